@@ -1,0 +1,19 @@
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_library(perk_compiler_flags INTERFACE)
+target_compile_definitions(perk_compiler_flags INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_compile_options(perk_compiler_flags INTERFACE
+  -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wstrict-prototypes
+  -Wmissing-prototypes -Wno-missing-field-initializers -Wno-format-nonliteral
+  -ffunction-sections -fdata-sections -fno-omit-frame-pointer
+  $<$<BOOL:${PERK_WERROR}>:-Werror>)
+target_link_options(perk_compiler_flags INTERFACE LINKER:--gc-sections,--as-needed)
+
+if(PERK_SANITIZE)
+  target_compile_options(perk_compiler_flags INTERFACE
+    -fsanitize=${PERK_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(perk_compiler_flags INTERFACE -fsanitize=${PERK_SANITIZE})
+endif()

@@ -1,0 +1,32 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(REQUIRED_LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib)
+
+add_library(perk_dependencies INTERFACE)
+target_link_libraries(perk_dependencies INTERFACE PkgConfig::REQUIRED_LIBRARIES Threads::Threads m)
+
+set(PERK_OPTION_MACROS "")
+set(PERK_OPTION_LINES "")
+
+# An optional library is on when found, unless -DPERK_WITH_<NAME>=OFF. Code tests HAVE_<NAME>.
+function(perk_optional_library name header library purpose)
+  string(TOUPPER ${name} upper)
+  option(PERK_WITH_${upper} "Use ${name} for ${purpose}, if it is found" ON)
+  find_path(${upper}_INCLUDE_DIR ${header})
+  find_library(${upper}_LIBRARY ${library})
+  if(PERK_WITH_${upper} AND ${upper}_INCLUDE_DIR AND ${upper}_LIBRARY)
+    target_include_directories(perk_dependencies SYSTEM INTERFACE ${${upper}_INCLUDE_DIR})
+    target_link_libraries(perk_dependencies INTERFACE ${${upper}_LIBRARY})
+    set(have 1)
+    set(state "on ")
+  else()
+    set(have 0)
+    set(state "OFF")
+  endif()
+  set(PERK_OPTION_MACROS "${PERK_OPTION_MACROS}#define HAVE_${upper} ${have}\n" PARENT_SCOPE)
+  set(PERK_OPTION_LINES "${PERK_OPTION_LINES}  [ ${state} ] ${name}: ${purpose}\\n" PARENT_SCOPE)
+endfunction()
+
+perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
+
+configure_file(cmake/build_options.h.in generated/build_options.h)

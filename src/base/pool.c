@@ -1,0 +1,238 @@
+#include "base/pool.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+
+struct helper {
+    struct pool *pool;
+    pthread_t thread;
+};
+
+struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t job_submitted;
+    pthread_cond_t job_committed;
+
+    /* Four places in one list, from its head to its tail. */
+    struct job *oldest;
+    struct job *next_to_commit;
+    struct job *next_to_run;
+    struct job *newest;
+
+    struct job *failed;
+    bool committing;
+    bool closing;
+    unsigned idle_helpers;
+    unsigned started_helpers;
+    unsigned max_helpers;
+    struct helper helpers[];
+};
+
+unsigned pool_default_workers(void)
+{
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return (unsigned)MAX(1, MIN(count, POOL_MAX_WORKERS));
+}
+
+int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigset_t previous;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    errno = pthread_create(thread, NULL, run, argument);
+    int result = errno ? failure_errno("cannot start a thread") : 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return result;
+}
+
+static void keep_failure(struct job *job, int result)
+{
+    if (result < 0 && job->result == 0) {
+        job->result = result;
+        snprintf(job->message, sizeof(job->message), "%s", failure_message());
+    }
+}
+
+/* Whoever finishes the next job in order commits it, while its output is still in the cache. */
+static void commit_ready_jobs(struct pool *pool)
+{
+    if (pool->committing)
+        return;
+
+    pool->committing = true;
+    for (struct job *job; !pool->failed && (job = pool->next_to_commit) && job->has_run;) {
+        if (job->commit) {
+            pthread_mutex_unlock(&pool->lock);
+            keep_failure(job, job->commit(job, job->result));
+            pthread_mutex_lock(&pool->lock);
+        }
+        if (job->result < 0)
+            pool->failed = job;
+        pool->next_to_commit = job->next;
+        pthread_cond_signal(&pool->job_committed);
+    }
+    pool->committing = false;
+}
+
+static void run_next_job(struct pool *pool, unsigned worker)
+{
+    struct job *job = pool->next_to_run;
+    pool->next_to_run = job->next;
+
+    pthread_mutex_unlock(&pool->lock);
+    keep_failure(job, job->run(job, worker));
+    pthread_mutex_lock(&pool->lock);
+
+    job->has_run = true;
+    commit_ready_jobs(pool);
+}
+
+static void *help(void *argument)
+{
+    struct helper *helper = argument;
+    struct pool *pool = helper->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing) {
+        if (pool->next_to_run && !pool->failed) {
+            run_next_job(pool, (unsigned)(helper - pool->helpers) + 1);
+        } else {
+            pool->idle_helpers++;
+            pthread_cond_wait(&pool->job_submitted, &pool->lock);
+            pool->idle_helpers--;
+        }
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+int pool_new(unsigned workers, struct pool **pool)
+{
+    unsigned helpers = MAX(workers, 1) - 1;
+    *pool = mem_zeroed(1, sizeof(**pool) + helpers * sizeof(struct helper));
+    if (!*pool)
+        return -ENOMEM;
+
+    **pool = (struct pool){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                           .job_submitted = PTHREAD_COND_INITIALIZER,
+                           .job_committed = PTHREAD_COND_INITIALIZER,
+                           .max_helpers = helpers};
+    return 0;
+}
+
+void pool_free(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->job_submitted);
+    pthread_mutex_unlock(&pool->lock);
+
+    for (unsigned i = 0; i < pool->started_helpers; i++)
+        pthread_join(pool->helpers[i].thread, NULL);
+    free(pool);
+}
+
+/* Threads start as work appears. If the system refuses one, the others do its share. */
+static void start_helper(struct pool *pool)
+{
+    struct helper *helper = &pool->helpers[pool->started_helpers];
+
+    helper->pool = pool;
+    if (thread_start(&helper->thread, help, helper) == 0)
+        pool->started_helpers++;
+    else
+        pool->max_helpers = pool->started_helpers;
+}
+
+void pool_submit(struct pool *pool, struct job *job)
+{
+    job->next = NULL;
+    job->has_run = false;
+    job->result = 0;
+
+    pthread_mutex_lock(&pool->lock);
+    if (pool->oldest)
+        pool->newest->next = job;
+    else
+        pool->oldest = job;
+    pool->newest = job;
+    if (!pool->next_to_commit)
+        pool->next_to_commit = job;
+    if (!pool->next_to_run)
+        pool->next_to_run = job;
+    bool someone_is_idle = pool->idle_helpers > 0;
+    pthread_mutex_unlock(&pool->lock);
+
+    if (someone_is_idle)
+        pthread_cond_signal(&pool->job_submitted);
+    else if (pool->started_helpers < pool->max_helpers)
+        start_helper(pool);
+}
+
+int pool_reclaim(struct pool *pool, struct job **job)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->failed && pool->oldest && pool->oldest == pool->next_to_commit) {
+        if (pool->next_to_run)
+            run_next_job(pool, 0);
+        else
+            pthread_cond_wait(&pool->job_committed, &pool->lock);
+    }
+    struct job *failed = pool->failed;
+    *job = failed ? NULL : pool->oldest;
+    if (*job)
+        pool->oldest = (*job)->next;
+    pthread_mutex_unlock(&pool->lock);
+
+    return failed ? failure(-failed->result, "%s", failed->message) : 0;
+}
+
+struct loop_slice {
+    struct job job;
+    int (*run)(void *context, size_t index, unsigned worker);
+    void *context;
+    size_t start;
+    size_t end;
+};
+
+static int run_slice(struct job *job, unsigned worker)
+{
+    struct loop_slice *slice = CONTAINER_OF(job, struct loop_slice, job);
+    for (size_t index = slice->start; index < slice->end; index++)
+        TRY(slice->run(slice->context, index, worker));
+    return 0;
+}
+
+int parallel_for(unsigned workers, size_t count,
+                 int (*run)(void *context, size_t index, unsigned worker), void *context)
+{
+    enum {
+        SLICES_PER_WORKER = 16
+    };
+    size_t slice_count = MIN(count, (size_t)MAX(workers, 1) * SLICES_PER_WORKER);
+    AUTO_FREE struct loop_slice *slices = mem_zeroed(slice_count, sizeof(*slices));
+    if (!slices)
+        return -ENOMEM;
+
+    AUTO(pool) struct pool *pool = NULL;
+    TRY(pool_new((unsigned)MIN(workers, count), &pool));
+    for (size_t i = 0; i < slice_count; i++) {
+        slices[i] = (struct loop_slice){.job.run = run_slice,
+                                        .run = run,
+                                        .context = context,
+                                        .start = count * i / slice_count,
+                                        .end = count * (i + 1) / slice_count};
+        pool_submit(pool, &slices[i].job);
+    }
+    for (size_t i = 0; i < slice_count; i++) {
+        struct job *finished;
+        TRY(pool_reclaim(pool, &finished));
+    }
+    return 0;
+}

@@ -1,0 +1,30 @@
+/* A command of `perk`. Each has a file of its own and a line in commands.def. */
+#pragma once
+
+#include "cli/flags.h"
+
+struct invocation {
+    void *options;       /* the command's struct, with the flags applied */
+    char **words;        /* what was not a flag; ends with NULL */
+    char **command_line; /* all of it as typed, from the program's name on */
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *usage; /* what follows "perk NAME" */
+    struct flag_syntax syntax;
+    bool takes_words;
+
+    size_t options_size;
+    const void *defaults;                /* NULL for all zeros */
+    void (*release)(void *options);      /* may be NULL */
+    void (*add_help)(struct text *help); /* may be NULL; follows the list of flags */
+
+    /* Returns the exit status, or a failure, which main() prints. */
+    int (*run)(const struct invocation *invocation);
+};
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "cli/commands.def"
+#undef COMMAND

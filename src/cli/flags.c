@@ -1,0 +1,250 @@
+#include "cli/flags.h"
+
+#include "base/parse.h"
+#include "base/suggest.h"
+
+#include <stdio.h>
+
+struct parser {
+    const struct flag_syntax *syntax;
+    char **next_word;
+    char *options;
+};
+
+struct match {
+    const struct flag *flag;
+    size_t group_offset;
+    bool negated;
+};
+
+int store_bool(void *field, struct flag_use use)
+{
+    *(bool *)field = !use.negated;
+    return 0;
+}
+
+int store_inverted_bool(void *field, struct flag_use use)
+{
+    *(bool *)field = use.negated;
+    return 0;
+}
+
+int store_string(void *field, struct flag_use use)
+{
+    *(const char **)field = use.value;
+    return 0;
+}
+
+int store_unsigned(void *field, struct flag_use use)
+{
+    return parse_unsigned(use.value, field);
+}
+
+/* Steps through the flags of all groups. Start with a zeroed match. */
+static bool next_flag(const struct flag_group **group, struct match *match)
+{
+    match->flag = match->flag ? match->flag + 1 : (*group)->flags;
+    while (match->flag && !match->flag->store)
+        match->flag = (++*group)->flags;
+    match->group_offset = (*group)->offset;
+    return match->flag;
+}
+
+/* Whether an unsupported flag is `spelling` or, with `as_prefix`, starts with it. */
+static bool is_unsupported(const struct flag_syntax *syntax, const char *spelling, bool as_prefix)
+{
+    size_t length = strlen(spelling);
+
+    for (const char *word = syntax->unsupported; word && *word; word += strspn(word, " ")) {
+        size_t word_length = strcspn(word, " ");
+        if ((as_prefix || word_length == length) && strncmp(word, spelling, length) == 0)
+            return true;
+        word += word_length;
+    }
+    return false;
+}
+
+static int refuse(const struct flag_syntax *syntax, const char *spelling)
+{
+    char positive[SUGGESTION_MAX_LENGTH];
+    snprintf(positive, sizeof(positive), "--%s",
+             starts_with(spelling, "--no-") ? spelling + 5 : "");
+    if (is_unsupported(syntax, spelling, false) || is_unsupported(syntax, positive, false))
+        return failure(ENOTSUP, "perf's flag %s is not supported; --help lists those that are",
+                       spelling);
+
+    struct suggestion suggestion = {.typed = spelling + strspn(spelling, "-")};
+    const struct flag_group *group = syntax->groups;
+    for (struct match each = {0}; spelling[2] && next_flag(&group, &each);) {
+        if (!each.flag->name)
+            continue;
+        suggestion_offer(&suggestion, each.flag->name);
+        if (each.flag->takes == VALUE_NONE && !starts_with(each.flag->name, "no-")) {
+            snprintf(positive, sizeof(positive), "no-%s", each.flag->name);
+            suggestion_offer(&suggestion, positive);
+        }
+    }
+    const char *hint = suggestion_hint(&suggestion, "--");
+    return failure(EINVAL, "unknown flag %s%s", spelling,
+                   *hint ? hint : "; --help lists the flags");
+}
+
+static bool is_negation_of(const char *typed, const struct flag *flag)
+{
+    if (flag->takes != VALUE_NONE)
+        return false;
+    return (starts_with(typed, "no-") && strcmp(typed + 3, flag->name) == 0) ||
+           (starts_with(flag->name, "no-") && strcmp(typed, flag->name + 3) == 0);
+}
+
+/* As in perf, the start of a name will do if no other flag starts that way. */
+static int find_long_flag(const struct flag_syntax *syntax, const char *spelling,
+                          struct match *match)
+{
+    const char *typed = spelling + 2;
+    const struct flag_group *group = syntax->groups;
+    struct match negation = {0};
+    struct match abbreviation = {0};
+    unsigned abbreviations = 0;
+
+    for (struct match each = {0}; next_flag(&group, &each);) {
+        if (!each.flag->name)
+            continue;
+        if (strcmp(typed, each.flag->name) == 0) {
+            *match = each;
+            return 0;
+        }
+        if (is_negation_of(typed, each.flag))
+            negation = (struct match){each.flag, each.group_offset, .negated = true};
+        if (starts_with(each.flag->name, typed) && abbreviations++ == 0)
+            abbreviation = each;
+    }
+    if (negation.flag)
+        *match = negation;
+    else if (abbreviations == 1 && !is_unsupported(syntax, spelling, true))
+        *match = abbreviation;
+    else
+        return refuse(syntax, spelling);
+    return 0;
+}
+
+static int apply(struct parser *parser, const struct match *match, const char *spelling,
+                 const char *attached)
+{
+    const struct flag *flag = match->flag;
+    struct flag_use use = {.value = attached, .negated = match->negated};
+    const char *following = *parser->next_word;
+
+    if (flag->takes == VALUE_NONE && attached)
+        return failure(EINVAL, "%s takes no value", spelling);
+    if (flag->takes == VALUE_REQUIRED && !attached && !following)
+        return failure(EINVAL, "%s needs a value: %s %s", spelling, spelling, flag->value_name);
+    if (!attached && following &&
+        (flag->takes == VALUE_REQUIRED || (flag->takes == VALUE_IF_PRESENT && following[0] != '-')))
+        use.value = *parser->next_word++;
+
+    int result = flag->store(parser->options + match->group_offset + flag->offset, use);
+    return result < 0 ? failure_context(result, "%s", spelling) : 0;
+}
+
+static int parse_long_flag(struct parser *parser, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    AUTO_FREE char *spelling = mem_strndup(word, equals ? (size_t)(equals - word) : SIZE_MAX);
+    if (!spelling)
+        return -ENOMEM;
+
+    struct match match;
+    TRY(find_long_flag(parser->syntax, spelling, &match));
+    return apply(parser, &match, spelling, equals ? equals + 1 : NULL);
+}
+
+static bool is_long_name(const struct flag_syntax *syntax, const char *name)
+{
+    const struct flag_group *group = syntax->groups;
+    for (struct match each = {0}; next_flag(&group, &each);)
+        if (each.flag->name && strcmp(each.flag->name, name) == 0)
+            return true;
+    return false;
+}
+
+static int parse_letters(struct parser *parser, const char *word)
+{
+    if (strlen(word) > 3 && is_long_name(parser->syntax, word + 1))
+        return failure(EINVAL, "unknown flag %s; did you mean '-%s'?", word, word);
+
+    for (const char *letter = word + 1; *letter; letter++) {
+        const char spelling[] = {'-', *letter, '\0'};
+        const struct flag_group *group = parser->syntax->groups;
+        struct match match = {0};
+
+        while (next_flag(&group, &match) && match.flag->letter != *letter)
+            continue;
+        if (!match.flag)
+            return refuse(parser->syntax, spelling);
+        if (match.flag->takes != VALUE_NONE)
+            return apply(parser, &match, spelling, letter[1] ? letter + 1 : NULL);
+        TRY(apply(parser, &match, spelling, NULL));
+    }
+    return 0;
+}
+
+int flags_parse(const struct flag_syntax *syntax, char **words, void *options)
+{
+    struct parser parser = {.syntax = syntax, .next_word = words, .options = options};
+    bool flags_ended = false;
+
+    for (char *word; (word = *parser.next_word++);) {
+        if (flags_ended || word[0] != '-' || word[1] == '\0') {
+            *words++ = word;
+            flags_ended |= syntax->stop_at_first_word;
+        } else if (strcmp(word, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            return FLAGS_HELP_WANTED;
+        } else {
+            TRY(word[1] == '-' ? parse_long_flag(&parser, word) : parse_letters(&parser, word));
+        }
+    }
+    *words = NULL;
+    return 0;
+}
+
+static void describe_flag(const struct flag *flag, struct text *help)
+{
+    enum {
+        HELP_COLUMN = 30
+    };
+    static const char *const brackets[][2] = {[VALUE_REQUIRED] = {" ", ""},
+                                              [VALUE_ATTACHED] = {"[=", "]"},
+                                              [VALUE_IF_PRESENT] = {" [", "]"}};
+    size_t start = help->size;
+
+    if (flag->letter)
+        text_printf(help, "  -%c%s", flag->letter, flag->name ? ", " : "");
+    else
+        text_add(help, "      ");
+    if (flag->name)
+        text_printf(help, "--%s", flag->name);
+    if (flag->takes != VALUE_NONE)
+        text_printf(help, "%s%s%s", brackets[flag->takes][0], flag->value_name,
+                    brackets[flag->takes][1]);
+
+    size_t width = help->size - start;
+    if (width + 2 > HELP_COLUMN) {
+        text_add_char(help, '\n');
+        width = 0;
+    }
+    for (const char *line = flag->help; *line; width = 0) {
+        int length = (int)strcspn(line, "\n");
+        text_printf(help, "%*s%.*s\n", (int)(HELP_COLUMN - width), "", length, line);
+        line += length + (line[length] == '\n');
+    }
+}
+
+void flags_describe(const struct flag_syntax *syntax, struct text *help)
+{
+    const struct flag_group *group = syntax->groups;
+    for (struct match each = {0}; next_flag(&group, &each);)
+        describe_flag(each.flag, help);
+}

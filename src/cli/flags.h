@@ -1,0 +1,57 @@
+/* Flags are tables. Parsing and help both come from them. The syntax is perf's. */
+#pragma once
+
+#include "base/text.h"
+
+enum flag_value {
+    VALUE_NONE,       /* a switch; --no-NAME turns it off, as NAME does for one called no-NAME */
+    VALUE_REQUIRED,   /* -xV, -x V, --name=V, --name V */
+    VALUE_ATTACHED,   /* optional, and only as -xV or --name=V */
+    VALUE_IF_PRESENT, /* optional; also takes the next word unless that starts with a dash */
+};
+
+/* What the command line said about one flag. */
+struct flag_use {
+    const char *value; /* NULL if none was given */
+    bool negated;
+};
+
+struct flag {
+    char letter;      /* or 0 */
+    const char *name; /* or NULL */
+    enum flag_value takes;
+    const char *value_name;
+    int (*store)(void *field, struct flag_use use);
+    size_t offset; /* of the field in the group's options */
+    const char *help;
+};
+
+/* A table that ends with an empty row, and where its options are within the command's. */
+struct flag_group {
+    const struct flag *flags;
+    size_t offset;
+};
+
+int store_bool(void *field, struct flag_use use);
+int store_inverted_bool(void *field, struct flag_use use);
+int store_string(void *field, struct flag_use use);
+int store_unsigned(void *field, struct flag_use use); /* into a uint64_t */
+
+struct flag_syntax {
+    const struct flag_group *groups; /* ends with an empty row */
+    /* Flags that perf has and perk lacks, as in "-a --all-cpus --foo", to refuse them by name. */
+    const char *unsupported;
+    bool stop_at_first_word; /* the rest is a command to run */
+};
+
+enum {
+    FLAGS_HELP_WANTED = 1
+};
+
+/*
+ * Parses `words`, which ends with NULL, into `options`, and leaves in it only the words that are
+ * not flags. Returns 0, FLAGS_HELP_WANTED or a failure.
+ */
+MUST_CHECK int flags_parse(const struct flag_syntax *syntax, char **words, void *options);
+
+void flags_describe(const struct flag_syntax *syntax, struct text *help);

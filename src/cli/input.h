@@ -1,0 +1,11 @@
+/* What all commands that read a recording have in common. */
+#pragma once
+
+#include "cli/flags.h"
+#include "session/session.h"
+
+/* The options of this group are a struct session_options. */
+extern const struct flag input_flags[];
+
+/* Opens the recording that the flags name: by default a piped stdin, or else perf.data. */
+MUST_CHECK int input_open(const struct session_options *options, struct session **session);

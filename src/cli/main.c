@@ -1,0 +1,115 @@
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/console.h"
+
+#include <signal.h>
+
+enum {
+    EXIT_USAGE = 129, /* as in perf */
+    EXIT_CLOSED_PIPE = 128 + SIGPIPE,
+};
+
+static const struct command *const commands[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/commands.def"
+#undef COMMAND
+};
+
+static int complain(int status)
+{
+    console_complain(failure_message());
+    return status;
+}
+
+static int exit_status(int result)
+{
+    if (result == -EPIPE)
+        return EXIT_CLOSED_PIPE;
+    return result < 0 ? complain(EXIT_FAILURE) : result;
+}
+
+static int print_overview(void)
+{
+    AUTO_TEXT struct text help = {0};
+
+    text_add(&help, "usage: perk COMMAND [FLAGS]\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        text_printf(&help, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+    text_add(&help, "\n'perk COMMAND --help' lists a command's flags.\n");
+    return sink_flush(&console_stdout, &help);
+}
+
+static int print_help(const struct command *command)
+{
+    AUTO_TEXT struct text help = {0};
+
+    text_printf(&help, "usage: perk %s %s\n\n%s.\n\n", command->name, command->usage,
+                command->summary);
+    flags_describe(&command->syntax, &help);
+    if (command->add_help)
+        command->add_help(&help);
+    return sink_flush(&console_stdout, &help);
+}
+
+static const struct command *find_command(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+        suggestion_offer(&suggestion, commands[i]->name);
+    }
+    const char *hint = suggestion_hint(&suggestion, "");
+    failure_set_message("unknown command '%s'%s", name,
+                        *hint ? hint : "; 'perk --help' lists the commands");
+    return NULL;
+}
+
+static int parse_and_run(const struct command *command, const struct invocation *invocation)
+{
+    int result = flags_parse(&command->syntax, invocation->words, invocation->options);
+    if (result == FLAGS_HELP_WANTED)
+        return exit_status(print_help(command));
+    if (result == 0 && invocation->words[0] && !command->takes_words)
+        result = failure(EINVAL, "unexpected argument '%s'; usage: perk %s %s",
+                         invocation->words[0], command->name, command->usage);
+    return result < 0 ? complain(EXIT_USAGE) : exit_status(command->run(invocation));
+}
+
+static int run(const struct command *command, char **words, size_t word_count, char **command_line)
+{
+    AUTO_FREE void *options = command->defaults ? mem_copy(command->defaults, command->options_size)
+                                                : mem_zeroed(1, command->options_size);
+    AUTO_FREE char **own_words = mem_copy(words, (word_count + 1) * sizeof(*words));
+    if (!options || !own_words)
+        return complain(EXIT_FAILURE);
+
+    int status = parse_and_run(command, &(struct invocation){options, own_words, command_line});
+    if (command->release)
+        command->release(options);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    char **words = argv + MIN(argc, 1);
+
+    /* perk never starts a pager. */
+    while (*words && strcmp(*words, "--no-pager") == 0)
+        words++;
+
+    const char *name = *words ? *words++ : "help";
+    bool wants_help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");
+    if (wants_help && !*words)
+        return exit_status(print_overview());
+    if (!strcmp(name, "--version") || !strcmp(name, "-v"))
+        name = "version";
+
+    const struct command *command = find_command(wants_help ? *words : name);
+    if (!command)
+        return complain(EXIT_FAILURE);
+    if (wants_help)
+        return exit_status(print_help(command));
+    return run(command, words, (size_t)(argv + argc - words), argv);
+}

@@ -1,0 +1,69 @@
+#include "format/event.h"
+
+static const uint64_t TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                                       PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
+                                       PERF_SAMPLE_IDENTIFIER;
+
+static uint8_t place(struct sample_layout *layout, uint64_t sample_type, uint64_t field)
+{
+    if (!(sample_type & field))
+        return 0;
+    layout->fixed_size += sizeof(uint64_t);
+    return layout->fixed_size - sizeof(uint64_t);
+}
+
+static struct sample_layout lay_out(const struct perf_event_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+    struct sample_layout layout = {.fixed_size = sizeof(struct record)};
+
+    uint8_t identifier = place(&layout, type, PERF_SAMPLE_IDENTIFIER);
+    layout.ip = place(&layout, type, PERF_SAMPLE_IP);
+    layout.tid = place(&layout, type, PERF_SAMPLE_TID);
+    layout.time = place(&layout, type, PERF_SAMPLE_TIME);
+    layout.addr = place(&layout, type, PERF_SAMPLE_ADDR);
+    layout.id = place(&layout, type, PERF_SAMPLE_ID);
+    layout.stream_id = place(&layout, type, PERF_SAMPLE_STREAM_ID);
+    layout.cpu = place(&layout, type, PERF_SAMPLE_CPU);
+    layout.period = place(&layout, type, PERF_SAMPLE_PERIOD);
+    if (identifier)
+        layout.id = identifier;
+
+    layout.has_varying_fields =
+        type & ~(TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD);
+    if (attr->sample_id_all)
+        layout.trailer_size = __builtin_popcountll(type & TRAILER_FIELDS) * sizeof(uint64_t);
+    return layout;
+}
+
+int event_new(const void *attr, size_t attr_size, struct event **event)
+{
+    AUTO(event) struct event *created = mem_new(struct event);
+    if (!created || !(created->stored_attr = mem_zeroed(MAX(attr_size, sizeof(created->attr)), 1)))
+        return -ENOMEM;
+
+    memcpy(created->stored_attr, attr, attr_size);
+    ((struct perf_event_attr *)created->stored_attr)->size = (uint32_t)attr_size;
+    memcpy(&created->attr, created->stored_attr, sizeof(created->attr));
+    created->layout = lay_out(&created->attr);
+    *event = TAKE(created);
+    return 0;
+}
+
+void event_free(struct event *event)
+{
+    vec_release(&event->ids);
+    free(event->stored_attr);
+    free(event->name);
+    free(event);
+}
+
+int event_set_name(struct event *event, const char *name)
+{
+    char *copy = mem_strdup(name);
+    if (!copy)
+        return -ENOMEM;
+    free(event->name);
+    event->name = copy;
+    return 0;
+}

@@ -1,0 +1,54 @@
+/* One event of a recording: its attr, name and ids, and where its samples keep each field. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/records.h"
+
+/* Offsets from the start of a sample record; 0 means that the field was not recorded. */
+struct sample_layout {
+    uint8_t ip;
+    uint8_t tid;
+    uint8_t time;
+    uint8_t addr;
+    uint8_t id;
+    uint8_t stream_id;
+    uint8_t cpu;
+    uint8_t period;
+    uint8_t fixed_size;   /* the fields of varying size start here */
+    uint8_t trailer_size; /* of the sample_id at the end of the other records */
+    bool has_varying_fields;
+};
+
+struct event {
+    struct perf_event_attr attr; /* the part that this build knows, zero-extended */
+    void *stored_attr;           /* all attr.size bytes, in this machine's byte order */
+    char *name;                  /* NULL until one is known */
+    VEC(uint64_t) ids;
+    uint32_t index;  /* among the events of the recording */
+    uint32_t leader; /* index of its group's leader; its own outside a group */
+    struct sample_layout layout;
+};
+
+/* `attr` holds `attr_size` bytes, which may be more or fewer than this build knows. */
+MUST_CHECK int event_new(const void *attr, size_t attr_size, struct event **event);
+void event_free(struct event *event);
+DEFINE_AUTO(event)
+
+MUST_CHECK int event_set_name(struct event *event, const char *name);
+
+static inline bool event_samples(const struct event *event, uint64_t sample_type_bits)
+{
+    return event->attr.sample_type & sample_type_bits;
+}
+
+static inline bool event_has_stack_copies(const struct event *event)
+{
+    return event_samples(event, PERF_SAMPLE_REGS_USER) &&
+           event_samples(event, PERF_SAMPLE_STACK_USER);
+}
+
+/* A dummy event only carries side-band records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}

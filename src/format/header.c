@@ -1,0 +1,57 @@
+#include "format/header.h"
+
+void header_release(struct header *header)
+{
+    vec_each(event, &header->events)
+        event_free(*event);
+    vec_release(&header->events);
+    map_release(&header->events_by_id);
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
+        free(TAKE(header->features[id].bytes));
+}
+
+int header_add_event(struct header *header, const void *attr, size_t attr_size,
+                     struct event **event)
+{
+    if (header->events.count == HEADER_MAX_EVENTS)
+        return failure(E2BIG, "more than the limit of %d events", HEADER_MAX_EVENTS);
+
+    struct event *added;
+    TRY(vec_reserve(&header->events, 1));
+    TRY(event_new(attr, attr_size, &added));
+    added->index = added->leader = (uint32_t)header->events.count;
+    header->events.items[header->events.count++] = added;
+    if (event)
+        *event = added;
+    return 0;
+}
+
+int header_add_id(struct header *header, struct event *event, uint64_t id)
+{
+    if (header_event_by_id(header, id) == event)
+        return 0;
+    TRY(vec_push(&event->ids, id));
+    return map_put_pointer(&header->events_by_id, id, event);
+}
+
+int header_set_feature(struct header *header, unsigned id, const void *bytes, size_t size)
+{
+    void *copy = mem_copy(bytes, size);
+    if (!copy)
+        return -ENOMEM;
+    free(header->features[id].bytes);
+    header->features[id] = (struct feature){copy, size};
+    return 0;
+}
+
+const char *feature_string(struct cursor *cursor)
+{
+    struct cursor padded = cursor_split(cursor, cursor_u32(cursor));
+    return cursor_string(&padded);
+}
+
+const char *header_string(const struct header *header, unsigned id)
+{
+    struct cursor cursor = header_feature(header, id);
+    return feature_string(&cursor);
+}

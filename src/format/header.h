@@ -1,0 +1,96 @@
+/* What a recording says about itself: its events and its feature sections. A zeroed one is empty.
+ */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/map.h"
+#include "format/event.h"
+
+#define FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" on a little-endian machine */
+
+enum feature_id {
+    FEATURE_TRACING_DATA = 1,
+    FEATURE_BUILD_ID,
+    FEATURE_HOSTNAME,
+    FEATURE_OSRELEASE,
+    FEATURE_VERSION,
+    FEATURE_ARCH,
+    FEATURE_NRCPUS,
+    FEATURE_CPUDESC,
+    FEATURE_CPUID,
+    FEATURE_TOTAL_MEM,
+    FEATURE_CMDLINE,
+    FEATURE_EVENT_DESC,
+    FEATURE_CPU_TOPOLOGY,
+    FEATURE_NUMA_TOPOLOGY,
+    FEATURE_BRANCH_STACK,
+    FEATURE_PMU_MAPPINGS,
+    FEATURE_GROUP_DESC,
+    FEATURE_AUXTRACE,
+    FEATURE_STAT,
+    FEATURE_CACHE,
+    FEATURE_SAMPLE_TIME,
+    FEATURE_MEM_TOPOLOGY,
+    FEATURE_CLOCKID,
+    FEATURE_DIR_FORMAT,
+    FEATURE_BPF_PROG_INFO,
+    FEATURE_BPF_BTF,
+    FEATURE_COMPRESSED,
+    FEATURE_CPU_PMU_CAPS,
+    FEATURE_CLOCK_DATA,
+    FEATURE_HYBRID_TOPOLOGY,
+    FEATURE_PMU_CAPS,
+    FEATURE_FIRST_UNKNOWN,
+    FEATURE_LIMIT = 256,
+};
+
+enum {
+    HEADER_MAX_EVENTS = 1 << 16,
+    HEADER_MAX_ATTR_SIZE = 4096,
+};
+
+/* A section stays as the bytes of the file, so one that perk does not know survives a rewrite. */
+struct feature {
+    void *bytes; /* NULL when absent */
+    size_t size;
+};
+
+struct header {
+    VEC(struct event *) events;
+    struct map events_by_id;
+    struct feature features[FEATURE_LIMIT];
+    bool swapped; /* the features are in the other byte order */
+};
+
+void header_release(struct header *header);
+
+/* Appends an event, which the header owns. `event` may be NULL. */
+MUST_CHECK int header_add_event(struct header *header, const void *attr, size_t attr_size,
+                                struct event **event);
+MUST_CHECK int header_add_id(struct header *header, struct event *event, uint64_t id);
+
+static inline struct event *header_event_by_id(const struct header *header, uint64_t id)
+{
+    return map_get_pointer(&header->events_by_id, id);
+}
+
+/* Copies the bytes. */
+MUST_CHECK int header_set_feature(struct header *header, unsigned id, const void *bytes,
+                                  size_t size);
+
+static inline bool header_has_feature(const struct header *header, unsigned id)
+{
+    return header->features[id].bytes;
+}
+
+/* An absent feature reads as an empty one. */
+static inline struct cursor header_feature(const struct header *header, unsigned id)
+{
+    return cursor_over(header->features[id].bytes, header->features[id].size, header->swapped);
+}
+
+/* Takes a string as features store it: a 32-bit size, then padded text. Returns "" on overrun. */
+const char *feature_string(struct cursor *cursor);
+
+/* The value of a feature that is one string, such as FEATURE_ARCH, or "" if it is absent. */
+const char *header_string(const struct header *header, unsigned id);

@@ -1,0 +1,52 @@
+/*
+ * A location is a place in a binary. There is one object for each, shared by all processes and
+ * workers, so locations compare by pointer and everything about one is looked up once.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "symbols/binary.h"
+
+struct location_key {
+    struct binary *binary; /* never NULL: unmapped addresses are in one called [unknown] */
+    uint64_t offset;       /* the address itself in that one */
+    uint32_t cpumode;      /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+    uint32_t follows_call; /* a return address: the call, just before it, is what gets named */
+};
+
+struct location {
+    /* Filled on first use. Workers that race store the same answer. */
+    _Atomic(const struct symbol *) symbol;
+    _Atomic(const struct source_stack *) source;
+    _Atomic uint64_t unwind_rule; /* belongs to the unwinder; 0 until it has looked */
+
+    struct location_key key;
+};
+
+/* One entry of a call stack. */
+struct frame {
+    uint64_t address;
+    struct location *location;
+};
+
+/* Innermost first. */
+struct frames {
+    struct frame *items;
+    size_t count;
+    size_t capacity;
+    bool cut; /* the stack went on beyond what was recorded */
+};
+
+static inline uint32_t location_id(const struct location *location)
+{
+    return intern_id(location);
+}
+
+/* Yields NULL if it has no name. */
+MUST_CHECK int location_symbol(struct location *location, const struct symbol **symbol);
+
+/* The inlined calls and source lines. This reads debug information, which costs far more. */
+MUST_CHECK int location_source(struct location *location, const struct source_stack **source);
+
+/* The letter that perf shows in brackets before a symbol: k, ., g, u or H. */
+char location_level(const struct location *location);

@@ -1,0 +1,73 @@
+/* A session takes a recording through time order and process state, and delivers it to a view. */
+#pragma once
+
+#include "base/file.h"
+#include "format/header.h"
+#include "format/sample.h"
+#include "session/location.h"
+#include "session/thread.h"
+
+enum inline_mode {
+    INLINE_AS_PERF, /* only in stacks unwound from stack copies */
+    INLINE_ALWAYS,
+    INLINE_NEVER,
+};
+
+struct session_options {
+    const char *input;  /* a path, or "-" for standard input */
+    uint64_t jobs;      /* 0: one for each CPU */
+    uint64_t max_stack; /* 0: no limit */
+    enum inline_mode inlines;
+    struct symbol_options symbols; /* the session fills in the last two members */
+    const struct notifier *notifier;
+};
+
+struct session_totals {
+    uint64_t samples;
+    uint64_t lost_samples; /* from PERF_RECORD_LOST_SAMPLES */
+    uint64_t lost_records; /* from PERF_RECORD_LOST */
+    uint64_t lost_chunks;  /* the number of PERF_RECORD_LOST */
+};
+
+struct session;
+struct resolver;
+
+/* One sample on its way to a view. It is valid during the call. */
+struct delivery {
+    struct sample sample;
+    const struct thread_state *thread;
+    struct resolver *resolver; /* this worker's; see resolver.h */
+    unsigned worker;           /* below session_workers() */
+    struct text *output;       /* what a view adds here reaches its sink in time order */
+};
+
+struct view {
+    /* May be NULL. Called for each event before its first sample, while no worker is running. */
+    int (*add_event)(struct view *view, const struct event *event);
+
+    /* Called on the workers, in parallel. Each worker sees its share in time order. */
+    int (*sample)(struct view *view, struct delivery *delivery);
+
+    struct sink sink; /* may stay empty in a view that adds no output */
+};
+
+/* Opens the input and reads its header. */
+MUST_CHECK int session_open(const struct session_options *options, struct session **session);
+void session_free(struct session *session);
+DEFINE_AUTO(session)
+
+/* Delivers every sample. It can be called once. */
+MUST_CHECK int session_run(struct session *session, struct view *view);
+
+/* Every event in it has a name. */
+const struct header *session_header(const struct session *session);
+const struct session_options *session_options(const struct session *session);
+const struct session_totals *session_totals(const struct session *session);
+unsigned session_workers(const struct session *session);
+
+/* Whether views show inlined functions as frames of their own for this event. */
+bool session_shows_inlines(const struct session *session, const struct event *event);
+
+/* Location ids are dense, and differ from run to run. */
+uint32_t session_location_count(const struct session *session);
+struct location *session_location(const struct session *session, uint32_t id);

@@ -1,0 +1,97 @@
+/*
+ * One piece of code that samples fall in, and what is known of it: names, lines, inlined calls.
+ *
+ * Code is addressed by offset: the offset in the file, or the address itself in the kernel and in
+ * JIT code. Each kind of table is loaded when first asked for. Any thread may call these at any
+ * time, and what they return is immutable and lives as long as the binary.
+ *
+ * A binary that is missing, damaged or not the one that ran has no names. That is no failure:
+ * these functions fail only for want of memory.
+ */
+#pragma once
+
+#include "base/memory.h"
+#include "base/notify.h"
+
+enum binary_kind {
+    BINARY_NONE,   /* nothing to read: unmapped addresses, [stack], and so on */
+    BINARY_FILE,   /* an ELF file */
+    BINARY_VDSO,   /* [vdso] */
+    BINARY_JIT,    /* anonymous code; the path is that of its perf-PID.map */
+    BINARY_KERNEL, /* [kernel.kallsyms] */
+    BINARY_MODULE, /* offsets count from the start of its mapping */
+    BINARY_KSYMBOL /* one function that the kernel generated; the path is its name */
+};
+
+struct build_id {
+    uint8_t size; /* 0 if unknown. Old recordings pad a shorter id with zeros to 20 bytes. */
+    uint8_t bytes[20];
+};
+
+/* What the recording says about a binary. */
+struct binary_spec {
+    enum binary_kind kind;
+    const char *path;       /* as `script` prints it */
+    const char *short_name; /* as `report` prints it */
+    struct build_id build_id;
+    uint64_t size; /* of a module's or a ksymbol's mapping */
+
+    /* For the kernel: where a symbol, such as _text, was while recording. The address may be 0. */
+    const char *anchor_symbol;
+    uint64_t anchor_address;
+};
+
+/* Shared by all binaries of a session, and outlives them. */
+struct symbol_options {
+    bool keep_mangled;                   /* --no-demangle */
+    bool show_parameters;                /* -v */
+    const char *recorded_kernel_release; /* NULL or "" if unknown */
+    const struct notifier *notifier;
+};
+
+struct symbol {
+    const char *name; /* demangled */
+    uint64_t start;   /* an offset */
+    uint64_t size;
+};
+
+struct source_frame {
+    const char *function; /* demangled; NULL if unknown */
+    const char *file;     /* with its folder; NULL if unknown */
+    uint32_t line;        /* the line being run, which in an outer frame is that of the call */
+};
+
+/*
+ * The functions at one offset, innermost first. There is at least one. The last is the function
+ * that was compiled, under its symbol's name, and all others were inlined.
+ */
+struct source_stack {
+    uint32_t count;
+    struct source_frame frames[];
+};
+
+struct binary;
+
+/* Copies the spec, and opens nothing yet. */
+MUST_CHECK int binary_new(const struct binary_spec *spec, const struct symbol_options *options,
+                          struct binary **binary);
+void binary_free(struct binary *binary);
+DEFINE_AUTO(binary)
+
+const struct binary_spec *binary_spec(const struct binary *binary);
+
+/* Yields NULL if no symbol covers the offset, and the same pointer for all offsets of one. */
+MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
+                                  const struct symbol **symbol);
+
+/* Callers keep the result: asking twice may do the work twice. */
+MUST_CHECK int binary_find_source(struct binary *binary, uint64_t offset,
+                                  const struct source_stack **source);
+
+/* The address that the linker gave to an offset; the offset itself if that is not known. */
+MUST_CHECK int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address);
+
+/* Reads the id of an ELF file, for a recorder. Its size is 0 if the file has none. */
+MUST_CHECK int build_id_of_file(const char *path, struct build_id *build_id);
+MUST_CHECK int build_id_of_running_kernel(struct build_id *build_id);
+MUST_CHECK int build_id_of_running_vdso(struct build_id *build_id);

@@ -1,0 +1,23 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# The distribution's Python first: it is the one that sees the distribution's pytest.
+find_program(PERK_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC perk_core PkgConfig::CMOCKA)
+
+# Each FOLDER/test_NAME.c is a cmocka program, and each FOLDER/test_NAME.py a pytest module.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
+foreach(test_file ${test_files})
+  string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1_\\2" name ${test_file})
+  if(test_file MATCHES "\\.c$")
+    add_executable(${name} ${test_file})
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name})
+  else()
+    add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+      COMMAND ${PERK_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${test_file})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT PERK_BUILD=${PROJECT_BINARY_DIR})
+  endif()
+endforeach()

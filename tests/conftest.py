@@ -1,0 +1,26 @@
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.tools import Workspace  # noqa: E402
+
+
+def temporary_workspace(factory):
+    folder = factory.mktemp("work")
+    yield Workspace(folder)
+    # Recordings hold memory and paths, so none is kept.
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def work(tmp_path_factory):
+    """A workspace for one test."""
+    yield from temporary_workspace(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def shared_work(tmp_path_factory):
+    """A workspace for the programs and recordings that a module's tests share."""
+    yield from temporary_workspace(tmp_path_factory)

@@ -1,0 +1,81 @@
+"""Runs perk, stock perf and compilers in a clean environment."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).resolve().parents[1]
+ROOT = TESTS.parent
+BUILD = Path(os.environ.get("PERK_BUILD", ROOT / "build"))
+PERK = BUILD / "perk"
+SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
+SANITIZER_SETTINGS = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+
+
+def need(program):
+    """The path of a program; skips the test if it is not installed."""
+    return shutil.which(program, path=SEARCH_PATH) or pytest.skip(f"{program} is not installed")
+
+
+class Workspace:
+    """A folder that is the working directory and the home of all that runs in it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {"PATH": SEARCH_PATH, "HOME": str(folder)}
+        self.environment |= {k: os.environ[k] for k in SANITIZER_SETTINGS if k in os.environ}
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def run(self, *words, status=0, env=None, **options):
+        """Runs a command to its end and asserts its exit status, unless that is None."""
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300}
+        if options.get("text", True):
+            defaults |= {"text": True, "errors": "surrogateescape"}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        done = subprocess.run(
+            [str(word) for word in words],
+            cwd=self.folder,
+            env=self.environment | (env or {}),
+            **defaults | options,
+        )
+        assert status is None or done.returncode == status, f"{words}: {done.stderr}"
+        assert "Sanitizer" not in str(done.stderr), done.stderr
+        return done
+
+    def perk(self, *words, **options):
+        return self.run(PERK, *words, **options)
+
+    def perf(self, *words, **options):
+        return self.run(need("perf"), *words, **options)
+
+    def perk_error(self, *words, **options):
+        """Runs perk, asserts that it fails without crashing, and returns its message."""
+        done = self.perk(*words, status=None, **options)
+        assert done.returncode > 0, done.stderr
+        return done.stderr
+
+    def build(self, source, *flags, name=None, compiler=None):
+        """Compiles a file of tests/programs and returns the program's path."""
+        source = TESTS / "programs" / source
+        compiler = compiler or ("g++" if source.suffix == ".cpp" else "gcc")
+        program = self / (name or source.stem)
+        self.run(need(compiler), source, "-o", program, "-pthread", *(flags or ("-O2", "-g")))
+        return program
+
+    def need_perf_events(self):
+        """Skips the test where the kernel does not let this user sample."""
+        probe = self.perf("stat", "-e", "task-clock", "true", status=None)
+        if probe.returncode != 0:
+            pytest.skip("perf_event_open is not permitted here")
+
+    def perf_record(self, *words, name="perf.data"):
+        """Records with stock perf and returns the file's path."""
+        self.need_perf_events()
+        self.perf("record", "-q", "--no-bpf-event", "-N", "-o", self / name, *words)
+        return self / name
