@@ -1,0 +1,21 @@
+/* The ELF files behind a binary, for the loaders of its tables. */
+#pragma once
+
+#include "symbols/binary.h"
+
+#include <libelf.h>
+
+enum image_role {
+    IMAGE_CODE,  /* the file that was mapped */
+    IMAGE_DEBUG, /* the one with its DWARF: a separate debug file, or else the same file */
+};
+
+/* libelf and libdw handles are not thread-safe, so each loader opens an image of its own. */
+struct image {
+    Elf *elf;    /* NULL if the file is missing, damaged or not the one that ran */
+    void *bytes; /* what `elf` reads, if it is not a file */
+};
+
+/* Holds no file descriptor afterwards. Fails only for want of memory. */
+MUST_CHECK int image_open(struct binary *binary, enum image_role role, struct image *image);
+void image_close(struct image *image);
