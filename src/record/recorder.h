@@ -1,0 +1,52 @@
+/* Runs a command and records it, with its threads and children, into a perf.data file. */
+#pragma once
+
+#include "base/notify.h"
+#include "base/vec.h"
+
+enum call_graph {
+    CALL_GRAPH_NONE,
+    CALL_GRAPH_FRAME_POINTERS,
+    CALL_GRAPH_DWARF,
+};
+
+/* Zero asks for the default. */
+struct record_options {
+    const char *output;       /* "perf.data"; an earlier one is kept as OUTPUT.old */
+    VEC(const char *) events; /* each a list in perf's syntax; cycles, or else cpu-clock */
+    uint64_t frequency;       /* samples a second; 4000 unless there is a period */
+    uint64_t period;          /* events from one sample to the next */
+    bool strict_frequency;    /* refuse a frequency above the kernel's limit, do not lower it */
+    enum call_graph call_graph;
+    uint32_t stack_copy_size; /* for CALL_GRAPH_DWARF; 8192 */
+    uint16_t max_stack;       /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
+    uint64_t ring_size;       /* bytes for each CPU; follows from the rate and size of samples */
+    uint64_t extra_fields;    /* PERF_SAMPLE_* bits to record besides those that are needed */
+    bool no_inherit;          /* leave out threads and children */
+
+    char *const *command_line; /* for the file's header; ends with NULL */
+    const struct notifier *notifier;
+};
+
+#define RECORD_MAX_FREQUENCY UINT64_MAX /* as a frequency: whatever the kernel allows */
+
+struct record_result {
+    /*
+     * As from waitpid(). If the command could not be run, recorder_run() fails and this is the
+     * exit that a shell would give: 127 if it was not found, otherwise 126.
+     */
+    int wait_status;
+    uint64_t samples;
+    uint64_t lost;
+    uint64_t file_size;
+};
+
+/*
+ * Records until `command`, which ends with NULL, exits.
+ *
+ * `signal_fd` is -1, or a signalfd. The first signal to arrive there ends the recording. Each is
+ * passed on to the command, unless the terminal sent it to the command too. The command starts with
+ * no signal blocked, and is always waited for. The command line's record_command() sets this up.
+ */
+MUST_CHECK int recorder_run(const struct record_options *options, char *const *command,
+                            int signal_fd, struct record_result *result);
