@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -75,7 +76,10 @@ static int open_temporary(struct staged_file *file, mode_t mode)
     if (getrandom(&suffix, sizeof(suffix), 0) < 0)
         return failure_errno("cannot name a temporary file");
 
-    AUTO_FREE char *path = mem_printf("%s.%08x.tmp", file->path, suffix);
+    /* A long name is cut to leave room for the suffix. */
+    const char *name = basename(file->path);
+    size_t kept = (size_t)(name - file->path) + strnlen(name, NAME_MAX - strlen(".01234567.tmp"));
+    AUTO_FREE char *path = mem_printf("%.*s.%08x.tmp", (int)kept, file->path, suffix);
     if (!path)
         return -ENOMEM;
     file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
