@@ -17,7 +17,11 @@ foreach(test_file ${test_files})
     add_test(NAME ${name} COMMAND ${name})
   else()
     add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-      COMMAND ${PERK_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${test_file})
+      COMMAND ${PERK_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${test_file}
+        --junit-xml=${CMAKE_CURRENT_BINARY_DIR}/reports/${name}.xml)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT PERK_BUILD=${PROJECT_BINARY_DIR})
   endif()
 endforeach()
+
+# The flag parser belongs to the command, not to the library.
+target_sources(cli_flags_c PRIVATE ../src/cli/flags.c)

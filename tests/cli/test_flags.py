@@ -1,0 +1,72 @@
+"""Help and usage errors, for every command there is."""
+
+import re
+
+import pytest
+
+from support.tools import ROOT
+
+COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+USAGE_ERROR = 129
+
+
+def listed_flags(help_text):
+    rows = re.findall(r"^  (?:(-\w)(?:, |\b)|    (?=--))(--[\w-]+)?", help_text, re.M)
+    return [flag for row in rows for flag in row if flag]
+
+
+@pytest.mark.parametrize("words", [[], ["help"], ["--help"], ["-h"], ["--no-pager", "help"]])
+def test_the_overview_lists_every_command(work, words):
+    assert re.findall(r"^  (\w+) ", work.perk(*words).stdout, re.M) == COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_three_spellings_and_lists_each_flag_once(work, command):
+    text = work.perk(command, "--help").stdout
+    assert text.startswith(f"usage: perk {command} ")
+    assert work.perk(command, "-h").stdout == work.perk("help", command).stdout == text
+    flags = listed_flags(text)
+    assert flags and len(flags) == len(set(flags))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_mistyped_flag_gets_the_nearest(work, command):
+    flag = max(listed_flags(work.perk(command, "--help").stdout), key=len)
+    done = work.perk(command, flag + "q", status=USAGE_ERROR)
+    assert done.stderr == f"perk: unknown flag {flag}q; did you mean '{flag}'?\n"
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("command", sorted({"record", "report", "script"} & set(COMMANDS)))
+def test_each_flag_of_perf_is_supported_or_refused_by_name(work, command):
+    usage = work.perf(command, "-h", status=None)
+    rows = re.findall(r"^    (?:(-\w)(?:, |\b)|    (?=--))(--[\w-]+)?", usage.stderr, re.M)
+    flags = [flag for row in rows for flag in row if flag]
+    assert len(flags) > 50
+    # --help ends the run before the command starts, even if the flag takes one as its value.
+    answers = {f: work.perk(command, f, "--help", "--help", status=None).stderr for f in flags}
+    assert [flag for flag in flags if "unknown flag" in answers[flag]] == []
+
+
+def test_a_mistyped_command_gets_the_nearest(work):
+    assert "did you mean 'version'?" in work.perk_error("verison")
+    assert "'perk --help' lists the commands" in work.perk_error("help", "zzzzzz")
+
+
+def test_a_stray_word_is_refused(work):
+    assert "unexpected argument 'x'" in work.perk("version", "x", status=USAGE_ERROR).stderr
+
+
+def test_control_characters_in_a_message_stay_text(work):
+    assert "--\\x1b[2J" in work.perk_error("version", "--\x1b[2J")
+
+
+def test_a_failed_write_is_an_error(work):
+    with open("/dev/full", "w") as full:
+        assert "standard output: No space left" in work.perk_error("--help", stdout=full)
+
+
+def test_the_version_is_the_project_s(work):
+    version = re.search(r"perk VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+    assert work.perk("--version").stdout == f"perk version {version}\n"
+    assert "libiberty" in work.perk("version", "--build-options").stdout
