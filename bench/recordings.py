@@ -1,0 +1,53 @@
+"""The recordings that cases read. Stock perf makes them."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.workbench import BenchmarkError, Workbench
+
+TRIAL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    samples: int
+    flags: str
+
+
+# The periods are short so that recording is quick, yet long enough for the rings to keep up.
+FLAT = Recording("flat", 2_000_000, "-e cpu-clock -c 15000")
+FRAME_POINTERS = Recording("fp", 800_000, "-e cpu-clock -c 25000 --call-graph fp")
+DWARF = Recording("dwarf", 80_000, "-e cpu-clock -c 125000 --call-graph dwarf")
+
+
+def count_samples(bench: Workbench, path: Path) -> int:
+    statistics = bench.run([bench.perf, "report", "--stats", "-i", path])
+    found = re.search(r"SAMPLE events: +(\d+)", statistics)
+    if not found:
+        raise BenchmarkError(f"{path} has no samples")
+    return int(found[1])
+
+
+def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Path) -> None:
+    workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
+    flags = ["-q", "--no-bpf-event", "--no-buildid-cache", *recording.flags.split()]
+    path.unlink(missing_ok=True)
+    bench.run([bench.perf, "record", *flags, "-o", path, "--", workload, str(cpu_seconds)])
+
+
+def obtain(bench: Workbench, recording: Recording) -> Path:
+    """The path of the recording, which is made now unless the folder has it at this scale."""
+    suffix = "" if bench.scale == 1 else f"-x{bench.scale:g}"
+    path = bench.folder / f"{recording.name}{suffix}.data"
+    if not path.exists():
+        print(f"recording {path.name}", file=sys.stderr)
+        # Machines deliver fewer samples than the period promises, so a trial finds the real rate.
+        unfinished = path.with_suffix(".part")
+        record(bench, recording, TRIAL_SECONDS, unfinished)
+        rate = count_samples(bench, unfinished) / TRIAL_SECONDS
+        record(bench, recording, recording.samples * bench.scale / rate, unfinished)
+        unfinished.rename(path)
+    return path
