@@ -3,6 +3,7 @@ project(perk VERSION 0.1.0 LANGUAGES C DESCRIPTION "Linux perf as a fast, embedd
 
 option(PERK_WERROR "Treat warnings as errors" OFF)
 option(PERK_BUILD_TESTS "Build the tests" OFF)
+option(PERK_FUZZ "Build the fuzz targets, with clang's libFuzzer, ASan and UBSan" OFF)
 set(PERK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
@@ -28,4 +29,7 @@ target_link_libraries(perk PRIVATE perk_core)
 if(PERK_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(PERK_BUILD_TESTS OR PERK_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

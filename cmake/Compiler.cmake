@@ -12,6 +12,9 @@ target_compile_options(perk_compiler_flags INTERFACE
   $<$<BOOL:${PERK_WERROR}>:-Werror>)
 target_link_options(perk_compiler_flags INTERFACE LINKER:--gc-sections,--as-needed)
 
+if(PERK_FUZZ)
+  set(PERK_SANITIZE fuzzer-no-link,address,undefined)
+endif()
 if(PERK_SANITIZE)
   target_compile_options(perk_compiler_flags INTERFACE
     -fsanitize=${PERK_SANITIZE} -fno-sanitize-recover=all)

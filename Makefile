@@ -1,0 +1,55 @@
+# Short names for what CMake, Ninja and scripts/ do. Each target installs the packages it needs.
+#
+#   make          build an optimized build/perk
+#   make demo     profile a program, print its top functions and draw a flame graph
+#   make test     run the tests; TESTS=REGEX picks some
+#   make bench    race stock perf; BENCH=--help lists the options
+#   make lint     check format, static analysis, types and layering
+#   make fuzz     run the fuzz targets; TARGET=NAME picks one, TIME=SECONDS is for each
+#   make clean    remove what was built
+#
+# BUILD=FOLDER and OPTIONS='-DNAME=VALUE ...' make another build beside the usual one.
+
+BUILD = build
+OPTIONS =
+TIME = 60
+# The distribution's Python is the one that sees the distribution's packages.
+PYTHON = $(firstword $(wildcard /usr/bin/python3) python3)
+
+# Configuring every time finds libraries that were installed since the last.
+CONFIGURE = cmake -G Ninja --log-level=WARNING -S . $(OPTIONS)
+
+.PHONY: all demo test bench lint fuzz clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build
+	@$(CONFIGURE) -B $(BUILD) >/dev/null
+	@ninja -C $(BUILD) perk
+
+demo: all
+	@scripts/install-packages demo
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/install-packages build test
+	@$(CONFIGURE) -B $(BUILD) -DPERK_BUILD_TESTS=ON >/dev/null
+	@ninja -C $(BUILD)
+	@$(PYTHON) scripts/run_tests.py $(BUILD) '$(TESTS)'
+
+bench: all
+	@scripts/install-packages bench
+	@$(PYTHON) -B -u -m bench --perk $(BUILD)/perk $(BENCH)
+
+lint:
+	@scripts/install-packages build lint
+	@$(CONFIGURE) -B $(BUILD) -DPERK_BUILD_TESTS=ON >/dev/null
+	@scripts/lint $(BUILD)
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DPERK_FUZZ=ON >/dev/null
+	@scripts/fuzz build-fuzz $(TIME) $(TARGET)
+
+clean:
+	rm -rf build build-*/

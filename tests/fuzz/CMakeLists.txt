@@ -1,0 +1,15 @@
+# Each fuzz_NAME.c is a libFuzzer program. Other builds only compile it, so that it cannot rot.
+file(GLOB fuzz_files CONFIGURE_DEPENDS fuzz_*.c)
+foreach(fuzz_file ${fuzz_files})
+  get_filename_component(name ${fuzz_file} NAME_WE)
+  if(PERK_FUZZ)
+    add_executable(${name} ${fuzz_file})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${fuzz_file})
+  endif()
+  target_include_directories(${name} PRIVATE ..)
+  target_link_libraries(${name} PRIVATE perk_core)
+  # libFuzzer has no header that declares the entry point.
+  set_source_files_properties(${fuzz_file} PROPERTIES COMPILE_OPTIONS -Wno-missing-prototypes)
+endforeach()
