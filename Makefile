@@ -16,8 +16,9 @@ TIME = 60
 # The distribution's Python is the one that sees the distribution's packages.
 PYTHON = $(firstword $(wildcard /usr/bin/python3) python3)
 
+export CMAKE_GENERATOR ?= Ninja
 # Configuring every time finds libraries that were installed since the last.
-CONFIGURE = cmake -G Ninja --log-level=WARNING -S . $(OPTIONS)
+CONFIGURE = cmake -S . $(OPTIONS)
 
 .PHONY: all demo test bench lint fuzz clean
 .NOTPARALLEL:
@@ -25,7 +26,7 @@ CONFIGURE = cmake -G Ninja --log-level=WARNING -S . $(OPTIONS)
 all:
 	@scripts/install-packages build
 	@$(CONFIGURE) -B $(BUILD) >/dev/null
-	@ninja -C $(BUILD) perk
+	@cmake --build $(BUILD) --target perk
 
 demo: all
 	@scripts/install-packages demo
@@ -34,7 +35,7 @@ demo: all
 test:
 	@scripts/install-packages build test
 	@$(CONFIGURE) -B $(BUILD) -DPERK_BUILD_TESTS=ON >/dev/null
-	@ninja -C $(BUILD)
+	@cmake --build $(BUILD)
 	@$(PYTHON) scripts/run_tests.py $(BUILD) '$(TESTS)'
 
 bench: all

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bench.workbench import BenchmarkError, Workbench
 
-TRIAL_SECONDS = 0.3
+TRIAL_SECONDS = 2
+MARGIN = 1.03
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,13 @@ def count_samples(bench: Workbench, path: Path) -> int:
     return int(found[1])
 
 
-def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Path) -> None:
+def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Path) -> int:
+    """Returns the number of samples. The workload is nice, so that it does not starve perf."""
     workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
     flags = ["-q", "--no-bpf-event", "--no-buildid-cache", *recording.flags.split()]
     path.unlink(missing_ok=True)
-    bench.run([bench.perf, "record", *flags, "-o", path, "--", workload, str(cpu_seconds)])
+    bench.run([bench.perf, "record", *flags, "-o", path, "--", "nice", workload, str(cpu_seconds)])
+    return count_samples(bench, path)
 
 
 def obtain(bench: Workbench, recording: Recording) -> Path:
@@ -44,10 +47,11 @@ def obtain(bench: Workbench, recording: Recording) -> Path:
     path = bench.folder / f"{recording.name}{suffix}.data"
     if not path.exists():
         print(f"recording {path.name}", file=sys.stderr)
-        # Machines deliver fewer samples than the period promises, so a trial finds the real rate.
+        # Machines deliver fewer samples than the period promises, so a short run finds the rate.
         unfinished = path.with_suffix(".part")
-        record(bench, recording, TRIAL_SECONDS, unfinished)
-        rate = count_samples(bench, unfinished) / TRIAL_SECONDS
-        record(bench, recording, recording.samples * bench.scale / rate, unfinished)
+        wanted = recording.samples * bench.scale
+        cpu_seconds = TRIAL_SECONDS * bench.scale
+        while (samples := record(bench, recording, cpu_seconds, unfinished)) < wanted:
+            cpu_seconds *= MARGIN * wanted / samples
         unfinished.rename(path)
     return path

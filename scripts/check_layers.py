@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 # A layer may also use what these use.
-USES = {
+USES: dict[str, list[str]] = {
     "base": [],
     "format": ["base"],
     "kernel": ["format"],
