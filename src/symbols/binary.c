@@ -1,0 +1,242 @@
+#include "symbols/binary_internal.h"
+
+#include "symbols/demangle.h"
+#include "symbols/elf_file.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/sources.h"
+#include "symbols/symbol_text.h"
+
+static int keep_string(struct binary *binary, const char **string)
+{
+    if (!*string)
+        return 0;
+    *string = arena_strdup(&binary->results, *string);
+    return *string ? 0 : -ENOMEM;
+}
+
+int binary_new(const struct binary_spec *spec, const struct symbol_options *options,
+               struct binary **result)
+{
+    AUTO(binary) struct binary *binary = mem_new(struct binary);
+    if (!binary)
+        return -ENOMEM;
+
+    *binary = (struct binary){
+        .spec = *spec,
+        .options = options,
+        .segments_once = ONCE_INIT,
+        .symbols_once = ONCE_INIT,
+        .sources_once = ONCE_INIT,
+        .results_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    TRY(keep_string(binary, &binary->spec.path));
+    TRY(keep_string(binary, &binary->spec.short_name));
+    TRY(keep_string(binary, &binary->spec.anchor_symbol));
+    *result = TAKE(binary);
+    return 0;
+}
+
+void binary_free(struct binary *binary)
+{
+    if (!binary)
+        return;
+    segments_release(&binary->segments);
+    symbol_table_release(&binary->symbols);
+    map_release(&binary->named_symbols);
+    arena_release(&binary->results);
+    free(binary);
+}
+
+const struct binary_spec *binary_spec(const struct binary *binary)
+{
+    return &binary->spec;
+}
+
+static int load_segments(struct binary *binary)
+{
+    AUTO_IMAGE struct image image = {0};
+
+    TRY(image_open(binary, IMAGE_CODE, &image));
+    return image.elf ? segments_read(image.elf, &binary->segments) : 0;
+}
+
+/* Returns 1 if the offset has an address, and 0 if it is in no part of the file that is loaded. */
+static int find_address(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    *address = offset;
+    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
+        return 1;
+    TRY(binary_load_once(binary, &binary->segments_once, load_segments));
+    return segments_find_address(&binary->segments, offset, address);
+}
+
+int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address)
+{
+    TRY(find_address(binary, offset, address));
+    return 0;
+}
+
+static int load_jit_map(const char *path, struct symbol_table *table)
+{
+    AUTO_STREAM FILE *file = symbol_text_open(path);
+    return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
+}
+
+static int load_ksymbol(const struct binary_spec *spec, struct symbol_table *table)
+{
+    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
+    struct symbol_entry entry = {.size = symbol_entry_size(spec->size)};
+
+    TRY(symbol_builder_add(&builder, entry, spec->path, strlen(spec->path)));
+    return symbol_builder_finish(&builder, table);
+}
+
+static int load_symbols(struct binary *binary)
+{
+    const struct binary_spec *spec = &binary->spec;
+    struct symbol_table *table = &binary->symbols;
+
+    switch (spec->kind) {
+    case BINARY_FILE:
+    case BINARY_VDSO:
+        return elf_symbols_load(binary, table);
+    case BINARY_JIT:
+        return load_jit_map(spec->path, table);
+    case BINARY_KERNEL:
+        return kernel_symbols_load(spec, binary->options, table, &binary->symbols_bias);
+    case BINARY_MODULE:
+        return module_symbols_load(spec, binary->options, table, &binary->symbols_bias);
+    case BINARY_KSYMBOL:
+        return load_ksymbol(spec, table);
+    case BINARY_NONE:
+        break;
+    }
+    return 0;
+}
+
+/* The symbol for an entry, made at the first call. An address less `bias` is an offset. */
+static int name_entry(struct binary *binary, const struct symbol_entry *entry, uint64_t bias,
+                      const struct symbol **result)
+{
+    *result = map_get_pointer(&binary->named_symbols, (uintptr_t)entry);
+    if (*result)
+        return 0;
+
+    AUTO_TEXT struct text name = {0};
+    text_add_demangled(&name, symbol_table_name(&binary->symbols, entry), binary->options);
+    if (entry->is_plt)
+        text_add(&name, "@plt");
+
+    struct symbol symbol = {
+        .name = arena_strdup(&binary->results, text_string(&name)),
+        .start = entry->start - bias,
+        .size = entry->size,
+    };
+    TRY(text_status(&name));
+    *result = symbol.name ? arena_copy(&binary->results, &symbol, sizeof(symbol)) : NULL;
+    return *result ? map_put_pointer(&binary->named_symbols, (uintptr_t)entry, *result) : -ENOMEM;
+}
+
+/* perf's order of preference: binding, then fewer leading underscores, then the longer name. */
+static int compare_aliases(const struct symbol_entry *a, const char *a_name,
+                           const struct symbol_entry *b, const char *b_name)
+{
+    if (a->binding != b->binding)
+        return COMPARE(a->binding, b->binding);
+
+    size_t a_underscores = strspn(a_name, "_");
+    size_t b_underscores = strspn(b_name, "_");
+    if (a_underscores != b_underscores)
+        return COMPARE(b_underscores, a_underscores);
+    return COMPARE(strlen(a_name), strlen(b_name));
+}
+
+/* Aliases compare by their demangled names, so the choice waits until one of them is asked for. */
+static int name_best_alias(struct binary *binary, const struct symbol_entry *best, uint64_t address,
+                           uint64_t bias, const struct symbol **symbol)
+{
+    TRY(name_entry(binary, best, bias, symbol));
+    for (const struct symbol_entry *entry = best;
+         (entry = symbol_table_find_next(&binary->symbols, entry, address)) &&
+         entry->start == best->start;) {
+        const struct symbol *alias;
+
+        TRY(name_entry(binary, entry, bias, &alias));
+        if (compare_aliases(entry, alias->name, best, (*symbol)->name) >= 0) {
+            best = entry;
+            *symbol = alias;
+        }
+    }
+    return 0;
+}
+
+/* A JIT compiler reuses memory, and what it wrote last is there now. */
+static const struct symbol_entry *find_latest(const struct symbol_table *table,
+                                              const struct symbol_entry *latest, uint64_t address)
+{
+    for (const struct symbol_entry *entry = latest; entry;
+         entry = symbol_table_find_next(table, entry, address)) {
+        if (entry->name > latest->name)
+            latest = entry;
+    }
+    return latest;
+}
+
+int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symbol **symbol)
+{
+    uint64_t address;
+
+    *symbol = NULL;
+    int result = find_address(binary, offset, &address);
+    if (result <= 0)
+        return result;
+    TRY(binary_load_once(binary, &binary->symbols_once, load_symbols));
+
+    address += binary->symbols_bias;
+    const struct symbol_entry *entry = symbol_table_find(&binary->symbols, address);
+    if (!entry)
+        return 0;
+
+    pthread_mutex_lock(&binary->results_lock);
+    if (binary->spec.kind == BINARY_JIT)
+        result = name_entry(binary, find_latest(&binary->symbols, entry, address), 0, symbol);
+    else
+        result = name_best_alias(binary, entry, address, address - offset, symbol);
+    pthread_mutex_unlock(&binary->results_lock);
+    return result;
+}
+
+static int find_frames(struct binary *binary, uint64_t offset, struct source_frames *frames)
+{
+    uint64_t address;
+    int result = find_address(binary, offset, &address);
+    if (result <= 0)
+        return result;
+
+    return (int)frames->inner_first.count;
+}
+
+int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
+{
+    AUTO_VEC struct source_frames frames = {0};
+    const struct symbol *symbol;
+
+    TRY(binary_find_symbol(binary, offset, &symbol));
+    TRY(find_frames(binary, offset, &frames));
+    if (!frames.inner_first.count)
+        TRY(vec_push(&frames.inner_first, (struct source_frame){0}));
+    vec_last(&frames.inner_first)->function = symbol ? symbol->name : NULL;
+
+    size_t size = frames.inner_first.count * sizeof(struct source_frame);
+    pthread_mutex_lock(&binary->results_lock);
+    struct source_stack *stack = arena_alloc(&binary->results, sizeof(*stack) + size);
+    pthread_mutex_unlock(&binary->results_lock);
+    if (!stack)
+        return -ENOMEM;
+
+    stack->count = (uint32_t)frames.inner_first.count;
+    memcpy(stack->frames, frames.inner_first.items, size);
+    *source = stack;
+    return 0;
+}

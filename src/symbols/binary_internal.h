@@ -1,0 +1,59 @@
+/* What a binary holds, for the loaders of its tables. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "symbols/binary.h"
+#include "symbols/segments.h"
+#include "symbols/symbol_table.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Guards one table, so that different tables load in parallel. */
+struct once {
+    atomic_bool done;
+    pthread_mutex_t lock;
+};
+
+#define ONCE_INIT ((struct once){.lock = PTHREAD_MUTEX_INITIALIZER})
+
+struct binary {
+    struct binary_spec spec;
+    const struct symbol_options *options;
+    atomic_bool mismatch_noted;
+
+    struct once segments_once;
+    struct segments segments;
+
+    struct once symbols_once;
+    struct symbol_table symbols;
+    uint64_t symbols_bias; /* added to a link address, gives the address in `symbols` */
+
+    struct once sources_once;
+    struct sources *sources; /* NULL without DWARF */
+
+    pthread_mutex_t results_lock; /* guards the next two */
+    struct arena results;
+    struct map named_symbols; /* struct symbol_entry * -> struct symbol * */
+};
+
+/* Calls `load` unless a call has succeeded. One that fails leaves nothing behind. */
+MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once *once,
+                                              int (*load)(struct binary *binary))
+{
+    if (LIKELY(atomic_load_explicit(&once->done, memory_order_acquire)))
+        return 0;
+
+    pthread_mutex_lock(&once->lock);
+    int result = atomic_load_explicit(&once->done, memory_order_relaxed) ? 0 : load(binary);
+    atomic_store_explicit(&once->done, result == 0, memory_order_release);
+    pthread_mutex_unlock(&once->lock);
+    return result;
+}
+
+/* Trouble with a file costs only its names: the one failure to pass up is want of memory. */
+static inline int only_memory_failure(int result)
+{
+    return result == -ENOMEM ? result : 0;
+}

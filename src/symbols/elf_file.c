@@ -1,0 +1,127 @@
+#include "symbols/elf_file.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+static void declare_elf_version(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static void prepare_libelf(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, declare_elf_version);
+}
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+
+    /* Look first: merely opening some devices has effects. */
+    if (stat(path, &status) < 0)
+        return failure_errno("cannot open %s", path);
+    if (!S_ISREG(status.st_mode))
+        return failure(EINVAL, "%s is not a regular file", path);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? failure_errno("cannot open %s", path) : fd;
+}
+
+int image_open_path(const char *path, struct image *image)
+{
+    *image = (struct image){0};
+    AUTO_CLOSE int fd = open_regular_file(path);
+    TRY(fd);
+
+    prepare_libelf();
+    image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    if (elf_kind(image->elf) != ELF_K_ELF || elf_cntl(image->elf, ELF_C_FDREAD) < 0) {
+        image_close(image);
+        return failure(ENOEXEC, "%s is not an ELF file", path);
+    }
+    return 0;
+}
+
+int image_open_running_vdso(struct image *image)
+{
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+    *image = (struct image){0};
+    if (!header)
+        return 0;
+
+    /* The section headers come last. libelf wants memory that it may write to. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    image->bytes = mem_copy(header, size);
+    if (!image->bytes)
+        return -ENOMEM;
+    prepare_libelf();
+    image->elf = elf_memory(image->bytes, size);
+    return 0;
+}
+
+void image_close(struct image *image)
+{
+    elf_end(image->elf);
+    free(image->bytes);
+    *image = (struct image){0};
+}
+
+static bool section_describe(Elf *elf, Elf_Scn *handle, struct section *section)
+{
+    size_t names;
+
+    if (!handle || !gelf_getshdr(handle, &section->header))
+        return false;
+
+    const char *name =
+        elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, section->header.sh_name) : "";
+    section->handle = handle;
+    section->name = name ? name : "";
+    return true;
+}
+
+bool section_next(Elf *elf, struct section *section)
+{
+    return section_describe(elf, elf_nextscn(elf, section->handle), section);
+}
+
+bool section_at(Elf *elf, size_t index, struct section *section)
+{
+    return section_describe(elf, elf_getscn(elf, index), section);
+}
+
+bool section_named(Elf *elf, const char *name, struct section *section)
+{
+    for (*section = (struct section){0}; section_next(elf, section);) {
+        if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool section_of_type(Elf *elf, uint32_t type, struct section *section)
+{
+    for (*section = (struct section){0}; section_next(elf, section);) {
+        if (section->header.sh_type == type)
+            return true;
+    }
+    return false;
+}
+
+Elf_Data *section_data(const struct section *section)
+{
+    Elf_Data *data = elf_getdata(section->handle, NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+bool elf_has_dwarf(Elf *elf)
+{
+    struct section section;
+    return section_named(elf, ".debug_info", &section) ||
+           section_named(elf, ".zdebug_info", &section);
+}

@@ -1,0 +1,35 @@
+/* Opening ELF files and walking their sections. */
+#pragma once
+
+#include "symbols/image.h"
+
+#include <gelf.h>
+
+#define AUTO_IMAGE CLEANUP(image_close)
+
+/* Returns a descriptor. Refuses FIFOs and devices, which a path from a recording can name. */
+MUST_CHECK int open_regular_file(const char *path);
+
+MUST_CHECK int image_open_path(const char *path, struct image *image);
+
+/* Leaves `elf` NULL if this process has no vdso. */
+MUST_CHECK int image_open_running_vdso(struct image *image);
+
+struct section {
+    Elf_Scn *handle;
+    GElf_Shdr header;
+    const char *name;
+};
+
+/* Steps a zeroed section through all of them. */
+bool section_next(Elf *elf, struct section *section);
+bool section_at(Elf *elf, size_t index, struct section *section);
+
+/* Each finds the first that has contents in this file. `elf` may be NULL. */
+bool section_named(Elf *elf, const char *name, struct section *section);
+bool section_of_type(Elf *elf, uint32_t type, struct section *section);
+
+/* NULL if the contents are absent or damaged. */
+Elf_Data *section_data(const struct section *section);
+
+bool elf_has_dwarf(Elf *elf);

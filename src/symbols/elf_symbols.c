@@ -1,0 +1,188 @@
+#include "symbols/elf_symbols.h"
+
+#include "symbols/elf_file.h"
+
+/* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */
+enum {
+    UNSIZED = 1
+};
+
+struct placement {
+    uint64_t start;
+    uint64_t size; /* 0 for a section that is not loaded */
+    bool takes_labels;
+};
+
+struct reader {
+    struct symbol_builder builder;
+    VEC(struct placement) sections;
+    struct map resolvers;
+    unsigned machine;
+};
+
+static void reader_release(struct reader *reader)
+{
+    symbol_builder_release(&reader->builder);
+    vec_release(&reader->sections);
+    map_release(&reader->resolvers);
+}
+
+static int read_placements(struct reader *reader, Elf *elf)
+{
+    TRY(vec_push(&reader->sections, (struct placement){0}));
+    for (struct section section = {0}; section_next(elf, &section);) {
+        struct placement placement = {
+            .start = section.header.sh_addr,
+            .size = section.header.sh_flags & SHF_ALLOC ? section.header.sh_size : 0,
+            .takes_labels = strstr(section.name, "text") || strstr(section.name, "data"),
+        };
+        TRY(vec_push(&reader->sections, placement));
+    }
+    return 0;
+}
+
+static bool is_wanted(const GElf_Sym *symbol, const char *name, const struct placement *section)
+{
+    unsigned visibility = GELF_ST_VISIBILITY(symbol->st_other);
+
+    switch (GELF_ST_TYPE(symbol->st_info)) {
+    case STT_FUNC:
+    case STT_GNU_IFUNC:
+    case STT_OBJECT:
+        return true;
+    case STT_NOTYPE:
+        /* On Arm and RISC-V, $x and its like only mark where code and data alternate. */
+        return section->takes_labels && visibility != STV_HIDDEN && visibility != STV_INTERNAL &&
+               name[0] != '$';
+    default:
+        return false;
+    }
+}
+
+static enum symbol_binding binding_of(const GElf_Sym *symbol)
+{
+    unsigned binding = GELF_ST_BIND(symbol->st_info);
+    return binding == STB_GLOBAL ? BINDING_GLOBAL
+           : binding == STB_WEAK ? BINDING_WEAK
+                                 : BINDING_LOCAL;
+}
+
+/* Of an indirect function's aliases, the shortest is the one that people know. */
+static int add_resolver(struct reader *reader, uint64_t address, uint32_t name)
+{
+    const char *names = reader->builder.names.bytes;
+    uint64_t known = map_get(&reader->resolvers, address);
+
+    if (known && strlen(names + known) <= strlen(names + name))
+        return 0;
+    return map_put(&reader->resolvers, address, name);
+}
+
+static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t section_index)
+{
+    const struct text *names = &reader->builder.names;
+    if (!symbol->st_name || symbol->st_name >= names->size ||
+        section_index >= reader->sections.count)
+        return 0;
+
+    const struct placement *section = &reader->sections.items[section_index];
+    unsigned type = GELF_ST_TYPE(symbol->st_info);
+    uint64_t start = symbol->st_value;
+    if (reader->machine == EM_ARM && (type == STT_FUNC || type == STT_GNU_IFUNC))
+        start &= ~UINT64_C(1); /* the Thumb bit */
+
+    uint64_t position = start - section->start;
+    if (position >= section->size || !is_wanted(symbol, names->bytes + symbol->st_name, section))
+        return 0;
+    if (type == STT_GNU_IFUNC)
+        TRY(add_resolver(reader, symbol->st_value, symbol->st_name));
+
+    struct symbol_entry entry = {
+        .start = start,
+        .size = symbol_entry_size(symbol->st_size ? symbol->st_size : section->size - position),
+        .name = symbol->st_name,
+        .outer = symbol->st_size ? 0 : UNSIZED,
+        .binding = binding_of(symbol),
+    };
+    return vec_push(&reader->builder.entries, entry);
+}
+
+static int read_table(struct reader *reader, Elf *elf, const struct section *table)
+{
+    struct section section;
+    Elf_Data *symbols = section_data(table);
+    Elf_Data *names =
+        section_at(elf, table->header.sh_link, &section) ? section_data(&section) : NULL;
+    if (!symbols || !names)
+        return 0;
+
+    text_add_bytes(&reader->builder.names, names->d_buf, names->d_size);
+    text_add_char(&reader->builder.names, '\0');
+    TRY(text_status(&reader->builder.names));
+    TRY(read_placements(reader, elf));
+
+    GElf_Sym symbol;
+    for (int i = 1; gelf_getsym(symbols, i, &symbol); i++)
+        TRY(add_symbol(reader, &symbol, symbol.st_shndx));
+    return 0;
+}
+
+/*
+ * A symbol without a size reaches to the next one, as in perf, but never out of its section. One
+ * inside a function is only a label, and is dropped.
+ */
+static void settle_sizes(struct symbol_builder *builder)
+{
+    struct symbol_entry *entries = builder->entries.items;
+    size_t kept = 0;
+    uint64_t covered_until = 0;
+    uint64_t sized_until = 0;
+
+    for (size_t i = 0; i < builder->entries.count; i++) {
+        struct symbol_entry entry = entries[i];
+        bool is_last = i + 1 == builder->entries.count;
+
+        if (entry.outer != UNSIZED)
+            sized_until = MAX(sized_until, entry.start + entry.size);
+        else if (entry.start < covered_until)
+            entry.size = 0;
+        else if (!is_last)
+            entry.size = MIN(entry.size, entries[i + 1].start - entry.start);
+
+        if (!is_last && entries[i + 1].start > entry.start)
+            covered_until = sized_until;
+        entry.outer = 0;
+        if (entry.size)
+            entries[kept++] = entry;
+    }
+    builder->entries.count = kept;
+}
+
+int elf_symbols_load(struct binary *binary, struct symbol_table *table)
+{
+    CLEANUP(reader_release) struct reader reader = {0};
+    AUTO_IMAGE struct image code = {0};
+    AUTO_IMAGE struct image debug = {0};
+    struct section section;
+    GElf_Ehdr header;
+
+    TRY(image_open(binary, IMAGE_CODE, &code));
+    if (!gelf_getehdr(code.elf, &header))
+        return 0;
+    reader.machine = header.e_machine;
+
+    if (section_of_type(code.elf, SHT_SYMTAB, &section)) {
+        TRY(read_table(&reader, code.elf, &section));
+    } else {
+        TRY(image_open(binary, IMAGE_DEBUG, &debug));
+        if (section_of_type(debug.elf, SHT_SYMTAB, &section))
+            TRY(read_table(&reader, debug.elf, &section));
+    }
+    if (!reader.builder.names.size && section_of_type(code.elf, SHT_DYNSYM, &section))
+        TRY(read_table(&reader, code.elf, &section));
+
+    TRY(plt_add_symbols(code.elf, &reader.resolvers, &reader.builder));
+    TRY(symbol_builder_sort(&reader.builder));
+    settle_sizes(&reader.builder);
+    return symbol_builder_finish(&reader.builder, table);
+}

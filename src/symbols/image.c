@@ -1,0 +1,176 @@
+/* Finds the files behind a binary, and checks that they are the ones that ran. */
+#include "symbols/image.h"
+
+#include "base/cursor.h"
+#include "symbols/binary_internal.h"
+#include "symbols/build_id.h"
+#include "symbols/elf_file.h"
+#include "symbols/search.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+/* A search tries one place after another, and keeps the first file that is the wanted one. */
+struct search {
+    struct image *found;
+    struct build_id build_id;
+    uint32_t checksum; /* of the whole file; decides when there is no build-id */
+    bool wants_debug;
+    int result;
+};
+
+static bool is_wanted(const struct search *search, Elf *elf)
+{
+    struct section symbols;
+
+    if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &symbols))
+        return false;
+    if (search->build_id.size) {
+        struct build_id build_id = build_id_of_elf(elf);
+        return build_id_equal(&build_id, &search->build_id);
+    }
+    size_t size = 0;
+    const void *bytes = elf_rawfile(elf, &size);
+    return bytes && crc32_z(0, bytes, size) == search->checksum;
+}
+
+PRINTF_LIKE(2) static void search_try(struct search *search, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+
+    if (search->found->elf || search->result < 0)
+        return;
+
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    if (length < 0 || length >= PATH_MAX)
+        return;
+
+    search->result = only_memory_failure(image_open_path(path, search->found));
+    if (search->found->elf && !is_wanted(search, search->found->elf))
+        image_close(search->found);
+}
+
+bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX])
+{
+    const char *home = secure_getenv("HOME");
+    struct build_id_text id = build_id_text(build_id);
+
+    return home && build_id->size &&
+           snprintf(path, PATH_MAX, "%s/.debug/.build-id/%.2s/%s/%s", home, id.digits,
+                    id.digits + 2, file) < PATH_MAX;
+}
+
+static void search_perf_cache(struct search *search, const char *file)
+{
+    char path[PATH_MAX];
+
+    if (perf_cache_path(&search->build_id, file, path))
+        search_try(search, "%s", path);
+}
+
+static void search_debug_by_id(struct search *search)
+{
+    struct build_id_text id = build_id_text(&search->build_id);
+
+    if (search->build_id.size)
+        search_try(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.digits, id.digits + 2);
+    search_perf_cache(search, "debug");
+}
+
+static void search_debug_by_link(struct search *search, Elf *code, const char *path)
+{
+    struct section section;
+    Elf_Data *data =
+        section_named(code, ".gnu_debuglink", &section) ? section_data(&section) : NULL;
+    const char *slash = strrchr(path, '/');
+    if (!data || !slash)
+        return;
+
+    bool is_big_endian = elf_getident(code, NULL)[EI_DATA] == ELFDATA2MSB;
+    struct cursor link =
+        cursor_over(data->d_buf, data->d_size, is_big_endian != (BYTE_ORDER == BIG_ENDIAN));
+    const char *name = cursor_string(&link);
+    cursor_take(&link, 3 - strlen(name) % 4);
+    search->checksum = cursor_u32(&link);
+    if (link.overrun)
+        return;
+
+    int folder_length = (int)(slash - path);
+    search_try(search, "%.*s/%s", folder_length, path, name);
+    search_try(search, "%.*s/.debug/%s", folder_length, path, name);
+    search_try(search, DEBUG_ROOT "%.*s/%s", folder_length, path, name);
+}
+
+static bool is_recorded_image(const struct binary *binary, Elf *elf)
+{
+    if (binary->spec.build_id.size) {
+        struct build_id build_id = build_id_of_elf(elf);
+        return build_id_equal(&build_id, &binary->spec.build_id);
+    }
+    if (binary->spec.kind == BINARY_VDSO)
+        return strcmp(binary->spec.path, "[vdso]") == 0 && is_running_release(binary->options);
+    return true;
+}
+
+static void note_mismatch(struct binary *binary)
+{
+    AUTO_TEXT struct text path = {0};
+
+    if (atomic_exchange(&binary->mismatch_noted, true))
+        return;
+    text_add_name(&path, binary->spec.path);
+    notify(binary->options->notifier,
+           "%s is not the file that was recorded (build-id %s), so its functions have no names; "
+           "put that build back, or record again",
+           text_string(&path), build_id_text(&binary->spec.build_id).digits);
+}
+
+static int open_code(struct binary *binary, struct image *image)
+{
+    bool is_vdso = binary->spec.kind == BINARY_VDSO;
+
+    TRY(only_memory_failure(is_vdso ? image_open_running_vdso(image)
+                                    : image_open_path(binary->spec.path, image)));
+    if (image->elf && is_recorded_image(binary, image->elf))
+        return 0;
+
+    bool was_replaced = image->elf && !is_vdso;
+    struct search search = {.found = image, .build_id = binary->spec.build_id};
+    image_close(image);
+    search_perf_cache(&search, is_vdso ? "vdso" : "elf");
+    if (was_replaced && !image->elf)
+        note_mismatch(binary);
+    return search.result;
+}
+
+int image_open(struct binary *binary, enum image_role role, struct image *image)
+{
+    *image = (struct image){0};
+    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
+        return 0;
+
+    TRY(open_code(binary, image));
+    if (role == IMAGE_CODE || !image->elf || elf_has_dwarf(image->elf))
+        return 0;
+
+    struct image debug = {0};
+    struct search search = {
+        .found = &debug,
+        .build_id = build_id_of_elf(image->elf),
+        .wants_debug = true,
+    };
+    search_debug_by_id(&search);
+    search_debug_by_link(&search, image->elf, binary->spec.path);
+    search_perf_cache(&search, "elf");
+    if (debug.elf || search.result < 0) {
+        image_close(image);
+        *image = debug;
+    }
+    return search.result;
+}

@@ -1,0 +1,180 @@
+#include "symbols/kernel_symbols.h"
+
+#include "base/file.h"
+#include "symbols/binary_internal.h"
+#include "symbols/build_id.h"
+#include "symbols/search.h"
+#include "symbols/symbol_text.h"
+#include "symbols/table_cache.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* A line of /proc/modules. */
+struct module {
+    char name[64];
+    uint64_t address;
+};
+
+static bool module_next(FILE *modules, struct module *module)
+{
+    /* NAME SIZE USES USERS STATE ADDRESS, and perhaps taints. */
+    return modules && fscanf(modules, "%63s %*s %*s %*s %*s %" SCNx64 "%*[^\n]", module->name,
+                             &module->address) == 2;
+}
+
+/* A module's folder in /sys gets a new inode number each time that it is loaded. */
+static void add_modules_to_key(struct text *key)
+{
+    AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
+
+    for (struct module module; module_next(modules, &module);) {
+        char path[PATH_MAX];
+        struct stat status;
+
+        snprintf(path, sizeof(path), "/sys/module/%s", module.name);
+        text_printf(key, " %s %" PRIx64 " %ju", module.name, module.address,
+                    stat(path, &status) == 0 ? (uintmax_t)status.st_ino : 0);
+    }
+}
+
+/* Returns false if nothing tells this boot from another. */
+static bool make_cache_key(enum kallsyms_part part, struct text *key)
+{
+    char boot_id[64];
+    struct build_id kernel;
+
+    if (file_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)) < 0)
+        return false;
+    text_add(key, boot_id);
+    if (build_id_of_running_kernel(&kernel) == 0)
+        text_add(key, build_id_text(&kernel).digits);
+    if (part == KALLSYMS_MODULES)
+        add_modules_to_key(key);
+    return !key->failed;
+}
+
+static int read_kallsyms(const char *path, enum kallsyms_part part, struct symbol_table *table)
+{
+    AUTO_STREAM FILE *file = symbol_text_open(path);
+    return file ? kallsyms_parse(file, part, table) : failure_errno("cannot read %s", path);
+}
+
+static int load_running(enum kallsyms_part part, struct symbol_table *table)
+{
+    const char *name = part == KALLSYMS_KERNEL ? "kernel.symbols" : "modules.symbols";
+    AUTO_TEXT struct text key = {0};
+    bool has_key = make_cache_key(part, &key);
+
+    if (has_key && table_cache_load(name, &key, table))
+        return 0;
+    TRY(read_kallsyms("/proc/kallsyms", part, table));
+    if (has_key && table->count)
+        table_cache_store(name, &key, table);
+    return 0;
+}
+
+/* `notes_path` holds the build-id of what is running. */
+static bool is_running(const struct binary_spec *spec, const struct symbol_options *options,
+                       const char *notes_path)
+{
+    struct build_id running;
+
+    if (spec->build_id.size && build_id_of_notes(notes_path, &running) == 0 && running.size)
+        return build_id_equal(&running, &spec->build_id);
+    return is_running_release(options);
+}
+
+static const char *setting(const char *path, char value[static 16])
+{
+    return file_read_line(path, value, 16) == 0 ? value : "unknown";
+}
+
+static void note_unreadable(const struct notifier *notifier, int result)
+{
+    char restriction[16];
+    char paranoia[16];
+
+    if (result != -EPERM) {
+        notify(notifier, "kernel functions have no names: %s", failure_message());
+        return;
+    }
+    notify(notifier,
+           "kernel functions have no names: /proc/kallsyms hides its addresses. It shows them when "
+           "kernel.kptr_restrict is 0 (now %s) and kernel.perf_event_paranoid is at most 1 (now "
+           "%s), or to root when kptr_restrict is at most 1",
+           setting("/proc/sys/kernel/kptr_restrict", restriction),
+           setting("/proc/sys/kernel/perf_event_paranoid", paranoia));
+}
+
+/* The kernel moves as a whole at each boot, so one symbol tells where all were. */
+static void relocate(const struct binary_spec *spec, const struct notifier *notifier,
+                     struct symbol_table *table, uint64_t *bias)
+{
+    if (!spec->anchor_symbol || !spec->anchor_address) {
+        notify(notifier, "the recording does not say where the kernel was, so kernel names are "
+                         "right only if the machine has not been restarted since");
+        return;
+    }
+    const struct symbol_entry *anchor = symbol_table_find_name(table, spec->anchor_symbol);
+    if (anchor) {
+        *bias = anchor->start - spec->anchor_address;
+        return;
+    }
+    notify(notifier, "kernel functions have no names: the kernel lacks the symbol by which the "
+                     "recording says where it was");
+    symbol_table_release(table);
+}
+
+int kernel_symbols_load(const struct binary_spec *spec, const struct symbol_options *options,
+                        struct symbol_table *table, uint64_t *bias)
+{
+    char saved[PATH_MAX];
+    int result;
+
+    if (is_running(spec, options, "/sys/kernel/notes"))
+        result = load_running(KALLSYMS_KERNEL, table);
+    else if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
+        result = read_kallsyms(saved, KALLSYMS_KERNEL, table);
+    else
+        result = failure(ENOENT, "the recording was made under another kernel");
+
+    TRY(only_memory_failure(result));
+    if (result < 0)
+        note_unreadable(options->notifier, result);
+    else
+        relocate(spec, options->notifier, table, bias);
+    return 0;
+}
+
+/* A recording calls a module [NAME], and may have the dashes of its file's name. */
+static bool is_module_named(const char *short_name, const char *name)
+{
+    if (*short_name++ != '[')
+        return false;
+    for (; *name; name++, short_name++) {
+        if (*name != (*short_name == '-' ? '_' : *short_name))
+            return false;
+    }
+    return strcmp(short_name, "]") == 0;
+}
+
+int module_symbols_load(const struct binary_spec *spec, const struct symbol_options *options,
+                        struct symbol_table *table, uint64_t *bias)
+{
+    AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
+
+    for (struct module module; module_next(modules, &module);) {
+        char notes_path[PATH_MAX];
+
+        if (!is_module_named(spec->short_name, module.name))
+            continue;
+        snprintf(notes_path, sizeof(notes_path), "/sys/module/%s/notes/.note.gnu.build-id",
+                 module.name);
+        if (!module.address || !is_running(spec, options, notes_path))
+            break;
+        *bias = module.address;
+        return only_memory_failure(load_running(KALLSYMS_MODULES, table));
+    }
+    return 0;
+}

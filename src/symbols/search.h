@@ -1,0 +1,9 @@
+/* The places where files are kept by build-id. docs/symbols.md gives the order of the search. */
+#pragma once
+
+#include "symbols/image.h"
+
+#include <limits.h>
+
+/* The path of one of a binary's files in perf's cache. Returns false if there can be none. */
+bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX]);

@@ -1,0 +1,148 @@
+#include "symbols/symbol_table.h"
+
+#include <sys/mman.h>
+
+enum {
+    DIGIT_BITS = 11,
+    DIGIT_MASK = (1 << DIGIT_BITS) - 1
+};
+
+void symbol_builder_release(struct symbol_builder *builder)
+{
+    vec_release(&builder->entries);
+    text_release(&builder->names);
+}
+
+int symbol_builder_add(struct symbol_builder *builder, struct symbol_entry entry, const char *name,
+                       size_t name_length)
+{
+    if (builder->names.size > UINT32_MAX)
+        return failure(ENOMEM, "a binary has more than 4 GiB of symbol names");
+
+    entry.name = (uint32_t)builder->names.size;
+    text_add_bytes(&builder->names, name, name_length);
+    text_add_char(&builder->names, '\0');
+    return vec_push(&builder->entries, entry);
+}
+
+static void sort_by_digit(const struct symbol_entry *from, struct symbol_entry *to, size_t count,
+                          unsigned shift)
+{
+    size_t next[DIGIT_MASK + 1] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        next[from[i].start >> shift & DIGIT_MASK]++;
+    for (size_t digit = 0, total = 0; digit <= DIGIT_MASK; digit++) {
+        total += next[digit];
+        next[digit] = total - next[digit];
+    }
+    for (size_t i = 0; i < count; i++)
+        to[next[from[i].start >> shift & DIGIT_MASK]++] = from[i];
+}
+
+/* A radix sort over only the bits in which addresses differ: two or three passes. */
+int symbol_builder_sort(struct symbol_builder *builder)
+{
+    struct symbol_entry *entries = builder->entries.items;
+    size_t count = builder->entries.count;
+    uint64_t differing = 0;
+    bool is_sorted = true;
+
+    for (size_t i = 1; i < count; i++) {
+        differing |= entries[i].start ^ entries[0].start;
+        is_sorted &= entries[i - 1].start <= entries[i].start;
+    }
+    if (is_sorted)
+        return 0;
+
+    struct symbol_entry *spare = mem_resize(NULL, count, sizeof(*spare));
+    if (!spare)
+        return -ENOMEM;
+    while (differing) {
+        unsigned shift = (unsigned)__builtin_ctzll(differing);
+        struct symbol_entry *sorted = spare;
+
+        sort_by_digit(entries, sorted, count, shift);
+        spare = entries;
+        entries = sorted;
+        differing &= ~((uint64_t)DIGIT_MASK << shift);
+    }
+    free(spare);
+    builder->entries.items = entries;
+    builder->entries.capacity = count;
+    return 0;
+}
+
+/* The nearest entry up to `entry` that covers `address`, which is not below its start. */
+static const struct symbol_entry *covering(const struct symbol_entry *first,
+                                           const struct symbol_entry *entry, uint64_t address)
+{
+    while (!symbol_entry_covers(entry, address)) {
+        if (!entry->outer || entry->outer > (size_t)(entry - first))
+            return NULL;
+        entry -= entry->outer;
+    }
+    return entry;
+}
+
+int symbol_builder_finish(struct symbol_builder *builder, struct symbol_table *table)
+{
+    struct symbol_entry *entries = builder->entries.items;
+
+    text_add_char(&builder->names, '\0');
+    TRY(text_status(&builder->names));
+    for (size_t i = 1; i < builder->entries.count; i++) {
+        const struct symbol_entry *outer = covering(entries, &entries[i - 1], entries[i].start);
+        entries[i].outer = outer ? (uint32_t)(&entries[i] - outer) : 0;
+    }
+    *table = (struct symbol_table){
+        .entries = entries,
+        .count = builder->entries.count,
+        .names = builder->names.bytes,
+        .names_size = builder->names.size,
+    };
+    *builder = (struct symbol_builder){0};
+    return 0;
+}
+
+void symbol_table_release(struct symbol_table *table)
+{
+    if (table->mapping) {
+        munmap(table->mapping, table->mapping_size);
+    } else {
+        free(table->entries);
+        free(table->names);
+    }
+    *table = (struct symbol_table){0};
+}
+
+const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = table->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->entries[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? covering(table->entries, &table->entries[low - 1], address) : NULL;
+}
+
+const struct symbol_entry *symbol_table_find_next(const struct symbol_table *table,
+                                                  const struct symbol_entry *entry,
+                                                  uint64_t address)
+{
+    return entry > table->entries ? covering(table->entries, entry - 1, address) : NULL;
+}
+
+const struct symbol_entry *symbol_table_find_name(const struct symbol_table *table,
+                                                  const char *name)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        if (strcmp(symbol_table_name(table, &table->entries[i]), name) == 0)
+            return &table->entries[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,153 @@
+#include "symbols/symbol_text.h"
+
+#include "base/hash.h"
+#include "symbols/elf_file.h"
+
+enum {
+    KERNEL_PAGE_SIZE = 4096
+};
+
+FILE *symbol_text_open(const char *path)
+{
+    int fd = open_regular_file(path);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+
+    if (fd >= 0 && !file)
+        close(fd);
+    return file;
+}
+
+static bool is_blank(char character)
+{
+    return character == ' ' || character == '\t';
+}
+
+static int hex_digit(char character)
+{
+    if (character >= '0' && character <= '9')
+        return character - '0';
+    character |= 'a' - 'A';
+    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
+}
+
+/* Takes a number and the blanks around it. Quicker than strtoull, which counts here. */
+static bool take_hex(const char **line, uint64_t *value)
+{
+    const char *next = *line;
+
+    while (is_blank(*next))
+        next++;
+    if (next[0] == '0' && (next[1] == 'x' || next[1] == 'X'))
+        next += 2;
+
+    const char *first = next;
+    uint64_t number = 0;
+    for (int digit; (digit = hex_digit(*next)) >= 0 && number >> 60 == 0; next++)
+        number = number << 4 | (unsigned)digit;
+    if (next == first || !is_blank(*next))
+        return false;
+
+    while (is_blank(*next))
+        next++;
+    *line = next;
+    *value = number;
+    return true;
+}
+
+/* Only the last of several names for an address gets a size, so it is the one shown, as in perf. */
+static void settle_kernel_sizes(struct symbol_builder *builder)
+{
+    vec_each(entry, &builder->entries) {
+        bool is_last = entry == vec_last(&builder->entries);
+        uint64_t size = is_last ? UINT64_MAX : entry[1].start - entry->start;
+
+        /* Until now the size has held the number of the module. */
+        if (is_last || entry[1].size != entry->size)
+            size = MIN(size,
+                       align_up(entry->start, KERNEL_PAGE_SIZE) + KERNEL_PAGE_SIZE - entry->start);
+        entry->size = symbol_entry_size(size);
+    }
+}
+
+int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
+{
+    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    while (getline(&line, &capacity, file) > 0) {
+        /* ADDRESS TYPE NAME, and for a module a tab and [MODULE]. */
+        const char *next = line;
+        struct symbol_entry entry = {0};
+        if (!take_hex(&next, &entry.start) || !next[0] || next[1] != ' ')
+            continue;
+
+        char type = next[0];
+        const char *name = next + 2;
+        size_t length = strcspn(name, "\t\r\n");
+        const char *module = name[length] == '\t' ? name + length + 1 : NULL;
+        if (!entry.start && (type == 'T' || type == 't'))
+            return failure(EPERM, "the kernel hides the addresses of its symbols");
+        if (module && part == KALLSYMS_KERNEL)
+            break;
+        if (!strchr("TtWwDdBb", type) || !length || name[0] == '$')
+            continue;
+
+        if (part == KALLSYMS_MODULES) {
+            /* Generated code comes and goes, and a recording names it by itself. */
+            if (!module || starts_with(module, "[bpf]") || starts_with(module, "[__builtin__"))
+                continue;
+            entry.size = (uint32_t)hash_bytes(module, strcspn(module, "]"));
+        }
+        TRY(symbol_builder_add(&builder, entry, name, length));
+    }
+    if (!feof(file))
+        return failure_errno("cannot read the kernel's symbols");
+
+    TRY(symbol_builder_sort(&builder));
+    settle_kernel_sizes(&builder);
+    return symbol_builder_finish(&builder, table);
+}
+
+/* Drops the entries that a later one with the same start hides, so that reuse slows no lookup. */
+static void drop_replaced(struct symbol_builder *builder)
+{
+    struct symbol_entry *entries = builder->entries.items;
+    size_t kept = 0;
+
+    vec_each(entry, &builder->entries) {
+        while (kept && entries[kept - 1].start == entry->start &&
+               entries[kept - 1].size <= entry->size)
+            kept--;
+        entries[kept++] = *entry;
+    }
+    builder->entries.count = kept;
+}
+
+int jit_map_parse(FILE *file, struct symbol_table *table)
+{
+    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    while (getline(&line, &capacity, file) > 0) {
+        /* START SIZE NAME */
+        const char *next = starts_with(line, "\xef\xbb\xbf") ? line + 3 : line;
+        uint64_t start;
+        uint64_t size;
+        if (!take_hex(&next, &start) || !take_hex(&next, &size))
+            continue;
+
+        /* As in perf, an entry without a size names its one address. */
+        struct symbol_entry entry = {.start = start, .size = symbol_entry_size(MAX(size, 1))};
+        size_t length = strcspn(next, "\r\n");
+        if (length)
+            TRY(symbol_builder_add(&builder, entry, next, length));
+    }
+    if (!feof(file))
+        return failure_errno("cannot read a JIT map");
+
+    TRY(symbol_builder_sort(&builder));
+    drop_replaced(&builder);
+    return symbol_builder_finish(&builder, table);
+}

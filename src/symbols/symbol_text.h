@@ -1,0 +1,29 @@
+/* Symbols listed as text: by the kernel, and by JIT compilers. Lines that make no sense are
+ * skipped. */
+#pragma once
+
+#include "symbols/symbol_table.h"
+
+#include <stdio.h>
+
+enum kallsyms_part {
+    KALLSYMS_KERNEL,
+    KALLSYMS_MODULES
+};
+
+/* Fails with EPERM if the kernel has hidden the addresses. */
+MUST_CHECK int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table);
+
+/* Reads a perf-PID.map. A later entry has its name later in the table. */
+MUST_CHECK int jit_map_parse(FILE *file, struct symbol_table *table);
+
+/* Returns NULL unless the path is that of a regular file that can be read. */
+FILE *symbol_text_open(const char *path);
+
+static inline void close_stream(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+
+#define AUTO_STREAM CLEANUP(close_stream)
