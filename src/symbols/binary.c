@@ -43,6 +43,7 @@ void binary_free(struct binary *binary)
         return;
     segments_release(&binary->segments);
     symbol_table_release(&binary->symbols);
+    sources_free(binary->sources);
     map_release(&binary->named_symbols);
     arena_release(&binary->results);
     free(binary);
@@ -171,18 +172,6 @@ static int name_best_alias(struct binary *binary, const struct symbol_entry *bes
     return 0;
 }
 
-/* A JIT compiler reuses memory, and what it wrote last is there now. */
-static const struct symbol_entry *find_latest(const struct symbol_table *table,
-                                              const struct symbol_entry *latest, uint64_t address)
-{
-    for (const struct symbol_entry *entry = latest; entry;
-         entry = symbol_table_find_next(table, entry, address)) {
-        if (entry->name > latest->name)
-            latest = entry;
-    }
-    return latest;
-}
-
 int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symbol **symbol)
 {
     uint64_t address;
@@ -194,17 +183,25 @@ int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symb
     TRY(binary_load_once(binary, &binary->symbols_once, load_symbols));
 
     address += binary->symbols_bias;
-    const struct symbol_entry *entry = symbol_table_find(&binary->symbols, address);
+    /* A JIT compiler reuses memory, and what it wrote last is there now. */
+    const struct symbol_entry *entry = binary->spec.kind == BINARY_JIT
+                                           ? symbol_table_find_latest(&binary->symbols, address)
+                                           : symbol_table_find(&binary->symbols, address);
     if (!entry)
         return 0;
 
     pthread_mutex_lock(&binary->results_lock);
     if (binary->spec.kind == BINARY_JIT)
-        result = name_entry(binary, find_latest(&binary->symbols, entry, address), 0, symbol);
+        result = name_entry(binary, entry, 0, symbol);
     else
         result = name_best_alias(binary, entry, address, address - offset, symbol);
     pthread_mutex_unlock(&binary->results_lock);
     return result;
+}
+
+static int load_sources(struct binary *binary)
+{
+    return sources_open(binary, &binary->sources);
 }
 
 static int find_frames(struct binary *binary, uint64_t offset, struct source_frames *frames)
@@ -214,7 +211,8 @@ static int find_frames(struct binary *binary, uint64_t offset, struct source_fra
     if (result <= 0)
         return result;
 
-    return (int)frames->inner_first.count;
+    TRY(binary_load_once(binary, &binary->sources_once, load_sources));
+    return binary->sources ? sources_find(binary->sources, address, frames) : 0;
 }
 
 int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)

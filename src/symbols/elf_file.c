@@ -43,6 +43,11 @@ int image_open_path(const char *path, struct image *image)
         image_close(image);
         return failure(ENOEXEC, "%s is not an ELF file", path);
     }
+    image->path = mem_strdup(path);
+    if (!image->path) {
+        image_close(image);
+        return -ENOMEM;
+    }
     return 0;
 }
 
@@ -68,6 +73,7 @@ void image_close(struct image *image)
 {
     elf_end(image->elf);
     free(image->bytes);
+    free(image->path);
     *image = (struct image){0};
 }
 

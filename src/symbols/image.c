@@ -7,6 +7,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/search.h"
 
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <zlib.h>
@@ -172,5 +173,30 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
         image_close(image);
         *image = debug;
     }
+    return search.result;
+}
+
+int image_open_shared_debug(const struct image *debug, struct image *shared)
+{
+    struct search search = {.found = shared};
+    struct section section;
+
+    *shared = (struct image){0};
+    Elf_Data *data =
+        section_named(debug->elf, ".gnu_debugaltlink", &section) ? section_data(&section) : NULL;
+    if (!data || !debug->path)
+        return 0;
+
+    struct cursor link = cursor_over(data->d_buf, data->d_size, false);
+    const char *name = cursor_string(&link);
+    search.build_id.size = MIN(cursor_left(&link), sizeof(search.build_id.bytes));
+    memcpy(search.build_id.bytes, link.next, search.build_id.size);
+
+    search_debug_by_id(&search);
+    AUTO_FREE char *origin = realpath(debug->path, NULL);
+    if (name[0] == '/')
+        search_try(&search, "%s", name);
+    else if (origin)
+        search_try(&search, "%s/%s", dirname(origin), name);
     return search.result;
 }

@@ -14,6 +14,7 @@ enum image_role {
 struct image {
     Elf *elf;    /* NULL if the file is missing, damaged or not the one that ran */
     void *bytes; /* what `elf` reads, if it is not a file */
+    char *path;  /* where it was found, if it is a file */
 };
 
 /* Holds no file descriptor afterwards. Fails only for want of memory. */

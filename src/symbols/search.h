@@ -7,3 +7,7 @@
 
 /* The path of one of a binary's files in perf's cache. Returns false if there can be none. */
 bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX]);
+
+/* Opens the file into which dwz moved what `debug` shares with others. `elf` is NULL without one.
+ */
+MUST_CHECK int image_open_shared_debug(const struct image *debug, struct image *shared);

@@ -137,6 +137,19 @@ const struct symbol_entry *symbol_table_find_next(const struct symbol_table *tab
     return entry > table->entries ? covering(table->entries, entry - 1, address) : NULL;
 }
 
+const struct symbol_entry *symbol_table_find_latest(const struct symbol_table *table,
+                                                    uint64_t address)
+{
+    const struct symbol_entry *latest = symbol_table_find(table, address);
+
+    for (const struct symbol_entry *entry = latest; entry;
+         entry = symbol_table_find_next(table, entry, address)) {
+        if (entry->name > latest->name)
+            latest = entry;
+    }
+    return latest;
+}
+
 const struct symbol_entry *symbol_table_find_name(const struct symbol_table *table,
                                                   const char *name)
 {

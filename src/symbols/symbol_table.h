@@ -14,7 +14,7 @@ enum symbol_binding {
 struct symbol_entry {
     uint64_t start;
     uint32_t size;
-    uint32_t name;  /* an offset in `names` */
+    uint32_t name;  /* an offset in `names`, or any number in a table without names */
     uint32_t outer; /* how far back the nearest entry is that covers `start`; 0 if none does */
     uint16_t binding;
     uint16_t is_plt;
@@ -55,6 +55,10 @@ const struct symbol_entry *symbol_table_find(const struct symbol_table *table, u
 const struct symbol_entry *symbol_table_find_next(const struct symbol_table *table,
                                                   const struct symbol_entry *entry,
                                                   uint64_t address);
+
+/* Of the entries that cover `address`, the one with the highest `name`. */
+const struct symbol_entry *symbol_table_find_latest(const struct symbol_table *table,
+                                                    uint64_t address);
 
 /* A linear search. */
 const struct symbol_entry *symbol_table_find_name(const struct symbol_table *table,
