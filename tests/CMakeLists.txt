@@ -25,3 +25,7 @@ endforeach()
 
 # The flag parser belongs to the command, not to the library.
 target_sources(cli_flags_c PRIVATE ../src/cli/flags.c)
+
+# Lets the Python tests ask src/symbols about any address.
+add_executable(symbols_lookup symbols/lookup.c)
+target_link_libraries(symbols_lookup PRIVATE perk_core)
