@@ -1,0 +1,59 @@
+"""The scripts that judge the project must be able to fail it."""
+
+import sys
+
+import pytest
+
+from support.tools import ROOT, need
+
+LAYER_CASES = [
+    ("views/a.c", '#include "symbols/binary.h"\n#include <sys/stat.h>', ""),
+    ("kernel/a.c", '#include "format/event.h"\nsyscall(SYS_perf_event_open);', ""),
+    ("cli/a.c", '/* perf_event_open() */ puts("perf_event_open(2)");', ""),
+    ("base/a.h", '\n#include "format/event.h"', "a.h:2: base may not use format"),
+    ("views/deep/a.c", "# include <kernel/ring.h>", "views may not use kernel"),
+    ("base/a.c", '#include "../cli/flags.h"', "without '..'"),
+    ("record/a.c", "/*\n*/\nsyscall(__NR_perf_event_open);", "a.c:3: only kernel may call"),
+    ("record/a.c", "hooks->perf_event_open(attr);", "only kernel may call"),
+    ("util/a.c", "", "not in a known layer"),
+]
+
+CMOCKA_LOG = """[ RUN      ] good
+[       OK ] good
+[ RUN      ] absent
+no such device
+[  SKIPPED ] absent
+[  SKIPPED ] 1 test(s), listed below:
+[  SKIPPED ] absent
+"""
+
+PYTEST_MODULE = """import pytest
+def test_good(): pass
+def test_bad(): assert False
+def test_absent(): pytest.skip("no such tool")
+"""
+
+
+@pytest.mark.parametrize("path, source, fault", LAYER_CASES)
+def test_the_layer_check(work, path, source, fault):
+    file = work / "src" / path
+    file.parent.mkdir(parents=True)
+    file.write_text(source)
+    script = ROOT / "scripts/check_layers.py"
+    assert fault in work.run(sys.executable, script, "src", status=1 if fault else 0).stderr
+
+
+def test_cases_are_counted_and_a_program_that_dies_is_a_failure(work):
+    need("ctest")
+    (work / "log").write_text(CMOCKA_LOG)
+    (work / "test_module.py").write_text(PYTEST_MODULE)
+    (work / "CTestTestfile.cmake").write_text(
+        'add_test(whole cat log)\nadd_test(leaky sh -c "cat log; exit 23")\n'
+        f"add_test(py {sys.executable} -m pytest test_module.py --junit-xml=tests/reports/py.xml)\n"
+    )
+    done = work.run(sys.executable, ROOT / "scripts/run_tests.py", ".", status=None)
+    assert done.returncode != 0
+    assert done.stdout.endswith("\n3 passed, 2 failed, 3 skipped\n")
+    assert "skipped: whole: absent (no such device)" in done.stdout
+    assert "skipped: py: test_absent (no such tool)" in done.stdout
+    assert "failed: leaky: the program as a whole" in done.stdout
