@@ -33,6 +33,9 @@ struct binary {
     struct once sources_once;
     struct sources *sources; /* NULL without DWARF */
 
+    struct once cfi_once;
+    struct cfi_table *cfi; /* NULL if there is no file to read */
+
     pthread_mutex_t results_lock; /* guards the next two */
     struct arena results;
     struct map named_symbols; /* struct symbol_entry * -> struct symbol * */

@@ -1,0 +1,211 @@
+#include "session/unwind.h"
+
+#include "session/resolver.h"
+#include "session/unwind_step.h"
+
+#define ARM64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+struct walk {
+    const struct delivery *delivery;
+    struct frames *frames;
+    size_t max_frames;
+    bool tracks_all_registers;
+    uint64_t address_mask; /* clears the signature of a return address */
+    struct unwind_state state;
+    enum cfi_result result; /* of the last step */
+};
+
+struct place {
+    struct frame frame;
+    uint64_t rule;
+};
+
+/* Signatures take the bits that the kernel's address size leaves; stacks lie near its top. */
+static uint64_t guess_address_mask(uint64_t addresses)
+{
+    static const uint8_t address_sizes[] = {39, 42, 47};
+
+    for (size_t i = 0; i < COUNT_OF(address_sizes); i++)
+        if (addresses >> address_sizes[i] == 0)
+            return (UINT64_C(1) << address_sizes[i]) - 1;
+    return ARM64_ADDRESS_MASK;
+}
+
+static inline int find_place(const struct walk *walk, uint64_t address, struct place *place)
+{
+    place->frame.address = address;
+    TRY(resolve_address(walk->delivery, PERF_RECORD_MISC_USER, address, &place->frame.location));
+    return location_rule(place->frame.location, &place->rule);
+}
+
+static inline int find_call(const struct walk *walk, uint64_t return_address, struct place *place)
+{
+    TRY(find_place(walk, (return_address & walk->address_mask) - 1, place));
+    /* A stack that the program allocated itself can lie low, which makes the guess too small. */
+    if (UNLIKELY(place->rule == RULE_NOT_CODE) && walk->address_mask < ARM64_ADDRESS_MASK)
+        return find_place(walk, (return_address & ARM64_ADDRESS_MASK) - 1, place);
+    return 0;
+}
+
+/*
+ * In code without rules the link register is the caller's address, or is left from a call that this
+ * function made. It is the former if it points elsewhere and no frame record holds it yet.
+ */
+static int link_register_is_caller(const struct walk *walk, const struct place *here, bool *answer)
+{
+    const struct unwind_state *state = &walk->state;
+    const struct unwind_machine *machine = state->machine;
+    struct place target;
+    uint64_t recorded;
+
+    *answer = false;
+    if (!machine->has_link_register || !state->interrupted ||
+        !cfi_register_is_known(&state->registers, machine->return_column) ||
+        !cfi_register_is_known(&state->registers, machine->fp))
+        return 0;
+    uint64_t link = state->registers.values[machine->return_column];
+    uint64_t fp = state->registers.values[machine->fp];
+    if (stack_copy_read(&state->stack, fp + machine->word_size, &recorded) && recorded == link)
+        return 0;
+
+    TRY(find_call(walk, link, &target));
+    *answer = target.rule != RULE_NOT_CODE &&
+              (target.rule != RULE_MISSING ||
+               target.frame.location->key.binary != here->frame.location->key.binary);
+    return 0;
+}
+
+static int step_without_rules(struct walk *walk, const struct place *here)
+{
+    bool is_leaf;
+
+    TRY(link_register_is_caller(walk, here, &is_leaf));
+    walk->result =
+        is_leaf ? step_by_link_register(&walk->state) : step_by_frame_pointer(&walk->state);
+    return 0;
+}
+
+static int step_with_all_registers(struct walk *walk, const struct place *here)
+{
+    const struct location_key *key = &here->frame.location->key;
+    struct unwind_state *state = &walk->state;
+    const struct cfi_row *row;
+
+    TRY(binary_find_cfi_row(key->binary, key->offset, &row));
+    if (row->kind == CFI_ROW_CALL && cfi_register_is_known(&state->registers, state->machine->sp))
+        walk->result = step_by_row(state, row);
+    else
+        walk->result = step_by_packed_rule(state, here->rule);
+    return 0;
+}
+
+static int step_slowly(struct walk *walk, const struct place *here)
+{
+    struct unwind_state *state = &walk->state;
+    bool follows_call = !state->interrupted;
+
+    if (rule_kind(here->rule) == RULE_FROM_SP || rule_kind(here->rule) == RULE_FROM_FP)
+        return step_with_all_registers(walk, here);
+
+    const struct cfi_row *row =
+        rule_kind(here->rule) == RULE_ROW ? (const void *)(uintptr_t)here->rule : NULL;
+    if ((!row || row->kind == CFI_ROW_SIGNAL) && step_over_arm64_signal(state))
+        walk->result = CFI_OK;
+    else if (row)
+        walk->result = step_by_row(state, row);
+    else
+        return step_without_rules(walk, here);
+
+    /* A handler "returns" to the first instruction of the trampoline, which no call precedes. */
+    if (walk->result == CFI_OK && state->interrupted && follows_call) {
+        struct frame *trampoline = vec_last(walk->frames);
+        return resolve_address(walk->delivery, PERF_RECORD_MISC_USER, ++trampoline->address,
+                               &trampoline->location);
+    }
+    return 0;
+}
+
+/* Between two functions without rules, only a chain that goes on shows that fp was a frame pointer.
+ */
+static bool frame_chain_goes_on(const struct unwind_state *state)
+{
+    return state->registers.values[state->machine->fp] == 0 || frame_pointer_is_plausible(state);
+}
+
+static int walk_frames(struct walk *walk)
+{
+    struct unwind_state *state = &walk->state;
+    const uint64_t *pc = &state->registers.values[state->machine->pc];
+    struct place here;
+
+    TRY(find_place(walk, *pc, &here));
+    for (;;) {
+        enum rule_kind kind = rule_kind(here.rule);
+
+        TRY(vec_push(walk->frames, here.frame));
+        if (kind == RULE_OUTERMOST || walk->frames->count == walk->max_frames)
+            return 0;
+
+        if (LIKELY((kind == RULE_FROM_SP || kind == RULE_FROM_FP) && !walk->tracks_all_registers))
+            walk->result = step_by_packed_rule(state, here.rule);
+        else
+            TRY(step_slowly(walk, &here));
+        if (walk->result != CFI_OK)
+            return 0;
+
+        TRY(UNLIKELY(state->interrupted) ? find_place(walk, *pc, &here)
+                                         : find_call(walk, *pc, &here));
+        if (here.rule == RULE_NOT_CODE)
+            return 0;
+        if (UNLIKELY(kind >= RULE_MISSING) && here.rule == RULE_MISSING && !state->interrupted &&
+            !frame_chain_goes_on(state))
+            return 0;
+    }
+}
+
+static int walk_sample(struct walk *walk, const struct unwind_machine *machine)
+{
+    const struct sample *sample = &walk->delivery->sample;
+    struct unwind_state *state = &walk->state;
+    const uint64_t *values = state->registers.values;
+
+    unwind_machine_load(machine, &sample->user_registers, &state->registers);
+    walk->result = CFI_OK;
+    if (!cfi_register_is_known(&state->registers, machine->pc) ||
+        !cfi_register_is_known(&state->registers, machine->sp))
+        return 0;
+
+    state->machine = machine;
+    state->interrupted = true;
+    state->stack = (struct stack_copy){.bytes = sample->stack,
+                                       .start = values[machine->sp],
+                                       .size = MIN(sample->stack_size, ~values[machine->sp]),
+                                       .word_size = machine->word_size};
+    walk->address_mask = machine->signs_addresses
+                             ? guess_address_mask(values[machine->sp] | values[machine->pc])
+                             : UINT64_MAX;
+    return walk_frames(walk);
+}
+
+int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t max_frames,
+                      struct frames *frames)
+{
+    const struct sample_registers *sampled = &delivery->sample.user_registers;
+    const struct unwind_machine *user_machine = unwind_machine_of_sample(machine, sampled->abi);
+    struct walk walk = {.delivery = delivery, .frames = frames, .max_frames = max_frames};
+    size_t first = frames->count;
+
+    if (!user_machine || !sampled->values || first >= max_frames)
+        return 0;
+    TRY(walk_sample(&walk, user_machine));
+
+    /* Packed rules follow only sp and fp. Where a frame needs more, start again and keep all. */
+    if (walk.result == CFI_UNKNOWN_REGISTER) {
+        frames->count = first;
+        walk.tracks_all_registers = true;
+        TRY(walk_sample(&walk, user_machine));
+    }
+    if (walk.result == CFI_OUTSIDE_COPY)
+        frames->cut = true;
+    return 0;
+}

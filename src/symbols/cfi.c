@@ -1,0 +1,256 @@
+#include "symbols/cfi.h"
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "symbols/binary_internal.h"
+#include "symbols/elf_file.h"
+
+#include <dwarf.h>
+
+struct address_range {
+    uint64_t start;
+    uint64_t size;
+};
+
+struct cfi_table {
+    struct binary *binary;
+    uint16_t machine;
+    VEC(struct address_range) stubs;
+
+    pthread_mutex_t lock; /* guards the rest */
+    struct image code;
+    Dwarf_CFI *eh_frame;
+    bool looked_for_debug_frame;
+    struct image debug;
+    Dwarf *dwarf;
+    struct intern_table rows; /* their expressions belong to libdw's handles */
+    struct map rows_by_address;
+};
+
+/* In rows_by_address, which cannot hold NULL. */
+static const struct cfi_row no_row;
+
+union row_buffer {
+    struct cfi_row row;
+    char bytes[sizeof(struct cfi_row) + CFI_REGISTER_COUNT * sizeof(struct cfi_rule)];
+};
+
+static bool set_register_base(struct cfi_rule *rule, uint64_t number, uint64_t offset)
+{
+    rule->base = (uint16_t)number;
+    rule->offset = (int64_t)offset;
+    return number < CFI_REGISTER_COUNT;
+}
+
+static bool read_cfa_rule(Dwarf_Frame *frame, struct cfi_rule *rule)
+{
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (dwarf_frame_cfa(frame, &operations, &count) != 0 || count == 0)
+        return false;
+    if (count == 1 && operations->atom == DW_OP_bregx)
+        return set_register_base(rule, operations->number, operations->number2);
+    rule->base = CFI_BASE_EXPRESSION;
+    rule->expression = (struct cfi_expression){operations, count};
+    return true;
+}
+
+enum register_state {
+    REGISTER_HAS_RULE,
+    REGISTER_SAME,
+    REGISTER_UNDEFINED,
+    REGISTER_UNREADABLE,
+};
+
+static enum register_state read_register_rule(Dwarf_Frame *frame, int number, struct cfi_rule *rule)
+{
+    Dwarf_Op simple[3];
+    Dwarf_Op *operations;
+    size_t count;
+
+    if (dwarf_frame_register(frame, number, simple, &operations, &count) != 0)
+        return REGISTER_UNREADABLE;
+    if (count == 0)
+        return operations ? REGISTER_UNDEFINED : REGISTER_SAME;
+
+    *rule = (struct cfi_rule){.target = (uint16_t)number};
+    if (operations == simple && simple[0].atom == DW_OP_regx)
+        return set_register_base(rule, simple[0].number, 0) ? REGISTER_HAS_RULE
+                                                            : REGISTER_UNREADABLE;
+    rule->in_memory = operations[count - 1].atom != DW_OP_stack_value;
+    count -= !rule->in_memory;
+    if (operations == simple) {
+        rule->base = CFI_BASE_CFA;
+        rule->offset = count == 2 ? (int64_t)simple[1].number : 0;
+    } else {
+        rule->base = CFI_BASE_EXPRESSION;
+        rule->expression = (struct cfi_expression){operations, count};
+    }
+    return REGISTER_HAS_RULE;
+}
+
+static bool read_row(Dwarf_Frame *frame, struct cfi_row *row)
+{
+    bool is_signal;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+
+    if (return_column < 0 || return_column >= CFI_REGISTER_COUNT ||
+        !read_cfa_rule(frame, &row->cfa))
+        return false;
+    row->kind = is_signal ? CFI_ROW_SIGNAL : CFI_ROW_CALL;
+    row->return_column = (uint16_t)return_column;
+
+    /* libdw calls an untouched rbx undefined, so that is believed only of the return address. */
+    for (int number = 0; number < CFI_REGISTER_COUNT; number++) {
+        enum register_state state = read_register_rule(frame, number, &row->rules[row->rule_count]);
+
+        if (state == REGISTER_HAS_RULE)
+            row->rule_count++;
+        if (number == return_column && state == REGISTER_UNREADABLE)
+            return false;
+        if (number == return_column && state == REGISTER_UNDEFINED) {
+            *row = (struct cfi_row){.kind = CFI_ROW_OUTERMOST};
+            break;
+        }
+    }
+    return true;
+}
+
+static bool find_in_section(Dwarf_CFI *section, uint64_t address, struct cfi_row *row)
+{
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+
+    *row = (struct cfi_row){0};
+    return section && dwarf_cfi_addrframe(section, address, &frame) == 0 && read_row(frame, row);
+}
+
+/* libdw inflates every debug section as it opens a file, so first see whether that can pay. */
+static Dwarf *open_if_it_has_debug_frame(Elf *elf)
+{
+    struct section section;
+
+    if (!section_named(elf, ".debug_frame", &section) &&
+        !section_named(elf, ".zdebug_frame", &section))
+        return NULL;
+    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+static int open_debug_frame(struct cfi_table *table)
+{
+    if (table->looked_for_debug_frame)
+        return 0;
+    table->dwarf = open_if_it_has_debug_frame(table->code.elf);
+    if (!table->dwarf) {
+        TRY(image_open(table->binary, IMAGE_DEBUG, &table->debug));
+        table->dwarf = open_if_it_has_debug_frame(table->debug.elf);
+    }
+    table->looked_for_debug_frame = true;
+    return 0;
+}
+
+static bool is_in_stub(const struct cfi_table *table, uint64_t address)
+{
+    vec_each(stub, &table->stubs)
+        if (address - stub->start < stub->size)
+            return true;
+    return false;
+}
+
+static int look_up_row(struct cfi_table *table, uint64_t address, const struct cfi_row **found)
+{
+    union row_buffer buffer;
+    struct cfi_row *row = &buffer.row;
+
+    *found = &no_row;
+    if (!find_in_section(table->eh_frame, address, row)) {
+        if (is_in_stub(table, address)) {
+            *row = (struct cfi_row){.kind = CFI_ROW_STUB};
+        } else {
+            TRY(open_debug_frame(table));
+            if (!find_in_section(dwarf_getcfi(table->dwarf), address, row))
+                return 0;
+        }
+    }
+    row->machine = table->machine;
+    *found = intern(&table->rows, row, sizeof(*row) + row->rule_count * sizeof(*row->rules));
+    return *found ? 0 : -ENOMEM;
+}
+
+static int find_row(struct cfi_table *table, uint64_t address, const struct cfi_row **row)
+{
+    *row = map_get_pointer(&table->rows_by_address, address);
+    if (*row)
+        return 0;
+    TRY(look_up_row(table, address, row));
+    return map_put_pointer(&table->rows_by_address, address, *row);
+}
+
+/* Only GNU's linkers describe a PLT, and only on x86. */
+static int list_stubs(struct cfi_table *table)
+{
+    for (struct section section = {0}; section_next(table->code.elf, &section);) {
+        struct address_range range = {section.header.sh_addr, section.header.sh_size};
+
+        if (starts_with(section.name, ".plt") || strcmp(section.name, ".iplt") == 0)
+            TRY(vec_push(&table->stubs, range));
+    }
+    return 0;
+}
+
+static int load_table(struct binary *binary)
+{
+    AUTO(cfi_table) struct cfi_table *table = mem_new(struct cfi_table);
+    GElf_Ehdr header;
+
+    if (!table)
+        return -ENOMEM;
+    table->binary = binary;
+    pthread_mutex_init(&table->lock, NULL);
+    intern_init(&table->rows, 0);
+
+    TRY(image_open(binary, IMAGE_CODE, &table->code));
+    if (!table->code.elf || !gelf_getehdr(table->code.elf, &header))
+        return 0;
+    table->machine = header.e_machine;
+    table->eh_frame = dwarf_getcfi_elf(table->code.elf);
+    TRY(list_stubs(table));
+    binary->cfi = TAKE(table);
+    return 0;
+}
+
+int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
+{
+    uint64_t address;
+
+    *row = NULL;
+    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
+        return 0;
+    TRY(binary_load_once(binary, &binary->cfi_once, load_table));
+    if (!binary->cfi)
+        return 0;
+    TRY(binary_link_address(binary, offset, &address));
+
+    pthread_mutex_lock(&binary->cfi->lock);
+    int result = find_row(binary->cfi, address, row);
+    pthread_mutex_unlock(&binary->cfi->lock);
+    if (*row == &no_row)
+        *row = NULL;
+    return result;
+}
+
+void cfi_table_free(struct cfi_table *table)
+{
+    if (!table)
+        return;
+    map_release(&table->rows_by_address);
+    intern_release(&table->rows);
+    dwarf_end(table->dwarf);
+    image_close(&table->debug);
+    dwarf_cfi_end(table->eh_frame);
+    image_close(&table->code);
+    pthread_mutex_destroy(&table->lock);
+    vec_release(&table->stubs);
+    free(table);
+}
