@@ -1,0 +1,225 @@
+#include "views/flamegraph/graph.h"
+
+#include "base/hash.h"
+
+/* A label's colour lies between the two of its kind. */
+static const struct {
+    const char *name;
+    uint32_t from;
+    uint32_t to;
+} kinds[LABEL_KIND_COUNT] = {
+    [LABEL_FUNCTION] = {"function", 0xf4845f, 0xfbcb6b},
+    [LABEL_INLINED] = {"inlined", 0x74c9b0, 0xb5e0a0},
+    [LABEL_KERNEL] = {"kernel", 0x82aef2, 0xbdb8f7},
+    [LABEL_UNNAMED] = {"unnamed", 0xcdb5a2, 0xe0cfbd},
+    [LABEL_THREAD] = {"thread", 0xb4bcc8, 0xcdd3dc},
+};
+
+static uint32_t mix_colour(enum label_kind kind, uint8_t share)
+{
+    uint32_t colour = 0;
+
+    for (unsigned shift = 0; shift < 24; shift += 8) {
+        uint32_t from = kinds[kind].from >> shift & 0xff;
+        uint32_t to = kinds[kind].to >> shift & 0xff;
+        colour |= (from * (255U - share) + to * share) / 255 << shift;
+    }
+    return colour;
+}
+
+const char *label_kind_name(enum label_kind kind)
+{
+    return kinds[kind].name;
+}
+
+uint32_t label_kind_colour(enum label_kind kind)
+{
+    return mix_colour(kind, 128);
+}
+
+static enum label_kind kind_of(const struct function *function)
+{
+    if (function->is_inlined)
+        return LABEL_INLINED;
+    if (function->is_kernel)
+        return LABEL_KERNEL;
+    return function->is_unnamed ? LABEL_UNNAMED : LABEL_FUNCTION;
+}
+
+static const char *keep_as_text(struct flame_graph *graph, const char *name)
+{
+    AUTO_TEXT struct text text = {0};
+
+    text_add_name(&text, name);
+    const char *string = text_string(&text);
+    return text_status(&text) < 0 ? NULL : arena_strdup(&graph->strings, string);
+}
+
+static int add_label(struct flame_graph *graph, const char *name, const char *binary,
+                     enum label_kind kind)
+{
+    struct flame_label label = {
+        .name = keep_as_text(graph, name),
+        .binary = keep_as_text(graph, binary),
+        .kind = kind,
+        .colour = mix_colour(kind, (uint8_t)hash_bytes(name, strlen(name))),
+    };
+    return label.name && label.binary ? vec_push(&graph->labels, label) : -ENOMEM;
+}
+
+/* Adds a stack for each row. Its first entry is an id of `threads`, the rest are the namer's. */
+static int add_stacks(struct flame_graph *graph, const struct profile *profile,
+                      const struct event *event, struct stack_namer *namer,
+                      struct intern_table *threads)
+{
+    vec_each(row, &profile->rows) {
+        if (row->event != event)
+            continue;
+        const char *thread = intern_string(threads, row->thread->comm);
+        if (!thread)
+            return -ENOMEM;
+        if (__builtin_add_overflow(graph->period, row->period, &graph->period))
+            return failure(EOVERFLOW,
+                           "the periods of %s add up to more than 64 bits hold; "
+                           "the recording is damaged",
+                           event->name);
+        graph->samples += row->samples;
+        graph->has_callers |= row->depth > 0;
+
+        size_t start = graph->stack_labels.count;
+        TRY(vec_push(&graph->stack_labels, intern_id(thread)));
+        TRY(stack_namer_append(namer, row, &graph->stack_labels));
+        uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
+        TRY(vec_push(&graph->stacks, (struct flame_stack){NULL, depth, row->samples, row->period}));
+    }
+    return 0;
+}
+
+/* The functions by id, then the threads by id. */
+static int add_labels(struct flame_graph *graph, const struct stack_namer *namer,
+                      const struct intern_table *threads)
+{
+    for (uint32_t id = 0; id < stack_namer_function_count(namer); id++) {
+        const struct function *function = stack_namer_function(namer, id);
+        TRY(add_label(graph, function->name, function->binary, kind_of(function)));
+    }
+    for (uint32_t id = 0; id < intern_count(threads); id++)
+        TRY(add_label(graph, intern_at(threads, id), "", LABEL_THREAD));
+    return 0;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    const struct flame_label *a = left;
+    const struct flame_label *b = right;
+    int order = strcmp(a->name, b->name);
+
+    if (!order)
+        order = strcmp(a->binary, b->binary);
+    return order ? order : COMPARE(a->kind, b->kind);
+}
+
+/* Sorts the labels, and turns the ids in the stacks into their new places. */
+static int sort_labels(struct flame_graph *graph, uint32_t first_thread)
+{
+    size_t count = graph->labels.count;
+    AUTO_FREE struct flame_label *by_id = mem_copy(graph->labels.items, count * sizeof(*by_id));
+    AUTO_FREE uint32_t *places = mem_zeroed(count, sizeof(*places));
+    if (!by_id || !places)
+        return -ENOMEM;
+
+    vec_sort(&graph->labels, compare_labels);
+    for (size_t id = 0; id < count; id++) {
+        const struct flame_label *label =
+            bsearch(&by_id[id], graph->labels.items, count, sizeof(*label), compare_labels);
+        places[id] = (uint32_t)(label - graph->labels.items);
+    }
+
+    uint32_t *labels = graph->stack_labels.items;
+    vec_each(stack, &graph->stacks) {
+        labels[0] += first_thread;
+        for (uint32_t row = 0; row < stack->depth; row++)
+            labels[row] = places[labels[row]];
+        stack->labels = labels;
+        labels += stack->depth;
+    }
+    return 0;
+}
+
+uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b)
+{
+    uint32_t limit = MIN(a->depth, b->depth);
+    uint32_t depth = 0;
+
+    while (depth < limit && a->labels[depth] == b->labels[depth])
+        depth++;
+    return depth;
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const struct flame_stack *a = left;
+    const struct flame_stack *b = right;
+    uint32_t shared = flame_stacks_shared_depth(a, b);
+
+    if (shared == a->depth || shared == b->depth)
+        return COMPARE(b->depth, a->depth);
+    return COMPARE(a->labels[shared], b->labels[shared]);
+}
+
+static void sort_and_merge_stacks(struct flame_graph *graph)
+{
+    struct flame_stack *last = graph->stacks.items;
+
+    vec_sort(&graph->stacks, compare_stacks);
+    for (size_t i = 1; i < graph->stacks.count; i++) {
+        const struct flame_stack *stack = &graph->stacks.items[i];
+        if (compare_stacks(last, stack) != 0) {
+            *++last = *stack;
+        } else {
+            last->samples += stack->samples;
+            last->period += stack->period;
+        }
+    }
+    graph->stacks.count = (size_t)(last - graph->stacks.items) + 1;
+}
+
+static int fill(struct flame_graph *graph, const struct profile *profile, const struct event *event)
+{
+    AUTO(stack_namer) struct stack_namer *namer = NULL;
+    CLEANUP(intern_release) struct intern_table threads;
+
+    intern_init(&threads, 0);
+    TRY(stack_namer_new(profile, &namer));
+    TRY(add_stacks(graph, profile, event, namer, &threads));
+    if (!graph->stacks.count)
+        return 0;
+    TRY(add_labels(graph, namer, &threads));
+    TRY(sort_labels(graph, stack_namer_function_count(namer)));
+    sort_and_merge_stacks(graph);
+    return 0;
+}
+
+int flame_graph_new(const struct profile *profile, const struct event *event,
+                    struct flame_graph **graph)
+{
+    AUTO(flame_graph) struct flame_graph *made = mem_new(struct flame_graph);
+    if (!made || !(made->event_name = keep_as_text(made, event->name)))
+        return -ENOMEM;
+
+    made->counts_nanoseconds =
+        event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                   event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+    TRY(fill(made, profile, event));
+    *graph = TAKE(made);
+    return 0;
+}
+
+void flame_graph_free(struct flame_graph *graph)
+{
+    vec_release(&graph->labels);
+    vec_release(&graph->stacks);
+    vec_release(&graph->stack_labels);
+    arena_release(&graph->strings);
+    free(graph);
+}

@@ -1,0 +1,56 @@
+/*
+ * What a flame graph shows: the distinct stacks of one event, sorted. No tree is built. A frame
+ * of the picture is a run of neighbouring stacks that agree from the root up to its row.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "views/named_stack.h"
+
+enum label_kind {
+    LABEL_FUNCTION,
+    LABEL_INLINED,
+    LABEL_KERNEL,
+    LABEL_UNNAMED,
+    LABEL_THREAD,
+    LABEL_KIND_COUNT
+};
+
+/* What a frame says. The strings have been through text_add_name(). */
+struct flame_label {
+    const char *name;
+    const char *binary; /* "" for a thread */
+    enum label_kind kind;
+    uint32_t colour; /* 0xRRGGBB */
+};
+
+struct flame_stack {
+    const uint32_t *labels; /* indexes of the graph's labels: the thread, then outermost first */
+    uint32_t depth;
+    uint64_t samples;
+    uint64_t period;
+};
+
+struct flame_graph {
+    const char *event_name;
+    bool counts_nanoseconds;
+    bool has_callers;
+    uint64_t samples;
+    uint64_t period;
+    VEC(struct flame_label) labels; /* by name */
+    VEC(struct flame_stack) stacks; /* by label, and after the longer stacks that start with it */
+    named_stack stack_labels;
+    struct arena strings;
+};
+
+MUST_CHECK int flame_graph_new(const struct profile *profile, const struct event *event,
+                               struct flame_graph **graph);
+void flame_graph_free(struct flame_graph *graph);
+DEFINE_AUTO(flame_graph)
+
+/* The number of rows, from the root, in which two stacks agree. */
+uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b);
+
+/* For the legend. */
+const char *label_kind_name(enum label_kind kind);
+uint32_t label_kind_colour(enum label_kind kind);
