@@ -1,0 +1,172 @@
+#include "kernel/counters.h"
+
+#include "format/attr_size.h"
+#include "kernel/hooks.h"
+
+#include <inttypes.h>
+
+struct opener {
+    struct counters *counters;
+    struct counter_target target;
+    bool has_narrowed;
+    bool has_fallen_back;
+};
+
+static void close_from(struct counters *counters, size_t first)
+{
+    while (counters->list.count > first)
+        KERNEL_CALL(close, counters->list.items[--counters->list.count].fd);
+}
+
+/* On every CPU or on none. Sets no message. The list has room. */
+static int open_on_all_cpus(struct opener *opener, struct perf_event_attr *attr)
+{
+    struct counters *counters = opener->counters;
+    size_t first = counters->list.count;
+
+    vec_each(cpu, &opener->target.cpus->numbers) {
+        attr->size = attr_smallest_size(attr);
+        int fd =
+            KERNEL_CALL(perf_event_open, attr, opener->target.pid, *cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd < 0) {
+            close_from(counters, first);
+            return fd;
+        }
+        counters->list.items[counters->list.count++] = (struct counter){.fd = fd};
+    }
+    return 0;
+}
+
+static int open_at_best_precision(struct opener *opener, struct event_spec *spec)
+{
+    bool searches = spec->wants_most_precise && spec->attr.type != PERF_TYPE_SOFTWARE;
+    if (searches)
+        spec->attr.precise_ip = 3;
+
+    int result = open_on_all_cpus(opener, &spec->attr);
+    while (result < 0 && searches && spec->attr.precise_ip) {
+        spec->attr.precise_ip--;
+        result = open_on_all_cpus(opener, &spec->attr);
+    }
+    return result;
+}
+
+/* Newest first. Returns false if none is left. */
+static bool drop_optional_bit(struct perf_event_attr *attr)
+{
+    if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
+        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    else if (attr->build_id) /* 5.12 */
+        attr->build_id = 0;
+    else if (attr->ksymbol) /* 5.1 */
+        attr->ksymbol = 0;
+    else if (attr->exclude_guest) /* which some PMUs cannot tell */
+        attr->exclude_guest = 0;
+    else
+        return false;
+    return true;
+}
+
+static int rename_spec(struct event_spec *spec, char *name)
+{
+    if (!name)
+        return -ENOMEM;
+    free(spec->name);
+    spec->name = name;
+    return 0;
+}
+
+static int narrow_to_user_space(struct event_spec *spec)
+{
+    spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
+    return rename_spec(spec, mem_printf(strchr(spec->name, ':') ? "%su" : "%s:u", spec->name));
+}
+
+static int fall_back_to_clock(struct event_spec *spec)
+{
+    spec->attr.type = PERF_TYPE_SOFTWARE;
+    spec->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    return rename_spec(spec, mem_printf("cpu-clock%s", strchrnul(spec->name, ':')));
+}
+
+static bool lacks_cycles(const struct perf_event_attr *attr, int result)
+{
+    /* With EOPNOTSUPP there is a counter but no interrupt, unless it is about the precision. */
+    bool is_missing = result == -ENOENT || result == -ENODEV || result == -ENXIO ||
+                      (result == -EOPNOTSUPP && !attr->precise_ip);
+    return is_missing && attr->type == PERF_TYPE_HARDWARE &&
+           attr->config == PERF_COUNT_HW_CPU_CYCLES;
+}
+
+static int open_event(struct opener *opener, struct event_spec *spec, const struct policy *policy)
+{
+    for (int result; (result = open_at_best_precision(opener, spec)) < 0;) {
+        bool is_denied = result == -EACCES || result == -EPERM;
+
+        if (is_denied && !spec->attr.exclude_kernel && !spec->has_chosen_levels) {
+            TRY(narrow_to_user_space(spec));
+            opener->has_narrowed = true;
+        } else if (lacks_cycles(&spec->attr, result)) {
+            TRY(fall_back_to_clock(spec));
+            opener->has_fallen_back = true;
+        } else if (result != -EINVAL || !drop_optional_bit(&spec->attr)) {
+            return policy_explain_open(policy, result, spec->name, &spec->attr);
+        }
+    }
+    return 0;
+}
+
+int counters_open(struct counters *counters, struct event_specs *specs,
+                  struct counter_target target, const struct policy *policy,
+                  const struct notifier *notifier)
+{
+    struct opener opener = {.counters = counters, .target = target};
+
+    counters->cpu_count = target.cpus->numbers.count;
+    TRY(vec_reserve(&counters->list, specs->list.count * counters->cpu_count));
+    vec_each(spec, &specs->list)
+        TRY(open_event(&opener, spec, policy));
+    vec_each(counter, &counters->list) {
+        int result = KERNEL_CALL(id, counter->fd, &counter->id);
+        if (result < 0)
+            return kernel_failure(result, "get the id of an event");
+    }
+
+    if (opener.has_fallen_back)
+        notify(notifier, "this machine cannot sample cycles; using cpu-clock");
+    if (opener.has_narrowed)
+        notify(notifier,
+               "measuring user space only: kernel.perf_event_paranoid is %" PRId64
+               ", and the kernel needs 1 or less, or CAP_PERFMON",
+               policy->paranoid);
+    return 0;
+}
+
+void counters_release(struct counters *counters)
+{
+    close_from(counters, 0);
+    vec_release(&counters->list);
+}
+
+int counters_disable(const struct counters *counters)
+{
+    vec_each(counter, &counters->list) {
+        int result = KERNEL_CALL(disable, counter->fd, 0);
+        if (result < 0)
+            return kernel_failure(result, "disable an event");
+    }
+    return 0;
+}
+
+int counter_read_lost(const struct counter *counter, uint64_t *lost)
+{
+    struct {
+        uint64_t value, id, lost;
+    } reading = {0};
+
+    ssize_t size = KERNEL_CALL(read, counter->fd, &reading, sizeof(reading));
+    if (size < 0)
+        return kernel_failure((int)size, "read an event");
+    *lost = reading.lost;
+    return 0;
+}

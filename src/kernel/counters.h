@@ -1,0 +1,43 @@
+/* Opens events on a set of CPUs, settling for less where the kernel or the hardware demands it. */
+#pragma once
+
+#include "base/notify.h"
+#include "kernel/cpus.h"
+#include "kernel/event_syntax.h"
+#include "kernel/policy.h"
+
+struct counter {
+    int fd;
+    uint64_t id;
+};
+
+/* One counter for each event and CPU. A zeroed one is empty. */
+struct counters {
+    VEC(struct counter) list;
+    size_t cpu_count;
+};
+
+struct counter_target {
+    pid_t pid;
+    const struct cpu_list *cpus;
+};
+
+/*
+ * Leaves in `specs` what was really opened: cpu-clock for cycles without a PMU, user space only
+ * for want of privilege, and no attr bit that the kernel is too old for. The first two get a note.
+ */
+MUST_CHECK int counters_open(struct counters *counters, struct event_specs *specs,
+                             struct counter_target target, const struct policy *policy,
+                             const struct notifier *notifier);
+void counters_release(struct counters *counters);
+
+static inline const struct counter *counters_at(const struct counters *counters, size_t event,
+                                                size_t cpu_index)
+{
+    return &counters->list.items[event * counters->cpu_count + cpu_index];
+}
+
+MUST_CHECK int counters_disable(const struct counters *counters);
+
+/* How many records found the ring full. The read_format is PERF_FORMAT_ID | PERF_FORMAT_LOST. */
+MUST_CHECK int counter_read_lost(const struct counter *counter, uint64_t *lost);

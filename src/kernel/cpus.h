@@ -1,0 +1,20 @@
+/* Sets of CPUs, and of anything else that sysfs lists as in "0-3,8". */
+#pragma once
+
+#include "base/vec.h"
+
+enum {
+    CPU_LIMIT = 1 << 16
+};
+
+/* In ascending order. A zeroed one is empty. */
+struct cpu_list {
+    VEC(int) numbers;
+};
+
+#define AUTO_CPU_LIST CLEANUP(cpu_list_release)
+
+MUST_CHECK int cpu_list_parse(struct cpu_list *list, const char *text);
+MUST_CHECK int cpu_list_read(struct cpu_list *list, const char *path);
+MUST_CHECK int cpu_list_online(struct cpu_list *list);
+void cpu_list_release(struct cpu_list *list);

@@ -1,0 +1,131 @@
+#include "kernel/hooks.h"
+
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static long or_errno(long result)
+{
+    return result < 0 ? -errno : result;
+}
+
+static int real_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
+                     unsigned long flags)
+{
+    (void)user;
+    return or_errno(syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, flags));
+}
+
+/* The kernel takes the whole register, so a narrower argument is widened first. */
+#define REAL_IOCTL(member, request, type)                             \
+    static int real_##member(void *user, int fd, type argument)       \
+    {                                                                 \
+        (void)user;                                                   \
+        return or_errno(ioctl(fd, request, (unsigned long)argument)); \
+    }
+
+REAL_IOCTL(enable, PERF_EVENT_IOC_ENABLE, unsigned)
+REAL_IOCTL(disable, PERF_EVENT_IOC_DISABLE, unsigned)
+REAL_IOCTL(refresh, PERF_EVENT_IOC_REFRESH, int)
+REAL_IOCTL(reset, PERF_EVENT_IOC_RESET, unsigned)
+REAL_IOCTL(set_output, PERF_EVENT_IOC_SET_OUTPUT, int)
+REAL_IOCTL(set_filter, PERF_EVENT_IOC_SET_FILTER, const char *)
+REAL_IOCTL(id, PERF_EVENT_IOC_ID, uint64_t *)
+REAL_IOCTL(set_bpf, PERF_EVENT_IOC_SET_BPF, int)
+REAL_IOCTL(pause_output, PERF_EVENT_IOC_PAUSE_OUTPUT, uint32_t)
+REAL_IOCTL(query_bpf, PERF_EVENT_IOC_QUERY_BPF, struct perf_event_query_bpf *)
+REAL_IOCTL(modify_attributes, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, struct perf_event_attr *)
+
+static int real_period(void *user, int fd, uint64_t period)
+{
+    (void)user;
+    return or_errno(ioctl(fd, PERF_EVENT_IOC_PERIOD, &period));
+}
+
+static ssize_t real_read(void *user, int fd, void *buffer, size_t size)
+{
+    (void)user;
+    return or_errno(read(fd, buffer, size));
+}
+
+static int real_close(void *user, int fd)
+{
+    (void)user;
+    return or_errno(close(fd));
+}
+
+static int real_mmap(void *user, int fd, size_t size, int protection, uint64_t offset,
+                     void **address)
+{
+    (void)user;
+    void *mapped = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
+    if (mapped == MAP_FAILED)
+        return -errno;
+    *address = mapped;
+    return 0;
+}
+
+static int real_munmap(void *user, void *address, size_t size)
+{
+    (void)user;
+    return or_errno(munmap(address, size));
+}
+
+static int real_poll(void *user, struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+    (void)user;
+    return or_errno(poll(fds, count, timeout_ms));
+}
+
+static const struct perk_hooks real_hooks = {
+    .size = sizeof(real_hooks),
+    .perf_event_open = real_open,
+    .enable = real_enable,
+    .disable = real_disable,
+    .refresh = real_refresh,
+    .reset = real_reset,
+    .period = real_period,
+    .set_output = real_set_output,
+    .set_filter = real_set_filter,
+    .id = real_id,
+    .set_bpf = real_set_bpf,
+    .pause_output = real_pause_output,
+    .query_bpf = real_query_bpf,
+    .modify_attributes = real_modify_attributes,
+    .read = real_read,
+    .close = real_close,
+    .mmap = real_mmap,
+    .munmap = real_munmap,
+    .poll = real_poll,
+};
+
+static _Thread_local struct perk_hooks thread_hooks; /* its size is 0 while none are set */
+
+const struct perk_hooks *hooks_current(void)
+{
+    return thread_hooks.size ? &thread_hooks : &real_hooks;
+}
+
+const struct perk_hooks *perk_real_hooks(void)
+{
+    return &real_hooks;
+}
+
+int perk_set_thread_hooks(const struct perk_hooks *hooks)
+{
+    if (!hooks || hooks->size < offsetof(struct perk_hooks, perf_event_open) ||
+        hooks->size % sizeof(void *))
+        return failure(EINVAL, "the size of a hooks table must be sizeof(struct perk_hooks)");
+
+    struct perk_hooks copy = {0};
+    memcpy(&copy, hooks, MIN(hooks->size, sizeof(copy)));
+    copy.size = sizeof(copy);
+    thread_hooks = copy;
+    return 0;
+}
+
+void perk_clear_thread_hooks(void)
+{
+    thread_hooks.size = 0;
+}

@@ -1,0 +1,162 @@
+#include "kernel/policy.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum {
+    PARANOID_ALLOWS_KERNEL = 1,
+    PARANOID_ALLOWS_USER = 2,
+};
+
+static int64_t read_setting(const char *path, int64_t otherwise)
+{
+    char line[32];
+    return file_read_line(path, line, sizeof(line)) < 0 ? otherwise : strtoll(line, NULL, 10);
+}
+
+static uint64_t read_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) < 0 ? RLIM_INFINITY : limit.rlim_cur;
+}
+
+static bool has_capability(unsigned capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+/* Root in a user namespace has every capability there, and none that perf events ask for. */
+static bool is_in_user_namespace(void)
+{
+    char line[64];
+    return file_read_line("/proc/self/uid_map", line, sizeof(line)) == 0 &&
+           !ends_with(line, " 4294967295");
+}
+
+void policy_read(struct policy *policy)
+{
+    *policy = (struct policy){
+        .paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid", PARANOID_ALLOWS_USER),
+        .max_sample_rate = read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 100000),
+        .max_stack = read_setting("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+        .ring_allowance_kb = read_setting("/proc/sys/kernel/perf_event_mlock_kb", 516),
+        .locked_memory_limit = read_limit(RLIMIT_MEMLOCK),
+        .open_file_limit = read_limit(RLIMIT_NOFILE),
+        .has_perfmon = (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)) &&
+                       !is_in_user_namespace(),
+        .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
+    };
+}
+
+static void explain_denial(const struct policy *policy, const struct perf_event_attr *attr)
+{
+    int needed = attr->exclude_kernel ? PARANOID_ALLOWS_USER : PARANOID_ALLOWS_KERNEL;
+    const char *seccomp_advice =
+        "A seccomp filter is active, as in most containers, and may block perf_event_open: start "
+        "the container with --cap-add PERFMON, or with a seccomp profile that allows the call.";
+
+    if (!policy->has_perfmon && policy->paranoid > needed)
+        failure_set_message(
+            "permission denied\nkernel.perf_event_paranoid is %" PRId64 ", and measuring %s needs "
+            "%d or less, or CAP_PERFMON.\nRun 'sudo sysctl kernel.perf_event_paranoid=%d', or run "
+            "as root.%s%s",
+            policy->paranoid, attr->exclude_kernel ? "your own programs" : "the kernel", needed,
+            needed, policy->has_seccomp_filter ? "\n" : "",
+            policy->has_seccomp_filter ? seccomp_advice : "");
+    else
+        failure_set_message(
+            "permission denied\nkernel.perf_event_paranoid is %" PRId64 " and this process %s "
+            "CAP_PERFMON, which should be enough.\n%s",
+            policy->paranoid, policy->has_perfmon ? "has" : "lacks",
+            policy->has_seccomp_filter
+                ? seccomp_advice
+                : "Look in the audit log for a refusal by SELinux, AppArmor or kernel lockdown.");
+}
+
+static void explain_invalid(const struct policy *policy, int code,
+                            const struct perf_event_attr *attr)
+{
+    if (attr->freq && attr->sample_freq > (uint64_t)policy->max_sample_rate)
+        failure_set_message("%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate, which is "
+                            "%" PRId64 "; lower -F, or raise that with sysctl",
+                            (uint64_t)attr->sample_freq, policy->max_sample_rate);
+    else if (attr->precise_ip)
+        failure_set_message("this CPU cannot sample it so precisely; use fewer p modifiers, or P");
+    else if (code == EOPNOTSUPP)
+        failure_set_message("this machine's PMU cannot sample it; try -e cpu-clock");
+    else
+        failure_set_message("the kernel rejects the event or one of its settings; try it without "
+                            "modifiers, or try -e cpu-clock");
+}
+
+int policy_explain_open(const struct policy *policy, int result, const char *event_name,
+                        const struct perf_event_attr *attr)
+{
+    switch (-result) {
+    case EACCES:
+    case EPERM:
+        explain_denial(policy, attr);
+        break;
+    case EINVAL:
+    case EOPNOTSUPP:
+        explain_invalid(policy, -result, attr);
+        break;
+    case ENOENT:
+    case ENODEV:
+    case ENXIO:
+        failure_set_message(attr->type == PERF_TYPE_SOFTWARE
+                                ? "this kernel is too old to have it; try -e cpu-clock"
+                                : "this machine has no counter for it (many virtual machines have "
+                                  "none at all); try -e cpu-clock");
+        break;
+    case ENOSYS:
+        failure_set_message("perf_event_open does not exist here; it needs a kernel built with "
+                            "CONFIG_PERF_EVENTS, and no sandbox or emulator that hides it");
+        break;
+    case EMFILE:
+        failure_set_message("each event takes a descriptor for each CPU, and the limit on open "
+                            "files is %" PRIu64 "; raise it with 'ulimit -n', or use fewer events",
+                            policy->open_file_limit);
+        break;
+    case EOVERFLOW:
+        failure_set_message("a depth of %u frames is above kernel.perf_event_max_stack, which is "
+                            "%" PRId64 "; ask for fewer, or raise that with sysctl",
+                            attr->sample_max_stack, policy->max_stack);
+        break;
+    case EBUSY:
+        failure_set_message("another program has the PMU to itself; stop it, or try -e cpu-clock");
+        break;
+    default:
+        errno = -result;
+        failure_set_errno_message("perf_event_open failed");
+    }
+    return failure_context(result, "cannot open event '%s'", event_name);
+}
+
+int policy_explain_mmap(const struct policy *policy, int result, size_t ring_size,
+                        size_t ring_count)
+{
+    if (result == -EPERM) {
+        failure_set_message(
+            "that is more than this user may lock\nkernel.perf_event_mlock_kb allows %" PRId64
+            " KiB for each CPU, shared by all of your recordings, and 'ulimit -l' %" PRIu64
+            " KiB more.\nUse a smaller -m, or raise either limit.",
+            policy->ring_allowance_kb, policy->locked_memory_limit / 1024);
+    } else if (result == -ENOMEM) {
+        failure_set_message("the kernel has no memory for that; use a smaller -m");
+    } else {
+        errno = -result;
+        failure_set_errno_message("mmap failed");
+    }
+    return failure_context(result, "cannot map %zu buffers of %zu KiB", ring_count,
+                           ring_size / 1024);
+}

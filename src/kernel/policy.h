@@ -1,0 +1,26 @@
+/* What the kernel lets this process measure, and why it refused something. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+
+/* A setting that cannot be read has the kernel's default. */
+struct policy {
+    int64_t paranoid;
+    int64_t max_sample_rate;
+    int64_t max_stack;
+    int64_t ring_allowance_kb; /* for each CPU, shared by all of a user's processes */
+    uint64_t locked_memory_limit;
+    uint64_t open_file_limit;
+    bool has_perfmon; /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
+    bool has_seccomp_filter;
+};
+
+void policy_read(struct policy *policy);
+
+/* Each sets a message with the cause and the fix, and returns `result`, a negative errno. */
+int policy_explain_open(const struct policy *policy, int result, const char *event_name,
+                        const struct perf_event_attr *attr);
+int policy_explain_mmap(const struct policy *policy, int result, size_t ring_size,
+                        size_t ring_count);
