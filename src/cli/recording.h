@@ -14,11 +14,11 @@ extern const struct flag recording_flags[];
  * Records `command` until it exits, or until Ctrl-C, SIGTERM or SIGHUP. Signals work as usual again
  * afterwards. Notes go to the console unless the options name a notifier.
  */
-MUST_CHECK int record_command(const struct record_options *options, char *const *command,
-                              struct record_result *result);
+MUST_CHECK int recording_run(const struct record_options *options, char *const *command,
+                             struct record_result *result);
 
 /*
- * What a command's run() returns after record_command() and its own work gave `outcome`: the
+ * What a command's run() returns after recording_run() and its own work gave `outcome`: the
  * failure, or else the recorded command's exit status, or 128 plus the signal that ended it.
  */
 int recording_exit_status(int outcome, const struct record_result *result);

@@ -21,13 +21,15 @@ struct record_options {
     uint32_t stack_copy_size; /* for CALL_GRAPH_DWARF; 8192 */
     uint16_t max_stack;       /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
     uint64_t ring_size;       /* bytes for each CPU; follows from the rate and size of samples */
-    uint64_t extra_fields;    /* PERF_SAMPLE_* bits to record besides those that are needed */
-    bool no_inherit;          /* leave out threads and children */
+    bool sample_cpu;
+    bool no_build_ids;
+    bool no_inherit; /* leave out threads and children */
 
     char *const *command_line; /* for the file's header; ends with NULL */
     const struct notifier *notifier;
 };
 
+#define RECORD_DEFAULT_OUTPUT "perf.data"
 #define RECORD_MAX_FREQUENCY UINT64_MAX /* as a frequency: whatever the kernel allows */
 
 struct record_result {
@@ -45,8 +47,8 @@ struct record_result {
  * Records until `command`, which ends with NULL, exits.
  *
  * `signal_fd` is -1, or a signalfd. The first signal to arrive there ends the recording. Each is
- * passed on to the command, unless the terminal sent it to the command too. The command starts with
- * no signal blocked, and is always waited for. The command line's record_command() sets this up.
+ * passed on to the command, unless the terminal sent it there too, and SIGTERM follows if the
+ * command still runs a second later. The command starts with no signal blocked, and is waited for.
  */
 MUST_CHECK int recorder_run(const struct record_options *options, char *const *command,
                             int signal_fd, struct record_result *result);

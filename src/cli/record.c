@@ -1,0 +1,98 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/recording.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+struct record_command_options {
+    struct record_options record;
+    bool wants_stacks;
+    bool quiet;
+};
+
+#define FIELD(name) offsetof(struct record_command_options, name)
+
+static const struct flag record_flags[] = {
+    {'g', NULL, VALUE_NONE, NULL, store_bool, FIELD(wants_stacks),
+     "record stacks, by frame pointers unless --call-graph says otherwise"},
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(record.output),
+     "where to write (default: perf.data)"},
+    {'i', "no-inherit", VALUE_NONE, NULL, store_bool, FIELD(record.no_inherit),
+     "leave out threads and children"},
+    {0, "sample-cpu", VALUE_NONE, NULL, store_bool, FIELD(record.sample_cpu),
+     "record the CPU of each sample"},
+    {'B', "no-buildid", VALUE_NONE, NULL, store_bool, FIELD(record.no_build_ids),
+     "record no build-ids"},
+    {'q', "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "print only errors"},
+    {0},
+};
+
+/* A shell stops a script at Ctrl-C only if the child died of the signal. */
+static void die_of(int signal_number)
+{
+    prctl(PR_SET_DUMPABLE, 0); /* the core that matters is the command's */
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static int run_record(const struct invocation *invocation)
+{
+    struct record_command_options *options = invocation->options;
+    struct record_options *record = &options->record;
+    struct record_result result;
+
+    if (options->quiet)
+        console_be_quiet();
+    if (options->wants_stacks && record->call_graph == CALL_GRAPH_NONE)
+        record->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    record->command_line = invocation->command_line;
+
+    int outcome = recording_run(record, invocation->words, &result);
+    if (outcome == 0) {
+        notify(&console_notifier, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", result.samples,
+               result.samples == 1 ? "" : "s", record->output, (double)result.file_size / 1e6);
+        if (WIFSIGNALED(result.wait_status))
+            die_of(WTERMSIG(result.wait_status));
+    }
+    return recording_exit_status(outcome, &result);
+}
+
+static void release_options(void *options)
+{
+    vec_release(&((struct record_command_options *)options)->record.events);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Run a command and record its profile",
+    .usage = "[FLAGS] [--] COMMAND [ARGUMENTS]",
+    .syntax =
+        {
+            .groups = (const struct flag_group[]){{recording_flags, FIELD(record)},
+                                                  {record_flags, 0},
+                                                  {0}},
+            .unsupported =
+                "-a --all-cpus -b --branch-any -C --cpu -d --data -D --delay -G --cgroup -I "
+                "--intr-regs -j --branch-filter -k --clockid -N --no-buildid-cache -n --no-samples "
+                "-P --period -p --pid -R --raw-samples -r --realtime -S --snapshot -s --stat -t "
+                "--tid -T --timestamp -u --uid -v --verbose -W --weight -z --compression-level "
+                "--affinity --aio --all-cgroups --all-kernel --all-user --aux-sample --buildid-all "
+                "--buildid-mmap --clang-opt --clang-path --code-page-size --control "
+                "--data-page-size --debuginfod --dry-run --exclude-perf --filter --group --kcore "
+                "--kernel-callchains --max-size --mmap-flush --namespaces --no-bpf-event "
+                "--no-buffering --num-thread-synthesize --off-cpu --overwrite --per-thread "
+                "--phys-data --proc-map-timeout --running-time --sample-identifier "
+                "--switch-events --switch-max-files --switch-output --switch-output-event --synth "
+                "--tail-synthesize --threads --timestamp-boundary --timestamp-filename "
+                "--transaction --user-callchains --user-regs --vmlinux",
+            .stop_at_first_word = true,
+        },
+    .takes_words = true,
+    .options_size = sizeof(struct record_command_options),
+    .defaults = &(const struct record_command_options){.record.output = RECORD_DEFAULT_OUTPUT},
+    .release = release_options,
+    .run = run_record,
+};

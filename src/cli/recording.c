@@ -1,0 +1,164 @@
+#include "cli/recording.h"
+
+#include "base/parse.h"
+#include "cli/console.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#define MAX_STACK_COPY_SIZE 65528
+#define MAX_RING_SIZE (UINT64_C(4) << 30)
+
+static int check_range(const char *what, uint64_t value, uint64_t limit)
+{
+    if (value < 1 || value > limit)
+        return failure(ERANGE, "%s must be from 1 to %" PRIu64 ", not %" PRIu64, what, limit,
+                       value);
+    return 0;
+}
+
+static int store_event(void *field, struct flag_use use)
+{
+    struct record_options *options = field;
+    return vec_push(&options->events, use.value);
+}
+
+static int store_frequency(void *field, struct flag_use use)
+{
+    uint64_t *frequency = field;
+    if (strcasecmp(use.value, "max") == 0) {
+        *frequency = RECORD_MAX_FREQUENCY;
+        return 0;
+    }
+    TRY(parse_unsigned(use.value, frequency));
+    return check_range("the frequency", *frequency, INT32_MAX);
+}
+
+static int store_period(void *field, struct flag_use use)
+{
+    uint64_t *period = field;
+    TRY(parse_unsigned(use.value, period));
+    return check_range("the period", *period, INT64_MAX);
+}
+
+/* A bare number counts pages. */
+static int store_ring_size(void *field, struct flag_use use)
+{
+    uint64_t *size = field;
+    TRY(parse_size(use.value, size));
+
+    uint64_t unit = isdigit((unsigned char)use.value[strlen(use.value) - 1]) ? getpagesize() : 1;
+    if (!*size || *size > MAX_RING_SIZE / unit)
+        return failure(ERANGE, "a buffer must be from one page to 4G, not '%s'", use.value);
+    *size *= unit;
+    return 0;
+}
+
+static int use_frame_pointers(struct record_options *options, const char *depth_text)
+{
+    uint64_t depth = 0;
+    if (depth_text) {
+        TRY(parse_unsigned(depth_text, &depth));
+        TRY(check_range("the depth", depth, UINT16_MAX));
+    }
+    options->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    options->max_stack = depth;
+    return 0;
+}
+
+static int use_dwarf(struct record_options *options, const char *size_text)
+{
+    uint64_t size = 0;
+    if (size_text) {
+        TRY(parse_size(size_text, &size));
+        TRY(check_range("the size of the stack copy", size, MAX_STACK_COPY_SIZE));
+    }
+    options->call_graph = CALL_GRAPH_DWARF;
+    options->stack_copy_size = align_up(size, sizeof(uint64_t));
+    return 0;
+}
+
+static int store_call_graph(void *field, struct flag_use use)
+{
+    const char *comma = strchr(use.value, ',');
+    AUTO_FREE char *mode = mem_strndup(use.value, strcspn(use.value, ","));
+    if (!mode)
+        return -ENOMEM;
+
+    if (strcmp(mode, "fp") == 0)
+        return use_frame_pointers(field, comma ? comma + 1 : NULL);
+    if (strcmp(mode, "dwarf") == 0)
+        return use_dwarf(field, comma ? comma + 1 : NULL);
+    return failure(EINVAL, "'%s' is not a supported mode; use fp[,DEPTH] or dwarf[,SIZE]", mode);
+}
+
+#define FIELD(name) offsetof(struct record_options, name)
+
+const struct flag recording_flags[] = {
+    {'e', "event", VALUE_REQUIRED, "EVENTS", store_event, 0,
+     "what to sample (default: cycles, or else cpu-clock)"},
+    {'F', "freq", VALUE_REQUIRED, "HZ", store_frequency, FIELD(frequency),
+     "samples a second, or 'max' (default: 4000)"},
+    {'c', "count", VALUE_REQUIRED, "N", store_period, FIELD(period), "sample every Nth event"},
+    {0, "strict-freq", VALUE_NONE, NULL, store_bool, FIELD(strict_frequency),
+     "fail if the kernel does not allow the frequency"},
+    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, 0,
+     "record stacks by fp[,DEPTH] or dwarf[,SIZE]"},
+    {'m', "mmap-pages", VALUE_REQUIRED, "SIZE", store_ring_size, FIELD(ring_size),
+     "buffer for each CPU, in pages or as in 8M"},
+    {0},
+};
+
+static bool is_ignored(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+int recording_run(const struct record_options *options, char *const *command,
+                  struct record_result *result)
+{
+    struct record_options own_options = *options;
+    if (!own_options.notifier)
+        own_options.notifier = &console_notifier;
+    *result = (struct record_result){0};
+
+    sigset_t held, previous;
+    sigemptyset(&held);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGTERM);
+    if (!is_ignored(SIGHUP)) /* as under nohup */
+        sigaddset(&held, SIGHUP);
+    AUTO_CLOSE int signal_fd = signalfd(-1, &held, SFD_CLOEXEC);
+    if (signal_fd < 0)
+        return failure_errno("cannot listen for signals");
+
+    /* If SIGCHLD came ignored, the kernel would discard the command's exit status. */
+    signal(SIGCHLD, SIG_DFL);
+    /* Passing the limit on file size is then a failed write like any other. */
+    sigaddset(&held, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &held, &previous);
+
+    int outcome = recorder_run(&own_options, command, signal_fd, result);
+
+    /* Those that are still pending were meant for the recording. */
+    while (sigtimedwait(&held, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &previous, NULL);
+    return outcome;
+}
+
+int recording_exit_status(int outcome, const struct record_result *result)
+{
+    int status = result->wait_status;
+
+    if (outcome >= 0)
+        return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (result->file_size || !WEXITSTATUS(status))
+        return outcome;
+    console_complain(failure_message());
+    return WEXITSTATUS(status);
+}

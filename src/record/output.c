@@ -1,0 +1,66 @@
+#include "record/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return !strcmp(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+int output_open(struct output *output, const char *path)
+{
+    *output = (struct output){.fd = -1, .discarded_fd = -1};
+    if (!*path)
+        return failure(EINVAL, "the output's name is empty; name a file with -o");
+    if (is_stream(path))
+        return failure(ENOTSUP, "recording to a pipe is not supported; name a file with -o");
+
+    /* A recording can hold the contents of memory, so it is for its owner alone. */
+    if (staged_file_open(&output->file, path, 0600) < 0) {
+        int result = negative_errno(errno);
+        failure_set_message("%s; name another file with -o", failure_message());
+        return result;
+    }
+    output->fd = fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0);
+    return output->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
+}
+
+static int keep_as_old(struct output *output, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !status.st_size)
+        return 0;
+
+    AUTO_FREE char *old_path = mem_printf("%s.old", path);
+    if (!old_path)
+        return -ENOMEM;
+
+    /*
+     * The rings are filling by now. Freeing a large file takes long, so it is held open until the
+     * end, and it is unlinked first because ext4 flushes a file that is renamed over another.
+     */
+    output->discarded_fd = open(old_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    unlink(old_path);
+    if (rename(path, old_path) < 0)
+        return failure_errno("cannot keep the earlier %s as %s", path, old_path);
+    return 0;
+}
+
+int output_install(struct output *output)
+{
+    if (output->file.temporary_path)
+        TRY(keep_as_old(output, output->file.path));
+    return staged_file_commit(&output->file);
+}
+
+void output_release(struct output *output)
+{
+    if (!output->file.path)
+        return;
+    close_variable(&output->fd);
+    close_variable(&output->discarded_fd);
+    staged_file_release(&output->file);
+}
