@@ -69,9 +69,8 @@ static void settle_kernel_sizes(struct symbol_builder *builder)
     }
 }
 
-int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
+static int read_kernel_lines(FILE *file, enum kallsyms_part part, struct symbol_builder *builder)
 {
-    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
@@ -89,7 +88,7 @@ int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *tab
         if (!entry.start && (type == 'T' || type == 't'))
             return failure(EPERM, "the kernel hides the addresses of its symbols");
         if (module && part == KALLSYMS_KERNEL)
-            break;
+            return 0; /* the kernel's own come first */
         if (!strchr("TtWwDdBb", type) || !length || name[0] == '$')
             continue;
 
@@ -99,11 +98,16 @@ int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *tab
                 continue;
             entry.size = (uint32_t)hash_bytes(module, strcspn(module, "]"));
         }
-        TRY(symbol_builder_add(&builder, entry, name, length));
+        TRY(symbol_builder_add(builder, entry, name, length));
     }
-    if (!feof(file))
-        return failure_errno("cannot read the kernel's symbols");
+    return feof(file) ? 0 : failure_errno("cannot read the kernel's symbols");
+}
 
+int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
+{
+    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
+
+    TRY(read_kernel_lines(file, part, &builder));
     TRY(symbol_builder_sort(&builder));
     settle_kernel_sizes(&builder);
     return symbol_builder_finish(&builder, table);

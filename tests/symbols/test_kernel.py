@@ -1,0 +1,116 @@
+"""Names in the running kernel and its vdso, and the cache of them."""
+
+import ctypes
+import random
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support.lookup import ask, functions, perf_script_symbols, symbols
+from support.perfdata import MISC_KERNEL, PerfData
+
+KERNEL = "[kernel.kallsyms]"
+
+
+@pytest.fixture(scope="module")
+def kallsyms():
+    rows = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+    addresses = {row[2]: int(row[0], 16) for row in rows}
+    if not addresses.get("_text"):
+        pytest.skip("the kernel hides its addresses")
+    return addresses
+
+
+@pytest.fixture
+def name_schedule(work, kallsyms):
+    def check(moved=0, **options):
+        anchor = f"anchor={kallsyms['_text'] + moved:x}"
+        done = ask(
+            work, "symbols", "kernel", KERNEL, [kallsyms["schedule"] + moved + 4], anchor, **options
+        )
+        assert (done.stdout, done.stderr) == ("schedule+0x4\n", "")
+
+    return check
+
+
+def test_names_are_those_of_perf(work, kallsyms):
+    start, end = kallsyms["_text"], kallsyms["_etext"]
+    addresses = [
+        address + 1 for address in kallsyms.values() if kallsyms["_stext"] <= address < end - 1
+    ][::7]
+    data = PerfData()
+    event = data.add_event()
+    data.mmap(-1, start, end - start, KERNEL + "_text", offset=start, misc=MISC_KERNEL)
+    for address in addresses:
+        data.sample(event, pid=0, ip=address, misc=MISC_KERNEL)
+    expected = perf_script_symbols(work, data, "--kallsyms=/proc/kallsyms")
+    for _ in ("cold", "cached"):
+        ours = symbols(work, KERNEL, addresses, f"anchor={start:x}", kind="kernel")
+        assert [pair for pair in zip(ours, expected, strict=True) if pair[0] != pair[1]] == []
+
+
+def test_a_kernel_that_was_elsewhere_is_relocated(name_schedule):
+    name_schedule(moved=0x1200000)
+    name_schedule(moved=-0x400000)
+
+
+def test_another_kernel_has_no_names(work, kallsyms):
+    done = ask(work, "symbols", "kernel", KERNEL, [kallsyms["schedule"]] * 2, "id=" + "ab" * 20)
+    assert done.stdout == "\n\n"
+    assert done.stderr.count("another kernel") == 1
+
+
+def test_the_kallsyms_that_perf_saved_is_used(work):
+    folder = work / ".debug/.build-id/ab" / ("ab" * 19)
+    folder.mkdir(parents=True)
+    (folder / "kallsyms").write_text("1000 T _text\n1100 t saved\n1200 T _etext\n")
+    words = ["id=" + "ab" * 20, "anchor=5000"]
+    assert symbols(work, KERNEL, [0x5108], *words, kind="kernel") == ["saved+0x8"]
+
+    (folder / "kallsyms").write_text("0000 T _text\n0000 t saved\n")
+    assert "kptr_restrict" in ask(work, "symbols", "kernel", KERNEL, [0x5108], *words).stderr
+
+
+def test_the_cache_is_private_and_reused(work, name_schedule):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(name_schedule, [0] * 3))
+    [cache] = (work / ".cache/perk").iterdir()
+    before = cache.stat()
+    assert before.st_mode & 0o777 == 0o600
+    name_schedule()
+    assert cache.stat().st_mtime_ns == before.st_mtime_ns
+
+
+def test_a_damaged_or_stale_cache_is_replaced(work, name_schedule):
+    name_schedule()
+    [cache] = (work / ".cache/perk").iterdir()
+    whole = cache.read_bytes()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+    for damaged in [
+        b"",
+        whole[: len(whole) // 2],
+        whole.replace(b"\0schedule\0", b"\0schedulX\0"),
+        whole.replace(boot, boot[::-1]),
+        whole[:16] + random.Random(1).randbytes(16) + whole[32:],
+    ]:
+        cache.write_bytes(damaged)
+        name_schedule()
+        assert cache.read_bytes() == whole
+
+
+def test_the_cache_follows_xdg_and_may_be_unwritable(work, name_schedule):
+    name_schedule(env={"XDG_CACHE_HOME": str(work / "a/b")})
+    [cache] = (work / "a/b/perk").iterdir()
+    name_schedule(env={"XDG_CACHE_HOME": str(cache)})
+
+
+def test_the_vdso(work):
+    [row] = [row for row in Path("/proc/self/maps").read_text().splitlines() if "[vdso]" in row]
+    start, end = (int(field, 16) for field in row.split()[0].split("-"))
+    (work / "vdso").write_bytes(ctypes.string_at(start, end - start))
+    [offset] = {
+        at for name, at in functions(work, work / "vdso", "-D").items() if "gettimeofday" in name
+    }
+    assert symbols(work, "[vdso]", [offset], kind="vdso")[0].endswith("gettimeofday+0x0")
+    assert symbols(work, "[vdso]", [offset], "id=" + "ab" * 20, kind="vdso") == [""]
