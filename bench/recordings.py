@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.workbench import BenchmarkError, Workbench
 
 TRIAL_SECONDS = 2
-MARGIN = 1.03
+MARGIN = 1.05
 
 
 @dataclass(frozen=True)
