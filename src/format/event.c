@@ -12,6 +12,22 @@ static uint8_t place(struct sample_layout *layout, uint64_t sample_type, uint64_
     return layout->fixed_size - sizeof(uint64_t);
 }
 
+static uint8_t size_of_fields(uint64_t fields)
+{
+    return __builtin_popcountll(fields) * sizeof(uint64_t);
+}
+
+static void lay_out_trailer(struct sample_layout *layout, uint64_t fields)
+{
+    layout->trailer_size = size_of_fields(fields);
+    if (fields & PERF_SAMPLE_TIME)
+        layout->trailer_time = size_of_fields(fields & ~PERF_SAMPLE_TID);
+    if (fields & PERF_SAMPLE_IDENTIFIER)
+        layout->trailer_id = sizeof(uint64_t);
+    else if (fields & PERF_SAMPLE_ID)
+        layout->trailer_id = size_of_fields(fields & ~(PERF_SAMPLE_TID | PERF_SAMPLE_TIME));
+}
+
 static struct sample_layout lay_out(const struct perf_event_attr *attr)
 {
     uint64_t type = attr->sample_type;
@@ -32,7 +48,7 @@ static struct sample_layout lay_out(const struct perf_event_attr *attr)
     layout.has_varying_fields =
         type & ~(TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD);
     if (attr->sample_id_all)
-        layout.trailer_size = __builtin_popcountll(type & TRAILER_FIELDS) * sizeof(uint64_t);
+        lay_out_trailer(&layout, type & TRAILER_FIELDS);
     return layout;
 }
 

@@ -16,6 +16,8 @@ struct sample_layout {
     uint8_t period;
     uint8_t fixed_size;   /* the fields of varying size start here */
     uint8_t trailer_size; /* of the sample_id at the end of the other records */
+    uint8_t trailer_time; /* these two count back from the end of such a record */
+    uint8_t trailer_id;
     bool has_varying_fields;
 };
 

@@ -10,6 +10,12 @@ enum {
     BUILD_ID_MAX_SIZE = 20,
 };
 
+/* Newer than the oldest kernel headers that perk builds with. */
+enum {
+    READ_FORMAT_LOST = 1 << 4,
+    BRANCH_SAMPLE_COUNTERS = 1 << 19,
+};
+
 enum tool_record_type {
     RECORD_FIRST_TOOL_TYPE = 64,
     RECORD_ATTR = 64,

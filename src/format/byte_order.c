@@ -1,0 +1,255 @@
+#include "format/byte_order.h"
+
+#include "format/attribution.h"
+
+/*
+ * A shape lists fields by size: 2, 4 and 8 are numbers, '.' is a byte to leave, 'b' a word of
+ * bit fields, and '*' repeats what follows it to the end. Fields beyond the end are ignored.
+ */
+static const char *const record_shapes[RECORD_TYPE_LIMIT] = {
+    [PERF_RECORD_MMAP] = "44888",
+    [PERF_RECORD_LOST] = "88",
+    [PERF_RECORD_COMM] = "44",
+    [PERF_RECORD_EXIT] = "44448",
+    [PERF_RECORD_THROTTLE] = "888",
+    [PERF_RECORD_UNTHROTTLE] = "888",
+    [PERF_RECORD_FORK] = "44448",
+    [PERF_RECORD_READ] = "44*8",
+    [PERF_RECORD_MMAP2] = "44888448844",
+    [PERF_RECORD_AUX] = "888",
+    [PERF_RECORD_ITRACE_START] = "44",
+    [PERF_RECORD_LOST_SAMPLES] = "8",
+    [PERF_RECORD_SWITCH_CPU_WIDE] = "44",
+    [PERF_RECORD_NAMESPACES] = "44*8",
+    [PERF_RECORD_KSYMBOL] = "8422",
+    [PERF_RECORD_BPF_EVENT] = "224",
+    [PERF_RECORD_CGROUP] = "8",
+    [PERF_RECORD_TEXT_POKE] = "822",
+    [PERF_RECORD_AUX_OUTPUT_HW_ID] = "8",
+    [RECORD_EVENT_TYPE] = "8",
+    [RECORD_TRACING_DATA] = "4",
+    [RECORD_ID_INDEX] = "*8",
+    [RECORD_AUXTRACE_INFO] = "44*8",
+    [RECORD_AUXTRACE] = "8884444",
+    [RECORD_AUXTRACE_ERROR] = "44444488",
+    [RECORD_THREAD_MAP] = "8*8................",
+    [RECORD_STAT_CONFIG] = "*8",
+    [RECORD_STAT] = "844888",
+    [RECORD_STAT_ROUND] = "88",
+    [RECORD_EVENT_UPDATE] = "88",
+    [RECORD_TIME_CONV] = "88888",
+    [RECORD_FEATURE] = "8",
+    [RECORD_COMPRESSED2] = "8",
+};
+
+static const char MMAP2_WITH_BUILD_ID_SHAPE[] = "44888........................44";
+static const char ATTR_SHAPE[] = "448888b44888844842244*8";
+
+struct swapper {
+    uint8_t *next;
+    uint8_t *end;
+};
+
+static size_t bytes_left(const struct swapper *swapper)
+{
+    return (size_t)(swapper->end - swapper->next);
+}
+
+static void skip(struct swapper *swapper, uint64_t size)
+{
+    swapper->next += MIN(size, bytes_left(swapper));
+}
+
+/* Returns the value of a 4- or 8-byte number. */
+static uint64_t swap_number(struct swapper *swapper, size_t size)
+{
+    uint8_t *bytes = swapper->next;
+    bool fits = size <= bytes_left(swapper);
+
+    skip(swapper, size);
+    for (size_t i = 0; fits && i < size / 2; i++) {
+        uint8_t byte = bytes[i];
+        bytes[i] = bytes[size - 1 - i];
+        bytes[size - 1 - i] = byte;
+    }
+    return !fits || size < 4 ? 0 : size == 4 ? load_u32(bytes) : load_u64(bytes);
+}
+
+static void swap_words(struct swapper *swapper, uint64_t count)
+{
+    for (; count && bytes_left(swapper); count--)
+        swap_number(swapper, sizeof(uint64_t));
+}
+
+/* A big-endian compiler fills a word with bit fields from its top, a little-endian one from below. */
+static void swap_bit_fields(struct swapper *swapper, const uint8_t *widths, size_t count)
+{
+    uint8_t *bytes = swapper->next;
+    if (bytes_left(swapper) < sizeof(uint64_t)) {
+        skip(swapper, sizeof(uint64_t));
+        return;
+    }
+    uint64_t theirs = swap_number(swapper, sizeof(uint64_t));
+    uint64_t ours = 0;
+
+    for (unsigned low = 0, field = 0, width; low < 64; low += width, field++) {
+        width = field < count ? widths[field] : 1;
+        unsigned high = 64 - low - width;
+        bool little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+        uint64_t value = theirs >> (little ? high : low) & ((UINT64_C(1) << width) - 1);
+        ours |= value << (little ? low : high);
+    }
+    memcpy(bytes, &ours, sizeof(ours));
+}
+
+static void swap_shape(struct swapper *swapper, const char *shape)
+{
+    /* precise_ip is the only field of an attr that is wider than a bit. */
+    static const uint8_t attr_widths[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2};
+    const char *repeat = NULL;
+
+    for (; shape && bytes_left(swapper); shape = shape[1] ? shape + 1 : repeat) {
+        if (*shape == '*')
+            repeat = shape + 1;
+        else if (*shape == 'b')
+            swap_bit_fields(swapper, attr_widths, COUNT_OF(attr_widths));
+        else if (*shape == '.')
+            skip(swapper, 1);
+        else
+            swap_number(swapper, (size_t)(*shape - '0'));
+    }
+}
+
+void swap_attr(void *attr, size_t size)
+{
+    swap_shape(&(struct swapper){attr, (uint8_t *)attr + size}, ATTR_SHAPE);
+}
+
+void swap_record_header(struct record *record)
+{
+    record->type = __builtin_bswap32(record->type);
+    record->misc = __builtin_bswap16(record->misc);
+    record->size = __builtin_bswap16(record->size);
+}
+
+/* The fields that a sample and a sample_id share, from the thread to the CPU. */
+static void swap_common_fields(struct swapper *swapper, uint64_t type)
+{
+    if (type & PERF_SAMPLE_TID)
+        swap_shape(swapper, "44");
+    swap_words(swapper, __builtin_popcountll(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
+                                                     PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
+    if (type & PERF_SAMPLE_CPU)
+        swap_shape(swapper, "44");
+}
+
+static void swap_counts(struct swapper *swapper, uint64_t format)
+{
+    uint64_t times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+    uint64_t extras = format & (PERF_FORMAT_ID | READ_FORMAT_LOST);
+    uint64_t count = format & PERF_FORMAT_GROUP ? swap_number(swapper, 8) : 1;
+
+    swap_words(swapper, __builtin_popcountll(times) + count * (1 + __builtin_popcountll(extras)));
+}
+
+static void swap_branches(struct swapper *swapper, uint64_t branch_type)
+{
+    /* mispred, predicted, in_tx, abort, cycles, type, spec, new_type, priv */
+    static const uint8_t widths[] = {1, 1, 1, 1, 16, 4, 2, 4, 3};
+    uint64_t count = swap_number(swapper, 8);
+
+    swap_words(swapper, !!(branch_type & PERF_SAMPLE_BRANCH_HW_INDEX));
+    for (uint64_t i = 0; i < count && bytes_left(swapper); i++) {
+        swap_words(swapper, 2);
+        swap_bit_fields(swapper, widths, COUNT_OF(widths));
+    }
+    if (branch_type & BRANCH_SAMPLE_COUNTERS)
+        swap_words(swapper, count);
+}
+
+static void swap_registers(struct swapper *swapper, uint64_t mask)
+{
+    if (swap_number(swapper, 8) != PERF_SAMPLE_REGS_ABI_NONE)
+        swap_words(swapper, __builtin_popcountll(mask));
+}
+
+static void swap_sample(struct swapper *swapper, const struct perf_event_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+
+    swap_words(swapper, __builtin_popcountll(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)));
+    swap_common_fields(swapper, type);
+    swap_words(swapper, !!(type & PERF_SAMPLE_PERIOD));
+    if (type & PERF_SAMPLE_READ)
+        swap_counts(swapper, attr->read_format);
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        swap_words(swapper, swap_number(swapper, 8));
+    if (type & PERF_SAMPLE_RAW)
+        skip(swapper, swap_number(swapper, 4));
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        swap_branches(swapper, attr->branch_sample_type);
+    if (type & PERF_SAMPLE_REGS_USER)
+        swap_registers(swapper, attr->sample_regs_user);
+    if (type & PERF_SAMPLE_STACK_USER) {
+        uint64_t size = swap_number(swapper, 8);
+        skip(swapper, size);
+        swap_words(swapper, size != 0);
+    }
+    swap_words(swapper, !!(type & PERF_SAMPLE_WEIGHT_TYPE) + !!(type & PERF_SAMPLE_DATA_SRC) +
+                            !!(type & PERF_SAMPLE_TRANSACTION));
+    if (type & PERF_SAMPLE_REGS_INTR)
+        swap_registers(swapper, attr->sample_regs_intr);
+    swap_words(swapper, __builtin_popcountll(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
+                                                     PERF_SAMPLE_DATA_PAGE_SIZE |
+                                                     PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX)));
+}
+
+static const struct event *event_before_swapping(const struct header *header,
+                                                 const struct record *record)
+{
+    const struct event *first = header->events.items[0];
+    uint64_t id = record_word(record, first->layout.id, first->layout.trailer_id);
+    return header_event_by_id(header, __builtin_bswap64(id)) ?: first;
+}
+
+/* Swaps the sample_id and takes it off the end of `body`. */
+static void swap_trailer(struct swapper *body, const struct event *event)
+{
+    if (event->layout.trailer_size > bytes_left(body))
+        return;
+
+    struct swapper trailer = {body->end - event->layout.trailer_size, body->end};
+    body->end = trailer.next;
+    swap_common_fields(&trailer, event->attr.sample_type & ~(uint64_t)PERF_SAMPLE_ADDR);
+    swap_words(&trailer, 1);
+}
+
+static void swap_attr_record(struct swapper *body)
+{
+    if (bytes_left(body) < PERF_ATTR_SIZE_VER0)
+        return;
+
+    size_t size = __builtin_bswap32(load_u32(body->next + offsetof(struct perf_event_attr, size)));
+    swap_attr(body->next, MIN(size, bytes_left(body)));
+    skip(body, size);
+    swap_words(body, UINT64_MAX);
+}
+
+void swap_record_body(const struct header *header, struct record *record)
+{
+    struct swapper body = {record->body, record->body + record_body_size(record)};
+
+    if (record->type < RECORD_FIRST_TOOL_TYPE && header->events.count) {
+        const struct event *event = event_before_swapping(header, record);
+        if (record->type == PERF_RECORD_SAMPLE)
+            swap_sample(&body, &event->attr);
+        else
+            swap_trailer(&body, event);
+    }
+    if (record->type == RECORD_ATTR)
+        swap_attr_record(&body);
+    else if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        swap_shape(&body, MMAP2_WITH_BUILD_ID_SHAPE);
+    else if (record->type < RECORD_TYPE_LIMIT)
+        swap_shape(&body, record_shapes[record->type]);
+}

@@ -1,0 +1,41 @@
+/* Bytes in order from a file, a pipe or a decompressor, with any number of them contiguous. */
+#pragma once
+
+#include "format/chunk.h"
+
+enum { BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30 };
+
+struct byte_stream {
+    uint8_t *next; /* the bytes at hand, all in `chunk` */
+    uint8_t *end;
+    struct chunk *chunk;
+    struct chunk **spent_list;
+    uint64_t end_offset; /* of `end`, in the source */
+    uint64_t limit;      /* the offset at which the source ends */
+
+    /* Returns the bytes read, 0 if it has none, or a failure. NULL means that `fd` is mapped. */
+    ssize_t (*read)(struct byte_stream *stream, void *to, size_t room);
+    int fd; /* not owned */
+};
+
+/* Part of a regular file. With `writable`, the bytes are a copy that the caller may change. */
+struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit, bool writable,
+                                       struct chunk **spent_list);
+struct byte_stream byte_stream_of_pipe(int fd, struct chunk **spent_list);
+void byte_stream_release(struct byte_stream *stream);
+
+static inline size_t byte_stream_left(const struct byte_stream *stream)
+{
+    return (size_t)(stream->end - stream->next);
+}
+
+static inline uint64_t byte_stream_offset(const struct byte_stream *stream)
+{
+    return stream->end_offset - byte_stream_left(stream);
+}
+
+/*
+ * Brings `wanted` bytes to hand, which may move `next` to another chunk. Returns 1, or 0 if the
+ * source has fewer, in which case all of those are at hand.
+ */
+MUST_CHECK int byte_stream_fill(struct byte_stream *stream, uint64_t wanted);

@@ -1,0 +1,37 @@
+/*
+ * A piece of the input in memory: a mapped window of a file, or a buffer. Records are views into
+ * chunks. A chunk that nobody holds any more is not freed but put on a list of spent ones, since
+ * workers may still be reading it. Only the reading thread holds and drops chunks.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+struct chunk {
+    uint8_t *bytes;
+    size_t size;
+    bool is_mapped;
+    unsigned holders;
+    struct chunk **spent_list;
+    struct chunk *next_spent;
+};
+
+/* Both start with one holder. `offset` is a multiple of the page size. */
+MUST_CHECK int chunk_map(int fd, uint64_t offset, size_t size, struct chunk **spent_list,
+                         struct chunk **chunk);
+MUST_CHECK int chunk_allocate(size_t size, struct chunk **spent_list, struct chunk **chunk);
+
+static inline struct chunk *chunk_hold(struct chunk *chunk)
+{
+    chunk->holders++;
+    return chunk;
+}
+
+/* `chunk` may be NULL. */
+void chunk_drop(struct chunk *chunk);
+
+/* Gives the pages of a mapped chunk back until they are next read. */
+void chunk_page_out(struct chunk *chunk);
+
+/* Frees a list of spent chunks and empties it. */
+void chunks_free(struct chunk **spent_list);

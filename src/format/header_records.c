@@ -1,0 +1,124 @@
+#include "format/header_records.h"
+
+#include "base/text.h"
+#include "format/event_name.h"
+
+enum { EVENT_UPDATE_NAME = 2 };
+
+static int name_from_attr(struct event *event)
+{
+    AUTO_TEXT struct text name = {0};
+
+    TRY(event_name_from_attr(&event->attr, &name));
+    const char *string = text_string(&name);
+    TRY(text_status(&name));
+    return event_set_name(event, string);
+}
+
+static int apply_event_descriptions(struct header *header)
+{
+    struct cursor cursor = header_feature(header, FEATURE_EVENT_DESC);
+    uint32_t count = cursor_u32(&cursor);
+    uint32_t attr_size = cursor_u32(&cursor);
+
+    for (uint32_t i = 0; i < count && i < header->events.count; i++) {
+        cursor_take(&cursor, attr_size);
+        uint32_t id_count = cursor_u32(&cursor);
+        const char *name = feature_string(&cursor);
+        cursor_take_array(&cursor, id_count, sizeof(uint64_t));
+        if (cursor.overrun)
+            break;
+        if (*name)
+            TRY(event_set_name(header->events.items[i], name));
+    }
+    return 0;
+}
+
+static void apply_groups(struct header *header)
+{
+    struct cursor cursor = header_feature(header, FEATURE_GROUP_DESC);
+    uint32_t count = cursor_u32(&cursor);
+
+    for (uint64_t group = 0, first_free = 0; group < count; group++) {
+        feature_string(&cursor);
+        uint32_t leader = cursor_u32(&cursor);
+        uint64_t end = (uint64_t)leader + cursor_u32(&cursor);
+        if (cursor.overrun || leader < first_free || end > header->events.count)
+            break;
+        for (first_free = leader; first_free < end; first_free++)
+            header->events.items[first_free]->leader = leader;
+    }
+}
+
+int header_describe_events(struct header *header)
+{
+    TRY(apply_event_descriptions(header));
+    apply_groups(header);
+    vec_each(event, &header->events)
+        if (!(*event)->name)
+            TRY(name_from_attr(*event));
+    return 0;
+}
+
+static int absorb_attr(struct header *header, struct cursor *body)
+{
+    struct cursor peek = *body;
+    cursor_u32(&peek);
+    uint32_t size = cursor_u32(&peek) ?: PERF_ATTR_SIZE_VER0;
+    const void *attr = cursor_take(body, size);
+    if (!attr || size < PERF_ATTR_SIZE_VER0)
+        return failure(EBADMSG, "an ATTR record does not hold the %u bytes of its attr", size);
+
+    struct event *event;
+    TRY(header_add_event(header, attr, size, &event));
+    while (cursor_left(body) >= sizeof(uint64_t))
+        TRY(header_add_id(header, event, cursor_u64(body)));
+    return name_from_attr(event);
+}
+
+static int absorb_feature(struct header *header, struct cursor *body)
+{
+    /* The last record is empty and has the number after the last feature that its writer knew. */
+    uint64_t id = cursor_u64(body);
+    bool is_flag = id == FEATURE_BRANCH_STACK || id == FEATURE_STAT;
+    if (body->overrun || id >= FEATURE_LIMIT || (cursor_left(body) == 0 && !is_flag))
+        return 0;
+
+    TRY(header_set_feature(header, (unsigned)id, body->next, cursor_left(body)));
+    return id == FEATURE_EVENT_DESC || id == FEATURE_GROUP_DESC ? header_describe_events(header)
+                                                                : 0;
+}
+
+static int absorb_event_update(struct header *header, struct cursor *body)
+{
+    uint64_t kind = cursor_u64(body);
+    struct event *event = header_event_by_id(header, cursor_u64(body));
+    const char *name = cursor_string(body);
+
+    return kind == EVENT_UPDATE_NAME && event && *name ? event_set_name(event, name) : 0;
+}
+
+bool is_header_record(const struct record *record)
+{
+    return record->type == RECORD_ATTR || record->type == RECORD_FEATURE ||
+           record->type == RECORD_EVENT_TYPE || record->type == RECORD_TRACING_DATA;
+}
+
+int header_absorb(struct header *header, const struct record *record, const void *payload,
+                  size_t payload_size)
+{
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+
+    switch (record->type) {
+    case RECORD_ATTR:
+        return absorb_attr(header, &body);
+    case RECORD_FEATURE:
+        return absorb_feature(header, &body);
+    case RECORD_EVENT_UPDATE:
+        return absorb_event_update(header, &body);
+    case RECORD_TRACING_DATA:
+        return header_set_feature(header, FEATURE_TRACING_DATA, payload, payload_size);
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,76 @@
+/*
+ * The records of a recording in the order they are stored, whatever holds them: whole,
+ * decompressed and in this machine's byte order. One thread uses a reader.
+ */
+#pragma once
+
+#include "format/decompressor.h"
+#include "format/file_header.h"
+#include "format/input_files.h"
+
+struct reader {
+    struct byte_stream *stream; /* `stored`, or the decompressor's output */
+    struct header header;       /* a pipe may add to it at any record */
+    char *name;                 /* for messages */
+
+    /* What follows the last record, if that was AUXTRACE or TRACING_DATA. */
+    const uint8_t *payload;
+    uint64_t payload_size;
+
+    /* The caller frees these with chunks_free(), once nothing reads their records. */
+    struct chunk *spent_chunks;
+
+    /* The reader's own. */
+    struct byte_stream stored;
+    struct decompressor decompressor;
+    struct input_file file;
+    struct file_layout layout;
+    int folder_fd;
+    unsigned next_part;
+    bool is_pipe_format;
+    uint64_t absorbed_until;    /* the offset up to which a pipe's header has been read ahead */
+    uint64_t compressed_offset; /* of the last compressed record */
+    uint64_t broken_tail_size;
+};
+
+/* Reads the header; of a pipe, as much as comes before the first other record. */
+MUST_CHECK int reader_open(const char *path, struct reader **reader);
+void reader_free(struct reader *reader);
+DEFINE_AUTO(reader)
+
+MUST_CHECK int reader_next_of_any_kind(struct reader *reader, const struct record **record);
+
+/* Returns 1 and a record, which lies in reader_chunk(), or 0 at the end. */
+MUST_CHECK static inline int reader_next(struct reader *reader, const struct record **record)
+{
+    struct byte_stream *stream = reader->stream;
+    const struct record *next = (const struct record *)stream->next;
+    size_t left = byte_stream_left(stream);
+
+    if (UNLIKELY(left < sizeof(*next) || next->type != PERF_RECORD_SAMPLE || next->size > left ||
+                 next->size < sizeof(*next)))
+        return reader_next_of_any_kind(reader, record);
+    stream->next += next->size;
+    *record = next;
+    return 1;
+}
+
+static inline struct chunk *reader_chunk(const struct reader *reader)
+{
+    return reader->stream->chunk;
+}
+
+/* FINISHED_ROUND promises nothing across the files of a folder. */
+static inline bool reader_has_rounds(const struct reader *reader)
+{
+    return reader->folder_fd < 0;
+}
+
+/* Whether the next record has yet to arrive. */
+bool reader_would_wait(const struct reader *reader);
+
+/* The bytes read so far, and in all; the total is 0 for a pipe. */
+void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total);
+
+/* At the end: fails with ENODATA and says what is missing if the recording did not end well. */
+MUST_CHECK int reader_check_complete(const struct reader *reader);
