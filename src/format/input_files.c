@@ -15,6 +15,7 @@ static int adopt(int fd, struct input_file *file)
     if (fd < 0 || fstat(fd, &status) < 0)
         return failure_errno("cannot open it");
     file->is_regular = S_ISREG(status.st_mode);
+    file->owner = status.st_uid;
     file->size = (uint64_t)status.st_size;
     return S_ISDIR(status.st_mode);
 }

@@ -6,6 +6,7 @@
 struct input_file {
     int fd;        /* -1 when there is none */
     uint64_t size; /* of a regular file */
+    uid_t owner;
     bool is_regular;
 };
 

@@ -12,6 +12,7 @@ struct reader {
     struct byte_stream *stream; /* `stored`, or the decompressor's output */
     struct header header;       /* a pipe may add to it at any record */
     char *name;                 /* for messages */
+    struct input_file file;
 
     /* What follows the last record, if that was AUXTRACE or TRACING_DATA. */
     const uint8_t *payload;
@@ -23,7 +24,6 @@ struct reader {
     /* The reader's own. */
     struct byte_stream stored;
     struct decompressor decompressor;
-    struct input_file file;
     struct file_layout layout;
     int folder_fd;
     unsigned next_part;

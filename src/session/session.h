@@ -18,6 +18,7 @@ struct session_options {
     uint64_t jobs;      /* 0: one for each CPU */
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
+    bool trusts_other_owners;
     struct symbol_options symbols; /* the session fills in the last two members */
     const struct notifier *notifier;
 };
@@ -36,6 +37,7 @@ struct resolver;
 struct delivery {
     struct sample sample;
     const struct thread_state *thread;
+    uint64_t number; /* of samples that come before it */
     struct resolver *resolver; /* this worker's; see resolver.h */
     unsigned worker;           /* below session_workers() */
     struct text *output;       /* what a view adds here reaches its sink in time order */

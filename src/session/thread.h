@@ -8,6 +8,7 @@ struct thread_label {
     const char *comm; /* interned too; ":TID" if the recording never named the thread */
     int32_t pid;
     int32_t tid;
+    const struct thread_label *by_name; /* stands for all threads of this name, with ids of -1 */
 };
 
 /* Immutable. A rename or a new mapping makes a new one for the samples that follow. */

@@ -29,7 +29,6 @@ struct profile {
     struct session *session;
     VEC(struct profile_row) rows; /* in the order of their first samples, for any --jobs */
     struct intern_table stacks;
-    struct intern_table threads;
 };
 
 /*

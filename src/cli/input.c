@@ -1,0 +1,61 @@
+#include "cli/input.h"
+
+#include "cli/console.h"
+
+#include <sys/stat.h>
+
+static int store_inlines(void *field, struct flag_use use)
+{
+    *(enum inline_mode *)field = use.negated ? INLINE_NEVER : INLINE_ALWAYS;
+    return 0;
+}
+
+static int store_quiet(void *field, struct flag_use use)
+{
+    (void)field;
+    if (!use.negated)
+        console_be_quiet();
+    return 0;
+}
+
+#define OPTION(member) offsetof(struct session_options, member)
+
+const struct flag input_flags[] = {
+    {'i', "input", VALUE_REQUIRED, "FILE", store_string, OPTION(input),
+     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
+    {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners),
+     "read a file that belongs to another user"},
+    {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),
+     "show inlined functions as frames; --no-inline does not"},
+    {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),
+     "use only the innermost N frames of a stack"},
+    {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),
+     "demangle names (the default); --no-demangle does not"},
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),
+     "show C++ names with their parameters"},
+    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "show no notes and no progress"},
+    {0, "jobs", VALUE_REQUIRED, "N", store_unsigned, OPTION(jobs),
+     "work on N threads (default: one for each CPU)"},
+    {0},
+};
+
+static bool stdin_is_piped(void)
+{
+    struct stat status;
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+int input_open(const struct session_options *options, struct session **session)
+{
+    struct session_options completed = *options;
+
+    completed.notifier = &console_notifier;
+    if (!completed.input)
+        completed.input = stdin_is_piped() ? "-" : "perf.data";
+
+    int result = session_open(&completed, session);
+    if (result == -ENOENT)
+        return failure(ENOENT, "%s\n'perk record -- COMMAND' makes a recording; -i FILE reads another",
+                       failure_message());
+    return result;
+}

@@ -1,0 +1,166 @@
+#include "session/address_space.h"
+
+#include "base/hash.h"
+
+/* A treap: a search tree by address and a heap by the hash of it, which keeps it shallow. */
+struct mapping_node {
+    struct mapping mapping;
+    struct mapping_node *child[2]; /* below and above */
+    uint32_t priority;
+    unsigned holders;
+};
+
+static struct mapping_node *hold(struct mapping_node *node)
+{
+    if (node)
+        node->holders++;
+    return node;
+}
+
+static void drop(struct mapping_node *node)
+{
+    while (node && --node->holders == 0) {
+        struct mapping_node *above = node->child[1];
+        drop(node->child[0]);
+        free(node);
+        node = above;
+    }
+}
+
+/* Makes the node at `link` safe to change, by copying it if another tree holds it too. */
+static int unshare(struct mapping_node **link)
+{
+    struct mapping_node *shared = *link;
+    if (shared->holders == 1)
+        return 0;
+
+    struct mapping_node *copy = mem_copy(shared, sizeof(*shared));
+    if (!copy)
+        return -ENOMEM;
+    copy->holders = 1;
+    hold(copy->child[0]);
+    hold(copy->child[1]);
+    shared->holders--;
+    *link = copy;
+    return 0;
+}
+
+/* Lifts a child above its parent. Neither is shared. */
+static void rotate(struct mapping_node **link, bool side)
+{
+    struct mapping_node *parent = *link;
+    struct mapping_node *child = parent->child[side];
+
+    parent->child[side] = child->child[!side];
+    child->child[!side] = parent;
+    *link = child;
+}
+
+static int insert(struct mapping_node **link, const struct mapping *mapping)
+{
+    if (!*link) {
+        const struct mapping_node leaf = {
+            *mapping, .priority = (uint32_t)hash_u64(hash_u64(mapping->start)), .holders = 1};
+        return (*link = mem_copy(&leaf, sizeof(leaf))) ? 0 : -ENOMEM;
+    }
+    TRY(unshare(link));
+
+    bool side = mapping->start > (*link)->mapping.start;
+    TRY(insert(&(*link)->child[side], mapping));
+    if ((*link)->child[side]->priority > (*link)->priority)
+        rotate(link, side);
+    return 0;
+}
+
+/* The tree has a mapping that starts at `start`. */
+static int erase(struct mapping_node **link, uint64_t start)
+{
+    TRY(unshare(link));
+    while ((*link)->mapping.start != start) {
+        link = &(*link)->child[start > (*link)->mapping.start];
+        TRY(unshare(link));
+    }
+    struct mapping_node *node = *link;
+    while (node->child[0] && node->child[1]) {
+        bool side = node->child[1]->priority > node->child[0]->priority;
+        TRY(unshare(&node->child[side]));
+        rotate(link, side);
+        link = &(*link)->child[!side];
+    }
+    *link = node->child[0] ?: node->child[1];
+    free(node);
+    return 0;
+}
+
+/* Any one mapping that holds an address from `first` to `last`. */
+static const struct mapping *find_overlap(const struct mapping_node *node, uint64_t first,
+                                          uint64_t last)
+{
+    while (node && (last < node->mapping.start || first >= node->mapping.end))
+        node = node->child[last >= node->mapping.start];
+    return node ? &node->mapping : NULL;
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
+{
+    return find_overlap(space->root, address, address);
+}
+
+int address_space_new(const struct address_space *parent, uint64_t *tags,
+                      struct address_space **space)
+{
+    if (!(*space = mem_new(struct address_space)))
+        return -ENOMEM;
+    (*space)->root = parent ? hold(parent->root) : NULL;
+    (*space)->holders = 1;
+    (*space)->lineage = ++*tags;
+    (*space)->version = ++*tags;
+    return 0;
+}
+
+void address_space_drop(struct address_space *space)
+{
+    if (space && --space->holders == 0) {
+        drop(space->root);
+        free(space);
+    }
+}
+
+/* Takes [start, end) out of `old`, and keeps what lies on either side. */
+static int cut_out(struct address_space *space, struct mapping old, uint64_t start, uint64_t end)
+{
+    TRY(erase(&space->root, old.start));
+    if (old.start < start)
+        TRY(insert(&space->root, &(struct mapping){old.start, start, old.offset, old.binary}));
+    if (old.end > end)
+        TRY(insert(&space->root,
+                   &(struct mapping){end, old.end, old.offset + (end - old.start), old.binary}));
+    return 0;
+}
+
+static bool agrees_with(const struct mapping *a, const struct mapping *b)
+{
+    return a->binary == b->binary && a->offset - a->start == b->offset - b->start;
+}
+
+int address_space_map(struct address_space **space, uint64_t *tags, const struct mapping *mapping)
+{
+    if (mapping->start >= mapping->end)
+        return 0;
+    if ((*space)->holders > 1) {
+        struct address_space *copy;
+        TRY(address_space_new(*space, tags, &copy));
+        copy->lineage = (*space)->lineage;
+        address_space_drop(*space);
+        *space = copy;
+    }
+    (*space)->version = ++*tags;
+
+    const struct mapping *old;
+    while ((old = find_overlap((*space)->root, mapping->start, mapping->end - 1))) {
+        if (!agrees_with(old, mapping))
+            (*space)->lineage = ++*tags;
+        TRY(cut_out(*space, *old, mapping->start, mapping->end));
+    }
+    return mapping->binary ? insert(&(*space)->root, mapping) : 0;
+}

@@ -1,0 +1,44 @@
+/*
+ * The mappings of a process or of the kernel at one moment. Whoever holds a space sees it
+ * unchanged: a change to a shared one makes a new version, which shares all but O(log n) of its
+ * tree with the old. Workers only look up; everything else happens on the session's thread.
+ */
+#pragma once
+
+#include "symbols/binary.h"
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; /* of `start`, in the binary */
+    struct binary *binary;
+};
+
+struct address_space {
+    struct mapping_node *root;
+    unsigned holders;
+
+    /* Two tags for caches, drawn from one counter. */
+    uint64_t lineage; /* changes when a mapped address changes its meaning */
+    uint64_t version; /* changes with every mapping */
+};
+
+/* A space with the mappings of `parent`, which may be NULL. `tags` is the counter. */
+MUST_CHECK int address_space_new(const struct address_space *parent, uint64_t *tags,
+                                 struct address_space **space);
+
+static inline struct address_space *address_space_hold(struct address_space *space)
+{
+    space->holders++;
+    return space;
+}
+
+/* `space` may be NULL. */
+void address_space_drop(struct address_space *space);
+
+/* Replaces whatever the mapping overlaps. One without a binary only clears its range. */
+MUST_CHECK int address_space_map(struct address_space **space, uint64_t *tags,
+                                 const struct mapping *mapping);
+
+/* NULL if the address is not mapped. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

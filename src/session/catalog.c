@@ -1,0 +1,208 @@
+#include "session/catalog.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+static const char KERNEL_NAME[] = "[kernel.kallsyms]";
+
+struct catalog_entry {
+    struct binary *binary;
+    char key[];
+};
+
+struct known_build_id {
+    struct build_id build_id;
+    char path[];
+};
+
+static const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+static struct build_id build_id_from(const uint8_t *bytes, uint8_t size)
+{
+    struct build_id build_id = {.size = size};
+    memcpy(build_id.bytes, bytes, size);
+    return build_id;
+}
+
+static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
+{
+    const struct known_build_id *known =
+        intern_find(&catalog->build_ids, spec.path, strlen(spec.path));
+    if (!spec.build_id.size && known)
+        spec.build_id = known->build_id;
+
+    struct text *key = &catalog->key;
+    key->size = 0;
+    text_add_char(key, (char)spec.kind);
+    text_add_bytes(key, &spec.build_id, sizeof(spec.build_id));
+    text_add_bytes(key, &spec.size, sizeof(spec.size));
+    text_add_bytes(key, &spec.anchor_address, sizeof(spec.anchor_address));
+    text_add(key, spec.path);
+    TRY(text_status(key));
+
+    struct catalog_entry *entry = intern(&catalog->binaries, key->bytes, key->size);
+    if (!entry)
+        return -ENOMEM;
+    if (!entry->binary)
+        TRY(binary_new(&spec, catalog->options, &entry->binary));
+    *binary = entry->binary;
+    return 0;
+}
+
+static bool is_module_path(const char *path)
+{
+    const char *suffix = strstr(last_component(path), ".ko");
+    return suffix && (suffix[3] == '\0' || suffix[3] == '.');
+}
+
+int catalog_add_build_ids(struct catalog *catalog, struct cursor entries)
+{
+    for (struct build_id_record entry; build_id_record_take(&entries, &entry);) {
+        if (entry.cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
+            entry.cpumode == PERF_RECORD_MISC_GUEST_USER)
+            continue;
+
+        struct known_build_id *known = intern(&catalog->build_ids, entry.path, strlen(entry.path));
+        if (!known)
+            return -ENOMEM;
+        if (!known->build_id.size)
+            known->build_id = build_id_from(entry.build_id, entry.build_id_size);
+
+        /* A recorder that found the kernel's image lists the kernel under that file's path. */
+        if (entry.cpumode == PERF_RECORD_MISC_KERNEL && !catalog->kernel_path &&
+            (entry.path[0] == '[' ? starts_with(entry.path, KERNEL_NAME)
+                                  : !is_module_path(entry.path) && strchr(entry.path, '/')))
+            catalog->kernel_path = known->path;
+    }
+    return 0;
+}
+
+int catalog_init(struct catalog *catalog, const struct header *header,
+                 const struct symbol_options *options)
+{
+    const struct binary_spec unknown = {BINARY_NONE, "[unknown]", "[unknown]"};
+
+    *catalog = (struct catalog){.options = options};
+    intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));
+    intern_init(&catalog->build_ids, offsetof(struct known_build_id, path));
+    TRY(catalog_add_build_ids(catalog, header_feature(header, FEATURE_BUILD_ID)));
+    return find_or_add(catalog, unknown, &catalog->unknown);
+}
+
+void catalog_release(struct catalog *catalog)
+{
+    for (uint32_t id = 0; id < intern_count(&catalog->binaries); id++) {
+        struct catalog_entry *entry = intern_at(&catalog->binaries, id);
+        if (entry->binary)
+            binary_free(entry->binary);
+    }
+    intern_release(&catalog->binaries);
+    intern_release(&catalog->build_ids);
+    text_release(&catalog->key);
+}
+
+static struct mapping mapping_of(uint64_t start, uint64_t size, uint64_t offset)
+{
+    uint64_t end;
+    if (__builtin_add_overflow(start, size, &end))
+        end = UINT64_MAX;
+    return (struct mapping){start, end, offset, NULL};
+}
+
+static struct binary_spec spec_of(enum binary_kind kind, const struct mmap_record *mmap)
+{
+    struct binary_spec spec = {kind, mmap->path, last_component(mmap->path)};
+    if (mmap->build_id)
+        spec.build_id = build_id_from(mmap->build_id, mmap->build_id_size);
+    return spec;
+}
+
+static bool is_anonymous(const char *path)
+{
+    return strcmp(path, "//anon") == 0 || strcmp(path, "[heap]") == 0 ||
+           starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
+           starts_with(path, "[stack") || starts_with(path, "/SYSV");
+}
+
+int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
+                     struct mapping *mapping)
+{
+    struct binary_spec spec = spec_of(mmap->path[0] == '[' ? BINARY_NONE : BINARY_FILE, mmap);
+    char map_path[32];
+    char map_name[32];
+
+    *mapping = mapping_of(mmap->start, mmap->size, mmap->offset);
+    if (strcmp(mmap->path, "[vdso]") == 0) {
+        spec.kind = BINARY_VDSO;
+        mapping->offset = 0;
+    } else if (is_anonymous(mmap->path)) {
+        spec.kind = BINARY_NONE;
+        mapping->offset = mmap->start;
+        if (mmap->protection & PROT_EXEC) {
+            snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);
+            snprintf(map_name, sizeof(map_name), "[JIT] tid %d", mmap->pid);
+            spec = (struct binary_spec){BINARY_JIT, map_path, map_name};
+        }
+    }
+    return find_or_add(catalog, spec, &mapping->binary);
+}
+
+static int map_kernel_image(struct catalog *catalog, const struct mmap_record *mmap,
+                            struct mapping *mapping)
+{
+    struct binary_spec spec = spec_of(BINARY_KERNEL, mmap);
+    const char *bracket = strchr(mmap->path, ']');
+
+    spec.path = catalog->kernel_path ?: KERNEL_NAME;
+    spec.short_name = strstr(spec.path, "vmlinux") ? "[kernel.vmlinux]" : last_component(spec.path);
+    spec.anchor_symbol = bracket ? bracket + 1 : "";
+    spec.anchor_address = mmap->offset;
+
+    /* A recorder that could not read kernel addresses leaves the range empty. */
+    *mapping = mapping_of(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX,
+                          mmap->start);
+    return find_or_add(catalog, spec, &mapping->binary);
+}
+
+/* /lib/modules/6.1/snd-hda.ko.xz is called [snd_hda]. */
+static int map_module(struct catalog *catalog, const struct mmap_record *mmap,
+                      struct mapping *mapping)
+{
+    struct binary_spec spec = spec_of(BINARY_MODULE, mmap);
+    char name[NAME_MAX + 3];
+
+    if (is_module_path(mmap->path)) {
+        int length = (int)(strstr(spec.short_name, ".ko") - spec.short_name);
+        snprintf(name, sizeof(name), "[%.*s]", length, spec.short_name);
+        for (char *dash = name; (dash = strchr(dash, '-'));)
+            *dash = '_';
+        spec.short_name = name;
+    }
+    spec.size = mmap->size;
+    *mapping = mapping_of(mmap->start, mmap->size, 0);
+    return find_or_add(catalog, spec, &mapping->binary);
+}
+
+int catalog_map_kernel(struct catalog *catalog, const struct mmap_record *mmap,
+                       struct mapping *mapping)
+{
+    *mapping = (struct mapping){0};
+    if (starts_with(mmap->path, "[kernel.kallsyms"))
+        return map_kernel_image(catalog, mmap, mapping);
+    return mmap->path[0] == '/' || mmap->path[0] == '[' ? map_module(catalog, mmap, mapping) : 0;
+}
+
+int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ksymbol,
+                        struct mapping *mapping)
+{
+    const struct binary_spec spec = {BINARY_KSYMBOL, ksymbol->name, ksymbol->name,
+                                     .size = ksymbol->size};
+
+    *mapping = mapping_of(ksymbol->start, ksymbol->size, 0);
+    return find_or_add(catalog, spec, &mapping->binary);
+}

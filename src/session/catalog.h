@@ -1,0 +1,33 @@
+/* The binaries of a recording, one for each path and build-id, under the names that perf uses. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "format/header.h"
+#include "format/side_band.h"
+#include "session/address_space.h"
+
+struct catalog {
+    const struct symbol_options *options;
+    struct intern_table binaries;
+    struct intern_table build_ids; /* by path */
+    const char *kernel_path;       /* of a vmlinux that the recording names, or NULL */
+    struct binary *unknown;        /* where unmapped addresses are */
+    struct text key;
+};
+
+/* `options` outlives the catalog, which is to be released even if this fails. */
+MUST_CHECK int catalog_init(struct catalog *catalog, const struct header *header,
+                            const struct symbol_options *options);
+void catalog_release(struct catalog *catalog);
+
+/* Takes in entries as FEATURE_BUILD_ID and RECORD_BUILD_ID hold them. */
+MUST_CHECK int catalog_add_build_ids(struct catalog *catalog, struct cursor entries);
+
+/* Each fills in `mapping`. Its binary is NULL if the record is of no use. */
+MUST_CHECK int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
+                                struct mapping *mapping);
+MUST_CHECK int catalog_map_kernel(struct catalog *catalog, const struct mmap_record *mmap,
+                                  struct mapping *mapping);
+MUST_CHECK int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ksymbol,
+                                   struct mapping *mapping);

@@ -1,0 +1,93 @@
+/*
+ * Gathers samples into batches and has the workers deliver them to a view. A batch also carries
+ * the chunks and snapshots that were given up while it filled: once it is done, so are all the
+ * batches that could refer to them. That is why no sample needs a reference count.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "format/chunk.h"
+#include "session/machine.h"
+#include "session/resolver.h"
+
+/* A batch is cut at whichever comes first. Its records and output should stay in the cache. */
+enum {
+    BATCH_SAMPLES = 2048,
+    BATCH_BYTES = 1 << 20,
+};
+
+struct queued_sample {
+    const struct record *record;
+    const struct event *event;
+    const struct thread_state *thread;
+    uint32_t counter; /* 1 + its index in the batch's counter samples, or 0 */
+};
+
+/* A sample that carries counter values stands for one sample of each counter that has moved. */
+struct counter_sample {
+    const struct event *event;
+    uint64_t id;
+    uint64_t period;
+};
+
+struct batch {
+    struct job job;
+    struct dispatcher *dispatcher;
+    struct text output;
+    VEC(struct counter_sample) counters;
+    struct chunk *spent_chunks;
+    struct snapshot *outdated_snapshots;
+    uint64_t first_number;
+    size_t bytes;
+    size_t count;
+    struct queued_sample samples[BATCH_SAMPLES];
+};
+
+struct dispatcher {
+    struct view *view;
+    struct resolver_setup resolver_setup;
+    struct chunk **spent_chunks;
+    struct snapshot **outdated_snapshots;
+    unsigned workers;
+
+    /* The dispatcher's own. */
+    struct batch *filling;
+    uint64_t sent_samples;
+    struct pool *pool;
+    struct resolver **resolvers;
+    VEC(struct batch *) batches;
+    VEC(struct batch *) idle_batches;
+};
+
+/* The first five members are set and the rest zeroed. It is to be released even if this fails. */
+MUST_CHECK int dispatcher_start(struct dispatcher *dispatcher);
+void dispatcher_release(struct dispatcher *dispatcher);
+
+/* Hands the batch that is filling to the workers, and works itself if they are behind. */
+MUST_CHECK int dispatcher_send(struct dispatcher *dispatcher);
+
+/* Returns once every sample added so far has been delivered. */
+MUST_CHECK int dispatcher_drain(struct dispatcher *dispatcher);
+
+/* Counts a record towards the batch, so that memory is given back even where samples are few. */
+MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
+                                             const struct record *record)
+{
+    struct batch *batch = dispatcher->filling;
+
+    batch->bytes += record->size;
+    if (UNLIKELY(batch->count == BATCH_SAMPLES || batch->bytes >= BATCH_BYTES))
+        return dispatcher_send(dispatcher);
+    return 0;
+}
+
+MUST_CHECK static inline int dispatcher_add(struct dispatcher *dispatcher,
+                                            struct queued_sample sample)
+{
+    dispatcher->filling->samples[dispatcher->filling->count++] = sample;
+    return dispatcher_pass(dispatcher, sample.record);
+}
+
+/* Adds one of several samples that share a record. Follow the last with dispatcher_pass(). */
+MUST_CHECK int dispatcher_add_counter(struct dispatcher *dispatcher, struct queued_sample sample,
+                                      struct counter_sample counter);

@@ -1,0 +1,68 @@
+#include "session/location.h"
+
+#include <linux/perf_event.h>
+
+/* Stored once a lookup has found nothing, as NULL means that there has been none. */
+static const struct symbol no_symbol;
+
+/*
+ * A call that never returns may end its function, so the return address can be another
+ * function's first byte. But a signal handler returns to a first byte that no call precedes.
+ */
+static int find_named_offset(const struct location_key *key, uint64_t *offset,
+                             const struct symbol **symbol)
+{
+    *offset = key->offset - (key->follows_call && key->offset);
+    TRY(binary_find_symbol(key->binary, *offset, symbol));
+    if (*symbol || *offset == key->offset)
+        return 0;
+
+    TRY(binary_find_symbol(key->binary, key->offset, symbol));
+    *offset += *symbol != NULL;
+    return 0;
+}
+
+int location_symbol(struct location *location, const struct symbol **symbol)
+{
+    const struct symbol *found = atomic_load_explicit(&location->symbol, memory_order_acquire);
+
+    if (UNLIKELY(!found)) {
+        uint64_t offset;
+        TRY(find_named_offset(&location->key, &offset, &found));
+        atomic_store_explicit(&location->symbol, found ?: &no_symbol, memory_order_release);
+    }
+    *symbol = found == &no_symbol ? NULL : found;
+    return 0;
+}
+
+int location_source(struct location *location, const struct source_stack **source)
+{
+    *source = atomic_load_explicit(&location->source, memory_order_acquire);
+    if (LIKELY(*source))
+        return 0;
+
+    uint64_t offset;
+    const struct symbol *symbol;
+    const struct source_stack *first = NULL;
+    TRY(find_named_offset(&location->key, &offset, &symbol));
+    TRY(binary_find_source(location->key.binary, offset, source));
+    if (!atomic_compare_exchange_strong(&location->source, &first, *source))
+        *source = first;
+    return 0;
+}
+
+char location_level(const struct location *location)
+{
+    switch (location->key.cpumode) {
+    case PERF_RECORD_MISC_KERNEL:
+        return 'k';
+    case PERF_RECORD_MISC_USER:
+        return '.';
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+        return 'g';
+    case PERF_RECORD_MISC_GUEST_USER:
+        return 'u';
+    default:
+        return 'H';
+    }
+}

@@ -1,0 +1,258 @@
+#include "session/machine.h"
+
+#include <stdio.h>
+
+void snapshots_free(struct snapshot **list)
+{
+    for (struct snapshot *snapshot; (snapshot = *list);) {
+        *list = snapshot->next_outdated;
+        address_space_drop(snapshot->state.user_space);
+        address_space_drop(snapshot->state.kernel_space);
+        free(snapshot);
+    }
+}
+
+static void outdate_snapshot(struct machine *machine, struct thread *thread)
+{
+    if (thread->snapshot) {
+        thread->snapshot->next_outdated = machine->outdated_snapshots;
+        machine->outdated_snapshots = TAKE(thread->snapshot);
+    }
+}
+
+static void process_free(struct process *process)
+{
+    address_space_drop(process->space);
+    free(process);
+}
+DEFINE_AUTO(process)
+
+static void leave_process(struct machine *machine, struct thread *thread)
+{
+    struct process *process = TAKE(thread->process);
+
+    outdate_snapshot(machine, thread);
+    if (!process || --process->threads)
+        return;
+    if (map_get_pointer(&machine->processes, (uint32_t)process->pid) == process)
+        map_remove(&machine->processes, (uint32_t)process->pid);
+    process_free(process);
+}
+
+static void join_process(struct machine *machine, struct thread *thread, struct process *process)
+{
+    process->threads++;
+    leave_process(machine, thread);
+    thread->process = process;
+}
+
+/* Starts a process, in place of any that had its pid, and puts `thread` in it. */
+static int start_process(struct machine *machine, struct thread *thread, int32_t pid,
+                         const struct address_space *inherited)
+{
+    AUTO(process) struct process *process = mem_new(struct process);
+    if (!process)
+        return -ENOMEM;
+
+    process->pid = pid;
+    TRY(address_space_new(inherited, &machine->space_tags, &process->space));
+    TRY(map_put_pointer(&machine->processes, (uint32_t)pid, process));
+    join_process(machine, thread, TAKE(process));
+    return 0;
+}
+
+static int enter_process(struct machine *machine, struct thread *thread, int32_t pid)
+{
+    struct process *process = map_get_pointer(&machine->processes, (uint32_t)pid);
+    if (!process)
+        return start_process(machine, thread, pid, NULL);
+    join_process(machine, thread, process);
+    return 0;
+}
+
+static void remove_thread(struct machine *machine, struct thread *thread)
+{
+    map_remove(&machine->threads, (uint32_t)thread->tid);
+    leave_process(machine, thread);
+    free(thread);
+}
+
+static int find_thread(struct machine *machine, int32_t pid, int32_t tid, struct thread **found)
+{
+    struct thread *thread = map_get_pointer(&machine->threads, (uint32_t)tid);
+
+    if (!thread) {
+        if (!(thread = mem_new(struct thread)))
+            return -ENOMEM;
+        thread->tid = tid;
+        if (enter_process(machine, thread, pid) < 0 ||
+            map_put_pointer(&machine->threads, (uint32_t)tid, thread) < 0) {
+            remove_thread(machine, thread);
+            return -ENOMEM;
+        }
+    } else if (thread->process->pid != pid && pid != -1) {
+        TRY(enter_process(machine, thread, pid));
+    }
+    *found = thread;
+    return 0;
+}
+
+int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
+                          const struct thread_state **state)
+{
+    struct thread *thread;
+    char number[16];
+
+    TRY(find_thread(machine, pid, tid, &thread));
+    struct thread_label label = {thread->comm, thread->process->pid, tid};
+    if (!label.comm) {
+        snprintf(number, sizeof(number), ":%d", tid);
+        if (!(label.comm = intern_string(&machine->comms, tid == 0 ? "swapper" : number)))
+            return -ENOMEM;
+    }
+    const struct thread_label by_name = {label.comm, -1, -1};
+    label.by_name = intern(&machine->labels, &by_name, sizeof(by_name));
+
+    const struct thread_label *interned =
+        label.by_name ? intern(&machine->labels, &label, sizeof(label)) : NULL;
+    struct snapshot *snapshot = interned ? mem_new(struct snapshot) : NULL;
+    if (!snapshot)
+        return -ENOMEM;
+
+    snapshot->state = (struct thread_state){interned, address_space_hold(thread->process->space),
+                                            address_space_hold(machine->kernel_space)};
+    outdate_snapshot(machine, thread);
+    thread->snapshot = snapshot;
+    *state = &snapshot->state;
+    return 0;
+}
+
+static int apply_comm(struct machine *machine, const struct record *record)
+{
+    struct comm_record comm;
+    struct thread *thread;
+
+    TRY(comm_record_parse(record, &comm));
+    TRY(find_thread(machine, comm.pid, comm.tid, &thread));
+    outdate_snapshot(machine, thread);
+
+    /* A thread that calls exec takes over the tid of its leader, whose EXIT came before. */
+    thread->has_exited = false;
+    return (thread->comm = intern_string(&machine->comms, comm.comm)) ? 0 : -ENOMEM;
+}
+
+static int apply_fork(struct machine *machine, const struct record *record)
+{
+    struct task_record task;
+    struct thread *parent;
+    struct thread *child;
+
+    TRY(task_record_parse(record, &task));
+    TRY(find_thread(machine, task.parent_pid, task.parent_tid, &parent));
+    TRY(find_thread(machine, task.pid, task.tid, &child));
+    outdate_snapshot(machine, child);
+    child->comm = parent->comm;
+    child->has_exited = false;
+    if (task.pid == task.parent_pid || task.pid != task.tid)
+        return 0;
+
+    /* A recorder that found the process running marks the record so, and lists its mappings. */
+    bool inherits = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
+    return start_process(machine, child, task.pid, inherits ? parent->process->space : NULL);
+}
+
+static int apply_exit(struct machine *machine, const struct record *record)
+{
+    struct task_record task;
+    TRY(task_record_parse(record, &task));
+
+    struct thread *thread = map_get_pointer(&machine->threads, (uint32_t)task.tid);
+    if (!thread || thread->has_exited)
+        return 0;
+    thread->has_exited = true;
+
+    int32_t *slot = &machine->exits[machine->exit_count++ % REMEMBERED_EXITS];
+    struct thread *oldest = machine->exit_count > REMEMBERED_EXITS
+                                ? map_get_pointer(&machine->threads, (uint32_t)*slot)
+                                : NULL;
+    *slot = task.tid;
+
+    if (oldest && oldest != thread && oldest->has_exited)
+        remove_thread(machine, oldest);
+    return 0;
+}
+
+static int apply_mmap(struct machine *machine, const struct record *record)
+{
+    unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    struct mmap_record mmap;
+    struct mapping mapping;
+    struct thread *thread;
+
+    TRY(mmap_record_parse(record, &mmap));
+    if (cpumode == PERF_RECORD_MISC_GUEST_KERNEL)
+        return 0;
+    if (cpumode == PERF_RECORD_MISC_KERNEL) {
+        TRY(catalog_map_kernel(&machine->catalog, &mmap, &mapping));
+        return address_space_map(&machine->kernel_space, &machine->space_tags, &mapping);
+    }
+    TRY(find_thread(machine, mmap.pid, mmap.tid, &thread));
+    TRY(catalog_map_user(&machine->catalog, &mmap, &mapping));
+    return address_space_map(&thread->process->space, &machine->space_tags, &mapping);
+}
+
+static int apply_ksymbol(struct machine *machine, const struct record *record)
+{
+    struct ksymbol_record ksymbol;
+    struct mapping mapping;
+
+    TRY(ksymbol_record_parse(record, &ksymbol));
+    TRY(catalog_map_ksymbol(&machine->catalog, &ksymbol, &mapping));
+    if (ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+        mapping.binary = NULL;
+    return address_space_map(&machine->kernel_space, &machine->space_tags, &mapping);
+}
+
+int machine_apply(struct machine *machine, const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return apply_mmap(machine, record);
+    case PERF_RECORD_COMM:
+        return apply_comm(machine, record);
+    case PERF_RECORD_FORK:
+        return apply_fork(machine, record);
+    case PERF_RECORD_EXIT:
+        return apply_exit(machine, record);
+    case PERF_RECORD_KSYMBOL:
+        return apply_ksymbol(machine, record);
+    default:
+        return 0;
+    }
+}
+
+int machine_init(struct machine *machine, const struct header *header,
+                 const struct symbol_options *options)
+{
+    intern_init(&machine->comms, 0);
+    intern_init(&machine->labels, 0);
+    TRY(catalog_init(&machine->catalog, header, options));
+    return address_space_new(NULL, &machine->space_tags, &machine->kernel_space);
+}
+
+void machine_release(struct machine *machine)
+{
+    map_each(slot, &machine->threads) {
+        struct thread *thread = (struct thread *)(uintptr_t)slot->value;
+        leave_process(machine, thread);
+        free(thread);
+    }
+    map_release(&machine->threads);
+    map_release(&machine->processes);
+    snapshots_free(&machine->outdated_snapshots);
+    address_space_drop(machine->kernel_space);
+    catalog_release(&machine->catalog);
+    intern_release(&machine->comms);
+    intern_release(&machine->labels);
+}

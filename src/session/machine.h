@@ -1,0 +1,73 @@
+/*
+ * The threads, processes and kernel of the recorded machine, as its side-band records change
+ * them. Only the session's thread calls these; workers get immutable thread states.
+ */
+#pragma once
+
+#include "session/catalog.h"
+#include "session/thread.h"
+
+/* Samples from a thread's last moments follow its EXIT, so so many exited ones are remembered. */
+enum { REMEMBERED_EXITS = 4096 };
+
+struct process {
+    int32_t pid;
+    unsigned threads;
+    struct address_space *space;
+};
+
+struct snapshot {
+    struct thread_state state;
+    struct snapshot *next_outdated;
+};
+
+struct thread {
+    int32_t tid;
+    bool has_exited;
+    const char *comm; /* NULL until the recording names it */
+    struct process *process;
+    struct snapshot *snapshot; /* NULL until a sample needs one */
+};
+
+struct machine {
+    struct map threads;   /* by tid */
+    struct map processes; /* by pid */
+    struct address_space *kernel_space;
+    uint64_t space_tags;
+    struct catalog catalog;
+    struct intern_table comms;
+    struct intern_table labels;
+    int32_t exits[REMEMBERED_EXITS];
+    uint64_t exit_count;
+
+    /* The caller frees these with snapshots_free(), once no worker can be reading them. */
+    struct snapshot *outdated_snapshots;
+};
+
+/* `options` outlives the machine, which is to be released even if this fails. */
+MUST_CHECK int machine_init(struct machine *machine, const struct header *header,
+                            const struct symbol_options *options);
+void machine_release(struct machine *machine);
+
+/* Applies a record, if it is of a kind that changes the machine. */
+MUST_CHECK int machine_apply(struct machine *machine, const struct record *record);
+
+MUST_CHECK int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
+                                     const struct thread_state **state);
+
+/* The thread as it is now. One that no record has mentioned comes into being. */
+MUST_CHECK static inline int machine_thread_state(struct machine *machine, int32_t pid, int32_t tid,
+                                                  const struct thread_state **state)
+{
+    const struct thread *thread = map_get_pointer(&machine->threads, (uint32_t)tid);
+
+    if (UNLIKELY(!thread || !thread->snapshot || thread->process->pid != pid ||
+                 thread->snapshot->state.user_space != thread->process->space ||
+                 thread->snapshot->state.kernel_space != machine->kernel_space))
+        return machine_take_snapshot(machine, pid, tid, state);
+    *state = &thread->snapshot->state;
+    return 0;
+}
+
+/* Frees a list of snapshots and empties it. */
+void snapshots_free(struct snapshot **list);

@@ -1,0 +1,259 @@
+/* The serial half of a session: reads records, orders them, and applies or dispatches each. */
+#include "session/dispatcher.h"
+#include "session/session_state.h"
+#include "session/time_order.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { RECORDS_BETWEEN_PROGRESS = 1 << 12 };
+
+struct run_state {
+    struct session *session;
+    const struct header *header;
+    struct time_order order;
+    struct dispatcher dispatcher;
+    struct map last_counts; /* by id; the value plus one */
+    size_t announced_events;
+    uint64_t unattributed_samples;
+    uint64_t unknown_records;
+    uint32_t first_unknown_type;
+};
+
+static int announce_events(struct run_state *run)
+{
+    struct view *view = run->dispatcher.view;
+
+    TRY(dispatcher_drain(&run->dispatcher));
+    for (; run->announced_events < run->header->events.count; run->announced_events++)
+        if (view->add_event)
+            TRY(view->add_event(view, run->header->events.items[run->announced_events]));
+    return 0;
+}
+
+static int dispatch_counters(struct run_state *run, struct queued_sample queued)
+{
+    struct sample sample = {0};
+    TRY(sample_parse(queued.event, queued.record, &sample));
+
+    const struct sample_counts *counts = &sample.counts;
+    for (size_t i = 0; i < counts->count; i++) {
+        const unaligned_u64 *words = counts->values + i * counts->stride;
+        uint64_t id = words[counts->id_index];
+        const struct event *event = header_event_by_id(run->header, id);
+        if (!event) {
+            run->unattributed_samples++;
+            continue;
+        }
+        uint64_t stored = map_get(&run->last_counts, id);
+        uint64_t period = words[0] - (stored ? stored - 1 : 0);
+        if (!period)
+            continue;
+        TRY(map_put(&run->last_counts, id, words[0] + 1 ?: 1));
+        TRY(dispatcher_add_counter(&run->dispatcher, queued,
+                                   (struct counter_sample){event, id, period}));
+    }
+    return dispatcher_pass(&run->dispatcher, queued.record);
+}
+
+static inline int dispatch_sample(struct run_state *run, struct timed_record sample)
+{
+    const struct event *event = sample.event;
+    struct queued_sample queued = {sample.record, event};
+    int32_t task[2] = {-1, -1};
+
+    if (UNLIKELY(run->announced_events < run->header->events.count))
+        TRY(announce_events(run));
+    if (LIKELY(event->layout.tid && sample.record->size >= event->layout.fixed_size))
+        memcpy(task, (const uint8_t *)sample.record + event->layout.tid, sizeof(task));
+    TRY(machine_thread_state(&run->session->machine, task[0], task[1], &queued.thread));
+
+    if (UNLIKELY(event_samples(event, PERF_SAMPLE_READ) && event->attr.read_format & PERF_FORMAT_ID))
+        return dispatch_counters(run, queued);
+    return dispatcher_add(&run->dispatcher, queued);
+}
+
+static int count_lost(struct session_totals *totals, const struct record *record)
+{
+    uint64_t lost;
+
+    TRY(lost_record_parse(record, &lost));
+    if (record->type == PERF_RECORD_LOST) {
+        totals->lost_records += lost;
+        totals->lost_chunks++;
+    } else {
+        totals->lost_samples += lost;
+    }
+    return 0;
+}
+
+static int apply_side_band(struct run_state *run, const struct record *record)
+{
+    struct session *session = run->session;
+
+    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+        TRY(count_lost(&session->totals, record));
+    TRY(machine_apply(&session->machine, record));
+    return dispatcher_pass(&run->dispatcher, record);
+}
+
+static inline int apply(struct run_state *run, struct timed_record timed)
+{
+    return LIKELY(timed.record->type == PERF_RECORD_SAMPLE) ? dispatch_sample(run, timed)
+                                                            : apply_side_band(run, timed.record);
+}
+
+static int apply_until(struct run_state *run, uint64_t limit)
+{
+    for (struct timed_record timed; time_order_take(&run->order, run->header, limit, &timed);)
+        TRY(apply(run, timed));
+    return 0;
+}
+
+static int end_round(struct run_state *run)
+{
+    uint64_t safe_time;
+
+    TRY(time_order_end_round(&run->order, &safe_time));
+    TRY(apply_until(run, safe_time));
+
+    /* Whoever watches a live pipe should not wait for a batch to fill. */
+    return reader_would_wait(run->session->reader) ? dispatcher_drain(&run->dispatcher) : 0;
+}
+
+static int take_untimed_record(struct run_state *run, const struct record *record)
+{
+    struct session *session = run->session;
+
+    if (record->type == RECORD_FINISHED_ROUND && reader_has_rounds(session->reader))
+        return end_round(run);
+    if (record->type == RECORD_BUILD_ID) {
+        struct cursor entry = cursor_over(record, record->size, false);
+        TRY(catalog_add_build_ids(&session->machine.catalog, entry));
+    }
+    if (!record_type_name(record->type) && run->unknown_records++ == 0)
+        run->first_unknown_type = record->type;
+    return dispatcher_pass(&run->dispatcher, record);
+}
+
+static inline int take_record(struct run_state *run, const struct record *record)
+{
+    if (UNLIKELY(record->type != PERF_RECORD_SAMPLE) &&
+        (record->type >= RECORD_FIRST_TOOL_TYPE || !record_type_name(record->type)))
+        return take_untimed_record(run, record);
+
+    struct timed_record timed = {record, record_event(run->header, record)};
+    if (UNLIKELY(!timed.event)) {
+        run->unattributed_samples++;
+        return dispatcher_pass(&run->dispatcher, record);
+    }
+    /* Without times on the side-band records, only the stored order keeps them in their place. */
+    uint64_t time = timed.event->layout.trailer_time ? record_time(timed.event, record) : 0;
+    if (UNLIKELY(time == 0 || time == UINT64_MAX))
+        return apply(run, timed);
+    return time_order_add(&run->order, timed, time, reader_chunk(run->session->reader));
+}
+
+static void report_progress(const struct session *session)
+{
+    uint64_t done;
+    uint64_t total;
+
+    reader_progress(session->reader, &done, &total);
+    notify_progress(session->options.notifier, "reading", done, total);
+}
+
+/* Sets `read_result` rather than fail with it, since what came before damage is still delivered. */
+static int read_records(struct run_state *run, int *read_result)
+{
+    struct reader *reader = run->session->reader;
+    const struct record *record;
+
+    for (uint64_t count = 0; (*read_result = reader_next(reader, &record)) > 0; count++) {
+        TRY(take_record(run, record));
+        if (UNLIKELY(count % RECORDS_BETWEEN_PROGRESS == 0))
+            report_progress(run->session);
+    }
+    return 0;
+}
+
+static int deliver_all(struct run_state *run)
+{
+    char read_failure[FAILURE_MESSAGE_SIZE];
+    int read_result;
+    uint64_t safe_time;
+
+    TRY(dispatcher_start(&run->dispatcher));
+    TRY(announce_events(run));
+    TRY(read_records(run, &read_result));
+    snprintf(read_failure, sizeof(read_failure), "%s", failure_message());
+
+    TRY(time_order_end_round(&run->order, &safe_time));
+    TRY(apply_until(run, UINT64_MAX));
+    TRY(announce_events(run));
+    return read_result < 0 ? failure(-read_result, "%s", read_failure) : 0;
+}
+
+static void note_what_was_skipped(const struct run_state *run)
+{
+    const struct session *session = run->session;
+    const struct notifier *notifier = session->options.notifier;
+
+    if (run->unknown_records)
+        notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
+               run->unknown_records, run->first_unknown_type);
+    if (run->unattributed_samples)
+        notify(notifier, "skipped %" PRIu64 " samples whose id belongs to no event of the recording",
+               run->unattributed_samples);
+    if (reader_check_complete(session->reader) < 0)
+        notify(notifier, "%s", failure_message());
+}
+
+/* Old pipes do not say, and are most likely from a machine like this one. */
+static unsigned elf_machine_of(const struct header *header)
+{
+#ifdef __aarch64__
+    const char *own = "aarch64";
+#else
+    const char *own = "x86_64";
+#endif
+    const char *arch = *header_string(header, FEATURE_ARCH) ? header_string(header, FEATURE_ARCH) : own;
+
+    if (strcmp(arch, "x86_64") == 0 || strcmp(arch, "x86") == 0)
+        return EM_X86_64;
+    if (strcmp(arch, "aarch64") == 0 || strcmp(arch, "arm64") == 0)
+        return EM_AARCH64;
+    return arch[0] == 'i' && ends_with(arch, "86") ? EM_386 : EM_NONE;
+}
+
+int session_run(struct session *session, struct view *view)
+{
+    if (session->has_run)
+        return failure(EINVAL, "a session can be run only once");
+    session->has_run = true;
+
+    const struct header *header = &session->reader->header;
+    struct run_state run = {
+        .session = session,
+        .header = header,
+        .dispatcher = {.view = view,
+                       .resolver_setup = {&session->locations, session->machine.catalog.unknown,
+                                          elf_machine_of(header),
+                                          session->options.max_stack ?: SIZE_MAX},
+                       .spent_chunks = &session->reader->spent_chunks,
+                       .outdated_snapshots = &session->machine.outdated_snapshots,
+                       .workers = session_workers(session)},
+    };
+    int result = deliver_all(&run);
+
+    session->totals.samples = run.dispatcher.sent_samples;
+    dispatcher_release(&run.dispatcher);
+    time_order_release(&run.order);
+    map_release(&run.last_counts);
+    chunks_free(&session->reader->spent_chunks);
+    notify_progress(session->options.notifier, NULL, 0, 0);
+    if (result == 0)
+        note_what_was_skipped(&run);
+    return result;
+}
