@@ -55,7 +55,8 @@ int input_open(const struct session_options *options, struct session **session)
 
     int result = session_open(&completed, session);
     if (result == -ENOENT)
-        return failure(ENOENT, "%s\n'perk record -- COMMAND' makes a recording; -i FILE reads another",
+        return failure(ENOENT,
+                       "%s\n'perk record -- COMMAND' makes a recording; -i FILE reads another",
                        failure_message());
     return result;
 }

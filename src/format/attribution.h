@@ -6,7 +6,8 @@
 /* Reads a word at an offset from the start of a sample, or back from the end of another record. */
 static inline uint64_t record_word(const struct record *record, size_t in_sample, size_t from_end)
 {
-    size_t offset = LIKELY(record->type == PERF_RECORD_SAMPLE) ? in_sample : record->size - from_end;
+    size_t offset =
+        LIKELY(record->type == PERF_RECORD_SAMPLE) ? in_sample : record->size - from_end;
     bool is_inside = offset >= sizeof(*record) && offset <= record->size - sizeof(uint64_t);
     return LIKELY(is_inside) ? load_u64((const uint8_t *)record + offset) : 0;
 }

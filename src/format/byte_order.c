@@ -81,7 +81,8 @@ static void swap_words(struct swapper *swapper, uint64_t count)
         swap_number(swapper, sizeof(uint64_t));
 }
 
-/* A big-endian compiler fills a word with bit fields from its top, a little-endian one from below. */
+/* A big-endian compiler fills a word with bit fields from its top, a little-endian one from below.
+ */
 static void swap_bit_fields(struct swapper *swapper, const uint8_t *widths, size_t count)
 {
     uint8_t *bytes = swapper->next;
@@ -199,9 +200,10 @@ static void swap_sample(struct swapper *swapper, const struct perf_event_attr *a
                             !!(type & PERF_SAMPLE_TRANSACTION));
     if (type & PERF_SAMPLE_REGS_INTR)
         swap_registers(swapper, attr->sample_regs_intr);
-    swap_words(swapper, __builtin_popcountll(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
-                                                     PERF_SAMPLE_DATA_PAGE_SIZE |
-                                                     PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX)));
+    swap_words(swapper,
+               __builtin_popcountll(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
+                                            PERF_SAMPLE_DATA_PAGE_SIZE |
+                                            PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX)));
 }
 
 static const struct event *event_before_swapping(const struct header *header,

@@ -3,7 +3,9 @@
 
 #include "format/chunk.h"
 
-enum { BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30 };
+enum {
+    BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30
+};
 
 struct byte_stream {
     uint8_t *next; /* the bytes at hand, all in `chunk` */

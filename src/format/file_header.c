@@ -33,9 +33,13 @@ static int name_other_format(const uint8_t *bytes, size_t size)
     } formats[] = {
         {"\x1f\x8b", "it is compressed; unpack it with gunzip"},
         {"\x28\xb5\x2f\xfd", "it is compressed; unpack it with unzstd"},
-        {"\xfd" "7zXZ", "it is compressed; unpack it with unxz"},
+        {"\xfd"
+         "7zXZ",
+         "it is compressed; unpack it with unxz"},
         {"BZh", "it is compressed; unpack it with bunzip2"},
-        {"\x7f" "ELF", "it is a program; to profile it, run 'perk record -- PROGRAM'"},
+        {"\x7f"
+         "ELF",
+         "it is a program; to profile it, run 'perk record -- PROGRAM'"},
     };
     const char *description = size ? "it does not start with PERFILE2; 'perk record' makes one"
                                    : "it is empty; 'perk record' makes one";
@@ -85,7 +89,8 @@ static int read_section(const struct file *file, struct section section, uint64_
                         const char *what, uint8_t **bytes)
 {
     if (!is_in_file(file, section))
-        return failure(EBADMSG, "it is cut short or damaged: its %s would lie beyond its end", what);
+        return failure(EBADMSG, "it is cut short or damaged: its %s would lie beyond its end",
+                       what);
     if (section.size > limit)
         return failure(EFBIG, "its %s takes %" PRIu64 " bytes, more than the limit of %" PRIu64,
                        what, section.size, limit);

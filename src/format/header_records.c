@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "format/event_name.h"
 
-enum { EVENT_UPDATE_NAME = 2 };
+enum {
+    EVENT_UPDATE_NAME = 2
+};
 
 static int name_from_attr(struct event *event)
 {

@@ -28,10 +28,11 @@ static bool is_plausible(struct record header)
            (header.type & ~FIRST_SIMPLEPERF_TYPE) <= LARGEST_PLAUSIBLE_TYPE;
 }
 
-static uint64_t payload_size(const struct reader *reader, struct record header, const uint8_t *bytes)
+static uint64_t payload_size(const struct reader *reader, struct record header,
+                             const uint8_t *bytes)
 {
-    struct cursor body = cursor_over(bytes + sizeof(header), header.size - sizeof(header),
-                                     reader->header.swapped);
+    struct cursor body =
+        cursor_over(bytes + sizeof(header), header.size - sizeof(header), reader->header.swapped);
     if (header.type == RECORD_TRACING_DATA)
         return cursor_u32(&body);
     return header.type == RECORD_AUXTRACE ? MIN(cursor_u64(&body), INT64_MAX) : 0;
@@ -225,7 +226,8 @@ static int read_file_header(struct reader *reader)
 {
     /* The features come last, so a file that arrives through a pipe has to be kept whole. */
     if (!reader->file.is_regular)
-        TRY(input_file_spool(&reader->file, reader->stored.next, byte_stream_left(&reader->stored)));
+        TRY(input_file_spool(&reader->file, reader->stored.next,
+                             byte_stream_left(&reader->stored)));
 
     TRY(file_header_read(reader->file.fd, reader->file.size, &reader->header, &reader->layout));
     read_file_range(reader, reader->layout.data_start, reader->layout.data_end);

@@ -57,7 +57,8 @@ static void parse_branches(struct cursor *cursor, uint64_t branch_type, struct s
         sample->branch_counters = cursor_take_array(cursor, count, sizeof(uint64_t));
 }
 
-static void parse_registers(struct cursor *cursor, uint64_t mask, struct sample_registers *registers)
+static void parse_registers(struct cursor *cursor, uint64_t mask,
+                            struct sample_registers *registers)
 {
     registers->abi = cursor_u64(cursor);
     registers->mask = registers->abi ? mask : 0;

@@ -164,8 +164,8 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
     spec.anchor_address = mmap->offset;
 
     /* A recorder that could not read kernel addresses leaves the range empty. */
-    *mapping = mapping_of(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX,
-                          mmap->start);
+    *mapping =
+        mapping_of(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX, mmap->start);
     return find_or_add(catalog, spec, &mapping->binary);
 }
 

@@ -8,7 +8,9 @@
 #include "session/thread.h"
 
 /* Samples from a thread's last moments follow its EXIT, so so many exited ones are remembered. */
-enum { REMEMBERED_EXITS = 4096 };
+enum {
+    REMEMBERED_EXITS = 4096
+};
 
 struct process {
     int32_t pid;

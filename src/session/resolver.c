@@ -66,7 +66,8 @@ static int resolve_callchain(const struct delivery *delivery, struct frames *fra
     unsigned cpumode = PERF_RECORD_MISC_USER;
     size_t count = 0;
 
-    /* Kernel chains run through interrupts, so their entries cannot be taken for return addresses. */
+    /* Kernel chains run through interrupts, so their entries cannot be taken for return addresses.
+     */
     bool follows_call = false;
 
     TRY(vec_reserve(frames, sample->callchain_count));

@@ -4,7 +4,9 @@
 #include "session/address_space.h"
 #include "session/session.h"
 
-enum { RESOLVER_CACHE_BITS = 14 };
+enum {
+    RESOLVER_CACHE_BITS = 14
+};
 
 /* What the resolvers of a session share. */
 struct resolver_setup {

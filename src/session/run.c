@@ -7,7 +7,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { RECORDS_BETWEEN_PROGRESS = 1 << 12 };
+enum {
+    RECORDS_BETWEEN_PROGRESS = 1 << 12
+};
 
 struct run_state {
     struct session *session;
@@ -69,7 +71,8 @@ static inline int dispatch_sample(struct run_state *run, struct timed_record sam
         memcpy(task, (const uint8_t *)sample.record + event->layout.tid, sizeof(task));
     TRY(machine_thread_state(&run->session->machine, task[0], task[1], &queued.thread));
 
-    if (UNLIKELY(event_samples(event, PERF_SAMPLE_READ) && event->attr.read_format & PERF_FORMAT_ID))
+    if (UNLIKELY(event_samples(event, PERF_SAMPLE_READ) &&
+                 event->attr.read_format & PERF_FORMAT_ID))
         return dispatch_counters(run, queued);
     return dispatcher_add(&run->dispatcher, queued);
 }
@@ -204,7 +207,8 @@ static void note_what_was_skipped(const struct run_state *run)
         notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
                run->unknown_records, run->first_unknown_type);
     if (run->unattributed_samples)
-        notify(notifier, "skipped %" PRIu64 " samples whose id belongs to no event of the recording",
+        notify(notifier,
+               "skipped %" PRIu64 " samples whose id belongs to no event of the recording",
                run->unattributed_samples);
     if (reader_check_complete(session->reader) < 0)
         notify(notifier, "%s", failure_message());
@@ -218,7 +222,8 @@ static unsigned elf_machine_of(const struct header *header)
 #else
     const char *own = "x86_64";
 #endif
-    const char *arch = *header_string(header, FEATURE_ARCH) ? header_string(header, FEATURE_ARCH) : own;
+    const char *arch =
+        *header_string(header, FEATURE_ARCH) ? header_string(header, FEATURE_ARCH) : own;
 
     if (strcmp(arch, "x86_64") == 0 || strcmp(arch, "x86") == 0)
         return EM_X86_64;

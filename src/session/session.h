@@ -37,7 +37,7 @@ struct resolver;
 struct delivery {
     struct sample sample;
     const struct thread_state *thread;
-    uint64_t number; /* of samples that come before it */
+    uint64_t number;           /* of samples that come before it */
     struct resolver *resolver; /* this worker's; see resolver.h */
     unsigned worker;           /* below session_workers() */
     struct text *output;       /* what a view adds here reaches its sink in time order */

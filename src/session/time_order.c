@@ -1,7 +1,9 @@
 #include "session/time_order.h"
 
 /* A round this long is most likely a whole file without rounds, which should not stay resident. */
-enum { RESIDENT_ROUND_SIZE = 128 << 20 };
+enum {
+    RESIDENT_ROUND_SIZE = 128 << 20
+};
 
 void time_order_release(struct time_order *order)
 {

@@ -3,7 +3,9 @@
 #include "base/pool.h"
 #include "session/resolver.h"
 
-enum { FIRST_TALLY_CAPACITY = 1 << 10 };
+enum {
+    FIRST_TALLY_CAPACITY = 1 << 10
+};
 
 /* Hashed as three words. */
 struct tally_key {
@@ -40,8 +42,8 @@ struct collector {
 static inline struct tally *probe(const struct tally_table *table, struct tally_key key)
 {
     uint64_t rest = key.location | (uint64_t)key.event << 32 | (uint64_t)key.cpu << 48;
-    uint64_t hash = hash_mix(hash_mix((uintptr_t)key.thread, rest << 16 | rest >> 48),
-                             (uintptr_t)key.stack);
+    uint64_t hash =
+        hash_mix(hash_mix((uintptr_t)key.thread, rest << 16 | rest >> 48), (uintptr_t)key.stack);
 
     for (size_t mask = table->capacity - 1;; hash++) {
         struct tally *tally = &table->slots[hash & mask];
@@ -193,7 +195,7 @@ static int name_locations(const struct session *session)
 static int count_samples(struct profile *profile, const struct profile_options *options)
 {
     unsigned workers = session_workers(profile->session);
-    struct collector collector = {.view.sample = count_sample, profile, *options};
+    struct collector collector = {{.sample = count_sample}, profile, *options};
 
     if (!(collector.tables = mem_zeroed(workers, sizeof(*collector.tables))))
         return -ENOMEM;
