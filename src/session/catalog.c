@@ -85,7 +85,7 @@ int catalog_add_build_ids(struct catalog *catalog, struct cursor entries)
 int catalog_init(struct catalog *catalog, const struct header *header,
                  const struct symbol_options *options)
 {
-    const struct binary_spec unknown = {BINARY_NONE, "[unknown]", "[unknown]"};
+    const struct binary_spec unknown = {BINARY_UNMAPPED, "[unknown]", "[unknown]"};
 
     *catalog = (struct catalog){.options = options};
     intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));

@@ -42,6 +42,11 @@ static inline uint32_t location_id(const struct location *location)
     return intern_id(location);
 }
 
+static inline bool location_is_unmapped(const struct location *location)
+{
+    return binary_spec(location->key.binary)->kind == BINARY_UNMAPPED;
+}
+
 /* Yields NULL if it has no name. */
 MUST_CHECK int location_symbol(struct location *location, const struct symbol **symbol);
 

@@ -55,7 +55,8 @@ int location_find_rule(struct location *location, uint64_t *rule)
     const struct cfi_row *row;
 
     TRY(binary_find_cfi_row(binary, location->key.offset, &row));
-    *rule = binary_spec(binary)->kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
+    enum binary_kind kind = binary_spec(binary)->kind;
+    *rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
     atomic_store_explicit(&location->unwind_rule, *rule, memory_order_release);
     return 0;
 }

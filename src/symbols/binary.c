@@ -113,6 +113,7 @@ static int load_symbols(struct binary *binary)
         return module_symbols_load(spec, binary->options, table, &binary->symbols_bias);
     case BINARY_KSYMBOL:
         return load_ksymbol(spec, table);
+    case BINARY_UNMAPPED:
     case BINARY_NONE:
         break;
     }

@@ -14,13 +14,14 @@
 #include "base/notify.h"
 
 enum binary_kind {
-    BINARY_NONE,   /* nothing to read: unmapped addresses, [stack], and so on */
-    BINARY_FILE,   /* an ELF file */
-    BINARY_VDSO,   /* [vdso] */
-    BINARY_JIT,    /* anonymous code; the path is that of its perf-PID.map */
-    BINARY_KERNEL, /* [kernel.kallsyms] */
-    BINARY_MODULE, /* offsets count from the start of its mapping */
-    BINARY_KSYMBOL /* one function that the kernel generated; the path is its name */
+    BINARY_UNMAPPED, /* stands for every address outside the mappings */
+    BINARY_NONE,     /* nothing to read: [stack], [heap] and so on */
+    BINARY_FILE,     /* an ELF file */
+    BINARY_VDSO,     /* [vdso] */
+    BINARY_JIT,      /* anonymous code; the path is that of its perf-PID.map */
+    BINARY_KERNEL,   /* [kernel.kallsyms] */
+    BINARY_MODULE,   /* offsets count from the start of its mapping */
+    BINARY_KSYMBOL   /* one function that the kernel generated; the path is its name */
 };
 
 struct build_id {

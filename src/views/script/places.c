@@ -1,0 +1,127 @@
+#include "views/script/places.h"
+
+enum {
+    ADDRESS_WIDTH = 16
+};
+
+struct place {
+    struct frame frame;
+    field_set fields;
+    const struct symbol *symbol;
+};
+
+static void add_function(struct text *text, const struct place *place, const char *name)
+{
+    text_add_char(text, ' ');
+    text_add_name(text, name ?: "[unknown]");
+    if (place->symbol && place->fields & FIELD(SYMOFF)) {
+        text_add(text, "+0x");
+        text_add_hex(text, place->frame.location->key.offset - place->symbol->start, 0);
+    }
+}
+
+static void add_binary(struct text *text, const struct place *place)
+{
+    const struct location_key *key = &place->frame.location->key;
+    const struct binary_spec *spec = binary_spec(key->binary);
+
+    text_add(text, " (");
+    text_add_name(text, spec->path);
+    if (place->fields & FIELD(DSOFF) && !location_is_unmapped(place->frame.location)) {
+        text_add(text, "+0x");
+        text_add_hex(text, key->offset, 0);
+    }
+    text_add_char(text, ')');
+}
+
+/* Without a line, perf shows the binary and the address in it. */
+static int add_source_line(struct text *text, const struct place *place,
+                           const struct source_frame *source)
+{
+    const struct location_key *key = &place->frame.location->key;
+    if (location_is_unmapped(place->frame.location))
+        return 0;
+
+    text_add(text, "\n  ");
+    if (source->file) {
+        const char *slash = strrchr(source->file, '/');
+        text_add_name(text, slash ? slash + 1 : source->file);
+        text_add_char(text, ':');
+        text_add_unsigned(text, source->line, 0);
+        return 0;
+    }
+    uint64_t address;
+    TRY(binary_link_address(key->binary, key->offset, &address));
+    text_add_name(text, binary_spec(key->binary)->short_name);
+    text_add_char(text, '[');
+    text_add_hex(text, address, 0);
+    text_add_char(text, ']');
+    return 0;
+}
+
+static int add_function_line(struct text *text, const struct place *place, bool in_stack,
+                             const struct source_frame *source, bool is_inlined)
+{
+    text_add_char(text, in_stack ? '\t' : ' ');
+    text_add_hex(text, place->frame.address, ADDRESS_WIDTH);
+    if (place->fields & FIELD(SYM))
+        add_function(text, place, source->function);
+    if (place->fields & (FIELD(DSO) | FIELD(DSOFF)) && !is_inlined)
+        add_binary(text, place);
+    if (place->fields & FIELD(SRCLINE))
+        TRY(add_source_line(text, place, source));
+    if (is_inlined)
+        text_add(text, " (inlined)");
+    if (in_stack)
+        text_add_char(text, '\n');
+    return 0;
+}
+
+static int add_place(struct text *text, const struct place_style *style, struct frame frame)
+{
+    struct place place = {frame, style->fields};
+    const struct source_stack *source = NULL;
+
+    if (style->fields & FIELD(SYM))
+        TRY(location_symbol(frame.location, &place.symbol));
+    if (style->inlines || style->fields & FIELD(SRCLINE))
+        TRY(location_source(frame.location, &source));
+
+    if (!style->inlines) {
+        struct source_frame only = source ? source->frames[0] : (struct source_frame){0};
+        only.function = place.symbol ? place.symbol->name : NULL;
+        return add_function_line(text, &place, style->in_stack, &only, false);
+    }
+    for (uint32_t i = 0; i < source->count; i++)
+        TRY(add_function_line(text, &place, true, &source->frames[i], i + 1 < source->count));
+    return 0;
+}
+
+/* Another process has the same code elsewhere. Each line that does not start with "  " has it. */
+static void replace_address(char *piece, size_t size, uint64_t address)
+{
+    char digits[ADDRESS_WIDTH + DIGITS_ROOM];
+    const char *end = piece + size;
+
+    put_hex(digits, address, ADDRESS_WIDTH);
+    for (char *line = piece; line && line < end;) {
+        if (line == piece || *line == '\t')
+            memcpy(line + 1, digits, ADDRESS_WIDTH);
+        line = memchr(line, '\n', (size_t)(end - line));
+        line = line ? line + 1 : NULL;
+    }
+}
+
+int place_render(struct place_cache *cache, struct frame frame, struct rendered *piece)
+{
+    struct text *text = &cache->rendered.text;
+    size_t start = text->size;
+
+    piece->variant = frame.address;
+    if (piece->size) {
+        replace_address(text->bytes + piece->start, piece->size, frame.address);
+        return 0;
+    }
+    TRY(add_place(text, &cache->style, frame));
+    return rendered_finish(&cache->rendered, piece, start);
+}

@@ -1,0 +1,52 @@
+/* Pieces of text that are rendered once and copied from then on, found by a dense id. */
+#pragma once
+
+#include "base/text.h"
+#include "base/vec.h"
+
+/* Pieces are copied in blocks of this size, which beats an exact memcpy of a short string. */
+enum {
+    RENDERED_BLOCK = 64
+};
+
+struct rendered {
+    uint64_t start : 40;
+    uint64_t size : 24; /* 0 until it is rendered */
+    uint64_t variant;   /* the caller's note of what it was rendered for */
+};
+
+/* A zeroed one is empty. */
+struct rendered_cache {
+    VEC(struct rendered) pieces;
+    struct text text;
+};
+
+void rendered_cache_release(struct rendered_cache *cache);
+MUST_CHECK int rendered_cache_extend(struct rendered_cache *cache, uint32_t id);
+
+/* The piece is valid until the next call. */
+MUST_CHECK static inline int rendered_find(struct rendered_cache *cache, uint32_t id,
+                                           struct rendered **piece)
+{
+    if (UNLIKELY(id >= cache->pieces.count))
+        TRY(rendered_cache_extend(cache, id));
+    *piece = &cache->pieces.items[id];
+    return 0;
+}
+
+/* Makes the cache's text from `start` on the piece's contents. */
+MUST_CHECK int rendered_finish(struct rendered_cache *cache, struct rendered *piece, size_t start);
+
+static inline void rendered_copy(const struct rendered_cache *cache, const struct rendered *piece,
+                                 struct text *output)
+{
+    const char *from = cache->text.bytes + piece->start;
+    size_t size = piece->size;
+    char *to = text_reserve(output, size + RENDERED_BLOCK);
+
+    if (UNLIKELY(!to))
+        return;
+    for (size_t done = 0; done < size; done += RENDERED_BLOCK)
+        memcpy(to + done, from + done, RENDERED_BLOCK);
+    text_advance(output, to + size);
+}

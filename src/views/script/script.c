@@ -1,0 +1,106 @@
+#include "views/script/script.h"
+
+#include "views/script/fields.h"
+
+struct script {
+    struct view view;
+    struct session *session;
+    const struct script_options *options;
+    VEC(struct plan) plans; /* by event index */
+    struct script_worker *workers;
+};
+
+static void script_free(struct script *script)
+{
+    vec_each(plan, &script->plans)
+        text_release(&plan->event_label);
+    vec_release(&script->plans);
+    for (unsigned i = 0; script->workers && i < session_workers(script->session); i++) {
+        struct script_worker *worker = &script->workers[i];
+        for (size_t padded = 0; padded < COUNT_OF(worker->comms); padded++)
+            rendered_cache_release(&worker->comms[padded]);
+        vec_each(cache, &worker->places)
+            rendered_cache_release(&cache->rendered);
+        vec_release(&worker->places);
+    }
+    free(script->workers);
+    free(script);
+}
+DEFINE_AUTO(script)
+
+static int print_sample(struct view *view, struct delivery *delivery)
+{
+    struct script *script = CONTAINER_OF(view, struct script, view);
+    const struct plan *plan = &script->plans.items[delivery->sample.event->index];
+    const struct line line = {delivery, plan, &script->workers[delivery->worker]};
+
+    if (UNLIKELY(!plan->fields))
+        return 0;
+    for (field_printer *const *print = plan->printers; *print; print++)
+        TRY((*print)(&line));
+    text_add_char(delivery->output, '\n');
+    return 0;
+}
+
+/* Events that print addresses the same way share what has been rendered. */
+static int find_place_style(struct script *script, struct place_style style, size_t *index)
+{
+    const struct script_worker *first = &script->workers[0];
+
+    for (*index = 0; *index < first->places.count; ++*index) {
+        const struct place_style *known = &first->places.items[*index].style;
+        if (known->fields == style.fields && known->in_stack == style.in_stack &&
+            known->inlines == style.inlines)
+            return 0;
+    }
+    for (unsigned i = 0; i < session_workers(script->session); i++)
+        TRY(vec_push(&script->workers[i].places, (struct place_cache){.style = style}));
+    return 0;
+}
+
+static int label_event(struct text *label, const struct event *event, const struct header *header)
+{
+    size_t width = 0;
+
+    vec_each(each, &header->events)
+        width = MAX(width, strlen((*each)->name));
+    text_add_repeated(label, ' ', width - strlen(event->name));
+    text_add_name(label, event->name);
+    text_add(label, ": ");
+    return text_status(label);
+}
+
+static int plan_event(struct view *view, const struct event *event)
+{
+    struct script *script = CONTAINER_OF(view, struct script, view);
+    const struct script_options *options = script->options;
+    bool has_stacks = event_samples(event, PERF_SAMPLE_CALLCHAIN) && !options->hides_stacks;
+
+    TRY(vec_push(&script->plans, (struct plan){.nanoseconds = options->nanoseconds}));
+    struct plan *plan = vec_last(&script->plans);
+    TRY(field_selection_for_event(&options->fields, event, has_stacks, &plan->fields));
+    plan->with_stacks = has_stacks && plan->fields & FIELD(IP);
+
+    for (size_t field = 0, count = 0; field < FIELD_COUNT; field++) {
+        field_printer *print = field_table[field].print;
+        if (plan->fields >> field & 1 && print && (!count || plan->printers[count - 1] != print))
+            plan->printers[count++] = print;
+    }
+    TRY(label_event(&plan->event_label, event, session_header(script->session)));
+
+    struct place_style style = {plan->fields, plan->with_stacks};
+    style.inlines = plan->with_stacks && session_shows_inlines(script->session, event);
+    return find_place_style(script, style, &plan->place_style);
+}
+
+int script_print(struct session *session, const struct script_options *options, struct sink sink)
+{
+    AUTO(script) struct script *script = mem_new(struct script);
+    if (!script)
+        return -ENOMEM;
+
+    *script = (struct script){{plan_event, print_sample, sink}, session, options};
+    if (!(script->workers = mem_zeroed(session_workers(session), sizeof(*script->workers))))
+        return -ENOMEM;
+    return session_run(session, &script->view);
+}
