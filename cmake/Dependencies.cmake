@@ -28,5 +28,6 @@ function(perk_optional_library name header library purpose)
 endfunction()
 
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
+perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
 
 configure_file(cmake/build_options.h.in generated/build_options.h)

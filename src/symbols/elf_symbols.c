@@ -18,6 +18,7 @@ struct reader {
     VEC(struct placement) sections;
     struct map resolvers;
     unsigned machine;
+    bool lists_all_functions;
 };
 
 static void reader_release(struct reader *reader)
@@ -97,9 +98,11 @@ static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t sect
     if (type == STT_GNU_IFUNC)
         TRY(add_resolver(reader, symbol->st_value, symbol->st_name));
 
+    /* Where only exports are listed, what follows one without a size may be any other function. */
+    uint64_t room = reader->lists_all_functions ? section->size - position : 1;
     struct symbol_entry entry = {
         .start = start,
-        .size = symbol_entry_size(symbol->st_size ? symbol->st_size : section->size - position),
+        .size = symbol_entry_size(symbol->st_size ? symbol->st_size : room),
         .name = symbol->st_name,
         .outer = symbol->st_size ? 0 : UNSIZED,
         .binding = binding_of(symbol),
@@ -116,6 +119,7 @@ static int read_table(struct reader *reader, Elf *elf, const struct section *tab
     if (!symbols || !names)
         return 0;
 
+    reader->lists_all_functions = table->header.sh_type == SHT_SYMTAB;
     text_add_bytes(&reader->builder.names, names->d_buf, names->d_size);
     text_add_char(&reader->builder.names, '\0');
     TRY(text_status(&reader->builder.names));

@@ -35,6 +35,11 @@ static int add_stub(struct plt *plt, uint64_t start, uint32_t size, uint64_t slo
     return map_put(&plt->slots, slot, plt->stubs.count);
 }
 
+static uint64_t relocation_count(const struct section *section)
+{
+    return section->header.sh_entsize ? section->header.sh_size / section->header.sh_entsize : 0;
+}
+
 static bool read_relocation(Elf_Data *data, uint64_t index, GElf_Rela *relocation)
 {
     GElf_Rel plain;
@@ -129,8 +134,7 @@ static int find_ordered_stubs(struct plt *plt, const GElf_Shdr *header)
     static const struct {
         uint16_t machine, header_size, stub_size;
     } layouts[] = {{EM_ARM, 20, 12}, {EM_ARM, 32, 16}, {EM_RISCV, 32, 16}, {EM_S390, 32, 32}};
-    const GElf_Shdr *relocations = &plt->jump_relocations.header;
-    uint64_t count = relocations->sh_entsize ? relocations->sh_size / relocations->sh_entsize : 0;
+    uint64_t count = relocation_count(&plt->jump_relocations);
 
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         uint32_t size = layouts[i].stub_size;
@@ -176,7 +180,9 @@ static int name_stubs(struct plt *plt, const struct section *relocations,
     Elf_Data *data = section_data(relocations);
     GElf_Rela relocation;
 
-    for (size_t i = 0; plt->slots.count && read_relocation(data, i, &relocation); i++) {
+    /* Backwards, because linkers put first the relative ones, which can be millions. */
+    for (size_t i = relocation_count(relocations);
+         plt->slots.count && i-- && read_relocation(data, i, &relocation);) {
         uint64_t number = map_get(&plt->slots, relocation.r_offset);
         if (!number)
             continue;
@@ -222,6 +228,7 @@ int plt_add_symbols(Elf *elf, const struct map *resolvers, struct symbol_builder
 
     for (size_t i = 0; i < COUNT_OF(section_names); i++)
         TRY(find_stubs(&plt, section_names[i]));
+    TRY(name_stubs(&plt, &plt.jump_relocations, resolvers, builder));
     for (section = (struct section){0}; section_next(elf, &section);) {
         bool is_relocations =
             section.header.sh_type == SHT_RELA || section.header.sh_type == SHT_REL;

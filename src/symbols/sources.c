@@ -2,7 +2,7 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_file.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/scopes.h"
 #include "symbols/search.h"
 
@@ -11,10 +11,8 @@
 struct sources {
     const struct symbol_options *options;
     pthread_mutex_t lock; /* libdw's handles change even in lookups */
-    struct image image;
-    struct image shared_image;
-    Dwarf *dwarf;
-    Dwarf *shared_dwarf;
+    struct dwarf_file own;
+    struct dwarf_file shared; /* what dwz has moved out */
     struct scopes *units;
     struct arena strings;
     struct map shown; /* one of libdw's names or paths -> how it is shown */
@@ -25,44 +23,13 @@ void sources_free(struct sources *sources)
     if (!sources)
         return;
     scopes_free(sources->units);
-    dwarf_end(sources->dwarf);
-    dwarf_end(sources->shared_dwarf);
-    image_close(&sources->image);
-    image_close(&sources->shared_image);
+    dwarf_file_release(&sources->own);
+    dwarf_file_release(&sources->shared);
     arena_release(&sources->strings);
     map_release(&sources->shown);
     free(sources);
 }
 DEFINE_AUTO(sources)
-
-static bool is_needed(const char *section_name)
-{
-    static const char *const needed[] = {
-        "debug_abbrev", "debug_addr",     "debug_info", "debug_line",        "debug_line_str",
-        "debug_ranges", "debug_rnglists", "debug_str",  "debug_str_offsets",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        if (ends_with(section_name, needed[i]))
-            return true;
-    }
-    return false;
-}
-
-/*
- * libdw decompresses every section that it knows, and opens whatever path .gnu_debugaltlink names,
- * so it is shown only those that are needed.
- */
-static Dwarf *begin_dwarf(Elf *elf)
-{
-    for (struct section section = {0}; section_next(elf, &section);) {
-        if (strstr(section.name, "debug") && !is_needed(section.name)) {
-            section.header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section.handle, &section.header);
-        }
-    }
-    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-}
 
 int sources_open(struct binary *binary, struct sources **result)
 {
@@ -72,19 +39,16 @@ int sources_open(struct binary *binary, struct sources **result)
 
     *result = NULL;
     *sources = (struct sources){.options = binary->options, .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRY(image_open(binary, IMAGE_DEBUG, &sources->image));
-    if (!elf_has_dwarf(sources->image.elf))
+    TRY(image_open(binary, IMAGE_DEBUG, &sources->own.image));
+    TRY(image_open_shared_debug(&sources->own.image, &sources->shared.image));
+    TRY(dwarf_file_begin(&sources->own));
+    if (!sources->own.dwarf)
         return 0;
+    TRY(dwarf_file_begin(&sources->shared));
+    if (sources->shared.dwarf)
+        dwarf_setalt(sources->own.dwarf, sources->shared.dwarf);
 
-    TRY(image_open_shared_debug(&sources->image, &sources->shared_image));
-    sources->dwarf = begin_dwarf(sources->image.elf);
-    if (!sources->dwarf)
-        return 0;
-    sources->shared_dwarf = begin_dwarf(sources->shared_image.elf);
-    if (sources->shared_dwarf)
-        dwarf_setalt(sources->dwarf, sources->shared_dwarf);
-
-    TRY(scopes_of_units(sources->dwarf, &sources->units));
+    TRY(scopes_of_units(sources->own.dwarf, &sources->units));
     *result = TAKE(sources);
     return 0;
 }

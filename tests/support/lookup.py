@@ -5,13 +5,13 @@ import re
 from support.perfdata import PerfData
 from support.tools import BUILD, need
 
+LOOKUP = BUILD / "tests/symbols_lookup"
+
 
 def ask(work, what, kind, path, offsets, *words, **options):
     """Runs tests/symbols/lookup.c, which prints a line for each offset."""
     lines = "".join(f"{offset:x}\n" for offset in offsets)
-    return work.run(
-        BUILD / "tests/symbols_lookup", what, kind, path, *words, input=lines, **options
-    )
+    return work.run(LOOKUP, what, kind, path, *words, input=lines, **options)
 
 
 def symbols(work, path, offsets, *words, kind="file", **options):

@@ -2,7 +2,8 @@
  * Answers for each offset on standard input, so that tests can hold src/symbols against other
  * tools.
  *
- *     lookup symbols|sources file|vdso|jit|kernel PATH [mangled] [parameters] [id=HEX] [anchor=HEX]
+ *     lookup symbols|sources file|vdso|jit|kernel|module PATH [mangled] [parameters] [id=HEX]
+ * [anchor=HEX]
  */
 #include "symbols/binary.h"
 
@@ -54,7 +55,8 @@ static int look_up(int count, char **words)
     static const char *const kinds[] = {[BINARY_FILE] = "file",
                                         [BINARY_VDSO] = "vdso",
                                         [BINARY_JIT] = "jit",
-                                        [BINARY_KERNEL] = "kernel"};
+                                        [BINARY_KERNEL] = "kernel",
+                                        [BINARY_MODULE] = "module"};
     struct notifier notifier = {.note = print_note};
     struct symbol_options options = {.notifier = &notifier};
     struct binary_spec spec = {.path = words[3], .short_name = words[3], .anchor_symbol = "_text"};

@@ -37,7 +37,22 @@ def test_every_address_has_the_name_that_perf_gives(work, flags):
     found = differences(
         offsets, symbols(work, program, offsets), perf_symbols(work, program, offsets)
     )
-    assert [row for row in found if not row[2].startswith("inner_label")] == []
+    # perf gives these two the code of other functions.
+    wrong_in_perf = "unsized" if "-s" in flags.split() else "inner_label"
+    assert [row for row in found if not row[2].startswith(wrong_in_perf)] == []
+
+
+def test_an_export_without_a_size_does_not_claim_stripped_functions(work):
+    program = work.build("symbols_aliases.c", "-O1", "-rdynamic")
+    at = functions(work, program)
+    work.run("strip", program)
+    assert symbols(work, program, [at["unsized"], at["outer"]]) == ["unsized+0x0", ""]
+
+
+def test_a_static_program_names_its_stubs(work):
+    program = work.build("symbols_aliases.c", "-O1", "-static")
+    names = symbols(work, program, code(work, program, r"\.i?plt").values())
+    assert {"indirect@plt+0x0", "strlen@plt+0x0"} <= set(names)
 
 
 def test_the_c_library_has_the_names_that_perf_gives(work):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.lookup import ask, functions, perf_script_symbols, symbols
+from support.lookup import LOOKUP, ask, functions, perf_script_symbols, symbols
 from support.perfdata import MISC_KERNEL, PerfData
+from support.tools import need
 
 KERNEL = "[kernel.kallsyms]"
 
@@ -103,6 +104,33 @@ def test_the_cache_follows_xdg_and_may_be_unwritable(work, name_schedule):
     name_schedule(env={"XDG_CACHE_HOME": str(work / "a/b")})
     [cache] = (work / "a/b/perk").iterdir()
     name_schedule(env={"XDG_CACHE_HOME": str(cache)})
+
+
+def test_modules_in_a_made_up_proc(work):
+    unshare = [need("unshare"), "-rm", "sh", "-ec"]
+    if work.run(*unshare, "mount --rbind /proc /proc", status=None).returncode:
+        pytest.skip("mount namespaces are not permitted here")
+    (work / "real").mkdir()
+    (work / "proc/sys/kernel/random").mkdir(parents=True)
+    (work / "proc/sys/kernel/random/boot_id").write_text("one boot\n")
+    # Sanitizers read the folder of their own process.
+    script = """mount --rbind /proc real; ln -sfn $PWD/real/$$ proc/self; ln -s self proc/$$
+                mount --bind proc /proc; exec "$0" symbols module "$1"
+             """
+
+    def name_in(module):
+        return work.run(*unshare, script, LOOKUP, module, input="44\n").stdout.strip()
+
+    for base, function in [(0xC0100000, "before"), (0xC0500000, "reloaded")]:
+        (work / "proc/modules").write_text(
+            f"first 4096 0 - Live 0xc0000000 (OE)\nmy_fs 8192 1 first, Live {base:#x}\n"
+        )
+        (work / "proc/kallsyms").write_text(
+            f"1000 T _text\nc0000000 t other\t[first]\n{base + 0x40:x} t {function}\t[my_fs]\n"
+        )
+        assert name_in("[my-fs]") == f"{function}+0x4"
+        assert name_in("[first]") == "other+0x44"
+        assert name_in("[unloaded]") == ""
 
 
 def test_the_vdso(work):

@@ -59,6 +59,14 @@ def test_every_address(work, compiler, flags):
     assert_agrees(work, program, code(work, program))
 
 
+def test_sections_compressed_with_zstd(work):
+    program = work.build("symbols_inlines.cpp")
+    packed = work.run("objcopy", "--compress-debug-sections=zstd", program, "packed", status=None)
+    if packed.returncode:
+        pytest.skip("objcopy lacks zstd")
+    assert_agrees(work, work / "packed", code(work, program), oracle=program)
+
+
 def test_what_dwz_moved_to_a_shared_file(work):
     program = work.build("symbols_inlines.cpp")
     shutil.copy(program, work / "original")
