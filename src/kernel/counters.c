@@ -39,6 +39,10 @@ static int open_on_all_cpus(struct opener *opener, struct perf_event_attr *attr)
 
 static int open_at_best_precision(struct opener *opener, struct event_spec *spec)
 {
+    /* Recent kernels want privilege for their half of a callchain, even if it stays empty. */
+    if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        spec->attr.exclude_callchain_kernel = 1;
+
     bool searches = spec->wants_most_precise && spec->attr.type != PERF_TYPE_SOFTWARE;
     if (searches)
         spec->attr.precise_ip = 3;

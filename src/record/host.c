@@ -252,7 +252,11 @@ int host_add_build_ids(struct header *header)
 
     if (build_id_of_running_kernel(&id) == 0 && id.size)
         encode_build_id(&section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id.bytes, id.size);
+    /*
+     * Given an id for the vdso, perf looks only in its own cache, and then has no names or stacks
+     * for it. It skips an entry without a cpumode.
+     */
     if (build_id_of_running_vdso(&id) == 0 && id.size)
-        encode_build_id(&section, PERF_RECORD_MISC_USER, "[vdso]", id.bytes, id.size);
+        encode_build_id(&section, PERF_RECORD_MISC_CPUMODE_UNKNOWN, "[vdso]", id.bytes, id.size);
     return store_feature(header, FEATURE_BUILD_ID, &section);
 }

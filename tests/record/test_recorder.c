@@ -1,0 +1,229 @@
+/* A whole recording on a kernel that exists only as hooks, and the kernel's own mappings. */
+#include "base/file.h"
+#include "record/kernel_maps.h"
+#include "record/recorder.h"
+#include "support/check.h"
+
+#include <fcntl.h>
+#include <perk/hooks.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+enum {
+    LOCKABLE_SIZE = 128 << 10,
+    ROUNDS = 50,
+    UNREPORTED_LOSS = 7,
+};
+
+struct fake_sample {
+    struct perf_event_header header;
+    uint64_t ip, ids, time, period;
+};
+
+/* It has a PMU, and only the first ring gets samples. */
+struct fake_kernel {
+    int next_fd;
+    int resources;
+    struct perf_event_attr attr;
+    struct perf_event_mmap_page *control;
+    size_t ring_size;
+    struct text produced;
+    uint64_t seed;
+    int rounds;
+    int release_fd; /* the command runs until this is written to */
+};
+
+static int fake_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
+                     unsigned long flags)
+{
+    struct fake_kernel *kernel = user;
+    (void)pid, (void)cpu, (void)group_fd, (void)flags;
+    kernel->attr = *attr;
+    kernel->resources++;
+    return kernel->next_fd++;
+}
+
+static int fake_close(void *user, int fd)
+{
+    (void)fd;
+    ((struct fake_kernel *)user)->resources--;
+    return 0;
+}
+
+static int fake_id(void *user, int fd, uint64_t *id)
+{
+    (void)user;
+    *id = fd + 1;
+    return 0;
+}
+
+static int fake_disable(void *user, int fd, unsigned flags)
+{
+    (void)user, (void)fd, (void)flags;
+    return 0;
+}
+
+static ssize_t fake_read(void *user, int fd, void *buffer, size_t size)
+{
+    (void)user;
+    memcpy(buffer, (uint64_t[]){0, fd + 1, fd ? 0 : UNREPORTED_LOSS}, size);
+    return size;
+}
+
+static int fake_mmap(void *user, int fd, size_t size, int protection, uint64_t offset,
+                     void **address)
+{
+    struct fake_kernel *kernel = user;
+    (void)protection, (void)offset;
+    if (size - getpagesize() > LOCKABLE_SIZE)
+        return -EPERM;
+
+    *address = calloc(size, 1);
+    kernel->resources++;
+    if (fd == 0) {
+        kernel->control = *address;
+        kernel->ring_size = size - getpagesize();
+    }
+    return 0;
+}
+
+static int fake_munmap(void *user, void *address, size_t size)
+{
+    (void)size;
+    free(address);
+    return fake_close(user, -1);
+}
+
+static void produce_sample(struct fake_kernel *kernel)
+{
+    struct fake_sample sample = {{PERF_RECORD_SAMPLE, 0, sizeof(sample)},
+                                 random_next(&kernel->seed)};
+    uint8_t *data = (uint8_t *)kernel->control + getpagesize();
+
+    for (size_t i = 0; i < sizeof(sample); i++)
+        data[kernel->control->data_head++ % kernel->ring_size] = ((uint8_t *)&sample)[i];
+    text_add_bytes(&kernel->produced, &sample, sizeof(sample));
+}
+
+static int fake_poll(void *user, struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+    struct fake_kernel *kernel = user;
+
+    assert_int_equal(kernel->control->data_tail, kernel->control->data_head);
+    if (kernel->rounds++ < ROUNDS) {
+        uint64_t room = kernel->ring_size / sizeof(struct fake_sample);
+        for (uint64_t left = 1 + random_below(&kernel->seed, room); left; left--)
+            produce_sample(kernel);
+        return 1;
+    }
+    require(write(kernel->release_fd, "\n", 1) == 1);
+    return poll(fds + count - 2, 2, timeout_ms);
+}
+
+static void assert_file_holds(const char *path, const struct text *samples)
+{
+    AUTO_TEXT struct text file = {0};
+    AUTO_TEXT struct text found = {0};
+    int rounds = 0;
+
+    assert_ok(file_read(path, SIZE_MAX, &file));
+    const char *next = file.bytes + load_u64(file.bytes + 40);
+    for (const char *end = next + load_u64(file.bytes + 48); next < end;) {
+        const struct record *record = (const void *)next;
+        if (record->type == PERF_RECORD_SAMPLE)
+            text_add_bytes(&found, record, record->size);
+        rounds += record->type == RECORD_FINISHED_ROUND;
+        next += record->size;
+    }
+    assert_int_equal(rounds, ROUNDS);
+    assert_int_equal(found.size, samples->size);
+    assert_memory_equal(found.bytes, samples->bytes, found.size);
+}
+
+TEST(wrapping_rings_reach_the_file_whole)
+{
+    char path[] = "/tmp/perk-test-XXXXXX", script[64];
+    AUTO_CLOSE int file = mkstemp(path);
+    int gate[2];
+    require(file >= 0 && pipe(gate) == 0 && fcntl(gate[1], F_SETFD, FD_CLOEXEC) == 0);
+    snprintf(script, sizeof(script), "read line </dev/fd/%d; exit 5", gate[0]);
+
+    struct fake_kernel kernel = {.release_fd = gate[1]};
+    struct perk_hooks hooks = {sizeof(hooks),           &kernel,           fake_open,
+                               .disable = fake_disable, .id = fake_id,     .read = fake_read,
+                               .close = fake_close,     .mmap = fake_mmap, .munmap = fake_munmap,
+                               .poll = fake_poll};
+    char *command[] = {(char[]){"sh"}, (char[]){"-c"}, script, NULL};
+    struct record_result result;
+
+    assert_ok(perk_set_thread_hooks(&hooks));
+    assert_ok(recorder_run(&(struct record_options){.output = path}, command, -1, &result));
+    perk_clear_thread_hooks();
+
+    assert_true(kernel.attr.type == PERF_TYPE_HARDWARE && kernel.attr.precise_ip == 3);
+    assert_int_equal(kernel.ring_size, LOCKABLE_SIZE);
+    assert_int_equal(kernel.resources, 0);
+    assert_int_equal(WEXITSTATUS(result.wait_status), 5);
+    assert_int_equal(result.samples, kernel.produced.size / sizeof(struct fake_sample));
+    assert_int_equal(result.lost, UNREPORTED_LOSS);
+    assert_file_holds(path, &kernel.produced);
+
+    text_release(&kernel.produced);
+    close(gate[0]);
+    close(gate[1]);
+    unlink(path);
+}
+
+static void encode_maps(struct text *records, const char *kallsyms, const char *modules)
+{
+    const char *names[] = {"kallsyms", "modules"}, *contents[] = {kallsyms, modules};
+    char proc[] = "/tmp/perk-test-XXXXXX";
+    require(mkdtemp(proc));
+    AUTO_CLOSE int folder = open(proc, O_RDONLY);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_CLOSE int fd = openat(folder, names[i], O_WRONLY | O_CREAT, 0600);
+        assert_ok(file_write_all(fd, contents[i], strlen(contents[i]), names[i]));
+    }
+    assert_ok(kernel_maps_encode(records, &(struct event){0}, proc, NULL));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(folder, names[i], 0);
+    rmdir(proc);
+}
+
+static void assert_map(struct cursor *records, const char *name, uint64_t start, uint64_t size)
+{
+    assert_int_equal(cursor_u32(records), PERF_RECORD_MMAP);
+    assert_int_equal(cursor_u16(records), PERF_RECORD_MISC_KERNEL);
+    struct cursor body = cursor_split(records, cursor_u16(records) - sizeof(struct record));
+    cursor_take(&body, 2 * sizeof(uint32_t));
+    assert_int_equal(cursor_u64(&body), start);
+    assert_int_equal(cursor_u64(&body), size);
+    cursor_u64(&body);
+    assert_string_equal(cursor_string(&body), name);
+}
+
+TEST(kernel_and_modules_do_not_overlap)
+{
+    AUTO_TEXT struct text records = {0};
+
+    encode_maps(&records, "0000000000000000 A _text_like\nffffffffbf000000 T _text\n",
+                "xfs 20480 1 - Live 0xffffffffc0002000\n"
+                "nvidia 16384 2 a,b, Live 0xffffffffc0000000 (POE)\n");
+    struct cursor cursor = cursor_over(records.bytes, records.size, false);
+    assert_map(&cursor, "[kernel.kallsyms]_text", 0xffffffffbf000000, 0x1000000);
+    assert_map(&cursor, "[xfs]", 0xffffffffc0002000, 20480);
+    assert_map(&cursor, "[nvidia]", 0xffffffffc0000000, 0x2000);
+    assert_int_equal(cursor_left(&cursor), 0);
+}
+
+TEST(hidden_addresses_give_no_maps)
+{
+    AUTO_TEXT struct text records = {0};
+    encode_maps(&records, "0000000000000000 T _text\n", "xfs 1 1 - Live 0x0000000000000000\n");
+    assert_int_equal(records.size, 0);
+}
+
+RUN_TESTS(cmocka_unit_test(wrapping_rings_reach_the_file_whole),
+          cmocka_unit_test(kernel_and_modules_do_not_overlap),
+          cmocka_unit_test(hidden_addresses_give_no_maps))
