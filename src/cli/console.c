@@ -49,6 +49,11 @@ void console_be_quiet(void)
     console.quiet = true;
 }
 
+bool console_is_quiet(void)
+{
+    return console.quiet;
+}
+
 static void print_note(void *context, const char *message)
 {
     (void)context;

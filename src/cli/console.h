@@ -14,3 +14,4 @@ void console_complain(const char *message);
 
 /* Drops notes and progress from now on. */
 void console_be_quiet(void);
+bool console_is_quiet(void);

@@ -84,7 +84,21 @@ static inline int add_to(struct tally_table *table, struct tally added)
     return 0;
 }
 
-static int intern_stack(struct profile *profile, struct tally_table *table,
+static int add_unnamed_addresses(struct tally_table *table, const struct frames *frames)
+{
+    vec_each(frame, frames) {
+        const struct symbol *symbol;
+        TRY(location_symbol(frame->location, &symbol));
+        if (!symbol) {
+            memcpy(&table->stack.items[table->stack.count], &frame->address, sizeof(uint64_t));
+            table->stack.count += 2;
+        }
+    }
+    return 0;
+}
+
+/* An interned stack is its depth, its location ids, then two words for each unnamed address. */
+static int intern_stack(struct collector *collector, struct tally_table *table,
                         const struct delivery *delivery, const uint32_t **stack)
 {
     const struct frames *frames;
@@ -92,10 +106,16 @@ static int intern_stack(struct profile *profile, struct tally_table *table,
     TRY(resolve_stack(delivery, &frames));
     if (!frames->count)
         return 0;
-    TRY(vec_reserve(&table->stack, frames->count));
+    table->stack.count = 0;
+    TRY(vec_reserve(&table->stack, 1 + 3 * frames->count));
+    table->stack.items[0] = (uint32_t)frames->count;
     for (size_t i = 0; i < frames->count; i++)
-        table->stack.items[i] = location_id(frames->items[i].location);
-    *stack = intern(&profile->stacks, table->stack.items, frames->count * sizeof(uint32_t));
+        table->stack.items[1 + i] = location_id(frames->items[i].location);
+    table->stack.count = 1 + frames->count;
+    if (collector->options.unnamed_addresses)
+        TRY(add_unnamed_addresses(table, frames));
+    *stack = intern(&collector->profile->stacks, table->stack.items,
+                    table->stack.count * sizeof(uint32_t));
     return *stack ? 0 : -ENOMEM;
 }
 
@@ -114,7 +134,7 @@ static int count_sample(struct view *view, struct delivery *delivery)
     if (!collector->options.threads)
         key.thread = key.thread->by_name;
     if (collector->options.stacks && (sample->callchain_count || sample->stack_size))
-        TRY(intern_stack(collector->profile, table, delivery, &key.stack));
+        TRY(intern_stack(collector, table, delivery, &key.stack));
     return add_to(table, (struct tally){key, 1, sample->period, delivery->number});
 }
 
@@ -150,8 +170,9 @@ static int make_rows(struct collector *collector)
             .event = header->events.items[tally->key.event],
             .thread = tally->key.thread,
             .location = session_location(profile->session, tally->key.location),
-            .stack = stack,
-            .depth = stack ? intern_key_size(stack) / sizeof(*stack) : 0,
+            .stack = stack ? stack + 1 : NULL,
+            .unnamed_addresses = stack ? (const void *)(stack + 1 + stack[0]) : NULL,
+            .depth = stack ? stack[0] : 0,
             .cpu = tally->key.cpu - 1,
             .samples = tally->samples,
             .period = tally->period,

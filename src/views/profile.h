@@ -9,8 +9,9 @@
 /* What to tell apart beyond event and location. Leave off what no output needs. */
 struct profile_options {
     bool stacks;
-    bool threads; /* otherwise only the name counts, and pid and tid are -1 */
-    bool cpus;    /* otherwise cpu is -1 */
+    bool unnamed_addresses; /* of the frames without a symbol */
+    bool threads;           /* otherwise only the name counts, and pid and tid are -1 */
+    bool cpus;              /* otherwise cpu is -1 */
 };
 
 struct profile_row {
@@ -18,7 +19,8 @@ struct profile_row {
     const struct thread_label *thread;
     struct location *location; /* of the sample's own ip */
     const uint32_t *stack;     /* location ids, innermost first; equal stacks share one array */
-    uint32_t depth;            /* 0 if the sample had no stack */
+    const unaligned_u64 *unnamed_addresses; /* if asked for; in the order of the stack */
+    uint32_t depth;                         /* 0 if the sample had no stack */
     int32_t cpu;
     uint64_t samples;
     uint64_t period;
