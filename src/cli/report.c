@@ -1,0 +1,190 @@
+#include "views/report/report.h"
+
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+
+#include <ctype.h>
+
+#define DEFAULT_THRESHOLD 0.5
+
+struct report_command_options {
+    struct session_options input;
+    struct report_options report;
+    bool inverted;
+    bool stdio; /* the only way to show a report so far */
+};
+
+enum graph_setting {
+    SETTING_SHAPE,
+    SETTING_ORDER,
+    SETTING_KEY,
+    SETTING_VALUE,
+};
+
+/* An abbreviation means the first word that it fits. */
+static const struct graph_word {
+    const char *name;
+    enum graph_setting setting;
+    unsigned choice;
+} graph_words[] = {
+    {"none", SETTING_SHAPE, GRAPH_NONE},      {"graph", SETTING_SHAPE, GRAPH_TREE},
+    {"flat", SETTING_SHAPE, GRAPH_FLAT},      {"fractal", SETTING_SHAPE, GRAPH_FRACTAL},
+    {"folded", SETTING_SHAPE, GRAPH_FOLDED},  {"caller", SETTING_ORDER, ORDER_CALLER},
+    {"callee", SETTING_ORDER, ORDER_CALLEE},  {"function", SETTING_KEY, KEY_FUNCTION},
+    {"address", SETTING_KEY, KEY_ADDRESS},    {"srcline", SETTING_KEY, KEY_SRCLINE},
+    {"percent", SETTING_VALUE, SHOW_PERCENT}, {"period", SETTING_VALUE, SHOW_PERIOD},
+    {"count", SETTING_VALUE, SHOW_COUNT},
+};
+
+static int apply_graph_word(struct graph_options *graph, const char *typed)
+{
+    struct suggestion suggestion = {.typed = typed};
+
+    for (const struct graph_word *word = graph_words; word < graph_words + COUNT_OF(graph_words);
+         word++) {
+        suggestion_offer(&suggestion, word->name);
+        if (!starts_with(word->name, typed))
+            continue;
+        if (word->setting == SETTING_SHAPE)
+            graph->shape = word->choice;
+        else if (word->setting == SETTING_ORDER)
+            graph->order = word->choice;
+        else if (word->setting == SETTING_KEY)
+            graph->key = word->choice;
+        else
+            graph->value = word->choice;
+        return 0;
+    }
+    const char *hint = suggestion_hint(&suggestion, "");
+    return failure(EINVAL, "unknown or unsupported word '%s'%s", typed,
+                   *hint ? hint : "; --help lists the words");
+}
+
+static int parse_percentage(const char *string, double *percentage)
+{
+    TRY(parse_decimal(string, percentage));
+    if (*percentage >= 0 && *percentage <= 100)
+        return 0;
+    return failure(EINVAL, "'%s' is not a percentage from 0 to 100", string);
+}
+
+/* The words come in any order. The first number is the threshold and the next the print limit. */
+static int store_graph(void *field, struct flag_use use)
+{
+    struct graph_options *graph = field;
+    AUTO_FREE char *copy = mem_strdup(use.value ? use.value : "graph,0.5,caller,function,percent");
+    if (!copy)
+        return -ENOMEM;
+
+    unsigned numbers = 0;
+    graph->required = true;
+    for (char *rest = copy, *word; (word = strtok_r(rest, ",", &rest));) {
+        if (isalpha((unsigned char)word[0]))
+            TRY(apply_graph_word(graph, word));
+        else if (numbers++ == 0)
+            TRY(parse_percentage(word, &graph->threshold));
+        else
+            TRY(parse_unsigned(word, &graph->print_limit));
+    }
+    return 0;
+}
+
+static int store_no_graph(void *field, struct flag_use use)
+{
+    *(enum graph_shape *)field = use.negated ? GRAPH_TREE : GRAPH_NONE;
+    return 0;
+}
+
+static int store_percent_limit(void *field, struct flag_use use)
+{
+    struct report_options *report = field;
+    TRY(parse_percentage(use.value, &report->percent_limit));
+    report->graph.threshold = report->percent_limit;
+    return 0;
+}
+
+static int store_grouping(void *field, struct flag_use use)
+{
+    *(enum report_grouping *)field = use.negated ? GROUP_NONE : GROUP_ALL;
+    return 0;
+}
+
+#define AT(member) offsetof(struct report_command_options, member)
+
+static const struct flag report_flags[] = {
+    {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio), "print text, which is the default"},
+    {'s', "sort", VALUE_REQUIRED, "KEYS", store_string, AT(report.sort),
+     "what makes an entry (comm,dso,symbol); +KEYS adds to those"},
+    {'F', "fields", VALUE_REQUIRED, "KEYS", store_string, AT(report.fields),
+     "the columns to show; +KEYS adds to the usual ones"},
+    {0, "children", VALUE_NONE, NULL, store_bool, AT(report.children),
+     "count what an entry calls too, unless --no-children"},
+    {'g', "call-graph", VALUE_IF_PRESENT, "WORDS", store_graph, AT(report.graph),
+     "how to draw call graphs, with commas between:\n"
+     "graph, fractal, flat, folded or none;\n"
+     "a threshold in percent (0.5), then a print limit;\n"
+     "caller or callee; function, address or srcline;\n"
+     "percent, period or count"},
+    {0, "no-call-graph", VALUE_NONE, NULL, store_no_graph, AT(report.graph.shape),
+     "the same as -g none"},
+    {'G', "inverted", VALUE_NONE, NULL, store_bool, AT(inverted), "the same as -g caller"},
+    {'n', "show-nr-samples", VALUE_NONE, NULL, store_bool, AT(report.show_samples),
+     "add a column with the number of samples"},
+    {0, "show-total-period", VALUE_NONE, NULL, store_bool, AT(report.show_period),
+     "add a column with the event's count"},
+    {0, "show-cpu-utilization", VALUE_NONE, NULL, store_bool, AT(report.show_modes),
+     "add columns for the kernel's and user space's share"},
+    {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, AT(report),
+     "hide entries and branches below this"},
+    {0, "group", VALUE_NONE, NULL, store_grouping, AT(report.grouping),
+     "show events side by side; --no-group parts a group"},
+    {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
+     "put this between columns"},
+    {'w', "column-widths", VALUE_REQUIRED, "N,N...", store_string, AT(report.widths),
+     "the width of each column; 0 leaves one as it is"},
+    {0},
+};
+
+static int run_report(const struct invocation *invocation)
+{
+    struct report_command_options *options = invocation->options;
+    AUTO(session) struct session *session = NULL;
+
+    options->report.quiet = console_is_quiet();
+    if (options->inverted)
+        options->report.graph.order = ORDER_CALLER;
+    TRY(input_open(&options->input, &session));
+    return report_write(session, &options->report, &console_stdout);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Show where a recording's samples fell",
+    .usage = "[FLAGS]",
+    .syntax =
+        {
+            .groups = (const struct flag_group[]){{input_flags, AT(input)}, {report_flags, 0}, {0}},
+            .unsupported =
+                "-D --dump-raw-trace --stats --tasks --mmaps -k --vmlinux --ignore-vmlinux "
+                "--kallsyms -m --modules -T --threads --pretty --tui --gtk --header --header-only "
+                "--showcpuutilization -p --parent -x --exclude-other --ignore-callees -d --dsos "
+                "-c --comms --pid --tid -S --symbols --symbol-filter -U --hide-unresolved --symfs "
+                "-C --cpu -I --show-info --source --asm-raw -M --disassembler-style --prefix "
+                "--prefix-strip --group-sort-idx -b --branch-stack --branch-history --objdump "
+                "--demangle-kernel --mem-mode --samples --percentage --itrace --full-source-path "
+                "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "
+                "--stdio-color --time --percent-type --ns --time-quantum --total-cycles "
+                "--disable-order --skip-empty --switch-on --switch-off --show-on-off-events "
+                "--addr2line --latency --parallelism",
+        },
+    .options_size = sizeof(struct report_command_options),
+    .defaults =
+        &(const struct report_command_options){
+            .report = {.children = true, .graph.threshold = DEFAULT_THRESHOLD},
+        },
+    .add_help = report_describe_keys,
+    .run = run_report,
+};

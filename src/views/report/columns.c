@@ -1,0 +1,267 @@
+#include "views/report/columns.h"
+
+#include "base/suggest.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+enum {
+    ID_WIDTH = 8,       /* "1234567:" */
+    LEVEL_WIDTH = 4,    /* "[.] " */
+    ADDRESS_WIDTH = 18, /* with 0x */
+};
+
+/* Interned names, with the missing ones last. */
+static int compare_names(const char *a, const char *b)
+{
+    if (a == b)
+        return 0;
+    return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
+/* Writes a name that follows `used` bytes of the cell. */
+static void write_name(const struct cell *cell, size_t used, const char *name)
+{
+    struct text *text = cell->text;
+    size_t start = text->size;
+    size_t room = cell->width > used ? cell->width - used : 0;
+
+    text_add_name(text, name);
+    if (cell->cut && text->size - start > room) {
+        text->size = start + room;
+        while ((text->bytes[text->size] & 0xc0) == 0x80) /* within a UTF-8 character */
+            text->size--;
+    }
+}
+
+static int compare_comm(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->task->comm, b->task->comm);
+}
+
+static size_t measure_comm(const struct entry_key *key)
+{
+    return strlen(key->task->comm);
+}
+
+static void write_comm(const struct cell *cell, const struct entry_key *key)
+{
+    write_name(cell, 0, key->task->comm);
+}
+
+static void write_id_and_name(const struct cell *cell, int32_t id, const char *name)
+{
+    text_add_signed(cell->text, id, ID_WIDTH - 1);
+    text_add_char(cell->text, ':');
+    write_name(cell, ID_WIDTH, name);
+}
+
+static int compare_thread(const struct entry_key *a, const struct entry_key *b)
+{
+    return COMPARE(a->task->tid, b->task->tid);
+}
+
+static size_t measure_thread(const struct entry_key *key)
+{
+    return ID_WIDTH + strlen(key->task->thread_name);
+}
+
+static void write_thread(const struct cell *cell, const struct entry_key *key)
+{
+    write_id_and_name(cell, key->task->tid, key->task->thread_name);
+}
+
+static int compare_process(const struct entry_key *a, const struct entry_key *b)
+{
+    return COMPARE(a->task->pid, b->task->pid);
+}
+
+static size_t measure_process(const struct entry_key *key)
+{
+    return ID_WIDTH + strlen(key->task->process_name);
+}
+
+static void write_process(const struct cell *cell, const struct entry_key *key)
+{
+    write_id_and_name(cell, key->task->pid, key->task->process_name);
+}
+
+static int compare_cpu(const struct entry_key *a, const struct entry_key *b)
+{
+    return COMPARE(a->task->cpu, b->task->cpu);
+}
+
+static void write_cpu(const struct cell *cell, const struct entry_key *key)
+{
+    text_printf(cell->text, "%.*" PRId64, (int)cell->width, key->task->cpu);
+}
+
+static const char *binary_name(const struct entry_key *key)
+{
+    return key->site->key.binary ? key->site->key.binary : "[unknown]";
+}
+
+static int compare_binary(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->site->key.binary, b->site->key.binary);
+}
+
+static size_t measure_binary(const struct entry_key *key)
+{
+    return strlen(binary_name(key));
+}
+
+static void write_binary(const struct cell *cell, const struct entry_key *key)
+{
+    write_name(cell, 0, binary_name(key));
+}
+
+static int compare_function(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->site->key.function, b->site->key.function);
+}
+
+static size_t measure_function(const struct entry_key *key)
+{
+    const char *function = key->site->key.function;
+    return LEVEL_WIDTH + (function ? strlen(function) : ADDRESS_WIDTH);
+}
+
+static void write_function(const struct cell *cell, const struct entry_key *key)
+{
+    const struct site_key *site = &key->site->key;
+    const char level[LEVEL_WIDTH] = {'[', (char)site->level, ']', ' '};
+
+    text_add_bytes(cell->text, level, sizeof(level));
+    if (site->function)
+        write_name(cell, LEVEL_WIDTH, site->function);
+    else
+        text_printf(cell->text, "%#.16" PRIx64, site->address);
+    if (site->inlined)
+        text_add(cell->text, " (inlined)");
+}
+
+static int compare_line(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->site->key.line, b->site->key.line);
+}
+
+static size_t measure_line(const struct entry_key *key)
+{
+    return strlen(key->site->key.line);
+}
+
+static void write_line(const struct cell *cell, const struct entry_key *key)
+{
+    write_name(cell, 0, key->site->key.line);
+}
+
+static int compare_file(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->site->key.file, b->site->key.file);
+}
+
+static size_t measure_file(const struct entry_key *key)
+{
+    return strlen(key->site->key.file);
+}
+
+static void write_file(const struct cell *cell, const struct entry_key *key)
+{
+    write_name(cell, 0, key->site->key.file);
+}
+
+static void write_no_ipc(const struct cell *cell, const struct entry_key *key)
+{
+    (void)key;
+    text_add(cell->text, "-      -");
+}
+
+static uint64_t self_period(const struct entry_sums *sums)
+{
+    return sums->self.period;
+}
+
+static uint64_t self_samples(const struct entry_sums *sums)
+{
+    return sums->self.samples;
+}
+
+static uint64_t period_with_children(const struct entry_sums *sums)
+{
+    return sums->with_children;
+}
+
+static uint64_t kernel_period(const struct entry_sums *sums)
+{
+    return sums->in_kernel;
+}
+
+static uint64_t user_period(const struct entry_sums *sums)
+{
+    return sums->in_user;
+}
+
+#define TEXT(kind) .compare = compare_##kind, .measure = measure_##kind, .write = write_##kind
+
+/* An abbreviation means the first name that it fits. */
+static const struct column columns[] = {
+    {"overhead", "Overhead", "share of the event's count", 0, self_period, .is_percentage = true},
+    {"overhead_children", "Children", "the same, with all that it calls", 0, period_with_children,
+     .is_percentage = true},
+    {"dso", "Shared Object", "program or library", DETAIL_BINARY, TEXT(binary)},
+    {"pid", "    Pid:Command", "thread, as in perf", DETAIL_THREAD, TEXT(thread)},
+    {"tid", "    Tid:Command", "thread", DETAIL_THREAD, TEXT(thread)},
+    {"tgid", "   Tgid:Command", "process", DETAIL_PROCESS, TEXT(process)},
+    {"comm", "Command", "name of the thread", DETAIL_COMM, TEXT(comm)},
+    {"symbol", "Symbol", "function", DETAIL_FUNCTION, TEXT(function), .ragged = true},
+    {"cpu", "CPU", "processor", DETAIL_CPU, .compare = compare_cpu, .write = write_cpu},
+    {"srcline", "Source:Line", "source line", DETAIL_LINE, TEXT(line), .ragged = true},
+    {"srcfile", "Source File", "source file", DETAIL_FILE, TEXT(file), .ragged = true},
+    {"overhead_sys", "sys", "share in the kernel", 0, kernel_period, .is_percentage = true},
+    {"overhead_us", "usr", "share in user space", 0, user_period, .is_percentage = true},
+    {"sample", "Samples", "number of samples", 0, .number = self_samples},
+    {"period", "Period", "the event's count", 0, .number = self_period},
+    {"ipc_null", "IPC   [IPC Coverage]", NULL, DETAIL_FUNCTION, .write = write_no_ipc},
+};
+_Static_assert(COUNT_OF(columns) <= COLUMN_LIMIT, "a layout has room for every column");
+
+const struct column *const overhead_column = &columns[0];
+const struct column *const children_column = &columns[1];
+const struct column *const binary_column = &columns[2];
+
+int column_find(const char *name, const struct column **column)
+{
+    struct suggestion suggestion = {.typed = name};
+
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (strncasecmp(columns[i].name, name, strlen(name)) == 0) {
+            *column = &columns[i];
+            return 0;
+        }
+        suggestion_offer(&suggestion, columns[i].name);
+    }
+    const char *hint = suggestion_hint(&suggestion, "");
+    return failure(EINVAL, "unknown or unsupported key '%s'%s", name,
+                   *hint ? hint : "; --help lists the keys");
+}
+
+void report_describe_keys(struct text *help)
+{
+    text_add(help, "\nKeys for --sort and --fields:\n");
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (columns[i].help)
+            text_printf(help, "  %-28s%s\n", columns[i].name, columns[i].help);
+}
+
+int compare_hidden_details(const struct entry_key *a, const struct entry_key *b)
+{
+    const struct site_key *x = &a->site->key;
+    const struct site_key *y = &b->site->key;
+
+    if (x->binary != y->binary)
+        return compare_binary(a, b);
+    if (x->address != y->address) /* signed, so the kernel's come first */
+        return COMPARE((int64_t)x->address, (int64_t)y->address);
+    return x->inlined != y->inlined ? COMPARE(x->inlined, y->inlined) : COMPARE(x->level, y->level);
+}

@@ -1,0 +1,229 @@
+/*
+ * An entry's graph merges the subtrees at its visits. A node of the graph is thus a set of tree
+ * nodes, and its children are their children, grouped by step.
+ */
+#include "views/report/graph.h"
+
+/* The tree nodes of one step. */
+struct group {
+    const struct step *step;
+    struct weight total;
+    size_t count;
+    const struct tree_node **members; /* NULL in a group that is not shown */
+};
+
+/* A graph node whose children are still to be made. */
+struct pending {
+    struct graph_node *node;
+    const struct tree_node **members;
+    size_t count;
+};
+
+struct graph_builder {
+    const struct graph_options *options;
+    uint64_t least_period;
+    struct arena arena;
+    struct tree own_stacks;
+    VEC(const struct report_frame *) stack;
+    VEC(const struct tree_node *) candidates;
+    VEC(struct group) groups;
+    VEC(struct pending) pending;
+    uint32_t group_of_step[]; /* 1 + an index in `groups`, or 0 */
+};
+
+int graph_builder_new(const struct frame_table *frames, const struct graph_options *options,
+                      struct graph_builder **builder)
+{
+    *builder = mem_zeroed(1, sizeof(**builder) + intern_count(&frames->steps) * sizeof(uint32_t));
+    if (!*builder)
+        return -ENOMEM;
+    (*builder)->options = options;
+    return 0;
+}
+
+static void forget_graph(struct graph_builder *builder)
+{
+    arena_release(&builder->arena);
+    tree_release(&builder->own_stacks);
+    builder->own_stacks = (struct tree){0};
+    builder->candidates.count = 0;
+    builder->pending.count = 0;
+}
+
+void graph_builder_free(struct graph_builder *builder)
+{
+    forget_graph(builder);
+    vec_release(&builder->stack);
+    vec_release(&builder->candidates);
+    vec_release(&builder->groups);
+    vec_release(&builder->pending);
+    free(builder);
+}
+
+static int propose_children(struct graph_builder *builder, const struct tree_node *node)
+{
+    for (const struct tree_node *child = node->first_child; child; child = child->next_sibling)
+        TRY(vec_push(&builder->candidates, child));
+    return 0;
+}
+
+/*
+ * An entry shows the stacks of its own samples whole. Its visits hold the same stacks from its
+ * first frame on, so that part is taken away again.
+ */
+static int add_own_stack(struct graph_builder *builder, const struct entry *entry,
+                         const struct own_stack *stack, struct tree_node *root)
+{
+    size_t count = 0;
+    for (const struct tree_node *node = stack->end; node->frame; node = node->parent)
+        count++;
+    TRY(vec_reserve(&builder->stack, count));
+
+    const struct report_frame **frames = builder->stack.items;
+    size_t visit = count;
+    const struct tree_node *node = stack->end;
+    for (size_t i = count; i--; node = node->parent) {
+        frames[i] = node->frame;
+        if (entry->visits && node->frame->site == entry->key.site)
+            visit = i;
+    }
+    if (visit == 0)
+        return 0;
+
+    struct weight negated = {-stack->weight.period, -stack->weight.samples};
+    TRY(tree_add(&builder->own_stacks, root, frames, count, stack->weight, NULL));
+    return tree_add(&builder->own_stacks, root, frames + visit, count - visit, negated, NULL);
+}
+
+static uint32_t *group_number(struct graph_builder *builder, const struct step *step)
+{
+    return &builder->group_of_step[intern_id(step)];
+}
+
+static int group_candidates(struct graph_builder *builder, struct weight *total)
+{
+    builder->groups.count = 0;
+    TRY(vec_reserve(&builder->groups, builder->candidates.count));
+    vec_each(candidate, &builder->candidates) {
+        const struct step *step = (*candidate)->frame->step;
+        uint32_t *number = group_number(builder, step);
+        if (!*number) {
+            builder->groups.items[builder->groups.count++] = (struct group){.step = step};
+            *number = (uint32_t)builder->groups.count;
+        }
+        struct group *group = &builder->groups.items[*number - 1];
+        group->count++;
+        weight_add(&group->total, (*candidate)->total);
+        weight_add(total, (*candidate)->total);
+    }
+    return 0;
+}
+
+static bool is_shown(const struct graph_builder *builder, const struct graph_node *parent,
+                     const struct group *group)
+{
+    if (group->total.samples == 0)
+        return false;
+    if (builder->options->shape != GRAPH_FRACTAL)
+        return group->total.period >= builder->least_period;
+    return (double)group->total.period >=
+           (double)parent->below.period * (builder->options->threshold / 100);
+}
+
+/* Leaves only the groups that are shown, each with its members. */
+static int fill_groups(struct graph_builder *builder, const struct graph_node *parent)
+{
+    size_t kept = 0;
+
+    vec_each(group, &builder->groups) {
+        *group_number(builder, group->step) = 0;
+        if (!is_shown(builder, parent, group))
+            continue;
+        group->members = arena_array(&builder->arena, group->count, sizeof(*group->members));
+        if (!group->members)
+            return -ENOMEM;
+        group->count = 0;
+        builder->groups.items[kept++] = *group;
+        *group_number(builder, group->step) = (uint32_t)kept;
+    }
+    builder->groups.count = kept;
+
+    vec_each(candidate, &builder->candidates) {
+        uint32_t number = *group_number(builder, (*candidate)->frame->step);
+        if (number) {
+            struct group *group = &builder->groups.items[number - 1];
+            group->members[group->count++] = *candidate;
+        }
+    }
+    vec_each(group, &builder->groups)
+        *group_number(builder, group->step) = 0;
+    builder->candidates.count = 0;
+    return 0;
+}
+
+/* Falling addresses, as in perf. It orders binaries by where they happen to lie in its memory. */
+static int compare_steps(const void *left, const void *right)
+{
+    const struct step *a = ((const struct group *)left)->step;
+    const struct step *b = ((const struct group *)right)->step;
+
+    if (a->scope != b->scope)
+        return strcmp(b->scope, a->scope);
+    return a->address != b->address ? COMPARE(b->address, a->address) : strcmp(b->label, a->label);
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+    const struct group *a = left;
+    const struct group *b = right;
+    int order = COMPARE(b->total.period, a->total.period);
+    return order ? order : compare_steps(left, right);
+}
+
+/* Makes the node's children from the candidates. */
+static int add_children(struct graph_builder *builder, struct graph_node *node)
+{
+    enum graph_shape shape = builder->options->shape;
+
+    TRY(group_candidates(builder, &node->below));
+    TRY(fill_groups(builder, node));
+    if (builder->groups.count == 0)
+        return 0;
+    vec_sort(&builder->groups,
+             shape == GRAPH_TREE || shape == GRAPH_FRACTAL ? compare_periods : compare_steps);
+
+    node->children = arena_array(&builder->arena, builder->groups.count, sizeof(*node->children));
+    if (!node->children)
+        return -ENOMEM;
+    vec_each(group, &builder->groups) {
+        struct graph_node *child = &node->children[node->child_count++];
+        *child = (struct graph_node){.step = group->step, .parent = node, .total = group->total};
+        TRY(vec_push(&builder->pending, (struct pending){child, group->members, group->count}));
+    }
+    return 0;
+}
+
+int graph_build(struct graph_builder *builder, const struct entry *entry, uint64_t least_period,
+                struct graph_node *root)
+{
+    struct tree_node *own_root;
+
+    forget_graph(builder);
+    builder->least_period = least_period;
+    TRY(tree_add_root(&builder->own_stacks, &own_root));
+    for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next)
+        TRY(add_own_stack(builder, entry, stack, own_root));
+    TRY(propose_children(builder, own_root));
+    for (const struct tree_node *visit = entry->visits; visit; visit = visit->next_visit)
+        TRY(vec_push(&builder->candidates, visit));
+
+    *root = (struct graph_node){0};
+    TRY(add_children(builder, root));
+    while (builder->pending.count) {
+        struct pending next = builder->pending.items[--builder->pending.count];
+        for (size_t i = 0; i < next.count; i++)
+            TRY(propose_children(builder, next.members[i]));
+        TRY(add_children(builder, next.node));
+    }
+    return 0;
+}

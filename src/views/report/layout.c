@@ -1,0 +1,184 @@
+#include "views/report/layout.h"
+
+#include "base/parse.h"
+
+enum {
+    MAX_WIDTH = 4096
+};
+
+struct ordering {
+    const struct layout *layout;
+    size_t event_count;
+};
+
+static void add_column(struct column_list *list, const struct column *column)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == column)
+            return;
+    list->items[list->count++] = column;
+}
+
+static void add_list(struct column_list *list, const struct column_list *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        add_column(list, more->items[i]);
+}
+
+static int add_named(struct column_list *list, const char *names)
+{
+    AUTO_FREE char *copy = mem_strdup(names);
+    if (!copy)
+        return -ENOMEM;
+
+    size_t found = 0;
+    for (char *rest = copy, *name; (name = strtok_r(rest, "{}, ", &rest)); found++) {
+        const struct column *column;
+        TRY(column_find(name, &column));
+        add_column(list, column);
+    }
+    return found ? 0 : failure(EINVAL, "no key is given; --help lists the keys");
+}
+
+/* A list that starts with a plus adds to the default one. */
+static bool replaces_default(const char *list)
+{
+    return list && list[0] != '+';
+}
+
+static int add_given(struct column_list *list, const char *names, const char *flag)
+{
+    int result = names ? add_named(list, names + (names[0] == '+')) : 0;
+    return result < 0 ? failure_context(result, "%s", flag) : 0;
+}
+
+static int plan_order(const struct report_options *options, struct column_list *order)
+{
+    const char *sort = options->sort ? options->sort : "";
+
+    if (!replaces_default(options->fields)) {
+        if (options->children && !strstr(sort, children_column->name))
+            add_column(order, children_column);
+        if (!strstr(sort, overhead_column->name))
+            add_column(order, overhead_column);
+    }
+    if (options->sort ? !replaces_default(sort) : !replaces_default(options->fields))
+        TRY(add_named(order, "comm,dso,symbol"));
+    TRY(add_given(order, options->sort, "--sort"));
+
+    /* perf adds this empty column when the key is spelled out, and scripts count on its columns. */
+    return strstr(sort, "symbol") ? add_named(order, "ipc_null") : 0;
+}
+
+static int plan_shown(const struct report_options *options, struct column_list *shown)
+{
+    if (!replaces_default(options->fields)) {
+        if (options->children)
+            add_column(shown, children_column);
+        add_column(shown, overhead_column);
+        if (options->show_modes)
+            TRY(add_named(shown, "overhead_sys,overhead_us"));
+        if (options->show_samples)
+            TRY(add_named(shown, "sample"));
+        if (options->show_period)
+            TRY(add_named(shown, "period"));
+    }
+    return add_given(shown, options->fields, "--fields");
+}
+
+static int parse_widths(const char *list, unsigned *widths)
+{
+    AUTO_FREE char *copy = mem_strdup(list);
+    if (!copy)
+        return -ENOMEM;
+
+    char *rest = copy;
+    for (size_t i = 0; rest && i < COLUMN_LIMIT; i++) {
+        const char *word = strsep(&rest, ",");
+        uint64_t width = 0;
+        if (*word && (parse_unsigned(word, &width) < 0 || width > MAX_WIDTH))
+            return failure(EINVAL, "--column-widths: '%s' is not a width from 0 to %d", word,
+                           MAX_WIDTH);
+        widths[i] = (unsigned)width;
+    }
+    return 0;
+}
+
+int layout_plan(const struct report_options *options, struct layout *layout)
+{
+    *layout = (struct layout){
+        .options = options,
+        .overhead_is_self = options->children && !replaces_default(options->fields),
+    };
+    if (options->separator && options->separator[0] == '.')
+        return failure(EINVAL, "--field-separator cannot start with a full stop, which replaces "
+                               "the separator within names");
+    TRY(plan_order(options, &layout->order));
+    TRY(plan_shown(options, &layout->shown));
+    add_list(&layout->shown, &layout->order);
+    add_list(&layout->order, &layout->shown);
+    for (size_t i = 0; i < layout->shown.count; i++)
+        layout->details |= layout->shown.items[i]->details;
+    return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
+}
+
+/* Among equals, callers come before the functions that they call. */
+static int compare_with_children(const struct report_options *options, const struct entry *a,
+                                 const struct entry *b)
+{
+    const struct task *x = a->key.task;
+    const struct task *y = b->key.task;
+
+    if (!options->children)
+        return 0;
+    int order = COMPARE(b->sums->with_children, a->sums->with_children);
+    if (order || options->graph.shape == GRAPH_NONE)
+        return order;
+
+    /* Depths say nothing across threads. */
+    if (x->comm != y->comm)
+        return strcmp(x->comm, y->comm);
+    if (x->tid != y->tid)
+        return COMPARE(x->tid, y->tid);
+    order = COMPARE(a->graph_depth, b->graph_depth);
+    return options->graph.order == ORDER_CALLER ? -order : order;
+}
+
+static int compare_column(const struct ordering *ordering, const struct column *column,
+                          const struct entry *a, const struct entry *b)
+{
+    if (column == children_column)
+        return compare_with_children(ordering->layout->options, a, b);
+    if (column->compare)
+        return column->compare(&a->key, &b->key);
+
+    int order = 0;
+    for (size_t i = 0; column->number && !order && i < ordering->event_count; i++) {
+        uint64_t x = column->number(&a->sums[i]);
+        uint64_t y = column->number(&b->sums[i]);
+        order = COMPARE(y, x);
+    }
+    return order;
+}
+
+static int compare_entries(const void *left, const void *right, void *context)
+{
+    const struct ordering *ordering = context;
+    const struct column_list *columns = &ordering->layout->order;
+    const struct entry *a = *(struct entry *const *)left;
+    const struct entry *b = *(struct entry *const *)right;
+
+    for (size_t i = 0; i < columns->count; i++) {
+        int order = compare_column(ordering, columns->items[i], a, b);
+        if (order)
+            return order;
+    }
+    return compare_hidden_details(&a->key, &b->key);
+}
+
+void layout_sort(const struct layout *layout, struct section *section)
+{
+    struct ordering ordering = {layout, section->events.count};
+    qsort_r(section->entries.items, section->entries.count, sizeof(*section->entries.items),
+            compare_entries, &ordering);
+}

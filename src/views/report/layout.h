@@ -1,0 +1,23 @@
+/* Which columns a report has, how they order its entries, and how wide they are. */
+#pragma once
+
+#include "views/report/columns.h"
+
+struct column_list {
+    const struct column *items[COLUMN_LIMIT];
+    size_t count;
+};
+
+struct layout {
+    const struct report_options *options;
+    struct column_list shown;
+    struct column_list order;
+    unsigned details;                     /* enum detail */
+    unsigned chosen_widths[COLUMN_LIMIT]; /* 0 where the user chose none */
+    bool overhead_is_self;
+};
+
+/* `options` outlives the layout. */
+MUST_CHECK int layout_plan(const struct report_options *options, struct layout *layout);
+
+void layout_sort(const struct layout *layout, struct section *section);

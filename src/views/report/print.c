@@ -1,0 +1,142 @@
+#include "views/report/print.h"
+
+#include "base/pool.h"
+#include "views/report/draw.h"
+#include "views/report/table.h"
+
+#include <inttypes.h>
+
+enum {
+    BATCH_SIZE = 1024,
+    FLUSH_SIZE = 1 << 16,
+};
+
+struct printer {
+    struct table table;
+    const struct frame_table *frames;
+    struct entry *const *batch;
+    struct text texts[BATCH_SIZE];
+    struct graph_builder *builders[POOL_MAX_WORKERS];
+};
+
+static void printer_free(struct printer *printer)
+{
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        text_release(&printer->texts[i]);
+    for (size_t i = 0; i < POOL_MAX_WORKERS; i++)
+        if (printer->builders[i])
+            graph_builder_free(printer->builders[i]);
+    free(printer);
+}
+DEFINE_AUTO(printer)
+
+static void add_rounded_count(struct text *text, uint64_t count)
+{
+    const char *unit = " KMG";
+    double value = (double)count;
+
+    for (; value > 1000 && unit[1]; unit++)
+        value /= 1000;
+    text_printf(text, "%" PRIu64 "%c", (uint64_t)value, *unit);
+}
+
+static const char *group_name(const struct header *header, const struct event *leader)
+{
+    struct cursor cursor = header_feature(header, FEATURE_GROUP_DESC);
+
+    for (uint32_t left = cursor_u32(&cursor); left && cursor_left(&cursor); left--) {
+        const char *name = feature_string(&cursor);
+        uint32_t leader_index = cursor_u32(&cursor);
+        cursor_u32(&cursor);
+        if (leader_index == leader->index && strcmp(name, "{anon_group}") != 0)
+            return name;
+    }
+    return "anon group";
+}
+
+static void add_heading(struct text *text, const struct section *section,
+                        const struct header *header)
+{
+    const struct event *first = section->events.items[0].event;
+    bool several = section->events.count > 1;
+    bool recorded_as_group = several && vec_last(&section->events)->event->leader == first->index;
+    struct weight total = {0};
+
+    vec_each(member, &section->events)
+        weight_add(&total, member->total);
+    text_add(text, "# Samples: ");
+    add_rounded_count(text, total.samples);
+    text_add(text, several ? " of events '" : " of event '");
+    if (recorded_as_group) {
+        text_add_name(text, group_name(header, first));
+        text_add(text, " { ");
+    }
+    vec_each(member, &section->events) {
+        text_add(text, member->event == first ? "" : ", ");
+        text_add_name(text, member->event->name);
+    }
+    text_add(text, recorded_as_group ? " }" : "");
+    text_printf(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
+}
+
+static int format_entry(void *context, size_t index, unsigned worker)
+{
+    struct printer *printer = context;
+    const struct report_options *options = printer->table.layout->options;
+    const struct entry *entry = printer->batch[index];
+    struct drawing drawing = {
+        .text = &printer->texts[index],
+        .options = &options->graph,
+        .separator = options->separator ? options->separator : ";",
+        .omit_first = !options->fields && options->sort && starts_with(options->sort, "sym"),
+        .event_period = printer->table.section->events.items[0].total.period,
+        .entry_period = options->children ? entry->sums->with_children : entry->sums->self.period,
+    };
+
+    /* In single precision, as perf compares them. */
+    if ((float)percent_of(drawing.entry_period, drawing.event_period) <
+        (float)options->percent_limit)
+        return 0;
+    table_add_entry(&printer->table, entry, drawing.text);
+
+    uint64_t least_period = graph_least_period(&options->graph, drawing.event_period);
+    if (options->graph.shape == GRAPH_NONE ||
+        (options->graph.shape != GRAPH_FRACTAL && drawing.entry_period < least_period))
+        return 0;
+
+    struct graph_node root;
+    if (!printer->builders[worker])
+        TRY(graph_builder_new(printer->frames, &options->graph, &printer->builders[worker]));
+    TRY(graph_build(printer->builders[worker], entry, least_period, &root));
+    return draw_graph(&drawing, &root);
+}
+
+int print_section(const struct section *section, const struct layout *layout,
+                  const struct frame_table *frames, struct text *output, const struct sink *sink)
+{
+    AUTO(printer) struct printer *printer = mem_new(struct printer);
+    if (!printer)
+        return -ENOMEM;
+    printer->table = table_measure(layout, section);
+    printer->frames = frames;
+
+    if (!layout->options->quiet) {
+        add_heading(output, section, session_header(frames->session));
+        table_add_titles(&printer->table, output);
+    }
+    for (size_t done = 0; done < section->entries.count; done += BATCH_SIZE) {
+        size_t count = MIN(section->entries.count - done, BATCH_SIZE);
+        printer->batch = section->entries.items + done;
+        TRY(parallel_for(session_workers(frames->session), count, format_entry, printer));
+
+        for (struct text *text = printer->texts; text < printer->texts + count; text++) {
+            TRY(text_status(text));
+            text_add_bytes(output, text->bytes, text->size);
+            text->size = 0;
+            if (output->size >= FLUSH_SIZE)
+                TRY(sink_flush(sink, output));
+        }
+    }
+    text_add(output, "\n\n");
+    return 0;
+}

@@ -1,0 +1,69 @@
+/* The text report: where each event's samples fell, with the call graph of each entry. */
+#pragma once
+
+#include "session/session.h"
+
+enum graph_shape {
+    GRAPH_TREE,
+    GRAPH_FRACTAL, /* a tree whose percentages are relative to the parent */
+    GRAPH_FLAT,
+    GRAPH_FOLDED,
+    GRAPH_NONE,
+};
+
+enum graph_order {
+    ORDER_DEFAULT, /* callers first with children, otherwise callees first */
+    ORDER_CALLER,
+    ORDER_CALLEE,
+};
+
+/* What makes two frames the same in a graph. */
+enum graph_key {
+    KEY_FUNCTION,
+    KEY_ADDRESS,
+    KEY_SRCLINE,
+};
+
+enum graph_value {
+    SHOW_PERCENT,
+    SHOW_PERIOD,
+    SHOW_COUNT,
+};
+
+struct graph_options {
+    enum graph_shape shape;
+    enum graph_order order;
+    enum graph_key key;
+    enum graph_value value;
+    double threshold;     /* in percent */
+    uint64_t print_limit; /* 0: none */
+    bool required;        /* a recording without stacks is an error */
+};
+
+enum report_grouping {
+    GROUP_AS_RECORDED,
+    GROUP_ALL,
+    GROUP_NONE,
+};
+
+struct report_options {
+    const char *sort; /* each of these four may be NULL */
+    const char *fields;
+    const char *widths;
+    const char *separator;
+    bool children;
+    bool show_samples;
+    bool show_period;
+    bool show_modes; /* the kernel's and the user's share */
+    bool quiet;      /* no comments */
+    double percent_limit;
+    enum report_grouping grouping;
+    struct graph_options graph;
+};
+
+/* Runs the session and prints its report. */
+MUST_CHECK int report_write(struct session *session, const struct report_options *options,
+                            const struct sink *sink);
+
+/* Lists the sort keys, for a help text. */
+void report_describe_keys(struct text *help);

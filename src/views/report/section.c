@@ -1,0 +1,251 @@
+#include "views/report/section.h"
+
+/* The stacks of one task and event. */
+struct root {
+    struct tree_node *node;
+    struct root_key {
+        const struct task *task;
+        size_t member; /* the event's place in the section */
+    } key;
+};
+
+struct summer {
+    struct section *section;
+    struct frame_table *frames;
+    const struct report_options *options;
+    struct map thread_names; /* by tid */
+    struct intern_table roots;
+    struct map own_stacks; /* by last node and entry */
+    VEC(const struct report_frame *) stack;
+};
+
+int section_new(struct section **section)
+{
+    *section = mem_new(struct section);
+    if (!*section)
+        return -ENOMEM;
+    intern_init(&(*section)->tasks, 0);
+    intern_init(&(*section)->entries_by_key, offsetof(struct entry, key));
+    return 0;
+}
+
+void section_free(struct section *section)
+{
+    vec_release(&section->events);
+    vec_release(&section->rows);
+    vec_release(&section->entries);
+    intern_release(&section->tasks);
+    intern_release(&section->entries_by_key);
+    tree_release(&section->stacks);
+    arena_release(&section->arena);
+    free(section);
+}
+
+static void summer_release(struct summer *summer)
+{
+    map_release(&summer->thread_names);
+    intern_release(&summer->roots);
+    map_release(&summer->own_stacks);
+    vec_release(&summer->stack);
+}
+
+static int compare_event_index(const void *wanted, const void *member)
+{
+    return COMPARE(((const struct event *)wanted)->index,
+                   ((const struct section_event *)member)->event->index);
+}
+
+/* A process whose main thread has no samples goes by the name of another thread. */
+static int name_threads(struct summer *summer)
+{
+    vec_each(row, &summer->section->rows) {
+        const struct thread_label *label = (*row)->thread;
+        TRY(map_put_pointer(&summer->thread_names, (uint32_t)label->tid, label->comm));
+        if (!map_get(&summer->thread_names, (uint32_t)label->pid))
+            TRY(map_put_pointer(&summer->thread_names, (uint32_t)label->pid, label->comm));
+    }
+    return 0;
+}
+
+static int find_root(struct summer *summer, const struct profile_row *row, struct root **root)
+{
+    struct section *section = summer->section;
+    unsigned details = summer->frames->details;
+    struct task task = {0};
+
+    if (details & DETAIL_COMM)
+        task.comm = row->thread->comm;
+    if (details & DETAIL_THREAD) {
+        task.tid = row->thread->tid;
+        task.thread_name = map_get_pointer(&summer->thread_names, (uint32_t)task.tid);
+    }
+    if (details & DETAIL_PROCESS) {
+        task.pid = row->thread->pid;
+        task.process_name = map_get_pointer(&summer->thread_names, (uint32_t)task.pid);
+    }
+    if (details & DETAIL_CPU)
+        task.cpu = row->cpu;
+
+    const struct section_event *member =
+        bsearch(row->event, section->events.items, section->events.count, sizeof(*member),
+                compare_event_index);
+    struct root_key key = {intern(&section->tasks, &task, sizeof(task)),
+                           (size_t)(member - section->events.items)};
+    *root = key.task ? intern(&summer->roots, &key, sizeof(key)) : NULL;
+    if (!*root)
+        return -ENOMEM;
+    return (*root)->node ? 0 : tree_add_root(&section->stacks, &(*root)->node);
+}
+
+static int find_entry(struct section *section, const struct root *root, const struct site *site,
+                      struct entry **entry)
+{
+    struct entry_key key = {root->key.task, site};
+
+    *entry = intern(&section->entries_by_key, &key, sizeof(key));
+    if (!*entry)
+        return -ENOMEM;
+    if ((*entry)->sums)
+        return 0;
+    (*entry)->sums = arena_array(&section->arena, section->events.count, sizeof(struct entry_sums));
+    return (*entry)->sums ? vec_push(&section->entries, *entry) : -ENOMEM;
+}
+
+static void reverse(const struct report_frame **frames, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        const struct report_frame *frame = frames[i];
+        frames[i] = frames[count - 1 - i];
+        frames[count - 1 - i] = frame;
+    }
+}
+
+/* Leaves the row's frames in `summer->stack`, and yields whether one of them is at `site`. */
+static int expand_stack(struct summer *summer, const struct profile_row *row, bool inlines,
+                        const struct site *site, bool *has_site)
+{
+    const unaligned_u64 *address = row->unnamed_addresses;
+
+    summer->stack.count = 0;
+    for (uint32_t i = 0; i < row->depth; i++) {
+        const struct frame_list *list;
+        TRY(frame_table_get(summer->frames, row->stack[i], inlines, &list));
+        if (list->unnamed)
+            TRY(frame_table_get_unnamed(summer->frames, row->stack[i], inlines, *address++, &list));
+        for (uint32_t j = 0; j < list->count; j++) {
+            *has_site |= list->frames[j]->site == site;
+            TRY(vec_push(&summer->stack, list->frames[j]));
+        }
+    }
+    if (summer->options->graph.order == ORDER_CALLER)
+        reverse(summer->stack.items, summer->stack.count);
+    return 0;
+}
+
+static int add_own_stack(struct summer *summer, struct entry *entry, const struct tree_node *end,
+                         struct weight weight)
+{
+    uint64_t key = (uint64_t)end->id << 32 | intern_id(entry);
+    struct own_stack *stack = map_get_pointer(&summer->own_stacks, key);
+
+    if (!stack) {
+        stack = arena_new(&summer->section->arena, struct own_stack);
+        if (!stack)
+            return -ENOMEM;
+        *stack = (struct own_stack){.next = entry->own_stacks, .end = end};
+        entry->own_stacks = stack;
+        entry->graph_depth = MAX(entry->graph_depth, (uint32_t)summer->stack.count);
+        TRY(map_put_pointer(&summer->own_stacks, key, stack));
+    }
+    weight_add(&stack->weight, weight);
+    return 0;
+}
+
+static int add_row(struct summer *summer, const struct root *root, const struct profile_row *row)
+{
+    struct section *section = summer->section;
+    bool inlines = session_shows_inlines(summer->frames->session, row->event);
+    struct weight weight = {row->period, row->samples};
+    const struct frame_list *own;
+    struct entry *entry;
+
+    TRY(frame_table_get(summer->frames, location_id(row->location), inlines, &own));
+    TRY(find_entry(section, root, own->frames[0]->site, &entry));
+
+    struct entry_sums *sums = &entry->sums[root->key.member];
+    weight_add(&section->events.items[root->key.member].total, weight);
+    weight_add(&sums->self, weight);
+    if (row->location->key.cpumode == PERF_RECORD_MISC_KERNEL)
+        sums->in_kernel += row->period;
+    if (row->location->key.cpumode == PERF_RECORD_MISC_USER)
+        sums->in_user += row->period;
+
+    /* A stack that names the entry is counted with the visits. */
+    bool visits_entry = false;
+    TRY(expand_stack(summer, row, inlines, entry->key.site, &visits_entry));
+    if (!visits_entry)
+        sums->with_children += row->period;
+
+    struct tree_node *end;
+    TRY(tree_add(&section->stacks, root->node, summer->stack.items, summer->stack.count, weight,
+                 &end));
+    if (row->depth && root->key.member == 0 && summer->options->graph.shape != GRAPH_NONE)
+        TRY(add_own_stack(summer, entry, end, weight));
+    return 0;
+}
+
+static int add_visit(struct section *section, const struct root *root, struct tree_node *node)
+{
+    struct entry *entry;
+
+    TRY(find_entry(section, root, node->frame->site, &entry));
+    entry->sums[root->key.member].with_children += node->total.period;
+    if (root->key.member == 0) {
+        node->next_visit = entry->visits;
+        entry->visits = node;
+        entry->graph_depth = MAX(entry->graph_depth, node->height);
+    }
+    return 0;
+}
+
+/* Walks the tree once. Only the first frame of a site on a path counts, for recursion's sake. */
+static int add_visits(struct section *section, const struct root *root)
+{
+    for (struct tree_node *node = root->node->first_child; node;) {
+        if (node->frame->site->times_on_path++ == 0)
+            TRY(add_visit(section, root, node));
+
+        struct tree_node *next = node->first_child;
+        for (; !next && node->frame; node = node->parent) {
+            node->frame->site->times_on_path--;
+            next = node->next_sibling;
+        }
+        node = next;
+    }
+    return 0;
+}
+
+int section_sum(struct section *section, struct frame_table *frames,
+                const struct report_options *options)
+{
+    CLEANUP(summer_release)
+    struct summer summer = {.section = section, .frames = frames, .options = options};
+    const struct profile_row *previous = NULL;
+    struct root *root = NULL;
+
+    intern_init(&summer.roots, offsetof(struct root, key));
+    if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
+        TRY(name_threads(&summer));
+
+    vec_each(each, &section->rows) {
+        const struct profile_row *row = *each;
+        if (!previous || row->event != previous->event || row->thread != previous->thread ||
+            row->cpu != previous->cpu)
+            TRY(find_root(&summer, row, &root));
+        TRY(add_row(&summer, root, row));
+        previous = row;
+    }
+    for (uint32_t id = 0; options->children && id < intern_count(&summer.roots); id++)
+        TRY(add_visits(section, intern_at(&summer.roots, id)));
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* The entries of one event, or of a group of events that are shown side by side. */
+#pragma once
+
+#include "views/profile.h"
+#include "views/report/tree.h"
+
+/* Who ran. As in a site, what no column shows is zero. */
+struct task {
+    const char *comm;
+    const char *thread_name; /* the last that the thread had */
+    const char *process_name;
+    int32_t tid;
+    int32_t pid;
+    int64_t cpu;
+};
+
+struct entry_sums {
+    struct weight self;
+    uint64_t with_children;
+    uint64_t in_kernel;
+    uint64_t in_user;
+};
+
+/* A stack of samples that fell in the entry itself. */
+struct own_stack {
+    struct own_stack *next;
+    const struct tree_node *end;
+    struct weight weight;
+};
+
+/* Only the first event of a section has call graphs. */
+struct entry {
+    struct entry_sums *sums; /* one for each event */
+    struct own_stack *own_stacks;
+    struct tree_node *visits; /* where stacks first reach the entry; empty without children */
+    uint32_t graph_depth;
+    struct entry_key {
+        const struct task *task;
+        const struct site *site;
+    } key;
+};
+
+struct section_event {
+    const struct event *event;
+    struct weight total;
+};
+
+struct section {
+    VEC(struct section_event) events;
+    VEC(const struct profile_row *) rows;
+    VEC(struct entry *) entries;
+
+    struct intern_table tasks;
+    struct intern_table entries_by_key;
+    struct tree stacks;
+    struct arena arena;
+};
+
+/* The caller adds the events, by rising index, and their rows. */
+MUST_CHECK int section_new(struct section **section);
+void section_free(struct section *section);
+
+/* Makes the entries, in no useful order. */
+MUST_CHECK int section_sum(struct section *section, struct frame_table *frames,
+                           const struct report_options *options);

@@ -1,0 +1,132 @@
+#include "views/report/table.h"
+
+#include "views/report/draw.h"
+
+enum {
+    PERCENTAGE_WIDTH = 8,
+    COUNT_WIDTH = 12,
+    BINARY_WIDTH_BESIDE_ADDRESSES = 16,
+};
+
+static const char *title_of(const struct layout *layout, const struct column *column)
+{
+    return column == overhead_column && layout->overhead_is_self ? "Self" : column->title;
+}
+
+static unsigned number_width(const struct column *column)
+{
+    return column->is_percentage ? PERCENTAGE_WIDTH : COUNT_WIDTH;
+}
+
+static size_t measure_column(const struct layout *layout, const struct section *section,
+                             size_t index)
+{
+    const struct column *column = layout->shown.items[index];
+    size_t chosen = layout->chosen_widths[index];
+    size_t width = strlen(title_of(layout, column));
+
+    if (column->number) {
+        size_t natural = number_width(column) * section->events.count;
+        return MAX(width, chosen && section->events.count == 1 ? chosen : MAX(chosen, natural));
+    }
+    if (chosen || !column->measure)
+        return chosen ? chosen : width;
+
+    bool widen = column == binary_column && !layout->options->widths && !layout->options->separator;
+    vec_each(entry, &section->entries) {
+        size_t needed = column->measure(&(*entry)->key);
+        if (widen && (*entry)->key.site->first_was_unnamed)
+            needed = MAX(needed, BINARY_WIDTH_BESIDE_ADDRESSES);
+        width = MAX(width, needed);
+    }
+    return width;
+}
+
+struct table table_measure(const struct layout *layout, const struct section *section)
+{
+    struct table table = {.layout = layout, .section = section};
+    for (size_t i = 0; i < layout->shown.count; i++)
+        table.widths[i] = (unsigned)measure_column(layout, section, i);
+    return table;
+}
+
+void table_add_titles(const struct table *table, struct text *text)
+{
+    const struct layout *layout = table->layout;
+    const char *separator = layout->options->separator;
+
+    for (size_t i = 0; i < layout->shown.count; i++) {
+        const struct column *column = layout->shown.items[i];
+        int width = (int)table->widths[i];
+        text_add(text, i == 0 ? "# " : separator ? separator : "  ");
+        text_printf(text, "%*.*s", column->number ? width : -width, width,
+                    title_of(layout, column));
+    }
+    text_add_char(text, '\n');
+    if (separator)
+        return;
+    for (size_t i = 0; i < layout->shown.count; i++) {
+        text_add(text, i == 0 ? "# " : "  ");
+        text_add_repeated(text, '.', table->widths[i]);
+    }
+    text_add(text, "\n#\n");
+}
+
+static void add_numbers(const struct table *table, size_t index, const struct entry *entry,
+                        struct text *text)
+{
+    const struct layout *layout = table->layout;
+    const struct column *column = layout->shown.items[index];
+    unsigned chosen = layout->chosen_widths[index];
+    unsigned width = chosen ? chosen : number_width(column);
+
+    if (column == children_column && !layout->options->children) {
+        text_printf(text, " %*s", (int)width - 1, "N/A");
+        return;
+    }
+    if (layout->options->separator)
+        width = 1;
+    for (size_t i = 0; i < table->section->events.count; i++) {
+        uint64_t number = column->number(&entry->sums[i]);
+        text_add_char(text, ' ');
+        if (column->is_percentage) {
+            uint64_t whole = table->section->events.items[i].total.period;
+            text_add_fixed(text, percent_of(number, whole), MAX(width, 2) - 2, 2);
+            text_add_char(text, '%');
+        } else {
+            text_add_unsigned(text, number, width - 1);
+        }
+    }
+}
+
+static void add_text(const struct table *table, size_t index, const struct entry *entry,
+                     struct text *text)
+{
+    const struct layout *layout = table->layout;
+    const char *separator = layout->options->separator;
+    struct cell cell = {text, table->widths[index], layout->chosen_widths[index] != 0};
+    size_t start = text->size;
+
+    layout->shown.items[index]->write(&cell, &entry->key);
+    for (size_t i = start; separator && i < text->size; i++)
+        if (text->bytes[i] == separator[0])
+            text->bytes[i] = '.';
+}
+
+void table_add_entry(const struct table *table, const struct entry *entry, struct text *text)
+{
+    const struct column_list *shown = &table->layout->shown;
+    const char *separator = table->layout->options->separator;
+
+    for (size_t i = 0; i < shown->count; i++) {
+        const struct column *column = shown->items[i];
+        text_add(text, !separator ? "  " : i ? separator : "");
+
+        size_t end = text->size + table->widths[i];
+        (column->number ? add_numbers : add_text)(table, i, entry, text);
+        bool padded = i + 1 < shown->count || !(column->number || column->ragged);
+        if (padded && text->size < end)
+            text_add_repeated(text, ' ', end - text->size);
+    }
+    text_add_char(text, '\n');
+}

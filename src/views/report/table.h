@@ -1,0 +1,15 @@
+/* The titles and the entries of a section as lines of text. */
+#pragma once
+
+#include "views/report/layout.h"
+
+struct table {
+    const struct layout *layout;
+    const struct section *section;
+    unsigned widths[COLUMN_LIMIT];
+};
+
+struct table table_measure(const struct layout *layout, const struct section *section);
+
+void table_add_titles(const struct table *table, struct text *text);
+void table_add_entry(const struct table *table, const struct entry *entry, struct text *text);

@@ -1,0 +1,43 @@
+/* Stacks with their common beginnings shared. A zeroed tree is empty. */
+#pragma once
+
+#include "base/map.h"
+#include "views/report/frames.h"
+
+/* Sums wrap around, so adding a negated weight takes a stack away again. */
+struct weight {
+    uint64_t period;
+    uint64_t samples;
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+    sum->period += more.period;
+    sum->samples += more.samples;
+}
+
+struct tree_node {
+    const struct report_frame *frame; /* NULL in a root */
+    struct tree_node *first_child;
+    struct weight total; /* of the stacks that end here or below */
+    uint32_t height;     /* frames in the longest of them, from this one on */
+    uint32_t id;
+    struct tree_node *parent;
+    struct tree_node *next_sibling;
+    struct tree_node *next_visit; /* see struct entry */
+};
+
+struct tree {
+    struct arena nodes;
+    struct map later_children; /* by parent and frame; most nodes have only a first */
+    uint32_t count;
+};
+
+void tree_release(struct tree *tree);
+
+MUST_CHECK int tree_add_root(struct tree *tree, struct tree_node **root);
+
+/* Adds a stack under a root. `end` may be NULL. */
+MUST_CHECK int tree_add(struct tree *tree, struct tree_node *root,
+                        const struct report_frame *const *frames, size_t count,
+                        struct weight weight, struct tree_node **end);
