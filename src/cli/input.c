@@ -29,6 +29,8 @@ const struct flag input_flags[] = {
      "show inlined functions as frames; --no-inline does not"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),
      "use only the innermost N frames of a stack"},
+    {0, "no-itrace", VALUE_NONE, NULL, store_bool, OPTION(ignores_traces),
+     "leave hardware traces aside without a note"},
     {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),
      "demangle names (the default); --no-demangle does not"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),

@@ -35,7 +35,9 @@ static uint64_t payload_size(const struct reader *reader, struct record header,
         cursor_over(bytes + sizeof(header), header.size - sizeof(header), reader->header.swapped);
     if (header.type == RECORD_TRACING_DATA)
         return cursor_u32(&body);
-    return header.type == RECORD_AUXTRACE ? MIN(cursor_u64(&body), INT64_MAX) : 0;
+
+    uint64_t size = header.type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
+    return MIN(size, INT64_MAX);
 }
 
 enum framing {

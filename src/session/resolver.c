@@ -102,10 +102,11 @@ int resolve_stack(const struct delivery *delivery, const struct frames **frames)
     stack->cut = false;
     *frames = stack;
     TRY(resolve_callchain(delivery, stack, &has_user_frames));
-    if (has_user_frames || !delivery->sample.user_registers.values)
+
+    /* Until a new program has a mapping, the registers still belong to the one that called exec. */
+    if (has_user_frames || !event_has_stack_copies(delivery->sample.event) ||
+        !delivery->thread->user_space->root)
         return 0;
-    return event_has_stack_copies(delivery->sample.event)
-               ? unwind_user_stack(delivery, resolver->setup.elf_machine,
-                                   resolver->setup.max_frames, stack)
-               : 0;
+    return unwind_user_stack(delivery, resolver->setup.elf_machine, resolver->setup.max_frames,
+                             stack);
 }

@@ -21,6 +21,7 @@ struct run_state {
     uint64_t unattributed_samples;
     uint64_t unknown_records;
     uint32_t first_unknown_type;
+    bool has_trace;
 };
 
 static int announce_events(struct run_state *run)
@@ -135,6 +136,7 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
         struct cursor entry = cursor_over(record, record->size, false);
         TRY(catalog_add_build_ids(&session->machine.catalog, entry));
     }
+    run->has_trace |= record->type == RECORD_AUXTRACE;
     if (!record_type_name(record->type) && run->unknown_records++ == 0)
         run->first_unknown_type = record->type;
     return dispatcher_pass(&run->dispatcher, record);
@@ -206,6 +208,8 @@ static void note_what_was_skipped(const struct run_state *run)
     if (run->unknown_records)
         notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
                run->unknown_records, run->first_unknown_type);
+    if (run->has_trace && !session->options.ignores_traces)
+        notify(notifier, "skipped a hardware trace, which perk does not decode");
     if (run->unattributed_samples)
         notify(notifier,
                "skipped %" PRIu64 " samples whose id belongs to no event of the recording",
