@@ -72,7 +72,7 @@ class Workspace:
         """Skips the test where the kernel does not let this user sample."""
         probe = self.perf("stat", "-e", "task-clock", "true", status=None)
         if probe.returncode != 0:
-            pytest.skip("perf_event_open is not permitted here")
+            pytest.skip("perf_event_open is denied; try sysctl kernel.perf_event_paranoid=1")
 
     def perf_record(self, *words, name="perf.data"):
         """Records with stock perf and returns the file's path."""
