@@ -14,10 +14,7 @@ def read(recording: recordings.Recording, bench: Workbench) -> None:
 
     race(bench, "script", ["script", "-i", path])
     race(bench, "report", ["report", "--stdio", "-i", path])
-
-    agreement.check_script(bench, path)
-    agreement.check_report(bench, path)
-    print("  perk and perf agree")
+    agreement.check(bench, path)
 
 
 CASES = {
