@@ -74,15 +74,16 @@ static int expand_section(struct dwarf_file *file, struct section *section)
         !header.ch_size || header.ch_size / MAX_EXPANSION > data->d_size)
         return 0;
 
-    AUTO_FREE void *contents = allocate_contents(header.ch_size);
+    TRY(vec_reserve(&file->expanded, 1));
+    void *contents = allocate_contents(header.ch_size);
     if (!contents)
         return out_of_memory();
+    file->expanded.items[file->expanded.count++] = contents;
     if (!decompress(header.ch_type, (const char *)data->d_buf + header_size,
                     data->d_size - header_size, contents, header.ch_size))
         return 0;
 
-    TRY(vec_push(&file->expanded, contents));
-    data->d_buf = TAKE(contents);
+    data->d_buf = contents;
     data->d_size = header.ch_size;
     data->d_type = ELF_T_BYTE;
     section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
