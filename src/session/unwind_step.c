@@ -86,7 +86,7 @@ bool frame_pointer_is_plausible(const struct unwind_state *state)
     uint64_t fp = state->registers.values[machine->fp];
     uint64_t sp = state->registers.values[machine->sp];
 
-    return fp >= sp && fp - sp <= MAX_FRAME_SIZE && fp % machine->word_size == 0;
+    return fp >= sp && fp - sp <= MAX_FRAME_SIZE && !(fp & (machine->word_size - 1));
 }
 
 enum cfi_result step_by_frame_pointer(struct unwind_state *state)
@@ -127,7 +127,6 @@ bool step_over_arm64_signal(struct unwind_state *state)
 {
     const struct unwind_machine *machine = state->machine;
     const struct stack_copy *stack = &state->stack;
-    struct cfi_registers saved = {0};
     uint64_t sp = state->registers.values[machine->sp];
     uint64_t word;
 
@@ -136,6 +135,8 @@ bool step_over_arm64_signal(struct unwind_state *state)
         !stack_copy_read(stack, sp + ARM64_SIGNAL_FPSIMD, &word) ||
         (uint32_t)word != ARM64_FPSIMD_MAGIC)
         return false;
+
+    struct cfi_registers saved = {0};
     for (unsigned number = 0; number < CFI_REGISTER_COUNT; number++) {
         if (!stack_copy_read(stack, sp + ARM64_SIGNAL_REGISTERS + number * sizeof(word), &word))
             return false;

@@ -25,13 +25,13 @@ bool step_over_arm64_signal(struct unwind_state *state);
 /* Leaves only the three registers that the quick steps follow. `fp` may be NULL. */
 static inline void step_to(struct unwind_state *state, uint64_t pc, uint64_t sp, const uint64_t *fp)
 {
-    const struct unwind_machine *machine = state->machine;
+    const struct unwind_machine machine = *state->machine;
 
-    state->registers.known &= UINT64_C(1) << machine->fp;
-    cfi_register_set(&state->registers, machine->pc, pc);
-    cfi_register_set(&state->registers, machine->sp, sp);
+    state->registers.known &= UINT64_C(1) << machine.fp;
+    cfi_register_set(&state->registers, machine.pc, pc);
+    cfi_register_set(&state->registers, machine.sp, sp);
     if (fp)
-        cfi_register_set(&state->registers, machine->fp, *fp);
+        cfi_register_set(&state->registers, machine.fp, *fp);
     state->interrupted = false;
 }
 
@@ -53,7 +53,8 @@ static inline bool cfa_from_frame_record(const struct unwind_state *state, uint6
 }
 
 /* For RULE_FROM_SP and RULE_FROM_FP. */
-static inline enum cfi_result step_by_packed_rule(struct unwind_state *state, uint64_t rule)
+__attribute__((always_inline)) static inline enum cfi_result
+step_by_packed_rule(struct unwind_state *state, uint64_t rule)
 {
     const struct unwind_machine *machine = state->machine;
     const struct cfi_registers *registers = &state->registers;
