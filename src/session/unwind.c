@@ -31,14 +31,15 @@ static uint64_t guess_address_mask(uint64_t addresses)
     return ARM64_ADDRESS_MASK;
 }
 
-static inline int find_place(const struct walk *walk, uint64_t address, struct place *place)
+__attribute__((always_inline)) static inline int find_place(const struct walk *walk,
+                                                            uint64_t address, struct place *place)
 {
     place->frame.address = address;
     TRY(resolve_address(walk->delivery, PERF_RECORD_MISC_USER, address, &place->frame.location));
     return location_rule(place->frame.location, &place->rule);
 }
 
-static inline int find_call(const struct walk *walk, uint64_t return_address, struct place *place)
+static int find_call(const struct walk *walk, uint64_t return_address, struct place *place)
 {
     TRY(find_place(walk, (return_address & walk->address_mask) - 1, place));
     /* A stack that the program allocated itself can lie low, which makes the guess too small. */
@@ -85,27 +86,26 @@ static int step_without_rules(struct walk *walk, const struct place *here)
     return 0;
 }
 
-static int step_with_all_registers(struct walk *walk, const struct place *here)
+static int step_over_call(struct walk *walk, const struct place *here)
 {
     const struct location_key *key = &here->frame.location->key;
     struct unwind_state *state = &walk->state;
-    const struct cfi_row *row;
+    const struct cfi_row *row = NULL;
 
-    TRY(binary_find_cfi_row(key->binary, key->offset, &row));
-    if (row->kind == CFI_ROW_CALL && cfi_register_is_known(&state->registers, state->machine->sp))
-        walk->result = step_by_row(state, row);
-    else
-        walk->result = step_by_packed_rule(state, here->rule);
+    if (walk->tracks_all_registers && cfi_register_is_known(&state->registers, state->machine->sp))
+        TRY(binary_find_cfi_row(key->binary, key->offset, &row));
+    walk->result = row && row->kind == CFI_ROW_CALL ? step_by_row(state, row)
+                                                    : step_by_packed_rule(state, here->rule);
     return 0;
 }
 
-static int step_slowly(struct walk *walk, const struct place *here)
+static int step(struct walk *walk, const struct place *here)
 {
     struct unwind_state *state = &walk->state;
     bool follows_call = !state->interrupted;
 
-    if (rule_kind(here->rule) == RULE_FROM_SP || rule_kind(here->rule) == RULE_FROM_FP)
-        return step_with_all_registers(walk, here);
+    if (rule_is_packed(here->rule))
+        return step_over_call(walk, here);
 
     const struct cfi_row *row =
         rule_kind(here->rule) == RULE_ROW ? (const void *)(uintptr_t)here->rule : NULL;
@@ -132,6 +132,59 @@ static bool frame_chain_goes_on(const struct unwind_state *state)
     return state->registers.values[state->machine->fp] == 0 || frame_pointer_is_plausible(state);
 }
 
+/*
+ * Nearly every frame goes through this loop, which keeps its state in locals. It appends frames for
+ * as long as nothing is unusual, and leaves `here` at the first that needs step().
+ */
+static int walk_common_frames(struct walk *walk, struct place *here)
+{
+    struct unwind_state *state = &walk->state;
+    const struct unwind_machine *machine = state->machine;
+    const struct stack_copy stack = {state->stack.bytes, state->stack.start, state->stack.size,
+                                     sizeof(uint64_t)};
+    struct frames *frames = walk->frames;
+
+    if (walk->tracks_all_registers || machine->word_size != stack.word_size ||
+        !cfi_register_is_known(&state->registers, machine->sp) ||
+        !cfi_register_is_known(&state->registers, machine->fp))
+        return 0;
+
+    struct frame *const first = frames->items + frames->count;
+    struct frame *const last = frames->items + MIN(frames->capacity, walk->max_frames) - 1;
+    struct frame *next = first;
+    uint64_t sp = state->registers.values[machine->sp];
+    uint64_t fp = state->registers.values[machine->fp];
+    struct place place = *here;
+
+    while (next < last && rule_is_packed(place.rule)) {
+        uint64_t rule = place.rule;
+        uint64_t cfa =
+            (rule_kind(rule) == RULE_FROM_SP ? sp : fp) + rule_field(rule, RULE_CFA_OFFSET);
+        uint16_t return_depth = rule_field(rule, RULE_RETURN_DEPTH);
+        uint16_t fp_depth = rule_field(rule, RULE_FP_DEPTH);
+        struct place caller;
+        uint64_t pc;
+
+        if (!return_depth || cfa <= sp || !stack_copy_read(&stack, cfa - return_depth, &pc))
+            break;
+        TRY(find_place(walk, (pc & walk->address_mask) - 1, &caller));
+        if (caller.rule == RULE_NOT_CODE)
+            break;
+        if (fp_depth)
+            stack_copy_read(&stack, cfa - fp_depth, &fp);
+        sp = cfa;
+        *next++ = place.frame;
+        place = caller;
+    }
+    if (next != first) {
+        step_to(state, place.frame.address + 1, sp);
+        state->registers.values[machine->fp] = fp;
+        frames->count += next - first;
+        *here = place;
+    }
+    return 0;
+}
+
 static int walk_frames(struct walk *walk)
 {
     struct unwind_state *state = &walk->state;
@@ -140,24 +193,21 @@ static int walk_frames(struct walk *walk)
 
     TRY(find_place(walk, *pc, &here));
     for (;;) {
-        enum rule_kind kind = rule_kind(here.rule);
-
+        TRY(vec_reserve(walk->frames, 1));
+        TRY(walk_common_frames(walk, &here));
         TRY(vec_push(walk->frames, here.frame));
-        if (kind == RULE_OUTERMOST || walk->frames->count == walk->max_frames)
+        if (here.rule == RULE_OUTERMOST || walk->frames->count == walk->max_frames)
             return 0;
 
-        if (LIKELY((kind == RULE_FROM_SP || kind == RULE_FROM_FP) && !walk->tracks_all_registers))
-            walk->result = step_by_packed_rule(state, here.rule);
-        else
-            TRY(step_slowly(walk, &here));
+        bool is_guess = here.rule == RULE_MISSING || here.rule == RULE_NOT_CODE;
+        TRY(step(walk, &here));
         if (walk->result != CFI_OK)
             return 0;
 
-        TRY(UNLIKELY(state->interrupted) ? find_place(walk, *pc, &here)
-                                         : find_call(walk, *pc, &here));
+        TRY(state->interrupted ? find_place(walk, *pc, &here) : find_call(walk, *pc, &here));
         if (here.rule == RULE_NOT_CODE)
             return 0;
-        if (UNLIKELY(kind >= RULE_MISSING) && here.rule == RULE_MISSING && !state->interrupted &&
+        if (is_guess && here.rule == RULE_MISSING && !state->interrupted &&
             !frame_chain_goes_on(state))
             return 0;
     }

@@ -64,11 +64,14 @@ void unwind_machine_load(const struct unwind_machine *machine,
 {
     uint64_t word_mask = UINT64_MAX >> (64 - 8 * machine->word_size);
     uint64_t bits = sampled->mask & ((UINT64_C(1) << machine->sampled_count) - 1);
+    uint64_t known = 0;
 
-    registers->known = 0;
     for (const unaligned_u64 *value = sampled->values; bits; bits &= bits - 1, value++) {
         unsigned number = machine->from_perf[__builtin_ctzll(bits)];
-        if (number != NONE)
-            cfi_register_set(registers, number, *value & word_mask);
+        if (number == NONE)
+            continue;
+        registers->values[number] = *value & word_mask;
+        known |= UINT64_C(1) << number;
     }
+    registers->known = known;
 }

@@ -49,14 +49,14 @@ static uint64_t pack(const struct cfi_row *row)
     return packed ? packed : (uintptr_t)row;
 }
 
-int location_find_rule(struct location *location, uint64_t *rule)
+int location_find_rule(struct location *location)
 {
     struct binary *binary = location->key.binary;
     const struct cfi_row *row;
 
     TRY(binary_find_cfi_row(binary, location->key.offset, &row));
     enum binary_kind kind = binary_spec(binary)->kind;
-    *rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
-    atomic_store_explicit(&location->unwind_rule, *rule, memory_order_release);
+    uint64_t rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
+    atomic_store_explicit(&location->unwind_rule, rule, memory_order_release);
     return 0;
 }

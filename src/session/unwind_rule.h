@@ -30,15 +30,21 @@ static inline enum rule_kind rule_kind(uint64_t rule)
     return rule & RULE_KIND_MASK;
 }
 
+static inline bool rule_is_packed(uint64_t rule)
+{
+    return rule_kind(rule) == RULE_FROM_SP || rule_kind(rule) == RULE_FROM_FP;
+}
+
 static inline uint16_t rule_field(uint64_t rule, enum rule_field field)
 {
     return (uint16_t)(rule >> field);
 }
 
-MUST_CHECK COLD int location_find_rule(struct location *location, uint64_t *rule);
+MUST_CHECK COLD int location_find_rule(struct location *location);
 
 MUST_CHECK static inline int location_rule(struct location *location, uint64_t *rule)
 {
-    *rule = atomic_load_explicit(&location->unwind_rule, memory_order_acquire);
-    return LIKELY(*rule) ? 0 : location_find_rule(location, rule);
+    while (UNLIKELY(!(*rule = atomic_load_explicit(&location->unwind_rule, memory_order_acquire))))
+        TRY(location_find_rule(location));
+    return 0;
 }

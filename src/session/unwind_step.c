@@ -10,6 +10,66 @@ enum {
     ARM64_FPSIMD_MAGIC = 0x46508001,
 };
 
+void step_to(struct unwind_state *state, uint64_t pc, uint64_t sp)
+{
+    const struct unwind_machine *machine = state->machine;
+
+    state->registers.known &= UINT64_C(1) << machine->fp;
+    cfi_register_set(&state->registers, machine->pc, pc);
+    cfi_register_set(&state->registers, machine->sp, sp);
+    state->interrupted = false;
+}
+
+/*
+ * An arm64 frame record can lie anywhere in its frame, so following one loses sp. The next function
+ * with rules gives it back: fp points at that function's own record, whose depth the rule has.
+ */
+static bool cfa_from_frame_record(const struct unwind_state *state, uint64_t rule, uint64_t *cfa)
+{
+    const struct unwind_machine *machine = state->machine;
+    uint16_t depth = rule_field(rule, RULE_FP_DEPTH);
+
+    if (rule_kind(rule) != RULE_FROM_SP || !cfi_register_is_known(&state->registers, machine->fp) ||
+        depth != rule_field(rule, RULE_RETURN_DEPTH) + machine->word_size)
+        return false;
+    *cfa = state->registers.values[machine->fp] + depth;
+    return true;
+}
+
+enum cfi_result step_by_packed_rule(struct unwind_state *state, uint64_t rule)
+{
+    const struct unwind_machine *machine = state->machine;
+    const struct cfi_registers *registers = &state->registers;
+    unsigned base = rule_kind(rule) == RULE_FROM_SP ? machine->sp : machine->fp;
+    uint16_t return_depth = rule_field(rule, RULE_RETURN_DEPTH);
+    uint16_t fp_depth = rule_field(rule, RULE_FP_DEPTH);
+    uint64_t sp = registers->values[machine->sp];
+    uint64_t cfa, pc, fp;
+
+    if (cfi_register_is_known(registers, base))
+        cfa = registers->values[base] + rule_field(rule, RULE_CFA_OFFSET);
+    else if (!cfa_from_frame_record(state, rule, &cfa))
+        return CFI_UNKNOWN_REGISTER;
+
+    if (return_depth) {
+        if (cfa <= sp)
+            return CFI_INVALID;
+        if (!stack_copy_read(&state->stack, cfa - return_depth, &pc))
+            return CFI_OUTSIDE_COPY;
+    } else {
+        if (cfa < sp || !state->interrupted || !machine->has_link_register ||
+            !cfi_register_is_known(registers, machine->return_column))
+            return CFI_INVALID;
+        pc = registers->values[machine->return_column];
+    }
+
+    /* Epilogues pop fp and leave its rule standing: a slot below the copy is already restored. */
+    if (fp_depth && stack_copy_read(&state->stack, cfa - fp_depth, &fp))
+        cfi_register_set(&state->registers, machine->fp, fp);
+    step_to(state, pc, cfa);
+    return CFI_OK;
+}
+
 static enum cfi_result apply_rule(const struct unwind_state *state, const struct cfi_rule *rule,
                                   const uint64_t *cfa, uint64_t *value)
 {
@@ -103,7 +163,8 @@ enum cfi_result step_by_frame_pointer(struct unwind_state *state)
     if (!stack_copy_read(&state->stack, fp, &caller_fp) ||
         !stack_copy_read(&state->stack, fp + machine->word_size, &pc))
         return CFI_OUTSIDE_COPY;
-    step_to(state, pc, fp + 2 * machine->word_size, &caller_fp);
+    step_to(state, pc, fp + 2 * machine->word_size);
+    cfi_register_set(&state->registers, machine->fp, caller_fp);
     if (machine->has_link_register)
         cfi_register_forget(&state->registers, machine->sp);
     return CFI_OK;
@@ -114,7 +175,7 @@ enum cfi_result step_by_link_register(struct unwind_state *state)
     const struct unwind_machine *machine = state->machine;
     const uint64_t *values = state->registers.values;
 
-    step_to(state, values[machine->return_column], values[machine->sp], NULL);
+    step_to(state, values[machine->return_column], values[machine->sp]);
     cfi_register_forget(&state->registers, machine->sp);
     return CFI_OK;
 }

@@ -2,10 +2,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static struct resolver resolver;
+    static struct garbage_process process;
 
-    if (!resolver.library && garbage_open(&resolver) < 0)
+    if (!process.library && garbage_open(&process) < 0)
         abort();
-    garbage_unwind(&resolver, bytes, size);
+    garbage_unwind(&process, bytes, size);
     return 0;
 }

@@ -14,17 +14,18 @@ static void check_chain(const uint64_t *words, size_t size, size_t max_frames, s
 {
     uint64_t registers[] = {
         [X86_BP] = GARBAGE_STACK, [X86_SP] = GARBAGE_STACK, [X86_IP] = JIT_CODE};
-    struct resolver resolver;
-    struct delivery delivery = {.resolver = &resolver};
+    struct garbage_process process;
+    struct delivery delivery = {.thread = &process.thread};
     AUTO_VEC struct frames frames = {0};
 
     delivery.sample.user_registers =
         (struct sample_registers){PERF_SAMPLE_REGS_ABI_64, (1 << (X86_IP + 1)) - 1, registers};
     delivery.sample.stack = (const uint8_t *)words;
     delivery.sample.stack_size = (uint32_t)size;
-    assert_ok(garbage_open(&resolver));
+    assert_ok(garbage_open(&process));
+    delivery.resolver = process.resolver;
     assert_ok(unwind_user_stack(&delivery, EM_X86_64, max_frames, &frames));
-    garbage_close(&resolver);
+    garbage_close(&process);
 
     require(frames.count == count);
     assert_int_equal(frames.cut, cut);
@@ -65,18 +66,18 @@ TEST(implausible_records_are_no_frames)
 
 TEST(garbage_ends_and_stays_in_code)
 {
-    struct resolver resolver;
+    struct garbage_process process;
     uint64_t seed = 1, words[200];
     size_t deepest = 0;
 
-    assert_ok(garbage_open(&resolver));
+    assert_ok(garbage_open(&process));
     for (int round = 0; round < 30000; round++) {
         for (size_t i = 0; i < COUNT_OF(words); i++)
             words[i] = random_next(&seed);
-        size_t depth = garbage_unwind(&resolver, words, random_below(&seed, sizeof(words)));
+        size_t depth = garbage_unwind(&process, words, random_below(&seed, sizeof(words)));
         deepest = MAX(deepest, depth);
     }
-    garbage_close(&resolver);
+    garbage_close(&process);
     assert_true(deepest > 3);
 }
 

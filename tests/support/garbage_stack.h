@@ -1,7 +1,4 @@
-/*
- * Unwinds samples made of arbitrary bytes, in a process that maps the real C library. It stands in
- * for the resolver, so a program includes it once.
- */
+/* Unwinds samples made of arbitrary bytes, in a process that maps the real C library. */
 #pragma once
 
 #include "base/cursor.h"
@@ -21,60 +18,59 @@ enum {
     GARBAGE_MAX_WORDS = 256,
 };
 
-struct resolver {
+struct garbage_process {
     struct symbol_options options;
     struct binary *library, *jit, *unknown;
     struct intern_table locations;
+    struct thread_state thread;
+    struct resolver *resolver;
+    uint64_t tags;
     uint64_t trampoline; /* where signal handlers return to */
 };
 
-int resolve_address(const struct delivery *delivery, unsigned cpumode, uint64_t address,
-                    struct location **location)
+static inline int garbage_map(struct garbage_process *process, enum binary_kind kind,
+                              const char *path, uint64_t start, struct binary **binary)
 {
-    struct resolver *resolver = delivery->resolver;
-    struct location_key key = {.binary = resolver->unknown, .cpumode = cpumode};
-
-    if (address - GARBAGE_LIBRARY < GARBAGE_CODE_SIZE) {
-        key.binary = resolver->library;
-        key.offset = address - GARBAGE_LIBRARY;
-    } else if (address - GARBAGE_JIT < GARBAGE_CODE_SIZE) {
-        key.binary = resolver->jit;
-    }
-    *location = intern(&resolver->locations, &key, sizeof(key));
-    return *location ? 0 : -ENOMEM;
+    TRY(binary_new(&(struct binary_spec){kind, path, path}, &process->options, binary));
+    return address_space_map(&process->thread.user_space, &process->tags,
+                             &(struct mapping){start, start + GARBAGE_CODE_SIZE, 0, *binary});
 }
 
-static inline int garbage_open(struct resolver *resolver)
+static inline int garbage_open(struct garbage_process *process)
 {
     struct sigaction action = {.sa_handler = SIG_DFL};
     Dl_info library;
+
+    *process = (struct garbage_process){0};
+    intern_init(&process->locations, offsetof(struct location, key));
 
     /* The C library tells the kernel its trampoline with any action. */
     if (sigaction(SIGURG, &action, NULL) || sigaction(SIGURG, NULL, &action) ||
         !dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &library))
         return failure(ENOENT, "cannot find the C library");
-    *resolver = (struct resolver){.trampoline = GARBAGE_LIBRARY + (uintptr_t)action.sa_restorer -
-                                                (uintptr_t)library.dli_fbase};
-    intern_init(&resolver->locations, offsetof(struct location, key));
+    process->trampoline =
+        GARBAGE_LIBRARY + (uintptr_t)action.sa_restorer - (uintptr_t)library.dli_fbase;
 
-    struct binary_spec spec = {.kind = BINARY_FILE, .path = library.dli_fname, .short_name = ""};
-    TRY(binary_new(&spec, &resolver->options, &resolver->library));
-    spec.kind = BINARY_JIT;
-    TRY(binary_new(&spec, &resolver->options, &resolver->jit));
-    spec.kind = BINARY_NONE;
-    return binary_new(&spec, &resolver->options, &resolver->unknown);
+    TRY(address_space_new(NULL, &process->tags, &process->thread.user_space));
+    TRY(garbage_map(process, BINARY_FILE, library.dli_fname, GARBAGE_LIBRARY, &process->library));
+    TRY(garbage_map(process, BINARY_JIT, "", GARBAGE_JIT, &process->jit));
+    TRY(garbage_map(process, BINARY_NONE, "[stack]", GARBAGE_STACK, &process->unknown));
+    return resolver_new(&(struct resolver_setup){&process->locations, process->unknown},
+                        &process->resolver);
 }
 
-static inline void garbage_close(struct resolver *resolver)
+static inline void garbage_close(struct garbage_process *process)
 {
-    binary_free(resolver->library);
-    binary_free(resolver->jit);
-    binary_free(resolver->unknown);
-    intern_release(&resolver->locations);
+    resolver_free(process->resolver);
+    address_space_drop(process->thread.user_space);
+    binary_free(process->library);
+    binary_free(process->jit);
+    binary_free(process->unknown);
+    intern_release(&process->locations);
 }
 
 /* Most words look like addresses, or no walk would take a second step. */
-static inline uint64_t garbage_word(const struct resolver *resolver, struct cursor *input)
+static inline uint64_t garbage_word(const struct garbage_process *process, struct cursor *input)
 {
     uint8_t kind = cursor_u8(input) % 16;
     uint32_t number = cursor_u32(input);
@@ -86,12 +82,12 @@ static inline uint64_t garbage_word(const struct resolver *resolver, struct curs
     if (kind < 13)
         return GARBAGE_JIT + 1;
     if (kind == 13)
-        return resolver->trampoline;
+        return process->trampoline;
     return kind == 14 ? -(uint64_t)(number % 64) : cursor_u64(input);
 }
 
 /* Returns the number of frames. Aborts if a walk fails, runs on, or reports a caller in no code. */
-static inline size_t garbage_unwind(struct resolver *resolver, const void *bytes, size_t size)
+static inline size_t garbage_unwind(struct garbage_process *process, const void *bytes, size_t size)
 {
     static const unsigned machines[] = {EM_X86_64, EM_X86_64, EM_AARCH64, EM_386};
     struct cursor input = cursor_over(bytes, size, false);
@@ -101,14 +97,14 @@ static inline size_t garbage_unwind(struct resolver *resolver, const void *bytes
     size_t count = 0;
 
     for (size_t i = 0; i < GARBAGE_REGISTERS; i++)
-        registers[i] = garbage_word(resolver, &input);
+        registers[i] = garbage_word(process, &input);
     while (count < GARBAGE_MAX_WORDS && cursor_left(&input))
-        words[count++] = garbage_word(resolver, &input);
+        words[count++] = garbage_word(process, &input);
 
     /* A copy of the exact size, so that a sanitizer sees any read past it. */
     size_t stack_size = count * sizeof(*words);
     AUTO_FREE uint8_t *stack = mem_copy(words, stack_size);
-    struct delivery delivery = {.resolver = resolver};
+    struct delivery delivery = {.thread = &process->thread, .resolver = process->resolver};
     delivery.sample.stack = stack;
     delivery.sample.stack_size = (uint32_t)stack_size;
     delivery.sample.user_registers = (struct sample_registers){
@@ -119,7 +115,7 @@ static inline size_t garbage_unwind(struct resolver *resolver, const void *bytes
     if (unwind_user_stack(&delivery, machine, endless, &frames) < 0 || frames.count == endless)
         abort();
     for (size_t i = 1; i < frames.count; i++)
-        if (frames.items[i].location->key.binary == resolver->unknown)
+        if (frames.items[i].location->key.binary == process->unknown)
             abort();
     return frames.count;
 }
