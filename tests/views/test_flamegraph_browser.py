@@ -1,0 +1,210 @@
+"""The page and the picture in Chromium, as a person would use them."""
+
+import random
+
+import pytest
+
+from support.browser import Browser
+from support.flames import AWKWARD_NAMES, STACKS, draw, totals
+
+ROW_HEIGHT = 19
+
+
+@pytest.fixture(scope="module")
+def chromium(shared_work):
+    browser = Browser(shared_work.folder)
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def show(chromium, work):
+    """Draws a recording and opens the result, which must run without an error."""
+
+    def draw_and_open(output="out.html", *flags, **recording):
+        draw(work, output, *flags, **recording)
+        chromium.resize(1280, 600)
+        chromium.open(work / output)
+        return chromium
+
+    chromium.errors.clear()
+    yield draw_and_open
+    assert not chromium.errors
+
+
+def point(page, row, share, inverted=False):
+    area = page.bounds("#canvas")
+    distance = (row + 0.5) * ROW_HEIGHT
+    y = area["top"] + distance if inverted else area["bottom"] - distance
+    return area["left"] + share * area["width"], y
+
+
+def tooltip(page):
+    """The name, total, self and samples on show, or None."""
+    shown = page.evaluate(
+        """document.querySelector("#tooltip").hidden || ["#name", "#total td", "#self td",
+            "#samples td"].map(part => document.querySelector(part).textContent)"""
+    )
+    return None if shown is True else tuple(shown)
+
+
+def hover(page, *place, **view):
+    page.hover(*point(page, *place, **view))
+    return tooltip(page)
+
+
+def pixel(page, row, share):
+    y = f"c.height - {(row + 0.1) * ROW_HEIGHT} * devicePixelRatio"
+    return page.evaluate(
+        f"""{{ const c = document.querySelector("#canvas");
+            const copy = new OffscreenCanvas(1, 1).getContext("2d");
+            copy.drawImage(c, -Math.round(c.width * {share}), -Math.round({y}));
+            [...copy.getImageData(0, 0, 1, 1).data] }}"""
+    )
+
+
+def test_tooltips_give_the_totals(show):
+    page = show()
+    assert page.text("#summary") == "cpu-clock · 9 samples · 1 µs"
+    assert hover(page, 0, 0.4) == ("app", "80.00%", "0.00%", "8")
+    assert hover(page, 1, 0.4) == ("main", "80.00%", "10.00%", "8")
+    assert hover(page, 2, 0.1) == ("parse", "30.00%", "10.00%", "3")
+    assert hover(page, 4, 0.6) == ("walk", "25.00%", "25.00%", "1")
+    assert hover(page, 2, 0.75) is None
+    assert pixel(page, 2, 0.1)[3] == 255 and pixel(page, 2, 0.75)[3] == 0
+
+
+def test_zoom_and_the_ways_back(show):
+    page = show()
+    page.click(*point(page, 2, 0.1))
+    assert hover(page, 2, 0.9)[0] == "parse" and hover(page, 3, 0.6)[:2] == ("alloc", "20.00%")
+    assert hover(page, 1, 0.9)[:2] == ("main", "80.00%")
+    page.click(*point(page, 1, 0.9))
+    assert page.text("#summary").endswith("zoomed to 80.00%")
+    page.back()
+    assert page.text("#summary").endswith("zoomed to 30.00%")
+    page.press("Escape")
+    assert hover(page, 0, 0.9)[0] == "helper"
+
+
+def test_an_address_restores_a_view_and_a_stale_one_is_ignored(show, work):
+    page = show()
+    page.click(*point(page, 2, 0.5))
+    page.press("/", *"alloc")
+    page.open(work / "out.html", page.evaluate("location.hash"))
+    assert page.text("#matched") == "55.00% matched, 37.50% of the zoom"
+    for stale in ("0-99-1", "0-6-2", "3-2-0", "0-1-99", "x"):
+        page.evaluate(f"location.hash = 'event=9&zoom={stale}'")
+        page.settle()
+        assert page.text("#summary") == "cpu-clock · 9 samples · 1 µs"
+
+
+@pytest.mark.parametrize("output", ["out.html", "out.svg"])
+def test_search_counts_each_sample_once(show, output):
+    page = show(output)
+    shares = {"walk": 40, "walk|alloc": 80, "^a": 100, "WALK": 0, "(": 0, "[main]": 0}
+    for search, share in shares.items():
+        page.press("/")
+        page.call("Input.insertText", text=search)
+        assert page.text("#matched") == f"{share}.00% matched"
+        page.press("Escape")
+        page.evaluate("document.activeElement.blur()")
+    assert page.text("#matched") == ""
+
+
+def test_search_changes_what_is_painted(show):
+    page = show()
+    before = pixel(page, 2, 0.1)
+    page.press("/", *"parse")
+    assert pixel(page, 2, 0.1)[:3] != before[:3] and pixel(page, 2, 0.5)[3] < 128
+
+
+def test_the_inverted_view_merges_from_the_leaves(show):
+    page = show()
+    page.click_on("#inverted")
+    assert hover(page, 0, 0.3, inverted=True) == ("alloc", "55.00%", "55.00%", "6")
+    assert hover(page, 0, 0.7, inverted=True)[:2] == ("walk", "25.00%")
+    callers = {hover(page, 1, share, inverted=True)[:2] for share in (0.1, 0.25, 0.45)}
+    assert callers == {("parse", "20.00%"), ("walk", "15.00%"), ("start", "20.00%")}
+    page.press("i")
+    assert hover(page, 0, 0.3)[0] == "app"
+
+
+def test_the_keyboard_moves_and_zooms(show):
+    page = show()
+    page.press("ArrowUp", "ArrowUp", "ArrowUp")
+    assert tooltip(page)[:2] == ("walk", "40.00%")
+    page.press("ArrowLeft")
+    assert tooltip(page)[0] == "parse"
+    page.press("Enter")
+    assert page.text("#summary").endswith("zoomed to 30.00%")
+    assert tooltip(page)[0] == "parse"
+
+
+def test_themes_sizes_and_pixel_ratios(show):
+    page = show()
+    paper = "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(paper) == "rgb(255, 255, 255)"
+    page.press("t")
+    assert page.evaluate(paper) != "rgb(255, 255, 255)"
+    page.resize(700, 400, ratio=2)
+    assert page.evaluate("canvas.width") == 2 * page.bounds("#canvas")["width"] < 1400
+    assert hover(page, 0, 0.9)[0] == "helper"
+
+
+def test_a_deep_stack_scrolls(show):
+    page = show(stacks={("app", *(f"f{i}" for i in range(3000))): [1]})
+    assert hover(page, 1, 0.5)[0] == "f0"
+    page.evaluate("document.querySelector('#scroller').scrollTop = 0")
+    page.settle()
+    assert hover(page, 0, 0.5, inverted=True)[0] == "f2999"
+
+
+def test_narrow_frames_can_be_reached(show):
+    page = show(stacks={("app", f"f{i:04}"): [1] for i in range(5000)})
+    assert hover(page, 1, 0.001)[0] == "Frames too narrow to draw"
+    page.click(*point(page, 1, 0.001))
+    assert hover(page, 1, 0.002)[:2] == ("f0000", "0.02%")
+
+
+def test_the_picker_switches_events(show):
+    page = show(events={"cpu-clock": STACKS, "page-faults": {("app", "touch"): [7]}})
+    page.evaluate("document.querySelector('#event').focus()")
+    page.press("p")
+    assert page.text("#summary") == "page-faults · 1 sample · 7 events"
+    assert hover(page, 1, 0.9)[:2] == ("touch", "100.00%")
+
+
+def test_names_stay_text(show):
+    stacks = {(name, "f"): [1] for name in AWKWARD_NAMES}
+    page = show("out.html", "--title", "</title></script><b>", stacks=stacks)
+    shown = {hover(page, 0, (i + 0.5) / len(stacks))[0] for i in range(len(stacks))}
+    assert shown == set(AWKWARD_NAMES.values())
+    assert page.text("#title") == "</title></script><b>"
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_random_stacks_are_laid_out_with_their_totals(show, inverted):
+    chance = random.Random(1)
+    stacks = {
+        (chance.choice("xy"), *chance.choices("abc", k=chance.randint(1, 6))): [2**40 + i]
+        for i in range(300)
+    }
+    page = show(stacks=stacks)
+    page.click_on("#inverted" if inverted else "#upright")
+    frames = page.evaluate(
+        """scene.rows.flat().map(({first, end, row}) => [scene.stacks.period(first, end),
+            ...Array.from({length: row + 1},
+                (_, below) => scene.graph.labels[scene.stacks.label(first, below)][0])])"""
+    )
+    expected = totals({s[::-1] if inverted else s: periods for s, periods in stacks.items()})
+    assert {tuple(path): period for period, *path in frames} == expected
+
+
+def test_the_picture_zooms(show):
+    page = show("out.svg")
+    parse, walk = "[data-frame='2 0 300'] rect", "[data-frame='2 300 400'] rect"
+    page.click_on(parse)
+    assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (1200, 0)
+    page.click_on("button")
+    assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (360, 480)
