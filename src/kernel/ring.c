@@ -45,3 +45,10 @@ void ring_spans(const struct ring *ring, struct ring_batch batch, struct iovec s
     spans[0] = (struct iovec){ring->data + offset, before_wrap};
     spans[1] = (struct iovec){ring->data, size - before_wrap};
 }
+
+void ring_copy(const struct ring *ring, struct ring_batch batch, void *to)
+{
+    struct iovec spans[2];
+    ring_spans(ring, batch, spans);
+    memcpy(mempcpy(to, spans[0].iov_base, spans[0].iov_len), spans[1].iov_base, spans[1].iov_len);
+}

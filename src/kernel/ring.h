@@ -30,6 +30,8 @@ void ring_consume(struct ring *ring, struct ring_batch batch);
 /* The batch's bytes, in place. The second span is empty unless the batch wraps. */
 void ring_spans(const struct ring *ring, struct ring_batch batch, struct iovec spans[2]);
 
+void ring_copy(const struct ring *ring, struct ring_batch batch, void *to);
+
 /* Records are aligned to 8 bytes, so a record's header and its 64-bit fields never wrap. */
 static inline const void *ring_word(const struct ring *ring, uint64_t position)
 {

@@ -96,8 +96,18 @@ static void tally_sample(struct tally *tally, uint64_t time)
     tally->last_time = MAX(tally->last_time, time);
 }
 
-static int tally_batch(struct tally *tally, const struct ring *ring, struct ring_batch batch,
-                       size_t time_offset)
+static int note_mapping(struct build_ids *build_ids, const struct ring *ring,
+                        struct ring_batch place)
+{
+    AUTO_FREE struct record *record = mem_alloc(place.end - place.start);
+    if (!record)
+        return -ENOMEM;
+    ring_copy(ring, place, record);
+    return build_ids_note_mapping(build_ids, record);
+}
+
+static int scan_batch(struct tally *tally, struct build_ids *build_ids, const struct ring *ring,
+                      struct ring_batch batch, size_t time_offset)
 {
     const size_t lost_offset = sizeof(struct record) + sizeof(uint64_t); /* after the id */
 
@@ -112,12 +122,16 @@ static int tally_batch(struct tally *tally, const struct ring *ring, struct ring
             tally->lost += load_u64(ring_word(ring, position + lost_offset));
         else if (record->type == PERF_RECORD_THROTTLE)
             tally->throttles++;
+        else if (record->type == PERF_RECORD_MMAP2 &&
+                 !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+            TRY(note_mapping(build_ids, ring,
+                             (struct ring_batch){position, position + record->size}));
         position += record->size;
     }
     return 0;
 }
 
-int buffers_drain(struct buffers *buffers, struct writer *writer)
+int buffers_drain(struct buffers *buffers, struct writer *writer, struct build_ids *build_ids)
 {
     static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
     /* The samples of all events start alike. */
@@ -131,7 +145,7 @@ int buffers_drain(struct buffers *buffers, struct writer *writer)
 
         struct iovec spans[2];
         ring_spans(ring, batch, spans);
-        TRY(tally_batch(&buffers->tally, ring, batch, time_offset));
+        TRY(scan_batch(&buffers->tally, build_ids, ring, batch, time_offset));
         TRY(writer_add_spans(writer, spans, COUNT_OF(spans)));
         ring_consume(ring, batch);
         has_records = true;

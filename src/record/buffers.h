@@ -4,6 +4,7 @@
 #include "format/writer.h"
 #include "kernel/counters.h"
 #include "kernel/ring.h"
+#include "record/build_ids.h"
 
 /* What has been drained. */
 struct tally {
@@ -29,4 +30,5 @@ MUST_CHECK int buffers_map(struct buffers *buffers, const struct counters *count
 void buffers_release(struct buffers *buffers);
 
 /* Moves what the rings hold into the file, as one round. */
-MUST_CHECK int buffers_drain(struct buffers *buffers, struct writer *writer);
+MUST_CHECK int buffers_drain(struct buffers *buffers, struct writer *writer,
+                             struct build_ids *build_ids);

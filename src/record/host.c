@@ -1,10 +1,8 @@
 #include "record/host.h"
 
-#include "base/file.h"
 #include "build_options.h"
 #include "format/encode.h"
 #include "kernel/cpus.h"
-#include "symbols/binary.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -243,20 +241,4 @@ int host_describe(struct header *header)
         TRY(store_feature(header, features[i].id, &section));
     }
     return 0;
-}
-
-int host_add_build_ids(struct header *header)
-{
-    AUTO_TEXT struct text section = {0};
-    struct build_id id;
-
-    if (build_id_of_running_kernel(&id) == 0 && id.size)
-        encode_build_id(&section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id.bytes, id.size);
-    /*
-     * Given an id for the vdso, perf looks only in its own cache, and then has no names or stacks
-     * for it. It skips an entry without a cpumode.
-     */
-    if (build_id_of_running_vdso(&id) == 0 && id.size)
-        encode_build_id(&section, PERF_RECORD_MISC_CPUMODE_UNKNOWN, "[vdso]", id.bytes, id.size);
-    return store_feature(header, FEATURE_BUILD_ID, &section);
 }

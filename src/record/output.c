@@ -19,11 +19,11 @@ int output_open(struct output *output, const char *path)
         return failure(ENOTSUP, "recording to a pipe is not supported; name a file with -o");
 
     /* A recording can hold the contents of memory, so it is for its owner alone. */
-    if (staged_file_open(&output->file, path, 0600) < 0) {
-        int result = negative_errno(errno);
-        failure_set_message("%s; name another file with -o", failure_message());
-        return result;
-    }
+    int result = staged_file_open(&output->file, path, 0600);
+    if (result < 0)
+        return failure(-result, "%s; name another file with -o", failure_message());
+    if (lseek(output->file.fd, 0, SEEK_CUR) < 0)
+        return failure(ESPIPE, "%s cannot hold a recording; name a file with -o", path);
     output->fd = fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0);
     return output->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
 }

@@ -23,6 +23,7 @@ struct recorder {
     struct workload workload;
     struct counters counters;
     struct buffers buffers;
+    struct build_ids build_ids;
     struct header header;
     struct output output;
     struct writer writer;
@@ -33,6 +34,7 @@ static void recorder_release(struct recorder *recorder)
     writer_release(&recorder->writer);
     output_release(&recorder->output);
     header_release(&recorder->header);
+    build_ids_release(&recorder->build_ids);
     buffers_release(&recorder->buffers);
     counters_release(&recorder->counters);
     workload_release(&recorder->workload);
@@ -115,7 +117,7 @@ static int drain_until_stopped(struct recorder *recorder)
         int result = KERNEL_CALL(poll, fds, ring_count + 2, DRAIN_INTERVAL_MS);
         if (result < 0 && result != -EINTR)
             return kernel_failure(result, "wait for samples");
-        TRY(buffers_drain(&recorder->buffers, &recorder->writer));
+        TRY(buffers_drain(&recorder->buffers, &recorder->writer, &recorder->build_ids));
 
         /* An event whose tasks have all gone would wake every poll. */
         for (size_t cpu = 0; cpu < ring_count; cpu++) {
@@ -124,7 +126,7 @@ static int drain_until_stopped(struct recorder *recorder)
         }
     }
     TRY(counters_disable(&recorder->counters));
-    return buffers_drain(&recorder->buffers, &recorder->writer);
+    return buffers_drain(&recorder->buffers, &recorder->writer, &recorder->build_ids);
 }
 
 /* A ring reports a loss only with its next record, so the last loss shows only in the counters. */
@@ -163,7 +165,7 @@ static int add_features(struct recorder *recorder)
     encode_u64(&section, tally->last_time);
     TRY(store_feature(header, FEATURE_SAMPLE_TIME, &section));
     if (!recorder->options->no_build_ids)
-        TRY(host_add_build_ids(header));
+        TRY(build_ids_store(&recorder->build_ids, header));
     return host_describe(header);
 }
 
@@ -205,6 +207,7 @@ int recorder_run(const struct record_options *options, char *const *command, int
     CLEANUP(recorder_release)
     struct recorder recorder = {.options = options, .signal_fd = signal_fd};
 
+    build_ids_init(&recorder.build_ids);
     *result = (struct record_result){0};
     if (!command[0])
         return failure(EINVAL,

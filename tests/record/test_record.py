@@ -61,9 +61,10 @@ def test_perf_reads_stacks_of_threads_and_children(work, family, flags):
     assert expected <= callers
 
 
-def test_perf_unwinds_through_the_vdso(work, family):
+@pytest.mark.parametrize("reader", [Workspace.perf, Workspace.perk])
+def test_stacks_go_through_the_vdso(work, family, reader):
     work.perk("record", "-e", "cpu-clock:u", "--call-graph", "dwarf,1024", family)
-    text = work.perf("script", "--no-inline", "-F", "ip,sym,dso").stdout
+    text = reader(work, "script", "--no-inline", "-F", "ip,sym,dso").stdout
     inside = [block for block in text.split("\n\n") if "[vdso]" in block]
     assert any("in_vdso" in block for block in inside)
 
@@ -219,6 +220,7 @@ def test_failed_write_is_reported_and_ends_the_command(work):
     spin = ["sh", "-c", "while :; do :; done"]
     message = work.perk_error("record", "--call-graph", "dwarf", *spin, **limit)
     assert "cannot write to perf.data: File too large" in message
+    assert "perk-exec" in work.perf("script", "--show-task-events").stdout
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
-/* A whole recording on a kernel that exists only as hooks, and the kernel's own mappings. */
+/* A whole recording through hooks that stand in for the kernel, and the kernel's own mappings. */
 #include "base/file.h"
 #include "record/kernel_maps.h"
 #include "record/recorder.h"
 #include "support/check.h"
+#include "symbols/binary.h"
 
 #include <fcntl.h>
 #include <perk/hooks.h>
@@ -100,8 +101,11 @@ static void produce_sample(struct fake_kernel *kernel)
                                  random_next(&kernel->seed)};
     uint8_t *data = (uint8_t *)kernel->control + getpagesize();
 
-    for (size_t i = 0; i < sizeof(sample); i++)
-        data[kernel->control->data_head++ % kernel->ring_size] = ((uint8_t *)&sample)[i];
+    for (size_t i = 0; i < sizeof(sample); i += sizeof(uint64_t)) {
+        memcpy(data + kernel->control->data_head % kernel->ring_size, (uint8_t *)&sample + i,
+               sizeof(uint64_t));
+        kernel->control->data_head += sizeof(uint64_t);
+    }
     text_add_bytes(&kernel->produced, &sample, sizeof(sample));
 }
 
@@ -174,6 +178,41 @@ TEST(wrapping_rings_reach_the_file_whole)
     unlink(path);
 }
 
+static int open_without_build_ids(void *user, struct perf_event_attr *attr, pid_t pid, int cpu,
+                                  int group_fd, unsigned long flags)
+{
+    return attr->build_id
+               ? -EINVAL
+               : perk_real_hooks()->perf_event_open(user, attr, pid, cpu, group_fd, flags);
+}
+
+TEST(build_ids_come_from_the_files_on_an_old_kernel)
+{
+    char path[] = "/tmp/perk-test-XXXXXX";
+    AUTO_CLOSE int fd = mkstemp(path);
+    AUTO_TEXT struct text file = {0};
+    char *command[] = {(char[]){"/bin/true"}, NULL};
+    struct record_result result;
+    struct perk_hooks hooks = *perk_real_hooks();
+    hooks.perf_event_open = open_without_build_ids;
+
+    assert_ok(perk_set_thread_hooks(&hooks));
+    int outcome = recorder_run(&(struct record_options){.output = path}, command, -1, &result);
+    perk_clear_thread_hooks();
+    assert_ok(file_read(path, SIZE_MAX, &file));
+    unlink(path);
+
+    struct build_id id;
+    assert_ok(build_id_of_file(command[0], &id));
+    if (outcome == -EACCES || outcome == -EPERM || outcome == -ENOSYS || !id.size) {
+        print_message("%s\n", id.size ? failure_message() : "/bin/true has no build-id");
+        text_release(&file);
+        skip();
+    }
+    assert_ok(outcome);
+    assert_non_null(memmem(file.bytes, file.size, id.bytes, id.size));
+}
+
 static void encode_maps(struct text *records, const char *kallsyms, const char *modules)
 {
     const char *names[] = {"kallsyms", "modules"}, *contents[] = {kallsyms, modules};
@@ -224,6 +263,7 @@ TEST(hidden_addresses_give_no_maps)
     assert_int_equal(records.size, 0);
 }
 
-RUN_TESTS(cmocka_unit_test(wrapping_rings_reach_the_file_whole),
+RUN_TESTS(cmocka_unit_test(build_ids_come_from_the_files_on_an_old_kernel),
+          cmocka_unit_test(wrapping_rings_reach_the_file_whole),
           cmocka_unit_test(kernel_and_modules_do_not_overlap),
           cmocka_unit_test(hidden_addresses_give_no_maps))
