@@ -95,7 +95,7 @@ def test_jobs_do_not_change_the_output(shared_work, recordings, kind):
 @pytest.mark.parametrize(
     "flags,message",
     [
-        ("-F simbol", "did you mean 'sym"),
+        ("-F srclines", "did you mean 'srcline'"),
         ("-F comm,+pid", "not both"),
         ("-F soft:comm", "unknown kind of event 'soft'"),
         ("-F cpu", "record them with --sample-cpu"),
