@@ -247,6 +247,12 @@ int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t 
 
     if (!user_machine || !sampled->values || first >= max_frames)
         return 0;
+
+    /* During execve there is no stack to copy, and the registers are those of the old program. */
+    if (delivery->sample.stack_size == 0) {
+        frames->cut = true;
+        return 0;
+    }
     TRY(walk_sample(&walk, user_machine));
 
     /* Packed rules follow only sp and fp. Where a frame needs more, start again and keep all. */

@@ -29,9 +29,8 @@ static void check_chain(const uint64_t *words, size_t size, size_t max_frames, s
 
     require(frames.count == count);
     assert_int_equal(frames.cut, cut);
-    assert_int_equal(frames.items[0].address, JIT_CODE);
-    for (size_t i = 1; i < count; i++)
-        assert_int_equal(frames.items[i].address, words[2 * i - 1] - 1);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(frames.items[i].address, i ? words[2 * i - 1] - 1 : JIT_CODE);
 }
 
 static const uint64_t chain[] = {
@@ -45,7 +44,7 @@ TEST(frame_pointers_lead_to_the_end)
 TEST(a_copy_that_ends_first_is_cut)
 {
     check_chain(chain, sizeof(chain) - 1, SIZE_MAX, 3, true);
-    check_chain(NULL, 0, SIZE_MAX, 1, true);
+    check_chain(NULL, 0, SIZE_MAX, 0, true);
 }
 
 TEST(the_limit_on_frames_is_no_cut)
