@@ -33,11 +33,11 @@ def count_samples(bench: Workbench, path: Path) -> int:
 
 
 def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Path) -> int:
-    """Returns the number of samples. The workload is nice, so that it does not starve perf."""
+    """Returns the number of samples."""
     workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
     flags = ["-q", "--no-bpf-event", "--no-buildid-cache", *recording.flags.split()]
     path.unlink(missing_ok=True)
-    bench.run([bench.perf, "record", *flags, "-o", path, "--", "nice", workload, str(cpu_seconds)])
+    bench.run([bench.perf, "record", *flags, "-o", path, "--", workload, str(cpu_seconds)])
     return count_samples(bench, path)
 
 

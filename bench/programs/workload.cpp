@@ -23,6 +23,7 @@
 #include <vector>
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 // Each stage keeps a frame of its own, so that the flame graph reads like the program.
@@ -211,6 +212,9 @@ int main(int argc, char **argv)
     unsigned thread_count = argc > 2 ? std::atoi(argv[2]) : 4;
     std::vector<std::thread> threads;
 
+    // The recorder must not starve. nice(1) will not do: after an exec, perf 6.1 can take the old
+    // program's mapping of a library for the new one's, and unwind wrongly.
+    setpriority(PRIO_PROCESS, 0, 10);
     for (unsigned i = 0; i < thread_count; i++)
         threads.emplace_back(serve, i, cpu_seconds);
     for (auto &thread : threads)
