@@ -208,3 +208,17 @@ def test_the_picture_zooms(show):
     assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (1200, 0)
     page.click_on("button")
     assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (360, 480)
+
+
+def test_long_names_keep_their_most_telling_part(show):
+    page = show()
+    method = "std::map<int, std::less<int> >::operator<< <char>"
+    for name, room, label in [
+        (method, 99, method),
+        (method, 25, "std::map::operator<< "),
+        ("(anonymous namespace)::Parser::parse(std::string)", 14, "Parser::parse"),
+        ("<alloc::Vec<T> as core::Drop>::drop", 9, "drop"),
+        ("ns::a_long_function", 8, "a_long_…"),
+        ("ns::unbalanced<", 8, "ns::unb…"),
+    ]:
+        assert page.evaluate(f"fitName({name!r}, {room})") == label

@@ -120,9 +120,9 @@ class FlameCanvas {
         context.fillRect(left, top, width - gap, snap(ROW_HEIGHT - 1));
 
         const room = Math.floor((width - 2 * TEXT_INSET) / characterWidth);
-        if (room < 3) continue;
+        if (room < 1) continue;
         const [name] = isCrowd ? ["…"] : graph.labels[frame.label];
-        const text = name.length <= room ? name : `${name.slice(0, room - 1)}…`;
+        const text = fitName(name, room);
         context.globalAlpha = 1;
         context.fillStyle = isFaded || isCrowd ? fadedInk : ink;
         context.fillText(text, left + TEXT_INSET, top + ROW_HEIGHT / 2, width - TEXT_INSET);

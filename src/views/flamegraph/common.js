@@ -1,5 +1,5 @@
 // What the page and the picture share.
-/* exported matcherFor, formatShare */
+/* exported matcherFor, formatShare, fitName */
 "use strict";
 
 /**
@@ -15,7 +15,8 @@ function matcherFor(search) {
   try {
     const pattern = new RegExp(search, ignoresCase ? "i" : "");
     // A pasted name, such as "operator()" or "[libc.so.6]", is meant as it is written.
-    return /^\[.*\]$/.test(search) ? contains : (name) => pattern.test(name) || contains(name);
+    if (/^\[[^\]]*\]$/.test(search)) return contains;
+    return (name) => pattern.test(name) || contains(name);
   } catch (notAPattern) {
     return contains;
   }
@@ -25,4 +26,33 @@ function matcherFor(search) {
 function formatShare(part, whole) {
   const percent = part ? (100 * part) / whole : 0;
   return percent > 0 && percent < 0.005 ? "<0.01%" : `${percent.toFixed(2)}%`;
+}
+
+/**
+ * The parts of a C++ or Rust name, without what is in angle brackets and parentheses.
+ * @param {string} name
+ */
+function scopesOf(name) {
+  let depth = 0;
+  let plain = "";
+  for (const token of name.split(/(\boperator(?:\(\)|<=>|<<?|>>?)|->|[<>()])/)) {
+    if (token === "<" || token === "(") depth++;
+    else if (token === ">" || token === ")") depth--;
+    else if (depth === 0) plain += token;
+  }
+  return depth === 0 ? plain.split("::").filter(Boolean) : [];
+}
+
+/**
+ * Shortens a name to `room` characters. Its own last part is what tells it from its neighbours,
+ * so template arguments go first, then scopes from the left, and only then its end.
+ * @param {string} name @param {number} room
+ */
+function fitName(name, room) {
+  if (name.length <= room) return name;
+  if (room < 3) return "";
+  const scopes = name.includes("::") ? scopesOf(name) : [];
+  while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
+  const brief = scopes.join("::") || name;
+  return brief.length <= room ? brief : `${brief.slice(0, room - 1)}…`;
 }

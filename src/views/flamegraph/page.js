@@ -1,6 +1,8 @@
 // The page's controls. What is shown is named by the address, after its '#', so the browser's
 // history steps through zooms and a link opens the same view.
 
+const LONGEST_TOOLTIP_NAME = 700;
+
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -148,7 +150,7 @@ function fillTooltip({ first, end, row, label }) {
     byId(id).children[1].textContent = share;
     byId(id).children[2].textContent = amount;
   };
-  byId("name").textContent = name;
+  byId("name").textContent = fitName(name, LONGEST_TOOLTIP_NAME);
   byId("origin").textContent = isCrowd
     ? "click to zoom in"
     : data.kinds[kind][0] + (binary && ` in ${binary}`);

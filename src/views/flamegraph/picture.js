@@ -8,10 +8,7 @@ const numbersIn = (element, attribute) =>
 
 const header = /** @type {Element} */ (document.getElementById("header"));
 const container = /** @type {Element} */ (document.getElementById("frames"));
-const [total, margin, graphWidth, textInset, characterWidth, fewestCharacters] = numbersIn(
-  container,
-  "data-layout",
-);
+const [total, margin, graphWidth, textInset, characterWidth] = numbersIn(container, "data-layout");
 const boxes = Array.from(container.children, (group) => {
   const [row, start, period] = numbersIn(group, "data-frame");
   const [title, rect, text] = Array.from(group.children);
@@ -20,14 +17,6 @@ const boxes = Array.from(container.children, (group) => {
 
 /** @type {Span} */
 const everything = { row: 0, start: 0, period: total };
-
-/** @param {string} name @param {number} width */
-function shorten(name, width) {
-  const room = Math.floor((width - 2 * textInset) / characterWidth);
-  const characters = Array.from(name);
-  if (characters.length <= room) return name;
-  return room < fewestCharacters ? "" : `${characters.slice(0, room - 1).join("")}…`;
-}
 
 /** @param {Span} span */
 function zoomTo(span) {
@@ -39,10 +28,11 @@ function zoomTo(span) {
     box.group.classList.toggle("ancestor", box.row < span.row);
     if (start >= end) continue;
     const x = margin + (start - span.start) * scale;
+    const width = (end - start) * scale;
     box.rect.setAttribute("x", String(x));
-    box.rect.setAttribute("width", String((end - start) * scale));
+    box.rect.setAttribute("width", String(width));
     box.text.setAttribute("x", String(x + textInset));
-    box.text.textContent = shorten(box.name, (end - start) * scale);
+    box.text.textContent = fitName(box.name, Math.floor((width - 2 * textInset) / characterWidth));
   }
   resetButton.hidden = span === everything;
 }
@@ -93,9 +83,9 @@ const searchBox = addControl("input", form, {
 const resetButton = addControl("button", form, {
   type: "button",
   textContent: "Reset zoom",
-  hidden: true,
   onclick: () => zoomTo(everything),
 });
+zoomTo(everything);
 
 container.addEventListener("click", (event) => {
   const box = boxes.find(({ rect }) => rect === event.target);

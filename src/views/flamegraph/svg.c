@@ -226,7 +226,7 @@ static int write_picture(struct picture *picture, const char *title, const struc
     text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ", picture->graph->period,
                 MARGIN, GRAPH_WIDTH, TEXT_INSET);
     add_decimal(out, CHARACTER_WIDTH);
-    text_printf(out, " %d\">\n", FEWEST_CHARACTERS);
+    text_add(out, "\">\n");
     vec_each(frame, &picture->frames) {
         add_frame(picture, frame);
         TRY(sink_flush_if_large(sink, out));
