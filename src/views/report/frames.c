@@ -47,6 +47,7 @@ int frame_table_new(const struct session *session, unsigned details, enum graph_
 void frame_table_free(struct frame_table *table)
 {
     free(table->lists);
+    map_release(&table->lists_by_symbol);
     intern_release(&table->lists_by_address);
     intern_release(&table->strings);
     intern_release(&table->sites);
@@ -190,6 +191,12 @@ static int find_frame(struct frame_table *table, const struct position *at,
     return *frame ? 0 : -ENOMEM;
 }
 
+static bool needs_source(const struct frame_table *table, bool inlines)
+{
+    return inlines || table->details & (DETAIL_LINE | DETAIL_FILE) ||
+           table->graph_key != KEY_FUNCTION;
+}
+
 static int make_list(struct frame_table *table, struct location *location, bool inlines,
                      uint64_t address, const struct frame_list **made)
 {
@@ -197,7 +204,7 @@ static int make_list(struct frame_table *table, struct location *location, bool 
     const struct source_stack *source = NULL;
 
     TRY(location_symbol(location, &symbol));
-    if (inlines || table->details & (DETAIL_LINE | DETAIL_FILE) || table->graph_key != KEY_FUNCTION)
+    if (needs_source(table, inlines))
         TRY(location_source(location, &source));
 
     uint32_t count = inlines ? source->count : 1;
@@ -232,8 +239,19 @@ static int make_list(struct frame_table *table, struct location *location, bool 
 int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines)
 {
     struct location *place = session_location(table->session, location);
-    return make_list(table, place, inlines, place->key.offset,
-                     &table->lists[2 * (size_t)location + inlines]);
+    const struct frame_list **list = &table->lists[2 * (size_t)location + inlines];
+    const struct symbol *symbol;
+
+    TRY(location_symbol(place, &symbol));
+    if (!symbol || needs_source(table, inlines))
+        return make_list(table, place, inlines, place->key.offset, list);
+
+    /* Without lines, all places in a function are alike. */
+    *list = map_get_pointer(&table->lists_by_symbol, (uintptr_t)symbol);
+    if (*list)
+        return 0;
+    TRY(make_list(table, place, inlines, place->key.offset, list));
+    return map_put_pointer(&table->lists_by_symbol, (uintptr_t)symbol, *list);
 }
 
 int frame_table_get_unnamed(struct frame_table *table, uint32_t location, bool inlines,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "views/report/report.h"
 
 /* What the columns ask for. The rest is left out of keys, so that entries merge. */
@@ -59,6 +60,7 @@ struct frame_table {
     unsigned details;
     enum graph_key graph_key;
     const struct frame_list **lists; /* two for each location: without and with inlined frames */
+    struct map lists_by_symbol;
     struct intern_table lists_by_address;
     struct intern_table strings;
     struct intern_table sites;
