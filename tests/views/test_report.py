@@ -152,14 +152,15 @@ def test_several_events(shared_work, recordings, kind, flags):
     assert_as_perf(shared_work, recordings[kind], flags)
 
 
-def test_deep_recursion(work, program):
+@pytest.mark.parametrize("order", ["caller", "callee"])
+def test_deep_recursion(work, program, order):
     data, add_threads = start_recording(program, ["deep"])
     event = data.add_event(sample_type=FIELDS | Sample.CALLCHAIN)
     add_threads()
     first, second, leaf = (start + 4 for start in program[1][:3])
     for depth in range(1, 60):
         add_stack(data, event, [leaf] + [first, second] * depth, period=depth)
-    assert_as_perf(work, data.write(work / "perf.data"), "")
+    assert_as_perf(work, data.write(work / "perf.data"), f"-g {order}")
 
 
 def test_same_bytes_for_any_jobs_and_without_stdio(shared_work, recordings):

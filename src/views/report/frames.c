@@ -214,6 +214,7 @@ static int make_list(struct frame_table *table, struct location *location, bool 
         return -ENOMEM;
     list->count = count;
     list->unnamed = !symbol;
+    list->address = address;
 
     for (uint32_t i = 0; i < count; i++) {
         struct position at = {

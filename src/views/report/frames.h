@@ -31,7 +31,7 @@ struct site_key {
 
 /* The code that an entry stands for. */
 struct site {
-    uint32_t times_on_path; /* scratch for walking a call tree */
+    const struct tree_node *last_on_path; /* scratch for walking a tree */
     bool first_was_unnamed;
     struct site_key key;
 };
@@ -52,6 +52,7 @@ struct report_frame {
 struct frame_list {
     uint32_t count;
     bool unnamed;
+    uint64_t address; /* what it shows if so */
     const struct report_frame *frames[];
 };
 

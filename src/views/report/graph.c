@@ -1,21 +1,31 @@
 /*
- * An entry's graph merges the subtrees at its visits. A node of the graph is thus a set of tree
- * nodes, and its children are their children, grouped by step.
+ * A node of an entry's graph is a set of tree nodes. Its children are the nodes that follow those,
+ * grouped by step: down the tree when callers come first, and otherwise up it. Either way, stacks
+ * that share a trunk walk it once.
+ *
+ * The graph has the stacks of the entry's own samples whole, and the others from their first
+ * visit on. The visits hold its own stacks too, so that part is taken away again.
  */
 #include "views/report/graph.h"
 
-/* The tree nodes of one step. */
+/* Some of the stacks through a tree node. */
+struct share {
+    const struct tree_node *node;
+    struct weight weight;
+};
+
+/* The shares of one step. */
 struct group {
     const struct step *step;
     struct weight total;
     size_t count;
-    const struct tree_node **members; /* NULL in a group that is not shown */
+    struct share *members;
 };
 
 /* A graph node whose children are still to be made. */
 struct pending {
     struct graph_node *node;
-    const struct tree_node **members;
+    const struct share *members;
     size_t count;
 };
 
@@ -25,19 +35,25 @@ struct graph_builder {
     struct arena arena;
     struct tree own_stacks;
     VEC(const struct report_frame *) stack;
-    VEC(const struct tree_node *) candidates;
+    VEC(struct share) candidates;
+    uint32_t *candidate_of_node; /* going up: where a node last was in `candidates` */
     VEC(struct group) groups;
     VEC(struct pending) pending;
     uint32_t group_of_step[]; /* 1 + an index in `groups`, or 0 */
 };
 
-int graph_builder_new(const struct frame_table *frames, const struct graph_options *options,
-                      struct graph_builder **builder)
+int graph_builder_new(const struct section *section, const struct frame_table *frames,
+                      const struct graph_options *options, struct graph_builder **builder)
 {
-    *builder = mem_zeroed(1, sizeof(**builder) + intern_count(&frames->steps) * sizeof(uint32_t));
-    if (!*builder)
+    AUTO_FREE struct graph_builder *made =
+        mem_zeroed(1, sizeof(*made) + intern_count(&frames->steps) * sizeof(uint32_t));
+    if (!made)
         return -ENOMEM;
-    (*builder)->options = options;
+    made->options = options;
+    made->candidate_of_node = mem_zeroed(section->stacks.count, sizeof(uint32_t));
+    if (!made->candidate_of_node)
+        return -ENOMEM;
+    *builder = TAKE(made);
     return 0;
 }
 
@@ -57,20 +73,55 @@ void graph_builder_free(struct graph_builder *builder)
     vec_release(&builder->candidates);
     vec_release(&builder->groups);
     vec_release(&builder->pending);
+    free(builder->candidate_of_node);
     free(builder);
 }
 
-static int propose_children(struct graph_builder *builder, const struct tree_node *node)
+static struct weight negated(struct weight weight)
+{
+    return (struct weight){-weight.period, -weight.samples};
+}
+
+static int propose_callees(struct graph_builder *builder, const struct tree_node *node)
 {
     for (const struct tree_node *child = node->first_child; child; child = child->next_sibling)
-        TRY(vec_push(&builder->candidates, child));
+        TRY(vec_push(&builder->candidates, (struct share){child, child->total}));
     return 0;
 }
 
-/*
- * An entry shows the stacks of its own samples whole. Its visits hold the same stacks from its
- * first frame on, so that part is taken away again.
- */
+/* Paths meet on the way up, and go on as one share. */
+static int propose_caller(struct graph_builder *builder, const struct tree_node *node,
+                          struct weight weight)
+{
+    if (!node || !node->frame)
+        return 0;
+
+    uint32_t *index = &builder->candidate_of_node[node->id];
+    if (*index < builder->candidates.count && builder->candidates.items[*index].node == node) {
+        weight_add(&builder->candidates.items[*index].weight, weight);
+        return 0;
+    }
+    *index = (uint32_t)builder->candidates.count;
+    return vec_push(&builder->candidates, (struct share){node, weight});
+}
+
+static int start_upwards(struct graph_builder *builder, const struct entry *entry)
+{
+    for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next) {
+        const struct tree_node *visit = entry->visits ? stack->end : NULL;
+        while (visit && visit->frame && visit->frame->site != entry->key.site)
+            visit = visit->parent;
+        TRY(propose_caller(builder, stack->end, stack->weight));
+        TRY(propose_caller(builder, visit, negated(stack->weight)));
+    }
+    for (const struct tree_node *visit = entry->visits; visit; visit = visit->next_visit) {
+        TRY(propose_caller(builder, visit, visit->total));
+        TRY(propose_caller(builder, visit->outer_visit, negated(visit->total)));
+    }
+    return 0;
+}
+
+/* Going down, own stacks need a tree apart from the stacks of other entries. */
 static int add_own_stack(struct graph_builder *builder, const struct entry *entry,
                          const struct own_stack *stack, struct tree_node *root)
 {
@@ -90,9 +141,22 @@ static int add_own_stack(struct graph_builder *builder, const struct entry *entr
     if (visit == 0)
         return 0;
 
-    struct weight negated = {-stack->weight.period, -stack->weight.samples};
     TRY(tree_add(&builder->own_stacks, root, frames, count, stack->weight, NULL));
-    return tree_add(&builder->own_stacks, root, frames + visit, count - visit, negated, NULL);
+    return tree_add(&builder->own_stacks, root, frames + visit, count - visit,
+                    negated(stack->weight), NULL);
+}
+
+static int start_downwards(struct graph_builder *builder, const struct entry *entry)
+{
+    struct tree_node *own_root;
+
+    TRY(tree_add_root(&builder->own_stacks, &own_root));
+    for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next)
+        TRY(add_own_stack(builder, entry, stack, own_root));
+    for (const struct tree_node *visit = entry->visits; visit; visit = visit->next_visit)
+        if (!visit->outer_visit)
+            TRY(vec_push(&builder->candidates, (struct share){visit, visit->total}));
+    return propose_callees(builder, own_root);
 }
 
 static uint32_t *group_number(struct graph_builder *builder, const struct step *step)
@@ -105,7 +169,7 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
     builder->groups.count = 0;
     TRY(vec_reserve(&builder->groups, builder->candidates.count));
     vec_each(candidate, &builder->candidates) {
-        const struct step *step = (*candidate)->frame->step;
+        const struct step *step = candidate->node->frame->step;
         uint32_t *number = group_number(builder, step);
         if (!*number) {
             builder->groups.items[builder->groups.count++] = (struct group){.step = step};
@@ -113,8 +177,8 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
         }
         struct group *group = &builder->groups.items[*number - 1];
         group->count++;
-        weight_add(&group->total, (*candidate)->total);
-        weight_add(total, (*candidate)->total);
+        weight_add(&group->total, candidate->weight);
+        weight_add(total, candidate->weight);
     }
     return 0;
 }
@@ -149,7 +213,7 @@ static int fill_groups(struct graph_builder *builder, const struct graph_node *p
     builder->groups.count = kept;
 
     vec_each(candidate, &builder->candidates) {
-        uint32_t number = *group_number(builder, (*candidate)->frame->step);
+        uint32_t number = *group_number(builder, candidate->node->frame->step);
         if (number) {
             struct group *group = &builder->groups.items[number - 1];
             group->members[group->count++] = *candidate;
@@ -206,23 +270,19 @@ static int add_children(struct graph_builder *builder, struct graph_node *node)
 int graph_build(struct graph_builder *builder, const struct entry *entry, uint64_t least_period,
                 struct graph_node *root)
 {
-    struct tree_node *own_root;
+    bool downwards = builder->options->order == ORDER_CALLER;
 
     forget_graph(builder);
     builder->least_period = least_period;
-    TRY(tree_add_root(&builder->own_stacks, &own_root));
-    for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next)
-        TRY(add_own_stack(builder, entry, stack, own_root));
-    TRY(propose_children(builder, own_root));
-    for (const struct tree_node *visit = entry->visits; visit; visit = visit->next_visit)
-        TRY(vec_push(&builder->candidates, visit));
-
     *root = (struct graph_node){0};
+    TRY(downwards ? start_downwards(builder, entry) : start_upwards(builder, entry));
     TRY(add_children(builder, root));
+
     while (builder->pending.count) {
         struct pending next = builder->pending.items[--builder->pending.count];
-        for (size_t i = 0; i < next.count; i++)
-            TRY(propose_children(builder, next.members[i]));
+        for (const struct share *share = next.members; share < next.members + next.count; share++)
+            TRY(downwards ? propose_callees(builder, share->node)
+                          : propose_caller(builder, share->node->parent, share->weight));
         TRY(add_children(builder, next.node));
     }
     return 0;

@@ -21,7 +21,7 @@ static inline bool graph_runs_on(const struct graph_node *node)
 /* Memory that one thread reuses from graph to graph. */
 struct graph_builder;
 
-MUST_CHECK int graph_builder_new(const struct frame_table *frames,
+MUST_CHECK int graph_builder_new(const struct section *section, const struct frame_table *frames,
                                  const struct graph_options *options,
                                  struct graph_builder **builder);
 void graph_builder_free(struct graph_builder *builder);

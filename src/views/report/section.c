@@ -130,15 +130,15 @@ static int expand_stack(struct summer *summer, const struct profile_row *row, bo
     for (uint32_t i = 0; i < row->depth; i++) {
         const struct frame_list *list;
         TRY(frame_table_get(summer->frames, row->stack[i], inlines, &list));
-        if (list->unnamed)
-            TRY(frame_table_get_unnamed(summer->frames, row->stack[i], inlines, *address++, &list));
+        if (list->unnamed && *address != list->address)
+            TRY(frame_table_get_unnamed(summer->frames, row->stack[i], inlines, *address, &list));
+        address += list->unnamed;
         for (uint32_t j = 0; j < list->count; j++) {
             *has_site |= list->frames[j]->site == site;
             TRY(vec_push(&summer->stack, list->frames[j]));
         }
     }
-    if (summer->options->graph.order == ORDER_CALLER)
-        reverse(summer->stack.items, summer->stack.count);
+    reverse(summer->stack.items, summer->stack.count);
     return 0;
 }
 
@@ -194,30 +194,36 @@ static int add_row(struct summer *summer, const struct root *root, const struct 
     return 0;
 }
 
-static int add_visit(struct section *section, const struct root *root, struct tree_node *node)
+static int add_visit(struct summer *summer, const struct root *root, struct tree_node *node,
+                     uint32_t depth)
 {
     struct entry *entry;
 
-    TRY(find_entry(section, root, node->frame->site, &entry));
-    entry->sums[root->key.member].with_children += node->total.period;
+    TRY(find_entry(summer->section, root, node->frame->site, &entry));
+    node->outer_visit = node->frame->site->last_on_path;
+    if (!node->outer_visit)
+        entry->sums[root->key.member].with_children += node->total.period;
     if (root->key.member == 0) {
+        uint32_t reach = summer->options->graph.order == ORDER_CALLER ? node->height : depth;
+        entry->graph_depth = MAX(entry->graph_depth, reach);
         node->next_visit = entry->visits;
         entry->visits = node;
-        entry->graph_depth = MAX(entry->graph_depth, node->height);
     }
     return 0;
 }
 
-/* Walks the tree once. Only the first frame of a site on a path counts, for recursion's sake. */
-static int add_visits(struct section *section, const struct root *root)
+/* Walks the tree once. A stack counts at its outermost visit, so recursion adds nothing. */
+static int add_visits(struct summer *summer, const struct root *root)
 {
+    uint32_t depth = 0;
+
     for (struct tree_node *node = root->node->first_child; node;) {
-        if (node->frame->site->times_on_path++ == 0)
-            TRY(add_visit(section, root, node));
+        TRY(add_visit(summer, root, node, ++depth));
+        node->frame->site->last_on_path = node;
 
         struct tree_node *next = node->first_child;
-        for (; !next && node->frame; node = node->parent) {
-            node->frame->site->times_on_path--;
+        for (; !next && node->frame; node = node->parent, depth--) {
+            node->frame->site->last_on_path = node->outer_visit;
             next = node->next_sibling;
         }
         node = next;
@@ -246,6 +252,6 @@ int section_sum(struct section *section, struct frame_table *frames,
         previous = row;
     }
     for (uint32_t id = 0; options->children && id < intern_count(&summer.roots); id++)
-        TRY(add_visits(section, intern_at(&summer.roots, id)));
+        TRY(add_visits(&summer, intern_at(&summer.roots, id)));
     return 0;
 }

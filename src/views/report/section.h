@@ -32,7 +32,7 @@ struct own_stack {
 struct entry {
     struct entry_sums *sums; /* one for each event */
     struct own_stack *own_stacks;
-    struct tree_node *visits; /* where stacks first reach the entry; empty without children */
+    const struct tree_node *visits; /* its nodes in the tree; none without children */
     uint32_t graph_depth;
     struct entry_key {
         const struct task *task;

@@ -1,4 +1,4 @@
-/* Stacks with their common beginnings shared. A zeroed tree is empty. */
+/* Stacks, callers first, with their common beginnings shared. A zeroed tree is empty. */
 #pragma once
 
 #include "base/map.h"
@@ -24,7 +24,10 @@ struct tree_node {
     uint32_t id;
     struct tree_node *parent;
     struct tree_node *next_sibling;
-    struct tree_node *next_visit; /* see struct entry */
+
+    /* Each node is a visit to an entry. */
+    const struct tree_node *next_visit;
+    const struct tree_node *outer_visit; /* the nearest caller in the same entry */
 };
 
 struct tree {
