@@ -74,7 +74,7 @@ static int keep_scratch(struct frame_table *table, const char **kept)
 
 static bool is_mapped(const struct position *at)
 {
-    return at->binary->kind != BINARY_NONE || strcmp(at->binary->short_name, "[unknown]") != 0;
+    return at->binary->kind != BINARY_UNMAPPED;
 }
 
 static uint64_t function_address(const struct position *at)
