@@ -1,5 +1,6 @@
 """The recordings that cases read. Stock perf makes them."""
 
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -36,6 +37,9 @@ def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Pat
     """Returns the number of samples."""
     workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
     flags = ["-q", "--no-bpf-event", "--no-buildid-cache", *recording.flags.split()]
+    if os.geteuid() != 0:
+        # Recent kernels deny a user the kernel's half of a callchain, and perf 6.1 then gives up.
+        flags.append("--user-callchains")
     path.unlink(missing_ok=True)
     bench.run([bench.perf, "record", *flags, "-o", path, "--", workload, str(cpu_seconds)])
     return count_samples(bench, path)

@@ -1,11 +1,14 @@
 """Reads stacks from `script`, and knows the true ones of programs/call_shapes.c."""
 
+import os
 import re
 from collections import namedtuple
 
 Frame = namedtuple("Frame", "address name binary")
 FRAME_LINE = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
-RECORD = ("-e", "cpu-clock:u", "-m", "16M", "--call-graph", "dwarf,16384")
+# Only root may lock rings this large.
+RINGS = ("-m", "16M") if os.geteuid() == 0 else ()
+RECORD = ("-e", "cpu-clock:u", *RINGS, "--call-graph", "dwarf,16384")
 
 # The calls of call_shapes.c, outermost first.
 SPIN = "spin middle leaf"

@@ -13,6 +13,8 @@ BUILD = Path(os.environ.get("PERK_BUILD", ROOT / "build"))
 PERK = BUILD / "perk"
 SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
 SANITIZER_SETTINGS = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+# Recent kernels deny a user the kernel's half of a callchain, which perf 6.1 always asks for.
+AS_USER = () if os.geteuid() == 0 else ("--user-callchains",)
 
 
 def need(program):
@@ -77,5 +79,5 @@ class Workspace:
     def perf_record(self, *words, name="perf.data"):
         """Records with stock perf and returns the file's path."""
         self.need_perf_events()
-        self.perf("record", "-q", "--no-bpf-event", "-N", "-o", self / name, *words)
+        self.perf("record", "-q", "--no-bpf-event", "-N", *AS_USER, "-o", self / name, *words)
         return self / name
