@@ -172,7 +172,7 @@ static int add_event(struct event_specs *specs, const char *text, size_t length)
     if (!name)
         return -ENOMEM;
 
-    struct event_spec spec = {.name = name};
+    struct event_spec spec = {.name = name, .scale = 1};
     TRY(parse_event(&spec));
     TRY(vec_reserve(&specs->list, 1));
     spec.name = TAKE(name);

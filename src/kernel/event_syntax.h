@@ -1,23 +1,89 @@
-/* Events as people write them, in perf's syntax: "cycles:u,page-faults". */
+/* Events as people write them, in perf's syntax: "cycles:u,{cpu/event=0x3c/,page-faults}". */
 #pragma once
 
-#include "base/vec.h"
+#include "kernel/cpus.h"
 
 #include <linux/perf_event.h>
 
-/* An event that has been asked for. Opening it can change it to what the kernel allows. */
+/* What `stat` measures by itself. The kernel has no such events. */
+enum event_tool {
+    EVENT_TOOL_NONE,
+    EVENT_TOOL_DURATION_TIME,
+    EVENT_TOOL_USER_TIME,
+    EVENT_TOOL_SYSTEM_TIME,
+};
+
+enum event_choice {
+    EVENT_UNCHOSEN,
+    EVENT_ON,
+    EVENT_OFF,
+};
+
+/* What "/period=1000,call-graph=fp/" asks of a sampler, over its own options. 0 is not given. */
+struct event_terms {
+    uint64_t period;
+    uint64_t frequency;
+    char *call_graph;
+    uint64_t stack_size;
+    uint64_t max_stack;
+    enum event_choice time;
+    enum event_choice inherit;
+    enum event_choice overwrite;
+};
+
+/*
+ * An event that has been asked for. Opening it can change it to what the kernel allows.
+ * It owns its strings, and each but `name` may be NULL.
+ */
 struct event_spec {
     struct perf_event_attr attr;
     char *name;
+    enum event_tool tool;
     bool has_chosen_levels; /* u, k or h was given, so it must not be narrowed */
     bool wants_most_precise;
+    bool samples_group; /* S: a sample of the leader reads the whole group */
+
+    bool is_member;     /* of the group that the nearest earlier non-member leads */
+    bool is_weak_group; /* W: if the group does not fit, its events may be opened apart */
+    char *group_name;   /* on the leader of "NAME{...}" */
+
+    char *pmu;
+    struct cpu_list cpus; /* where the PMU counts; empty for everywhere */
+    bool is_uncore;       /* counts for a whole CPU of `cpus`, never for a task */
+
+    char *unit;
+    double scale;        /* a count times this is in `unit`; the parser's default is 1 */
+    bool is_per_package; /* CPUs of one package give the same count */
+    bool is_snapshot;    /* a level, not a running total */
+
+    char *filter;     /* for PERF_EVENT_IOC_SET_FILTER */
+    char *probe_path; /* a uprobe's file; attr.uprobe_path must point to it while it is opened */
+    struct event_terms terms;
 };
 
 /* A zeroed one is empty. */
 struct event_specs {
     VEC(struct event_spec) list;
+    size_t latest; /* where the events of the latest event_specs_parse() start */
 };
 
-/* Appends the events of a comma-separated list. */
+/* Appends the events of a comma-separated list; none if it fails. */
 MUST_CHECK int event_specs_parse(struct event_specs *specs, const char *text);
 void event_specs_release(struct event_specs *specs);
+
+/* The index of the event that leads the group of event `index`; its own if it is no member. */
+static inline size_t event_specs_leader(const struct event_specs *specs, size_t index)
+{
+    while (specs->list.items[index].is_member)
+        index--;
+    return index;
+}
+
+/* How many events the group of `leader` has, with the leader. */
+static inline size_t event_specs_group_size(const struct event_specs *specs, size_t leader)
+{
+    size_t end = leader + 1;
+    while (end < specs->list.count && specs->list.items[end].is_member)
+        end++;
+    return end - leader;
+}
