@@ -40,7 +40,7 @@ int main(void)
     pid_t child = fork();
     pthread_t thread;
 
-    if (child < 0 || pthread_create(&thread, NULL, work, "second") != 0)
+    if (child < 0 || pthread_create(&thread, NULL, work, (char[]){"second"}) != 0)
         return 1;
     recurse(4);
     pthread_join(thread, NULL);
