@@ -1,10 +1,9 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/recording.h"
+#include "cli/signals.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 struct record_command_options {
@@ -30,14 +29,6 @@ static const struct flag record_flags[] = {
     {0},
 };
 
-/* A shell stops a script at Ctrl-C only if the child died of the signal. */
-static void die_of(int signal_number)
-{
-    prctl(PR_SET_DUMPABLE, 0); /* the core that matters is the command's */
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
 static int run_record(const struct invocation *invocation)
 {
     struct record_command_options *options = invocation->options;
@@ -55,7 +46,7 @@ static int run_record(const struct invocation *invocation)
         notify(&console_notifier, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", result.samples,
                result.samples == 1 ? "" : "s", record->output, (double)result.file_size / 1e6);
         if (WIFSIGNALED(result.wait_status))
-            die_of(WTERMSIG(result.wait_status));
+            signals_die_of(WTERMSIG(result.wait_status));
     }
     return recording_exit_status(outcome, &result);
 }

@@ -2,11 +2,10 @@
 
 #include "base/parse.h"
 #include "cli/console.h"
+#include "cli/signals.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #define MAX_STACK_COPY_SIZE 65528
@@ -112,12 +111,6 @@ const struct flag recording_flags[] = {
     {0},
 };
 
-static bool is_ignored(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 int recording_run(const struct record_options *options, char *const *command,
                   struct record_result *result)
 {
@@ -126,28 +119,10 @@ int recording_run(const struct record_options *options, char *const *command,
         own_options.notifier = &console_notifier;
     *result = (struct record_result){0};
 
-    sigset_t held, previous;
-    sigemptyset(&held);
-    sigaddset(&held, SIGINT);
-    sigaddset(&held, SIGTERM);
-    if (!is_ignored(SIGHUP)) /* as under nohup */
-        sigaddset(&held, SIGHUP);
-    AUTO_CLOSE int signal_fd = signalfd(-1, &held, SFD_CLOEXEC);
-    if (signal_fd < 0)
-        return failure_errno("cannot listen for signals");
-
-    /* If SIGCHLD came ignored, the kernel would discard the command's exit status. */
-    signal(SIGCHLD, SIG_DFL);
-    /* Passing the limit on file size is then a failed write like any other. */
-    sigaddset(&held, SIGXFSZ);
-    sigprocmask(SIG_BLOCK, &held, &previous);
-
-    int outcome = recorder_run(&own_options, command, signal_fd, result);
-
-    /* Those that are still pending were meant for the recording. */
-    while (sigtimedwait(&held, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_SETMASK, &previous, NULL);
+    struct held_signals signals;
+    TRY(signals_hold(&signals));
+    int outcome = recorder_run(&own_options, command, signals.fd, result);
+    signals_release(&signals);
     return outcome;
 }
 
