@@ -1,0 +1,281 @@
+#include "kernel/target.h"
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#include <dirent.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define ANY_USER ((uid_t)-1)
+
+enum {
+    PROC_PATH_SIZE = 64,
+    STATUS_LIMIT = 1 << 20,
+};
+
+void target_options_release(struct target_options *options)
+{
+    vec_each(name, &options->cgroups)
+        free(*name);
+    vec_release(&options->cgroups);
+}
+
+const char *target_cgroup_of(const struct target_options *options, size_t event)
+{
+    size_t index = options->cgroups.count == 1 ? 0 : event;
+    return index < options->cgroups.count && *options->cgroups.items[index]
+               ? options->cgroups.items[index]
+               : NULL;
+}
+
+struct task_status {
+    pid_t pid;
+    bool is_dead;
+    long thread_count;
+};
+
+static const char *status_field(const char *status, const char *label)
+{
+    const char *found = strstr(status, label);
+    return found ? found + strlen(label) : "";
+}
+
+/* Returns false if there is no such task. */
+static bool read_status(pid_t tid, struct task_status *status)
+{
+    char path[PROC_PATH_SIZE];
+    AUTO_TEXT struct text contents = {0};
+
+    snprintf(path, sizeof(path), "/proc/%d/status", tid);
+    if (file_read(path, STATUS_LIMIT, &contents) < 0)
+        return false;
+
+    const char *text = text_string(&contents);
+    char state = *status_field(text, "\nState:\t");
+    *status = (struct task_status){
+        .pid = (pid_t)strtol(status_field(text, "\nTgid:"), NULL, 10),
+        .is_dead = state == 'Z' || state == 'X',
+        .thread_count = strtol(status_field(text, "\nThreads:"), NULL, 10),
+    };
+    return true;
+}
+
+/* One that has just exited is left out. */
+static int add_thread(struct target *target, pid_t pid, pid_t tid)
+{
+    struct target_thread thread = {.pid = pid, .tid = tid};
+    char path[PROC_PATH_SIZE], name[128];
+
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
+    if (file_read_line(path, name, sizeof(name)) < 0)
+        return 0;
+    memcpy(thread.name, name, strnlen(name, sizeof(thread.name) - 1));
+    return vec_push(&target->threads, thread);
+}
+
+static void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+/* The next entry whose name is a number, or 0 at the end. */
+static pid_t next_id(DIR *folder)
+{
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            return id;
+    }
+    return 0;
+}
+
+static int add_threads_of(struct target *target, pid_t pid)
+{
+    char path[PROC_PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+
+    CLEANUP(close_folder) DIR *folder = opendir(path);
+    for (pid_t tid; folder && (tid = next_id(folder));)
+        TRY(add_thread(target, pid, tid));
+    return 0;
+}
+
+static int add_processes_of(struct target *target, uid_t user)
+{
+    CLEANUP(close_folder) DIR *folder = opendir("/proc");
+    if (!folder)
+        return failure_errno("cannot list the processes in /proc");
+
+    for (pid_t pid; (pid = next_id(folder));) {
+        char path[PROC_PATH_SIZE];
+        struct stat status;
+        snprintf(path, sizeof(path), "/proc/%d", pid);
+        if (user == ANY_USER || (stat(path, &status) == 0 && status.st_uid == user))
+            TRY(add_threads_of(target, pid));
+    }
+    return 0;
+}
+
+int target_add_all_threads(struct target *target)
+{
+    return add_processes_of(target, ANY_USER);
+}
+
+static int add_user(struct target *target, const char *name)
+{
+    struct passwd entry, *found;
+    char strings[4096];
+    uint64_t user;
+
+    if (getpwnam_r(name, &entry, strings, sizeof(strings), &found) == 0 && found)
+        user = found->pw_uid;
+    else if (parse_unsigned(name, &user) < 0 || user >= ANY_USER)
+        return failure(ENOENT, "there is no user '%s'", name);
+
+    size_t before = target->threads.count;
+    TRY(add_processes_of(target, (uid_t)user));
+    return target->threads.count > before ? 0 : failure(ESRCH, "user '%s' has no process", name);
+}
+
+static int find_task(const char *word, const char *kind, pid_t *id, struct task_status *status)
+{
+    uint64_t number;
+    if (parse_unsigned(word, &number) < 0 || !number || number > INT32_MAX)
+        return failure(EINVAL, "'%s' is not a %s id", word, kind);
+    *id = (pid_t)number;
+    return read_status(*id, status) ? 0 : failure(ESRCH, "there is no %s %d", kind, *id);
+}
+
+static int add_named_process(struct target *target, const char *word)
+{
+    struct task_status status;
+    pid_t id;
+
+    TRY(find_task(word, "process", &id, &status));
+    TRY(vec_push(&target->living_pids, status.pid));
+    return add_threads_of(target, status.pid);
+}
+
+static int add_named_thread(struct target *target, const char *word)
+{
+    struct task_status status;
+    pid_t tid;
+
+    TRY(find_task(word, "thread", &tid, &status));
+    TRY(vec_push(&target->living_tids, tid));
+    return add_thread(target, status.pid, tid);
+}
+
+static int add_cpu_range(struct target *target, const char *word)
+{
+    if (!*word || cpu_list_parse(&target->cpus, word) < 0)
+        return failure(EINVAL, "'%s' is not a CPU or a range of CPUs, as in 0-3", word);
+    return 0;
+}
+
+static int add_each(struct target *target, const char *list,
+                    int (*add)(struct target *target, const char *word))
+{
+    AUTO_FREE char *copy = mem_strdup(list);
+    if (!copy)
+        return -ENOMEM;
+    for (char *rest = copy; rest;)
+        TRY(add(target, strsep(&rest, ",\n")));
+    return 0;
+}
+
+static int compare_ints(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    return COMPARE(((const struct target_thread *)a)->tid, ((const struct target_thread *)b)->tid);
+}
+
+/* Returns how many are left. What is named twice must not be counted twice. */
+static size_t sort_distinct(void *items, size_t count, size_t size,
+                            int (*compare)(const void *, const void *))
+{
+    char *bytes = items;
+    size_t kept = 1;
+
+    if (!count)
+        return 0;
+    qsort(items, count, size, compare);
+    for (size_t i = 1; i < count; i++)
+        if (compare(bytes + (kept - 1) * size, bytes + i * size))
+            memmove(bytes + kept++ * size, bytes + i * size, size);
+    return kept;
+}
+
+static int resolve_threads(struct target *target, const struct target_options *options)
+{
+    if (options->pids)
+        TRY(add_each(target, options->pids, add_named_process));
+    if (options->tids)
+        TRY(add_each(target, options->tids, add_named_thread));
+    if (options->user)
+        TRY(add_user(target, options->user));
+    target->threads.count = sort_distinct(target->threads.items, target->threads.count,
+                                          sizeof(struct target_thread), compare_threads);
+    return target->threads.count ? 0 : failure(ESRCH, "the processes have exited");
+}
+
+static int resolve_cpus(struct target *target, const char *list)
+{
+    AUTO_CPU_LIST struct cpu_list online = {0};
+    TRY(cpu_list_online(&online));
+    TRY(add_each(target, list, add_cpu_range));
+
+    target->cpus.numbers.count = sort_distinct(
+        target->cpus.numbers.items, target->cpus.numbers.count, sizeof(int), compare_ints);
+    vec_each(cpu, &target->cpus.numbers)
+        if (!bsearch(cpu, online.numbers.items, online.numbers.count, sizeof(int), compare_ints))
+            return failure(ENODEV, "CPU %d is not online; the highest that is, is %d", *cpu,
+                           *vec_last(&online.numbers));
+    return 0;
+}
+
+int target_resolve(struct target *target, const struct target_options *options)
+{
+    if (target_names_threads(options) && options->cgroups.count)
+        return failure(EINVAL, "a cgroup is measured on whole CPUs; use -G without -p, -t or -u");
+    if (target_names_threads(options))
+        return resolve_threads(target, options);
+    if (options->cpus)
+        return resolve_cpus(target, options->cpus);
+    return target_names_cpus(options) ? cpu_list_online(&target->cpus) : 0;
+}
+
+/* A process lives on while its first thread is a zombie and others run. */
+static bool is_alive(pid_t id, bool is_process)
+{
+    struct task_status status;
+    return read_status(id, &status) && (!status.is_dead || (is_process && status.thread_count > 1));
+}
+
+bool target_has_exited(struct target *target)
+{
+    if (!target->living_pids.items && !target->living_tids.items)
+        return false;
+    for (; target->living_pids.count; target->living_pids.count--)
+        if (is_alive(*vec_last(&target->living_pids), true))
+            return false;
+    for (; target->living_tids.count; target->living_tids.count--)
+        if (is_alive(*vec_last(&target->living_tids), false))
+            return false;
+    return true;
+}
+
+void target_release(struct target *target)
+{
+    vec_release(&target->threads);
+    cpu_list_release(&target->cpus);
+    vec_release(&target->living_pids);
+    vec_release(&target->living_tids);
+}
