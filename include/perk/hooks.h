@@ -3,7 +3,8 @@
  * in for the kernel.
  *
  * Threads: hooks belong to the thread that set them. They apply to all its later calls, also on
- * events that are already open.
+ * events that are already open. A thread that the library starts gets those of the thread that
+ * asked for the work.
  */
 #ifndef PERK_HOOKS_H
 #define PERK_HOOKS_H

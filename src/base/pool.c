@@ -1,5 +1,7 @@
 #include "base/pool.h"
 
+#include "base/thread_hooks.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -38,16 +40,37 @@ unsigned pool_default_workers(void)
     return (unsigned)MAX(1, MIN(count, POOL_MAX_WORKERS));
 }
 
+struct launch {
+    void *(*run)(void *);
+    void *argument;
+    struct perk_hooks hooks;
+};
+
+static void *run_launched(void *argument)
+{
+    struct launch launch = *(struct launch *)argument;
+    free(argument);
+    thread_hooks = launch.hooks;
+    return launch.run(launch.argument);
+}
+
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+    struct launch *launch = mem_alloc(sizeof(*launch));
+    if (!launch)
+        return -ENOMEM;
+    *launch = (struct launch){run, argument, thread_hooks};
+
     sigset_t all;
     sigset_t previous;
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    errno = pthread_create(thread, NULL, run, argument);
+    errno = pthread_create(thread, NULL, run_launched, launch);
     int result = errno ? failure_errno("cannot start a thread") : 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (result < 0)
+        free(launch);
     return result;
 }
 

@@ -50,5 +50,8 @@ MUST_CHECK int parallel_for(unsigned workers, size_t count,
                             int (*run)(void *context, size_t index, unsigned worker),
                             void *context);
 
-/* pthread_create with every signal blocked, so that signals stay with the program's own threads. */
+/*
+ * pthread_create with every signal blocked, so that signals stay with the program's own threads.
+ * The new thread gets this one's hooks.
+ */
 MUST_CHECK int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

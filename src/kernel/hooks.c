@@ -1,5 +1,7 @@
 #include "kernel/hooks.h"
 
+#include "base/thread_hooks.h"
+
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -99,8 +101,6 @@ static const struct perk_hooks real_hooks = {
     .munmap = real_munmap,
     .poll = real_poll,
 };
-
-static _Thread_local struct perk_hooks thread_hooks; /* its size is 0 while none are set */
 
 const struct perk_hooks *hooks_current(void)
 {

@@ -1,0 +1,3 @@
+#include "base/thread_hooks.h"
+
+_Thread_local struct perk_hooks thread_hooks;
