@@ -1,4 +1,12 @@
-/* What every public header needs. */
+/*
+ * What every public header needs, and the conventions that they share.
+ *
+ * A call that can fail returns a negative errno, and perk_last_error() then has the cause.
+ *
+ * A struct that starts with `size` may grow. Set that to its sizeof, and what you do not use to 0.
+ * A library newer than your program takes the members that you lack as 0, and writes none of them.
+ * An older one fails with E2BIG if you set a member that it lacks.
+ */
 #ifndef PERK_BASE_H
 #define PERK_BASE_H
 
@@ -11,5 +19,18 @@
 #define PERK_BEGIN_DECLARATIONS
 #define PERK_END_DECLARATIONS
 #endif
+
+PERK_BEGIN_DECLARATIONS
+
+/*
+ * Why this thread's last failed call failed, with the fix if there is one. It may have several
+ * lines, and is valid until the thread's next call into the library.
+ */
+PERK_API const char *perk_last_error(void);
+
+/* The version of the library in use, as in "1.2.3". Any thread may call it. */
+PERK_API const char *perk_version(void);
+
+PERK_END_DECLARATIONS
 
 #endif
