@@ -31,6 +31,7 @@ static void drop(struct mapping_node *node)
 static int unshare(struct mapping_node **link)
 {
     struct mapping_node *shared = *link;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): erase() seeks only nodes that exist. */
     if (shared->holders == 1)
         return 0;
 

@@ -5,6 +5,10 @@
 
 #define ALIAS(target) __attribute__((alias(#target), used))
 
+int strong(int value);
+int __two_underscores(int value);
+int brief(int value);
+
 int strong(int value)
 {
     return value * 3;
@@ -25,7 +29,7 @@ int brief(int value)
 int the_longest(int value) ALIAS(brief);
 int equal_sized(int value) ALIAS(brief);
 
-static int (*resolve(void))(int)
+__attribute__((used)) static int (*resolve(void))(int)
 {
     return brief;
 }
