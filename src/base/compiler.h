@@ -48,6 +48,17 @@ static inline uint64_t load_u64(const void *from)
     return value;
 }
 
+enum {
+    CACHE_LINE_SIZE = 64
+};
+
+static inline void prefetch_range(const void *start, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
+        __builtin_prefetch((const char *)start + offset);
+    __builtin_prefetch((const char *)start + size - (size != 0));
+}
+
 /* `alignment` is a power of two. */
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {

@@ -20,6 +20,17 @@ void *mem_zeroed(size_t count, size_t size)
     return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
+void *mem_aligned(size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 2)
+        return checked(NULL);
+
+    total = align_up(MAX(total, 1), CACHE_LINE_SIZE);
+    void *memory = checked(aligned_alloc(CACHE_LINE_SIZE, total));
+    return memory ? memset(memory, 0, total) : NULL;
+}
+
 void *mem_resize(void *memory, size_t count, size_t size)
 {
     return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));

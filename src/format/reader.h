@@ -51,6 +51,9 @@ MUST_CHECK static inline int reader_next(struct reader *reader, const struct rec
                  next->size < sizeof(*next)))
         return reader_next_of_any_kind(reader, record);
     stream->next += next->size;
+
+    /* Each header leads to the next, so guess that sizes repeat. */
+    __builtin_prefetch(stream->next + 16 * (size_t)next->size);
     *record = next;
     return 1;
 }

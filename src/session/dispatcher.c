@@ -1,42 +1,82 @@
 #include "session/dispatcher.h"
 
-static int deliver(const struct batch *batch, const struct queued_sample *queued,
-                   struct delivery *delivery)
-{
-    struct view *view = batch->dispatcher->view;
+/* Enough for a call chain, or for what comes before a stack copy. */
+enum {
+    RECORD_PREFETCH_SIZE = 384
+};
 
+struct worker {
+    struct resolver *resolver;
+    struct delivery deliveries[GROUP_SIZE];
+};
+
+/* Also prefetches the record a group ahead, which another CPU may be the last to have read. */
+static int parse(const struct batch *batch, size_t index, struct delivery *delivery)
+{
+    const struct queued_sample *queued = &batch->samples[index];
+
+    if (index + GROUP_SIZE < batch->count)
+        prefetch_range(queued[GROUP_SIZE].record,
+                       MIN(queued[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
+    if (UNLIKELY(batch->counters.count))
+        sample_reset(&delivery->sample, queued->event);
     TRY(sample_parse(queued->event, queued->record, &delivery->sample));
     delivery->thread = queued->thread;
-    if (LIKELY(!queued->counter))
-        return view->sample(view, delivery);
+    delivery->number = batch->first_number + index;
+    if (UNLIKELY(queued->counter)) {
+        const struct counter_sample *counter = &batch->counters.items[queued->counter - 1];
+        delivery->sample.event = counter->event;
+        delivery->sample.id = counter->id;
+        delivery->sample.period = counter->period;
+    }
+    return 0;
+}
 
-    const struct counter_sample *counter = &batch->counters.items[queued->counter - 1];
-    struct delivery of_counter = *delivery;
-    of_counter.sample.event = counter->event;
-    of_counter.sample.id = counter->id;
-    of_counter.sample.period = counter->period;
-    return view->sample(view, &of_counter);
+static int deliver_group(struct batch *batch, size_t first, unsigned index)
+{
+    struct view *view = batch->dispatcher->view;
+    struct worker *worker = batch->dispatcher->worker_states[index];
+    struct delivery_group group = {worker->deliveries, 0, index, &batch->output};
+    size_t count = MIN(batch->count - first, GROUP_SIZE);
+    size_t earlier_output = batch->output.size;
+    int parsed = 0;
+
+    /* Those before a damaged sample are still delivered. */
+    while (group.count < count &&
+           (parsed = parse(batch, first + group.count, &worker->deliveries[group.count])) == 0)
+        group.count++;
+
+    TRY(resolve_group(worker->resolver, worker->deliveries, group.count, view->needs_ips,
+                      view->needs_stacks));
+    int result = view->deliver(view, &group);
+    if (result < 0)
+        batch->output.size = earlier_output;
+    /* Parsing again restores the message. */
+    return result ?: parsed ? parse(batch, first + group.count, &worker->deliveries[0]) : 0;
+}
+
+static int start_worker(const struct dispatcher *dispatcher, struct worker **started)
+{
+    AUTO_FREE struct worker *worker = mem_aligned(1, sizeof(*worker));
+    if (!worker)
+        return -ENOMEM;
+
+    TRY(resolver_new(&dispatcher->resolver_setup, &worker->resolver));
+    for (size_t i = 0; i < GROUP_SIZE; i++)
+        worker->deliveries[i].resolver = worker->resolver;
+    *started = TAKE(worker);
+    return 0;
 }
 
 static int run_batch(struct job *job, unsigned worker)
 {
     struct batch *batch = CONTAINER_OF(job, struct batch, job);
-    struct dispatcher *dispatcher = batch->dispatcher;
-    struct resolver **resolver = &dispatcher->resolvers[worker];
+    struct worker **state = &batch->dispatcher->worker_states[worker];
 
-    if (!*resolver)
-        TRY(resolver_new(&dispatcher->resolver_setup, resolver));
-
-    struct delivery delivery = {.resolver = *resolver, .worker = worker, .output = &batch->output};
-    for (size_t i = 0; i < batch->count; i++) {
-        size_t whole_samples = batch->output.size;
-        delivery.number = batch->first_number + i;
-        int result = deliver(batch, &batch->samples[i], &delivery);
-        if (UNLIKELY(result < 0)) {
-            batch->output.size = whole_samples;
-            return result;
-        }
-    }
+    if (!*state)
+        TRY(start_worker(batch->dispatcher, state));
+    for (size_t first = 0; first < batch->count; first += GROUP_SIZE)
+        TRY(deliver_group(batch, first, worker));
     return 0;
 }
 
@@ -143,7 +183,7 @@ int dispatcher_add_counter(struct dispatcher *dispatcher, struct queued_sample s
 
 int dispatcher_start(struct dispatcher *dispatcher)
 {
-    if (!(dispatcher->resolvers = mem_zeroed(dispatcher->workers, sizeof(struct resolver *))))
+    if (!(dispatcher->worker_states = mem_zeroed(dispatcher->workers, sizeof(struct worker *))))
         return -ENOMEM;
     TRY(pool_new(dispatcher->workers, &dispatcher->pool));
     return start_batch(dispatcher);
@@ -160,10 +200,12 @@ void dispatcher_release(struct dispatcher *dispatcher)
         vec_release(&batch->counters);
         free(batch);
     }
-    for (unsigned i = 0; dispatcher->resolvers && i < dispatcher->workers; i++)
-        if (dispatcher->resolvers[i])
-            resolver_free(dispatcher->resolvers[i]);
-    free(dispatcher->resolvers);
+    for (unsigned i = 0; dispatcher->worker_states && i < dispatcher->workers; i++) {
+        if (dispatcher->worker_states[i])
+            resolver_free(dispatcher->worker_states[i]->resolver);
+        free(dispatcher->worker_states[i]);
+    }
+    free(dispatcher->worker_states);
     vec_release(&dispatcher->batches);
     vec_release(&dispatcher->idle_batches);
 }

@@ -20,6 +20,7 @@ struct queued_sample {
     const struct record *record;
     const struct event *event;
     const struct thread_state *thread;
+    uint32_t size;    /* of the record */
     uint32_t counter; /* 1 + its index in the batch's counter samples, or 0 */
 };
 
@@ -54,7 +55,7 @@ struct dispatcher {
     struct batch *filling;
     uint64_t sent_samples;
     struct pool *pool;
-    struct resolver **resolvers;
+    struct worker **worker_states;
     VEC(struct batch *) batches;
     VEC(struct batch *) idle_batches;
 };
@@ -82,10 +83,15 @@ MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
 }
 
 MUST_CHECK static inline int dispatcher_add(struct dispatcher *dispatcher,
-                                            struct queued_sample sample)
+                                            const struct record *record, const struct event *event,
+                                            const struct thread_state *thread)
 {
-    dispatcher->filling->samples[dispatcher->filling->count++] = sample;
-    return dispatcher_pass(dispatcher, sample.record);
+    struct queued_sample *queued = &dispatcher->filling->samples[dispatcher->filling->count++];
+
+    /* A worker was the last to read this memory, and getting it back takes long. */
+    __builtin_prefetch((const void *)((uintptr_t)queued + 16 * CACHE_LINE_SIZE), 1);
+    *queued = (struct queued_sample){record, event, thread, record->size, 0};
+    return dispatcher_pass(dispatcher, record);
 }
 
 /* Adds one of several samples that share a record. Follow the last with dispatcher_pass(). */

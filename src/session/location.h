@@ -27,6 +27,7 @@ struct location {
 struct frame {
     uint64_t address;
     struct location *location;
+    uint32_t location_id; /* saves a visit to the location, which is seldom in the cache */
 };
 
 /* Innermost first. */

@@ -2,22 +2,66 @@
 
 #include "session/unwind.h"
 
+enum {
+    FIRST_CACHE_SIZE = 1 << 10,
+    LARGEST_CACHE_SIZE = 1 << 18,
+    STACK_PREFETCH_SIZE = 768, /* about ten frames; the hardware takes it from there */
+};
+
+static int resize_cache(struct resolver *resolver, size_t size)
+{
+    struct resolved_address *old = resolver->cache;
+    size_t old_size = old ? resolver->cache_mask + 1 : 0;
+    struct resolved_address *cache = mem_aligned(size, sizeof(*cache));
+    if (!cache)
+        return -ENOMEM;
+
+    resolver->cache = cache;
+    resolver->cache_mask = size - 1;
+    for (size_t i = 0; i < old_size; i++)
+        if (old[i].tag)
+            *resolver_probe(resolver, old[i].tag, old[i].address) = old[i];
+    free(old);
+    return 0;
+}
+
 int resolver_new(const struct resolver_setup *setup, struct resolver **resolver)
 {
-    if (!(*resolver = mem_new(struct resolver)))
+    AUTO_FREE struct resolver *made = mem_aligned(1, sizeof(*made));
+    if (!made)
         return -ENOMEM;
-    (*resolver)->setup = *setup;
+
+    made->setup = *setup;
+    TRY(resize_cache(made, FIRST_CACHE_SIZE));
+    *resolver = TAKE(made);
     return 0;
 }
 
 void resolver_free(struct resolver *resolver)
 {
     vec_release(&resolver->frames);
+    free(resolver->cache);
     free(resolver);
 }
 
+static int remember(struct resolver *resolver, struct resolved_address resolved)
+{
+    size_t size = resolver->cache_mask + 1;
+
+    if (resolver->cached >= size / 2 && size < LARGEST_CACHE_SIZE) {
+        TRY(resize_cache(resolver, 2 * size));
+    } else if (resolver->cached >= size / 2) {
+        memset(resolver->cache, 0, size * sizeof(*resolver->cache));
+        resolver->cached = 0;
+    }
+    struct resolved_address *slot = resolver_probe(resolver, resolved.tag, resolved.address);
+    resolver->cached += !slot->tag;
+    *slot = resolved;
+    return 0;
+}
+
 int resolver_look_up(struct resolver *resolver, const struct address_space *space,
-                     struct location_key unmapped, struct resolved_address *entry)
+                     struct location_key unmapped, struct frame *frame)
 {
     uint64_t address = unmapped.offset;
     const struct mapping *mapping = space ? address_space_find(space, address) : NULL;
@@ -32,10 +76,12 @@ int resolver_look_up(struct resolver *resolver, const struct address_space *spac
     struct location *location = intern(resolver->setup.locations, &key, sizeof(key));
     if (!location)
         return -ENOMEM;
-
-    uint64_t tag = !space ? 0 : mapping ? space->lineage : space->version;
-    *entry = (struct resolved_address){address, tag * 2 + unmapped.follows_call, location};
-    return 0;
+    *frame = (struct frame){address, location, location_id(location)};
+    if (!space)
+        return 0;
+    return remember(resolver, (struct resolved_address){
+                                  address, space->lineage * 2 + unmapped.follows_call, location,
+                                  frame->location_id, mapping ? 0 : version_mark(space)});
 }
 
 static unsigned cpumode_of_context(uint64_t marker)
@@ -57,56 +103,84 @@ static unsigned cpumode_of_context(uint64_t marker)
 }
 
 /* Sets `has_user_frames` if the kernel has walked the user stack. */
-static int resolve_callchain(const struct delivery *delivery, struct frames *frames,
-                             bool *has_user_frames)
+static int add_callchain(const struct delivery *delivery, size_t max_frames, struct frames *frames,
+                         bool *has_user_frames)
 {
     const struct sample *sample = &delivery->sample;
-    struct resolver *resolver = delivery->resolver;
-    const struct address_space *user_space = delivery->thread->user_space;
     unsigned cpumode = PERF_RECORD_MISC_USER;
-    size_t count = 0;
+    size_t count = frames->count;
 
-    /* Kernel chains run through interrupts, so their entries cannot be taken for return addresses.
-     */
+    /* Kernel chains run through interrupts, so only user entries are surely return addresses. */
     bool follows_call = false;
 
     TRY(vec_reserve(frames, sample->callchain_count));
-    for (uint32_t i = 0; i < sample->callchain_count && count < resolver->setup.max_frames; i++) {
+    for (uint32_t i = 0; i < sample->callchain_count && count < max_frames; i++) {
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
             continue;
         }
-        struct frame *frame = &frames->items[count++];
-        frame->address = address;
-        if (cpumode == PERF_RECORD_MISC_USER) {
-            TRY(resolve_in_space(resolver, user_space, cpumode, address, follows_call,
-                                 &frame->location));
-            follows_call = true;
-        } else {
-            TRY(resolve_address(delivery, cpumode, address, &frame->location));
-        }
+        bool is_user = cpumode == PERF_RECORD_MISC_USER;
+        TRY(resolve_frame(delivery, cpumode, address, is_user && follows_call,
+                          &frames->items[count++]));
+        follows_call |= is_user;
     }
     frames->count = count;
     *has_user_frames = follows_call;
     return 0;
 }
 
-int resolve_stack(const struct delivery *delivery, const struct frames **frames)
+/* Appends the stack to the resolver's frames, which may move before it is pointed to. */
+static int add_stack(struct resolver *resolver, struct delivery *delivery)
 {
-    struct resolver *resolver = delivery->resolver;
-    struct frames *stack = &resolver->frames;
+    struct frames *frames = &resolver->frames;
+    size_t first = frames->count;
+    size_t max_frames = first + MIN(resolver->setup.max_frames, SIZE_MAX - first);
     bool has_user_frames;
 
-    stack->count = 0;
-    stack->cut = false;
-    *frames = stack;
-    TRY(resolve_callchain(delivery, stack, &has_user_frames));
+    frames->cut = false;
+    TRY(add_callchain(delivery, max_frames, frames, &has_user_frames));
+    if (!has_user_frames && event_has_stack_copies(delivery->sample.event))
+        TRY(unwind_user_stack(delivery, resolver->setup.elf_machine, max_frames, frames));
+    delivery->stack = (struct call_stack){.depth = frames->count - first, .cut = frames->cut};
+    return 0;
+}
 
-    /* Until a new program has a mapping, the registers still belong to the one that called exec. */
-    if (has_user_frames || !event_has_stack_copies(delivery->sample.event) ||
-        !delivery->thread->user_space->root)
-        return 0;
-    return unwind_user_stack(delivery, resolver->setup.elf_machine, resolver->setup.max_frames,
-                             stack);
+static void prefetch_stack_copy(const struct sample *sample)
+{
+    if (sample->stack_size)
+        prefetch_range(sample->stack, MIN(sample->stack_size, STACK_PREFETCH_SIZE));
+}
+
+static int resolve_stacks(struct resolver *resolver, struct delivery *deliveries, size_t count)
+{
+    resolver->frames.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 2 < count)
+            prefetch_stack_copy(&deliveries[i + 2].sample);
+        TRY(add_stack(resolver, &deliveries[i]));
+    }
+    for (size_t i = 0, first = 0; i < count; first += deliveries[i++].stack.depth)
+        if (deliveries[i].stack.depth)
+            deliveries[i].stack.frames = resolver->frames.items + first;
+    return 0;
+}
+
+int resolve_group(struct resolver *resolver, struct delivery *deliveries, size_t count, bool ips,
+                  bool stacks)
+{
+    /* Callers repeat and stay in the cache; it is the sampled addresses that miss. */
+    for (size_t i = 0; i < count && (ips || stacks); i++) {
+        const struct sample *sample = &deliveries[i].sample;
+        const struct address_space *space = space_of(deliveries[i].thread, sample_cpumode(sample));
+        if (space)
+            __builtin_prefetch(
+                &resolver->cache[resolver_home(resolver, space->lineage * 2, sample->ip)]);
+    }
+    for (size_t i = 0; i < count && ips; i++) {
+        struct delivery *delivery = &deliveries[i];
+        TRY(resolve_frame(delivery, sample_cpumode(&delivery->sample), delivery->sample.ip, false,
+                          &delivery->ip));
+    }
+    return stacks ? resolve_stacks(resolver, deliveries, count) : 0;
 }

@@ -4,10 +4,6 @@
 #include "session/address_space.h"
 #include "session/session.h"
 
-enum {
-    RESOLVER_CACHE_BITS = 14
-};
-
 /* What the resolvers of a session share. */
 struct resolver_setup {
     struct intern_table *locations;
@@ -18,65 +14,78 @@ struct resolver_setup {
 
 struct resolved_address {
     uint64_t address;
-    uint64_t tag; /* the space's lineage, or its version if unmapped; doubled, plus follows_call */
+    uint64_t tag; /* twice the space's lineage, plus follows_call; 0 in a free slot */
     struct location *location;
+    uint32_t location_id;
+    uint32_t unmapped_in; /* the mark of the version that lacks a mapping here, or 0 */
 };
 
 struct resolver {
     struct resolver_setup setup;
     struct frames frames;
-    struct resolved_address cache[1 << RESOLVER_CACHE_BITS];
+    struct resolved_address *cache; /* a hash table that starts afresh at its largest size */
+    size_t cache_mask;
+    size_t cached;
 };
 
 MUST_CHECK int resolver_new(const struct resolver_setup *setup, struct resolver **resolver);
 void resolver_free(struct resolver *resolver);
 
-/* The slow half of resolve_in_space(). `space` may be NULL. */
+/* The slow half of resolve_frame(). */
 MUST_CHECK int resolver_look_up(struct resolver *resolver, const struct address_space *space,
-                                struct location_key unmapped, struct resolved_address *entry);
+                                struct location_key unmapped, struct frame *frame);
 
-MUST_CHECK static inline int resolve_in_space(struct resolver *resolver,
-                                              const struct address_space *space, unsigned cpumode,
-                                              uint64_t address, bool follows_call,
-                                              struct location **location)
+/* NULL for a guest or a hypervisor, whose mappings are not known. */
+static inline const struct address_space *space_of(const struct thread_state *thread,
+                                                   unsigned cpumode)
 {
-    uint64_t tag = space->lineage * 2 + follows_call;
-    uint64_t spread = (address + (tag << 12)) * 0x9e3779b97f4a7c15U;
-    struct resolved_address *entry = &resolver->cache[spread >> (64 - RESOLVER_CACHE_BITS)];
+    if (cpumode == PERF_RECORD_MISC_USER)
+        return thread->user_space;
+    return cpumode == PERF_RECORD_MISC_KERNEL ? thread->kernel_space : NULL;
+}
 
-    if (UNLIKELY(entry->address != address ||
-                 (entry->tag != tag && entry->tag != space->version * 2 + follows_call)))
-        TRY(resolver_look_up(resolver, space,
-                             (struct location_key){NULL, address, cpumode, follows_call}, entry));
-    *location = entry->location;
-    return 0;
+static inline uint32_t version_mark(const struct address_space *space)
+{
+    return (uint32_t)space->version << 1 | 1;
+}
+
+static inline size_t resolver_home(const struct resolver *resolver, uint64_t tag, uint64_t address)
+{
+    return hash_mix(tag << 40, address) & resolver->cache_mask;
+}
+
+/* The slot that holds the address, or the free one where it belongs. */
+static inline struct resolved_address *resolver_probe(const struct resolver *resolver, uint64_t tag,
+                                                      uint64_t address)
+{
+    for (size_t i = resolver_home(resolver, tag, address);; i = (i + 1) & resolver->cache_mask) {
+        struct resolved_address *slot = &resolver->cache[i];
+        if (LIKELY(slot->address == address && slot->tag == tag) || !slot->tag)
+            return slot;
+    }
 }
 
 /* Any address of the sample's process or of the kernel, as `cpumode` says. */
-MUST_CHECK static inline int resolve_address(const struct delivery *delivery, unsigned cpumode,
-                                             uint64_t address, struct location **location)
+MUST_CHECK static inline int resolve_frame(const struct delivery *delivery, unsigned cpumode,
+                                           uint64_t address, bool follows_call, struct frame *frame)
 {
-    const struct thread_state *thread = delivery->thread;
+    const struct address_space *space = space_of(delivery->thread, cpumode);
 
-    if (UNLIKELY(cpumode != PERF_RECORD_MISC_USER && cpumode != PERF_RECORD_MISC_KERNEL)) {
-        struct resolved_address uncached;
-        TRY(resolver_look_up(delivery->resolver, NULL,
-                             (struct location_key){NULL, address, cpumode, false}, &uncached));
-        *location = uncached.location;
-        return 0;
+    if (LIKELY(space)) {
+        const struct resolved_address *slot =
+            resolver_probe(delivery->resolver, space->lineage * 2 + follows_call, address);
+        if (LIKELY(slot->tag && (!slot->unmapped_in || slot->unmapped_in == version_mark(space)))) {
+            *frame = (struct frame){address, slot->location, slot->location_id};
+            return 0;
+        }
     }
-    return resolve_in_space(delivery->resolver,
-                            cpumode == PERF_RECORD_MISC_USER ? thread->user_space
-                                                             : thread->kernel_space,
-                            cpumode, address, false, location);
+    return resolver_look_up(delivery->resolver, space,
+                            (struct location_key){NULL, address, cpumode, follows_call}, frame);
 }
 
-/* Where the sample's own ip is. */
-MUST_CHECK static inline int resolve_ip(const struct delivery *delivery, struct location **location)
-{
-    return resolve_address(delivery, sample_cpumode(&delivery->sample), delivery->sample.ip,
-                           location);
-}
-
-/* The sample's call stack, which may be empty. It is valid until the worker's next sample. */
-MUST_CHECK int resolve_stack(const struct delivery *delivery, const struct frames **frames);
+/*
+ * Fills in each delivery's `ip`, `stack` or both. The stacks are valid until the next call. All
+ * the deliveries have this resolver.
+ */
+MUST_CHECK int resolve_group(struct resolver *resolver, struct delivery *deliveries, size_t count,
+                             bool ips, bool stacks);

@@ -63,19 +63,20 @@ static int dispatch_counters(struct run_state *run, struct queued_sample queued)
 static inline int dispatch_sample(struct run_state *run, struct timed_record sample)
 {
     const struct event *event = sample.event;
-    struct queued_sample queued = {sample.record, event};
+    const struct thread_state *thread;
     int32_t task[2] = {-1, -1};
 
     if (UNLIKELY(run->announced_events < run->header->events.count))
         TRY(announce_events(run));
     if (LIKELY(event->layout.tid && sample.record->size >= event->layout.fixed_size))
         memcpy(task, (const uint8_t *)sample.record + event->layout.tid, sizeof(task));
-    TRY(machine_thread_state(&run->session->machine, task[0], task[1], &queued.thread));
+    TRY(machine_thread_state(&run->session->machine, task[0], task[1], &thread));
 
     if (UNLIKELY(event_samples(event, PERF_SAMPLE_READ) &&
                  event->attr.read_format & PERF_FORMAT_ID))
-        return dispatch_counters(run, queued);
-    return dispatcher_add(&run->dispatcher, queued);
+        return dispatch_counters(
+            run, (struct queued_sample){sample.record, event, thread, sample.record->size});
+    return dispatcher_add(&run->dispatcher, sample.record, event, thread);
 }
 
 static int count_lost(struct session_totals *totals, const struct record *record)

@@ -34,14 +34,37 @@ struct session_totals {
 struct session;
 struct resolver;
 
-/* One sample on its way to a view. It is valid during the call. */
+/* Innermost first. */
+struct call_stack {
+    const struct frame *frames;
+    size_t depth; /* 0 if the sample has none */
+    bool cut;     /* it went on beyond what was recorded */
+};
+
+/* One sample on its way to a view. */
 struct delivery {
     struct sample sample;
     const struct thread_state *thread;
     uint64_t number;           /* of samples that come before it */
-    struct resolver *resolver; /* this worker's; see resolver.h */
-    unsigned worker;           /* below session_workers() */
-    struct text *output;       /* what a view adds here reaches its sink in time order */
+    struct resolver *resolver; /* this worker's, for other addresses; see resolver.h */
+    struct frame ip;           /* if the view needs it */
+    struct call_stack stack;   /* likewise */
+};
+
+/*
+ * Samples come in groups because a cache miss costs more than all the rest of the work on one. A
+ * view takes each step for the whole group, and prefetches what the next step will read.
+ */
+enum {
+    GROUP_SIZE = 32
+};
+
+/* It is valid during the call. */
+struct delivery_group {
+    const struct delivery *items;
+    size_t count;
+    unsigned worker;     /* below session_workers() */
+    struct text *output; /* what a view adds here reaches its sink in time order */
 };
 
 struct view {
@@ -49,9 +72,13 @@ struct view {
     int (*add_event)(struct view *view, const struct event *event);
 
     /* Called on the workers, in parallel. Each worker sees its share in time order. */
-    int (*sample)(struct view *view, struct delivery *delivery);
+    int (*deliver)(struct view *view, const struct delivery_group *group);
 
     struct sink sink; /* may stay empty in a view that adds no output */
+
+    /* add_event() may turn these on. */
+    bool needs_ips;
+    bool needs_stacks;
 };
 
 /* Opens the input and reads its header. */

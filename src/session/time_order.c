@@ -5,17 +5,18 @@ enum {
     RESIDENT_ROUND_SIZE = 128 << 20
 };
 
-void time_order_release(struct time_order *order)
+static void run_free(struct run *run)
 {
-    vec_each(run, &order->runs)
-        chunk_drop(run->chunk);
-    chunk_drop(TAKE(order->growing.chunk));
-    vec_release(&order->runs);
+    chunk_drop(run->chunk);
+    free(run);
 }
 
-static bool comes_before(const struct run *a, const struct run *b)
+void time_order_release(struct time_order *order)
 {
-    return a->time != b->time ? a->time < b->time : a->serial < b->serial;
+    vec_each(waiting, &order->runs)
+        run_free(waiting->run);
+    chunk_drop(TAKE(order->growing.chunk));
+    vec_release(&order->runs);
 }
 
 static int close_growing_run(struct time_order *order)
@@ -24,11 +25,16 @@ static int close_growing_run(struct time_order *order)
         return 0;
     TRY(vec_reserve(&order->runs, 1));
 
-    struct run *runs = order->runs.items;
+    struct waiting_run closed = {order->growing_start_time,
+                                 mem_copy(&order->growing, sizeof(order->growing))};
+    if (!closed.run)
+        return -ENOMEM;
+
+    struct waiting_run *runs = order->runs.items;
     size_t index = order->runs.count++;
-    for (; index && comes_before(&order->growing, &runs[(index - 1) / 2]); index = (index - 1) / 2)
+    for (; index && comes_before(closed, runs[(index - 1) / 2]); index = (index - 1) / 2)
         runs[index] = runs[(index - 1) / 2];
-    runs[index] = order->growing;
+    runs[index] = closed;
 
     order->latest_time = MAX(order->latest_time, order->growing_end_time);
     order->bytes_in_round += (size_t)(order->growing.end - order->growing.next);
@@ -45,13 +51,12 @@ int time_order_start_run(struct time_order *order, struct timed_record first, ui
     TRY(close_growing_run(order));
     if (previous && previous != chunk && order->bytes_in_round > RESIDENT_ROUND_SIZE)
         chunk_page_out(previous);
-    order->growing = (struct run){.time = time,
-                                  .serial = order->growing.serial + 1,
+    order->growing = (struct run){.serial = order->growing.serial + 1,
                                   .event = first.event,
                                   .next = start,
                                   .end = start + first.record->size,
                                   .chunk = chunk_hold(chunk)};
-    order->growing_end_time = time;
+    order->growing_start_time = order->growing_end_time = time;
     return 0;
 }
 
@@ -64,22 +69,9 @@ int time_order_end_round(struct time_order *order, uint64_t *safe_time)
     return 0;
 }
 
-void time_order_settle(struct time_order *order)
+void time_order_end_first_run(struct time_order *order)
 {
-    struct run *runs = order->runs.items;
-    struct run moved = runs[0];
-
-    if (moved.next == moved.end) {
-        chunk_drop(moved.chunk);
-        moved = runs[--order->runs.count];
-    }
-    size_t count = order->runs.count;
-    size_t index = 0;
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && comes_before(&runs[child + 1], &runs[child]);
-        if (!comes_before(&runs[child], &moved))
-            break;
-        runs[index] = runs[child];
-    }
-    runs[index] = moved;
+    run_free(order->runs.items[0].run);
+    if (--order->runs.count)
+        time_order_settle(order, order->runs.items[order->runs.count]);
 }

@@ -10,17 +10,22 @@
 
 /* Records that follow one another in a chunk, with times that never decrease. */
 struct run {
-    uint64_t time; /* of `next` */
-    uint64_t serial;
-    const struct event *event; /* of `next` */
     const uint8_t *next;
     const uint8_t *end;
+    const struct event *event; /* of `next` */
     struct chunk *chunk;
+    uint64_t serial;
+};
+
+struct waiting_run {
+    uint64_t time; /* of its next record */
+    struct run *run;
 };
 
 struct time_order {
-    VEC(struct run) runs; /* a heap, by time and then serial */
+    VEC(struct waiting_run) runs; /* a heap, by time and then serial */
     struct run growing;
+    uint64_t growing_start_time;
     uint64_t growing_end_time;
     uint64_t latest_time;
     uint64_t round_limit;
@@ -54,8 +59,29 @@ MUST_CHECK static inline int time_order_add(struct time_order *order, struct tim
  */
 MUST_CHECK int time_order_end_round(struct time_order *order, uint64_t *safe_time);
 
-/* Restores the heap after its first run has moved on or ended. */
-void time_order_settle(struct time_order *order);
+static inline bool comes_before(struct waiting_run a, struct waiting_run b)
+{
+    return UNLIKELY(a.time == b.time) ? a.run->serial < b.run->serial : a.time < b.time;
+}
+
+/* Puts `moved` in the place of the heap's first run, and lets it sink. */
+static inline void time_order_settle(struct time_order *order, struct waiting_run moved)
+{
+    struct waiting_run *runs = order->runs.items;
+    size_t count = order->runs.count;
+    size_t index = 0;
+
+    for (size_t child; (child = 2 * index + 1) < count; index = child) {
+        child += child + 1 < count && comes_before(runs[child + 1], runs[child]);
+        if (!comes_before(runs[child], moved))
+            break;
+        runs[index].time = runs[child].time;
+        runs[index].run = runs[child].run;
+    }
+    runs[index] = moved;
+}
+
+void time_order_end_first_run(struct time_order *order);
 
 /*
  * Takes the earliest record of the rounds that have ended, unless it is later than `limit`. It
@@ -64,21 +90,21 @@ void time_order_settle(struct time_order *order);
 static inline bool time_order_take(struct time_order *order, const struct header *header,
                                    uint64_t limit, struct timed_record *taken)
 {
-    struct run *run = order->runs.items;
-    size_t count = order->runs.count;
-    if (UNLIKELY(!count || run->time > limit))
+    if (UNLIKELY(!order->runs.count || order->runs.items[0].time > limit))
         return false;
 
+    struct run *run = order->runs.items[0].run;
     *taken = (struct timed_record){(const struct record *)run->next, run->event};
     run->next += taken->record->size;
-    if (LIKELY(run->next != run->end)) {
-        const struct record *next = (const struct record *)run->next;
-        /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
-        run->event = record_event(header, next) ?: run->event;
-        run->time = record_time(run->event, next);
-        if ((count < 2 || run->time < run[1].time) && (count < 3 || run->time < run[2].time))
-            return true;
+    if (UNLIKELY(run->next == run->end)) {
+        time_order_end_first_run(order);
+        return true;
     }
-    time_order_settle(order);
+    const struct record *next = (const struct record *)run->next;
+    __builtin_prefetch(run->next + 16 * (size_t)taken->record->size);
+
+    /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
+    run->event = record_event(header, next) ?: run->event;
+    time_order_settle(order, (struct waiting_run){record_time(run->event, next), run});
     return true;
 }

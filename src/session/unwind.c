@@ -34,8 +34,7 @@ static uint64_t guess_address_mask(uint64_t addresses)
 __attribute__((always_inline)) static inline int find_place(const struct walk *walk,
                                                             uint64_t address, struct place *place)
 {
-    place->frame.address = address;
-    TRY(resolve_address(walk->delivery, PERF_RECORD_MISC_USER, address, &place->frame.location));
+    TRY(resolve_frame(walk->delivery, PERF_RECORD_MISC_USER, address, false, &place->frame));
     return location_rule(place->frame.location, &place->rule);
 }
 
@@ -119,8 +118,8 @@ static int step(struct walk *walk, const struct place *here)
     /* A handler "returns" to the first instruction of the trampoline, which no call precedes. */
     if (walk->result == CFI_OK && state->interrupted && follows_call) {
         struct frame *trampoline = vec_last(walk->frames);
-        return resolve_address(walk->delivery, PERF_RECORD_MISC_USER, ++trampoline->address,
-                               &trampoline->location);
+        return resolve_frame(walk->delivery, PERF_RECORD_MISC_USER, trampoline->address + 1, false,
+                             trampoline);
     }
     return 0;
 }

@@ -1,178 +1,127 @@
 #include "views/profile.h"
 
 #include "base/pool.h"
-#include "session/resolver.h"
+#include "views/tally.h"
 
-enum {
-    FIRST_TALLY_CAPACITY = 1 << 10
+enum naming_state {
+    NAME_NOT_LOOKED_UP,
+    NAME_FOUND,
+    NAME_MISSING,
 };
 
-/* Hashed as three words. */
-struct tally_key {
-    const struct thread_label *thread;
-    const uint32_t *stack;
-    uint32_t location;
-    uint16_t event;
-    uint16_t cpu; /* plus one */
-};
-
-struct tally {
-    struct tally_key key;
-    uint64_t samples; /* 0 in a free slot */
-    uint64_t period;
-    uint64_t first; /* the number of its first sample */
-};
-
-/* Each worker counts in a table of its own. */
-struct tally_table {
-    struct tally *slots;
-    size_t capacity;
-    size_t count;
-    VEC(uint32_t) stack;
-    char separate_cache_line[64];
+struct profile_worker {
+    _Alignas(CACHE_LINE_SIZE) struct tally_table table;
+    VEC(uint64_t) group_tallies;
+    VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
 
 struct collector {
     struct view view;
-    struct profile *profile;
     struct profile_options options;
-    struct tally_table *tables;
+    struct profile_worker *workers;
 };
 
-static inline struct tally *probe(const struct tally_table *table, struct tally_key key)
+static int look_up_naming(struct profile_worker *worker, const struct frame *frame)
 {
-    uint64_t rest = key.location | (uint64_t)key.event << 32 | (uint64_t)key.cpu << 48;
-    uint64_t hash =
-        hash_mix(hash_mix((uintptr_t)key.thread, rest << 16 | rest >> 48), (uintptr_t)key.stack);
+    const struct symbol *symbol;
 
-    for (size_t mask = table->capacity - 1;; hash++) {
-        struct tally *tally = &table->slots[hash & mask];
-        if (!tally->samples || memcmp(&tally->key, &key, sizeof(key)) == 0)
-            return tally;
-    }
-}
-
-static int grow(struct tally_table *table)
-{
-    struct tally_table grown = {.capacity = MAX(table->capacity * 2, FIRST_TALLY_CAPACITY)};
-    if (!(grown.slots = mem_zeroed(grown.capacity, sizeof(*grown.slots))))
-        return -ENOMEM;
-
-    for (size_t i = 0; i < table->capacity; i++)
-        if (table->slots[i].samples)
-            *probe(&grown, table->slots[i].key) = table->slots[i];
-    free(table->slots);
-    table->slots = grown.slots;
-    table->capacity = grown.capacity;
+    while (worker->naming.count <= frame->location_id)
+        TRY(vec_push(&worker->naming, NAME_NOT_LOOKED_UP));
+    TRY(location_symbol(frame->location, &symbol));
+    worker->naming.items[frame->location_id] = symbol ? NAME_FOUND : NAME_MISSING;
     return 0;
 }
 
-static inline int add_to(struct tally_table *table, struct tally added)
+static int add_unnamed_addresses(struct profile_worker *worker, const struct call_stack *stack,
+                                 struct tally *tally)
 {
-    if (UNLIKELY(table->count >= table->capacity / 2))
-        TRY(grow(table));
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct frame *frame = &stack->frames[i];
+        uint32_t id = frame->location_id;
 
-    struct tally *tally = probe(table, added.key);
-    if (UNLIKELY(!tally->samples)) {
-        *tally = added;
-        table->count++;
-        return 0;
-    }
-    tally->samples += added.samples;
-    tally->period += added.period;
-    tally->first = MIN(tally->first, added.first);
-    return 0;
-}
-
-static int add_unnamed_addresses(struct tally_table *table, const struct frames *frames)
-{
-    vec_each(frame, frames) {
-        const struct symbol *symbol;
-        TRY(location_symbol(frame->location, &symbol));
-        if (!symbol) {
-            memcpy(&table->stack.items[table->stack.count], &frame->address, sizeof(uint64_t));
-            table->stack.count += 2;
+        if (UNLIKELY(id >= worker->naming.count || !worker->naming.items[id]))
+            TRY(look_up_naming(worker, frame));
+        if (worker->naming.items[id] == NAME_MISSING) {
+            memcpy(&tally->words[tally->key.word_count], &frame->address, sizeof(uint64_t));
+            tally->key.word_count += 2;
         }
     }
     return 0;
 }
 
-/* An interned stack is its depth, its location ids, then two words for each unnamed address. */
-static int intern_stack(struct collector *collector, struct tally_table *table,
-                        const struct delivery *delivery, const uint32_t **stack)
+static int make_tally(const struct profile_options *options, struct profile_worker *worker,
+                      const struct delivery *delivery, struct tally *tally)
 {
-    const struct frames *frames;
+    const struct sample *sample = &delivery->sample;
+    const struct thread_label *thread = delivery->thread->label;
+    uint32_t depth = (uint32_t)delivery->stack.depth;
 
-    TRY(resolve_stack(delivery, &frames));
-    if (!frames->count)
-        return 0;
-    table->stack.count = 0;
-    TRY(vec_reserve(&table->stack, 1 + 3 * frames->count));
-    table->stack.items[0] = (uint32_t)frames->count;
-    for (size_t i = 0; i < frames->count; i++)
-        table->stack.items[1 + i] = location_id(frames->items[i].location);
-    table->stack.count = 1 + frames->count;
-    if (collector->options.unnamed_addresses)
-        TRY(add_unnamed_addresses(table, frames));
-    *stack = intern(&collector->profile->stacks, table->stack.items,
-                    table->stack.count * sizeof(uint32_t));
-    return *stack ? 0 : -ENOMEM;
+    *tally = (struct tally){.samples = 1,
+                            .period = sample->period,
+                            .first = delivery->number,
+                            .key = {.thread = options->threads ? thread : thread->by_name,
+                                    .location = delivery->ip.location_id,
+                                    .event = (uint16_t)sample->event->index,
+                                    .cpu = options->cpus ? (uint16_t)(sample->cpu + 1U) : 0,
+                                    .depth = depth,
+                                    .word_count = depth}};
+    for (uint32_t i = 0; i < depth; i++)
+        tally->words[i] = delivery->stack.frames[i].location_id;
+    return options->unnamed_addresses ? add_unnamed_addresses(worker, &delivery->stack, tally) : 0;
 }
 
-static int count_sample(struct view *view, struct delivery *delivery)
+static int count_group(struct view *view, const struct delivery_group *group)
 {
     struct collector *collector = CONTAINER_OF(view, struct collector, view);
-    struct tally_table *table = &collector->tables[delivery->worker];
-    const struct sample *sample = &delivery->sample;
-    struct location *location;
+    struct profile_worker *worker = &collector->workers[group->worker];
+    struct tally *tallies[GROUP_SIZE];
+    size_t room = 0;
 
-    TRY(resolve_ip(delivery, &location));
-    struct tally_key key = {.thread = delivery->thread->label,
-                            .location = location_id(location),
-                            .event = (uint16_t)sample->event->index,
-                            .cpu = collector->options.cpus ? (uint16_t)(sample->cpu + 1U) : 0};
-    if (!collector->options.threads)
-        key.thread = key.thread->by_name;
-    if (collector->options.stacks && (sample->callchain_count || sample->stack_size))
-        TRY(intern_stack(collector, table, delivery, &key.stack));
-    return add_to(table, (struct tally){key, 1, sample->period, delivery->number});
-}
+    for (size_t i = 0; i < group->count; i++)
+        room += tally_size(3 * group->items[i].stack.depth) / sizeof(uint64_t);
+    TRY(vec_reserve(&worker->group_tallies, room));
 
-static int by_first_sample(const void *a, const void *b)
-{
-    return COMPARE(((const struct tally *)a)->first, ((const struct tally *)b)->first);
-}
-
-static int make_rows(struct collector *collector)
-{
-    struct profile *profile = collector->profile;
-    const struct header *header = session_header(profile->session);
-    struct tally_table *all = &collector->tables[0];
-
-    for (unsigned worker = 1; worker < session_workers(profile->session); worker++) {
-        const struct tally_table *table = &collector->tables[worker];
-        for (size_t i = 0; i < table->capacity; i++)
-            if (table->slots[i].samples)
-                TRY(add_to(all, table->slots[i]));
+    uint64_t *next = worker->group_tallies.items;
+    for (size_t i = 0; i < group->count; i++) {
+        tallies[i] = (struct tally *)next;
+        TRY(make_tally(&collector->options, worker, &group->items[i], tallies[i]));
+        next += tally_size(tallies[i]->key.word_count) / sizeof(uint64_t);
     }
-    size_t count = 0;
-    for (size_t i = 0; i < all->capacity; i++)
-        if (all->slots[i].samples)
-            all->slots[count++] = all->slots[i];
-    if (count)
-        qsort(all->slots, count, sizeof(*all->slots), by_first_sample);
+    return tally_table_add(&worker->table, tallies, group->count);
+}
 
-    TRY(vec_reserve(&profile->rows, count));
-    for (size_t i = 0; i < count; i++) {
-        const struct tally *tally = &all->slots[i];
-        const uint32_t *stack = tally->key.stack;
+static int add_event(struct view *view, const struct event *event)
+{
+    struct collector *collector = CONTAINER_OF(view, struct collector, view);
+
+    view->needs_stacks |=
+        collector->options.stacks &&
+        (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
+    return 0;
+}
+
+static int make_rows(struct profile *profile, struct profile_worker *workers)
+{
+    const struct session *session = profile->session;
+    const struct header *header = session_header(session);
+    struct tally_table *tables[POOL_MAX_WORKERS];
+    CLEANUP(tally_table_release) struct tally_table merged = {0};
+
+    for (unsigned i = 0; i < session_workers(session); i++)
+        tables[i] = &workers[i].table;
+    TRY(tally_tables_merge(tables, session_workers(session), &merged));
+    free(TAKE(merged.slots));
+
+    TRY(vec_reserve(&profile->rows, merged.tallies.count));
+    vec_each(each, &merged.tallies) {
+        const struct tally *tally = *each;
         profile->rows.items[profile->rows.count++] = (struct profile_row){
             .event = header->events.items[tally->key.event],
             .thread = tally->key.thread,
-            .location = session_location(profile->session, tally->key.location),
-            .stack = stack ? stack + 1 : NULL,
-            .unnamed_addresses = stack ? (const void *)(stack + 1 + stack[0]) : NULL,
-            .depth = stack ? stack[0] : 0,
+            .location = session_location(session, tally->key.location),
+            .stack = tally->words,
+            .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
+            .depth = tally->key.depth,
             .cpu = tally->key.cpu - 1,
             .samples = tally->samples,
             .period = tally->period,
@@ -213,23 +162,6 @@ static int name_locations(const struct session *session)
     return result;
 }
 
-static int count_samples(struct profile *profile, const struct profile_options *options)
-{
-    unsigned workers = session_workers(profile->session);
-    struct collector collector = {{.sample = count_sample}, profile, *options};
-
-    if (!(collector.tables = mem_zeroed(workers, sizeof(*collector.tables))))
-        return -ENOMEM;
-
-    int result = session_run(profile->session, &collector.view) ?: make_rows(&collector);
-    for (unsigned i = 0; i < workers; i++) {
-        free(collector.tables[i].slots);
-        vec_release(&collector.tables[i].stack);
-    }
-    free(collector.tables);
-    return result;
-}
-
 int profile_collect(struct session *session, const struct profile_options *options,
                     struct profile **profile)
 {
@@ -238,8 +170,14 @@ int profile_collect(struct session *session, const struct profile_options *optio
         return -ENOMEM;
 
     collected->session = session;
-    intern_init(&collected->stacks, 0);
-    TRY(count_samples(collected, options));
+    collected->workers = mem_aligned(session_workers(session), sizeof(*collected->workers));
+    if (!collected->workers)
+        return -ENOMEM;
+
+    struct collector collector = {
+        {add_event, count_group, .needs_ips = true}, *options, collected->workers};
+    TRY(session_run(session, &collector.view));
+    TRY(make_rows(collected, collected->workers));
     TRY(name_locations(session));
     *profile = TAKE(collected);
     return 0;
@@ -247,7 +185,12 @@ int profile_collect(struct session *session, const struct profile_options *optio
 
 void profile_free(struct profile *profile)
 {
+    for (unsigned i = 0; profile->workers && i < session_workers(profile->session); i++) {
+        tally_table_release(&profile->workers[i].table);
+        vec_release(&profile->workers[i].group_tallies);
+        vec_release(&profile->workers[i].naming);
+    }
+    free(profile->workers);
     vec_release(&profile->rows);
-    intern_release(&profile->stacks);
     free(profile);
 }

@@ -17,8 +17,8 @@ struct profile_options {
 struct profile_row {
     const struct event *event;
     const struct thread_label *thread;
-    struct location *location; /* of the sample's own ip */
-    const uint32_t *stack;     /* location ids, innermost first; equal stacks share one array */
+    struct location *location;              /* of the sample's own ip */
+    const uint32_t *stack;                  /* location ids, innermost first */
     const unaligned_u64 *unnamed_addresses; /* if asked for; in the order of the stack */
     uint32_t depth;                         /* 0 if the sample had no stack */
     int32_t cpu;
@@ -29,8 +29,8 @@ struct profile_row {
 /* It refers to the session, which outlives it. */
 struct profile {
     struct session *session;
-    VEC(struct profile_row) rows; /* in the order of their first samples, for any --jobs */
-    struct intern_table stacks;
+    VEC(struct profile_row) rows;   /* in the order of their first samples, for any --jobs */
+    struct profile_worker *workers; /* they hold the stacks */
 };
 
 /*

@@ -1,7 +1,6 @@
 #include "views/script/fields.h"
 
 #include "base/clock.h"
-#include "session/resolver.h"
 
 enum {
     COMM_WIDTH = 16,
@@ -31,19 +30,19 @@ static int print_comm(const struct line *line)
         render_comm(&cache->text, comm, padded);
         TRY(rendered_finish(cache, rendered, start));
     }
-    rendered_copy(cache, rendered, line->delivery->output);
+    rendered_copy(cache, rendered, line->output);
     return 0;
 }
 
 /* Declares `to`, with room for a few numbers. */
-#define START_NUMBERS(to, line)                                      \
-    char *to = text_reserve((line)->delivery->output, NUMBERS_ROOM); \
-    if (UNLIKELY(!to))                                               \
+#define START_NUMBERS(to, line)                            \
+    char *to = text_reserve((line)->output, NUMBERS_ROOM); \
+    if (UNLIKELY(!to))                                     \
     return out_of_memory()
 
 static inline int end_field(const struct line *line, char *to, const char *suffix)
 {
-    text_advance(line->delivery->output, mempcpy(to, suffix, strlen(suffix)));
+    text_advance(line->output, mempcpy(to, suffix, strlen(suffix)));
     return 0;
 }
 
@@ -78,7 +77,7 @@ static int print_misc(const struct line *line)
     static const char modes[8][7] = {"      ", "K     ", "U     ", "KUH   ",
                                      "G     ", "KGg   ", "UG    ", "KUHGg "};
 
-    text_add_bytes(line->delivery->output, modes[sample_cpumode(&line->delivery->sample)], 6);
+    text_add_bytes(line->output, modes[sample_cpumode(&line->delivery->sample)], 6);
     return 0;
 }
 
@@ -105,7 +104,7 @@ static int print_event(const struct line *line)
 {
     const struct text *label = &line->plan->event_label;
 
-    text_add_bytes(line->delivery->output, label->bytes, label->size);
+    text_add_bytes(line->output, label->bytes, label->size);
     return 0;
 }
 
@@ -114,16 +113,12 @@ static int print_places(const struct line *line)
     const struct delivery *delivery = line->delivery;
     struct place_cache *cache = &line->worker->places.items[line->plan->place_style];
 
-    if (!line->plan->with_stacks) {
-        struct frame frame = {.address = delivery->sample.ip};
-        TRY(resolve_ip(delivery, &frame.location));
-        return place_print(cache, frame, delivery->output);
-    }
-    const struct frames *frames;
-    TRY(resolve_stack(delivery, &frames));
-    text_add_char(delivery->output, '\n');
-    for (size_t i = 0; i < frames->count; i++)
-        TRY(place_print(cache, frames->items[i], delivery->output));
+    if (!line->plan->with_stacks)
+        return place_print(cache, &delivery->ip, line->output);
+
+    text_add_char(line->output, '\n');
+    for (size_t i = 0; i < delivery->stack.depth; i++)
+        TRY(place_print(cache, &delivery->stack.frames[i], line->output));
     return 0;
 }
 

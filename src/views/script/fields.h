@@ -5,7 +5,7 @@
 
 struct line;
 
-/* A printer adds its field to the delivery's output. */
+/* A printer adds its field to the line's output. */
 typedef int field_printer(const struct line *line);
 
 struct field_row {
@@ -30,13 +30,14 @@ struct plan {
 
 /* What one worker has rendered before. */
 struct script_worker {
-    struct rendered_cache comms[2]; /* bare and padded, by the id of the name */
+    _Alignas(CACHE_LINE_SIZE) struct rendered_cache
+        comms[2];                   /* bare and padded, by the id of the name */
     VEC(struct place_cache) places; /* by style */
-    char separate_cache_line[64];
 };
 
 struct line {
     const struct delivery *delivery;
     const struct plan *plan;
     struct script_worker *worker;
+    struct text *output;
 };

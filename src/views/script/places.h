@@ -18,14 +18,14 @@ struct place_cache {
 
 MUST_CHECK int place_render(struct place_cache *cache, struct frame frame, struct rendered *piece);
 
-MUST_CHECK static inline int place_print(struct place_cache *cache, struct frame frame,
+MUST_CHECK static inline int place_print(struct place_cache *cache, const struct frame *frame,
                                          struct text *output)
 {
     struct rendered *piece;
 
-    TRY(rendered_find(&cache->rendered, location_id(frame.location), &piece));
-    if (UNLIKELY(piece->variant != frame.address || !piece->size))
-        TRY(place_render(cache, frame, piece));
+    TRY(rendered_find(&cache->rendered, frame->location_id, &piece));
+    if (UNLIKELY(piece->variant != frame->address || !piece->size))
+        TRY(place_render(cache, *frame, piece));
     rendered_copy(&cache->rendered, piece, output);
     return 0;
 }

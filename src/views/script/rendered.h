@@ -37,6 +37,19 @@ MUST_CHECK static inline int rendered_find(struct rendered_cache *cache, uint32_
 /* Makes the cache's text from `start` on the piece's contents. */
 MUST_CHECK int rendered_finish(struct rendered_cache *cache, struct rendered *piece, size_t start);
 
+/* First the piece, and in a later call, with `contents`, its text. */
+static inline void rendered_prefetch(const struct rendered_cache *cache, uint32_t id, bool contents)
+{
+    if (id >= cache->pieces.count)
+        return;
+
+    const struct rendered *piece = &cache->pieces.items[id];
+    if (!contents)
+        __builtin_prefetch(piece);
+    else if (piece->size)
+        prefetch_range(cache->text.bytes + piece->start, piece->size);
+}
+
 static inline void rendered_copy(const struct rendered_cache *cache, const struct rendered *piece,
                                  struct text *output)
 {

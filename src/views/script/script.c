@@ -28,17 +28,47 @@ static void script_free(struct script *script)
 }
 DEFINE_AUTO(script)
 
-static int print_sample(struct view *view, struct delivery *delivery)
+/* Only the innermost frames are apt to miss the cache. */
+static void prefetch_places(const struct line *line, bool contents)
+{
+    enum {
+        INNERMOST = 3
+    };
+    const struct delivery *delivery = line->delivery;
+    const struct plan *plan = line->plan;
+    const struct rendered_cache *cache = &line->worker->places.items[plan->place_style].rendered;
+
+    if (!plan->with_stacks)
+        rendered_prefetch(cache, delivery->ip.location_id, contents);
+    for (size_t i = 0; plan->with_stacks && i < MIN(delivery->stack.depth, INNERMOST); i++)
+        rendered_prefetch(cache, delivery->stack.frames[i].location_id, contents);
+}
+
+static int print_line(const struct line *line)
+{
+    if (UNLIKELY(!line->plan->fields))
+        return 0;
+    for (field_printer *const *print = line->plan->printers; *print; print++)
+        TRY((*print)(line));
+    text_add_char(line->output, '\n');
+    return 0;
+}
+
+static int print_group(struct view *view, const struct delivery_group *group)
 {
     struct script *script = CONTAINER_OF(view, struct script, view);
-    const struct plan *plan = &script->plans.items[delivery->sample.event->index];
-    const struct line line = {delivery, plan, &script->workers[delivery->worker]};
+    struct line lines[GROUP_SIZE];
 
-    if (UNLIKELY(!plan->fields))
-        return 0;
-    for (field_printer *const *print = plan->printers; *print; print++)
-        TRY((*print)(&line));
-    text_add_char(delivery->output, '\n');
+    for (size_t i = 0; i < group->count; i++) {
+        const struct delivery *delivery = &group->items[i];
+        lines[i] = (struct line){delivery, &script->plans.items[delivery->sample.event->index],
+                                 &script->workers[group->worker], group->output};
+        prefetch_places(&lines[i], false);
+    }
+    for (size_t i = 0; i < group->count; i++)
+        prefetch_places(&lines[i], true);
+    for (size_t i = 0; i < group->count; i++)
+        TRY(print_line(&lines[i]));
     return 0;
 }
 
@@ -80,6 +110,8 @@ static int plan_event(struct view *view, const struct event *event)
     struct plan *plan = vec_last(&script->plans);
     TRY(field_selection_for_event(&options->fields, event, has_stacks, &plan->fields));
     plan->with_stacks = has_stacks && plan->fields & FIELD(IP);
+    view->needs_stacks |= plan->with_stacks;
+    view->needs_ips |= !plan->with_stacks && plan->fields & FIELD(IP);
 
     for (size_t field = 0, count = 0; field < FIELD_COUNT; field++) {
         field_printer *print = field_table[field].print;
@@ -99,8 +131,8 @@ int script_print(struct session *session, const struct script_options *options, 
     if (!script)
         return -ENOMEM;
 
-    *script = (struct script){{plan_event, print_sample, sink}, session, options};
-    if (!(script->workers = mem_zeroed(session_workers(session), sizeof(*script->workers))))
+    *script = (struct script){{plan_event, print_group, sink}, session, options};
+    if (!(script->workers = mem_aligned(session_workers(session), sizeof(*script->workers))))
         return -ENOMEM;
     return session_run(session, &script->view);
 }
