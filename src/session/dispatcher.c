@@ -10,25 +10,37 @@ struct worker {
     struct delivery deliveries[GROUP_SIZE];
 };
 
-/* Also prefetches the record a group ahead, which another CPU may be the last to have read. */
+static int parse_other_record(const struct batch_item *item, struct sample *sample)
+{
+    const struct record *record = item->data;
+
+    if (record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type))
+        return sample_parse_trailer(item->event, record, sample);
+    sample_reset(sample, item->event);
+    sample->record = record;
+    return 0;
+}
+
+/* Also prefetches the item a group ahead, which another CPU may be the last to have read. */
 static int parse(const struct batch *batch, size_t index, struct delivery *delivery)
 {
-    const struct queued_sample *queued = &batch->samples[index];
+    const struct batch_item *item = &batch->items[index];
 
     if (index + GROUP_SIZE < batch->count)
-        prefetch_range(queued[GROUP_SIZE].record,
-                       MIN(queued[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
-    if (UNLIKELY(batch->counters.count))
-        sample_reset(&delivery->sample, queued->event);
-    TRY(sample_parse(queued->event, queued->record, &delivery->sample));
-    delivery->thread = queued->thread;
+        prefetch_range(item[GROUP_SIZE].data, MIN(item[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
+    delivery->thread = item->thread;
     delivery->number = batch->first_number + index;
-    if (UNLIKELY(queued->counter)) {
-        const struct counter_sample *counter = &batch->counters.items[queued->counter - 1];
-        delivery->sample.event = counter->event;
-        delivery->sample.id = counter->id;
-        delivery->sample.period = counter->period;
-    }
+
+    /* Parsing a record writes only the fields that it has, so it can follow only its like. */
+    if (UNLIKELY(delivery->form != item->form))
+        delivery->sample.event = NULL;
+    delivery->form = item->form;
+
+    if (LIKELY(item->form == ITEM_SAMPLE_RECORD))
+        return sample_parse(item->event, item->data, &delivery->sample);
+    if (item->form == ITEM_OTHER_RECORD)
+        return parse_other_record(item, &delivery->sample);
+    delivery->sample = *(const struct sample *)item->data;
     return 0;
 }
 
@@ -93,7 +105,8 @@ static void empty_batch(struct batch *batch)
 {
     chunks_free(&batch->spent_chunks);
     snapshots_free(&batch->outdated_snapshots);
-    batch->count = batch->bytes = batch->counters.count = 0;
+    arena_release(&batch->arena);
+    batch->count = batch->bytes = 0;
 }
 
 static int add_batch(struct dispatcher *dispatcher)
@@ -141,8 +154,8 @@ static void submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
 {
     struct batch *batch = TAKE(dispatcher->filling);
 
-    batch->first_number = dispatcher->sent_samples;
-    dispatcher->sent_samples += batch->count;
+    batch->first_number = dispatcher->sent_items;
+    dispatcher->sent_items += batch->count;
     if (with_spent_chunks)
         batch->spent_chunks = TAKE(*dispatcher->spent_chunks);
     batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
@@ -167,18 +180,20 @@ int dispatcher_drain(struct dispatcher *dispatcher)
     return start_batch(dispatcher);
 }
 
-int dispatcher_add_counter(struct dispatcher *dispatcher, struct queued_sample sample,
-                           struct counter_sample counter)
+int dispatcher_add_parsed(struct dispatcher *dispatcher, const struct sample *sample,
+                          const struct thread_state *thread)
 {
-    if (dispatcher->filling->count == BATCH_SAMPLES) {
-        submit_batch(dispatcher, false);
-        TRY(start_batch(dispatcher));
-    }
     struct batch *batch = dispatcher->filling;
-    TRY(vec_push(&batch->counters, counter));
-    sample.counter = (uint32_t)batch->counters.count;
-    batch->samples[batch->count++] = sample;
-    return 0;
+    const struct sample *copy = arena_copy(&batch->arena, sample, sizeof(*sample));
+    if (!copy)
+        return -ENOMEM;
+
+    batch->items[batch->count++] =
+        (struct batch_item){copy, sample->event, thread, sizeof(*copy), ITEM_PARSED_SAMPLE};
+    if (batch->count < BATCH_SAMPLES)
+        return 0;
+    submit_batch(dispatcher, false);
+    return start_batch(dispatcher);
 }
 
 int dispatcher_start(struct dispatcher *dispatcher)
@@ -197,7 +212,6 @@ void dispatcher_release(struct dispatcher *dispatcher)
         struct batch *batch = *each;
         empty_batch(batch);
         text_release(&batch->output);
-        vec_release(&batch->counters);
         free(batch);
     }
     for (unsigned i = 0; dispatcher->worker_states && i < dispatcher->workers; i++) {

@@ -16,32 +16,25 @@ enum {
     BATCH_BYTES = 1 << 20,
 };
 
-struct queued_sample {
-    const struct record *record;
+struct batch_item {
+    const void *data;
     const struct event *event;
     const struct thread_state *thread;
-    uint32_t size;    /* of the record */
-    uint32_t counter; /* 1 + its index in the batch's counter samples, or 0 */
-};
-
-/* A sample that carries counter values stands for one sample of each counter that has moved. */
-struct counter_sample {
-    const struct event *event;
-    uint64_t id;
-    uint64_t period;
+    uint32_t size; /* of the data */
+    enum item_form form;
 };
 
 struct batch {
     struct job job;
     struct dispatcher *dispatcher;
     struct text output;
-    VEC(struct counter_sample) counters;
+    struct arena arena;
     struct chunk *spent_chunks;
     struct snapshot *outdated_snapshots;
     uint64_t first_number;
     size_t bytes;
     size_t count;
-    struct queued_sample samples[BATCH_SAMPLES];
+    struct batch_item items[BATCH_SAMPLES];
 };
 
 struct dispatcher {
@@ -53,7 +46,7 @@ struct dispatcher {
 
     /* The dispatcher's own. */
     struct batch *filling;
-    uint64_t sent_samples;
+    uint64_t sent_items;
     struct pool *pool;
     struct worker **worker_states;
     VEC(struct batch *) batches;
@@ -82,18 +75,22 @@ MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
     return 0;
 }
 
+/* Adds a record and passes it. The caller must not read it afterwards. */
 MUST_CHECK static inline int dispatcher_add(struct dispatcher *dispatcher,
                                             const struct record *record, const struct event *event,
-                                            const struct thread_state *thread)
+                                            const struct thread_state *thread, enum item_form form)
 {
-    struct queued_sample *queued = &dispatcher->filling->samples[dispatcher->filling->count++];
+    struct batch_item *item = &dispatcher->filling->items[dispatcher->filling->count++];
 
     /* A worker was the last to read this memory, and getting it back takes long. */
-    __builtin_prefetch((const void *)((uintptr_t)queued + 16 * CACHE_LINE_SIZE), 1);
-    *queued = (struct queued_sample){record, event, thread, record->size, 0};
+    __builtin_prefetch((const void *)((uintptr_t)item + (size_t)16 * CACHE_LINE_SIZE), 1);
+    *item = (struct batch_item){record, event, thread, record->size, form};
     return dispatcher_pass(dispatcher, record);
 }
 
-/* Adds one of several samples that share a record. Follow the last with dispatcher_pass(). */
-MUST_CHECK int dispatcher_add_counter(struct dispatcher *dispatcher, struct queued_sample sample,
-                                      struct counter_sample counter);
+/*
+ * Adds a copy of a sample. Its arrays lie in a record that has yet to be passed, or in the arena of
+ * the batch that is filling.
+ */
+MUST_CHECK int dispatcher_add_parsed(struct dispatcher *dispatcher, const struct sample *sample,
+                                     const struct thread_state *thread);

@@ -35,29 +35,31 @@ static int announce_events(struct run_state *run)
     return 0;
 }
 
-static int dispatch_counters(struct run_state *run, struct queued_sample queued)
+/* A sample that carries counter values stands for one sample of each counter that has moved. */
+static int dispatch_counters(struct run_state *run, struct timed_record timed,
+                             const struct thread_state *thread)
 {
     struct sample sample = {0};
-    TRY(sample_parse(queued.event, queued.record, &sample));
+    TRY(sample_parse(timed.event, timed.record, &sample));
 
     const struct sample_counts *counts = &sample.counts;
     for (size_t i = 0; i < counts->count; i++) {
         const unaligned_u64 *words = counts->values + i * counts->stride;
-        uint64_t id = words[counts->id_index];
-        const struct event *event = header_event_by_id(run->header, id);
-        if (!event) {
+        sample.id = words[counts->id_index];
+        sample.event = header_event_by_id(run->header, sample.id);
+        if (!sample.event) {
             run->unattributed_samples++;
             continue;
         }
-        uint64_t stored = map_get(&run->last_counts, id);
-        uint64_t period = words[0] - (stored ? stored - 1 : 0);
-        if (!period)
+        uint64_t stored = map_get(&run->last_counts, sample.id);
+        sample.period = words[0] - (stored ? stored - 1 : 0);
+        if (!sample.period)
             continue;
-        TRY(map_put(&run->last_counts, id, words[0] + 1 ?: 1));
-        TRY(dispatcher_add_counter(&run->dispatcher, queued,
-                                   (struct counter_sample){event, id, period}));
+        TRY(map_put(&run->last_counts, sample.id, words[0] + 1 ?: 1));
+        TRY(dispatcher_add_parsed(&run->dispatcher, &sample, thread));
+        run->session->totals.samples++;
     }
-    return dispatcher_pass(&run->dispatcher, queued.record);
+    return dispatcher_pass(&run->dispatcher, timed.record);
 }
 
 static inline int dispatch_sample(struct run_state *run, struct timed_record sample)
@@ -74,9 +76,27 @@ static inline int dispatch_sample(struct run_state *run, struct timed_record sam
 
     if (UNLIKELY(event_samples(event, PERF_SAMPLE_READ) &&
                  event->attr.read_format & PERF_FORMAT_ID))
-        return dispatch_counters(
-            run, (struct queued_sample){sample.record, event, thread, sample.record->size});
-    return dispatcher_add(&run->dispatcher, sample.record, event, thread);
+        return dispatch_counters(run, sample, thread);
+    run->session->totals.samples++;
+    return dispatcher_add(&run->dispatcher, sample.record, event, thread, ITEM_SAMPLE_RECORD);
+}
+
+/* `event` is NULL for a record that has no sample_id. */
+static int dispatch_other(struct run_state *run, const struct record *record,
+                          const struct event *event)
+{
+    struct sample sample = {.pid = -1, .tid = -1};
+    const struct thread_state *thread;
+
+    if (!run->dispatcher.view->needs_records)
+        return dispatcher_pass(&run->dispatcher, record);
+    if (run->announced_events < run->header->events.count)
+        TRY(announce_events(run));
+    if (event)
+        TRY(sample_parse_trailer(event, record, &sample));
+    TRY(machine_thread_state(&run->session->machine, sample.pid, sample.tid, &thread));
+    return dispatcher_add(&run->dispatcher, record, event ?: run->header->events.items[0], thread,
+                          ITEM_OTHER_RECORD);
 }
 
 static int count_lost(struct session_totals *totals, const struct record *record)
@@ -93,20 +113,21 @@ static int count_lost(struct session_totals *totals, const struct record *record
     return 0;
 }
 
-static int apply_side_band(struct run_state *run, const struct record *record)
+static int apply_side_band(struct run_state *run, struct timed_record timed)
 {
     struct session *session = run->session;
+    const struct record *record = timed.record;
 
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         TRY(count_lost(&session->totals, record));
     TRY(machine_apply(&session->machine, record));
-    return dispatcher_pass(&run->dispatcher, record);
+    return dispatch_other(run, record, timed.event);
 }
 
 static inline int apply(struct run_state *run, struct timed_record timed)
 {
     return LIKELY(timed.record->type == PERF_RECORD_SAMPLE) ? dispatch_sample(run, timed)
-                                                            : apply_side_band(run, timed.record);
+                                                            : apply_side_band(run, timed);
 }
 
 static int apply_until(struct run_state *run, uint64_t limit)
@@ -116,12 +137,13 @@ static int apply_until(struct run_state *run, uint64_t limit)
     return 0;
 }
 
-static int end_round(struct run_state *run)
+static int end_round(struct run_state *run, const struct record *record)
 {
     uint64_t safe_time;
 
     TRY(time_order_end_round(&run->order, &safe_time));
     TRY(apply_until(run, safe_time));
+    TRY(dispatch_other(run, record, NULL));
 
     /* Whoever watches a live pipe should not wait for a batch to fill. */
     return reader_would_wait(run->session->reader) ? dispatcher_drain(&run->dispatcher) : 0;
@@ -132,7 +154,7 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
     struct session *session = run->session;
 
     if (record->type == RECORD_FINISHED_ROUND && reader_has_rounds(session->reader))
-        return end_round(run);
+        return end_round(run, record);
     if (record->type == RECORD_BUILD_ID) {
         struct cursor entry = cursor_over(record, record->size, false);
         TRY(catalog_add_build_ids(&session->machine.catalog, entry));
@@ -140,7 +162,7 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
     run->has_trace |= record->type == RECORD_AUXTRACE;
     if (!record_type_name(record->type) && run->unknown_records++ == 0)
         run->first_unknown_type = record->type;
-    return dispatcher_pass(&run->dispatcher, record);
+    return dispatch_other(run, record, NULL);
 }
 
 static inline int take_record(struct run_state *run, const struct record *record)
@@ -257,7 +279,6 @@ int session_run(struct session *session, struct view *view)
     };
     int result = deliver_all(&run);
 
-    session->totals.samples = run.dispatcher.sent_samples;
     dispatcher_release(&run.dispatcher);
     time_order_release(&run.order);
     map_release(&run.last_counts);

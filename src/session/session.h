@@ -41,11 +41,18 @@ struct call_stack {
     bool cut;     /* it went on beyond what was recorded */
 };
 
+enum item_form {
+    ITEM_SAMPLE_RECORD,
+    ITEM_PARSED_SAMPLE, /* one counter of several in a record, or a synthesized sample */
+    ITEM_OTHER_RECORD,  /* no sample: `sample` holds the record and what its sample_id says */
+};
+
 /* One sample on its way to a view. */
 struct delivery {
     struct sample sample;
+    enum item_form form;
     const struct thread_state *thread;
-    uint64_t number;           /* of samples that come before it */
+    uint64_t number;           /* of deliveries before it */
     struct resolver *resolver; /* this worker's, for other addresses; see resolver.h */
     struct frame ip;           /* if the view needs it */
     struct call_stack stack;   /* likewise */
@@ -75,6 +82,12 @@ struct view {
     int (*deliver)(struct view *view, const struct delivery_group *group);
 
     struct sink sink; /* may stay empty in a view that adds no output */
+
+    /*
+     * Also deliver the other records: the kernel's in time order, with the thread as they leave it,
+     * and the rest as they are read. A record's payload, if it has one, follows it in memory.
+     */
+    bool needs_records;
 
     /* add_event() may turn these on. */
     bool needs_ips;
