@@ -10,7 +10,7 @@ from typing import Iterator
 USES: dict[str, list[str]] = {
     "base": [],
     "format": ["base"],
-    "kernel": ["format"],
+    "kernel": ["format", "symbols"],
     "symbols": ["base"],
     "pt": ["base"],
     "session": ["format", "symbols", "pt"],

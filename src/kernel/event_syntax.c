@@ -1,215 +1,168 @@
 #include "kernel/event_syntax.h"
 
-#include "base/suggest.h"
-#include "format/event_name.h"
+#include "kernel/event_lookup.h"
+#include "kernel/event_modifiers.h"
+#include "kernel/probes.h"
 
-#include <strings.h>
+#include <ctype.h>
 
-enum {
-    MAX_PRECISION = 3,
-    MAX_RAW_DIGITS = 16,
-};
+#define BLANKS " \t\r\n"
 
-static bool find_generic_event(const char *name, struct perf_event_attr *attr)
+static const char *skip_blanks(const char *text)
 {
-    for (const struct generic_event *event = generic_events; event->name; event++) {
-        if (!strcmp(name, event->name) || (event->alias && !strcmp(name, event->alias))) {
-            attr->type = event->type;
-            attr->config = event->config;
+    return text + strspn(text, BLANKS);
+}
+
+static const char *end_of_head(const char *text)
+{
+    if (starts_with(text, "uprobe:") || starts_with(text, "uretprobe:")) {
+        text = strchr(text, ':') + 1;
+        text += uprobe_place_length(text);
+    } else if (starts_with(text, "mem:")) {
+        text += strcspn(text, "/,{}");
+        text += *text == '/' && isdigit((unsigned char)text[1]); /* the length */
+    }
+    return text + strcspn(text, "/,{}" BLANKS);
+}
+
+/* Yields the closing slash, or the end of the text. */
+static const char *end_of_terms(const char *text)
+{
+    for (bool is_quoted = false; *text && (is_quoted || *text != '/'); text++)
+        is_quoted ^= *text == '\'';
+    return text;
+}
+
+static int take_event(struct event_specs *specs, const char **rest)
+{
+    const char *start = *rest;
+    const char *head_end = end_of_head(start);
+    const char *terms_end = *head_end == '/' ? end_of_terms(head_end + 1) : NULL;
+
+    if (terms_end && !*terms_end)
+        return failure(EINVAL, "the terms of '%.200s' lack their closing '/'", start);
+    *rest = terms_end ? terms_end + strcspn(terms_end, ",{}" BLANKS) : head_end;
+    if (*rest == start)
+        return failure(EINVAL, "an event is missing; write a list as in cycles,faults");
+
+    AUTO_FREE char *whole = mem_strndup(start, (size_t)(*rest - start));
+    AUTO_FREE char *parts = whole ? mem_strdup(whole) : NULL;
+    if (!parts)
+        return -ENOMEM;
+
+    struct written_event written = {.whole = whole, .head = parts, .modifiers = ""};
+    if (terms_end) {
+        parts[head_end - start] = parts[terms_end - start] = '\0';
+        written.terms = parts + (head_end - start) + 1;
+        written.modifiers = parts + (terms_end - start) + 1;
+        written.modifiers += *written.modifiers == ':';
+    }
+    int result = event_lookup(specs, &written);
+    return result < 0 ? failure_context(result, "event '%.200s'", whole) : 0;
+}
+
+/* Only a PMU with CPUs of its own cannot share a group with another. "" stands for all the rest. */
+static const char *group_key(const struct event_spec *spec)
+{
+    return spec->cpus.numbers.count ? spec->pmu : "";
+}
+
+static bool spans_pmus(const struct event_spec *events, size_t count)
+{
+    const char *seen = "";
+
+    for (size_t i = 0; i < count; i++) {
+        const char *key = group_key(&events[i]);
+        if (*key && *seen && strcmp(key, seen) != 0)
             return true;
-        }
+        seen = *key ? key : seen;
     }
     return false;
 }
 
-/* Steps over one of `words` and yields its index, or -1. A dash comes first unless `is_first`. */
-static int take_cache_word(const char **rest, const struct cache_word *words, int count,
-                           bool is_first)
+/* Makes one group of the events, or one for each PMU, in their order. */
+static void form_groups(struct event_spec *events, size_t count)
 {
-    if (!is_first && **rest != '-')
-        return -1;
+    bool is_split = spans_pmus(events, count);
 
-    const char *start = *rest + !is_first;
-    for (int index = 0; index < count; index++) {
-        for (const char *const *word = words[index].spellings; *word; word++) {
-            size_t length = strlen(*word);
-            if (!strncasecmp(start, *word, length) && (!start[length] || start[length] == '-')) {
-                *rest = start + length;
-                return index;
-            }
+    for (size_t leader = 0, end; leader < count; leader = end) {
+        end = leader + 1;
+        for (size_t i = end; i < count; i++) {
+            struct event_spec member = events[i];
+            if (is_split && strcmp(group_key(&member), group_key(&events[leader])) != 0)
+                continue;
+            member.is_member = true;
+            memmove(&events[end + 1], &events[end], (i - end) * sizeof(member));
+            events[end++] = member;
         }
     }
-    return -1;
 }
 
-static bool find_cache_event(const char *name, struct perf_event_attr *attr)
+static int take_members(struct event_specs *specs, const char **rest)
 {
-    int cache = take_cache_word(&name, cache_names, COUNT_OF(cache_names), true);
-    if (cache < 0)
-        return false;
-
-    int operation = take_cache_word(&name, cache_operations, COUNT_OF(cache_operations), false);
-    int result = take_cache_word(&name, cache_results, COUNT_OF(cache_results), false);
-    if (operation < 0)
-        operation = take_cache_word(&name, cache_operations, COUNT_OF(cache_operations), false);
-    if (operation < 0)
-        operation = PERF_COUNT_HW_CACHE_OP_READ;
-    if (result < 0)
-        result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
-    if (*name || !cache_has_operation(cache, operation))
-        return false;
-
-    attr->type = PERF_TYPE_HW_CACHE;
-    attr->config = cache_event_config(cache, operation, result);
-    return true;
-}
-
-static bool find_raw_event(const char *name, struct perf_event_attr *attr)
-{
-    if (name[0] != 'r')
-        return false;
-
-    const char *digits = name + (starts_with(name, "r0x") ? 3 : 1);
-    size_t length = strspn(digits, "0123456789abcdefABCDEF");
-    if (!length || length > MAX_RAW_DIGITS || digits[length])
-        return false;
-    attr->type = PERF_TYPE_RAW;
-    attr->config = strtoull(digits, NULL, 16);
-    return true;
-}
-
-/* The kinds of event, in the order in which they get to claim a name. */
-static bool (*const finders[])(const char *name, struct perf_event_attr *attr) = {
-    find_generic_event,
-    find_cache_event,
-    find_raw_event,
-};
-
-static void offer_cache_events(struct suggestion *suggestion, unsigned cache, unsigned operation)
-{
-    for (unsigned result = 0; result < PERF_COUNT_HW_CACHE_RESULT_MAX; result++) {
-        AUTO_TEXT struct text name = {0};
-        struct perf_event_attr attr = {.type = PERF_TYPE_HW_CACHE,
-                                       .config = cache_event_config(cache, operation, result)};
-        event_base_name_from_attr(&attr, &name);
-        suggestion_offer(suggestion, text_string(&name));
-    }
-}
-
-static int refuse_name(const char *name, const char *whole)
-{
-    struct suggestion suggestion = {.typed = name};
-
-    for (const struct generic_event *event = generic_events; event->name; event++) {
-        suggestion_offer(&suggestion, event->name);
-        if (event->alias)
-            suggestion_offer(&suggestion, event->alias);
-    }
-    for (unsigned cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++) {
-        for (unsigned operation = 0; operation < PERF_COUNT_HW_CACHE_OP_MAX; operation++) {
-            if (cache_has_operation(cache, operation))
-                offer_cache_events(&suggestion, cache, operation);
-        }
-    }
-    const char *hint = suggestion_hint(&suggestion, "");
-    return failure(EINVAL, "unknown event '%.200s'%s", whole,
-                   *hint ? hint
-                         : "; use a hardware, software or cache event (such as cycles, cpu-clock, "
-                           "page-faults or LLC-load-misses) or a raw code (such as r1a8)");
-}
-
-static int apply_modifiers(struct event_spec *spec, const char *modifiers)
-{
-    struct perf_event_attr *attr = &spec->attr;
-    unsigned precision = 0;
-
-    for (const char *letter = modifiers; *letter; letter++) {
-        if (!strchr("ukhpPGHIDe", *letter))
-            return failure(EINVAL,
-                           "unknown modifier '%c' in event '%.200s'; the modifiers are u, k, h, p, "
-                           "P, G, H, I, D and e",
-                           *letter, spec->name);
-        precision += *letter == 'p';
-    }
-    if (precision > MAX_PRECISION)
-        return failure(EINVAL, "event '%.200s' is too precise; the most is ppp", spec->name);
-
-    if (strpbrk(modifiers, "ukh")) {
-        spec->has_chosen_levels = true;
-        attr->exclude_user = !strchr(modifiers, 'u');
-        attr->exclude_kernel = !strchr(modifiers, 'k');
-        attr->exclude_hv = !strchr(modifiers, 'h');
-    }
-    attr->exclude_guest = !strchr(modifiers, 'G');
-    attr->exclude_host = strchr(modifiers, 'G') && !strchr(modifiers, 'H');
-    attr->exclude_idle = strchr(modifiers, 'I') != NULL;
-    attr->pinned = strchr(modifiers, 'D') != NULL;
-    attr->exclusive = strchr(modifiers, 'e') != NULL;
-    attr->precise_ip = precision;
-    spec->wants_most_precise = strchr(modifiers, 'P');
+    do {
+        *rest = skip_blanks(*rest + 1);
+        if (**rest == '{')
+            return failure(EINVAL, "a group cannot hold a group, as at '%.200s'", *rest);
+        TRY(take_event(specs, rest));
+        *rest = skip_blanks(*rest);
+    } while (**rest == ',');
+    if (**rest != '}')
+        return failure(EINVAL, "a group lacks its closing '}'%s%.200s", **rest ? " before " : "",
+                       *rest);
+    (*rest)++;
     return 0;
 }
 
-/* Fills in the rest of `spec` from its name. */
-static int parse_event(struct event_spec *spec)
+static int take_group(struct event_specs *specs, const char **rest, size_t name_length)
 {
-    size_t length = strcspn(spec->name, ":");
-    const char *modifiers = spec->name + length + (spec->name[length] == ':');
-    AUTO_FREE char *name = mem_strndup(spec->name, length);
-    if (!name)
-        return -ENOMEM;
+    AUTO_FREE char *name = mem_strndup(*rest, name_length);
+    size_t first = specs->list.count;
 
-    for (size_t i = 0; i < COUNT_OF(finders); i++) {
-        if (finders[i](name, &spec->attr))
-            return apply_modifiers(spec, modifiers);
+    *rest += name_length;
+    TRY(name ? take_members(specs, rest) : -ENOMEM);
+    *rest += **rest == ':';
+    AUTO_FREE char *modifiers = mem_strndup(*rest, strcspn(*rest, "," BLANKS));
+    if (!modifiers)
+        return -ENOMEM;
+    *rest += strlen(modifiers);
+
+    form_groups(specs->list.items + first, specs->list.count - first);
+    for (size_t i = first; i < specs->list.count; i++) {
+        struct event_spec *spec = &specs->list.items[i];
+        int result = modifiers_apply(spec, modifiers, !spec->is_member);
+        if (result < 0)
+            return failure_context(result, "the group of '%.200s'", spec->name);
+        if (*name && !spec->is_member)
+            TRY(event_spec_set(&spec->group_name, name));
     }
-    return refuse_name(name, spec->name);
+    return 0;
 }
 
-static int add_event(struct event_specs *specs, const char *text, size_t length)
+static int take_list(struct event_specs *specs, const char *rest)
 {
-    AUTO_FREE char *name = mem_strndup(text, length);
-    if (!name)
-        return -ENOMEM;
+    for (;; rest++) {
+        rest = skip_blanks(rest);
+        size_t name_length = strcspn(rest, "{},/:");
+        if (rest[name_length] == '{')
+            TRY(take_group(specs, &rest, name_length));
+        else
+            TRY(take_event(specs, &rest));
 
-    struct event_spec spec = {.name = name, .scale = 1};
-    TRY(parse_event(&spec));
-    TRY(vec_reserve(&specs->list, 1));
-    spec.name = TAKE(name);
-    specs->list.items[specs->list.count++] = spec;
-    return 0;
+        rest = skip_blanks(rest);
+        if (*rest != ',')
+            return *rest ? failure(EINVAL, "a comma is missing before '%.200s'", rest) : 0;
+    }
 }
 
 int event_specs_parse(struct event_specs *specs, const char *text)
 {
-    if (strpbrk(text, "{}"))
-        return failure(
-            ENOTSUP, "event groups, as in '%.200s', are not supported; leave out the braces", text);
-    if (strchr(text, '/'))
-        return failure(ENOTSUP,
-                       "PMU events and terms, as in '%.200s', are not supported; use a name such "
-                       "as cycles, or a raw code such as r1a8",
-                       text);
+    size_t first = specs->list.count;
+    int result = take_list(specs, text);
 
-    for (const char *rest = text;; rest++) {
-        rest += strspn(rest, " ");
-        size_t length = strcspn(rest, ",");
-        const char *end = rest + length;
-        while (length && rest[length - 1] == ' ')
-            length--;
-        if (!length)
-            return failure(
-                EINVAL, "an event is missing in '%.200s'; write a list as in cycles,faults", text);
-        TRY(add_event(specs, rest, length));
-        rest = end;
-        if (!*rest)
-            return 0;
-    }
-}
-
-void event_specs_release(struct event_specs *specs)
-{
-    vec_each(spec, &specs->list)
-        free(spec->name);
-    vec_release(&specs->list);
+    if (result < 0)
+        event_specs_truncate(specs, first);
+    else
+        specs->latest = first;
+    return result;
 }

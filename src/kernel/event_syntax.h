@@ -5,6 +5,10 @@
 
 #include <linux/perf_event.h>
 
+enum {
+    EVENT_CONFIG3_OFFSET = 128 /* in an attr; headers before Linux 6.3 end there */
+};
+
 /* What `stat` measures by itself. The kernel has no such events. */
 enum event_tool {
     EVENT_TOOL_NONE,
@@ -36,7 +40,10 @@ struct event_terms {
  * It owns its strings, and each but `name` may be NULL.
  */
 struct event_spec {
-    struct perf_event_attr attr;
+    union {
+        struct perf_event_attr attr;
+        uint64_t attr_words[EVENT_CONFIG3_OFFSET / sizeof(uint64_t) + 1];
+    };
     char *name;
     enum event_tool tool;
     bool has_chosen_levels; /* u, k or h was given, so it must not be narrowed */
@@ -57,7 +64,8 @@ struct event_spec {
     bool is_snapshot;    /* a level, not a running total */
 
     char *filter;     /* for PERF_EVENT_IOC_SET_FILTER */
-    char *probe_path; /* a uprobe's file; attr.uprobe_path must point to it while it is opened */
+    char *probe_path; /* a uprobe's file, to which attr.uprobe_path points */
+    char *tracepoint; /* SYSTEM:NAME, whatever the event is called */
     struct event_terms terms;
 };
 
@@ -70,6 +78,20 @@ struct event_specs {
 /* Appends the events of a comma-separated list; none if it fails. */
 MUST_CHECK int event_specs_parse(struct event_specs *specs, const char *text);
 void event_specs_release(struct event_specs *specs);
+
+/* Gives the events of the latest list a --filter, on top of any that they have. */
+MUST_CHECK int event_specs_filter(struct event_specs *specs, const char *filter);
+
+/* Appends an event that has only a name. The pointer holds until the next is added. */
+MUST_CHECK int event_specs_add(struct event_specs *specs, const char *name,
+                               struct event_spec **spec);
+void event_specs_truncate(struct event_specs *specs, size_t count);
+
+/* Replaces one of a spec's strings with a copy of `value`. */
+MUST_CHECK int event_spec_set(char **field, const char *value);
+
+/* The smallest published size that holds every field in use, config3 included. */
+uint32_t event_spec_attr_size(const struct event_spec *spec);
 
 /* The index of the event that leads the group of event `index`; its own if it is no member. */
 static inline size_t event_specs_leader(const struct event_specs *specs, size_t index)

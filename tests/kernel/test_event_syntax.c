@@ -73,8 +73,8 @@ TEST(mistakes_are_explained)
     assert_fails(event_specs_parse(&specs, "cycles:pppp"), EINVAL, "ppp");
     assert_fails(event_specs_parse(&specs, "cycles,"), EINVAL, "missing");
     assert_fails(event_specs_parse(&specs, ""), EINVAL, "missing");
-    assert_fails(event_specs_parse(&specs, "{cs,cs}"), ENOTSUP, "groups");
-    assert_fails(event_specs_parse(&specs, "cpu/event=1/"), ENOTSUP, "PMU");
+    assert_fails(event_specs_parse(&specs, "{cs,cs"), EINVAL, "closing");
+    assert_fails(event_specs_parse(&specs, "nothing/event=1/"), EINVAL, "PMU");
 }
 
 TEST(a_name_from_an_attr_parses_back)

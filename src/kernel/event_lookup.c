@@ -1,0 +1,206 @@
+#include "kernel/event_lookup.h"
+
+#include "base/suggest.h"
+#include "kernel/event_catalog.h"
+#include "kernel/event_modifiers.h"
+#include "kernel/event_terms.h"
+#include "kernel/generic_events.h"
+#include "kernel/pmu.h"
+#include "kernel/probes.h"
+#include "kernel/tracepoints.h"
+#include "kernel/vendor_events.h"
+
+#include <strings.h>
+
+/* What follows the head's own part may be a colon and modifiers. */
+static int finish(struct event_spec *spec, const struct written_event *written, const char *rest)
+{
+    if (written->terms)
+        TRY(terms_apply(spec, written->terms));
+    TRY(modifiers_apply(spec, rest + (*rest == ':'), true));
+    return modifiers_apply(spec, written->modifiers, true);
+}
+
+/* Adds PMU/EVENT,TERMS/, under that name if the written one stands for several. */
+static int add_to_pmu(struct event_specs *specs, const struct written_event *written,
+                      const char *pmu, const char *event, const char *rest, bool is_renamed)
+{
+    const char *terms = written->terms ? written->terms : "";
+    AUTO_FREE char *all = mem_printf("%s%s%s", event, *event && *terms ? "," : "", terms);
+    AUTO_FREE char *name =
+        all ? mem_printf("%s/%s/%s%s", pmu, all, rest + (*rest == ':'), written->modifiers) : NULL;
+    struct event_spec *spec;
+
+    TRY(name ? event_specs_add(specs, is_renamed ? name : written->whole, &spec) : -ENOMEM);
+    TRY(pmu_claim(pmu, spec));
+    return finish(spec, &(struct written_event){.terms = all, .modifiers = written->modifiers},
+                  rest);
+}
+
+static int add_generic(struct event_specs *specs, const struct written_event *written,
+                       const char *name, const char *rest)
+{
+    AUTO_NAMES struct names cores = {0};
+    struct event_spec found = {0}, *spec;
+
+    if (!generic_event_find(name, &found))
+        return 0;
+    if (generic_event_is_hardware(&found.attr))
+        TRY(pmu_list_hybrid(&cores));
+    vec_each(core, &cores.list)
+        TRY(add_to_pmu(specs, written, *core, name, rest, true));
+    if (cores.list.count)
+        return 0;
+
+    TRY(event_specs_add(specs, written->whole, &spec));
+    generic_event_find(name, spec);
+    return finish(spec, written, rest);
+}
+
+static int add_pmu_events(struct event_specs *specs, const struct written_event *written,
+                          const char *name, const char *rest)
+{
+    AUTO_NAMES struct names pmus = {0};
+
+    if (written->terms)
+        TRY(pmu_list_matching(name, &pmus));
+    vec_each(pmu, &pmus.list)
+        TRY(add_to_pmu(specs, written, *pmu, "", rest, pmus.list.count > 1));
+    return 0;
+}
+
+/* An alias without its PMU stands for that of every PMU that has it. */
+static int add_aliases(struct event_specs *specs, const struct written_event *written,
+                       const char *name, const char *rest)
+{
+    AUTO_NAMES struct names pmus = {0};
+    AUTO_NAMES struct names owners = {0};
+
+    TRY(pmu_list(&pmus));
+    vec_each(pmu, &pmus.list) {
+        AUTO_NAMES struct names aliases = {0};
+        TRY(pmu_list_aliases(*pmu, &aliases));
+        vec_each(alias, &aliases.list) {
+            if (!strcasecmp(*alias, name))
+                TRY(names_add(&owners, mem_strdup(*pmu)));
+        }
+    }
+    vec_each(pmu, &owners.list)
+        TRY(add_to_pmu(specs, written, *pmu, name, rest, owners.list.count > 1));
+    return 0;
+}
+
+/* In the order in which they get to claim a name. Each adds nothing if it does not know it. */
+static int (*const adders[])(struct event_specs *specs, const struct written_event *written,
+                             const char *name, const char *rest) = {
+    add_generic,
+    add_pmu_events,
+    add_aliases,
+};
+
+static int add_tracepoints(struct event_specs *specs, const struct written_event *written)
+{
+    const char *rest = strchrnul(strchr(written->head, ':') + 1, ':');
+    AUTO_FREE char *pattern = mem_strndup(written->head, (size_t)(rest - written->head));
+    size_t first = specs->list.count;
+
+    TRY(pattern ? tracepoints_add(specs, pattern) : -ENOMEM);
+    for (size_t i = first; i < specs->list.count; i++)
+        TRY(finish(&specs->list.items[i], written, rest));
+    return 0;
+}
+
+/* Yields 1 if it knew the name. */
+static int add_vendor_event(struct event_specs *specs, const struct written_event *written)
+{
+    const char *modifiers = "";
+    char *colon = strrchr(written->head, ':');
+    if (colon && looks_like_modifiers(colon + 1)) {
+        *colon = '\0';
+        modifiers = colon + 1;
+    }
+
+    struct event_spec *spec;
+    TRY(event_specs_add(specs, written->whole, &spec));
+    int found = vendor_event_find(written->head, spec);
+    if (found > 0)
+        TRY(finish(spec, written, modifiers));
+    return found;
+}
+
+static int offer_names(struct suggestion *suggestion, enum event_kind kind)
+{
+    AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
+
+    TRY(event_catalog_load(&catalog, kind));
+    vec_each(name, &catalog.names.list)
+        suggestion_offer(suggestion, *name);
+    vec_each(alias, &catalog.aliases.list)
+        suggestion_offer(suggestion, *alias);
+    return 0;
+}
+
+static int refuse_name(const char *name, bool has_terms)
+{
+    struct suggestion suggestion = {.typed = name};
+    AUTO_NAMES struct names pmus = {0};
+
+    if (has_terms)
+        TRY(pmu_list(&pmus));
+    vec_each(pmu, &pmus.list)
+        suggestion_offer(&suggestion, *pmu);
+    for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++)
+        TRY(offer_names(&suggestion, kind));
+
+    if (!strcmp(name, "cpu"))
+        return failure(EINVAL, "this machine has no PMU called 'cpu'; see 'perk list pmu'");
+    const char *hint = suggestion_hint(&suggestion, "");
+    return failure(EINVAL, "unknown %s '%.200s'%s", has_terms ? "PMU or event" : "event", name,
+                   *hint ? hint : "; 'perk list' shows them all");
+}
+
+static int add_probe(struct event_specs *specs, const struct written_event *written,
+                     const char *kind, const char *place)
+{
+    struct event_spec *spec;
+    const char *rest;
+
+    TRY(event_specs_add(specs, written->whole, &spec));
+    if (!strcmp(kind, "mem"))
+        TRY(breakpoint_parse(spec, place, &rest));
+    else
+        TRY(uprobe_parse(spec, place, !strcmp(kind, "uretprobe"), &rest));
+    return finish(spec, written, rest);
+}
+
+int event_lookup(struct event_specs *specs, struct written_event *written)
+{
+    const char *rest = strchrnul(written->head, ':');
+    AUTO_FREE char *name = mem_strndup(written->head, (size_t)(rest - written->head));
+    size_t first = specs->list.count;
+    if (!name)
+        return -ENOMEM;
+    if (!*name)
+        return failure(EINVAL, "it has no name");
+
+    if (*rest && (!strcmp(name, "mem") || !strcmp(name, "uprobe") || !strcmp(name, "uretprobe")))
+        return add_probe(specs, written, name, rest + 1);
+    bool has_second_name = *rest && !looks_like_modifiers(rest + 1);
+    /* The system of a tracepoint may be named like a PMU, as power and msr are. */
+    for (size_t i = 0; i < (has_second_name ? 1 : COUNT_OF(adders)); i++) {
+        TRY(adders[i](specs, written, name, rest));
+        if (specs->list.count > first)
+            return 0;
+    }
+
+    int tracepoint_result = 0;
+    if (has_second_name && !starts_with(rest, "::")) {
+        tracepoint_result = add_tracepoints(specs, written);
+        if (specs->list.count > first)
+            return tracepoint_result;
+    }
+    int found = add_vendor_event(specs, written);
+    if (found)
+        return MIN(found, 0);
+    return tracepoint_result ? tracepoint_result : refuse_name(name, written->terms);
+}

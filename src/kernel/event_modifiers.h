@@ -1,0 +1,9 @@
+/* The letters that follow an event or a group, as in cycles:upp. */
+#pragma once
+
+#include "kernel/event_syntax.h"
+
+bool looks_like_modifiers(const char *letters);
+
+/* Adds to those applied before. `is_leader` is false for a group's modifiers on a member. */
+MUST_CHECK int modifiers_apply(struct event_spec *spec, const char *letters, bool is_leader);

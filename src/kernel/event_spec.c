@@ -1,0 +1,81 @@
+#include "format/attr_size.h"
+#include "kernel/event_syntax.h"
+
+enum {
+    MAX_EVENTS = 1 << 14
+};
+
+int event_spec_set(char **field, const char *value)
+{
+    char *copy = mem_strdup(value);
+    if (!copy)
+        return -ENOMEM;
+    free(*field);
+    *field = copy;
+    return 0;
+}
+
+uint32_t event_spec_attr_size(const struct event_spec *spec)
+{
+    return spec->attr_words[EVENT_CONFIG3_OFFSET / sizeof(uint64_t)]
+               ? MAX(sizeof(spec->attr_words), attr_smallest_size(&spec->attr))
+               : attr_smallest_size(&spec->attr);
+}
+
+int event_specs_add(struct event_specs *specs, const char *name, struct event_spec **spec)
+{
+    if (specs->list.count >= MAX_EVENTS)
+        return failure(E2BIG, "that is more than the limit of %d events", MAX_EVENTS);
+    TRY(vec_reserve(&specs->list, 1));
+    *spec = memset(&specs->list.items[specs->list.count++], 0, sizeof(**spec));
+    (*spec)->scale = 1;
+    (*spec)->attr.exclude_guest = 1;
+    return event_spec_set(&(*spec)->name, name);
+}
+
+static bool takes_filter(const struct event_spec *spec)
+{
+    /* Of the other PMUs, those that trace instructions take address filters. */
+    return spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type >= PERF_TYPE_MAX;
+}
+
+int event_specs_filter(struct event_specs *specs, const char *filter)
+{
+    if (specs->latest >= specs->list.count)
+        return failure(EINVAL, "--filter must follow the -e that it is for");
+
+    for (size_t i = specs->latest; i < specs->list.count; i++) {
+        struct event_spec *spec = &specs->list.items[i];
+        if (!takes_filter(spec))
+            return failure(EINVAL,
+                           "--filter is for tracepoints, and '%.200s' is none; give it an -e of "
+                           "its own",
+                           spec->name);
+        AUTO_FREE char *both =
+            spec->filter ? mem_printf("(%s) && (%s)", spec->filter, filter) : mem_strdup(filter);
+        TRY(both ? event_spec_set(&spec->filter, both) : -ENOMEM);
+    }
+    return 0;
+}
+
+void event_specs_truncate(struct event_specs *specs, size_t count)
+{
+    while (specs->list.count > count) {
+        struct event_spec *spec = &specs->list.items[--specs->list.count];
+        free(spec->name);
+        free(spec->group_name);
+        free(spec->pmu);
+        free(spec->unit);
+        free(spec->filter);
+        free(spec->probe_path);
+        free(spec->tracepoint);
+        free(spec->terms.call_graph);
+        cpu_list_release(&spec->cpus);
+    }
+}
+
+void event_specs_release(struct event_specs *specs)
+{
+    event_specs_truncate(specs, 0);
+    vec_release(&specs->list);
+}

@@ -1,0 +1,120 @@
+#include "kernel/generic_events.h"
+
+#include "format/event_name.h"
+
+#include <strings.h>
+
+enum {
+    MAX_RAW_DIGITS = 16
+};
+
+const char *const tool_event_names[] = {
+    [EVENT_TOOL_DURATION_TIME] = "duration_time",
+    [EVENT_TOOL_USER_TIME] = "user_time",
+    [EVENT_TOOL_SYSTEM_TIME] = "system_time",
+};
+
+static bool find_named_event(const char *name, struct perf_event_attr *attr)
+{
+    for (const struct generic_event *event = generic_events; event->name; event++) {
+        if (!strcmp(name, event->name) || (event->alias && !strcmp(name, event->alias))) {
+            attr->type = event->type;
+            attr->config = event->config;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Steps over one of `words` and yields its index, or -1. A dash comes first unless `is_first`. */
+static int take_cache_word(const char **rest, const struct cache_word *words, int count,
+                           bool is_first)
+{
+    if (!is_first && **rest != '-')
+        return -1;
+
+    const char *start = *rest + !is_first;
+    for (int index = 0; index < count; index++) {
+        for (const char *const *word = words[index].spellings; *word; word++) {
+            size_t length = strlen(*word);
+            if (!strncasecmp(start, *word, length) && (!start[length] || start[length] == '-')) {
+                *rest = start + length;
+                return index;
+            }
+        }
+    }
+    return -1;
+}
+
+static bool find_cache_event(const char *name, struct perf_event_attr *attr)
+{
+    int cache = take_cache_word(&name, cache_names, COUNT_OF(cache_names), true);
+    if (cache < 0)
+        return false;
+
+    int operation = take_cache_word(&name, cache_operations, COUNT_OF(cache_operations), false);
+    int result = take_cache_word(&name, cache_results, COUNT_OF(cache_results), false);
+    if (operation < 0)
+        operation = take_cache_word(&name, cache_operations, COUNT_OF(cache_operations), false);
+    if (operation < 0)
+        operation = PERF_COUNT_HW_CACHE_OP_READ;
+    if (result < 0)
+        result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
+    if (*name || !cache_has_operation(cache, operation))
+        return false;
+
+    attr->type = PERF_TYPE_HW_CACHE;
+    attr->config = cache_event_config(cache, operation, result);
+    return true;
+}
+
+static bool find_raw_event(const char *name, struct perf_event_attr *attr)
+{
+    if (name[0] != 'r')
+        return false;
+
+    const char *digits = name + (starts_with(name, "r0x") ? 3 : 1);
+    size_t length = strspn(digits, "0123456789abcdefABCDEF");
+    if (!length || length > MAX_RAW_DIGITS || digits[length])
+        return false;
+    attr->type = PERF_TYPE_RAW;
+    attr->config = strtoull(digits, NULL, 16);
+    return true;
+}
+
+bool generic_event_find(const char *name, struct event_spec *spec)
+{
+    for (unsigned tool = EVENT_TOOL_DURATION_TIME; tool < COUNT_OF(tool_event_names); tool++) {
+        if (!strcmp(name, tool_event_names[tool])) {
+            spec->tool = tool;
+            return find_named_event("dummy", &spec->attr);
+        }
+    }
+    return find_named_event(name, &spec->attr) || find_cache_event(name, &spec->attr) ||
+           find_raw_event(name, &spec->attr);
+}
+
+bool generic_event_is_hardware(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+           attr->type == PERF_TYPE_RAW;
+}
+
+bool generic_event_for_pmu(const char *name, struct event_spec *spec)
+{
+    struct event_spec found = {0};
+    if (!generic_event_find(name, &found) || !generic_event_is_hardware(&found.attr))
+        return false;
+
+    if (found.attr.type != PERF_TYPE_RAW) {
+        /* Only a PMU that shares the machine's cores with others lists its CPUs. */
+        bool is_one_of_many = spec->cpus.numbers.count && !spec->is_uncore;
+        if (is_one_of_many)
+            found.attr.config |= (uint64_t)spec->attr.type << PERF_PMU_TYPE_SHIFT;
+        else if (spec->attr.type != PERF_TYPE_RAW)
+            return false;
+        spec->attr.type = found.attr.type;
+    }
+    spec->attr.config = found.attr.config;
+    return true;
+}

@@ -1,0 +1,157 @@
+#include "kernel/pmu.h"
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define PMU_FOLDER "%s/bus/event_source/devices/%s"
+
+static int list_folder(const char *pmu, const char *folder, struct names *names)
+{
+    AUTO_FREE char *path = mem_printf(PMU_FOLDER "/%s", sysfs_root(), pmu, folder);
+    return path ? folder_list(path, false, names) : -ENOMEM;
+}
+
+int pmu_list(struct names *pmus)
+{
+    return list_folder(".", ".", pmus);
+}
+
+int pmu_list_terms(const char *pmu, struct names *terms)
+{
+    return list_folder(pmu, "format", terms);
+}
+
+int pmu_list_aliases(const char *pmu, struct names *aliases)
+{
+    AUTO_NAMES struct names files = {0};
+
+    TRY(list_folder(pmu, "events", &files));
+    vec_each(file, &files.list) {
+        if (!ends_with(*file, ".unit") && !ends_with(*file, ".scale") &&
+            !ends_with(*file, ".per-pkg") && !ends_with(*file, ".snapshot"))
+            TRY(names_add(aliases, TAKE(*file)));
+    }
+    return 0;
+}
+
+bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...)
+{
+    char name[PATH_MAX], path[PATH_MAX];
+    va_list arguments;
+
+    va_start(arguments, file);
+    vsnprintf(name, sizeof(name), file, arguments);
+    va_end(arguments);
+    return snprintf(path, sizeof(path), PMU_FOLDER "/%s", sysfs_root(), pmu, name) < PATH_MAX &&
+           file_read_line(path, line, PMU_LINE_SIZE) == 0;
+}
+
+static bool is_numbered_instance(const char *pmu, const char *family)
+{
+    if (!starts_with(pmu, family))
+        return false;
+    const char *number = pmu + strlen(family);
+    number += *number == '_';
+    return !number[strspn(number, "0123456789")];
+}
+
+int pmu_list_matching(const char *pattern, struct names *pmus)
+{
+    AUTO_NAMES struct names all = {0};
+    char line[PMU_LINE_SIZE];
+
+    if (pmu_read(pattern, line, "type"))
+        return names_add(pmus, mem_strdup(pattern));
+    TRY(pmu_list(&all));
+    vec_each(pmu, &all.list) {
+        const char *brief = *pmu + (starts_with(*pmu, "uncore_") ? strlen("uncore_") : 0);
+        if (is_numbered_instance(*pmu, pattern) || is_numbered_instance(brief, pattern) ||
+            !fnmatch(pattern, *pmu, 0) || !fnmatch(pattern, brief, 0))
+            TRY(names_add(pmus, TAKE(*pmu)));
+    }
+    return 0;
+}
+
+int pmu_list_hybrid(struct names *pmus)
+{
+    static const char *const kinds[] = {"cpu_core", "cpu_atom", "cpu_lowpower"};
+    char cpus[PMU_LINE_SIZE];
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (pmu_read(kinds[i], cpus, "cpus") && *cpus)
+            TRY(names_add(pmus, mem_strdup(kinds[i])));
+    }
+    return 0;
+}
+
+int pmu_claim(const char *pmu, struct event_spec *spec)
+{
+    char line[PMU_LINE_SIZE];
+    uint64_t type;
+
+    if (!pmu_read(pmu, line, "type") || parse_unsigned(line, &type) < 0 || type > UINT32_MAX)
+        return failure(ENODEV, "this kernel has no PMU '%s' in " PMU_FOLDER, pmu, sysfs_root(), "");
+    spec->attr.type = type;
+    spec->is_uncore = pmu_read(pmu, line, "cpumask");
+    if (spec->is_uncore || pmu_read(pmu, line, "cpus"))
+        TRY(cpu_list_parse(&spec->cpus, line));
+    return event_spec_set(&spec->pmu, pmu);
+}
+
+static uint64_t *config_named(struct event_spec *spec, const char *format)
+{
+    static const struct {
+        const char *name;
+        size_t offset;
+    } configs[] = {
+        {"config:", offsetof(struct perf_event_attr, config)},
+        {"config1:", offsetof(struct perf_event_attr, config1)},
+        {"config2:", offsetof(struct perf_event_attr, config2)},
+        {"config3:", EVENT_CONFIG3_OFFSET},
+    };
+    for (size_t i = 0; i < COUNT_OF(configs); i++) {
+        if (starts_with(format, configs[i].name))
+            return &spec->attr_words[configs[i].offset / sizeof(uint64_t)];
+    }
+    return NULL;
+}
+
+/* Yields 0 unless `ranges` is as in "0-7,32-35". */
+static uint64_t mask_of(const char *ranges)
+{
+    uint64_t mask = 0;
+
+    for (char *end;; ranges = end + 1) {
+        unsigned long first = strtoul(ranges, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        if (end == ranges || first > last || last > 63)
+            return 0;
+        mask |= UINT64_MAX >> (63 - last + first) << first;
+        if (*end != ',')
+            return *end ? 0 : mask;
+    }
+}
+
+int pmu_format_store(const char *format, uint64_t value, struct event_spec *spec)
+{
+    uint64_t *config = config_named(spec, format);
+    uint64_t mask = config ? mask_of(strchr(format, ':') + 1) : 0;
+    if (!mask)
+        return failure(ENOTSUP, "sysfs gives it the format '%.100s', which is not known", format);
+
+    uint64_t largest = UINT64_MAX >> (64 - __builtin_popcountll(mask));
+    if (value > largest)
+        return failure(ERANGE, "0x%" PRIx64 " is too large; the most is 0x%" PRIx64, value,
+                       largest);
+
+    *config &= ~mask;
+    for (; value; value >>= 1, mask &= mask - 1)
+        *config |= value & 1 ? mask & -mask : 0;
+    return 0;
+}

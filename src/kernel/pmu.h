@@ -1,0 +1,29 @@
+/* The sources of events that sysfs describes. A PMU is known by the name of its folder. */
+#pragma once
+
+#include "kernel/event_syntax.h"
+#include "kernel/sysfs.h"
+
+enum {
+    PMU_LINE_SIZE = 4096
+};
+
+MUST_CHECK int pmu_list(struct names *pmus);
+
+/* The PMU of that name, or else all that it stands for: "imc" does for uncore_imc_0 and so on. */
+MUST_CHECK int pmu_list_matching(const char *pattern, struct names *pmus);
+
+/* One PMU for each kind of core, cpu_core first. None unless the cores differ. */
+MUST_CHECK int pmu_list_hybrid(struct names *pmus);
+
+MUST_CHECK int pmu_list_terms(const char *pmu, struct names *terms);
+MUST_CHECK int pmu_list_aliases(const char *pmu, struct names *aliases);
+
+/* Reads the first line of one of the PMU's files. Returns false if there is no such file. */
+PRINTF_LIKE(3) bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...);
+
+/* Makes `spec` an event of this PMU: sets its type and its CPUs. */
+MUST_CHECK int pmu_claim(const char *pmu, struct event_spec *spec);
+
+/* Puts `value` in the bits that `format` names, as in "config:0-7,32-35", lowest first. */
+MUST_CHECK int pmu_format_store(const char *format, uint64_t value, struct event_spec *spec);

@@ -1,0 +1,45 @@
+#include "kernel/sysfs.h"
+
+#include <dirent.h>
+
+int names_add(struct names *names, char *name)
+{
+    if (name && vec_push(&names->list, name) == 0)
+        return 0;
+    free(name);
+    return -ENOMEM;
+}
+
+void names_release(struct names *names)
+{
+    vec_each(name, &names->list)
+        free(*name);
+    vec_release(&names->list);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int folder_list(const char *path, bool only_folders, struct names *names)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return 0;
+
+    int result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+        if (entry->d_name[0] != '.' && (!only_folders || entry->d_type != DT_REG))
+            result = names_add(names, mem_strdup(entry->d_name));
+    }
+    closedir(folder);
+    vec_sort(&names->list, compare_names);
+    return result;
+}
+
+const char *sysfs_root(void)
+{
+    const char *root = secure_getenv("SYSFS_PATH");
+    return root && *root ? root : "/sys";
+}

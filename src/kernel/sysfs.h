@@ -1,0 +1,21 @@
+/* Small files and folders in which the kernel describes itself. */
+#pragma once
+
+#include "base/vec.h"
+
+/* A zeroed one is empty. */
+struct names {
+    VEC(char *) list;
+};
+
+#define AUTO_NAMES CLEANUP(names_release)
+
+/* Takes `name`, which is NULL if its allocation failed. */
+MUST_CHECK int names_add(struct names *names, char *name);
+void names_release(struct names *names);
+
+/* Appends the entries of a folder, sorted. One that cannot be read has none. */
+MUST_CHECK int folder_list(const char *path, bool only_folders, struct names *names);
+
+/* $SYSFS_PATH, as in perf, or else /sys. */
+const char *sysfs_root(void);

@@ -1,0 +1,135 @@
+#include "kernel/vendor_events.h"
+
+#include "build_options.h"
+
+#if HAVE_LIBPFM4
+#include <ctype.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+/* Or libpfm4 declares the kernel's structs a second time. */
+#define __PERFMON_PERF_EVENT_H__ /* NOLINT */
+#include <perfmon/pfmlib_perf_event.h>
+
+#define PFM_CALLS(X)             \
+    X(pfm_initialize)            \
+    X(pfm_strerror)              \
+    X(pfm_get_os_event_encoding) \
+    X(pfm_get_pmu_info)          \
+    X(pfm_get_event_next)        \
+    X(pfm_get_event_info)        \
+    X(pfm_get_event_attr_info)
+
+/* Written once. Relocating the library's tables takes milliseconds, so it is loaded on demand. */
+static struct {
+#define DECLARE(name) __typeof__(name) *(name);
+    PFM_CALLS(DECLARE)
+    bool is_ready;
+} library;
+
+static void load_library(void)
+{
+    void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
+    if (!handle)
+        return;
+#define RESOLVE(name)                                               \
+    if (!(library.name = (__typeof__(name) *)dlsym(handle, #name))) \
+        return;
+    PFM_CALLS(RESOLVE)
+    library.is_ready = library.pfm_initialize() == PFM_SUCCESS;
+}
+
+static bool has_library(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
+    return library.is_ready;
+}
+
+int vendor_event_find(const char *name, struct event_spec *spec)
+{
+    /* The library's attr may be newer, and so larger, than ours. */
+    union {
+        struct perf_event_attr attr;
+        char room[256];
+    } encoded = {.room = {0}};
+    pfm_perf_encode_arg_t request = {.attr = &encoded.attr, .size = sizeof(request)};
+
+    if (!has_library())
+        return 0;
+    int result = library.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+                                                   PFM_OS_PERF_EVENT, &request);
+    if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
+        return 0;
+    if (result != PFM_SUCCESS)
+        return failure(EINVAL, "libpfm4 says: %s; see 'perk list vendor'",
+                       library.pfm_strerror(result));
+
+    spec->attr.type = encoded.attr.type;
+    spec->attr.config = encoded.attr.config;
+    spec->attr.config1 = encoded.attr.config1;
+    spec->attr.exclude_user = encoded.attr.exclude_user;
+    spec->attr.exclude_kernel = encoded.attr.exclude_kernel;
+    spec->has_chosen_levels = encoded.attr.exclude_user || encoded.attr.exclude_kernel;
+    return 1;
+}
+
+static int add_event(struct names *names, struct names *descriptions, char *name,
+                     const char *description)
+{
+    for (char *letter = name; letter && *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    TRY(names_add(names, name));
+    return names_add(descriptions, mem_strdup(description ? description : ""));
+}
+
+static int list_event(const pfm_pmu_info_t *pmu, int index, struct names *names,
+                      struct names *descriptions)
+{
+    pfm_event_info_t event = {.size = sizeof(event)};
+    if (library.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+        return 0;
+
+    AUTO_FREE char *name = pmu->type == PFM_PMU_TYPE_CORE
+                               ? mem_strdup(event.name)
+                               : mem_printf("%s::%s", pmu->name, event.name);
+    if (!name)
+        return -ENOMEM;
+
+    size_t count = names->list.count;
+    for (int i = 0; i < event.nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
+        if (library.pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK)
+            TRY(add_event(names, descriptions, mem_printf("%s.%s", name, mask.name), mask.desc));
+    }
+    return names->list.count > count ? 0 : add_event(names, descriptions, TAKE(name), event.desc);
+}
+
+int vendor_events_list(struct names *names, struct names *descriptions)
+{
+    for (int id = PFM_PMU_NONE; has_library() && id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
+        if (library.pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+            pmu.type == PFM_PMU_TYPE_OS_GENERIC)
+            continue;
+        for (int index = pmu.first_event; index >= 0; index = library.pfm_get_event_next(index))
+            TRY(list_event(&pmu, index, names, descriptions));
+    }
+    return 0;
+}
+#else
+int vendor_event_find(const char *name, struct event_spec *spec)
+{
+    (void)name;
+    (void)spec;
+    return 0;
+}
+
+int vendor_events_list(struct names *names, struct names *descriptions)
+{
+    (void)names;
+    (void)descriptions;
+    return 0;
+}
+#endif
