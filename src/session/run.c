@@ -223,11 +223,25 @@ static int deliver_all(struct run_state *run)
     return read_result < 0 ? failure(-read_result, "%s", read_failure) : 0;
 }
 
+/* A recorder may count the same loss twice: as it happens, and in the totals at the end. */
+static void note_losses(const struct session *session)
+{
+    const struct session_totals *totals = &session->totals;
+    uint64_t lost = MAX(totals->lost_records, totals->lost_samples);
+
+    if (lost)
+        notify(session->options.notifier,
+               "%" PRIu64 " samples (%.2f%%) were lost while recording; "
+               "record with a larger -m, or sample less often",
+               lost, 100.0 * (double)lost / ((double)lost + (double)totals->samples));
+}
+
 static void note_what_was_skipped(const struct run_state *run)
 {
     const struct session *session = run->session;
     const struct notifier *notifier = session->options.notifier;
 
+    note_losses(session);
     if (run->unknown_records)
         notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
                run->unknown_records, run->first_unknown_type);

@@ -57,6 +57,16 @@ def test_compressed_files_and_folders_equal_perf(work, flags):
     assert work.perk(*words).stdout == expected
 
 
+@pytest.mark.parametrize("as_it_happens, at_the_end", [(4, 0), (0, 4), (3, 4)])
+def test_lost_samples_get_one_note(work, as_it_happens, at_the_end):
+    data = recording()
+    data.side_band(Record.LOST, data.words(1, as_it_happens), 7, 7, None)
+    data.side_band(Record.LOST_SAMPLES, data.words(at_the_end), 7, 7, None)
+    status, words, notes = script(work, data.file_bytes())
+    assert (status, words) == (0, truth())
+    assert notes.count("\n") == 1 and "4 samples (25.00%) were lost" in notes
+
+
 def test_unknown_records_are_skipped_with_one_note(work):
     data = recording()
     data.records[3:3] = [data.encode(kind, bytes(24)) for kind in (60, 200, 200)]

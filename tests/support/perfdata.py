@@ -51,6 +51,7 @@ class Record(enum.IntEnum):
     FORK = 7
     SAMPLE = 9
     MMAP2 = 10
+    LOST_SAMPLES = 13
     ATTR = 64
     FINISHED_ROUND = 68
     FEATURE = 80
