@@ -6,7 +6,7 @@
 /* Either callback may be NULL, and may be called from any thread. */
 struct notifier {
     void (*note)(void *context, const char *message);
-    /* `total` is 0 when it is not known. A NULL `activity` says that the work has ended. */
+    /* `total` is 0 when it is not known. `activity` is a literal, or NULL once the work ends. */
     void (*progress)(void *context, const char *activity, uint64_t done, uint64_t total);
     void *context;
 };

@@ -1,19 +1,30 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
+#include "base/pool.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <termios.h>
 
 #define PROGRESS_DELAY NS_PER_SECOND
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)
 
+/* A thread of its own draws progress, as one step, such as loading debug info, can take long. */
 static struct {
     pthread_mutex_t lock;
-    uint64_t next_progress_time; /* 0 before the work starts */
+    pthread_cond_t closing;
+    pthread_t painter;
+    bool has_painter;
+    bool is_closing;
+    const char *activity; /* NULL if there is nothing to show */
+    uint64_t done;
+    uint64_t total;
     bool progress_is_visible;
+    bool output_is_visible;
     bool quiet;
-} console = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} console = {.lock = PTHREAD_MUTEX_INITIALIZER, .closing = PTHREAD_COND_INITIALIZER};
 
 static void erase_progress(void)
 {
@@ -61,33 +72,79 @@ static void print_note(void *context, const char *message)
         console_complain(message);
 }
 
-static void draw_progress(const char *activity, uint64_t done, uint64_t total)
+/* Not while perk is in the background, nor while a pager, which takes single keys, is on screen. */
+static bool terminal_is_free(void)
 {
-    if (total)
-        fprintf(stderr, "\rperk: %s: %.0f%%\033[K", activity, 100.0 * (double)done / (double)total);
-    else if (done)
-        fprintf(stderr, "\rperk: %s: %.1f MB\033[K", activity, (double)done / 1e6);
-    else
-        fprintf(stderr, "\rperk: %s\033[K", activity);
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    struct termios mode;
+
+    return !console.output_is_visible && (foreground < 0 || foreground == getpgrp()) &&
+           tcgetattr(STDERR_FILENO, &mode) == 0 && mode.c_lflag & ICANON;
+}
+
+static void draw_progress(uint64_t elapsed)
+{
+    char amount[32] = "";
+
+    if (console.total)
+        snprintf(amount, sizeof(amount), ": %.0f%%",
+                 100.0 * (double)console.done / (double)console.total);
+    else if (console.done)
+        snprintf(amount, sizeof(amount), ": %.1f MB", (double)console.done / 1e6);
+    fprintf(stderr, "\rperk: %s%s (%" PRIu64 " s)\033[K", console.activity, amount,
+            elapsed / NS_PER_SECOND);
     console.progress_is_visible = true;
+}
+
+static void *paint_progress(void *unused)
+{
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+
+    pthread_mutex_lock(&console.lock);
+    while (!console.is_closing) {
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+        uint64_t next = MAX(now + PROGRESS_INTERVAL, start + PROGRESS_DELAY);
+        struct timespec deadline = {(time_t)(next / NS_PER_SECOND), (long)(next % NS_PER_SECOND)};
+
+        if (now - start >= PROGRESS_DELAY && console.activity && terminal_is_free())
+            draw_progress(now - start);
+        pthread_cond_clockwait(&console.closing, &console.lock, CLOCK_MONOTONIC, &deadline);
+    }
+    erase_progress();
+    pthread_mutex_unlock(&console.lock);
+    return unused;
 }
 
 static void show_progress(void *context, const char *activity, uint64_t done, uint64_t total)
 {
     (void)context;
-    uint64_t now = clock_now(CLOCK_MONOTONIC_COARSE);
-
     pthread_mutex_lock(&console.lock);
-    if (!activity) {
+    console.activity = activity;
+    console.done = done;
+    console.total = total;
+    if (!activity)
         erase_progress();
-    } else if (!console.next_progress_time) {
-        console.next_progress_time = now + PROGRESS_DELAY;
-    } else if (now >= console.next_progress_time) {
-        console.next_progress_time = now + PROGRESS_INTERVAL;
-        if (!console.quiet && isatty(STDERR_FILENO))
-            draw_progress(activity, done, total);
-    }
     pthread_mutex_unlock(&console.lock);
+}
+
+int console_start_progress(void)
+{
+    if (console.has_painter || console.quiet || !isatty(STDERR_FILENO))
+        return 0;
+    TRY(thread_start(&console.painter, paint_progress, NULL));
+    console.has_painter = true;
+    return 0;
+}
+
+void console_end_progress(void)
+{
+    if (!console.has_painter)
+        return;
+    pthread_mutex_lock(&console.lock);
+    console.is_closing = true;
+    pthread_cond_signal(&console.closing);
+    pthread_mutex_unlock(&console.lock);
+    pthread_join(console.painter, NULL);
 }
 
 const struct notifier console_notifier = {.note = print_note, .progress = show_progress};
@@ -100,7 +157,7 @@ static int write_stdout(void *context, const void *bytes, size_t size)
     if (isatty(STDOUT_FILENO)) {
         pthread_mutex_lock(&console.lock);
         erase_progress();
-        console.next_progress_time = UINT64_MAX;
+        console.output_is_visible = true;
         pthread_mutex_unlock(&console.lock);
     }
     return file_write_all(STDOUT_FILENO, bytes, size, "standard output");

@@ -4,8 +4,11 @@
 #include "base/file.h"
 #include "base/notify.h"
 
-/* Prints notes, and shows progress on a terminal once work has taken a second. */
 extern const struct notifier console_notifier;
+
+/* Between these, a terminal shows the notifier's progress once work has taken a second. */
+MUST_CHECK int console_start_progress(void);
+void console_end_progress(void);
 
 extern const struct sink console_stdout;
 

@@ -153,8 +153,10 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
     if (!drawing->file.path)
         TRY(staged_file_open(&drawing->file, path, 0666));
     struct sink sink = staged_file_sink(&drawing->file);
+    notify_progress(&console_notifier, "drawing", 0, 0);
     TRY(drawing->format->write(profile, &options, &sink));
     TRY(staged_file_commit(&drawing->file));
+    notify_progress(&console_notifier, NULL, 0, 0);
     notify(&console_notifier, "wrote %s", path);
     return 0;
 }
@@ -229,6 +231,10 @@ static int record(const struct invocation *invocation, struct record_result *res
     recording.command_line = invocation->command_line;
     if (!recording.frequency && !recording.period)
         recording.frequency = DEFAULT_FREQUENCY;
+    /* The command shares the terminal, so a line that redraws itself would spoil its output. */
+    if (isatty(STDERR_FILENO))
+        notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
+               invocation->words[0]);
     TRY(recording_run(&recording, invocation->words, result));
     return input_open(&input, session);
 }

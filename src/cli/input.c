@@ -55,6 +55,8 @@ int input_open(const struct session_options *options, struct session **session)
     if (!completed.input)
         completed.input = stdin_is_piped() ? "-" : "perf.data";
 
+    TRY(console_start_progress());
+    notify_progress(&console_notifier, "reading", 0, 0);
     int result = session_open(&completed, session);
     if (result == -ENOENT)
         return failure(ENOENT,

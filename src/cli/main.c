@@ -86,6 +86,7 @@ static int run(const struct command *command, char **words, size_t word_count, c
         return complain(EXIT_FAILURE);
 
     int status = parse_and_run(command, &(struct invocation){options, own_words, command_line});
+    console_end_progress();
     if (command->release)
         command->release(options);
     return status;

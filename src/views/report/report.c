@@ -122,5 +122,8 @@ int report_write(struct session *session, const struct report_options *options,
 
     struct report_options fitted = *options;
     TRY(fit_options(session_header(session), &fitted));
-    return write_profile(profile, &fitted, sink);
+    notify_progress(session_options(session)->notifier, "summing", 0, 0);
+    int result = write_profile(profile, &fitted, sink);
+    notify_progress(session_options(session)->notifier, NULL, 0, 0);
+    return result;
 }
