@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
 enum {
@@ -92,9 +93,22 @@ static int run(const struct command *command, char **words, size_t word_count, c
     return status;
 }
 
+/*
+ * A file must not get the number of a closed standard stream, or messages would land in it. The
+ * placeholders can be neither read nor written, and a command that perk runs does not get them.
+ */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
     char **words = argv + MIN(argc, 1);
+
+    reserve_standard_streams();
 
     /* perk never starts a pager. */
     while (*words && strcmp(*words, "--no-pager") == 0)
