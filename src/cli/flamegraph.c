@@ -254,6 +254,8 @@ static int draw_command(struct drawing *drawing, const struct invocation *invoca
     int outcome = record(invocation, &result, &session);
     if (outcome == 0)
         outcome = draw(drawing, session, options->output);
+    else if (!result.file_size)
+        outcome = input_explain_word(outcome, invocation->words[0]);
     return recording_exit_status(outcome, &result);
 }
 

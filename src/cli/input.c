@@ -1,7 +1,10 @@
 #include "cli/input.h"
 
 #include "cli/console.h"
+#include "format/file_header.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 static int store_inlines(void *field, struct flag_use use)
@@ -63,4 +66,18 @@ int input_open(const struct session_options *options, struct session **session)
                        "%s\n'perk record -- COMMAND' makes a recording; -i FILE reads another",
                        failure_message());
     return result;
+}
+
+int input_explain_word(int result, const char *word)
+{
+    AUTO_CLOSE int fd = open(word, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    uint8_t start[PIPE_HEADER_SIZE];
+    char message[FAILURE_MESSAGE_SIZE];
+    struct file_kind kind;
+
+    snprintf(message, sizeof(message), "%s", failure_message());
+    if (fd < 0 || pread(fd, start, sizeof(start), 0) != sizeof(start) ||
+        file_kind_detect(start, sizeof(start), &kind) < 0)
+        return failure(-result, "%s", message);
+    return failure(-result, "'%s' is a recording; put -i before it", word);
 }

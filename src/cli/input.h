@@ -9,3 +9,6 @@ extern const struct flag input_flags[];
 
 /* Opens the recording that the flags name: by default a piped stdin, or else perf.data. */
 MUST_CHECK int input_open(const struct session_options *options, struct session **session);
+
+/* For a word that made the command fail: if it is a recording, the message now says to use -i. */
+int input_explain_word(int result, const char *word);

@@ -1,6 +1,7 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/input.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -67,14 +68,25 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
+static bool reads_recordings(const struct command *command)
+{
+    for (const struct flag_group *group = command->syntax.groups; group->flags; group++)
+        if (group->flags == input_flags)
+            return true;
+    return false;
+}
+
 static int parse_and_run(const struct command *command, const struct invocation *invocation)
 {
     int result = flags_parse(&command->syntax, invocation->words, invocation->options);
     if (result == FLAGS_HELP_WANTED)
         return exit_status(print_help(command));
-    if (result == 0 && invocation->words[0] && !command->takes_words)
+    if (result == 0 && invocation->words[0] && !command->takes_words) {
         result = failure(EINVAL, "unexpected argument '%s'; usage: perk %s %s",
                          invocation->words[0], command->name, command->usage);
+        if (reads_recordings(command))
+            result = input_explain_word(result, invocation->words[0]);
+    }
     return result < 0 ? complain(EXIT_USAGE) : exit_status(command->run(invocation));
 }
 

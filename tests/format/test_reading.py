@@ -142,3 +142,10 @@ def test_random_damage_never_crashes(work, form):
         (work / "perf.data").write_bytes(contents)
         done = work.perk("script", status=None)
         assert done.returncode == 0 or (done.returncode == 1 and done.stderr.startswith("perk: "))
+
+
+@pytest.mark.parametrize("command", ["report", "script", "flamegraph"])
+@pytest.mark.parametrize("byte_order", ["little", "big"])
+def test_a_recording_without_its_flag(work, command, byte_order):
+    recording(byte_order=byte_order).write(work / "mine.data")
+    assert "'mine.data' is a recording; put -i before it" in work.perk_error(command, "mine.data")
