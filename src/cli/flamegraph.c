@@ -272,7 +272,7 @@ static int run_flamegraph(const struct invocation *invocation)
 
 static void release_options(void *options)
 {
-    vec_release(&((struct options *)options)->recording.events);
+    recording_options_release(&((struct options *)options)->recording);
 }
 
 static void add_help(struct text *help)

@@ -53,7 +53,7 @@ static int run_record(const struct invocation *invocation)
 
 static void release_options(void *options)
 {
-    vec_release(&((struct record_command_options *)options)->record.events);
+    recording_options_release(&((struct record_command_options *)options)->record);
 }
 
 const struct command record_command = {
@@ -72,7 +72,7 @@ const struct command record_command = {
                 "--tid -T --timestamp -u --uid -v --verbose -W --weight -z --compression-level "
                 "--affinity --aio --all-cgroups --all-kernel --all-user --aux-sample --buildid-all "
                 "--buildid-mmap --clang-opt --clang-path --code-page-size --control "
-                "--data-page-size --debuginfod --dry-run --exclude-perf --filter --group --kcore "
+                "--data-page-size --debuginfod --dry-run --exclude-perf --group --kcore "
                 "--kernel-callchains --max-size --mmap-flush --namespaces --no-bpf-event "
                 "--no-buffering --num-thread-synthesize --off-cpu --overwrite --per-thread "
                 "--phys-data --proc-map-timeout --running-time --sample-identifier "

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#define MAX_STACK_COPY_SIZE 65528
 #define MAX_RING_SIZE (UINT64_C(4) << 30)
 
 static int check_range(const char *what, uint64_t value, uint64_t limit)
@@ -23,6 +22,14 @@ static int store_event(void *field, struct flag_use use)
 {
     struct record_options *options = field;
     return vec_push(&options->events, use.value);
+}
+
+static int store_filter(void *field, struct flag_use use)
+{
+    struct record_options *options = field;
+    if (!options->events.count)
+        return failure(EINVAL, "it must follow the -e that it is for");
+    return vec_push(&options->filters, (struct record_filter){options->events.count, use.value});
 }
 
 static int store_frequency(void *field, struct flag_use use)
@@ -99,6 +106,8 @@ static int store_call_graph(void *field, struct flag_use use)
 const struct flag recording_flags[] = {
     {'e', "event", VALUE_REQUIRED, "EVENTS", store_event, 0,
      "what to sample (default: cycles, or else cpu-clock)"},
+    {0, "filter", VALUE_REQUIRED, "TEST", store_filter, 0,
+     "for the tracepoints of the -e before it, as in 'fd == 1'"},
     {'F', "freq", VALUE_REQUIRED, "HZ", store_frequency, FIELD(frequency),
      "samples a second, or 'max' (default: 4000)"},
     {'c', "count", VALUE_REQUIRED, "N", store_period, FIELD(period), "sample every Nth event"},
@@ -110,6 +119,12 @@ const struct flag recording_flags[] = {
      "buffer for each CPU, in pages or as in 8M"},
     {0},
 };
+
+void recording_options_release(struct record_options *options)
+{
+    vec_release(&options->events);
+    vec_release(&options->filters);
+}
 
 int recording_run(const struct record_options *options, char *const *command,
                   struct record_result *result)

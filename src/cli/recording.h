@@ -6,9 +6,10 @@
 
 /*
  * -e, -F, -c, --call-graph, -m and so on, but not -o or -g. The options of this group are a
- * struct record_options, whose `events` the command releases with vec_release().
+ * struct record_options, which the command releases.
  */
 extern const struct flag recording_flags[];
+void recording_options_release(struct record_options *options);
 
 /*
  * Records `command` until it exits, or until Ctrl-C, SIGTERM or SIGHUP. Signals work as usual again

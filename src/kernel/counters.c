@@ -1,12 +1,13 @@
 #include "kernel/counters.h"
 
-#include "format/attr_size.h"
+#include "kernel/event_modifiers.h"
 #include "kernel/hooks.h"
 
 #include <inttypes.h>
 
 struct opener {
     struct counters *counters;
+    const struct event_specs *specs;
     struct counter_target target;
     bool has_narrowed;
     bool has_fallen_back;
@@ -14,23 +15,42 @@ struct opener {
 
 static void close_from(struct counters *counters, size_t first)
 {
-    while (counters->list.count > first)
-        KERNEL_CALL(close, counters->list.items[--counters->list.count].fd);
+    while (counters->list.count > first) {
+        int fd = counters->list.items[--counters->list.count].fd;
+        if (fd >= 0)
+            KERNEL_CALL(close, fd);
+    }
 }
 
-/* On every CPU or on none. Sets no message. The list has room. */
-static int open_on_all_cpus(struct opener *opener, struct perf_event_attr *attr)
+static bool counts_on(const struct event_spec *spec, int cpu)
+{
+    vec_each(own, &spec->cpus.numbers) {
+        if (*own == cpu)
+            return true;
+    }
+    return !spec->cpus.numbers.count;
+}
+
+/* On every CPU that the event counts on, or on none. Sets no message. The list has room. */
+static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
 {
     struct counters *counters = opener->counters;
     size_t first = counters->list.count;
+    size_t leader = event_specs_leader(opener->specs, spec - opener->specs->list.items);
 
-    vec_each(cpu, &opener->target.cpus->numbers) {
-        attr->size = attr_smallest_size(attr);
-        int fd =
-            KERNEL_CALL(perf_event_open, attr, opener->target.pid, *cpu, -1, PERF_FLAG_FD_CLOEXEC);
-        if (fd < 0) {
-            close_from(counters, first);
-            return fd;
+    spec->attr.size = event_spec_attr_size(spec);
+    for (size_t index = 0; index < counters->cpu_count; index++) {
+        int cpu = opener->target.cpus->numbers.items[index];
+        int group_fd = spec->is_member ? counters_at(counters, leader, index)->fd : -1;
+        int fd = -1;
+
+        if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
+            fd = KERNEL_CALL(perf_event_open, &spec->attr, opener->target.pid, cpu, group_fd,
+                             PERF_FLAG_FD_CLOEXEC);
+            if (fd < 0) {
+                close_from(counters, first);
+                return fd;
+            }
         }
         counters->list.items[counters->list.count++] = (struct counter){.fd = fd};
     }
@@ -47,10 +67,10 @@ static int open_at_best_precision(struct opener *opener, struct event_spec *spec
     if (searches)
         spec->attr.precise_ip = 3;
 
-    int result = open_on_all_cpus(opener, &spec->attr);
+    int result = open_on_all_cpus(opener, spec);
     while (result < 0 && searches && spec->attr.precise_ip) {
         spec->attr.precise_ip--;
-        result = open_on_all_cpus(opener, &spec->attr);
+        result = open_on_all_cpus(opener, spec);
     }
     return result;
 }
@@ -83,7 +103,7 @@ static int rename_spec(struct event_spec *spec, char *name)
 static int narrow_to_user_space(struct event_spec *spec)
 {
     spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
-    return rename_spec(spec, mem_printf(strchr(spec->name, ':') ? "%su" : "%s:u", spec->name));
+    return rename_spec(spec, name_with_modifier(spec->name, 'u'));
 }
 
 static int fall_back_to_clock(struct event_spec *spec)
@@ -102,6 +122,16 @@ static bool lacks_cycles(const struct perf_event_attr *attr, int result)
            attr->config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
+/* The event leads the rest of its group from now on. */
+static void leave_group(const struct event_specs *specs, struct event_spec *spec)
+{
+    size_t leader = event_specs_leader(specs, spec - specs->list.items);
+
+    spec->attr.disabled = specs->list.items[leader].attr.disabled;
+    spec->attr.enable_on_exec = specs->list.items[leader].attr.enable_on_exec;
+    spec->is_member = false;
+}
+
 static int open_event(struct opener *opener, struct event_spec *spec, const struct policy *policy)
 {
     for (int result; (result = open_at_best_precision(opener, spec)) < 0;) {
@@ -113,6 +143,9 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
         } else if (lacks_cycles(&spec->attr, result)) {
             TRY(fall_back_to_clock(spec));
             opener->has_fallen_back = true;
+        } else if (result == -EINVAL && spec->is_member && spec->is_weak_group &&
+                   !spec->samples_group) {
+            leave_group(opener->specs, spec);
         } else if (result != -EINVAL || !drop_optional_bit(&spec->attr)) {
             return policy_explain_open(policy, result, spec->name, &spec->attr);
         }
@@ -120,20 +153,29 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
     return 0;
 }
 
+static int set_up(struct counter *counter, const struct event_spec *spec)
+{
+    int result = KERNEL_CALL(id, counter->fd, &counter->id);
+    if (result < 0)
+        return kernel_failure(result, "get the id of an event");
+    if (spec->filter && (result = KERNEL_CALL(set_filter, counter->fd, spec->filter)) < 0)
+        return event_spec_explain_filter(spec, result);
+    return 0;
+}
+
 int counters_open(struct counters *counters, struct event_specs *specs,
                   struct counter_target target, const struct policy *policy,
                   const struct notifier *notifier)
 {
-    struct opener opener = {.counters = counters, .target = target};
+    struct opener opener = {.counters = counters, .specs = specs, .target = target};
 
     counters->cpu_count = target.cpus->numbers.count;
     TRY(vec_reserve(&counters->list, specs->list.count * counters->cpu_count));
     vec_each(spec, &specs->list)
         TRY(open_event(&opener, spec, policy));
-    vec_each(counter, &counters->list) {
-        int result = KERNEL_CALL(id, counter->fd, &counter->id);
-        if (result < 0)
-            return kernel_failure(result, "get the id of an event");
+    for (size_t i = 0; i < counters->list.count; i++) {
+        if (counters->list.items[i].fd >= 0)
+            TRY(set_up(&counters->list.items[i], &specs->list.items[i / counters->cpu_count]));
     }
 
     if (opener.has_fallen_back)
@@ -155,7 +197,7 @@ void counters_release(struct counters *counters)
 int counters_disable(const struct counters *counters)
 {
     vec_each(counter, &counters->list) {
-        int result = KERNEL_CALL(disable, counter->fd, 0);
+        int result = counter->fd < 0 ? 0 : KERNEL_CALL(disable, counter->fd, 0);
         if (result < 0)
             return kernel_failure(result, "disable an event");
     }

@@ -7,7 +7,7 @@
 #include "kernel/policy.h"
 
 struct counter {
-    int fd;
+    int fd; /* -1 on a CPU where the event does not count */
     uint64_t id;
 };
 
@@ -35,6 +35,15 @@ static inline const struct counter *counters_at(const struct counters *counters,
                                                 size_t cpu_index)
 {
     return &counters->list.items[event * counters->cpu_count + cpu_index];
+}
+
+/* The descriptor of the first event that counts on the CPU. There must be one. */
+static inline int counters_first_fd(const struct counters *counters, size_t cpu_index)
+{
+    size_t event = 0;
+    while (counters_at(counters, event, cpu_index)->fd < 0)
+        event++;
+    return counters_at(counters, event, cpu_index)->fd;
 }
 
 MUST_CHECK int counters_disable(const struct counters *counters);

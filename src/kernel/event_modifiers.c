@@ -12,6 +12,16 @@ bool looks_like_modifiers(const char *letters)
     return !letters[strspn(letters, MODIFIERS UNSUPPORTED_MODIFIERS)];
 }
 
+char *name_with_modifier(const char *name, char letter)
+{
+    size_t length = strlen(name);
+
+    while (length && strchr(MODIFIERS, name[length - 1]))
+        length--;
+    bool has_separator = length && strchr(":/", name[length - 1]);
+    return mem_printf(has_separator ? "%s%c" : "%s:%c", name, letter);
+}
+
 static void choose_levels(struct event_spec *spec, const char *letters)
 {
     struct perf_event_attr *attr = &spec->attr;

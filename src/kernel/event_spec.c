@@ -58,6 +58,31 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
     return 0;
 }
 
+int event_spec_explain_filter(const struct event_spec *spec, int result)
+{
+    failure_set_message("the kernel refuses the filter '%.300s' for '%.200s'", spec->filter,
+                        spec->name);
+    if (spec->tracepoint) {
+        int length = (int)strcspn(spec->tracepoint, ":");
+        failure_set_message("%s; compare fields as in 'fd == 1 && count > 8', with those in "
+                            "/sys/kernel/tracing/events/%.*s/%s/format",
+                            failure_message(), length, spec->tracepoint,
+                            spec->tracepoint + length + 1);
+    }
+    return result;
+}
+
+void event_specs_note_uprobes(const struct event_specs *specs, const struct notifier *notifier)
+{
+    vec_each(spec, &specs->list) {
+        if (spec->probe_path) {
+            notify(notifier, "uprobes miss the threads and children that start from now on; to see "
+                             "those, measure whole CPUs with -a");
+            return;
+        }
+    }
+}
+
 void event_specs_truncate(struct event_specs *specs, size_t count)
 {
     while (specs->list.count > count) {

@@ -1,6 +1,7 @@
 /* Events as people write them, in perf's syntax: "cycles:u,{cpu/event=0x3c/,page-faults}". */
 #pragma once
 
+#include "base/notify.h"
 #include "kernel/cpus.h"
 
 #include <linux/perf_event.h>
@@ -81,6 +82,12 @@ void event_specs_release(struct event_specs *specs);
 
 /* Gives the events of the latest list a --filter, on top of any that they have. */
 MUST_CHECK int event_specs_filter(struct event_specs *specs, const char *filter);
+
+/* Sets the message for a filter that the kernel refused with `result`, and returns that. */
+int event_spec_explain_filter(const struct event_spec *spec, int result);
+
+/* For a caller whose other events follow threads and children. */
+void event_specs_note_uprobes(const struct event_specs *specs, const struct notifier *notifier);
 
 /* Appends an event that has only a name. The pointer holds until the next is added. */
 MUST_CHECK int event_specs_add(struct event_specs *specs, const char *name,

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 enum {
+    PARANOID_ALLOWS_FIELDS = -1,
     PARANOID_ALLOWS_KERNEL = 1,
     PARANOID_ALLOWS_USER = 2,
 };
@@ -53,6 +54,7 @@ void policy_read(struct policy *policy)
         .open_file_limit = read_limit(RLIMIT_NOFILE),
         .has_perfmon = (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)) &&
                        !is_in_user_namespace(),
+        .has_admin = has_capability(CAP_SYS_ADMIN) && !is_in_user_namespace(),
         .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
     };
 }
@@ -60,6 +62,11 @@ void policy_read(struct policy *policy)
 static void explain_denial(const struct policy *policy, const struct perf_event_attr *attr)
 {
     int needed = attr->exclude_kernel ? PARANOID_ALLOWS_USER : PARANOID_ALLOWS_KERNEL;
+    const char *subject = attr->exclude_kernel ? "your own programs" : "the kernel";
+    if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_RAW) {
+        needed = PARANOID_ALLOWS_FIELDS;
+        subject = "a tracepoint's fields";
+    }
     const char *seccomp_advice =
         "A seccomp filter is active, as in most containers, and may block perf_event_open: start "
         "the container with --cap-add PERFMON, or with a seccomp profile that allows the call.";
@@ -69,8 +76,7 @@ static void explain_denial(const struct policy *policy, const struct perf_event_
             "permission denied\nkernel.perf_event_paranoid is %" PRId64 ", and measuring %s needs "
             "%d or less, or CAP_PERFMON.\nRun 'sudo sysctl kernel.perf_event_paranoid=%d', or run "
             "as root.%s%s",
-            policy->paranoid, attr->exclude_kernel ? "your own programs" : "the kernel", needed,
-            needed, policy->has_seccomp_filter ? "\n" : "",
+            policy->paranoid, subject, needed, needed, policy->has_seccomp_filter ? "\n" : "",
             policy->has_seccomp_filter ? seccomp_advice : "");
     else
         failure_set_message(
@@ -89,6 +95,10 @@ static void explain_invalid(const struct policy *policy, int code,
         failure_set_message("%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate, which is "
                             "%" PRId64 "; lower -F, or raise that with sysctl",
                             (uint64_t)attr->sample_freq, policy->max_sample_rate);
+    else if (attr->type == PERF_TYPE_BREAKPOINT)
+        failure_set_message(
+            "this CPU cannot set that breakpoint; use a length of 1, 2, 4 or 8 that "
+            "divides the address, and on x86 rw in place of r");
     else if (attr->precise_ip)
         failure_set_message("this CPU cannot sample it so precisely; use fewer p modifiers, or P");
     else if (code == EOPNOTSUPP)
@@ -104,7 +114,12 @@ int policy_explain_open(const struct policy *policy, int result, const char *eve
     switch (-result) {
     case EACCES:
     case EPERM:
-        explain_denial(policy, attr);
+        if (!policy->has_admin &&
+            (starts_with(event_name, "uprobe:") || starts_with(event_name, "uretprobe:")))
+            failure_set_message("permission denied\nA uprobe needs CAP_SYS_ADMIN, whatever "
+                                "kernel.perf_event_paranoid is. Run as root.");
+        else
+            explain_denial(policy, attr);
         break;
     case EINVAL:
     case EOPNOTSUPP:
@@ -131,6 +146,9 @@ int policy_explain_open(const struct policy *policy, int result, const char *eve
         failure_set_message("a depth of %u frames is above kernel.perf_event_max_stack, which is "
                             "%" PRId64 "; ask for fewer, or raise that with sysctl",
                             attr->sample_max_stack, policy->max_stack);
+        break;
+    case ENOSPC:
+        failure_set_message("the CPU has no register left for it; most have 4 for breakpoints");
         break;
     case EBUSY:
         failure_set_message("another program has the PMU to itself; stop it, or try -e cpu-clock");

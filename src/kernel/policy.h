@@ -14,6 +14,7 @@ struct policy {
     uint64_t locked_memory_limit;
     uint64_t open_file_limit;
     bool has_perfmon; /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
+    bool has_admin;   /* CAP_SYS_ADMIN */
     bool has_seccomp_filter;
 };
 

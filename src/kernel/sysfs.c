@@ -22,6 +22,20 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+void names_sort(struct names *names)
+{
+    size_t kept = 0;
+
+    vec_sort(&names->list, compare_names);
+    vec_each(name, &names->list) {
+        if (kept && !strcmp(*name, names->list.items[kept - 1]))
+            free(*name);
+        else
+            names->list.items[kept++] = *name;
+    }
+    names->list.count = kept;
+}
+
 int folder_list(const char *path, bool only_folders, struct names *names)
 {
     DIR *folder = opendir(path);
@@ -34,7 +48,7 @@ int folder_list(const char *path, bool only_folders, struct names *names)
             result = names_add(names, mem_strdup(entry->d_name));
     }
     closedir(folder);
-    vec_sort(&names->list, compare_names);
+    names_sort(names);
     return result;
 }
 

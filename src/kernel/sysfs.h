@@ -12,6 +12,9 @@ struct names {
 
 /* Takes `name`, which is NULL if its allocation failed. */
 MUST_CHECK int names_add(struct names *names, char *name);
+
+/* Also drops repeats. */
+void names_sort(struct names *names);
 void names_release(struct names *names);
 
 /* Appends the entries of a folder, sorted. One that cannot be read has none. */

@@ -42,7 +42,7 @@ static int map_all(struct buffers *buffers, const struct counters *counters, uin
 {
     unmap_all(buffers);
     for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        TRY(ring_map(&buffers->rings[cpu], counters_at(counters, 0, cpu)->fd, size));
+        TRY(ring_map(&buffers->rings[cpu], counters_first_fd(counters, cpu), size));
     return 0;
 }
 
@@ -50,8 +50,9 @@ static int share_rings(const struct counters *counters, size_t event_count)
 {
     for (size_t event = 1; event < event_count; event++) {
         for (size_t cpu = 0; cpu < counters->cpu_count; cpu++) {
-            int result = KERNEL_CALL(set_output, counters_at(counters, event, cpu)->fd,
-                                     counters_at(counters, 0, cpu)->fd);
+            int fd = counters_at(counters, event, cpu)->fd;
+            int owner = counters_first_fd(counters, cpu);
+            int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
             if (result < 0)
                 return kernel_failure(result, "make events share a buffer");
         }
@@ -62,9 +63,11 @@ static int share_rings(const struct counters *counters, size_t event_count)
 int buffers_map(struct buffers *buffers, const struct counters *counters,
                 const struct event_specs *specs, uint64_t size, const struct policy *policy)
 {
-    uint64_t smallest = ring_size_for(2 * sampling_sample_size(&specs->list.items[0].attr));
+    uint64_t smallest = 0;
     bool may_shrink = !size;
 
+    vec_each(spec, &specs->list)
+        smallest = MAX(smallest, ring_size_for(2 * sampling_sample_size(&spec->attr)));
     size = size ? ring_size_for(size) : default_size(specs, counters->cpu_count);
     if (size < smallest)
         return failure(EINVAL,

@@ -6,6 +6,7 @@
 #include "record/kernel_maps.h"
 #include "record/output.h"
 #include "record/sampling.h"
+#include "record/tracing_data.h"
 #include "record/workload.h"
 
 #include <inttypes.h>
@@ -41,6 +42,26 @@ static void recorder_release(struct recorder *recorder)
     event_specs_release(&recorder->specs);
 }
 
+static int describe_groups(const struct event_specs *specs, struct header *header)
+{
+    AUTO_TEXT struct text section = {0};
+    uint32_t count = 0;
+
+    encode_u32(&section, count);
+    for (size_t leader = 0, size; leader < specs->list.count; leader += size) {
+        const char *name = specs->list.items[leader].group_name;
+        if ((size = event_specs_group_size(specs, leader)) == 1)
+            continue;
+        encode_string(&section, name ? name : "{anon_group}");
+        encode_u32(&section, leader);
+        encode_u32(&section, size);
+        count++;
+    }
+    TRY(text_status(&section));
+    memcpy(section.bytes, &count, sizeof(count));
+    return count ? store_feature(header, FEATURE_GROUP_DESC, &section) : 0;
+}
+
 static int describe_events(struct recorder *recorder)
 {
     vec_each(spec, &recorder->specs.list) {
@@ -48,11 +69,13 @@ static int describe_events(struct recorder *recorder)
         TRY(header_add_event(&recorder->header, &spec->attr, spec->attr.size, &event));
         TRY(event_set_name(event, spec->name));
         for (size_t cpu = 0; cpu < recorder->counters.cpu_count; cpu++) {
-            uint64_t id = counters_at(&recorder->counters, event->index, cpu)->id;
-            TRY(header_add_id(&recorder->header, event, id));
+            const struct counter *counter = counters_at(&recorder->counters, event->index, cpu);
+            if (counter->fd >= 0)
+                TRY(header_add_id(&recorder->header, event, counter->id));
         }
     }
-    return 0;
+    TRY(describe_groups(&recorder->specs, &recorder->header));
+    return tracing_data_store(&recorder->specs, &recorder->header);
 }
 
 static bool samples_kernel(const struct header *header)
@@ -108,7 +131,7 @@ static int drain_until_stopped(struct recorder *recorder)
         return -ENOMEM;
 
     for (size_t cpu = 0; cpu < ring_count; cpu++)
-        fds[cpu] = (struct pollfd){counters_at(&recorder->counters, 0, cpu)->fd, POLLIN};
+        fds[cpu] = (struct pollfd){counters_first_fd(&recorder->counters, cpu), POLLIN};
     fds[ring_count] = (struct pollfd){recorder->workload.exit_fd, POLLIN};
     fds[ring_count + 1] = (struct pollfd){recorder->signal_fd, POLLIN};
 
@@ -139,7 +162,7 @@ static int write_losses(struct recorder *recorder)
         const struct counter *counter = &recorder->counters.list.items[i];
         const struct event *event = recorder->header.events.items[i / recorder->counters.cpu_count];
         uint64_t lost = 0;
-        if (event->attr.read_format & PERF_FORMAT_LOST)
+        if (counter->fd >= 0 && event->attr.read_format & PERF_FORMAT_LOST)
             TRY(counter_read_lost(counter, &lost));
         if (lost)
             encode_lost_samples(&records, event, counter->id, lost);

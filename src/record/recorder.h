@@ -10,13 +10,20 @@ enum call_graph {
     CALL_GRAPH_DWARF,
 };
 
+/* A --filter, for the events of the list that was given last before it. */
+struct record_filter {
+    size_t lists_before;
+    const char *text;
+};
+
 /* Zero asks for the default. */
 struct record_options {
     const char *output;       /* "perf.data"; an earlier one is kept as OUTPUT.old */
     VEC(const char *) events; /* each a list in perf's syntax; cycles, or else cpu-clock */
-    uint64_t frequency;       /* samples a second; 4000 unless there is a period */
-    uint64_t period;          /* events from one sample to the next */
-    bool strict_frequency;    /* refuse a frequency above the kernel's limit, do not lower it */
+    VEC(struct record_filter) filters;
+    uint64_t frequency;    /* samples a second; 4000 unless there is a period */
+    uint64_t period;       /* events from one sample to the next */
+    bool strict_frequency; /* refuse a frequency above the kernel's limit, do not lower it */
     enum call_graph call_graph;
     uint32_t stack_copy_size; /* for CALL_GRAPH_DWARF; 8192 */
     uint16_t max_stack;       /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
@@ -29,6 +36,7 @@ struct record_options {
     const struct notifier *notifier;
 };
 
+#define MAX_STACK_COPY_SIZE 65528
 #define RECORD_DEFAULT_OUTPUT "perf.data"
 #define RECORD_MAX_FREQUENCY UINT64_MAX /* as a frequency: whatever the kernel allows */
 

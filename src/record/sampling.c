@@ -59,46 +59,142 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct record_opt
     }
 }
 
-static void ask_for_samples(struct perf_event_attr *attr, const struct record_options *options,
-                            uint64_t frequency)
+/* Makes a copy of the options say what the event's own terms do. */
+static int apply_terms(const struct event_spec *spec, struct record_options *options)
 {
-    attr->disabled = attr->enable_on_exec = 1;
-    attr->inherit = !options->no_inherit;
+    const struct event_terms *terms = &spec->terms;
+    const char *mode = terms->call_graph;
+
+    if (terms->overwrite == EVENT_ON || terms->time == EVENT_OFF)
+        return failure(ENOTSUP, "the terms overwrite and time=0 are not supported; leave them out");
+    if (terms->stack_size > MAX_STACK_COPY_SIZE || terms->max_stack > UINT16_MAX)
+        return failure(ERANGE, "the most for stack-size is %d, and for max-stack %d",
+                       MAX_STACK_COPY_SIZE, UINT16_MAX);
+    if (mode && strcmp(mode, "fp") != 0 && strcmp(mode, "dwarf") != 0 && strcmp(mode, "no") != 0)
+        return failure(EINVAL, "'%.100s' is not a supported call-graph; use fp, dwarf or no", mode);
+
+    if (mode)
+        options->call_graph = !strcmp(mode, "fp")      ? CALL_GRAPH_FRAME_POINTERS
+                              : !strcmp(mode, "dwarf") ? CALL_GRAPH_DWARF
+                                                       : CALL_GRAPH_NONE;
+    if (terms->max_stack && !mode && options->call_graph == CALL_GRAPH_NONE)
+        options->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    if (terms->max_stack)
+        options->max_stack = terms->max_stack;
+    if (terms->stack_size)
+        options->stack_copy_size = align_up(terms->stack_size, sizeof(uint64_t));
+    if (terms->period || terms->frequency) {
+        options->period = terms->period;
+        options->frequency = terms->frequency;
+    }
+    if (terms->inherit != EVENT_UNCHOSEN)
+        options->no_inherit = terms->inherit == EVENT_OFF;
+    return 0;
+}
+
+/* Each hit of these is worth a sample. */
+static bool marks_a_place(const struct event_spec *spec)
+{
+    return spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type == PERF_TYPE_BREAKPOINT ||
+           spec->probe_path;
+}
+
+static int ask_for_rate(struct event_spec *spec, const struct record_options *options,
+                        const struct policy *policy)
+{
+    struct perf_event_attr *attr = &spec->attr;
+
+    /* With a fixed period, PERF_SAMPLE_PERIOD would make a software event sample every hit. */
+    if (options->period || (!options->frequency && marks_a_place(spec))) {
+        attr->sample_period = options->period ? options->period : 1;
+        if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period == 1)
+            attr->sample_type |= PERF_SAMPLE_PERIOD;
+        return 0;
+    }
+    uint64_t frequency;
+    TRY(choose_frequency(options, policy, &frequency));
+    attr->freq = 1;
+    attr->sample_freq = frequency;
+    attr->sample_type |= PERF_SAMPLE_PERIOD;
+    return 0;
+}
+
+static int ask_for_samples(struct event_spec *spec, struct record_options options,
+                           const struct policy *policy)
+{
+    struct perf_event_attr *attr = &spec->attr;
+
+    if (spec->tool || spec->is_uncore)
+        return failure(EINVAL, "it can be counted but not sampled; use 'perk stat'");
+    TRY(apply_terms(spec, &options));
+    if (options.call_graph == CALL_GRAPH_DWARF && !UNWIND_REGISTERS)
+        return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
+
+    attr->disabled = attr->enable_on_exec = !spec->is_member;
+    attr->inherit = !options.no_inherit;
     attr->sample_id_all = 1;
     attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    if (options->sample_cpu)
+    if (options.sample_cpu)
         attr->sample_type |= PERF_SAMPLE_CPU;
-
-    /* With a fixed period, PERF_SAMPLE_PERIOD would make a software event sample every hit. */
-    if (frequency) {
-        attr->freq = 1;
-        attr->sample_freq = frequency;
-        attr->sample_type |= PERF_SAMPLE_PERIOD;
-    } else {
-        attr->sample_period = options->period;
-    }
-    ask_for_stacks(attr, options);
+    if (attr->type == PERF_TYPE_TRACEPOINT)
+        attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+    ask_for_stacks(attr, &options);
+    return ask_for_rate(spec, &options, policy);
 }
 
-static void ask_for_side_band(struct perf_event_attr *attr, const struct record_options *options)
+/* With S only the leader samples, and each sample has the counts of the whole group. */
+static void ask_for_counts(struct event_specs *specs, size_t index)
+{
+    size_t leader = event_specs_leader(specs, index);
+    struct perf_event_attr *attr = &specs->list.items[index].attr;
+
+    if (!specs->list.items[leader].samples_group)
+        return;
+    attr->sample_type |= PERF_SAMPLE_READ;
+    attr->inherit = 0; /* before Linux 6.12 the kernel refuses the two together */
+    if (event_specs_group_size(specs, leader) > 1)
+        attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_GROUP;
+    if (index != leader) {
+        attr->sample_type |= specs->list.items[leader].attr.sample_type;
+        attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+        attr->freq = 0;
+        attr->sample_period = 0;
+    }
+}
+
+/* Only an event that is open on every CPU and in every task sees all mappings. */
+static bool sees_everything(const struct event_spec *spec)
+{
+    return !spec->cpus.numbers.count && spec->terms.inherit != EVENT_OFF;
+}
+
+static void ask_for_side_band(struct perf_event_attr *attr, const struct event_specs *specs,
+                              const struct record_options *options)
 {
     attr->task = attr->comm = attr->comm_exec = 1;
     attr->mmap = attr->mmap2 = attr->ksymbol = 1;
     attr->build_id = !options->no_build_ids;
     /* perf's unwinder finds the unwind tables through mappings that are not executable. */
-    attr->mmap_data = options->call_graph == CALL_GRAPH_DWARF;
+    vec_each(spec, &specs->list)
+        attr->mmap_data |= spec->attr.sample_stack_user != 0;
 }
 
 static int parse_events(const struct record_options *options, struct event_specs *specs)
 {
-    vec_each(list, &options->events)
-        TRY(event_specs_parse(specs, *list));
+    for (size_t i = 0; i < options->events.count; i++) {
+        TRY(event_specs_parse(specs, options->events.items[i]));
+        vec_each(filter, &options->filters) {
+            if (filter->lists_before == i + 1)
+                TRY(event_specs_filter(specs, filter->text));
+        }
+    }
     if (specs->list.count)
         return 0;
 
     TRY(event_specs_parse(specs, "cycles"));
-    specs->list.items[0].wants_most_precise = true;
+    vec_each(spec, &specs->list)
+        spec->wants_most_precise = true;
     return 0;
 }
 
@@ -107,19 +203,28 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
 {
     if (options->frequency && options->period)
         return failure(EINVAL, "-F and -c both say how often to sample; give only one");
-    if (options->call_graph == CALL_GRAPH_DWARF && !UNWIND_REGISTERS)
-        return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
     TRY(parse_events(options, specs));
 
-    uint64_t frequency = 0;
-    if (!options->period)
-        TRY(choose_frequency(options, policy, &frequency));
-    vec_each(spec, &specs->list) {
-        ask_for_samples(&spec->attr, options, frequency);
+    size_t tracker = sees_everything(&specs->list.items[0]) ? 0 : specs->list.count;
+    if (tracker)
+        TRY(event_specs_parse(specs, "dummy/period=1,call-graph=no,name=dummy:u/u"));
+
+    /* Lowered once, so that there is one note about it. */
+    struct record_options lowered = *options;
+    if (options->frequency)
+        TRY(choose_frequency(options, policy, &lowered.frequency));
+    for (size_t i = 0; i < specs->list.count; i++) {
+        struct event_spec *spec = &specs->list.items[i];
+        int result = ask_for_samples(spec, lowered, policy);
+        if (result < 0)
+            return failure_context(result, "event '%.200s'", spec->name);
+        ask_for_counts(specs, i);
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }
-    ask_for_side_band(&specs->list.items[0].attr, options);
+    if (!options->no_inherit)
+        event_specs_note_uprobes(specs, options->notifier);
+    ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
     return 0;
 }
 
@@ -132,6 +237,9 @@ uint64_t sampling_sample_size(const struct perf_event_attr *attr)
 
 static uint64_t samples_per_second(const struct perf_event_attr *attr)
 {
+    if (!attr->sample_period ||
+        (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+        return 0;
     /* Clocks count nanoseconds, and few other events are much more frequent. */
     return attr->freq ? attr->sample_freq
                       : MIN(NS_PER_SECOND / attr->sample_period, HIGHEST_LIKELY_RATE);

@@ -1,0 +1,186 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "kernel/event_catalog.h"
+#include "kernel/trial.h"
+
+#include <fnmatch.h>
+
+enum {
+    NAME_WIDTH = 50
+};
+
+struct list_options {
+    bool no_descriptions;
+    bool only_names;
+};
+
+static const struct flag list_flags[] = {
+    {'d', "desc", VALUE_NONE, NULL, store_inverted_bool,
+     offsetof(struct list_options, no_descriptions), "describe vendors' events (the default)"},
+    {0, "raw-dump", VALUE_NONE, NULL, store_bool, offsetof(struct list_options, only_names),
+     "print only the names, on one line"},
+    {0},
+};
+
+struct form {
+    const char *syntax;
+    const char *label;
+};
+
+/* Events that have a syntax and no name. */
+static const struct form forms[] = {
+    {"rNNN", "Raw hardware event descriptor"},
+    {"cpu/t1=v1[,t2=v2,t3 ...]/modifier", "Raw hardware event descriptor"},
+    {"mem:<addr>[/len][:access]", "Hardware breakpoint"},
+    {"uprobe:<path>:<function>[+offset]", "User-space probe"},
+    {"uretprobe:<path>:<function>", "User-space probe"},
+};
+
+static const struct kind {
+    const char *words[2];
+    const char *label;
+    bool needs_counter;
+} kinds[] = {
+    [EVENT_KIND_HARDWARE] = {{"hw", "hardware"}, "Hardware event", true},
+    [EVENT_KIND_SOFTWARE] = {{"sw", "software"}, "Software event"},
+    [EVENT_KIND_TOOL] = {{"sw", "software"}, "Tool event"},
+    [EVENT_KIND_CACHE] = {{"cache", "hwcache"}, "Hardware cache event", true},
+    [EVENT_KIND_PMU] = {{"pmu", "kernel"}, "Kernel PMU event"},
+    [EVENT_KIND_VENDOR] = {{"vendor", "pfm"}, "Vendor event"},
+    [EVENT_KIND_TRACEPOINT] = {{"tracepoint", "tracepoints"}, "Tracepoint event"},
+};
+
+struct listing {
+    const struct list_options *options;
+    const char *search; /* NULL for everything */
+    struct text output;
+};
+
+static bool matches(const char *search, const char *name)
+{
+    if (!search)
+        return true;
+    return strpbrk(search, "*?[") ? !fnmatch(search, name, FNM_CASEFOLD)
+                                  : !!strcasestr(name, search);
+}
+
+static int add_row(struct names *rows, const struct listing *listing, const char *name,
+                   const char *alias, const char *label, const char *description)
+{
+    /* Of two names, perf puts the longer first. */
+    const char *longer = strlen(alias) > strlen(name) ? alias : name;
+    const char *shorter = longer == name ? alias : name;
+    if (listing->options->only_names)
+        return names_add(rows, mem_printf("%s ", longer));
+
+    AUTO_TEXT struct text row = {0};
+    text_printf(&row, "  %s%s%s", longer, *shorter ? " OR " : "", shorter);
+    text_add_repeated(&row, ' ', NAME_WIDTH + 2 - MIN(row.size, NAME_WIDTH + 2));
+    text_printf(&row, " [%s]\n", label);
+    if (*description && !listing->options->no_descriptions)
+        text_printf(&row, "       [%s]\n", description);
+    TRY(text_status(&row));
+    return names_add(rows, mem_strdup(text_string(&row)));
+}
+
+static void add_rows(struct listing *listing, const struct names *rows)
+{
+    vec_each(row, &rows->list)
+        text_add(&listing->output, *row);
+}
+
+static int list_kind(struct listing *listing, enum event_kind kind)
+{
+    AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
+    AUTO_NAMES struct names rows = {0};
+
+    TRY(event_catalog_load(&catalog, kind));
+    for (size_t i = 0; i < catalog.names.list.count; i++) {
+        const char *name = catalog.names.list.items[i];
+        const char *alias = catalog.aliases.list.count ? catalog.aliases.list.items[i] : "";
+        const char *about =
+            catalog.descriptions.list.count ? catalog.descriptions.list.items[i] : "";
+        if (!matches(listing->search, name) && !(*alias && matches(listing->search, alias)) &&
+            !strcasestr(about, listing->search))
+            continue;
+        if (!kinds[kind].needs_counter || trial_finds_counter(name))
+            TRY(add_row(&rows, listing, name, alias, kinds[kind].label, about));
+    }
+    if (kind != EVENT_KIND_TOOL)
+        names_sort(&rows);
+    add_rows(listing, &rows);
+    return 0;
+}
+
+static int list_forms(struct listing *listing)
+{
+    AUTO_NAMES struct names rows = {0};
+
+    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
+        if (!listing->options->only_names && matches(listing->search, form->syntax))
+            TRY(add_row(&rows, listing, form->syntax, "", form->label, ""));
+    }
+    add_rows(listing, &rows);
+    return 0;
+}
+
+static int list_all_kinds(struct listing *listing, const char *search)
+{
+    listing->search = search;
+    for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++)
+        TRY(list_kind(listing, kind));
+    TRY(list_forms(listing));
+    if (list_kind(listing, EVENT_KIND_TRACEPOINT) < 0)
+        notify(&console_notifier, "leaving out tracepoints: %s", failure_message());
+    return 0;
+}
+
+static int list_word(struct listing *listing, const char *word)
+{
+    size_t size = listing->output.size;
+    bool is_kind = false;
+
+    listing->search = NULL;
+    for (enum event_kind kind = 0; kind < COUNT_OF(kinds); kind++) {
+        if (!strcmp(word, kinds[kind].words[0]) || !strcmp(word, kinds[kind].words[1])) {
+            is_kind = true;
+            TRY(list_kind(listing, kind));
+        }
+    }
+    if (!strcmp(word, "sdt") || !strcmp(word, "metric") || !strcmp(word, "metricgroup"))
+        return failure(ENOTSUP, "perf's kind '%s' is not supported; search with '*%s*'", word,
+                       word);
+    if (!is_kind)
+        TRY(list_all_kinds(listing, word));
+    if (listing->output.size == size && !listing->options->only_names)
+        notify(&console_notifier, "no event of this machine matches '%s'", word);
+    return 0;
+}
+
+static void listing_release(struct listing *listing)
+{
+    text_release(&listing->output);
+}
+
+static int run_list(const struct invocation *invocation)
+{
+    CLEANUP(listing_release) struct listing listing = {.options = invocation->options};
+
+    if (!invocation->words[0])
+        TRY(list_all_kinds(&listing, NULL));
+    for (char **word = invocation->words; *word; word++)
+        TRY(list_word(&listing, *word));
+    return sink_flush(&console_stdout, &listing.output);
+}
+
+const struct command list_command = {
+    .name = "list",
+    .summary = "List the events that this machine has",
+    .usage = "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|TEXT|GLOB]...",
+    .syntax = {.groups = (const struct flag_group[]){{list_flags, 0}, {0}},
+               .unsupported = "-v --long-desc -j --json -o --output --cputype --unit --debug "
+                              "--deprecated --details"},
+    .takes_words = true,
+    .options_size = sizeof(struct list_options),
+    .run = run_list,
+};

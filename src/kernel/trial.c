@@ -1,0 +1,103 @@
+#include "kernel/trial.h"
+
+#include "kernel/event_syntax.h"
+#include "kernel/hooks.h"
+#include "kernel/ring.h"
+
+#include <inttypes.h>
+
+enum {
+    SAMPLE_PERIOD = 1000000
+};
+
+static int open_disabled(struct event_spec *spec, pid_t pid, int cpu)
+{
+    spec->attr.disabled = 1;
+    spec->attr.exclude_guest = 0; /* which some PMUs refuse */
+    spec->attr.size = event_spec_attr_size(spec);
+    return KERNEL_CALL(perf_event_open, &spec->attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int explain(const struct trial *trial, const struct policy *policy, int result,
+                   const struct event_spec *spec)
+{
+    bool is_denied = result == -EACCES || result == -EPERM;
+
+    if (is_denied && trial->whole_cpu && !policy->has_perfmon && policy->paranoid > 0)
+        return failure(
+            EACCES,
+            "kernel.perf_event_paranoid is %" PRId64 ", and this needs 0 or less, or "
+            "CAP_PERFMON.\nRun 'sudo sysctl kernel.perf_event_paranoid=0', or run as root.",
+            policy->paranoid);
+    return policy_explain_open(policy, result, spec->name, &spec->attr);
+}
+
+struct held_ring {
+    int fd;
+    struct ring ring;
+};
+
+/* The limit on locked memory is for all rings together. */
+static int try_rings(const struct trial *trial, const struct policy *policy,
+                     struct event_spec *spec, size_t count)
+{
+    AUTO_FREE struct held_ring *rings = mem_zeroed(count, sizeof(*rings));
+    int result = rings ? 0 : -ENOMEM;
+    size_t opened = 0;
+
+    while (result == 0 && opened < count) {
+        int fd = open_disabled(spec, 0, -1);
+        if (fd < 0) {
+            result = explain(trial, policy, fd, spec);
+            break;
+        }
+        rings[opened].fd = fd;
+        if ((result = ring_map(&rings[opened++].ring, fd, trial->ring_size)) < 0)
+            policy_explain_mmap(policy, result, trial->ring_size, count);
+    }
+    while (opened--) {
+        ring_unmap(&rings[opened].ring);
+        KERNEL_CALL(close, rings[opened].fd);
+    }
+    return result;
+}
+
+int trial_run(const struct trial *trial, const struct policy *policy)
+{
+    CLEANUP(event_specs_release) struct event_specs specs = {0};
+    AUTO_CPU_LIST struct cpu_list cpus = {0};
+
+    TRY(event_specs_parse(&specs, trial->event));
+    TRY(cpu_list_online(&cpus));
+    struct event_spec *spec = &specs.list.items[0];
+    spec->attr.sample_type = trial->sample_type;
+    spec->attr.sample_period = trial->sample_type ? SAMPLE_PERIOD : 0;
+    if (trial->sample_type & PERF_SAMPLE_BRANCH_STACK)
+        spec->attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    if (trial->ring_size)
+        return try_rings(trial, policy, spec, cpus.numbers.count);
+
+    int fd = trial->whole_cpu ? open_disabled(spec, -1, cpus.numbers.items[0])
+                              : open_disabled(spec, 0, -1);
+    if (fd < 0)
+        return explain(trial, policy, fd, spec);
+    KERNEL_CALL(close, fd);
+    return 0;
+}
+
+bool trial_finds_counter(const char *event)
+{
+    CLEANUP(event_specs_release) struct event_specs specs = {0};
+
+    if (event_specs_parse(&specs, event) < 0)
+        return false;
+    vec_each(spec, &specs.list) {
+        spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
+        int fd = open_disabled(spec, 0, -1);
+        if (fd >= 0) {
+            KERNEL_CALL(close, fd);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,17 @@
+/* Finds out whether something can be measured by opening it, and closing it again. */
+#pragma once
+
+#include "kernel/policy.h"
+
+struct trial {
+    const char *event;
+    uint64_t sample_type; /* 0 to count */
+    size_t ring_size;     /* mapped once for each CPU, if not 0 */
+    bool whole_cpu;       /* and not this thread */
+};
+
+/* Settles for nothing less. A failure's message has the cause and the fix. */
+MUST_CHECK int trial_run(const struct trial *trial, const struct policy *policy);
+
+/* Whether this thread can count the event on at least one kind of core. */
+bool trial_finds_counter(const char *event);
