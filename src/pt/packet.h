@@ -1,0 +1,80 @@
+/* The packets of Intel Processor Trace, as volume 3 of Intel's manual defines them. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum pt_packet_type {
+    PT_PAD,
+    PT_TNT, /* `count` bits at the top of the payload, oldest first */
+    PT_TIP, /* for these four, `count` is the kind of compression: 0 means no address */
+    PT_TIP_PGE,
+    PT_TIP_PGD,
+    PT_FUP,
+    PT_PSB,
+    PT_PSBEND,
+    PT_OVF,
+    PT_MODE_EXEC, /* the payload is 16, 32 or 64; `count` has the packet's own bits */
+    PT_MODE_TSX,  /* bit 0: in a transaction; bit 1: aborted */
+    PT_TSC,
+    PT_TMA, /* the payload is CTC and `count` the fast counter */
+    PT_MTC,
+    PT_CYC,
+    PT_CBR,
+    PT_PIP,
+    PT_VMCS,
+    PT_TRACESTOP,
+    PT_MNT,
+    PT_PTWRITE, /* `count` is 0 for four bytes and 1 for eight */
+    PT_EXSTOP,
+    PT_MWAIT,
+    PT_PWRE,
+    PT_PWRX,
+    PT_BBP, /* `count` is 1 if the block's items have four bytes; the payload is its type */
+    PT_BIP, /* `count` is the item's id */
+    PT_BEP,
+    PT_CFE, /* `count` is the type and the payload the vector */
+    PT_EVD, /* `count` is the type */
+};
+
+enum {
+    PT_PSB_SIZE = 16,
+    PT_MAX_PACKET_SIZE = PT_PSB_SIZE,
+};
+
+extern const uint8_t pt_psb_bytes[PT_PSB_SIZE];
+
+struct pt_packet {
+    enum pt_packet_type type;
+    uint16_t count;
+    uint8_t size;
+    bool fup_follows; /* PTWRITE, EXSTOP, BEP and CFE */
+    uint64_t payload;
+};
+
+enum pt_parse_result {
+    PT_PARSED,
+    PT_NEEDS_MORE_BYTES,
+    PT_BAD_PACKET,
+};
+
+/* `block_item_size` starts as 0 and carries over: inside a block, some bytes mean something else.
+ */
+enum pt_parse_result pt_packet_parse(const uint8_t *bytes, size_t size, uint8_t *block_item_size,
+                                     struct pt_packet *packet);
+
+/* The address of a TIP or FUP that has one. */
+static inline uint64_t pt_expand_ip(const struct pt_packet *packet, uint64_t last_ip)
+{
+    switch (packet->count) {
+    case 1:
+        return (last_ip & ~UINT64_C(0xffff)) | packet->payload;
+    case 2:
+        return (last_ip & ~UINT64_C(0xffffffff)) | packet->payload;
+    case 3:
+        return (uint64_t)((int64_t)(packet->payload << 16) >> 16);
+    case 4:
+        return (last_ip & ~UINT64_C(0xffffffffffff)) | packet->payload;
+    default:
+        return packet->payload;
+    }
+}
