@@ -39,9 +39,17 @@ int image_open_path(const char *path, struct image *image)
 
     prepare_libelf();
     image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf_kind(image->elf) != ELF_K_ELF || elf_cntl(image->elf, ELF_C_FDREAD) < 0) {
+    if (elf_kind(image->elf) != ELF_K_ELF) {
         image_close(image);
         return failure(ENOEXEC, "%s is not an ELF file", path);
+    }
+    /* libelf reads the whole of a file that it could not map. */
+    errno = 0;
+    if (elf_cntl(image->elf, ELF_C_FDREAD) < 0) {
+        int result = errno == ENOMEM ? failure(ENOMEM, "out of memory for %s", path)
+                                     : failure(EIO, "cannot read %s", path);
+        image_close(image);
+        return result;
     }
     image->path = mem_strdup(path);
     if (!image->path) {

@@ -4,11 +4,12 @@ import os
 import platform
 import random
 import re
+import resource
 import shutil
 
 import pytest
 
-from support.lookup import ask, build_id, code, functions, perf_symbols, symbols
+from support.lookup import LOOKUP, ask, build_id, code, functions, perf_symbols, symbols
 from support.tools import need
 
 X86 = platform.machine() == "x86_64"
@@ -169,6 +170,19 @@ def test_a_rebuilt_file_gives_no_names_and_one_note(work, program):
     done = ask(work, "sources", "file", program, [main, main + 1], recorded)
     assert done.stdout.split() == ["??", "??:0"] * 2
     assert done.stderr.count("is not the file that was recorded") == 1
+
+
+def test_want_of_memory_does_not_pass_for_a_file_without_names(work, program):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    main = [functions(work, program)["main"]]
+    if re.search(rb"__[at]san_init", LOOKUP.read_bytes()):
+        pytest.skip("sanitizers cannot start in a small address space")
+    os.truncate(program, 2 << 30)
+    assert symbols(work, program, main) == ["main+0x0"]
+    done = ask(work, "symbols", "file", program, main, preexec_fn=limit_memory, status=None)
+    assert (done.returncode, done.stdout) == (1, "")
 
 
 def test_a_short_id_matches_when_padded(work):
