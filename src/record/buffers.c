@@ -158,3 +158,11 @@ int buffers_drain(struct buffers *buffers, struct writer *writer, struct build_i
     TRY(writer_add(writer, &round_end, sizeof(round_end)));
     return writer_flush(writer);
 }
+
+bool buffers_may_have_filled(const struct buffers *buffers)
+{
+    for (const struct ring *ring = buffers->rings; ring < buffers->rings + buffers->count; ring++)
+        if (ring_peek(ring).end + RECORD_MAX_SIZE >= ring->size)
+            return true;
+    return false;
+}

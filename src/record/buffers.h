@@ -32,3 +32,6 @@ void buffers_release(struct buffers *buffers);
 /* Moves what the rings hold into the file, as one round. */
 MUST_CHECK int buffers_drain(struct buffers *buffers, struct writer *writer,
                              struct build_ids *build_ids);
+
+/* False if no ring has had enough records, in all, to have turned one away. */
+bool buffers_may_have_filled(const struct buffers *buffers);

@@ -198,7 +198,12 @@ static void report_gaps(const struct recorder *recorder)
     const struct buffers *buffers = &recorder->buffers;
     const struct tally *tally = &buffers->tally;
 
-    if (tally->lost)
+    if (tally->lost && !buffers_may_have_filled(buffers))
+        notify(notifier,
+               "the kernel dropped %" PRIu64 " of %" PRIu64
+               " samples although the buffers had room; sample less often with -F or -c",
+               tally->lost, tally->lost + tally->samples);
+    else if (tally->lost)
         notify(notifier,
                "lost %" PRIu64 " of %" PRIu64
                " samples (%.2f%%) to full buffers; %suse -m %zuK, or sample less often",

@@ -292,3 +292,8 @@ def test_unprivileged_user_is_told_what_to_change(unprivileged):
     message = record("-m", "1G", "true", status=1).stderr
     assert f"perf_event_mlock_kb allows {setting('perf_event_mlock_kb')} KiB" in message
     assert "'ulimit -l' 64 KiB" in message
+
+
+def test_buffers_with_room_are_not_blamed_for_losses(work):
+    work.need_perf_events()
+    assert "full buffers" not in work.perk("record", "-F", "max", "-m", "512K", "true").stderr
