@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/output.h"
 #include "cli/recording.h"
 #include "cli/signals.h"
 
@@ -18,7 +19,8 @@ static const struct flag record_flags[] = {
     {'g', NULL, VALUE_NONE, NULL, store_bool, FIELD(wants_stacks),
      "record stacks, by frame pointers unless --call-graph says otherwise"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(record.output),
-     "where to write (default: perf.data)"},
+     "where to write, or - for standard output\n(default: a piped standard output, or perf.data)"},
+    COMPRESSION_FLAG(FIELD(record.compression_level)),
     {'i', "no-inherit", VALUE_NONE, NULL, store_bool, FIELD(record.no_inherit),
      "leave out threads and children"},
     {0, "sample-cpu", VALUE_NONE, NULL, store_bool, FIELD(record.sample_cpu),
@@ -39,12 +41,16 @@ static int run_record(const struct invocation *invocation)
         console_be_quiet();
     if (options->wants_stacks && record->call_graph == CALL_GRAPH_NONE)
         record->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    if (!record->output)
+        record->output = output_default(RECORD_DEFAULT_OUTPUT);
     record->command_line = invocation->command_line;
 
     int outcome = recording_run(record, invocation->words, &result);
     if (outcome == 0) {
         notify(&console_notifier, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", result.samples,
-               result.samples == 1 ? "" : "s", record->output, (double)result.file_size / 1e6);
+               result.samples == 1 ? "" : "s",
+               strcmp(record->output, "-") == 0 ? "standard output" : record->output,
+               (double)result.file_size / 1e6);
         if (WIFSIGNALED(result.wait_status))
             signals_die_of(WTERMSIG(result.wait_status));
     }
@@ -69,7 +75,7 @@ const struct command record_command = {
                 "-a --all-cpus -b --branch-any -C --cpu -d --data -D --delay -G --cgroup -I "
                 "--intr-regs -j --branch-filter -k --clockid -N --no-buildid-cache -n --no-samples "
                 "-P --period -p --pid -R --raw-samples -r --realtime -S --snapshot -s --stat -t "
-                "--tid -T --timestamp -u --uid -v --verbose -W --weight -z --compression-level "
+                "--tid -T --timestamp -u --uid -v --verbose -W --weight "
                 "--affinity --aio --all-cgroups --all-kernel --all-user --aux-sample --buildid-all "
                 "--buildid-mmap --clang-opt --clang-path --code-page-size --control "
                 "--data-page-size --debuginfod --dry-run --exclude-perf --group --kcore "
@@ -83,7 +89,6 @@ const struct command record_command = {
         },
     .takes_words = true,
     .options_size = sizeof(struct record_command_options),
-    .defaults = &(const struct record_command_options){.record.output = RECORD_DEFAULT_OUTPUT},
     .release = release_options,
     .run = run_record,
 };

@@ -23,7 +23,8 @@ int signals_hold(struct held_signals *signals)
 
     /* If SIGCHLD came ignored, the kernel would discard the command's exit status. */
     signal(SIGCHLD, SIG_DFL);
-    /* Passing the limit on file size is then a failed write like any other. */
+    /* A closed pipe, or passing the limit on file size, is then a failed write like any other. */
+    sigaddset(&signals->held, SIGPIPE);
     sigaddset(&signals->held, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &signals->held, &signals->previous);
     return 0;

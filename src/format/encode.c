@@ -31,22 +31,33 @@ int store_feature(struct header *header, unsigned id, struct text *section)
     return size ? header_set_feature(header, id, section->bytes, size) : 0;
 }
 
+uint32_t written_attr_size(const struct event *event)
+{
+    const uint8_t *attr = event->stored_attr;
+    uint32_t size = event->attr.size;
+
+    while (size > PERF_ATTR_SIZE_VER7 && !attr[size - 1])
+        size--;
+    return align_up(size, sizeof(uint64_t));
+}
+
 uint32_t common_attr_size(const struct header *header)
 {
     uint32_t size = PERF_ATTR_SIZE_VER0;
     vec_each(event, &header->events)
-        size = MAX(size, (*event)->attr.size);
+        size = MAX(size, written_attr_size(*event));
     return size;
 }
 
 void encode_attr(struct text *out, const struct event *event, uint32_t size)
 {
     const size_t rest = offsetof(struct perf_event_attr, config);
+    uint32_t kept = MIN(size, event->attr.size);
 
     encode_u32(out, event->attr.type);
     encode_u32(out, size);
-    text_add_bytes(out, (const char *)event->stored_attr + rest, event->attr.size - rest);
-    text_add_repeated(out, 0, size - event->attr.size);
+    text_add_bytes(out, (const char *)event->stored_attr + rest, kept - rest);
+    text_add_repeated(out, 0, size - kept);
 }
 
 void encode_ids(struct text *out, const struct event *event)
@@ -79,15 +90,14 @@ void encode_command_line(struct text *out, char *const *words)
         encode_string(out, words[i]);
 }
 
-/* Returns where the record starts, for end_record(). */
-static size_t begin_record(struct text *out, uint32_t type, uint16_t misc)
+size_t begin_record(struct text *out, uint32_t type, uint16_t misc)
 {
     size_t start = out->size;
     text_add_bytes(out, &(struct record){.type = type, .misc = misc}, sizeof(struct record));
     return start;
 }
 
-static void end_record(struct text *out, size_t start)
+void end_record(struct text *out, size_t start)
 {
     if (!out->failed)
         ((struct record *)(out->bytes + start))->size = out->size - start;

@@ -20,10 +20,13 @@ void encode_string(struct text *out, const char *string);
 /* Makes `section` a feature of the header, unless it is empty, and empties it. */
 MUST_CHECK int store_feature(struct header *header, unsigned id, struct text *section);
 
+/* Leaves out newer fields that are not in use, since perf refuses a larger attr than its own. */
+uint32_t written_attr_size(const struct event *event);
+
 /* A file has one size for all its attrs: the largest. */
 uint32_t common_attr_size(const struct header *header);
 
-/* Pads the attr with zeros to `size`. */
+/* `size` is at least written_attr_size(). */
 void encode_attr(struct text *out, const struct event *event, uint32_t size);
 void encode_ids(struct text *out, const struct event *event);
 
@@ -32,6 +35,10 @@ void encode_event_descriptions(struct text *out, const struct header *header);
 
 /* FEATURE_CMDLINE. `words` ends with NULL. */
 void encode_command_line(struct text *out, char *const *words);
+
+/* Returns where the record starts, for end_record(). The caller keeps it within RECORD_MAX_SIZE. */
+size_t begin_record(struct text *out, uint32_t type, uint16_t misc);
+void end_record(struct text *out, size_t start);
 
 /* One entry of FEATURE_BUILD_ID. `cpumode` is PERF_RECORD_MISC_KERNEL or the like. */
 void encode_build_id(struct text *out, uint16_t cpumode, const char *path, const uint8_t *id,

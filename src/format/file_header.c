@@ -1,6 +1,7 @@
 #include "format/file_header.h"
 
 #include "format/byte_order.h"
+#include "format/extensions.h"
 
 #include <inttypes.h>
 
@@ -218,7 +219,8 @@ int file_header_read(int fd, uint64_t file_size, struct header *header, struct f
     uint64_t entry_size = cursor_u64(&cursor);
     struct section events = take_section(&cursor);
     struct section data = take_section(&cursor);
-    take_section(&cursor); /* names of tracepoints, which the tracing data also has */
+    /* Once the names of tracepoints, which the tracing data also has. */
+    bool was_interrupted = take_section(&cursor).offset == UNFINISHED_MARK;
     if (header_size > HEADER_SIZE_WITHOUT_FEATURES)
         take_feature_bits(&cursor, feature_bits);
     if (cursor.overrun || data.offset > file_size)
@@ -231,7 +233,8 @@ int file_header_read(int fd, uint64_t file_size, struct header *header, struct f
         .data_start = data.offset,
         .data_end = data.offset + MIN(data.size, available),
         .missing_bytes = data.size - MIN(data.size, available),
-        .is_unfinished = data.size == 0 && !is_empty_and_finished(&file, data),
+        .was_interrupted = was_interrupted,
+        .is_unfinished = data.size == 0 && !was_interrupted && !is_empty_and_finished(&file, data),
     };
     if (layout->is_unfinished)
         layout->data_end = file_size;

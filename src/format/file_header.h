@@ -19,6 +19,7 @@ struct file_layout {
     uint64_t data_end;      /* never beyond the end of the file */
     uint64_t missing_bytes; /* of records, in a file that was cut short */
     bool is_unfinished;     /* its recorder never wrote the size of the data */
+    bool was_interrupted;   /* perk's recorder published these records and never finished */
     bool lacks_features;    /* some of those that it announces are not there */
 };
 

@@ -8,6 +8,7 @@ void header_release(struct header *header)
     map_release(&header->events_by_id);
     for (unsigned id = 0; id < FEATURE_LIMIT; id++)
         free(TAKE(header->features[id].bytes));
+    free(TAKE(header->incoming.bytes));
 }
 
 int header_add_event(struct header *header, const void *attr, size_t attr_size,

@@ -59,7 +59,8 @@ struct header {
     VEC(struct event *) events;
     struct map events_by_id;
     struct feature features[FEATURE_LIMIT];
-    bool swapped; /* the features are in the other byte order */
+    struct feature incoming; /* the parts so far of one that a stream sends in parts */
+    bool swapped;            /* the features are in the other byte order */
 };
 
 void header_release(struct header *header);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/event_name.h"
+#include "format/extensions.h"
 
 enum {
     EVENT_UPDATE_NAME = 2
@@ -62,7 +63,7 @@ int header_describe_events(struct header *header)
     return 0;
 }
 
-static int absorb_attr(struct header *header, struct cursor *body)
+static int absorb_attr(struct header *header, struct cursor *body, uint16_t misc)
 {
     struct cursor peek = *body;
     cursor_u32(&peek);
@@ -71,11 +72,21 @@ static int absorb_attr(struct header *header, struct cursor *body)
     if (!attr || size < PERF_ATTR_SIZE_VER0)
         return failure(EBADMSG, "an ATTR record does not hold the %u bytes of its attr", size);
 
-    struct event *event;
-    TRY(header_add_event(header, attr, size, &event));
+    peek = *body;
+    struct event *event =
+        misc & MISC_ATTR_CONTINUES ? header_event_by_id(header, cursor_u64(&peek)) : NULL;
+    if (!event)
+        TRY(header_add_event(header, attr, size, &event));
     while (cursor_left(body) >= sizeof(uint64_t))
         TRY(header_add_id(header, event, cursor_u64(body)));
-    return name_from_attr(event);
+    return event->name ? 0 : name_from_attr(event);
+}
+
+static int adopt_feature(struct header *header, unsigned id, const void *bytes, size_t size)
+{
+    TRY(header_set_feature(header, id, bytes, size));
+    return id == FEATURE_EVENT_DESC || id == FEATURE_GROUP_DESC ? header_describe_events(header)
+                                                                : 0;
 }
 
 static int absorb_feature(struct header *header, struct cursor *body)
@@ -85,10 +96,31 @@ static int absorb_feature(struct header *header, struct cursor *body)
     bool is_flag = id == FEATURE_BRANCH_STACK || id == FEATURE_STAT;
     if (body->overrun || id >= FEATURE_LIMIT || (cursor_left(body) == 0 && !is_flag))
         return 0;
+    return adopt_feature(header, (unsigned)id, body->next, cursor_left(body));
+}
 
-    TRY(header_set_feature(header, (unsigned)id, body->next, cursor_left(body)));
-    return id == FEATURE_EVENT_DESC || id == FEATURE_GROUP_DESC ? header_describe_events(header)
-                                                                : 0;
+static int absorb_feature_part(struct header *header, struct cursor *body)
+{
+    if (cursor_u64(body) != FEATURE_PART_MARK)
+        return 0;
+
+    struct feature *incoming = &header->incoming;
+    body->swap = header->swapped; /* only the first word of the record has been converted */
+    uint32_t id = cursor_u32(body);
+    uint32_t size = cursor_u32(body);
+    uint32_t offset = cursor_u32(body);
+    uint32_t total_size = cursor_u32(body);
+    const void *bytes = cursor_take(body, size);
+    uint64_t end = (uint64_t)offset + size;
+    if (!bytes || id >= FEATURE_LIMIT || (offset && offset != incoming->size) || end > total_size)
+        return failure(EBADMSG, "a part of a header feature does not follow the one before it");
+
+    char *grown = mem_resize(incoming->bytes, end + 1, 1);
+    if (!grown)
+        return -ENOMEM;
+    memcpy(grown + offset, bytes, size);
+    *incoming = (struct feature){grown, end};
+    return end == total_size ? adopt_feature(header, id, grown, end) : 0;
 }
 
 static int absorb_event_update(struct header *header, struct cursor *body)
@@ -113,9 +145,11 @@ int header_absorb(struct header *header, const struct record *record, const void
 
     switch (record->type) {
     case RECORD_ATTR:
-        return absorb_attr(header, &body);
+        return absorb_attr(header, &body, record->misc);
     case RECORD_FEATURE:
         return absorb_feature(header, &body);
+    case RECORD_EVENT_TYPE:
+        return absorb_feature_part(header, &body);
     case RECORD_EVENT_UPDATE:
         return absorb_event_update(header, &body);
     case RECORD_TRACING_DATA:

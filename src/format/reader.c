@@ -326,6 +326,11 @@ int reader_check_complete(const struct reader *reader)
     if (reader->broken_tail_size)
         return failure(ENODATA, "%s has a broken tail: its last %" PRIu64 " bytes are no record",
                        name, reader->broken_tail_size);
+    if (layout->was_interrupted)
+        return failure(ENODATA,
+                       "%s was never finished, as when its recorder is killed or the disk is full: "
+                       "its last moments are missing",
+                       name);
     if (layout->lacks_features)
         return failure(ENODATA, "%s is cut short: some of its header features are missing", name);
     return 0;

@@ -7,29 +7,12 @@ enum {
     WORTHWHILE_WRITE_SIZE = 128 << 10
 };
 
-struct section {
-    uint64_t offset;
-    uint64_t size;
-};
-
-struct file_header {
-    uint64_t magic;
-    uint64_t size;
-    uint64_t attr_entry_size;
-    struct section attrs;
-    struct section data;
-    struct section event_types; /* no longer used */
-    uint64_t features[FEATURE_LIMIT / 64];
-};
-
-static uint64_t position(const struct writer *writer)
-{
-    return writer->size + writer->pending.size;
-}
-
 static int write_bytes(struct writer *writer, const void *bytes, size_t size)
 {
-    TRY(file_write_all(writer->fd, bytes, size, writer->name));
+    const struct writer_options *options = &writer->options;
+
+    TRY(options->is_stream ? file_write_all(options->fd, bytes, size, options->name)
+                           : file_writer_append(&writer->file, bytes, size));
     writer->size += size;
     return 0;
 }
@@ -42,94 +25,148 @@ static int write_pending(struct writer *writer)
     return 0;
 }
 
-/* Describes a file that ends with the records so far. */
-static struct file_header describe_file(const struct writer *writer)
+static int write_pending_if_large(struct writer *writer)
 {
-    return (struct file_header){
-        .magic = FILE_MAGIC,
-        .size = sizeof(struct file_header),
-        .attr_entry_size = writer->attr_size + sizeof(struct section),
-        .attrs = {writer->attrs_offset, writer->data_offset - writer->attrs_offset},
-        .data = {writer->data_offset, position(writer) - writer->data_offset},
-    };
+    return writer->pending.size >= WORTHWHILE_WRITE_SIZE ? write_pending(writer)
+                                                         : text_status(&writer->pending);
 }
 
-/* The header goes last, so it never counts bytes that are not there. */
-static int publish(struct writer *writer, const struct file_header *file_header)
+static int add_plain(struct writer *writer, const void *bytes, size_t size)
 {
-    TRY(write_pending(writer));
-    if (TEMP_FAILURE_RETRY(pwrite(writer->fd, file_header, sizeof(*file_header), 0)) < 0)
-        return failure_errno("cannot write to %s", writer->name);
-    return 0;
-}
-
-int writer_begin(struct writer *writer, int fd, const char *name, const struct header *header)
-{
-    *writer = (struct writer){
-        .fd = fd, .name = name, .header = header, .attr_size = common_attr_size(header)};
-    struct text *out = &writer->pending;
-
-    text_add_repeated(out, 0, sizeof(struct file_header));
-    uint64_t ids_offset = position(writer);
-    vec_each(event, &header->events)
-        encode_ids(out, *event);
-
-    writer->attrs_offset = position(writer);
-    vec_each(event, &header->events) {
-        struct section ids = {ids_offset, (*event)->ids.count * sizeof(uint64_t)};
-        encode_attr(out, *event, writer->attr_size);
-        text_add_bytes(out, &ids, sizeof(ids));
-        ids_offset += ids.size;
+    TRY(compressor_flush(&writer->compressor, &writer->pending));
+    if (size >= WORTHWHILE_WRITE_SIZE) {
+        TRY(write_pending(writer));
+        return write_bytes(writer, bytes, size);
     }
-    writer->data_offset = position(writer);
-    return writer_flush(writer);
+    text_add_bytes(&writer->pending, bytes, size);
+    return write_pending_if_large(writer);
 }
 
+static int add_kernel_records(struct writer *writer, const void *bytes, size_t size)
+{
+    if (!writer->options.compression_level)
+        return add_plain(writer, bytes, size);
+    TRY(compressor_add(&writer->compressor, bytes, size, &writer->pending));
+    return write_pending_if_large(writer);
+}
+
+/* As in perf, the tools' own records are never compressed. */
 int writer_add(struct writer *writer, const void *records, size_t size)
 {
-    text_add_bytes(&writer->pending, records, size);
-    if (writer->pending.size >= WORTHWHILE_WRITE_SIZE)
-        return write_pending(writer);
-    return text_status(&writer->pending);
+    for (size_t offset = 0; offset < size;) {
+        const struct record *record = (const void *)((const char *)records + offset);
+
+        writer->has_trace |= record->type == RECORD_AUXTRACE_INFO;
+        TRY(record->type < RECORD_FIRST_TOOL_TYPE ? add_kernel_records(writer, record, record->size)
+                                                  : add_plain(writer, record, record->size));
+        offset += record->size;
+    }
+    return 0;
 }
 
 int writer_add_spans(struct writer *writer, const struct iovec *spans, size_t count)
 {
-    TRY(write_pending(writer));
     for (size_t i = 0; i < count; i++)
-        TRY(write_bytes(writer, spans[i].iov_base, spans[i].iov_len));
+        TRY(add_kernel_records(writer, spans[i].iov_base, spans[i].iov_len));
+    return 0;
+}
+
+int writer_add_trace(struct writer *writer, const struct record *record, const void *trace,
+                     size_t size)
+{
+    TRY(compressor_flush(&writer->compressor, &writer->pending));
+    writer->has_trace = true;
+    if (!writer->options.is_stream)
+        TRY(vec_push(&writer->trace_index,
+                     (struct file_section){writer->size + writer->pending.size, record->size}));
+    TRY(add_plain(writer, record, record->size));
+    return add_plain(writer, trace, size);
+}
+
+/* The caller's header with the writer's own features. It owns only the bytes of those. */
+struct full_header {
+    struct header header;
+    struct text compression;
+    struct text trace_index;
+};
+
+static void full_header_release(struct full_header *full)
+{
+    text_release(&full->compression);
+    text_release(&full->trace_index);
+}
+
+static int complete_header(const struct writer *writer, struct full_header *full)
+{
+    struct feature *features = full->header.features;
+
+    if (writer->options.compression_level)
+        compressor_describe(&writer->compressor, &full->compression);
+    if (writer->has_trace && !writer->options.is_stream) {
+        encode_u64(&full->trace_index, writer->trace_index.count);
+        text_add_bytes(&full->trace_index, writer->trace_index.items,
+                       writer->trace_index.count * sizeof(struct file_section));
+    }
+    full->header = *writer->header;
+    features[FEATURE_COMPRESSED] =
+        (struct feature){full->compression.bytes, full->compression.size};
+    features[FEATURE_AUXTRACE] = (struct feature){full->trace_index.bytes, full->trace_index.size};
+    features[FEATURE_DIR_FORMAT] = (struct feature){0};
+    return text_status(&full->compression) ?: text_status(&full->trace_index);
+}
+
+int writer_update_header(struct writer *writer)
+{
+    if (!writer->options.is_stream)
+        return 0;
+
+    CLEANUP(full_header_release) struct full_header full = {0};
+    TRY(compressor_flush(&writer->compressor, &writer->pending));
+    TRY(complete_header(writer, &full));
+    stream_header_encode(&writer->stream, &full.header, writer->options.notifier, &writer->pending);
+    return write_pending(writer);
+}
+
+int writer_begin(struct writer *writer, const struct writer_options *options,
+                 const struct header *header)
+{
+    *writer = (struct writer){.options = *options, .header = header};
+    if (options->compression_level)
+        TRY(compressor_init(&writer->compressor, options->compression_level));
+    if (options->is_stream)
+        return writer_update_header(writer);
+
+    CLEANUP(full_header_release) struct full_header full = {0};
+    TRY(complete_header(writer, &full));
+    TRY(file_writer_begin(&writer->file, options->fd, options->name, &full.header));
+    writer->size = writer->file.position;
     return 0;
 }
 
 int writer_flush(struct writer *writer)
 {
-    struct file_header file_header = describe_file(writer);
-    return publish(writer, &file_header);
+    TRY(compressor_flush(&writer->compressor, &writer->pending));
+    TRY(write_pending(writer));
+    return writer->options.is_stream ? 0 : file_writer_publish(&writer->file);
 }
 
 int writer_finish(struct writer *writer)
 {
-    const struct feature *features = writer->header->features;
-    struct file_header file_header = describe_file(writer);
-    uint64_t offset = position(writer);
+    if (writer->options.is_stream)
+        return writer_update_header(writer);
 
-    TRY(publish(writer, &file_header));
-    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
-        offset += features[id].bytes ? sizeof(struct section) : 0;
-    for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
-        if (!features[id].bytes)
-            continue;
-        struct section section = {offset, features[id].size};
-        text_add_bytes(&writer->pending, &section, sizeof(section));
-        file_header.features[id / 64] |= UINT64_C(1) << id % 64;
-        offset += section.size;
-    }
-    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
-        text_add_bytes(&writer->pending, features[id].bytes, features[id].size);
-    return publish(writer, &file_header);
+    CLEANUP(full_header_release) struct full_header full = {0};
+    TRY(writer_flush(writer));
+    TRY(complete_header(writer, &full));
+    TRY(file_writer_finish(&writer->file, &full.header));
+    writer->size = writer->file.position;
+    return 0;
 }
 
 void writer_release(struct writer *writer)
 {
     text_release(&writer->pending);
+    compressor_release(&writer->compressor);
+    file_writer_release(&writer->file);
+    vec_release(&writer->trace_index);
 }

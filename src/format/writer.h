@@ -1,38 +1,59 @@
 /*
- * Writes perf.data in this machine's byte order: events, then records, then features. The file's
- * header counts only what has been flushed, so the file is sound at every moment in between.
+ * Writes perf.data in this machine's byte order, as a file or as a stream, compressed or not.
+ * What has been flushed can be read, with the features that the header had at the start, whatever
+ * happens to this process afterwards.
  */
 #pragma once
 
-#include "base/text.h"
-#include "format/header.h"
+#include "format/compressor.h"
+#include "format/file_writer.h"
+#include "format/stream_header.h"
 
 #include <sys/uio.h>
 
-/* A zeroed one can be released. */
-struct writer {
-    int fd;           /* the caller's; empty and seekable */
+struct writer_options {
+    int fd;           /* the caller's; for a file, empty and seekable */
     const char *name; /* for messages */
-    const struct header *header;
-
-    uint32_t attr_size;
-    uint64_t attrs_offset;
-    uint64_t data_offset;
-    uint64_t size;       /* of the file so far */
-    struct text pending; /* follows those bytes */
+    bool is_stream;
+    unsigned compression_level; /* 0 for none */
+    const struct notifier *notifier;
 };
 
-/* The header's events and ids are final. Its features can change until writer_finish(). */
-MUST_CHECK int writer_begin(struct writer *writer, int fd, const char *name,
+/* A zeroed one can be released. */
+struct writer {
+    struct writer_options options;
+    const struct header *header;
+    uint64_t size; /* of the output so far */
+
+    struct text pending; /* follows those bytes */
+    struct compressor compressor;
+    struct file_writer file;
+    struct stream_header stream;
+    bool has_trace;
+    VEC(struct file_section) trace_index;
+};
+
+/*
+ * The header can gain events and change features until writer_finish(). The features that describe
+ * the container (COMPRESSED, AUXTRACE and DIR_FORMAT) are the writer's, and the header's ignored.
+ */
+MUST_CHECK int writer_begin(struct writer *writer, const struct writer_options *options,
                             const struct header *header);
+
+/* Tells a stream now what has changed in the header. Otherwise it hears at the end. */
+MUST_CHECK int writer_update_header(struct writer *writer);
 
 /* Adds whole records, which may be held back until there are enough for a write. */
 MUST_CHECK int writer_add(struct writer *writer, const void *records, size_t size);
 
-/* Adds whole records without copying them. They may cross from one span to the next. */
+/* Adds whole kernel records without copying them. They may cross from one span to the next. */
 MUST_CHECK int writer_add_spans(struct writer *writer, const struct iovec *spans, size_t count);
 
-/* Makes all records so far part of the file, even if this process dies. */
+/* Adds a RECORD_AUXTRACE and the trace that follows it. */
+MUST_CHECK int writer_add_trace(struct writer *writer, const struct record *record,
+                                const void *trace, size_t size);
+
+/* Makes all records so far part of the output, even if this process dies. */
 MUST_CHECK int writer_flush(struct writer *writer);
 
 MUST_CHECK int writer_finish(struct writer *writer);

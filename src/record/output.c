@@ -4,10 +4,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static bool is_stream(const char *path)
+static bool is_stdout(int fd)
 {
-    struct stat status;
-    return !strcmp(path, "-") || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+    struct stat own;
+    struct stat standard;
+    return fstat(fd, &own) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
 }
 
 int output_open(struct output *output, const char *path)
@@ -15,15 +17,15 @@ int output_open(struct output *output, const char *path)
     *output = (struct output){.fd = -1, .discarded_fd = -1};
     if (!*path)
         return failure(EINVAL, "the output's name is empty; name a file with -o");
-    if (is_stream(path))
-        return failure(ENOTSUP, "recording to a pipe is not supported; name a file with -o");
 
     /* A recording can hold the contents of memory, so it is for its owner alone. */
     int result = staged_file_open(&output->file, path, 0600);
     if (result < 0)
         return failure(-result, "%s; name another file with -o", failure_message());
-    if (lseek(output->file.fd, 0, SEEK_CUR) < 0)
-        return failure(ESPIPE, "%s cannot hold a recording; name a file with -o", path);
+    if (isatty(output->file.fd))
+        return failure(ENOTTY, "a terminal cannot hold a recording; name a file with -o");
+    output->is_stream = strcmp(path, "-") == 0 || lseek(output->file.fd, 0, SEEK_CUR) < 0;
+    output->is_stdout = output->is_stream && is_stdout(output->file.fd);
     output->fd = fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0);
     return output->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
 }

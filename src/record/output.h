@@ -1,4 +1,4 @@
-/* The file that a recording goes to. An earlier one stays in place until recording has started. */
+/* The file or pipe that a recording goes to. An earlier file stays until recording has started. */
 #pragma once
 
 #include "base/file.h"
@@ -6,10 +6,13 @@
 /* A zeroed one can be released. */
 struct output {
     struct staged_file file;
+    bool is_stream;   /* standard output or a FIFO */
+    bool is_stdout;   /* under any name */
     int fd;           /* stays open when the file takes its name */
     int discarded_fd; /* of the previous PATH.old, or -1 */
 };
 
+/* "-" is standard output. */
 MUST_CHECK int output_open(struct output *output, const char *path);
 
 /* Gives the file its name, and keeps the one that had it as PATH.old. */

@@ -101,6 +101,30 @@ static int write_initial_state(struct recorder *recorder)
     return writer_flush(&recorder->writer);
 }
 
+/* The features go in now, so that a recording that is interrupted has them too. */
+static int begin_writing(struct recorder *recorder, const char *path)
+{
+    const struct record_options *options = recorder->options;
+    const struct output *output = &recorder->output;
+    struct header *header = &recorder->header;
+    AUTO_TEXT struct text section = {0};
+
+    encode_event_descriptions(&section, header);
+    TRY(store_feature(header, FEATURE_EVENT_DESC, &section));
+    if (options->command_line)
+        encode_command_line(&section, options->command_line);
+    TRY(store_feature(header, FEATURE_CMDLINE, &section));
+    if (!options->no_build_ids)
+        TRY(build_ids_store(&recorder->build_ids, header));
+    TRY(host_describe(header));
+
+    const struct writer_options writing = {output->fd, output->is_stdout ? "standard output" : path,
+                                           output->is_stream, options->compression_level,
+                                           options->notifier};
+    recorder->workload.prints_to_stderr = output->is_stdout;
+    return writer_begin(&recorder->writer, &writing, header);
+}
+
 /* Everything that can fail without a trace: the command has not run, and no file is replaced. */
 static int prepare(struct recorder *recorder, char *const *command)
 {
@@ -119,7 +143,7 @@ static int prepare(struct recorder *recorder, char *const *command)
     TRY(buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs, options->ring_size,
                     &recorder->policy));
     TRY(describe_events(recorder));
-    TRY(writer_begin(&recorder->writer, recorder->output.fd, path, &recorder->header));
+    TRY(begin_writing(recorder, path));
     return write_initial_state(recorder);
 }
 
@@ -173,23 +197,16 @@ static int write_losses(struct recorder *recorder)
     return writer_add(&recorder->writer, records.bytes, records.size);
 }
 
-static int add_features(struct recorder *recorder)
+static int add_last_features(struct recorder *recorder)
 {
     const struct tally *tally = &recorder->buffers.tally;
     struct header *header = &recorder->header;
     AUTO_TEXT struct text section = {0};
 
-    encode_event_descriptions(&section, header);
-    TRY(store_feature(header, FEATURE_EVENT_DESC, &section));
-    if (recorder->options->command_line)
-        encode_command_line(&section, recorder->options->command_line);
-    TRY(store_feature(header, FEATURE_CMDLINE, &section));
     encode_u64(&section, tally->first_time);
     encode_u64(&section, tally->last_time);
     TRY(store_feature(header, FEATURE_SAMPLE_TIME, &section));
-    if (!recorder->options->no_build_ids)
-        TRY(build_ids_store(&recorder->build_ids, header));
-    return host_describe(header);
+    return recorder->options->no_build_ids ? 0 : build_ids_store(&recorder->build_ids, header);
 }
 
 static void report_gaps(const struct recorder *recorder)
@@ -223,7 +240,7 @@ static int record(struct recorder *recorder)
     TRY(output_install(&recorder->output));
     TRY(drain_until_stopped(recorder));
     TRY(write_losses(recorder));
-    TRY(add_features(recorder));
+    TRY(add_last_features(recorder));
     TRY(writer_finish(&recorder->writer));
     report_gaps(recorder);
     return 0;

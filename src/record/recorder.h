@@ -18,16 +18,17 @@ struct record_filter {
 
 /* Zero asks for the default. */
 struct record_options {
-    const char *output;       /* "perf.data"; an earlier one is kept as OUTPUT.old */
+    const char *output;       /* "perf.data", and the earlier one OUTPUT.old; "-" is stdout */
     VEC(const char *) events; /* each a list in perf's syntax; cycles, or else cpu-clock */
     VEC(struct record_filter) filters;
     uint64_t frequency;    /* samples a second; 4000 unless there is a period */
     uint64_t period;       /* events from one sample to the next */
     bool strict_frequency; /* refuse a frequency above the kernel's limit, do not lower it */
     enum call_graph call_graph;
-    uint32_t stack_copy_size; /* for CALL_GRAPH_DWARF; 8192 */
-    uint16_t max_stack;       /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
-    uint64_t ring_size;       /* bytes for each CPU; follows from the rate and size of samples */
+    uint32_t stack_copy_size;   /* for CALL_GRAPH_DWARF; 8192 */
+    uint16_t max_stack;         /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
+    uint64_t ring_size;         /* bytes for each CPU; follows from the rate and size of samples */
+    unsigned compression_level; /* of zstd; none */
     bool sample_cpu;
     bool no_build_ids;
     bool no_inherit; /* leave out threads and children */

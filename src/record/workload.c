@@ -19,9 +19,11 @@ enum {
 /* The gate closes on exec, so the parent reads either the end of it or an errno. */
 static _Noreturn void run_child(int gate, char *const *command)
 {
-    char go;
-    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+    bool prints_to_stderr;
+    if (TEMP_FAILURE_RETRY(read(gate, &prints_to_stderr, 1)) != 1)
         _exit(EXIT_FAILURE);
+    if (prints_to_stderr)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
 
     sigset_t none;
     sigemptyset(&none);
@@ -95,7 +97,7 @@ int workload_start(struct workload *workload)
     AUTO_CLOSE int gate = take_fd(&workload->gate);
     int code = 0;
 
-    if (send(gate, "", 1, MSG_NOSIGNAL) < 0 ||
+    if (send(gate, &workload->prints_to_stderr, 1, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) < 0)
         code = errno;
     if (!code)

@@ -9,8 +9,9 @@
 struct workload {
     const char *program;
     pid_t pid;
-    int gate;    /* a socket to the child, until it has been started */
-    int exit_fd; /* readable once it has exited; -1 before Linux 5.3 */
+    int gate;              /* a socket to the child, until it has been started */
+    int exit_fd;           /* readable once it has exited; -1 before Linux 5.3 */
+    bool prints_to_stderr; /* set before the start, if standard output carries a recording */
     bool has_exited;
     int wait_status;
 };

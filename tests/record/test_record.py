@@ -162,7 +162,7 @@ def test_command_inherits_no_descriptor_or_blocked_signal(work):
 def start(work, script, **options):
     """Starts recording a shell script, and returns once that has printed a line."""
     process = subprocess.Popen(
-        [PERK, "record", "sh", "-c", script],
+        [PERK, "record", "-o", "perf.data", "sh", "-c", script],
         cwd=work.folder,
         env=work.environment,
         stdout=subprocess.PIPE,
@@ -238,7 +238,7 @@ def test_failed_write_is_reported_and_ends_the_command(work):
         ("--call-graph dwarf,65528 -m 4K true", 1, "use -m 256K or more"),
         ("-o missing/x true", 1, "No such file or directory; name another file with -o"),
         ("-o . true", 1, "Is a directory"),
-        ("-o - true", 1, "pipe is not supported"),
+        ("-z23 true", 129, "from 0 to 22"),
         ("-F 0 true", 129, "must be from 1"),
         ("-c many true", 129, "not a whole number"),
         ("-m 0 true", 129, "from one page to 4G"),
@@ -274,7 +274,9 @@ def unprivileged(family):
         shutil.copy(PERK, folder)
         shutil.copy(family, folder)
         work = Workspace(Path(folder))
-        yield work, lambda *words, **more: work.run("./perk", "record", *words, **user, **more)
+        yield work, lambda *words, **more: work.run(
+            "./perk", "record", "-o", "perf.data", *words, **user, **more
+        )
 
 
 def test_unprivileged_user_gets_user_space_and_smaller_rings(unprivileged):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,15 @@ class Workspace:
         return done
 
     def perk(self, *words, **options):
-        return self.run(PERK, *words, **options)
+        if words[:1] != ("record",) or "stdout" in options:
+            return self.run(PERK, *words, **options)
+        # A pipe would be given the recording.
+        mode = "w+" if options.get("text", True) else "w+b"
+        with tempfile.TemporaryFile(mode) as output:
+            done = self.run(PERK, *words, stdout=output, **options)
+            output.seek(0)
+            done.stdout = output.read()
+        return done
 
     def perf(self, *words, **options):
         return self.run(need("perf"), *words, **options)

@@ -1,0 +1,26 @@
+/* What perk adds to perf.data, in places that perf passes over. docs/files.md describes each. */
+#pragma once
+
+#include "format/records.h"
+
+/* In place of the offset of a file's unused list of event types, until the file is finished. */
+#define UNFINISHED_MARK UINT64_C(0x314e504f4b524550) /* "PERKOPN1" */
+
+#define FEATURE_PART_MARK UINT64_C(0x315452504b524550) /* "PERKPRT1" */
+
+/*
+ * The body of a RECORD_EVENT_TYPE, the only kind of record that every perf skips. The bytes of the
+ * part follow, padded to 8. The parts of a feature come in order.
+ */
+struct feature_part {
+    uint64_t mark;
+    uint32_t feature;
+    uint32_t size;
+    uint32_t offset;
+    uint32_t total_size;
+};
+
+/* In a RECORD_ATTR: it has further ids for the event that already has the first of them. */
+enum {
+    MISC_ATTR_CONTINUES = 1 << 15
+};

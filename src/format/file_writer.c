@@ -1,0 +1,141 @@
+#include "format/file_writer.h"
+
+#include "format/encode.h"
+#include "format/extensions.h"
+
+static int write_at(const struct file_writer *file, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(
+            pwrite(file->fd, (const char *)bytes + done, size - done, (off_t)(offset + done)));
+        if (written < 0)
+            return failure_errno("cannot write to %s", file->name);
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+int file_writer_append(struct file_writer *file, const void *bytes, size_t size)
+{
+    size_t held = MIN(size, file->published_table_size - file->held.size);
+
+    text_add_bytes(&file->held, bytes, held);
+    TRY(text_status(&file->held));
+    if (size > held)
+        TRY(write_at(file, (const char *)bytes + held, size - held, file->position + held));
+    file->position += size;
+    return 0;
+}
+
+static int append_text(struct file_writer *file, const struct text *text)
+{
+    TRY(text_status(text));
+    return file_writer_append(file, text->bytes, text->size);
+}
+
+static int append_events(struct file_writer *file, const struct header *header)
+{
+    uint32_t attr_size = common_attr_size(header);
+    AUTO_TEXT struct text out = {0};
+    struct file_section ids = {file->position, 0};
+
+    vec_each(event, &header->events)
+        encode_ids(&out, *event);
+    file->next.attr_entry_size = attr_size + sizeof(ids);
+    file->next.attrs = (struct file_section){file->position + out.size,
+                                             header->events.count * file->next.attr_entry_size};
+    vec_each(event, &header->events) {
+        ids = (struct file_section){ids.offset + ids.size, (*event)->ids.count * sizeof(uint64_t)};
+        encode_attr(&out, *event, attr_size);
+        text_add_bytes(&out, &ids, sizeof(ids));
+    }
+    file->stored_events = header->events.count;
+    file->stored_ids = header->events_by_id.count;
+    return append_text(file, &out);
+}
+
+/* Makes the table for features that will be stored one after another from `offset` on. */
+static void list_features(struct file_writer *file, const struct header *header, uint64_t offset)
+{
+    file->table.size = 0;
+    memset(file->next.features, 0, sizeof(file->next.features));
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
+        if (!header_has_feature(header, id))
+            continue;
+        struct file_section section = {offset, header->features[id].size};
+        text_add_bytes(&file->table, &section, sizeof(section));
+        file->next.features[id / 64] |= UINT64_C(1) << id % 64;
+        offset += section.size;
+    }
+}
+
+static int append_features(struct file_writer *file, const struct header *header)
+{
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
+        TRY(file_writer_append(file, header->features[id].bytes, header->features[id].size));
+    return 0;
+}
+
+/* All that needs new room has been written. The old table is disowned before it is overwritten. */
+static int switch_header(struct file_writer *file)
+{
+    struct stored_file_header *old = &file->published;
+
+    if (file->held.size) {
+        memset(old->features, 0, sizeof(old->features));
+        TRY(write_at(file, old, sizeof(*old), 0));
+        TRY(write_at(file, file->held.bytes, file->held.size, old->data.offset + old->data.size));
+    }
+    file->published = file->next;
+    file->published_table_size = file->table.size;
+    file->held.size = 0;
+    return write_at(file, &file->published, sizeof(file->published), 0);
+}
+
+int file_writer_publish(struct file_writer *file)
+{
+    uint64_t data_end = file->position;
+
+    file->next.data.size = data_end - file->next.data.offset;
+    TRY(append_text(file, &file->table));
+    file->position = data_end;
+    return switch_header(file);
+}
+
+int file_writer_begin(struct file_writer *file, int fd, const char *name,
+                      const struct header *header)
+{
+    *file = (struct file_writer){
+        .fd = fd,
+        .name = name,
+        .position = sizeof(file->next),
+        .next = {.magic = FILE_MAGIC,
+                 .size = sizeof(file->next),
+                 .event_types.offset = UNFINISHED_MARK},
+    };
+    TRY(append_events(file, header));
+    list_features(file, header, file->position);
+    TRY(append_features(file, header));
+    file->next.data.offset = file->position = align_up(file->position, sizeof(uint64_t));
+    return file_writer_publish(file);
+}
+
+int file_writer_finish(struct file_writer *file, const struct header *header)
+{
+    /* The first list only measures the table. */
+    list_features(file, header, 0);
+    list_features(file, header, file->position + file->table.size);
+    TRY(append_text(file, &file->table));
+    TRY(append_features(file, header));
+    if (header->events.count != file->stored_events ||
+        header->events_by_id.count != file->stored_ids)
+        TRY(append_events(file, header));
+    file->next.event_types.offset = 0;
+    return switch_header(file);
+}
+
+void file_writer_release(struct file_writer *file)
+{
+    text_release(&file->table);
+    text_release(&file->held);
+}
