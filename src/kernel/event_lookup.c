@@ -110,22 +110,21 @@ static int add_tracepoints(struct event_specs *specs, const struct written_event
     return 0;
 }
 
-/* Yields 1 if it knew the name. */
 static int add_vendor_event(struct event_specs *specs, const struct written_event *written)
 {
-    const char *modifiers = "";
-    char *colon = strrchr(written->head, ':');
-    if (colon && looks_like_modifiers(colon + 1)) {
-        *colon = '\0';
-        modifiers = colon + 1;
-    }
-
+    const char *rest = strrchr(written->head, ':');
+    if (!rest || !looks_like_modifiers(rest + 1))
+        rest = strchr(written->head, '\0');
+    AUTO_FREE char *name = mem_strndup(written->head, (size_t)(rest - written->head));
     struct event_spec *spec;
-    TRY(event_specs_add(specs, written->whole, &spec));
-    int found = vendor_event_find(written->head, spec);
-    if (found > 0)
-        TRY(finish(spec, written, modifiers));
-    return found;
+
+    TRY(name ? event_specs_add(specs, written->whole, &spec) : -ENOMEM);
+    int found = vendor_event_find(name, spec);
+    TRY(found);
+    if (found)
+        return finish(spec, written, rest);
+    event_specs_truncate(specs, specs->list.count - 1);
+    return 0;
 }
 
 static int offer_names(struct suggestion *suggestion, enum event_kind kind)
@@ -173,7 +172,28 @@ static int add_probe(struct event_specs *specs, const struct written_event *writ
     return finish(spec, written, rest);
 }
 
-int event_lookup(struct event_specs *specs, struct written_event *written)
+/* A tracepoint, or a vendor's event and mask: whichever the second word makes likelier goes first.
+ */
+static int add_other(struct event_specs *specs, const struct written_event *written,
+                     const char *name, const char *rest)
+{
+    size_t first = specs->list.count;
+    bool may_be_tracepoint = *rest && rest[1] && rest[1] != ':';
+    bool is_likely = may_be_tracepoint && !looks_like_modifiers(rest + 1);
+
+    int result = is_likely ? add_tracepoints(specs, written) : 0;
+    if (specs->list.count > first)
+        return result;
+    TRY(add_vendor_event(specs, written));
+    if (specs->list.count > first)
+        return 0;
+    if (is_likely)
+        return result;
+    result = may_be_tracepoint ? add_tracepoints(specs, written) : 0;
+    return specs->list.count > first ? result : refuse_name(name, written->terms);
+}
+
+int event_lookup(struct event_specs *specs, const struct written_event *written)
 {
     const char *rest = strchrnul(written->head, ':');
     AUTO_FREE char *name = mem_strndup(written->head, (size_t)(rest - written->head));
@@ -192,15 +212,5 @@ int event_lookup(struct event_specs *specs, struct written_event *written)
         if (specs->list.count > first)
             return 0;
     }
-
-    int tracepoint_result = 0;
-    if (has_second_name && !starts_with(rest, "::")) {
-        tracepoint_result = add_tracepoints(specs, written);
-        if (specs->list.count > first)
-            return tracepoint_result;
-    }
-    int found = add_vendor_event(specs, written);
-    if (found)
-        return MIN(found, 0);
-    return tracepoint_result ? tracepoint_result : refuse_name(name, written->terms);
+    return add_other(specs, written, name, rest);
 }

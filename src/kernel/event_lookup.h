@@ -6,10 +6,10 @@
 /* "HEAD[/TERMS/MODIFIERS]". Without terms, the head ends with any modifiers. */
 struct written_event {
     const char *whole;
-    char *head;
+    const char *head;
     const char *terms; /* or NULL */
     const char *modifiers;
 };
 
-/* Changes the head. What it has appended stays if it fails. */
-MUST_CHECK int event_lookup(struct event_specs *specs, struct written_event *written);
+/* What it has appended stays if it fails. */
+MUST_CHECK int event_lookup(struct event_specs *specs, const struct written_event *written);

@@ -58,7 +58,8 @@ static int take_event(struct event_specs *specs, const char **rest)
         written.modifiers += *written.modifiers == ':';
     }
     int result = event_lookup(specs, &written);
-    return result < 0 ? failure_context(result, "event '%.200s'", whole) : 0;
+    bool has_parts = strpbrk(whole, ":/");
+    return result < 0 && has_parts ? failure_context(result, "event '%.200s'", whole) : result;
 }
 
 /* Only a PMU with CPUs of its own cannot share a group with another. "" stands for all the rest. */

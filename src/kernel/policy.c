@@ -101,6 +101,9 @@ static void explain_invalid(const struct policy *policy, int code,
             "divides the address, and on x86 rw in place of r");
     else if (attr->precise_ip)
         failure_set_message("this CPU cannot sample it so precisely; use fewer p modifiers, or P");
+    else if (attr->type >= PERF_TYPE_MAX && attr->sample_period)
+        failure_set_message("its PMU rejects a term or an offset, or can only count; check those, "
+                            "or try 'perk stat'");
     else if (code == EOPNOTSUPP)
         failure_set_message("this machine's PMU cannot sample it; try -e cpu-clock");
     else

@@ -93,7 +93,7 @@ static int find_file(const char *name, char **path)
     return *path ? 0 : failure_errno("cannot find '%.200s'", name);
 }
 
-static int find_offset(const char *path, char *place, uint64_t *offset)
+static int find_offset(const char *path, char *place, bool on_return, uint64_t *offset)
 {
     if (isdigit((unsigned char)*place))
         return parse_unsigned(place, offset);
@@ -104,6 +104,10 @@ static int find_offset(const char *path, char *place, uint64_t *offset)
         *plus = '\0';
         TRY(parse_unsigned(plus + 1, &distance));
     }
+    /* The kernel would take whatever tops the stack for the return address, and overwrite it. */
+    if (distance && on_return)
+        return failure(EINVAL,
+                       "a uretprobe must be at the start of a function; leave out the offset");
     return function_offset(path, place, distance, offset);
 }
 
@@ -121,7 +125,7 @@ int uprobe_parse(struct event_spec *spec, const char *text, bool on_return, cons
 
     uint64_t offset;
     TRY(find_file(file, &spec->probe_path));
-    TRY(find_offset(spec->probe_path, place, &offset));
+    TRY(find_offset(spec->probe_path, place, on_return, &offset));
     TRY(pmu_claim("uprobe", spec));
     spec->attr.uprobe_path = (uintptr_t)spec->probe_path;
     spec->attr.probe_offset = offset;

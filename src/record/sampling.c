@@ -100,7 +100,7 @@ static bool marks_a_place(const struct event_spec *spec)
 }
 
 static int ask_for_rate(struct event_spec *spec, const struct record_options *options,
-                        const struct policy *policy)
+                        const struct policy *policy, uint64_t frequency)
 {
     struct perf_event_attr *attr = &spec->attr;
 
@@ -111,8 +111,8 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
             attr->sample_type |= PERF_SAMPLE_PERIOD;
         return 0;
     }
-    uint64_t frequency;
-    TRY(choose_frequency(options, policy, &frequency));
+    if (spec->terms.frequency)
+        TRY(choose_frequency(options, policy, &frequency));
     attr->freq = 1;
     attr->sample_freq = frequency;
     attr->sample_type |= PERF_SAMPLE_PERIOD;
@@ -120,7 +120,7 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
 }
 
 static int ask_for_samples(struct event_spec *spec, struct record_options options,
-                           const struct policy *policy)
+                           const struct policy *policy, uint64_t frequency)
 {
     struct perf_event_attr *attr = &spec->attr;
 
@@ -140,7 +140,7 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
     ask_for_stacks(attr, &options);
-    return ask_for_rate(spec, &options, policy);
+    return ask_for_rate(spec, &options, policy, frequency);
 }
 
 /* With S only the leader samples, and each sample has the counts of the whole group. */
@@ -209,13 +209,12 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (tracker)
         TRY(event_specs_parse(specs, "dummy/period=1,call-graph=no,name=dummy:u/u"));
 
-    /* Lowered once, so that there is one note about it. */
-    struct record_options lowered = *options;
-    if (options->frequency)
-        TRY(choose_frequency(options, policy, &lowered.frequency));
+    uint64_t frequency = 0;
+    if (!options->period)
+        TRY(choose_frequency(options, policy, &frequency));
     for (size_t i = 0; i < specs->list.count; i++) {
         struct event_spec *spec = &specs->list.items[i];
-        int result = ask_for_samples(spec, lowered, policy);
+        int result = ask_for_samples(spec, *options, policy, frequency);
         if (result < 0)
             return failure_context(result, "event '%.200s'", spec->name);
         ask_for_counts(specs, i);

@@ -44,6 +44,8 @@ static const char *const files[][2] = {
     {"events/sched/sched_waking/id", "8"},
     {"events/sched/sched_wakeup/id", "9"},
     {"events/sched/enable", "0"},
+    {"events/probe/up/id", "10"},
+    {"devices/system/cpu/online", "0-1"},
 };
 
 static int make_tree(__attribute__((unused)) void **state)
@@ -148,6 +150,7 @@ TEST(tracepoints_take_globs_and_filters)
     assert_ok(event_specs_filter(&specs, "b"));
     assert_string_equal(spec[1].filter, "(a) && (b)");
     parse(&specs, "sched:*", 3);
+    assert_int_equal(parse(&specs, "probe:up", 1)->attr.config, 10);
     parse(&specs, "cs", 1);
     assert_fails(event_specs_filter(&specs, "a"), EINVAL, "tracepoints");
 }
@@ -182,6 +185,7 @@ TEST(mistakes_name_the_bad_part)
         {"cs/period=1,freq=1/", "only one"},
         {"{cs,{cs}}", "cannot hold a group"},
         {"cs faults", "comma"},
+        {"uretprobe:/proc/self/exe:main+4", "start of a function"},
         {"mem:0x10:wx", "x cannot"},
         {"uprobe:/no/such/file:f", "cannot find"},
     };
