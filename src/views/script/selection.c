@@ -96,7 +96,7 @@ int field_selection_apply(struct field_selection *selection, const char *list)
     return 0;
 }
 
-static enum event_kind kind_of(const struct event *event)
+static enum choice_kind kind_of(const struct event *event)
 {
     switch (event->attr.type) {
     case PERF_TYPE_HARDWARE:
@@ -115,7 +115,7 @@ static enum event_kind kind_of(const struct event *event)
     }
 }
 
-static field_set default_fields(enum event_kind kind, bool with_stacks)
+static field_set default_fields(enum choice_kind kind, bool with_stacks)
 {
     if (kind == KIND_TRACEPOINT)
         return HEADING_FIELDS | (with_stacks ? PLACE_FIELDS : 0);
@@ -125,7 +125,7 @@ static field_set default_fields(enum event_kind kind, bool with_stacks)
 int field_selection_for_event(const struct field_selection *selection, const struct event *event,
                               bool with_stacks, field_set *fields)
 {
-    enum event_kind kind = kind_of(event);
+    enum choice_kind kind = kind_of(event);
     const struct field_choice *choice = &selection->kinds[kind];
     field_set defaults = choice->replaces_defaults ? 0 : default_fields(kind, with_stacks);
 

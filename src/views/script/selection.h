@@ -26,7 +26,7 @@ enum field {
 typedef uint64_t field_set;
 #define FIELD(name) ((field_set)1 << FIELD_##name)
 
-enum event_kind {
+enum choice_kind {
     KIND_HARDWARE,
     KIND_SOFTWARE,
     KIND_TRACEPOINT,
