@@ -1,15 +1,20 @@
 cmake_minimum_required(VERSION 3.20)
 project(perk VERSION 0.1.0 LANGUAGES C DESCRIPTION "Linux perf as a fast, embeddable library")
 
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
+
+option(PERK_INSTALL "Make the man pages and the rules that install perk" ${is_top_level})
 option(PERK_WERROR "Treat warnings as errors" OFF)
 option(PERK_BUILD_TESTS "Build the tests" OFF)
 option(PERK_FUZZ "Build the fuzz targets, with clang's libFuzzer, ASan and UBSan" OFF)
 set(PERK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
-if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
-  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+if(is_top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+  endif()
 endif()
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
@@ -18,14 +23,33 @@ include(cmake/Embed.cmake)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(REMOVE_ITEM library_sources ${command_sources})
+list(REMOVE_ITEM command_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+
+# Compiled once, for every form of the library.
+add_library(perk_objects OBJECT ${library_sources})
+target_include_directories(perk_objects PUBLIC src include ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(perk_objects PUBLIC perk_compiler_flags perk_dependencies)
 
 # The library with its internals visible, for the command and the tests.
-add_library(perk_core STATIC ${library_sources})
-target_include_directories(perk_core PUBLIC src include ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(perk_core PUBLIC perk_compiler_flags perk_dependencies)
+add_library(perk_core STATIC)
+target_link_libraries(perk_core PUBLIC perk_objects)
 
-add_executable(perk ${command_sources})
-target_link_libraries(perk PRIVATE perk_core)
+add_library(perk_commands OBJECT ${command_sources})
+target_link_libraries(perk_commands PUBLIC perk_core)
+
+add_executable(perk src/cli/main.c)
+add_executable(perk::command ALIAS perk)
+set_target_properties(perk PROPERTIES EXPORT_NAME command)
+target_link_libraries(perk PRIVATE perk_commands)
+
+include(cmake/Libraries.cmake)
+if(PERK_INSTALL)
+  include(cmake/Install.cmake)
+  add_subdirectory(man)
+endif()
+if(PERK_INSTALL AND is_top_level)
+  include(cmake/Package.cmake)
+endif()
 
 if(PERK_BUILD_TESTS)
   enable_testing()

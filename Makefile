@@ -6,12 +6,15 @@
 #   make bench    race stock perf; BENCH=--help lists the options
 #   make lint     check format, static analysis, types and layering
 #   make fuzz     run the fuzz targets; TARGET=NAME picks one, TIME=SECONDS is for each
+#   make install  install under PREFIX, /usr/local by default; DESTDIR=FOLDER stages it
+#   make package  build a .deb in build/
 #   make clean    remove what was built
 #
 # BUILD=FOLDER and OPTIONS='-DNAME=VALUE ...' make another build beside the usual one.
 
 BUILD = build
 OPTIONS =
+PREFIX ?= /usr/local
 TIME = 60
 # The distribution's Python is the one that sees the distribution's packages.
 PYTHON = $(firstword $(wildcard /usr/bin/python3) python3)
@@ -20,7 +23,7 @@ export CMAKE_GENERATOR ?= Ninja
 # Configuring every time finds libraries that were installed since the last.
 CONFIGURE = cmake -S . $(OPTIONS)
 
-.PHONY: all demo test bench lint fuzz clean
+.PHONY: all demo test bench lint fuzz install package clean
 .NOTPARALLEL:
 
 all:
@@ -51,6 +54,18 @@ fuzz:
 	@scripts/install-packages build fuzz
 	@$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DPERK_FUZZ=ON >/dev/null
 	@scripts/fuzz build-fuzz $(TIME) $(TARGET)
+
+install:
+	@scripts/install-packages build
+	@$(CONFIGURE) -B $(BUILD) -DCMAKE_INSTALL_PREFIX='$(PREFIX)' >/dev/null
+	@cmake --build $(BUILD) --target perk_installed
+	@DESTDIR='$(DESTDIR)' cmake --install $(BUILD)
+
+package:
+	@scripts/install-packages build package
+	@$(CONFIGURE) -B $(BUILD) -DCMAKE_INSTALL_PREFIX=/usr >/dev/null
+	@cmake --build $(BUILD) --target perk_installed
+	@cd $(BUILD) && cpack
 
 clean:
 	rm -rf build build-*/

@@ -28,3 +28,9 @@ struct command {
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
 #undef COMMAND
+
+/* Ends with NULL. */
+extern const struct command *const commands[];
+
+/* NULL, with a failure message, if there is none. */
+const struct command *command_find(const char *name);

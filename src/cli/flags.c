@@ -17,6 +17,14 @@ struct match {
     bool negated;
 };
 
+const char *const flag_value_brackets[][2] = {
+    [VALUE_REQUIRED] = {" ", ""},
+    [VALUE_ATTACHED] = {"[=", "]"},
+    [VALUE_IF_PRESENT] = {" [", "]"},
+};
+
+const struct flag flag_help = {'h', "help", .help = "list the flags"};
+
 int store_bool(void *field, struct flag_use use)
 {
     *(bool *)field = !use.negated;
@@ -168,6 +176,16 @@ static bool is_long_name(const struct flag_syntax *syntax, const char *name)
     return false;
 }
 
+static struct match find_letter(const struct flag_syntax *syntax, char letter)
+{
+    const struct flag_group *group = syntax->groups;
+    struct match match = {0};
+
+    while (next_flag(&group, &match) && match.flag->letter != letter)
+        continue;
+    return match;
+}
+
 static int parse_letters(struct parser *parser, const char *word)
 {
     if (strlen(word) > 3 && is_long_name(parser->syntax, word + 1))
@@ -175,11 +193,8 @@ static int parse_letters(struct parser *parser, const char *word)
 
     for (const char *letter = word + 1; *letter; letter++) {
         const char spelling[] = {'-', *letter, '\0'};
-        const struct flag_group *group = parser->syntax->groups;
-        struct match match = {0};
+        struct match match = find_letter(parser->syntax, *letter);
 
-        while (next_flag(&group, &match) && match.flag->letter != *letter)
-            continue;
         if (!match.flag)
             return refuse(parser->syntax, spelling);
         if (match.flag->takes != VALUE_NONE)
@@ -210,14 +225,35 @@ int flags_parse(const struct flag_syntax *syntax, char **words, void *options)
     return 0;
 }
 
+const struct flag *flags_find_with_value(const struct flag_syntax *syntax, const char *word,
+                                         const char **attached)
+{
+    struct match match = {0};
+
+    *attached = NULL;
+    if (starts_with(word, "--")) {
+        size_t length = strcspn(word, "=");
+        AUTO_FREE char *spelling = mem_strndup(word, length);
+        if (!spelling || find_long_flag(syntax, spelling, &match) < 0)
+            return NULL;
+        *attached = word[length] ? word + length + 1 : NULL;
+        return match.flag->takes == VALUE_NONE ? NULL : match.flag;
+    }
+    for (const char *letter = word + 1; *letter; letter++) {
+        match = find_letter(syntax, *letter);
+        if (match.flag && match.flag->takes != VALUE_NONE) {
+            *attached = letter[1] ? letter + 1 : NULL;
+            return match.flag;
+        }
+    }
+    return NULL;
+}
+
 static void describe_flag(const struct flag *flag, struct text *help)
 {
     enum {
         HELP_COLUMN = 30
     };
-    static const char *const brackets[][2] = {[VALUE_REQUIRED] = {" ", ""},
-                                              [VALUE_ATTACHED] = {"[=", "]"},
-                                              [VALUE_IF_PRESENT] = {" [", "]"}};
     size_t start = help->size;
 
     if (flag->letter)
@@ -227,8 +263,8 @@ static void describe_flag(const struct flag *flag, struct text *help)
     if (flag->name)
         text_printf(help, "--%s", flag->name);
     if (flag->takes != VALUE_NONE)
-        text_printf(help, "%s%s%s", brackets[flag->takes][0], flag->value_name,
-                    brackets[flag->takes][1]);
+        text_printf(help, "%s%s%s", flag_value_brackets[flag->takes][0], flag->value_name,
+                    flag_value_brackets[flag->takes][1]);
 
     size_t width = help->size - start;
     if (width + 2 > HELP_COLUMN) {

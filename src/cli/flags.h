@@ -1,4 +1,5 @@
-/* Flags are tables. Parsing and help both come from them. The syntax is perf's. */
+/* Flags are tables. Parsing, help, man pages and completion come from them. The syntax is perf's.
+ */
 #pragma once
 
 #include "base/text.h"
@@ -10,6 +11,9 @@ enum flag_value {
     VALUE_IF_PRESENT, /* optional; also takes the next word unless that starts with a dash */
 };
 
+/* What is shown before and after the name of each kind of value. */
+extern const char *const flag_value_brackets[][2];
+
 /* What the command line said about one flag. */
 struct flag_use {
     const char *value; /* NULL if none was given */
@@ -20,11 +24,14 @@ struct flag {
     char letter;      /* or 0 */
     const char *name; /* or NULL */
     enum flag_value takes;
-    const char *value_name;
+    const char *value_name; /* also picks what the shell offers: see complete.c */
     int (*store)(void *field, struct flag_use use);
     size_t offset; /* of the field in the group's options */
     const char *help;
 };
+
+/* Every command has it, though no table does. */
+extern const struct flag flag_help;
 
 /* A table that ends with an empty row, and where its options are within the command's. */
 struct flag_group {
@@ -53,5 +60,12 @@ enum {
  * not flags. Returns 0, FLAGS_HELP_WANTED or a failure.
  */
 MUST_CHECK int flags_parse(const struct flag_syntax *syntax, char **words, void *options);
+
+/*
+ * The flag in `word` that takes a value, as -o does in "-go" and "--out=x", or NULL. `attached` is
+ * set to the value if the word holds that too, and else to NULL.
+ */
+const struct flag *flags_find_with_value(const struct flag_syntax *syntax, const char *word,
+                                         const char **attached);
 
 void flags_describe(const struct flag_syntax *syntax, struct text *help);

@@ -1,5 +1,5 @@
-#include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/console.h"
 #include "cli/input.h"
 
@@ -9,12 +9,6 @@
 enum {
     EXIT_USAGE = 129, /* as in perf */
     EXIT_CLOSED_PIPE = 128 + SIGPIPE,
-};
-
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.def"
-#undef COMMAND
 };
 
 static int complain(int status)
@@ -35,7 +29,7 @@ static int print_overview(void)
     AUTO_TEXT struct text help = {0};
 
     text_add(&help, "usage: perk COMMAND [FLAGS]\n\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         text_printf(&help, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
     text_add(&help, "\n'perk COMMAND --help' lists a command's flags.\n");
     return sink_flush(&console_stdout, &help);
@@ -51,21 +45,6 @@ static int print_help(const struct command *command)
     if (command->add_help)
         command->add_help(&help);
     return sink_flush(&console_stdout, &help);
-}
-
-static const struct command *find_command(const char *name)
-{
-    struct suggestion suggestion = {.typed = name};
-
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-        suggestion_offer(&suggestion, commands[i]->name);
-    }
-    const char *hint = suggestion_hint(&suggestion, "");
-    failure_set_message("unknown command '%s'%s", name,
-                        *hint ? hint : "; 'perk --help' lists the commands");
-    return NULL;
 }
 
 static bool reads_recordings(const struct command *command)
@@ -122,6 +101,9 @@ int main(int argc, char **argv)
 
     reserve_standard_streams();
 
+    if (*words && strcmp(*words, "--complete") == 0)
+        return exit_status(complete(words + 1, &console_stdout));
+
     /* perk never starts a pager. */
     while (*words && strcmp(*words, "--no-pager") == 0)
         words++;
@@ -133,7 +115,7 @@ int main(int argc, char **argv)
     if (!strcmp(name, "--version") || !strcmp(name, "-v"))
         name = "version";
 
-    const struct command *command = find_command(wants_help ? *words : name);
+    const struct command *command = command_find(wants_help ? *words : name);
     if (!command)
         return complain(EXIT_FAILURE);
     if (wants_help)

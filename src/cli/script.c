@@ -16,7 +16,7 @@ static int store_fields(void *field, struct flag_use use)
 #define OPTION(member) offsetof(struct script_options, member)
 
 static const struct flag script_flags[] = {
-    {'F', "fields", VALUE_REQUIRED, "LIST", store_fields, OPTION(fields),
+    {'F', "fields", VALUE_REQUIRED, "FIELDS", store_fields, OPTION(fields),
      "the fields to print, or changes such as +pid,-period;\n"
      "a prefix of hw:, sw:, trace:, raw: or break: limits it to such events"},
     {'G', "hide-call-graph", VALUE_NONE, NULL, store_bool, OPTION(hides_stacks),

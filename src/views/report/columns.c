@@ -246,6 +246,11 @@ int column_find(const char *name, const struct column **column)
                    *hint ? hint : "; --help lists the keys");
 }
 
+const struct column *column_at(size_t index)
+{
+    return index < COUNT_OF(columns) ? &columns[index] : NULL;
+}
+
 void report_describe_keys(struct text *help)
 {
     text_add(help, "\nKeys for --sort and --fields:\n");

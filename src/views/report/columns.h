@@ -33,6 +33,9 @@ struct column {
 /* As in perf, case does not matter and the start of a name will do. */
 MUST_CHECK int column_find(const char *name, const struct column **column);
 
+/* NULL past the last. */
+const struct column *column_at(size_t index);
+
 extern const struct column *const children_column;
 extern const struct column *const overhead_column;
 extern const struct column *const binary_column;
