@@ -11,15 +11,6 @@
 #define LARGEST_DEFAULT_SIZE (UINT64_C(32) << 20)
 #define LARGEST_DEFAULT_TOTAL (UINT64_C(256) << 20)
 
-/* At least a page. */
-static uint64_t ring_size_for(uint64_t bytes)
-{
-    uint64_t size = (uint64_t)getpagesize();
-    while (size < bytes)
-        size *= 2;
-    return size;
-}
-
 static uint64_t default_size(const struct event_specs *specs, size_t ring_count)
 {
     uint64_t wanted = sampling_bytes_per_second(specs) / FILLS_PER_SECOND;
@@ -112,17 +103,15 @@ static int note_mapping(struct build_ids *build_ids, const struct ring *ring,
 static int scan_batch(struct tally *tally, struct build_ids *build_ids, const struct ring *ring,
                       struct ring_batch batch, size_t time_offset)
 {
-    const size_t lost_offset = sizeof(struct record) + sizeof(uint64_t); /* after the id */
-
     for (uint64_t position = batch.start; position < batch.end;) {
         const struct record *record = ring_word(ring, position);
-        if (!record->size || record->size % sizeof(uint64_t) || record->size > batch.end - position)
+        if (!ring_record_size(ring, (struct ring_batch){position, batch.end}))
             return failure(EPROTO, "the kernel's buffer holds a damaged record");
 
         if (record->type == PERF_RECORD_SAMPLE)
             tally_sample(tally, load_u64(ring_word(ring, position + time_offset)));
         else if (record->type == PERF_RECORD_LOST)
-            tally->lost += load_u64(ring_word(ring, position + lost_offset));
+            tally->lost += ring_lost_at(ring, position);
         else if (record->type == PERF_RECORD_THROTTLE)
             tally->throttles++;
         else if (record->type == PERF_RECORD_MMAP2 &&
