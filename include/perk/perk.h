@@ -3,7 +3,11 @@
 #define PERK_PERK_H
 
 #include <perk/base.h>
+#include <perk/counter.h>
 #include <perk/hooks.h>
+#include <perk/meter.h>
+#include <perk/ring.h>
+#include <perk/sample.h>
 #include <perk/simulator.h>
 
 #endif

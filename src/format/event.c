@@ -1,9 +1,5 @@
 #include "format/event.h"
 
-static const uint64_t TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                                       PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-                                       PERF_SAMPLE_IDENTIFIER;
-
 static uint8_t place(struct sample_layout *layout, uint64_t sample_type, uint64_t field)
 {
     if (!(sample_type & field))

@@ -4,6 +4,11 @@
 #include "base/vec.h"
 #include "format/records.h"
 
+/* What sample_id_all can add to the end of the other records. */
+#define TRAILER_FIELDS                                                                       \
+    ((uint64_t)PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
 /* Offsets from the start of a sample record; 0 means that the field was not recorded. */
 struct sample_layout {
     uint8_t ip;

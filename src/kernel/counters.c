@@ -28,7 +28,7 @@ static bool counts_on(const struct event_spec *spec, int cpu)
         if (*own == cpu)
             return true;
     }
-    return !spec->cpus.numbers.count;
+    return !spec->cpus.numbers.count || (cpu == -1 && !spec->is_uncore);
 }
 
 /* On every CPU that the event counts on, or on none. Sets no message. The list has room. */
@@ -37,6 +37,8 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
     struct counters *counters = opener->counters;
     size_t first = counters->list.count;
     size_t leader = event_specs_leader(opener->specs, spec - opener->specs->list.items);
+    unsigned long flags =
+        PERF_FLAG_FD_CLOEXEC | (opener->target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 
     spec->attr.size = event_spec_attr_size(spec);
     for (size_t index = 0; index < counters->cpu_count; index++) {
@@ -45,8 +47,8 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
         int fd = -1;
 
         if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
-            fd = KERNEL_CALL(perf_event_open, &spec->attr, opener->target.pid, cpu, group_fd,
-                             PERF_FLAG_FD_CLOEXEC);
+            fd =
+                KERNEL_CALL(perf_event_open, &spec->attr, opener->target.pid, cpu, group_fd, flags);
             if (fd < 0) {
                 close_from(counters, first);
                 return fd;
@@ -137,10 +139,12 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
     for (int result; (result = open_at_best_precision(opener, spec)) < 0;) {
         bool is_denied = result == -EACCES || result == -EPERM;
 
+        if (is_denied && (opener->target.pid == -1 || opener->target.is_cgroup))
+            TRY(policy_check_whole_cpus(policy));
         if (is_denied && !spec->attr.exclude_kernel && !spec->has_chosen_levels) {
             TRY(narrow_to_user_space(spec));
             opener->has_narrowed = true;
-        } else if (lacks_cycles(&spec->attr, result)) {
+        } else if (!opener->target.needs_real_cycles && lacks_cycles(&spec->attr, result)) {
             TRY(fall_back_to_clock(spec));
             opener->has_fallen_back = true;
         } else if (result == -EINVAL && spec->is_member && spec->is_weak_group &&

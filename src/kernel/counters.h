@@ -18,8 +18,10 @@ struct counters {
 };
 
 struct counter_target {
-    pid_t pid;
-    const struct cpu_list *cpus;
+    pid_t pid;                   /* with is_cgroup, the descriptor of a cgroup's folder */
+    const struct cpu_list *cpus; /* can be just -1, for any */
+    bool is_cgroup;
+    bool needs_real_cycles; /* cpu-clock will not do, since the count matters */
 };
 
 /*

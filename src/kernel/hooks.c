@@ -1,7 +1,5 @@
 #include "kernel/hooks.h"
 
-#include "base/thread_hooks.h"
-
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/thread_hooks.h"
 
-#include <perk/hooks.h>
+#include <unistd.h>
 
 const struct perk_hooks *hooks_current(void);
 
@@ -13,6 +14,16 @@ const struct perk_hooks *hooks_current(void);
         const struct perk_hooks *called = hooks_current();                    \
         called->member ? called->member(called->user, __VA_ARGS__) : -ENOSYS; \
     })
+
+/* KERNEL_CALL(read), without the table's indirect call while no hooks are set. */
+static inline ssize_t hooks_read(int fd, void *buffer, size_t size)
+{
+    if (UNLIKELY(thread_hooks.size))
+        return KERNEL_CALL(read, fd, buffer, size);
+
+    ssize_t result = read(fd, buffer, size);
+    return result < 0 ? -errno : result;
+}
 
 /* Sets the message "cannot ACTION: CAUSE" for a hook's failure, and returns that. */
 static inline int kernel_failure(int result, const char *action)

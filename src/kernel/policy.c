@@ -10,6 +10,7 @@
 
 enum {
     PARANOID_ALLOWS_FIELDS = -1,
+    PARANOID_ALLOWS_CPUS = 0,
     PARANOID_ALLOWS_KERNEL = 1,
     PARANOID_ALLOWS_USER = 2,
 };
@@ -57,6 +58,18 @@ void policy_read(struct policy *policy)
         .has_admin = has_capability(CAP_SYS_ADMIN) && !is_in_user_namespace(),
         .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
     };
+}
+
+int policy_check_whole_cpus(const struct policy *policy)
+{
+    if (policy->has_perfmon || policy->paranoid <= PARANOID_ALLOWS_CPUS)
+        return 0;
+    return failure(
+        EACCES,
+        "cannot measure whole CPUs: permission denied\nkernel.perf_event_paranoid is %" PRId64
+        ", and that needs 0 or less, or CAP_PERFMON.\nRun 'sudo sysctl "
+        "kernel.perf_event_paranoid=0', or run as root.",
+        policy->paranoid);
 }
 
 static void explain_denial(const struct policy *policy, const struct perf_event_attr *attr)

@@ -20,6 +20,9 @@ struct policy {
 
 void policy_read(struct policy *policy);
 
+/* Fails, with the fix, if the settings forbid measuring whole CPUs and cgroups. */
+MUST_CHECK int policy_check_whole_cpus(const struct policy *policy);
+
 /* Each sets a message with the cause and the fix, and returns `result`, a negative errno. */
 int policy_explain_open(const struct policy *policy, int result, const char *event_name,
                         const struct perf_event_attr *attr);
