@@ -51,9 +51,13 @@ if(PERK_INSTALL AND is_top_level)
   include(cmake/Package.cmake)
 endif()
 
+add_executable(perk_counter_read EXCLUDE_FROM_ALL bench/programs/counter_read.c)
+target_link_libraries(perk_counter_read PRIVATE perk_core)
+
 if(PERK_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(examples)
 endif()
 if(PERK_BUILD_TESTS OR PERK_FUZZ)
   add_subdirectory(tests/fuzz)
