@@ -160,6 +160,11 @@ static void encode_cpu_topology(struct text *out, const struct host *host)
         encode_topology_id(out, cpu, "core_id");
         encode_topology_id(out, cpu, "physical_package_id");
     }
+    if (access(CPU_FOLDER "/cpu0/topology/die_cpus_list", F_OK) < 0)
+        return;
+    encode_sibling_sets(out, host, "die_cpus_list");
+    for (int cpu = 0; cpu < host->cpu_slots; cpu++)
+        encode_topology_id(out, cpu, "die_id");
 }
 
 static void encode_numa_topology(struct text *out, const struct host *host)
