@@ -15,8 +15,9 @@ USES: dict[str, list[str]] = {
     "pt": ["base"],
     "session": ["format", "symbols", "pt"],
     "record": ["kernel", "session"],
+    "stat": ["record"],
     "views": ["session"],
-    "cli": ["record", "views"],
+    "cli": ["stat", "views"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')

@@ -44,10 +44,10 @@ const struct flag input_flags[] = {
     {0},
 };
 
-static bool stdin_is_piped(void)
+const char *input_default(void)
 {
     struct stat status;
-    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+    return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) ? "-" : "perf.data";
 }
 
 int input_open(const struct session_options *options, struct session **session)
@@ -55,8 +55,7 @@ int input_open(const struct session_options *options, struct session **session)
     struct session_options completed = *options;
 
     completed.notifier = &console_notifier;
-    if (!completed.input)
-        completed.input = stdin_is_piped() ? "-" : "perf.data";
+    completed.input = completed.input ?: input_default();
 
     TRY(console_start_progress());
     notify_progress(&console_notifier, "reading", 0, 0);

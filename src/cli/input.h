@@ -12,3 +12,6 @@ MUST_CHECK int input_open(const struct session_options *options, struct session 
 
 /* For a word that made the command fail: if it is a recording, the message now says to use -i. */
 int input_explain_word(int result, const char *word);
+
+/* What to read without -i: a pipe on standard input, or else perf.data. */
+const char *input_default(void);

@@ -1,0 +1,69 @@
+#include "cli/stat_log.h"
+
+#include "base/parse.h"
+
+#include <fcntl.h>
+#include <time.h>
+
+static int write_log(void *context, const void *bytes, size_t size)
+{
+    struct stat_log *log = context;
+
+    if (!log->has_begun) {
+        log->has_begun = true;
+        TRY(file_write_all(log->fd, log->opening.bytes, log->opening.size, log->name));
+        if (log->file.path)
+            TRY(staged_file_commit(&log->file));
+    }
+    return file_write_all(log->fd, bytes, size, log->name);
+}
+
+static int use_descriptor(struct stat_log *log, const char *number)
+{
+    uint64_t fd;
+    int flags = parse_unsigned(number, &fd) < 0 || fd > INT32_MAX ? -1 : fcntl((int)fd, F_GETFL);
+
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+        return failure(EBADF, "--log-fd: '%s' is not a descriptor that is open for writing",
+                       number);
+    log->fd = (int)fd;
+    log->name = "the descriptor of --log-fd";
+    return 0;
+}
+
+static int use_file(struct stat_log *log, const struct stat_command_options *options)
+{
+    log->name = options->output;
+    if (options->append) {
+        log->fd = open(log->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    } else {
+        TRY(staged_file_open(&log->file, log->name, 0666));
+        log->fd = fcntl(log->file.fd, F_DUPFD_CLOEXEC, 0);
+    }
+    if (log->fd < 0)
+        return failure_errno("cannot write to %s", log->name);
+    log->owns_fd = true;
+
+    char date[32];
+    time_t now = time(NULL);
+    if (!options->stat.style.json)
+        text_printf(&log->opening, "# started on %s\n", ctime_r(&now, date));
+    return text_status(&log->opening);
+}
+
+int stat_log_open(struct stat_log *log, const struct stat_command_options *options)
+{
+    *log =
+        (struct stat_log){.sink = {write_log, log}, .fd = STDERR_FILENO, .name = "standard error"};
+    if (options->log_fd)
+        return use_descriptor(log, options->log_fd);
+    return options->output && strcmp(options->output, "-") != 0 ? use_file(log, options) : 0;
+}
+
+void stat_log_release(struct stat_log *log)
+{
+    if (log->owns_fd)
+        close(log->fd);
+    staged_file_release(&log->file);
+    text_release(&log->opening);
+}

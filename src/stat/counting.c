@@ -1,0 +1,295 @@
+#include "stat/counting.h"
+
+#include "base/map.h"
+#include "kernel/event_modifiers.h"
+#include "kernel/hooks.h"
+#include "kernel/policy.h"
+
+#include <inttypes.h>
+#include <sys/resource.h>
+
+struct counter_place {
+    pid_t pid;
+    int cpu;
+    int group_fd;
+    unsigned long flags;
+};
+
+struct opener {
+    struct counts *counts;
+    const struct counting_options *options;
+    struct map leaders; /* of the current group: from a place to a descriptor plus 1 */
+    int cgroup_fd;      /* of the current event, or -1 */
+    int refusal;        /* why the current event was last found unsupported */
+};
+
+static bool is_unsupported(int result)
+{
+    return result == -ENOENT || result == -ENODEV || result == -ENXIO || result == -EOPNOTSUPP ||
+           result == -EINVAL || result == -ENOSPC;
+}
+
+static bool is_denied(int result)
+{
+    return result == -EACCES || result == -EPERM;
+}
+
+static int explain(const struct event_spec *spec, struct counter_place place, int result)
+{
+    struct policy policy;
+    policy_read(&policy);
+
+    if (is_denied(result) && !policy.has_perfmon && place.cpu >= 0 && policy.paranoid > 0)
+        return failure(-result,
+                       "cannot count '%s' on whole CPUs: kernel.perf_event_paranoid is %" PRId64
+                       ", and that needs 0 or less, or CAP_PERFMON.\nName a command or -p instead, "
+                       "run 'sudo sysctl kernel.perf_event_paranoid=0', or run as root.",
+                       spec->name, policy.paranoid);
+    if (is_denied(result) && !policy.has_perfmon && !spec->has_chosen_levels &&
+        policy.paranoid <= 2 && !policy.has_seccomp_filter)
+        return failure(-result,
+                       "cannot count '%s' in thread %d: permission denied\nAnother user's process, "
+                       "and some kinds of event, need CAP_PERFMON; run as root.",
+                       spec->name, place.pid);
+    return policy_explain_open(&policy, result, spec->name, &spec->attr);
+}
+
+/* Events times threads soon pass the usual soft limit. */
+static bool raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
+        return false;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+static int open_at_best_precision(struct event_spec *spec, struct counter_place place)
+{
+    struct perf_event_attr *attr = &spec->attr;
+
+    attr->disabled = place.group_fd < 0; /* a member follows its leader */
+    attr->size = event_spec_attr_size(spec);
+    for (attr->precise_ip = spec->wants_most_precise ? 3 : attr->precise_ip;; attr->precise_ip--) {
+        int fd = KERNEL_CALL(perf_event_open, attr, place.pid, place.cpu, place.group_fd,
+                             place.flags | PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || !spec->wants_most_precise || !attr->precise_ip)
+            return fd;
+    }
+}
+
+/* Settles for less where the kernel demands it, and keeps that only if it helps. */
+static int open_counter(struct stat_event *event, struct counter_place place)
+{
+    struct event_spec *spec = event->spec;
+    struct perf_event_attr *attr = &spec->attr, wanted = *attr;
+    int fd;
+
+    while ((fd = open_at_best_precision(spec, place)) < 0) {
+        if (is_denied(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
+            !event->readings.count)
+            attr->exclude_kernel = attr->exclude_hv = 1;
+        else if (fd == -EINVAL && attr->exclude_guest) /* which some PMUs cannot tell */
+            attr->exclude_guest = 0;
+        else if (fd != -EMFILE || !raise_file_limit())
+            break;
+    }
+    if (fd >= 0) {
+        event->is_narrowed |= attr->exclude_kernel != wanted.exclude_kernel;
+        return fd;
+    }
+
+    /* A PMU that cannot leave out the kernel has been denied, and is not missing. */
+    bool was_denied = fd == -EINVAL && attr->exclude_kernel != wanted.exclude_kernel &&
+                      attr->type >= PERF_TYPE_MAX;
+    *attr = wanted;
+    return was_denied ? -EACCES : fd;
+}
+
+static struct counter_place place_of(const struct opener *opener, int cpu, int thread)
+{
+    if (cpu >= 0)
+        return (struct counter_place){.pid = opener->cgroup_fd,
+                                      .cpu = cpu,
+                                      .flags = opener->cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP};
+    return (struct counter_place){.pid = thread < 0
+                                             ? opener->options->command
+                                             : opener->counts->target.threads.items[thread].tid,
+                                  .cpu = -1};
+}
+
+/* The first event of a group that opens in a place leads the group there. */
+static int open_reading(struct opener *opener, struct stat_event *event, int cpu, int thread)
+{
+    const struct event_spec *spec = event->spec;
+    uint64_t key = (uint64_t)(uint32_t)cpu << 32 | (uint32_t)thread;
+    struct counter_place place = place_of(opener, cpu, thread);
+
+    TRY(vec_reserve(&event->readings, 1));
+    place.group_fd = (int)map_get(&opener->leaders, key) - 1;
+    int fd = open_counter(event, place);
+    if (is_unsupported(fd) && place.group_fd >= 0 && spec->is_weak_group) {
+        place.group_fd = -1;
+        fd = open_counter(event, place);
+    }
+
+    if (fd == -ESRCH || (is_denied(fd) && opener->options->skips_denied_threads))
+        return 0;
+    if (is_unsupported(fd)) {
+        opener->refusal = fd;
+        return 0;
+    }
+    if (fd < 0)
+        return explain(spec, place, fd);
+
+    bool leads = place.group_fd < 0;
+    event->readings.items[event->readings.count++] = (struct reading){cpu, thread, fd, leads};
+    int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
+    if (result < 0)
+        return event_spec_explain_filter(spec, result);
+    return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+/* An empty list stands for all. */
+static bool covers(const struct cpu_list *cpus, int cpu)
+{
+    return !cpus->numbers.count ||
+           bsearch(&cpu, cpus->numbers.items, cpus->numbers.count, sizeof(cpu), compare_cpus);
+}
+
+static int open_readings(struct opener *opener, struct stat_event *event)
+{
+    const struct target *target = &opener->counts->target;
+    const struct event_spec *spec = event->spec;
+    const struct cpu_list *cpus =
+        spec->is_uncore && spec->cpus.numbers.count ? &spec->cpus : &target->cpus;
+    bool is_for_command = !cpus->numbers.count && !target->threads.count;
+
+    event->spec->attr.enable_on_exec = is_for_command && opener->options->starts_at_exec;
+    if (is_for_command)
+        return open_reading(opener, event, -1, -1);
+
+    vec_each(cpu, &cpus->numbers)
+        if (covers(&spec->cpus, *cpu) && covers(&target->cpus, *cpu))
+            TRY(open_reading(opener, event, *cpu, -1));
+    for (size_t thread = 0; !cpus->numbers.count && thread < target->threads.count; thread++)
+        TRY(open_reading(opener, event, -1, (int)thread));
+    return 0;
+}
+
+static void note_refusal(const struct opener *opener, const struct event_spec *spec)
+{
+    errno = -opener->refusal;
+    notify(opener->options->notifier, "'%s' is not supported%s; the kernel says: %m", spec->name,
+           spec->is_member ? " in its group" : "");
+}
+
+static int open_event(struct opener *opener, struct stat_event *event)
+{
+    const struct cpu_list *cpus = &opener->counts->target.cpus;
+    struct event_spec *spec = event->spec;
+
+    event->readings.count = 0;
+    if (!spec->is_member)
+        map_release(&opener->leaders);
+    if (spec->tool)
+        return vec_push(&event->readings,
+                        (struct reading){cpus->numbers.count ? *cpus->numbers.items : -1, -1, -1});
+
+    AUTO_CLOSE int cgroup_fd = -1;
+    if (event->cgroup)
+        TRY(cgroup_fd = target_open_cgroup(event->cgroup));
+    opener->cgroup_fd = cgroup_fd;
+    opener->refusal = 0;
+
+    spec->attr.sample_period = 0;
+    spec->attr.freq = 0;
+    spec->attr.sample_type = 0;
+    spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    spec->attr.inherit = !opener->options->no_inherit;
+    bool was_narrowed = event->is_narrowed;
+    TRY(open_readings(opener, event));
+
+    if (event->is_narrowed && !was_narrowed) {
+        AUTO_FREE char *name = name_with_modifier(spec->name, 'u');
+        TRY(name ? event_spec_set(&spec->name, name) : -ENOMEM);
+    }
+    if (opener->refusal && opener->options->explains_unsupported)
+        note_refusal(opener, spec);
+    return 0;
+}
+
+int counting_open(struct counts *counts, const struct counting_options *options)
+{
+    struct opener opener = {.counts = counts, .options = options};
+    int result = 0;
+
+    for (size_t i = 0; i < counts->events.count && result == 0; i++)
+        result = open_event(&opener, &counts->events.items[i]);
+    map_release(&opener.leaders);
+    return result;
+}
+
+int counting_start(const struct counts *counts)
+{
+    vec_each(event, &counts->events) {
+        vec_each(reading, &event->readings) {
+            int result = reading->leads && !event->spec->attr.enable_on_exec
+                             ? KERNEL_CALL(enable, reading->fd, 0)
+                             : 0;
+            if (result < 0)
+                return kernel_failure(result, "start counting");
+        }
+    }
+    return 0;
+}
+
+int counting_stop(const struct counts *counts)
+{
+    vec_each(event, &counts->events) {
+        vec_each(reading, &event->readings) {
+            int result = reading->leads ? KERNEL_CALL(disable, reading->fd, 0) : 0;
+            if (result < 0)
+                return kernel_failure(result, "stop counting");
+        }
+    }
+    return 0;
+}
+
+int counting_read(struct counts *counts)
+{
+    vec_each(event, &counts->events) {
+        vec_each(reading, &event->readings) {
+            if (reading->fd < 0)
+                continue;
+            /* A pinned event that lost its counter reads as empty, and so as not counted. */
+            ssize_t size = KERNEL_CALL(read, reading->fd, &reading->total, sizeof(reading->total));
+            if (size < 0)
+                return kernel_failure((int)size, "read a counter");
+        }
+    }
+    return 0;
+}
+
+void counting_set_tool(struct counts *counts, enum event_tool tool, uint64_t value,
+                       uint64_t elapsed)
+{
+    vec_each(event, &counts->events)
+        if (event->spec->tool == tool)
+            event->readings.items->total = (struct count){value, elapsed, elapsed};
+}
+
+void counting_close(struct counts *counts)
+{
+    vec_each(event, &counts->events) {
+        vec_each(reading, &event->readings) {
+            if (reading->fd >= 0)
+                KERNEL_CALL(close, take_fd(&reading->fd));
+        }
+    }
+}

@@ -1,0 +1,32 @@
+/* Opens, starts, stops and reads the counters behind a struct counts. */
+#pragma once
+
+#include "base/notify.h"
+#include "stat/counts.h"
+
+struct counting_options {
+    pid_t command; /* what to measure if the target is empty */
+    bool starts_at_exec;
+    bool no_inherit;
+    bool skips_denied_threads;
+    bool explains_unsupported;
+    const struct notifier *notifier;
+};
+
+/*
+ * Replaces the readings. An event that the machine lacks gets none, and is no failure. Call
+ * counting_close() afterwards, also if this fails.
+ */
+MUST_CHECK int counting_open(struct counts *counts, const struct counting_options *options);
+
+/* Starts all counters, except those that start when the command is executed. */
+MUST_CHECK int counting_start(const struct counts *counts);
+MUST_CHECK int counting_stop(const struct counts *counts);
+MUST_CHECK int counting_read(struct counts *counts);
+
+/* Sets the count of each event that stands for `tool`, as measured over `elapsed`. */
+void counting_set_tool(struct counts *counts, enum event_tool tool, uint64_t value,
+                       uint64_t elapsed);
+
+/* The readings stay. */
+void counting_close(struct counts *counts);

@@ -1,0 +1,53 @@
+#include "stat/counts.h"
+
+#include "base/clock.h"
+
+int counts_add_events(struct counts *counts, struct event_specs *specs)
+{
+    vec_each(spec, &specs->list)
+        TRY(vec_push(&counts->events, (struct stat_event){.spec = spec}));
+    return 0;
+}
+
+void counts_release(struct counts *counts)
+{
+    vec_each(event, &counts->events)
+        vec_release(&event->readings);
+    vec_release(&counts->events);
+    target_release(&counts->target);
+}
+
+static bool is_software_event(const struct perf_event_attr *attr, uint64_t config)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
+}
+
+bool is_clock_event(const struct perf_event_attr *attr)
+{
+    return is_software_event(attr, PERF_COUNT_SW_TASK_CLOCK) ||
+           is_software_event(attr, PERF_COUNT_SW_CPU_CLOCK);
+}
+
+const char *display_unit(const struct event_spec *spec)
+{
+    if (spec->unit)
+        return spec->unit;
+    if (spec->tool)
+        return "ns";
+    return is_clock_event(&spec->attr) ? "msec" : "";
+}
+
+double display_scale(const struct event_spec *spec)
+{
+    return !spec->tool && is_clock_event(&spec->attr) ? 1 / (double)NS_PER_MS : spec->scale;
+}
+
+bool stat_event_is_blind(const struct stat_event *event)
+{
+    const struct perf_event_attr *attr = &event->spec->attr;
+
+    return event->is_narrowed && (attr->type == PERF_TYPE_TRACEPOINT ||
+                                  is_software_event(attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+                                  is_software_event(attr, PERF_COUNT_SW_CPU_MIGRATIONS) ||
+                                  is_software_event(attr, PERF_COUNT_SW_CGROUP_SWITCHES));
+}

@@ -1,0 +1,48 @@
+/* The events of `stat` and their raw counts, whether from the kernel or from a file. */
+#pragma once
+
+#include "kernel/event_syntax.h"
+#include "kernel/target.h"
+
+/* As the kernel's read() gives it. The times are in nanoseconds. */
+struct count {
+    uint64_t value;
+    uint64_t enabled;
+    uint64_t running;
+};
+
+/* What one event has counted in one place. */
+struct reading {
+    int cpu;    /* -1 for any */
+    int thread; /* an index into the target's threads, or -1 */
+    int fd;     /* -1 if there is no counter behind it */
+    bool leads; /* its group, or is in none */
+    struct count total;
+    struct count reported; /* the total at the end of the previous interval */
+};
+
+struct stat_event {
+    struct event_spec *spec;
+    const char *cgroup;           /* or NULL */
+    bool is_narrowed;             /* to user space, for want of privilege */
+    VEC(struct reading) readings; /* none if it is not supported */
+};
+
+/* A zeroed one is empty. */
+struct counts {
+    VEC(struct stat_event) events;
+    struct target target;
+};
+
+/* Adds an event for each of `specs`, which must outlive it. */
+MUST_CHECK int counts_add_events(struct counts *counts, struct event_specs *specs);
+void counts_release(struct counts *counts);
+
+bool is_clock_event(const struct perf_event_attr *attr);
+
+/* A count times the scale is in the unit, which may be "". */
+const char *display_unit(const struct event_spec *spec);
+double display_scale(const struct event_spec *spec);
+
+/* Whether a count of 0 may only mean that narrowing hid what the kernel did. */
+bool stat_event_is_blind(const struct stat_event *event);

@@ -1,0 +1,63 @@
+/* The ways to write counts: for people, as CSV and as JSON. All are perf's. */
+#pragma once
+
+#include "base/text.h"
+#include "stat/figures.h"
+
+struct stat_style {
+    enum split split;
+    const char *separator; /* asks for CSV */
+    bool json;
+    bool groups_digits;
+    bool lists_runs;
+    bool clears_screen; /* before each interval */
+    bool no_summary_label;
+    bool no_scale;
+    bool no_merge;
+};
+
+/* What all rows of one printing share. */
+struct sheet {
+    const struct stat_style *style;
+    const char *subject; /* as in "'ls'" or "system wide" */
+    const struct series *elapsed;
+    unsigned unit_width;
+
+    bool is_interval;
+    uint64_t time;      /* at which the interval ended */
+    uint64_t intervals; /* how many were printed before */
+    bool shows_spread;
+    const uint64_t *run_times; /* one for each run, if the style lists them */
+
+    bool has_cpu_times;
+    uint64_t user_time;
+    uint64_t system_time;
+};
+
+struct row {
+    const struct bucket *bucket;
+    unsigned cpu_count;
+    const char *absence; /* "<not counted>", "<not supported>", or NULL if there is a value */
+    double value;
+    unsigned decimals;
+    const char *unit;
+    const char *name;
+    const char *cgroup; /* NULL if no event has one */
+    double spread;
+    uint64_t running;
+    bool is_partial; /* it ran for only part of the time */
+    double running_percent;
+    struct figure figures[2];
+};
+
+/* `heading` and `footer` may be NULL. */
+struct layout {
+    void (*heading)(struct text *out, const struct sheet *sheet);
+    void (*row)(struct text *out, const struct sheet *sheet, const struct row *row);
+    void (*footer)(struct text *out, const struct sheet *sheet);
+};
+
+extern const struct layout text_layout, csv_layout, json_layout;
+
+/* Nanoseconds as seconds with nine decimals, with `width` columns before the point. */
+void layout_add_seconds(struct text *out, uint64_t time, unsigned width);

@@ -1,0 +1,197 @@
+#include "stat/printer.h"
+
+#include <math.h>
+
+struct printing {
+    struct printer *printer;
+    const struct counts *counts;
+    const struct layout *layout;
+    bool has_cgroups;
+    struct text out;
+};
+
+/* An event such as cas_count_read exists once in each memory controller. */
+static bool are_twins(const struct stat_event *a, const struct stat_event *b)
+{
+    return a->spec->pmu && b->spec->pmu && strcmp(a->spec->pmu, b->spec->pmu) != 0 &&
+           !strcmp(a->spec->name, b->spec->name) && !strcmp(a->cgroup ?: "", b->cgroup ?: "");
+}
+
+static size_t find_owner(const struct counts *counts, size_t event)
+{
+    for (size_t other = 0; other < event && counts->events.items[event].spec->is_uncore; other++)
+        if (are_twins(&counts->events.items[other], &counts->events.items[event]))
+            return other;
+    return event;
+}
+
+static int prepare(struct printer *printer, const struct counts *counts)
+{
+    const struct stat_style *style = printer->sheet.style;
+
+    printer->totals.split = style->split;
+    printer->totals.no_scale = style->no_scale;
+    for (size_t i = printer->plans.count; i < counts->events.count; i++) {
+        size_t unit_width = strlen(display_unit(counts->events.items[i].spec));
+        printer->sheet.unit_width = MAX(printer->sheet.unit_width, (unsigned)unit_width);
+        TRY(vec_push(&printer->owners, style->no_merge ? i : find_owner(counts, i)));
+        TRY(vec_push(&printer->plans, figures_plan(counts, i)));
+    }
+    printer->sheet.unit_width = MAX(printer->sheet.unit_width, strlen("unit"));
+    return 0;
+}
+
+static const char *explain_absence(const struct stat_event *event, const struct cell *cell)
+{
+    if (!cell->values.count)
+        return event->readings.count ? "<not counted>" : "<not supported>";
+    return cell->values.mean == 0 && stat_event_is_blind(event) ? "<not counted>" : NULL;
+}
+
+static bool is_shown(const struct printer *printer, const struct stat_event *event,
+                     const struct cell *cell)
+{
+    if (printer->hides_idle_threads)
+        return cell->values.mean > 0;
+    return cell->places || cell->values.count || !event->readings.count;
+}
+
+static int print_row(struct printing *printing, size_t index, const struct bucket *bucket)
+{
+    struct printer *printer = printing->printer;
+    const struct stat_event *event = &printing->counts->events.items[index];
+    const struct event_spec *spec = event->spec;
+    const struct cell *cell = &bucket->cells[index];
+
+    if (printer->owners.items[index] != index || !is_shown(printer, event, cell))
+        return 0;
+
+    AUTO_FREE char *name_with_pmu = NULL;
+    if (printer->sheet.style->no_merge && spec->is_uncore && !strstr(spec->name, spec->pmu) &&
+        !(name_with_pmu = mem_printf("%s [%s]", spec->name, spec->pmu)))
+        return -ENOMEM;
+
+    double scale = display_scale(spec);
+    bool is_partial = cell->running < cell->enabled;
+    struct row row = {
+        .bucket = bucket,
+        .cpu_count = MAX(cell->places, 1),
+        .absence = explain_absence(event, cell),
+        .value = cell->values.mean * scale,
+        .decimals = scale == floor(scale) ? 0 : 2,
+        .unit = display_unit(spec),
+        .name = name_with_pmu ?: spec->name,
+        .cgroup = printing->has_cgroups ? event->cgroup ?: "" : NULL,
+        .spread = series_spread(&cell->values),
+        .running = cell->running / printer->totals.elapsed.count,
+        .is_partial = is_partial,
+        .running_percent = is_partial ? 100 * (double)cell->running / (double)cell->enabled : 100,
+    };
+    if (!row.absence)
+        figures_derive(printing->counts, index, &printer->plans.items[index], bucket,
+                       printer->totals.elapsed.mean, row.figures);
+    printing->layout->row(&printing->out, &printer->sheet, &row);
+    return sink_flush_if_large(printer->sink, &printing->out);
+}
+
+static int compare_busiest_first(const void *a, const void *b, void *event)
+{
+    const struct bucket *x = *(struct bucket *const *)a, *y = *(struct bucket *const *)b;
+    size_t index = *(const size_t *)event;
+
+    return COMPARE(y->cells[index].values.mean, x->cells[index].values.mean)
+               ?: COMPARE(x->key, y->key);
+}
+
+static int print_rows(struct printing *printing)
+{
+    struct totals *totals = &printing->printer->totals;
+    size_t event_count = printing->counts->events.count;
+
+    if (split_needs_topology(totals->split)) {
+        vec_each(bucket, &totals->buckets)
+            for (size_t event = 0; event < event_count; event++)
+                TRY(print_row(printing, event, *bucket));
+        return 0;
+    }
+    for (size_t event = 0; event < event_count; event++) {
+        if (totals->split == SPLIT_THREAD)
+            qsort_r(totals->buckets.items, totals->buckets.count, sizeof(struct bucket *),
+                    compare_busiest_first, &event);
+        vec_each(bucket, &totals->buckets)
+            TRY(print_row(printing, event, *bucket));
+    }
+    return 0;
+}
+
+static int print_sheet(struct printing *printing)
+{
+    struct printer *printer = printing->printer;
+
+    vec_each(event, &printing->counts->events)
+        printing->has_cgroups |= event->cgroup != NULL;
+    if (printing->layout->heading)
+        printing->layout->heading(&printing->out, &printer->sheet);
+    TRY(print_rows(printing));
+    if (printing->layout->footer)
+        printing->layout->footer(&printing->out, &printer->sheet);
+    return sink_flush(printer->sink, &printing->out);
+}
+
+static const struct layout *layout_of(const struct stat_style *style)
+{
+    if (style->json)
+        return &json_layout;
+    return style->separator ? &csv_layout : &text_layout;
+}
+
+static int print_totals(struct printer *printer, const struct counts *counts)
+{
+    struct sheet *sheet = &printer->sheet;
+    struct printing printing = {printer, counts, layout_of(sheet->style)};
+
+    sheet->elapsed = &printer->totals.elapsed;
+    sheet->run_times = printer->run_times.items;
+    int result = printer->sink ? print_sheet(&printing) : 0;
+
+    text_release(&printing.out);
+    totals_clear(&printer->totals);
+    vec_release(&printer->run_times);
+    return result;
+}
+
+int printer_print_interval(struct printer *printer, struct counts *counts, uint64_t time)
+{
+    struct sheet *sheet = &printer->sheet;
+
+    TRY(prepare(printer, counts));
+    TRY(totals_add(&printer->totals, counts, printer->owners.items, SPAN_INTERVAL,
+                   time - MIN(sheet->time, time)));
+    sheet->is_interval = true;
+    sheet->time = time;
+    TRY(print_totals(printer, counts));
+    sheet->intervals++;
+    return 0;
+}
+
+int printer_add_run(struct printer *printer, struct counts *counts, uint64_t elapsed)
+{
+    TRY(prepare(printer, counts));
+    if (printer->sheet.style->lists_runs)
+        TRY(vec_push(&printer->run_times, elapsed));
+    return totals_add(&printer->totals, counts, printer->owners.items, SPAN_WHOLE_RUN, elapsed);
+}
+
+int printer_print_runs(struct printer *printer, const struct counts *counts)
+{
+    printer->sheet.is_interval = false;
+    return print_totals(printer, counts);
+}
+
+void printer_release(struct printer *printer)
+{
+    totals_release(&printer->totals);
+    vec_release(&printer->run_times);
+    vec_release(&printer->owners);
+    vec_release(&printer->plans);
+}

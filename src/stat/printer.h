@@ -1,0 +1,31 @@
+/* Turns counts into rows, in perf's order, and hands them to a layout. */
+#pragma once
+
+#include "base/file.h"
+#include "stat/layout.h"
+
+/*
+ * Set `sink`, `sheet.style` and `sheet.subject`, and zero the rest. The events must be the same
+ * in every call.
+ */
+struct printer {
+    const struct sink *sink; /* NULL prints nothing */
+    struct sheet sheet;
+    bool hides_idle_threads;
+
+    struct totals totals; /* the caller reads in the topology, if the split needs one */
+    VEC(uint64_t) run_times;
+    VEC(size_t) owners;
+    VEC(struct figure_plan) plans;
+};
+
+/* Prints what has been counted since the previous interval. `time` counts from the start. */
+MUST_CHECK int printer_print_interval(struct printer *printer, struct counts *counts,
+                                      uint64_t time);
+
+MUST_CHECK int printer_add_run(struct printer *printer, struct counts *counts, uint64_t elapsed);
+
+/* Prints the mean of the runs that were added, and forgets them. */
+MUST_CHECK int printer_print_runs(struct printer *printer, const struct counts *counts);
+
+void printer_release(struct printer *printer);

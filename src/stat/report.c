@@ -1,0 +1,304 @@
+/* Reads back what `stat record` wrote, be it perk's or perf's. */
+#include "format/reader.h"
+#include "stat/archive_format.h"
+#include "stat/printer.h"
+#include "stat/stat.h"
+
+/* A printing has a cell for each event in each place, also where the file has no count. */
+#define MAX_CELLS (UINT64_C(1) << 24)
+
+enum cpu_naming {
+    CPUS_UNDECIDED,
+    CPUS_BY_NUMBER,
+    CPUS_BY_INDEX, /* into the CPU map, as before perf 5.17 */
+};
+
+struct replay {
+    struct reader *reader;
+    struct stat_style style;
+    struct event_specs specs;
+    struct counts counts;
+    struct printer printer;
+    struct text subject;
+
+    struct map readings; /* from an event and a place to an index in its readings, plus 1 */
+    enum cpu_naming cpu_naming;
+    bool is_split_chosen;
+    int highest_cpu;
+    uint64_t rounds;
+};
+
+static int damaged(const char *what)
+{
+    return failure(EBADMSG, "%s is damaged", what);
+}
+
+static int adopt_events(struct replay *replay)
+{
+    vec_each(event, &replay->reader->header.events) {
+        struct event_spec *spec;
+        TRY(event_specs_add(&replay->specs, (*event)->name, &spec));
+        spec->attr = (*event)->attr;
+    }
+    return counts_add_events(&replay->counts, &replay->specs);
+}
+
+static struct stat_event *find_event(const struct replay *replay, uint64_t id)
+{
+    const struct event *event = header_event_by_id(&replay->reader->header, id);
+    return event && event->index < replay->counts.events.count
+               ? &replay->counts.events.items[event->index]
+               : NULL;
+}
+
+static int take_update(struct replay *replay, struct cursor *body)
+{
+    uint64_t kind = cursor_u64(body);
+    struct stat_event *event = find_event(replay, cursor_u64(body));
+
+    if (event && kind == UPDATE_UNIT)
+        return event_spec_set(&event->spec->unit, cursor_string(body));
+    if (event && kind == UPDATE_NAME)
+        return event_spec_set(&event->spec->name, cursor_string(body));
+    if (event && kind == UPDATE_SCALE) {
+        body->swap = replay->reader->header.swapped;
+        uint64_t bits = cursor_u64(body);
+        memcpy(&event->spec->scale, &bits, sizeof(bits));
+    }
+    return 0;
+}
+
+static int take_threads(struct replay *replay, struct cursor *body)
+{
+    struct target *target = &replay->counts.target;
+
+    if (target->threads.count)
+        return 0;
+    for (uint64_t left = cursor_u64(body); left && !body->overrun; left--) {
+        struct target_thread thread = {.tid = (pid_t)cursor_u64(body)};
+        const char *name = cursor_take(body, sizeof(thread.name));
+        if (name)
+            memcpy(thread.name, name, sizeof(thread.name) - 1);
+        if (thread.tid >= 0)
+            TRY(vec_push(&target->threads, thread));
+    }
+    return 0;
+}
+
+static int take_cpu_mask(struct cpu_list *cpus, struct cursor *body)
+{
+    unsigned words = cursor_u16(body);
+    unsigned word_bits = cursor_u16(body) == sizeof(uint64_t) ? 64 : 32;
+
+    if (word_bits == 64)
+        cursor_u32(body); /* padding */
+    for (unsigned first = 0; first < MIN(words * word_bits, CPU_LIMIT); first += word_bits)
+        for (uint64_t mask = word_bits == 64 ? cursor_u64(body) : cursor_u32(body); mask;
+             mask &= mask - 1)
+            TRY(vec_push(&cpus->numbers, (int)first + __builtin_ctzll(mask)));
+    return 0;
+}
+
+/* Leaves out the entry for "any CPU". */
+static int take_cpus(struct replay *replay, struct cursor *body)
+{
+    struct cpu_list *cpus = &replay->counts.target.cpus;
+
+    if (cpus->numbers.count)
+        return 0;
+    body->swap = replay->reader->header.swapped;
+    switch (cursor_u16(body)) {
+    case CPU_MAP_LIST:
+        for (unsigned left = cursor_u16(body); left; left--) {
+            uint16_t cpu = cursor_u16(body);
+            if (cpu != UINT16_MAX)
+                TRY(vec_push(&cpus->numbers, cpu));
+        }
+        return 0;
+    case CPU_MAP_MASK:
+        return take_cpu_mask(cpus, body);
+    case CPU_MAP_RANGE:
+        cursor_u16(body);
+        int first = cursor_u16(body);
+        for (int cpu = first, last = cursor_u16(body); cpu <= last && cpu != UINT16_MAX; cpu++)
+            TRY(vec_push(&cpus->numbers, cpu));
+        return 0;
+    default:
+        return damaged("the list of CPUs");
+    }
+}
+
+static void take_config(struct replay *replay, struct cursor *body)
+{
+    uint64_t stored = stored_split(SPLIT_NONE);
+    bool is_renumbered = false;
+
+    for (uint64_t left = cursor_u64(body); left && !body->overrun; left--) {
+        uint64_t tag = cursor_u64(body);
+        uint64_t value = cursor_u64(body);
+        if (tag == CONFIG_SPLIT)
+            stored = value;
+        else if (tag == CONFIG_SCALES)
+            replay->style.no_scale |= !value;
+        is_renumbered |= tag == CONFIG_CACHE_LEVEL;
+    }
+    if (replay->is_split_chosen || (is_renumbered && stored > stored_split(SPLIT_DIE)))
+        return;
+    for (enum split split = SPLIT_NONE; split <= SPLIT_THREAD; split++)
+        if (stored_split(split) == stored)
+            replay->style.split = split;
+}
+
+/* The first count is of the first CPU, which tells a number from an index. */
+static int cpu_number(struct replay *replay, int stored)
+{
+    const struct cpu_list *cpus = &replay->counts.target.cpus;
+
+    if (!cpus->numbers.count)
+        return -1;
+    if (!replay->cpu_naming)
+        replay->cpu_naming = stored < *cpus->numbers.items ? CPUS_BY_INDEX : CPUS_BY_NUMBER;
+    return replay->cpu_naming == CPUS_BY_INDEX && (size_t)stored < cpus->numbers.count
+               ? cpus->numbers.items[stored]
+               : stored;
+}
+
+static int take_count(struct replay *replay, struct cursor *body)
+{
+    struct stat_event *event = find_event(replay, cursor_u64(body));
+    int cpu = cpu_number(replay, (int)cursor_u32(body));
+    uint32_t thread = cursor_u32(body);
+    size_t thread_count = replay->counts.target.threads.count;
+
+    if (!event || cpu < -1 || cpu >= CPU_LIMIT || thread >= MAX(thread_count, 1))
+        return damaged("a count");
+
+    uint64_t key =
+        (uint64_t)(event - replay->counts.events.items) << 40 | (uint64_t)(cpu + 1) << 20 | thread;
+    if (!map_get(&replay->readings, key)) {
+        TRY(vec_push(&event->readings, (struct reading){cpu, thread_count ? (int)thread : -1, -1}));
+        TRY(map_put(&replay->readings, key, event->readings.count));
+        replay->highest_cpu = MAX(replay->highest_cpu, cpu);
+    }
+    struct count *total = &event->readings.items[map_get(&replay->readings, key) - 1].total;
+    total->value = cursor_u64(body);
+    total->enabled = cursor_u64(body);
+    total->running = cursor_u64(body);
+    return 0;
+}
+
+static void describe_subject(struct text *out, const struct reader *reader)
+{
+    struct cursor words = header_feature(&reader->header, FEATURE_CMDLINE);
+
+    text_add(out, reader->is_pipe_format ? "'pipe" : "'");
+    for (uint32_t left = cursor_u32(&words); left && !words.overrun && !reader->is_pipe_format;)
+        text_printf(out, --left ? "%s " : "%s", feature_string(&words));
+    text_add_char(out, '\'');
+}
+
+static int check_split(struct replay *replay)
+{
+    const struct target *target = &replay->counts.target;
+    enum split split = replay->style.split;
+    size_t places =
+        (size_t)replay->highest_cpu + 1 + target->cpus.numbers.count + target->threads.count;
+
+    if (split != SPLIT_NONE && places * replay->counts.events.count > MAX_CELLS)
+        return failure(E2BIG, "it has too many events, CPUs and threads to show them apart");
+    if (split == SPLIT_THREAD && !target->threads.count)
+        return failure(EINVAL, "it has no counts by thread; record with --per-thread");
+    if (split != SPLIT_NONE && split != SPLIT_THREAD && !target->cpus.numbers.count)
+        return failure(EINVAL, "it has no counts by CPU; record with -a or -C");
+    if (split_needs_topology(split) && !replay->printer.totals.topology.cpus.count)
+        return topology_read(&replay->printer.totals.topology, &replay->reader->header);
+    return 0;
+}
+
+static int take_round(struct replay *replay, struct cursor *body)
+{
+    uint64_t kind = cursor_u64(body);
+    uint64_t time = cursor_u64(body);
+
+    if (body->overrun)
+        return 0;
+    TRY(check_split(replay));
+    replay->rounds++;
+    if (kind == ROUND_INTERVAL)
+        return printer_print_interval(&replay->printer, &replay->counts, time);
+    TRY(printer_add_run(&replay->printer, &replay->counts, time));
+    return printer_print_runs(&replay->printer, &replay->counts);
+}
+
+static int take_record(struct replay *replay, uint32_t type, struct cursor *body)
+{
+    switch (type) {
+    case RECORD_EVENT_UPDATE:
+        return take_update(replay, body);
+    case RECORD_THREAD_MAP:
+        return take_threads(replay, body);
+    case RECORD_CPU_MAP:
+        return take_cpus(replay, body);
+    case RECORD_STAT_CONFIG:
+        take_config(replay, body);
+        return 0;
+    case RECORD_STAT:
+        return take_count(replay, body);
+    case RECORD_STAT_ROUND:
+        return take_round(replay, body);
+    default:
+        return 0;
+    }
+}
+
+static int replay_records(struct replay *replay, const struct notifier *notifier)
+{
+    struct reader *reader = replay->reader;
+    const struct record *record;
+    int result;
+
+    describe_subject(&replay->subject, reader);
+    replay->printer.sheet.subject = text_string(&replay->subject);
+    TRY(adopt_events(replay));
+
+    while ((result = reader_next(reader, &record)) > 0) {
+        struct cursor body = cursor_over(record->body, record_body_size(record), false);
+        result = take_record(replay, record->type, &body);
+        if (body.overrun)
+            result = failure(EBADMSG, "a %s record is cut short", record_type_name(record->type));
+        if (result < 0)
+            return failure_context(result, "%s", reader->name);
+        chunks_free(&reader->spent_chunks);
+    }
+    TRY(result);
+    if (!replay->rounds)
+        return failure(ENODATA,
+                       "%s holds no counts; 'perk stat record' writes them, and "
+                       "'perk report' shows samples",
+                       reader->name);
+    if (reader_check_complete(reader) < 0)
+        notify(notifier, "%s", failure_message());
+    return 0;
+}
+
+int stat_report(const char *path, const struct stat_style *style, const struct sink *sink,
+                const struct notifier *notifier)
+{
+    AUTO(reader) struct reader *reader = NULL;
+    TRY(reader_open(path, &reader));
+
+    struct replay replay = {
+        .reader = reader,
+        .style = *style,
+        .printer = {.sink = sink, .sheet.style = &replay.style},
+        .is_split_chosen = style->split != SPLIT_NONE,
+    };
+    int result = replay_records(&replay, notifier);
+
+    map_release(&replay.readings);
+    text_release(&replay.subject);
+    printer_release(&replay.printer);
+    counts_release(&replay.counts);
+    event_specs_release(&replay.specs);
+    return result;
+}

@@ -1,0 +1,199 @@
+#include "stat/run.h"
+
+#include "base/clock.h"
+#include "record/workload.h"
+#include "stat/counting.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#define NEVER UINT64_MAX
+
+struct run {
+    struct runner *runner;
+    struct workload workload; /* zeroed without a command */
+    struct rusage usage_before;
+    uint64_t start;
+    uint64_t intervals;
+    bool has_ended; /* the command or the target */
+    bool has_timed_out;
+};
+
+static uint64_t now(void)
+{
+    return clock_now(CLOCK_MONOTONIC);
+}
+
+static void take_signals(struct run *run)
+{
+    struct runner *runner = run->runner;
+    struct signalfd_siginfo signal;
+
+    if (run->workload.pid) {
+        runner->is_interrupted |= workload_pass_signals(&run->workload, runner->signal_fd);
+    } else if (read(runner->signal_fd, &signal, sizeof(signal)) > 0) {
+        runner->result->signal = (int)signal.ssi_signo;
+        runner->is_interrupted = run->has_ended = true;
+    }
+}
+
+/* How long to sleep at most, where no descriptor tells of the end. */
+static uint64_t longest_sleep(const struct run *run)
+{
+    if (run->workload.pid)
+        return run->workload.exit_fd < 0 ? NS_PER_MS : NEVER;
+    return run->runner->counts.target.threads.count ? TARGET_CHECK_MS * NS_PER_MS : NEVER;
+}
+
+/* Returns early if the run ends. */
+static void wait_until(struct run *run, uint64_t deadline)
+{
+    struct pollfd fds[] = {{run->runner->signal_fd, POLLIN},
+                           {run->workload.pid ? run->workload.exit_fd : -1, POLLIN}};
+
+    /* Looks once even if the deadline has passed, or slow printing would never end. */
+    do {
+        uint64_t time = now();
+        uint64_t sleep = MIN(deadline - MIN(time, deadline), longest_sleep(run));
+        struct timespec timeout = {(time_t)MIN(sleep / NS_PER_SECOND, INT32_MAX),
+                                   (long)(sleep % NS_PER_SECOND)};
+
+        if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
+            take_signals(run);
+        run->has_ended |= run->workload.pid ? workload_has_exited(&run->workload)
+                                            : target_has_exited(&run->runner->counts.target);
+    } while (!run->has_ended && now() < deadline);
+}
+
+static uint64_t time_between(struct timeval before, struct timeval after)
+{
+    return (uint64_t)(after.tv_sec - before.tv_sec) * NS_PER_SECOND +
+           (uint64_t)(after.tv_usec - before.tv_usec) * NS_PER_US;
+}
+
+static void read_cpu_times(struct run *run)
+{
+    struct runner *runner = run->runner;
+    struct sheet *sheet = &runner->printer.sheet;
+    const struct target *target = &runner->counts.target;
+    struct rusage usage;
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    sheet->has_cpu_times = !target->threads.count && !target->cpus.numbers.count;
+    sheet->user_time = time_between(run->usage_before.ru_utime, usage.ru_utime);
+    sheet->system_time = time_between(run->usage_before.ru_stime, usage.ru_stime);
+    counting_set_tool(&runner->counts, EVENT_TOOL_USER_TIME, sheet->user_time, runner->elapsed);
+    counting_set_tool(&runner->counts, EVENT_TOOL_SYSTEM_TIME, sheet->system_time, runner->elapsed);
+}
+
+static int take_readings(struct run *run, bool is_last)
+{
+    struct runner *runner = run->runner;
+
+    runner->elapsed = now() - run->start;
+    if (is_last)
+        TRY(counting_stop(&runner->counts));
+    TRY(counting_read(&runner->counts));
+    counting_set_tool(&runner->counts, EVENT_TOOL_DURATION_TIME, runner->elapsed, runner->elapsed);
+
+    if (run->has_timed_out && run->workload.pid) {
+        kill(run->workload.pid, SIGTERM);
+        wait_until(run, NEVER);
+    }
+    if (run->workload.has_exited)
+        read_cpu_times(run);
+    if (runner->options->recording)
+        TRY(archive_add_round(&runner->archive, &runner->counts, runner->elapsed));
+    if (runner->options->interval)
+        TRY(printer_print_interval(&runner->printer, &runner->counts, runner->elapsed));
+    return 0;
+}
+
+/* Intervals keep to a grid, so that they do not drift. */
+static uint64_t next_tick(const struct run *run)
+{
+    uint64_t interval = run->runner->options->interval;
+    return interval ? run->start + (run->runner->elapsed / interval + 1) * interval : NEVER;
+}
+
+static int watch(struct run *run)
+{
+    const struct stat_options *options = run->runner->options;
+    uint64_t deadline = options->timeout ? run->start + options->timeout : NEVER;
+
+    for (bool is_last = false; !is_last;) {
+        wait_until(run, MIN(next_tick(run), deadline));
+        run->has_timed_out = !run->has_ended && now() >= deadline;
+        is_last =
+            run->has_ended || run->has_timed_out || ++run->intervals == options->interval_count;
+        TRY(take_readings(run, is_last));
+    }
+    return 0;
+}
+
+static int open_counters(struct run *run)
+{
+    struct runner *runner = run->runner;
+    const struct stat_options *options = runner->options;
+
+    return counting_open(
+        &runner->counts,
+        &(struct counting_options){
+            .command = run->workload.pid,
+            .starts_at_exec = !options->delay,
+            .no_inherit = options->no_inherit,
+            .skips_denied_threads = options->target.user || runner->printer.hides_idle_threads,
+            .explains_unsupported = options->verbose && !runner->runs,
+            .notifier = options->notifier,
+        });
+}
+
+static int start_counting(struct run *run)
+{
+    TRY(counting_start(&run->runner->counts));
+    run->start = now();
+    return 0;
+}
+
+static int measure(struct run *run)
+{
+    struct runner *runner = run->runner;
+    const struct stat_options *options = runner->options;
+
+    if (*runner->command)
+        TRY(workload_prepare(&run->workload, runner->command));
+    run->workload.prints_to_stderr = runner->archive.output.is_stdout;
+    TRY(open_counters(run));
+    if (options->recording)
+        TRY(archive_begin(&runner->archive, &runner->counts, run->workload.pid));
+
+    getrusage(RUSAGE_CHILDREN, &run->usage_before);
+    if (!options->delay)
+        TRY(start_counting(run));
+    if (run->workload.pid)
+        TRY(workload_start(&run->workload));
+    if (options->delay) {
+        wait_until(run, now() + options->delay);
+        TRY(start_counting(run));
+    }
+    return watch(run);
+}
+
+int run_once(struct runner *runner)
+{
+    struct run run = {.runner = runner};
+
+    runner->elapsed = runner->printer.sheet.time = 0;
+    int result = measure(&run);
+    counting_close(&runner->counts);
+
+    /* The command outlives the counting after --interval-count or a failure. */
+    if (run.workload.pid && run.workload.gate < 0 && !run.workload.has_exited)
+        wait_until(&run, NEVER);
+    runner->result->wait_status = run.has_timed_out ? 0 : run.workload.wait_status;
+    workload_release(&run.workload);
+    runner->runs++;
+    return result;
+}

@@ -1,0 +1,150 @@
+#include "stat/stat.h"
+
+#include "kernel/policy.h"
+#include "record/host.h"
+#include "record/workload.h"
+#include "stat/run.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+static void describe_subject(struct text *out, const struct target_options *target,
+                             char *const *command)
+{
+    if (target->pids) {
+        text_printf(out, "process id '%s'", target->pids);
+    } else if (target->tids) {
+        text_printf(out, "thread id '%s'", target->tids);
+    } else if (target->user) {
+        text_printf(out, "user '%s'", target->user);
+    } else if (target->cpus && !target->all_cpus) {
+        text_printf(out, "'CPU(s) %s'", target->cpus);
+    } else if (target_names_cpus(target)) {
+        text_add(out, "'system wide'");
+    } else {
+        for (char *const *word = command; *word; word++)
+            text_printf(out, "%c%s", word == command ? '\'' : ' ', *word);
+        text_add_char(out, '\'');
+    }
+}
+
+static int choose_target(struct runner *runner)
+{
+    const struct stat_options *options = runner->options;
+    struct target *target = &runner->counts.target;
+
+    target_release(target);
+    return runner->printer.hides_idle_threads ? target_add_all_threads(target)
+                                              : target_resolve(target, &options->target);
+}
+
+static int read_topology(struct topology *topology)
+{
+    CLEANUP(header_release) struct header header = {0};
+    TRY(host_describe(&header));
+    return topology_read(topology, &header);
+}
+
+static int run_hook(const struct runner *runner, const char *script)
+{
+    CLEANUP(workload_release) struct workload shell = {0};
+    const char *command[] = {"/bin/sh", "-c", script, NULL};
+
+    if (!script)
+        return 0;
+    TRY(workload_prepare(&shell, (char *const *)command));
+    TRY(workload_start(&shell));
+    workload_end(&shell, runner->signal_fd, UINT_MAX);
+    return shell.wait_status ? failure(ECANCELED, "'%s' failed", script) : 0;
+}
+
+static void note_narrowing(const struct runner *runner)
+{
+    bool is_narrowed = false, is_blind = false;
+    struct policy policy;
+
+    vec_each(event, &runner->counts.events) {
+        is_narrowed |= event->is_narrowed && event->readings.count;
+        is_blind |= stat_event_is_blind(event);
+    }
+    if (!is_narrowed)
+        return;
+    policy_read(&policy);
+    notify(runner->options->notifier,
+           "events marked :u were counted in user space only%s.\nkernel.perf_event_paranoid is "
+           "%" PRId64 ", and the kernel needs 1 or less, or CAP_PERFMON.",
+           is_blind ? "; what happens in the kernel, such as a context switch, was not counted"
+                    : "",
+           policy.paranoid);
+}
+
+static int repeat(struct runner *runner)
+{
+    const struct stat_options *options = runner->options;
+    bool prints_runs = !options->interval || options->summary;
+
+    do {
+        TRY(run_hook(runner, options->before_run));
+        if (options->sync)
+            sync();
+        TRY(choose_target(runner));
+        TRY(run_once(runner));
+        if (prints_runs)
+            TRY(printer_add_run(&runner->printer, &runner->counts, runner->elapsed));
+        TRY(run_hook(runner, options->after_run));
+        if (prints_runs && options->repeats == STAT_FOREVER)
+            TRY(printer_print_runs(&runner->printer, &runner->counts));
+    } while (runner->runs < options->repeats && !runner->is_interrupted);
+
+    if (prints_runs && options->repeats != STAT_FOREVER)
+        TRY(printer_print_runs(&runner->printer, &runner->counts));
+    return 0;
+}
+
+static int prepare_and_repeat(struct runner *runner)
+{
+    struct stat_options *options = runner->options;
+
+    TRY(counts_add_events(&runner->counts, &options->events));
+    for (size_t i = 0; i < runner->counts.events.count; i++)
+        runner->counts.events.items[i].cgroup = target_cgroup_of(&options->target, i);
+    if (split_needs_topology(options->style.split))
+        TRY(read_topology(&runner->printer.totals.topology));
+    if (options->recording)
+        TRY(archive_open(&runner->archive, options));
+    if (runner->archive.output.is_stdout)
+        runner->printer.sink = NULL;
+
+    TRY(repeat(runner));
+    note_narrowing(runner);
+    return options->recording ? archive_finish(&runner->archive) : 0;
+}
+
+int stat_run(struct stat_options *options, char *const *command, int signal_fd,
+             struct stat_result *result)
+{
+    AUTO_TEXT struct text subject = {0};
+
+    *result = (struct stat_result){0};
+    describe_subject(&subject, &options->target, command);
+    struct runner runner = {
+        .options = options,
+        .command = command,
+        .signal_fd = signal_fd,
+        .result = result,
+        .printer = {.sink = options->sink,
+                    .sheet = {.style = &options->style,
+                              .subject = text_string(&subject),
+                              .shows_spread =
+                                  options->repeats > 1 && options->repeats != STAT_FOREVER},
+                    .hides_idle_threads = options->style.split == SPLIT_THREAD &&
+                                          !target_names_threads(&options->target)},
+    };
+    TRY(text_status(&subject));
+
+    int outcome = prepare_and_repeat(&runner);
+    archive_release(&runner.archive);
+    printer_release(&runner.printer);
+    counts_release(&runner.counts);
+    return outcome;
+}

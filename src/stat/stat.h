@@ -1,0 +1,49 @@
+/* `stat`: counts events while a command runs, or in a target, and prints the counts. */
+#pragma once
+
+#include "base/file.h"
+#include "base/notify.h"
+#include "stat/layout.h"
+
+#define STAT_FOREVER UINT64_MAX
+
+/* Times are in nanoseconds. A zeroed member asks for nothing. */
+struct stat_options {
+    struct event_specs events; /* opening them can change them */
+    struct target_options target;
+    struct stat_style style;
+
+    uint64_t repeats; /* or STAT_FOREVER, which prints after each run */
+    uint64_t interval;
+    uint64_t interval_count;
+    uint64_t delay;
+    uint64_t timeout;
+    bool summary; /* after the intervals */
+    bool no_inherit;
+    bool sync;
+    bool verbose;
+    const char *before_run; /* these two are shell commands */
+    const char *after_run;
+
+    const char *recording;     /* the perf.data to write, for one run only; "-" prints nothing */
+    char *const *command_line; /* for its header */
+
+    const struct sink *sink; /* NULL prints nothing */
+    const struct notifier *notifier;
+};
+
+struct stat_result {
+    int wait_status; /* of the command's last run; 0 if the timeout ended it */
+    int signal;      /* the one that stopped the counting, if there was no command to take it */
+};
+
+/*
+ * `command` ends with NULL and may be empty. A signal at `signal_fd`, a signalfd or -1, is passed
+ * on to the command and makes the current run the last.
+ */
+MUST_CHECK int stat_run(struct stat_options *options, char *const *command, int signal_fd,
+                        struct stat_result *result);
+
+/* Prints what `stat record` wrote. SPLIT_NONE in the style leaves the split to the file. */
+MUST_CHECK int stat_report(const char *path, const struct stat_style *style,
+                           const struct sink *sink, const struct notifier *notifier);

@@ -1,0 +1,195 @@
+#include "stat/totals.h"
+
+#include <math.h>
+#include <stdio.h>
+
+void series_add(struct series *series, double value)
+{
+    double deviation = value - series->mean;
+    series->mean += deviation / (double)++series->count;
+    series->squared_deviations += deviation * (value - series->mean);
+}
+
+double series_error(const struct series *series)
+{
+    double count = (double)series->count;
+    return series->count > 1 ? sqrt(series->squared_deviations / (count - 1) / count) : 0;
+}
+
+double series_spread(const struct series *series)
+{
+    return series->mean > 0 ? 100 * series_error(series) / series->mean : 0;
+}
+
+/* A number of -1, for a socket that is not known, sorts first. */
+static uint64_t position_key(int socket, int die, int core)
+{
+    return (uint64_t)(uint16_t)(socket + 1U) << 48 | (uint64_t)(uint16_t)die << 32 | (uint32_t)core;
+}
+
+static struct bucket describe_bucket(const struct totals *totals, const struct target *target,
+                                     const struct reading *reading)
+{
+    struct cpu_position at = topology_find(&totals->topology, reading->cpu);
+    struct bucket bucket = {.cpu = reading->cpu};
+    char *label = bucket.label;
+    size_t size = sizeof(bucket.label);
+
+    switch (totals->split) {
+    case SPLIT_NONE:
+        break;
+    case SPLIT_CPU:
+        bucket.key = (uint32_t)reading->cpu;
+        snprintf(label, size, "CPU%d", reading->cpu);
+        break;
+    case SPLIT_CORE:
+        bucket.key = position_key(at.socket, at.die, at.core);
+        snprintf(label, size, "S%d-D%d-C%d", at.socket, at.die, at.core);
+        break;
+    case SPLIT_DIE:
+        bucket.key = position_key(at.socket, at.die, 0);
+        snprintf(label, size, "S%d-D%d", at.socket, at.die);
+        break;
+    case SPLIT_SOCKET:
+        bucket.key = position_key(at.socket, 0, 0);
+        snprintf(label, size, "S%d", at.socket);
+        break;
+    case SPLIT_NODE:
+        bucket.key = (uint32_t)at.node;
+        snprintf(label, size, "N%d", at.node);
+        break;
+    case SPLIT_THREAD:
+        if (reading->thread >= 0) {
+            const struct target_thread *thread = &target->threads.items[reading->thread];
+            bucket.key = (uint32_t)thread->tid;
+            snprintf(label, size, "%s-%d", thread->name, thread->tid);
+        } else {
+            snprintf(label, size, "all");
+        }
+        break;
+    }
+    return bucket;
+}
+
+static struct bucket *find_bucket(struct totals *totals, const struct counts *counts,
+                                  const struct reading *reading)
+{
+    struct bucket wanted = describe_bucket(totals, &counts->target, reading);
+    struct bucket *bucket = map_get_pointer(&totals->buckets_by_key, wanted.key);
+    if (bucket)
+        return bucket;
+
+    if (vec_reserve(&totals->buckets, 1) < 0)
+        return NULL;
+    bucket = mem_zeroed(1, sizeof(*bucket) + counts->events.count * sizeof(struct cell));
+    if (!bucket)
+        return NULL;
+    *bucket = wanted;
+    totals->buckets.items[totals->buckets.count++] = bucket;
+    return map_put_pointer(&totals->buckets_by_key, wanted.key, bucket) < 0 ? NULL : bucket;
+}
+
+/* Some counters can be seen to step back. */
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+    return now > before ? now - before : 0;
+}
+
+static struct count take_count(struct reading *reading, enum span span)
+{
+    struct count now = reading->total, before = reading->reported;
+    if (span == SPAN_WHOLE_RUN)
+        return now;
+
+    reading->reported = now;
+    return (struct count){growth(now.value, before.value), growth(now.enabled, before.enabled),
+                          growth(now.running, before.running)};
+}
+
+/* Each counter is scaled by its own share of the time, which differs from CPU to CPU. */
+static void add_count(struct cell *cell, struct count count, bool scales)
+{
+    double value = (double)count.value;
+
+    cell->places++;
+    cell->enabled += count.enabled;
+    cell->running += count.running;
+    if (!count.running && !count.value) /* some kernels keep no times for the root cgroup */
+        return;
+    if (scales && count.running && count.running < count.enabled)
+        value = round(value * (double)count.enabled / (double)count.running);
+    cell->sum += value;
+    cell->has_counted = true;
+}
+
+static int add_event(struct totals *totals, struct counts *counts, struct stat_event *event,
+                     size_t owner, enum span span)
+{
+    vec_each(reading, &event->readings) {
+        struct bucket *bucket = find_bucket(totals, counts, reading);
+        if (!bucket)
+            return -ENOMEM;
+
+        struct count count = take_count(reading, span);
+        if (event->spec->is_snapshot)
+            count.value = reading->total.value;
+        add_count(&bucket->cells[owner], count, !totals->no_scale);
+    }
+    return 0;
+}
+
+/* So that events which are not supported have somewhere to be shown. */
+static int add_target_buckets(struct totals *totals, const struct counts *counts)
+{
+    vec_each(cpu, &counts->target.cpus.numbers)
+        if (!find_bucket(totals, counts, &(struct reading){.cpu = *cpu, .thread = -1}))
+            return -ENOMEM;
+    for (size_t thread = 0; thread < counts->target.threads.count; thread++)
+        if (!find_bucket(totals, counts, &(struct reading){.cpu = -1, .thread = (int)thread}))
+            return -ENOMEM;
+    if (!totals->buckets.count && !find_bucket(totals, counts, &(struct reading){-1, -1}))
+        return -ENOMEM;
+    return 0;
+}
+
+static int compare_buckets(const void *a, const void *b)
+{
+    return COMPARE((*(struct bucket *const *)a)->key, (*(struct bucket *const *)b)->key);
+}
+
+int totals_add(struct totals *totals, struct counts *counts, const size_t *owners, enum span span,
+               uint64_t elapsed)
+{
+    size_t event_count = counts->events.count;
+
+    vec_each(bucket, &totals->buckets)
+        for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)
+            *cell = (struct cell){cell->values, cell->enabled, cell->running};
+
+    TRY(add_target_buckets(totals, counts));
+    for (size_t i = 0; i < event_count; i++)
+        TRY(add_event(totals, counts, &counts->events.items[i], owners[i], span));
+
+    vec_each(bucket, &totals->buckets)
+        for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)
+            if (cell->has_counted)
+                series_add(&cell->values, cell->sum);
+    series_add(&totals->elapsed, (double)elapsed);
+    vec_sort(&totals->buckets, compare_buckets);
+    return 0;
+}
+
+void totals_clear(struct totals *totals)
+{
+    vec_each(bucket, &totals->buckets)
+        free(*bucket);
+    vec_release(&totals->buckets);
+    map_release(&totals->buckets_by_key);
+    totals->elapsed = (struct series){0};
+}
+
+void totals_release(struct totals *totals)
+{
+    totals_clear(totals);
+    topology_release(&totals->topology);
+}

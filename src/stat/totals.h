@@ -1,0 +1,76 @@
+/* Sums readings by CPU, core, thread or the like, and averages the sums of repeated runs. */
+#pragma once
+
+#include "stat/counts.h"
+#include "stat/topology.h"
+
+enum split {
+    SPLIT_NONE,
+    SPLIT_CPU,
+    SPLIT_CORE,
+    SPLIT_DIE,
+    SPLIT_SOCKET,
+    SPLIT_NODE,
+    SPLIT_THREAD,
+};
+
+static inline bool split_needs_topology(enum split split)
+{
+    return split >= SPLIT_CORE && split <= SPLIT_NODE;
+}
+
+/* A running mean and variance, by Welford's method. A zeroed one is empty. */
+struct series {
+    uint64_t count;
+    double mean;
+    double squared_deviations;
+};
+
+void series_add(struct series *series, double value);
+
+/* The standard error of the mean, and that as a percentage of the mean. */
+double series_error(const struct series *series);
+double series_spread(const struct series *series);
+
+/* One event in one bucket. */
+struct cell {
+    struct series values; /* one for each run in which it counted */
+    uint64_t enabled;     /* these two are summed over all runs */
+    uint64_t running;
+    unsigned places; /* how many readings it had in the latest run */
+
+    /* The run that is being added. */
+    double sum;
+    bool has_counted;
+};
+
+struct bucket {
+    uint64_t key; /* also gives the order */
+    char label[48];
+    int cpu;
+    struct cell cells[]; /* one for each event */
+};
+
+/* Set the first three members and zero the rest. */
+struct totals {
+    enum split split;
+    bool no_scale;            /* leave multiplexed counts as they are */
+    struct topology topology; /* owned; needed by some splits */
+
+    VEC(struct bucket *) buckets; /* in order */
+    struct map buckets_by_key;
+    struct series elapsed; /* in nanoseconds */
+};
+
+enum span {
+    SPAN_WHOLE_RUN,
+    SPAN_INTERVAL, /* since the previous one */
+};
+
+/* Adds one run. The readings of event `i` go to the cells of event `owners[i]`. */
+MUST_CHECK int totals_add(struct totals *totals, struct counts *counts, const size_t *owners,
+                          enum span span, uint64_t elapsed);
+
+/* Forgets the runs. */
+void totals_clear(struct totals *totals);
+void totals_release(struct totals *totals);

@@ -1,0 +1,240 @@
+/* What needs hardware counters: figures, multiplexing, groups and hybrid cores. */
+#include "base/clock.h"
+#include "stat/selection.h"
+#include "stat/stat.h"
+#include "support/check.h"
+
+#include <perk/simulator.h>
+
+enum {
+    CORE_PMU = PERF_TYPE_RAW,
+    ATOM_PMU = 10,
+    MILLION = 1000000,
+};
+
+/* A read comes after the counters are stopped, so each has been enabled for one second. */
+struct bench {
+    struct perk_simulator *simulator;
+    struct stat_options options;
+    struct text output;
+    struct sink sink;
+};
+
+static int collect(void *output, const void *bytes, size_t size)
+{
+    text_add_bytes(output, bytes, size);
+    return 0;
+}
+
+static void add_event(struct bench *bench, uint32_t type, uint64_t config, uint64_t per_second,
+                      double absence)
+{
+    struct perk_simulated_event event = {sizeof(event), type, 0, config, per_second, absence};
+    assert_ok(perk_simulator_add_event(bench->simulator, &event));
+}
+
+static void add_hardware(struct bench *bench, uint64_t config, uint64_t millions)
+{
+    add_event(bench, PERF_TYPE_HARDWARE, config, millions * MILLION, 0);
+}
+
+static void add_pmu(struct bench *bench, uint32_t type, uint32_t counters)
+{
+    struct perk_simulated_pmu pmu = {sizeof(pmu), type, counters};
+    assert_ok(perk_simulator_add_pmu(bench->simulator, &pmu));
+}
+
+static void set_up(struct bench *bench, const char *events)
+{
+    *bench = (struct bench){.sink = {collect, &bench->output},
+                            .options = {.sink = &bench->sink, .style.separator = ";"}};
+    assert_ok(perk_simulator_new(&bench->simulator));
+    perk_simulator_set_pace(bench->simulator, NS_PER_SECOND);
+    add_event(bench, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, NS_PER_SECOND, 0);
+    add_hardware(bench, PERF_COUNT_HW_CPU_CYCLES, 3000);
+    add_hardware(bench, PERF_COUNT_HW_INSTRUCTIONS, 4500);
+    add_hardware(bench, PERF_COUNT_HW_BRANCH_INSTRUCTIONS, 800);
+    add_hardware(bench, PERF_COUNT_HW_BRANCH_MISSES, 20);
+    assert_ok(event_specs_parse(&bench->options.events, events));
+}
+
+static int run(struct bench *bench)
+{
+    char program[] = "true";
+    struct stat_result result;
+
+    assert_ok(perk_set_thread_hooks(perk_simulator_hooks(bench->simulator)));
+    int outcome = stat_run(&bench->options, (char *[]){program, NULL}, -1, &result);
+    perk_clear_thread_hooks();
+    return outcome;
+}
+
+static void expect(struct bench *bench, const char *lines)
+{
+    if (!bench->output.size)
+        assert_ok(run(bench));
+    if (!strstr(text_string(&bench->output), lines))
+        fail_msg("expected\n%s\nin\n%s", lines, text_string(&bench->output));
+}
+
+static void tear_down(struct bench *bench)
+{
+    perk_simulator_free(bench->simulator);
+    event_specs_release(&bench->options.events);
+    text_release(&bench->output);
+}
+
+TEST(derives_the_usual_figures)
+{
+    struct bench bench;
+    set_up(&bench, "task-clock,cycles,instructions,branches,branch-misses");
+    assert_ok(selection_complete(&bench.options.events, 1));
+    add_event(&bench, PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_L1D, 4000, 0);
+    add_event(&bench, PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_L1D | 1 << 16, 50, 0);
+
+    expect(&bench, "1000.00;msec;task-clock;1000000000;100.00;");
+    expect(&bench, "3000000000;;cycles;1000000000;100.00;3.000;GHz\n"
+                   "4500000000;;instructions;1000000000;100.00;1.50;insn per cycle\n"
+                   "800000000;;branches;1000000000;100.00;800.000;M/sec\n"
+                   "20000000;;branch-misses;1000000000;100.00;2.50;of all branches\n"
+                   "4000;;L1-dcache-loads;1000000000;100.00;4.000;K/sec\n"
+                   "50;;L1-dcache-load-misses;1000000000;100.00;1.25;of all L1-dcache accesses\n"
+                   "<not supported>;;LLC-loads;0;100.00;;\n");
+    tear_down(&bench);
+}
+
+TEST(divides_only_events_with_the_same_modifiers)
+{
+    struct bench bench;
+    set_up(&bench, "cycles:u,instructions:k,instructions:u");
+    expect(&bench, "instructions:k;1000000000;100.00;;\n");
+    expect(&bench, "instructions:u;1000000000;100.00;1.50;insn per cycle\n");
+    tear_down(&bench);
+}
+
+TEST(scales_multiplexed_counts_and_says_so)
+{
+    struct bench bench;
+    set_up(&bench, "cycles,instructions,branches,branch-misses");
+    add_pmu(&bench, CORE_PMU, 2);
+    bench.options.style = (struct stat_style){.groups_digits = true};
+    expect(&bench, "     4,500,000,000      instructions                     #    1.50  insn per "
+                   "cycle           (50.00%)\n");
+    tear_down(&bench);
+}
+
+TEST(leaves_counts_unscaled_on_request)
+{
+    struct bench bench;
+    set_up(&bench, "cycles,instructions");
+    add_pmu(&bench, CORE_PMU, 1);
+    bench.options.style.no_scale = true;
+    expect(&bench, "1500000000;;cycles;500000000;50.00;;\n");
+    tear_down(&bench);
+}
+
+TEST(an_event_that_never_ran_is_not_counted)
+{
+    struct bench bench;
+    set_up(&bench, "cycles,instructions");
+    add_event(&bench, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1, 1);
+    expect(&bench, "<not counted>;;cycles;0;0.00;;\n"
+                   "4500000000;;instructions;1000000000;100.00;;\n");
+    tear_down(&bench);
+}
+
+TEST(only_a_weak_group_is_split_to_fit)
+{
+    struct bench bench;
+    set_up(&bench, "{cycles,instructions,branches}");
+    add_pmu(&bench, CORE_PMU, 2);
+    expect(&bench, "<not supported>;;branches;");
+    tear_down(&bench);
+
+    set_up(&bench, "{cycles,instructions,branches}:W");
+    add_pmu(&bench, CORE_PMU, 2);
+    expect(&bench, ";;branches;666666667;66.67;");
+    tear_down(&bench);
+}
+
+static void add_hybrid(struct bench *bench, const char *name, uint64_t pmu, uint64_t config,
+                       uint64_t per_second)
+{
+    struct event_spec *spec;
+    assert_ok(event_specs_add(&bench->options.events, name, &spec));
+    spec->attr.config = pmu << 32 | config;
+    add_event(bench, PERF_TYPE_HARDWARE, spec->attr.config, per_second,
+              pmu == ATOM_PMU ? 0.75 : 0.25);
+}
+
+TEST(keeps_the_kinds_of_a_hybrid_cpu_apart)
+{
+    struct bench bench;
+    set_up(&bench, "page-faults");
+    add_pmu(&bench, CORE_PMU, 0);
+    add_pmu(&bench, ATOM_PMU, 0);
+    add_hybrid(&bench, "cpu_core/cycles/", CORE_PMU, PERF_COUNT_HW_CPU_CYCLES, 4000);
+    add_hybrid(&bench, "cpu_atom/cycles/", ATOM_PMU, PERF_COUNT_HW_CPU_CYCLES, 2000);
+    add_hybrid(&bench, "cpu_core/instructions/", CORE_PMU, PERF_COUNT_HW_INSTRUCTIONS, 12000);
+    add_hybrid(&bench, "cpu_atom/instructions/", ATOM_PMU, PERF_COUNT_HW_INSTRUCTIONS, 1000);
+    expect(&bench, "12000;;cpu_core/instructions/;750000000;75.00;3.00;insn per cycle\n"
+                   "1000;;cpu_atom/instructions/;250000000;25.00;0.50;insn per cycle\n");
+    tear_down(&bench);
+}
+
+static void add_controller(struct bench *bench, const char *pmu, uint32_t type, uint64_t lines)
+{
+    struct event_spec *spec;
+    assert_ok(event_specs_add(&bench->options.events, "reads", &spec));
+    assert_ok(event_spec_set(&spec->pmu, pmu));
+    assert_ok(event_spec_set(&spec->unit, "MiB"));
+    assert_ok(cpu_list_parse(&spec->cpus, "0"));
+    spec->attr.type = type;
+    spec->is_uncore = true;
+    spec->scale = 64.0 / (1 << 20);
+    add_event(bench, type, 0, lines, 0);
+}
+
+TEST(sums_uncore_events_in_their_unit)
+{
+    for (int no_merge = 0; no_merge < 2; no_merge++) {
+        struct bench bench;
+        set_up(&bench, "page-faults");
+        add_controller(&bench, "imc_0", 21, 1 << 14);
+        add_controller(&bench, "imc_1", 22, 1 << 13);
+        bench.options.style.no_merge = no_merge;
+        expect(&bench, no_merge ? "\n0.50;MiB;reads [imc_1];" : "\n1.50;MiB;reads;");
+        tear_down(&bench);
+    }
+}
+
+TEST(gives_stalls_a_line_of_their_own)
+{
+    struct bench bench;
+    set_up(&bench, "cycles,stalled-cycles-backend,instructions");
+    add_hardware(&bench, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, 900);
+    expect(&bench, ";30.00;backend cycles idle\n");
+    expect(&bench, "insn per cycle\n;;;;;0.20;stalled cycles per insn\n");
+    tear_down(&bench);
+}
+
+TEST(a_failed_read_is_an_error)
+{
+    struct bench bench;
+    set_up(&bench, "cycles");
+    assert_ok(perk_simulator_fail(bench.simulator, "read", 0, EIO));
+    assert_fails(run(&bench), EIO, "cannot read a counter");
+    assert_int_equal(bench.output.size, 0);
+    tear_down(&bench);
+}
+
+RUN_TESTS(cmocka_unit_test(derives_the_usual_figures),
+          cmocka_unit_test(divides_only_events_with_the_same_modifiers),
+          cmocka_unit_test(scales_multiplexed_counts_and_says_so),
+          cmocka_unit_test(leaves_counts_unscaled_on_request),
+          cmocka_unit_test(an_event_that_never_ran_is_not_counted),
+          cmocka_unit_test(only_a_weak_group_is_split_to_fit),
+          cmocka_unit_test(keeps_the_kinds_of_a_hybrid_cpu_apart),
+          cmocka_unit_test(sums_uncore_events_in_their_unit),
+          cmocka_unit_test(gives_stalls_a_line_of_their_own),
+          cmocka_unit_test(a_failed_read_is_an_error))
