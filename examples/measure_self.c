@@ -1,4 +1,4 @@
-/* A program measures itself. With a PMU, try "{cycles,instructions}". */
+/* A program measures itself. */
 #include <perk/perk.h>
 
 #include <err.h>

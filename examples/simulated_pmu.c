@@ -5,6 +5,18 @@
 #include <errno.h>
 #include <stdio.h>
 
+static int add_hardware_event(struct perk_meter *meter, uint64_t config)
+{
+    const struct perf_event_attr attr = {
+        .type = PERF_TYPE_HARDWARE,
+        .size = sizeof(attr),
+        .config = config,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .exclude_kernel = 1,
+    };
+    return perk_meter_add_attr(meter, &attr, 0);
+}
+
 /* The code under test. It knows nothing of the simulator. Returns -1 if it cannot measure. */
 static double instructions_per_cycle(void (*work)(void *), void *context)
 {
@@ -12,8 +24,8 @@ static double instructions_per_cycle(void (*work)(void *), void *context)
     struct perk_count counts[2];
     double ratio = -1;
 
-    if (!perk_meter_new("instructions,cycles", &meter) && !perk_meter_open(meter, NULL) &&
-        !perk_meter_enable(meter)) {
+    if (!perk_meter_new(NULL, &meter) && !add_hardware_event(meter, PERF_COUNT_HW_INSTRUCTIONS) &&
+        !add_hardware_event(meter, PERF_COUNT_HW_CPU_CYCLES) && !perk_meter_open(meter, NULL)) {
         work(context);
         if (!perk_meter_read(meter, counts, 2))
             ratio = (double)counts[0].scaled / (double)counts[1].scaled;

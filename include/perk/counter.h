@@ -28,7 +28,8 @@ PERK_API int perk_counter_read(struct perk_counter *counter, struct perk_count *
 
 /*
  * From now on the measured thread reads the counter without a system call, whenever the event is
- * on the PMU. Such a read leaves `lost` 0, and must not be made in a child after fork().
+ * on the PMU. Such a read leaves `lost` 0, and must not be made in a child after fork(). Its times
+ * lag where the kernel does not publish its clock, as in many virtual machines.
  *
  * Fails with EOPNOTSUPP, and reads go on as before, unless this is a hardware event of the thread
  * that opened it, without `inherit` or a ring, on x86, and the kernel allows rdpmc.

@@ -46,7 +46,7 @@ PERK_API struct perk_ring *perk_meter_ring(struct perk_meter *meter, size_t inde
 /*
  * Waits until a ring passes its attr's wakeup_events or watermark, by default half full. Returns
  * 1 then, and 0 after `timeout_ms` (-1 for never). -ESRCH says that all the measured tasks have
- * exited: read the rings one last time.
+ * exited: read the rings one last time. A signal handler ends the wait with -EINTR.
  */
 PERK_API int perk_meter_wait(struct perk_meter *meter, int timeout_ms);
 

@@ -69,6 +69,41 @@ TEST(multiplexed_counts_are_scaled)
     perk_meter_free(meter);
 }
 
+TEST(a_thread_is_scaled_once_however_many_cpus_it_is_counted_on)
+{
+    double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    struct perf_event_attr attr = timed(PERF_TYPE_RAW, 0);
+    struct perk_target each_cpu = {sizeof(each_cpu), .cpus = "all"};
+    add_event(*state, (struct perk_simulated_event){.type = PERF_TYPE_RAW,
+                                                    .per_second = NS_PER_SECOND,
+                                                    .absence = 1 - 0.5 / cpus});
+    struct perk_meter *machine = open_attrs(&attr, 1, 0, &each_cpu);
+    each_cpu.threads = &(pid_t){0};
+    each_cpu.thread_count = 1;
+    struct perk_meter *thread = open_attrs(&attr, 1, 0, &each_cpu);
+
+    uint64_t time = 1000 * (uint64_t)cpus;
+    perk_simulator_advance(*state, time);
+    assert_int_equal(count_of(thread, 0).value, time / 2);
+    assert_int_equal(count_of(thread, 0).scaled, time);
+    assert_int_equal(count_of(machine, 0).scaled, time * (uint64_t)cpus);
+    perk_meter_free(machine);
+    perk_meter_free(thread);
+}
+
+TEST(terms_choose_how_to_sample)
+{
+    struct perk_meter *meter = open_meter("cs/freq=99,overwrite,call-graph=fp/,faults", NULL);
+    struct perf_event_attr attr;
+
+    assert_ok(perk_meter_get_attr(meter, 0, &attr, sizeof(attr)));
+    assert_true(attr.freq && attr.sample_freq == 99 && attr.write_backward);
+    assert_true(attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+    assert_ok(perk_meter_get_attr(meter, 1, &attr, sizeof(attr)));
+    assert_true(!attr.sample_period && !attr.sample_type);
+    perk_meter_free(meter);
+}
+
 TEST(an_event_that_never_runs_has_no_estimate)
 {
     add_event(*state, (struct perk_simulated_event){.per_second = 1000, .absence = 1});
@@ -138,6 +173,8 @@ TEST(the_librarys_threads_get_the_hooks)
 
 RUN_TESTS(simulated_test(only_enabled_counters_count),
           simulated_test(multiplexed_counts_are_scaled),
+          simulated_test(a_thread_is_scaled_once_however_many_cpus_it_is_counted_on),
+          simulated_test(terms_choose_how_to_sample),
           simulated_test(an_event_that_never_runs_has_no_estimate),
           simulated_test(a_group_must_fit_on_one_pmu),
           simulated_test(a_missing_event_is_not_replaced_by_another),
