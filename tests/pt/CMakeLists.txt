@@ -1,0 +1,13 @@
+# The tools that make Intel PT recordings without the hardware, for the tests and the benchmark.
+find_library(STEPPER_ZYDIS Zydis)
+find_library(STEPPER_IPT ipt)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND STEPPER_ZYDIS AND STEPPER_IPT)
+  add_executable(pt_step step.c)
+  target_link_libraries(pt_step PRIVATE perk_core ${STEPPER_ZYDIS})
+  add_executable(pt_encode encode.c recording.c tracer.c)
+  target_link_libraries(pt_encode PRIVATE perk_core ${STEPPER_IPT})
+  set_target_properties(pt_step pt_encode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  if(NOT PERK_BUILD_TESTS)
+    set_target_properties(pt_step pt_encode PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endif()
