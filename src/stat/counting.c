@@ -211,7 +211,8 @@ static int open_event(struct opener *opener, struct stat_event *event)
     spec->attr.freq = 0;
     spec->attr.sample_type = 0;
     spec->attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    spec->attr.inherit = !opener->options->no_inherit;
+    spec->attr.inherit = spec->terms.inherit == EVENT_UNCHOSEN ? !opener->options->no_inherit
+                                                               : spec->terms.inherit == EVENT_ON;
     bool was_narrowed = event->is_narrowed;
     TRY(open_readings(opener, event));
 

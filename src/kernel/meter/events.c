@@ -168,5 +168,8 @@ int perk_meter_set_attr(struct perk_meter *meter, size_t event, const struct per
 {
     TRY(check_closed(meter));
     TRY(check_index(meter, event));
-    return attr_import(&meter->specs.list.items[event], attr);
+    struct event_spec *spec = &meter->specs.list.items[event];
+    if (attr->inherit && spec->probe_path)
+        return failure(ENOTSUP, "a uprobe with inherit would make every fork and new thread fail");
+    return attr_import(spec, attr);
 }
