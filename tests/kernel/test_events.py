@@ -90,9 +90,9 @@ def test_uprobes_see_every_call_and_let_the_program_fork(work, targets, event, f
 
 @as_root
 def test_stat_counts_a_uprobe_and_lets_the_program_fork(work, targets):
-    done = work.perk("stat", "-x;", "-e", "uprobe:probe_targets:tick", targets)
+    done = work.perk("stat", "-e", "uprobe:probe_targets:tick", targets)
     assert "uprobes miss the threads" in done.stderr
-    assert done.stderr.splitlines()[-1].startswith("30;")
+    assert re.search(r" 30 +uprobe:", done.stderr)
 
 
 @pytest.mark.parametrize(
