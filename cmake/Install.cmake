@@ -23,6 +23,6 @@ install(FILES ${PROJECT_BINARY_DIR}/perkConfigVersion.cmake DESTINATION ${packag
 
 file(RELATIVE_PATH includedir_from_libdir
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-string(JOIN " " private_libraries ${PERK_REQUIRED_STATIC_LDFLAGS} ${system_libraries})
+string(JOIN " " private_libraries ${all_libraries})
 configure_file(cmake/perk.pc.in perk.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/perk.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -8,17 +8,21 @@ foreach(dependency ${dependencies})
   if(dependency MATCHES "\\.a$")
     list(APPEND bundled_archives ${dependency})
   elseif(dependency MATCHES "^(.*)/lib([^/]*)\\.so$")
-    if(NOT CMAKE_MATCH_1 IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
-      list(APPEND system_libraries -L${CMAKE_MATCH_1})
-    endif()
-    list(APPEND system_libraries -l${CMAKE_MATCH_2})
+    list(APPEND system_libraries -L${CMAKE_MATCH_1} -l${CMAKE_MATCH_2})
   endif()
+endforeach()
+set(direct_libraries ${PERK_REQUIRED_LDFLAGS} ${system_libraries})
+set(all_libraries ${PERK_REQUIRED_STATIC_LDFLAGS} ${system_libraries})
+foreach(folder ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+  list(REMOVE_ITEM direct_libraries -L${folder})
+  list(REMOVE_ITEM all_libraries -L${folder})
 endforeach()
 
 add_library(perk_shared SHARED)
 add_library(perk::perk ALIAS perk_shared)
 target_link_libraries(perk_shared PRIVATE perk_objects)
-target_link_options(perk_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/libperk.map)
+target_link_options(perk_shared PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/libperk.map)
 set_target_properties(perk_shared PROPERTIES
   EXPORT_NAME perk VERSION ${PROJECT_VERSION} SOVERSION 0
   LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/libperk.map)
@@ -37,7 +41,7 @@ add_custom_command(OUTPUT ${prelinked}
 
 add_library(perk_static STATIC ${prelinked})
 add_library(perk::static ALIAS perk_static)
-target_link_libraries(perk_static INTERFACE ${PERK_REQUIRED_LDFLAGS} ${system_libraries})
+target_link_libraries(perk_static INTERFACE ${direct_libraries})
 set_target_properties(perk_static PROPERTIES EXPORT_NAME static LINKER_LANGUAGE C)
 
 foreach(library perk_shared perk_static)

@@ -1,10 +1,9 @@
 # The .deb. Its Depends come from what the command and the shared library link.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "perk maintainers")
-set(CPACK_PACKAGE_DESCRIPTION
+string(CONCAT CPACK_PACKAGE_DESCRIPTION
   "The perk command, and libperk with its headers. perk keeps perf's file format,\n"
   "flags and text output, and draws flame graphs itself.")
-string(JOIN "" CPACK_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS

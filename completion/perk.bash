@@ -19,10 +19,11 @@ _perk() {
     mapfile -t answer < <("${1/#\~\//$HOME/}" --complete "${words[@]:1}" 2>/dev/null)
     case ${answer[0]-} in
     words)
-        # Bash replaces only $2, the last piece.
-        answer=("${answer[@]%%$'\t'*}")
-        COMPREPLY=("${answer[@]:1}")
-        COMPREPLY=("${COMPREPLY[@]#"${words[-1]%"$2"}"}")
+        # Bash replaces only $2, the last piece as it was typed.
+        for piece in "${answer[@]:1}"; do
+            piece=${piece%%$'\t'*}
+            COMPREPLY+=("$2${piece#"${words[-1]}"}")
+        done
         ;;
     "program 1")
         compopt -o filenames

@@ -14,63 +14,75 @@ static int read_header(const char *folder, const char *name, struct text *header
     return text_status(header);
 }
 
-static bool is_scaffolding(const char *line)
+/* Whether the first line of `rest` is empty, or of use only to the compiler. */
+static bool is_scaffolding(const char *rest)
 {
-    if (starts_with(line, "#define "))
-        return !strchr(line + strlen("#define "), ' ') || strstr(line, "_DECLARATIONS") ||
-               strstr(line, "PERK_API");
-    return line[0] == '#' || strstr(line, "_DECLARATIONS");
+    if (starts_with(rest, "#define ")) {
+        const char *name = rest + strlen("#define ");
+        return name[strcspn(name, " \n")] != ' ' || is_scaffolding(name) ||
+               starts_with(name, "PERK_API ");
+    }
+    return strchr("#\n", *rest) || starts_with(rest, "PERK_BEGIN_DECLARATIONS") ||
+           starts_with(rest, "PERK_END_DECLARATIONS");
 }
 
-/* Returns whether the comment goes on. */
-static bool add_comment_line(struct text *page, char *line)
+/* `comment` runs from the opening slash to just before the closing star. */
+static void add_prose(struct text *page, char *comment)
 {
-    char *end = strstr(line, "*/");
-    if (end)
-        *end = '\0';
-
-    const char *words = line + MIN(strlen(line), strlen(" * "));
-    if (*words)
-        roff_add_line(page, words);
-    else if (!end && line[0] != '/')
-        text_add(page, ".PP\n");
-    return !end;
+    for (char *rest = comment + strlen("/*"); rest;) {
+        const char *line = strsep(&rest, "\n");
+        const char *words = line + strspn(line, " *");
+        if (*words)
+            roff_add_line(page, words);
+        else if (strchr(line, '*'))
+            text_add(page, ".sp\n");
+    }
 }
 
-static void add_code_line(struct text *page, const char *line)
+/* Adds lines up to the next comment or empty line that is outside any braces. */
+static void add_code(struct text *page, char **rest)
 {
-    size_t indent = strspn(line, " ");
+    size_t dropped = 0; /* from the start of a declaration, and of the lines aligned with it */
+    bool in_braces = false;
 
-    if (starts_with(line, "PERK_API "))
-        line += strlen("PERK_API ");
-    else if (indent > 2 * strlen("PERK_API ")) /* aligned with the line above */
-        line += strlen("PERK_API ");
-    text_add(page, "\\fB");
-    roff_add(page, line);
-    text_add(page, "\\fR\n");
+    text_add(page, ".PP\n.EX\n.ft B\n");
+    do {
+        const char *line = strsep(rest, "\n");
+        if (line[0] != ' ')
+            dropped = starts_with(line, "PERK_API ") ? strlen("PERK_API ") : 0;
+        in_braces = line[0] != '}' && (in_braces || strchr(line, '{'));
+        roff_add_line(page, line + MIN(dropped, strlen(line)));
+    } while (*rest && (in_braces || !strchr("\n/", **rest)));
+    text_add(page, ".ft\n.EE\n");
 }
 
+/* Steps over a comment, if one is next. */
+static char *take_comment(char **rest)
+{
+    char *comment = *rest;
+    char *end = starts_with(comment, "/*") ? strstr(comment, "*/\n") : NULL;
+    if (!end)
+        return NULL;
+    *end = '\0';
+    *rest = end + strlen("*/\n");
+    return comment;
+}
+
+/* As is usual in a manual, a declaration comes before what is said about it. */
 static void add_header(struct text *page, char *rest)
 {
-    bool in_comment = false;
-    bool in_code = false;
-
     while (rest) {
-        char *line = strsep(&rest, "\n");
-        bool opens_comment = starts_with(line, "/*");
+        char *comment = take_comment(&rest);
+        bool has_code = !is_scaffolding(rest);
 
-        if (opens_comment)
-            text_add(page, in_code ? ".EE\n.PP\n" : ".PP\n");
-        if (opens_comment || in_comment) {
-            in_comment = add_comment_line(page, line);
-            in_code = false;
-        } else if (*line && !is_scaffolding(line)) {
-            text_add(page, in_code ? "" : ".PP\n.EX\n");
-            add_code_line(page, line);
-            in_code = true;
-        } else if (in_code) {
-            text_add(page, ".EE\n");
-            in_code = false;
+        if (has_code)
+            add_code(page, &rest);
+        else
+            strsep(&rest, "\n");
+        if (comment) {
+            text_add(page, has_code ? ".RS\n" : ".PP\n");
+            add_prose(page, comment);
+            text_add(page, has_code ? ".RE\n" : "");
         }
     }
 }

@@ -237,7 +237,7 @@ const struct flag *flags_find_with_value(const struct flag_syntax *syntax, const
         if (!spelling || find_long_flag(syntax, spelling, &match) < 0)
             return NULL;
         *attached = word[length] ? word + length + 1 : NULL;
-        return match.flag->takes == VALUE_NONE ? NULL : match.flag;
+        return match.flag && match.flag->takes != VALUE_NONE ? match.flag : NULL;
     }
     for (const char *letter = word + 1; *letter; letter++) {
         match = find_letter(syntax, *letter);

@@ -19,7 +19,7 @@ def declared_calls():
 
 def defined_names(work, *words):
     listing = work.run(need("nm"), "--defined-only", "--extern-only", *words).stdout
-    return set(re.findall(r"^\w+ [^A] (\S+)$", listing, re.M))
+    return set(re.findall(r"^\w+ [^A] (\S+)$", listing, re.M)) - {"___asan_globals_registered"}
 
 
 def test_shared_library_exports_what_the_headers_declare(work):
