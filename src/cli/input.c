@@ -28,6 +28,8 @@ const struct flag input_flags[] = {
      "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
     {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners),
      "read a file that belongs to another user"},
+    {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict),
+     "fail if the recording is unfinished or cut short"},
     {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),
      "show inlined functions as frames; --no-inline does not"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),

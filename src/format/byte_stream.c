@@ -50,6 +50,7 @@ static int map_window(struct byte_stream *stream, uint64_t wanted)
     struct chunk *chunk;
 
     TRY(chunk_map(stream->fd, start, end - start, stream->spent_list, &chunk));
+    chunk_enlist(chunk, start, stream->live_list);
     chunk_drop(stream->chunk);
     stream->chunk = chunk;
     stream->next = chunk->bytes + (offset - start);
@@ -65,6 +66,7 @@ static int start_buffer(struct byte_stream *stream)
     struct chunk *chunk;
 
     TRY(chunk_allocate(MAX(BUFFER_SIZE, 2 * carried), stream->spent_list, &chunk));
+    chunk_enlist(chunk, byte_stream_offset(stream), stream->live_list);
     if (carried)
         memcpy(chunk->bytes, stream->next, carried);
     chunk_drop(stream->chunk);

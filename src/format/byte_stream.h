@@ -12,8 +12,9 @@ struct byte_stream {
     uint8_t *end;
     struct chunk *chunk;
     struct chunk **spent_list;
-    uint64_t end_offset; /* of `end`, in the source */
-    uint64_t limit;      /* the offset at which the source ends */
+    struct chunk **live_list; /* set by the owner, before the first fill */
+    uint64_t end_offset;      /* of `end`, in the source */
+    uint64_t limit;           /* the offset at which the source ends */
 
     /* Returns the bytes read, 0 if it has none, or a failure. NULL means that `fd` is mapped. */
     ssize_t (*read)(struct byte_stream *stream, void *to, size_t room);

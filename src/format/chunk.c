@@ -26,6 +26,28 @@ int chunk_allocate(size_t size, struct chunk **spent_list, struct chunk **chunk)
     return 0;
 }
 
+void chunk_enlist(struct chunk *chunk, uint64_t offset, struct chunk **live_list)
+{
+    chunk->offset = offset;
+    chunk->live_link = live_list;
+    chunk->next_live = *live_list;
+    if (chunk->next_live)
+        chunk->next_live->live_link = &chunk->next_live;
+    *live_list = chunk;
+}
+
+bool chunks_locate(const struct chunk *live_list, const void *byte, uint64_t *offset)
+{
+    for (const struct chunk *chunk = live_list; chunk; chunk = chunk->next_live) {
+        uintptr_t distance = (uintptr_t)byte - (uintptr_t)chunk->bytes;
+        if (distance < chunk->size) {
+            *offset = chunk->offset + distance;
+            return true;
+        }
+    }
+    return false;
+}
+
 void chunk_drop(struct chunk *chunk)
 {
     if (chunk && --chunk->holders == 0) {
@@ -44,6 +66,8 @@ void chunks_free(struct chunk **spent_list)
 {
     for (struct chunk *chunk; (chunk = *spent_list);) {
         *spent_list = chunk->next_spent;
+        if (chunk->live_link && (*chunk->live_link = chunk->next_live))
+            chunk->next_live->live_link = chunk->live_link;
         if (chunk->is_mapped)
             munmap(chunk->bytes, chunk->size);
         free(chunk);

@@ -14,12 +14,20 @@ struct chunk {
     unsigned holders;
     struct chunk **spent_list;
     struct chunk *next_spent;
+
+    uint64_t offset; /* of `bytes`, in the source */
+    struct chunk *next_live;
+    struct chunk **live_link; /* what points to this one; NULL if it is on no list */
 };
 
 /* Both start with one holder. `offset` is a multiple of the page size. */
 MUST_CHECK int chunk_map(int fd, uint64_t offset, size_t size, struct chunk **spent_list,
                          struct chunk **chunk);
 MUST_CHECK int chunk_allocate(size_t size, struct chunk **spent_list, struct chunk **chunk);
+
+/* Puts a chunk on a list until it is freed, so that a message can say where a record lay. */
+void chunk_enlist(struct chunk *chunk, uint64_t offset, struct chunk **live_list);
+bool chunks_locate(const struct chunk *live_list, const void *byte, uint64_t *offset);
 
 static inline struct chunk *chunk_hold(struct chunk *chunk)
 {

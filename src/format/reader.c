@@ -9,6 +9,7 @@
 enum {
     LARGEST_PLAUSIBLE_TYPE = 255,
     FIRST_SIMPLEPERF_TYPE = 0x8000,
+    RECORDS_THAT_CONVINCE = 5,
 };
 
 static struct record header_at(const struct reader *reader, const uint8_t *bytes)
@@ -82,6 +83,52 @@ static int damaged(const struct reader *reader, uint64_t offset)
     return failure_context(-EBADMSG, "%s is damaged at offset %#" PRIx64, reader->name, offset);
 }
 
+int reader_blame(const struct reader *reader, const struct record *record)
+{
+    uint64_t offset = 0;
+
+    if (chunks_locate(reader->stored_chunks, record, &offset))
+        return damaged(reader, offset);
+    chunks_locate(reader->unpacked_chunks, record, &offset);
+    return failure_context(-EBADMSG,
+                           "%s is damaged at offset %#" PRIx64 " of its compressed records",
+                           reader->name, offset);
+}
+
+/* Chance makes one header out of any bytes, but hardly several in a row. Returns 1 or 0. */
+static int starts_with_records(struct reader *reader)
+{
+    struct byte_stream *stored = &reader->stored;
+
+    for (size_t count = 0, ahead = 0; count < RECORDS_THAT_CONVINCE; count++) {
+        int result = byte_stream_fill(stored, ahead + sizeof(struct record));
+        if (result <= 0)
+            return result ?: byte_stream_left(stored) == ahead;
+
+        struct record header = header_at(reader, stored->next + ahead);
+        if (!is_plausible(header) || !record_type_name(header.type) ||
+            (header.type < RECORD_FIRST_TOOL_TYPE && header.size % sizeof(uint64_t)))
+            return 0;
+        if (header.type == RECORD_AUXTRACE || header.type == RECORD_TRACING_DATA)
+            return count > 0; /* what follows is no record */
+        ahead += header.size;
+    }
+    return 1;
+}
+
+int reader_skip_damage(struct reader *reader)
+{
+    if (reader->stream != &reader->stored) {
+        decompressor_release(&reader->decompressor);
+        reader->stream = &reader->stored;
+    }
+    for (;; reader->stored.next++) {
+        int result = starts_with_records(reader);
+        if (result)
+            return MIN(result, 0);
+    }
+}
+
 /* Whether a run of records ends exactly where these bytes do. */
 static bool ends_with_records(const struct reader *reader, const uint8_t *bytes, size_t size)
 {
@@ -121,6 +168,7 @@ static void read_file_range(struct reader *reader, uint64_t start, uint64_t end)
     byte_stream_release(&reader->stored);
     reader->stored = byte_stream_of_file(reader->file.fd, start, end, reader->header.swapped,
                                          &reader->spent_chunks);
+    reader->stored.live_list = &reader->stored_chunks;
 }
 
 /* Returns 1, or 0 if the input has no further file. */
@@ -246,6 +294,7 @@ static int read_header(struct reader *reader, const char *path)
         read_file_range(reader, 0, reader->file.size);
     else
         *stored = byte_stream_of_pipe(reader->file.fd, &reader->spent_chunks);
+    stored->live_list = &reader->stored_chunks;
 
     TRY(byte_stream_fill(stored, PIPE_HEADER_SIZE));
     TRY(file_kind_detect(stored->next, byte_stream_left(stored), &kind));
@@ -270,6 +319,7 @@ int reader_open(const char *path, struct reader **reader)
     opened->file.fd = opened->folder_fd = -1;
     opened->stream = &opened->stored;
     opened->decompressor = decompressor_make(&opened->spent_chunks);
+    opened->decompressor.output.live_list = &opened->unpacked_chunks;
     opened->name = mem_strdup(strcmp(path, "-") == 0 ? "standard input" : path);
     if (!opened->name)
         return -ENOMEM;
@@ -293,6 +343,16 @@ void reader_free(struct reader *reader)
     header_release(&reader->header);
     free(reader->name);
     free(reader);
+}
+
+int reader_check_owner(const struct reader *reader)
+{
+    uid_t owner = reader->file.owner;
+
+    if (reader->file.is_regular && owner != 0 && owner != geteuid())
+        return failure(EPERM, "%s belongs to another user (uid %u); -f reads it anyway",
+                       reader->name, owner);
+    return 0;
 }
 
 bool reader_would_wait(const struct reader *reader)

@@ -24,6 +24,8 @@ struct reader {
     /* The reader's own. */
     struct byte_stream stored;
     struct decompressor decompressor;
+    struct chunk *stored_chunks; /* all that are not yet freed */
+    struct chunk *unpacked_chunks;
     struct file_layout layout;
     int folder_fd;
     unsigned next_part;
@@ -68,6 +70,15 @@ static inline bool reader_has_rounds(const struct reader *reader)
 {
     return reader->folder_fd < 0;
 }
+
+/* After reader_next() has failed with EBADMSG: moves on to where records start again. */
+MUST_CHECK int reader_skip_damage(struct reader *reader);
+
+/* Puts the place of a record, whose chunk is not yet freed, before the message. Yields -EBADMSG. */
+int reader_blame(const struct reader *reader, const struct record *record);
+
+/* A recording says which files to open and parse, so, as in perf, a stranger's needs consent. */
+MUST_CHECK int reader_check_owner(const struct reader *reader);
 
 /* Whether the next record has yet to arrive. */
 bool reader_would_wait(const struct reader *reader);

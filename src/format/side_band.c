@@ -100,6 +100,27 @@ int lost_record_parse(const struct record *record, uint64_t *lost)
     return check(&body, record);
 }
 
+int side_band_check(const struct record *record)
+{
+    switch (record->type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return mmap_record_parse(record, &(struct mmap_record){0});
+    case PERF_RECORD_COMM:
+        return comm_record_parse(record, &(struct comm_record){0});
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        return task_record_parse(record, &(struct task_record){0});
+    case PERF_RECORD_KSYMBOL:
+        return ksymbol_record_parse(record, &(struct ksymbol_record){0});
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+        return lost_record_parse(record, &(uint64_t){0});
+    default:
+        return 0;
+    }
+}
+
 bool build_id_record_take(struct cursor *cursor, struct build_id_record *entry)
 {
     cursor_u32(cursor);

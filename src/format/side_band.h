@@ -64,5 +64,8 @@ MUST_CHECK int ksymbol_record_parse(const struct record *record, struct ksymbol_
 /* The number lost, from PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
 MUST_CHECK int lost_record_parse(const struct record *record, uint64_t *lost);
 
+/* Fails if the record is of one of these kinds, and does not parse. */
+MUST_CHECK int side_band_check(const struct record *record);
+
 /* Takes the next entry, with its record header. Returns false at the end, or at a damaged one. */
 bool build_id_record_take(struct cursor *cursor, struct build_id_record *entry);

@@ -13,6 +13,7 @@ struct catalog_entry {
 
 struct known_build_id {
     struct build_id build_id;
+    struct binary *mapped_before; /* the id was known */
     char path[];
 };
 
@@ -31,9 +32,12 @@ static struct build_id build_id_from(const uint8_t *bytes, uint8_t size)
 
 static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
 {
-    const struct known_build_id *known =
-        intern_find(&catalog->build_ids, spec.path, strlen(spec.path));
-    if (!spec.build_id.size && known)
+    struct known_build_id *known = intern(&catalog->build_ids, spec.path, strlen(spec.path));
+    if (!known)
+        return -ENOMEM;
+
+    /* A binary that learned its id late stays under the key that has none. */
+    if (!spec.build_id.size && !known->mapped_before)
         spec.build_id = known->build_id;
 
     struct text *key = &catalog->key;
@@ -48,8 +52,12 @@ static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct 
     struct catalog_entry *entry = intern(&catalog->binaries, key->bytes, key->size);
     if (!entry)
         return -ENOMEM;
-    if (!entry->binary)
+    if (!entry->binary) {
+        spec.build_id = spec.build_id.size ? spec.build_id : known->build_id;
         TRY(binary_new(&spec, catalog->options, &entry->binary));
+        if (!spec.build_id.size)
+            known->mapped_before = entry->binary;
+    }
     *binary = entry->binary;
     return 0;
 }
@@ -72,6 +80,8 @@ int catalog_add_build_ids(struct catalog *catalog, struct cursor entries)
             return -ENOMEM;
         if (!known->build_id.size)
             known->build_id = build_id_from(entry.build_id, entry.build_id_size);
+        if (known->mapped_before)
+            binary_set_build_id(known->mapped_before, &known->build_id);
 
         /* A recorder that found the kernel's image lists the kernel under that file's path. */
         if (entry.cpumode == PERF_RECORD_MISC_KERNEL && !catalog->kernel_path &&
@@ -80,6 +90,12 @@ int catalog_add_build_ids(struct catalog *catalog, struct cursor entries)
             catalog->kernel_path = known->path;
     }
     return 0;
+}
+
+bool catalog_lists_build_id(struct catalog *catalog, const char *path)
+{
+    const struct known_build_id *known = intern_find(&catalog->build_ids, path, strlen(path));
+    return known && known->build_id.size;
 }
 
 int catalog_init(struct catalog *catalog, const struct header *header,

@@ -21,8 +21,12 @@ MUST_CHECK int catalog_init(struct catalog *catalog, const struct header *header
                             const struct symbol_options *options);
 void catalog_release(struct catalog *catalog);
 
-/* Takes in entries as FEATURE_BUILD_ID and RECORD_BUILD_ID hold them. */
+/*
+ * Takes in entries as FEATURE_BUILD_ID and RECORD_BUILD_ID hold them. They also go to binaries that
+ * were mapped without one, so no worker may be running.
+ */
 MUST_CHECK int catalog_add_build_ids(struct catalog *catalog, struct cursor entries);
+bool catalog_lists_build_id(struct catalog *catalog, const char *path);
 
 /* Each fills in `mapping`. Its binary is NULL if the record is of no use. */
 MUST_CHECK int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,

@@ -63,8 +63,12 @@ static int deliver_group(struct batch *batch, size_t first, unsigned index)
     int result = view->deliver(view, &group);
     if (result < 0)
         batch->output.size = earlier_output;
+    if (result < 0 || parsed == 0)
+        return result;
+
     /* Parsing again restores the message. */
-    return result ?: parsed ? parse(batch, first + group.count, &worker->deliveries[0]) : 0;
+    batch->damaged_record = batch->items[first + group.count].data;
+    return parse(batch, first + group.count, &worker->deliveries[0]);
 }
 
 static int start_worker(const struct dispatcher *dispatcher, struct worker **started)
@@ -97,7 +101,8 @@ static int commit_batch(struct job *job, int result)
 {
     struct batch *batch = CONTAINER_OF(job, struct batch, job);
 
-    (void)result;
+    if (result < 0)
+        batch->dispatcher->damaged_record = batch->damaged_record;
     return sink_flush(&batch->dispatcher->view->sink, &batch->output);
 }
 

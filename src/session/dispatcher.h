@@ -31,6 +31,7 @@ struct batch {
     struct arena arena;
     struct chunk *spent_chunks;
     struct snapshot *outdated_snapshots;
+    const struct record *damaged_record;
     uint64_t first_number;
     size_t bytes;
     size_t count;
@@ -43,6 +44,9 @@ struct dispatcher {
     struct chunk **spent_chunks;
     struct snapshot **outdated_snapshots;
     unsigned workers;
+
+    /* After a failure: the record that a worker could not parse, if that was the cause. */
+    const struct record *damaged_record;
 
     /* The dispatcher's own. */
     struct batch *filling;

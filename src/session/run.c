@@ -35,12 +35,24 @@ static int announce_events(struct run_state *run)
     return 0;
 }
 
+/* Delivers what came before a record that has just failed to parse, and then says where it is. */
+static int stop_at_damage(struct run_state *run, const struct record *record)
+{
+    char message[FAILURE_MESSAGE_SIZE];
+    int result = reader_blame(run->session->reader, record);
+
+    snprintf(message, sizeof(message), "%s", failure_message());
+    TRY(dispatcher_drain(&run->dispatcher));
+    return failure(-result, "%s", message);
+}
+
 /* A sample that carries counter values stands for one sample of each counter that has moved. */
 static int dispatch_counters(struct run_state *run, struct timed_record timed,
                              const struct thread_state *thread)
 {
     struct sample sample = {0};
-    TRY(sample_parse(timed.event, timed.record, &sample));
+    if (sample_parse(timed.event, timed.record, &sample) < 0)
+        return stop_at_damage(run, timed.record);
 
     const struct sample_counts *counts = &sample.counts;
     for (size_t i = 0; i < counts->count; i++) {
@@ -92,8 +104,8 @@ static int dispatch_other(struct run_state *run, const struct record *record,
         return dispatcher_pass(&run->dispatcher, record);
     if (run->announced_events < run->header->events.count)
         TRY(announce_events(run));
-    if (event)
-        TRY(sample_parse_trailer(event, record, &sample));
+    if (event && sample_parse_trailer(event, record, &sample) < 0)
+        return stop_at_damage(run, record);
     TRY(machine_thread_state(&run->session->machine, sample.pid, sample.tid, &thread));
     return dispatcher_add(&run->dispatcher, record, event ?: run->header->events.items[0], thread,
                           ITEM_OTHER_RECORD);
@@ -118,6 +130,8 @@ static int apply_side_band(struct run_state *run, struct timed_record timed)
     struct session *session = run->session;
     const struct record *record = timed.record;
 
+    if (side_band_check(record) < 0)
+        return stop_at_damage(run, record);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         TRY(count_lost(&session->totals, record));
     TRY(machine_apply(&session->machine, record));
@@ -137,12 +151,18 @@ static int apply_until(struct run_state *run, uint64_t limit)
     return 0;
 }
 
-static int end_round(struct run_state *run, const struct record *record)
+static int apply_what_is_safe(struct run_state *run)
 {
     uint64_t safe_time;
 
     TRY(time_order_end_round(&run->order, &safe_time));
-    TRY(apply_until(run, safe_time));
+    return apply_until(run, safe_time);
+}
+
+static int end_round(struct run_state *run, const struct record *record)
+{
+    run->order.has_rounds = true;
+    TRY(apply_what_is_safe(run));
     TRY(dispatch_other(run, record, NULL));
 
     /* Whoever watches a live pipe should not wait for a batch to fill. */
@@ -157,6 +177,7 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
         return end_round(run, record);
     if (record->type == RECORD_BUILD_ID) {
         struct cursor entry = cursor_over(record, record->size, false);
+        TRY(dispatcher_drain(&run->dispatcher)); /* it may change a binary that workers use */
         TRY(catalog_add_build_ids(&session->machine.catalog, entry));
     }
     run->has_trace |= record->type == RECORD_AUXTRACE;
@@ -200,6 +221,8 @@ static int read_records(struct run_state *run, int *read_result)
 
     for (uint64_t count = 0; (*read_result = reader_next(reader, &record)) > 0; count++) {
         TRY(take_record(run, record));
+        if (UNLIKELY(time_order_is_overdue(&run->order, reader)))
+            TRY(apply_what_is_safe(run));
         if (UNLIKELY(count % RECORDS_BETWEEN_PROGRESS == 0))
             report_progress(run->session);
     }
@@ -293,6 +316,10 @@ int session_run(struct session *session, struct view *view)
     };
     int result = deliver_all(&run);
 
+    if (result == -EBADMSG && run.dispatcher.damaged_record)
+        result = reader_blame(session->reader, run.dispatcher.damaged_record);
+    if (result == 0 && session->options.is_strict)
+        result = reader_check_complete(session->reader);
     dispatcher_release(&run.dispatcher);
     time_order_release(&run.order);
     map_release(&run.last_counts);

@@ -1,17 +1,6 @@
 #include "base/pool.h"
 #include "session/session_state.h"
 
-/* A recording says which files to open and parse, so, as in perf, a stranger's needs consent. */
-static int check_owner(const struct reader *reader)
-{
-    uid_t owner = reader->file.owner;
-
-    if (reader->file.is_regular && owner != 0 && owner != geteuid())
-        return failure(EPERM, "%s belongs to another user (uid %u); -f reads it anyway",
-                       reader->name, owner);
-    return 0;
-}
-
 int session_open(const struct session_options *options, struct session **session)
 {
     if (options->jobs > POOL_MAX_WORKERS)
@@ -23,7 +12,7 @@ int session_open(const struct session_options *options, struct session **session
     intern_init(&opened->locations, offsetof(struct location, key));
     TRY(reader_open(options->input, &opened->reader));
     if (!options->trusts_other_owners)
-        TRY(check_owner(opened->reader));
+        TRY(reader_check_owner(opened->reader));
 
     /* A copy, since a pipe can replace a feature while workers read it. */
     const struct header *header = &opened->reader->header;

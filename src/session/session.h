@@ -19,6 +19,7 @@ struct session_options {
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
     bool trusts_other_owners;
+    bool is_strict;                /* a recording that did not end well fails the run, at its end */
     bool ignores_traces;           /* hardware traces in the AUX area */
     struct symbol_options symbols; /* the session fills in the last two members */
     const struct notifier *notifier;

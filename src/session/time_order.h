@@ -6,7 +6,11 @@
 #pragma once
 
 #include "format/attribution.h"
-#include "format/chunk.h"
+#include "format/reader.h"
+
+enum {
+    UNMARKED_ROUND_SIZE = 16 << 20
+};
 
 /* Records that follow one another in a chunk, with times that never decrease. */
 struct run {
@@ -30,6 +34,7 @@ struct time_order {
     uint64_t latest_time;
     uint64_t round_limit;
     size_t bytes_in_round;
+    bool has_rounds; /* the owner has met a FINISHED_ROUND */
 };
 
 struct timed_record {
@@ -58,6 +63,17 @@ MUST_CHECK static inline int time_order_add(struct time_order *order, struct tim
  * round before, since the recorder has visited every CPU since then.
  */
 MUST_CHECK int time_order_end_round(struct time_order *order, uint64_t *safe_time);
+
+/*
+ * Old recorders mark no rounds, and a pipe's records cannot wait for ever. They drain far less than
+ * this at a time, so when it says so, the caller ends a round all the same.
+ */
+static inline bool time_order_is_overdue(const struct time_order *order,
+                                         const struct reader *reader)
+{
+    return order->bytes_in_round >= UNMARKED_ROUND_SIZE && !order->has_rounds &&
+           !reader->file.is_regular;
+}
 
 static inline bool comes_before(struct waiting_run a, struct waiting_run b)
 {

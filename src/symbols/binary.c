@@ -57,6 +57,11 @@ const struct binary_spec *binary_spec(const struct binary *binary)
     return &binary->spec;
 }
 
+void binary_set_build_id(struct binary *binary, const struct build_id *build_id)
+{
+    binary->spec.build_id = *build_id;
+}
+
 static int load_segments(struct binary *binary)
 {
     AUTO_IMAGE struct image image = {0};

@@ -81,6 +81,9 @@ DEFINE_AUTO(binary)
 
 const struct binary_spec *binary_spec(const struct binary *binary);
 
+/* For tables that are yet to be loaded. No other thread may be using the binary. */
+void binary_set_build_id(struct binary *binary, const struct build_id *build_id);
+
 /* Yields NULL if no symbol covers the offset, and the same pointer for all offsets of one. */
 MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
                                   const struct symbol **symbol);

@@ -1,0 +1,14 @@
+/* Copies a recording into another form: a file or a stream, compressed or not, and always sound. */
+#pragma once
+
+#include "format/reader.h"
+#include "format/writer.h"
+
+struct inject_options {
+    bool adds_sampled_build_ids;
+    bool adds_all_build_ids;
+    bool is_strict; /* fail on damaged or unfinished input, rather than repair it */
+    struct writer_options output;
+};
+
+MUST_CHECK int inject_copy(struct reader *reader, const struct inject_options *options);

@@ -1,0 +1,218 @@
+#include "views/inject/new_build_ids.h"
+
+#include "format/encode.h"
+#include "session/machine.h"
+#include "session/resolver.h"
+#include "session/time_order.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+struct new_build_ids {
+    const struct reader *reader;
+    const struct notifier *notifier;
+    bool wants_all;
+    bool is_from_here; /* this host, under this kernel */
+    struct symbol_options symbols;
+    struct machine machine;
+    struct time_order order;
+    struct map inodes;   /* by binary */
+    struct map examined; /* binaries */
+    struct sample sample;
+    unsigned replaced_files;
+};
+
+static bool matches_or_is_unknown(const char *recorded, const char *own)
+{
+    return !*recorded || strcmp(recorded, own) == 0;
+}
+
+int new_build_ids_new(const struct reader *reader, bool wants_all, const struct notifier *notifier,
+                      struct new_build_ids **ids)
+{
+    const struct header *header = &reader->header;
+    struct utsname own;
+    AUTO(new_build_ids) struct new_build_ids *made = mem_new(struct new_build_ids);
+    if (!made)
+        return -ENOMEM;
+
+    uname(&own);
+    made->reader = reader;
+    made->notifier = notifier;
+    made->is_from_here =
+        strcmp(header_string(header, FEATURE_OSRELEASE), own.release) == 0 &&
+        matches_or_is_unknown(header_string(header, FEATURE_HOSTNAME), own.nodename);
+
+    /* Where a copied stack or a trace leads shows only to those who have the binaries. */
+    made->wants_all = wants_all || header_has_feature(header, FEATURE_AUXTRACE);
+    vec_each(event, &header->events)
+        made->wants_all |= event_has_stack_copies(*event);
+    TRY(machine_init(&made->machine, header, &made->symbols));
+    *ids = TAKE(made);
+    return 0;
+}
+
+void new_build_ids_free(struct new_build_ids *ids)
+{
+    time_order_release(&ids->order);
+    machine_release(&ids->machine);
+    map_release(&ids->inodes);
+    map_release(&ids->examined);
+    free(ids);
+}
+
+/* The id of another file than the one that ran would make every reader trust its names. */
+static int read_build_id(struct new_build_ids *ids, const struct binary *binary,
+                         struct build_id *id)
+{
+    const struct binary_spec *spec = binary_spec(binary);
+    uint64_t inode = map_get(&ids->inodes, (uintptr_t)binary);
+    struct stat status;
+
+    if (spec->kind == BINARY_KERNEL && ids->is_from_here)
+        return build_id_of_running_kernel(id);
+    if (spec->kind == BINARY_VDSO && ids->is_from_here)
+        return build_id_of_running_vdso(id);
+    if (spec->kind != BINARY_FILE && spec->kind != BINARY_MODULE)
+        return 0;
+    if (stat(spec->path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+    if (inode ? status.st_ino == inode : ids->is_from_here)
+        return build_id_of_file(spec->path, id);
+    ids->replaced_files++;
+    return 0;
+}
+
+/* The vdso gets no cpumode, so that perf skips it: with an id, it would look only in its cache. */
+static uint16_t cpumode_of(enum binary_kind kind)
+{
+    if (kind == BINARY_VDSO)
+        return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+    return kind == BINARY_FILE ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
+}
+
+static int examine(struct new_build_ids *ids, const struct binary *binary, struct text *out)
+{
+    if (!binary || map_get(&ids->examined, (uintptr_t)binary))
+        return 0;
+    TRY(map_put(&ids->examined, (uintptr_t)binary, true));
+
+    const struct binary_spec *spec = binary_spec(binary);
+    struct build_id id = spec->build_id;
+    if (catalog_lists_build_id(&ids->machine.catalog, spec->path) || strlen(spec->path) >= PATH_MAX)
+        return 0;
+    if ((!id.size && read_build_id(ids, binary, &id) < 0) || !id.size)
+        return 0;
+
+    size_t start = out->size;
+    encode_build_id(out, cpumode_of(spec->kind), spec->path, id.bytes, id.size);
+    TRY(text_status(out));
+    return catalog_add_build_ids(&ids->machine.catalog,
+                                 cursor_over(out->bytes + start, out->size - start, false));
+}
+
+static struct binary *binary_at(const struct address_space *space, uint64_t address)
+{
+    const struct mapping *mapping = space ? address_space_find(space, address) : NULL;
+    return mapping ? mapping->binary : NULL;
+}
+
+static int examine_address(struct new_build_ids *ids, const struct thread_state *thread,
+                           uint64_t address, struct text *out)
+{
+    return examine(
+        ids, binary_at(thread->user_space, address) ?: binary_at(thread->kernel_space, address),
+        out);
+}
+
+static int apply_sample(struct new_build_ids *ids, struct timed_record timed, struct text *out)
+{
+    const struct sample *sample = &ids->sample;
+    const struct thread_state *thread;
+
+    TRY(sample_parse(timed.event, timed.record, &ids->sample));
+    TRY(machine_thread_state(&ids->machine, sample->pid, sample->tid, &thread));
+    TRY(examine_address(ids, thread, sample->ip, out));
+    for (size_t i = 0; i < sample->callchain_count; i++) {
+        if (sample->callchain[i] < (uint64_t)PERF_CONTEXT_MAX)
+            TRY(examine_address(ids, thread, sample->callchain[i], out));
+    }
+    for (size_t i = 0; i < sample->branch_count; i++) {
+        TRY(examine_address(ids, thread, sample->branches[i].from, out));
+        TRY(examine_address(ids, thread, sample->branches[i].to, out));
+    }
+    return 0;
+}
+
+static int note_mapping(struct new_build_ids *ids, const struct record *record, struct text *out)
+{
+    unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    const struct thread_state *thread;
+    struct mmap_record mmap;
+
+    TRY(mmap_record_parse(record, &mmap));
+    TRY(machine_thread_state(&ids->machine, mmap.pid, mmap.tid, &thread));
+
+    const struct binary *binary = binary_at(space_of(thread, cpumode), mmap.start);
+    if (binary && mmap.inode)
+        TRY(map_put(&ids->inodes, (uintptr_t)binary, mmap.inode));
+    return ids->wants_all && mmap.protection & PROT_EXEC ? examine(ids, binary, out) : 0;
+}
+
+static int apply(struct new_build_ids *ids, struct timed_record timed, struct text *out)
+{
+    uint32_t type = timed.record->type;
+
+    snapshots_free(&ids->machine.outdated_snapshots);
+    if (type == PERF_RECORD_SAMPLE)
+        return apply_sample(ids, timed, out);
+    TRY(machine_apply(&ids->machine, timed.record));
+    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2
+               ? note_mapping(ids, timed.record, out)
+               : 0;
+}
+
+static int end_round(struct new_build_ids *ids, bool is_last, struct text *out)
+{
+    uint64_t safe_time;
+    struct timed_record timed;
+
+    TRY(time_order_end_round(&ids->order, &safe_time));
+    while (time_order_take(&ids->order, &ids->reader->header, is_last ? UINT64_MAX : safe_time,
+                           &timed))
+        TRY(apply(ids, timed, out));
+    return 0;
+}
+
+int new_build_ids_observe(struct new_build_ids *ids, const struct record *record, struct text *out)
+{
+    ids->order.has_rounds |= record->type == RECORD_FINISHED_ROUND;
+    if (record->type == RECORD_FINISHED_ROUND || time_order_is_overdue(&ids->order, ids->reader))
+        TRY(end_round(ids, false, out));
+    if (record->type == RECORD_BUILD_ID)
+        return catalog_add_build_ids(&ids->machine.catalog,
+                                     cursor_over(record, record->size, false));
+    ids->wants_all |= record->type == RECORD_AUXTRACE_INFO;
+    if (record->type >= RECORD_FIRST_TOOL_TYPE ||
+        (record->type == PERF_RECORD_SAMPLE && ids->wants_all))
+        return 0;
+
+    struct timed_record timed = {record, record_event(&ids->reader->header, record)};
+    if (!timed.event)
+        return 0;
+    uint64_t time = timed.event->layout.trailer_time ? record_time(timed.event, record) : 0;
+    if (ids->wants_all || time == 0 || time == UINT64_MAX)
+        return apply(ids, timed, out);
+    return time_order_add(&ids->order, timed, time, reader_chunk(ids->reader));
+}
+
+int new_build_ids_finish(struct new_build_ids *ids, struct text *out)
+{
+    TRY(end_round(ids, true, out));
+    if (ids->replaced_files)
+        notify(ids->notifier, "added no build-id for %u file%s that may not be what was recorded",
+               ids->replaced_files, ids->replaced_files == 1 ? "" : "s");
+    return 0;
+}
