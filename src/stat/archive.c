@@ -15,7 +15,7 @@ int archive_open(struct archive *archive, const struct stat_options *options)
 static struct text *start_record(struct archive *archive, uint32_t type)
 {
     archive->record.size = 0;
-    text_add_bytes(&archive->record, &(struct record){.type = type}, sizeof(struct record));
+    begin_record(&archive->record, type, 0);
     return &archive->record;
 }
 
@@ -27,7 +27,7 @@ static int write_record(struct archive *archive)
     TRY(text_status(record));
     if (record->size > RECORD_MAX_SIZE)
         return failure(E2BIG, "perf.data has no room for so many threads or CPUs; name fewer");
-    ((struct record *)record->bytes)->size = (uint16_t)record->size;
+    end_record(record, 0);
     return writer_add(&archive->writer, record->bytes, record->size);
 }
 

@@ -78,7 +78,7 @@ static int open_at_best_precision(struct event_spec *spec, struct counter_place 
     }
 }
 
-/* Settles for less where the kernel demands it, and keeps that only if it helps. */
+/* Settles for less where the kernel demands it. Sets no message. */
 static int open_counter(struct stat_event *event, struct counter_place place)
 {
     struct event_spec *spec = event->spec;
@@ -94,16 +94,16 @@ static int open_counter(struct stat_event *event, struct counter_place place)
         else if (fd != -EMFILE || !raise_file_limit())
             break;
     }
-    if (fd >= 0) {
-        event->is_narrowed |= attr->exclude_kernel != wanted.exclude_kernel;
-        return fd;
-    }
 
     /* A PMU that cannot leave out the kernel has been denied, and is not missing. */
-    bool was_denied = fd == -EINVAL && attr->exclude_kernel != wanted.exclude_kernel &&
-                      attr->type >= PERF_TYPE_MAX;
-    *attr = wanted;
-    return was_denied ? -EACCES : fd;
+    bool has_narrowed = attr->exclude_kernel != wanted.exclude_kernel;
+    if (has_narrowed && fd == -EINVAL && attr->type >= PERF_TYPE_MAX)
+        fd = -EACCES;
+    if (is_denied(fd))
+        *attr = wanted;
+    else
+        event->is_narrowed |= has_narrowed;
+    return fd;
 }
 
 static struct counter_place place_of(const struct opener *opener, int cpu, int thread)
@@ -189,17 +189,24 @@ static void note_refusal(const struct opener *opener, const struct event_spec *s
            spec->is_member ? " in its group" : "");
 }
 
+/* It is shown in the first place of the target. */
+static int add_counterless_reading(const struct opener *opener, struct stat_event *event)
+{
+    const struct target *target = &opener->counts->target;
+    int cpu = target->cpus.numbers.count ? *target->cpus.numbers.items : -1;
+
+    return vec_push(&event->readings, (struct reading){cpu, target->threads.count ? 0 : -1, -1});
+}
+
 static int open_event(struct opener *opener, struct stat_event *event)
 {
-    const struct cpu_list *cpus = &opener->counts->target.cpus;
     struct event_spec *spec = event->spec;
 
     event->readings.count = 0;
     if (!spec->is_member)
         map_release(&opener->leaders);
     if (spec->tool)
-        return vec_push(&event->readings,
-                        (struct reading){cpus->numbers.count ? *cpus->numbers.items : -1, -1, -1});
+        return add_counterless_reading(opener, event);
 
     AUTO_CLOSE int cgroup_fd = -1;
     if (event->cgroup)
@@ -222,6 +229,9 @@ static int open_event(struct opener *opener, struct stat_event *event)
     }
     if (opener->refusal && opener->options->explains_unsupported)
         note_refusal(opener, spec);
+    /* Its threads are gone or its CPUs left out, so it is supported but not counted. */
+    if (!opener->refusal && !event->readings.count)
+        return add_counterless_reading(opener, event);
     return 0;
 }
 
