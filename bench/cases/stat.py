@@ -14,7 +14,7 @@ def time_once(tool: Path | str) -> tuple[float, float]:
     """Wall and CPU time in milliseconds. A wrapper such as GNU time would cost as much as perk."""
     quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    pid = os.posix_spawnp(tool, [tool, "stat", "true"], {"PATH": os.defpath}, file_actions=quiet)
+    pid = os.posix_spawnp(tool, (tool, "stat", "true"), {"PATH": os.defpath}, file_actions=quiet)
     _, status, usage = os.wait4(pid, 0)
     if status:
         raise SystemExit(f"'{tool} stat true' failed")

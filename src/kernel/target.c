@@ -215,6 +215,7 @@ static size_t sort_distinct(void *items, size_t count, size_t size,
 
 static int resolve_threads(struct target *target, const struct target_options *options)
 {
+    target->has_named_tasks = options->pids || options->tids;
     if (options->pids)
         TRY(add_each(target, options->pids, add_named_process));
     if (options->tids)
@@ -261,15 +262,13 @@ static bool is_alive(pid_t id, bool is_process)
 
 bool target_has_exited(struct target *target)
 {
-    if (!target->living_pids.items && !target->living_tids.items)
-        return false;
     for (; target->living_pids.count; target->living_pids.count--)
         if (is_alive(*vec_last(&target->living_pids), true))
             return false;
     for (; target->living_tids.count; target->living_tids.count--)
         if (is_alive(*vec_last(&target->living_tids), false))
             return false;
-    return true;
+    return target->has_named_tasks;
 }
 
 void target_release(struct target *target)
@@ -278,4 +277,5 @@ void target_release(struct target *target)
     cpu_list_release(&target->cpus);
     vec_release(&target->living_pids);
     vec_release(&target->living_tids);
+    target->has_named_tasks = false;
 }

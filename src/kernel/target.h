@@ -25,6 +25,7 @@ struct target_thread {
 struct target {
     VEC(struct target_thread) threads;
     struct cpu_list cpus;
+    bool has_named_tasks;
     VEC(pid_t) living_pids; /* of those that were named, the ones not yet seen to have exited */
     VEC(pid_t) living_tids;
 };

@@ -16,7 +16,7 @@ volatile long watched;
 static long rounds;
 static long thread_count;
 
-static void *work(void *unused)
+__attribute__((noinline)) static void *work(void *unused)
 {
     char byte;
     while (thread_count && read(STDIN_FILENO, &byte, 1) > 0)

@@ -65,6 +65,14 @@ def test_counts_breakpoint_hits_exactly(work, writer):
     assert rows(work, "-e", event, writer, 321)[0][0] == "321"
 
 
+def test_a_uprobe_lets_the_command_start_threads(work, writer):
+    if os.geteuid() or not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("uprobes need root, and a kernel that has them")
+    text = work.perk("stat", "-e", f"uprobe:{writer}:work", *WRITES, writer, 10, 3).stderr
+    assert re.findall(r"^ +(\d+) +[us]", text, re.M) == ["1", "30"]
+    assert "uprobes miss the threads" in text
+
+
 def test_follows_threads_unless_told_not_to(work, writer):
     assert rows(work, *WRITES, writer, 100, 3)[0][0] == "300"
     assert rows(work, "-i", *WRITES, writer, 100, 3)[0][0] == "100"
@@ -185,7 +193,8 @@ def test_names_stay_text(work):
 def test_numbers_keep_their_form_in_a_german_locale(work):
     if work.run(need("localedef"), "-i", "de_DE", "-c", work / "de_DE", status=None).returncode:
         pytest.skip("the sources of locales are not installed")
-    german = {"LOCPATH": str(work.folder), "LC_ALL": "de_DE"}
+    # glibc's newlocale() leaks its copy of LOCPATH.
+    german = {"LOCPATH": str(work.folder), "LC_ALL": "de_DE", "LSAN_OPTIONS": "detect_leaks=0"}
     assert re.fullmatch(r"\d+\.\d\d", rows(work, "-etask-clock", "true", env=german)[0][0])
     command = ["-e", "task-clock,duration_time", "true"]
     assert re.search(r"\d,\d{3} ns", work.perk("stat", *command, env=german).stderr)
