@@ -28,6 +28,7 @@ function(perk_optional_library name header library purpose)
 endfunction()
 
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
+perk_optional_library(libtraceevent traceevent/event-parse.h traceevent "the fields of tracepoints")
 perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
 
 # Loaded with dlopen, so it needs only libdl: linking it would slow every start.

@@ -79,6 +79,24 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return cursor->swap ? __builtin_bswap64(value) : value;
 }
 
+/* Takes `size` bytes, and yields 0 unless that is the size of an integer. */
+static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
+{
+    switch (size) {
+    case sizeof(uint8_t):
+        return cursor_u8(cursor);
+    case sizeof(uint16_t):
+        return cursor_u16(cursor);
+    case sizeof(uint32_t):
+        return cursor_u32(cursor);
+    case sizeof(uint64_t):
+        return cursor_u64(cursor);
+    default:
+        cursor_take(cursor, size);
+        return 0;
+    }
+}
+
 /* Takes a string and its NUL. Returns "" on overrun. */
 static inline const char *cursor_string(struct cursor *cursor)
 {

@@ -24,10 +24,8 @@ static int store_quiet(void *field, struct flag_use use)
 #define OPTION(member) offsetof(struct session_options, member)
 
 const struct flag input_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, OPTION(input),
-     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
-    {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners),
-     "read a file that belongs to another user"},
+    {'i', "input", VALUE_REQUIRED, "FILE", store_string, OPTION(input), INPUT_HELP},
+    {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners), FORCE_HELP},
     {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict),
      "fail if the recording is unfinished or cut short"},
     {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),

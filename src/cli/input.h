@@ -4,6 +4,10 @@
 #include "cli/flags.h"
 #include "session/session.h"
 
+#define INPUT_HELP \
+    "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"
+#define FORCE_HELP "read a file that belongs to another user"
+
 /* The options of this group are a struct session_options. */
 extern const struct flag input_flags[];
 

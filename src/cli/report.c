@@ -4,7 +4,9 @@
 #include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/header_flags.h"
 #include "cli/input.h"
+#include "views/inspect/inspect.h"
 
 #include <ctype.h>
 
@@ -13,6 +15,11 @@
 struct report_command_options {
     struct session_options input;
     struct report_options report;
+    struct header_options header;
+    bool dumps;
+    bool shows_stats;
+    bool shows_tasks;
+    bool shows_mappings;
     bool inverted;
     bool stdio; /* the only way to show a report so far */
 };
@@ -145,6 +152,12 @@ static const struct flag report_flags[] = {
      "put this between columns"},
     {'w', "column-widths", VALUE_REQUIRED, "N,N...", store_string, AT(report.widths),
      "the width of each column; 0 leaves one as it is"},
+    {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),
+     "print every record, then count them"},
+    {0, "stats", VALUE_NONE, NULL, store_bool, AT(shows_stats), "count the records of each type"},
+    {0, "tasks", VALUE_NONE, NULL, store_bool, AT(shows_tasks), "list the threads"},
+    {0, "mmaps", VALUE_NONE, NULL, store_bool, AT(shows_mappings),
+     "list the threads with their mappings"},
     {0},
 };
 
@@ -156,7 +169,17 @@ static int run_report(const struct invocation *invocation)
     options->report.quiet = console_is_quiet();
     if (options->inverted)
         options->report.graph.order = ORDER_CALLER;
+    if ((options->shows_stats || options->dumps) &&
+        (options->shows_tasks || options->shows_mappings))
+        return failure(EINVAL, "--tasks and --mmaps cannot be used with --stats or -D");
     TRY(input_open(&options->input, &session));
+    TRY(header_show(&options->header, session));
+    if (options->header.shows_only_header)
+        return 0;
+    if (options->shows_stats || options->dumps)
+        return inspect_records(session, options->dumps, &console_stdout);
+    if (options->shows_tasks || options->shows_mappings)
+        return inspect_tasks(session, options->shows_mappings, &console_stdout);
     return report_write(session, &options->report, &console_stdout);
 }
 
@@ -166,13 +189,14 @@ const struct command report_command = {
     .usage = "[FLAGS]",
     .syntax =
         {
-            .groups = (const struct flag_group[]){{input_flags, AT(input)}, {report_flags, 0}, {0}},
+            .groups =
+                (const struct flag_group[]){
+                    {input_flags, AT(input)}, {report_flags, 0}, {header_flags, AT(header)}, {0}},
             .unsupported =
-                "-D --dump-raw-trace --stats --tasks --mmaps -k --vmlinux --ignore-vmlinux "
-                "--kallsyms -m --modules -T --threads --pretty --tui --gtk --header --header-only "
-                "--showcpuutilization -p --parent -x --exclude-other --ignore-callees -d --dsos "
-                "-c --comms --pid --tid -S --symbols --symbol-filter -U --hide-unresolved --symfs "
-                "-C --cpu -I --show-info --source --asm-raw -M --disassembler-style --prefix "
+                "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules -T --threads --pretty --tui "
+                "--gtk --showcpuutilization -p --parent -x --exclude-other --ignore-callees -d "
+                "--dsos -c --comms --pid --tid -S --symbols --symbol-filter -U --hide-unresolved "
+                "--symfs -C --cpu --source --asm-raw -M --disassembler-style --prefix "
                 "--prefix-strip --group-sort-idx -b --branch-stack --branch-history --objdump "
                 "--demangle-kernel --mem-mode --samples --percentage --itrace --full-source-path "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "

@@ -107,7 +107,7 @@ void event_base_name_from_attr(const struct perf_event_attr *attr, struct text *
         text_printf(name, "raw 0x%" PRIx64, (uint64_t)attr->config);
         break;
     case PERF_TYPE_TRACEPOINT:
-        text_add(name, "unknown tracepoint");
+        text_add(name, UNKNOWN_TRACEPOINT_NAME);
         break;
     case PERF_TYPE_BREAKPOINT:
         text_printf(name, "mem:0x%" PRIx64 ":%s%s%s", (uint64_t)attr->bp_addr,

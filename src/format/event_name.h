@@ -5,6 +5,8 @@
 
 #include <linux/perf_event.h>
 
+#define UNKNOWN_TRACEPOINT_NAME "unknown tracepoint"
+
 enum {
     EVENT_SPELLINGS = 5
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/event_name.h"
 #include "format/extensions.h"
+#include "format/tracing_data.h"
 
 enum {
     EVENT_UPDATE_NAME = 2
@@ -57,6 +58,7 @@ int header_describe_events(struct header *header)
 {
     TRY(apply_event_descriptions(header));
     apply_groups(header);
+    TRY(header_name_tracepoints(header));
     vec_each(event, &header->events)
         if (!(*event)->name)
             TRY(name_from_attr(*event));
@@ -153,7 +155,8 @@ int header_absorb(struct header *header, const struct record *record, const void
     case RECORD_EVENT_UPDATE:
         return absorb_event_update(header, &body);
     case RECORD_TRACING_DATA:
-        return header_set_feature(header, FEATURE_TRACING_DATA, payload, payload_size);
+        TRY(header_set_feature(header, FEATURE_TRACING_DATA, payload, payload_size));
+        return header_name_tracepoints(header);
     default:
         return 0;
     }

@@ -220,6 +220,7 @@ static int start_decompressing(struct reader *reader, const struct record *recor
     if (reader->stream != &reader->stored)
         return failure(EBADMSG, "a compressed record holds another");
     reader->compressed_offset = offset;
+    reader->compressed_counts[record->type == RECORD_COMPRESSED2]++;
     reader->stream = &reader->decompressor.output;
     return decompressor_feed(&reader->decompressor, record);
 }

@@ -21,6 +21,8 @@ struct reader {
     /* The caller frees these with chunks_free(), once nothing reads their records. */
     struct chunk *spent_chunks;
 
+    uint64_t compressed_counts[2]; /* of the COMPRESSED and COMPRESSED2 records so far */
+
     /* The reader's own. */
     struct byte_stream stored;
     struct decompressor decompressor;
@@ -63,6 +65,14 @@ MUST_CHECK static inline int reader_next(struct reader *reader, const struct rec
 static inline struct chunk *reader_chunk(const struct reader *reader)
 {
     return reader->stream->chunk;
+}
+
+/* Where the last record is stored, or the compressed one that held it. */
+static inline uint64_t reader_offset_of(const struct reader *reader, const struct record *record)
+{
+    if (reader->stream != &reader->stored)
+        return reader->compressed_offset;
+    return reader->stored.end_offset - (uint64_t)(reader->stored.end - (const uint8_t *)record);
 }
 
 /* FINISHED_ROUND promises nothing across the files of a folder. */

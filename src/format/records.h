@@ -12,6 +12,8 @@ enum {
 
 /* Newer than the oldest kernel headers that perk builds with. */
 enum {
+    RECORD_CALLCHAIN_DEFERRED = 22,
+    ATTR_DEFER_CALLCHAIN_BIT = 38,
     READ_FORMAT_LOST = 1 << 4,
     BRANCH_SAMPLE_COUNTERS = 1 << 19,
 };
@@ -38,6 +40,9 @@ enum tool_record_type {
     RECORD_COMPRESSED = 81,
     RECORD_FINISHED_INIT = 82,
     RECORD_COMPRESSED2 = 83,
+    RECORD_BPF_METADATA = 84,
+    RECORD_SCHEDSTAT_CPU = 85,
+    RECORD_SCHEDSTAT_DOMAIN = 86,
     RECORD_TYPE_LIMIT,
 };
 

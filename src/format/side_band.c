@@ -56,6 +56,16 @@ int mmap_record_parse(const struct record *record, struct mmap_record *mmap)
     return check(&body, record);
 }
 
+struct mmap_permissions mmap_permissions(const struct mmap_record *mmap)
+{
+    return (struct mmap_permissions){{
+        mmap->protection & PROT_READ ? 'r' : '-',
+        mmap->protection & PROT_WRITE ? 'w' : '-',
+        mmap->protection & PROT_EXEC ? 'x' : '-',
+        mmap->flags & MAP_SHARED ? 's' : 'p',
+    }};
+}
+
 int comm_record_parse(const struct record *record, struct comm_record *comm)
 {
     struct cursor body = body_of(record);

@@ -61,6 +61,13 @@ MUST_CHECK int comm_record_parse(const struct record *record, struct comm_record
 MUST_CHECK int task_record_parse(const struct record *record, struct task_record *task);
 MUST_CHECK int ksymbol_record_parse(const struct record *record, struct ksymbol_record *ksymbol);
 
+struct mmap_permissions {
+    char letters[sizeof("rwxp")];
+};
+
+/* As /proc/PID/maps shows them. */
+struct mmap_permissions mmap_permissions(const struct mmap_record *mmap);
+
 /* The number lost, from PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES. */
 MUST_CHECK int lost_record_parse(const struct record *record, uint64_t *lost);
 

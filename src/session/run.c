@@ -1,4 +1,6 @@
 /* The serial half of a session: reads records, orders them, and applies or dispatches each. */
+#include "format/feature_text.h"
+#include "session/deferred.h"
 #include "session/dispatcher.h"
 #include "session/session_state.h"
 #include "session/time_order.h"
@@ -16,6 +18,7 @@ struct run_state {
     const struct header *header;
     struct time_order order;
     struct dispatcher dispatcher;
+    struct deferred_samples deferred;
     struct map last_counts; /* by id; the value plus one */
     size_t announced_events;
     uint64_t unattributed_samples;
@@ -93,6 +96,22 @@ static inline int dispatch_sample(struct run_state *run, struct timed_record sam
     return dispatcher_add(&run->dispatcher, sample.record, event, thread, ITEM_SAMPLE_RECORD);
 }
 
+/* A tool that makes up a record leaves its sample_id empty, but the body may name the thread. */
+static void take_thread_from_body(const struct record *record, struct sample *sample)
+{
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+
+    if (!is_task && record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_MMAP &&
+        record->type != PERF_RECORD_MMAP2 && record->type != PERF_RECORD_NAMESPACES)
+        return;
+    sample->pid = (int32_t)cursor_u32(&body);
+    cursor_take(&body, is_task ? sizeof(uint32_t) : 0);
+    sample->tid = (int32_t)cursor_u32(&body);
+    if (sample->pid == -1) /* the kernel's own mappings */
+        sample->pid = sample->tid = 0;
+}
+
 /* `event` is NULL for a record that has no sample_id. */
 static int dispatch_other(struct run_state *run, const struct record *record,
                           const struct event *event)
@@ -106,6 +125,8 @@ static int dispatch_other(struct run_state *run, const struct record *record,
         TRY(announce_events(run));
     if (event && sample_parse_trailer(event, record, &sample) < 0)
         return stop_at_damage(run, record);
+    if (sample.tid <= 0)
+        take_thread_from_body(record, &sample);
     TRY(machine_thread_state(&run->session->machine, sample.pid, sample.tid, &thread));
     return dispatcher_add(&run->dispatcher, record, event ?: run->header->events.items[0], thread,
                           ITEM_OTHER_RECORD);
@@ -134,12 +155,30 @@ static int apply_side_band(struct run_state *run, struct timed_record timed)
         return stop_at_damage(run, record);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         TRY(count_lost(&session->totals, record));
+    if (record->type == RECORD_CALLCHAIN_DEFERRED)
+        TRY(deferred_complete(&run->deferred, record, timed.event));
     TRY(machine_apply(&session->machine, record));
     return dispatch_other(run, record, timed.event);
 }
 
+static int dispatch_completed(void *run, const struct record *record, const struct event *event)
+{
+    return dispatch_sample(run, (struct timed_record){record, event});
+}
+
+static int hold_or_dispatch(struct run_state *run, struct timed_record sample)
+{
+    int held = deferred_hold(&run->deferred, sample.record, sample.event);
+
+    TRY(held);
+    return held ? dispatcher_pass(&run->dispatcher, sample.record) : dispatch_sample(run, sample);
+}
+
 static inline int apply(struct run_state *run, struct timed_record timed)
 {
+    if (UNLIKELY(event_defers_callchains(timed.event)) &&
+        timed.record->type == PERF_RECORD_SAMPLE && !run->dispatcher.view->see_stored)
+        return hold_or_dispatch(run, timed);
     return LIKELY(timed.record->type == PERF_RECORD_SAMPLE) ? dispatch_sample(run, timed)
                                                             : apply_side_band(run, timed);
 }
@@ -217,9 +256,12 @@ static void report_progress(const struct session *session)
 static int read_records(struct run_state *run, int *read_result)
 {
     struct reader *reader = run->session->reader;
+    struct view *view = run->dispatcher.view;
     const struct record *record;
 
     for (uint64_t count = 0; (*read_result = reader_next(reader, &record)) > 0; count++) {
+        if (UNLIKELY(view->see_stored))
+            TRY(view->see_stored(view, record, reader_offset_of(reader, record)));
         TRY(take_record(run, record));
         if (UNLIKELY(time_order_is_overdue(&run->order, reader)))
             TRY(apply_what_is_safe(run));
@@ -242,6 +284,7 @@ static int deliver_all(struct run_state *run)
 
     TRY(time_order_end_round(&run->order, &safe_time));
     TRY(apply_until(run, UINT64_MAX));
+    TRY(deferred_flush(&run->deferred));
     TRY(announce_events(run));
     return read_result < 0 ? failure(-read_result, "%s", read_failure) : 0;
 }
@@ -268,6 +311,9 @@ static void note_what_was_skipped(const struct run_state *run)
     if (run->unknown_records)
         notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
                run->unknown_records, run->first_unknown_type);
+    if (features_first_unknown(run->header))
+        notify(notifier, "skipped header features that perk does not know, such as %u",
+               features_first_unknown(run->header));
     if (run->has_trace && !session->options.ignores_traces)
         notify(notifier, "skipped a hardware trace, which perk does not decode");
     if (run->unattributed_samples)
@@ -312,7 +358,9 @@ int session_run(struct session *session, struct view *view)
                                           session->options.max_stack ?: SIZE_MAX},
                        .spent_chunks = &session->reader->spent_chunks,
                        .outdated_snapshots = &session->machine.outdated_snapshots,
-                       .workers = session_workers(session)},
+                       .workers =
+                           view->is_serial || view->see_stored ? 1 : session_workers(session)},
+        .deferred = {dispatch_completed, &run, &session->reader->spent_chunks},
     };
     int result = deliver_all(&run);
 
@@ -322,6 +370,7 @@ int session_run(struct session *session, struct view *view)
         result = reader_check_complete(session->reader);
     dispatcher_release(&run.dispatcher);
     time_order_release(&run.order);
+    deferred_release(&run.deferred);
     map_release(&run.last_counts);
     chunks_free(&session->reader->spent_chunks);
     notify_progress(session->options.notifier, NULL, 0, 0);

@@ -90,6 +90,15 @@ struct view {
      */
     bool needs_records;
 
+    /* Deliver everything on the session's thread, as worker 0. */
+    bool is_serial;
+
+    /*
+     * May be NULL. Called for each record as it is read, with its offset in the input. A view that
+     * has this is serial, and gets deferred call chains as they are stored.
+     */
+    int (*see_stored)(struct view *view, const struct record *record, uint64_t offset);
+
     /* add_event() may turn these on. */
     bool needs_ips;
     bool needs_stacks;

@@ -2,6 +2,7 @@
 
 #include "base/pool.h"
 #include "views/tally.h"
+#include "views/trace/printer.h"
 
 enum naming_state {
     NAME_NOT_LOOKED_UP,
@@ -12,6 +13,7 @@ enum naming_state {
 struct profile_worker {
     _Alignas(CACHE_LINE_SIZE) struct tally_table table;
     VEC(uint64_t) group_tallies;
+    struct text trace;
     VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
 
@@ -19,6 +21,8 @@ struct collector {
     struct view view;
     struct profile_options options;
     struct profile_worker *workers;
+    struct trace_printer *printer;
+    struct intern_table *traces;
 };
 
 static int look_up_naming(struct profile_worker *worker, const struct frame *frame)
@@ -70,6 +74,21 @@ static int make_tally(const struct profile_options *options, struct profile_work
     return options->unnamed_addresses ? add_unnamed_addresses(worker, &delivery->stack, tally) : 0;
 }
 
+static int add_trace(struct collector *collector, struct text *text,
+                     const struct delivery *delivery, struct tally *tally)
+{
+    text->size = 0;
+    text_add(text, delivery->sample.event->attr.type == PERF_TYPE_TRACEPOINT ? "" : "N/A");
+    TRY(trace_print(collector->printer, delivery, text));
+    TRY(text_status(text));
+
+    const char *trace = intern(collector->traces, text->bytes, text->size);
+    if (!trace)
+        return -ENOMEM;
+    tally->words[tally->key.word_count++] = intern_id(trace);
+    return 0;
+}
+
 static int count_group(struct view *view, const struct delivery_group *group)
 {
     struct collector *collector = CONTAINER_OF(view, struct collector, view);
@@ -78,13 +97,15 @@ static int count_group(struct view *view, const struct delivery_group *group)
     size_t room = 0;
 
     for (size_t i = 0; i < group->count; i++)
-        room += tally_size(3 * group->items[i].stack.depth) / sizeof(uint64_t);
+        room += tally_size(3 * group->items[i].stack.depth + 1) / sizeof(uint64_t);
     TRY(vec_reserve(&worker->group_tallies, room));
 
     uint64_t *next = worker->group_tallies.items;
     for (size_t i = 0; i < group->count; i++) {
         tallies[i] = (struct tally *)next;
         TRY(make_tally(&collector->options, worker, &group->items[i], tallies[i]));
+        if (collector->options.traces)
+            TRY(add_trace(collector, &worker->trace, &group->items[i], tallies[i]));
         next += tally_size(tallies[i]->key.word_count) / sizeof(uint64_t);
     }
     return tally_table_add(&worker->table, tallies, group->count);
@@ -97,7 +118,7 @@ static int add_event(struct view *view, const struct event *event)
     view->needs_stacks |=
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
-    return 0;
+    return collector->options.traces ? trace_printer_add_event(collector->printer, event) : 0;
 }
 
 static int make_rows(struct profile *profile, struct profile_worker *workers)
@@ -119,6 +140,9 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
             .event = header->events.items[tally->key.event],
             .thread = tally->key.thread,
             .location = session_location(session, tally->key.location),
+            .trace = intern_count(&profile->traces)
+                         ? intern_at(&profile->traces, tally->words[tally->key.word_count - 1])
+                         : NULL,
             .stack = tally->words,
             .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
             .depth = tally->key.depth,
@@ -170,12 +194,19 @@ int profile_collect(struct session *session, const struct profile_options *optio
         return -ENOMEM;
 
     collected->session = session;
+    intern_init(&collected->traces, 0);
     collected->workers = mem_aligned(session_workers(session), sizeof(*collected->workers));
     if (!collected->workers)
         return -ENOMEM;
 
-    struct collector collector = {
-        {add_event, count_group, .needs_ips = true}, *options, collected->workers};
+    AUTO(trace_printer) struct trace_printer *printer = NULL;
+    TRY(trace_printer_new(session, &printer));
+
+    struct collector collector = {{add_event, count_group, .needs_ips = true},
+                                  *options,
+                                  collected->workers,
+                                  printer,
+                                  &collected->traces};
     TRY(session_run(session, &collector.view));
     TRY(make_rows(collected, collected->workers));
     TRY(name_locations(session));
@@ -189,7 +220,9 @@ void profile_free(struct profile *profile)
         tally_table_release(&profile->workers[i].table);
         vec_release(&profile->workers[i].group_tallies);
         vec_release(&profile->workers[i].naming);
+        text_release(&profile->workers[i].trace);
     }
+    intern_release(&profile->traces);
     free(profile->workers);
     vec_release(&profile->rows);
     free(profile);

@@ -12,12 +12,14 @@ struct profile_options {
     bool unnamed_addresses; /* of the frames without a symbol */
     bool threads;           /* otherwise only the name counts, and pid and tid are -1 */
     bool cpus;              /* otherwise cpu is -1 */
+    bool traces;            /* the printed fields of tracepoints */
 };
 
 struct profile_row {
     const struct event *event;
     const struct thread_label *thread;
     struct location *location;              /* of the sample's own ip */
+    const char *trace;                      /* interned, if asked for */
     const uint32_t *stack;                  /* location ids, innermost first */
     const unaligned_u64 *unnamed_addresses; /* if asked for; in the order of the stack */
     uint32_t depth;                         /* 0 if the sample had no stack */
@@ -29,7 +31,8 @@ struct profile_row {
 /* It refers to the session, which outlives it. */
 struct profile {
     struct session *session;
-    VEC(struct profile_row) rows;   /* in the order of their first samples, for any --jobs */
+    VEC(struct profile_row) rows; /* in the order of their first samples, for any --jobs */
+    struct intern_table traces;
     struct profile_worker *workers; /* they hold the stacks */
 };
 

@@ -11,7 +11,7 @@ struct tally_key {
     uint16_t event;
     uint16_t cpu; /* plus one */
     uint32_t depth;
-    uint32_t word_count; /* the stack's location ids, then two words for each unnamed address */
+    uint32_t word_count; /* location ids, two words for each unnamed address, and a trace's id */
 };
 
 struct tally {

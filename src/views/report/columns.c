@@ -171,6 +171,21 @@ static void write_file(const struct cell *cell, const struct entry_key *key)
     write_name(cell, 0, key->site->key.file);
 }
 
+static int compare_trace(const struct entry_key *a, const struct entry_key *b)
+{
+    return compare_names(a->task->trace, b->task->trace);
+}
+
+static size_t measure_trace(const struct entry_key *key)
+{
+    return strlen(key->task->trace);
+}
+
+static void write_trace(const struct cell *cell, const struct entry_key *key)
+{
+    write_name(cell, 0, key->task->trace);
+}
+
 static void write_no_ipc(const struct cell *cell, const struct entry_key *key)
 {
     (void)key;
@@ -218,6 +233,7 @@ static const struct column columns[] = {
     {"cpu", "CPU", "processor", DETAIL_CPU, .compare = compare_cpu, .write = write_cpu},
     {"srcline", "Source:Line", "source line", DETAIL_LINE, TEXT(line), .ragged = true},
     {"srcfile", "Source File", "source file", DETAIL_FILE, TEXT(file), .ragged = true},
+    {"trace", "Trace output", "fields of a tracepoint", DETAIL_TRACE, TEXT(trace), .ragged = true},
     {"overhead_sys", "sys", "share in the kernel", 0, kernel_period, .is_percentage = true},
     {"overhead_us", "usr", "share in user space", 0, user_period, .is_percentage = true},
     {"sample", "Samples", "number of samples", 0, .number = self_samples},

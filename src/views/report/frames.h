@@ -17,6 +17,7 @@ enum detail {
     DETAIL_FUNCTION = 1 << 5,
     DETAIL_LINE = 1 << 6,
     DETAIL_FILE = 1 << 7,
+    DETAIL_TRACE = 1 << 8,
 };
 
 struct site_key {

@@ -63,7 +63,7 @@ static int plan_order(const struct report_options *options, struct column_list *
             add_column(order, overhead_column);
     }
     if (options->sort ? !replaces_default(sort) : !replaces_default(options->fields))
-        TRY(add_named(order, "comm,dso,symbol"));
+        TRY(add_named(order, options->only_tracepoints ? "trace" : "comm,dso,symbol"));
     TRY(add_given(order, options->sort, "--sort"));
 
     /* perf adds this empty column when the key is spelled out, and scripts count on its columns. */

@@ -1,5 +1,6 @@
 #include "views/report/report.h"
 
+#include "build_options.h"
 #include "views/report/print.h"
 
 #include <inttypes.h>
@@ -103,8 +104,14 @@ static int write_profile(const struct profile *profile, const struct report_opti
 int report_write(struct session *session, const struct report_options *options,
                  const struct sink *sink)
 {
+    struct report_options fitted = *options;
     struct layout layout;
-    TRY(layout_plan(options, &layout));
+
+    fitted.only_tracepoints = HAVE_LIBTRACEEVENT;
+    vec_each(event, &session_header(session)->events)
+        fitted.only_tracepoints &=
+            (*event)->attr.type == PERF_TYPE_TRACEPOINT || event_is_dummy(*event);
+    TRY(layout_plan(&fitted, &layout));
 
     AUTO(profile) struct profile *profile = NULL;
     struct profile_options wanted = {
@@ -112,6 +119,7 @@ int report_write(struct session *session, const struct report_options *options,
         .unnamed_addresses = true,
         .threads = layout.details & (DETAIL_THREAD | DETAIL_PROCESS),
         .cpus = layout.details & DETAIL_CPU,
+        .traces = layout.details & DETAIL_TRACE,
     };
     TRY(profile_collect(session, &wanted, &profile));
     if (profile->rows.count == 0) {
@@ -120,7 +128,6 @@ int report_write(struct session *session, const struct report_options *options,
         return 0;
     }
 
-    struct report_options fitted = *options;
     TRY(fit_options(session_header(session), &fitted));
     notify_progress(session_options(session)->notifier, "summing", 0, 0);
     int result = write_profile(profile, &fitted, sink);

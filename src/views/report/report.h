@@ -51,6 +51,7 @@ struct report_options {
     const char *fields;
     const char *widths;
     const char *separator;
+    bool only_tracepoints; /* report_write() sets it; the default key is then trace */
     bool children;
     bool show_samples;
     bool show_period;

@@ -71,7 +71,7 @@ static int find_root(struct summer *summer, const struct profile_row *row, struc
 {
     struct section *section = summer->section;
     unsigned details = summer->frames->details;
-    struct task task = {0};
+    struct task task = {.trace = row->trace};
 
     if (details & DETAIL_COMM)
         task.comm = row->thread->comm;
@@ -246,7 +246,7 @@ int section_sum(struct section *section, struct frame_table *frames,
     vec_each(each, &section->rows) {
         const struct profile_row *row = *each;
         if (!previous || row->event != previous->event || row->thread != previous->thread ||
-            row->cpu != previous->cpu)
+            row->cpu != previous->cpu || row->trace != previous->trace)
             TRY(find_root(&summer, row, &root));
         TRY(add_row(&summer, root, row));
         previous = row;

@@ -9,6 +9,7 @@ struct task {
     const char *comm;
     const char *thread_name; /* the last that the thread had */
     const char *process_name;
+    const char *trace;
     int32_t tid;
     int32_t pid;
     int64_t cpu;

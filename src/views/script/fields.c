@@ -108,6 +108,11 @@ static int print_event(const struct line *line)
     return 0;
 }
 
+static int print_trace(const struct line *line)
+{
+    return trace_print(line->plan->traces, line->delivery, line->output);
+}
+
 static int print_places(const struct line *line)
 {
     const struct delivery *delivery = line->delivery;
@@ -131,6 +136,7 @@ const struct field_row field_table[FIELD_COUNT] = {
     [FIELD_TIME] = {"time", print_time, PERF_SAMPLE_TIME, "-T", "the time, in seconds"},
     [FIELD_PERIOD] = {"period", print_period, .help = "the events that the sample stands for"},
     [FIELD_EVENT] = {"event", print_event, .help = "the event's name"},
+    [FIELD_TRACE] = {"trace", print_trace, .help = "the fields of a tracepoint"},
     [FIELD_IP] = {"ip", print_places, PERF_SAMPLE_IP, .help = "the address, or the call stack"},
     [FIELD_SYM] = {"sym", .help = "with ip: the function"},
     [FIELD_SYMOFF] = {"symoff", .help = "with sym: the offset in the function"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "views/script/places.h"
+#include "views/trace/printer.h"
 
 struct line;
 
@@ -23,6 +24,7 @@ struct plan {
     field_set fields;
     field_printer *printers[FIELD_COUNT + 1]; /* ends with NULL */
     struct text event_label;
+    struct trace_printer *traces;
     bool with_stacks;
     bool nanoseconds;
     size_t place_style; /* index among the styles of all plans */

@@ -1,5 +1,7 @@
 #include "views/script/script.h"
 
+#include "format/record_text.h"
+#include "views/inspect/dump.h"
 #include "views/script/fields.h"
 
 struct script {
@@ -8,6 +10,8 @@ struct script {
     const struct script_options *options;
     VEC(struct plan) plans; /* by event index */
     struct script_worker *workers;
+    struct trace_printer *traces;
+    struct dump dump;
 };
 
 static void script_free(struct script *script)
@@ -24,6 +28,9 @@ static void script_free(struct script *script)
         vec_release(&worker->places);
     }
     free(script->workers);
+    if (script->traces)
+        trace_printer_free(script->traces);
+    dump_release(&script->dump);
     free(script);
 }
 DEFINE_AUTO(script)
@@ -54,6 +61,40 @@ static int print_line(const struct line *line)
     return 0;
 }
 
+/* A kernel record starts like a sample of its event, up to the time. */
+static int print_record(const struct line *line)
+{
+    const struct record *record = line->delivery->sample.record;
+    field_printer *last = NULL;
+
+    for (unsigned field = 0; field <= FIELD_TIME && record->type < RECORD_FIRST_TOOL_TYPE;
+         field++) {
+        if (line->plan->fields >> field & 1 && field_table[field].print != last) {
+            last = field_table[field].print;
+            TRY(last(line));
+        }
+    }
+    record_describe(record, line->output);
+    return 0;
+}
+
+static int print_sample_or_record(struct script *script, const struct line *line)
+{
+    if (script->options->dumps)
+        dump_print(&script->dump, line->delivery, line->output);
+    if (line->delivery->form != ITEM_OTHER_RECORD)
+        return print_line(line);
+
+    uint32_t type = line->delivery->sample.record->type;
+    return type < RECORD_TYPE_LIMIT && script->options->shows_records[type] ? print_record(line)
+                                                                            : 0;
+}
+
+static int remember_offset(struct view *view, const struct record *record, uint64_t offset)
+{
+    return dump_remember(&CONTAINER_OF(view, struct script, view)->dump, record, offset);
+}
+
 static int print_group(struct view *view, const struct delivery_group *group)
 {
     struct script *script = CONTAINER_OF(view, struct script, view);
@@ -68,7 +109,8 @@ static int print_group(struct view *view, const struct delivery_group *group)
     for (size_t i = 0; i < group->count; i++)
         prefetch_places(&lines[i], true);
     for (size_t i = 0; i < group->count; i++)
-        TRY(print_line(&lines[i]));
+        TRY(view->needs_records ? print_sample_or_record(script, &lines[i])
+                                : print_line(&lines[i]));
     return 0;
 }
 
@@ -118,6 +160,9 @@ static int plan_event(struct view *view, const struct event *event)
         if (plan->fields >> field & 1 && print && (!count || plan->printers[count - 1] != print))
             plan->printers[count++] = print;
     }
+    plan->traces = script->traces;
+    if (plan->fields & FIELD(TRACE))
+        TRY(trace_printer_add_event(script->traces, event));
     TRY(label_event(&plan->event_label, event, session_header(script->session)));
 
     struct place_style style = {plan->fields, plan->with_stacks};
@@ -134,5 +179,12 @@ int script_print(struct session *session, const struct script_options *options, 
     *script = (struct script){{plan_event, print_group, sink}, session, options};
     if (!(script->workers = mem_aligned(session_workers(session), sizeof(*script->workers))))
         return -ENOMEM;
+    TRY(trace_printer_new(session, &script->traces));
+
+    script->dump.session = session;
+    script->view.see_stored = options->dumps ? remember_offset : NULL;
+    script->view.needs_ips = options->dumps;
+    script->view.needs_records =
+        options->dumps || memchr(options->shows_records, true, sizeof(options->shows_records));
     return session_run(session, &script->view);
 }

@@ -8,6 +8,8 @@ struct script_options {
     struct field_selection fields;
     bool hides_stacks;
     bool nanoseconds;
+    bool dumps;
+    bool shows_records[RECORD_TYPE_LIMIT]; /* by type */
 };
 
 MUST_CHECK int script_print(struct session *session, const struct script_options *options,

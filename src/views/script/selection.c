@@ -13,11 +13,11 @@ static const char *const kind_names[KIND_COUNT] = {
 };
 
 static const char *const unsupported_fields[] = {
-    "trace",      "addr",       "iregs",          "uregs",          "brstack",
-    "brstacksym", "brstackoff", "brstackinsn",    "brstackinsnlen", "flags",
-    "data_src",   "weight",     "bpf-output",     "callindent",     "insn",
-    "insnlen",    "synth",      "phys_addr",      "metric",         "srccode",
-    "ipc",        "tod",        "data_page_size", "code_page_size", "ins_lat",
+    "addr",       "iregs",          "uregs",          "brstack", "brstacksym",
+    "brstackoff", "brstackinsn",    "brstackinsnlen", "flags",   "data_src",
+    "weight",     "bpf-output",     "callindent",     "insn",    "insnlen",
+    "synth",      "phys_addr",      "metric",         "srccode", "ipc",
+    "tod",        "data_page_size", "code_page_size", "ins_lat",
 };
 
 static int find_field(const char *name, field_set *field)
@@ -118,7 +118,7 @@ static enum choice_kind kind_of(const struct event *event)
 static field_set default_fields(enum choice_kind kind, bool with_stacks)
 {
     if (kind == KIND_TRACEPOINT)
-        return HEADING_FIELDS | (with_stacks ? PLACE_FIELDS : 0);
+        return HEADING_FIELDS | FIELD(TRACE) | (with_stacks ? PLACE_FIELDS : 0);
     return HEADING_FIELDS | FIELD(PERIOD) | PLACE_FIELDS;
 }
 
@@ -130,6 +130,8 @@ int field_selection_for_event(const struct field_selection *selection, const str
     field_set defaults = choice->replaces_defaults ? 0 : default_fields(kind, with_stacks);
 
     *fields = (defaults | choice->added) & ~choice->removed;
+    if (kind != KIND_TRACEPOINT)
+        *fields &= ~FIELD(TRACE);
     for (unsigned i = 0; i < FIELD_COUNT; i++) {
         const struct field_row *row = &field_table[i];
         field_set field = (field_set)1 << i;

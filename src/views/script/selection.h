@@ -14,6 +14,7 @@ enum field {
     FIELD_TIME,
     FIELD_PERIOD,
     FIELD_EVENT,
+    FIELD_TRACE,
     FIELD_IP,
     FIELD_SYM,
     FIELD_SYMOFF,

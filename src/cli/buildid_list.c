@@ -1,0 +1,74 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "symbols/build_id.h"
+#include "views/inspect/inspect.h"
+
+#include <sys/stat.h>
+
+struct buildid_list_options {
+    struct session_options input;
+    bool only_sampled;
+    bool of_kernel;
+};
+
+#define AT(member) offsetof(struct buildid_list_options, member)
+
+static const struct flag buildid_list_flags[] = {
+    {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input),
+     INPUT_HELP ",\nor an ELF file"},
+    {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
+    {'H', "with-hits", VALUE_NONE, NULL, store_bool, AT(only_sampled),
+     "list only binaries that samples fell in"},
+    {'k', "kernel", VALUE_NONE, NULL, store_bool, AT(of_kernel), "show the running kernel's id"},
+    {0},
+};
+
+static int print_id(const struct build_id *build_id, const char *owner)
+{
+    AUTO_TEXT struct text line = {0};
+
+    if (!build_id->size)
+        return failure(ENODATA, "%s has no build-id", owner);
+    text_printf(&line, "%s\n", build_id_text(build_id).digits);
+    return sink_flush(&console_stdout, &line);
+}
+
+/* Only a regular file is looked into, since a FIFO would lose what is read. */
+static bool is_elf_file(const char *path)
+{
+    struct stat status;
+    char start[SELFMAG + 1];
+
+    return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           file_read_line(path, start, sizeof(start)) == 0 && strcmp(start, ELFMAG) == 0;
+}
+
+static int run_buildid_list(const struct invocation *invocation)
+{
+    const struct buildid_list_options *options = invocation->options;
+    const char *path = options->input.input;
+    AUTO(session) struct session *session = NULL;
+    struct build_id build_id;
+
+    if (options->of_kernel) {
+        TRY(build_id_of_running_kernel(&build_id));
+        return print_id(&build_id, "the kernel");
+    }
+    if (is_elf_file(path)) {
+        TRY(build_id_of_file(path, &build_id));
+        return print_id(&build_id, path);
+    }
+    TRY(input_open(&options->input, &session));
+    return inspect_build_ids(session, options->only_sampled, &console_stdout);
+}
+
+const struct command buildid_list_command = {
+    .name = "buildid-list",
+    .summary = "List the binaries of a recording with their build-ids",
+    .usage = "[FLAGS]",
+    .syntax = {.groups = (const struct flag_group[]){{buildid_list_flags, 0}, {0}},
+               .unsupported = "-m --kernel-maps -v --verbose"},
+    .options_size = sizeof(struct buildid_list_options),
+    .run = run_buildid_list,
+};

@@ -1,0 +1,343 @@
+#include "base/clock.h"
+#include "format/attr_text.h"
+#include "format/feature_printers.h"
+
+#include <inttypes.h>
+#include <linux/bpf.h>
+
+static void show_label(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# %s\n", feature->label);
+}
+
+static void show_text(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# %s", feature->label);
+    show_string(feature, " : ", "\n");
+}
+
+static void show_cpu_counts(const struct shown_feature *feature)
+{
+    uint32_t available = cursor_u32(feature->bytes);
+    text_printf(feature->text, "# nrcpus online : %u\n# nrcpus avail : %u\n",
+                cursor_u32(feature->bytes), available);
+}
+
+static void show_memory(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# total memory : %" PRIu64 " kB\n", cursor_u64(feature->bytes));
+}
+
+static void show_command_line(const struct shown_feature *feature)
+{
+    text_add(feature->text, "# cmdline : ");
+    feature_each(i, feature, cursor_u32(feature->bytes))
+        show_string(feature, "", " ");
+    text_add_char(feature->text, '\n');
+}
+
+static void show_events(const struct shown_feature *feature)
+{
+    struct text *text = feature->text;
+
+    vec_each(each, &feature->header->events) {
+        const struct event *event = *each;
+
+        text_add(text, "# event : name = ");
+        text_add_name(text, event->name);
+        text_add(text, ", , ");
+        vec_each(id, &event->ids)
+            text_printf(text, "%s%" PRIu64, id == event->ids.items ? "id = { " : ", ", *id);
+        text_add(text, event->ids.count ? " }, " : "");
+        attr_describe(event, " = ", text);
+        text_add_char(text, '\n');
+    }
+}
+
+static void show_pmus(const struct shown_feature *feature)
+{
+    uint32_t count = cursor_u32(feature->bytes);
+
+    text_printf(feature->text, "# pmu mappings: %s", count ? "" : "not available");
+    feature_each(i, feature, count) {
+        uint32_t type = cursor_u32(feature->bytes);
+        show_string(feature, i ? ", " : "", " = ");
+        text_add_unsigned(feature->text, type, 0);
+    }
+    text_add_char(feature->text, '\n');
+}
+
+static void show_groups(const struct shown_feature *feature)
+{
+    const struct header *header = feature->header;
+
+    uint32_t count = cursor_u32(feature->bytes);
+
+    feature_each(i, feature, MIN(count, header->events.count)) {
+        const char *name = feature_string(feature->bytes);
+        uint64_t first = cursor_u32(feature->bytes);
+        uint64_t end = first + cursor_u32(feature->bytes);
+
+        text_add(feature->text, "# group: ");
+        text_add_name(feature->text, strcmp(name, "{anon_group}") == 0 ? "" : name);
+        text_add_char(feature->text, '{');
+        for (uint64_t member = first; member < MIN(end, header->events.count); member++) {
+            text_add(feature->text, member > first ? "," : "");
+            text_add_name(feature->text, header->events.items[member]->name);
+        }
+        text_add(feature->text, "}\n");
+    }
+}
+
+static void add_seconds(struct text *text, const char *before, uint64_t time)
+{
+    text_printf(text, "%s%" PRIu64 ".%06" PRIu64, before, time / NS_PER_SECOND,
+                time % NS_PER_SECOND / NS_PER_US);
+}
+
+static void show_sample_times(const struct shown_feature *feature)
+{
+    uint64_t first = cursor_u64(feature->bytes);
+    uint64_t last = cursor_u64(feature->bytes);
+
+    add_seconds(feature->text, "# time of first sample : ", first);
+    add_seconds(feature->text, "\n# time of last sample : ", last);
+    text_add(feature->text, "\n# sample duration : ");
+    text_add_fixed(feature->text, (double)(last - first) / NS_PER_MS, 10, 3);
+    text_add(feature->text, " ms\n");
+}
+
+static void show_clock_frequency(const struct shown_feature *feature)
+{
+    uint64_t resolution = cursor_u64(feature->bytes);
+    text_printf(feature->text, "# clockid frequency: %" PRIu64 " MHz\n",
+                resolution ? NS_PER_US / resolution : 0);
+}
+
+static void show_folder_version(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# directory data version : %" PRIu64 "\n",
+                cursor_u64(feature->bytes));
+}
+
+static struct cursor cursor_from(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
+static uint64_t number_at(struct cursor bytes, uint64_t offset, size_t size)
+{
+    bytes = cursor_from(bytes, offset);
+    return cursor_unsigned(&bytes, size);
+}
+
+#define BPF_INFO(info, member)                              \
+    number_at(info, offsetof(struct bpf_prog_info, member), \
+              sizeof(((struct bpf_prog_info *)0)->member))
+
+/* In a file, the pointers of a bpf_prog_info are offsets into the arrays that follow it. */
+static void show_bpf_program(struct text *text, struct cursor info, struct cursor arrays)
+{
+    struct cursor tag = cursor_from(info, offsetof(struct bpf_prog_info, tag));
+    struct cursor rest = cursor_from(info, offsetof(struct bpf_prog_info, name));
+    const char *name = cursor_string(&rest);
+
+    text_printf(text, "# bpf_prog_info %" PRIu64 ": bpf_prog_", BPF_INFO(info, id));
+    for (int byte = 0; byte < BPF_TAG_SIZE; byte++)
+        text_printf(text, "%02x", cursor_u8(&tag));
+    text_add(text, *name ? "_" : "");
+    text_add_name(text, name);
+    if (BPF_INFO(info, nr_jited_ksyms))
+        text_printf(text, " addr 0x%" PRIx64 " size %" PRIu64,
+                    number_at(arrays, BPF_INFO(info, jited_ksyms), sizeof(uint64_t)),
+                    number_at(arrays, BPF_INFO(info, jited_func_lens), sizeof(uint32_t)));
+    text_add_char(text, '\n');
+}
+
+static void show_bpf_programs(const struct shown_feature *feature)
+{
+    feature_each(i, feature, cursor_u32(feature->bytes)) {
+        uint32_t info_size = cursor_u32(feature->bytes);
+        uint32_t arrays_size = cursor_u32(feature->bytes);
+        cursor_u64(feature->bytes); /* which arrays follow */
+        struct cursor info = cursor_split(feature->bytes, info_size);
+        show_bpf_program(feature->text, info, cursor_split(feature->bytes, arrays_size));
+    }
+}
+
+static void show_bpf_types(const struct shown_feature *feature)
+{
+    feature_each(i, feature, cursor_u32(feature->bytes)) {
+        text_printf(feature->text, "# btf info of id %u\n", cursor_u32(feature->bytes));
+        cursor_take(feature->bytes, cursor_u32(feature->bytes));
+    }
+}
+
+static void show_compression(const struct shown_feature *feature)
+{
+    cursor_u32(feature->bytes); /* the version */
+    uint32_t method = cursor_u32(feature->bytes);
+    int32_t level = (int32_t)cursor_u32(feature->bytes);
+
+    text_printf(feature->text, "# compressed : %s, level = %d, ratio = %u\n",
+                method == 1 ? "Zstd" : "Unknown", level, cursor_u32(feature->bytes));
+}
+
+static void show_capabilities(const struct shown_feature *feature, const char *pmu)
+{
+    uint32_t count = cursor_u32(feature->bytes);
+
+    text_add(feature->text, "# ");
+    text_add_name(feature->text, pmu);
+    text_printf(feature->text, " pmu capabilities: %s", count ? "" : "not available");
+    feature_each(i, feature, count) {
+        show_string(feature, i ? ", " : "", "=");
+        show_string(feature, "", "");
+    }
+    text_add_char(feature->text, '\n');
+}
+
+static void show_cpu_capabilities(const struct shown_feature *feature)
+{
+    show_capabilities(feature, "cpu");
+}
+
+static void show_pmu_capabilities(const struct shown_feature *feature)
+{
+    feature_each(i, feature, cursor_u32(feature->bytes)) {
+        /* The name follows the pairs. */
+        struct cursor ahead = *feature->bytes;
+        for (uint64_t left = 2 * (uint64_t)cursor_u32(&ahead); left && !ahead.overrun; left--)
+            feature_string(&ahead);
+        show_capabilities(feature, feature_string(&ahead));
+        *feature->bytes = ahead;
+    }
+}
+
+static const char *clock_name(uint32_t clock)
+{
+    static const char *const names[] = {
+        [CLOCK_REALTIME] = "realtime",
+        [CLOCK_MONOTONIC] = "monotonic",
+        [CLOCK_MONOTONIC_RAW] = "monotonic_raw",
+        [CLOCK_BOOTTIME] = "boottime",
+        [CLOCK_TAI] = "tai",
+    };
+    return clock < COUNT_OF(names) && names[clock] ? names[clock] : "unknown";
+}
+
+static void show_reference_time(const struct shown_feature *feature)
+{
+    cursor_u32(feature->bytes); /* the version */
+    uint32_t clock = cursor_u32(feature->bytes);
+    uint64_t wall = cursor_u64(feature->bytes);
+    uint64_t time = cursor_u64(feature->bytes);
+    time_t seconds = (time_t)(wall / NS_PER_SECOND);
+    struct tm local = {0};
+    char date[64];
+
+    localtime_r(&seconds, &local);
+    strftime(date, sizeof(date), "%F %T", &local);
+    text_printf(feature->text, "# clockid: %s (%u)\n# reference time: %s.%06" PRIu64,
+                clock_name(clock), clock, date, wall % NS_PER_SECOND / NS_PER_US);
+    add_seconds(feature->text, " = ", wall);
+    text_printf(feature->text, " (TOD) = %" PRIu64 ".%09" PRIu64 " (%s)\n", time / NS_PER_SECOND,
+                time % NS_PER_SECOND, clock_name(clock));
+}
+
+static void show_elf_machine(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# e_machine : %u\n", cursor_u32(feature->bytes));
+    text_printf(feature->text, "#   e_flags : %u\n", cursor_u32(feature->bytes));
+}
+
+static void show_cache_line(const struct shown_feature *feature)
+{
+    text_printf(feature->text, "# cacheline size: %u\n", cursor_u32(feature->bytes));
+}
+
+#define ROW(id, ...) [FEATURE_##id] = {#id, __VA_ARGS__}
+
+static const struct feature_row {
+    const char *name;
+    feature_printer *show; /* NULL if it has no lines */
+    const char *label;
+    bool is_topology;
+} features[] = {
+    ROW(TRACING_DATA, NULL),
+    ROW(BUILD_ID, NULL),
+    ROW(HOSTNAME, show_text, "hostname"),
+    ROW(OSRELEASE, show_text, "os release"),
+    ROW(VERSION, show_text, "perf version"),
+    ROW(ARCH, show_text, "arch"),
+    ROW(NRCPUS, show_cpu_counts),
+    ROW(CPUDESC, show_text, "cpudesc"),
+    ROW(CPUID, show_text, "cpuid"),
+    ROW(TOTAL_MEM, show_memory),
+    ROW(CMDLINE, show_command_line),
+    ROW(EVENT_DESC, show_events),
+    ROW(CPU_TOPOLOGY, show_cpu_topology, .is_topology = true),
+    ROW(NUMA_TOPOLOGY, show_numa_topology, .is_topology = true),
+    ROW(BRANCH_STACK, show_label, "contains samples with branch stack"),
+    ROW(PMU_MAPPINGS, show_pmus),
+    ROW(GROUP_DESC, show_groups),
+    ROW(AUXTRACE, show_label, "contains AUX area data (e.g. instruction trace)"),
+    ROW(STAT, show_label, "contains stat data"),
+    ROW(CACHE, show_caches, .is_topology = true),
+    ROW(SAMPLE_TIME, show_sample_times),
+    ROW(MEM_TOPOLOGY, show_memory_topology, .is_topology = true),
+    ROW(CLOCKID, show_clock_frequency),
+    ROW(DIR_FORMAT, show_folder_version),
+    ROW(BPF_PROG_INFO, show_bpf_programs),
+    ROW(BPF_BTF, show_bpf_types),
+    ROW(COMPRESSED, show_compression),
+    ROW(CPU_PMU_CAPS, show_cpu_capabilities),
+    ROW(CLOCK_DATA, show_reference_time),
+    ROW(HYBRID_TOPOLOGY, show_hybrid_topology, .is_topology = true),
+    ROW(PMU_CAPS, show_pmu_capabilities),
+    ROW(CPU_DOMAIN_INFO, show_label, "contains scheduler domains"),
+    ROW(E_MACHINE, show_elf_machine),
+    ROW(CLN_SIZE, show_cache_line),
+};
+
+static void show_feature(const struct header *header, unsigned id, bool with_topology,
+                         struct text *text)
+{
+    const struct feature_row *row = &features[id];
+    struct cursor bytes = header_feature(header, id);
+    size_t start = text->size;
+
+    if (row->is_topology && !with_topology)
+        text_printf(text, "# %s info available, use -I to display\n", row->name);
+    else if (row->show)
+        row->show(&(struct shown_feature){header, row->label, &bytes, text});
+
+    /* perf announces some sections that it then has nothing to put in. */
+    if (bytes.overrun)
+        text->size = start;
+    if (bytes.overrun && header->features[id].size)
+        text_printf(text, "# %s is damaged\n", row->name);
+}
+
+void features_describe(const struct header *header, bool with_topology, struct text *text)
+{
+    for (unsigned id = FEATURE_TRACING_DATA; id < COUNT_OF(features); id++)
+        if (header_has_feature(header, id))
+            show_feature(header, id, with_topology, text);
+
+    /* Every older recording lacks the newest features, which is not worth saying. */
+    text_add(text, "# missing features: ");
+    for (unsigned id = FEATURE_TRACING_DATA; id <= FEATURE_PMU_CAPS; id++)
+        if (!header_has_feature(header, id))
+            text_printf(text, "%s ", features[id].name);
+    text_add_char(text, '\n');
+}
+
+unsigned features_first_unknown(const struct header *header)
+{
+    for (unsigned id = COUNT_OF(features); id < FEATURE_LIMIT; id++)
+        if (header_has_feature(header, id))
+            return id;
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* The table of features: the name of each, and how `--header` shows it. */
+#pragma once
+
+#include "base/text.h"
+#include "format/header.h"
+
+/* Adds a few lines for each feature, and one that lists those missing. */
+void features_describe(const struct header *header, bool with_topology, struct text *text);
+
+/* The number of a feature that the header has and the table lacks, or 0. */
+unsigned features_first_unknown(const struct header *header);
+
+/* Adds the numbers of the bits that are set as ranges, as in "0-3,8". Words have `word_size` bytes.
+ */
+void bitmap_describe(struct cursor bitmap, size_t word_size, struct text *text);

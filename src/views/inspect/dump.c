@@ -1,0 +1,122 @@
+#include "views/inspect/dump.h"
+
+#include "format/attribution.h"
+#include "format/record_text.h"
+
+#include <inttypes.h>
+
+enum {
+    BYTES_PER_LINE = 16
+};
+
+void dump_release(struct dump *dump)
+{
+    map_release(&dump->offsets);
+}
+
+int dump_remember(struct dump *dump, const struct record *record, uint64_t offset)
+{
+    return map_put(&dump->offsets, (uintptr_t)record, offset + 1);
+}
+
+static void add_line_of_bytes(const uint8_t *bytes, size_t count, struct text *text)
+{
+    static const char digits[] = "0123456789abcdef";
+    char line[4 * BYTES_PER_LINE + 3];
+    char *characters = line + 3 * (size_t)BYTES_PER_LINE + 2;
+
+    memset(line, ' ', sizeof(line));
+    for (size_t i = 0; i < count; i++) {
+        line[3 * i + 1] = digits[bytes[i] >> 4];
+        line[3 * i + 2] = digits[bytes[i] & 15];
+        characters[i] = (char)(bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '.');
+    }
+    line[sizeof(line) - 1] = '\n';
+    text_add_bytes(text, line, sizeof(line));
+}
+
+static void add_bytes(const struct record *record, struct text *text)
+{
+    text_printf(text, ".\n. ... raw event: size %u bytes\n", record->size);
+    for (unsigned offset = 0; offset < record->size; offset += BYTES_PER_LINE) {
+        char position[sizeof(uint64_t)];
+        put_eight_hex_digits(position, offset);
+        text_add(text, ".  ");
+        text_add_bytes(text, position + 4, 4);
+        text_add(text, ": ");
+        add_line_of_bytes((const uint8_t *)record + offset,
+                          MIN(record->size - offset, BYTES_PER_LINE), text);
+    }
+}
+
+/* A tool's record has neither a CPU nor a time, and perf shows zeros. */
+static void add_cpu_and_time(const struct sample *sample, struct text *text)
+{
+    bool is_kernels = sample->record->type < RECORD_FIRST_TOOL_TYPE;
+
+    if (sample->record->type != PERF_RECORD_SAMPLE && !sample->event->attr.sample_id_all) {
+        text_add(text, "-1 -1 ");
+        return;
+    }
+    if (event_samples(sample->event, PERF_SAMPLE_CPU))
+        text_printf(text, "%u ", is_kernels ? (uint32_t)sample->cpu : 0);
+    if (event_samples(sample->event, PERF_SAMPLE_TIME))
+        text_printf(text, "%" PRIu64 " ", is_kernels ? sample->time : 0);
+}
+
+static void add_sample(const struct header *header, const struct delivery *delivery,
+                       struct text *text)
+{
+    const struct record *record = delivery->sample.record;
+    const struct location *location = delivery->ip.location;
+    struct sample stored = {0};
+
+    /* The delivered sample may be one counter's, with that counter's event and period. */
+    if (sample_parse(record_event(header, record), record, &stored) == 0)
+        dump_sample(&stored, header_string(header, FEATURE_ARCH), text);
+    text_add(text, " ... thread: ");
+    text_add_name(text, delivery->thread->label->comm);
+    text_printf(text, ":%d\n ...... dso: ", delivery->sample.tid);
+    text_add_name(text, location_is_unmapped(location) ? "<not found>"
+                                                       : binary_spec(location->key.binary)->path);
+    text_add_char(text, '\n');
+}
+
+/* What a hardware trace's own decoder shows of AUXTRACE_INFO and AUXTRACE belongs here. */
+static void add_other_record(const struct sample *sample, struct text *text)
+{
+    const struct record *record = sample->record;
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    uint64_t first = cursor_u64(&body);
+
+    if (record->type == PERF_RECORD_LOST)
+        text_printf(text, "PERF_RECORD_LOST: id:%" PRIu64 ": lost:%" PRIu64 "\n", first,
+                    cursor_u64(&body));
+    else if (record->type == PERF_RECORD_LOST_SAMPLES)
+        text_printf(text, "PERF_RECORD_LOST_SAMPLES: id:%" PRIu64 ": lost samples :%" PRIu64 "\n",
+                    sample->id, first);
+    else
+        record_describe(record, text);
+}
+
+void dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
+{
+    const struct record *record = delivery->sample.record;
+    uint64_t offset = map_get(&dump->offsets, (uintptr_t)record);
+
+    if (offset-- == 0)
+        return;
+    map_remove(&dump->offsets, (uintptr_t)record);
+
+    text_printf(text, "\n%#" PRIx64 "@", offset);
+    text_add_name(text, session_options(dump->session)->input);
+    text_printf(text, " [%#x]: event: %u\n", record->size, record->type);
+    add_bytes(record, text);
+    text_add_char(text, '\n');
+    add_cpu_and_time(&delivery->sample, text);
+    text_printf(text, "%#" PRIx64 " [%#x]: ", offset, record->size);
+    if (record->type == PERF_RECORD_SAMPLE)
+        add_sample(session_header(dump->session), delivery, text);
+    else
+        add_other_record(&delivery->sample, text);
+}

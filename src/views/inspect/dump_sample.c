@@ -1,0 +1,140 @@
+/* Every field of a sample, in the layout of `perf report -D`. */
+#include "format/registers.h"
+#include "views/inspect/dump.h"
+
+#include <inttypes.h>
+
+static void add_callchain(const struct sample *sample, struct text *text)
+{
+    text_printf(text, "... FP chain: nr:%u\n", sample->callchain_count);
+    for (uint32_t i = 0; i < sample->callchain_count; i++)
+        text_printf(text, "..... %2u: %016" PRIx64 "\n", i, (uint64_t)sample->callchain[i]);
+}
+
+static void add_branch(const struct sample_branch *branch, struct text *text)
+{
+    static const char *const types[16] = {
+        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
+        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", "EXTEND_ABI"};
+    uint64_t flags = branch->flags;
+
+    text_printf(text, "%016" PRIx64 " -> %016" PRIx64 " %u cycles %c%c%c%c %x %s\n", branch->from,
+                branch->to, (uint16_t)(flags >> 4), flags & 1 ? 'M' : ' ', flags & 2 ? 'P' : ' ',
+                flags & 8 ? 'A' : ' ', flags & 4 ? 'T' : ' ', (unsigned)(flags >> 33),
+                types[flags >> 20 & 15]);
+}
+
+static void add_branches(const struct sample *sample, struct text *text)
+{
+    bool are_calls = sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+    uint32_t count = sample->branch_count;
+
+    if (are_calls) {
+        text_printf(text, "... branch callstack: nr:%u\n", count + 1);
+        if (count)
+            text_printf(text, ".....  0: %016" PRIx64 "\n", sample->branches[0].to);
+        for (uint32_t i = 0; i < count; i++)
+            text_printf(text, "..... %2u: %016" PRIx64 "\n", i + 1, sample->branches[i].from);
+        return;
+    }
+    text_printf(text, "... branch stack: nr:%u\n", count);
+    for (uint32_t i = 0; i < count; i++) {
+        text_printf(text, "..... %2u: ", i);
+        add_branch(&sample->branches[i], text);
+    }
+    for (uint32_t i = 0; sample->branch_counters && i < count; i++)
+        text_printf(text, "..... %2u: counters %016" PRIx64 "\n", i,
+                    (uint64_t)sample->branch_counters[i]);
+}
+
+static void add_registers(const char *label, const struct sample_registers *registers,
+                          const char *architecture, struct text *text)
+{
+    const unaligned_u64 *value = registers->values;
+
+    if (!value)
+        return;
+    text_printf(text, "... %s regs: mask 0x%" PRIx64 " ABI %s\n", label, registers->mask,
+                registers->abi == PERF_SAMPLE_REGS_ABI_32 ? "32-bit" : "64-bit");
+    for (uint64_t left = registers->mask; left; left &= left - 1)
+        text_printf(text, ".... %-5s 0x%016" PRIx64 "\n",
+                    register_name(architecture, (unsigned)__builtin_ctzll(left)).text,
+                    (uint64_t)*value++);
+}
+
+static void add_weight(const struct sample *sample, struct text *text)
+{
+    if (event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT))
+        text_printf(text, "... weight: %u,0x%x,0x%x\n", (uint32_t)sample->weight,
+                    (uint16_t)(sample->weight >> 32), (uint16_t)(sample->weight >> 48));
+    else if (event_samples(sample->event, PERF_SAMPLE_WEIGHT))
+        text_printf(text, "... weight: %" PRIu64 "\n", sample->weight);
+}
+
+static void add_page_size(const char *label, uint64_t size, struct text *text)
+{
+    const char *unit = "BKMG";
+
+    for (; size >= 1024 && unit[1]; unit++)
+        size /= 1024;
+    if (size)
+        text_printf(text, " .. %s page size: %" PRIu64 "%c\n", label, size, *unit);
+    else
+        text_printf(text, " .. %s page size: N/A\n", label);
+}
+
+static void add_counts(const struct sample *sample, struct text *text)
+{
+    const struct sample_counts *counts = &sample->counts;
+    uint64_t format = sample->event->attr.read_format;
+
+    text_add(text, "... sample_read:\n");
+    if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+        text_printf(text, "...... time enabled %016" PRIx64 "\n", counts->time_enabled);
+    if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+        text_printf(text, "...... time running %016" PRIx64 "\n", counts->time_running);
+    if (format & PERF_FORMAT_GROUP)
+        text_printf(text, ".... group nr %u\n", counts->count);
+    for (size_t i = 0; i < counts->count; i++) {
+        const unaligned_u64 *words = counts->values + i * counts->stride;
+        text_printf(text, "..... id %016" PRIx64 ", value %016" PRIx64,
+                    counts->id_index ? (uint64_t)words[counts->id_index] : 0, (uint64_t)words[0]);
+        if (counts->lost_index)
+            text_printf(text, ", lost %" PRIu64, (uint64_t)words[counts->lost_index]);
+        text_add_char(text, '\n');
+    }
+}
+
+void dump_sample(const struct sample *sample, const char *architecture, struct text *text)
+{
+    uint64_t type = sample->event->attr.sample_type;
+
+    text_printf(text,
+                "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64
+                " addr: %#" PRIx64 "\n",
+                sample->misc, sample->pid, sample->tid, sample->ip, sample->period, sample->addr);
+    if (type & PERF_SAMPLE_CALLCHAIN)
+        add_callchain(sample, text);
+    if (type & PERF_SAMPLE_BRANCH_STACK)
+        add_branches(sample, text);
+    add_registers("user", &sample->user_registers, architecture, text);
+    add_registers("intr", &sample->interrupt_registers, architecture, text);
+
+    /* perf gives the offset of the size that comes before the copy. */
+    if (type & PERF_SAMPLE_STACK_USER)
+        text_printf(text, "... ustack: size %u, offset 0x%tx\n", sample->stack_size,
+                    sample->stack ? sample->stack - sample->record->body : 0);
+    add_weight(sample, text);
+    if (type & PERF_SAMPLE_DATA_SRC)
+        text_printf(text, " . data_src: 0x%" PRIx64 "\n", sample->data_source);
+    if (type & PERF_SAMPLE_PHYS_ADDR)
+        text_printf(text, " .. phys_addr: 0x%" PRIx64 "\n", sample->physical_addr);
+    if (type & PERF_SAMPLE_DATA_PAGE_SIZE)
+        add_page_size("data", sample->data_page_size, text);
+    if (type & PERF_SAMPLE_CODE_PAGE_SIZE)
+        add_page_size("code", sample->code_page_size, text);
+    if (type & PERF_SAMPLE_TRANSACTION)
+        text_printf(text, "... transaction: %" PRIx64 "\n", sample->transaction);
+    if (type & PERF_SAMPLE_READ)
+        add_counts(sample, text);
+}

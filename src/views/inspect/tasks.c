@@ -1,0 +1,223 @@
+/*
+ * Lists threads under their parents. The session's machine forgets threads that have exited, and
+ * never learns parents, permissions or inodes, so this keeps its own account.
+ */
+#include "format/side_band.h"
+#include "views/inspect/inspect.h"
+
+#include <inttypes.h>
+
+/* A process's mappings are a list, newest first, whose tail it shares with its parent. */
+struct noted_mapping {
+    const struct noted_mapping *older;
+    struct mmap_record mmap;
+};
+
+struct noted_task {
+    int32_t pid;
+    int32_t tid;
+    int32_t parent_tid;
+    const char *comm;
+    struct noted_task *leader;
+    const struct noted_mapping *mappings; /* of a leader */
+    struct noted_task *parent;
+    struct noted_task *first_child;
+    struct noted_task *last_child;
+    struct noted_task *next_sibling;
+};
+
+struct piece {
+    uint64_t start;
+    uint64_t end;
+    const struct mmap_record *mmap;
+};
+
+struct task_list {
+    struct view view;
+    bool with_mappings;
+    struct noted_task root;
+    struct map by_tid;
+    struct arena arena;
+    VEC(struct piece) pieces; /* of one process, by address */
+};
+
+static void task_list_release(struct task_list *list)
+{
+    map_release(&list->by_tid);
+    arena_release(&list->arena);
+    vec_release(&list->pieces);
+}
+
+static int add_task(struct task_list *list, int32_t pid, int32_t tid, struct noted_task *parent,
+                    struct noted_task **added)
+{
+    struct noted_task *task = *added = arena_new(&list->arena, struct noted_task);
+    struct noted_task *leader = pid == tid ? NULL : map_get_pointer(&list->by_tid, (uint32_t)pid);
+    if (!task)
+        return -ENOMEM;
+
+    *task =
+        (struct noted_task){pid, tid, parent->tid, parent->comm, leader ?: task, .parent = parent};
+    *(parent->last_child ? &parent->last_child->next_sibling : &parent->first_child) = task;
+    parent->last_child = task;
+    return map_put_pointer(&list->by_tid, (uint32_t)tid, task);
+}
+
+static int find_task(struct task_list *list, int32_t pid, int32_t tid, struct noted_task **task)
+{
+    *task = map_get_pointer(&list->by_tid, (uint32_t)tid);
+    return *task ? 0 : add_task(list, pid, tid, &list->root, task);
+}
+
+static int note_fork(struct task_list *list, const struct record *record)
+{
+    struct task_record fork;
+    struct noted_task *parent;
+    struct noted_task *child;
+
+    TRY(task_record_parse(record, &fork));
+    TRY(find_task(list, fork.parent_pid, fork.parent_tid, &parent));
+    TRY(add_task(list, fork.pid, fork.tid, parent, &child));
+    if (!(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+        child->mappings = parent->leader->mappings;
+    return 0;
+}
+
+static int note_comm(struct task_list *list, const struct record *record)
+{
+    struct comm_record comm;
+    struct noted_task *task;
+
+    TRY(comm_record_parse(record, &comm));
+    TRY(find_task(list, comm.pid, comm.tid, &task));
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        task->leader->mappings = NULL;
+    task->comm = arena_strdup(&list->arena, comm.comm);
+    return task->comm ? 0 : -ENOMEM;
+}
+
+static int note_mapping(struct task_list *list, const struct record *record)
+{
+    struct noted_mapping *mapping = arena_new(&list->arena, struct noted_mapping);
+    struct noted_task *task;
+
+    TRY(mapping ? mmap_record_parse(record, &mapping->mmap) : -ENOMEM);
+    if (mapping->mmap.pid == -1 || mapping->mmap.start + mapping->mmap.size <= mapping->mmap.start)
+        return 0;
+    if (!(mapping->mmap.path = arena_strdup(&list->arena, mapping->mmap.path)))
+        return -ENOMEM;
+    TRY(find_task(list, mapping->mmap.pid, mapping->mmap.tid, &task));
+    mapping->older = task->leader->mappings;
+    task->leader->mappings = mapping;
+    return 0;
+}
+
+static int note_records(struct view *view, const struct delivery_group *group)
+{
+    struct task_list *list = CONTAINER_OF(view, struct task_list, view);
+
+    for (size_t i = 0; i < group->count; i++) {
+        const struct record *record = group->items[i].sample.record;
+        uint32_t type = group->items[i].form == ITEM_OTHER_RECORD ? record->type : 0;
+
+        if (type == PERF_RECORD_FORK)
+            TRY(note_fork(list, record));
+        else if (type == PERF_RECORD_COMM)
+            TRY(note_comm(list, record));
+        else if (list->with_mappings && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2))
+            TRY(note_mapping(list, record));
+    }
+    return 0;
+}
+
+static size_t first_piece_ending_after(const struct task_list *list, uint64_t address)
+{
+    size_t low = 0;
+
+    for (size_t high = list->pieces.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (list->pieces.items[middle].end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* Adds the parts of a mapping that no newer one covers. */
+static int fill_gaps(struct task_list *list, const struct mmap_record *mmap)
+{
+    uint64_t start = mmap->start;
+    uint64_t end = start + mmap->size;
+
+    for (size_t i = first_piece_ending_after(list, start); start < end; i++) {
+        uint64_t gap_end = i < list->pieces.count ? MIN(list->pieces.items[i].start, end) : end;
+        if (start < gap_end) {
+            TRY(vec_reserve(&list->pieces, 1));
+            struct piece *piece = &list->pieces.items[i];
+            memmove(piece + 1, piece, (list->pieces.count++ - i) * sizeof(*piece));
+            *piece = (struct piece){start, gap_end, mmap};
+        }
+        start = list->pieces.items[i].end;
+    }
+    return 0;
+}
+
+static int print_task(struct task_list *list, const struct noted_task *task, size_t depth,
+                      struct text *text)
+{
+    enum {
+        MAPPING_INDENT = 32
+    };
+
+    text_printf(text, "  %8d %8d %8d |", task->pid, task->tid, task->parent_tid);
+    text_add_repeated(text, ' ', depth);
+    if (task->comm)
+        text_add_name(text, task->comm);
+    else
+        text_printf(text, ":%d", task->tid);
+    text_add_char(text, '\n');
+
+    list->pieces.count = 0;
+    for (const struct noted_mapping *each = task->leader->mappings; each; each = each->older)
+        TRY(fill_gaps(list, &each->mmap));
+    vec_each(piece, &list->pieces) {
+        const struct mmap_record *mmap = piece->mmap;
+        text_add_repeated(text, ' ', MAPPING_INDENT + depth);
+        text_printf(text, "%" PRIx64 "-%" PRIx64 " %s %08" PRIx64 " %" PRIu64 " ", piece->start,
+                    piece->end, mmap_permissions(mmap).letters,
+                    mmap->offset + piece->start - mmap->start, mmap->inode);
+        text_add_name(text, mmap->path);
+        text_add_char(text, '\n');
+    }
+    return 0;
+}
+
+int inspect_tasks(struct session *session, bool with_mappings, const struct sink *sink)
+{
+    CLEANUP(task_list_release)
+    struct task_list list = {
+        .view = {.deliver = note_records, .needs_records = true, .is_serial = true},
+        .with_mappings = with_mappings,
+        .root.tid = -1,
+    };
+    AUTO_TEXT struct text text = {0};
+    struct noted_task *idle;
+    size_t depth = 0;
+
+    TRY(find_task(&list, 0, 0, &idle));
+    idle->comm = "swapper";
+    TRY(session_run(session, &list.view));
+
+    text_add(&text, "#      pid      tid     ppid  comm\n");
+    for (const struct noted_task *task = idle; task;) {
+        TRY(print_task(&list, task, depth++, &text));
+        TRY(sink_flush_if_large(sink, &text));
+
+        const struct noted_task *next = task->first_child;
+        for (; !next && task->parent; task = task->parent, depth--)
+            next = task->next_sibling;
+        task = next;
+    }
+    return sink_flush(sink, &text);
+}
