@@ -1,5 +1,7 @@
 #include "format/encode.h"
 
+#include <sys/mman.h>
+
 enum {
     FEATURE_STRING_ALIGNMENT = 64,
     MISC_HAS_BUILD_ID_SIZE = 1 << 15,
@@ -128,15 +130,63 @@ static void add_trailer(struct text *out, const struct event *event, uint64_t id
     }
 }
 
+void end_early_record(struct text *out, const struct event *event, size_t start)
+{
+    add_trailer(out, event, 0);
+    end_record(out, start);
+}
+
 void encode_comm(struct text *out, const struct event *event, pid_t pid, const char *name)
+{
+    encode_thread_name(out, event, pid, pid, name);
+}
+
+void encode_thread_name(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                        const char *name)
 {
     size_t start = begin_record(out, PERF_RECORD_COMM, 0);
 
     encode_u32(out, pid);
-    encode_u32(out, pid);
+    encode_u32(out, tid);
     add_padded(out, name, sizeof(uint64_t));
-    add_trailer(out, event, 0);
-    end_record(out, start);
+    end_early_record(out, event, start);
+}
+
+void encode_user_mmap(struct text *out, const struct event *event, const struct mmap_record *mmap)
+{
+    size_t start = begin_record(
+        out, PERF_RECORD_MMAP2,
+        PERF_RECORD_MISC_USER | (mmap->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
+            (mmap->build_id ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+
+    encode_u32(out, mmap->pid);
+    encode_u32(out, mmap->tid);
+    encode_u64(out, mmap->start);
+    encode_u64(out, mmap->size);
+    encode_u64(out, mmap->offset);
+    if (mmap->build_id) {
+        uint8_t field[4 + BUILD_ID_MAX_SIZE] = {mmap->build_id_size};
+        memcpy(field + 4, mmap->build_id, mmap->build_id_size);
+        text_add_bytes(out, field, sizeof(field));
+    } else {
+        encode_u32(out, mmap->major);
+        encode_u32(out, mmap->minor);
+        encode_u64(out, mmap->inode);
+        encode_u64(out, mmap->inode_generation);
+    }
+    encode_u32(out, mmap->protection);
+    encode_u32(out, mmap->flags);
+    add_padded(out, mmap->path, sizeof(uint64_t));
+    end_early_record(out, event, start);
+}
+
+void encode_cgroup(struct text *out, const struct event *event, uint64_t id, const char *path)
+{
+    size_t start = begin_record(out, PERF_RECORD_CGROUP, 0);
+
+    encode_u64(out, id);
+    add_padded(out, path, sizeof(uint64_t));
+    end_early_record(out, event, start);
 }
 
 void encode_kernel_mmap(struct text *out, const struct event *event, const char *name,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format/header.h"
+#include "format/side_band.h"
 
 static inline void encode_u32(struct text *out, uint32_t value)
 {
@@ -49,6 +50,13 @@ void encode_build_id(struct text *out, uint16_t cpumode, const char *path, const
  * puts it before all others.
  */
 void encode_comm(struct text *out, const struct event *event, pid_t pid, const char *name);
+void encode_thread_name(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                        const char *name);
+void encode_user_mmap(struct text *out, const struct event *event, const struct mmap_record *mmap);
+void encode_cgroup(struct text *out, const struct event *event, uint64_t id, const char *path);
 void encode_kernel_mmap(struct text *out, const struct event *event, const char *name,
                         uint64_t start, uint64_t size, uint64_t offset);
 void encode_lost_samples(struct text *out, const struct event *event, uint64_t id, uint64_t lost);
+
+/* end_record() for another record of that kind. */
+void end_early_record(struct text *out, const struct event *event, size_t start);

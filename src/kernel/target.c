@@ -32,6 +32,7 @@ const char *target_cgroup_of(const struct target_options *options, size_t event)
 
 struct task_status {
     pid_t pid;
+    pid_t parent;
     bool is_dead;
     long thread_count;
 };
@@ -56,23 +57,36 @@ static bool read_status(pid_t tid, struct task_status *status)
     char state = *status_field(text, "\nState:\t");
     *status = (struct task_status){
         .pid = (pid_t)strtol(status_field(text, "\nTgid:"), NULL, 10),
+        .parent = (pid_t)strtol(status_field(text, "\nPPid:"), NULL, 10),
         .is_dead = state == 'Z' || state == 'X',
         .thread_count = strtol(status_field(text, "\nThreads:"), NULL, 10),
     };
     return true;
 }
 
-/* One that has just exited is left out. */
-static int add_thread(struct target *target, pid_t pid, pid_t tid)
+pid_t target_parent_of(pid_t pid)
 {
-    struct target_thread thread = {.pid = pid, .tid = tid};
+    struct task_status status;
+    return read_status(pid, &status) ? status.parent : 0;
+}
+
+bool target_read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
+{
     char path[PROC_PATH_SIZE], name[128];
 
     snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
     if (file_read_line(path, name, sizeof(name)) < 0)
-        return 0;
-    memcpy(thread.name, name, strnlen(name, sizeof(thread.name) - 1));
-    return vec_push(&target->threads, thread);
+        return false;
+    *thread = (struct target_thread){.pid = pid, .tid = tid};
+    memcpy(thread->name, name, strnlen(name, sizeof(thread->name) - 1));
+    return true;
+}
+
+/* One that has just exited is left out. */
+static int add_thread(struct target *target, pid_t pid, pid_t tid)
+{
+    struct target_thread thread;
+    return target_read_thread(pid, tid, &thread) ? vec_push(&target->threads, thread) : 0;
 }
 
 static void close_folder(DIR **folder)
@@ -92,7 +106,7 @@ static pid_t next_id(DIR *folder)
     return 0;
 }
 
-static int add_threads_of(struct target *target, pid_t pid)
+int target_add_threads_of(struct target *target, pid_t pid)
 {
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
@@ -114,7 +128,7 @@ static int add_processes_of(struct target *target, uid_t user)
         struct stat status;
         snprintf(path, sizeof(path), "/proc/%d", pid);
         if (user == ANY_USER || (stat(path, &status) == 0 && status.st_uid == user))
-            TRY(add_threads_of(target, pid));
+            TRY(target_add_threads_of(target, pid));
     }
     return 0;
 }
@@ -156,7 +170,7 @@ static int add_named_process(struct target *target, const char *word)
 
     TRY(find_task(word, "process", &id, &status));
     TRY(vec_push(&target->living_pids, status.pid));
-    return add_threads_of(target, status.pid);
+    return target_add_threads_of(target, status.pid);
 }
 
 static int add_named_thread(struct target *target, const char *word)

@@ -52,6 +52,14 @@ const char *target_cgroup_of(const struct target_options *options, size_t event)
 /* Lists the threads as they are now. As in perf, threads win if CPUs are named too. */
 MUST_CHECK int target_resolve(struct target *target, const struct target_options *options);
 
+/* Returns false if there is no such thread. */
+bool target_read_thread(pid_t pid, pid_t tid, struct target_thread *thread);
+
+/* 0 if there is none, or no such process. */
+pid_t target_parent_of(pid_t pid);
+
+MUST_CHECK int target_add_threads_of(struct target *target, pid_t pid);
+
 /* Every thread of the machine. */
 MUST_CHECK int target_add_all_threads(struct target *target);
 

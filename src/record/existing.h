@@ -1,0 +1,17 @@
+/* Records for the threads and mappings that were there before recording began, made from /proc. */
+#pragma once
+
+#include "format/encode.h"
+#include "kernel/target.h"
+
+/*
+ * Adds FORK and COMM records for the target's threads and MMAP2 records for their processes, with
+ * a time of 0. The header's attrs say whether to add build-ids, mappings of data and namespaces.
+ * What has exited, or may not be read, is left out. Call it once the kernel reports changes, so
+ * that none falls in between.
+ */
+MUST_CHECK int existing_encode(struct text *out, const struct header *header,
+                               const struct target *target);
+
+/* The same for all threads of one process. */
+MUST_CHECK int existing_encode_process(struct text *out, const struct header *header, pid_t pid);
