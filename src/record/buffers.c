@@ -74,6 +74,8 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
             return policy_explain_mmap(policy, result, size, buffers->count);
         buffers->was_shrunk = true;
     }
+    for (size_t cpu = 0; cpu < buffers->count; cpu++)
+        TRY(vec_push(&buffers->polled, (struct pollfd){counters_first_fd(counters, cpu), POLLIN}));
     return share_rings(counters, specs->list.count);
 }
 
@@ -81,71 +83,71 @@ void buffers_release(struct buffers *buffers)
 {
     unmap_all(buffers);
     free(buffers->rings);
+    vec_release(&buffers->polled);
     *buffers = (struct buffers){0};
 }
 
-static void tally_sample(struct tally *tally, uint64_t time)
+int buffers_wait(struct buffers *buffers, const int *others, size_t other_count, int timeout_ms)
 {
-    tally->first_time = tally->samples++ ? MIN(tally->first_time, time) : time;
-    tally->last_time = MAX(tally->last_time, time);
-}
+    buffers->polled.count = buffers->count;
+    for (size_t i = 0; i < other_count; i++)
+        TRY(vec_push(&buffers->polled, (struct pollfd){others[i], POLLIN}));
 
-static int note_mapping(struct build_ids *build_ids, const struct ring *ring,
-                        struct ring_batch place)
-{
-    AUTO_FREE struct record *record = mem_alloc(place.end - place.start);
-    if (!record)
-        return -ENOMEM;
-    ring_copy(ring, place, record);
-    return build_ids_note_mapping(build_ids, record);
-}
+    struct pollfd *fds = buffers->polled.items;
+    int result = KERNEL_CALL(poll, fds, buffers->polled.count, timeout_ms);
+    if (result < 0 && result != -EINTR)
+        return kernel_failure(result, "wait for samples");
 
-static int scan_batch(struct tally *tally, struct build_ids *build_ids, const struct ring *ring,
-                      struct ring_batch batch, size_t time_offset)
-{
-    for (uint64_t position = batch.start; position < batch.end;) {
-        const struct record *record = ring_word(ring, position);
-        if (!ring_record_size(ring, (struct ring_batch){position, batch.end}))
-            return failure(EPROTO, "the kernel's buffer holds a damaged record");
-
-        if (record->type == PERF_RECORD_SAMPLE)
-            tally_sample(tally, load_u64(ring_word(ring, position + time_offset)));
-        else if (record->type == PERF_RECORD_LOST)
-            tally->lost += ring_lost_at(ring, position);
-        else if (record->type == PERF_RECORD_THROTTLE)
-            tally->throttles++;
-        else if (record->type == PERF_RECORD_MMAP2 &&
-                 !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
-            TRY(note_mapping(build_ids, ring,
-                             (struct ring_batch){position, position + record->size}));
-        position += record->size;
+    /* An event whose tasks have all gone would wake every poll. */
+    for (size_t cpu = 0; cpu < buffers->count; cpu++) {
+        if (fds[cpu].revents & (POLLHUP | POLLERR))
+            fds[cpu].fd = -1;
     }
     return 0;
 }
 
-int buffers_drain(struct buffers *buffers, struct writer *writer, struct build_ids *build_ids)
+/* The leading records of the batch that lie in one piece, or else the one that wraps. */
+static int take_run(const struct ring *ring, struct ring_batch batch, struct ring_batch *run)
 {
-    static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
-    /* The samples of all events start alike. */
-    size_t time_offset = writer->header->events.items[0]->layout.time;
-    bool has_records = false;
+    size_t room = ring->size - (batch.start & (ring->size - 1));
 
-    for (struct ring *ring = buffers->rings; ring < buffers->rings + buffers->count; ring++) {
-        struct ring_batch batch = ring_peek(ring);
-        if (batch.start == batch.end)
-            continue;
-
-        struct iovec spans[2];
-        ring_spans(ring, batch, spans);
-        TRY(scan_batch(&buffers->tally, build_ids, ring, batch, time_offset));
-        TRY(writer_add_spans(writer, spans, COUNT_OF(spans)));
-        ring_consume(ring, batch);
-        has_records = true;
+    *run = (struct ring_batch){batch.start, batch.start};
+    while (run->end != batch.end) {
+        size_t size = ring_record_size(ring, (struct ring_batch){run->end, batch.end});
+        if (!size)
+            return failure(EPROTO, "the kernel's buffer holds a damaged record");
+        if (run->end != run->start && run->end - run->start + size > room)
+            break;
+        run->end += size;
     }
-    if (!has_records)
-        return 0;
-    TRY(writer_add(writer, &round_end, sizeof(round_end)));
-    return writer_flush(writer);
+    return 0;
+}
+
+static int pass_run(const struct ring *ring, struct ring_batch run, struct stage *stage)
+{
+    struct iovec spans[2];
+    ring_spans(ring, run, spans);
+    if (!spans[1].iov_len)
+        return stage->add(stage, spans[0].iov_base, spans[0].iov_len);
+
+    AUTO_FREE void *record = mem_alloc(run.end - run.start);
+    if (!record)
+        return -ENOMEM;
+    ring_copy(ring, run, record);
+    return stage->add(stage, record, run.end - run.start);
+}
+
+int buffers_drain(struct buffers *buffers, struct stage *stage)
+{
+    for (struct ring *ring = buffers->rings; ring < buffers->rings + buffers->count; ring++) {
+        for (struct ring_batch batch = ring_peek(ring), run; batch.start != batch.end;
+             batch.start = run.end) {
+            TRY(take_run(ring, batch, &run));
+            TRY(pass_run(ring, run, stage));
+            ring_consume(ring, run);
+        }
+    }
+    return stage->end_round(stage);
 }
 
 bool buffers_may_have_filled(const struct buffers *buffers)

@@ -1,0 +1,54 @@
+#include "record/describe.h"
+
+#include "format/encode.h"
+#include "record/host.h"
+#include "record/tracing_data.h"
+
+static int describe_groups(const struct event_specs *specs, struct header *header)
+{
+    AUTO_TEXT struct text section = {0};
+    uint32_t count = 0;
+
+    encode_u32(&section, count);
+    for (size_t leader = 0, size; leader < specs->list.count; leader += size) {
+        const char *name = specs->list.items[leader].group_name;
+        if ((size = event_specs_group_size(specs, leader)) == 1)
+            continue;
+        encode_string(&section, name ? name : "{anon_group}");
+        encode_u32(&section, leader);
+        encode_u32(&section, size);
+        count++;
+    }
+    TRY(text_status(&section));
+    memcpy(section.bytes, &count, sizeof(count));
+    return count ? store_feature(header, FEATURE_GROUP_DESC, &section) : 0;
+}
+
+int describe_events(struct header *header, const struct event_specs *specs,
+                    const struct counters *counters)
+{
+    vec_each(spec, &specs->list) {
+        struct event *event;
+        TRY(header_add_event(header, &spec->attr, spec->attr.size, &event));
+        TRY(event_set_name(event, spec->name));
+        for (size_t cpu = 0; cpu < counters->cpu_count; cpu++) {
+            const struct counter *counter = counters_at(counters, event->index, cpu);
+            if (counter->fd >= 0)
+                TRY(header_add_id(header, event, counter->id));
+        }
+    }
+    TRY(describe_groups(specs, header));
+    return tracing_data_store(specs, header);
+}
+
+int describe_recording(struct header *header, char *const *command_line)
+{
+    AUTO_TEXT struct text section = {0};
+
+    encode_event_descriptions(&section, header);
+    TRY(store_feature(header, FEATURE_EVENT_DESC, &section));
+    if (command_line)
+        encode_command_line(&section, command_line);
+    TRY(store_feature(header, FEATURE_CMDLINE, &section));
+    return host_describe(header);
+}

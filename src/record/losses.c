@@ -1,0 +1,53 @@
+#include "record/losses.h"
+
+#include "format/encode.h"
+
+#include <inttypes.h>
+
+int losses_encode(struct losses *losses, const struct counters *counters,
+                  const struct header *header, struct text *records)
+{
+    vec_each(counter, &counters->list) {
+        const struct event *event =
+            counter->fd < 0 ? NULL : header_event_by_id(header, counter->id);
+        uint64_t written = map_get(&losses->written, counter->id);
+        uint64_t lost = 0;
+
+        if (event && event->attr.read_format & PERF_FORMAT_LOST)
+            TRY(counter_read_lost(counter, &lost));
+        if (lost <= written)
+            continue;
+        encode_lost_samples(records, event, counter->id, lost - written);
+        losses->total += lost - written;
+        TRY(map_put(&losses->written, counter->id, lost));
+    }
+    return text_status(records);
+}
+
+void losses_release(struct losses *losses)
+{
+    map_release(&losses->written);
+}
+
+void losses_report(const struct tally *tally, const struct buffers *buffers,
+                   const struct notifier *notifier)
+{
+    if (tally->lost && !buffers_may_have_filled(buffers))
+        notify(notifier,
+               "the kernel dropped %" PRIu64 " of %" PRIu64
+               " samples although the buffers had room; sample less often with -F or -c",
+               tally->lost, tally->lost + tally->samples);
+    else if (tally->lost)
+        notify(notifier,
+               "lost %" PRIu64 " of %" PRIu64
+               " samples (%.2f%%) to full buffers; %suse -m %zuK, or sample less often",
+               tally->lost, tally->lost + tally->samples,
+               100.0 * (double)tally->lost / (double)(tally->lost + tally->samples),
+               buffers->was_shrunk ? "raise 'ulimit -l' and " : "",
+               4 * buffers->rings[0].size / 1024);
+    if (tally->throttles)
+        notify(notifier,
+               "the kernel paused sampling %" PRIu64 " times to stay within "
+               "kernel.perf_event_max_sample_rate; sample less often with -F or -c",
+               tally->throttles);
+}
