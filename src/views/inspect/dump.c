@@ -64,16 +64,20 @@ static void add_cpu_and_time(const struct sample *sample, struct text *text)
         text_printf(text, "%" PRIu64 " ", is_kernels ? sample->time : 0);
 }
 
-static void add_sample(const struct header *header, const struct delivery *delivery,
-                       struct text *text)
+/* The delivered sample may be one counter's, with that counter's event and period. */
+static void add_stored_sample(const struct header *header, const struct record *record,
+                              struct text *text)
 {
-    const struct record *record = delivery->sample.record;
-    const struct location *location = delivery->ip.location;
     struct sample stored = {0};
 
-    /* The delivered sample may be one counter's, with that counter's event and period. */
     if (sample_parse(record_event(header, record), record, &stored) == 0)
         dump_sample(&stored, header_string(header, FEATURE_ARCH), text);
+}
+
+static void add_thread_and_binary(const struct delivery *delivery, struct text *text)
+{
+    const struct location *location = delivery->ip.location;
+
     text_add(text, " ... thread: ");
     text_add_name(text, delivery->thread->label->comm);
     text_printf(text, ":%d\n ...... dso: ", delivery->sample.tid);
@@ -99,24 +103,33 @@ static void add_other_record(const struct sample *sample, struct text *text)
         record_describe(record, text);
 }
 
-void dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
+static void add_record(const struct dump *dump, const struct sample *sample, uint64_t offset,
+                       struct text *text)
 {
-    const struct record *record = delivery->sample.record;
-    uint64_t offset = map_get(&dump->offsets, (uintptr_t)record);
-
-    if (offset-- == 0)
-        return;
-    map_remove(&dump->offsets, (uintptr_t)record);
+    const struct record *record = sample->record;
 
     text_printf(text, "\n%#" PRIx64 "@", offset);
     text_add_name(text, session_options(dump->session)->input);
     text_printf(text, " [%#x]: event: %u\n", record->size, record->type);
     add_bytes(record, text);
     text_add_char(text, '\n');
-    add_cpu_and_time(&delivery->sample, text);
+    add_cpu_and_time(sample, text);
     text_printf(text, "%#" PRIx64 " [%#x]: ", offset, record->size);
     if (record->type == PERF_RECORD_SAMPLE)
-        add_sample(session_header(dump->session), delivery, text);
+        add_stored_sample(session_header(dump->session), record, text);
     else
-        add_other_record(&delivery->sample, text);
+        add_other_record(sample, text);
+}
+
+void dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
+{
+    uintptr_t address = (uintptr_t)delivery->sample.record;
+    uint64_t remembered = map_get(&dump->offsets, address);
+
+    if (remembered) {
+        map_remove(&dump->offsets, address);
+        add_record(dump, &delivery->sample, remembered - 1, text);
+    }
+    if (delivery->form != ITEM_OTHER_RECORD)
+        add_thread_and_binary(delivery, text);
 }

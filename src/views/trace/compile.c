@@ -36,6 +36,8 @@ static const struct trace_node *binary(const struct compiler *compiler,
 {
     if (!a || !b)
         return NULL;
+    if (operation == TRACE_BIT_AND && b->operation == TRACE_CONSTANT && b->value == UINT64_MAX)
+        return a;
     if (a->operation == TRACE_CONSTANT && b->operation == TRACE_CONSTANT)
         return constant(compiler, trace_combine(operation, a->value, b->value));
     return keep(compiler, (struct trace_node){operation, .operands = {a, b}});
@@ -61,7 +63,8 @@ static const char *keep_text(const struct compiler *compiler, const char *text, 
 
     trace_add_text(&shown, text ?: "", size, true);
     const char *string = text_string(&shown);
-    return shown.failed ? NULL : arena_strdup(compiler->arena, string);
+    char *kept = shown.failed ? NULL : arena_alloc(compiler->arena, shown.size + TRACE_TEXT_BLOCK);
+    return kept ? memcpy(kept, string, shown.size) : NULL;
 }
 
 /* A cast only drops bits; it never extends a sign. */
@@ -109,6 +112,10 @@ static const struct trace_node *compile_element(const struct compiler *compiler,
     const struct trace_node *index = compile_number(compiler, op->right, depth);
     if (!field || !index)
         return NULL;
+    if (index->operation == TRACE_CONSTANT && index->value < field->arraylen) {
+        uint32_t offset = (uint32_t)field->offset + (uint32_t)index->value * field->elementsize;
+        return keep(compiler, (struct trace_node){TRACE_FIELD, offset, field->elementsize});
+    }
     return keep(compiler, (struct trace_node){TRACE_ELEMENT, (uint32_t)field->offset,
                                               field->elementsize, .operands = {index}});
 }

@@ -70,6 +70,23 @@ static uint64_t evaluate(const struct trace_node *node, const struct trace_input
     }
 }
 
+/* Most arguments are plain fields. */
+static inline uint64_t evaluate_argument(const struct trace_step *step,
+                                         const struct trace_input *input)
+{
+    const struct trace_node *node = step->argument;
+    const struct sample *sample = &input->delivery->sample;
+
+    if (LIKELY(node->operation == TRACE_FIELD && !input->swapped &&
+               (uint64_t)node->offset + node->size <= sample->raw_size)) {
+        if (node->size == sizeof(uint64_t))
+            return load_u64(sample->raw + node->offset);
+        if (node->size == sizeof(uint32_t))
+            return load_u32(sample->raw + node->offset);
+    }
+    return evaluate(node, input);
+}
+
 static bool is_plain(char character, bool keeps_layout)
 {
     return (character >= ' ' && character <= '~') ||
@@ -99,10 +116,11 @@ static void add_raw_string(const struct trace_input *input, uint64_t offset, siz
     trace_add_text(output, (const char *)raw.next, MIN(size, cursor_left(&raw)), false);
 }
 
-static void add_address(struct text *output, uint64_t value)
+static inline void add_address(struct text *output, uint64_t value)
 {
-    text_add(output, "0x");
-    text_add_hex(output, value, 0);
+    char *to = text_reserve(output, 2 + DIGITS_ROOM);
+    if (LIKELY(to))
+        text_advance(output, put_hex(mempcpy(to, "0x", 2), value, 0));
 }
 
 /* A name whose value is not known is negative, and stands for no flags at all. */
@@ -168,7 +186,8 @@ static void add_string(const struct trace_node *node, const struct trace_input *
 }
 
 /* Widens what was added since `start`. Zeros go after its first `prefix` bytes. */
-static void pad(const struct trace_step *step, size_t start, size_t prefix, struct text *output)
+static inline void pad(const struct trace_step *step, size_t start, size_t prefix,
+                       struct text *output)
 {
     size_t length = output->size - start;
     if (LIKELY(length >= step->width))
@@ -229,7 +248,7 @@ int trace_find_function(const struct delivery *delivery, uint64_t address, const
 static int add_pointer(const struct trace_step *step, const struct trace_input *input,
                        struct text *output)
 {
-    uint64_t address = evaluate(step->argument, input);
+    uint64_t address = evaluate_argument(step, input);
     const char *function = NULL;
     uint64_t offset = 0;
 
@@ -252,7 +271,12 @@ int trace_program_run(const struct trace_step *first, const struct trace_input *
                       struct text *output)
 {
     for (const struct trace_step *step = first; step; step = step->next) {
-        text_add_bytes(output, step->text, step->text_size);
+        char *to = text_reserve(output, step->text_size + TRACE_TEXT_BLOCK);
+        if (UNLIKELY(!to))
+            return out_of_memory();
+        for (size_t done = 0; done < step->text_size; done += TRACE_TEXT_BLOCK)
+            memcpy(to + done, step->text + done, TRACE_TEXT_BLOCK);
+        output->size += step->text_size;
         if (!step->argument)
             continue;
 
@@ -261,7 +285,7 @@ int trace_program_run(const struct trace_step *first, const struct trace_input *
             add_string(step->argument, input, output);
             pad(step, start, 0, output);
         } else if (step->bits) {
-            pad(step, start, add_number(step, evaluate(step->argument, input), output), output);
+            pad(step, start, add_number(step, evaluate_argument(step, input), output), output);
         } else {
             TRY(add_pointer(step, input, output));
         }

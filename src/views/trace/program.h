@@ -61,6 +61,11 @@ struct trace_node {
     const struct trace_node *operands[3];
 };
 
+/* A step's text can be read up to a multiple of this, which saves a call for each copy. */
+enum {
+    TRACE_TEXT_BLOCK = 16
+};
+
 /* Some text, then one conversion as in printf. */
 struct trace_step {
     const struct trace_step *next;
