@@ -1,0 +1,153 @@
+"""Builds a perf.data around hand-made Intel PT packets.
+
+    code = Code(work)
+    data = PtData()
+    data.process(code)
+    data.trace(sync() + pge(code.finish) + pgd())
+    data.write(path)
+
+A TSC tick is a nanosecond.
+"""
+
+import enum
+import platform
+
+import pytest
+
+from support.perfdata import HEADER_SIZE, Feature, PerfData, Sample, c_string, padded
+from support.tools import need
+
+PID = 100
+PMU_TYPE = 8
+NOMINAL_RATIO = 10
+TSC_TICKS_PER_CTC = 100
+MTC_PERIOD_SHIFT = 14
+
+RECORD_AUX, RECORD_ITRACE_START, RECORD_SWITCH, RECORD_SWITCH_CPU_WIDE = 11, 12, 14, 15
+RECORD_AUXTRACE_INFO, RECORD_AUXTRACE = 70, 71
+FEATURE_AUXTRACE = 18
+MISC_SWITCH_OUT = 1 << 13
+AUX_TRUNCATED = 1
+EXCLUDE_KERNEL, CONTEXT_SWITCH = 1 << 5, 1 << 26
+
+
+class Config(enum.IntFlag):
+    PT = 1 << 0
+    CYC = 1 << 1
+    POWER_EVENTS = 1 << 4
+    FUP_ON_PTWRITE = 1 << 5
+    MTC = 1 << 9
+    TSC = 1 << 10
+    NORETCOMP = 1 << 11
+    PTWRITE = 1 << 12
+    BRANCH = 1 << 13
+
+
+class Switches(enum.IntEnum):
+    """Which records say whose code a CPU runs."""
+
+    NONE = 0
+    OWN = 2
+    CPU_WIDE = 3
+
+
+class Code:
+    """tests/programs/pt_labels.S, built. Each label is an attribute that holds its address."""
+
+    def __init__(self, work, bits=64, base=0x400000):
+        if platform.machine() != "x86_64":
+            pytest.skip("the compiler is not for x86")
+        flags = (f"-m{bits}", "-nostdlib", "-static", f"-Wl,-Ttext-segment={base:#x}")
+        self.path = work.build("pt_labels.S", *flags, name=f"labels{bits}-{base:x}")
+        self.base = base
+        symbols = map(str.split, work.run(need("nm"), self.path).stdout.splitlines())
+        self.labels = {name: int(address, 16) for address, kind, name in symbols if kind in "tT"}
+        self.labels["start"] = self.labels.pop("_start")
+        vars(self).update(self.labels)
+
+
+class PtData(PerfData):
+    """Per-thread unless it has `switches`, and timeless unless it has those or Config.TSC."""
+
+    def __init__(self, config=0, switches=Switches.NONE, snapshot=False, filter="", cpus=2):
+        super().__init__()
+        self.switches = switches
+        self.cpu = 0
+        self.time = 0
+        self.offsets = {}
+        self.features[Feature.NRCPUS] = self.pack("II", cpus, cpus)
+
+        config |= Config.PT | Config.BRANCH | (Config.TSC if switches else 0)
+        fields = Sample.IP | Sample.TID | Sample.IDENTIFIER
+        fields |= (Sample.TIME if config & Config.TSC else 0) | (Sample.CPU if switches else 0)
+        self.add_flags(self.add_event("intel_pt//u", fields, PMU_TYPE, config), EXCLUDE_KERNEL)
+        dummy = self.add_event("dummy:u", fields, config=9)
+        self.add_flags(dummy, EXCLUDE_KERNEL | (CONTEXT_SWITCH if switches else 0))
+
+        clock = (0, 1, 0, True)
+        modes = (Config.TSC, Config.NORETCOMP, switches, snapshot, bool(switches))
+        timing = (Config.MTC, 15 << MTC_PERIOD_SHIFT, TSC_TICKS_PER_CTC, 1, Config.CYC)
+        string = c_string(filter) if filter else b""
+        info = self.words(1, PMU_TYPE, *clock, *modes, *timing, NOMINAL_RATIO, len(filter))
+        self.record(RECORD_AUXTRACE_INFO, info + string)
+
+    def add_flags(self, event, flags):
+        flags |= int.from_bytes(event.attr[40:48], "little")
+        event.attr = event.attr[:40] + self.words(flags) + event.attr[48:]
+
+    def side_band(self, kind, body, pid, tid, time, misc=0):
+        """As PerfData's, but on `self.cpu`, and a nanosecond after the last by default."""
+        super().side_band(kind, body, pid, tid, self.time + 1 if time is None else time, misc)
+        if self.switches:
+            record = self.records[-1]
+            self.records[-1] = record[:-16] + self.words(self.cpu) + record[-8:]
+
+    def process(self, code, pid=PID, name="labels", time=None):
+        self.comm(pid, name, time=time, exec=True)
+        self.mmap2(pid, code.base, 0x2000, code.path)
+
+    def start_trace(self, cpu=0, pid=PID, time=None):
+        self.cpu = cpu
+        self.side_band(RECORD_ITRACE_START, self.pack("ii", pid, pid), pid, pid, time)
+
+    def switch(self, cpu, time, leaving=0, coming=0):
+        """Process 0 is the idle task, or any that is not traced."""
+        self.cpu = cpu
+        for pid, other, misc in (leaving, coming, MISC_SWITCH_OUT), (coming, leaving, 0):
+            if self.switches == Switches.CPU_WIDE:
+                body = self.pack("ii", other, other)
+                self.side_band(RECORD_SWITCH_CPU_WIDE, body, pid, pid, time, misc)
+            elif pid:
+                self.side_band(RECORD_SWITCH, b"", pid, pid, time, misc)
+            time += 1
+
+    def trace(self, packets, queue=0, tid=PID, time=None, offset=None, truncated=False):
+        """An AUX and an AUXTRACE record. `queue` is the CPU too, if the trace is per CPU."""
+        offset = self.offsets.get(queue, 0) if offset is None else offset
+        self.offsets[queue] = offset + len(packets)
+        self.cpu = queue
+        aux = self.words(offset, len(packets), AUX_TRUNCATED if truncated else 0)
+        self.side_band(RECORD_AUX, aux, tid, tid, time)
+        where = self.pack("Iii4x", queue, tid, queue if self.switches else -1)
+        self.record(RECORD_AUXTRACE, self.words(len(padded(packets)), offset, self.time) + where)
+        self.records[-1] += padded(packets)
+
+    def file_bytes(self):
+        at = HEADER_SIZE + len(self.events) * (8 + self.attr_size + 16)
+        index = []
+        for record in self.records:
+            if record.startswith(self.pack("I", RECORD_AUXTRACE)):
+                index += [at, 48]
+            at += len(record)
+        self.features[FEATURE_AUXTRACE] = self.words(len(index) // 2, *index)
+        return super().file_bytes()
+
+    def pipe_bytes(self):
+        self.features.pop(FEATURE_AUXTRACE, None)
+        return super().pipe_bytes()
+
+
+def script(work, tool, recording, *words, **options):
+    """The rows of `script` from "perk" or "perf", with single spaces."""
+    output = getattr(work, tool)("script", "-i", recording, *words, **options).stdout
+    return [" ".join(line.split()) for line in output.splitlines()]
