@@ -43,7 +43,7 @@ test:
 
 bench: all
 	@scripts/install-packages bench
-	@cmake --build $(BUILD) --target perk_counter_read
+	@cmake --build $(BUILD) --target perk_counter_read pt_tools
 	@$(PYTHON) -B -u -m bench --perk $(BUILD)/perk $(BENCH)
 
 lint:

@@ -62,7 +62,7 @@ static int deliver_group(struct batch *batch, size_t first, unsigned index)
                       view->needs_stacks));
     int result = view->deliver(view, &group);
     if (result < 0)
-        batch->output.size = earlier_output;
+        batch->output.size = MIN(batch->output.size, earlier_output); /* a dump may have flushed */
     if (result < 0 || parsed == 0)
         return result;
 

@@ -1,4 +1,5 @@
 # The tools that make Intel PT recordings without the hardware, for the tests and the benchmark.
+add_custom_target(pt_tools)
 find_library(STEPPER_ZYDIS Zydis)
 find_library(STEPPER_IPT ipt)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND STEPPER_ZYDIS AND STEPPER_IPT)
@@ -7,6 +8,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND STEPPER_ZYDIS AND STEPPER_IPT)
   add_executable(pt_encode encode.c recording.c tracer.c)
   target_link_libraries(pt_encode PRIVATE perk_core ${STEPPER_IPT})
   set_target_properties(pt_step pt_encode PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(pt_tools pt_step pt_encode)
   if(NOT PERK_BUILD_TESTS)
     set_target_properties(pt_step pt_encode PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()

@@ -2,11 +2,13 @@
 
 #include "format/attribution.h"
 #include "format/record_text.h"
+#include "pt/packet_text.h"
 
 #include <inttypes.h>
 
 enum {
-    BYTES_PER_LINE = 16
+    BYTES_PER_LINE = 16,
+    AUXTRACE_INTEL_PT = 1,
 };
 
 void dump_release(struct dump *dump)
@@ -86,7 +88,6 @@ static void add_thread_and_binary(const struct delivery *delivery, struct text *
     text_add_char(text, '\n');
 }
 
-/* What a hardware trace's own decoder shows of AUXTRACE_INFO and AUXTRACE belongs here. */
 static void add_other_record(const struct sample *sample, struct text *text)
 {
     const struct record *record = sample->record;
@@ -121,7 +122,24 @@ static void add_record(const struct dump *dump, const struct sample *sample, uin
         add_other_record(sample, text);
 }
 
-void dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
+static int add_trace(struct dump *dump, const struct record *record, struct text *text)
+{
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+
+    if (record->type == RECORD_AUXTRACE_INFO) {
+        dump->has_intel_pt = cursor_u32(&body) == AUXTRACE_INTEL_PT;
+        cursor_take(&body, sizeof(uint32_t));
+        if (dump->has_intel_pt)
+            pt_dump_settings(text, body);
+    }
+    if (record->type != RECORD_AUXTRACE || !dump->has_intel_pt)
+        return 0;
+    text_add(text, ".\n");
+    return pt_dump_packets(text, dump->sink, (const uint8_t *)record + record->size,
+                           cursor_u64(&body));
+}
+
+int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
 {
     uintptr_t address = (uintptr_t)delivery->sample.record;
     uint64_t remembered = map_get(&dump->offsets, address);
@@ -129,7 +147,9 @@ void dump_print(struct dump *dump, const struct delivery *delivery, struct text 
     if (remembered) {
         map_remove(&dump->offsets, address);
         add_record(dump, &delivery->sample, remembered - 1, text);
+        TRY(add_trace(dump, delivery->sample.record, text));
     }
     if (delivery->form != ITEM_OTHER_RECORD)
         add_thread_and_binary(delivery, text);
+    return 0;
 }

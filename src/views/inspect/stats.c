@@ -49,7 +49,7 @@ static int count_samples(struct view *view, const struct delivery_group *group)
     for (const struct delivery *item = group->items; item < group->items + group->count; item++) {
         counter->samples.items[item->sample.event->index] += item->form != ITEM_OTHER_RECORD;
         if (view->needs_records)
-            dump_print(&counter->dump, item, group->output);
+            TRY(dump_print(&counter->dump, item, group->output));
     }
     return 0;
 }
@@ -95,7 +95,7 @@ int inspect_records(struct session *session, bool dumps, const struct sink *sink
     struct record_counter counter = {
         .view = {add_event, count_samples, *sink, .see_stored = count_record,
                  .needs_records = dumps, .needs_ips = dumps},
-        .dump = {session},
+        .dump = {session, sink},
     };
     AUTO_TEXT struct text text = {0};
 

@@ -81,7 +81,7 @@ static int print_record(const struct line *line)
 static int print_sample_or_record(struct script *script, const struct line *line)
 {
     if (script->options->dumps)
-        dump_print(&script->dump, line->delivery, line->output);
+        TRY(dump_print(&script->dump, line->delivery, line->output));
     if (line->delivery->form != ITEM_OTHER_RECORD)
         return print_line(line);
 
@@ -181,7 +181,7 @@ int script_print(struct session *session, const struct script_options *options, 
         return -ENOMEM;
     TRY(trace_printer_new(session, &script->traces));
 
-    script->dump.session = session;
+    script->dump = (struct dump){session, &script->view.sink};
     script->view.see_stored = options->dumps ? remember_offset : NULL;
     script->view.needs_ips = options->dumps;
     script->view.needs_records =
