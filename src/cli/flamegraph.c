@@ -50,7 +50,6 @@ struct drawing {
     struct staged_file file;
     struct text title;
     const char *event_name; /* NULL for the first with samples */
-    bool may_be_empty;
 };
 
 static void drawing_release(struct drawing *drawing)
@@ -139,10 +138,12 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
         options.event = first_sampled(profile, NULL);
 
     if (!has_samples(profile, options.event)) {
-        if (!drawing->may_be_empty)
-            return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
-                           options.event ? " of " : "", options.event ? options.event->name : "");
-        notify(&console_notifier, "the command ended before it was sampled; -F samples more often");
+        if (drawing->event_name)
+            return failure(ENODATA,
+                           "the recording has no samples of %s, so there is nothing to draw",
+                           options.event->name);
+        notify(&console_notifier, "the recording has no samples, so the graph is empty; record for "
+                                  "longer, or sample more often with -F");
         options.event = header->events.items[0];
     }
     if (drawing->format->holds_one_event && !drawing->event_name &&
@@ -249,7 +250,6 @@ static int draw_command(struct drawing *drawing, const struct invocation *invoca
         return failure(EINVAL, "give a recording with -i or a command to record, not both");
     for (char **word = invocation->words; *word && !options->title; word++)
         text_printf(&drawing->title, word == invocation->words ? "%s" : " %s", *word);
-    drawing->may_be_empty = true;
 
     int outcome = record(invocation, &result, &session);
     if (outcome == 0)

@@ -86,7 +86,7 @@ def test_output_is_the_same_for_any_jobs(work, output):
         (["--event", "cpu-clok"], STACKS, "did you mean 'cpu-clock'"),
         (["-F", "99"], STACKS, "need a command"),
         (["--", "true"], STACKS, "not both"),
-        ([], {}, "no samples"),
+        (["--event", "cpu-clock"], {}, "no samples"),
         ([], {("app", "a"): [2**63], ("app", "b"): [2**63]}, "damaged"),
     ],
 )
@@ -132,7 +132,7 @@ def test_a_failing_command_without_frame_pointers_is_drawn(work, scratch, flags,
 def test_a_command_too_short_to_sample_still_gives_its_status(work, scratch):
     rarely = ["-e", "cpu-clock", "-c", 10**10]
     done = work.perk("flamegraph", *rarely, "-o", "out.svg", "sh", "-c", "exit 5", status=5)
-    assert "before it was sampled" in done.stderr and read_picture(work / "out.svg") == {}
+    assert "has no samples" in done.stderr and read_picture(work / "out.svg") == {}
 
 
 def test_a_missing_command_draws_nothing(work, scratch):
@@ -147,3 +147,8 @@ def test_a_signal_ends_the_recording_and_it_is_drawn(work, scratch):
         assert perk.stdout.readline() == b"started\n"
         perk.terminate()
     assert perk.returncode == 128 + signal.SIGTERM and (work / "flamegraph.html").exists()
+
+
+def test_a_recording_without_samples_gives_an_empty_graph(work):
+    assert "no samples" in draw(work, "out.html", stacks={}).stderr
+    assert "</html>" in (work / "out.html").read_text()

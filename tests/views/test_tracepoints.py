@@ -93,3 +93,9 @@ def test_made_up_formats(work, byte_order, print_format, expected):
 def test_a_string_beyond_the_record_is_empty(work, conversion):
     write_pipe(work, "little", f'"{conversion}[%s]", 1, __get_str(path)', 0xFFFFFFFF)
     assert work.perk("script", "-F", "trace").stdout == "1[]\n"
+
+
+@pytest.mark.parametrize("damage", ['REC->numbe % 0, "|", {1, "A"}', '1, "|", {1 / 0, "A"}'])
+def test_a_damaged_format_gives_the_bare_fields(work, damage):
+    write_pipe(work, "little", f'"%s", __print_flags({damage})')
+    assert work.perk("script", "-F", "trace").stdout.startswith("[FAILED TO PARSE] number=")

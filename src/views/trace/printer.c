@@ -6,6 +6,7 @@
 
 #include "format/tracing_data.h"
 #include "views/trace/program.h"
+#include "views/trace/screen.h"
 
 #include <traceevent/event-parse.h>
 
@@ -130,7 +131,8 @@ static struct tep_event *parse_format(struct trace_printer *printer, const struc
     /* When only the print format is beyond it, the library keeps the event and shows its fields. */
     struct tep_event *parsed = tep_find_event(printer->library, (int)format->id);
     if (!parsed)
-        tep_parse_format(printer->library, &parsed, format->text, format->size, format->system);
+        tep_parse_format(printer->library, &parsed, format->text, trace_format_safe_size(format),
+                         format->system);
     return parsed && fields_fit_a_record(parsed->format.common_fields) &&
                    fields_fit_a_record(parsed->format.fields)
                ? parsed
