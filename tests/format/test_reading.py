@@ -94,6 +94,17 @@ def test_damage_names_its_offset_after_what_came_before(work, form):
     assert f"damaged at offset {contents.index(damage):#x}" in message
 
 
+@pytest.mark.parametrize("through_pipe", [False, True])
+@pytest.mark.parametrize("kind", [Record.SAMPLE, Record.MMAP2])
+def test_a_record_that_does_not_parse_names_its_offset(work, through_pipe, kind):
+    data = recording()
+    late = 2 * 10**9
+    data.record(kind, data.words(1, 1, late, 1 << 61 if kind == Record.SAMPLE else late))
+    contents = data.pipe_bytes()
+    _, words, message = script(work, contents, through_pipe, status=1)
+    assert words == truth() and f"offset {contents.index(data.records[-1]):#x}: " in message
+
+
 def test_a_sample_too_short_for_its_fields(work):
     data = recording()
     data.record(Record.SAMPLE, data.words(1, 1, 2 * 10**9, 1, 1 << 61))

@@ -1,6 +1,7 @@
 """Where a recording goes, and what is left of it after an accident. Stock perf reads it too."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -23,7 +24,9 @@ def program(work):
 def samples_by_both(work, name):
     """The lines of a recording's samples, on which perk and perf must agree, and perk's notes."""
     done = work.perk("script", "-i", name, *FIELDS)
-    assert done.stdout.split() == work.perf("script", "-i", name, *FIELDS).stdout.split()
+    theirs = work.perf("script", "-i", name, *FIELDS).stdout
+    # perf cannot name every PLT stub.
+    assert re.sub(r"\S*@plt", "", done.stdout).split() == re.sub(r"\S*@plt", "", theirs).split()
     return done.stdout.splitlines(), done.stderr
 
 
@@ -49,15 +52,15 @@ def test_a_piped_stdout_gets_the_stream_and_the_command_gets_stderr(work, progra
 
 
 def test_tracepoints_in_a_stream(work, program):
-    event = "syscalls:sys_enter_write"
+    event = "syscalls:sys_enter_exit_group"
     if work.perf("stat", "-e", event, "true", status=None).returncode:
         pytest.skip("tracepoints are not available")
-    record_stream(work, "-e", event, "echo", "hello")
+    record_stream(work, "-e", event, "true")
     work.perk("inject", "-i", "stream", "-o", "file")
     work.perk("inject", "-z", "-i", "file", "-o", "packed")
     stream = work.perk("inject", "-i", "packed", text=False).stdout
-    assert b"count: 0x00000006" in work.perf("script", "-i-", input=stream, text=False).stdout
-    assert "count: 0x00000006" in work.perf("script", "-i", "file").stdout
+    assert b"error_code: 0x00000000" in work.perf("script", "-i-", input=stream, text=False).stdout
+    assert "error_code: 0x00000000" in work.perf("script", "-i", "file").stdout
 
 
 @pytest.mark.parametrize("size", [60_000, 200 << 10])

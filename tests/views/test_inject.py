@@ -150,6 +150,13 @@ def test_repair(work, spoil, kept, note):
         assert words == truth(kept)[2::3]
 
 
+def test_a_folder_becomes_a_file(work):
+    program = work.build("touch_pages.c")
+    folder = work.perf_record("--threads", "-e", "page-faults:u", "-c", "1", program, "500")
+    work.perk("inject", "-i", folder, "-o", "out")
+    assert_sound(work, "out", work.perf("script", "-i", folder, *FIELDS).stdout.split())
+
+
 def test_in_place(work):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
@@ -231,8 +238,8 @@ def peak_memory(work, command, has_rounds, blocks):
 
 
 @pytest.mark.parametrize("has_rounds", [True, False])
-@pytest.mark.parametrize("command", [("script", "--jobs=2"), ("inject", "-b")])
+@pytest.mark.parametrize("command", [("script", "--jobs=1"), ("inject", "-b")])
 def test_memory_is_flat_on_an_endless_pipe(work, command, has_rounds):
     short, long = (peak_memory(work, command, has_rounds, blocks) for blocks in (70, 200))
     print(f"{command} {has_rounds}: {short} KiB, then {long}")
-    assert long < short + 20_000
+    assert long < short + 16_000
