@@ -87,6 +87,12 @@ static inline bool header_has_feature(const struct header *header, unsigned id)
     return header->features[id].bytes;
 }
 
+/* Such a feature says all by being there, and has no bytes. */
+static inline bool feature_is_flag(uint64_t id)
+{
+    return id == FEATURE_BRANCH_STACK || id == FEATURE_STAT;
+}
+
 /* An absent feature reads as an empty one. */
 static inline struct cursor header_feature(const struct header *header, unsigned id)
 {

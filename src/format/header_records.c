@@ -95,8 +95,7 @@ static int absorb_feature(struct header *header, struct cursor *body)
 {
     /* The last record is empty and has the number after the last feature that its writer knew. */
     uint64_t id = cursor_u64(body);
-    bool is_flag = id == FEATURE_BRANCH_STACK || id == FEATURE_STAT;
-    if (body->overrun || id >= FEATURE_LIMIT || (cursor_left(body) == 0 && !is_flag))
+    if (body->overrun || id >= FEATURE_LIMIT || (cursor_left(body) == 0 && !feature_is_flag(id)))
         return 0;
     return adopt_feature(header, (unsigned)id, body->next, cursor_left(body));
 }

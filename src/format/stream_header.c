@@ -132,8 +132,8 @@ static void add_feature(struct text *out, const struct header *header, unsigned 
         add_build_ids(out, feature);
     } else if (id == FEATURE_TRACING_DATA) {
         add_tracing_data(out, feature);
-    } else if (id == 0 || id >= FEATURE_FIRST_UNKNOWN) {
-        add_parts(out, id, feature); /* perf stops at a feature that it does not know */
+    } else if (id == 0 || id >= FEATURE_FIRST_UNKNOWN || (!feature.size && !feature_is_flag(id))) {
+        add_parts(out, id, feature); /* perf stops at a feature that is unknown or empty */
     } else if (feature.size <= LARGEST_FEATURE) {
         add_whole_feature(out, id, feature);
     } else {

@@ -57,6 +57,15 @@ def test_forms(work, options, form, as_stream, flags):
     assert data_section(work / "plain") == b"".join(recording().records)
 
 
+def test_features_that_perf_would_refuse_in_a_stream(work):
+    data = recording()
+    data.features |= {Feature.HOSTNAME: b"", 99: b"from the future"}
+    inject(work, data.file_bytes(), as_stream=True)
+    assert_sound(work, "out", truth(range(20)))
+    work.perk("inject", "-i", "out", "-o", "file")
+    assert (work / "file").read_bytes().endswith(b"from the future")
+
+
 def test_features_of_the_other_byte_order(work):
     data = recording(byte_order="big", arch="s390x")
     data.features[Feature.HOSTNAME] = data.string("mainframe")
