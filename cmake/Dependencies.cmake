@@ -30,6 +30,7 @@ endfunction()
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
 perk_optional_library(libtraceevent traceevent/event-parse.h traceevent "the fields of tracepoints")
 perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
+perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")
 
 # Loaded with dlopen, so it needs only libdl: linking it would slow every start.
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for events")

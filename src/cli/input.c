@@ -13,6 +13,11 @@ static int store_inlines(void *field, struct flag_use use)
     return 0;
 }
 
+static int store_itrace(void *field, struct flag_use use)
+{
+    return itrace_options_parse(field, use.value);
+}
+
 static int store_quiet(void *field, struct flag_use use)
 {
     (void)field;
@@ -32,8 +37,12 @@ const struct flag input_flags[] = {
      "show inlined functions as frames; --no-inline does not"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),
      "use only the innermost N frames of a stack"},
-    {0, "no-itrace", VALUE_NONE, NULL, store_bool, OPTION(ignores_traces),
-     "leave hardware traces aside without a note"},
+    {0, "itrace", VALUE_ATTACHED, "LETTERS", store_itrace, OPTION(itrace),
+     "what to make of a hardware trace: i[PERIOD] instructions, b branches,\n"
+     "c calls, r returns, x transactions, w ptwrite, p power, e errors,\n"
+     "g[N] call chains, l[N] last branches, sN skip, q quick, Z no time"},
+    {0, "no-itrace", VALUE_NONE, NULL, store_bool, OPTION(itrace.is_off),
+     "leave a hardware trace aside"},
     {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),
      "demangle names (the default); --no-demangle does not"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),

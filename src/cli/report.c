@@ -198,7 +198,7 @@ const struct command report_command = {
                 "--dsos -c --comms --pid --tid -S --symbols --symbol-filter -U --hide-unresolved "
                 "--symfs -C --cpu --source --asm-raw -M --disassembler-style --prefix "
                 "--prefix-strip --group-sort-idx -b --branch-stack --branch-history --objdump "
-                "--demangle-kernel --mem-mode --samples --percentage --itrace --full-source-path "
+                "--demangle-kernel --mem-mode --samples --percentage --full-source-path "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "
                 "--stdio-color --time --percent-type --ns --time-quantum --total-cycles "
                 "--disable-order --skip-empty --switch-on --switch-off --show-on-off-events "

@@ -81,7 +81,7 @@ const struct command script_command = {
                    "--call-trace --deltatime --demangle-kernel --dlarg --dlfilter --dsos "
                    "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
                    "--guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace "
-                   "--itrace --kallsyms --list-dlfilters --max-blocks --per-event-dump --pid "
+                   "--kallsyms --list-dlfilters --max-blocks --per-event-dump --pid "
                    "--reltime --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
                    "--switch-off --switch-on --symfs --tid --time --xed"},
     .options_size = sizeof(struct script_command_options),

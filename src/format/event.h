@@ -34,6 +34,7 @@ struct event {
     uint32_t index;  /* among the events of the recording */
     uint32_t leader; /* index of its group's leader; its own outside a group */
     struct sample_layout layout;
+    bool is_synthesized; /* added while reading, so the file has no record of it */
 };
 
 /* `attr` holds `attr_size` bytes, which may be more or fewer than this build knows. */

@@ -26,6 +26,13 @@ struct sample_branch {
     uint64_t flags;
 } __attribute__((packed, may_alias));
 
+/* What only a hardware trace tells about a sample. */
+struct sample_flow {
+    uint16_t flags;             /* BRANCH_* */
+    uint8_t instruction_length; /* 0 if no instruction ran, as at an interrupt */
+    uint32_t call_depth;        /* after the branch */
+};
+
 /* A field that was not recorded is 0, except that pid, tid, cpu, time and the ids are all ones. */
 struct sample {
     const struct event *event;
@@ -64,6 +71,10 @@ struct sample {
     uint64_t cgroup;
     uint64_t data_page_size;
     uint64_t code_page_size;
+
+    struct sample_flow flow;
+    uint64_t ipc_instructions; /* both since the last sample that had them */
+    uint64_t ipc_cycles;
 };
 
 static inline unsigned sample_cpumode(const struct sample *sample)

@@ -107,6 +107,26 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return find_overlap(space->root, address, address);
 }
 
+int address_space_read(const struct address_space *space, uint64_t address, uint8_t *bytes,
+                       size_t size)
+{
+    size_t done = 0;
+
+    /* An instruction can cross from one mapping into the next. */
+    for (const struct mapping *mapping;
+         done < size && (mapping = address_space_find(space, address));) {
+        size_t wanted = MIN(size - done, mapping->end - address);
+        int copied = binary_read_code(mapping->binary, address - mapping->start + mapping->offset,
+                                      bytes + done, wanted);
+        TRY(copied);
+        done += (size_t)copied;
+        address += (size_t)copied;
+        if ((size_t)copied < wanted)
+            break;
+    }
+    return (int)done;
+}
+
 int address_space_new(const struct address_space *parent, uint64_t *tags,
                       struct address_space **space)
 {

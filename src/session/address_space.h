@@ -40,5 +40,9 @@ void address_space_drop(struct address_space *space);
 MUST_CHECK int address_space_map(struct address_space **space, uint64_t *tags,
                                  const struct mapping *mapping);
 
+/* Copies up to `size` bytes of code. Returns how many, which is 0 if they cannot be had. */
+MUST_CHECK int address_space_read(const struct address_space *space, uint64_t address,
+                                  uint8_t *bytes, size_t size);
+
 /* NULL if the address is not mapped. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

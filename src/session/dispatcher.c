@@ -1,5 +1,7 @@
 #include "session/dispatcher.h"
 
+#include <stdio.h>
+
 /* Enough for a call chain, or for what comes before a stack copy. */
 enum {
     RECORD_PREFETCH_SIZE = 384
@@ -40,7 +42,13 @@ static int parse(const struct batch *batch, size_t index, struct delivery *deliv
         return sample_parse(item->event, item->data, &delivery->sample);
     if (item->form == ITEM_OTHER_RECORD)
         return parse_other_record(item, &delivery->sample);
-    delivery->sample = *(const struct sample *)item->data;
+    if (item->form == ITEM_PARSED_SAMPLE) {
+        delivery->sample = *(const struct sample *)item->data;
+        return 0;
+    }
+    if (UNLIKELY(delivery->sample.event != item->event))
+        sample_reset(&delivery->sample, item->event);
+    flow_sample_expand(item->data, item->thread->label, &delivery->sample);
     return 0;
 }
 
@@ -128,19 +136,36 @@ static int add_batch(struct dispatcher *dispatcher)
     return vec_push(&dispatcher->idle_batches, batch);
 }
 
-/* Returns 1, or 0 if no batch is with the workers. */
-static int reclaim_batch(struct dispatcher *dispatcher)
+static int recycle_batch(struct dispatcher *dispatcher, struct batch *batch)
+{
+    empty_batch(batch);
+    return vec_push(&dispatcher->idle_batches, batch);
+}
+
+/* Returns 1, or 0 if the workers have nothing. */
+static int reclaim_job(struct dispatcher *dispatcher)
 {
     struct job *job;
 
     TRY(pool_reclaim(dispatcher->pool, &job));
-    if (!job)
-        return 0;
+    if (job && job->run == run_batch)
+        TRY(recycle_batch(dispatcher, CONTAINER_OF(job, struct batch, job)));
+    else if (job)
+        CONTAINER_OF(job, struct side_job, job)->is_done = true;
+    return job != NULL;
+}
 
-    struct batch *batch = CONTAINER_OF(job, struct batch, job);
-    empty_batch(batch);
-    TRY(vec_push(&dispatcher->idle_batches, batch));
-    return 1;
+void dispatcher_submit_side_job(struct dispatcher *dispatcher, struct side_job *job)
+{
+    job->is_done = false;
+    pool_submit(dispatcher->pool, &job->job);
+}
+
+int dispatcher_await(struct dispatcher *dispatcher, const struct side_job *job)
+{
+    while (!job->is_done)
+        TRY(reclaim_job(dispatcher));
+    return 0;
 }
 
 static int start_batch(struct dispatcher *dispatcher)
@@ -148,28 +173,45 @@ static int start_batch(struct dispatcher *dispatcher)
     /* Enough that no worker runs dry while another is slow, or while this thread works. */
     size_t max_batches = dispatcher->workers == 1 ? 1 : 4 * dispatcher->workers;
 
-    if (!dispatcher->idle_batches.count)
+    while (!dispatcher->idle_batches.count)
         TRY(dispatcher->batches.count < max_batches ? add_batch(dispatcher)
-                                                    : reclaim_batch(dispatcher));
+                                                    : reclaim_job(dispatcher));
     dispatcher->filling = dispatcher->idle_batches.items[--dispatcher->idle_batches.count];
     return 0;
 }
 
-static void submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
+static int deliver_here(struct dispatcher *dispatcher, struct batch *batch)
+{
+    char message[FAILURE_MESSAGE_SIZE];
+    int result = run_batch(&batch->job, 0);
+
+    if (result < 0)
+        snprintf(message, sizeof(message), "%s", failure_message());
+    int committed = commit_batch(&batch->job, result);
+    if (result < 0)
+        return failure(-result, "%s", message);
+    return committed ?: recycle_batch(dispatcher, batch);
+}
+
+static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
 {
     struct batch *batch = TAKE(dispatcher->filling);
 
     batch->first_number = dispatcher->sent_items;
     dispatcher->sent_items += batch->count;
-    if (with_spent_chunks)
+    if (with_spent_chunks && !dispatcher->keeps_memory)
         batch->spent_chunks = TAKE(*dispatcher->spent_chunks);
-    batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
+    if (!dispatcher->keeps_memory)
+        batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
+    if (dispatcher->view->is_serial || dispatcher->view->see_stored)
+        return deliver_here(dispatcher, batch);
     pool_submit(dispatcher->pool, &batch->job);
+    return 0;
 }
 
 int dispatcher_send(struct dispatcher *dispatcher)
 {
-    submit_batch(dispatcher, true);
+    TRY(submit_batch(dispatcher, true));
     return start_batch(dispatcher);
 }
 
@@ -177,27 +219,28 @@ int dispatcher_drain(struct dispatcher *dispatcher)
 {
     /* The caller may be in the middle of a record, so its chunk stays. */
     if (dispatcher->filling)
-        submit_batch(dispatcher, false);
+        TRY(submit_batch(dispatcher, false));
     for (int reclaimed = 1; reclaimed;) {
-        reclaimed = reclaim_batch(dispatcher);
+        reclaimed = reclaim_job(dispatcher);
         TRY(reclaimed);
     }
     return start_batch(dispatcher);
 }
 
-int dispatcher_add_parsed(struct dispatcher *dispatcher, const struct sample *sample,
-                          const struct thread_state *thread)
+int dispatcher_add_copy(struct dispatcher *dispatcher, const void *data, size_t size,
+                        const struct event *event, const struct thread_state *thread,
+                        enum item_form form)
 {
     struct batch *batch = dispatcher->filling;
-    const struct sample *copy = arena_copy(&batch->arena, sample, sizeof(*sample));
+    const void *copy = arena_copy(&batch->arena, data, size);
     if (!copy)
         return -ENOMEM;
 
-    batch->items[batch->count++] =
-        (struct batch_item){copy, sample->event, thread, sizeof(*copy), ITEM_PARSED_SAMPLE};
-    if (batch->count < BATCH_SAMPLES)
+    batch->items[batch->count++] = (struct batch_item){copy, event, thread, (uint32_t)size, form};
+    batch->bytes += size;
+    if (batch->count < BATCH_SAMPLES && batch->bytes < BATCH_BYTES)
         return 0;
-    submit_batch(dispatcher, false);
+    TRY(submit_batch(dispatcher, false));
     return start_batch(dispatcher);
 }
 

@@ -24,6 +24,39 @@ struct batch_item {
     enum item_form form;
 };
 
+/* All that most samples from a trace have. There are tens of millions a second. */
+struct flow_sample {
+    uint64_t ip;
+    uint64_t addr;
+    uint64_t time;
+    uint64_t period;
+    struct sample_flow flow;
+    int32_t cpu;
+    uint16_t misc;
+};
+
+/* `sample` has been reset for its event, or last held another flow sample of it. */
+static inline void flow_sample_expand(const struct flow_sample *brief,
+                                      const struct thread_label *thread, struct sample *sample)
+{
+    sample->ip = brief->ip;
+    sample->addr = brief->addr;
+    sample->time = brief->time;
+    sample->period = brief->period;
+    sample->flow = brief->flow;
+    sample->cpu = brief->cpu;
+    sample->misc = brief->misc;
+    sample->pid = thread->pid;
+    sample->tid = thread->tid;
+    sample->id = sample->stream_id = sample->event->ids.items[0];
+}
+
+/* Other work for the same workers. */
+struct side_job {
+    struct job job;
+    bool is_done;
+};
+
 struct batch {
     struct job job;
     struct dispatcher *dispatcher;
@@ -36,6 +69,7 @@ struct batch {
     size_t bytes;
     size_t count;
     struct batch_item items[BATCH_SAMPLES];
+    struct flow_sample flow_samples[BATCH_SAMPLES]; /* untouched without a trace */
 };
 
 struct dispatcher {
@@ -44,6 +78,9 @@ struct dispatcher {
     struct chunk **spent_chunks;
     struct snapshot **outdated_snapshots;
     unsigned workers;
+
+    /* Leave the spent chunks and outdated snapshots alone, since records are being held back. */
+    bool keeps_memory;
 
     /* After a failure: the record that a worker could not parse, if that was the cause. */
     const struct record *damaged_record;
@@ -79,6 +116,12 @@ MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
     return 0;
 }
 
+/* A worker was the last to read a batch's memory, and getting it back takes long. */
+static inline void prefetch_ahead_of_writing(const void *place)
+{
+    __builtin_prefetch((const void *)((uintptr_t)place + (size_t)16 * CACHE_LINE_SIZE), 1);
+}
+
 /* Adds a record and passes it. The caller must not read it afterwards. */
 MUST_CHECK static inline int dispatcher_add(struct dispatcher *dispatcher,
                                             const struct record *record, const struct event *event,
@@ -86,15 +129,41 @@ MUST_CHECK static inline int dispatcher_add(struct dispatcher *dispatcher,
 {
     struct batch_item *item = &dispatcher->filling->items[dispatcher->filling->count++];
 
-    /* A worker was the last to read this memory, and getting it back takes long. */
-    __builtin_prefetch((const void *)((uintptr_t)item + (size_t)16 * CACHE_LINE_SIZE), 1);
+    prefetch_ahead_of_writing(item);
     *item = (struct batch_item){record, event, thread, record->size, form};
     return dispatcher_pass(dispatcher, record);
 }
 
-/*
- * Adds a copy of a sample. Its arrays lie in a record that has yet to be passed, or in the arena of
- * the batch that is filling.
- */
-MUST_CHECK int dispatcher_add_parsed(struct dispatcher *dispatcher, const struct sample *sample,
-                                     const struct thread_state *thread);
+MUST_CHECK static inline int dispatcher_add_flow(struct dispatcher *dispatcher,
+                                                 const struct event *event,
+                                                 const struct thread_state *thread,
+                                                 struct flow_sample sample)
+{
+    struct batch *batch = dispatcher->filling;
+    struct flow_sample *copy = &batch->flow_samples[batch->count];
+    struct batch_item *item = &batch->items[batch->count];
+
+    prefetch_ahead_of_writing(copy);
+    prefetch_ahead_of_writing(item);
+    *copy = sample;
+    *item = (struct batch_item){copy, event, thread, sizeof(sample), ITEM_FLOW_SAMPLE};
+    return UNLIKELY(++batch->count == BATCH_SAMPLES) ? dispatcher_send(dispatcher) : 0;
+}
+
+/* What the copy points to lies in a record that has yet to be passed, or in the batch's arena. */
+MUST_CHECK int dispatcher_add_copy(struct dispatcher *dispatcher, const void *data, size_t size,
+                                   const struct event *event, const struct thread_state *thread,
+                                   enum item_form form);
+
+MUST_CHECK static inline int dispatcher_add_parsed(struct dispatcher *dispatcher,
+                                                   const struct sample *sample,
+                                                   const struct thread_state *thread)
+{
+    return dispatcher_add_copy(dispatcher, sample, sizeof(*sample), sample->event, thread,
+                               ITEM_PARSED_SAMPLE);
+}
+
+void dispatcher_submit_side_job(struct dispatcher *dispatcher, struct side_job *job);
+
+/* Works until the job is done. */
+MUST_CHECK int dispatcher_await(struct dispatcher *dispatcher, const struct side_job *job);

@@ -6,6 +6,7 @@
 #include "format/sample.h"
 #include "session/location.h"
 #include "session/thread.h"
+#include "session/trace/itrace.h"
 
 enum inline_mode {
     INLINE_AS_PERF, /* only in stacks unwound from stack copies */
@@ -19,14 +20,17 @@ struct session_options {
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
     bool trusts_other_owners;
-    bool is_strict;                /* a recording that did not end well fails the run, at its end */
-    bool ignores_traces;           /* hardware traces in the AUX area */
+    bool is_strict; /* a recording that did not end well fails the run, at its end */
+    struct itrace_options itrace;
     struct symbol_options symbols; /* the session fills in the last two members */
     const struct notifier *notifier;
 };
 
 struct session_totals {
     uint64_t samples;
+    uint64_t synthesized_samples;  /* among those */
+    uint64_t unattributed_samples; /* skipped, since their id is no event's */
+    uint64_t trace_errors;
     uint64_t lost_samples; /* from PERF_RECORD_LOST_SAMPLES */
     uint64_t lost_records; /* from PERF_RECORD_LOST */
     uint64_t lost_chunks;  /* the number of PERF_RECORD_LOST */
@@ -45,6 +49,7 @@ struct call_stack {
 enum item_form {
     ITEM_SAMPLE_RECORD,
     ITEM_PARSED_SAMPLE, /* one counter of several in a record, or a synthesized sample */
+    ITEM_FLOW_SAMPLE,   /* a branch or an instruction from a trace */
     ITEM_OTHER_RECORD,  /* no sample: `sample` holds the record and what its sample_id says */
 };
 
@@ -89,6 +94,10 @@ struct view {
      * and the rest as they are read. A record's payload, if it has one, follows it in memory.
      */
     bool needs_records;
+
+    /* It shows samples one by one, so it gets a trace's errors, and by default its calls. */
+    bool lists_samples;
+    bool needs_call_depths; /* in the samples of a trace */
 
     /* Deliver everything on the session's thread, as worker 0. */
     bool is_serial;

@@ -1,6 +1,7 @@
 #include "symbols/binary_internal.h"
 
 #include "symbols/cfi.h"
+#include "symbols/code.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/elf_symbols.h"
@@ -30,6 +31,7 @@ int binary_new(const struct binary_spec *spec, const struct symbol_options *opti
         .symbols_once = ONCE_INIT,
         .sources_once = ONCE_INIT,
         .cfi_once = ONCE_INIT,
+        .code_once = ONCE_INIT,
         .results_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     TRY(keep_string(binary, &binary->spec.path));
@@ -44,6 +46,7 @@ void binary_free(struct binary *binary)
     if (!binary)
         return;
     cfi_table_free(binary->cfi);
+    code_free(binary->code);
     segments_release(&binary->segments);
     symbol_table_release(&binary->symbols);
     sources_free(binary->sources);

@@ -95,6 +95,11 @@ MUST_CHECK int binary_find_source(struct binary *binary, uint64_t offset,
 /* The address that the linker gave to an offset; the offset itself if that is not known. */
 MUST_CHECK int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address);
 
+/* Copies up to `size` bytes, at most INT_MAX. Returns how many, which is 0 if they cannot be had.
+ */
+MUST_CHECK int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes,
+                                size_t size);
+
 /* Reads the id of an ELF file, for a recorder. Its size is 0 if the file has none. */
 MUST_CHECK int build_id_of_file(const char *path, struct build_id *build_id);
 MUST_CHECK int build_id_of_running_kernel(struct build_id *build_id);

@@ -36,6 +36,9 @@ struct binary {
     struct once cfi_once;
     struct cfi_table *cfi; /* NULL if there is no file to read */
 
+    struct once code_once;
+    struct code *code; /* NULL if there is no file to read */
+
     pthread_mutex_t results_lock; /* guards the next two */
     struct arena results;
     struct map named_symbols; /* struct symbol_entry * -> struct symbol * */

@@ -1,6 +1,7 @@
 #include "views/script/fields.h"
 
 #include "base/clock.h"
+#include "views/script/flow_fields.h"
 
 enum {
     COMM_WIDTH = 16,
@@ -136,6 +137,9 @@ const struct field_row field_table[FIELD_COUNT] = {
     [FIELD_TIME] = {"time", print_time, PERF_SAMPLE_TIME, "-T", "the time, in seconds"},
     [FIELD_PERIOD] = {"period", print_period, .help = "the events that the sample stands for"},
     [FIELD_EVENT] = {"event", print_event, .help = "the event's name"},
+    [FIELD_FLAGS] = {"flags", print_flags, .help = "the kind of a traced branch"},
+    [FIELD_ADDR] = {"addr", print_address, PERF_SAMPLE_ADDR, "-d",
+                    "the data address, or a branch's target"},
     [FIELD_TRACE] = {"trace", print_trace, .help = "the fields of a tracepoint"},
     [FIELD_IP] = {"ip", print_places, PERF_SAMPLE_IP, .help = "the address, or the call stack"},
     [FIELD_SYM] = {"sym", .help = "with ip: the function"},

@@ -1,14 +1,17 @@
 #include "views/script/script.h"
 
 #include "format/record_text.h"
+#include "format/synthetic.h"
 #include "views/inspect/dump.h"
-#include "views/script/fields.h"
+#include "views/script/flow_fields.h"
 
 struct script {
     struct view view;
     struct session *session;
     const struct script_options *options;
     VEC(struct plan) plans; /* by event index */
+    size_t name_width;
+    size_t measured_events;
     struct script_worker *workers;
     struct trace_printer *traces;
     struct dump dump;
@@ -86,6 +89,8 @@ static int print_sample_or_record(struct script *script, const struct line *line
         return print_line(line);
 
     uint32_t type = line->delivery->sample.record->type;
+    if (type == RECORD_AUXTRACE_ERROR)
+        print_trace_error(line->delivery->sample.record, line->output);
     return type < RECORD_TYPE_LIMIT && script->options->shows_records[type] ? print_record(line)
                                                                             : 0;
 }
@@ -109,8 +114,9 @@ static int print_group(struct view *view, const struct delivery_group *group)
     for (size_t i = 0; i < group->count; i++)
         prefetch_places(&lines[i], true);
     for (size_t i = 0; i < group->count; i++)
-        TRY(view->needs_records ? print_sample_or_record(script, &lines[i])
-                                : print_line(&lines[i]));
+        TRY(view->needs_records || group->items[i].form == ITEM_OTHER_RECORD
+                ? print_sample_or_record(script, &lines[i])
+                : print_line(&lines[i]));
     return 0;
 }
 
@@ -130,16 +136,28 @@ static int find_place_style(struct script *script, struct place_style style, siz
     return 0;
 }
 
-static int label_event(struct text *label, const struct event *event, const struct header *header)
+/* Names are aligned, so a longer one that comes late changes the labels of all. */
+static int label_events(struct script *script)
 {
-    size_t width = 0;
+    const struct header *header = session_header(script->session);
+    size_t first = script->plans.count - 1;
 
-    vec_each(each, &header->events)
-        width = MAX(width, strlen((*each)->name));
-    text_add_repeated(label, ' ', width - strlen(event->name));
-    text_add_name(label, event->name);
-    text_add(label, ": ");
-    return text_status(label);
+    for (; script->measured_events < header->events.count; script->measured_events++) {
+        size_t length = strlen(header->events.items[script->measured_events]->name);
+        first = length > script->name_width ? 0 : first;
+        script->name_width = MAX(script->name_width, length);
+    }
+    for (size_t i = first; i < script->plans.count; i++) {
+        const char *name = header->events.items[i]->name;
+        struct text *label = &script->plans.items[i].event_label;
+
+        label->size = 0;
+        text_add_repeated(label, ' ', script->name_width - MIN(strlen(name), script->name_width));
+        text_add_name(label, name);
+        text_add(label, ": ");
+        TRY(text_status(label));
+    }
+    return 0;
 }
 
 static int plan_event(struct view *view, const struct event *event)
@@ -147,6 +165,8 @@ static int plan_event(struct view *view, const struct event *event)
     struct script *script = CONTAINER_OF(view, struct script, view);
     const struct script_options *options = script->options;
     bool has_stacks = event_samples(event, PERF_SAMPLE_CALLCHAIN) && !options->hides_stacks;
+
+    bool is_branch = event_is_branch_trace(event);
 
     TRY(vec_push(&script->plans, (struct plan){.nanoseconds = options->nanoseconds}));
     struct plan *plan = vec_last(&script->plans);
@@ -157,13 +177,16 @@ static int plan_event(struct view *view, const struct event *event)
 
     for (size_t field = 0, count = 0; field < FIELD_COUNT; field++) {
         field_printer *print = field_table[field].print;
-        if (plan->fields >> field & 1 && print && (!count || plan->printers[count - 1] != print))
+        if (plan->fields >> field & 1 && print && (!count || plan->printers[count - 1] != print) &&
+            !(is_branch && field == FIELD_ADDR))
             plan->printers[count++] = print;
+        if (is_branch && field == FIELD_SRCLINE && plan->fields & FIELD(ADDR))
+            plan->printers[count++] = print_branch_target;
     }
     plan->traces = script->traces;
     if (plan->fields & FIELD(TRACE))
         TRY(trace_printer_add_event(script->traces, event));
-    TRY(label_event(&plan->event_label, event, session_header(script->session)));
+    TRY(label_events(script));
 
     struct place_style style = {plan->fields, plan->with_stacks};
     style.inlines = plan->with_stacks && session_shows_inlines(script->session, event);
@@ -182,6 +205,7 @@ int script_print(struct session *session, const struct script_options *options, 
     TRY(trace_printer_new(session, &script->traces));
 
     script->dump = (struct dump){session, &script->view.sink};
+    script->view.lists_samples = true;
     script->view.see_stored = options->dumps ? remember_offset : NULL;
     script->view.needs_ips = options->dumps;
     script->view.needs_records =

@@ -1,6 +1,7 @@
 #include "views/script/selection.h"
 
 #include "base/suggest.h"
+#include "format/synthetic.h"
 #include "views/script/fields.h"
 
 static const field_set PLACE_FIELDS = FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO);
@@ -13,11 +14,11 @@ static const char *const kind_names[KIND_COUNT] = {
 };
 
 static const char *const unsupported_fields[] = {
-    "addr",       "iregs",          "uregs",          "brstack", "brstacksym",
-    "brstackoff", "brstackinsn",    "brstackinsnlen", "flags",   "data_src",
-    "weight",     "bpf-output",     "callindent",     "insn",    "insnlen",
-    "synth",      "phys_addr",      "metric",         "srccode", "ipc",
-    "tod",        "data_page_size", "code_page_size", "ins_lat",
+    "iregs",          "uregs",          "brstack",  "brstacksym", "brstackoff",
+    "brstackinsn",    "brstackinsnlen", "data_src", "weight",     "bpf-output",
+    "callindent",     "insn",           "insnlen",  "synth",      "phys_addr",
+    "metric",         "srccode",        "ipc",      "tod",        "data_page_size",
+    "code_page_size", "ins_lat",
 };
 
 static int find_field(const char *name, field_set *field)
@@ -129,6 +130,8 @@ int field_selection_for_event(const struct field_selection *selection, const str
     const struct field_choice *choice = &selection->kinds[kind];
     field_set defaults = choice->replaces_defaults ? 0 : default_fields(kind, with_stacks);
 
+    if (defaults && event_is_branch_trace(event) && event_samples(event, PERF_SAMPLE_ADDR))
+        defaults |= FIELD(ADDR);
     *fields = (defaults | choice->added) & ~choice->removed;
     if (kind != KIND_TRACEPOINT)
         *fields &= ~FIELD(TRACE);
@@ -138,7 +141,8 @@ int field_selection_for_event(const struct field_selection *selection, const str
         if (!(*fields & field) || !row->needs || event_samples(event, row->needs))
             continue;
 
-        if (choice->added & field && !event_is_dummy(event))
+        if (choice->added & field && !event_is_dummy(event) && !event->is_synthesized &&
+            kind != KIND_OTHER)
             return failure(ENODATA, "the samples of %s have no field '%s'%s%s", event->name,
                            row->name, row->record_flag ? "; record them with " : "",
                            row->record_flag ?: "");

@@ -1,0 +1,42 @@
+/* Events that a tool makes from a trace, as perf lays them out. */
+#pragma once
+
+#include "format/event.h"
+
+#define EVENT_TYPE_SYNTHETIC 0x80000000U
+
+/* The config of such an event, and what its samples have as raw data. */
+enum synthetic_kind {
+    SYNTHETIC_PTWRITE, /* u32: the ip is exact; u64 payload */
+    SYNTHETIC_MWAIT,   /* u32 0; u64 payload, like the next and PWRX */
+    SYNTHETIC_PWRE,
+    SYNTHETIC_EXSTOP, /* u32: the ip is exact */
+    SYNTHETIC_PWRX,
+    SYNTHETIC_CBR, /* u8 ratio, u8 0, u8 the highest ratio without turbo, u8 0; u32 kHz; u32 0 */
+    SYNTHETIC_PSB, /* u32 0; u64 offset in the trace */
+    SYNTHETIC_KINDS,
+};
+
+/* RECORD_AUXTRACE_ERROR. */
+struct trace_error_record {
+    uint32_t type;
+    uint16_t misc;
+    uint16_t size;
+    uint32_t error_type; /* 1: an instruction trace */
+    uint32_t code;
+    int32_t cpu;
+    int32_t pid;
+    int32_t tid;
+    uint32_t version; /* 0 lacks `time` */
+    uint64_t ip;
+    uint64_t time;
+    char message[64];
+};
+
+/* Branches as from a trace: each sample is one, from its ip to its addr. */
+static inline bool event_is_branch_trace(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_HARDWARE && !event->attr.freq &&
+           event->attr.config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
+           event->attr.sample_period == 1;
+}

@@ -1,0 +1,413 @@
+#include "pt/walk.h"
+
+/* Reads on to the next packet that is not padding or timing. Returns 1, or 0 if there is none. */
+static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
+{
+    decoder->follows_cycles = false;
+    for (;;) {
+        enum pt_parse_result result = pt_input_read(&decoder->input, packet);
+        if (UNLIKELY(result != PT_PARSED)) {
+            decoder->is_finished = result == PT_NEEDS_MORE_BYTES;
+            decoder->needs_psb = true;
+            return result == PT_BAD_PACKET ? pt_emit_error(decoder, FLOW_BAD_PACKET) : 0;
+        }
+        if (packet->type == PT_PAD)
+            continue;
+        if (!pt_is_timing(packet->type))
+            return 1;
+
+        decoder->has_new_time |= pt_clock_apply(&decoder->clock, packet, decoder->is_tracing);
+        decoder->follows_cycles = packet->type == PT_CYC;
+        if (packet->type == PT_CBR)
+            TRY(pt_emit_note(decoder, FLOW_RATIO, decoder->clock.ratio));
+    }
+}
+
+/* 0 if the packet has none. */
+static uint64_t take_ip(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    return packet->count ? decoder->last_ip = pt_expand_ip(packet, decoder->last_ip) : 0;
+}
+
+static bool follows_code(const struct pt_decoder *decoder)
+{
+    return decoder->knows_ip && decoder->detail == PT_WHOLE_FLOW;
+}
+
+/* Picks the flow up at an address, after a gap or at the start of a segment. */
+static int sync_at(struct pt_decoder *decoder, uint64_t ip)
+{
+    TRY(pt_emit_time(decoder, false));
+    TRY(pt_enter(decoder, ip));
+    return pt_emit_note(decoder, decoder->detail == PT_WHOLE_FLOW ? FLOW_SYNC : FLOW_HOP, 0);
+}
+
+static void stop_tracing(struct pt_decoder *decoder)
+{
+    decoder->knows_ip = decoder->is_tracing = false;
+    decoder->block = NULL;
+}
+
+static int on_tip(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+
+    if (follows_code(decoder)) {
+        TRY(packet->count ? pt_walk_to_tip(decoder, target)
+                          : pt_emit_error(decoder, FLOW_MISMATCH));
+        if (decoder->knows_ip)
+            return 0;
+    }
+    return packet->count ? sync_at(decoder, target) : 0;
+}
+
+static int on_enable(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+    if (!packet->count)
+        return 0;
+
+    TRY(pt_emit_time(decoder, true));
+    TRY(pt_enter(decoder, target));
+    decoder->in_tx = decoder->next_in_tx;
+    decoder->fup_meaning = FUP_ASYNC;
+    return vec_push(
+        decoder->events,
+        (struct flow_event){0, target, .kind = FLOW_BRANCH,
+                            .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN | decoder->in_tx});
+}
+
+static int on_disable(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+
+    if (follows_code(decoder)) {
+        TRY(pt_walk_to_end(decoder, target));
+    } else if (decoder->knows_ip) {
+        decoder->ip = 0;
+        TRY(pt_emit_time(decoder, false));
+        TRY(pt_emit_here(decoder, FLOW_BRANCH, target, BRANCH_TAKEN | BRANCH_TRACE_END));
+    }
+    stop_tracing(decoder);
+    return 0;
+}
+
+static void note_mode(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    if (packet->type == PT_MODE_EXEC)
+        decoder->next_mode = (uint8_t)packet->payload;
+    if (packet->type == PT_MODE_TSX)
+        decoder->next_in_tx = packet->payload & 1 ? BRANCH_IN_TX : 0;
+}
+
+/* Reads the TIP or TIP.PGD that must come next. Any other packet is left, and is an error. */
+static int read_destination(struct pt_decoder *decoder, struct pt_packet *packet)
+{
+    for (;;) {
+        struct pt_input input = decoder->input;
+        struct pt_clock clock = decoder->clock;
+        int result = read_packet(decoder, packet);
+
+        if (result <= 0 || packet->type == PT_TIP || packet->type == PT_TIP_PGD)
+            return result;
+        if (packet->type == PT_MODE_EXEC || packet->type == PT_PIP || packet->type == PT_VMCS ||
+            packet->type == PT_MNT) {
+            note_mode(decoder, packet);
+            continue;
+        }
+        decoder->input = input;
+        decoder->clock = clock;
+        return packet->type == PT_OVF ? 0 : pt_emit_error(decoder, FLOW_MISMATCH);
+    }
+}
+
+static int on_bits(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t bits = packet->payload;
+    unsigned count = packet->count;
+
+    while (count && follows_code(decoder)) {
+        struct pt_packet deferred;
+        int result = pt_walk_bits(decoder, &bits, &count);
+
+        if (result > 0)
+            result = read_destination(decoder, &deferred);
+        if (result <= 0)
+            return result;
+        TRY(deferred.type == PT_TIP ? on_tip(decoder, &deferred) : on_disable(decoder, &deferred));
+    }
+    return 0;
+}
+
+/* An interrupt, a fault or an abort, before the instruction at the decoder's ip. */
+static int on_async_branch(struct pt_decoder *decoder, bool is_abort)
+{
+    struct pt_packet packet;
+
+    TRY(pt_emit_time(decoder, true));
+    int result = read_destination(decoder, &packet);
+    if (result <= 0)
+        return result;
+
+    uint64_t target = take_ip(decoder, &packet);
+    uint16_t flags = BRANCH_TAKEN | (packet.type == PT_TIP_PGD ? BRANCH_TRACE_END : 0);
+    if (is_abort)
+        flags |= BRANCH_TX_ABORT;
+    else
+        flags |= BRANCH_ASYNC | (target ? BRANCH_CALL | BRANCH_INTERRUPT : 0);
+
+    decoder->in_tx = decoder->next_in_tx;
+    TRY(pt_emit_time(decoder, true));
+    TRY(pt_emit_here(decoder, FLOW_BRANCH, target, flags));
+    if (packet.type == PT_TIP && packet.count)
+        return pt_enter(decoder, target);
+    stop_tracing(decoder);
+    return 0;
+}
+
+static int emit_waiting_events(struct pt_decoder *decoder, bool is_exact)
+{
+    TRY(pt_emit_time(decoder, false));
+    for (unsigned i = 0; i < decoder->waiting_count; i++)
+        TRY(pt_emit_here(decoder, decoder->waiting[i].kind, decoder->waiting[i].value, is_exact));
+    decoder->waiting_count = 0;
+    return 0;
+}
+
+static int on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    enum fup_meaning meaning = decoder->fup_meaning;
+    uint64_t ip = take_ip(decoder, packet);
+
+    decoder->fup_meaning = FUP_ASYNC;
+    if (!packet->count || meaning == FUP_IGNORED)
+        return 0;
+    if (follows_code(decoder) && meaning != FUP_RESUME)
+        TRY(pt_walk_to_ip(decoder, ip));
+    if (!decoder->knows_ip)
+        TRY(sync_at(decoder, ip));
+    decoder->ip = ip;
+
+    switch (meaning) {
+    case FUP_TRANSACTION:
+        decoder->in_tx = decoder->next_in_tx;
+        TRY(pt_emit_time(decoder, false));
+        return pt_emit_here(decoder, FLOW_TRANSACTION, 0, decoder->in_tx);
+    case FUP_OF_EVENTS:
+        return emit_waiting_events(decoder, true);
+    case FUP_RESUME:
+        return 0;
+    default:
+        return on_async_branch(decoder, meaning == FUP_ABORT);
+    }
+}
+
+/* An event whose address comes in a FUP waits for it. MWAIT and PWRE wait for the EXSTOP. */
+static int on_event(struct pt_decoder *decoder, const struct pt_packet *packet, enum flow_kind kind)
+{
+    if (decoder->waiting_count == COUNT_OF(decoder->waiting))
+        TRY(emit_waiting_events(decoder, false));
+    decoder->waiting[decoder->waiting_count++] =
+        (struct flow_event){.value = packet->payload, .kind = (uint8_t)kind};
+
+    if (packet->fup_follows)
+        decoder->fup_meaning = FUP_OF_EVENTS;
+    if (decoder->fup_meaning == FUP_OF_EVENTS || kind == FLOW_MWAIT || kind == FLOW_PWRE)
+        return 0;
+    return emit_waiting_events(decoder, false);
+}
+
+static int on_overflow(struct pt_decoder *decoder)
+{
+    pt_clock_lose_track(&decoder->clock);
+    decoder->waiting_count = 0;
+    decoder->fup_meaning = FUP_RESUME;
+    TRY(pt_emit_error(decoder, FLOW_OVERFLOW));
+    stop_tracing(decoder);
+    return 0;
+}
+
+/* Reads the packets that restate everything, and yields the ip, or 0 while tracing is off. */
+static int read_status(struct pt_decoder *decoder, uint64_t *ip)
+{
+    struct pt_packet packet;
+    int result;
+
+    *ip = decoder->last_ip = 0;
+    while ((result = read_packet(decoder, &packet)) > 0 && packet.type != PT_PSBEND) {
+        if (packet.type == PT_OVF)
+            return on_overflow(decoder);
+        if (packet.type == PT_FUP) {
+            *ip = take_ip(decoder, &packet);
+        } else if (packet.type != PT_MODE_EXEC && packet.type != PT_MODE_TSX &&
+                   packet.type != PT_PIP && packet.type != PT_VMCS && packet.type != PT_MNT) {
+            decoder->needs_psb = true;
+            return pt_emit_error(decoder, FLOW_BAD_PACKET);
+        }
+        note_mode(decoder, &packet);
+    }
+    return result;
+}
+
+/* Some processors put a FUP among those packets although tracing only starts after them. */
+static bool is_before_enable(struct pt_input input)
+{
+    struct pt_packet packet;
+
+    while (pt_input_read(&input, &packet) == PT_PARSED)
+        if (packet.type != PT_PAD && !pt_is_timing(packet.type) && packet.type != PT_MODE_EXEC &&
+            packet.type != PT_PIP)
+            return packet.type == PT_TIP_PGE;
+    return false;
+}
+
+/* Runs up to the address in a PSB that has just begun, without taking its packets. */
+static int walk_to_psb(struct pt_decoder *decoder)
+{
+    struct pt_input input = decoder->input;
+    struct pt_packet packet;
+
+    while (follows_code(decoder) && pt_input_read(&input, &packet) == PT_PARSED &&
+           packet.type != PT_PSBEND && packet.type != PT_OVF && packet.type != PT_PSB) {
+        if (packet.type == PT_FUP && packet.count)
+            return pt_walk_to_ip(decoder, pt_expand_ip(&packet, 0));
+    }
+    return 0;
+}
+
+/* Nothing is carried over a PSB, so the events do not depend on which ones end a segment. */
+static int on_psb(struct pt_decoder *decoder)
+{
+    uint64_t offset = pt_input_offset(&decoder->input) - PT_PSB_SIZE;
+    uint64_t ip;
+
+    TRY(walk_to_psb(decoder));
+    TRY(emit_waiting_events(decoder, false));
+    if (decoder->instructions)
+        TRY(pt_emit_here(decoder, FLOW_ADVANCE, 0, 0));
+    decoder->is_finished = pt_input_is_before(&decoder->stop, &decoder->input);
+    if (decoder->is_finished)
+        return 0;
+
+    stop_tracing(decoder);
+    decoder->return_count = 0;
+    decoder->fup_meaning = FUP_ASYNC;
+    decoder->clock = (struct pt_clock){decoder->clock.setup, decoder->input.span->reference};
+    int result = read_status(decoder, &ip);
+    if (result <= 0)
+        return result;
+
+    decoder->in_tx = decoder->next_in_tx;
+    decoder->ip = is_before_enable(decoder->input) ? 0 : ip;
+    TRY(pt_emit_time(decoder, false));
+    TRY(pt_update_context(decoder, 0));
+    TRY(pt_emit_here(decoder, FLOW_PSB, offset, 0));
+    decoder->needs_psb = decoder->detail == PT_ONLY_PSBS;
+    return decoder->ip ? sync_at(decoder, ip) : 0;
+}
+
+static int on_rare_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case PT_PSB:
+        return on_psb(decoder);
+    case PT_OVF:
+        return on_overflow(decoder);
+    case PT_MODE_TSX:
+        if (decoder->is_tracing)
+            decoder->fup_meaning = packet->payload & 2 ? FUP_ABORT : FUP_TRANSACTION;
+        note_mode(decoder, packet);
+        return 0;
+    case PT_PTWRITE:
+        return on_event(decoder, packet, FLOW_PTWRITE);
+    case PT_MWAIT:
+        return on_event(decoder, packet, FLOW_MWAIT);
+    case PT_PWRE:
+        return on_event(decoder, packet, FLOW_PWRE);
+    case PT_EXSTOP:
+        return on_event(decoder, packet, FLOW_EXSTOP);
+    case PT_PWRX:
+        return on_event(decoder, packet, FLOW_PWRX);
+    case PT_BEP:
+    case PT_CFE:
+        if (packet->fup_follows)
+            decoder->fup_meaning = FUP_IGNORED;
+        return 0;
+    case PT_TRACESTOP:
+        stop_tracing(decoder);
+        return 0;
+    default:
+        note_mode(decoder, packet);
+        return 0;
+    }
+}
+
+static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case PT_TNT:
+        return on_bits(decoder, packet);
+    case PT_TIP:
+        return on_tip(decoder, packet);
+    case PT_TIP_PGE:
+        return on_enable(decoder, packet);
+    case PT_TIP_PGD:
+        return on_disable(decoder, packet);
+    case PT_FUP:
+        return on_fup(decoder, packet);
+    default:
+        return on_rare_packet(decoder, packet);
+    }
+}
+
+void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *setup,
+                     const struct code_provider *provider, struct pt_input start,
+                     struct pt_input stop)
+{
+    *decoder = (struct pt_decoder){.input = start,
+                                   .stop = stop,
+                                   .code.provider = provider,
+                                   .clock.setup = setup->clock,
+                                   .detail = setup->detail,
+                                   .needs_psb = true,
+                                   .next_mode = 64};
+}
+
+int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enough,
+              flow_events *events)
+{
+    block_cache_trim(cache);
+    decoder->code.cache = cache;
+    decoder->block = NULL;
+    decoder->events = events;
+
+    while (!decoder->is_finished && events->count < enough) {
+        struct pt_packet packet;
+
+        if (UNLIKELY(decoder->needs_psb)) {
+            decoder->needs_psb = false;
+            decoder->is_finished = !pt_input_find_psb(&decoder->input);
+            continue;
+        }
+        int result = read_packet(decoder, &packet);
+        if (result > 0)
+            result = on_packet(decoder, &packet);
+        TRY(result);
+    }
+    return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)
+                                                         : 0;
+}
+
+uint64_t pt_first_tsc(struct pt_input input)
+{
+    struct pt_packet packet;
+
+    if (!pt_input_find_psb(&input))
+        return 0;
+
+    struct pt_clock clock = {.reference = input.span->reference};
+    while (pt_input_read(&input, &packet) == PT_PARSED && packet.type != PT_PSBEND && !clock.tsc)
+        if (packet.type == PT_TSC)
+            pt_clock_apply(&clock, &packet, false);
+    return clock.tsc;
+}

@@ -1,0 +1,65 @@
+/* What a trace says happened: taken branches, and a few other things in their place among them. */
+#pragma once
+
+#include "base/vec.h"
+
+/* The values are those of perf's plugin interface. */
+enum branch_flag {
+    BRANCH_TAKEN = 1 << 0,
+    BRANCH_CALL = 1 << 1,
+    BRANCH_RETURN = 1 << 2,
+    BRANCH_CONDITIONAL = 1 << 3,
+    BRANCH_SYSCALL = 1 << 4,
+    BRANCH_ASYNC = 1 << 5,
+    BRANCH_INTERRUPT = 1 << 6,
+    BRANCH_TX_ABORT = 1 << 7,
+    BRANCH_TRACE_BEGIN = 1 << 8,
+    BRANCH_TRACE_END = 1 << 9,
+    BRANCH_IN_TX = 1 << 10,
+    BRANCH_VM_ENTRY = 1 << 11,
+    BRANCH_VM_EXIT = 1 << 12,
+};
+
+/* The numbers are perf's. */
+enum flow_error {
+    FLOW_BAD_PACKET = 3,
+    FLOW_NO_CODE = 5,
+    FLOW_MISMATCH = 6,
+    FLOW_OVERFLOW = 7,
+    FLOW_LOST_DATA = 8,
+    FLOW_ENDLESS_LOOP = 10,
+};
+
+enum flow_kind {
+    /* These follow `instructions` that ran in a straight line, up to `ip`. */
+    FLOW_BRANCH,      /* from `ip`, which is the last of them if it has a `length`, to `value` */
+    FLOW_ADVANCE,     /* nothing else */
+    FLOW_ERROR,       /* `value` is a flow_error; the flow is lost until the next FLOW_SYNC */
+    FLOW_PSB,         /* `value` is its offset in the trace */
+    FLOW_TRANSACTION, /* BRANCH_IN_TX says whether one began or was committed */
+    FLOW_PTWRITE,     /* for these five `value` is the payload, and `flags` 1 if `ip` is exact */
+    FLOW_MWAIT,
+    FLOW_PWRE,
+    FLOW_EXSTOP,
+    FLOW_PWRX,
+
+    /* These have no instructions. */
+    FLOW_SYNC,    /* the flow is at `ip`, whether or not that is news */
+    FLOW_HOP,     /* without decoding code: `ip` ran at some point */
+    FLOW_TIME,    /* `value` is the TSC from here on */
+    FLOW_CYCLES,  /* `value` more have passed; `flags` is 1 if they end exactly at the next event */
+    FLOW_RATIO,   /* `value` is the ratio of the core's clock to the bus's */
+    FLOW_CONTEXT, /* `value` is the id of the code context from here on */
+    FLOW_MODE,    /* `value` is 16, 32 or 64 */
+};
+
+struct flow_event {
+    uint64_t ip;
+    uint64_t value;
+    uint32_t instructions;
+    uint16_t flags;
+    uint8_t length;
+    uint8_t kind;
+};
+
+typedef VEC(struct flow_event) flow_events;

@@ -1,0 +1,184 @@
+#include "session/feed.h"
+
+#include "session/session_state.h"
+
+#include <stdio.h>
+
+void feed_release(struct feed *feed)
+{
+    dispatcher_release(&feed->dispatcher);
+    map_release(&feed->last_counts);
+}
+
+int feed_announce_events(struct feed *feed)
+{
+    struct view *view = feed->dispatcher.view;
+
+    TRY(dispatcher_drain(&feed->dispatcher));
+    for (; feed->announced_events < feed->header->events.count; feed->announced_events++)
+        if (view->add_event)
+            TRY(view->add_event(view, feed->header->events.items[feed->announced_events]));
+    return 0;
+}
+
+int feed_stop_at_damage(struct feed *feed, const struct record *record)
+{
+    char message[FAILURE_MESSAGE_SIZE];
+    int result = reader_blame(feed->session->reader, record);
+
+    snprintf(message, sizeof(message), "%s", failure_message());
+    TRY(dispatcher_drain(&feed->dispatcher));
+    return failure(-result, "%s", message);
+}
+
+/* A sample that carries counter values stands for one sample of each counter that has moved. */
+static int feed_counters(struct feed *feed, struct timed_record timed,
+                         const struct thread_state *thread)
+{
+    struct sample sample = {0};
+    if (sample_parse(timed.event, timed.record, &sample) < 0)
+        return feed_stop_at_damage(feed, timed.record);
+
+    const struct sample_counts *counts = &sample.counts;
+    for (size_t i = 0; i < counts->count; i++) {
+        const unaligned_u64 *words = counts->values + i * counts->stride;
+        sample.id = words[counts->id_index];
+        sample.event = header_event_by_id(feed->header, sample.id);
+        if (!sample.event) {
+            feed->totals->unattributed_samples++;
+            continue;
+        }
+        uint64_t stored = map_get(&feed->last_counts, sample.id);
+        sample.period = words[0] - (stored ? stored - 1 : 0);
+        if (!sample.period)
+            continue;
+        TRY(map_put(&feed->last_counts, sample.id, words[0] + 1 ?: 1));
+        TRY(dispatcher_add_parsed(&feed->dispatcher, &sample, thread));
+        feed->totals->samples++;
+    }
+    return dispatcher_pass(&feed->dispatcher, timed.record);
+}
+
+/* A tool that makes up a record leaves its sample_id empty, but the body may name the thread. */
+static void take_thread_from_body(const struct record *record, struct sample *sample)
+{
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
+
+    if (!is_task && record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_MMAP &&
+        record->type != PERF_RECORD_MMAP2 && record->type != PERF_RECORD_NAMESPACES)
+        return;
+    sample->pid = (int32_t)cursor_u32(&body);
+    cursor_take(&body, is_task ? sizeof(uint32_t) : 0);
+    sample->tid = (int32_t)cursor_u32(&body);
+    if (sample->pid == -1) /* the kernel's own mappings */
+        sample->pid = sample->tid = 0;
+}
+
+int feed_find_thread_of_other(struct feed *feed, struct timed_record timed,
+                              const struct thread_state **thread)
+{
+    struct sample sample;
+
+    if (sample_parse_trailer(timed.event, timed.record, &sample) < 0)
+        return feed_stop_at_damage(feed, timed.record);
+    if (sample.tid <= 0)
+        take_thread_from_body(timed.record, &sample);
+    return machine_thread_state(feed->machine, sample.pid, sample.tid, thread);
+}
+
+static int announce_if_needed(struct feed *feed)
+{
+    return feed->announced_events < feed->header->events.count ? feed_announce_events(feed) : 0;
+}
+
+static bool is_wanted(const struct feed *feed, const struct record *record)
+{
+    const struct view *view = feed->dispatcher.view;
+    return view->needs_records || (view->lists_samples && record->type == RECORD_AUXTRACE_ERROR);
+}
+
+int feed_unusual_record(struct feed *feed, struct timed_record timed,
+                        const struct thread_state *thread)
+{
+    const struct event *event = timed.event;
+    bool is_sample = timed.record->type == PERF_RECORD_SAMPLE;
+
+    if (!is_sample && !is_wanted(feed, timed.record))
+        return dispatcher_pass(&feed->dispatcher, timed.record);
+    TRY(announce_if_needed(feed));
+    if (is_sample && event_samples(event, PERF_SAMPLE_READ) &&
+        event->attr.read_format & PERF_FORMAT_ID)
+        return feed_counters(feed, timed, thread);
+
+    feed->totals->samples += is_sample;
+    return dispatcher_add(&feed->dispatcher, timed.record, event, thread,
+                          is_sample ? ITEM_SAMPLE_RECORD : ITEM_OTHER_RECORD);
+}
+
+int feed_tool_record(struct feed *feed, const struct record *record)
+{
+    const struct thread_state *nobody;
+
+    feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
+    TRY(machine_thread_state(feed->machine, -1, -1, &nobody));
+    return feed_unusual_record(feed, (struct timed_record){record, feed->header->events.items[0]},
+                               nobody);
+}
+
+static int count_lost(struct session_totals *totals, const struct record *record)
+{
+    uint64_t lost;
+
+    TRY(lost_record_parse(record, &lost));
+    if (record->type == PERF_RECORD_LOST) {
+        totals->lost_records += lost;
+        totals->lost_chunks++;
+    } else {
+        totals->lost_samples += lost;
+    }
+    return 0;
+}
+
+int feed_apply_side_band(struct feed *feed, const struct record *record)
+{
+    if (side_band_check(record) < 0)
+        return feed_stop_at_damage(feed, record);
+    if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+        TRY(count_lost(feed->totals, record));
+    return machine_apply(feed->machine, record);
+}
+
+void *feed_allocate(struct feed *feed, size_t size)
+{
+    feed->dispatcher.filling->bytes += size;
+    return arena_alloc(&feed->dispatcher.filling->arena, size);
+}
+
+int feed_synthesized_sample(struct feed *feed, const struct sample *sample,
+                            const struct thread_state *thread)
+{
+    feed->totals->samples++;
+    feed->totals->synthesized_samples++;
+    return dispatcher_add_parsed(&feed->dispatcher, sample, thread);
+}
+
+int feed_synthesized_record(struct feed *feed, const struct record *record)
+{
+    bool is_from_kernel = record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type);
+    struct timed_record timed = {record, is_from_kernel ? record_event(feed->header, record)
+                                                        : feed->header->events.items[0]};
+    const struct thread_state *thread;
+
+    TRY(announce_if_needed(feed));
+    if (is_from_kernel) {
+        TRY(side_band_check(record));
+        TRY(feed_apply_side_band(feed, record));
+    }
+    TRY(is_from_kernel ? feed_find_thread(feed, timed, &thread)
+                       : machine_thread_state(feed->machine, -1, -1, &thread));
+    feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
+    return is_wanted(feed, record) ? dispatcher_add_copy(&feed->dispatcher, record, record->size,
+                                                         timed.event, thread, ITEM_OTHER_RECORD)
+                                   : 0;
+}

@@ -1,0 +1,47 @@
+/* The AUX data of a recording, by the CPU or thread that made it. This knows no trace format. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "format/chunk.h"
+#include "format/records.h"
+#include "pt/input.h"
+
+/* What a span of the queue has besides its bytes. */
+struct aux_piece {
+    struct chunk *chunk;
+    bool follows_gap;
+};
+
+struct aux_queue {
+    uint32_t index;
+    int32_t cpu; /* -1 for a thread's queue */
+    int32_t tid;
+    VEC(struct trace_span) spans;
+    VEC(struct aux_piece) pieces;
+};
+
+/* A zeroed one is empty. */
+struct aux_queues {
+    VEC(struct aux_queue *) list;
+    struct map by_index;
+    struct map losses; /* by CPU or thread, and offset */
+};
+
+void aux_queues_release(struct aux_queues *queues);
+
+/* Takes an AUXTRACE record, which its payload follows in `chunk`. */
+MUST_CHECK int aux_queues_add(struct aux_queues *queues, const struct record *record,
+                              struct chunk *chunk);
+
+/* Notes that the kernel dropped what came after `offset` in the queue of this CPU or thread. */
+MUST_CHECK int aux_queues_add_loss(struct aux_queues *queues, int32_t cpu, int32_t tid,
+                                   uint64_t offset);
+
+/* How many bytes at the start of `later` repeat the end of `earlier`, which it may shorten; or -1.
+ */
+typedef ssize_t aux_overlap_finder(struct trace_span *earlier, const struct trace_span *later);
+
+/* Orders the queues, drops padding and marks gaps. `find_overlap` is for snapshots, or else NULL.
+ */
+MUST_CHECK int aux_queues_finish(struct aux_queues *queues, aux_overlap_finder *find_overlap);

@@ -1,0 +1,127 @@
+#include "session/trace/pt_segments.h"
+
+/* A segment's events should stay in the cache; a longer one is decoded in several goes. */
+enum {
+    SEGMENT_BYTES = 1500,
+    ENOUGH_EVENTS = 1 << 15,
+};
+
+static int decode(struct job *job, unsigned worker)
+{
+    struct pt_segment *segment = CONTAINER_OF(job, struct pt_segment, job.job);
+
+    segment->events.count = 0;
+    return pt_decode(&segment->decoder, &segment->caches[worker], ENOUGH_EVENTS, &segment->events);
+}
+
+static struct pt_input stretch_from(const struct aux_queue *queue, size_t first)
+{
+    size_t last = first;
+
+    while (last + 1 < queue->spans.count && !queue->pieces.items[last + 1].follows_gap)
+        last++;
+    return (struct pt_input){&queue->spans.items[first], &queue->spans.items[last],
+                             queue->spans.items[first].bytes};
+}
+
+struct pt_input pt_segments_start(const struct aux_queue *queue)
+{
+    return stretch_from(queue, 0);
+}
+
+/* Returns 1, or 0 if nothing is left to cut. */
+static int cut_segment(struct pt_segments *segments)
+{
+    struct segment_workshop *workshop = segments->workshop;
+    const struct aux_queue *queue = segments->queue;
+    bool starts_stretch = !segments->uncut.span || !pt_input_left_in_span(&segments->uncut);
+
+    if (starts_stretch && segments->cut_spans == queue->spans.count)
+        return 0;
+
+    struct pt_segment *segment = workshop->spare ?: mem_new(struct pt_segment);
+    if (!segment)
+        return -ENOMEM;
+    workshop->spare = TAKE(segment->next);
+
+    if (starts_stretch) {
+        segments->uncut = stretch_from(queue, segments->cut_spans);
+        segments->cut_spans = (size_t)(segments->uncut.last_span - queue->spans.items) + 1;
+    }
+    struct pt_input start = segments->uncut;
+    pt_input_skip(&segments->uncut, SEGMENT_BYTES);
+    pt_input_find_psb(&segments->uncut);
+    pt_decoder_init(&segment->decoder, &workshop->setup, segments->provider, start,
+                    segments->uncut);
+
+    segment->job.job.run = decode;
+    segment->caches = workshop->caches;
+    segment->follows_gap = starts_stretch;
+    segment->size = pt_input_offset(&segments->uncut) - pt_input_offset(&start);
+    *(segments->count++ ? &segments->newest->next : &segments->oldest) = segment;
+    segments->newest = segment;
+    dispatcher_submit_side_job(workshop->dispatcher, &segment->job);
+    return 1;
+}
+
+/* The chunks stay mapped, but their pages need not stay resident. */
+static void page_out_until(struct pt_segments *segments, size_t span)
+{
+    const struct aux_piece *pieces = segments->queue->pieces.items;
+
+    for (; segments->passed_spans < span; segments->passed_spans++) {
+        struct chunk *chunk = pieces[segments->passed_spans].chunk;
+        if (chunk != pieces[segments->passed_spans + 1].chunk)
+            chunk_page_out(chunk);
+    }
+}
+
+static void retire_oldest(struct pt_segments *segments)
+{
+    struct pt_segment *segment = segments->oldest;
+
+    segments->oldest = segment->next;
+    segments->count--;
+    segment->next = segments->workshop->spare;
+    segments->workshop->spare = segment;
+}
+
+int pt_segments_next(struct pt_segments *segments, const struct pt_segment **segment)
+{
+    struct segment_workshop *workshop = segments->workshop;
+    struct pt_segment *yielded = segments->oldest_was_yielded ? segments->oldest : NULL;
+
+    if (yielded && !yielded->decoder.is_finished) {
+        yielded->follows_gap = false;
+        dispatcher_submit_side_job(workshop->dispatcher, &yielded->job);
+    } else if (yielded) {
+        page_out_until(segments,
+                       (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
+        retire_oldest(segments);
+    }
+    for (int cut = 1; cut && segments->count <= workshop->ahead;) {
+        cut = cut_segment(segments);
+        TRY(cut);
+    }
+    *segment = segments->oldest;
+    segments->oldest_was_yielded = segments->oldest;
+    return segments->oldest ? dispatcher_await(workshop->dispatcher, &segments->oldest->job) : 0;
+}
+
+void pt_segments_release(struct pt_segments *segments)
+{
+    while (segments->oldest)
+        retire_oldest(segments);
+}
+
+void segment_workshop_release(struct segment_workshop *workshop)
+{
+    for (struct pt_segment *segment; (segment = workshop->spare);) {
+        workshop->spare = segment->next;
+        vec_release(&segment->events);
+        free(segment);
+    }
+    for (unsigned i = 0; workshop->caches && i < workshop->dispatcher->workers; i++)
+        block_cache_release(&workshop->caches[i]);
+    free(TAKE(workshop->caches));
+}

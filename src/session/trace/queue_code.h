@@ -1,0 +1,25 @@
+/* The code that ran in one queue of a trace. A context's id is its struct thread_state. */
+#pragma once
+
+#include "pt/blocks.h"
+#include "session/trace/history.h"
+#include "session/trace/pt_recording.h"
+
+struct queue_code {
+    struct code_provider provider;
+    struct history *history;
+    const struct tsc_conversion *conversion; /* NULL without time */
+    uint64_t fixed_time;                     /* what to ask the history about, without time */
+    int32_t cpu;                             /* -1 if `tid` is always right */
+    int32_t tid;
+};
+
+/* Sets the provider's functions. */
+void queue_code_connect(struct queue_code *code);
+
+static inline const struct thread_state *context_thread(uint64_t context_id)
+{
+    return (const struct thread_state *)(uintptr_t)context_id;
+}
+
+struct code_context context_of(const struct thread_state *thread);

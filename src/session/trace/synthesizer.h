@@ -1,0 +1,52 @@
+/*
+ * Turns one queue's flow events into samples. All that reaches across segments is here, on the
+ * session's thread: time, instruction periods, call stacks and cycle counts. That is why the output
+ * does not depend on how the decoding was shared out.
+ */
+#pragma once
+
+#include "session/trace/products.h"
+#include "session/trace/queue_code.h"
+#include "session/trace/thread_flow.h"
+
+struct cycle_mark {
+    uint64_t instructions;
+    uint64_t cycles;
+};
+
+/* Set the first three members and call synthesizer_restart(). */
+struct synthesizer {
+    struct products *products;
+    const struct code_provider *provider;
+    int32_t cpu;
+
+    const struct thread_state *thread;
+    struct thread_flow *flow; /* NULL unless threads are followed */
+    uint64_t ip;              /* where the next instructions start */
+    uint8_t mode;
+    bool is_running;
+
+    uint64_t packet_tsc;
+    uint64_t tsc;  /* of samples; an estimate can run ahead of packets */
+    uint64_t time; /* the same in nanoseconds, or 0 without time */
+    uint64_t instructions_at_packet;
+
+    struct cycle_mark now;
+    struct cycle_mark at_last_branch;
+    struct cycle_mark at_last_instruction;
+    bool cycles_are_exact;
+
+    uint64_t instructions_at_sample;
+    uint64_t last_sampled_period;
+    bool period_has_begun;
+
+    uint8_t ratio;
+    bool ratio_was_reported;
+};
+
+/* After a gap in the trace. */
+void synthesizer_restart(struct synthesizer *synthesizer);
+
+/* Takes events, and stops early once `time` has passed `until`. Advances `*next`. */
+MUST_CHECK int synthesize(struct synthesizer *synthesizer, const struct flow_event **next,
+                          const struct flow_event *end, uint64_t until);

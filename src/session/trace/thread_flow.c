@@ -1,0 +1,110 @@
+#include "session/trace/thread_flow.h"
+
+/* Calls that never return, as under longjmp in a loop, must not pile up for ever. */
+enum {
+    MAX_OPEN_CALLS = 1 << 20,
+    MAX_RETURN_SEARCH = 1 << 12,
+};
+
+enum {
+    ENTRY_IN_TX = 1 << 2,
+    ENTRY_ABORT = 1 << 3,
+};
+
+int thread_flow_find(struct map *flows, uint64_t key, size_t branch_capacity,
+                     struct thread_flow **flow)
+{
+    if ((*flow = map_get_pointer(flows, key)))
+        return 0;
+
+    AUTO_FREE struct thread_flow *fresh =
+        mem_zeroed(1, sizeof(*fresh) + branch_capacity * sizeof(struct sample_branch));
+    if (!fresh)
+        return -ENOMEM;
+    fresh->branch_capacity = branch_capacity;
+    TRY(map_put_pointer(flows, key, fresh));
+    *flow = TAKE(fresh);
+    return 0;
+}
+
+void thread_flows_release(struct map *flows)
+{
+    map_each(slot, flows) {
+        struct thread_flow *flow = (struct thread_flow *)(uintptr_t)slot->value;
+        vec_release(&flow->calls);
+        free(flow);
+    }
+    map_release(flows);
+}
+
+static int push_call(struct thread_flow *flow, struct open_call call)
+{
+    if (UNLIKELY(flow->calls.count == MAX_OPEN_CALLS)) {
+        flow->calls.count /= 2;
+        memcpy(flow->calls.items, flow->calls.items + flow->calls.count,
+               flow->calls.count * sizeof(call));
+    }
+    return vec_push(&flow->calls, call);
+}
+
+/* A return may skip frames, and one that matches none changes nothing. */
+static void return_to(struct thread_flow *flow, uint64_t address)
+{
+    size_t count = flow->calls.count;
+
+    for (size_t i = count; i > count - MIN(count, MAX_RETURN_SEARCH); i--) {
+        if (flow->calls.items[i - 1].return_address == address) {
+            flow->calls.count = i - 1;
+            return;
+        }
+    }
+}
+
+int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch)
+{
+    uint16_t flags = branch->flags;
+
+    if (flow->branch_capacity)
+        flow->branches[flow->branch_count++ % flow->branch_capacity] =
+            (struct sample_branch){branch->ip, branch->value,
+                                   (flags & BRANCH_IN_TX ? ENTRY_IN_TX : 0U) |
+                                       (flags & BRANCH_TX_ABORT ? ENTRY_ABORT : 0U)};
+
+    if (flags & BRANCH_CALL) {
+        struct open_call call = {branch->ip + branch->length, flags & BRANCH_TRACE_END};
+        return branch->value && branch->value != call.return_address ? push_call(flow, call) : 0;
+    }
+    if (flags & (BRANCH_RETURN | BRANCH_TRACE_BEGIN))
+        return_to(flow, branch->value);
+    while (flags & BRANCH_TRACE_BEGIN && flow->calls.count && vec_last(&flow->calls)->ends_trace)
+        flow->calls.count--;
+    return 0;
+}
+
+size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64_t kernel_start,
+                             uint64_t *words, size_t size)
+{
+    uint64_t context = 0;
+    size_t count = 0;
+
+    for (size_t depth = flow->calls.count;; ip = flow->calls.items[--depth].return_address) {
+        uint64_t wanted = ip >= kernel_start ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+        if (count + 1 + (wanted != context) > size)
+            break;
+        if (wanted != context)
+            words[count++] = context = wanted;
+        words[count++] = ip;
+        if (!depth)
+            break;
+    }
+    return count;
+}
+
+size_t thread_flow_last_branches(const struct thread_flow *flow, struct sample_branch *branches)
+{
+    size_t count = MIN(flow->branch_count, flow->branch_capacity);
+
+    for (size_t i = 0; i < count; i++)
+        branches[i] = flow->branches[(flow->branch_count - 1 - i) % flow->branch_capacity];
+    return count;
+}

@@ -1,0 +1,32 @@
+/* What a thread's branches add up to: its call stack and its latest branches. */
+#pragma once
+
+#include "base/map.h"
+#include "format/sample.h"
+#include "pt/flow.h"
+
+struct open_call {
+    uint64_t return_address;
+    bool ends_trace; /* a system call, say, whose return is not traced */
+};
+
+struct thread_flow {
+    VEC(struct open_call) calls;
+    size_t branch_count; /* ever taken */
+    size_t branch_capacity;
+    struct sample_branch branches[]; /* a ring */
+};
+
+/* `flows` maps a key for each thread to its flow. */
+MUST_CHECK int thread_flow_find(struct map *flows, uint64_t key, size_t branch_capacity,
+                                struct thread_flow **flow);
+void thread_flows_release(struct map *flows);
+
+MUST_CHECK int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch);
+
+/* Writes `ip` and its callers, with context markers, into up to `size` words. Returns how many. */
+size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64_t kernel_start,
+                             uint64_t *words, size_t size);
+
+/* Writes up to branch_capacity of them, newest first. Returns how many. */
+size_t thread_flow_last_branches(const struct thread_flow *flow, struct sample_branch *branches);

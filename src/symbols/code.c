@@ -1,0 +1,45 @@
+#include "symbols/code.h"
+
+#include "symbols/binary_internal.h"
+#include "symbols/image.h"
+
+/* libelf is not asked again once the bytes are known, so any thread can read them. */
+struct code {
+    struct image image;
+    const char *bytes;
+    size_t size;
+};
+
+void code_free(struct code *code)
+{
+    if (code)
+        image_close(&code->image);
+    free(code);
+}
+DEFINE_AUTO(code)
+
+static int load_code(struct binary *binary)
+{
+    AUTO(code) struct code *code = mem_new(struct code);
+    if (!code)
+        return -ENOMEM;
+
+    TRY(image_open(binary, IMAGE_CODE, &code->image));
+    if (code->image.elf && (code->bytes = elf_rawfile(code->image.elf, &code->size)))
+        binary->code = TAKE(code);
+    return 0;
+}
+
+int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
+        return 0;
+    TRY(binary_load_once(binary, &binary->code_once, load_code));
+
+    const struct code *code = binary->code;
+    if (!code || offset >= code->size)
+        return 0;
+    size = MIN(size, code->size - offset);
+    memcpy(bytes, code->bytes + offset, size);
+    return (int)size;
+}
