@@ -2,7 +2,9 @@
 #include "cli/console.h"
 #include "cli/output.h"
 #include "cli/recording.h"
+#include "cli/sample_flags.h"
 #include "cli/signals.h"
+#include "cli/target_flags.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
@@ -70,21 +72,16 @@ const struct command record_command = {
         {
             .groups = (const struct flag_group[]){{recording_flags, FIELD(record)},
                                                   {record_flags, 0},
+                                                  {sample_flags, FIELD(record)},
                                                   {0}},
             .unsupported =
-                "-a --all-cpus -b --branch-any -C --cpu -d --data -D --delay -G --cgroup -I "
-                "--intr-regs -j --branch-filter -k --clockid -N --no-buildid-cache -n --no-samples "
-                "-P --period -p --pid -R --raw-samples -r --realtime -S --snapshot -s --stat -t "
-                "--tid -T --timestamp -u --uid -v --verbose -W --weight "
-                "--affinity --aio --all-cgroups --all-kernel --all-user --aux-sample --buildid-all "
-                "--buildid-mmap --clang-opt --clang-path --code-page-size --control "
-                "--data-page-size --debuginfod --dry-run --exclude-perf --group --kcore "
-                "--kernel-callchains --max-size --mmap-flush --namespaces --no-bpf-event "
-                "--no-buffering --num-thread-synthesize --off-cpu --overwrite --per-thread "
-                "--phys-data --proc-map-timeout --running-time --sample-identifier "
-                "--switch-events --switch-max-files --switch-output --switch-output-event --synth "
-                "--tail-synthesize --threads --timestamp-boundary --timestamp-filename "
-                "--transaction --user-callchains --user-regs --vmlinux",
+                "-a --all-cpus -C --cpu -D --delay -G --cgroup -p --pid -r --realtime -S "
+                "--snapshot -t --tid -u --uid -v --verbose --affinity --aio --aux-sample "
+                "--clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf --group "
+                "--kcore --max-size --mmap-flush --no-buffering --num-thread-synthesize --off-cpu "
+                "--overwrite --per-thread --proc-map-timeout --switch-max-files --switch-output "
+                "--switch-output-event --synth --tail-synthesize --threads --timestamp-filename "
+                "--vmlinux",
             .stop_at_first_word = true,
         },
     .takes_words = true,

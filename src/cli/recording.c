@@ -98,7 +98,12 @@ static int store_call_graph(void *field, struct flag_use use)
         return use_frame_pointers(field, comma ? comma + 1 : NULL);
     if (strcmp(mode, "dwarf") == 0)
         return use_dwarf(field, comma ? comma + 1 : NULL);
-    return failure(EINVAL, "'%s' is not a supported mode; use fp[,DEPTH] or dwarf[,SIZE]", mode);
+    if (strcmp(use.value, "lbr") == 0) {
+        ((struct record_options *)field)->call_graph = CALL_GRAPH_LBR;
+        return 0;
+    }
+    return failure(EINVAL, "'%s' is not a supported mode; use fp[,DEPTH], dwarf[,SIZE] or lbr",
+                   use.value);
 }
 
 #define FIELD(name) offsetof(struct record_options, name)
@@ -114,7 +119,7 @@ const struct flag recording_flags[] = {
     {0, "strict-freq", VALUE_NONE, NULL, store_bool, FIELD(strict_frequency),
      "fail if the kernel does not allow the frequency"},
     {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, 0,
-     "record stacks by fp[,DEPTH] or dwarf[,SIZE]"},
+     "record stacks by fp[,DEPTH], dwarf[,SIZE] or lbr"},
     {'m', "mmap-pages", VALUE_REQUIRED, "SIZE", store_ring_size, FIELD(ring_size),
      "buffer for each CPU, in pages or as in 8M"},
     {0},
@@ -124,6 +129,7 @@ void recording_options_release(struct record_options *options)
 {
     vec_release(&options->events);
     vec_release(&options->filters);
+    target_options_release(&options->target);
 }
 
 int recording_run(const struct record_options *options, char *const *command,

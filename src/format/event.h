@@ -56,7 +56,12 @@ static inline bool event_has_stack_copies(const struct event *event)
 }
 
 /* A dummy event only carries side-band records. */
+static inline bool attr_is_dummy(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
 static inline bool event_is_dummy(const struct event *event)
 {
-    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+    return attr_is_dummy(&event->attr);
 }

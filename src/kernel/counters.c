@@ -9,6 +9,7 @@ struct opener {
     struct counters *counters;
     const struct event_specs *specs;
     struct counter_target target;
+    size_t first; /* of this target's counters */
     bool has_narrowed;
     bool has_fallen_back;
 };
@@ -36,25 +37,31 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
 {
     struct counters *counters = opener->counters;
     size_t first = counters->list.count;
-    size_t leader = event_specs_leader(opener->specs, spec - opener->specs->list.items);
+    size_t event = spec - opener->specs->list.items;
+    size_t leader = event_specs_leader(opener->specs, event);
+    const struct counter *leaders = counters_at(counters, leader, 0) + opener->first;
+    int cgroup = opener->target.cgroup_fds ? opener->target.cgroup_fds[event] : -1;
+    pid_t pid = cgroup >= 0 ? cgroup : opener->target.pid;
     unsigned long flags =
-        PERF_FLAG_FD_CLOEXEC | (opener->target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+        PERF_FLAG_FD_CLOEXEC | (opener->target.is_cgroup || cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 
     spec->attr.size = event_spec_attr_size(spec);
     for (size_t index = 0; index < counters->cpu_count; index++) {
         int cpu = opener->target.cpus->numbers.items[index];
-        int group_fd = spec->is_member ? counters_at(counters, leader, index)->fd : -1;
+        int group_fd = spec->is_member ? leaders[index].fd : -1;
         int fd = -1;
 
         if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
-            fd =
-                KERNEL_CALL(perf_event_open, &spec->attr, opener->target.pid, cpu, group_fd, flags);
+            do
+                fd = KERNEL_CALL(perf_event_open, &spec->attr, pid, cpu, group_fd, flags);
+            while (fd == -EMFILE && policy_raise_file_limit());
             if (fd < 0) {
                 close_from(counters, first);
                 return fd;
             }
         }
-        counters->list.items[counters->list.count++] = (struct counter){.fd = fd};
+        counters->list.items[counters->list.count++] =
+            (struct counter){.fd = fd, .event = event, .cpu_index = index};
     }
     return 0;
 }
@@ -65,7 +72,8 @@ static int open_at_best_precision(struct opener *opener, struct event_spec *spec
     if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
         spec->attr.exclude_callchain_kernel = 1;
 
-    bool searches = spec->wants_most_precise && spec->attr.type != PERF_TYPE_SOFTWARE;
+    bool searches =
+        !opener->first && spec->wants_most_precise && spec->attr.type != PERF_TYPE_SOFTWARE;
     if (searches)
         spec->attr.precise_ip = 3;
 
@@ -84,6 +92,10 @@ static bool drop_optional_bit(struct perf_event_attr *attr)
         attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
     else if (attr->build_id) /* 5.12 */
         attr->build_id = 0;
+    else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) /* 5.12 */
+        attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
+    else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) /* 5.7 */
+        attr->branch_sample_type ^= PERF_SAMPLE_BRANCH_HW_INDEX;
     else if (attr->ksymbol) /* 5.1 */
         attr->ksymbol = 0;
     else if (attr->exclude_guest) /* which some PMUs cannot tell */
@@ -139,6 +151,8 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
     for (int result; (result = open_at_best_precision(opener, spec)) < 0;) {
         bool is_denied = result == -EACCES || result == -EPERM;
 
+        if (opener->first)
+            return policy_explain_open(policy, result, spec->name, &spec->attr);
         if (is_denied && (opener->target.pid == -1 || opener->target.is_cgroup))
             TRY(policy_check_whole_cpus(policy));
         if (is_denied && !spec->attr.exclude_kernel && !spec->has_chosen_levels) {
@@ -167,20 +181,34 @@ static int set_up(struct counter *counter, const struct event_spec *spec)
     return 0;
 }
 
+static int open_all(struct opener *opener, struct event_specs *specs, const struct policy *policy)
+{
+    struct counters *counters = opener->counters;
+
+    TRY(vec_reserve(&counters->list, specs->list.count * counters->cpu_count));
+    vec_each(spec, &specs->list)
+        TRY(open_event(opener, spec, policy));
+    for (size_t i = opener->first; i < counters->list.count; i++) {
+        struct counter *counter = &counters->list.items[i];
+        if (counter->fd >= 0)
+            TRY(set_up(counter, &specs->list.items[counter->event]));
+    }
+    return 0;
+}
+
 int counters_open(struct counters *counters, struct event_specs *specs,
                   struct counter_target target, const struct policy *policy,
                   const struct notifier *notifier)
 {
-    struct opener opener = {.counters = counters, .specs = specs, .target = target};
+    struct opener opener = {counters, specs, target, .first = counters->list.count};
 
     counters->cpu_count = target.cpus->numbers.count;
-    TRY(vec_reserve(&counters->list, specs->list.count * counters->cpu_count));
-    vec_each(spec, &specs->list)
-        TRY(open_event(&opener, spec, policy));
-    for (size_t i = 0; i < counters->list.count; i++) {
-        if (counters->list.items[i].fd >= 0)
-            TRY(set_up(&counters->list.items[i], &specs->list.items[i / counters->cpu_count]));
-    }
+    int result = open_all(&opener, specs, policy);
+    if (result < 0)
+        close_from(counters, opener.first);
+    /* If only the thread has gone, the next target gets what was settled for. */
+    if (result < 0 && result != -ESRCH)
+        return result;
 
     if (opener.has_fallen_back)
         notify(notifier, "this machine cannot sample cycles; using cpu-clock");
@@ -189,13 +217,34 @@ int counters_open(struct counters *counters, struct event_specs *specs,
                "measuring user space only: kernel.perf_event_paranoid is %" PRId64
                ", and the kernel needs 1 or less, or CAP_PERFMON",
                policy->paranoid);
-    return 0;
+    return result;
 }
 
 void counters_release(struct counters *counters)
 {
     close_from(counters, 0);
     vec_release(&counters->list);
+}
+
+const struct counter *counters_next_on_cpu(const struct counters *counters,
+                                           const struct counter *counter)
+{
+    for (size_t i = counter - counters->list.items;
+         (i += counters->cpu_count) < counters->list.count;) {
+        if (counters->list.items[i].fd >= 0)
+            return &counters->list.items[i];
+    }
+    return NULL;
+}
+
+int counters_enable(const struct counters *counters)
+{
+    vec_each(counter, &counters->list) {
+        int result = counter->fd < 0 ? 0 : KERNEL_CALL(enable, counter->fd, 0);
+        if (result < 0)
+            return kernel_failure(result, "enable an event");
+    }
+    return 0;
 }
 
 int counters_disable(const struct counters *counters)
@@ -210,13 +259,11 @@ int counters_disable(const struct counters *counters)
 
 int counter_read_lost(const struct counter *counter, uint64_t *lost)
 {
-    struct {
-        uint64_t value, id, lost;
-    } reading = {0};
+    uint64_t reading[5]; /* the value, two times and the id at most, then this */
 
-    ssize_t size = KERNEL_CALL(read, counter->fd, &reading, sizeof(reading));
+    ssize_t size = KERNEL_CALL(read, counter->fd, reading, sizeof(reading));
     if (size < 0)
         return kernel_failure((int)size, "read an event");
-    *lost = reading.lost;
+    *lost = (size_t)size < sizeof(*reading) ? 0 : reading[size / sizeof(*reading) - 1];
     return 0;
 }

@@ -9,9 +9,11 @@
 struct counter {
     int fd; /* -1 on a CPU where the event does not count */
     uint64_t id;
+    uint32_t event;
+    uint32_t cpu_index;
 };
 
-/* One counter for each event and CPU. A zeroed one is empty. */
+/* One counter for each target, event and CPU, in that order. A zeroed one is empty. */
 struct counters {
     VEC(struct counter) list;
     size_t cpu_count;
@@ -22,17 +24,21 @@ struct counter_target {
     const struct cpu_list *cpus; /* can be just -1, for any */
     bool is_cgroup;
     bool needs_real_cycles; /* cpu-clock will not do, since the count matters */
+    const int *cgroup_fds;  /* NULL, or for each event a folder in place of `pid`, or -1 */
 };
 
 /*
  * Leaves in `specs` what was really opened: cpu-clock for cycles without a PMU, user space only
  * for want of privilege, and no attr bit that the kernel is too old for. The first two get a note.
+ * A further call adds a target with the same CPUs, and settles for nothing less. A failure adds
+ * nothing.
  */
 MUST_CHECK int counters_open(struct counters *counters, struct event_specs *specs,
                              struct counter_target target, const struct policy *policy,
                              const struct notifier *notifier);
 void counters_release(struct counters *counters);
 
+/* Of the first target. */
 static inline const struct counter *counters_at(const struct counters *counters, size_t event,
                                                 size_t cpu_index)
 {
@@ -48,7 +54,15 @@ static inline int counters_first_fd(const struct counters *counters, size_t cpu_
     return counters_at(counters, event, cpu_index)->fd;
 }
 
+/*
+ * For polling a ring after the tasks of `counter` have gone: the next open counter on the same CPU,
+ * or NULL.
+ */
+const struct counter *counters_next_on_cpu(const struct counters *counters,
+                                           const struct counter *counter);
+
+MUST_CHECK int counters_enable(const struct counters *counters);
 MUST_CHECK int counters_disable(const struct counters *counters);
 
-/* How many records found the ring full. The read_format is PERF_FORMAT_ID | PERF_FORMAT_LOST. */
+/* How many records found the ring full. It has PERF_FORMAT_LOST and no PERF_FORMAT_GROUP. */
 MUST_CHECK int counter_read_lost(const struct counter *counter, uint64_t *lost);

@@ -194,3 +194,12 @@ int policy_explain_mmap(const struct policy *policy, int result, size_t ring_siz
     return failure_context(result, "cannot map %zu buffers of %zu KiB", ring_count,
                            ring_size / 1024);
 }
+
+bool policy_raise_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
+        return false;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}

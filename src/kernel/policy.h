@@ -20,6 +20,9 @@ struct policy {
 
 void policy_read(struct policy *policy);
 
+/* Events times threads soon pass the usual soft limit. Returns false if it can go no higher. */
+bool policy_raise_file_limit(void);
+
 /* Fails, with the fix, if the settings forbid measuring whole CPUs and cgroups. */
 MUST_CHECK int policy_check_whole_cpus(const struct policy *policy);
 

@@ -3,6 +3,7 @@
 
 #include "kernel/cpus.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 /* As the user wrote it. A zeroed one names nothing, which leaves the command to measure. */
@@ -44,6 +45,11 @@ static inline bool target_names_cpus(const struct target_options *options)
     return options->all_cpus || options->cpus || options->cgroups.count;
 }
 
+static inline bool target_names_any(const struct target_options *options)
+{
+    return target_names_threads(options) || target_names_cpus(options);
+}
+
 void target_options_release(struct target_options *options);
 
 /* The cgroup in which to measure the event with this index, or NULL. */
@@ -67,6 +73,8 @@ MUST_CHECK int target_add_all_threads(struct target *target);
 bool target_has_exited(struct target *target);
 
 void target_release(struct target *target);
+
+MUST_CHECK int target_find_cgroup_mount(char path[PATH_MAX]);
 
 /* Returns a descriptor for PERF_FLAG_PID_CGROUP. `name` is a path below the cgroup mount. */
 MUST_CHECK int target_open_cgroup(const char *name);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* The perf_event controller is in the unified hierarchy unless one of version 1 has taken it. */
-static int find_mount(char path[PATH_MAX])
+int target_find_cgroup_mount(char path[PATH_MAX])
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts)
@@ -26,7 +26,7 @@ static int find_mount(char path[PATH_MAX])
 int target_open_cgroup(const char *name)
 {
     char mount[PATH_MAX];
-    TRY(find_mount(mount));
+    TRY(target_find_cgroup_mount(mount));
 
     AUTO_FREE char *path = mem_printf("%s/%s", mount, name + (*name == '/'));
     if (!path)

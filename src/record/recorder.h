@@ -3,11 +3,13 @@
 
 #include "base/notify.h"
 #include "base/vec.h"
+#include "kernel/target.h"
 
 enum call_graph {
     CALL_GRAPH_NONE,
     CALL_GRAPH_FRAME_POINTERS,
     CALL_GRAPH_DWARF,
+    CALL_GRAPH_LBR,
 };
 
 /* A --filter, for the events of the list that was given last before it. */
@@ -33,12 +35,35 @@ struct record_options {
     bool no_build_ids;
     bool no_inherit; /* leave out threads and children */
 
+    struct target_options target; /* what to measure in place of the command */
+    uint64_t delay_ms;            /* before sampling starts, or RECORD_NO_START */
+    uint64_t max_size;            /* of the output, at which recording ends; none */
+    bool tail_synthesize;         /* describe running processes at the end, not at the start */
+
+    uint64_t sample_fields; /* further PERF_SAMPLE_ bits, of those that need no other setting */
+    uint64_t branches;      /* PERF_SAMPLE_BRANCH_ bits */
+    uint64_t interrupt_registers;
+    uint64_t user_registers;
+    bool has_clock;
+    int clock;
+    bool no_period;
+    bool no_samples;
+    bool all_user;
+    bool all_kernel;
+    bool user_callchains;
+    bool kernel_callchains;
+    bool thread_counts;
+    bool running_time;
+    bool switch_events;
+    bool namespaces;
+
     char *const *command_line; /* for the file's header; ends with NULL */
     const struct notifier *notifier;
 };
 
 #define MAX_STACK_COPY_SIZE 65528
 #define RECORD_DEFAULT_OUTPUT "perf.data"
+#define RECORD_NO_START UINT64_MAX      /* as a delay: until the events are enabled */
 #define RECORD_MAX_FREQUENCY UINT64_MAX /* as a frequency: whatever the kernel allows */
 
 struct record_result {

@@ -1,6 +1,7 @@
 #include "record/sampling.h"
 
 #include "base/clock.h"
+#include "record/sample_fields.h"
 
 #include <inttypes.h>
 
@@ -9,17 +10,9 @@ enum {
     DEFAULT_STACK_COPY_SIZE = 8192,
     FIXED_SAMPLE_SIZE = 64,
     USUAL_CALLCHAIN_SIZE = 32 * sizeof(uint64_t),
+    BRANCH_STACK_SIZE = 32 * sizeof(struct perf_branch_entry),
     HIGHEST_LIKELY_RATE = 100000,
 };
-
-/* The registers that an unwinder may need, as bits numbered by the kernel's asm/perf_regs.h. */
-#if defined(__x86_64__)
-#define UNWIND_REGISTERS UINT64_C(0xff0fff) /* all but ds, es, fs and gs, which it refuses */
-#elif defined(__aarch64__)
-#define UNWIND_REGISTERS UINT64_C(0x1ffffffff) /* x0 to x30, sp and pc */
-#else
-#define UNWIND_REGISTERS 0
-#endif
 
 static int choose_frequency(const struct record_options *options, const struct policy *policy,
                             uint64_t *frequency)
@@ -53,10 +46,29 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct record_opt
     if (options->call_graph == CALL_GRAPH_DWARF) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->exclude_callchain_user = 1;
-        attr->sample_regs_user = UNWIND_REGISTERS;
+        attr->sample_regs_user = SAMPLED_REGISTERS;
         attr->sample_stack_user =
             options->stack_copy_size ? options->stack_copy_size : DEFAULT_STACK_COPY_SIZE;
     }
+}
+
+static int find_call_graph(const char *name, enum call_graph *mode)
+{
+    static const char *const names[] = {
+        [CALL_GRAPH_NONE] = "no",
+        [CALL_GRAPH_FRAME_POINTERS] = "fp",
+        [CALL_GRAPH_DWARF] = "dwarf",
+        [CALL_GRAPH_LBR] = "lbr",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (names[i] && strcmp(name, names[i]) == 0) {
+            *mode = (enum call_graph)i;
+            return 0;
+        }
+    }
+    return failure(EINVAL, "'%.100s' is not a supported call-graph; use fp, dwarf, lbr or no",
+                   name);
 }
 
 /* Makes a copy of the options say what the event's own terms do. */
@@ -70,13 +82,8 @@ static int apply_terms(const struct event_spec *spec, struct record_options *opt
     if (terms->stack_size > MAX_STACK_COPY_SIZE || terms->max_stack > UINT16_MAX)
         return failure(ERANGE, "the most for stack-size is %d, and for max-stack %d",
                        MAX_STACK_COPY_SIZE, UINT16_MAX);
-    if (mode && strcmp(mode, "fp") != 0 && strcmp(mode, "dwarf") != 0 && strcmp(mode, "no") != 0)
-        return failure(EINVAL, "'%.100s' is not a supported call-graph; use fp, dwarf or no", mode);
-
     if (mode)
-        options->call_graph = !strcmp(mode, "fp")      ? CALL_GRAPH_FRAME_POINTERS
-                              : !strcmp(mode, "dwarf") ? CALL_GRAPH_DWARF
-                                                       : CALL_GRAPH_NONE;
+        TRY(find_call_graph(mode, &options->call_graph));
     if (terms->max_stack && !mode && options->call_graph == CALL_GRAPH_NONE)
         options->call_graph = CALL_GRAPH_FRAME_POINTERS;
     if (terms->max_stack)
@@ -119,6 +126,11 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
     return 0;
 }
 
+static bool records_whole_cpus(const struct record_options *options)
+{
+    return target_names_cpus(&options->target) && !target_names_threads(&options->target);
+}
+
 static int ask_for_samples(struct event_spec *spec, struct record_options options,
                            const struct policy *policy, uint64_t frequency)
 {
@@ -127,20 +139,25 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (spec->tool || spec->is_uncore)
         return failure(EINVAL, "it can be counted but not sampled; use 'perk stat'");
     TRY(apply_terms(spec, &options));
-    if (options.call_graph == CALL_GRAPH_DWARF && !UNWIND_REGISTERS)
+    if (options.call_graph == CALL_GRAPH_DWARF && !SAMPLED_REGISTERS)
         return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
 
-    attr->disabled = attr->enable_on_exec = !spec->is_member;
+    attr->disabled = !spec->is_member;
+    attr->enable_on_exec = attr->disabled && !target_names_any(&options.target) &&
+                           (!options.delay_ms || attr_is_dummy(attr));
     attr->inherit = !options.no_inherit;
     attr->sample_id_all = 1;
     attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    if (options.sample_cpu)
+    if (options.sample_cpu || records_whole_cpus(&options))
         attr->sample_type |= PERF_SAMPLE_CPU;
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
     ask_for_stacks(attr, &options);
-    return ask_for_rate(spec, &options, policy, frequency);
+    TRY(ask_for_rate(spec, &options, policy, frequency));
+    if (options.no_period)
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+    return sample_fields_ask(spec, &options);
 }
 
 /* With S only the leader samples, and each sample has the counts of the whole group. */
@@ -154,7 +171,7 @@ static void ask_for_counts(struct event_specs *specs, size_t index)
     attr->sample_type |= PERF_SAMPLE_READ;
     attr->inherit = 0; /* before Linux 6.12 the kernel refuses the two together */
     if (event_specs_group_size(specs, leader) > 1)
-        attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_GROUP;
+        attr->read_format = (attr->read_format & ~(uint64_t)PERF_FORMAT_LOST) | PERF_FORMAT_GROUP;
     if (index != leader) {
         attr->sample_type |= specs->list.items[leader].attr.sample_type;
         attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
@@ -163,10 +180,14 @@ static void ask_for_counts(struct event_specs *specs, size_t index)
     }
 }
 
-/* Only an event that is open on every CPU and in every task sees all mappings. */
-static bool sees_everything(const struct event_spec *spec)
+/*
+ * Only an event that is open on every CPU, in every task and from the start sees all mappings. On
+ * whole CPUs, sampling starts after the processes have been listed.
+ */
+static bool sees_everything(const struct event_spec *spec, const struct record_options *options)
 {
-    return !spec->cpus.numbers.count && spec->terms.inherit != EVENT_OFF;
+    return !spec->cpus.numbers.count && spec->terms.inherit != EVENT_OFF && !options->delay_ms &&
+           !records_whole_cpus(options);
 }
 
 static void ask_for_side_band(struct perf_event_attr *attr, const struct event_specs *specs,
@@ -175,6 +196,10 @@ static void ask_for_side_band(struct perf_event_attr *attr, const struct event_s
     attr->task = attr->comm = attr->comm_exec = 1;
     attr->mmap = attr->mmap2 = attr->ksymbol = 1;
     attr->build_id = !options->no_build_ids;
+    attr->context_switch = options->switch_events;
+    attr->namespaces = options->namespaces;
+    attr->cgroup = !!(options->sample_fields & PERF_SAMPLE_CGROUP);
+    attr->mmap_data = !!(options->sample_fields & PERF_SAMPLE_ADDR);
     /* perf's unwinder finds the unwind tables through mappings that are not executable. */
     vec_each(spec, &specs->list)
         attr->mmap_data |= spec->attr.sample_stack_user != 0;
@@ -205,7 +230,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         return failure(EINVAL, "-F and -c both say how often to sample; give only one");
     TRY(parse_events(options, specs));
 
-    size_t tracker = sees_everything(&specs->list.items[0]) ? 0 : specs->list.count;
+    size_t tracker = sees_everything(&specs->list.items[0], options) ? 0 : specs->list.count;
     if (tracker)
         TRY(event_specs_parse(specs, "dummy/period=1,call-graph=no,name=dummy:u/u"));
 
@@ -231,13 +256,14 @@ uint64_t sampling_sample_size(const struct perf_event_attr *attr)
 {
     return FIXED_SAMPLE_SIZE + attr->sample_stack_user +
            (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? USUAL_CALLCHAIN_SIZE : 0) +
-           __builtin_popcountll(attr->sample_regs_user) * sizeof(uint64_t);
+           (attr->branch_sample_type ? BRANCH_STACK_SIZE : 0) +
+           __builtin_popcountll(attr->sample_regs_user) * sizeof(uint64_t) +
+           __builtin_popcountll(attr->sample_regs_intr) * sizeof(uint64_t);
 }
 
 static uint64_t samples_per_second(const struct perf_event_attr *attr)
 {
-    if (!attr->sample_period ||
-        (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+    if (!attr->sample_period || attr_is_dummy(attr))
         return 0;
     /* Clocks count nanoseconds, and few other events are much more frequent. */
     return attr->freq ? attr->sample_freq

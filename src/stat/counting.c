@@ -6,7 +6,6 @@
 #include "kernel/policy.h"
 
 #include <inttypes.h>
-#include <sys/resource.h>
 
 struct counter_place {
     pid_t pid;
@@ -54,16 +53,6 @@ static int explain(const struct event_spec *spec, struct counter_place place, in
     return policy_explain_open(&policy, result, spec->name, &spec->attr);
 }
 
-/* Events times threads soon pass the usual soft limit. */
-static bool raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
-        return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
 static int open_at_best_precision(struct event_spec *spec, struct counter_place place)
 {
     struct perf_event_attr *attr = &spec->attr;
@@ -91,7 +80,7 @@ static int open_counter(struct stat_event *event, struct counter_place place)
             attr->exclude_kernel = attr->exclude_hv = 1;
         else if (fd == -EINVAL && attr->exclude_guest) /* which some PMUs cannot tell */
             attr->exclude_guest = 0;
-        else if (fd != -EMFILE || !raise_file_limit())
+        else if (fd != -EMFILE || !policy_raise_file_limit())
             break;
     }
 

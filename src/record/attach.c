@@ -1,0 +1,174 @@
+#include "record/attach.h"
+
+#include "base/clock.h"
+#include "kernel/hooks.h"
+#include "record/existing.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#define RETRY_TIME (250 * NS_PER_MS)
+
+struct attachment {
+    struct counters *counters;
+    struct target *target;
+    struct event_specs *specs;
+    const struct record_options *options;
+    const struct policy *policy;
+    struct cpu_list online;
+};
+
+static void attachment_release(struct attachment *attachment)
+{
+    cpu_list_release(&attachment->online);
+}
+
+static int open_on(const struct attachment *attachment, struct counter_target target)
+{
+    return counters_open(attachment->counters, attachment->specs, target, attachment->policy,
+                         attachment->options->notifier);
+}
+
+/* The kernel asks the same of one who reads this file as of one who measures the thread. */
+static bool is_off_limits(const struct policy *policy, pid_t tid)
+{
+    char path[64];
+    if (policy->has_perfmon)
+        return false;
+    snprintf(path, sizeof(path), "/proc/%d/maps", tid);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 && errno == EACCES;
+}
+
+static int open_on_threads(const struct attachment *attachment)
+{
+    vec_each(thread, &attachment->target->threads) {
+        if (is_off_limits(attachment->policy, thread->tid)) {
+            if (attachment->options->target.user)
+                continue;
+            return failure(EACCES,
+                           "you may not measure process %d; run as its owner, or with CAP_PERFMON",
+                           thread->pid);
+        }
+        int result = open_on(attachment, (struct counter_target){thread->tid, &attachment->online});
+        if (result < 0 && result != -ESRCH)
+            return result;
+    }
+    return attachment->counters->list.count ? 0 : failure(ESRCH, "the processes have exited");
+}
+
+/* Both are sorted by thread id. */
+static size_t count_newcomers(const struct target *before, const struct target *after)
+{
+    size_t count = 0, old = 0;
+
+    vec_each(thread, &after->threads) {
+        while (old < before->threads.count && before->threads.items[old].tid < thread->tid)
+            old++;
+        count += old == before->threads.count || before->threads.items[old].tid != thread->tid;
+    }
+    return count;
+}
+
+/*
+ * A thread that starts meanwhile may or may not have inherited the events, and opening them on it
+ * could count it twice. So everything is opened again, until no thread has started meanwhile.
+ */
+static int attach_to_threads(const struct attachment *attachment)
+{
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + RETRY_TIME;
+
+    for (;;) {
+        CLEANUP(target_release) struct target now = {0};
+        TRY(open_on_threads(attachment));
+        int result = target_resolve(&now, &attachment->options->target);
+        if (result < 0)
+            return result == -ESRCH ? 0 : result;
+
+        struct target before = *attachment->target;
+        size_t newcomers = count_newcomers(&before, &now);
+        *attachment->target = now;
+        now = before;
+        if (!newcomers || attachment->options->no_inherit)
+            return 0;
+        if (clock_now(CLOCK_MONOTONIC) >= deadline) {
+            notify(attachment->options->notifier,
+                   "threads kept starting while perk attached, so up to %zu may go unsampled; "
+                   "-a misses none",
+                   newcomers);
+            return 0;
+        }
+        counters_release(attachment->counters);
+    }
+}
+
+struct cgroup_folders {
+    VEC(int) fds;
+};
+
+static void close_folders(struct cgroup_folders *folders)
+{
+    vec_each(fd, &folders->fds)
+        close_variable(fd);
+    vec_release(&folders->fds);
+}
+
+static int attach_to_cpus(const struct attachment *attachment)
+{
+    const struct event_specs *specs = attachment->specs;
+    CLEANUP(close_folders) struct cgroup_folders folders = {0};
+
+    TRY(vec_reserve(&folders.fds, specs->list.count));
+    for (size_t i = 0; i < specs->list.count; i++) {
+        const char *name =
+            target_cgroup_of(&attachment->options->target, event_specs_leader(specs, i));
+        int fd = -1;
+        if (name && !attr_is_dummy(&specs->list.items[i].attr))
+            TRY(fd = target_open_cgroup(name));
+        folders.fds.items[folders.fds.count++] = fd;
+    }
+    return open_on(attachment, (struct counter_target){-1, &attachment->target->cpus,
+                                                       .cgroup_fds = folders.fds.items});
+}
+
+int attach_open(struct counters *counters, struct target *target, struct event_specs *specs,
+                const struct record_options *options, pid_t command, const struct policy *policy)
+{
+    CLEANUP(attachment_release)
+    struct attachment attachment = {counters, target, specs, options, policy};
+
+    TRY(target_resolve(target, &options->target));
+    TRY(cpu_list_online(&attachment.online));
+    if (target->threads.count)
+        return attach_to_threads(&attachment);
+    if (target->cpus.numbers.count)
+        return attach_to_cpus(&attachment);
+    return open_on(&attachment, (struct counter_target){command, &attachment.online});
+}
+
+int attach_start_tracking(const struct counters *counters, const struct event_specs *specs)
+{
+    vec_each(counter, &counters->list) {
+        bool tracks = counter->fd >= 0 && specs->list.items[counter->event].attr.mmap;
+        int result = tracks ? KERNEL_CALL(enable, counter->fd, 0) : 0;
+        if (result < 0)
+            return kernel_failure(result, "enable an event");
+    }
+    return 0;
+}
+
+int attach_encode_existing(struct text *out, const struct header *header,
+                           const struct target *target, const struct record_options *options)
+{
+    CLEANUP(target_release) struct target now = {0};
+
+    if (options->sample_fields & PERF_SAMPLE_CGROUP)
+        TRY(existing_encode_cgroups(out, header));
+    if (target->cpus.numbers.count) {
+        TRY(target_add_all_threads(&now));
+    } else if (target->threads.count && target_resolve(&now, &options->target) < 0) {
+        /* One of those that were named has gone. */
+        return existing_encode(out, header, target);
+    }
+    return existing_encode(out, header, &now);
+}
