@@ -1,3 +1,4 @@
+#include "base/parse.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/output.h"
@@ -12,8 +13,31 @@
 struct record_command_options {
     struct record_options record;
     bool wants_stacks;
+    bool has_chosen_inherit;
     bool quiet;
 };
+
+static int store_no_inherit(void *field, struct flag_use use)
+{
+    struct record_command_options *options = field;
+    options->has_chosen_inherit = true;
+    return store_bool(&options->record.no_inherit, use);
+}
+
+static int store_delay(void *field, struct flag_use use)
+{
+    uint64_t *delay_ms = field;
+    *delay_ms = RECORD_NO_START;
+    if (strcmp(use.value, "-1") == 0)
+        return 0;
+    TRY(parse_unsigned(use.value, delay_ms));
+    return *delay_ms > INT32_MAX ? failure(ERANGE, "the most is %d ms", INT32_MAX) : 0;
+}
+
+static int store_size(void *field, struct flag_use use)
+{
+    return parse_size(use.value, field);
+}
 
 #define FIELD(name) offsetof(struct record_command_options, name)
 
@@ -23,8 +47,13 @@ static const struct flag record_flags[] = {
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(record.output),
      "where to write, or - for standard output\n(default: a piped standard output, or perf.data)"},
     COMPRESSION_FLAG(FIELD(record.compression_level)),
-    {'i', "no-inherit", VALUE_NONE, NULL, store_bool, FIELD(record.no_inherit),
-     "leave out threads and children"},
+    {'i', "no-inherit", VALUE_NONE, NULL, store_no_inherit, 0, "leave out threads and children"},
+    {'D', "delay", VALUE_REQUIRED, "MS", store_delay, FIELD(record.delay_ms),
+     "start sampling this late, or with -1 not until enabled"},
+    {0, "max-size", VALUE_REQUIRED, "SIZE", store_size, FIELD(record.max_size),
+     "stop once the recording is this large, as in 100M"},
+    {0, "tail-synthesize", VALUE_NONE, NULL, store_bool, FIELD(record.tail_synthesize),
+     "describe running processes at the end, not at the start"},
     {0, "sample-cpu", VALUE_NONE, NULL, store_bool, FIELD(record.sample_cpu),
      "record the CPU of each sample"},
     {'B', "no-buildid", VALUE_NONE, NULL, store_bool, FIELD(record.no_build_ids),
@@ -43,6 +72,9 @@ static int run_record(const struct invocation *invocation)
         console_be_quiet();
     if (options->wants_stacks && record->call_graph == CALL_GRAPH_NONE)
         record->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    if (record->target.tids && !options->has_chosen_inherit)
+        record->no_inherit = true;
+    target_flags_note_overrides(&record->target);
     if (!record->output)
         record->output = output_default(RECORD_DEFAULT_OUTPUT);
     record->command_line = invocation->command_line;
@@ -66,22 +98,21 @@ static void release_options(void *options)
 
 const struct command record_command = {
     .name = "record",
-    .summary = "Run a command and record its profile",
-    .usage = "[FLAGS] [--] COMMAND [ARGUMENTS]",
+    .summary = "Record the profile of a command, a process or the machine",
+    .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
     .syntax =
         {
             .groups = (const struct flag_group[]){{recording_flags, FIELD(record)},
                                                   {record_flags, 0},
+                                                  {target_flags, FIELD(record.target)},
                                                   {sample_flags, FIELD(record)},
                                                   {0}},
             .unsupported =
-                "-a --all-cpus -C --cpu -D --delay -G --cgroup -p --pid -r --realtime -S "
-                "--snapshot -t --tid -u --uid -v --verbose --affinity --aio --aux-sample "
+                "-r --realtime -S --snapshot -v --verbose --affinity --aio --aux-sample "
                 "--clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf --group "
-                "--kcore --max-size --mmap-flush --no-buffering --num-thread-synthesize --off-cpu "
-                "--overwrite --per-thread --proc-map-timeout --switch-max-files --switch-output "
-                "--switch-output-event --synth --tail-synthesize --threads --timestamp-filename "
-                "--vmlinux",
+                "--kcore --mmap-flush --no-buffering --num-thread-synthesize --off-cpu --overwrite "
+                "--per-thread --proc-map-timeout --switch-max-files --switch-output "
+                "--switch-output-event --synth --threads --timestamp-filename --vmlinux",
             .stop_at_first_word = true,
         },
     .takes_words = true,

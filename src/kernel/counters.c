@@ -226,15 +226,16 @@ void counters_release(struct counters *counters)
     vec_release(&counters->list);
 }
 
-const struct counter *counters_next_on_cpu(const struct counters *counters,
-                                           const struct counter *counter)
+int counters_next_fd(const struct counters *counters, size_t cpu_index, int fd)
 {
-    for (size_t i = counter - counters->list.items;
-         (i += counters->cpu_count) < counters->list.count;) {
-        if (counters->list.items[i].fd >= 0)
-            return &counters->list.items[i];
+    bool is_past = false;
+
+    for (size_t i = cpu_index; i < counters->list.count; i += counters->cpu_count) {
+        if (is_past && counters->list.items[i].fd >= 0)
+            return counters->list.items[i].fd;
+        is_past |= counters->list.items[i].fd == fd;
     }
-    return NULL;
+    return -1;
 }
 
 int counters_enable(const struct counters *counters)

@@ -54,12 +54,8 @@ static inline int counters_first_fd(const struct counters *counters, size_t cpu_
     return counters_at(counters, event, cpu_index)->fd;
 }
 
-/*
- * For polling a ring after the tasks of `counter` have gone: the next open counter on the same CPU,
- * or NULL.
- */
-const struct counter *counters_next_on_cpu(const struct counters *counters,
-                                           const struct counter *counter);
+/* The descriptor that follows `fd` among those of all events and targets on the CPU, or -1. */
+int counters_next_fd(const struct counters *counters, size_t cpu_index, int fd);
 
 MUST_CHECK int counters_enable(const struct counters *counters);
 MUST_CHECK int counters_disable(const struct counters *counters);

@@ -112,6 +112,9 @@ static void explain_invalid(const struct policy *policy, int code,
         failure_set_message(
             "this CPU cannot set that breakpoint; use a length of 1, 2, 4 or 8 that "
             "divides the address, and on x86 rw in place of r");
+    else if (attr->branch_sample_type)
+        failure_set_message("this event or CPU has no branch stack of that kind; it takes a "
+                            "hardware event, and LBR, BRS or BRBE. Leave out -b, -j and lbr");
     else if (attr->precise_ip)
         failure_set_message("this CPU cannot sample it so precisely; use fewer p modifiers, or P");
     else if (attr->type >= PERF_TYPE_MAX && attr->sample_period)

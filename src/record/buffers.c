@@ -37,16 +37,13 @@ static int map_all(struct buffers *buffers, const struct counters *counters, uin
     return 0;
 }
 
-static int share_rings(const struct counters *counters, size_t event_count)
+static int share_rings(const struct counters *counters)
 {
-    for (size_t event = 1; event < event_count; event++) {
-        for (size_t cpu = 0; cpu < counters->cpu_count; cpu++) {
-            int fd = counters_at(counters, event, cpu)->fd;
-            int owner = counters_first_fd(counters, cpu);
-            int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
-            if (result < 0)
-                return kernel_failure(result, "make events share a buffer");
-        }
+    vec_each(counter, &counters->list) {
+        int fd = counter->fd, owner = counters_first_fd(counters, counter->cpu_index);
+        int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
+        if (result < 0)
+            return kernel_failure(result, "make events share a buffer");
     }
     return 0;
 }
@@ -76,7 +73,8 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
     }
     for (size_t cpu = 0; cpu < buffers->count; cpu++)
         TRY(vec_push(&buffers->polled, (struct pollfd){counters_first_fd(counters, cpu), POLLIN}));
-    return share_rings(counters, specs->list.count);
+    buffers->counters = counters;
+    return share_rings(counters);
 }
 
 void buffers_release(struct buffers *buffers)
@@ -98,12 +96,20 @@ int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
     if (result < 0 && result != -EINTR)
         return kernel_failure(result, "wait for samples");
 
-    /* An event whose tasks have all gone would wake every poll. */
+    /* An event whose tasks have all gone would wake every poll. Any other hears of the ring too. */
     for (size_t cpu = 0; cpu < buffers->count; cpu++) {
         if (fds[cpu].revents & (POLLHUP | POLLERR))
-            fds[cpu].fd = -1;
+            fds[cpu].fd = counters_next_fd(buffers->counters, cpu, fds[cpu].fd);
     }
     return 0;
+}
+
+bool buffers_have_hung_up(const struct buffers *buffers)
+{
+    for (size_t cpu = 0; cpu < buffers->count; cpu++)
+        if (buffers->polled.items[cpu].fd >= 0)
+            return false;
+    return true;
 }
 
 /* The leading records of the batch that lie in one piece, or else the one that wraps. */

@@ -11,6 +11,7 @@
 struct buffers {
     struct ring *rings;
     size_t count;
+    const struct counters *counters;
     bool was_shrunk;           /* to fit the limit on locked memory */
     VEC(struct pollfd) polled; /* starts with one for each ring */
 };
@@ -24,6 +25,9 @@ void buffers_release(struct buffers *buffers);
 /* Waits until a ring wants draining or one of `others`, which may be -1, is readable. */
 MUST_CHECK int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
                             int timeout_ms);
+
+/* Whether buffers_wait() has seen that all measured tasks are gone. */
+bool buffers_have_hung_up(const struct buffers *buffers);
 
 /* Passes on what the rings hold, as one round. */
 MUST_CHECK int buffers_drain(struct buffers *buffers, struct stage *stage);

@@ -73,7 +73,9 @@ int data_file_end_round(struct data_file *file)
     if (!file->is_in_round)
         return 0;
     file->is_in_round = false;
-    TRY(writer_add(&file->writer, &round_end, sizeof(round_end)));
+    /* Without rounds a reader sorts the whole file, and so names samples by its last records. */
+    if (!file->options->tail_synthesize)
+        TRY(writer_add(&file->writer, &round_end, sizeof(round_end)));
     return writer_flush(&file->writer);
 }
 

@@ -2,6 +2,7 @@
 
 #include "format/encode.h"
 #include "record/host.h"
+#include "record/sample_fields.h"
 #include "record/tracing_data.h"
 
 static int describe_groups(const struct event_specs *specs, struct header *header)
@@ -31,11 +32,10 @@ int describe_events(struct header *header, const struct event_specs *specs,
         struct event *event;
         TRY(header_add_event(header, &spec->attr, spec->attr.size, &event));
         TRY(event_set_name(event, spec->name));
-        for (size_t cpu = 0; cpu < counters->cpu_count; cpu++) {
-            const struct counter *counter = counters_at(counters, event->index, cpu);
-            if (counter->fd >= 0)
-                TRY(header_add_id(header, event, counter->id));
-        }
+    }
+    vec_each(counter, &counters->list) {
+        if (counter->fd >= 0)
+            TRY(header_add_id(header, header->events.items[counter->event], counter->id));
     }
     TRY(describe_groups(specs, header));
     return tracing_data_store(specs, header);
@@ -50,5 +50,6 @@ int describe_recording(struct header *header, char *const *command_line)
     if (command_line)
         encode_command_line(&section, command_line);
     TRY(store_feature(header, FEATURE_CMDLINE, &section));
+    TRY(sample_fields_describe(header));
     return host_describe(header);
 }

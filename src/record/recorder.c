@@ -1,6 +1,8 @@
 #include "record/recorder.h"
 
+#include "base/clock.h"
 #include "kernel/hooks.h"
+#include "record/attach.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
 #include "record/losses.h"
@@ -18,6 +20,9 @@ struct recorder {
     struct policy policy;
     struct event_specs specs;
     struct workload workload;
+    struct target target;
+    uint64_t enable_time; /* by CLOCK_MONOTONIC, while -D holds sampling back */
+    bool has_ended_by_itself;
     struct counters counters;
     struct buffers buffers;
     struct losses losses;
@@ -33,6 +38,7 @@ static void recorder_release(struct recorder *recorder)
     losses_release(&recorder->losses);
     buffers_release(&recorder->buffers);
     counters_release(&recorder->counters);
+    target_release(&recorder->target);
     workload_release(&recorder->workload);
     event_specs_release(&recorder->specs);
 }
@@ -40,15 +46,12 @@ static void recorder_release(struct recorder *recorder)
 static int open_events(struct recorder *recorder, char *const *command)
 {
     const struct record_options *options = recorder->options;
-    AUTO_CPU_LIST struct cpu_list cpus = {0};
 
     policy_read(&recorder->policy);
     TRY(sampling_plan(options, &recorder->policy, &recorder->specs));
-    TRY(cpu_list_online(&cpus));
     TRY(workload_prepare(&recorder->workload, command));
-    TRY(counters_open(&recorder->counters, &recorder->specs,
-                      (struct counter_target){recorder->workload.pid, &cpus}, &recorder->policy,
-                      options->notifier));
+    TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
+                    recorder->workload.pid, &recorder->policy));
     return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
                        options->ring_size, &recorder->policy);
 }
@@ -78,10 +81,44 @@ static int add_initial_state(struct recorder *recorder)
 
     if (samples_kernel(&recorder->header))
         TRY(kernel_maps_encode(&records, event, "/proc", recorder->options->notifier));
-    encode_comm(&records, event, recorder->workload.pid, "perk-exec");
+    if (!target_names_any(&recorder->options->target))
+        encode_comm(&records, event, recorder->workload.pid, "perk-exec");
+    else
+        TRY(attach_start_tracking(&recorder->counters, &recorder->specs));
+    if (!recorder->options->tail_synthesize)
+        TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
+                                   recorder->options));
     TRY(text_status(&records));
     TRY(recorder->first_stage->add(recorder->first_stage, records.bytes, records.size));
     return recorder->first_stage->flush(recorder->first_stage);
+}
+
+/* The events of a command start at its exec, unless there is a delay. */
+static int start_sampling(struct recorder *recorder)
+{
+    uint64_t delay_ms = recorder->options->delay_ms;
+
+    if (delay_ms && delay_ms != RECORD_NO_START)
+        recorder->enable_time = clock_now(CLOCK_MONOTONIC) + delay_ms * NS_PER_MS;
+    if (delay_ms || !target_names_any(&recorder->options->target))
+        return 0;
+    return counters_enable(&recorder->counters);
+}
+
+/* Shortens `timeout_ms` to what is left of the delay. */
+static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
+{
+    if (!recorder->enable_time)
+        return 0;
+
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (now < recorder->enable_time) {
+        *timeout_ms =
+            (int)MIN((uint64_t)*timeout_ms, (recorder->enable_time - now) / NS_PER_MS + 1);
+        return 0;
+    }
+    recorder->enable_time = 0;
+    return counters_enable(&recorder->counters);
 }
 
 /* Everything that can fail without a trace: the command has not run, and no file is replaced. */
@@ -92,13 +129,30 @@ static int prepare(struct recorder *recorder, char *const *command)
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header));
     recorder->workload.prints_to_stderr = recorder->destination.file.output.is_stdout;
-    return add_initial_state(recorder);
+    TRY(add_initial_state(recorder));
+    return start_sampling(recorder);
+}
+
+static bool is_full(const struct recorder *recorder)
+{
+    uint64_t limit = recorder->options->max_size;
+    uint64_t size = recorder->destination.total.bytes + recorder->destination.file.writer.size;
+
+    if (!limit || size < limit)
+        return false;
+    notify(recorder->options->notifier, "stopping: the recording has reached --max-size");
+    return true;
 }
 
 static bool should_stop(struct recorder *recorder)
 {
-    return workload_pass_signals(&recorder->workload, recorder->signal_fd) ||
-           workload_has_exited(&recorder->workload);
+    if (workload_pass_signals(&recorder->workload, recorder->signal_fd) ||
+        (recorder->workload.pid && workload_has_exited(&recorder->workload)))
+        return true;
+    recorder->has_ended_by_itself =
+        is_full(recorder) || target_has_exited(&recorder->target) ||
+        (recorder->target.threads.count && buffers_have_hung_up(&recorder->buffers));
+    return recorder->has_ended_by_itself;
 }
 
 static int drain_until_stopped(struct recorder *recorder)
@@ -106,7 +160,9 @@ static int drain_until_stopped(struct recorder *recorder)
     const int others[] = {recorder->workload.exit_fd, recorder->signal_fd};
 
     while (!should_stop(recorder)) {
-        TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), DRAIN_INTERVAL_MS));
+        int timeout_ms = DRAIN_INTERVAL_MS;
+        TRY(end_delay_if_due(recorder, &timeout_ms));
+        TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms));
         TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
     }
     return counters_disable(&recorder->counters);
@@ -119,6 +175,9 @@ static int finish(struct recorder *recorder)
 
     TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
     TRY(recorder->first_stage->flush(recorder->first_stage));
+    if (recorder->options->tail_synthesize)
+        TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
+                                   recorder->options));
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &records));
     TRY(destination_finish(&recorder->destination, &records));
     tally->lost = MAX(tally->lost, recorder->losses.total);
@@ -140,9 +199,9 @@ int recorder_run(const struct record_options *options, char *const *command, int
     struct recorder recorder = {.options = options, .signal_fd = signal_fd};
 
     *result = (struct record_result){0};
-    if (!command[0])
-        return failure(EINVAL,
-                       "there is no command to record; put one after --, as in '-- sleep 1'");
+    if (!command[0] && !target_names_any(&options->target))
+        return failure(EINVAL, "there is no command to record; put one after --, as in '-- sleep "
+                               "1', or name what to record with -p or -a");
     TRY(prepare(&recorder, command));
 
     int outcome = workload_start(&recorder.workload);
@@ -151,11 +210,12 @@ int recorder_run(const struct record_options *options, char *const *command, int
         return outcome;
     }
     outcome = record(&recorder);
-    workload_end(&recorder.workload, signal_fd, outcome < 0 ? 0 : SIGNAL_PATIENCE_MS);
+    workload_end(&recorder.workload, signal_fd,
+                 outcome < 0 || recorder.has_ended_by_itself ? 0 : SIGNAL_PATIENCE_MS);
     TRY(outcome);
 
     *result = (struct record_result){
-        .wait_status = recorder.workload.wait_status,
+        .wait_status = recorder.has_ended_by_itself ? 0 : recorder.workload.wait_status,
         .samples = recorder.destination.total.samples,
         .lost = recorder.destination.total.lost,
         .file_size = recorder.destination.total.bytes,

@@ -78,7 +78,8 @@ struct record_result {
 };
 
 /*
- * Records until `command`, which ends with NULL, exits.
+ * Records until `command`, which ends with NULL, exits. With a target it may be empty. If the
+ * target exits or the output is full first, the command gets SIGTERM and counts as a success.
  *
  * `signal_fd` is -1, or a signalfd. The first signal to arrive there ends the recording. Each is
  * passed on to the command, unless the terminal sent it there too, and SIGTERM follows if the

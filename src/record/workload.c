@@ -37,6 +37,11 @@ static _Noreturn void run_child(int gate, char *const *command)
 
 int workload_prepare(struct workload *workload, char *const *command)
 {
+    if (!command[0]) {
+        *workload = (struct workload){.gate = -1, .exit_fd = -1, .has_exited = true};
+        return 0;
+    }
+
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return failure_errno("cannot start '%s'", command[0]);
@@ -97,6 +102,8 @@ int workload_start(struct workload *workload)
     AUTO_CLOSE int gate = take_fd(&workload->gate);
     int code = 0;
 
+    if (!workload->pid)
+        return 0;
     if (send(gate, &workload->prints_to_stderr, 1, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) < 0)
         code = errno;

@@ -16,7 +16,7 @@ struct workload {
     int wait_status;
 };
 
-/* `command` ends with NULL. */
+/* `command` ends with NULL. An empty one has a `pid` of 0, and counts as having exited. */
 MUST_CHECK int workload_prepare(struct workload *workload, char *const *command);
 
 /* Returns once the command has been executed. If it cannot be, it has exited as in a shell. */
