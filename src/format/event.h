@@ -55,6 +55,14 @@ static inline bool event_has_stack_copies(const struct event *event)
            event_samples(event, PERF_SAMPLE_STACK_USER);
 }
 
+#define OFF_CPU_EVENT_NAME "offcpu-time"
+
+/* Its periods are nanoseconds spent blocked. As in perf, only the name says so. */
+static inline bool event_is_off_cpu(const struct event *event)
+{
+    return event->name && strcmp(event->name, OFF_CPU_EVENT_NAME) == 0;
+}
+
 /* A dummy event only carries side-band records. */
 static inline bool attr_is_dummy(const struct perf_event_attr *attr)
 {

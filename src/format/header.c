@@ -35,6 +35,20 @@ int header_add_id(struct header *header, struct event *event, uint64_t id)
     return map_put_pointer(&header->events_by_id, id, event);
 }
 
+int header_copy_events(struct header *header, const struct header *from)
+{
+    vec_each(each, &from->events) {
+        const struct event *original = *each;
+        struct event *copy;
+
+        TRY(header_add_event(header, original->stored_attr, original->attr.size, &copy));
+        TRY(event_set_name(copy, original->name));
+        vec_each(id, &original->ids)
+            TRY(header_add_id(header, copy, *id));
+    }
+    return 0;
+}
+
 int header_set_feature(struct header *header, unsigned id, const void *bytes, size_t size)
 {
     void *copy = mem_copy(bytes, size);

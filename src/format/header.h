@@ -73,6 +73,9 @@ MUST_CHECK int header_add_event(struct header *header, const void *attr, size_t 
                                 struct event **event);
 MUST_CHECK int header_add_id(struct header *header, struct event *event, uint64_t id);
 
+/* Appends the events of `from`, which all have names, with their ids. */
+MUST_CHECK int header_copy_events(struct header *header, const struct header *from);
+
 static inline struct event *header_event_by_id(const struct header *header, uint64_t id)
 {
     return map_get_pointer(&header->events_by_id, id);

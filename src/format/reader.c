@@ -311,7 +311,7 @@ static int read_header(struct reader *reader, const char *path)
     return read_pipe_header(reader);
 }
 
-int reader_open(const char *path, struct reader **reader)
+static int reader_new(const char *name, struct reader **reader)
 {
     AUTO(reader) struct reader *opened = mem_new(struct reader);
     if (!opened)
@@ -321,9 +321,38 @@ int reader_open(const char *path, struct reader **reader)
     opened->stream = &opened->stored;
     opened->decompressor = decompressor_make(&opened->spent_chunks);
     opened->decompressor.output.live_list = &opened->unpacked_chunks;
-    opened->name = mem_strdup(strcmp(path, "-") == 0 ? "standard input" : path);
+    opened->name = mem_strdup(name);
     if (!opened->name)
         return -ENOMEM;
+    *reader = TAKE(opened);
+    return 0;
+}
+
+static ssize_t read_queue(struct byte_stream *stream, void *to, size_t room)
+{
+    return (ssize_t)record_queue_read(CONTAINER_OF(stream, struct reader, stored)->queue, to, room);
+}
+
+int reader_open_queue(const struct header *header, struct record_queue *queue,
+                      struct reader **reader)
+{
+    AUTO(reader) struct reader *opened = NULL;
+
+    TRY(reader_new("the live recording", &opened));
+    TRY(header_copy_events(&opened->header, header));
+    opened->queue = queue;
+    opened->is_pipe_format = true;
+    opened->stored = byte_stream_of_pipe(-1, &opened->spent_chunks);
+    opened->stored.read = read_queue;
+    opened->stored.live_list = &opened->stored_chunks;
+    *reader = TAKE(opened);
+    return 0;
+}
+
+int reader_open(const char *path, struct reader **reader)
+{
+    AUTO(reader) struct reader *opened = NULL;
+    TRY(reader_new(strcmp(path, "-") == 0 ? "standard input" : path, &opened));
 
     int result = read_header(opened, path);
     if (result == 0 && !opened->header.events.count)
@@ -359,8 +388,10 @@ int reader_check_owner(const struct reader *reader)
 bool reader_would_wait(const struct reader *reader)
 {
     struct pollfd input = {.fd = reader->file.fd, .events = POLLIN};
-    return !reader->file.is_regular && byte_stream_left(reader->stream) == 0 &&
-           poll(&input, 1, 0) == 0;
+
+    if (reader->file.is_regular || byte_stream_left(reader->stream))
+        return false;
+    return reader->queue ? record_queue_would_wait(reader->queue) : poll(&input, 1, 0) == 0;
 }
 
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *total)

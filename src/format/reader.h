@@ -7,6 +7,7 @@
 #include "format/decompressor.h"
 #include "format/file_header.h"
 #include "format/input_files.h"
+#include "format/record_queue.h"
 
 struct reader {
     struct byte_stream *stream; /* `stored`, or the decompressor's output */
@@ -28,6 +29,7 @@ struct reader {
     struct decompressor decompressor;
     struct chunk *stored_chunks; /* all that are not yet freed */
     struct chunk *unpacked_chunks;
+    struct record_queue *queue; /* in place of a file, or NULL */
     struct file_layout layout;
     int folder_fd;
     unsigned next_part;
@@ -39,6 +41,10 @@ struct reader {
 
 /* Reads the header; of a pipe, as much as comes before the first other record. */
 MUST_CHECK int reader_open(const char *path, struct reader **reader);
+
+/* Reads what another thread adds to `queue`, which outlives it. Copies the events of `header`. */
+MUST_CHECK int reader_open_queue(const struct header *header, struct record_queue *queue,
+                                 struct reader **reader);
 void reader_free(struct reader *reader);
 DEFINE_AUTO(reader)
 

@@ -28,6 +28,7 @@ struct frame {
     uint64_t address;
     struct location *location;
     uint32_t location_id; /* saves a visit to the location, which is seldom in the cache */
+    bool made_no_call;    /* set by the unwinder: a signal interrupted it, or it is the way back */
 };
 
 /* Innermost first. */

@@ -119,8 +119,9 @@ int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
     if (!snapshot)
         return -ENOMEM;
 
-    snapshot->state = (struct thread_state){interned, address_space_hold(thread->process->space),
-                                            address_space_hold(machine->kernel_space)};
+    snapshot->state =
+        (struct thread_state){interned, address_space_hold(thread->process->space),
+                              address_space_hold(machine->kernel_space), thread->has_exited};
     outdate_snapshot(machine, thread);
     thread->snapshot = snapshot;
     *state = &snapshot->state;
@@ -170,6 +171,7 @@ static int apply_exit(struct machine *machine, const struct record *record)
     if (!thread || thread->has_exited)
         return 0;
     thread->has_exited = true;
+    outdate_snapshot(machine, thread);
 
     int32_t *slot = &machine->exits[machine->exit_count++ % REMEMBERED_EXITS];
     struct thread *oldest = machine->exit_count > REMEMBERED_EXITS

@@ -113,20 +113,27 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
     /* Kernel chains run through interrupts, so only user entries are surely return addresses. */
     bool follows_call = false;
 
+    /* A further user marker comes before a frame that made no call, or ends a stack that was cut.
+     */
+    *has_user_frames = false;
+
     TRY(vec_reserve(frames, sample->callchain_count));
     for (uint32_t i = 0; i < sample->callchain_count && count < max_frames; i++) {
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
+            frames->cut =
+                follows_call && address == PERF_CONTEXT_USER && i + 1 == sample->callchain_count;
+            follows_call = false;
             continue;
         }
         bool is_user = cpumode == PERF_RECORD_MISC_USER;
         TRY(resolve_frame(delivery, cpumode, address, is_user && follows_call,
                           &frames->items[count++]));
         follows_call |= is_user;
+        *has_user_frames |= is_user;
     }
     frames->count = count;
-    *has_user_frames = follows_call;
     return 0;
 }
 

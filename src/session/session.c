@@ -1,8 +1,14 @@
 #include "base/pool.h"
 #include "session/session_state.h"
 
-int session_open(const struct session_options *options, struct session **session)
+#include <sys/utsname.h>
+
+/* Takes the reader, even if it fails. */
+static int open_on(const struct session_options *options, struct reader *taken,
+                   struct session **session)
 {
+    AUTO(reader) struct reader *reader = taken;
+
     if (options->jobs > POOL_MAX_WORKERS)
         return failure(EINVAL, "the limit is %d jobs", POOL_MAX_WORKERS);
 
@@ -10,13 +16,17 @@ int session_open(const struct session_options *options, struct session **session
     if (!opened)
         return -ENOMEM;
     intern_init(&opened->locations, offsetof(struct location, key));
-    TRY(reader_open(options->input, &opened->reader));
+    opened->reader = TAKE(reader);
     if (!options->trusts_other_owners)
         TRY(reader_check_owner(opened->reader));
 
     /* A copy, since a pipe can replace a feature while workers read it. */
     const struct header *header = &opened->reader->header;
-    if (!(opened->kernel_release = mem_strdup(header_string(header, FEATURE_OSRELEASE))))
+    const char *release = header_string(header, FEATURE_OSRELEASE);
+    struct utsname own;
+    if (opened->reader->queue && uname(&own) == 0)
+        release = own.release;
+    if (!(opened->kernel_release = mem_strdup(release)))
         return -ENOMEM;
 
     opened->options = *options;
@@ -27,6 +37,23 @@ int session_open(const struct session_options *options, struct session **session
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
     *session = TAKE(opened);
     return 0;
+}
+
+int session_open(const struct session_options *options, struct session **session)
+{
+    struct reader *reader;
+
+    TRY(reader_open(options->input, &reader));
+    return open_on(options, reader, session);
+}
+
+int session_open_live(const struct session_options *options, const struct header *header,
+                      struct record_queue *queue, struct session **session)
+{
+    struct reader *reader;
+
+    TRY(reader_open_queue(header, queue, &reader));
+    return open_on(options, reader, session);
 }
 
 void session_free(struct session *session)

@@ -38,6 +38,7 @@ struct session_totals {
 
 struct session;
 struct resolver;
+struct record_queue;
 
 /* Innermost first. */
 struct call_stack {
@@ -115,6 +116,13 @@ struct view {
 
 /* Opens the input and reads its header. */
 MUST_CHECK int session_open(const struct session_options *options, struct session **session);
+
+/*
+ * For the records that another thread adds to `queue`, a round at a time, until it closes it. They
+ * come from this machine, and from the events of `header`. The queue outlives the session.
+ */
+MUST_CHECK int session_open_live(const struct session_options *options, const struct header *header,
+                                 struct record_queue *queue, struct session **session);
 void session_free(struct session *session);
 DEFINE_AUTO(session)
 

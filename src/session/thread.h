@@ -1,6 +1,7 @@
 /* A thread as it was at one moment. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Interned for the whole session: labels compare by pointer and have an intern_id(). */
@@ -16,4 +17,5 @@ struct thread_state {
     const struct thread_label *label;
     struct address_space *user_space;
     struct address_space *kernel_space;
+    bool has_exited; /* it can still be sampled on its way out */
 };

@@ -118,8 +118,9 @@ static int step(struct walk *walk, const struct place *here)
     /* A handler "returns" to the first instruction of the trampoline, which no call precedes. */
     if (walk->result == CFI_OK && state->interrupted && follows_call) {
         struct frame *trampoline = vec_last(walk->frames);
-        return resolve_frame(walk->delivery, PERF_RECORD_MISC_USER, trampoline->address + 1, false,
-                             trampoline);
+        TRY(resolve_frame(walk->delivery, PERF_RECORD_MISC_USER, trampoline->address + 1, false,
+                          trampoline));
+        trampoline->made_no_call = true;
     }
     return 0;
 }
@@ -204,6 +205,7 @@ static int walk_frames(struct walk *walk)
             return 0;
 
         TRY(state->interrupted ? find_place(walk, *pc, &here) : find_call(walk, *pc, &here));
+        here.frame.made_no_call = state->interrupted;
         if (here.rule == RULE_NOT_CODE)
             return 0;
         if (is_guess && here.rule == RULE_MISSING && !state->interrupted &&
@@ -260,7 +262,7 @@ int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t 
         walk.tracks_all_registers = true;
         TRY(walk_sample(&walk, user_machine));
     }
-    if (walk.result == CFI_OUTSIDE_COPY)
+    if (walk.result == CFI_OUTSIDE_COPY || walk.result == CFI_UNKNOWN_REGISTER)
         frames->cut = true;
     return 0;
 }

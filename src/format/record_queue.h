@@ -1,0 +1,40 @@
+/* Carries whole records from one thread to another, in order. */
+#pragma once
+
+#include "base/text.h"
+
+#include <pthread.h>
+
+struct record_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    size_t limit;
+    struct text added;
+    bool is_closed;
+    bool consumer_waits;
+
+    /* The consumer's own. */
+    struct text taken;
+    size_t read_size;
+};
+
+/* The producer waits while `limit` bytes are waiting. The consumer holds as many again. */
+void record_queue_init(struct record_queue *queue, size_t limit);
+void record_queue_release(struct record_queue *queue);
+
+/* The producer appends records to the result, and then calls record_queue_commit(). */
+struct text *record_queue_begin(struct record_queue *queue);
+MUST_CHECK int record_queue_commit(struct record_queue *queue);
+
+/* For the producer. Returns once the consumer has read all and asks for more. */
+void record_queue_wait_until_read(struct record_queue *queue);
+
+/* Either side may call this. Nobody waits afterwards, and what was added can still be read. */
+void record_queue_close(struct record_queue *queue);
+
+/* As read() on a pipe: it waits for bytes, and returns 0 at the end. */
+size_t record_queue_read(struct record_queue *queue, void *to, size_t room);
+bool record_queue_would_wait(struct record_queue *queue);
+
+/* In place of reading: all that is there now, which is valid until the next call. */
+const struct text *record_queue_take(struct record_queue *queue);
