@@ -110,7 +110,7 @@ const struct command record_command = {
             .unsupported =
                 "-r --realtime -S --snapshot -v --verbose --affinity --aio --aux-sample "
                 "--clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf --group "
-                "--kcore --mmap-flush --no-buffering --num-thread-synthesize --off-cpu --overwrite "
+                "--kcore --mmap-flush --no-buffering --num-thread-synthesize --overwrite "
                 "--per-thread --proc-map-timeout --switch-max-files --switch-output "
                 "--switch-output-event --synth --threads --timestamp-filename --vmlinux",
             .stop_at_first_word = true,

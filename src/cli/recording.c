@@ -75,14 +75,15 @@ static int use_frame_pointers(struct record_options *options, const char *depth_
     return 0;
 }
 
-static int use_dwarf(struct record_options *options, const char *size_text)
+static int use_stack_copies(struct record_options *options, enum call_graph mode,
+                            const char *size_text)
 {
     uint64_t size = 0;
     if (size_text) {
         TRY(parse_size(size_text, &size));
         TRY(check_range("the size of the stack copy", size, MAX_STACK_COPY_SIZE));
     }
-    options->call_graph = CALL_GRAPH_DWARF;
+    options->call_graph = mode;
     options->stack_copy_size = align_up(size, sizeof(uint64_t));
     return 0;
 }
@@ -97,12 +98,15 @@ static int store_call_graph(void *field, struct flag_use use)
     if (strcmp(mode, "fp") == 0)
         return use_frame_pointers(field, comma ? comma + 1 : NULL);
     if (strcmp(mode, "dwarf") == 0)
-        return use_dwarf(field, comma ? comma + 1 : NULL);
+        return use_stack_copies(field, CALL_GRAPH_DWARF, comma ? comma + 1 : NULL);
+    if (strcmp(mode, "auto") == 0)
+        return use_stack_copies(field, CALL_GRAPH_AUTO, comma ? comma + 1 : NULL);
     if (strcmp(use.value, "lbr") == 0) {
         ((struct record_options *)field)->call_graph = CALL_GRAPH_LBR;
         return 0;
     }
-    return failure(EINVAL, "'%s' is not a supported mode; use fp[,DEPTH], dwarf[,SIZE] or lbr",
+    return failure(EINVAL,
+                   "'%s' is not a supported mode; use auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr",
                    use.value);
 }
 
@@ -119,7 +123,9 @@ const struct flag recording_flags[] = {
     {0, "strict-freq", VALUE_NONE, NULL, store_bool, FIELD(strict_frequency),
      "fail if the kernel does not allow the frequency"},
     {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, 0,
-     "record stacks by fp[,DEPTH], dwarf[,SIZE] or lbr"},
+     "record stacks by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr"},
+    {0, "off-cpu", VALUE_NONE, NULL, store_bool, FIELD(off_cpu),
+     "also record where threads are blocked, and how long"},
     {'m', "mmap-pages", VALUE_REQUIRED, "SIZE", store_ring_size, FIELD(ring_size),
      "buffer for each CPU, in pages or as in 8M"},
     {0},

@@ -6,6 +6,7 @@
 #include "record/describe.h"
 #include "record/kernel_maps.h"
 #include "record/losses.h"
+#include "record/rewriter.h"
 #include "record/sampling.h"
 #include "record/workload.h"
 
@@ -28,11 +29,14 @@ struct recorder {
     struct losses losses;
     struct header header; /* of what reaches the destination */
     struct stage *first_stage;
+    struct rewriter *rewriter; /* or NULL */
     struct destination destination;
 };
 
 static void recorder_release(struct recorder *recorder)
 {
+    if (recorder->rewriter)
+        rewriter_free(recorder->rewriter);
     destination_release(&recorder->destination);
     header_release(&recorder->header);
     losses_release(&recorder->losses);
@@ -61,7 +65,9 @@ static int open_events(struct recorder *recorder, char *const *command)
 static int connect_stages(struct recorder *recorder)
 {
     recorder->first_stage = &recorder->destination.stage;
-    return describe_events(&recorder->header, &recorder->specs, &recorder->counters);
+    TRY(describe_events(&recorder->header, &recorder->specs, &recorder->counters));
+    return rewriter_insert(&recorder->specs, &recorder->header, recorder->options->notifier,
+                           &recorder->first_stage, &recorder->rewriter);
 }
 
 static bool samples_kernel(const struct header *header)
@@ -160,7 +166,8 @@ static int drain_until_stopped(struct recorder *recorder)
     const int others[] = {recorder->workload.exit_fd, recorder->signal_fd};
 
     while (!should_stop(recorder)) {
-        int timeout_ms = DRAIN_INTERVAL_MS;
+        int timeout_ms =
+            recorder->rewriter ? rewriter_round_ms(recorder->rewriter) : DRAIN_INTERVAL_MS;
         TRY(end_delay_if_due(recorder, &timeout_ms));
         TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms));
         TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
@@ -181,6 +188,8 @@ static int finish(struct recorder *recorder)
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &records));
     TRY(destination_finish(&recorder->destination, &records));
     tally->lost = MAX(tally->lost, recorder->losses.total);
+    if (recorder->rewriter)
+        rewriter_report(recorder->rewriter, recorder->options->notifier);
     losses_report(tally, &recorder->buffers, recorder->options->notifier);
     return 0;
 }

@@ -10,6 +10,7 @@ enum call_graph {
     CALL_GRAPH_FRAME_POINTERS,
     CALL_GRAPH_DWARF,
     CALL_GRAPH_LBR,
+    CALL_GRAPH_AUTO, /* stack copies, unwound while recording */
 };
 
 /* A --filter, for the events of the list that was given last before it. */
@@ -27,10 +28,11 @@ struct record_options {
     uint64_t period;       /* events from one sample to the next */
     bool strict_frequency; /* refuse a frequency above the kernel's limit, do not lower it */
     enum call_graph call_graph;
-    uint32_t stack_copy_size;   /* for CALL_GRAPH_DWARF; 8192 */
+    uint32_t stack_copy_size;   /* 8192 for CALL_GRAPH_DWARF, 32768 for CALL_GRAPH_AUTO */
     uint16_t max_stack;         /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
     uint64_t ring_size;         /* bytes for each CPU; follows from the rate and size of samples */
     unsigned compression_level; /* of zstd; none */
+    bool off_cpu; /* also record blocked time; stacks are then CALL_GRAPH_AUTO by default */
     bool sample_cpu;
     bool no_build_ids;
     bool no_inherit; /* leave out threads and children */

@@ -1,6 +1,7 @@
 #include "record/sampling.h"
 
 #include "base/clock.h"
+#include "format/event.h"
 #include "record/sample_fields.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 enum {
     DEFAULT_FREQUENCY = 4000,
     DEFAULT_STACK_COPY_SIZE = 8192,
+    AUTO_STACK_COPY_SIZE = 32768,
     FIXED_SAMPLE_SIZE = 64,
     USUAL_CALLCHAIN_SIZE = 32 * sizeof(uint64_t),
     BRANCH_STACK_SIZE = 32 * sizeof(struct perf_branch_entry),
@@ -36,6 +38,11 @@ static int choose_frequency(const struct record_options *options, const struct p
     return 0;
 }
 
+static bool copies_stacks(enum call_graph mode)
+{
+    return mode == CALL_GRAPH_DWARF || mode == CALL_GRAPH_AUTO;
+}
+
 static void ask_for_stacks(struct perf_event_attr *attr, const struct record_options *options)
 {
     if (options->call_graph == CALL_GRAPH_NONE)
@@ -43,22 +50,21 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct record_opt
 
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->sample_max_stack = options->max_stack;
-    if (options->call_graph == CALL_GRAPH_DWARF) {
+    if (copies_stacks(options->call_graph)) {
+        uint32_t usual_size =
+            options->call_graph == CALL_GRAPH_AUTO ? AUTO_STACK_COPY_SIZE : DEFAULT_STACK_COPY_SIZE;
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->exclude_callchain_user = 1;
         attr->sample_regs_user = SAMPLED_REGISTERS;
-        attr->sample_stack_user =
-            options->stack_copy_size ? options->stack_copy_size : DEFAULT_STACK_COPY_SIZE;
+        attr->sample_stack_user = options->stack_copy_size ?: usual_size;
     }
 }
 
 static int find_call_graph(const char *name, enum call_graph *mode)
 {
     static const char *const names[] = {
-        [CALL_GRAPH_NONE] = "no",
-        [CALL_GRAPH_FRAME_POINTERS] = "fp",
-        [CALL_GRAPH_DWARF] = "dwarf",
-        [CALL_GRAPH_LBR] = "lbr",
+        [CALL_GRAPH_NONE] = "no", [CALL_GRAPH_FRAME_POINTERS] = "fp", [CALL_GRAPH_DWARF] = "dwarf",
+        [CALL_GRAPH_LBR] = "lbr", [CALL_GRAPH_AUTO] = "auto",
     };
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -67,7 +73,7 @@ static int find_call_graph(const char *name, enum call_graph *mode)
             return 0;
         }
     }
-    return failure(EINVAL, "'%.100s' is not a supported call-graph; use fp, dwarf, lbr or no",
+    return failure(EINVAL, "'%.100s' is not a supported call-graph; use auto, fp, dwarf, lbr or no",
                    name);
 }
 
@@ -131,6 +137,16 @@ static bool records_whole_cpus(const struct record_options *options)
     return target_names_cpus(&options->target) && !target_names_threads(&options->target);
 }
 
+/* A switch happens in the kernel, has no branches, and is written only with a call chain. */
+static void suit_to_switches(struct record_options *options)
+{
+    if (options->call_graph != CALL_GRAPH_FRAME_POINTERS)
+        options->call_graph = CALL_GRAPH_AUTO;
+    options->user_callchains |= options->all_user;
+    options->all_user = options->all_kernel = false;
+    options->branches = options->interrupt_registers = 0;
+}
+
 static int ask_for_samples(struct event_spec *spec, struct record_options options,
                            const struct policy *policy, uint64_t frequency)
 {
@@ -138,8 +154,20 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
 
     if (spec->tool || spec->is_uncore)
         return failure(EINVAL, "it can be counted but not sampled; use 'perk stat'");
+    if (options.off_cpu && options.call_graph == CALL_GRAPH_NONE)
+        options.call_graph = CALL_GRAPH_AUTO;
     TRY(apply_terms(spec, &options));
-    if (options.call_graph == CALL_GRAPH_DWARF && !SAMPLED_REGISTERS)
+    if (spec->is_off_cpu)
+        suit_to_switches(&options);
+    spec->is_unwound_live = options.call_graph == CALL_GRAPH_AUTO;
+    if (spec->is_unwound_live && options.user_registers)
+        return failure(EINVAL,
+                       "--call-graph auto and --off-cpu keep no registers; drop --user-regs");
+    if (spec->is_unwound_live && options.tail_synthesize)
+        return failure(
+            EINVAL,
+            "unwinding while recording needs the mappings from the start; drop --tail-synthesize");
+    if (copies_stacks(options.call_graph) && !SAMPLED_REGISTERS)
         return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
 
     attr->disabled = !spec->is_member;
@@ -202,7 +230,7 @@ static void ask_for_side_band(struct perf_event_attr *attr, const struct event_s
     attr->mmap_data = !!(options->sample_fields & PERF_SAMPLE_ADDR);
     /* perf's unwinder finds the unwind tables through mappings that are not executable. */
     vec_each(spec, &specs->list)
-        attr->mmap_data |= spec->attr.sample_stack_user != 0;
+        attr->mmap_data |= spec->attr.sample_stack_user && !spec->is_unwound_live;
 }
 
 static int parse_events(const struct record_options *options, struct event_specs *specs)
@@ -217,10 +245,31 @@ static int parse_events(const struct record_options *options, struct event_specs
     if (specs->list.count)
         return 0;
 
-    TRY(event_specs_parse(specs, "cycles"));
+    /* Blocked time is best seen beside running time. */
+    TRY(event_specs_parse(specs, options->off_cpu ? "cpu-clock" : "cycles"));
     vec_each(spec, &specs->list)
         spec->wants_most_precise = true;
     return 0;
+}
+
+static int add_off_cpu_event(struct event_specs *specs)
+{
+    TRY(event_specs_parse(specs, "context-switches/period=1,name=" OFF_CPU_EVENT_NAME "/"));
+    vec_last(&specs->list)->is_off_cpu = true;
+    return 0;
+}
+
+static void ask_for_switches(struct event_spec *spec)
+{
+    /* The recorder must be able to tell the time at which it cuts off a wait. */
+    if (!spec->attr.use_clockid) {
+        spec->attr.use_clockid = 1;
+        spec->attr.clockid = CLOCK_MONOTONIC;
+    }
+    if (spec->is_off_cpu) {
+        spec->attr.context_switch = 1;
+        spec->attr.sample_type |= PERF_SAMPLE_PERIOD;
+    }
 }
 
 int sampling_plan(const struct record_options *options, const struct policy *policy,
@@ -229,6 +278,8 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (options->frequency && options->period)
         return failure(EINVAL, "-F and -c both say how often to sample; give only one");
     TRY(parse_events(options, specs));
+    if (options->off_cpu)
+        TRY(add_off_cpu_event(specs));
 
     size_t tracker = sees_everything(&specs->list.items[0], options) ? 0 : specs->list.count;
     if (tracker)
@@ -243,6 +294,8 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         if (result < 0)
             return failure_context(result, "event '%.200s'", spec->name);
         ask_for_counts(specs, i);
+        if (options->off_cpu)
+            ask_for_switches(spec);
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }

@@ -1,0 +1,31 @@
+/*
+ * The stage that turns stack copies into call chains, and context switches into samples of blocked
+ * time. A session does that on a thread of its own, so draining never waits for a binary to load.
+ * The next stage gets the records in time order, on the recorder's thread, a few rounds late.
+ */
+#pragma once
+
+#include "base/notify.h"
+#include "format/header.h"
+#include "kernel/event_syntax.h"
+#include "record/stage.h"
+
+struct rewriter;
+
+bool rewriter_is_needed(const struct event_specs *specs);
+
+/*
+ * Puts a rewriter in front of `*stage`, unless no event needs one, and changes the events of
+ * `header` to what comes out of it. The header outlives it.
+ */
+MUST_CHECK int rewriter_insert(const struct event_specs *specs, struct header *header,
+                               const struct notifier *notifier, struct stage **stage,
+                               struct rewriter **rewriter);
+void rewriter_free(struct rewriter *rewriter);
+DEFINE_AUTO(rewriter)
+
+/* How often a round should end, so that the rewriter sees processes while they are there. */
+int rewriter_round_ms(const struct rewriter *rewriter);
+
+/* After a flush: says if many stacks were cut. */
+void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier);
