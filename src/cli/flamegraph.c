@@ -8,10 +8,9 @@
 
 #include <strings.h>
 
-/* Against `record`: copies twice as deep, for whole stacks, and a quarter as many of them. */
+/* Against `record`: a quarter as many samples, since each copies the stack. */
 enum {
-    DEFAULT_FREQUENCY = 999,
-    DEFAULT_STACK_COPY_SIZE = 16384,
+    DEFAULT_FREQUENCY = 999
 };
 
 struct options {
@@ -24,7 +23,7 @@ struct options {
 static const struct options defaults = {
     .output = "flamegraph.html",
     .input.inlines = INLINE_ALWAYS,
-    .recording = {.call_graph = CALL_GRAPH_DWARF, .stack_copy_size = DEFAULT_STACK_COPY_SIZE},
+    .recording = {.call_graph = CALL_GRAPH_AUTO},
 };
 
 static const struct flag flamegraph_flags[] = {
@@ -101,14 +100,13 @@ static int find_event(const struct header *header, const char *name, const struc
     return 0;
 }
 
-/* The first event of the header that has samples and is not `other_than`, or NULL. */
-static const struct event *first_sampled(const struct profile *profile,
-                                         const struct event *other_than)
+/* The first event of the header that has samples, or NULL. */
+static const struct event *first_sampled(const struct profile *profile)
 {
     const struct event *first = NULL;
 
     vec_each(row, &profile->rows)
-        if (row->event != other_than && (!first || row->event->index < first->index))
+        if (!first || row->event->index < first->index)
             first = row->event;
     return first;
 }
@@ -117,6 +115,15 @@ static bool has_samples(const struct profile *profile, const struct event *event
 {
     vec_each(row, &profile->rows)
         if (row->event == event)
+            return true;
+    return false;
+}
+
+static bool has_other_samples(const struct profile *profile,
+                              const struct flamegraph_options *options)
+{
+    vec_each(row, &profile->rows)
+        if (row->event != options->event && row->event != options->blocked)
             return true;
     return false;
 }
@@ -135,7 +142,7 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
     if (drawing->event_name)
         TRY(find_event(header, drawing->event_name, &options.event));
     else
-        options.event = first_sampled(profile, NULL);
+        options.event = first_sampled(profile);
 
     if (!has_samples(profile, options.event)) {
         if (drawing->event_name)
@@ -146,8 +153,10 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
                                   "longer, or sample more often with -F");
         options.event = header->events.items[0];
     }
+    if (!drawing->event_name)
+        options.blocked = flamegraph_find_blocked_time(profile, options.event);
     if (drawing->format->holds_one_event && !drawing->event_name &&
-        first_sampled(profile, options.event))
+        has_other_samples(profile, &options))
         notify(&console_notifier, "drawing only %s; --event picks another, and a page holds all",
                options.event->name);
 
@@ -165,8 +174,8 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
 static bool says_how_to_record(const struct record_options *recording)
 {
     return recording->frequency || recording->period || recording->strict_frequency ||
-           recording->call_graph != defaults.recording.call_graph ||
-           recording->stack_copy_size != defaults.recording.stack_copy_size || recording->ring_size;
+           recording->call_graph != defaults.recording.call_graph || recording->stack_copy_size ||
+           recording->off_cpu || recording->ring_size;
 }
 
 static int draw_file(struct drawing *drawing, const struct options *options)
@@ -277,7 +286,7 @@ static void release_options(void *options)
 
 static void add_help(struct text *help)
 {
-    text_add(help, "\nA command is recorded with --call-graph dwarf,16384 -F 999 unless flags say "
+    text_add(help, "\nA command is recorded with --call-graph auto -F 999 unless flags say "
                    "otherwise.\nWithout one, --event picks the event to draw.\n");
 }
 

@@ -1,6 +1,8 @@
 #include "views/flamegraph/graph.h"
 
+#include "base/clock.h"
 #include "base/hash.h"
+#include "views/flamegraph/flamegraph.h"
 
 /* A label's colour lies between the two of its kind. */
 static const struct {
@@ -13,6 +15,8 @@ static const struct {
     [LABEL_KERNEL] = {"kernel", 0x82aef2, 0xbdb8f7},
     [LABEL_UNNAMED] = {"unnamed", 0xcdb5a2, 0xe0cfbd},
     [LABEL_THREAD] = {"thread", 0xb4bcc8, 0xcdd3dc},
+    [LABEL_BLOCKED] = {"blocked", 0xc79be8, 0xdfb9f0},
+    [LABEL_BLOCKED_KERNEL] = {"blocked, kernel", 0xa48cbd, 0xb7a4cb},
 };
 
 static uint32_t mix_colour(enum label_kind kind, uint8_t share)
@@ -37,8 +41,10 @@ uint32_t label_kind_colour(enum label_kind kind)
     return mix_colour(kind, 128);
 }
 
-static enum label_kind kind_of(const struct function *function)
+static enum label_kind kind_of(const struct function *function, bool is_blocked)
 {
+    if (is_blocked)
+        return function->is_kernel ? LABEL_BLOCKED_KERNEL : LABEL_BLOCKED;
     if (function->is_inlined)
         return LABEL_INLINED;
     if (function->is_kernel)
@@ -67,44 +73,121 @@ static int add_label(struct flame_graph *graph, const char *name, const char *bi
     return label.name && label.binary ? vec_push(&graph->labels, label) : -ENOMEM;
 }
 
-/* Adds a stack for each row. Its first entry is an id of `threads`, the rest are the namer's. */
-static int add_stacks(struct flame_graph *graph, const struct profile *profile,
-                      const struct event *event, struct stack_namer *namer,
-                      struct intern_table *threads)
+/* Cycles at a fixed frequency tell the time too, since each sample stands for as much of it. */
+static bool is_timed_by_frequency(const struct event *event)
 {
-    vec_each(row, &profile->rows) {
-        if (row->event != event)
-            continue;
-        const char *thread = intern_string(threads, row->thread->comm);
-        if (!thread)
-            return -ENOMEM;
-        if (__builtin_add_overflow(graph->period, row->period, &graph->period))
-            return failure(EOVERFLOW,
-                           "the periods of %s add up to more than 64 bits hold; "
-                           "the recording is damaged",
-                           event->name);
-        graph->samples += row->samples;
-        graph->has_callers |= row->depth > 0;
-
-        size_t start = graph->stack_labels.count;
-        TRY(vec_push(&graph->stack_labels, intern_id(thread)));
-        TRY(stack_namer_append(namer, row, &graph->stack_labels));
-        uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
-        TRY(vec_push(&graph->stacks, (struct flame_stack){NULL, depth, row->samples, row->period}));
-    }
-    return 0;
+    return event->attr.type == PERF_TYPE_HARDWARE && event->attr.freq && event->attr.sample_freq &&
+           (uint32_t)event->attr.config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
-/* The functions by id, then the threads by id. */
-static int add_labels(struct flame_graph *graph, const struct stack_namer *namer,
-                      const struct intern_table *threads)
+static bool counts_nanoseconds(const struct event *event)
 {
-    for (uint32_t id = 0; id < stack_namer_function_count(namer); id++) {
-        const struct function *function = stack_namer_function(namer, id);
-        TRY(add_label(graph, function->name, function->binary, kind_of(function)));
+    return event_is_off_cpu(event) || (event->attr.type == PERF_TYPE_SOFTWARE &&
+                                       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+                                        event->attr.config == PERF_COUNT_SW_TASK_CLOCK));
+}
+
+static const struct event *sampled_off_cpu_event(const struct profile *profile)
+{
+    vec_each(row, &profile->rows)
+        if (event_is_off_cpu(row->event))
+            return row->event;
+    return NULL;
+}
+
+const struct event *flamegraph_find_blocked_time(const struct profile *profile,
+                                                 const struct event *running)
+{
+    if (event_is_off_cpu(running) ||
+        !(counts_nanoseconds(running) || is_timed_by_frequency(running)))
+        return NULL;
+    return sampled_off_cpu_event(profile);
+}
+
+enum label_kind label_kind_count(const struct profile *profile)
+{
+    return sampled_off_cpu_event(profile) ? LABEL_KIND_COUNT : LABEL_BLOCKED;
+}
+
+/* One event's share of a graph. */
+struct part {
+    const struct event *event;
+    struct stack_namer *namer;
+    struct intern_table threads;
+    uint32_t lead; /* the rows below the functions: the thread, and [blocked] for blocked time */
+};
+
+static void part_release(struct part *part)
+{
+    if (part->namer)
+        stack_namer_free(part->namer);
+    intern_release(&part->threads);
+}
+
+/* The stack starts with the id of its thread, and has the namer's ids after the lead. */
+static int add_stack(struct flame_graph *graph, struct part *part, const struct profile_row *row)
+{
+    const struct event *event = part->event;
+    const char *thread = intern_string(&part->threads, row->thread->comm);
+    uint64_t period = graph->counts_nanoseconds && !counts_nanoseconds(event)
+                          ? row->samples * (NS_PER_SECOND / event->attr.sample_freq)
+                          : row->period;
+    if (!thread)
+        return -ENOMEM;
+    if (__builtin_add_overflow(graph->period, period, &graph->period))
+        return failure(EOVERFLOW,
+                       "the periods of %s add up to more than 64 bits hold; "
+                       "the recording is damaged",
+                       event->name);
+    graph->samples += row->samples;
+    graph->has_callers |= row->depth > 0;
+
+    size_t start = graph->stack_labels.count;
+    for (uint32_t i = 0; i < part->lead; i++)
+        TRY(vec_push(&graph->stack_labels, intern_id(thread)));
+    TRY(stack_namer_append(part->namer, row, &graph->stack_labels));
+    uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
+    return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, row->samples, period});
+}
+
+/* The functions by id, then the threads by id, then [blocked]. */
+static int add_labels(struct flame_graph *graph, const struct part *part)
+{
+    bool is_blocked = event_is_off_cpu(part->event);
+
+    for (uint32_t id = 0; id < stack_namer_function_count(part->namer); id++) {
+        const struct function *function = stack_namer_function(part->namer, id);
+        TRY(add_label(graph, function->name, function->binary, kind_of(function, is_blocked)));
     }
-    for (uint32_t id = 0; id < intern_count(threads); id++)
-        TRY(add_label(graph, intern_at(threads, id), "", LABEL_THREAD));
+    for (uint32_t id = 0; id < intern_count(&part->threads); id++)
+        TRY(add_label(graph, intern_at(&part->threads, id), "", LABEL_THREAD));
+    return is_blocked ? add_label(graph, "[blocked]", "", LABEL_BLOCKED) : 0;
+}
+
+/* Adds a stack for each row of the event. Their entries are indexes of the unsorted labels. */
+static int add_event(struct flame_graph *graph, const struct profile *profile,
+                     const struct event *event)
+{
+    CLEANUP(part_release) struct part part = {event, .lead = event_is_off_cpu(event) ? 2 : 1};
+    uint32_t first_function = (uint32_t)graph->labels.count;
+    size_t first_stack = graph->stacks.count;
+    size_t entry = graph->stack_labels.count;
+
+    intern_init(&part.threads, 0);
+    TRY(stack_namer_new(profile, &part.namer));
+    vec_each(row, &profile->rows)
+        if (row->event == event)
+            TRY(add_stack(graph, &part, row));
+    TRY(add_labels(graph, &part));
+
+    uint32_t first_thread = first_function + stack_namer_function_count(part.namer);
+    for (size_t i = first_stack; i < graph->stacks.count; entry += graph->stacks.items[i++].depth) {
+        uint32_t *labels = graph->stack_labels.items + entry;
+        labels[0] += first_thread;
+        for (uint32_t row = 1; row < graph->stacks.items[i].depth; row++)
+            labels[row] =
+                row < part.lead ? (uint32_t)graph->labels.count - 1 : first_function + labels[row];
+    }
     return 0;
 }
 
@@ -120,7 +203,7 @@ static int compare_labels(const void *left, const void *right)
 }
 
 /* Sorts the labels, and turns the ids in the stacks into their new places. */
-static int sort_labels(struct flame_graph *graph, uint32_t first_thread)
+static int sort_labels(struct flame_graph *graph)
 {
     size_t count = graph->labels.count;
     AUTO_FREE struct flame_label *by_id = mem_copy(graph->labels.items, count * sizeof(*by_id));
@@ -137,7 +220,6 @@ static int sort_labels(struct flame_graph *graph, uint32_t first_thread)
 
     uint32_t *labels = graph->stack_labels.items;
     vec_each(stack, &graph->stacks) {
-        labels[0] += first_thread;
         for (uint32_t row = 0; row < stack->depth; row++)
             labels[row] = places[labels[row]];
         stack->labels = labels;
@@ -184,33 +266,22 @@ static void sort_and_merge_stacks(struct flame_graph *graph)
     graph->stacks.count = (size_t)(last - graph->stacks.items) + 1;
 }
 
-static int fill(struct flame_graph *graph, const struct profile *profile, const struct event *event)
-{
-    AUTO(stack_namer) struct stack_namer *namer = NULL;
-    CLEANUP(intern_release) struct intern_table threads;
-
-    intern_init(&threads, 0);
-    TRY(stack_namer_new(profile, &namer));
-    TRY(add_stacks(graph, profile, event, namer, &threads));
-    if (!graph->stacks.count)
-        return 0;
-    TRY(add_labels(graph, namer, &threads));
-    TRY(sort_labels(graph, stack_namer_function_count(namer)));
-    sort_and_merge_stacks(graph);
-    return 0;
-}
-
 int flame_graph_new(const struct profile *profile, const struct event *event,
-                    struct flame_graph **graph)
+                    const struct event *blocked, struct flame_graph **graph)
 {
+    AUTO_FREE char *name = mem_printf("%s%s", event->name, blocked ? " + " OFF_CPU_EVENT_NAME : "");
     AUTO(flame_graph) struct flame_graph *made = mem_new(struct flame_graph);
-    if (!made || !(made->event_name = keep_as_text(made, event->name)))
+    if (!name || !made || !(made->event_name = keep_as_text(made, name)))
         return -ENOMEM;
 
-    made->counts_nanoseconds =
-        event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-                                                   event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-    TRY(fill(made, profile, event));
+    made->counts_nanoseconds = blocked || counts_nanoseconds(event);
+    TRY(add_event(made, profile, event));
+    if (blocked)
+        TRY(add_event(made, profile, blocked));
+    if (made->stacks.count) {
+        TRY(sort_labels(made));
+        sort_and_merge_stacks(made);
+    }
     *graph = TAKE(made);
     return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * What a flame graph shows: the distinct stacks of one event, sorted. No tree is built. A frame
+ * What a flame graph shows: the distinct stacks of an event, sorted. No tree is built. A frame
  * of the picture is a run of neighbouring stacks that agree from the root up to its row.
  */
 #pragma once
@@ -13,6 +13,8 @@ enum label_kind {
     LABEL_KERNEL,
     LABEL_UNNAMED,
     LABEL_THREAD,
+    LABEL_BLOCKED,
+    LABEL_BLOCKED_KERNEL,
     LABEL_KIND_COUNT
 };
 
@@ -43,14 +45,16 @@ struct flame_graph {
     struct arena strings;
 };
 
+/* `blocked` is NULL, or comes from flamegraph_find_blocked_time(). */
 MUST_CHECK int flame_graph_new(const struct profile *profile, const struct event *event,
-                               struct flame_graph **graph);
+                               const struct event *blocked, struct flame_graph **graph);
 void flame_graph_free(struct flame_graph *graph);
 DEFINE_AUTO(flame_graph)
 
 /* The number of rows, from the root, in which two stacks agree. */
 uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b);
 
-/* For the legend. */
+/* For the legend, which has the kinds of blocked time only if the profile has any. */
+enum label_kind label_kind_count(const struct profile *profile);
 const char *label_kind_name(enum label_kind kind);
 uint32_t label_kind_colour(enum label_kind kind);

@@ -75,12 +75,12 @@ static int add_stacks(struct text *out, const struct flame_graph *graph, const s
 }
 
 static int add_graph(struct text *out, const struct profile *profile, const struct event *event,
-                     const struct sink *sink)
+                     const struct event *blocked, const struct sink *sink)
 {
     AUTO(flame_graph) struct flame_graph *graph = NULL;
     size_t entry_count = 0;
 
-    TRY(flame_graph_new(profile, event, &graph));
+    TRY(flame_graph_new(profile, event, blocked, &graph));
     vec_each(stack, &graph->stacks)
         entry_count += stack->depth;
 
@@ -108,7 +108,7 @@ static int add_other_graphs(struct text *out, const struct profile *profile,
             continue;
         TRY(map_put(&added, row->event->index, true));
         text_add(out, ",\n");
-        TRY(add_graph(out, profile, row->event, sink));
+        TRY(add_graph(out, profile, row->event, NULL, sink));
     }
     return 0;
 }
@@ -116,19 +116,20 @@ static int add_other_graphs(struct text *out, const struct profile *profile,
 static int add_data(struct text *out, const struct profile *profile,
                     const struct flamegraph_options *options, const struct sink *sink)
 {
+    enum label_kind count = label_kind_count(profile);
     AUTO_TEXT struct text title = {0};
 
     text_add_name(&title, options->title);
     text_add(out, "{\"title\":");
     add_json_string(out, text_string(&title));
     text_add(out, ",\"kinds\":[");
-    for (enum label_kind kind = 0; kind < LABEL_KIND_COUNT; kind++)
+    for (enum label_kind kind = 0; kind < count; kind++)
         text_printf(out, "%s[\"%s\",\"#%06x\"]", kind ? "," : "", label_kind_name(kind),
                     label_kind_colour(kind));
     text_add(out, "],\"graphs\":[\n");
-    TRY(add_graph(out, profile, options->event, sink));
+    TRY(add_graph(out, profile, options->event, options->blocked, sink));
     if (options->offers_other_events)
-        TRY(add_other_graphs(out, profile, options->event, sink));
+        TRY(add_other_graphs(out, profile, options->blocked ? NULL : options->event, sink));
     text_add(out, "]}");
     return text_status(&title);
 }

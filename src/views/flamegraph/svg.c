@@ -43,6 +43,7 @@ struct picture {
     const struct flame_graph *graph;
     VEC(struct picture_frame) frames;
     uint32_t row_count;
+    enum label_kind kind_count;
     struct text out;
 };
 
@@ -197,9 +198,9 @@ static void add_header(struct picture *picture, const char *title)
                 graph->samples && !graph->has_callers ? " · recorded without stacks" : "");
 }
 
-static void add_legend(struct text *out, uint32_t y)
+static void add_legend(struct text *out, enum label_kind count, uint32_t y)
 {
-    for (enum label_kind kind = 0; kind < LABEL_KIND_COUNT; kind++) {
+    for (enum label_kind kind = 0; kind < count; kind++) {
         unsigned x = MARGIN + kind * LEGEND_STEP;
         text_printf(out,
                     "<rect x=\"%u\" y=\"%u\" width=\"10\" height=\"10\" rx=\"2\" fill=\"#%06x\"/>"
@@ -221,7 +222,7 @@ static int write_picture(struct picture *picture, const char *title, const struc
                 width, height, width, height);
     text_add_bytes(out, picture_style, sizeof(picture_style));
     text_add(out, "</style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
-    add_legend(out, height - FOOTER_HEIGHT + MARGIN);
+    add_legend(out, picture->kind_count, height - FOOTER_HEIGHT + MARGIN);
 
     text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ", picture->graph->period,
                 MARGIN, GRAPH_WIDTH, TEXT_INSET);
@@ -243,9 +244,10 @@ int flamegraph_write_svg(const struct profile *profile, const struct flamegraph_
                          const struct sink *sink)
 {
     AUTO(flame_graph) struct flame_graph *graph = NULL;
-    TRY(flame_graph_new(profile, options->event, &graph));
+    TRY(flame_graph_new(profile, options->event, options->blocked, &graph));
 
-    CLEANUP(picture_release) struct picture picture = {.graph = graph};
+    CLEANUP(picture_release)
+    struct picture picture = {.graph = graph, .kind_count = label_kind_count(profile)};
     AUTO_TEXT struct text title = {0};
     text_add_name(&title, options->title);
     TRY(text_status(&title));
