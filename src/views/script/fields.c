@@ -141,6 +141,7 @@ const struct field_row field_table[FIELD_COUNT] = {
     [FIELD_ADDR] = {"addr", print_address, PERF_SAMPLE_ADDR, "-d",
                     "the data address, or a branch's target"},
     [FIELD_TRACE] = {"trace", print_trace, .help = "the fields of a tracepoint"},
+    [FIELD_SYNTH] = {"synth", print_synthetic, .help = "what a ptwrite or power event says"},
     [FIELD_IP] = {"ip", print_places, PERF_SAMPLE_IP, .help = "the address, or the call stack"},
     [FIELD_SYM] = {"sym", .help = "with ip: the function"},
     [FIELD_SYMOFF] = {"symoff", .help = "with sym: the offset in the function"},

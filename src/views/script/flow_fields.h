@@ -5,6 +5,7 @@
 
 field_printer print_flags;
 field_printer print_address;
+field_printer print_synthetic;
 field_printer print_branch_target;
 
 /* Prints a RECORD_AUXTRACE_ERROR. */

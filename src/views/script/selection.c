@@ -10,15 +10,14 @@ static const field_set HEADING_FIELDS =
 
 static const char *const kind_names[KIND_COUNT] = {
     [KIND_HARDWARE] = "hw", [KIND_SOFTWARE] = "sw",      [KIND_TRACEPOINT] = "trace",
-    [KIND_RAW] = "raw",     [KIND_BREAKPOINT] = "break",
+    [KIND_RAW] = "raw",     [KIND_BREAKPOINT] = "break", [KIND_SYNTHETIC] = "synth",
 };
 
 static const char *const unsupported_fields[] = {
-    "iregs",          "uregs",          "brstack",  "brstacksym", "brstackoff",
-    "brstackinsn",    "brstackinsnlen", "data_src", "weight",     "bpf-output",
-    "callindent",     "insn",           "insnlen",  "synth",      "phys_addr",
-    "metric",         "srccode",        "ipc",      "tod",        "data_page_size",
-    "code_page_size", "ins_lat",
+    "iregs",          "uregs",          "brstack", "brstacksym", "brstackoff", "brstackinsn",
+    "brstackinsnlen", "data_src",       "weight",  "bpf-output", "callindent", "insn",
+    "insnlen",        "phys_addr",      "metric",  "srccode",    "ipc",        "tod",
+    "data_page_size", "code_page_size", "ins_lat",
 };
 
 static int find_field(const char *name, field_set *field)
@@ -93,7 +92,8 @@ int field_selection_apply(struct field_selection *selection, const char *list)
         }
     }
     if (!applied)
-        return failure(EINVAL, "unknown kind of event '%s'; use hw, sw, trace, raw or break", copy);
+        return failure(EINVAL, "unknown kind of event '%s'; use hw, sw, trace, raw, break or synth",
+                       copy);
     return 0;
 }
 
@@ -111,6 +111,8 @@ static enum choice_kind kind_of(const struct event *event)
         return KIND_RAW;
     case PERF_TYPE_BREAKPOINT:
         return KIND_BREAKPOINT;
+    case EVENT_TYPE_SYNTHETIC:
+        return KIND_SYNTHETIC;
     default:
         return KIND_OTHER;
     }
@@ -120,6 +122,8 @@ static field_set default_fields(enum choice_kind kind, bool with_stacks)
 {
     if (kind == KIND_TRACEPOINT)
         return HEADING_FIELDS | FIELD(TRACE) | (with_stacks ? PLACE_FIELDS : 0);
+    if (kind == KIND_SYNTHETIC)
+        return HEADING_FIELDS | FIELD(SYNTH) | PLACE_FIELDS;
     return HEADING_FIELDS | FIELD(PERIOD) | PLACE_FIELDS;
 }
 
@@ -135,6 +139,8 @@ int field_selection_for_event(const struct field_selection *selection, const str
     *fields = (defaults | choice->added) & ~choice->removed;
     if (kind != KIND_TRACEPOINT)
         *fields &= ~FIELD(TRACE);
+    if (kind != KIND_SYNTHETIC)
+        *fields &= ~FIELD(SYNTH);
     for (unsigned i = 0; i < FIELD_COUNT; i++) {
         const struct field_row *row = &field_table[i];
         field_set field = (field_set)1 << i;

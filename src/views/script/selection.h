@@ -16,6 +16,7 @@ enum field {
     FIELD_EVENT,
     FIELD_FLAGS,
     FIELD_TRACE,
+    FIELD_SYNTH,
     FIELD_ADDR,
     FIELD_IP,
     FIELD_SYM,
@@ -35,6 +36,7 @@ enum choice_kind {
     KIND_TRACEPOINT,
     KIND_RAW,
     KIND_BREAKPOINT,
+    KIND_SYNTHETIC,
     KIND_OTHER,
     KIND_COUNT,
 };

@@ -1,0 +1,79 @@
+/* What a trace tells besides branches: ptwrite payloads, power events and sync points. */
+#include "format/synthetic.h"
+#include "views/script/flow_fields.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum {
+    SYNTHETIC_WIDTH = 34
+};
+
+static unsigned bits(uint64_t value, unsigned first, unsigned count)
+{
+    return (unsigned)(value >> first) & ((1U << count) - 1);
+}
+
+/* A payload that spells something is shown as text too. */
+static void add_ptwrite(struct text *output, uint32_t word, uint64_t payload)
+{
+    char letters[sizeof(payload) + 1] = {0};
+    size_t length = 0;
+    uint64_t rest = payload;
+
+    for (; isascii((uint8_t)rest) && isprint((uint8_t)rest); rest >>= 8)
+        letters[length++] = (char)rest;
+    text_printf(output, " IP: %u payload: %#" PRIx64 " %s ", word & 1, payload,
+                rest ? "" : letters);
+}
+
+static void add_ratio(struct text *output, uint32_t word, uint32_t khz)
+{
+    unsigned ratio = bits(word, 0, 8);
+    unsigned base = bits(word, 16, 8);
+
+    text_printf(output, " cbr: %2u freq: %4u MHz ", ratio, (khz + 500) / 1000);
+    if (base)
+        text_printf(output, "(%3u%%) ", (5 + 1000 * ratio / base) / 10);
+}
+
+int print_synthetic(const struct line *line)
+{
+    const struct sample *sample = &line->delivery->sample;
+    struct cursor raw = cursor_over(sample->raw, sample->raw_size, false);
+    struct text *output = line->output;
+    size_t start = output->size;
+    uint32_t word = cursor_u32(&raw);
+    uint64_t payload = cursor_u64(&raw);
+
+    switch (sample->event->attr.config) {
+    case SYNTHETIC_PTWRITE:
+        add_ptwrite(output, word, payload);
+        break;
+    case SYNTHETIC_MWAIT:
+        text_printf(output, " hints: %#x extensions: %#x ", bits(payload, 0, 8),
+                    bits(payload, 32, 2));
+        break;
+    case SYNTHETIC_PWRE:
+        text_printf(output, " hw: %u cstate: %u sub-cstate: %u ", bits(payload, 7, 1),
+                    bits(payload, 12, 4), bits(payload, 8, 4));
+        break;
+    case SYNTHETIC_EXSTOP:
+        text_printf(output, " IP: %u ", word & 1);
+        break;
+    case SYNTHETIC_PWRX:
+        text_printf(output, " deepest cstate: %u last cstate: %u wake reason: %#x ",
+                    bits(payload, 0, 4), bits(payload, 4, 4), bits(payload, 8, 4));
+        break;
+    case SYNTHETIC_CBR:
+        add_ratio(output, word, (uint32_t)payload);
+        break;
+    case SYNTHETIC_PSB:
+        text_printf(output, " psb offs: %#" PRIx64, payload);
+        break;
+    default:
+        return 0;
+    }
+    text_add_repeated(output, ' ', SYNTHETIC_WIDTH - MIN(output->size - start, SYNTHETIC_WIDTH));
+    return 0;
+}
