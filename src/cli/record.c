@@ -1,6 +1,7 @@
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flight_flags.h"
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "cli/sample_flags.h"
@@ -8,6 +9,7 @@
 #include "cli/target_flags.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 struct record_command_options {
@@ -62,6 +64,27 @@ static const struct flag record_flags[] = {
     {0},
 };
 
+static bool wants_files(const struct flight_options *flight)
+{
+    return flight->overwrite || flight->last || flight->control || flight->timestamp_filename ||
+           flight_switches(flight);
+}
+
+static void sum_up(const char *output, const struct record_result *result)
+{
+    char files[32] = "";
+
+    if (result->has_timestamps)
+        snprintf(files, sizeof(files), "%" PRIu64 " file%s", result->file_count,
+                 result->file_count == 1 ? "" : "s");
+    notify(&console_notifier, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", result->samples,
+           result->samples == 1 ? "" : "s",
+           *files                     ? files
+           : strcmp(output, "-") == 0 ? "standard output"
+                                      : output,
+           (double)result->file_size / 1e6);
+}
+
 static int run_record(const struct invocation *invocation)
 {
     struct record_command_options *options = invocation->options;
@@ -76,15 +99,14 @@ static int run_record(const struct invocation *invocation)
         record->no_inherit = true;
     target_flags_note_overrides(&record->target);
     if (!record->output)
-        record->output = output_default(RECORD_DEFAULT_OUTPUT);
+        record->output = wants_files(&record->flight) ? RECORD_DEFAULT_OUTPUT
+                                                      : output_default(RECORD_DEFAULT_OUTPUT);
+    flight_flags_connect(&record->flight, options->quiet);
     record->command_line = invocation->command_line;
 
     int outcome = recording_run(record, invocation->words, &result);
     if (outcome == 0) {
-        notify(&console_notifier, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", result.samples,
-               result.samples == 1 ? "" : "s",
-               strcmp(record->output, "-") == 0 ? "standard output" : record->output,
-               (double)result.file_size / 1e6);
+        sum_up(record->output, &result);
         if (WIFSIGNALED(result.wait_status))
             signals_die_of(WTERMSIG(result.wait_status));
     }
@@ -105,14 +127,13 @@ const struct command record_command = {
             .groups = (const struct flag_group[]){{recording_flags, FIELD(record)},
                                                   {record_flags, 0},
                                                   {target_flags, FIELD(record.target)},
+                                                  {flight_flags, FIELD(record.flight)},
                                                   {sample_flags, FIELD(record)},
                                                   {0}},
-            .unsupported =
-                "-r --realtime -S --snapshot -v --verbose --affinity --aio --aux-sample "
-                "--clang-opt --clang-path --control --debuginfod --dry-run --exclude-perf --group "
-                "--kcore --mmap-flush --no-buffering --num-thread-synthesize --overwrite "
-                "--per-thread --proc-map-timeout --switch-max-files --switch-output "
-                "--switch-output-event --synth --threads --timestamp-filename --vmlinux",
+            .unsupported = "-r --realtime -S --snapshot -v --verbose --affinity --aio --aux-sample "
+                           "--clang-opt --clang-path --debuginfod --dry-run --exclude-perf --group "
+                           "--kcore --mmap-flush --no-buffering --num-thread-synthesize "
+                           "--per-thread --proc-map-timeout --synth --threads --vmlinux",
             .stop_at_first_word = true,
         },
     .takes_words = true,

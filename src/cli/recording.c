@@ -135,6 +135,7 @@ void recording_options_release(struct record_options *options)
 {
     vec_release(&options->events);
     vec_release(&options->filters);
+    vec_release(&options->flight.switch_events);
     target_options_release(&options->target);
 }
 

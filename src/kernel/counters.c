@@ -226,18 +226,6 @@ void counters_release(struct counters *counters)
     vec_release(&counters->list);
 }
 
-int counters_next_fd(const struct counters *counters, size_t cpu_index, int fd)
-{
-    bool is_past = false;
-
-    for (size_t i = cpu_index; i < counters->list.count; i += counters->cpu_count) {
-        if (is_past && counters->list.items[i].fd >= 0)
-            return counters->list.items[i].fd;
-        is_past |= counters->list.items[i].fd == fd;
-    }
-    return -1;
-}
-
 int counters_enable(const struct counters *counters)
 {
     vec_each(counter, &counters->list) {

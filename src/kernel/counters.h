@@ -45,18 +45,6 @@ static inline const struct counter *counters_at(const struct counters *counters,
     return &counters->list.items[event * counters->cpu_count + cpu_index];
 }
 
-/* The descriptor of the first event that counts on the CPU. There must be one. */
-static inline int counters_first_fd(const struct counters *counters, size_t cpu_index)
-{
-    size_t event = 0;
-    while (counters_at(counters, event, cpu_index)->fd < 0)
-        event++;
-    return counters_at(counters, event, cpu_index)->fd;
-}
-
-/* The descriptor that follows `fd` among those of all events and targets on the CPU, or -1. */
-int counters_next_fd(const struct counters *counters, size_t cpu_index, int fd);
-
 MUST_CHECK int counters_enable(const struct counters *counters);
 MUST_CHECK int counters_disable(const struct counters *counters);
 

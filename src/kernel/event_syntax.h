@@ -52,6 +52,7 @@ struct event_spec {
     bool is_unwound_live; /* the recorder turns its stack copies into call chains */
     bool is_off_cpu;      /* the recorder turns its context switches into blocked time */
     bool samples_group;   /* S: a sample of the leader reads the whole group */
+    bool is_trigger;      /* its samples ask for a snapshot, and are not recorded */
 
     bool is_member;     /* of the group that the nearest earlier non-member leads */
     bool is_weak_group; /* W: if the group does not fit, its events may be opened apart */

@@ -89,6 +89,12 @@ struct ring_batch ring_peek_backward(const struct ring *ring, uint64_t since)
     return (struct ring_batch){head, rest.start};
 }
 
+uint64_t ring_head_after_reading(const struct ring *ring)
+{
+    __sync_synchronize();
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED);
+}
+
 static void split(uint8_t *area, size_t area_size, struct ring_batch batch, struct iovec spans[2])
 {
     size_t offset = batch.start & (area_size - 1);

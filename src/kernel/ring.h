@@ -44,6 +44,10 @@ void ring_consume(struct ring *ring, struct ring_batch batch);
  */
 struct ring_batch ring_peek_backward(const struct ring *ring, uint64_t since);
 
+/* The head as it is after all earlier reads of the data, which tells what may have changed under
+ * them. */
+uint64_t ring_head_after_reading(const struct ring *ring);
+
 /* The batch's bytes, in place. The second span is empty unless the batch wraps. */
 void ring_spans(const struct ring *ring, struct ring_batch batch, struct iovec spans[2]);
 

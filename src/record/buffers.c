@@ -1,46 +1,62 @@
 #include "record/buffers.h"
 
 #include "kernel/hooks.h"
-#include "record/sampling.h"
-
-#include <inttypes.h>
-
-/* The kernel wakes the recorder when a ring is half full, so this leaves it 125 ms to respond. */
-#define FILLS_PER_SECOND 4
-#define SMALLEST_DEFAULT_SIZE (UINT64_C(512) << 10)
-#define LARGEST_DEFAULT_SIZE (UINT64_C(32) << 20)
-#define LARGEST_DEFAULT_TOTAL (UINT64_C(256) << 20)
-
-static uint64_t default_size(const struct event_specs *specs, size_t ring_count)
-{
-    uint64_t wanted = sampling_bytes_per_second(specs) / FILLS_PER_SECOND;
-    uint64_t limit = MIN(LARGEST_DEFAULT_SIZE, LARGEST_DEFAULT_TOTAL / ring_count);
-    uint64_t size = SMALLEST_DEFAULT_SIZE;
-
-    /* To the nearest power of two. */
-    while (size + size / 2 < wanted && size * 2 <= limit)
-        size *= 2;
-    return size;
-}
+#include "record/ring_sizes.h"
 
 static void unmap_all(struct buffers *buffers)
 {
     for (size_t cpu = 0; cpu < buffers->count; cpu++)
         ring_unmap(&buffers->rings[cpu]);
+    vec_each(mirror, &buffers->mirrors)
+        mirror_release(mirror);
+    buffers->mirrors.count = 0;
 }
 
-static int map_all(struct buffers *buffers, const struct counters *counters, uint64_t size)
+/*
+ * The descriptor that follows `fd` among those that write to one of a CPU's two rings, or -1. The
+ * one that follows -1 owns the ring.
+ */
+static int next_fd(const struct buffers *buffers, size_t cpu, bool is_backward, int fd)
+{
+    const struct counters *counters = buffers->counters;
+    bool is_past = fd < 0;
+
+    for (size_t i = cpu; i < counters->list.count; i += counters->cpu_count) {
+        const struct counter *counter = &counters->list.items[i];
+        if (is_past && counter->fd >= 0 &&
+            buffers->specs->list.items[counter->event].attr.write_backward == is_backward)
+            return counter->fd;
+        is_past |= counter->fd == fd;
+    }
+    return -1;
+}
+
+static int owner_of(const struct buffers *buffers, size_t cpu, bool is_backward)
+{
+    return next_fd(buffers, cpu, is_backward, -1);
+}
+
+/* Sets no message. There is room for the mirrors. */
+static int map_all(struct buffers *buffers, const struct ring_sizes *sizes)
 {
     unmap_all(buffers);
-    for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        TRY(ring_map(&buffers->rings[cpu], counters_first_fd(counters, cpu), size));
+    for (size_t cpu = 0; cpu < buffers->count; cpu++) {
+        struct mirror mirror = {.fd = owner_of(buffers, cpu, true)};
+
+        TRY(ring_map(&buffers->rings[cpu], owner_of(buffers, cpu, false), sizes->forward.size));
+        if (mirror.fd < 0)
+            continue;
+        TRY(ring_map_backward(&mirror.ring, mirror.fd, sizes->backward.size));
+        buffers->mirrors.items[buffers->mirrors.count++] = mirror;
+    }
     return 0;
 }
 
-static int share_rings(const struct counters *counters)
+static int share_rings(const struct buffers *buffers)
 {
-    vec_each(counter, &counters->list) {
-        int fd = counter->fd, owner = counters_first_fd(counters, counter->cpu_index);
+    vec_each(counter, &buffers->counters->list) {
+        bool is_backward = buffers->specs->list.items[counter->event].attr.write_backward;
+        int fd = counter->fd, owner = owner_of(buffers, counter->cpu_index, is_backward);
         int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
         if (result < 0)
             return kernel_failure(result, "make events share a buffer");
@@ -49,38 +65,38 @@ static int share_rings(const struct counters *counters)
 }
 
 int buffers_map(struct buffers *buffers, const struct counters *counters,
-                const struct event_specs *specs, uint64_t size, const struct policy *policy)
+                const struct event_specs *specs, uint64_t size, uint64_t window,
+                const struct policy *policy)
 {
-    uint64_t smallest = 0;
-    bool may_shrink = !size;
+    struct ring_sizes sizes;
 
-    vec_each(spec, &specs->list)
-        smallest = MAX(smallest, ring_size_for(2 * sampling_sample_size(&spec->attr)));
-    size = size ? ring_size_for(size) : default_size(specs, counters->cpu_count);
-    if (size < smallest)
-        return failure(EINVAL,
-                       "a buffer of %" PRIu64 " KiB is too small for these samples; use -m %" PRIu64
-                       "K or more",
-                       size / 1024, smallest / 1024);
+    TRY(ring_sizes_choose(&sizes, specs, counters->cpu_count, size, window));
+    TRY(vec_reserve(&buffers->mirrors, counters->cpu_count));
     if (!(buffers->rings = mem_zeroed(counters->cpu_count, sizeof(*buffers->rings))))
         return -ENOMEM;
     buffers->count = counters->cpu_count;
+    buffers->counters = counters;
+    buffers->specs = specs;
 
-    for (int result; (result = map_all(buffers, counters, size)) < 0; size /= 2) {
-        if (!may_shrink || size <= smallest || (result != -EPERM && result != -ENOMEM))
-            return policy_explain_mmap(policy, result, size, buffers->count);
+    for (int result; (result = map_all(buffers, &sizes)) < 0;) {
+        if ((result != -EPERM && result != -ENOMEM) || !ring_sizes_shrink(&sizes))
+            return policy_explain_mmap(policy, result, sizes.backward.size ?: sizes.forward.size,
+                                       buffers->count);
         buffers->was_shrunk = true;
     }
+    vec_each(mirror, &buffers->mirrors)
+        TRY(mirror_init(mirror, sizes.backward.largest_sample));
+    buffers->backward_size = buffers->mirrors.count * sizes.backward.size;
     for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        TRY(vec_push(&buffers->polled, (struct pollfd){counters_first_fd(counters, cpu), POLLIN}));
-    buffers->counters = counters;
-    return share_rings(counters);
+        TRY(vec_push(&buffers->polled, (struct pollfd){owner_of(buffers, cpu, false), POLLIN}));
+    return share_rings(buffers);
 }
 
 void buffers_release(struct buffers *buffers)
 {
     unmap_all(buffers);
     free(buffers->rings);
+    vec_release(&buffers->mirrors);
     vec_release(&buffers->polled);
     *buffers = (struct buffers){0};
 }
@@ -99,7 +115,7 @@ int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
     /* An event whose tasks have all gone would wake every poll. Any other hears of the ring too. */
     for (size_t cpu = 0; cpu < buffers->count; cpu++) {
         if (fds[cpu].revents & (POLLHUP | POLLERR))
-            fds[cpu].fd = counters_next_fd(buffers->counters, cpu, fds[cpu].fd);
+            fds[cpu].fd = next_fd(buffers, cpu, false, fds[cpu].fd);
     }
     return 0;
 }

@@ -1,8 +1,10 @@
-/* The rings of a recording, one for each CPU and shared by all events: mapping and draining. */
+/* The rings of a recording, shared by all events: for each CPU one that is drained and, if events
+ * overwrite, one that runs backward. */
 #pragma once
 
 #include "kernel/counters.h"
 #include "kernel/ring.h"
+#include "record/mirror.h"
 #include "record/stage.h"
 
 #include <poll.h>
@@ -12,13 +14,19 @@ struct buffers {
     struct ring *rings;
     size_t count;
     const struct counters *counters;
+    const struct event_specs *specs;
+    VEC(struct mirror) mirrors;
+    size_t backward_size;      /* of them all */
     bool was_shrunk;           /* to fit the limit on locked memory */
     VEC(struct pollfd) polled; /* starts with one for each ring */
 };
 
-/* With a `size` of 0, the rings are sized for `specs`, and shrink until the kernel takes them. */
+/*
+ * With a `size` of 0, the rings are sized for `specs`, and shrink until the kernel takes them.
+ * Backward ones are then to hold `window` nanoseconds, unless that is 0.
+ */
 MUST_CHECK int buffers_map(struct buffers *buffers, const struct counters *counters,
-                           const struct event_specs *specs, uint64_t size,
+                           const struct event_specs *specs, uint64_t size, uint64_t window,
                            const struct policy *policy);
 void buffers_release(struct buffers *buffers);
 

@@ -11,6 +11,7 @@ struct tally {
     uint64_t lost;
     uint64_t throttles;
     uint64_t bytes;
+    uint64_t files;
 };
 
 /* A zeroed one can be released. */

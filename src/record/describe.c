@@ -13,7 +13,8 @@ static int describe_groups(const struct event_specs *specs, struct header *heade
     encode_u32(&section, count);
     for (size_t leader = 0, size; leader < specs->list.count; leader += size) {
         const char *name = specs->list.items[leader].group_name;
-        if ((size = event_specs_group_size(specs, leader)) == 1)
+        if ((size = event_specs_group_size(specs, leader)) == 1 ||
+            specs->list.items[leader].is_trigger)
             continue;
         encode_string(&section, name ? name : "{anon_group}");
         encode_u32(&section, leader);
@@ -30,12 +31,16 @@ int describe_events(struct header *header, const struct event_specs *specs,
 {
     vec_each(spec, &specs->list) {
         struct event *event;
+        if (spec->is_trigger)
+            break;
         TRY(header_add_event(header, &spec->attr, spec->attr.size, &event));
         TRY(event_set_name(event, spec->name));
     }
     vec_each(counter, &counters->list) {
+        /* A trigger is no event of the file, but the kernel may report a loss under its id. */
+        size_t event = specs->list.items[counter->event].is_trigger ? 0 : counter->event;
         if (counter->fd >= 0)
-            TRY(header_add_id(header, header->events.items[counter->event], counter->id));
+            TRY(header_add_id(header, header->events.items[event], counter->id));
     }
     TRY(describe_groups(specs, header));
     return tracing_data_store(specs, header);

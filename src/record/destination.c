@@ -2,49 +2,362 @@
 
 #include "base/clock.h"
 
+#include <stdio.h>
+
+#define LARGEST_WINDOW_SIZE ((size_t)1 << 30)
+
+enum {
+    RECORDS_PER_ROUND = 16384 /* so that a reader need not hold all of a snapshot */
+};
+
+#define AUTO_TIMELINE CLEANUP(timeline_release)
+
 static struct destination *destination_of(struct stage *stage)
 {
     return CONTAINER_OF(stage, struct destination, stage);
 }
 
-static int add(struct stage *stage, const void *records, size_t size)
+static bool is_on_disk(const struct destination *destination)
 {
-    return data_file_add(&destination_of(stage)->file, records, size);
+    return destination->keeping != KEEP_IN_MEMORY;
 }
 
-static int end_round(struct stage *stage)
+static void warn_of_side_band(struct destination *destination)
 {
-    return data_file_end_round(&destination_of(stage)->file);
+    if (!destination->has_told_of_side_band)
+        notify(destination->options->notifier,
+               "processes started too fast to keep track of, so some names may be missing or out "
+               "of date; raise -m");
+    destination->has_told_of_side_band = true;
+}
+
+static int add(struct stage *stage, const void *records, size_t size)
+{
+    struct destination *destination = destination_of(stage);
+    bool writes_all = is_on_disk(destination) && !destination->is_cut;
+
+    if (writes_all)
+        TRY(data_file_add(&destination->file, records, size));
+    if (writes_all && !destination->can_switch)
+        return 0;
+
+    records_each(record, records, size) {
+        bool is_state = record_is_state(record);
+        if (is_state || !writes_all)
+            backlog_add(&destination->backlog, record);
+        if (is_state && is_on_disk(destination) && !writes_all)
+            TRY(data_file_add(&destination->file, record, record->size));
+        if (record->type == PERF_RECORD_LOST && !is_on_disk(destination) &&
+            destination->buffers->mirrors.count)
+            warn_of_side_band(destination);
+    }
+    return 0;
 }
 
 static int flush(struct stage *stage)
 {
-    return writer_flush(&destination_of(stage)->file.writer);
+    struct destination *destination = destination_of(stage);
+    return is_on_disk(destination) ? writer_flush(&destination->file.writer) : 0;
+}
+
+static int end_round(struct stage *stage)
+{
+    struct destination *destination = destination_of(stage);
+
+    /* Samples from backward rings come at the end of a file, and are older than any round. */
+    return destination->keeping == KEEP_ON_DISK ? data_file_end_round(&destination->file)
+                                                : flush(stage);
+}
+
+static int open_file(struct destination *destination, const char *path)
+{
+    return data_file_open(&destination->file, path, destination->options, destination->header,
+                          destination->start_time);
+}
+
+static bool has_timestamps(const struct flight_options *flight)
+{
+    return flight_switches(flight) || flight->timestamp_filename;
 }
 
 int destination_open(struct destination *destination, const struct record_options *options,
-                     struct header *header)
+                     struct header *header, struct buffers *buffers, enum keeping keeping)
 {
-    destination->stage = (struct stage){add, end_round, flush};
-    return data_file_open(&destination->file,
-                          options->output ? options->output : RECORD_DEFAULT_OUTPUT, options,
-                          header, clock_now(CLOCK_REALTIME));
+    *destination = (struct destination){
+        .stage = {add, end_round, flush},
+        .options = options,
+        .header = header,
+        .buffers = buffers,
+        .keeping = keeping,
+        .path = options->output ? options->output : RECORD_DEFAULT_OUTPUT,
+        .start_time = clock_now(CLOCK_REALTIME),
+        .can_switch = true,
+    };
+    if (options->flight.names_each_snapshot)
+        return 0;
+
+    TRY(open_file(destination, destination->path));
+    bool is_file = destination->file.output.file.temporary_path;
+    if (!is_file && has_timestamps(&options->flight))
+        return failure(EINVAL, "a pipe or device cannot take a timestamp; name a file with -o");
+    destination->can_switch = is_file && (keeping != KEEP_ON_DISK || options->flight.control ||
+                                          flight_switches(&options->flight));
+    /* That was to learn now whether the file can be written. */
+    if (is_file && !is_on_disk(destination))
+        data_file_release(&destination->file);
+    return 0;
 }
 
 int destination_start(struct destination *destination)
 {
-    return output_install(&destination->file.output);
+    return is_on_disk(destination) ? output_install(&destination->file.output) : 0;
 }
 
-int destination_finish(struct destination *destination, const struct text *last_records)
+bool destination_wants_pruning(const struct destination *destination)
 {
-    TRY(data_file_add(&destination->file, last_records->bytes, last_records->size));
-    TRY(data_file_finish(&destination->file));
-    destination->total = destination->file.tally;
+    return backlog_wants_pruning(&destination->backlog, destination->buffers->backward_size);
+}
+
+int destination_mark(struct destination *destination, bool is_for_file)
+{
+    TRY(backlog_mark(&destination->backlog));
+    if (destination->options->flight.last)
+        destination->marked_time = clock_now(destination->header->events.items[0]->attr.clockid);
+    vec_each(mirror, &destination->buffers->mirrors) {
+        if (is_for_file)
+            TRY(mirror_capture(mirror));
+        else
+            mirror_update(mirror);
+    }
     return 0;
+}
+
+void destination_cut(struct destination *destination)
+{
+    destination->is_cut = true;
+    backlog_cut(&destination->backlog);
+}
+
+static uint64_t window_start(const struct destination *destination)
+{
+    return destination->marked_time -
+           MIN(destination->marked_time, destination->options->flight.last);
+}
+
+static int collect_rings(const struct destination *destination, struct timeline *timeline)
+{
+    vec_each(mirror, &destination->buffers->mirrors)
+        TRY(mirror_collect(mirror, timeline));
+    return 0;
+}
+
+static void consume_rings(const struct destination *destination)
+{
+    vec_each(mirror, &destination->buffers->mirrors)
+        mirror->consumed = mirror->head;
+}
+
+static int select_records(struct destination *destination, struct timeline *timeline)
+{
+    const struct buffers *buffers = destination->buffers;
+    size_t room = destination->options->flight.last ? LARGEST_WINDOW_SIZE
+                                                    : buffers->count * buffers->rings[0].size;
+
+    /* A file that is being written already has the state for what the rings hold. */
+    if (!is_on_disk(destination))
+        TRY(collect_rings(destination, timeline));
+    return backlog_select(&destination->backlog, timeline, window_start(destination), room);
+}
+
+int destination_prune(struct destination *destination)
+{
+    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+
+    TRY(select_records(destination, &timeline));
+    return backlog_keep(&destination->backlog, &timeline, false);
+}
+
+static int close_file(struct destination *destination)
+{
+    const struct tally *tally = &destination->file.tally;
+    struct tally *total = &destination->total;
+
+    total->samples += tally->samples;
+    total->lost += tally->lost;
+    total->throttles += tally->throttles;
+    total->bytes += tally->bytes;
+    total->files++;
+    data_file_release(&destination->file);
+    return 1;
+}
+
+static int announce(struct destination *destination, const char *path)
+{
+    const struct flight_options *flight = &destination->options->flight;
+
+    TRY(dumps_add(&destination->dumps, path, flight->max_files));
+    if (flight->dumped)
+        flight->dumped(path);
+    return 1;
+}
+
+static bool is_due(const struct destination *destination, const struct moment *moment)
+{
+    return !moment->is_late &&
+           (!destination->options->flight.last || moment->time <= destination->marked_time ||
+            record_is_state(moment->record));
+}
+
+static bool has_samples(const struct destination *destination, const struct timeline *timeline)
+{
+    vec_each(moment, &timeline->moments) {
+        if (moment->record->type == PERF_RECORD_SAMPLE && is_due(destination, moment))
+            return true;
+    }
+    return false;
+}
+
+static void check_window(struct destination *destination, const struct timeline *timeline)
+{
+    uint64_t last = destination->options->flight.last;
+    if (!last || timeline->complete_since <= window_start(destination))
+        return;
+
+    const struct buffers *buffers = destination->buffers;
+    uint64_t held =
+        destination->marked_time - MIN(destination->marked_time, timeline->complete_since);
+    destination->short_windows++;
+    if (destination->short_windows == 1)
+        notify(destination->options->notifier,
+               "a buffer was too small for --last: it held %.3f of %.3f s; %ssample less often",
+               (double)held / NS_PER_SECOND, (double)last / NS_PER_SECOND,
+               !buffers->mirrors.count ? ""
+               : buffers->was_shrunk   ? "raise 'ulimit -l', or "
+                                       : "raise -m, or ");
+}
+
+static int write_snapshot(struct destination *destination, const struct timeline *timeline,
+                          const char *path)
+{
+    struct data_file *file = &destination->file;
+    size_t count = 0;
+
+    if (!file->header)
+        TRY(open_file(destination, path));
+    vec_each(moment, &timeline->moments) {
+        if (is_due(destination, moment))
+            TRY(data_file_add(file, moment->record, moment->record->size));
+        if (++count % RECORDS_PER_ROUND == 0)
+            TRY(data_file_end_round(file));
+    }
+    TRY(data_file_finish(file));
+    TRY(path == destination->path ? output_install(&file->output)
+                                  : staged_file_commit(&file->output.file));
+    return close_file(destination);
+}
+
+static int take_snapshot(struct destination *destination, const char *path, bool may_be_empty)
+{
+    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+    bool consumes = !destination->options->flight.last;
+
+    TRY(select_records(destination, &timeline));
+    if (!may_be_empty && !has_samples(destination, &timeline))
+        return backlog_keep(&destination->backlog, &timeline, false);
+
+    int result = write_snapshot(destination, &timeline, path);
+    data_file_release(&destination->file);
+    TRY(result);
+    check_window(destination, &timeline);
+    if (consumes)
+        consume_rings(destination);
+    return backlog_keep(&destination->backlog, &timeline, consumes) ?: 1;
+}
+
+static int append_rings(struct destination *destination)
+{
+    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+
+    TRY(collect_rings(destination, &timeline));
+    timeline_sort(&timeline);
+    vec_each(moment, &timeline.moments)
+        TRY(data_file_add(&destination->file, moment->record, moment->record->size));
+    consume_rings(destination);
+    return 0;
+}
+
+/* The file has had the output's own name so far, under which a crash would have left it. */
+static int complete_file(struct destination *destination, const char *path)
+{
+    const char *own_path = destination->file.output.file.path;
+
+    TRY(data_file_finish(&destination->file));
+    if (path != destination->path && rename(own_path, path) < 0)
+        return failure_errno("cannot rename %s to %s", own_path, path);
+    return close_file(destination);
+}
+
+static int rotate(struct destination *destination, const char *path)
+{
+    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+
+    TRY(append_rings(destination));
+    bool is_new = destination->file.tally.samples;
+    if (is_new) {
+        TRY(complete_file(destination, path));
+        TRY(open_file(destination, destination->path));
+        TRY(output_install(&destination->file.output));
+    }
+    TRY(select_records(destination, &timeline));
+    vec_each(moment, &timeline.moments) {
+        if (is_new || moment->is_late)
+            TRY(data_file_add(&destination->file, moment->record, moment->record->size));
+        moment->is_late = false;
+    }
+    return backlog_keep(&destination->backlog, &timeline, true) ?: is_new;
+}
+
+int destination_switch(struct destination *destination, const char *path)
+{
+    destination->is_cut = false;
+    if (path)
+        return take_snapshot(destination, path, false);
+
+    AUTO_FREE char *stamped = dumps_next_path(&destination->dumps, destination->path);
+    if (!stamped)
+        return -ENOMEM;
+    int result = is_on_disk(destination) ? rotate(destination, stamped)
+                                         : take_snapshot(destination, stamped, false);
+    return result <= 0 ? result : announce(destination, stamped);
+}
+
+static int finish_as(struct destination *destination, const char *path, bool may_be_empty)
+{
+    if (!is_on_disk(destination))
+        return take_snapshot(destination, path, may_be_empty);
+
+    TRY(append_rings(destination));
+    if (may_be_empty || destination->file.tally.samples)
+        return complete_file(destination, path);
+    unlink(destination->file.output.file.path);
+    return 0;
+}
+
+int destination_finish(struct destination *destination)
+{
+    const struct flight_options *flight = &destination->options->flight;
+
+    if (!has_timestamps(flight))
+        return finish_as(destination, destination->path, !destination->total.files);
+
+    AUTO_FREE char *stamped = dumps_next_path(&destination->dumps, destination->path);
+    int result = stamped ? finish_as(destination, stamped, !flight_switches(flight)) : -ENOMEM;
+    return result <= 0 ? result : announce(destination, stamped);
 }
 
 void destination_release(struct destination *destination)
 {
     data_file_release(&destination->file);
+    backlog_release(&destination->backlog);
+    dumps_release(&destination->dumps);
 }

@@ -32,7 +32,10 @@ void losses_release(struct losses *losses)
 void losses_report(const struct tally *tally, const struct buffers *buffers,
                    const struct notifier *notifier)
 {
-    if (tally->lost && !buffers_may_have_filled(buffers))
+    if (tally->lost && buffers->mirrors.count && !buffers_may_have_filled(buffers))
+        notify(notifier, "lost %" PRIu64 " sample%s while the buffers were paused for snapshots",
+               tally->lost, tally->lost == 1 ? "" : "s");
+    else if (tally->lost && !buffers_may_have_filled(buffers))
         notify(notifier,
                "the kernel dropped %" PRIu64 " of %" PRIu64
                " samples although the buffers had room; sample less often with -F or -c",

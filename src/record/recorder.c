@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "kernel/hooks.h"
 #include "record/attach.h"
+#include "record/control.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
 #include "record/losses.h"
 #include "record/rewriter.h"
 #include "record/sampling.h"
+#include "record/triggers.h"
 #include "record/workload.h"
 
 enum {
@@ -30,13 +32,19 @@ struct recorder {
     struct header header; /* of what reaches the destination */
     struct stage *first_stage;
     struct rewriter *rewriter; /* or NULL */
+    enum keeping keeping;
     struct destination destination;
+    struct triggers triggers;
+    struct control control;
+    bool was_told_to_stop;
 };
 
 static void recorder_release(struct recorder *recorder)
 {
     if (recorder->rewriter)
         rewriter_free(recorder->rewriter);
+    control_release(&recorder->control);
+    triggers_release(&recorder->triggers);
     destination_release(&recorder->destination);
     header_release(&recorder->header);
     losses_release(&recorder->losses);
@@ -53,11 +61,13 @@ static int open_events(struct recorder *recorder, char *const *command)
 
     policy_read(&recorder->policy);
     TRY(sampling_plan(options, &recorder->policy, &recorder->specs));
+    TRY(flight_plan(&options->flight, rewriter_is_needed(&recorder->specs), &recorder->specs,
+                    &recorder->keeping));
     TRY(workload_prepare(&recorder->workload, command));
     TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
                     recorder->workload.pid, &recorder->policy));
     return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
-                       options->ring_size, &recorder->policy);
+                       options->ring_size, options->flight.last, &recorder->policy);
 }
 
 /* A stage that rewrites records goes in front of the destination, and changes the header to suit.
@@ -79,6 +89,12 @@ static bool samples_kernel(const struct header *header)
     return false;
 }
 
+/* Files that are completed on the way cannot wait for the end. */
+static bool describes_at_the_end(const struct recorder *recorder)
+{
+    return recorder->options->tail_synthesize && !recorder->destination.can_switch;
+}
+
 /* What was there before the events were enabled. */
 static int add_initial_state(struct recorder *recorder)
 {
@@ -91,7 +107,7 @@ static int add_initial_state(struct recorder *recorder)
         encode_comm(&records, event, recorder->workload.pid, "perk-exec");
     else
         TRY(attach_start_tracking(&recorder->counters, &recorder->specs));
-    if (!recorder->options->tail_synthesize)
+    if (!describes_at_the_end(recorder))
         TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
                                    recorder->options));
     TRY(text_status(&records));
@@ -130,10 +146,17 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
 /* Everything that can fail without a trace: the command has not run, and no file is replaced. */
 static int prepare(struct recorder *recorder, char *const *command)
 {
+    const struct flight_options *flight = &recorder->options->flight;
+
+    if (flight->control)
+        TRY(control_open(&recorder->control, flight->control));
     TRY(open_events(recorder, command));
     TRY(connect_stages(recorder));
+    TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
+                      &recorder->first_stage));
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
-    TRY(destination_open(&recorder->destination, recorder->options, &recorder->header));
+    TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
+                         &recorder->buffers, recorder->keeping));
     recorder->workload.prints_to_stderr = recorder->destination.file.output.is_stdout;
     TRY(add_initial_state(recorder));
     return start_sampling(recorder);
@@ -150,27 +173,108 @@ static bool is_full(const struct recorder *recorder)
     return true;
 }
 
+/* Takes all that the rings hold through all the stages. */
+static int drain_fully(struct recorder *recorder)
+{
+    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    return recorder->first_stage->flush(recorder->first_stage);
+}
+
+static int drain(struct recorder *recorder)
+{
+    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    if (!destination_wants_pruning(&recorder->destination))
+        return 0;
+    TRY(destination_mark(&recorder->destination, false));
+    TRY(drain_fully(recorder));
+    return destination_prune(&recorder->destination);
+}
+
+/* Brings everything up to now to the destination, for a file that is about to be completed. */
+static int gather(struct recorder *recorder)
+{
+    struct stage *last_stage = &recorder->destination.stage;
+    AUTO_TEXT struct text losses = {0};
+
+    TRY(destination_mark(&recorder->destination, true));
+    TRY(drain_fully(recorder));
+    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
+    return last_stage->add(last_stage, losses.bytes, losses.size);
+}
+
+/* Returns 1 if a file was completed, and 0 if there was no sample for one. */
+static int switch_output(struct recorder *recorder, const char *path)
+{
+    TRY(gather(recorder));
+    destination_cut(&recorder->destination);
+    TRY(drain_fully(recorder));
+    return destination_switch(&recorder->destination, path);
+}
+
+/* Returns whether it worked. A snapshot that fails harms nothing, so recording goes on. */
+static int answer_trigger(struct recorder *recorder)
+{
+    if (!recorder->destination.can_switch) {
+        notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
+                                            "or --control, and a file as output");
+        return false;
+    }
+    int result = switch_output(recorder, NULL);
+    if (result >= 0 || recorder->keeping != KEEP_IN_MEMORY)
+        return result < 0 ? result : true;
+    notify(recorder->options->notifier, "no snapshot: %s", failure_message());
+    return false;
+}
+
+/* Returns whether it worked. */
+static int obey(struct recorder *recorder, const char *command)
+{
+    if (strcmp(command, "snapshot") == 0)
+        return answer_trigger(recorder);
+    if (strcmp(command, "ping") == 0)
+        return true;
+    return control_set_events(command, &recorder->specs, &recorder->counters,
+                              recorder->options->notifier);
+}
+
+static int serve_requests(struct recorder *recorder)
+{
+    if (triggers_take(&recorder->triggers, recorder->destination.file.writer.size))
+        TRY(answer_trigger(recorder));
+
+    const char *command = control_next(&recorder->control);
+    if (!command)
+        return 0;
+    /* That is answered once the last file is complete. */
+    if ((recorder->was_told_to_stop = strcmp(command, "stop") == 0))
+        return 0;
+    int has_worked = obey(recorder, command);
+    control_answer(&recorder->control, has_worked > 0);
+    return has_worked;
+}
+
 static bool should_stop(struct recorder *recorder)
 {
     if (workload_pass_signals(&recorder->workload, recorder->signal_fd) ||
         (recorder->workload.pid && workload_has_exited(&recorder->workload)))
         return true;
     recorder->has_ended_by_itself =
-        is_full(recorder) || target_has_exited(&recorder->target) ||
+        recorder->was_told_to_stop || is_full(recorder) || target_has_exited(&recorder->target) ||
         (recorder->target.threads.count && buffers_have_hung_up(&recorder->buffers));
     return recorder->has_ended_by_itself;
 }
 
 static int drain_until_stopped(struct recorder *recorder)
 {
-    const int others[] = {recorder->workload.exit_fd, recorder->signal_fd};
-
     while (!should_stop(recorder)) {
         int timeout_ms =
             recorder->rewriter ? rewriter_round_ms(recorder->rewriter) : DRAIN_INTERVAL_MS;
         TRY(end_delay_if_due(recorder, &timeout_ms));
+        const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, recorder->control.fd,
+                              recorder->triggers.signal_fd, recorder->triggers.timer_fd};
         TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms));
-        TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+        TRY(drain(recorder));
+        TRY(serve_requests(recorder));
     }
     return counters_disable(&recorder->counters);
 }
@@ -178,15 +282,17 @@ static int drain_until_stopped(struct recorder *recorder)
 static int finish(struct recorder *recorder)
 {
     struct tally *tally = &recorder->destination.total;
-    AUTO_TEXT struct text records = {0};
 
-    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
-    TRY(recorder->first_stage->flush(recorder->first_stage));
-    if (recorder->options->tail_synthesize)
+    TRY(gather(recorder));
+    if (describes_at_the_end(recorder)) {
+        struct stage *last_stage = &recorder->destination.stage;
+        AUTO_TEXT struct text records = {0};
+
         TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
                                    recorder->options));
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &records));
-    TRY(destination_finish(&recorder->destination, &records));
+        TRY(last_stage->add(last_stage, records.bytes, records.size));
+    }
+    TRY(destination_finish(&recorder->destination));
     tally->lost = MAX(tally->lost, recorder->losses.total);
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
@@ -198,14 +304,20 @@ static int record(struct recorder *recorder)
 {
     TRY(destination_start(&recorder->destination));
     TRY(drain_until_stopped(recorder));
-    return finish(recorder);
+    int result = finish(recorder);
+    if (recorder->was_told_to_stop)
+        control_answer(&recorder->control, result >= 0);
+    return result;
 }
 
 int recorder_run(const struct record_options *options, char *const *command, int signal_fd,
                  struct record_result *result)
 {
     CLEANUP(recorder_release)
-    struct recorder recorder = {.options = options, .signal_fd = signal_fd};
+    struct recorder recorder = {.options = options,
+                                .signal_fd = signal_fd,
+                                .triggers = TRIGGERS_NONE,
+                                .control = CONTROL_NONE};
 
     *result = (struct record_result){0};
     if (!command[0] && !target_names_any(&options->target))
@@ -228,6 +340,8 @@ int recorder_run(const struct record_options *options, char *const *command, int
         .samples = recorder.destination.total.samples,
         .lost = recorder.destination.total.lost,
         .file_size = recorder.destination.total.bytes,
+        .file_count = recorder.destination.total.files,
+        .has_timestamps = recorder.destination.dumps.latest_stamp != 0,
     };
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/notify.h"
 #include "base/vec.h"
 #include "kernel/target.h"
+#include "record/flight.h"
 
 enum call_graph {
     CALL_GRAPH_NONE,
@@ -59,6 +60,8 @@ struct record_options {
     bool switch_events;
     bool namespaces;
 
+    struct flight_options flight;
+
     char *const *command_line; /* for the file's header; ends with NULL */
     const struct notifier *notifier;
 };
@@ -76,7 +79,9 @@ struct record_result {
     int wait_status;
     uint64_t samples;
     uint64_t lost;
-    uint64_t file_size;
+    uint64_t file_size; /* of all files */
+    uint64_t file_count;
+    bool has_timestamps; /* not just the output was written */
 };
 
 /*

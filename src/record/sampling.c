@@ -83,8 +83,8 @@ static int apply_terms(const struct event_spec *spec, struct record_options *opt
     const struct event_terms *terms = &spec->terms;
     const char *mode = terms->call_graph;
 
-    if (terms->overwrite == EVENT_ON || terms->time == EVENT_OFF)
-        return failure(ENOTSUP, "the terms overwrite and time=0 are not supported; leave them out");
+    if (terms->time == EVENT_OFF)
+        return failure(ENOTSUP, "the term time=0 is not supported; leave it out");
     if (terms->stack_size > MAX_STACK_COPY_SIZE || terms->max_stack > UINT16_MAX)
         return failure(ERANGE, "the most for stack-size is %d, and for max-stack %d",
                        MAX_STACK_COPY_SIZE, UINT16_MAX);

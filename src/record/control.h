@@ -1,0 +1,33 @@
+/* perf's --control: commands come as lines on one descriptor, and are answered on another. */
+#pragma once
+
+#include "kernel/counters.h"
+
+enum {
+    CONTROL_LINE_SIZE = 256
+};
+
+struct control {
+    int fd; /* -1 if there is none, or its writers have all gone */
+    int answer_fd;
+    char line[CONTROL_LINE_SIZE];
+};
+
+#define CONTROL_NONE ((struct control){.fd = -1, .answer_fd = -1})
+
+/* `channels` is "fifo:COMMANDS[,ACKS]" or "fd:COMMANDS[,ACKS]". It starts as CONTROL_NONE. */
+MUST_CHECK int control_open(struct control *control, const char *channels);
+void control_release(struct control *control);
+
+/* Returns the next command, valid until the next call, or NULL. Does not wait. */
+const char *control_next(struct control *control);
+
+/*
+ * Carries out "enable [EVENT]" or "disable [EVENT]", which leave mappings and names coming. Returns
+ * false, with a note, for any other command.
+ */
+MUST_CHECK int control_set_events(const char *command, const struct event_specs *specs,
+                                  const struct counters *counters, const struct notifier *notifier);
+
+/* An answer for which there is no room is dropped, so that recording goes on. */
+void control_answer(const struct control *control, bool has_succeeded);

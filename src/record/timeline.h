@@ -1,0 +1,27 @@
+/* Records from the rings and the backlog, in place, to be put in order of time. */
+#pragma once
+
+#include "format/header.h"
+
+struct moment {
+    uint64_t time;
+    const struct record *record;
+    size_t order; /* settles ties */
+    bool is_from_ring;
+    bool is_late; /* belongs to the next file */
+    bool is_kept;
+};
+
+struct timeline {
+    const struct header *header;
+    VEC(struct moment) moments;
+    uint64_t complete_since; /* records before this time have been overwritten */
+};
+
+/* Sets the moment's time from its record. */
+MUST_CHECK int timeline_add(struct timeline *timeline, struct moment moment);
+void timeline_sort(struct timeline *timeline);
+void timeline_release(struct timeline *timeline);
+
+/* Whether the record stays true after its time, as a mapping does and a sample does not. */
+bool record_is_state(const struct record *record);
