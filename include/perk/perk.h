@@ -4,10 +4,15 @@
 
 #include <perk/base.h>
 #include <perk/counter.h>
+#include <perk/header.h>
 #include <perk/hooks.h>
 #include <perk/meter.h>
+#include <perk/reader.h>
 #include <perk/ring.h>
 #include <perk/sample.h>
+#include <perk/session.h>
 #include <perk/simulator.h>
+#include <perk/views.h>
+#include <perk/writer.h>
 
 #endif

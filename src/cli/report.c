@@ -10,8 +10,6 @@
 
 #include <ctype.h>
 
-#define DEFAULT_THRESHOLD 0.5
-
 struct report_command_options {
     struct session_options input;
     struct report_options report;

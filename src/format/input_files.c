@@ -20,11 +20,10 @@ static int adopt(int fd, struct input_file *file)
     return S_ISDIR(status.st_mode);
 }
 
-int input_file_open(const char *path, struct input_file *file, int *folder_fd)
+int input_file_open(const char *path, int fd, struct input_file *file, int *folder_fd)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_CLOEXEC);
-    int result = adopt(fd, file);
+    int result =
+        adopt(path ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(fd, F_DUPFD_CLOEXEC, 0), file);
     if (result <= 0)
         return result;
 

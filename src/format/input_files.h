@@ -10,8 +10,8 @@ struct input_file {
     bool is_regular;
 };
 
-/* Opens `path`, where "-" is standard input. For a folder, opens its file with the header. */
-MUST_CHECK int input_file_open(const char *path, struct input_file *file, int *folder_fd);
+/* Opens `path`, or if that is NULL duplicates `fd`. Of a folder, the file with the header. */
+MUST_CHECK int input_file_open(const char *path, int fd, struct input_file *file, int *folder_fd);
 
 /* Opens a folder's data.INDEX. Returns 1, or 0 if there is none. */
 MUST_CHECK int input_file_open_part(int folder_fd, unsigned index, struct input_file *file);

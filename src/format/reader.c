@@ -5,10 +5,9 @@
 
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 
 enum {
-    LARGEST_PLAUSIBLE_TYPE = 255,
-    FIRST_SIMPLEPERF_TYPE = 0x8000,
     RECORDS_THAT_CONVINCE = 5,
 };
 
@@ -20,13 +19,6 @@ static struct record header_at(const struct reader *reader, const uint8_t *bytes
     if (reader->header.swapped)
         swap_record_header(&header);
     return header;
-}
-
-/* A type that perk does not know is skipped, but one that no perf will reach means damage. */
-static bool is_plausible(struct record header)
-{
-    return header.size >= sizeof(header) && header.type != 0 &&
-           (header.type & ~FIRST_SIMPLEPERF_TYPE) <= LARGEST_PLAUSIBLE_TYPE;
 }
 
 static uint64_t payload_size(const struct reader *reader, struct record header,
@@ -56,7 +48,7 @@ static int frame(struct reader *reader, struct byte_stream *stream, size_t ahead
         return result ?: INCOMPLETE;
 
     *header = header_at(reader, stream->next + ahead);
-    if (!is_plausible(*header))
+    if (!record_is_plausible(header))
         return GARBAGE;
     result = byte_stream_fill(stream, ahead + header->size);
     if (result <= 0)
@@ -106,7 +98,7 @@ static int starts_with_records(struct reader *reader)
             return result ?: byte_stream_left(stored) == ahead;
 
         struct record header = header_at(reader, stored->next + ahead);
-        if (!is_plausible(header) || !record_type_name(header.type) ||
+        if (!record_is_plausible(&header) || !record_type_name(header.type) ||
             (header.type < RECORD_FIRST_TOOL_TYPE && header.size % sizeof(uint64_t)))
             return 0;
         if (header.type == RECORD_AUXTRACE || header.type == RECORD_TRACING_DATA)
@@ -134,7 +126,8 @@ static bool ends_with_records(const struct reader *reader, const uint8_t *bytes,
 {
     for (size_t start = 1; start + sizeof(struct record) <= size; start++) {
         struct record header = header_at(reader, bytes + start);
-        if (is_plausible(header) && record_type_name(header.type) && start + header.size == size)
+        if (record_is_plausible(&header) && record_type_name(header.type) &&
+            start + header.size == size)
             return true;
     }
     return false;
@@ -285,12 +278,12 @@ static int read_file_header(struct reader *reader)
     return header_describe_events(&reader->header);
 }
 
-static int read_header(struct reader *reader, const char *path)
+static int read_header(struct reader *reader, const char *path, int fd)
 {
     struct byte_stream *stored = &reader->stored;
     struct file_kind kind;
 
-    TRY(input_file_open(path, &reader->file, &reader->folder_fd));
+    TRY(input_file_open(path, fd, &reader->file, &reader->folder_fd));
     if (reader->file.is_regular)
         read_file_range(reader, 0, reader->file.size);
     else
@@ -349,18 +342,32 @@ int reader_open_queue(const struct header *header, struct record_queue *queue,
     return 0;
 }
 
-int reader_open(const char *path, struct reader **reader)
+static int open_input(const char *path, int fd, struct reader **reader)
 {
     AUTO(reader) struct reader *opened = NULL;
-    TRY(reader_new(strcmp(path, "-") == 0 ? "standard input" : path, &opened));
+    char name[32] = "standard input";
 
-    int result = read_header(opened, path);
+    if (fd != STDIN_FILENO)
+        snprintf(name, sizeof(name), "descriptor %d", fd);
+    TRY(reader_new(path ?: name, &opened));
+
+    int result = read_header(opened, path, fd);
     if (result == 0 && !opened->header.events.count)
         result = failure(EBADMSG, "it describes no event, so it is cut short or damaged");
     if (result < 0)
         return failure_context(result, "%s", opened->name);
     *reader = TAKE(opened);
     return 0;
+}
+
+int reader_open(const char *path, struct reader **reader)
+{
+    return open_input(strcmp(path, "-") == 0 ? NULL : path, STDIN_FILENO, reader);
+}
+
+int reader_open_fd(int fd, struct reader **reader)
+{
+    return open_input(NULL, fd, reader);
 }
 
 void reader_free(struct reader *reader)

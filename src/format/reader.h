@@ -41,6 +41,7 @@ struct reader {
 
 /* Reads the header; of a pipe, as much as comes before the first other record. */
 MUST_CHECK int reader_open(const char *path, struct reader **reader);
+MUST_CHECK int reader_open_fd(int fd, struct reader **reader); /* duplicates it */
 
 /* Reads what another thread adds to `queue`, which outlives it. Copies the events of `header`. */
 MUST_CHECK int reader_open_queue(const struct header *header, struct record_queue *queue,

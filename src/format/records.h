@@ -8,6 +8,8 @@
 enum {
     RECORD_MAX_SIZE = 0xffff,
     BUILD_ID_MAX_SIZE = 20,
+    LARGEST_PLAUSIBLE_TYPE = 255,
+    FIRST_SIMPLEPERF_TYPE = 0x8000,
 };
 
 /* Newer than the oldest kernel headers that perk builds with. */
@@ -57,6 +59,13 @@ struct record {
 static inline size_t record_body_size(const struct record *record)
 {
     return record->size - sizeof(*record);
+}
+
+/* A type that perk does not know is skipped, but one that no perf will reach means damage. */
+static inline bool record_is_plausible(const struct record *header)
+{
+    return header->size >= sizeof(*header) && header->type != 0 &&
+           (header->type & ~FIRST_SIMPLEPERF_TYPE) <= LARGEST_PLAUSIBLE_TYPE;
 }
 
 /* perf's name for the type, without "PERF_RECORD_", or NULL if it is unknown. */

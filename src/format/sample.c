@@ -20,7 +20,7 @@ static int too_short(const struct record *record)
                    record_type_name(record->type) ?: "kernel", record->size);
 }
 
-static void parse_counts(struct cursor *cursor, uint64_t format, struct sample_counts *counts)
+void sample_parse_counts(struct cursor *cursor, uint64_t format, struct sample_counts *counts)
 {
     bool is_group = format & PERF_FORMAT_GROUP;
     uint8_t has_id = !!(format & PERF_FORMAT_ID);
@@ -113,7 +113,7 @@ static int parse_varying_fields(const struct event *event, const struct record *
 
     cursor_take(&cursor, event->layout.fixed_size);
     if (type & PERF_SAMPLE_READ)
-        parse_counts(&cursor, attr->read_format, &sample->counts);
+        sample_parse_counts(&cursor, attr->read_format, &sample->counts);
     if (type & PERF_SAMPLE_CALLCHAIN) {
         uint64_t count = cursor_u64(&cursor);
         sample->callchain_count = (uint32_t)count;

@@ -95,3 +95,7 @@ MUST_CHECK int sample_parse(const struct event *event, const struct record *reco
 /* Parses the sample_id that ends any other kernel record. */
 MUST_CHECK int sample_parse_trailer(const struct event *event, const struct record *record,
                                     struct sample *sample);
+
+struct cursor;
+
+void sample_parse_counts(struct cursor *cursor, uint64_t format, struct sample_counts *counts);

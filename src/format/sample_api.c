@@ -2,6 +2,7 @@
 
 #include "base/sized.h"
 #include "format/counts.h"
+#include "format/header_api.h"
 
 static struct perk_registers export_registers(const struct sample_registers *registers)
 {
@@ -64,6 +65,92 @@ int sample_export(const struct sample *sample, struct perk_sample *to)
         .code_page_size = sample->code_page_size,
     };
     return sized_export(to, &exported);
+}
+
+static int check_array(const char *name, const void *items, size_t count)
+{
+    if (count && !items)
+        return failure(EINVAL, "a sample's %s has a size but is NULL", name);
+    return count > RECORD_MAX_SIZE
+               ? failure(E2BIG, "a sample's %s is larger than a record can be", name)
+               : 0;
+}
+
+static int check_arrays(const struct perk_sample *sample)
+{
+    const struct perk_registers *user = &sample->user_registers;
+    const struct perk_registers *interrupt = &sample->interrupt_registers;
+
+    TRY(check_array("callchain", sample->callchain, sample->callchain_count));
+    TRY(check_array("raw data", sample->raw, sample->raw_size));
+    TRY(check_array("branch stack", sample->branches, sample->branch_count));
+    TRY(check_array("stack", sample->stack, sample->stack_size));
+    TRY(check_array("AUX data", sample->aux, sample->aux_size));
+    TRY(check_array("set of registers", user->values, user->mask != 0));
+    return check_array("set of registers", interrupt->values, interrupt->mask != 0);
+}
+
+static struct sample_registers import_registers(const struct perk_registers *registers)
+{
+    return (struct sample_registers){registers->abi, registers->mask,
+                                     (const void *)registers->values};
+}
+
+static void import_counts(const void *words, uint64_t format, struct sample_counts *counts)
+{
+    size_t members = format & PERF_FORMAT_GROUP ? load_u64(words) : 1;
+    struct cursor cursor = cursor_over(words, counts_size(format, members), false);
+    sample_parse_counts(&cursor, format, counts);
+}
+
+int sample_import(const struct header *header, const struct perk_sample *from,
+                  struct sample *sample)
+{
+    struct perk_sample given;
+    const struct event *event;
+
+    TRY(sized_import(&given, from));
+    TRY(header_find_event(header, given.event, &event));
+    TRY(check_arrays(&given));
+
+    bool keeps_id = !event->ids.count || header_event_by_id(header, given.id) == event;
+    *sample = (struct sample){
+        .event = event,
+        .ip = given.ip,
+        .time = given.time,
+        .period = given.period,
+        .addr = given.addr,
+        .id = keeps_id ? given.id : event->ids.items[0],
+        .stream_id = given.stream_id,
+        .pid = given.pid,
+        .tid = given.tid,
+        .cpu = given.cpu,
+        .misc = (uint16_t)given.misc,
+        .callchain = (const void *)given.callchain,
+        .callchain_count = (uint32_t)given.callchain_count,
+        .raw = given.raw,
+        .raw_size = (uint32_t)given.raw_size,
+        .branches = (const void *)given.branches,
+        .branch_count = (uint32_t)given.branch_count,
+        .branch_counters = (const void *)given.branch_counters,
+        .branch_hw_index = given.branch_hw_index,
+        .user_registers = import_registers(&given.user_registers),
+        .interrupt_registers = import_registers(&given.interrupt_registers),
+        .stack = given.stack,
+        .stack_size = (uint32_t)given.stack_size,
+        .aux = given.aux,
+        .aux_size = (uint32_t)given.aux_size,
+        .weight = given.weight,
+        .data_source = given.data_source,
+        .transaction = given.transaction,
+        .physical_addr = given.physical_addr,
+        .cgroup = given.cgroup,
+        .data_page_size = given.data_page_size,
+        .code_page_size = given.code_page_size,
+    };
+    if (given.counts)
+        import_counts(given.counts, given.counts_format, &sample->counts);
+    return 0;
 }
 
 int perk_sample_count(const struct perk_sample *sample, size_t index, struct perk_count *count)

@@ -114,6 +114,17 @@ static int commit_batch(struct job *job, int result)
     return sink_flush(&batch->dispatcher->view->sink, &batch->output);
 }
 
+/* Keeps a failure from the pool, which would not hand back the batches that came before it. */
+static int run_batch_for_later(struct job *job, unsigned worker)
+{
+    struct batch *batch = CONTAINER_OF(job, struct batch, job);
+
+    batch->result = run_batch(job, worker);
+    if (batch->result < 0)
+        snprintf(batch->message, sizeof(batch->message), "%s", failure_message());
+    return 0;
+}
+
 static void empty_batch(struct batch *batch)
 {
     chunks_free(&batch->spent_chunks);
@@ -130,7 +141,9 @@ static int add_batch(struct dispatcher *dispatcher)
     struct batch *batch = mem_new(struct batch);
     if (!batch)
         return -ENOMEM;
-    batch->job = (struct job){.run = run_batch, .commit = commit_batch};
+    batch->job = dispatcher->view->sinks_on_session_thread
+                     ? (struct job){.run = run_batch_for_later}
+                     : (struct job){.run = run_batch, .commit = commit_batch};
     batch->dispatcher = dispatcher;
     dispatcher->batches.items[dispatcher->batches.count++] = batch;
     return vec_push(&dispatcher->idle_batches, batch);
@@ -142,6 +155,15 @@ static int recycle_batch(struct dispatcher *dispatcher, struct batch *batch)
     return vec_push(&dispatcher->idle_batches, batch);
 }
 
+static int commit_here(struct dispatcher *dispatcher, struct batch *batch)
+{
+    int committed = commit_batch(&batch->job, batch->result);
+
+    if (batch->result < 0)
+        return failure(-batch->result, "%s", batch->message);
+    return committed ?: recycle_batch(dispatcher, batch);
+}
+
 /* Returns 1, or 0 if the workers have nothing. */
 static int reclaim_job(struct dispatcher *dispatcher)
 {
@@ -150,6 +172,8 @@ static int reclaim_job(struct dispatcher *dispatcher)
     TRY(pool_reclaim(dispatcher->pool, &job));
     if (job && job->run == run_batch)
         TRY(recycle_batch(dispatcher, CONTAINER_OF(job, struct batch, job)));
+    else if (job && job->run == run_batch_for_later)
+        TRY(commit_here(dispatcher, CONTAINER_OF(job, struct batch, job)));
     else if (job)
         CONTAINER_OF(job, struct side_job, job)->is_done = true;
     return job != NULL;
@@ -180,19 +204,6 @@ static int start_batch(struct dispatcher *dispatcher)
     return 0;
 }
 
-static int deliver_here(struct dispatcher *dispatcher, struct batch *batch)
-{
-    char message[FAILURE_MESSAGE_SIZE];
-    int result = run_batch(&batch->job, 0);
-
-    if (result < 0)
-        snprintf(message, sizeof(message), "%s", failure_message());
-    int committed = commit_batch(&batch->job, result);
-    if (result < 0)
-        return failure(-result, "%s", message);
-    return committed ?: recycle_batch(dispatcher, batch);
-}
-
 static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
 {
     struct batch *batch = TAKE(dispatcher->filling);
@@ -204,7 +215,7 @@ static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
     if (!dispatcher->keeps_memory)
         batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
     if (dispatcher->view->is_serial || dispatcher->view->see_stored)
-        return deliver_here(dispatcher, batch);
+        return run_batch_for_later(&batch->job, 0) ?: commit_here(dispatcher, batch);
     pool_submit(dispatcher->pool, &batch->job);
     return 0;
 }

@@ -65,6 +65,8 @@ struct batch {
     struct chunk *spent_chunks;
     struct snapshot *outdated_snapshots;
     const struct record *damaged_record;
+    int result; /* these two wait for a commit on the session's thread */
+    char message[FAILURE_MESSAGE_SIZE];
     uint64_t first_number;
     size_t bytes;
     size_t count;

@@ -61,8 +61,18 @@ static int hold_or_pass_on(struct run_state *run, struct timed_record sample)
     return held ? dispatcher_pass(&run->feed.dispatcher, sample.record) : pass_on(run, sample);
 }
 
+static int show_to_decoder(struct run_state *run, const struct record *record, uint64_t time)
+{
+    struct decoder *decoder = run->session->decoder;
+    return decoder ? decoder->decode(decoder, &run->feed, record, time) : 0;
+}
+
 static inline int apply(struct run_state *run, struct timed_record timed)
 {
+    if (UNLIKELY(run->session->decoder)) {
+        uint64_t time = record_time(timed.event, timed.record);
+        TRY(show_to_decoder(run, timed.record, time == UINT64_MAX ? 0 : time));
+    }
     if (UNLIKELY(timed.record->type != PERF_RECORD_SAMPLE))
         return apply_side_band(run, timed);
     if (UNLIKELY(event_defers_callchains(timed.event)) && !run->feed.dispatcher.view->see_stored)
@@ -108,6 +118,7 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
 {
     struct session *session = run->session;
 
+    TRY(show_to_decoder(run, record, 0));
     if (record->type == RECORD_FINISHED_ROUND && reader_has_rounds(session->reader))
         return end_round(run, record);
     if (record->type == RECORD_BUILD_ID) {
@@ -184,6 +195,7 @@ static int deliver_all(struct run_state *run)
     TRY(time_order_end_round(&run->order, &safe_time));
     TRY(apply_until(run, UINT64_MAX));
     TRY(deferred_flush(&run->deferred));
+    TRY(show_to_decoder(run, NULL, UINT64_MAX));
     if (run->trace)
         TRY(trace_feed_all(run->trace));
     TRY(feed_announce_events(&run->feed));

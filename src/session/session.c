@@ -39,6 +39,14 @@ static int open_on(const struct session_options *options, struct reader *taken,
     return 0;
 }
 
+int session_open_fd(const struct session_options *options, int fd, struct session **session)
+{
+    struct reader *reader;
+
+    TRY(reader_open_fd(fd, &reader));
+    return open_on(options, reader, session);
+}
+
 int session_open(const struct session_options *options, struct session **session)
 {
     struct reader *reader;

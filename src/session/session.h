@@ -103,6 +103,10 @@ struct view {
     /* Deliver everything on the session's thread, as worker 0. */
     bool is_serial;
 
+    /* Deliver on the workers, but call the sink on the session's thread, while records are valid.
+     */
+    bool sinks_on_session_thread;
+
     /*
      * May be NULL. Called for each record as it is read, with its offset in the input. A view that
      * has this is serial, and gets deferred call chains as they are stored.
@@ -116,6 +120,8 @@ struct view {
 
 /* Opens the input and reads its header. */
 MUST_CHECK int session_open(const struct session_options *options, struct session **session);
+MUST_CHECK int session_open_fd(const struct session_options *options, int fd,
+                               struct session **session);
 
 /*
  * For the records that another thread adds to `queue`, a round at a time, until it closes it. They

@@ -5,6 +5,14 @@
 #include "session/machine.h"
 #include "session/session.h"
 
+struct feed;
+
+/* Sees each record before it takes effect, and may feed others. NULL and UINT64_MAX are the end. */
+struct decoder {
+    int (*decode)(struct decoder *decoder, struct feed *feed, const struct record *record,
+                  uint64_t time);
+};
+
 struct session {
     struct session_options options;
     char *kernel_release;
@@ -12,5 +20,6 @@ struct session {
     struct machine machine;
     struct intern_table locations;
     struct session_totals totals;
+    struct decoder *decoder; /* a user's, or NULL */
     bool has_run;
 };

@@ -3,6 +3,8 @@
 
 #include "session/session.h"
 
+#define DEFAULT_THRESHOLD 0.5 /* percent */
+
 enum graph_shape {
     GRAPH_TREE,
     GRAPH_FRACTAL, /* a tree whose percentages are relative to the parent */

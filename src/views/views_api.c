@@ -1,0 +1,97 @@
+#include "base/sized.h"
+#include "session/session_api.h"
+#include "views/flamegraph/flamegraph.h"
+#include "views/report/report.h"
+#include "views/script/script.h"
+
+#include <perk/views.h>
+
+static int write_to_descriptor(void *fd, const void *bytes, size_t size)
+{
+    return file_write_all(*(int *)fd, bytes, size, "the output");
+}
+
+static int check_ready(const struct perk_session *session)
+{
+    if (session->on_record.call)
+        return failure(EINVAL,
+                       "only perk_session_run() calls on_record; a decoder sees records too");
+    return session_check_unstarted(session);
+}
+
+int perk_session_script(struct perk_session *session, const struct perk_script_options *options,
+                        int fd)
+{
+    struct perk_script_options given = {0};
+    struct script_options script = {0};
+
+    TRY(check_ready(session));
+    if (options)
+        TRY(sized_import(&given, options));
+    if (given.fields)
+        TRY(field_selection_apply(&script.fields, given.fields));
+    return session_outcome(
+        session, script_print(session->session, &script, (struct sink){write_to_descriptor, &fd}));
+}
+
+int perk_session_report(struct perk_session *session, const struct perk_report_options *options,
+                        int fd)
+{
+    struct perk_report_options given = {0};
+
+    TRY(check_ready(session));
+    if (options)
+        TRY(sized_import(&given, options));
+    TRY(session_check_flags(given.flags, PERK_REPORT_NO_CHILDREN | PERK_REPORT_NO_GRAPHS));
+
+    struct report_options report = {
+        .sort = given.sort,
+        .fields = given.fields,
+        .children = !(given.flags & PERK_REPORT_NO_CHILDREN),
+        .graph = {.shape = given.flags & PERK_REPORT_NO_GRAPHS ? GRAPH_NONE : GRAPH_TREE,
+                  .threshold = DEFAULT_THRESHOLD},
+    };
+    return session_outcome(
+        session, report_write(session->session, &report, &(struct sink){write_to_descriptor, &fd}));
+}
+
+/* The first of the header's events that has samples, and that name unless it is NULL. */
+static int pick_event(const struct profile *profile, const char *name, const struct event **picked)
+{
+    *picked = NULL;
+    vec_each(row, &profile->rows)
+        if ((!*picked || row->event->index < (*picked)->index) &&
+            (!name || strcmp(row->event->name, name) == 0))
+            *picked = row->event;
+    if (!*picked)
+        return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
+                       name ? " of " : "", name ?: "");
+    return 0;
+}
+
+int perk_session_flamegraph(struct perk_session *session,
+                            const struct perk_flamegraph_options *options, int fd)
+{
+    struct perk_flamegraph_options given = {0};
+    struct sink sink = {write_to_descriptor, &fd};
+    AUTO(profile) struct profile *profile = NULL;
+
+    TRY(check_ready(session));
+    if (options)
+        TRY(sized_import(&given, options));
+    TRY(session_check_flags(given.flags, PERK_FLAMEGRAPH_SVG));
+
+    session->session->options.inlines = INLINE_ALWAYS;
+    int result =
+        profile_collect(session->session, &(struct profile_options){.stacks = true}, &profile);
+    if (result < 0)
+        return session_outcome(session, result);
+
+    struct flamegraph_options drawing = {
+        .title = given.title ?: basename(session_options(session->session)->input),
+        .offers_other_events = !given.event,
+    };
+    TRY(pick_event(profile, given.event, &drawing.event));
+    return given.flags & PERK_FLAMEGRAPH_SVG ? flamegraph_write_svg(profile, &drawing, &sink)
+                                             : flamegraph_write_html(profile, &drawing, &sink);
+}
