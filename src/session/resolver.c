@@ -113,15 +113,13 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
     /* Kernel chains run through interrupts, so only user entries are surely return addresses. */
     bool follows_call = false;
 
-    /* A further user marker comes before a frame that made no call, or ends a stack that was cut.
-     */
     *has_user_frames = false;
-
     TRY(vec_reserve(frames, sample->callchain_count));
     for (uint32_t i = 0; i < sample->callchain_count && count < max_frames; i++) {
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
+            /* perk repeats the user marker before a frame that made no call, and after a cut. */
             frames->cut =
                 follows_call && address == PERF_CONTEXT_USER && i + 1 == sample->callchain_count;
             follows_call = false;

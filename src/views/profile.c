@@ -68,6 +68,7 @@ static int make_tally(const struct profile_options *options, struct profile_work
                                     .event = (uint16_t)sample->event->index,
                                     .cpu = options->cpus ? (uint16_t)(sample->cpu + 1U) : 0,
                                     .depth = depth,
+                                    .is_cut = delivery->stack.cut,
                                     .word_count = depth}};
     for (uint32_t i = 0; i < depth; i++)
         tally->words[i] = delivery->stack.frames[i].location_id;
@@ -146,6 +147,7 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
             .stack = tally->words,
             .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
             .depth = tally->key.depth,
+            .is_cut = tally->key.is_cut,
             .cpu = tally->key.cpu - 1,
             .samples = tally->samples,
             .period = tally->period,

@@ -10,7 +10,8 @@ struct tally_key {
     uint32_t location;
     uint16_t event;
     uint16_t cpu; /* plus one */
-    uint32_t depth;
+    uint32_t depth : 31;
+    uint32_t is_cut : 1;
     uint32_t word_count; /* location ids, two words for each unnamed address, and a trace's id */
 };
 

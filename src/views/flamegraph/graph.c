@@ -109,12 +109,19 @@ enum label_kind label_kind_count(const struct profile *profile)
     return sampled_off_cpu_event(profile) ? LABEL_KIND_COUNT : LABEL_BLOCKED;
 }
 
+/* The labels of a part: these two, the functions by id, and the threads by id. */
+enum {
+    BLOCKED_MARK,
+    CUT_MARK,
+    FIRST_FUNCTION
+};
+
 /* One event's share of a graph. */
 struct part {
     const struct event *event;
     struct stack_namer *namer;
     struct intern_table threads;
-    uint32_t lead; /* the rows below the functions: the thread, and [blocked] for blocked time */
+    uint32_t first_label;
 };
 
 static void part_release(struct part *part)
@@ -124,7 +131,23 @@ static void part_release(struct part *part)
     intern_release(&part->threads);
 }
 
-/* The stack starts with the id of its thread, and has the namer's ids after the lead. */
+/* The first is left as the id of the thread, whose label has no place yet. */
+static int add_entries(named_stack *entries, const struct part *part, uint32_t thread,
+                       const struct profile_row *row)
+{
+    TRY(vec_push(entries, thread));
+    if (event_is_off_cpu(part->event))
+        TRY(vec_push(entries, part->first_label + BLOCKED_MARK));
+    if (row->is_cut)
+        TRY(vec_push(entries, part->first_label + CUT_MARK));
+
+    size_t first = entries->count;
+    TRY(stack_namer_append(part->namer, row, entries));
+    for (size_t i = first; i < entries->count; i++)
+        entries->items[i] += part->first_label + FIRST_FUNCTION;
+    return 0;
+}
+
 static int add_stack(struct flame_graph *graph, struct part *part, const struct profile_row *row)
 {
     const struct event *event = part->event;
@@ -143,33 +166,31 @@ static int add_stack(struct flame_graph *graph, struct part *part, const struct 
     graph->has_callers |= row->depth > 0;
 
     size_t start = graph->stack_labels.count;
-    for (uint32_t i = 0; i < part->lead; i++)
-        TRY(vec_push(&graph->stack_labels, intern_id(thread)));
-    TRY(stack_namer_append(part->namer, row, &graph->stack_labels));
+    TRY(add_entries(&graph->stack_labels, part, intern_id(thread), row));
     uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
     return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, row->samples, period});
 }
 
-/* The functions by id, then the threads by id, then [blocked]. */
 static int add_labels(struct flame_graph *graph, const struct part *part)
 {
     bool is_blocked = event_is_off_cpu(part->event);
 
+    TRY(add_label(graph, "[blocked]", "", LABEL_BLOCKED));
+    TRY(add_label(graph, "[cut]", "", is_blocked ? LABEL_BLOCKED : LABEL_UNNAMED));
     for (uint32_t id = 0; id < stack_namer_function_count(part->namer); id++) {
         const struct function *function = stack_namer_function(part->namer, id);
         TRY(add_label(graph, function->name, function->binary, kind_of(function, is_blocked)));
     }
     for (uint32_t id = 0; id < intern_count(&part->threads); id++)
         TRY(add_label(graph, intern_at(&part->threads, id), "", LABEL_THREAD));
-    return is_blocked ? add_label(graph, "[blocked]", "", LABEL_BLOCKED) : 0;
+    return 0;
 }
 
 /* Adds a stack for each row of the event. Their entries are indexes of the unsorted labels. */
 static int add_event(struct flame_graph *graph, const struct profile *profile,
                      const struct event *event)
 {
-    CLEANUP(part_release) struct part part = {event, .lead = event_is_off_cpu(event) ? 2 : 1};
-    uint32_t first_function = (uint32_t)graph->labels.count;
+    CLEANUP(part_release) struct part part = {event, .first_label = (uint32_t)graph->labels.count};
     size_t first_stack = graph->stacks.count;
     size_t entry = graph->stack_labels.count;
 
@@ -180,14 +201,9 @@ static int add_event(struct flame_graph *graph, const struct profile *profile,
             TRY(add_stack(graph, &part, row));
     TRY(add_labels(graph, &part));
 
-    uint32_t first_thread = first_function + stack_namer_function_count(part.namer);
-    for (size_t i = first_stack; i < graph->stacks.count; entry += graph->stacks.items[i++].depth) {
-        uint32_t *labels = graph->stack_labels.items + entry;
-        labels[0] += first_thread;
-        for (uint32_t row = 1; row < graph->stacks.items[i].depth; row++)
-            labels[row] =
-                row < part.lead ? (uint32_t)graph->labels.count - 1 : first_function + labels[row];
-    }
+    uint32_t first_thread = (uint32_t)graph->labels.count - intern_count(&part.threads);
+    for (size_t i = first_stack; i < graph->stacks.count; entry += graph->stacks.items[i++].depth)
+        graph->stack_labels.items[entry] += first_thread;
     return 0;
 }
 
