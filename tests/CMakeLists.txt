@@ -29,3 +29,7 @@ target_sources(cli_flags_c PRIVATE ../src/cli/flags.c)
 # Lets the Python tests ask src/symbols about any address.
 add_executable(symbols_lookup symbols/lookup.c)
 target_link_libraries(symbols_lookup PRIVATE perk_core)
+
+# Lets them see the frames that the public API gives.
+add_executable(print_sources session/print_sources.c)
+target_link_libraries(print_sources PRIVATE perk_core)

@@ -1,8 +1,10 @@
 """Runs the programs of examples/ that read and write recordings, against stock perf."""
 
+import re
+
 import pytest
 
-from support.tools import BUILD
+from support.tools import BUILD, TESTS
 
 EXAMPLES = BUILD / "examples"
 
@@ -54,3 +56,12 @@ def test_a_decoder_adds_an_event_to_the_report(work):
     pauses = [b - a for a, b in zip(times, times[1:]) if b - a >= 10_000_000]
     report = work.run(EXAMPLES / "find_pauses", path).stdout
     assert f"of event 'pause'\n# Event count (approx.): {sum(pauses)}\n" in report
+
+
+def test_frames_have_lines_and_inlined_calls(work):
+    program = work.build("flame_stacks.c")
+    work.perf_record("-e", "cpu-clock:u", "-F", "499", "--call-graph", "dwarf", program)
+    source = (TESTS / "programs/flame_stacks.c").read_text().splitlines()
+    call = next(n for n, line in enumerate(source, 1) if line.strip().startswith("inlined_spin("))
+    output = work.run(BUILD / "tests/print_sources").stdout
+    assert re.search(rf" inlined_spin:[1-9]\d*:2 outer:{call}:0 main:[1-9]\d*:0", output)
