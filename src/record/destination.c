@@ -1,6 +1,7 @@
 #include "record/destination.h"
 
 #include "base/clock.h"
+#include "format/attribution.h"
 
 #include <stdio.h>
 
@@ -121,7 +122,7 @@ bool destination_wants_pruning(const struct destination *destination)
 int destination_mark(struct destination *destination, bool is_for_file)
 {
     TRY(backlog_mark(&destination->backlog));
-    if (destination->options->flight.last)
+    if (destination->options->flight.last || destination->options->off_cpu)
         destination->marked_time = clock_now(destination->header->events.items[0]->attr.clockid);
     vec_each(mirror, &destination->buffers->mirrors) {
         if (is_for_file)
@@ -140,6 +141,8 @@ void destination_cut(struct destination *destination)
 
 static uint64_t window_start(const struct destination *destination)
 {
+    if (!destination->options->flight.last)
+        return 0;
     return destination->marked_time -
            MIN(destination->marked_time, destination->options->flight.last);
 }
@@ -236,6 +239,24 @@ static void check_window(struct destination *destination, const struct timeline 
                                        : "raise -m, or ");
 }
 
+/* Of a wait that began before the window, only the part inside counts. */
+static int add_to_snapshot(struct destination *destination, const struct moment *moment)
+{
+    const struct record *record = moment->record;
+    const struct event *event = record_event(destination->header, record);
+    uint64_t inside = moment->time - window_start(destination);
+
+    if (record->type != PERF_RECORD_SAMPLE || !event || !event_is_off_cpu(event) ||
+        record_word(record, event->layout.period, 0) <= inside)
+        return data_file_add(&destination->file, record, record->size);
+
+    AUTO_FREE uint8_t *clipped = mem_copy(record, record->size);
+    if (!clipped)
+        return -ENOMEM;
+    memcpy(clipped + event->layout.period, &inside, sizeof(inside));
+    return data_file_add(&destination->file, clipped, record->size);
+}
+
 static int write_snapshot(struct destination *destination, const struct timeline *timeline,
                           const char *path)
 {
@@ -246,7 +267,7 @@ static int write_snapshot(struct destination *destination, const struct timeline
         TRY(open_file(destination, path));
     vec_each(moment, &timeline->moments) {
         if (is_due(destination, moment))
-            TRY(data_file_add(file, moment->record, moment->record->size));
+            TRY(add_to_snapshot(destination, moment));
         if (++count % RECORDS_PER_ROUND == 0)
             TRY(data_file_end_round(file));
     }

@@ -22,7 +22,7 @@ struct destination {
 
     struct data_file file; /* while one is being written */
     struct backlog backlog;
-    uint64_t marked_time; /* by the events' clock, if there is a window */
+    uint64_t marked_time; /* by the events' clock, with a window or blocked time */
     bool is_cut;
     struct dumps dumps;
     struct tally total;     /* of the files that are complete */

@@ -1,8 +1,14 @@
 #include "record/off_cpu.h"
 
 #include "base/clock.h"
+#include "format/encode.h"
 #include "format/sample_encode.h"
 #include "record/blocked_stack.h"
+
+/* In the misc of a switch. The kernel's own have no cpumode. */
+enum {
+    MISC_GUESS = PERF_RECORD_MISC_USER
+};
 
 struct waiter {
     bool is_blocked;
@@ -86,12 +92,17 @@ static int look_at_stack(struct off_cpu *off_cpu, struct waiter *waiter,
 
 static int begin_wait(struct off_cpu *off_cpu, const struct delivery *delivery)
 {
+    bool is_guess = delivery->sample.record->misc & MISC_GUESS;
     struct waiter *waiter;
 
     TRY(find_waiter(off_cpu, delivery->sample.tid, &waiter));
-    waiter->is_blocked = true;
+    if (is_guess && waiter->is_blocked)
+        return 0;
+    if (is_guess || off_cpu_reads_stacks(off_cpu->event))
+        TRY(look_at_stack(off_cpu, waiter, delivery));
+    waiter->is_blocked = !is_guess || waiter->chain.count;
     waiter->switch_out = delivery->sample;
-    return off_cpu_reads_stacks(off_cpu->event) ? look_at_stack(off_cpu, waiter, delivery) : 0;
+    return 0;
 }
 
 static int end_wait(const struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time,
@@ -157,7 +168,23 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     return 0;
 }
 
-int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, struct text *out)
+void off_cpu_encode_guess(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                          uint64_t time)
+{
+    size_t start = begin_record(out, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | MISC_GUESS);
+
+    encode_u32(out, pid);
+    encode_u32(out, tid);
+    encode_u64(out, time);
+    if (event_samples(event, PERF_SAMPLE_ID))
+        encode_u64(out, event->ids.items[0]);
+    if (event_samples(event, PERF_SAMPLE_CPU))
+        encode_u64(out, 0);
+    encode_u64(out, event->ids.items[0]); /* there are several events, so each has an identifier */
+    end_record(out, start);
+}
+
+int off_cpu_cut(struct off_cpu *off_cpu, uint64_t time, struct text *out)
 {
     map_each(slot, &off_cpu->threads)
         TRY(end_wait(off_cpu, (struct waiter *)(uintptr_t)slot->value, time, out));

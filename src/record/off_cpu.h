@@ -22,8 +22,12 @@ MUST_CHECK int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *
 MUST_CHECK int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery,
                               struct text *out);
 
+/* Adds a switch that starts a wait only if the thread proves to be blocked. */
+void off_cpu_encode_guess(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                          uint64_t time);
+
 /* Adds a sample for each thread that is still blocked at `time`, and counts on from there. */
-MUST_CHECK int off_cpu_flush(struct off_cpu *off_cpu, uint64_t time, struct text *out);
+MUST_CHECK int off_cpu_cut(struct off_cpu *off_cpu, uint64_t time, struct text *out);
 
 /* Whether the kernel gives no stacks, so that they must be read while threads are blocked. */
 static inline bool off_cpu_reads_stacks(const struct event *event)

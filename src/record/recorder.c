@@ -115,6 +115,12 @@ static int add_initial_state(struct recorder *recorder)
     return recorder->first_stage->flush(recorder->first_stage);
 }
 
+static int enable_events(struct recorder *recorder)
+{
+    TRY(counters_enable(&recorder->counters));
+    return recorder->rewriter ? rewriter_begin_waits(recorder->rewriter, &recorder->target) : 0;
+}
+
 /* The events of a command start at its exec, unless there is a delay. */
 static int start_sampling(struct recorder *recorder)
 {
@@ -124,7 +130,7 @@ static int start_sampling(struct recorder *recorder)
         recorder->enable_time = clock_now(CLOCK_MONOTONIC) + delay_ms * NS_PER_MS;
     if (delay_ms || !target_names_any(&recorder->options->target))
         return 0;
-    return counters_enable(&recorder->counters);
+    return enable_events(recorder);
 }
 
 /* Shortens `timeout_ms` to what is left of the delay. */
@@ -140,7 +146,7 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
         return 0;
     }
     recorder->enable_time = 0;
-    return counters_enable(&recorder->counters);
+    return enable_events(recorder);
 }
 
 /* Everything that can fail without a trace: the command has not run, and no file is replaced. */
@@ -198,6 +204,8 @@ static int gather(struct recorder *recorder)
 
     TRY(destination_mark(&recorder->destination, true));
     TRY(drain_fully(recorder));
+    if (recorder->rewriter)
+        TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
     return last_stage->add(last_stage, losses.bytes, losses.size);
 }

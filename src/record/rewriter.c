@@ -182,18 +182,34 @@ static int end_round(struct stage *stage)
 static int flush(struct stage *stage)
 {
     struct rewriter *rewriter = rewriter_of(stage);
-    const struct event *off_cpu_event = rewriter->off_cpu.event;
-    uint64_t now = off_cpu_event ? clock_now(off_cpu_event->attr.clockid) : 0;
 
     while (rewriter->rounds_to_end)
         TRY(end_session_round(rewriter));
     record_queue_wait_until_read(&rewriter->input);
-
-    int result = off_cpu_flush(&rewriter->off_cpu, now, record_queue_begin(&rewriter->output));
-    TRY(record_queue_commit(&rewriter->output));
-    TRY(result);
     TRY(pass_on_output(rewriter));
     return rewriter->next->flush(rewriter->next);
+}
+
+int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target)
+{
+    const struct event *event = rewriter->off_cpu.event;
+    AUTO_TEXT struct text records = {0};
+
+    if (!event)
+        return 0;
+    uint64_t now = clock_now(event->attr.clockid);
+    vec_each(thread, &target->threads)
+        off_cpu_encode_guess(&records, event, thread->pid, thread->tid, now);
+    TRY(text_status(&records));
+    return add(&rewriter->stage, records.bytes, records.size);
+}
+
+int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time)
+{
+    AUTO_TEXT struct text samples = {0};
+
+    TRY(off_cpu_cut(&rewriter->off_cpu, time, &samples));
+    return samples.size ? rewriter->next->add(rewriter->next, samples.bytes, samples.size) : 0;
 }
 
 static void drop_stack_copies(struct perf_event_attr *attr)

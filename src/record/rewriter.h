@@ -8,6 +8,7 @@
 #include "base/notify.h"
 #include "format/header.h"
 #include "kernel/event_syntax.h"
+#include "kernel/target.h"
 #include "record/stage.h"
 
 struct rewriter;
@@ -26,6 +27,12 @@ DEFINE_AUTO(rewriter)
 
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);
+
+/* Sampling has just begun: those of the target's threads that are blocked count from now. */
+MUST_CHECK int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target);
+
+/* After a flush: passes on the time that threads which are still blocked have waited by `time`. */
+MUST_CHECK int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time);
 
 /* After a flush: says if many stacks were cut. */
 void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier);

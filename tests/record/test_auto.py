@@ -105,3 +105,12 @@ def test_flamegraph_of_a_command_reaches_main_from_a_deep_stack(work):
 @pytest.mark.parametrize("flag", ["--tail-synthesize", "--user-regs=sp"])
 def test_what_cannot_go_with_it_is_refused(work, flag):
     assert f"drop {flag.partition('=')[0]}" in work.perk_error("record", *AUTO, flag, "true")
+
+
+def test_snapshot_has_call_chains_for_just_its_window(work):
+    work.build("deep_stack.c", "-O1", name="early")
+    work.build("deep_stack.c", "-O1", name="late")
+    work.perk("record", *AUTO, "--last", "500ms", "sh", "-c", "./early; sleep 0.6; ./late")
+    assert "early" not in work.perf("script", "-G", "-F", "comm").stdout
+    found = spinning(work.perf)
+    assert found and all(names[1:22] == 20 * ["descend"] + ["main"] for names in found)

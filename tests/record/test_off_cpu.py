@@ -109,3 +109,21 @@ def test_flame_graph_of_a_command(work):
     truth_of(work.perk("flamegraph", "--off-cpu", "-o", "out.svg", "--", work.build("waits.c")))
     drawn = {path[-1]: "[blocked]" in path for path in read_picture(work / "out.svg")}
     assert drawn["outlive"] and not drawn["compute"]
+
+
+def test_snapshot_holds_the_part_of_a_wait_that_is_in_its_window(work):
+    work.need_perf_events()
+    truth_of(work.perk("record", "--off-cpu", "--last", "150ms", work.build("waits.c")))
+    blocked = blocked_time(work.perf)
+    assert blocked["outlive"] == 150 * MS and "long_wait" not in blocked
+
+
+def test_thread_that_was_blocked_before_recording_counts(work):
+    work.need_perf_events()
+    child = int(work.run(work.build("waits.c")).stdout.split()[1])
+    try:
+        work.perk("record", "--off-cpu", "-p", child, "sleep", "0.5")
+    finally:
+        os.kill(child, signal.SIGKILL)
+    blocked = blocked_time(work.perf)
+    assert set(blocked) == {"outlive"} and blocked["outlive"] >= 500 * MS
