@@ -1,0 +1,95 @@
+"""perk and stock perf must find every branch that single-stepping saw."""
+
+import functools
+from itertools import zip_longest
+
+import pytest
+
+from support import ptstep
+from support.ptbuild import script
+from support.tools import need
+
+TOOLS = ("perk", "perf")
+ENCODINGS = {
+    "timeless": (),
+    "timed": ("--timed",),
+    "dense": ("--cycles", "--long-tnt", "--psb-period=100", "--aux-size=1K"),
+    "per-cpu": ("--per-cpu", "--full-returns", "--aux-size=2K"),
+    "repeated": ("--timed", "--branches=30000"),
+}
+# The plugins of "detours" take turns at one address, which only a timed single pass can follow.
+RUNS = [
+    *((program, encoding) for program in ("sort", "gzip") for encoding in ENCODINGS),
+    *(("detours", encoding) for encoding in ("timed", "dense", "per-cpu")),
+]
+
+
+def command(work, program):
+    if program == "detours":
+        plugins = [
+            work.build("pt_detours.c", "-shared", "-fPIC", f"-DPLUGIN={n}", name=f"plugin{n}.so")
+            for n in (5, 8)
+        ]
+        return work.build("pt_detours.c", "-O2", "-no-pie"), *plugins
+    (work / "numbers").write_text("".join(f"{n * 37 % 31}\n" for n in range(31)))
+    return need(program), "--parallel=1" if program == "sort" else "-kf", "numbers"
+
+
+@pytest.fixture(scope="module")
+def stepped(shared_work):
+    @functools.cache
+    def flow(program):
+        return ptstep.step(shared_work, program, *command(shared_work, program))
+
+    return lambda program, encoding: ptstep.encode(shared_work, flow(program), *ENCODINGS[encoding])
+
+
+def assert_same(rows, expected):
+    """Names the first difference: pytest would take minutes to list them all."""
+    assert expected
+    for number, (row, expected_row) in enumerate(zip_longest(rows, expected)):
+        assert row == expected_row, f"row {number}"
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("program, encoding", RUNS)
+def test_every_branch(shared_work, stepped, tool, program, encoding):
+    run = stepped(program, encoding)
+    rows = script(shared_work, tool, run.path, "--itrace=be", "-F", "flags,ip,addr")
+    assert_same(rows, run.branches)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("period", (1, 1000))
+def test_instruction_count(shared_work, stepped, tool, period):
+    run = stepped("detours", "timed")
+    rows = script(shared_work, tool, run.path, f"--itrace=i{period}ie", "-F", "ip")
+    assert len(rows) == run.instructions // period
+
+
+def test_detours_take_every_way_into_the_kernel(stepped):
+    flags = {row.rsplit(" ", 3)[0] for row in stepped("detours", "timed").branches}
+    assert flags >= {"tr end syscall", "tr end int", "tr end async"}
+
+
+@pytest.mark.parametrize(
+    "encoding, itrace, fields",
+    [
+        ("timed", "b", "comm,pid,tid,time,event,flags,ip,addr"),
+        ("per-cpu", "b", "tid,cpu,time,ip,addr"),
+        ("dense", "b", "time,ip,addr,ipc"),
+        ("timed", "cr", "flags,ip,addr"),
+        ("timed", "i100i", "time,period,ip,insn,insnlen"),
+        ("dense", "i100ns", "time,period,ip"),
+    ],
+)
+def test_perk_prints_what_perf_does(shared_work, stepped, encoding, itrace, fields):
+    words = (stepped("detours", encoding).path, "--ns", f"--itrace={itrace}", "-F", fields)
+    theirs = script(shared_work, "perf", *words)
+    assert_same(script(shared_work, "perk", *words), theirs)
+
+
+def test_perk_prints_the_same_for_any_jobs(shared_work, stepped):
+    words = (stepped("sort", "dense").path, "--ns", "--itrace=i100ig")
+    alone = script(shared_work, "perk", *words, "--jobs=1")
+    assert_same(script(shared_work, "perk", *words, "--jobs=4"), alone)
