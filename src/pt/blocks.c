@@ -87,24 +87,36 @@ static int decode_block(const struct code_view *code, uint64_t start, struct blo
     return 0;
 }
 
-int block_find(const struct code_view *code, uint64_t address, struct block **block)
+static uint64_t hash_of(uint64_t tag, uint64_t address)
 {
-    struct block_cache *cache = code->cache;
+    return hash_mix(tag << 32, address);
+}
+
+struct block *block_cached(const struct code_view *code, uint64_t address)
+{
+    const struct block_cache *cache = code->cache;
     uint64_t tag = code_tag(code, address);
-    uint64_t hash = hash_mix(tag << 32, address);
+    uint64_t hash = hash_of(tag, address);
 
     for (size_t index = hash; cache->capacity; index++) {
         const struct block_slot *slot = &cache->slots[index & (cache->capacity - 1)];
-        *block = slot->block;
-        if (!*block)
-            break;
-        if (slot->hash == hash && (*block)->start == address && (*block)->tag == tag)
-            return 0;
+        struct block *block = slot->block;
+        if (!block || (slot->hash == hash && block->start == address && block->tag == tag))
+            return block;
     }
+    return NULL;
+}
+
+int block_find(const struct code_view *code, uint64_t address, struct block **block)
+{
+    struct block_cache *cache = code->cache;
+
+    if ((*block = block_cached(code, address)))
+        return 0;
     if (cache->count >= cache->capacity / 2)
         TRY(grow(cache));
     TRY(decode_block(code, address, block));
     if (*block)
-        insert(cache, (struct block_slot){hash, *block});
+        insert(cache, (struct block_slot){hash_of((*block)->tag, address), *block});
     return 0;
 }

@@ -65,6 +65,9 @@ static inline uint64_t code_tag(const struct code_view *code, uint64_t address)
     return code->context.tags[address >= code->provider->kernel_start] << 7 | code->mode;
 }
 
+/* NULL unless it has been decoded before. */
+struct block *block_cached(const struct code_view *code, uint64_t address);
+
 /* Yields NULL if there is no instruction at the address. */
 MUST_CHECK int block_find(const struct code_view *code, uint64_t address, struct block **block);
 

@@ -1,5 +1,7 @@
 #include "pt/walk.h"
 
+#include <endian.h>
+
 /* Reads on to the next packet that is not padding or timing. Returns 1, or 0 if there is none. */
 static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
 {
@@ -34,12 +36,17 @@ static bool follows_code(const struct pt_decoder *decoder)
     return decoder->knows_ip && decoder->detail == PT_WHOLE_FLOW;
 }
 
-/* Picks the flow up at an address, after a gap or at the start of a segment. */
+/* Picks the flow up at an address, after a gap or at the start of a segment, if there is code. */
 static int sync_at(struct pt_decoder *decoder, uint64_t ip)
 {
     TRY(pt_emit_time(decoder, false));
     TRY(pt_enter(decoder, ip));
-    return pt_emit_note(decoder, decoder->detail == PT_WHOLE_FLOW ? FLOW_SYNC : FLOW_HOP, 0);
+    if (decoder->detail != PT_WHOLE_FLOW)
+        return pt_emit_note(decoder, FLOW_HOP, 0);
+
+    TRY(pt_find_code(decoder));
+    decoder->knows_ip = decoder->block;
+    return pt_emit_note(decoder, FLOW_SYNC, decoder->knows_ip);
 }
 
 static void stop_tracing(struct pt_decoder *decoder)
@@ -55,7 +62,9 @@ static int on_tip(struct pt_decoder *decoder, const struct pt_packet *packet)
     if (follows_code(decoder)) {
         TRY(packet->count ? pt_walk_to_tip(decoder, target)
                           : pt_emit_error(decoder, FLOW_MISMATCH));
-        if (decoder->knows_ip)
+
+        /* A TIP that does not fit is not trusted, but one that leaves missing code is. */
+        if (decoder->knows_ip || vec_last(decoder->events)->value != FLOW_NO_CODE)
             return 0;
     }
     return packet->count ? sync_at(decoder, target) : 0;
@@ -360,6 +369,41 @@ static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
     }
 }
 
+/*
+ * Takes the packets that make up nearly all of a trace, without the general parser. Short TNTs in a
+ * row become one. Returns false at any other packet.
+ */
+static inline bool take_common_packet(struct pt_input *input, struct pt_packet *packet)
+{
+    enum {
+        MAX_JOINED = 10,
+        TIP_OF_2_BYTES = 0x2d,
+        TIP_OF_4_BYTES = 0x4d
+    };
+    const uint8_t *next = input->next;
+    uint64_t bits = 0;
+    unsigned count = 0;
+
+    if (pt_input_left_in_span(input) <= MAX_JOINED || input->block_item_size)
+        return false;
+    if (*next == TIP_OF_2_BYTES || *next == TIP_OF_4_BYTES) {
+        unsigned size = *next >> 5 << 1;
+        *packet = (struct pt_packet){PT_TIP, *next >> 5,
+                                     .payload = le32toh(load_u32(next + 1)) &
+                                                UINT32_MAX >> (32 - 8 * size)};
+        input->next += 1 + size;
+        return true;
+    }
+    for (; next < input->next + MAX_JOINED && !(*next & 1) && *next > 2; next++) {
+        unsigned added = 30 - (unsigned)__builtin_clz(*next);
+        bits = bits << added | (*next >> 1 ^ 1U << added);
+        count += added;
+    }
+    *packet = (struct pt_packet){PT_TNT, (uint16_t)count, .payload = bits << (63 - count) << 1};
+    input->next = next;
+    return count;
+}
+
 void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *setup,
                      const struct code_provider *provider, struct pt_input start,
                      struct pt_input stop)
@@ -389,7 +433,9 @@ int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enou
             decoder->is_finished = !pt_input_find_psb(&decoder->input);
             continue;
         }
-        int result = read_packet(decoder, &packet);
+        decoder->follows_cycles = false;
+        int result =
+            take_common_packet(&decoder->input, &packet) ? 1 : read_packet(decoder, &packet);
         if (result > 0)
             result = on_packet(decoder, &packet);
         TRY(result);

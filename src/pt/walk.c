@@ -82,17 +82,23 @@ int pt_enter(struct pt_decoder *decoder, uint64_t ip)
     return pt_update_context(decoder, 0);
 }
 
+int pt_find_code(struct pt_decoder *decoder)
+{
+    TRY(block_find(&decoder->code, decoder->ip, &decoder->block));
+    if (decoder->block)
+        return 0;
+    TRY(pt_update_context(decoder, decoder->ip));
+    return block_find(&decoder->code, decoder->ip, &decoder->block);
+}
+
 /* Looks up the block at the ip and stores it at `link` too. Without code, emits the error. */
 static int load_block(struct pt_decoder *decoder, struct block **link)
 {
-    TRY(block_find(&decoder->code, decoder->ip, &decoder->block));
-    if (decoder->block) {
-        if (link)
-            *link = decoder->block;
-        return 0;
-    }
-    TRY(pt_update_context(decoder, decoder->ip));
-    TRY(block_find(&decoder->code, decoder->ip, &decoder->block));
+    uint64_t context = decoder->code.context.id;
+
+    TRY(pt_find_code(decoder));
+    if (link && decoder->code.context.id == context)
+        *link = decoder->block;
     return decoder->block ? 0 : pt_emit_error(decoder, FLOW_NO_CODE);
 }
 
@@ -121,7 +127,7 @@ static inline struct block *predicted(const struct pt_decoder *decoder, const st
 }
 
 /* Runs the decoder's block, whose branch is taken, and emits that. */
-static int take_branch(struct pt_decoder *decoder, uint64_t target, uint16_t extra_flags)
+static inline int take_branch(struct pt_decoder *decoder, uint64_t target, uint16_t extra_flags)
 {
     const struct block *block = decoder->block;
     struct flow_event event = {block->last,
@@ -184,7 +190,7 @@ static int walk_freely(struct pt_decoder *decoder, struct block **link, const ui
 
 static int mismatch(struct pt_decoder *decoder)
 {
-    decoder->instructions += decoder->block->count - 1U;
+    decoder->instructions += decoder->block->count;
     decoder->ip = decoder->block->last;
     return pt_emit_error(decoder, FLOW_MISMATCH);
 }
@@ -207,6 +213,7 @@ static inline struct block **walk_common_bits(struct pt_decoder *decoder, uint64
     uint64_t ip = decoder->ip;
     uint32_t instructions = decoder->instructions;
     unsigned count = *count_left;
+    const uint16_t in_tx = decoder->in_tx;
 
     /* The bound on steps also ends a loop of direct branches. */
     size_t steps = MIN(events->capacity - events->count, (size_t)(count + 1) * FREE_STEPS);
@@ -222,16 +229,17 @@ static inline struct block **walk_common_bits(struct pt_decoder *decoder, uint64
             push_return(decoder, block);
         } else if (block->transfer == TRANSFER_RETURN && bits >> 63 && decoder->return_count) {
             target = pop_return(decoder);
-            block->follow[1] = predicted(decoder, block, target);
+            if (!predicted(decoder, block, target))
+                block->follow[1] = block_cached(&decoder->code, target);
             bits <<= 1;
             count--;
         } else if (block->transfer != TRANSFER_JUMP) {
             break;
         }
         instructions += block->count;
-        *next = (struct flow_event){block->last,        target,
-                                    instructions,       block->flags | decoder->in_tx,
-                                    block->last_length, FLOW_BRANCH};
+        *next =
+            (struct flow_event){block->last,        target,     instructions, block->flags | in_tx,
+                                block->last_length, FLOW_BRANCH};
         next += taken;
         instructions = taken ? 0 : instructions;
         ip = taken ? target : block_end(block);
@@ -288,7 +296,8 @@ static int take_indirect_branch(struct pt_decoder *decoder, uint64_t target, uin
 
 int pt_walk_to_tip(struct pt_decoder *decoder, uint64_t target)
 {
-    TRY(walk_freely(decoder, NULL, NULL, 0));
+    if (!decoder->block || needs_no_packet(decoder->block))
+        TRY(walk_freely(decoder, NULL, NULL, 0));
     if (!decoder->knows_ip)
         return 0;
 

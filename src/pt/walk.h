@@ -22,6 +22,9 @@ MUST_CHECK int pt_emit_time(struct pt_decoder *decoder, bool before_event);
 /* Asks whose code runs now. `missing` is as for find_context(). */
 MUST_CHECK int pt_update_context(struct pt_decoder *decoder, uint64_t missing);
 
+/* Sets the decoder's block, to NULL if there is no code at its ip. */
+MUST_CHECK int pt_find_code(struct pt_decoder *decoder);
+
 /* Moves to `ip`, where other code may run in another mode. */
 MUST_CHECK int pt_enter(struct pt_decoder *decoder, uint64_t ip);
 

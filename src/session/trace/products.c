@@ -104,7 +104,7 @@ int products_plan(struct products *products, struct header *header, bool needs_d
     struct itrace_options *options = &products->options;
     struct perf_event_attr attr = common_attr(&products->recording);
 
-    if (options->unit != ITRACE_INSTRUCTIONS) {
+    if (options->instructions && options->unit != ITRACE_INSTRUCTIONS) {
         uint64_t ticks = options->unit == ITRACE_TICKS
                              ? options->period
                              : ns_to_ticks(&products->recording.conversion, options->period);

@@ -254,6 +254,7 @@ static int on_unusual_branch(struct synthesizer *synthesizer, const struct flow_
     struct products *products = synthesizer->products;
 
     synthesizer->is_running = !(event->flags & BRANCH_TRACE_END);
+    synthesizer->lacks_code = false;
     synthesizer->period_has_begun &= synthesizer->is_running;
     if (!(event->flags & BRANCH_TX_ABORT) || !products->transactions)
         return 0;
@@ -290,6 +291,7 @@ static int on_error(struct synthesizer *synthesizer, const struct flow_event *ev
     const struct thread_label *label = synthesizer->thread ? synthesizer->thread->label : NULL;
 
     synthesizer->is_running = synthesizer->period_has_begun = false;
+    synthesizer->lacks_code = event->value == FLOW_NO_CODE;
     return products_report_error(synthesizer->products, (enum flow_error)event->value,
                                  (struct trace_error_record){.cpu = synthesizer->cpu,
                                                              .pid = label ? label->pid : -1,
@@ -326,6 +328,19 @@ static int on_milestone(struct synthesizer *synthesizer, const struct flow_event
         return emit_synthetic(synthesizer, kinds[event->kind], event->ip,
                               tells_exactness && event->flags, event->value);
     }
+}
+
+/* Missing code is one error, however many addresses in it follow. */
+static int on_sync(struct synthesizer *synthesizer, const struct flow_event *event)
+{
+    const struct flow_event begin = {0, event->ip, .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN,
+                                     .kind = FLOW_BRANCH};
+
+    if (!event->value && synthesizer->lacks_code)
+        return 0;
+    if (!synthesizer->is_running || synthesizer->ip != event->ip)
+        TRY(on_branch(synthesizer, &begin));
+    return event->value ? 0 : on_error(synthesizer, &(struct flow_event){event->ip, FLOW_NO_CODE});
 }
 
 static int on_context(struct synthesizer *synthesizer, uint64_t id)
@@ -372,12 +387,47 @@ static int on_note(struct synthesizer *synthesizer, const struct flow_event *eve
                                    sample_at(synthesizer, event->ip, 0, 0, 0), NULL)
                             : 0;
     default:
-        if (synthesizer->is_running && synthesizer->ip == event->ip)
-            return 0;
-        return on_branch(synthesizer,
-                         &(struct flow_event){0, event->ip, .kind = FLOW_BRANCH,
-                                              .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN});
+        return on_sync(synthesizer, event);
     }
+}
+
+/*
+ * Nearly every event is a plain branch that needs counting and at most a brief sample. This takes
+ * those that come next, and leaves any other to on_branch().
+ */
+static int take_plain_branches(struct synthesizer *synthesizer, const struct flow_event **next,
+                               const struct flow_event *end)
+{
+    const uint16_t unusual = BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT;
+    const struct products *products = synthesizer->products;
+    const uint16_t wanted = products->branches ? products->branch_filter : 0;
+    const uint64_t kernel_start = products->recording.kernel_start;
+    const struct flow_event *event = *next;
+
+    if (synthesizer->flow || synthesizer->cycles_are_exact || !synthesizer->ratio_was_reported ||
+        products->left_to_skip || (products->period_ticks && !synthesizer->period_has_begun))
+        return 0;
+
+    uint64_t until_sample =
+        products->instructions ? instructions_until_sample(synthesizer) : UINT64_MAX;
+    uint64_t counted = 0;
+    for (; event != end && event->kind == FLOW_BRANCH && !(event->flags & unusual) &&
+           (event->ip < kernel_start || event->value >= kernel_start) &&
+           counted + event->instructions < until_sample;
+         event++) {
+        /* A worker wrote these, so they are in another CPU's cache. */
+        __builtin_prefetch((const void *)((uintptr_t)event + (size_t)16 * CACHE_LINE_SIZE));
+        counted += event->instructions;
+        if (event->flags & wanted)
+            TRY(feed_flow_sample(
+                products->feed, products->branches, synthesizer->thread,
+                sample_at(synthesizer, event->ip, event->value, event->flags, event->length)));
+    }
+    if (event != *next)
+        synthesizer->ip = event[-1].value;
+    synthesizer->now.instructions += counted;
+    *next = event;
+    return 0;
 }
 
 int synthesize(struct synthesizer *synthesizer, const struct flow_event **next,
@@ -386,9 +436,10 @@ int synthesize(struct synthesizer *synthesizer, const struct flow_event **next,
     const struct flow_event *event = *next;
 
     for (; event != end && synthesizer->time <= until; event++) {
-        /* A worker wrote these, so they are in another CPU's cache. */
-        __builtin_prefetch((const void *)((uintptr_t)event + (size_t)16 * CACHE_LINE_SIZE));
-        if (LIKELY(event->kind == FLOW_BRANCH))
+        TRY(take_plain_branches(synthesizer, &event, end));
+        if (event == end)
+            break;
+        if (event->kind == FLOW_BRANCH)
             TRY(on_branch(synthesizer, event));
         else
             TRY(event->kind < FLOW_SYNC ? on_milestone(synthesizer, event)

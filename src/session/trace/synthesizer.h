@@ -25,6 +25,7 @@ struct synthesizer {
     uint64_t ip;              /* where the next instructions start */
     uint8_t mode;
     bool is_running;
+    bool lacks_code;
 
     uint64_t packet_tsc;
     uint64_t tsc;  /* of samples; an estimate can run ahead of packets */

@@ -1,0 +1,71 @@
+/* Decodes any bytes as a trace of any bytes as code, for the property test and the fuzzer. */
+#pragma once
+
+#include "pt/decoder.h"
+
+struct garbage_code {
+    struct code_provider provider;
+    const uint8_t *bytes; /* at address 0; a trace reaches them with short addresses */
+    size_t size;
+};
+
+static inline int garbage_read(const struct code_provider *provider, uint64_t context_id,
+                               uint64_t address, uint8_t *bytes, size_t size)
+{
+    const struct garbage_code *code = CONTAINER_OF(provider, struct garbage_code, provider);
+
+    (void)context_id;
+    if (address >= code->size)
+        return 0;
+    size = MIN(size, code->size - address);
+    memcpy(bytes, code->bytes + address, size);
+    return (int)size;
+}
+
+static inline int garbage_context(const struct code_provider *provider, uint64_t tsc,
+                                  uint64_t missing, struct code_context *context)
+{
+    (void)provider, (void)tsc, (void)missing;
+    *context = (struct code_context){1, {1, 2}};
+    return 0;
+}
+
+/* Decodes the spans as one segment, `enough` events at a time and each time with an empty cache. */
+static inline void garbage_decode(const struct garbage_code *code, const struct trace_span *spans,
+                                  size_t count, size_t enough, flow_events *events)
+{
+    const struct trace_span *last = &spans[count - 1];
+    const struct pt_decoder_setup setup = {.clock = {100, 2, 3, 30}};
+    struct pt_decoder decoder;
+
+    pt_decoder_init(&decoder, &setup, &code->provider, (struct pt_input){spans, last, spans->bytes},
+                    (struct pt_input){last, last, last->bytes + last->size});
+    while (!decoder.is_finished) {
+        CLEANUP(block_cache_release) struct block_cache cache = {0};
+        if (pt_decode(&decoder, &cache, events->count + enough, events) < 0)
+            abort();
+    }
+}
+
+/*
+ * Returns the number of events. Aborts if they depend on where the trace is split in memory, on
+ * where decoding pauses, or on what the cache of blocks holds.
+ */
+static inline size_t garbage_trace_check(const uint8_t *code_bytes, size_t code_size,
+                                         const uint8_t *trace, size_t size, size_t split)
+{
+    const struct garbage_code code = {
+        {garbage_read, garbage_context, UINT64_C(1) << 63}, code_bytes, code_size};
+    const struct trace_span whole = {trace, size};
+    const struct trace_span parts[] = {{trace, split}, {trace + split, size - split, split}};
+    AUTO_VEC flow_events at_once = {0};
+    AUTO_VEC flow_events in_steps = {0};
+
+    garbage_decode(&code, &whole, 1, SIZE_MAX / 2, &at_once);
+    garbage_decode(&code, parts, 2, 7, &in_steps);
+    if (at_once.count != in_steps.count ||
+        (at_once.count &&
+         memcmp(at_once.items, in_steps.items, at_once.count * sizeof(*at_once.items)) != 0))
+        abort();
+    return at_once.count;
+}
