@@ -6,7 +6,7 @@
 static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
 {
     decoder->follows_cycles = false;
-    for (;;) {
+    for (bool told_time = false;;) {
         enum pt_parse_result result = pt_input_read(&decoder->input, packet);
         if (UNLIKELY(result != PT_PARSED)) {
             decoder->is_finished = result == PT_NEEDS_MORE_BYTES;
@@ -15,10 +15,11 @@ static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
         }
         if (packet->type == PT_PAD)
             continue;
-        if (!pt_is_timing(packet->type))
-            return 1;
-
-        decoder->has_new_time |= pt_clock_apply(&decoder->clock, packet, decoder->is_tracing);
+        if (!pt_is_timing(packet->type)) {
+            decoder->has_new_time |= told_time;
+            return told_time ? pt_emit_here(decoder, FLOW_CLOCK, decoder->clock.tsc, 0) ?: 1 : 1;
+        }
+        told_time |= pt_clock_apply(&decoder->clock, packet, decoder->is_tracing);
         decoder->follows_cycles = packet->type == PT_CYC;
         if (packet->type == PT_CBR)
             TRY(pt_emit_note(decoder, FLOW_RATIO, decoder->clock.ratio));

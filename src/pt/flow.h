@@ -32,10 +32,12 @@ enum flow_error {
 
 enum flow_kind {
     /* These follow `instructions` that ran in a straight line, up to `ip`. */
-    FLOW_BRANCH,      /* from `ip`, which is the last of them if it has a `length`, to `value` */
-    FLOW_ADVANCE,     /* nothing else */
-    FLOW_ERROR,       /* `value` is a flow_error; the flow is lost until the next FLOW_SYNC */
-    FLOW_PSB,         /* `value` is its offset in the trace */
+    FLOW_BRANCH,  /* from `ip`, which is the last of them if it has a `length`, to `value` */
+    FLOW_ADVANCE, /* nothing else */
+    FLOW_CLOCK,   /* a packet says that the TSC is `value`; time periods count from here */
+    FLOW_TIME,    /* the next instruction has that TSC, and so have all until the next of these */
+    FLOW_ERROR,   /* `value` is a flow_error; the flow is lost until the next FLOW_SYNC */
+    FLOW_PSB,     /* `value` is its offset in the trace */
     FLOW_TRANSACTION, /* BRANCH_IN_TX says whether one began or was committed */
     FLOW_PTWRITE,     /* for these five `value` is the payload, and `flags` 1 if `ip` is exact */
     FLOW_MWAIT,
@@ -46,7 +48,6 @@ enum flow_kind {
     /* These have no instructions. */
     FLOW_SYNC, /* the flow is at `ip`, which may be no news; `value` is 0 if the code is missing */
     FLOW_HOP,  /* without decoding code: `ip` ran at some point */
-    FLOW_TIME, /* `value` is the TSC from here on */
     FLOW_CYCLES,  /* `value` more have passed; `flags` is 1 if they end exactly at the next event */
     FLOW_RATIO,   /* `value` is the ratio of the core's clock to the bus's */
     FLOW_CONTEXT, /* `value` is the id of the code context from here on */

@@ -3,18 +3,9 @@
 /* Notices a cycle of direct branches, which no packet would ever end. This is Brent's method. */
 struct loop_guard {
     const struct block *marked;
+    size_t events_at_mark;
     uint32_t steps;
 };
-
-static inline bool is_looping(struct loop_guard *guard, const struct block *block)
-{
-    if (block == guard->marked)
-        return true;
-    guard->steps++;
-    if ((guard->steps & (guard->steps - 1)) == 0)
-        guard->marked = block;
-    return false;
-}
 
 int pt_emit_here(struct pt_decoder *decoder, enum flow_kind kind, uint64_t value, uint16_t flags)
 {
@@ -45,7 +36,7 @@ int pt_emit_time(struct pt_decoder *decoder, bool before_event)
 
     if (decoder->has_new_time) {
         decoder->has_new_time = false;
-        TRY(pt_emit_note(decoder, FLOW_TIME, clock->tsc));
+        TRY(pt_emit_here(decoder, FLOW_TIME, clock->tsc, 0));
     }
     if (clock->cycles) {
         TRY(pt_emit_note(decoder, FLOW_CYCLES, clock->cycles));
@@ -56,9 +47,18 @@ int pt_emit_time(struct pt_decoder *decoder, bool before_event)
     return 0;
 }
 
-static inline bool has_news_of_time(const struct pt_decoder *decoder)
+/* The decoder's block is about to run, and only its branch has the new time. */
+static inline int emit_time_of_branch(struct pt_decoder *decoder, bool is_taken)
 {
-    return decoder->has_new_time || decoder->clock.cycles;
+    const struct block *block = decoder->block;
+    if (!decoder->has_new_time)
+        return decoder->clock.cycles ? pt_emit_time(decoder, is_taken) : 0;
+
+    decoder->instructions += block->count - 1U;
+    decoder->ip = block->last;
+    TRY(pt_emit_time(decoder, is_taken));
+    decoder->instructions -= block->count - 1U; /* wraps until the block is counted */
+    return 0;
 }
 
 int pt_update_context(struct pt_decoder *decoder, uint64_t missing)
@@ -151,13 +151,32 @@ static inline bool needs_no_packet(const struct block *block)
            block->transfer == TRANSFER_CALL;
 }
 
+/* How often the loop ran before it was noticed depends on the cache, so only one lap is kept. */
+static int report_endless_loop(struct pt_decoder *decoder, size_t lap)
+{
+    flow_events *events = decoder->events;
+
+    for (const struct flow_event *last = vec_last(events);
+         events->count > lap && (last - lap)->kind == FLOW_BRANCH && (last - lap)->ip == last->ip &&
+         (last - lap)->value == last->value;
+         last--)
+        events->count--;
+    decoder->ip = vec_last(events)->value;
+    decoder->instructions = 0;
+    return pt_emit_error(decoder, FLOW_ENDLESS_LOOP);
+}
+
 /* Runs a block that needs no packet, and yields the link to the next one. */
 static int step(struct pt_decoder *decoder, struct loop_guard *guard, struct block ***link)
 {
     struct block *block = decoder->block;
 
-    if (is_looping(guard, block))
-        return pt_emit_error(decoder, FLOW_ENDLESS_LOOP);
+    if (block == guard->marked)
+        return report_endless_loop(decoder, decoder->events->count - guard->events_at_mark);
+    guard->steps++;
+    if ((guard->steps & (guard->steps - 1)) == 0)
+        *guard = (struct loop_guard){block, decoder->events->count, guard->steps};
+
     *link = &block->follow[block->transfer != TRANSFER_NONE];
     if (block->transfer != TRANSFER_NONE)
         return take_branch(decoder, block->target, 0);
@@ -190,7 +209,7 @@ static int walk_freely(struct pt_decoder *decoder, struct block **link, const ui
 
 static int mismatch(struct pt_decoder *decoder)
 {
-    decoder->instructions += decoder->block->count;
+    decoder->instructions += decoder->block->count - 1U;
     decoder->ip = decoder->block->last;
     return pt_emit_error(decoder, FLOW_MISMATCH);
 }
@@ -270,8 +289,7 @@ int pt_walk_bits(struct pt_decoder *decoder, uint64_t *bits, unsigned *count)
             return 1;
         if (transfer == TRANSFER_RETURN && (!(*bits >> 63) || !decoder->return_count))
             return mismatch(decoder);
-        if (has_news_of_time(decoder))
-            TRY(pt_emit_time(decoder, *bits >> 63));
+        TRY(emit_time_of_branch(decoder, *bits >> 63));
 
         TRY(vec_reserve(decoder->events, 64));
         link = walk_common_bits(decoder, bits, count);
@@ -289,8 +307,7 @@ static int take_indirect_branch(struct pt_decoder *decoder, uint64_t target, uin
 {
     if (decoder->block->transfer == TRANSFER_RETURN && decoder->return_count)
         pop_return(decoder);
-    if (has_news_of_time(decoder))
-        TRY(pt_emit_time(decoder, true));
+    TRY(emit_time_of_branch(decoder, true));
     return take_branch(decoder, target, extra_flags);
 }
 

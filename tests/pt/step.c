@@ -3,7 +3,7 @@
  * Single-steps the first thread of an x86-64 program and writes down where it went.
  */
 #include "base/file.h"
-#include "flow.h"
+#include "flow_file.h"
 
 #include <Zydis/Zydis.h>
 #include <err.h>

@@ -251,12 +251,19 @@ def test_flow(work, programs, tool, name):
     assert by_label(code, rows) == steps(CASES[name][1])
 
 
+def without_quirks(rows):
+    """perf's offsets leave out the bytes that it skips, it prints a missing time as 2^64 - 1, and
+    it counts an instruction that did not match the trace as run."""
+    quirks = r"(?<=psb offs:) \w+|(?<=time) (0|18446744073\S+)(?= )| [12](?= instructions.*finish)"
+    return [re.sub(quirks, "", row) for row in rows]
+
+
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("itrace", ("bxwpe", "i1ie"))
 def test_perk_prints_what_perf_does(work, programs, name, itrace):
     words = (build_case(programs, name)[1].write(work / "pt.data"), f"--itrace={itrace}")
-    theirs = script(work, "perf", *words)
-    assert theirs and script(work, "perk", *words) == theirs
+    theirs = without_quirks(script(work, "perf", *words))
+    assert theirs and without_quirks(script(work, "perk", *words)) == theirs
 
 
 @pytest.mark.parametrize("tool", TOOLS)

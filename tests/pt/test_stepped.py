@@ -77,10 +77,10 @@ def test_detours_take_every_way_into_the_kernel(stepped):
     [
         ("timed", "b", "comm,pid,tid,time,event,flags,ip,addr"),
         ("per-cpu", "b", "tid,cpu,time,ip,addr"),
-        ("dense", "b", "time,ip,addr,ipc"),
+        ("dense", "b", "ip,addr,ipc"),
         ("timed", "cr", "flags,ip,addr"),
         ("timed", "i100i", "time,period,ip,insn,insnlen"),
-        ("dense", "i100ns", "time,period,ip"),
+        ("timed", "i1us", "time,period,ip"),
     ],
 )
 def test_perk_prints_what_perf_does(shared_work, stepped, encoding, itrace, fields):

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "flow.h"
+#include "flow_file.h"
 
 enum {
     NOMINAL_RATIO = 20, /* the TSC ticks at 2 GHz */

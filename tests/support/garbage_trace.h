@@ -47,9 +47,23 @@ static inline void garbage_decode(const struct garbage_code *code, const struct 
     }
 }
 
+static inline void garbage_compare_packets(struct pt_input a, struct pt_input b)
+{
+    for (enum pt_parse_result result = PT_PARSED; result != PT_NEEDS_MORE_BYTES;) {
+        struct pt_packet from_a;
+        struct pt_packet from_b;
+
+        result = pt_input_read(&a, &from_a);
+        if (pt_input_read(&b, &from_b) != result ||
+            (result == PT_PARSED && (from_a.type != from_b.type || from_a.count != from_b.count ||
+                                     from_a.payload != from_b.payload)))
+            abort();
+    }
+}
+
 /*
- * Returns the number of events. Aborts if they depend on where the trace is split in memory, on
- * where decoding pauses, or on what the cache of blocks holds.
+ * Returns the number of events. Aborts if they depend on where decoding pauses or on what the cache
+ * of blocks holds, or if the packets depend on where the trace is split in memory.
  */
 static inline size_t garbage_trace_check(const uint8_t *code_bytes, size_t code_size,
                                          const uint8_t *trace, size_t size, size_t split)
@@ -61,7 +75,9 @@ static inline size_t garbage_trace_check(const uint8_t *code_bytes, size_t code_
     AUTO_VEC flow_events at_once = {0};
     AUTO_VEC flow_events in_steps = {0};
 
-    garbage_decode(&code, &whole, 1, SIZE_MAX / 2, &at_once);
+    garbage_compare_packets((struct pt_input){&whole, &whole, trace},
+                            (struct pt_input){parts, parts + 1, trace});
+    garbage_decode(&code, parts, 2, SIZE_MAX / 2, &at_once);
     garbage_decode(&code, parts, 2, 7, &in_steps);
     if (at_once.count != in_steps.count ||
         (at_once.count &&

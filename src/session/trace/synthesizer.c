@@ -311,9 +311,17 @@ static int on_milestone(struct synthesizer *synthesizer, const struct flow_event
     bool tells_exactness = event->kind == FLOW_PTWRITE || event->kind == FLOW_EXSTOP;
 
     TRY(run_instructions(synthesizer, event));
-    synthesizer->ip = event->ip;
+    if (event->instructions)
+        synthesizer->ip = event->ip;
     switch (event->kind) {
     case FLOW_ADVANCE:
+        return 0;
+    case FLOW_CLOCK:
+        synthesizer->packet_tsc = event->value;
+        synthesizer->instructions_at_packet = synthesizer->now.instructions;
+        return 0;
+    case FLOW_TIME:
+        set_tsc(synthesizer, MAX(synthesizer->tsc, event->value));
         return 0;
     case FLOW_ERROR:
         return on_error(synthesizer, event);
@@ -364,11 +372,6 @@ static int on_note(struct synthesizer *synthesizer, const struct flow_event *eve
     const struct event *instructions = synthesizer->products->instructions;
 
     switch (event->kind) {
-    case FLOW_TIME:
-        synthesizer->packet_tsc = event->value;
-        synthesizer->instructions_at_packet = synthesizer->now.instructions;
-        set_tsc(synthesizer, MAX(synthesizer->tsc, event->value));
-        return 0;
     case FLOW_CYCLES:
         synthesizer->now.cycles += event->value;
         synthesizer->cycles_are_exact = event->flags;
