@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/recording.h"
+#include "cli/selection_flags.h"
 
 #include <strings.h>
 
@@ -149,8 +150,12 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
             return failure(ENODATA,
                            "the recording has no samples of %s, so there is nothing to draw",
                            options.event->name);
-        notify(&console_notifier, "the recording has no samples, so the graph is empty; record for "
-                                  "longer, or sample more often with -F");
+        if (session_has_filters(session))
+            notify(&console_notifier, "no sample matches the selection, so the graph is empty");
+        else
+            notify(&console_notifier,
+                   "the recording has no samples, so the graph is empty; record for "
+                   "longer, or sample more often with -F");
         options.event = header->events.items[0];
     }
     if (!drawing->event_name)
@@ -294,6 +299,7 @@ static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
     {recording_flags, offsetof(struct options, recording)},
     {input_flags, offsetof(struct options, input)},
+    {selection_flags, offsetof(struct options, input)},
     {0},
 };
 

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/header_flags.h"
 #include "cli/input.h"
+#include "cli/selection_flags.h"
 #include "views/inspect/inspect.h"
 
 #include <ctype.h>
@@ -117,6 +118,14 @@ static int store_grouping(void *field, struct flag_use use)
     return 0;
 }
 
+static int store_percentage(void *field, struct flag_use use)
+{
+    *(bool *)field = strcmp(use.value, "relative") == 0;
+    if (*(bool *)field || strcmp(use.value, "absolute") == 0)
+        return 0;
+    return failure(EINVAL, "'%s' is neither absolute nor relative", use.value);
+}
+
 #define AT(member) offsetof(struct report_command_options, member)
 
 static const struct flag report_flags[] = {
@@ -144,6 +153,9 @@ static const struct flag report_flags[] = {
      "add columns for the kernel's and user space's share"},
     {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, AT(report),
      "hide entries and branches below this"},
+    {0, "percentage", VALUE_REQUIRED, "KIND", store_percentage, AT(report.is_relative),
+     "absolute (the default): of the samples of all threads,\n"
+     "binaries and functions; relative: of the chosen ones"},
     {0, "group", VALUE_NONE, NULL, store_grouping, AT(report.grouping),
      "show events side by side; --no-group parts a group"},
     {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
@@ -187,18 +199,21 @@ const struct command report_command = {
     .usage = "[FLAGS]",
     .syntax =
         {
-            .groups =
-                (const struct flag_group[]){
-                    {input_flags, AT(input)}, {report_flags, 0}, {header_flags, AT(header)}, {0}},
+            .groups = (const struct flag_group[]){{input_flags, AT(input)},
+                                                  {report_flags, 0},
+                                                  {header_flags, AT(header)},
+                                                  {report_selection_flags, AT(input)},
+                                                  {event_selection_flags, AT(input)},
+                                                  {0}},
             .unsupported =
                 "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules -T --threads --pretty --tui "
-                "--gtk --showcpuutilization -p --parent -x --exclude-other --ignore-callees -d "
-                "--dsos -c --comms --pid --tid -S --symbols --symbol-filter -U --hide-unresolved "
-                "--symfs -C --cpu --source --asm-raw -M --disassembler-style --prefix "
+                "--gtk --showcpuutilization -p --parent -x --exclude-other --ignore-callees "
+                "--symbol-filter -U --hide-unresolved "
+                "--symfs --source --asm-raw -M --disassembler-style --prefix "
                 "--prefix-strip --group-sort-idx -b --branch-stack --branch-history --objdump "
-                "--demangle-kernel --mem-mode --samples --percentage --full-source-path "
+                "--demangle-kernel --mem-mode --samples --full-source-path "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "
-                "--stdio-color --time --percent-type --ns --time-quantum --total-cycles "
+                "--stdio-color --percent-type --ns --time-quantum --total-cycles "
                 "--disable-order --skip-empty --switch-on --switch-off --show-on-off-events "
                 "--addr2line --latency --parallelism",
         },

@@ -3,6 +3,7 @@
 #include "cli/console.h"
 #include "cli/header_flags.h"
 #include "cli/input.h"
+#include "cli/selection_flags.h"
 
 struct script_command_options {
     struct session_options input;
@@ -74,16 +75,18 @@ const struct command script_command = {
                        {script_flags, offsetof(struct script_command_options, script)},
                        {header_flags, offsetof(struct script_command_options, header)},
                        {input_flags, offsetof(struct script_command_options, input)},
+                       {script_selection_flags, offsetof(struct script_command_options, input)},
+                       {event_selection_flags, offsetof(struct script_command_options, input)},
                        {0}},
                .unsupported =
-                   "-a --all-cpus -c --comms -C --cpu -d --debug-mode -g --gen-script -k --vmlinux "
-                   "-l --list -L --Latency -s --script -S --symbols --addr-range --call-ret-trace "
-                   "--call-trace --deltatime --demangle-kernel --dlarg --dlfilter --dsos "
+                   "-a --all-cpus -d --debug-mode -g --gen-script -k --vmlinux "
+                   "-l --list -L --Latency -s --script --addr-range --call-ret-trace "
+                   "--call-trace --deltatime --demangle-kernel --dlarg --dlfilter "
                    "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
                    "--guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace "
-                   "--kallsyms --list-dlfilters --max-blocks --per-event-dump --pid "
+                   "--kallsyms --list-dlfilters --max-blocks --per-event-dump "
                    "--reltime --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
-                   "--switch-off --switch-on --symfs --tid --time --xed"},
+                   "--switch-off --switch-on --symfs --xed"},
     .options_size = sizeof(struct script_command_options),
     .add_help = field_selection_describe,
     .run = run_script,

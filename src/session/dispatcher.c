@@ -1,5 +1,7 @@
 #include "session/dispatcher.h"
 
+#include "session/filter/selection.h"
+
 #include <stdio.h>
 
 /* Enough for a call chain, or for what comes before a stack copy. */
@@ -52,19 +54,34 @@ static int parse(const struct batch *batch, size_t index, struct delivery *deliv
     return 0;
 }
 
-static int deliver_group(struct batch *batch, size_t first, unsigned index)
+static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
+                       const struct delivery *delivery)
+{
+    if (delivery->form != ITEM_OTHER_RECORD)
+        return selection_keeps(dispatcher->selection, worker, delivery);
+    return !dispatcher->view->lists_samples ||
+           selection_lists_record(dispatcher->selection, delivery);
+}
+
+/* Delivers a group of the items from `*next` on, and moves past them. */
+static int deliver_group(struct batch *batch, size_t *next, unsigned index)
 {
     struct view *view = batch->dispatcher->view;
     struct worker *worker = batch->dispatcher->worker_states[index];
     struct delivery_group group = {worker->deliveries, 0, index, &batch->output};
-    size_t count = MIN(batch->count - first, GROUP_SIZE);
+    bool selects = batch->dispatcher->selection;
     size_t earlier_output = batch->output.size;
     int parsed = 0;
 
     /* Those before a damaged sample are still delivered. */
-    while (group.count < count &&
-           (parsed = parse(batch, first + group.count, &worker->deliveries[group.count])) == 0)
-        group.count++;
+    for (; *next < batch->count && group.count < GROUP_SIZE; ++*next) {
+        struct delivery *delivery = &worker->deliveries[group.count];
+        if ((parsed = parse(batch, *next, delivery)) < 0)
+            break;
+        int kept = selects ? is_selected(batch->dispatcher, index, delivery) : 1;
+        TRY(kept);
+        group.count += (size_t)kept;
+    }
 
     TRY(resolve_group(worker->resolver, worker->deliveries, group.count, view->needs_ips,
                       view->needs_stacks));
@@ -75,8 +92,8 @@ static int deliver_group(struct batch *batch, size_t first, unsigned index)
         return result;
 
     /* Parsing again restores the message. */
-    batch->damaged_record = batch->items[first + group.count].data;
-    return parse(batch, first + group.count, &worker->deliveries[0]);
+    batch->damaged_record = batch->items[*next].data;
+    return parse(batch, *next, &worker->deliveries[0]);
 }
 
 static int start_worker(const struct dispatcher *dispatcher, struct worker **started)
@@ -99,8 +116,8 @@ static int run_batch(struct job *job, unsigned worker)
 
     if (!*state)
         TRY(start_worker(batch->dispatcher, state));
-    for (size_t first = 0; first < batch->count; first += GROUP_SIZE)
-        TRY(deliver_group(batch, first, worker));
+    for (size_t next = 0; next < batch->count;)
+        TRY(deliver_group(batch, &next, worker));
     return 0;
 }
 

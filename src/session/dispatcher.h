@@ -80,6 +80,7 @@ struct dispatcher {
     struct chunk **spent_chunks;
     struct snapshot **outdated_snapshots;
     unsigned workers;
+    struct selection *selection; /* may be NULL */
 
     /* Leave the spent chunks and outdated snapshots alone, since records are being held back. */
     bool keeps_memory;
@@ -96,7 +97,8 @@ struct dispatcher {
     VEC(struct batch *) idle_batches;
 };
 
-/* The first five members are set and the rest zeroed. It is to be released even if this fails. */
+/* The first group of members is set and the rest zeroed. It is to be released even if this fails.
+ */
 MUST_CHECK int dispatcher_start(struct dispatcher *dispatcher);
 void dispatcher_release(struct dispatcher *dispatcher);
 

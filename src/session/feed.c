@@ -15,9 +15,13 @@ int feed_announce_events(struct feed *feed)
     struct view *view = feed->dispatcher.view;
 
     TRY(dispatcher_drain(&feed->dispatcher));
-    for (; feed->announced_events < feed->header->events.count; feed->announced_events++)
+    for (; feed->announced_events < feed->header->events.count; feed->announced_events++) {
+        const struct event *event = feed->header->events.items[feed->announced_events];
+        if (feed->session->selection)
+            TRY(selection_add_event(feed->session->selection, event));
         if (view->add_event)
-            TRY(view->add_event(view, feed->header->events.items[feed->announced_events]));
+            TRY(view->add_event(view, event));
+    }
     return 0;
 }
 

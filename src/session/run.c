@@ -273,13 +273,16 @@ int session_run(struct session *session, struct view *view)
                                                    session->options.max_stack ?: SIZE_MAX},
                                 .spent_chunks = &session->reader->spent_chunks,
                                 .outdated_snapshots = &session->machine.outdated_snapshots,
-                                .workers = session_workers(session)}},
+                                .workers = session_workers(session),
+                                .selection = session->selection}},
         .deferred = {pass_on_completed, &run, &session->reader->spent_chunks},
     };
     int result = deliver_all(&run);
 
     if (result == -EBADMSG && run.feed.dispatcher.damaged_record)
         result = reader_blame(session->reader, run.feed.dispatcher.damaged_record);
+    if (result == 0 && session->selection)
+        result = selection_check_event(session->selection);
     if (result == 0 && session->options.is_strict)
         result = reader_check_complete(session->reader);
     feed_release(&run.feed);

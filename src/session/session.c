@@ -35,6 +35,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.recorded_kernel_release = opened->kernel_release;
     opened->options.symbols.notifier = options->notifier;
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
+    TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
     return 0;
 }
@@ -66,6 +67,8 @@ int session_open_live(const struct session_options *options, const struct header
 
 void session_free(struct session *session)
 {
+    if (session->selection)
+        selection_free(session->selection);
     intern_release(&session->locations);
     machine_release(&session->machine);
     if (session->reader)
@@ -92,6 +95,17 @@ const struct session_totals *session_totals(const struct session *session)
 unsigned session_workers(const struct session *session)
 {
     return (unsigned)session->options.jobs;
+}
+
+bool session_has_filters(const struct session *session)
+{
+    return session->selection;
+}
+
+struct sample_sum session_mismatched(const struct session *session, const struct event *event)
+{
+    return session->selection ? selection_mismatched(session->selection, event)
+                              : (struct sample_sum){0};
 }
 
 bool session_shows_inlines(const struct session *session, const struct event *event)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "format/header.h"
 #include "format/sample.h"
+#include "session/filter/options.h"
 #include "session/location.h"
 #include "session/thread.h"
 #include "session/trace/itrace.h"
@@ -22,6 +23,7 @@ struct session_options {
     bool trusts_other_owners;
     bool is_strict; /* a recording that did not end well fails the run, at its end */
     struct itrace_options itrace;
+    struct selection_options selection;
     struct symbol_options symbols; /* the session fills in the last two members */
     const struct notifier *notifier;
 };
@@ -34,6 +36,11 @@ struct session_totals {
     uint64_t lost_samples; /* from PERF_RECORD_LOST_SAMPLES */
     uint64_t lost_records; /* from PERF_RECORD_LOST */
     uint64_t lost_chunks;  /* the number of PERF_RECORD_LOST */
+};
+
+struct sample_sum {
+    uint64_t samples;
+    uint64_t period;
 };
 
 struct session;
@@ -140,6 +147,11 @@ const struct header *session_header(const struct session *session);
 const struct session_options *session_options(const struct session *session);
 const struct session_totals *session_totals(const struct session *session);
 unsigned session_workers(const struct session *session);
+
+bool session_has_filters(const struct session *session);
+
+/* After the run: the samples that were dropped only for their thread, binary or symbol. */
+struct sample_sum session_mismatched(const struct session *session, const struct event *event);
 
 /* Whether views show inlined functions as frames of their own for this event. */
 bool session_shows_inlines(const struct session *session, const struct event *event);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/reader.h"
+#include "session/filter/selection.h"
 #include "session/machine.h"
 #include "session/session.h"
 
@@ -18,6 +19,7 @@ struct session {
     char *kernel_release;
     struct reader *reader;
     struct machine machine;
+    struct selection *selection; /* NULL if all samples are wanted */
     struct intern_table locations;
     struct session_totals totals;
     struct decoder *decoder; /* a user's, or NULL */

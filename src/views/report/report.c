@@ -74,6 +74,15 @@ static int fit_options(const struct header *header, struct report_options *optio
     return 0;
 }
 
+static void add_mismatched(const struct session *session, struct section *section)
+{
+    vec_each(member, &section->events) {
+        struct sample_sum sum = session_mismatched(session, member->event);
+        member->total.period += sum.period;
+        member->total.samples += sum.samples;
+    }
+}
+
 static int write_profile(const struct profile *profile, const struct report_options *options,
                          const struct sink *sink)
 {
@@ -94,6 +103,8 @@ static int write_profile(const struct profile *profile, const struct report_opti
         if (!section || section->rows.count == 0)
             continue;
         TRY(section_sum(section, frames, options));
+        if (!options->is_relative)
+            add_mismatched(profile->session, section);
         layout_sort(&layout, section);
         TRY(print_section(section, &layout, frames, &output, sink));
         section_free(TAKE(sections.items[i]));
@@ -123,8 +134,11 @@ int report_write(struct session *session, const struct report_options *options,
     };
     TRY(profile_collect(session, &wanted, &profile));
     if (profile->rows.count == 0) {
-        notify(session_options(session)->notifier,
-               "the recording has no samples; record for longer, or sample more often with -F");
+        notify(
+            session_options(session)->notifier,
+            session_has_filters(session)
+                ? "no sample matches the selection"
+                : "the recording has no samples; record for longer, or sample more often with -F");
         return 0;
     }
 

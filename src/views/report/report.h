@@ -54,6 +54,7 @@ struct report_options {
     const char *widths;
     const char *separator;
     bool only_tracepoints; /* report_write() sets it; the default key is then trace */
+    bool is_relative;      /* percentages leave out the threads, binaries and symbols not chosen */
     bool children;
     bool show_samples;
     bool show_period;

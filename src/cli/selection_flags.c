@@ -1,0 +1,31 @@
+#include "cli/selection_flags.h"
+
+#include "session/session.h"
+
+#define FLAG(letter, name, value_name, member, help)                 \
+    {                                                                \
+        letter, name, VALUE_REQUIRED, value_name, store_string,      \
+            offsetof(struct session_options, selection.member), help \
+    }
+
+#define FLAGS(comms_letter, cpu_letter, dsos_letter, symbols_letter)                          \
+    FLAG(comms_letter, "comms", "NAMES", comms,                                               \
+         "only threads of these names; in this list and the next,\n"                          \
+         "file://PATH stands for the lines of a file"),                                       \
+        FLAG(0, "pid", "PIDS", pids, "only these processes"),                                 \
+        FLAG(0, "tid", "TIDS", tids, "only these threads"),                                   \
+        FLAG(cpu_letter, "cpu", "CPUS", cpus, "only these CPUs, as in 0-3,8"),                \
+        FLAG(dsos_letter, "dsos", "NAMES", binaries, "only samples in these binaries"),       \
+        FLAG(symbols_letter, "symbols", "NAMES", symbols, "only samples in these functions"), \
+        FLAG(0, "time", "RANGES", times,                                                      \
+             "only these times: 'START,STOP START,STOP' in seconds,\n"                        \
+             "or parts of the whole, as in 10%/2 or 0%-10%,30%-40%")
+
+const struct flag selection_flags[] = {FLAGS(0, 0, 0, 0), {0}};
+const struct flag script_selection_flags[] = {FLAGS('c', 'C', 0, 'S'), {0}};
+const struct flag report_selection_flags[] = {FLAGS('c', 'C', 'd', 'S'), {0}};
+
+const struct flag event_selection_flags[] = {
+    FLAG(0, "event", "NAME", event, "only the samples of this event"),
+    {0},
+};

@@ -1,0 +1,23 @@
+/* Which samples a session delivers. Zeroed options keep them all. */
+#pragma once
+
+#include <stdbool.h>
+
+/* As typed. All but the last two are lists with commas, in which file://PATH stands for its lines.
+ */
+struct selection_options {
+    const char *comms;
+    const char *pids;
+    const char *tids;
+    const char *cpus;
+    const char *binaries;
+    const char *symbols;
+    const char *times;
+    const char *event;
+};
+
+static inline bool selection_is_wanted(const struct selection_options *options)
+{
+    return options->comms || options->pids || options->tids || options->cpus || options->binaries ||
+           options->symbols || options->times || options->event;
+}

@@ -1,0 +1,247 @@
+#include "session/filter/selection.h"
+
+#include "base/suggest.h"
+#include "session/filter/times.h"
+#include "session/resolver.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    VERDICT_KNOWN = 1 << 7
+};
+
+/* By id: MISMATCH_* bits and VERDICT_KNOWN. Names are compared once for each distinct thing. */
+typedef VEC(uint8_t) verdicts;
+
+struct selection_worker {
+    _Alignas(CACHE_LINE_SIZE) verdicts threads;
+    verdicts locations;
+    VEC(struct sample_sum) mismatched; /* by event index */
+};
+
+struct selection {
+    const struct header *header;
+    const char *event_name;
+    VEC(bool) chosen_events; /* by index */
+    struct range_list times;
+    struct range_list cpus;
+    struct range_list pids;
+    struct range_list tids;
+    struct name_list comms;
+    struct name_list binaries;
+    struct name_list symbols;
+    bool has_addresses; /* among the symbols */
+    unsigned worker_count;
+    struct selection_worker *workers;
+};
+
+DEFINE_AUTO(selection)
+
+static int of_flag(const char *flag, int result)
+{
+    return result < 0 ? failure_context(result, "%s", flag) : 0;
+}
+
+static bool is_recorded(const struct header *header, uint64_t field)
+{
+    vec_each(event, &header->events)
+        if (event_samples(*event, field))
+            return true;
+    return false;
+}
+
+int selection_new(const struct selection_options *options, const struct header *header,
+                  unsigned workers, struct selection **selection)
+{
+    *selection = NULL;
+    if (!selection_is_wanted(options))
+        return 0;
+
+    AUTO(selection) struct selection *made = mem_new(struct selection);
+    if (!made || !(made->workers = mem_aligned(workers, sizeof(*made->workers))))
+        return -ENOMEM;
+    made->worker_count = workers;
+    made->header = header;
+    made->event_name = options->event;
+
+    TRY(of_flag("--time", times_parse(&made->times, options->times, header)));
+    TRY(of_flag("--cpu", range_list_parse(&made->cpus, options->cpus)));
+    TRY(of_flag("--pid", range_list_parse(&made->pids, options->pids)));
+    TRY(of_flag("--tid", range_list_parse(&made->tids, options->tids)));
+    TRY(of_flag("--comms", name_list_parse(&made->comms, options->comms)));
+    TRY(of_flag("--dsos", name_list_parse(&made->binaries, options->binaries)));
+    TRY(of_flag("--symbols", name_list_parse(&made->symbols, options->symbols)));
+    vec_each(name, &made->symbols.names)
+        made->has_addresses |= starts_with(*name, "0x");
+
+    if (options->cpus && !is_recorded(header, PERF_SAMPLE_CPU))
+        return failure(ENODATA, "--cpu: the samples have no CPU; record with --sample-cpu");
+    if (options->times && !is_recorded(header, PERF_SAMPLE_TIME))
+        return failure(ENODATA, "--time: the samples have no time; record with -T");
+    *selection = TAKE(made);
+    return 0;
+}
+
+void selection_free(struct selection *selection)
+{
+    for (unsigned i = 0; i < selection->worker_count; i++) {
+        vec_release(&selection->workers[i].threads);
+        vec_release(&selection->workers[i].locations);
+        vec_release(&selection->workers[i].mismatched);
+    }
+    free(selection->workers);
+    vec_release(&selection->chosen_events);
+    vec_release(&selection->times.ranges);
+    vec_release(&selection->cpus.ranges);
+    vec_release(&selection->pids.ranges);
+    vec_release(&selection->tids.ranges);
+    name_list_release(&selection->comms);
+    name_list_release(&selection->binaries);
+    name_list_release(&selection->symbols);
+    free(selection);
+}
+
+/* "cycles" also names cycles:u and cycles/period=1000/, unless an event has just that name. */
+static bool is_chosen(const struct selection *selection, const struct event *event)
+{
+    const char *name = selection->event_name;
+
+    if (!name || strcmp(event->name, name) == 0)
+        return true;
+    if (!starts_with(event->name, name) || !strchr(":/", event->name[strlen(name)]))
+        return false;
+    vec_each(other, &selection->header->events)
+        if (strcmp((*other)->name, name) == 0)
+            return false;
+    return true;
+}
+
+int selection_add_event(struct selection *selection, const struct event *event)
+{
+    for (unsigned i = 0; i < selection->worker_count; i++)
+        TRY(vec_push(&selection->workers[i].mismatched, (struct sample_sum){0}));
+    return vec_push(&selection->chosen_events, is_chosen(selection, event));
+}
+
+int selection_check_event(const struct selection *selection)
+{
+    struct suggestion suggestion = {.typed = selection->event_name};
+    AUTO_TEXT struct text known = {0};
+
+    vec_each(event, &selection->header->events) {
+        if (is_chosen(selection, *event))
+            return 0;
+        suggestion_offer(&suggestion, (*event)->name);
+        text_printf(&known, "%s%s", known.size ? ", " : "", (*event)->name);
+    }
+    return failure(ENOENT, "the recording has no event '%s', only %s%s", selection->event_name,
+                   text_string(&known), suggestion_hint(&suggestion, ""));
+}
+
+static int make_room(verdicts *known, uint32_t id)
+{
+    while (UNLIKELY(known->count <= id))
+        TRY(vec_push(known, 0));
+    return 0;
+}
+
+static uint8_t judge_thread(const struct selection *selection, const struct thread_label *thread)
+{
+    bool matches = range_list_admits(&selection->pids, (uint32_t)thread->pid) &&
+                   range_list_admits(&selection->tids, (uint32_t)thread->tid) &&
+                   (!selection->comms.is_given || name_list_has(&selection->comms, thread->comm));
+    return VERDICT_KNOWN | (matches ? 0 : MISMATCH_THREAD);
+}
+
+/* Code without a symbol goes by what `report` shows for it: its offset, with or without zeros. */
+static bool has_address(const struct name_list *symbols, uint64_t address)
+{
+    char name[sizeof("0x") + 16];
+
+    snprintf(name, sizeof(name), "0x%" PRIx64, address);
+    if (name_list_has(symbols, name))
+        return true;
+    snprintf(name, sizeof(name), "0x%016" PRIx64, address);
+    return name_list_has(symbols, name);
+}
+
+static int judge_location(const struct selection *selection, struct location *location,
+                          uint8_t *verdict)
+{
+    const struct binary_spec *binary = binary_spec(location->key.binary);
+    const struct symbol *symbol;
+
+    *verdict = VERDICT_KNOWN;
+    if (selection->binaries.is_given && !name_list_has(&selection->binaries, binary->short_name) &&
+        !name_list_has(&selection->binaries, binary->path)) {
+        *verdict |= MISMATCH_BINARY;
+    } else if (selection->symbols.is_given) {
+        TRY(location_symbol(location, &symbol));
+        if (!(symbol && name_list_has(&selection->symbols, symbol->name)) &&
+            !(selection->has_addresses && has_address(&selection->symbols, location->key.offset)))
+            *verdict |= MISMATCH_SYMBOL;
+    }
+    return 0;
+}
+
+int selection_mismatches(struct selection *selection, unsigned worker,
+                         const struct delivery *delivery)
+{
+    struct selection_worker *known = &selection->workers[worker];
+    const struct thread_label *thread = delivery->thread->label;
+    uint32_t id = intern_id(thread);
+    struct frame ip;
+
+    TRY(make_room(&known->threads, id));
+    if (UNLIKELY(!known->threads.items[id]))
+        known->threads.items[id] = judge_thread(selection, thread);
+    if (known->threads.items[id] != VERDICT_KNOWN)
+        return MISMATCH_THREAD;
+    if (!selection->binaries.is_given && !selection->symbols.is_given)
+        return 0;
+
+    TRY(resolve_frame(delivery, sample_cpumode(&delivery->sample), delivery->sample.ip, false,
+                      &ip));
+    TRY(make_room(&known->locations, ip.location_id));
+    uint8_t *verdict = &known->locations.items[ip.location_id];
+    if (UNLIKELY(!*verdict))
+        TRY(judge_location(selection, ip.location, verdict));
+    return *verdict & ~VERDICT_KNOWN;
+}
+
+int selection_keeps(struct selection *selection, unsigned worker, const struct delivery *delivery)
+{
+    const struct sample *sample = &delivery->sample;
+
+    if (!selection->chosen_events.items[sample->event->index] ||
+        !range_list_admits(&selection->times, sample->time) ||
+        !range_list_admits(&selection->cpus, (uint32_t)sample->cpu))
+        return 0;
+
+    int mismatches = selection_mismatches(selection, worker, delivery);
+    TRY(mismatches);
+    if (mismatches) {
+        struct sample_sum *sum = &selection->workers[worker].mismatched.items[sample->event->index];
+        sum->samples++;
+        sum->period += sample->period;
+    }
+    return !mismatches;
+}
+
+bool selection_lists_record(const struct selection *selection, const struct delivery *delivery)
+{
+    int32_t cpu = delivery->sample.cpu;
+    return cpu < 0 || range_list_admits(&selection->cpus, (uint32_t)cpu);
+}
+
+struct sample_sum selection_mismatched(const struct selection *selection, const struct event *event)
+{
+    struct sample_sum total = {0};
+
+    for (unsigned i = 0; i < selection->worker_count; i++) {
+        total.samples += selection->workers[i].mismatched.items[event->index].samples;
+        total.period += selection->workers[i].mismatched.items[event->index].period;
+    }
+    return total;
+}

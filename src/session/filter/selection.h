@@ -1,0 +1,40 @@
+/* perk's own filters: by event, time, CPU, thread, binary and symbol. */
+#pragma once
+
+#include "session/filter/lists.h"
+#include "session/session.h"
+
+/* The numbers are those that perf gives to plugins. */
+enum mismatch {
+    MISMATCH_BINARY = 1 << 0,
+    MISMATCH_THREAD = 1 << 1,
+    MISMATCH_SYMBOL = 1 << 3,
+};
+
+struct selection;
+
+/* Yields NULL if the options keep every sample. */
+MUST_CHECK int selection_new(const struct selection_options *options, const struct header *header,
+                             unsigned workers, struct selection **selection);
+void selection_free(struct selection *selection);
+
+/* For each event in turn, before its first sample and while no worker is running. */
+MUST_CHECK int selection_add_event(struct selection *selection, const struct event *event);
+
+/* At the end, since a pipe or a trace adds events: fails if the chosen one never came. */
+MUST_CHECK int selection_check_event(const struct selection *selection);
+
+/* Returns the MISMATCH_* bits of a sample. */
+MUST_CHECK int selection_mismatches(struct selection *selection, unsigned worker,
+                                    const struct delivery *delivery);
+
+/* Returns 1 to deliver a sample and 0 to drop it. */
+MUST_CHECK int selection_keeps(struct selection *selection, unsigned worker,
+                               const struct delivery *delivery);
+
+/* As in perf, a listing shows the other records of the chosen CPUs alone. */
+bool selection_lists_record(const struct selection *selection, const struct delivery *delivery);
+
+/* The sum of the samples that were dropped for a mismatch alone. */
+struct sample_sum selection_mismatched(const struct selection *selection,
+                                       const struct event *event);
