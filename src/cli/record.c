@@ -36,6 +36,19 @@ static int store_delay(void *field, struct flag_use use)
     return *delay_ms > INT32_MAX ? failure(ERANGE, "the most is %d ms", INT32_MAX) : 0;
 }
 
+static int store_snapshot(void *field, struct flag_use use)
+{
+    struct trace_choices *trace = field;
+    const char *rest = use.value ? use.value : "";
+
+    trace->takes_snapshots = !use.negated;
+    trace->snapshot_at_exit = *rest == 'e';
+    rest += trace->snapshot_at_exit;
+    if (*rest)
+        TRY(parse_size(rest, &trace->snapshot_size));
+    return trace->snapshot_size > UINT32_MAX ? failure(ERANGE, "a snapshot must be under 4G") : 0;
+}
+
 static int store_size(void *field, struct flag_use use)
 {
     return parse_size(use.value, field);
@@ -52,6 +65,8 @@ static const struct flag record_flags[] = {
     {'i', "no-inherit", VALUE_NONE, NULL, store_no_inherit, 0, "leave out threads and children"},
     {'D', "delay", VALUE_REQUIRED, "MS", store_delay, FIELD(record.delay_ms),
      "start sampling this late, or with -1 not until enabled"},
+    {'S', "snapshot", VALUE_ATTACHED, "[e]SIZE", store_snapshot, FIELD(record.trace),
+     "keep only the end of a trace: on SIGUSR2, and with e at exit"},
     {0, "max-size", VALUE_REQUIRED, "SIZE", store_size, FIELD(record.max_size),
      "stop once the recording is this large, as in 100M"},
     {0, "tail-synthesize", VALUE_NONE, NULL, store_bool, FIELD(record.tail_synthesize),
@@ -130,10 +145,7 @@ const struct command record_command = {
                                                   {flight_flags, FIELD(record.flight)},
                                                   {sample_flags, FIELD(record)},
                                                   {0}},
-            .unsupported = "-r --realtime -S --snapshot -v --verbose --affinity --aio --aux-sample "
-                           "--clang-opt --clang-path --debuginfod --dry-run --exclude-perf --group "
-                           "--kcore --mmap-flush --no-buffering --num-thread-synthesize "
-                           "--per-thread --proc-map-timeout --synth --threads --vmlinux",
+            .unsupported = "-r --realtime -v --verbose --affinity --aio --aux-sample --clang-opt --clang-path --debuginfod --dry-run --exclude-perf --group --kcore --mmap-flush --no-buffering --num-thread-synthesize --per-thread --proc-map-timeout --synth --threads --vmlinux",
             .stop_at_first_word = true,
         },
     .takes_words = true,

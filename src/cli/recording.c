@@ -51,16 +51,28 @@ static int store_period(void *field, struct flag_use use)
 }
 
 /* A bare number counts pages. */
-static int store_ring_size(void *field, struct flag_use use)
+static int parse_buffer_size(const char *text, uint64_t *size)
 {
-    uint64_t *size = field;
-    TRY(parse_size(use.value, size));
+    TRY(parse_size(text, size));
 
-    uint64_t unit = isdigit((unsigned char)use.value[strlen(use.value) - 1]) ? getpagesize() : 1;
+    uint64_t unit = isdigit((unsigned char)text[strlen(text) - 1]) ? getpagesize() : 1;
     if (!*size || *size > MAX_RING_SIZE / unit)
-        return failure(ERANGE, "a buffer must be from one page to 4G, not '%s'", use.value);
+        return failure(ERANGE, "a buffer must be from one page to 4G, not '%s'", text);
     *size *= unit;
     return 0;
+}
+
+static int store_ring_sizes(void *field, struct flag_use use)
+{
+    struct record_options *options = field;
+    const char *comma = strchr(use.value, ',');
+    AUTO_FREE char *first = mem_strndup(use.value, strcspn(use.value, ","));
+    if (!first)
+        return -ENOMEM;
+
+    if (*first || !comma)
+        TRY(parse_buffer_size(first, &options->ring_size));
+    return comma ? parse_buffer_size(comma + 1, &options->trace.area_size) : 0;
 }
 
 static int use_frame_pointers(struct record_options *options, const char *depth_text)
@@ -116,7 +128,8 @@ const struct flag recording_flags[] = {
     {'e', "event", VALUE_REQUIRED, "EVENTS", store_event, 0,
      "what to sample (default: cycles, or else cpu-clock)"},
     {0, "filter", VALUE_REQUIRED, "TEST", store_filter, 0,
-     "for the tracepoints of the -e before it, as in 'fd == 1'"},
+     "for the tracepoints of the -e before it, as in 'fd == 1',\nor for its trace, as in 'filter "
+     "main @ ./program'"},
     {'F', "freq", VALUE_REQUIRED, "HZ", store_frequency, FIELD(frequency),
      "samples a second, or 'max' (default: 4000)"},
     {'c', "count", VALUE_REQUIRED, "N", store_period, FIELD(period), "sample every Nth event"},
@@ -126,8 +139,8 @@ const struct flag recording_flags[] = {
      "record stacks by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr"},
     {0, "off-cpu", VALUE_NONE, NULL, store_bool, FIELD(off_cpu),
      "also record where threads are blocked, and how long"},
-    {'m', "mmap-pages", VALUE_REQUIRED, "SIZE", store_ring_size, FIELD(ring_size),
-     "buffer for each CPU, in pages or as in 8M"},
+    {'m', "mmap-pages", VALUE_REQUIRED, "SIZE[,SIZE]", store_ring_sizes, 0,
+     "buffer for each CPU, in pages or as in 8M; then that of a trace"},
     {0},
 };
 

@@ -61,7 +61,7 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
             }
         }
         counters->list.items[counters->list.count++] =
-            (struct counter){.fd = fd, .event = event, .cpu_index = index};
+            (struct counter){.fd = fd, .event = event, .cpu_index = index, .cpu = cpu};
     }
     return 0;
 }
@@ -94,6 +94,8 @@ static bool drop_optional_bit(struct perf_event_attr *attr)
         attr->build_id = 0;
     else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) /* 5.12 */
         attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
+    else if (attr->text_poke) /* 5.9 */
+        attr->text_poke = 0;
     else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) /* 5.7 */
         attr->branch_sample_type ^= PERF_SAMPLE_BRANCH_HW_INDEX;
     else if (attr->ksymbol) /* 5.1 */

@@ -11,6 +11,7 @@ struct counter {
     uint64_t id;
     uint32_t event;
     uint32_t cpu_index;
+    int cpu;
 };
 
 /* One counter for each target, event and CPU, in that order. A zeroed one is empty. */

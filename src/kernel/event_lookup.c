@@ -7,6 +7,7 @@
 #include "kernel/generic_events.h"
 #include "kernel/pmu.h"
 #include "kernel/probes.h"
+#include "kernel/pt_defaults.h"
 #include "kernel/tracepoints.h"
 #include "kernel/vendor_events.h"
 
@@ -33,6 +34,8 @@ static int add_to_pmu(struct event_specs *specs, const struct written_event *wri
 
     TRY(name ? event_specs_add(specs, is_renamed ? name : written->whole, &spec) : -ENOMEM);
     TRY(pmu_claim(pmu, spec));
+    if (event_spec_is_pt(spec))
+        TRY(pt_defaults_apply(spec));
     return finish(spec, &(struct written_event){.terms = all, .modifiers = written->modifiers},
                   rest);
 }

@@ -51,8 +51,10 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
                            "--filter is for tracepoints, and '%.200s' is none; give it an -e of "
                            "its own",
                            spec->name);
-        AUTO_FREE char *both =
-            spec->filter ? mem_printf("(%s) && (%s)", spec->filter, filter) : mem_strdup(filter);
+        AUTO_FREE char *both = !spec->filter ? mem_strdup(filter)
+                               : spec->attr.type == PERF_TYPE_TRACEPOINT
+                                   ? mem_printf("(%s) && (%s)", spec->filter, filter)
+                                   : mem_printf("%s,%s", spec->filter, filter);
         TRY(both ? event_spec_set(&spec->filter, both) : -ENOMEM);
     }
     return 0;

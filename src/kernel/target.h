@@ -50,6 +50,12 @@ static inline bool target_names_any(const struct target_options *options)
     return target_names_threads(options) || target_names_cpus(options);
 }
 
+/* Threads win if both are named. */
+static inline bool target_is_whole_cpus(const struct target_options *options)
+{
+    return target_names_cpus(options) && !target_names_threads(options);
+}
+
 void target_options_release(struct target_options *options);
 
 /* The cgroup in which to measure the event with this index, or NULL. */

@@ -20,6 +20,14 @@ struct record_filter {
     const char *text;
 };
 
+/* For a hardware trace. */
+struct trace_choices {
+    uint64_t area_size;   /* bytes for each CPU */
+    bool takes_snapshots; /* keep only the end of the trace, when asked */
+    bool snapshot_at_exit;
+    uint64_t snapshot_size; /* at most; the whole area */
+};
+
 /* Zero asks for the default. */
 struct record_options {
     const char *output;       /* "perf.data", and the earlier one OUTPUT.old; "-" is stdout */
@@ -42,6 +50,8 @@ struct record_options {
     uint64_t delay_ms;            /* before sampling starts, or RECORD_NO_START */
     uint64_t max_size;            /* of the output, at which recording ends; none */
     bool tail_synthesize;         /* describe running processes at the end, not at the start */
+
+    struct trace_choices trace;
 
     uint64_t sample_fields; /* further PERF_SAMPLE_ bits, of those that need no other setting */
     uint64_t branches;      /* PERF_SAMPLE_BRANCH_ bits */

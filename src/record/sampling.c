@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/event.h"
+#include "record/pt_setup.h"
 #include "record/sample_fields.h"
 
 #include <inttypes.h>
@@ -132,11 +133,6 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
     return 0;
 }
 
-static bool records_whole_cpus(const struct record_options *options)
-{
-    return target_names_cpus(&options->target) && !target_names_threads(&options->target);
-}
-
 /* A switch happens in the kernel, has no branches, and is written only with a call chain. */
 static void suit_to_switches(struct record_options *options)
 {
@@ -157,6 +153,8 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (options.off_cpu && options.call_graph == CALL_GRAPH_NONE)
         options.call_graph = CALL_GRAPH_AUTO;
     TRY(apply_terms(spec, &options));
+    if (event_spec_is_pt(spec))
+        options.call_graph = CALL_GRAPH_NONE; /* it takes no samples; the trace has the calls */
     if (spec->is_off_cpu)
         suit_to_switches(&options);
     spec->is_unwound_live = options.call_graph == CALL_GRAPH_AUTO;
@@ -177,7 +175,7 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     attr->sample_id_all = 1;
     attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
     attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
-    if (options.sample_cpu || records_whole_cpus(&options))
+    if (options.sample_cpu || target_is_whole_cpus(&options.target))
         attr->sample_type |= PERF_SAMPLE_CPU;
     if (attr->type == PERF_TYPE_TRACEPOINT)
         attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
@@ -215,7 +213,7 @@ static void ask_for_counts(struct event_specs *specs, size_t index)
 static bool sees_everything(const struct event_spec *spec, const struct record_options *options)
 {
     return !spec->cpus.numbers.count && spec->terms.inherit != EVENT_OFF && !options->delay_ms &&
-           !records_whole_cpus(options);
+           !target_is_whole_cpus(&options->target);
 }
 
 static void ask_for_side_band(struct perf_event_attr *attr, const struct event_specs *specs,
@@ -281,7 +279,9 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (options->off_cpu)
         TRY(add_off_cpu_event(specs));
 
-    size_t tracker = sees_everything(&specs->list.items[0], options) ? 0 : specs->list.count;
+    size_t tracker = sees_everything(&specs->list.items[0], options) && !pt_setup_find(specs)
+                         ? 0
+                         : specs->list.count;
     if (tracker)
         TRY(event_specs_parse(specs, "dummy/period=1,call-graph=no,name=dummy:u/u"));
 
@@ -302,7 +302,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (!options->no_inherit)
         event_specs_note_uprobes(specs, options->notifier);
     ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
-    return 0;
+    return pt_setup_plan(specs, options, policy);
 }
 
 uint64_t sampling_sample_size(const struct perf_event_attr *attr)
@@ -327,6 +327,7 @@ uint64_t sampling_bytes_per_second(const struct event_specs *specs)
 {
     uint64_t total = 0;
     vec_each(spec, &specs->list)
-        total += samples_per_second(&spec->attr) * sampling_sample_size(&spec->attr);
+        if (!event_spec_is_pt(spec))
+            total += samples_per_second(&spec->attr) * sampling_sample_size(&spec->attr);
     return total;
 }

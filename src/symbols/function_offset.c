@@ -110,7 +110,8 @@ static int check_match(struct search *search, const char *path, uint64_t distanc
     return 0;
 }
 
-int function_offset(const char *path, const char *name, uint64_t distance, uint64_t *offset)
+static int locate(const char *path, const char *name, uint64_t distance,
+                  struct function_extent *extent)
 {
     CLEANUP(search_release) struct search search = {.name = name, .suggestion.typed = name};
     CLEANUP(segments_release) struct segments segments = {0};
@@ -129,9 +130,22 @@ int function_offset(const char *path, const char *name, uint64_t distance, uint6
     vec_each(segment, &segments.loaded) {
         uint64_t position = search.found.st_value + distance - segment->address;
         if (position < segment->size) {
-            *offset = segment->offset + position;
+            *extent = (struct function_extent){segment->offset + position, search.found.st_size};
             return 0;
         }
     }
     return failure(ENOEXEC, "%s does not hold the function's code", path);
+}
+
+int function_offset(const char *path, const char *name, uint64_t distance, uint64_t *offset)
+{
+    struct function_extent extent;
+    TRY(locate(path, name, distance, &extent));
+    *offset = extent.start;
+    return 0;
+}
+
+int function_extent(const char *path, const char *name, struct function_extent *extent)
+{
+    return locate(path, name, 0, extent);
 }

@@ -9,3 +9,11 @@
  */
 MUST_CHECK int function_offset(const char *path, const char *name, uint64_t distance,
                                uint64_t *offset);
+
+struct function_extent {
+    uint64_t start;
+    uint64_t size;
+};
+
+/* The same function's first byte, and its size. */
+MUST_CHECK int function_extent(const char *path, const char *name, struct function_extent *extent);

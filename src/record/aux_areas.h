@@ -1,0 +1,38 @@
+/* The stage that copies a hardware trace from each CPU's AUX area to the output. */
+#pragma once
+
+#include "format/writer.h"
+#include "record/buffers.h"
+#include "record/recorder.h"
+
+/* A zeroed one has no trace, and can be released. */
+struct aux_areas {
+    struct stage stage;
+    struct stage *next;
+    const struct record_options *options;
+    const struct buffers *buffers;
+    struct writer *writer;
+    const struct event_spec *spec; /* of the trace, or NULL */
+    size_t event;
+    uint64_t *snapshot_ends; /* for each CPU, its position at the latest snapshot */
+    struct text bytes;
+    uint64_t size;        /* of the trace so far */
+    uint64_t truncations; /* how often an area was full */
+    bool was_stopped;     /* by the kernel, for that reason */
+};
+
+/* If there is a trace, maps its areas and goes in front of `*first_stage`. */
+MUST_CHECK int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
+                              const struct record_options *options, const struct policy *policy,
+                              const struct buffers *buffers, struct stage **first_stage);
+
+/* Writes what a decoder needs to know. The trace goes to `writer` from now on. */
+MUST_CHECK int aux_areas_begin(struct aux_areas *areas, struct writer *writer);
+
+/* For -S: stops the trace, writes the end of each area, and then starts it again if `resumes`. */
+MUST_CHECK int aux_areas_snapshot(struct aux_areas *areas, bool resumes);
+
+/* Takes the last snapshot if one was asked for, and says what is missing from the trace. */
+MUST_CHECK int aux_areas_finish(struct aux_areas *areas);
+
+void aux_areas_release(struct aux_areas *areas);
