@@ -1,0 +1,104 @@
+"""Each flag changes the attrs as it changes stock perf's, and the kernel delivers what it asks."""
+
+import re
+
+import pytest
+from support.tools import AS_USER
+
+# Where perk differs on purpose, whatever the flags.
+OWN = {"size", "bpf_event", "build_id", "exclude_callchain_kernel"}
+
+
+def attrs(work):
+    """For each event, the set of its settings and of the bits in them."""
+    events = []
+    for line in work.perf("evlist", "-v").stdout.splitlines():
+        fields = re.findall(r"([\w{} ,]+?): ([^,]+)(?:, |$)", line.split(": ", 1)[1])
+        events.append({(k, bit) for k, v in fields if k not in OWN for bit in v.split("|")})
+    return events
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-T -N",
+        "-d",
+        "-R",
+        "-s",
+        "-n",
+        "-i",
+        "-W",
+        "-c 100000 -P",
+        "--no-period",
+        "-k CLOCK_MONOTONIC_RAW",
+        "-I",
+        "--intr-regs=ax,r15",
+        "--user-regs=sp",
+        "--all-user",
+        "-g --user-callchains",
+        "--sample-cpu --sample-identifier",
+        "--switch-events --namespaces",
+        "--all-cgroups",
+        "--phys-data --data-page-size --code-page-size",
+        "--transaction --running-time",
+    ],
+)
+def test_attrs_equal_perfs(work, flags):
+    work.need_perf_events()
+    words = ("-e", "cpu-clock:u", *flags.split(), "true")
+    if work.perf("record", "--no-bpf-event", "-o", "perf.data", *AS_USER, *words, status=None).returncode:
+        pytest.skip(f"stock perf cannot record with {flags} here")
+    theirs = attrs(work)
+    work.perk("record", *words)
+    assert attrs(work) == theirs
+
+
+@pytest.fixture(scope="module")
+def program(shared_work):
+    shared_work.need_perf_events()
+    return shared_work.build("attachable.c", "-O0", "-g")
+
+
+def test_data_addresses_are_those_of_the_pages(work, program):
+    work.perk("record", "-e", "page-faults:u", "-c", "1", "-d", program, input="m")
+    text = work.perf("script", "-F", "addr,ip,sym").stdout
+    addresses = [int(row.split()[0], 16) for row in text.splitlines() if row.endswith(" touch")]
+    assert len(addresses) == 50
+    assert len({b - a for a, b in zip(addresses, addresses[1:])}) == 1
+
+
+def test_the_leader_samples_for_its_group(work, program):
+    work.perk("record", "-e", "{page-faults,minor-faults}:uS", "-c", "1", program, input="m")
+    rows = work.perf("script", "-F", "event,period,ip,sym").stdout.splitlines()
+    counts = [int(row.split()[0]) for row in rows if "minor" in row and row.endswith(" touch")]
+    assert sum(counts) == 50
+
+
+def test_thread_counts_and_switches(work, program):
+    work.perk("record", "-e", "page-faults:u", "-s", "--switch-events", program, input="n")
+    stats = work.perf("report", "--stats").stdout
+    assert "READ events" in stats and "SWITCH events" in stats
+
+
+def test_a_clock_gives_the_time_of_day(work, program):
+    work.perk("record", "-k", "mono", "true")
+    assert "clockid: monotonic (1)" in work.perf("report", "--header-only").stdout
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ("-j sideways", "any_call"),
+        ("-k sundial", "monotonic"),
+        ("--user-regs=zz", "not one of"),
+        ("-e cpu-clock -b", "branch stack"),
+        ("--all-user --all-kernel", "only one"),
+        ("--no-timestamp", "cannot turn"),
+        ("-S", "intel_pt"),
+        ("-p 4194305", "no process"),
+    ],
+)
+def test_refusals_name_the_cause(work, flags, words):
+    work.need_perf_events()
+    assert words in work.perk_error("record", *flags.split(), "true")
+    assert not (work / "perf.data").exists()

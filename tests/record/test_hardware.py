@@ -1,0 +1,130 @@
+"""Branch stacks and Intel PT, recorded on the simulated PMU and read by stock perf."""
+
+import re
+import struct
+import subprocess
+
+import pytest
+from support import ptstep
+from support.sysfs import add_pmu, make_sysfs
+from support.tools import BUILD, need
+
+SAMPLE, AUXTRACE, COMM, MMAP2, ITRACE_START = 9, 71, 3, 10, 12
+TRACE, WAIT, SIGUSR2 = 1000, 1001, 1002
+USER = 2
+PT_BITS = {"pt": 0, "cyc": 1, "mtc": 9, "tsc": 10, "noretcomp": 11, "branch": 13}
+PT_BITS |= {"mtc_period": "14-17", "cyc_thresh": "19-22", "psb_period": "24-27"}
+PT_CAPS = {"caps/mtc": 1, "caps/mtc_periods": 249, "caps/psb_cyc": 1, "caps/psb_periods": "3f"}
+
+
+@pytest.fixture
+def simulate(work):
+    """Records with the given flags while the hardware takes (type, misc, body) steps."""
+    env = make_sysfs(work / "sys")
+    formats = {term: f"config:{bits}" for term, bits in PT_BITS.items()}
+    add_pmu(work / "sys", "intel_pt", 8, formats, **PT_CAPS)
+
+    def run(steps, *flags, **options):
+        feed = (struct.pack("IIQ", kind, misc, len(body)) + body for kind, misc, body in steps)
+        (work / "feed").write_bytes(b"".join(feed))
+        words = ("feed", "-o", "perf.data", "-p", target.pid, *flags)
+        return work.run(BUILD / "simulated_record", *words, env=env, **options).stderr
+
+    with subprocess.Popen([need("cat")], stdin=subprocess.PIPE, env={}) as target:
+        yield run
+
+
+@pytest.mark.parametrize(
+    "flags, kinds",
+    [
+        ("-b", "ANY"),
+        ("-j u", "USER|ANY"),
+        ("-j any_call,k,save_type", "KERNEL|ANY_CALL|TYPE_SAVE"),
+        ("--call-graph lbr", "USER|CALL_STACK|NO_FLAGS|NO_CYCLES|HW_INDEX"),
+    ],
+)
+def test_kinds_of_branches(work, simulate, flags, kinds):
+    simulate([], *flags.split())
+    assert f"branch_sample_type: {kinds}" in work.perf("evlist", "-v").stdout
+
+
+def test_branch_stacks_and_weights(work, simulate):
+    body = struct.pack("QIIQQ", 0x1000, 7, 7, 1, 1) + struct.pack("5Q", 1, 0x10, 0x20, 2, 333)
+    simulate([(SAMPLE, USER, body)], "-b", "-W")
+    assert re.match(r" *333 +0x10/0x20/P", work.perf("script", "-F", "weight,brstack").stdout)
+    assert "branch stack" in work.perf("report", "--header-only").stdout
+
+
+@pytest.fixture(scope="module")
+def stepped(shared_work):
+    """The side-band steps, the trace and the true branches of a real program."""
+    program = shared_work.build("attachable.c", "-O1", "-static")
+    truth = ptstep.encode(shared_work, ptstep.step(shared_work, "run", program), "--timed")
+    data = truth.path.read_bytes()
+    at, size = struct.unpack_from("QQ", data, 40)
+    end, side_band, trace = at + size, [], b""
+    while at < end:
+        kind, misc, size = struct.unpack_from("IHH", data, at)
+        if kind in (COMM, MMAP2, ITRACE_START):
+            side_band.append((kind, misc, data[at + 8 : at + size - 24]))
+        extra = struct.unpack_from("Q", data, at + 8)[0] if kind == AUXTRACE else 0
+        trace += data[at + size : at + size + extra]
+        at += size + extra
+    return side_band, trace, truth.branches
+
+
+def decoded(work):
+    text = work.perf("script", "--itrace=be", "-F", "flags,ip,addr").stdout
+    return [" ".join(row.split()) for row in text.splitlines()]
+
+
+def test_perf_decodes_every_branch(work, simulate, stepped):
+    side_band, trace, branches = stepped
+    steps = list(side_band)
+    for start in range(0, len(trace), 3000):
+        steps += [(TRACE, 0, trace[start : start + 3000]), (WAIT, 0, b"")]
+    assert len(trace) > 4096, "the area must wrap"
+    assert "gap" not in simulate(steps, "-e", "intel_pt//u", "-m", ",1")
+    assert decoded(work) == branches
+
+    traced, tracker = work.perf("evlist", "-v").stdout.splitlines()
+    assert "config: 0x300e601" in traced and "aux_watermark: 1024" in traced
+    assert tracker.startswith("dummy:u") and "context_switch: 1" in tracker
+
+
+@pytest.mark.parametrize("flag, request_", [("-Se", []), ("-S", [(SIGUSR2, 0, b"")])])
+def test_a_snapshot_holds_the_end(work, simulate, stepped, flag, request_):
+    side_band, trace, branches = stepped
+    simulate([*side_band, (TRACE, 0, trace), *request_], "-e", "intel_pt//u", flag, "-m", ",1")
+    found = decoded(work)[1:]
+    assert 100 < len(found) < len(branches) - 1
+    assert found == branches[-len(found) :]
+
+
+def test_a_full_area_is_reported(work, simulate):
+    assert "1 gap" in simulate([(TRACE, 0, bytes(5000))], "-e", "intel_pt//u", "-m", ",1")
+
+
+def test_filters_name_functions(work, simulate):
+    program = work.build("attachable.c", "-O0", "-pie", "-fPIE")
+    symbols = work.run(need("nm"), "-S", program).stdout
+    start, size = (int(n, 16) for n in re.search(r"(\w+) (\w+) t touch\n", symbols).groups())
+    filters = ("--filter", "filter touch @ attachable", "--filter", "tracestop 16/0x20@attachable")
+    expected = f"filter {start:#x}/{size:#x}@{program},stop 0x10/0x20@{program}"
+    assert f"filter: {expected}\n" in simulate([], "-e", "intel_pt//u", *filters)
+    assert expected in work.perf("script", "-D").stdout
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["-e", "intel_pt/mtc_period=2/u"], "one of 0 3 6 9"),
+        (["-e", "intel_pt//u", "-k", "mono"], "leave out -k"),
+        (["-e", "intel_pt//u", "--overwrite"], "-S"),
+        (["-e", "intel_pt//u,intel_pt//k"], "one intel_pt"),
+        (["-e", "intel_pt//u", "--filter", "filter"], "address is missing"),
+        (["-e", "intel_pt//u", "--filter", "filter nothing @ /bin/sh"], "no function"),
+    ],
+)
+def test_refusals_name_the_cause(simulate, flags, words):
+    assert words in simulate([], *flags, status=1)
