@@ -145,7 +145,10 @@ const struct command record_command = {
                                                   {flight_flags, FIELD(record.flight)},
                                                   {sample_flags, FIELD(record)},
                                                   {0}},
-            .unsupported = "-r --realtime -v --verbose --affinity --aio --aux-sample --clang-opt --clang-path --debuginfod --dry-run --exclude-perf --group --kcore --mmap-flush --no-buffering --num-thread-synthesize --per-thread --proc-map-timeout --synth --threads --vmlinux",
+            .unsupported = "-r --realtime -v --verbose --affinity --aio --aux-sample --clang-opt "
+                           "--clang-path --debuginfod --dry-run --exclude-perf --group --kcore "
+                           "--mmap-flush --no-buffering --num-thread-synthesize --per-thread "
+                           "--proc-map-timeout --synth --threads --vmlinux",
             .stop_at_first_word = true,
         },
     .takes_words = true,

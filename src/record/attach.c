@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define RETRY_TIME (250 * NS_PER_MS)
+#define IDS_IN_ONE_RECORD 8000
 
 struct attachment {
     struct counters *counters;
@@ -42,6 +43,11 @@ static bool is_off_limits(const struct policy *policy, pid_t tid)
 
 static int open_on_threads(const struct attachment *attachment)
 {
+    /* A stream needs several records for more ids, and perf takes those for several events. */
+    if (attachment->target->threads.count * attachment->online.numbers.count > IDS_IN_ONE_RECORD) {
+        vec_each(spec, &attachment->specs->list)
+            spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+    }
     vec_each(thread, &attachment->target->threads) {
         if (is_off_limits(attachment->policy, thread->tid)) {
             if (attachment->options->target.user)

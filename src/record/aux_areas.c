@@ -158,7 +158,7 @@ static struct ring_batch peek_overwritten(const struct ring *ring)
     return batch;
 }
 
-int aux_areas_snapshot(struct aux_areas *areas, bool resumes)
+static int take_snapshot(struct aux_areas *areas, bool resumes)
 {
     uint64_t limit = areas->options->trace.snapshot_size;
 
@@ -177,6 +177,14 @@ int aux_areas_snapshot(struct aux_areas *areas, bool resumes)
     return writer_flush(areas->writer);
 }
 
+int aux_areas_answer(struct aux_areas *areas, bool resumes)
+{
+    if (areas->options->trace.takes_snapshots)
+        return take_snapshot(areas, resumes) ?: 1;
+    notify(areas->options->notifier, "no snapshot: for a trace that needs -S");
+    return 0;
+}
+
 int aux_areas_finish(struct aux_areas *areas)
 {
     if (!areas->spec)
@@ -184,7 +192,7 @@ int aux_areas_finish(struct aux_areas *areas)
 
     const struct record_options *options = areas->options;
     if (options->trace.snapshot_at_exit)
-        TRY(aux_areas_snapshot(areas, false));
+        TRY(take_snapshot(areas, false));
     if (options->trace.takes_snapshots && !areas->size)
         notify(options->notifier, "no snapshot holds any trace; send SIGUSR2 for one, or use -Se");
     if (areas->truncations)

@@ -29,8 +29,11 @@ MUST_CHECK int aux_areas_open(struct aux_areas *areas, const struct event_specs 
 /* Writes what a decoder needs to know. The trace goes to `writer` from now on. */
 MUST_CHECK int aux_areas_begin(struct aux_areas *areas, struct writer *writer);
 
-/* For -S: stops the trace, writes the end of each area, and then starts it again if `resumes`. */
-MUST_CHECK int aux_areas_snapshot(struct aux_areas *areas, bool resumes);
+/*
+ * Answers a request for a snapshot: stops the trace, writes the end of each area, and starts it
+ * again if `resumes`. Returns 1, or 0 with a note if the areas are not for snapshots.
+ */
+MUST_CHECK int aux_areas_answer(struct aux_areas *areas, bool resumes);
 
 /* Takes the last snapshot if one was asked for, and says what is missing from the trace. */
 MUST_CHECK int aux_areas_finish(struct aux_areas *areas);

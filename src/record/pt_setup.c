@@ -57,10 +57,15 @@ static int check_term(uint64_t config, const char *term, const char *capability)
 static int check_choices(const struct event_specs *specs, const struct event_spec *trace,
                          const struct record_options *options, uint64_t area_size)
 {
+    bool overwrites = options->flight.overwrite || options->flight.last;
+
     vec_each(spec, &specs->list) {
         if (spec != trace && event_spec_is_pt(spec))
             return failure(EINVAL, "a CPU has only one trace; give one intel_pt event");
+        overwrites |= spec->terms.overwrite == EVENT_ON;
     }
+    if (overwrites || flight_switches(&options->flight))
+        return failure(EINVAL, "a trace cannot be overwritten or split into files; use -S");
     if (options->has_clock)
         return failure(EINVAL, "intel_pt needs the kernel's own clock; leave out -k");
     if (options->trace.snapshot_size > area_size)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "kernel/hooks.h"
 #include "record/attach.h"
+#include "record/aux_areas.h"
 #include "record/control.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
@@ -28,6 +29,7 @@ struct recorder {
     bool has_ended_by_itself;
     struct counters counters;
     struct buffers buffers;
+    struct aux_areas aux_areas;
     struct losses losses;
     struct header header; /* of what reaches the destination */
     struct stage *first_stage;
@@ -48,6 +50,7 @@ static void recorder_release(struct recorder *recorder)
     destination_release(&recorder->destination);
     header_release(&recorder->header);
     losses_release(&recorder->losses);
+    aux_areas_release(&recorder->aux_areas);
     buffers_release(&recorder->buffers);
     counters_release(&recorder->counters);
     target_release(&recorder->target);
@@ -158,12 +161,15 @@ static int prepare(struct recorder *recorder, char *const *command)
         TRY(control_open(&recorder->control, flight->control));
     TRY(open_events(recorder, command));
     TRY(connect_stages(recorder));
+    TRY(aux_areas_open(&recorder->aux_areas, &recorder->specs, recorder->options, &recorder->policy,
+                       &recorder->buffers, &recorder->first_stage));
     TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
                       &recorder->first_stage));
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
                          &recorder->buffers, recorder->keeping));
     recorder->workload.prints_to_stderr = recorder->destination.file.output.is_stdout;
+    TRY(aux_areas_begin(&recorder->aux_areas, &recorder->destination.file.writer));
     TRY(add_initial_state(recorder));
     return start_sampling(recorder);
 }
@@ -222,6 +228,8 @@ static int switch_output(struct recorder *recorder, const char *path)
 /* Returns whether it worked. A snapshot that fails harms nothing, so recording goes on. */
 static int answer_trigger(struct recorder *recorder)
 {
+    if (recorder->aux_areas.spec)
+        return aux_areas_answer(&recorder->aux_areas, !recorder->enable_time);
     if (!recorder->destination.can_switch) {
         notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
                                             "or --control, and a file as output");
@@ -292,6 +300,7 @@ static int finish(struct recorder *recorder)
     struct tally *tally = &recorder->destination.total;
 
     TRY(gather(recorder));
+    TRY(aux_areas_finish(&recorder->aux_areas));
     if (describes_at_the_end(recorder)) {
         struct stage *last_stage = &recorder->destination.stage;
         AUTO_TEXT struct text records = {0};

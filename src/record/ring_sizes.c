@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "format/event.h"
 #include "kernel/ring.h"
+#include "record/pt_setup.h"
 #include "record/sampling.h"
 
 #include <inttypes.h>
@@ -19,7 +20,8 @@ static uint64_t default_size(const struct event_specs *specs, size_t cpu_count)
 {
     uint64_t wanted = sampling_bytes_per_second(specs) / FILLS_PER_SECOND;
     uint64_t limit = MIN(LARGEST_DEFAULT_SIZE, LARGEST_DEFAULT_TOTAL / cpu_count);
-    uint64_t size = SMALLEST_DEFAULT_SIZE;
+    /* A trace's areas count against the same limit on locked memory. */
+    uint64_t size = pt_setup_find(specs) ? SMALLEST_DEFAULT_SIZE / 2 : SMALLEST_DEFAULT_SIZE;
 
     /* To the nearest power of two. */
     while (size + size / 2 < wanted && size * 2 <= limit)

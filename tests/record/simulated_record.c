@@ -34,8 +34,8 @@ static int first_fd = -1;
 static int open_event(void *simulator, struct perf_event_attr *attr, pid_t pid, int cpu,
                       int group_fd, unsigned long flags)
 {
-    int fd =
-        perk_simulator_hooks(simulator)->perf_event_open(simulator, attr, pid, cpu, group_fd, flags);
+    int fd = perk_simulator_hooks(simulator)->perf_event_open(simulator, attr, pid, cpu, group_fd,
+                                                              flags);
     if (first_fd < 0)
         first_fd = fd;
     return fd;

@@ -46,7 +46,9 @@ def attrs(work):
 def test_attrs_equal_perfs(work, flags):
     work.need_perf_events()
     words = ("-e", "cpu-clock:u", *flags.split(), "true")
-    if work.perf("record", "--no-bpf-event", "-o", "perf.data", *AS_USER, *words, status=None).returncode:
+    if work.perf(
+        "record", "--no-bpf-event", "-B", "-o", "perf.data", *AS_USER, *words, status=None
+    ).returncode:
         pytest.skip(f"stock perf cannot record with {flags} here")
     theirs = attrs(work)
     work.perk("record", *words)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support import ptstep
+from support.ptpackets import PSB
 from support.sysfs import add_pmu, make_sysfs
 from support.tools import BUILD, need
 
@@ -28,7 +29,7 @@ def simulate(work):
         feed = (struct.pack("IIQ", kind, misc, len(body)) + body for kind, misc, body in steps)
         (work / "feed").write_bytes(b"".join(feed))
         words = ("feed", "-o", "perf.data", "-p", target.pid, *flags)
-        return work.run(BUILD / "simulated_record", *words, env=env, **options).stderr
+        return work.run(BUILD / "tests/simulated_record", *words, env=env, **options).stderr
 
     with subprocess.Popen([need("cat")], stdin=subprocess.PIPE, env={}) as target:
         yield run
@@ -59,16 +60,17 @@ def test_branch_stacks_and_weights(work, simulate):
 def stepped(shared_work):
     """The side-band steps, the trace and the true branches of a real program."""
     program = shared_work.build("attachable.c", "-O1", "-static")
-    truth = ptstep.encode(shared_work, ptstep.step(shared_work, "run", program), "--timed")
+    flow = ptstep.step(shared_work, "run", program)
+    truth = ptstep.encode(shared_work, flow, "--timed", "--branches=30000", "--psb-period=512")
     data = truth.path.read_bytes()
     at, size = struct.unpack_from("QQ", data, 40)
     end, side_band, trace = at + size, [], b""
     while at < end:
         kind, misc, size = struct.unpack_from("IHH", data, at)
         if kind in (COMM, MMAP2, ITRACE_START):
-            side_band.append((kind, misc, data[at + 8 : at + size - 24]))
+            side_band.append((kind, misc, data[at:][8:size][:-24]))
         extra = struct.unpack_from("Q", data, at + 8)[0] if kind == AUXTRACE else 0
-        trace += data[at + size : at + size + extra]
+        trace += data[at:][size:][:extra]
         at += size + extra
     return side_band, trace, truth.branches
 
@@ -81,8 +83,8 @@ def decoded(work):
 def test_perf_decodes_every_branch(work, simulate, stepped):
     side_band, trace, branches = stepped
     steps = list(side_band)
-    for start in range(0, len(trace), 3000):
-        steps += [(TRACE, 0, trace[start : start + 3000]), (WAIT, 0, b"")]
+    for piece in trace.split(PSB)[1:]:  # the hardware hands over whole packets
+        steps += [(TRACE, 0, PSB + piece), (WAIT, 0, b"")]
     assert len(trace) > 4096, "the area must wrap"
     assert "gap" not in simulate(steps, "-e", "intel_pt//u", "-m", ",1")
     assert decoded(work) == branches
@@ -98,7 +100,8 @@ def test_a_snapshot_holds_the_end(work, simulate, stepped, flag, request_):
     simulate([*side_band, (TRACE, 0, trace), *request_], "-e", "intel_pt//u", flag, "-m", ",1")
     found = decoded(work)[1:]
     assert 100 < len(found) < len(branches) - 1
-    assert found == branches[-len(found) :]
+    skipped = len(branches) - len(found)
+    assert found == branches[skipped:]
 
 
 def test_a_full_area_is_reported(work, simulate):

@@ -134,7 +134,9 @@ def test_as_an_unprivileged_user(program, flag):
         os.chmod(folder, 0o777)
         work, perk = Workspace(Path(folder)), shutil.copy(PERK, folder)
         with attachable(work, shutil.copy(program, folder), 1, **user) as target:
-            with recording(work, flag, target.pid if flag == "-p" else user["user"], perk=perk, **user):
+            with recording(
+                work, flag, target.pid if flag == "-p" else user["user"], perk=perk, **user
+            ):
                 tids = do(target, "mo")
         os.chown(work / "perf.data", 0, 0)
         assert touches(work, target.pid) == {t: PAGES for t in zip(["attachable", "old"], tids)}
@@ -187,7 +189,9 @@ def test_thousands_of_threads_through_a_pipe(work, program):
 @pytest.mark.parametrize("ending", ["interrupt", "exit"])
 def test_ending_without_a_command(work, program, ending):
     with attachable(work, program, 0) as target:
-        with running(work, PERK, "record", "-o", "perf.data", *FAULTS, "-p", target.pid) as recorder:
+        with running(
+            work, PERK, "record", "-o", "perf.data", *FAULTS, "-p", target.pid
+        ) as recorder:
             while not (work / "perf.data").exists():
                 assert recorder.poll() is None
                 time.sleep(0.02)
