@@ -244,9 +244,9 @@ def test_failed_write_is_reported_and_ends_the_command(work):
         ("-m 0 true", 129, "from one page to 4G"),
         ("-m 99999999999999 true", 129, "from one page to 4G"),
         ("--call-graph dwarf,65536 true", 129, "from 1 to 65528"),
-        ("--call-graph lbr true", 129, "use fp[,DEPTH] or dwarf[,SIZE]"),
+        ("--call-graph guess true", 129, "use fp[,DEPTH]"),
         ("--call-grpah fp true", 129, "did you mean '--call-graph'"),
-        ("--off-cpu true", 129, "--off-cpu is not supported"),
+        ("--kcore true", 129, "--kcore is not supported"),
     ],
 )
 def test_bad_input_is_explained_and_loses_nothing(work, words, status, fragment):

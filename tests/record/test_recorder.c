@@ -67,8 +67,10 @@ static int fake_disable(void *user, int fd, unsigned flags)
 static ssize_t fake_read(void *user, int fd, void *buffer, size_t size)
 {
     (void)user;
-    memcpy(buffer, (uint64_t[]){0, fd + 1, fd ? 0 : UNREPORTED_LOSS}, size);
-    return size;
+    const uint64_t reading[] = {0, fd + 1, fd ? 0 : UNREPORTED_LOSS};
+    require(size >= sizeof(reading));
+    memcpy(buffer, reading, sizeof(reading));
+    return sizeof(reading);
 }
 
 static int fake_mmap(void *user, int fd, size_t size, int protection, uint64_t offset,
