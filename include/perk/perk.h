@@ -8,6 +8,7 @@
 #include <perk/hooks.h>
 #include <perk/meter.h>
 #include <perk/reader.h>
+#include <perk/recorder.h>
 #include <perk/ring.h>
 #include <perk/sample.h>
 #include <perk/session.h>

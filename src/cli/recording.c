@@ -8,8 +8,6 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
-#define MAX_RING_SIZE (UINT64_C(4) << 30)
-
 static int check_range(const char *what, uint64_t value, uint64_t limit)
 {
     if (value < 1 || value > limit)

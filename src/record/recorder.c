@@ -1,47 +1,18 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
-#include "kernel/hooks.h"
 #include "record/attach.h"
-#include "record/aux_areas.h"
-#include "record/control.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
-#include "record/losses.h"
-#include "record/rewriter.h"
+#include "record/recorder_state.h"
 #include "record/sampling.h"
-#include "record/triggers.h"
-#include "record/workload.h"
 
 enum {
     DRAIN_INTERVAL_MS = 400, /* when no ring gets half full sooner */
     SIGNAL_PATIENCE_MS = 1000,
 };
 
-struct recorder {
-    const struct record_options *options;
-    int signal_fd;
-    struct policy policy;
-    struct event_specs specs;
-    struct workload workload;
-    struct target target;
-    uint64_t enable_time; /* by CLOCK_MONOTONIC, while -D holds sampling back */
-    bool has_ended_by_itself;
-    struct counters counters;
-    struct buffers buffers;
-    struct aux_areas aux_areas;
-    struct losses losses;
-    struct header header; /* of what reaches the destination */
-    struct stage *first_stage;
-    struct rewriter *rewriter; /* or NULL */
-    enum keeping keeping;
-    struct destination destination;
-    struct triggers triggers;
-    struct control control;
-    bool was_told_to_stop;
-};
-
-static void recorder_release(struct recorder *recorder)
+void recorder_release(struct recorder *recorder)
 {
     if (recorder->rewriter)
         rewriter_free(recorder->rewriter);
@@ -152,8 +123,7 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
     return enable_events(recorder);
 }
 
-/* Everything that can fail without a trace: the command has not run, and no file is replaced. */
-static int prepare(struct recorder *recorder, char *const *command)
+int recorder_prepare(struct recorder *recorder, char *const *command)
 {
     const struct flight_options *flight = &recorder->options->flight;
 
@@ -185,90 +155,6 @@ static bool is_full(const struct recorder *recorder)
     return true;
 }
 
-/* Takes all that the rings hold through all the stages. */
-static int drain_fully(struct recorder *recorder)
-{
-    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
-    return recorder->first_stage->flush(recorder->first_stage);
-}
-
-static int drain(struct recorder *recorder)
-{
-    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
-    if (!destination_wants_pruning(&recorder->destination))
-        return 0;
-    TRY(destination_mark(&recorder->destination, false));
-    TRY(drain_fully(recorder));
-    return destination_prune(&recorder->destination);
-}
-
-/* Brings everything up to now to the destination, for a file that is about to be completed. */
-static int gather(struct recorder *recorder)
-{
-    struct stage *last_stage = &recorder->destination.stage;
-    AUTO_TEXT struct text losses = {0};
-
-    TRY(destination_mark(&recorder->destination, true));
-    TRY(drain_fully(recorder));
-    if (recorder->rewriter)
-        TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
-    return last_stage->add(last_stage, losses.bytes, losses.size);
-}
-
-/* Returns 1 if a file was completed, and 0 if there was no sample for one. */
-static int switch_output(struct recorder *recorder, const char *path)
-{
-    TRY(gather(recorder));
-    destination_cut(&recorder->destination);
-    TRY(drain_fully(recorder));
-    return destination_switch(&recorder->destination, path);
-}
-
-/* Returns whether it worked. A snapshot that fails harms nothing, so recording goes on. */
-static int answer_trigger(struct recorder *recorder)
-{
-    if (recorder->aux_areas.spec)
-        return aux_areas_answer(&recorder->aux_areas, !recorder->enable_time);
-    if (!recorder->destination.can_switch) {
-        notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
-                                            "or --control, and a file as output");
-        return false;
-    }
-    int result = switch_output(recorder, NULL);
-    if (result >= 0 || recorder->keeping != KEEP_IN_MEMORY)
-        return result < 0 ? result : true;
-    notify(recorder->options->notifier, "no snapshot: %s", failure_message());
-    return false;
-}
-
-/* Returns whether it worked. */
-static int obey(struct recorder *recorder, const char *command)
-{
-    if (strcmp(command, "snapshot") == 0)
-        return answer_trigger(recorder);
-    if (strcmp(command, "ping") == 0)
-        return true;
-    return control_set_events(command, &recorder->specs, &recorder->counters,
-                              recorder->options->notifier);
-}
-
-static int serve_requests(struct recorder *recorder)
-{
-    if (triggers_take(&recorder->triggers, recorder->destination.file.writer.size))
-        TRY(answer_trigger(recorder));
-
-    const char *command = control_next(&recorder->control);
-    if (!command)
-        return 0;
-    /* That is answered once the last file is complete. */
-    if ((recorder->was_told_to_stop = strcmp(command, "stop") == 0))
-        return 0;
-    int has_worked = obey(recorder, command);
-    control_answer(&recorder->control, has_worked > 0);
-    return has_worked;
-}
-
 static bool should_stop(struct recorder *recorder)
 {
     if (workload_pass_signals(&recorder->workload, recorder->signal_fd) ||
@@ -280,17 +166,23 @@ static bool should_stop(struct recorder *recorder)
     return recorder->has_ended_by_itself;
 }
 
+int recorder_patience_ms(const struct recorder *recorder)
+{
+    if (recorder->triggers.has_event)
+        return 0;
+    return recorder->rewriter ? rewriter_round_ms(recorder->rewriter) : DRAIN_INTERVAL_MS;
+}
+
 static int drain_until_stopped(struct recorder *recorder)
 {
     while (!should_stop(recorder)) {
-        int timeout_ms =
-            recorder->rewriter ? rewriter_round_ms(recorder->rewriter) : DRAIN_INTERVAL_MS;
+        int timeout_ms = recorder_patience_ms(recorder);
         TRY(end_delay_if_due(recorder, &timeout_ms));
         const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, recorder->control.fd,
                               recorder->triggers.signal_fd, recorder->triggers.timer_fd};
         TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms));
-        TRY(drain(recorder));
-        TRY(serve_requests(recorder));
+        TRY(recorder_drain(recorder));
+        TRY(recorder_serve_requests(recorder));
     }
     return counters_disable(&recorder->counters);
 }
@@ -299,7 +191,7 @@ static int finish(struct recorder *recorder)
 {
     struct tally *tally = &recorder->destination.total;
 
-    TRY(gather(recorder));
+    TRY(recorder_gather(recorder));
     TRY(aux_areas_finish(&recorder->aux_areas));
     if (describes_at_the_end(recorder)) {
         struct stage *last_stage = &recorder->destination.stage;
@@ -331,16 +223,13 @@ int recorder_run(const struct record_options *options, char *const *command, int
                  struct record_result *result)
 {
     CLEANUP(recorder_release)
-    struct recorder recorder = {.options = options,
-                                .signal_fd = signal_fd,
-                                .triggers = TRIGGERS_NONE,
-                                .control = CONTROL_NONE};
+    struct recorder recorder = recorder_for(options, signal_fd);
 
     *result = (struct record_result){0};
     if (!command[0] && !target_names_any(&options->target))
         return failure(EINVAL, "there is no command to record; put one after --, as in '-- sleep "
                                "1', or name what to record with -p or -a");
-    TRY(prepare(&recorder, command));
+    TRY(recorder_prepare(&recorder, command));
 
     int outcome = workload_start(&recorder.workload);
     if (outcome < 0) {

@@ -77,6 +77,7 @@ struct record_options {
 };
 
 #define MAX_STACK_COPY_SIZE 65528
+#define MAX_RING_SIZE (UINT64_C(4) << 30)
 #define RECORD_DEFAULT_OUTPUT "perf.data"
 #define RECORD_NO_START UINT64_MAX      /* as a delay: until the events are enabled */
 #define RECORD_MAX_FREQUENCY UINT64_MAX /* as a frequency: whatever the kernel allows */

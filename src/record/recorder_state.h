@@ -1,0 +1,57 @@
+/* The parts of a recorder, for the loops that drive one: the command's and the library's. */
+#pragma once
+
+#include "record/aux_areas.h"
+#include "record/control.h"
+#include "record/losses.h"
+#include "record/rewriter.h"
+#include "record/triggers.h"
+#include "record/workload.h"
+
+struct recorder {
+    const struct record_options *options;
+    int signal_fd;
+    struct policy policy;
+    struct event_specs specs;
+    struct workload workload;
+    struct target target;
+    uint64_t enable_time; /* by CLOCK_MONOTONIC, while -D holds sampling back */
+    bool has_ended_by_itself;
+    struct counters counters;
+    struct buffers buffers;
+    struct aux_areas aux_areas;
+    struct losses losses;
+    struct header header; /* of what reaches the destination */
+    struct stage *first_stage;
+    struct rewriter *rewriter; /* or NULL */
+    enum keeping keeping;
+    struct destination destination;
+    struct triggers triggers;
+    struct control control;
+    bool was_told_to_stop;
+};
+
+static inline struct recorder recorder_for(const struct record_options *options, int signal_fd)
+{
+    return (struct recorder){.options = options,
+                             .signal_fd = signal_fd,
+                             .triggers = TRIGGERS_NONE,
+                             .control = CONTROL_NONE};
+}
+
+/* Everything that can fail without a trace: the command has not run, and no file is replaced. */
+MUST_CHECK int recorder_prepare(struct recorder *recorder, char *const *command);
+void recorder_release(struct recorder *recorder);
+
+/* How long to wait for the rings before draining them anyway. */
+int recorder_patience_ms(const struct recorder *recorder);
+MUST_CHECK int recorder_drain(struct recorder *recorder);
+
+/* Brings everything up to now to the destination, for a file that is about to be completed. */
+MUST_CHECK int recorder_gather(struct recorder *recorder);
+
+/* Completes a file, named `path` or else with a timestamp. Returns 1, or 0 if no sample is due. */
+MUST_CHECK int recorder_switch(struct recorder *recorder, const char *path);
+
+/* Answers the triggers that have fired, and one command of --control. */
+MUST_CHECK int recorder_serve_requests(struct recorder *recorder);

@@ -1,0 +1,84 @@
+/* Draining that prunes as it goes, and the steps that complete a file while recording goes on. */
+#include "record/recorder_state.h"
+
+/* Takes all that the rings hold through all the stages. */
+static int drain_fully(struct recorder *recorder)
+{
+    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    return recorder->first_stage->flush(recorder->first_stage);
+}
+
+int recorder_drain(struct recorder *recorder)
+{
+    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    if (!destination_wants_pruning(&recorder->destination))
+        return 0;
+    TRY(destination_mark(&recorder->destination, false));
+    TRY(drain_fully(recorder));
+    return destination_prune(&recorder->destination);
+}
+
+int recorder_gather(struct recorder *recorder)
+{
+    struct stage *last_stage = &recorder->destination.stage;
+    AUTO_TEXT struct text losses = {0};
+
+    TRY(destination_mark(&recorder->destination, true));
+    TRY(drain_fully(recorder));
+    if (recorder->rewriter)
+        TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
+    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
+    return last_stage->add(last_stage, losses.bytes, losses.size);
+}
+
+int recorder_switch(struct recorder *recorder, const char *path)
+{
+    TRY(recorder_gather(recorder));
+    destination_cut(&recorder->destination);
+    TRY(drain_fully(recorder));
+    return destination_switch(&recorder->destination, path);
+}
+
+/* Returns whether it worked. A snapshot that fails harms nothing, so recording goes on. */
+static int answer_trigger(struct recorder *recorder)
+{
+    if (recorder->aux_areas.spec)
+        return aux_areas_answer(&recorder->aux_areas, !recorder->enable_time);
+    if (!recorder->destination.can_switch) {
+        notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
+                                            "or --control, and a file as output");
+        return false;
+    }
+    int result = recorder_switch(recorder, NULL);
+    if (result >= 0 || recorder->keeping != KEEP_IN_MEMORY)
+        return result < 0 ? result : true;
+    notify(recorder->options->notifier, "no snapshot: %s", failure_message());
+    return false;
+}
+
+/* Returns whether it worked. */
+static int obey(struct recorder *recorder, const char *command)
+{
+    if (strcmp(command, "snapshot") == 0)
+        return answer_trigger(recorder);
+    if (strcmp(command, "ping") == 0)
+        return true;
+    return control_set_events(command, &recorder->specs, &recorder->counters,
+                              recorder->options->notifier);
+}
+
+int recorder_serve_requests(struct recorder *recorder)
+{
+    if (triggers_take(&recorder->triggers, recorder->destination.file.writer.size))
+        TRY(answer_trigger(recorder));
+
+    const char *command = control_next(&recorder->control);
+    if (!command)
+        return 0;
+    /* That is answered once the last file is complete. */
+    if ((recorder->was_told_to_stop = strcmp(command, "stop") == 0))
+        return 0;
+    int has_worked = obey(recorder, command);
+    control_answer(&recorder->control, has_worked > 0);
+    return has_worked;
+}
