@@ -4,6 +4,7 @@
 #include "format/attribution.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define LARGEST_WINDOW_SIZE ((size_t)1 << 30)
 
@@ -81,6 +82,12 @@ static bool has_timestamps(const struct flight_options *flight)
     return flight_switches(flight) || flight->timestamp_filename;
 }
 
+static bool names_a_file(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && (stat(path, &status) < 0 || S_ISREG(status.st_mode));
+}
+
 int destination_open(struct destination *destination, const struct record_options *options,
                      struct header *header, struct buffers *buffers, enum keeping keeping)
 {
@@ -97,10 +104,10 @@ int destination_open(struct destination *destination, const struct record_option
     if (options->flight.names_each_snapshot)
         return 0;
 
-    TRY(open_file(destination, destination->path));
-    bool is_file = destination->file.output.file.temporary_path;
+    bool is_file = names_a_file(destination->path);
     if (!is_file && has_timestamps(&options->flight))
         return failure(EINVAL, "a pipe or device cannot take a timestamp; name a file with -o");
+    TRY(open_file(destination, destination->path));
     destination->can_switch = is_file && (keeping != KEEP_ON_DISK || options->flight.control ||
                                           flight_switches(&options->flight));
     /* That was to learn now whether the file can be written. */
