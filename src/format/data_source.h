@@ -1,0 +1,15 @@
+/* What the processor says about a sampled memory access (PERF_SAMPLE_DATA_SRC), in perf's words. */
+#pragma once
+
+#include "base/text.h"
+
+enum data_source_part {
+    DATA_SOURCE_OPERATION,
+    DATA_SOURCE_LEVEL,
+    DATA_SOURCE_SNOOP,
+    DATA_SOURCE_TLB,
+    DATA_SOURCE_LOCK,
+    DATA_SOURCE_BLOCK,
+};
+
+void data_source_add_part(struct text *text, uint64_t source, enum data_source_part part);
