@@ -118,12 +118,33 @@ static int store_grouping(void *field, struct flag_use use)
     return 0;
 }
 
-static int store_percentage(void *field, struct flag_use use)
+static int store_branch_mode(void *field, struct flag_use use)
+{
+    *(enum branch_mode *)field = use.negated ? BRANCHES_IGNORED : BRANCHES_COUNTED;
+    return 0;
+}
+
+static int store_percentage_base(void *field, struct flag_use use)
 {
     *(bool *)field = strcmp(use.value, "relative") == 0;
     if (*(bool *)field || strcmp(use.value, "absolute") == 0)
         return 0;
-    return failure(EINVAL, "'%s' is neither absolute nor relative", use.value);
+    return failure(EINVAL, "'%s' is neither relative nor absolute", use.value);
+}
+
+static int store_time_quantum(void *field, struct flag_use use)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    size_t digits = strspn(use.value, "0123456789");
+    const char *unit = use.value + digits + strspn(use.value + digits, " ");
+    uint64_t count = digits ? strtoull(use.value, NULL, 10) : 0;
+    uint64_t scale = 1;
+
+    for (size_t i = 0; count && i < COUNT_OF(units); i++, scale *= 1000)
+        if ((!*unit || strcmp(unit, units[i]) == 0) &&
+            !__builtin_mul_overflow(count, scale, (uint64_t *)field))
+            return 0;
+    return failure(EINVAL, "'%s' is not a time above 0 in s, ms, us or ns", use.value);
 }
 
 #define AT(member) offsetof(struct report_command_options, member)
@@ -153,9 +174,23 @@ static const struct flag report_flags[] = {
      "add columns for the kernel's and user space's share"},
     {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, AT(report),
      "hide entries and branches below this"},
-    {0, "percentage", VALUE_REQUIRED, "KIND", store_percentage, AT(report.is_relative),
-     "absolute (the default): of the samples of all threads,\n"
-     "binaries and functions; relative: of the chosen ones"},
+    {0, "percentage", VALUE_REQUIRED, "BASE", store_percentage_base, AT(report.is_relative),
+     "absolute (the default): of all samples;\nrelative: of the chosen ones"},
+    {'p', "parent", VALUE_REQUIRED, "REGEX", store_string, AT(report.parent),
+     "add a column with the caller that matches"},
+    {'x', "exclude-other", VALUE_NONE, NULL, store_bool, AT(report.hides_orphans),
+     "hide samples that have no such caller"},
+    {'U', "hide-unresolved", VALUE_NONE, NULL, store_bool, AT(report.hides_unnamed),
+     "leave out samples and frames that have no symbol"},
+    {'b', "branch-stack", VALUE_NONE, NULL, store_branch_mode, AT(report.branches),
+     "count branches, the default if they were recorded"},
+    {0, "mem-mode", VALUE_NONE, NULL, store_bool, AT(report.by_memory),
+     "show memory accesses, by their cost"},
+    {0, "time-quantum", VALUE_REQUIRED, "TIME", store_time_quantum, AT(report.time_quantum),
+     "the slice of the key time (100ms)"},
+    {0, "ns", VALUE_NONE, NULL, store_bool, AT(report.nanoseconds), "show times in nanoseconds"},
+    {0, "full-source-path", VALUE_NONE, NULL, store_bool, AT(report.full_paths),
+     "show source files with their folders"},
     {0, "group", VALUE_NONE, NULL, store_grouping, AT(report.grouping),
      "show events side by side; --no-group parts a group"},
     {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
@@ -207,13 +242,12 @@ const struct command report_command = {
                                                   {0}},
             .unsupported =
                 "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules -T --threads --pretty --tui "
-                "--gtk --showcpuutilization -p --parent -x --exclude-other --ignore-callees "
-                "--symbol-filter -U --hide-unresolved "
+                "--gtk --showcpuutilization --ignore-callees --symbol-filter "
                 "--symfs --source --asm-raw -M --disassembler-style --prefix "
-                "--prefix-strip --group-sort-idx -b --branch-stack --branch-history --objdump "
-                "--demangle-kernel --mem-mode --samples --full-source-path "
+                "--prefix-strip --group-sort-idx --branch-history --objdump "
+                "--demangle-kernel --samples "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "
-                "--stdio-color --percent-type --ns --time-quantum --total-cycles "
+                "--stdio-color --percent-type --total-cycles "
                 "--disable-order --skip-empty --switch-on --switch-off --show-on-off-events "
                 "--addr2line --latency --parallelism",
         },

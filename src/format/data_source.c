@@ -44,11 +44,22 @@ static const char *operation_name(unsigned bits)
 
 static void add_level(struct text *text, uint64_t source)
 {
-    static const char *const names[] = {"N/A", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM",
-        "Remote RAM (1 hop)", "Remote RAM (2 hops)", "Remote Cache (1 hop)",
-        "Remote Cache (2 hops)", "I/O", "Uncached"};
-    static const char *const numbered[16] = {
-        [9] = "CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"};
+    static const char *const names[] = {"N/A",
+                                        "",
+                                        "",
+                                        "L1",
+                                        "LFB/MAB",
+                                        "L2",
+                                        "L3",
+                                        "Local RAM",
+                                        "Remote RAM (1 hop)",
+                                        "Remote RAM (2 hops)",
+                                        "Remote Cache (1 hop)",
+                                        "Remote Cache (2 hops)",
+                                        "I/O",
+                                        "Uncached"};
+    static const char *const numbered[16] = {[9] = "CXL", "I/O",  "Any cache", "LFB/MAB",
+                                             "RAM",       "PMEM", "N/A"};
     static const char *const distances[8] = {
         [1] = "core, same node ", "node, same socket ", "socket, same board ", "board "};
     unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(names));
@@ -75,7 +86,8 @@ static void add_snoop(struct text *text, uint64_t source)
     size_t start = text->size;
 
     add_choices(text, start, field(source, PERF_MEM_SNOOP_SHIFT, COUNT_OF(names)), names);
-    add_choices(text, start, field(source, PERF_MEM_SNOOPX_SHIFT, COUNT_OF(more_names)), more_names);
+    add_choices(text, start, field(source, PERF_MEM_SNOOPX_SHIFT, COUNT_OF(more_names)),
+                more_names);
     add_outcome(text, start, 0);
 }
 

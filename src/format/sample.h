@@ -82,6 +82,13 @@ static inline unsigned sample_cpumode(const struct sample *sample)
     return sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
+/* The cost that the processor gave the sample, such as the cycles that a load took. */
+static inline uint64_t sample_weight(const struct sample *sample)
+{
+    return event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT) ? (uint32_t)sample->weight
+                                                                   : sample->weight;
+}
+
 /* Sets every field to "not recorded". */
 void sample_reset(struct sample *sample, const struct event *event);
 

@@ -135,6 +135,58 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
     return 0;
 }
 
+static bool has_branch_call_stack(const struct sample *sample)
+{
+    return sample->branch_count &&
+           sample->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+/* The processor's own record of open calls. As in perf, the leaf is where the last call went. */
+static int add_branch_call_stack(const struct delivery *delivery, size_t max_frames,
+                                 struct frames *frames)
+{
+    const struct sample *sample = &delivery->sample;
+
+    TRY(vec_reserve(frames, (size_t)sample->branch_count + 1));
+    for (uint32_t i = 0; i <= sample->branch_count && frames->count < max_frames; i++)
+        TRY(resolve_frame(delivery, PERF_RECORD_MISC_USER,
+                          i ? sample->branches[i - 1].from : sample->branches[0].to, false,
+                          &frames->items[frames->count++]));
+    return 0;
+}
+
+static int add_leaf_caller(const struct delivery *delivery, size_t leaf, size_t max_frames,
+                           struct frames *frames)
+{
+    uint64_t address;
+
+    TRY(unwind_leaf_caller(delivery, delivery->resolver->setup.elf_machine, &frames->items[leaf],
+                           &address));
+    TRY(vec_reserve(frames, 1));
+
+    struct frame *caller = &frames->items[leaf + 1];
+    size_t outer_count = frames->count - leaf - 1;
+    if (!address || (outer_count && caller->address == address))
+        return 0;
+    memmove(caller + 1, caller, outer_count * sizeof(*caller));
+    frames->count = MIN(frames->count + 1, max_frames);
+    return resolve_frame(delivery, PERF_RECORD_MISC_USER, address, true, caller);
+}
+
+/* Improves on the user frames that the kernel found, from what else the sample holds. */
+static int mend_user_frames(const struct delivery *delivery, size_t first, size_t max_frames,
+                            struct frames *frames)
+{
+    size_t leaf = first;
+
+    while (frames->items[leaf].location->key.cpumode != PERF_RECORD_MISC_USER)
+        leaf++;
+    if (!has_branch_call_stack(&delivery->sample))
+        return add_leaf_caller(delivery, leaf, max_frames, frames);
+    frames->count = leaf;
+    return add_branch_call_stack(delivery, max_frames, frames);
+}
+
 /* Appends the stack to the resolver's frames, which may move before it is pointed to. */
 static int add_stack(struct resolver *resolver, struct delivery *delivery)
 {
@@ -145,6 +197,10 @@ static int add_stack(struct resolver *resolver, struct delivery *delivery)
 
     frames->cut = false;
     TRY(add_callchain(delivery, max_frames, frames, &has_user_frames));
+    if (UNLIKELY(has_branch_call_stack(&delivery->sample) ||
+                 delivery->sample.user_registers.values) &&
+        has_user_frames)
+        TRY(mend_user_frames(delivery, first, max_frames, frames));
     if (!has_user_frames && event_has_stack_copies(delivery->sample.event))
         TRY(unwind_user_stack(delivery, resolver->setup.elf_machine, max_frames, frames));
     delivery->stack = (struct call_stack){.depth = frames->count - first, .cut = frames->cut};

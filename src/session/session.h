@@ -41,6 +41,8 @@ struct session_totals {
 struct sample_sum {
     uint64_t samples;
     uint64_t period;
+    uint64_t weight; /* at least 1 for each sample */
+    uint64_t branches;
 };
 
 struct session;

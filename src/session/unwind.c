@@ -266,3 +266,22 @@ int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t 
         frames->cut = true;
     return 0;
 }
+
+int unwind_leaf_caller(const struct delivery *delivery, unsigned machine, const struct frame *leaf,
+                       uint64_t *return_address)
+{
+    const struct sample_registers *sampled = &delivery->sample.user_registers;
+    const struct unwind_machine *user_machine = unwind_machine_of_sample(machine, sampled->abi);
+    struct cfi_registers registers;
+    uint64_t rule;
+
+    *return_address = 0;
+    if (!user_machine || !user_machine->has_link_register || !sampled->values)
+        return 0;
+    unwind_machine_load(user_machine, sampled, &registers);
+    TRY(location_rule(leaf->location, &rule));
+    if (rule_is_packed(rule) && !rule_field(rule, RULE_RETURN_DEPTH) &&
+        cfi_register_is_known(&registers, user_machine->return_column))
+        *return_address = registers.values[user_machine->return_column] & ARM64_ADDRESS_MASK;
+    return 0;
+}

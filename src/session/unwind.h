@@ -11,3 +11,10 @@
  */
 MUST_CHECK int unwind_user_stack(const struct delivery *delivery, unsigned machine,
                                  size_t max_frames, struct frames *frames);
+
+/*
+ * A function that has not saved its link register leaves its caller out of a chain of frame
+ * pointers. Yields that return address for the innermost user frame, or 0 if there is none to add.
+ */
+MUST_CHECK int unwind_leaf_caller(const struct delivery *delivery, unsigned machine,
+                                  const struct frame *leaf, uint64_t *return_address);

@@ -22,7 +22,12 @@ struct collector {
     struct profile_options options;
     struct profile_worker *workers;
     struct trace_printer *printer;
-    struct intern_table *traces;
+    struct profile *profile;
+};
+
+struct cgroup {
+    _Atomic(const char *) path;
+    uint64_t id;
 };
 
 static int look_up_naming(struct profile_worker *worker, const struct frame *frame)
@@ -33,6 +38,18 @@ static int look_up_naming(struct profile_worker *worker, const struct frame *fra
         TRY(vec_push(&worker->naming, NAME_NOT_LOOKED_UP));
     TRY(location_symbol(frame->location, &symbol));
     worker->naming.items[frame->location_id] = symbol ? NAME_FOUND : NAME_MISSING;
+    return 0;
+}
+
+/* Sets `unwanted` if only what has a name counts, and this has none. */
+static int check_name(const struct collector *collector, const struct frame *frame, bool *unwanted)
+{
+    const struct symbol *symbol;
+
+    if (LIKELY(!collector->options.named_only))
+        return 0;
+    TRY(location_symbol(frame->location, &symbol));
+    *unwanted |= !symbol;
     return 0;
 }
 
@@ -53,15 +70,16 @@ static int add_unnamed_addresses(struct profile_worker *worker, const struct cal
     return 0;
 }
 
-static int make_tally(const struct profile_options *options, struct profile_worker *worker,
-                      const struct delivery *delivery, struct tally *tally)
+static void start_tally(const struct profile_options *options, const struct delivery *delivery,
+                        struct tally *tally)
 {
     const struct sample *sample = &delivery->sample;
     const struct thread_label *thread = delivery->thread->label;
     uint32_t depth = (uint32_t)delivery->stack.depth;
 
     *tally = (struct tally){.samples = 1,
-                            .period = sample->period,
+                            .period = options->unit == UNIT_WEIGHT ? MAX(sample_weight(sample), 1)
+                                                                   : sample->period,
                             .first = delivery->number,
                             .key = {.thread = options->threads ? thread : thread->by_name,
                                     .location = delivery->ip.location_id,
@@ -72,44 +90,150 @@ static int make_tally(const struct profile_options *options, struct profile_work
                                     .word_count = depth}};
     for (uint32_t i = 0; i < depth; i++)
         tally->words[i] = delivery->stack.frames[i].location_id;
-    return options->unnamed_addresses ? add_unnamed_addresses(worker, &delivery->stack, tally) : 0;
 }
 
-static int add_trace(struct collector *collector, struct text *text,
-                     const struct delivery *delivery, struct tally *tally)
+static int read_trace(struct collector *collector, struct text *text,
+                      const struct delivery *delivery, uint64_t *id)
 {
     text->size = 0;
     text_add(text, delivery->sample.event->attr.type == PERF_TYPE_TRACEPOINT ? "" : "N/A");
     TRY(trace_print(collector->printer, delivery, text));
     TRY(text_status(text));
 
-    const char *trace = intern(collector->traces, text->bytes, text->size);
+    const char *trace = intern(&collector->profile->strings, text->bytes, text->size);
     if (!trace)
         return -ENOMEM;
-    tally->words[tally->key.word_count++] = intern_id(trace);
+    *id = intern_id(trace);
     return 0;
+}
+
+static int add_traits(struct collector *collector, struct profile_worker *worker,
+                      const struct subject *subject, struct tally *tally)
+{
+    for (unsigned left = collector->options.traits; left; left &= left - 1) {
+        enum trait trait = left & -left;
+        uint64_t value;
+
+        TRY(trait == TRAIT_TRACE
+                ? read_trace(collector, &worker->trace, subject->delivery, &value)
+                : trait_read(subject, trait, collector->options.time_quantum, &value));
+        memcpy(&tally->words[tally->key.word_count], &value, sizeof(value));
+        tally->key.word_count += 2;
+    }
+    return 0;
+}
+
+static size_t trait_words(unsigned traits)
+{
+    return 2 * (size_t)__builtin_popcount(traits);
+}
+
+static int finish_tally(struct collector *collector, struct profile_worker *worker,
+                        const struct subject *subject, struct tally *tally)
+{
+    if (collector->options.unnamed_addresses)
+        TRY(add_unnamed_addresses(worker, &subject->delivery->stack, tally));
+    return UNLIKELY(collector->options.traits) ? add_traits(collector, worker, subject, tally) : 0;
+}
+
+/* In 64-bit words. */
+static size_t tally_room(size_t depth, size_t more_words)
+{
+    return tally_size(3 * depth + more_words) / sizeof(uint64_t);
+}
+
+static int count_branches(struct collector *collector, struct profile_worker *worker,
+                          const struct delivery *delivery)
+{
+    size_t room = tally_room(delivery->stack.depth, trait_words(collector->options.traits));
+    struct tally *tallies[GROUP_SIZE];
+
+    TRY(vec_reserve(&worker->group_tallies, GROUP_SIZE * room));
+    for (uint32_t next = 0; next < delivery->sample.branch_count;) {
+        size_t count = 0;
+        while (next < delivery->sample.branch_count && count < GROUP_SIZE) {
+            struct tally *tally = (struct tally *)(worker->group_tallies.items + count * room);
+            struct subject subject;
+            bool unwanted = false;
+
+            TRY(subject_of_branch(delivery, next++, &subject));
+            TRY(check_name(collector, &subject.from, &unwanted));
+            TRY(check_name(collector, &subject.to, &unwanted));
+            if (unwanted)
+                continue;
+            start_tally(&collector->options, delivery, tally);
+            tally->period = 1;
+            tally->key.location = subject.to.location_id;
+            TRY(finish_tally(collector, worker, &subject, tally));
+            tallies[count++] = tally;
+        }
+        TRY(tally_table_add(&worker->table, tallies, count));
+    }
+    return 0;
+}
+
+static int note_cgroup(struct profile *profile, const struct record *record)
+{
+    if (record->type != PERF_RECORD_CGROUP)
+        return 0;
+
+    struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record), false);
+    uint64_t id = cursor_u64(&cursor);
+    size_t left = cursor_left(&cursor);
+    const char *path = cursor_take(&cursor, left);
+    if (left == 0)
+        return 0;
+
+    struct cgroup *cgroup = intern(&profile->cgroups, &id, sizeof(id));
+    path = intern(&profile->strings, path, strnlen(path, left));
+    if (!cgroup || !path)
+        return -ENOMEM;
+    cgroup->path = path;
+    return 0;
+}
+
+const char *profile_cgroup_path(const struct profile *profile, uint64_t id)
+{
+    const struct cgroup *cgroup = intern_find(&profile->cgroups, &id, sizeof(id));
+    return cgroup ? cgroup->path : NULL;
 }
 
 static int count_group(struct view *view, const struct delivery_group *group)
 {
     struct collector *collector = CONTAINER_OF(view, struct collector, view);
     struct profile_worker *worker = &collector->workers[group->worker];
+    size_t more_words = trait_words(collector->options.traits);
     struct tally *tallies[GROUP_SIZE];
     size_t room = 0;
+    size_t count = 0;
 
     for (size_t i = 0; i < group->count; i++)
-        room += tally_size(3 * group->items[i].stack.depth + 1) / sizeof(uint64_t);
+        room += tally_room(group->items[i].stack.depth, more_words);
     TRY(vec_reserve(&worker->group_tallies, room));
 
     uint64_t *next = worker->group_tallies.items;
-    for (size_t i = 0; i < group->count; i++) {
-        tallies[i] = (struct tally *)next;
-        TRY(make_tally(&collector->options, worker, &group->items[i], tallies[i]));
-        if (collector->options.traces)
-            TRY(add_trace(collector, &worker->trace, &group->items[i], tallies[i]));
-        next += tally_size(tallies[i]->key.word_count) / sizeof(uint64_t);
+    for (const struct delivery *item = group->items; item < group->items + group->count; item++) {
+        if (UNLIKELY(item->form == ITEM_OTHER_RECORD)) {
+            TRY(note_cgroup(collector->profile, item->sample.record));
+            continue;
+        }
+        bool unwanted = false;
+        TRY(check_name(collector, &item->ip, &unwanted));
+        if (unwanted)
+            continue;
+        if (UNLIKELY(collector->options.unit == UNIT_BRANCH)) {
+            TRY(count_branches(collector, worker, item));
+        } else {
+            struct tally *tally = tallies[count++] = (struct tally *)next;
+            struct subject subject;
+            subject.delivery = item;
+            subject.branch = NULL;
+            start_tally(&collector->options, item, tally);
+            TRY(finish_tally(collector, worker, &subject, tally));
+            next += tally_size(tally->key.word_count) / sizeof(uint64_t);
+        }
     }
-    return tally_table_add(&worker->table, tallies, group->count);
+    return tally_table_add(&worker->table, tallies, count);
 }
 
 static int add_event(struct view *view, const struct event *event)
@@ -119,7 +243,9 @@ static int add_event(struct view *view, const struct event *event)
     view->needs_stacks |=
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
-    return collector->options.traces ? trace_printer_add_event(collector->printer, event) : 0;
+    return collector->options.traits & TRAIT_TRACE
+               ? trace_printer_add_event(collector->printer, event)
+               : 0;
 }
 
 static int make_rows(struct profile *profile, struct profile_worker *workers)
@@ -127,6 +253,7 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
     const struct session *session = profile->session;
     const struct header *header = session_header(session);
     struct tally_table *tables[POOL_MAX_WORKERS];
+    size_t more_words = trait_words(profile->traits);
     CLEANUP(tally_table_release) struct tally_table merged = {0};
 
     for (unsigned i = 0; i < session_workers(session); i++)
@@ -141,9 +268,7 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
             .event = header->events.items[tally->key.event],
             .thread = tally->key.thread,
             .location = session_location(session, tally->key.location),
-            .trace = intern_count(&profile->traces)
-                         ? intern_at(&profile->traces, tally->words[tally->key.word_count - 1])
-                         : NULL,
+            .traits = (const void *)(tally->words + tally->key.word_count - more_words),
             .stack = tally->words,
             .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
             .depth = tally->key.depth,
@@ -196,7 +321,9 @@ int profile_collect(struct session *session, const struct profile_options *optio
         return -ENOMEM;
 
     collected->session = session;
-    intern_init(&collected->traces, 0);
+    collected->traits = options->traits;
+    intern_init(&collected->strings, 0);
+    intern_init(&collected->cgroups, offsetof(struct cgroup, id));
     collected->workers = mem_aligned(session_workers(session), sizeof(*collected->workers));
     if (!collected->workers)
         return -ENOMEM;
@@ -208,7 +335,8 @@ int profile_collect(struct session *session, const struct profile_options *optio
                                   *options,
                                   collected->workers,
                                   printer,
-                                  &collected->traces};
+                                  collected};
+    collector.view.needs_records = options->traits & TRAIT_CGROUP;
     TRY(session_run(session, &collector.view));
     TRY(make_rows(collected, collected->workers));
     TRY(name_locations(session));
@@ -224,7 +352,8 @@ void profile_free(struct profile *profile)
         vec_release(&profile->workers[i].naming);
         text_release(&profile->workers[i].trace);
     }
-    intern_release(&profile->traces);
+    intern_release(&profile->strings);
+    intern_release(&profile->cgroups);
     free(profile->workers);
     vec_release(&profile->rows);
     free(profile);

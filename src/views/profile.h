@@ -4,7 +4,13 @@
  */
 #pragma once
 
-#include "session/session.h"
+#include "views/traits.h"
+
+enum profile_unit {
+    UNIT_PERIOD,
+    UNIT_WEIGHT, /* a sample counts for its weight, or for 1 without one */
+    UNIT_BRANCH, /* each branch in a sample's branch stack is a sample, of period 1 */
+};
 
 /* What to tell apart beyond event and location. Leave off what no output needs. */
 struct profile_options {
@@ -12,14 +18,17 @@ struct profile_options {
     bool unnamed_addresses; /* of the frames without a symbol */
     bool threads;           /* otherwise only the name counts, and pid and tid are -1 */
     bool cpus;              /* otherwise cpu is -1 */
-    bool traces;            /* the printed fields of tracepoints */
+    bool named_only;        /* leave out the samples and branches that lack a symbol */
+    enum profile_unit unit;
+    unsigned traits;       /* enum trait */
+    uint64_t time_quantum; /* not 0 with TRAIT_TIME */
 };
 
 struct profile_row {
     const struct event *event;
     const struct thread_label *thread;
-    struct location *location;              /* of the sample's own ip */
-    const char *trace;                      /* interned, if asked for */
+    struct location *location;              /* of the sample's own ip, or the branch's target */
+    const unaligned_u64 *traits;            /* see profile_trait() */
     const uint32_t *stack;                  /* location ids, innermost first */
     const unaligned_u64 *unnamed_addresses; /* if asked for; in the order of the stack */
     uint32_t depth;                         /* 0 if the sample had no stack */
@@ -33,7 +42,9 @@ struct profile_row {
 struct profile {
     struct session *session;
     VEC(struct profile_row) rows; /* in the order of their first samples, for any --jobs */
-    struct intern_table traces;
+    unsigned traits;
+    struct intern_table strings;
+    struct intern_table cgroups;
     struct profile_worker *workers; /* they hold the stacks */
 };
 
@@ -45,3 +56,19 @@ MUST_CHECK int profile_collect(struct session *session, const struct profile_opt
                                struct profile **profile);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
+
+/* `trait` is one that was asked for. */
+static inline uint64_t profile_trait(const struct profile *profile, const struct profile_row *row,
+                                     enum trait trait)
+{
+    return row->traits[__builtin_popcount(profile->traits & (trait - 1))];
+}
+
+static inline struct location *profile_location(const struct profile *profile,
+                                                const struct profile_row *row, enum trait trait)
+{
+    return session_location(profile->session, (uint32_t)profile_trait(profile, row, trait));
+}
+
+/* NULL if the recording does not name it. It needs TRAIT_CGROUP. */
+const char *profile_cgroup_path(const struct profile *profile, uint64_t id);

@@ -12,7 +12,7 @@ struct tally_key {
     uint16_t cpu; /* plus one */
     uint32_t depth : 31;
     uint32_t is_cut : 1;
-    uint32_t word_count; /* location ids, two words for each unnamed address, and a trace's id */
+    uint32_t word_count; /* location ids, then two words for each unnamed address and trait */
 };
 
 struct tally {

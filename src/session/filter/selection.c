@@ -225,6 +225,8 @@ int selection_keeps(struct selection *selection, unsigned worker, const struct d
         struct sample_sum *sum = &selection->workers[worker].mismatched.items[sample->event->index];
         sum->samples++;
         sum->period += sample->period;
+        sum->weight += MAX(sample_weight(sample), 1);
+        sum->branches += sample->branch_count;
     }
     return !mismatches;
 }
@@ -240,8 +242,11 @@ struct sample_sum selection_mismatched(const struct selection *selection, const 
     struct sample_sum total = {0};
 
     for (unsigned i = 0; i < selection->worker_count; i++) {
-        total.samples += selection->workers[i].mismatched.items[event->index].samples;
-        total.period += selection->workers[i].mismatched.items[event->index].period;
+        const struct sample_sum *sum = &selection->workers[i].mismatched.items[event->index];
+        total.samples += sum->samples;
+        total.period += sum->period;
+        total.weight += sum->weight;
+        total.branches += sum->branches;
     }
     return total;
 }

@@ -6,9 +6,7 @@
 #include <strings.h>
 
 enum {
-    ID_WIDTH = 8,       /* "1234567:" */
-    LEVEL_WIDTH = 4,    /* "[.] " */
-    ADDRESS_WIDTH = 18, /* with 0x */
+    ID_WIDTH = 8, /* "1234567:" */
 };
 
 /* Interned names, with the missing ones last. */
@@ -19,8 +17,7 @@ static int compare_names(const char *a, const char *b)
     return a && b ? strcmp(a, b) : COMPARE(!a, !b);
 }
 
-/* Writes a name that follows `used` bytes of the cell. */
-static void write_name(const struct cell *cell, size_t used, const char *name)
+void cell_write_name(const struct cell *cell, size_t used, const char *name)
 {
     struct text *text = cell->text;
     size_t start = text->size;
@@ -46,14 +43,14 @@ static size_t measure_comm(const struct entry_key *key)
 
 static void write_comm(const struct cell *cell, const struct entry_key *key)
 {
-    write_name(cell, 0, key->task->comm);
+    cell_write_name(cell, 0, key->task->comm);
 }
 
 static void write_id_and_name(const struct cell *cell, int32_t id, const char *name)
 {
     text_add_signed(cell->text, id, ID_WIDTH - 1);
     text_add_char(cell->text, ':');
-    write_name(cell, ID_WIDTH, name);
+    cell_write_name(cell, ID_WIDTH, name);
 }
 
 static int compare_thread(const struct entry_key *a, const struct entry_key *b)
@@ -113,7 +110,7 @@ static size_t measure_binary(const struct entry_key *key)
 
 static void write_binary(const struct cell *cell, const struct entry_key *key)
 {
-    write_name(cell, 0, binary_name(key));
+    cell_write_name(cell, 0, binary_name(key));
 }
 
 static int compare_function(const struct entry_key *a, const struct entry_key *b)
@@ -134,7 +131,7 @@ static void write_function(const struct cell *cell, const struct entry_key *key)
 
     text_add_bytes(cell->text, level, sizeof(level));
     if (site->function)
-        write_name(cell, LEVEL_WIDTH, site->function);
+        cell_write_name(cell, LEVEL_WIDTH, site->function);
     else
         text_printf(cell->text, "%#.16" PRIx64, site->address);
     if (site->inlined)
@@ -153,7 +150,7 @@ static size_t measure_line(const struct entry_key *key)
 
 static void write_line(const struct cell *cell, const struct entry_key *key)
 {
-    write_name(cell, 0, key->site->key.line);
+    cell_write_name(cell, 0, key->site->key.line);
 }
 
 static int compare_file(const struct entry_key *a, const struct entry_key *b)
@@ -168,22 +165,35 @@ static size_t measure_file(const struct entry_key *key)
 
 static void write_file(const struct cell *cell, const struct entry_key *key)
 {
-    write_name(cell, 0, key->site->key.file);
+    cell_write_name(cell, 0, key->site->key.file);
 }
 
-static int compare_trace(const struct entry_key *a, const struct entry_key *b)
+static int compare_size(const struct entry_key *a, const struct entry_key *b)
 {
-    return compare_names(a->task->trace, b->task->trace);
+    return COMPARE(b->site->key.size, a->site->key.size);
 }
 
-static size_t measure_trace(const struct entry_key *key)
+static void write_size(const struct cell *cell, const struct entry_key *key)
 {
-    return strlen(key->task->trace);
+    if (key->site->key.size)
+        text_add_unsigned(cell->text, key->site->key.size, cell->width);
+    else
+        text_printf(cell->text, "%*s", (int)cell->width, "unknown");
 }
 
-static void write_trace(const struct cell *cell, const struct entry_key *key)
+static int compare_place(const struct entry_key *a, const struct entry_key *b)
 {
-    write_name(cell, 0, key->task->trace);
+    return compare_names(a->site->key.place, b->site->key.place);
+}
+
+static size_t measure_place(const struct entry_key *key)
+{
+    return strlen(key->site->key.place);
+}
+
+static void write_place(const struct cell *cell, const struct entry_key *key)
+{
+    cell_write_name(cell, 0, key->site->key.place);
 }
 
 static void write_no_ipc(const struct cell *cell, const struct entry_key *key)
@@ -233,29 +243,36 @@ static const struct column columns[] = {
     {"cpu", "CPU", "processor", DETAIL_CPU, .compare = compare_cpu, .write = write_cpu},
     {"srcline", "Source:Line", "source line", DETAIL_LINE, TEXT(line), .ragged = true},
     {"srcfile", "Source File", "source file", DETAIL_FILE, TEXT(file), .ragged = true},
-    {"trace", "Trace output", "fields of a tracepoint", DETAIL_TRACE, TEXT(trace), .ragged = true},
+    {"symoff", "Symbol Offset", "function, and the offset in it", DETAIL_OFFSET, TEXT(place)},
+    {"symbol_size", "Symbol size", "bytes in the function", DETAIL_SIZE, .compare = compare_size,
+     .write = write_size},
     {"overhead_sys", "sys", "share in the kernel", 0, kernel_period, .is_percentage = true},
     {"overhead_us", "usr", "share in user space", 0, user_period, .is_percentage = true},
     {"sample", "Samples", "number of samples", 0, .number = self_samples},
     {"period", "Period", "the event's count", 0, .number = self_period},
     {"ipc_null", "IPC   [IPC Coverage]", NULL, DETAIL_FUNCTION, .write = write_no_ipc},
 };
-_Static_assert(COUNT_OF(columns) <= COLUMN_LIMIT, "a layout has room for every column");
+_Static_assert(COUNT_OF(columns) + LABEL_COLUMN_LIMIT <= COLUMN_LIMIT, "a layout has room");
 
 const struct column *const overhead_column = &columns[0];
 const struct column *const children_column = &columns[1];
 const struct column *const binary_column = &columns[2];
 
+static const struct column *next_column(const struct column *column)
+{
+    if (++column == columns + COUNT_OF(columns))
+        return label_columns;
+    return column->name ? column : NULL;
+}
+
 int column_find(const char *name, const struct column **column)
 {
     struct suggestion suggestion = {.typed = name};
 
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        if (strncasecmp(columns[i].name, name, strlen(name)) == 0) {
-            *column = &columns[i];
+    for (*column = columns; *column; *column = next_column(*column)) {
+        if (strncasecmp((*column)->name, name, strlen(name)) == 0)
             return 0;
-        }
-        suggestion_offer(&suggestion, columns[i].name);
+        suggestion_offer(&suggestion, (*column)->name);
     }
     const char *hint = suggestion_hint(&suggestion, "");
     return failure(EINVAL, "unknown or unsupported key '%s'%s", name,
@@ -264,15 +281,18 @@ int column_find(const char *name, const struct column **column)
 
 const struct column *column_at(size_t index)
 {
-    return index < COUNT_OF(columns) ? &columns[index] : NULL;
+    const struct column *column = columns;
+    while (column && index--)
+        column = next_column(column);
+    return column;
 }
 
 void report_describe_keys(struct text *help)
 {
     text_add(help, "\nKeys for --sort and --fields:\n");
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        if (columns[i].help)
-            text_printf(help, "  %-28s%s\n", columns[i].name, columns[i].help);
+    for (const struct column *column = columns; column; column = next_column(column))
+        if (column->help)
+            text_printf(help, "  %-28s%s\n", column->name, column->help);
 }
 
 int compare_hidden_details(const struct entry_key *a, const struct entry_key *b)

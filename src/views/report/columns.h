@@ -4,7 +4,11 @@
 #include "views/report/section.h"
 
 enum {
-    COLUMN_LIMIT = 32
+    COLUMN_LIMIT = 64,
+    LABEL_COLUMN_LIMIT = 44,
+    LEVEL_WIDTH = 4,    /* "[.] " */
+    ADDRESS_WIDTH = 18, /* with 0x */
+    BINARY_WIDTH_BESIDE_ADDRESSES = 16,
 };
 
 struct cell {
@@ -28,7 +32,20 @@ struct column {
     size_t (*measure)(const struct entry_key *key);
     void (*write)(const struct cell *cell, const struct entry_key *key);
     bool ragged; /* not padded at the end of a line */
+
+    /* Or a label. */
+    bool is_summed; /* its rank is an inverted amount, which is shown times the samples */
+    uint8_t least_width;
+    unsigned traits; /* enum trait */
+    unsigned argument;
+    int (*describe)(struct draft *draft);
 };
+
+/* It ends with an empty one. */
+extern const struct column label_columns[];
+
+/* Writes a name that follows `used` bytes of the cell. */
+void cell_write_name(const struct cell *cell, size_t used, const char *name);
 
 /* As in perf, case does not matter and the start of a name will do. */
 MUST_CHECK int column_find(const char *name, const struct column **column);

@@ -8,7 +8,7 @@ struct position {
     const struct binary_spec *binary;
     const struct symbol *symbol; /* may be NULL */
     const char *function;        /* may be NULL */
-    const char *file;            /* without its folder; may be NULL */
+    const char *file;            /* as it is shown; may be NULL */
     uint64_t address;            /* to show if there is no symbol */
     uint32_t line;
     bool inlined;
@@ -23,15 +23,15 @@ struct list_at_address {
     } key;
 };
 
-int frame_table_new(const struct session *session, unsigned details, enum graph_key graph_key,
-                    struct frame_table **table)
+int frame_table_new(const struct session *session, unsigned details,
+                    const struct report_options *options, struct frame_table **table)
 {
     AUTO(frame_table) struct frame_table *made = mem_new(struct frame_table);
     if (!made)
         return -ENOMEM;
     made->session = session;
     made->details = details;
-    made->graph_key = graph_key;
+    made->options = options;
     intern_init(&made->lists_by_address, offsetof(struct list_at_address, key));
     intern_init(&made->strings, 0);
     intern_init(&made->sites, offsetof(struct site, key));
@@ -115,6 +115,39 @@ static int describe_line(struct frame_table *table, const struct position *at, c
     return keep_scratch(table, line);
 }
 
+static void set_source(const struct frame_table *table, struct position *at,
+                       const struct source_frame *source)
+{
+    if (source->file) {
+        at->file = table->options->full_paths ? source->file : basename(source->file);
+        at->line = source->line;
+    }
+}
+
+int frame_table_line(struct frame_table *table, struct location *location, const char **line)
+{
+    struct position at = {.location = location, .binary = binary_spec(location->key.binary)};
+    const struct source_stack *source;
+
+    TRY(location_symbol(location, &at.symbol));
+    TRY(location_source(location, &source));
+    set_source(table, &at, source->frames);
+    return describe_line(table, &at, line);
+}
+
+static int describe_place(struct frame_table *table, const struct position *at, const char **place)
+{
+    struct text *text = &table->scratch;
+
+    text_printf(text, "[%c] ", location_level(at->location));
+    if (at->symbol)
+        text_printf(text, "%s+0x%" PRIx64, at->symbol->name,
+                    at->location->key.offset - at->symbol->start);
+    else
+        text_printf(text, "%#.16" PRIx64, at->address);
+    return keep_scratch(table, place);
+}
+
 static int find_site(struct frame_table *table, const struct position *at, struct site **site)
 {
     struct site_key key = {0};
@@ -134,6 +167,10 @@ static int find_site(struct frame_table *table, const struct position *at, struc
         TRY(describe_line(table, at, &key.line));
     if (table->details & DETAIL_FILE)
         TRY(keep_string(table, at->file ? at->file : "", &key.file));
+    if (table->details & DETAIL_SIZE && at->symbol)
+        key.size = at->symbol->size;
+    if (table->details & DETAIL_OFFSET)
+        TRY(describe_place(table, at, &key.place));
 
     uint32_t known = intern_count(&table->sites);
     *site = intern(&table->sites, &key, sizeof(key));
@@ -167,15 +204,15 @@ static int find_step(struct frame_table *table, const struct position *at, const
 {
     struct step key = {0};
 
-    add_label(&table->scratch, at, table->graph_key);
+    add_label(&table->scratch, at, table->options->graph.key);
     TRY(keep_scratch(table, &key.label));
-    if (table->graph_key == KEY_SRCLINE && at->function && at->file) {
+    if (table->options->graph.key == KEY_SRCLINE && at->function && at->file) {
         TRY(describe_line(table, at, &key.scope));
-    } else if (table->graph_key != KEY_ADDRESS && at->inlined) {
+    } else if (table->options->graph.key != KEY_ADDRESS && at->inlined) {
         TRY(keep_string(table, "", &key.scope));
     } else {
         TRY(keep_string(table, is_mapped(at) ? at->binary->path : "", &key.scope));
-        key.address = table->graph_key == KEY_ADDRESS ? at->address : function_address(at);
+        key.address = table->options->graph.key == KEY_ADDRESS ? at->address : function_address(at);
     }
     *step = intern(&table->steps, &key, sizeof(key));
     return *step ? 0 : -ENOMEM;
@@ -194,7 +231,7 @@ static int find_frame(struct frame_table *table, const struct position *at,
 static bool needs_source(const struct frame_table *table, bool inlines)
 {
     return inlines || table->details & (DETAIL_LINE | DETAIL_FILE) ||
-           table->graph_key != KEY_FUNCTION;
+           table->options->graph.key != KEY_FUNCTION;
 }
 
 static int make_list(struct frame_table *table, struct location *location, bool inlines,
@@ -227,10 +264,8 @@ static int make_list(struct frame_table *table, struct location *location, bool 
         };
         if (at.inlined)
             at.function = source->frames[i].function ? source->frames[i].function : "??";
-        if (source && source->frames[i].file) {
-            at.file = basename(source->frames[i].file);
-            at.line = source->frames[i].line;
-        }
+        if (source)
+            set_source(table, &at, &source->frames[i]);
         TRY(find_frame(table, &at, &list->frames[i]));
     }
     *made = list;
@@ -244,7 +279,7 @@ int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines)
     const struct symbol *symbol;
 
     TRY(location_symbol(place, &symbol));
-    if (!symbol || needs_source(table, inlines))
+    if (!symbol || needs_source(table, inlines) || table->details & DETAIL_OFFSET)
         return make_list(table, place, inlines, place->key.offset, list);
 
     /* Without lines, all places in a function are alike. */

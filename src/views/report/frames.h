@@ -17,7 +17,11 @@ enum detail {
     DETAIL_FUNCTION = 1 << 5,
     DETAIL_LINE = 1 << 6,
     DETAIL_FILE = 1 << 7,
-    DETAIL_TRACE = 1 << 8,
+    DETAIL_SIZE = 1 << 8,
+    DETAIL_OFFSET = 1 << 9,
+    DETAIL_PARENT = 1 << 10,
+    DETAIL_SOCKET = 1 << 11,
+    DETAIL_OWNER = 1 << 12, /* of the data's memory */
 };
 
 struct site_key {
@@ -25,8 +29,10 @@ struct site_key {
     const char *function; /* NULL if it has no name */
     const char *line;
     const char *file;
-    uint64_t address; /* the start of the symbol, or the address to show if there is none */
-    uint32_t level;   /* as location_level() */
+    uint64_t address;  /* the start of the symbol, or the address to show if there is none */
+    uint64_t size;     /* of the symbol */
+    const char *place; /* the function and the offset in it */
+    uint32_t level;    /* as location_level() */
     uint32_t inlined;
 };
 
@@ -60,7 +66,7 @@ struct frame_list {
 struct frame_table {
     const struct session *session;
     unsigned details;
-    enum graph_key graph_key;
+    const struct report_options *options;
     const struct frame_list **lists; /* two for each location: without and with inlined frames */
     struct map lists_by_symbol;
     struct intern_table lists_by_address;
@@ -74,9 +80,13 @@ struct frame_table {
 
 /* The session has run. */
 MUST_CHECK int frame_table_new(const struct session *session, unsigned details,
-                               enum graph_key graph_key, struct frame_table **table);
+                               const struct report_options *options, struct frame_table **table);
 void frame_table_free(struct frame_table *table);
 DEFINE_AUTO(frame_table)
+
+/* The source line of a location, or what stands in for one. */
+MUST_CHECK int frame_table_line(struct frame_table *table, struct location *location,
+                                const char **line);
 
 MUST_CHECK int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines);
 

@@ -52,6 +52,18 @@ static int add_given(struct column_list *list, const char *names, const char *fl
     return result < 0 ? failure_context(result, "%s", flag) : 0;
 }
 
+#define MEMORY_KEYS \
+    "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
+
+const char *layout_default_keys(const struct report_options *options)
+{
+    if (options->branches == BRANCHES_COUNTED)
+        return "comm,dso_from,symbol_from,symbol_to,cycles";
+    if (options->by_memory)
+        return options->has_pipeline_cycles ? MEMORY_KEYS ",local_p_stage_cyc" : MEMORY_KEYS;
+    return options->only_tracepoints ? "trace" : "comm,dso,symbol";
+}
+
 static int plan_order(const struct report_options *options, struct column_list *order)
 {
     const char *sort = options->sort ? options->sort : "";
@@ -63,11 +75,13 @@ static int plan_order(const struct report_options *options, struct column_list *
             add_column(order, overhead_column);
     }
     if (options->sort ? !replaces_default(sort) : !replaces_default(options->fields))
-        TRY(add_named(order, options->only_tracepoints ? "trace" : "comm,dso,symbol"));
+        TRY(add_named(order, layout_default_keys(options)));
     TRY(add_given(order, options->sort, "--sort"));
 
     /* perf adds this empty column when the key is spelled out, and scripts count on its columns. */
-    return strstr(sort, "symbol") ? add_named(order, "ipc_null") : 0;
+    if (strstr(sort, "symbol"))
+        TRY(add_named(order, "ipc_null"));
+    return options->parent ? add_named(order, "parent") : 0;
 }
 
 static int plan_shown(const struct report_options *options, struct column_list *shown)
@@ -104,6 +118,23 @@ static int parse_widths(const char *list, unsigned *widths)
     return 0;
 }
 
+static int gather_needs(struct layout *layout)
+{
+    layout->details = layout->options->hides_orphans ? DETAIL_PARENT : 0;
+    for (size_t i = 0; i < layout->shown.count; i++) {
+        const struct column *column = layout->shown.items[i];
+
+        if (column->traits & TRAITS_OF_BRANCHES && layout->options->branches != BRANCHES_COUNTED)
+            return failure(EINVAL, "the key '%s' needs branch stacks; record and report with -b",
+                           column->name);
+        layout->details |= column->details;
+        layout->traits |= column->traits;
+        if (column->describe)
+            add_column(&layout->labelled, column);
+    }
+    return 0;
+}
+
 int layout_plan(const struct report_options *options, struct layout *layout)
 {
     *layout = (struct layout){
@@ -117,9 +148,17 @@ int layout_plan(const struct report_options *options, struct layout *layout)
     TRY(plan_shown(options, &layout->shown));
     add_list(&layout->shown, &layout->order);
     add_list(&layout->order, &layout->shown);
-    for (size_t i = 0; i < layout->shown.count; i++)
-        layout->details |= layout->shown.items[i]->details;
+    TRY(gather_needs(layout));
     return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
+}
+
+const struct label *layout_label(const struct layout *layout, const struct column *column,
+                                 const struct entry *entry)
+{
+    size_t index = 0;
+    while (layout->labelled.items[index] != column)
+        index++;
+    return entry->key.task->labels[index];
 }
 
 /* Among equals, callers come before the functions that they call. */
@@ -151,6 +190,9 @@ static int compare_column(const struct ordering *ordering, const struct column *
         return compare_with_children(ordering->layout->options, a, b);
     if (column->compare)
         return column->compare(&a->key, &b->key);
+    if (column->describe)
+        return label_compare(layout_label(ordering->layout, column, a),
+                             layout_label(ordering->layout, column, b));
 
     int order = 0;
     for (size_t i = 0; column->number && !order && i < ordering->event_count; i++) {
@@ -179,6 +221,7 @@ static int compare_entries(const void *left, const void *right, void *context)
 void layout_sort(const struct layout *layout, struct section *section)
 {
     struct ordering ordering = {layout, section->events.count};
-    qsort_r(section->entries.items, section->entries.count, sizeof(*section->entries.items),
-            compare_entries, &ordering);
+    if (section->entries.count)
+        qsort_r(section->entries.items, section->entries.count, sizeof(*section->entries.items),
+                compare_entries, &ordering);
 }

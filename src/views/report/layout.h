@@ -12,6 +12,8 @@ struct layout {
     const struct report_options *options;
     struct column_list shown;
     struct column_list order;
+    struct column_list labelled;          /* those with labels, as a task lists them */
+    unsigned traits;                      /* enum trait */
     unsigned details;                     /* enum detail */
     unsigned chosen_widths[COLUMN_LIMIT]; /* 0 where the user chose none */
     bool overhead_is_self;
@@ -19,5 +21,12 @@ struct layout {
 
 /* `options` outlives the layout. */
 MUST_CHECK int layout_plan(const struct report_options *options, struct layout *layout);
+
+/* The keys that a report has unless --sort replaces them. */
+const char *layout_default_keys(const struct report_options *options);
+
+/* `column` is among the labelled ones. */
+const struct label *layout_label(const struct layout *layout, const struct column *column,
+                                 const struct entry *entry);
 
 void layout_sort(const struct layout *layout, struct section *section);

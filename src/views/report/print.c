@@ -55,7 +55,7 @@ static const char *group_name(const struct header *header, const struct event *l
 }
 
 static void add_heading(struct text *text, const struct section *section,
-                        const struct header *header)
+                        const struct header *header, const struct report_options *options)
 {
     const struct event *first = section->events.items[0].event;
     bool several = section->events.count > 1;
@@ -76,7 +76,14 @@ static void add_heading(struct text *text, const struct section *section,
         text_add_name(text, member->event->name);
     }
     text_add(text, recorded_as_group ? " }" : "");
-    text_printf(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
+    if (!options->by_memory) {
+        text_printf(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
+        return;
+    }
+    const char *sort = options->sort ? options->sort : "";
+    bool adds = sort[0] == '+';
+    text_printf(text, "'\n# Total weight : %" PRIu64 "\n# Sort order   : %s%s%s\n#\n", total.period,
+                adds || !sort[0] ? layout_default_keys(options) : "", adds ? "," : "", sort + adds);
 }
 
 static int format_entry(void *context, size_t index, unsigned worker)
@@ -122,7 +129,7 @@ int print_section(const struct section *section, const struct layout *layout,
     printer->frames = frames;
 
     if (!layout->options->quiet) {
-        add_heading(output, section, session_header(frames->session));
+        add_heading(output, section, session_header(frames->session), layout->options);
         table_add_titles(&printer->table, output);
     }
     for (size_t done = 0; done < section->entries.count; done += BATCH_SIZE) {

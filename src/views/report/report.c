@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+    DEFAULT_TIME_QUANTUM = 100 * 1000 * 1000
+};
+
 /* A section is at the index of its first event. */
 struct sections {
     struct section **items;
@@ -65,7 +69,7 @@ static int fit_options(const struct header *header, struct report_options *optio
                                "report without it");
     if (options->graph.order == ORDER_DEFAULT)
         options->graph.order = options->children ? ORDER_CALLER : ORDER_CALLEE;
-    if (!has_stacks) {
+    if (!has_stacks || options->branches == BRANCHES_COUNTED) {
         options->children = false;
         options->graph.shape = GRAPH_NONE;
     }
@@ -74,12 +78,15 @@ static int fit_options(const struct header *header, struct report_options *optio
     return 0;
 }
 
-static void add_mismatched(const struct session *session, struct section *section)
+static void add_mismatched(const struct session *session, const struct report_options *options,
+                           struct section *section)
 {
     vec_each(member, &section->events) {
         struct sample_sum sum = session_mismatched(session, member->event);
-        member->total.period += sum.period;
-        member->total.samples += sum.samples;
+        struct weight more = {options->by_memory ? sum.weight : sum.period, sum.samples};
+        if (options->branches == BRANCHES_COUNTED)
+            more = (struct weight){sum.branches, sum.branches};
+        weight_add(&member->total, more);
     }
 }
 
@@ -92,7 +99,10 @@ static int write_profile(const struct profile *profile, const struct report_opti
     struct layout layout;
 
     TRY(layout_plan(options, &layout));
-    TRY(frame_table_new(profile->session, layout.details, options->graph.key, &frames));
+    TRY(frame_table_new(profile->session, layout.details, options, &frames));
+
+    CLEANUP(labeler_release) struct labeler labeler;
+    TRY(labeler_init(&labeler, profile, &layout, frames));
     TRY(divide(profile, options->grouping, &sections));
     if (!options->quiet)
         text_printf(&output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
@@ -102,14 +112,70 @@ static int write_profile(const struct profile *profile, const struct report_opti
         struct section *section = sections.items[i];
         if (!section || section->rows.count == 0)
             continue;
-        TRY(section_sum(section, frames, options));
+        TRY(section_sum(section, &labeler));
         if (!options->is_relative)
-            add_mismatched(profile->session, section);
+            add_mismatched(profile->session, options, section);
         layout_sort(&layout, section);
         TRY(print_section(section, &layout, frames, &output, sink));
         section_free(TAKE(sections.items[i]));
     }
     return sink_flush(sink, &output);
+}
+
+/* Settles what decides the default keys, before any sample is read. */
+static int choose_mode(const struct session *session, struct report_options *options)
+{
+    const struct header *header = session_header(session);
+    bool has_branches = header_has_feature(header, FEATURE_BRANCH_STACK) ||
+                        session_options(session)->itrace.last_branch_size;
+
+    options->has_pipeline_cycles = starts_with(header_string(header, FEATURE_ARCH), "ppc");
+    options->only_tracepoints = HAVE_LIBTRACEEVENT;
+    vec_each(event, &header->events)
+        options->only_tracepoints &=
+            (*event)->attr.type == PERF_TYPE_TRACEPOINT || event_is_dummy(*event);
+    if (options->by_memory && options->branches == BRANCHES_COUNTED)
+        return failure(EINVAL, "-b and --mem-mode cannot be used together");
+    if (options->branches == BRANCHES_AS_RECORDED && has_branches && !options->by_memory)
+        options->branches = BRANCHES_COUNTED;
+    if (options->by_memory || options->branches == BRANCHES_COUNTED)
+        options->children = false;
+    return 0;
+}
+
+static int check_mode(const struct header *header, const struct report_options *options)
+{
+    uint64_t fields = 0;
+
+    vec_each(event, &header->events)
+        fields |= (*event)->attr.sample_type;
+    if (options->branches == BRANCHES_COUNTED && !(fields & PERF_SAMPLE_BRANCH_STACK))
+        return failure(EINVAL, "the recording has no branch stacks; record with -b, or report "
+                               "with --no-branch-stack");
+    if (options->by_memory && !(fields & PERF_SAMPLE_DATA_SRC))
+        return failure(EINVAL, "the recording has no memory accesses; record with -d");
+    return 0;
+}
+
+static struct profile_options profile_for(const struct layout *layout)
+{
+    const struct report_options *options = layout->options;
+    struct profile_options wanted = {
+        .stacks = layout->details & DETAIL_PARENT,
+        .unnamed_addresses = !options->hides_unnamed,
+        .threads = layout->details & (DETAIL_THREAD | DETAIL_PROCESS | DETAIL_OWNER),
+        .cpus = layout->details & (DETAIL_CPU | DETAIL_SOCKET),
+        .named_only = options->hides_unnamed,
+        .unit = options->by_memory ? UNIT_WEIGHT : UNIT_PERIOD,
+        .traits = layout->traits,
+        .time_quantum = options->time_quantum ? options->time_quantum : DEFAULT_TIME_QUANTUM,
+    };
+
+    if (options->branches == BRANCHES_COUNTED)
+        wanted.unit = UNIT_BRANCH;
+    else
+        wanted.stacks |= options->children || options->graph.shape != GRAPH_NONE;
+    return wanted;
 }
 
 int report_write(struct session *session, const struct report_options *options,
@@ -118,21 +184,13 @@ int report_write(struct session *session, const struct report_options *options,
     struct report_options fitted = *options;
     struct layout layout;
 
-    fitted.only_tracepoints = HAVE_LIBTRACEEVENT;
-    vec_each(event, &session_header(session)->events)
-        fitted.only_tracepoints &=
-            (*event)->attr.type == PERF_TYPE_TRACEPOINT || event_is_dummy(*event);
+    TRY(choose_mode(session, &fitted));
     TRY(layout_plan(&fitted, &layout));
 
     AUTO(profile) struct profile *profile = NULL;
-    struct profile_options wanted = {
-        .stacks = options->children || options->graph.shape != GRAPH_NONE,
-        .unnamed_addresses = true,
-        .threads = layout.details & (DETAIL_THREAD | DETAIL_PROCESS),
-        .cpus = layout.details & DETAIL_CPU,
-        .traces = layout.details & DETAIL_TRACE,
-    };
+    struct profile_options wanted = profile_for(&layout);
     TRY(profile_collect(session, &wanted, &profile));
+    TRY(check_mode(session_header(session), &fitted));
     if (profile->rows.count == 0) {
         notify(
             session_options(session)->notifier,

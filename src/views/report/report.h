@@ -48,13 +48,28 @@ enum report_grouping {
     GROUP_NONE,
 };
 
+enum branch_mode {
+    BRANCHES_AS_RECORDED,
+    BRANCHES_COUNTED, /* entries are made of branches, not of samples */
+    BRANCHES_IGNORED,
+};
+
 struct report_options {
-    const char *sort; /* each of these four may be NULL */
+    const char *sort; /* each of these five may be NULL */
     const char *fields;
     const char *widths;
     const char *separator;
-    bool only_tracepoints; /* report_write() sets it; the default key is then trace */
-    bool is_relative;      /* percentages leave out the threads, binaries and symbols not chosen */
+    const char *parent;    /* a regular expression */
+    uint64_t time_quantum; /* in nanoseconds; 0: a tenth of a second */
+    enum branch_mode branches;
+    bool by_memory;     /* samples count for their weights */
+    bool hides_orphans; /* samples without a parent */
+    bool hides_unnamed;
+    bool full_paths;
+    bool nanoseconds;
+    bool has_pipeline_cycles; /* report_write() sets it */
+    bool only_tracepoints;    /* report_write() sets it; the default key is then trace */
+    bool is_relative;         /* percentages leave out the samples that are hidden */
     bool children;
     bool show_samples;
     bool show_period;

@@ -1,5 +1,7 @@
 #include "views/report/section.h"
 
+#include "views/report/layout.h"
+
 /* The stacks of one task and event. */
 struct root {
     struct tree_node *node;
@@ -11,6 +13,7 @@ struct root {
 
 struct summer {
     struct section *section;
+    struct labeler *labeler;
     struct frame_table *frames;
     const struct report_options *options;
     struct map thread_names; /* by tid */
@@ -55,6 +58,31 @@ static int compare_event_index(const void *wanted, const void *member)
                    ((const struct section_event *)member)->event->index);
 }
 
+static struct section_event *member_of(const struct section *section, const struct profile_row *row)
+{
+    return bsearch(row->event, section->events.items, section->events.count,
+                   sizeof(*section->events.items), compare_event_index);
+}
+
+static int drop_orphans(struct summer *summer)
+{
+    struct section *section = summer->section;
+    size_t kept = 0;
+
+    vec_each(each, &section->rows) {
+        const struct profile_row *row = *each;
+        const struct symbol *parent = NULL;
+
+        TRY(labeler_find_parent(summer->labeler, row, &parent));
+        if (parent)
+            section->rows.items[kept++] = row;
+        else if (!summer->options->is_relative)
+            weight_add(&member_of(section, row)->total, (struct weight){row->period, row->samples});
+    }
+    section->rows.count = kept;
+    return 0;
+}
+
 /* A process whose main thread has no samples goes by the name of another thread. */
 static int name_threads(struct summer *summer)
 {
@@ -71,8 +99,9 @@ static int find_root(struct summer *summer, const struct profile_row *row, struc
 {
     struct section *section = summer->section;
     unsigned details = summer->frames->details;
-    struct task task = {.trace = row->trace};
+    struct task task = {0};
 
+    TRY(labeler_describe(summer->labeler, row, &task.labels));
     if (details & DETAIL_COMM)
         task.comm = row->thread->comm;
     if (details & DETAIL_THREAD) {
@@ -86,11 +115,8 @@ static int find_root(struct summer *summer, const struct profile_row *row, struc
     if (details & DETAIL_CPU)
         task.cpu = row->cpu;
 
-    const struct section_event *member =
-        bsearch(row->event, section->events.items, section->events.count, sizeof(*member),
-                compare_event_index);
     struct root_key key = {intern(&section->tasks, &task, sizeof(task)),
-                           (size_t)(member - section->events.items)};
+                           (size_t)(member_of(section, row) - section->events.items)};
     *root = key.task ? intern(&summer->roots, &key, sizeof(key)) : NULL;
     if (!*root)
         return -ENOMEM;
@@ -130,6 +156,8 @@ static int expand_stack(struct summer *summer, const struct profile_row *row, bo
     for (uint32_t i = 0; i < row->depth; i++) {
         const struct frame_list *list;
         TRY(frame_table_get(summer->frames, row->stack[i], inlines, &list));
+        if (list->unnamed && summer->options->hides_unnamed)
+            continue;
         if (list->unnamed && *address != list->address)
             TRY(frame_table_get_unnamed(summer->frames, row->stack[i], inlines, *address, &list));
         address += list->unnamed;
@@ -189,7 +217,7 @@ static int add_row(struct summer *summer, const struct root *root, const struct 
     struct tree_node *end;
     TRY(tree_add(&section->stacks, root->node, summer->stack.items, summer->stack.count, weight,
                  &end));
-    if (row->depth && root->key.member == 0 && summer->options->graph.shape != GRAPH_NONE)
+    if (summer->stack.count && root->key.member == 0 && summer->options->graph.shape != GRAPH_NONE)
         TRY(add_own_stack(summer, entry, end, weight));
     return 0;
 }
@@ -231,22 +259,27 @@ static int add_visits(struct summer *summer, const struct root *root)
     return 0;
 }
 
-int section_sum(struct section *section, struct frame_table *frames,
-                const struct report_options *options)
+int section_sum(struct section *section, struct labeler *labeler)
 {
+    struct frame_table *frames = labeler->frames;
+    const struct report_options *options = frames->options;
+    bool has_labels = labeler->layout->labelled.count;
     CLEANUP(summer_release)
-    struct summer summer = {.section = section, .frames = frames, .options = options};
+    struct summer summer = {
+        .section = section, .labeler = labeler, .frames = frames, .options = options};
     const struct profile_row *previous = NULL;
     struct root *root = NULL;
 
     intern_init(&summer.roots, offsetof(struct root, key));
     if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
         TRY(name_threads(&summer));
+    if (options->hides_orphans)
+        TRY(drop_orphans(&summer));
 
     vec_each(each, &section->rows) {
         const struct profile_row *row = *each;
         if (!previous || row->event != previous->event || row->thread != previous->thread ||
-            row->cpu != previous->cpu || row->trace != previous->trace)
+            row->cpu != previous->cpu || has_labels)
             TRY(find_root(&summer, row, &root));
         TRY(add_row(&summer, root, row));
         previous = row;

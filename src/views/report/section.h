@@ -1,7 +1,7 @@
 /* The entries of one event, or of a group of events that are shown side by side. */
 #pragma once
 
-#include "views/profile.h"
+#include "views/report/labels.h"
 #include "views/report/tree.h"
 
 /* Who ran. As in a site, what no column shows is zero. */
@@ -9,7 +9,7 @@ struct task {
     const char *comm;
     const char *thread_name; /* the last that the thread had */
     const char *process_name;
-    const char *trace;
+    const struct label *const *labels;
     int32_t tid;
     int32_t pid;
     int64_t cpu;
@@ -62,5 +62,4 @@ MUST_CHECK int section_new(struct section **section);
 void section_free(struct section *section);
 
 /* Makes the entries, in no useful order. */
-MUST_CHECK int section_sum(struct section *section, struct frame_table *frames,
-                           const struct report_options *options);
+MUST_CHECK int section_sum(struct section *section, struct labeler *labeler);

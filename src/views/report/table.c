@@ -5,7 +5,6 @@
 enum {
     PERCENTAGE_WIDTH = 8,
     COUNT_WIDTH = 12,
-    BINARY_WIDTH_BESIDE_ADDRESSES = 16,
 };
 
 static const char *title_of(const struct layout *layout, const struct column *column)
@@ -28,6 +27,11 @@ static size_t measure_column(const struct layout *layout, const struct section *
     if (column->number) {
         size_t natural = number_width(column) * section->events.count;
         return MAX(width, chosen && section->events.count == 1 ? chosen : MAX(chosen, natural));
+    }
+    if (!chosen && column->describe) {
+        width = MAX(width, column->least_width);
+        vec_each(entry, &section->entries)
+            width = MAX(width, layout_label(layout, column, *entry)->width);
     }
     if (chosen || !column->measure)
         return chosen ? chosen : width;
@@ -104,10 +108,17 @@ static void add_text(const struct table *table, size_t index, const struct entry
 {
     const struct layout *layout = table->layout;
     const char *separator = layout->options->separator;
+    const struct column *column = layout->shown.items[index];
     struct cell cell = {text, table->widths[index], layout->chosen_widths[index] != 0};
     size_t start = text->size;
 
-    layout->shown.items[index]->write(&cell, &entry->key);
+    if (column->is_summed)
+        text_add_unsigned(
+            text, ~layout_label(layout, column, entry)->rank * entry->sums->self.samples, 0);
+    else if (column->describe)
+        cell_write_name(&cell, 0, layout_label(layout, column, entry)->text);
+    else
+        column->write(&cell, &entry->key);
     for (size_t i = start; separator && i < text->size; i++)
         if (text->bytes[i] == separator[0])
             text->bytes[i] = '.';

@@ -1,0 +1,111 @@
+#include "views/report/labels.h"
+
+#include "views/report/layout.h"
+
+#define DEFAULT_PARENTS "^sys_|^do_page_fault"
+
+int labeler_init(struct labeler *labeler, const struct profile *profile,
+                 const struct layout *layout, struct frame_table *frames)
+{
+    const char *pattern = layout->options->parent ? layout->options->parent : DEFAULT_PARENTS;
+
+    *labeler = (struct labeler){.profile = profile, .layout = layout, .frames = frames};
+    intern_init(&labeler->labels, 0);
+    intern_init(&labeler->lists, 0);
+    if (!(layout->details & DETAIL_PARENT))
+        return 0;
+
+    int error = regcomp(&labeler->parent_pattern, pattern, REG_EXTENDED | REG_NOSUB);
+    labeler->has_parent_pattern = !error;
+    if (!error)
+        return 0;
+
+    char reason[FAILURE_MESSAGE_SIZE];
+    regerror(error, &labeler->parent_pattern, reason, sizeof(reason));
+    return failure(EINVAL, "--parent: '%s' is not a regular expression: %s", pattern, reason);
+}
+
+void labeler_release(struct labeler *labeler)
+{
+    if (labeler->has_parent_pattern)
+        regfree(&labeler->parent_pattern);
+    map_release(&labeler->parent_verdicts);
+    intern_release(&labeler->labels);
+    intern_release(&labeler->lists);
+    text_release(&labeler->text);
+}
+
+static int make_label(struct labeler *labeler, const struct profile_row *row,
+                      const struct column *column, const struct label **label)
+{
+    struct draft draft = {labeler, row, column->argument, &labeler->text};
+
+    labeler->text.size = 0;
+    TRY(column->describe(&draft));
+
+    const char *text = text_string(draft.text);
+    TRY(text_status(draft.text));
+    draft.label.text = intern_string(&labeler->frames->strings, text);
+    if (!draft.label.width)
+        draft.label.width = (uint32_t)draft.text->size;
+    *label = draft.label.text ? intern(&labeler->labels, &draft.label, sizeof(draft.label)) : NULL;
+    return *label ? 0 : -ENOMEM;
+}
+
+int labeler_describe(struct labeler *labeler, const struct profile_row *row,
+                     const struct label *const **labels)
+{
+    const struct column_list *columns = &labeler->layout->labelled;
+    const struct label *list[COLUMN_LIMIT];
+
+    *labels = NULL;
+    if (columns->count == 0)
+        return 0;
+    for (size_t i = 0; i < columns->count; i++)
+        TRY(make_label(labeler, row, columns->items[i], &list[i]));
+    *labels = intern(&labeler->lists, list, columns->count * sizeof(*list));
+    return *labels ? 0 : -ENOMEM;
+}
+
+static int matches_parent(struct labeler *labeler, const struct symbol *symbol, bool *matches)
+{
+    uint64_t verdict = map_get(&labeler->parent_verdicts, (uintptr_t)symbol);
+
+    if (!verdict) {
+        verdict = 1 + (regexec(&labeler->parent_pattern, symbol->name, 0, NULL, 0) == 0);
+        TRY(map_put(&labeler->parent_verdicts, (uintptr_t)symbol, verdict));
+    }
+    *matches = verdict - 1;
+    return 0;
+}
+
+/* As in perf, the search runs in the direction of the call graphs. */
+int labeler_find_parent(struct labeler *labeler, const struct profile_row *row,
+                        const struct symbol **parent)
+{
+    bool from_outside = labeler->layout->options->graph.order == ORDER_CALLER;
+    bool matches = false;
+
+    for (uint32_t i = 0; i < row->depth && !matches; i++) {
+        uint32_t id = row->stack[from_outside ? row->depth - 1 - i : i];
+        TRY(location_symbol(session_location(labeler->profile->session, id), parent));
+        if (*parent)
+            TRY(matches_parent(labeler, *parent, &matches));
+    }
+    if (!matches)
+        *parent = NULL;
+    return 0;
+}
+
+int label_compare(const struct label *a, const struct label *b)
+{
+    if (a == b)
+        return 0;
+    if (a->is_missing != b->is_missing)
+        return COMPARE(a->is_missing, b->is_missing);
+    if (a->rank != b->rank)
+        return COMPARE(a->rank, b->rank);
+    if (a->text != b->text)
+        return strcmp(a->text, b->text);
+    return strcmp(a->scope ? a->scope : "", b->scope ? b->scope : "");
+}

@@ -1,0 +1,59 @@
+/*
+ * The keys that belong to a whole sample or branch, not to a frame of its stack. Each turns a row
+ * into a label, which is all that sorting and printing see of it.
+ */
+#pragma once
+
+#include "views/profile.h"
+#include "views/report/frames.h"
+
+#include <regex.h>
+
+/* Interned. Labels are ordered by `is_missing`, `rank`, `text` and then `scope`. */
+struct label {
+    const char *text;
+    const char *scope; /* parts what has the same text, such as functions of two binaries */
+    uint64_t rank;
+    uint32_t is_missing;
+    uint32_t width; /* that it asks for */
+};
+
+/* A label in the making. */
+struct draft {
+    struct labeler *labeler;
+    const struct profile_row *row;
+    unsigned argument; /* the column's */
+    struct text *text;
+    struct label label; /* a width of 0 stands for that of the text */
+};
+
+struct labeler {
+    const struct profile *profile;
+    const struct layout *layout;
+    struct frame_table *frames;
+    regex_t parent_pattern;
+    bool has_parent_pattern;
+    struct map parent_verdicts; /* by symbol: 1 + whether it matches */
+    struct intern_table labels;
+    struct intern_table lists;
+    struct text text;
+};
+
+MUST_CHECK int labeler_init(struct labeler *labeler, const struct profile *profile,
+                            const struct layout *layout, struct frame_table *frames);
+void labeler_release(struct labeler *labeler);
+
+/* Yields an interned list, with a label for each of the layout's `labelled` columns. */
+MUST_CHECK int labeler_describe(struct labeler *labeler, const struct profile_row *row,
+                                const struct label *const **labels);
+
+/* The first function in the row's stack that matches --parent, or NULL. */
+MUST_CHECK int labeler_find_parent(struct labeler *labeler, const struct profile_row *row,
+                                   const struct symbol **parent);
+
+int label_compare(const struct label *a, const struct label *b);
+
+static inline uint64_t draft_trait(const struct draft *draft, enum trait trait)
+{
+    return profile_trait(draft->labeler->profile, draft->row, trait);
+}

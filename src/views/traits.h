@@ -1,0 +1,57 @@
+/* What a profile can tell samples apart by, beyond who ran where. Each trait is one 64-bit value.
+ */
+#pragma once
+
+#include "session/session.h"
+
+enum trait {
+    TRAIT_TIME = 1 << 0, /* rounded down to the quantum */
+    TRAIT_WEIGHT = 1 << 1,
+    TRAIT_INSTRUCTION_LATENCY = 1 << 2,
+    TRAIT_PIPELINE_CYCLES = 1 << 3,
+    TRAIT_TRANSACTION = 1 << 4,
+    TRAIT_CGROUP = 1 << 5,
+    TRAIT_CODE_ADDRESS = 1 << 6,
+    TRAIT_CODE_PAGE_SIZE = 1 << 7,
+
+    TRAIT_DATA = 1 << 8, /* a location id */
+    TRAIT_DATA_ADDRESS = 1 << 9,
+    TRAIT_DATA_SOURCE = 1 << 10,
+    TRAIT_DATA_PAGE_SIZE = 1 << 11,
+    TRAIT_PHYSICAL_ADDRESS = 1 << 12,
+
+    TRAIT_FROM = 1 << 13, /* a location id */
+    TRAIT_FROM_ADDRESS = 1 << 14,
+    TRAIT_TO = 1 << 15, /* a location id */
+    TRAIT_TO_ADDRESS = 1 << 16,
+    TRAIT_BRANCH_OUTCOME = 1 << 17, /* enum branch_outcome */
+    TRAIT_BRANCH_CYCLES = 1 << 18,
+
+    TRAIT_TRACE = 1 << 19, /* the id of a tracepoint's printed fields among the profile's strings */
+
+    TRAITS_OF_BRANCHES = TRAIT_FROM | TRAIT_FROM_ADDRESS | TRAIT_TO | TRAIT_TO_ADDRESS |
+                         TRAIT_BRANCH_OUTCOME | TRAIT_BRANCH_CYCLES,
+};
+
+/* The lowest bits of a branch's flags. */
+enum branch_outcome {
+    OUTCOME_MISPREDICTED = 1 << 0,
+    OUTCOME_PREDICTED = 1 << 1,
+    OUTCOME_IN_TRANSACTION = 1 << 2,
+    OUTCOME_ABORTED = 1 << 3,
+};
+
+/* A sample, or one branch of it. */
+struct subject {
+    const struct delivery *delivery;
+    const struct sample_branch *branch; /* NULL for the sample itself */
+    struct frame from;
+    struct frame to;
+};
+
+MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index,
+                                 struct subject *subject);
+
+/* Any trait but TRAIT_TRACE. Only a branch has TRAITS_OF_BRANCHES. */
+MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t time_quantum,
+                          uint64_t *value);
