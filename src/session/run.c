@@ -102,7 +102,10 @@ static int end_round(struct run_state *run, const struct record *record)
     TRY(feed_tool_record(&run->feed, record));
 
     /* Whoever watches a live pipe should not wait for a batch to fill. */
-    return reader_would_wait(run->session->reader) ? dispatcher_drain(&run->feed.dispatcher) : 0;
+    if (!reader_would_wait(run->session->reader))
+        return 0;
+    TRY(dispatcher_send(&run->feed.dispatcher)); /* draining alone gives no chunk back */
+    return dispatcher_drain(&run->feed.dispatcher);
 }
 
 static int start_trace(struct run_state *run, const struct record *info)
