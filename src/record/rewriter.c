@@ -64,7 +64,8 @@ static int rewrite_sample(struct rewriter *rewriter, const struct delivery *deli
     const struct event *opened = sample.event;
 
     /* A record with the counts of a group is delivered once for each of them. */
-    if (opened != record_event(session_header(rewriter->session), sample.record))
+    if (delivery->form == ITEM_PARSED_SAMPLE &&
+        sample.id != record_word(sample.record, opened->layout.id, 0))
         return 0;
 
     sample.event = rewriter->written->events.items[opened->index];
