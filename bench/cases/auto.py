@@ -16,9 +16,9 @@ def record(bench: Workbench, tool: Path, mode: str, *flags: str) -> tuple[float,
     workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
     cpus = len(os.sched_getaffinity(0))
     path = bench.home / "auto.data"
-    sampling = ["-q", "-e", "cpu-clock", "-F", "4000", "--call-graph", mode, *flags, "-o", path]
+    sampling = ["-q", "-e", "cpu-clock", "-F", "4000", "--call-graph", mode, *flags]
     cpu_seconds = SECONDS * bench.scale * min(cpus, 2)
-    bench.run([tool, "record", *sampling, "--", workload, str(cpu_seconds), str(cpus)])
+    bench.run([tool, "record", *sampling, "-o", path, "--", workload, str(cpu_seconds), str(cpus)])
 
     samples, size = count_samples(bench, path), path.stat().st_size
     events = bench.run([bench.perf, "script", "-i", path, "--show-lost-events", "-G", "-F", "tid"])
