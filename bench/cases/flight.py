@@ -1,7 +1,9 @@
 """The flight recorder: how long rings are paused, and memory over many snapshots."""
 
 import contextlib
+import os
 import re
+import select
 import signal
 import statistics
 import subprocess
@@ -13,6 +15,7 @@ from bench.workbench import BenchmarkError, Command, Workbench
 
 RING_MEBIBYTES = 2
 PAUSE_SNAPSHOTS = 9
+RETRY_SECONDS = 0.3  # perk makes no file if there has been no sample
 SPIN = "while :; do :; done"
 FORK = "while :; do /bin/true; done"
 
@@ -33,22 +36,27 @@ def flying(bench: Workbench, recorder: Command, script: str) -> Iterator[Snapsho
     command = [*recorder, *flags, "-o", "flight.data", "sh", "-c", f"echo ready >&2; {script}"]
 
     with bench.start(command, subprocess.DEVNULL, subprocess.PIPE) as process:
+        assert process.stderr
+        stderr = process.stderr.fileno()
 
-        def read_until(word: str) -> str:
+        def read_until(word: str, ask: Callable[[], None]) -> str:
             printed = ""
-            for line in process.stderr or ():
-                printed += line.decode(errors="replace")
-                if word.encode() in line:
-                    return printed
-            raise BenchmarkError(f"the recorder ended:\n{printed}")
+            ask()
+            while word not in printed:
+                if not select.select([stderr], [], [], RETRY_SECONDS)[0]:
+                    ask()
+                elif more := os.read(stderr, 4096):
+                    printed += more.decode(errors="replace")
+                else:
+                    raise BenchmarkError(f"the recorder ended:\n{printed}")
+            return printed
 
         def snapshot(delay: float) -> tuple[int, str]:
             time.sleep(delay)
-            process.send_signal(signal.SIGUSR2)
-            return process.pid, read_until("Dump ")
+            return process.pid, read_until("Dump ", lambda: process.send_signal(signal.SIGUSR2))
 
         try:
-            read_until("ready")
+            read_until("ready", lambda: None)
             yield snapshot
         finally:
             process.terminate()
@@ -80,15 +88,15 @@ def resident_megabytes(pid: int) -> float:
 
 def memory(bench: Workbench) -> None:
     step = max(1, round(250 * bench.scale))
+    sizes = []
 
+    # The rings are small, so that they are full from the start.
+    with flying(bench, [bench.perk, "record", "-m", "16K", "-F", "10000"], FORK) as snapshot:
+        for _ in range(4):
+            pids = [snapshot(0.02)[0] for _ in range(step)]
+            sizes.append(resident_megabytes(pids[-1]))
     print(f"flight-memory: resident MB after each {step} snapshots of a workload that forks")
-    for name, recorder in recorders(bench).items():
-        sizes = []
-        with flying(bench, [*recorder, "-m", "64K", "-F", "10000"], FORK) as snapshot:
-            for _ in range(4):
-                pids = [snapshot(0.02)[0] for _ in range(step)]
-                sizes.append(resident_megabytes(pids[-1]))
-        print(f"  {name:8}" + "".join(f"{size:8.1f}" for size in sizes))
+    print(f"  {'perk':8}" + "".join(f"{size:8.1f}" for size in sizes))
 
 
 CASES = {"flight-pause": pause, "flight-memory": memory}
