@@ -16,6 +16,60 @@ static int store_fields(void *field, struct flag_use use)
     return field_selection_apply(field, use.value);
 }
 
+/* perk always does what the flag asks for. */
+static int store_nothing(void *field, struct flag_use use)
+{
+    (void)field, (void)use;
+    return 0;
+}
+
+static int choose_trace_view(struct script_command_options *options, const char *letters,
+                             const char *fields)
+{
+    options->script.nanoseconds = true;
+    TRY(itrace_options_parse(&options->input.itrace, letters));
+    return field_selection_apply(&options->script.fields, fields);
+}
+
+static int store_call_trace(void *field, struct flag_use use)
+{
+    struct script_command_options *options = field;
+    if (use.negated)
+        return 0;
+
+    options->script.pads_paths = true;
+    return choose_trace_view(options, "cewp", "-ip,-addr,-event,-period,+callindent");
+}
+
+static int store_call_return_trace(void *field, struct flag_use use)
+{
+    return use.negated
+               ? 0
+               : choose_trace_view(field, "crewp", "-ip,-addr,-event,-period,+callindent,+flags");
+}
+
+static int store_instruction_trace(void *field, struct flag_use use)
+{
+    if (use.negated)
+        return 0;
+    if (!use.value || strcmp(use.value, "raw") == 0)
+        return choose_trace_view(field, "i0ns", "-event,-period,+insn");
+    if (strcmp(use.value, "disasm") == 0)
+        return choose_trace_view(field, "i0ns", "-event,-period,+disasm");
+    return failure(EINVAL, "unknown form '%s'; use raw or disasm", use.value);
+}
+
+/* These set both what is decoded and what is printed. */
+static const struct flag trace_view_flags[] = {
+    {0, "call-trace", VALUE_NONE, NULL, store_call_trace, 0,
+     "print the calls of a hardware trace, indented by depth"},
+    {0, "call-ret-trace", VALUE_NONE, NULL, store_call_return_trace, 0,
+     "print its calls and returns"},
+    {0, "insn-trace", VALUE_ATTACHED, "FORM", store_instruction_trace, 0,
+     "print its instructions, as bytes (raw) or as text (disasm)"},
+    {0},
+};
+
 #define OPTION(member) offsetof(struct script_options, member)
 #define SHOW(name, type, what)                                                                \
     {                                                                                         \
@@ -26,10 +80,30 @@ static int store_fields(void *field, struct flag_use use)
 static const struct flag script_flags[] = {
     {'F', "fields", VALUE_REQUIRED, "FIELDS", store_fields, OPTION(fields),
      "the fields to print, or changes such as +pid,-period;\n"
-     "a prefix of hw:, sw:, trace:, raw: or break: limits it to such events"},
+     "a prefix of hw:, sw:, trace:, raw:, break: or synth: limits it to such events"},
     {'G', "hide-call-graph", VALUE_NONE, NULL, store_bool, OPTION(hides_stacks),
      "print the sampled address in place of its stack"},
     {0, "ns", VALUE_NONE, NULL, store_bool, OPTION(nanoseconds), "print times to the nanosecond"},
+    {0, "reltime", VALUE_NONE, NULL, store_bool, OPTION(times_since_first),
+     "print times since the first line"},
+    {0, "deltatime", VALUE_NONE, NULL, store_bool, OPTION(times_since_previous),
+     "print times since the line before"},
+    {0, "full-source-path", VALUE_NONE, NULL, store_bool, OPTION(full_source_paths),
+     "print srcline with the file's folder"},
+    {0, "show-kernel-path", VALUE_NONE, NULL, store_nothing, 0,
+     "print the recorded paths of kernel modules (the default)"},
+    {0, "max-blocks", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_blocks),
+     "list only the last N blocks in brstackinsn"},
+    {0, "graph-function", VALUE_REQUIRED, "NAMES", store_string, OPTION(graph_functions),
+     "print only these functions of a trace, and what they call"},
+    {0, "switch-on", VALUE_REQUIRED, "NAME", store_string, OPTION(switch_on),
+     "print samples only after one of this event"},
+    {0, "switch-off", VALUE_REQUIRED, "NAME", store_string, OPTION(switch_off),
+     "stop printing samples at one of this event"},
+    {0, "show-on-off-events", VALUE_NONE, NULL, store_bool, OPTION(shows_switch_events),
+     "also print the samples that switch"},
+    {0, "per-event-dump", VALUE_NONE, NULL, store_bool, OPTION(splits_by_event),
+     "write each event's samples to INPUT.EVENT.dump"},
     {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, OPTION(dumps),
      "print every record, as bytes and as fields"},
     SHOW("task", PERF_RECORD_COMM, "new, renamed and exiting threads"),
@@ -70,23 +144,21 @@ const struct command script_command = {
     .name = "script",
     .summary = "Print each sample of a recording",
     .usage = "[FLAGS]",
-    .syntax = {.groups =
-                   (const struct flag_group[]){
-                       {script_flags, offsetof(struct script_command_options, script)},
-                       {header_flags, offsetof(struct script_command_options, header)},
-                       {input_flags, offsetof(struct script_command_options, input)},
-                       {script_selection_flags, offsetof(struct script_command_options, input)},
-                       {event_selection_flags, offsetof(struct script_command_options, input)},
-                       {0}},
-               .unsupported =
-                   "-a --all-cpus -d --debug-mode -g --gen-script -k --vmlinux "
-                   "-l --list -L --Latency -s --script --addr-range --call-ret-trace "
-                   "--call-trace --deltatime --demangle-kernel --dlarg --dlfilter "
-                   "--dump-unsorted-raw-trace --full-source-path --graph-function --guest-code "
-                   "--guestkallsyms --guestmodules --guestmount --guestvmlinux --insn-trace "
-                   "--kallsyms --list-dlfilters --max-blocks --per-event-dump "
-                   "--reltime --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
-                   "--switch-off --switch-on --symfs --xed"},
+    .syntax =
+        {.groups =
+             (const struct flag_group[]){
+                 {script_flags, offsetof(struct script_command_options, script)},
+                 {trace_view_flags, 0},
+                 {header_flags, offsetof(struct script_command_options, header)},
+                 {input_flags, offsetof(struct script_command_options, input)},
+                 {script_selection_flags, offsetof(struct script_command_options, input)},
+                 {event_selection_flags, offsetof(struct script_command_options, input)},
+                 {0}},
+         .unsupported =
+             "-a --all-cpus -d --debug-mode -g --gen-script -k --vmlinux -l --list -L --Latency -s "
+             "--script --addr-range --demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace "
+             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux --kallsyms "
+             "--list-dlfilters --stitch-lbr --stop-bt --symfs --xed"},
     .options_size = sizeof(struct script_command_options),
     .add_help = field_selection_describe,
     .run = run_script,

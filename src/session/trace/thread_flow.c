@@ -1,14 +1,11 @@
 #include "session/trace/thread_flow.h"
 
+#include "format/branch_entry.h"
+
 /* Calls that never return, as under longjmp in a loop, must not pile up for ever. */
 enum {
     MAX_OPEN_CALLS = 1 << 20,
     MAX_RETURN_SEARCH = 1 << 12,
-};
-
-enum {
-    ENTRY_IN_TX = 1 << 2,
-    ENTRY_ABORT = 1 << 3,
 };
 
 int thread_flow_find(struct map *flows, uint64_t key, size_t branch_capacity,

@@ -1,4 +1,5 @@
 /* Every field of a sample, in the layout of `perf report -D`. */
+#include "format/branch_entry.h"
 #include "format/registers.h"
 #include "views/inspect/dump.h"
 
@@ -13,15 +14,12 @@ static void add_callchain(const struct sample *sample, struct text *text)
 
 static void add_branch(const struct sample_branch *branch, struct text *text)
 {
-    static const char *const types[16] = {
-        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
-        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", "EXTEND_ABI"};
     uint64_t flags = branch->flags;
 
     text_printf(text, "%016" PRIx64 " -> %016" PRIx64 " %u cycles %c%c%c%c %x %s\n", branch->from,
-                branch->to, (uint16_t)(flags >> 4), flags & 1 ? 'M' : ' ', flags & 2 ? 'P' : ' ',
-                flags & 8 ? 'A' : ' ', flags & 4 ? 'T' : ' ', (unsigned)(flags >> 33),
-                types[flags >> 20 & 15]);
+                branch->to, branch_entry_cycles(flags), flags & ENTRY_MISPREDICTED ? 'M' : ' ',
+                flags & ENTRY_PREDICTED ? 'P' : ' ', flags & ENTRY_ABORT ? 'A' : ' ',
+                flags & ENTRY_IN_TX ? 'T' : ' ', (unsigned)(flags >> 33), branch_entry_type(flags));
 }
 
 static void add_branches(const struct sample *sample, struct text *text)

@@ -1,113 +1,4 @@
-#include "views/script/fields.h"
-
-#include "base/clock.h"
-#include "views/script/flow_fields.h"
-
-enum {
-    COMM_WIDTH = 16,
-    ID_WIDTH = 5,
-    NUMBERS_ROOM = 4 * DIGITS_ROOM,
-};
-
-static void render_comm(struct text *text, const char *comm, bool padded)
-{
-    size_t length = strlen(comm);
-
-    text_add_repeated(text, ' ', padded && length < COMM_WIDTH ? COMM_WIDTH - length : 0);
-    text_add_name(text, comm);
-    text_add_char(text, ' ');
-}
-
-static int print_comm(const struct line *line)
-{
-    const char *comm = line->delivery->thread->label->comm;
-    bool padded = !line->plan->with_stacks;
-    struct rendered_cache *cache = &line->worker->comms[padded];
-    struct rendered *rendered;
-
-    TRY(rendered_find(cache, intern_id(comm), &rendered));
-    if (UNLIKELY(!rendered->size)) {
-        size_t start = cache->text.size;
-        render_comm(&cache->text, comm, padded);
-        TRY(rendered_finish(cache, rendered, start));
-    }
-    rendered_copy(cache, rendered, line->output);
-    return 0;
-}
-
-/* Declares `to`, with room for a few numbers. */
-#define START_NUMBERS(to, line)                            \
-    char *to = text_reserve((line)->output, NUMBERS_ROOM); \
-    if (UNLIKELY(!to))                                     \
-    return out_of_memory()
-
-static inline int end_field(const struct line *line, char *to, const char *suffix)
-{
-    text_advance(line->output, mempcpy(to, suffix, strlen(suffix)));
-    return 0;
-}
-
-static int print_ids(const struct line *line)
-{
-    const struct sample *sample = &line->delivery->sample;
-    field_set fields = line->plan->fields;
-
-    START_NUMBERS(to, line);
-    to = put_signed(to, fields & FIELD(PID) ? sample->pid : sample->tid, ID_WIDTH);
-    if (fields & FIELD(PID) && fields & FIELD(TID)) {
-        *to++ = '/';
-        char *end = put_signed(to, sample->tid, 0);
-        to = put_spaces(end, end - to < ID_WIDTH ? (size_t)(ID_WIDTH - (end - to)) : 0);
-    }
-    return end_field(line, to, " ");
-}
-
-static int print_cpu(const struct line *line)
-{
-    int32_t cpu = line->delivery->sample.cpu;
-
-    START_NUMBERS(to, line);
-    *to++ = '[';
-    to = cpu >= 0 && cpu < 1000 ? put_digits(to, (uint64_t)cpu, 3) : put_signed(to, cpu, 3);
-    return end_field(line, to, "] ");
-}
-
-static int print_misc(const struct line *line)
-{
-    /* perf tests bits of what is a number, so some modes get several letters. */
-    static const char modes[8][7] = {"      ", "K     ", "U     ", "KUH   ",
-                                     "G     ", "KGg   ", "UG    ", "KUHGg "};
-
-    text_add_bytes(line->output, modes[sample_cpumode(&line->delivery->sample)], 6);
-    return 0;
-}
-
-static int print_time(const struct line *line)
-{
-    uint64_t time = line->delivery->sample.time;
-    uint32_t fraction = (uint32_t)(time % NS_PER_SECOND);
-
-    START_NUMBERS(to, line);
-    to = put_unsigned(to, time / NS_PER_SECOND, 5);
-    *to++ = '.';
-    to = line->plan->nanoseconds ? put_digits(to, fraction, 9)
-                                 : put_digits(to, fraction / NS_PER_US, 6);
-    return end_field(line, to, ": ");
-}
-
-static int print_period(const struct line *line)
-{
-    START_NUMBERS(to, line);
-    return end_field(line, put_unsigned(to, line->delivery->sample.period, 10), " ");
-}
-
-static int print_event(const struct line *line)
-{
-    const struct text *label = &line->plan->event_label;
-
-    text_add_bytes(line->output, label->bytes, label->size);
-    return 0;
-}
+#include "views/script/printers.h"
 
 static int print_trace(const struct line *line)
 {
@@ -120,7 +11,7 @@ static int print_places(const struct line *line)
     struct place_cache *cache = &line->worker->places.items[line->plan->place_style];
 
     if (!line->plan->with_stacks)
-        return place_print(cache, &delivery->ip, line->output);
+        return place_print(cache, line->ip, line->output);
 
     text_add_char(line->output, '\n');
     for (size_t i = 0; i < delivery->stack.depth; i++)
@@ -128,24 +19,82 @@ static int print_places(const struct line *line)
     return 0;
 }
 
+/* Only a branch has this apart from its address. */
+static int print_source_line(const struct line *line)
+{
+    return place_add_source_line(line->output, "\n  ", line->ip->location,
+                                 line->plan->options->full_source_paths);
+}
+
+static int print_source_code(const struct line *line)
+{
+    return source_code_print(&line->past->sources, line->delivery->sample.tid, line->ip->location,
+                             line->output);
+}
+
+#define BRANCH_STACK PERF_SAMPLE_BRANCH_STACK, "-b"
+#define LATENCIES PERF_SAMPLE_WEIGHT_STRUCT, "-W"
+
 const struct field_row field_table[FIELD_COUNT] = {
     [FIELD_COMM] = {"comm", print_comm, .help = "the thread's name"},
     [FIELD_PID] = {"pid", print_ids, PERF_SAMPLE_TID, .help = "the process id"},
     [FIELD_TID] = {"tid", print_ids, PERF_SAMPLE_TID, .help = "the thread id"},
     [FIELD_CPU] = {"cpu", print_cpu, PERF_SAMPLE_CPU, "--sample-cpu", "the CPU's number"},
     [FIELD_MISC] = {"misc", print_misc, .help = "K in the kernel, U in user space"},
+    [FIELD_TOD] = {"tod", print_time_of_day, PERF_SAMPLE_TIME, "-T", "the date and time of day"},
     [FIELD_TIME] = {"time", print_time, PERF_SAMPLE_TIME, "-T", "the time, in seconds"},
     [FIELD_PERIOD] = {"period", print_period, .help = "the events that the sample stands for"},
     [FIELD_EVENT] = {"event", print_event, .help = "the event's name"},
     [FIELD_FLAGS] = {"flags", print_flags, .help = "the kind of a traced branch"},
-    [FIELD_ADDR] = {"addr", print_address, PERF_SAMPLE_ADDR, "-d",
-                    "the data address, or a branch's target"},
+    [FIELD_CALLINDENT] = {"callindent", print_call_indent,
+                          .help = "the function that a traced branch calls or leaves, by depth"},
     [FIELD_TRACE] = {"trace", print_trace, .help = "the fields of a tracepoint"},
     [FIELD_SYNTH] = {"synth", print_synthetic, .help = "what a ptwrite or power event says"},
+    [FIELD_ADDR] = {"addr", print_address, PERF_SAMPLE_ADDR, "-d",
+                    "the data address, or a branch's target"},
+    [FIELD_DATA_SRC] = {"data_src", print_data_source, PERF_SAMPLE_DATA_SRC, "-d",
+                        "where a memory access was served"},
+    [FIELD_WEIGHT] = {"weight", print_weight, PERF_SAMPLE_WEIGHT_TYPE, "-W",
+                      "the cost of the event, such as a load's latency"},
+    [FIELD_INS_LAT] = {"ins_lat", print_instruction_latency, LATENCIES,
+                       "the instruction's latency"},
+    [FIELD_RETIRE_LAT] = {"retire_lat", print_retire_latency, LATENCIES,
+                          "the cycles since the previous instruction retired"},
+    [FIELD_CGROUP] = {"cgroup", print_cgroup, PERF_SAMPLE_CGROUP, "--all-cgroups",
+                      "the thread's cgroup"},
     [FIELD_IP] = {"ip", print_places, PERF_SAMPLE_IP, .help = "the address, or the call stack"},
     [FIELD_SYM] = {"sym", .help = "with ip: the function"},
     [FIELD_SYMOFF] = {"symoff", .help = "with sym: the offset in the function"},
     [FIELD_DSO] = {"dso", .help = "with ip: the binary"},
     [FIELD_DSOFF] = {"dsoff", .help = "with ip: the binary and the offset in it"},
-    [FIELD_SRCLINE] = {"srcline", .help = "with ip: the source file and line"},
+    [FIELD_SRCLINE] = {"srcline", print_source_line, .help = "with ip: the source file and line"},
+    [FIELD_IREGS] = {"iregs", print_interrupt_registers, PERF_SAMPLE_REGS_INTR, "--intr-regs",
+                     "the registers at the interrupt"},
+    [FIELD_UREGS] = {"uregs", print_user_registers, PERF_SAMPLE_REGS_USER, "--user-regs",
+                     "the registers of user space"},
+    [FIELD_BRSTACK] = {"brstack", print_branch_stack, BRANCH_STACK, "the last branches"},
+    [FIELD_BRSTACKSYM] = {"brstacksym", print_branch_stack, BRANCH_STACK,
+                          "the last branches, by function"},
+    [FIELD_BRSTACKOFF] = {"brstackoff", print_branch_stack, BRANCH_STACK,
+                          "the last branches, by address in the binary"},
+    [FIELD_BPF_OUTPUT] = {"bpf-output", print_bpf_output, .help = "what a BPF program wrote"},
+    [FIELD_INSNLEN] = {"insnlen", print_instruction, .help = "the instruction's length"},
+    [FIELD_INSN] = {"insn", print_instruction, .help = "the instruction's bytes"},
+    [FIELD_DISASM] = {"disasm", print_instruction, .help = "the instruction, disassembled"},
+    [FIELD_BRSTACKINSN] = {"brstackinsn", print_listing, BRANCH_STACK,
+                           "the instructions between the last branches"},
+    [FIELD_BRSTACKINSNLEN] = {"brstackinsnlen", print_listing, BRANCH_STACK,
+                              "the same, with their lengths"},
+    [FIELD_BRSTACKDISASM] = {"brstackdisasm", print_listing, BRANCH_STACK,
+                             "the same, disassembled"},
+    [FIELD_PHYS_ADDR] = {"phys_addr", print_physical_address, PERF_SAMPLE_PHYS_ADDR, "--phys-data",
+                         "the physical data address"},
+    [FIELD_DATA_PAGE_SIZE] = {"data_page_size", print_data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE,
+                              "--data-page-size", "the size of the data's page"},
+    [FIELD_CODE_PAGE_SIZE] = {"code_page_size", print_code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE,
+                              "--code-page-size", "the size of the code's page"},
+    [FIELD_IPC] = {"ipc", print_ipc,
+                   .help = "instructions per cycle, in a trace with cycle counts"},
+    [FIELD_SRCCODE] = {"srccode", print_source_code, PERF_SAMPLE_IP,
+                       .help = "the line of source code, when it changes"},
 };

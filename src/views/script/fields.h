@@ -2,6 +2,9 @@
 #pragma once
 
 #include "views/script/places.h"
+#include "views/script/repeats.h"
+#include "views/script/script.h"
+#include "views/script/source_code.h"
 #include "views/trace/printer.h"
 
 struct line;
@@ -23,23 +26,54 @@ extern const struct field_row field_table[FIELD_COUNT];
 struct plan {
     field_set fields;
     field_printer *printers[FIELD_COUNT + 1]; /* ends with NULL */
+    size_t heading_count;                     /* the printers up to the event's name */
     struct text event_label;
+    const struct script_options *options;
     struct trace_printer *traces;
+    char architecture[32];
+    uint64_t wall_clock_offset;
     bool with_stacks;
-    bool nanoseconds;
-    size_t place_style; /* index among the styles of all plans */
+    bool has_relative_times;
+    bool repeats;        /* see repeats.h */
+    size_t place_style;  /* index among the styles of all plans */
+    size_t target_style; /* likewise */
 };
 
 /* What one worker has rendered before. */
 struct script_worker {
-    _Alignas(CACHE_LINE_SIZE) struct rendered_cache
-        comms[2];                   /* bare and padded, by the id of the name */
+    /* Bare and padded, by the id of the name. */
+    _Alignas(CACHE_LINE_SIZE) struct rendered_cache comms[2];
     VEC(struct place_cache) places; /* by style */
+    struct repeats repeats;
+};
+
+/* What some fields keep from line to line. Asking for one makes the view serial. */
+struct script_past {
+    uint64_t time_origin;
+    struct map cgroups; /* owned paths, by id */
+    struct source_files sources;
 };
 
 struct line {
     const struct delivery *delivery;
+    const struct frame *ip; /* resolved if a field needs it */
     const struct plan *plan;
     struct script_worker *worker;
+    struct script_past *past;
     struct text *output;
 };
+
+/* Runs a list of printers, up to `end` or to a NULL. */
+MUST_CHECK static inline int print_fields(const struct line *line, field_printer *const *print,
+                                          field_printer *const *end)
+{
+    for (; print != end && *print; print++)
+        TRY((*print)(line));
+    return 0;
+}
+
+/* Adds spaces until the text has at least this size. */
+static inline void pad_to(struct text *text, size_t size)
+{
+    text_add_repeated(text, ' ', size - MIN(size, text->size));
+}

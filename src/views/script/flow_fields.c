@@ -1,14 +1,16 @@
-#include "views/script/flow_fields.h"
-
+/* The fields that describe a traced branch. */
 #include "base/clock.h"
 #include "format/synthetic.h"
 #include "pt/flow.h"
-#include "session/resolver.h"
+#include "views/script/printers.h"
 
 #include <inttypes.h>
 
 enum {
-    FLAGS_WIDTH = 24
+    FLAGS_WIDTH = 24,
+    INDENT_PER_CALL = 4,
+    CALL_COLUMN_STEP = 32,
+    PADDED_PATH_WIDTH = 50,
 };
 
 static const char *kind_of_branch(unsigned flags)
@@ -64,22 +66,75 @@ int print_flags(const struct line *line)
     return 0;
 }
 
-int print_address(const struct line *line)
+int branch_function(const struct line *line, const struct symbol **symbol, uint64_t *address)
 {
-    text_add_hex(line->output, line->delivery->sample.addr, 16);
+    const struct sample *sample = &line->delivery->sample;
+    struct frame frame;
+
+    *symbol = NULL;
+    *address = 0;
+    if (sample->flow.flags & (BRANCH_CALL | BRANCH_TRACE_BEGIN))
+        *address = sample->addr;
+    else if (sample->flow.flags & (BRANCH_RETURN | BRANCH_TRACE_END))
+        *address = sample->ip;
+    if (!*address)
+        return 0;
+    TRY(resolve_in_any_mode(line->delivery, *address, &frame));
+    return location_symbol(frame.location, symbol);
+}
+
+uint64_t branch_level(const struct sample *sample)
+{
+    return (uint64_t)sample->flow.call_depth + !!(sample->flow.flags & BRANCH_RETURN);
+}
+
+int print_call_indent(const struct line *line)
+{
+    field_set fields = line->plan->fields;
+    struct text *output = line->output;
+    const struct symbol *symbol;
+    uint64_t address;
+
+    if (fields & FIELD(DSO) && !(fields & (FIELD(IP) | FIELD(ADDR)))) {
+        size_t end = output->size + 1 + PADDED_PATH_WIDTH;
+        text_add_char(output, '(');
+        text_add_name(output, binary_spec(line->ip->location->key.binary)->path);
+        pad_to(output, line->plan->options->pads_paths ? end : 0);
+        text_add(output, ")\t");
+    }
+
+    size_t start = output->size;
+    TRY(branch_function(line, &symbol, &address));
+    if (address)
+        text_add_repeated(output, ' ', branch_level(&line->delivery->sample) * INDENT_PER_CALL);
+    if (symbol)
+        text_add_name(output, symbol->name);
+    else if (address)
+        text_add_hex(output, address, 16);
+    text_add_repeated(output, ' ', CALL_COLUMN_STEP - (output->size - start) % CALL_COLUMN_STEP);
     return 0;
 }
 
 int print_branch_target(const struct line *line)
 {
-    const struct delivery *delivery = line->delivery;
-    uint64_t target = delivery->sample.addr;
-    unsigned cpumode = target >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     struct frame frame;
 
-    TRY(resolve_frame(delivery, cpumode, target, false, &frame));
+    TRY(resolve_in_any_mode(line->delivery, line->delivery->sample.addr, &frame));
     text_add(line->output, " =>");
-    return place_print(&line->worker->places.items[line->plan->place_style], &frame, line->output);
+    return place_print(&line->worker->places.items[line->plan->target_style], &frame, line->output);
+}
+
+int print_ipc(const struct line *line)
+{
+    const struct sample *sample = &line->delivery->sample;
+    struct text *output = line->output;
+    if (!sample->ipc_cycles || !sample->ipc_instructions)
+        return 0;
+
+    uint64_t hundredths = sample->ipc_instructions * 100 / sample->ipc_cycles;
+    text_printf(output, " \t IPC: %" PRIu64 ".%02u (%" PRIu64 "/%" PRIu64 ") ", hundredths / 100,
+                (unsigned)(hundredths % 100), sample->ipc_instructions, sample->ipc_cycles);
+    return 0;
 }
 
 void print_trace_error(const struct record *record, struct text *output)

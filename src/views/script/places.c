@@ -1,50 +1,64 @@
 #include "views/script/places.h"
 
+#include "session/resolver.h"
+
 enum {
     ADDRESS_WIDTH = 16
 };
 
-struct place {
-    struct frame frame;
-    field_set fields;
-    const struct symbol *symbol;
-};
-
-static void add_function(struct text *text, const struct place *place, const char *name)
+int resolve_in_any_mode(const struct delivery *delivery, uint64_t address, struct frame *frame)
 {
-    text_add_char(text, ' ');
+    unsigned cpumode = sample_cpumode(&delivery->sample);
+    bool in_kernel = cpumode == PERF_RECORD_MISC_KERNEL;
+
+    TRY(resolve_frame(delivery, cpumode, address, false, frame));
+    if (!location_is_unmapped(frame->location) || !space_of(delivery->thread, cpumode))
+        return 0;
+    return resolve_frame(delivery, in_kernel ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL,
+                         address, false, frame);
+}
+
+static void add_function(struct text *text, const struct location *location,
+                         const struct symbol *symbol, const char *name, field_set fields)
+{
     text_add_name(text, name ?: "[unknown]");
-    if (place->symbol && place->fields & FIELD(SYMOFF)) {
+    if (symbol && fields & FIELD(SYMOFF)) {
         text_add(text, "+0x");
-        text_add_hex(text, place->frame.location->key.offset - place->symbol->start, 0);
+        text_add_hex(text, location->key.offset - symbol->start, 0);
     }
 }
 
-static void add_binary(struct text *text, const struct place *place)
+int place_add_function(struct text *text, struct location *location, field_set fields)
 {
-    const struct location_key *key = &place->frame.location->key;
-    const struct binary_spec *spec = binary_spec(key->binary);
+    const struct symbol *symbol;
 
-    text_add(text, " (");
-    text_add_name(text, spec->path);
-    if (place->fields & FIELD(DSOFF) && !location_is_unmapped(place->frame.location)) {
+    TRY(location_symbol(location, &symbol));
+    add_function(text, location, symbol, symbol ? symbol->name : NULL, fields);
+    return 0;
+}
+
+void place_add_binary(struct text *text, const struct location *location, field_set fields)
+{
+    text_add_char(text, '(');
+    text_add_name(text, binary_spec(location->key.binary)->path);
+    if (fields & FIELD(DSOFF) && !location_is_unmapped(location)) {
         text_add(text, "+0x");
-        text_add_hex(text, key->offset, 0);
+        text_add_hex(text, location->key.offset, 0);
     }
     text_add_char(text, ')');
 }
 
 /* Without a line, perf shows the binary and the address in it. */
-static int add_source_line(struct text *text, const struct place *place,
-                           const struct source_frame *source)
+static int add_source_line(struct text *text, const char *prefix, const struct location *location,
+                           const struct source_frame *source, bool full_path)
 {
-    const struct location_key *key = &place->frame.location->key;
-    if (location_is_unmapped(place->frame.location))
+    const struct location_key *key = &location->key;
+    if (location_is_unmapped(location))
         return 0;
 
-    text_add(text, "\n  ");
+    text_add(text, prefix);
     if (source->file) {
-        const char *slash = strrchr(source->file, '/');
+        const char *slash = full_path ? NULL : strrchr(source->file, '/');
         text_add_name(text, slash ? slash + 1 : source->file);
         text_add_char(text, ':');
         text_add_unsigned(text, source->line, 0);
@@ -59,27 +73,49 @@ static int add_source_line(struct text *text, const struct place *place,
     return 0;
 }
 
-static int add_function_line(struct text *text, const struct place *place, bool in_stack,
+int place_add_source_line(struct text *text, const char *prefix, struct location *location,
+                          bool full_path)
+{
+    const struct source_stack *source;
+
+    TRY(location_source(location, &source));
+    return add_source_line(text, prefix, location, &source->frames[0], full_path);
+}
+
+struct place {
+    const struct place_style *style;
+    struct frame frame;
+    const struct symbol *symbol;
+};
+
+static int add_function_line(struct text *text, const struct place *place,
                              const struct source_frame *source, bool is_inlined)
 {
-    text_add_char(text, in_stack ? '\t' : ' ');
+    const struct place_style *style = place->style;
+    const struct location *location = place->frame.location;
+
+    text_add_char(text, style->in_stack ? '\t' : ' ');
     text_add_hex(text, place->frame.address, ADDRESS_WIDTH);
-    if (place->fields & FIELD(SYM))
-        add_function(text, place, source->function);
-    if (place->fields & (FIELD(DSO) | FIELD(DSOFF)) && !is_inlined)
-        add_binary(text, place);
-    if (place->fields & FIELD(SRCLINE))
-        TRY(add_source_line(text, place, source));
+    if (style->fields & FIELD(SYM)) {
+        text_add_char(text, ' ');
+        add_function(text, location, place->symbol, source->function, style->fields);
+    }
+    if (style->fields & (FIELD(DSO) | FIELD(DSOFF)) && !is_inlined) {
+        text_add_char(text, ' ');
+        place_add_binary(text, location, style->fields);
+    }
+    if (style->fields & FIELD(SRCLINE))
+        TRY(add_source_line(text, "\n  ", location, source, style->full_source_paths));
     if (is_inlined)
         text_add(text, " (inlined)");
-    if (in_stack)
+    if (style->in_stack)
         text_add_char(text, '\n');
     return 0;
 }
 
 static int add_place(struct text *text, const struct place_style *style, struct frame frame)
 {
-    struct place place = {frame, style->fields};
+    struct place place = {style, frame};
     const struct source_stack *source = NULL;
 
     if (style->fields & FIELD(SYM))
@@ -90,10 +126,10 @@ static int add_place(struct text *text, const struct place_style *style, struct 
     if (!style->inlines) {
         struct source_frame only = source ? source->frames[0] : (struct source_frame){0};
         only.function = place.symbol ? place.symbol->name : NULL;
-        return add_function_line(text, &place, style->in_stack, &only, false);
+        return add_function_line(text, &place, &only, false);
     }
     for (uint32_t i = 0; i < source->count; i++)
-        TRY(add_function_line(text, &place, true, &source->frames[i], i + 1 < source->count));
+        TRY(add_function_line(text, &place, &source->frames[i], i + 1 < source->count));
     return 0;
 }
 

@@ -9,12 +9,23 @@ struct place_style {
     field_set fields;
     bool in_stack; /* a line of its own, and one more for each inlined function */
     bool inlines;
+    bool full_source_paths;
 };
 
 struct place_cache {
     struct place_style style;
     struct rendered_cache rendered; /* by location id; the variant is the address */
 };
+
+/* For an address that need not be in the sample's own mode, such as the target of a branch. */
+MUST_CHECK int resolve_in_any_mode(const struct delivery *delivery, uint64_t address,
+                                   struct frame *frame);
+
+/* Parts of a place, rendered anew. The last adds nothing for an unmapped one. */
+MUST_CHECK int place_add_function(struct text *text, struct location *location, field_set fields);
+void place_add_binary(struct text *text, const struct location *location, field_set fields);
+MUST_CHECK int place_add_source_line(struct text *text, const char *prefix,
+                                     struct location *location, bool full_path);
 
 MUST_CHECK int place_render(struct place_cache *cache, struct frame frame, struct rendered *piece);
 

@@ -1,39 +1,51 @@
 #include "views/script/script.h"
 
 #include "format/record_text.h"
-#include "format/synthetic.h"
 #include "views/inspect/dump.h"
-#include "views/script/flow_fields.h"
+#include "views/script/event_files.h"
+#include "views/script/gate.h"
+#include "views/script/plan.h"
+#include "views/script/printers.h"
 
 struct script {
     struct view view;
-    struct session *session;
-    const struct script_options *options;
-    VEC(struct plan) plans; /* by event index */
-    size_t name_width;
-    size_t measured_events;
-    struct script_worker *workers;
-    struct trace_printer *traces;
+    struct planner planner;
     struct dump dump;
+    bool is_plain; /* each sample is a line of the output, and there is no more to it */
+
+    /* Only a serial view uses these. */
+    struct script_past past;
+    struct gate gate;
+    struct event_files files;
 };
+
+static void worker_release(struct script_worker *worker)
+{
+    for (size_t padded = 0; padded < COUNT_OF(worker->comms); padded++)
+        rendered_cache_release(&worker->comms[padded]);
+    vec_each(cache, &worker->places)
+        rendered_cache_release(&cache->rendered);
+    vec_release(&worker->places);
+    repeats_release(&worker->repeats);
+}
 
 static void script_free(struct script *script)
 {
-    vec_each(plan, &script->plans)
-        text_release(&plan->event_label);
-    vec_release(&script->plans);
-    for (unsigned i = 0; script->workers && i < session_workers(script->session); i++) {
-        struct script_worker *worker = &script->workers[i];
-        for (size_t padded = 0; padded < COUNT_OF(worker->comms); padded++)
-            rendered_cache_release(&worker->comms[padded]);
-        vec_each(cache, &worker->places)
-            rendered_cache_release(&cache->rendered);
-        vec_release(&worker->places);
-    }
-    free(script->workers);
-    if (script->traces)
-        trace_printer_free(script->traces);
+    struct planner *planner = &script->planner;
+
+    for (unsigned i = 0; planner->workers && i < session_workers(planner->session); i++)
+        worker_release(&planner->workers[i]);
+    free(planner->workers);
+    if (planner->traces)
+        trace_printer_free(planner->traces);
+    planner_release(planner);
     dump_release(&script->dump);
+    map_each(slot, &script->past.cgroups)
+        free((char *)(uintptr_t)slot->value);
+    map_release(&script->past.cgroups);
+    source_files_release(&script->past.sources);
+    gate_release(&script->gate);
+    event_files_release(&script->files);
     free(script);
 }
 DEFINE_AUTO(script)
@@ -48,18 +60,19 @@ static void prefetch_places(const struct line *line, bool contents)
     const struct plan *plan = line->plan;
     const struct rendered_cache *cache = &line->worker->places.items[plan->place_style].rendered;
 
-    if (!plan->with_stacks)
+    if (!plan->with_stacks && !plan->repeats)
         rendered_prefetch(cache, delivery->ip.location_id, contents);
     for (size_t i = 0; plan->with_stacks && i < MIN(delivery->stack.depth, INNERMOST); i++)
         rendered_prefetch(cache, delivery->stack.frames[i].location_id, contents);
 }
 
-static int print_line(const struct line *line)
+static inline int print_line(const struct line *line)
 {
+    if (line->plan->repeats)
+        return repeats_print(line);
     if (UNLIKELY(!line->plan->fields))
         return 0;
-    for (field_printer *const *print = line->plan->printers; *print; print++)
-        TRY((*print)(line));
+    TRY(print_fields(line, line->plan->printers, NULL));
     text_add_char(line->output, '\n');
     return 0;
 }
@@ -81,18 +94,41 @@ static int print_record(const struct line *line)
     return 0;
 }
 
-static int print_sample_or_record(struct script *script, const struct line *line)
+static int handle_record(struct script *script, const struct line *line)
 {
-    if (script->options->dumps)
+    const struct record *record = line->delivery->sample.record;
+
+    if (record->type == PERF_RECORD_CGROUP && script->view.is_serial)
+        TRY(remember_cgroup(&script->past, record));
+    if (record->type == RECORD_AUXTRACE_ERROR)
+        print_trace_error(record, line->output);
+    return record->type < RECORD_TYPE_LIMIT && line->plan->options->shows_records[record->type]
+               ? print_record(line)
+               : 0;
+}
+
+static int handle_delivery(struct script *script, struct line *line)
+{
+    const struct script_options *options = script->planner.options;
+
+    if (options->dumps)
         TRY(dump_print(&script->dump, line->delivery, line->output));
-    if (line->delivery->form != ITEM_OTHER_RECORD)
+    if (line->delivery->form == ITEM_OTHER_RECORD)
+        return handle_record(script, line);
+
+    int is_admitted =
+        gate_is_wanted(options)
+            ? gate_admits(&script->gate, session_header(script->planner.session), line)
+            : 1;
+    if (is_admitted <= 0)
+        return is_admitted;
+    if (!options->splits_by_event || !line->plan->fields)
         return print_line(line);
 
-    uint32_t type = line->delivery->sample.record->type;
-    if (type == RECORD_AUXTRACE_ERROR)
-        print_trace_error(line->delivery->sample.record, line->output);
-    return type < RECORD_TYPE_LIMIT && script->options->shows_records[type] ? print_record(line)
-                                                                            : 0;
+    struct event_file *file = event_file_of(&script->files, line->delivery->sample.event);
+    line->output = &file->pending;
+    TRY(print_line(line));
+    return event_file_count_sample(file);
 }
 
 static int remember_offset(struct view *view, const struct record *record, uint64_t offset)
@@ -107,108 +143,78 @@ static int print_group(struct view *view, const struct delivery_group *group)
 
     for (size_t i = 0; i < group->count; i++) {
         const struct delivery *delivery = &group->items[i];
-        lines[i] = (struct line){delivery, &script->plans.items[delivery->sample.event->index],
-                                 &script->workers[group->worker], group->output};
-        prefetch_places(&lines[i], false);
+        lines[i] = (struct line){delivery,
+                                 &delivery->ip,
+                                 &script->planner.plans.items[delivery->sample.event->index],
+                                 &script->planner.workers[group->worker],
+                                 &script->past,
+                                 group->output};
+    }
+    if (view->needs_ips || view->needs_stacks) {
+        for (size_t i = 0; i < group->count; i++)
+            prefetch_places(&lines[i], false);
+        for (size_t i = 0; i < group->count; i++)
+            prefetch_places(&lines[i], true);
     }
     for (size_t i = 0; i < group->count; i++)
-        prefetch_places(&lines[i], true);
-    for (size_t i = 0; i < group->count; i++)
-        TRY(view->needs_records || group->items[i].form == ITEM_OTHER_RECORD
-                ? print_sample_or_record(script, &lines[i])
-                : print_line(&lines[i]));
+        TRY(script->is_plain && group->items[i].form != ITEM_OTHER_RECORD
+                ? print_line(&lines[i])
+                : handle_delivery(script, &lines[i]));
     return 0;
 }
 
-/* Events that print addresses the same way share what has been rendered. */
-static int find_place_style(struct script *script, struct place_style style, size_t *index)
-{
-    const struct script_worker *first = &script->workers[0];
-
-    for (*index = 0; *index < first->places.count; ++*index) {
-        const struct place_style *known = &first->places.items[*index].style;
-        if (known->fields == style.fields && known->in_stack == style.in_stack &&
-            known->inlines == style.inlines)
-            return 0;
-    }
-    for (unsigned i = 0; i < session_workers(script->session); i++)
-        TRY(vec_push(&script->workers[i].places, (struct place_cache){.style = style}));
-    return 0;
-}
-
-/* Names are aligned, so a longer one that comes late changes the labels of all. */
-static int label_events(struct script *script)
-{
-    const struct header *header = session_header(script->session);
-    size_t first = script->plans.count - 1;
-
-    for (; script->measured_events < header->events.count; script->measured_events++) {
-        size_t length = strlen(header->events.items[script->measured_events]->name);
-        first = length > script->name_width ? 0 : first;
-        script->name_width = MAX(script->name_width, length);
-    }
-    for (size_t i = first; i < script->plans.count; i++) {
-        const char *name = header->events.items[i]->name;
-        struct text *label = &script->plans.items[i].event_label;
-
-        label->size = 0;
-        text_add_repeated(label, ' ', script->name_width - MIN(strlen(name), script->name_width));
-        text_add_name(label, name);
-        text_add(label, ": ");
-        TRY(text_status(label));
-    }
-    return 0;
-}
-
-static int plan_event(struct view *view, const struct event *event)
+static int add_event(struct view *view, const struct event *event)
 {
     struct script *script = CONTAINER_OF(view, struct script, view);
-    const struct script_options *options = script->options;
-    bool has_stacks = event_samples(event, PERF_SAMPLE_CALLCHAIN) && !options->hides_stacks;
 
-    bool is_branch = event_is_branch_trace(event);
+    TRY(planner_add(&script->planner, event, view));
+    if (!script->planner.options->splits_by_event)
+        return 0;
 
-    TRY(vec_push(&script->plans, (struct plan){.nanoseconds = options->nanoseconds}));
-    struct plan *plan = vec_last(&script->plans);
-    TRY(field_selection_for_event(&options->fields, event, has_stacks, &plan->fields));
-    plan->with_stacks = has_stacks && plan->fields & FIELD(IP);
-    view->needs_stacks |= plan->with_stacks;
-    view->needs_ips |= !plan->with_stacks && plan->fields & FIELD(IP);
+    const char *input = session_options(script->planner.session)->input;
+    return event_files_add(&script->files, strcmp(input, "-") == 0 ? "pipe" : input, event);
+}
 
-    for (size_t field = 0, count = 0; field < FIELD_COUNT; field++) {
-        field_printer *print = field_table[field].print;
-        if (plan->fields >> field & 1 && print && (!count || plan->printers[count - 1] != print) &&
-            !(is_branch && field == FIELD_ADDR))
-            plan->printers[count++] = print;
-        if (is_branch && field == FIELD_SRCLINE && plan->fields & FIELD(ADDR))
-            plan->printers[count++] = print_branch_target;
-    }
-    plan->traces = script->traces;
-    if (plan->fields & FIELD(TRACE))
-        TRY(trace_printer_add_event(script->traces, event));
-    TRY(label_events(script));
+static struct view view_for(const struct script_options *options, struct sink sink)
+{
+    field_set named = field_selection_named(&options->fields);
 
-    struct place_style style = {plan->fields, plan->with_stacks};
-    style.inlines = plan->with_stacks && session_shows_inlines(script->session, event);
-    return find_place_style(script, style, &plan->place_style);
+    return (struct view){.add_event = add_event,
+                         .deliver = print_group,
+                         .sink = sink,
+                         .needs_records =
+                             options->dumps || named & FIELD(CGROUP) ||
+                             memchr(options->shows_records, true, sizeof(options->shows_records)),
+                         .lists_samples = true,
+                         .needs_call_depths = named & FIELD(CALLINDENT) || options->graph_functions,
+                         .is_serial = named & (FIELD(CGROUP) | FIELD(SRCCODE)) ||
+                                      options->times_since_first || options->times_since_previous ||
+                                      gate_is_wanted(options) || options->splits_by_event,
+                         .see_stored = options->dumps ? remember_offset : NULL,
+                         .needs_ips = options->dumps};
 }
 
 int script_print(struct session *session, const struct script_options *options, struct sink sink)
 {
+    if (options->times_since_first && options->times_since_previous)
+        return failure(EINVAL, "--reltime and --deltatime exclude each other");
+
     AUTO(script) struct script *script = mem_new(struct script);
     if (!script)
         return -ENOMEM;
 
-    *script = (struct script){{plan_event, print_group, sink}, session, options};
-    if (!(script->workers = mem_aligned(session_workers(session), sizeof(*script->workers))))
+    struct planner *planner = &script->planner;
+    *script =
+        (struct script){view_for(options, sink), {session, options}, {session, &script->view.sink}};
+    script->is_plain = !options->dumps && !gate_is_wanted(options) && !options->splits_by_event;
+    if (!(planner->workers = mem_aligned(session_workers(session), sizeof(*planner->workers))))
         return -ENOMEM;
-    TRY(trace_printer_new(session, &script->traces));
+    TRY(trace_printer_new(session, &planner->traces));
+    TRY(session_run(session, &script->view));
+    if (!options->splits_by_event)
+        return 0;
 
-    script->dump = (struct dump){session, &script->view.sink};
-    script->view.lists_samples = true;
-    script->view.see_stored = options->dumps ? remember_offset : NULL;
-    script->view.needs_ips = options->dumps;
-    script->view.needs_records =
-        options->dumps || memchr(options->shows_records, true, sizeof(options->shows_records));
-    return session_run(session, &script->view);
+    AUTO_TEXT struct text summary = {0};
+    TRY(event_files_commit(&script->files, &summary));
+    return sink_flush(&sink, &summary);
 }

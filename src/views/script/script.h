@@ -8,6 +8,16 @@ struct script_options {
     struct field_selection fields;
     bool hides_stacks;
     bool nanoseconds;
+    bool times_since_first;
+    bool times_since_previous;
+    bool full_source_paths;
+    bool pads_paths;             /* those that `callindent` prints */
+    uint64_t max_blocks;         /* of a branch stack's listing; 0 for all */
+    const char *graph_functions; /* a list with commas, or NULL */
+    const char *switch_on;       /* names of events, or NULL */
+    const char *switch_off;
+    bool shows_switch_events;
+    bool splits_by_event; /* into files that are named after the input */
     bool dumps;
     bool shows_records[RECORD_TYPE_LIMIT]; /* by type */
 };

@@ -4,8 +4,11 @@
 #include "format/synthetic.h"
 #include "views/script/fields.h"
 
-static const field_set PLACE_FIELDS = FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO);
-static const field_set HEADING_FIELDS =
+static const field_set NAMED_IP = FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO);
+static const field_set MEMORY_FIELDS = FIELD(ADDR) | FIELD(DATA_SRC) | FIELD(WEIGHT) |
+                                       FIELD(INS_LAT) | FIELD(PHYS_ADDR) | FIELD(DATA_PAGE_SIZE) |
+                                       FIELD(CODE_PAGE_SIZE);
+static const field_set USUAL_HEADING =
     FIELD(COMM) | FIELD(TID) | FIELD(CPU) | FIELD(TIME) | FIELD(EVENT);
 
 static const char *const kind_names[KIND_COUNT] = {
@@ -13,12 +16,7 @@ static const char *const kind_names[KIND_COUNT] = {
     [KIND_RAW] = "raw",     [KIND_BREAKPOINT] = "break", [KIND_SYNTHETIC] = "synth",
 };
 
-static const char *const unsupported_fields[] = {
-    "iregs",          "uregs",          "brstack", "brstacksym", "brstackoff", "brstackinsn",
-    "brstackinsnlen", "data_src",       "weight",  "bpf-output", "callindent", "insn",
-    "insnlen",        "phys_addr",      "metric",  "srccode",    "ipc",        "tod",
-    "data_page_size", "code_page_size", "ins_lat",
-};
+static const char *const unsupported_fields[] = {"brcntr", "machine_pid", "metric", "vcpu"};
 
 static int find_field(const char *name, field_set *field)
 {
@@ -118,43 +116,86 @@ static enum choice_kind kind_of(const struct event *event)
     }
 }
 
-static field_set default_fields(enum choice_kind kind, bool with_stacks)
+field_set field_selection_named(const struct field_selection *selection)
 {
-    if (kind == KIND_TRACEPOINT)
-        return HEADING_FIELDS | FIELD(TRACE) | (with_stacks ? PLACE_FIELDS : 0);
-    if (kind == KIND_SYNTHETIC)
-        return HEADING_FIELDS | FIELD(SYNTH) | PLACE_FIELDS;
-    return HEADING_FIELDS | FIELD(PERIOD) | PLACE_FIELDS;
+    field_set named = 0;
+
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+        named |= selection->kinds[kind].added;
+    return named;
 }
 
-int field_selection_for_event(const struct field_selection *selection, const struct event *event,
-                              bool with_stacks, field_set *fields)
+void kind_leaders_add(struct kind_leaders *leaders, const struct event *event, bool with_stacks)
+{
+    enum choice_kind kind = kind_of(event);
+
+    if (!leaders->first[kind] && !event_is_dummy(event))
+        leaders->first[kind] = event;
+    leaders->tracepoints_have_stacks |= kind == KIND_TRACEPOINT && with_stacks;
+}
+
+static field_set missing_fields(const struct event *event)
+{
+    field_set missing = 0;
+
+    for (unsigned i = 0; i < FIELD_COUNT; i++)
+        if (field_table[i].needs && !event_samples(event, field_table[i].needs))
+            missing |= (field_set)1 << i;
+    return missing;
+}
+
+static field_set default_fields(enum choice_kind kind, const struct kind_leaders *leaders)
+{
+    switch (kind) {
+    case KIND_TRACEPOINT:
+        return USUAL_HEADING | FIELD(TRACE) | (leaders->tracepoints_have_stacks ? NAMED_IP : 0);
+    case KIND_SYNTHETIC:
+        return USUAL_HEADING | FIELD(SYNTH) | NAMED_IP;
+    case KIND_SOFTWARE:
+        return USUAL_HEADING | FIELD(PERIOD) | NAMED_IP | FIELD(BPF_OUTPUT);
+    case KIND_RAW:
+        return USUAL_HEADING | FIELD(PERIOD) | NAMED_IP | MEMORY_FIELDS;
+    default:
+        return USUAL_HEADING | FIELD(PERIOD) | NAMED_IP;
+    }
+}
+
+/* These mean nothing for such an event, so asking for them is no mistake. */
+static field_set foreign_fields(const struct event *event)
+{
+    enum choice_kind kind = kind_of(event);
+    bool is_bpf = kind == KIND_SOFTWARE && event->attr.config == PERF_COUNT_SW_BPF_OUTPUT;
+
+    return (kind == KIND_TRACEPOINT ? 0 : FIELD(TRACE)) |
+           (kind == KIND_SYNTHETIC ? 0 : FIELD(SYNTH)) | (is_bpf ? 0 : FIELD(BPF_OUTPUT)) |
+           (event_is_branch_trace(event) ? 0 : FIELD(CALLINDENT));
+}
+
+int field_selection_for_event(const struct field_selection *selection,
+                              const struct kind_leaders *leaders, const struct event *event,
+                              field_set *fields)
 {
     enum choice_kind kind = kind_of(event);
     const struct field_choice *choice = &selection->kinds[kind];
-    field_set defaults = choice->replaces_defaults ? 0 : default_fields(kind, with_stacks);
+    field_set defaults = choice->replaces_defaults ? 0 : default_fields(kind, leaders);
+    field_set missing = missing_fields(event);
 
-    if (defaults && event_is_branch_trace(event) && event_samples(event, PERF_SAMPLE_ADDR))
+    /* As in perf, the first event of a kind sets the columns for all. */
+    if (leaders->first[kind] && !event->is_synthesized)
+        defaults &= ~missing_fields(leaders->first[kind]);
+    /* Likewise, any choice but that of `flags` takes a branch's target out of the defaults. */
+    if (defaults && event_is_branch_trace(event) &&
+        !((choice->added | choice->removed) & ~FIELD(FLAGS)))
         defaults |= FIELD(ADDR);
-    *fields = (defaults | choice->added) & ~choice->removed;
-    if (kind != KIND_TRACEPOINT)
-        *fields &= ~FIELD(TRACE);
-    if (kind != KIND_SYNTHETIC)
-        *fields &= ~FIELD(SYNTH);
-    for (unsigned i = 0; i < FIELD_COUNT; i++) {
-        const struct field_row *row = &field_table[i];
-        field_set field = (field_set)1 << i;
-        if (!(*fields & field) || !row->needs || event_samples(event, row->needs))
-            continue;
+    *fields = (defaults | choice->added) & ~(choice->removed | missing | foreign_fields(event));
 
-        if (choice->added & field && !event_is_dummy(event) && !event->is_synthesized &&
-            kind != KIND_OTHER)
-            return failure(ENODATA, "the samples of %s have no field '%s'%s%s", event->name,
-                           row->name, row->record_flag ? "; record them with " : "",
-                           row->record_flag ?: "");
-        *fields &= ~field;
-    }
-    return 0;
+    field_set lacking = choice->added & missing;
+    if (!lacking || event_is_dummy(event) || event->is_synthesized || kind == KIND_OTHER)
+        return 0;
+
+    const struct field_row *row = &field_table[__builtin_ctzll(lacking)];
+    return failure(ENODATA, "the samples of %s have no field '%s'%s%s", event->name, row->name,
+                   row->record_flag ? "; record them with " : "", row->record_flag ?: "");
 }
 
 void field_selection_describe(struct text *help)

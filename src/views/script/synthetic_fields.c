@@ -1,6 +1,6 @@
 /* What a trace tells besides branches: ptwrite payloads, power events and sync points. */
 #include "format/synthetic.h"
-#include "views/script/flow_fields.h"
+#include "views/script/printers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -74,6 +74,6 @@ int print_synthetic(const struct line *line)
     default:
         return 0;
     }
-    text_add_repeated(output, ' ', SYNTHETIC_WIDTH - MIN(output->size - start, SYNTHETIC_WIDTH));
+    pad_to(output, start + SYNTHETIC_WIDTH);
     return 0;
 }

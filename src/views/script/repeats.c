@@ -1,0 +1,140 @@
+#include "views/script/repeats.h"
+
+#include "base/clock.h"
+#include "session/resolver.h"
+#include "views/script/fields.h"
+
+enum {
+    TAIL_SLOTS = 1 << 13,
+    TAIL_TEXT_LIMIT = 4 << 20,
+};
+
+/* All that follows the heading. */
+struct tail {
+    struct tail_key {
+        uint64_t ip;
+        uint64_t addr;
+        uint64_t flow;
+        uint64_t origin;
+        uint64_t user_version;
+        uint64_t kernel_version;
+    } key;
+    struct rendered piece;
+};
+
+void repeats_release(struct repeats *repeats)
+{
+    rendered_cache_release(&repeats->heading);
+    rendered_cache_release(&repeats->tail_texts);
+    free(repeats->tails);
+}
+
+/* A later event with a longer name widens the labels of all. */
+static inline uint64_t origin_of(const struct line *line)
+{
+    const struct sample *sample = &line->delivery->sample;
+
+    return (uint64_t)line->plan->event_label.size << 40 | (uint64_t)sample->event->index << 16 |
+           sample->misc;
+}
+
+static int render_heading(const struct line *line, struct repeats *repeats)
+{
+    field_printer *const *printers = line->plan->printers;
+    struct line aside = *line;
+
+    aside.output = &repeats->heading.text;
+    aside.output->size = 0;
+    TRY(print_fields(&aside, printers, printers + line->plan->heading_count));
+    return rendered_finish(&repeats->heading, &repeats->heading_piece, 0);
+}
+
+static inline int print_heading(const struct line *line, struct repeats *repeats)
+{
+    const struct sample *sample = &line->delivery->sample;
+    const struct heading_key *last = &repeats->heading_key;
+    struct heading_key key = {line->delivery->thread->label,
+                              line->plan->options->nanoseconds || line->plan->fields & FIELD(TOD)
+                                  ? sample->time
+                                  : sample->time / NS_PER_US,
+                              sample->period,
+                              (uint64_t)(uint32_t)sample->pid << 32 | (uint32_t)sample->tid,
+                              origin_of(line),
+                              (uint32_t)sample->cpu};
+
+    if (UNLIKELY(key.time != last->time || key.thread_label != last->thread_label ||
+                 key.period != last->period || key.ids != last->ids || key.origin != last->origin ||
+                 key.cpu != last->cpu)) {
+        repeats->heading_key = key;
+        TRY(render_heading(line, repeats));
+    }
+    rendered_copy(&repeats->heading, &repeats->heading_piece, line->output);
+    return 0;
+}
+
+static int print_tail_anew(const struct line *line, struct text *output)
+{
+    const struct sample *sample = &line->delivery->sample;
+    struct line resolved = *line;
+    struct frame ip;
+
+    TRY(resolve_frame(line->delivery, sample_cpumode(sample), sample->ip, false, &ip));
+    resolved.ip = &ip;
+    resolved.output = output;
+    TRY(print_fields(&resolved, line->plan->printers + line->plan->heading_count, NULL));
+    text_add_char(output, '\n');
+    return 0;
+}
+
+static int render_tail(const struct line *line, struct repeats *repeats, struct tail *tail)
+{
+    struct text *text = &repeats->tail_texts.text;
+
+    if (text->size > TAIL_TEXT_LIMIT) {
+        memset(repeats->tails, 0, TAIL_SLOTS * sizeof(*tail));
+        text->size = 0;
+    }
+    size_t start = text->size;
+    TRY(print_tail_anew(line, text));
+    return rendered_finish(&repeats->tail_texts, &tail->piece, start);
+}
+
+static inline uint64_t version_of(const struct address_space *space)
+{
+    return space ? space->version : 0;
+}
+
+int repeats_print(const struct line *line)
+{
+    const struct sample *sample = &line->delivery->sample;
+    const struct thread_state *thread = line->delivery->thread;
+    struct repeats *repeats = &line->worker->repeats;
+
+    TRY(print_heading(line, repeats));
+    if (UNLIKELY(line->plan->fields & FIELD(IPC) && sample->ipc_cycles))
+        return print_tail_anew(line, line->output);
+    if (UNLIKELY(!repeats->tails) &&
+        !(repeats->tails = mem_aligned(TAIL_SLOTS, sizeof(struct tail))))
+        return -ENOMEM;
+
+    struct tail_key key = {sample->ip,
+                           sample->addr,
+                           (uint64_t)sample->flow.call_depth << 32 |
+                               (uint64_t)sample->flow.instruction_length << 16 | sample->flow.flags,
+                           origin_of(line),
+                           version_of(thread->user_space),
+                           version_of(thread->kernel_space)};
+    struct tail *tail =
+        &repeats->tails[hash_u64(key.ip ^ key.addr << 20 ^ key.flow << 8 ^ key.user_version << 48) %
+                        TAIL_SLOTS];
+    const struct tail_key *known = &tail->key;
+
+    if (UNLIKELY(key.ip != known->ip || key.addr != known->addr || key.flow != known->flow ||
+                 key.origin != known->origin || key.user_version != known->user_version ||
+                 key.kernel_version != known->kernel_version || !tail->piece.size)) {
+        TRY(render_tail(line, repeats, tail));
+        tail->key = key;
+    }
+    rendered_copy(&repeats->tail_texts, &tail->piece, line->output);
+    return 0;
+}
