@@ -4,29 +4,69 @@
 
 #include <stdio.h>
 
-struct register_name register_name(const char *architecture, unsigned number)
+static struct register_name numbered(const char *prefix, unsigned number)
 {
-    static const char *const x86[] = {"AX", "BX",    "CX", "DX", "SI", "DI", "BP", "SP",
-                                      "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"};
-    static const char *const arm64[] = {"lr", "sp", "pc"};
-    enum {
-        X86_FIRST_VECTOR = 32,
-        ARM64_FIRST_NAMED = 30,
-    };
-    bool is_x86 =
-        !*architecture || starts_with(architecture, "x86") || ends_with(architecture, "86");
-    bool is_arm64 = starts_with(architecture, "aarch64") || starts_with(architecture, "arm64");
     struct register_name name;
 
-    if (is_x86 && number < COUNT_OF(x86))
-        snprintf(name.text, sizeof(name.text), "%s", x86[number]);
-    else if (is_x86 && number < X86_FIRST_VECTOR)
-        snprintf(name.text, sizeof(name.text), "R%u", number - 8);
-    else if (is_x86)
-        snprintf(name.text, sizeof(name.text), "XMM%u", (number - X86_FIRST_VECTOR) / 2);
-    else if (is_arm64 && number - ARM64_FIRST_NAMED < COUNT_OF(arm64))
-        snprintf(name.text, sizeof(name.text), "%s", arm64[number - ARM64_FIRST_NAMED]);
-    else
-        snprintf(name.text, sizeof(name.text), "%c%u", is_arm64 ? 'x' : 'r', number);
+    snprintf(name.text, sizeof(name.text), "%s%u", prefix, number);
     return name;
+}
+
+static struct register_name named(const char *const *names, size_t count, unsigned index)
+{
+    struct register_name name = {0};
+    const char *text = index < count && names[index] ? names[index] : "unknown";
+
+    memcpy(name.text, text, strlen(text));
+    return name;
+}
+
+#define NAMED(index, ...) \
+    named((const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *const[]){__VA_ARGS__})), index)
+
+static struct register_name x86_name(unsigned number)
+{
+    if (number < 16)
+        return NAMED(number, "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS",
+                     "SS", "DS", "ES", "FS", "GS");
+    return number < 32 ? numbered("R", number - 8) : numbered("XMM", (number - 32) / 2);
+}
+
+static struct register_name powerpc_name(unsigned number)
+{
+    if (number < 32)
+        return numbered("r", number);
+    return NAMED(number - 32, "nip", "msr", "orig_r3", "ctr", "link", "xer", "ccr", "softe", "trap",
+                 "dar", "dsisr", "sier", "mmcra", "mmcr0", "mmcr1", "mmcr2", "mmcr3", "sier2",
+                 "sier3", "pmc1", "pmc2", "pmc3", "pmc4", "pmc5", "pmc6", "sdar", "siar");
+}
+
+static struct register_name s390_name(unsigned number)
+{
+    if (number >= 32)
+        return NAMED(number - 32, "MASK", "PC");
+    return numbered(number < 16 ? "R" : "FP", number % 16);
+}
+
+struct register_name register_name(const char *architecture, unsigned number)
+{
+    if (!*architecture || starts_with(architecture, "x86") || ends_with(architecture, "86"))
+        return x86_name(number);
+    if (starts_with(architecture, "aarch64") || starts_with(architecture, "arm64"))
+        return number < 30 ? numbered("x", number)
+                           : NAMED(number - 30, "lr", "sp", "pc", [16] = "vg");
+    if (starts_with(architecture, "arm"))
+        return number < 11 ? numbered("r", number)
+                           : NAMED(number - 11, "fp", "ip", "sp", "lr", "pc");
+    if (starts_with(architecture, "ppc") || starts_with(architecture, "powerpc"))
+        return powerpc_name(number);
+    if (starts_with(architecture, "s390"))
+        return s390_name(number);
+    if (starts_with(architecture, "riscv"))
+        return NAMED(number, "pc", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1",
+                     "a2", "a3", "a4", "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8",
+                     "s9", "s10", "s11", "t3", "t4", "t5", "t6");
+    if (starts_with(architecture, "mips") || starts_with(architecture, "loongarch"))
+        return number ? numbered(*architecture == 'm' ? "$" : "%r", number) : NAMED(0, "PC");
+    return numbered("r", number);
 }

@@ -192,7 +192,7 @@ static int print_page_size(struct text *output, uint64_t size)
 {
     const char *unit = "BKMG";
 
-    for (; size >= 1024 && unit[1]; size /= 1024)
+    for (; size >= 2048 && unit[1]; size /= 1024)
         unit++;
     if (size)
         text_printf(output, " %" PRIu64 "%c", size, *unit);
