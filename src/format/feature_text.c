@@ -337,7 +337,7 @@ void features_describe(const struct header *header, bool with_topology, struct t
 unsigned features_first_unknown(const struct header *header)
 {
     for (unsigned id = COUNT_OF(features); id < FEATURE_LIMIT; id++)
-        if (header_has_feature(header, id))
+        if (header_has_feature(header, id) && id != FEATURE_ATTACHMENTS)
             return id;
     return 0;
 }

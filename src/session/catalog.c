@@ -1,8 +1,15 @@
 #include "session/catalog.h"
 
+#include "base/clock.h"
+#include "symbols/identity.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+/* How long perf may take to start, and to read build-ids after the last sample. */
+#define RECORDER_OVERHEAD (10 * NS_PER_SECOND)
 
 static const char KERNEL_NAME[] = "[kernel.kallsyms]";
 
@@ -14,6 +21,8 @@ struct catalog_entry {
 struct known_build_id {
     struct build_id build_id;
     struct binary *mapped_before; /* the id was known */
+    struct identity latest;       /* of the files mapped under this path */
+    bool was_replaced;            /* that one, before the id was read */
     char path[];
 };
 
@@ -30,14 +39,36 @@ static struct build_id build_id_from(const uint8_t *bytes, uint8_t size)
     return build_id;
 }
 
+/* perf reads ids when it has finished, from whatever file is at each path by then. */
+static void note_identity(const struct catalog *catalog, struct known_build_id *known,
+                          struct binary_spec *spec)
+{
+    uint64_t end = catalog->options->recorded_by;
+
+    /* A mapping that was described from /proc lacks the generation. */
+    if (identity_is_same_inode(&known->latest, &spec->identity) &&
+        known->latest.device == spec->identity.device &&
+        known->latest.stamp == spec->identity.stamp) {
+        spec->identity = known->latest;
+        return;
+    }
+    known->latest = spec->identity;
+    known->was_replaced =
+        known->build_id.size &&
+        identity_was_replaced(spec, end - MIN(end, catalog->duration + RECORDER_OVERHEAD), end);
+}
+
 static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
 {
     struct known_build_id *known = intern(&catalog->build_ids, spec.path, strlen(spec.path));
     if (!known)
         return -ENOMEM;
 
+    if (spec.identity.inode)
+        note_identity(catalog, known, &spec);
+
     /* A binary that learned its id late stays under the key that has none. */
-    if (!spec.build_id.size && !known->mapped_before)
+    if (!spec.build_id.size && !known->mapped_before && !known->was_replaced)
         spec.build_id = known->build_id;
 
     struct text *key = &catalog->key;
@@ -46,6 +77,8 @@ static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct 
     text_add_bytes(key, &spec.build_id, sizeof(spec.build_id));
     text_add_bytes(key, &spec.size, sizeof(spec.size));
     text_add_bytes(key, &spec.anchor_address, sizeof(spec.anchor_address));
+    if (!spec.build_id.size)
+        text_add_bytes(key, &spec.identity, sizeof(spec.identity));
     text_add(key, spec.path);
     TRY(text_status(key));
 
@@ -53,9 +86,10 @@ static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct 
     if (!entry)
         return -ENOMEM;
     if (!entry->binary) {
-        spec.build_id = spec.build_id.size ? spec.build_id : known->build_id;
+        if (!spec.build_id.size && !spec.identity.inode)
+            spec.build_id = known->build_id;
         TRY(binary_new(&spec, catalog->options, &entry->binary));
-        if (!spec.build_id.size)
+        if (!spec.build_id.size && !known->build_id.size)
             known->mapped_before = entry->binary;
     }
     *binary = entry->binary;
@@ -102,8 +136,10 @@ int catalog_init(struct catalog *catalog, const struct header *header,
                  const struct symbol_options *options)
 {
     const struct binary_spec unknown = {BINARY_UNMAPPED, "[unknown]", "[unknown]"};
+    struct cursor times = header_feature(header, FEATURE_SAMPLE_TIME);
+    uint64_t first_time = cursor_u64(&times);
 
-    *catalog = (struct catalog){.options = options};
+    *catalog = (struct catalog){.options = options, .duration = cursor_u64(&times) - first_time};
     intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));
     intern_init(&catalog->build_ids, offsetof(struct known_build_id, path));
     TRY(catalog_add_build_ids(catalog, header_feature(header, FEATURE_BUILD_ID)));
@@ -135,6 +171,9 @@ static struct binary_spec spec_of(enum binary_kind kind, const struct mmap_recor
     struct binary_spec spec = {kind, mmap->path, last_component(mmap->path)};
     if (mmap->build_id)
         spec.build_id = build_id_from(mmap->build_id, mmap->build_id_size);
+    else if (kind == BINARY_FILE) /* perk puts a stamp beside the kernel's 32 bits of generation */
+        spec.identity = (struct identity){makedev(mmap->major, mmap->minor), mmap->inode,
+                                          mmap->inode_generation, mmap->inode_generation >> 32};
     return spec;
 }
 
@@ -158,6 +197,7 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
         mapping->offset = 0;
     } else if (is_anonymous(mmap->path)) {
         spec.kind = BINARY_NONE;
+        spec.identity = (struct identity){0};
         mapping->offset = mmap->start;
         if (mmap->protection & PROT_EXEC) {
             snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);

@@ -13,6 +13,7 @@ struct catalog {
     struct intern_table build_ids; /* by path */
     const char *kernel_path;       /* of a vmlinux that the recording names, or NULL */
     struct binary *unknown;        /* where unmapped addresses are */
+    uint64_t duration;             /* from the first sample to the last, or 0 */
     struct text key;
 };
 

@@ -1,4 +1,5 @@
 #include "base/pool.h"
+#include "session/provenance.h"
 #include "session/session_state.h"
 
 #include <sys/utsname.h>
@@ -34,6 +35,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.jobs = options->jobs ?: pool_default_workers();
     opened->options.symbols.recorded_kernel_release = opened->kernel_release;
     opened->options.symbols.notifier = options->notifier;
+    TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
     TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
@@ -74,6 +76,7 @@ void session_free(struct session *session)
     if (session->reader)
         reader_free(session->reader);
     free(session->kernel_release);
+    free(session->attachments.bytes);
     free(session);
 }
 

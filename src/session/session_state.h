@@ -17,6 +17,7 @@ struct decoder {
 struct session {
     struct session_options options;
     char *kernel_release;
+    struct feature attachments;
     struct reader *reader;
     struct machine machine;
     struct selection *selection; /* NULL if all samples are wanted */

@@ -7,6 +7,7 @@
 #include "symbols/elf_symbols.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/sources.h"
+#include "symbols/store.h"
 #include "symbols/symbol_text.h"
 
 static int keep_string(struct binary *binary, const char **string)
@@ -89,9 +90,11 @@ int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *addres
     return 0;
 }
 
-static int load_jit_map(const char *path, struct symbol_table *table)
+static int load_jit_map(const struct binary *binary, struct symbol_table *table)
 {
-    AUTO_STREAM FILE *file = symbol_text_open(path);
+    AUTO_KEPT struct kept_file kept;
+    AUTO_STREAM FILE *file =
+        symbol_text_open(store_attached_or(binary->options, binary->spec.path, &kept));
     return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
 }
 
@@ -114,7 +117,7 @@ static int load_symbols(struct binary *binary)
     case BINARY_VDSO:
         return elf_symbols_load(binary, table);
     case BINARY_JIT:
-        return load_jit_map(spec->path, table);
+        return load_jit_map(binary, table);
     case BINARY_KERNEL:
         return kernel_symbols_load(spec, binary->options, table, &binary->symbols_bias);
     case BINARY_MODULE:

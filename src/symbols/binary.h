@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/memory.h"
 #include "base/notify.h"
 
@@ -29,6 +30,14 @@ struct build_id {
     uint8_t bytes[20];
 };
 
+/* What tells a file without a build-id from another. Each member is 0 if unknown. */
+struct identity {
+    uint64_t device;
+    uint64_t inode;
+    uint32_t generation;
+    uint32_t stamp; /* a hash of its size and modification time */
+};
+
 /* What the recording says about a binary. */
 struct binary_spec {
     enum binary_kind kind;
@@ -40,6 +49,8 @@ struct binary_spec {
     /* For the kernel: where a symbol, such as _text, was while recording. The address may be 0. */
     const char *anchor_symbol;
     uint64_t anchor_address;
+
+    struct identity identity;
 };
 
 /* Shared by all binaries of a session, and outlives them. */
@@ -48,6 +59,8 @@ struct symbol_options {
     bool show_parameters;                /* -v */
     const char *recorded_kernel_release; /* NULL or "" if unknown */
     const struct notifier *notifier;
+    struct cursor attachments; /* the files inside the recording */
+    uint64_t recorded_by;      /* when the recording was last written, by CLOCK_REALTIME, or 0 */
 };
 
 struct symbol {

@@ -5,7 +5,9 @@
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
+#include "symbols/identity.h"
 #include "symbols/search.h"
+#include "symbols/store.h"
 
 #include <libgen.h>
 #include <stdarg.h>
@@ -59,12 +61,13 @@ PRINTF_LIKE(2) static void search_try(struct search *search, const char *format,
 
 bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX])
 {
+    const char *chosen = secure_getenv("PERF_BUILDID_DIR");
     const char *home = secure_getenv("HOME");
     struct build_id_text id = build_id_text(build_id);
 
-    return home && build_id->size &&
-           snprintf(path, PATH_MAX, "%s/.debug/.build-id/%.2s/%s/%s", home, id.digits,
-                    id.digits + 2, file) < PATH_MAX;
+    return (chosen || home) && build_id->size &&
+           snprintf(path, PATH_MAX, "%s%s/.build-id/%.2s/%s/%s", chosen ?: home,
+                    chosen ? "" : "/.debug", id.digits, id.digits + 2, file) < PATH_MAX;
 }
 
 static void search_perf_cache(struct search *search, const char *file)
@@ -73,6 +76,15 @@ static void search_perf_cache(struct search *search, const char *file)
 
     if (perf_cache_path(&search->build_id, file, path))
         search_try(search, "%s", path);
+}
+
+static void search_store(struct search *search, const struct symbol_options *options,
+                         const char *kind)
+{
+    AUTO_KEPT struct kept_file kept = {0};
+
+    if (!search->found->elf && store_find(options, store_name(&search->build_id, kind).text, &kept))
+        search_try(search, "%s", kept.path);
 }
 
 static void search_debug_by_id(struct search *search)
@@ -116,7 +128,7 @@ static bool is_recorded_image(const struct binary *binary, Elf *elf)
     }
     if (binary->spec.kind == BINARY_VDSO)
         return strcmp(binary->spec.path, "[vdso]") == 0 && is_running_release(binary->options);
-    return true;
+    return identity_matches(&binary->spec, binary->options, binary->spec.path);
 }
 
 static void note_mismatch(struct binary *binary)
@@ -127,9 +139,10 @@ static void note_mismatch(struct binary *binary)
         return;
     text_add_name(&path, binary->spec.path);
     notify(binary->options->notifier,
-           "%s is not the file that was recorded (build-id %s), so its functions have no names; "
+           "%s is not the file that was recorded (%s%s), so its functions have no names; "
            "put that build back, or record again",
-           text_string(&path), build_id_text(&binary->spec.build_id).digits);
+           text_string(&path), binary->spec.build_id.size ? "build-id " : "by its inode or its age",
+           build_id_text(&binary->spec.build_id).digits);
 }
 
 static int open_code(struct binary *binary, struct image *image)
@@ -144,6 +157,7 @@ static int open_code(struct binary *binary, struct image *image)
     bool was_replaced = image->elf && !is_vdso;
     struct search search = {.found = image, .build_id = binary->spec.build_id};
     image_close(image);
+    TRY(store_open_binary(&binary->spec, binary->options, image));
     search_perf_cache(&search, is_vdso ? "vdso" : "elf");
     if (was_replaced && !image->elf)
         note_mismatch(binary);
@@ -167,6 +181,7 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
         .wants_debug = true,
     };
     search_debug_by_id(&search);
+    search_store(&search, binary->options, "debug");
     search_debug_by_link(&search, image->elf, binary->spec.path);
     search_perf_cache(&search, "elf");
     if (debug.elf || search.result < 0) {

@@ -4,6 +4,7 @@
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/search.h"
+#include "symbols/store.h"
 #include "symbols/symbol_text.h"
 #include "symbols/table_cache.h"
 
@@ -129,11 +130,14 @@ static void relocate(const struct binary_spec *spec, const struct notifier *noti
 int kernel_symbols_load(const struct binary_spec *spec, const struct symbol_options *options,
                         struct symbol_table *table, uint64_t *bias)
 {
+    AUTO_KEPT struct kept_file kept = {0};
     char saved[PATH_MAX];
     int result;
 
     if (is_running(spec, options, "/sys/kernel/notes"))
         result = load_running(KALLSYMS_KERNEL, table);
+    else if (store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept))
+        result = read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
     else if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
         result = read_kallsyms(saved, KALLSYMS_KERNEL, table);
     else

@@ -1,10 +1,9 @@
 #include "symbols/table_cache.h"
 
 #include "base/file.h"
+#include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -19,17 +18,6 @@ struct cache_header {
     uint64_t count;
     uint64_t names_size;
 };
-
-static bool cache_path(const char *name, char path[PATH_MAX])
-{
-    const char *cache = secure_getenv("XDG_CACHE_HOME");
-    const char *home = secure_getenv("HOME");
-
-    if (cache && cache[0] == '/')
-        return snprintf(path, PATH_MAX, "%s/perk/%s", cache, name) < PATH_MAX;
-    return home && home[0] == '/' &&
-           snprintf(path, PATH_MAX, "%s/.cache/perk/%s", home, name) < PATH_MAX;
-}
 
 static uint64_t checksum(const struct symbol_table *table)
 {
@@ -73,22 +61,6 @@ bool table_cache_load(const char *name, const struct text *key, struct symbol_ta
         return true;
     symbol_table_release(table);
     return false;
-}
-
-/* Makes the folder that holds `path`, but not inside another user's, where sudo can lead. */
-static bool make_own_folder(char *path)
-{
-    char *slash = strrchr(path, '/');
-    struct stat status;
-    if (!slash)
-        return false;
-
-    *slash = '\0';
-    bool is_usable = stat(path, &status) == 0
-                         ? status.st_uid == geteuid() || status.st_mode & S_ISVTX
-                         : make_own_folder(path) && (mkdir(path, 0700) == 0 || errno == EEXIST);
-    *slash = '/';
-    return is_usable;
 }
 
 static int write_table(const char *path, const struct text *key, const struct symbol_table *table)

@@ -1,0 +1,126 @@
+/* An entry is a name with its NUL, a size in 64 little-endian bits, and a zstd frame that long. */
+#include "symbols/attachments.h"
+
+#include "base/file.h"
+
+#include <sys/mman.h>
+#include <zstd.h>
+
+#define MARK "PERKATT1"
+#define MAX_UNPACKED_SIZE (UINT64_C(8) << 30)
+
+enum {
+    PIECE_SIZE = 128 << 10
+};
+
+static void free_packer(ZSTD_CCtx **packer)
+{
+    ZSTD_freeCCtx(*packer);
+}
+
+static void free_unpacker(ZSTD_DCtx **unpacker)
+{
+    ZSTD_freeDCtx(*unpacker);
+}
+
+static int pack(struct text *list, const char *name, int fd)
+{
+    CLEANUP(free_packer) ZSTD_CCtx *packer = ZSTD_createCCtx();
+    AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
+    if (!packer || !piece)
+        return out_of_memory();
+
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
+    for (off_t offset = 0;;) {
+        ssize_t size = TEMP_FAILURE_RETRY(pread(fd, piece, PIECE_SIZE, offset));
+        if (size < 0)
+            return failure_errno("cannot read %s", name);
+
+        /* With this much room, one call takes the whole piece. */
+        size_t room = 2 * ZSTD_CStreamOutSize();
+        ZSTD_inBuffer in = {piece, (size_t)size};
+        ZSTD_outBuffer out = {text_reserve(list, room), room};
+        if (!out.dst ||
+            ZSTD_isError(ZSTD_compressStream2(packer, &out, &in, size ? ZSTD_e_flush : ZSTD_e_end)))
+            return out_of_memory();
+        list->size += out.pos;
+        offset += (off_t)in.pos;
+        if (!size)
+            return 0;
+    }
+}
+
+int attachments_add(struct text *list, const char *name, int fd)
+{
+    size_t entry_start = list->size;
+    uint64_t size = 0;
+
+    if (!list->size)
+        text_add(list, MARK);
+    text_add_bytes(list, name, strlen(name) + 1);
+    text_add_bytes(list, &size, sizeof(size));
+    size_t frame_start = list->size;
+    int result = text_status(list) ?: pack(list, name, fd);
+    if (result < 0) {
+        list->size = entry_start;
+        return result;
+    }
+    size = htole64(list->size - frame_start);
+    memcpy(list->bytes + frame_start - sizeof(size), &size, sizeof(size));
+    return 0;
+}
+
+static bool find(struct cursor list, const char *name, struct cursor *packed)
+{
+    const void *mark = cursor_take(&list, strlen(MARK));
+    if (!mark || memcmp(mark, MARK, strlen(MARK)) != 0)
+        return false;
+
+    list.swap = BYTE_ORDER == BIG_ENDIAN;
+    for (;;) {
+        const char *listed = cursor_string(&list);
+        *packed = cursor_split(&list, cursor_u64(&list));
+        if (list.overrun || strcmp(listed, name) == 0)
+            return !list.overrun;
+    }
+}
+
+bool attachments_have(struct cursor list, const char *name)
+{
+    struct cursor packed;
+    return find(list, name, &packed);
+}
+
+static int unpack(struct cursor packed, const char *name)
+{
+    CLEANUP(free_unpacker) ZSTD_DCtx *unpacker = ZSTD_createDCtx();
+    AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
+    if (!unpacker || !piece)
+        return out_of_memory();
+
+    AUTO_CLOSE int fd = memfd_create("attachment", MFD_CLOEXEC);
+    if (fd < 0)
+        return failure_errno("cannot unpack %s", name);
+
+    ZSTD_inBuffer in = {packed.next, cursor_left(&packed)};
+    for (uint64_t total = 0; total <= MAX_UNPACKED_SIZE;) {
+        ZSTD_outBuffer out = {piece, PIECE_SIZE};
+        size_t left = ZSTD_decompressStream(unpacker, &out, &in);
+        if (ZSTD_isError(left) || (left && !out.pos && in.pos == in.size))
+            break;
+        TRY(file_write_all(fd, piece, out.pos, name));
+        if (!left)
+            return take_fd(&fd);
+        total += out.pos;
+    }
+    return failure(EBADMSG, "the recording's copy of %s is damaged", name);
+}
+
+int attachments_open(struct cursor list, const char *name)
+{
+    struct cursor packed;
+
+    return find(list, name, &packed) ? unpack(packed, name)
+                                     : failure(ENOENT, "the recording has no copy of %s", name);
+}

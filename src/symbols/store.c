@@ -1,0 +1,231 @@
+/*
+ * An entry appears by a rename and is never changed, and a reader holds it open, so nothing needs
+ * a lock. Its modification time is that of its last use. The link NAME.from tells its origin.
+ */
+#include "symbols/store.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parse.h"
+#include "symbols/attachments.h"
+#include "symbols/binary_internal.h"
+#include "symbols/build_id.h"
+#include "symbols/cache_folder.h"
+#include "symbols/elf_file.h"
+#include "symbols/identity.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define DEFAULT_CAP (UINT64_C(2) << 30)
+
+enum {
+    PIECE_SIZE = 128 << 10,
+    ABANDONED_AFTER_SECONDS = 3600
+};
+
+struct store_name store_name(const struct build_id *id, const char *kind)
+{
+    /* Padded, as old recordings have it. */
+    struct build_id padded = {sizeof(padded.bytes)};
+    struct store_name name;
+
+    memcpy(padded.bytes, id->bytes, MIN(id->size, sizeof(id->bytes)));
+    snprintf(name.text, sizeof(name.text), "%s.%s", build_id_text(&padded).digits, kind);
+    return name;
+}
+
+static bool entry_path(const char *name, const char *suffix, char path[PATH_MAX])
+{
+    const char *chosen = secure_getenv("PERF_BUILDID_DIR");
+    char relative[PATH_MAX];
+
+    snprintf(relative, sizeof(relative), "store/%s%s", name, suffix);
+    if (chosen && chosen[0])
+        return snprintf(path, PATH_MAX, "%s%s/perk-%s", chosen[0] == '/' ? "" : "./", chosen,
+                        relative) < PATH_MAX;
+    return cache_path(relative, path);
+}
+
+static int read_cap(uint64_t *cap)
+{
+    const char *chosen = secure_getenv("PERK_STORE_SIZE");
+
+    *cap = DEFAULT_CAP;
+    int result = chosen && chosen[0] ? parse_size(chosen, cap) : 0;
+    return result < 0 ? failure_context(result, "PERK_STORE_SIZE") : 0;
+}
+
+static bool adopt(struct kept_file *file, int fd)
+{
+    file->fd = fd;
+    file->path[0] = '\0';
+    if (fd >= 0)
+        snprintf(file->path, sizeof(file->path), "/proc/self/fd/%d", fd);
+    return fd >= 0;
+}
+
+bool store_find(const struct symbol_options *options, const char *name, struct kept_file *file)
+{
+    char path[PATH_MAX];
+
+    if (adopt(file, attachments_open(options->attachments, name)))
+        return true;
+    store_touch(name);
+    return entry_path(name, "", path) && adopt(file, open_regular_file(path));
+}
+
+const char *store_attached_or(const struct symbol_options *options, const char *path,
+                              struct kept_file *file)
+{
+    return adopt(file, attachments_open(options->attachments, path)) ? file->path : path;
+}
+
+int store_open_binary(const struct binary_spec *spec, const struct symbol_options *options,
+                      struct image *image)
+{
+    const char *kind = spec->kind == BINARY_VDSO ? "vdso" : "elf";
+    struct build_id stand_in = identity_stand_in(spec);
+    AUTO_KEPT struct kept_file kept = {0};
+
+    if (!(spec->build_id.size &&
+          store_find(options, store_name(&spec->build_id, kind).text, &kept)) &&
+        !(spec->identity.inode && store_find(options, store_name(&stand_in, kind).text, &kept)))
+        return 0;
+    TRY(only_memory_failure(image_open_path(kept.path, image)));
+    if (!image->elf || !spec->build_id.size)
+        return 0;
+
+    struct build_id found = build_id_of_elf(image->elf);
+    if (!build_id_equal(&found, &spec->build_id))
+        image_close(image);
+    return 0;
+}
+
+bool store_touch(const char *name)
+{
+    char path[PATH_MAX];
+    return entry_path(name, "", path) && utimensat(AT_FDCWD, path, NULL, 0) == 0;
+}
+
+/* Not copy_file_range(), which refuses /proc and most pairs of file systems. */
+static int copy(int from, const char *origin, const struct staged_file *to)
+{
+    AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
+    if (!piece)
+        return -ENOMEM;
+
+    for (off_t offset = 0;;) {
+        ssize_t size = TEMP_FAILURE_RETRY(pread(from, piece, PIECE_SIZE, offset));
+        if (size <= 0)
+            return size ? failure_errno("cannot read %s", origin) : 0;
+        TRY(file_write_all(to->fd, piece, (size_t)size, to->path));
+        offset += size;
+    }
+}
+
+int store_add(const char *name, int fd, const char *origin)
+{
+    CLEANUP(staged_file_release) struct staged_file file = {0};
+    char path[PATH_MAX];
+    struct stat before;
+    struct stat after;
+    uint64_t cap;
+
+    TRY(read_cap(&cap));
+    if (!entry_path(name, "", path) || !make_own_folder(path))
+        return failure(ENOENT, "there is no cache folder of this user's; set XDG_CACHE_HOME");
+    if (fstat(fd, &before) < 0)
+        return failure_errno("cannot read %s", origin);
+    if ((uint64_t)before.st_size > cap || !cap)
+        return failure(EFBIG, "%s is larger than the store; raise PERK_STORE_SIZE", origin);
+
+    TRY(staged_file_open(&file, path, 0600));
+    TRY(copy(fd, origin, &file));
+    if (fstat(fd, &after) < 0 || timespec_ns(after.st_mtim) != timespec_ns(before.st_mtim))
+        return failure(ESTALE, "%s changed while it was being copied", origin);
+    TRY(staged_file_commit(&file));
+    if (entry_path(name, ".from", path) && symlink(origin, path) < 0 && errno != EEXIST)
+        return failure_errno("cannot create %s", path);
+    return 0;
+}
+
+void store_remove(const char *name)
+{
+    char path[PATH_MAX];
+
+    if (entry_path(name, ".from", path))
+        unlink(path);
+    if (entry_path(name, "", path))
+        unlink(path);
+}
+
+void store_origin(const char *name, char origin[PATH_MAX])
+{
+    char path[PATH_MAX];
+    ssize_t length = entry_path(name, ".from", path) ? readlink(path, origin, PATH_MAX - 1) : 0;
+
+    origin[MAX(length, 0)] = '\0';
+}
+
+static void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+    const struct store_entry *a = left;
+    const struct store_entry *b = right;
+    return COMPARE(b->last_use, a->last_use) ?: strcmp(a->name.text, b->name.text);
+}
+
+static bool is_entry_name(const char *name)
+{
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == sizeof(struct build_id_text) - 1 && name[digits] == '.' &&
+           strlen(name) < sizeof(struct store_name);
+}
+
+int store_list(struct store_listing *listing)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    CLEANUP(close_folder) DIR *folder = entry_path("", "", path) ? opendir(path) : NULL;
+    for (struct dirent *file; folder && (file = readdir(folder));) {
+        if (!is_entry_name(file->d_name) ||
+            fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        if (!ends_with(file->d_name, ".tmp")) {
+            struct store_entry entry = {.size = status.st_size,
+                                        .last_use = timespec_ns(status.st_mtim)};
+            memcpy(entry.name.text, file->d_name, strlen(file->d_name));
+            TRY(vec_push(&listing->entries, entry));
+        } else if (status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS) {
+            unlinkat(dirfd(folder), file->d_name, 0);
+        }
+    }
+    vec_sort(&listing->entries, latest_first);
+    return 0;
+}
+
+int store_trim(void)
+{
+    AUTO_VEC struct store_listing listing = {0};
+    uint64_t total = 0;
+    uint64_t cap;
+
+    TRY(read_cap(&cap));
+    TRY(store_list(&listing));
+    vec_each(entry, &listing.entries) {
+        total += entry->size;
+        if (total > cap)
+            store_remove(entry->name.text);
+    }
+    return 0;
+}
