@@ -6,7 +6,9 @@ import pytest
 
 from support.tools import ROOT
 
-COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+DEFINED = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+COMMANDS = [name.replace("_", "-") for name in DEFINED]
+WITHOUT_FLAGS = {"doctor"}
 USAGE_ERROR = 129
 
 
@@ -17,7 +19,7 @@ def listed_flags(help_text):
 
 @pytest.mark.parametrize("words", [[], ["help"], ["--help"], ["-h"], ["--no-pager", "help"]])
 def test_the_overview_lists_every_command(work, words):
-    assert re.findall(r"^  (\w+) ", work.perk(*words).stdout, re.M) == COMMANDS
+    assert re.findall(r"^  ([\w-]+) ", work.perk(*words).stdout, re.M) == COMMANDS
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -26,10 +28,11 @@ def test_help_has_three_spellings_and_lists_each_flag_once(work, command):
     assert text.startswith(f"usage: perk {command} ")
     assert work.perk(command, "-h").stdout == work.perk("help", command).stdout == text
     flags = listed_flags(text)
-    assert flags and len(flags) == len(set(flags))
+    assert len(flags) == len(set(flags))
+    assert bool(flags) == (command not in WITHOUT_FLAGS)
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", sorted(set(COMMANDS) - WITHOUT_FLAGS))
 def test_a_mistyped_flag_gets_the_nearest(work, command):
     flag = max(listed_flags(work.perk(command, "--help").stdout), key=len)
     done = work.perk(command, flag + "q", status=USAGE_ERROR)
