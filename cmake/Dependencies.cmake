@@ -30,9 +30,11 @@ endfunction()
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
 perk_optional_library(libtraceevent traceevent/event-parse.h traceevent "the fields of tracepoints")
 perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
+perk_optional_library(liblzma lzma.h lzma "MiniDebugInfo and modules packed with xz")
 perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")
 
-# Loaded with dlopen, so it needs only libdl: linking it would slow every start.
+# Loaded with dlopen, so they need only libdl: linking them would slow every start.
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for events")
+perk_optional_library(libdebuginfod elfutils/debuginfod.h dl "fetching debug files")
 
 configure_file(cmake/build_options.h.in generated/build_options.h)

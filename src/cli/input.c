@@ -26,6 +26,14 @@ static int store_quiet(void *field, struct flag_use use)
     return 0;
 }
 
+/* A search passes over what it cannot read, so a slip in a path would go unnoticed. */
+static int store_readable_path(void *field, struct flag_use use)
+{
+    if (use.value && access(use.value, R_OK) < 0)
+        return failure_errno("cannot read %s", use.value);
+    return store_string(field, use);
+}
+
 #define OPTION(member) offsetof(struct session_options, member)
 
 const struct flag input_flags[] = {
@@ -45,6 +53,16 @@ const struct flag input_flags[] = {
      "leave a hardware trace aside"},
     {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),
      "demangle names (the default); --no-demangle does not"},
+    {'k', "vmlinux", VALUE_REQUIRED, "FILE", store_readable_path, OPTION(symbols.vmlinux),
+     "take the kernel's names, lines and code from this file"},
+    {0, "ignore-vmlinux", VALUE_NONE, NULL, store_bool, OPTION(symbols.ignores_vmlinux),
+     "use no vmlinux, even if one is found"},
+    {0, "kallsyms", VALUE_REQUIRED, "FILE", store_readable_path, OPTION(symbols.kallsyms),
+     "take the kernel's names from this copy of /proc/kallsyms"},
+    {0, "symfs", VALUE_REQUIRED, "DIR", store_readable_path, OPTION(symbols.symfs),
+     "look for binaries and debug files under this root"},
+    {0, "symbol-dir", VALUE_REQUIRED, "DIR", store_readable_path, OPTION(symbols.symbol_dir),
+     "also look for them in this folder, by build-id or else by name"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),
      "show C++ names with their parameters"},
     {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "show no notes and no progress"},

@@ -241,9 +241,9 @@ const struct command report_command = {
                                                   {event_selection_flags, AT(input)},
                                                   {0}},
             .unsupported =
-                "-k --vmlinux --ignore-vmlinux --kallsyms -m --modules -T --threads --pretty --tui "
+                "-m --modules -T --threads --pretty --tui "
                 "--gtk --showcpuutilization --ignore-callees --symbol-filter "
-                "--symfs --source --asm-raw -M --disassembler-style --prefix "
+                "--source --asm-raw -M --disassembler-style --prefix "
                 "--prefix-strip --group-sort-idx --branch-history --objdump "
                 "--demangle-kernel --samples "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "

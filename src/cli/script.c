@@ -155,10 +155,10 @@ const struct command script_command = {
                  {event_selection_flags, offsetof(struct script_command_options, input)},
                  {0}},
          .unsupported =
-             "-a --all-cpus -d --debug-mode -g --gen-script -k --vmlinux -l --list -L --Latency -s "
+             "-a --all-cpus -d --debug-mode -g --gen-script -l --list -L --Latency -s "
              "--script --addr-range --demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace "
-             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux --kallsyms "
-             "--list-dlfilters --stitch-lbr --stop-bt --symfs --xed"},
+             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
+             "--list-dlfilters --stitch-lbr --stop-bt --xed"},
     .options_size = sizeof(struct script_command_options),
     .add_help = field_selection_describe,
     .run = run_script,

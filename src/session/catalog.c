@@ -240,6 +240,7 @@ static int map_module(struct catalog *catalog, const struct mmap_record *mmap,
         spec.short_name = name;
     }
     spec.size = mmap->size;
+    spec.anchor_address = mmap->start;
     *mapping = mapping_of(mmap->start, mmap->size, 0);
     return find_or_add(catalog, spec, &mapping->binary);
 }

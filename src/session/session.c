@@ -34,6 +34,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.input = opened->reader->name;
     opened->options.jobs = options->jobs ?: pool_default_workers();
     opened->options.symbols.recorded_kernel_release = opened->kernel_release;
+    opened->options.symbols.recording_path = opened->reader->queue ? NULL : opened->reader->name;
     opened->options.symbols.notifier = options->notifier;
     TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));

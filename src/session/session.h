@@ -24,7 +24,7 @@ struct session_options {
     bool is_strict; /* a recording that did not end well fails the run, at its end */
     struct itrace_options itrace;
     struct selection_options selection;
-    struct symbol_options symbols; /* the session fills in the last two members */
+    struct symbol_options symbols;
     const struct notifier *notifier;
 };
 

@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/kernel_code.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/sources.h"
 #include "symbols/store.h"
@@ -48,6 +49,7 @@ void binary_free(struct binary *binary)
         return;
     cfi_table_free(binary->cfi);
     code_free(binary->code);
+    kernel_code_free(binary->kernel_code);
     segments_release(&binary->segments);
     symbol_table_release(&binary->symbols);
     sources_free(binary->sources);
@@ -119,9 +121,9 @@ static int load_symbols(struct binary *binary)
     case BINARY_JIT:
         return load_jit_map(binary, table);
     case BINARY_KERNEL:
-        return kernel_symbols_load(spec, binary->options, table, &binary->symbols_bias);
+        return kernel_symbols_load(binary, table, &binary->symbols_bias);
     case BINARY_MODULE:
-        return module_symbols_load(spec, binary->options, table, &binary->symbols_bias);
+        return module_symbols_load(binary, table, &binary->symbols_bias);
     case BINARY_KSYMBOL:
         return load_ksymbol(spec, table);
     case BINARY_UNMAPPED:

@@ -46,7 +46,7 @@ struct binary_spec {
     struct build_id build_id;
     uint64_t size; /* of a module's or a ksymbol's mapping */
 
-    /* For the kernel: where a symbol, such as _text, was while recording. The address may be 0. */
+    /* Where a module, or a kernel symbol such as _text, was while recording. It may be 0. */
     const char *anchor_symbol;
     uint64_t anchor_address;
 
@@ -55,8 +55,16 @@ struct binary_spec {
 
 /* Shared by all binaries of a session, and outlives them. */
 struct symbol_options {
-    bool keep_mangled;                   /* --no-demangle */
-    bool show_parameters;                /* -v */
+    bool keep_mangled;    /* --no-demangle */
+    bool show_parameters; /* -v */
+    bool ignores_vmlinux;
+    const char *vmlinux; /* this and the next three are NULL unless the user names them */
+    const char *kallsyms;
+    const char *symfs;
+    const char *symbol_dir;
+
+    /* The session fills in the rest. */
+    const char *recording_path;          /* NULL while recording, when no server is waited for */
     const char *recorded_kernel_release; /* NULL or "" if unknown */
     const struct notifier *notifier;
     struct cursor attachments; /* the files inside the recording */

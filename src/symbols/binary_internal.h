@@ -37,7 +37,8 @@ struct binary {
     struct cfi_table *cfi; /* NULL if there is no file to read */
 
     struct once code_once;
-    struct code *code; /* NULL if there is no file to read */
+    struct code *code;               /* NULL if there is no file to read */
+    struct kernel_code *kernel_code; /* likewise */
 
     pthread_mutex_t results_lock; /* guards the next two */
     struct arena results;

@@ -2,6 +2,7 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/image.h"
+#include "symbols/kernel_code.h"
 
 /* libelf is not asked again once the bytes are known, so any thread can read them. */
 struct code {
@@ -30,8 +31,18 @@ static int load_code(struct binary *binary)
     return 0;
 }
 
+static int load_kernel_code(struct binary *binary)
+{
+    return kernel_code_open(binary, &binary->kernel_code);
+}
+
 int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
 {
+    if (binary->spec.kind == BINARY_KERNEL || binary->spec.kind == BINARY_MODULE) {
+        TRY(binary_load_once(binary, &binary->code_once, load_kernel_code));
+        const struct kernel_code *code = binary->kernel_code;
+        return code ? (int)kernel_code_read(code, offset, bytes, size) : 0;
+    }
     if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
         return 0;
     TRY(binary_load_once(binary, &binary->code_once, load_code));

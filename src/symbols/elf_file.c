@@ -59,6 +59,20 @@ int image_open_path(const char *path, struct image *image)
     return 0;
 }
 
+void image_adopt_bytes(void *bytes, size_t size, struct image *image)
+{
+    prepare_libelf();
+    *image = (struct image){.elf = elf_memory(bytes, size), .bytes = bytes};
+    if (elf_kind(image->elf) != ELF_K_ELF)
+        image_close(image);
+}
+
+Elf *elf_open_unmapped(int fd)
+{
+    prepare_libelf();
+    return elf_begin(fd, ELF_C_READ, NULL);
+}
+
 int image_open_running_vdso(struct image *image)
 {
     const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -69,11 +83,10 @@ int image_open_running_vdso(struct image *image)
 
     /* The section headers come last. libelf wants memory that it may write to. */
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    image->bytes = mem_copy(header, size);
-    if (!image->bytes)
+    void *bytes = mem_copy(header, size);
+    if (!bytes)
         return -ENOMEM;
-    prepare_libelf();
-    image->elf = elf_memory(image->bytes, size);
+    image_adopt_bytes(bytes, size, image);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "symbols/elf_symbols.h"
 
 #include "symbols/elf_file.h"
+#include "symbols/packed.h"
 
 /* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */
 enum {
@@ -18,6 +19,7 @@ struct reader {
     VEC(struct placement) sections;
     struct map resolvers;
     unsigned machine;
+    bool is_module;
     bool lists_all_functions;
 };
 
@@ -30,6 +32,9 @@ static void reader_release(struct reader *reader)
 
 static int read_placements(struct reader *reader, Elf *elf)
 {
+    bool is_first_code = true;
+
+    reader->sections.count = 0;
     TRY(vec_push(&reader->sections, (struct placement){0}));
     for (struct section section = {0}; section_next(elf, &section);) {
         struct placement placement = {
@@ -37,6 +42,14 @@ static int read_placements(struct reader *reader, Elf *elf)
             .size = section.header.sh_flags & SHF_ALLOC ? section.header.sh_size : 0,
             .takes_labels = strstr(section.name, "text") || strstr(section.name, "data"),
         };
+        /* A module starts with its first code. Where the rest goes is up to the kernel. */
+        if (reader->is_module) {
+            bool is_code = placement.size && section.header.sh_flags & SHF_EXECINSTR &&
+                           !starts_with(section.name, ".init");
+            if (!is_code || !is_first_code)
+                placement.size = 0;
+            is_first_code &= !is_code;
+        }
         TRY(vec_push(&reader->sections, placement));
     }
     return 0;
@@ -82,8 +95,7 @@ static int add_resolver(struct reader *reader, uint64_t address, uint32_t name)
 static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t section_index)
 {
     const struct text *names = &reader->builder.names;
-    if (!symbol->st_name || symbol->st_name >= names->size ||
-        section_index >= reader->sections.count)
+    if (symbol->st_name >= names->size || section_index >= reader->sections.count)
         return 0;
 
     const struct placement *section = &reader->sections.items[section_index];
@@ -119,6 +131,7 @@ static int read_table(struct reader *reader, Elf *elf, const struct section *tab
     if (!symbols || !names)
         return 0;
 
+    uint32_t first_name = (uint32_t)reader->builder.names.size;
     reader->lists_all_functions = table->header.sh_type == SHT_SYMTAB;
     text_add_bytes(&reader->builder.names, names->d_buf, names->d_size);
     text_add_char(&reader->builder.names, '\0');
@@ -126,9 +139,29 @@ static int read_table(struct reader *reader, Elf *elf, const struct section *tab
     TRY(read_placements(reader, elf));
 
     GElf_Sym symbol;
-    for (int i = 1; gelf_getsym(symbols, i, &symbol); i++)
+    for (int i = 1; gelf_getsym(symbols, i, &symbol); i++) {
+        if (!symbol.st_name)
+            continue;
+        symbol.st_name += first_name;
         TRY(add_symbol(reader, &symbol, symbol.st_shndx));
+    }
     return 0;
+}
+
+/* MiniDebugInfo is a packed ELF file with the functions that .dynsym lacks. */
+static int read_stripped(struct reader *reader, Elf *elf)
+{
+    AUTO_IMAGE struct image mini = {0};
+    struct section section;
+
+    if (section_of_type(elf, SHT_DYNSYM, &section))
+        TRY(read_table(reader, elf, &section));
+
+    Elf_Data *data = section_named(elf, ".gnu_debugdata", &section) ? section_data(&section) : NULL;
+    if (data)
+        TRY(image_open_packed(data->d_buf, data->d_size, &mini));
+    return section_of_type(mini.elf, SHT_SYMTAB, &section) ? read_table(reader, mini.elf, &section)
+                                                           : 0;
 }
 
 /*
@@ -174,6 +207,7 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     if (!gelf_getehdr(code.elf, &header))
         return 0;
     reader.machine = header.e_machine;
+    reader.is_module = header.e_type == ET_REL;
 
     if (section_of_type(code.elf, SHT_SYMTAB, &section)) {
         TRY(read_table(&reader, code.elf, &section));
@@ -182,8 +216,8 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
         if (section_of_type(debug.elf, SHT_SYMTAB, &section))
             TRY(read_table(&reader, debug.elf, &section));
     }
-    if (!reader.builder.names.size && section_of_type(code.elf, SHT_DYNSYM, &section))
-        TRY(read_table(&reader, code.elf, &section));
+    if (!reader.builder.names.size)
+        TRY(read_stripped(&reader, code.elf));
 
     TRY(plt_add_symbols(code.elf, &reader.resolvers, &reader.builder));
     TRY(symbol_builder_sort(&reader.builder));

@@ -4,11 +4,14 @@
 #include "base/cursor.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
+#include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
+#include "symbols/packed.h"
 #include "symbols/search.h"
 #include "symbols/store.h"
 
+#include <fts.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,23 +21,41 @@
 
 /* A search tries one place after another, and keeps the first file that is the wanted one. */
 struct search {
+    const struct symbol_options *options;
     struct image *found;
     struct build_id build_id;
     uint32_t checksum; /* of the whole file; decides when there is no build-id */
     bool wants_debug;
+    bool takes_any; /* there is nothing to tell the wanted file by */
     int result;
 };
 
+/* Such a file has the build-id of its program, but neither its code nor its offsets. */
+static bool is_debug_only(Elf *elf)
+{
+    for (struct section section = {0}; section_next(elf, &section);) {
+        if (strcmp(section.name, ".text") == 0)
+            return section.header.sh_type == SHT_NOBITS;
+    }
+    return false;
+}
+
 static bool is_wanted(const struct search *search, Elf *elf)
 {
-    struct section symbols;
+    struct section section;
 
-    if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &symbols))
+    if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &section) &&
+        !section_named(elf, ".debug_str", &section))
+        return false;
+    if (!search->wants_debug && is_debug_only(elf))
         return false;
     if (search->build_id.size) {
         struct build_id build_id = build_id_of_elf(elf);
         return build_id_equal(&build_id, &search->build_id);
     }
+    if (search->takes_any)
+        return true;
+
     size_t size = 0;
     const void *bytes = elf_rawfile(elf, &size);
     return bytes && crc32_z(0, bytes, size) == search->checksum;
@@ -54,7 +75,9 @@ PRINTF_LIKE(2) static void search_try(struct search *search, const char *format,
     if (length < 0 || length >= PATH_MAX)
         return;
 
-    search->result = only_memory_failure(image_open_path(path, search->found));
+    bool is_packed = ends_with(path, ".ko.xz") || ends_with(path, ".ko.zst");
+    search->result = only_memory_failure(is_packed ? image_open_packed_path(path, search->found)
+                                                   : image_open_path(path, search->found));
     if (search->found->elf && !is_wanted(search, search->found->elf))
         image_close(search->found);
 }
@@ -70,6 +93,58 @@ bool perf_cache_path(const struct build_id *build_id, const char *file, char pat
                     chosen ? "" : "/.debug", id.digits, id.digits + 2, file) < PATH_MAX;
 }
 
+bool kcore_folder_path(const struct symbol_options *options, const char *file, char path[PATH_MAX])
+{
+    return options->recording_path &&
+           snprintf(path, PATH_MAX, "%s/kcore_dir/%s", options->recording_path, file) < PATH_MAX &&
+           access(path, R_OK) == 0;
+}
+
+/* What goes before a path of the recorded machine. */
+static const char *root_of(const struct search *search)
+{
+    return search->options->symfs ?: "";
+}
+
+/* By the names that a build-id gives, then by the file's own, then every file for its build-id. */
+static void search_symbol_dir(struct search *search, const char *path)
+{
+    const char *folder = search->options->symbol_dir;
+    const char *slash = strrchr(path, '/');
+    struct build_id_text id = build_id_text(&search->build_id);
+
+    if (!folder)
+        return;
+    if (search->build_id.size)
+        search_try(search, "%s/.build-id/%.2s/%s%s", folder, id.digits, id.digits + 2,
+                   search->wants_debug ? ".debug" : "");
+    if (search->wants_debug)
+        search_try(search, "%s/%s.debug", folder, slash ? slash + 1 : path);
+    search_try(search, "%s/%s", folder, slash ? slash + 1 : path);
+    if (search->found->elf || !search->build_id.size)
+        return;
+
+    char *roots[] = {(char *)folder, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    if (!tree)
+        return;
+    for (FTSENT *entry; !search->found->elf && (entry = fts_read(tree));)
+        search_try(search, "%s", entry->fts_path);
+    fts_close(tree);
+}
+
+static void search_servers(struct search *search)
+{
+    if (search->found->elf || !search->options->recording_path)
+        return;
+
+    AUTO_FREE char *path =
+        debuginfod_fetch(&search->build_id, search->wants_debug ? IMAGE_DEBUG : IMAGE_CODE,
+                         search->options->notifier);
+    if (path)
+        search_try(search, "%s", path);
+}
+
 static void search_perf_cache(struct search *search, const char *file)
 {
     char path[PATH_MAX];
@@ -78,12 +153,12 @@ static void search_perf_cache(struct search *search, const char *file)
         search_try(search, "%s", path);
 }
 
-static void search_store(struct search *search, const struct symbol_options *options,
-                         const char *kind)
+static void search_store(struct search *search, const char *kind)
 {
     AUTO_KEPT struct kept_file kept = {0};
 
-    if (!search->found->elf && store_find(options, store_name(&search->build_id, kind).text, &kept))
+    if (!search->found->elf &&
+        store_find(search->options, store_name(&search->build_id, kind).text, &kept))
         search_try(search, "%s", kept.path);
 }
 
@@ -92,7 +167,8 @@ static void search_debug_by_id(struct search *search)
     struct build_id_text id = build_id_text(&search->build_id);
 
     if (search->build_id.size)
-        search_try(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", id.digits, id.digits + 2);
+        search_try(search, "%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root_of(search), id.digits,
+                   id.digits + 2);
     search_perf_cache(search, "debug");
 }
 
@@ -115,9 +191,11 @@ static void search_debug_by_link(struct search *search, Elf *code, const char *p
         return;
 
     int folder_length = (int)(slash - path);
-    search_try(search, "%.*s/%s", folder_length, path, name);
-    search_try(search, "%.*s/.debug/%s", folder_length, path, name);
-    search_try(search, DEBUG_ROOT "%.*s/%s", folder_length, path, name);
+    search_try(search, "%s%.*s/%s", root_of(search), folder_length, path, name);
+    search_try(search, "%s%.*s/.debug/%s", root_of(search), folder_length, path, name);
+    search_try(search, "%s" DEBUG_ROOT "%.*s/%s", root_of(search), folder_length, path, name);
+    if (search->options->symbol_dir)
+        search_try(search, "%s/%s", search->options->symbol_dir, name);
 }
 
 static bool is_recorded_image(const struct binary *binary, Elf *elf)
@@ -128,7 +206,9 @@ static bool is_recorded_image(const struct binary *binary, Elf *elf)
     }
     if (binary->spec.kind == BINARY_VDSO)
         return strcmp(binary->spec.path, "[vdso]") == 0 && is_running_release(binary->options);
-    return identity_matches(&binary->spec, binary->options, binary->spec.path);
+    /* A copy under another root has another inode and age. */
+    return binary->options->symfs ||
+           identity_matches(&binary->spec, binary->options, binary->spec.path);
 }
 
 static void note_mismatch(struct binary *binary)
@@ -149,24 +229,73 @@ static int open_code(struct binary *binary, struct image *image)
 {
     bool is_vdso = binary->spec.kind == BINARY_VDSO;
 
+    AUTO_FREE char *path = mem_printf("%s%s", binary->options->symfs ?: "", binary->spec.path);
+    if (!path)
+        return -ENOMEM;
+
     TRY(only_memory_failure(is_vdso ? image_open_running_vdso(image)
-                                    : image_open_path(binary->spec.path, image)));
+                                    : image_open_path(path, image)));
     if (image->elf && is_recorded_image(binary, image->elf))
         return 0;
 
     bool was_replaced = image->elf && !is_vdso;
-    struct search search = {.found = image, .build_id = binary->spec.build_id};
+    struct search search = {binary->options, image, binary->spec.build_id, .takes_any = true};
     image_close(image);
     TRY(store_open_binary(&binary->spec, binary->options, image));
+    search_symbol_dir(&search, binary->spec.path);
     search_perf_cache(&search, is_vdso ? "vdso" : "elf");
+    search_servers(&search);
     if (was_replaced && !image->elf)
         note_mismatch(binary);
+    return search.result;
+}
+
+/* A vmlinux or a .ko is taken by its build-id, or else only where the user has pointed. */
+static int open_kernel_file(struct binary *binary, struct image *image)
+{
+    const struct binary_spec *spec = &binary->spec;
+    const struct symbol_options *options = binary->options;
+    const char *release = options->recorded_kernel_release ?: "";
+    bool is_kernel = spec->kind == BINARY_KERNEL;
+    struct search search = {options, image, spec->build_id, .wants_debug = true, .takes_any = true};
+    const char *root = root_of(&search);
+
+    if (is_kernel && options->ignores_vmlinux)
+        return 0;
+    if (is_kernel && options->vmlinux) {
+        search_try(&search, "%s", options->vmlinux);
+        if (!image->elf && !atomic_exchange(&binary->mismatch_noted, true))
+            notify(options->notifier,
+                   "%s is not used: it is no ELF file with symbols, or not "
+                   "that of the recorded kernel",
+                   options->vmlinux);
+    }
+    search_symbol_dir(&search, is_kernel ? "vmlinux" : spec->path);
+    if (!is_kernel && (spec->build_id.size || options->symfs))
+        search_try(&search, "%s%s", root, spec->path);
+    if (!spec->build_id.size)
+        return search.result;
+
+    search_debug_by_id(&search);
+    if (is_kernel) {
+        search_try(&search, "%s%s", root, spec->path);
+        search_try(&search, "vmlinux");
+        search_try(&search, "%s/boot/vmlinux", root);
+        search_try(&search, "%s/boot/vmlinux-%s", root, release);
+        search_try(&search, "%s" DEBUG_ROOT "/boot/vmlinux-%s", root, release);
+        search_try(&search, "%s" DEBUG_ROOT "/lib/modules/%s/vmlinux", root, release);
+        search_try(&search, "%s/lib/modules/%s/build/vmlinux", root, release);
+    }
+    search_perf_cache(&search, "elf");
+    search_servers(&search);
     return search.result;
 }
 
 int image_open(struct binary *binary, enum image_role role, struct image *image)
 {
     *image = (struct image){0};
+    if (binary->spec.kind == BINARY_KERNEL || binary->spec.kind == BINARY_MODULE)
+        return open_kernel_file(binary, image);
     if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
         return 0;
 
@@ -176,14 +305,18 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
 
     struct image debug = {0};
     struct search search = {
+        .options = binary->options,
         .found = &debug,
         .build_id = build_id_of_elf(image->elf),
         .wants_debug = true,
     };
     search_debug_by_id(&search);
-    search_store(&search, binary->options, "debug");
+    search_store(&search, "debug");
     search_debug_by_link(&search, image->elf, binary->spec.path);
+    search.takes_any = !search.checksum;
+    search_symbol_dir(&search, binary->spec.path);
     search_perf_cache(&search, "elf");
+    search_servers(&search);
     if (debug.elf || search.result < 0) {
         image_close(image);
         *image = debug;
@@ -191,9 +324,10 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
     return search.result;
 }
 
-int image_open_shared_debug(const struct image *debug, struct image *shared)
+int image_open_shared_debug(const struct symbol_options *options, const struct image *debug,
+                            struct image *shared)
 {
-    struct search search = {.found = shared};
+    struct search search = {options, shared, .wants_debug = true};
     struct section section;
 
     *shared = (struct image){0};
@@ -210,8 +344,10 @@ int image_open_shared_debug(const struct image *debug, struct image *shared)
     search_debug_by_id(&search);
     AUTO_FREE char *origin = realpath(debug->path, NULL);
     if (name[0] == '/')
-        search_try(&search, "%s", name);
+        search_try(&search, "%s%s", root_of(&search), name);
     else if (origin)
         search_try(&search, "%s/%s", dirname(origin), name);
+    search_symbol_dir(&search, name);
+    search_servers(&search);
     return search.result;
 }

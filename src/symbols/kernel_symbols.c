@@ -3,6 +3,9 @@
 #include "base/file.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
+#include "symbols/elf_file.h"
+#include "symbols/elf_symbols.h"
+#include "symbols/kernel_code.h"
 #include "symbols/search.h"
 #include "symbols/store.h"
 #include "symbols/symbol_text.h"
@@ -10,6 +13,10 @@
 
 #include <inttypes.h>
 #include <sys/stat.h>
+
+enum {
+    MODULE_START_SLACK = 4096 /* a module's first symbol is in its first page */
+};
 
 /* A line of /proc/modules. */
 struct module {
@@ -91,13 +98,13 @@ static const char *setting(const char *path, char value[static 16])
     return file_read_line(path, value, 16) == 0 ? value : "unknown";
 }
 
-static void note_unreadable(const struct notifier *notifier, int result)
+static void note_unreadable(const struct notifier *notifier, int result, const char *cause)
 {
     char restriction[16];
     char paranoia[16];
 
     if (result != -EPERM) {
-        notify(notifier, "kernel functions have no names: %s", failure_message());
+        notify(notifier, "kernel functions have no names: %s", cause);
         return;
     }
     notify(notifier,
@@ -127,27 +134,57 @@ static void relocate(const struct binary_spec *spec, const struct notifier *noti
     symbol_table_release(table);
 }
 
-int kernel_symbols_load(const struct binary_spec *spec, const struct symbol_options *options,
-                        struct symbol_table *table, uint64_t *bias)
+static int load_vmlinux(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+{
+    AUTO_IMAGE struct image image = {0};
+
+    TRY(image_open(binary, IMAGE_CODE, &image));
+    if (!image.elf || !vmlinux_find_bias(image.elf, &binary->spec, bias))
+        return 0;
+    return elf_symbols_load(binary, table);
+}
+
+static int load_kallsyms(const struct binary_spec *spec, const struct symbol_options *options,
+                         struct symbol_table *table)
 {
     AUTO_KEPT struct kept_file kept = {0};
     char saved[PATH_MAX];
-    int result;
 
+    if (options->kallsyms)
+        return read_kallsyms(options->kallsyms, KALLSYMS_KERNEL, table);
+    if (kcore_folder_path(options, "kallsyms", saved))
+        return read_kallsyms(saved, KALLSYMS_KERNEL, table);
     if (is_running(spec, options, "/sys/kernel/notes"))
-        result = load_running(KALLSYMS_KERNEL, table);
-    else if (store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept))
-        result = read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
-    else if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
-        result = read_kallsyms(saved, KALLSYMS_KERNEL, table);
-    else
-        result = failure(ENOENT, "the recording was made under another kernel");
+        return load_running(KALLSYMS_KERNEL, table);
+    if (store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept))
+        return read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
+    if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
+        return read_kallsyms(saved, KALLSYMS_KERNEL, table);
+    return failure(ENOENT, "the recording was made under another kernel; give its symbols with "
+                           "--vmlinux or --kallsyms");
+}
 
+int kernel_symbols_load(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+{
+    const struct symbol_options *options = binary->options;
+    char cause[FAILURE_MESSAGE_SIZE];
+
+    if (options->vmlinux && !options->kallsyms) {
+        TRY(load_vmlinux(binary, table, bias));
+        if (table->count)
+            return 0;
+        symbol_table_release(table);
+    }
+    int result = load_kallsyms(&binary->spec, options, table);
     TRY(only_memory_failure(result));
-    if (result < 0)
-        note_unreadable(options->notifier, result);
-    else
-        relocate(spec, options->notifier, table, bias);
+    if (result == 0) {
+        relocate(&binary->spec, options->notifier, table, bias);
+        return 0;
+    }
+    snprintf(cause, sizeof(cause), "%s", failure_message());
+    TRY(load_vmlinux(binary, table, bias));
+    if (!table->count)
+        note_unreadable(options->notifier, result, cause);
     return 0;
 }
 
@@ -163,8 +200,9 @@ static bool is_module_named(const char *short_name, const char *name)
     return strcmp(short_name, "]") == 0;
 }
 
-int module_symbols_load(const struct binary_spec *spec, const struct symbol_options *options,
-                        struct symbol_table *table, uint64_t *bias)
+/* Where the recorded build of a module is loaded now, or 0. */
+static uint64_t find_running_module(const struct binary_spec *spec,
+                                    const struct symbol_options *options)
 {
     AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
 
@@ -175,10 +213,55 @@ int module_symbols_load(const struct binary_spec *spec, const struct symbol_opti
             continue;
         snprintf(notes_path, sizeof(notes_path), "/sys/module/%s/notes/.note.gnu.build-id",
                  module.name);
-        if (!module.address || !is_running(spec, options, notes_path))
-            break;
-        *bias = module.address;
-        return only_memory_failure(load_running(KALLSYMS_MODULES, table));
+        return is_running(spec, options, notes_path) ? module.address : 0;
     }
     return 0;
+}
+
+/* A copy of kallsyms has the modules where they were then, which must be as in the recording. */
+static int load_saved_module(const struct binary *binary, struct symbol_table *table,
+                             uint64_t *bias)
+{
+    char saved[PATH_MAX];
+    const char *path = binary->options->kallsyms;
+
+    if (!path && kcore_folder_path(binary->options, "kallsyms", saved))
+        path = saved;
+    AUTO_STREAM FILE *file = path ? symbol_text_open(path) : NULL;
+    if (!file)
+        return 0;
+
+    *bias = binary->spec.anchor_address;
+    TRY(only_memory_failure(kallsyms_parse_module(file, binary->spec.short_name, table)));
+    if (!table->count || table->entries[0].start - *bias >= MODULE_START_SLACK)
+        symbol_table_release(table);
+    return 0;
+}
+
+int module_symbols_load(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+{
+    TRY(load_saved_module(binary, table, bias));
+    if (table->count)
+        return 0;
+    *bias = find_running_module(&binary->spec, binary->options);
+    if (*bias)
+        return only_memory_failure(load_running(KALLSYMS_MODULES, table));
+    return elf_symbols_load(binary, table);
+}
+
+bool is_running_at_recorded_address(const struct binary_spec *spec,
+                                    const struct symbol_options *options)
+{
+    CLEANUP(symbol_table_release) struct symbol_table table = {0};
+
+    if (!spec->anchor_address)
+        return false;
+    if (spec->kind == BINARY_MODULE)
+        return find_running_module(spec, options) == spec->anchor_address;
+    if (!is_running(spec, options, "/sys/kernel/notes") ||
+        load_running(KALLSYMS_KERNEL, &table) < 0)
+        return false;
+
+    const struct symbol_entry *anchor = symbol_table_find_name(&table, spec->anchor_symbol);
+    return anchor && anchor->start == spec->anchor_address;
 }

@@ -5,6 +5,9 @@
 #include "symbols/scopes.h"
 
 #include <dwarf.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 enum {
     MAX_DEPTH = 1000 /* bounds the stack that a damaged file can take */
@@ -125,13 +128,36 @@ static int add_functions(struct indexer *indexer, Dwarf_Die *parent, unsigned de
     return 0;
 }
 
+/* With split DWARF the entries are in a .dwo file, which libdw opens and checks. */
+static Dwarf_Die entries_of(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute)
+                                            ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
+    if (!name)
+        return *unit;
+
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    char path[PATH_MAX];
+    struct stat status;
+    Dwarf_Die split;
+
+    /* libdw would wait for ever on a FIFO. */
+    snprintf(path, sizeof(path), "%s/%s", name[0] != '/' && folder ? folder : "", name);
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 || !split.addr)
+        return *unit;
+    return split;
+}
+
 static int index_functions(struct scope *unit, bool is_thorough)
 {
     AUTO_INDEXER struct indexer indexer = {0};
+    Dwarf_Die entries = entries_of(&unit->die);
 
     TRY(indexer_start(&indexer));
     indexer.scopes->is_thorough = is_thorough;
-    TRY(add_functions(&indexer, &unit->die, 0));
+    TRY(add_functions(&indexer, &entries, 0));
     return indexer_finish(&indexer, &unit->inner);
 }
 

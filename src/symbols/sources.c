@@ -3,6 +3,7 @@
 #include "symbols/binary_internal.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_file.h"
+#include "symbols/kernel_code.h"
 #include "symbols/scopes.h"
 #include "symbols/search.h"
 
@@ -10,6 +11,7 @@
 
 struct sources {
     const struct symbol_options *options;
+    uint64_t bias;        /* for a kernel that was not where it is linked */
     pthread_mutex_t lock; /* libdw's handles change even in lookups */
     struct dwarf_file own;
     struct dwarf_file shared; /* what dwz has moved out */
@@ -38,9 +40,14 @@ int sources_open(struct binary *binary, struct sources **result)
         return -ENOMEM;
 
     *result = NULL;
+    if (binary->spec.kind == BINARY_MODULE)
+        return 0; /* its DWARF is not relocated */
     *sources = (struct sources){.options = binary->options, .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(image_open(binary, IMAGE_DEBUG, &sources->own.image));
-    TRY(image_open_shared_debug(&sources->own.image, &sources->shared.image));
+    if (binary->spec.kind == BINARY_KERNEL &&
+        !vmlinux_find_bias(sources->own.image.elf, &binary->spec, &sources->bias))
+        return 0;
+    TRY(image_open_shared_debug(binary->options, &sources->own.image, &sources->shared.image));
     TRY(dwarf_file_begin(&sources->own));
     if (!sources->own.dwarf)
         return 0;
@@ -152,7 +159,7 @@ static int find_frames(struct sources *sources, uint64_t address, struct source_
 int sources_find(struct sources *sources, uint64_t address, struct source_frames *frames)
 {
     pthread_mutex_lock(&sources->lock);
-    int result = find_frames(sources, address, frames);
+    int result = find_frames(sources, address + sources->bias, frames);
     pthread_mutex_unlock(&sources->lock);
     return result;
 }

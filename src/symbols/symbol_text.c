@@ -69,7 +69,8 @@ static void settle_kernel_sizes(struct symbol_builder *builder)
     }
 }
 
-static int read_kernel_lines(FILE *file, enum kallsyms_part part, struct symbol_builder *builder)
+static int read_kernel_lines(FILE *file, enum kallsyms_part part, const char *only_module,
+                             struct symbol_builder *builder)
 {
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
@@ -96,6 +97,8 @@ static int read_kernel_lines(FILE *file, enum kallsyms_part part, struct symbol_
             /* Generated code comes and goes, and a recording names it by itself. */
             if (!module || starts_with(module, "[bpf]") || starts_with(module, "[__builtin__"))
                 continue;
+            if (only_module && !starts_with(module, only_module))
+                continue;
             entry.size = (uint32_t)hash_bytes(module, strcspn(module, "]"));
         }
         TRY(symbol_builder_add(builder, entry, name, length));
@@ -103,14 +106,25 @@ static int read_kernel_lines(FILE *file, enum kallsyms_part part, struct symbol_
     return feof(file) ? 0 : failure_errno("cannot read the kernel's symbols");
 }
 
-int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
+static int parse_kernel_lines(FILE *file, enum kallsyms_part part, const char *only_module,
+                              struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
-    TRY(read_kernel_lines(file, part, &builder));
+    TRY(read_kernel_lines(file, part, only_module, &builder));
     TRY(symbol_builder_sort(&builder));
     settle_kernel_sizes(&builder);
     return symbol_builder_finish(&builder, table);
+}
+
+int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
+{
+    return parse_kernel_lines(file, part, NULL, table);
+}
+
+int kallsyms_parse_module(FILE *file, const char *module, struct symbol_table *table)
+{
+    return parse_kernel_lines(file, KALLSYMS_MODULES, module, table);
 }
 
 /* Drops the entries that a later one with the same start hides, so that reuse slows no lookup. */

@@ -14,6 +14,9 @@ enum kallsyms_part {
 /* Fails with EPERM if the kernel has hidden the addresses. */
 MUST_CHECK int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table);
 
+/* The same for one module, whose name is in brackets. */
+MUST_CHECK int kallsyms_parse_module(FILE *file, const char *module, struct symbol_table *table);
+
 /* Reads a perf-PID.map. A later entry has its name later in the table. */
 MUST_CHECK int jit_map_parse(FILE *file, struct symbol_table *table);
 

@@ -50,6 +50,8 @@ def assert_agrees(work, path, offsets, oracle=None):
         ("g++", "-gdwarf-4 -gz -no-pie"),
         ("g++", "-g -flto"),
         ("clang++", "-gdwarf-5"),
+        ("g++", "-gdwarf-5 -gsplit-dwarf"),
+        ("clang++", "-gdwarf-4 -gsplit-dwarf"),
         ("clang++", "-gdwarf-4 -fuse-ld=lld -ffunction-sections -Wl,--gc-sections"),
     ],
 )
