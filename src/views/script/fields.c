@@ -1,4 +1,19 @@
+#include "session/resolver.h"
 #include "views/script/printers.h"
+
+int print_resolved(const struct line *line, field_printer *const *printers, struct text *output)
+{
+    const struct sample *sample = &line->delivery->sample;
+    struct line resolved = *line;
+    struct frame ip;
+
+    TRY(resolve_frame(line->delivery, sample_cpumode(sample), sample->ip, false, &ip));
+    resolved.ip = &ip;
+    resolved.output = output;
+    TRY(print_fields(&resolved, printers, NULL));
+    text_add_char(output, '\n');
+    return 0;
+}
 
 static int print_trace(const struct line *line)
 {

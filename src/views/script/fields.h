@@ -34,6 +34,7 @@ struct plan {
     uint64_t wall_clock_offset;
     bool with_stacks;
     bool has_relative_times;
+    bool resolves_ip;    /* by itself, so that the session need not for all samples of a trace */
     bool repeats;        /* see repeats.h */
     size_t place_style;  /* index among the styles of all plans */
     size_t target_style; /* likewise */
@@ -71,6 +72,10 @@ MUST_CHECK static inline int print_fields(const struct line *line, field_printer
         TRY((*print)(line));
     return 0;
 }
+
+/* Resolves the sample's ip, runs the printers and ends the line. */
+MUST_CHECK int print_resolved(const struct line *line, field_printer *const *printers,
+                              struct text *output);
 
 /* Adds spaces until the text has at least this size. */
 static inline void pad_to(struct text *text, size_t size)

@@ -152,7 +152,10 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
     field_set at_ip = (plan->with_stacks ? 0 : FIELD(IP)) | FIELD(CALLINDENT) | INSTRUCTION_FIELDS |
                       FIELD(SRCCODE);
     view->needs_stacks |= plan->with_stacks;
-    view->needs_ips |= plan->fields & at_ip && !plan->repeats;
+    plan->resolves_ip =
+        plan->fields & at_ip &&
+        (plan->repeats || header_has_feature(session_header(planner->session), FEATURE_AUXTRACE));
+    view->needs_ips |= plan->fields & at_ip && !plan->resolves_ip;
 
     struct place_style bare = {plan->fields & ~FIELD(SRCLINE)};
     struct place_style style = {plan->fields, plan->with_stacks,

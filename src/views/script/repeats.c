@@ -1,7 +1,7 @@
 #include "views/script/repeats.h"
 
 #include "base/clock.h"
-#include "session/resolver.h"
+#include "session/address_space.h"
 #include "views/script/fields.h"
 
 enum {
@@ -74,16 +74,7 @@ static inline int print_heading(const struct line *line, struct repeats *repeats
 
 static int print_tail_anew(const struct line *line, struct text *output)
 {
-    const struct sample *sample = &line->delivery->sample;
-    struct line resolved = *line;
-    struct frame ip;
-
-    TRY(resolve_frame(line->delivery, sample_cpumode(sample), sample->ip, false, &ip));
-    resolved.ip = &ip;
-    resolved.output = output;
-    TRY(print_fields(&resolved, line->plan->printers + line->plan->heading_count, NULL));
-    text_add_char(output, '\n');
-    return 0;
+    return print_resolved(line, line->plan->printers + line->plan->heading_count, output);
 }
 
 static int render_tail(const struct line *line, struct repeats *repeats, struct tail *tail)

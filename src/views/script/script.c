@@ -60,7 +60,7 @@ static void prefetch_places(const struct line *line, bool contents)
     const struct plan *plan = line->plan;
     const struct rendered_cache *cache = &line->worker->places.items[plan->place_style].rendered;
 
-    if (!plan->with_stacks && !plan->repeats)
+    if (!plan->with_stacks && !plan->resolves_ip)
         rendered_prefetch(cache, delivery->ip.location_id, contents);
     for (size_t i = 0; plan->with_stacks && i < MIN(delivery->stack.depth, INNERMOST); i++)
         rendered_prefetch(cache, delivery->stack.frames[i].location_id, contents);
@@ -70,6 +70,8 @@ static inline int print_line(const struct line *line)
 {
     if (line->plan->repeats)
         return repeats_print(line);
+    if (UNLIKELY(line->plan->resolves_ip))
+        return print_resolved(line, line->plan->printers, line->output);
     if (UNLIKELY(!line->plan->fields))
         return 0;
     TRY(print_fields(line, line->plan->printers, NULL));
