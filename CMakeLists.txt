@@ -17,6 +17,10 @@ if(is_top_level)
 endif()
 
 include(cmake/Compiler.cmake)
+include(GNUInstallDirs)
+set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/perk/dlfilters)
+file(RELATIVE_PATH plugins_from_bindir
+  ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/perk/dlfilters)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 
@@ -43,6 +47,7 @@ set_target_properties(perk PROPERTIES EXPORT_NAME command)
 target_link_libraries(perk PRIVATE perk_commands)
 
 include(cmake/Libraries.cmake)
+add_subdirectory(plugins)
 if(PERK_INSTALL)
   include(cmake/Install.cmake)
   add_subdirectory(man)

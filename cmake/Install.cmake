@@ -1,5 +1,4 @@
 # What is installed refers to its other parts by relative paths, so the whole can be moved.
-include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # All that must be built before installing, which leaves out the tests.

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/selection_flags.h"
 
@@ -300,6 +301,7 @@ static const struct flag_group flag_groups[] = {
     {recording_flags, offsetof(struct options, recording)},
     {input_flags, offsetof(struct options, input)},
     {selection_flags, offsetof(struct options, input)},
+    {plugin_flags, offsetof(struct options, input)},
     {0},
 };
 

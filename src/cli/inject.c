@@ -3,14 +3,15 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/plugins.h"
+#include "cli/selection_flags.h"
 #include "record/output.h"
 
 #include <signal.h>
 
 struct inject_command_options {
-    const char *input;
+    struct session_options input;
     const char *output;
-    bool trusts_other_owners;
     bool quiet;
     struct inject_options inject;
 };
@@ -18,7 +19,7 @@ struct inject_command_options {
 #define FIELD(name) offsetof(struct inject_command_options, name)
 
 static const struct flag inject_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, FIELD(input),
+    {'i', "input", VALUE_REQUIRED, "FILE", store_string, FIELD(input.input),
      "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(output),
      "where to write (default: standard output)"},
@@ -26,28 +27,69 @@ static const struct flag inject_flags[] = {
      "add the build-ids of the binaries that were sampled"},
     {0, "buildid-all", VALUE_NONE, NULL, store_bool, FIELD(inject.adds_all_build_ids),
      "add the build-ids of all binaries"},
+    {0, "itrace", VALUE_ATTACHED, "LETTERS", store_itrace, FIELD(input.itrace),
+     "replace a hardware trace with the samples made from it,\nwhich the letters choose as for "
+     "script"},
+    {0, "strip", VALUE_NONE, NULL, store_bool, FIELD(inject.strips),
+     "with --itrace, keep no other samples"},
+    {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, FIELD(input.symbols.keep_mangled),
+     "select by demangled names (the default)"},
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(input.symbols.show_parameters),
+     "select by C++ names with their parameters"},
     COMPRESSION_FLAG(FIELD(inject.output.compression_level)),
     {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(inject.is_strict),
      "fail on a damaged or unfinished recording"},
-    {'f', "force", VALUE_NONE, NULL, store_bool, FIELD(trusts_other_owners),
+    {'f', "force", VALUE_NONE, NULL, store_bool, FIELD(input.trusts_other_owners),
      "read a file that belongs to another user"},
     {'q', "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "show no notes and no progress"},
     {0},
 };
 
+static int write_stderr(void *context, const void *bytes, size_t size)
+{
+    (void)context;
+    return file_write_all(STDERR_FILENO, bytes, size, "standard error");
+}
+
+static int open_session(struct inject_command_options *options, struct session **session)
+{
+    struct session_options *input = &options->input;
+
+    input->is_strict = options->inject.is_strict;
+    input->itrace.is_off = !input->itrace.is_chosen;
+    /* Only recorded samples are searched for the binaries that they fall in. */
+    options->inject.adds_all_build_ids |=
+        options->inject.adds_sampled_build_ids && input->itrace.is_chosen;
+    if (strcmp(options->output, "-") == 0)
+        TRY(plugins_prepare(&input->plugins, &(struct sink){write_stderr}));
+    return input_open(input, session);
+}
+
+static int open_reader(const struct session_options *input, struct reader **reader)
+{
+    TRY(reader_open(input->input ? input->input : input_default(), reader));
+    return input->trusts_other_owners ? 0 : reader_check_owner(*reader);
+}
+
 static int run_inject(const struct invocation *invocation)
 {
     struct inject_command_options *options = invocation->options;
     struct writer_options *writing = &options->inject.output;
+    const struct session_options *input = &options->input;
+    AUTO(session) struct session *session = NULL;
     AUTO(reader) struct reader *reader = NULL;
     CLEANUP(output_release) struct output output = {0};
 
     if (options->quiet)
         console_be_quiet();
     signal(SIGXFSZ, SIG_IGN); /* a failed write removes the temporary file; a signal would not */
-    TRY(reader_open(options->input ? options->input : input_default(), &reader));
-    if (!options->trusts_other_owners)
-        TRY(reader_check_owner(reader));
+    if (options->inject.strips && !input->itrace.is_chosen)
+        return failure(EINVAL, "--strip needs --itrace");
+    if (selection_is_wanted(&input->selection) || input->plugins.count ||
+        input->plugins.argument_count || input->itrace.is_chosen)
+        TRY(open_session(options, &session));
+    else
+        TRY(open_reader(input, &reader));
     TRY(output_open(&output, options->output));
     TRY(console_start_progress());
 
@@ -55,18 +97,23 @@ static int run_inject(const struct invocation *invocation)
     writing->name = output.is_stdout ? "standard output" : options->output;
     writing->is_stream = output.is_stream;
     writing->notifier = &console_notifier;
-    TRY(inject_copy(reader, &options->inject));
+    TRY(session ? inject_session(session, &options->inject)
+                : inject_copy(reader, &options->inject));
     return output_install(&output);
 }
 
 const struct command inject_command = {
     .name = "inject",
-    .summary = "Copy a recording: convert, compress or repair it, or add build-ids",
+    .summary = "Copy a recording: convert, compress, cut or repair it, or add build-ids",
     .usage = "[FLAGS]",
-    .syntax = {.groups = (const struct flag_group[]){{inject_flags, 0}, {0}},
-               .unsupported = "-j --jit -k --vmlinux -s --sched-stat -v --verbose --guest-data "
-                              "--guestmount --ignore-vmlinux --itrace --kallsyms "
-                              "--known-build-ids --strip --vm-time-correlation"},
+    .syntax = {.groups = (const struct flag_group[]){{inject_flags, 0},
+                                                     {selection_flags, FIELD(input)},
+                                                     {event_selection_flags, FIELD(input)},
+                                                     {plugin_flags, FIELD(input)},
+                                                     {0}},
+               .unsupported = "-j --jit -k --vmlinux -s --sched-stat --guest-data "
+                              "--guestmount --ignore-vmlinux --kallsyms "
+                              "--known-build-ids --vm-time-correlation"},
     .options_size = sizeof(struct inject_command_options),
     .defaults = &(const struct inject_command_options){.output = "-"},
     .run = run_inject,

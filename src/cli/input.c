@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/console.h"
+#include "cli/plugins.h"
 #include "format/file_header.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@ static int store_inlines(void *field, struct flag_use use)
     return 0;
 }
 
-static int store_itrace(void *field, struct flag_use use)
+int store_itrace(void *field, struct flag_use use)
 {
     return itrace_options_parse(field, use.value);
 }
@@ -84,6 +85,8 @@ int input_open(const struct session_options *options, struct session **session)
     completed.notifier = &console_notifier;
     completed.input = completed.input ?: input_default();
 
+    if (!completed.plugins.output)
+        TRY(plugins_prepare(&completed.plugins, &console_stdout));
     TRY(console_start_progress());
     notify_progress(&console_notifier, "reading", 0, 0);
     int result = session_open(&completed, session);

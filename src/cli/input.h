@@ -11,6 +11,9 @@
 /* The options of this group are a struct session_options. */
 extern const struct flag input_flags[];
 
+/* Into a struct itrace_options. */
+int store_itrace(void *field, struct flag_use use);
+
 /* Opens the recording that the flags name: by default a piped stdin, or else perf.data. */
 MUST_CHECK int input_open(const struct session_options *options, struct session **session);
 

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/header_flags.h"
 #include "cli/input.h"
+#include "cli/plugins.h"
 #include "cli/selection_flags.h"
 #include "views/inspect/inspect.h"
 
@@ -239,6 +240,7 @@ const struct command report_command = {
                                                   {header_flags, AT(header)},
                                                   {report_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
+                                                  {plugin_flags, AT(input)},
                                                   {0}},
             .unsupported =
                 "-m --modules -T --threads --pretty --tui "

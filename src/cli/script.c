@@ -3,12 +3,14 @@
 #include "cli/console.h"
 #include "cli/header_flags.h"
 #include "cli/input.h"
+#include "cli/plugins.h"
 #include "cli/selection_flags.h"
 
 struct script_command_options {
     struct session_options input;
     struct script_options script;
     struct header_options header;
+    bool lists_plugins;
 };
 
 static int store_fields(void *field, struct flag_use use)
@@ -118,6 +120,13 @@ static const struct flag script_flags[] = {
     {0},
 };
 
+static const struct flag listing_flags[] = {
+    {0, "list-dlfilters", VALUE_NONE, NULL, store_bool,
+     offsetof(struct script_command_options, lists_plugins),
+     "list the plugins that can be found; -v says more"},
+    {0},
+};
+
 /* A flag sets one type of record, and stands for its relatives too. */
 static void show_related_records(bool *shows)
 {
@@ -132,6 +141,8 @@ static int run_script(const struct invocation *invocation)
     struct script_command_options *options = invocation->options;
     AUTO(session) struct session *session = NULL;
 
+    if (options->lists_plugins)
+        return plugins_list(options->input.symbols.show_parameters);
     TRY(input_open(&options->input, &session));
     TRY(header_show(&options->header, session));
     if (options->header.shows_only_header)
@@ -144,21 +155,22 @@ const struct command script_command = {
     .name = "script",
     .summary = "Print each sample of a recording",
     .usage = "[FLAGS]",
-    .syntax =
-        {.groups =
-             (const struct flag_group[]){
-                 {script_flags, offsetof(struct script_command_options, script)},
-                 {trace_view_flags, 0},
-                 {header_flags, offsetof(struct script_command_options, header)},
-                 {input_flags, offsetof(struct script_command_options, input)},
-                 {script_selection_flags, offsetof(struct script_command_options, input)},
-                 {event_selection_flags, offsetof(struct script_command_options, input)},
-                 {0}},
-         .unsupported =
-             "-a --all-cpus -d --debug-mode -g --gen-script -l --list -L --Latency -s "
-             "--script --addr-range --demangle-kernel --dlarg --dlfilter --dump-unsorted-raw-trace "
-             "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
-             "--list-dlfilters --stitch-lbr --stop-bt --xed"},
+    .syntax = {.groups =
+                   (const struct flag_group[]){
+                       {script_flags, offsetof(struct script_command_options, script)},
+                       {trace_view_flags, 0},
+                       {header_flags, offsetof(struct script_command_options, header)},
+                       {input_flags, offsetof(struct script_command_options, input)},
+                       {script_selection_flags, offsetof(struct script_command_options, input)},
+                       {event_selection_flags, offsetof(struct script_command_options, input)},
+                       {plugin_flags, offsetof(struct script_command_options, input)},
+                       {listing_flags, 0},
+                       {0}},
+               .unsupported =
+                   "-a --all-cpus -d --debug-mode -g --gen-script -l --list -L --Latency -s "
+                   "--script --addr-range --demangle-kernel --dump-unsorted-raw-trace "
+                   "--guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
+                   "--stitch-lbr --stop-bt --xed"},
     .options_size = sizeof(struct script_command_options),
     .add_help = field_selection_describe,
     .run = run_script,

@@ -1,5 +1,6 @@
 #include "session/dispatcher.h"
 
+#include "session/filter/chain.h"
 #include "session/filter/selection.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ struct worker {
     struct delivery deliveries[GROUP_SIZE];
 };
 
-static int parse_other_record(const struct batch_item *item, struct sample *sample)
+int batch_item_parse_other(const struct batch_item *item, struct sample *sample)
 {
     const struct record *record = item->data;
 
@@ -32,26 +33,9 @@ static int parse(const struct batch *batch, size_t index, struct delivery *deliv
 
     if (index + GROUP_SIZE < batch->count)
         prefetch_range(item[GROUP_SIZE].data, MIN(item[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
-    delivery->thread = item->thread;
     delivery->number = batch->first_number + index;
 
-    /* Parsing a record writes only the fields that it has, so it can follow only its like. */
-    if (UNLIKELY(delivery->form != item->form))
-        delivery->sample.event = NULL;
-    delivery->form = item->form;
-
-    if (LIKELY(item->form == ITEM_SAMPLE_RECORD))
-        return sample_parse(item->event, item->data, &delivery->sample);
-    if (item->form == ITEM_OTHER_RECORD)
-        return parse_other_record(item, &delivery->sample);
-    if (item->form == ITEM_PARSED_SAMPLE) {
-        delivery->sample = *(const struct sample *)item->data;
-        return 0;
-    }
-    if (UNLIKELY(delivery->sample.event != item->event))
-        sample_reset(&delivery->sample, item->event);
-    flow_sample_expand(item->data, item->thread->label, &delivery->sample);
-    return 0;
+    return batch_item_parse(item, delivery);
 }
 
 static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
@@ -63,18 +47,18 @@ static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
            selection_lists_record(dispatcher->selection, delivery);
 }
 
-/* Delivers a group of the items from `*next` on, and moves past them. */
-static int deliver_group(struct batch *batch, size_t *next, unsigned index)
+/* Delivers a group of the items from `*next` to `end`, and moves past them. */
+static int deliver_group(struct batch *batch, size_t *next, size_t end, unsigned index)
 {
     struct view *view = batch->dispatcher->view;
     struct worker *worker = batch->dispatcher->worker_states[index];
     struct delivery_group group = {worker->deliveries, 0, index, &batch->output};
-    bool selects = batch->dispatcher->selection;
+    bool selects = batch->dispatcher->selection && !batch->dispatcher->plugins;
     size_t earlier_output = batch->output.size;
     int parsed = 0;
 
     /* Those before a damaged sample are still delivered. */
-    for (; *next < batch->count && group.count < GROUP_SIZE; ++*next) {
+    for (; *next < end && group.count < GROUP_SIZE; ++*next) {
         struct delivery *delivery = &worker->deliveries[group.count];
         if ((parsed = parse(batch, *next, delivery)) < 0)
             break;
@@ -116,8 +100,17 @@ static int run_batch(struct job *job, unsigned worker)
 
     if (!*state)
         TRY(start_worker(batch->dispatcher, state));
-    for (size_t next = 0; next < batch->count;)
-        TRY(deliver_group(batch, &next, worker));
+
+    size_t next = 0;
+    size_t printed = 0;
+    vec_each(aside, &batch->asides) {
+        while (next < aside->next_item)
+            TRY(deliver_group(batch, &next, aside->next_item, worker));
+        text_add_bytes(&batch->output, batch->printed.bytes + printed, aside->end - printed);
+        printed = aside->end;
+    }
+    while (next < batch->count)
+        TRY(deliver_group(batch, &next, batch->count, worker));
     return 0;
 }
 
@@ -147,7 +140,7 @@ static void empty_batch(struct batch *batch)
     chunks_free(&batch->spent_chunks);
     snapshots_free(&batch->outdated_snapshots);
     arena_release(&batch->arena);
-    batch->count = batch->bytes = 0;
+    batch->count = batch->bytes = batch->asides.count = batch->printed.size = 0;
 }
 
 static int add_batch(struct dispatcher *dispatcher)
@@ -221,7 +214,7 @@ static int start_batch(struct dispatcher *dispatcher)
     return 0;
 }
 
-static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
+static int hand_over(struct dispatcher *dispatcher, bool with_spent_chunks)
 {
     struct batch *batch = TAKE(dispatcher->filling);
 
@@ -237,6 +230,31 @@ static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
     return 0;
 }
 
+static int reclaim_all_jobs(struct dispatcher *dispatcher)
+{
+    int reclaimed;
+
+    while ((reclaimed = reclaim_job(dispatcher)) > 0)
+        continue;
+    return reclaimed;
+}
+
+static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
+{
+    char message[FAILURE_MESSAGE_SIZE];
+    int result =
+        dispatcher->plugins ? plugin_chain_filter(dispatcher->plugins, dispatcher->filling) : 0;
+
+    if (result == 0)
+        return hand_over(dispatcher, with_spent_chunks);
+
+    /* What came before a plugin's failure is still shown. */
+    snprintf(message, sizeof(message), "%s", failure_message());
+    TRY(hand_over(dispatcher, false));
+    TRY(reclaim_all_jobs(dispatcher));
+    return failure(-result, "%s", message);
+}
+
 int dispatcher_send(struct dispatcher *dispatcher)
 {
     TRY(submit_batch(dispatcher, true));
@@ -248,10 +266,7 @@ int dispatcher_drain(struct dispatcher *dispatcher)
     /* The caller may be in the middle of a record, so its chunk stays. */
     if (dispatcher->filling)
         TRY(submit_batch(dispatcher, false));
-    for (int reclaimed = 1; reclaimed;) {
-        reclaimed = reclaim_job(dispatcher);
-        TRY(reclaimed);
-    }
+    TRY(reclaim_all_jobs(dispatcher));
     return start_batch(dispatcher);
 }
 
@@ -288,6 +303,8 @@ void dispatcher_release(struct dispatcher *dispatcher)
         struct batch *batch = *each;
         empty_batch(batch);
         text_release(&batch->output);
+        text_release(&batch->printed);
+        vec_release(&batch->asides);
         free(batch);
     }
     for (unsigned i = 0; dispatcher->worker_states && i < dispatcher->workers; i++) {

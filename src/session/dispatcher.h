@@ -51,6 +51,39 @@ static inline void flow_sample_expand(const struct flow_sample *brief,
     sample->id = sample->stream_id = sample->event->ids.items[0];
 }
 
+MUST_CHECK int batch_item_parse_other(const struct batch_item *item, struct sample *sample);
+
+/* Sets the sample, form and thread of a delivery, which starts zeroed and is best reused. */
+MUST_CHECK static inline int batch_item_parse(const struct batch_item *item,
+                                              struct delivery *delivery)
+{
+    delivery->thread = item->thread;
+
+    /* Parsing a record writes only the fields that it has, so it can follow only its like. */
+    if (UNLIKELY(delivery->form != item->form))
+        delivery->sample.event = NULL;
+    delivery->form = item->form;
+
+    if (LIKELY(item->form == ITEM_SAMPLE_RECORD))
+        return sample_parse(item->event, item->data, &delivery->sample);
+    if (item->form == ITEM_OTHER_RECORD)
+        return batch_item_parse_other(item, &delivery->sample);
+    if (item->form == ITEM_PARSED_SAMPLE) {
+        delivery->sample = *(const struct sample *)item->data;
+        return 0;
+    }
+    if (UNLIKELY(delivery->sample.event != item->event))
+        sample_reset(&delivery->sample, item->event);
+    flow_sample_expand(item->data, item->thread->label, &delivery->sample);
+    return 0;
+}
+
+/* What plugins printed between two items. It starts where the last aside ends. */
+struct aside {
+    size_t next_item;
+    size_t end; /* in the batch's `printed` */
+};
+
 /* Other work for the same workers. */
 struct side_job {
     struct job job;
@@ -61,6 +94,8 @@ struct batch {
     struct job job;
     struct dispatcher *dispatcher;
     struct text output;
+    struct text printed;
+    VEC(struct aside) asides;
     struct arena arena;
     struct chunk *spent_chunks;
     struct snapshot *outdated_snapshots;
@@ -80,7 +115,8 @@ struct dispatcher {
     struct chunk **spent_chunks;
     struct snapshot **outdated_snapshots;
     unsigned workers;
-    struct selection *selection; /* may be NULL */
+    struct selection *selection;  /* may be NULL */
+    struct plugin_chain *plugins; /* may be NULL; if not, it applies the selection */
 
     /* Leave the spent chunks and outdated snapshots alone, since records are being held back. */
     bool keeps_memory;

@@ -1,6 +1,7 @@
 /* The serial half of a session: reads records, orders them, and applies or dispatches each. */
 #include "format/feature_text.h"
 #include "session/deferred.h"
+#include "session/filter/chain.h"
 #include "session/session_state.h"
 #include "session/trace/trace.h"
 
@@ -192,6 +193,9 @@ static int deliver_all(struct run_state *run)
     uint64_t safe_time;
 
     TRY(dispatcher_start(&run->feed.dispatcher));
+    if (run->session->options.plugins.count)
+        TRY(plugin_chain_start(&run->session->options.plugins, &run->feed.dispatcher,
+                               &run->feed.dispatcher.plugins));
     TRY(read_records(run, &read_result));
     snprintf(read_failure, sizeof(read_failure), "%s", failure_message());
 
@@ -289,6 +293,8 @@ int session_run(struct session *session, struct view *view)
     if (result == 0 && session->options.is_strict)
         result = reader_check_complete(session->reader);
     feed_release(&run.feed);
+    if (run.feed.dispatcher.plugins)
+        result = plugin_chain_end(run.feed.dispatcher.plugins, result);
     if (run.trace)
         trace_free(run.trace);
     time_order_release(&run.order);

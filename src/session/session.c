@@ -103,7 +103,12 @@ unsigned session_workers(const struct session *session)
 
 bool session_has_filters(const struct session *session)
 {
-    return session->selection;
+    return session->selection || session->options.plugins.count;
+}
+
+struct sole_names session_sole_names(const struct session *session)
+{
+    return session->selection ? selection_sole_names(session->selection) : (struct sole_names){0};
 }
 
 struct sample_sum session_mismatched(const struct session *session, const struct event *event)

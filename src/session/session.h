@@ -24,6 +24,7 @@ struct session_options {
     bool is_strict; /* a recording that did not end well fails the run, at its end */
     struct itrace_options itrace;
     struct selection_options selection;
+    struct plugin_options plugins;
     struct symbol_options symbols;
     const struct notifier *notifier;
 };
@@ -151,6 +152,15 @@ const struct session_totals *session_totals(const struct session *session);
 unsigned session_workers(const struct session *session);
 
 bool session_has_filters(const struct session *session);
+
+/* Each is NULL unless the selection lists exactly one. */
+struct sole_names {
+    const char *comm;
+    const char *binary;
+    const char *symbol;
+};
+
+struct sole_names session_sole_names(const struct session *session);
 
 /* After the run: the samples that were dropped only for their thread, binary or symbol. */
 struct sample_sum session_mismatched(const struct session *session, const struct event *event);

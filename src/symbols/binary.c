@@ -73,6 +73,7 @@ static int load_segments(struct binary *binary)
     AUTO_IMAGE struct image image = {0};
 
     TRY(image_open(binary, IMAGE_CODE, &image));
+    binary->is_32_bit = image.elf && gelf_getclass(image.elf) == ELFCLASS32;
     return image.elf ? segments_read(image.elf, &binary->segments) : 0;
 }
 
@@ -84,6 +85,14 @@ static int find_address(struct binary *binary, uint64_t offset, uint64_t *addres
         return 1;
     TRY(binary_load_once(binary, &binary->segments_once, load_segments));
     return segments_find_address(&binary->segments, offset, address);
+}
+
+int binary_is_32_bit(struct binary *binary, bool *is_32_bit)
+{
+    if (binary->spec.kind == BINARY_FILE || binary->spec.kind == BINARY_VDSO)
+        TRY(binary_load_once(binary, &binary->segments_once, load_segments));
+    *is_32_bit = binary->is_32_bit;
+    return 0;
 }
 
 int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address)
@@ -150,6 +159,10 @@ static int name_entry(struct binary *binary, const struct symbol_entry *entry, u
         .name = arena_strdup(&binary->results, text_string(&name)),
         .start = entry->start - bias,
         .size = entry->size,
+        .elf_binding = entry->binding == BINDING_LOCAL ? STB_LOCAL
+                       : entry->binding == BINDING_WEAK && binary->spec.kind != BINARY_JIT
+                           ? STB_WEAK
+                           : STB_GLOBAL,
     };
     TRY(text_status(&name));
     *result = symbol.name ? arena_copy(&binary->results, &symbol, sizeof(symbol)) : NULL;

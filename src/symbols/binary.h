@@ -75,6 +75,7 @@ struct symbol {
     const char *name; /* demangled */
     uint64_t start;   /* an offset */
     uint64_t size;
+    uint8_t elf_binding; /* STB_* */
 };
 
 struct source_frame {
@@ -112,6 +113,9 @@ MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
 /* Callers keep the result: asking twice may do the work twice. */
 MUST_CHECK int binary_find_source(struct binary *binary, uint64_t offset,
                                   const struct source_stack **source);
+
+/* Yields false for all but an ELF file of that class. */
+MUST_CHECK int binary_is_32_bit(struct binary *binary, bool *is_32_bit);
 
 /* The address that the linker gave to an offset; the offset itself if that is not known. */
 MUST_CHECK int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address);

@@ -25,6 +25,7 @@ struct binary {
 
     struct once segments_once;
     struct segments segments;
+    bool is_32_bit; /* set with the segments */
 
     struct once symbols_once;
     struct symbol_table symbols;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* As typed. All but the last two are lists with commas, in which file://PATH stands for its lines.
  */
@@ -21,3 +22,21 @@ static inline bool selection_is_wanted(const struct selection_options *options)
     return options->comms || options->pids || options->tids || options->cpus || options->binaries ||
            options->symbols || options->times || options->event;
 }
+
+enum {
+    PLUGIN_LIMIT = 16,
+    PLUGIN_ARGUMENT_LIMIT = 256,
+};
+
+struct plugin_argument {
+    const char *value;
+    size_t plugin; /* an index */
+};
+
+struct plugin_options {
+    const char *paths[PLUGIN_LIMIT];
+    size_t count;
+    struct plugin_argument arguments[PLUGIN_ARGUMENT_LIMIT];
+    size_t argument_count;
+    struct plugin_output *output; /* needed with any plugin; see plugin_output.h */
+};

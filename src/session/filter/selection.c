@@ -237,6 +237,17 @@ bool selection_lists_record(const struct selection *selection, const struct deli
     return cpu < 0 || range_list_admits(&selection->cpus, (uint32_t)cpu);
 }
 
+static const char *sole_name(const struct name_list *list)
+{
+    return list->names.count == 1 ? list->names.items[0] : NULL;
+}
+
+struct sole_names selection_sole_names(const struct selection *selection)
+{
+    return (struct sole_names){sole_name(&selection->comms), sole_name(&selection->binaries),
+                               sole_name(&selection->symbols)};
+}
+
 struct sample_sum selection_mismatched(const struct selection *selection, const struct event *event)
 {
     struct sample_sum total = {0};

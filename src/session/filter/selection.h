@@ -35,6 +35,8 @@ MUST_CHECK int selection_keeps(struct selection *selection, unsigned worker,
 /* As in perf, a listing shows the other records of the chosen CPUs alone. */
 bool selection_lists_record(const struct selection *selection, const struct delivery *delivery);
 
+struct sole_names selection_sole_names(const struct selection *selection);
+
 /* The sum of the samples that were dropped for a mismatch alone. */
 struct sample_sum selection_mismatched(const struct selection *selection,
                                        const struct event *event);

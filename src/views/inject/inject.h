@@ -3,12 +3,17 @@
 
 #include "format/reader.h"
 #include "format/writer.h"
+#include "session/session.h"
 
 struct inject_options {
     bool adds_sampled_build_ids;
     bool adds_all_build_ids;
     bool is_strict; /* fail on damaged or unfinished input, rather than repair it */
+    bool strips;    /* keep no samples but the synthesized ones */
     struct writer_options output;
 };
 
 MUST_CHECK int inject_copy(struct reader *reader, const struct inject_options *options);
+
+/* Writes the samples that the session delivers, and all other records, in time order. */
+MUST_CHECK int inject_session(struct session *session, const struct inject_options *options);

@@ -100,6 +100,8 @@ int inspect_records(struct session *session, bool dumps, const struct sink *sink
     AUTO_TEXT struct text text = {0};
 
     TRY(session_run(session, &counter.view));
+    counter.by_type[PERF_RECORD_SAMPLE] += session->totals.synthesized_samples;
+    counter.by_type[RECORD_AUXTRACE_ERROR] = session->totals.trace_errors;
     counter.by_type[RECORD_COMPRESSED] = session->reader->compressed_counts[0];
     counter.by_type[RECORD_COMPRESSED2] = session->reader->compressed_counts[1];
     add_counts(&counter, &text);

@@ -1,6 +1,7 @@
 #include "views/report/report.h"
 
 #include "build_options.h"
+#include "views/report/chosen.h"
 #include "views/report/print.h"
 
 #include <inttypes.h>
@@ -104,6 +105,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
     CLEANUP(labeler_release) struct labeler labeler;
     TRY(labeler_init(&labeler, profile, &layout, frames));
     TRY(divide(profile, options->grouping, &sections));
+    TRY(chosen_hide_columns(profile->session, &layout, &output));
     if (!options->quiet)
         text_printf(&output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
                     session_totals(profile->session)->lost_samples);

@@ -1,0 +1,127 @@
+/* Keeps what happens inside one function, including all that it calls. */
+#include <perf/perf_dlfilter.h>
+#include <search.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct perf_dlfilter_fns perf_dlfilter_fns;
+
+struct thread {
+    int tid;
+    unsigned long depth; /* of calls since it entered the function; 0 outside */
+};
+
+struct filter {
+    const char *function;
+    void *threads; /* a search tree */
+    struct thread *last;
+};
+
+const char *filter_description(const char **long_description)
+{
+    *long_description = "Give the function's name with --dlarg. Samples need call chains (-g),\n"
+                        "and a trace needs calls and returns (--itrace=cr or b).";
+    return "Keep only what happens inside a function";
+}
+
+int start(void **data, void *ctx)
+{
+    int count;
+    char **arguments = perf_dlfilter_fns.args(ctx, &count);
+
+    if (count != 1) {
+        fputs("dlfilter-inside.so needs --dlarg FUNCTION\n", stderr);
+        return -1;
+    }
+    struct filter *filter = *data = calloc(1, sizeof(*filter));
+    if (!filter)
+        return -1;
+    filter->function = arguments[0];
+    return 0;
+}
+
+int stop(void *data, void *ctx)
+{
+    struct filter *filter = data;
+
+    (void)ctx;
+    if (filter)
+        tdestroy(filter->threads, free);
+    free(filter);
+    return 0;
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+    int left = ((const struct thread *)a)->tid;
+    int right = ((const struct thread *)b)->tid;
+    return (left > right) - (left < right);
+}
+
+static struct thread *find_thread(struct filter *filter, int tid)
+{
+    if (filter->last && filter->last->tid == tid)
+        return filter->last;
+
+    struct thread **found = tfind(&(struct thread){tid}, &filter->threads, compare_threads);
+    if (found)
+        return filter->last = *found;
+
+    struct thread *thread = calloc(1, sizeof(*thread));
+    if (thread)
+        thread->tid = tid;
+    if (thread && tsearch(thread, &filter->threads, compare_threads))
+        return filter->last = thread;
+    free(thread);
+    return NULL;
+}
+
+static bool is_function(const struct filter *filter, const struct perf_dlfilter_al *al)
+{
+    return al && al->sym && strcmp(al->sym, filter->function) == 0;
+}
+
+static bool is_on_stack(const struct filter *filter, const struct perf_dlfilter_sample *sample,
+                        void *ctx)
+{
+    bool is_found = is_function(filter, perf_dlfilter_fns.resolve_ip(ctx));
+
+    for (__u64 i = 1; !is_found && i < sample->raw_callchain_nr; i++) {
+        const __u64 *entry = &sample->raw_callchain[i];
+        struct perf_dlfilter_al al = {.size = sizeof(al)};
+
+        /* An entry is where a call returns to, just past the call, unless it follows a marker. */
+        if (*entry >= PERF_CONTEXT_MAX ||
+            perf_dlfilter_fns.resolve_address(ctx, *entry - (entry[-1] < PERF_CONTEXT_MAX), &al))
+            continue;
+        is_found = is_function(filter, &al);
+        if (perf_dlfilter_fns.al_cleanup)
+            perf_dlfilter_fns.al_cleanup(ctx, &al);
+    }
+    return is_found;
+}
+
+/* It is the early filter, since it must see every call and return to keep count. */
+int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, void *ctx)
+{
+    struct filter *filter = data;
+    struct thread *thread = find_thread(filter, sample->tid);
+
+    if (!thread)
+        return -1;
+    if (!sample->addr_correlates_sym || !(sample->flags & PERF_DLFILTER_FLAG_BRANCH))
+        return !thread->depth && !is_on_stack(filter, sample, ctx);
+    if (!thread->depth) {
+        thread->depth = is_function(filter, perf_dlfilter_fns.resolve_addr(ctx));
+        return !thread->depth;
+    }
+
+    /* Where the trace pauses, as for a system call, the other half of the pair is never seen. */
+    if (!(sample->flags & (PERF_DLFILTER_FLAG_TRACE_BEGIN | PERF_DLFILTER_FLAG_TRACE_END))) {
+        thread->depth += !!(sample->flags & PERF_DLFILTER_FLAG_CALL);
+        thread->depth -= !!(sample->flags & PERF_DLFILTER_FLAG_RETURN);
+    }
+    return 0;
+}

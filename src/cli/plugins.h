@@ -1,0 +1,16 @@
+/* The flags that load plugins, and the folders that plugins are found in. */
+#pragma once
+
+#include "cli/flags.h"
+#include "session/session.h"
+
+/* The options of this group are a struct session_options. */
+extern const struct flag plugin_flags[];
+
+/*
+ * Finds the files that the flags name, and makes `stdout` a stream that ends in `sink`, for the
+ * rest of the process.
+ */
+MUST_CHECK int plugins_prepare(struct plugin_options *options, const struct sink *sink);
+
+MUST_CHECK int plugins_list(bool with_long_descriptions);

@@ -1,0 +1,238 @@
+#include "session/filter/chain.h"
+
+#include "format/synthetic.h"
+#include "session/filter/plugin.h"
+#include "session/filter/plugin_output.h"
+#include "session/filter/selection.h"
+
+#include <stdio_ext.h>
+
+struct plugin_chain {
+    struct plugin_subject subject;
+    const struct event *event; /* the last that the subject had */
+    struct plugin_output *output;
+    bool interleaves; /* what plugins print goes among the view's lines */
+    bool has_met_damage;
+    size_t count;
+    size_t started;
+    struct plugin plugins[PLUGIN_LIMIT];
+};
+
+static int refusal(const struct plugin *plugin, const char *function, int returned)
+{
+    return failure(ECANCELED, "the plugin %s returned %d from %s", plugin->path, returned,
+                   function);
+}
+
+static int copy_arguments(const struct plugin_options *options, size_t index, struct plugin *plugin)
+{
+    TRY(vec_reserve(&plugin->arguments, options->argument_count + 1));
+    for (size_t i = 0; i < options->argument_count; i++) {
+        if (options->arguments[i].plugin != index)
+            continue;
+        char *copy = mem_strdup(options->arguments[i].value);
+        if (!copy)
+            return -ENOMEM;
+        plugin->arguments.items[plugin->arguments.count++] = copy;
+    }
+    plugin->arguments.items[plugin->arguments.count] = NULL;
+    return 0;
+}
+
+int plugin_chain_start(const struct plugin_options *options, const struct dispatcher *dispatcher,
+                       struct plugin_chain **started)
+{
+    struct plugin_chain *chain = *started = mem_new(struct plugin_chain);
+    if (!chain)
+        return -ENOMEM;
+
+    chain->output = options->output;
+    chain->interleaves = dispatcher->view->lists_samples;
+    chain->count = options->count;
+    chain->subject.selection = dispatcher->selection;
+    chain->subject.sample.size = sizeof(chain->subject.sample);
+    TRY(resolver_new(&dispatcher->resolver_setup, &chain->subject.delivery.resolver));
+
+    for (size_t i = 0; i < chain->count; i++) {
+        TRY(plugin_open(&chain->plugins[i], options->paths[i]));
+        TRY(copy_arguments(options, i, &chain->plugins[i]));
+        chain->plugins[i].subject = &chain->subject;
+    }
+    for (; chain->started < chain->count; chain->started++) {
+        struct plugin *plugin = &chain->plugins[chain->started];
+        int returned = plugin->start ? plugin->start(&plugin->data, plugin) : 0;
+        if (returned) {
+            chain->started++; /* as in perf, it is stopped all the same */
+            return refusal(plugin, "start", returned);
+        }
+    }
+    return plugin_output_flush(chain->output);
+}
+
+int plugin_chain_end(struct plugin_chain *chain, int result)
+{
+    char message[FAILURE_MESSAGE_SIZE];
+    int own_result = 0;
+
+    snprintf(message, sizeof(message), "%s", failure_message());
+    for (struct plugin *plugin = chain->plugins; plugin < chain->plugins + chain->started;
+         plugin++) {
+        int returned = plugin->stop ? plugin->stop(plugin->data, plugin) : 0;
+        if (returned < 0 && own_result == 0)
+            own_result = refusal(plugin, "stop", returned);
+    }
+    for (size_t i = 0; i < chain->count; i++)
+        plugin_close(&chain->plugins[i]);
+    own_result = plugin_output_flush(chain->output) ?: own_result;
+
+    if (chain->subject.delivery.resolver)
+        resolver_free(chain->subject.delivery.resolver);
+    map_release(&chain->subject.binaries);
+    arena_release(&chain->subject.arena);
+    free(chain);
+    return result < 0 ? failure(-result, "%s", message) : own_result;
+}
+
+static bool has_named_address(const struct event *event)
+{
+    uint64_t config = event->attr.config;
+    bool is_page_fault =
+        event->attr.type == PERF_TYPE_SOFTWARE &&
+        (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+         config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+
+    return event_samples(event, PERF_SAMPLE_ADDR) &&
+           (is_page_fault || event_is_branch_trace(event));
+}
+
+static void present_rare_fields(const struct sample *sample, struct perf_dlfilter_sample *shown)
+{
+    bool has_three_weights = event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT);
+
+    shown->misc = sample->record ? sample->misc : 0;
+    shown->weight = has_three_weights ? (uint32_t)sample->weight : sample->weight;
+    shown->ins_lat = has_three_weights ? (uint16_t)(sample->weight >> 32) : 0;
+    shown->p_stage_cyc = has_three_weights ? (uint16_t)(sample->weight >> 48) : 0;
+    shown->transaction = sample->transaction;
+    shown->insn_cnt = sample->ipc_instructions;
+    shown->cyc_cnt = sample->ipc_cycles;
+    shown->data_src = sample->data_source;
+    shown->phys_addr = sample->physical_addr;
+    shown->data_page_size = sample->data_page_size;
+    shown->code_page_size = sample->code_page_size;
+    shown->cgroup = sample->cgroup;
+    shown->raw_size = sample->raw_size;
+    shown->raw_data = sample->raw;
+    shown->brstack_nr = sample->branch_count;
+    shown->brstack = (const void *)sample->branches;
+    shown->raw_callchain_nr = sample->callchain_count;
+    shown->raw_callchain = (const void *)sample->callchain;
+}
+
+/* `follows_its_like` says that the last item had the same form. */
+static inline void present(struct plugin_chain *chain, bool follows_its_like)
+{
+    struct plugin_subject *subject = &chain->subject;
+    const struct sample *sample = &subject->delivery.sample;
+    struct perf_dlfilter_sample *shown = &subject->sample;
+
+    if (UNLIKELY(chain->event != sample->event)) {
+        chain->event = sample->event;
+        shown->vcpu = sample->record ? -1 : 0; /* perf leaves it and misc 0 in what it makes up */
+        subject->attr = sample->event->attr;
+        shown->addr_correlates_sym = has_named_address(sample->event);
+    }
+    shown->event = sample->event->name;
+    shown->ip = sample->ip;
+    shown->pid = sample->pid;
+    shown->tid = sample->tid;
+    shown->time = sample->time;
+    shown->addr = sample->addr;
+    shown->id = sample->id;
+    shown->stream_id = sample->stream_id;
+    shown->period = sample->period;
+    shown->cpu = sample->cpu;
+    shown->flags = sample->flow.flags;
+    shown->cpumode = (uint8_t)sample_cpumode(sample);
+    if (subject->delivery.form != ITEM_FLOW_SAMPLE || !follows_its_like)
+        present_rare_fields(sample, shown);
+    subject->ip.size = subject->addr.size = 0;
+}
+
+/* Returns 1 if all plugins keep the sample, and 0 once one drops it. */
+static inline int ask_plugins(struct plugin_chain *chain, bool is_early)
+{
+    for (struct plugin *plugin = chain->plugins; plugin < chain->plugins + chain->count; plugin++) {
+        plugin_filter *filter = is_early ? plugin->filter_early : plugin->filter;
+        int returned = filter ? filter(plugin->data, &chain->subject.sample, plugin) : 0;
+
+        TRY(chain->subject.failure);
+        if (UNLIKELY(returned < 0))
+            return refusal(plugin, is_early ? "filter_event_early" : "filter_event", returned);
+        if (returned)
+            return 0;
+    }
+    return 1;
+}
+
+/* Returns 1 to keep the item and 0 to drop it. */
+static inline int judge(struct plugin_chain *chain, const struct batch_item *item)
+{
+    struct delivery *delivery = &chain->subject.delivery;
+    struct selection *selection = chain->subject.selection;
+    bool follows_its_like = delivery->form == item->form;
+
+    /* A worker will come to the same damage, and report it in its turn. */
+    if (UNLIKELY(batch_item_parse(item, delivery) < 0)) {
+        chain->has_met_damage = true;
+        return 1;
+    }
+    if (UNLIKELY(item->form == ITEM_OTHER_RECORD))
+        return !selection || !chain->interleaves || selection_lists_record(selection, delivery);
+
+    present(chain, follows_its_like);
+    int kept = ask_plugins(chain, true);
+    if (kept > 0 && selection)
+        kept = selection_keeps(selection, 0, delivery);
+    return kept > 0 ? ask_plugins(chain, false) : kept;
+}
+
+/* What has been printed since the last call goes before the item at `index`. */
+static int mark_place(struct plugin_chain *chain, struct batch *batch, size_t index)
+{
+    if (__fpending(chain->output->stream))
+        TRY(plugin_output_flush(chain->output));
+    if (batch->printed.size == (batch->asides.count ? vec_last(&batch->asides)->end : 0))
+        return 0;
+    return vec_push(&batch->asides, (struct aside){index, batch->printed.size});
+}
+
+static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t count)
+{
+    for (size_t i = 0; i < count && !chain->has_met_damage; i++) {
+        if (i + GROUP_SIZE < count)
+            __builtin_prefetch(batch->items[i + GROUP_SIZE].data);
+
+        int kept = judge(chain, &batch->items[i]);
+        TRY(kept);
+        if (kept && chain->interleaves)
+            TRY(mark_place(chain, batch, batch->count));
+        if (kept)
+            batch->items[batch->count++] = batch->items[i];
+    }
+    return 0;
+}
+
+int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
+{
+    size_t count = batch->count;
+
+    batch->count = 0;
+    chain->output->holder = chain->interleaves ? &batch->printed : NULL;
+    chain->subject.is_present = true;
+    int result = filter_items(chain, batch, count);
+    int flushed = plugin_output_flush(chain->output) ?: mark_place(chain, batch, batch->count);
+    chain->subject.is_present = false;
+    chain->output->holder = NULL;
+    return result ?: flushed;
+}

@@ -1,0 +1,20 @@
+/*
+ * The plugins of a run. They see each batch on the session's thread before it goes to a worker:
+ * every early filter, then the selection, then every late filter.
+ */
+#pragma once
+
+#include "session/dispatcher.h"
+
+struct plugin_chain;
+
+/* Loads the plugins and starts them. `chain` is set, and is to be ended, even if this fails. */
+MUST_CHECK int plugin_chain_start(const struct plugin_options *options,
+                                  const struct dispatcher *dispatcher, struct plugin_chain **chain);
+
+/* Takes the dropped samples out of the batch. After a failure it holds those that came before. */
+MUST_CHECK int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch);
+
+/* Stops the plugins and frees the chain. Returns `result`, with its message, if that is a failure.
+ */
+MUST_CHECK int plugin_chain_end(struct plugin_chain *chain, int result);

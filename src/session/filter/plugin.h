@@ -1,0 +1,45 @@
+/* One loaded dlfilter plugin, and the sample that its calls are about. */
+#pragma once
+
+#include "base/map.h"
+#include "perk/plugin/perf/perf_dlfilter.h"
+#include "pt/instruction.h"
+#include "session/session.h"
+
+/* Shared by the plugins of a chain, so that what one has asked for is there for the next. */
+struct plugin_subject {
+    struct delivery delivery;
+    struct perf_dlfilter_sample sample;
+    struct perf_dlfilter_al ip; /* `size` is 0 until it is resolved */
+    struct perf_dlfilter_al addr;
+    uint8_t instruction[INSTRUCTION_MAX_LENGTH];
+    struct perf_event_attr attr; /* a copy, since a plugin could write to it */
+    bool is_present;
+    int failure; /* of a call, which can itself only say that it has no answer */
+    struct selection *selection;
+    struct map binaries; /* to their facts, which are in the arena */
+    struct arena arena;
+};
+
+typedef int plugin_filter(void *data, const struct perf_dlfilter_sample *sample, void *context);
+
+/* Also the `ctx` of its calls. A zeroed one can be closed. */
+struct plugin {
+    const char *path;
+    void *library;
+    int (*start)(void **data, void *context);
+    int (*stop)(void *data, void *context);
+    plugin_filter *filter_early;
+    plugin_filter *filter;
+    const char *(*describe)(const char **long_description);
+
+    void *data;
+    VEC(char *) arguments; /* followed by NULL */
+    struct plugin_subject *subject;
+};
+
+/* A path without a slash is left to the loader. */
+MUST_CHECK int plugin_open(struct plugin *plugin, const char *path);
+void plugin_close(struct plugin *plugin);
+
+extern const struct perf_dlfilter_fns plugin_calls;

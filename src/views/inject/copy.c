@@ -1,0 +1,161 @@
+#include "views/inject/copy.h"
+
+#include "format/encode.h"
+#include "format/extensions.h"
+#include "format/feature_order.h"
+#include "format/header_records.h"
+
+void copy_release(struct copy *copy)
+{
+    if (copy->new_ids)
+        new_build_ids_free(copy->new_ids);
+    writer_release(&copy->writer);
+    text_release(&copy->build_ids);
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
+        free(copy->header.features[id].bytes);
+}
+
+static void borrow_events(struct copy *copy)
+{
+    copy->header.events = copy->reader->header.events;
+    copy->header.events_by_id = copy->reader->header.events_by_id;
+}
+
+static int refresh_header(struct copy *copy)
+{
+    const struct header *input = &copy->reader->header;
+    AUTO_TEXT struct text section = {0};
+
+    borrow_events(copy);
+    copy->header_is_stale = false;
+    copy->unconverted_features = 0;
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
+        if (!header_has_feature(input, id))
+            continue;
+        section.size = 0;
+        if (!input->swapped) {
+            text_add_bytes(&section, input->features[id].bytes, input->features[id].size);
+        } else if (!feature_convert(input, id, &section)) {
+            copy->unconverted_features++;
+            continue;
+        }
+        TRY(text_status(&section));
+        TRY(header_set_feature(&copy->header, id, text_string(&section), section.size));
+    }
+    if (!input->events.count || !(*vec_last(&input->events))->is_synthesized)
+        return 0;
+    section.size = 0;
+    encode_event_descriptions(&section, input);
+    return store_feature(&copy->header, FEATURE_EVENT_DESC, &section);
+}
+
+/* A stream gets build-ids as records at once, and a file as a feature at the end. */
+static int send_build_ids(struct copy *copy)
+{
+    struct text *entries = &copy->build_ids;
+
+    TRY(text_status(entries));
+    if (!copy->options->output.is_stream)
+        return 0;
+    for (size_t offset = 0; offset < entries->size;) {
+        struct record *entry = (struct record *)(entries->bytes + offset);
+        entry->type = RECORD_BUILD_ID;
+        TRY(writer_add(&copy->writer, entry, entry->size));
+        offset += entry->size;
+    }
+    entries->size = 0;
+    return 0;
+}
+
+static int store_build_ids(struct copy *copy)
+{
+    const struct feature *earlier = &copy->header.features[FEATURE_BUILD_ID];
+    AUTO_TEXT struct text section = {0};
+
+    text_add_bytes(&section, earlier->bytes, earlier->size);
+    text_add_bytes(&section, copy->build_ids.bytes, copy->build_ids.size);
+    return store_feature(&copy->header, FEATURE_BUILD_ID, &section);
+}
+
+static void keep_build_id(struct copy *copy, const struct record *record)
+{
+    size_t start = begin_record(&copy->build_ids, 0, record->misc);
+    struct cursor body =
+        cursor_over(record->body, record_body_size(record), copy->reader->header.swapped);
+
+    encode_u32(&copy->build_ids, cursor_u32(&body)); /* pid */
+    text_add_bytes(&copy->build_ids, body.next, cursor_left(&body));
+    end_record(&copy->build_ids, start);
+}
+
+/* The writer makes such records anew. An old perf's EVENT_TYPE has no other form, and stays. */
+static bool is_in_header(const struct record *record)
+{
+    if (record->type != RECORD_EVENT_TYPE)
+        return is_header_record(record);
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    return cursor_u64(&body) == FEATURE_PART_MARK;
+}
+
+int copy_observe(struct copy *copy, const struct record *record)
+{
+    return copy->new_ids ? new_build_ids_observe(copy->new_ids, record, &copy->build_ids) : 0;
+}
+
+int copy_write(struct copy *copy, const struct record *record)
+{
+    struct reader *reader = copy->reader;
+
+    if (record->type >= RECORD_FIRST_TOOL_TYPE && is_in_header(record)) {
+        copy->header_is_stale = true;
+        return 0;
+    }
+    if (record->type == RECORD_FINISHED_ROUND && !reader_has_rounds(reader))
+        return 0;
+    if (copy->header_is_stale && copy->options->output.is_stream) {
+        TRY(refresh_header(copy));
+        TRY(writer_update_header(&copy->writer));
+    }
+    if (copy->build_ids.size)
+        TRY(send_build_ids(copy));
+    if (record->type == RECORD_BUILD_ID) {
+        keep_build_id(copy, record);
+        return send_build_ids(copy);
+    }
+    if (record->type == RECORD_AUXTRACE)
+        return writer_add_trace(&copy->writer, record, (const uint8_t *)record + record->size,
+                                load_u64(record->body));
+    return writer_add(&copy->writer, record, record->size);
+}
+
+int copy_begin(struct copy *copy)
+{
+    static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
+    const struct inject_options *options = copy->options;
+
+    if (options->adds_sampled_build_ids || options->adds_all_build_ids)
+        TRY(new_build_ids_new(copy->reader, options->adds_all_build_ids, options->output.notifier,
+                              &copy->new_ids));
+    borrow_events(copy);
+    if (options->output.is_stream)
+        TRY(refresh_header(copy));
+    TRY(writer_begin(&copy->writer, &options->output, &copy->header));
+
+    /* The files of a folder become one round. This tells a reader to wait for its end. */
+    return reader_has_rounds(copy->reader) ? 0
+                                           : writer_add(&copy->writer, &round_end, round_end.size);
+}
+
+int copy_finish(struct copy *copy)
+{
+    if (copy->new_ids)
+        TRY(new_build_ids_finish(copy->new_ids, &copy->build_ids));
+    TRY(send_build_ids(copy));
+    TRY(refresh_header(copy));
+    TRY(store_build_ids(copy));
+    if (copy->unconverted_features)
+        notify(copy->options->output.notifier,
+               "left out %u header features that perk cannot put in this byte order",
+               copy->unconverted_features);
+    return writer_finish(&copy->writer);
+}

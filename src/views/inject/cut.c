@@ -1,0 +1,128 @@
+/* A copy that passes through a session, which drops some samples and synthesizes others. */
+#include "format/encode.h"
+#include "format/sample_encode.h"
+#include "session/session_state.h"
+#include "views/inject/copy.h"
+
+enum {
+    RECORDS_IN_ROUND = 1 << 14
+};
+
+struct cut {
+    struct view view;
+    struct copy copy;
+    bool replaces_trace;
+    bool has_synthesized_events;
+    struct text encoded;
+    const struct record *last_record;
+    uint64_t last_time;
+    uint64_t earliest;
+    uint64_t latest;
+    uint64_t records_in_round;
+};
+
+static void cut_release(struct cut *cut)
+{
+    copy_release(&cut->copy);
+    text_release(&cut->encoded);
+}
+
+static int add_event(struct view *view, const struct event *event)
+{
+    struct cut *cut = CONTAINER_OF(view, struct cut, view);
+
+    if (event->is_synthesized)
+        cut->has_synthesized_events = cut->copy.header_is_stale = true;
+    return 0;
+}
+
+static int see_stored(struct view *view, const struct record *record, uint64_t offset)
+{
+    (void)offset;
+    return copy_observe(&CONTAINER_OF(view, struct cut, view)->copy, record);
+}
+
+/* Records leave a session in time order, so a round can end anywhere. */
+static int write_in_rounds(struct cut *cut, const struct record *record)
+{
+    static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
+
+    TRY(copy_write(&cut->copy, record));
+    if (++cut->records_in_round < RECORDS_IN_ROUND)
+        return 0;
+    cut->records_in_round = 0;
+    return writer_add(&cut->copy.writer, &round_end, round_end.size);
+}
+
+static int write_sample(struct cut *cut, const struct delivery *delivery)
+{
+    const struct sample *sample = &delivery->sample;
+    const struct record *record = sample->record;
+
+    if (sample->event->is_synthesized) {
+        cut->encoded.size = 0;
+        TRY(sample_encode(&cut->encoded, sample));
+        TRY(text_status(&cut->encoded));
+        record = (const struct record *)cut->encoded.bytes;
+    } else if (cut->copy.options->strips ||
+               (delivery->form == ITEM_PARSED_SAMPLE && record == cut->last_record &&
+                sample->time == cut->last_time)) {
+        return 0; /* the counters of a group share one record */
+    }
+    cut->last_record = record;
+    cut->last_time = sample->time;
+    if (event_samples(sample->event, PERF_SAMPLE_TIME)) {
+        cut->earliest = MIN(cut->earliest, sample->time);
+        cut->latest = MAX(cut->latest, sample->time);
+    }
+    return write_in_rounds(cut, record);
+}
+
+static int write_other(struct cut *cut, const struct record *record)
+{
+    uint32_t type = record->type;
+
+    if (type == RECORD_AUXTRACE_INFO) /* a trace that perk cannot decode has added no event */
+        cut->replaces_trace = cut->has_synthesized_events;
+    if (cut->replaces_trace && (type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE ||
+                                type == PERF_RECORD_AUX || type == PERF_RECORD_ITRACE_START))
+        return 0;
+    TRY(write_in_rounds(cut, record));
+    if (type == RECORD_FINISHED_ROUND && cut->copy.options->output.is_stream &&
+        reader_would_wait(cut->copy.reader))
+        TRY(writer_flush(&cut->copy.writer));
+    return 0;
+}
+
+static int write_group(struct view *view, const struct delivery_group *group)
+{
+    struct cut *cut = CONTAINER_OF(view, struct cut, view);
+
+    for (const struct delivery *item = group->items; item < group->items + group->count; item++)
+        TRY(item->form == ITEM_OTHER_RECORD ? write_other(cut, item->sample.record)
+                                            : write_sample(cut, item));
+    return 0;
+}
+
+int inject_session(struct session *session, const struct inject_options *options)
+{
+    CLEANUP(cut_release)
+    struct cut cut = {
+        .view = {add_event, write_group, .needs_records = true, .see_stored = see_stored},
+        .copy = {.options = options, .reader = session->reader},
+        .earliest = UINT64_MAX,
+    };
+    struct header *header = &session->reader->header;
+
+    TRY(copy_begin(&cut.copy));
+    TRY(session_run(session, &cut.view));
+    if (options->strips && !cut.has_synthesized_events)
+        return failure(EINVAL, "--strip would leave nothing: the recording has no trace to decode");
+
+    /* Percentages of --time are of the samples that are left. */
+    if (!header->swapped && cut.latest) {
+        uint64_t span[] = {cut.earliest, cut.latest};
+        TRY(header_set_feature(header, FEATURE_SAMPLE_TIME, span, sizeof(span)));
+    }
+    return copy_finish(&cut.copy);
+}

@@ -1,0 +1,177 @@
+"""dlfilter plugins, against stock perf and against what the programs are known to do."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import ptstep
+from support.tools import BUILD, ROOT, need
+
+OWN_HEADERS = ROOT / "include/perk/plugin"
+PERF_HEADER = Path("/usr/include/perf/perf_dlfilter.h")
+INSIDE = BUILD / "plugins/dlfilter-inside.so"
+SLOW_CALLS = BUILD / "plugins/dlfilter-slow-calls.so"
+
+
+def rows(done):
+    return [" ".join(line.split()) for line in done.stdout.splitlines()]
+
+
+def assert_as_perf(work, *words):
+    ours, theirs = rows(work.perk(*words)), rows(work.perf(*words))
+    for our_row, their_row in zip(ours, theirs):
+        assert our_row == their_row
+    assert len(ours) == len(theirs) > 20
+    return ours
+
+
+@pytest.fixture(scope="module")
+def logger(shared_work):
+    """Built with perf's header where there is one, which has the smaller perf_dlfilter_al."""
+    headers = ("-idirafter", OWN_HEADERS)
+    return shared_work.build("plugin_logger.c", "-shared", "-fPIC", *headers, name="logger.so")
+
+
+@pytest.fixture(scope="module")
+def sampled(shared_work):
+    program = shared_work.build("family.c", "-O0", "-g", name="subject")
+    events = ("-e", "cpu-clock/period=2000000/u,page-faults/period=1/u")
+    return shared_work.perf_record(*events, "-g", "-d", "-W", program)
+
+
+@pytest.fixture(scope="module")
+def traced(shared_work):
+    ptstep.tool("pt_step")
+    flags = ("-O0", "-g", "-static", "-nostdlib", "-Wl,-e,main")
+    program = shared_work.build("plugin_subject.c", *flags, name="subject-traced")
+    return ptstep.encode(shared_work, ptstep.step(shared_work, "run", program), "--cycles")
+
+
+def test_header_has_the_layout_of_perfs(work):
+    if not PERF_HEADER.exists():
+        pytest.skip("perf's header is not installed")
+    text = re.sub(r"/\*.*?\*/", "", PERF_HEADER.read_text(), flags=re.S)
+    values = re.findall(r"PERF_DLFILTER_FLAG_\w+", text)
+    values += ["sizeof(struct perf_dlfilter_sample)", "sizeof(struct perf_dlfilter_fns)"]
+    for struct, body in re.findall(r"(struct \w+) {(.*?)};", text, flags=re.S):
+        for call, field in re.findall(r"\(\*(\w+)\)\(|(\w+);", body):
+            values += [f"__builtin_offsetof({struct}, {call or field})"]
+            values += [f"sizeof((({struct} *)0)->{call or field})"]
+    assert len(values) > 100
+    source = f"#include <perf/perf_dlfilter.h>\nlong values[] = {{{','.join(values)}}};"
+    compile_words = (need("gcc"), "-Werror", "-S", "-xc", "-", "-o", "-")
+    ours = work.run(*compile_words, "-I", OWN_HEADERS, input=source).stdout
+    assert ours == work.run(*compile_words, input=source).stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--dlarg", "unbuffered"), ("-c", "child"), ("-S", "burn")])
+def test_every_call_answers_as_in_perf(work, logger, sampled, flags):
+    words = ("script", "-i", sampled, "-F", "tid,time,event", "--dlarg", "a", "--dlfilter", logger)
+    assert any(row.startswith("ip: burn+") for row in assert_as_perf(work, *words, *flags))
+
+
+def test_every_call_answers_as_in_perf_on_a_trace(work, logger, traced):
+    words = ("script", "-i", traced.path, "--itrace=cr", "-F", "ip,addr", "--dlfilter", logger)
+    assert any(row.startswith("addr: slow+0") for row in assert_as_perf(work, *words))
+
+
+def test_perfs_own_plugin_is_found_and_prints_the_same(work, traced):
+    if "dlfilter-show-cycles.so" not in work.perf("script", "--list-dlfilters").stdout:
+        pytest.skip("perf has no dlfilter-show-cycles.so")
+    words = ("script", "-i", traced.path, "--itrace=b", "-F", "time,ip,addr")
+    assert_as_perf(work, *words, "--dlfilter", "dlfilter-show-cycles.so")
+
+
+def test_output_is_the_same_in_a_file_and_for_any_jobs(work, logger, traced):
+    words = ("script", "-i", traced.path, "--itrace=i1i", "--dlfilter", logger, "--dlarg=brief")
+    with open(work / "out", "w") as output:
+        work.perk(*words, "--jobs=4", stdout=output)
+    lines = work.perk(*words, "--jobs=1").stdout.splitlines()
+    assert (work / "out").read_text().splitlines() == lines
+    kept = [f"[{n}]" for n in range(1, traced.instructions + 1) if n % 3]
+    assert [line.split()[0] for line in lines[1:-1]] == kept
+
+
+@pytest.mark.parametrize(
+    "function, value, seen", [("start", -5, 0), ("filter_event_early", -7, 5), ("stop", -6, None)]
+)
+def test_a_failure_is_named_and_stop_still_runs(work, logger, sampled, function, value, seen):
+    words = ("script", "-i", sampled, "-F", "tid", "--dlfilter", logger, "--dlarg", "brief")
+    done = work.perk(*words, "--dlarg", function, status=1)
+    assert f"logger.so returned {value} from {function}" in done.stderr
+    assert rows(done)[-1].startswith("stop after " + ("" if seen is None else f"{seen}:"))
+    assert seen != 5 or [row.split()[0] for row in rows(done)[1:-1]] == ["[1]", "[2]", "[4]"]
+
+
+def test_search_and_listing(work, logger, sampled):
+    assert "cannot load" in work.perk_error("script", "-i", sampled, "--dlfilter", "logger.so")
+    assert "needs a --dlfilter" in work.perk_error("script", "-i", sampled, "--dlarg", "a")
+    (work / "dlfilters").mkdir()
+    shutil.copy(logger, work / "dlfilters")
+    env = {"PERF_EXEC_PATH": str(work.folder)}
+    assert "stop" in work.perk("script", "-i", sampled, "--dlfilter", "logger.so", env=env).stdout
+    listed = rows(work.perk("script", "--list-dlfilters", "-v", env=env))
+    assert listed[1:4] == ["logger.so Log everything", "first line", "second line"]
+
+
+def test_a_chain_gives_each_its_arguments(work, logger, sampled):
+    chain = ("--dlfilter", INSIDE, "--dlarg", "in_child", "--dlfilter", logger, "--dlarg", "brief")
+    shown = rows(work.perk("script", "-i", sampled, "-F", "comm", *chain))
+    assert shown[0].startswith("start after 0: brief 1")
+    assert [row.split()[1] for row in shown[3:-1]] == ["child"] * (len(shown) - 4) != []
+
+
+def test_every_view_takes_plugins(work, logger, sampled):
+    plugin = ("-i", sampled, "--dlfilter", INSIDE, "--dlarg", "in_thread")
+    assert "in_main" not in work.perk("report", *plugin).stdout
+    work.perk("flamegraph", *plugin, "-o", "out.svg", "-e", "cpu-clock")
+    picture = (work / "out.svg").read_text()
+    assert "in_thread" in picture and "in_main" not in picture
+
+    stream = work.perk("inject", "-i", sampled, "--dlfilter", logger, text=False)
+    assert b"stop after" in stream.stderr
+    total = len(rows(work.perf("script", "-i", sampled, "-F", "tid")))
+    (work / "kept.data").write_bytes(stream.stdout)
+    kept = work.perf("script", "-i", "kept.data", "-G", "-F", "tid")
+    assert len(rows(kept)) == total - total // 3
+
+
+def test_inside_follows_a_trace(work, traced):
+    words = ("script", "-i", traced.path, "--itrace=cr", "-F", "ip,sym")
+    shown = rows(work.perk(*words, "--dlfilter", INSIDE, "--dlarg", "slow"))
+    assert [row.split()[1] for row in shown] == ["main", *["slow", "leaf"] * 500, "slow"]
+
+
+def test_slow_calls_finds_the_long_call(work, traced):
+    words = ("script", "-i", traced.path, "--itrace=cr", "--ns", "-F", "time,ip,sym")
+    branches = [row.split() for row in rows(work.perf(*words))]
+    times = [float(time[:-1]) for time, _, function in branches if function == "slow"]
+    length = (times[-1] - times[0]) * 1e6
+    plugin = ("--dlfilter", SLOW_CALLS, "--dlarg", length / 2)
+    (shown,) = [row.split() for row in rows(work.perk(*words, *plugin, "-S", "slow,leaf"))]
+    assert shown[-1] == "slow" and float(shown[0]) == pytest.approx(length, rel=0.1)
+
+
+@pytest.mark.parametrize("output", ["out.data", "-"])
+@pytest.mark.parametrize("flags", [(), ("--strip", "-z")])
+def test_inject_writes_what_a_trace_yields(work, traced, output, flags):
+    written = work.perk("inject", "-i", traced.path, "--itrace=b", *flags, "-o", output, text=False)
+    if output == "-":
+        (work / "out.data").write_bytes(written.stdout)
+    fields = ("-F", "hw:tid,event,time,ip,dso,addr")
+    expected = rows(work.perf("script", "-i", traced.path, "--itrace=b", *fields))
+    for tool in (work.perf, work.perk):
+        assert rows(tool("script", "-i", "out.data", *fields)) == expected
+    assert "AUXTRACE" not in work.perk("report", "--stats", "-i", "out.data").stdout
+
+
+def test_inject_keeps_a_trace_that_it_is_not_asked_to_decode(work, traced):
+    work.perk("inject", "-i", traced.path, "--comms", "nobody", "-o", "out.data")
+    assert len(rows(work.perf("script", "-i", "out.data", "--itrace=b"))) == len(traced.branches)
+
+
+def test_stats_count_synthesized_samples(work, traced):
+    shown = work.perk("report", "--stats", "--itrace=b", "-i", traced.path).stdout
+    assert re.findall(r" SAMPLE events: +(\d+)", shown) == [str(len(traced.branches))] * 2
