@@ -224,6 +224,8 @@ static int hand_over(struct dispatcher *dispatcher, bool with_spent_chunks)
         batch->spent_chunks = TAKE(*dispatcher->spent_chunks);
     if (!dispatcher->keeps_memory)
         batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
+    if (!batch->count && !batch->asides.count && !batch->spent_chunks && !batch->outdated_snapshots)
+        return recycle_batch(dispatcher, batch); /* not worth waking a worker */
     if (dispatcher->view->is_serial || dispatcher->view->see_stored)
         return run_batch_for_later(&batch->job, 0) ?: commit_here(dispatcher, batch);
     pool_submit(dispatcher->pool, &batch->job);

@@ -87,6 +87,7 @@ int plugin_chain_end(struct plugin_chain *chain, int result)
 
     if (chain->subject.delivery.resolver)
         resolver_free(chain->subject.delivery.resolver);
+    free(chain->subject.answers);
     map_release(&chain->subject.binaries);
     arena_release(&chain->subject.arena);
     free(chain);
@@ -129,8 +130,7 @@ static void present_rare_fields(const struct sample *sample, struct perf_dlfilte
     shown->raw_callchain = (const void *)sample->callchain;
 }
 
-/* `follows_its_like` says that the last item had the same form. */
-static inline void present(struct plugin_chain *chain, bool follows_its_like)
+static void present(struct plugin_chain *chain)
 {
     struct plugin_subject *subject = &chain->subject;
     const struct sample *sample = &subject->delivery.sample;
@@ -154,9 +154,24 @@ static inline void present(struct plugin_chain *chain, bool follows_its_like)
     shown->cpu = sample->cpu;
     shown->flags = sample->flow.flags;
     shown->cpumode = (uint8_t)sample_cpumode(sample);
-    if (subject->delivery.form != ITEM_FLOW_SAMPLE || !follows_its_like)
-        present_rare_fields(sample, shown);
-    subject->ip.size = subject->addr.size = 0;
+    present_rare_fields(sample, shown);
+}
+
+/* For a sample from a trace that follows one of its event and thread, as nearly all do. */
+static inline void present_next_flow(struct plugin_subject *subject, const struct flow_sample *flow)
+{
+    struct sample *sample = &subject->delivery.sample;
+    struct perf_dlfilter_sample *shown = &subject->sample;
+
+    shown->ip = sample->ip = flow->ip;
+    shown->addr = flow->addr;
+    shown->time = sample->time = flow->time;
+    shown->period = sample->period = flow->period;
+    shown->cpu = sample->cpu = flow->cpu;
+    shown->flags = flow->flow.flags;
+    shown->cpumode = flow->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    sample->misc = flow->misc;
+    sample->flow.instruction_length = flow->flow.instruction_length;
 }
 
 /* Returns 1 if all plugins keep the sample, and 0 once one drops it. */
@@ -180,17 +195,20 @@ static inline int judge(struct plugin_chain *chain, const struct batch_item *ite
 {
     struct delivery *delivery = &chain->subject.delivery;
     struct selection *selection = chain->subject.selection;
-    bool follows_its_like = delivery->form == item->form;
 
-    /* A worker will come to the same damage, and report it in its turn. */
-    if (UNLIKELY(batch_item_parse(item, delivery) < 0)) {
-        chain->has_met_damage = true;
+    if (item->form == ITEM_FLOW_SAMPLE && delivery->form == ITEM_FLOW_SAMPLE &&
+        item->thread == delivery->thread && item->event == chain->event) {
+        present_next_flow(&chain->subject, item->data);
+    } else if (UNLIKELY(batch_item_parse(item, delivery) < 0)) {
+        chain->has_met_damage = true; /* a worker will come to it, and report it in its turn */
         return 1;
-    }
-    if (UNLIKELY(item->form == ITEM_OTHER_RECORD))
+    } else if (UNLIKELY(item->form == ITEM_OTHER_RECORD)) {
         return !selection || !chain->interleaves || selection_lists_record(selection, delivery);
+    } else {
+        present(chain);
+    }
+    chain->subject.ip.size = chain->subject.addr.size = 0;
 
-    present(chain, follows_its_like);
     int kept = ask_plugins(chain, true);
     if (kept > 0 && selection)
         kept = selection_keeps(selection, 0, delivery);
@@ -207,11 +225,34 @@ static int mark_place(struct plugin_chain *chain, struct batch *batch, size_t in
     return vec_push(&batch->asides, (struct aside){index, batch->printed.size});
 }
 
+/* The record of an item far ahead, and the answer about the ip of a nearer one. */
+static inline void prefetch_ahead(const struct plugin_subject *subject,
+                                  const struct batch_item *item)
+{
+    const struct batch_item *near = item + GROUP_SIZE / 4;
+    const struct record *record = near->data;
+
+    __builtin_prefetch(item[GROUP_SIZE].data);
+    __builtin_prefetch((const char *)item[GROUP_SIZE].data +
+                       MIN(item[GROUP_SIZE].size, CACHE_LINE_SIZE) - 1);
+    if (!subject->answers || near->size < near->event->layout.fixed_size || !near->event->layout.ip)
+        return;
+
+    const struct address_space *space =
+        space_of(near->thread, record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+    if (space) {
+        const struct answer *answer =
+            answer_slot(subject, space, load_u64((const char *)record + near->event->layout.ip));
+        __builtin_prefetch(answer);
+        __builtin_prefetch(&answer->al.comm);
+    }
+}
+
 static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t count)
 {
     for (size_t i = 0; i < count && !chain->has_met_damage; i++) {
-        if (i + GROUP_SIZE < count)
-            __builtin_prefetch(batch->items[i + GROUP_SIZE].data);
+        if (i + GROUP_SIZE < count && batch->items[i + GROUP_SIZE / 4].form == ITEM_SAMPLE_RECORD)
+            prefetch_ahead(&chain->subject, &batch->items[i]);
 
         int kept = judge(chain, &batch->items[i]);
         TRY(kept);
@@ -228,6 +269,7 @@ int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
     size_t count = batch->count;
 
     batch->count = 0;
+    chain->subject.delivery.thread = NULL; /* it may have been freed, and its memory reused */
     chain->output->holder = chain->interleaves ? &batch->printed : NULL;
     chain->subject.is_present = true;
     int result = filter_items(chain, batch, count);

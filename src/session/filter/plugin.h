@@ -4,7 +4,18 @@
 #include "base/map.h"
 #include "perk/plugin/perf/perf_dlfilter.h"
 #include "pt/instruction.h"
-#include "session/session.h"
+#include "session/resolver.h"
+
+enum {
+    ANSWER_CACHE_SIZE = 1 << 15
+};
+
+/* All that a plugin can learn about an address, in one place, so that one prefetch brings it. */
+struct answer {
+    _Alignas(CACHE_LINE_SIZE) uint64_t lineage; /* plus one */
+    uint64_t address;
+    struct perf_dlfilter_al al;
+};
 
 /* Shared by the plugins of a chain, so that what one has asked for is there for the next. */
 struct plugin_subject {
@@ -17,9 +28,16 @@ struct plugin_subject {
     bool is_present;
     int failure; /* of a call, which can itself only say that it has no answer */
     struct selection *selection;
-    struct map binaries; /* to their facts, which are in the arena */
+    struct answer *answers; /* ANSWER_CACHE_SIZE, or NULL until a plugin asks for one */
+    struct map binaries;    /* to their facts, which are in the arena */
     struct arena arena;
 };
+
+static inline struct answer *answer_slot(const struct plugin_subject *subject,
+                                         const struct address_space *space, uint64_t address)
+{
+    return &subject->answers[hash_mix(space->lineage << 40, address) % ANSWER_CACHE_SIZE];
+}
 
 typedef int plugin_filter(void *data, const struct perf_dlfilter_sample *sample, void *context);
 

@@ -57,7 +57,7 @@ static int locate(const struct delivery *delivery, uint64_t address, struct loca
     return 0;
 }
 
-static int describe(struct plugin_subject *subject, uint64_t address, struct perf_dlfilter_al *al)
+static int look_up(struct plugin_subject *subject, uint64_t address, struct perf_dlfilter_al *al)
 {
     struct location *location;
     struct binary_facts *facts;
@@ -86,6 +86,36 @@ static int describe(struct plugin_subject *subject, uint64_t address, struct per
         al->sym_binding = symbol->elf_binding;
     }
     return 0;
+}
+
+static int look_up_and_keep(struct plugin_subject *subject, const struct address_space *space,
+                            uint64_t address, struct perf_dlfilter_al *al)
+{
+    TRY(look_up(subject, address, al));
+
+    /* Only an address that the space maps keeps its meaning for as long as the lineage. */
+    if (!space || !address_space_find(space, address))
+        return 0;
+    if (!subject->answers &&
+        !(subject->answers = mem_aligned(ANSWER_CACHE_SIZE, sizeof(struct answer))))
+        return -ENOMEM;
+    *answer_slot(subject, space, address) = (struct answer){space->lineage + 1, address, *al};
+    return 0;
+}
+
+static inline int describe(struct plugin_subject *subject, uint64_t address,
+                           struct perf_dlfilter_al *al)
+{
+    const struct address_space *space = space_of(subject->delivery.thread, subject->sample.cpumode);
+
+    if (LIKELY(space && subject->answers)) {
+        const struct answer *answer = answer_slot(subject, space, address);
+        if (LIKELY(answer->address == address && answer->lineage == space->lineage + 1)) {
+            *al = answer->al;
+            return 0;
+        }
+    }
+    return look_up_and_keep(subject, space, address, al);
 }
 
 static int describe_ip(struct plugin_subject *subject)
