@@ -20,7 +20,7 @@ static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
             return told_time ? pt_emit_here(decoder, FLOW_CLOCK, decoder->clock.tsc, 0) ?: 1 : 1;
         }
         told_time |= pt_clock_apply(&decoder->clock, packet, decoder->is_tracing);
-        decoder->follows_cycles = packet->type == PT_CYC;
+        decoder->follows_cycles |= packet->type == PT_CYC;
         if (packet->type == PT_CBR)
             TRY(pt_emit_note(decoder, FLOW_RATIO, decoder->clock.ratio));
     }
