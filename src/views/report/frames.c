@@ -275,7 +275,7 @@ static int make_list(struct frame_table *table, struct location *location, bool 
 int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines)
 {
     struct location *place = session_location(table->session, location);
-    const struct frame_list **list = &table->lists[2 * (size_t)location + inlines];
+    const struct frame_list **list = frame_table_slot(table, location, inlines);
     const struct symbol *symbol;
 
     TRY(location_symbol(place, &symbol));

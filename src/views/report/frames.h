@@ -39,6 +39,8 @@ struct site_key {
 /* The code that an entry stands for. */
 struct site {
     const struct tree_node *last_on_path; /* scratch for walking a tree */
+    struct entry *last_entry;             /* saves a search while the root stays the same */
+    uint32_t last_root;
     bool first_was_unnamed;
     struct site_key key;
 };
@@ -66,6 +68,7 @@ struct frame_list {
 struct frame_table {
     const struct session *session;
     unsigned details;
+    uint32_t root_count; /* in all sections */
     const struct report_options *options;
     const struct frame_list **lists; /* two for each location: without and with inlined frames */
     struct map lists_by_symbol;
@@ -90,13 +93,19 @@ MUST_CHECK int frame_table_line(struct frame_table *table, struct location *loca
 
 MUST_CHECK int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines);
 
+static inline const struct frame_list **frame_table_slot(const struct frame_table *table,
+                                                         uint32_t location, bool inlines)
+{
+    return &table->lists[2 * (size_t)location + inlines];
+}
+
 MUST_CHECK static inline int frame_table_get(struct frame_table *table, uint32_t location,
                                              bool inlines, const struct frame_list **list)
 {
-    size_t index = 2 * (size_t)location + inlines;
-    if (UNLIKELY(!table->lists[index]))
+    const struct frame_list **slot = frame_table_slot(table, location, inlines);
+    if (UNLIKELY(!*slot))
         TRY(frame_table_fill(table, location, inlines));
-    *list = table->lists[index];
+    *list = *slot;
     return 0;
 }
 

@@ -141,9 +141,32 @@ static int add_own_stack(struct graph_builder *builder, const struct entry *entr
     if (visit == 0)
         return 0;
 
-    TRY(tree_add(&builder->own_stacks, root, frames, count, stack->weight, NULL));
-    return tree_add(&builder->own_stacks, root, frames + visit, count - visit,
-                    negated(stack->weight), NULL);
+    struct tree_path paths[] = {{root, frames, count, stack->weight},
+                                {root, frames + visit, count - visit, negated(stack->weight)}};
+    return tree_add(&builder->own_stacks, paths, COUNT_OF(paths));
+}
+
+/* Climbs from a group of stacks in step, so that their cache misses overlap. Returns the next. */
+static const struct own_stack *prefetch_own_stacks(const struct own_stack *stack)
+{
+    const struct tree_node *nodes[GROUP_SIZE];
+    size_t count = 0;
+
+    for (; stack && count < GROUP_SIZE; stack = stack->next) {
+        nodes[count++] = stack->end;
+        prefetch_range(stack->end, sizeof(**nodes));
+    }
+    while (count) {
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(nodes[i]->frame);
+            nodes[kept] = nodes[i]->parent;
+            if (nodes[kept])
+                prefetch_range(nodes[kept++], sizeof(**nodes));
+        }
+        count = kept;
+    }
+    return stack;
 }
 
 static int start_downwards(struct graph_builder *builder, const struct entry *entry)
@@ -151,8 +174,10 @@ static int start_downwards(struct graph_builder *builder, const struct entry *en
     struct tree_node *own_root;
 
     TRY(tree_add_root(&builder->own_stacks, &own_root));
-    for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next)
-        TRY(add_own_stack(builder, entry, stack, own_root));
+    for (const struct own_stack *stack = entry->own_stacks; stack;)
+        for (const struct own_stack *end = prefetch_own_stacks(stack); stack != end;
+             stack = stack->next)
+            TRY(add_own_stack(builder, entry, stack, own_root));
     for (const struct tree_node *visit = entry->visits; visit; visit = visit->next_visit)
         if (!visit->outer_visit)
             TRY(vec_push(&builder->candidates, (struct share){visit, visit->total}));
@@ -168,6 +193,8 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
 {
     builder->groups.count = 0;
     TRY(vec_reserve(&builder->groups, builder->candidates.count));
+    vec_each(candidate, &builder->candidates)
+        __builtin_prefetch(candidate->node->frame);
     vec_each(candidate, &builder->candidates) {
         const struct step *step = candidate->node->frame->step;
         uint32_t *number = group_number(builder, step);

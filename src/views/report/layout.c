@@ -6,11 +6,6 @@ enum {
     MAX_WIDTH = 4096
 };
 
-struct ordering {
-    const struct layout *layout;
-    size_t event_count;
-};
-
 static void add_column(struct column_list *list, const struct column *column)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -159,69 +154,4 @@ const struct label *layout_label(const struct layout *layout, const struct colum
     while (layout->labelled.items[index] != column)
         index++;
     return entry->key.task->labels[index];
-}
-
-/* Among equals, callers come before the functions that they call. */
-static int compare_with_children(const struct report_options *options, const struct entry *a,
-                                 const struct entry *b)
-{
-    const struct task *x = a->key.task;
-    const struct task *y = b->key.task;
-
-    if (!options->children)
-        return 0;
-    int order = COMPARE(b->sums->with_children, a->sums->with_children);
-    if (order || options->graph.shape == GRAPH_NONE)
-        return order;
-
-    /* Depths say nothing across threads. */
-    if (x->comm != y->comm)
-        return strcmp(x->comm, y->comm);
-    if (x->tid != y->tid)
-        return COMPARE(x->tid, y->tid);
-    order = COMPARE(a->graph_depth, b->graph_depth);
-    return options->graph.order == ORDER_CALLER ? -order : order;
-}
-
-static int compare_column(const struct ordering *ordering, const struct column *column,
-                          const struct entry *a, const struct entry *b)
-{
-    if (column == children_column)
-        return compare_with_children(ordering->layout->options, a, b);
-    if (column->compare)
-        return column->compare(&a->key, &b->key);
-    if (column->describe)
-        return label_compare(layout_label(ordering->layout, column, a),
-                             layout_label(ordering->layout, column, b));
-
-    int order = 0;
-    for (size_t i = 0; column->number && !order && i < ordering->event_count; i++) {
-        uint64_t x = column->number(&a->sums[i]);
-        uint64_t y = column->number(&b->sums[i]);
-        order = COMPARE(y, x);
-    }
-    return order;
-}
-
-static int compare_entries(const void *left, const void *right, void *context)
-{
-    const struct ordering *ordering = context;
-    const struct column_list *columns = &ordering->layout->order;
-    const struct entry *a = *(struct entry *const *)left;
-    const struct entry *b = *(struct entry *const *)right;
-
-    for (size_t i = 0; i < columns->count; i++) {
-        int order = compare_column(ordering, columns->items[i], a, b);
-        if (order)
-            return order;
-    }
-    return compare_hidden_details(&a->key, &b->key);
-}
-
-void layout_sort(const struct layout *layout, struct section *section)
-{
-    struct ordering ordering = {layout, section->events.count};
-    if (section->entries.count)
-        qsort_r(section->entries.items, section->entries.count, sizeof(*section->entries.items),
-                compare_entries, &ordering);
 }

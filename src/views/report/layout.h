@@ -28,5 +28,3 @@ const char *layout_default_keys(const struct report_options *options);
 /* `column` is among the labelled ones. */
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry);
-
-void layout_sort(const struct layout *layout, struct section *section);

@@ -15,6 +15,7 @@ struct printer {
     struct table table;
     const struct frame_table *frames;
     struct entry *const *batch;
+    size_t batch_size;
     struct text texts[BATCH_SIZE];
     struct graph_builder *builders[POOL_MAX_WORKERS];
 };
@@ -86,11 +87,25 @@ static void add_heading(struct text *text, const struct section *section,
                 adds || !sort[0] ? layout_default_keys(options) : "", adds ? "," : "", sort + adds);
 }
 
+static void prefetch_entries(struct entry *const *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        prefetch_range(entries[i], sizeof(**entries));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(entries[i]->sums);
+        prefetch_range(entries[i]->key.site, sizeof(struct site));
+    }
+}
+
 static int format_entry(void *context, size_t index, unsigned worker)
 {
     struct printer *printer = context;
     const struct report_options *options = printer->table.layout->options;
     const struct entry *entry = printer->batch[index];
+
+    if (index % GROUP_SIZE == 0)
+        prefetch_entries(printer->batch + index, MIN(printer->batch_size - index, GROUP_SIZE));
+
     struct drawing drawing = {
         .text = &printer->texts[index],
         .options = &options->graph,
@@ -134,6 +149,7 @@ int print_section(const struct section *section, const struct layout *layout,
     }
     for (size_t done = 0; done < section->entries.count; done += BATCH_SIZE) {
         size_t count = MIN(section->entries.count - done, BATCH_SIZE);
+        printer->batch_size = count;
         printer->batch = section->entries.items + done;
         TRY(parallel_for(session_workers(frames->session), count, format_entry, printer));
 

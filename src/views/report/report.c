@@ -2,6 +2,7 @@
 
 #include "build_options.h"
 #include "views/report/chosen.h"
+#include "views/report/order.h"
 #include "views/report/print.h"
 
 #include <inttypes.h>
@@ -117,7 +118,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
         TRY(section_sum(section, &labeler));
         if (!options->is_relative)
             add_mismatched(profile->session, options, section);
-        layout_sort(&layout, section);
+        TRY(order_entries(&layout, section, session_workers(profile->session)));
         TRY(print_section(section, &layout, frames, &output, sink));
         section_free(TAKE(sections.items[i]));
     }

@@ -5,6 +5,7 @@
 /* The stacks of one task and event. */
 struct root {
     struct tree_node *node;
+    uint32_t number; /* from 1, through all sections */
     struct root_key {
         const struct task *task;
         size_t member; /* the event's place in the section */
@@ -18,8 +19,17 @@ struct summer {
     const struct report_options *options;
     struct map thread_names; /* by tid */
     struct intern_table roots;
-    struct map own_stacks; /* by last node and entry */
-    VEC(const struct report_frame *) stack;
+    const struct profile_row *previous;
+    struct root *root;                      /* of that row */
+    VEC(const struct report_frame *) stack; /* the frames of a group of rows */
+};
+
+/* A row while its group is being added. */
+struct pending_row {
+    const struct root *root;
+    struct site *site;
+    struct entry *entry;
+    bool visits_entry;
 };
 
 int section_new(struct section **section)
@@ -40,7 +50,8 @@ void section_free(struct section *section)
     intern_release(&section->tasks);
     intern_release(&section->entries_by_key);
     tree_release(&section->stacks);
-    arena_release(&section->arena);
+    arena_release(&section->sums);
+    arena_release(&section->own_stacks);
     free(section);
 }
 
@@ -48,7 +59,6 @@ static void summer_release(struct summer *summer)
 {
     map_release(&summer->thread_names);
     intern_release(&summer->roots);
-    map_release(&summer->own_stacks);
     vec_release(&summer->stack);
 }
 
@@ -120,20 +130,29 @@ static int find_root(struct summer *summer, const struct profile_row *row, struc
     *root = key.task ? intern(&summer->roots, &key, sizeof(key)) : NULL;
     if (!*root)
         return -ENOMEM;
-    return (*root)->node ? 0 : tree_add_root(&section->stacks, &(*root)->node);
+    if ((*root)->node)
+        return 0;
+    (*root)->number = ++summer->frames->root_count;
+    return tree_add_root(&section->stacks, &(*root)->node);
 }
 
-static int find_entry(struct section *section, const struct root *root, const struct site *site,
+static int find_entry(struct section *section, const struct root *root, struct site *site,
                       struct entry **entry)
 {
     struct entry_key key = {root->key.task, site};
 
+    if (site->last_root == root->number) {
+        *entry = site->last_entry;
+        return 0;
+    }
     *entry = intern(&section->entries_by_key, &key, sizeof(key));
     if (!*entry)
         return -ENOMEM;
+    site->last_root = root->number;
+    site->last_entry = *entry;
     if ((*entry)->sums)
         return 0;
-    (*entry)->sums = arena_array(&section->arena, section->events.count, sizeof(struct entry_sums));
+    (*entry)->sums = arena_array(&section->sums, section->events.count, sizeof(struct entry_sums));
     return (*entry)->sums ? vec_push(&section->entries, *entry) : -ENOMEM;
 }
 
@@ -146,13 +165,13 @@ static void reverse(const struct report_frame **frames, size_t count)
     }
 }
 
-/* Leaves the row's frames in `summer->stack`, and yields whether one of them is at `site`. */
+/* Appends the row's frames to `summer->stack`, and yields whether one of them is at `site`. */
 static int expand_stack(struct summer *summer, const struct profile_row *row, bool inlines,
                         const struct site *site, bool *has_site)
 {
     const unaligned_u64 *address = row->unnamed_addresses;
+    size_t first = summer->stack.count;
 
-    summer->stack.count = 0;
     for (uint32_t i = 0; i < row->depth; i++) {
         const struct frame_list *list;
         TRY(frame_table_get(summer->frames, row->stack[i], inlines, &list));
@@ -166,59 +185,115 @@ static int expand_stack(struct summer *summer, const struct profile_row *row, bo
             TRY(vec_push(&summer->stack, list->frames[j]));
         }
     }
-    reverse(summer->stack.items, summer->stack.count);
+    if (summer->stack.count > first)
+        reverse(summer->stack.items + first, summer->stack.count - first);
     return 0;
 }
 
-static int add_own_stack(struct summer *summer, struct entry *entry, const struct tree_node *end,
-                         struct weight weight)
+/* Nearly always, the stacks that end in a node are of one entry. */
+static int add_own_stack(struct section *section, struct entry *entry, const struct tree_path *path)
 {
-    uint64_t key = (uint64_t)end->id << 32 | intern_id(entry);
-    struct own_stack *stack = map_get_pointer(&summer->own_stacks, key);
+    struct own_stack *stack = path->node->own_stack;
 
-    if (!stack) {
-        stack = arena_new(&summer->section->arena, struct own_stack);
+    if (!stack || stack->entry != entry) {
+        stack = path->node->own_stack = arena_new(&section->own_stacks, struct own_stack);
         if (!stack)
             return -ENOMEM;
-        *stack = (struct own_stack){.next = entry->own_stacks, .end = end};
+        *stack = (struct own_stack){.next = entry->own_stacks, .entry = entry, .end = path->node};
         entry->own_stacks = stack;
-        entry->graph_depth = MAX(entry->graph_depth, (uint32_t)summer->stack.count);
-        TRY(map_put_pointer(&summer->own_stacks, key, stack));
+        entry->graph_depth = MAX(entry->graph_depth, (uint32_t)path->count);
     }
-    weight_add(&stack->weight, weight);
+    weight_add(&stack->weight, path->weight);
     return 0;
 }
 
-static int add_row(struct summer *summer, const struct root *root, const struct profile_row *row)
+static bool needs_other_root(const struct summer *summer, const struct profile_row *row)
 {
-    struct section *section = summer->section;
+    const struct profile_row *previous = summer->previous;
+
+    return !previous || row->event != previous->event || row->thread != previous->thread ||
+           row->cpu != previous->cpu || summer->labeler->layout->labelled.count;
+}
+
+static int expand_row(struct summer *summer, const struct profile_row *row,
+                      struct pending_row *pending, struct tree_path *path)
+{
     bool inlines = session_shows_inlines(summer->frames->session, row->event);
-    struct weight weight = {row->period, row->samples};
+    size_t first = summer->stack.count;
     const struct frame_list *own;
-    struct entry *entry;
+
+    if (needs_other_root(summer, row))
+        TRY(find_root(summer, row, &summer->root));
+    summer->previous = row;
 
     TRY(frame_table_get(summer->frames, location_id(row->location), inlines, &own));
-    TRY(find_entry(section, root, own->frames[0]->site, &entry));
+    *pending = (struct pending_row){summer->root, own->frames[0]->site};
+    __builtin_prefetch(pending->site);
+    TRY(expand_stack(summer, row, inlines, pending->site, &pending->visits_entry));
+    *path = (struct tree_path){.node = summer->root->node,
+                               .count = summer->stack.count - first,
+                               .weight = {row->period, row->samples}};
+    return 0;
+}
 
-    struct entry_sums *sums = &entry->sums[root->key.member];
-    weight_add(&section->events.items[root->key.member].total, weight);
-    weight_add(&sums->self, weight);
+static int count_row(struct summer *summer, const struct profile_row *row,
+                     const struct pending_row *pending, const struct tree_path *path)
+{
+    size_t member = pending->root->key.member;
+    struct entry_sums *sums = &pending->entry->sums[member];
+
+    weight_add(&summer->section->events.items[member].total, path->weight);
+    weight_add(&sums->self, path->weight);
     if (row->location->key.cpumode == PERF_RECORD_MISC_KERNEL)
         sums->in_kernel += row->period;
     if (row->location->key.cpumode == PERF_RECORD_MISC_USER)
         sums->in_user += row->period;
 
     /* A stack that names the entry is counted with the visits. */
-    bool visits_entry = false;
-    TRY(expand_stack(summer, row, inlines, entry->key.site, &visits_entry));
-    if (!visits_entry)
+    if (!pending->visits_entry)
         sums->with_children += row->period;
+    if (path->count && member == 0 && summer->options->graph.shape != GRAPH_NONE)
+        TRY(add_own_stack(summer->section, pending->entry, path));
+    return 0;
+}
 
-    struct tree_node *end;
-    TRY(tree_add(&section->stacks, root->node, summer->stack.items, summer->stack.count, weight,
-                 &end));
-    if (summer->stack.count && root->key.member == 0 && summer->options->graph.shape != GRAPH_NONE)
-        TRY(add_own_stack(summer, entry, end, weight));
+static void prefetch_frames(const struct frame_table *frames, const struct profile_row *const *rows,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        prefetch_range(rows[i]->location, sizeof(struct location));
+        prefetch_range(rows[i]->stack, rows[i]->depth * sizeof(uint32_t));
+    }
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t j = 0; j < rows[i]->depth; j++)
+            __builtin_prefetch(frame_table_slot(frames, rows[i]->stack[j], false));
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t j = 0; j < rows[i]->depth; j++)
+            __builtin_prefetch(*frame_table_slot(frames, rows[i]->stack[j], false));
+}
+
+/* Each step is taken for all the rows, so that their cache misses overlap. */
+static int add_rows(struct summer *summer, const struct profile_row *const *rows, size_t count)
+{
+    struct pending_row pending[GROUP_SIZE];
+    struct tree_path paths[GROUP_SIZE];
+
+    prefetch_frames(summer->frames, rows, count);
+    summer->stack.count = 0;
+    for (size_t i = 0; i < count; i++)
+        TRY(expand_row(summer, rows[i], &pending[i], &paths[i]));
+    for (size_t i = 0, first = 0; i < count; first += paths[i++].count) {
+        paths[i].frames = paths[i].count ? summer->stack.items + first : NULL;
+        TRY(find_entry(summer->section, pending[i].root, pending[i].site, &pending[i].entry));
+        __builtin_prefetch(pending[i].entry);
+    }
+    TRY(tree_add(&summer->section->stacks, paths, count));
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(pending[i].entry->sums);
+        __builtin_prefetch(paths[i].node->own_stack);
+    }
+    for (size_t i = 0; i < count; i++)
+        TRY(count_row(summer, rows[i], &pending[i], &paths[i]));
     return 0;
 }
 
@@ -246,6 +321,8 @@ static int add_visits(struct summer *summer, const struct root *root)
     uint32_t depth = 0;
 
     for (struct tree_node *node = root->node->first_child; node;) {
+        __builtin_prefetch(node->first_child);
+        __builtin_prefetch(node->next_sibling);
         TRY(add_visit(summer, root, node, ++depth));
         node->frame->site->last_on_path = node;
 
@@ -263,12 +340,9 @@ int section_sum(struct section *section, struct labeler *labeler)
 {
     struct frame_table *frames = labeler->frames;
     const struct report_options *options = frames->options;
-    bool has_labels = labeler->layout->labelled.count;
     CLEANUP(summer_release)
     struct summer summer = {
         .section = section, .labeler = labeler, .frames = frames, .options = options};
-    const struct profile_row *previous = NULL;
-    struct root *root = NULL;
 
     intern_init(&summer.roots, offsetof(struct root, key));
     if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
@@ -276,14 +350,9 @@ int section_sum(struct section *section, struct labeler *labeler)
     if (options->hides_orphans)
         TRY(drop_orphans(&summer));
 
-    vec_each(each, &section->rows) {
-        const struct profile_row *row = *each;
-        if (!previous || row->event != previous->event || row->thread != previous->thread ||
-            row->cpu != previous->cpu || has_labels)
-            TRY(find_root(&summer, row, &root));
-        TRY(add_row(&summer, root, row));
-        previous = row;
-    }
+    for (size_t done = 0; done < section->rows.count; done += GROUP_SIZE)
+        TRY(add_rows(&summer, section->rows.items + done,
+                     MIN(section->rows.count - done, GROUP_SIZE)));
     for (uint32_t id = 0; options->children && id < intern_count(&summer.roots); id++)
         TRY(add_visits(&summer, intern_at(&summer.roots, id)));
     return 0;

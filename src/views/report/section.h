@@ -25,6 +25,7 @@ struct entry_sums {
 /* A stack of samples that fell in the entry itself. */
 struct own_stack {
     struct own_stack *next;
+    const struct entry *entry;
     const struct tree_node *end;
     struct weight weight;
 };
@@ -54,7 +55,8 @@ struct section {
     struct intern_table tasks;
     struct intern_table entries_by_key;
     struct tree stacks;
-    struct arena arena;
+    struct arena sums; /* apart from the rest, so that sorting reads few pages */
+    struct arena own_stacks;
 };
 
 /* The caller adds the events, by rising index, and their rows. */

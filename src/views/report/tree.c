@@ -23,6 +23,11 @@ int tree_add_root(struct tree *tree, struct tree_node **root)
     return new_node(tree, NULL, NULL, root);
 }
 
+static uint64_t child_key(const struct tree_node *parent, const struct report_frame *frame)
+{
+    return (uint64_t)parent->id << 32 | intern_id(frame);
+}
+
 static int find_child(struct tree *tree, struct tree_node *parent, const struct report_frame *frame,
                       struct tree_node **child)
 {
@@ -32,7 +37,7 @@ static int find_child(struct tree *tree, struct tree_node *parent, const struct 
     if (first->frame == frame)
         return 0;
 
-    uint64_t key = (uint64_t)parent->id << 32 | intern_id(frame);
+    uint64_t key = child_key(parent, frame);
     *child = map_get_pointer(&tree->later_children, key);
     if (*child)
         return 0;
@@ -42,17 +47,44 @@ static int find_child(struct tree *tree, struct tree_node *parent, const struct 
     return map_put_pointer(&tree->later_children, key, *child);
 }
 
-int tree_add(struct tree *tree, struct tree_node *root, const struct report_frame *const *frames,
-             size_t count, struct weight weight, struct tree_node **end)
+static void prefetch_child(const struct tree *tree, const struct tree_node *parent,
+                           const struct report_frame *frame)
 {
-    struct tree_node *node = root;
+    const struct map *later = &tree->later_children;
 
-    for (size_t i = 0; i < count; i++) {
-        TRY(find_child(tree, node, frames[i], &node));
-        weight_add(&node->total, weight);
-        node->height = MAX(node->height, (uint32_t)(count - i));
+    if (!parent->first_child)
+        return;
+    prefetch_range(parent->first_child, sizeof(*parent));
+    if (later->slots)
+        __builtin_prefetch(
+            &later->slots[hash_u64(child_key(parent, frame)) & (later->capacity - 1)]);
+}
+
+int tree_add(struct tree *tree, struct tree_path *paths, size_t count)
+{
+    struct tree_path *open[GROUP_SIZE];
+    size_t open_count = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (paths[i].count)
+            open[open_count++] = &paths[i];
+
+    for (size_t depth = 0; open_count; depth++) {
+        for (size_t i = 0; i < open_count; i++) {
+            TRY(find_child(tree, open[i]->node, open[i]->frames[depth], &open[i]->node));
+            prefetch_range(open[i]->node, sizeof(struct tree_node));
+        }
+        size_t kept = 0;
+        for (size_t i = 0; i < open_count; i++) {
+            struct tree_path *path = open[i];
+            weight_add(&path->node->total, path->weight);
+            path->node->height = MAX(path->node->height, (uint32_t)(path->count - depth));
+            if (depth + 1 < path->count) {
+                prefetch_child(tree, path->node, path->frames[depth + 1]);
+                open[kept++] = path;
+            }
+        }
+        open_count = kept;
     }
-    if (end)
-        *end = node;
     return 0;
 }

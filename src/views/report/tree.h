@@ -27,7 +27,10 @@ struct tree_node {
 
     /* Each node is a visit to an entry. */
     const struct tree_node *next_visit;
-    const struct tree_node *outer_visit; /* the nearest caller in the same entry */
+    union {
+        struct own_stack *own_stack;         /* until visits are linked: the last that ended here */
+        const struct tree_node *outer_visit; /* the nearest caller in the same entry */
+    };
 };
 
 struct tree {
@@ -40,7 +43,13 @@ void tree_release(struct tree *tree);
 
 MUST_CHECK int tree_add_root(struct tree *tree, struct tree_node **root);
 
-/* Adds a stack under a root. `end` may be NULL. */
-MUST_CHECK int tree_add(struct tree *tree, struct tree_node *root,
-                        const struct report_frame *const *frames, size_t count,
-                        struct weight weight, struct tree_node **end);
+/* A stack on its way into a tree. */
+struct tree_path {
+    struct tree_node *node; /* a root at first, and the stack's last node in the end */
+    const struct report_frame *const *frames;
+    size_t count;
+    struct weight weight;
+};
+
+/* Adds up to GROUP_SIZE stacks. They go down in step, so that their cache misses overlap. */
+MUST_CHECK int tree_add(struct tree *tree, struct tree_path *paths, size_t count);
