@@ -57,6 +57,8 @@ static inline void prefetch_range(const void *start, size_t size)
     for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
         __builtin_prefetch((const char *)start + offset);
     __builtin_prefetch((const char *)start + size - (size != 0));
+    /* To gcc a function that only prefetches has no effect, and it drops the calls to one. */
+    __asm__ volatile("");
 }
 
 /* `alignment` is a power of two. */
