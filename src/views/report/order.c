@@ -4,7 +4,7 @@
 
 enum {
     FIRST_RUN_SIZE = 1024,
-    PREFETCH_DISTANCE = 8,
+    PREFETCH_DISTANCE = 32,
 };
 
 struct ordering {
