@@ -218,6 +218,7 @@ static int run_report(const struct invocation *invocation)
     if ((options->shows_stats || options->dumps) &&
         (options->shows_tasks || options->shows_mappings))
         return failure(EINVAL, "--tasks and --mmaps cannot be used with --stats or -D");
+    options->input.itrace.is_off |= options->dumps; /* a dump shows the packets instead */
     TRY(input_open(&options->input, &session));
     TRY(header_show(&options->header, session));
     if (options->header.shows_only_header)

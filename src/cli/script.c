@@ -143,6 +143,7 @@ static int run_script(const struct invocation *invocation)
 
     if (options->lists_plugins)
         return plugins_list(options->input.symbols.show_parameters);
+    options->input.itrace.is_off |= options->script.dumps; /* a dump shows the packets instead */
     TRY(input_open(&options->input, &session));
     TRY(header_show(&options->header, session));
     if (options->header.shows_only_header)
