@@ -269,7 +269,7 @@ int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
     size_t count = batch->count;
 
     batch->count = 0;
-    chain->subject.delivery.thread = NULL; /* it may have been freed, and its memory reused */
+    chain->subject.delivery.form = ITEM_OTHER_RECORD; /* its thread may be gone since */
     chain->output->holder = chain->interleaves ? &batch->printed : NULL;
     chain->subject.is_present = true;
     int result = filter_items(chain, batch, count);
