@@ -48,6 +48,7 @@ static inline void flow_sample_expand(const struct flow_sample *brief,
     sample->misc = brief->misc;
     sample->pid = thread->pid;
     sample->tid = thread->tid;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every item has an event */
     sample->id = sample->stream_id = sample->event->ids.items[0];
 }
 
