@@ -101,23 +101,31 @@ static const char *argument_of(const char *command, const char *verb)
     return *rest && *rest != ' ' ? NULL : rest + strspn(rest, " ");
 }
 
-int control_set_events(const char *command, const struct event_specs *specs,
+bool toggle_parse(const char *command, struct toggle *toggle)
+{
+    toggle->enables = argument_of(command, "enable");
+    toggle->name = argument_of(command, toggle->enables ? "enable" : "disable");
+    return toggle->name;
+}
+
+bool toggle_covers(struct toggle toggle, const struct event_spec *spec)
+{
+    return (toggle.enables || !spec->attr.task) &&
+           (!*toggle.name || strcmp(toggle.name, spec->name) == 0);
+}
+
+int control_set_events(struct toggle toggle, const struct event_specs *specs,
                        const struct counters *counters, const struct notifier *notifier)
 {
-    bool enables = argument_of(command, "enable");
-    const char *name = argument_of(command, enables ? "enable" : "disable");
+    bool enables = toggle.enables;
+    const char *name = toggle.name;
     bool has_found = false;
 
-    if (!name) {
-        notify(notifier, "unknown command '%s'; use enable, disable, snapshot, stop or ping",
-               command);
-        return false;
-    }
     vec_each(counter, &counters->list) {
         const struct event_spec *spec = &specs->list.items[counter->event];
         int fd = counter->fd;
 
-        if (fd < 0 || (!enables && spec->attr.task) || (*name && strcmp(name, spec->name) != 0))
+        if (fd < 0 || !toggle_covers(toggle, spec))
             continue;
         int result = enables ? KERNEL_CALL(enable, fd, 0) : KERNEL_CALL(disable, fd, 0);
         if (result < 0)

@@ -22,11 +22,19 @@ void control_release(struct control *control);
 /* Returns the next command, valid until the next call, or NULL. Does not wait. */
 const char *control_next(struct control *control);
 
-/*
- * Carries out "enable [EVENT]" or "disable [EVENT]", which leave mappings and names coming. Returns
- * false, with a note, for any other command.
- */
-MUST_CHECK int control_set_events(const char *command, const struct event_specs *specs,
+/* The command "enable [EVENT]" or "disable [EVENT]". */
+struct toggle {
+    bool enables;
+    const char *name; /* empty for all events */
+};
+
+/* Returns false for any other command. */
+bool toggle_parse(const char *command, struct toggle *toggle);
+/* Mappings and names are never disabled. */
+bool toggle_covers(struct toggle toggle, const struct event_spec *spec);
+
+/* Returns false, with a note, if there is no such event. */
+MUST_CHECK int control_set_events(struct toggle toggle, const struct event_specs *specs,
                                   const struct counters *counters, const struct notifier *notifier);
 
 /* An answer for which there is no room is dropped, so that recording goes on. */

@@ -5,11 +5,6 @@
 #include "format/sample_encode.h"
 #include "record/blocked_stack.h"
 
-/* In the misc of a switch. The kernel's own have no cpumode. */
-enum {
-    MISC_GUESS = PERF_RECORD_MISC_USER
-};
-
 struct waiter {
     bool is_blocked;
     struct sample switch_out;
@@ -53,6 +48,12 @@ static bool can_wait(const struct delivery *delivery)
     return delivery->sample.tid > 0 && !delivery->thread->has_exited;
 }
 
+/* The kernel's own switches have no cpumode. */
+static enum off_cpu_cue cue_of(const struct record *record)
+{
+    return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
 static void forget_stack(struct waiter *waiter)
 {
     waiter->chain.count = 0;
@@ -92,7 +93,7 @@ static int look_at_stack(struct off_cpu *off_cpu, struct waiter *waiter,
 
 static int begin_wait(struct off_cpu *off_cpu, const struct delivery *delivery)
 {
-    bool is_guess = delivery->sample.record->misc & MISC_GUESS;
+    bool is_guess = cue_of(delivery->sample.record) == OFF_CPU_GUESS;
     struct waiter *waiter;
 
     TRY(find_waiter(off_cpu, delivery->sample.tid, &waiter));
@@ -139,6 +140,20 @@ static void mark_running(struct waiter *waiter, uint64_t time)
         forget_stack(waiter);
 }
 
+static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue, struct text *out)
+{
+    map_each(slot, &off_cpu->threads) {
+        struct waiter *waiter = (struct waiter *)(uintptr_t)slot->value;
+
+        TRY(end_wait(off_cpu, waiter, cue->time, out));
+        if (cue_of(cue->record) == OFF_CPU_STOP) {
+            waiter->is_blocked = false;
+            forget_stack(waiter);
+        }
+    }
+    return 0;
+}
+
 int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, struct text *out)
 {
     const struct sample *sample = &delivery->sample;
@@ -146,6 +161,8 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     bool is_switch = record_is_switch(record) && sample->event->index == off_cpu->event->index;
     bool leaves = is_switch && record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 
+    if (is_switch && cue_of(record) > OFF_CPU_GUESS)
+        return cut_waits(off_cpu, sample, out);
     if (leaves && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) && can_wait(delivery))
         return begin_wait(off_cpu, delivery);
 
@@ -168,13 +185,13 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     return 0;
 }
 
-void off_cpu_encode_guess(struct text *out, const struct event *event, pid_t pid, pid_t tid,
-                          uint64_t time)
+void off_cpu_encode_cue(struct text *out, const struct event *event, enum off_cpu_cue cue,
+                        struct target_thread thread, uint64_t time)
 {
-    size_t start = begin_record(out, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | MISC_GUESS);
+    size_t start = begin_record(out, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | cue);
 
-    encode_u32(out, pid);
-    encode_u32(out, tid);
+    encode_u32(out, thread.pid);
+    encode_u32(out, thread.tid);
     encode_u64(out, time);
     if (event_samples(event, PERF_SAMPLE_ID))
         encode_u64(out, event->ids.items[0]);
@@ -182,11 +199,4 @@ void off_cpu_encode_guess(struct text *out, const struct event *event, pid_t pid
         encode_u64(out, 0);
     encode_u64(out, event->ids.items[0]); /* there are several events, so each has an identifier */
     end_record(out, start);
-}
-
-int off_cpu_cut(struct off_cpu *off_cpu, uint64_t time, struct text *out)
-{
-    map_each(slot, &off_cpu->threads)
-        TRY(end_wait(off_cpu, (struct waiter *)(uintptr_t)slot->value, time, out));
-    return 0;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "kernel/target.h"
 #include "record/call_chain.h"
 
 /* Set the first member, and zero the rest. */
@@ -22,12 +23,16 @@ MUST_CHECK int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *
 MUST_CHECK int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery,
                               struct text *out);
 
-/* Adds a switch that starts a wait only if the thread proves to be blocked. */
-void off_cpu_encode_guess(struct text *out, const struct event *event, pid_t pid, pid_t tid,
-                          uint64_t time);
+/* What the recorder adds to the kernel's switches, so that it takes effect in time order. */
+enum off_cpu_cue {
+    OFF_CPU_GUESS = 1, /* a wait starts, if the thread proves to be blocked */
+    OFF_CPU_CUT,       /* each wait gives a sample for its time so far, and counts on */
+    OFF_CPU_STOP,      /* the same, but all waits end, because switches will go unseen */
+};
 
-/* Adds a sample for each thread that is still blocked at `time`, and counts on from there. */
-MUST_CHECK int off_cpu_cut(struct off_cpu *off_cpu, uint64_t time, struct text *out);
+/* Only a guess needs a thread. */
+void off_cpu_encode_cue(struct text *out, const struct event *event, enum off_cpu_cue cue,
+                        struct target_thread thread, uint64_t time);
 
 /* Whether the kernel gives no stacks, so that they must be read while threads are blocked. */
 static inline bool off_cpu_reads_stacks(const struct event *event)

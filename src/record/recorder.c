@@ -89,10 +89,23 @@ static int add_initial_state(struct recorder *recorder)
     return recorder->first_stage->flush(recorder->first_stage);
 }
 
+/* Threads may have come and gone since the events were opened. */
+int recorder_begin_waits(struct recorder *recorder)
+{
+    CLEANUP(target_release) struct target now = {0};
+    int result = 0;
+
+    if (recorder->target.threads.count)
+        result = target_resolve(&now, &recorder->options->target);
+    else if (!recorder->target.cpus.numbers.count)
+        result = target_add_threads_of(&now, recorder->workload.pid);
+    return rewriter_begin_waits(recorder->rewriter, result < 0 ? &recorder->target : &now);
+}
+
 static int enable_events(struct recorder *recorder)
 {
     TRY(counters_enable(&recorder->counters));
-    return recorder->rewriter ? rewriter_begin_waits(recorder->rewriter, &recorder->target) : 0;
+    return recorder->options->off_cpu ? recorder_begin_waits(recorder) : 0;
 }
 
 /* The events of a command start at its exec, unless there is a delay. */

@@ -43,6 +43,9 @@ static inline struct recorder recorder_for(const struct record_options *options,
 MUST_CHECK int recorder_prepare(struct recorder *recorder, char *const *command);
 void recorder_release(struct recorder *recorder);
 
+/* For --off-cpu, once the events are enabled: threads that are blocked count from now. */
+MUST_CHECK int recorder_begin_waits(struct recorder *recorder);
+
 /* How long to wait for the rings before draining them anyway. */
 int recorder_patience_ms(const struct recorder *recorder);
 MUST_CHECK int recorder_drain(struct recorder *recorder);

@@ -191,26 +191,36 @@ static int flush(struct stage *stage)
     return rewriter->next->flush(rewriter->next);
 }
 
-int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target)
+static int add_cues(struct rewriter *rewriter, enum off_cpu_cue cue,
+                    const struct target_thread *threads, size_t count, uint64_t time)
 {
-    const struct event *event = rewriter->off_cpu.event;
     AUTO_TEXT struct text records = {0};
 
-    if (!event)
-        return 0;
-    uint64_t now = clock_now(event->attr.clockid);
-    vec_each(thread, &target->threads)
-        off_cpu_encode_guess(&records, event, thread->pid, thread->tid, now);
+    for (size_t i = 0; i < count; i++)
+        off_cpu_encode_cue(&records, rewriter->off_cpu.event, cue, threads[i], time);
     TRY(text_status(&records));
     return add(&rewriter->stage, records.bytes, records.size);
 }
 
+static uint64_t time_now(const struct rewriter *rewriter)
+{
+    return clock_now(rewriter->off_cpu.event->attr.clockid);
+}
+
+int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target)
+{
+    return add_cues(rewriter, OFF_CPU_GUESS, target->threads.items, target->threads.count,
+                    time_now(rewriter));
+}
+
 int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time)
 {
-    AUTO_TEXT struct text samples = {0};
+    return add_cues(rewriter, OFF_CPU_CUT, &(struct target_thread){0}, 1, time);
+}
 
-    TRY(off_cpu_cut(&rewriter->off_cpu, time, &samples));
-    return samples.size ? rewriter->next->add(rewriter->next, samples.bytes, samples.size) : 0;
+int rewriter_end_waits(struct rewriter *rewriter)
+{
+    return add_cues(rewriter, OFF_CPU_STOP, &(struct target_thread){0}, 1, time_now(rewriter));
 }
 
 static void drop_stack_copies(struct perf_event_attr *attr)

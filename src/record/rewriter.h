@@ -28,11 +28,14 @@ DEFINE_AUTO(rewriter)
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);
 
+/* These three are only for --off-cpu. */
+
 /* Sampling has just begun: those of the target's threads that are blocked count from now. */
 MUST_CHECK int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target);
-
-/* After a flush: passes on the time that threads which are still blocked have waited by `time`. */
+/* Splits the waits that span `time`. The rings must not have been drained since then. */
 MUST_CHECK int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time);
+/* Sampling has just stopped: waits count up to now. */
+MUST_CHECK int rewriter_end_waits(struct rewriter *rewriter);
 
 /* After a flush: says if many stacks were cut. */
 void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier);

@@ -24,9 +24,9 @@ int recorder_gather(struct recorder *recorder)
     AUTO_TEXT struct text losses = {0};
 
     TRY(destination_mark(&recorder->destination, true));
-    TRY(drain_fully(recorder));
-    if (recorder->rewriter)
+    if (recorder->options->off_cpu)
         TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
+    TRY(drain_fully(recorder));
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
     return last_stage->add(last_stage, losses.bytes, losses.size);
 }
@@ -57,14 +57,35 @@ static int answer_trigger(struct recorder *recorder)
 }
 
 /* Returns whether it worked. */
+static int set_events(struct recorder *recorder, struct toggle toggle)
+{
+    int result = control_set_events(toggle, &recorder->specs, &recorder->counters,
+                                    recorder->options->notifier);
+    if (result <= 0)
+        return result;
+
+    vec_each(spec, &recorder->specs.list) {
+        if (spec->is_off_cpu && toggle_covers(toggle, spec))
+            TRY(toggle.enables ? recorder_begin_waits(recorder)
+                               : rewriter_end_waits(recorder->rewriter));
+    }
+    return true;
+}
+
+/* Returns whether it worked. */
 static int obey(struct recorder *recorder, const char *command)
 {
+    struct toggle toggle;
+
     if (strcmp(command, "snapshot") == 0)
         return answer_trigger(recorder);
     if (strcmp(command, "ping") == 0)
         return true;
-    return control_set_events(command, &recorder->specs, &recorder->counters,
-                              recorder->options->notifier);
+    if (toggle_parse(command, &toggle))
+        return set_events(recorder, toggle);
+    notify(recorder->options->notifier,
+           "unknown command '%s'; use enable, disable, snapshot, stop or ping", command);
+    return false;
 }
 
 int recorder_serve_requests(struct recorder *recorder)

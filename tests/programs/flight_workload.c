@@ -4,7 +4,7 @@
  *
  *   touch N     N faults in this thread      children N  N children, each with 3 faults
  *   threads N   N threads, each with 3       execs N     N children that exec, each with 3
- *   trigger     a write to `trigger`
+ *   trigger     a write to `trigger`         pid         the answer is the process's id
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -82,7 +82,7 @@ int main(int argc, char **argv)
                 run_child(strncmp(line, "execs", 5) ? NULL : argv[0]);
             }
         }
-        printf("%ld\n", next_page);
+        printf("%ld\n", strncmp(line, "pid", 3) ? next_page : getpid());
         fflush(stdout);
     }
 }

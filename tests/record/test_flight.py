@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -38,10 +39,10 @@ class Recording:
         )
         os.close(commands)
         os.close(answers)
-        self.tell("touch 0")
+        self.pid = self.tell("pid")
 
     def tell(self, line):
-        """Returns how many samples the workload has made."""
+        """Returns the answer, which is mostly how many samples the workload has made."""
         print(line, file=self.process.stdin, flush=True)
         return int(self.process.stdout.readline())
 
@@ -77,9 +78,9 @@ def dumps(work):
     return sorted(work.folder.glob("perf.data.2*"))
 
 
-def samples(work, path, tool="perk"):
+def samples(work, path, tool="perk", *flags):
     """(number, thread's name) for each of the workload's own faults, all of which are named."""
-    done = getattr(work, tool)("script", "-G", "-i", path, "-F", "comm,addr,ip,sym")
+    done = getattr(work, tool)("script", "-G", "-i", path, "-F", "comm,addr,ip,sym", *flags)
     assert "out of order" not in done.stderr
     rows = [line.split() for line in done.stdout.splitlines()]
     own = [row for row in rows if 0 <= int(row[1], 16) - AREA < 1 << 34]
@@ -219,6 +220,59 @@ def test_disabled_events_miss_samples_but_not_names(work, program):
         running.control("stop")
         found = samples(work, work / "perf.data")
     assert found == [(3, "n3"), (4, "n3"), (5, "n3"), (9, "flight")]
+
+
+def wait_until_the_command_is_blocked(running):
+    try:
+        while Path(f"/proc/{running.pid}/syscall").read_text().startswith("running"):
+            time.sleep(0.01)
+    except PermissionError:
+        pytest.skip("needs the right to debug a process")
+
+
+def test_waits_count_only_while_events_are_enabled(work, program):
+    least = most = 0
+    with recording(work, program, "--off-cpu", "-D", "-1") as running:
+        for _ in range(2):
+            wait_until_the_command_is_blocked(running)
+            most -= time.monotonic_ns()
+            running.control("enable")
+            least -= time.monotonic_ns()
+            time.sleep(0.05)
+            least += time.monotonic_ns()
+            running.control("disable")
+            most += time.monotonic_ns()
+            time.sleep(0.2)
+            running.snapshot()
+            running.tell("touch 1")
+    text = "".join(work.perf("script", "-i", p, "-F", "period,event").stdout for p in dumps(work))
+    assert least <= sum(map(int, re.findall(r"(\d+) +offcpu-time", text))) <= most
+    assert not (work / "perf.data").exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize("flags", ["--overwrite -a", "--last 1h -z -C {cpu}", "-a -G /"])
+def test_files_of_whole_cpus_stand_alone(work, program, flags):
+    flags = flags.format(cpu=min(os.sched_getaffinity(0))).split()
+    with recording(work, program, *flags, "-m", "16M", one_cpu=True) as running:
+        running.tell("touch 2")
+        running.snapshot()
+        running.tell("touch 3")
+        path = running.snapshot()
+    expected = [(n, "flight") for n in range(0 if "--last" in flags else 2, 5)]
+    for tool in ("perk", "perf"):
+        assert samples(work, path, tool, "--pid", running.pid) == expected
+
+
+@pytest.mark.parametrize("flags", [(), ("--overwrite",)])
+def test_timestamp_filename(work, program, flags):
+    before = time.strftime("%Y%m%d%H%M%S")
+    work.environment |= {name: os.environ[name] for name in {"TZ"} & set(os.environ)}
+    done = work.perk("record", *FAULTS, "--timestamp-filename", *flags, program, input="touch 3")
+    (path,) = work.folder.iterdir()
+    assert before <= path.suffix[1:-2] <= time.strftime("%Y%m%d%H%M%S")
+    assert f"[ perf record: Dump {path.name} ]" in done.stderr
+    assert samples(work, path, "perf") == [(n, "flight") for n in range(3)]
 
 
 def test_control_through_fifos(work):

@@ -244,7 +244,7 @@ def test_failed_write_is_reported_and_ends_the_command(work):
         ("-m 0 true", 129, "from one page to 4G"),
         ("-m 99999999999999 true", 129, "from one page to 4G"),
         ("--call-graph dwarf,65536 true", 129, "from 1 to 65528"),
-        ("--call-graph guess true", 129, "use fp[,DEPTH]"),
+        ("--call-graph guess true", 129, "use auto[,SIZE], fp[,DEPTH]"),
         ("--call-grpah fp true", 129, "did you mean '--call-graph'"),
         ("--kcore true", 129, "--kcore is not supported"),
     ],
