@@ -105,6 +105,8 @@ int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
 
     TRY(find_thread(machine, pid, tid, &thread));
     struct thread_label label = {thread->comm, thread->process->pid, tid};
+    if (machine->ignores_names)
+        label = (struct thread_label){"", -1, -1};
     if (!label.comm) {
         snprintf(number, sizeof(number), ":%d", tid);
         if (!(label.comm = intern_string(&machine->comms, tid == 0 ? "swapper" : number)))
@@ -139,6 +141,8 @@ static int apply_comm(struct machine *machine, const struct record *record)
 
     /* A thread that calls exec takes over the tid of its leader, whose EXIT came before. */
     thread->has_exited = false;
+    if (machine->ignores_names)
+        return 0;
     return (thread->comm = intern_string(&machine->comms, comm.comm)) ? 0 : -ENOMEM;
 }
 

@@ -39,6 +39,7 @@ struct machine {
     struct catalog catalog;
     struct intern_table comms;
     struct intern_table labels;
+    bool ignores_names; /* all threads share one label, as labels are never freed */
     int32_t exits[REMEMBERED_EXITS];
     uint64_t exit_count;
 

@@ -65,7 +65,9 @@ int session_open_live(const struct session_options *options, const struct header
     struct reader *reader;
 
     TRY(reader_open_queue(header, queue, &reader));
-    return open_on(options, reader, session);
+    TRY(open_on(options, reader, session));
+    (*session)->machine.ignores_names = true;
+    return 0;
 }
 
 void session_free(struct session *session)

@@ -136,6 +136,7 @@ MUST_CHECK int session_open_fd(const struct session_options *options, int fd,
 /*
  * For the records that another thread adds to `queue`, a round at a time, until it closes it. They
  * come from this machine, and from the events of `header`. The queue outlives the session.
+ * It may run for weeks, so it keeps no thread's name: all have the same empty label.
  */
 MUST_CHECK int session_open_live(const struct session_options *options, const struct header *header,
                                  struct record_queue *queue, struct session **session);
