@@ -21,26 +21,14 @@ def attrs(work):
 @pytest.mark.parametrize(
     "flags",
     [
-        "-T -N",
-        "-d",
-        "-R",
-        "-s",
-        "-n",
-        "-i",
-        "-W",
-        "-c 100000 -P",
-        "--no-period",
-        "-k CLOCK_MONOTONIC_RAW",
-        "-I",
-        "--intr-regs=ax,r15",
-        "--user-regs=sp",
-        "--all-user",
-        "-g --user-callchains",
-        "--sample-cpu --sample-identifier",
-        "--switch-events --namespaces",
-        "--all-cgroups",
+        # Stock perf is slow to start, so flags that set different bits share a case.
+        "-T -N -d -i -I --all-user",
+        "-R -s -W -k CLOCK_MONOTONIC_RAW",
+        "-n --switch-events --namespaces",
+        "-c 100000 -P --intr-regs=ax,r15 --sample-cpu --sample-identifier",
+        "--no-period --user-regs=sp --transaction --running-time",
+        "-g --user-callchains --all-cgroups",
         "--phys-data --data-page-size --code-page-size",
-        "--transaction --running-time",
     ],
 )
 def test_attrs_equal_perfs(work, flags):

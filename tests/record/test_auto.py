@@ -6,6 +6,7 @@ import pytest
 
 from support.flames import read_picture
 from support.stacks import assert_true_to_call_shapes, stacks
+from support.tools import PERK
 
 AUTO = ("-e", "cpu-clock:u", "--call-graph", "auto")
 
@@ -60,7 +61,8 @@ def test_frames_around_a_signal_are_named_at_their_own_address(work):
         found = ([frame.name for frame in stack] for stack in stacks(run, "perf.data"))
         return [names[names.index("handler") + 2] for names in found if "handler" in names]
 
-    assert interrupted(work.perk) and all("kill" in name for name in interrupted(work.perk))
+    names = interrupted(work.perk)
+    assert names and all("kill" in name for name in names)
     chains = work.perf("report", "-D").stdout.split("PERF_RECORD_SAMPLE")
     marked = [chain for chain in chains if chain.count(": fffffffffffffe00") == 3]
     assert len(marked) >= len(interrupted(work.perf)) > 0
@@ -80,7 +82,8 @@ def test_file_has_no_stack_copies_and_is_twenty_times_smaller(work):
 
 def test_program_that_is_deleted_before_recording_ends(work):
     program = work.build("call_shapes.c", "-O2")
-    work.perk("record", *AUTO, "sh", "-c", f"{program}; sleep 0.5; mv {program} away")
+    seen = f"until {PERK} script -q -F ip,dso | grep -q {program}; do sleep 0.1; done"
+    work.perk("record", *AUTO, "sh", "-c", f"{program}; {seen}; mv {program} away")
     (work / "away").rename(program)
     own = [s for s in stacks(work.perk, "perf.data") if any(f.binary == str(program) for f in s)]
     assert_true_to_call_shapes(own)

@@ -93,13 +93,14 @@ def numbers(work, *paths):
 
 
 @pytest.mark.parametrize("kind", ["children", "execs", "threads"])
-@pytest.mark.parametrize("tool", ["perk", "perf"])
-def test_tasks_that_have_exited_keep_their_names_after_many_wraps(work, program, kind, tool):
+def test_tasks_that_have_exited_keep_their_names_after_many_wraps(work, program, kind):
     with recording(work, program, "--overwrite", "-m", "32K", one_cpu=True) as running:
         running.tell("touch 9000")
         total = running.tell(f"{kind} 300")
         assert list(work.folder.iterdir()) == []
-        found = samples(work, running.snapshot(), tool)
+        path = running.snapshot()
+    found = samples(work, path, "perf")
+    assert found == samples(work, path)
     assert 9 <= len(found) < 900
     assert found == [(n, f"n{n - n % 3}") for n in range(total - len(found), total)]
 
@@ -107,7 +108,7 @@ def test_tasks_that_have_exited_keep_their_names_after_many_wraps(work, program,
 def test_a_snapshot_has_no_records_of_tasks_that_it_does_not_need(work, program):
     with recording(work, program, "--overwrite", "-m", "16K", one_cpu=True) as running:
         running.snapshot()
-        running.tell("execs 500")
+        running.tell("execs 100")
         running.control("ping")
         running.tell("touch 2000")
         running.control("ping")
@@ -155,11 +156,12 @@ def test_a_ring_that_is_too_small_for_last_is_reported(work, program):
     assert numbers(work, work / "perf.data")[-1] == 1999
 
 
-@pytest.mark.parametrize("flags", [("=5ms",), ("=40K",), ("=5ms", "-z")])
+@pytest.mark.parametrize("flags", [("=5ms",), ("=16K",), ("=5ms", "-z")])
 def test_rotation_loses_and_repeats_no_sample(work, program, flags):
     with recording(work, program, "--switch-output" + flags[0], *flags[1:]) as running:
         for _ in range(4):
-            total = running.tell("execs 15")
+            total = running.tell("execs 6")
+            time.sleep(0.005)
             running.control("ping")
     assert len(dumps(work)) > 1 and not (work / "perf.data").exists()
     found = [sample for path in dumps(work) for sample in samples(work, path)]

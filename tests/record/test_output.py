@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support.tools import PERK, need
 
-FAULTS = ("-e", "page-faults", "-c", "1")
+FAULTS = ("-e", "page-faults:u", "-c", "1")
 FIELDS = ("-G", "-F", "comm,tid,event,ip,sym")
 PERF_TESTS = Path("/usr/lib/perf-core/tests/shell")
 
