@@ -126,10 +126,12 @@ static int attach_to_cpus(const struct attachment *attachment)
 
     TRY(vec_reserve(&folders.fds, specs->list.count));
     for (size_t i = 0; i < specs->list.count; i++) {
-        const char *name =
-            target_cgroup_of(&attachment->options->target, event_specs_leader(specs, i));
+        const struct event_spec *spec = &specs->list.items[i];
+        /* A list of cgroups is for the events of -e. Those that perk adds follow the first. */
+        size_t place = spec->is_off_cpu || spec->is_trigger ? 0 : event_specs_leader(specs, i);
+        const char *name = target_cgroup_of(&attachment->options->target, place);
         int fd = -1;
-        if (name && !attr_is_dummy(&specs->list.items[i].attr))
+        if (name && !attr_is_dummy(&spec->attr))
             TRY(fd = target_open_cgroup(name));
         folders.fds.items[folders.fds.count++] = fd;
     }

@@ -234,7 +234,7 @@ static void drop_stack_copies(struct perf_event_attr *attr)
 static int describe_output(struct rewriter *rewriter, const struct event_specs *specs,
                            struct header *header)
 {
-    for (size_t i = 0; i < specs->list.count; i++) {
+    for (size_t i = 0; i < header->events.count; i++) {
         struct event *event = header->events.items[i];
 
         if (specs->list.items[i].is_unwound_live) {

@@ -178,11 +178,12 @@ def test_only_the_newest_files_stay(work, program):
     assert numbers(work, *dumps(work)) == [3, 4]
 
 
-def test_an_event_is_a_trigger_and_is_not_recorded(work):
+@pytest.mark.parametrize("stacks", [(), ("--call-graph", "auto,512")])
+def test_an_event_is_a_trigger_and_is_not_recorded(work, stacks):
     work.need_perf_events()
     program = work.build("flight_workload.c", "-O1", "-no-pie")
     address = re.search(r"(\w+) B trigger", work.run(need("nm"), program).stdout)[1]
-    flags = ("--overwrite", "--switch-output-event", f"mem:0x{address}:w:u")
+    flags = ("--overwrite", "--switch-output-event", f"mem:0x{address}:w:u", *stacks)
     with recording(work, program, *flags) as running:
         running.tell("touch 7")
         running.tell("trigger")

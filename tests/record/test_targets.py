@@ -116,8 +116,14 @@ def test_a_cgroup(work, program):
             (group / "cgroup.procs").write_text(str(inside.pid))
             with recording(work, "-G", group.name, "--all-cgroups"):
                 do(inside, "m"), do(outside, "m")
+            each = ("-e", "major-faults:u", "-G", f"{group.name},{group.name}")
+            with recording(work, *each, "--off-cpu", "-g", "-o", "waits"):
+                for _ in range(3):
+                    do(inside, "m"), do(outside, "m"), time.sleep(0.02)
     finally:
         group.rmdir()
+    rows = work.perk("script", "-G", "-i", "waits", "-F", "pid,event").stdout
+    assert set(re.findall(r"(\d+) +offcpu-time", rows)) == {str(inside.pid)}
     assert touches(work, inside.pid) == {("attachable", inside.pid): PAGES}
     assert touches(work, outside.pid) == {}
     assert f"/{group.name}" in work.perf("report", "--stdio", "--sort", "cgroup").stdout
