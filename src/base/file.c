@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 enum {
+    DESCRIPTOR_PATH_SIZE = 32,
     READ_SIZE = 64 << 10,
     WORTHWHILE_WRITE_SIZE = 128 << 10,
 };
@@ -69,6 +70,23 @@ int sink_flush_if_large(const struct sink *sink, struct text *text)
     return text->size < WORTHWHILE_WRITE_SIZE ? text_status(text) : sink_flush(sink, text);
 }
 
+/* Yields the path by which linkat() can name a file that has no name. */
+static const char *path_of_descriptor(int fd, char path[DESCRIPTOR_PATH_SIZE])
+{
+    snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* Returns -1 where the file system cannot do it, as NFS, or there is no /proc. */
+static int open_unnamed(const char *path, mode_t mode)
+{
+    char link[DESCRIPTOR_PATH_SIZE];
+    AUTO_FREE char *folder = mem_printf("%.*s.", (int)(basename(path) - path), path);
+    AUTO_CLOSE int fd = folder ? open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, mode) : -1;
+
+    return fd >= 0 && access(path_of_descriptor(fd, link), F_OK) == 0 ? take_fd(&fd) : -1;
+}
+
 static int open_temporary(struct staged_file *file, mode_t mode)
 {
     /* mkstemp would ignore the umask, which a library has no safe way to read. */
@@ -82,7 +100,10 @@ static int open_temporary(struct staged_file *file, mode_t mode)
     AUTO_FREE char *path = mem_printf("%.*s.%08x.tmp", (int)kept, file->path, suffix);
     if (!path)
         return -ENOMEM;
-    file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    file->fd = open_unnamed(path, mode);
+    file->is_unnamed = file->fd >= 0;
+    if (!file->is_unnamed)
+        file->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file->fd < 0)
         return failure_errno("cannot create %s", file->path);
     file->temporary_path = TAKE(path);
@@ -109,6 +130,13 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
 
 int staged_file_commit(struct staged_file *file)
 {
+    char link[DESCRIPTOR_PATH_SIZE];
+
+    /* A link cannot replace a file, so the temporary name is needed for a moment. */
+    if (file->is_unnamed && linkat(AT_FDCWD, path_of_descriptor(file->fd, link), AT_FDCWD,
+                                   file->temporary_path, AT_SYMLINK_FOLLOW) < 0)
+        return failure_errno("cannot create %s", file->path);
+    file->is_unnamed = false;
     if (close(take_fd(&file->fd)) < 0)
         return failure_errno("cannot write to %s", file->path);
     if (file->temporary_path && rename(file->temporary_path, file->path) < 0)
@@ -122,7 +150,7 @@ void staged_file_release(struct staged_file *file)
     if (!file->path)
         return;
     close_variable(&file->fd);
-    if (file->temporary_path)
+    if (file->temporary_path && !file->is_unnamed)
         unlink(file->temporary_path);
     free(file->temporary_path);
     free(file->path);

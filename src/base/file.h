@@ -25,13 +25,15 @@ MUST_CHECK int sink_flush(const struct sink *sink, struct text *text);
 MUST_CHECK int sink_flush_if_large(const struct sink *sink, struct text *text);
 
 /*
- * A file that is written under a temporary name and takes its real one at staged_file_commit().
+ * A file that takes its name at staged_file_commit(). Until then it has none, so that a process
+ * which is killed leaves nothing behind, or a temporary one where the file system demands it.
  * "-" is standard output; it, devices and FIFOs are written directly.
  */
 struct staged_file {
     int fd;
     char *path;
     char *temporary_path; /* NULL when written directly */
+    bool is_unnamed;      /* nothing is at temporary_path yet */
 };
 
 MUST_CHECK int staged_file_open(struct staged_file *file, const char *path, mode_t mode);

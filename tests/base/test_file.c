@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define AUTO_STAGED CLEANUP(staged_file_release)
 
@@ -67,6 +69,26 @@ TEST(a_file_is_replaced_only_on_commit)
     staged_file_release(&file);
     assert_holds("out", "new");
     leave_folder(1);
+}
+
+TEST(a_killed_writer_leaves_nothing_behind)
+{
+    enter_empty_folder();
+    AUTO_CLOSE int unnamed = open(".", O_RDWR | O_TMPFILE, 0600);
+    if (unnamed < 0) {
+        leave_folder(0);
+        skip();
+    }
+
+    int status;
+    pid_t writer = fork();
+    if (writer == 0) {
+        struct staged_file file = {0};
+        _exit(stage(&file, "out", "half") < 0 || raise(SIGKILL));
+    }
+    require(writer > 0 && waitpid(writer, &status, 0) == writer);
+    assert_true(WIFSIGNALED(status));
+    leave_folder(0);
 }
 
 TEST(a_new_file_obeys_the_umask)
