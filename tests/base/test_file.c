@@ -203,6 +203,7 @@ TEST(a_sink_gets_large_blocks_and_no_damaged_text)
 }
 
 RUN_TESTS(cmocka_unit_test(a_file_is_replaced_only_on_commit),
+          cmocka_unit_test(a_killed_writer_leaves_nothing_behind),
           cmocka_unit_test(a_new_file_obeys_the_umask),
           cmocka_unit_test(a_name_may_be_as_long_as_the_file_system_allows),
           cmocka_unit_test(a_link_stays_and_its_target_is_replaced),
