@@ -95,7 +95,23 @@ def test_a_string_beyond_the_record_is_empty(work, conversion):
     assert work.perk("script", "-F", "trace").stdout == "1[]\n"
 
 
-@pytest.mark.parametrize("damage", ['REC->numbe % 0, "|", {1, "A"}', '1, "|", {1 / 0, "A"}'])
-def test_a_damaged_format_gives_the_bare_fields(work, damage):
-    write_pipe(work, "little", f'"%s", __print_flags({damage})')
+@pytest.mark.parametrize(
+    "print_format",
+    [
+        '"%s", __print_flags(REC->numbe % 0, "|", {1, "A"})',
+        '"%s", __print_flags(1, "|", {1 / 0, "A"})',
+        '"%d", REC->number <= 8U / L',
+        '"%.1d", REC->number / 0',
+        '"%s", __print_hex(REC->bytes, REC->bytes[0] << 30)',
+        '"%s", __print_array(REC->bytes, REC->bytes[0] << 30, 4)',
+        '"%.1d", REC->bytes[REC->bytes[0] << 30]',
+    ],
+)
+def test_what_would_crash_the_library_gives_the_bare_fields(work, print_format):
+    write_pipe(work, "little", print_format)
     assert work.perk("script", "-F", "trace").stdout.startswith("[FAILED TO PARSE] number=")
+
+
+def test_a_division_that_is_not_reached_does_no_harm(work):
+    write_pipe(work, "little", '"%.1d", REC->bytes[0] ? 7 : (REC->number / 0)')
+    assert work.perk("script", "-F", "trace").stdout == "7\n"

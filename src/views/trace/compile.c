@@ -311,4 +311,79 @@ const struct trace_step *trace_program_compile(struct tep_event *event, struct a
     return first;
 }
 
+static const struct trace_node *guard(const struct compiler *compiler,
+                                      const struct tep_print_arg *arg);
+
+static const struct trace_node *guard_limit(const struct compiler *compiler,
+                                            const struct tep_print_arg *arg, uint64_t limit)
+{
+    return binary(
+        compiler, TRACE_AND, guard(compiler, arg),
+        binary(compiler, TRACE_LESS, compile_number(compiler, arg, 0), constant(compiler, limit)));
+}
+
+static const struct trace_node *guard_operator(const struct compiler *compiler,
+                                               const struct tep_print_arg_op *op)
+{
+    const struct trace_node *left = guard(compiler, op->left), *condition;
+
+    if (strcmp(op->op, "[") == 0)
+        return binary(compiler, TRACE_AND, left,
+                      guard_limit(compiler, op->right, TRACE_MAX_REACH / sizeof(uint64_t)));
+    if (strcmp(op->op, "/") == 0 || strcmp(op->op, "%") == 0)
+        left = binary(compiler, TRACE_AND, left, compile_number(compiler, op->right, 0));
+
+    /* As in `count ? total / count : 0`, only the branch that is taken matters. */
+    if (strcmp(op->op, "?") == 0 && op->right && op->right->type == TEP_PRINT_OP &&
+        (condition = compile_number(compiler, op->left, 0))) {
+        struct trace_node choice = {TRACE_CHOICE,
+                                    .operands = {condition, guard(compiler, op->right->op.left),
+                                                 guard(compiler, op->right->op.right)}};
+        bool is_whole = choice.operands[1] && choice.operands[2];
+        return binary(compiler, TRACE_AND, left, is_whole ? keep(compiler, choice) : NULL);
+    }
+    return binary(compiler, TRACE_AND, left, guard(compiler, op->right));
+}
+
+static const struct trace_node *guard(const struct compiler *compiler,
+                                      const struct tep_print_arg *arg)
+{
+    if (!arg)
+        return constant(compiler, true);
+
+    switch (arg->type) {
+    case TEP_PRINT_FIELD:
+        return constant(compiler, tep_find_any_field(compiler->event, arg->field.name) != NULL);
+    case TEP_PRINT_TYPE:
+        return guard(compiler, arg->typecast.item);
+    case TEP_PRINT_FLAGS:
+        return guard(compiler, arg->flags.field);
+    case TEP_PRINT_SYMBOL:
+        return guard(compiler, arg->symbol.field);
+    case TEP_PRINT_HEX:
+    case TEP_PRINT_HEX_STR:
+        return guard_limit(compiler, arg->hex.size, TRACE_MAX_REACH);
+    case TEP_PRINT_INT_ARRAY:
+        return binary(
+            compiler, TRACE_AND, guard(compiler, arg->int_array.el_size),
+            guard_limit(compiler, arg->int_array.count, TRACE_MAX_REACH / sizeof(uint64_t)));
+    case TEP_PRINT_OP:
+        return guard_operator(compiler, &arg->op);
+    default:
+        return constant(compiler, true);
+    }
+}
+
+const struct trace_node *trace_guard_compile(struct tep_event *event, struct arena *arena)
+{
+    const struct compiler compiler = {event, arena};
+    const struct trace_node *all = constant(&compiler, true);
+
+    if (event->flags & TEP_EVENT_FL_FAILED) /* the library lists the fields */
+        return all;
+    for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next)
+        all = binary(&compiler, TRACE_AND, all, guard(&compiler, arg));
+    return all;
+}
+
 #endif

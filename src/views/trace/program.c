@@ -70,6 +70,11 @@ static uint64_t evaluate(const struct trace_node *node, const struct trace_input
     }
 }
 
+uint64_t trace_evaluate(const struct trace_node *node, const struct trace_input *input)
+{
+    return evaluate(node, input);
+}
+
 /* Most arguments are plain fields. */
 static inline uint64_t evaluate_argument(const struct trace_step *step,
                                          const struct trace_input *input)

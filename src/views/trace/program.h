@@ -66,6 +66,10 @@ enum {
     TRACE_TEXT_BLOCK = 16
 };
 
+enum {
+    TRACE_MAX_REACH = 1 << 16
+};
+
 /* Some text, then one conversion as in printf. */
 struct trace_step {
     const struct trace_step *next;
@@ -92,6 +96,8 @@ uint64_t trace_combine(enum trace_operation operation, uint64_t a, uint64_t b);
 MUST_CHECK int trace_program_run(const struct trace_step *first, const struct trace_input *input,
                                  struct text *output);
 
+uint64_t trace_evaluate(const struct trace_node *node, const struct trace_input *input);
+
 /* Yields NULL if no function of the kernel is at the address. */
 MUST_CHECK int trace_find_function(const struct delivery *delivery, uint64_t address,
                                    const char **name, uint64_t *offset);
@@ -103,3 +109,9 @@ struct tep_event;
 
 /* NULL if the format needs more than a program can do, or memory ran out. */
 const struct trace_step *trace_program_compile(struct tep_event *event, struct arena *arena);
+
+/*
+ * A condition that holds if the library can print a record without dividing by zero or reading
+ * more than TRACE_MAX_REACH bytes of an array. NULL if there is no telling, or memory ran out.
+ */
+const struct trace_node *trace_guard_compile(struct tep_event *event, struct arena *arena);
