@@ -23,6 +23,18 @@ static void close_from(struct counters *counters, size_t first)
     }
 }
 
+int counter_open(struct event_spec *spec, struct counter_place place)
+{
+    int fd;
+
+    spec->attr.size = event_spec_attr_size(spec);
+    do
+        fd = KERNEL_CALL(perf_event_open, &spec->attr, place.pid, place.cpu, place.group_fd,
+                         place.flags | PERF_FLAG_FD_CLOEXEC);
+    while (fd == -EMFILE && policy_raise_file_limit());
+    return fd;
+}
+
 static bool counts_on(const struct event_spec *spec, int cpu)
 {
     vec_each(own, &spec->cpus.numbers) {
@@ -42,19 +54,15 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
     const struct counter *leaders = counters_at(counters, leader, 0) + opener->first;
     int cgroup = opener->target.cgroup_fds ? opener->target.cgroup_fds[event] : -1;
     pid_t pid = cgroup >= 0 ? cgroup : opener->target.pid;
-    unsigned long flags =
-        PERF_FLAG_FD_CLOEXEC | (opener->target.is_cgroup || cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    unsigned long flags = opener->target.is_cgroup || cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
 
-    spec->attr.size = event_spec_attr_size(spec);
     for (size_t index = 0; index < counters->cpu_count; index++) {
         int cpu = opener->target.cpus->numbers.items[index];
         int group_fd = spec->is_member ? leaders[index].fd : -1;
         int fd = -1;
 
         if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
-            do
-                fd = KERNEL_CALL(perf_event_open, &spec->attr, pid, cpu, group_fd, flags);
-            while (fd == -EMFILE && policy_raise_file_limit());
+            fd = counter_open(spec, (struct counter_place){pid, cpu, group_fd, flags});
             if (fd < 0) {
                 close_from(counters, first);
                 return fd;
@@ -85,8 +93,7 @@ static int open_at_best_precision(struct opener *opener, struct event_spec *spec
     return result;
 }
 
-/* Newest first. Returns false if none is left. */
-static bool drop_optional_bit(struct perf_event_attr *attr)
+bool counter_drop_optional_bit(struct perf_event_attr *attr)
 {
     if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
         attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
@@ -166,7 +173,7 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
         } else if (result == -EINVAL && spec->is_member && spec->is_weak_group &&
                    !spec->samples_group) {
             leave_group(opener->specs, spec);
-        } else if (result != -EINVAL || !drop_optional_bit(&spec->attr)) {
+        } else if (result != -EINVAL || !counter_drop_optional_bit(&spec->attr)) {
             return policy_explain_open(policy, result, spec->name, &spec->attr);
         }
     }

@@ -51,3 +51,18 @@ MUST_CHECK int counters_disable(const struct counters *counters);
 
 /* How many records found the ring full. It has PERF_FORMAT_LOST and no PERF_FORMAT_GROUP. */
 MUST_CHECK int counter_read_lost(const struct counter *counter, uint64_t *lost);
+
+/* The steps of counters_open(), for a caller that goes on without what it cannot open. */
+
+struct counter_place {
+    pid_t pid;
+    int cpu;
+    int group_fd;
+    unsigned long flags;
+};
+
+/* Returns a close-on-exec descriptor, raising the limit on files if need be. Sets no message. */
+MUST_CHECK int counter_open(struct event_spec *spec, struct counter_place place);
+
+/* For a kernel that said EINVAL: drops the newest. Returns false if none is left. */
+bool counter_drop_optional_bit(struct perf_event_attr *attr);

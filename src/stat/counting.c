@@ -1,18 +1,12 @@
 #include "stat/counting.h"
 
 #include "base/map.h"
+#include "kernel/counters.h"
 #include "kernel/event_modifiers.h"
 #include "kernel/hooks.h"
 #include "kernel/policy.h"
 
 #include <inttypes.h>
-
-struct counter_place {
-    pid_t pid;
-    int cpu;
-    int group_fd;
-    unsigned long flags;
-};
 
 struct opener {
     struct counts *counts;
@@ -58,10 +52,8 @@ static int open_at_best_precision(struct event_spec *spec, struct counter_place 
     struct perf_event_attr *attr = &spec->attr;
 
     attr->disabled = place.group_fd < 0; /* a member follows its leader */
-    attr->size = event_spec_attr_size(spec);
     for (attr->precise_ip = spec->wants_most_precise ? 3 : attr->precise_ip;; attr->precise_ip--) {
-        int fd = KERNEL_CALL(perf_event_open, attr, place.pid, place.cpu, place.group_fd,
-                             place.flags | PERF_FLAG_FD_CLOEXEC);
+        int fd = counter_open(spec, place);
         if (fd >= 0 || !spec->wants_most_precise || !attr->precise_ip)
             return fd;
     }
@@ -78,9 +70,7 @@ static int open_counter(struct stat_event *event, struct counter_place place)
         if (is_denied(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
             !event->readings.count)
             attr->exclude_kernel = attr->exclude_hv = 1;
-        else if (fd == -EINVAL && attr->exclude_guest) /* which some PMUs cannot tell */
-            attr->exclude_guest = 0;
-        else if (fd != -EMFILE || !policy_raise_file_limit())
+        else if (fd != -EINVAL || !counter_drop_optional_bit(attr))
             break;
     }
 
