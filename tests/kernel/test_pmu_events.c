@@ -5,18 +5,14 @@
 #include "kernel/hooks.h"
 #include "record/sampling.h"
 #include "support/check.h"
+#include "support/made_up_sysfs.h"
 
-#include <ftw.h>
 #include <perk/simulator.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #define AUTO_SPECS CLEANUP(event_specs_release)
-#define PMUS "bus/event_source/devices/"
 #define ATOM (UINT64_C(10) << 32)
 #define CORE (UINT64_C(4) << 32)
-
-static char root[] = "/tmp/perk-sysfs-XXXXXX";
 
 static const char *const files[][2] = {
     {PMUS "cpu_core/type", "4"},
@@ -50,33 +46,14 @@ static const char *const files[][2] = {
 
 static int make_tree(__attribute__((unused)) void **state)
 {
-    require(mkdtemp(root));
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        AUTO_FREE char *path = mem_printf("%s/%s", root, files[i][0]);
-        require(path);
-        for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/'));) {
-            *slash = '\0';
-            mkdir(path, 0700);
-            *slash = '/';
-        }
-        FILE *file = fopen(path, "we");
-        require(file);
-        fprintf(file, "%s\n", files[i][1]);
-        fclose(file);
-    }
-    setenv("LIBPFM_FORCE_PMU", "skl", 1);
-    return setenv("SYSFS_PATH", root, 1) | setenv("TRACEFS_PATH", root, 1);
-}
-
-static int remove_entry(const char *path, __attribute__((unused)) const struct stat *status,
-                        __attribute__((unused)) int kind, __attribute__((unused)) struct FTW *walk)
-{
-    return remove(path);
+    sysfs_make(files, COUNT_OF(files));
+    return setenv("LIBPFM_FORCE_PMU", "skl", 1);
 }
 
 static int remove_tree(__attribute__((unused)) void **state)
 {
-    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    sysfs_remove();
+    return 0;
 }
 
 static struct event_spec *parse(struct event_specs *specs, const char *text, size_t count)

@@ -3,6 +3,7 @@
 #include "stat/selection.h"
 #include "stat/stat.h"
 #include "support/check.h"
+#include "support/made_up_sysfs.h"
 
 #include <perk/simulator.h>
 
@@ -157,29 +158,33 @@ TEST(only_a_weak_group_is_split_to_fit)
     tear_down(&bench);
 }
 
-static void add_hybrid(struct bench *bench, const char *name, uint64_t pmu, uint64_t config,
-                       uint64_t per_second)
+static void add_hybrid(struct bench *bench, uint64_t pmu, uint64_t config, uint64_t per_second)
 {
-    struct event_spec *spec;
-    assert_ok(event_specs_add(&bench->options.events, name, &spec));
-    spec->attr.config = pmu << 32 | config;
-    add_event(bench, PERF_TYPE_HARDWARE, spec->attr.config, per_second,
+    add_event(bench, PERF_TYPE_HARDWARE, pmu << 32 | config, per_second,
               pmu == ATOM_PMU ? 0.75 : 0.25);
 }
 
 TEST(keeps_the_kinds_of_a_hybrid_cpu_apart)
 {
+    static const char *const files[][2] = {
+        {PMUS "cpu_core/type", "4"},          {PMUS "cpu_core/cpus", "0"},
+        {PMUS "cpu_atom/type", "10"},         {PMUS "cpu_atom/cpus", "1"},
+        {"devices/system/cpu/online", "0-1"},
+    };
     struct bench bench;
-    set_up(&bench, "page-faults");
+
+    sysfs_make(files, COUNT_OF(files));
+    set_up(&bench, "cycles,instructions");
     add_pmu(&bench, CORE_PMU, 0);
     add_pmu(&bench, ATOM_PMU, 0);
-    add_hybrid(&bench, "cpu_core/cycles/", CORE_PMU, PERF_COUNT_HW_CPU_CYCLES, 4000);
-    add_hybrid(&bench, "cpu_atom/cycles/", ATOM_PMU, PERF_COUNT_HW_CPU_CYCLES, 2000);
-    add_hybrid(&bench, "cpu_core/instructions/", CORE_PMU, PERF_COUNT_HW_INSTRUCTIONS, 12000);
-    add_hybrid(&bench, "cpu_atom/instructions/", ATOM_PMU, PERF_COUNT_HW_INSTRUCTIONS, 1000);
+    add_hybrid(&bench, CORE_PMU, PERF_COUNT_HW_CPU_CYCLES, 4000);
+    add_hybrid(&bench, ATOM_PMU, PERF_COUNT_HW_CPU_CYCLES, 2000);
+    add_hybrid(&bench, CORE_PMU, PERF_COUNT_HW_INSTRUCTIONS, 12000);
+    add_hybrid(&bench, ATOM_PMU, PERF_COUNT_HW_INSTRUCTIONS, 1000);
     expect(&bench, "12000;;cpu_core/instructions/;750000000;75.00;3.00;insn per cycle\n"
                    "1000;;cpu_atom/instructions/;250000000;25.00;0.50;insn per cycle\n");
     tear_down(&bench);
+    sysfs_remove();
 }
 
 static void add_controller(struct bench *bench, const char *pmu, uint32_t type, uint64_t lines)

@@ -124,6 +124,27 @@ def test_counts_in_a_cgroup(work, writer):
     assert (row[0], row[3]) == ("40", "/")
 
 
+@pytest.fixture
+def cgroup():
+    """An empty group of our own, in the hierarchy that has the perf_event controller."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3].split(",")]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="perk-test-", dir=roots[0]))
+    except (IndexError, OSError):
+        pytest.skip("this user cannot make a cgroup")
+    yield folder
+    folder.rmdir()
+
+
+def test_a_cgroup_counts_its_own_tasks_alone(work, writer, cgroup):
+    need_allowed(work, "-a", "-e", "cs", "-G", cgroup.name)
+    script = f"{writer} 7; echo $$ >{cgroup}/cgroup.procs; exec {writer} 40"
+    row = rows(work, "--no-scale", "-a", *WRITES, "-G", cgroup.name, "sh", "-c", script)[0]
+    assert (row[0], row[3]) == ("40", cgroup.name)
+
+
 def test_repeats_give_the_mean_and_its_standard_error(work, writer):
     (work / "n").write_text("0")
     grow = "echo $(($(cat n) + 100)) > n"
