@@ -18,6 +18,7 @@ static const struct flag buildid_list_flags[] = {
     {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input),
      INPUT_HELP ",\nor an ELF file"},
     {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
+    {0, "strict", VALUE_NONE, NULL, store_bool, AT(input.is_strict), STRICT_HELP},
     {'H', "with-hits", VALUE_NONE, NULL, store_bool, AT(only_sampled),
      "list only binaries that samples fell in"},
     {'k', "kernel", VALUE_NONE, NULL, store_bool, AT(of_kernel), "show the running kernel's id"},

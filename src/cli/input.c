@@ -40,8 +40,7 @@ static int store_readable_path(void *field, struct flag_use use)
 const struct flag input_flags[] = {
     {'i', "input", VALUE_REQUIRED, "FILE", store_string, OPTION(input), INPUT_HELP},
     {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners), FORCE_HELP},
-    {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict),
-     "fail if the recording is unfinished or cut short"},
+    {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict), STRICT_HELP},
     {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),
      "show inlined functions as frames; --no-inline does not"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),

@@ -6,6 +6,7 @@
 
 #define INPUT_HELP \
     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"
+#define STRICT_HELP "fail if the recording is unfinished or cut short"
 #define FORCE_HELP "read a file that belongs to another user"
 
 /* The options of this group are a struct session_options. */

@@ -57,7 +57,8 @@ static int report(struct stat_command_options *options, char *const *words)
         return failure(EINVAL, "unexpected argument '%s'; name the recording with -i", *words);
     TRY(stat_flags_settle_style(options));
     TRY(stat_log_open(&log, options));
-    return stat_report(input, &options->stat.style, &log.sink, &console_notifier);
+    return stat_report(input, options->is_strict, &options->stat.style, &log.sink,
+                       &console_notifier);
 }
 
 static int print_help(const char *usage, const struct flag_syntax *syntax)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "cli/input.h"
 #include "cli/target_flags.h"
 #include "stat/selection.h"
 
@@ -141,6 +142,7 @@ static const struct flag printing_flags[] = {
 static const struct flag report_flags[] = {
     {'i', "input", VALUE_REQUIRED, "FILE", store_string, FIELD(input),
      "what to read (default: perf.data, or a pipe on standard input)"},
+    {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(is_strict), STRICT_HELP},
     {0},
 };
 

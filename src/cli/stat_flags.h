@@ -14,6 +14,7 @@ struct stat_command_options {
     enum event_choice big_numbers;
 
     const char *input;
+    bool is_strict;
     const char *output;
     const char *log_fd;
     bool append;

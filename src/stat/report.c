@@ -251,7 +251,7 @@ static int take_record(struct replay *replay, uint32_t type, struct cursor *body
     }
 }
 
-static int replay_records(struct replay *replay, const struct notifier *notifier)
+static int replay_records(struct replay *replay)
 {
     struct reader *reader = replay->reader;
     const struct record *record;
@@ -276,13 +276,11 @@ static int replay_records(struct replay *replay, const struct notifier *notifier
                        "%s holds no counts; 'perk stat record' writes them, and "
                        "'perk report' shows samples",
                        reader->name);
-    if (reader_check_complete(reader) < 0)
-        notify(notifier, "%s", failure_message());
     return 0;
 }
 
-int stat_report(const char *path, const struct stat_style *style, const struct sink *sink,
-                const struct notifier *notifier)
+int stat_report(const char *path, bool is_strict, const struct stat_style *style,
+                const struct sink *sink, const struct notifier *notifier)
 {
     AUTO(reader) struct reader *reader = NULL;
     TRY(reader_open(path, &reader));
@@ -293,7 +291,11 @@ int stat_report(const char *path, const struct stat_style *style, const struct s
         .printer = {.sink = sink, .sheet.style = &replay.style},
         .is_split_chosen = style->split != SPLIT_NONE,
     };
-    int result = replay_records(&replay, notifier);
+    int result = replay_records(&replay);
+    if (result == 0 && is_strict)
+        result = reader_check_complete(reader);
+    else if (result == 0 && reader_check_complete(reader) < 0)
+        notify(notifier, "%s", failure_message());
 
     map_release(&replay.readings);
     text_release(&replay.subject);

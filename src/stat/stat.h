@@ -45,5 +45,5 @@ MUST_CHECK int stat_run(struct stat_options *options, char *const *command, int 
                         struct stat_result *result);
 
 /* Prints what `stat record` wrote. SPLIT_NONE in the style leaves the split to the file. */
-MUST_CHECK int stat_report(const char *path, const struct stat_style *style,
+MUST_CHECK int stat_report(const char *path, bool is_strict, const struct stat_style *style,
                            const struct sink *sink, const struct notifier *notifier);

@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     for (enum split split = SPLIT_NONE; split <= SPLIT_THREAD; split++) {
         struct stat_style style = {.split = split, .json = split % 2, .groups_digits = true};
-        if (stat_report(path, &style, &(struct sink){discard}, NULL) < 0 && !*failure_message())
+        if (stat_report(path, false, &style, &(struct sink){discard}, NULL) < 0 &&
+            !*failure_message())
             abort();
     }
     return 0;

@@ -83,7 +83,8 @@ int inspect_build_ids(struct session *session, bool only_sampled, const struct s
     TRY(add_entries(&lister, header_feature(header, FEATURE_BUILD_ID)));
 
     /* Without the feature, the ids are among the records, if anywhere. */
-    if (only_sampled || !header_has_feature(header, FEATURE_BUILD_ID))
+    if (only_sampled || session_options(session)->is_strict ||
+        !header_has_feature(header, FEATURE_BUILD_ID))
         TRY(session_run(session, &lister.view));
 
     for (uint32_t id = 0; id < intern_count(&lister.binaries); id++) {
