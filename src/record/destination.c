@@ -33,13 +33,23 @@ static void warn_of_side_band(struct destination *destination)
     destination->has_told_of_side_band = true;
 }
 
+static int write_records(struct destination *destination, const void *records, size_t size)
+{
+    struct count_bases *bases = &destination->count_bases;
+
+    if (!size || !count_bases_are_needed(destination->header))
+        return data_file_add(&destination->file, records, size);
+    TRY(count_bases_subtract(bases, destination->header, !is_on_disk(destination), records, size));
+    return data_file_add(&destination->file, bases->records.bytes, size);
+}
+
 static int add(struct stage *stage, const void *records, size_t size)
 {
     struct destination *destination = destination_of(stage);
     bool writes_all = is_on_disk(destination) && !destination->is_cut;
 
     if (writes_all)
-        TRY(data_file_add(&destination->file, records, size));
+        TRY(write_records(destination, records, size));
     if (writes_all && !destination->can_switch)
         return 0;
 
@@ -48,7 +58,7 @@ static int add(struct stage *stage, const void *records, size_t size)
         if (is_state || !writes_all)
             backlog_add(&destination->backlog, record);
         if (is_state && is_on_disk(destination) && !writes_all)
-            TRY(data_file_add(&destination->file, record, record->size));
+            TRY(write_records(destination, record, record->size));
         if (record->type == PERF_RECORD_LOST && !is_on_disk(destination) &&
             destination->buffers->mirrors.count)
             warn_of_side_band(destination);
@@ -73,6 +83,7 @@ static int end_round(struct stage *stage)
 
 static int open_file(struct destination *destination, const char *path)
 {
+    count_bases_begin_file(&destination->count_bases);
     return data_file_open(&destination->file, path, destination->options, destination->header,
                           destination->start_time);
 }
@@ -255,13 +266,13 @@ static int add_to_snapshot(struct destination *destination, const struct moment 
 
     if (record->type != PERF_RECORD_SAMPLE || !event || !event_is_off_cpu(event) ||
         record_word(record, event->layout.period, 0) <= inside)
-        return data_file_add(&destination->file, record, record->size);
+        return write_records(destination, record, record->size);
 
     AUTO_FREE uint8_t *clipped = mem_copy(record, record->size);
     if (!clipped)
         return -ENOMEM;
     memcpy(clipped + event->layout.period, &inside, sizeof(inside));
-    return data_file_add(&destination->file, clipped, record->size);
+    return write_records(destination, clipped, record->size);
 }
 
 static int write_snapshot(struct destination *destination, const struct timeline *timeline,
@@ -309,7 +320,7 @@ static int append_rings(struct destination *destination)
     TRY(collect_rings(destination, &timeline));
     timeline_sort(&timeline);
     vec_each(moment, &timeline.moments)
-        TRY(data_file_add(&destination->file, moment->record, moment->record->size));
+        TRY(write_records(destination, moment->record, moment->record->size));
     consume_rings(destination);
     return 0;
 }
@@ -339,7 +350,7 @@ static int rotate(struct destination *destination, const char *path)
     TRY(select_records(destination, &timeline));
     vec_each(moment, &timeline.moments) {
         if (is_new || moment->is_late)
-            TRY(data_file_add(&destination->file, moment->record, moment->record->size));
+            TRY(write_records(destination, moment->record, moment->record->size));
         moment->is_late = false;
     }
     return backlog_keep(&destination->backlog, &timeline, true) ?: is_new;
@@ -386,6 +397,7 @@ int destination_finish(struct destination *destination)
 void destination_release(struct destination *destination)
 {
     data_file_release(&destination->file);
+    count_bases_release(&destination->count_bases);
     backlog_release(&destination->backlog);
     dumps_release(&destination->dumps);
 }

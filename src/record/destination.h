@@ -6,6 +6,7 @@
 
 #include "record/backlog.h"
 #include "record/buffers.h"
+#include "record/count_bases.h"
 #include "record/data_file.h"
 #include "record/dumps.h"
 
@@ -21,6 +22,7 @@ struct destination {
     bool can_switch;
 
     struct data_file file; /* while one is being written */
+    struct count_bases count_bases;
     struct backlog backlog;
     uint64_t marked_time; /* by the events' clock, with a window or blocked time */
     bool is_cut;

@@ -170,6 +170,21 @@ def test_rotation_loses_and_repeats_no_sample(work, program, flags):
     assert samples(work, last, "perf") == samples(work, last)
 
 
+@pytest.mark.parametrize("flags, fewest", [((), 20), (("--overwrite", "-m", "16K"), 19)])
+def test_each_file_counts_a_group_from_its_own_start(work, program, flags, fewest):
+    events = ("-e", "{page-faults,minor-faults}:uS", "-c1")
+    with recording(work, program, *flags, events=events, one_cpu=True) as running:
+        running.tell("touch 1000")
+        running.snapshot()
+        running.tell("touch 20")
+        path = running.snapshot()
+    for tool in (work.perk, work.perf):
+        text = tool("script", "-i", path, "-F", "period,event,ip,sym").stdout
+        periods = re.findall(r"(\d+) +page-faults.* touch\n", text)
+        assert set(periods) == {"1"} and fewest <= len(periods) <= 20
+        assert max(map(int, re.findall(r"(\d+) +minor-faults", text))) == 1
+
+
 def test_only_the_newest_files_stay(work, program):
     with recording(work, program, "--switch-max-files", "2") as running:
         for _ in range(5):
