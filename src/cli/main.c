@@ -95,6 +95,28 @@ static void reserve_standard_streams(void)
             open("/", O_PATH | O_CLOEXEC);
 }
 
+/* Those before the command's name. perk never starts a pager. */
+static int take_global_flags(char ***words)
+{
+    for (const char *word; (word = **words); ++*words) {
+        const char *folder;
+
+        if (strcmp(word, "--no-pager") == 0)
+            continue;
+        if (strcmp(word, "--buildid-dir") == 0)
+            folder = *++*words;
+        else if (starts_with(word, "--buildid-dir="))
+            folder = strchr(word, '=') + 1;
+        else
+            break;
+        if (!folder || !folder[0])
+            return failure(EINVAL, "--buildid-dir needs a folder");
+        if (setenv("PERF_BUILDID_DIR", folder, true) < 0)
+            return out_of_memory();
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     char **words = argv + MIN(argc, 1);
@@ -104,9 +126,8 @@ int main(int argc, char **argv)
     if (*words && strcmp(*words, "--complete") == 0)
         return exit_status(complete(words + 1, &console_stdout));
 
-    /* perk never starts a pager. */
-    while (*words && strcmp(*words, "--no-pager") == 0)
-        words++;
+    if (take_global_flags(&words) < 0)
+        return complain(EXIT_USAGE);
 
     const char *name = *words ? *words++ : "help";
     bool wants_help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");

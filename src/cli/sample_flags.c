@@ -206,7 +206,7 @@ const struct flag sample_flags[] = {
     SWITCH(0, "namespaces", namespaces, "record the namespaces of threads"),
     ALWAYS('T', "timestamp", "record the time of each sample"),
     ALWAYS(0, "timestamp-boundary", "record the times of the first and last sample"),
-    ALWAYS('N', "no-buildid-cache", "copy nothing into ~/.debug"),
+    SWITCH('N', "no-buildid-cache", no_store, "keep no copies of binaries in the store"),
     ALWAYS(0, "buildid-mmap", "put build-ids in the records of mappings"),
     ALWAYS(0, "buildid-all", "record the build-ids of files without samples too"),
     ALWAYS(0, "no-bpf-event", "do not record BPF programs"),

@@ -8,7 +8,6 @@
 #include "record/sampling.h"
 
 enum {
-    DRAIN_INTERVAL_MS = 400, /* when no ring gets half full sooner */
     SIGNAL_PATIENCE_MS = 1000,
 };
 
@@ -16,6 +15,8 @@ void recorder_release(struct recorder *recorder)
 {
     if (recorder->rewriter)
         rewriter_free(recorder->rewriter);
+    if (recorder->watcher)
+        watcher_free(recorder->watcher);
     control_release(&recorder->control);
     triggers_release(&recorder->triggers);
     destination_release(&recorder->destination);
@@ -148,6 +149,10 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
                        &recorder->buffers, &recorder->first_stage));
     TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
                       &recorder->first_stage));
+    TRY(watcher_insert(recorder->options, &recorder->header,
+                       target_is_whole_cpus(&recorder->options->target) &&
+                           recorder->keeping == KEEP_ON_DISK,
+                       &recorder->first_stage, &recorder->watcher));
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
                          &recorder->buffers, recorder->keeping));
@@ -183,7 +188,10 @@ int recorder_patience_ms(const struct recorder *recorder)
 {
     if (recorder->triggers.has_event)
         return 0;
-    return recorder->rewriter ? rewriter_round_ms(recorder->rewriter) : DRAIN_INTERVAL_MS;
+
+    int patience_ms = watcher_patience_ms(recorder->watcher);
+    return recorder->rewriter ? MIN(rewriter_round_ms(recorder->rewriter), patience_ms)
+                              : patience_ms;
 }
 
 static int drain_until_stopped(struct recorder *recorder)
@@ -215,6 +223,7 @@ static int finish(struct recorder *recorder)
         TRY(last_stage->add(last_stage, records.bytes, records.size));
     }
     TRY(destination_finish(&recorder->destination));
+    TRY(watcher_finish(recorder->watcher));
     tally->lost = MAX(tally->lost, recorder->losses.total);
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);

@@ -63,6 +63,7 @@ static int take_options(struct perk_recorder *handle, const struct perk_recorder
         .frequency = ours.frequency,
         .call_graph = modes[ours.stacks],
         .off_cpu = ours.flags & PERK_RECORDER_OFF_CPU,
+        .no_store = true,
         .ring_size = ours.buffer_size,
         .target.pids = handle->pid,
         .flight = {.overwrite = true, .last = ours.last_ns, .names_each_snapshot = true},

@@ -6,6 +6,7 @@
 #include "record/losses.h"
 #include "record/rewriter.h"
 #include "record/triggers.h"
+#include "record/watcher.h"
 #include "record/workload.h"
 
 struct recorder {
@@ -24,6 +25,7 @@ struct recorder {
     struct header header; /* of what reaches the destination */
     struct stage *first_stage;
     struct rewriter *rewriter; /* or NULL */
+    struct watcher *watcher;
     enum keeping keeping;
     struct destination destination;
     struct triggers triggers;

@@ -27,6 +27,7 @@ int recorder_gather(struct recorder *recorder)
     if (recorder->options->off_cpu)
         TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
     TRY(drain_fully(recorder));
+    TRY(watcher_attach(recorder->watcher));
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
     return last_stage->add(last_stage, losses.bytes, losses.size);
 }

@@ -166,7 +166,7 @@ static struct mapping mapping_of(uint64_t start, uint64_t size, uint64_t offset)
     return (struct mapping){start, end, offset, NULL};
 }
 
-static struct binary_spec spec_of(enum binary_kind kind, const struct mmap_record *mmap)
+struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap)
 {
     struct binary_spec spec = {kind, mmap->path, last_component(mmap->path)};
     if (mmap->build_id)
@@ -177,7 +177,7 @@ static struct binary_spec spec_of(enum binary_kind kind, const struct mmap_recor
     return spec;
 }
 
-static bool is_anonymous(const char *path)
+bool path_is_anonymous(const char *path)
 {
     return strcmp(path, "//anon") == 0 || strcmp(path, "[heap]") == 0 ||
            starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage") ||
@@ -187,7 +187,8 @@ static bool is_anonymous(const char *path)
 int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
                      struct mapping *mapping)
 {
-    struct binary_spec spec = spec_of(mmap->path[0] == '[' ? BINARY_NONE : BINARY_FILE, mmap);
+    struct binary_spec spec =
+        spec_of_mapping(mmap->path[0] == '[' ? BINARY_NONE : BINARY_FILE, mmap);
     char map_path[32];
     char map_name[32];
 
@@ -195,7 +196,7 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
     if (strcmp(mmap->path, "[vdso]") == 0) {
         spec.kind = BINARY_VDSO;
         mapping->offset = 0;
-    } else if (is_anonymous(mmap->path)) {
+    } else if (path_is_anonymous(mmap->path)) {
         spec.kind = BINARY_NONE;
         spec.identity = (struct identity){0};
         mapping->offset = mmap->start;
@@ -211,7 +212,7 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
 static int map_kernel_image(struct catalog *catalog, const struct mmap_record *mmap,
                             struct mapping *mapping)
 {
-    struct binary_spec spec = spec_of(BINARY_KERNEL, mmap);
+    struct binary_spec spec = spec_of_mapping(BINARY_KERNEL, mmap);
     const char *bracket = strchr(mmap->path, ']');
 
     spec.path = catalog->kernel_path ?: KERNEL_NAME;
@@ -229,7 +230,7 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
 static int map_module(struct catalog *catalog, const struct mmap_record *mmap,
                       struct mapping *mapping)
 {
-    struct binary_spec spec = spec_of(BINARY_MODULE, mmap);
+    struct binary_spec spec = spec_of_mapping(BINARY_MODULE, mmap);
     char name[NAME_MAX + 3];
 
     if (is_module_path(mmap->path)) {

@@ -36,3 +36,7 @@ MUST_CHECK int catalog_map_kernel(struct catalog *catalog, const struct mmap_rec
                                   struct mapping *mapping);
 MUST_CHECK int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ksymbol,
                                    struct mapping *mapping);
+
+/* What the record says about its file. It points into the record. */
+struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap);
+bool path_is_anonymous(const char *path);

@@ -55,10 +55,10 @@ int provenance_read(struct reader *reader, struct feature *attachments,
     struct stat status;
     bool is_stored = !reader->queue && reader->file.is_regular;
 
-    *attachments = take_attachments(reader);
-    if (!attachments->bytes && is_stored && reader->is_pipe_format &&
-        ends_with_attachments(&reader->file))
+    if (is_stored && reader->is_pipe_format && ends_with_attachments(&reader->file))
         TRY(read_ahead(&reader->file, attachments));
+    if (!attachments->bytes)
+        *attachments = take_attachments(reader);
     options->attachments = cursor_over(attachments->bytes, attachments->size, false);
 
     if (is_stored && fstat(reader->file.fd, &status) == 0)

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #define MARK "PERKATT1"
+#define MAX_LIST_SIZE ((size_t)1 << 30) /* that of any feature */
 #define MAX_UNPACKED_SIZE (UINT64_C(8) << 30)
 
 enum {
@@ -46,6 +47,8 @@ static int pack(struct text *list, const char *name, int fd)
             return out_of_memory();
         list->size += out.pos;
         offset += (off_t)in.pos;
+        if (list->size > MAX_LIST_SIZE)
+            return failure(EFBIG, "the files in a recording can take at most 1 GiB, compressed");
         if (!size)
             return 0;
     }

@@ -1,9 +1,12 @@
 #include "symbols/elf_file.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 static void declare_elf_version(void)
@@ -151,4 +154,16 @@ bool elf_has_dwarf(Elf *elf)
     struct section section;
     return section_named(elf, ".debug_info", &section) ||
            section_named(elf, ".zdebug_info", &section);
+}
+
+int open_image_copy(const struct image *image)
+{
+    size_t size = 0;
+    const void *bytes = elf_rawfile(image->elf, &size);
+    AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
+    if (fd < 0)
+        return failure_errno("cannot make a file in memory");
+
+    TRY(file_write_all(fd, bytes, size, "a file in memory"));
+    return take_fd(&fd);
 }

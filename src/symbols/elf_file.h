@@ -39,3 +39,6 @@ bool section_of_type(Elf *elf, uint32_t type, struct section *section);
 Elf_Data *section_data(const struct section *section);
 
 bool elf_has_dwarf(Elf *elf);
+
+/* Returns a descriptor of a file in memory with the image's bytes. */
+MUST_CHECK int open_image_copy(const struct image *image);

@@ -220,9 +220,11 @@ static void note_mismatch(struct binary *binary)
     text_add_name(&path, binary->spec.path);
     notify(binary->options->notifier,
            "%s is not the file that was recorded (%s%s), so its functions have no names; "
-           "put that build back, or record again",
+           "%s, or record again",
            text_string(&path), binary->spec.build_id.size ? "build-id " : "by its inode or its age",
-           build_id_text(&binary->spec.build_id).digits);
+           build_id_text(&binary->spec.build_id).digits,
+           binary->spec.build_id.size ? "put that build back"
+                                      : "pass '--symfs /' if it is the same build");
 }
 
 static int open_code(struct binary *binary, struct image *image)

@@ -37,6 +37,17 @@ struct store_name store_name(const struct build_id *id, const char *kind)
     return name;
 }
 
+struct store_name store_name_of(const struct binary_spec *spec)
+{
+    struct build_id id = spec->build_id.size ? spec->build_id : identity_stand_in(spec);
+
+    if (spec->kind == BINARY_FILE)
+        return store_name(&id, "elf");
+    if (spec->kind == BINARY_VDSO)
+        return store_name(&id, "vdso");
+    return spec->kind == BINARY_KERNEL ? store_name(&id, "kallsyms") : (struct store_name){0};
+}
+
 static bool entry_path(const char *name, const char *suffix, char path[PATH_MAX])
 {
     const char *chosen = secure_getenv("PERF_BUILDID_DIR");
@@ -86,13 +97,13 @@ const char *store_attached_or(const struct symbol_options *options, const char *
 int store_open_binary(const struct binary_spec *spec, const struct symbol_options *options,
                       struct image *image)
 {
-    const char *kind = spec->kind == BINARY_VDSO ? "vdso" : "elf";
     struct build_id stand_in = identity_stand_in(spec);
     AUTO_KEPT struct kept_file kept = {0};
 
-    if (!(spec->build_id.size &&
-          store_find(options, store_name(&spec->build_id, kind).text, &kept)) &&
-        !(spec->identity.inode && store_find(options, store_name(&stand_in, kind).text, &kept)))
+    /* The id may come from the header, which the recorder wrote after it had kept the file. */
+    if (!store_find(options, store_name_of(spec).text, &kept) &&
+        !(spec->build_id.size && spec->identity.stamp &&
+          store_find(options, store_name(&stand_in, "elf").text, &kept)))
         return 0;
     TRY(only_memory_failure(image_open_path(kept.path, image)));
     if (!image->elf || !spec->build_id.size)
@@ -135,12 +146,12 @@ int store_add(const char *name, int fd, const char *origin)
     uint64_t cap;
 
     TRY(read_cap(&cap));
-    if (!entry_path(name, "", path) || !make_own_folder(path))
-        return failure(ENOENT, "there is no cache folder of this user's; set XDG_CACHE_HOME");
     if (fstat(fd, &before) < 0)
         return failure_errno("cannot read %s", origin);
     if ((uint64_t)before.st_size > cap || !cap)
         return failure(EFBIG, "%s is larger than the store; raise PERK_STORE_SIZE", origin);
+    if (!entry_path(name, "", path) || !make_own_folder(path))
+        return failure(ENOENT, "there is no cache folder of this user's; set XDG_CACHE_HOME");
 
     TRY(staged_file_open(&file, path, 0600));
     TRY(copy(fd, origin, &file));

@@ -17,6 +17,9 @@ struct store_name {
 /* `kind` is "elf", "debug", "vdso" or "kallsyms", as in perf's cache. */
 struct store_name store_name(const struct build_id *id, const char *kind);
 
+/* That of a binary's own file: by its build-id, or else by its identity. "" if it has no file. */
+struct store_name store_name_of(const struct binary_spec *spec);
+
 /* A file to read through `path`, until it is released. */
 struct kept_file {
     int fd;

@@ -153,6 +153,9 @@ int copy_finish(struct copy *copy)
     TRY(send_build_ids(copy));
     TRY(refresh_header(copy));
     TRY(store_build_ids(copy));
+    if (cursor_left(&copy->attachments))
+        TRY(header_set_feature(&copy->header, FEATURE_ATTACHMENTS, copy->attachments.next,
+                               cursor_left(&copy->attachments)));
     if (copy->unconverted_features)
         notify(copy->options->output.notifier,
                "left out %u header features that perk cannot put in this byte order",

@@ -14,6 +14,7 @@ struct copy {
     struct writer writer;
     struct new_build_ids *new_ids; /* NULL unless they are wanted */
     struct text build_ids;         /* entries that the header does not have */
+    struct cursor attachments;     /* in place of the reader's, unless empty */
 };
 
 MUST_CHECK int copy_begin(struct copy *copy);

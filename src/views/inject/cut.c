@@ -109,7 +109,9 @@ int inject_session(struct session *session, const struct inject_options *options
     CLEANUP(cut_release)
     struct cut cut = {
         .view = {add_event, write_group, .needs_records = true, .see_stored = see_stored},
-        .copy = {.options = options, .reader = session->reader},
+        .copy = {.attachments = session->options.symbols.attachments,
+                 .options = options,
+                 .reader = session->reader},
         .earliest = UINT64_MAX,
     };
     struct header *header = &session->reader->header;

@@ -97,7 +97,8 @@ static void note_what_is_missing(const struct repair *repair)
 
 int inject_copy(struct reader *reader, const struct inject_options *options)
 {
-    CLEANUP(repair_release) struct repair repair = {{options, reader}};
+    CLEANUP(repair_release)
+    struct repair repair = {{options, reader, .attachments = options->attachments}};
 
     TRY(copy_begin(&repair.copy));
     int result = copy_records(&repair);

@@ -8,8 +8,9 @@
 struct inject_options {
     bool adds_sampled_build_ids;
     bool adds_all_build_ids;
-    bool is_strict; /* fail on damaged or unfinished input, rather than repair it */
-    bool strips;    /* keep no samples but the synthesized ones */
+    bool is_strict;            /* fail on damaged or unfinished input, rather than repair it */
+    bool strips;               /* keep no samples but the synthesized ones */
+    struct cursor attachments; /* in place of the input's, unless empty */
     struct writer_options output;
 };
 

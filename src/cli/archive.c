@@ -1,0 +1,81 @@
+#include "views/archive/archive.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "record/output.h"
+#include "views/inject/inject.h"
+
+#include <signal.h>
+
+struct archive_options {
+    struct session_options input;
+    const char *output;
+    bool quiet;
+};
+
+#define AT(member) offsetof(struct archive_options, member)
+
+static const struct flag archive_flags[] = {
+    {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input),
+     "the recording (default: perf.data)"},
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
+     "where to write (default: the recording's name and .bundle)"},
+    {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
+    {'q', "quiet", VALUE_NONE, NULL, store_bool, AT(quiet), "print only errors"},
+    {0},
+};
+
+static int write_bundle(struct reader *reader, const char *path, const struct text *attachments)
+{
+    CLEANUP(output_release) struct output output = {0};
+
+    TRY(output_open(&output, path));
+    const struct inject_options copying = {
+        .attachments = cursor_over(attachments->bytes, attachments->size, false),
+        .output = {output.fd, path, output.is_stream, .notifier = &console_notifier},
+    };
+    TRY(inject_copy(reader, &copying));
+    return output_install(&output);
+}
+
+static int run_archive(const struct invocation *invocation)
+{
+    struct archive_options *options = invocation->options;
+    const char *input = invocation->words[0] ?: options->input.input ?: "perf.data";
+    AUTO(session) struct session *session = NULL;
+    AUTO(reader) struct reader *reader = NULL;
+    AUTO_TEXT struct text attachments = {0};
+    size_t added;
+
+    if (invocation->words[0] && (invocation->words[1] || options->input.input))
+        return failure(EINVAL, "a bundle holds one recording");
+    AUTO_FREE char *output =
+        options->output ? mem_strdup(options->output) : mem_printf("%s.bundle", input);
+    if (!output)
+        return -ENOMEM;
+    if (options->quiet)
+        console_be_quiet();
+    signal(SIGXFSZ, SIG_IGN); /* a failed write removes the temporary file; a signal would not */
+
+    TRY(reader_open(input, &reader));
+    if (!reader->file.is_regular || strcmp(input, "-") == 0)
+        return failure(ESPIPE, "the recording is read twice, so save it to a file first");
+    options->input.input = input;
+    TRY(input_open(&options->input, &session));
+    TRY(archive_gather(session, &attachments, &added));
+    TRY(write_bundle(reader, output, &attachments));
+    notify(&console_notifier, "added %zu file%s; on any machine, run 'perk report -i %s'", added,
+           added == 1 ? "" : "s", output);
+    return 0;
+}
+
+const struct command archive_command = {
+    .name = "archive",
+    .summary = "Bundle a recording with its binaries, for another machine",
+    .usage = "[FLAGS] [FILE]",
+    .syntax = {.groups = (const struct flag_group[]){{archive_flags, 0}, {0}},
+               .unsupported = "--all --unpack"},
+    .takes_words = true,
+    .options_size = sizeof(struct archive_options),
+    .run = run_archive,
+};

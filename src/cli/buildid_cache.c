@@ -1,0 +1,177 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "symbols/build_id.h"
+#include "symbols/elf_file.h"
+#include "symbols/store.h"
+#include "views/archive/archive.h"
+
+struct buildid_cache_options {
+    const char *add;
+    const char *update;
+    const char *remove;
+    const char *purge;
+    bool purges_all;
+    bool lists;
+    struct session_options missing;
+};
+
+#define AT(member) offsetof(struct buildid_cache_options, member)
+
+static const struct flag buildid_cache_flags[] = {
+    {'a', "add", VALUE_REQUIRED, "FILE", store_string, AT(add),
+     "copy binaries or debug files in; commas separate them"},
+    {'u', "update", VALUE_REQUIRED, "FILE", store_string, AT(update),
+     "the same, in place of copies with their build-ids"},
+    {'r', "remove", VALUE_REQUIRED, "FILE", store_string, AT(remove),
+     "remove the copies with these files' build-ids"},
+    {'p', "purge", VALUE_REQUIRED, "FILE", store_string, AT(purge),
+     "remove every build that came from these paths"},
+    {'P', "purge-all", VALUE_NONE, NULL, store_bool, AT(purges_all), "empty the store"},
+    {'l', "list", VALUE_NONE, NULL, store_bool, AT(lists), "list the store, the latest used first"},
+    {'M', "missing", VALUE_REQUIRED, "FILE", store_string, AT(missing.input),
+     "list a recording's sampled binaries that the store lacks"},
+    {'f', "force", VALUE_NONE, NULL, store_bool, AT(missing.trusts_other_owners), FORCE_HELP},
+    {0},
+};
+
+/* A debug file has its binary's build-id, and no code. */
+static int name_of(const char *path, struct store_name *name)
+{
+    AUTO_IMAGE struct image image = {0};
+    struct section text;
+
+    TRY(image_open_path(path, &image));
+    struct build_id id = build_id_of_elf(image.elf);
+    if (!id.size)
+        return failure(ENODATA, "%s has no build-id; link it with -Wl,--build-id", path);
+    bool is_debug = elf_has_dwarf(image.elf) && !section_named(image.elf, ".text", &text);
+    *name = store_name(&id, is_debug ? "debug" : "elf");
+    return 0;
+}
+
+static int update_file(const char *path)
+{
+    struct store_name name;
+
+    TRY(name_of(path, &name));
+    AUTO_CLOSE int fd = open_regular_file(path);
+    TRY(fd);
+    AUTO_FREE char *origin = realpath(path, NULL);
+    TRY(store_add(name.text, fd, origin ?: path));
+    return store_trim();
+}
+
+static int add_file(const char *path)
+{
+    struct store_name name;
+
+    TRY(name_of(path, &name));
+    return store_touch(name.text) ? 0 : update_file(path);
+}
+
+static int remove_file(const char *path)
+{
+    struct store_name name;
+
+    TRY(name_of(path, &name));
+    if (!store_touch(name.text))
+        return failure(ENOENT, "the store has no copy of %s", path);
+    store_remove(name.text);
+    return 0;
+}
+
+/* NULL stands for every path. */
+static int purge_path(const char *path)
+{
+    AUTO_VEC struct store_listing listing = {0};
+    AUTO_FREE char *resolved = path ? realpath(path, NULL) : NULL;
+    char origin[PATH_MAX];
+
+    TRY(store_list(&listing));
+    vec_each(entry, &listing.entries) {
+        store_origin(entry->name.text, origin);
+        if (!path || strcmp(origin, resolved ?: path) == 0)
+            store_remove(entry->name.text);
+    }
+    return 0;
+}
+
+static int for_each_path(const char *list, int (*act)(const char *path))
+{
+    AUTO_FREE char *copy = list ? mem_strdup(list) : NULL;
+    if (list && !copy)
+        return -ENOMEM;
+
+    for (char *rest = copy; rest;)
+        TRY(act(strsep(&rest, ",")));
+    return 0;
+}
+
+static void add_line(struct text *lines, const char *name, const char *path)
+{
+    text_printf(lines, "%.*s ", (int)strcspn(name, "."), name);
+    text_add_name(lines, path);
+    text_add_char(lines, '\n');
+}
+
+static int list_store(struct text *lines)
+{
+    AUTO_VEC struct store_listing listing = {0};
+    char origin[PATH_MAX];
+
+    TRY(store_list(&listing));
+    vec_each(entry, &listing.entries) {
+        store_origin(entry->name.text, origin);
+        add_line(lines, entry->name.text, origin);
+    }
+    return 0;
+}
+
+static int list_missing(const struct session_options *input, struct text *lines)
+{
+    AUTO(session) struct session *session = NULL;
+    AUTO_VEC struct sampled_binaries sampled = {0};
+
+    TRY(input_open(input, &session));
+    TRY(archive_list_binaries(session, &sampled));
+    vec_each(binary, &sampled.binaries) {
+        const struct binary_spec *spec = binary_spec(*binary);
+        struct store_name name = store_name_of(spec);
+        if (name.text[0] && !store_touch(name.text))
+            add_line(lines, name.text, spec->path);
+    }
+    return 0;
+}
+
+static int run_buildid_cache(const struct invocation *invocation)
+{
+    const struct buildid_cache_options *options = invocation->options;
+    AUTO_TEXT struct text lines = {0};
+
+    if (!options->add && !options->update && !options->remove && !options->purge &&
+        !options->purges_all && !options->lists && !options->missing.input)
+        return failure(EINVAL, "say what to do, as in --list or --add FILE; --help lists all");
+
+    if (options->purges_all)
+        TRY(purge_path(NULL));
+    TRY(for_each_path(options->purge, purge_path));
+    TRY(for_each_path(options->remove, remove_file));
+    TRY(for_each_path(options->add, add_file));
+    TRY(for_each_path(options->update, update_file));
+    if (options->lists)
+        TRY(list_store(&lines));
+    if (options->missing.input)
+        TRY(list_missing(&options->missing, &lines));
+    return sink_flush(&console_stdout, &lines);
+}
+
+const struct command buildid_cache_command = {
+    .name = "buildid-cache",
+    .summary = "Manage the store of binaries that recordings need",
+    .usage = "[FLAGS]",
+    .syntax = {.groups = (const struct flag_group[]){{buildid_cache_flags, 0}, {0}},
+               .unsupported = "-k --kcore -v --verbose --debuginfod --target-ns"},
+    .options_size = sizeof(struct buildid_cache_options),
+    .run = run_buildid_cache,
+};

@@ -1,0 +1,86 @@
+#include "record/keeper.h"
+
+#include "base/pool.h"
+#include "symbols/identity.h"
+
+void keeper_init(struct keeper *keeper, const struct notifier *notifier)
+{
+    keeper->notifier = notifier;
+    pthread_mutex_init(&keeper->lock, NULL);
+    pthread_cond_init(&keeper->changed, NULL);
+}
+
+static void copy(struct keeper *keeper, const struct file_to_keep *file)
+{
+    AUTO_CLOSE int fd = file->fd;
+    struct file_version version;
+
+    if (file_version_of(fd, &version) < 0 || version.identity.stamp != file->stamp)
+        return;
+
+    /* Having no store, or a small one, is the user's choice. */
+    int result = store_add(file->name.text, fd, file->origin) ?: store_trim();
+    if (result == 0 || result == -ENOENT || result == -EFBIG || keeper->has_complained)
+        return;
+    keeper->has_complained = true;
+    notify(keeper->notifier, "kept no copy of a binary (-N keeps none): %s", failure_message());
+}
+
+static void *copy_all(void *context)
+{
+    struct keeper *keeper = context;
+
+    pthread_mutex_lock(&keeper->lock);
+    while (keeper->copied < keeper->added || !keeper->is_closing) {
+        if (keeper->copied == keeper->added) {
+            pthread_cond_wait(&keeper->changed, &keeper->lock);
+            continue;
+        }
+        const struct file_to_keep *file = &keeper->queue[keeper->copied % KEEPER_QUEUE_SIZE];
+        pthread_mutex_unlock(&keeper->lock);
+        copy(keeper, file);
+        pthread_mutex_lock(&keeper->lock);
+        keeper->copied++;
+    }
+    pthread_mutex_unlock(&keeper->lock);
+    return NULL;
+}
+
+bool keeper_has_room(struct keeper *keeper)
+{
+    pthread_mutex_lock(&keeper->lock);
+    bool has_room = keeper->added - keeper->copied < KEEPER_QUEUE_SIZE;
+    pthread_mutex_unlock(&keeper->lock);
+    return has_room;
+}
+
+int keeper_add(struct keeper *keeper, struct store_name name, int fd, const char *origin)
+{
+    AUTO_CLOSE int taken = fd;
+    struct file_version version;
+
+    TRY(file_version_of(fd, &version));
+    if (!keeper->has_thread) {
+        keeper->is_closing = false;
+        TRY(thread_start(&keeper->thread, copy_all, keeper));
+        keeper->has_thread = true;
+    }
+    pthread_mutex_lock(&keeper->lock);
+    keeper->queue[keeper->added++ % KEEPER_QUEUE_SIZE] =
+        (struct file_to_keep){name, take_fd(&taken), version.identity.stamp, origin};
+    pthread_cond_signal(&keeper->changed);
+    pthread_mutex_unlock(&keeper->lock);
+    return 0;
+}
+
+void keeper_finish(struct keeper *keeper)
+{
+    if (!keeper->has_thread)
+        return;
+    pthread_mutex_lock(&keeper->lock);
+    keeper->is_closing = true;
+    pthread_cond_signal(&keeper->changed);
+    pthread_mutex_unlock(&keeper->lock);
+    pthread_join(keeper->thread, NULL);
+    keeper->has_thread = false;
+}

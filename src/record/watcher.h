@@ -1,0 +1,28 @@
+/*
+ * The stage that sees mappings while their processes live, and secures what a reader will need:
+ * copies of binaries for the store, stamps on those without a build-id, and the files of JITs.
+ */
+#pragma once
+
+#include "format/header.h"
+#include "record/recorder.h"
+#include "record/stage.h"
+
+struct watcher;
+
+/* Goes in front of `*first`. With `only_sampled`, a process must be sampled for its files to count.
+ */
+MUST_CHECK int watcher_insert(const struct record_options *options, struct header *header,
+                              bool only_sampled, struct stage **first, struct watcher **watcher);
+
+/* How long the next round may wait, if a short-lived process is to be seen alive. */
+int watcher_patience_ms(const struct watcher *watcher);
+
+/* Puts the JITs' files into the header, for a file that is about to be completed. */
+MUST_CHECK int watcher_attach(struct watcher *watcher);
+
+/* Recording is over, so what found no room in the queue can now wait for it. */
+MUST_CHECK int watcher_finish(struct watcher *watcher);
+
+/* Waits for the copies. */
+void watcher_free(struct watcher *watcher);

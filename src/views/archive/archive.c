@@ -1,0 +1,150 @@
+#include "views/archive/archive.h"
+
+#include "symbols/attachments.h"
+#include "symbols/build_id.h"
+#include "symbols/elf_file.h"
+#include "symbols/search.h"
+#include "symbols/store.h"
+
+struct archive {
+    const struct symbol_options *options;
+    struct text *list;
+    size_t added;
+};
+
+static bool has(const struct archive *archive, const char *name)
+{
+    return attachments_have(cursor_over(archive->list->bytes, archive->list->size, false), name);
+}
+
+/* Takes `fd`, which is negative if the file could not be opened. */
+static int attach(struct archive *archive, const char *name, int fd)
+{
+    AUTO_CLOSE int taken = fd;
+
+    if (taken < 0 || has(archive, name))
+        return 0;
+    archive->added++;
+    return attachments_add(archive->list, name, taken);
+}
+
+static void note_missing(const struct archive *archive, const char *path)
+{
+    AUTO_TEXT struct text name = {0};
+
+    text_add_name(&name, path);
+    notify(archive->options->notifier, "left out %s: what was recorded is not here",
+           text_string(&name));
+}
+
+static int attach_image(struct archive *archive, struct store_name name, const struct image *image)
+{
+    int fd = open_image_copy(image);
+
+    TRY(fd);
+    return attach(archive, name.text, fd);
+}
+
+static bool is_same_file(Elf *a, Elf *b)
+{
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const void *a_bytes = elf_rawfile(a, &a_size);
+    const void *b_bytes = elf_rawfile(b, &b_size);
+
+    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+}
+
+static int attach_elf(struct archive *archive, struct binary *binary)
+{
+    const struct binary_spec *spec = binary_spec(binary);
+    AUTO_IMAGE struct image code = {0};
+    AUTO_IMAGE struct image debug = {0};
+
+    TRY(image_open(binary, IMAGE_CODE, &code));
+    if (!code.elf) {
+        note_missing(archive, spec->path);
+        return 0;
+    }
+    TRY(attach_image(archive, store_name_of(spec), &code));
+
+    TRY(image_open(binary, IMAGE_DEBUG, &debug));
+    if (!debug.elf || is_same_file(code.elf, debug.elf))
+        return 0;
+
+    struct build_id id = build_id_of_elf(code.elf);
+    return id.size ? attach_image(archive, store_name(&id, "debug"), &debug) : 0;
+}
+
+static int open_kallsyms(const struct archive *archive, const struct build_id *id)
+{
+    AUTO_KEPT struct kept_file kept = {0};
+    struct build_id running;
+    char path[PATH_MAX];
+
+    if (store_find(archive->options, store_name(id, "kallsyms").text, &kept))
+        return open_regular_file(kept.path);
+    if (build_id_of_running_kernel(&running) == 0 && build_id_equal(&running, id))
+        return open_regular_file("/proc/kallsyms");
+    return perf_cache_path(id, "kallsyms", path) ? open_regular_file(path) : -1;
+}
+
+static int attach_kernel(struct archive *archive, const struct binary_spec *spec)
+{
+    int fd = open_kallsyms(archive, &spec->build_id);
+
+    if (fd < 0)
+        note_missing(archive, spec->path);
+    return attach(archive, store_name_of(spec).text, fd);
+}
+
+static int attach_binary(struct archive *archive, struct binary *binary)
+{
+    const struct binary_spec *spec = binary_spec(binary);
+
+    if (spec->kind == BINARY_FILE || spec->kind == BINARY_VDSO)
+        return attach_elf(archive, binary);
+    if (spec->kind == BINARY_JIT)
+        return attach(archive, spec->path, open_regular_file(spec->path));
+    return spec->kind == BINARY_KERNEL ? attach_kernel(archive, spec) : 0;
+}
+
+/* Resolving frames is what leaves a location in each binary that matters. */
+static int ignore_samples(struct view *view, const struct delivery_group *group)
+{
+    (void)view;
+    (void)group;
+    return 0;
+}
+
+int archive_list_binaries(struct session *session, struct sampled_binaries *sampled)
+{
+    /* One thread numbers the locations, so the order is the same in every run. */
+    struct view view = {
+        .deliver = ignore_samples, .needs_ips = true, .needs_stacks = true, .is_serial = true};
+    CLEANUP(map_release) struct map seen = {0};
+
+    TRY(session_run(session, &view));
+    for (uint32_t id = 0; id < session_location_count(session); id++) {
+        struct binary *binary = session_location(session, id)->key.binary;
+        if (map_get(&seen, (uintptr_t)binary))
+            continue;
+        TRY(map_put(&seen, (uintptr_t)binary, true));
+        TRY(vec_push(&sampled->binaries, binary));
+    }
+    return 0;
+}
+
+int archive_gather(struct session *session, struct text *list, size_t *added)
+{
+    const struct symbol_options *options = &session_options(session)->symbols;
+    struct archive archive = {options, list};
+    AUTO_VEC struct sampled_binaries sampled = {0};
+
+    TRY(archive_list_binaries(session, &sampled));
+    text_add_bytes(list, options->attachments.next, cursor_left(&options->attachments));
+    vec_each(binary, &sampled.binaries)
+        TRY(attach_binary(&archive, *binary));
+    *added = archive.added;
+    return text_status(list);
+}
