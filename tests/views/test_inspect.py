@@ -65,6 +65,13 @@ def test_mappings_are_perfs(work):
     assert lines(work.perk("report", "--mmaps")) == expected
 
 
+def test_build_ids_of_perks_own_recording(work):
+    work.need_perf_events()
+    program = work.build("touch_pages.c", "-Wl,--build-id=0x" + "ab" * 20)
+    work.perk("record", "-o", "perf.data", "-e", "page-faults:u", "-c", "1", program, status=None)
+    assert f"{'ab' * 20} {program}" in work.perk("buildid-list").stdout
+
+
 def test_build_ids_of_a_program_and_the_kernel(work):
     program = work.build("touch_pages.c", "-Wl,--build-id=0x0123456789abcdef")
     assert work.perk("buildid-list", "-i", program).stdout == "0123456789abcdef\n"

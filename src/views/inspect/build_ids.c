@@ -72,6 +72,15 @@ static int mark_sampled(struct view *view, const struct delivery_group *group)
     return 0;
 }
 
+/* When mappings carry their ids, the feature has only those of the kernel and the vDSO. */
+static bool records_can_hold_ids(const struct header *header)
+{
+    vec_each(event, &header->events)
+        if ((*event)->attr.build_id)
+            return true;
+    return !header_has_feature(header, FEATURE_BUILD_ID);
+}
+
 int inspect_build_ids(struct session *session, bool only_sampled, const struct sink *sink)
 {
     const struct header *header = session_header(session);
@@ -82,9 +91,7 @@ int inspect_build_ids(struct session *session, bool only_sampled, const struct s
     intern_init(&lister.binaries, offsetof(struct listed_binary, build_id));
     TRY(add_entries(&lister, header_feature(header, FEATURE_BUILD_ID)));
 
-    /* Without the feature, the ids are among the records, if anywhere. */
-    if (only_sampled || session_options(session)->is_strict ||
-        !header_has_feature(header, FEATURE_BUILD_ID))
+    if (only_sampled || session_options(session)->is_strict || records_can_hold_ids(header))
         TRY(session_run(session, &lister.view));
 
     for (uint32_t id = 0; id < intern_count(&lister.binaries); id++) {
