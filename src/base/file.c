@@ -120,6 +120,8 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
     *file = (struct staged_file){.fd = -1, .path = direct ? NULL : realpath(path, NULL)};
     if (!file->path && !(file->path = mem_strdup(is_stdout ? "standard output" : path)))
         return -ENOMEM;
+    if (!*path)
+        return failure(ENOENT, "the output's name is empty");
     if (!direct)
         return open_temporary(file, mode);
 

@@ -7,8 +7,6 @@
 #include "cli/selection_flags.h"
 #include "record/output.h"
 
-#include <signal.h>
-
 struct inject_command_options {
     struct session_options input;
     const char *output;
@@ -82,7 +80,6 @@ static int run_inject(const struct invocation *invocation)
 
     if (options->quiet)
         console_be_quiet();
-    signal(SIGXFSZ, SIG_IGN); /* a failed write removes the temporary file; a signal would not */
     if (options->inject.strips && !input->itrace.is_chosen)
         return failure(EINVAL, "--strip needs --itrace");
     if (selection_is_wanted(&input->selection) || input->plugins.count ||

@@ -117,11 +117,18 @@ static int take_global_flags(char ***words)
     return 0;
 }
 
+/* The write then fails with a message. Unlike SIG_IGN, a handler does not pass to a workload. */
+static void survive_file_size_limit(int signal_number)
+{
+    (void)signal_number;
+}
+
 int main(int argc, char **argv)
 {
     char **words = argv + MIN(argc, 1);
 
     reserve_standard_streams();
+    signal(SIGXFSZ, survive_file_size_limit);
 
     if (*words && strcmp(*words, "--complete") == 0)
         return exit_status(complete(words + 1, &console_stdout));

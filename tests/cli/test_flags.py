@@ -1,6 +1,7 @@
 """Help and usage errors, for every command there is."""
 
 import re
+import resource
 
 import pytest
 
@@ -67,6 +68,19 @@ def test_control_characters_in_a_message_stay_text(work):
 def test_a_failed_write_is_an_error(work):
     with open("/dev/full", "w") as full:
         assert "standard output: No space left" in work.perk_error("--help", stdout=full)
+
+
+def test_a_limit_on_file_size_is_an_error(work):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+
+    with open(work / "out", "w") as out:
+        assert "File too large" in work.perk_error("--help", stdout=out, preexec_fn=limit)
+
+
+def test_an_empty_output_name_is_refused_before_the_run(work):
+    assert "name is empty" in work.perk_error("stat", "-o", "", "touch", "ran")
+    assert not (work / "ran").exists()
 
 
 def test_the_version_is_the_project_s(work):
