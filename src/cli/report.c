@@ -207,6 +207,15 @@ static const struct flag report_flags[] = {
     {0},
 };
 
+static int show(struct report_command_options *options, struct session *session)
+{
+    if (options->shows_stats || options->dumps)
+        return inspect_records(session, options->dumps, &console_stdout);
+    if (options->shows_tasks || options->shows_mappings)
+        return inspect_tasks(session, options->shows_mappings, &console_stdout);
+    return report_write(session, &options->report, &console_stdout);
+}
+
 static int run_report(const struct invocation *invocation)
 {
     struct report_command_options *options = invocation->options;
@@ -219,15 +228,14 @@ static int run_report(const struct invocation *invocation)
         (options->shows_tasks || options->shows_mappings))
         return failure(EINVAL, "--tasks and --mmaps cannot be used with --stats or -D");
     options->input.itrace.is_off |= options->dumps; /* a dump shows the packets instead */
+    options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
     TRY(header_show(&options->header, session));
     if (options->header.shows_only_header)
         return 0;
-    if (options->shows_stats || options->dumps)
-        return inspect_records(session, options->dumps, &console_stdout);
-    if (options->shows_tasks || options->shows_mappings)
-        return inspect_tasks(session, options->shows_mappings, &console_stdout);
-    return report_write(session, &options->report, &console_stdout);
+
+    int result = show(options, session);
+    return session_check_damage(session) ?: result;
 }
 
 const struct command report_command = {

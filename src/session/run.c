@@ -303,5 +303,9 @@ int session_run(struct session *session, struct view *view)
     notify_progress(session->options.notifier, NULL, 0, 0);
     if (result == 0)
         note_what_was_skipped(&run);
+
+    /* When a worker finds the damage, others may have counted samples that lie beyond it. */
+    if (result == -EBADMSG && session->options.defers_damage && !run.feed.dispatcher.damaged_record)
+        return (session->damage = mem_strdup(failure_message())) ? 0 : -ENOMEM;
     return result;
 }

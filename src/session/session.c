@@ -79,8 +79,14 @@ void session_free(struct session *session)
     if (session->reader)
         reader_free(session->reader);
     free(session->kernel_release);
+    free(session->damage);
     free(session->attachments.bytes);
     free(session);
+}
+
+int session_check_damage(const struct session *session)
+{
+    return session->damage ? failure(EBADMSG, "%s", session->damage) : 0;
 }
 
 const struct header *session_header(const struct session *session)

@@ -21,7 +21,8 @@ struct session_options {
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
     bool trusts_other_owners;
-    bool is_strict; /* a recording that did not end well fails the run, at its end */
+    bool is_strict;     /* a recording that did not end well fails the run, at its end */
+    bool defers_damage; /* to session_check_damage(), so that a view shows what came before */
     struct itrace_options itrace;
     struct selection_options selection;
     struct plugin_options plugins;
@@ -145,6 +146,9 @@ DEFINE_AUTO(session)
 
 /* Delivers every sample. It can be called once. */
 MUST_CHECK int session_run(struct session *session, struct view *view);
+
+/* Fails if the run ended at damage that it deferred. */
+MUST_CHECK int session_check_damage(const struct session *session);
 
 /* Every event in it has a name. */
 const struct header *session_header(const struct session *session);

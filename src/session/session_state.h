@@ -24,5 +24,6 @@ struct session {
     struct intern_table locations;
     struct session_totals totals;
     struct decoder *decoder; /* a user's, or NULL */
+    char *damage;            /* the message of a failure that was deferred */
     bool has_run;
 };

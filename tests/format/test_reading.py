@@ -94,6 +94,17 @@ def test_damage_names_its_offset_after_what_came_before(work, form):
     assert f"damaged at offset {contents.index(damage):#x}" in message
 
 
+@pytest.mark.parametrize("view", ["--stdio", "--stats"])
+def test_report_shows_what_came_before_damage(work, view):
+    data = recording()
+    data.records.insert(2 + 2 * 5, b"\xee" * 8)
+    data.write(work / "perf.data")
+    done = work.perk("report", view, status=1)
+    words = " ".join(done.stdout.split())
+    assert ("SAMPLE events: 5 " if view == "--stats" else "Samples: 5 of") in words
+    assert "damaged at offset" in done.stderr
+
+
 @pytest.mark.parametrize("through_pipe", [False, True])
 @pytest.mark.parametrize("kind", [Record.SAMPLE, Record.MMAP2])
 def test_a_record_that_does_not_parse_names_its_offset(work, through_pipe, kind):
