@@ -82,8 +82,21 @@ int jit_files_expect_map(struct jit_files *jit, pid_t pid)
                (struct jit_file){NULL, -1, pid, inner_pid_of(pid), open_private_tmp(pid)});
 }
 
+static bool is_same_file(int a, int b)
+{
+    struct stat first;
+    struct stat second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 int jit_files_add_dump(struct jit_files *jit, const char *path, int fd)
 {
+    /* Two containers can use one path, and a reader could not tell whose dump it has. */
+    vec_each(file, &jit->files) {
+        if (file->fd >= 0 && strcmp(file->name, path) == 0 && !is_same_file(file->fd, fd))
+            close(take_fd(&file->fd));
+    }
     if (has_room_for(jit, path))
         return add(jit, path, (struct jit_file){.fd = fd, .folder_fd = -1});
     close(fd);
