@@ -7,6 +7,7 @@
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/selection_flags.h"
+#include "views/quality.h"
 
 #include <strings.h>
 
@@ -174,7 +175,7 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
     TRY(staged_file_commit(&drawing->file));
     notify_progress(&console_notifier, NULL, 0, 0);
     notify(&console_notifier, "wrote %s", path);
-    return 0;
+    return quality_note(profile);
 }
 
 static bool says_how_to_record(const struct record_options *recording)

@@ -34,6 +34,8 @@ static const struct flag inject_flags[] = {
      "select by demangled names (the default)"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(input.symbols.show_parameters),
      "select by C++ names with their parameters"},
+    {'j', "jit", VALUE_NONE, NULL, store_bool, FIELD(inject.converts_jit_dumps),
+     "write an ELF file for each function in a jitdump, for stock perf"},
     COMPRESSION_FLAG(FIELD(inject.output.compression_level)),
     {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(inject.is_strict),
      "fail on a damaged or unfinished recording"},
@@ -108,7 +110,7 @@ const struct command inject_command = {
                                                      {event_selection_flags, FIELD(input)},
                                                      {plugin_flags, FIELD(input)},
                                                      {0}},
-               .unsupported = "-j --jit -k --vmlinux -s --sched-stat --guest-data "
+               .unsupported = "-k --vmlinux -s --sched-stat --guest-data "
                               "--guestmount --ignore-vmlinux --kallsyms "
                               "--known-build-ids --vm-time-correlation"},
     .options_size = sizeof(struct inject_command_options),

@@ -4,6 +4,8 @@
 #include "base/vec.h"
 #include "format/records.h"
 
+#include <time.h>
+
 /* What sample_id_all can add to the end of the other records. */
 #define TRAILER_FIELDS                                                                       \
     ((uint64_t)PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
@@ -53,6 +55,12 @@ static inline bool event_has_stack_copies(const struct event *event)
 {
     return event_samples(event, PERF_SAMPLE_REGS_USER) &&
            event_samples(event, PERF_SAMPLE_STACK_USER);
+}
+
+static inline bool event_is_timed_monotonically(const struct event *event)
+{
+    return event_samples(event, PERF_SAMPLE_TIME) && event->attr.use_clockid &&
+           event->attr.clockid == CLOCK_MONOTONIC;
 }
 
 #define OFF_CPU_EVENT_NAME "offcpu-time"

@@ -164,18 +164,33 @@ static bool agrees_with(const struct mapping *a, const struct mapping *b)
     return a->binary == b->binary && a->offset - a->start == b->offset - b->start;
 }
 
-int address_space_map(struct address_space **space, uint64_t *tags, const struct mapping *mapping)
+static int make_new_version(struct address_space **space, uint64_t *tags)
 {
-    if (mapping->start >= mapping->end)
-        return 0;
     if ((*space)->holders > 1) {
         struct address_space *copy;
         TRY(address_space_new(*space, tags, &copy));
         copy->lineage = (*space)->lineage;
+        copy->jit_dump = (*space)->jit_dump;
         address_space_drop(*space);
         *space = copy;
     }
     (*space)->version = ++*tags;
+    return 0;
+}
+
+int address_space_set_jit_dump(struct address_space **space, uint64_t *tags, struct binary *dump)
+{
+    TRY(make_new_version(space, tags));
+    (*space)->jit_dump = dump;
+    (*space)->lineage = ++*tags;
+    return 0;
+}
+
+int address_space_map(struct address_space **space, uint64_t *tags, const struct mapping *mapping)
+{
+    if (mapping->start >= mapping->end)
+        return 0;
+    TRY(make_new_version(space, tags));
 
     const struct mapping *old;
     while ((old = find_overlap((*space)->root, mapping->start, mapping->end - 1))) {

@@ -16,6 +16,7 @@ struct mapping {
 
 struct address_space {
     struct mapping_node *root;
+    struct binary *jit_dump; /* says what is in the anonymous mappings; may be NULL */
     unsigned holders;
 
     /* Two tags for caches, drawn from one counter. */
@@ -35,6 +36,10 @@ static inline struct address_space *address_space_hold(struct address_space *spa
 
 /* `space` may be NULL. */
 void address_space_drop(struct address_space *space);
+
+/* A child does not inherit it. */
+MUST_CHECK int address_space_set_jit_dump(struct address_space **space, uint64_t *tags,
+                                          struct binary *dump);
 
 /* Replaces whatever the mapping overlaps. One without a binary only clears its range. */
 MUST_CHECK int address_space_map(struct address_space **space, uint64_t *tags,

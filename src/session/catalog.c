@@ -264,3 +264,18 @@ int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ks
     *mapping = mapping_of(ksymbol->start, ksymbol->size, 0);
     return find_or_add(catalog, spec, &mapping->binary);
 }
+
+int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mmap,
+                          struct binary **dump)
+{
+    char name[32];
+
+    snprintf(name, sizeof(name), "[JIT] tid %d", mmap->pid);
+    return find_or_add(catalog, (struct binary_spec){BINARY_JIT_DUMP, mmap->path, name}, dump);
+}
+
+int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker)
+{
+    return find_or_add(catalog, (struct binary_spec){BINARY_KSYMBOL, "[cut]", "[cut]", .size = 1},
+                       marker);
+}

@@ -40,3 +40,10 @@ MUST_CHECK int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol
 /* What the record says about its file. It points into the record. */
 struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap);
 bool path_is_anonymous(const char *path);
+
+/* `mmap` is the mapping by which a runtime announces its dump. */
+MUST_CHECK int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mmap,
+                                     struct binary **dump);
+
+/* A made-up binary with one function, [cut], at offset 0. */
+MUST_CHECK int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker);

@@ -1,5 +1,7 @@
 #include "session/machine.h"
 
+#include "symbols/jit_dump.h"
+
 #include <stdio.h>
 
 void snapshots_free(struct snapshot **list)
@@ -203,6 +205,11 @@ static int apply_mmap(struct machine *machine, const struct record *record)
         return address_space_map(&machine->kernel_space, &machine->space_tags, &mapping);
     }
     TRY(find_thread(machine, mmap.pid, mmap.tid, &thread));
+    if (is_jit_dump_path(mmap.path)) {
+        struct binary *dump;
+        TRY(catalog_find_jit_dump(&machine->catalog, &mmap, &dump));
+        TRY(address_space_set_jit_dump(&thread->process->space, &machine->space_tags, dump));
+    }
     TRY(catalog_map_user(&machine->catalog, &mmap, &mapping));
     return address_space_map(&thread->process->space, &machine->space_tags, &mapping);
 }

@@ -32,7 +32,7 @@ MUST_CHECK int resolver_new(const struct resolver_setup *setup, struct resolver 
 void resolver_free(struct resolver *resolver);
 
 /* The slow half of resolve_frame(). */
-MUST_CHECK int resolver_look_up(struct resolver *resolver, const struct address_space *space,
+MUST_CHECK int resolver_look_up(const struct delivery *delivery, const struct address_space *space,
                                 struct location_key unmapped, struct frame *frame);
 
 /* NULL for a guest or a hypervisor, whose mappings are not known. */
@@ -79,7 +79,7 @@ MUST_CHECK static inline int resolve_frame(const struct delivery *delivery, unsi
             return 0;
         }
     }
-    return resolver_look_up(delivery->resolver, space,
+    return resolver_look_up(delivery, space,
                             (struct location_key){NULL, address, cpumode, follows_call}, frame);
 }
 

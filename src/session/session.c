@@ -4,6 +4,15 @@
 
 #include <sys/utsname.h>
 
+static int add_cut_marker(struct session *session)
+{
+    struct location_key key = {.cpumode = PERF_RECORD_MISC_USER};
+
+    TRY(catalog_find_cut_marker(&session->machine.catalog, &key.binary));
+    session->cut_marker = intern(&session->locations, &key, sizeof(key));
+    return session->cut_marker ? 0 : -ENOMEM;
+}
+
 /* Takes the reader, even if it fails. */
 static int open_on(const struct session_options *options, struct reader *taken,
                    struct session **session)
@@ -38,6 +47,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.notifier = options->notifier;
     TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
+    TRY(add_cut_marker(opened));
     TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
     return 0;
@@ -129,6 +139,11 @@ bool session_shows_inlines(const struct session *session, const struct event *ev
 {
     enum inline_mode mode = session->options.inlines;
     return mode == INLINE_ALWAYS || (mode == INLINE_AS_PERF && event_has_stack_copies(event));
+}
+
+struct frame session_cut_marker(const struct session *session)
+{
+    return (struct frame){0, session->cut_marker, location_id(session->cut_marker)};
 }
 
 uint32_t session_location_count(const struct session *session)

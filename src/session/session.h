@@ -173,6 +173,9 @@ struct sample_sum session_mismatched(const struct session *session, const struct
 /* Whether views show inlined functions as frames of their own for this event. */
 bool session_shows_inlines(const struct session *session, const struct event *event);
 
+/* The frame, called [cut], that a view shows as the outermost of a stack that is cut. */
+struct frame session_cut_marker(const struct session *session);
+
 /* Location ids are dense, and differ from run to run. */
 uint32_t session_location_count(const struct session *session);
 struct location *session_location(const struct session *session, uint32_t id);

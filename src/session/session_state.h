@@ -21,6 +21,7 @@ struct session {
     struct reader *reader;
     struct machine machine;
     struct selection *selection; /* NULL if all samples are wanted */
+    struct location *cut_marker;
     struct intern_table locations;
     struct session_totals totals;
     struct decoder *decoder; /* a user's, or NULL */

@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/sources.h"
@@ -34,6 +35,7 @@ int binary_new(const struct binary_spec *spec, const struct symbol_options *opti
         .sources_once = ONCE_INIT,
         .cfi_once = ONCE_INIT,
         .code_once = ONCE_INIT,
+        .dump_once = ONCE_INIT,
         .results_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     TRY(keep_string(binary, &binary->spec.path));
@@ -50,6 +52,7 @@ void binary_free(struct binary *binary)
     cfi_table_free(binary->cfi);
     code_free(binary->code);
     kernel_code_free(binary->kernel_code);
+    jit_dump_free(binary->dump);
     segments_release(&binary->segments);
     symbol_table_release(&binary->symbols);
     sources_free(binary->sources);
@@ -109,6 +112,14 @@ static int load_jit_map(const struct binary *binary, struct symbol_table *table)
     return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
 }
 
+static int load_dumped_symbols(struct binary *binary, struct symbol_table *table)
+{
+    const struct jit_dump *dump;
+
+    TRY(binary_jit_dump(binary, &dump));
+    return dump ? jit_dump_symbols(dump, binary->options->keep_mangled, table) : 0;
+}
+
 static int load_ksymbol(const struct binary_spec *spec, struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
@@ -129,6 +140,8 @@ static int load_symbols(struct binary *binary)
         return elf_symbols_load(binary, table);
     case BINARY_JIT:
         return load_jit_map(binary, table);
+    case BINARY_JIT_DUMP:
+        return load_dumped_symbols(binary, table);
     case BINARY_KERNEL:
         return kernel_symbols_load(binary, table, &binary->symbols_bias);
     case BINARY_MODULE:
@@ -241,6 +254,11 @@ static int find_frames(struct binary *binary, uint64_t offset, struct source_fra
     if (result <= 0)
         return result;
 
+    if (binary->spec.kind == BINARY_JIT_DUMP) {
+        const struct jit_dump *dump;
+        TRY(binary_jit_dump(binary, &dump));
+        return dump ? vec_push(&frames->inner_first, jit_dump_find_line(dump, offset)) : 0;
+    }
     TRY(binary_load_once(binary, &binary->sources_once, load_sources));
     return binary->sources ? sources_find(binary->sources, address, frames) : 0;
 }

@@ -2,7 +2,7 @@
  * One piece of code that samples fall in, and what is known of it: names, lines, inlined calls.
  *
  * Code is addressed by offset: the offset in the file, or the address itself in the kernel and in
- * JIT code. Each kind of table is loaded when first asked for. Any thread may call these at any
+ * a JIT map. Each kind of table is loaded when first asked for. Any thread may call these at any
  * time, and what they return is immutable and lives as long as the binary.
  *
  * A binary that is missing, damaged or not the one that ran has no names. That is no failure:
@@ -20,6 +20,7 @@ enum binary_kind {
     BINARY_FILE,     /* an ELF file */
     BINARY_VDSO,     /* [vdso] */
     BINARY_JIT,      /* anonymous code; the path is that of its perf-PID.map */
+    BINARY_JIT_DUMP, /* a jit-PID.dump; offsets are those of the code in it */
     BINARY_KERNEL,   /* [kernel.kallsyms] */
     BINARY_MODULE,   /* offsets count from the start of its mapping */
     BINARY_KSYMBOL   /* one function that the kernel generated; the path is its name */

@@ -41,6 +41,9 @@ struct binary {
     struct code *code;               /* NULL if there is no file to read */
     struct kernel_code *kernel_code; /* likewise */
 
+    struct once dump_once;
+    struct jit_dump *dump; /* NULL if it cannot be read */
+
     pthread_mutex_t results_lock; /* guards the next two */
     struct arena results;
     struct map named_symbols; /* struct symbol_entry * -> struct symbol * */

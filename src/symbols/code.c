@@ -2,6 +2,7 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/image.h"
+#include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 
 /* libelf is not asked again once the bytes are known, so any thread can read them. */
@@ -25,8 +26,16 @@ static int load_code(struct binary *binary)
     if (!code)
         return -ENOMEM;
 
-    TRY(image_open(binary, IMAGE_CODE, &code->image));
-    if (code->image.elf && (code->bytes = elf_rawfile(code->image.elf, &code->size)))
+    const struct jit_dump *dump = NULL;
+    if (binary->spec.kind == BINARY_JIT_DUMP)
+        TRY(binary_jit_dump(binary, &dump));
+    if (dump)
+        *code = (struct code){.bytes = (const char *)dump->bytes, .size = dump->size};
+    else
+        TRY(image_open(binary, IMAGE_CODE, &code->image));
+    if (code->image.elf)
+        code->bytes = elf_rawfile(code->image.elf, &code->size);
+    if (code->bytes)
         binary->code = TAKE(code);
     return 0;
 }
@@ -43,8 +52,6 @@ int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, siz
         const struct kernel_code *code = binary->kernel_code;
         return code ? (int)kernel_code_read(code, offset, bytes, size) : 0;
     }
-    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
-        return 0;
     TRY(binary_load_once(binary, &binary->code_once, load_code));
 
     const struct code *code = binary->code;

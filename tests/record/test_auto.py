@@ -47,7 +47,7 @@ def test_cut_stack_is_marked_for_perk_and_plain_for_perf(work):
     assert "deeper than their copy" in message
     found = spinning(work.perf)
     assert found and all(set(names[1:]) == {"descend"} for names in found)
-    assert found == spinning(work.perk)
+    assert [names + ["[cut]"] for names in found] == spinning(work.perk)
     assert "descend" in work.perf("report", "--stdio", "-g", "caller").stdout
     work.perk("flamegraph", "-o", "out.svg")
     drawn = [path for path in read_picture(work / "out.svg") if path[-1] == "spin_and_exit"]

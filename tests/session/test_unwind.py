@@ -43,7 +43,8 @@ def test_handler_on_an_alternate_stack_ends_at_what_it_interrupted(work):
     found = stacks(work.perk, record_shapes(work, program))
     handling = [[f.name for f in stack] for stack in found if "handler" in own_calls(stack)]
     assert handling
-    assert all(names[-3] == "handler" for names in handling)  # then the trampoline and kill
+    # Between them are the trampoline and kill.
+    assert all((names[-4], names[-1]) == ("handler", "[cut]") for names in handling)
 
 
 def test_debug_frame_in_a_separate_file(work):

@@ -63,7 +63,7 @@ static int look_up(int count, char **words)
     AUTO(binary) struct binary *binary = NULL;
 
     for (size_t kind = BINARY_FILE; kind < COUNT_OF(kinds); kind++) {
-        if (strcmp(words[2], kinds[kind]) == 0)
+        if (kinds[kind] && strcmp(words[2], kinds[kind]) == 0)
             spec.kind = kind;
     }
     for (int i = 4; i < count; i++)

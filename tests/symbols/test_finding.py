@@ -119,11 +119,11 @@ def test_debuginfod(work, program):
         ("clang -O2 -fuse-ld=lld -pie -gdwarf-5 -flto hot.c", C, "hot"),
         ("clang++ -fuse-ld=mold -no-pie -gdwarf-4 hot.cpp", CPP, "demo::hot"),
         ("g++ -fuse-ld=lld -pie -g hot.cpp", CPP, "demo::hot"),
-        ("rustc -g hot.rs", RUST, "hot::hot"),
-        ("rustc -g -Csymbol-mangling-version=v0 hot.rs", RUST, "hot::hot"),
+        ("rustc -g demo.rs", RUST, "demo::hot"),
+        ("rustc -g -Csymbol-mangling-version=v0 demo.rs", RUST, "demo::hot"),
         ("go build hot.go", GO, "main.hot"),
     ],
-    ids=lambda value: value if " hot." in value else "",
+    ids=lambda value: value if " -" in value or "go build" in value else "",
 )
 def test_toolchains(work, command, source, expected):
     tool, *flags, file = command.split()

@@ -4,11 +4,13 @@
 #include "format/extensions.h"
 #include "format/feature_order.h"
 #include "format/header_records.h"
+#include "views/inject/jitted_files.h"
 
 void copy_release(struct copy *copy)
 {
     if (copy->new_ids)
         new_build_ids_free(copy->new_ids);
+    map_release(&copy->jit_pids);
     writer_release(&copy->writer);
     text_release(&copy->build_ids);
     for (unsigned id = 0; id < FEATURE_LIMIT; id++)
@@ -115,6 +117,12 @@ int copy_write(struct copy *copy, const struct record *record)
     if (copy->header_is_stale && copy->options->output.is_stream) {
         TRY(refresh_header(copy));
         TRY(writer_update_header(&copy->writer));
+    }
+    if (copy->options->converts_jit_dumps) {
+        int left_out = jitted_files_observe(&copy->jit_pids, &reader->header, record, &copy->writer,
+                                            copy->options->output.notifier);
+        if (left_out)
+            return MIN(left_out, 0);
     }
     if (copy->build_ids.size)
         TRY(send_build_ids(copy));

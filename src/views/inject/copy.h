@@ -13,6 +13,7 @@ struct copy {
     unsigned unconverted_features;
     struct writer writer;
     struct new_build_ids *new_ids; /* NULL unless they are wanted */
+    struct map jit_pids;           /* whose dumps have been converted */
     struct text build_ids;         /* entries that the header does not have */
     struct cursor attachments;     /* in place of the reader's, unless empty */
 };

@@ -8,6 +8,7 @@
 struct inject_options {
     bool adds_sampled_build_ids;
     bool adds_all_build_ids;
+    bool converts_jit_dumps;
     bool is_strict;            /* fail on damaged or unfinished input, rather than repair it */
     bool strips;               /* keep no samples but the synthesized ones */
     struct cursor attachments; /* in place of the input's, unless empty */

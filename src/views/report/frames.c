@@ -79,6 +79,9 @@ static bool is_mapped(const struct position *at)
 
 static uint64_t function_address(const struct position *at)
 {
+    /* A function can be compiled many times, and is still one. */
+    if (at->symbol && (at->binary->kind == BINARY_JIT || at->binary->kind == BINARY_JIT_DUMP))
+        return 0;
     return at->symbol ? at->symbol->start : at->address;
 }
 

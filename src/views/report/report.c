@@ -1,6 +1,7 @@
 #include "views/report/report.h"
 
 #include "build_options.h"
+#include "views/quality.h"
 #include "views/report/chosen.h"
 #include "views/report/order.h"
 #include "views/report/print.h"
@@ -207,5 +208,5 @@ int report_write(struct session *session, const struct report_options *options,
     notify_progress(session_options(session)->notifier, "summing", 0, 0);
     int result = write_profile(profile, &fitted, sink);
     notify_progress(session_options(session)->notifier, NULL, 0, 0);
-    return result;
+    return result < 0 ? result : quality_note(profile);
 }

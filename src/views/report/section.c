@@ -185,6 +185,12 @@ static int expand_stack(struct summer *summer, const struct profile_row *row, bo
             TRY(vec_push(&summer->stack, list->frames[j]));
         }
     }
+    if (row->is_cut && row->depth) {
+        const struct frame_list *marker;
+        TRY(frame_table_get(summer->frames, session_cut_marker(summer->frames->session).location_id,
+                            false, &marker));
+        TRY(vec_push(&summer->stack, marker->frames[0]));
+    }
     if (summer->stack.count > first)
         reverse(summer->stack.items + first, summer->stack.count - first);
     return 0;

@@ -31,6 +31,8 @@ static int print_places(const struct line *line)
     text_add_char(line->output, '\n');
     for (size_t i = 0; i < delivery->stack.depth; i++)
         TRY(place_print(cache, &delivery->stack.frames[i], line->output));
+    if (UNLIKELY(delivery->stack.cut) && delivery->stack.depth)
+        TRY(place_print(cache, &line->plan->cut_marker, line->output));
     return 0;
 }
 

@@ -31,6 +31,7 @@ struct plan {
     const struct script_options *options;
     struct trace_printer *traces;
     char architecture[32];
+    struct frame cut_marker;
     uint64_t wall_clock_offset;
     bool with_stacks;
     bool has_relative_times;

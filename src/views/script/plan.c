@@ -144,6 +144,7 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
     /* Names are aligned, so a longer one that comes late changes the labels of all. */
     TRY(label_events(planner, planner->name_width > old_width ? 0 : planner->plans.count - 1));
 
+    plan->cut_marker = session_cut_marker(planner->session);
     plan->with_stacks = shows_stacks(planner, event) && plan->fields & FIELD(IP);
     plan->repeats = (is_branch || event->is_synthesized) && plan->fields && !plan->with_stacks &&
                     !plan->has_relative_times && !(plan->fields & ~REPEATING_FIELDS);
