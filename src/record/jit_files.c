@@ -13,11 +13,6 @@ enum {
     MAX_STATUS_SIZE = 1 << 20,
 };
 
-bool is_jitdump_path(const char *path)
-{
-    return starts_with(basename(path), "jit-") && ends_with(path, ".dump");
-}
-
 static void jit_file_release(struct jit_file *file)
 {
     free(file->name);

@@ -18,8 +18,6 @@ struct jit_files {
     VEC(struct jit_file) files;
 };
 
-bool is_jitdump_path(const char *path);
-
 /* The process has generated code, so it may write a map, now or later. */
 MUST_CHECK int jit_files_expect_map(struct jit_files *jit, pid_t pid);
 

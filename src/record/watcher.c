@@ -8,6 +8,7 @@
 #include "session/catalog.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
+#include "symbols/jit_dump.h"
 
 #include <sys/mman.h>
 
@@ -117,7 +118,7 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
 
     struct mapped_place place = {mmap.pid, mmap.start, mmap.size};
     struct binary_spec spec = spec_of_mapping(BINARY_FILE, &mmap);
-    if (is_jitdump_path(mmap.path)) {
+    if (is_jit_dump_path(mmap.path)) {
         int fd = open_mapped(&spec, place);
         return fd < 0 ? 0 : jit_files_add_dump(&watcher->jit, mmap.path, fd);
     }

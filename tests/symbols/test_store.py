@@ -148,6 +148,21 @@ def test_a_jit_map_in_a_container(work, install):
     assert "generated loop" in script(work).stdout
 
 
+@pytest.mark.parametrize("recorder", ["perk", "perf"])
+def test_a_jitdump_can_be_deleted(work, recorder):
+    work.need_perf_events()
+    source = "(function hotLoop() { let s = 0; for (let i = 0; i < 5e7; i++) s += i % 7 })()"
+    command = ("-N", "-k", "mono", need("node"), "--perf-prof", "-e", source)
+    if recorder == "perk":
+        record(work, *command)
+    else:
+        record(work, "--no-bpf-event", *command, tool=need("perf"))
+        work.perk("archive", "-o", "perf.data")
+    (dump,) = work.folder.glob("jit-*.dump")
+    dump.unlink()
+    assert "hotLoop" in script(work).stdout
+
+
 @with_and_without_id
 @pytest.mark.parametrize("recorder", ["perk", "perf"])
 def test_a_bundle_needs_nothing_else(work, install, link, recorder):

@@ -104,7 +104,7 @@ static int attach_binary(struct archive *archive, struct binary *binary)
 
     if (spec->kind == BINARY_FILE || spec->kind == BINARY_VDSO)
         return attach_elf(archive, binary);
-    if (spec->kind == BINARY_JIT)
+    if (spec->kind == BINARY_JIT || spec->kind == BINARY_JIT_DUMP)
         return attach(archive, spec->path, open_regular_file(spec->path));
     return spec->kind == BINARY_KERNEL ? attach_kernel(archive, spec) : 0;
 }
