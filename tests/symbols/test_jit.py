@@ -110,12 +110,20 @@ def test_inject_writes_files_for_perf(work, tool):
     assert names(work, "out", tool=tool) == expected
 
 
+def test_an_archive_holds_the_dump(work):
+    work.perk("archive", make(work, build_dump()), "-o", "bundle")
+    (work / f"jit-{PID}.dump").unlink()
+    assert names(work, "bundle") == NAMES
+
+
 def test_node(work):
     work.need_perf_events()
     (work / "hot.js").write_text(
         "function fib(n) {\n  return n < 2 ? n : fib(n - 1) + fib(n - 2);\n}\nfib(36);\n"
     )
     work.perk("record", "-e", "cpu-clock:u", "--", need("node"), "--perf-prof", "hot.js")
+    [dump] = work.folder.glob("jit-*.dump")
+    dump.unlink()  # the recording has a copy
     rows = work.perk("report", "-q", "-s", "sym").stdout.splitlines()
     assert [row for row in rows if "JS:fib " in row] == rows[:1]
     lines = Counter(script(work, "perk", "perf.data", "-Fip,srcline"))
@@ -132,7 +140,7 @@ def test_java_and_native_frames_in_one_stack(work):
     )
     found = stacks(work.perk, "perf.data")
     for path in {f.binary for stack in found for f in stack if f.binary.startswith("/tmp/perf-")}:
-        Path(path).unlink()
+        Path(path).unlink(missing_ok=True)
 
     hot = [stack for stack in found if stack and "HotLoop.inner" in stack[0].name]
     whole = [s for s in hot if any(frame.name == "JavaCalls::call_helper" for frame in s[2:])]
