@@ -1,109 +1,14 @@
 #include "session/trace/synthesizer.h"
 
 #include "base/clock.h"
+#include "session/trace/emit.h"
+#include "session/trace/instruction_samples.h"
 
 void synthesizer_restart(struct synthesizer *synthesizer)
 {
     synthesizer->is_running = synthesizer->period_has_begun = false;
     if (synthesizer->flow)
         synthesizer->flow->calls.count = synthesizer->flow->branch_count = 0;
-}
-
-static inline struct flow_sample sample_at(const struct synthesizer *synthesizer, uint64_t ip,
-                                           uint64_t target, uint16_t flags, uint8_t length)
-{
-    bool in_kernel = (ip ?: target) >= synthesizer->provider->kernel_start;
-
-    return (struct flow_sample){
-        .ip = ip,
-        .addr = target,
-        .time = synthesizer->time,
-        .period = 1,
-        .cpu = synthesizer->cpu,
-        .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-        .flow = {flags, length, synthesizer->flow ? (uint32_t)synthesizer->flow->calls.count : 0}};
-}
-
-static int add_thread_flow(const struct synthesizer *synthesizer, struct sample *sample)
-{
-    const struct itrace_options *options = &synthesizer->products->options;
-    struct feed *feed = synthesizer->products->feed;
-
-    if (event_samples(sample->event, PERF_SAMPLE_CALLCHAIN)) {
-        size_t size = options->callchain_size + 1;
-        uint64_t *words = feed_allocate(feed, size * sizeof(*words));
-        if (!words)
-            return -ENOMEM;
-        sample->callchain = words;
-        sample->callchain_count = (uint32_t)thread_flow_callchain(
-            synthesizer->flow, sample->ip, synthesizer->provider->kernel_start, words, size);
-    }
-    if (event_samples(sample->event, PERF_SAMPLE_BRANCH_STACK)) {
-        struct sample_branch *branches =
-            feed_allocate(feed, options->last_branch_size * sizeof(*branches));
-        if (!branches)
-            return -ENOMEM;
-        sample->branches = branches;
-        sample->branch_count = (uint32_t)thread_flow_last_branches(synthesizer->flow, branches);
-        sample->branch_hw_index = UINT64_MAX;
-    }
-    return 0;
-}
-
-/* `since` is where this event's last count of cycles ended, or NULL if it has none. */
-static int emit_in_full(struct synthesizer *synthesizer, const struct event *event,
-                        const struct flow_sample *brief, struct cycle_mark *since, const void *raw,
-                        size_t raw_size)
-{
-    struct feed *feed = synthesizer->products->feed;
-    struct sample sample;
-
-    sample_reset(&sample, event);
-    flow_sample_expand(brief, synthesizer->thread->label, &sample);
-    if (since && synthesizer->cycles_are_exact && synthesizer->now.cycles != since->cycles) {
-        sample.ipc_instructions = synthesizer->now.instructions - since->instructions;
-        sample.ipc_cycles = synthesizer->now.cycles - since->cycles;
-        *since = synthesizer->now;
-    }
-    if (raw_size) {
-        void *copy = feed_allocate(feed, raw_size);
-        if (!copy)
-            return -ENOMEM;
-        sample.raw = memcpy(copy, raw, raw_size);
-        sample.raw_size = (uint32_t)raw_size;
-    }
-    TRY(add_thread_flow(synthesizer, &sample));
-    return feed_synthesized_sample(feed, &sample, synthesizer->thread);
-}
-
-static inline bool is_skipped(struct products *products)
-{
-    return UNLIKELY(products->left_to_skip) && products->left_to_skip--;
-}
-
-static inline int emit(struct synthesizer *synthesizer, const struct event *event,
-                       struct flow_sample brief, struct cycle_mark *since)
-{
-    if (is_skipped(synthesizer->products))
-        return 0;
-    if (UNLIKELY(synthesizer->cycles_are_exact || event->layout.has_varying_fields))
-        return emit_in_full(synthesizer, event, &brief, since, NULL, 0);
-    return feed_flow_sample(synthesizer->products->feed, event, synthesizer->thread, brief);
-}
-
-/* The raw data is `word` and, unless it is EXSTOP's, `payload`. */
-static int emit_synthetic(struct synthesizer *synthesizer, enum synthetic_kind kind, uint64_t ip,
-                          uint32_t word, uint64_t payload)
-{
-    const struct event *event = synthesizer->products->synthetic[kind];
-    struct flow_sample brief = sample_at(synthesizer, ip, 0, 0, 0);
-    uint8_t raw[sizeof(word) + sizeof(payload)];
-
-    if (!event || (kind != SYNTHETIC_CBR && is_skipped(synthesizer->products)))
-        return 0;
-    memcpy(mempcpy(raw, &word, sizeof(word)), &payload, sizeof(payload));
-    return emit_in_full(synthesizer, event, &brief, NULL, raw,
-                        kind == SYNTHETIC_EXSTOP ? sizeof(word) : sizeof(raw));
 }
 
 static int report_ratio(struct synthesizer *synthesizer, uint64_t ip)
@@ -115,104 +20,6 @@ static int report_ratio(struct synthesizer *synthesizer, uint64_t ip)
     synthesizer->ratio_was_reported = true;
     return emit_synthetic(synthesizer, SYNTHETIC_CBR, ip, synthesizer->ratio | base << 16,
                           (uint32_t)(synthesizer->ratio * bus_khz));
-}
-
-/* Between timing packets, an instruction counts as one tick. */
-static uint64_t estimated_ticks(const struct synthesizer *synthesizer)
-{
-    return synthesizer->packet_tsc + synthesizer->now.instructions -
-           synthesizer->instructions_at_packet;
-}
-
-/* At least 1. */
-static uint64_t instructions_until_sample(struct synthesizer *synthesizer)
-{
-    uint64_t ticks = synthesizer->products->period_ticks;
-    if (!ticks)
-        return synthesizer->products->options.period -
-               (synthesizer->now.instructions - synthesizer->instructions_at_sample);
-
-    uint64_t estimate = estimated_ticks(synthesizer) + !synthesizer->period_has_begun;
-    uint64_t period = estimate & ~(ticks - 1);
-    if (period > synthesizer->last_sampled_period) {
-        if (synthesizer->period_has_begun)
-            return 1;
-        synthesizer->last_sampled_period = period;
-        synthesizer->period_has_begun = true;
-    }
-    return period < synthesizer->last_sampled_period ? ticks : ticks - (estimate - period);
-}
-
-static int emit_instruction(struct synthesizer *synthesizer, struct flow_sample sample)
-{
-    struct products *products = synthesizer->products;
-
-    sample.period = synthesizer->now.instructions - synthesizer->instructions_at_sample;
-    synthesizer->instructions_at_sample = synthesizer->now.instructions;
-    if (products->period_ticks) {
-        uint64_t period = estimated_ticks(synthesizer) & ~(products->period_ticks - 1);
-        synthesizer->last_sampled_period =
-            MAX(period, synthesizer->last_sampled_period + products->period_ticks);
-    }
-    return emit(synthesizer, products->instructions, sample, &synthesizer->at_last_instruction);
-}
-
-/* An instruction of a straight run. */
-struct run_cursor {
-    struct code_view code;
-    struct block *block; /* NULL if the code is gone */
-    unsigned index;
-    uint64_t ip;
-};
-
-static int move_cursor(struct run_cursor *cursor, uint64_t count)
-{
-    while (cursor->block && count--) {
-        struct block *block = cursor->block;
-        cursor->ip += block->lengths[cursor->index++];
-        if (cursor->index < block->count)
-            continue;
-        if (!block->follow[0])
-            TRY(block_find(&cursor->code, cursor->ip, &block->follow[0]));
-        cursor->block = block->follow[0];
-        cursor->index = 0;
-    }
-    return 0;
-}
-
-/* Counts the event's instructions, and finds those among them that a sample falls on. */
-static int sample_instructions(struct synthesizer *synthesizer, const struct flow_event *event,
-                               uint64_t until_sample)
-{
-    struct run_cursor cursor = {{&synthesizer->products->blocks, synthesizer->provider,
-                                 context_of(synthesizer->thread), synthesizer->mode},
-                                .ip = synthesizer->ip};
-    uint64_t left = event->instructions;
-    bool exact_at_end = synthesizer->cycles_are_exact;
-
-    block_cache_trim(cursor.code.cache);
-    TRY(block_find(&cursor.code, cursor.ip, &cursor.block));
-    for (bool is_first = true; until_sample <= left; is_first = false) {
-        TRY(move_cursor(&cursor, until_sample - is_first));
-        left -= until_sample;
-        synthesizer->now.instructions += until_sample;
-        synthesizer->cycles_are_exact = exact_at_end && !left;
-
-        const struct block *block = cursor.block;
-        struct flow_sample sample = sample_at(synthesizer, cursor.ip, 0, 0, 0);
-        if (!left && event->kind == FLOW_BRANCH && event->length)
-            sample = sample_at(synthesizer, event->ip, event->value, event->flags, event->length);
-        else if (block)
-            sample = sample_at(synthesizer, cursor.ip, 0,
-                               (cursor.ip == block->last ? block->flags : 0) |
-                                   (event->kind == FLOW_BRANCH ? event->flags & BRANCH_IN_TX : 0),
-                               block->lengths[cursor.index]);
-        TRY(emit_instruction(synthesizer, sample));
-        until_sample = instructions_until_sample(synthesizer);
-    }
-    synthesizer->now.instructions += left;
-    synthesizer->cycles_are_exact = exact_at_end;
-    return 0;
 }
 
 static inline int run_instructions(struct synthesizer *synthesizer, const struct flow_event *event)
@@ -235,8 +42,7 @@ static void set_tsc(struct synthesizer *synthesizer, uint64_t tsc)
         synthesizer->time = tsc_to_ns(&recording->conversion, tsc);
 }
 
-/* As perf does on the way into user code, so that the time follows that of the side-band records.
- */
+/* As in perf, on the way into user code, so that the time follows that of side-band records. */
 static void estimate_time(struct synthesizer *synthesizer, uint64_t more_instructions)
 {
     uint8_t base = synthesizer->products->recording.clock.max_non_turbo_ratio;
