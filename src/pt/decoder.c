@@ -245,8 +245,11 @@ static int read_status(struct pt_decoder *decoder, uint64_t *ip)
 
     *ip = decoder->last_ip = 0;
     while ((result = read_packet(decoder, &packet)) > 0 && packet.type != PT_PSBEND) {
-        if (packet.type == PT_OVF)
+        if (packet.type == PT_OVF) {
+            /* Decoding goes on from here, and what follows needs a thread. */
+            TRY(pt_update_context(decoder, 0));
             return on_overflow(decoder);
+        }
         if (packet.type == PT_FUP) {
             *ip = take_ip(decoder, &packet);
         } else if (packet.type != PT_MODE_EXEC && packet.type != PT_MODE_TSX &&

@@ -352,3 +352,12 @@ def test_time_from_mtc_and_cyc(work, programs, tool):
     data.trace(start + b"".join(tick + p.tip(code.dispatch) for tick in ticks), time=40000)
     rows = script(work, tool, data.write(work / "pt.data"), "--itrace=be", "--ns", "-F", "time")
     assert rows == [f"0.0000{time}:" for time in (25430, 25500, 25700, 25720, 30000)]
+
+
+def test_events_after_an_overflow_in_the_first_psb(work, programs):
+    data = PtData(Config.PTWRITE)
+    data.process(programs[64])
+    data.trace(p.PSB + p.OVF + p.ptw(0xABCD))
+    error, write = script(work, "perk", data.write(work / "pt.data"), "--itrace=wge")[:2]
+    assert f"tid {PID} " in error and error.endswith("Overflow packet")
+    assert write.startswith(f"labels {PID} ") and "payload: 0xabcd" in write
