@@ -50,6 +50,11 @@ static int sync_at(struct pt_decoder *decoder, uint64_t ip)
     return pt_emit_note(decoder, FLOW_SYNC, decoder->knows_ip);
 }
 
+static int hop_if_quick(struct pt_decoder *decoder)
+{
+    return decoder->detail == PT_WHOLE_FLOW ? 0 : pt_emit_note(decoder, FLOW_HOP, 0);
+}
+
 static void stop_tracing(struct pt_decoder *decoder)
 {
     decoder->knows_ip = decoder->is_tracing = false;
@@ -81,10 +86,10 @@ static int on_enable(struct pt_decoder *decoder, const struct pt_packet *packet)
     TRY(pt_enter(decoder, target));
     decoder->in_tx = decoder->next_in_tx;
     decoder->fup_meaning = FUP_ASYNC;
-    return vec_push(
-        decoder->events,
-        (struct flow_event){0, target, .kind = FLOW_BRANCH,
-                            .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN | decoder->in_tx});
+    TRY(vec_push(decoder->events,
+                 (struct flow_event){0, target, .kind = FLOW_BRANCH,
+                                     .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN | decoder->in_tx}));
+    return hop_if_quick(decoder);
 }
 
 static int on_disable(struct pt_decoder *decoder, const struct pt_packet *packet)
@@ -93,7 +98,7 @@ static int on_disable(struct pt_decoder *decoder, const struct pt_packet *packet
 
     if (follows_code(decoder)) {
         TRY(pt_walk_to_end(decoder, target));
-    } else if (decoder->knows_ip) {
+    } else if (decoder->knows_ip && target) {
         decoder->ip = 0;
         TRY(pt_emit_time(decoder, false));
         TRY(pt_emit_here(decoder, FLOW_BRANCH, target, BRANCH_TAKEN | BRANCH_TRACE_END));
@@ -170,7 +175,7 @@ static int on_async_branch(struct pt_decoder *decoder, bool is_abort)
     TRY(pt_emit_time(decoder, true));
     TRY(pt_emit_here(decoder, FLOW_BRANCH, target, flags));
     if (packet.type == PT_TIP && packet.count)
-        return pt_enter(decoder, target);
+        return pt_enter(decoder, target) ?: hop_if_quick(decoder);
     stop_tracing(decoder);
     return 0;
 }

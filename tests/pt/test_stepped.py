@@ -81,6 +81,9 @@ def test_detours_take_every_way_into_the_kernel(stepped):
         ("timed", "cr", "flags,ip,addr"),
         ("timed", "i100i", "time,period,ip,insn,insnlen"),
         ("timed", "i1us", "time,period,ip"),
+        ("timed", "qib", "event,flags,ip"),
+        ("timed", "qqi", "ip"),
+        ("timed", "i1000il4", "ip,brstack"),
     ],
 )
 def test_perk_prints_what_perf_does(shared_work, stepped, encoding, itrace, fields):
