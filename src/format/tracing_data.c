@@ -2,6 +2,9 @@
 
 #include "format/event_name.h"
 
+#include <ctype.h>
+#include <stdio.h>
+
 static const char MAGIC[10] = "\027\010\104tracing";
 
 /* Takes a line that starts with `label` and yields the rest of it, or else an overrun cursor. */
@@ -89,6 +92,22 @@ static bool is_unnamed_tracepoint(const struct event *event)
 {
     return event->attr.type == PERF_TYPE_TRACEPOINT &&
            (!event->name || strcmp(event->name, UNKNOWN_TRACEPOINT_NAME) == 0);
+}
+
+int tracepoint_field_offset(const struct tracepoint_format *format, const char *name)
+{
+    char label[64];
+    int size = snprintf(label, sizeof(label), " %s;\toffset:", name);
+    const char *found = memmem(format->text, format->size, label, strlen(label));
+    const char *end = format->text + format->size;
+    int offset = 0;
+
+    if (!found || (size_t)size >= sizeof(label))
+        return -1;
+    for (found += size; found < end && isdigit((unsigned char)*found) && offset <= UINT16_MAX;
+         found++)
+        offset = offset * 10 + (*found - '0');
+    return offset;
 }
 
 int header_name_tracepoints(struct header *header)

@@ -28,5 +28,8 @@ void tracing_data_release(struct tracing_data *data);
 const struct tracepoint_format *tracing_data_find(const struct tracing_data *data,
                                                   const struct event *event);
 
+/* Where the field starts in a sample's raw data, or -1 if the format has none of that name. */
+int tracepoint_field_offset(const struct tracepoint_format *format, const char *name);
+
 /* Names the tracepoints that nothing else has named, as in old files and pipes. */
 MUST_CHECK int header_name_tracepoints(struct header *header);

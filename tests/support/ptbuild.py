@@ -29,6 +29,17 @@ FEATURE_AUXTRACE = 18
 MISC_SWITCH_OUT = 1 << 13
 AUX_TRUNCATED = 1
 EXCLUDE_KERNEL, CONTEXT_SWITCH = 1 << 5, 1 << 26
+FEATURE_TRACING_DATA, TYPE_TRACEPOINT, SCHED_SWITCH_ID = 1, 2, 5
+SCHED_SWITCH_FORMAT = b"""name: sched_switch
+ID: 5
+format:
+\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
+
+\tfield:pid_t prev_pid;\toffset:4;\tsize:4;\tsigned:1;
+\tfield:pid_t next_pid;\toffset:8;\tsize:4;\tsigned:1;
+
+print fmt: "%d %d", REC->prev_pid, REC->next_pid
+"""
 
 
 class Config(enum.IntFlag):
@@ -47,6 +58,7 @@ class Switches(enum.IntEnum):
     """Which records say whose code a CPU runs."""
 
     NONE = 0
+    TRACEPOINT = 1
     OWN = 2
     CPU_WIDE = 3
 
@@ -83,6 +95,8 @@ class PtData(PerfData):
         self.add_flags(self.add_event("intel_pt//u", fields, PMU_TYPE, config), EXCLUDE_KERNEL)
         dummy = self.add_event("dummy:u", fields, config=9)
         self.add_flags(dummy, EXCLUDE_KERNEL | (CONTEXT_SWITCH if switches else 0))
+        if switches == Switches.TRACEPOINT:
+            self.add_sched_switch(fields | Sample.RAW)
 
         clock = (0, 1, 0, True)
         modes = (Config.TSC, Config.NORETCOMP, switches, snapshot, bool(switches))
@@ -90,6 +104,13 @@ class PtData(PerfData):
         string = c_string(filter) if filter else b""
         info = self.words(1, PMU_TYPE, *clock, *modes, *timing, NOMINAL_RATIO, len(filter))
         self.record(RECORD_AUXTRACE_INFO, info + string)
+
+    def add_sched_switch(self, fields):
+        self.add_event("sched:sched_switch", fields, TYPE_TRACEPOINT, SCHED_SWITCH_ID)
+        tracing = b"\x17\x08\x44tracing0.6\0" + self.pack("?BI", False, 8, 4096)
+        tracing += b"header_page\0" + self.words(0) + b"header_event\0" + self.words(0)
+        tracing += self.pack("II", 0, 1) + b"sched\0" + self.pack("IQ", 1, len(SCHED_SWITCH_FORMAT))
+        self.features[FEATURE_TRACING_DATA] = padded(tracing + SCHED_SWITCH_FORMAT + bytes(16))
 
     def add_flags(self, event, flags):
         flags |= int.from_bytes(event.attr[40:48], "little")
@@ -113,6 +134,10 @@ class PtData(PerfData):
     def switch(self, cpu, time, leaving=0, coming=0):
         """Process 0 is the idle task, or any that is not traced."""
         self.cpu = cpu
+        if self.switches == Switches.TRACEPOINT:
+            raw = self.pack("H2xii", SCHED_SWITCH_ID, leaving, coming)
+            self.sample(self.events[-1], leaving, 0, time=time, cpu=cpu, raw=raw)
+            return
         for pid, other, misc in (leaving, coming, MISC_SWITCH_OUT), (coming, leaving, 0):
             if self.switches == Switches.CPU_WIDE:
                 body = self.pack("ii", other, other)

@@ -80,8 +80,8 @@ static int add_state(struct history *history, struct machine *machine, int32_t p
     return add_change(timeline, time, state->label);
 }
 
-static int add_switch(struct history *history, struct machine *machine, int32_t cpu, int32_t pid,
-                      int32_t tid, uint64_t time)
+int history_add_switch(struct history *history, struct machine *machine, int32_t cpu, int32_t pid,
+                       int32_t tid, uint64_t time)
 {
     struct timeline *timeline;
 
@@ -109,14 +109,15 @@ int history_add_record(struct history *history, struct machine *machine,
     case PERF_RECORD_KSYMBOL:
         return add_state(history, machine, -1, -1, time);
     case PERF_RECORD_ITRACE_START:
-        return add_switch(history, machine, trailer->cpu, pid, tid, time);
+        return history_add_switch(history, machine, trailer->cpu, pid, tid, time);
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
         if (!switches_out)
-            return add_switch(history, machine, trailer->cpu, trailer->pid, trailer->tid, time);
+            return history_add_switch(history, machine, trailer->cpu, trailer->pid, trailer->tid,
+                                      time);
         return record->type == PERF_RECORD_SWITCH
                    ? 0
-                   : add_switch(history, machine, trailer->cpu, pid, tid, time);
+                   : history_add_switch(history, machine, trailer->cpu, pid, tid, time);
     default:
         return 0;
     }

@@ -31,6 +31,10 @@ void history_release(struct history *history);
 MUST_CHECK int history_add_record(struct history *history, struct machine *machine,
                                   const struct sample *trailer, uint64_t time);
 
+/* From `time` on the thread runs on the CPU. `pid` is -1 if it is not known. */
+MUST_CHECK int history_add_switch(struct history *history, struct machine *machine, int32_t cpu,
+                                  int32_t pid, int32_t tid, uint64_t time);
+
 /* Makes sure that the thread can be asked about. */
 MUST_CHECK int history_add_thread(struct history *history, struct machine *machine, int32_t tid);
 

@@ -1,5 +1,7 @@
 #include "session/trace/pt_recording.h"
 
+#include "format/tracing_data.h"
+
 enum info_word {
     INFO_PMU_TYPE,
     INFO_TIME_SHIFT,
@@ -24,6 +26,7 @@ enum info_word {
 enum {
     CONFIG_PASS_THROUGH = 1 << 0, /* without it, the kernel turns branch tracing on by itself */
     CONFIG_BRANCHES = 1 << 13,
+    SWITCHES_BY_TRACEPOINT = 1,
 };
 
 static bool all_events_have_time(const struct header *header)
@@ -32,6 +35,28 @@ static bool all_events_have_time(const struct header *header)
         if (!event_samples(*event, PERF_SAMPLE_TIME))
             return false;
     return true;
+}
+
+static int find_switch_event(const struct header *header, struct pt_recording *recording)
+{
+    static const char NAME[] = "sched_switch";
+    const struct feature *feature = &header->features[FEATURE_TRACING_DATA];
+    CLEANUP(tracing_data_release) struct tracing_data data;
+
+    TRY(tracing_data_parse(feature->bytes, feature->size, &data));
+    vec_each(event, &header->events) {
+        const struct tracepoint_format *format = tracing_data_find(&data, *event);
+        if (!format || format->name_size != strlen(NAME) ||
+            memcmp(format->name, NAME, strlen(NAME)) != 0)
+            continue;
+
+        int offset = tracepoint_field_offset(format, "next_pid");
+        if (offset >= 0) {
+            recording->switch_event = *event;
+            recording->next_tid_offset = (uint32_t)offset;
+        }
+    }
+    return 0;
 }
 
 int pt_recording_parse(const struct header *header, const struct record *info,
@@ -71,7 +96,8 @@ int pt_recording_parse(const struct header *header, const struct record *info,
         .has_branches = !(config & CONFIG_PASS_THROUGH) || config & CONFIG_BRANCHES,
         .kernel_start = arch[0] == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
     };
-    return 0;
+    return words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT ? find_switch_event(header, recording)
+                                                             : 0;
 }
 
 uint64_t ns_to_ticks(const struct tsc_conversion *conversion, uint64_t ns)

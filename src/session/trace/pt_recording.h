@@ -24,6 +24,10 @@ struct pt_recording {
     bool has_snapshots;
     bool has_branches;
     uint64_t kernel_start;
+
+    /* Without switch records, samples of sched_switch say whose code runs. Otherwise it is NULL. */
+    const struct event *switch_event;
+    uint32_t next_tid_offset; /* in their raw data */
 };
 
 MUST_CHECK int pt_recording_parse(const struct header *header, const struct record *info,

@@ -122,6 +122,20 @@ static int note_side_band(struct trace *trace, struct timed_record timed, uint64
     return history_add_record(&trace->history, &trace->session->machine, &trailer, time);
 }
 
+static int note_switch_sample(struct trace *trace, struct timed_record timed, uint64_t time)
+{
+    struct sample sample;
+
+    TRY(sample_parse(timed.event, timed.record, &sample));
+
+    struct cursor raw = cursor_over(sample.raw, sample.raw_size, false);
+    cursor_take(&raw, trace->products.recording.next_tid_offset);
+    int32_t tid = (int32_t)cursor_u32(&raw);
+    return raw.overrun ? 0
+                       : history_add_switch(&trace->history, &trace->session->machine, sample.cpu,
+                                            -1, tid, time);
+}
+
 int trace_hold(struct trace *trace, struct timed_record timed)
 {
     struct held_record held = {timed, .time = trace->held.count + 1};
@@ -132,6 +146,8 @@ int trace_hold(struct trace *trace, struct timed_record timed)
     }
     if (timed.record->type != PERF_RECORD_SAMPLE)
         TRY(note_side_band(trace, timed, held.time));
+    else if (timed.event == trace->products.recording.switch_event)
+        TRY(note_switch_sample(trace, timed, held.time));
     TRY(feed_find_thread(trace->products.feed, timed, &held.thread));
     return vec_push(&trace->held, held);
 }
