@@ -34,6 +34,10 @@ target_link_libraries(symbols_lookup PRIVATE perk_core)
 add_executable(print_sources session/print_sources.c)
 target_link_libraries(print_sources PRIVATE perk_core)
 
+# Lets them decode a trace through the public API.
+add_executable(count_samples pt/count_samples.c)
+target_link_libraries(count_samples PRIVATE perk_core)
+
 # Lets them run `perk record` on hardware that the machine lacks.
 add_executable(simulated_record record/simulated_record.c)
 target_link_libraries(simulated_record PRIVATE perk_commands)

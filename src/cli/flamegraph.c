@@ -7,6 +7,8 @@
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/selection_flags.h"
+#include "format/synthetic.h"
+#include "views/advice.h"
 #include "views/quality.h"
 
 #include <strings.h>
@@ -103,13 +105,20 @@ static int find_event(const struct header *header, const char *name, const struc
     return 0;
 }
 
-/* The first event of the header that has samples, or NULL. */
+/* Any trace has these, and they say nothing about where its time went. */
+static bool is_bookkeeping(const struct event *event)
+{
+    return event->attr.type == EVENT_TYPE_SYNTHETIC &&
+           (event->attr.config == SYNTHETIC_CBR || event->attr.config == SYNTHETIC_PSB);
+}
+
+/* The first event of the header that has samples worth drawing, or NULL. */
 static const struct event *first_sampled(const struct profile *profile)
 {
     const struct event *first = NULL;
 
     vec_each(row, &profile->rows)
-        if (!first || row->event->index < first->index)
+        if (!is_bookkeeping(row->event) && (!first || row->event->index < first->index))
             first = row->event;
     return first;
 }
@@ -126,7 +135,8 @@ static bool has_other_samples(const struct profile *profile,
                               const struct flamegraph_options *options)
 {
     vec_each(row, &profile->rows)
-        if (row->event != options->event && row->event != options->blocked)
+        if (row->event != options->event && row->event != options->blocked &&
+            !is_bookkeeping(row->event))
             return true;
     return false;
 }
@@ -155,9 +165,8 @@ static int draw(struct drawing *drawing, struct session *session, const char *pa
         if (session_has_filters(session))
             notify(&console_notifier, "no sample matches the selection, so the graph is empty");
         else
-            notify(&console_notifier,
-                   "the recording has no samples, so the graph is empty; record for "
-                   "longer, or sample more often with -F");
+            notify(&console_notifier, "the recording has no samples, so the graph is empty; %s",
+                   advice_for_more_samples(header));
         options.event = header->events.items[0];
     }
     if (!drawing->event_name)

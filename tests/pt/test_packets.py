@@ -316,7 +316,9 @@ def test_jump_to_itself(work, programs, tool):
 
 
 @pytest.mark.parametrize("tool", TOOLS)
-@pytest.mark.parametrize("switches", (Switches.TRACEPOINT, Switches.OWN, Switches.CPU_WIDE), ids=lambda kind: kind.name)
+@pytest.mark.parametrize(
+    "switches", (Switches.TRACEPOINT, Switches.OWN, Switches.CPU_WIDE), ids=lambda kind: kind.name
+)
 def test_switches_say_whose_code_runs(work, programs, tool, switches):
     """The two processes have different code at the same addresses."""
     wide, narrow, other = programs[64], programs[32], PID + 1

@@ -7,7 +7,8 @@ import pytest
 
 from support import ptstep
 from support.ptbuild import script
-from support.tools import need
+from support.flames import read_picture
+from support.tools import BUILD, need
 
 TOOLS = ("perk", "perf")
 ENCODINGS = {
@@ -96,3 +97,39 @@ def test_perk_prints_the_same_for_any_jobs(shared_work, stepped):
     words = (stepped("sort", "dense").path, "--ns", "--itrace=i100ig")
     alone = script(shared_work, "perk", *words, "--jobs=1")
     assert_same(script(shared_work, "perk", *words, "--jobs=4"), alone)
+
+
+@pytest.mark.parametrize("itrace", ("i100i", "b"))
+def test_report_counts_what_perf_does(shared_work, stepped, itrace):
+    words = ("report", "--stdio", "-i", stepped("detours", "timed").path, f"--itrace={itrace}")
+
+    def rows(tool):
+        lines = tool(*words, "-n", "-s", "comm,dso").stdout.splitlines()
+        return [line.split() for line in lines if line.strip() and not line.startswith("#")]
+
+    assert_same(rows(shared_work.perk), rows(shared_work.perf))
+
+
+def test_flame_graph_is_has_every_sample(shared_work, stepped):
+    run = stepped("detours", "timed")
+    shared_work.perk("flamegraph", "-i", run.path, "--itrace=i100ig", "-o", "trace.svg")
+    frames = read_picture(shared_work / "trace.svg")
+    (title,) = (title for path, (_, title) in frames.items() if len(path) == 1)
+    assert f" {run.instructions // 100:,} samples" in title
+    assert any(path[-1] == "main" and len(path) > 2 for path in frames)
+
+
+@pytest.mark.parametrize(
+    "words", [("flamegraph", "--itrace=i9000msp", "-o", "none.svg"), ("report", "--no-itrace")]
+)
+def test_a_trace_without_samples_says_how_to_get_some(shared_work, stepped, words):
+    notes = shared_work.perk(*words, "-i", stepped("detours", "timed").path).stderr
+    assert "has no samples" in notes and "--itrace=" in notes
+
+
+def test_the_public_session_takes_itrace(shared_work, stepped):
+    run = stepped("detours", "timed")
+    for letters, count in ("b", len(run.branches)), ("i10i", run.instructions // 10):
+        assert (
+            int(shared_work.run(BUILD / "tests/count_samples", run.path, letters).stdout) == count
+        )

@@ -1,6 +1,7 @@
 #include "views/report/report.h"
 
 #include "build_options.h"
+#include "views/advice.h"
 #include "views/quality.h"
 #include "views/report/chosen.h"
 #include "views/report/order.h"
@@ -196,11 +197,12 @@ int report_write(struct session *session, const struct report_options *options,
     TRY(profile_collect(session, &wanted, &profile));
     TRY(check_mode(session_header(session), &fitted));
     if (profile->rows.count == 0) {
-        notify(
-            session_options(session)->notifier,
-            session_has_filters(session)
-                ? "no sample matches the selection"
-                : "the recording has no samples; record for longer, or sample more often with -F");
+        const struct notifier *notifier = session_options(session)->notifier;
+        if (session_has_filters(session))
+            notify(notifier, "no sample matches the selection");
+        else
+            notify(notifier, "the recording has no samples; %s",
+                   advice_for_more_samples(session_header(session)));
         return 0;
     }
 
