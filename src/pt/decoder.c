@@ -173,6 +173,8 @@ static int on_async_branch(struct pt_decoder *decoder, bool is_abort)
 
     decoder->in_tx = decoder->next_in_tx;
     TRY(pt_emit_time(decoder, true));
+    if (decoder->detail != PT_WHOLE_FLOW)
+        TRY(pt_emit_here(decoder, FLOW_HOP, target, flags));
     TRY(pt_emit_here(decoder, FLOW_BRANCH, target, flags));
     if (packet.type == PT_TIP && packet.count)
         return pt_enter(decoder, target) ?: hop_if_quick(decoder);

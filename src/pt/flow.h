@@ -47,7 +47,7 @@ enum flow_kind {
 
     /* These have no instructions. */
     FLOW_SYNC, /* the flow is at `ip`, which may be no news; `value` is 0 if the code is missing */
-    FLOW_HOP,  /* without decoding code: `ip` ran at some point */
+    FLOW_HOP,  /* without decoding code: `ip` ran, or led to `value` as `flags` say */
     FLOW_CYCLES,  /* `value` more have passed; `flags` is 1 if they end exactly at the next event */
     FLOW_RATIO,   /* `value` is the ratio of the core's clock to the bus's */
     FLOW_CONTEXT, /* `value` is the id of the code context from here on */

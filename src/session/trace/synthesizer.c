@@ -192,9 +192,10 @@ static int on_note(struct synthesizer *synthesizer, const struct flow_event *eve
     case FLOW_CONTEXT:
         return on_context(synthesizer, event->value);
     case FLOW_HOP:
-        return instructions ? emit(synthesizer, instructions,
-                                   sample_at(synthesizer, event->ip, 0, 0, 0), NULL)
-                            : 0;
+        return instructions
+                   ? emit(synthesizer, instructions,
+                          sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL)
+                   : 0;
     default:
         return on_sync(synthesizer, event);
     }
