@@ -30,6 +30,7 @@ MISC_SWITCH_OUT = 1 << 13
 AUX_TRUNCATED = 1
 EXCLUDE_KERNEL, CONTEXT_SWITCH = 1 << 5, 1 << 26
 FEATURE_TRACING_DATA, TYPE_TRACEPOINT, SCHED_SWITCH_ID = 1, 2, 5
+PAGE_FORMAT = b"\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
 SCHED_SWITCH_FORMAT = b"""name: sched_switch
 ID: 5
 format:
@@ -108,7 +109,8 @@ class PtData(PerfData):
     def add_sched_switch(self, fields):
         self.add_event("sched:sched_switch", fields, TYPE_TRACEPOINT, SCHED_SWITCH_ID)
         tracing = b"\x17\x08\x44tracing0.6\0" + self.pack("?BI", False, 8, 4096)
-        tracing += b"header_page\0" + self.words(0) + b"header_event\0" + self.words(0)
+        tracing += b"header_page\0" + self.words(len(PAGE_FORMAT)) + PAGE_FORMAT
+        tracing += b"header_event\0" + self.words(0)
         tracing += self.pack("II", 0, 1) + b"sched\0" + self.pack("IQ", 1, len(SCHED_SWITCH_FORMAT))
         self.features[FEATURE_TRACING_DATA] = padded(tracing + SCHED_SWITCH_FORMAT + bytes(16))
 
