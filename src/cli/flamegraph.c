@@ -310,6 +310,7 @@ static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
     {recording_flags, offsetof(struct options, recording)},
     {input_flags, offsetof(struct options, input)},
+    {session_flags, offsetof(struct options, input)},
     {selection_flags, offsetof(struct options, input)},
     {plugin_flags, offsetof(struct options, input)},
     {0},

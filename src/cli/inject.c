@@ -14,6 +14,11 @@ struct inject_command_options {
     struct inject_options inject;
 };
 
+static int store_letters(void *field, struct flag_use use)
+{
+    return itrace_options_parse(field, use.value || use.negated ? use.value : "ibxwpe");
+}
+
 #define FIELD(name) offsetof(struct inject_command_options, name)
 
 static const struct flag inject_flags[] = {
@@ -25,7 +30,7 @@ static const struct flag inject_flags[] = {
      "add the build-ids of the binaries that were sampled"},
     {0, "buildid-all", VALUE_NONE, NULL, store_bool, FIELD(inject.adds_all_build_ids),
      "add the build-ids of all binaries"},
-    {0, "itrace", VALUE_ATTACHED, "LETTERS", store_itrace, FIELD(input.itrace),
+    {0, "itrace", VALUE_ATTACHED, "LETTERS", store_letters, FIELD(input.itrace),
      "replace a hardware trace with the samples made from it,\nwhich the letters choose as for "
      "script"},
     {0, "strip", VALUE_NONE, NULL, store_bool, FIELD(inject.strips),
@@ -106,12 +111,12 @@ const struct command inject_command = {
     .summary = "Copy a recording: convert, compress, cut or repair it, or add build-ids",
     .usage = "[FLAGS]",
     .syntax = {.groups = (const struct flag_group[]){{inject_flags, 0},
+                                                     {session_flags, FIELD(input)},
                                                      {selection_flags, FIELD(input)},
                                                      {event_selection_flags, FIELD(input)},
                                                      {plugin_flags, FIELD(input)},
                                                      {0}},
-               .unsupported = "-k --vmlinux -s --sched-stat --guest-data "
-                              "--guestmount --ignore-vmlinux --kallsyms "
+               .unsupported = "-s --sched-stat --guest-data --guestmount "
                               "--known-build-ids --vm-time-correlation"},
     .options_size = sizeof(struct inject_command_options),
     .defaults = &(const struct inject_command_options){.output = "-"},

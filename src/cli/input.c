@@ -14,7 +14,7 @@ static int store_inlines(void *field, struct flag_use use)
     return 0;
 }
 
-int store_itrace(void *field, struct flag_use use)
+static int store_itrace(void *field, struct flag_use use)
 {
     return itrace_options_parse(field, use.value);
 }
@@ -53,6 +53,13 @@ const struct flag input_flags[] = {
      "leave a hardware trace aside"},
     {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),
      "demangle names (the default); --no-demangle does not"},
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),
+     "show C++ names with their parameters"},
+    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "show no notes and no progress"},
+    {0},
+};
+
+const struct flag session_flags[] = {
     {'k', "vmlinux", VALUE_REQUIRED, "FILE", store_readable_path, OPTION(symbols.vmlinux),
      "take the kernel's names, lines and code from this file"},
     {0, "ignore-vmlinux", VALUE_NONE, NULL, store_bool, OPTION(symbols.ignores_vmlinux),
@@ -63,9 +70,6 @@ const struct flag input_flags[] = {
      "look for binaries and debug files under this root"},
     {0, "symbol-dir", VALUE_REQUIRED, "DIR", store_readable_path, OPTION(symbols.symbol_dir),
      "also look for them in this folder, by build-id or else by name"},
-    {'v', "verbose", VALUE_NONE, NULL, store_bool, OPTION(symbols.show_parameters),
-     "show C++ names with their parameters"},
-    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "show no notes and no progress"},
     {0, "jobs", VALUE_REQUIRED, "N", store_unsigned, OPTION(jobs),
      "work on N threads (default: one for each CPU)"},
     {0},

@@ -9,11 +9,9 @@
 #define STRICT_HELP "fail if the recording is unfinished or cut short"
 #define FORCE_HELP "read a file that belongs to another user"
 
-/* The options of this group are a struct session_options. */
+/* The options of these groups are a struct session_options. */
 extern const struct flag input_flags[];
-
-/* Into a struct itrace_options. */
-int store_itrace(void *field, struct flag_use use);
+extern const struct flag session_flags[]; /* where code is found, and how many threads work */
 
 /* Opens the recording that the flags name: by default a piped stdin, or else perf.data. */
 MUST_CHECK int input_open(const struct session_options *options, struct session **session);

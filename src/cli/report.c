@@ -245,6 +245,7 @@ const struct command report_command = {
     .syntax =
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
+                                                  {session_flags, AT(input)},
                                                   {report_flags, 0},
                                                   {header_flags, AT(header)},
                                                   {report_selection_flags, AT(input)},

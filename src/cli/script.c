@@ -162,6 +162,7 @@ const struct command script_command = {
                        {trace_view_flags, 0},
                        {header_flags, offsetof(struct script_command_options, header)},
                        {input_flags, offsetof(struct script_command_options, input)},
+                       {session_flags, offsetof(struct script_command_options, input)},
                        {script_selection_flags, offsetof(struct script_command_options, input)},
                        {event_selection_flags, offsetof(struct script_command_options, input)},
                        {plugin_flags, offsetof(struct script_command_options, input)},

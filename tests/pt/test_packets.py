@@ -336,7 +336,9 @@ def test_switches_say_whose_code_runs(work, programs, tool, switches):
 
     data.trace(short_run(wide, 1000) + narrow_run(5000), queue=0, time=6000)
     data.trace(narrow_run(2000) + short_run(wide, 4000), queue=1, time=6001)
-    words = ("--itrace=be", "--ns", "-F", "hw:tid,cpu,time,flags,ip,addr", "-F", "trace:")
+    words = ("--itrace=be", "--ns", "-F", "hw:tid,cpu,time,flags,ip,addr")
+    if switches == Switches.TRACEPOINT:
+        words += ("-F", "trace:")
     assert by_label(wide, script(work, tool, data.write(work / "pt.data"), *words)) == [
         f"{pid} [00{cpu}] 0.00000{time}: {row}"
         for pid, cpu, time in ((PID, 0, 1000), (other, 1, 2000), (PID, 1, 4000), (other, 0, 5000))

@@ -110,12 +110,12 @@ def test_report_counts_what_perf_does(shared_work, stepped, itrace):
     assert_same(rows(shared_work.perk), rows(shared_work.perf))
 
 
-def test_flame_graph_is_has_every_sample(shared_work, stepped):
+def test_flame_graph_has_every_sample(shared_work, stepped):
     run = stepped("detours", "timed")
     shared_work.perk("flamegraph", "-i", run.path, "--itrace=i100ig", "-o", "trace.svg")
     frames = read_picture(shared_work / "trace.svg")
     (title,) = (title for path, (_, title) in frames.items() if len(path) == 1)
-    assert f" {run.instructions // 100:,} samples" in title
+    assert f" {run.instructions // 100} samples" in title
     assert any(path[-1] == "main" and len(path) > 2 for path in frames)
 
 
@@ -133,3 +133,11 @@ def test_the_public_session_takes_itrace(shared_work, stepped):
         assert (
             int(shared_work.run(BUILD / "tests/count_samples", run.path, letters).stdout) == count
         )
+
+
+def test_inject_has_perfs_default_letters(shared_work, stepped):
+    words = ("inject", "-i", stepped("detours", "timed").path, "--itrace", "--strip", "-o")
+    shared_work.perf(*words, "theirs.data")
+    shared_work.perk(*words, "ours.data", "--jobs=3")
+    ours, theirs = (script(shared_work, "perf", name) for name in ("ours.data", "theirs.data"))
+    assert_same(ours, theirs)
