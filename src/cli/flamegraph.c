@@ -105,20 +105,13 @@ static int find_event(const struct header *header, const char *name, const struc
     return 0;
 }
 
-/* Any trace has these, and they say nothing about where its time went. */
-static bool is_bookkeeping(const struct event *event)
-{
-    return event->attr.type == EVENT_TYPE_SYNTHETIC &&
-           (event->attr.config == SYNTHETIC_CBR || event->attr.config == SYNTHETIC_PSB);
-}
-
 /* The first event of the header that has samples worth drawing, or NULL. */
 static const struct event *first_sampled(const struct profile *profile)
 {
     const struct event *first = NULL;
 
     vec_each(row, &profile->rows)
-        if (!is_bookkeeping(row->event) && (!first || row->event->index < first->index))
+        if (!event_is_bookkeeping(row->event) && (!first || row->event->index < first->index))
             first = row->event;
     return first;
 }
@@ -136,7 +129,7 @@ static bool has_other_samples(const struct profile *profile,
 {
     vec_each(row, &profile->rows)
         if (row->event != options->event && row->event != options->blocked &&
-            !is_bookkeeping(row->event))
+            !event_is_bookkeeping(row->event))
             return true;
     return false;
 }

@@ -40,3 +40,10 @@ static inline bool event_is_branch_trace(const struct event *event)
            event->attr.config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS &&
            event->attr.sample_period == 1;
 }
+
+/* Any trace has these, and they say nothing about where its time went. */
+static inline bool event_is_bookkeeping(const struct event *event)
+{
+    return event->attr.type == EVENT_TYPE_SYNTHETIC &&
+           (event->attr.config == SYNTHETIC_CBR || event->attr.config == SYNTHETIC_PSB);
+}

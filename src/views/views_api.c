@@ -1,4 +1,5 @@
 #include "base/sized.h"
+#include "format/synthetic.h"
 #include "session/session_api.h"
 #include "views/flamegraph/flamegraph.h"
 #include "views/report/report.h"
@@ -61,7 +62,7 @@ static int pick_event(const struct profile *profile, const char *name, const str
     *picked = NULL;
     vec_each(row, &profile->rows)
         if ((!*picked || row->event->index < (*picked)->index) &&
-            (!name || strcmp(row->event->name, name) == 0))
+            (name ? strcmp(row->event->name, name) == 0 : !event_is_bookkeeping(row->event)))
             *picked = row->event;
     if (!*picked)
         return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
