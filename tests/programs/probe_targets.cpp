@@ -7,10 +7,17 @@
 
 volatile long watched;
 
-namespace shapes {
-void area(int) {}
-void area(int, double) {}
-void perimeter(int) {}
+namespace shapes
+{
+void area(int)
+{
+}
+void area(int, double)
+{
+}
+void perimeter(int)
+{
+}
 } // namespace shapes
 
 extern "C" void tick()
