@@ -12,7 +12,8 @@ STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wundef", "-Werror", "-fsyntax-only
 
 def declared_calls():
     code = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in HEADERS), flags=re.S)
-    calls = set(re.findall(r"\b(perk_\w+)\(", code))
+    calls = set(re.findall(r"PERK_API[^;(]*?\b(perk_\w+)\(", code))
+    assert calls == set(re.findall(r"\b(perk_\w+)\(", re.sub(r"typedef[^;]*;", "", code)))
     assert "perk_version" in calls
     return calls
 

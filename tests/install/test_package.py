@@ -70,7 +70,8 @@ def test_pkg_config_shared(work, usr):
 
 def test_pkg_config_static(work, usr):
     flags = pkg_config(work, usr, "--static", "--cflags", "--libs")
-    check_embedder(work, work.build(EMBEDDER, "-static", *flags), shared=False)
+    flags = ["-l:libperk.a" if flag == "-lperk" else flag for flag in flags]
+    check_embedder(work, work.build(EMBEDDER, *flags), shared=False)
 
 
 def test_find_package(work, usr):

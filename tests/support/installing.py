@@ -8,7 +8,8 @@ from support.tools import BUILD, ROOT, TESTS, need
 
 EMBEDDER = TESTS / "programs/embedder.c"
 VERSION = re.search(r"project\(perk VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
-COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+DEFINED = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+COMMANDS = [name.replace("_", "-") for name in DEFINED]
 
 unless_sanitized = pytest.mark.skipif(
     "PERK_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text(),
