@@ -19,7 +19,7 @@ def show(work, name):
 
 def test_overview_names_every_command(work):
     page = show(work, "man1/perk.1")
-    assert re.findall(r"perk-(\w+)\(1\)", page) == COMMANDS
+    assert re.findall(r"perk-([\w-]+)\(1\)", page) == COMMANDS
 
 
 @pytest.mark.parametrize("command", COMMANDS)
