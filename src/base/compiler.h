@@ -9,6 +9,7 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define MUST_CHECK __attribute__((warn_unused_result))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
@@ -52,13 +53,29 @@ enum {
     CACHE_LINE_SIZE = 64
 };
 
+/* To gcc a function that only prefetches has no effect, and it drops the calls to one. */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
+/* Takes the line from other CPUs' caches too. Compilers know that instruction only by -march. */
+static inline void prefetch_for_writing(const void *address)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+    __asm__ volatile("");
+#endif
+}
+
 static inline void prefetch_range(const void *start, size_t size)
 {
     for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
-        __builtin_prefetch((const char *)start + offset);
-    __builtin_prefetch((const char *)start + size - (size != 0));
-    /* To gcc a function that only prefetches has no effect, and it drops the calls to one. */
-    __asm__ volatile("");
+        prefetch((const char *)start + offset);
+    prefetch((const char *)start + size - (size != 0));
 }
 
 /* `alignment` is a power of two. */

@@ -64,7 +64,7 @@ MUST_CHECK static inline int reader_next(struct reader *reader, const struct rec
     stream->next += next->size;
 
     /* Each header leads to the next, so guess that sizes repeat. */
-    __builtin_prefetch(stream->next + 16 * (size_t)next->size);
+    prefetch(stream->next + 16 * (size_t)next->size);
     *record = next;
     return 1;
 }

@@ -160,7 +160,7 @@ MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
 /* A worker was the last to read a batch's memory, and getting it back takes long. */
 static inline void prefetch_ahead_of_writing(const void *place)
 {
-    __builtin_prefetch((const void *)((uintptr_t)place + (size_t)16 * CACHE_LINE_SIZE), 1);
+    prefetch_for_writing((const void *)((uintptr_t)place + (size_t)16 * CACHE_LINE_SIZE));
 }
 
 /* Adds a record and passes it. The caller must not read it afterwards. */

@@ -266,8 +266,7 @@ int resolve_group(struct resolver *resolver, struct delivery *deliveries, size_t
         const struct sample *sample = &deliveries[i].sample;
         const struct address_space *space = space_of(deliveries[i].thread, sample_cpumode(sample));
         if (space)
-            __builtin_prefetch(
-                &resolver->cache[resolver_home(resolver, space->lineage * 2, sample->ip)]);
+            prefetch(&resolver->cache[resolver_home(resolver, space->lineage * 2, sample->ip)]);
     }
     for (size_t i = 0; i < count && ips; i++) {
         struct delivery *delivery = &deliveries[i];

@@ -25,7 +25,7 @@ struct run_state {
     uint32_t first_unknown_type;
 };
 
-static inline int pass_on(struct run_state *run, struct timed_record timed)
+static ALWAYS_INLINE int pass_on(struct run_state *run, struct timed_record timed)
 {
     const struct thread_state *thread;
 
@@ -68,7 +68,7 @@ static int show_to_decoder(struct run_state *run, const struct record *record, u
     return decoder ? decoder->decode(decoder, &run->feed, record, time) : 0;
 }
 
-static inline int apply(struct run_state *run, struct timed_record timed)
+static ALWAYS_INLINE int apply(struct run_state *run, struct timed_record timed)
 {
     if (UNLIKELY(run->session->decoder)) {
         uint64_t time = record_time(timed.event, timed.record);

@@ -117,7 +117,7 @@ static inline bool time_order_take(struct time_order *order, const struct header
         return true;
     }
     const struct record *next = (const struct record *)run->next;
-    __builtin_prefetch(run->next + 16 * (size_t)taken->record->size);
+    prefetch(run->next + 16 * (size_t)taken->record->size);
 
     /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
     run->event = record_event(header, next) ?: run->event;

@@ -31,8 +31,7 @@ static uint64_t guess_address_mask(uint64_t addresses)
     return ARM64_ADDRESS_MASK;
 }
 
-__attribute__((always_inline)) static inline int find_place(const struct walk *walk,
-                                                            uint64_t address, struct place *place)
+static ALWAYS_INLINE int find_place(const struct walk *walk, uint64_t address, struct place *place)
 {
     TRY(resolve_frame(walk->delivery, PERF_RECORD_MISC_USER, address, false, &place->frame));
     return location_rule(place->frame.location, &place->rule);

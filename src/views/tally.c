@@ -76,7 +76,7 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
 
     TRY(make_room(table, count));
     for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(&table->slots[added[i]->hash & (table->capacity - 1)]);
+        prefetch(&table->slots[added[i]->hash & (table->capacity - 1)]);
     for (size_t i = 0; i < count; i++) {
         slots[i] = probe(table, added[i]->hash, added[i]->hash);
         if (slots[i]->tally)

@@ -229,12 +229,11 @@ static int mark_place(struct plugin_chain *chain, struct batch *batch, size_t in
 static inline void prefetch_ahead(const struct plugin_subject *subject,
                                   const struct batch_item *item)
 {
-    const struct batch_item *near = item + GROUP_SIZE / 4;
+    const struct batch_item *near = item + GROUP_SIZE / 2;
     const struct record *record = near->data;
 
-    __builtin_prefetch(item[GROUP_SIZE].data);
-    __builtin_prefetch((const char *)item[GROUP_SIZE].data +
-                       MIN(item[GROUP_SIZE].size, CACHE_LINE_SIZE) - 1);
+    prefetch(item[GROUP_SIZE].data);
+    prefetch((const char *)item[GROUP_SIZE].data + MIN(item[GROUP_SIZE].size, CACHE_LINE_SIZE) - 1);
     if (!subject->answers || near->size < near->event->layout.fixed_size || !near->event->layout.ip)
         return;
 
@@ -243,15 +242,15 @@ static inline void prefetch_ahead(const struct plugin_subject *subject,
     if (space) {
         const struct answer *answer =
             answer_slot(subject, space, load_u64((const char *)record + near->event->layout.ip));
-        __builtin_prefetch(answer);
-        __builtin_prefetch(&answer->al.comm);
+        prefetch(answer);
+        prefetch(&answer->al.comm);
     }
 }
 
 static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t count)
 {
     for (size_t i = 0; i < count && !chain->has_met_damage; i++) {
-        if (i + GROUP_SIZE < count && batch->items[i + GROUP_SIZE / 4].form == ITEM_SAMPLE_RECORD)
+        if (i + GROUP_SIZE < count && batch->items[i + GROUP_SIZE / 2].form == ITEM_SAMPLE_RECORD)
             prefetch_ahead(&chain->subject, &batch->items[i]);
 
         int kept = judge(chain, &batch->items[i]);

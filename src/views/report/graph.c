@@ -159,7 +159,7 @@ static const struct own_stack *prefetch_own_stacks(const struct own_stack *stack
     while (count) {
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(nodes[i]->frame);
+            prefetch(nodes[i]->frame);
             nodes[kept] = nodes[i]->parent;
             if (nodes[kept])
                 prefetch_range(nodes[kept++], sizeof(**nodes));
@@ -194,7 +194,7 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
     builder->groups.count = 0;
     TRY(vec_reserve(&builder->groups, builder->candidates.count));
     vec_each(candidate, &builder->candidates)
-        __builtin_prefetch(candidate->node->frame);
+        prefetch(candidate->node->frame);
     vec_each(candidate, &builder->candidates) {
         const struct step *step = candidate->node->frame->step;
         uint32_t *number = group_number(builder, step);

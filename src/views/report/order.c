@@ -94,7 +94,7 @@ static void prefetch_ahead(struct entry *const *next, struct entry *const *end)
     if (end - next <= PREFETCH_DISTANCE)
         return;
     prefetch_range(next[PREFETCH_DISTANCE], sizeof(**next));
-    __builtin_prefetch(next[PREFETCH_DISTANCE / 2]->sums);
+    prefetch(next[PREFETCH_DISTANCE / 2]->sums);
     prefetch_range(next[PREFETCH_DISTANCE / 2]->key.site, sizeof(struct site));
 }
 

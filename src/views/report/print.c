@@ -92,7 +92,7 @@ static void prefetch_entries(struct entry *const *entries, size_t count)
     for (size_t i = 0; i < count; i++)
         prefetch_range(entries[i], sizeof(**entries));
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(entries[i]->sums);
+        prefetch(entries[i]->sums);
         prefetch_range(entries[i]->key.site, sizeof(struct site));
     }
 }

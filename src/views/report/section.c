@@ -234,7 +234,7 @@ static int expand_row(struct summer *summer, const struct profile_row *row,
 
     TRY(frame_table_get(summer->frames, location_id(row->location), inlines, &own));
     *pending = (struct pending_row){summer->root, own->frames[0]->site};
-    __builtin_prefetch(pending->site);
+    prefetch(pending->site);
     TRY(expand_stack(summer, row, inlines, pending->site, &pending->visits_entry));
     *path = (struct tree_path){.node = summer->root->node,
                                .count = summer->stack.count - first,
@@ -272,10 +272,10 @@ static void prefetch_frames(const struct frame_table *frames, const struct profi
     }
     for (size_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < rows[i]->depth; j++)
-            __builtin_prefetch(frame_table_slot(frames, rows[i]->stack[j], false));
+            prefetch(frame_table_slot(frames, rows[i]->stack[j], false));
     for (size_t i = 0; i < count; i++)
         for (uint32_t j = 0; j < rows[i]->depth; j++)
-            __builtin_prefetch(*frame_table_slot(frames, rows[i]->stack[j], false));
+            prefetch(*frame_table_slot(frames, rows[i]->stack[j], false));
 }
 
 /* Each step is taken for all the rows, so that their cache misses overlap. */
@@ -291,12 +291,12 @@ static int add_rows(struct summer *summer, const struct profile_row *const *rows
     for (size_t i = 0, first = 0; i < count; first += paths[i++].count) {
         paths[i].frames = paths[i].count ? summer->stack.items + first : NULL;
         TRY(find_entry(summer->section, pending[i].root, pending[i].site, &pending[i].entry));
-        __builtin_prefetch(pending[i].entry);
+        prefetch(pending[i].entry);
     }
     TRY(tree_add(&summer->section->stacks, paths, count));
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(pending[i].entry->sums);
-        __builtin_prefetch(paths[i].node->own_stack);
+        prefetch(pending[i].entry->sums);
+        prefetch(paths[i].node->own_stack);
     }
     for (size_t i = 0; i < count; i++)
         TRY(count_row(summer, rows[i], &pending[i], &paths[i]));
@@ -327,8 +327,8 @@ static int add_visits(struct summer *summer, const struct root *root)
     uint32_t depth = 0;
 
     for (struct tree_node *node = root->node->first_child; node;) {
-        __builtin_prefetch(node->first_child);
-        __builtin_prefetch(node->next_sibling);
+        prefetch(node->first_child);
+        prefetch(node->next_sibling);
         TRY(add_visit(summer, root, node, ++depth));
         node->frame->site->last_on_path = node;
 

@@ -56,8 +56,7 @@ static void prefetch_child(const struct tree *tree, const struct tree_node *pare
         return;
     prefetch_range(parent->first_child, sizeof(*parent));
     if (later->slots)
-        __builtin_prefetch(
-            &later->slots[hash_u64(child_key(parent, frame)) & (later->capacity - 1)]);
+        prefetch(&later->slots[hash_u64(child_key(parent, frame)) & (later->capacity - 1)]);
 }
 
 int tree_add(struct tree *tree, struct tree_path *paths, size_t count)

@@ -45,7 +45,7 @@ static inline void rendered_prefetch(const struct rendered_cache *cache, uint32_
 
     const struct rendered *piece = &cache->pieces.items[id];
     if (!contents)
-        __builtin_prefetch(piece);
+        prefetch(piece);
     else if (piece->size)
         prefetch_range(cache->text.bytes + piece->start, piece->size);
 }
