@@ -63,9 +63,9 @@ struct pt_decoder {
     uint8_t waiting_count;
     struct flow_event waiting[4];
 
-    uint8_t return_count;
-    uint8_t return_top;
+    unsigned return_top;
     uint64_t returns[PT_RETURN_STACK_SIZE];
+    unsigned return_count; /* apart from the top, or gcc updates both as one and stalls on it */
 };
 
 /* Decodes from the first PSB at or after `start` to the first that ends after `stop`. */

@@ -255,6 +255,8 @@ static inline struct block **walk_common_bits(struct pt_decoder *decoder, uint64
         } else if (block->transfer != TRANSFER_JUMP) {
             break;
         }
+        /* The session's thread was the last to read this memory. */
+        prefetch_for_writing((const void *)((uintptr_t)next + (size_t)24 * CACHE_LINE_SIZE));
         instructions += block->count;
         *next =
             (struct flow_event){block->last,        target,     instructions, block->flags | in_tx,

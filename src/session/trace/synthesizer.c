@@ -226,7 +226,7 @@ static int take_plain_branches(struct synthesizer *synthesizer, const struct flo
            counted + event->instructions < until_sample;
          event++) {
         /* A worker wrote these, so they are in another CPU's cache. */
-        prefetch((const void *)((uintptr_t)event + (size_t)16 * CACHE_LINE_SIZE));
+        prefetch((const void *)((uintptr_t)event + (size_t)32 * CACHE_LINE_SIZE));
         counted += event->instructions;
         if (event->flags & wanted)
             TRY(feed_flow_sample(
