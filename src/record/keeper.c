@@ -46,12 +46,22 @@ static void *copy_all(void *context)
     return NULL;
 }
 
-bool keeper_has_room(struct keeper *keeper)
+static size_t count_uncopied(struct keeper *keeper)
 {
     pthread_mutex_lock(&keeper->lock);
-    bool has_room = keeper->added - keeper->copied < KEEPER_QUEUE_SIZE;
+    size_t count = keeper->added - keeper->copied;
     pthread_mutex_unlock(&keeper->lock);
-    return has_room;
+    return count;
+}
+
+bool keeper_has_room(struct keeper *keeper)
+{
+    return count_uncopied(keeper) < KEEPER_QUEUE_SIZE;
+}
+
+bool keeper_is_idle(struct keeper *keeper)
+{
+    return count_uncopied(keeper) == 0;
 }
 
 int keeper_add(struct keeper *keeper, struct store_name name, int fd, const char *origin)

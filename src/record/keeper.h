@@ -32,6 +32,7 @@ struct keeper {
 
 void keeper_init(struct keeper *keeper, const struct notifier *notifier);
 bool keeper_has_room(struct keeper *keeper);
+bool keeper_is_idle(struct keeper *keeper);
 
 /* Needs room. Takes `fd`, even if it fails. `origin` stays valid until keeper_finish(). */
 MUST_CHECK int keeper_add(struct keeper *keeper, struct store_name name, int fd,

@@ -153,6 +153,8 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
                        target_is_whole_cpus(&recorder->options->target) &&
                            recorder->keeping == KEEP_ON_DISK,
                        &recorder->first_stage, &recorder->watcher));
+    if (recorder->rewriter)
+        watcher_serve_unwinder(recorder->watcher);
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
                          &recorder->buffers, recorder->keeping));

@@ -45,6 +45,8 @@ struct watcher {
     bool only_sampled;
     bool has_kept_vdso;
     bool wants_kernel_symbols;
+    bool serves_unwinder;
+    bool holds_rounds;
     int patience_ms;
     uint64_t start_time;     /* these three by CLOCK_REALTIME */
     uint64_t last_round_end; /* a ring can hold what came before this, */
@@ -192,6 +194,12 @@ static int add(struct stage *stage, const void *records, size_t size)
     return pass_on(watcher, unsent, (const char *)records + size);
 }
 
+static bool is_reachable(const struct binary_spec *spec)
+{
+    AUTO_CLOSE int fd = mapped_file_open_here(spec);
+    return fd >= 0;
+}
+
 /* Returns 1 if the mapping has to wait longer. */
 static int settle(struct watcher *watcher, const struct waiting_mapping *mapping, bool may_wait)
 {
@@ -209,6 +217,8 @@ static int settle(struct watcher *watcher, const struct waiting_mapping *mapping
     }
     int fd = open_mapped(&file->spec, mapping->place);
     file->is_kept = fd >= 0;
+    if (fd >= 0 && watcher->serves_unwinder && !is_reachable(&file->spec))
+        watcher->holds_rounds = true;
     return fd < 0 ? 0
                   : keeper_add(&watcher->keeper, store_name_of(&file->spec), fd, file->spec.path);
 }
@@ -280,12 +290,18 @@ static int end_round(struct stage *stage)
     /* A mapping that waits for room still needs what is known of its process. */
     if (keeper_has_room(&watcher->keeper))
         map_release(&watcher->news);
+    if (watcher->holds_rounds && !keeper_is_idle(&watcher->keeper))
+        return 0;
+    watcher->holds_rounds = false;
     return watcher->next->end_round(watcher->next);
 }
 
 static int flush(struct stage *stage)
 {
     struct watcher *watcher = watcher_of(stage);
+
+    if (watcher->holds_rounds)
+        keeper_finish(&watcher->keeper);
     return watcher->next->flush(watcher->next);
 }
 
@@ -308,6 +324,11 @@ int watcher_insert(const struct record_options *options, struct header *header, 
     keeper_init(&watcher->keeper, options->notifier);
     *first = &watcher->stage;
     return 0;
+}
+
+void watcher_serve_unwinder(struct watcher *watcher)
+{
+    watcher->serves_unwinder = true;
 }
 
 int watcher_patience_ms(const struct watcher *watcher)

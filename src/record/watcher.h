@@ -15,6 +15,10 @@ struct watcher;
 MUST_CHECK int watcher_insert(const struct record_options *options, struct header *header,
                               bool only_sampled, struct stage **first, struct watcher **watcher);
 
+/* A later stage unwinds, so no round ends while a file that only the store can give it is copied.
+ */
+void watcher_serve_unwinder(struct watcher *watcher);
+
 /* How long the next round may wait, if a short-lived process is to be seen alive. */
 int watcher_patience_ms(const struct watcher *watcher);
 

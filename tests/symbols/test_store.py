@@ -70,6 +70,17 @@ def in_namespaces(work, commands):
     return (*words, commands)
 
 
+def test_unwinding_waits_for_the_copy_of_a_private_program(work, install):
+    with open(install(), "ab") as program:
+        program.truncate(150 << 20)  # so that the copy takes a while
+    (work / "private").mkdir()
+    commands = "mount -t tmpfs none private; cp program private; private/program"
+    record(work, "--call-graph", "auto", *in_namespaces(work, commands))
+    hot = [stack for stack in script(work).stdout.split("\n\n") if "first_build" in stack]
+    shutil.rmtree(store(work))
+    assert hot and all(" main" in stack for stack in hot)
+
+
 @with_and_without_id
 @pytest.mark.parametrize("in_place", [False, True])
 def test_a_rebuilt_program_keeps_its_names(work, install, link, in_place):
