@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "record/attach.h"
+#include "record/bpf_programs.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
 #include "record/recorder_state.h"
@@ -76,8 +77,10 @@ static int add_initial_state(struct recorder *recorder)
     const struct event *event = recorder->header.events.items[0];
     AUTO_TEXT struct text records = {0};
 
-    if (samples_kernel(&recorder->header))
+    if (samples_kernel(&recorder->header)) {
         TRY(kernel_maps_encode(&records, event, "/proc", recorder->options->notifier));
+        bpf_programs_encode(&records, event);
+    }
     if (!target_names_any(&recorder->options->target))
         encode_comm(&records, event, recorder->workload.pid, "perk-exec");
     else
