@@ -257,17 +257,24 @@ static int add_off_cpu_event(struct event_specs *specs)
     return 0;
 }
 
-static void ask_for_switches(struct event_spec *spec)
+/* By the flags with which node, java and Python are told to write one. */
+static bool asks_for_jit_dump(char *const *words)
 {
-    /* The recorder must be able to tell the time at which it cuts off a wait. */
-    if (!spec->attr.use_clockid) {
-        spec->attr.use_clockid = 1;
-        spec->attr.clockid = CLOCK_MONOTONIC;
+    static const char *const flags[] = {"--perf-prof", "--perf_prof", "libperf-jvmti", "perf_jit"};
+
+    for (; words && *words; words++) {
+        for (size_t i = 0; i < COUNT_OF(flags); i++) {
+            if (strstr(*words, flags[i]))
+                return true;
+        }
     }
-    if (spec->is_off_cpu) {
-        spec->attr.context_switch = 1;
-        spec->attr.sample_type |= PERF_SAMPLE_PERIOD;
-    }
+    return false;
+}
+
+/* Times are compared with a jitdump's, and with the one at which the recorder cuts off a wait. */
+static bool needs_monotonic_clock(const struct record_options *options, struct event_specs *specs)
+{
+    return options->off_cpu || (asks_for_jit_dump(options->command_line) && !pt_setup_find(specs));
 }
 
 int sampling_plan(const struct record_options *options, const struct policy *policy,
@@ -294,8 +301,14 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         if (result < 0)
             return failure_context(result, "event '%.200s'", spec->name);
         ask_for_counts(specs, i);
-        if (options->off_cpu)
-            ask_for_switches(spec);
+        if (!spec->attr.use_clockid && needs_monotonic_clock(options, specs)) {
+            spec->attr.use_clockid = 1;
+            spec->attr.clockid = CLOCK_MONOTONIC;
+        }
+        if (spec->is_off_cpu) {
+            spec->attr.context_switch = 1;
+            spec->attr.sample_type |= PERF_SAMPLE_PERIOD;
+        }
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }

@@ -124,6 +124,7 @@ def test_node(work):
     work.perk("record", "-e", "cpu-clock:u", "--", need("node"), "--perf-prof", "hot.js")
     [dump] = work.folder.glob("jit-*.dump")
     dump.unlink()  # the recording has a copy
+    assert "use_clockid: 1, " in work.perf("evlist", "-v").stdout
     rows = work.perk("report", "-q", "-s", "sym").stdout.splitlines()
     assert [row for row in rows if "JS:fib " in row] == rows[:1]
     lines = Counter(script(work, "perk", "perf.data", "-Fip,srcline"))
