@@ -7,6 +7,7 @@ enum {
     NOTABLE_PERCENT = 5,
     NOTABLE_SAMPLES = 10, /* fewer say nothing of the recording */
     KERNEL_MAX_DEPTH = 127,
+    LARGEST_STACK_COPY = 65528,
 };
 
 struct fault {
@@ -27,7 +28,8 @@ struct quality {
     struct fault unnamed;
     struct fault cut;
     struct fault broken;
-    uint8_t *endings; /* by location id */
+    bool could_copy_more; /* of a stack that is cut */
+    uint8_t *endings;     /* by location id */
 };
 
 static void quality_release(struct quality *quality)
@@ -110,6 +112,8 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     TRY(location_symbol(row->location, &symbol));
     if (!symbol)
         TRY(fault_add(&quality->unnamed, row->location, row->samples));
+    if (row->is_cut && row->event->attr.sample_stack_user < LARGEST_STACK_COPY)
+        quality->could_copy_more = true;
     if (row->is_cut && row->depth)
         return fault_add(&quality->cut,
                          session_location(quality->session, row->stack[row->depth - 1]),
@@ -166,12 +170,15 @@ static const char *advice_for_file(const struct binary_spec *spec)
     return "install its package's -dbgsym or -debuginfo, or set DEBUGINFOD_URLS";
 }
 
-static const char *advice_for_names(const struct binary_spec *spec)
+static const char *advice_for_names(const struct binary_spec *spec, bool is_from_pipe)
 {
     switch (spec->kind) {
     case BINARY_FILE:
         return advice_for_file(spec);
     case BINARY_JIT:
+        if (is_from_pipe)
+            return "save the stream to a file, since the JIT's map comes last, and have the "
+                   "runtime write one, as with node --perf-prof";
         return "have the runtime list its code: node --perf-prof, or java "
                "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
     case BINARY_KERNEL:
@@ -195,6 +202,7 @@ int quality_note(const struct profile *profile)
 {
     CLEANUP(quality_release) struct quality quality = {.session = profile->session};
     AUTO_TEXT struct text text = {0};
+    bool is_from_pipe = !session_options(profile->session)->symbols.recorded_by;
 
     quality.endings = mem_zeroed(session_location_count(profile->session), sizeof(uint8_t));
     if (!quality.endings)
@@ -205,9 +213,12 @@ int quality_note(const struct profile *profile)
     const struct binary_spec *unnamed =
         describe(&text, &quality.unnamed, quality.samples, "have no name");
     if (unnamed)
-        send(&quality, &text, advice_for_names(unnamed));
+        send(&quality, &text, advice_for_names(unnamed, is_from_pipe));
     if (describe(&text, &quality.cut, quality.samples, "have a stack that is cut"))
-        send(&quality, &text, "copy more of it, as with --call-graph dwarf,65528");
+        send(&quality, &text,
+             quality.could_copy_more ? "copy more of it, as with --call-graph dwarf,65528"
+                                     : "no copy can be larger, so build with "
+                                       "-fno-omit-frame-pointer and record with -g");
     if (describe(&text, &quality.broken, quality.samples,
                  "have a stack that ends in code without frame pointers"))
         send(&quality, &text,

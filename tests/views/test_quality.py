@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.perfdata import PerfData
 from support.stacks import RINGS, stacks
 from support.tools import need
 
@@ -50,3 +51,26 @@ def test_cut_stacks(work):
     assert "is cut" in done.stderr and "dwarf,65528" in done.stderr
     work.perk("flamegraph", "-o", "out.svg")
     assert "[cut]" in (work / "out.svg").read_text()
+
+
+def test_no_larger_copy_is_advised_than_there_is(work):
+    work.need_perf_events()
+    (work / "spin.c").write_text(SOURCE.replace("4096", "70000"))
+    work.run(need("gcc"), "spin.c", "-o", "spin")
+    work.perk("record", "-e", "cpu-clock:u", "-c1000000", "--call-graph=dwarf,65528", "./spin")
+    note = work.perk("report").stderr
+    assert "is cut" in note and "-fno-omit-frame-pointer" in note and "65528" not in note
+
+
+def test_a_pipe_is_named_as_a_cause_of_unnamed_jit_code(work):
+    pid = 4194398  # so high that it has no map in /tmp
+    data = PerfData()
+    event = data.add_event()
+    data.mmap2(pid, 0x10000, 0x1000, "//anon")
+    for _ in range(10):
+        data.sample(event, pid, 0x10000)
+    data.write(work / "perf.data")
+    stream = work.perk("inject", "-i", "perf.data", "-o", "-", text=False).stdout
+    assert b"save the stream" in work.perk("report", "-i", "-", input=stream, text=False).stderr
+    note = work.perk("report").stderr
+    assert "--perf-prof" in note and "save the stream" not in note
