@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from support.tools import BUILD, ROOT, need
+from support.tools import BUILD, ROOT, SANITIZERS, need
 
 EXAMPLES = BUILD / "examples"
 HEADERS = sorted(path.name for path in (ROOT / "include/perk").glob("*.h"))
@@ -14,7 +14,9 @@ def test_a_program_measures_itself(work):
     work.need_perf_events()
     words = work.run(EXAMPLES / "measure_self").stdout.split()
     pages = 1000 * 4096 // resource.getpagesize()
-    assert pages - 1 <= int(words[0]) <= pages + 20
+    # ASan also touches a byte of its own for every eight of the program's.
+    shadow = pages // 8 if "address" in SANITIZERS else 0
+    assert pages - 1 <= int(words[0]) <= pages + shadow + 20
     assert int(words[4]) > 0
 
 

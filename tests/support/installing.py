@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.tools import BUILD, ROOT, TESTS, need
+from support.tools import ROOT, SANITIZERS, TESTS, need
 
 EMBEDDER = TESTS / "programs/embedder.c"
 VERSION = re.search(r"project\(perk VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
@@ -12,8 +12,7 @@ DEFINED = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_
 COMMANDS = [name.replace("_", "-") for name in DEFINED]
 
 unless_sanitized = pytest.mark.skipif(
-    "PERK_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text(),
-    reason="a build with sanitizers is not for installing",
+    bool(SANITIZERS), reason="a build with sanitizers is not for installing"
 )
 
 

@@ -1,6 +1,7 @@
 """Runs perk, stock perf and compilers in a clean environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ TESTS = Path(__file__).resolve().parents[1]
 ROOT = TESTS.parent
 BUILD = Path(os.environ.get("PERK_BUILD", ROOT / "build"))
 PERK = BUILD / "perk"
+SANITIZERS = re.search("PERK_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
 SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
 SANITIZER_SETTINGS = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 # Recent kernels deny a user the kernel's half of a callchain, which perf 6.1 always asks for.
