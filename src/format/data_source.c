@@ -19,6 +19,7 @@ static void add_choices(struct text *text, size_t start, unsigned bits, const ch
     for (; bits; bits >>= 1, names++) {
         if (bits & 1) {
             text_add(text, text->size > start ? " or " : "");
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): callers mask bits to the names */
             text_add(text, *names);
         }
     }
