@@ -4,7 +4,9 @@
  * faults on PAGES pages: m in the main thread, o in an old thread, n in a new one. With g the
  * main thread grows the process by 300 old threads, one each 200 us, and with x it exits alone.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>

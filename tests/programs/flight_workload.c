@@ -21,7 +21,7 @@
 volatile long trigger;
 static long next_page;
 
-__attribute__((noinline)) void touch(long count)
+__attribute__((noinline)) static void touch(long count)
 {
     long page_size = getpagesize();
     for (long i = 0; i < count; i++) {
@@ -78,7 +78,7 @@ int main(int argc, char **argv)
             if (!strncmp(line, "threads", 7)) {
                 pthread_create(&thread, NULL, touch_under_own_name, NULL);
                 pthread_join(thread, NULL);
-            } else if (strncmp(line, "touch", 5)) {
+            } else if (strncmp(line, "touch", 5) != 0) {
                 run_child(strncmp(line, "execs", 5) ? NULL : argv[0]);
             }
         }
