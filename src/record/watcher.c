@@ -181,6 +181,8 @@ static int add(struct stage *stage, const void *records, size_t size)
     struct watcher *watcher = watcher_of(stage);
     const char *unsent = records;
 
+    if (!size)
+        return 0;
     records_each(record, records, size) {
         uint32_t stamp = 0;
 
