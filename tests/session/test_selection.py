@@ -20,7 +20,7 @@ SELECTIONS = [
     ["-S", "file://{names}"],
     ["--time", "{early},{late}"],
     ["--time", ",{early} {late},"],
-    ["--time", "10%/2,10%/5"],
+    ["--time", "10%/1,10%/5"],
     ["--time", "0%-25%,50%-100%"],
     ["--time", "30%", "-S", "burn"],
 ]
@@ -67,7 +67,7 @@ def test_script_and_inject_keep_what_perf_keeps(work, recorded, selection):
         ["-c", "child"],
         ["-d", "family", "-c", "thread"],
         ["-S", "burn"],
-        ["-S", "burn,main", "--time", "50%/2"],
+        ["-S", "burn,main", "--time", "50%/1"],
     ],
     ids=" ".join,
 )
