@@ -6,6 +6,10 @@
 #include <string.h>
 #include <time.h>
 
+#ifndef SAMPLER_CLOCK
+#define SAMPLER_CLOCK CLOCK_THREAD_CPUTIME_ID
+#endif
+
 #define FRAME __attribute__((noinline, used))
 
 /* The store keeps a call from becoming a jump. */
@@ -137,9 +141,9 @@ static long duration;
 
 FRAME static void repeat(void (*shape)(void))
 {
-    long end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + duration;
+    long end = milliseconds(SAMPLER_CLOCK) + duration;
 
-    while (milliseconds(CLOCK_THREAD_CPUTIME_ID) < end)
+    while (milliseconds(SAMPLER_CLOCK) < end)
         for (int i = 0; i < (shape == signalled ? 1 : 500); i++)
             CALL(shape());
 }

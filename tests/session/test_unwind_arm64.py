@@ -8,6 +8,10 @@ from support.perfdata import PerfData, Sample
 from support.stacks import assert_true_to_call_shapes, stacks
 from support.tools import TESTS, need
 
+# Linux's id for the clock of ITIMER_PROF. It counts the ticks that hit the process, which on a busy
+# machine can be far fewer than its CPU time implies.
+PROFILING_CLOCK = -8
+
 
 @pytest.mark.parametrize(
     "flags", ["-O2", "-O2 -mbranch-protection=pac-ret+leaf", "-O0 -mbranch-protection=standard"]
@@ -17,6 +21,7 @@ def test_arm64(work, flags):
         "call_shapes.c",
         TESTS / "programs" / "arm64_sampler.c",
         "-static",
+        f"-DSAMPLER_CLOCK={PROFILING_CLOCK}",
         *flags.split(),
         compiler="aarch64-linux-gnu-gcc",
     )
