@@ -101,7 +101,9 @@ def test_a_reader_that_leaves_ends_the_command(work, program):
 def assert_interrupted_with_names(work):
     lines, notes = samples_by_both(work, "perf.data")
     assert any("touch_pages" in line for line in lines)
-    assert notes.count("\n") == 1 and "never finished" in notes
+    # A busy machine can lose samples, which is a note of its own.
+    [note] = [line for line in notes.splitlines() if "were lost" not in line]
+    assert "never finished" in note
     assert "never finished" in work.perk_error("script", "--strict")
     return lines
 
