@@ -18,15 +18,15 @@ static uint64_t now(void)
 
 static __attribute__((noinline)) void look_up(void)
 {
-    for (volatile int i = 0; i < 100000; i++)
-        continue;
+    for (int i = 0; i < 100000; i++)
+        __asm__ volatile("");
 }
 
 static __attribute__((noinline)) void rebuild_cache(void)
 {
     for (uint64_t start = now(); now() - start < 100 * MS;)
-        for (volatile int i = 0; i < 100000; i++)
-            continue;
+        for (int i = 0; i < 100000; i++)
+            __asm__ volatile("");
 }
 
 static void serve(int request)
