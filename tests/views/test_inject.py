@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.perfdata import Feature, PerfData, Record, Sample
-from support.tools import PERK, need
+from support.tools import PERK, SANITIZERS, need
 
 FIELDS = ("-F", "tid,event,ip")
 AUXTRACE, BUILD_ID = 71, 67
@@ -246,6 +246,7 @@ def peak_memory(work, command, has_rounds, blocks):
     return peak
 
 
+@pytest.mark.skipif("thread" in SANITIZERS, reason="TSan's shadow multiplies resident memory")
 @pytest.mark.parametrize("has_rounds", [True, False])
 @pytest.mark.parametrize("command", [("script", "--jobs=1"), ("inject", "-b")])
 def test_memory_is_flat_on_an_endless_pipe(work, command, has_rounds):
