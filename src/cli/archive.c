@@ -16,7 +16,7 @@ struct archive_options {
 #define AT(member) offsetof(struct archive_options, member)
 
 static const struct flag archive_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input),
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, AT(input.input),
      "the recording (default: perf.data)"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
      "where to write (default: the recording's name and .bundle)"},

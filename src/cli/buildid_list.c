@@ -15,7 +15,7 @@ struct buildid_list_options {
 #define AT(member) offsetof(struct buildid_list_options, member)
 
 static const struct flag buildid_list_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input),
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, AT(input.input),
      INPUT_HELP ",\nor an ELF file"},
     {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
     {0, "strict", VALUE_NONE, NULL, store_bool, AT(input.is_strict), STRICT_HELP},

@@ -11,7 +11,7 @@ struct evlist_options {
 #define AT(member) offsetof(struct evlist_options, member)
 
 static const struct flag evlist_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, AT(input.input), INPUT_HELP},
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, AT(input.input), INPUT_HELP},
     {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
     {'F', "freq", VALUE_NONE, NULL, store_bool, AT(list.with_rates),
      "show each event's frequency or period"},

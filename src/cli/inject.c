@@ -22,7 +22,7 @@ static int store_letters(void *field, struct flag_use use)
 #define FIELD(name) offsetof(struct inject_command_options, name)
 
 static const struct flag inject_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, FIELD(input.input),
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, FIELD(input.input),
      "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(output),
      "where to write (default: standard output)"},

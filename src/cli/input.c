@@ -35,10 +35,40 @@ static int store_readable_path(void *field, struct flag_use use)
     return store_string(field, use);
 }
 
+int store_sole_input(void *field, struct flag_use use)
+{
+    const char *earlier = *(const char **)field;
+
+    if (earlier && strcmp(earlier, use.value) != 0)
+        return failure(EINVAL,
+                       "this command reads one recording, and was given '%s' and '%s'\n"
+                       "'perk flamegraph' and 'perk export' merge several",
+                       earlier, use.value);
+    return store_string(field, use);
+}
+
+static int store_listed_input(void *field, struct flag_use use)
+{
+    struct input_list *list = field;
+
+    if (strcmp(use.value, "-") == 0)
+        vec_each(path, &list->paths)
+            if (strcmp(*path, "-") == 0)
+                return failure(EINVAL, "standard input can be read only once");
+    return vec_push(&list->paths, use.value);
+}
+
+const struct flag input_list_flags[] = {
+    {'i', "input", VALUE_REQUIRED, "FILE", store_listed_input, 0,
+     "a recording, or - for standard input; repeat it to merge several\n"
+     "(default: a piped standard input, or perf.data)"},
+    {0},
+};
+
 #define OPTION(member) offsetof(struct session_options, member)
 
 const struct flag input_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, OPTION(input), INPUT_HELP},
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, OPTION(input), INPUT_HELP},
     {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners), FORCE_HELP},
     {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict), STRICT_HELP},
     {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),
@@ -98,6 +128,30 @@ int input_open(const struct session_options *options, struct session **session)
                        "%s\n'perk record -- COMMAND' makes a recording; -i FILE reads another",
                        failure_message());
     return result;
+}
+
+void input_list_release(struct input_list *list)
+{
+    vec_release(&list->paths);
+}
+
+size_t input_list_count(const struct input_list *list)
+{
+    return MAX(list->paths.count, 1);
+}
+
+int input_list_open(struct input_list *list, size_t index, struct session **session)
+{
+    /* A slip in the last path should not cost the time to read all the others. */
+    for (size_t i = 1; index == 0 && i < list->paths.count; i++)
+        if (strcmp(list->paths.items[i], "-") != 0 && access(list->paths.items[i], R_OK) < 0)
+            return failure_errno("cannot read %s", list->paths.items[i]);
+    if (!list->options.plugins.output)
+        TRY(plugins_prepare(&list->options.plugins, &console_stdout));
+
+    struct session_options options = list->options;
+    options.input = list->paths.count ? list->paths.items[index] : NULL;
+    return input_open(&options, session);
 }
 
 int input_explain_word(int result, const char *word)

@@ -1,6 +1,7 @@
 /* What all commands that read a recording have in common. */
 #pragma once
 
+#include "base/vec.h"
 #include "cli/flags.h"
 #include "session/session.h"
 
@@ -13,6 +14,12 @@
 extern const struct flag input_flags[];
 extern const struct flag session_flags[]; /* where code is found, and how many threads work */
 
+/* The rows of input_flags after -i. */
+#define READING_FLAGS (&input_flags[1])
+
+/* For the -i of a command that reads one recording. It refuses a second. */
+int store_sole_input(void *field, struct flag_use use);
+
 /* Opens the recording that the flags name: by default a piped stdin, or else perf.data. */
 MUST_CHECK int input_open(const struct session_options *options, struct session **session);
 
@@ -21,3 +28,22 @@ int input_explain_word(int result, const char *word);
 
 /* What to read without -i: a pipe on standard input, or else perf.data. */
 const char *input_default(void);
+
+/*
+ * The recordings of a command whose -i can be repeated. Such a command has input_list_flags for the
+ * list, and READING_FLAGS in place of input_flags for its `options`.
+ */
+struct input_list {
+    struct session_options options; /* for each of them; `input` stays NULL */
+    VEC(const char *) paths;        /* empty without -i */
+};
+
+extern const struct flag input_list_flags[];
+
+void input_list_release(struct input_list *list);
+
+/* At least 1, since there is a default. */
+size_t input_list_count(const struct input_list *list);
+
+/* Opens one of them. Opening the first also checks that the others can be read. */
+MUST_CHECK int input_list_open(struct input_list *list, size_t index, struct session **session);

@@ -50,7 +50,7 @@ static int print_help(const struct command *command)
 static bool reads_recordings(const struct command *command)
 {
     for (const struct flag_group *group = command->syntax.groups; group->flags; group++)
-        if (group->flags == input_flags)
+        if (group->flags == input_flags || group->flags == input_list_flags)
             return true;
     return false;
 }

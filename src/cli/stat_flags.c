@@ -140,7 +140,7 @@ static const struct flag printing_flags[] = {
 };
 
 static const struct flag report_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_string, FIELD(input),
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, FIELD(input),
      "what to read (default: perf.data, or a pipe on standard input)"},
     {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(is_strict), STRICT_HELP},
     {0},
