@@ -36,5 +36,6 @@ perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")
 # Loaded with dlopen, so they need only libdl: linking them would slow every start.
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for events")
 perk_optional_library(libdebuginfod elfutils/debuginfod.h dl "fetching debug files")
+perk_optional_library(ncursesw curses.h dl "the terminal browser")
 
 configure_file(cmake/build_options.h.in generated/build_options.h)

@@ -1,0 +1,113 @@
+#include "views/report/plan.h"
+
+#include "build_options.h"
+#include "views/advice.h"
+#include "views/report/layout.h"
+
+enum {
+    DEFAULT_TIME_QUANTUM = 100 * 1000 * 1000
+};
+
+static int choose_mode(const struct session *session, struct report_options *options)
+{
+    const struct header *header = session_header(session);
+    bool has_branches = header_has_feature(header, FEATURE_BRANCH_STACK) ||
+                        session_options(session)->itrace.last_branch_size;
+
+    options->has_pipeline_cycles = starts_with(header_string(header, FEATURE_ARCH), "ppc");
+    options->only_tracepoints = HAVE_LIBTRACEEVENT;
+    vec_each(event, &header->events)
+        options->only_tracepoints &=
+            (*event)->attr.type == PERF_TYPE_TRACEPOINT || event_is_dummy(*event);
+    if (options->by_memory && options->branches == BRANCHES_COUNTED)
+        return failure(EINVAL, "-b and --mem-mode cannot be used together");
+    if (options->branches == BRANCHES_AS_RECORDED && has_branches && !options->by_memory)
+        options->branches = BRANCHES_COUNTED;
+    if (options->by_memory || options->branches == BRANCHES_COUNTED)
+        options->children = false;
+    return 0;
+}
+
+static int check_mode(const struct header *header, const struct report_options *options)
+{
+    uint64_t fields = 0;
+
+    vec_each(event, &header->events)
+        fields |= (*event)->attr.sample_type;
+    if (options->branches == BRANCHES_COUNTED && !(fields & PERF_SAMPLE_BRANCH_STACK))
+        return failure(EINVAL, "the recording has no branch stacks; record with -b, or report "
+                               "with --no-branch-stack");
+    if (options->by_memory && !(fields & PERF_SAMPLE_DATA_SRC))
+        return failure(EINVAL, "the recording has no memory accesses; record with -d");
+    return 0;
+}
+
+static struct profile_options profile_for(const struct layout *layout)
+{
+    const struct report_options *options = layout->options;
+    struct profile_options wanted = {
+        .stacks = layout->details & DETAIL_PARENT,
+        .unnamed_addresses = !options->hides_unnamed,
+        .threads = layout->details & (DETAIL_THREAD | DETAIL_PROCESS | DETAIL_OWNER),
+        .cpus = layout->details & (DETAIL_CPU | DETAIL_SOCKET),
+        .named_only = options->hides_unnamed,
+        .unit = options->by_memory ? UNIT_WEIGHT : UNIT_PERIOD,
+        .traits = layout->traits,
+        .time_quantum = options->time_quantum ? options->time_quantum : DEFAULT_TIME_QUANTUM,
+    };
+
+    if (options->branches == BRANCHES_COUNTED)
+        wanted.unit = UNIT_BRANCH;
+    else
+        wanted.stacks |= options->children || options->graph.shape != GRAPH_NONE;
+    return wanted;
+}
+
+int report_plan(const struct session *session, struct report_options *options,
+                struct profile_options *wanted)
+{
+    struct layout layout;
+
+    TRY(choose_mode(session, options));
+    TRY(layout_plan(options, &layout));
+    *wanted = profile_for(&layout);
+    return 0;
+}
+
+int report_fit(const struct header *header, struct report_options *options)
+{
+    bool has_stacks = false;
+    bool has_groups = false;
+
+    TRY(check_mode(header, options));
+    vec_each(event, &header->events) {
+        has_stacks |=
+            event_samples(*event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(*event);
+        has_groups |= (*event)->leader != (*event)->index;
+    }
+    if (!has_stacks && options->graph.required && options->graph.shape != GRAPH_NONE)
+        return failure(EINVAL, "the recording has no call stacks to draw; record with -g, or "
+                               "report without it");
+    if (options->graph.order == ORDER_DEFAULT)
+        options->graph.order = options->children ? ORDER_CALLER : ORDER_CALLEE;
+    if (!has_stacks || options->branches == BRANCHES_COUNTED) {
+        options->children = false;
+        options->graph.shape = GRAPH_NONE;
+    }
+    if (has_groups && options->grouping == GROUP_ALL)
+        options->grouping = GROUP_AS_RECORDED;
+    return 0;
+}
+
+int report_explain_emptiness(const struct session *session, const struct report_options *options)
+{
+    const struct notifier *notifier = session_options(session)->notifier;
+
+    TRY(check_mode(session_header(session), options));
+    if (session_has_filters(session))
+        notify(notifier, "no sample matches the selection");
+    else
+        notify(notifier, "the recording has no samples; %s",
+               advice_for_more_samples(session_header(session)));
+    return 0;
+}
