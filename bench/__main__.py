@@ -14,6 +14,9 @@ from bench.workbench import BenchmarkError, Workbench
 
 Case = Callable[[Workbench], None]
 
+# It records for ten minutes of CPU time, and needs 12 GB.
+ONLY_IF_NAMED = "growth"
+
 
 def find_cases() -> dict[str, Case]:
     cases: dict[str, Case] = {}
@@ -32,7 +35,7 @@ def program(name: str) -> Path:
 def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description="Races perk against stock perf.")
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(names)}; all by default")
+    add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(names)}")
     add("--scale", type=float, default=1, help="multiply the size of each recording by this")
     add("--runs", type=int, default=5, help=f"runs of a command, for up to {ENOUGH_SECONDS} s")
     add("--keep", type=Path, metavar="FOLDER", help="keep recordings here, and reuse those found")
@@ -72,7 +75,8 @@ def main() -> int:
         bench = Workbench(
             arguments.perk, arguments.perf, folder, Path(home), arguments.scale, arguments.runs
         )
-        return 0 if run_cases(bench, [cases[name] for name in arguments.cases or cases]) else 1
+        names = arguments.cases or [name for name in cases if name != ONLY_IF_NAMED]
+        return 0 if run_cases(bench, [cases[name] for name in names]) else 1
 
 
 if __name__ == "__main__":

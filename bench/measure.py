@@ -1,10 +1,12 @@
 """Times commands, and prints perf's and perk's figures side by side."""
 
+import os
 import resource
 import shutil
 import subprocess
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from bench.workbench import Command, Workbench
 
@@ -61,8 +63,34 @@ def print_row(label: str, perf: Cost, perk: Cost) -> None:
     )
 
 
-def race(bench: Workbench, label: str, words: Command) -> None:
-    """Gives both tools the same words: perk first with an empty cache folder, then a warm one."""
-    perf = measure(bench, [bench.perf, *words])
-    print_row(f"{label}, empty cache", perf, measure(bench, [bench.perk, *words], empty_cache=True))
-    print_row(f"{label}, warm cache", perf, measure(bench, [bench.perk, *words]))
+def race(bench: Workbench, label: str, words: Command, launcher: Command = ()) -> Cost:
+    """Gives both tools the same words: perk first with an empty cache folder, then a warm one.
+
+    Returns perf's cost.
+    """
+    perf = measure(bench, [*launcher, bench.perf, *words])
+    perk = [*launcher, bench.perk, *words]
+    print_row(f"{label}, empty cache", perf, measure(bench, perk, empty_cache=True))
+    print_row(f"{label}, warm cache", perf, measure(bench, perk))
+    return perf
+
+
+def race_with_floor(bench: Workbench, label: str, words: Command, recording: Path) -> None:
+    """Adds a row for one pass over the recording that writes as many bytes as perk does."""
+    words = [*words, "-i", recording]
+    perf = race(bench, label, words)
+    size = bench.run(["sh", "-c", '"$@" | wc -c', "sh", bench.perk, *words]).strip()
+    print_row(f"{label}, floor", perf, measure(bench, [bench.program("floor.c"), recording, size]))
+
+
+def print_scaling(bench: Workbench, label: str, words: Command) -> None:
+    """Compares one job with two. The serial share follows from Amdahl's law."""
+    if len(os.sched_getaffinity(0)) < 2:
+        print(f"  {label}: --jobs is not compared, since there is only one CPU")
+        return
+    one, two = (measure(bench, [bench.perk, *words, "--jobs", jobs]) for jobs in "12")
+    gain = one.wall_seconds / two.wall_seconds
+    print(
+        f"  {label}: {one.wall_seconds:.3f} s with --jobs 1 and {two.wall_seconds:.3f} s with 2, "
+        f"{gain:.2f}x; serial share {min(max(2 / gain - 1, 0), 1):.0%}"
+    )

@@ -5,11 +5,16 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
-from bench.workbench import BenchmarkError, Workbench
+from bench.workbench import BenchmarkError, Command, Workbench
 
 TRIAL_SECONDS = 2
 MARGIN = 1.05
+
+
+def search_engine(bench: Workbench, seconds: float) -> Command:
+    return [bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer"), str(seconds)]
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Recording:
     name: str
     samples: int
     flags: str
+    workload: Callable[[Workbench, float], Command] = search_engine  # for so many CPU seconds
 
 
 # The periods are short so that recording is quick, yet long enough for the rings to keep up.
@@ -35,13 +41,13 @@ def count_samples(bench: Workbench, path: Path) -> int:
 
 def record(bench: Workbench, recording: Recording, cpu_seconds: float, path: Path) -> int:
     """Returns the number of samples."""
-    workload = bench.program("workload.cpp", "-std=c++17", "-fno-omit-frame-pointer")
+    workload = recording.workload(bench, cpu_seconds)
     flags = ["-q", "--no-bpf-event", "--no-buildid-cache", *recording.flags.split()]
     if os.geteuid() != 0:
         # Recent kernels deny a user the kernel's half of a callchain, and perf 6.1 then gives up.
         flags.append("--user-callchains")
     path.unlink(missing_ok=True)
-    bench.run([bench.perf, "record", *flags, "-o", path, "--", workload, str(cpu_seconds)])
+    bench.run([bench.perf, "record", *flags, "-o", path, "--", *workload])
     return count_samples(bench, path)
 
 
@@ -54,8 +60,12 @@ def obtain(bench: Workbench, recording: Recording) -> Path:
         # Machines deliver fewer samples than the period promises, so a short run finds the rate.
         unfinished = path.with_suffix(".part")
         wanted = recording.samples * bench.scale
-        cpu_seconds = TRIAL_SECONDS * bench.scale
+        cpu_seconds = TRIAL_SECONDS * min(bench.scale, 1)
         while (samples := record(bench, recording, cpu_seconds, unfinished)) < wanted:
             cpu_seconds *= MARGIN * wanted / samples
         unfinished.rename(path)
     return path
+
+
+def announce(bench: Workbench, name: str, path: Path) -> None:
+    print(f"{name}: {count_samples(bench, path):,} samples, {path.stat().st_size / 1e6:,.0f} MB")

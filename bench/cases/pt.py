@@ -5,7 +5,7 @@ import sys
 from itertools import zip_longest
 from pathlib import Path
 
-from bench.measure import race
+from bench.measure import print_scaling, race
 from bench.workbench import BenchmarkError, Workbench
 
 BRANCHES = 20_000_000
@@ -51,6 +51,8 @@ def decode(bench: Workbench) -> None:
     race(bench, "script", ["script", "--itrace=b", "-i", path])
     race(bench, "report", ["report", "--itrace=i1000i", "--stdio", "-i", path])
     race(bench, "delivery", ["script", "--itrace=b", "--dlfilter", drop, "-i", path])
+    print_scaling(bench, "script", ["script", "--itrace=b", "-i", path])
+    print_scaling(bench, "report", ["report", "--itrace=i1000i", "--stdio", "-i", path])
     check_one_pass(bench, encoder, flow)
 
 

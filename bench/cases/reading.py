@@ -1,23 +1,39 @@
 """`script` and `report --stdio` on recordings without stacks, and with each kind of stack."""
 
+import shutil
 from functools import partial
 
 from bench import agreement, recordings
-from bench.measure import race
+from bench.measure import measure, print_row, print_scaling, race_with_floor
 from bench.workbench import Workbench
 
 
 def read(recording: recordings.Recording, bench: Workbench) -> None:
     path = recordings.obtain(bench, recording)
-    samples = recordings.count_samples(bench, path)
-    print(f"{recording.name}: {samples:,} samples, {path.stat().st_size / 1e6:,.0f} MB")
+    recordings.announce(bench, recording.name, path)
 
-    race(bench, "script", ["script", "-i", path])
-    race(bench, "report", ["report", "--stdio", "-i", path])
+    race_with_floor(bench, "script", ["script"], path)
+    race_with_floor(bench, "report", ["report", "--stdio"], path)
+    print_scaling(bench, "script", ["script", "-i", path])
+    print_scaling(bench, "report", ["report", "--stdio", "-i", path])
     agreement.check(bench, path)
+
+
+def race_samply(bench: Workbench) -> None:
+    samply = shutil.which("samply")
+    if not samply:
+        print("samply: skipped, since it is not on the PATH")
+        return
+    path = recordings.obtain(bench, recordings.DWARF)
+    print(f"samply: `import --save-only` of {bench.run([samply, '--version']).strip()} as perf")
+
+    theirs = measure(bench, [samply, "import", "--save-only", "-o", "profile.json", path])
+    drawing = [bench.perk, "flamegraph", "-o", "flame.html", "-i", path]
+    print_row("flamegraph, empty cache", theirs, measure(bench, drawing, empty_cache=True))
+    print_row("flamegraph, warm cache", theirs, measure(bench, drawing))
 
 
 CASES = {
     recording.name: partial(read, recording)
     for recording in (recordings.FLAT, recordings.FRAME_POINTERS, recordings.DWARF)
-}
+} | {"samply": race_samply}

@@ -5,7 +5,7 @@ import subprocess
 from itertools import zip_longest
 
 from bench import recordings
-from bench.measure import race
+from bench.measure import race_with_floor
 from bench.workbench import BenchmarkError, Workbench
 
 SAMPLES = 2_000_000
@@ -31,11 +31,10 @@ def tracepoints(bench: Workbench) -> None:
     if not path.exists():
         record(TRIAL_ROUNDS)
         record(int(TRIAL_ROUNDS * SAMPLES * bench.scale / recordings.count_samples(bench, path)))
-    samples = recordings.count_samples(bench, path)
-    print(f"tracepoints: {samples:,} samples, {path.stat().st_size / 1e6:,.0f} MB")
+    recordings.announce(bench, "tracepoints", path)
 
-    race(bench, "script", ["script", "-i", path])
-    race(bench, "report", ["report", "--stdio", "-i", path])
+    race_with_floor(bench, "script", ["script"], path)
+    race_with_floor(bench, "report", ["report", "--stdio"], path)
     with bench.start([bench.perf, "script", "-i", path], subprocess.PIPE) as theirs:
         with bench.start([bench.perk, "script", "-i", path], subprocess.PIPE) as ours:
             for expected, actual in zip_longest(
