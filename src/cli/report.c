@@ -1,16 +1,13 @@
 #include "views/report/report.h"
 
-#include "base/parse.h"
-#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/entry_flags.h"
 #include "cli/header_flags.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
 #include "cli/selection_flags.h"
 #include "views/inspect/inspect.h"
-
-#include <ctype.h>
 
 struct report_command_options {
     struct session_options input;
@@ -24,92 +21,9 @@ struct report_command_options {
     bool stdio; /* the only way to show a report so far */
 };
 
-enum graph_setting {
-    SETTING_SHAPE,
-    SETTING_ORDER,
-    SETTING_KEY,
-    SETTING_VALUE,
-};
-
-/* An abbreviation means the first word that it fits. */
-static const struct graph_word {
-    const char *name;
-    enum graph_setting setting;
-    unsigned choice;
-} graph_words[] = {
-    {"none", SETTING_SHAPE, GRAPH_NONE},      {"graph", SETTING_SHAPE, GRAPH_TREE},
-    {"flat", SETTING_SHAPE, GRAPH_FLAT},      {"fractal", SETTING_SHAPE, GRAPH_FRACTAL},
-    {"folded", SETTING_SHAPE, GRAPH_FOLDED},  {"caller", SETTING_ORDER, ORDER_CALLER},
-    {"callee", SETTING_ORDER, ORDER_CALLEE},  {"function", SETTING_KEY, KEY_FUNCTION},
-    {"address", SETTING_KEY, KEY_ADDRESS},    {"srcline", SETTING_KEY, KEY_SRCLINE},
-    {"percent", SETTING_VALUE, SHOW_PERCENT}, {"period", SETTING_VALUE, SHOW_PERIOD},
-    {"count", SETTING_VALUE, SHOW_COUNT},
-};
-
-static int apply_graph_word(struct graph_options *graph, const char *typed)
-{
-    struct suggestion suggestion = {.typed = typed};
-
-    for (const struct graph_word *word = graph_words; word < graph_words + COUNT_OF(graph_words);
-         word++) {
-        suggestion_offer(&suggestion, word->name);
-        if (!starts_with(word->name, typed))
-            continue;
-        if (word->setting == SETTING_SHAPE)
-            graph->shape = word->choice;
-        else if (word->setting == SETTING_ORDER)
-            graph->order = word->choice;
-        else if (word->setting == SETTING_KEY)
-            graph->key = word->choice;
-        else
-            graph->value = word->choice;
-        return 0;
-    }
-    const char *hint = suggestion_hint(&suggestion, "");
-    return failure(EINVAL, "unknown or unsupported word '%s'%s", typed,
-                   *hint ? hint : "; --help lists the words");
-}
-
-static int parse_percentage(const char *string, double *percentage)
-{
-    TRY(parse_decimal(string, percentage));
-    if (*percentage >= 0 && *percentage <= 100)
-        return 0;
-    return failure(EINVAL, "'%s' is not a percentage from 0 to 100", string);
-}
-
-/* The words come in any order. The first number is the threshold and the next the print limit. */
-static int store_graph(void *field, struct flag_use use)
-{
-    struct graph_options *graph = field;
-    AUTO_FREE char *copy = mem_strdup(use.value ? use.value : "graph,0.5,caller,function,percent");
-    if (!copy)
-        return -ENOMEM;
-
-    unsigned numbers = 0;
-    graph->required = true;
-    for (char *rest = copy, *word; (word = strtok_r(rest, ",", &rest));) {
-        if (isalpha((unsigned char)word[0]))
-            TRY(apply_graph_word(graph, word));
-        else if (numbers++ == 0)
-            TRY(parse_percentage(word, &graph->threshold));
-        else
-            TRY(parse_unsigned(word, &graph->print_limit));
-    }
-    return 0;
-}
-
 static int store_no_graph(void *field, struct flag_use use)
 {
     *(enum graph_shape *)field = use.negated ? GRAPH_TREE : GRAPH_NONE;
-    return 0;
-}
-
-static int store_percent_limit(void *field, struct flag_use use)
-{
-    struct report_options *report = field;
-    TRY(parse_percentage(use.value, &report->percent_limit));
-    report->graph.threshold = report->percent_limit;
     return 0;
 }
 
@@ -123,14 +37,6 @@ static int store_branch_mode(void *field, struct flag_use use)
 {
     *(enum branch_mode *)field = use.negated ? BRANCHES_IGNORED : BRANCHES_COUNTED;
     return 0;
-}
-
-static int store_percentage_base(void *field, struct flag_use use)
-{
-    *(bool *)field = strcmp(use.value, "relative") == 0;
-    if (*(bool *)field || strcmp(use.value, "absolute") == 0)
-        return 0;
-    return failure(EINVAL, "'%s' is neither relative nor absolute", use.value);
 }
 
 static int store_time_quantum(void *field, struct flag_use use)
@@ -152,12 +58,8 @@ static int store_time_quantum(void *field, struct flag_use use)
 
 static const struct flag report_flags[] = {
     {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio), "print text, which is the default"},
-    {'s', "sort", VALUE_REQUIRED, "KEYS", store_string, AT(report.sort),
-     "what makes an entry (comm,dso,symbol); +KEYS adds to those"},
     {'F', "fields", VALUE_REQUIRED, "KEYS", store_string, AT(report.fields),
      "the columns to show; +KEYS adds to the usual ones"},
-    {0, "children", VALUE_NONE, NULL, store_bool, AT(report.children),
-     "count what an entry calls too, unless --no-children"},
     {'g', "call-graph", VALUE_IF_PRESENT, "WORDS", store_graph, AT(report.graph),
      "how to draw call graphs, with commas between:\n"
      "graph, fractal, flat, folded or none;\n"
@@ -167,16 +69,8 @@ static const struct flag report_flags[] = {
     {0, "no-call-graph", VALUE_NONE, NULL, store_no_graph, AT(report.graph.shape),
      "the same as -g none"},
     {'G', "inverted", VALUE_NONE, NULL, store_bool, AT(inverted), "the same as -g caller"},
-    {'n', "show-nr-samples", VALUE_NONE, NULL, store_bool, AT(report.show_samples),
-     "add a column with the number of samples"},
-    {0, "show-total-period", VALUE_NONE, NULL, store_bool, AT(report.show_period),
-     "add a column with the event's count"},
     {0, "show-cpu-utilization", VALUE_NONE, NULL, store_bool, AT(report.show_modes),
      "add columns for the kernel's and user space's share"},
-    {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, AT(report),
-     "hide entries and branches below this"},
-    {0, "percentage", VALUE_REQUIRED, "BASE", store_percentage_base, AT(report.is_relative),
-     "absolute (the default): of all samples;\nrelative: of the chosen ones"},
     {'p', "parent", VALUE_REQUIRED, "REGEX", store_string, AT(report.parent),
      "add a column with the caller that matches"},
     {'x', "exclude-other", VALUE_NONE, NULL, store_bool, AT(report.hides_orphans),
@@ -196,8 +90,6 @@ static const struct flag report_flags[] = {
      "show events side by side; --no-group parts a group"},
     {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
      "put this between columns"},
-    {'w', "column-widths", VALUE_REQUIRED, "N,N...", store_string, AT(report.widths),
-     "the width of each column; 0 leaves one as it is"},
     {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),
      "print every record, then count them"},
     {0, "stats", VALUE_NONE, NULL, store_bool, AT(shows_stats), "count the records of each type"},
@@ -246,6 +138,7 @@ const struct command report_command = {
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {entry_flags, AT(report)},
                                                   {report_flags, 0},
                                                   {header_flags, AT(header)},
                                                   {report_selection_flags, AT(input)},

@@ -300,8 +300,9 @@ static int name_location(void *context, size_t id, unsigned worker)
     return naming->with_sources ? location_source(location, &source) : 0;
 }
 
-static int name_locations(const struct session *session)
+int profile_look_up_names(const struct profile *profile)
 {
+    const struct session *session = profile->session;
     struct naming naming = {session};
 
     vec_each(event, &session_header(session)->events)
@@ -313,33 +314,75 @@ static int name_locations(const struct session *session)
     return result;
 }
 
+int profile_new(struct session *session, unsigned traits, struct profile **profile)
+{
+    if (!(*profile = mem_new(struct profile)))
+        return -ENOMEM;
+    (*profile)->session = session;
+    (*profile)->traits = traits;
+    intern_init(&(*profile)->strings, 0);
+    intern_init(&(*profile)->cgroups, offsetof(struct cgroup, id));
+    return 0;
+}
+
+static int start_profile(struct collector *collector, struct session *session)
+{
+    TRY(profile_new(session, collector->options.traits, &collector->profile));
+    collector->workers = mem_aligned(session_workers(session), sizeof(*collector->workers));
+    collector->profile->workers = collector->workers;
+    return collector->workers ? 0 : -ENOMEM;
+}
+
+int collector_new(struct session *session, const struct profile_options *options,
+                  struct collector **collector)
+{
+    AUTO(collector) struct collector *made = mem_new(struct collector);
+    if (!made)
+        return -ENOMEM;
+
+    made->view = (struct view){add_event, count_group, .needs_ips = true,
+                               .needs_records = options->traits & TRAIT_CGROUP};
+    made->options = *options;
+    TRY(trace_printer_new(session, &made->printer));
+    TRY(start_profile(made, session));
+    *collector = TAKE(made);
+    return 0;
+}
+
+struct view *collector_view(struct collector *collector)
+{
+    return &collector->view;
+}
+
+int collector_take(struct collector *collector, struct profile **profile)
+{
+    AUTO(profile) struct profile *taken = TAKE(collector->profile);
+
+    TRY(start_profile(collector, taken->session));
+    TRY(make_rows(taken, taken->workers));
+    *profile = TAKE(taken);
+    return 0;
+}
+
+void collector_free(struct collector *collector)
+{
+    if (collector->printer)
+        trace_printer_free(collector->printer);
+    if (collector->profile)
+        profile_free(collector->profile);
+    free(collector);
+}
+
 int profile_collect(struct session *session, const struct profile_options *options,
                     struct profile **profile)
 {
-    AUTO(profile) struct profile *collected = mem_new(struct profile);
-    if (!collected)
-        return -ENOMEM;
+    AUTO(collector) struct collector *collector = NULL;
+    AUTO(profile) struct profile *collected = NULL;
 
-    collected->session = session;
-    collected->traits = options->traits;
-    intern_init(&collected->strings, 0);
-    intern_init(&collected->cgroups, offsetof(struct cgroup, id));
-    collected->workers = mem_aligned(session_workers(session), sizeof(*collected->workers));
-    if (!collected->workers)
-        return -ENOMEM;
-
-    AUTO(trace_printer) struct trace_printer *printer = NULL;
-    TRY(trace_printer_new(session, &printer));
-
-    struct collector collector = {{add_event, count_group, .needs_ips = true},
-                                  *options,
-                                  collected->workers,
-                                  printer,
-                                  collected};
-    collector.view.needs_records = options->traits & TRAIT_CGROUP;
-    TRY(session_run(session, &collector.view));
-    TRY(make_rows(collected, collected->workers));
-    TRY(name_locations(session));
+    TRY(collector_new(session, options, &collector));
+    TRY(session_run(session, &collector->view));
+    TRY(collector_take(collector, &collected));
+    TRY(profile_look_up_names(collected));
     *profile = TAKE(collected);
     return 0;
 }

@@ -57,6 +57,22 @@ MUST_CHECK int profile_collect(struct session *session, const struct profile_opt
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
 
+/* The steps of profile_collect(), for a caller that runs the session with the view itself. */
+struct collector;
+MUST_CHECK int collector_new(struct session *session, const struct profile_options *options,
+                             struct collector **collector);
+struct view *collector_view(struct collector *collector);
+/* Yields what was delivered since the last call. No worker may be running. */
+MUST_CHECK int collector_take(struct collector *collector, struct profile **profile);
+void collector_free(struct collector *collector);
+DEFINE_AUTO(collector)
+
+/* One without rows. */
+MUST_CHECK int profile_new(struct session *session, unsigned traits, struct profile **profile);
+
+/* Looks up the names of all the session's locations. */
+MUST_CHECK int profile_look_up_names(const struct profile *profile);
+
 /* `trait` is one that was asked for. */
 static inline uint64_t profile_trait(const struct profile *profile, const struct profile_row *row,
                                      enum trait trait)

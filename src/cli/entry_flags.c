@@ -1,0 +1,117 @@
+#include "cli/entry_flags.h"
+
+#include "base/parse.h"
+#include "base/suggest.h"
+
+#include <ctype.h>
+
+enum graph_setting {
+    SETTING_SHAPE,
+    SETTING_ORDER,
+    SETTING_KEY,
+    SETTING_VALUE,
+};
+
+/* An abbreviation means the first word that it fits. */
+static const struct graph_word {
+    const char *name;
+    enum graph_setting setting;
+    unsigned choice;
+} graph_words[] = {
+    {"none", SETTING_SHAPE, GRAPH_NONE},      {"graph", SETTING_SHAPE, GRAPH_TREE},
+    {"flat", SETTING_SHAPE, GRAPH_FLAT},      {"fractal", SETTING_SHAPE, GRAPH_FRACTAL},
+    {"folded", SETTING_SHAPE, GRAPH_FOLDED},  {"caller", SETTING_ORDER, ORDER_CALLER},
+    {"callee", SETTING_ORDER, ORDER_CALLEE},  {"function", SETTING_KEY, KEY_FUNCTION},
+    {"address", SETTING_KEY, KEY_ADDRESS},    {"srcline", SETTING_KEY, KEY_SRCLINE},
+    {"percent", SETTING_VALUE, SHOW_PERCENT}, {"period", SETTING_VALUE, SHOW_PERIOD},
+    {"count", SETTING_VALUE, SHOW_COUNT},
+};
+
+static int apply_graph_word(struct graph_options *graph, const char *typed)
+{
+    struct suggestion suggestion = {.typed = typed};
+
+    for (const struct graph_word *word = graph_words; word < graph_words + COUNT_OF(graph_words);
+         word++) {
+        suggestion_offer(&suggestion, word->name);
+        if (!starts_with(word->name, typed))
+            continue;
+        if (word->setting == SETTING_SHAPE)
+            graph->shape = word->choice;
+        else if (word->setting == SETTING_ORDER)
+            graph->order = word->choice;
+        else if (word->setting == SETTING_KEY)
+            graph->key = word->choice;
+        else
+            graph->value = word->choice;
+        return 0;
+    }
+    const char *hint = suggestion_hint(&suggestion, "");
+    return failure(EINVAL, "unknown or unsupported word '%s'%s", typed,
+                   *hint ? hint : "; --help lists the words");
+}
+
+static int parse_percentage(const char *string, double *percentage)
+{
+    TRY(parse_decimal(string, percentage));
+    if (*percentage >= 0 && *percentage <= 100)
+        return 0;
+    return failure(EINVAL, "'%s' is not a percentage from 0 to 100", string);
+}
+
+/* The words come in any order. The first number is the threshold and the next the print limit. */
+int store_graph(void *field, struct flag_use use)
+{
+    struct graph_options *graph = field;
+    AUTO_FREE char *copy = mem_strdup(use.value ? use.value : "graph,0.5,caller,function,percent");
+    if (!copy)
+        return -ENOMEM;
+
+    unsigned numbers = 0;
+    graph->required = true;
+    for (char *rest = copy, *word; (word = strtok_r(rest, ",", &rest));) {
+        if (isalpha((unsigned char)word[0]))
+            TRY(apply_graph_word(graph, word));
+        else if (numbers++ == 0)
+            TRY(parse_percentage(word, &graph->threshold));
+        else
+            TRY(parse_unsigned(word, &graph->print_limit));
+    }
+    return 0;
+}
+
+static int store_percent_limit(void *field, struct flag_use use)
+{
+    struct report_options *report = field;
+    TRY(parse_percentage(use.value, &report->percent_limit));
+    report->graph.threshold = report->percent_limit;
+    return 0;
+}
+
+static int store_percentage_base(void *field, struct flag_use use)
+{
+    *(bool *)field = strcmp(use.value, "relative") == 0;
+    if (*(bool *)field || strcmp(use.value, "absolute") == 0)
+        return 0;
+    return failure(EINVAL, "'%s' is neither relative nor absolute", use.value);
+}
+
+#define AT(member) offsetof(struct report_options, member)
+
+const struct flag entry_flags[] = {
+    {'s', "sort", VALUE_REQUIRED, "KEYS", store_string, AT(sort),
+     "what makes an entry; +KEYS adds to the usual ones"},
+    {0, "children", VALUE_NONE, NULL, store_bool, AT(children),
+     "count what an entry calls too, unless --no-children"},
+    {'n', "show-nr-samples", VALUE_NONE, NULL, store_bool, AT(show_samples),
+     "add a column with the number of samples"},
+    {0, "show-total-period", VALUE_NONE, NULL, store_bool, AT(show_period),
+     "add a column with the event's count"},
+    {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, 0,
+     "hide entries and branches below this"},
+    {0, "percentage", VALUE_REQUIRED, "BASE", store_percentage_base, AT(is_relative),
+     "absolute (the default): of all samples;\nrelative: of the chosen ones"},
+    {'w', "column-widths", VALUE_REQUIRED, "N,N...", store_string, AT(widths),
+     "the width of each column; 0 leaves one as it is"},
+    {0},
+};

@@ -1,0 +1,11 @@
+/* The flags of `report` and `top` that say what an entry is and how it is shown. */
+#pragma once
+
+#include "cli/flags.h"
+#include "views/report/report.h"
+
+/* Their options are a struct report_options. */
+extern const struct flag entry_flags[];
+
+/* Takes words such as "graph,0.5,caller" into a struct graph_options. */
+int store_graph(void *field, struct flag_use use);
