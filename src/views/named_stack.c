@@ -21,15 +21,22 @@ int stack_namer_new(const struct profile *profile, struct stack_namer **namer)
     if (!made)
         return -ENOMEM;
 
-    made->session = profile->session;
     intern_init(&made->strings, 0);
     intern_init(&made->functions, 0);
-    made->by_location =
-        mem_zeroed(session_location_count(profile->session), sizeof(*made->by_location));
-    if (!made->by_location)
-        return -ENOMEM;
+    if (profile)
+        TRY(stack_namer_use(made, profile));
     *namer = TAKE(made);
     return 0;
+}
+
+int stack_namer_use(struct stack_namer *namer, const struct profile *profile)
+{
+    free(namer->by_location);
+    namer->session = profile->session;
+    namer->expansions.count = 0;
+    namer->by_location =
+        mem_zeroed(session_location_count(profile->session), sizeof(*namer->by_location));
+    return namer->by_location ? 0 : -ENOMEM;
 }
 
 void stack_namer_free(struct stack_namer *namer)

@@ -21,12 +21,16 @@ static inline uint32_t function_id(const struct function *function)
 /* Function ids, outermost first. */
 typedef VEC(uint32_t) named_stack;
 
-/* For one thread at a time. It refers to the profile, which outlives it. */
+/* For one thread at a time. Its functions are its own, and outlive the profiles. */
 struct stack_namer;
 
+/* `profile` may be NULL, until stack_namer_use(). */
 MUST_CHECK int stack_namer_new(const struct profile *profile, struct stack_namer **namer);
 void stack_namer_free(struct stack_namer *namer);
 DEFINE_AUTO(stack_namer)
+
+/* Goes on with the rows of another profile. A function that was met before keeps its id. */
+MUST_CHECK int stack_namer_use(struct stack_namer *namer, const struct profile *profile);
 
 /*
  * Appends the row's functions to `stack`: at least one, since a row without a stack still has its
