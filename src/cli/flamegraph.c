@@ -301,7 +301,8 @@ static void add_help(struct text *help)
 
 static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
-    {recording_flags, offsetof(struct options, recording)},
+    {sampling_flags, offsetof(struct options, recording)},
+    {stack_flags, offsetof(struct options, recording)},
     {input_flags, offsetof(struct options, input)},
     {session_flags, offsetof(struct options, input)},
     {selection_flags, offsetof(struct options, input)},

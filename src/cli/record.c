@@ -139,7 +139,8 @@ const struct command record_command = {
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
     .syntax =
         {
-            .groups = (const struct flag_group[]){{recording_flags, FIELD(record)},
+            .groups = (const struct flag_group[]){{sampling_flags, FIELD(record)},
+                                                  {stack_flags, FIELD(record)},
                                                   {record_flags, 0},
                                                   {target_flags, FIELD(record.target)},
                                                   {flight_flags, FIELD(record.flight)},

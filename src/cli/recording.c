@@ -98,7 +98,7 @@ static int use_stack_copies(struct record_options *options, enum call_graph mode
     return 0;
 }
 
-static int store_call_graph(void *field, struct flag_use use)
+int store_call_graph(void *field, struct flag_use use)
 {
     const char *comma = strchr(use.value, ',');
     AUTO_FREE char *mode = mem_strndup(use.value, strcspn(use.value, ","));
@@ -122,7 +122,15 @@ static int store_call_graph(void *field, struct flag_use use)
 
 #define FIELD(name) offsetof(struct record_options, name)
 
-const struct flag recording_flags[] = {
+const struct flag stack_flags[] = {
+    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, 0,
+     "record stacks by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr"},
+    {0, "off-cpu", VALUE_NONE, NULL, store_bool, FIELD(off_cpu),
+     "also record where threads are blocked, and how long"},
+    {0},
+};
+
+const struct flag sampling_flags[] = {
     {'e', "event", VALUE_REQUIRED, "EVENTS", store_event, 0,
      "what to sample (default: cycles, or else cpu-clock)"},
     {0, "filter", VALUE_REQUIRED, "TEST", store_filter, 0,
@@ -133,10 +141,6 @@ const struct flag recording_flags[] = {
     {'c', "count", VALUE_REQUIRED, "N", store_period, FIELD(period), "sample every Nth event"},
     {0, "strict-freq", VALUE_NONE, NULL, store_bool, FIELD(strict_frequency),
      "fail if the kernel does not allow the frequency"},
-    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, 0,
-     "record stacks by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr"},
-    {0, "off-cpu", VALUE_NONE, NULL, store_bool, FIELD(off_cpu),
-     "also record where threads are blocked, and how long"},
     {'m', "mmap-pages", VALUE_REQUIRED, "SIZE[,SIZE]", store_ring_sizes, 0,
      "buffer for each CPU, in pages or as in 8M; then that of a trace"},
     {0},

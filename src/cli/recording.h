@@ -5,10 +5,12 @@
 #include "record/recorder.h"
 
 /*
- * -e, -F, -c, --call-graph, -m and so on, but not -o or -g. The options of this group are a
- * struct record_options, which the command releases.
+ * The options of these groups, and the field of store_call_graph(), are a struct record_options,
+ * which the command releases.
  */
-extern const struct flag recording_flags[];
+extern const struct flag sampling_flags[]; /* -e, -F, -c, -m and so on */
+extern const struct flag stack_flags[];    /* --call-graph and --off-cpu, but not -g */
+int store_call_graph(void *field, struct flag_use use);
 void recording_options_release(struct record_options *options);
 
 /*

@@ -77,7 +77,7 @@ static int choose_several(const struct choice *choices, const char *list, uint64
     return 0;
 }
 
-static int store_branches(void *field, struct flag_use use)
+int store_branches(void *field, struct flag_use use)
 {
     uint64_t *branches = field;
 

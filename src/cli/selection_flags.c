@@ -8,19 +8,23 @@
             offsetof(struct session_options, selection.member), help \
     }
 
-#define FLAGS(comms_letter, cpu_letter, dsos_letter, symbols_letter)                          \
-    FLAG(comms_letter, "comms", "NAMES", comms,                                               \
-         "only threads of these names; in this list and the next,\n"                          \
-         "file://PATH stands for the lines of a file"),                                       \
-        FLAG(0, "pid", "PIDS", pids, "only these processes"),                                 \
-        FLAG(0, "tid", "TIDS", tids, "only these threads"),                                   \
-        FLAG(cpu_letter, "cpu", "CPUS", cpus, "only these CPUs, as in 0-3,8"),                \
-        FLAG(dsos_letter, "dsos", "NAMES", binaries, "only samples in these binaries"),       \
-        FLAG(symbols_letter, "symbols", "NAMES", symbols, "only samples in these functions"), \
-        FLAG(0, "time", "RANGES", times,                                                      \
-             "only these times: 'START,STOP START,STOP' in seconds,\n"                        \
+#define NAME_FLAGS(comms_letter, dsos_letter, symbols_letter)                           \
+    FLAG(comms_letter, "comms", "NAMES", comms,                                         \
+         "only threads of these names; in this list and the next,\n"                    \
+         "file://PATH stands for the lines of a file"),                                 \
+        FLAG(dsos_letter, "dsos", "NAMES", binaries, "only samples in these binaries"), \
+        FLAG(symbols_letter, "symbols", "NAMES", symbols, "only samples in these functions")
+
+#define FLAGS(comms_letter, cpu_letter, dsos_letter, symbols_letter)           \
+    NAME_FLAGS(comms_letter, dsos_letter, symbols_letter),                     \
+        FLAG(0, "pid", "PIDS", pids, "only these processes"),                  \
+        FLAG(0, "tid", "TIDS", tids, "only these threads"),                    \
+        FLAG(cpu_letter, "cpu", "CPUS", cpus, "only these CPUs, as in 0-3,8"), \
+        FLAG(0, "time", "RANGES", times,                                       \
+             "only these times: 'START,STOP START,STOP' in seconds,\n"         \
              "or parts of the whole, as in 10%/2 or 0%-10%,30%-40%")
 
+const struct flag name_selection_flags[] = {NAME_FLAGS(0, 0, 0), {0}};
 const struct flag selection_flags[] = {FLAGS(0, 0, 0, 0), {0}};
 const struct flag script_selection_flags[] = {FLAGS('c', 'C', 0, 'S'), {0}};
 const struct flag report_selection_flags[] = {FLAGS('c', 'C', 'd', 'S'), {0}};

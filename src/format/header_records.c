@@ -38,7 +38,7 @@ static int apply_event_descriptions(struct header *header)
     return 0;
 }
 
-static void apply_groups(struct header *header)
+void header_apply_groups(struct header *header)
 {
     struct cursor cursor = header_feature(header, FEATURE_GROUP_DESC);
     uint32_t count = cursor_u32(&cursor);
@@ -57,7 +57,7 @@ static void apply_groups(struct header *header)
 int header_describe_events(struct header *header)
 {
     TRY(apply_event_descriptions(header));
-    apply_groups(header);
+    header_apply_groups(header);
     TRY(header_name_tracepoints(header));
     vec_each(event, &header->events)
         if (!(*event)->name)

@@ -12,3 +12,6 @@ MUST_CHECK int header_absorb(struct header *header, const struct record *record,
 
 /* Gives the events the names, ids and groups that the features hold, and each a name. */
 MUST_CHECK int header_describe_events(struct header *header);
+
+/* Gives each event the leader that FEATURE_GROUP_DESC names. */
+void header_apply_groups(struct header *header);

@@ -333,6 +333,11 @@ int reader_open_queue(const struct header *header, struct record_queue *queue,
 
     TRY(reader_new("the live recording", &opened));
     TRY(header_copy_events(&opened->header, header));
+    for (unsigned id = 0; id < FEATURE_LIMIT; id++)
+        if (header_has_feature(header, id))
+            TRY(header_set_feature(&opened->header, id, header->features[id].bytes,
+                                   header->features[id].size));
+    header_apply_groups(&opened->header);
     opened->queue = queue;
     opened->is_pipe_format = true;
     opened->stored = byte_stream_of_pipe(-1, &opened->spent_chunks);

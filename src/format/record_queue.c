@@ -41,11 +41,37 @@ void record_queue_wait_until_read(struct record_queue *queue)
     pthread_mutex_unlock(&queue->lock);
 }
 
+bool record_queue_hold(struct record_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->is_held = true;
+    queue->owes_a_take = queue->added.size;
+    pthread_cond_broadcast(&queue->changed);
+    while ((queue->owes_a_take || !queue->consumer_waits) && !queue->is_closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+
+    bool is_open = !queue->is_closed;
+    pthread_mutex_unlock(&queue->lock);
+    return is_open;
+}
+
+void record_queue_resume(struct record_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->is_held = false;
+    unlock_and_wake(queue);
+}
+
 void record_queue_close(struct record_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     queue->is_closed = true;
     unlock_and_wake(queue);
+}
+
+static bool can_take(const struct record_queue *queue)
+{
+    return queue->added.size && (!queue->is_held || queue->owes_a_take);
 }
 
 /* The two buffers change places, so a steady flow touches no new memory. */
@@ -55,14 +81,18 @@ static void take(struct record_queue *queue, bool waits)
 
     emptied.size = queue->read_size = 0;
     pthread_mutex_lock(&queue->lock);
-    while (waits && !queue->added.size && !queue->is_closed) {
+    while (waits && !can_take(queue) && !queue->is_closed) {
         queue->consumer_waits = true;
         pthread_cond_broadcast(&queue->changed);
         pthread_cond_wait(&queue->changed, &queue->lock);
     }
     queue->consumer_waits = false;
-    queue->taken = queue->added;
-    queue->added = emptied;
+    queue->taken = emptied;
+    if (can_take(queue)) {
+        queue->taken = queue->added;
+        queue->added = emptied;
+    }
+    queue->owes_a_take = false;
     unlock_and_wake(queue);
 }
 

@@ -12,6 +12,8 @@ struct record_queue {
     struct text added;
     bool is_closed;
     bool consumer_waits;
+    bool is_held;
+    bool owes_a_take; /* of what was there when it was held */
 
     /* The consumer's own. */
     struct text taken;
@@ -28,6 +30,13 @@ MUST_CHECK int record_queue_commit(struct record_queue *queue);
 
 /* For the producer. Returns once the consumer has read all and asks for more. */
 void record_queue_wait_until_read(struct record_queue *queue);
+
+/*
+ * For a third thread. Returns once the consumer has read all that was added before and waits for
+ * more, which it does not get until the queue resumes, even if it is closed. False if it is closed.
+ */
+bool record_queue_hold(struct record_queue *queue);
+void record_queue_resume(struct record_queue *queue);
 
 /* Either side may call this. Nobody waits afterwards, and what was added can still be read. */
 void record_queue_close(struct record_queue *queue);

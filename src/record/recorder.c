@@ -5,12 +5,9 @@
 #include "record/bpf_programs.h"
 #include "record/describe.h"
 #include "record/kernel_maps.h"
+#include "record/pt_setup.h"
 #include "record/recorder_state.h"
 #include "record/sampling.h"
-
-enum {
-    SIGNAL_PATIENCE_MS = 1000,
-};
 
 void recorder_release(struct recorder *recorder)
 {
@@ -140,6 +137,12 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
     return enable_events(recorder);
 }
 
+int recorder_begin(struct recorder *recorder)
+{
+    TRY(add_initial_state(recorder));
+    return start_sampling(recorder);
+}
+
 int recorder_prepare(struct recorder *recorder, char *const *command)
 {
     const struct flight_options *flight = &recorder->options->flight;
@@ -161,10 +164,25 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
                          &recorder->buffers, recorder->keeping));
-    recorder->workload.prints_to_stderr = recorder->destination.file.output.is_stdout;
+    if (recorder->destination.file.output.is_stdout)
+        recorder->workload.streams = STREAMS_OUTPUT_TO_STDERR;
     TRY(aux_areas_begin(&recorder->aux_areas, &recorder->destination.file.writer));
-    TRY(add_initial_state(recorder));
-    return start_sampling(recorder);
+    return recorder_begin(recorder);
+}
+
+int recorder_prepare_live(struct recorder *recorder, char *const *command, struct stage *last_stage,
+                          struct held_files *held)
+{
+    TRY(open_events(recorder, command));
+    if (pt_setup_find(&recorder->specs) || recorder->buffers.mirrors.count)
+        return failure(ENOTSUP, "traces and events that overwrite cannot be shown live; use "
+                                "'perk record'");
+    recorder->first_stage = last_stage;
+    TRY(describe_events(&recorder->header, &recorder->specs, &recorder->counters));
+    TRY(watcher_insert(recorder->options, &recorder->header, false, &recorder->first_stage,
+                       &recorder->watcher));
+    watcher_hold_files(recorder->watcher, held);
+    return describe_recording(&recorder->header, recorder->options->command_line);
 }
 
 static bool is_full(const struct recorder *recorder)
@@ -178,9 +196,10 @@ static bool is_full(const struct recorder *recorder)
     return true;
 }
 
-static bool should_stop(struct recorder *recorder)
+bool recorder_should_stop(struct recorder *recorder)
 {
-    if (workload_pass_signals(&recorder->workload, recorder->signal_fd) ||
+    recorder->was_signalled = workload_pass_signals(&recorder->workload, recorder->signal_fd);
+    if (recorder->was_signalled ||
         (recorder->workload.pid && workload_has_exited(&recorder->workload)))
         return true;
     recorder->has_ended_by_itself =
@@ -201,7 +220,7 @@ int recorder_patience_ms(const struct recorder *recorder)
 
 static int drain_until_stopped(struct recorder *recorder)
 {
-    while (!should_stop(recorder)) {
+    while (!recorder_should_stop(recorder)) {
         int timeout_ms = recorder_patience_ms(recorder);
         TRY(end_delay_if_due(recorder, &timeout_ms));
         const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, recorder->control.fd,

@@ -77,6 +77,7 @@ struct record_options {
     const struct notifier *notifier;
 };
 
+#define DEFAULT_STACK_COPY_SIZE 8192
 #define MAX_STACK_COPY_SIZE 65528
 #define MAX_RING_SIZE (UINT64_C(4) << 30)
 #define RECORD_DEFAULT_OUTPUT "perf.data"

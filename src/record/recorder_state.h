@@ -9,6 +9,10 @@
 #include "record/watcher.h"
 #include "record/workload.h"
 
+enum {
+    SIGNAL_PATIENCE_MS = 1000 /* for a command that has had a signal, before SIGTERM */
+};
+
 struct recorder {
     const struct record_options *options;
     int signal_fd;
@@ -18,6 +22,7 @@ struct recorder {
     struct target target;
     uint64_t enable_time; /* by CLOCK_MONOTONIC, while -D holds sampling back */
     bool has_ended_by_itself;
+    bool was_signalled;
     struct counters counters;
     struct buffers buffers;
     struct aux_areas aux_areas;
@@ -44,6 +49,16 @@ static inline struct recorder recorder_for(const struct record_options *options,
 /* Everything that can fail without a trace: the command has not run, and no file is replaced. */
 MUST_CHECK int recorder_prepare(struct recorder *recorder, char *const *command);
 void recorder_release(struct recorder *recorder);
+
+/* In its place, without a destination or a rewriter. recorder_begin() is left to the caller. */
+MUST_CHECK int recorder_prepare_live(struct recorder *recorder, char *const *command,
+                                     struct stage *last_stage, struct held_files *held);
+
+/* Describes what is there already, and enables the events that wait for no exec. */
+MUST_CHECK int recorder_begin(struct recorder *recorder);
+
+/* Whether a signal has come, or what is measured has ended. */
+bool recorder_should_stop(struct recorder *recorder);
 
 /* For --off-cpu, once the events are enabled: threads that are blocked count from now. */
 MUST_CHECK int recorder_begin_waits(struct recorder *recorder);

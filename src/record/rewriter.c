@@ -122,9 +122,8 @@ static struct rewriter *rewriter_of(struct stage *stage)
     return CONTAINER_OF(stage, struct rewriter, stage);
 }
 
-/* The kernel reserves the whole of a stack copy, but seldom fills a quarter of it. */
-static int add_trimmed(const struct header *header, const void *records, size_t size,
-                       struct text *out)
+int rewriter_trim_stack_copies(const struct header *header, const void *records, size_t size,
+                               struct text *out)
 {
     struct sample sample = {0};
 
@@ -144,8 +143,8 @@ static int add_trimmed(const struct header *header, const void *records, size_t 
 static int add(struct stage *stage, const void *records, size_t size)
 {
     struct rewriter *rewriter = rewriter_of(stage);
-    int result = add_trimmed(session_header(rewriter->session), records, size,
-                             record_queue_begin(&rewriter->input));
+    int result = rewriter_trim_stack_copies(session_header(rewriter->session), records, size,
+                                            record_queue_begin(&rewriter->input));
 
     TRY(record_queue_commit(&rewriter->input));
     rewriter->rounds_to_end = ROUNDS_HELD_BACK;
@@ -264,7 +263,8 @@ int rewriter_insert(const struct event_specs *specs, struct header *header,
                     const struct notifier *notifier, struct stage **stage,
                     struct rewriter **rewriter)
 {
-    const struct session_options options = {.jobs = 1, .max_stack = CALL_CHAIN_MAX_FRAMES};
+    const struct session_options options = {
+        .jobs = 1, .max_stack = CALL_CHAIN_MAX_FRAMES, .ignores_names = true};
 
     if (!rewriter_is_needed(specs))
         return 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notify.h"
+#include "base/text.h"
 #include "format/header.h"
 #include "kernel/event_syntax.h"
 #include "kernel/target.h"
@@ -27,6 +28,10 @@ DEFINE_AUTO(rewriter)
 
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);
+
+/* Copies records. The kernel reserves the whole of a stack copy, but seldom fills a quarter. */
+MUST_CHECK int rewriter_trim_stack_copies(const struct header *header, const void *records,
+                                          size_t size, struct text *out);
 
 /* These three are only for --off-cpu. */
 

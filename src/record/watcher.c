@@ -41,6 +41,7 @@ struct watcher {
     struct stage stage;
     struct stage *next;
     struct header *header;
+    struct held_files *held; /* or NULL */
     bool fills_store;
     bool only_sampled;
     bool has_kept_vdso;
@@ -85,6 +86,19 @@ static uint32_t read_stamp(const struct watcher *watcher, const struct binary_sp
                                                                     : STAMP_OF_NO_FILE;
 }
 
+static int hold_file(struct watcher *watcher, const struct binary_spec *spec,
+                     struct mapped_place place)
+{
+    struct store_name name = store_name_of(spec);
+
+    if (held_files_touch(watcher->held, name.text))
+        return 0;
+    watcher->patience_ms = LEAST_PATIENCE_MS / 2;
+
+    int fd = open_mapped(spec, place);
+    return fd < 0 ? 0 : held_files_add(watcher->held, name.text, fd);
+}
+
 static int want_file(struct watcher *watcher, const struct binary_spec *spec,
                      struct mapped_place place)
 {
@@ -114,14 +128,14 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
     if (record->type != PERF_RECORD_MMAP2 || !(mmap.protection & PROT_EXEC))
         return 0;
     if (path_is_anonymous(mmap.path))
-        return jit_files_expect_map(&watcher->jit, mmap.pid);
+        return watcher->held ? 0 : jit_files_expect_map(&watcher->jit, mmap.pid);
     if (mmap.path[0] != '/' || (!mmap.build_id && !mmap.inode))
         return 0;
 
     struct mapped_place place = {mmap.pid, mmap.start, mmap.size};
     struct binary_spec spec = spec_of_mapping(BINARY_FILE, &mmap);
     if (is_jit_dump_path(mmap.path)) {
-        int fd = open_mapped(&spec, place);
+        int fd = watcher->held ? -1 : open_mapped(&spec, place);
         return fd < 0 ? 0 : jit_files_add_dump(&watcher->jit, mmap.path, fd);
     }
     if (!mmap.build_id) {
@@ -129,7 +143,7 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
         if (!*stamp || *stamp == STAMP_OF_NO_FILE)
             return 0;
     }
-    return want_file(watcher, &spec, place);
+    return (watcher->held ? hold_file : want_file)(watcher, &spec, place);
 }
 
 static int note_news(struct watcher *watcher, uint32_t pid, enum process_news news)
@@ -331,6 +345,12 @@ int watcher_insert(const struct record_options *options, struct header *header, 
 void watcher_serve_unwinder(struct watcher *watcher)
 {
     watcher->serves_unwinder = true;
+}
+
+void watcher_hold_files(struct watcher *watcher, struct held_files *held)
+{
+    watcher->held = held;
+    watcher->fills_store = false;
 }
 
 int watcher_patience_ms(const struct watcher *watcher)

@@ -7,6 +7,7 @@
 #include "format/header.h"
 #include "record/recorder.h"
 #include "record/stage.h"
+#include "symbols/held_files.h"
 
 struct watcher;
 
@@ -18,6 +19,10 @@ MUST_CHECK int watcher_insert(const struct record_options *options, struct heade
 /* A later stage unwinds, so no round ends while a file that only the store can give it is copied.
  */
 void watcher_serve_unwinder(struct watcher *watcher);
+
+/* For a live session: files are held open, not copied, and those of JITs are left where they are.
+ */
+void watcher_hold_files(struct watcher *watcher, struct held_files *held);
 
 /* How long the next round may wait, if a short-lived process is to be seen alive. */
 int watcher_patience_ms(const struct watcher *watcher);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -19,11 +20,14 @@ enum {
 /* The gate closes on exec, so the parent reads either the end of it or an errno. */
 static _Noreturn void run_child(int gate, char *const *command)
 {
-    bool prints_to_stderr;
-    if (TEMP_FAILURE_RETRY(read(gate, &prints_to_stderr, 1)) != 1)
+    uint8_t streams;
+    if (TEMP_FAILURE_RETRY(read(gate, &streams, 1)) != 1)
         _exit(EXIT_FAILURE);
-    if (prints_to_stderr)
+    if (streams == STREAMS_OUTPUT_TO_STDERR)
         dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (int fd = 0; streams == STREAMS_OFF_TERMINAL && fd <= STDERR_FILENO; fd++)
+        if (isatty(fd))
+            dup2(open("/dev/null", O_RDWR | O_CLOEXEC), fd);
 
     sigset_t none;
     sigemptyset(&none);
@@ -104,7 +108,7 @@ int workload_start(struct workload *workload)
 
     if (!workload->pid)
         return 0;
-    if (send(gate, &workload->prints_to_stderr, 1, MSG_NOSIGNAL) < 0 ||
+    if (send(gate, &workload->streams, 1, MSG_NOSIGNAL) < 0 ||
         TEMP_FAILURE_RETRY(read(gate, &code, sizeof(code))) < 0)
         code = errno;
     if (!code)

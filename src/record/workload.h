@@ -5,13 +5,19 @@
 
 #include <sys/types.h>
 
+enum workload_streams {
+    STREAMS_SHARED,
+    STREAMS_OUTPUT_TO_STDERR, /* standard output carries a recording */
+    STREAMS_OFF_TERMINAL,     /* each that is a terminal becomes /dev/null */
+};
+
 /* A zeroed one can be released. */
 struct workload {
     const char *program;
     pid_t pid;
-    int gate;              /* a socket to the child, until it has been started */
-    int exit_fd;           /* readable once it has exited; -1 before Linux 5.3 */
-    bool prints_to_stderr; /* set before the start, if standard output carries a recording */
+    int gate;        /* a socket to the child, until it has been started */
+    int exit_fd;     /* readable once it has exited; -1 before Linux 5.3 */
+    uint8_t streams; /* enum workload_streams; set before the start */
     bool has_exited;
     int wait_status;
 };

@@ -107,6 +107,23 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return find_overlap(space->root, address, address);
 }
 
+static int list_binaries(const struct mapping_node *node, struct map *binaries, uint64_t value)
+{
+    for (; node; node = node->child[1]) {
+        TRY(map_put(binaries, (uintptr_t)node->mapping.binary, value));
+        TRY(list_binaries(node->child[0], binaries, value));
+    }
+    return 0;
+}
+
+int address_space_list_binaries(const struct address_space *space, struct map *binaries,
+                                uint64_t value)
+{
+    if (space->jit_dump)
+        TRY(map_put(binaries, (uintptr_t)space->jit_dump, value));
+    return list_binaries(space->root, binaries, value);
+}
+
 int address_space_read(const struct address_space *space, uint64_t address, uint8_t *bytes,
                        size_t size)
 {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "symbols/binary.h"
 
 struct mapping {
@@ -51,3 +52,7 @@ MUST_CHECK int address_space_read(const struct address_space *space, uint64_t ad
 
 /* NULL if the address is not mapped. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* Gives each of its binaries `value` in the map. */
+MUST_CHECK int address_space_list_binaries(const struct address_space *space, struct map *binaries,
+                                           uint64_t value);

@@ -1,20 +1,29 @@
 #include "session/catalog.h"
 
 #include "base/clock.h"
+#include "symbols/held_files.h"
 #include "symbols/identity.h"
+#include "symbols/store.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 /* How long perf may take to start, and to read build-ids after the last sample. */
 #define RECORDER_OVERHEAD (10 * NS_PER_SECOND)
 
+enum {
+    IDLE_SWEEPS_BEFORE_UNLOADING = 16
+};
+
 static const char KERNEL_NAME[] = "[kernel.kallsyms]";
 
 struct catalog_entry {
     struct binary *binary;
+    uint64_t idle_sweeps;
+    uint64_t jit_file_size; /* at the last sweep */
     char key[];
 };
 
@@ -156,6 +165,54 @@ void catalog_release(struct catalog *catalog)
     intern_release(&catalog->binaries);
     intern_release(&catalog->build_ids);
     text_release(&catalog->key);
+}
+
+static bool jit_has_written(struct catalog_entry *entry)
+{
+    uint64_t earlier_size = entry->jit_file_size;
+    struct stat status;
+
+    if (binary_is_jit(entry->binary) && stat(binary_spec(entry->binary)->path, &status) == 0)
+        entry->jit_file_size = (uint64_t)status.st_size;
+    return entry->jit_file_size != earlier_size;
+}
+
+static int refresh_entry(const struct catalog *catalog, struct catalog_entry *entry, uint64_t use,
+                         bool keeps_names)
+{
+    const struct binary_spec *spec = binary_spec(entry->binary);
+
+    entry->idle_sweeps = use == BINARY_IS_SAMPLED ? 0 : entry->idle_sweeps + 1;
+    if (use && spec->kind == BINARY_FILE && catalog->options->held)
+        held_files_touch(catalog->options->held, store_name_of(spec).text);
+
+    bool is_idle =
+        entry->idle_sweeps == IDLE_SWEEPS_BEFORE_UNLOADING && spec->kind != BINARY_KERNEL;
+    return is_idle || (use && jit_has_written(entry)) ? binary_unload(entry->binary, keeps_names)
+                                                      : 0;
+}
+
+int catalog_sweep(struct catalog *catalog, const struct map *uses, bool keeps_names)
+{
+    CLEANUP(catalog_release)
+    struct catalog old = {.binaries = catalog->binaries, .build_ids = catalog->build_ids};
+
+    intern_init(&catalog->binaries, old.binaries.key_offset);
+    intern_init(&catalog->build_ids, old.build_ids.key_offset); /* mappings bring their own */
+    for (uint32_t id = 0; id < intern_count(&old.binaries); id++) {
+        struct catalog_entry *entry = intern_at(&old.binaries, id);
+        uint64_t use = map_get(uses, (uintptr_t)entry->binary);
+        if (!use && !keeps_names && entry->binary != catalog->unknown)
+            continue;
+
+        struct catalog_entry *kept = intern(&catalog->binaries, entry->key, intern_key_size(entry));
+        if (!kept)
+            return -ENOMEM;
+        *kept = *entry;
+        entry->binary = NULL;
+        TRY(refresh_entry(catalog, kept, use, keeps_names));
+    }
+    return 0;
 }
 
 static struct mapping mapping_of(uint64_t start, uint64_t size, uint64_t offset)

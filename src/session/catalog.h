@@ -47,3 +47,14 @@ MUST_CHECK int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_
 
 /* A made-up binary with one function, [cut], at offset 0. */
 MUST_CHECK int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker);
+
+enum binary_use {
+    BINARY_IS_MAPPED = 1,
+    BINARY_IS_SAMPLED, /* it has locations */
+};
+
+/*
+ * For a live session, while no worker runs. `uses` has an enum binary_use by the binary's address.
+ * Frees those without one, and unloads those that are long idle and JITs whose files have changed.
+ */
+MUST_CHECK int catalog_sweep(struct catalog *catalog, const struct map *uses, bool keeps_names);

@@ -272,6 +272,15 @@ int dispatcher_drain(struct dispatcher *dispatcher)
     return start_batch(dispatcher);
 }
 
+void dispatcher_forget(struct dispatcher *dispatcher)
+{
+    for (unsigned i = 0; i < dispatcher->workers; i++)
+        if (dispatcher->worker_states[i])
+            resolver_forget(dispatcher->worker_states[i]->resolver);
+    if (dispatcher->plugins)
+        plugin_chain_forget(dispatcher->plugins);
+}
+
 int dispatcher_add_copy(struct dispatcher *dispatcher, const void *data, size_t size,
                         const struct event *event, const struct thread_state *thread,
                         enum item_form form)

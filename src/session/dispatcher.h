@@ -145,6 +145,9 @@ MUST_CHECK int dispatcher_send(struct dispatcher *dispatcher);
 /* Returns once every sample added so far has been delivered. */
 MUST_CHECK int dispatcher_drain(struct dispatcher *dispatcher);
 
+/* Once drained: drops what the workers and plugins know of addresses. */
+void dispatcher_forget(struct dispatcher *dispatcher);
+
 /* Counts a record towards the batch, so that memory is given back even where samples are few. */
 MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
                                              const struct record *record)

@@ -2,6 +2,7 @@
 
 #include "symbols/jit_dump.h"
 
+#include <sched.h>
 #include <stdio.h>
 
 void snapshots_free(struct snapshot **list)
@@ -99,6 +100,17 @@ static int find_thread(struct machine *machine, int32_t pid, int32_t tid, struct
     return 0;
 }
 
+int machine_find_label(struct machine *machine, const char *comm, int32_t pid, int32_t tid,
+                       const struct thread_label **label)
+{
+    const struct thread_label by_name = {comm, -1, -1};
+    const struct thread_label key = {comm, pid, tid,
+                                     intern(&machine->labels, &by_name, sizeof(by_name))};
+
+    *label = key.by_name ? intern(&machine->labels, &key, sizeof(key)) : NULL;
+    return *label ? 0 : -ENOMEM;
+}
+
 int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
                           const struct thread_state **state)
 {
@@ -114,12 +126,10 @@ int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
         if (!(label.comm = intern_string(&machine->comms, tid == 0 ? "swapper" : number)))
             return -ENOMEM;
     }
-    const struct thread_label by_name = {label.comm, -1, -1};
-    label.by_name = intern(&machine->labels, &by_name, sizeof(by_name));
+    const struct thread_label *interned;
+    TRY(machine_find_label(machine, label.comm, label.pid, label.tid, &interned));
 
-    const struct thread_label *interned =
-        label.by_name ? intern(&machine->labels, &label, sizeof(label)) : NULL;
-    struct snapshot *snapshot = interned ? mem_new(struct snapshot) : NULL;
+    struct snapshot *snapshot = mem_new(struct snapshot);
     if (!snapshot)
         return -ENOMEM;
 
@@ -243,6 +253,44 @@ int machine_apply(struct machine *machine, const struct record *record)
     default:
         return 0;
     }
+}
+
+/* An exit goes unreported if its record is lost, or on a CPU that is not watched. */
+static bool is_gone(const struct thread *thread)
+{
+    return !thread->snapshot && thread->tid > 0 && sched_getscheduler(thread->tid) < 0 &&
+           errno == ESRCH;
+}
+
+int machine_sweep(struct machine *machine, struct map *uses)
+{
+    AUTO_VEC VEC(struct thread *) gone = {0};
+
+    map_each(slot, &machine->threads) {
+        struct thread *thread = (struct thread *)(uintptr_t)slot->value;
+        bool was_gone = thread->was_gone;
+
+        /* Its last samples can still be in a ring, so it stays for one more sweep. */
+        thread->was_gone = is_gone(thread);
+        outdate_snapshot(machine, thread);
+        if (was_gone && thread->was_gone)
+            TRY(vec_push(&gone, thread));
+        else if (thread->comm && !(thread->comm = intern_string(&machine->comms, thread->comm)))
+            return -ENOMEM;
+    }
+    vec_each(thread, &gone)
+        remove_thread(machine, *thread);
+    snapshots_free(&machine->outdated_snapshots);
+
+    map_each(slot, &machine->threads) {
+        const struct thread *thread = (struct thread *)(uintptr_t)slot->value;
+        const struct address_space *space = thread->process->space;
+
+        if (!map_get(uses, (uintptr_t)space)) /* threads share it */
+            TRY(address_space_list_binaries(space, uses, BINARY_IS_MAPPED));
+        TRY(map_put(uses, (uintptr_t)space, BINARY_IS_MAPPED));
+    }
+    return address_space_list_binaries(machine->kernel_space, uses, BINARY_IS_MAPPED);
 }
 
 int machine_init(struct machine *machine, const struct header *header,

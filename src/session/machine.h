@@ -26,6 +26,7 @@ struct snapshot {
 struct thread {
     int32_t tid;
     bool has_exited;
+    bool was_gone;    /* at the last sweep */
     const char *comm; /* NULL until the recording names it */
     struct process *process;
     struct snapshot *snapshot; /* NULL until a sample needs one */
@@ -54,6 +55,16 @@ void machine_release(struct machine *machine);
 
 /* Applies a record, if it is of a kind that changes the machine. */
 MUST_CHECK int machine_apply(struct machine *machine, const struct record *record);
+
+/* `comm` is among the machine's. */
+MUST_CHECK int machine_find_label(struct machine *machine, const char *comm, int32_t pid,
+                                  int32_t tid, const struct thread_label **label);
+
+/*
+ * For a machine that is this one, while no worker runs. Forgets the threads that are gone, interns
+ * the others' names again, and gives their binaries BINARY_IS_MAPPED in `uses`.
+ */
+MUST_CHECK int machine_sweep(struct machine *machine, struct map *uses);
 
 MUST_CHECK int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
                                      const struct thread_state **state);

@@ -45,6 +45,13 @@ void resolver_free(struct resolver *resolver)
     free(resolver);
 }
 
+void resolver_forget(struct resolver *resolver)
+{
+    if (resolver->cached)
+        memset(resolver->cache, 0, (resolver->cache_mask + 1) * sizeof(*resolver->cache));
+    resolver->cached = 0;
+}
+
 static int remember(struct resolver *resolver, struct resolved_address resolved)
 {
     size_t size = resolver->cache_mask + 1;
@@ -52,8 +59,7 @@ static int remember(struct resolver *resolver, struct resolved_address resolved)
     if (resolver->cached >= size / 2 && size < LARGEST_CACHE_SIZE) {
         TRY(resize_cache(resolver, 2 * size));
     } else if (resolver->cached >= size / 2) {
-        memset(resolver->cache, 0, size * sizeof(*resolver->cache));
-        resolver->cached = 0;
+        resolver_forget(resolver);
     }
     struct resolved_address *slot = resolver_probe(resolver, resolved.tag, resolved.address);
     resolver->cached += !slot->tag;

@@ -30,6 +30,7 @@ struct resolver {
 
 MUST_CHECK int resolver_new(const struct resolver_setup *setup, struct resolver **resolver);
 void resolver_free(struct resolver *resolver);
+void resolver_forget(struct resolver *resolver);
 
 /* The slow half of resolve_frame(). */
 MUST_CHECK int resolver_look_up(const struct delivery *delivery, const struct address_space *space,

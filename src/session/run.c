@@ -197,6 +197,8 @@ static int deliver_all(struct run_state *run)
         TRY(plugin_chain_start(&run->session->options.plugins, &run->feed.dispatcher,
                                &run->feed.dispatcher.plugins));
     TRY(read_records(run, &read_result));
+    if (run->session->is_half_swept)
+        return out_of_memory();
     snprintf(read_failure, sizeof(read_failure), "%s", failure_message());
 
     TRY(time_order_end_round(&run->order, &safe_time));
@@ -227,7 +229,8 @@ static void note_what_was_skipped(const struct run_state *run)
     const struct session *session = run->session;
     const struct notifier *notifier = session->options.notifier;
 
-    note_losses(session);
+    if (!session->reader->queue) /* its recorder tells of them */
+        note_losses(session);
     if (run->unknown_records)
         notify(notifier, "skipped %" PRIu64 " records of types that perk does not know, such as %u",
                run->unknown_records, run->first_unknown_type);
@@ -284,7 +287,9 @@ int session_run(struct session *session, struct view *view)
                                 .selection = session->selection}},
         .deferred = {pass_on_completed, &run, &session->reader->spent_chunks},
     };
+    session->dispatcher = &run.feed.dispatcher;
     int result = deliver_all(&run);
+    session->dispatcher = NULL;
 
     if (result == -EBADMSG && run.feed.dispatcher.damaged_record)
         result = reader_blame(session->reader, run.feed.dispatcher.damaged_record);

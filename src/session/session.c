@@ -47,6 +47,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.notifier = options->notifier;
     TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
+    opened->machine.ignores_names = options->ignores_names;
     TRY(add_cut_marker(opened));
     TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
@@ -75,9 +76,7 @@ int session_open_live(const struct session_options *options, const struct header
     struct reader *reader;
 
     TRY(reader_open_queue(header, queue, &reader));
-    TRY(open_on(options, reader, session));
-    (*session)->machine.ignores_names = true;
-    return 0;
+    return open_on(options, reader, session);
 }
 
 void session_free(struct session *session)

@@ -21,6 +21,7 @@ struct session_options {
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
     bool trusts_other_owners;
+    bool ignores_names; /* all threads have the same empty label, so none takes memory for good */
     bool is_strict;     /* a recording that did not end well fails the run, at its end */
     bool defers_damage; /* to session_check_damage(), so that a view shows what came before */
     struct itrace_options itrace;
@@ -137,7 +138,7 @@ MUST_CHECK int session_open_fd(const struct session_options *options, int fd,
 /*
  * For the records that another thread adds to `queue`, a round at a time, until it closes it. They
  * come from this machine, and from the events of `header`. The queue outlives the session.
- * It may run for weeks, so it keeps no thread's name: all have the same empty label.
+ * One that runs for weeks ignores names, or is swept; see sweep.h.
  */
 MUST_CHECK int session_open_live(const struct session_options *options, const struct header *header,
                                  struct record_queue *queue, struct session **session);

@@ -24,7 +24,9 @@ struct session {
     struct location *cut_marker;
     struct intern_table locations;
     struct session_totals totals;
-    struct decoder *decoder; /* a user's, or NULL */
-    char *damage;            /* the message of a failure that was deferred */
+    struct decoder *decoder;       /* a user's, or NULL */
+    struct dispatcher *dispatcher; /* while it runs */
+    char *damage;                  /* the message of a failure that was deferred */
     bool has_run;
+    bool is_half_swept;
 };

@@ -164,7 +164,8 @@ static int measure(struct run *run)
 
     if (*runner->command)
         TRY(workload_prepare(&run->workload, runner->command));
-    run->workload.prints_to_stderr = runner->archive.output.is_stdout;
+    if (runner->archive.output.is_stdout)
+        run->workload.streams = STREAMS_OUTPUT_TO_STDERR;
     TRY(open_counters(run));
     if (options->recording)
         TRY(archive_begin(&runner->archive, &runner->counts, run->workload.pid));

@@ -61,6 +61,23 @@ void binary_free(struct binary *binary)
     free(binary);
 }
 
+int binary_unload(struct binary *binary, bool keeps_names)
+{
+    AUTO(binary) struct binary *other = NULL;
+    TRY(binary_new(&binary->spec, binary->options, &other));
+
+    struct binary loaded = *binary;
+    *binary = *other;
+    binary->mismatch_noted = loaded.mismatch_noted;
+    if (keeps_names) {
+        binary->spec = loaded.spec;
+        binary->results = loaded.results;
+        loaded.results = other->results;
+    }
+    *other = loaded;
+    return 0;
+}
+
 const struct binary_spec *binary_spec(const struct binary *binary)
 {
     return &binary->spec;

@@ -63,6 +63,7 @@ struct symbol_options {
     const char *kallsyms;
     const char *symfs;
     const char *symbol_dir;
+    struct held_files *held; /* if not NULL, it stands in for the store, and no cache is written */
 
     /* The session fills in the rest. */
     const char *recording_path;          /* NULL while recording, when no server is waited for */
@@ -103,6 +104,17 @@ void binary_free(struct binary *binary);
 DEFINE_AUTO(binary)
 
 const struct binary_spec *binary_spec(const struct binary *binary);
+
+static inline bool binary_is_jit(const struct binary *binary)
+{
+    return binary_spec(binary)->kind == BINARY_JIT || binary_spec(binary)->kind == BINARY_JIT_DUMP;
+}
+
+/*
+ * Drops the tables, to be loaded again when asked for. All that it has returned is freed, except
+ * for names with `keeps_names`. No other thread may be using the binary.
+ */
+MUST_CHECK int binary_unload(struct binary *binary, bool keeps_names);
 
 /* For tables that are yet to be loaded. No other thread may be using the binary. */
 void binary_set_build_id(struct binary *binary, const struct build_id *build_id);

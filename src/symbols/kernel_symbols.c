@@ -68,7 +68,8 @@ static int read_kallsyms(const char *path, enum kallsyms_part part, struct symbo
     return file ? kallsyms_parse(file, part, table) : failure_errno("cannot read %s", path);
 }
 
-static int load_running(enum kallsyms_part part, struct symbol_table *table)
+static int load_running(const struct symbol_options *options, enum kallsyms_part part,
+                        struct symbol_table *table)
 {
     const char *name = part == KALLSYMS_KERNEL ? "kernel.symbols" : "modules.symbols";
     AUTO_TEXT struct text key = {0};
@@ -77,7 +78,7 @@ static int load_running(enum kallsyms_part part, struct symbol_table *table)
     if (has_key && table_cache_load(name, &key, table))
         return 0;
     TRY(read_kallsyms("/proc/kallsyms", part, table));
-    if (has_key && table->count)
+    if (has_key && table->count && !options->held)
         table_cache_store(name, &key, table);
     return 0;
 }
@@ -155,7 +156,7 @@ static int load_kallsyms(const struct binary_spec *spec, const struct symbol_opt
     if (kcore_folder_path(options, "kallsyms", saved))
         return read_kallsyms(saved, KALLSYMS_KERNEL, table);
     if (is_running(spec, options, "/sys/kernel/notes"))
-        return load_running(KALLSYMS_KERNEL, table);
+        return load_running(options, KALLSYMS_KERNEL, table);
     if (store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept))
         return read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
     if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
@@ -245,7 +246,7 @@ int module_symbols_load(struct binary *binary, struct symbol_table *table, uint6
         return 0;
     *bias = find_running_module(&binary->spec, binary->options);
     if (*bias)
-        return only_memory_failure(load_running(KALLSYMS_MODULES, table));
+        return only_memory_failure(load_running(binary->options, KALLSYMS_MODULES, table));
     return elf_symbols_load(binary, table);
 }
 
@@ -259,7 +260,7 @@ bool is_running_at_recorded_address(const struct binary_spec *spec,
     if (spec->kind == BINARY_MODULE)
         return find_running_module(spec, options) == spec->anchor_address;
     if (!is_running(spec, options, "/sys/kernel/notes") ||
-        load_running(KALLSYMS_KERNEL, &table) < 0)
+        load_running(options, KALLSYMS_KERNEL, &table) < 0)
         return false;
 
     const struct symbol_entry *anchor = symbol_table_find_name(&table, spec->anchor_symbol);

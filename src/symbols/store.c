@@ -12,6 +12,7 @@
 #include "symbols/build_id.h"
 #include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
+#include "symbols/held_files.h"
 #include "symbols/identity.h"
 
 #include <dirent.h>
@@ -84,6 +85,8 @@ bool store_find(const struct symbol_options *options, const char *name, struct k
 
     if (adopt(file, attachments_open(options->attachments, name)))
         return true;
+    if (options->held)
+        return adopt(file, held_files_open(options->held, name));
     store_touch(name);
     return entry_path(name, "", path) && adopt(file, open_regular_file(path));
 }

@@ -94,6 +94,12 @@ int plugin_chain_end(struct plugin_chain *chain, int result)
     return result < 0 ? failure(-result, "%s", message) : own_result;
 }
 
+void plugin_chain_forget(struct plugin_chain *chain)
+{
+    resolver_forget(chain->subject.delivery.resolver);
+    free(TAKE(chain->subject.answers));
+}
+
 static bool has_named_address(const struct event *event)
 {
     uint64_t config = event->attr.config;

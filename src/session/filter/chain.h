@@ -18,3 +18,6 @@ MUST_CHECK int plugin_chain_filter(struct plugin_chain *chain, struct batch *bat
 /* Stops the plugins and frees the chain. Returns `result`, with its message, if that is a failure.
  */
 MUST_CHECK int plugin_chain_end(struct plugin_chain *chain, int result);
+
+/* Drops what it knows of addresses. */
+void plugin_chain_forget(struct plugin_chain *chain);

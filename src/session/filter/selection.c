@@ -31,7 +31,8 @@ struct selection {
     struct name_list comms;
     struct name_list binaries;
     struct name_list symbols;
-    bool has_addresses; /* among the symbols */
+    bool has_addresses;             /* among the symbols */
+    VEC(struct sample_sum) settled; /* by event index; empty until a sweep */
     unsigned worker_count;
     struct selection_worker *workers;
 };
@@ -92,6 +93,7 @@ void selection_free(struct selection *selection)
     }
     free(selection->workers);
     vec_release(&selection->chosen_events);
+    vec_release(&selection->settled);
     vec_release(&selection->times.ranges);
     vec_release(&selection->cpus.ranges);
     vec_release(&selection->pids.ranges);
@@ -248,16 +250,46 @@ struct sole_names selection_sole_names(const struct selection *selection)
                                sole_name(&selection->symbols)};
 }
 
-struct sample_sum selection_mismatched(const struct selection *selection, const struct event *event)
+static struct sample_sum add_workers_sums(const struct selection *selection, size_t event,
+                                          struct sample_sum total)
 {
-    struct sample_sum total = {0};
-
     for (unsigned i = 0; i < selection->worker_count; i++) {
-        const struct sample_sum *sum = &selection->workers[i].mismatched.items[event->index];
+        const struct sample_sum *sum = &selection->workers[i].mismatched.items[event];
         total.samples += sum->samples;
         total.period += sum->period;
         total.weight += sum->weight;
         total.branches += sum->branches;
     }
     return total;
+}
+
+struct sample_sum selection_mismatched(const struct selection *selection, const struct event *event)
+{
+    return selection->settled.count
+               ? selection->settled.items[event->index]
+               : add_workers_sums(selection, event->index, (struct sample_sum){0});
+}
+
+static struct sample_sum scaled(struct sample_sum sum, double share)
+{
+    return (struct sample_sum){
+        (uint64_t)((double)sum.samples * share), (uint64_t)((double)sum.period * share),
+        (uint64_t)((double)sum.weight * share), (uint64_t)((double)sum.branches * share)};
+}
+
+int selection_sweep(struct selection *selection, double kept_share)
+{
+    while (selection->settled.count < selection->header->events.count)
+        TRY(vec_push(&selection->settled, (struct sample_sum){0}));
+    for (size_t i = 0; i < selection->chosen_events.count; i++)
+        selection->settled.items[i] =
+            add_workers_sums(selection, i, scaled(selection->settled.items[i], kept_share));
+
+    for (unsigned i = 0; i < selection->worker_count; i++) {
+        struct selection_worker *worker = &selection->workers[i];
+        worker->threads.count = worker->locations.count = 0;
+        vec_each(sum, &worker->mismatched)
+            *sum = (struct sample_sum){0};
+    }
+    return 0;
 }

@@ -40,3 +40,6 @@ struct sole_names selection_sole_names(const struct selection *selection);
 /* The sum of the samples that were dropped for a mismatch alone. */
 struct sample_sum selection_mismatched(const struct selection *selection,
                                        const struct event *event);
+
+/* Drops the verdicts, as ids have changed, and settles the sums as sweep_end() says. */
+MUST_CHECK int selection_sweep(struct selection *selection, double kept_share);

@@ -56,7 +56,9 @@ const char *layout_default_keys(const struct report_options *options)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
     if (options->by_memory)
         return options->has_pipeline_cycles ? MEMORY_KEYS ",local_p_stage_cyc" : MEMORY_KEYS;
-    return options->only_tracepoints ? "trace" : "comm,dso,symbol";
+    if (options->only_tracepoints)
+        return "trace";
+    return options->omits_comm ? "dso,symbol" : "comm,dso,symbol";
 }
 
 static int plan_order(const struct report_options *options, struct column_list *order)

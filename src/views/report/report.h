@@ -65,6 +65,7 @@ struct report_options {
     bool by_memory;     /* samples count for their weights */
     bool hides_orphans; /* samples without a parent */
     bool hides_unnamed;
+    bool omits_comm; /* from the default keys */
     bool full_paths;
     bool nanoseconds;
     bool has_pipeline_cycles; /* report_write() sets it */

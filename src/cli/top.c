@@ -1,0 +1,188 @@
+#include "base/clock.h"
+#include "base/pool.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/plugins.h"
+#include "cli/recording.h"
+#include "cli/signals.h"
+#include "cli/target_flags.h"
+#include "cli/top_flags.h"
+#include "cli/top_screen.h"
+#include "record/tap.h"
+#include "views/report/plan.h"
+
+#include <poll.h>
+
+enum {
+    CPUS_PER_JOB = 16
+};
+
+struct top {
+    struct top_options *options;
+    int signal_fd;
+    struct tap *tap;
+    struct session *session;
+    struct live *live;
+    struct top_screen screen;
+    struct tap_end end;
+    uint64_t refresh_time; /* by CLOCK_MONOTONIC */
+};
+
+/* A session that is gone would no longer make room in the tap's queue, so it closes that. */
+static void top_release(struct top *top)
+{
+    if (top->live)
+        live_free(top->live);
+    if (top->session)
+        session_free(top->session);
+    if (top->tap)
+        tap_free(top->tap);
+}
+
+static int open_session(struct top *top)
+{
+    const struct tap_outlet *outlet = tap_outlet(top->tap);
+    struct top_options *options = top->options;
+
+    options->session.symbols.held = outlet->held;
+    TRY(plugins_prepare(&options->session.plugins, &console_stdout));
+    TRY(session_open_live(&options->session, outlet->header, outlet->queue, &top->session));
+    TRY(report_plan(top->session, &options->report, &options->live.profile));
+    TRY(report_fit(session_header(top->session), &options->report));
+    TRY(live_start(top->session, outlet->queue, &options->live, &top->live));
+
+    /* Plugins have then started, so one that refuses does so before the command runs. */
+    return live_refresh(top->live, &top->screen.profile, &top->screen.status);
+}
+
+static int start_sampling(struct top *top, bool has_browser)
+{
+    TRY(tap_start(top->tap, has_browser));
+    top->refresh_time = clock_now(CLOCK_MONOTONIC);
+    return 0;
+}
+
+static int refresh(struct top *top)
+{
+    struct top_screen *screen = &top->screen;
+    uint64_t lost;
+
+    TRY(tap_catch_up(top->tap, &lost));
+    screen->duration = clock_now(CLOCK_MONOTONIC) - top->refresh_time;
+    top->refresh_time += screen->duration;
+    screen->lost = lost - screen->total_lost;
+    screen->total_lost = lost;
+    return live_refresh(top->live, &screen->profile, &screen->status);
+}
+
+/* Returns whether sampling has ended. */
+static bool wait_for_refresh(const struct top *top)
+{
+    struct pollfd ended = {tap_outlet(top->tap)->ended_fd, POLLIN};
+    uint64_t deadline = top->refresh_time + top->options->delay;
+
+    for (;;) {
+        uint64_t left = deadline - MIN(deadline, clock_now(CLOCK_MONOTONIC));
+        int ready = poll(&ended, 1, (int)((left + NS_PER_MS - 1) / NS_PER_MS));
+        if (ready >= 0 || !left)
+            return ready > 0;
+    }
+}
+
+static int print_tables(struct top *top)
+{
+    TRY(start_sampling(top, false));
+    for (bool has_ended = false; !has_ended;) {
+        if ((has_ended = wait_for_refresh(top)))
+            TRY(tap_stop(top->tap, &top->end));
+        TRY(refresh(top));
+        TRY(top_screen_print(&top->screen, &top->options->report, top->options->entries));
+    }
+    return 0;
+}
+
+static int watch(struct top *top, char *const *command)
+{
+    TRY(tap_open(&top->options->record, command, top->signal_fd, &top->tap));
+    TRY(open_session(top));
+
+    int result = print_tables(top);
+    if (result < 0 && !top->refresh_time)
+        return tap_stop(top->tap, &top->end) ?: result; /* for the status of a missing command */
+    TRY(result);
+    TRY(tap_stop(top->tap, &top->end));
+    return live_stop(top->live);
+}
+
+static void complete_options(struct top_options *options, const struct invocation *invocation)
+{
+    struct record_options *record = &options->record;
+
+    if (options->wants_stacks && record->call_graph == CALL_GRAPH_NONE)
+        record->call_graph = CALL_GRAPH_FRAME_POINTERS;
+    if (record->call_graph == CALL_GRAPH_DWARF) { /* which would also report mappings of data */
+        record->call_graph = CALL_GRAPH_AUTO;
+        record->stack_copy_size = record->stack_copy_size ?: DEFAULT_STACK_COPY_SIZE;
+    }
+    target_flags_note_overrides(&record->target);
+    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
+    record->sample_cpu = true;
+    record->command_line = invocation->command_line;
+    record->notifier = options->session.notifier = &console_notifier;
+
+    options->session.inlines = options->shows_inlines ? INLINE_ALWAYS : INLINE_NEVER;
+    if (!options->session.jobs)
+        options->session.jobs = MIN(1 + pool_default_workers() / CPUS_PER_JOB, POOL_MAX_WORKERS);
+}
+
+static int run_top(const struct invocation *invocation)
+{
+    struct top_options *options = invocation->options;
+    struct held_signals signals;
+
+    complete_options(options, invocation);
+    TRY(signals_hold(&signals));
+
+    struct top top = {options, signals.fd,
+                      .screen = {.target = &options->record.target, invocation->words[0]}};
+    int result = watch(&top, invocation->words);
+    top_release(&top);
+    signals_release(&signals);
+    if (result == -EPIPE)
+        signals_die_of(SIGPIPE);
+    return recording_exit_status(result,
+                                 &(struct record_result){.wait_status = top.end.wait_status});
+}
+
+static void release_options(void *options)
+{
+    recording_options_release(&((struct top_options *)options)->record);
+}
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "Show live where the machine, a process or a command spends its time",
+    .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
+    .syntax =
+        {
+            .groups = top_flag_groups,
+            .unsupported =
+                "-D --dump-symtab -f --count-filter -M --disassembler-style -r --realtime -v "
+                "--verbose -H --hierarchy --addr2line --all-cgroups --asm-raw --branch-history "
+                "--demangle-kernel --force --group --group-sort-idx --ignore-callees --namespaces "
+                "--no-bpf-event --num-thread-synthesize --objdump --overwrite --prefix "
+                "--prefix-strip --proc-map-timeout --raw-trace --show-on-off-events --source "
+                "--stitch-lbr --switch-off --switch-on --sym-annotate",
+            .stop_at_first_word = true,
+        },
+    .takes_words = true,
+    .options_size = sizeof(struct top_options),
+    .defaults =
+        &(const struct top_options){
+            .report = {.children = true, .omits_comm = true, .graph.threshold = DEFAULT_THRESHOLD},
+            .delay = 2 * NS_PER_SECOND,
+        },
+    .release = release_options,
+    .add_help = report_describe_keys,
+    .run = run_top,
+};

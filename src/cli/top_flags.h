@@ -1,0 +1,22 @@
+/* The flags of `top`. */
+#pragma once
+
+#include "cli/flags.h"
+#include "record/recorder.h"
+#include "views/live/live.h"
+#include "views/report/report.h"
+
+struct top_options {
+    struct record_options record;
+    struct session_options session;
+    struct report_options report;
+    struct live_options live;
+    uint64_t delay;   /* between refreshes, in nanoseconds */
+    uint64_t entries; /* 0: as many as fit */
+    bool wants_stacks;
+    bool shows_inlines;
+    bool stdio;
+    bool tui;
+};
+
+extern const struct flag_group top_flag_groups[];

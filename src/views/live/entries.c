@@ -1,0 +1,69 @@
+#include "views/live/entries.h"
+
+#include "views/report/order.h"
+#include "views/report/print.h"
+#include "views/report/sections.h"
+
+static int append(void *output, const void *bytes, size_t size)
+{
+    text_add_bytes(output, bytes, size);
+    return text_status(output);
+}
+
+static bool has_several_events(const struct header *header)
+{
+    size_t count = 0;
+
+    vec_each(event, &header->events)
+        count += !event_is_dummy(*event);
+    return count > 1;
+}
+
+static int write_section(struct section *section, struct labeler *labeler, size_t limit,
+                         struct text *output)
+{
+    const struct session *session = labeler->profile->session;
+    const struct layout *layout = labeler->layout;
+    const struct sink sink = {append, output};
+    AUTO_TEXT struct text lines = {0};
+
+    TRY(section_sum(section, labeler));
+    if (!layout->options->is_relative)
+        section_add_mismatched(session, layout->options, section);
+    TRY(order_entries(layout, section, session_workers(session)));
+    section->entries.count = MIN(section->entries.count, limit);
+
+    if (has_several_events(session_header(session))) {
+        vec_each(member, &section->events) {
+            text_add(output, member == section->events.items ? "# " : ", ");
+            text_add_name(output, member->event->name);
+        }
+        text_add_char(output, '\n');
+    }
+    TRY(print_section(section, layout, labeler->frames, &lines, &sink));
+    TRY(sink_flush(&sink, &lines));
+    while (output->size >= 3 && memcmp(output->bytes + output->size - 3, "\n\n\n", 3) == 0)
+        output->size--;
+    return 0;
+}
+
+int live_write_entries(const struct profile *profile, const struct report_options *options,
+                       size_t limit, struct text *output)
+{
+    AUTO(frame_table) struct frame_table *frames = NULL;
+    CLEANUP(sections_release) struct sections sections = {0};
+    struct report_options plain = *options;
+    struct layout layout;
+
+    plain.quiet = true;
+    TRY(layout_plan(&plain, &layout));
+    TRY(frame_table_new(profile->session, layout.details, &plain, &frames));
+
+    CLEANUP(labeler_release) struct labeler labeler;
+    TRY(labeler_init(&labeler, profile, &layout, frames));
+    TRY(sections_divide(profile, plain.grouping, &sections));
+    for (size_t i = 0; i < sections.count; i++)
+        if (sections.items[i] && sections.items[i]->rows.count)
+            TRY(write_section(sections.items[i], &labeler, limit, output));
+    return 0;
+}
