@@ -35,6 +35,7 @@ perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")
 
 # Loaded with dlopen, so they need only libdl: linking them would slow every start.
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for events")
+perk_optional_library(Capstone capstone/capstone.h dl "disassembling for annotate")
 perk_optional_library(libdebuginfod elfutils/debuginfod.h dl "fetching debug files")
 perk_optional_library(ncursesw curses.h dl "the terminal browser")
 

@@ -88,7 +88,18 @@ static int store_percent_limit(void *field, struct flag_use use)
     return 0;
 }
 
-static int store_percentage_base(void *field, struct flag_use use)
+int store_percentage(void *field, struct flag_use use)
+{
+    return parse_percentage(use.value, field);
+}
+
+int store_grouping(void *field, struct flag_use use)
+{
+    *(enum report_grouping *)field = use.negated ? GROUP_NONE : GROUP_ALL;
+    return 0;
+}
+
+int store_percentage_base(void *field, struct flag_use use)
 {
     *(bool *)field = strcmp(use.value, "relative") == 0;
     if (*(bool *)field || strcmp(use.value, "absolute") == 0)

@@ -27,12 +27,6 @@ static int store_no_graph(void *field, struct flag_use use)
     return 0;
 }
 
-static int store_grouping(void *field, struct flag_use use)
-{
-    *(enum report_grouping *)field = use.negated ? GROUP_NONE : GROUP_ALL;
-    return 0;
-}
-
 static int store_branch_mode(void *field, struct flag_use use)
 {
     *(enum branch_mode *)field = use.negated ? BRANCHES_IGNORED : BRANCHES_COUNTED;

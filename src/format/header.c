@@ -70,3 +70,17 @@ const char *header_string(const struct header *header, unsigned id)
     struct cursor cursor = header_feature(header, id);
     return feature_string(&cursor);
 }
+
+const char *header_group_name(const struct header *header, const struct event *leader)
+{
+    struct cursor cursor = header_feature(header, FEATURE_GROUP_DESC);
+
+    for (uint32_t left = cursor_u32(&cursor); left && cursor_left(&cursor); left--) {
+        const char *name = feature_string(&cursor);
+        uint32_t leader_index = cursor_u32(&cursor);
+        cursor_u32(&cursor);
+        if (leader_index == leader->index && strcmp(name, "{anon_group}") != 0)
+            return name;
+    }
+    return "anon group";
+}

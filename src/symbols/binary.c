@@ -259,6 +259,28 @@ int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symb
     return result;
 }
 
+int binary_find_linked_symbol(struct binary *binary, uint64_t address, const struct symbol **symbol,
+                              uint64_t *distance)
+{
+    uint64_t bias = 0;
+
+    *symbol = NULL;
+    TRY(binary_load_once(binary, &binary->segments_once, load_segments));
+    TRY(binary_load_once(binary, &binary->symbols_once, load_symbols));
+    const struct symbol_entry *entry = symbol_table_find(&binary->symbols, address);
+    if (!entry)
+        return 0;
+
+    *distance = address - entry->start;
+    vec_each(segment, &binary->segments.loaded)
+        if (entry->start - segment->address < segment->size)
+            bias = segment->address - segment->offset;
+    pthread_mutex_lock(&binary->results_lock);
+    int result = name_best_alias(binary, entry, address, bias, symbol);
+    pthread_mutex_unlock(&binary->results_lock);
+    return result;
+}
+
 static int load_sources(struct binary *binary)
 {
     return sources_open(binary, &binary->sources);

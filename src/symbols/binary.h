@@ -123,6 +123,10 @@ void binary_set_build_id(struct binary *binary, const struct build_id *build_id)
 MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
                                   const struct symbol **symbol);
 
+/* The same by an ELF file's link address, which reaches .bss too. `distance` is from its start. */
+MUST_CHECK int binary_find_linked_symbol(struct binary *binary, uint64_t address,
+                                         const struct symbol **symbol, uint64_t *distance);
+
 /* Callers keep the result: asking twice may do the work twice. */
 MUST_CHECK int binary_find_source(struct binary *binary, uint64_t offset,
                                   const struct source_stack **source);

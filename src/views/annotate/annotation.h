@@ -10,8 +10,11 @@
 #include "views/profile.h"
 
 struct annotate_options {
-    bool is_intel;     /* x86 in Intel's syntax, not AT&T's */
-    bool hides_source; /* no source lines */
+    bool is_intel;         /* x86 in Intel's syntax, not AT&T's */
+    bool hides_source;     /* no source lines */
+    bool trusts_source;    /* show a source file even if it is newer than the binary */
+    const char *prefix;    /* NULL, or what goes before the paths of source files */
+    uint64_t prefix_strip; /* how many of their folders it replaces */
 };
 
 struct cost {
@@ -38,7 +41,7 @@ struct annotation_line {
     enum line_kind kind;
     const char *text; /* "call   1030 <memset@plt>", a line of code, or "inner() a.h:7" */
 
-    /* One for each event. Those of a source line sum the instructions just after it. */
+    /* One for each event. Those of the other kinds sum the instructions just after it. */
     struct cost *costs;
 
     const char *file; /* with its folder; NULL if unknown */
@@ -106,4 +109,13 @@ static inline double annotation_share(const struct annotation *annotation,
 {
     uint64_t total = annotation->totals[event].period;
     return total ? 100.0 * (double)line->costs[event].period / (double)total : 0;
+}
+
+static inline void annotation_add_costs(const struct annotation *annotation, struct cost *sums,
+                                        const struct cost *more)
+{
+    for (size_t i = 0; i < annotation->event_count; i++) {
+        sums[i].samples += more[i].samples;
+        sums[i].period += more[i].period;
+    }
 }

@@ -41,20 +41,6 @@ static void add_rounded_count(struct text *text, uint64_t count)
     text_printf(text, "%" PRIu64 "%c", (uint64_t)value, *unit);
 }
 
-static const char *group_name(const struct header *header, const struct event *leader)
-{
-    struct cursor cursor = header_feature(header, FEATURE_GROUP_DESC);
-
-    for (uint32_t left = cursor_u32(&cursor); left && cursor_left(&cursor); left--) {
-        const char *name = feature_string(&cursor);
-        uint32_t leader_index = cursor_u32(&cursor);
-        cursor_u32(&cursor);
-        if (leader_index == leader->index && strcmp(name, "{anon_group}") != 0)
-            return name;
-    }
-    return "anon group";
-}
-
 static void add_heading(struct text *text, const struct section *section,
                         const struct header *header, const struct report_options *options)
 {
@@ -69,7 +55,7 @@ static void add_heading(struct text *text, const struct section *section,
     add_rounded_count(text, total.samples);
     text_add(text, several ? " of events '" : " of event '");
     if (recorded_as_group) {
-        text_add_name(text, group_name(header, first));
+        text_add_name(text, header_group_name(header, first));
         text_add(text, " { ");
     }
     vec_each(member, &section->events) {

@@ -1,13 +1,12 @@
 /* The lines of source files, for the field srccode. */
 #pragma once
 
-#include "base/map.h"
-#include "base/text.h"
 #include "session/location.h"
+#include "views/source_files.h"
 
 /* A zeroed one is empty. */
 struct source_files {
-    struct map files;      /* by the hash of the path */
+    struct source_cache cache;
     struct map last_lines; /* by thread */
 };
 

@@ -1,0 +1,131 @@
+#include "views/annotate/annotate.h"
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/entry_flags.h"
+#include "cli/input.h"
+#include "cli/plugins.h"
+#include "cli/selection_flags.h"
+
+struct annotate_command_options {
+    struct session_options input;
+    struct annotate_text_options text;
+    bool stdio;
+};
+
+static int store_syntax(void *field, struct flag_use use)
+{
+    *(bool *)field = strcmp(use.value, "intel") == 0;
+    if (*(bool *)field || strcmp(use.value, "att") == 0)
+        return 0;
+    return failure(EINVAL, "'%s' is neither intel nor att", use.value);
+}
+
+static int store_percent_type(void *field, struct flag_use use)
+{
+    static const char *const names[] = {"local-period", "global-period", "local-hits",
+                                        "global-hits"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(use.value, names[i]) == 0) {
+            *(struct percent_type *)field =
+                (struct percent_type){.is_global = i % 2, .by_samples = i / 2};
+            return 0;
+        }
+    }
+    return failure(EINVAL, "'%s' is not local-period, global-period, local-hits or global-hits",
+                   use.value);
+}
+
+#define AT(member) offsetof(struct annotate_command_options, member)
+
+static const struct flag annotate_flags[] = {
+    {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio), "print text"},
+    {'s', "symbol", VALUE_REQUIRED, "NAME", store_string, AT(text.symbol),
+     "the function to show (default: all that have samples)"},
+    {'l', "print-line", VALUE_NONE, NULL, store_bool, AT(text.shows_lines),
+     "first sum by source line, and name each hot instruction's line"},
+    {'P', "full-paths", VALUE_NONE, NULL, store_bool, AT(text.full_paths),
+     "show files with their folders"},
+    {'n', "show-nr-samples", VALUE_NONE, NULL, store_bool, AT(text.shows_samples),
+     "show numbers of samples, not shares"},
+    {0, "show-total-period", VALUE_NONE, NULL, store_bool, AT(text.shows_period),
+     "show the event's count, not shares"},
+    {0, "percent-type", VALUE_REQUIRED, "TYPE", store_percent_type, AT(text.percent_type),
+     "local-period (the default), global-period, local-hits or global-hits"},
+    {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percentage, AT(text.percent_limit),
+     "hide functions below this"},
+    {0, "group", VALUE_NONE, NULL, store_grouping, AT(text.grouping),
+     "show events side by side; --no-group parts a group"},
+    {0, "source", VALUE_NONE, NULL, store_inverted_bool, AT(text.model.hides_source),
+     "show source lines (the default); --no-source does not"},
+    {0, "trust-source", VALUE_NONE, NULL, store_bool, AT(text.model.trusts_source),
+     "show a source file even if it is newer than the binary"},
+    {0, "prefix", VALUE_REQUIRED, "DIR", store_string, AT(text.model.prefix),
+     "look for source files under this folder"},
+    {0, "prefix-strip", VALUE_REQUIRED, "N", store_unsigned, AT(text.model.prefix_strip),
+     "with --prefix, drop the first N folders of their paths"},
+    {0, "asm-raw", VALUE_NONE, NULL, store_bool, AT(text.shows_bytes),
+     "show the bytes of each instruction"},
+    {'M', "disassembler-style", VALUE_REQUIRED, "STYLE", store_syntax, AT(text.model.is_intel),
+     "for x86: att (the default) or intel"},
+    {0, "skip-missing", VALUE_NONE, NULL, store_bool, AT(text.skips_missing),
+     "say nothing of functions whose code cannot be had"},
+    {0},
+};
+
+static int check_options(struct annotate_text_options *text, char **words)
+{
+    if (words[0] && (words[1] || text->symbol))
+        return failure(EINVAL, "name one function at most; -S A,B chooses several");
+    if (text->shows_samples && text->shows_period)
+        return failure(EINVAL, "-n and --show-total-period cannot be used together");
+    if (text->model.prefix_strip && !text->model.prefix)
+        return failure(EINVAL, "--prefix-strip needs --prefix");
+    text->symbol = words[0] ?: text->symbol;
+    return 0;
+}
+
+static int show(struct annotate_command_options *options)
+{
+    AUTO(session) struct session *session = NULL;
+
+    options->input.defers_damage = true;
+    TRY(input_open(&options->input, &session));
+
+    int result = annotate_write(session, &options->text, &console_stdout);
+    return session_check_damage(session) ?: result;
+}
+
+static int run_annotate(const struct invocation *invocation)
+{
+    struct annotate_command_options *options = invocation->options;
+
+    TRY(check_options(&options->text, invocation->words));
+    int result = show(options);
+    return result == -ENOENT && invocation->words[0]
+               ? input_explain_word(result, invocation->words[0])
+               : result;
+}
+
+const struct command annotate_command = {
+    .name = "annotate",
+    .summary = "Show the instructions and source lines that samples fell on",
+    .usage = "[FLAGS] [FUNCTION]",
+    .syntax =
+        {
+            .groups = (const struct flag_group[]){{input_flags, AT(input)},
+                                                  {session_flags, AT(input)},
+                                                  {annotate_flags, 0},
+                                                  {report_selection_flags, AT(input)},
+                                                  {event_selection_flags, AT(input)},
+                                                  {plugin_flags, AT(input)},
+                                                  {0}},
+            .unsupported = "-D --dump-raw-trace -m --modules --tui --gtk --stdio2 --stdio-color "
+                           "--objdump --addr2line --demangle-kernel --data-type --type-stat "
+                           "--insn-stat --skip-empty --code-with-type",
+        },
+    .takes_words = true,
+    .options_size = sizeof(struct annotate_command_options),
+    .run = run_annotate,
+};

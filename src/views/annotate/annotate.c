@@ -1,0 +1,287 @@
+#include "views/annotate/annotate.h"
+
+#include "base/map.h"
+#include "base/suggest.h"
+#include "views/advice.h"
+#include "views/annotate/listing.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_SOURCE_NOTES = 5
+};
+
+/* A function's rows, of the events that are shown side by side. */
+struct function {
+    struct binary *binary;
+    const struct symbol *symbol;
+    uint64_t first_period; /* of the first of those events */
+    uint64_t period;
+    VEC(struct profile_row) rows;
+};
+
+struct event_set {
+    VEC(const struct event *) events;
+    VEC(struct cost) totals;
+    VEC(struct function) functions;
+    struct map numbers; /* by symbol: 1 + its index in `functions` */
+    struct text title;
+};
+
+struct writer {
+    const struct profile *profile;
+    const struct annotate_text_options *options;
+    const struct sink *sink;
+    struct annotator *annotator;
+    struct map noted; /* 1 for the hash of each note */
+    size_t source_notes;
+    size_t found;
+    size_t shown;
+    uint64_t unnamed_samples;
+    struct text first_failure; /* held back, as it is the error if nothing can be shown */
+    struct text output;
+};
+
+static void event_set_release(struct event_set *set)
+{
+    vec_each(function, &set->functions)
+        vec_release(&function->rows);
+    vec_release(&set->events);
+    vec_release(&set->totals);
+    vec_release(&set->functions);
+    map_release(&set->numbers);
+    text_release(&set->title);
+}
+
+static void writer_release(struct writer *writer)
+{
+    if (writer->annotator)
+        annotator_free(writer->annotator);
+    map_release(&writer->noted);
+    text_release(&writer->first_failure);
+    text_release(&writer->output);
+}
+
+static const struct notifier *notifier_of(const struct writer *writer)
+{
+    return session_options(writer->profile->session)->notifier;
+}
+
+/* Returns 1 the first time that it is given a text. */
+static int is_new_note(struct writer *writer, const char *note)
+{
+    uint64_t key = hash_bytes(note, strlen(note));
+    return map_get(&writer->noted, key) ? 0 : map_put(&writer->noted, key, 1) ?: 1;
+}
+
+static int note_missing_code(struct writer *writer, const struct function *function)
+{
+    AUTO_TEXT struct text note = {0};
+
+    text_add(&note, "cannot annotate ");
+    if (writer->options->symbol) {
+        text_add_name(&note, function->symbol->name);
+        text_add(&note, " in ");
+    }
+    text_add_name(&note, binary_spec(function->binary)->short_name);
+    text_printf(&note, ": %s", failure_message());
+
+    int is_new = is_new_note(writer, text_string(&note));
+    if (is_new > 0 && !writer->first_failure.size)
+        text_add(&writer->first_failure, text_string(&note));
+    else if (is_new > 0)
+        notify(notifier_of(writer), "%s", text_string(&note));
+    return is_new < 0 ? is_new : text_status(&note);
+}
+
+static int write_function(struct writer *writer, struct event_set *set,
+                          const struct function *function)
+{
+    AUTO(annotation) struct annotation *annotation = NULL;
+    struct annotation_request request = {
+        .binary = function->binary,
+        .symbol = function->symbol,
+        .events = set->events.items,
+        .event_count = set->events.count,
+        .rows = function->rows.items,
+        .row_count = function->rows.count,
+    };
+
+    int result = annotation_build(writer->annotator, &request, &annotation);
+    if (result == -ENODATA)
+        return writer->options->skips_missing ? 0 : note_missing_code(writer, function);
+    TRY(result);
+    vec_each(note, &annotation->notes) {
+        int is_new = is_new_note(writer, *note);
+        TRY(is_new);
+        if (is_new && writer->source_notes++ < MOST_SOURCE_NOTES)
+            notify(notifier_of(writer), "%s", *note);
+    }
+
+    struct listing listing = {writer->options, annotation, text_string(&set->title),
+                              set->totals.items};
+    writer->shown++;
+    TRY(listing_add(&listing, &writer->output));
+    return sink_flush_if_large(writer->sink, &writer->output);
+}
+
+static int add_row(struct writer *writer, struct event_set *set, const struct profile_row *row,
+                   size_t event)
+{
+    const char *wanted = writer->options->symbol;
+    const struct symbol *symbol;
+
+    set->totals.items[event].samples += row->samples;
+    set->totals.items[event].period += row->period;
+    TRY(location_symbol(row->location, &symbol));
+    writer->unnamed_samples += symbol ? 0 : row->samples;
+    if (!symbol || (wanted && strcmp(symbol->name, wanted) != 0))
+        return 0;
+    if (!map_get(&set->numbers, (uintptr_t)symbol)) {
+        TRY(vec_push(&set->functions, (struct function){row->location->key.binary, symbol}));
+        TRY(map_put(&set->numbers, (uintptr_t)symbol, set->functions.count));
+    }
+
+    struct function *function =
+        &set->functions.items[map_get(&set->numbers, (uintptr_t)symbol) - 1];
+    function->first_period += event == 0 ? row->period : 0;
+    function->period += row->period;
+    return vec_push(&function->rows, *row);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct function *a = left;
+    const struct function *b = right;
+
+    return COMPARE(b->first_period, a->first_period)
+               ?: COMPARE(b->period, a->period)
+               ?: strcmp(binary_spec(a->binary)->path, binary_spec(b->binary)->path)
+               ?: strcmp(a->symbol->name, b->symbol->name)
+               ?: COMPARE(a->symbol->start, b->symbol->start);
+}
+
+static uint32_t leader_of(const struct event *event, enum report_grouping grouping)
+{
+    return grouping == GROUP_ALL ? 0 : grouping == GROUP_NONE ? event->index : event->leader;
+}
+
+static void name_events(const struct header *header, struct event_set *set)
+{
+    const struct event *first = set->events.items[0];
+    bool is_group = set->events.count > 1 && (*vec_last(&set->events))->leader == first->index;
+
+    if (is_group) {
+        text_add_name(&set->title, header_group_name(header, first));
+        text_add(&set->title, " { ");
+    }
+    vec_each(event, &set->events) {
+        text_add(&set->title, *event == first ? "" : ", ");
+        text_add_name(&set->title, (*event)->name);
+    }
+    text_add(&set->title, is_group ? " }" : "");
+}
+
+static int gather_events(const struct writer *writer, uint32_t leader, struct event_set *set)
+{
+    const struct session *session = writer->profile->session;
+
+    vec_each(event, &session_header(session)->events) {
+        if (leader_of(*event, writer->options->grouping) != leader)
+            continue;
+        struct sample_sum hidden = session_mismatched(session, *event);
+        TRY(vec_push(&set->events, *event));
+        TRY(vec_push(&set->totals, (struct cost){hidden.samples, hidden.period}));
+    }
+    if (set->events.count)
+        name_events(session_header(session), set);
+    return text_status(&set->title);
+}
+
+static int write_events(struct writer *writer, uint32_t leader)
+{
+    CLEANUP(event_set_release) struct event_set set = {0};
+
+    TRY(gather_events(writer, leader, &set));
+    for (size_t i = 0; i < set.events.count; i++)
+        vec_each(row, &writer->profile->rows)
+            if (row->event == set.events.items[i])
+                TRY(add_row(writer, &set, row, i));
+    vec_sort(&set.functions, compare_functions);
+    writer->found += set.functions.count;
+
+    vec_each(function, &set.functions) {
+        if (100.0 * (double)function->first_period <
+            writer->options->percent_limit * (double)set.totals.items->period)
+            break;
+        notify_progress(notifier_of(writer), "annotating",
+                        (uint64_t)(function - set.functions.items), set.functions.count);
+        TRY(write_function(writer, &set, function));
+    }
+    return 0;
+}
+
+static int explain_no_function(const struct writer *writer)
+{
+    struct suggestion suggestion = {.typed = writer->options->symbol};
+
+    if (!suggestion.typed)
+        return failure(ENODATA, "no sample fell in a function that has a name; "
+                                "'perk report -s dso' shows the binaries that lack symbols");
+    vec_each(row, &writer->profile->rows) {
+        const struct symbol *symbol;
+        TRY(location_symbol(row->location, &symbol));
+        if (symbol && strstr(symbol->name, suggestion.typed))
+            return failure(ENOENT, "no sample fell in a function called '%s'; did you mean '%s'?",
+                           suggestion.typed, symbol->name);
+        if (symbol)
+            suggestion_offer(&suggestion, symbol->name);
+    }
+    const char *hint = suggestion_hint(&suggestion, "");
+    if (!*hint && writer->unnamed_samples)
+        hint = ", though some fell in code without names; 'perk report' shows where";
+    return failure(ENOENT, "no sample fell in a function called '%s'%s", suggestion.typed,
+                   *hint ? hint
+                         : "; 'perk report' lists them, and an inlined one is in its caller");
+}
+
+static int conclude(struct writer *writer)
+{
+    const struct notifier *notifier = notifier_of(writer);
+
+    if (!writer->found)
+        return explain_no_function(writer);
+    if (writer->first_failure.size && !writer->shown)
+        return failure(ENODATA, "%s", text_string(&writer->first_failure));
+    if (writer->first_failure.size)
+        notify(notifier, "%s", text_string(&writer->first_failure));
+    if (writer->source_notes > MOST_SOURCE_NOTES)
+        notify(notifier, "%zu more source files are not shown; --prefix says where they are",
+               writer->source_notes - MOST_SOURCE_NOTES);
+    if (writer->unnamed_samples && !writer->options->symbol)
+        notify(notifier, "samples in code that has no name are left out: %" PRIu64,
+               writer->unnamed_samples);
+    return 0;
+}
+
+int annotate_write(struct session *session, const struct annotate_text_options *options,
+                   const struct sink *sink)
+{
+    AUTO(profile) struct profile *profile = NULL;
+    CLEANUP(writer_release) struct writer writer = {.options = options, .sink = sink};
+
+    TRY(annotator_new(session, &options->model, &writer.annotator));
+    TRY(profile_collect(session, &(struct profile_options){0}, &profile));
+    writer.profile = profile;
+    if (!profile->rows.count && session_has_filters(session))
+        return failure(ENODATA, "no sample matches the selection");
+    if (!profile->rows.count)
+        return failure(ENODATA, "the recording has no samples; %s",
+                       advice_for_more_samples(session_header(session)));
+
+    for (uint32_t leader = 0; leader < session_header(session)->events.count; leader++)
+        TRY(write_events(&writer, leader));
+    notify_progress(notifier_of(&writer), NULL, 0, 0);
+    TRY(sink_flush(sink, &writer.output));
+    return conclude(&writer);
+}

@@ -1,0 +1,389 @@
+#include "views/annotate/annotation.h"
+
+#include "views/annotate/program.h"
+#include "views/source_files.h"
+
+enum {
+    TAB_WIDTH = 4
+};
+
+struct annotator {
+    struct session *session;
+    struct annotate_options options;
+    struct disassembler *disassembler;
+    struct map programs; /* by binary */
+    struct source_cache sources;
+
+    /* A live view builds one function again and again, and a binary keeps each lookup's result. */
+    const struct symbol *last_symbol;
+    struct map last_stacks; /* by offset */
+};
+
+struct builder {
+    struct annotator *annotator;
+    struct annotation *annotation;
+    const struct program *program;
+    struct function_code code;
+    struct map costs;   /* by offset */
+    struct map targets; /* 1 at each offset that is jumped to */
+    struct map lines;   /* by offset: 1 + the index of the instruction's line */
+    struct map noted;   /* 1 for each source file that has a note */
+    struct source_frame place;
+    size_t first_heading; /* the lines from here to the next instruction head the current run */
+    struct text text;
+};
+
+int annotator_new(struct session *session, const struct annotate_options *options,
+                  struct annotator **result)
+{
+    AUTO(annotator) struct annotator *annotator = mem_new(struct annotator);
+    enum instruction_set set;
+
+    if (!annotator)
+        return -ENOMEM;
+    annotator->session = session;
+    annotator->options = *options;
+    TRY(instruction_set_named(header_string(session_header(session), FEATURE_ARCH), &set));
+    TRY(disassembler_new(options->is_intel, &annotator->disassembler));
+    *result = TAKE(annotator);
+    return 0;
+}
+
+void annotator_free(struct annotator *annotator)
+{
+    map_each(slot, &annotator->programs)
+        program_free((struct program *)(uintptr_t)slot->value);
+    map_release(&annotator->programs);
+    map_release(&annotator->last_stacks);
+    source_cache_release(&annotator->sources);
+    disassembler_free(annotator->disassembler);
+    free(annotator);
+}
+
+void annotation_free(struct annotation *annotation)
+{
+    vec_release(&annotation->lines);
+    vec_release(&annotation->notes);
+    arena_release(&annotation->arena);
+    free(annotation);
+}
+
+static void builder_release(struct builder *builder)
+{
+    map_release(&builder->costs);
+    map_release(&builder->targets);
+    map_release(&builder->lines);
+    map_release(&builder->noted);
+    text_release(&builder->text);
+}
+
+static int find_program(struct annotator *annotator, struct binary *binary,
+                        const struct program **found)
+{
+    AUTO(program) struct program *program = NULL;
+
+    if ((*found = map_get_pointer(&annotator->programs, (uintptr_t)binary)))
+        return 0;
+    TRY(program_open(annotator->session, binary, &program));
+    TRY(map_put_pointer(&annotator->programs, (uintptr_t)binary, program));
+    *found = TAKE(program);
+    return 0;
+}
+
+static struct cost *new_costs(struct annotation *annotation)
+{
+    return arena_array(&annotation->arena, annotation->event_count, sizeof(struct cost));
+}
+
+static int count_row(struct builder *builder, const struct annotation_request *request,
+                     const struct profile_row *row)
+{
+    uint64_t offset = row->location->key.offset - request->symbol->start;
+    const struct symbol *symbol;
+    size_t event = 0;
+
+    if (row->location->key.binary != request->binary || offset >= request->symbol->size)
+        return 0;
+    while (event < request->event_count && request->events[event] != row->event)
+        event++;
+    TRY(location_symbol(row->location, &symbol));
+    if (event == request->event_count || symbol != request->symbol ||
+        (request->keeps && !request->keeps(row, request->context)))
+        return 0;
+
+    struct cost *costs = map_get_pointer(&builder->costs, offset) ?: new_costs(builder->annotation);
+    if (!costs)
+        return -ENOMEM;
+    costs[event].samples += row->samples;
+    costs[event].period += row->period;
+    return map_put_pointer(&builder->costs, offset, costs);
+}
+
+/* Moves the builder's text into the annotation. */
+static const char *keep_text(struct builder *builder)
+{
+    const char *kept = arena_strdup(&builder->annotation->arena, text_string(&builder->text));
+
+    builder->text.size = 0;
+    return text_status(&builder->text) < 0 ? NULL : kept;
+}
+
+static int add_line(struct builder *builder, struct annotation_line line)
+{
+    line.text = keep_text(builder);
+    line.costs = new_costs(builder->annotation);
+    line.file = builder->place.file;
+    line.line_number = builder->place.line;
+    if (line.kind != LINE_INSTRUCTION)
+        line.target_line = NO_LINE;
+    return line.text && line.costs ? vec_push(&builder->annotation->lines, line) : -ENOMEM;
+}
+
+static int find_place(struct builder *builder, uint32_t offset, struct source_frame *place)
+{
+    struct annotator *annotator = builder->annotator;
+    const struct annotation *annotation = builder->annotation;
+
+    if (annotator->last_symbol != annotation->symbol)
+        map_release(&annotator->last_stacks);
+    annotator->last_symbol = annotation->symbol;
+
+    const struct source_stack *stack = map_get_pointer(&annotator->last_stacks, offset);
+    if (!stack) {
+        TRY(binary_find_source(annotation->binary, annotation->symbol->start + offset, &stack));
+        TRY(map_put_pointer(&annotator->last_stacks, offset, stack));
+    }
+    bool shows_inlines = session_options(annotator->session)->inlines != INLINE_NEVER;
+    *place = stack->frames[shows_inlines ? 0 : stack->count - 1];
+    return 0;
+}
+
+static char *path_of_source(const struct annotate_options *options, const char *path)
+{
+    if (!options->prefix || path[0] != '/')
+        return mem_strdup(path);
+    for (uint64_t i = 0; i < options->prefix_strip && strchr(path + 1, '/'); i++)
+        path = strchr(path + 1, '/');
+    return mem_printf("%s%s", options->prefix, path);
+}
+
+/* Yields NULL, and leaves a note, if the file is missing or may not be the one that was compiled.
+ */
+static int find_source_text(struct builder *builder, const char **code)
+{
+    const struct annotate_options *options = &builder->annotator->options;
+    AUTO_FREE char *path = path_of_source(options, builder->place.file);
+    uint64_t built_by = builder->program->built_by;
+    const struct source_file *file;
+
+    *code = NULL;
+    TRY(path ? source_cache_get(&builder->annotator->sources, path, &file) : -ENOMEM);
+    bool is_newer = built_by && file->modified > built_by && !options->trusts_source;
+    if (!is_newer && builder->place.line <= file->lines.count) {
+        *code = file->lines.items[builder->place.line - 1];
+        return 0;
+    }
+    if (map_get(&builder->noted, (uintptr_t)file))
+        return 0;
+
+    text_add_name(&builder->text, path);
+    if (file->error)
+        text_printf(&builder->text, " is not shown: %s", strerror(file->error));
+    else if (is_newer)
+        text_add(&builder->text,
+                 " is not shown: it is newer than the binary; --trust-source shows it");
+    else
+        text_add(&builder->text, " is shorter than the file that was compiled");
+
+    const char *note = keep_text(builder);
+    TRY(note ? vec_push(&builder->annotation->notes, note) : -ENOMEM);
+    return map_put(&builder->noted, (uintptr_t)file, 1);
+}
+
+static int add_source_text(struct text *text, const char *code)
+{
+    AUTO_FREE char *copy = mem_strdup(code);
+    if (!copy)
+        return -ENOMEM;
+
+    for (char *rest = copy; rest;) {
+        text_add_name(text, strsep(&rest, "\t"));
+        if (rest)
+            text_add_repeated(text, ' ', TAB_WIDTH - text->size % TAB_WIDTH);
+    }
+    return 0;
+}
+
+static bool are_same(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+static int add_place_line(struct builder *builder)
+{
+    const struct source_frame *place = &builder->place;
+
+    if (place->function) {
+        text_add_name(&builder->text, place->function);
+        text_add(&builder->text, "(): ");
+    }
+    text_add_name(&builder->text, place->file ? basename(place->file) : "no source line");
+    if (place->file)
+        text_printf(&builder->text, ":%u", place->line);
+    return add_line(builder, (struct annotation_line){.kind = LINE_PLACE});
+}
+
+/* Starts a new run if the instruction at `offset` comes from another line than the last. */
+static int follow_source(struct builder *builder, uint32_t offset)
+{
+    struct source_frame last = builder->place;
+    const struct source_frame *place = &builder->place;
+    const char *code = NULL;
+
+    TRY(find_place(builder, offset, &builder->place));
+    if (!place->line || !place->file)
+        builder->place = (struct source_frame){0};
+
+    bool has_moved = !are_same(last.file, place->file) || !are_same(last.function, place->function);
+    if (builder->annotator->options.hides_source || (!has_moved && last.line == place->line))
+        return 0;
+
+    builder->first_heading = builder->annotation->lines.count;
+    if (place->file)
+        TRY(find_source_text(builder, &code));
+    if (has_moved || !code)
+        TRY(add_place_line(builder));
+    if (!code)
+        return 0;
+    TRY(add_source_text(&builder->text, code));
+    return add_line(builder, (struct annotation_line){.kind = LINE_SOURCE});
+}
+
+/* Until jumps are linked, `target_line` holds an offset. */
+static int name_target(struct builder *builder, const struct disassembled *instruction,
+                       struct annotation_line *line)
+{
+    uint64_t offset = instruction->target - builder->code.view.address;
+    bool is_inside = offset < builder->code.view.size;
+    const struct symbol *symbol = NULL;
+
+    if (instruction->reference == REFERS_TO_DATA)
+        text_add(&builder->text,
+                 builder->code.view.set == SET_ARM64 ? "        // " : "        # ");
+    text_add_hex(&builder->text, instruction->target, 0);
+    if (is_inside)
+        text_add_reference(&builder->text, builder->annotation->symbol->name, offset);
+    else
+        TRY(program_name_address(builder->program, &builder->code, instruction->target,
+                                 &builder->text, &symbol));
+
+    bool is_direct = instruction->reference == REFERS_TO_CODE;
+    if (line->flow != FLOW_NEXT &&
+        (is_direct || map_get(&builder->program->slots, instruction->target)))
+        line->callee = symbol;
+    if (!is_inside || !is_direct)
+        return 0;
+    line->target_line = offset;
+    return map_put(&builder->targets, offset, 1);
+}
+
+/* After bytes that are no instruction, only a sample or a jump shows where the next one starts. */
+static uint32_t measure_gap(const struct builder *builder, uint32_t offset)
+{
+    uint32_t end = offset + 1;
+
+    while (end < builder->code.view.size && !map_get(&builder->costs, end) &&
+           !map_get(&builder->targets, end))
+        end++;
+    return end - offset;
+}
+
+static int add_instruction(struct builder *builder, uint32_t offset)
+{
+    struct code_view rest = builder->code.view;
+    struct disassembled instruction;
+
+    rest.bytes += offset;
+    rest.size -= offset;
+    rest.address += offset;
+    TRY(disassemble(builder->annotator->disassembler, &rest, &instruction, &builder->text));
+
+    struct annotation_line line = {
+        .kind = LINE_INSTRUCTION,
+        .address = rest.address,
+        .offset = offset,
+        .size = instruction.size ?: measure_gap(builder, offset),
+        .flow = instruction.flow,
+        .target_line = NO_LINE,
+    };
+    if (!instruction.size)
+        text_printf(&builder->text, "(not decoded: %u byte%s)", line.size,
+                    line.size > 1 ? "s" : "");
+    if (instruction.reference != REFERS_TO_NOTHING)
+        TRY(name_target(builder, &instruction, &line));
+    TRY(add_line(builder, line));
+    return map_put(&builder->lines, offset, builder->annotation->lines.count);
+}
+
+/* As in perf, a sample within an instruction counts for it: code may jump over a prefix. */
+static void charge_last_line(struct builder *builder)
+{
+    struct annotation *annotation = builder->annotation;
+    struct annotation_line *lines = annotation->lines.items;
+    size_t last = annotation->lines.count - 1;
+
+    for (uint32_t i = 0; i < lines[last].size; i++) {
+        const struct cost *costs = map_get_pointer(&builder->costs, lines[last].offset + i);
+        if (costs)
+            annotation_add_costs(annotation, lines[last].costs, costs);
+    }
+    annotation_add_costs(annotation, annotation->totals, lines[last].costs);
+    for (size_t i = builder->first_heading; lines[i].kind != LINE_INSTRUCTION; i++)
+        annotation_add_costs(annotation, lines[i].costs, lines[last].costs);
+
+    size_t hottest = annotation->hottest_line;
+    if (lines[last].costs->period > (hottest == NO_LINE ? 0 : lines[hottest].costs->period))
+        annotation->hottest_line = last;
+}
+
+static void link_jumps(const struct builder *builder)
+{
+    vec_each(line, &builder->annotation->lines) {
+        if (line->target_line != NO_LINE)
+            line->target_line = (size_t)map_get(&builder->lines, line->target_line) - 1;
+        if (line->target_line != NO_LINE)
+            builder->annotation->lines.items[line->target_line].is_jump_target = true;
+    }
+}
+
+int annotation_build(struct annotator *annotator, const struct annotation_request *request,
+                     struct annotation **result)
+{
+    AUTO(annotation) struct annotation *annotation = mem_new(struct annotation);
+    CLEANUP(builder_release) struct builder builder = {annotator, annotation};
+
+    if (!annotation)
+        return -ENOMEM;
+    *annotation = (struct annotation){.binary = request->binary,
+                                      .symbol = request->symbol,
+                                      .event_count = request->event_count,
+                                      .hottest_line = NO_LINE};
+    TRY(find_program(annotator, request->binary, &builder.program));
+    TRY(program_read_function(builder.program, request->symbol, &annotation->arena, &builder.code));
+    annotation->code = builder.code.view.bytes;
+    annotation->totals = new_costs(annotation);
+    if (!annotation->totals)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < request->row_count; i++)
+        TRY(count_row(&builder, request, &request->rows[i]));
+    for (uint32_t offset = 0; offset < builder.code.view.size;
+         offset += vec_last(&annotation->lines)->size) {
+        TRY(follow_source(&builder, offset));
+        TRY(add_instruction(&builder, offset));
+        charge_last_line(&builder);
+    }
+    link_jumps(&builder);
+    *result = TAKE(annotation);
+    return 0;
+}

@@ -1,0 +1,197 @@
+#include "views/annotate/listing.h"
+
+#include <inttypes.h>
+
+#define LEAST_LINE_SHARE 0.5 /* percent; perf names no line at or below it */
+
+enum {
+    COLUMN_WIDTH = 8,
+    PERIOD_WIDTH = 12,
+    BYTES_WIDTH = 24,
+    MOST_BYTES = 15,
+};
+
+/* All the instructions of one source line. */
+struct line_sum {
+    const char *file;
+    uint32_t number;
+    struct cost *costs;
+};
+
+static double share_of(const struct listing *listing, const struct cost *costs, size_t event)
+{
+    struct percent_type type = listing->options->percent_type;
+    const struct cost *totals =
+        type.is_global ? listing->event_totals : listing->annotation->totals;
+    uint64_t part = type.by_samples ? costs[event].samples : costs[event].period;
+    uint64_t whole = type.by_samples ? totals[event].samples : totals[event].period;
+
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static bool is_above(const struct listing *listing, const struct cost *costs, double share)
+{
+    for (size_t i = 0; i < listing->annotation->event_count; i++)
+        if (share_of(listing, costs, i) > share)
+            return true;
+    return false;
+}
+
+static void add_file_line(const struct listing *listing, const char *file, uint32_t number,
+                          struct text *text)
+{
+    text_add_name(text, listing->options->full_paths ? file : basename(file));
+    text_printf(text, ":%u", number);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct line_sum *a = left;
+    const struct line_sum *b = right;
+    return strcmp(a->file, b->file) ?: COMPARE(a->number, b->number);
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+    const struct line_sum *a = left;
+    const struct line_sum *b = right;
+    return COMPARE(b->costs->period, a->costs->period) ?: compare_places(a, b);
+}
+
+static int add_summary(const struct listing *listing, struct text *text)
+{
+    const struct annotation *annotation = listing->annotation;
+    CLEANUP(arena_release) struct arena arena = {0};
+    AUTO_VEC VEC(struct line_sum) parts = {0};
+    AUTO_VEC VEC(struct line_sum) sums = {0};
+
+    vec_each(line, &annotation->lines)
+        if (line->kind == LINE_INSTRUCTION && line->file && is_above(listing, line->costs, 0))
+            TRY(vec_push(&parts, (struct line_sum){line->file, line->line_number, line->costs}));
+    vec_sort(&parts, compare_places);
+    vec_each(part, &parts) {
+        if (!sums.count || compare_places(vec_last(&sums), part) != 0) {
+            struct cost *costs = arena_array(&arena, annotation->event_count, sizeof(*costs));
+            TRY(costs ? vec_push(&sums, (struct line_sum){part->file, part->number, costs})
+                      : -ENOMEM);
+        }
+        annotation_add_costs(annotation, vec_last(&sums)->costs, part->costs);
+    }
+    vec_sort(&sums, compare_sums);
+
+    text_add(text, "\nSorted summary for file ");
+    text_add_name(text, binary_spec(annotation->binary)->path);
+    text_add(text, "\n----------------------------------------------\n\n");
+    vec_each(sum, &sums) {
+        if (!is_above(listing, sum->costs, LEAST_LINE_SHARE))
+            continue;
+        for (size_t i = 0; i < annotation->event_count; i++)
+            text_add_fixed(text, share_of(listing, sum->costs, i), COLUMN_WIDTH, 2);
+        text_add_char(text, ' ');
+        add_file_line(listing, sum->file, sum->number, text);
+        text_add_char(text, '\n');
+    }
+    return 0;
+}
+
+static size_t margin_of(const struct listing *listing)
+{
+    return listing->annotation->event_count *
+           (listing->options->shows_period ? PERIOD_WIDTH : COLUMN_WIDTH);
+}
+
+static void add_margin(const struct listing *listing, struct text *text)
+{
+    text_add_repeated(text, ' ', margin_of(listing));
+    text_add(text, " : ");
+}
+
+static void add_heading(const struct listing *listing, struct text *text)
+{
+    const struct annotate_text_options *options = listing->options;
+    const struct annotation *annotation = listing->annotation;
+    const struct binary_spec *spec = binary_spec(annotation->binary);
+    size_t start = text->size;
+
+    text_printf(text, " %-*s|\tSource code & Disassembly of ", (int)margin_of(listing),
+                options->shows_period    ? "Period"
+                : options->shows_samples ? "Samples"
+                                         : "Percent");
+    text_add_name(text, options->full_paths ? spec->path : spec->short_name);
+    text_printf(text, " for %s (%" PRIu64 " samples, percent: %s %s)\n", listing->title,
+                annotation->totals->samples, options->percent_type.is_global ? "global" : "local",
+                options->percent_type.by_samples ? "hits" : "period");
+    text_add_repeated(text, '-', text->size - start + 4);
+    text_add_char(text, '\n');
+
+    const struct annotation_line *last = vec_last(&annotation->lines);
+    add_margin(listing, text);
+    text_printf(text, "%016" PRIx64 " <", last->address - last->offset);
+    text_add_name(text, annotation->symbol->name);
+    text_add(text, ">:\n");
+}
+
+static void add_number(const struct listing *listing, const struct cost *costs, size_t event,
+                       bool is_padded, struct text *text)
+{
+    text_add_char(text, ' ');
+    if (listing->options->shows_period)
+        text_add_unsigned(text, costs[event].period, is_padded ? PERIOD_WIDTH - 1 : 0);
+    else if (listing->options->shows_samples)
+        text_add_unsigned(text, costs[event].samples, is_padded ? COLUMN_WIDTH - 1 : 0);
+    else
+        text_add_fixed(text, share_of(listing, costs, event), is_padded ? COLUMN_WIDTH - 1 : 0, 2);
+}
+
+static void add_instruction(const struct listing *listing, const struct annotation_line *line,
+                            struct text *text)
+{
+    for (size_t i = 0; i < listing->annotation->event_count; i++)
+        add_number(listing, line->costs, i, true, text);
+    text_add(text, " :   ");
+    text_add_hex(text, line->address, 0);
+    text_add(text, ":   ");
+    if (listing->options->shows_bytes) {
+        size_t count = MIN(line->size, MOST_BYTES);
+        for (size_t i = 0; i < count; i++)
+            text_printf(text, "%02x ", listing->annotation->code[line->offset + i]);
+        text_add_repeated(text, ' ', BYTES_WIDTH - MIN(3 * count, BYTES_WIDTH));
+    }
+    text_add(text, line->text);
+    if (listing->options->shows_lines && line->file &&
+        is_above(listing, line->costs, LEAST_LINE_SHARE)) {
+        text_add(text, " // ");
+        add_file_line(listing, line->file, line->line_number, text);
+    }
+}
+
+/* Its share stands at its end, so that the margin still adds up to the function's whole. */
+static void add_source(const struct listing *listing, const struct annotation_line *line,
+                       struct text *text)
+{
+    add_margin(listing, text);
+    if (line->kind == LINE_SOURCE)
+        text_printf(text, "%-4u ", line->line_number);
+    text_add(text, line->text + strspn(line->text, " "));
+    if (line[1].kind != LINE_INSTRUCTION || !is_above(listing, line->costs, 0))
+        return;
+
+    text_add(text, "  //");
+    for (size_t i = 0; i < listing->annotation->event_count; i++) {
+        add_number(listing, line->costs, i, false, text);
+        text_add(text,
+                 listing->options->shows_period || listing->options->shows_samples ? "" : "%");
+    }
+}
+
+int listing_add(const struct listing *listing, struct text *text)
+{
+    if (listing->options->shows_lines)
+        TRY(add_summary(listing, text));
+    add_heading(listing, text);
+    vec_each(line, &listing->annotation->lines) {
+        (line->kind == LINE_INSTRUCTION ? add_instruction : add_source)(listing, line, text);
+        text_add_char(text, '\n');
+    }
+    return text_status(text);
+}

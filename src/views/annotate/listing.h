@@ -1,0 +1,13 @@
+/* One annotated function as text. */
+#pragma once
+
+#include "views/annotate/annotate.h"
+
+struct listing {
+    const struct annotate_text_options *options;
+    const struct annotation *annotation;
+    const char *title;               /* names the events */
+    const struct cost *event_totals; /* in the whole recording */
+};
+
+MUST_CHECK int listing_add(const struct listing *listing, struct text *text);
