@@ -172,7 +172,7 @@ const struct command top_command = {
                 "--demangle-kernel --force --group --group-sort-idx --ignore-callees --namespaces "
                 "--no-bpf-event --num-thread-synthesize --objdump --overwrite --prefix "
                 "--prefix-strip --proc-map-timeout --raw-trace --show-on-off-events --source "
-                "--stitch-lbr --switch-off --switch-on --sym-annotate",
+                "--stitch-lbr --switch-off --switch-on --sym-annotate --time",
             .stop_at_first_word = true,
         },
     .takes_words = true,
