@@ -104,6 +104,32 @@ void text_add_name(struct text *text, const char *name)
     }
 }
 
+static bool needs_json_escape(char byte)
+{
+    return byte == '"' || byte == '\\' || (uint8_t)byte < ' ';
+}
+
+void text_escape_for_json(struct text *text, size_t start)
+{
+    while (start < text->size && !needs_json_escape(text->bytes[start]))
+        start++;
+    if (LIKELY(start >= text->size))
+        return;
+
+    size_t size = text->size - start;
+    AUTO_FREE char *rest = mem_copy(text->bytes + start, size);
+    text->failed |= !rest;
+    text->size = start;
+    for (size_t i = 0; rest && i < size; i++) {
+        if ((uint8_t)rest[i] < ' ')
+            text_printf(text, "\\u%04x", rest[i]);
+        else if (needs_json_escape(rest[i]))
+            text_add_bytes(text, (char[]){'\\', rest[i]}, 2);
+        else
+            text_add_char(text, rest[i]);
+    }
+}
+
 const char *text_string(struct text *text)
 {
     char *end = text_reserve(text, 0);

@@ -92,5 +92,8 @@ void text_add_fixed(struct text *text, double value, unsigned width, unsigned de
  */
 void text_add_name(struct text *text, const char *name);
 
+/* Escapes what was added from `start` on, which is UTF-8, to stand between JSON's quotes. */
+void text_escape_for_json(struct text *text, size_t start);
+
 /* The contents as a C string, valid until the next write; "" after a failure. */
 const char *text_string(struct text *text);

@@ -57,6 +57,11 @@ static inline bool event_has_stack_copies(const struct event *event)
            event_samples(event, PERF_SAMPLE_STACK_USER);
 }
 
+static inline bool event_has_stacks(const struct event *event)
+{
+    return event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event);
+}
+
 static inline bool event_is_timed_monotonically(const struct event *event)
 {
     return event_samples(event, PERF_SAMPLE_TIME) && event->attr.use_clockid &&
@@ -69,6 +74,13 @@ static inline bool event_is_timed_monotonically(const struct event *event)
 static inline bool event_is_off_cpu(const struct event *event)
 {
     return event->name && strcmp(event->name, OFF_CPU_EVENT_NAME) == 0;
+}
+
+/* Its periods are nanoseconds spent running. */
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /* A dummy event only carries side-band records. */

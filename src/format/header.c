@@ -84,3 +84,14 @@ const char *header_group_name(const struct header *header, const struct event *l
     }
     return "anon group";
 }
+
+bool header_wall_clock_offset(const struct header *header, uint64_t *offset)
+{
+    struct cursor clock = header_feature(header, FEATURE_CLOCK_DATA);
+
+    cursor_u64(&clock); /* a version, and the clock's id */
+    uint64_t wall = cursor_u64(&clock);
+    uint64_t own = cursor_u64(&clock);
+    *offset = clock.overrun ? 0 : wall - own;
+    return !clock.overrun;
+}

@@ -111,3 +111,6 @@ const char *header_string(const struct header *header, unsigned id);
 
 /* As perf's headings call the group that `leader` leads. */
 const char *header_group_name(const struct header *header, const struct event *leader);
+
+/* What makes a sample's time one since 1970. False, with 0, if the recording does not say. */
+bool header_wall_clock_offset(const struct header *header, uint64_t *offset);

@@ -11,17 +11,11 @@ static const char *const place_keys[] = {
 
 static void add_string(struct text *out, const char *key, const char *value)
 {
-    AUTO_TEXT struct text printable = {0};
-    text_add_name(&printable, value);
-
     text_printf(out, "\"%s\" : \"", key);
-    for (const char *next = text_string(&printable); *next; next++) {
-        if (*next == '"' || *next == '\\')
-            text_add_char(out, '\\');
-        text_add_char(out, *next);
-    }
+    size_t start = out->size;
+    text_add_name(out, value);
+    text_escape_for_json(out, start);
     text_add(out, "\", ");
-    out->failed |= printable.failed;
 }
 
 static void add_number(struct text *out, const char *key, double value, unsigned decimals)

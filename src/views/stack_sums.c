@@ -69,7 +69,7 @@ static void match_events(struct stack_sums *sums, const struct header *header, b
     }
 }
 
-static int add_events(struct stack_sums *sums, const struct header *header)
+int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
 {
     AUTO_FREE bool *is_taken = mem_zeroed(sums->events.count + 1, sizeof(*is_taken));
     if (!is_taken)
@@ -131,7 +131,7 @@ int stack_sums_add(struct stack_sums *sums, const struct profile *profile)
 {
     AUTO_VEC named_stack key = {0};
 
-    TRY(add_events(sums, session_header(profile->session)));
+    TRY(stack_sums_add_events(sums, session_header(profile->session)));
     TRY(stack_namer_use(sums->namer, profile));
     TRY(vec_reserve(&key, WORDS_BEFORE_FUNCTIONS));
     sums->row_places.count = 0;

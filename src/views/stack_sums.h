@@ -49,6 +49,9 @@ DEFINE_AUTO(stack_sums)
 /* The profile was collected with stacks. Threads of one name are summed. */
 MUST_CHECK int stack_sums_add(struct stack_sums *sums, const struct profile *profile);
 
+/* Only matches the events, for a caller that sums in its own way. It sets `event_places`. */
+MUST_CHECK int stack_sums_add_events(struct stack_sums *sums, const struct header *header);
+
 /* The first that has samples worth showing, or NULL. */
 const struct summed_event *stack_sums_first_event(const struct stack_sums *sums);
 

@@ -94,12 +94,7 @@ static void choose_printers(struct plan *plan, bool is_branch)
 
 static int find_wall_clock_offset(const struct header *header, uint64_t *offset)
 {
-    struct cursor clock = header_feature(header, FEATURE_CLOCK_DATA);
-
-    cursor_u64(&clock); /* a version, and the clock's id */
-    *offset = cursor_u64(&clock);
-    *offset -= cursor_u64(&clock);
-    if (clock.overrun)
+    if (!header_wall_clock_offset(header, offset))
         return failure(ENODATA, "the recording has no time of day for the field 'tod'; "
                                 "record with -k monotonic");
     return 0;

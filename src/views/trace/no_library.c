@@ -37,6 +37,13 @@ int trace_print(struct trace_printer *printer, const struct delivery *delivery, 
     return 0;
 }
 
+const struct trace_field *trace_fields(const struct trace_printer *printer,
+                                       const struct event *event)
+{
+    (void)printer;
+    return trace_fields_of_synthetic(event);
+}
+
 void trace_list_fields(const struct trace_printer *printer, const struct event *event,
                        struct text *output)
 {

@@ -27,6 +27,7 @@ struct tracepoint {
     struct tep_event *format;         /* NULL if there is none */
     const struct trace_step *program; /* NULL if only the library can print it */
     const struct trace_node *guard;   /* then, whether it can print a record */
+    const struct trace_field *fields;
 };
 
 struct trace_printer {
@@ -259,7 +260,12 @@ int trace_printer_add_event(struct trace_printer *printer, const struct event *e
     TRY(result);
 
     if (format) {
-        printer->tracepoints.items[event->index] = compile(format, &printer->arena);
+        struct tracepoint *tracepoint = &printer->tracepoints.items[event->index];
+        *tracepoint = compile(format, &printer->arena);
+        tracepoint->fields = trace_fields_compile(format, tracepoint->program,
+                                                  printer->data.swapped, &printer->arena);
+        if (!tracepoint->fields)
+            return -ENOMEM;
     } else if (!printer->has_noted) {
         printer->has_noted = true;
         notify(session_options(printer->session)->notifier,
@@ -295,6 +301,12 @@ int trace_print(struct trace_printer *printer, const struct delivery *delivery, 
         return trace_program_run(tracepoint->program, &input, output);
     print_with_library(printer, tracepoint, &input, output);
     return 0;
+}
+
+const struct trace_field *trace_fields(const struct trace_printer *printer,
+                                       const struct event *event)
+{
+    return printer->tracepoints.items[event->index].fields ?: trace_fields_of_synthetic(event);
 }
 
 void trace_list_fields(const struct trace_printer *printer, const struct event *event,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/session.h"
+#include "views/trace/fields.h"
 
 struct trace_printer;
 
@@ -16,6 +17,10 @@ MUST_CHECK int trace_printer_add_event(struct trace_printer *printer, const stru
 /* Any worker may call it. It adds nothing for an event that has no format. */
 MUST_CHECK int trace_print(struct trace_printer *printer, const struct delivery *delivery,
                            struct text *output);
+
+/* The fields of an added event, or NULL if it has no format. */
+const struct trace_field *trace_fields(const struct trace_printer *printer,
+                                       const struct event *event);
 
 /* Adds the names of an added event's fields, with commas between. */
 void trace_list_fields(const struct trace_printer *printer, const struct event *event,

@@ -1,0 +1,138 @@
+#include "views/export/export.h"
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "cli/plugins.h"
+#include "cli/selection_flags.h"
+
+#include <sys/stat.h>
+
+struct options {
+    const struct export_format *format;
+    const char *output;
+    struct input_list inputs;
+};
+
+static int store_format(void *field, struct flag_use use)
+{
+    return export_find_format(use.value, field);
+}
+
+static const struct flag export_flags[] = {
+    {0, "format", VALUE_REQUIRED, "FORMAT", store_format, offsetof(struct options, format),
+     "folded, pprof, firefox, perfetto or jsonl"},
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct options, output),
+     "write this file (default: standard output)"},
+    {0},
+};
+
+static int open_recording(void *inputs, size_t index, struct session **session)
+{
+    return input_list_open(inputs, index, session);
+}
+
+static int write_to_stderr(void *context, const void *bytes, size_t size)
+{
+    (void)context;
+    return file_write_all(STDERR_FILENO, bytes, size, "standard error");
+}
+
+static bool is_same_file(const char *path, const struct stat *other)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == other->st_dev &&
+           status.st_ino == other->st_ino;
+}
+
+static int check_files(const struct options *options)
+{
+    const struct input_list *inputs = &options->inputs;
+    struct stat output;
+
+    if (options->format->takes_one_recording && inputs->paths.count > 1)
+        return failure(EINVAL,
+                       "%s shows one recording, since the clocks of two do not agree; "
+                       "the other formats take several",
+                       options->format->name);
+    if (strcmp(options->output, "-") == 0 || stat(options->output, &output) < 0)
+        return 0;
+    for (size_t i = 0; i < input_list_count(inputs); i++)
+        if (is_same_file(inputs->paths.count ? inputs->paths.items[i] : input_default(), &output))
+            return failure(EINVAL, "%s is a recording to read; choose another name for -o",
+                           options->output);
+    return 0;
+}
+
+static int write_export(struct options *options, struct staged_file *file)
+{
+    const struct export_format *format = options->format;
+    struct session_options *input = &options->inputs.options;
+
+    if (format->is_binary && isatty(file->fd))
+        return failure(EINVAL, "%s is a binary format; send it to a pipe, or to a file with -o",
+                       format->name);
+    if (!input->itrace.is_chosen && !input->itrace.is_off)
+        input->itrace = format->itrace;
+    /* What a plugin prints must stay out of the export. */
+    TRY(plugins_prepare(&input->plugins,
+                        file->temporary_path ? &console_stdout : &(struct sink){write_to_stderr}));
+
+    bool is_stdout = strcmp(options->output, "-") == 0;
+    int has_samples = format->write(&(struct export_job){
+        input_list_count(&options->inputs), open_recording, &options->inputs,
+        is_stdout ? console_stdout : staged_file_sink(file), &console_notifier});
+    TRY(has_samples);
+    if (!has_samples)
+        notify(&console_notifier, "%s, so the export is empty",
+               selection_is_wanted(&input->selection) || input->plugins.count
+                   ? "no sample matches the selection"
+                   : "there are no samples");
+    return staged_file_commit(file);
+}
+
+static int run_export(const struct invocation *invocation)
+{
+    struct options *options = invocation->options;
+    CLEANUP(staged_file_release) struct staged_file file = {0};
+
+    if (!options->format)
+        TRY(export_find_format(NULL, &options->format));
+    TRY(check_files(options));
+    TRY(staged_file_open(&file, options->output, 0666));
+    return write_export(options, &file);
+}
+
+static void release_options(void *options)
+{
+    input_list_release(&((struct options *)options)->inputs);
+}
+
+static void add_help(struct text *help)
+{
+    text_add(help, "\nFormats:\n");
+    for (size_t i = 0; export_formats[i]; i++)
+        text_printf(help, "  %-10s %s\n", export_formats[i]->name, export_formats[i]->summary);
+}
+
+#define READING offsetof(struct options, inputs.options)
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "Write recordings in another tool's format",
+    .usage = "--format FORMAT [FLAGS] [-i FILE]... [-o FILE]",
+    .syntax.groups =
+        (const struct flag_group[]){{export_flags, 0},
+                                    {input_list_flags, offsetof(struct options, inputs)},
+                                    {READING_FLAGS, READING},
+                                    {session_flags, READING},
+                                    {report_selection_flags, READING},
+                                    {event_selection_flags, READING},
+                                    {plugin_flags, READING},
+                                    {0}},
+    .options_size = sizeof(struct options),
+    .defaults = &(const struct options){.output = "-", .inputs.options.inlines = INLINE_ALWAYS},
+    .release = release_options,
+    .add_help = add_help,
+    .run = run_export,
+};

@@ -1,0 +1,61 @@
+/* A "thread" of the Firefox Profiler's processed format: the samples of one thread and event. */
+#pragma once
+
+#include "views/export/inventory.h"
+#include "views/export/timeline.h"
+
+/* The profile's categories, in their order. */
+enum {
+    CATEGORY_OTHER,
+    CATEGORY_USER,
+    CATEGORY_KERNEL,
+    CATEGORY_BLOCKED,
+};
+
+/* Gives the things of the inventory that one track uses indexes of its own. */
+struct numbering {
+    struct map indexes; /* by address; each is one more than the index */
+    VEC(const void *) items;
+};
+
+struct track_sample {
+    uint64_t time;
+    uint64_t period;
+    uint32_t stack;
+};
+
+struct track_marker {
+    uint64_t time;
+    uint32_t text_size; /* of its part of `marker_texts` */
+};
+
+struct track_node {
+    int32_t prefix; /* -1 for an outermost frame */
+    uint32_t frame;
+};
+
+/* A zeroed one is empty. Strings are the inventory's. */
+struct firefox_track {
+    const char *comm;
+    const char *event_name;
+    bool counts_time;
+    bool is_blocked;
+    VEC(struct track_sample) samples;
+    VEC(struct track_marker) markers;
+    struct text marker_texts;
+    struct map stacks;       /* by a moment_stack's id: one more than the index of a node */
+    struct map nodes_by_key; /* by prefix and frame, likewise */
+    VEC(struct track_node) nodes;
+    struct numbering frames;
+};
+
+void firefox_track_release(struct firefox_track *track);
+
+MUST_CHECK int firefox_track_add(struct firefox_track *track, struct inventory *inventory,
+                                 const struct moment *moment);
+
+/* Adds the members that hold its tables. Times count from `start`. */
+MUST_CHECK int firefox_track_write(struct firefox_track *track, uint64_t start, struct text *out);
+
+/* The format counts in milliseconds. */
+void firefox_add_time(struct text *out, uint64_t nanoseconds);

@@ -1,0 +1,168 @@
+#include "views/export/inventory.h"
+
+#include <linux/perf_event.h>
+
+int inventory_new(struct inventory **inventory)
+{
+    AUTO(inventory) struct inventory *made = mem_new(struct inventory);
+    if (!made)
+        return -ENOMEM;
+
+    intern_init(&made->strings, 0);
+    intern_init(&made->binaries, offsetof(struct listed_binary, key));
+    intern_init(&made->functions, offsetof(struct listed_function, key));
+    intern_init(&made->frames, 0);
+    intern_init(&made->places, 0);
+    if (!intern_string(&made->strings, ""))
+        return -ENOMEM;
+    *inventory = TAKE(made);
+    return 0;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    intern_release(&inventory->strings);
+    intern_release(&inventory->binaries);
+    intern_release(&inventory->functions);
+    intern_release(&inventory->frames);
+    intern_release(&inventory->places);
+    vec_release(&inventory->places_by_location);
+    map_release(&inventory->functions_by_location);
+    text_release(&inventory->printable);
+    text_release(&inventory->key);
+    free(inventory);
+}
+
+void inventory_use(struct inventory *inventory, const struct session *session)
+{
+    inventory->session = session;
+    inventory->places_by_location.count = 0;
+    map_release(&inventory->functions_by_location);
+}
+
+const char *inventory_string(struct inventory *inventory, const char *name)
+{
+    struct text *printable = &inventory->printable;
+
+    printable->size = 0;
+    text_add_name(printable, name);
+    const char *string = text_string(printable);
+    return text_status(printable) < 0 ? NULL : intern_string(&inventory->strings, string);
+}
+
+static struct listed_binary *list_binary(struct inventory *inventory, const struct location *in)
+{
+    const struct binary_spec *spec = binary_spec(in->key.binary);
+    struct listed_binary_key key = {
+        .path = inventory_string(inventory, spec->path),
+        .name = inventory_string(inventory, spec->short_name),
+        .build_id.size = spec->build_id.size,
+        .is_kernel = in->key.cpumode == PERF_RECORD_MISC_KERNEL ||
+                     in->key.cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
+        .has_addresses = spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_JIT ||
+                         spec->kind == BINARY_KERNEL,
+        .is_file = spec->kind == BINARY_FILE,
+    };
+
+    memcpy(key.build_id.bytes, spec->build_id.bytes, spec->build_id.size);
+    return key.path && key.name ? intern(&inventory->binaries, &key, sizeof(key)) : NULL;
+}
+
+/* `name` is NULL for unnamed code. */
+static struct listed_function *list_function(struct inventory *inventory,
+                                             const struct listed_binary *binary, const char *name)
+{
+    AUTO_FREE char *label = NULL;
+
+    if (!name)
+        name = label = mem_printf(binary->key.name[0] == '[' ? "%s" : "[%s]", binary->key.name);
+    struct listed_function_key key = {name ? inventory_string(inventory, name) : NULL, binary};
+    return key.name ? intern(&inventory->functions, &key, sizeof(key)) : NULL;
+}
+
+static const struct listed_frame *list_frame(struct inventory *inventory,
+                                             struct listed_binary *binary,
+                                             const struct source_frame *source, uint32_t depth)
+{
+    struct listed_function *function = list_function(inventory, binary, source->function);
+    struct listed_frame frame = {function, NULL, source->file ? source->line : 0,
+                                 (uint16_t)MIN(depth, UINT16_MAX), !source->function};
+
+    if (!function || (source->file && !(frame.file = inventory_string(inventory, source->file))))
+        return NULL;
+    function->file = function->file ?: frame.file;
+    binary->has_names |= !frame.is_unnamed;
+    binary->has_lines |= frame.line != 0;
+    return intern(&inventory->frames, &frame, sizeof(frame));
+}
+
+int location_frames_find(const struct session *session, struct location *location,
+                         struct location_frames *frames)
+{
+    const struct source_stack *source;
+    const struct symbol *symbol;
+
+    if (session_options(session)->inlines == INLINE_ALWAYS) {
+        TRY(location_source(location, &source));
+        *frames = (struct location_frames){source->frames, source->count};
+    } else {
+        TRY(location_symbol(location, &symbol));
+        *frames = (struct location_frames){&frames->sole, 1, {symbol ? symbol->name : NULL}};
+    }
+    return 0;
+}
+
+static int list_place(struct inventory *inventory, struct location *location,
+                      const struct listed_place **listed)
+{
+    struct listed_binary *binary = list_binary(inventory, location);
+    uint64_t offset = location->key.offset - (location->key.follows_call && location->key.offset);
+    struct text *key = &inventory->key;
+    struct location_frames frames;
+
+    if (!binary)
+        return -ENOMEM;
+    binary->lowest = binary->highest ? MIN(binary->lowest, offset) : offset;
+    binary->highest = MAX(binary->highest, MAX(offset, 1));
+
+    key->size = 0;
+    text_add_bytes(key, &(struct listed_place){offset, binary}, sizeof(struct listed_place));
+    TRY(location_frames_find(inventory->session, location, &frames));
+    for (uint32_t i = 0; i < frames.count; i++) {
+        const void *frame = list_frame(inventory, binary, &frames.items[i], frames.count - 1 - i);
+        if (!frame)
+            return -ENOMEM;
+        text_add_bytes(key, &frame, sizeof(frame));
+    }
+    TRY(text_status(key));
+    return (*listed = intern(&inventory->places, key->bytes, key->size)) ? 0 : -ENOMEM;
+}
+
+int inventory_place(struct inventory *inventory, uint32_t location,
+                    const struct listed_place **place)
+{
+    while (UNLIKELY(inventory->places_by_location.count <= location))
+        TRY(vec_push(&inventory->places_by_location, NULL));
+
+    const struct listed_place **known = &inventory->places_by_location.items[location];
+    if (UNLIKELY(!*known))
+        TRY(list_place(inventory, session_location(inventory->session, location), known));
+    *place = *known;
+    return 0;
+}
+
+int inventory_function(struct inventory *inventory, uint32_t location,
+                       const struct listed_function **function)
+{
+    if (LIKELY(*function = map_get_pointer(&inventory->functions_by_location, location)))
+        return 0;
+
+    struct location *in = session_location(inventory->session, location);
+    const struct listed_binary *binary = list_binary(inventory, in);
+    const struct symbol *symbol;
+
+    TRY(location_symbol(in, &symbol));
+    if (!binary || !(*function = list_function(inventory, binary, symbol ? symbol->name : NULL)))
+        return -ENOMEM;
+    return map_put_pointer(&inventory->functions_by_location, location, *function);
+}

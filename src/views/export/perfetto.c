@@ -1,0 +1,357 @@
+/*
+ * Perfetto's own format, a stream of packets. Traced calls are slices on their thread's track.
+ * Tracepoints are instants on tracks below it. Each other event has a sequence of stack samples.
+ */
+#include "format/synthetic.h"
+#include "views/export/export.h"
+#include "views/export/perfetto_fields.h"
+#include "views/export/perfetto_sequence.h"
+#include "views/export/protobuf.h"
+#include "views/export/slices.h"
+#include "views/trace/printer.h"
+
+/* A lane from 0 up is the index of an event. */
+enum {
+    LANE_PROCESS = -1,
+    LANE_THREAD = -2,
+    LANE_ERRORS = -3,
+    LANE_IDLE = -4, /* less the CPU: each has an idle thread, and they all have tid 0 */
+};
+
+/* Its uuid is one more than its intern_id(). */
+struct track {
+    bool is_described;
+    const char *comm; /* as last described */
+    uint64_t time;    /* of its last branch */
+    struct slices slices;
+    struct track_key {
+        int32_t pid;
+        int32_t tid;
+        int64_t lane;
+    } key;
+};
+
+struct perfetto {
+    struct timeline_reader reader;
+    const struct sink *sink;
+    struct inventory *inventory;
+    VEC(struct sequence *) sequences; /* that of the tracks, then one for each event, or NULL */
+    struct intern_table tracks;
+    const struct thread_label *last_label;
+    struct track *last_thread;
+    struct text out;
+};
+
+static void perfetto_release(struct perfetto *perfetto)
+{
+    vec_each(sequence, &perfetto->sequences)
+        if (*sequence)
+            sequence_free(*sequence);
+    vec_release(&perfetto->sequences);
+    for (uint32_t id = 0; id < intern_count(&perfetto->tracks); id++)
+        vec_release(&((struct track *)intern_at(&perfetto->tracks, id))->slices.open);
+    intern_release(&perfetto->tracks);
+    if (perfetto->inventory)
+        inventory_free(perfetto->inventory);
+    text_release(&perfetto->out);
+}
+
+static void add_value(const struct trace_field *field, struct cursor *value, struct text *out)
+{
+    static const unsigned numbers[] = {[FIELD_KIND_UNSIGNED] = ANNOTATION_UNSIGNED,
+                                       [FIELD_KIND_SIGNED] = ANNOTATION_SIGNED,
+                                       [FIELD_KIND_ADDRESS] = ANNOTATION_POINTER};
+
+    if (field->kind == FIELD_KIND_TEXT) {
+        size_t string = protobuf_begin(out, ANNOTATION_STRING);
+        trace_field_add_text(*value, out);
+        protobuf_end(out, string);
+    } else if (!field->is_array) {
+        protobuf_add_number(out, numbers[field->kind], trace_field_take(field, value));
+    } else {
+        while (cursor_left(value) >= field->element_size) {
+            size_t element = protobuf_begin(out, ANNOTATION_ELEMENT);
+            protobuf_add_number(out, numbers[field->kind], trace_field_take(field, value));
+            protobuf_end(out, element);
+        }
+    }
+}
+
+static int annotate(struct trace_printer *printer, const struct delivery *delivery,
+                    struct text *out)
+{
+    const struct trace_field *field = trace_fields(printer, delivery->sample.event);
+
+    for (; field && field->name; field++) {
+        struct cursor value = trace_field_value(field, &delivery->sample);
+        if (value.overrun || (field->kind != FIELD_KIND_TEXT && !cursor_left(&value)))
+            continue;
+
+        size_t annotation = protobuf_begin(out, EVENT_ANNOTATION);
+        protobuf_add_string(out, ANNOTATION_NAME, field->name);
+        add_value(field, &value, out);
+        protobuf_end(out, annotation);
+    }
+    return 0;
+}
+
+static uint64_t uuid_of(const struct track *track)
+{
+    return (uint64_t)intern_id(track) + 1;
+}
+
+/* `parent` is NULL for a process or a thread. */
+static void describe_track(struct perfetto *perfetto, struct track *track, const char *name,
+                           const struct track *parent)
+{
+    struct text *out = &perfetto->out;
+    size_t packet = protobuf_begin(out, TRACE_PACKET);
+
+    protobuf_add_number(out, PACKET_SEQUENCE, perfetto->sequences.items[0]->id);
+    size_t descriptor = protobuf_begin(out, PACKET_TRACK);
+    protobuf_add_number(out, TRACK_UUID, uuid_of(track));
+    if (parent) {
+        protobuf_add_name(out, TRACK_NAME, name);
+        protobuf_add_number(out, TRACK_PARENT, uuid_of(parent));
+    } else if (track->key.lane == LANE_PROCESS) {
+        size_t process = protobuf_begin(out, TRACK_PROCESS);
+        protobuf_add_number(out, PROCESS_PID, (uint64_t)track->key.pid);
+        protobuf_add_name(out, PROCESS_NAME, name);
+        protobuf_end(out, process);
+    } else {
+        size_t thread = protobuf_begin(out, TRACK_THREAD);
+        protobuf_add_number(out, THREAD_PID, (uint64_t)track->key.pid);
+        protobuf_add_number(out, THREAD_TID, (uint64_t)track->key.tid);
+        protobuf_add_name(out, THREAD_NAME, name);
+        protobuf_end(out, thread);
+    }
+    protobuf_end(out, descriptor);
+    protobuf_end(out, packet);
+    track->is_described = true;
+    track->comm = parent ? NULL : name;
+}
+
+/* `comm` is NULL if it is not known, and lives as long as the session. */
+static int find_thread(struct perfetto *perfetto, int32_t pid, int32_t tid, const char *comm,
+                       struct track **thread)
+{
+    struct track_key key = {MAX(pid < 0 ? tid : pid, 0), MAX(tid, 0), LANE_THREAD};
+    struct track *process =
+        intern(&perfetto->tracks, &(struct track_key){key.pid, 0, LANE_PROCESS}, sizeof(key));
+
+    if (!process || !(*thread = intern(&perfetto->tracks, &key, sizeof(key))))
+        return -ENOMEM;
+    if (!process->is_described || (comm && key.pid == key.tid && process->comm != comm))
+        describe_track(perfetto, process, comm ?: "", NULL);
+    if (!(*thread)->is_described || (comm && (*thread)->comm != comm))
+        describe_track(perfetto, *thread, comm ?: "", NULL);
+    return 0;
+}
+
+static int find_lane(struct perfetto *perfetto, const struct track *thread, int64_t lane,
+                     const char *name, struct track **track)
+{
+    struct track_key key = {thread->key.pid, thread->key.tid, lane};
+
+    if (!(*track = intern(&perfetto->tracks, &key, sizeof(key))))
+        return -ENOMEM;
+    if (!(*track)->is_described)
+        describe_track(perfetto, *track, name, thread);
+    return 0;
+}
+
+static int find_calls(struct perfetto *perfetto, struct track *thread, int32_t cpu,
+                      struct track **track)
+{
+    char name[sizeof("CPU ") + DIGITS_ROOM] = "CPU ";
+
+    *track = thread;
+    if (LIKELY(thread->key.tid > 0 || cpu < 0))
+        return 0;
+    *put_unsigned(name + strlen(name), (uint64_t)cpu, 0) = '\0';
+    return find_lane(perfetto, thread, LANE_IDLE - (int64_t)cpu, name, track);
+}
+
+/* `name` is a string of the inventory, or NULL. `instant` is NULL for a slice. */
+static int add_track_event(struct perfetto *perfetto, const struct track *track, unsigned type,
+                           const char *name, const struct moment *instant)
+{
+    struct sequence *sequence = perfetto->sequences.items[0];
+    struct text *out = &perfetto->out;
+    uint64_t name_id = 0;
+    uint64_t stack_id = 0;
+
+    if (name)
+        TRY(sequence_define_name(sequence, name, &name_id));
+    if (instant && instant->kind == MOMENT_SAMPLE && event_has_stacks(instant->event))
+        TRY(sequence_define_stack(sequence, instant->stack, &stack_id));
+
+    size_t packet = sequence_begin_packet(sequence, instant ? instant->time : track->time, out);
+    size_t event = protobuf_begin(out, PACKET_TRACK_EVENT);
+    protobuf_add_number(out, EVENT_TYPE, type);
+    protobuf_add_number(out, EVENT_TRACK, uuid_of(track));
+    if (name_id)
+        protobuf_add_number(out, EVENT_NAME_ID, name_id);
+    if (stack_id)
+        protobuf_add_number(out, EVENT_CALLSTACK, stack_id);
+    if (instant && instant->kind == MOMENT_TRACE_ERROR)
+        protobuf_add_bytes(out, EVENT_NAME, instant->details, instant->detail_size);
+    else if (instant)
+        text_add_bytes(out, instant->details, instant->detail_size);
+    protobuf_end(out, event);
+    protobuf_end(out, packet);
+    return 0;
+}
+
+static int end_slices(struct perfetto *perfetto, const struct track *track, size_t count)
+{
+    while (count--)
+        TRY(add_track_event(perfetto, track, SLICE_END, NULL, NULL));
+    return 0;
+}
+
+static int add_branch(struct perfetto *perfetto, struct track *thread, const struct moment *branch)
+{
+    struct slice_changes changes;
+    struct track *track;
+
+    TRY(find_calls(perfetto, thread, branch->cpu, &track));
+    /* Readers sort by time, and the clocks of two CPUs need not agree. */
+    track->time = MAX(track->time, branch->time);
+    TRY(slices_follow(&track->slices, perfetto->inventory, branch, &changes));
+    TRY(end_slices(perfetto, track, changes.ended));
+    for (size_t i = track->slices.open.count - changes.begun; i < track->slices.open.count; i++)
+        TRY(add_track_event(perfetto, track, SLICE_BEGIN,
+                            track->slices.open.items[i].function->key.name, NULL));
+    return 0;
+}
+
+/* There is no telling which calls were still open afterwards. */
+static int add_error(struct perfetto *perfetto, const struct moment *error)
+{
+    struct track *thread;
+    struct track *track;
+
+    TRY(find_thread(perfetto, error->error_pid, error->error_tid, NULL, &thread));
+    TRY(find_calls(perfetto, thread, error->cpu, &track));
+    TRY(end_slices(perfetto, track, track->slices.open.count));
+    track->slices.open.count = 0;
+    TRY(find_lane(perfetto, thread, LANE_ERRORS, "trace errors", &track));
+    return add_track_event(perfetto, track, INSTANT, NULL, error);
+}
+
+static int add_instant(struct perfetto *perfetto, const struct track *thread,
+                       const struct moment *moment)
+{
+    const char *name = inventory_string(perfetto->inventory, moment->event->name);
+    struct track *track;
+
+    TRY(name ? find_lane(perfetto, thread, moment->event->index, name, &track) : -ENOMEM);
+    return add_track_event(perfetto, track, INSTANT, name, moment);
+}
+
+static int find_sequence(struct perfetto *perfetto, size_t index, const char *event_name,
+                         struct sequence **sequence)
+{
+    while (perfetto->sequences.count <= index)
+        TRY(vec_push(&perfetto->sequences, NULL));
+    if (!perfetto->sequences.items[index])
+        TRY(sequence_new((uint32_t)index + 1, event_name, perfetto->inventory, &perfetto->out,
+                         &perfetto->sequences.items[index]));
+    *sequence = perfetto->sequences.items[index];
+    return 0;
+}
+
+/* A sample has no period there, but the reading of its CPU's counter. */
+static int add_sample(struct perfetto *perfetto, const struct track *thread,
+                      const struct moment *moment)
+{
+    struct text *out = &perfetto->out;
+    uint64_t cpu = (uint64_t)MAX(moment->cpu, 0);
+    struct sequence *sequence;
+    uint64_t stack_id;
+
+    TRY(find_sequence(perfetto, (size_t)moment->event->index + 1, moment->event->name, &sequence));
+    TRY(sequence_define_stack(sequence, moment->stack, &stack_id));
+    uint64_t count = MAX(map_get(&sequence->counts, cpu), 1) - 1 + moment->period;
+    TRY(map_put(&sequence->counts, cpu, MAX(count + 1, 1)));
+
+    size_t packet = sequence_begin_packet(sequence, moment->time, out);
+    size_t sample = protobuf_begin(out, PACKET_SAMPLE);
+    protobuf_add_number(out, SAMPLE_CPU, cpu);
+    protobuf_add_number(out, SAMPLE_PID, (uint64_t)thread->key.pid);
+    protobuf_add_number(out, SAMPLE_TID, (uint64_t)thread->key.tid);
+    protobuf_add_number(out, SAMPLE_CALLSTACK, stack_id);
+    protobuf_add_number(out, SAMPLE_MODE, moment->cpumode); /* the numbers are the kernel's */
+    protobuf_add_number(out, SAMPLE_COUNT, count);
+    protobuf_end(out, sample);
+    protobuf_end(out, packet);
+    return 0;
+}
+
+static int see_moment(struct timeline_reader *reader, const struct moment *moment)
+{
+    struct perfetto *perfetto = CONTAINER_OF(reader, struct perfetto, reader);
+    const struct thread_label *label = moment->thread;
+
+    TRY(sink_flush_if_large(perfetto->sink, &perfetto->out));
+    if (UNLIKELY(moment->kind == MOMENT_TRACE_ERROR))
+        return add_error(perfetto, moment);
+    if (label != perfetto->last_label)
+        TRY(find_thread(perfetto, label->pid, label->tid, label->comm, &perfetto->last_thread));
+    perfetto->last_label = label;
+
+    uint32_t type = moment->event->attr.type;
+    if (moment->kind == MOMENT_BRANCH)
+        return add_branch(perfetto, perfetto->last_thread, moment);
+    if (type == PERF_TYPE_TRACEPOINT || type == EVENT_TYPE_SYNTHETIC)
+        return add_instant(perfetto, perfetto->last_thread, moment);
+    return add_sample(perfetto, perfetto->last_thread, moment);
+}
+
+static int finish(struct perfetto *perfetto, const struct notifier *notifier)
+{
+    bool was_too_deep = false;
+
+    for (uint32_t id = 0; id < intern_count(&perfetto->tracks); id++) {
+        const struct track *track = intern_at(&perfetto->tracks, id);
+        TRY(end_slices(perfetto, track, track->slices.open.count));
+        was_too_deep |= track->slices.was_too_deep;
+    }
+    if (was_too_deep)
+        notify(notifier, "calls more than %d deep are left out, as Perfetto cannot show them",
+               SLICES_MAX_DEPTH);
+    return sink_flush(perfetto->sink, &perfetto->out);
+}
+
+static int write_perfetto(const struct export_job *job)
+{
+    AUTO(session) struct session *session = NULL;
+    CLEANUP(perfetto_release)
+    struct perfetto perfetto = {{annotate, see_moment, .follows_calls = true}, &job->sink};
+    struct sequence *sequence;
+
+    intern_init(&perfetto.tracks, offsetof(struct track, key));
+    TRY(job->open(job->context, 0, &session));
+    TRY(inventory_new(&perfetto.inventory));
+    inventory_use(perfetto.inventory, session);
+    TRY(find_sequence(&perfetto, 0, NULL, &sequence));
+
+    int has_samples = timeline_read(session, &perfetto.reader);
+    TRY(has_samples);
+    return finish(&perfetto, job->notifier) ?: has_samples;
+}
+
+const struct export_format perfetto_format = {
+    .name = "perfetto",
+    .summary = "samples, tracepoints and traced calls in time, for Perfetto",
+    .write = write_perfetto,
+    .is_binary = true,
+    .takes_one_recording = true,
+    /* With jumps, or a function that is reached by one would get its caller's name. */
+    .itrace = {.is_chosen = true,
+               .branches = true,
+               .transactions = true,
+               .ptwrites = true,
+               .errors = true},
+};

@@ -1,0 +1,210 @@
+#include "views/export/timeline.h"
+
+#include "base/clock.h"
+#include "format/synthetic.h"
+#include "pt/flow.h"
+#include "views/export/inventory.h"
+#include "views/script/places.h"
+#include "views/trace/printer.h"
+
+struct timeline_worker {
+    _Alignas(CACHE_LINE_SIZE) VEC(uint32_t) key;
+    VEC(bool) is_named; /* by location */
+};
+
+struct timeline {
+    struct view view;
+    const struct session *session;
+    struct timeline_reader *reader;
+    struct trace_printer *printer;
+    struct timeline_worker *workers;
+    struct intern_table stacks;
+
+    /* Only the sink uses these. */
+    uint64_t time;
+    bool has_samples;
+    bool has_untimed;
+};
+
+static void timeline_release(struct timeline *timeline)
+{
+    for (unsigned i = 0; timeline->workers && i < session_workers(timeline->session); i++) {
+        vec_release(&timeline->workers[i].key);
+        vec_release(&timeline->workers[i].is_named);
+    }
+    free(timeline->workers);
+    intern_release(&timeline->stacks);
+    if (timeline->printer)
+        trace_printer_free(timeline->printer);
+}
+
+/* Reading a binary is slow, so it is done here and not by the reader, which works alone. */
+static inline int add_to_key(const struct timeline *timeline, struct timeline_worker *worker,
+                             const struct frame *frame)
+{
+    struct location_frames frames;
+
+    worker->key.items[worker->key.count++] = frame->location_id;
+    while (UNLIKELY(worker->is_named.count <= frame->location_id))
+        TRY(vec_push(&worker->is_named, false));
+    if (LIKELY(worker->is_named.items[frame->location_id]))
+        return 0;
+    worker->is_named.items[frame->location_id] = true;
+    return location_frames_find(timeline->session, frame->location, &frames);
+}
+
+static int find_stack(struct timeline *timeline, struct timeline_worker *worker,
+                      const struct delivery *delivery, const struct moment_stack **found)
+{
+    const struct call_stack *stack = &delivery->stack;
+
+    worker->key.count = 0;
+    TRY(vec_reserve(&worker->key, stack->depth + 3));
+    worker->key.items[worker->key.count++] = (uint32_t)MAX(stack->depth, 1) + stack->cut;
+    if (!stack->depth)
+        TRY(add_to_key(timeline, worker, &delivery->ip));
+    for (size_t i = 0; i < stack->depth; i++)
+        TRY(add_to_key(timeline, worker, &stack->frames[i]));
+    if (stack->cut)
+        worker->key.items[worker->key.count++] = session_cut_marker(timeline->session).location_id;
+
+    *found = intern(&timeline->stacks, worker->key.items, worker->key.count * sizeof(uint32_t));
+    return *found ? 0 : -ENOMEM;
+}
+
+/* Returns 1, or 0 for a jump within a function. */
+static int follow_branch(const struct delivery *delivery, struct moment *moment)
+{
+    const struct sample *sample = &delivery->sample;
+    const struct symbol *source;
+    const struct symbol *target = NULL;
+    struct frame to = {.location_id = MOMENT_NOWHERE};
+
+    TRY(location_symbol(delivery->ip.location, &source));
+    if (sample->addr) {
+        TRY(resolve_in_any_mode(delivery, sample->addr, &to));
+        TRY(location_symbol(to.location, &target));
+    }
+    moment->kind = MOMENT_BRANCH;
+    moment->from = sample->ip ? delivery->ip.location_id : MOMENT_NOWHERE;
+    moment->to = to.location_id;
+    moment->call_depth = sample->flow.call_depth;
+    /* A call to the next instruction only fetches its address. */
+    moment->enters_call = sample->flow.flags & BRANCH_CALL && sample->addr && moment->call_depth &&
+                          sample->addr != sample->ip + sample->flow.instruction_length;
+    return moment->enters_call || sample->flow.flags & BRANCH_RETURN || !sample->ip ||
+           !to.location || source != target ||
+           to.location->key.binary != delivery->ip.location->key.binary;
+}
+
+static void describe_error(const struct record *record, struct moment *moment, struct text *out)
+{
+    struct trace_error_record error = {0};
+
+    memcpy(&error, record, MIN(record->size, sizeof(error) - 1));
+    moment->kind = MOMENT_TRACE_ERROR;
+    moment->cpu = error.cpu;
+    moment->time = error.version && error.time ? error.time : UINT64_MAX;
+    moment->error_pid = error.pid;
+    moment->error_tid = error.tid;
+    text_add_name(out, error.version ? error.message : "unknown");
+}
+
+static size_t moment_size(const struct moment *moment)
+{
+    return sizeof(*moment) + align_up(moment->detail_size, _Alignof(struct moment));
+}
+
+static int add_moment(struct timeline *timeline, struct timeline_worker *worker,
+                      const struct delivery *delivery, struct text *out)
+{
+    const struct sample *sample = &delivery->sample;
+    struct moment moment = {sample->event, delivery->thread->label, sample->time,
+                            .cpu = sample->cpu, .cpumode = (uint8_t)sample_cpumode(sample)};
+    size_t start = out->size;
+
+    if (timeline->reader->follows_calls && event_is_branch_trace(sample->event) &&
+        delivery->form != ITEM_OTHER_RECORD && sample->flow.flags) {
+        int matters = follow_branch(delivery, &moment);
+        if (matters > 0)
+            text_add_bytes(out, &moment, sizeof(moment));
+        return MIN(matters, 0);
+    }
+    if (delivery->form == ITEM_OTHER_RECORD && sample->record->type != RECORD_AUXTRACE_ERROR)
+        return 0;
+
+    text_add_repeated(out, 0, sizeof(moment));
+    if (delivery->form == ITEM_OTHER_RECORD) {
+        describe_error(sample->record, &moment, out);
+    } else {
+        moment.period = sample->period;
+        TRY(find_stack(timeline, worker, delivery, &moment.stack));
+        if (sample->raw_size)
+            TRY(timeline->reader->describe(timeline->printer, delivery, out));
+    }
+    TRY(text_status(out));
+    moment.detail_size = (uint32_t)(out->size - start - sizeof(moment));
+    memcpy(out->bytes + start, &moment, sizeof(moment));
+    text_add_repeated(out, 0, start + moment_size(&moment) - out->size);
+    return 0;
+}
+
+static int add_moments(struct view *view, const struct delivery_group *group)
+{
+    struct timeline *timeline = CONTAINER_OF(view, struct timeline, view);
+
+    for (size_t i = 0; i < group->count; i++)
+        TRY(add_moment(timeline, &timeline->workers[group->worker], &group->items[i],
+                       group->output));
+    return 0;
+}
+
+/* The bytes are a batch's output: whole moments, aligned, and free to be changed. */
+static int pass_moments(void *context, const void *bytes, size_t size)
+{
+    struct timeline *timeline = context;
+
+    for (uintptr_t next = (uintptr_t)bytes; next < (uintptr_t)bytes + size;) {
+        struct moment *moment = (struct moment *)next;
+
+        /* perf puts its off-CPU samples at the end of time, which is as good as none. */
+        if (UNLIKELY(moment->time > INT64_MAX)) {
+            moment->time = timeline->time + NS_PER_US;
+            timeline->has_untimed |= moment->kind != MOMENT_TRACE_ERROR;
+        }
+        timeline->time = moment->time;
+        timeline->has_samples = true;
+        TRY(timeline->reader->see(timeline->reader, moment));
+        next += moment_size(moment);
+    }
+    return 0;
+}
+
+static int add_event(struct view *view, const struct event *event)
+{
+    struct timeline *timeline = CONTAINER_OF(view, struct timeline, view);
+
+    view->needs_stacks |= event_has_stacks(event);
+    view->needs_records |= timeline->reader->follows_calls && event->is_synthesized;
+    return trace_printer_add_event(timeline->printer, event);
+}
+
+int timeline_read(struct session *session, struct timeline_reader *reader)
+{
+    CLEANUP(timeline_release) struct timeline timeline = {.session = session, .reader = reader};
+
+    timeline.view = (struct view){add_event,
+                                  add_moments,
+                                  {pass_moments, &timeline},
+                                  .needs_call_depths = reader->follows_calls,
+                                  .needs_ips = true};
+    intern_init(&timeline.stacks, 0);
+    if (!(timeline.workers = mem_aligned(session_workers(session), sizeof(*timeline.workers))))
+        return -ENOMEM;
+    TRY(trace_printer_new(session, &timeline.printer));
+    TRY(session_run(session, &timeline.view));
+    if (timeline.has_untimed)
+        notify(session_options(session)->notifier,
+               "samples without a time are shown a microsecond apart, in their order");
+    return timeline.has_samples;
+}

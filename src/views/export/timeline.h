@@ -1,0 +1,66 @@
+/*
+ * Hands the samples of a recording, in order, to an export that numbers things as it meets them.
+ * The workers have done all that needs no order: stacks, names and a tracepoint's fields.
+ */
+#pragma once
+
+#include "session/session.h"
+
+struct trace_printer;
+
+/* Interned: equal stacks have one intern_id(), which no output may depend on. */
+struct moment_stack {
+    uint32_t depth;       /* at least 1 */
+    uint32_t locations[]; /* innermost first; a cut stack ends in the marker */
+};
+
+enum moment_kind {
+    MOMENT_SAMPLE,
+    MOMENT_BRANCH, /* a traced call or return, or a jump to another function */
+    MOMENT_TRACE_ERROR,
+};
+
+enum {
+    MOMENT_NOWHERE = INT32_MAX
+};
+
+struct moment {
+    const struct event *event;
+    const struct thread_label *thread;
+    uint64_t time; /* without a recorded one, a microsecond after the moment before */
+    union {
+        struct {
+            const struct moment_stack *stack;
+            uint64_t period;
+        };
+        struct {
+            uint32_t from; /* locations, or MOMENT_NOWHERE where a trace starts or stops */
+            uint32_t to;
+            uint32_t call_depth; /* after the branch */
+            bool enters_call;
+        };
+        struct {
+            int32_t error_pid; /* an error has these in place of `thread` */
+            int32_t error_tid;
+        };
+    };
+    int32_t cpu;
+    uint8_t kind;
+    uint8_t cpumode;
+    uint32_t detail_size;
+    _Alignas(uint64_t) char details[]; /* what `describe` added, or an error's printable message */
+};
+
+struct timeline_reader {
+    /* On the workers, for each sample with raw data. */
+    int (*describe)(struct trace_printer *printer, const struct delivery *delivery,
+                    struct text *details);
+
+    /* One call at a time, on any thread. The moment is valid during the call. */
+    int (*see)(struct timeline_reader *reader, const struct moment *moment);
+
+    bool follows_calls; /* otherwise a branch is a sample like any other, and errors are left out */
+};
+
+/* Runs the session. Returns 1, or 0 if it had no sample. */
+MUST_CHECK int timeline_read(struct session *session, struct timeline_reader *reader);
