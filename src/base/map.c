@@ -48,6 +48,13 @@ void map_remove(struct map *map, uint64_t key)
     map->count--;
 }
 
+void map_clear(struct map *map)
+{
+    if (map->count)
+        memset(map->slots, 0, map->capacity * sizeof(*map->slots));
+    map->count = 0;
+}
+
 void map_release(struct map *map)
 {
     free(map->slots);

@@ -46,6 +46,7 @@ MUST_CHECK static inline int map_put_pointer(struct map *map, uint64_t key, cons
 }
 
 void map_remove(struct map *map, uint64_t key);
+void map_clear(struct map *map); /* keeps its room */
 void map_release(struct map *map);
 
 /* Declares `slot` as a pointer to each used slot in turn, in no particular order. */

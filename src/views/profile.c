@@ -1,6 +1,7 @@
 #include "views/profile.h"
 
 #include "base/pool.h"
+#include "views/stack_times.h"
 #include "views/tally.h"
 #include "views/trace/printer.h"
 
@@ -13,6 +14,7 @@ enum naming_state {
 struct profile_worker {
     _Alignas(CACHE_LINE_SIZE) struct tally_table table;
     VEC(uint64_t) group_tallies;
+    struct stack_times times;
     struct text trace;
     VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
@@ -204,6 +206,7 @@ static int count_group(struct view *view, const struct delivery_group *group)
     struct profile_worker *worker = &collector->workers[group->worker];
     size_t more_words = trait_words(collector->options.traits);
     struct tally *tallies[GROUP_SIZE];
+    const struct delivery *counted[GROUP_SIZE];
     size_t room = 0;
     size_t count = 0;
 
@@ -224,6 +227,7 @@ static int count_group(struct view *view, const struct delivery_group *group)
         if (UNLIKELY(collector->options.unit == UNIT_BRANCH)) {
             TRY(count_branches(collector, worker, item));
         } else {
+            counted[count] = item;
             struct tally *tally = tallies[count++] = (struct tally *)next;
             struct subject subject;
             subject.delivery = item;
@@ -233,7 +237,15 @@ static int count_group(struct view *view, const struct delivery_group *group)
             next += tally_size(tally->key.word_count) / sizeof(uint64_t);
         }
     }
-    return tally_table_add(&worker->table, tallies, count);
+    TRY(tally_table_add(&worker->table, tallies, count));
+    for (size_t i = 0; collector->options.times && i < count; i++)
+        TRY(stack_times_add(&worker->times, tallies[i]->kept, counted[i]));
+    return 0;
+}
+
+const struct stack_times *profile_stack_times(const struct profile *profile, unsigned worker)
+{
+    return &profile->workers[worker].times;
 }
 
 static int add_event(struct view *view, const struct event *event)
@@ -391,6 +403,7 @@ void profile_free(struct profile *profile)
 {
     for (unsigned i = 0; profile->workers && i < session_workers(profile->session); i++) {
         tally_table_release(&profile->workers[i].table);
+        stack_times_release(&profile->workers[i].times);
         vec_release(&profile->workers[i].group_tallies);
         vec_release(&profile->workers[i].naming);
         text_release(&profile->workers[i].trace);

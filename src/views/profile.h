@@ -19,6 +19,7 @@ struct profile_options {
     bool threads;           /* otherwise only the name counts, and pid and tid are -1 */
     bool cpus;              /* otherwise cpu is -1 */
     bool named_only;        /* leave out the samples and branches that lack a symbol */
+    bool times;             /* see profile_stack_times(); only with UNIT_PERIOD */
     enum profile_unit unit;
     unsigned traits;       /* enum trait */
     uint64_t time_quantum; /* not 0 with TRAIT_TIME */
@@ -85,6 +86,9 @@ static inline struct location *profile_location(const struct profile *profile,
 {
     return session_location(profile->session, (uint32_t)profile_trait(profile, row, trait));
 }
+
+/* There is one for each of the session's workers. The `place` of a moment's tally is its row. */
+const struct stack_times *profile_stack_times(const struct profile *profile, unsigned worker);
 
 /* NULL if the recording does not name it. It needs TRAIT_CGROUP. */
 const char *profile_cgroup_path(const struct profile *profile, uint64_t id);

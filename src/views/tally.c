@@ -91,13 +91,19 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
         if (slot->tally) {
             slot->tally->samples += tally->samples;
             slot->tally->period += tally->period;
-            continue;
+        } else {
+            if (copies &&
+                !(tally = arena_copy(&table->copies, tally, tally_size(tally->key.word_count))))
+                return -ENOMEM;
+            *slot = (struct tally_slot){tally->hash, tally};
+            if (!copies)
+                tally->place = table->tallies.count;
+            table->tallies.items[table->tallies.count++] = tally;
         }
-        if (copies &&
-            !(tally = arena_copy(&table->copies, tally, tally_size(tally->key.word_count))))
-            return -ENOMEM;
-        *slot = (struct tally_slot){tally->hash, tally};
-        table->tallies.items[table->tallies.count++] = tally;
+        if (copies)
+            added[i]->kept = slot->tally;
+        else
+            added[i]->place = slot->tally->place;
     }
     return 0;
 }

@@ -19,7 +19,11 @@ struct tally {
     uint64_t samples;
     uint64_t period;
     uint64_t first; /* the number of its first sample */
-    uint64_t hash;
+    union {
+        uint64_t hash;
+        const struct tally *kept; /* after tally_table_add(): the table's, which now counts it */
+        size_t place;             /* after tally_tables_merge(): of its sum in the merged table */
+    };
     struct tally_key key;
     uint32_t words[]; /* part of the key */
 };
@@ -39,7 +43,7 @@ static inline size_t tally_size(size_t word_count)
     return sizeof(struct tally) + align_up(word_count * sizeof(uint32_t), sizeof(uint64_t));
 }
 
-/* Adds up to GROUP_SIZE tallies, whose hashes it sets. It keeps copies. */
+/* Adds up to GROUP_SIZE tallies. It keeps copies. */
 MUST_CHECK int tally_table_add(struct tally_table *table, struct tally *const *added, size_t count);
 
 /*
