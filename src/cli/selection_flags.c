@@ -28,6 +28,7 @@ const struct flag name_selection_flags[] = {NAME_FLAGS(0, 0, 0), {0}};
 const struct flag selection_flags[] = {FLAGS(0, 0, 0, 0), {0}};
 const struct flag script_selection_flags[] = {FLAGS('c', 'C', 0, 'S'), {0}};
 const struct flag report_selection_flags[] = {FLAGS('c', 'C', 'd', 'S'), {0}};
+const struct flag diff_selection_flags[] = {FLAGS('C', 0, 'd', 'S'), {0}};
 
 const struct flag event_selection_flags[] = {
     FLAG(0, "event", "NAME", event, "only the samples of this event"),

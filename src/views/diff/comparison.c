@@ -1,0 +1,248 @@
+#include "views/diff/comparison.h"
+
+#include <float.h>
+#include <math.h>
+
+#define UNKNOWN "[unknown]"
+
+/* What is given to the pairing: first each entry of both sides, then each row as evidence. */
+struct names {
+    VEC(struct pairing_entry) functions;
+    VEC(struct pairing_entry) commands; /* a command is paired as a binary is */
+};
+
+static void names_release(struct names *names)
+{
+    vec_release(&names->functions);
+    vec_release(&names->commands);
+}
+
+void comparison_release(struct comparison *comparison)
+{
+    vec_release(&comparison->rows);
+    intern_release(&comparison->rows_by_cells);
+    if (comparison->functions)
+        pairing_free(comparison->functions);
+    if (comparison->commands)
+        pairing_free(comparison->commands);
+}
+
+static bool is_key(const struct column *column, const char *name)
+{
+    return strcmp(column->name, name) == 0;
+}
+
+static int add_names(const struct comparison *comparison, struct names *names, enum age age,
+                     const char *function, const char *binary, const char *command)
+{
+    unsigned details = comparison->events[age].side->layout.details;
+    bool has_binaries = false;
+
+    for (size_t i = 0; i < comparison->keys->count; i++)
+        has_binaries |= comparison->keys->items[i] == binary_column;
+    TRY(vec_push(
+        &names->functions,
+        (struct pairing_entry){function, has_binaries ? binary ?: UNKNOWN : "", age == NEW}));
+    if (details & DETAIL_COMM)
+        TRY(vec_push(&names->commands, (struct pairing_entry){function, command, age == NEW}));
+    return 0;
+}
+
+static int pair_names(struct comparison *comparison, struct names *names)
+{
+    for (enum age age = OLD; age < AGE_COUNT; age++)
+        vec_each(entry, &comparison->events[age].section->entries) {
+            const struct entry_key *key = &(*entry)->key;
+            TRY(add_names(comparison, names, age, key->site->key.function, key->site->key.binary,
+                          key->task->comm));
+        }
+    /* Functions tell a renamed binary or command even where they are no key. */
+    for (enum age age = OLD; age < AGE_COUNT; age++) {
+        if (comparison->events[age].side->layout.details & DETAIL_FUNCTION)
+            continue;
+        vec_each(row, &comparison->events[age].section->rows) {
+            struct location *location = (*row)->location;
+            const struct symbol *symbol;
+            TRY(location_symbol(location, &symbol));
+            if (symbol)
+                TRY(add_names(comparison, names, age, symbol->name,
+                              binary_spec(location->key.binary)->short_name, (*row)->thread->comm));
+        }
+    }
+    TRY(pairing_new(names->functions.items, names->functions.count, &comparison->functions));
+    return pairing_new(names->commands.items, names->commands.count, &comparison->commands);
+}
+
+/* Returns false for a key that is paired by its exact text. */
+static bool add_paired_cell(const struct comparison *comparison, const struct column *column,
+                            const struct entry *entry, const struct names *names, size_t index,
+                            struct text *cells)
+{
+    const struct function_pair *pair =
+        &comparison->functions->pairs.items[names->functions.items[index].pair];
+
+    if (column == binary_column) {
+        text_add_name(cells, pair->binary);
+    } else if (is_key(column, "symbol")) {
+        text_printf(cells, "[%c] ", (char)entry->key.site->key.level);
+        text_add_name(cells, pair->name ?: UNKNOWN);
+    } else if (is_key(column, "comm")) {
+        text_add_name(cells,
+                      comparison->commands->pairs.items[names->commands.items[index].pair].binary);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Signed, so that the kernel's come first. */
+static int64_t address_of(const struct entry *entry)
+{
+    return (int64_t)entry->key.site->key.address;
+}
+
+/* Addresses change from build to build, so the unnamed code of a binary is one row, as in perf. */
+static int add_entry(struct comparison *comparison, enum age age, const struct entry *entry,
+                     const struct names *names, size_t index, struct text *cells)
+{
+    const struct layout *layout = &comparison->events[age].side->layout;
+
+    cells->size = 0;
+    for (size_t i = 0; i < comparison->keys->count; i++) {
+        const struct column *column = comparison->keys->items[i];
+
+        if (column->describe)
+            text_add_name(cells, layout_label(layout, column, entry)->text);
+        else if (comparison->functions
+                     ? !add_paired_cell(comparison, column, entry, names, index, cells)
+                     : !is_key(column, "symbol") || entry->key.site->key.function)
+            column->write(&(struct cell){cells, (unsigned)strlen(column->title)}, &entry->key);
+        text_add_char(cells, '\0');
+    }
+    text_add_char(cells, '\0');
+    TRY(text_status(cells));
+
+    struct diff_row *row = intern(&comparison->rows_by_cells, cells->bytes, cells->size);
+    if (!row)
+        return -ENOMEM;
+    row->amounts[age].samples += entry->sums->self.samples;
+    row->amounts[age].period += entry->sums->self.period;
+    if (!row->entry)
+        TRY(vec_push(&comparison->rows, row));
+    if (!row->entry || (row->layout == layout && address_of(entry) < address_of(row->entry))) {
+        row->entry = entry;
+        row->layout = layout;
+    }
+    return 0;
+}
+
+static double value_of(const struct comparison *comparison, const struct diff_row *row)
+{
+    const struct diff_method *method = &comparison->options->method;
+    double before = (double)row->amounts[OLD].period;
+    double after = (double)row->amounts[NEW].period;
+
+    switch (method->compute) {
+    case COMPUTE_DELTA:
+    case COMPUTE_DELTA_ABS:
+        return comparison_share(comparison, row, NEW) - comparison_share(comparison, row, OLD);
+    case COMPUTE_RATIO:
+        return after / MAX(before, 1);
+    case COMPUTE_WEIGHTED:
+        return after * (double)method->new_weight - before * (double)method->old_weight;
+    case COMPUTE_CHANGE:
+        break;
+    }
+    return after - before;
+}
+
+static void rank_row(const struct comparison *comparison, struct diff_row *row)
+{
+    enum diff_compute compute = comparison->options->method.compute;
+    double size =
+        compute == COMPUTE_CHANGE || compute == COMPUTE_DELTA_ABS ? fabs(row->value) : row->value;
+    double first = size;
+
+    if (compute == COMPUTE_CHANGE) /* noise comes last */
+        first = comparison_is_noise(comparison, row->amounts) ? -1 / (1 + size) : size;
+    else if (!row->amounts[NEW].samples)
+        first = size = -INFINITY;
+    else if (!row->amounts[OLD].samples &&
+             (compute == COMPUTE_RATIO || compute == COMPUTE_WEIGHTED))
+        first = -DBL_MAX;
+    row->ranks[0] = comparison->options->orders_by_old ? 0 : first;
+    row->ranks[1] = (double)row->amounts[OLD].period;
+    row->ranks[2] = size;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct diff_row *a = *(struct diff_row *const *)left;
+    const struct diff_row *b = *(struct diff_row *const *)right;
+    int order = 0;
+
+    for (size_t i = 0; !order && i < COUNT_OF(a->ranks); i++)
+        order = COMPARE(b->ranks[i], a->ranks[i]);
+    for (size_t i = 0; !order && i < a->layout->shown.count; i++) {
+        const struct column *column = a->layout->shown.items[i];
+        if (column->describe)
+            order = label_compare(layout_label(a->layout, column, a->entry),
+                                  layout_label(b->layout, column, b->entry));
+        else
+            order = column->compare(&a->entry->key, &b->entry->key);
+    }
+    return order ?: COMPARE(intern_id(a), intern_id(b));
+}
+
+static void order_rows(struct comparison *comparison)
+{
+    uint64_t hidden_period = 0;
+    size_t count = 0;
+
+    vec_each(each, &comparison->rows) {
+        struct diff_row *row = *each;
+        row->value = value_of(comparison, row);
+        rank_row(comparison, row);
+        if (!comparison->options->only_in_both ||
+            (row->amounts[OLD].samples && row->amounts[NEW].samples))
+            comparison->rows.items[count++] = row;
+        else
+            hidden_period += row->amounts[OLD].period;
+    }
+    /* perf's baseline is a share of the rows that remain, though its deltas are not. */
+    if (comparison->options->method.compute != COMPUTE_CHANGE)
+        comparison->events[OLD].whole_period -= hidden_period;
+    comparison->rows.count = count;
+    vec_sort(&comparison->rows, compare_rows);
+}
+
+static void sum_event(struct compared_event *event, bool is_relative)
+{
+    const struct section_event *member = event->section->events.items;
+
+    event->chosen =
+        (struct sampled){.samples = member->total.samples, .period = member->total.period};
+    event->whole_period = member->total.period;
+    if (!is_relative)
+        event->whole_period += session_mismatched(event->side->session, member->event).period;
+}
+
+int comparison_fill(struct comparison *comparison)
+{
+    CLEANUP(names_release) struct names names = {0};
+    AUTO_TEXT struct text cells = {0};
+    size_t index = 0;
+
+    intern_init(&comparison->rows_by_cells, offsetof(struct diff_row, cells));
+    comparison->keys = &comparison->events[OLD].side->layout.shown;
+    if (comparison->options->method.compute == COMPUTE_CHANGE)
+        TRY(pair_names(comparison, &names));
+
+    for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {
+        sum_event(&comparison->events[age], comparison->options->is_relative);
+        vec_each(entry, &comparison->events[age].section->entries)
+            TRY(add_entry(comparison, age, *entry, &names, index++, &cells));
+    }
+    order_rows(comparison);
+    return 0;
+}

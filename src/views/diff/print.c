@@ -1,0 +1,380 @@
+#include "views/diff/print.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+
+#include <inttypes.h>
+
+enum {
+    FIGURE_LIMIT = 8
+};
+
+struct figure {
+    const char *title;
+    unsigned width; /* at least that of the title */
+    void (*write)(const struct comparison *comparison, const struct diff_row *row,
+                  struct text *text);
+};
+
+struct table {
+    const struct comparison *comparison;
+    struct figure figures[FIGURE_LIMIT];
+    size_t figure_count;
+    size_t key_widths[COLUMN_LIMIT];
+    struct text cell;
+};
+
+static void table_release(struct table *table)
+{
+    text_release(&table->cell);
+}
+
+static const struct event *event_of(const struct comparison *comparison)
+{
+    return comparison->events[OLD].section->events.items->event;
+}
+
+static bool shows_milliseconds(const struct comparison *comparison)
+{
+    const struct event *event = event_of(comparison);
+    bool is_clock =
+        event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                   event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+
+    return (is_clock || event_is_off_cpu(event)) && !comparison->options->shows_period &&
+           !comparison->options->separator;
+}
+
+static void add_amount(const struct comparison *comparison, uint64_t period, struct text *text)
+{
+    if (shows_milliseconds(comparison)) {
+        text_add_fixed(text, (double)period / (double)NS_PER_MS, 0, 2);
+        text_add(text, " ms");
+    } else {
+        text_add_unsigned(text, period, 0);
+    }
+}
+
+static void add_change(const struct comparison *comparison, const struct sampled amounts[AGE_COUNT],
+                       struct text *text)
+{
+    uint64_t before = amounts[OLD].period;
+    uint64_t after = amounts[NEW].period;
+
+    text_add_char(text, after < before ? '-' : '+');
+    add_amount(comparison, MAX(before, after) - MIN(before, after), text);
+}
+
+static void add_signed_percent(double percent, unsigned decimals, struct text *text)
+{
+    text_add(text, percent < 0 ? "" : "+");
+    text_add_fixed(text, percent, 0, decimals);
+    text_add_char(text, '%');
+}
+
+static void add_growth(const struct sampled amounts[AGE_COUNT], struct text *text)
+{
+    double before = (double)amounts[OLD].period;
+
+    if (!amounts[OLD].period || !amounts[NEW].period)
+        text_add(text, amounts[NEW].period ? "new" : amounts[OLD].period ? "gone" : "none");
+    else
+        add_signed_percent(100 * ((double)amounts[NEW].period - before) / before, 1, text);
+}
+
+void comparison_add_total_change(const struct comparison *comparison, struct text *text)
+{
+    const struct sampled totals[] = {comparison->events[OLD].chosen,
+                                     comparison->events[NEW].chosen};
+
+    add_change(comparison, totals, text);
+    text_add(text, " (");
+    add_growth(totals, text);
+    text_add_char(text, ')');
+}
+
+static void write_old(const struct comparison *comparison, const struct diff_row *row,
+                      struct text *text)
+{
+    add_amount(comparison, row->amounts[OLD].period, text);
+}
+
+static void write_new(const struct comparison *comparison, const struct diff_row *row,
+                      struct text *text)
+{
+    if (row->amounts[NEW].samples || comparison->options->method.compute == COMPUTE_CHANGE)
+        add_amount(comparison, row->amounts[NEW].period, text);
+}
+
+static void write_change(const struct comparison *comparison, const struct diff_row *row,
+                         struct text *text)
+{
+    add_change(comparison, row->amounts, text);
+}
+
+static void write_growth(const struct comparison *comparison, const struct diff_row *row,
+                         struct text *text)
+{
+    (void)comparison;
+    add_growth(row->amounts, text);
+}
+
+static void write_noise(const struct comparison *comparison, const struct diff_row *row,
+                        struct text *text)
+{
+    text_add(text, comparison_is_noise(comparison, row->amounts) ? "~" : "");
+}
+
+static void write_old_share(const struct comparison *comparison, const struct diff_row *row,
+                            struct text *text)
+{
+    bool is_perfs = comparison->options->method.compute != COMPUTE_CHANGE;
+
+    if (is_perfs && !row->amounts[OLD].samples)
+        return;
+    text_add_fixed(text, comparison_share(comparison, row, OLD), 0, 2);
+    text_add(text, is_perfs && comparison->options->separator ? "" : "%");
+}
+
+static void write_new_share(const struct comparison *comparison, const struct diff_row *row,
+                            struct text *text)
+{
+    text_add_fixed(text, comparison_share(comparison, row, NEW), 0, 2);
+    text_add_char(text, '%');
+}
+
+/* With a separator, perf leaves out what is next to nothing, and pads the rest. */
+static void write_computed(const struct comparison *comparison, const struct diff_row *row,
+                           struct text *text)
+{
+    enum diff_compute compute = comparison->options->method.compute;
+    bool is_plain = comparison->options->separator;
+    double value = row->value;
+
+    if (!row->amounts[NEW].samples)
+        return;
+    if (compute == COMPUTE_DELTA || compute == COMPUTE_DELTA_ABS)
+        add_signed_percent(value, 2, text);
+    else if (!row->amounts[OLD].samples)
+        text_add(text, "N/A");
+    else if (!is_plain || value != 0)
+        text_add_fixed(text, value, 14, compute == COMPUTE_RATIO ? 6 : 0);
+}
+
+static void write_formula(const struct comparison *comparison, const struct diff_row *row,
+                          struct text *text)
+{
+    const struct diff_method *method = &comparison->options->method;
+    uint64_t before = row->amounts[OLD].period;
+    uint64_t after = row->amounts[NEW].period;
+
+    if (!row->amounts[NEW].samples)
+        return;
+    if (method->compute == COMPUTE_RATIO)
+        text_printf(text, "%" PRIu64 " / %" PRIu64, after, before);
+    else if (method->compute == COMPUTE_WEIGHTED)
+        text_printf(text, "(%" PRIu64 " * %" PRIu64 ") - (%" PRIu64 " * %" PRIu64 ")", after,
+                    method->new_weight, before, method->old_weight);
+    else
+        text_printf(text, "(%" PRIu64 " * 100 / %" PRIu64 ") - (%" PRIu64 " * 100 / %" PRIu64 ")",
+                    after, comparison->events[NEW].whole_period, before,
+                    comparison->events[OLD].whole_period);
+}
+
+static void plan_changes(struct table *table)
+{
+    static const struct figure figures[] = {
+        {"Old", 3, write_old},
+        {"New", 3, write_new},
+        {"Change", 6, write_change},
+        {"Growth", 6, write_growth},
+        {"Noise", 5, write_noise},
+        {"Old share", 9, write_old_share},
+        {"New share", 9, write_new_share},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        struct figure figure = figures[i];
+        vec_each(row, &table->comparison->rows) {
+            table->cell.size = 0;
+            figure.write(table->comparison, *row, &table->cell);
+            figure.width = MAX(figure.width, (unsigned)table->cell.size);
+        }
+        table->figures[table->figure_count++] = figure;
+    }
+}
+
+static void plan_as_perf(struct table *table)
+{
+    static const struct figure computed[] = {
+        [COMPUTE_DELTA] = {"Delta", 7, write_computed},
+        [COMPUTE_DELTA_ABS] = {"Delta Abs", 9, write_computed},
+        [COMPUTE_RATIO] = {"Ratio", 14, write_computed},
+        [COMPUTE_WEIGHTED] = {"Weighted diff", 14, write_computed},
+    };
+    const struct diff_options *options = table->comparison->options;
+
+    table->figures[table->figure_count++] = (struct figure){"Baseline", 8, write_old_share};
+    if (options->shows_period)
+        table->figures[table->figure_count++] = (struct figure){"Base period", 14, write_old};
+    table->figures[table->figure_count++] = computed[options->method.compute];
+    if (options->shows_formula)
+        table->figures[table->figure_count++] = (struct figure){"Formula", 70, write_formula};
+    if (options->shows_period)
+        table->figures[table->figure_count++] = (struct figure){"Period", 14, write_new};
+}
+
+/* A cell's text, valid until the table's next use. `cell` moves on to the next. */
+static const char *take_key(struct table *table, const struct diff_row *row, size_t index,
+                            const char **cell)
+{
+    const struct column *column = table->comparison->keys->items[index];
+    const char *key = *cell;
+
+    *cell += strlen(key) + 1;
+    if (key[0] || !column->write)
+        return key;
+    table->cell.size = 0;
+    column->write(&(struct cell){&table->cell}, &row->entry->key);
+    return text_string(&table->cell);
+}
+
+static void measure_keys(struct table *table)
+{
+    const struct comparison *comparison = table->comparison;
+    const struct column_list *keys = comparison->keys;
+    bool widens = !comparison->options->separator && !comparison->functions &&
+                  !session_options(comparison->events[OLD].side->session)->selection.binaries;
+
+    for (size_t i = 0; i < keys->count; i++)
+        table->key_widths[i] = MAX(strlen(keys->items[i]->title), keys->items[i]->least_width);
+    vec_each(row, &comparison->rows) {
+        const char *cell = (*row)->cells;
+        for (size_t i = 0; i < keys->count; i++) {
+            size_t needed = strlen(take_key(table, *row, i, &cell));
+            if (widens && keys->items[i] == binary_column &&
+                (*row)->entry->key.site->first_was_unnamed)
+                needed = MAX(needed, BINARY_WIDTH_BESIDE_ADDRESSES);
+            table->key_widths[i] = MAX(table->key_widths[i], needed);
+        }
+    }
+}
+
+static int add_renamings(const struct pairing *pairing, struct text *text)
+{
+    CLEANUP(map_release) struct map seen = {0};
+
+    vec_each(pair, &pairing->pairs) {
+        if (pair->binary == pair->old_binary || map_get(&seen, (uintptr_t)pair->binary))
+            continue;
+        TRY(map_put(&seen, (uintptr_t)pair->binary, 1));
+        text_add(text, "# Paired: ");
+        text_add_name(text, pair->old_binary);
+        text_add(text, " is now ");
+        text_add_name(text, pair->binary);
+        text_add_char(text, '\n');
+    }
+    return 0;
+}
+
+static int add_totals(const struct comparison *comparison, struct text *text)
+{
+    const struct sampled totals[] = {comparison->events[OLD].chosen,
+                                     comparison->events[NEW].chosen};
+
+    for (enum age age = OLD; age < AGE_COUNT; age++) {
+        text_add(text, age == OLD ? "# Old:    " : "# New:    ");
+        add_amount(comparison, totals[age].period, text);
+        text_printf(text, " in %" PRIu64 " samples of ", totals[age].samples);
+        text_add_name(text, diff_side_path(comparison->events[age].side));
+        text_add_char(text, '\n');
+    }
+    text_add(text, "# Change: ");
+    comparison_add_total_change(comparison, text);
+    text_add(text, comparison_is_noise(comparison, totals) ? ", within sampling noise\n" : "\n");
+    TRY(add_renamings(comparison->functions, text));
+    TRY(add_renamings(comparison->commands, text));
+    text_add(text, "#\n");
+    return 0;
+}
+
+static void add_titles(const struct table *table, struct text *text)
+{
+    const struct column_list *keys = table->comparison->keys;
+    const char *separator = table->comparison->options->separator;
+    bool pads = !separator || !table->comparison->functions;
+
+    for (size_t i = 0; i < table->figure_count; i++)
+        text_printf(text, "%s%*s", i ? separator ?: "  " : "# ",
+                    pads ? (int)table->figures[i].width : 0, table->figures[i].title);
+    for (size_t i = 0; i < keys->count; i++)
+        text_printf(text, "%s%-*s", separator ?: "  ", pads ? (int)table->key_widths[i] : 0,
+                    keys->items[i]->title);
+    text_add_char(text, '\n');
+    if (separator)
+        return;
+    for (size_t i = 0; i < table->figure_count + keys->count; i++) {
+        text_add(text, i ? "  " : "# ");
+        text_add_repeated(text, '.',
+                          i < table->figure_count ? table->figures[i].width
+                                                  : table->key_widths[i - table->figure_count]);
+    }
+    text_add(text, "\n#\n");
+}
+
+static void add_padding(struct text *text, size_t width, size_t used)
+{
+    text_add_repeated(text, ' ', width - MIN(used, width));
+}
+
+static void add_row(struct table *table, const struct diff_row *row, struct text *text)
+{
+    const struct column_list *keys = table->comparison->keys;
+    const char *separator = table->comparison->options->separator;
+    bool pads = !separator || !table->comparison->functions;
+
+    for (size_t i = 0; i < table->figure_count; i++) {
+        table->cell.size = 0;
+        table->figures[i].write(table->comparison, row, &table->cell);
+        text_add(text, !separator ? "  " : i ? separator : "");
+        add_padding(text, separator ? 0 : table->figures[i].width, table->cell.size);
+        text_add(text, text_string(&table->cell));
+        add_padding(text, separator && pads ? table->figures[i].width : 0, table->cell.size);
+    }
+
+    const char *cell = row->cells;
+    for (size_t i = 0; i < keys->count; i++) {
+        const char *key = take_key(table, row, i, &cell);
+        text_add(text, separator ?: "  ");
+        size_t start = text->size;
+        text_add(text, key);
+        for (; separator && start < text->size; start++)
+            if (text->bytes[start] == separator[0])
+                text->bytes[start] = '.';
+        if (pads && (i + 1 < keys->count || !keys->items[i]->ragged))
+            add_padding(text, table->key_widths[i], strlen(key));
+    }
+    text_add_char(text, '\n');
+}
+
+int comparison_print(const struct comparison *comparison, struct text *output,
+                     const struct sink *sink)
+{
+    CLEANUP(table_release) struct table table = {.comparison = comparison};
+
+    (comparison->functions ? plan_changes : plan_as_perf)(&table);
+    measure_keys(&table);
+    if (!comparison->options->quiet) {
+        text_add(output, "# Event '");
+        text_add_name(output, event_of(comparison)->name);
+        text_add(output, "'\n#\n");
+        if (comparison->functions)
+            TRY(add_totals(comparison, output));
+        add_titles(&table, output);
+    }
+    vec_each(row, &comparison->rows) {
+        add_row(&table, *row, output);
+        TRY(sink_flush_if_large(sink, output));
+    }
+    return text_status(&table.cell);
+}
