@@ -1,5 +1,6 @@
 #include "views/annotate/annotate.h"
 
+#include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/entry_flags.h"
@@ -10,7 +11,7 @@
 struct annotate_command_options {
     struct session_options input;
     struct annotate_text_options text;
-    bool stdio;
+    enum output_choice output;
 };
 
 static int store_syntax(void *field, struct flag_use use)
@@ -40,7 +41,6 @@ static int store_percent_type(void *field, struct flag_use use)
 #define AT(member) offsetof(struct annotate_command_options, member)
 
 static const struct flag annotate_flags[] = {
-    {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio), "print text"},
     {'s', "symbol", VALUE_REQUIRED, "NAME", store_string, AT(text.symbol),
      "the function to show (default: all that have samples)"},
     {'l', "print-line", VALUE_NONE, NULL, store_bool, AT(text.shows_lines),
@@ -86,14 +86,24 @@ static int check_options(struct annotate_text_options *text, char **words)
     return 0;
 }
 
+static const char *flag_that_needs_text(const struct annotate_text_options *text)
+{
+    if (text->shows_lines)
+        return "--print-line";
+    return text->full_paths ? "--full-paths" : text->skips_missing ? "--skip-missing" : NULL;
+}
+
 static int show(struct annotate_command_options *options)
 {
     AUTO(session) struct session *session = NULL;
+    int browses = browse_is_wanted(options->output, flag_that_needs_text(&options->text));
 
+    TRY(browses);
     options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
 
-    int result = annotate_write(session, &options->text, &console_stdout);
+    int result = browses ? browse_annotation(session, &options->text)
+                         : annotate_write(session, &options->text, &console_stdout);
     return session_check_damage(session) ?: result;
 }
 
@@ -116,12 +126,13 @@ const struct command annotate_command = {
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {output_choice_flags, AT(output)},
                                                   {annotate_flags, 0},
                                                   {report_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
                                                   {plugin_flags, AT(input)},
                                                   {0}},
-            .unsupported = "-D --dump-raw-trace -m --modules --tui --gtk --stdio2 --stdio-color "
+            .unsupported = "-D --dump-raw-trace -m --modules --gtk --stdio2 --stdio-color "
                            "--objdump --addr2line --demangle-kernel --data-type --type-stat "
                            "--insn-stat --skip-empty --code-with-type",
         },

@@ -145,6 +145,7 @@ void console_end_progress(void)
     pthread_cond_signal(&console.closing);
     pthread_mutex_unlock(&console.lock);
     pthread_join(console.painter, NULL);
+    console.has_painter = false;
 }
 
 const struct notifier console_notifier = {.note = print_note, .progress = show_progress};

@@ -1,5 +1,6 @@
 #include "views/report/report.h"
 
+#include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/entry_flags.h"
@@ -18,7 +19,7 @@ struct report_command_options {
     bool shows_tasks;
     bool shows_mappings;
     bool inverted;
-    bool stdio; /* the only way to show a report so far */
+    enum output_choice output;
 };
 
 static int store_no_graph(void *field, struct flag_use use)
@@ -51,7 +52,6 @@ static int store_time_quantum(void *field, struct flag_use use)
 #define AT(member) offsetof(struct report_command_options, member)
 
 static const struct flag report_flags[] = {
-    {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio), "print text, which is the default"},
     {'F', "fields", VALUE_REQUIRED, "KEYS", store_string, AT(report.fields),
      "the columns to show; +KEYS adds to the usual ones"},
     {'g', "call-graph", VALUE_IF_PRESENT, "WORDS", store_graph, AT(report.graph),
@@ -93,6 +93,31 @@ static const struct flag report_flags[] = {
     {0},
 };
 
+static const char *flag_that_needs_text(const struct report_command_options *options)
+{
+    const struct {
+        bool is_given;
+        const char *name;
+    } flags[] = {
+        {options->dumps, "-D"},
+        {options->shows_stats, "--stats"},
+        {options->shows_tasks, "--tasks"},
+        {options->shows_mappings, "--mmaps"},
+        {options->header.shows_header, "--header"},
+        {options->header.shows_only_header, "--header-only"},
+        {options->header.with_topology, "--show-info"},
+        {options->report.separator != NULL, "--field-separator"},
+        {options->report.widths != NULL, "--column-widths"},
+        {options->report.graph.shape == GRAPH_FLAT, "-g flat"},
+        {options->report.graph.shape == GRAPH_FOLDED, "-g folded"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flags[i].is_given)
+            return flags[i].name;
+    return NULL;
+}
+
 static int show(struct report_command_options *options, struct session *session)
 {
     if (options->shows_stats || options->dumps)
@@ -113,6 +138,9 @@ static int run_report(const struct invocation *invocation)
     if ((options->shows_stats || options->dumps) &&
         (options->shows_tasks || options->shows_mappings))
         return failure(EINVAL, "--tasks and --mmaps cannot be used with --stats or -D");
+
+    int browses = browse_is_wanted(options->output, flag_that_needs_text(options));
+    TRY(browses);
     options->input.itrace.is_off |= options->dumps; /* a dump shows the packets instead */
     options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
@@ -120,7 +148,7 @@ static int run_report(const struct invocation *invocation)
     if (options->header.shows_only_header)
         return 0;
 
-    int result = show(options, session);
+    int result = browses ? browse_report(session, &options->report) : show(options, session);
     return session_check_damage(session) ?: result;
 }
 
@@ -132,6 +160,7 @@ const struct command report_command = {
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {output_choice_flags, AT(output)},
                                                   {entry_flags, AT(report)},
                                                   {report_flags, 0},
                                                   {header_flags, AT(header)},
@@ -140,7 +169,7 @@ const struct command report_command = {
                                                   {plugin_flags, AT(input)},
                                                   {0}},
             .unsupported =
-                "-m --modules -T --threads --pretty --tui "
+                "-m --modules -T --threads --pretty "
                 "--gtk --showcpuutilization --ignore-callees --symbol-filter "
                 "--source --asm-raw -M --disassembler-style --prefix "
                 "--prefix-strip --group-sort-idx --branch-history --objdump "

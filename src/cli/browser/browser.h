@@ -3,14 +3,14 @@
  *
  *     browser_open(); browser_show(); browser_run(); browser_show(); browser_run(); ...
  *
- * One browser exists at a time, on one thread. While it does, the console's notes and output are
+ * One browser exists at a time, on one thread. While it does, standard output and error are
  * held: the newest note is shown on the last line, and all is printed once the browser is freed. A
  * signal that ends or stops the process restores the terminal first; held signals stay the
  * caller's.
  */
 #pragma once
 
-#include "views/profile.h"
+#include "views/annotate/annotate.h"
 #include "views/report/report.h"
 
 struct browser_key {
@@ -21,6 +21,7 @@ struct browser_key {
 struct browser_options {
     const struct report_options *report; /* after report_plan(); it outlives the browser */
     const struct browser_key *keys;      /* the caller's own, up to an empty row; may be NULL */
+    const struct annotate_text_options *annotate; /* NULL for the usual ones */
 };
 
 /* Besides these, browser_run() returns the character of one of the caller's keys. */
@@ -48,6 +49,9 @@ DEFINE_AUTO(browser)
  * browser_show() it may be changed or freed.
  */
 MUST_CHECK int browser_show(struct browser *browser, const struct profile *profile);
+
+/* Goes to a function's instructions, or with NULL to those of the first entry that has any. */
+MUST_CHECK int browser_annotate(struct browser *browser, const char *function);
 
 /* A few words for the right end of the title line, such as "4000 Hz, 0 lost". They are copied. */
 void browser_set_status(struct browser *browser, const char *status);

@@ -264,14 +264,13 @@ static int conclude(struct writer *writer)
     return 0;
 }
 
-int annotate_write(struct session *session, const struct annotate_text_options *options,
-                   const struct sink *sink)
+int annotate_write_profile(const struct profile *profile,
+                           const struct annotate_text_options *options, const struct sink *sink)
 {
-    AUTO(profile) struct profile *profile = NULL;
+    struct session *session = profile->session;
     CLEANUP(writer_release) struct writer writer = {.options = options, .sink = sink};
 
     TRY(annotator_new(session, &options->model, &writer.annotator));
-    TRY(profile_collect(session, &(struct profile_options){0}, &profile));
     writer.profile = profile;
     if (!profile->rows.count && session_has_filters(session))
         return failure(ENODATA, "no sample matches the selection");
@@ -284,4 +283,13 @@ int annotate_write(struct session *session, const struct annotate_text_options *
     notify_progress(notifier_of(&writer), NULL, 0, 0);
     TRY(sink_flush(sink, &writer.output));
     return conclude(&writer);
+}
+
+int annotate_write(struct session *session, const struct annotate_text_options *options,
+                   const struct sink *sink)
+{
+    AUTO(profile) struct profile *profile = NULL;
+
+    TRY(profile_collect(session, &(struct profile_options){0}, &profile));
+    return annotate_write_profile(profile, options, sink);
 }

@@ -26,3 +26,8 @@ struct annotate_text_options {
 /* Runs the session and prints its functions, the hottest first. */
 MUST_CHECK int annotate_write(struct session *session, const struct annotate_text_options *options,
                               const struct sink *sink);
+
+/* The same for a session that has run. */
+MUST_CHECK int annotate_write_profile(const struct profile *profile,
+                                      const struct annotate_text_options *options,
+                                      const struct sink *sink);

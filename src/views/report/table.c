@@ -124,6 +124,17 @@ static void add_text(const struct table *table, size_t index, const struct entry
             text->bytes[i] = '.';
 }
 
+const char *table_title(const struct table *table, size_t index)
+{
+    return title_of(table->layout, table->layout->shown.items[index]);
+}
+
+void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
+                    struct text *text)
+{
+    (table->layout->shown.items[index]->number ? add_numbers : add_text)(table, index, entry, text);
+}
+
 void table_add_entry(const struct table *table, const struct entry *entry, struct text *text)
 {
     const struct column_list *shown = &table->layout->shown;
@@ -134,7 +145,7 @@ void table_add_entry(const struct table *table, const struct entry *entry, struc
         text_add(text, !separator ? "  " : i ? separator : "");
 
         size_t end = text->size + table->widths[i];
-        (column->number ? add_numbers : add_text)(table, i, entry, text);
+        table_add_cell(table, i, entry, text);
         bool padded = i + 1 < shown->count || !(column->number || column->ragged);
         if (padded && text->size < end)
             text_add_repeated(text, ' ', end - text->size);

@@ -13,3 +13,8 @@ struct table table_measure(const struct layout *layout, const struct section *se
 
 void table_add_titles(const struct table *table, struct text *text);
 void table_add_entry(const struct table *table, const struct entry *entry, struct text *text);
+
+/* One of the shown columns, for those who lay the lines out themselves. */
+const char *table_title(const struct table *table, size_t index);
+void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
+                    struct text *text);

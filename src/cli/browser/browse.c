@@ -1,0 +1,98 @@
+#include "cli/browser/browse.h"
+
+#include "cli/console.h"
+#include "views/quality.h"
+#include "views/report/plan.h"
+
+static int store_text(void *field, struct flag_use use)
+{
+    *(enum output_choice *)field = use.negated ? OUTPUT_BY_TERMINAL : OUTPUT_TEXT;
+    return 0;
+}
+
+static int store_browser(void *field, struct flag_use use)
+{
+    *(enum output_choice *)field = use.negated ? OUTPUT_TEXT : OUTPUT_BROWSER;
+    return 0;
+}
+
+const struct flag output_choice_flags[] = {
+    {0, "tui", VALUE_NONE, NULL, store_browser, 0, "open the browser, the default on a terminal"},
+    {0, "stdio", VALUE_NONE, NULL, store_text, 0, "print text, even on a terminal"},
+    {0},
+};
+
+int browse_is_wanted(enum output_choice choice, const char *text_flag)
+{
+    if (choice != OUTPUT_BROWSER)
+        return choice == OUTPUT_BY_TERMINAL && !text_flag && browser_check_terminal() == 0;
+    if (text_flag)
+        return failure(EINVAL, "%s needs text, so it cannot be used with --tui", text_flag);
+    return browser_check_terminal() ?: 1;
+}
+
+/* Whatever the columns need, the user can go on to threads, callers and the flame graph. */
+static int collect(struct session *session, struct report_options *options,
+                   struct profile **profile)
+{
+    struct profile_options wanted;
+
+    TRY(report_plan(session, options, &wanted));
+    wanted.threads = true;
+    wanted.stacks |= wanted.unit != UNIT_BRANCH;
+    TRY(profile_collect(session, &wanted, profile));
+    notify_progress(&console_notifier, NULL, 0, 0);
+    return 0;
+}
+
+static int open_on(const struct profile *profile, const struct browser_options *options,
+                   struct browser **browser)
+{
+    AUTO(browser) struct browser *made = NULL;
+
+    console_end_progress();
+    TRY(browser_open(options, &made));
+    TRY(browser_show(made, profile));
+    if (session_check_damage(profile->session) < 0)
+        browser_set_status(made, "damaged: only a part is shown");
+    *browser = TAKE(made);
+    return 0;
+}
+
+int browse_report(struct session *session, const struct report_options *options)
+{
+    struct report_options planned = *options;
+    AUTO(profile) struct profile *profile = NULL;
+    AUTO(browser) struct browser *browser = NULL;
+
+    TRY(collect(session, &planned, &profile));
+    if (profile->rows.count == 0)
+        return report_explain_emptiness(session, &planned);
+    TRY(open_on(profile, &(struct browser_options){.report = &planned}, &browser));
+    TRY(quality_note(profile));
+    return browser_run(browser, -1, 0);
+}
+
+int browse_annotation(struct session *session, const struct annotate_text_options *options)
+{
+    struct report_options functions = {
+        .sort = "dso,sym",
+        .branches = BRANCHES_IGNORED,
+        .percent_limit = options->percent_limit,
+        .grouping = options->grouping,
+        .graph.shape = GRAPH_NONE,
+    };
+    AUTO(profile) struct profile *profile = NULL;
+    AUTO(browser) struct browser *browser = NULL;
+
+    TRY(collect(session, &functions, &profile));
+    if (profile->rows.count) {
+        TRY(open_on(profile, &(struct browser_options){.report = &functions, .annotate = options},
+                    &browser));
+        if (browser_annotate(browser, options->symbol) == 0)
+            return browser_run(browser, -1, 0);
+        browser_free(TAKE(browser));
+    }
+    /* The text view explains what is missing, or shows what there is. */
+    return annotate_write_profile(profile, options, &console_stdout);
+}

@@ -1,0 +1,44 @@
+/* Writes along one line of the display. What the terminal cannot show safely becomes \xNN. */
+#pragma once
+
+#include "base/text.h"
+#include "cli/browser/display.h"
+
+struct pen {
+    const struct display_traits *display;
+    int line;
+    int column;
+    int end;           /* nothing is written from this column on */
+    enum style forced; /* replaces every style, unless it is STYLE_PLAIN */
+};
+
+static inline int pen_room(const struct pen *pen)
+{
+    return MAX(pen->end - pen->column, 0);
+}
+
+/* The first where the locale has all of Unicode, and else the second. */
+static inline const char *pen_sign(const struct pen *pen, const char *unicode, const char *ascii)
+{
+    return pen->display->has_unicode ? unicode : ascii;
+}
+
+/* The columns that a string takes. */
+int string_width(const char *string);
+
+/* The bytes at its start that fit in `width` columns. */
+size_t string_fitting(const char *string, int width);
+
+void pen_write(struct pen *pen, enum style style, const char *string);
+PRINTF_LIKE(3) void pen_printf(struct pen *pen, enum style style, const char *format, ...);
+
+/* Writes spaces up to a column. */
+void pen_skip_to(struct pen *pen, enum style style, int column);
+
+/* These fill exactly `width` columns. The first cuts the end off; the second shortens a name. */
+void pen_write_cell(struct pen *pen, enum style style, const char *string, int width);
+void pen_write_name(struct pen *pen, enum style style, const char *name, int width);
+
+/* Seven columns, in perf's colour for such a share. */
+void pen_write_share(struct pen *pen, double percent);
+enum style style_of_share(double percent);

@@ -1,0 +1,38 @@
+/* A report's section, as far as it is in focus: the same entries, columns and sums as in text. */
+#pragma once
+
+#include "views/browse/focus.h"
+#include "views/report/table.h"
+
+#define FIRST_SECTION SIZE_MAX
+
+struct listing_request {
+    const struct report_options *options; /* after report_fit() */
+    const struct focus *focus;
+    size_t section;        /* the index of its first event, or FIRST_SECTION */
+    bool knows_mismatched; /* absolute percentages count what the session's selection hid */
+};
+
+struct listing {
+    struct report_options options;
+    struct layout layout;
+    struct frame_table *frames;
+    struct labeler labeler;
+    struct section *section; /* its totals are what percentages are of */
+    struct table table;
+    struct weight *in_focus; /* for each event */
+    VEC(size_t) sections;    /* those to choose from */
+    size_t section_number;   /* the place of this one among them */
+};
+
+/* The listing refers to the profile. */
+MUST_CHECK int listing_new(const struct profile *profile, const struct listing_request *request,
+                           struct listing **listing);
+void listing_free(struct listing *listing);
+DEFINE_AUTO(listing)
+
+struct line_subject listing_entry_subject(const struct listing *listing, const struct entry *entry);
+
+/* The step is in the entry's call graph. */
+struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
+                                         const struct step *step);
