@@ -101,7 +101,7 @@ const struct flag session_flags[] = {
     {0, "symbol-dir", VALUE_REQUIRED, "DIR", store_readable_path, OPTION(symbols.symbol_dir),
      "also look for them in this folder, by build-id or else by name"},
     {0, "jobs", VALUE_REQUIRED, "N", store_unsigned, OPTION(jobs),
-     "work on N threads (default: one for each CPU)"},
+     "work on N threads (default: one for each CPU, fewer in top)"},
     {0},
 };
 

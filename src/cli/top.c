@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/pool.h"
+#include "cli/browser/browser.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/plugins.h"
@@ -12,6 +13,8 @@
 #include "views/report/plan.h"
 
 #include <poll.h>
+
+#define FIRST_BROWSER_DELAY (300 * NS_PER_MS)
 
 enum {
     CPUS_PER_JOB = 16
@@ -26,9 +29,10 @@ struct top {
     struct top_screen screen;
     struct tap_end end;
     uint64_t refresh_time; /* by CLOCK_MONOTONIC */
+    bool has_ended;
+    bool is_frozen;
 };
 
-/* A session that is gone would no longer make room in the tap's queue, so it closes that. */
 static void top_release(struct top *top)
 {
     if (top->live)
@@ -53,13 +57,6 @@ static int open_session(struct top *top)
 
     /* Plugins have then started, so one that refuses does so before the command runs. */
     return live_refresh(top->live, &top->screen.profile, &top->screen.status);
-}
-
-static int start_sampling(struct top *top, bool has_browser)
-{
-    TRY(tap_start(top->tap, has_browser));
-    top->refresh_time = clock_now(CLOCK_MONOTONIC);
-    return 0;
 }
 
 static int refresh(struct top *top)
@@ -89,28 +86,96 @@ static bool wait_for_refresh(const struct top *top)
     }
 }
 
+static int end_sampling(struct top *top)
+{
+    top->has_ended = true;
+    return tap_stop(top->tap, &top->end);
+}
+
 static int print_tables(struct top *top)
 {
-    TRY(start_sampling(top, false));
-    for (bool has_ended = false; !has_ended;) {
-        if ((has_ended = wait_for_refresh(top)))
-            TRY(tap_stop(top->tap, &top->end));
+    while (!top->has_ended) {
+        if (wait_for_refresh(top))
+            TRY(end_sampling(top));
         TRY(refresh(top));
         TRY(top_screen_print(&top->screen, &top->options->report, top->options->entries));
     }
     return 0;
 }
 
+static const struct browser_key browser_keys[] = {
+    {'f', "freeze the view, or let it go on"},
+    {'z', "show only new samples, or fading older ones too"},
+    {0},
+};
+
+static int set_status(const struct top *top, struct browser *browser)
+{
+    AUTO_TEXT struct text status = {0};
+
+    text_add(&status, top->has_ended ? "ended, " : top->is_frozen ? "frozen, " : "");
+    text_add(&status, live_options(top->live)->forgets ? "only new, " : "");
+    top_screen_add_status(&top->screen, &status);
+    browser_set_status(browser, text_string(&status));
+    return text_status(&status);
+}
+
+/* When what is measured has ended, its last profile stays until the user quits. */
+static int browse(struct top *top)
+{
+    const struct browser_options options = {&top->options->report, browser_keys};
+    uint64_t deadline = top->refresh_time + MIN(top->options->delay, FIRST_BROWSER_DELAY);
+    AUTO(browser) struct browser *browser = NULL;
+
+    TRY(browser_open(&options, &browser));
+    TRY(browser_show(browser, top->screen.profile));
+    for (;;) {
+        TRY(set_status(top, browser));
+        int outcome = top->has_ended ? browser_run(browser, top->signal_fd, 0)
+                                     : browser_run(browser, tap_outlet(top->tap)->ended_fd,
+                                                   top->is_frozen ? 0 : deadline);
+        if (outcome <= BROWSER_QUIT || (outcome == BROWSER_READABLE && top->has_ended))
+            return MIN(outcome, 0);
+        top->is_frozen ^= outcome == 'f';
+        live_options(top->live)->forgets ^= outcome == 'z';
+        if (outcome == BROWSER_READABLE)
+            TRY(end_sampling(top));
+        if (top->end.was_signalled)
+            return 0;
+        if (outcome == BROWSER_READABLE || outcome == BROWSER_TIMED_OUT) {
+            TRY(refresh(top));
+            TRY(browser_show(browser, top->screen.profile));
+            deadline = top->refresh_time + top->options->delay;
+        }
+    }
+}
+
+/* Returns whether there is to be a browser. */
+static int choose_browser(const struct top_options *options)
+{
+    bool wants_text = options->stdio || options->entries;
+
+    if (options->tui && wants_text)
+        return failure(EINVAL, "--tui cannot be used with --stdio or -E");
+    if (options->tui)
+        TRY(browser_check_terminal());
+    return !wants_text && browser_check_terminal() == 0;
+}
+
 static int watch(struct top *top, char *const *command)
 {
+    int has_browser = choose_browser(top->options);
+
+    TRY(has_browser);
     TRY(tap_open(&top->options->record, command, top->signal_fd, &top->tap));
     TRY(open_session(top));
 
-    int result = print_tables(top);
-    if (result < 0 && !top->refresh_time)
-        return tap_stop(top->tap, &top->end) ?: result; /* for the status of a missing command */
-    TRY(result);
-    TRY(tap_stop(top->tap, &top->end));
+    int result = tap_start(top->tap, has_browser);
+    if (result < 0)
+        return end_sampling(top) ?: result; /* for the status of a command that cannot be run */
+    top->refresh_time = clock_now(CLOCK_MONOTONIC);
+    TRY(has_browser ? browse(top) : print_tables(top));
+    TRY(end_sampling(top));
     return live_stop(top->live);
 }
 

@@ -23,7 +23,8 @@ struct live_status {
 
 struct live;
 
-/* `session` is from session_open_live() on `queue`, which gets only whole rounds. Both outlive it. */
+/* `session` is from session_open_live() on `queue`, which gets only whole rounds. Both outlive it.
+ */
 MUST_CHECK int live_start(struct session *session, struct record_queue *queue,
                           const struct live_options *options, struct live **live);
 
