@@ -57,3 +57,19 @@ def test_cases_are_counted_and_a_program_that_dies_is_a_failure(work):
     assert "skipped: whole: absent (no such device)" in done.stdout
     assert "skipped: py: test_absent (no such tool)" in done.stdout
     assert "failed: leaky: the program as a whole" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "failing_runs, report, outcome",
+    [("1", "", "unsteady"), ("1|3", "", "failed"), ("1", "ERROR: ThreadSanitizer", "failed")],
+)
+def test_only_chance_is_forgiven(work, failing_runs, report, outcome):
+    need("ctest")
+    (work / "program").write_text(
+        f"echo >> runs; echo '[ RUN      ] coin'; case $(wc -l < runs) in {failing_runs})\n"
+        f"echo '{report}'; echo '[  FAILED  ] coin'; exit 1; esac; echo '[       OK ] coin'\n"
+    )
+    (work / "CTestTestfile.cmake").write_text("add_test(toss sh program)\n")
+    done = work.run(sys.executable, ROOT / "scripts/run_tests.py", ".", status=None)
+    assert f"{outcome}: toss: coin" in done.stdout
+    assert (done.returncode == 0) == (outcome == "unsteady")

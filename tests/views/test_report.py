@@ -80,6 +80,8 @@ def assert_as_perf(work, path, flags):
     words = ["report", "--stdio", "-i", path, *flags.split()]
     expected = work.perf(*words).stdout
     expected = re.sub(r"\A# To display .*\n#\n|#\n# \(.*\)\n#\n\Z", "", expected)
+    # perf leaves the flags of this made-up symbol uninitialized.
+    expected = expected.replace("[...] (inlined)", "[...]")
     if "--no-group" in flags:
         expected = expected.replace("of events", "of event")
     assert len(expected.split()) > 3
