@@ -53,20 +53,37 @@ static inline char *put_spaces(char *to, size_t count)
     return to + count;
 }
 
-/* Exactly `length` digits, with leading zeros. */
-static inline char *put_digits(char *to, uint64_t value, unsigned length)
+static inline void put_pair(char *to, uint64_t value)
 {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
+
+    memcpy(to, pairs + 2 * value, 2);
+}
+
+/* Exactly `length` digits, with leading zeros. */
+static inline char *put_digits(char *to, uint64_t value, unsigned length)
+{
     unsigned left = length;
 
     for (; left >= 2; left -= 2, value /= 100)
-        memcpy(to + left - 2, pairs + value % 100 * 2, 2);
+        put_pair(to + left - 2, value % 100);
     if (left)
         to[0] = (char)('0' + value % 10);
     return to + length;
+}
+
+/* Takes the pairs off the front of a binary fraction, which needs no division. */
+static inline void put_six_digits(char *to, uint32_t value)
+{
+    uint64_t fraction = value * ((UINT64_C(1) << 32) / 10000 + 1);
+
+    put_pair(to, fraction >> 32);
+    fraction = (uint32_t)fraction * UINT64_C(100);
+    put_pair(to + 2, fraction >> 32);
+    put_pair(to + 4, (uint32_t)fraction * UINT64_C(100) >> 32);
 }
 
 /* Right-aligned in `width` columns, like the next two. */

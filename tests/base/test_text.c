@@ -58,6 +58,18 @@ TEST(digits_have_leading_zeros)
     assert_string_equal(digits, "000004207");
 }
 
+TEST(all_six_digit_numbers_are_right)
+{
+    char expected[DIGITS_ROOM];
+    char digits[DIGITS_ROOM];
+
+    for (uint32_t value = 0; value < 1000000; value++) {
+        put_digits(expected, value, 6);
+        put_six_digits(digits, value);
+        assert_memory_equal(digits, expected, 6);
+    }
+}
+
 TEST(printf_output_of_any_length_is_whole)
 {
     for (int length = 1; length < 600; length++) {
@@ -139,6 +151,7 @@ TEST(names_keep_printable_utf8_and_escape_the_rest)
 RUN_TESTS(cmocka_unit_test(numbers_match_snprintf_where_their_length_changes),
           cmocka_unit_test(random_numbers_match_snprintf),
           cmocka_unit_test(digits_have_leading_zeros),
+          cmocka_unit_test(all_six_digit_numbers_are_right),
           cmocka_unit_test(printf_output_of_any_length_is_whole),
           cmocka_unit_test(fixed_numbers_match_snprintf),
           cmocka_unit_test(a_failed_write_is_remembered),

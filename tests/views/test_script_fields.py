@@ -1,12 +1,13 @@
 """The fields and flags of `perk script` beyond the usual line, against stock perf."""
 
 import os
+import random
 import re
 from pathlib import Path
 
 import pytest
 from support import ptpackets as p
-from support.perfdata import PerfData, Sample
+from support.perfdata import Feature, PerfData, Sample
 from support.ptbuild import Code, Config, PtData, script
 
 CORPUS = os.environ.get("PERK_CORPUS")
@@ -108,6 +109,24 @@ def test_memory_fields_are_default_for_raw_events(work):
         add_sample(data, event, 9 << 48 | 30 << 32 | 200, source, 0xABC000, size, 1 << 30)
     assert_equal(work, data.write(work / "in"), "")
     assert script(work, "perk", work / "in", "-F", "retire_lat") == ["9"] * 3
+
+
+@pytest.mark.parametrize("flags", ["", "--ns", "-F +misc,+pid", "-F period,time"])
+def test_headings_of_many_threads_seconds_and_periods(work, flags):
+    rng, data = random.Random(1), PerfData()
+    for config, name in enumerate(["cpu-clock", "task-clock"]):
+        data.add_event(name, Sample.BASIC | Sample.CPU | Sample.IDENTIFIER, config=config)
+    data.features[Feature.NRCPUS] = data.pack("II", 4, 4)
+    data.time = 99_990 * 10**9
+    for _ in range(20_000):
+        pid = rng.choice([7, 100_000, rng.randrange(1, 3000)])
+        if rng.random() < 0.05:
+            data.comm(pid, "n" * rng.randrange(1, 16))
+        fields = {"cpu": rng.randrange(4), "misc": rng.choice([1, 2, 2])}
+        fields["period"] = rng.choice([5, 10**10 - 1, 10**10, 7 ** rng.randrange(13)])
+        fields["time"] = data.time + rng.randrange(1, 2_000_000)
+        data.sample(rng.choice(data.events), pid, 0x1234, **fields)
+    assert_equal(work, data.write(work / "perf.data"), flags, least=20_000)
 
 
 def test_wide_weight(work):

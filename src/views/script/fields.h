@@ -35,10 +35,12 @@ struct plan {
     uint64_t wall_clock_offset;
     bool with_stacks;
     bool has_relative_times;
-    bool resolves_ip;    /* by itself, so that the session need not for all samples of a trace */
-    bool repeats;        /* see repeats.h */
-    size_t place_style;  /* index among the styles of all plans */
-    size_t target_style; /* likewise */
+    bool copies_headings; /* see headings.h */
+    uint16_t shown_modes; /* the bits of a sample's misc that the heading shows */
+    bool resolves_ip;     /* by itself, so that the session need not for all samples of a trace */
+    bool repeats;         /* see repeats.h */
+    size_t place_style;   /* index among the styles of all plans */
+    size_t target_style;  /* likewise */
 };
 
 /* What one worker has rendered before. */
@@ -46,6 +48,7 @@ struct script_worker {
     /* Bare and padded, by the id of the name. */
     _Alignas(CACHE_LINE_SIZE) struct rendered_cache comms[2];
     VEC(struct place_cache) places; /* by style */
+    struct headings headings;
     struct repeats repeats;
 };
 

@@ -50,6 +50,8 @@ static void see_new_events(struct planner *planner)
 
 static int label_events(struct planner *planner, size_t first)
 {
+    for (unsigned i = 0; first == 0 && i < session_workers(planner->session); i++)
+        headings_clear(&planner->workers[i].headings);
     for (size_t i = first; i < planner->plans.count; i++) {
         const char *name = session_header(planner->session)->events.items[i]->name;
         struct text *label = &planner->plans.items[i].event_label;
@@ -143,6 +145,8 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
     plan->with_stacks = shows_stacks(planner, event) && plan->fields & FIELD(IP);
     plan->repeats = (is_branch || event->is_synthesized) && plan->fields && !plan->with_stacks &&
                     !plan->has_relative_times && !(plan->fields & ~REPEATING_FIELDS);
+    plan->copies_headings = !plan->has_relative_times && !(plan->fields & FIELD(TOD));
+    plan->shown_modes = plan->fields & FIELD(MISC) ? PERF_RECORD_MISC_CPUMODE_MASK : 0;
     choose_printers(plan, is_branch);
 
     field_set at_ip = (plan->with_stacks ? 0 : FIELD(IP)) | FIELD(CALLINDENT) | INSTRUCTION_FIELDS |
@@ -157,6 +161,8 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
     struct place_style style = {plan->fields, plan->with_stacks,
                                 plan->with_stacks &&
                                     session_shows_inlines(planner->session, event)};
+    view->needs_names |= plan->fields & FIELD(SYM) && !session_has_filters(planner->session);
+    view->needs_sources |= style.inlines;
     if (is_branch)
         TRY(find_place_style(planner, bare, &plan->target_style));
     return find_place_style(planner, is_branch && !plan->with_stacks ? bare : style,

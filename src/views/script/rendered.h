@@ -50,16 +50,18 @@ static inline void rendered_prefetch(const struct rendered_cache *cache, uint32_
         prefetch_range(cache->text.bytes + piece->start, piece->size);
 }
 
-static inline void rendered_copy(const struct rendered_cache *cache, const struct rendered *piece,
-                                 struct text *output)
+/* Returns where the copy is, or NULL if the output has failed. */
+static inline char *rendered_copy(const struct rendered_cache *cache, const struct rendered *piece,
+                                  struct text *output)
 {
     const char *from = cache->text.bytes + piece->start;
     size_t size = piece->size;
     char *to = text_reserve(output, size + RENDERED_BLOCK);
 
     if (UNLIKELY(!to))
-        return;
+        return NULL;
     for (size_t done = 0; done < size; done += RENDERED_BLOCK)
         memcpy(to + done, from + done, RENDERED_BLOCK);
     text_advance(output, to + size);
+    return to;
 }

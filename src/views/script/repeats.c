@@ -1,6 +1,5 @@
 #include "views/script/repeats.h"
 
-#include "base/clock.h"
 #include "session/address_space.h"
 #include "views/script/fields.h"
 
@@ -24,52 +23,15 @@ struct tail {
 
 void repeats_release(struct repeats *repeats)
 {
-    rendered_cache_release(&repeats->heading);
     rendered_cache_release(&repeats->tail_texts);
     free(repeats->tails);
 }
 
-/* A later event with a longer name widens the labels of all. */
 static inline uint64_t origin_of(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
 
-    return (uint64_t)line->plan->event_label.size << 40 | (uint64_t)sample->event->index << 16 |
-           sample->misc;
-}
-
-static int render_heading(const struct line *line, struct repeats *repeats)
-{
-    field_printer *const *printers = line->plan->printers;
-    struct line aside = *line;
-
-    aside.output = &repeats->heading.text;
-    aside.output->size = 0;
-    TRY(print_fields(&aside, printers, printers + line->plan->heading_count));
-    return rendered_finish(&repeats->heading, &repeats->heading_piece, 0);
-}
-
-static inline int print_heading(const struct line *line, struct repeats *repeats)
-{
-    const struct sample *sample = &line->delivery->sample;
-    const struct heading_key *last = &repeats->heading_key;
-    struct heading_key key = {line->delivery->thread->label,
-                              line->plan->options->nanoseconds || line->plan->fields & FIELD(TOD)
-                                  ? sample->time
-                                  : sample->time / NS_PER_US,
-                              sample->period,
-                              (uint64_t)(uint32_t)sample->pid << 32 | (uint32_t)sample->tid,
-                              origin_of(line),
-                              (uint32_t)sample->cpu};
-
-    if (UNLIKELY(key.time != last->time || key.thread_label != last->thread_label ||
-                 key.period != last->period || key.ids != last->ids || key.origin != last->origin ||
-                 key.cpu != last->cpu)) {
-        repeats->heading_key = key;
-        TRY(render_heading(line, repeats));
-    }
-    rendered_copy(&repeats->heading, &repeats->heading_piece, line->output);
-    return 0;
+    return (uint64_t)sample->event->index << 16 | sample->misc;
 }
 
 static int print_tail_anew(const struct line *line, struct text *output)
@@ -101,7 +63,7 @@ int repeats_print(const struct line *line)
     const struct thread_state *thread = line->delivery->thread;
     struct repeats *repeats = &line->worker->repeats;
 
-    TRY(print_heading(line, repeats));
+    TRY(heading_print(line));
     if (UNLIKELY(line->plan->fields & FIELD(IPC) && sample->ipc_cycles))
         return print_tail_anew(line, line->output);
     if (UNLIKELY(!repeats->tails) &&

@@ -26,6 +26,7 @@ static void worker_release(struct script_worker *worker)
     vec_each(cache, &worker->places)
         rendered_cache_release(&cache->rendered);
     vec_release(&worker->places);
+    headings_release(&worker->headings);
     repeats_release(&worker->repeats);
 }
 
@@ -70,11 +71,14 @@ static inline int print_line(const struct line *line)
 {
     if (line->plan->repeats)
         return repeats_print(line);
-    if (UNLIKELY(line->plan->resolves_ip))
-        return print_resolved(line, line->plan->printers, line->output);
     if (UNLIKELY(!line->plan->fields))
         return 0;
-    TRY(print_fields(line, line->plan->printers, NULL));
+
+    field_printer *const *rest = line->plan->printers + line->plan->heading_count;
+    TRY(heading_print(line));
+    if (UNLIKELY(line->plan->resolves_ip))
+        return print_resolved(line, rest, line->output);
+    TRY(print_fields(line, rest, NULL));
     text_add_char(line->output, '\n');
     return 0;
 }
