@@ -7,7 +7,7 @@ add_library(perk_compiler_flags INTERFACE)
 target_compile_definitions(perk_compiler_flags INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
 target_compile_options(perk_compiler_flags INTERFACE
   -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings
-  -Wno-missing-field-initializers -Wno-format-nonliteral
+  -Wno-missing-field-initializers -Wno-format-nonliteral -Wno-psabi
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
   -ffunction-sections -fdata-sections -fno-omit-frame-pointer
   $<$<BOOL:${PERK_WERROR}>:-Werror>)

@@ -3,7 +3,6 @@
 enum {
     ALIGNMENT = 8,
     FIRST_BLOCK_SIZE = 1 << 10,
-    LARGEST_BLOCK_SIZE = 1 << 20,
 };
 
 struct arena_block {
@@ -15,8 +14,9 @@ struct arena_block {
 static int add_block(struct arena *arena, size_t needed)
 {
     size_t doubled = arena->blocks ? arena->blocks->size * 2 : FIRST_BLOCK_SIZE;
-    size_t size = MAX(needed, MIN(doubled, LARGEST_BLOCK_SIZE));
-    struct arena_block *block = mem_zeroed(1, sizeof(*block) + size);
+    bool is_large = doubled >= HUGE_PAGE_SIZE / 2;
+    size_t size = MAX(needed, is_large ? HUGE_PAGE_SIZE - sizeof(struct arena_block) : doubled);
+    struct arena_block *block = (is_large ? mem_aligned : mem_zeroed)(1, sizeof(*block) + size);
     if (!block)
         return -ENOMEM;
 

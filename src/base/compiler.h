@@ -73,7 +73,8 @@ static inline void prefetch_for_writing(const void *address)
 
 static inline void prefetch_range(const void *start, size_t size)
 {
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE)
+    prefetch(start);
+    for (size_t offset = CACHE_LINE_SIZE; offset < size; offset += CACHE_LINE_SIZE)
         prefetch((const char *)start + offset);
     prefetch((const char *)start + size - (size != 0));
 }

@@ -1,4 +1,4 @@
-/* Quick hashes for tables in memory. Their values are never stored. */
+/* Quick hashes for tables in memory. They may change with any release. */
 #pragma once
 
 #include "base/compiler.h"

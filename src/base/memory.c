@@ -2,12 +2,24 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
     if (UNLIKELY(!memory))
         failure_set_message("out of memory");
     return memory;
+}
+
+/* Faults on small pages, and the TLB misses that follow, can cost more than the work in them. */
+static void *in_huge_pages(void *memory, size_t size)
+{
+    if (UNLIKELY(size >= HUGE_PAGE_SIZE) && memory) {
+        uintptr_t start = align_up((uintptr_t)memory, (uint64_t)getpagesize());
+        size_t rest = (size - (start - (uintptr_t)memory)) & -(size_t)getpagesize();
+        madvise((void *)start, rest, MADV_HUGEPAGE);
+    }
+    return checked(memory);
 }
 
 void *mem_alloc(size_t size)
@@ -17,23 +29,32 @@ void *mem_alloc(size_t size)
 
 void *mem_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return in_huge_pages(calloc(MAX(count, 1), MAX(size, 1)), count * size);
+}
+
+void *mem_alloc_aligned(size_t size)
+{
+    size_t alignment = size >= HUGE_PAGE_SIZE / 2 ? HUGE_PAGE_SIZE : CACHE_LINE_SIZE;
+
+    if (size > SIZE_MAX / 2)
+        return checked(NULL);
+    size = align_up(MAX(size, 1), alignment);
+    return in_huge_pages(aligned_alloc(alignment, size), size);
 }
 
 void *mem_aligned(size_t count, size_t size)
 {
     size_t total;
-    if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 2)
+    if (__builtin_mul_overflow(count, size, &total))
         return checked(NULL);
 
-    total = align_up(MAX(total, 1), CACHE_LINE_SIZE);
-    void *memory = checked(aligned_alloc(CACHE_LINE_SIZE, total));
+    void *memory = mem_alloc_aligned(total);
     return memory ? memset(memory, 0, total) : NULL;
 }
 
 void *mem_resize(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return in_huge_pages(reallocarray(memory, MAX(count, 1), MAX(size, 1)), count * size);
 }
 
 void *mem_copy(const void *bytes, size_t size)

@@ -6,10 +6,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    HUGE_PAGE_SIZE = 2 << 20
+};
+
 /* Each returns NULL with the message set; the caller returns -ENOMEM. Release with free(). */
 MUST_CHECK void *mem_alloc(size_t size);
 MUST_CHECK void *mem_zeroed(size_t count, size_t size);
-MUST_CHECK void *mem_aligned(size_t count, size_t size); /* zeroed, on cache lines of its own */
+MUST_CHECK void *mem_alloc_aligned(size_t size); /* on cache lines or huge pages of its own */
+MUST_CHECK void *mem_aligned(size_t count, size_t size); /* the same, zeroed */
 MUST_CHECK void *mem_resize(void *memory, size_t count, size_t size);
 MUST_CHECK void *mem_copy(const void *bytes, size_t size);
 MUST_CHECK char *mem_strdup(const char *string);

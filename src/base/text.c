@@ -3,6 +3,7 @@
 #include "base/vec.h"
 
 #include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -57,6 +58,21 @@ void text_printf(struct text *text, const char *format, ...)
 
 void text_add_fixed(struct text *text, double value, unsigned width, unsigned decimals)
 {
+    static const uint32_t scales[] = {0, 10, 100, 1000};
+    uint64_t scale = decimals < COUNT_OF(scales) ? scales[decimals] : 0;
+    double scaled = value * (double)scale;
+
+    /* Away from a tie, the error of the product cannot change which way it rounds. */
+    if (scale && !signbit(value) && scaled < 1e9 && fabs(scaled - floor(scaled) - 0.5) > 1e-6) {
+        uint64_t rounded = (uint64_t)lround(scaled);
+        char *to = text_reserve(text, width + 2 * DIGITS_ROOM);
+        if (!to)
+            return;
+        to = put_unsigned(to, rounded / scale, width - MIN(width, decimals + 1));
+        *to = '.';
+        text_advance(text, put_digits(to + 1, rounded % scale, decimals));
+        return;
+    }
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
     if (!plain) {
         text->failed = true;
@@ -96,6 +112,8 @@ void text_add_name(struct text *text, const char *name)
 
     while (*next) {
         const uint8_t *start = next;
+        while (*next >= ' ' && *next < 0x7f)
+            next++;
         for (size_t length; (length = printable_length(next));)
             next += length;
         text_add_bytes(text, start, (size_t)(next - start));

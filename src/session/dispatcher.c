@@ -27,7 +27,7 @@ int batch_item_parse_other(const struct batch_item *item, struct sample *sample)
 }
 
 /* Also prefetches the item a group ahead, which another CPU may be the last to have read. */
-static int parse(const struct batch *batch, size_t index, struct delivery *delivery)
+static ALWAYS_INLINE int parse(const struct batch *batch, size_t index, struct delivery *delivery)
 {
     const struct batch_item *item = &batch->items[index];
 

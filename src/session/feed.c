@@ -1,5 +1,6 @@
 #include "session/feed.h"
 
+#include "session/deferred.h"
 #include "session/session_state.h"
 
 #include <stdio.h>
@@ -17,6 +18,8 @@ int feed_announce_events(struct feed *feed)
     TRY(dispatcher_drain(&feed->dispatcher));
     for (; feed->announced_events < feed->header->events.count; feed->announced_events++) {
         const struct event *event = feed->header->events.items[feed->announced_events];
+        feed->has_unusual_events |=
+            event_samples(event, PERF_SAMPLE_READ) || event_defers_callchains(event);
         if (feed->session->selection)
             TRY(selection_add_event(feed->session->selection, event));
         if (view->add_event)
@@ -170,9 +173,9 @@ int feed_synthesized_sample(struct feed *feed, const struct sample *sample,
 int feed_synthesized_record(struct feed *feed, const struct record *record)
 {
     bool is_from_kernel = record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type);
-    struct timed_record timed = {record, is_from_kernel ? record_event(feed->header, record)
-                                                        : feed->header->events.items[0]};
-    const struct thread_state *thread;
+    const struct event *event = is_from_kernel ? record_event(feed->header, record) : NULL;
+    struct timed_record timed = {record, event ?: feed->header->events.items[0]};
+    const struct thread_state *thread = NULL;
 
     TRY(announce_if_needed(feed));
     if (is_from_kernel) {

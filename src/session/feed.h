@@ -16,6 +16,7 @@ struct feed {
     struct machine *machine;
     struct map last_counts; /* by id; the value plus one */
     size_t announced_events;
+    bool has_unusual_events; /* whose samples are not plain */
 };
 
 void feed_release(struct feed *feed);
@@ -60,6 +61,12 @@ MUST_CHECK static inline int feed_record(struct feed *feed, struct timed_record 
     feed->totals->samples++;
     return dispatcher_add(&feed->dispatcher, timed.record, timed.event, thread, ITEM_SAMPLE_RECORD);
 }
+
+/*
+ * Feeds the samples that come next in `order`, up to `limit` or a record that needs more than
+ * feed_find_thread() and feed_record() do. It gives the same result in half the instructions.
+ */
+MUST_CHECK int feed_plain_samples(struct feed *feed, struct time_order *order, uint64_t limit);
 
 /* A record that was read and has no sample_id. */
 MUST_CHECK int feed_tool_record(struct feed *feed, const struct record *record);

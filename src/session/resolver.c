@@ -1,5 +1,6 @@
 #include "session/resolver.h"
 
+#include "session/preloader.h"
 #include "session/unwind.h"
 #include "symbols/jit_dump.h"
 
@@ -113,6 +114,9 @@ int resolver_look_up(const struct delivery *delivery, const struct address_space
     if (!location)
         return -ENOMEM;
     *frame = (struct frame){address, location, location_id(location)};
+    if (resolver->setup.preloader)
+        preloader_offer(resolver->setup.preloader, location);
+
     /* A worker's samples come in time order, so an answer that is final stays right. */
     if (!space || match == JIT_NOT_YET || match == JIT_FOR_NOW)
         return 0;
@@ -264,16 +268,30 @@ static int resolve_stacks(struct resolver *resolver, struct delivery *deliveries
     return 0;
 }
 
+/* Outer callers repeat and stay in the cache; the sampled address and its callers miss. */
+static inline void prefetch_innermost(const struct resolver *resolver,
+                                      const struct delivery *delivery, bool with_callers)
+{
+    const struct sample *sample = &delivery->sample;
+    unsigned cpumode = sample_cpumode(sample);
+    const struct address_space *space = space_of(delivery->thread, cpumode);
+    if (!space)
+        return;
+
+    uint64_t tag = space->lineage * 2;
+    prefetch(&resolver->cache[resolver_home(resolver, tag, sample->ip)]);
+
+    /* A chain starts with a marker and the sampled address. */
+    tag += cpumode == PERF_RECORD_MISC_USER;
+    for (uint32_t i = 2; with_callers && i < MIN(sample->callchain_count, 4); i++)
+        prefetch(&resolver->cache[resolver_home(resolver, tag, sample->callchain[i])]);
+}
+
 int resolve_group(struct resolver *resolver, struct delivery *deliveries, size_t count, bool ips,
                   bool stacks)
 {
-    /* Callers repeat and stay in the cache; it is the sampled addresses that miss. */
-    for (size_t i = 0; i < count && (ips || stacks); i++) {
-        const struct sample *sample = &deliveries[i].sample;
-        const struct address_space *space = space_of(deliveries[i].thread, sample_cpumode(sample));
-        if (space)
-            prefetch(&resolver->cache[resolver_home(resolver, space->lineage * 2, sample->ip)]);
-    }
+    for (size_t i = 0; i < count && (ips || stacks); i++)
+        prefetch_innermost(resolver, &deliveries[i], stacks);
     for (size_t i = 0; i < count && ips; i++) {
         struct delivery *delivery = &deliveries[i];
         TRY(resolve_frame(delivery, sample_cpumode(&delivery->sample), delivery->sample.ip, false,

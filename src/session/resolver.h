@@ -10,6 +10,7 @@ struct resolver_setup {
     struct binary *unknown_binary;
     unsigned elf_machine; /* of the recorded kernel */
     size_t max_frames;
+    struct preloader *preloader; /* may be NULL */
 };
 
 struct resolved_address {

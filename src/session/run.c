@@ -2,6 +2,7 @@
 #include "format/feature_text.h"
 #include "session/deferred.h"
 #include "session/filter/chain.h"
+#include "session/preloader.h"
 #include "session/session_state.h"
 #include "session/trace/trace.h"
 
@@ -19,7 +20,8 @@ struct run_state {
     struct time_order order;
     struct feed feed;
     struct deferred_samples deferred;
-    struct trace *trace; /* while there is one, it holds the records back */
+    struct trace *trace;         /* while there is one, it holds the records back */
+    struct preloader *preloader; /* may be NULL */
     bool has_trace_info;
     uint64_t unknown_records;
     uint32_t first_unknown_type;
@@ -83,9 +85,13 @@ static ALWAYS_INLINE int apply(struct run_state *run, struct timed_record timed)
 
 static int apply_until(struct run_state *run, uint64_t limit)
 {
-    for (struct timed_record timed; time_order_take(&run->order, run->header, limit, &timed);)
+    for (struct timed_record timed;;) {
+        if (LIKELY(!run->trace && !run->session->decoder))
+            TRY(feed_plain_samples(&run->feed, &run->order, limit));
+        if (!time_order_take(&run->order, run->header, limit, &timed))
+            return 0;
         TRY(apply(run, timed));
-    return 0;
+    }
 }
 
 static int apply_what_is_safe(struct run_state *run)
@@ -128,6 +134,8 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
     if (record->type == RECORD_BUILD_ID) {
         struct cursor entry = cursor_over(record, record->size, false);
         TRY(dispatcher_drain(&run->feed.dispatcher)); /* it may change a binary that workers use */
+        if (run->preloader)
+            preloader_stop(run->preloader);
         TRY(catalog_add_build_ids(&session->machine.catalog, entry));
     }
     if (record->type == RECORD_AUXTRACE_INFO && !session->options.itrace.is_off &&
@@ -173,16 +181,33 @@ static int read_records(struct run_state *run, int *read_result)
     struct reader *reader = run->session->reader;
     struct view *view = run->feed.dispatcher.view;
     const struct record *record;
+    size_t unreported = RECORDS_BETWEEN_PROGRESS;
 
-    for (uint64_t count = 0; (*read_result = reader_next(reader, &record)) > 0; count++) {
+    for (; (*read_result = reader_next(reader, &record)) > 0; unreported++) {
         if (UNLIKELY(view->see_stored))
             TRY(view->see_stored(view, record, reader_offset_of(reader, record)));
         TRY(take_record(run, record));
+        if (LIKELY(!view->see_stored))
+            unreported += time_order_extend(&run->order, run->header, reader->stream);
         if (UNLIKELY(time_order_is_overdue(&run->order, reader)))
             TRY(apply_what_is_safe(run));
-        if (UNLIKELY(count % RECORDS_BETWEEN_PROGRESS == 0))
+        if (UNLIKELY(unreported >= RECORDS_BETWEEN_PROGRESS)) {
             report_progress(run->session);
+            unreported = 0;
+        }
     }
+    return 0;
+}
+
+/* In a stream, what identifies a binary may come later, and a JIT map may still grow. */
+static int start_preloader(struct run_state *run)
+{
+    struct dispatcher *dispatcher = &run->feed.dispatcher;
+
+    if (dispatcher->workers == 1 || run->session->reader->is_pipe_format)
+        return 0;
+    TRY(preloader_new(dispatcher->view, dispatcher->workers, &run->preloader));
+    dispatcher->resolver_setup.preloader = run->preloader;
     return 0;
 }
 
@@ -192,6 +217,7 @@ static int deliver_all(struct run_state *run)
     int read_result;
     uint64_t safe_time;
 
+    TRY(start_preloader(run));
     TRY(dispatcher_start(&run->feed.dispatcher));
     if (run->session->options.plugins.count)
         TRY(plugin_chain_start(&run->session->options.plugins, &run->feed.dispatcher,
@@ -300,6 +326,8 @@ int session_run(struct session *session, struct view *view)
     feed_release(&run.feed);
     if (run.feed.dispatcher.plugins)
         result = plugin_chain_end(run.feed.dispatcher.plugins, result);
+    if (run.preloader)
+        preloader_free(run.preloader);
     if (run.trace)
         trace_free(run.trace);
     time_order_release(&run.order);

@@ -128,6 +128,10 @@ struct view {
     /* add_event() may turn these on. */
     bool needs_ips;
     bool needs_stacks;
+
+    /* Likewise. It will ask for these of every location, so loading can start before it does. */
+    bool needs_names;
+    bool needs_sources;
 };
 
 /* Opens the input and reads its header. */

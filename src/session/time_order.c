@@ -60,6 +60,34 @@ int time_order_start_run(struct time_order *order, struct timed_record first, ui
     return 0;
 }
 
+size_t time_order_extend(struct time_order *order, const struct header *header,
+                         struct byte_stream *stream)
+{
+    uint8_t *next = stream->next;
+    uint64_t last_time = order->growing_end_time;
+    size_t count = 0;
+
+    if (next != order->growing.end || stream->chunk != order->growing.chunk)
+        return 0;
+    for (size_t left; (left = (size_t)(stream->end - next)) >= sizeof(struct record); count++) {
+        const struct record *record = (const struct record *)next;
+        if (record->type != PERF_RECORD_SAMPLE || record->size > left ||
+            record->size < sizeof(*record))
+            break;
+
+        const struct event *event = record_event(header, record);
+        uint64_t time = event && event->layout.trailer_time ? record_time(event, record) : 0;
+        if (time < last_time || time == UINT64_MAX)
+            break;
+        last_time = time;
+        next += record->size;
+        prefetch(next + 16 * (size_t)record->size);
+    }
+    order->growing.end = stream->next = next;
+    order->growing_end_time = last_time;
+    return count;
+}
+
 int time_order_end_round(struct time_order *order, uint64_t *safe_time)
 {
     TRY(close_growing_run(order));

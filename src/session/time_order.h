@@ -59,6 +59,13 @@ MUST_CHECK static inline int time_order_add(struct time_order *order, struct tim
 }
 
 /*
+ * Takes from `stream` the samples at hand that continue the last run, and returns how many. It is
+ * reader_next() and time_order_add() in a loop that stores nothing.
+ */
+size_t time_order_extend(struct time_order *order, const struct header *header,
+                         struct byte_stream *stream);
+
+/*
  * Ends a round, and yields the time up to which no record is still to come: the latest one of the
  * round before, since the recorder has visited every CPU since then.
  */
@@ -99,6 +106,22 @@ static inline void time_order_settle(struct time_order *order, struct waiting_ru
 
 void time_order_end_first_run(struct time_order *order);
 
+/* Moves the first run past its next record, which has this size and is not its last. */
+static ALWAYS_INLINE void time_order_advance(struct time_order *order, const struct header *header,
+                                             struct run *run, size_t size)
+{
+    const struct record *next = (const struct record *)(run->next + size);
+
+    /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
+    const struct event *event = record_event(header, next) ?: run->event;
+    uint64_t time = record_time(event, next);
+
+    prefetch(run->next + 17 * size);
+    run->next += size;
+    run->event = event;
+    time_order_settle(order, (struct waiting_run){time, run});
+}
+
 /*
  * Takes the earliest record of the rounds that have ended, unless it is later than `limit`. It
  * stays readable until the spent chunks are freed.
@@ -111,16 +134,9 @@ static inline bool time_order_take(struct time_order *order, const struct header
 
     struct run *run = order->runs.items[0].run;
     *taken = (struct timed_record){(const struct record *)run->next, run->event};
-    run->next += taken->record->size;
-    if (UNLIKELY(run->next == run->end)) {
+    if (UNLIKELY(run->next + taken->record->size == run->end))
         time_order_end_first_run(order);
-        return true;
-    }
-    const struct record *next = (const struct record *)run->next;
-    prefetch(run->next + 16 * (size_t)taken->record->size);
-
-    /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
-    run->event = record_event(header, next) ?: run->event;
-    time_order_settle(order, (struct waiting_run){record_time(run->event, next), run});
+    else
+        time_order_advance(order, header, run, taken->record->size);
     return true;
 }

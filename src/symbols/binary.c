@@ -88,6 +88,12 @@ void binary_set_build_id(struct binary *binary, const struct build_id *build_id)
     binary->spec.build_id = *build_id;
 }
 
+bool binary_claim_preloading(struct binary *binary)
+{
+    return !atomic_load_explicit(&binary->is_preloading, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&binary->is_preloading, true, memory_order_relaxed);
+}
+
 static int load_segments(struct binary *binary)
 {
     AUTO_IMAGE struct image image = {0};

@@ -119,6 +119,9 @@ MUST_CHECK int binary_unload(struct binary *binary, bool keeps_names);
 /* For tables that are yet to be loaded. No other thread may be using the binary. */
 void binary_set_build_id(struct binary *binary, const struct build_id *build_id);
 
+/* Yields true for the first caller alone. */
+bool binary_claim_preloading(struct binary *binary);
+
 /* Yields NULL if no symbol covers the offset, and the same pointer for all offsets of one. */
 MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
                                   const struct symbol **symbol);

@@ -22,6 +22,7 @@ struct binary {
     struct binary_spec spec;
     const struct symbol_options *options;
     atomic_bool mismatch_noted;
+    atomic_bool is_preloading;
 
     struct once segments_once;
     struct segments segments;

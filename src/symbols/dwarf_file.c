@@ -3,7 +3,6 @@
 #include "build_options.h"
 #include "symbols/elf_file.h"
 
-#include <sys/mman.h>
 #include <zstd.h>
 
 #if HAVE_LIBDEFLATE
@@ -15,7 +14,6 @@
 enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_EXPANSION = 1032,     /* deflate's limit, which also exposes a damaged size */
-    HUGE_PAGE_SIZE = 2 << 20
 };
 
 static bool is_needed(const char *section_name)
@@ -50,19 +48,6 @@ static bool decompress(unsigned method, const void *from, size_t from_size, void
 #endif
 }
 
-/* Faulting in small pages would cost half as much as the decompression. */
-static void *allocate_contents(size_t size)
-{
-    if (size < HUGE_PAGE_SIZE / 2)
-        return malloc(size);
-
-    size = align_up(size, HUGE_PAGE_SIZE);
-    void *contents = aligned_alloc(HUGE_PAGE_SIZE, size);
-    if (contents)
-        madvise(contents, size, MADV_HUGEPAGE);
-    return contents;
-}
-
 /* libdw would do this with zlib, which is slow, and it knows zstd only from 0.189 on. */
 static int expand_section(struct dwarf_file *file, struct section *section)
 {
@@ -75,9 +60,9 @@ static int expand_section(struct dwarf_file *file, struct section *section)
         return 0;
 
     TRY(vec_reserve(&file->expanded, 1));
-    void *contents = allocate_contents(header.ch_size);
+    void *contents = mem_alloc_aligned(header.ch_size);
     if (!contents)
-        return out_of_memory();
+        return -ENOMEM;
     file->expanded.items[file->expanded.count++] = contents;
     if (!decompress(header.ch_type, (const char *)data->d_buf + header_size,
                     data->d_size - header_size, contents, header.ch_size))

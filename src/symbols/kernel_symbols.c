@@ -64,8 +64,13 @@ static bool make_cache_key(enum kallsyms_part part, struct text *key)
 
 static int read_kallsyms(const char *path, enum kallsyms_part part, struct symbol_table *table)
 {
+    char buffer[BUFSIZ];
     AUTO_STREAM FILE *file = symbol_text_open(path);
-    return file ? kallsyms_parse(file, part, table) : failure_errno("cannot read %s", path);
+    if (!file)
+        return failure_errno("cannot read %s", path);
+
+    setvbuf(file, buffer, _IOFBF, sizeof(buffer)); /* /proc suggests reads of 1 KiB */
+    return kallsyms_parse(file, part, table);
 }
 
 static int load_running(const struct symbol_options *options, enum kallsyms_part part,

@@ -24,10 +24,12 @@ static bool is_blank(char character)
 
 static int hex_digit(char character)
 {
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    character |= 'a' - 'A';
-    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
+    static const int8_t successors[256] = {
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+    };
+
+    return successors[(uint8_t)character] - 1;
 }
 
 /* Takes a number and the blanks around it. Quicker than strtoull, which counts here. */

@@ -1,12 +1,12 @@
 #include "symbols/table_cache.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 /* Change it whenever the layout or the meaning of a table changes. */
 #define MAGIC "perksym1"
@@ -21,8 +21,8 @@ struct cache_header {
 
 static uint64_t checksum(const struct symbol_table *table)
 {
-    uLong sum = crc32_z(0, (const void *)table->entries, table->count * sizeof(*table->entries));
-    return crc32_z(sum, (const void *)table->names, table->names_size);
+    return hash_mix(hash_bytes(table->entries, table->count * sizeof(*table->entries)),
+                    hash_bytes(table->names, table->names_size));
 }
 
 static bool adopt_mapping(struct symbol_table *table, const struct text *key)

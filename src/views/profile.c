@@ -72,8 +72,8 @@ static int add_unnamed_addresses(struct profile_worker *worker, const struct cal
     return 0;
 }
 
-static void start_tally(const struct profile_options *options, const struct delivery *delivery,
-                        struct tally *tally)
+static ALWAYS_INLINE void start_tally(const struct profile_options *options,
+                                      const struct delivery *delivery, struct tally *tally)
 {
     const struct sample *sample = &delivery->sample;
     const struct thread_label *thread = delivery->thread->label;
@@ -130,10 +130,10 @@ static size_t trait_words(unsigned traits)
     return 2 * (size_t)__builtin_popcount(traits);
 }
 
-static int finish_tally(struct collector *collector, struct profile_worker *worker,
-                        const struct subject *subject, struct tally *tally)
+static ALWAYS_INLINE int finish_tally(struct collector *collector, struct profile_worker *worker,
+                                      const struct subject *subject, struct tally *tally)
 {
-    if (collector->options.unnamed_addresses)
+    if (subject->delivery->stack.depth && collector->options.unnamed_addresses)
         TRY(add_unnamed_addresses(worker, &subject->delivery->stack, tally));
     return UNLIKELY(collector->options.traits) ? add_traits(collector, worker, subject, tally) : 0;
 }
@@ -252,6 +252,7 @@ static int add_event(struct view *view, const struct event *event)
 {
     struct collector *collector = CONTAINER_OF(view, struct collector, view);
 
+    view->needs_sources |= session_shows_inlines(collector->profile->session, event);
     view->needs_stacks |=
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
@@ -352,7 +353,7 @@ int collector_new(struct session *session, const struct profile_options *options
     if (!made)
         return -ENOMEM;
 
-    made->view = (struct view){add_event, count_group, .needs_ips = true,
+    made->view = (struct view){add_event, count_group, .needs_ips = true, .needs_names = true,
                                .needs_records = options->traits & TRAIT_CGROUP};
     made->options = *options;
     TRY(trace_printer_new(session, &made->printer));

@@ -19,9 +19,15 @@ void tally_table_release(struct tally_table *table)
     arena_release(&table->copies);
 }
 
-static size_t key_size(const struct tally *tally)
+static inline uint64_t hash_of(const struct tally *tally)
 {
-    return sizeof(tally->key) + tally->key.word_count * sizeof(uint32_t);
+    const struct tally_key *key = &tally->key;
+    uint64_t hash = hash_mix(hash_u64((uintptr_t)key->thread),
+                             (uint64_t)key->cpu << 48 | (uint64_t)key->event << 32 | key->location);
+
+    if (key->word_count)
+        hash = hash_mix(hash, hash_bytes(tally->words, key->word_count * sizeof(uint32_t)));
+    return hash;
 }
 
 /* From `slot` on, the first that is free or has the hash. */
@@ -111,7 +117,7 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
 int tally_table_add(struct tally_table *table, struct tally *const *added, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        added[i]->hash = hash_bytes(&added[i]->key, key_size(added[i]));
+        added[i]->hash = hash_of(added[i]);
     return add_group(table, added, count, true);
 }
 
