@@ -58,7 +58,7 @@ def recorded(shared_work):
     ],
 )
 def test_recorded_fields(shared_work, recorded, flags):
-    assert_equal(shared_work, recorded, flags, least=10)
+    assert_equal(shared_work, recorded, flags, least=1 if "--switch-off" in flags else 10)
 
 
 def test_source_code_and_paths(shared_work, recorded):
