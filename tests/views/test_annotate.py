@@ -27,7 +27,9 @@ def options(shared_work):
 
 
 @pytest.fixture(autouse=True)
-def need_capstone(options):
+def need_capstone_and_compilers(options):
+    if os.uname().machine != "x86_64":
+        pytest.skip("the compilers that this needs are those of an x86 machine")
     if "[ on  ] Capstone" not in options:
         pytest.skip("perk was built without Capstone")
 
@@ -115,8 +117,6 @@ def test_shares_and_headings_are_perfs(work, subject, events, flags):
     "prefix, flags", [("", []), ("", ["-fno-plt"]), ("", ["-masm=intel"]), (ARM64, [])]
 )
 def test_instructions_and_their_targets_are_objdumps(work, prefix, flags):
-    if os.uname().machine != "x86_64":
-        pytest.skip("the compilers that this needs are those of an x86 machine")
     path = work.build(SOURCE, "-O2", "-fPIE", "-pie", *flags, compiler=prefix + "gcc")
     expected = objdump(work, path, "hot", prefix=prefix)
     record(work, path, expected, arch="aarch64" if prefix else "x86_64")

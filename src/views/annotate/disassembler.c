@@ -137,6 +137,7 @@ static struct disassembled describe_x86(const cs_insn *decoded)
 static bool overrule_x86(const struct code_view *code, bool is_intel, const cs_insn *reading,
                          struct disassembled *instruction, struct text *text)
 {
+    static const uint8_t crowded_opcodes[] = {0x01, 0x1e, 0xae, 0xc7};
     bool is_long = code->set == SET_X86_64;
     ZydisDecoder decoder;
     ZydisDecoderContext context;
@@ -152,7 +153,7 @@ static bool overrule_x86(const struct code_view *code, bool is_intel, const cs_i
         return true;
     /* New instructions are often old ones with a prefix that once meant nothing. */
     bool is_reused = decoded.opcode_map == ZYDIS_OPCODE_MAP_0F && decoded.raw.prefix_count &&
-                     decoded.opcode && memchr("\x01\x1e\xae\xc7", decoded.opcode, 4);
+                     memchr(crowded_opcodes, decoded.opcode, sizeof(crowded_opcodes));
     if (reading && reading->size == decoded.length && !is_reused &&
         decoded.encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX)
         return false;

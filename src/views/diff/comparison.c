@@ -113,7 +113,7 @@ static int add_entry(struct comparison *comparison, enum age age, const struct e
 
         if (column->describe)
             text_add_name(cells, layout_label(layout, column, entry)->text);
-        else if (comparison->functions
+        else if (names->functions.items
                      ? !add_paired_cell(comparison, column, entry, names, index, cells)
                      : !is_key(column, "symbol") || entry->key.site->key.function)
             column->write(&(struct cell){cells, (unsigned)strlen(column->title)}, &entry->key);
