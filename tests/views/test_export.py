@@ -298,6 +298,20 @@ def test_a_trace_error_ends_the_slices(work):
     assert [instant[:2] for instant in trace.instants] == [("trace errors", "Overflow packet")]
 
 
+def test_an_exec_ends_the_slices(work):
+    need_decoder(work)
+    code = Code(work)
+    data = PtData(Config.TSC)
+    data.process(code)
+    data.process(code, name="second", time=2000)
+    first = p.sync(time=1000) + p.pge(code.caller) + p.fup(code.leaf_end) + p.pgd()
+    data.trace(first + p.tsc(3000) + p.pge(code.finish) + p.pgd(), time=5000)
+    data.write(work / "perf.data")
+    slices = PerfettoTrace(export(work, "perfetto")).slices
+    assert [tuple(row[1:3]) for row in slices] == [(0, "caller"), (1, "leaf"), (0, "finish")]
+    assert max(end for *_, end in slices[:2]) < 2000
+
+
 def test_branches_in_jsonl(work):
     write_trace(work, lambda code: p.pge(code.caller) + p.tnt("TT") + p.pgd())
     assert [(row["branch"], row["addr_symbol"]) for row in rows(work, "--itrace=b")] == [

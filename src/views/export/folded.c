@@ -134,7 +134,7 @@ static int write_folded(const struct export_job *job)
     if (!event)
         return 0;
 
-    CLEANUP(folding_release) struct folding folding = {0};
+    CLEANUP(folding_release) struct folding folding = {.out.size = 0};
     intern_init(&folding.labels, 0);
     intern_init(&folding.lines, offsetof(struct line, labels));
     const char *cut = list_label(&folding.labels, "[cut]");

@@ -131,11 +131,23 @@ static void describe_track(struct perfetto *perfetto, struct track *track, const
     track->comm = parent ? NULL : name;
 }
 
+static struct track_key thread_key(int32_t pid, int32_t tid)
+{
+    return (struct track_key){MAX(pid < 0 ? tid : pid, 0), MAX(tid, 0), LANE_THREAD};
+}
+
+/* NULL if none of its samples has been written. */
+static struct track *known_thread(const struct perfetto *perfetto, int32_t pid, int32_t tid)
+{
+    struct track_key key = thread_key(pid, tid);
+    return intern_find(&perfetto->tracks, &key, sizeof(key));
+}
+
 /* `comm` is NULL if it is not known, and lives as long as the session. */
 static int find_thread(struct perfetto *perfetto, int32_t pid, int32_t tid, const char *comm,
                        struct track **thread)
 {
-    struct track_key key = {MAX(pid < 0 ? tid : pid, 0), MAX(tid, 0), LANE_THREAD};
+    struct track_key key = thread_key(pid, tid);
     struct track *process =
         intern(&perfetto->tracks, &(struct track_key){key.pid, 0, LANE_PROCESS}, sizeof(key));
 
@@ -210,6 +222,14 @@ static int end_slices(struct perfetto *perfetto, const struct track *track, size
     return 0;
 }
 
+static int end_all_slices(struct perfetto *perfetto, struct track *track)
+{
+    size_t count = track->slices.open.count;
+
+    track->slices.open.count = 0;
+    return end_slices(perfetto, track, count);
+}
+
 static int add_branch(struct perfetto *perfetto, struct track *thread, const struct moment *branch)
 {
     struct slice_changes changes;
@@ -232,10 +252,12 @@ static int add_error(struct perfetto *perfetto, const struct moment *error)
     struct track *thread;
     struct track *track;
 
+    if (session_has_filters(perfetto->inventory->session) &&
+        !known_thread(perfetto, error->error_pid, error->error_tid))
+        return 0;
     TRY(find_thread(perfetto, error->error_pid, error->error_tid, NULL, &thread));
     TRY(find_calls(perfetto, thread, error->cpu, &track));
-    TRY(end_slices(perfetto, track, track->slices.open.count));
-    track->slices.open.count = 0;
+    TRY(end_all_slices(perfetto, track));
     TRY(find_lane(perfetto, thread, LANE_ERRORS, "trace errors", &track));
     return add_track_event(perfetto, track, INSTANT, NULL, error);
 }
@@ -297,6 +319,10 @@ static int see_moment(struct timeline_reader *reader, const struct moment *momen
     TRY(sink_flush_if_large(perfetto->sink, &perfetto->out));
     if (UNLIKELY(moment->kind == MOMENT_TRACE_ERROR))
         return add_error(perfetto, moment);
+    if (UNLIKELY(moment->kind == MOMENT_EXEC)) {
+        struct track *thread = known_thread(perfetto, label->pid, label->tid);
+        return thread ? end_all_slices(perfetto, thread) : 0;
+    }
     if (label != perfetto->last_label)
         TRY(find_thread(perfetto, label->pid, label->tid, label->comm, &perfetto->last_thread));
     perfetto->last_label = label;
@@ -314,8 +340,8 @@ static int finish(struct perfetto *perfetto, const struct notifier *notifier)
     bool was_too_deep = false;
 
     for (uint32_t id = 0; id < intern_count(&perfetto->tracks); id++) {
-        const struct track *track = intern_at(&perfetto->tracks, id);
-        TRY(end_slices(perfetto, track, track->slices.open.count));
+        struct track *track = intern_at(&perfetto->tracks, id);
+        TRY(end_all_slices(perfetto, track));
         was_too_deep |= track->slices.was_too_deep;
     }
     if (was_too_deep)

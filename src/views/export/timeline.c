@@ -130,8 +130,13 @@ static int add_moment(struct timeline *timeline, struct timeline_worker *worker,
             text_add_bytes(out, &moment, sizeof(moment));
         return MIN(matters, 0);
     }
-    if (delivery->form == ITEM_OTHER_RECORD && sample->record->type != RECORD_AUXTRACE_ERROR)
+    if (delivery->form == ITEM_OTHER_RECORD && sample->record->type != RECORD_AUXTRACE_ERROR) {
+        moment.kind = MOMENT_EXEC;
+        if (sample->record->type == PERF_RECORD_COMM &&
+            sample->record->misc & PERF_RECORD_MISC_COMM_EXEC)
+            text_add_bytes(out, &moment, sizeof(moment));
         return 0;
+    }
 
     text_add_repeated(out, 0, sizeof(moment));
     if (delivery->form == ITEM_OTHER_RECORD) {
@@ -166,14 +171,15 @@ static int pass_moments(void *context, const void *bytes, size_t size)
 
     for (uintptr_t next = (uintptr_t)bytes; next < (uintptr_t)bytes + size;) {
         struct moment *moment = (struct moment *)next;
+        bool is_sample = moment->kind == MOMENT_SAMPLE || moment->kind == MOMENT_BRANCH;
 
         /* perf puts its off-CPU samples at the end of time, which is as good as none. */
         if (UNLIKELY(moment->time > INT64_MAX)) {
             moment->time = timeline->time + NS_PER_US;
-            timeline->has_untimed |= moment->kind != MOMENT_TRACE_ERROR;
+            timeline->has_untimed |= is_sample;
         }
         timeline->time = moment->time;
-        timeline->has_samples = true;
+        timeline->has_samples |= is_sample;
         TRY(timeline->reader->see(timeline->reader, moment));
         next += moment_size(moment);
     }

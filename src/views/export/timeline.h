@@ -18,6 +18,7 @@ enum moment_kind {
     MOMENT_SAMPLE,
     MOMENT_BRANCH, /* a traced call or return, or a jump to another function */
     MOMENT_TRACE_ERROR,
+    MOMENT_EXEC, /* in a trace: none of the thread's open calls will return */
 };
 
 enum {
@@ -59,7 +60,8 @@ struct timeline_reader {
     /* One call at a time, on any thread. The moment is valid during the call. */
     int (*see)(struct timeline_reader *reader, const struct moment *moment);
 
-    bool follows_calls; /* otherwise a branch is a sample like any other, and errors are left out */
+    bool follows_calls; /* otherwise a branch is a sample like any other, and there are only samples
+                         */
 };
 
 /* Runs the session. Returns 1, or 0 if it had no sample. */

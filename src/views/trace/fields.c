@@ -88,12 +88,11 @@ static struct trace_field describe(const struct tep_format_field *from,
 
     /* The library also takes an array of u8, such as a network address, for a string. */
     bool is_char = strstr(from->type, "char") && !strstr(from->type, "unsigned");
-    if (from->flags & TEP_FIELD_IS_POINTER && is_integer_size(size))
-        field.kind = FIELD_KIND_ADDRESS;
-    else if (field.is_array && is_char)
+    bool is_pointer = from->flags & TEP_FIELD_IS_POINTER && is_integer_size(size);
+    bool is_wide = field.element_size == sizeof(uint64_t);
+    if (field.is_array && is_char && !is_pointer)
         field.kind = FIELD_KIND_TEXT;
-    else if (field.element_size == sizeof(uint64_t) &&
-             (field.is_array || is_shown_in_hex(&field, program)))
+    else if (is_pointer || (is_wide && (field.is_array || is_shown_in_hex(&field, program))))
         field.kind = FIELD_KIND_ADDRESS;
     else if (from->flags & TEP_FIELD_IS_SIGNED)
         field.kind = FIELD_KIND_SIGNED;
