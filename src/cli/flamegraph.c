@@ -1,13 +1,11 @@
 #include "views/flamegraph/flamegraph.h"
 
-#include "base/suggest.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/selection_flags.h"
-#include "format/synthetic.h"
 #include "views/advice.h"
 #include "views/quality.h"
 
@@ -21,13 +19,14 @@ enum {
 struct options {
     const char *output;
     const char *title;
-    struct session_options input;
+    struct input_list inputs;
+    struct input_list old;           /* only its paths */
     struct record_options recording; /* without a command, its `events` picks the one to draw */
 };
 
 static const struct options defaults = {
     .output = "flamegraph.html",
-    .input.inlines = INLINE_ALWAYS,
+    .inputs.options.inlines = INLINE_ALWAYS,
     .recording = {.call_graph = CALL_GRAPH_AUTO},
 };
 
@@ -36,13 +35,16 @@ static const struct flag flamegraph_flags[] = {
      "write FILE.html, a page, or FILE.svg, a picture (flamegraph.html)"},
     {0, "title", VALUE_REQUIRED, "TEXT", store_string, offsetof(struct options, title),
      "the heading (the command, or the name of the recording)"},
+    {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, offsetof(struct options, old),
+     "draw what changed since this older recording; repeat it to merge several"},
     {0},
 };
 
 static const struct format {
     const char *extension;
-    int (*write)(const struct profile *, const struct flamegraph_options *, const struct sink *);
-    bool holds_one_event;
+    int (*write)(const struct flame_source *, const struct flamegraph_options *,
+                 const struct sink *);
+    bool is_picture; /* of one event, with no choice of threads or time */
 } formats[] = {
     {".html", flamegraph_write_html, false},
     {".htm", flamegraph_write_html, false},
@@ -53,13 +55,31 @@ struct drawing {
     const struct format *format;
     struct staged_file file;
     struct text title;
-    const char *event_name; /* NULL for the first with samples */
+    const char *event_name;   /* NULL for the first with samples */
+    struct input_list inputs; /* the old recordings of a diff come first */
+    size_t old_count;
+    struct flame_source *source;
+    struct session *session; /* the latest, with its profile */
+    struct profile *profile;
+    const char *advice; /* for a graph without samples; NULL if a selection left none */
 };
+
+static void free_session(struct drawing *drawing)
+{
+    if (drawing->profile)
+        profile_free(TAKE(drawing->profile));
+    if (drawing->session)
+        session_free(TAKE(drawing->session));
+}
 
 static void drawing_release(struct drawing *drawing)
 {
+    free_session(drawing);
     staged_file_release(&drawing->file);
     text_release(&drawing->title);
+    input_list_release(&drawing->inputs);
+    if (drawing->source)
+        flame_source_free(drawing->source);
 }
 
 /* Finds out before any work whether the output can be written. */
@@ -81,103 +101,121 @@ static int check_output(struct drawing *drawing, const char *path)
     return 0;
 }
 
-/* "cycles" also names cycles:u and cycles/period=1000/, unless an event has just that name. */
-static int find_event(const struct header *header, const char *name, const struct event **found)
+static const char *name_of(const char *path)
 {
-    struct suggestion suggestion = {.typed = name};
-    AUTO_TEXT struct text known = {0};
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
 
-    *found = NULL;
-    vec_each(event, &header->events) {
-        const char *candidate = (*event)->name;
-        if (strcmp(candidate, name) == 0) {
-            *found = *event;
-            break;
-        }
-        if (!*found && starts_with(candidate, name) && strchr(":/", candidate[strlen(name)]))
-            *found = *event;
-        suggestion_offer(&suggestion, candidate);
-        text_printf(&known, "%s%s", known.size ? ", " : "", candidate);
-    }
-    if (!*found)
-        return failure(ENOENT, "the recording has no event '%s', only %s%s", name,
-                       text_string(&known), suggestion_hint(&suggestion, ""));
+static int add_session(struct drawing *drawing, const char *name)
+{
+    bool is_old = drawing->source->recordings.count < drawing->old_count;
+
+    if (!session_has_filters(drawing->session))
+        drawing->advice = advice_for_more_samples(session_header(drawing->session));
+    TRY(flame_source_collect(drawing->source, drawing->session, &drawing->profile));
+    return flame_source_add(drawing->source, drawing->profile, name, is_old);
+}
+
+/* Comes before the next one opens, or else last, so that its notes are the last thing said. */
+static int finish_session(struct drawing *drawing)
+{
+    if (drawing->profile)
+        TRY(quality_note(drawing->profile));
+    free_session(drawing);
     return 0;
 }
 
-/* The first event of the header that has samples worth drawing, or NULL. */
-static const struct event *first_sampled(const struct profile *profile)
+static int add_listed_files(struct drawing *drawing)
 {
-    const struct event *first = NULL;
-
-    vec_each(row, &profile->rows)
-        if (!event_is_bookkeeping(row->event) && (!first || row->event->index < first->index))
-            first = row->event;
-    return first;
+    for (size_t i = 0; i < drawing->inputs.paths.count; i++) {
+        TRY(finish_session(drawing));
+        TRY(input_list_open(&drawing->inputs, i, &drawing->session));
+        TRY(add_session(drawing, name_of(drawing->inputs.paths.items[i])));
+    }
+    return 0;
 }
 
-static bool has_samples(const struct profile *profile, const struct event *event)
+static int refuse_unshared_events(const struct flame_source *source,
+                                  const struct summed_event *event)
 {
-    vec_each(row, &profile->rows)
-        if (row->event == event)
-            return true;
-    return false;
+    size_t lacking = 0;
+
+    while (flame_source_sampling(source, lacking, event).is_recorded)
+        lacking++;
+    return failure(
+        ENODATA,
+        "%s did not record %s, so there is nothing to compare; record both with the same -e",
+        source->recordings.items[lacking].name, event->name);
 }
 
-static bool has_other_samples(const struct profile *profile,
-                              const struct flamegraph_options *options)
+static int pick_event(const struct drawing *drawing, const struct summed_event **event)
 {
-    vec_each(row, &profile->rows)
-        if (row->event != options->event && row->event != options->blocked &&
-            !event_is_bookkeeping(row->event))
-            return true;
-    return false;
+    const struct flame_source *source = drawing->source;
+
+    if (drawing->event_name)
+        TRY(stack_sums_find_event(source->sums, drawing->event_name, event));
+    else
+        *event = flame_source_first_event(source) ?: stack_sums_first_event(source->sums);
+    if (*event && !(*event)->samples)
+        return failure(ENODATA, "the recording has no samples of %s, so there is nothing to draw",
+                       (*event)->name);
+    if (*event)
+        return flame_source_can_draw(source, *event) ? 0 : refuse_unshared_events(source, *event);
+
+    if (drawing->advice)
+        notify(&console_notifier, "the recording has no samples, so the graph is empty; %s",
+               drawing->advice);
+    else
+        notify(&console_notifier, "no sample matches the selection, so the graph is empty");
+    *event = source->sums->events.items;
+    return 0;
 }
 
-static int draw(struct drawing *drawing, struct session *session, const char *path)
+static void note_what_is_left_out(const struct drawing *drawing,
+                                  const struct flamegraph_options *options)
 {
-    const struct header *header = session_header(session);
-    AUTO(profile) struct profile *profile = NULL;
+    const struct flame_source *source = drawing->source;
+
+    for (size_t i = 0; options->event->samples && i < source->recordings.count; i++)
+        if (!flame_source_sampling(source, i, options->event).samples)
+            notify(&console_notifier, "%s has no samples of %s", source->recordings.items[i].name,
+                   options->event->name);
+    if (!drawing->format->is_picture || drawing->event_name)
+        return;
+    vec_each(event, &source->sums->events) {
+        if (event != options->event && event != options->blocked && !event->is_bookkeeping &&
+            flame_source_can_draw(source, event)) {
+            notify(&console_notifier,
+                   "drawing only %s; --event picks another, and a page holds all",
+                   options->event->name);
+            return;
+        }
+    }
+}
+
+static int draw(struct drawing *drawing, const char *path)
+{
     struct flamegraph_options options = {
         .title = text_string(&drawing->title),
         .offers_other_events = !drawing->event_name,
     };
 
     TRY(text_status(&drawing->title));
-    TRY(profile_collect(session, &(struct profile_options){.stacks = true}, &profile));
-    if (drawing->event_name)
-        TRY(find_event(header, drawing->event_name, &options.event));
-    else
-        options.event = first_sampled(profile);
-
-    if (!has_samples(profile, options.event)) {
-        if (drawing->event_name)
-            return failure(ENODATA,
-                           "the recording has no samples of %s, so there is nothing to draw",
-                           options.event->name);
-        if (session_has_filters(session))
-            notify(&console_notifier, "no sample matches the selection, so the graph is empty");
-        else
-            notify(&console_notifier, "the recording has no samples, so the graph is empty; %s",
-                   advice_for_more_samples(header));
-        options.event = header->events.items[0];
-    }
+    TRY(flame_source_finish(drawing->source));
+    TRY(pick_event(drawing, &options.event));
     if (!drawing->event_name)
-        options.blocked = flamegraph_find_blocked_time(profile, options.event);
-    if (drawing->format->holds_one_event && !drawing->event_name &&
-        has_other_samples(profile, &options))
-        notify(&console_notifier, "drawing only %s; --event picks another, and a page holds all",
-               options.event->name);
+        options.blocked = flamegraph_find_blocked_time(drawing->source, options.event);
+    note_what_is_left_out(drawing, &options);
 
     if (!drawing->file.path)
         TRY(staged_file_open(&drawing->file, path, 0666));
     struct sink sink = staged_file_sink(&drawing->file);
     notify_progress(&console_notifier, "drawing", 0, 0);
-    TRY(drawing->format->write(profile, &options, &sink));
+    TRY(drawing->format->write(drawing->source, &options, &sink));
     TRY(staged_file_commit(&drawing->file));
     notify_progress(&console_notifier, NULL, 0, 0);
     notify(&console_notifier, "wrote %s", path);
-    return quality_note(profile);
+    return finish_session(drawing);
 }
 
 static bool says_how_to_record(const struct record_options *recording)
@@ -187,10 +225,15 @@ static bool says_how_to_record(const struct record_options *recording)
            recording->off_cpu || recording->ring_size;
 }
 
-static int draw_file(struct drawing *drawing, const struct options *options)
+static int list_inputs(struct drawing *drawing, const struct input_list *list)
 {
-    AUTO(session) struct session *session = NULL;
+    vec_each(path, &list->paths)
+        TRY(store_listed_input(&drawing->inputs, (struct flag_use){.value = *path}));
+    return 0;
+}
 
+static int draw_files(struct drawing *drawing, const struct options *options)
+{
     if (says_how_to_record(&options->recording))
         return failure(EINVAL, "flags that say how to record need a command; add it after '--'");
     if (options->recording.events.count > 1)
@@ -198,11 +241,11 @@ static int draw_file(struct drawing *drawing, const struct options *options)
     if (options->recording.events.count)
         drawing->event_name = options->recording.events.items[0];
 
-    TRY(input_open(&options->input, &session));
-    const char *input = session_options(session)->input;
-    if (!options->title)
-        text_add(&drawing->title, strcmp(input, "-") ? basename(input) : "standard input");
-    return draw(drawing, session, options->output);
+    TRY(list_inputs(drawing, &options->inputs));
+    if (!options->inputs.paths.count)
+        TRY(store_listed_input(&drawing->inputs, (struct flag_use){.value = input_default()}));
+    TRY(add_listed_files(drawing));
+    return draw(drawing, options->output);
 }
 
 /* A folder that only its owner can enter, for one recording. */
@@ -237,12 +280,11 @@ static int scratch_make(struct scratch *scratch)
 }
 
 /* The recording has no name left by the time this returns; the session holds it open. */
-static int record(const struct invocation *invocation, struct record_result *result,
-                  struct session **session)
+static int record(const struct invocation *invocation, struct session_options input,
+                  struct record_result *result, struct session **session)
 {
     const struct options *options = invocation->options;
     struct record_options recording = options->recording;
-    struct session_options input = options->input;
     CLEANUP(scratch_remove) struct scratch scratch = {0};
 
     TRY(scratch_make(&scratch));
@@ -261,36 +303,71 @@ static int record(const struct invocation *invocation, struct record_result *res
 static int draw_command(struct drawing *drawing, const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    AUTO(session) struct session *session = NULL;
     struct record_result result = {0};
 
-    if (options->input.input)
+    if (options->inputs.paths.count)
         return failure(EINVAL, "give a recording with -i or a command to record, not both");
-    for (char **word = invocation->words; *word && !options->title; word++)
-        text_printf(&drawing->title, word == invocation->words ? "%s" : " %s", *word);
+    TRY(add_listed_files(drawing));
+    TRY(finish_session(drawing));
 
-    int outcome = record(invocation, &result, &session);
-    if (outcome == 0)
-        outcome = draw(drawing, session, options->output);
-    else if (!result.file_size)
+    int outcome = record(invocation, drawing->inputs.options, &result, &drawing->session);
+    if (outcome < 0 && !result.file_size)
         outcome = input_explain_word(outcome, invocation->words[0]);
+    if (outcome == 0)
+        outcome = add_session(drawing, invocation->words[0]);
+    if (outcome == 0)
+        outcome = draw(drawing, options->output);
     return recording_exit_status(outcome, &result);
+}
+
+/* Recordings tend to be called perf.data, so it takes their folders to tell several apart. */
+static void add_file_names(struct text *title, const struct input_list *list, bool is_alone)
+{
+    const char *first = list->paths.count ? list->paths.items[0] : input_default();
+
+    text_add(title, is_alone ? basename(name_of(first)) : name_of(first));
+    if (list->paths.count > 1)
+        text_printf(title, " and %zu more", list->paths.count - 1);
+}
+
+static void add_default_title(struct text *title, const struct options *options, char **words)
+{
+    if (options->old.paths.count) {
+        add_file_names(title, &options->old, false);
+        text_add(title, " → ");
+    }
+    if (!*words)
+        add_file_names(title, &options->inputs,
+                       options->old.paths.count + options->inputs.paths.count < 2);
+    for (char **word = words; *word; word++)
+        text_printf(title, word == words ? "%s" : " %s", *word);
 }
 
 static int run_flamegraph(const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
-    CLEANUP(drawing_release) struct drawing drawing = {0};
+    CLEANUP(drawing_release)
+    struct drawing drawing = {.inputs.options = options->inputs.options,
+                              .old_count = options->old.paths.count};
 
     TRY(check_output(&drawing, options->output));
+    TRY(flame_source_new(!drawing.format->is_picture, &drawing.source));
+    TRY(list_inputs(&drawing, &options->old));
     if (options->title)
         text_add(&drawing.title, options->title);
-    return invocation->words[0] ? draw_command(&drawing, invocation) : draw_file(&drawing, options);
+    else
+        add_default_title(&drawing.title, options, invocation->words);
+    return invocation->words[0] ? draw_command(&drawing, invocation)
+                                : draw_files(&drawing, options);
 }
 
-static void release_options(void *options)
+static void release_options(void *released)
 {
-    recording_options_release(&((struct options *)options)->recording);
+    struct options *options = released;
+
+    recording_options_release(&options->recording);
+    input_list_release(&options->inputs);
+    input_list_release(&options->old);
 }
 
 static void add_help(struct text *help)
@@ -303,17 +380,18 @@ static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
     {sampling_flags, offsetof(struct options, recording)},
     {stack_flags, offsetof(struct options, recording)},
-    {input_flags, offsetof(struct options, input)},
-    {session_flags, offsetof(struct options, input)},
-    {selection_flags, offsetof(struct options, input)},
-    {plugin_flags, offsetof(struct options, input)},
+    {input_list_flags, offsetof(struct options, inputs)},
+    {READING_FLAGS, offsetof(struct options, inputs.options)},
+    {session_flags, offsetof(struct options, inputs.options)},
+    {selection_flags, offsetof(struct options, inputs.options)},
+    {plugin_flags, offsetof(struct options, inputs.options)},
     {0},
 };
 
 const struct command flamegraph_command = {
     .name = "flamegraph",
     .summary = "Draw a flame graph of a recording or a command",
-    .usage = "[FLAGS] [-o OUT.html | -o OUT.svg] [-i FILE | -- COMMAND [ARGS]]",
+    .usage = "[FLAGS] [-o OUT.html | -o OUT.svg] [--diff OLD] [-i FILE... | -- COMMAND [ARGS]]",
     .syntax = {.groups = flag_groups, .stop_at_first_word = true},
     .takes_words = true,
     .options_size = sizeof(struct options),

@@ -47,7 +47,7 @@ int store_sole_input(void *field, struct flag_use use)
     return store_string(field, use);
 }
 
-static int store_listed_input(void *field, struct flag_use use)
+int store_listed_input(void *field, struct flag_use use)
 {
     struct input_list *list = field;
 

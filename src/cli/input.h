@@ -40,6 +40,9 @@ struct input_list {
 
 extern const struct flag input_list_flags[];
 
+/* Adds a path to the list that is `field`. */
+int store_listed_input(void *field, struct flag_use use);
+
 void input_list_release(struct input_list *list);
 
 /* At least 1, since there is a default. */

@@ -62,6 +62,12 @@ static inline bool event_has_stacks(const struct event *event)
     return event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event);
 }
 
+/* The most frames in a call chain, markers aside. A recording does not say what the sysctl was. */
+static inline uint32_t event_frame_limit(const struct event *event)
+{
+    return event->attr.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+}
+
 static inline bool event_is_timed_monotonically(const struct event *event)
 {
     return event_samples(event, PERF_SAMPLE_TIME) && event->attr.use_clockid &&

@@ -228,6 +228,7 @@ static void drop_stack_copies(struct perf_event_attr *attr)
     attr->sample_regs_user = 0;
     attr->sample_stack_user = 0;
     attr->exclude_callchain_user = 0;
+    attr->sample_max_stack = CALL_CHAIN_MAX_FRAMES; /* so that 127 frames do not look cut */
 }
 
 static int describe_output(struct rewriter *rewriter, const struct event_specs *specs,

@@ -150,13 +150,14 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
     const struct sample *sample = &delivery->sample;
     unsigned cpumode = PERF_RECORD_MISC_USER;
     size_t count = frames->count;
+    uint32_t i = 0;
 
     /* Kernel chains run through interrupts, so only user entries are surely return addresses. */
     bool follows_call = false;
 
     *has_user_frames = false;
     TRY(vec_reserve(frames, sample->callchain_count));
-    for (uint32_t i = 0; i < sample->callchain_count && count < max_frames; i++) {
+    for (; i < sample->callchain_count && count < max_frames; i++) {
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
@@ -172,6 +173,9 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
         follows_call |= is_user;
         *has_user_frames |= is_user;
     }
+    /* The kernel stops at its limit without saying whether there was more. */
+    frames->cut |= i == sample->callchain_count && !sample->event->is_synthesized &&
+                   count - frames->count == event_frame_limit(sample->event);
     frames->count = count;
     return 0;
 }
@@ -225,6 +229,7 @@ static int mend_user_frames(const struct delivery *delivery, size_t first, size_
     if (!has_branch_call_stack(&delivery->sample))
         return add_leaf_caller(delivery, leaf, max_frames, frames);
     frames->count = leaf;
+    frames->cut = false;
     return add_branch_call_stack(delivery, max_frames, frames);
 }
 

@@ -28,8 +28,9 @@ struct quality {
     struct fault unnamed;
     struct fault cut;
     struct fault broken;
-    bool could_copy_more; /* of a stack that is cut */
-    uint8_t *endings;     /* by location id */
+    uint64_t at_frame_limit; /* the samples among those that are cut */
+    bool could_copy_more;    /* of a stack that is cut */
+    uint8_t *endings;        /* by location id */
 };
 
 static void quality_release(struct quality *quality)
@@ -112,7 +113,10 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     TRY(location_symbol(row->location, &symbol));
     if (!symbol)
         TRY(fault_add(&quality->unnamed, row->location, row->samples));
-    if (row->is_cut && row->event->attr.sample_stack_user < LARGEST_STACK_COPY)
+    if (row->is_cut && follows_frame_pointers(row->event) &&
+        row->depth >= event_frame_limit(row->event))
+        quality->at_frame_limit += row->samples;
+    else if (row->is_cut && row->event->attr.sample_stack_user < LARGEST_STACK_COPY)
         quality->could_copy_more = true;
     if (row->is_cut && row->depth)
         return fault_add(&quality->cut,
@@ -192,6 +196,16 @@ static const char *advice_for_names(const struct binary_spec *spec, bool is_from
     }
 }
 
+static const char *advice_for_cuts(const struct quality *quality)
+{
+    if (quality->at_frame_limit > quality->cut.samples / 2)
+        return "it has as many frames as the kernel records, so raise kernel.perf_event_max_stack "
+               "and use --call-graph fp,DEPTH, or record with --call-graph auto";
+    if (quality->could_copy_more)
+        return "copy more of it, as with --call-graph dwarf,65528";
+    return "no copy can be larger, so build with -fno-omit-frame-pointer and record with -g";
+}
+
 static void send(const struct quality *quality, struct text *text, const char *advice)
 {
     notify(session_options(quality->session)->notifier, "%s%s", text_string(text), advice);
@@ -215,10 +229,7 @@ int quality_note(const struct profile *profile)
     if (unnamed)
         send(&quality, &text, advice_for_names(unnamed, is_from_pipe));
     if (describe(&text, &quality.cut, quality.samples, "have a stack that is cut"))
-        send(&quality, &text,
-             quality.could_copy_more ? "copy more of it, as with --call-graph dwarf,65528"
-                                     : "no copy can be larger, so build with "
-                                       "-fno-omit-frame-pointer and record with -g");
+        send(&quality, &text, advice_for_cuts(&quality));
     if (describe(&text, &quality.broken, quality.samples,
                  "have a stack that ends in code without frame pointers"))
         send(&quality, &text,

@@ -1,5 +1,4 @@
 #include "base/sized.h"
-#include "format/synthetic.h"
 #include "session/session_api.h"
 #include "views/flamegraph/flamegraph.h"
 #include "views/report/report.h"
@@ -57,17 +56,17 @@ int perk_session_report(struct perk_session *session, const struct perk_report_o
 }
 
 /* The first of the header's events that has samples, and that name unless it is NULL. */
-static int pick_event(const struct profile *profile, const char *name, const struct event **picked)
+static int pick_event(const struct stack_sums *sums, const char *name,
+                      const struct summed_event **picked)
 {
-    *picked = NULL;
-    vec_each(row, &profile->rows)
-        if ((!*picked || row->event->index < (*picked)->index) &&
-            (name ? strcmp(row->event->name, name) == 0 : !event_is_bookkeeping(row->event)))
-            *picked = row->event;
-    if (!*picked)
-        return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
-                       name ? " of " : "", name ?: "");
-    return 0;
+    vec_each(event, &sums->events) {
+        if (event->samples && (name ? strcmp(event->name, name) == 0 : !event->is_bookkeeping)) {
+            *picked = event;
+            return 0;
+        }
+    }
+    return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
+                   name ? " of " : "", name ?: "");
 }
 
 int perk_session_flamegraph(struct perk_session *session,
@@ -75,6 +74,7 @@ int perk_session_flamegraph(struct perk_session *session,
 {
     struct perk_flamegraph_options given = {0};
     struct sink sink = {write_to_descriptor, &fd};
+    AUTO(flame_source) struct flame_source *source = NULL;
     AUTO(profile) struct profile *profile = NULL;
 
     TRY(check_ready(session));
@@ -82,17 +82,17 @@ int perk_session_flamegraph(struct perk_session *session,
         TRY(sized_import(&given, options));
     TRY(session_check_flags(given.flags, PERK_FLAMEGRAPH_SVG));
 
+    bool is_picture = given.flags & PERK_FLAMEGRAPH_SVG;
+    TRY(flame_source_new(!is_picture, &source));
     session->session->options.inlines = INLINE_ALWAYS;
-    int result =
-        profile_collect(session->session, &(struct profile_options){.stacks = true}, &profile);
+    int result = flame_source_collect(source, session->session, &profile);
     if (result < 0)
         return session_outcome(session, result);
 
-    struct flamegraph_options drawing = {
-        .title = given.title ?: basename(session_options(session->session)->input),
-        .offers_other_events = !given.event,
-    };
-    TRY(pick_event(profile, given.event, &drawing.event));
-    return given.flags & PERK_FLAMEGRAPH_SVG ? flamegraph_write_svg(profile, &drawing, &sink)
-                                             : flamegraph_write_html(profile, &drawing, &sink);
+    const char *name = basename(session_options(session->session)->input);
+    struct flamegraph_options drawing = {given.title ?: name, .offers_other_events = !given.event};
+    TRY(flame_source_add(source, profile, name, false));
+    TRY(flame_source_finish(source));
+    TRY(pick_event(source->sums, given.event, &drawing.event));
+    return (is_picture ? flamegraph_write_svg : flamegraph_write_html)(source, &drawing, &sink);
 }

@@ -113,6 +113,11 @@ class Browser:
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
+    def drag(self, start, end):
+        self.hover(*start)
+        for kind, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
     def click_on(self, selector):
         bounds = self.bounds(selector)
         self.click(bounds["x"] + bounds["width"] / 2, bounds["y"] + bounds["height"] / 2)

@@ -1,11 +1,12 @@
 """The command, and the picture as it is without a browser."""
 
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from support.flames import AWKWARD_NAMES, STACKS, draw, read_picture, totals
+from support.flames import AWKWARD_NAMES, NEW, OLD, STACKS, draw, read_colours, read_picture, totals
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, PerfData, Sample
 from support.tools import PERK
 
@@ -80,6 +81,75 @@ def test_output_is_the_same_for_any_jobs(work, output):
     assert len(outputs) == 1
 
 
+def test_the_page_does_not_grow_with_the_samples(work):
+    sizes = []
+    for count in (2000, 32000):
+        times = (2 * 10**9 + i * 10**9 // count for i in range(count))
+        samples = [(time, i % 2, ("app", f"f{i % 3}"), 1000) for i, time in enumerate(times)]
+        draw(work, "out.html", stacks={}, samples=samples)
+        sizes.append((work / "out.html").stat().st_size)
+    assert sizes[1] - sizes[0] < 2 * 2 * 3 * 128  # two more digits for each thread, stack and slice
+
+
+@pytest.mark.parametrize("depth, is_cut", [(126, False), (127, True), (128, False)])
+def test_a_stack_at_the_kernels_limit_is_cut(work, depth, is_cut):
+    notes = draw(work, "out.svg", stacks={("app", *["f"] * depth): [1] * 10}).stderr
+    assert (("app", "[cut]", "f") in widths(work / "out.svg")) == is_cut
+    assert ("perf_event_max_stack" in notes) == is_cut
+
+
+def test_several_recordings_are_merged_by_the_names_of_their_events(work):
+    more = {("app", "main", "parse"): [500], ("other", "main"): [500]}
+    others = {"host.data": {"events": {"page-faults": {("app", "touch"): [7]}, "cpu-clock": more}}}
+    draw(work, "out.svg", "-i", "host.data", others=others)
+    expected = {path: sum * WIDTH / 2000 for path, sum in (totals(STACKS) + totals(more)).items()}
+    assert widths(work / "out.svg") == pytest.approx(expected)
+    done = draw(work, "out.svg", "-i", "host.data", "-e", "page-faults", others=others)
+    assert "known.data has no samples of page-faults" in done.stderr
+
+
+def draw_diff(work, old, new, **options):
+    others = {"old.data": old}
+    return draw(work, "out.svg", "--diff", "old.data", others=others, **new, **options)
+
+
+def test_a_diff_shows_absolute_change_and_not_noise(work):
+    draw_diff(work, {"stacks": OLD}, {"stacks": NEW})
+    frames, colours = read_picture(work / "out.svg"), read_colours(work / "out.svg")
+    said = {path[-1]: title.split("\n")[1] for path, (_, title) in frames.items()}
+    assert said == {
+        "v1 → v2": "total 603 ms → 1.01 s: +407 ms, +67.5%",
+        "main": "total 603 ms → 1.01 s: +407 ms, +67.5%",
+        "slower": "total 200 ms → 700 ms: +500 ms, +250.0%",
+        "steady": "total 200 ms → 210 ms: within sampling noise",
+        "removed": "total 200 ms → 0 ns: −200 ms, gone",
+        "added": "total 0 ns → 100 ms: +100 ms, new",
+        "rare": "total 3 ms → 0 ns: within sampling noise",
+    }
+    assert frames["v1 → v2", "main", "removed"][0] == pytest.approx(WIDTH * 200 / 1613, abs=0.01)
+    warmth = {name: red - blue for name, (red, _, blue) in colours.items()}
+    assert warmth["added"] > warmth["slower"] > warmth["main"] > 0 > warmth["removed"]
+    assert warmth["steady"] == warmth["rare"] == 0
+    assert ">slower +500 ms<" in (work / "out.svg").read_text()
+
+
+def test_a_diff_sees_a_slowdown_that_leaves_the_shares_alone(work):
+    draw_diff(work, {"stacks": OLD}, {"stacks": {path: 2 * each for path, each in OLD.items()}})
+    assert "+200 ms, +100.0%" in read_picture(work / "out.svg")["v1", "main", "steady"][1]
+
+
+def test_a_diff_needs_an_event_that_both_have(work):
+    notes = draw_diff(work, {"events": {"page-faults": OLD}}, {"stacks": NEW}, status=1).stderr
+    assert "known.data did not record page-faults" in notes and not (work / "out.svg").exists()
+    draw_diff(work, {"events": {"page-faults": OLD, "cpu-clock": OLD}}, {"stacks": NEW})
+    assert "cpu-clock · 603 ms → 1.01 s" in (work / "out.svg").read_text()
+
+
+def test_a_missing_old_recording_is_refused_before_the_command_runs(work):
+    assert "none.data" in work.perk_error("flamegraph", "--diff", "none.data", "touch", "ran")
+    assert not (work / "ran").exists()
+
+
 @pytest.mark.parametrize(
     "flags, stacks, message",
     [
@@ -127,6 +197,18 @@ def test_a_failing_command_without_frame_pointers_is_drawn(work, scratch, flags,
     hottest = max((stack for stack in frames if frames[stack][0] > 0.6 * WIDTH), key=len)
     assert hottest[0] == "flame_stacks" and ";".join(hottest).endswith(path)
     assert frames[hottest][1].endswith(f"\n{kind} in flame_stacks")
+
+
+def test_a_renamed_program_is_compared_with_its_earlier_recording(work, scratch):
+    program = work.build("flame_stacks.c", "-O1", "-g")
+    shutil.copy(program, work / "renamed")
+    work.perk("record", "-e", "cpu-clock", "--call-graph", "auto", "--", program, 0)
+    flags = ["--diff", "perf.data", "-e", "cpu-clock", "-o", "out.svg"]
+    work.perk("flamegraph", *flags, "--", "./renamed", 0)
+    frames = read_picture(work / "out.svg")
+    hottest = max((stack for stack in frames if frames[stack][0] > 0.6 * WIDTH), key=len)
+    assert (hottest[0], hottest[-1]) == ("flame_stacks → renamed", "inlined_spin")
+    assert frames[hottest][1].endswith(" in flame_stacks → renamed")
 
 
 def test_a_command_too_short_to_sample_still_gives_its_status(work, scratch):

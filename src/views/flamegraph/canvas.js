@@ -5,10 +5,15 @@
 /**
  * @typedef {object} Scene
  * @property {GraphData} graph
+ * @property {Cells} cells
+ * @property {Amount} whole All of the graph, whatever the filter.
+ * @property {Filter} filter
  * @property {Stacks} stacks
  * @property {Zoom} zoom
  * @property {Frame[][]} rows
- * @property {Matches | undefined} matches
+ * @property {boolean[]} [searched] The labels that the search finds.
+ * @property {number} marked The label that was picked in the table, or NO_LABEL.
+ * @property {Matches} [matches] Of the marked label, or else of the search.
  */
 
 const ROW_HEIGHT = 19;
@@ -80,7 +85,8 @@ class FlameCanvas {
   }
 
   /** @param {Scene} scene */
-  paint({ graph, zoom, rows, matches }) {
+  paint(scene) {
+    const { graph, stacks, zoom, rows, matches } = scene;
     const { canvas, context } = this;
     const ratio = window.devicePixelRatio;
     const snap = (/** @type {number} */ length) => Math.round(length * ratio) / ratio;
@@ -99,7 +105,9 @@ class FlameCanvas {
     const isMatch = (/** @type {Frame} */ { label, first, end, row }) =>
       matches !== undefined &&
       (label === NO_LABEL
-        ? matches.lastRows.subarray(first, end).some((last) => last >= row)
+        ? matches.lastRows.subarray(first, end).some(
+            (last, i) => last >= row && stacks.sampleCount(first + i, first + i + 1),
+          )
         : matches.labels[label]);
 
     const firstRow = Math.max(Math.floor(this.rootDistance / ROW_HEIGHT), 0);
@@ -113,16 +121,17 @@ class FlameCanvas {
         const gap = width > 3 ? 1 / ratio : 0;
         const standsOut = isMatch(frame);
         const isFaded = !standsOut && (matches !== undefined || frame.row < zoom.depth - 1);
-        const ownColour = isCrowd ? crowdColour : graph.labels[frame.label][3];
+        const amount = isDiff && !isCrowd && stacks.amount(frame.first, frame.end);
+        const change = amount && new Change(amount, scene);
+        const [name, , , colour] = graph.labels[frame.label] || ["…", "", 0, crowdColour];
 
         context.globalAlpha = isFaded ? 0.35 : standsOut && isCrowd ? 0.5 : 1;
-        context.fillStyle = standsOut ? matchColour : ownColour;
+        context.fillStyle = change ? change.colour : standsOut ? matchColour : colour;
         context.fillRect(left, top, width - gap, snap(ROW_HEIGHT - 1));
 
         const room = Math.floor((width - 2 * TEXT_INSET) / characterWidth);
         if (room < 1) continue;
-        const [name] = isCrowd ? ["…"] : graph.labels[frame.label];
-        const text = fitName(name, room);
+        const text = fitLabel(name, change ? change.note : "", room);
         context.globalAlpha = 1;
         context.fillStyle = isFaded || isCrowd ? fadedInk : ink;
         context.fillText(text, left + TEXT_INSET, top + ROW_HEIGHT / 2, width - TEXT_INSET);

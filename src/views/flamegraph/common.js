@@ -1,5 +1,5 @@
 // What the page and the picture share.
-/* exported matcherFor, formatShare, fitName */
+/* exported matcherFor, formatShare, fitName, fitLabel */
 "use strict";
 
 /**
@@ -55,4 +55,14 @@ function fitName(name, room) {
   while (scopes.length > 1 && scopes.join("::").length > room) scopes.shift();
   const brief = scopes.join("::") || name;
   return brief.length <= room ? brief : `${brief.slice(0, room - 1)}…`;
+}
+
+/**
+ * A name and, if that leaves enough of it, a note.
+ * @param {string} name @param {string} note @param {number} room
+ */
+function fitLabel(name, note, room) {
+  const nameRoom = room - note.length - 1;
+  const hasNote = note && nameRoom >= Math.min(name.length, 8);
+  return hasNote ? `${fitName(name, nameRoom)} ${note}` : fitName(name, room);
 }

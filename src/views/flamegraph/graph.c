@@ -1,6 +1,5 @@
 #include "views/flamegraph/graph.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "views/flamegraph/flamegraph.h"
 
@@ -19,16 +18,19 @@ static const struct {
     [LABEL_BLOCKED_KERNEL] = {"blocked, kernel", 0xa48cbd, 0xb7a4cb},
 };
 
-static uint32_t mix_colour(enum label_kind kind, uint8_t share)
+uint32_t colour_between(uint32_t from, uint32_t to, uint8_t share)
 {
     uint32_t colour = 0;
 
-    for (unsigned shift = 0; shift < 24; shift += 8) {
-        uint32_t from = kinds[kind].from >> shift & 0xff;
-        uint32_t to = kinds[kind].to >> shift & 0xff;
-        colour |= (from * (255U - share) + to * share) / 255 << shift;
-    }
+    for (unsigned shift = 0; shift < 24; shift += 8)
+        colour |= ((from >> shift & 0xff) * (255U - share) + (to >> shift & 0xff) * share) / 255
+                  << shift;
     return colour;
+}
+
+static uint32_t mix_colour(enum label_kind kind, uint8_t share)
+{
+    return colour_between(kinds[kind].from, kinds[kind].to, share);
 }
 
 const char *label_kind_name(enum label_kind kind)
@@ -41,11 +43,12 @@ uint32_t label_kind_colour(enum label_kind kind)
     return mix_colour(kind, 128);
 }
 
-static enum label_kind kind_of(const struct function *function, bool is_blocked)
+/* In a diff, a function is the same one whether or not a build inlined it. */
+static enum label_kind kind_of(const struct function *function, bool is_blocked, bool is_diff)
 {
     if (is_blocked)
         return function->is_kernel ? LABEL_BLOCKED_KERNEL : LABEL_BLOCKED;
-    if (function->is_inlined)
+    if (function->is_inlined && !is_diff)
         return LABEL_INLINED;
     if (function->is_kernel)
         return LABEL_KERNEL;
@@ -73,43 +76,38 @@ static int add_label(struct flame_graph *graph, const char *name, const char *bi
     return label.name && label.binary ? vec_push(&graph->labels, label) : -ENOMEM;
 }
 
-/* Cycles at a fixed frequency tell the time too, since each sample stands for as much of it. */
-static bool is_timed_by_frequency(const struct event *event)
+static bool counts_nanoseconds(const struct summed_event *event)
 {
-    return event->attr.type == PERF_TYPE_HARDWARE && event->attr.freq && event->attr.sample_freq &&
-           (uint32_t)event->attr.config == PERF_COUNT_HW_CPU_CYCLES;
+    return event->is_off_cpu || (event->attr.type == PERF_TYPE_SOFTWARE &&
+                                 (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+                                  event->attr.config == PERF_COUNT_SW_TASK_CLOCK));
 }
 
-static bool counts_nanoseconds(const struct event *event)
+static const struct summed_event *find_off_cpu_event(const struct flame_source *source)
 {
-    return event_is_off_cpu(event) || (event->attr.type == PERF_TYPE_SOFTWARE &&
-                                       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-                                        event->attr.config == PERF_COUNT_SW_TASK_CLOCK));
-}
-
-static const struct event *sampled_off_cpu_event(const struct profile *profile)
-{
-    vec_each(row, &profile->rows)
-        if (event_is_off_cpu(row->event))
-            return row->event;
+    vec_each(event, &source->sums->events)
+        if (event->is_off_cpu && flame_source_can_draw(source, event))
+            return event;
     return NULL;
 }
 
-const struct event *flamegraph_find_blocked_time(const struct profile *profile,
-                                                 const struct event *running)
+const struct summed_event *flamegraph_find_blocked_time(const struct flame_source *source,
+                                                        const struct summed_event *running)
 {
-    if (event_is_off_cpu(running) ||
-        !(counts_nanoseconds(running) || is_timed_by_frequency(running)))
-        return NULL;
-    return sampled_off_cpu_event(profile);
+    for (size_t i = 0; !counts_nanoseconds(running) && i < source->recordings.count; i++) {
+        struct flame_sampling sampling = flame_source_sampling(source, i, running);
+        if (sampling.is_recorded && !sampling.interval)
+            return NULL;
+    }
+    return running->is_off_cpu ? NULL : find_off_cpu_event(source);
 }
 
-enum label_kind label_kind_count(const struct profile *profile)
+enum label_kind label_kind_count(const struct flame_source *source)
 {
-    return sampled_off_cpu_event(profile) ? LABEL_KIND_COUNT : LABEL_BLOCKED;
+    return find_off_cpu_event(source) ? LABEL_KIND_COUNT : LABEL_BLOCKED;
 }
 
-/* The labels of a part: these two, the functions by id, and the threads by id. */
+/* The subjects of labels: these two, the functions by id, and the threads' names by id. */
 enum {
     BLOCKED_MARK,
     CUT_MARK,
@@ -118,92 +116,77 @@ enum {
 
 /* One event's share of a graph. */
 struct part {
-    const struct event *event;
-    struct stack_namer *namer;
-    struct intern_table threads;
-    uint32_t first_label;
+    struct flame_graph *graph;
+    const struct flame_source *source;
+    bool is_blocked;
+    uint32_t first_thread;
+    uint32_t *labels; /* by subject, plus one; 0 until it has one */
 };
 
-static void part_release(struct part *part)
+static int add_label_of(const struct part *part, uint32_t subject)
 {
-    if (part->namer)
-        stack_namer_free(part->namer);
-    intern_release(&part->threads);
+    const struct flame_source *source = part->source;
+    struct flame_graph *graph = part->graph;
+
+    if (subject == BLOCKED_MARK)
+        return add_label(graph, "[blocked]", "", LABEL_BLOCKED);
+    if (subject == CUT_MARK)
+        return add_label(graph, "[cut]", "", part->is_blocked ? LABEL_BLOCKED : LABEL_UNNAMED);
+    if (subject >= part->first_thread)
+        return add_label(graph, flame_source_thread_name(source, subject - part->first_thread), "",
+                         LABEL_THREAD);
+
+    uint32_t id = subject - FIRST_FUNCTION;
+    const struct function *function = stack_sums_function(source->sums, id);
+    struct flame_alias shown = source->is_diff
+                                   ? source->function_aliases[id]
+                                   : (struct flame_alias){function->name, function->binary};
+    return add_label(graph, shown.name, shown.binary,
+                     kind_of(function, part->is_blocked, source->is_diff));
 }
 
-/* The first is left as the id of the thread, whose label has no place yet. */
-static int add_entries(named_stack *entries, const struct part *part, uint32_t thread,
-                       const struct profile_row *row)
+static int add_entry(const struct part *part, uint32_t subject)
 {
-    TRY(vec_push(entries, thread));
-    if (event_is_off_cpu(part->event))
-        TRY(vec_push(entries, part->first_label + BLOCKED_MARK));
-    if (row->is_cut)
-        TRY(vec_push(entries, part->first_label + CUT_MARK));
-
-    size_t first = entries->count;
-    TRY(stack_namer_append(part->namer, row, entries));
-    for (size_t i = first; i < entries->count; i++)
-        entries->items[i] += part->first_label + FIRST_FUNCTION;
-    return 0;
-}
-
-static int add_stack(struct flame_graph *graph, struct part *part, const struct profile_row *row)
-{
-    const struct event *event = part->event;
-    const char *thread = intern_string(&part->threads, row->thread->comm);
-    uint64_t period = graph->counts_nanoseconds && !counts_nanoseconds(event)
-                          ? row->samples * (NS_PER_SECOND / event->attr.sample_freq)
-                          : row->period;
-    if (!thread)
-        return -ENOMEM;
-    if (__builtin_add_overflow(graph->period, period, &graph->period))
-        return failure(EOVERFLOW,
-                       "the periods of %s add up to more than 64 bits hold; "
-                       "the recording is damaged",
-                       event->name);
-    graph->samples += row->samples;
-    graph->has_callers |= row->depth > 0;
-
-    size_t start = graph->stack_labels.count;
-    TRY(add_entries(&graph->stack_labels, part, intern_id(thread), row));
-    uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
-    return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, row->samples, period});
-}
-
-static int add_labels(struct flame_graph *graph, const struct part *part)
-{
-    bool is_blocked = event_is_off_cpu(part->event);
-
-    TRY(add_label(graph, "[blocked]", "", LABEL_BLOCKED));
-    TRY(add_label(graph, "[cut]", "", is_blocked ? LABEL_BLOCKED : LABEL_UNNAMED));
-    for (uint32_t id = 0; id < stack_namer_function_count(part->namer); id++) {
-        const struct function *function = stack_namer_function(part->namer, id);
-        TRY(add_label(graph, function->name, function->binary, kind_of(function, is_blocked)));
+    if (UNLIKELY(!part->labels[subject])) {
+        TRY(add_label_of(part, subject));
+        part->labels[subject] = (uint32_t)part->graph->labels.count;
     }
-    for (uint32_t id = 0; id < intern_count(&part->threads); id++)
-        TRY(add_label(graph, intern_at(&part->threads, id), "", LABEL_THREAD));
-    return 0;
+    return vec_push(&part->graph->stack_labels, part->labels[subject] - 1);
 }
 
-/* Adds a stack for each row of the event. Their entries are indexes of the unsorted labels. */
-static int add_event(struct flame_graph *graph, const struct profile *profile,
-                     const struct event *event)
+static int add_stack(const struct part *part, const struct summed_stack *stack)
 {
-    CLEANUP(part_release) struct part part = {event, .first_label = (uint32_t)graph->labels.count};
-    size_t first_stack = graph->stacks.count;
-    size_t entry = graph->stack_labels.count;
+    struct flame_graph *graph = part->graph;
+    size_t start = graph->stack_labels.count;
 
-    intern_init(&part.threads, 0);
-    TRY(stack_namer_new(profile, &part.namer));
-    vec_each(row, &profile->rows)
-        if (row->event == event)
-            TRY(add_stack(graph, &part, row));
-    TRY(add_labels(graph, &part));
+    TRY(add_entry(part, part->first_thread + stack->thread));
+    if (part->is_blocked)
+        TRY(add_entry(part, BLOCKED_MARK));
+    if (stack->is_cut)
+        TRY(add_entry(part, CUT_MARK));
+    for (uint32_t row = 0; row < stack->depth; row++)
+        TRY(add_entry(part, FIRST_FUNCTION + stack->functions[row]));
 
-    uint32_t first_thread = (uint32_t)graph->labels.count - intern_count(&part.threads);
-    for (size_t i = first_stack; i < graph->stacks.count; entry += graph->stacks.items[i++].depth)
-        graph->stack_labels.items[entry] += first_thread;
+    uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
+    return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, intern_id(stack)});
+}
+
+/* Adds the event's stacks, as yet without samples. Their entries index the unsorted labels. */
+static int add_event(struct flame_graph *graph, const struct flame_source *source,
+                     const struct summed_event *event)
+{
+    const struct stack_sums *sums = source->sums;
+    uint32_t first_thread = FIRST_FUNCTION + stack_namer_function_count(sums->namer);
+    AUTO_FREE uint32_t *labels =
+        mem_zeroed(first_thread + intern_count(&sums->thread_names), sizeof(*labels));
+    struct part part = {graph, source, event->is_off_cpu, first_thread, labels};
+    if (!labels)
+        return -ENOMEM;
+
+    graph->has_callers |= event->has_callers;
+    vec_each(stack, &sums->stacks)
+        if (&sums->events.items[(*stack)->event] == event)
+            TRY(add_stack(&part, *stack));
     return 0;
 }
 
@@ -265,39 +248,141 @@ static int compare_stacks(const void *left, const void *right)
     return COMPARE(a->labels[shared], b->labels[shared]);
 }
 
-static void sort_and_merge_stacks(struct flame_graph *graph)
+/* Sets the places of the source's stacks among those that remain, plus one. */
+static void sort_and_merge_stacks(struct flame_graph *graph, uint32_t *places)
 {
-    struct flame_stack *last = graph->stacks.items;
+    struct flame_stack *stacks = graph->stacks.items;
+    uint32_t count = 0;
 
     vec_sort(&graph->stacks, compare_stacks);
-    for (size_t i = 1; i < graph->stacks.count; i++) {
-        const struct flame_stack *stack = &graph->stacks.items[i];
-        if (compare_stacks(last, stack) != 0) {
-            *++last = *stack;
-        } else {
-            last->samples += stack->samples;
-            last->period += stack->period;
-        }
+    vec_each(stack, &graph->stacks) {
+        if (!count || compare_stacks(&stacks[count - 1], stack) != 0)
+            stacks[count++] = *stack;
+        places[stack->origin] = count;
     }
-    graph->stacks.count = (size_t)(last - graph->stacks.items) + 1;
+    graph->stacks.count = count;
 }
 
-int flame_graph_new(const struct profile *profile, const struct event *event,
-                    const struct event *blocked, struct flame_graph **graph)
+static uint64_t nanoseconds_of(const struct flame_source *source, const struct flame_cell *cell)
 {
-    AUTO_FREE char *name = mem_printf("%s%s", event->name, blocked ? " + " OFF_CPU_EVENT_NAME : "");
-    AUTO(flame_graph) struct flame_graph *made = mem_new(struct flame_graph);
-    if (!name || !made || !(made->event_name = keep_as_text(made, name)))
+    const struct stack_sums *sums = source->sums;
+    const struct summed_event *event = &sums->events.items[sums->stacks.items[cell->stack]->event];
+    uint32_t recording = source->threads.items[cell->thread].recording;
+
+    return counts_nanoseconds(event)
+               ? cell->period
+               : cell->samples * flame_source_sampling(source, recording, event).interval;
+}
+
+static int add_samples(struct flame_graph *graph, const struct flame_source *source,
+                       const uint32_t *places, bool mixes_events)
+{
+    vec_each(each, &source->cells) {
+        struct flame_cell cell = *each;
+        if (!places[cell.stack])
+            continue;
+        if (mixes_events)
+            cell.period = nanoseconds_of(source, &cell);
+        if (graph->all.period + cell.period < cell.period)
+            return failure(EOVERFLOW,
+                           "the periods of %s add up to more than 64 bits hold; "
+                           "the recording is damaged",
+                           graph->event_name);
+        cell.stack = places[cell.stack] - 1;
+
+        struct sampled sampled = {cell.samples, cell.period};
+        sampled_add(&graph->all, sampled);
+        sampled_add(&graph->stacks.items[cell.stack].all, sampled);
+        if (source->is_diff && flame_cell_is_old(source, &cell)) {
+            sampled_add(&graph->old, sampled);
+            sampled_add(&graph->stacks.items[cell.stack].old, sampled);
+        }
+        if (source->has_times)
+            TRY(vec_push(&graph->cells, cell));
+    }
+    return 0;
+}
+
+static uint32_t slice_of(const struct flame_cell *cell)
+{
+    return cell->slice;
+}
+
+static uint32_t thread_of(const struct flame_cell *cell)
+{
+    return cell->thread;
+}
+
+static uint32_t stack_of(const struct flame_cell *cell)
+{
+    return cell->stack;
+}
+
+/* A stable counting sort, by a key below `limit`. */
+static int sort_cells_by(const struct flame_cell *from, struct flame_cell *to, size_t count,
+                         uint32_t (*key_of)(const struct flame_cell *), size_t limit)
+{
+    AUTO_FREE size_t *starts = mem_zeroed(limit + 1, sizeof(*starts));
+    if (!starts)
         return -ENOMEM;
 
+    for (size_t i = 0; i < count; i++)
+        starts[key_of(&from[i]) + 1]++;
+    for (size_t key = 1; key < limit; key++)
+        starts[key] += starts[key - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[key_of(&from[i])]++] = from[i];
+    return 0;
+}
+
+static int sort_and_merge_cells(struct flame_graph *graph, size_t thread_count)
+{
+    size_t count = graph->cells.count;
+    struct flame_cell *cells = graph->cells.items;
+    AUTO_FREE struct flame_cell *sorted = mem_zeroed(count, sizeof(*sorted));
+    if (!sorted)
+        return -ENOMEM;
+
+    TRY(sort_cells_by(cells, sorted, count, slice_of, MOST_SLICES + 1));
+    TRY(sort_cells_by(sorted, cells, count, thread_of, thread_count));
+    TRY(sort_cells_by(cells, sorted, count, stack_of, graph->stacks.count));
+
+    struct flame_cell *last = cells;
+    *last = sorted[0];
+    for (const struct flame_cell *cell = sorted + 1; cell < sorted + count; cell++) {
+        if (cell->stack != last->stack || cell->thread != last->thread ||
+            cell->slice != last->slice) {
+            *++last = *cell;
+        } else {
+            last->samples += cell->samples;
+            last->period += cell->period;
+        }
+    }
+    graph->cells.count = (size_t)(last - cells) + 1;
+    return 0;
+}
+
+int flame_graph_new(const struct flame_source *source, const struct summed_event *event,
+                    const struct summed_event *blocked, struct flame_graph **graph)
+{
+    AUTO_FREE char *name = mem_printf("%s%s", event->name, blocked ? " + " OFF_CPU_EVENT_NAME : "");
+    AUTO_FREE uint32_t *places = mem_zeroed(source->sums->stacks.count, sizeof(*places));
+    AUTO(flame_graph) struct flame_graph *made = mem_new(struct flame_graph);
+    if (!name || !places || !made || !(made->event_name = keep_as_text(made, name)))
+        return -ENOMEM;
+
+    made->is_diff = source->is_diff;
     made->counts_nanoseconds = blocked || counts_nanoseconds(event);
-    TRY(add_event(made, profile, event));
+    TRY(add_event(made, source, event));
     if (blocked)
-        TRY(add_event(made, profile, blocked));
+        TRY(add_event(made, source, blocked));
     if (made->stacks.count) {
         TRY(sort_labels(made));
-        sort_and_merge_stacks(made);
+        sort_and_merge_stacks(made, places);
+        TRY(add_samples(made, source, places, blocked));
     }
+    if (made->cells.count)
+        TRY(sort_and_merge_cells(made, source->threads.count));
     *graph = TAKE(made);
     return 0;
 }
@@ -306,6 +391,7 @@ void flame_graph_free(struct flame_graph *graph)
 {
     vec_release(&graph->labels);
     vec_release(&graph->stacks);
+    vec_release(&graph->cells);
     vec_release(&graph->stack_labels);
     arena_release(&graph->strings);
     free(graph);

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "views/named_stack.h"
+#include "views/flamegraph/source.h"
+#include "views/pairing.h"
 
 enum label_kind {
     LABEL_FUNCTION,
@@ -29,32 +30,49 @@ struct flame_label {
 struct flame_stack {
     const uint32_t *labels; /* indexes of the graph's labels: the thread, then outermost first */
     uint32_t depth;
-    uint64_t samples;
-    uint64_t period;
+    uint32_t origin;    /* one of the source's stacks that it stands for */
+    struct sampled all; /* of both sides, in a diff */
+    struct sampled old;
 };
 
 struct flame_graph {
     const char *event_name;
     bool counts_nanoseconds;
     bool has_callers;
-    uint64_t samples;
-    uint64_t period;
+    bool is_diff;
+    struct sampled all;
+    struct sampled old;
     VEC(struct flame_label) labels; /* by name */
     VEC(struct flame_stack) stacks; /* by label, and after the longer stacks that start with it */
+    VEC(struct flame_cell) cells;   /* if the source has times: by stack, thread and slice */
     named_stack stack_labels;
     struct arena strings;
 };
 
 /* `blocked` is NULL, or comes from flamegraph_find_blocked_time(). */
-MUST_CHECK int flame_graph_new(const struct profile *profile, const struct event *event,
-                               const struct event *blocked, struct flame_graph **graph);
+MUST_CHECK int flame_graph_new(const struct flame_source *source, const struct summed_event *event,
+                               const struct summed_event *blocked, struct flame_graph **graph);
 void flame_graph_free(struct flame_graph *graph);
 DEFINE_AUTO(flame_graph)
+
+static inline void sampled_add(struct sampled *sum, struct sampled added)
+{
+    sum->samples += added.samples;
+    sum->period += added.period;
+}
+
+static inline struct sampled sampled_without(struct sampled whole, struct sampled part)
+{
+    return (struct sampled){whole.samples - part.samples, whole.period - part.period};
+}
 
 /* The number of rows, from the root, in which two stacks agree. */
 uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b);
 
-/* For the legend, which has the kinds of blocked time only if the profile has any. */
-enum label_kind label_kind_count(const struct profile *profile);
+/* For the legend, which has the kinds of blocked time only if the source has any. */
+enum label_kind label_kind_count(const struct flame_source *source);
 const char *label_kind_name(enum label_kind kind);
 uint32_t label_kind_colour(enum label_kind kind);
+
+/* A share of 0 gives `from`, and 255 gives `to`. */
+uint32_t colour_between(uint32_t from, uint32_t to, uint8_t share);

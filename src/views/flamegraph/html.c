@@ -1,7 +1,9 @@
-/* The page: its files, with the graphs as JSON. stacks.js describes and reads that data. */
-#include "base/map.h"
+/* The page: its files, with the graphs as JSON. stacks.js and cells.js describe that data. */
+#include "views/flamegraph/change.h"
 #include "views/flamegraph/flamegraph.h"
 #include "views/flamegraph/graph.h"
+
+#include <inttypes.h>
 
 static const char page_markup[] = {
 #include "embedded/page.html.inc"
@@ -14,8 +16,15 @@ static const char page_script[] = {
 #include "embedded/common.js.inc"
 
 #include "embedded/canvas.js.inc"
+#include "embedded/cells.js.inc"
+#include "embedded/change.js.inc"
+#include "embedded/functions.js.inc"
 #include "embedded/layout.js.inc"
 #include "embedded/stacks.js.inc"
+#include "embedded/strip.js.inc"
+#include "embedded/table.js.inc"
+#include "embedded/threads.js.inc"
+#include "embedded/tooltip.js.inc"
 
 #include "embedded/page.js.inc"
 };
@@ -62,8 +71,6 @@ static int add_stacks(struct text *out, const struct flame_graph *graph, const s
 
     vec_each(stack, &graph->stacks) {
         uint32_t shared = flame_stacks_shared_depth(previous, stack);
-        add_packed(out, stack->samples);
-        add_packed(out, stack->period);
         add_packed(out, stack->depth);
         add_packed(out, shared);
         for (uint32_t row = shared; row < stack->depth; row++)
@@ -74,68 +81,143 @@ static int add_stacks(struct text *out, const struct flame_graph *graph, const s
     return 0;
 }
 
-static int add_graph(struct text *out, const struct profile *profile, const struct event *event,
-                     const struct event *blocked, const struct sink *sink)
+/* The period of a sample, if most have the same one. */
+static uint64_t usual_period(const struct flame_graph *graph)
+{
+    const struct flame_cell *middle =
+        graph->cells.count ? &graph->cells.items[graph->cells.count / 2] : NULL;
+    return middle ? middle->period / middle->samples : 0;
+}
+
+static int add_cells(struct text *out, const struct flame_graph *graph, const struct sink *sink)
+{
+    struct flame_cell previous = {.stack = UINT32_MAX};
+    uint64_t usual = usual_period(graph);
+
+    add_packed(out, usual);
+    vec_each(cell, &graph->cells) {
+        bool starts_stack = cell->stack != previous.stack;
+        bool starts_thread = starts_stack || cell->thread != previous.thread;
+        bool has_period = cell->period != cell->samples * usual;
+
+        add_packed(out, ((uint64_t)cell->samples - 1) << 3 | (uint64_t)has_period << 2 |
+                            (uint64_t)starts_thread << 1 | starts_stack);
+        if (starts_thread)
+            add_packed(out, cell->thread - (starts_stack ? 0 : previous.thread));
+        add_packed(out, (uint64_t)cell->slice - (starts_thread ? 0U : previous.slice));
+        if (has_period)
+            add_packed(out, cell->period);
+        previous = *cell;
+        TRY(sink_flush_if_large(sink, out));
+    }
+    return 0;
+}
+
+static const char *json_bool(bool value)
+{
+    return value ? "true" : "false";
+}
+
+static int add_graph(struct text *out, const struct flame_source *source,
+                     const struct summed_event *event, const struct summed_event *blocked,
+                     const struct sink *sink)
 {
     AUTO(flame_graph) struct flame_graph *graph = NULL;
     size_t entry_count = 0;
 
-    TRY(flame_graph_new(profile, event, blocked, &graph));
+    TRY(flame_graph_new(source, event, blocked, &graph));
     vec_each(stack, &graph->stacks)
         entry_count += stack->depth;
 
     text_add(out, "{\"event\":");
     add_json_string(out, graph->event_name);
     text_printf(out, ",\"countsNanoseconds\":%s,\"hasCallers\":%s",
-                graph->counts_nanoseconds ? "true" : "false",
-                graph->has_callers ? "true" : "false");
-    text_printf(out, ",\"stackCount\":%zu,\"entryCount\":%zu,\n\"labels\":[", graph->stacks.count,
-                entry_count);
+                json_bool(graph->counts_nanoseconds), json_bool(graph->has_callers));
+    text_printf(out, ",\"stackCount\":%zu,\"entryCount\":%zu,\"cellCount\":%zu,\n\"labels\":[",
+                graph->stacks.count, entry_count, graph->cells.count);
     add_labels(out, graph);
     text_add(out, "],\n\"stacks\":\"");
     TRY(add_stacks(out, graph, sink));
+    text_add(out, "\",\n\"cells\":\"");
+    TRY(add_cells(out, graph, sink));
     text_add(out, "\"}");
     return 0;
 }
 
-static int add_other_graphs(struct text *out, const struct profile *profile,
-                            const struct event *first, const struct sink *sink)
+static int add_graphs(struct text *out, const struct flame_source *source,
+                      const struct flamegraph_options *options, const struct sink *sink)
 {
-    CLEANUP(map_release) struct map added = {0};
-
-    vec_each(row, &profile->rows) {
-        if (row->event == first || map_get(&added, row->event->index))
+    TRY(add_graph(out, source, options->event, options->blocked, sink));
+    vec_each(event, &source->sums->events) {
+        if (!options->offers_other_events || !flame_source_can_draw(source, event) ||
+            (event == options->event && !options->blocked))
             continue;
-        TRY(map_put(&added, row->event->index, true));
         text_add(out, ",\n");
-        TRY(add_graph(out, profile, row->event, NULL, sink));
+        TRY(add_graph(out, source, event, NULL, sink));
     }
     return 0;
 }
 
-static int add_data(struct text *out, const struct profile *profile,
+static void add_json_name(struct text *out, const char *name)
+{
+    AUTO_TEXT struct text shown = {0};
+
+    text_add_name(&shown, name);
+    add_json_string(out, text_string(&shown));
+    out->failed |= shown.failed;
+}
+
+static void add_recordings(struct text *out, const struct flame_source *source)
+{
+    vec_each(recording, &source->recordings) {
+        uint64_t first = recording->span.first >> source->doublings;
+        uint64_t last = recording->span.last >> source->doublings;
+
+        text_add(out, recording == source->recordings.items ? "{\"name\":" : ",{\"name\":");
+        add_json_name(out, recording->name);
+        text_printf(out, ",\"isOld\":%s,\"start\":\"%" PRIu64 "\",\"sliceCount\":%" PRIu64 "}",
+                    json_bool(recording->is_old), (first << source->doublings) * SHORTEST_SLICE_NS,
+                    recording->span.last ? last - first + 1 : 0);
+    }
+}
+
+static void add_threads(struct text *out, const struct flame_source *source)
+{
+    vec_each(thread, &source->threads) {
+        text_add(out, thread == source->threads.items ? "[" : ",[");
+        add_json_name(out, flame_source_thread_name(source, thread->name));
+        text_printf(out, ",%d,%d,%u]", thread->tid, thread->pid, thread->recording);
+    }
+}
+
+static int add_data(struct text *out, const struct flame_source *source,
                     const struct flamegraph_options *options, const struct sink *sink)
 {
-    enum label_kind count = label_kind_count(profile);
-    AUTO_TEXT struct text title = {0};
+    enum label_kind count = label_kind_count(source);
 
-    text_add_name(&title, options->title);
     text_add(out, "{\"title\":");
-    add_json_string(out, text_string(&title));
+    add_json_name(out, options->title);
     text_add(out, ",\"kinds\":[");
     for (enum label_kind kind = 0; kind < count; kind++)
         text_printf(out, "%s[\"%s\",\"#%06x\"]", kind ? "," : "", label_kind_name(kind),
                     label_kind_colour(kind));
-    text_add(out, "],\"graphs\":[\n");
-    TRY(add_graph(out, profile, options->event, options->blocked, sink));
-    if (options->offers_other_events)
-        TRY(add_other_graphs(out, profile, options->blocked ? NULL : options->event, sink));
+    text_add(out, "],\"changes\":[");
+    for (enum change_kind kind = 0; source->is_diff && kind < CHANGE_KIND_COUNT; kind++)
+        text_printf(out, "%s[\"%s\",%u,%u]", kind ? "," : "", change_styles[kind].name,
+                    change_styles[kind].slight, change_styles[kind].complete);
+    text_printf(out, "],\"sliceNanoseconds\":%" PRIu64 ",\"recordings\":[",
+                (uint64_t)SHORTEST_SLICE_NS << source->doublings);
+    add_recordings(out, source);
+    text_add(out, "],\n\"threads\":[");
+    add_threads(out, source);
+    text_add(out, "],\n\"graphs\":[\n");
+    TRY(add_graphs(out, source, options, sink));
     text_add(out, "]}");
-    return text_status(&title);
+    return 0;
 }
 
-int flamegraph_write_html(const struct profile *profile, const struct flamegraph_options *options,
-                          const struct sink *sink)
+int flamegraph_write_html(const struct flame_source *source,
+                          const struct flamegraph_options *options, const struct sink *sink)
 {
     AUTO_TEXT struct text out = {0};
 
@@ -143,7 +225,7 @@ int flamegraph_write_html(const struct profile *profile, const struct flamegraph
     text_add(&out, "<style>\n");
     text_add_bytes(&out, page_style, sizeof(page_style));
     text_add(&out, "</style>\n<script id=\"data\" type=\"application/json\">");
-    TRY(add_data(&out, profile, options, sink));
+    TRY(add_data(&out, source, options, sink));
     text_add(&out, "</script>\n<script>\n");
     text_add_bytes(&out, page_script, sizeof(page_script));
     text_add(&out, "</script>\n</body>\n</html>\n");

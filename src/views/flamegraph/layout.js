@@ -1,5 +1,5 @@
 // Finds the frames that are wide enough to see, so drawing costs the same for any profile.
-/* exported layOut, frameAt */
+/* exported layOut, frameAt, isNarrowed */
 
 /**
  * @typedef {object} Zoom The stacks that fill the width.
@@ -19,6 +19,9 @@
 const NARROWEST_FRAME = 0.5;
 // A click on a crowd must magnify it, so a long one is cut into pieces.
 const WIDEST_CROWD = 48;
+
+/** @param {Stacks} stacks @param {Zoom} zoom */
+const isNarrowed = (stacks, zoom) => zoom.end - zoom.first < stacks.count;
 
 /**
  * The frames that hold all the zoomed stacks, each with its whole run.
@@ -51,7 +54,7 @@ function layOut(stacks, zoom, width) {
   function addChildren(parent, row, frames) {
     let crowdFirst = parent.first;
     const closeCrowd = (/** @type {number} */ end) => {
-      if (end > crowdFirst) frames.push(frameOf(crowdFirst, end, row, NO_LABEL));
+      if (stacks.period(crowdFirst, end)) frames.push(frameOf(crowdFirst, end, row, NO_LABEL));
       crowdFirst = end;
     };
 

@@ -1,47 +1,70 @@
 // The page's controls. What is shown is named by the address, after its '#', so the browser's
 // history steps through zooms and a link opens the same view.
 
-const LONGEST_TOOLTIP_NAME = 700;
+/**
+ * @typedef {object} PageData As html.c writes it.
+ * @property {string} title
+ * @property {[name: string, colour: string][]} kinds
+ * @property {[name: string, slight: number, complete: number][]} changes Only in a diff.
+ * @property {number} sliceNanoseconds
+ * @property {{name: string, isOld: boolean, start: string, sliceCount: number}[]} recordings
+ * @property {[name: string, tid: number, pid: number, recording: number][]} threads
+ * @property {GraphData[]} graphs
+ */
+
+// In a narrower window the table is under the graph, and starts closed.
+const WIDE_WINDOW = "(min-width: 1000px)";
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @type {{title: string, kinds: [name: string, colour: string][], graphs: GraphData[]}} */
+/** @type {PageData} */
 const data = JSON.parse(String(byId("data").textContent));
+const isDiff = data.changes.length > 0;
 const searchInput = /** @type {HTMLInputElement} */ (byId("search"));
 const eventPicker = /** @type {HTMLSelectElement} */ (byId("event"));
 const canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
 const flame = new FlameCanvas(canvas, byId("scroller"), byId("extent"));
 
-/** @type {Map<GraphData, {upright: Stacks, inverted?: Stacks}>} */
+/**
+ * @typedef {object} Loaded
+ * @property {Cells} cells
+ * @property {Sums} weights Without a filter, like `whole`.
+ * @property {Amount} whole
+ * @property {Stacks} upright
+ * @property {Stacks} [inverted]
+ */
+
+/** @type {Map<GraphData, Loaded>} */
 const loaded = new Map();
 /** @type {Scene} */
 let scene;
 /** @type {Frame | undefined} The frame under the pointer, or the one that the arrow keys chose. */
 let selected;
 
-/** @param {GraphData} graph @param {boolean} isInverted */
-function stacksOf(graph, isInverted) {
-  const views = loaded.get(graph) || { upright: readStacks(graph) };
-  loaded.set(graph, views);
-  if (!isInverted) return views.upright;
-  return views.inverted || (views.inverted = invertStacks(views.upright, graph.labels.length));
+/** @param {GraphData} graph @returns {Loaded} */
+function load(graph) {
+  const isOld = Uint8Array.from(data.threads, ([, , , from]) => +data.recordings[from].isOld);
+  const cells = new Cells(graph, isOld);
+  const weights = cells.byStack({ threads: isOld.map(() => 1), time: ALL_TIME });
+  const upright = readStacks(graph);
+  upright.weigh(weights);
+  return { cells, weights, whole: upright.amount(0, upright.count), upright };
 }
 
-/** @param {number} count @param {string} noun */
-const formatCount = (count, noun) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-/** @param {number} period */
-function formatPeriod(period) {
-  if (!scene.graph.countsNanoseconds) return formatCount(period, "event");
-  const step = Math.min(Math.floor(Math.log10(period || 1) / 3), 3);
-  return `${Number((period / 1000 ** step).toPrecision(4))} ${["ns", "µs", "ms", "s"][step]}`;
+/** @param {GraphData} graph @param {boolean} isInverted */
+function viewOf(graph, isInverted) {
+  const views = loaded.get(graph) || load(graph);
+  loaded.set(graph, views);
+  const { cells, weights, whole, upright } = views;
+  if (!isInverted) return { cells, whole, stacks: upright };
+  views.inverted = views.inverted || invertStacks(upright, graph.labels.length, weights);
+  return { cells, whole, stacks: views.inverted };
 }
 
 const totalPeriod = () => scene.stacks.period(0, scene.stacks.count);
 const zoomedPeriod = () => scene.stacks.period(scene.zoom.first, scene.zoom.end);
-const isZoomed = () => scene.zoom.depth > 0 || zoomedPeriod() < totalPeriod();
+const isZoomed = () => scene.zoom.depth > 0 || isNarrowed(scene.stacks, scene.zoom);
 const readAddress = () => new URLSearchParams(location.hash.slice(1));
 
 /**
@@ -57,30 +80,53 @@ function parseZoom(stacks, text) {
   return isValid ? { first, end, depth } : { first: 0, end: stacks.count, depth: 0 };
 }
 
+function summarize() {
+  const { graph, stacks, zoom, whole } = scene;
+  const chosen = stacks.amount(0, stacks.count);
+  const parts = [graph.event];
+  if (isDiff) {
+    parts.push(new Change(chosen, scene).description);
+  } else {
+    parts.push(formatCount(chosen.samples, "sample"), formatPeriod(chosen.period, graph));
+    if (chosen.samples < whole.samples) {
+      parts.push(`${formatShare(chosen.period, whole.period)} of all`);
+    }
+  }
+  if (stacks.count && !graph.hasCallers) parts.push("recorded without stacks");
+  if (isZoomed()) parts.push(`zoomed to ${formatShare(zoomedPeriod(), totalPeriod())}`);
+  byId("summary").textContent = parts.join(" · ");
+
+  byId("empty").hidden = stacks.period(zoom.first, zoom.end) > 0;
+  byId("empty").textContent = whole.period
+    ? `No samples ${isZoomed() ? "of this zoom " : ""}in the chosen threads and time.`
+    : "Nothing was sampled.";
+}
+
 function showAddress() {
   const address = readAddress();
   const graph = data.graphs[Number(address.get("event"))] || data.graphs[0];
-  const stacks = stacksOf(graph, address.has("inverted"));
+  const { cells, whole, stacks } = viewOf(graph, address.has("inverted"));
   const zoom = parseZoom(stacks, address.get("zoom"));
-  scene = { graph, stacks, zoom, rows: [], matches: undefined };
+  const filter = {
+    threads: threadPicker.read(address.get("threads") || ""),
+    time: strip.read(address.get("time") || ""),
+  };
+  const hasMoved = !scene || JSON.stringify(zoom) !== JSON.stringify(scene.zoom);
+  stacks.weigh(cells.byStack(filter));
+  scene = { graph, cells, whole, filter, stacks, zoom, rows: [], marked: NO_LABEL };
 
   eventPicker.selectedIndex = data.graphs.indexOf(graph);
   searchInput.value = address.get("search") || "";
   byId("upright").setAttribute("aria-pressed", String(!stacks.isInverted));
   byId("inverted").setAttribute("aria-pressed", String(stacks.isInverted));
   byId("reset").toggleAttribute("disabled", !isZoomed());
-  byId("empty").hidden = totalPeriod() > 0;
-  byId("summary").textContent = [
-    graph.event,
-    formatCount(stacks.sampleCount(0, stacks.count), "sample"),
-    formatPeriod(totalPeriod()),
-    ...(graph.hasCallers || !stacks.count ? [] : ["recorded without stacks"]),
-    ...(isZoomed() ? [`zoomed to ${formatShare(zoomedPeriod(), totalPeriod())}`] : []),
-  ].join(" · ");
+  summarize();
+  threadPicker.show();
+  functionTable.forget();
 
-  findMatches();
+  showMatches();
   arrange();
-  if (zoom.depth) flame.reveal(Math.max(zoom.depth - 3, 0), zoom.depth + 12);
+  if (zoom.depth && hasMoved) flame.reveal(Math.max(zoom.depth - 3, 0), zoom.depth + 12);
   flame.paint(scene);
 }
 
@@ -94,11 +140,11 @@ function addressWith(changes) {
   return `#${address}`;
 }
 
-/** @param {Record<string, string | undefined>} changes */
-function go(changes) {
+/** @param {Record<string, string | undefined>} changes @param {boolean} [amendsLastStep] */
+function go(changes, amendsLastStep) {
   const address = addressWith(changes);
   if (address === addressWith({})) return;
-  history.pushState(null, "", address);
+  history[amendsLastStep ? "replaceState" : "pushState"](null, "", address);
   showAddress();
 }
 
@@ -113,74 +159,48 @@ function arrange() {
   select(undefined);
 }
 
-function findMatches() {
+function showMatches() {
+  const { graph, stacks } = scene;
   const search = searchInput.value;
-  scene.matches = search ? searchStacks(scene.stacks, scene.graph, search) : undefined;
+  const matches = matcherFor(search);
+  const marked = Number(readAddress().get("function") || NO_LABEL);
+  scene.searched = search ? graph.labels.map(([name]) => matches(name)) : undefined;
+  scene.marked = graph.labels[marked] ? marked : NO_LABEL;
+
+  const labels =
+    scene.marked === NO_LABEL ? scene.searched : graph.labels.map((_, label) => label === marked);
+  scene.matches = labels && findLabels(stacks, labels);
   byId("matched").textContent = scene.matches ? describeMatches(scene.matches) : "";
+  strip.show(scene);
+  functionTable.show();
 }
 
 /** @param {Matches} matches */
-function describeMatches({ periods }) {
-  const { first, end } = scene.zoom;
-  const overall = `${formatShare(periods[scene.stacks.count], totalPeriod())} matched`;
+function describeMatches(matches) {
+  const { stacks, zoom } = scene;
+  const all = sumMatches(stacks, matches, { first: 0, end: stacks.count });
+  if (isDiff) return `matched ${new Change(all, scene).description}`;
+  const overall = `${formatShare(all.period, totalPeriod())} matched`;
   if (!isZoomed()) return overall;
-  return `${overall}, ${formatShare(periods[end] - periods[first], zoomedPeriod())} of the zoom`;
+  const zoomed = sumMatches(stacks, matches, zoom);
+  return `${overall}, ${formatShare(zoomed.period, zoomedPeriod())} of the zoom`;
 }
 
-/** @param {string} search */
-function setSearch(search) {
+/** @param {string} search @param {number} [marked] */
+function setSearch(search, marked) {
   if (searchInput.value !== search) searchInput.value = search;
-  history.replaceState(null, "", addressWith({ search }));
-  findMatches();
+  const label = marked === undefined ? undefined : String(marked);
+  history.replaceState(null, "", addressWith({ search, function: label }));
+  showMatches();
   flame.paint(scene);
-}
-
-/** @param {Frame} frame */
-function fillTooltip({ first, end, row, label }) {
-  const { stacks, graph } = scene;
-  const isCrowd = label === NO_LABEL;
-  const [name, binary, kind] = isCrowd ? ["Frames too narrow to draw", "", 0] : graph.labels[label];
-  const period = stacks.period(first, end);
-  const self = stacks.selfPeriod(first, end, row);
-  const hasSelf = !isCrowd && (!stacks.isInverted || row === 0);
-
-  /** @param {string} id @param {boolean} applies @param {string} share @param {string} amount */
-  const fillLine = (id, applies, share, amount) => {
-    byId(id).hidden = !applies;
-    byId(id).children[1].textContent = share;
-    byId(id).children[2].textContent = amount;
-  };
-  byId("name").textContent = fitName(name, LONGEST_TOOLTIP_NAME);
-  byId("origin").textContent = isCrowd
-    ? "click to zoom in"
-    : data.kinds[kind][0] + (binary && ` in ${binary}`);
-  fillLine("total", true, formatShare(period, totalPeriod()), formatPeriod(period));
-  fillLine("self", hasSelf, formatShare(self, totalPeriod()), formatPeriod(self));
-  const isInsideZoom = isZoomed() && row >= scene.zoom.depth;
-  fillLine("of-zoom", isInsideZoom, formatShare(period, zoomedPeriod()), "");
-  fillLine("samples", true, stacks.sampleCount(first, end).toLocaleString("en"), "");
 }
 
 /** @param {Frame | undefined} frame @param {number} [pointerX] */
 function select(frame, pointerX) {
-  const [tooltip, outline] = [byId("tooltip"), byId("outline")];
   if (frame && frame !== selected) fillTooltip(frame);
   selected = frame;
-  tooltip.hidden = outline.hidden = !frame;
-  if (!frame) return;
-
-  const bounds = canvas.getBoundingClientRect();
-  const left = bounds.left + frame.x;
-  const top = bounds.top + flame.topOf(frame.row);
-  outline.style.translate = `${left}px ${top}px`;
-  outline.style.width = `${frame.width}px`;
-  outline.style.height = `${ROW_HEIGHT - 1}px`;
-
-  const gap = 10;
-  const x = Math.min((pointerX || left) + gap, innerWidth - tooltip.offsetWidth - gap);
-  const below = top + ROW_HEIGHT + gap;
-  const y = below + tooltip.offsetHeight < innerHeight ? below : top - tooltip.offsetHeight - gap;
-  tooltip.style.translate = `${Math.max(x, 0)}px ${Math.max(y, 0)}px`;
+  byId("tooltip").hidden = byId("outline").hidden = !frame;
+  if (frame) placeTooltip(frame, pointerX);
 }
 
 /** @param {number} rowStep @param {number} sideStep */
@@ -215,7 +235,27 @@ function setInverted(isInverted) {
 function switchTheme() {
   const isDark = getComputedStyle(document.documentElement).colorScheme === "dark";
   document.documentElement.dataset.theme = isDark ? "light" : "dark";
-  flame.paint(scene);
+  redraw();
+}
+
+/** @param {boolean} isShown */
+function showTable(isShown) {
+  byId("functions").hidden = !isShown;
+  byId("table").setAttribute("aria-pressed", String(isShown));
+}
+
+function switchTable() {
+  showTable(byId("functions").hidden);
+  functionTable.show();
+  redraw();
+}
+
+/** Undoes one thing at a time. */
+function widen() {
+  if (isZoomed()) go({ zoom: undefined });
+  else if (scene.matches) setSearch("");
+  else if (scene.filter.time !== ALL_TIME) go({ time: undefined });
+  else go({ threads: undefined });
 }
 
 const selectedName = () =>
@@ -225,9 +265,11 @@ const selectedName = () =>
 const keys = {
   "/": () => searchInput.select(),
   i: () => setInverted(!scene.stacks.isInverted),
+  f: switchTable,
+  p: () => threadPicker.setOpen(true),
   t: switchTheme,
   c: () => selectedName() && navigator.clipboard.writeText(selectedName()),
-  Escape: () => (isZoomed() ? go({ zoom: undefined }) : setSearch("")),
+  Escape: widen,
   Enter: zoomIntoSelection,
   ArrowUp: () => moveSelection(scene.stacks.isInverted ? -1 : 1, 0),
   ArrowDown: () => moveSelection(scene.stacks.isInverted ? 1 : -1, 0),
@@ -241,6 +283,9 @@ function onKey(event) {
     // The browser's own search cannot see into a canvas.
     if (event.key !== "f" || event.altKey) return;
     keys["/"]();
+  } else if (!threadPicker.popup.hidden) {
+    if (event.key !== "Escape") return;
+    threadPicker.setOpen(false);
   } else if (event.target === searchInput) {
     if (event.key === "Escape") setSearch("");
     else if (event.key !== "Enter") return;
@@ -259,17 +304,29 @@ const frameUnder = (event) => frameAt(scene.rows, flame.rowAt(event.offsetY), ev
 function redraw() {
   arrange();
   flame.paint(scene);
+  strip.paint();
 }
+
+const threadPicker = new ThreadPicker((threads) => go({ threads }));
+const strip = new TimeStrip((time, continuesDrag) => go({ time }, continuesDrag));
+const functionTable = new FunctionTable(byId("functions"), (label) =>
+  setSearch(searchInput.value, label === scene.marked ? undefined : label),
+);
 
 document.title = `${data.title} – flame graph`;
 byId("title").textContent = byId("title").title = data.title;
 eventPicker.append(...data.graphs.map((graph) => new Option(graph.event)));
 eventPicker.hidden = data.graphs.length < 2;
-for (const [name, colour] of data.kinds) {
+const legend = isDiff
+  ? data.changes.map(([name, , colour]) => [name, `#${colour.toString(16).padStart(6, "0")}`])
+  : data.kinds;
+for (const [name, colour] of legend) {
   const entry = byId("legend").appendChild(document.createElement("li"));
   entry.textContent = name;
   entry.style.setProperty("--colour", colour);
 }
+byId("diff-key").hidden = !isDiff;
+showTable(matchMedia(WIDE_WINDOW).matches);
 showAddress();
 
 canvas.addEventListener("mousemove", (event) => select(frameUnder(event), event.clientX));
@@ -286,10 +343,12 @@ flame.scroller.onscroll = () => {
   flame.paint(scene);
 };
 searchInput.oninput = () => setSearch(searchInput.value);
-eventPicker.onchange = () => go({ event: String(eventPicker.selectedIndex), zoom: undefined });
+eventPicker.onchange = () =>
+  go({ event: String(eventPicker.selectedIndex), zoom: undefined, function: undefined });
 byId("upright").onclick = () => setInverted(false);
 byId("inverted").onclick = () => setInverted(true);
 byId("reset").onclick = () => go({ zoom: undefined });
+byId("table").onclick = switchTable;
 byId("theme").onclick = switchTheme;
 document.onkeydown = onKey;
 window.onpopstate = showAddress;

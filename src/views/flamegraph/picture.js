@@ -12,7 +12,9 @@ const [total, margin, graphWidth, textInset, characterWidth] = numbersIn(contain
 const boxes = Array.from(container.children, (group) => {
   const [row, start, period] = numbersIn(group, "data-frame");
   const [title, rect, text] = Array.from(group.children);
-  return { row, start, period, group, rect, text, name: String(title.textContent).split("\n")[0] };
+  const [name] = String(title.textContent).split("\n");
+  const note = group.getAttribute("data-note") || "";
+  return { row, start, period, group, rect, text, name, note };
 }).sort((a, b) => a.start - b.start || a.row - b.row);
 
 /** @type {Span} */
@@ -32,7 +34,8 @@ function zoomTo(span) {
     box.rect.setAttribute("x", String(x));
     box.rect.setAttribute("width", String(width));
     box.text.setAttribute("x", String(x + textInset));
-    box.text.textContent = fitName(box.name, Math.floor((width - 2 * textInset) / characterWidth));
+    const room = Math.floor((width - 2 * textInset) / characterWidth);
+    box.text.textContent = fitLabel(box.name, box.note, room);
   }
   resetButton.hidden = span === everything;
 }

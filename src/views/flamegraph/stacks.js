@@ -1,6 +1,6 @@
 // The stacks of one event, sorted, in typed arrays. No tree is built: a frame is a run of
 // neighbouring stacks that agree from the root up to its row, and running sums give its width.
-/* exported readStacks, invertStacks, searchStacks */
+/* exported readStacks, invertStacks, findLabels, sumMatches */
 
 /**
  * @typedef {object} GraphData One event, as html.c writes it.
@@ -9,9 +9,11 @@
  * @property {boolean} hasCallers
  * @property {number} stackCount
  * @property {number} entryCount The sum of the stacks' depths.
+ * @property {number} cellCount
  * @property {[name: string, binary: string, kind: number, colour: string][]} labels
- * @property {string} stacks Packed numbers. For each stack: samples, period, depth, the rows that
- *   it shares with the one before, and the labels of the other rows.
+ * @property {string} stacks Packed numbers. For each stack: its depth, the rows that it shares
+ *   with the one before, and the labels of the other rows.
+ * @property {string} cells See Cells.
  */
 
 const NO_LABEL = -1;
@@ -22,17 +24,19 @@ class Stacks {
     this.count = count;
     this.isInverted = isInverted;
     this.entries = new Int32Array(entryCount);
+    // Where each stack is in the upright order, which cells go by.
+    this.origins = Uint32Array.from({ length: count }, (_, stack) => stack);
     // Each of these holds the sum over all stacks before the one at that index.
     this.offsets = new Uint32Array(count + 1);
-    this.periods = new Float64Array(count + 1);
-    this.samples = new Float64Array(count + 1);
+    this.sums = newSums(count + 1);
   }
 
-  /** @param {number} stack @param {number} samples @param {number} period @param {number} depth */
-  setSize(stack, samples, period, depth) {
-    this.samples[stack + 1] = this.samples[stack] + samples;
-    this.periods[stack + 1] = this.periods[stack] + period;
-    this.offsets[stack + 1] = this.offsets[stack] + depth;
+  /** @param {Sums} weights In the upright order. */
+  weigh(weights) {
+    for (const name of /** @type {(keyof Sums)[]} */ (Object.keys(weights))) {
+      const [sums, own] = [this.sums[name], weights[name]];
+      for (let i = 0; i < this.count; i++) sums[i + 1] = sums[i] + own[this.origins[i]];
+    }
   }
 
   /** @param {number} stack */
@@ -47,12 +51,23 @@ class Stacks {
 
   /** @param {number} first @param {number} end */
   period(first, end) {
-    return this.periods[end] - this.periods[first];
+    return this.sums.periods[end] - this.sums.periods[first];
   }
 
   /** @param {number} first @param {number} end */
   sampleCount(first, end) {
-    return this.samples[end] - this.samples[first];
+    return this.sums.samples[end] - this.sums.samples[first];
+  }
+
+  /** @param {number} first @param {number} end @returns {Amount} */
+  amount(first, end) {
+    const { oldPeriods, oldSamples } = this.sums;
+    return {
+      period: this.period(first, end),
+      samples: this.sampleCount(first, end),
+      oldPeriod: oldPeriods[end] - oldPeriods[first],
+      oldSamples: oldSamples[end] - oldSamples[first],
+    };
   }
 
   /**
@@ -71,12 +86,12 @@ class Stacks {
   }
 
   /**
-   * The period of the samples that were taken in a frame itself, not in what it called.
+   * The samples that were taken in a frame itself, not in what it called.
    * @param {number} first @param {number} end @param {number} row
    */
-  selfPeriod(first, end, row) {
-    if (this.isInverted) return row === 0 ? this.period(first, end) : 0;
-    return this.depth(end - 1) === row + 1 ? this.period(end - 1, end) : 0;
+  self(first, end, row) {
+    if (this.isInverted) return this.amount(row === 0 ? first : end, end);
+    return this.amount(this.depth(end - 1) === row + 1 ? end - 1 : end, end);
   }
 }
 
@@ -103,7 +118,7 @@ function readStacks(graph) {
   const { entries, offsets } = stacks;
   const next = numberReader(graph.stacks);
   for (let stack = 0, previous = 0; stack < stacks.count; previous = offsets[stack++]) {
-    stacks.setSize(stack, next(), next(), next());
+    offsets[stack + 1] = offsets[stack] + next();
     const shared = next();
     entries.copyWithin(offsets[stack], previous, previous + shared);
     for (let i = offsets[stack] + shared; i < offsets[stack + 1]; i++) entries[i] = next();
@@ -113,13 +128,13 @@ function readStacks(graph) {
 
 /**
  * The same stacks, read from the leaf. The functions with the most self time come first.
- * @param {Stacks} stacks @param {number} labelCount
+ * @param {Stacks} stacks @param {number} labelCount @param {Sums} weights
  */
-function invertStacks(stacks, labelCount) {
+function invertStacks(stacks, labelCount, weights) {
   const { count, entries, offsets } = stacks;
   const self = new Float64Array(labelCount);
   for (let stack = 0; stack < count; stack++) {
-    self[entries[offsets[stack + 1] - 1]] += stacks.period(stack, stack + 1);
+    self[entries[offsets[stack + 1] - 1]] += weights.periods[stack];
   }
 
   // A thread ends every stack and occurs nowhere else, so two stacks differ before either ends.
@@ -132,8 +147,8 @@ function invertStacks(stacks, labelCount) {
 
   const inverted = new Stacks(count, entries.length, true);
   order.forEach((from, to) => {
-    const period = stacks.period(from, from + 1);
-    inverted.setSize(to, stacks.sampleCount(from, from + 1), period, stacks.depth(from));
+    inverted.origins[to] = from;
+    inverted.offsets[to + 1] = inverted.offsets[to] + stacks.depth(from);
     for (let i = offsets[from + 1], k = inverted.offsets[to]; i > offsets[from]; ) {
       inverted.entries[k++] = entries[--i];
     }
@@ -145,24 +160,28 @@ function invertStacks(stacks, labelCount) {
  * @typedef {object} Matches
  * @property {boolean[]} labels
  * @property {Int32Array} lastRows For each stack, the last row that matches, or -1.
- * @property {Float64Array} periods Running sums over the stacks that match, each counted once.
  */
 
-/**
- * @param {Stacks} stacks @param {GraphData} graph @param {string} search
- * @returns {Matches}
- */
-function searchStacks(stacks, graph, search) {
+/** @param {Stacks} stacks @param {boolean[]} labels @returns {Matches} */
+function findLabels(stacks, labels) {
   const { count, entries, offsets } = stacks;
-  const matches = matcherFor(search);
-  const labels = graph.labels.map(([name]) => matches(name));
   const lastRows = new Int32Array(count);
-  const periods = new Float64Array(count + 1);
   for (let stack = 0; stack < count; stack++) {
     let row = stacks.depth(stack) - 1;
     while (row >= 0 && !labels[entries[offsets[stack] + row]]) row--;
     lastRows[stack] = row;
-    periods[stack + 1] = periods[stack] + (row < 0 ? 0 : stacks.period(stack, stack + 1));
   }
-  return { labels, lastRows, periods };
+  return { labels, lastRows };
+}
+
+/**
+ * Each stack that matches counts once.
+ * @param {Stacks} stacks @param {Matches} matches @param {{first: number, end: number}} among
+ */
+function sumMatches(stacks, { lastRows }, { first, end }) {
+  const sum = noAmount();
+  for (let stack = first; stack < end; stack++) {
+    if (lastRows[stack] >= 0) addAmount(sum, stacks.amount(stack, stack + 1));
+  }
+  return sum;
 }

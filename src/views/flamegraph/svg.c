@@ -1,4 +1,5 @@
 /* The picture. It is complete without its script, which adds zoom and search. */
+#include "views/flamegraph/change.h"
 #include "views/flamegraph/flamegraph.h"
 #include "views/flamegraph/graph.h"
 
@@ -28,15 +29,16 @@ static const double NARROWEST_FRAME = 0.5;
 enum {
     TITLE_CHARACTERS = 90,
     FEWEST_CHARACTERS = 3,
+    FEWEST_BEFORE_NOTE = 8,
 };
 
 struct picture_frame {
     const struct flame_label *label;
     uint32_t row;
     uint64_t start; /* the periods to its left */
-    uint64_t period;
-    uint64_t self;
-    uint64_t samples;
+    struct sampled all;
+    struct sampled old;
+    const struct flame_stack *own; /* the stack that ends in it, or NULL */
 };
 
 struct picture {
@@ -44,18 +46,20 @@ struct picture {
     VEC(struct picture_frame) frames;
     uint32_t row_count;
     enum label_kind kind_count;
+    struct text note; /* what follows the name of the frame at hand */
     struct text out;
 };
 
 static void picture_release(struct picture *picture)
 {
     vec_release(&picture->frames);
+    text_release(&picture->note);
     text_release(&picture->out);
 }
 
 static double share_of(const struct picture *picture, uint64_t period)
 {
-    return period ? (double)period / (double)picture->graph->period : 0;
+    return period ? (double)period / (double)picture->graph->all.period : 0;
 }
 
 /* A frame opens at the first stack of its run, and is measured at the last. */
@@ -63,24 +67,24 @@ static int find_frames(struct picture *picture)
 {
     const struct flame_graph *graph = picture->graph;
     AUTO_VEC VEC(struct picture_frame) open = {0};
-    uint64_t period = 0;
-    uint64_t samples = 0;
+    struct sampled all = {0};
+    struct sampled old = {0};
 
     vec_each(stack, &graph->stacks) {
         for (uint32_t row = (uint32_t)open.count; row < stack->depth; row++)
             TRY(vec_push(&open, (struct picture_frame){&graph->labels.items[stack->labels[row]],
-                                                       row, period, .samples = samples}));
-        period += stack->period;
-        samples += stack->samples;
+                                                       row, all.period, all, old}));
+        sampled_add(&all, stack->all);
+        sampled_add(&old, stack->old);
 
         bool is_last = stack == vec_last(&graph->stacks);
         uint32_t shared = is_last ? 0 : flame_stacks_shared_depth(stack, stack + 1);
         while (open.count > shared) {
             struct picture_frame frame = open.items[--open.count];
-            frame.period = period - frame.start;
-            frame.samples = samples - frame.samples;
-            frame.self = frame.row + 1 == stack->depth ? stack->period : 0;
-            if (share_of(picture, frame.period) * GRAPH_WIDTH < NARROWEST_FRAME)
+            frame.all = sampled_without(all, frame.all);
+            frame.old = sampled_without(old, frame.old);
+            frame.own = frame.row + 1 == stack->depth ? stack : NULL;
+            if (share_of(picture, frame.all.period) * GRAPH_WIDTH < NARROWEST_FRAME)
                 continue;
             TRY(vec_push(&picture->frames, frame));
             picture->row_count = MAX(picture->row_count, frame.row + 1);
@@ -142,6 +146,38 @@ static void add_decimal(struct text *out, double value)
     text_add_bytes(out, fraction, sizeof(fraction));
 }
 
+static void add_sample_count(struct text *out, uint64_t samples)
+{
+    text_printf(out, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
+}
+
+static void add_shares(struct picture *picture, const struct picture_frame *frame)
+{
+    struct text *out = &picture->out;
+
+    add_decimal(out, 100 * share_of(picture, frame->all.period));
+    text_add(out, "% total, ");
+    add_decimal(out, 100 * share_of(picture, frame->own ? frame->own->all.period : 0));
+    text_add(out, "% self, ");
+    add_sample_count(out, frame->all.samples);
+}
+
+static void add_changes(struct picture *picture, const struct picture_frame *frame)
+{
+    struct text *out = &picture->out;
+    struct change total = change_of(picture->graph, frame->all, frame->old);
+
+    text_add(out, "total ");
+    change_describe(out, &total);
+    if (frame->own) {
+        struct change self = change_of(picture->graph, frame->own->all, frame->own->old);
+        text_add(out, "\nself ");
+        change_describe(out, &self);
+    }
+    text_printf(out, "\n%" PRIu64 " → ", total.old.samples);
+    add_sample_count(out, total.new.samples);
+}
+
 static void add_tooltip(struct picture *picture, const struct picture_frame *frame)
 {
     struct text *out = &picture->out;
@@ -149,36 +185,58 @@ static void add_tooltip(struct picture *picture, const struct picture_frame *fra
     text_add(out, "<title>");
     add_xml(out, frame->label->name);
     text_add(out, "\n");
-    add_decimal(out, 100 * share_of(picture, frame->period));
-    text_add(out, "% total, ");
-    add_decimal(out, 100 * share_of(picture, frame->self));
-    text_printf(out, "%% self, %" PRIu64 " sample%s\n%s%s", frame->samples,
-                frame->samples == 1 ? "" : "s", label_kind_name(frame->label->kind),
+    (picture->graph->is_diff ? add_changes : add_shares)(picture, frame);
+    text_printf(out, "\n%s%s", label_kind_name(frame->label->kind),
                 frame->label->binary[0] ? " in " : "");
     add_xml(out, frame->label->binary);
     text_add(out, "</title>");
+}
+
+/* The note takes the end of the room if that leaves enough for the name, as in fitLabel(). */
+static void add_label(struct text *out, const char *name, const char *note, size_t room)
+{
+    size_t note_length = 0;
+
+    while (note[size_of_characters(note, note_length)])
+        note_length++;
+    bool has_note = *note && room > note_length + strnlen(name, FEWEST_BEFORE_NOTE);
+    add_shortened_xml(out, name, has_note ? room - note_length - 1 : room);
+    if (has_note)
+        text_printf(out, " %s", note);
 }
 
 static void add_frame(struct picture *picture, const struct picture_frame *frame)
 {
     struct text *out = &picture->out;
     double x = MARGIN + share_of(picture, frame->start) * GRAPH_WIDTH;
-    double width = share_of(picture, frame->period) * GRAPH_WIDTH;
+    double width = share_of(picture, frame->all.period) * GRAPH_WIDTH;
     double room = MAX(width - 2 * TEXT_INSET, 0);
     uint32_t y = HEADER_HEIGHT + (picture->row_count - 1 - frame->row) * ROW_HEIGHT;
+    uint32_t colour = frame->label->colour;
 
-    text_printf(out, "<g data-frame=\"%u %" PRIu64 " %" PRIu64 "\">", frame->row, frame->start,
-                frame->period);
+    picture->note.size = 0;
+    if (picture->graph->is_diff) {
+        struct change change = change_of(picture->graph, frame->all, frame->old);
+        colour = change_colour(&change);
+        change_add_note(&picture->note, &change);
+    }
+    const char *note = text_string(&picture->note);
+
+    text_printf(out, "<g data-frame=\"%u %" PRIu64 " %" PRIu64 "\"", frame->row, frame->start,
+                frame->all.period);
+    if (*note)
+        text_printf(out, " data-note=\"%s\"", note);
+    text_add_char(out, '>');
     add_tooltip(picture, frame);
     text_add(out, "<rect x=\"");
     add_decimal(out, x);
     text_add(out, "\" width=\"");
     add_decimal(out, width);
     text_printf(out, "\" y=\"%u\" height=\"%d\" fill=\"#%06x\"/><text x=\"", y, ROW_HEIGHT - 1,
-                frame->label->colour);
+                colour);
     add_decimal(out, x + TEXT_INSET);
     text_printf(out, "\" y=\"%u\">", y + ROW_HEIGHT - 5);
-    add_shortened_xml(out, frame->label->name, (size_t)(room / CHARACTER_WIDTH));
+    add_label(out, frame->label->name, note, (size_t)(room / CHARACTER_WIDTH));
     text_add(out, "</text></g>\n");
 }
 
@@ -193,20 +251,42 @@ static void add_header(struct picture *picture, const char *title)
     add_shortened_xml(out, title, TITLE_CHARACTERS);
     text_printf(out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"46\">", MARGIN);
     add_xml(out, graph->event_name);
-    text_printf(out, " · %" PRIu64 " sample%s%s</text></g>\n", graph->samples,
-                graph->samples == 1 ? "" : "s",
-                graph->samples && !graph->has_callers ? " · recorded without stacks" : "");
+    text_add(out, " · ");
+    if (graph->is_diff) {
+        struct change change = change_of(graph, graph->all, graph->old);
+        change_describe(out, &change);
+    } else {
+        add_sample_count(out, graph->all.samples);
+    }
+    if (graph->all.samples && !graph->has_callers)
+        text_add(out, " · recorded without stacks");
+    text_add(out, "</text></g>\n");
 }
 
-static void add_legend(struct text *out, enum label_kind count, uint32_t y)
+static void add_legend_entry(struct text *out, unsigned place, uint32_t y, const char *name,
+                             uint32_t colour)
 {
-    for (enum label_kind kind = 0; kind < count; kind++) {
-        unsigned x = MARGIN + kind * LEGEND_STEP;
-        text_printf(out,
-                    "<rect x=\"%u\" y=\"%u\" width=\"10\" height=\"10\" rx=\"2\" fill=\"#%06x\"/>"
-                    "<text x=\"%u\" y=\"%u\">%s</text>\n",
-                    x, y, label_kind_colour(kind), x + 15, y + 9, label_kind_name(kind));
+    unsigned x = MARGIN + place * LEGEND_STEP;
+
+    text_printf(out,
+                "<rect x=\"%u\" y=\"%u\" width=\"10\" height=\"10\" rx=\"2\" fill=\"#%06x\"/>"
+                "<text x=\"%u\" y=\"%u\">%s</text>\n",
+                x, y, colour, x + 15, y + 9, name);
+}
+
+static void add_legend(struct picture *picture, uint32_t y)
+{
+    struct text *out = &picture->out;
+
+    if (!picture->graph->is_diff) {
+        for (enum label_kind kind = 0; kind < picture->kind_count; kind++)
+            add_legend_entry(out, kind, y, label_kind_name(kind), label_kind_colour(kind));
+        return;
     }
+    for (enum change_kind kind = 0; kind < CHANGE_KIND_COUNT; kind++)
+        add_legend_entry(out, kind, y, change_styles[kind].name, change_styles[kind].complete);
+    text_printf(out, "<text x=\"%d\" y=\"%u\" text-anchor=\"end\">width: old + new</text>\n",
+                MARGIN + GRAPH_WIDTH, y + 9);
 }
 
 static int write_picture(struct picture *picture, const char *title, const struct sink *sink)
@@ -222,10 +302,10 @@ static int write_picture(struct picture *picture, const char *title, const struc
                 width, height, width, height);
     text_add_bytes(out, picture_style, sizeof(picture_style));
     text_add(out, "</style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n");
-    add_legend(out, picture->kind_count, height - FOOTER_HEIGHT + MARGIN);
+    add_legend(picture, height - FOOTER_HEIGHT + MARGIN);
 
-    text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ", picture->graph->period,
-                MARGIN, GRAPH_WIDTH, TEXT_INSET);
+    text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ",
+                picture->graph->all.period, MARGIN, GRAPH_WIDTH, TEXT_INSET);
     add_decimal(out, CHARACTER_WIDTH);
     text_add(out, "\">\n");
     vec_each(frame, &picture->frames) {
@@ -237,17 +317,18 @@ static int write_picture(struct picture *picture, const char *title, const struc
     text_add(out, "<script><![CDATA[\n");
     text_add_bytes(out, picture_script, sizeof(picture_script));
     text_add(out, "]]></script>\n</svg>\n");
+    TRY(text_status(&picture->note));
     return sink_flush(sink, out);
 }
 
-int flamegraph_write_svg(const struct profile *profile, const struct flamegraph_options *options,
-                         const struct sink *sink)
+int flamegraph_write_svg(const struct flame_source *source,
+                         const struct flamegraph_options *options, const struct sink *sink)
 {
     AUTO(flame_graph) struct flame_graph *graph = NULL;
-    TRY(flame_graph_new(profile, options->event, options->blocked, &graph));
+    TRY(flame_graph_new(source, options->event, options->blocked, &graph));
 
     CLEANUP(picture_release)
-    struct picture picture = {.graph = graph, .kind_count = label_kind_count(profile)};
+    struct picture picture = {.graph = graph, .kind_count = label_kind_count(source)};
     AUTO_TEXT struct text title = {0};
     text_add_name(&title, options->title);
     TRY(text_status(&title));

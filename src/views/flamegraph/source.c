@@ -1,0 +1,234 @@
+#include "views/flamegraph/source.h"
+
+#include "base/clock.h"
+#include "views/flamegraph/aliases.h"
+
+int flame_source_new(bool has_times, struct flame_source **source)
+{
+    AUTO(flame_source) struct flame_source *made = mem_new(struct flame_source);
+    if (!made)
+        return -ENOMEM;
+
+    made->has_times = has_times;
+    intern_init(&made->alias_strings, 0);
+    TRY(stack_sums_new(&made->sums));
+    *source = TAKE(made);
+    return 0;
+}
+
+void flame_source_free(struct flame_source *source)
+{
+    if (source->sums)
+        stack_sums_free(source->sums);
+    vec_each(recording, &source->recordings) {
+        free(recording->name);
+        vec_release(&recording->samplings);
+    }
+    vec_release(&source->recordings);
+    vec_release(&source->threads);
+    vec_release(&source->cells);
+    free(source->function_aliases);
+    free(source->thread_aliases);
+    intern_release(&source->alias_strings);
+    free(source);
+}
+
+int flame_source_collect(const struct flame_source *source, struct session *session,
+                         struct profile **profile)
+{
+    struct profile_options options = {.stacks = true, .times = source->has_times};
+    return profile_collect(session, &options, profile);
+}
+
+/* Cycles at a fixed frequency tell the time too, since each sample stands for as much of it. */
+static uint64_t interval_of(const struct perf_event_attr *attr)
+{
+    bool is_cycles =
+        attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES;
+    return is_cycles && attr->freq && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
+}
+
+static int add_samplings(struct flame_recording *recording, const struct stack_sums *sums,
+                         const struct profile *profile)
+{
+    const uint32_t *places = sums->event_places.items;
+
+    while (recording->samplings.count < sums->events.count)
+        TRY(vec_push(&recording->samplings, (struct flame_sampling){0}));
+    vec_each(event, &session_header(profile->session)->events)
+        recording->samplings.items[places[(*event)->index]] =
+            (struct flame_sampling){.interval = interval_of(&(*event)->attr), .is_recorded = true};
+    vec_each(row, &profile->rows)
+        recording->samplings.items[places[row->event->index]].samples += row->samples;
+    return 0;
+}
+
+/* The labels of one recording's threads. */
+struct thread_list {
+    VEC(const struct thread_label *) labels;
+    struct map places; /* among the source's threads, plus one */
+};
+
+static void thread_list_release(struct thread_list *list)
+{
+    vec_release(&list->labels);
+    map_release(&list->places);
+}
+
+static int note_thread(struct thread_list *list, const struct thread_label *label)
+{
+    if (map_get(&list->places, (uintptr_t)label))
+        return 0;
+    TRY(vec_push(&list->labels, label));
+    return map_put(&list->places, (uintptr_t)label, true);
+}
+
+static uint32_t thread_place(const struct thread_list *list, const struct thread_label *label)
+{
+    return (uint32_t)map_get(&list->places, (uintptr_t)label) - 1;
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_label *a = *(const struct thread_label *const *)left;
+    const struct thread_label *b = *(const struct thread_label *const *)right;
+
+    return COMPARE(a->tid, b->tid) ?: COMPARE(a->pid, b->pid) ?: strcmp(a->comm, b->comm);
+}
+
+static int add_threads(struct flame_source *source, struct thread_list *list)
+{
+    uint32_t recording = (uint32_t)source->recordings.count - 1;
+
+    vec_sort(&list->labels, compare_threads);
+    vec_each(each, &list->labels) {
+        const struct thread_label *label = *each;
+        const char *name = intern_string(&source->sums->thread_names, label->comm);
+        if (!name)
+            return -ENOMEM;
+        TRY(vec_push(&source->threads,
+                     (struct flame_thread){recording, label->tid, label->pid, intern_id(name)}));
+        TRY(map_put(&list->places, (uintptr_t)label, source->threads.count));
+    }
+    return 0;
+}
+
+static int add_rows(struct flame_source *source, const struct profile *profile)
+{
+    CLEANUP(thread_list_release) struct thread_list threads = {0};
+    const uint32_t *stack = source->sums->row_places.items;
+
+    vec_each(row, &profile->rows)
+        TRY(note_thread(&threads, row->thread));
+    TRY(add_threads(source, &threads));
+    vec_each(row, &profile->rows)
+        TRY(vec_push(&source->cells,
+                     (struct flame_cell){*stack++, thread_place(&threads, row->thread), row->period,
+                                         row->samples}));
+    return 0;
+}
+
+static unsigned slice_at(struct time_span span, unsigned doublings, uint64_t time)
+{
+    return 1 + (unsigned)((time >> doublings) - (span.first >> doublings));
+}
+
+static int add_moments(struct flame_source *source, const struct profile *profile)
+{
+    CLEANUP(thread_list_release) struct thread_list threads = {0};
+    struct time_span *span = &vec_last(&source->recordings)->span;
+    unsigned workers = session_workers(profile->session);
+
+    for (unsigned worker = 0; worker < workers; worker++) {
+        const struct stack_times *times = profile_stack_times(profile, worker);
+        time_span_include(span, times->span);
+        vec_each(moment, &times->moments)
+            TRY(note_thread(&threads, moment->thread));
+    }
+    TRY(add_threads(source, &threads));
+
+    unsigned doublings = time_span_doublings(*span);
+    for (unsigned worker = 0; worker < workers; worker++) {
+        const struct stack_times *times = profile_stack_times(profile, worker);
+        vec_each(moment, &times->moments) {
+            uint64_t time = stack_times_start_of(times, moment);
+            TRY(vec_push(&source->cells,
+                         (struct flame_cell){
+                             source->sums->row_places.items[moment->tally->place],
+                             thread_place(&threads, moment->thread), moment->period,
+                             moment->samples,
+                             moment->is_timed ? (uint8_t)slice_at(*span, doublings, time) : 0}));
+        }
+    }
+    return 0;
+}
+
+int flame_source_add(struct flame_source *source, const struct profile *profile, const char *name,
+                     bool is_old)
+{
+    TRY(vec_push(&source->recordings, (struct flame_recording){.is_old = is_old}));
+    struct flame_recording *recording = vec_last(&source->recordings);
+    if (!(recording->name = mem_strdup(name)))
+        return -ENOMEM;
+
+    source->is_diff |= is_old;
+    TRY(stack_sums_add(source->sums, profile));
+    TRY(add_samplings(recording, source->sums, profile));
+    return source->has_times ? add_moments(source, profile) : add_rows(source, profile);
+}
+
+/* Clocks of different machines and runs share nothing, so each recording starts at slice 1. */
+static int equalize_slices(struct flame_source *source)
+{
+    AUTO_FREE unsigned *own = mem_zeroed(source->recordings.count, sizeof(*own));
+    if (!own)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < source->recordings.count; i++) {
+        own[i] = time_span_doublings(source->recordings.items[i].span);
+        source->doublings = MAX(source->doublings, own[i]);
+    }
+    vec_each(cell, &source->cells) {
+        uint32_t i = source->threads.items[cell->thread].recording;
+        struct time_span span = source->recordings.items[i].span;
+        if (own[i] == source->doublings || !cell->slice)
+            continue;
+        uint64_t time = ((span.first >> own[i]) + cell->slice - 1) << own[i];
+        cell->slice = (uint8_t)slice_at(span, source->doublings, time);
+    }
+    return 0;
+}
+
+int flame_source_finish(struct flame_source *source)
+{
+    TRY(equalize_slices(source));
+    return source->is_diff ? flame_aliases_find(source) : 0;
+}
+
+struct flame_sampling flame_source_sampling(const struct flame_source *source, size_t recording,
+                                            const struct summed_event *event)
+{
+    const struct flame_recording *found = &source->recordings.items[recording];
+    size_t index = (size_t)(event - source->sums->events.items);
+
+    return index < found->samplings.count ? found->samplings.items[index]
+                                          : (struct flame_sampling){0};
+}
+
+bool flame_source_can_draw(const struct flame_source *source, const struct summed_event *event)
+{
+    bool is_recorded[2] = {false, !source->is_diff}; /* by is_old */
+
+    for (size_t i = 0; i < source->recordings.count; i++)
+        is_recorded[source->recordings.items[i].is_old] |=
+            flame_source_sampling(source, i, event).is_recorded;
+    return event->samples && is_recorded[false] && is_recorded[true];
+}
+
+const struct summed_event *flame_source_first_event(const struct flame_source *source)
+{
+    vec_each(event, &source->sums->events)
+        if (!event->is_bookkeeping && flame_source_can_draw(source, event))
+            return event;
+    return NULL;
+}
