@@ -1,5 +1,6 @@
 /* A function's instructions and source, with their shares. */
 #include "cli/browser/pages.h"
+#include "cli/browser/short_name.h"
 #include "views/browse/outline.h"
 #include "views/report/draw.h"
 
@@ -228,6 +229,10 @@ static void draw_line(const struct browser *browser, const struct annotate_page 
                        : line->kind == LINE_SOURCE ? STYLE_ACCENT
                        : line->kind == LINE_PLACE  ? STYLE_FAINT
                                                    : STYLE_PLAIN;
+    AUTO_TEXT struct text folded = {0};
+    if (line->kind != LINE_SOURCE && !view->shift)
+        text = name_fold_templates(text, pen_room(pen), line->kind == LINE_INSTRUCTION,
+                                   pen_ellipsis(pen), &folded);
     pen_write_cell(pen, style, text, MIN(string_width(text), pen_room(pen)));
 }
 

@@ -1,6 +1,8 @@
 /* The first page: the report's entries, each with a call graph that opens. */
 #include "cli/browser/actions.h"
+#include "cli/browser/entry_columns.h"
 #include "cli/browser/pages.h"
+#include "cli/browser/short_name.h"
 #include "views/browse/outline.h"
 #include "views/report/draw.h"
 
@@ -8,10 +10,7 @@
 #include <stdio.h>
 
 enum {
-    MEASURED_ENTRIES = 2000,
     FOLD_SIGN_WIDTH = 1,
-    GAP = 2,
-    NARROWEST_COLUMN = 6,
     INDENT = 2,
     VALUE_WIDTH = 7,
     DETAIL_LINES = 3,
@@ -26,8 +25,7 @@ struct entries_page {
     char search[SEARCH_SIZE];
     uint64_t selected_id; /* 0 until the user picks a line, so that live data shows its top */
     uint64_t selected_entry_id;
-    int natural_widths[COLUMN_LIMIT];
-    size_t passed_columns; /* of text, scrolled out on the left */
+    struct entry_columns columns;
     bool hides_titles;
 };
 
@@ -74,147 +72,18 @@ static int arrange(struct browser *browser, struct entries_page *list)
     return 0;
 }
 
-static const char *cell_of(const struct listing *listing, size_t index, const struct entry *entry,
-                           struct text *cell)
-{
-    cell->size = 0;
-    table_add_cell(&listing->table, index, entry, cell);
-    return text_string(cell);
-}
-
-/* A rare long name far down the list must not take room from all the others. */
-static void measure_columns(const struct listing *listing, int *widths)
-{
-    const struct section *section = listing->section;
-    AUTO_TEXT struct text cell = {0};
-
-    for (size_t i = 0; i < listing->layout.shown.count; i++) {
-        const struct column *column = listing->layout.shown.items[i];
-
-        widths[i] = string_width(table_title(&listing->table, i));
-        for (size_t j = 0; j < MIN(section->entries.count, MEASURED_ENTRIES); j++) {
-            int width = string_width(cell_of(listing, i, section->entries.items[j], &cell));
-            widths[i] = MAX(widths[i], width);
-        }
-        if (strcmp(column->name, "ipc_null") == 0)
-            widths[i] = 0;
-    }
-}
-
 static int update(struct browser *browser, struct page *page)
 {
     struct entries_page *list = (struct entries_page *)page;
 
     outline_release(&list->outline);
-    measure_columns(browser->listing, list->natural_widths);
+    entry_columns_measure(&list->columns, browser->listing);
     return arrange(browser, list);
-}
-
-static bool shows_function(const struct column *column)
-{
-    return starts_with(column->name, "symbol") && strcmp(column->name, "symbol_size") != 0;
-}
-
-static int gap_before(const struct column *column)
-{
-    return column->number ? 0 : GAP;
-}
-
-/* Takes from the widest text until all fits. A function's name counts as a third of its width. */
-static void fit_columns(const struct browser *browser, const struct entries_page *list, int *widths)
-{
-    const struct column_list *shown = &browser->listing->layout.shown;
-    size_t to_pass = list->passed_columns;
-    int excess = FOLD_SIGN_WIDTH - browser->display.columns;
-
-    for (size_t i = 0; i < shown->count; i++) {
-        widths[i] = MIN(list->natural_widths[i], browser->display.columns);
-        if (widths[i] && !shown->items[i]->number && to_pass) {
-            widths[i] = 0;
-            to_pass--;
-        }
-        excess += widths[i] ? gap_before(shown->items[i]) + widths[i] : 0;
-    }
-    for (; excess > 0; excess--) {
-        int *widest = NULL;
-        int greatest = 0;
-        for (size_t i = 0; i < shown->count; i++) {
-            int claim = shows_function(shown->items[i]) ? widths[i] : 3 * widths[i];
-            if (!shown->items[i]->number && widths[i] > NARROWEST_COLUMN && claim > greatest) {
-                widest = &widths[i];
-                greatest = claim;
-            }
-        }
-        if (!widest)
-            break;
-        --*widest;
-    }
-}
-
-static void draw_titles(const struct browser *browser, const struct entries_page *list,
-                        const int *widths)
-{
-    const struct listing *listing = browser->listing;
-    const struct column *ordering =
-        list->arrangement.by_self ? overhead_column : listing->layout.order.items[0];
-    struct pen pen = browser_pen(browser, 1, false);
-
-    pen.column = FOLD_SIGN_WIDTH;
-    for (size_t i = 0; i < listing->layout.shown.count; i++) {
-        const struct column *column = listing->layout.shown.items[i];
-        enum style style = column == ordering ? STYLE_STRONG : STYLE_ACCENT;
-        if (!widths[i])
-            continue;
-        pen.column += gap_before(column);
-        if (column->number)
-            pen_printf(&pen, style, "%*s", widths[i], table_title(&listing->table, i));
-        else
-            pen_write_cell(&pen, style, table_title(&listing->table, i), widths[i]);
-    }
-}
-
-static void draw_function(struct pen *pen, const char *cell, int width)
-{
-    if (strlen(cell) > LEVEL_WIDTH && cell[0] == '[' && cell[2] == ']' && width > 3 * LEVEL_WIDTH) {
-        pen_printf(pen, cell[1] == 'k' ? STYLE_ACCENT : STYLE_FAINT, "%.*s", LEVEL_WIDTH, cell);
-        cell += LEVEL_WIDTH;
-        width -= LEVEL_WIDTH;
-    } else if (strlen(cell) > LEVEL_WIDTH && cell[0] == '[' && cell[2] == ']') {
-        cell += LEVEL_WIDTH;
-    }
-    pen_write_name(pen, STYLE_PLAIN, cell, width);
 }
 
 static const char *fold_sign(const struct outline_line *line)
 {
     return line->is_open ? "-" : line->can_open ? "+" : " ";
-}
-
-static void draw_entry(const struct browser *browser, struct pen *pen,
-                       const struct outline_line *line, const int *widths)
-{
-    const struct listing *listing = browser->listing;
-    AUTO_TEXT struct text text = {0};
-
-    pen_write(pen, STYLE_FAINT, fold_sign(line));
-    for (size_t i = 0; i < listing->layout.shown.count; i++) {
-        const struct column *column = listing->layout.shown.items[i];
-        if (!widths[i])
-            continue;
-
-        const char *cell = cell_of(listing, i, line->entry, &text);
-        pen->column += gap_before(column);
-        if (column->number) {
-            double share = percent_of(column->number(&line->entry->sums[browser->member]),
-                                      browser_event(browser)->total.period);
-            pen_printf(pen, column->is_percentage ? style_of_share(share) : STYLE_PLAIN, "%*s",
-                       widths[i], cell);
-        } else if (shows_function(column)) {
-            draw_function(pen, cell, widths[i]);
-        } else {
-            pen_write_cell(pen, STYLE_PLAIN, cell, widths[i]);
-        }
-    }
 }
 
 /* `shift` levels of indentation are left out, so that deep branches stay on the screen. */
@@ -224,7 +93,7 @@ static int indent_of(const struct outline_line *line, uint32_t shift)
 }
 
 static void draw_branch(const struct browser *browser, struct pen *pen,
-                        const struct outline_line *line, uint32_t shift)
+                        const struct outline_line *line)
 {
     enum graph_value shown = browser->listing->options.graph.value;
     struct weight total = line->node->total;
@@ -236,8 +105,7 @@ static void draw_branch(const struct browser *browser, struct pen *pen,
     else
         snprintf(value, sizeof(value), "%" PRIu64,
                  shown == SHOW_PERIOD ? total.period : total.samples);
-    pen->column = indent_of(line, shift);
-    pen_write(pen, STYLE_FAINT, fold_sign(line));
+
     pen_printf(pen, style_of_share(share), "%*s ", MAX(VALUE_WIDTH, (int)strlen(value) + 1),
                line->runs_on ? "" : value);
     pen_write_name(pen, STYLE_PLAIN, line->node->step->label, pen_room(pen));
@@ -245,27 +113,26 @@ static void draw_branch(const struct browser *browser, struct pen *pen,
 
 /* The line's name if it does not fit, and else NULL. */
 static const char *shortened_name(const struct browser *browser, const struct outline_line *line,
-                                  const int *widths, uint32_t shift)
+                                  const struct entry_columns *columns, uint32_t shift)
 {
-    const struct listing *listing = browser->listing;
-    AUTO_TEXT struct text cell = {0};
 
     if (line->node) {
         int room =
             browser->display.columns - indent_of(line, shift) - FOLD_SIGN_WIDTH - VALUE_WIDTH;
         return string_width(line->node->step->label) >= room ? line->node->step->label : NULL;
     }
-    for (size_t i = 0; i < listing->layout.shown.count; i++)
-        if (strcmp(listing->layout.shown.items[i]->name, "symbol") == 0 &&
-            string_width(cell_of(listing, i, line->entry, &cell)) > widths[i])
-            return line->entry->key.site->key.function;
-    return NULL;
+    return entry_columns_shorten(columns, line->entry) ? line->entry->key.site->key.function : NULL;
 }
 
 /* Writes as much of a name as a few lines above `bottom` hold. Returns the first of them. */
 static int draw_whole_name(const struct browser *browser, const char *name, int bottom)
 {
     int room = MAX(browser->display.columns - 2, 1);
+    AUTO_TEXT struct text shortened = {0};
+
+    name = name_shorten(name, room * DETAIL_LINES - DETAIL_LINES,
+                        pen_ellipsis(&(struct pen){&browser->display}), &shortened);
+
     int top = bottom - MIN((string_width(name) + room - 1) / room, DETAIL_LINES);
 
     for (int line = top; line < bottom; line++) {
@@ -294,13 +161,16 @@ static int draw(struct browser *browser, struct page *page)
 {
     struct entries_page *list = (struct entries_page *)page;
     const struct outline_line *selected = selected_line(list);
-    int widths[COLUMN_LIMIT] = {0};
+
     int top = 1 + !list->hides_titles;
     int bottom = browser_bottom(browser);
 
-    fit_columns(browser, list, widths);
-    if (!list->hides_titles)
-        draw_titles(browser, list, widths);
+    entry_columns_fit(&list->columns, browser->display.columns - FOLD_SIGN_WIDTH);
+    if (!list->hides_titles) {
+        struct pen pen = browser_pen(browser, 1, false);
+        pen.column = FOLD_SIGN_WIDTH;
+        entry_columns_draw_titles(&list->columns, &pen, list->arrangement.by_self);
+    }
 
     if (*list->search)
         draw_search(browser, list, --bottom);
@@ -317,16 +187,18 @@ static int draw(struct browser *browser, struct page *page)
 
     uint32_t levels = (uint32_t)browser->display.columns / 2 / INDENT;
     uint32_t shift = selected->depth > levels ? selected->depth - levels : 0;
-    const char *name = has_detail ? shortened_name(browser, selected, widths, shift) : NULL;
+    const char *name = has_detail ? shortened_name(browser, selected, &list->columns, shift) : NULL;
     if (name)
         bottom = draw_whole_name(browser, name, bottom);
     for (size_t i = list->scroll.first; i < list->scroll.count && top < bottom; i++) {
         const struct outline_line *line = &list->outline.lines.items[i];
         struct pen pen = browser_pen(browser, top++, line == selected);
+        pen.column = line->node ? indent_of(line, shift) : 0;
+        pen_write(&pen, STYLE_FAINT, fold_sign(line));
         if (line->node)
-            draw_branch(browser, &pen, line, shift);
+            draw_branch(browser, &pen, line);
         else
-            draw_entry(browser, &pen, line, widths);
+            entry_columns_draw(&list->columns, &pen, line->entry, browser->member);
     }
     return 0;
 }
@@ -378,16 +250,6 @@ static int open_all(struct browser *browser, struct entries_page *list, bool ope
     return arrange(browser, list);
 }
 
-static size_t text_column_count(const struct browser *browser, const struct entries_page *list)
-{
-    const struct column_list *shown = &browser->listing->layout.shown;
-    size_t count = 0;
-
-    for (size_t i = 0; i < shown->count; i++)
-        count += !shown->items[i]->number && list->natural_widths[i];
-    return count;
-}
-
 static int go_back(struct browser *browser, struct entries_page *list)
 {
     if (!*list->search)
@@ -429,12 +291,12 @@ static int press(struct browser *browser, struct page *page, int key)
         return prompt_open(browser,
                            &(struct prompt){"Search: ", list->search, true, accept_search});
     case PRESS_RIGHT:
-        list->passed_columns += list->passed_columns + 1 < text_column_count(browser, list);
+        entry_columns_scroll(&list->columns);
         return 0;
     case PRESS_LEFT:
-        if (!list->passed_columns)
+        if (!list->columns.passed)
             return go_back(browser, list);
-        list->passed_columns--;
+        list->columns.passed--;
         return 0;
     case PRESS_ESCAPE:
         return go_back(browser, list);

@@ -104,12 +104,14 @@ void pen_write_cell(struct pen *pen, enum style style, const char *string, int w
 {
     struct pen cell = *pen;
     int end = cell.end = MIN(pen->column + width, pen->end);
-    bool is_marked = string[string_fitting(string, pen_room(&cell))] && pen_room(&cell) > 1;
+    int mark_width = string_width(pen_ellipsis(pen));
+    bool is_marked =
+        string[string_fitting(string, pen_room(&cell))] && pen_room(&cell) > 2 * mark_width;
 
-    cell.end -= is_marked;
+    cell.end -= is_marked ? mark_width : 0;
     pen_write(&cell, style, string);
     cell.end = end;
-    pen_write(&cell, style, is_marked ? pen_sign(pen, "…", "~") : "");
+    pen_write(&cell, style, is_marked ? pen_ellipsis(pen) : "");
     pen_skip_to(&cell, style, end);
     pen->column = cell.column;
 }
@@ -119,8 +121,7 @@ void pen_write_name(struct pen *pen, enum style style, const char *name, int wid
     AUTO_TEXT struct text shortened = {0};
 
     width = MIN(width, pen_room(pen));
-    pen_write_cell(pen, style, name_shorten(name, width, pen_sign(pen, "…", "~"), &shortened),
-                   width);
+    pen_write_cell(pen, style, name_shorten(name, width, pen_ellipsis(pen), &shortened), width);
 }
 
 enum style style_of_share(double percent)

@@ -23,6 +23,12 @@ static inline const char *pen_sign(const struct pen *pen, const char *unicode, c
     return pen->display->has_unicode ? unicode : ascii;
 }
 
+/* It stands for what is left out. */
+static inline const char *pen_ellipsis(const struct pen *pen)
+{
+    return pen_sign(pen, "…", "..");
+}
+
 /* The columns that a string takes. */
 int string_width(const char *string);
 

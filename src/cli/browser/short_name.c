@@ -6,7 +6,8 @@ enum {
     DEEPEST_KEPT = 4
 };
 
-/* The brackets in `operator<<` and `->` open and close nothing. Returns the bytes to pass over. */
+/* The brackets in `operator<<`, `->` and "(inlined)" hold nothing. Returns the bytes to pass over.
+ */
 static size_t token_size(const char *at)
 {
     static const char *const signs[] = {"()", "<=>", "<<=", ">>=", "->", "<<",
@@ -15,6 +16,8 @@ static size_t token_size(const char *at)
     for (size_t i = 0; starts_with(at, "operator") && i < COUNT_OF(signs); i++)
         if (starts_with(at + strlen("operator"), signs[i]))
             return strlen("operator") + strlen(signs[i]);
+    if (strcmp(at, " (inlined)") == 0)
+        return strlen(at);
     return starts_with(at, "->") ? 2 : 1;
 }
 
@@ -62,26 +65,35 @@ static const char *drop_scopes(const char *name, int width)
 {
     const char *tail = name;
 
-    for (const char *at = name + 1; *name && *at && !fits(tail, width); at++)
-        if (starts_part(name, at))
+    for (const char *at = name + (*name != '\0'); *at; at++)
+        if (starts_part(name, at) && !fits(tail, width))
             tail = at;
     return tail;
+}
+
+const char *name_fold_templates(const char *name, int width, unsigned least_kept, const char *mark,
+                                struct text *buffer)
+{
+    const char *folded = name;
+
+    for (unsigned kept = DEEPEST_KEPT + 1; kept-- > least_kept && !fits(folded, width);)
+        folded = fold(name, "<>", kept, mark, buffer);
+    return folded;
 }
 
 const char *name_shorten(const char *name, int width, const char *mark, struct text *buffer)
 {
     AUTO_TEXT struct text bare = {0};
 
-    if (fits(name, width))
+    name = name_fold_templates(name, width, 0, mark, buffer);
+    if (fits(name, width) || *name == '[')
         return name;
-    for (unsigned kept = DEEPEST_KEPT + 1; kept--;)
-        if (fits(fold(name, "<>", kept, mark, buffer), width))
-            return text_string(buffer);
 
-    const char *whole = fold(text_string(buffer), "()", 0, mark, &bare);
-    const char *tail = fits(whole, width) ? whole : drop_scopes(whole, width - 1);
+    int room = width - string_width(mark);
+    const char *whole = fold(name, "()", 0, mark, &bare);
+    const char *tail = fits(whole, width) ? whole : drop_scopes(whole, room);
     buffer->size = 0;
-    text_add(buffer, tail != whole && fits(tail, width - 1) ? mark : "");
+    text_add(buffer, tail != whole && fits(tail, room) ? mark : "");
     text_add(buffer, tail);
     return text_string(buffer);
 }

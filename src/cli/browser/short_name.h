@@ -9,3 +9,8 @@
  * for what is gone. The result is `name` or lies in `buffer`.
  */
 const char *name_shorten(const char *name, int width, const char *mark, struct text *buffer);
+
+/* Only the first step, for a line with a name in it. `least_kept` levels of brackets always stay.
+ */
+const char *name_fold_templates(const char *name, int width, unsigned least_kept, const char *mark,
+                                struct text *buffer);
