@@ -14,12 +14,20 @@ import shlex
 import shutil
 import tempfile
 import time
+from pathlib import Path
 
 from support.tools import need
 
 PATIENCE = 120  # seconds
 REVERSE_VIDEO = re.compile(r"\x1b\[(\d+;)*7(;\d+)*m")
 STYLE = re.compile(r"\x1b\[[\d;:]*m")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "ZX"
+    except OSError:
+        return False
 
 
 class Terminal:
@@ -34,7 +42,12 @@ class Terminal:
         return self
 
     def __exit__(self, *exception):
+        panes = self.tmux("list-panes", "-a", "-F", "#{pane_pid}", status=None).split()
         self.tmux("kill-server", status=None)
+        # A script that has not yet heard of the hangup may still write to the workspace.
+        deadline = time.monotonic() + PATIENCE
+        while any(map(is_running, panes)) and time.monotonic() < deadline:
+            time.sleep(0.01)
         shutil.rmtree(self.socket_folder)
 
     def tmux(self, *words, **options):

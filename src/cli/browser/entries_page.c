@@ -258,6 +258,13 @@ static int go_back(struct browser *browser, struct entries_page *list)
     return arrange(browser, list);
 }
 
+/* After these, the hottest line is of more interest than the one that was selected. */
+static bool starts_from_top(int key)
+{
+    return key == PRESS_HOME || key == PRESS_TAB || key == PRESS_BACK_TAB || key == 'o' ||
+           (key >= '0' && key <= '9');
+}
+
 static int press(struct browser *browser, struct page *page, int key)
 {
     struct entries_page *list = (struct entries_page *)page;
@@ -265,7 +272,7 @@ static int press(struct browser *browser, struct page *page, int key)
     bool has_moved = scroll_press(&list->scroll, key);
 
     remember_selection(list);
-    if (key == PRESS_HOME || key == PRESS_TAB || key == PRESS_BACK_TAB || key == 'o')
+    if (starts_from_top(key))
         list->selected_id = list->selected_entry_id = 0;
     switch (key) {
     case PRESS_ENTER:
