@@ -109,7 +109,7 @@ class Terminal:
         self.wait_until(lambda: re.search(pattern, self.selected_line()), f"{pattern} selected")
 
     def wait_for_exit(self):
-        """Returns the exit status as a shell gives it, and asserts that the terminal is as before."""
+        """Returns the status as a shell gives it, and asserts that the terminal is as before."""
         self.wait_until((self.workspace / ".status").exists, "the program's end")
         self.wait_until(
             lambda: (self.show("alternate_on"), self.show("cursor_flag")) == ("0", "1"),

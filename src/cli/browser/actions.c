@@ -192,7 +192,7 @@ int action_take(struct browser *browser, int key, const struct line_subject *sub
     case 'k':
         return zoom_to_binary(browser, NULL, !focus->only_kernel);
     case 'F':
-        browser->report.is_relative ^= true;
+        browser->is_relative ^= true;
         return browser_rebuild(browser);
     case 'L':
         return prompt_open(browser, &(struct prompt){"Percent limit: ", "", false, accept_limit});

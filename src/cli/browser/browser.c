@@ -28,6 +28,7 @@ int browser_open(const struct browser_options *options, struct browser **browser
 
     made->options = *options;
     made->report = *options->report;
+    made->is_relative = made->report.is_relative;
     made->section = FIRST_SECTION;
     TRY(entries_page_open(made));
     TRY(display_open(&made->display));
@@ -40,10 +41,7 @@ void browser_free(struct browser *browser)
     display_close();
     while (browser->top)
         browser_pop(browser);
-    if (browser->stacks)
-        call_stacks_free(browser->stacks);
-    if (browser->listing)
-        listing_free(browser->listing);
+    browser_forget_profile(browser);
     text_release(&browser->status);
     text_release(&browser->message);
     text_release(&browser->thread_name);
@@ -53,6 +51,7 @@ void browser_free(struct browser *browser)
 
 int browser_show(struct browser *browser, const struct profile *profile)
 {
+    browser_forget_profile(browser);
     browser->profile = profile;
     return browser_rebuild(browser);
 }
@@ -63,9 +62,9 @@ int browser_annotate(struct browser *browser, const char *function)
 
     if (function)
         result = annotate_page_open(browser, &(struct line_subject){.function = function});
-    for (size_t i = 0; !function && i < browser->listing->section->entries.count; i++) {
+    for (size_t i = 0; !function && i < browser->listing->entries.count; i++) {
         struct line_subject subject =
-            listing_entry_subject(browser->listing, browser->listing->section->entries.items[i]);
+            listing_entry_subject(browser->listing, browser->listing->entries.items[i]);
         if (result != -ENODATA || i == MOST_TRIED)
             break;
         result = subject.function ? annotate_page_open(browser, &subject) : result;

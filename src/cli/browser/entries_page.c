@@ -153,7 +153,7 @@ static void draw_search(const struct browser *browser, const struct entries_page
     struct pen pen = browser_pen(browser, line, false);
 
     pen_printf(&pen, STYLE_NOTE, " %zu of %zu entries match '%s' ", list->outline.entry_count,
-               browser->listing->section->entries.count, list->search);
+               browser->listing->entries.count, list->search);
     pen_write(&pen, STYLE_FAINT, " Esc shows all");
 }
 

@@ -40,15 +40,14 @@ static const char *cell_of(const struct entry_columns *columns, size_t index,
 /* A rare long name far down the list must not take room from all the others. */
 void entry_columns_measure(struct entry_columns *columns, const struct listing *listing)
 {
-    const struct section *section = listing->section;
     AUTO_TEXT struct text cell = {0};
 
     columns->listing = listing;
     for (size_t i = 0; i < count_of(columns); i++) {
         int widest = string_width(table_title(&listing->table, i));
 
-        for (size_t j = 0; j < MIN(section->entries.count, MEASURED_ENTRIES); j++) {
-            int width = string_width(cell_of(columns, i, section->entries.items[j], &cell));
+        for (size_t j = 0; j < MIN(listing->entries.count, MEASURED_ENTRIES); j++) {
+            int width = string_width(cell_of(columns, i, listing->entries.items[j], &cell));
             widest = MAX(widest, width);
         }
         /* That empty column is there only for the scripts that read perf's text. */

@@ -32,7 +32,7 @@ static void describe_focus(const struct browser *browser, const struct pen *pen,
         add_part(title, pen);
         text_printf(title, "in %s", focus->binary ?: "the kernel");
     }
-    if (browser->report.is_relative && title->size) {
+    if (browser->is_relative && title->size) {
         add_part(title, pen);
         text_add(title, "relative");
     }

@@ -23,19 +23,44 @@ void browser_pop(struct browser *browser)
     free(page);
 }
 
-int browser_rebuild(struct browser *browser)
+void browser_forget_profile(struct browser *browser)
 {
-    struct report_options fitted = browser->report;
-    struct listing_request request = {&fitted, &browser->focus, browser->section,
-                                      !browser->options.report->is_relative};
-
     if (browser->stacks)
         call_stacks_free(TAKE(browser->stacks));
     if (browser->listing)
         listing_free(TAKE(browser->listing));
+    if (browser->previous)
+        listing_free(TAKE(browser->previous));
+}
+
+static int find_listing(struct browser *browser, const struct listing_request *request)
+{
+    if (browser->listing && listing_serves(browser->listing, request))
+        return 0;
+
+    AUTO(listing) struct listing *older = browser->previous;
+    browser->previous = TAKE(browser->listing);
+    if (older && listing_serves(older, request)) {
+        browser->listing = TAKE(older);
+        return 0;
+    }
+    if (older)
+        listing_free(TAKE(older));
+    return listing_new(browser->profile, request, &browser->listing);
+}
+
+int browser_rebuild(struct browser *browser)
+{
+    struct report_options fitted = browser->report;
+    struct listing_request request = {&fitted, &browser->focus, browser->section,
+                                      browser->is_relative};
+
+    if (browser->stacks)
+        call_stacks_free(TAKE(browser->stacks));
     browser->edition++;
     TRY(report_fit(session_header(browser->profile->session), &fitted));
-    TRY(listing_new(browser->profile, &request, &browser->listing));
+    TRY(find_listing(browser, &request));
+    TRY(listing_narrow(browser->listing, &request));
     if (browser->listing->section->rows.count)
         browser->section = browser->listing->sections.items[browser->listing->section_number];
     browser->member = MIN(browser->member, browser->listing->section->events.count - 1);

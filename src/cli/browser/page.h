@@ -61,9 +61,11 @@ struct browser {
     struct text binary_name;
     size_t section;
     size_t member;
+    bool is_relative;
 
     const struct profile *profile;
     struct listing *listing;
+    struct listing *previous;   /* kept, since a user often zooms out again */
     struct call_stacks *stacks; /* NULL until a page asks */
     uint64_t edition;
 };
@@ -72,7 +74,9 @@ struct browser {
 MUST_CHECK int browser_push(struct browser *browser, const struct page_kind *kind, void *page);
 void browser_pop(struct browser *browser);
 
-/* Makes the listing again, after a choice has changed. */
+void browser_forget_profile(struct browser *browser);
+
+/* Fits the listing to the choices, after one has changed. */
 MUST_CHECK int browser_rebuild(struct browser *browser);
 
 MUST_CHECK int browser_need_stacks(struct browser *browser);

@@ -15,19 +15,23 @@ static bool is_in_binary(const struct location *location, const char *name)
     return strcmp(binary_spec(location->key.binary)->short_name, name) == 0;
 }
 
-bool focus_keeps(const struct focus *focus, const struct session *session,
-                 const struct profile_row *row, bool by_callers)
+bool focus_keeps(const struct focus *focus, const struct profile_row *row)
 {
-    if (!thread_is_chosen(&focus->thread, row->thread))
-        return false;
-    if (focus->only_kernel && row->location->key.cpumode != PERF_RECORD_MISC_KERNEL)
-        return false;
-    if (!focus->binary || is_in_binary(row->location, focus->binary))
-        return true;
-    for (uint32_t i = 0; by_callers && i < row->depth; i++)
-        if (is_in_binary(session_location(session, row->stack[i]), focus->binary))
-            return true;
-    return false;
+    return thread_is_chosen(&focus->thread, row->thread) &&
+           (!focus->only_kernel || row->location->key.cpumode == PERF_RECORD_MISC_KERNEL) &&
+           (!focus->binary || is_in_binary(row->location, focus->binary));
+}
+
+int locations_in_binary(const struct session *session, const char *name, bool **answers)
+{
+    uint32_t count = session_location_count(session);
+
+    *answers = mem_zeroed(count, sizeof(**answers));
+    if (!*answers)
+        return -ENOMEM;
+    for (uint32_t id = 0; id < count; id++)
+        (*answers)[id] = is_in_binary(session_location(session, id), name);
+    return 0;
 }
 
 /* Yields the symbol around the location if that is in the subject, and else NULL. */

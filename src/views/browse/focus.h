@@ -33,9 +33,11 @@ struct line_subject {
 
 bool thread_is_chosen(const struct thread_choice *choice, const struct thread_label *thread);
 
-/* With `by_callers`, a row is in a binary if any frame of its stack is. */
-bool focus_keeps(const struct focus *focus, const struct session *session,
-                 const struct profile_row *row, bool by_callers);
+/* It goes by where the samples fell, not by their callers. */
+bool focus_keeps(const struct focus *focus, const struct profile_row *row);
+
+/* Yields an answer for each location's id, to be freed. */
+MUST_CHECK int locations_in_binary(const struct session *session, const char *name, bool **answers);
 
 /* A place in the subject's code: in its hottest copy, if there are several. */
 MUST_CHECK int subject_locate(const struct line_subject *subject, const struct profile *profile,

@@ -13,6 +13,9 @@ void listing_free(struct listing *listing)
     if (listing->frames)
         frame_table_free(listing->frames);
     vec_release(&listing->sections);
+    vec_release(&listing->rows);
+    vec_release(&listing->entries);
+    free(listing->totals);
     free(listing->in_focus);
     free(listing);
 }
@@ -45,62 +48,59 @@ static size_t member_of(const struct section *section, const struct event *event
     return member;
 }
 
-/* Then a binary's callers have entries of their own, whose children must keep all their rows. */
-static bool lists_callers_by_binary(const struct listing *listing)
+/* Where entries tell their binary or level, hiding some leaves the sums of the others right. */
+static struct focus summed_part(unsigned details, struct focus focus)
 {
-    return listing->options.children && listing->layout.details & (DETAIL_BINARY | DETAIL_FUNCTION);
+    if (details & (DETAIL_BINARY | DETAIL_FUNCTION))
+        focus.binary = NULL;
+    if (details & DETAIL_FUNCTION)
+        focus.only_kernel = false;
+    return focus;
 }
 
-static void drop_rows(struct listing *listing, const struct focus *focus)
+static uint64_t focus_id(struct focus focus)
+{
+    const char *names[] = {focus.thread.name ?: "", focus.binary ?: ""};
+    const uint64_t parts[] = {focus.thread.match, (uint64_t)focus.thread.id, focus.only_kernel,
+                              hash_bytes(names[0], strlen(names[0])),
+                              hash_bytes(names[1], strlen(names[1]))};
+
+    return hash_bytes(parts, sizeof(parts));
+}
+
+bool listing_serves(const struct listing *listing, const struct listing_request *request)
+{
+    return request->section == listing->sections.items[listing->section_number] &&
+           listing->summed_id == focus_id(summed_part(listing->layout.details, *request->focus));
+}
+
+static void add_row(const struct section *section, const struct profile_row *row,
+                    struct weight *sums)
+{
+    weight_add(&sums[member_of(section, row->event)], (struct weight){row->period, row->samples});
+}
+
+static int sum(struct listing *listing, const struct focus *focus)
 {
     struct section *section = listing->section;
-    bool by_callers = lists_callers_by_binary(listing);
+    struct focus summed = summed_part(listing->layout.details, *focus);
     size_t kept = 0;
 
-    vec_each(each, &section->rows) {
-        const struct profile_row *row = *each;
-        if (focus_keeps(focus, listing->frames->session, row, by_callers))
-            section->rows.items[kept++] = row;
-        else if (!listing->options.is_relative)
-            weight_add(&section->events.items[member_of(section, row->event)].total,
-                       (struct weight){row->period, row->samples});
+    listing->summed_id = focus_id(summed);
+    vec_each(row, &section->rows) {
+        if (focus_keeps(&summed, *row))
+            section->rows.items[kept++] = *row;
+        else
+            add_row(section, *row, listing->totals);
     }
     section->rows.count = kept;
-}
 
-static bool is_in_focus(const struct listing *listing, const struct focus *focus,
-                        const struct entry *entry)
-{
-    const struct site_key *site = &entry->key.site->key;
-
-    if (focus->only_kernel && site->level && site->level != 'k')
-        return false;
-    return !focus->binary || !lists_callers_by_binary(listing) ||
-           strcmp(site->binary ?: "[unknown]", focus->binary) == 0;
-}
-
-static void drop_entries(struct listing *listing, const struct focus *focus)
-{
-    struct section *section = listing->section;
-    size_t kept = 0;
-
-    vec_each(entry, &section->entries)
-        if (is_in_focus(listing, focus, *entry))
-            section->entries.items[kept++] = *entry;
-    section->entries.count = kept;
-}
-
-static int sum_rows_in_focus(struct listing *listing)
-{
-    const struct section *section = listing->section;
-
-    listing->in_focus = mem_zeroed(section->events.count, sizeof(*listing->in_focus));
-    if (!listing->in_focus)
-        return -ENOMEM;
-    vec_each(row, &section->rows)
-        weight_add(&listing->in_focus[member_of(section, (*row)->event)],
-                   (struct weight){(*row)->period, (*row)->samples});
-    return 0;
+    TRY(section_sum(section, &listing->labeler));
+    if (!listing->options.is_relative)
+        section_add_mismatched(listing->frames->session, &listing->options, section);
+    for (size_t i = 0; i < section->events.count; i++)
+        weight_add(&listing->totals[i], section->events.items[i].total);
+    return order_entries(&listing->layout, section, session_workers(listing->frames->session));
 }
 
 int listing_new(const struct profile *profile, const struct listing_request *request,
@@ -118,15 +118,66 @@ int listing_new(const struct profile *profile, const struct listing_request *req
     TRY(choose_section(made, profile, request->section));
     TRY(chosen_hide_columns(profile->session, &made->layout, &unused_heading));
 
-    drop_rows(made, request->focus);
-    TRY(section_sum(made->section, &made->labeler));
-    TRY(sum_rows_in_focus(made));
-    if (request->knows_mismatched && !made->options.is_relative)
-        section_add_mismatched(profile->session, &made->options, made->section);
-    drop_entries(made, request->focus);
-    TRY(order_entries(&made->layout, made->section, session_workers(profile->session)));
+    made->totals = mem_zeroed(made->section->events.count, sizeof(*made->totals));
+    made->in_focus = mem_zeroed(made->section->events.count, sizeof(*made->in_focus));
+    if (!made->totals || !made->in_focus)
+        return -ENOMEM;
+    TRY(sum(made, request->focus));
     made->table = table_measure(&made->layout, made->section);
     *listing = TAKE(made);
+    return 0;
+}
+
+/* With children, a binary's entries count the rows that only pass through it. */
+static int choose_rows(struct listing *listing, const struct focus *focus)
+{
+    const struct section *section = listing->section;
+    AUTO_FREE bool *in_binary = NULL;
+
+    if (focus->binary && listing->options.children)
+        TRY(locations_in_binary(listing->frames->session, focus->binary, &in_binary));
+    listing->rows.count = 0;
+    memset(listing->in_focus, 0, section->events.count * sizeof(*listing->in_focus));
+    vec_each(each, &section->rows) {
+        const struct profile_row *row = *each;
+        bool is_kept = focus_keeps(focus, row);
+
+        for (uint32_t i = 0; in_binary && !is_kept && i < row->depth; i++)
+            is_kept = in_binary[row->stack[i]];
+        if (!is_kept)
+            continue;
+        TRY(vec_push(&listing->rows, row));
+        add_row(section, row, listing->in_focus);
+    }
+    return 0;
+}
+
+static bool is_in_focus(const struct listing *listing, const struct focus *focus,
+                        const struct entry *entry)
+{
+    const struct site_key *site = &entry->key.site->key;
+
+    if (focus->only_kernel && site->level && site->level != 'k')
+        return false;
+    return !focus->binary || !(listing->layout.details & (DETAIL_BINARY | DETAIL_FUNCTION)) ||
+           strcmp(site->binary ?: "[unknown]", focus->binary) == 0;
+}
+
+int listing_narrow(struct listing *listing, const struct listing_request *request)
+{
+    struct section *section = listing->section;
+
+    listing->options.percent_limit = request->options->percent_limit;
+    listing->options.graph.threshold = request->options->graph.threshold;
+    TRY(choose_rows(listing, request->focus));
+    for (size_t i = 0; i < section->events.count; i++)
+        section->events.items[i].total =
+            request->is_relative ? listing->in_focus[i] : listing->totals[i];
+
+    listing->entries.count = 0;
+    vec_each(entry, &section->entries)
+        if (is_in_focus(listing, request->focus, *entry))
+            TRY(vec_push(&listing->entries, *entry));
     return 0;
 }
 

@@ -9,8 +9,8 @@
 struct listing_request {
     const struct report_options *options; /* after report_fit() */
     const struct focus *focus;
-    size_t section;        /* the index of its first event, or FIRST_SECTION */
-    bool knows_mismatched; /* absolute percentages count what the session's selection hid */
+    size_t section;   /* the index of its first event, or FIRST_SECTION */
+    bool is_relative; /* percentages are of what is in focus */
 };
 
 struct listing {
@@ -20,16 +20,28 @@ struct listing {
     struct labeler labeler;
     struct section *section; /* its totals are what percentages are of */
     struct table table;
+    uint64_t summed_id;    /* of the part of the focus that the sums depend on */
+    struct weight *totals; /* for each event */
+    VEC(size_t) sections;  /* those to choose from */
+    size_t section_number; /* the place of this one among them */
+
+    /* After listing_narrow(). */
+    VEC(const struct profile_row *) rows;
+    VEC(const struct entry *) entries;
     struct weight *in_focus; /* for each event */
-    VEC(size_t) sections;    /* those to choose from */
-    size_t section_number;   /* the place of this one among them */
 };
 
-/* The listing refers to the profile. */
+/* Sums and orders the entries. The listing refers to the profile. */
 MUST_CHECK int listing_new(const struct profile *profile, const struct listing_request *request,
                            struct listing **listing);
 void listing_free(struct listing *listing);
 DEFINE_AUTO(listing)
+
+/* Whether its sums will do for the request. Only limits may differ among the options. */
+bool listing_serves(const struct listing *listing, const struct listing_request *request);
+
+/* Applies a request that the listing serves. This is far quicker than summing. */
+MUST_CHECK int listing_narrow(struct listing *listing, const struct listing_request *request);
 
 struct line_subject listing_entry_subject(const struct listing *listing, const struct entry *entry);
 

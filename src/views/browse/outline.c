@@ -198,7 +198,7 @@ int outline_arrange(struct outline *outline, const struct listing *listing,
     const struct section *section = listing->section;
     AUTO_VEC VEC(struct ranked_entry) shown = {0};
 
-    vec_each(entry, &section->entries) {
+    vec_each(entry, &listing->entries) {
         const struct entry_sums *sums = &(*entry)->sums[arrangement->member];
         uint64_t period = entry_period(listing, sums);
         double share = percent_of(period, section->events.items[arrangement->member].total.period);
@@ -207,7 +207,7 @@ int outline_arrange(struct outline *outline, const struct listing *listing,
         if ((float)share >= (float)listing->options.percent_limit && is_found(&arranger, *entry))
             TRY(vec_push(&shown, (struct ranked_entry){
                                      *entry, arrangement->by_self ? sums->self.period : period,
-                                     (size_t)(entry - section->entries.items)}));
+                                     (size_t)(entry - listing->entries.items)}));
     }
     if (arrangement->by_self || arrangement->member)
         vec_sort(&shown, compare_ranks);

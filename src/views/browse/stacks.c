@@ -57,7 +57,7 @@ int call_stacks_new(const struct listing *listing, size_t member, struct call_st
         return -ENOMEM;
 
     TRY(stack_namer_new(listing->labeler.profile, &made->namer));
-    vec_each(each, &listing->section->rows) {
+    vec_each(each, &listing->rows) {
         const struct profile_row *row = *each;
         struct numbered_stack stack = {made->frames.count, .weight = {row->period, row->samples}};
 
