@@ -19,7 +19,7 @@ def parallel_build(bench: Workbench, seconds: float) -> Command:
     folder.mkdir(exist_ok=True)
     (folder / "Makefile").write_text(MAKEFILE)
     files = max(round(FILES_A_SECOND * seconds), 1)
-    return ["make", "-j8", "-C", folder, f"FILES={files}", f"SOURCE={PROGRAMS}/fixed_work.c"]
+    return ["make", "-rj8", "-C", folder, f"FILES={files}", f"SOURCE={PROGRAMS}/fixed_work.c"]
 
 
 def interpreter(bench: Workbench, seconds: float) -> Command:
