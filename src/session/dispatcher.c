@@ -292,7 +292,7 @@ int dispatcher_add_copy(struct dispatcher *dispatcher, const void *data, size_t 
 
     batch->items[batch->count++] = (struct batch_item){copy, event, thread, (uint32_t)size, form};
     batch->bytes += size;
-    if (batch->count < BATCH_SAMPLES && batch->bytes < BATCH_BYTES)
+    if (batch->count < BATCH_SAMPLES && batch->bytes < dispatcher->batch_bytes)
         return 0;
     TRY(submit_batch(dispatcher, false));
     return start_batch(dispatcher);
@@ -302,8 +302,18 @@ int dispatcher_start(struct dispatcher *dispatcher)
 {
     if (!(dispatcher->worker_states = mem_zeroed(dispatcher->workers, sizeof(struct worker *))))
         return -ENOMEM;
+    dispatcher->batch_bytes = BATCH_BYTES;
     TRY(pool_new(dispatcher->workers, &dispatcher->pool));
     return start_batch(dispatcher);
+}
+
+void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *event)
+{
+    dispatcher->has_stack_copies |= event_has_stack_copies(event);
+
+    const struct view *view = dispatcher->view;
+    bool lists_chains = view->lists_samples && view->needs_stacks && !dispatcher->has_stack_copies;
+    dispatcher->batch_bytes = lists_chains ? LISTED_CHAIN_BYTES : BATCH_BYTES;
 }
 
 void dispatcher_release(struct dispatcher *dispatcher)

@@ -14,6 +14,7 @@
 enum {
     BATCH_SAMPLES = 2048,
     BATCH_BYTES = 1 << 20,
+    LISTED_CHAIN_BYTES = 48 << 10, /* in place of that, as each word of a chain becomes a line */
 };
 
 struct batch_item {
@@ -127,6 +128,8 @@ struct dispatcher {
 
     /* The dispatcher's own. */
     struct batch *filling;
+    size_t batch_bytes;
+    bool has_stack_copies;
     uint64_t sent_items;
     struct pool *pool;
     struct worker **worker_states;
@@ -138,6 +141,9 @@ struct dispatcher {
  */
 MUST_CHECK int dispatcher_start(struct dispatcher *dispatcher);
 void dispatcher_release(struct dispatcher *dispatcher);
+
+/* Fits the size of batches to an event that the view has heard of. */
+void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *event);
 
 /* Hands the batch that is filling to the workers, and works itself if they are behind. */
 MUST_CHECK int dispatcher_send(struct dispatcher *dispatcher);
@@ -155,7 +161,7 @@ MUST_CHECK static inline int dispatcher_pass(struct dispatcher *dispatcher,
     struct batch *batch = dispatcher->filling;
 
     batch->bytes += record->size;
-    if (UNLIKELY(batch->count == BATCH_SAMPLES || batch->bytes >= BATCH_BYTES))
+    if (UNLIKELY(batch->count == BATCH_SAMPLES || batch->bytes >= dispatcher->batch_bytes))
         return dispatcher_send(dispatcher);
     return 0;
 }

@@ -24,6 +24,7 @@ int feed_announce_events(struct feed *feed)
             TRY(selection_add_event(feed->session->selection, event));
         if (view->add_event)
             TRY(view->add_event(view, event));
+        dispatcher_add_event(&feed->dispatcher, event);
     }
     return 0;
 }

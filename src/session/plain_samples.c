@@ -48,7 +48,7 @@ static int fill_batch(struct feed *feed, struct time_order *order, uint64_t limi
         prefetch_ahead_of_writing(item);
         *item++ = (struct batch_item){record, event, known->state, size, ITEM_SAMPLE_RECORD};
         bytes += size;
-        result = item == batch->items + BATCH_SAMPLES || bytes >= BATCH_BYTES;
+        result = item == batch->items + BATCH_SAMPLES || bytes >= feed->dispatcher.batch_bytes;
         time_order_advance(order, header, run, size);
     }
     feed->totals->samples += (size_t)(item - batch->items) - batch->count;
