@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "kernel/event_catalog.h"
+#include "views/export/export.h"
 #include "views/report/columns.h"
 #include "views/script/fields.h"
 
@@ -64,6 +65,12 @@ static void offer_keys(struct completion *completion)
             offer(completion, column->name, column->help);
 }
 
+static void offer_formats(struct completion *completion)
+{
+    for (size_t i = 0; export_formats[i]; i++)
+        offer(completion, export_formats[i]->name, export_formats[i]->summary);
+}
+
 static void offer_events(struct completion *completion)
 {
     for (enum event_kind kind = 0; kind <= EVENT_KIND_TRACEPOINT; kind++) {
@@ -89,6 +96,7 @@ static const struct value_kind {
     {"EVENTS", "words", offer_events},
     {"FIELDS", "words", offer_fields},
     {"KEYS", "words", offer_keys},
+    {"FORMAT", "words", offer_formats},
 };
 
 static void complete_value(struct completion *completion, const struct flag *flag,
