@@ -12,7 +12,7 @@ PERK_BEGIN_DECLARATIONS
 
 struct perk_counter;
 
-/* An event's counters are numbered from 0, by thread and then by CPU. NULL past the last. */
+/* An open event's counters are numbered from 0, by thread and then by CPU. NULL past the last. */
 PERK_API struct perk_counter *perk_meter_counter(struct perk_meter *meter, size_t event,
                                                  size_t index);
 

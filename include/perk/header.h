@@ -20,7 +20,7 @@ PERK_API size_t perk_header_event_count(const struct perk_header *header);
 /* NULL past the last event. */
 PERK_API const char *perk_header_event_name(const struct perk_header *header, size_t event);
 
-/* `size` is sizeof(*attr). Fields that do not fit are left out. */
+/* `size` is sizeof(*attr). Fields that do not fit are left out; attr->size says how much came. */
 PERK_API int perk_header_get_attr(const struct perk_header *header, size_t event,
                                   struct perf_event_attr *attr, size_t size);
 
@@ -38,11 +38,10 @@ enum perk_feature {
     PERK_FEATURE_CPUID = 9
 };
 
-/* NULL if the recording lacks the feature. */
-PERK_API const char *perk_header_string(const struct perk_header *header,
-                                        enum perk_feature feature);
+/* `feature` is one of PERK_FEATURE_*. NULL if the recording lacks it. */
+PERK_API const char *perk_header_string(const struct perk_header *header, unsigned feature);
 
-/* Any feature as it is stored, or NULL. */
+/* Any feature as it is stored, or NULL. `size` may be NULL. */
 PERK_API const void *perk_header_feature(const struct perk_header *header, unsigned feature,
                                          size_t *size);
 

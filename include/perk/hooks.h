@@ -23,6 +23,9 @@ PERK_BEGIN_DECLARATIONS
  * Each member gets `user`, then the arguments of the system call, and returns what that does,
  * except that a failure is a negative errno. A member left NULL fails with ENOSYS and never reaches
  * the kernel. To let a call through, use the same member of perk_real_hooks().
+ *
+ * An attr has attr->size bytes, which need not be your sizeof. The table itself never grows, so a
+ * copy of one from the library is whole, and passes on the calls that later releases add.
  */
 struct perk_hooks {
     size_t size; /* sizeof(struct perk_hooks) */
@@ -52,6 +55,8 @@ struct perk_hooks {
     int (*munmap)(void *user, void *address, size_t size);
     /* `fds` can also hold negative entries, and descriptors that are not events. */
     int (*poll)(void *user, struct pollfd *fds, nfds_t count, int timeout_ms);
+
+    void (*reserved[12])(void); /* leave them NULL, or as they were copied */
 };
 
 /* The table that calls the kernel. Its members ignore `user`. */

@@ -33,9 +33,9 @@ PERK_API void perk_meter_free(struct perk_meter *meter);
 PERK_API int perk_meter_add(struct perk_meter *meter, const char *events);
 
 /* The event joins the group of the one before it. */
-#define PERK_JOIN_GROUP 1U
+#define PERK_METER_JOIN_GROUP 1U
 
-/* Adds an event with no defaults; attr->size must be set. `flags` is 0 or PERK_JOIN_GROUP. */
+/* Adds an event with no defaults. Set attr->size first. `flags` is 0 or PERK_METER_JOIN_GROUP. */
 PERK_API int perk_meter_add_attr(struct perk_meter *meter, const struct perf_event_attr *attr,
                                  unsigned flags);
 
@@ -45,11 +45,17 @@ PERK_API size_t perk_meter_event_count(const struct perk_meter *meter);
 /* NULL past the last event. Valid until the meter is opened or freed. */
 PERK_API const char *perk_meter_event_name(const struct perk_meter *meter, size_t event);
 
-/* A count times *scale is in this unit, such as "Joules", or "". NULL past the last event. */
+/*
+ * A count times *scale is in this unit, such as "Joules", or "". `scale` may be NULL. Returns NULL
+ * past the last event.
+ */
 PERK_API const char *perk_meter_event_unit(const struct perk_meter *meter, size_t event,
                                            double *scale);
 
-/* `size` is sizeof(*attr). Once the meter is open, this is what the kernel accepted. */
+/*
+ * `size` is sizeof(*attr); it fails with EINVAL if a field that is in use does not fit. Once the
+ * meter is open, this is what the kernel accepted.
+ */
 PERK_API int perk_meter_get_attr(const struct perk_meter *meter, size_t event,
                                  struct perf_event_attr *attr, size_t size);
 
@@ -66,7 +72,7 @@ struct perk_target {
     pid_t process;        /* all the threads that it has now */
     const pid_t *threads; /* or these; 0 is the calling thread */
     size_t thread_count;
-    const char *cgroup; /* or all tasks in this one: its folder, or its name as for perf's -G */
+    const char *cgroup; /* or all tasks in this one, by its name or its folder, as for -G */
     /* As in "0-3,8", or "all". Alone, all that runs there; else the tasks, while they do. */
     const char *cpus;
 };

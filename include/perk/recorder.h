@@ -19,9 +19,9 @@ struct perk_recorder;
 
 /* How stacks are recorded. */
 enum perk_stacks {
-    PERK_STACKS_NONE,
-    PERK_STACKS_FRAME_POINTERS, /* the cheapest, for code that was built with them */
-    PERK_STACKS_UNWOUND         /* for any code; a thread of the recorder unwinds each sample */
+    PERK_STACKS_NONE = 0,
+    PERK_STACKS_FRAME_POINTERS = 1, /* the cheapest, for code that was built with them */
+    PERK_STACKS_UNWOUND = 2         /* for any code; a thread of the recorder unwinds each sample */
 };
 
 /* Blocked time is recorded too, as by `perk record --off-cpu`. */
@@ -38,13 +38,13 @@ struct perk_recorder_options {
      */
     uint64_t last_ns;
     uint64_t buffer_size; /* bytes for each CPU, up to 4 GiB; enough for `last_ns` */
-    uint32_t stacks;      /* an enum perk_stacks */
-    uint32_t flags;       /* 0 or PERK_RECORDER_OFF_CPU */
+    uint64_t stacks;      /* an enum perk_stacks */
+    uint64_t flags;       /* 0 or PERK_RECORDER_OFF_CPU */
 };
 
 /*
- * Starts recording, and a thread that keeps track of mappings and names. `options` may be NULL, and
- * is not used after the call. On failure *recorder is NULL.
+ * Starts recording, and a thread that keeps track of mappings and names. `options` may be NULL. On
+ * failure *recorder is NULL.
  */
 PERK_API int perk_recorder_start(const struct perk_recorder_options *options,
                                  struct perk_recorder **recorder);

@@ -26,17 +26,17 @@ struct perk_ring_options {
     size_t size;
     size_t data_size; /* 0 for 256 KiB */
     size_t aux_size;  /* 0 for no AUX area */
-    uint64_t flags;
+    uint64_t flags;   /* 0 or PERK_RING_AUX_OVERWRITE */
 };
 
-/* Gives one counter a ring. `options` may be NULL. */
+/* Gives one counter a ring. `options` may be NULL. On failure *ring is NULL. */
 PERK_API int perk_counter_map(struct perk_counter *counter, const struct perk_ring_options *options,
                               struct perk_ring **ring);
 
 /*
  * Gives a ring to every counter that has none. Those on one CPU share one, or else those of one
  * thread. Different events share only if they have the same direction, clock and sample_id_all,
- * and record PERF_SAMPLE_IDENTIFIER.
+ * and record PERF_SAMPLE_IDENTIFIER. `options` may be NULL.
  */
 PERK_API int perk_meter_map(struct perk_meter *meter, const struct perk_ring_options *options);
 

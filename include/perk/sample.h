@@ -25,6 +25,7 @@ struct perk_count {
     uint64_t lost; /* records that the ring had no room for */
 };
 
+/* A part of each sample, so this never grows either. */
 struct perk_registers {
     uint64_t abi;           /* PERF_SAMPLE_REGS_ABI_* */
     uint64_t mask;          /* bits numbered as in <asm/perf_regs.h>; 0 if there are no values */
@@ -35,6 +36,9 @@ struct perk_registers {
  * A parsed sample. Its pointers lead into the record and are valid as long as that is. A field
  * that was not recorded is 0, except that time, the ids, pid, tid and cpu are all ones, and period
  * is that of the attr.
+ *
+ * The one that a callback gets has the same `size` in every release, so you may copy it, change the
+ * copy and hand that back.
  */
 struct perk_sample {
     size_t size;
@@ -65,8 +69,8 @@ struct perk_sample {
     size_t stack_size;
     const void *aux;
     size_t aux_size;
-    const void *counts; /* PERF_SAMPLE_READ, for perk_sample_count() */
-    uint64_t counts_format;
+    const void *counts;     /* PERF_SAMPLE_READ, for perk_sample_get_count() */
+    uint64_t counts_format; /* PERF_FORMAT_* */
 
     uint64_t weight; /* a union perf_sample_weight, with PERF_SAMPLE_WEIGHT_STRUCT */
     uint64_t data_source;
@@ -78,8 +82,8 @@ struct perk_sample {
 };
 
 /* One of the counts in a sample: 0 is the only one, or the group's leader. -ENOENT past the end. */
-PERK_API int perk_sample_count(const struct perk_sample *sample, size_t index,
-                               struct perk_count *count);
+PERK_API int perk_sample_get_count(const struct perk_sample *sample, size_t index,
+                                   struct perk_count *count);
 
 PERK_END_DECLARATIONS
 

@@ -2,9 +2,10 @@
  * A session goes through a recording once, in time order. It follows processes and their mappings,
  * unwinds stacks and finds names, and hands each sample to a callback or to one of <perk/views.h>.
  *
- * A callback returns 0 to go on. Any other value ends the run, which then returns that value. What
- * a callback is given is valid until it returns, but names of threads, functions, binaries and
- * source files last as long as the session.
+ * A callback returns 0 to go on. Any other value ends the run, which then returns that value;
+ * perk_last_error() explains it only if it is that of a failed call. What a callback is given is
+ * valid until it returns, but names of threads, functions, binaries and source files last as long
+ * as the session.
  *
  * Threads: one at a time may use a session. It works on threads of its own too, but calls every
  * callback on the one that runs it, except for on_note.
@@ -18,8 +19,7 @@ PERK_BEGIN_DECLARATIONS
 
 struct perk_session;
 
-/* A recording says which files to open, so one of another user (but root) is refused without this.
- */
+/* A recording names files to open, so without this it must belong to the user or to root. */
 #define PERK_SESSION_ANY_OWNER 1U
 /* A recording that was cut short fails the run with ENODATA, at its end. Otherwise it is a note. */
 #define PERK_SESSION_STRICT 2U
@@ -28,11 +28,10 @@ struct perk_session;
 
 struct perk_session_options {
     size_t size;
-    uint64_t flags;
+    uint64_t flags;     /* PERK_SESSION_* */
     uint64_t jobs;      /* threads to work on; 0 for one on each CPU, and 1 starts none */
     uint64_t max_stack; /* the innermost so many frames; 0 for all */
-    const char
-        *itrace; /* events to make of a hardware trace, as for --itrace; NULL for the usual */
+    const char *itrace; /* what to make of a hardware trace, as for --itrace; NULL for the usual */
     /* What a user should hear of, such as lost samples. Any thread may call it, several at once. */
     void (*on_note)(const char *message, void *context);
     void *note_context;
@@ -50,7 +49,7 @@ PERK_API void perk_session_free(struct perk_session *session);
 /* It gains the events that are synthesized. */
 PERK_API const struct perk_header *perk_session_header(const struct perk_session *session);
 
-/* The library makes these, and may add members. */
+/* Only the library makes these, and it may add members. */
 struct perk_record {
     const struct perf_event_header *header; /* the whole record */
     uint64_t time;                          /* 0 if it has none */
@@ -77,7 +76,7 @@ PERK_API int perk_session_on_record(struct perk_session *session, perk_record_ca
 
 /*
  * Calls `on_sample`, which may be NULL, for each sample, and returns 0 at the end. Damage fails
- * with EBADMSG after all that came before it. A session runs once.
+ * with EBADMSG after all that came before it. `flags` are PERK_RUN_*. A session runs once.
  */
 PERK_API int perk_session_run(struct perk_session *session, unsigned flags,
                               perk_sample_callback *on_sample, void *context);
@@ -89,7 +88,7 @@ PERK_API const char *perk_session_thread_name(const struct perk_session *session
 /* The function was inlined into that of the next frame, which has the same address. */
 #define PERK_FRAME_INLINED 2U
 
-/* The library makes these, and may add members. Strings are the recording's bytes, not escaped. */
+/* Only the library makes these, and it may add members. Strings are raw bytes, not escaped. */
 struct perk_frame {
     uint64_t address;
     const char *binary;       /* as in "/usr/bin/sort" or "[kernel.kallsyms]"; NULL if unmapped */
@@ -98,7 +97,7 @@ struct perk_frame {
     uint64_t function_offset; /* from the start of the function that was compiled, if known */
     const char *file;         /* NULL if unknown, or without PERK_RUN_SOURCES */
     uint32_t line;
-    uint32_t flags;
+    uint32_t flags; /* PERK_FRAME_* */
 };
 
 /*
@@ -132,7 +131,8 @@ PERK_API int perk_session_set_decoder(struct perk_session *session, perk_record_
 
 /*
  * Adds an event for synthesized samples, before the run or in a decoder, and returns its number.
- * attr->size must be set, and attr->sample_type says which fields views show.
+ * attr->size must be set, and attr->sample_type says which fields views show. A NULL name gives
+ * perf's for the attr.
  */
 PERK_API int perk_session_add_event(struct perk_session *session,
                                     const struct perf_event_attr *attr, const char *name);

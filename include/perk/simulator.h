@@ -16,6 +16,7 @@ PERK_BEGIN_DECLARATIONS
 
 struct perk_simulator;
 
+/* On failure *simulator is NULL. */
 PERK_API int perk_simulator_new(struct perk_simulator **simulator);
 
 /* Close its counters first, and take its hooks off every thread. Accepts NULL. */

@@ -1,6 +1,7 @@
 /*
  * Each of these runs a session, in the place of perk_session_run(), and writes to `fd` what the
- * command of that name would. `options` may be NULL, and so may each string in them.
+ * command of that name would. `options` may be NULL, and so may each string in them. `fd` stays
+ * open. A pipe without a reader raises SIGPIPE, as in write().
  *
  * Threads: see <perk/session.h>. The session's own threads write to `fd` too.
  */
@@ -26,7 +27,7 @@ PERK_API int perk_session_script(struct perk_session *session,
 
 struct perk_report_options {
     size_t size;
-    uint64_t flags;
+    uint64_t flags;     /* PERK_REPORT_* */
     const char *sort;   /* as for --sort */
     const char *fields; /* as for --fields */
 };
@@ -39,7 +40,7 @@ PERK_API int perk_session_report(struct perk_session *session,
 
 struct perk_flamegraph_options {
     size_t size;
-    uint64_t flags;
+    uint64_t flags; /* 0 or PERK_FLAMEGRAPH_SVG */
     const char *title;
     const char *event; /* the full name of the one to draw; else the first that has samples */
 };

@@ -28,8 +28,7 @@ struct perk_writer_options {
 PERK_API int perk_writer_open(const char *path, const struct perk_writer_options *options,
                               struct perk_writer **writer);
 
-/* Sends a stream to a duplicate of `fd`. As with write(), a pipe without a reader raises SIGPIPE.
- */
+/* Sends a stream to a duplicate of `fd`. A pipe without a reader raises SIGPIPE, as in write(). */
 PERK_API int perk_writer_open_fd(int fd, const struct perk_writer_options *options,
                                  struct perk_writer **writer);
 
@@ -44,10 +43,11 @@ PERK_API void perk_writer_free(struct perk_writer *writer);
 PERK_API int perk_writer_add_event(struct perk_writer *writer, const struct perf_event_attr *attr,
                                    const char *name, const uint64_t *ids, size_t id_count);
 
-PERK_API int perk_writer_set_string(struct perk_writer *writer, enum perk_feature feature,
+/* `feature` is one of PERK_FEATURE_*. */
+PERK_API int perk_writer_set_string(struct perk_writer *writer, unsigned feature,
                                     const char *value);
 
-/* Those that describe events, compression and the place of traces are the writer's to set. */
+/* Any feature, except those that describe events, compression and the place of traces. */
 PERK_API int perk_writer_set_feature(struct perk_writer *writer, unsigned feature,
                                      const void *bytes, size_t size);
 

@@ -7,7 +7,9 @@ enum {
 static int read_size(const void *theirs, size_t *size)
 {
     *size = theirs ? *(const size_t *)theirs : 0;
-    if (*size < sizeof(size_t) || *size > LARGEST_PLAUSIBLE_SIZE)
+    /* One word is the size of a pointer to the struct, and a part of one could be half an address.
+     */
+    if (*size <= sizeof(size_t) || *size % sizeof(size_t) || *size > LARGEST_PLAUSIBLE_SIZE)
         return failure(EINVAL, "the size member of a struct must be set to its sizeof");
     return 0;
 }

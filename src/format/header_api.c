@@ -123,14 +123,20 @@ const void *perk_header_feature(const struct perk_header *header, unsigned featu
 {
     struct feature found =
         feature < FEATURE_LIMIT ? header_import(header)->features[feature] : (struct feature){0};
-    *size = found.size;
+    if (size)
+        *size = found.size;
     return found.bytes;
 }
 
-const char *perk_header_string(const struct perk_header *header, enum perk_feature feature)
+bool feature_is_one_string(unsigned feature)
 {
-    size_t size;
-    return perk_header_feature(header, feature, &size)
+    return (feature >= PERK_FEATURE_HOSTNAME && feature <= PERK_FEATURE_ARCH) ||
+           feature == PERK_FEATURE_CPUDESC || feature == PERK_FEATURE_CPUID;
+}
+
+const char *perk_header_string(const struct perk_header *header, unsigned feature)
+{
+    return feature_is_one_string(feature) && perk_header_feature(header, feature, NULL)
                ? header_string(header_import(header), feature)
                : NULL;
 }

@@ -45,3 +45,5 @@ static inline uint64_t record_trace_size(const struct record *record)
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
     return record->type == RECORD_AUXTRACE ? cursor_u64(&body) : 0;
 }
+
+bool feature_is_one_string(unsigned feature);

@@ -153,8 +153,10 @@ int sample_import(const struct header *header, const struct perk_sample *from,
     return 0;
 }
 
-int perk_sample_count(const struct perk_sample *sample, size_t index, struct perk_count *count)
+int perk_sample_get_count(const struct perk_sample *sample, size_t index, struct perk_count *count)
 {
+    if (!sized_has(sample, counts_format))
+        return failure(EINVAL, "the size member of a sample must be set to its sizeof");
     if (!sample->counts ||
         index >= (sample->counts_format & PERF_FORMAT_GROUP ? load_u64(sample->counts) : 1))
         return failure(ENOENT, "the sample has no count %zu", index);

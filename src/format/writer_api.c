@@ -82,6 +82,13 @@ int perk_writer_open_fd(int fd, const struct perk_writer_options *options,
     return open_writer(NULL, fd, options, writer);
 }
 
+static int check_open(const struct perk_writer *writer)
+{
+    if (writer->is_closed)
+        return failure(EBADF, "%s is finished, or a write to it has failed", writer->file.path);
+    return 0;
+}
+
 static int check_distinct(const struct header *header, const struct perf_event_attr *attr)
 {
     AUTO(event) struct event *added = NULL;
@@ -113,6 +120,7 @@ int perk_writer_add_event(struct perk_writer *writer, const struct perf_event_at
     struct header *header = &writer->header;
     struct event *event;
 
+    TRY(check_open(writer));
     TRY(check_distinct(header, attr));
     for (size_t i = 0; i < id_count; i++)
         if (header_event_by_id(header, ids[i]))
@@ -137,16 +145,19 @@ static bool is_writers_feature(unsigned id)
 int perk_writer_set_feature(struct perk_writer *writer, unsigned feature, const void *bytes,
                             size_t size)
 {
+    TRY(check_open(writer));
     if (!feature || feature >= FEATURE_LIMIT || is_writers_feature(feature))
         return failure(EINVAL, "feature %u cannot be set", feature);
     writer->header_has_changed = true;
     return header_set_feature(&writer->header, feature, size ? bytes : "", size);
 }
 
-int perk_writer_set_string(struct perk_writer *writer, enum perk_feature feature, const char *value)
+int perk_writer_set_string(struct perk_writer *writer, unsigned feature, const char *value)
 {
     AUTO_TEXT struct text section = {0};
 
+    if (!feature_is_one_string(feature))
+        return failure(EINVAL, "feature %u is not a string", feature);
     encode_string(&section, value);
     TRY(text_status(&section));
     return perk_writer_set_feature(writer, feature, section.bytes, section.size);
@@ -181,6 +192,7 @@ int perk_writer_copy_header(struct perk_writer *writer, const struct perk_header
 {
     const struct header *from = header_import(header);
 
+    TRY(check_open(writer));
     if (writer->has_own_events)
         return failure(EINVAL, "a header can be copied only before any event is added");
     writer->header_has_changed = true;
@@ -214,8 +226,7 @@ static int write_header(struct perk_writer *writer)
 
 static int prepare(struct perk_writer *writer)
 {
-    if (writer->is_closed)
-        return failure(EBADF, "%s is finished, or a write to it has failed", writer->file.path);
+    TRY(check_open(writer));
     if (!writer->header.events.count)
         return failure(EINVAL, "a recording needs an event; add one first");
     return writer->header_has_changed ? close_on_failure(writer, write_header(writer)) : 0;

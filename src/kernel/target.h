@@ -82,5 +82,5 @@ void target_release(struct target *target);
 
 MUST_CHECK int target_find_cgroup_mount(char path[PATH_MAX]);
 
-/* Returns a descriptor for PERF_FLAG_PID_CGROUP. `name` is a path below the cgroup mount. */
+/* Returns a descriptor for PERF_FLAG_PID_CGROUP. `name` is below the cgroup mount, or a folder. */
 MUST_CHECK int target_open_cgroup(const char *name);

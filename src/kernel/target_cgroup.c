@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
 /* The perf_event controller is in the unified hierarchy unless one of version 1 has taken it. */
 int target_find_cgroup_mount(char path[PATH_MAX])
@@ -23,10 +25,20 @@ int target_find_cgroup_mount(char path[PATH_MAX])
     return *path ? 0 : failure(ENOENT, "no cgroup file system with perf_event is mounted");
 }
 
+/* A name can start with a slash too, as in /proc/PID/cgroup, and a folder may be called the same.
+ */
+static bool is_cgroup_folder(const char *name)
+{
+    struct statfs system;
+    return *name == '/' && statfs(name, &system) == 0 &&
+           (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
+}
+
 int target_open_cgroup(const char *name)
 {
-    char mount[PATH_MAX];
-    TRY(target_find_cgroup_mount(mount));
+    char mount[PATH_MAX] = "";
+    if (!is_cgroup_folder(name))
+        TRY(target_find_cgroup_mount(mount));
 
     AUTO_FREE char *path = mem_printf("%s/%s", mount, name + (*name == '/'));
     if (!path)

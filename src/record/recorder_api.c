@@ -53,7 +53,7 @@ static int take_options(struct perk_recorder *handle, const struct perk_recorder
 
     if (theirs)
         TRY(sized_import(&ours, theirs));
-    if (ours.stacks >= COUNT_OF(modes) || ours.flags & ~PERK_RECORDER_OFF_CPU)
+    if (ours.stacks >= COUNT_OF(modes) || ours.flags & ~(uint64_t)PERK_RECORDER_OFF_CPU)
         return failure(EINVAL, "the recorder's stacks or flags are unknown to this library");
     if (ours.buffer_size > MAX_RING_SIZE)
         return failure(ERANGE, "a buffer can be at most 4 GiB");

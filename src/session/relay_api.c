@@ -2,9 +2,13 @@
  * The view behind perk_session_run(). Workers parse and unwind, and write parcels as their output;
  * the session's thread opens them in order, and calls back.
  */
+#include "base/sized.h"
 #include "format/header_api.h"
 #include "format/sample_api.h"
 #include "session/session_api.h"
+
+/* Programs copy a callback's sample into their own struct, and its size must not outgrow that. */
+#define FIRST_SAMPLE_SIZE sized_through(struct perk_sample, code_page_size)
 
 struct parcel {
     struct perk_sample sample;
@@ -48,7 +52,7 @@ static int pack(const struct relay *relay, const struct delivery *delivery, stru
     if (!parcel)
         return text_status(output);
 
-    parcel->sample.size = sizeof(parcel->sample);
+    parcel->sample.size = FIRST_SAMPLE_SIZE;
     parcel->record = delivery->sample.record;
     parcel->thread_name = delivery->thread->label->comm;
     parcel->is_sample = delivery->form != ITEM_OTHER_RECORD;

@@ -75,7 +75,7 @@ static void read_two_events(struct perk_reader *reader)
     assert_int_equal(sample.event, 1);
     assert_int_equal(sample.id, 40);
     assert_memory_equal(sample.callchain, chain, sizeof(chain));
-    assert_ok(perk_sample_count(&sample, 1, &count));
+    assert_ok(perk_sample_get_count(&sample, 1, &count));
     assert_int_equal(count.value, 22);
     assert_fails(perk_header_parse(header, next_record(reader), &sample), ENOENT, "no event");
     assert_string_equal(perk_reader_payload(reader, &size), "8 bytes");

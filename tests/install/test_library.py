@@ -39,7 +39,9 @@ def test_soname_and_the_command_does_not_need_it(work):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("language, standard", [("c", "c11"), ("c++", "c++11")])
+@pytest.mark.parametrize(
+    "language, standard", [("c", "c99"), ("c", "c11"), ("c++", "c++11"), ("c++", "c++20")]
+)
 def test_each_header_compiles_alone(work, compiler, language, standard):
     for header in HEADERS:
         (work / header.stem).write_text(f"#include <perk/{header.name}>\n" * 2)

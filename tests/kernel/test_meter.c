@@ -1,6 +1,7 @@
 /* Meters on the real kernel. */
 #include "base/memory.h"
 #include "format/records.h"
+#include "kernel/target.h"
 #include "support/meters.h"
 
 #include <fcntl.h>
@@ -25,7 +26,7 @@ static void check_format(uint64_t format)
     struct perf_event_attr attrs[] = {watch(0, 0), watch(1, 0)};
     attrs[0].read_format = attrs[1].read_format = format;
     attrs[0].disabled = 1;
-    struct perk_meter *meter = open_attrs(attrs, 2, PERK_JOIN_GROUP, NULL);
+    struct perk_meter *meter = open_attrs(attrs, 2, PERK_METER_JOIN_GROUP, NULL);
 
     write_watched(1, 9);
     assert_ok(perk_meter_enable(meter));
@@ -167,6 +168,11 @@ TEST(whole_cpus)
 TEST(a_cgroup)
 {
     check_counts_own_writes((struct perk_target){.cgroup = "/"});
+
+    char mount[PATH_MAX];
+    assert_ok(target_find_cgroup_mount(mount));
+    check_counts_own_writes((struct perk_target){.cgroup = mount});
+    assert_fails(target_open_cgroup("/proc/self"), ENOENT, "cannot open cgroup");
 }
 
 TEST(software_events_have_no_rdpmc)

@@ -34,7 +34,7 @@ static int read_numbered(struct perk_ring *ring, uint64_t next, int step)
         assert_ok(batch);
         for (int i = 0; i < batch; i++, next += step) {
             assert_ok(perk_ring_parse(ring, records[i], &sample));
-            assert_ok(perk_sample_count(&sample, 0, &count));
+            assert_ok(perk_sample_get_count(&sample, 0, &count));
             assert_int_equal(count.value, next);
             assert_int_equal(sample.tid, gettid());
             assert_int_equal(sample.addr, (uintptr_t)&watched[0]);
@@ -99,7 +99,7 @@ TEST(a_leader_samples_its_group)
     attrs[0].sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_IP;
     attrs[0].read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED;
     attrs[0].disabled = 1;
-    struct perk_meter *meter = open_attrs(attrs, 2, PERK_JOIN_GROUP, NULL);
+    struct perk_meter *meter = open_attrs(attrs, 2, PERK_METER_JOIN_GROUP, NULL);
     const struct perf_event_header *record;
     struct perk_sample sample = {sizeof(sample)};
     struct perk_count count;
@@ -111,9 +111,9 @@ TEST(a_leader_samples_its_group)
     write_watched(0, 1);
     require(perk_ring_read(perk_meter_ring(meter, 0), &record, 1) == 1);
     assert_ok(perk_ring_parse(perk_meter_ring(meter, 0), record, &sample));
-    assert_ok(perk_sample_count(&sample, 1, &count));
+    assert_ok(perk_sample_get_count(&sample, 1, &count));
     assert_int_equal(count.value, 8);
-    assert_int_equal(perk_sample_count(&sample, 2, &count), -ENOENT);
+    assert_int_equal(perk_sample_get_count(&sample, 2, &count), -ENOENT);
     require(sample.callchain_count >= 2);
     assert_int_equal(sample.callchain[0], PERF_CONTEXT_USER);
     assert_int_equal(sample.callchain[1], sample.ip);

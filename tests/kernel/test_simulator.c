@@ -28,7 +28,7 @@ static int try_open(const struct perf_event_attr *attrs, size_t count)
     struct perk_meter *meter;
     assert_ok(perk_meter_new(NULL, &meter));
     for (size_t i = 0; i < count; i++)
-        assert_ok(perk_meter_add_attr(meter, &attrs[i], i ? PERK_JOIN_GROUP : 0));
+        assert_ok(perk_meter_add_attr(meter, &attrs[i], i ? PERK_METER_JOIN_GROUP : 0));
     int result = perk_meter_open(meter, NULL);
     perk_meter_free(meter);
     return result;

@@ -29,6 +29,7 @@ int main(void)
 
     if (perk_set_thread_hooks(&too_small) == 0 || !*perk_last_error())
         return 1;
-    printf("libperk %s\n", perk_version());
+    printf("libperk %s, headers %d.%d.%d\n", perk_version(), PERK_VERSION_MAJOR, PERK_VERSION_MINOR,
+           PERK_VERSION_PATCH);
     return 0;
 }

@@ -24,7 +24,7 @@ def flags_in_help(work, command):
 
 
 def check_embedder(work, program, shared, **options):
-    assert work.run(program, **options).stdout == f"libperk {VERSION}\n"
+    assert work.run(program, **options).stdout == f"libperk {VERSION}, headers {VERSION}\n"
     assert ("libperk.so.0" in work.run(need("readelf"), "-d", program).stdout) == shared
 
 

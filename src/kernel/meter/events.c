@@ -118,16 +118,16 @@ int perk_meter_add_attr(struct perk_meter *meter, const struct perf_event_attr *
 
     TRY(check_closed(meter));
     TRY(attr_import(&given, attr));
-    if (flags & ~PERK_JOIN_GROUP)
+    if (flags & ~PERK_METER_JOIN_GROUP)
         return failure(EINVAL, "unknown flags %#x", flags);
-    if (flags & PERK_JOIN_GROUP && !meter->specs.list.count)
+    if (flags & PERK_METER_JOIN_GROUP && !meter->specs.list.count)
         return failure(EINVAL, "the first event has no group to join");
 
     TRY(event_name_from_attr(&given.attr, &name));
     TRY(event_specs_add(&meter->specs, text_string(&name), &spec));
     memcpy(spec->attr_words, given.attr_words, sizeof(given.attr_words));
     spec->has_chosen_levels = true;
-    spec->is_member = flags & PERK_JOIN_GROUP;
+    spec->is_member = flags & PERK_METER_JOIN_GROUP;
     return 0;
 }
 
@@ -145,7 +145,8 @@ const char *perk_meter_event_unit(const struct perk_meter *meter, size_t event, 
 {
     if (event >= meter->specs.list.count)
         return NULL;
-    *scale = meter->specs.list.items[event].scale;
+    if (scale)
+        *scale = meter->specs.list.items[event].scale;
     return meter->specs.list.items[event].unit ?: "";
 }
 

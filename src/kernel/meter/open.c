@@ -4,8 +4,6 @@
 #include "kernel/meter/state.h"
 #include "kernel/target.h"
 
-#include <fcntl.h>
-
 static int check_target(const struct perk_target *wanted)
 {
     if (!!wanted->process + !!wanted->thread_count + !!wanted->cgroup > 1)
@@ -48,12 +46,6 @@ static int resolve_cpus(struct target *target, const struct perk_target *wanted)
     if (!wanted->cpus || strcmp(wanted->cpus, "all") == 0)
         return cpu_list_online(&target->cpus);
     return target_resolve(target, &(struct target_options){.cpus = wanted->cpus});
-}
-
-static int open_cgroup(const char *name)
-{
-    int fd = name[0] == '/' && name[1] ? open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    return fd >= 0 ? fd : target_open_cgroup(name);
 }
 
 /* Adds the counters of one thread. The list has room. */
@@ -139,7 +131,7 @@ static int open_on_target(struct perk_meter *meter, const struct perk_target *wa
 
     AUTO_CLOSE int cgroup = -1;
     if (wanted->cgroup)
-        TRY(cgroup = open_cgroup(wanted->cgroup));
+        TRY(cgroup = target_open_cgroup(wanted->cgroup));
 
     struct policy policy;
     policy_read(&policy);

@@ -81,6 +81,8 @@ int perk_counter_map(struct perk_counter *counter, const struct perk_ring_option
                      struct perk_ring **ring)
 {
     struct perk_ring_options given;
+
+    *ring = NULL;
     TRY(import_options(&given, options));
     TRY(map_ring(counter, &given));
     *ring = *vec_last(&counter->meter->rings);
