@@ -94,7 +94,7 @@ def record(work, *events, grouped=False, callers=True):
 
 def browse(terminal, *flags, **options):
     terminal.start(PERK, "report", "--kallsyms", "kallsyms", *flags, **options)
-    return terminal.wait_for(r"\? keys|N shows notes")
+    return terminal.wait_for(r"\? keys")
 
 
 def in_shell(terminal, line):
@@ -231,8 +231,7 @@ def test_order_and_limit(work, terminal):
     terminal.press("L", "x", "Enter")
     terminal.wait_for("'x' is not a percentage")
     terminal.press("L", "3", "0", "Enter")
-    screen = terminal.wait_for("30% and more", "main", without="parse")
-    assert [words[-1] for words in entries(screen)] == ["lib_alloc", "walk", "main"]
+    terminal.wait_for("30% and more", r"Symbol\n.*lib_alloc\n.*walk\n.*main\n\n")
 
 
 @pytest.mark.parametrize("grouped", [False, True])

@@ -10,7 +10,8 @@
 #include <poll.h>
 
 enum {
-    MOST_TRIED = 32,
+    MOST_TRIED = 32, /* entries, in the search for one that can be annotated */
+    KEYS_HINT_WIDTH = 9,
     NOTES_SHOWN = 64 << 10,  /* bytes */
     KEYS_BETWEEN_WAITS = 64, /* so that held keys do not starve the caller */
 };
@@ -204,7 +205,7 @@ static int press_and_explain(struct browser *browser, int key)
         return MIN(result, 0);
 
     const char *reason = failure_message();
-    if (strchr(reason, '\n') || string_width(reason) >= browser->display.columns)
+    if (strchr(reason, '\n') || string_width(reason) + KEYS_HINT_WIDTH > browser->display.columns)
         return text_popup_open(browser, "", reason);
     text_add(&browser->message, reason);
     return 0;

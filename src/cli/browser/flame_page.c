@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 enum {
-    DETAIL_LINES = 2
+    DETAIL_LINES = 2,
+    CALLERS_IN_VIEW = 3, /* of a frame that is zoomed into */
 };
 
 /* The way from the root to a frame, by name. */
@@ -101,13 +102,15 @@ static int place_children(struct browser *browser, struct flame_page *flame,
 /* The zoomed frame and its callers are as wide as the screen. */
 static int place_frames(struct browser *browser, struct flame_page *flame, uint32_t last_depth)
 {
+    uint32_t zoom_depth = flame->zoom->depth;
+
     flame->placed.count = 0;
-    TRY(vec_reserve(&flame->placed, flame->zoom->depth + 1));
+    TRY(vec_reserve(&flame->placed, zoom_depth + 1));
     for (struct call_frame *frame = flame->zoom; frame; frame = frame->parent)
         flame->placed.items[frame->depth] =
             (struct placed_frame){frame, .end = browser->display.columns};
-    flame->placed.count = flame->zoom->depth + 1;
-    for (size_t i = flame->zoom->depth; i < flame->placed.count; i++)
+    flame->placed.count = zoom_depth + 1;
+    for (size_t i = zoom_depth; i < flame->placed.count; i++)
         if (flame->placed.items[i].frame->depth < last_depth)
             TRY(place_children(browser, flame, flame->placed.items[i]));
     return 0;
@@ -236,6 +239,7 @@ static int select_frame(struct flame_page *flame, struct call_frame *frame)
 static int zoom_to(struct flame_page *flame, struct call_frame *frame)
 {
     flame->zoom = frame;
+    flame->first_depth = frame->depth - MIN(frame->depth, CALLERS_IN_VIEW);
     return remember(&flame->zoom_path, frame);
 }
 

@@ -97,6 +97,8 @@ static void draw_last_line(struct browser *browser)
 
     if (page->kind->is_prompt)
         return;
+    if (!page->kind->is_popup)
+        draw_hints(&pen, (const struct key_help[]){{"?", "", "keys"}, {0}});
     if (browser->message.size) {
         pen_write(&pen, STYLE_NOTE, " ");
         pen_write_cell(&pen, STYLE_NOTE, text_string(&browser->message), pen_room(&pen));
@@ -104,9 +106,7 @@ static void draw_last_line(struct browser *browser)
     }
     if (!page->kind->is_popup)
         draw_hints(&pen, (const struct key_help[]){
-                             {"?", "", "keys"},
-                             {"q", "", page->below && !page->is_last ? "back" : "quit"},
-                             {0}});
+                             {"q", "", page->below && !page->is_last ? "back" : "quit"}, {0}});
     draw_hints(&pen, page->kind->keys);
     if (page->kind->subject)
         draw_hints(&pen, action_keys);
