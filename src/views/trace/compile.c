@@ -8,7 +8,8 @@
 #include <traceevent/event-parse.h>
 
 enum {
-    MAX_DEPTH = 64
+    MAX_DEPTH = 64,
+    MAX_WIDTH = 4096,
 };
 
 struct compiler {
@@ -374,6 +375,44 @@ static const struct trace_node *guard(const struct compiler *compiler,
     }
 }
 
+static const struct trace_node *guard_width(const struct compiler *compiler,
+                                            const struct tep_print_arg *arg)
+{
+    /* It is an int, and a negative one pads on the right. */
+    const struct trace_node *moved = binary(compiler, TRACE_ADD, compile_number(compiler, arg, 0),
+                                            constant(compiler, MAX_WIDTH));
+    return binary(compiler, TRACE_LESS_OR_EQUAL,
+                  binary(compiler, TRACE_BIT_AND, moved, constant(compiler, UINT32_MAX)),
+                  constant(compiler, 2 * (uint64_t)MAX_WIDTH));
+}
+
+/* printf pads to any width, and a record or the format can ask for gigabytes. */
+static const struct trace_node *guard_widths(const struct compiler *compiler)
+{
+    const struct tep_print_arg *arg = compiler->event->print_fmt.args;
+    const struct trace_node *all = constant(compiler, true);
+
+    for (const char *next = compiler->event->print_fmt.format;
+         next && (next = strchr(next, '%'));) {
+        const char *end = next + 1 + strspn(next + 1, "#-.*0123456789hlLzZ");
+
+        for (next++; next < end; next++) {
+            bool only_cuts = next[-1] == '.' && *end == 's';
+            if (isdigit((unsigned char)*next) && !isdigit((unsigned char)next[-1]) && !only_cuts &&
+                strtoull(next, NULL, 10) > MAX_WIDTH)
+                return NULL;
+            if (*next == '*' && arg && !only_cuts)
+                all = binary(compiler, TRACE_AND, all, guard_width(compiler, arg));
+            if (*next == '*' && arg)
+                arg = arg->next;
+        }
+        if (arg && *end && strchr("diuxXops", *end))
+            arg = arg->next;
+        next += *end != '\0';
+    }
+    return all;
+}
+
 const struct trace_node *trace_guard_compile(struct tep_event *event, struct arena *arena)
 {
     const struct compiler compiler = {event, arena};
@@ -383,7 +422,7 @@ const struct trace_node *trace_guard_compile(struct tep_event *event, struct are
         return all;
     for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next)
         all = binary(&compiler, TRACE_AND, all, guard(&compiler, arg));
-    return all;
+    return binary(&compiler, TRACE_AND, all, guard_widths(&compiler));
 }
 
 #endif
