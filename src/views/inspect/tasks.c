@@ -10,6 +10,7 @@
 /* A process's mappings are a list, newest first, whose tail it shares with its parent. */
 struct noted_mapping {
     const struct noted_mapping *older;
+    size_t count; /* from this one on */
     struct mmap_record mmap;
 };
 
@@ -32,13 +33,20 @@ struct piece {
     const struct mmap_record *mmap;
 };
 
+struct pieces {
+    struct piece *items;
+    size_t count;
+    size_t capacity;
+};
+
 struct task_list {
     struct view view;
     bool with_mappings;
     struct noted_task root;
     struct map by_tid;
     struct arena arena;
-    VEC(struct piece) pieces; /* of one process, by address */
+    const struct noted_mapping *flattened;
+    struct pieces pieces; /* of that list, by address */
 };
 
 static void task_list_release(struct task_list *list)
@@ -108,6 +116,7 @@ static int note_mapping(struct task_list *list, const struct record *record)
         return -ENOMEM;
     TRY(find_task(list, mapping->mmap.pid, mapping->mmap.tid, &task));
     mapping->older = task->leader->mappings;
+    mapping->count = 1 + (mapping->older ? mapping->older->count : 0);
     task->leader->mappings = mapping;
     return 0;
 }
@@ -130,37 +139,53 @@ static int note_records(struct view *view, const struct delivery_group *group)
     return 0;
 }
 
-static size_t first_piece_ending_after(const struct task_list *list, uint64_t address)
+/* Appends all of `newer`, and the parts of `older` that it leaves bare. Each is by address. */
+static int overlay(const struct pieces *newer, const struct pieces *older, struct pieces *result)
 {
-    size_t low = 0;
+    size_t next = 0;
+    uint64_t covered_until = 0;
 
-    for (size_t high = list->pieces.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (list->pieces.items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
+    vec_each(piece, older) {
+        for (;; covered_until = newer->items[next++].end) {
+            bool is_last = next == newer->count || newer->items[next].start >= piece->end;
+            struct piece bare = {MAX(piece->start, covered_until),
+                                 is_last ? piece->end : newer->items[next].start, piece->mmap};
+            if (bare.start < bare.end)
+                TRY(vec_push(result, bare));
+            if (is_last)
+                break;
+            TRY(vec_push(result, newer->items[next]));
+        }
     }
-    return low;
+    for (; next < newer->count; next++)
+        TRY(vec_push(result, newer->items[next]));
+    return 0;
 }
 
-/* Adds the parts of a mapping that no newer one covers. */
-static int fill_gaps(struct task_list *list, const struct mmap_record *mmap)
+/* Appends what is visible of `count` mappings from `*next` on, and moves past them. */
+static int flatten(const struct noted_mapping **next, size_t count, struct pieces *result)
 {
-    uint64_t start = mmap->start;
-    uint64_t end = start + mmap->size;
+    AUTO_VEC struct pieces newer = {0};
+    AUTO_VEC struct pieces older = {0};
 
-    for (size_t i = first_piece_ending_after(list, start); start < end; i++) {
-        uint64_t gap_end = i < list->pieces.count ? MIN(list->pieces.items[i].start, end) : end;
-        if (start < gap_end) {
-            TRY(vec_reserve(&list->pieces, 1));
-            struct piece *piece = &list->pieces.items[i];
-            memmove(piece + 1, piece, (list->pieces.count++ - i) * sizeof(*piece));
-            *piece = (struct piece){start, gap_end, mmap};
-        }
-        start = list->pieces.items[i].end;
+    if (count == 1) {
+        const struct mmap_record *mmap = &(*next)->mmap;
+        *next = (*next)->older;
+        return vec_push(result, (struct piece){mmap->start, mmap->start + mmap->size, mmap});
     }
-    return 0;
+    TRY(flatten(next, count / 2, &newer));
+    TRY(flatten(next, count - count / 2, &older));
+    return overlay(&newer, &older, result);
+}
+
+/* Threads and forks come one after another with the same mappings. */
+static int find_pieces(struct task_list *list, const struct noted_mapping *newest)
+{
+    if (newest == list->flattened)
+        return 0;
+    list->flattened = newest;
+    list->pieces.count = 0;
+    return newest ? flatten(&newest, newest->count, &list->pieces) : 0;
 }
 
 static int print_task(struct task_list *list, const struct noted_task *task, size_t depth,
@@ -178,9 +203,7 @@ static int print_task(struct task_list *list, const struct noted_task *task, siz
         text_printf(text, ":%d", task->tid);
     text_add_char(text, '\n');
 
-    list->pieces.count = 0;
-    for (const struct noted_mapping *each = task->leader->mappings; each; each = each->older)
-        TRY(fill_gaps(list, &each->mmap));
+    TRY(find_pieces(list, task->leader->mappings));
     vec_each(piece, &list->pieces) {
         const struct mmap_record *mmap = piece->mmap;
         text_add_repeated(text, ' ', MAPPING_INDENT + depth);
