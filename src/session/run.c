@@ -192,6 +192,7 @@ static int read_records(struct run_state *run, int *read_result)
         if (UNLIKELY(time_order_is_overdue(&run->order, reader)))
             TRY(apply_what_is_safe(run));
         if (UNLIKELY(unreported >= RECORDS_BETWEEN_PROGRESS)) {
+            TRY(time_order_check_round(&run->order, reader));
             report_progress(run->session);
             unreported = 0;
         }

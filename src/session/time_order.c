@@ -5,6 +5,8 @@ enum {
     RESIDENT_ROUND_SIZE = 128 << 20
 };
 
+#define MAX_ROUND_IN_MEMORY (UINT64_C(4) << 30)
+
 static void run_free(struct run *run)
 {
     chunk_drop(run->chunk);
@@ -95,6 +97,18 @@ int time_order_end_round(struct time_order *order, uint64_t *safe_time)
     order->round_limit = order->latest_time;
     order->bytes_in_round = 0;
     return 0;
+}
+
+int time_order_check_round(const struct time_order *order, const struct reader *reader)
+{
+    /* A plain file bounds its rounds by its size, and a folder is one round by design. */
+    if (order->bytes_in_round <= MAX_ROUND_IN_MEMORY || !reader_has_rounds(reader) ||
+        (reader->file.is_regular && reader->stream == &reader->stored))
+        return 0;
+    return failure(EFBIG,
+                   "%s: more than the limit of 4 GiB of records wait in memory for the end of a "
+                   "round; 'perk inject -o FILE' makes a plain file, which has no such limit",
+                   reader->name);
 }
 
 void time_order_end_first_run(struct time_order *order)

@@ -9,7 +9,8 @@
 #include "format/reader.h"
 
 enum {
-    UNMARKED_ROUND_SIZE = 16 << 20
+    UNMARKED_ROUND_SIZE = 16 << 20,
+    UNMARKED_ROUND_SIZE_PER_CPU = 2 << 20, /* four times perf's usual ring */
 };
 
 /* Records that follow one another in a chunk, with times that never decrease. */
@@ -73,14 +74,23 @@ MUST_CHECK int time_order_end_round(struct time_order *order, uint64_t *safe_tim
 
 /*
  * Old recorders mark no rounds, and a pipe's records cannot wait for ever. They drain far less than
- * this at a time, so when it says so, the caller ends a round all the same.
+ * this at a time, so when it says so, the caller ends a round all the same. A first round has not
+ * shown its mark yet, and holds a ring of each CPU.
  */
 static inline bool time_order_is_overdue(const struct time_order *order,
                                          const struct reader *reader)
 {
-    return order->bytes_in_round >= UNMARKED_ROUND_SIZE && !order->has_rounds &&
-           !reader->file.is_regular;
+    if (LIKELY(order->bytes_in_round < UNMARKED_ROUND_SIZE || order->has_rounds ||
+               reader->file.is_regular))
+        return false;
+
+    struct cursor cpu_counts = header_feature(&reader->header, FEATURE_NRCPUS);
+    cursor_u32(&cpu_counts); /* those that could be plugged in come first */
+    return order->bytes_in_round / UNMARKED_ROUND_SIZE_PER_CPU >= cursor_u32(&cpu_counts);
 }
+
+/* Refuses a round that would fill the memory. The caller asks now and then. */
+MUST_CHECK int time_order_check_round(const struct time_order *order, const struct reader *reader);
 
 static inline bool comes_before(struct waiting_run a, struct waiting_run b)
 {

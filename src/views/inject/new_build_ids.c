@@ -188,6 +188,7 @@ static int end_round(struct new_build_ids *ids, bool is_last, struct text *out)
 
 int new_build_ids_observe(struct new_build_ids *ids, const struct record *record, struct text *out)
 {
+    TRY(time_order_check_round(&ids->order, ids->reader));
     ids->order.has_rounds |= record->type == RECORD_FINISHED_ROUND;
     if (record->type == RECORD_FINISHED_ROUND || time_order_is_overdue(&ids->order, ids->reader))
         TRY(end_round(ids, false, out));
