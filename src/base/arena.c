@@ -2,7 +2,7 @@
 
 enum {
     ALIGNMENT = 8,
-    FIRST_BLOCK_SIZE = 1 << 10,
+    FIRST_BLOCK_SIZE = 1 << 8, /* each of 100,000 binaries can have an arena */
 };
 
 struct arena_block {

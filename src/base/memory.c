@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 static void *checked(void *memory)
 {
@@ -82,4 +83,11 @@ char *mem_printf(const char *format, ...)
     int length = vasprintf(&string, format, arguments);
     va_end(arguments);
     return checked(length < 0 ? NULL : string);
+}
+
+uint64_t mem_address_space_limit(void)
+{
+    struct rlimit limit;
+    bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return is_limited ? limit.rlim_cur : UINT64_MAX;
 }

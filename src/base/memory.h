@@ -21,6 +21,9 @@ MUST_CHECK char *mem_strdup(const char *string);
 MUST_CHECK char *mem_strndup(const char *string, size_t max_length);
 MUST_CHECK PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
 
+/* The bytes of address space that 'ulimit -v' allows, or UINT64_MAX. */
+uint64_t mem_address_space_limit(void);
+
 #define mem_new(type) ((type *)mem_zeroed(1, sizeof(type)))
 
 /* For allocations that another library made. */

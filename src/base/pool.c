@@ -6,6 +6,11 @@
 #include <signal.h>
 #include <stdio.h>
 
+/* Its stack, its batches and its tables take about a quarter; the rest is for the recording. */
+enum {
+    ADDRESS_SPACE_PER_WORKER = 128 << 20
+};
+
 struct helper {
     struct pool *pool;
     pthread_t thread;
@@ -38,6 +43,12 @@ unsigned pool_default_workers(void)
                      ? CPU_COUNT(&allowed)
                      : sysconf(_SC_NPROCESSORS_ONLN);
     return (unsigned)MAX(1, MIN(count, POOL_MAX_WORKERS));
+}
+
+unsigned pool_affordable_workers(unsigned wanted)
+{
+    uint64_t affordable = mem_address_space_limit() / ADDRESS_SPACE_PER_WORKER;
+    return (unsigned)MAX(1, MIN(wanted, affordable));
 }
 
 struct launch {

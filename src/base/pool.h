@@ -30,6 +30,9 @@ struct pool;
 /* The number of CPUs that this thread may run on. */
 unsigned pool_default_workers(void);
 
+/* Fewer than `wanted` if so many would use up what 'ulimit -v' allows, but at least one. */
+unsigned pool_affordable_workers(unsigned wanted);
+
 MUST_CHECK int pool_new(unsigned workers, struct pool **pool);
 
 /* Waits for the jobs that are running and abandons the rest. */

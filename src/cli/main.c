@@ -1,9 +1,12 @@
+#include "base/pool.h"
 #include "cli/command.h"
 #include "cli/complete.h"
 #include "cli/console.h"
 #include "cli/input.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 
 enum {
@@ -21,6 +24,9 @@ static int exit_status(int result)
 {
     if (result == -EPIPE)
         return EXIT_CLOSED_PIPE;
+    if (result == -ENOMEM && mem_address_space_limit() != UINT64_MAX)
+        failure_set_message("%s; 'ulimit -v' limits the address space to %" PRIu64 " MiB",
+                            failure_message(), mem_address_space_limit() >> 20);
     return result < 0 ? complain(EXIT_FAILURE) : result;
 }
 
@@ -123,11 +129,24 @@ static void survive_file_size_limit(int signal_number)
     (void)signal_number;
 }
 
+/* malloc reserves 64 MiB for each thread's arena, which counts against the limit unused. */
+static void fit_arenas_to_address_space(void)
+{
+    enum {
+        ADDRESS_SPACE_PER_ARENA = 1 << 30
+    };
+    uint64_t limit = mem_address_space_limit();
+
+    if (limit != UINT64_MAX)
+        mallopt(M_ARENA_MAX, (int)MIN(1 + limit / ADDRESS_SPACE_PER_ARENA, POOL_MAX_WORKERS));
+}
+
 int main(int argc, char **argv)
 {
     char **words = argv + MIN(argc, 1);
 
     reserve_standard_streams();
+    fit_arenas_to_address_space();
     signal(SIGXFSZ, survive_file_size_limit);
 
     if (*words && strcmp(*words, "--complete") == 0)

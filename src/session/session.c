@@ -41,7 +41,8 @@ static int open_on(const struct session_options *options, struct reader *taken,
 
     opened->options = *options;
     opened->options.input = opened->reader->name;
-    opened->options.jobs = options->jobs ?: pool_default_workers();
+    opened->options.jobs =
+        pool_affordable_workers((unsigned)options->jobs ?: pool_default_workers());
     opened->options.symbols.recorded_kernel_release = opened->kernel_release;
     opened->options.symbols.recording_path = opened->reader->queue ? NULL : opened->reader->name;
     opened->options.symbols.notifier = options->notifier;
