@@ -58,9 +58,13 @@ static bool counts_the_same(const struct summed_event *summed, const struct even
 static void match_events(struct stack_sums *sums, const struct header *header, bool *is_taken,
                          bool (*matches)(const struct summed_event *, const struct event *))
 {
+    uint32_t first_free = 0;
+
     vec_each(event, &header->events) {
         uint32_t *place = &sums->event_places.items[(*event)->index];
-        for (uint32_t i = 0; *place == NO_PLACE && i < sums->events.count; i++) {
+        while (first_free < sums->events.count && is_taken[first_free])
+            first_free++;
+        for (uint32_t i = first_free; *place == NO_PLACE && i < sums->events.count; i++) {
             if (!is_taken[i] && matches(&sums->events.items[i], *event)) {
                 is_taken[i] = true;
                 *place = i;

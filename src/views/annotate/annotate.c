@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "views/advice.h"
 #include "views/annotate/listing.h"
+#include "views/report/sections.h"
 
 #include <inttypes.h>
 
@@ -161,11 +162,6 @@ static int compare_functions(const void *left, const void *right)
                ?: COMPARE(a->symbol->start, b->symbol->start);
 }
 
-static uint32_t leader_of(const struct event *event, enum report_grouping grouping)
-{
-    return grouping == GROUP_ALL ? 0 : grouping == GROUP_NONE ? event->index : event->leader;
-}
-
 static void name_events(const struct header *header, struct event_set *set)
 {
     const struct event *first = set->events.items[0];
@@ -182,15 +178,14 @@ static void name_events(const struct header *header, struct event_set *set)
     text_add(&set->title, is_group ? " }" : "");
 }
 
-static int gather_events(const struct writer *writer, uint32_t leader, struct event_set *set)
+static int gather_events(const struct writer *writer, const struct section *section,
+                         struct event_set *set)
 {
     const struct session *session = writer->profile->session;
 
-    vec_each(event, &session_header(session)->events) {
-        if (leader_of(*event, writer->options->grouping) != leader)
-            continue;
-        struct sample_sum hidden = session_mismatched(session, *event);
-        TRY(vec_push(&set->events, *event));
+    vec_each(member, &section->events) {
+        struct sample_sum hidden = session_mismatched(session, member->event);
+        TRY(vec_push(&set->events, member->event));
         TRY(vec_push(&set->totals, (struct cost){hidden.samples, hidden.period}));
     }
     if (set->events.count)
@@ -198,15 +193,14 @@ static int gather_events(const struct writer *writer, uint32_t leader, struct ev
     return text_status(&set->title);
 }
 
-static int write_events(struct writer *writer, uint32_t leader)
+static int write_section(struct writer *writer, const struct section *section)
 {
     CLEANUP(event_set_release) struct event_set set = {0};
 
-    TRY(gather_events(writer, leader, &set));
-    for (size_t i = 0; i < set.events.count; i++)
-        vec_each(row, &writer->profile->rows)
-            if (row->event == set.events.items[i])
-                TRY(add_row(writer, &set, row, i));
+    TRY(gather_events(writer, section, &set));
+    vec_each(row, &section->rows)
+        TRY(add_row(writer, &set, *row,
+                    (size_t)(section_member_of(section, *row) - section->events.items)));
     vec_sort(&set.functions, compare_functions);
     writer->found += set.functions.count;
 
@@ -278,8 +272,11 @@ int annotate_write_profile(const struct profile *profile,
         return failure(ENODATA, "the recording has no samples; %s",
                        advice_for_more_samples(session_header(session)));
 
-    for (uint32_t leader = 0; leader < session_header(session)->events.count; leader++)
-        TRY(write_events(&writer, leader));
+    CLEANUP(sections_release) struct sections sections = {0};
+    TRY(sections_divide(profile, options->grouping, &sections));
+    for (size_t i = 0; i < sections.count; i++)
+        if (sections.items[i])
+            TRY(write_section(&writer, sections.items[i]));
     notify_progress(notifier_of(&writer), NULL, 0, 0);
     TRY(sink_flush(sink, &writer.output));
     return conclude(&writer);

@@ -52,8 +52,10 @@ static void pair_events(struct differ *differ,
     const struct sections *olds = &differ->sides[OLD]->sections;
     const struct sections *news = &differ->sides[NEW]->sections;
 
-    for (size_t i = 0; i < olds->count; i++) {
-        for (size_t j = 0; j < news->count && !differ->partners[i]; j++) {
+    for (size_t i = 0, first_free = 0; i < olds->count; i++) {
+        while (first_free < news->count && differ->is_taken[first_free])
+            first_free++;
+        for (size_t j = first_free; j < news->count && !differ->partners[i]; j++) {
             if (!differ->is_taken[j] &&
                 are_alike(event_of(olds->items[i]), event_of(news->items[j]))) {
                 differ->partners[i] = news->items[j];

@@ -31,7 +31,7 @@ int sequence_new(uint32_t id, const char *event_name, struct inventory *inventor
 void sequence_free(struct sequence *sequence)
 {
     map_release(&sequence->defined);
-    vec_release(&sequence->stack_ids);
+    map_release(&sequence->stack_ids);
     intern_release(&sequence->stacks);
     vec_release(&sequence->key);
     text_release(&sequence->definitions);
@@ -150,14 +150,13 @@ static int define_stack(struct sequence *sequence, const struct moment_stack *st
 
 int sequence_define_stack(struct sequence *sequence, const struct moment_stack *stack, uint64_t *id)
 {
-    while (sequence->stack_ids.count <= intern_id(stack))
-        TRY(vec_push(&sequence->stack_ids, 0));
+    uint32_t defined;
 
-    uint32_t *known = &sequence->stack_ids.items[intern_id(stack)];
-    if (!*known)
-        TRY(define_stack(sequence, stack, known));
-    *id = *known;
-    return 0;
+    if ((*id = map_get(&sequence->stack_ids, intern_id(stack))))
+        return 0;
+    TRY(define_stack(sequence, stack, &defined));
+    *id = defined;
+    return map_put(&sequence->stack_ids, intern_id(stack), defined);
 }
 
 size_t sequence_begin_packet(struct sequence *sequence, uint64_t time, struct text *out)

@@ -11,7 +11,7 @@ struct sequence {
     uint32_t id;
     struct inventory *inventory;
     struct map defined;         /* by id and kind */
-    VEC(uint32_t) stack_ids;    /* by a moment_stack's id; 0 until it is defined */
+    struct map stack_ids;       /* by a moment_stack's id, once it is defined */
     struct intern_table stacks; /* of functions, which many stacks of locations have in common */
     VEC(uint32_t) key;
     struct text definitions; /* for the next packet */

@@ -8,6 +8,7 @@
 
 enum {
     BATCH_SIZE = 1024,
+    BATCH_DEPTH_PER_WORKER = 8192,
     FLUSH_SIZE = 1 << 16,
 };
 
@@ -120,6 +121,20 @@ static int format_entry(void *context, size_t index, unsigned worker)
     return draw_graph(&drawing, &root);
 }
 
+/* A batch's text is held whole, and the graph of one deep entry can take megabytes. */
+static size_t batch_size_from(const struct section *section, size_t first,
+                              const struct report_options *options, unsigned workers)
+{
+    size_t limit = MIN(section->entries.count - first, BATCH_SIZE);
+    size_t count = 0;
+
+    if (options->graph.shape == GRAPH_NONE)
+        return limit;
+    for (size_t depth = 0; count < limit && depth / workers < BATCH_DEPTH_PER_WORKER; count++)
+        depth += section->entries.items[first + count]->graph_depth;
+    return count;
+}
+
 int print_section(const struct section *section, const struct layout *layout,
                   const struct frame_table *frames, struct text *output, const struct sink *sink)
 {
@@ -133,11 +148,12 @@ int print_section(const struct section *section, const struct layout *layout,
         add_heading(output, section, session_header(frames->session), layout->options);
         table_add_titles(&printer->table, output);
     }
-    for (size_t done = 0; done < section->entries.count; done += BATCH_SIZE) {
-        size_t count = MIN(section->entries.count - done, BATCH_SIZE);
+    unsigned workers = session_workers(frames->session);
+    for (size_t done = 0, count; done < section->entries.count; done += count) {
+        count = batch_size_from(section, done, layout->options, workers);
         printer->batch_size = count;
         printer->batch = section->entries.items + done;
-        TRY(parallel_for(session_workers(frames->session), count, format_entry, printer));
+        TRY(parallel_for(workers, count, format_entry, printer));
 
         for (struct text *text = printer->texts; text < printer->texts + count; text++) {
             TRY(text_status(text));

@@ -68,7 +68,8 @@ static int compare_event_index(const void *wanted, const void *member)
                    ((const struct section_event *)member)->event->index);
 }
 
-static struct section_event *member_of(const struct section *section, const struct profile_row *row)
+struct section_event *section_member_of(const struct section *section,
+                                        const struct profile_row *row)
 {
     return bsearch(row->event, section->events.items, section->events.count,
                    sizeof(*section->events.items), compare_event_index);
@@ -87,7 +88,8 @@ static int drop_orphans(struct summer *summer)
         if (parent)
             section->rows.items[kept++] = row;
         else if (!summer->options->is_relative)
-            weight_add(&member_of(section, row)->total, (struct weight){row->period, row->samples});
+            weight_add(&section_member_of(section, row)->total,
+                       (struct weight){row->period, row->samples});
     }
     section->rows.count = kept;
     return 0;
@@ -126,7 +128,7 @@ static int find_root(struct summer *summer, const struct profile_row *row, struc
         task.cpu = row->cpu;
 
     struct root_key key = {intern(&section->tasks, &task, sizeof(task)),
-                           (size_t)(member_of(section, row) - section->events.items)};
+                           (size_t)(section_member_of(section, row) - section->events.items)};
     *root = key.task ? intern(&summer->roots, &key, sizeof(key)) : NULL;
     if (!*root)
         return -ENOMEM;

@@ -63,5 +63,8 @@ struct section {
 MUST_CHECK int section_new(struct section **section);
 void section_free(struct section *section);
 
+struct section_event *section_member_of(const struct section *section,
+                                        const struct profile_row *row);
+
 /* Makes the entries, in no useful order. */
 MUST_CHECK int section_sum(struct section *section, struct labeler *labeler);
