@@ -106,9 +106,9 @@ static int place_frames(struct browser *browser, struct flame_page *flame, uint3
 
     flame->placed.count = 0;
     TRY(vec_reserve(&flame->placed, zoom_depth + 1));
-    for (struct call_frame *frame = flame->zoom; frame; frame = frame->parent)
-        flame->placed.items[frame->depth] =
-            (struct placed_frame){frame, .end = browser->display.columns};
+    struct call_frame *frame = flame->zoom;
+    for (uint32_t depth = zoom_depth + 1; depth--; frame = frame->parent)
+        flame->placed.items[depth] = (struct placed_frame){frame, .end = browser->display.columns};
     flame->placed.count = zoom_depth + 1;
     for (size_t i = zoom_depth; i < flame->placed.count; i++)
         if (flame->placed.items[i].frame->depth < last_depth)

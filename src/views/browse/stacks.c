@@ -123,6 +123,7 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
     if (frame->is_expanded)
         return 0;
     TRY(vec_reserve(&descents, frame->stack_count));
+
     for (size_t i = 0; i < frame->stack_count; i++) {
         struct numbered_stack stack = frame->stacks[i];
         if (stack.depth > frame->depth)
@@ -133,7 +134,7 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
     }
     vec_each(descent, &descents) {
         uint32_t *number = &stacks->child_of_label[descent->label];
-        if (!*number) {
+        if (!*number || *number > children.count) {
             TRY(vec_push(&children, new_child(stacks, frame, descent->label)));
             *number = (uint32_t)children.count;
         }
@@ -237,7 +238,8 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
 {
     const struct function *function = find_function(stacks, subject);
 
-    neighbourhood_release(neighbourhood);
+    neighbourhood->centre = (struct neighbour){0};
+    neighbourhood->self = neighbourhood->callers.count = neighbourhood->callees.count = 0;
     if (!function)
         return 0;
 
@@ -272,5 +274,4 @@ void neighbourhood_release(struct neighbourhood *neighbourhood)
 {
     vec_release(&neighbourhood->callers);
     vec_release(&neighbourhood->callees);
-    *neighbourhood = (struct neighbourhood){0};
 }
