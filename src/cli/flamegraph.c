@@ -59,22 +59,13 @@ struct drawing {
     struct input_list inputs; /* the old recordings of a diff come first */
     size_t old_count;
     struct flame_source *source;
-    struct session *session; /* the latest, with its profile */
-    struct profile *profile;
+    struct text notes; /* on the quality of the recordings, each with its NUL; they are said last */
     const char *advice; /* for a graph without samples; NULL if a selection left none */
 };
 
-static void free_session(struct drawing *drawing)
-{
-    if (drawing->profile)
-        profile_free(TAKE(drawing->profile));
-    if (drawing->session)
-        session_free(TAKE(drawing->session));
-}
-
 static void drawing_release(struct drawing *drawing)
 {
-    free_session(drawing);
+    text_release(&drawing->notes);
     staged_file_release(&drawing->file);
     text_release(&drawing->title);
     input_list_release(&drawing->inputs);
@@ -106,31 +97,35 @@ static const char *name_of(const char *path)
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static int add_session(struct drawing *drawing, const char *name)
+static void keep_note(void *context, const char *message)
 {
+    struct drawing *drawing = context;
+
+    if (drawing->old_count || drawing->inputs.paths.count > 1)
+        text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source->recordings)->name);
+    text_add_bytes(&drawing->notes, message, strlen(message) + 1);
+}
+
+static int add_session(struct drawing *drawing, struct session *session, const char *name)
+{
+    AUTO(profile) struct profile *profile = NULL;
     bool is_old = drawing->source->recordings.count < drawing->old_count;
 
-    if (!session_has_filters(drawing->session))
-        drawing->advice = advice_for_more_samples(session_header(drawing->session));
-    TRY(flame_source_collect(drawing->source, drawing->session, &drawing->profile));
-    return flame_source_add(drawing->source, drawing->profile, name, is_old);
+    if (!session_has_filters(session))
+        drawing->advice = advice_for_more_samples(session_header(session));
+    TRY(flame_source_collect(drawing->source, session, &profile));
+    TRY(flame_source_add(drawing->source, profile, name, is_old));
+    return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
 }
 
-/* Comes before the next one opens, or else last, so that its notes are the last thing said. */
-static int finish_session(struct drawing *drawing)
-{
-    if (drawing->profile)
-        TRY(quality_note(drawing->profile));
-    free_session(drawing);
-    return 0;
-}
-
+/* Each session is freed before the next one opens. */
 static int add_listed_files(struct drawing *drawing)
 {
     for (size_t i = 0; i < drawing->inputs.paths.count; i++) {
-        TRY(finish_session(drawing));
-        TRY(input_list_open(&drawing->inputs, i, &drawing->session));
-        TRY(add_session(drawing, name_of(drawing->inputs.paths.items[i])));
+        AUTO(session) struct session *session = NULL;
+
+        TRY(input_list_open(&drawing->inputs, i, &session));
+        TRY(add_session(drawing, session, name_of(drawing->inputs.paths.items[i])));
     }
     return 0;
 }
@@ -201,6 +196,7 @@ static int draw(struct drawing *drawing, const char *path)
     };
 
     TRY(text_status(&drawing->title));
+    TRY(text_status(&drawing->notes));
     TRY(flame_source_finish(drawing->source));
     TRY(pick_event(drawing, &options.event));
     if (!drawing->event_name)
@@ -215,7 +211,9 @@ static int draw(struct drawing *drawing, const char *path)
     TRY(staged_file_commit(&drawing->file));
     notify_progress(&console_notifier, NULL, 0, 0);
     notify(&console_notifier, "wrote %s", path);
-    return finish_session(drawing);
+    for (size_t at = 0; at < drawing->notes.size; at += strlen(drawing->notes.bytes + at) + 1)
+        notify(&console_notifier, "%s", drawing->notes.bytes + at);
+    return 0;
 }
 
 static bool says_how_to_record(const struct record_options *recording)
@@ -303,18 +301,18 @@ static int record(const struct invocation *invocation, struct session_options in
 static int draw_command(struct drawing *drawing, const struct invocation *invocation)
 {
     const struct options *options = invocation->options;
+    AUTO(session) struct session *session = NULL;
     struct record_result result = {0};
 
     if (options->inputs.paths.count)
         return failure(EINVAL, "give a recording with -i or a command to record, not both");
     TRY(add_listed_files(drawing));
-    TRY(finish_session(drawing));
 
-    int outcome = record(invocation, drawing->inputs.options, &result, &drawing->session);
+    int outcome = record(invocation, drawing->inputs.options, &result, &session);
     if (outcome < 0 && !result.file_size)
         outcome = input_explain_word(outcome, invocation->words[0]);
     if (outcome == 0)
-        outcome = add_session(drawing, invocation->words[0]);
+        outcome = add_session(drawing, session, invocation->words[0]);
     if (outcome == 0)
         outcome = draw(drawing, options->output);
     return recording_exit_status(outcome, &result);

@@ -24,6 +24,7 @@ enum ending {
 
 struct quality {
     const struct session *session;
+    const struct notifier *notifier;
     uint64_t samples;
     struct fault unnamed;
     struct fault cut;
@@ -208,13 +209,18 @@ static const char *advice_for_cuts(const struct quality *quality)
 
 static void send(const struct quality *quality, struct text *text, const char *advice)
 {
-    notify(session_options(quality->session)->notifier, "%s%s", text_string(text), advice);
+    notify(quality->notifier, "%s%s", text_string(text), advice);
     text->size = 0;
 }
 
 int quality_note(const struct profile *profile)
 {
-    CLEANUP(quality_release) struct quality quality = {.session = profile->session};
+    return quality_note_to(profile, session_options(profile->session)->notifier);
+}
+
+int quality_note_to(const struct profile *profile, const struct notifier *notifier)
+{
+    CLEANUP(quality_release) struct quality quality = {profile->session, notifier};
     AUTO_TEXT struct text text = {0};
     bool is_from_pipe = !session_options(profile->session)->symbols.recorded_by;
 

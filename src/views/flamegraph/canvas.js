@@ -8,7 +8,9 @@
  * @property {Cells} cells
  * @property {Amount} whole All of the graph, whatever the filter.
  * @property {Filter} filter
- * @property {Stacks} stacks
+ * @property {Sums} weights What the filter leaves of each upright stack.
+ * @property {Stacks} upright
+ * @property {Stacks} stacks Upright or inverted.
  * @property {Zoom} zoom
  * @property {Frame[][]} rows
  * @property {boolean[]} [searched] The labels that the search finds.

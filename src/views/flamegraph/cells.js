@@ -1,6 +1,6 @@
 // The samples of one event, summed by stack, thread and slice of time. Choosing threads or a range
 // only weighs the same stacks anew, so a zoom or a search outlasts the choice.
-/* exported Cells, ALL_TIME */
+/* exported Cells, ALL_TIME, SUM_NAMES */
 
 /**
  * @typedef {{first: number, end: number}} Slices Counted from 1; 0 has the samples without a time.
@@ -17,6 +17,8 @@
  */
 
 const ALL_TIME = { first: 0, end: 256 };
+/** @type {(keyof Sums)[]} */
+const SUM_NAMES = ["periods", "samples", "oldPeriods", "oldSamples"];
 
 /** @param {number} count @returns {Sums} */
 const newSums = (count) => ({
@@ -64,14 +66,17 @@ class Cells {
   sumBy(keys, keyCount, { threads: isChosen, time: { first, end } }, onlyStacks) {
     const { stacks, threads, slices, samples, periods, isOld } = this;
     const sums = newSums(keyCount);
+    const { periods: periodSums, samples: sampleSums, oldPeriods, oldSamples } = sums;
     for (let cell = 0; cell < keys.length; cell++) {
-      if (!isChosen[threads[cell]] || slices[cell] < first || slices[cell] >= end) continue;
+      const key = keys[cell];
+      const slice = slices[cell];
+      if (slice < first || slice >= end || !isChosen[threads[cell]]) continue;
       if (onlyStacks && !onlyStacks[stacks[cell]]) continue;
-      sums.periods[keys[cell]] += periods[cell];
-      sums.samples[keys[cell]] += samples[cell];
+      periodSums[key] += periods[cell];
+      sampleSums[key] += samples[cell];
       if (!isOld[threads[cell]]) continue;
-      sums.oldPeriods[keys[cell]] += periods[cell];
-      sums.oldSamples[keys[cell]] += samples[cell];
+      oldPeriods[key] += periods[cell];
+      oldSamples[key] += samples[cell];
     }
     return sums;
   }

@@ -8,40 +8,36 @@ const NAME_INSET = 32;
 const NAME_CHARACTER_WIDTH = 6.6;
 
 /**
- * A sample counts once for a function, however often its stack has it.
+ * Walks the upright stacks with a running sum. A function's total is what that sum grows by while
+ * the function is open, so recursion counts once and the rows that neighbours share cost nothing.
  * @param {Scene} scene @returns {FunctionRow[]}
  */
-function sumFunctions({ graph, stacks, zoom }) {
-  const { entries, offsets, isInverted } = stacks;
+function sumFunctions({ graph, upright, weights, stacks, zoom }) {
+  const { count, entries, offsets, shared } = upright;
+  const isZoomedInto = stacks.maskOf(zoom);
   const [self, total] = [newSums(graph.labels.length), newSums(graph.labels.length)];
-  const lastStacks = new Int32Array(graph.labels.length).fill(-1);
+  const openCounts = new Int32Array(graph.labels.length);
 
-  /** @param {Sums} sums @param {number} label @param {Amount} amount */
-  function add(sums, label, amount) {
-    sums.periods[label] += amount.period;
-    sums.samples[label] += amount.samples;
-    if (!amount.oldSamples) return;
-    sums.oldPeriods[label] += amount.oldPeriod;
-    sums.oldSamples[label] += amount.oldSamples;
-  }
-
-  for (let stack = zoom.first; stack < zoom.end; stack++) {
-    if (!stacks.sampleCount(stack, stack + 1)) continue;
-    const amount = stacks.amount(stack, stack + 1);
-    // The thread, at one end, is no function.
-    const first = offsets[stack] + (isInverted ? 0 : 1);
-    const end = offsets[stack + 1] - (isInverted ? 1 : 0);
-    add(self, entries[isInverted ? first : end - 1], amount);
-    for (let i = first; i < end; i++) {
-      if (lastStacks[entries[i]] !== stack) add(total, entries[i], amount);
-      lastStacks[entries[i]] = stack;
+  for (const name of SUM_NAMES.slice(0, isDiff ? 4 : 2)) {
+    const [own, selves, totals] = [weights[name], self[name], total[name]];
+    for (let stack = 0, sum = 0; stack < count; stack++) {
+      const [start, end] = [offsets[stack], offsets[stack + 1]];
+      // Row 0 is the thread, which is no function.
+      for (let i = start + (shared[stack] || 1); i < end; i++) {
+        if (openCounts[entries[i]]++ === 0) totals[entries[i]] -= sum;
+      }
+      if (isZoomedInto[stack]) {
+        sum += own[stack];
+        selves[entries[end - 1]] += own[stack];
+      }
+      for (let i = start + (shared[stack + 1] || 1); i < end; i++) {
+        if (--openCounts[entries[i]] === 0) totals[entries[i]] += sum;
+      }
     }
   }
-  return graph.labels.flatMap((_, label) =>
-    total.samples[label]
-      ? [{ label, self: amountAt(self, label), total: amountAt(total, label) }]
-      : [],
-  );
+  return Array.from(graph.labels.keys())
+    .filter((label) => total.samples[label] > 0)
+    .map((label) => ({ label, self: amountAt(self, label), total: amountAt(total, label) }));
 }
 
 /** @returns {Column<FunctionRow>[]} */

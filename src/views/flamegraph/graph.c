@@ -277,6 +277,7 @@ static uint64_t nanoseconds_of(const struct flame_source *source, const struct f
 static int add_samples(struct flame_graph *graph, const struct flame_source *source,
                        const uint32_t *places, bool mixes_events)
 {
+    TRY(vec_reserve(&graph->cells, source->has_times ? source->cells.count : 0));
     vec_each(each, &source->cells) {
         struct flame_cell cell = *each;
         if (!places[cell.stack])
@@ -303,65 +304,6 @@ static int add_samples(struct flame_graph *graph, const struct flame_source *sou
     return 0;
 }
 
-static uint32_t slice_of(const struct flame_cell *cell)
-{
-    return cell->slice;
-}
-
-static uint32_t thread_of(const struct flame_cell *cell)
-{
-    return cell->thread;
-}
-
-static uint32_t stack_of(const struct flame_cell *cell)
-{
-    return cell->stack;
-}
-
-/* A stable counting sort, by a key below `limit`. */
-static int sort_cells_by(const struct flame_cell *from, struct flame_cell *to, size_t count,
-                         uint32_t (*key_of)(const struct flame_cell *), size_t limit)
-{
-    AUTO_FREE size_t *starts = mem_zeroed(limit + 1, sizeof(*starts));
-    if (!starts)
-        return -ENOMEM;
-
-    for (size_t i = 0; i < count; i++)
-        starts[key_of(&from[i]) + 1]++;
-    for (size_t key = 1; key < limit; key++)
-        starts[key] += starts[key - 1];
-    for (size_t i = 0; i < count; i++)
-        to[starts[key_of(&from[i])]++] = from[i];
-    return 0;
-}
-
-static int sort_and_merge_cells(struct flame_graph *graph, size_t thread_count)
-{
-    size_t count = graph->cells.count;
-    struct flame_cell *cells = graph->cells.items;
-    AUTO_FREE struct flame_cell *sorted = mem_zeroed(count, sizeof(*sorted));
-    if (!sorted)
-        return -ENOMEM;
-
-    TRY(sort_cells_by(cells, sorted, count, slice_of, MOST_SLICES + 1));
-    TRY(sort_cells_by(sorted, cells, count, thread_of, thread_count));
-    TRY(sort_cells_by(cells, sorted, count, stack_of, graph->stacks.count));
-
-    struct flame_cell *last = cells;
-    *last = sorted[0];
-    for (const struct flame_cell *cell = sorted + 1; cell < sorted + count; cell++) {
-        if (cell->stack != last->stack || cell->thread != last->thread ||
-            cell->slice != last->slice) {
-            *++last = *cell;
-        } else {
-            last->samples += cell->samples;
-            last->period += cell->period;
-        }
-    }
-    graph->cells.count = (size_t)(last - cells) + 1;
-    return 0;
-}
-
 int flame_graph_new(const struct flame_source *source, const struct summed_event *event,
                     const struct summed_event *blocked, struct flame_graph **graph)
 {
@@ -382,7 +324,7 @@ int flame_graph_new(const struct flame_source *source, const struct summed_event
         TRY(add_samples(made, source, places, blocked));
     }
     if (made->cells.count)
-        TRY(sort_and_merge_cells(made, source->threads.count));
+        TRY(flame_cells_sort(&made->cells, made->stacks.count, source->threads.count));
     *graph = TAKE(made);
     return 0;
 }

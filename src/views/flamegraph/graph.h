@@ -44,7 +44,7 @@ struct flame_graph {
     struct sampled old;
     VEC(struct flame_label) labels; /* by name */
     VEC(struct flame_stack) stacks; /* by label, and after the longer stacks that start with it */
-    VEC(struct flame_cell) cells;   /* if the source has times: by stack, thread and slice */
+    flame_cells cells;              /* if the source has times: by stack, thread and slice */
     named_stack stack_labels;
     struct arena strings;
 };

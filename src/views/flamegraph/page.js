@@ -57,9 +57,9 @@ function viewOf(graph, isInverted) {
   const views = loaded.get(graph) || load(graph);
   loaded.set(graph, views);
   const { cells, weights, whole, upright } = views;
-  if (!isInverted) return { cells, whole, stacks: upright };
+  if (!isInverted) return { cells, whole, upright, stacks: upright };
   views.inverted = views.inverted || invertStacks(upright, graph.labels.length, weights);
-  return { cells, whole, stacks: views.inverted };
+  return { cells, whole, upright, stacks: views.inverted };
 }
 
 const totalPeriod = () => scene.stacks.period(0, scene.stacks.count);
@@ -105,15 +105,17 @@ function summarize() {
 function showAddress() {
   const address = readAddress();
   const graph = data.graphs[Number(address.get("event"))] || data.graphs[0];
-  const { cells, whole, stacks } = viewOf(graph, address.has("inverted"));
+  const view = viewOf(graph, address.has("inverted"));
+  const { cells, stacks } = view;
   const zoom = parseZoom(stacks, address.get("zoom"));
   const filter = {
     threads: threadPicker.read(address.get("threads") || ""),
     time: strip.read(address.get("time") || ""),
   };
   const hasMoved = !scene || JSON.stringify(zoom) !== JSON.stringify(scene.zoom);
-  stacks.weigh(cells.byStack(filter));
-  scene = { graph, cells, whole, filter, stacks, zoom, rows: [], marked: NO_LABEL };
+  const weights = cells.byStack(filter);
+  stacks.weigh(weights);
+  scene = { ...view, graph, filter, weights, zoom, rows: [], marked: NO_LABEL };
 
   eventPicker.selectedIndex = data.graphs.indexOf(graph);
   searchInput.value = address.get("search") || "";
@@ -171,7 +173,7 @@ function showMatches() {
     scene.marked === NO_LABEL ? scene.searched : graph.labels.map((_, label) => label === marked);
   scene.matches = labels && findLabels(stacks, labels);
   byId("matched").textContent = scene.matches ? describeMatches(scene.matches) : "";
-  strip.show(scene);
+  strip.show(scene, addressWith({ time: undefined }));
   functionTable.show();
 }
 

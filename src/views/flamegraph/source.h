@@ -1,6 +1,7 @@
 /* All that flame graphs are drawn from, gathered from one recording after another. */
 #pragma once
 
+#include "views/flamegraph/cells.h"
 #include "views/stack_sums.h"
 #include "views/stack_times.h"
 
@@ -26,15 +27,6 @@ struct flame_thread {
     uint32_t name; /* for stack_sums_thread_name() */
 };
 
-/* The samples of one stack, thread and slice of time. The same three can occur more than once. */
-struct flame_cell {
-    uint32_t stack; /* among those of the sums */
-    uint32_t thread;
-    uint64_t period;
-    uint64_t samples : 56;
-    uint64_t slice : 8; /* counted from 1 in each recording; 0 for samples without a time */
-};
-
 /* What a function or a thread is called in a diff, where two names can stand for one thing. */
 struct flame_alias {
     const char *name;
@@ -47,7 +39,7 @@ struct flame_source {
     struct stack_sums *sums;
     VEC(struct flame_recording) recordings;
     VEC(struct flame_thread) threads; /* by recording, then tid */
-    VEC(struct flame_cell) cells;     /* in no order */
+    flame_cells cells;                /* in no order, and with repeats */
 
     /* Set by flame_source_finish(). */
     unsigned doublings; /* of the shortest slice */

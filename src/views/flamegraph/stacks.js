@@ -26,6 +26,8 @@ class Stacks {
     this.entries = new Int32Array(entryCount);
     // Where each stack is in the upright order, which cells go by.
     this.origins = Uint32Array.from({ length: count }, (_, stack) => stack);
+    // The rows that each upright stack shares with the one before, and a last 0.
+    this.shared = new Uint32Array(count + 1);
     // Each of these holds the sum over all stacks before the one at that index.
     this.offsets = new Uint32Array(count + 1);
     this.sums = newSums(count + 1);
@@ -33,10 +35,22 @@ class Stacks {
 
   /** @param {Sums} weights In the upright order. */
   weigh(weights) {
-    for (const name of /** @type {(keyof Sums)[]} */ (Object.keys(weights))) {
+    for (const name of SUM_NAMES) {
       const [sums, own] = [this.sums[name], weights[name]];
       for (let i = 0; i < this.count; i++) sums[i + 1] = sums[i] + own[this.origins[i]];
     }
+  }
+
+  /**
+   * 1 for each of these stacks, in the upright order.
+   * @param {{first: number, end: number}} run @param {Matches} [matches] Only those that match.
+   */
+  maskOf({ first, end }, matches) {
+    const mask = new Uint8Array(this.count);
+    for (let stack = first; stack < end; stack++) {
+      if (!matches || matches.lastRows[stack] >= 0) mask[this.origins[stack]] = 1;
+    }
+    return mask;
   }
 
   /** @param {number} stack */
@@ -119,7 +133,7 @@ function readStacks(graph) {
   const next = numberReader(graph.stacks);
   for (let stack = 0, previous = 0; stack < stacks.count; previous = offsets[stack++]) {
     offsets[stack + 1] = offsets[stack] + next();
-    const shared = next();
+    const shared = (stacks.shared[stack] = next());
     entries.copyWithin(offsets[stack], previous, previous + shared);
     for (let i = offsets[stack] + shared; i < offsets[stack + 1]; i++) entries[i] = next();
   }

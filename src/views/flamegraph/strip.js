@@ -24,6 +24,7 @@ class TimeStrip {
     this.range = ALL_TIME;
     /** @type {{anchor: number, hasChanged: boolean} | undefined} */
     this.drag = undefined;
+    this.subject = "";
     this.bars = newSums(0);
     /** @type {Sums | undefined} The part of the bars that is zoomed into or found. */
     this.singled = undefined;
@@ -99,16 +100,16 @@ class TimeStrip {
     return this.range;
   }
 
-  /** @param {Scene} scene */
-  show({ cells, filter, stacks, zoom, matches }) {
-    this.bars = cells.bySlice(filter.threads);
-    this.singled = undefined;
-    if (matches || isNarrowed(stacks, zoom)) {
-      const isSingled = new Uint8Array(stacks.count);
-      for (let stack = zoom.first; stack < zoom.end; stack++) {
-        isSingled[stacks.origins[stack]] = Number(!matches || matches.lastRows[stack] >= 0);
-      }
-      this.singled = cells.bySlice(filter.threads, isSingled);
+  /**
+   * @param {Scene} scene
+   * @param {string} subject Names all of the scene but its time, which the bars do not depend on.
+   */
+  show({ cells, filter, stacks, zoom, matches }, subject) {
+    if (subject !== this.subject) {
+      const mask = matches || isNarrowed(stacks, zoom) ? stacks.maskOf(zoom, matches) : undefined;
+      this.bars = cells.bySlice(filter.threads);
+      this.singled = mask && cells.bySlice(filter.threads, mask);
+      this.subject = subject;
     }
     this.paint();
   }
