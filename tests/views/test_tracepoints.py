@@ -82,7 +82,7 @@ def write_pipe(work, byte_order, print_format, path_place=4 << 16 | 16):
         ('"%s", __print_symbolic(REC->bytes[2], {1, "one"}, {3, "three"})', "three"),
         ('"%d %p", REC->number / 0, 0', "0 (nil)"),
         ('"%d %s", REC->number, __print_hex(REC->bytes, 4)', "-6 01 02 03 04"),  # by the library
-        ('"[%*s] [%*d] %.*s", 3, "a", REC->number, 1, 1 << 30, "b"', "[  a] [1     ] b"),
+        ('"[%*s] [%*s] %.*s", 3, "a", REC->bytes[3], "c", 1 << 30, "b"', "[  a] [   c] b"),
     ],
 )
 def test_made_up_formats(work, byte_order, print_format, expected):
@@ -107,8 +107,9 @@ def test_a_string_beyond_the_record_is_empty(work, conversion):
         '"%s", __print_array(REC->bytes, REC->bytes[0] << 30, 4)',
         '"%.1d", REC->bytes[REC->bytes[0] << 30]',
         '"%*s", REC->bytes[0] << 30, "a"',
-        '"%d%% %*d", 1, REC->number << 27, 1',
-        '"%.*d", REC->bytes[0] << 30, 1',
+        '"%d%% %*s", 1, REC->number << 27, "a"',
+        '"%*d", 1, REC->bytes[0] << 30',
+        '"%.*s", REC->number, "a"',
         '"%1000000d", 1',
     ],
 )

@@ -375,18 +375,8 @@ static const struct trace_node *guard(const struct compiler *compiler,
     }
 }
 
-static const struct trace_node *guard_width(const struct compiler *compiler,
-                                            const struct tep_print_arg *arg)
-{
-    /* It is an int, and a negative one pads on the right. */
-    const struct trace_node *moved = binary(compiler, TRACE_ADD, compile_number(compiler, arg, 0),
-                                            constant(compiler, MAX_WIDTH));
-    return binary(compiler, TRACE_LESS_OR_EQUAL,
-                  binary(compiler, TRACE_BIT_AND, moved, constant(compiler, UINT32_MAX)),
-                  constant(compiler, 2 * (uint64_t)MAX_WIDTH));
-}
-
-/* printf pads to any width, and a record or the format can ask for gigabytes. */
+/* printf pads to any width, and a record or the format can ask for gigabytes. A negative one
+ * crashes the library. */
 static const struct trace_node *guard_widths(const struct compiler *compiler)
 {
     const struct tep_print_arg *arg = compiler->event->print_fmt.args;
@@ -401,10 +391,13 @@ static const struct trace_node *guard_widths(const struct compiler *compiler)
             if (isdigit((unsigned char)*next) && !isdigit((unsigned char)next[-1]) && !only_cuts &&
                 strtoull(next, NULL, 10) > MAX_WIDTH)
                 return NULL;
-            if (*next == '*' && arg && !only_cuts)
-                all = binary(compiler, TRACE_AND, all, guard_width(compiler, arg));
-            if (*next == '*' && arg)
-                arg = arg->next;
+            if (*next != '*' || !arg)
+                continue;
+            if (*end != 's' && *end != 'p')
+                return NULL; /* the library would pass the number as the width */
+            all = binary(compiler, TRACE_AND, all,
+                         guard_limit(compiler, arg, only_cuts ? INT32_MAX : MAX_WIDTH + 1));
+            arg = arg->next;
         }
         if (arg && *end && strchr("diuxXops", *end))
             arg = arg->next;
