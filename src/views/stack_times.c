@@ -16,7 +16,10 @@ unsigned time_span_doublings(struct time_span span)
     return doublings;
 }
 
-/* Samples come in time order, so only the latest slice needs an index, which stays in the cache. */
+/*
+ * There is room for it. Samples come in time order, so only the latest slice needs an index, which
+ * stays in the cache.
+ */
 static int add_moment(struct stack_times *times, struct moment added, uint64_t time)
 {
     uint64_t slice = time >> times->doublings;
@@ -29,14 +32,14 @@ static int add_moment(struct stack_times *times, struct moment added, uint64_t t
 
     uint64_t key = (hash_u64((uintptr_t)added.tally) ^ (uintptr_t)added.thread) + slice;
     uint64_t place = map_get(&times->recent, key);
-    struct moment *known = place ? &times->moments.items[place - 1] : NULL;
-    if (known && known->tally == added.tally && known->thread == added.thread &&
+    struct moment *known = &times->moments.items[place ? place - 1 : 0];
+    if (place && known->tally == added.tally && known->thread == added.thread &&
         known->slice_end == added.slice_end && known->is_timed == added.is_timed) {
         known->samples += added.samples;
         known->period += added.period;
         return 0;
     }
-    TRY(vec_push(&times->moments, added));
+    times->moments.items[times->moments.count++] = added;
     return map_put(&times->recent, key, times->moments.count);
 }
 
@@ -70,6 +73,7 @@ int stack_times_add(struct stack_times *times, const struct tally *tally,
     uint64_t time = delivery->sample.time > INT64_MAX ? 0 : delivery->sample.time;
     uint64_t units = time / SHORTEST_SLICE_NS;
 
+    TRY(vec_reserve(&times->moments, 1));
     if (units && (units > times->span.last || units < times->span.first))
         TRY(extend(times, units));
     return add_moment(times,

@@ -97,6 +97,7 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
         if (slot->tally) {
             slot->tally->samples += tally->samples;
             slot->tally->period += tally->period;
+            tally = slot->tally;
         } else {
             if (copies &&
                 !(tally = arena_copy(&table->copies, tally, tally_size(tally->key.word_count))))
@@ -107,9 +108,9 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
             table->tallies.items[table->tallies.count++] = tally;
         }
         if (copies)
-            added[i]->kept = slot->tally;
+            added[i]->kept = tally;
         else
-            added[i]->place = slot->tally->place;
+            added[i]->place = tally->place;
     }
     return 0;
 }
