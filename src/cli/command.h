@@ -1,4 +1,4 @@
-/* A command of `perk`. Each has a file of its own and a line in commands.def. */
+/* A command of `perk`. Each has a file in commands/ and a line in commands.def. */
 #pragma once
 
 #include "cli/flags.h"

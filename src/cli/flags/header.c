@@ -1,4 +1,4 @@
-#include "cli/header_flags.h"
+#include "cli/flags/header.h"
 
 #include "cli/console.h"
 #include "views/inspect/inspect.h"

@@ -1,4 +1,4 @@
-#include "cli/flight_flags.h"
+#include "cli/flags/flight.h"
 
 #include "base/clock.h"
 #include "base/parse.h"

@@ -2,9 +2,9 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
-#include "cli/selection_flags.h"
 
 #include <sys/stat.h>
 

@@ -1,14 +1,14 @@
-#include "cli/top_flags.h"
+#include "cli/flags/top.h"
 
 #include "base/clock.h"
 #include "base/parse.h"
-#include "cli/entry_flags.h"
+#include "cli/flags/entry.h"
+#include "cli/flags/sample.h"
+#include "cli/flags/selection.h"
+#include "cli/flags/target.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
-#include "cli/sample_flags.h"
-#include "cli/selection_flags.h"
-#include "cli/target_flags.h"
 
 #include <ctype.h>
 

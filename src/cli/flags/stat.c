@@ -1,9 +1,9 @@
-#include "cli/stat_flags.h"
+#include "cli/flags/stat.h"
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "cli/flags/target.h"
 #include "cli/input.h"
-#include "cli/target_flags.h"
 #include "stat/selection.h"
 
 #include <langinfo.h>

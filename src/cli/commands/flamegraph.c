@@ -2,10 +2,10 @@
 
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
-#include "cli/selection_flags.h"
 #include "views/advice.h"
 #include "views/quality.h"
 

@@ -3,10 +3,10 @@
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/entry_flags.h"
+#include "cli/flags/entry.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
-#include "cli/selection_flags.h"
 
 enum {
     EXIT_OVER_LIMIT = 2

@@ -1,10 +1,10 @@
+#include "cli/flags/stat.h"
 #include "cli/command.h"
+#include "cli/commands/stat_log.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/signals.h"
-#include "cli/stat_flags.h"
-#include "cli/stat_log.h"
 #include "record/recorder.h"
 
 #include <sys/wait.h>

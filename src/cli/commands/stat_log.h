@@ -1,7 +1,7 @@
 /* Where `stat` prints: standard error, a descriptor, or a file that can be read as it grows. */
 #pragma once
 
-#include "cli/stat_flags.h"
+#include "cli/flags/stat.h"
 
 /* A zeroed one can be released. */
 struct stat_log {

@@ -1,10 +1,10 @@
 #include "views/inject/inject.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/plugins.h"
-#include "cli/selection_flags.h"
 #include "record/output.h"
 
 struct inject_command_options {

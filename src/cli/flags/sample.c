@@ -1,4 +1,4 @@
-#include "cli/sample_flags.h"
+#include "cli/flags/sample.h"
 
 #include "base/parse.h"
 #include "format/registers.h"

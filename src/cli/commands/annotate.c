@@ -3,10 +3,10 @@
 #include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/entry_flags.h"
+#include "cli/flags/entry.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
-#include "cli/selection_flags.h"
 
 struct annotate_command_options {
     struct session_options input;

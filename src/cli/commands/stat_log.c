@@ -1,4 +1,4 @@
-#include "cli/stat_log.h"
+#include "cli/commands/stat_log.h"
 
 #include "base/parse.h"
 

@@ -1,4 +1,4 @@
-#include "cli/target_flags.h"
+#include "cli/flags/target.h"
 
 #include "cli/console.h"
 

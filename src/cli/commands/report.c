@@ -3,11 +3,11 @@
 #include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/entry_flags.h"
-#include "cli/header_flags.h"
+#include "cli/flags/entry.h"
+#include "cli/flags/header.h"
+#include "cli/flags/selection.h"
 #include "cli/input.h"
 #include "cli/plugins.h"
-#include "cli/selection_flags.h"
 #include "views/inspect/inspect.h"
 
 struct report_command_options {

@@ -1,4 +1,4 @@
-#include "cli/selection_flags.h"
+#include "cli/flags/selection.h"
 
 #include "session/session.h"
 

@@ -1,4 +1,4 @@
-#include "cli/entry_flags.h"
+#include "cli/flags/entry.h"
 
 #include "base/parse.h"
 #include "base/suggest.h"

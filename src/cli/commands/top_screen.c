@@ -1,4 +1,4 @@
-#include "cli/top_screen.h"
+#include "cli/commands/top_screen.h"
 
 #include "base/clock.h"
 #include "cli/console.h"
