@@ -1,5 +1,5 @@
 #include "support/check.h"
-#include "views/pairing.h"
+#include "views/profile/pairing.h"
 
 #define OLD(name, binary)   \
     {                       \

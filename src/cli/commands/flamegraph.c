@@ -7,7 +7,7 @@
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "views/advice.h"
-#include "views/quality.h"
+#include "views/profile/quality.h"
 
 #include <strings.h>
 

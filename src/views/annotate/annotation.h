@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "views/profile.h"
+#include "views/profile/profile.h"
 
 struct annotate_options {
     bool is_intel;         /* x86 in Intel's syntax, not AT&T's */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "views/browse/listing.h"
-#include "views/named_stack.h"
+#include "views/profile/named_stack.h"
 
 struct numbered_stack {
     size_t start; /* in `frames`: the thread, then functions from the outermost */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "views/diff/side.h"
-#include "views/pairing.h"
+#include "views/profile/pairing.h"
 #include "views/report/draw.h"
 
 enum age {

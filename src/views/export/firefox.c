@@ -6,7 +6,7 @@
 #include "views/export/firefox_track.h"
 #include "views/export/json.h"
 #include "views/export/span.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 #define FORMAT_VERSIONS "\"version\":24,\"preprocessedProfileVersion\":49"
 

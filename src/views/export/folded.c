@@ -1,7 +1,7 @@
 /* A line for each stack: the thread's name and the functions, outermost first, then the period. */
 #include "views/export/export.h"
-#include "views/quality.h"
-#include "views/stack_sums.h"
+#include "views/profile/quality.h"
+#include "views/profile/stack_sums.h"
 
 static int sum_recording(const struct export_job *job, size_t index, struct stack_sums *sums)
 {

@@ -6,8 +6,8 @@
 #include "views/export/inventory.h"
 #include "views/export/json.h"
 #include "views/script/places.h"
-#include "views/trace/fields.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/fields.h"
+#include "views/tracepoint/printer.h"
 
 /* The parts of a line that each worker renders once. */
 enum part {

@@ -8,7 +8,7 @@
 #include "views/export/perfetto_sequence.h"
 #include "views/export/protobuf.h"
 #include "views/export/slices.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 /* A lane from 0 up is the index of an event. */
 enum {

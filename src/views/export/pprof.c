@@ -5,9 +5,9 @@
 #include "views/export/inventory.h"
 #include "views/export/protobuf.h"
 #include "views/export/span.h"
-#include "views/quality.h"
-#include "views/script/rendered.h"
-#include "views/stack_sums.h"
+#include "views/profile/quality.h"
+#include "views/profile/stack_sums.h"
+#include "views/rendered.h"
 
 #include <ctype.h>
 

@@ -5,7 +5,7 @@
 #include "pt/flow.h"
 #include "views/export/inventory.h"
 #include "views/script/places.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 struct timeline_worker {
     _Alignas(CACHE_LINE_SIZE) VEC(uint32_t) key;

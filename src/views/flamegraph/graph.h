@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "views/flamegraph/source.h"
-#include "views/pairing.h"
+#include "views/profile/pairing.h"
 
 enum label_kind {
     LABEL_FUNCTION,

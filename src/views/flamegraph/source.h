@@ -2,8 +2,8 @@
 #pragma once
 
 #include "views/flamegraph/cells.h"
-#include "views/stack_sums.h"
-#include "views/stack_times.h"
+#include "views/profile/stack_sums.h"
+#include "views/profile/stack_times.h"
 
 /* How a recording sampled one of the source's events. */
 struct flame_sampling {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "session/sweep.h"
-#include "views/profile.h"
+#include "views/profile/profile.h"
 
 /* As in perf, this much of the older samples is left after each refresh. */
 enum {

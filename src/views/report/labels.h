@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/profile.h"
+#include "views/profile/profile.h"
 #include "views/report/frames.h"
 
 #include <regex.h>

@@ -5,7 +5,7 @@
 #include "views/script/repeats.h"
 #include "views/script/script.h"
 #include "views/script/source_code.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 struct line;
 

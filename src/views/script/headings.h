@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/script/rendered.h"
+#include "views/rendered.h"
 #include "views/script/selection.h"
 
 #define HEADING_FIELDS (FIELD(FLAGS) - 1)

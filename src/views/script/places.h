@@ -2,7 +2,7 @@
 #pragma once
 
 #include "session/session.h"
-#include "views/script/rendered.h"
+#include "views/rendered.h"
 #include "views/script/selection.h"
 
 struct place_style {

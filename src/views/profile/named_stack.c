@@ -1,4 +1,4 @@
-#include "views/named_stack.h"
+#include "views/profile/named_stack.h"
 
 /* The functions at one location, as a range of `expansions`. Empty until it has been named. */
 struct expansion {

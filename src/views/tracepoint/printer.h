@@ -2,7 +2,7 @@
 #pragma once
 
 #include "session/session.h"
-#include "views/trace/fields.h"
+#include "views/tracepoint/fields.h"
 
 struct trace_printer;
 

@@ -1,7 +1,7 @@
 /* Turns the rows of a profile into stacks of functions, as people read them. */
 #pragma once
 
-#include "views/profile.h"
+#include "views/profile/profile.h"
 
 /* Interned: functions compare by pointer, and their ids follow the order of first use. */
 struct function {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/named_stack.h"
+#include "views/profile/named_stack.h"
 
 /* Events of two recordings are one if they have one name, or are like cycles and cycles:P. */
 struct summed_event {

@@ -1,8 +1,8 @@
-#include "views/trace/fields.h"
+#include "views/tracepoint/fields.h"
 
 #include "build_options.h"
 #include "format/synthetic.h"
-#include "views/trace/program.h"
+#include "views/tracepoint/program.h"
 
 struct cursor trace_field_value(const struct trace_field *field, const struct sample *sample)
 {

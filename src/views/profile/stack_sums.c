@@ -1,4 +1,4 @@
-#include "views/stack_sums.h"
+#include "views/profile/stack_sums.h"
 
 #include "base/suggest.h"
 #include "format/synthetic.h"

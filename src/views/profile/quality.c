@@ -1,4 +1,4 @@
-#include "views/quality.h"
+#include "views/profile/quality.h"
 
 #include "base/map.h"
 #include "session/unwind_rule.h"

@@ -1,6 +1,6 @@
 /* The printer of a build without libtraceevent, which says once what is missing. */
 #include "build_options.h"
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 #if !HAVE_LIBTRACEEVENT
 

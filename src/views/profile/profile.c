@@ -1,9 +1,9 @@
-#include "views/profile.h"
+#include "views/profile/profile.h"
 
 #include "base/pool.h"
-#include "views/stack_times.h"
-#include "views/tally.h"
-#include "views/trace/printer.h"
+#include "views/profile/stack_times.h"
+#include "views/profile/tally.h"
+#include "views/tracepoint/printer.h"
 
 enum naming_state {
     NAME_NOT_LOOKED_UP,

@@ -1,4 +1,4 @@
-#include "views/traits.h"
+#include "views/profile/traits.h"
 
 #include "session/resolver.h"
 

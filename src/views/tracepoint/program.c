@@ -1,5 +1,5 @@
 /* Runs a compiled print format. Arithmetic is unsigned and 64 bits wide, as in libtraceevent. */
-#include "views/trace/program.h"
+#include "views/tracepoint/program.h"
 
 #include "session/resolver.h"
 

@@ -1,4 +1,4 @@
-#include "views/trace/quarantine.h"
+#include "views/tracepoint/quarantine.h"
 
 #include "base/memory.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/traits.h"
+#include "views/profile/traits.h"
 
 enum profile_unit {
     UNIT_PERIOD,

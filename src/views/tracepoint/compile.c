@@ -1,6 +1,6 @@
 /* Turns what libtraceevent has parsed into a program. Each step yields NULL where it cannot. */
 #include "build_options.h"
-#include "views/trace/program.h"
+#include "views/tracepoint/program.h"
 
 #if HAVE_LIBTRACEEVENT
 

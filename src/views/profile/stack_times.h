@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "views/tally.h"
+#include "views/profile/tally.h"
 
 enum {
     MOST_SLICES = 128,

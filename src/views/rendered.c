@@ -1,4 +1,4 @@
-#include "views/script/rendered.h"
+#include "views/rendered.h"
 
 enum {
     MAX_PIECE_SIZE = (1 << 24) - 1

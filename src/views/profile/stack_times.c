@@ -1,4 +1,4 @@
-#include "views/stack_times.h"
+#include "views/profile/stack_times.h"
 
 void time_span_include(struct time_span *span, struct time_span other)
 {

@@ -1,12 +1,12 @@
-#include "views/trace/printer.h"
+#include "views/tracepoint/printer.h"
 
 #include "build_options.h"
 
 #if HAVE_LIBTRACEEVENT
 
 #include "format/tracing_data.h"
-#include "views/trace/program.h"
-#include "views/trace/quarantine.h"
+#include "views/tracepoint/program.h"
+#include "views/tracepoint/quarantine.h"
 
 #include <traceevent/event-parse.h>
 

@@ -1,4 +1,4 @@
-#include "views/tally.h"
+#include "views/profile/tally.h"
 
 #include "base/hash.h"
 #include "base/pool.h"

@@ -1,4 +1,4 @@
-#include "views/pairing.h"
+#include "views/profile/pairing.h"
 
 #include "base/map.h"
 #include "base/text.h"
