@@ -3,11 +3,36 @@
 #include "base/pool.h"
 #include "symbols/identity.h"
 
+#include <sys/stat.h>
+
+/* Trimming looks at every entry, which is too much to do after each of thousands of files. */
+enum {
+    BYTES_BETWEEN_TRIMS = 64 << 20
+};
+
 void keeper_init(struct keeper *keeper, const struct notifier *notifier)
 {
     keeper->notifier = notifier;
     pthread_mutex_init(&keeper->lock, NULL);
     pthread_cond_init(&keeper->changed, NULL);
+}
+
+static int trim(struct keeper *keeper)
+{
+    keeper->has_trimmed = true;
+    keeper->untrimmed_bytes = 0;
+    return store_trim();
+}
+
+static int add_to_store(struct keeper *keeper, const struct file_to_keep *file)
+{
+    struct stat status;
+
+    TRY(store_add(file->name.text, file->fd, file->origin));
+    keeper->untrimmed_bytes += fstat(file->fd, &status) == 0 && status.st_size
+                                   ? (uint64_t)status.st_size
+                                   : BYTES_BETWEEN_TRIMS; /* /proc tells no size */
+    return keeper->has_trimmed && keeper->untrimmed_bytes < BYTES_BETWEEN_TRIMS ? 0 : trim(keeper);
 }
 
 static void copy(struct keeper *keeper, const struct file_to_keep *file)
@@ -19,7 +44,7 @@ static void copy(struct keeper *keeper, const struct file_to_keep *file)
         return;
 
     /* Having no store, or a small one, is the user's choice. */
-    int result = store_add(file->name.text, fd, file->origin) ?: store_trim();
+    int result = add_to_store(keeper, file);
     if (result == 0 || result == -ENOENT || result == -EFBIG || keeper->has_complained)
         return;
     keeper->has_complained = true;
@@ -93,4 +118,11 @@ void keeper_finish(struct keeper *keeper)
     pthread_mutex_unlock(&keeper->lock);
     pthread_join(keeper->thread, NULL);
     keeper->has_thread = false;
+}
+
+void keeper_release(struct keeper *keeper)
+{
+    keeper_finish(keeper);
+    if (keeper->untrimmed_bytes && trim(keeper) < 0)
+        notify(keeper->notifier, "left the store above its size: %s", failure_message());
 }

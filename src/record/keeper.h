@@ -21,6 +21,8 @@ struct keeper {
     pthread_t thread;
     bool has_thread;
     bool has_complained;
+    bool has_trimmed;
+    uint64_t untrimmed_bytes;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -40,3 +42,6 @@ MUST_CHECK int keeper_add(struct keeper *keeper, struct store_name name, int fd,
 
 /* Waits until all is copied. More can be added afterwards. */
 void keeper_finish(struct keeper *keeper);
+
+/* Finishes, and brings the store within its size. */
+void keeper_release(struct keeper *keeper);

@@ -370,7 +370,7 @@ int watcher_finish(struct watcher *watcher)
 
 void watcher_free(struct watcher *watcher)
 {
-    keeper_finish(&watcher->keeper);
+    keeper_release(&watcher->keeper);
     jit_files_release(&watcher->jit);
     intern_release(&watcher->files);
     arena_release(&watcher->paths);
