@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbols/binary_internal.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
@@ -164,6 +165,7 @@ static int look_up_row(struct cfi_table *table, uint64_t address, const struct c
     struct cfi_row *row = &buffer.row;
 
     *found = &no_row;
+    TRY(dwarf_check_headroom());
     if (!find_in_section(table->eh_frame, address, row)) {
         if (is_in_stub(table, address)) {
             *row = (struct cfi_row){.kind = CFI_ROW_STUB};

@@ -3,6 +3,7 @@
 #include "build_options.h"
 #include "symbols/elf_file.h"
 
+#include <sys/mman.h>
 #include <zstd.h>
 
 #if HAVE_LIBDEFLATE
@@ -13,8 +14,21 @@
 
 enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-    MAX_EXPANSION = 1032,     /* deflate's limit, which also exposes a damaged size */
+    HEADROOM = 16 << 20,
+    MAX_EXPANSION = 1032, /* deflate's limit, which also exposes a damaged size */
 };
+
+int dwarf_check_headroom(void)
+{
+    if (LIKELY(mem_address_space_limit() == UINT64_MAX))
+        return 0;
+
+    void *room = mmap(NULL, HEADROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return failure(ENOMEM, "out of memory for debug information");
+    munmap(room, HEADROOM);
+    return 0;
+}
 
 static bool is_needed(const char *section_name)
 {
@@ -94,6 +108,7 @@ int dwarf_file_begin(struct dwarf_file *file)
             section.header.sh_type = SHT_NOBITS;
         gelf_update_shdr(section.handle, &section.header);
     }
+    TRY(dwarf_check_headroom());
     file->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
     return 0;
 }

@@ -15,3 +15,9 @@ struct dwarf_file {
 /* Opens the DWARF in `file->image`. Leaves `dwarf` NULL if there is none, or it is damaged. */
 MUST_CHECK int dwarf_file_begin(struct dwarf_file *file);
 void dwarf_file_release(struct dwarf_file *file);
+
+/*
+ * When malloc fails, libdw exits, crashes or answers as if the file were damaged. So under
+ * 'ulimit -v', this is called before it, and fails unless there is room for what it may need.
+ */
+MUST_CHECK int dwarf_check_headroom(void);

@@ -61,12 +61,18 @@ static bool is_wanted(const struct search *search, Elf *elf)
     return bytes && crc32_z(0, bytes, size) == search->checksum;
 }
 
+/* After a failure, a further attempt would replace its message. */
+static bool is_over(const struct search *search)
+{
+    return search->found->elf || search->result < 0;
+}
+
 PRINTF_LIKE(2) static void search_try(struct search *search, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
 
-    if (search->found->elf || search->result < 0)
+    if (is_over(search))
         return;
 
     va_start(arguments, format);
@@ -135,7 +141,7 @@ static void search_symbol_dir(struct search *search, const char *path)
 
 static void search_servers(struct search *search)
 {
-    if (search->found->elf || !search->options->recording_path)
+    if (is_over(search) || !search->options->recording_path)
         return;
 
     AUTO_FREE char *path =
@@ -157,7 +163,7 @@ static void search_store(struct search *search, const char *kind)
 {
     AUTO_KEPT struct kept_file kept = {0};
 
-    if (!search->found->elf &&
+    if (!is_over(search) &&
         store_find(search->options, store_name(&search->build_id, kind).text, &kept))
         search_try(search, "%s", kept.path);
 }

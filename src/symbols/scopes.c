@@ -4,6 +4,8 @@
  */
 #include "symbols/scopes.h"
 
+#include "symbols/dwarf_file.h"
+
 #include <dwarf.h>
 #include <limits.h>
 #include <stdio.h>
@@ -85,6 +87,7 @@ int scopes_of_units(Dwarf *dwarf, struct scopes **units)
 
     TRY(indexer_start(&indexer));
     while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
+        TRY(dwarf_check_headroom());
         if (type == DW_UT_compile || type == DW_UT_skeleton)
             TRY(indexer_add(&indexer, &die, 0));
     }

@@ -143,6 +143,7 @@ static int find_frames(struct sources *sources, uint64_t address, struct source_
 
     if (!unit)
         return 0;
+    TRY(dwarf_check_headroom());
     TRY(scope_find_function(unit, address, &function));
     if (function)
         TRY(scope_find_innermost_call(function, address, &call));
