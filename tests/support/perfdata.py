@@ -73,6 +73,11 @@ class Event:
     id: int
     sample_type: Sample
     attr: bytes
+    cpus: int = 1
+
+    @property
+    def ids(self):
+        return range(self.id, self.id + self.cpus)
 
 
 def padded(data, alignment=8):
@@ -104,16 +109,27 @@ class PerfData:
         return self.pack("I", len(c_string(text))) + c_string(text)
 
     def add_event(
-        self, name="cpu-clock", sample_type=Sample.BASIC, type=1, config=0, period=1, user_regs=0
+        self,
+        name="cpu-clock",
+        sample_type=Sample.BASIC,
+        type=1,
+        config=0,
+        period=1,
+        user_regs=0,
+        cpus=1,
     ):
-        """With several events, give each Sample.IDENTIFIER. `user_regs` is a mask."""
+        """With several events, give each Sample.IDENTIFIER. `user_regs` is a mask.
+
+        The event has an id for each of `cpus`.
+        """
         # Bit fields fill a word from the other end on a big-endian machine.
         flag = SAMPLE_ID_ALL_BIT if self.byte_order == "little" else 63 - SAMPLE_ID_ALL_BIT
         stack_size = 8192 if sample_type & Sample.STACK_USER else 0
         attr = self.pack("II5Q", type, self.attr_size, config, period, sample_type, 0, 1 << flag)
         attr += self.pack("32xQI", user_regs, stack_size)
         attr = attr.ljust(self.attr_size, b"\0")[: self.attr_size]
-        self.events.append(Event(name, len(self.events) + 1, sample_type, attr))
+        first = self.events[-1].ids.stop if self.events else 1
+        self.events.append(Event(name, first, sample_type, attr, cpus))
         return self.events[-1]
 
     def add_build_id(self, path, build_id, misc=MISC_USER):
@@ -198,14 +214,15 @@ class PerfData:
         """`registers` has a value for each bit of the event's `user_regs`, or none."""
         raw = padded(bytes(4) + raw)[4:]
         copy = padded(stack) + self.words(len(stack)) if stack else b""
+        id = self.words(event.id + cpu % event.cpus)
         fields = {
-            Sample.IDENTIFIER: self.words(event.id),
+            Sample.IDENTIFIER: id,
             Sample.IP: self.words(ip),
             Sample.TID: self.pack("ii", pid, pid if tid is None else tid),
             Sample.TIME: self.words(self.advance(time)),
             Sample.ADDR: self.words(addr),
-            Sample.ID: self.words(event.id),
-            Sample.STREAM_ID: self.words(event.id),
+            Sample.ID: id,
+            Sample.STREAM_ID: id,
             Sample.CPU: self.pack("II", cpu, 0),
             Sample.PERIOD: self.words(period),
             Sample.CALLCHAIN: self.words(len(callchain), *callchain),
@@ -218,16 +235,19 @@ class PerfData:
 
     def all_features(self):
         names = self.pack("II", len(self.events), self.attr_size) + b"".join(
-            event.attr + self.pack("I", 1) + self.string(event.name) + self.words(event.id)
+            event.attr
+            + self.pack("I", event.cpus)
+            + self.string(event.name)
+            + self.words(*event.ids)
             for event in self.events
         )
         return sorted(({Feature.EVENT_DESC: names} | self.features).items())
 
     def file_bytes(self):
-        ids = self.words(*(event.id for event in self.events))
+        ids = b"".join(self.words(*event.ids) for event in self.events)
         attrs = b"".join(
-            event.attr + self.words(HEADER_SIZE + 8 * index, 8)
-            for index, event in enumerate(self.events)
+            event.attr + self.words(HEADER_SIZE + 8 * (event.id - 1), 8 * event.cpus)
+            for event in self.events
         )
         data = b"".join(self.records)
         features = self.all_features()
@@ -247,7 +267,7 @@ class PerfData:
 
     def pipe_bytes(self):
         """The stream that `perf record -o -` writes."""
-        attrs = [self.encode(Record.ATTR, e.attr + self.words(e.id)) for e in self.events]
+        attrs = [self.encode(Record.ATTR, e.attr + self.words(*e.ids)) for e in self.events]
         features = [
             self.encode(Record.FEATURE, self.words(number) + padded(section))
             for number, section in self.all_features()
