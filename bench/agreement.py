@@ -12,7 +12,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Iterator
 
-from bench.workbench import BenchmarkError, Workbench
+from bench.workbench import BenchmarkError, Command, Workbench
 
 # The share of samples whose frames may conflict. perf can unwind into garbage, and names a call
 # that ends a function after the next function.
@@ -32,9 +32,9 @@ def comparable(line: bytes) -> bytes:
     return b" ".join(USER_FRAME_ADDRESS.sub(b"", line).split())
 
 
-def samples(bench: Workbench, tool: Path, recording: Path) -> Iterator[Sample]:
+def samples(bench: Workbench, tool: Path, flags: Command) -> Iterator[Sample]:
     """Each sample as its first line and a line for each frame."""
-    with bench.start([tool, "script", "--no-inline", "-i", recording], subprocess.PIPE) as process:
+    with bench.start([tool, "script", "--no-inline", *flags], subprocess.PIPE) as process:
         sample: Sample = []
         for line in process.stdout or ():
             if sample and not line.startswith(b"\t"):
@@ -45,7 +45,7 @@ def samples(bench: Workbench, tool: Path, recording: Path) -> Iterator[Sample]:
         if sample:
             yield sample
     if process.returncode != 0:
-        raise BenchmarkError(f"{tool} script failed on {recording}")
+        raise BenchmarkError(f"{tool} script failed with {flags}")
 
 
 def without_symbol(line: bytes) -> bytes:
@@ -68,11 +68,11 @@ def side_by_side(theirs: Sample | None, ours: Sample | None) -> str:
     )
 
 
-def compare_script(bench: Workbench, recording: Path) -> Counter[str]:
+def compare_script(bench: Workbench, flags: Command) -> Counter[str]:
     """Requires the same samples in the same order, and counts them by how their frames compare."""
     counts: Counter[str] = Counter()
     example = ""
-    outputs = (samples(bench, tool, recording) for tool in (bench.perf, bench.perk))
+    outputs = (samples(bench, tool, flags) for tool in (bench.perf, bench.perk))
     for theirs, ours in zip_longest(*outputs):
         if theirs == ours:
             counts["identical"] += 1
@@ -83,6 +83,8 @@ def compare_script(bench: Workbench, recording: Path) -> Counter[str]:
         else:
             counts["in conflict"] += 1
             example = side_by_side(theirs, ours)
+    if not counts:
+        raise BenchmarkError("script printed no sample")
     if counts["in conflict"] > TOLERATED_CONFLICTS * counts.total():
         raise BenchmarkError(f"{counts['in conflict']} samples differ in their frames:{example}")
     return counts
@@ -110,7 +112,7 @@ def compare_report(bench: Workbench, recording: Path, tolerance: float) -> None:
 
 
 def check(bench: Workbench, recording: Path) -> None:
-    counts = compare_script(bench, recording)
+    counts = compare_script(bench, ["-i", recording])
     # A percentage can move only by the share of the samples that are not identical.
     unlike = 1 - counts["identical"] / counts.total()
     compare_report(bench, recording, 100 * unlike + ROUNDING_PERCENT)

@@ -1,21 +1,26 @@
-"""`script` with a plugin that looks up the name of every sample."""
+"""`script` with plugins that resolve every sample: one keeps few of them, and one about half."""
 
-from bench import recordings
+from bench import agreement, recordings
 from bench.measure import race
-from bench.workbench import PROGRAMS, BenchmarkError, Command, Workbench
+from bench.workbench import PROGRAMS, Command, Workbench
 
 HEADERS = PROGRAMS.parents[1] / "include/perk/plugin"
+RUNS = (
+    (recordings.FLAT, "malloc"),
+    (recordings.FLAT, "libraries"),
+    (recordings.FRAME_POINTERS, "libraries"),
+)
 
 
-def filter_by_name(bench: Workbench) -> None:
-    path = recordings.obtain(bench, recordings.FLAT)
-    plugin = bench.program("keep_malloc.c", "-shared", "-fPIC", f"-I{HEADERS}")
-    words: Command = ["script", "-i", path, "--dlfilter", plugin]
+def filter_samples(bench: Workbench) -> None:
+    for recording, kept in RUNS:
+        path = recordings.obtain(bench, recording)
+        plugin = bench.program(f"keep_{kept}.c", "-shared", "-fPIC", f"-I{HEADERS}")
+        words: Command = ["-i", path, "--dlfilter", plugin]
 
-    ours, theirs = (bench.run([tool, *words]).split() for tool in (bench.perk, bench.perf))
-    if not ours or ours != theirs:
-        raise BenchmarkError("perk and perf did not keep the same samples")
-    race(bench, "script --dlfilter", words)
+        count = agreement.compare_script(bench, words).total()
+        print(f"plugin: keeping the {count:,} samples of {recording.name} in {kept}")
+        race(bench, "script", ["script", *words])
 
 
-CASES = {"plugin": filter_by_name}
+CASES = {"plugin": filter_samples}
