@@ -28,8 +28,10 @@ static inline uint64_t count_scale(uint64_t value, uint64_t time_enabled, uint64
     if (LIKELY(time_running >= time_enabled) || !time_running)
         return value;
 
-    long double scaled = (long double)value * time_enabled / time_running + 0.5L;
-    return scaled < 0x1p64L ? (uint64_t)scaled : UINT64_MAX;
+    /* In integers, as the precision of long double differs between architectures. */
+    unsigned __int128 scaled =
+        ((unsigned __int128)value * time_enabled + time_running / 2) / time_running;
+    return scaled < UINT64_MAX ? (uint64_t)scaled : UINT64_MAX;
 }
 
 /* `member` is 0 without PERF_FORMAT_GROUP. */
