@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # Loaded with dlopen.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4, libpfm4, libncursesw6")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcapstone4, libdebuginfod1, libncursesw6, libpfm4")
 # For linking libperk.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdw-dev, libzstd-dev, libdeflate-dev, libbz2-dev")
 

@@ -157,6 +157,9 @@ static int refuse_name(const char *name, bool has_terms)
     if (!strcmp(name, "cpu"))
         return failure(EINVAL, "this machine has no PMU called 'cpu'; see 'perk list pmu'");
     const char *hint = suggestion_hint(&suggestion, "");
+    if (!*hint && !has_terms && vendor_events_lack())
+        return failure(EINVAL, "unknown event '%.200s'; 'perk list' shows them all, but %s", name,
+                       vendor_events_lack());
     return failure(EINVAL, "unknown %s '%.200s'%s", has_terms ? "PMU or event" : "event", name,
                    *hint ? hint : "; 'perk list' shows them all");
 }

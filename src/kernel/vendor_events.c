@@ -46,6 +46,11 @@ static bool has_library(void)
     return library.is_ready;
 }
 
+const char *vendor_events_lack(void)
+{
+    return has_library() ? NULL : "vendors' events need libpfm4, and libpfm.so.4 cannot be loaded";
+}
+
 int vendor_event_find(const char *name, struct event_spec *spec)
 {
     /* The library's attr may be newer, and so larger, than ours. */
@@ -119,6 +124,11 @@ int vendor_events_list(struct names *names, struct names *descriptions)
     return 0;
 }
 #else
+const char *vendor_events_lack(void)
+{
+    return "vendors' events need a perk built with libpfm4";
+}
+
 int vendor_event_find(const char *name, struct event_spec *spec)
 {
     (void)name;

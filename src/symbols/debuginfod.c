@@ -2,6 +2,8 @@
 
 #include "build_options.h"
 
+#include <stdatomic.h>
+
 #if HAVE_LIBDEBUGINFOD
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
@@ -33,17 +35,18 @@ static void load_library(void)
     library.is_ready = true;
 }
 
-char *debuginfod_fetch(const struct build_id *build_id, enum image_role role,
-                       const struct notifier *notifier)
+static bool has_library(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const char *servers = secure_getenv("DEBUGINFOD_URLS");
-    char *path = NULL;
-
-    if (!servers || !servers[0] || !build_id->size)
-        return NULL;
     pthread_once(&once, load_library);
-    debuginfod_client *client = library.is_ready ? library.debuginfod_begin() : NULL;
+    return library.is_ready;
+}
+
+static char *fetch(const struct build_id *build_id, enum image_role role,
+                   const struct notifier *notifier)
+{
+    char *path = NULL;
+    debuginfod_client *client = library.debuginfod_begin();
     if (!client)
         return NULL;
 
@@ -59,11 +62,25 @@ char *debuginfod_fetch(const struct build_id *build_id, enum image_role role,
     close(fd);
     return path;
 }
-#else
+#endif
+
 char *debuginfod_fetch(const struct build_id *build_id, enum image_role role,
                        const struct notifier *notifier)
 {
-    (void)build_id, (void)role, (void)notifier;
+    static atomic_flag was_told = ATOMIC_FLAG_INIT;
+    const char *servers = secure_getenv("DEBUGINFOD_URLS");
+
+    if (!servers || !servers[0] || !build_id->size)
+        return NULL;
+#if HAVE_LIBDEBUGINFOD
+    if (has_library())
+        return fetch(build_id, role, notifier);
+    const char *cause = "libdebuginfod.so.1 cannot be loaded";
+#else
+    const char *cause = "perk was built without libdebuginfod";
+    (void)role;
+#endif
+    if (notifier && !atomic_flag_test_and_set(&was_told))
+        notify(notifier, "the servers in DEBUGINFOD_URLS are not asked: %s", cause);
     return NULL;
 }
-#endif

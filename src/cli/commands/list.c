@@ -2,6 +2,7 @@
 #include "cli/console.h"
 #include "kernel/event_catalog.h"
 #include "kernel/trial.h"
+#include "kernel/vendor_events.h"
 
 #include <fnmatch.h>
 
@@ -144,6 +145,8 @@ static int list_word(struct listing *listing, const char *word)
     for (enum event_kind kind = 0; kind < COUNT_OF(kinds); kind++) {
         if (!strcmp(word, kinds[kind].words[0]) || !strcmp(word, kinds[kind].words[1])) {
             is_kind = true;
+            if (kind == EVENT_KIND_VENDOR && vendor_events_lack())
+                return failure(ENOTSUP, "%s", vendor_events_lack());
             TRY(list_kind(listing, kind));
         }
     }
