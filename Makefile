@@ -1,14 +1,16 @@
 # Short names for what CMake, Ninja and scripts/ do. Each target installs the packages it needs.
 #
-#   make          build an optimized build/perk
-#   make demo     profile a program, print its top functions and draw a flame graph
-#   make test     run the tests; TESTS=REGEX picks some
-#   make bench    race stock perf; BENCH=--help lists the options
-#   make lint     check format, static analysis, types and layering
-#   make fuzz     run the fuzz targets; TARGET=NAME picks one, TIME=SECONDS is for each
-#   make install  install under PREFIX, /usr/local by default; DESTDIR=FOLDER stages it
-#   make package  build a .deb in build/
-#   make clean    remove what was built
+#   make               build an optimized build/perk
+#   make demo          profile a program, print its top functions and draw a flame graph
+#   make test          run the tests; TESTS=REGEX picks some
+#   make test-minimal  test a build without the optional libraries
+#   make test-arm64    cross-build for arm64, and run the tests that read files under qemu-user
+#   make bench         race stock perf; BENCH=--help lists the options
+#   make lint          check format, static analysis, types and layering
+#   make fuzz          run the fuzz targets; TARGET=NAME picks one, TIME=SECONDS is for each
+#   make install       install under PREFIX, /usr/local by default; DESTDIR=FOLDER stages it
+#   make package       build a .deb in build/
+#   make clean         remove what was built
 #
 # BUILD=FOLDER and OPTIONS='-DNAME=VALUE ...' make another build beside the usual one.
 
@@ -22,8 +24,13 @@ PYTHON = $(firstword $(wildcard /usr/bin/python3) python3)
 export CMAKE_GENERATOR ?= Ninja
 # Configuring every time finds libraries that were installed since the last.
 CONFIGURE = cmake -S . $(OPTIONS)
+# Under sudo, the user still does the building: root's files would stop their next build.
+AS_USER = $(if $(filter 0:$(SUDO_UID),$(shell id -u):$(shell stat -c %u .)),sudo -EH -u $(SUDO_USER))
 
-.PHONY: all demo test bench lint fuzz install package clean
+# An emulator has no perf_event_open, so it runs the tests of what reads and writes files.
+READING_TESTS = ^(base|format|pt|session|symbols|views|compatibility_stored|cli_inputs)_
+
+.PHONY: all demo test test-minimal test-arm64 bench lint fuzz install package clean
 .NOTPARALLEL:
 
 all:
@@ -40,6 +47,15 @@ test:
 	@$(CONFIGURE) -B $(BUILD) -DPERK_BUILD_TESTS=ON >/dev/null
 	@cmake --build $(BUILD)
 	@$(PYTHON) scripts/run_tests.py $(BUILD) '$(TESTS)'
+
+test-minimal:
+	@$(MAKE) -s test BUILD=build-minimal OPTIONS='-DPERK_OPTIONAL_LIBRARIES=OFF $(OPTIONS)'
+
+test-arm64:
+	@scripts/install-packages arm64
+	@scripts/make-sysroot arm64 build-arm64/sysroot
+	@$(MAKE) -s test BUILD=build-arm64 TESTS='$(or $(TESTS),$(READING_TESTS))' \
+		OPTIONS='-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake $(OPTIONS)'
 
 bench: all
 	@scripts/install-packages bench
@@ -58,9 +74,10 @@ fuzz:
 
 install:
 	@scripts/install-packages build
-	@$(CONFIGURE) -B $(BUILD) -DCMAKE_INSTALL_PREFIX='$(PREFIX)' >/dev/null
-	@cmake --build $(BUILD) --target perk_installed
+	@$(AS_USER) $(CONFIGURE) -B $(BUILD) -DCMAKE_INSTALL_PREFIX='$(PREFIX)' >/dev/null
+	@$(AS_USER) cmake --build $(BUILD) --target perk_installed
 	@DESTDIR='$(DESTDIR)' cmake --install $(BUILD)
+	@$(if $(AS_USER),chown $(SUDO_UID):$(SUDO_GID) $(BUILD)/install_manifest.txt)
 
 package:
 	@scripts/install-packages build package

@@ -7,11 +7,12 @@ target_link_libraries(perk_dependencies INTERFACE PkgConfig::PERK_REQUIRED Threa
 
 set(PERK_OPTION_MACROS "")
 set(PERK_OPTION_LINES "")
+option(PERK_OPTIONAL_LIBRARIES "The default of every PERK_WITH_<NAME>" ON)
 
 # An optional library is on when found, unless -DPERK_WITH_<NAME>=OFF. Code tests HAVE_<NAME>.
 function(perk_optional_library name header library purpose)
   string(TOUPPER ${name} upper)
-  option(PERK_WITH_${upper} "Use ${name} for ${purpose}, if it is found" ON)
+  option(PERK_WITH_${upper} "Use ${name} for ${purpose}, if it is found" ${PERK_OPTIONAL_LIBRARIES})
   find_path(PERK_${upper}_INCLUDE_DIR ${header})
   find_library(PERK_${upper}_LIBRARY ${library})
   if(PERK_WITH_${upper} AND PERK_${upper}_INCLUDE_DIR AND PERK_${upper}_LIBRARY)

@@ -41,3 +41,13 @@ target_link_libraries(count_samples PRIVATE perk_core)
 # Lets them run `perk record` on hardware that the machine lacks.
 add_executable(simulated_record record/simulated_record.c)
 target_link_libraries(simulated_record PRIVATE perk_commands)
+
+# Lets them run a cross build as they would a native one.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  foreach(program perk tests/symbols_lookup)
+    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated/${program}
+      CONTENT "#!/bin/sh\nexec '${emulator}' '${PROJECT_BINARY_DIR}/${program}' \"$@\"\n"
+      FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  endforeach()
+endif()

@@ -11,7 +11,7 @@ import pytest
 from support.flames import AWKWARD_NAMES, FIELDS
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, MISC_USER, PerfData, Sample
 from support.tmux import Terminal
-from support.tools import PERK, ROOT, need
+from support.tools import PERK, ROOT, need, need_library
 
 PID, KERNEL_START, GROUP_FEATURE = 700, 0xFFFFFFFF81000000, 17
 COLOUR = re.compile(r"\x1b\[(\d+;)*([34][0-8]|9[0-7])(;\d+)*m")
@@ -28,15 +28,9 @@ STACKS = {
 }
 
 
-@pytest.fixture(scope="module")
-def build_options(shared_work):
-    return shared_work.run(PERK, "version", "--build-options").stdout
-
-
 @pytest.fixture
-def terminal(work, build_options):
-    if "[ on  ] ncursesw" not in build_options:
-        pytest.skip("perk was built without ncursesw")
+def terminal(work):
+    need_library("ncursesw")
     with Terminal(work, 80, 24) as opened:
         yield opened
 
@@ -293,9 +287,10 @@ def test_a_recording_without_stacks(work, terminal):
 
 
 @pytest.fixture
-def annotated(work, build_options):
-    if "[ on  ] Capstone" not in build_options or os.uname().machine != "x86_64":
-        pytest.skip("this needs Capstone, and an assembler for x86")
+def annotated(work):
+    need_library("Capstone")
+    if os.uname().machine != "x86_64":
+        pytest.skip("this needs an assembler for x86")
     (work / "loop.s").write_text(
         ".type outer, @function\nouter:\nxor %eax, %eax # clear\n1: inc %eax\ncall inner\n"
         "jne 1b\nret\n.size outer, .-outer\n.type inner, @function\ninner:\nhlt\nret\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.sysfs import make_sysfs
-from support.tools import PERK, need
+from support.tools import PERK, need, need_library
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracepoints and uprobes need root")
 COMPARED = """type config sample_freq freq bp_type config1 config2 exclude_user exclude_kernel
@@ -83,6 +83,8 @@ def test_breakpoint_hits_are_exact(work, targets):
     ],
 )
 def test_uprobes_see_every_call_and_let_the_program_fork(work, targets, event, function):
+    if "::" in function:
+        need_library("libiberty")
     done = work.perk("record", "-e", event, targets)
     assert "uprobes miss the threads" in done.stderr
     assert [line.split()[1] for line in samples(work, "ip,sym")] == [function] * 30
@@ -105,6 +107,8 @@ def test_stat_counts_a_uprobe_and_lets_the_program_fork(work, targets):
     ],
 )
 def test_a_bad_uprobe_is_explained(work, targets, place, expected):
+    if "::" in place:
+        need_library("libiberty")
     assert expected in work.perk_error("record", "-e", f"uprobe:{place}", "true")
 
 

@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from support import ptstep
-from support.tools import BUILD, ROOT, need
+from support.tools import BUILD, IS_EMULATED, ROOT, need, need_library
 
 OWN_HEADERS = ROOT / "include/perk/plugin"
 PERF_HEADER = Path("/usr/include/perf/perf_dlfilter.h")
 INSIDE = BUILD / "plugins/dlfilter-inside.so"
 SLOW_CALLS = BUILD / "plugins/dlfilter-slow-calls.so"
+
+pytestmark = pytest.mark.skipif(IS_EMULATED, reason="the plugins are compiled for this machine")
 
 
 def rows(done):
@@ -68,6 +70,7 @@ def test_header_has_the_layout_of_perfs(work):
 
 @pytest.mark.parametrize("flags", [(), ("--dlarg", "unbuffered"), ("-c", "child"), ("-S", "burn")])
 def test_every_call_answers_as_in_perf(work, logger, sampled, flags):
+    need_library("Zydis")
     words = ("script", "-i", sampled, "-F", "tid,time,event", "--dlarg", "a", "--dlfilter", logger)
     assert any(row.startswith("ip: burn+") for row in assert_as_perf(work, *words, *flags))
 

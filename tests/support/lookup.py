@@ -3,9 +3,9 @@
 import re
 
 from support.perfdata import PerfData
-from support.tools import BUILD, need
+from support.tools import PROGRAMS, need
 
-LOOKUP = BUILD / "tests/symbols_lookup"
+LOOKUP = PROGRAMS / "tests/symbols_lookup"
 
 
 def ask(work, what, kind, path, offsets, *words, **options):

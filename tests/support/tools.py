@@ -12,7 +12,10 @@ import pytest
 TESTS = Path(__file__).resolve().parents[1]
 ROOT = TESTS.parent
 BUILD = Path(os.environ.get("PERK_BUILD", ROOT / "build"))
-PERK = BUILD / "perk"
+# A cross build has a script here for each program, which runs it in an emulator.
+IS_EMULATED = (BUILD / "emulated").exists()
+PROGRAMS = BUILD / "emulated" if IS_EMULATED else BUILD
+PERK = PROGRAMS / "perk"
 SANITIZERS = re.search("PERK_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
 SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
 SANITIZER_SETTINGS = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
@@ -23,6 +26,25 @@ AS_USER = () if os.geteuid() == 0 else ("--user-callchains",)
 def need(program):
     """The path of a program; skips the test if it is not installed."""
     return shutil.which(program, path=SEARCH_PATH) or pytest.skip(f"{program} is not installed")
+
+
+def has_library(name):
+    """Whether perk was built with an optional library."""
+    options = (BUILD / "generated/build_options.h").read_text()
+    return re.search(rf"#define HAVE_{name.upper()} (\d)", options)[1] == "1"
+
+
+def need_library(name):
+    if not has_library(name):
+        pytest.skip(f"perk was built without {name}")
+
+
+def skip_if_beyond_this_build(message):
+    """Skips a test that perk refused for what this build is known to lack."""
+    if lacking := re.search(r"needs? a perk built with (\w+)", message):
+        need_library(lacking[1])
+    if IS_EMULATED and "perf_event_open does not exist" in message:
+        pytest.skip("the emulator has no perf_event_open")
 
 
 class Workspace:
@@ -51,6 +73,8 @@ class Workspace:
             env=self.environment | (env or {}),
             **defaults | options,
         )
+        if status == 0 and done.returncode > 0:
+            skip_if_beyond_this_build(str(done.stderr))
         assert status is None or done.returncode == status, f"{words}: {done.stderr}"
         assert "Sanitizer" not in str(done.stderr), done.stderr
         return done

@@ -10,7 +10,7 @@ import shutil
 import pytest
 
 from support.lookup import LOOKUP, ask, build_id, code, functions, perf_symbols, symbols
-from support.tools import need
+from support.tools import need, need_library
 
 X86 = platform.machine() == "x86_64"
 on_x86 = pytest.mark.skipif(not X86, reason="needs an x86-64 compiler")
@@ -19,11 +19,6 @@ on_x86 = pytest.mark.skipif(not X86, reason="needs an x86-64 compiler")
 @pytest.fixture
 def program(work):
     return work.build("symbols_aliases.c", "-O1", "-g")
-
-
-def need_demangler(work):
-    if "[ on  ] libiberty" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("built without libiberty")
 
 
 def differences(offsets, ours, theirs):
@@ -64,7 +59,7 @@ def test_the_c_library_has_the_names_that_perf_gives(work):
 
 
 def test_cxx_is_demangled_as_perf_does(work):
-    need_demangler(work)
+    need_library("libiberty")
     program = work.build("symbols_inlines.cpp", "-O0")
     offsets = sorted(
         set(functions(work, program).values()) & set(code(work, program, r"\.text").values())
@@ -86,7 +81,7 @@ def function(name):
 
 
 def test_other_languages_are_demangled(work):
-    need_demangler(work)
+    need_library("libiberty")
     names = {
         "_ZN4core3fmt5write17h0123456789abcdefE": "core::fmt::write",
         "_RNvNtCs1234_7mycrate3foo3bar": "mycrate::foo::bar",

@@ -9,7 +9,7 @@ import pytest
 
 from support.lookup import build_id, functions
 from support.perfdata import PerfData
-from support.tools import need
+from support.tools import need, need_library
 
 BASE = 0x7F0000000000
 C = """__attribute__((noinline)) static int hot(int n) { static volatile int v; return v += n; }
@@ -81,6 +81,7 @@ def test_symbol_dir_by_name(work, program):
 
 
 def test_mini_debug_info(work, program):
+    need_library("liblzma")
     split(work, program, "mini")
     work.run("objcopy", "--strip-all", "--keep-symbol=hot", "mini")
     work.run(need("xz"), "mini")
@@ -93,8 +94,7 @@ def test_mini_debug_info(work, program):
 
 
 def test_debuginfod(work, program):
-    if "[ on  ] libdebuginfod" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("perk was built without libdebuginfod")
+    need_library("libdebuginfod")
     served = work / "served/buildid" / build_id(work, program)
     served.mkdir(parents=True)
     split(work, program, served / "debuginfo")
@@ -126,6 +126,8 @@ def test_debuginfod(work, program):
     ids=lambda value: value if " -" in value or "go build" in value else "",
 )
 def test_toolchains(work, command, source, expected):
+    if "::" in expected:
+        need_library("libiberty")
     tool, *flags, file = command.split()
     for flag in flags:
         if flag.startswith("-fuse-ld="):

@@ -10,7 +10,7 @@ import pytest
 from support.perfdata import PerfData
 from support.ptbuild import script
 from support.stacks import RINGS, stacks
-from support.tools import TESTS, need
+from support.tools import TESTS, need, need_library
 
 PID = 4194399  # above any real one, so that it has no map in /tmp
 A, B = 0x10000, 0x20000
@@ -132,6 +132,7 @@ def test_node(work):
 
 
 def test_java_and_native_frames_in_one_stack(work):
+    need_library("libiberty")
     work.need_perf_events()
     work.run(need("javac"), "-d", ".", TESTS / "programs/HotLoop.java")
     flags = "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit", "+PreserveFramePointer", "-Inline"

@@ -8,7 +8,7 @@ from support import ptpackets as p
 from support.lookup import ask, build_id, functions
 from support.perfdata import MISC_KERNEL, PerfData
 from support.ptbuild import PID, Code, PtData, script
-from support.tools import need
+from support.tools import need, need_library
 
 LINKED = 0xFFFFFFFF81000000
 MOVED = 0x2400000
@@ -119,6 +119,8 @@ def test_a_given_kallsyms_names_the_kernel_and_modules_that_have_not_moved(work,
 
 @pytest.mark.parametrize("packer, suffix", [(None, ""), ("xz", ".xz"), ("zstd", ".zst")])
 def test_a_module_that_is_not_loaded_is_named_by_its_file(work, packer, suffix):
+    if packer == "xz":
+        need_library("liblzma")
     (work / "m.c").write_text(
         'void first(void) {}\nvoid second(void) {}\n__attribute__((section(".init.text")))\n'
         "void begin_the_module(void) { first(); second(); }\n"

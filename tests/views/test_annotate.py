@@ -11,7 +11,7 @@ import pytest
 
 from support.lookup import build_id
 from support.perfdata import MISC_KERNEL, PerfData, Sample
-from support.tools import PERK, TESTS, need
+from support.tools import PERK, TESTS, need, need_library
 
 SOURCE = TESTS / "programs/annotate_subject.c"
 BASE, PID = 0x5500_0000, 4194398
@@ -21,17 +21,11 @@ ARM64 = "aarch64-linux-gnu-"
 Line = namedtuple("Line", "numbers address text")
 
 
-@pytest.fixture(scope="module")
-def options(shared_work):
-    return shared_work.run(PERK, "version", "--build-options").stdout
-
-
 @pytest.fixture(autouse=True)
-def need_capstone_and_compilers(options):
+def need_capstone_and_compilers():
     if os.uname().machine != "x86_64":
         pytest.skip("the compilers that this needs are those of an x86 machine")
-    if "[ on  ] Capstone" not in options:
-        pytest.skip("perk was built without Capstone")
+    need_library("Capstone")
 
 
 def instructions(output):
@@ -153,9 +147,8 @@ tilerelease
 ret"""
 
 
-def test_instructions_that_capstone_lacks(work, options):
-    if "[ on  ] Zydis" not in options:
-        pytest.skip("perk was built without Zydis")
+def test_instructions_that_capstone_lacks(work):
+    need_library("Zydis")
     path = assemble(work, NEWER)
     expected = objdump(work, path)
     record(work, path, [min(expected)])

@@ -26,7 +26,7 @@ from support.exports import (
 from support.flames import AWKWARD_NAMES, STACKS
 from support.perfdata import PerfData, Sample
 from support.ptbuild import Code, Config, PtData
-from support.tools import ROOT, need
+from support.tools import ROOT, need, need_library
 
 FAULTS = {("app", "main", "alloc"): [1, 2], ("other", "start"): [4]}
 MERGING = [format for format in FORMATS if format != "perfetto"]
@@ -42,8 +42,7 @@ def known(work):
 
 @pytest.fixture
 def tracepoints(work):
-    if "[ on  ] libtraceevent" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("perk was built without libtraceevent")
+    need_library("libtraceevent")
 
 
 def rows(work, *words, **options):
@@ -260,13 +259,8 @@ def test_damaged_payloads(work, tracepoints, format):
         assert [sum(stacks.values()) for stacks in exported_stacks(work, format)] == [500]
 
 
-def need_decoder(work):
-    if "[ on  ] zydis" not in work.perk("version", "--build-options").stdout.lower():
-        pytest.skip("perk was built without Zydis")
-
-
 def write_trace(work, packets):
-    need_decoder(work)
+    need_library("Zydis")
     code = Code(work)
     data = PtData(Config.TSC | Config.PTWRITE)
     data.process(code)
@@ -299,7 +293,7 @@ def test_a_trace_error_ends_the_slices(work):
 
 
 def test_an_exec_ends_the_slices(work):
-    need_decoder(work)
+    need_library("Zydis")
     code = Code(work)
     data = PtData(Config.TSC)
     data.process(code)
@@ -324,7 +318,7 @@ def test_branches_in_jsonl(work):
 
 
 def test_the_calls_of_a_real_program(work):
-    need_decoder(work)
+    need_library("Zydis")
     program = work.build("traced_calls.c", "-O2", "-static", compiler=need("gcc"))
     recording = ptstep.encode(work, ptstep.step(work, "calls", program, "3"), "--timed").path
     data = export(work, "perfetto", "-i", recording, "--jobs", "1")

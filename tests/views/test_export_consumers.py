@@ -26,7 +26,7 @@ from support.exports import (
 )
 from support.flames import AWKWARD_NAMES, STACKS
 from support.perfdata import PerfData
-from support.tools import ROOT, need
+from support.tools import ROOT, need, need_library
 
 MODULES = ROOT / "build-consumers/node_modules"
 CHROMIUM = Path("/usr/lib/chromium/chromium")
@@ -135,8 +135,7 @@ def test_duckdb(work):
 
 
 def test_the_manuals_table(work):
-    if "[ on  ] libtraceevent" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("perk was built without libtraceevent")
+    need_library("libtraceevent")
     tracepoint_recording().write(work / "other.data")
     export(work, "jsonl", "-i", "perf.data", "-i", "other.data", "-o", "samples.jsonl")
     manual = (ROOT / "docs/export.md").read_text()
@@ -220,8 +219,7 @@ def chromiums_track_event_schema():
 
 
 def test_perfettos_schema_of_track_events(work):
-    if "[ on  ] libtraceevent" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("perk was built without libtraceevent")
+    need_library("libtraceevent")
     (work / "schema").write_bytes(chromiums_track_event_schema())
     decode = (need("protoc"), "--descriptor_set_in=schema", "--decode=perfetto.protos.TrackEvent")
     decode += ("protos/perfetto/trace/track_event/track_event.proto",)

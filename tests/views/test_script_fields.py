@@ -9,6 +9,7 @@ import pytest
 from support import ptpackets as p
 from support.perfdata import Feature, PerfData, Sample
 from support.ptbuild import Code, Config, PtData, script
+from support.tools import need_library
 
 CORPUS = os.environ.get("PERK_CORPUS")
 BRANCH_STACK, WEIGHT, DATA_SRC, PHYS_ADDR = 1 << 11, 1 << 14, 1 << 15, 1 << 19
@@ -243,6 +244,8 @@ def test_branch_stacks(work, code, flags):
     ],
 )
 def test_refusals(work, flags, message):
+    if "insn" in flags:
+        need_library("Zydis")
     data = PerfData()
     add_sample(data, add_branch_event(data, ANY_CALL), 0)
     assert message in work.perk_error("script", "-i", data.write(work / "in"), *flags.split())

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from support.tmux import Terminal
-from support.tools import PERK
+from support.tools import PERK, need_library
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-n")
 
@@ -18,6 +18,7 @@ def toucher(shared_work):
 
 @pytest.fixture
 def terminal(work):
+    need_library("ncursesw")
     with Terminal(work, columns=120) as made:
         yield made
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from support.perfdata import PerfData, Sample, padded
+from support.tools import need_library
 
 EVENTS = "sched:*,kmem:*,timer:*,signal:*,task:*,raw_syscalls:*,filemap:*,syscalls:sys_*_openat"
 WORKLOAD = "ls /usr | wc; sleep 0.01"
@@ -23,9 +24,8 @@ print fmt: %s
 
 
 @pytest.fixture(autouse=True)
-def need_library(work):
-    if "[ on  ] libtraceevent" not in work.perk("version", "--build-options").stdout:
-        pytest.skip("perk was built without libtraceevent")
+def tracepoint_library():
+    need_library("libtraceevent")
 
 
 def record(work, *words):
