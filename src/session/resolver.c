@@ -304,3 +304,15 @@ int resolve_group(struct resolver *resolver, struct delivery *deliveries, size_t
     }
     return stacks ? resolve_stacks(resolver, deliveries, count) : 0;
 }
+
+int resolve_in_any_mode(const struct delivery *delivery, uint64_t address, struct frame *frame)
+{
+    unsigned cpumode = sample_cpumode(&delivery->sample);
+    bool in_kernel = cpumode == PERF_RECORD_MISC_KERNEL;
+
+    TRY(resolve_frame(delivery, cpumode, address, false, frame));
+    if (!location_is_unmapped(frame->location) || !space_of(delivery->thread, cpumode))
+        return 0;
+    return resolve_frame(delivery, in_kernel ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL,
+                         address, false, frame);
+}

@@ -85,6 +85,10 @@ MUST_CHECK static inline int resolve_frame(const struct delivery *delivery, unsi
                             (struct location_key){NULL, address, cpumode, follows_call}, frame);
 }
 
+/* For an address that need not be in the sample's own mode, such as the target of a branch. */
+MUST_CHECK int resolve_in_any_mode(const struct delivery *delivery, uint64_t address,
+                                   struct frame *frame);
+
 /*
  * Fills in each delivery's `ip`, `stack` or both. The stacks are valid until the next call. All
  * the deliveries have this resolver.

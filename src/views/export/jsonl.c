@@ -1,11 +1,12 @@
 /* A JSON object on a line for each sample. Every line has every key; docs/export.md lists them. */
 #include "format/synthetic.h"
 #include "pt/flow.h"
+#include "session/resolver.h"
 #include "symbols/build_id.h"
 #include "views/export/export.h"
 #include "views/export/inventory.h"
 #include "views/export/json.h"
-#include "views/script/places.h"
+#include "views/rendered.h"
 #include "views/tracepoint/fields.h"
 #include "views/tracepoint/printer.h"
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "format/synthetic.h"
 #include "pt/flow.h"
+#include "session/resolver.h"
 #include "views/export/inventory.h"
-#include "views/script/places.h"
 #include "views/tracepoint/printer.h"
 
 struct timeline_worker {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "format/synthetic.h"
 #include "pt/flow.h"
+#include "session/resolver.h"
 #include "views/script/printers.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* The sampled instruction, and the listing of those that ran between a sample's last branches. */
 #include "format/branch_entry.h"
 #include "pt/flow.h"
+#include "session/resolver.h"
 #include "views/script/machine_code.h"
 #include "views/script/printers.h"
 

@@ -1,22 +1,8 @@
 #include "views/script/places.h"
 
-#include "session/resolver.h"
-
 enum {
     ADDRESS_WIDTH = 16
 };
-
-int resolve_in_any_mode(const struct delivery *delivery, uint64_t address, struct frame *frame)
-{
-    unsigned cpumode = sample_cpumode(&delivery->sample);
-    bool in_kernel = cpumode == PERF_RECORD_MISC_KERNEL;
-
-    TRY(resolve_frame(delivery, cpumode, address, false, frame));
-    if (!location_is_unmapped(frame->location) || !space_of(delivery->thread, cpumode))
-        return 0;
-    return resolve_frame(delivery, in_kernel ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL,
-                         address, false, frame);
-}
 
 static void add_function(struct text *text, const struct location *location,
                          const struct symbol *symbol, const char *name, field_set fields)

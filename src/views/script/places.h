@@ -17,10 +17,6 @@ struct place_cache {
     struct rendered_cache rendered; /* by location id; the variant is the address */
 };
 
-/* For an address that need not be in the sample's own mode, such as the target of a branch. */
-MUST_CHECK int resolve_in_any_mode(const struct delivery *delivery, uint64_t address,
-                                   struct frame *frame);
-
 /* Parts of a place, rendered anew. The last adds nothing for an unmapped one. */
 MUST_CHECK int place_add_function(struct text *text, struct location *location, field_set fields);
 void place_add_binary(struct text *text, const struct location *location, field_set fields);
