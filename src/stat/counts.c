@@ -1,6 +1,7 @@
 #include "stat/counts.h"
 
 #include "base/clock.h"
+#include "format/event.h"
 
 int counts_add_events(struct counts *counts, struct event_specs *specs)
 {
@@ -22,24 +23,18 @@ static bool is_software_event(const struct perf_event_attr *attr, uint64_t confi
     return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
 }
 
-bool is_clock_event(const struct perf_event_attr *attr)
-{
-    return is_software_event(attr, PERF_COUNT_SW_TASK_CLOCK) ||
-           is_software_event(attr, PERF_COUNT_SW_CPU_CLOCK);
-}
-
 const char *display_unit(const struct event_spec *spec)
 {
     if (spec->unit)
         return spec->unit;
     if (spec->tool)
         return "ns";
-    return is_clock_event(&spec->attr) ? "msec" : "";
+    return attr_is_clock(&spec->attr) ? "msec" : "";
 }
 
 double display_scale(const struct event_spec *spec)
 {
-    return !spec->tool && is_clock_event(&spec->attr) ? 1 / (double)NS_PER_MS : spec->scale;
+    return !spec->tool && attr_is_clock(&spec->attr) ? 1 / (double)NS_PER_MS : spec->scale;
 }
 
 bool stat_event_is_blind(const struct stat_event *event)

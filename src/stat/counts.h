@@ -38,8 +38,6 @@ struct counts {
 MUST_CHECK int counts_add_events(struct counts *counts, struct event_specs *specs);
 void counts_release(struct counts *counts);
 
-bool is_clock_event(const struct perf_event_attr *attr);
-
 /* A count times the scale is in the unit, which may be "". */
 const char *display_unit(const struct event_spec *spec);
 double display_scale(const struct event_spec *spec);

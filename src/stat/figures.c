@@ -1,6 +1,7 @@
 #include "stat/figures.h"
 
 #include "base/clock.h"
+#include "format/event.h"
 
 struct generic_event {
     uint32_t type;
@@ -91,7 +92,7 @@ static size_t find_partner(const struct counts *counts, size_t event, struct gen
 static size_t find_clock(const struct counts *counts, const struct stat_event *event)
 {
     vec_each(other, &counts->events)
-        if (!other->spec->tool && is_clock_event(&other->spec->attr) && share_cgroup(event, other))
+        if (!other->spec->tool && attr_is_clock(&other->spec->attr) && share_cgroup(event, other))
             return (size_t)(other - counts->events.items);
     return NO_EVENT;
 }
@@ -137,7 +138,7 @@ static struct figure main_figure(const struct stat_event *event, const struct fi
     if (ratio && divisor > 0)
         return (struct figure){ratio->unit, ratio->factor * value / divisor, ratio->decimals,
                                ratio->sign};
-    if (!event->spec->tool && is_clock_event(&event->spec->attr) && elapsed > 0)
+    if (!event->spec->tool && attr_is_clock(&event->spec->attr) && elapsed > 0)
         return (struct figure){"CPUs utilized", value / elapsed, 3, ""};
     if (ratio || busy <= 0)
         return (struct figure){0};

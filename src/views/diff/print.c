@@ -37,12 +37,9 @@ static const struct event *event_of(const struct comparison *comparison)
 static bool shows_milliseconds(const struct comparison *comparison)
 {
     const struct event *event = event_of(comparison);
-    bool is_clock =
-        event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-                                                   event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 
-    return (is_clock || event_is_off_cpu(event)) && !comparison->options->shows_period &&
-           !comparison->options->separator;
+    return (attr_is_clock(&event->attr) || event_is_off_cpu(event)) &&
+           !comparison->options->shows_period && !comparison->options->separator;
 }
 
 static void add_amount(const struct comparison *comparison, uint64_t period, struct text *text)

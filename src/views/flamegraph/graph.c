@@ -78,9 +78,7 @@ static int add_label(struct flame_graph *graph, const char *name, const char *bi
 
 static bool counts_nanoseconds(const struct summed_event *event)
 {
-    return event->is_off_cpu || (event->attr.type == PERF_TYPE_SOFTWARE &&
-                                 (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-                                  event->attr.config == PERF_COUNT_SW_TASK_CLOCK));
+    return event->is_off_cpu || attr_is_clock(&event->attr);
 }
 
 static const struct summed_event *find_off_cpu_event(const struct flame_source *source)
