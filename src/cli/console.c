@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
+#include "base/percent.h"
 #include "base/pool.h"
 
 #include <inttypes.h>
@@ -87,8 +88,7 @@ static void draw_progress(uint64_t elapsed)
     char amount[32] = "";
 
     if (console.total)
-        snprintf(amount, sizeof(amount), ": %.0f%%",
-                 100.0 * (double)console.done / (double)console.total);
+        snprintf(amount, sizeof(amount), ": %.0f%%", percent_of(console.done, console.total));
     else if (console.done)
         snprintf(amount, sizeof(amount), ": %.1f MB", (double)console.done / 1e6);
     fprintf(stderr, "\rperk: %s%s (%" PRIu64 " s)\033[K", console.activity, amount,

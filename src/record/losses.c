@@ -1,5 +1,6 @@
 #include "record/losses.h"
 
+#include "base/percent.h"
 #include "format/encode.h"
 
 #include <inttypes.h>
@@ -45,7 +46,7 @@ void losses_report(const struct tally *tally, const struct buffers *buffers,
                "lost %" PRIu64 " of %" PRIu64
                " samples (%.2f%%) to full buffers; %suse -m %zuK, or sample less often",
                tally->lost, tally->lost + tally->samples,
-               100.0 * (double)tally->lost / (double)(tally->lost + tally->samples),
+               percent_of(tally->lost, tally->lost + tally->samples),
                buffers->was_shrunk ? "raise 'ulimit -l' and " : "",
                4 * buffers->rings[0].size / 1024);
     if (tally->throttles)

@@ -1,6 +1,7 @@
 #include "record/rewriter.h"
 
 #include "base/clock.h"
+#include "base/percent.h"
 #include "base/pool.h"
 #include "format/attribution.h"
 #include "format/record_queue.h"
@@ -321,6 +322,5 @@ void rewriter_report(const struct rewriter *rewriter, const struct notifier *not
         notify(notifier,
                "%.1f%% of the stacks were deeper than their copy and lack their outer frames; "
                "the largest copy is --call-graph auto,%d",
-               100.0 * (double)rewriter->cut_stacks / (double)rewriter->stacks,
-               MAX_STACK_COPY_SIZE);
+               percent_of(rewriter->cut_stacks, rewriter->stacks), MAX_STACK_COPY_SIZE);
 }

@@ -1,6 +1,7 @@
 #include "cli/browser/actions.h"
 
 #include "base/parse.h"
+#include "base/percent.h"
 #include "cli/browser/pages.h"
 #include "views/report/draw.h"
 

@@ -1,4 +1,5 @@
 /* One function, with those that call it above and those that it calls below. */
+#include "base/percent.h"
 #include "cli/browser/pages.h"
 #include "views/report/draw.h"
 

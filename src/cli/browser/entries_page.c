@@ -1,4 +1,5 @@
 /* The first page: the report's entries, each with a call graph that opens. */
+#include "base/percent.h"
 #include "cli/browser/actions.h"
 #include "cli/browser/entry_columns.h"
 #include "cli/browser/pages.h"

@@ -1,6 +1,7 @@
 #include "cli/commands/top_screen.h"
 
 #include "base/clock.h"
+#include "base/percent.h"
 #include "cli/console.h"
 #include "views/live/entries.h"
 
@@ -12,11 +13,6 @@ enum {
     USUAL_LINES = 25,
     OTHER_LINES = 5, /* the heading, and that of the cursor */
 };
-
-static double share(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
 
 static double samples_per_second(const struct top_screen *screen)
 {
@@ -71,9 +67,9 @@ static void add_heading(const struct top_screen *screen, size_t columns, struct 
     text_add(text, "\n   PerfTop:");
     text_add_fixed(text, samples_per_second(screen), 8, 0);
     text_add(text, " irqs/sec  kernel:");
-    text_add_fixed(text, share(status->in_kernel, status->selected), 4, 1);
+    text_add_fixed(text, percent_of(status->in_kernel, status->selected), 4, 1);
     text_add(text, "%  exact: ");
-    text_add_fixed(text, share(status->exact, status->selected), 4, 1);
+    text_add_fixed(text, percent_of(status->exact, status->selected), 4, 1);
     text_printf(text, "%% lost: %" PRIu64 "/%" PRIu64 " drop: 0/0 [", screen->lost,
                 screen->total_lost);
     add_events(session_header(screen->profile->session), text);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/percent.h"
 #include "views/profile/profile.h"
 
 struct annotate_options {
@@ -107,8 +108,7 @@ DEFINE_AUTO(annotation)
 static inline double annotation_share(const struct annotation *annotation,
                                       const struct annotation_line *line, size_t event)
 {
-    uint64_t total = annotation->totals[event].period;
-    return total ? 100.0 * (double)line->costs[event].period / (double)total : 0;
+    return percent_of(line->costs[event].period, annotation->totals[event].period);
 }
 
 static inline void annotation_add_costs(const struct annotation *annotation, struct cost *sums,

@@ -1,5 +1,7 @@
 #include "views/annotate/listing.h"
 
+#include "base/percent.h"
+
 #include <inttypes.h>
 
 #define LEAST_LINE_SHARE 0.5 /* percent; perf names no line at or below it */
@@ -26,7 +28,7 @@ static double share_of(const struct listing *listing, const struct cost *costs, 
     uint64_t part = type.by_samples ? costs[event].samples : costs[event].period;
     uint64_t whole = type.by_samples ? totals[event].samples : totals[event].period;
 
-    return whole ? 100.0 * (double)part / (double)whole : 0;
+    return percent_of(part, whole);
 }
 
 static bool is_above(const struct listing *listing, const struct cost *costs, double share)

@@ -1,6 +1,7 @@
 /* The entries of one event in two recordings, joined into rows. */
 #pragma once
 
+#include "base/percent.h"
 #include "views/diff/side.h"
 #include "views/profile/pairing.h"
 #include "views/report/draw.h"

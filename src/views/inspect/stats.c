@@ -1,3 +1,4 @@
+#include "base/percent.h"
 #include "format/attribution.h"
 #include "format/side_band.h"
 #include "session/session_state.h"
@@ -61,7 +62,7 @@ static void add_count(struct text *text, const char *name, uint64_t count, uint6
     text_printf(text, "%16s events: %10" PRIu64, name, count);
     if (total) {
         text_add(text, "  (");
-        text_add_fixed(text, 100.0 * (double)count / (double)total, 4, 1);
+        text_add_fixed(text, percent_of(count, total), 4, 1);
         text_add(text, "%)");
     }
     text_add_char(text, '\n');

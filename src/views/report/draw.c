@@ -1,5 +1,7 @@
 #include "views/report/draw.h"
 
+#include "base/percent.h"
+
 enum {
     MARGIN = 12,
     LEVEL_WIDTH = 11,

@@ -13,8 +13,3 @@ struct drawing {
 };
 
 MUST_CHECK int draw_graph(const struct drawing *drawing, const struct graph_node *root);
-
-static inline double percent_of(uint64_t part, uint64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}

@@ -1,5 +1,6 @@
 #include "views/report/print.h"
 
+#include "base/percent.h"
 #include "base/pool.h"
 #include "views/report/draw.h"
 #include "views/report/table.h"
