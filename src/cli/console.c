@@ -165,3 +165,11 @@ static int write_stdout(void *context, const void *bytes, size_t size)
 }
 
 const struct sink console_stdout = {.write = write_stdout};
+
+static int write_stderr(void *context, const void *bytes, size_t size)
+{
+    (void)context;
+    return file_write_all(STDERR_FILENO, bytes, size, "standard error");
+}
+
+const struct sink console_stderr = {.write = write_stderr};

@@ -11,6 +11,7 @@ MUST_CHECK int console_start_progress(void);
 void console_end_progress(void);
 
 extern const struct sink console_stdout;
+extern const struct sink console_stderr;
 
 /* Prints "perk: MESSAGE" on standard error, with control characters made visible. */
 void console_complain(const char *message);

@@ -43,6 +43,14 @@ int store_string(void *field, struct flag_use use)
     return 0;
 }
 
+int store_either(void *field, struct flag_use use, const char *if_true, const char *if_false)
+{
+    *(bool *)field = strcmp(use.value, if_true) == 0;
+    if (*(bool *)field || strcmp(use.value, if_false) == 0)
+        return 0;
+    return failure(EINVAL, "'%s' is neither %s nor %s", use.value, if_true, if_false);
+}
+
 int store_unsigned(void *field, struct flag_use use)
 {
     return parse_unsigned(use.value, field);

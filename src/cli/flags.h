@@ -44,6 +44,9 @@ int store_inverted_bool(void *field, struct flag_use use);
 int store_string(void *field, struct flag_use use);
 int store_unsigned(void *field, struct flag_use use); /* into a uint64_t */
 
+/* For a value that is one of two words, into a bool. */
+int store_either(void *field, struct flag_use use, const char *if_true, const char *if_false);
+
 struct flag_syntax {
     const struct flag_group *groups; /* ends with an empty row */
     /* Flags that perf has and perk lacks, as in "-a --all-cpus --foo", to refuse them by name. */

@@ -16,10 +16,7 @@ struct annotate_command_options {
 
 static int store_syntax(void *field, struct flag_use use)
 {
-    *(bool *)field = strcmp(use.value, "intel") == 0;
-    if (*(bool *)field || strcmp(use.value, "att") == 0)
-        return 0;
-    return failure(EINVAL, "'%s' is neither intel nor att", use.value);
+    return store_either(field, use, "intel", "att");
 }
 
 static int store_percent_type(void *field, struct flag_use use)

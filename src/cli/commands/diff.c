@@ -50,10 +50,7 @@ static int store_method(void *field, struct flag_use use)
 
 static int store_order(void *field, struct flag_use use)
 {
-    *(bool *)field = strcmp(use.value, "0") == 0;
-    if (*(bool *)field || strcmp(use.value, "1") == 0)
-        return 0;
-    return failure(EINVAL, "'%s' is neither 0 nor 1", use.value);
+    return store_either(field, use, "0", "1");
 }
 
 static int store_limit(void *field, struct flag_use use)

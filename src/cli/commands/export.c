@@ -32,12 +32,6 @@ static int open_recording(void *inputs, size_t index, struct session **session)
     return input_list_open(inputs, index, session);
 }
 
-static int write_to_stderr(void *context, const void *bytes, size_t size)
-{
-    (void)context;
-    return file_write_all(STDERR_FILENO, bytes, size, "standard error");
-}
-
 static bool is_same_file(const char *path, const struct stat *other)
 {
     struct stat status;
@@ -75,8 +69,7 @@ static int write_export(struct options *options, struct staged_file *file)
     if (!input->itrace.is_chosen && !input->itrace.is_off)
         input->itrace = format->itrace;
     /* What a plugin prints must stay out of the export. */
-    TRY(plugins_prepare(&input->plugins,
-                        file->temporary_path ? &console_stdout : &(struct sink){write_to_stderr}));
+    TRY(plugins_prepare(&input->plugins, file->temporary_path ? &console_stdout : &console_stderr));
 
     bool is_stdout = strcmp(options->output, "-") == 0;
     int has_samples = format->write(&(struct export_job){

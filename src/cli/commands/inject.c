@@ -50,12 +50,6 @@ static const struct flag inject_flags[] = {
     {0},
 };
 
-static int write_stderr(void *context, const void *bytes, size_t size)
-{
-    (void)context;
-    return file_write_all(STDERR_FILENO, bytes, size, "standard error");
-}
-
 static int open_session(struct inject_command_options *options, struct session **session)
 {
     struct session_options *input = &options->input;
@@ -66,7 +60,7 @@ static int open_session(struct inject_command_options *options, struct session *
     options->inject.adds_all_build_ids |=
         options->inject.adds_sampled_build_ids && input->itrace.is_chosen;
     if (strcmp(options->output, "-") == 0)
-        TRY(plugins_prepare(&input->plugins, &(struct sink){write_stderr}));
+        TRY(plugins_prepare(&input->plugins, &console_stderr));
     return input_open(input, session);
 }
 

@@ -101,10 +101,7 @@ int store_grouping(void *field, struct flag_use use)
 
 int store_percentage_base(void *field, struct flag_use use)
 {
-    *(bool *)field = strcmp(use.value, "relative") == 0;
-    if (*(bool *)field || strcmp(use.value, "absolute") == 0)
-        return 0;
-    return failure(EINVAL, "'%s' is neither relative nor absolute", use.value);
+    return store_either(field, use, "relative", "absolute");
 }
 
 #define AT(member) offsetof(struct report_options, member)
