@@ -224,10 +224,3 @@ int existing_encode(struct text *out, const struct header *header, const struct 
     }
     return text_status(out);
 }
-
-int existing_encode_process(struct text *out, const struct header *header, pid_t pid)
-{
-    CLEANUP(target_release) struct target target = {0};
-    TRY(target_add_threads_of(&target, pid));
-    return existing_encode(out, header, &target);
-}

@@ -13,8 +13,5 @@
 MUST_CHECK int existing_encode(struct text *out, const struct header *header,
                                const struct target *target);
 
-/* The same for all threads of one process. */
-MUST_CHECK int existing_encode_process(struct text *out, const struct header *header, pid_t pid);
-
 /* Adds a CGROUP record for each cgroup. */
 MUST_CHECK int existing_encode_cgroups(struct text *out, const struct header *header);

@@ -141,7 +141,6 @@ static int count_lost(struct session_totals *totals, const struct record *record
     TRY(lost_record_parse(record, &lost));
     if (record->type == PERF_RECORD_LOST) {
         totals->lost_records += lost;
-        totals->lost_chunks++;
     } else {
         totals->lost_samples += lost;
     }

@@ -38,7 +38,6 @@ struct session_totals {
     uint64_t trace_errors;
     uint64_t lost_samples; /* from PERF_RECORD_LOST_SAMPLES */
     uint64_t lost_records; /* from PERF_RECORD_LOST */
-    uint64_t lost_chunks;  /* the number of PERF_RECORD_LOST */
 };
 
 struct sample_sum {

@@ -44,8 +44,7 @@ static int add_source_line(struct text *text, const char *prefix, const struct l
 
     text_add(text, prefix);
     if (source->file) {
-        const char *slash = full_path ? NULL : strrchr(source->file, '/');
-        text_add_name(text, slash ? slash + 1 : source->file);
+        text_add_name(text, full_path ? source->file : basename(source->file));
         text_add_char(text, ':');
         text_add_unsigned(text, source->line, 0);
         return 0;
