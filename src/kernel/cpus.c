@@ -56,3 +56,14 @@ void cpu_list_release(struct cpu_list *list)
 {
     vec_release(&list->numbers);
 }
+
+static int compare_cpus(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+bool cpu_list_has(const struct cpu_list *list, int cpu)
+{
+    return list->numbers.count &&
+           bsearch(&cpu, list->numbers.items, list->numbers.count, sizeof(cpu), compare_cpus);
+}

@@ -18,3 +18,5 @@ MUST_CHECK int cpu_list_parse(struct cpu_list *list, const char *text);
 MUST_CHECK int cpu_list_read(struct cpu_list *list, const char *path);
 MUST_CHECK int cpu_list_online(struct cpu_list *list);
 void cpu_list_release(struct cpu_list *list);
+
+bool cpu_list_has(const struct cpu_list *list, int cpu);

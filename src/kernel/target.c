@@ -250,7 +250,7 @@ static int resolve_cpus(struct target *target, const char *list)
     target->cpus.numbers.count = sort_distinct(
         target->cpus.numbers.items, target->cpus.numbers.count, sizeof(int), compare_ints);
     vec_each(cpu, &target->cpus.numbers)
-        if (!bsearch(cpu, online.numbers.items, online.numbers.count, sizeof(int), compare_ints))
+        if (!cpu_list_has(&online, *cpu))
             return failure(ENODEV, "CPU %d is not online; the highest that is, is %d", *cpu,
                            *vec_last(&online.numbers));
     return 0;

@@ -129,16 +129,10 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
     return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
 }
 
-static int compare_cpus(const void *a, const void *b)
-{
-    return COMPARE(*(const int *)a, *(const int *)b);
-}
-
 /* An empty list stands for all. */
 static bool covers(const struct cpu_list *cpus, int cpu)
 {
-    return !cpus->numbers.count ||
-           bsearch(&cpu, cpus->numbers.items, cpus->numbers.count, sizeof(cpu), compare_cpus);
+    return !cpus->numbers.count || cpu_list_has(cpus, cpu);
 }
 
 static int open_readings(struct opener *opener, struct stat_event *event)
