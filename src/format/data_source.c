@@ -1,5 +1,6 @@
 #include "format/data_source.h"
 
+#include <inttypes.h>
 #include <linux/perf_event.h>
 
 enum {
@@ -136,4 +137,16 @@ void data_source_add_part(struct text *text, uint64_t source, enum data_source_p
         add_block(text, field(source, PERF_MEM_BLK_SHIFT, 3));
         break;
     }
+}
+
+void page_size_add(struct text *text, uint64_t size)
+{
+    const char *unit = "BKMG";
+
+    for (; size >= 2048 && unit[1]; unit++)
+        size /= 1024;
+    if (size)
+        text_printf(text, "%" PRIu64 "%c", size, *unit);
+    else
+        text_add(text, "N/A");
 }

@@ -13,3 +13,6 @@ enum data_source_part {
 };
 
 void data_source_add_part(struct text *text, uint64_t source, enum data_source_part part);
+
+/* As in "4K" or "2M", or "N/A" for 0. */
+void page_size_add(struct text *text, uint64_t size);

@@ -128,15 +128,8 @@ static int describe_transaction(struct draft *draft)
 
 static int describe_page_size(struct draft *draft)
 {
-    uint64_t size = draft->label.rank = draft_trait(draft, draft->argument);
-    const char *unit = "BKMG";
-
-    for (; size >= 2048 && unit[1]; unit++)
-        size /= 1024;
-    if (size)
-        text_printf(draft->text, "%" PRIu64 "%c", size, *unit);
-    else
-        text_add(draft->text, "N/A");
+    draft->label.rank = draft_trait(draft, draft->argument);
+    page_size_add(draft->text, draft->label.rank);
     return 0;
 }
 

@@ -191,14 +191,8 @@ int print_physical_address(const struct line *line)
 
 static int print_page_size(struct text *output, uint64_t size)
 {
-    const char *unit = "BKMG";
-
-    for (; size >= 2048 && unit[1]; size /= 1024)
-        unit++;
-    if (size)
-        text_printf(output, " %" PRIu64 "%c", size, *unit);
-    else
-        text_add(output, " N/A");
+    text_add_char(output, ' ');
+    page_size_add(output, size);
     return 0;
 }
 
