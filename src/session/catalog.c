@@ -98,6 +98,8 @@ static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct 
         if (!spec.build_id.size && !spec.identity.inode)
             spec.build_id = known->build_id;
         TRY(binary_new(&spec, catalog->options, &entry->binary));
+        if (spec.kind == BINARY_KERNEL && catalog->options->shows_kernel_path)
+            TRY(binary_take_file_path(entry->binary));
         if (!spec.build_id.size && !known->build_id.size)
             known->mapped_before = entry->binary;
     }

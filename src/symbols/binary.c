@@ -5,6 +5,7 @@
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/image.h"
 #include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 #include "symbols/kernel_symbols.h"
@@ -86,6 +87,21 @@ const struct binary_spec *binary_spec(const struct binary *binary)
 void binary_set_build_id(struct binary *binary, const struct build_id *build_id)
 {
     binary->spec.build_id = *build_id;
+}
+
+int binary_take_file_path(struct binary *binary)
+{
+    AUTO_IMAGE struct image image = {0};
+
+    if (binary->spec.path[0] == '[')
+        TRY(image_open(binary, IMAGE_CODE, &image));
+    if (!image.path)
+        return 0;
+
+    const char *path = image.path;
+    TRY(keep_string(binary, &path));
+    binary->spec.path = path;
+    return 0;
 }
 
 bool binary_claim_preloading(struct binary *binary)

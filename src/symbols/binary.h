@@ -59,7 +59,8 @@ struct symbol_options {
     bool keep_mangled;    /* --no-demangle */
     bool show_parameters; /* -v */
     bool ignores_vmlinux;
-    const char *vmlinux; /* this and the next three are NULL unless the user names them */
+    bool shows_kernel_path; /* see binary_take_file_path() */
+    const char *vmlinux;    /* this and the next three are NULL unless the user names them */
     const char *kallsyms;
     const char *symfs;
     const char *symbol_dir;
@@ -118,6 +119,12 @@ MUST_CHECK int binary_unload(struct binary *binary, bool keeps_names);
 
 /* For tables that are yet to be loaded. No other thread may be using the binary. */
 void binary_set_build_id(struct binary *binary, const struct build_id *build_id);
+
+/*
+ * If the path is a label such as [kernel.kallsyms] and a file is found for it, the file's path
+ * takes its place. No other thread may be using the binary.
+ */
+MUST_CHECK int binary_take_file_path(struct binary *binary);
 
 /* Yields true for the first caller alone. */
 bool binary_claim_preloading(struct binary *binary);

@@ -95,6 +95,21 @@ def test_names_come_only_from_the_recorded_vmlinux(work, kernel):
     assert "nowhere" in work.perk_error("script", "-i", "made.data", "-k", "nowhere")
 
 
+def test_show_kernel_path_names_the_vmlinux_in_use(work, kernel):
+    def binary(kernel_id, *flags):
+        data = new_data()
+        map_kernel(data, kernel, kernel_id=kernel_id)
+        data.sample(data.events[0], pid=0, ip=kernel.leaf + MOVED, misc=MISC_KERNEL)
+        recording = data.write(work / "made.data")
+        [row] = script(work, "perk", recording, "-Fip,sym,dso", "-k", kernel.path, *flags)
+        return row.split()[1:]
+
+    own = own_id(work, kernel.path)
+    assert binary(own) == ["leaf", "([kernel.kallsyms])"]
+    assert binary(own, "--show-kernel-path") == ["leaf", f"({kernel.path})"]
+    assert binary(OTHER_ID, "--show-kernel-path") == ["[unknown]", "([kernel.kallsyms])"]
+
+
 def test_lines_come_from_vmlinux(work):
     (work / "k.c").write_text("void _text(void) {}\n\nvoid handler(void) {}\n")
     flags = "-g", "-nostdlib", "-static", "-Wl,-e,_text,-Ttext=0x1000000,--build-id"

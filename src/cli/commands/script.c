@@ -18,13 +18,6 @@ static int store_fields(void *field, struct flag_use use)
     return field_selection_apply(field, use.value);
 }
 
-/* perk always does what the flag asks for. */
-static int store_nothing(void *field, struct flag_use use)
-{
-    (void)field, (void)use;
-    return 0;
-}
-
 static int choose_trace_view(struct script_command_options *options, const char *letters,
                              const char *fields)
 {
@@ -92,8 +85,6 @@ static const struct flag script_flags[] = {
      "print times since the line before"},
     {0, "full-source-path", VALUE_NONE, NULL, store_bool, OPTION(full_source_paths),
      "print srcline with the file's folder"},
-    {0, "show-kernel-path", VALUE_NONE, NULL, store_nothing, 0,
-     "print the recorded paths of kernel modules (the default)"},
     {0, "max-blocks", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_blocks),
      "list only the last N blocks in brstackinsn"},
     {0, "graph-function", VALUE_REQUIRED, "NAMES", store_string, OPTION(graph_functions),
@@ -120,7 +111,10 @@ static const struct flag script_flags[] = {
     {0},
 };
 
-static const struct flag listing_flags[] = {
+static const struct flag command_flags[] = {
+    {0, "show-kernel-path", VALUE_NONE, NULL, store_bool,
+     offsetof(struct script_command_options, input.symbols.shows_kernel_path),
+     "print the path of the vmlinux in use, not [kernel.kallsyms]"},
     {0, "list-dlfilters", VALUE_NONE, NULL, store_bool,
      offsetof(struct script_command_options, lists_plugins),
      "list the plugins that can be found; -v says more"},
@@ -166,7 +160,7 @@ const struct command script_command = {
                        {script_selection_flags, offsetof(struct script_command_options, input)},
                        {event_selection_flags, offsetof(struct script_command_options, input)},
                        {plugin_flags, offsetof(struct script_command_options, input)},
-                       {listing_flags, 0},
+                       {command_flags, 0},
                        {0}},
                .unsupported =
                    "-a --all-cpus -d --debug-mode -g --gen-script -l --list -L --Latency -s "
