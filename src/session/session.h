@@ -102,35 +102,28 @@ struct view {
     struct sink sink; /* may stay empty in a view that adds no output */
 
     /*
-     * Also deliver the other records: the kernel's in time order, with the thread as they leave it,
-     * and the rest as they are read. A record's payload, if it has one, follows it in memory.
-     */
-    bool needs_records;
-
-    /* It shows samples one by one, so it gets a trace's errors, and by default its calls. */
-    bool lists_samples;
-    bool needs_call_depths; /* in the samples of a trace */
-
-    /* Deliver everything on the session's thread, as worker 0. */
-    bool is_serial;
-
-    /* Deliver on the workers, but call the sink on the session's thread, while records are valid.
-     */
-    bool sinks_on_session_thread;
-
-    /*
      * May be NULL. Called for each record as it is read, with its offset in the input. A view that
      * has this is serial, and gets deferred call chains as they are stored.
      */
     int (*see_stored)(struct view *view, const struct record *record, uint64_t offset);
 
-    /* add_event() may turn these on. */
+    /* Where it runs. By default, both deliver() and the sink are called on the workers. */
+    bool is_serial;               /* all on the session's thread, as worker 0 */
+    bool sinks_on_session_thread; /* only the sink, while the records are still valid */
+
+    /*
+     * What it gets besides samples. Records are the kernel's in time order, with the thread as they
+     * leave it, and the rest as they are read. A record's payload, if any, follows it in memory.
+     */
+    bool needs_records;
+    bool lists_samples;     /* one by one, so it gets a trace's errors, and by default its calls */
+    bool needs_call_depths; /* in the samples of a trace */
+
+    /* What is looked up for it. add_event() may turn these on. */
     bool needs_ips;
     bool needs_stacks;
-
-    /* Likewise. It will ask for these of every location, so loading can start before it does. */
-    bool needs_names;
-    bool needs_sources;
+    bool needs_names;   /* it will ask for every location's, so loading can start before it does */
+    bool needs_sources; /* likewise */
 };
 
 /* Opens the input and reads its header. */

@@ -23,20 +23,25 @@ struct field_row {
 extern const struct field_row field_table[FIELD_COUNT];
 
 /* How the samples of one event are printed. */
-struct plan {
+struct line_plan {
+    /* What is printed. */
     field_set fields;
     field_printer *printers[FIELD_COUNT + 1]; /* ends with NULL */
     size_t heading_count;                     /* the printers up to the event's name */
-    struct text event_label;
+    bool with_stacks;
+    bool has_relative_times;
+    uint16_t shown_modes; /* the bits of a sample's misc that the heading shows */
+
+    /* What the printers need from the command and the recording. */
     const struct script_options *options;
     struct trace_printer *traces;
+    struct text event_label;
     char architecture[32];
     struct frame cut_marker;
     uint64_t wall_clock_offset;
-    bool with_stacks;
-    bool has_relative_times;
+
+    /* Which shortcuts apply. None changes the output. */
     bool copies_headings; /* see headings.h */
-    uint16_t shown_modes; /* the bits of a sample's misc that the heading shows */
     bool resolves_ip;     /* by itself, so that the session need not for all samples of a trace */
     bool repeats;         /* see repeats.h */
     size_t place_style;   /* index among the styles of all plans */
@@ -62,7 +67,7 @@ struct script_past {
 struct line {
     const struct delivery *delivery;
     const struct frame *ip; /* resolved if a field needs it */
-    const struct plan *plan;
+    const struct line_plan *plan;
     struct script_worker *worker;
     struct script_past *past;
     struct text *output;

@@ -88,7 +88,7 @@ static void replace_period(char *end, uint64_t period)
 int heading_print(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
-    const struct plan *plan = line->plan;
+    const struct line_plan *plan = line->plan;
     struct headings *headings = &line->worker->headings;
 
     if (UNLIKELY(!plan->copies_headings || sample->period >= WIDE_PERIOD))

@@ -54,7 +54,7 @@ static int move_to(struct listing *listing, uint64_t address)
 
 static int add_label(struct listing *listing)
 {
-    const struct plan *plan = listing->line->plan;
+    const struct line_plan *plan = listing->line->plan;
     struct text *output = listing->line->output;
     struct location *location = listing->frame.location;
     const struct symbol *symbol;

@@ -66,7 +66,7 @@ static int label_events(struct planner *planner, size_t first)
 }
 
 /* Appends the printers of those `fields` that the plan has, in the order of the table. */
-static void add_printers(struct plan *plan, size_t *count, field_set fields)
+static void add_printers(struct line_plan *plan, size_t *count, field_set fields)
 {
     for (fields &= plan->fields; fields; fields &= fields - 1) {
         field_printer *print = field_table[__builtin_ctzll(fields)].print;
@@ -75,7 +75,7 @@ static void add_printers(struct plan *plan, size_t *count, field_set fields)
     }
 }
 
-static void choose_printers(struct plan *plan, bool is_branch)
+static void choose_printers(struct line_plan *plan, bool is_branch)
 {
     size_t count = 0;
 
@@ -102,7 +102,8 @@ static int find_wall_clock_offset(const struct header *header, uint64_t *offset)
     return 0;
 }
 
-static int prepare_fields(struct planner *planner, struct plan *plan, const struct event *event)
+static int prepare_fields(struct planner *planner, struct line_plan *plan,
+                          const struct event *event)
 {
     field_set decoded = plan->fields & (INSTRUCTION_FIELDS | LISTING_FIELDS);
 
@@ -128,11 +129,11 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
 
     see_new_events(planner);
     TRY(vec_push(&planner->plans,
-                 (struct plan){.options = options,
-                               .traces = planner->traces,
-                               .has_relative_times =
-                                   options->times_since_first || options->times_since_previous}));
-    struct plan *plan = vec_last(&planner->plans);
+                 (struct line_plan){.options = options,
+                                    .traces = planner->traces,
+                                    .has_relative_times = options->times_since_first ||
+                                                          options->times_since_previous}));
+    struct line_plan *plan = vec_last(&planner->plans);
     snprintf(plan->architecture, sizeof(plan->architecture), "%s",
              header_string(session_header(planner->session), FEATURE_ARCH));
     TRY(field_selection_for_event(&options->fields, &planner->leaders, event, &plan->fields));

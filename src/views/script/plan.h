@@ -10,7 +10,7 @@ struct planner {
     struct script_worker *workers;
     struct trace_printer *traces;
 
-    VEC(struct plan) plans; /* by event index */
+    VEC(struct line_plan) plans; /* by event index */
     struct kind_leaders leaders;
     size_t name_width;
     size_t seen_events;

@@ -58,7 +58,7 @@ static void prefetch_places(const struct line *line, bool contents)
         INNERMOST = 3
     };
     const struct delivery *delivery = line->delivery;
-    const struct plan *plan = line->plan;
+    const struct line_plan *plan = line->plan;
     const struct rendered_cache *cache = &line->worker->places.items[plan->place_style].rendered;
 
     if (!plan->with_stacks && !plan->resolves_ip)
