@@ -13,41 +13,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.tools import PERK, Workspace, need
+from support.processes import ready, running, tell
+from support.tools import PERK, Workspace, as_root, need
 
 PAGES = 50
 FAULTS = ("-e", "page-faults:u", "-c", "1")
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 @pytest.fixture(scope="module")
 def program(shared_work):
     shared_work.need_perf_events()
     return shared_work.build("attachable.c", "-O0", "-g")
-
-
-@contextmanager
-def running(work, *words, **options):
-    words = [str(word) for word in words]
-    options = PIPES | options
-    with subprocess.Popen(words, cwd=work.folder, env=work.environment, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
-def attachable(work, program, threads, **options):
-    with running(work, program, threads, **options) as process:
-        assert process.stdout.readline() == "ready\n"
-        yield process
-
-
-def tell(process, job):
-    process.stdin.write(job)
-    process.stdin.flush()
 
 
 def do(process, jobs):
@@ -75,7 +51,7 @@ def touches(work, pid, read=None, path="perf.data"):
 
 @pytest.mark.parametrize("flags", [[], ["--tail-synthesize"], ["-B"]])
 def test_old_and_new_threads_have_names(work, program, flags):
-    with attachable(work, program, 2) as target:
+    with ready(work, program, 2) as target:
         with recording(work, "-p", target.pid, *flags):
             tids = do(target, "moon")
     expected = {thread: PAGES for thread in zip(["attachable", "old", "old", "new"], tids)}
@@ -85,7 +61,7 @@ def test_old_and_new_threads_have_names(work, program, flags):
 
 @pytest.mark.parametrize("flag, names", [("-t", ["attachable"]), ("-ip", ["attachable", "old"])])
 def test_threads_can_be_left_out(work, program, flag, names):
-    with attachable(work, program, 1) as target, recording(work, flag, target.pid):
+    with ready(work, program, 1) as target, recording(work, flag, target.pid):
         tids = do(target, "mon")
     assert touches(work, target.pid) == {thread: PAGES for thread in zip(names, tids)}
 
@@ -94,7 +70,7 @@ def test_threads_can_be_left_out(work, program, flag, names):
 @pytest.mark.parametrize("flags", [["-a"], ["-C", str(min(os.sched_getaffinity(0)))]])
 def test_whole_cpus(work, program, flags):
     cpu = min(os.sched_getaffinity(0))
-    with attachable(work, program, 1, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as target:
+    with ready(work, program, 1, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as target:
         with recording(work, *flags, "-m", "8M"):
             tids = do(target, "mon")
     found = touches(work, target.pid)
@@ -112,7 +88,7 @@ def test_a_cgroup(work, program):
     group = Path(roots[0], f"perk-test-{os.getpid()}")
     group.mkdir()
     try:
-        with attachable(work, program, 0) as inside, attachable(work, program, 0) as outside:
+        with ready(work, program, 0) as inside, ready(work, program, 0) as outside:
             (group / "cgroup.procs").write_text(str(inside.pid))
             with recording(work, "-G", group.name, "--all-cgroups"):
                 do(inside, "m"), do(outside, "m")
@@ -139,7 +115,7 @@ def test_as_an_unprivileged_user(program, flag):
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         work, perk = Workspace(Path(folder)), shutil.copy(PERK, folder)
-        with attachable(work, shutil.copy(program, folder), 1, **user) as target:
+        with ready(work, shutil.copy(program, folder), 1, **user) as target:
             with recording(
                 work, flag, target.pid if flag == "-p" else user["user"], perk=perk, **user
             ):
@@ -151,7 +127,7 @@ def test_as_an_unprivileged_user(program, flag):
 
 
 def test_threads_that_start_while_attaching_count_once(work, program):
-    with attachable(work, program, 0) as target:
+    with ready(work, program, 0) as target:
         tell(target, "g")
         with recording(work, "-p", target.pid, "-m", "2M") as recorder:
             tids = do(target, "o" * 300)
@@ -161,7 +137,7 @@ def test_threads_that_start_while_attaching_count_once(work, program):
 
 
 def test_a_process_whose_main_thread_has_exited(work, program):
-    with attachable(work, program, 1) as target:
+    with ready(work, program, 1) as target:
         tell(target, "x")
         do(target, "m")
         with recording(work, "-p", target.pid):
@@ -172,7 +148,7 @@ def test_a_process_whose_main_thread_has_exited(work, program):
 def test_a_replaced_program_keeps_its_own_build_id(work, program):
     copy = shutil.copy(program, work / "copy")
     build_id = re.search(r"Build ID: (\w+)", work.run(need("readelf"), "-n", copy).stdout)[1]
-    with attachable(work, copy, 0) as target:
+    with ready(work, copy, 0) as target:
         os.replace(shutil.copy(need("true"), work / "other"), copy)
         with recording(work, "-p", target.pid):
             do(target, "m")
@@ -182,7 +158,7 @@ def test_a_replaced_program_keeps_its_own_build_id(work, program):
 def test_thousands_of_threads_through_a_pipe(work, program):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 4400 * os.cpu_count():
         pytest.skip("needs a higher 'ulimit -Hn'")
-    with attachable(work, program, 4300) as target, open(work / "stream", "w") as stream:
+    with ready(work, program, 4300) as target, open(work / "stream", "w") as stream:
         words = ("record", "-q", "-o", "-", *FAULTS, "-p", target.pid, "sh", "-c", "echo; exec cat")
         with running(work, PERK, *words, stdout=stream, stderr=subprocess.PIPE) as recorder:
             assert recorder.stderr.readline() == "\n"
@@ -194,7 +170,7 @@ def test_thousands_of_threads_through_a_pipe(work, program):
 
 @pytest.mark.parametrize("ending", ["interrupt", "exit"])
 def test_ending_without_a_command(work, program, ending):
-    with attachable(work, program, 0) as target:
+    with ready(work, program, 0) as target:
         with running(
             work, PERK, "record", "-o", "perf.data", *FAULTS, "-p", target.pid
         ) as recorder:

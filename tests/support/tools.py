@@ -21,6 +21,7 @@ SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
 SANITIZER_SETTINGS = ("ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 # Recent kernels deny a user the kernel's half of a callchain, which perf 6.1 always asks for.
 AS_USER = () if os.geteuid() == 0 else ("--user-callchains",)
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def need(program):

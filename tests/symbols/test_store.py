@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.lookup import build_id
 from support.tools import PERK, need
 
 EVENT = ("-e", "cpu-clock:u")
@@ -57,10 +58,6 @@ def store(work):
 
 def listed(work, *words):
     return work.perk(*words, "buildid-cache", "--list").stdout
-
-
-def build_id(work, path):
-    return re.search(r"Build ID: (\w+)", work.run(need("readelf"), "-n", path).stdout)[1]
 
 
 def in_namespaces(work, commands):

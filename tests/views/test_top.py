@@ -12,14 +12,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from support.processes import ready, running, tell
 from support.tmux import Terminal
-from support.tools import BUILD, PERK, Workspace, need
+from support.tools import BUILD, PERK, Workspace, as_root, need
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-n", "-E", "1000")
 FRAMES = ("-O0", "-g", "-fno-omit-frame-pointer")
 NOBODY = 65534
 PAGES = 50  # of one job of attachable.c or late_jit.c
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +45,6 @@ def samples(table, name="touch"):
 def only_table(work, *words, **options):
     (table,) = tables(work.perk("top", "-d", "1000", *words, **options).stdout)
     return table
-
-
-@contextmanager
-def running(work, *words):
-    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-    with subprocess.Popen(
-        list(map(str, words)), cwd=work.folder, env=work.environment, text=True, **pipes
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 class Top:
@@ -90,20 +78,10 @@ class Top:
 
 @contextmanager
 def watching(work, *words):
-    with running(work, PERK, "top", *FAULTS, "-d", "0.02", *words) as process:
+    with running(
+        work, PERK, "top", *FAULTS, "-d", "0.02", *words, stderr=subprocess.PIPE
+    ) as process:
         yield Top(process)
-
-
-@contextmanager
-def waiting_target(work, attachable):
-    with running(work, attachable, 0) as target:
-        assert target.stdout.readline() == "ready\n"
-        yield target
-
-
-def tell(process, text):
-    process.stdin.write(text)
-    process.stdin.flush()
 
 
 def do_jobs(target, count):
@@ -141,7 +119,7 @@ def test_the_default_event_finds_the_hot_function_and_leaves_no_file(work, touch
 
 
 def test_an_eighth_fades_at_each_refresh(work, attachable):
-    with waiting_target(work, attachable) as target:
+    with ready(work, attachable, 0) as target:
         with watching(work, "-p", target.pid, "--symbols", "touch") as top:
             counts = [0]
             do_jobs(target, 1)
@@ -156,7 +134,7 @@ def test_an_eighth_fades_at_each_refresh(work, attachable):
 
 @pytest.mark.parametrize("ending", ["exit", signal.SIGINT, signal.SIGTERM])
 def test_the_last_table_has_all_until_the_end(work, attachable, ending):
-    with waiting_target(work, attachable) as target:
+    with ready(work, attachable, 0) as target:
         with watching(work, "-z", "-p", target.pid) as top:
             do_jobs(target, 3)
             if ending == "exit":
@@ -192,7 +170,7 @@ def test_the_exit_status_is_the_command_s(work, toucher):
 @as_root
 def test_the_whole_machine_is_the_default(work, attachable):
     shutil.copy(attachable, work / f"own{os.getpid()}")
-    with waiting_target(work, work / f"own{os.getpid()}") as target:
+    with ready(work, work / f"own{os.getpid()}", 0) as target:
         with watching(work, "-z", "-m", "8M", "--comms", f"own{os.getpid()}") as top:
             do_jobs(target, 2)
             top.process.terminate()
