@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "kernel/hooks.h"
-#include "record/existing.h"
+#include "record/describe/existing.h"
 
 #include <fcntl.h>
 #include <stdio.h>

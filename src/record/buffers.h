@@ -4,7 +4,7 @@
 
 #include "kernel/counters.h"
 #include "kernel/ring.h"
-#include "record/mirror.h"
+#include "record/flight/mirror.h"
 #include "record/stage.h"
 
 #include <poll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/writer.h"
-#include "record/build_ids.h"
+#include "record/describe/build_ids.h"
 #include "record/output.h"
 #include "record/recorder.h"
 

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "record/backlog.h"
 #include "record/buffers.h"
-#include "record/count_bases.h"
 #include "record/data_file.h"
-#include "record/dumps.h"
+#include "record/flight/backlog.h"
+#include "record/flight/count_bases.h"
+#include "record/flight/dumps.h"
 
 /* A zeroed one can be released. */
 struct destination {

@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "record/attach.h"
-#include "record/bpf_programs.h"
-#include "record/describe.h"
-#include "record/kernel_maps.h"
-#include "record/pt_setup.h"
+#include "record/describe/bpf_programs.h"
+#include "record/describe/describe.h"
+#include "record/describe/kernel_maps.h"
 #include "record/recorder_state.h"
 #include "record/sampling.h"
+#include "record/trace/pt_setup.h"
 
 void recorder_release(struct recorder *recorder)
 {

@@ -4,7 +4,7 @@
 #include "base/notify.h"
 #include "base/vec.h"
 #include "kernel/target.h"
-#include "record/flight.h"
+#include "record/flight/flight.h"
 
 enum call_graph {
     CALL_GRAPH_NONE,

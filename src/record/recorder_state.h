@@ -1,12 +1,12 @@
 /* The parts of a recorder, for the loops that drive one: the command's and the library's. */
 #pragma once
 
-#include "record/aux_areas.h"
-#include "record/control.h"
+#include "record/flight/control.h"
+#include "record/flight/triggers.h"
+#include "record/keep/watcher.h"
 #include "record/losses.h"
-#include "record/rewriter.h"
-#include "record/triggers.h"
-#include "record/watcher.h"
+#include "record/rewrite/rewriter.h"
+#include "record/trace/aux_areas.h"
 #include "record/workload.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "format/event.h"
 #include "kernel/ring.h"
-#include "record/pt_setup.h"
 #include "record/sampling.h"
+#include "record/trace/pt_setup.h"
 
 #include <inttypes.h>
 

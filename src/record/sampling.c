@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "format/event.h"
-#include "record/pt_setup.h"
 #include "record/sample_fields.h"
+#include "record/trace/pt_setup.h"
 
 #include <inttypes.h>
 

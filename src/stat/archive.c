@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "format/attr_size.h"
 #include "format/encode.h"
-#include "record/host.h"
+#include "record/describe/host.h"
 #include "stat/archive_format.h"
 
 int archive_open(struct archive *archive, const struct stat_options *options)

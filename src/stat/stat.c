@@ -1,7 +1,7 @@
 #include "stat/stat.h"
 
 #include "kernel/policy.h"
-#include "record/host.h"
+#include "record/describe/host.h"
 #include "record/workload.h"
 #include "stat/run.h"
 

@@ -1,5 +1,5 @@
 /* The test plays the kernel: it writes a backward ring, and can stop in the middle of a record. */
-#include "record/mirror.h"
+#include "record/flight/mirror.h"
 #include "support/check.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "record/flight.h"
+#include "record/flight/flight.h"
 
 /* The options of this group are a struct flight_options. */
 extern const struct flag flight_flags[];

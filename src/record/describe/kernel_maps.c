@@ -1,0 +1,109 @@
+#include "record/describe/kernel_maps.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+/*
+ * The end of the kernel's code is 100,000 lines into kallsyms, which take longer to produce than
+ * all the rest of a short recording. A bound does as well, since names come from the symbols.
+ */
+#define KERNEL_CODE_BOUND (UINT64_C(64) << 20)
+
+struct kernel_map {
+    char name[80];
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+};
+
+struct kernel_maps {
+    VEC(struct kernel_map) list;
+};
+
+static FILE *open_in(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof(path), "%s/%s", folder, name);
+    return fopen(path, "re");
+}
+
+static void close_stream(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+/* The map's name ends with the symbol that it starts at, by which readers undo KASLR. */
+static bool find_kernel(const char *proc, struct kernel_map *map)
+{
+    CLEANUP(close_stream) FILE *symbols = open_in(proc, "kallsyms");
+    char line[1024], symbol[8];
+
+    while (symbols && fgets(line, sizeof(line), symbols)) {
+        if (sscanf(line, "%" SCNx64 " %*c %7s", &map->start, symbol) == 2 &&
+            (!strcmp(symbol, "_text") || !strcmp(symbol, "_stext"))) {
+            snprintf(map->name, sizeof(map->name), "[kernel.kallsyms]%s", symbol);
+            map->size = MIN(KERNEL_CODE_BOUND, ~map->start);
+            map->offset = map->start;
+            return map->start != 0;
+        }
+    }
+    return false;
+}
+
+static int add_modules(const char *proc, struct kernel_maps *maps)
+{
+    CLEANUP(close_stream) FILE *modules = open_in(proc, "modules");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    while (modules && getline(&line, &capacity, modules) > 0) {
+        struct kernel_map map = {0};
+        char name[64];
+        if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &map.size, &map.start) <
+                3 ||
+            !map.start)
+            continue;
+        snprintf(map.name, sizeof(map.name), "[%s]", name);
+        TRY(vec_push(&maps->list, map));
+    }
+    return 0;
+}
+
+/* A module's size includes its data, which lies elsewhere, so it can reach into the next one. */
+static uint64_t size_before_next(const struct kernel_maps *maps, const struct kernel_map *map)
+{
+    uint64_t size = map->size;
+    vec_each(other, &maps->list) {
+        if (other->start > map->start)
+            size = MIN(size, other->start - map->start);
+    }
+    return size;
+}
+
+static void release_maps(struct kernel_maps *maps)
+{
+    vec_release(&maps->list);
+}
+
+int kernel_maps_encode(struct text *out, const struct event *event, const char *proc,
+                       const struct notifier *notifier)
+{
+    CLEANUP(release_maps) struct kernel_maps maps = {0};
+    struct kernel_map kernel;
+
+    if (!find_kernel(proc, &kernel)) {
+        notify(notifier, "kernel functions will have no names, since /proc/kallsyms shows no "
+                         "addresses; run as root, or run 'sudo sysctl kernel.kptr_restrict=0'");
+        return 0;
+    }
+    TRY(vec_push(&maps.list, kernel));
+    TRY(add_modules(proc, &maps));
+    vec_each(map, &maps.list)
+        encode_kernel_mmap(out, event, map->name, map->start, size_before_next(&maps, map),
+                           map->offset);
+    return text_status(out);
+}

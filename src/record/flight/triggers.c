@@ -1,0 +1,105 @@
+#include "record/flight/triggers.h"
+
+#include "base/clock.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+
+static struct triggers *triggers_of(struct stage *stage)
+{
+    return CONTAINER_OF(stage, struct triggers, stage);
+}
+
+static int add(struct stage *stage, const void *records, size_t size)
+{
+    struct triggers *triggers = triggers_of(stage);
+    const char *run = records;
+
+    records_each(record, records, size) {
+        /* A sample starts with its PERF_SAMPLE_IDENTIFIER. */
+        if (record->type != PERF_RECORD_SAMPLE ||
+            !map_get(&triggers->event_ids, load_u64(record->body)))
+            continue;
+        triggers->has_event = true;
+        TRY(triggers->next->add(triggers->next, run, (size_t)((const char *)record - run)));
+        run = (const char *)record + record->size;
+    }
+    return triggers->next->add(triggers->next, run, (size_t)((const char *)records + size - run));
+}
+
+static int end_round(struct stage *stage)
+{
+    struct stage *next = triggers_of(stage)->next;
+    return next->end_round(next);
+}
+
+static int flush(struct stage *stage)
+{
+    struct stage *next = triggers_of(stage)->next;
+    return next->flush(next);
+}
+
+static int listen_for_signal(struct triggers *triggers)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR2);
+    triggers->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    return triggers->signal_fd < 0 ? failure_errno("cannot listen for SIGUSR2") : 0;
+}
+
+static int start_timer(struct triggers *triggers, uint64_t interval)
+{
+    struct timespec step = {(time_t)(interval / NS_PER_SECOND), (long)(interval % NS_PER_SECOND)};
+
+    triggers->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (triggers->timer_fd < 0 ||
+        timerfd_settime(triggers->timer_fd, 0, &(struct itimerspec){step, step}, NULL) < 0)
+        return failure_errno("cannot start a timer");
+    return 0;
+}
+
+int triggers_open(struct triggers *triggers, const struct flight_options *options,
+                  const struct event_specs *specs, const struct counters *counters,
+                  struct stage **first_stage)
+{
+    triggers->options = options;
+    vec_each(counter, &counters->list) {
+        if (counter->fd >= 0 && specs->list.items[counter->event].is_trigger)
+            TRY(map_put(&triggers->event_ids, counter->id, true));
+    }
+    if (triggers->event_ids.count) {
+        triggers->stage = (struct stage){add, end_round, flush};
+        triggers->next = *first_stage;
+        *first_stage = &triggers->stage;
+    }
+    if (options->receives_sigusr2)
+        TRY(listen_for_signal(triggers));
+    return options->switch_interval ? start_timer(triggers, options->switch_interval) : 0;
+}
+
+void triggers_release(struct triggers *triggers)
+{
+    close_variable(&triggers->signal_fd);
+    close_variable(&triggers->timer_fd);
+    map_release(&triggers->event_ids);
+}
+
+static bool has_fired(int fd)
+{
+    struct signalfd_siginfo largest;
+    return fd >= 0 && read(fd, &largest, sizeof(largest)) > 0;
+}
+
+bool triggers_take(struct triggers *triggers, uint64_t file_size)
+{
+    uint64_t size_limit = triggers->options->switch_size;
+    bool has_signal = has_fired(triggers->signal_fd);
+    bool has_time = has_fired(triggers->timer_fd);
+    bool has_event = triggers->has_event;
+
+    triggers->has_event = false;
+    return has_signal || has_time || has_event || (size_limit && file_size >= size_limit);
+}

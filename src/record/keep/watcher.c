@@ -1,0 +1,380 @@
+#include "record/keep/watcher.h"
+
+#include "base/clock.h"
+#include "format/side_band.h"
+#include "record/keep/jit_files.h"
+#include "record/keep/keeper.h"
+#include "record/keep/mapped_file.h"
+#include "session/catalog.h"
+#include "symbols/elf_file.h"
+#include "symbols/identity.h"
+#include "symbols/jit_dump.h"
+
+#include <sys/mman.h>
+
+/* Reading /proc/kallsyms takes about as long, which a shorter recording should not wait for. */
+#define KERNEL_SYMBOLS_DELAY (100 * NS_PER_MS)
+
+enum {
+    LEAST_PATIENCE_MS = 10, /* one new file is soon followed by others */
+    MOST_PATIENCE_MS = 100,
+    GENERATION_OFFSET = 48, /* in the body of a PERF_RECORD_MMAP2 */
+};
+
+enum process_news {
+    WAS_SAMPLED = 1,
+    HAS_EXITED = 2
+};
+
+struct watched_file {
+    struct binary_spec spec;
+    bool is_kept;
+    char name[];
+};
+
+struct waiting_mapping {
+    struct watched_file *file;
+    struct mapped_place place;
+};
+
+struct watcher {
+    struct stage stage;
+    struct stage *next;
+    struct header *header;
+    struct held_files *held; /* or NULL */
+    bool fills_store;
+    bool only_sampled;
+    bool has_kept_vdso;
+    bool wants_kernel_symbols;
+    bool serves_unwinder;
+    bool holds_rounds;
+    int patience_ms;
+    uint64_t start_time;     /* these three by CLOCK_REALTIME */
+    uint64_t last_round_end; /* a ring can hold what came before this, */
+    uint64_t earliest_time;  /* but not before the end of the round before */
+
+    struct intern_table files;
+    struct arena paths;
+    VEC(struct waiting_mapping) waiting;
+    struct map news; /* by pid, since the last round */
+    struct keeper keeper;
+    struct jit_files jit;
+};
+
+static struct watcher *watcher_of(struct stage *stage)
+{
+    return CONTAINER_OF(stage, struct watcher, stage);
+}
+
+static int open_mapped(const struct binary_spec *spec, struct mapped_place place)
+{
+    int fd = mapped_file_open_in_process(spec, place);
+    return fd >= 0 ? fd : mapped_file_open_here(spec);
+}
+
+/* Once the process is gone, a file that was written lately may have been overwritten since. */
+static uint32_t read_stamp(const struct watcher *watcher, const struct binary_spec *spec,
+                           struct mapped_place place)
+{
+    struct file_version version;
+    AUTO_CLOSE int fd = mapped_file_open_in_process(spec, place);
+    bool is_in_use = fd >= 0;
+
+    if ((!is_in_use && (fd = mapped_file_open_here(spec)) < 0) || file_version_of(fd, &version) < 0)
+        return 0;
+    return is_in_use || version.written_at < watcher->earliest_time ? version.identity.stamp
+                                                                    : STAMP_OF_NO_FILE;
+}
+
+static int hold_file(struct watcher *watcher, const struct binary_spec *spec,
+                     struct mapped_place place)
+{
+    struct store_name name = store_name_of(spec);
+
+    if (held_files_touch(watcher->held, name.text))
+        return 0;
+    watcher->patience_ms = LEAST_PATIENCE_MS / 2;
+
+    int fd = open_mapped(spec, place);
+    return fd < 0 ? 0 : held_files_add(watcher->held, name.text, fd);
+}
+
+static int want_file(struct watcher *watcher, const struct binary_spec *spec,
+                     struct mapped_place place)
+{
+    struct store_name name = store_name_of(spec);
+    struct watched_file *file = intern(&watcher->files, name.text, strlen(name.text));
+    if (!file)
+        return -ENOMEM;
+
+    if (!file->spec.path) {
+        file->spec = *spec;
+        if (!(file->spec.path = arena_strdup(&watcher->paths, spec->path)))
+            return -ENOMEM;
+        file->is_kept = !watcher->fills_store || store_touch(name.text);
+        watcher->patience_ms = LEAST_PATIENCE_MS / 2;
+    }
+    return file->is_kept ? 0 : vec_push(&watcher->waiting, (struct waiting_mapping){file, place});
+}
+
+/* Sets `stamp` if the record is to get one. */
+static int see_mapping(struct watcher *watcher, const struct record *record, uint32_t *stamp)
+{
+    struct mmap_record mmap;
+
+    TRY(mmap_record_parse(record, &mmap));
+    if (starts_with(mmap.path, "[kernel.kallsyms]") && mmap.start)
+        watcher->wants_kernel_symbols = true;
+    if (record->type != PERF_RECORD_MMAP2 || !(mmap.protection & PROT_EXEC))
+        return 0;
+    if (path_is_anonymous(mmap.path))
+        return watcher->held ? 0 : jit_files_expect_map(&watcher->jit, mmap.pid);
+    if (mmap.path[0] != '/' || (!mmap.build_id && !mmap.inode))
+        return 0;
+
+    struct mapped_place place = {mmap.pid, mmap.start, mmap.size};
+    struct binary_spec spec = spec_of_mapping(BINARY_FILE, &mmap);
+    if (is_jit_dump_path(mmap.path)) {
+        int fd = watcher->held ? -1 : open_mapped(&spec, place);
+        return fd < 0 ? 0 : jit_files_add_dump(&watcher->jit, mmap.path, fd);
+    }
+    if (!mmap.build_id) {
+        *stamp = spec.identity.stamp = read_stamp(watcher, &spec, place);
+        if (!*stamp || *stamp == STAMP_OF_NO_FILE)
+            return 0;
+    }
+    return (watcher->held ? hold_file : want_file)(watcher, &spec, place);
+}
+
+static int note_news(struct watcher *watcher, uint32_t pid, enum process_news news)
+{
+    uint64_t known = map_get(&watcher->news, pid);
+    return known & news || !watcher->waiting.count ? 0 : map_put(&watcher->news, pid, known | news);
+}
+
+static int see_exit(struct watcher *watcher, const struct record *record)
+{
+    struct task_record task;
+
+    TRY(task_record_parse(record, &task));
+    if (task.pid != task.tid)
+        return 0;
+    jit_files_note_exit(&watcher->jit, task.pid);
+    return note_news(watcher, task.pid, HAS_EXITED);
+}
+
+static int see_record(struct watcher *watcher, const struct record *record, uint32_t *stamp)
+{
+    /* The samples of all events start alike. */
+    size_t pid_offset = watcher->header->events.items[0]->layout.tid;
+
+    if (record->type == PERF_RECORD_SAMPLE && watcher->only_sampled)
+        return note_news(watcher, load_u32((const char *)record + pid_offset), WAS_SAMPLED);
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        return see_mapping(watcher, record, stamp);
+    return record->type == PERF_RECORD_EXIT ? see_exit(watcher, record) : 0;
+}
+
+static int pass_stamped(struct watcher *watcher, const struct record *record, uint32_t stamp)
+{
+    AUTO_FREE struct record *copy = mem_copy(record, record->size);
+    if (!copy)
+        return -ENOMEM;
+
+    *(unaligned_u64 *)((char *)copy->body + GENERATION_OFFSET) |= (uint64_t)stamp << 32;
+    return watcher->next->add(watcher->next, copy, copy->size);
+}
+
+static int pass_on(struct watcher *watcher, const char *start, const char *end)
+{
+    return start == end ? 0 : watcher->next->add(watcher->next, start, (size_t)(end - start));
+}
+
+static int add(struct stage *stage, const void *records, size_t size)
+{
+    struct watcher *watcher = watcher_of(stage);
+    const char *unsent = records;
+
+    if (!size)
+        return 0;
+    records_each(record, records, size) {
+        uint32_t stamp = 0;
+
+        TRY(see_record(watcher, record, &stamp));
+        if (stamp) {
+            TRY(pass_on(watcher, unsent, (const char *)record));
+            TRY(pass_stamped(watcher, record, stamp));
+            unsent = (const char *)record + record->size;
+        }
+    }
+    return pass_on(watcher, unsent, (const char *)records + size);
+}
+
+static bool is_reachable(const struct binary_spec *spec)
+{
+    AUTO_CLOSE int fd = mapped_file_open_here(spec);
+    return fd >= 0;
+}
+
+/* Returns 1 if the mapping has to wait longer. */
+static int settle(struct watcher *watcher, const struct waiting_mapping *mapping, bool may_wait)
+{
+    struct watched_file *file = mapping->file;
+    uint64_t news = map_get(&watcher->news, mapping->place.pid);
+
+    if (file->is_kept)
+        return 0;
+    if (watcher->only_sampled && !(news & WAS_SAMPLED))
+        return !(news & HAS_EXITED);
+    if (!keeper_has_room(&watcher->keeper)) {
+        if (may_wait)
+            return 1;
+        keeper_finish(&watcher->keeper);
+    }
+    int fd = open_mapped(&file->spec, mapping->place);
+    file->is_kept = fd >= 0;
+    if (fd >= 0 && watcher->serves_unwinder && !is_reachable(&file->spec))
+        watcher->holds_rounds = true;
+    return fd < 0 ? 0
+                  : keeper_add(&watcher->keeper, store_name_of(&file->spec), fd, file->spec.path);
+}
+
+static int settle_all(struct watcher *watcher, bool may_wait)
+{
+    size_t left = 0;
+
+    vec_each(mapping, &watcher->waiting) {
+        int waits = settle(watcher, mapping, may_wait);
+        TRY(waits);
+        if (waits)
+            watcher->waiting.items[left++] = *mapping;
+    }
+    watcher->waiting.count = left;
+    return 0;
+}
+
+static int keep_kernel_part(struct watcher *watcher, const char *kind, const char *origin,
+                            int (*read_id)(struct build_id *id), int (*open_part)(void))
+{
+    struct build_id id;
+
+    if (read_id(&id) < 0 || !id.size || store_touch(store_name(&id, kind).text))
+        return 0;
+    int fd = open_part();
+    return fd < 0 ? 0 : keeper_add(&watcher->keeper, store_name(&id, kind), fd, origin);
+}
+
+static int open_kallsyms(void)
+{
+    return open_regular_file("/proc/kallsyms");
+}
+
+static int open_vdso(void)
+{
+    AUTO_IMAGE struct image image = {0};
+
+    TRY(image_open_running_vdso(&image));
+    return open_image_copy(&image);
+}
+
+static int keep_kernel_parts(struct watcher *watcher)
+{
+    if (!watcher->fills_store)
+        return 0;
+    if (!watcher->has_kept_vdso && keeper_has_room(&watcher->keeper)) {
+        watcher->has_kept_vdso = true;
+        TRY(keep_kernel_part(watcher, "vdso", "[vdso]", build_id_of_running_vdso, open_vdso));
+    }
+    if (!watcher->wants_kernel_symbols || !keeper_has_room(&watcher->keeper) ||
+        watcher->last_round_end - watcher->start_time < KERNEL_SYMBOLS_DELAY)
+        return 0;
+    watcher->wants_kernel_symbols = false;
+    return keep_kernel_part(watcher, "kallsyms", "[kernel.kallsyms]", build_id_of_running_kernel,
+                            open_kallsyms);
+}
+
+static int end_round(struct stage *stage)
+{
+    struct watcher *watcher = watcher_of(stage);
+
+    watcher->earliest_time = watcher->last_round_end;
+    watcher->last_round_end = clock_now(CLOCK_REALTIME);
+    watcher->patience_ms = MIN(2 * watcher->patience_ms, MOST_PATIENCE_MS);
+    jit_files_look(&watcher->jit);
+    TRY(settle_all(watcher, true));
+    TRY(keep_kernel_parts(watcher));
+    /* A mapping that waits for room still needs what is known of its process. */
+    if (keeper_has_room(&watcher->keeper))
+        map_release(&watcher->news);
+    if (watcher->holds_rounds && !keeper_is_idle(&watcher->keeper))
+        return 0;
+    watcher->holds_rounds = false;
+    return watcher->next->end_round(watcher->next);
+}
+
+static int flush(struct stage *stage)
+{
+    struct watcher *watcher = watcher_of(stage);
+
+    if (watcher->holds_rounds)
+        keeper_finish(&watcher->keeper);
+    return watcher->next->flush(watcher->next);
+}
+
+int watcher_insert(const struct record_options *options, struct header *header, bool only_sampled,
+                   struct stage **first, struct watcher **inserted)
+{
+    struct watcher *watcher = *inserted = mem_new(struct watcher);
+    if (!watcher)
+        return -ENOMEM;
+
+    watcher->stage = (struct stage){add, end_round, flush};
+    watcher->next = *first;
+    watcher->header = header;
+    watcher->fills_store = !options->no_store && !options->no_build_ids;
+    watcher->only_sampled = only_sampled;
+    watcher->patience_ms = LEAST_PATIENCE_MS;
+    watcher->start_time = clock_now(CLOCK_REALTIME);
+    watcher->last_round_end = watcher->earliest_time = watcher->start_time;
+    intern_init(&watcher->files, offsetof(struct watched_file, name));
+    keeper_init(&watcher->keeper, options->notifier);
+    *first = &watcher->stage;
+    return 0;
+}
+
+void watcher_serve_unwinder(struct watcher *watcher)
+{
+    watcher->serves_unwinder = true;
+}
+
+void watcher_hold_files(struct watcher *watcher, struct held_files *held)
+{
+    watcher->held = held;
+    watcher->fills_store = false;
+}
+
+int watcher_patience_ms(const struct watcher *watcher)
+{
+    return watcher->patience_ms;
+}
+
+int watcher_attach(struct watcher *watcher)
+{
+    return jit_files_attach(&watcher->jit, watcher->header, watcher->keeper.notifier);
+}
+
+int watcher_finish(struct watcher *watcher)
+{
+    return settle_all(watcher, false);
+}
+
+void watcher_free(struct watcher *watcher)
+{
+    keeper_release(&watcher->keeper);
+    jit_files_release(&watcher->jit);
+    intern_release(&watcher->files);
+    arena_release(&watcher->paths);
+    vec_release(&watcher->waiting);
+    map_release(&watcher->news);
+    free(watcher);
+}

@@ -1,0 +1,46 @@
+/*
+ * Turns context switches into samples of blocked time. A wait starts when a thread leaves its CPU
+ * without being preempted, and ends when it next runs. Its sample comes at the end.
+ */
+#pragma once
+
+#include "kernel/target.h"
+#include "record/rewrite/call_chain.h"
+
+/* Set the first member, and zero the rest. */
+struct off_cpu {
+    const struct event *event; /* as it is written */
+    struct map threads;        /* by tid */
+    struct text stack_copy;
+};
+
+void off_cpu_release(struct off_cpu *off_cpu);
+
+/* Takes a sample of the event, with its call chain. It precedes the record of its switch. */
+MUST_CHECK int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample);
+
+/* Sees all else, in time order. Adds a sample to `out` if a wait has ended. */
+MUST_CHECK int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery,
+                              struct text *out);
+
+/* What the recorder adds to the kernel's switches, so that it takes effect in time order. */
+enum off_cpu_cue {
+    OFF_CPU_GUESS = 1, /* a wait starts, if the thread proves to be blocked */
+    OFF_CPU_CUT,       /* each wait gives a sample for its time so far, and counts on */
+    OFF_CPU_STOP,      /* the same, but all waits end, because switches will go unseen */
+};
+
+/* Only a guess needs a thread. */
+void off_cpu_encode_cue(struct text *out, const struct event *event, enum off_cpu_cue cue,
+                        struct target_thread thread, uint64_t time);
+
+/* Whether the kernel gives no stacks, so that they must be read while threads are blocked. */
+static inline bool off_cpu_reads_stacks(const struct event *event)
+{
+    return event->attr.exclude_kernel;
+}
+
+static inline bool record_is_switch(const struct record *record)
+{
+    return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}

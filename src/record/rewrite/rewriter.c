@@ -1,0 +1,326 @@
+#include "record/rewrite/rewriter.h"
+
+#include "base/clock.h"
+#include "base/percent.h"
+#include "base/pool.h"
+#include "format/attribution.h"
+#include "format/record_queue.h"
+#include "format/sample_encode.h"
+#include "record/recorder.h"
+#include "record/rewrite/off_cpu.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum {
+    /* Seconds of usual samples. Beyond it the rings fill, and the kernel counts the loss. */
+    BACKLOG_LIMIT = 128 << 20,
+    ROUNDS_HELD_BACK = 2, /* by the session's time order */
+    ROUND_MS = 20,
+    STACK_READING_ROUND_MS = 4,
+};
+
+struct rewriter {
+    struct stage stage;
+    struct stage *next;
+    struct record_queue input;
+    struct record_queue output;
+    unsigned rounds_to_end; /* before the session has let go of all that was added */
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool has_stopped;
+
+    /* The thread's own, except while it waits for input that has been flushed. */
+    struct session *session;
+    struct view view;
+    const struct header *written;
+    struct off_cpu off_cpu;
+    call_chain chain;
+    uint64_t stacks;
+    uint64_t cut_stacks;
+    int result;
+    char message[FAILURE_MESSAGE_SIZE];
+};
+
+static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack,
+                              struct sample *sample)
+{
+    call_chain *chain = &rewriter->chain;
+
+    chain->count = 0;
+    for (uint32_t i = 0; i < sample->callchain_count; i++)
+        TRY(vec_push(chain, sample->callchain[i]));
+    TRY(call_chain_add_user_frames(chain, stack));
+    sample->callchain = chain->items;
+    sample->callchain_count = (uint32_t)chain->count;
+    rewriter->stacks++;
+    rewriter->cut_stacks += stack.cut && sample->stack_size;
+    return 0;
+}
+
+static int rewrite_sample(struct rewriter *rewriter, const struct delivery *delivery,
+                          struct text *out)
+{
+    struct sample sample = delivery->sample;
+    const struct event *opened = sample.event;
+
+    /* A record with the counts of a group is delivered once for each of them. */
+    if (delivery->form == ITEM_PARSED_SAMPLE &&
+        sample.id != record_word(sample.record, opened->layout.id, 0))
+        return 0;
+
+    sample.event = rewriter->written->events.items[opened->index];
+    if (event_has_stack_copies(opened) && !event_has_stack_copies(sample.event))
+        TRY(replace_stack_copy(rewriter, delivery->stack, &sample));
+    return sample.event == rewriter->off_cpu.event ? off_cpu_note_stack(&rewriter->off_cpu, &sample)
+                                                   : sample_encode(out, &sample);
+}
+
+static int rewrite(struct rewriter *rewriter, const struct delivery *delivery, struct text *out)
+{
+    const struct record *record = delivery->sample.record;
+    const struct event *off_cpu_event = rewriter->off_cpu.event;
+
+    if (record->type == RECORD_FINISHED_ROUND)
+        return 0;
+    if (off_cpu_event) {
+        TRY(off_cpu_follow(&rewriter->off_cpu, delivery, out));
+        if (record_is_switch(record) && delivery->sample.event->index == off_cpu_event->index)
+            return 0;
+    }
+    if (record->type == PERF_RECORD_SAMPLE)
+        return rewrite_sample(rewriter, delivery, out);
+    text_add_bytes(out, record, record->size);
+    return 0;
+}
+
+static int rewrite_group(struct view *view, const struct delivery_group *group)
+{
+    for (size_t i = 0; i < group->count; i++)
+        TRY(rewrite(CONTAINER_OF(view, struct rewriter, view), &group->items[i], group->output));
+    return 0;
+}
+
+static int add_to_queue(void *queue, const void *records, size_t size)
+{
+    text_add_bytes(record_queue_begin(queue), records, size);
+    return record_queue_commit(queue);
+}
+
+static void *run_session(void *argument)
+{
+    struct rewriter *rewriter = argument;
+
+    rewriter->result = session_run(rewriter->session, &rewriter->view);
+    snprintf(rewriter->message, sizeof(rewriter->message), "%s", failure_message());
+    rewriter->has_stopped = true;
+    record_queue_close(&rewriter->input);
+    return NULL;
+}
+
+static struct rewriter *rewriter_of(struct stage *stage)
+{
+    return CONTAINER_OF(stage, struct rewriter, stage);
+}
+
+int rewriter_trim_stack_copies(const struct header *header, const void *records, size_t size,
+                               struct text *out)
+{
+    struct sample sample = {0};
+
+    records_each(record, records, size) {
+        const struct event *event =
+            record->type == PERF_RECORD_SAMPLE ? record_event(header, record) : NULL;
+        if (event && event_has_stack_copies(event)) {
+            TRY(sample_parse(event, record, &sample));
+            TRY(sample_encode(out, &sample));
+        } else {
+            text_add_bytes(out, record, record->size);
+        }
+    }
+    return 0;
+}
+
+static int add(struct stage *stage, const void *records, size_t size)
+{
+    struct rewriter *rewriter = rewriter_of(stage);
+    int result = rewriter_trim_stack_copies(session_header(rewriter->session), records, size,
+                                            record_queue_begin(&rewriter->input));
+
+    TRY(record_queue_commit(&rewriter->input));
+    rewriter->rounds_to_end = ROUNDS_HELD_BACK;
+    return result;
+}
+
+static int end_session_round(struct rewriter *rewriter)
+{
+    static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
+
+    rewriter->rounds_to_end--;
+    return add_to_queue(&rewriter->input, &round_end, sizeof(round_end));
+}
+
+static int pass_on_output(struct rewriter *rewriter)
+{
+    if (rewriter->has_stopped)
+        return failure(-rewriter->result, "%s", rewriter->message);
+
+    const struct text *ready = record_queue_take(&rewriter->output);
+    if (ready->size)
+        TRY(rewriter->next->add(rewriter->next, ready->bytes, ready->size));
+    return rewriter->next->end_round(rewriter->next);
+}
+
+static int end_round(struct stage *stage)
+{
+    struct rewriter *rewriter = rewriter_of(stage);
+
+    if (rewriter->rounds_to_end)
+        TRY(end_session_round(rewriter));
+    return pass_on_output(rewriter);
+}
+
+static int flush(struct stage *stage)
+{
+    struct rewriter *rewriter = rewriter_of(stage);
+
+    while (rewriter->rounds_to_end)
+        TRY(end_session_round(rewriter));
+    record_queue_wait_until_read(&rewriter->input);
+    TRY(pass_on_output(rewriter));
+    return rewriter->next->flush(rewriter->next);
+}
+
+static int add_cues(struct rewriter *rewriter, enum off_cpu_cue cue,
+                    const struct target_thread *threads, size_t count, uint64_t time)
+{
+    AUTO_TEXT struct text records = {0};
+
+    for (size_t i = 0; i < count; i++)
+        off_cpu_encode_cue(&records, rewriter->off_cpu.event, cue, threads[i], time);
+    TRY(text_status(&records));
+    return add(&rewriter->stage, records.bytes, records.size);
+}
+
+static uint64_t time_now(const struct rewriter *rewriter)
+{
+    return clock_now(rewriter->off_cpu.event->attr.clockid);
+}
+
+int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target)
+{
+    return add_cues(rewriter, OFF_CPU_GUESS, target->threads.items, target->threads.count,
+                    time_now(rewriter));
+}
+
+int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time)
+{
+    return add_cues(rewriter, OFF_CPU_CUT, &(struct target_thread){0}, 1, time);
+}
+
+int rewriter_end_waits(struct rewriter *rewriter)
+{
+    return add_cues(rewriter, OFF_CPU_STOP, &(struct target_thread){0}, 1, time_now(rewriter));
+}
+
+static void drop_stack_copies(struct perf_event_attr *attr)
+{
+    attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+    attr->sample_regs_user = 0;
+    attr->sample_stack_user = 0;
+    attr->exclude_callchain_user = 0;
+    attr->sample_max_stack = CALL_CHAIN_MAX_FRAMES; /* so that 127 frames do not look cut */
+}
+
+static int describe_output(struct rewriter *rewriter, const struct event_specs *specs,
+                           struct header *header)
+{
+    for (size_t i = 0; i < header->events.count; i++) {
+        struct event *event = header->events.items[i];
+
+        if (specs->list.items[i].is_unwound_live) {
+            drop_stack_copies(&event->attr);
+            drop_stack_copies(event->stored_attr);
+        }
+        if (specs->list.items[i].is_off_cpu) {
+            TRY(event_set_name(event,
+                               OFF_CPU_EVENT_NAME)); /* without the :u that it may have got */
+            rewriter->off_cpu.event = event;
+        }
+    }
+    rewriter->written = header;
+    return 0;
+}
+
+bool rewriter_is_needed(const struct event_specs *specs)
+{
+    vec_each(spec, &specs->list) {
+        if (spec->is_unwound_live || spec->is_off_cpu)
+            return true;
+    }
+    return false;
+}
+
+int rewriter_insert(const struct event_specs *specs, struct header *header,
+                    const struct notifier *notifier, struct stage **stage,
+                    struct rewriter **rewriter)
+{
+    const struct session_options options = {
+        .jobs = 1, .max_stack = CALL_CHAIN_MAX_FRAMES, .ignores_names = true};
+
+    if (!rewriter_is_needed(specs))
+        return 0;
+    AUTO(rewriter) struct rewriter *made = mem_new(struct rewriter);
+    if (!made)
+        return -ENOMEM;
+
+    made->stage = (struct stage){add, end_round, flush};
+    made->next = *stage;
+    made->view = (struct view){.deliver = rewrite_group,
+                               .sink = {add_to_queue, &made->output},
+                               .needs_records = true,
+                               .is_serial = true,
+                               .needs_stacks = true};
+    record_queue_init(&made->input, BACKLOG_LIMIT);
+    record_queue_init(&made->output, SIZE_MAX);
+    TRY(session_open_live(&options, header, &made->input, &made->session));
+    TRY(describe_output(made, specs, header));
+    TRY(thread_start(&made->thread, run_session, made));
+    made->has_thread = true;
+
+    if (made->off_cpu.event && off_cpu_reads_stacks(made->off_cpu.event))
+        notify(notifier, "all blocked time is counted, but only waits of about 20 ms or more get a "
+                         "stack; for all, set kernel.perf_event_paranoid to 1 or give CAP_PERFMON");
+    *stage = &made->stage;
+    *rewriter = TAKE(made);
+    return 0;
+}
+
+void rewriter_free(struct rewriter *rewriter)
+{
+    record_queue_close(&rewriter->input);
+    if (rewriter->has_thread)
+        pthread_join(rewriter->thread, NULL);
+    if (rewriter->session)
+        session_free(rewriter->session);
+    off_cpu_release(&rewriter->off_cpu);
+    vec_release(&rewriter->chain);
+    record_queue_release(&rewriter->input);
+    record_queue_release(&rewriter->output);
+    free(rewriter);
+}
+
+int rewriter_round_ms(const struct rewriter *rewriter)
+{
+    const struct event *off_cpu_event = rewriter->off_cpu.event;
+    return off_cpu_event && off_cpu_reads_stacks(off_cpu_event) ? STACK_READING_ROUND_MS : ROUND_MS;
+}
+
+void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier)
+{
+    if (rewriter->cut_stacks * 100 > rewriter->stacks)
+        notify(notifier,
+               "%.1f%% of the stacks were deeper than their copy and lack their outer frames; "
+               "the largest copy is --call-graph auto,%d",
+               percent_of(rewriter->cut_stacks, rewriter->stacks), MAX_STACK_COPY_SIZE);
+}
