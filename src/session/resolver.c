@@ -1,7 +1,7 @@
 #include "session/resolver.h"
 
 #include "session/preloader.h"
-#include "session/unwind.h"
+#include "session/unwind/unwind.h"
 #include "symbols/jit_dump.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "base/cursor.h"
 #include "session/resolver.h"
-#include "session/unwind.h"
+#include "session/unwind/unwind.h"
 
 #include <dlfcn.h>
 #include <elf.h>

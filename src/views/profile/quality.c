@@ -1,7 +1,7 @@
 #include "views/profile/quality.h"
 
 #include "base/map.h"
-#include "session/unwind_rule.h"
+#include "session/unwind/rule.h"
 
 enum {
     NOTABLE_PERCENT = 5,

@@ -1,7 +1,7 @@
-#include "session/unwind.h"
+#include "session/unwind/unwind.h"
 
 #include "session/resolver.h"
-#include "session/unwind_step.h"
+#include "session/unwind/step.h"
 
 #define ARM64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 

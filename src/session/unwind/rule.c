@@ -1,6 +1,6 @@
-#include "session/unwind_rule.h"
+#include "session/unwind/rule.h"
 
-#include "session/unwind_machine.h"
+#include "session/unwind/machine.h"
 
 static uint64_t pack_stub(const struct unwind_machine *machine)
 {

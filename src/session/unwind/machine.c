@@ -1,4 +1,4 @@
-#include "session/unwind_machine.h"
+#include "session/unwind/machine.h"
 
 enum {
     NONE = UINT8_MAX

@@ -1,8 +1,8 @@
 /* The ways to get from the registers of one frame to those of its caller. */
 #pragma once
 
-#include "session/unwind_machine.h"
-#include "session/unwind_rule.h"
+#include "session/unwind/machine.h"
+#include "session/unwind/rule.h"
 
 struct unwind_state {
     const struct unwind_machine *machine;

@@ -1,4 +1,4 @@
-#include "session/unwind_step.h"
+#include "session/unwind/step.h"
 
 enum {
     /* A frame pointer further above sp than a whole default stack is some other number. */
