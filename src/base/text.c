@@ -103,7 +103,9 @@ static size_t printable_length(const uint8_t *bytes)
     }
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
     bool invalid_in_xml = code == 0xfffe || code == 0xffff;
-    return code < smallest[length] || code > 0x10ffff || surrogate || invalid_in_xml ? 0 : length;
+    bool ends_line = code == 0x2028 || code == 0x2029; /* for Python and JavaScript */
+    bool is_valid = code >= smallest[length] && code <= 0x10ffff && !surrogate;
+    return is_valid && !invalid_in_xml && !ends_line ? length : 0;
 }
 
 void text_add_name(struct text *text, const char *name)

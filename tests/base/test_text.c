@@ -116,7 +116,8 @@ static void escape_with_libc(const char *name, char *to)
     while (*name) {
         wchar_t code = 0;
         size_t length = mbrtowc(&code, name, strlen(name), &(mbstate_t){0});
-        bool control = code < ' ' || (code >= 0x7f && code < 0xa0);
+        bool control =
+            code < ' ' || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
 
         if (length > 4 || control || code > 0x10ffff || code == 0xfffe || code == 0xffff) {
             to += sprintf(to, "\\x%02x", (uint8_t)*name++);
