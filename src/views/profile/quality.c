@@ -61,6 +61,18 @@ static bool is_c_library(const struct binary_spec *spec)
     return false;
 }
 
+static bool starts_threads(const char *function)
+{
+    static const char *const names[] = {"__libc_start",   "start_thread",  "runtime.goexit",
+                                        "runtime.mstart", "runtime.mcall", "runtime.rt0_go"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (starts_with(function, names[i]))
+            return true;
+    }
+    return false;
+}
+
 /* What it means for a chain of frame pointers to end here. A whole one ends where threads start. */
 static int judge_ending(struct location *location, uint8_t *ending)
 {
@@ -73,8 +85,7 @@ static int judge_ending(struct location *location, uint8_t *ending)
     if (spec->kind != BINARY_FILE || (location->key.follows_call && is_c_library(spec)))
         return 0;
     TRY(location_symbol(location, &symbol));
-    if (symbol &&
-        (starts_with(symbol->name, "__libc_start") || strcmp(symbol->name, "start_thread") == 0))
+    if (symbol && starts_threads(symbol->name))
         return 0;
     TRY(location_rule(location, &rule));
     if (rule_is_packed(rule) && rule_kind(rule) == RULE_FROM_SP)
