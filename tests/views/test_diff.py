@@ -155,6 +155,8 @@ def test_functions_are_paired_across_builds(work):
     }
     assert amounts("-s", "symbol")[("[.] init",)] == (6, 18)
     assert work.perk("diff", "old", "new", "-s", "+comm").stdout.count("server-v1 is now") == 2
+    ratios = work.perk("diff", "old", "new", "-c", "ratio").stdout
+    assert re.search(r" 4\.0+ +renamed +\[\.\] init", ratios) and "server-v1 is now" in ratios
 
 
 @pytest.mark.parametrize(
@@ -166,7 +168,9 @@ def test_functions_are_paired_across_builds(work):
         (4000, 4800, "", 0),
         (4800, 4000, "--fail-over 0", 0),
         (20, 30, "--fail-over 10", 0),
-        (100, 240, "--fail-over 20", 0),
+        (100, 240, "--fail-over 20", OVER_LIMIT),
+        (100, 240, "--fail-over 20 -s dso", 0),
+        (100, 240, "--fail-over 150", 0),
         (100, 240, "--fail-over 20 -S f0", OVER_LIMIT),
     ],
 )
@@ -174,9 +178,25 @@ def test_only_growth_past_the_limit_and_the_noise_fails(work, app, old, new, fla
     record(work, "old", [(app, {"f0": old, "f1": 1000 if old == 100 else 0})])
     record(work, "new", [(app, {"f0": new, "f1": 1000 if old == 100 else 0})])
     done = work.perk("diff", "old", "new", *flags.split(), status=status)
-    assert "f0" in done.stdout or "-S" in flags
+    assert "f0" in done.stdout or "-s" in flags.lower()
     assert ("over the limit" in done.stderr) == (status == OVER_LIMIT or old == 20)
     assert ("within sampling noise" in done.stderr) == (old == 20)
+
+
+@pytest.mark.parametrize(
+    "old, new, status",
+    [
+        ({"f0": 50, "f1": 2000}, {"f0": 120, "f1": 2000}, OVER_LIMIT),
+        ({"f0": 1, "f1": 2000}, {"f0": 30, "f1": 2000}, 0),  # too little to matter
+        ({"f0": 500, "f1": 500}, {"f2": 500, "f1": 500}, 0),  # renamed
+        ({"f0": 500, "f1": 500}, {"f1": 700}, 0),  # inlined, to good effect
+    ],
+)
+def test_which_entries_fail(work, app, old, new, status):
+    record(work, "old", [(app, old)])
+    record(work, "new", [(app, new)])
+    note = work.perk("diff", "old", "new", "--fail-over", 20, status=status).stderr
+    assert ("in app [.] f0 changed by +70.00 ms (+140.0%)" in note) == bool(status)
 
 
 def test_draws_from_one_profile_do_not_fail(work, app):

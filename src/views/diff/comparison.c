@@ -50,14 +50,14 @@ static int add_names(const struct comparison *comparison, struct names *names, e
 
 static int pair_names(struct comparison *comparison, struct names *names)
 {
-    for (enum age age = OLD; age < AGE_COUNT; age++)
+    for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++)
         vec_each(entry, &comparison->events[age].section->entries) {
             const struct entry_key *key = &(*entry)->key;
             TRY(add_names(comparison, names, age, key->site->key.function, key->site->key.binary,
                           key->task->comm));
         }
     /* Functions tell a renamed binary or command even where they are no key. */
-    for (enum age age = OLD; age < AGE_COUNT; age++) {
+    for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {
         if (comparison->events[age].side->layout.details & DETAIL_FUNCTION)
             continue;
         vec_each(row, &comparison->events[age].section->rows) {
@@ -73,25 +73,26 @@ static int pair_names(struct comparison *comparison, struct names *names)
     return pairing_new(names->commands.items, names->commands.count, &comparison->commands);
 }
 
-/* Returns false for a key that is paired by its exact text. */
+/* Returns false for a key that is paired by its exact text: in perf's table, all but a new name. */
 static bool add_paired_cell(const struct comparison *comparison, const struct column *column,
                             const struct entry *entry, const struct names *names, size_t index,
                             struct text *cells)
 {
     const struct function_pair *pair =
-        &comparison->functions->pairs.items[names->functions.items[index].pair];
+        is_key(column, "comm")
+            ? &comparison->commands->pairs.items[names->commands.items[index].pair]
+            : &comparison->functions->pairs.items[names->functions.items[index].pair];
 
-    if (column == binary_column) {
+    if (column == binary_column || is_key(column, "comm")) {
+        if (comparison_is_perfs(comparison) && pair->binary == pair->old_binary)
+            return false;
         text_add_name(cells, pair->binary);
-    } else if (is_key(column, "symbol")) {
-        text_printf(cells, "[%c] ", (char)entry->key.site->key.level);
-        text_add_name(cells, pair->name ?: UNKNOWN);
-    } else if (is_key(column, "comm")) {
-        text_add_name(cells,
-                      comparison->commands->pairs.items[names->commands.items[index].pair].binary);
-    } else {
-        return false;
+        return true;
     }
+    if (!is_key(column, "symbol") || comparison_is_perfs(comparison))
+        return false;
+    text_printf(cells, "[%c] ", (char)entry->key.site->key.level);
+    text_add_name(cells, pair->name ?: UNKNOWN);
     return true;
 }
 
@@ -113,9 +114,8 @@ static int add_entry(struct comparison *comparison, enum age age, const struct e
 
         if (column->describe)
             text_add_name(cells, layout_label(layout, column, entry)->text);
-        else if (names->functions.items
-                     ? !add_paired_cell(comparison, column, entry, names, index, cells)
-                     : !is_key(column, "symbol") || entry->key.site->key.function)
+        else if (!add_paired_cell(comparison, column, entry, names, index, cells) &&
+                 (!is_key(column, "symbol") || entry->key.site->key.function))
             column->write(&(struct cell){cells, (unsigned)strlen(column->title)}, &entry->key);
         text_add_char(cells, '\0');
     }
@@ -210,7 +210,7 @@ static void order_rows(struct comparison *comparison)
             hidden_period += row->amounts[OLD].period;
     }
     /* perf's baseline is a share of the rows that remain, though its deltas are not. */
-    if (comparison->options->method.compute != COMPUTE_CHANGE)
+    if (comparison_is_perfs(comparison))
         comparison->events[OLD].whole_period -= hidden_period;
     comparison->rows.count = count;
     vec_sort(&comparison->rows, compare_rows);
@@ -235,8 +235,7 @@ int comparison_fill(struct comparison *comparison)
 
     intern_init(&comparison->rows_by_cells, offsetof(struct diff_row, cells));
     comparison->keys = &comparison->events[OLD].side->layout.shown;
-    if (comparison->options->method.compute == COMPUTE_CHANGE)
-        TRY(pair_names(comparison, &names));
+    TRY(pair_names(comparison, &names));
 
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {
         sum_event(&comparison->events[age], comparison->options->is_relative);

@@ -37,13 +37,19 @@ struct comparison {
     const struct column_list *keys;
     VEC(struct diff_row *) rows; /* in the order to show them */
     struct intern_table rows_by_cells;
-    struct pairing *functions; /* these two are NULL with perf's methods */
+    struct pairing *functions;
     struct pairing *commands;
 };
 
 /* The caller sets `options`, and the side and the section of each event. */
 MUST_CHECK int comparison_fill(struct comparison *comparison);
 void comparison_release(struct comparison *comparison);
+
+/* Whether it is to give perf's table. */
+static inline bool comparison_is_perfs(const struct comparison *comparison)
+{
+    return comparison->options->method.compute != COMPUTE_CHANGE;
+}
 
 static inline double comparison_share(const struct comparison *comparison,
                                       const struct diff_row *row, enum age age)

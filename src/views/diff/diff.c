@@ -2,6 +2,11 @@
 
 #include "views/diff/print.h"
 
+/* Less growth of an entry than this, against the old total, comes and goes between runs. */
+enum {
+    LEAST_PERCENT_OF_TOTAL = 2
+};
+
 struct differ {
     const struct diff_side *sides[AGE_COUNT];
     const struct diff_options *options;
@@ -124,24 +129,49 @@ static int match_events(struct differ *differ)
     return 0;
 }
 
+static bool grew_by_more(const struct sampled amounts[AGE_COUNT], double percent, uint64_t base)
+{
+    return 100 * ((double)amounts[NEW].period - (double)amounts[OLD].period) >
+           percent * (double)base;
+}
+
+/* `row` is NULL for the total. */
+static void add_verdict(struct differ *differ, const struct comparison *comparison,
+                        const struct diff_row *row, const struct sampled amounts[AGE_COUNT])
+{
+    bool is_noise = comparison_is_noise(comparison, amounts);
+    struct text *verdicts = &differ->verdicts;
+    const char *cell = row ? row->cells : NULL;
+
+    differ->is_over_limit |= !is_noise;
+    text_add_name(verdicts, event_of(comparison->events[OLD].section)->name);
+    for (size_t i = 0; cell && i < comparison->keys->count; i++, cell += strlen(cell) + 1)
+        text_printf(verdicts, "%s%s", i ? " " : " in ", cell[0] ? cell : "[unknown]");
+    text_add(verdicts, " changed by ");
+    comparison_add_change(comparison, amounts, verdicts);
+    text_printf(verdicts, ", which is over the limit of %g%%%s\n", differ->options->fail_over,
+                is_noise ? " but within sampling noise; more samples would tell" : "");
+}
+
 static void judge(struct differ *differ, const struct comparison *comparison)
 {
     const struct sampled totals[] = {comparison->events[OLD].chosen,
                                      comparison->events[NEW].chosen};
-    double growth = (double)totals[NEW].period - (double)totals[OLD].period;
-    struct text *verdicts = &differ->verdicts;
+    double limit = differ->options->fail_over;
 
-    if (differ->options->fail_over < 0 ||
-        100 * growth <= differ->options->fail_over * (double)totals[OLD].period)
+    if (grew_by_more(totals, limit, totals[OLD].period))
+        add_verdict(differ, comparison, NULL, totals);
+    /* Where the whole became cheaper, an entry that grew has taken over work, as by inlining. */
+    if (!comparison->keys->count ||
+        (totals[NEW].period < totals[OLD].period && !comparison_is_noise(comparison, totals)))
         return;
-
-    bool is_noise = comparison_is_noise(comparison, totals);
-    differ->is_over_limit |= !is_noise;
-    text_add_name(verdicts, event_of(comparison->events[OLD].section)->name);
-    text_add(verdicts, " changed by ");
-    comparison_add_total_change(comparison, verdicts);
-    text_printf(verdicts, ", which is over the limit of %g%%%s\n", differ->options->fail_over,
-                is_noise ? " but within sampling noise; more samples would tell" : "");
+    vec_each(row, &comparison->rows) {
+        const struct sampled *amounts = (*row)->amounts;
+        if (amounts[OLD].samples && grew_by_more(amounts, limit, amounts[OLD].period) &&
+            grew_by_more(amounts, LEAST_PERCENT_OF_TOTAL, totals[OLD].period) &&
+            !comparison_is_noise(comparison, amounts))
+            add_verdict(differ, comparison, *row, amounts);
+    }
 }
 
 static int write_event(struct differ *differ, size_t index, const struct sink *sink)
@@ -154,7 +184,7 @@ static int write_event(struct differ *differ, size_t index, const struct sink *s
     };
 
     TRY(comparison_fill(&comparison));
-    if (differ->partners[index])
+    if (differ->partners[index] && differ->options->fail_over >= 0)
         judge(differ, &comparison);
     return comparison_print(&comparison, &differ->output, sink);
 }

@@ -79,14 +79,12 @@ static void add_growth(const struct sampled amounts[AGE_COUNT], struct text *tex
         add_signed_percent(100 * ((double)amounts[NEW].period - before) / before, 1, text);
 }
 
-void comparison_add_total_change(const struct comparison *comparison, struct text *text)
+void comparison_add_change(const struct comparison *comparison,
+                           const struct sampled amounts[AGE_COUNT], struct text *text)
 {
-    const struct sampled totals[] = {comparison->events[OLD].chosen,
-                                     comparison->events[NEW].chosen};
-
-    add_change(comparison, totals, text);
+    add_change(comparison, amounts, text);
     text_add(text, " (");
-    add_growth(totals, text);
+    add_growth(amounts, text);
     text_add_char(text, ')');
 }
 
@@ -99,7 +97,7 @@ static void write_old(const struct comparison *comparison, const struct diff_row
 static void write_new(const struct comparison *comparison, const struct diff_row *row,
                       struct text *text)
 {
-    if (row->amounts[NEW].samples || comparison->options->method.compute == COMPUTE_CHANGE)
+    if (row->amounts[NEW].samples || !comparison_is_perfs(comparison))
         add_amount(comparison, row->amounts[NEW].period, text);
 }
 
@@ -125,7 +123,7 @@ static void write_noise(const struct comparison *comparison, const struct diff_r
 static void write_old_share(const struct comparison *comparison, const struct diff_row *row,
                             struct text *text)
 {
-    bool is_perfs = comparison->options->method.compute != COMPUTE_CHANGE;
+    bool is_perfs = comparison_is_perfs(comparison);
 
     if (is_perfs && !row->amounts[OLD].samples)
         return;
@@ -240,7 +238,7 @@ static void measure_keys(struct table *table)
 {
     const struct comparison *comparison = table->comparison;
     const struct column_list *keys = comparison->keys;
-    bool widens = !comparison->options->separator && !comparison->functions &&
+    bool widens = !comparison->options->separator && comparison_is_perfs(comparison) &&
                   !session_options(comparison->events[OLD].side->session)->selection.binaries;
 
     for (size_t i = 0; i < keys->count; i++)
@@ -274,7 +272,7 @@ static int add_renamings(const struct pairing *pairing, struct text *text)
     return 0;
 }
 
-static int add_totals(const struct comparison *comparison, struct text *text)
+static void add_totals(const struct comparison *comparison, struct text *text)
 {
     const struct sampled totals[] = {comparison->events[OLD].chosen,
                                      comparison->events[NEW].chosen};
@@ -287,11 +285,22 @@ static int add_totals(const struct comparison *comparison, struct text *text)
         text_add_char(text, '\n');
     }
     text_add(text, "# Change: ");
-    comparison_add_total_change(comparison, text);
+    comparison_add_change(comparison, totals, text);
     text_add(text, comparison_is_noise(comparison, totals) ? ", within sampling noise\n" : "\n");
+}
+
+static int add_heading(const struct comparison *comparison, struct text *text)
+{
+    text_add(text, "# Event '");
+    text_add_name(text, event_of(comparison)->name);
+    text_add(text, "'\n#\n");
+
+    size_t size = text->size;
+    if (!comparison_is_perfs(comparison))
+        add_totals(comparison, text);
     TRY(add_renamings(comparison->functions, text));
     TRY(add_renamings(comparison->commands, text));
-    text_add(text, "#\n");
+    text_add(text, text->size > size ? "#\n" : "");
     return 0;
 }
 
@@ -299,7 +308,7 @@ static void add_titles(const struct table *table, struct text *text)
 {
     const struct column_list *keys = table->comparison->keys;
     const char *separator = table->comparison->options->separator;
-    bool pads = !separator || !table->comparison->functions;
+    bool pads = !separator || comparison_is_perfs(table->comparison);
 
     for (size_t i = 0; i < table->figure_count; i++)
         text_printf(text, "%s%*s", i ? separator ?: "  " : "# ",
@@ -328,7 +337,7 @@ static void add_row(struct table *table, const struct diff_row *row, struct text
 {
     const struct column_list *keys = table->comparison->keys;
     const char *separator = table->comparison->options->separator;
-    bool pads = !separator || !table->comparison->functions;
+    bool pads = !separator || comparison_is_perfs(table->comparison);
 
     for (size_t i = 0; i < table->figure_count; i++) {
         table->cell.size = 0;
@@ -359,14 +368,10 @@ int comparison_print(const struct comparison *comparison, struct text *output,
 {
     CLEANUP(table_release) struct table table = {.comparison = comparison};
 
-    (comparison->functions ? plan_changes : plan_as_perf)(&table);
+    (comparison_is_perfs(comparison) ? plan_as_perf : plan_changes)(&table);
     measure_keys(&table);
     if (!comparison->options->quiet) {
-        text_add(output, "# Event '");
-        text_add_name(output, event_of(comparison)->name);
-        text_add(output, "'\n#\n");
-        if (comparison->functions)
-            TRY(add_totals(comparison, output));
+        TRY(add_heading(comparison, output));
         add_titles(&table, output);
     }
     vec_each(row, &comparison->rows) {

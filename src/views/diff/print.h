@@ -7,4 +7,5 @@ MUST_CHECK int comparison_print(const struct comparison *comparison, struct text
                                 const struct sink *sink);
 
 /* Adds "+150.00 ms (+171.9%)". */
-void comparison_add_total_change(const struct comparison *comparison, struct text *text);
+void comparison_add_change(const struct comparison *comparison,
+                           const struct sampled amounts[AGE_COUNT], struct text *text);
