@@ -72,3 +72,17 @@ const struct flag *flags_find_with_value(const struct flag_syntax *syntax, const
                                          const char **attached);
 
 void flags_describe(const struct flag_syntax *syntax, struct text *help);
+
+struct given_flag {
+    bool is_given;
+    const char *name;
+};
+
+/* For messages about flags that conflict. The list ends with an empty row. NULL if none is given.
+ */
+static inline const char *flags_first_given(const struct given_flag *flags)
+{
+    while (flags->name && !flags->is_given)
+        flags++;
+    return flags->name;
+}

@@ -340,6 +340,14 @@ def test_annotate_starts_at_the_hottest_function(terminal, annotated):
     terminal.wait_for(r"80.00%.*outer\n +20.00%.*inner")
 
 
+def test_report_takes_the_flags_of_annotation(work, terminal, annotated):
+    assert "for annotation" in work.perk_error("report", "-M", "intel")
+    terminal.start(PERK, "report", "-M", "intel", "--no-source")
+    terminal.wait_for("outer")
+    terminal.press("a")
+    terminal.wait_for("inc +eax", without="# clear")
+
+
 def test_annotate_explains_an_unknown_function(terminal, annotated):
     terminal.start(PERK, "annotate", "inne")
     assert terminal.wait_for_exit() == 1

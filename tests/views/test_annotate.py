@@ -322,6 +322,20 @@ def test_the_kernel_needs_its_code(work):
     assert not annotate(work, "--kallsyms", "names", "--skip-missing").stdout
 
 
+def test_a_name_may_lack_its_scopes_and_suffixes(work):
+    names = ["_ZN2ns3hotEv", "main.hot", "hot.isra.0", "shot", "x.shot"]
+    path = assemble(
+        work, "nop\n" + "".join(f".type {n}, @function\n{n}: ret\n.size {n}, 1\n" for n in names)
+    )
+    record(work, path, objdump(work, path))
+
+    def shown(name):
+        return set(re.findall(r"^ +: [0-9a-f]{16} <(.*)>:", annotate(work, name).stdout, re.M))
+
+    assert shown("hot") == {"ns::hot", "main.hot", "hot.isra.0"}
+    assert shown("shot") == {"shot"}
+
+
 def test_refusals(work, subject):
     addresses = objdump(work, subject, "helper")
     record(work, subject, addresses)

@@ -75,3 +75,4 @@ def test_pages_stay_open_while_processes_come_and_go(work, terminal, toucher, en
 def test_tui_needs_a_terminal(work):
     assert "terminal" in work.perk_error("top", "--tui", "true")
     assert "-E" in work.perk_error("top", "--tui", "-E", "3", "true")
+    assert "--column-widths needs text" in work.perk_error("top", "--tui", "-w", "9", "true")

@@ -31,6 +31,17 @@ int browse_is_wanted(enum output_choice choice, const char *text_flag)
     return browser_check_terminal() ?: 1;
 }
 
+const char *browse_flag_that_needs_text(const struct report_options *options)
+{
+    return flags_first_given((const struct given_flag[]){
+        {options->separator != NULL, "--field-separator"},
+        {options->widths != NULL, "--column-widths"},
+        {options->graph.shape == GRAPH_FLAT, "-g flat"},
+        {options->graph.shape == GRAPH_FOLDED, "-g folded"},
+        {0},
+    });
+}
+
 /* Whatever the columns need, the user can go on to threads, callers and the flame graph. */
 static int collect(struct session *session, struct report_options *options,
                    struct profile **profile)
@@ -59,7 +70,8 @@ static int open_on(const struct profile *profile, const struct browser_options *
     return 0;
 }
 
-int browse_report(struct session *session, const struct report_options *options)
+int browse_report(struct session *session, const struct report_options *options,
+                  const struct annotate_text_options *annotation)
 {
     struct report_options planned = *options;
     AUTO(profile) struct profile *profile = NULL;
@@ -68,7 +80,8 @@ int browse_report(struct session *session, const struct report_options *options)
     TRY(collect(session, &planned, &profile));
     if (profile->rows.count == 0)
         return report_explain_emptiness(session, &planned);
-    TRY(open_on(profile, &(struct browser_options){.report = &planned}, &browser));
+    TRY(open_on(profile, &(struct browser_options){.report = &planned, .annotate = annotation},
+                &browser));
     TRY(quality_note(profile));
     return browser_run(browser, -1, 0);
 }
@@ -87,9 +100,11 @@ int browse_annotation(struct session *session, const struct annotate_text_option
 
     TRY(collect(session, &functions, &profile));
     if (profile->rows.count) {
+        const char *name;
+        TRY(annotate_find_name(profile, options->symbol, &name));
         TRY(open_on(profile, &(struct browser_options){.report = &functions, .annotate = options},
                     &browser));
-        if (browser_annotate(browser, options->symbol) == 0)
+        if (browser_annotate(browser, name) == 0)
             return browser_run(browser, -1, 0);
         browser_free(TAKE(browser));
     }

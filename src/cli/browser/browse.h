@@ -1,4 +1,4 @@
-/* Opens a finished recording in the browser, for `report` and `annotate`. */
+/* Chooses between the browser and text, and opens a finished recording in the browser. */
 #pragma once
 
 #include "cli/browser/browser.h"
@@ -19,7 +19,11 @@ extern const struct flag output_choice_flags[];
  */
 MUST_CHECK int browse_is_wanted(enum output_choice choice, const char *text_flag);
 
+/* The `text_flag` among the options that `report` and `top` share. */
+const char *browse_flag_that_needs_text(const struct report_options *options);
+
 /* These run the session, and return when the user quits. */
-MUST_CHECK int browse_report(struct session *session, const struct report_options *options);
+MUST_CHECK int browse_report(struct session *session, const struct report_options *options,
+                             const struct annotate_text_options *annotation);
 MUST_CHECK int browse_annotation(struct session *session,
                                  const struct annotate_text_options *options);

@@ -3,6 +3,7 @@
 #include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flags/annotation.h"
 #include "cli/flags/entry.h"
 #include "cli/flags/selection.h"
 #include "cli/input.h"
@@ -13,27 +14,6 @@ struct annotate_command_options {
     struct annotate_text_options text;
     enum output_choice output;
 };
-
-static int store_syntax(void *field, struct flag_use use)
-{
-    return store_either(field, use, "intel", "att");
-}
-
-static int store_percent_type(void *field, struct flag_use use)
-{
-    static const char *const names[] = {"local-period", "global-period", "local-hits",
-                                        "global-hits"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcmp(use.value, names[i]) == 0) {
-            *(struct percent_type *)field =
-                (struct percent_type){.is_global = i % 2, .by_samples = i / 2};
-            return 0;
-        }
-    }
-    return failure(EINVAL, "'%s' is not local-period, global-period, local-hits or global-hits",
-                   use.value);
-}
 
 #define AT(member) offsetof(struct annotate_command_options, member)
 
@@ -48,24 +28,10 @@ static const struct flag annotate_flags[] = {
      "show numbers of samples, not shares"},
     {0, "show-total-period", VALUE_NONE, NULL, store_bool, AT(text.shows_period),
      "show the event's count, not shares"},
-    {0, "percent-type", VALUE_REQUIRED, "TYPE", store_percent_type, AT(text.percent_type),
-     "local-period (the default), global-period, local-hits or global-hits"},
     {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percentage, AT(text.percent_limit),
      "hide functions below this"},
     {0, "group", VALUE_NONE, NULL, store_grouping, AT(text.grouping),
      "show events side by side; --no-group parts a group"},
-    {0, "source", VALUE_NONE, NULL, store_inverted_bool, AT(text.model.hides_source),
-     "show source lines (the default); --no-source does not"},
-    {0, "trust-source", VALUE_NONE, NULL, store_bool, AT(text.model.trusts_source),
-     "show a source file even if it is newer than the binary"},
-    {0, "prefix", VALUE_REQUIRED, "DIR", store_string, AT(text.model.prefix),
-     "look for source files under this folder"},
-    {0, "prefix-strip", VALUE_REQUIRED, "N", store_unsigned, AT(text.model.prefix_strip),
-     "with --prefix, drop the first N folders of their paths"},
-    {0, "asm-raw", VALUE_NONE, NULL, store_bool, AT(text.shows_bytes),
-     "show the bytes of each instruction"},
-    {'M', "disassembler-style", VALUE_REQUIRED, "STYLE", store_syntax, AT(text.model.is_intel),
-     "for x86: att (the default) or intel"},
     {0, "skip-missing", VALUE_NONE, NULL, store_bool, AT(text.skips_missing),
      "say nothing of functions whose code cannot be had"},
     {0},
@@ -77,8 +43,6 @@ static int check_options(struct annotate_text_options *text, char **words)
         return failure(EINVAL, "name one function at most; -S A,B chooses several");
     if (text->shows_samples && text->shows_period)
         return failure(EINVAL, "-n and --show-total-period cannot be used together");
-    if (text->model.prefix_strip && !text->model.prefix)
-        return failure(EINVAL, "--prefix-strip needs --prefix");
     text->symbol = words[0] ?: text->symbol;
     return 0;
 }
@@ -96,6 +60,7 @@ static int show(struct annotate_command_options *options)
     int browses = browse_is_wanted(options->output, flag_that_needs_text(&options->text));
 
     TRY(browses);
+    TRY(annotation_flags_check(&options->text, true));
     options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
 
@@ -125,6 +90,7 @@ const struct command annotate_command = {
                                                   {session_flags, AT(input)},
                                                   {output_choice_flags, AT(output)},
                                                   {annotate_flags, 0},
+                                                  {annotation_flags, AT(text)},
                                                   {report_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
                                                   {plugin_flags, AT(input)},

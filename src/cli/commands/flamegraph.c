@@ -381,7 +381,7 @@ static const struct flag_group flag_groups[] = {
     {input_list_flags, offsetof(struct options, inputs)},
     {READING_FLAGS, offsetof(struct options, inputs.options)},
     {session_flags, offsetof(struct options, inputs.options)},
-    {selection_flags, offsetof(struct options, inputs.options)},
+    {flamegraph_selection_flags, offsetof(struct options, inputs.options)},
     {plugin_flags, offsetof(struct options, inputs.options)},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "cli/browser/browse.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/flags/annotation.h"
 #include "cli/flags/entry.h"
 #include "cli/flags/header.h"
 #include "cli/flags/selection.h"
@@ -13,6 +14,7 @@
 struct report_command_options {
     struct session_options input;
     struct report_options report;
+    struct annotate_text_options annotation;
     struct header_options header;
     bool dumps;
     bool shows_stats;
@@ -95,10 +97,7 @@ static const struct flag report_flags[] = {
 
 static const char *flag_that_needs_text(const struct report_command_options *options)
 {
-    const struct {
-        bool is_given;
-        const char *name;
-    } flags[] = {
+    const struct given_flag flags[] = {
         {options->dumps, "-D"},
         {options->shows_stats, "--stats"},
         {options->shows_tasks, "--tasks"},
@@ -106,16 +105,10 @@ static const char *flag_that_needs_text(const struct report_command_options *opt
         {options->header.shows_header, "--header"},
         {options->header.shows_only_header, "--header-only"},
         {options->header.with_topology, "--show-info"},
-        {options->report.separator != NULL, "--field-separator"},
-        {options->report.widths != NULL, "--column-widths"},
-        {options->report.graph.shape == GRAPH_FLAT, "-g flat"},
-        {options->report.graph.shape == GRAPH_FOLDED, "-g folded"},
+        {0},
     };
 
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (flags[i].is_given)
-            return flags[i].name;
-    return NULL;
+    return flags_first_given(flags) ?: browse_flag_that_needs_text(&options->report);
 }
 
 static int show(struct report_command_options *options, struct session *session)
@@ -141,6 +134,7 @@ static int run_report(const struct invocation *invocation)
 
     int browses = browse_is_wanted(options->output, flag_that_needs_text(options));
     TRY(browses);
+    TRY(annotation_flags_check(&options->annotation, browses));
     options->input.itrace.is_off |= options->dumps; /* a dump shows the packets instead */
     options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
@@ -148,7 +142,8 @@ static int run_report(const struct invocation *invocation)
     if (options->header.shows_only_header)
         return 0;
 
-    int result = browses ? browse_report(session, &options->report) : show(options, session);
+    int result = browses ? browse_report(session, &options->report, &options->annotation)
+                         : show(options, session);
     return session_check_damage(session) ?: result;
 }
 
@@ -163,6 +158,7 @@ const struct command report_command = {
                                                   {output_choice_flags, AT(output)},
                                                   {entry_flags, AT(report)},
                                                   {report_flags, 0},
+                                                  {annotation_flags, AT(annotation)},
                                                   {header_flags, AT(header)},
                                                   {report_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
@@ -171,11 +167,10 @@ const struct command report_command = {
             .unsupported =
                 "-m --modules -T --threads --pretty "
                 "--gtk --showcpuutilization --ignore-callees --symbol-filter "
-                "--source --asm-raw -M --disassembler-style --prefix "
-                "--prefix-strip --group-sort-idx --branch-history --objdump "
+                "--group-sort-idx --branch-history --objdump "
                 "--demangle-kernel --samples "
                 "--show-ref-call-graph --stitch-lbr --socket-filter --raw-trace -H --hierarchy "
-                "--stdio-color --percent-type --total-cycles "
+                "--stdio-color --total-cycles "
                 "--disable-order --skip-empty --switch-on --switch-off --show-on-off-events "
                 "--addr2line --latency --parallelism",
         },

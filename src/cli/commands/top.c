@@ -1,10 +1,10 @@
 #include "cli/flags/top.h"
 #include "base/clock.h"
 #include "base/pool.h"
-#include "cli/browser/browser.h"
 #include "cli/command.h"
 #include "cli/commands/top_screen.h"
 #include "cli/console.h"
+#include "cli/flags/annotation.h"
 #include "cli/flags/target.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
@@ -123,7 +123,8 @@ static int set_status(const struct top *top, struct browser *browser)
 /* When what is measured has ended, its last profile stays until the user quits. */
 static int browse(struct top *top)
 {
-    const struct browser_options options = {&top->options->report, browser_keys};
+    const struct browser_options options = {&top->options->report, browser_keys,
+                                            &top->options->annotation};
     uint64_t deadline = top->refresh_time + MIN(top->options->delay, FIRST_BROWSER_DELAY);
     AUTO(browser) struct browser *browser = NULL;
 
@@ -150,23 +151,14 @@ static int browse(struct top *top)
     }
 }
 
-/* Returns whether there is to be a browser. */
-static int choose_browser(const struct top_options *options)
-{
-    bool wants_text = options->stdio || options->entries;
-
-    if (options->tui && wants_text)
-        return failure(EINVAL, "--tui cannot be used with --stdio or -E");
-    if (options->tui)
-        TRY(browser_check_terminal());
-    return !wants_text && browser_check_terminal() == 0;
-}
-
 static int watch(struct top *top, char *const *command)
 {
-    int has_browser = choose_browser(top->options);
+    const struct top_options *options = top->options;
+    int has_browser = browse_is_wanted(
+        options->output, options->entries ? "-E" : browse_flag_that_needs_text(&options->report));
 
     TRY(has_browser);
+    TRY(annotation_flags_check(&options->annotation, has_browser));
     TRY(tap_open(&top->options->record, command, top->signal_fd, &top->tap));
     TRY(open_session(top));
 
@@ -232,12 +224,11 @@ const struct command top_command = {
         {
             .groups = top_flag_groups,
             .unsupported =
-                "-D --dump-symtab -f --count-filter -M --disassembler-style -r --realtime -v "
-                "--verbose -H --hierarchy --addr2line --all-cgroups --asm-raw --branch-history "
-                "--demangle-kernel --force --group --group-sort-idx --ignore-callees --namespaces "
-                "--no-bpf-event --num-thread-synthesize --objdump --overwrite --prefix "
-                "--prefix-strip --proc-map-timeout --raw-trace --show-on-off-events --source "
-                "--stitch-lbr --switch-off --switch-on --sym-annotate --time",
+                "-D --dump-symtab -f --count-filter -r --realtime -v --verbose -H --hierarchy "
+                "--addr2line --all-cgroups --branch-history --demangle-kernel --force --group "
+                "--group-sort-idx --ignore-callees --namespaces --no-bpf-event "
+                "--num-thread-synthesize --objdump --overwrite --proc-map-timeout --raw-trace "
+                "--show-on-off-events --stitch-lbr --switch-off --switch-on --sym-annotate --time",
             .stop_at_first_word = true,
         },
     .takes_words = true,

@@ -24,10 +24,11 @@
              "only these times: 'START,STOP START,STOP' in seconds,\n"         \
              "or parts of the whole, as in 10%/2 or 0%-10%,30%-40%")
 
-const struct flag name_selection_flags[] = {NAME_FLAGS(0, 0, 0), {0}};
+const struct flag name_selection_flags[] = {NAME_FLAGS(0, 0, 'S'), {0}};
 const struct flag selection_flags[] = {FLAGS(0, 0, 0, 0), {0}};
 const struct flag script_selection_flags[] = {FLAGS('c', 'C', 0, 'S'), {0}};
 const struct flag report_selection_flags[] = {FLAGS('c', 'C', 'd', 'S'), {0}};
+const struct flag flamegraph_selection_flags[] = {FLAGS(0, 'C', 'd', 'S'), {0}};
 const struct flag diff_selection_flags[] = {FLAGS('C', 0, 'd', 'S'), {0}};
 
 const struct flag event_selection_flags[] = {

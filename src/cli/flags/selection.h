@@ -3,10 +3,11 @@
 
 #include "cli/flags.h"
 
-/* The same flags, without letters and with those that perf gives them in three commands. */
+/* The same flags, without letters and with those that each command has for them. */
 extern const struct flag selection_flags[];
 extern const struct flag script_selection_flags[];
 extern const struct flag report_selection_flags[];
+extern const struct flag flamegraph_selection_flags[];
 extern const struct flag diff_selection_flags[];
 
 /* Apart, since a command that can record has its own. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "cli/flags/annotation.h"
 #include "cli/flags/entry.h"
 #include "cli/flags/sample.h"
 #include "cli/flags/selection.h"
@@ -56,9 +57,6 @@ static int store_stacks_and_graph(void *field, struct flag_use use)
 #define AT(member) offsetof(struct top_options, member)
 
 static const struct flag top_flags[] = {
-    {0, "stdio", VALUE_NONE, NULL, store_bool, AT(stdio),
-     "print a table at each refresh, the default without a terminal"},
-    {0, "tui", VALUE_NONE, NULL, store_bool, AT(tui), "open the browser, or fail if it cannot be"},
     {'d', "delay", VALUE_REQUIRED, "SECONDS", store_delay, AT(delay),
      "the time between refreshes (default: 2)"},
     {'E', "entries", VALUE_REQUIRED, "N", store_unsigned, AT(entries),
@@ -92,12 +90,9 @@ static const struct flag top_flags[] = {
 };
 
 const struct flag_group top_flag_groups[] = {
-    {top_flags, 0},
-    {sampling_flags, AT(record)},
-    {target_flags, AT(record.target)},
-    {entry_flags, AT(report)},
-    {name_selection_flags, AT(session)},
-    {plugin_flags, AT(session)},
-    {session_flags, AT(session)},
-    {0},
+    {output_choice_flags, AT(output)},   {top_flags, 0},
+    {sampling_flags, AT(record)},        {target_flags, AT(record.target)},
+    {entry_flags, AT(report)},           {annotation_flags, AT(annotation)},
+    {name_selection_flags, AT(session)}, {plugin_flags, AT(session)},
+    {session_flags, AT(session)},        {0},
 };

@@ -4,6 +4,7 @@
 #include "base/suggest.h"
 #include "views/advice.h"
 #include "views/annotate/listing.h"
+#include "views/profile/pairing.h"
 #include "views/report/sections.h"
 
 #include <inttypes.h>
@@ -36,6 +37,7 @@ struct writer {
     struct annotator *annotator;
     struct map noted; /* 1 for the hash of each note */
     size_t source_notes;
+    bool is_name_short; /* the one that was asked for; see annotate_find_name() */
     size_t found;
     size_t shown;
     uint64_t unnamed_samples;
@@ -126,17 +128,50 @@ static int write_function(struct writer *writer, struct event_set *set,
     return sink_flush_if_large(writer->sink, &writer->output);
 }
 
+/* Whether `name` is `wanted` but for outer scopes and a compiler's suffixes. */
+static bool is_short_for(const char *wanted, const char *name)
+{
+    size_t size = function_base_name_size(name);
+    size_t length = strlen(wanted);
+
+    if (!length || length > size || memcmp(name + size - length, wanted, length) != 0)
+        return false;
+    return length == size || strchr(":.", name[size - length - 1]);
+}
+
+int annotate_find_name(const struct profile *profile, const char *wanted, const char **name)
+{
+    const char *longer = NULL;
+
+    *name = wanted;
+    for (size_t i = 0; wanted && i < profile->rows.count; i++) {
+        const struct symbol *symbol;
+        TRY(location_symbol(profile->rows.items[i].location, &symbol));
+        if (symbol && strcmp(symbol->name, wanted) == 0)
+            return 0;
+        if (symbol && !longer && is_short_for(wanted, symbol->name))
+            longer = symbol->name;
+    }
+    *name = longer ?: wanted;
+    return 0;
+}
+
+static bool is_wanted(const struct writer *writer, const char *name)
+{
+    const char *wanted = writer->options->symbol;
+    return !wanted || (writer->is_name_short ? is_short_for(wanted, name) : !strcmp(wanted, name));
+}
+
 static int add_row(struct writer *writer, struct event_set *set, const struct profile_row *row,
                    size_t event)
 {
-    const char *wanted = writer->options->symbol;
     const struct symbol *symbol;
 
     set->totals.items[event].samples += row->samples;
     set->totals.items[event].period += row->period;
     TRY(location_symbol(row->location, &symbol));
     writer->unnamed_samples += symbol ? 0 : row->samples;
-    if (!symbol || (wanted && strcmp(symbol->name, wanted) != 0))
+    if (!symbol || !is_wanted(writer, symbol->name))
         return 0;
     if (!map_get(&set->numbers, (uintptr_t)symbol)) {
         TRY(vec_push(&set->functions, (struct function){row->location->key.binary, symbol}));
@@ -271,6 +306,10 @@ int annotate_write_profile(const struct profile *profile,
     if (!profile->rows.count)
         return failure(ENODATA, "the recording has no samples; %s",
                        advice_for_more_samples(session_header(session)));
+
+    const char *name;
+    TRY(annotate_find_name(profile, options->symbol, &name));
+    writer.is_name_short = name != options->symbol;
 
     CLEANUP(sections_release) struct sections sections = {0};
     TRY(sections_divide(profile, options->grouping, &sections));

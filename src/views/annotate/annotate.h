@@ -31,3 +31,10 @@ MUST_CHECK int annotate_write(struct session *session, const struct annotate_tex
 MUST_CHECK int annotate_write_profile(const struct profile *profile,
                                       const struct annotate_text_options *options,
                                       const struct sink *sink);
+
+/*
+ * Yields `wanted`, which may be NULL, unless no function with samples is called that and one is
+ * when its outer scopes and a compiler's suffixes are left out: then the whole name of the first.
+ */
+MUST_CHECK int annotate_find_name(const struct profile *profile, const char *wanted,
+                                  const char **name);

@@ -87,7 +87,7 @@ static size_t size_without_last_suffix(const char *name, size_t size)
     return size;
 }
 
-static size_t base_name_size(const char *name)
+size_t function_base_name_size(const char *name)
 {
     const char *clone = strstr(name, " [clone .");
     const char *version = strstr(name, "@@") ?: strstr(name, "@GLIBC");
@@ -134,7 +134,8 @@ static int add_member(struct matching *matching, const struct pairing_entry *ent
     uint32_t known = intern_count(&matching->members);
 
     if (entry->name)
-        key.base_name = intern(&matching->strings, entry->name, base_name_size(entry->name));
+        key.base_name =
+            intern(&matching->strings, entry->name, function_base_name_size(entry->name));
     if (!key.owner || (entry->name && !key.base_name) ||
         !(*member = intern(&matching->members, &key, sizeof(key))))
         return -ENOMEM;

@@ -33,6 +33,9 @@ MUST_CHECK int pairing_new(struct pairing_entry *entries, size_t count, struct p
 void pairing_free(struct pairing *pairing);
 DEFINE_AUTO(pairing)
 
+/* The size of a function's name without what compilers add. */
+size_t function_base_name_size(const char *name);
+
 struct sampled {
     uint64_t samples;
     uint64_t period;
