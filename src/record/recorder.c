@@ -76,7 +76,8 @@ static int add_initial_state(struct recorder *recorder)
 
     if (samples_kernel(&recorder->header)) {
         TRY(kernel_maps_encode(&records, event, "/proc", recorder->options->notifier));
-        bpf_programs_encode(&records, event);
+        if (!recorder->options->no_earlier_bpf)
+            bpf_programs_encode(&records, event);
     }
     if (!target_names_any(&recorder->options->target))
         encode_comm(&records, event, recorder->workload.pid, "perk-exec");

@@ -44,7 +44,8 @@ struct record_options {
     bool off_cpu; /* also record blocked time; stacks are then CALL_GRAPH_AUTO by default */
     bool sample_cpu;
     bool no_build_ids;
-    bool no_store;   /* keep no copies of binaries */
+    bool no_store; /* keep no copies of binaries */
+    bool no_earlier_bpf;
     bool no_inherit; /* leave out threads and children */
 
     struct target_options target; /* what to measure in place of the command */

@@ -43,3 +43,11 @@ def test_an_earlier_program_is_listed(work, listed):
         assert re.search(
             rf"KSYMBOL addr {address} len [1-9]\d* type 1 flags 0x0 name {name}\n", rows
         )
+
+
+def test_no_bpf_event_leaves_an_earlier_program_out(work, listed):
+    """As in later perf; 6.1 lists it all the same."""
+    work.need_perf_events()
+    work.perk("record", "--no-bpf-event", "-e", "cpu-clock", "true")
+    rows = work.perf("script", "--show-bpf-events").stdout
+    assert listed[1] not in rows

@@ -209,6 +209,7 @@ const struct flag sample_flags[] = {
     SWITCH('N', "no-buildid-cache", no_store, "keep no copies of binaries in the store"),
     ALWAYS(0, "buildid-mmap", "put build-ids in the records of mappings"),
     ALWAYS(0, "buildid-all", "record the build-ids of files without samples too"),
-    ALWAYS(0, "no-bpf-event", "do not record BPF programs"),
+    SWITCH(0, "no-bpf-event", no_earlier_bpf,
+           "do not list the BPF programs that are already loaded"),
     {0},
 };
