@@ -225,40 +225,57 @@ static int sort_labels(struct flame_graph *graph)
     return 0;
 }
 
-uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b)
+static uint32_t shared_depth(const uint32_t *a, const uint32_t *b, uint32_t limit)
 {
-    uint32_t limit = MIN(a->depth, b->depth);
     uint32_t depth = 0;
 
-    while (depth < limit && a->labels[depth] == b->labels[depth])
+    while (depth < limit && a[depth] == b[depth])
         depth++;
     return depth;
 }
 
+uint32_t flame_stacks_shared_depth(const struct flame_stack *a, const struct flame_stack *b)
+{
+    return shared_depth(a->labels, b->labels, MIN(a->depth, b->depth));
+}
+
+/* A stack without its sums: qsort moves what is this small, and goes through pointers otherwise. */
+struct bare_stack {
+    const uint32_t *labels;
+    uint32_t depth;
+    uint32_t origin;
+};
+
 static int compare_stacks(const void *left, const void *right)
 {
-    const struct flame_stack *a = left;
-    const struct flame_stack *b = right;
-    uint32_t shared = flame_stacks_shared_depth(a, b);
+    const struct bare_stack *a = left;
+    const struct bare_stack *b = right;
+    uint32_t limit = MIN(a->depth, b->depth);
+    uint32_t shared = shared_depth(a->labels, b->labels, limit);
 
-    if (shared == a->depth || shared == b->depth)
-        return COMPARE(b->depth, a->depth);
-    return COMPARE(a->labels[shared], b->labels[shared]);
+    return shared == limit ? COMPARE(b->depth, a->depth)
+                           : COMPARE(a->labels[shared], b->labels[shared]);
 }
 
 /* Sets the places of the source's stacks among those that remain, plus one. */
-static void sort_and_merge_stacks(struct flame_graph *graph, uint32_t *places)
+static int sort_and_merge_stacks(struct flame_graph *graph, uint32_t *places)
 {
-    struct flame_stack *stacks = graph->stacks.items;
+    AUTO_VEC VEC(struct bare_stack) sorted = {0};
     uint32_t count = 0;
 
-    vec_sort(&graph->stacks, compare_stacks);
-    vec_each(stack, &graph->stacks) {
-        if (!count || compare_stacks(&stacks[count - 1], stack) != 0)
-            stacks[count++] = *stack;
+    TRY(vec_reserve(&sorted, graph->stacks.count));
+    vec_each(stack, &graph->stacks)
+        sorted.items[sorted.count++] =
+            (struct bare_stack){stack->labels, stack->depth, stack->origin};
+    vec_sort(&sorted, compare_stacks);
+    vec_each(stack, &sorted) {
+        if (!count || compare_stacks(stack - 1, stack) != 0)
+            graph->stacks.items[count++] =
+                (struct flame_stack){stack->labels, stack->depth, stack->origin};
         places[stack->origin] = count;
     }
     graph->stacks.count = count;
+    return 0;
 }
 
 static uint64_t nanoseconds_of(const struct flame_source *source, const struct flame_cell *cell)
@@ -318,7 +335,7 @@ int flame_graph_new(const struct flame_source *source, const struct summed_event
         TRY(add_event(made, source, blocked));
     if (made->stacks.count) {
         TRY(sort_labels(made));
-        sort_and_merge_stacks(made, places);
+        TRY(sort_and_merge_stacks(made, places));
         TRY(add_samples(made, source, places, blocked));
     }
     if (made->cells.count)

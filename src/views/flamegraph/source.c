@@ -150,6 +150,7 @@ static int add_moments(struct flame_source *source, const struct profile *profil
     unsigned doublings = time_span_doublings(*span);
     for (unsigned worker = 0; worker < workers; worker++) {
         const struct stack_times *times = profile_stack_times(profile, worker);
+        TRY(vec_reserve(&source->cells, times->moments.count));
         vec_each(moment, &times->moments) {
             uint64_t time = stack_times_start_of(times, moment);
             TRY(vec_push(&source->cells,
