@@ -140,6 +140,20 @@ size_t input_list_count(const struct input_list *list)
     return MAX(list->paths.count, 1);
 }
 
+int input_list_check_output(const struct input_list *list, const char *path)
+{
+    struct stat output;
+    struct stat input;
+
+    if (strcmp(path, "-") == 0 || stat(path, &output) < 0)
+        return 0;
+    for (size_t i = 0; i < input_list_count(list); i++)
+        if (stat(list->paths.count ? list->paths.items[i] : input_default(), &input) == 0 &&
+            input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return failure(EINVAL, "%s is a recording to read; choose another name for -o", path);
+    return 0;
+}
+
 int input_list_open(struct input_list *list, size_t index, struct session **session)
 {
     /* A slip in the last path should not cost the time to read all the others. */

@@ -48,5 +48,8 @@ void input_list_release(struct input_list *list);
 /* At least 1, since there is a default. */
 size_t input_list_count(const struct input_list *list);
 
+/* Refuses an output that would replace one of the recordings. */
+MUST_CHECK int input_list_check_output(const struct input_list *list, const char *path);
+
 /* Opens one of them. Opening the first also checks that the others can be read. */
 MUST_CHECK int input_list_open(struct input_list *list, size_t index, struct session **session);

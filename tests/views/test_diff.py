@@ -186,10 +186,11 @@ def test_only_growth_past_the_limit_and_the_noise_fails(work, app, old, new, fla
 @pytest.mark.parametrize(
     "old, new, status",
     [
-        ({"f0": 50, "f1": 2000}, {"f0": 120, "f1": 2000}, OVER_LIMIT),
+        ({"f0": 50, "f1": 860}, {"f0": 120, "f1": 860}, OVER_LIMIT),
+        ({"f0": 200, "f1": 2000}, {"f0": 380, "f1": 2000}, 0),  # as between two runs
         ({"f0": 1, "f1": 2000}, {"f0": 30, "f1": 2000}, 0),  # too little to matter
         ({"f0": 500, "f1": 500}, {"f2": 500, "f1": 500}, 0),  # renamed
-        ({"f0": 500, "f1": 500}, {"f1": 700}, 0),  # inlined, to good effect
+        ({"f0": 700, "f1": 300}, {"f1": 700}, 0),  # inlined, to good effect
     ],
 )
 def test_which_entries_fail(work, app, old, new, status):

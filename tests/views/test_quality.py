@@ -42,6 +42,16 @@ def test_code_without_frame_pointers(work):
     assert "--call-graph auto" in note and str(work / "spin") in note
 
 
+def test_go_is_not_told_to_keep_frame_pointers(work):
+    work.need_perf_events()
+    loop = "func main() { for i := 0; i < 2e8; i++ { sink += i } }"
+    (work / "spin.go").write_text(f"package main\nvar sink int\n{loop}\n")
+    work.run(need("go"), "build", "spin.go", env={"GOCACHE": str(work / "cache")})
+    work.perk("record", "-e", "cpu-clock:u", "-g", "./spin")
+    done = work.perk("report")
+    assert "main.main" in done.stdout and "frame pointers" not in done.stderr
+
+
 def test_cut_stacks(work):
     record(work, "-O0", "--call-graph", "dwarf,1024")
     found = [[frame.name for frame in stack] for stack in stacks(work.perk, "perf.data")]

@@ -69,8 +69,8 @@ static int store_limit(void *field, struct flag_use use)
 
 static const struct flag diff_flags[] = {
     {0, "fail-over", VALUE_REQUIRED, "PERCENT", store_limit, AT(diff.fail_over),
-     "exit with 2 if an event's total or an entry grew by more than this,\nand by more than "
-     "sampling noise"},
+     "exit with 2 if, beyond sampling noise, an event's total grew by more\n"
+     "than this, or a large entry did and more than doubled"},
     {'c', "compute", VALUE_REQUIRED, "METHOD", store_method, AT(diff.method),
      "print perf's table: delta, delta-abs, ratio or wdiff:OLD,NEW"},
     {'s', "sort", VALUE_REQUIRED, "KEYS", store_string, AT(diff.sort),

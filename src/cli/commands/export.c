@@ -6,8 +6,6 @@
 #include "cli/input.h"
 #include "cli/plugins.h"
 
-#include <sys/stat.h>
-
 struct options {
     const struct export_format *format;
     const char *output;
@@ -32,30 +30,16 @@ static int open_recording(void *inputs, size_t index, struct session **session)
     return input_list_open(inputs, index, session);
 }
 
-static bool is_same_file(const char *path, const struct stat *other)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_dev == other->st_dev &&
-           status.st_ino == other->st_ino;
-}
-
 static int check_files(const struct options *options)
 {
     const struct input_list *inputs = &options->inputs;
-    struct stat output;
 
     if (options->format->takes_one_recording && inputs->paths.count > 1)
         return failure(EINVAL,
                        "%s shows one recording, since the clocks of two do not agree; "
                        "the other formats take several",
                        options->format->name);
-    if (strcmp(options->output, "-") == 0 || stat(options->output, &output) < 0)
-        return 0;
-    for (size_t i = 0; i < input_list_count(inputs); i++)
-        if (is_same_file(inputs->paths.count ? inputs->paths.items[i] : input_default(), &output))
-            return failure(EINVAL, "%s is a recording to read; choose another name for -o",
-                           options->output);
-    return 0;
+    return input_list_check_output(inputs, options->output);
 }
 
 static int write_export(struct options *options, struct staged_file *file)

@@ -242,6 +242,7 @@ static int draw_files(struct drawing *drawing, const struct options *options)
     TRY(list_inputs(drawing, &options->inputs));
     if (!options->inputs.paths.count)
         TRY(store_listed_input(&drawing->inputs, (struct flag_use){.value = input_default()}));
+    TRY(input_list_check_output(&drawing->inputs, options->output));
     TRY(add_listed_files(drawing));
     return draw(drawing, options->output);
 }

@@ -285,7 +285,7 @@ static int conclude(struct writer *writer)
     if (writer->first_failure.size)
         notify(notifier, "%s", text_string(&writer->first_failure));
     if (writer->source_notes > MOST_SOURCE_NOTES)
-        notify(notifier, "%zu more source files are not shown; --prefix says where they are",
+        notify(notifier, "more source files that are not shown: %zu; --prefix says where they are",
                writer->source_notes - MOST_SOURCE_NOTES);
     if (writer->unnamed_samples && !writer->options->symbol)
         notify(notifier, "samples in code that has no name are left out: %" PRIu64,

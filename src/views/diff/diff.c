@@ -2,9 +2,10 @@
 
 #include "views/diff/print.h"
 
-/* Less growth of an entry than this, against the old total, comes and goes between runs. */
+/* An entry varies between runs far more than a total does, so less growth than this never fails. */
 enum {
-    LEAST_PERCENT_OF_TOTAL = 2
+    LEAST_PERCENT_OF_ITSELF = 100,
+    LEAST_PERCENT_OF_TOTAL = 5,
 };
 
 struct differ {
@@ -162,12 +163,13 @@ static void judge(struct differ *differ, const struct comparison *comparison)
     if (grew_by_more(totals, limit, totals[OLD].period))
         add_verdict(differ, comparison, NULL, totals);
     /* Where the whole became cheaper, an entry that grew has taken over work, as by inlining. */
-    if (!comparison->keys->count ||
+    if (comparison->rows.count < 2 ||
         (totals[NEW].period < totals[OLD].period && !comparison_is_noise(comparison, totals)))
         return;
     vec_each(row, &comparison->rows) {
         const struct sampled *amounts = (*row)->amounts;
-        if (amounts[OLD].samples && grew_by_more(amounts, limit, amounts[OLD].period) &&
+        if (amounts[OLD].samples &&
+            grew_by_more(amounts, MAX(limit, LEAST_PERCENT_OF_ITSELF), amounts[OLD].period) &&
             grew_by_more(amounts, LEAST_PERCENT_OF_TOTAL, totals[OLD].period) &&
             !comparison_is_noise(comparison, amounts))
             add_verdict(differ, comparison, *row, amounts);
