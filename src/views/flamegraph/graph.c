@@ -182,9 +182,8 @@ static int add_event(struct flame_graph *graph, const struct flame_source *sourc
         return -ENOMEM;
 
     graph->has_callers |= event->has_callers;
-    vec_each(stack, &sums->stacks)
-        if (&sums->events.items[(*stack)->event] == event)
-            TRY(add_stack(&part, *stack));
+    vec_each(index, &flame_source_share(source, event)->stacks)
+        TRY(add_stack(&part, sums->stacks.items[*index]));
     return 0;
 }
 
@@ -290,13 +289,13 @@ static uint64_t nanoseconds_of(const struct flame_source *source, const struct f
 }
 
 static int add_samples(struct flame_graph *graph, const struct flame_source *source,
-                       const uint32_t *places, bool mixes_events)
+                       const struct summed_event *event, const uint32_t *places, bool mixes_events)
 {
-    TRY(vec_reserve(&graph->cells, source->has_times ? source->cells.count : 0));
-    vec_each(each, &source->cells) {
-        struct flame_cell cell = *each;
-        if (!places[cell.stack])
-            continue;
+    const struct flame_share *share = flame_source_share(source, event);
+
+    TRY(vec_reserve(&graph->cells, source->has_times ? share->cells.count : 0));
+    vec_each(index, &share->cells) {
+        struct flame_cell cell = source->cells.items[*index];
         if (mixes_events)
             cell.period = nanoseconds_of(source, &cell);
         if (graph->all.period + cell.period < cell.period)
@@ -336,7 +335,9 @@ int flame_graph_new(const struct flame_source *source, const struct summed_event
     if (made->stacks.count) {
         TRY(sort_labels(made));
         TRY(sort_and_merge_stacks(made, places));
-        TRY(add_samples(made, source, places, blocked));
+        TRY(add_samples(made, source, event, places, blocked));
+        if (blocked)
+            TRY(add_samples(made, source, blocked, places, true));
     }
     if (made->cells.count)
         TRY(flame_cells_sort(&made->cells, made->stacks.count, source->threads.count));

@@ -27,6 +27,11 @@ void flame_source_free(struct flame_source *source)
     vec_release(&source->recordings);
     vec_release(&source->threads);
     vec_release(&source->cells);
+    vec_each(share, &source->shares) {
+        vec_release(&share->stacks);
+        vec_release(&share->cells);
+    }
+    vec_release(&source->shares);
     free(source->function_aliases);
     free(source->thread_aliases);
     intern_release(&source->alias_strings);
@@ -200,9 +205,29 @@ static int equalize_slices(struct flame_source *source)
     return 0;
 }
 
+static int deal_out_shares(struct flame_source *source)
+{
+    const struct stack_sums *sums = source->sums;
+    AUTO_FREE uint32_t *events = mem_zeroed(sums->stacks.count, sizeof(*events));
+    if (!events)
+        return -ENOMEM;
+
+    while (source->shares.count < sums->events.count)
+        TRY(vec_push(&source->shares, (struct flame_share){0}));
+    for (uint32_t i = 0; i < sums->stacks.count; i++) {
+        events[i] = sums->stacks.items[i]->event;
+        TRY(vec_push(&source->shares.items[events[i]].stacks, i));
+    }
+    for (size_t i = 0; i < source->cells.count; i++)
+        TRY(vec_push(&source->shares.items[events[source->cells.items[i].stack]].cells,
+                     (uint32_t)i));
+    return 0;
+}
+
 int flame_source_finish(struct flame_source *source)
 {
     TRY(equalize_slices(source));
+    TRY(deal_out_shares(source));
     return source->is_diff ? flame_aliases_find(source) : 0;
 }
 

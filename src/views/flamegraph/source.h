@@ -33,6 +33,12 @@ struct flame_alias {
     const char *binary;
 };
 
+/* Indexes, rising, of what belongs to one event. A page draws each of maybe hundreds of events. */
+struct flame_share {
+    VEC(uint32_t) stacks;
+    VEC(uint32_t) cells;
+};
+
 struct flame_source {
     bool has_times;
     bool is_diff;
@@ -42,7 +48,8 @@ struct flame_source {
     flame_cells cells;                /* in no order, and with repeats */
 
     /* Set by flame_source_finish(). */
-    unsigned doublings; /* of the shortest slice */
+    unsigned doublings;             /* of the shortest slice */
+    VEC(struct flame_share) shares; /* by event */
     struct flame_alias *function_aliases;
     struct flame_alias *thread_aliases;
     struct intern_table alias_strings;
@@ -71,6 +78,12 @@ bool flame_source_can_draw(const struct flame_source *source, const struct summe
 
 /* The first such event that is not mere bookkeeping, or NULL. */
 const struct summed_event *flame_source_first_event(const struct flame_source *source);
+
+static inline const struct flame_share *flame_source_share(const struct flame_source *source,
+                                                           const struct summed_event *event)
+{
+    return &source->shares.items[event - source->sums->events.items];
+}
 
 static inline const char *flame_source_thread_name(const struct flame_source *source, uint32_t id)
 {
