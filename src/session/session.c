@@ -1,6 +1,7 @@
 #include "base/pool.h"
 #include "session/provenance.h"
 #include "session/session_state.h"
+#include "symbols/attachments.h"
 
 #include <sys/utsname.h>
 
@@ -47,6 +48,8 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.recording_path = opened->reader->queue ? NULL : opened->reader->name;
     opened->options.symbols.notifier = options->notifier;
     TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
+    TRY(attachments_index(opened->options.symbols.attachments, &opened->attachment_index));
+    opened->options.symbols.attachment_index = &opened->attachment_index;
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
     opened->machine.ignores_names = options->ignores_names;
     TRY(add_cut_marker(opened));
@@ -90,6 +93,7 @@ void session_free(struct session *session)
         reader_free(session->reader);
     free(session->kernel_release);
     free(session->damage);
+    intern_release(&session->attachment_index);
     free(session->attachments.bytes);
     free(session);
 }

@@ -18,6 +18,7 @@ struct session {
     struct session_options options;
     char *kernel_release;
     struct feature attachments;
+    struct intern_table attachment_index;
     struct reader *reader;
     struct machine machine;
     struct selection *selection; /* NULL if all samples are wanted */

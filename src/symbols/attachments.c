@@ -74,25 +74,42 @@ int attachments_add(struct text *list, const char *name, int fd)
     return 0;
 }
 
-static bool find(struct cursor list, const char *name, struct cursor *packed)
+struct attachment {
+    struct cursor packed;
+    char name[];
+};
+
+int attachments_index(struct cursor list, struct intern_table *index)
 {
     const void *mark = cursor_take(&list, strlen(MARK));
+
+    intern_init(index, offsetof(struct attachment, name));
     if (!mark || memcmp(mark, MARK, strlen(MARK)) != 0)
-        return false;
+        return 0;
 
     list.swap = BYTE_ORDER == BIG_ENDIAN;
     for (;;) {
-        const char *listed = cursor_string(&list);
-        *packed = cursor_split(&list, cursor_u64(&list));
-        if (list.overrun || strcmp(listed, name) == 0)
-            return !list.overrun;
+        const char *name = cursor_string(&list);
+        struct cursor packed = cursor_split(&list, cursor_u64(&list));
+        if (list.overrun)
+            return 0;
+
+        struct attachment *attachment = intern(index, name, strlen(name));
+        if (!attachment)
+            return -ENOMEM;
+        if (!attachment->packed.next)
+            attachment->packed = packed;
     }
 }
 
-bool attachments_have(struct cursor list, const char *name)
+static const struct attachment *find(const struct intern_table *index, const char *name)
 {
-    struct cursor packed;
-    return find(list, name, &packed);
+    return index ? intern_find(index, name, strlen(name)) : NULL;
+}
+
+bool attachments_have(const struct intern_table *index, const char *name)
+{
+    return find(index, name) != NULL;
 }
 
 static int unpack(struct cursor packed, const char *name)
@@ -120,10 +137,10 @@ static int unpack(struct cursor packed, const char *name)
     return failure(EBADMSG, "the recording's copy of %s is damaged", name);
 }
 
-int attachments_open(struct cursor list, const char *name)
+int attachments_open(const struct intern_table *index, const char *name)
 {
-    struct cursor packed;
+    const struct attachment *attachment = find(index, name);
 
-    return find(list, name, &packed) ? unpack(packed, name)
-                                     : failure(ENOENT, "the recording has no copy of %s", name);
+    return attachment ? unpack(attachment->packed, name)
+                      : failure(ENOENT, "the recording has no copy of %s", name);
 }

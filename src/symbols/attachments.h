@@ -2,12 +2,17 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/intern.h"
 #include "base/text.h"
 
 /* Appends the file to a list, which may be empty. A failure leaves the entries as they were. */
 MUST_CHECK int attachments_add(struct text *list, const char *name, int fd);
 
-bool attachments_have(struct cursor list, const char *name);
+/* The index points into the list. It needs intern_release(), also after a failure. */
+MUST_CHECK int attachments_index(struct cursor list, struct intern_table *index);
+
+/* In these two, `index` may be NULL. */
+bool attachments_have(const struct intern_table *index, const char *name);
 
 /* Returns a descriptor of a copy in memory, or fails with ENOENT. */
-MUST_CHECK int attachments_open(struct cursor list, const char *name);
+MUST_CHECK int attachments_open(const struct intern_table *index, const char *name);

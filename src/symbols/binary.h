@@ -71,7 +71,8 @@ struct symbol_options {
     const char *recorded_kernel_release; /* NULL or "" if unknown */
     const struct notifier *notifier;
     struct cursor attachments; /* the files inside the recording */
-    uint64_t recorded_by;      /* when the recording was last written, by CLOCK_REALTIME, or 0 */
+    const struct intern_table *attachment_index;
+    uint64_t recorded_by; /* when the recording was last written, by CLOCK_REALTIME, or 0 */
 };
 
 struct symbol {

@@ -83,7 +83,7 @@ bool store_find(const struct symbol_options *options, const char *name, struct k
 {
     char path[PATH_MAX];
 
-    if (adopt(file, attachments_open(options->attachments, name)))
+    if (adopt(file, attachments_open(options->attachment_index, name)))
         return true;
     if (options->held)
         return adopt(file, held_files_open(options->held, name));
@@ -94,7 +94,7 @@ bool store_find(const struct symbol_options *options, const char *name, struct k
 const char *store_attached_or(const struct symbol_options *options, const char *path,
                               struct kept_file *file)
 {
-    return adopt(file, attachments_open(options->attachments, path)) ? file->path : path;
+    return adopt(file, attachments_open(options->attachment_index, path)) ? file->path : path;
 }
 
 int store_open_binary(const struct binary_spec *spec, const struct symbol_options *options,

@@ -6,9 +6,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct cursor list = cursor_over(bytes, size, false);
-    AUTO_CLOSE int fd = attachments_open(list, "a");
+    CLEANUP(intern_release) struct intern_table index;
+    int result = attachments_index(list, &index);
+    AUTO_CLOSE int fd = result ?: attachments_open(&index, "a");
 
-    if (fd >= 0 && !attachments_have(list, "a"))
+    if (fd >= 0 && !attachments_have(&index, "a"))
         abort();
     return 0;
 }

@@ -9,12 +9,13 @@
 struct archive {
     const struct symbol_options *options;
     struct text *list;
-    size_t added;
+    struct intern_table *added; /* names */
 };
 
 static bool has(const struct archive *archive, const char *name)
 {
-    return attachments_have(cursor_over(archive->list->bytes, archive->list->size, false), name);
+    return attachments_have(archive->options->attachment_index, name) ||
+           intern_find(archive->added, name, strlen(name));
 }
 
 /* Takes `fd`, which is negative if the file could not be opened. */
@@ -24,8 +25,8 @@ static int attach(struct archive *archive, const char *name, int fd)
 
     if (taken < 0 || has(archive, name))
         return 0;
-    archive->added++;
-    return attachments_add(archive->list, name, taken);
+    return intern_string(archive->added, name) ? attachments_add(archive->list, name, taken)
+                                               : -ENOMEM;
 }
 
 static void note_missing(const struct archive *archive, const char *path)
@@ -138,13 +139,15 @@ int archive_list_binaries(struct session *session, struct sampled_binaries *samp
 int archive_gather(struct session *session, struct text *list, size_t *added)
 {
     const struct symbol_options *options = &session_options(session)->symbols;
-    struct archive archive = {options, list};
+    CLEANUP(intern_release) struct intern_table names;
+    struct archive archive = {options, list, &names};
     AUTO_VEC struct sampled_binaries sampled = {0};
 
+    intern_init(&names, 0);
     TRY(archive_list_binaries(session, &sampled));
     text_add_bytes(list, options->attachments.next, cursor_left(&options->attachments));
     vec_each(binary, &sampled.binaries)
         TRY(attach_binary(&archive, *binary));
-    *added = archive.added;
+    *added = intern_count(&names);
     return text_status(list);
 }
