@@ -139,11 +139,10 @@ static int count_lost(struct session_totals *totals, const struct record *record
     uint64_t lost;
 
     TRY(lost_record_parse(record, &lost));
-    if (record->type == PERF_RECORD_LOST) {
+    if (record->type == PERF_RECORD_LOST)
         totals->lost_records += lost;
-    } else {
+    else
         totals->lost_samples += lost;
-    }
     return 0;
 }
 
@@ -182,7 +181,7 @@ int feed_synthesized_record(struct feed *feed, const struct record *record)
         TRY(side_band_check(record));
         TRY(feed_apply_side_band(feed, record));
     }
-    TRY(is_from_kernel ? feed_find_thread(feed, timed, &thread)
+    TRY(is_from_kernel ? feed_find_thread_of_other(feed, timed, &thread)
                        : machine_thread_state(feed->machine, -1, -1, &thread));
     feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
     return is_wanted(feed, record) ? dispatcher_add_copy(&feed->dispatcher, record, record->size,
