@@ -1,4 +1,5 @@
 /* Keeps what happens inside one function, including all that it calls. */
+#include <errno.h>
 #include <perf/perf_dlfilter.h>
 #include <search.h>
 #include <stdbool.h>
@@ -37,7 +38,7 @@ int start(void **data, void *ctx)
     }
     struct filter *filter = *data = calloc(1, sizeof(*filter));
     if (!filter)
-        return -1;
+        return -ENOMEM;
     filter->function = arguments[0];
     return 0;
 }
@@ -110,7 +111,7 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
     struct thread *thread = find_thread(filter, sample->tid);
 
     if (!thread)
-        return -1;
+        return -ENOMEM;
     if (!sample->addr_correlates_sym || !(sample->flags & PERF_DLFILTER_FLAG_BRANCH))
         return !thread->depth && !is_on_stack(filter, sample, ctx);
     if (!thread->depth) {

@@ -1,4 +1,5 @@
 /* Keeps the returns from calls that took long, and prints how long before each. */
+#include <errno.h>
 #include <perf/perf_dlfilter.h>
 #include <search.h>
 #include <stdio.h>
@@ -50,7 +51,7 @@ int start(void **data, void *ctx)
     }
     struct filter *filter = *data = calloc(1, sizeof(*filter));
     if (!filter)
-        return -1;
+        return -ENOMEM;
     filter->least_microseconds = least;
     return 0;
 }
@@ -119,7 +120,7 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
         return 1;
     struct thread *thread = find_thread(filter, sample->tid);
     if (!thread)
-        return -1;
+        return -ENOMEM;
 
     if (kind == call) {
         perf_dlfilter_fns.insn(ctx, &length);

@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/lack_of_memory.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -117,7 +119,8 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
     bool direct = is_stdout || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 
     /* Through a symbolic link, it is the target that gets replaced. */
-    *file = (struct staged_file){.fd = -1, .path = direct ? NULL : realpath(path, NULL)};
+    *file = (struct staged_file){.fd = -1};
+    TRY_ALLOCATING(!direct && !(file->path = realpath(path, NULL)));
     if (!file->path && !(file->path = mem_strdup(is_stdout ? "standard output" : path)))
         return -ENOMEM;
     if (!*path)

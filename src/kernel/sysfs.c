@@ -40,7 +40,7 @@ int folder_list(const char *path, bool only_folders, struct names *names)
 {
     DIR *folder = opendir(path);
     if (!folder)
-        return 0;
+        return errno == ENOMEM ? out_of_memory() : 0;
 
     int result = 0;
     for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {

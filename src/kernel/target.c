@@ -1,6 +1,7 @@
 #include "kernel/target.h"
 
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 #include "base/parse.h"
 
 #include <dirent.h>
@@ -112,7 +113,9 @@ int target_add_threads_of(struct target *target, pid_t pid)
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
 
     CLEANUP(close_folder) DIR *folder = opendir(path);
-    for (pid_t tid; folder && (tid = next_id(folder));)
+    if (!folder)
+        return errno == ENOMEM ? out_of_memory() : 0;
+    for (pid_t tid; (tid = next_id(folder));)
         TRY(add_thread(target, pid, tid));
     return 0;
 }
@@ -160,7 +163,10 @@ static int find_task(const char *word, const char *kind, pid_t *id, struct task_
     if (parse_unsigned(word, &number) < 0 || !number || number > INT32_MAX)
         return failure(EINVAL, "'%s' is not a %s id", word, kind);
     *id = (pid_t)number;
-    return read_status(*id, status) ? 0 : failure(ESRCH, "there is no %s %d", kind, *id);
+
+    bool exists;
+    TRY_ALLOCATING(!(exists = read_status(*id, status)));
+    return exists ? 0 : failure(ESRCH, "there is no %s %d", kind, *id);
 }
 
 static int add_named_process(struct target *target, const char *word)

@@ -30,7 +30,7 @@ int output_open(struct output *output, const char *path)
     return output->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
 }
 
-static int keep_as_old(struct output *output, const char *path)
+static int keep_as_old(struct output *output, const char *path, char **kept_path)
 {
     struct stat status;
     if (stat(path, &status) < 0 || !status.st_size)
@@ -48,14 +48,20 @@ static int keep_as_old(struct output *output, const char *path)
     unlink(old_path);
     if (rename(path, old_path) < 0)
         return failure_errno("cannot keep the earlier %s as %s", path, old_path);
+    *kept_path = TAKE(old_path);
     return 0;
 }
 
 int output_install(struct output *output)
 {
+    AUTO_FREE char *old_path = NULL;
+
     if (output->file.temporary_path)
-        TRY(keep_as_old(output, output->file.path));
-    return staged_file_commit(&output->file);
+        TRY(keep_as_old(output, output->file.path, &old_path));
+    int result = staged_file_commit(&output->file);
+    if (result < 0 && old_path && rename(old_path, output->file.path) < 0)
+        return failure(-result, "%s; the earlier file is now %s", failure_message(), old_path);
+    return result;
 }
 
 void output_release(struct output *output)

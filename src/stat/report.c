@@ -259,6 +259,7 @@ static int replay_records(struct replay *replay)
 
     describe_subject(&replay->subject, reader);
     replay->printer.sheet.subject = text_string(&replay->subject);
+    TRY(text_status(&replay->subject));
     TRY(adopt_events(replay));
 
     while ((result = reader_next(reader, &record)) > 0) {

@@ -5,6 +5,7 @@
 
 #include <sys/mman.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define MARK "PERKATT1"
 #define MAX_LIST_SIZE ((size_t)1 << 30) /* that of any feature */
@@ -127,6 +128,8 @@ static int unpack(struct cursor packed, const char *name)
     for (uint64_t total = 0; total <= MAX_UNPACKED_SIZE;) {
         ZSTD_outBuffer out = {piece, PIECE_SIZE};
         size_t left = ZSTD_decompressStream(unpacker, &out, &in);
+        if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation)
+            return out_of_memory();
         if (ZSTD_isError(left) || (left && !out.pos && in.pos == in.size))
             break;
         TRY(file_write_all(fd, piece, out.pos, name));

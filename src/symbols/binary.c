@@ -1,5 +1,6 @@
 #include "symbols/binary_internal.h"
 
+#include "base/lack_of_memory.h"
 #include "symbols/cfi.h"
 #include "symbols/code.h"
 #include "symbols/demangle.h"
@@ -145,9 +146,12 @@ int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *addres
 
 static int load_jit_map(const struct binary *binary, struct symbol_table *table)
 {
-    AUTO_KEPT struct kept_file kept;
-    AUTO_STREAM FILE *file =
-        symbol_text_open(store_attached_or(binary->options, binary->spec.path, &kept));
+    AUTO_KEPT struct kept_file kept = {0};
+    AUTO_STREAM FILE *file = NULL;
+    const char *path = binary->spec.path;
+
+    TRY(store_prefer_attached(binary->options, &path, &kept));
+    TRY_ALLOCATING(!(file = symbol_text_open(path)));
     return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
 }
 

@@ -6,6 +6,7 @@
 #include "symbols/binary_internal.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/elf_file.h"
+#include "symbols/libdw_guard.h"
 
 #include <dwarf.h>
 
@@ -20,6 +21,7 @@ struct cfi_table {
     VEC(struct address_range) stubs;
 
     pthread_mutex_t lock; /* guards the rest */
+    bool lacked_memory;   /* libdw may have lost entries then */
     struct image code;
     Dwarf_CFI *eh_frame;
     bool looked_for_debug_frame;
@@ -109,7 +111,7 @@ static bool read_row(Dwarf_Frame *frame, struct cfi_row *row)
 
         if (state == REGISTER_HAS_RULE)
             row->rule_count++;
-        if (number == return_column && state == REGISTER_UNREADABLE)
+        if (state == REGISTER_UNREADABLE && (number == return_column || errno == ENOMEM))
             return false;
         if (number == return_column && state == REGISTER_UNDEFINED) {
             *row = (struct cfi_row){.kind = CFI_ROW_OUTERMOST};
@@ -119,33 +121,54 @@ static bool read_row(Dwarf_Frame *frame, struct cfi_row *row)
     return true;
 }
 
-static bool find_in_section(Dwarf_CFI *section, uint64_t address, struct cfi_row *row)
-{
-    AUTO_FREE Dwarf_Frame *frame = NULL;
+struct query {
+    Dwarf_CFI *eh_frame;
+    Dwarf *dwarf; /* for .debug_frame, in its place */
+    uint64_t address;
+    struct cfi_row *row;
+    Dwarf_Frame *frame;
+};
 
-    *row = (struct cfi_row){0};
-    return section && dwarf_cfi_addrframe(section, address, &frame) == 0 && read_row(frame, row);
+static int answer_query(void *context)
+{
+    struct query *query = context;
+    Dwarf_CFI *section = query->eh_frame ?: dwarf_getcfi(query->dwarf);
+    bool is_found;
+
+    *query->row = (struct cfi_row){0};
+    TRY_ALLOCATING(!(is_found = section &&
+                                dwarf_cfi_addrframe(section, query->address, &query->frame) == 0 &&
+                                read_row(query->frame, query->row)));
+    return is_found;
+}
+
+/* Returns 1 if the section has a row for the address. */
+static int find_in_section(struct query query)
+{
+    int result = libdw_guard(answer_query, &query);
+    free(query.frame);
+    return result;
 }
 
 /* libdw inflates every debug section as it opens a file, so first see whether that can pay. */
-static Dwarf *open_if_it_has_debug_frame(Elf *elf)
+static int open_if_it_has_debug_frame(Elf *elf, Dwarf **dwarf)
 {
     struct section section;
 
     if (!section_named(elf, ".debug_frame", &section) &&
         !section_named(elf, ".zdebug_frame", &section))
-        return NULL;
-    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+        return 0;
+    return libdw_begin(elf, dwarf);
 }
 
 static int open_debug_frame(struct cfi_table *table)
 {
     if (table->looked_for_debug_frame)
         return 0;
-    table->dwarf = open_if_it_has_debug_frame(table->code.elf);
+    TRY(open_if_it_has_debug_frame(table->code.elf, &table->dwarf));
     if (!table->dwarf) {
         TRY(image_open(table->binary, IMAGE_DEBUG, &table->debug));
-        table->dwarf = open_if_it_has_debug_frame(table->debug.elf);
+        TRY(open_if_it_has_debug_frame(table->debug.elf, &table->dwarf));
     }
     table->looked_for_debug_frame = true;
     return 0;
@@ -166,13 +189,16 @@ static int look_up_row(struct cfi_table *table, uint64_t address, const struct c
 
     *found = &no_row;
     TRY(dwarf_check_headroom());
-    if (!find_in_section(table->eh_frame, address, row)) {
+    int result = find_in_section((struct query){table->eh_frame, NULL, address, row});
+    TRY(result);
+    if (!result) {
         if (is_in_stub(table, address)) {
             *row = (struct cfi_row){.kind = CFI_ROW_STUB};
         } else {
             TRY(open_debug_frame(table));
-            if (!find_in_section(dwarf_getcfi(table->dwarf), address, row))
-                return 0;
+            result = find_in_section((struct query){NULL, table->dwarf, address, row});
+            if (result <= 0)
+                return result;
         }
     }
     row->machine = table->machine;
@@ -216,7 +242,7 @@ static int load_table(struct binary *binary)
     if (!table->code.elf || !gelf_getehdr(table->code.elf, &header))
         return 0;
     table->machine = header.e_machine;
-    table->eh_frame = dwarf_getcfi_elf(table->code.elf);
+    TRY_ALLOCATING(!(table->eh_frame = dwarf_getcfi_elf(table->code.elf)));
     TRY(list_stubs(table));
     binary->cfi = TAKE(table);
     return 0;
@@ -235,7 +261,8 @@ int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi
     TRY(binary_link_address(binary, offset, &address));
 
     pthread_mutex_lock(&binary->cfi->lock);
-    int result = find_row(binary->cfi, address, row);
+    int result = binary->cfi->lacked_memory ? out_of_memory() : find_row(binary->cfi, address, row);
+    binary->cfi->lacked_memory = result < 0;
     pthread_mutex_unlock(&binary->cfi->lock);
     if (*row == &no_row)
         *row = NULL;

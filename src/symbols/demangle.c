@@ -1,5 +1,6 @@
 #include "symbols/demangle.h"
 
+#include "base/lack_of_memory.h"
 #include "build_options.h"
 
 #if HAVE_LIBIBERTY
@@ -16,7 +17,7 @@ static char *demangle(const char *name, bool show_parameters)
 
     /* Rust first, because its older scheme is also valid C++. */
     char *rust = rust_demangle(name, flags);
-    return rust ? rust : cplus_demangle_v3(name, flags);
+    return rust || errno == ENOMEM ? rust : cplus_demangle_v3(name, flags);
 }
 #else
 static char *demangle(const char *name, bool show_parameters)
@@ -38,6 +39,8 @@ void text_add_demangled(struct text *text, const char *name, const struct symbol
         text->failed = true;
         return;
     }
-    AUTO_FREE char *demangled = demangle(unversioned, options->show_parameters);
+    AUTO_FREE char *demangled = NULL;
+    if (LACKED_MEMORY(!(demangled = demangle(unversioned, options->show_parameters))))
+        text->failed = true;
     text_add(text, demangled ? demangled : name);
 }

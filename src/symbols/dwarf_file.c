@@ -2,6 +2,7 @@
 
 #include "build_options.h"
 #include "symbols/elf_file.h"
+#include "symbols/libdw_guard.h"
 
 #include <sys/mman.h>
 #include <zstd.h>
@@ -78,8 +79,11 @@ static int expand_section(struct dwarf_file *file, struct section *section)
     if (!contents)
         return -ENOMEM;
     file->expanded.items[file->expanded.count++] = contents;
-    if (!decompress(header.ch_type, (const char *)data->d_buf + header_size,
-                    data->d_size - header_size, contents, header.ch_size))
+
+    bool is_whole;
+    TRY_ALLOCATING(!(is_whole = decompress(header.ch_type, (const char *)data->d_buf + header_size,
+                                           data->d_size - header_size, contents, header.ch_size)));
+    if (!is_whole)
         return 0;
 
     data->d_buf = contents;
@@ -109,8 +113,7 @@ int dwarf_file_begin(struct dwarf_file *file)
         gelf_update_shdr(section.handle, &section.header);
     }
     TRY(dwarf_check_headroom());
-    file->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    return 0;
+    return libdw_begin(elf, &file->dwarf);
 }
 
 void dwarf_file_release(struct dwarf_file *file)

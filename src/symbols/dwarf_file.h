@@ -17,7 +17,7 @@ MUST_CHECK int dwarf_file_begin(struct dwarf_file *file);
 void dwarf_file_release(struct dwarf_file *file);
 
 /*
- * When malloc fails, libdw exits, crashes or answers as if the file were damaged. So under
+ * When malloc fails, libdw can crash in its hash tables, which no guard catches. So under
  * 'ulimit -v', this is called before it, and fails unless there is room for what it may need.
  */
 MUST_CHECK int dwarf_check_headroom(void);

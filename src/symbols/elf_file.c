@@ -1,6 +1,7 @@
 #include "symbols/elf_file.h"
 
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -34,40 +35,62 @@ int open_regular_file(const char *path)
     return fd < 0 ? failure_errno("cannot open %s", path) : fd;
 }
 
+/*
+ * libelf copies the headers, and converts the sections of another byte order, when first asked. If
+ * it had no memory then, the file would seem to lack them.
+ */
+static int load_headers(Elf *elf)
+{
+    GElf_Phdr segment;
+    GElf_Shdr header;
+    const char *ident = elf_getident(elf, NULL);
+    bool is_swapped = ident && (ident[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
+
+    TRY_ALLOCATING(!gelf_getphdr(elf, 0, &segment));
+    TRY_ALLOCATING(!gelf_getshdr(elf_getscn(elf, 1), &header));
+    for (Elf_Scn *section = NULL; is_swapped && (section = elf_nextscn(elf, section));)
+        TRY_ALLOCATING(!elf_getdata(section, NULL));
+    return 0;
+}
+
+static int begin_file(int fd, const char *path, struct image *image)
+{
+    int status;
+
+    prepare_libelf();
+    TRY_ALLOCATING(!(image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)));
+    if (elf_kind(image->elf) != ELF_K_ELF)
+        return failure(ENOEXEC, "%s is not an ELF file", path);
+    /* libelf reads the whole of a file that it could not map. */
+    if (LACKED_MEMORY((status = elf_cntl(image->elf, ELF_C_FDREAD)) < 0))
+        return failure(ENOMEM, "out of memory for %s", path);
+    if (status < 0)
+        return failure(EIO, "cannot read %s", path);
+    image->path = mem_strdup(path);
+    return image->path ? load_headers(image->elf) : -ENOMEM;
+}
+
 int image_open_path(const char *path, struct image *image)
 {
     *image = (struct image){0};
     AUTO_CLOSE int fd = open_regular_file(path);
     TRY(fd);
 
-    prepare_libelf();
-    image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf_kind(image->elf) != ELF_K_ELF) {
+    int result = begin_file(fd, path, image);
+    if (result < 0)
         image_close(image);
-        return failure(ENOEXEC, "%s is not an ELF file", path);
-    }
-    /* libelf reads the whole of a file that it could not map. */
-    errno = 0;
-    if (elf_cntl(image->elf, ELF_C_FDREAD) < 0) {
-        int result = errno == ENOMEM ? failure(ENOMEM, "out of memory for %s", path)
-                                     : failure(EIO, "cannot read %s", path);
-        image_close(image);
-        return result;
-    }
-    image->path = mem_strdup(path);
-    if (!image->path) {
-        image_close(image);
-        return -ENOMEM;
-    }
-    return 0;
+    return result;
 }
 
-void image_adopt_bytes(void *bytes, size_t size, struct image *image)
+int image_adopt_bytes(void *bytes, size_t size, struct image *image)
 {
     prepare_libelf();
-    *image = (struct image){.elf = elf_memory(bytes, size), .bytes = bytes};
-    if (elf_kind(image->elf) != ELF_K_ELF)
+    *image = (struct image){.bytes = bytes};
+    int result = LACKED_MEMORY(!(image->elf = elf_memory(bytes, size))) ? out_of_memory()
+                                                                        : load_headers(image->elf);
+    if (result < 0 || elf_kind(image->elf) != ELF_K_ELF)
         image_close(image);
+    return result;
 }
 
 Elf *elf_open_unmapped(int fd)
@@ -89,8 +112,7 @@ int image_open_running_vdso(struct image *image)
     void *bytes = mem_copy(header, size);
     if (!bytes)
         return -ENOMEM;
-    image_adopt_bytes(bytes, size, image);
-    return 0;
+    return image_adopt_bytes(bytes, size, image);
 }
 
 void image_close(struct image *image)

@@ -13,7 +13,7 @@ MUST_CHECK int open_regular_file(const char *path);
 MUST_CHECK int image_open_path(const char *path, struct image *image);
 
 /* Takes the bytes, which are from malloc. Leaves `elf` NULL if they are no ELF file. */
-void image_adopt_bytes(void *bytes, size_t size, struct image *image);
+MUST_CHECK int image_adopt_bytes(void *bytes, size_t size, struct image *image);
 
 /* For a file that cannot be mapped. NULL on failure. `fd` outlives the handle. */
 Elf *elf_open_unmapped(int fd);

@@ -2,6 +2,7 @@
 #include "symbols/image.h"
 
 #include "base/cursor.h"
+#include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/debuginfod.h"
@@ -132,8 +133,10 @@ static void search_symbol_dir(struct search *search, const char *path)
 
     char *roots[] = {(char *)folder, NULL};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-    if (!tree)
+    if (!tree) {
+        search->result = errno == ENOMEM ? out_of_memory() : search->result;
         return;
+    }
     for (FTSENT *entry; !search->found->elf && (entry = fts_read(tree));)
         search_try(search, "%s", entry->fts_path);
     fts_close(tree);
@@ -163,8 +166,11 @@ static void search_store(struct search *search, const char *kind)
 {
     AUTO_KEPT struct kept_file kept = {0};
 
-    if (!is_over(search) &&
-        store_find(search->options, store_name(&search->build_id, kind).text, &kept))
+    if (is_over(search))
+        return;
+    int found = store_find(search->options, store_name(&search->build_id, kind).text, &kept);
+    search->result = MIN(found, 0);
+    if (found > 0)
         search_try(search, "%s", kept.path);
 }
 
@@ -350,7 +356,9 @@ int image_open_shared_debug(const struct symbol_options *options, const struct i
     memcpy(search.build_id.bytes, link.next, search.build_id.size);
 
     search_debug_by_id(&search);
-    AUTO_FREE char *origin = realpath(debug->path, NULL);
+    AUTO_FREE char *origin = NULL;
+    if (LACKED_MEMORY(!(origin = realpath(debug->path, NULL))))
+        search.result = out_of_memory();
     if (name[0] == '/')
         search_try(&search, "%s%s", root_of(&search), name);
     else if (origin)

@@ -322,8 +322,9 @@ struct source_frame jit_dump_find_line(const struct jit_dump *dump, uint64_t off
 static int load_dump(struct binary *binary)
 {
     AUTO_KEPT struct kept_file kept;
-    const char *path = store_attached_or(binary->options, binary->spec.path, &kept);
+    const char *path = binary->spec.path;
 
+    TRY(store_prefer_attached(binary->options, &path, &kept));
     return only_memory_failure(jit_dump_open(path, &binary->dump));
 }
 

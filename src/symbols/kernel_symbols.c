@@ -1,6 +1,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
@@ -34,8 +35,9 @@ static bool module_next(FILE *modules, struct module *module)
 /* A module's folder in /sys gets a new inode number each time that it is loaded. */
 static void add_modules_to_key(struct text *key)
 {
-    AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
+    AUTO_STREAM FILE *modules = NULL;
 
+    key->failed |= LACKED_MEMORY(!(modules = symbol_text_open("/proc/modules")));
     for (struct module module; module_next(modules, &module);) {
         char path[PATH_MAX];
         struct stat status;
@@ -162,7 +164,9 @@ static int load_kallsyms(const struct binary_spec *spec, const struct symbol_opt
         return read_kallsyms(saved, KALLSYMS_KERNEL, table);
     if (is_running(spec, options, "/sys/kernel/notes"))
         return load_running(options, KALLSYMS_KERNEL, table);
-    if (store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept))
+    int found = store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept);
+    TRY(found);
+    if (found)
         return read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
     if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
         return read_kallsyms(saved, KALLSYMS_KERNEL, table);
@@ -233,7 +237,8 @@ static int load_saved_module(const struct binary *binary, struct symbol_table *t
 
     if (!path && kcore_folder_path(binary->options, "kallsyms", saved))
         path = saved;
-    AUTO_STREAM FILE *file = path ? symbol_text_open(path) : NULL;
+    AUTO_STREAM FILE *file = NULL;
+    TRY_ALLOCATING(path && !(file = symbol_text_open(path)));
     if (!file)
         return 0;
 

@@ -1,6 +1,7 @@
 #include "symbols/packed.h"
 
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 #include "build_options.h"
 #include "symbols/elf_file.h"
 
@@ -57,11 +58,11 @@ int image_open_packed(const void *bytes, size_t size, struct image *image)
 {
     AUTO_TEXT struct text whole = {0};
     bool is_zstd = size >= sizeof(uint32_t) && le32toh(load_u32(bytes)) == ZSTD_MAGICNUMBER;
+    bool is_whole;
 
     *image = (struct image){0};
-    if (is_zstd ? unpack_zstd(bytes, size, &whole) : unpack_xz(bytes, size, &whole))
-        image_adopt_bytes(TAKE(whole.bytes), whole.size, image);
-    return text_status(&whole);
+    TRY_ALLOCATING(!(is_whole = (is_zstd ? unpack_zstd : unpack_xz)(bytes, size, &whole)));
+    return is_whole ? image_adopt_bytes(TAKE(whole.bytes), whole.size, image) : text_status(&whole);
 }
 
 int image_open_packed_path(const char *path, struct image *image)

@@ -5,6 +5,7 @@
 #include "symbols/scopes.h"
 
 #include "symbols/dwarf_file.h"
+#include "symbols/libdw_guard.h"
 
 #include <dwarf.h>
 #include <limits.h>
@@ -16,6 +17,7 @@ enum {
 };
 
 struct indexer {
+    void *root; /* the Dwarf or the entry to index */
     struct scopes *scopes;
     struct symbol_builder ranges;
 };
@@ -37,20 +39,20 @@ static void indexer_release(struct indexer *indexer)
     symbol_builder_release(&indexer->ranges);
 }
 
-#define AUTO_INDEXER CLEANUP(indexer_release)
-
-static int indexer_start(struct indexer *indexer)
+/* Replaces `scopes` with those that `add_all` adds to the indexer that it is given. */
+static int index_scopes(int (*add_all)(void *indexer), void *root, bool is_thorough,
+                        struct scopes **scopes)
 {
-    indexer->scopes = mem_new(struct scopes);
-    return indexer->scopes ? 0 : -ENOMEM;
-}
+    CLEANUP(indexer_release) struct indexer indexer = {root, mem_new(struct scopes)};
+    if (!indexer.scopes)
+        return -ENOMEM;
 
-static int indexer_finish(struct indexer *indexer, struct scopes **scopes)
-{
-    TRY(symbol_builder_sort(&indexer->ranges));
-    TRY(symbol_builder_finish(&indexer->ranges, &indexer->scopes->ranges));
+    indexer.scopes->is_thorough = is_thorough;
+    TRY(libdw_guard(add_all, &indexer));
+    TRY(symbol_builder_sort(&indexer.ranges));
+    TRY(symbol_builder_finish(&indexer.ranges, &indexer.scopes->ranges));
     scopes_free(*scopes);
-    *scopes = TAKE(indexer->scopes);
+    *scopes = TAKE(indexer.scopes);
     return 0;
 }
 
@@ -78,20 +80,27 @@ static int indexer_add(struct indexer *indexer, Dwarf_Die *die, uint32_t caller)
     return 1;
 }
 
-int scopes_of_units(Dwarf *dwarf, struct scopes **units)
+static int add_units(void *context)
 {
-    AUTO_INDEXER struct indexer indexer = {0};
+    struct indexer *indexer = context;
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
     uint8_t type;
 
-    TRY(indexer_start(&indexer));
-    while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0) {
+    for (int status;;) {
+        TRY_ALLOCATING(
+            (status = dwarf_get_units(indexer->root, unit, &unit, NULL, &type, &die, NULL)) < 0);
+        if (status != 0)
+            return 0;
         TRY(dwarf_check_headroom());
         if (type == DW_UT_compile || type == DW_UT_skeleton)
-            TRY(indexer_add(&indexer, &die, 0));
+            TRY(indexer_add(indexer, &die, 0));
     }
-    return indexer_finish(&indexer, units);
+}
+
+int scopes_of_units(Dwarf *dwarf, struct scopes **units)
+{
+    return index_scopes(add_units, dwarf, false, units);
 }
 
 struct scope *scopes_find_unit(const struct scopes *units, uint64_t address)
@@ -150,30 +159,30 @@ static Dwarf_Die entries_of(Dwarf_Die *unit)
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
         dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 || !split.addr)
         return *unit;
+    libdw_adopt(dwarf_cu_getdwarf(split.cu));
     return split;
 }
 
-static int index_functions(struct scope *unit, bool is_thorough)
+static int add_functions_of_unit(void *context)
 {
-    AUTO_INDEXER struct indexer indexer = {0};
-    Dwarf_Die entries = entries_of(&unit->die);
+    struct indexer *indexer = context;
+    Dwarf_Die *unit = indexer->root;
+    Dwarf_Die entries;
 
-    TRY(indexer_start(&indexer));
-    indexer.scopes->is_thorough = is_thorough;
-    TRY(add_functions(&indexer, &entries, 0));
-    return indexer_finish(&indexer, &unit->inner);
+    TRY_ALLOCATING((entries = entries_of(unit)).addr == unit->addr);
+    return add_functions(indexer, &entries, 0);
 }
 
 /* Most of a unit is types and bodies, which few functions are inside, so they are searched last. */
 int scope_find_function(struct scope *unit, uint64_t address, struct scope **function)
 {
     if (!unit->inner)
-        TRY(index_functions(unit, false));
+        TRY(index_scopes(add_functions_of_unit, &unit->die, false, &unit->inner));
     *function = find_innermost(unit->inner, address);
     if (*function || unit->inner->is_thorough)
         return 0;
 
-    TRY(index_functions(unit, true));
+    TRY(index_scopes(add_functions_of_unit, &unit->die, true, &unit->inner));
     *function = find_innermost(unit->inner, address);
     return 0;
 }
@@ -200,15 +209,16 @@ static int add_calls(struct indexer *indexer, Dwarf_Die *parent, uint32_t caller
     return 0;
 }
 
+static int add_calls_of_function(void *context)
+{
+    struct indexer *indexer = context;
+    return add_calls(indexer, indexer->root, 0, 0);
+}
+
 int scope_find_innermost_call(struct scope *function, uint64_t address, struct scope **call)
 {
-    if (!function->inner) {
-        AUTO_INDEXER struct indexer indexer = {0};
-
-        TRY(indexer_start(&indexer));
-        TRY(add_calls(&indexer, &function->die, 0, 0));
-        TRY(indexer_finish(&indexer, &function->inner));
-    }
+    if (!function->inner)
+        TRY(index_scopes(add_calls_of_function, &function->die, false, &function->inner));
     *call = find_innermost(function->inner, address);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/kernel_code.h"
+#include "symbols/libdw_guard.h"
 #include "symbols/scopes.h"
 #include "symbols/search.h"
 
@@ -13,6 +14,7 @@ struct sources {
     const struct symbol_options *options;
     uint64_t bias;        /* for a kernel that was not where it is linked */
     pthread_mutex_t lock; /* libdw's handles change even in lookups */
+    bool lacked_memory;   /* libdw would take what it failed to read then for missing */
     struct dwarf_file own;
     struct dwarf_file shared; /* what dwz has moved out */
     struct scopes *units;
@@ -110,9 +112,10 @@ static int name_file(struct sources *sources, Dwarf_Die *unit, const char *path,
 static int locate_address(struct sources *sources, Dwarf_Die *unit, uint64_t address,
                           struct source_frame *frame)
 {
-    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+    Dwarf_Line *line;
     int number = 0;
 
+    TRY_ALLOCATING(!(line = dwarf_getsrc_die(unit, address)));
     dwarf_lineno(line, &number);
     *frame = (struct source_frame){.line = (uint32_t)number};
     return name_file(sources, unit, dwarf_linesrc(line, NULL, NULL), &frame->file);
@@ -122,20 +125,29 @@ static int locate_call(struct sources *sources, Dwarf_Die *unit, Dwarf_Die *call
                        struct source_frame *frame)
 {
     Dwarf_Attribute attribute;
-    Dwarf_Files *files;
+    Dwarf_Files *files = NULL;
     Dwarf_Word number;
 
     *frame = (struct source_frame){0};
     if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
         frame->line = (uint32_t)number;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) != 0 ||
-        dwarf_getsrcfiles(unit, &files, NULL) != 0)
+    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) != 0)
         return 0;
+    TRY_ALLOCATING(dwarf_getsrcfiles(unit, &files, NULL) != 0);
     return name_file(sources, unit, dwarf_filesrc(files, number, NULL, NULL), &frame->file);
 }
 
-static int find_frames(struct sources *sources, uint64_t address, struct source_frames *frames)
+struct query {
+    struct sources *sources;
+    uint64_t address;
+    struct source_frames *frames;
+};
+
+static int find_frames(void *context)
 {
+    const struct query *query = context;
+    struct sources *sources = query->sources;
+    uint64_t address = query->address;
     struct scope *unit = scopes_find_unit(sources->units, address);
     struct scope *function;
     struct scope *call = NULL;
@@ -151,16 +163,19 @@ static int find_frames(struct sources *sources, uint64_t address, struct source_
     TRY(locate_address(sources, &unit->die, address, &frame));
     for (; call; call = scope_caller(function, call)) {
         TRY(name_function(sources, &call->die, &frame.function));
-        TRY(vec_push(&frames->inner_first, frame));
+        TRY(vec_push(&query->frames->inner_first, frame));
         TRY(locate_call(sources, &unit->die, &call->die, &frame));
     }
-    return vec_push(&frames->inner_first, frame);
+    return vec_push(&query->frames->inner_first, frame);
 }
 
 int sources_find(struct sources *sources, uint64_t address, struct source_frames *frames)
 {
+    struct query query = {sources, address + sources->bias, frames};
+
     pthread_mutex_lock(&sources->lock);
-    int result = find_frames(sources, address + sources->bias, frames);
+    int result = sources->lacked_memory ? out_of_memory() : libdw_guard(find_frames, &query);
+    sources->lacked_memory = result < 0;
     pthread_mutex_unlock(&sources->lock);
     return result;
 }

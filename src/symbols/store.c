@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 #include "base/parse.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
@@ -79,22 +80,38 @@ static bool adopt(struct kept_file *file, int fd)
     return fd >= 0;
 }
 
-bool store_find(const struct symbol_options *options, const char *name, struct kept_file *file)
+/* The copy is a file in memory, so to have no room for it is to have no memory. */
+static int find_attached(const struct symbol_options *options, const char *name,
+                         struct kept_file *file)
+{
+    int fd = attachments_open(options->attachment_index, name);
+
+    if (adopt(file, fd))
+        return 1;
+    return fd == -ENOENT || fd == -EBADMSG ? 0 : -ENOMEM;
+}
+
+int store_find(const struct symbol_options *options, const char *name, struct kept_file *file)
 {
     char path[PATH_MAX];
 
-    if (adopt(file, attachments_open(options->attachment_index, name)))
-        return true;
+    int found = find_attached(options, name, file);
+    if (found)
+        return found;
     if (options->held)
         return adopt(file, held_files_open(options->held, name));
     store_touch(name);
     return entry_path(name, "", path) && adopt(file, open_regular_file(path));
 }
 
-const char *store_attached_or(const struct symbol_options *options, const char *path,
-                              struct kept_file *file)
+int store_prefer_attached(const struct symbol_options *options, const char **path,
+                          struct kept_file *file)
 {
-    return adopt(file, attachments_open(options->attachment_index, path)) ? file->path : path;
+    int found = find_attached(options, *path, file);
+
+    if (found > 0)
+        *path = file->path;
+    return MIN(found, 0);
 }
 
 int store_open_binary(const struct binary_spec *spec, const struct symbol_options *options,
@@ -104,16 +121,17 @@ int store_open_binary(const struct binary_spec *spec, const struct symbol_option
     AUTO_KEPT struct kept_file kept = {0};
 
     /* The id may come from the header, which the recorder wrote after it had kept the file. */
-    if (!store_find(options, store_name_of(spec).text, &kept) &&
-        !(spec->build_id.size && spec->identity.stamp &&
-          store_find(options, store_name(&stand_in, "elf").text, &kept)))
-        return 0;
+    int found = store_find(options, store_name_of(spec).text, &kept);
+    if (!found && spec->build_id.size && spec->identity.stamp)
+        found = store_find(options, store_name(&stand_in, "elf").text, &kept);
+    if (found <= 0)
+        return found;
     TRY(only_memory_failure(image_open_path(kept.path, image)));
     if (!image->elf || !spec->build_id.size)
         return 0;
 
-    struct build_id found = build_id_of_elf(image->elf);
-    if (!build_id_equal(&found, &spec->build_id))
+    struct build_id id = build_id_of_elf(image->elf);
+    if (!build_id_equal(&id, &spec->build_id))
         image_close(image);
     return 0;
 }
@@ -153,7 +171,11 @@ int store_add(const char *name, int fd, const char *origin)
         return failure_errno("cannot read %s", origin);
     if ((uint64_t)before.st_size > cap || !cap)
         return failure(EFBIG, "%s is larger than the store; raise PERK_STORE_SIZE", origin);
-    if (!entry_path(name, "", path) || !make_own_folder(path))
+    errno = 0;
+    bool has_folder = entry_path(name, "", path) && make_own_folder(path);
+    if (!has_folder && (errno == ENOSPC || errno == EDQUOT))
+        return failure_errno("cannot create %s", path);
+    if (!has_folder)
         return failure(ENOENT, "there is no cache folder of this user's; set XDG_CACHE_HOME");
 
     TRY(staged_file_open(&file, path, 0600));
@@ -209,7 +231,8 @@ int store_list(struct store_listing *listing)
     char path[PATH_MAX];
     struct stat status;
 
-    CLEANUP(close_folder) DIR *folder = entry_path("", "", path) ? opendir(path) : NULL;
+    CLEANUP(close_folder) DIR *folder = NULL;
+    TRY_ALLOCATING(entry_path("", "", path) && !(folder = opendir(path)));
     for (struct dirent *file; folder && (file = readdir(folder));) {
         if (!is_entry_name(file->d_name) ||
             fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||

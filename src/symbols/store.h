@@ -34,12 +34,16 @@ static inline void kept_file_release(struct kept_file *file)
 
 #define AUTO_KEPT CLEANUP(kept_file_release)
 
-/* Looks among the recording's attachments, then in the store. Fills `file` even if it fails. */
-bool store_find(const struct symbol_options *options, const char *name, struct kept_file *file);
+/*
+ * Looks among the recording's attachments, then in the store, and returns 1 if it is found. Always
+ * fills `file`. This and the next fail only for want of memory.
+ */
+MUST_CHECK int store_find(const struct symbol_options *options, const char *name,
+                          struct kept_file *file);
 
 /* Where to read a JIT map or dump: in the recording, if that has it under `path`, or else there. */
-const char *store_attached_or(const struct symbol_options *options, const char *path,
-                              struct kept_file *file);
+MUST_CHECK int store_prefer_attached(const struct symbol_options *options, const char **path,
+                                     struct kept_file *file);
 
 /* Opens a binary's own file from there, if it can. Fails only for want of memory. */
 MUST_CHECK int store_open_binary(const struct binary_spec *spec,

@@ -34,7 +34,7 @@ static int read_lines(struct source_file *file, const char *path)
                   : !S_ISREG(status.st_mode) ? EINVAL
                                              : -file_read(path, LARGEST_SOURCE, &file->contents);
     if (file->error)
-        return 0;
+        return file->error == ENOMEM ? out_of_memory() : 0;
     file->modified = timespec_ns(status.st_mtim);
     text_add_char(&file->contents, '\n');
 

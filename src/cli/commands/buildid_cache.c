@@ -1,3 +1,4 @@
+#include "base/lack_of_memory.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -57,7 +58,8 @@ static int update_file(const char *path)
     TRY(name_of(path, &name));
     AUTO_CLOSE int fd = open_regular_file(path);
     TRY(fd);
-    AUTO_FREE char *origin = realpath(path, NULL);
+    AUTO_FREE char *origin = NULL;
+    TRY_ALLOCATING(!(origin = realpath(path, NULL)));
     TRY(store_add(name.text, fd, origin ?: path));
     return store_trim();
 }
@@ -85,9 +87,10 @@ static int remove_file(const char *path)
 static int purge_path(const char *path)
 {
     AUTO_VEC struct store_listing listing = {0};
-    AUTO_FREE char *resolved = path ? realpath(path, NULL) : NULL;
+    AUTO_FREE char *resolved = NULL;
     char origin[PATH_MAX];
 
+    TRY_ALLOCATING(path && !(resolved = realpath(path, NULL)));
     TRY(store_list(&listing));
     vec_each(entry, &listing.entries) {
         store_origin(entry->name.text, origin);

@@ -9,13 +9,13 @@ static int write_log(void *context, const void *bytes, size_t size)
 {
     struct stat_log *log = context;
 
-    if (!log->has_begun) {
-        log->has_begun = true;
-        TRY(file_write_all(log->fd, log->opening.bytes, log->opening.size, log->name));
-        if (log->file.path)
-            TRY(staged_file_commit(&log->file));
-    }
-    return file_write_all(log->fd, bytes, size, log->name);
+    if (log->has_begun)
+        return file_write_all(log->fd, bytes, size, log->name);
+
+    log->has_begun = true;
+    TRY(file_write_all(log->fd, log->opening.bytes, log->opening.size, log->name));
+    TRY(file_write_all(log->fd, bytes, size, log->name));
+    return log->file.path ? staged_file_commit(&log->file) : 0;
 }
 
 static int use_descriptor(struct stat_log *log, const char *number)

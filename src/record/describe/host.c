@@ -97,6 +97,7 @@ static void encode_cpu_model(struct text *out, const struct host *host)
     AUTO_TEXT struct text model = {0};
     add_cpuinfo_value(&model, host, "model name");
     encode_unless_empty(out, text_string(&model));
+    out->failed |= model.failed;
 }
 
 static void encode_cpu_id(struct text *out, const struct host *host)
@@ -111,6 +112,7 @@ static void encode_cpu_id(struct text *out, const struct host *host)
         add_cpuinfo_value(&id, host, x86_keys[i]);
     }
     encode_unless_empty(out, text_string(&id));
+    out->failed |= id.failed;
 }
 
 static void encode_total_memory(struct text *out, const struct host *host)
@@ -173,8 +175,11 @@ static void encode_numa_topology(struct text *out, const struct host *host)
     AUTO_CPU_LIST struct cpu_list nodes = {0};
     struct excerpt file;
 
-    if (cpu_list_read(&nodes, NODE_FOLDER "/online") < 0)
+    int result = cpu_list_read(&nodes, NODE_FOLDER "/online");
+    if (result < 0) {
+        out->failed |= result == -ENOMEM;
         return;
+    }
     encode_u32(out, nodes.numbers.count);
     vec_each(node, &nodes.numbers) {
         read_excerpt(&file, NODE_FOLDER "/node%d/meminfo", *node);
@@ -189,8 +194,10 @@ static void encode_pmus(struct text *out, const struct host *host)
 {
     (void)host;
     DIR *folder = opendir(PMU_FOLDER);
-    if (!folder)
+    if (!folder) {
+        out->failed |= errno == ENOMEM;
         return;
+    }
 
     AUTO_TEXT struct text pmus = {0};
     struct excerpt type;
@@ -237,8 +244,10 @@ int host_describe(struct header *header)
     uname(&host.names);
     read_excerpt(&host.cpuinfo, "/proc/cpuinfo");
     TRY(cpu_list_online(&host.online));
-    bool knows_present =
-        cpu_list_read(&present, CPU_FOLDER "/present") == 0 && present.numbers.count;
+    int result = cpu_list_read(&present, CPU_FOLDER "/present");
+    if (result == -ENOMEM)
+        return result;
+    bool knows_present = result == 0 && present.numbers.count;
     host.cpu_slots = *vec_last(&(knows_present ? &present : &host.online)->numbers) + 1;
 
     for (size_t i = 0; i < COUNT_OF(features); i++) {

@@ -1,6 +1,7 @@
 #include "record/describe/kernel_maps.h"
 
 #include "base/file.h"
+#include "base/lack_of_memory.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -56,10 +57,11 @@ static bool find_kernel(const char *proc, struct kernel_map *map)
 
 static int add_modules(const char *proc, struct kernel_maps *maps)
 {
-    CLEANUP(close_stream) FILE *modules = open_in(proc, "modules");
+    CLEANUP(close_stream) FILE *modules = NULL;
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
+    TRY_ALLOCATING(!(modules = open_in(proc, "modules")));
     while (modules && getline(&line, &capacity, modules) > 0) {
         struct kernel_map map = {0};
         char name[64];
@@ -70,7 +72,7 @@ static int add_modules(const char *proc, struct kernel_maps *maps)
         snprintf(map.name, sizeof(map.name), "[%s]", name);
         TRY(vec_push(&maps->list, map));
     }
-    return 0;
+    return modules && !feof(modules) ? failure_errno("cannot read the list of modules") : 0;
 }
 
 /* A module's size includes its data, which lies elsewhere, so it can reach into the next one. */
@@ -94,8 +96,10 @@ int kernel_maps_encode(struct text *out, const struct event *event, const char *
 {
     CLEANUP(release_maps) struct kernel_maps maps = {0};
     struct kernel_map kernel;
+    bool is_found;
 
-    if (!find_kernel(proc, &kernel)) {
+    TRY_ALLOCATING(!(is_found = find_kernel(proc, &kernel)));
+    if (!is_found) {
         notify(notifier, "kernel functions will have no names, since /proc/kallsyms shows no "
                          "addresses; run as root, or run 'sudo sysctl kernel.kptr_restrict=0'");
         return 0;

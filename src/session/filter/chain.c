@@ -20,6 +20,8 @@ struct plugin_chain {
 
 static int refusal(const struct plugin *plugin, const char *function, int returned)
 {
+    if (returned == -ENOMEM)
+        return failure(ENOMEM, "the plugin %s is out of memory in %s", plugin->path, function);
     return failure(ECANCELED, "the plugin %s returned %d from %s", plugin->path, returned,
                    function);
 }

@@ -69,9 +69,13 @@ static int open_engine(struct disassembler *disassembler, enum instruction_set s
     cs_mode mode = set == SET_ARM64    ? CS_MODE_LITTLE_ENDIAN
                    : set == SET_X86_64 ? CS_MODE_64
                                        : CS_MODE_32;
+    cs_arch architecture = set == SET_ARM64 ? CS_ARCH_ARM64 : CS_ARCH_X86;
+    cs_err error =
+        engine->handle ? CS_ERR_OK : disassembler->cs_open(architecture, mode, &engine->handle);
 
-    if (!engine->handle && disassembler->cs_open(set == SET_ARM64 ? CS_ARCH_ARM64 : CS_ARCH_X86,
-                                                 mode, &engine->handle))
+    if (error == CS_ERR_MEM)
+        return out_of_memory();
+    if (error)
         return failure(ENOTSUP, "this Capstone was built without the recorded architecture");
     if (set != SET_ARM64) {
         disassembler->cs_option(engine->handle, CS_OPT_DETAIL, CS_OPT_ON);

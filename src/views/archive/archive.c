@@ -83,8 +83,9 @@ static int open_kallsyms(const struct archive *archive, const struct build_id *i
     struct build_id running;
     char path[PATH_MAX];
 
-    if (store_find(archive->options, store_name(id, "kallsyms").text, &kept))
-        return open_regular_file(kept.path);
+    int found = store_find(archive->options, store_name(id, "kallsyms").text, &kept);
+    if (found)
+        return found < 0 ? found : open_regular_file(kept.path);
     if (build_id_of_running_kernel(&running) == 0 && build_id_equal(&running, id))
         return open_regular_file("/proc/kallsyms");
     return perf_cache_path(id, "kallsyms", path) ? open_regular_file(path) : -1;
@@ -94,6 +95,8 @@ static int attach_kernel(struct archive *archive, const struct binary_spec *spec
 {
     int fd = open_kallsyms(archive, &spec->build_id);
 
+    if (fd == -ENOMEM)
+        return fd;
     if (fd < 0)
         note_missing(archive, spec->path);
     return attach(archive, store_name_of(spec).text, fd);

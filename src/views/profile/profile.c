@@ -338,12 +338,18 @@ int profile_new(struct session *session, unsigned traits, struct profile **profi
     return 0;
 }
 
+/* A failure leaves the collector as it was, since a live session may still deliver to it. */
 static int start_profile(struct collector *collector, struct session *session)
 {
-    TRY(profile_new(session, collector->options.traits, &collector->profile));
-    collector->workers = mem_aligned(session_workers(session), sizeof(*collector->workers));
-    collector->profile->workers = collector->workers;
-    return collector->workers ? 0 : -ENOMEM;
+    AUTO(profile) struct profile *profile = NULL;
+
+    TRY(profile_new(session, collector->options.traits, &profile));
+    profile->workers = mem_aligned(session_workers(session), sizeof(*profile->workers));
+    if (!profile->workers)
+        return -ENOMEM;
+    collector->workers = profile->workers;
+    collector->profile = TAKE(profile);
+    return 0;
 }
 
 int collector_new(struct session *session, const struct profile_options *options,
@@ -369,9 +375,10 @@ struct view *collector_view(struct collector *collector)
 
 int collector_take(struct collector *collector, struct profile **profile)
 {
-    AUTO(profile) struct profile *taken = TAKE(collector->profile);
+    struct profile *full = collector->profile;
+    TRY(start_profile(collector, full->session));
 
-    TRY(start_profile(collector, taken->session));
+    AUTO(profile) struct profile *taken = full;
     TRY(make_rows(taken, taken->workers));
     *profile = TAKE(taken);
     return 0;

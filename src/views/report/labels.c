@@ -1,5 +1,6 @@
 #include "views/report/labels.h"
 
+#include "base/lack_of_memory.h"
 #include "views/report/layout.h"
 
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
@@ -15,10 +16,14 @@ int labeler_init(struct labeler *labeler, const struct profile *profile,
     if (!(layout->details & DETAIL_PARENT))
         return 0;
 
+    errno = 0;
     int error = regcomp(&labeler->parent_pattern, pattern, REG_EXTENDED | REG_NOSUB);
     labeler->has_parent_pattern = !error;
     if (!error)
         return 0;
+
+    if (error == REG_ESPACE || errno == ENOMEM)
+        return out_of_memory();
 
     char reason[FAILURE_MESSAGE_SIZE];
     regerror(error, &labeler->parent_pattern, reason, sizeof(reason));
@@ -72,7 +77,9 @@ static int matches_parent(struct labeler *labeler, const struct symbol *symbol, 
     uint64_t verdict = map_get(&labeler->parent_verdicts, (uintptr_t)symbol);
 
     if (!verdict) {
-        verdict = 1 + (regexec(&labeler->parent_pattern, symbol->name, 0, NULL, 0) == 0);
+        int error;
+        TRY_ALLOCATING((error = regexec(&labeler->parent_pattern, symbol->name, 0, NULL, 0)));
+        verdict = 1 + !error;
         TRY(map_put(&labeler->parent_verdicts, (uintptr_t)symbol, verdict));
     }
     *matches = verdict - 1;

@@ -4,6 +4,7 @@
 
 #if HAVE_LIBTRACEEVENT
 
+#include "base/lack_of_memory.h"
 #include "format/tracing_data.h"
 #include "views/tracepoint/program.h"
 #include "views/tracepoint/quarantine.h"
@@ -227,6 +228,8 @@ static int start_library(struct trace_printer *printer)
         return out_of_memory();
 
     trace_seq_init(&printer->printed);
+    if (printer->printed.state != TRACE_SEQ__GOOD)
+        return out_of_memory();
     TRY(quarantine_run(try_format, printer, attempts, printer->is_safe));
     if (tep_set_function_resolver(printer->library, resolve_for_library, printer) < 0)
         return out_of_memory();
@@ -255,13 +258,17 @@ int trace_printer_add_event(struct trace_printer *printer, const struct event *e
 
     pthread_mutex_lock(&parser_lock);
     int result = printer->library ? 0 : start_library(printer);
+    /* The library drops what it has no memory for, and only errno tells. */
+    errno = 0;
     struct tep_event *format = result < 0 ? NULL : parse_format(printer, event);
+    if (errno == ENOMEM)
+        result = out_of_memory();
     pthread_mutex_unlock(&parser_lock);
     TRY(result);
 
     if (format) {
         struct tracepoint *tracepoint = &printer->tracepoints.items[event->index];
-        *tracepoint = compile(format, &printer->arena);
+        TRY_ALLOCATING(!(*tracepoint = compile(format, &printer->arena)).program);
         tracepoint->fields = trace_fields_compile(format, tracepoint->program,
                                                   printer->data.swapped, &printer->arena);
         if (!tracepoint->fields)
@@ -283,7 +290,9 @@ static void print_with_library(struct trace_printer *printer, const struct trace
     pthread_mutex_lock(&printer->lock);
     printer->delivery = input->delivery;
     memcpy(printer->padded_raw, sample->raw, sample->raw_size);
+    errno = 0;
     print_padded(tracepoint, input, printer->padded_raw, &printer->printed);
+    output->failed |= errno == ENOMEM || printer->printed.state != TRACE_SEQ__GOOD;
     trace_add_text(output, printer->printed.buffer, printer->printed.len, true);
     memset(printer->padded_raw, 0, sample->raw_size);
     pthread_mutex_unlock(&printer->lock);

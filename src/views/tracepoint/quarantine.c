@@ -1,6 +1,6 @@
 #include "views/tracepoint/quarantine.h"
 
-#include "base/memory.h"
+#include "base/lack_of_memory.h"
 
 #include <signal.h>
 #include <string.h>
@@ -15,6 +15,7 @@ static const struct itimerval CPU_TIME_FOR_ONE = {.it_value.tv_sec = 1};
 /* Shared with the child. */
 struct progress {
     size_t finished;
+    bool lacked_memory;
     bool passed[];
 };
 
@@ -47,7 +48,8 @@ static int run_child(quarantined_attempt *attempt, void *context, size_t count,
     die_quietly_on_faults();
     for (size_t index = progress->finished; index < count; progress->finished = ++index) {
         setitimer(ITIMER_VIRTUAL, &CPU_TIME_FOR_ONE, NULL);
-        progress->passed[index] = attempt(context, index);
+        if (LACKED_MEMORY(!(progress->passed[index] = attempt(context, index))))
+            progress->lacked_memory = true;
     }
     _exit(0);
 }
@@ -64,6 +66,8 @@ int quarantine_run(quarantined_attempt *attempt, void *context, size_t count, bo
     int result = 0;
     for (; progress->finished < count && result == 0; progress->finished++)
         result = run_child(attempt, context, count, progress);
+    if (progress->lacked_memory)
+        result = out_of_memory();
     memcpy(passed, progress->passed, count * sizeof(*passed));
     munmap(progress, size);
     return result;

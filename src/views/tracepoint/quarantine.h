@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* What it does to memory is lost, so it need not free anything. */
+/* What it does to memory is lost, so it need not free anything. False with ENOMEM fails the run. */
 typedef bool quarantined_attempt(void *context, size_t index);
 
 /* Sets passed[index] if the attempt returned true. It takes one child, and one for each crash. */

@@ -1,0 +1,39 @@
+#include "symbols/libdw_guard.h"
+
+#include <setjmp.h>
+
+/* libdw's handler gets no argument, and must not return. */
+static _Thread_local jmp_buf *innermost_guard;
+
+static __attribute__((noreturn)) void leave_work(void)
+{
+    longjmp(*innermost_guard, 1);
+}
+
+void libdw_adopt(Dwarf *dwarf)
+{
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, leave_work);
+}
+
+int libdw_begin(Elf *elf, Dwarf **dwarf)
+{
+    TRY_ALLOCATING(!(*dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL)));
+    libdw_adopt(*dwarf);
+    return 0;
+}
+
+int libdw_guard(int (*work)(void *context), void *context)
+{
+    jmp_buf *outer = innermost_guard;
+    jmp_buf guard;
+
+    if (setjmp(guard)) {
+        innermost_guard = outer;
+        return out_of_memory();
+    }
+    innermost_guard = &guard;
+    int result = work(context);
+    innermost_guard = outer;
+    return result;
+}
