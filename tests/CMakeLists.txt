@@ -51,3 +51,5 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   endforeach()
 endif()
+
+add_subdirectory(faults)

@@ -1,0 +1,93 @@
+"""Small recordings that reach much of perk, and are the same at every run."""
+
+from support import ptpackets
+from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, PerfData, Sample, padded
+from support.ptbuild import Code, PtData
+from support.tools import need
+
+PID = 100
+PROGRAM_START = 0x400000
+KERNEL_START = 0xFFFFFFFF81000000
+STACK = 0x7FFF0000
+BP_SP_AND_IP = 0b111 << 6
+TRACING_DATA = 66
+TRACEPOINT = """name: event{id}
+ID: {id}
+format:
+\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;
+
+\tfield:int number;\toffset:4;\tsize:4;\tsigned:1;
+\tfield:u8 bytes[4];\toffset:8;\tsize:4;\tsigned:0;
+
+print fmt: {format}
+"""
+# perk compiles the first, and leaves the second to libtraceevent.
+PRINT_FORMATS = {
+    5: '"%d %s", REC->number, __print_flags(REC->number, "|", {1, "A"}, {2, "B"})',
+    6: '"%s", __print_hex(REC->bytes, 4)',
+}
+
+
+def write_stacks(work):
+    """Stacks to unwind in C++ with inlined calls and packed DWARF, below a kernel function."""
+    program = work.build("symbols_inlines.cpp", "-O2", "-g", "-gz", "-no-pie", name="subject")
+    symbols = [line.split() for line in work.run(need("nm"), "-S", program).stdout.splitlines()]
+    functions = {s[3]: (int(s[0], 16), int(s[1], 16)) for s in symbols if s[2:3] in (["T"], ["W"])}
+    main, main_size = functions["main"]
+    grid = next(start for name, (start, _) in functions.items() if "Grid" in name)
+    (work / "kallsyms").write_text(
+        f"{KERNEL_START:x} T _text\n{KERNEL_START + 64:x} T work\n{KERNEL_START + 128:x} T _etext\n"
+    )
+
+    data = PerfData()
+    event = data.add_event("cpu-clock", Sample.DWARF | Sample.CPU, user_regs=BP_SP_AND_IP)
+    data.mmap(-1, KERNEL_START, 4096, "[kernel.kallsyms]_text", KERNEL_START, misc=MISC_KERNEL)
+    data.comm(PID, "subject", exec=True)
+    data.mmap2(PID, PROGRAM_START, 0x10000, program)
+    data.fork(PID + 1, PID)
+    for address in range(main, main + main_size, main_size // 4):
+        user = {"registers": (0, STACK, grid), "stack": data.words(address + 1, 0)}
+        data.sample(event, PID, grid, callchain=[CONTEXT_USER], **user)
+        kernel = [CONTEXT_KERNEL, KERNEL_START + 70]
+        data.sample(event, PID + 1, kernel[1], callchain=kernel, misc=MISC_KERNEL, **user)
+        data.sample(event, PID, address, callchain=[CONTEXT_USER, address])
+        data.finish_round()
+    data.exit(PID + 1, PID)
+    data.write(work / "plain.data")
+    (work / "stacks.pipe").write_bytes(data.pipe_bytes())
+    work.perk("inject", "-b", "-i", "plain.data", "-o", "stacks.data")
+    work.perk("inject", "-z", "-i", "stacks.data", "-o", "packed.data")
+    work.perk("archive", "-i", "stacks.data", "-o", "stacks.bundle")
+    # The API takes no --kallsyms, and the real one is slow to read.
+    work.perk("inject", "--pid", PID, "-i", "stacks.data", "-o", "user.data")
+
+
+def write_tracepoints(work):
+    data = PerfData()
+    tracing = b"\x17\x08\x44tracing0.6\0" + data.pack("?BI", False, 8, 4096)
+    tracing += b"header_page\0" + data.words(0) + b"header_event\0" + data.words(0)
+    tracing += data.pack("II", 0, 1) + b"test\0" + data.pack("I", len(PRINT_FORMATS))
+    for id, print_format in PRINT_FORMATS.items():
+        text = TRACEPOINT.format(id=id, format=print_format).encode()
+        tracing += data.words(len(text)) + text
+    tracing = padded(tracing + bytes(16))
+    data.records.append(data.encode(TRACING_DATA, data.pack("I4x", len(tracing))) + tracing)
+    for id in PRINT_FORMATS:
+        event = data.add_event("", Sample.BASIC | Sample.RAW | Sample.IDENTIFIER, 2, id)
+        data.sample(event, PID, 0, raw=data.pack("H2xi4B", id, 3, 1, 2, 3, 4))
+    (work / "tracepoints.data").write_bytes(data.pipe_bytes())
+
+
+def write_trace(work):
+    code = Code(work)
+    data = PtData()
+    data.process(code)
+    data.trace(ptpackets.sync() + ptpackets.pge(code.finish) + ptpackets.pgd())
+    data.write(work / "trace.data")
+
+
+def write_inputs(work):
+    write_trace(work)
+    write_stacks(work)
+    write_tracepoints(work)
+    work.build("touch_pages.c", "-O1", "-static", "-fno-omit-frame-pointer")

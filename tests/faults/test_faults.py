@@ -1,0 +1,197 @@
+"""Fails each allocation, write and kernel call of small runs in turn. sweep.py has the rules."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from faults.inputs import write_inputs
+from faults.sweep import CRASH, EARLIER_OUTPUT, VAGUE, WRONG, Scenario, Sweeper
+from support.tools import BUILD, PERK
+
+NAMES = "--jobs 1 --kallsyms ../kallsyms"
+STACKS = f"-i ../stacks.data {NAMES}"
+READING = {
+    "script": f"script {STACKS} --inline -F +srcline --header --show-mmap-events",
+    "script on workers": f"script {STACKS} --jobs 3",
+    "script with a selection": f"script {STACKS} -c subject -S main --time 0,9 -C 0",
+    "script of packed records": f"script -i ../packed.data {NAMES}",
+    "script of a bundle": f"script -i ../stacks.bundle {NAMES} --symfs home",
+    "script of tracepoints": "script -i ../tracepoints.data --jobs 1",
+    "script of a trace": "script -i ../trace.data --jobs 1 --itrace=i1ibg -F +insn,+flags",
+    "script with a plugin": f"script {STACKS} --dlfilter {BUILD}/plugins/dlfilter-inside.so"
+    " --dlarg main",
+    "report": f"report {STACKS} --stdio --inline",
+    "report by lines": f"report {STACKS} --stdio --no-children -s srcline,sym -g folded",
+    "report by parents": f"report {STACKS} --stdio -s parent -p ^ma -g none",
+    "report of tracepoints": "report -i ../tracepoints.data --jobs 1 --stdio",
+    "report of tasks": "report -i ../stacks.data --mmaps",
+    "report of counts": "report -i ../stacks.data --stats",
+    "dump": "report -i ../trace.data -D",
+    "flame graph page": f"flamegraph {STACKS} --inline -o out.html",
+    "flame graph of a change": f"flamegraph {STACKS} --diff ../packed.data -o out.svg",
+    **{
+        f"export {name}": f"export {STACKS} --inline --format {name} -o out"
+        for name in ("folded", "pprof", "firefox", "perfetto", "jsonl")
+    },
+    "diff": f"diff {NAMES} ../stacks.data ../packed.data",
+    "annotate": f"annotate {STACKS} --stdio -l main",
+    "inject build-ids": "inject -i ../stacks.data --jobs 1 -b -o out",
+    "inject packed": "inject -i ../stacks.data -z -o out",
+    "inject a trace": "inject -i ../trace.data --jobs 1 --itrace=b -o out",
+    "archive": "archive -i ../stacks.data -o out",
+    "buildid-list": "buildid-list -i ../stacks.data",
+    "evlist": "evlist -v -i ../stacks.data",
+    "list": "list sw",
+    "help": "report --help",
+}
+
+FAULTS = "-e page-faults:u -c 1 -m 64"
+WORKLOAD = "-- ../touch_pages 20"
+RECORDING = {
+    "record": f"record {FAULTS} -g -o out {WORKLOAD}",
+    "record packed": f"record {FAULTS} -z -o out {WORKLOAD}",
+    "record to a pipe": f"record {FAULTS} -o - {WORKLOAD}",
+    "record the end": f"record {FAULTS} --overwrite -o out {WORKLOAD}",
+    "record and unwind": f"record {FAULTS} --call-graph auto,512 -o out {WORKLOAD}",
+    "record waits": f"record -e cpu-clock:u -m 64 --off-cpu -o out {WORKLOAD}",
+}
+COUNTING = {
+    "stat": f"stat -e {{page-faults:u,minor-faults:u}},major-faults:u -o out {WORKLOAD}",
+    "stat repeated": f"stat -e page-faults:u -r 2 -x, -o out {WORKLOAD}",
+    "stat record": f"stat record -e page-faults:u -o out {WORKLOAD}",
+}
+WITH_STORE = {"PERK_STORE_SIZE": "100M"}
+
+
+# How other libraries take their own failed allocations, by what calls them. See docs/library.md.
+BEYOND_PERK = {
+    "libdw_guard": {CRASH},
+    "try_format": {WRONG},
+    "trace_printer_add_event": {CRASH},
+    "trace_print": {CRASH},
+    "disassemble": {CRASH},
+    "labeler_init": {CRASH},  # regcomp
+    "disassembler_new": {VAGUE},  # dlopen
+    "plugin_open": {VAGUE},
+}
+
+
+def is_beyond_perk(fault, verdict):
+    callers = (name.partition(".")[0] for name in fault.functions)
+    return fault.is_in_library() and any(verdict in BEYOND_PERK.get(name, ()) for name in callers)
+
+
+@pytest.fixture(scope="module")
+def sweeper(shared_work):
+    write_inputs(shared_work)
+    sweeper = Sweeper(shared_work, is_beyond_perk)
+    yield sweeper
+    print(f"\n{sweeper.injected} faults were injected")
+
+
+def sweep(sweeper, scenario):
+    problems = sweeper.problems(scenario)
+    if problems:
+        pytest.fail("\n".join([f"perk {scenario.words}", *problems]), pytrace=False)
+
+
+def without_numbers(text):
+    return re.sub(rb"[ \d.,]+", b" ", text)
+
+
+@pytest.mark.parametrize("name", READING)
+def test_reading(sweeper, name):
+    words = READING[name]
+    output = re.search(r"-o (\S+)|$", words)[1] or "out"
+    sweep(sweeper, Scenario(words, output))
+
+
+def test_reading_a_pipe(sweeper):
+    stream = (sweeper.work / "stacks.pipe").read_bytes()
+    sweep(sweeper, Scenario(f"script -i - {NAMES}", stdin=stream))
+
+
+def test_adding_to_the_store(sweeper):
+    def stored(result):
+        return sorted(p.read_bytes() for p in result.folder.glob("home/.*/**/*") if p.is_file())
+
+    sweep(sweeper, Scenario("buildid-cache -a ../subject", essence=stored, environment=WITH_STORE))
+
+
+@pytest.mark.parametrize("name", RECORDING)
+def test_recording(sweeper, name):
+    work = sweeper.work
+    work.need_perf_events()
+
+    def read(result, *flags):
+        path = result.folder / ("home/stdout" if "pipe" in name else "out")
+        words = "script", "-i", path, "--header", "-I", "-F", "comm,ip,sym", *flags
+        return work.run(PERK, *words, status=None)
+
+    def contents(result):
+        done = read(result, "--strict")
+        touches = re.findall(r"touch_pages\s+\w+ touch\b(?:\n\t.* main\b)?", done.stdout)
+        headings = set(re.findall(r"^# ([a-zA-Z ]+):", done.stdout, re.MULTILINE))
+        return done.returncode, headings, Counter(touches if "waits" not in name else ())
+
+    def is_readable(result):
+        return result.files.get("out.old") == EARLIER_OUTPUT and read(result).returncode == 0
+
+    scenario = Scenario(RECORDING[name], essence=contents, may_leave=is_readable)
+    scenario.environment = WITH_STORE if name == "record" else {}
+    sweep(sweeper, scenario)
+
+
+@pytest.mark.parametrize("name", COUNTING)
+def test_counting(sweeper, name):
+    work = sweeper.work
+    work.need_perf_events()
+
+    def table(result):
+        if name == "stat record":
+            done = work.run(PERK, "stat", "report", "-i", result.folder / "out", status=None)
+            return without_numbers(done.stderr.encode())
+        lines = result.files["out"].splitlines()
+        return [without_numbers(line) for line in lines if b"faults" in line]
+
+    def is_readable(result):
+        done = work.run(PERK, "evlist", "-i", result.folder / "out", status=None)
+        return result.files.get("out.old") == EARLIER_OUTPUT and done.returncode == 0
+
+    sweep(sweeper, Scenario(COUNTING[name], essence=table, may_leave=is_readable))
+
+
+def test_reading_counts(sweeper):
+    sweeper.work.need_perf_events()
+    sweeper.work.perk("stat", "record", "-e", "page-faults:u", "-o", "counts.data", "true")
+    sweep(sweeper, Scenario("stat report -i ../counts.data", essence=lambda result: result.stderr))
+
+
+def test_watching(sweeper):
+    sweeper.work.need_perf_events()
+    words = f"top --stdio -d 1000 --jobs 1 --fields sample,sym {FAULTS} {WORKLOAD}"
+    sweep(sweeper, Scenario(words, essence=lambda r: re.findall(rb"\d+ +\S+ touch\b", r.stdout)))
+
+
+@pytest.mark.parametrize("part", ["session", "report", "writer"])
+def test_the_library_on_files(sweeper, part):
+    sweep(sweeper, Scenario(f"{part} ../user.data", program="faulty_user"))
+
+
+def test_the_library_counts(sweeper):
+    sweeper.work.need_perf_events()
+    event = "sched:sched_process_exit"
+    if sweeper.work.perk("stat", "-e", event, "true", status=None).returncode != 0:
+        pytest.skip("a filter needs a tracepoint, and this user may not count one")
+    sweep(sweeper, Scenario(f"meter {event}/period=1/", program="faulty_user"))
+
+
+def test_the_library_records(sweeper):
+    sweeper.work.need_perf_events()
+
+    def events(result):
+        return sweeper.work.run(PERK, "evlist", "-i", result.folder / "out", status=None).stdout
+
+    words = "recorder page-faults/period=1/u"
+    sweep(sweeper, Scenario(words, essence=events, may_leave=events, program="faulty_user"))
