@@ -63,7 +63,7 @@ class Terminal:
         script += "; mv .ending .status; exec cat"
         (self.workspace / ".status").unlink(missing_ok=True)
         (self.workspace / ".script").write_text(script)
-        self.tmux("new-session", "-d", "-x", self.size[0], "-y", self.size[1], "sh .script")
+        self.tmux("new-session", "-d", "-x", self.size[0], "-y", self.size[1], "exec sh .script")
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
