@@ -233,6 +233,8 @@ static int write_section(struct writer *writer, const struct section *section)
     CLEANUP(event_set_release) struct event_set set = {0};
 
     TRY(gather_events(writer, section, &set));
+    if (!set.totals.items)
+        return 0;
     vec_each(row, &section->rows)
         TRY(add_row(writer, &set, *row,
                     (size_t)(section_member_of(section, *row) - section->events.items)));

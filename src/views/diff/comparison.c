@@ -78,12 +78,15 @@ static bool add_paired_cell(const struct comparison *comparison, const struct co
                             const struct entry *entry, const struct names *names, size_t index,
                             struct text *cells)
 {
-    const struct function_pair *pair =
-        is_key(column, "comm")
-            ? &comparison->commands->pairs.items[names->commands.items[index].pair]
-            : &comparison->functions->pairs.items[names->functions.items[index].pair];
+    bool is_command = is_key(column, "comm");
+    const struct pairing *pairing = is_command ? comparison->commands : comparison->functions;
+    const struct pairing_entry *entries =
+        is_command ? names->commands.items : names->functions.items;
+    if (!entries)
+        return false;
 
-    if (column == binary_column || is_key(column, "comm")) {
+    const struct function_pair *pair = &pairing->pairs.items[entries[index].pair];
+    if (column == binary_column || is_command) {
         if (comparison_is_perfs(comparison) && pair->binary == pair->old_binary)
             return false;
         text_add_name(cells, pair->binary);
