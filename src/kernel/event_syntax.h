@@ -63,9 +63,8 @@ struct event_spec {
     bool is_uncore;       /* counts for a whole CPU of `cpus`, never for a task */
 
     char *unit;
-    double scale;        /* a count times this is in `unit`; the parser's default is 1 */
-    bool is_per_package; /* CPUs of one package give the same count */
-    bool is_snapshot;    /* a level, not a running total */
+    double scale;     /* a count times this is in `unit`; the parser's default is 1 */
+    bool is_snapshot; /* a level, not a running total */
 
     char *filter;     /* for PERF_EVENT_IOC_SET_FILTER */
     char *probe_path; /* a uprobe's file, to which attr.uprobe_path points */

@@ -196,7 +196,6 @@ static int read_alias_properties(struct event_spec *spec, const char *alias)
         TRY(event_spec_set(&spec->unit, line));
     if (pmu_read(spec->pmu, line, "events/%s.scale", alias))
         TRY(parse_decimal(line, &spec->scale));
-    spec->is_per_package = pmu_read(spec->pmu, line, "events/%s.per-pkg", alias);
     spec->is_snapshot = pmu_read(spec->pmu, line, "events/%s.snapshot", alias);
     return 0;
 }

@@ -92,7 +92,7 @@ TEST(one_name_can_stand_for_several_pmus)
 
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         struct event_spec *spec = parse(&specs, ways[i], 2);
-        assert_true(spec->is_uncore && spec->is_per_package && spec->scale == 1.0 / 16384);
+        assert_true(spec->is_uncore && spec->scale == 1.0 / 16384);
         assert_string_equal(spec->unit, "MiB");
         assert_string_equal(spec[1].name, "uncore_imc_1/reads/");
         assert_int_equal(spec[1].attr.type, 21);
