@@ -9,6 +9,19 @@ const struct command *const commands[] = {
     NULL,
 };
 
+static bool is_only_in_perf(const char *name)
+{
+    static const char *const names[] = {
+        "bench", "c2c",   "config", "daemon", "data",  "ftrace", "iostat", "kallsyms",  "kmem",
+        "kvm",   "kwork", "lock",   "mem",    "probe", "sched",  "test",   "timechart", "trace",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
 const struct command *command_find(const char *name)
 {
     struct suggestion suggestion = {.typed = name};
@@ -17,6 +30,10 @@ const struct command *command_find(const char *name)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
         suggestion_offer(&suggestion, commands[i]->name);
+    }
+    if (is_only_in_perf(name)) {
+        failure_set_message("perf's command '%s' is not supported", name);
+        return NULL;
     }
     const char *hint = suggestion_hint(&suggestion, "");
     failure_set_message("unknown command '%s'%s", name,

@@ -54,6 +54,7 @@ def test_each_flag_of_perf_is_supported_or_refused_by_name(work, command):
 
 def test_a_mistyped_command_gets_the_nearest(work):
     assert "did you mean 'version'?" in work.perk_error("verison")
+    assert "perf's command 'sched' is not supported" in work.perk_error("sched", "record")
     assert "'perk --help' lists the commands" in work.perk_error("help", "zzzzzz")
 
 
