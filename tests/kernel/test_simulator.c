@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/pool.h"
+#include "kernel/policy.h"
 #include "support/meters.h"
 
 static void add_pmu(void *simulator, uint32_t type, uint32_t counters, const char *cpus)
@@ -141,6 +142,8 @@ TEST(a_failed_open_leaves_nothing_open)
 {
     struct perk_meter *meter;
 
+    /* Or perk would raise it, and try again. */
+    policy_raise_file_limit();
     assert_fails(perk_simulator_fail(*state, "ioctl", 0, EIO), EINVAL, "no member");
     assert_ok(perk_simulator_fail(*state, "perf_event_open", 1, EMFILE));
     assert_ok(perk_meter_new("cs,faults", &meter));

@@ -1,6 +1,7 @@
 """Each flag changes the attrs as it changes stock perf's, and the kernel delivers what it asks."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support.tools import AS_USER
@@ -32,6 +33,8 @@ def attrs(work):
     ],
 )
 def test_attrs_equal_perfs(work, flags):
+    if "--all-cgroups" in flags and " cgroup" not in Path("/proc/mounts").read_text():
+        pytest.skip("no cgroup file system is mounted")
     work.need_perf_events()
     words = ("-e", "cpu-clock:u", *flags.split(), "true")
     if work.perf(

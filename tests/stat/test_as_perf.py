@@ -30,7 +30,7 @@ def lines(text):
 
 def shape(text):
     """Without what differs between runs: digits before the point, and the size of a rate."""
-    text = re.sub(r"\( \+-.*% \)|^(perk: |kernel\.).*\n", "", text, flags=re.M)
+    text = re.sub(r"\( \+-.*% \)|^(perk: | *kernel\.).*\n", "", text, flags=re.M)
     text = re.sub(r"[\d.]+ \+- [\d.]+", "mean", text)
     text = re.sub(r"[KMG]/sec", "/sec", text)
     return lines(re.sub(r"\d", "0", re.sub(r"(?<![\w.])\d+", "0", text)))

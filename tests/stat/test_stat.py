@@ -219,7 +219,8 @@ def test_numbers_keep_their_form_in_a_german_locale(work):
     assert re.fullmatch(r"\d+\.\d\d", rows(work, "-etask-clock", "true", env=german)[0][0])
     command = ["-e", "task-clock,duration_time", "true"]
     assert re.search(r"\d,\d{3} ns", work.perk("stat", *command, env=german).stderr)
-    assert "," not in work.perk("stat", "--no-big-num", *command, env=german).stderr
+    plain = work.perk("stat", "--no-big-num", *command, env=german).stderr
+    assert not re.search(r"\d,\d", plain)
 
 
 def test_says_when_it_sees_user_space_only(work):

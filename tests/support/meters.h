@@ -18,7 +18,8 @@ static inline void write_watched(int which, int times)
 /* Skips the test if this user or machine cannot have the event. */
 static inline void skip_if_refused(int result, struct perk_meter *meter)
 {
-    if (result == -EACCES || result == -EPERM || result == -ENOENT || result == -ENOSYS) {
+    if (result == -EACCES || result == -EPERM || result == -ENOENT || result == -ENOSYS ||
+        result == -ENODEV) {
         print_message("skipped: %s\n", perk_last_error());
         perk_meter_free(meter);
         skip();

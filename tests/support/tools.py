@@ -40,12 +40,16 @@ def need_library(name):
         pytest.skip(f"perk was built without {name}")
 
 
-def skip_if_beyond_this_build(message):
-    """Skips a test that perk refused for what this build is known to lack."""
+def skip_if_out_of_reach(message):
+    """Skips a test that perk refused for what this build or user is known to lack."""
     if lacking := re.search(r"needs? a perk built with (\w+)", message):
         need_library(lacking[1])
+    if os.geteuid() != 0 and "more than this user may lock" in message:
+        pytest.skip("this user may not lock enough memory; raise ulimit -l")
     if IS_EMULATED and "perf_event_open does not exist" in message:
         pytest.skip("the emulator has no perf_event_open")
+    if IS_EMULATED and "cannot load the plugin" in message:
+        pytest.skip("the plugin was compiled for this machine")
 
 
 class Workspace:
@@ -75,7 +79,7 @@ class Workspace:
             **defaults | options,
         )
         if status == 0 and done.returncode > 0:
-            skip_if_beyond_this_build(str(done.stderr))
+            skip_if_out_of_reach(str(done.stderr))
         assert status is None or done.returncode == status, f"{words}: {done.stderr}"
         assert "Sanitizer" not in str(done.stderr), done.stderr
         return done
@@ -109,6 +113,12 @@ class Workspace:
         return program
 
     def need_perf_events(self):
+        """Skips the test where perk cannot sample."""
+        if IS_EMULATED:
+            pytest.skip("the emulator has no perf_event_open")
+        self.need_permission()
+
+    def need_permission(self):
         """Skips the test where the kernel does not let this user sample."""
         probe = self.perf("stat", "-e", "task-clock", "true", status=None)
         if probe.returncode != 0:
@@ -116,6 +126,6 @@ class Workspace:
 
     def perf_record(self, *words, name="perf.data"):
         """Records with stock perf and returns the file's path."""
-        self.need_perf_events()
+        self.need_permission()
         self.perf("record", "-q", "--no-bpf-event", "-N", *AS_USER, "-o", self / name, *words)
         return self / name

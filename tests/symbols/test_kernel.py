@@ -9,7 +9,7 @@ import pytest
 
 from support.lookup import LOOKUP, ask, functions, perf_script_symbols, symbols
 from support.perfdata import MISC_KERNEL, PerfData
-from support.tools import need
+from support.tools import IS_EMULATED, need
 
 KERNEL = "[kernel.kallsyms]"
 
@@ -133,6 +133,7 @@ def test_modules_in_a_made_up_proc(work):
         assert name_in("[unloaded]") == ""
 
 
+@pytest.mark.skipif(IS_EMULATED, reason="an emulated perk lacks this machine's vdso")
 def test_the_vdso(work):
     [row] = [row for row in Path("/proc/self/maps").read_text().splitlines() if "[vdso]" in row]
     start, end = (int(field, 16) for field in row.split()[0].split("-"))

@@ -11,7 +11,7 @@ import pytest
 
 from support.lookup import build_id
 from support.perfdata import MISC_KERNEL, PerfData, Sample
-from support.tools import PERK, TESTS, need, need_library
+from support.tools import BUILD, IS_EMULATED, TESTS, need, need_library
 
 SOURCE = TESTS / "programs/annotate_subject.c"
 BASE, PID = 0x5500_0000, 4194398
@@ -285,6 +285,7 @@ def test_jit_code_is_shown_where_it_ran(work):
     ]
 
 
+@pytest.mark.skipif(IS_EMULATED, reason="an emulated perk lacks this machine's vdso")
 def test_the_vdso(work):
     with open("/proc/self/maps") as maps, open("/proc/self/mem", "rb", 0) as memory:
         start, end = (int(n, 16) for n in re.search(r"(\w+)-(\w+).*vdso", maps.read()).groups())
@@ -353,4 +354,4 @@ def test_refusals(work, subject):
 
 
 def test_other_commands_do_not_load_capstone(work):
-    assert "capstone" not in work.run(need("readelf"), "-d", PERK).stdout
+    assert "capstone" not in work.run(need("readelf"), "-d", BUILD / "perk").stdout

@@ -7,10 +7,12 @@ import pytest
 
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, PerfData, Sample
 
+# An ordinary user gets no samples of the kernel, where ls spends its time.
+IN_USER_SPACE = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
 RICH = (
     *("-e", "{cpu-clock,task-clock}:S", "-c", "200000", "-k", "monotonic", "--sample-cpu"),
     *("-d", "-W", "--code-page-size", "--switch-events", "-g"),
-    *("--", "sh", "-c", "ls / | wc; ls -lR /usr/include/linux >/dev/null"),
+    *("--", "sh", "-c", "ls / | wc; ls -lR /usr/include/linux >/dev/null; " + IN_USER_SPACE),
 )
 PERF_ONLY = re.compile(r"# Tip|# To display|#$|: unhandled!|# missing features")
 CONTEXT_USER_DEFERRED = 2**64 - 640

@@ -14,12 +14,14 @@ from pathlib import Path
 import pytest
 from support.processes import ready, running, tell
 from support.tmux import Terminal
-from support.tools import BUILD, PERK, Workspace, as_root, need
+from support.tools import BUILD, IS_EMULATED, PERK, Workspace, as_root, need
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-n", "-E", "1000")
 FRAMES = ("-O0", "-g", "-fno-omit-frame-pointer")
 NOBODY = 65534
 PAGES = 50  # of one job of attachable.c or late_jit.c
+
+pytestmark = pytest.mark.skipif(IS_EMULATED, reason="the emulator has no perf_event_open")
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.perfdata import PerfData, Sample, padded
-from support.tools import need_library
+from support.tools import IS_EMULATED, need_library
 
 EVENTS = "sched:*,kmem:*,timer:*,signal:*,task:*,raw_syscalls:*,filemap:*,syscalls:sys_*_openat"
 WORKLOAD = "ls /usr | wc; sleep 0.01"
@@ -114,6 +114,8 @@ def test_a_string_beyond_the_record_is_empty(work, conversion):
     ],
 )
 def test_what_would_crash_the_library_gives_the_bare_fields(work, print_format):
+    if " / " in print_format and (IS_EMULATED or os.uname().machine != "x86_64"):
+        pytest.skip("only x86 traps on a division by zero")
     write_pipe(work, "little", print_format)
     assert work.perk("script", "-F", "trace").stdout.startswith("[FAILED TO PARSE] number=")
 
