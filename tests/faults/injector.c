@@ -22,8 +22,6 @@
 #include <unistd.h>
 #include <unwind.h>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
 /* A sanitizer allocates while it starts, before its checks can run. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread", "undefined")))
 #define INTERPOSED UNCHECKED __attribute__((visibility("default"), noinline))
@@ -109,26 +107,26 @@ static __attribute__((noinline)) bool is_chosen(const char *name)
     }
 
 ALLOCATOR(malloc, (size_t size), (size))
-ALLOCATOR(calloc, (size_t count, size_t size), (count, size))
-ALLOCATOR(realloc, (void *memory, size_t size), (memory, size))
+ALLOCATOR(calloc, (size_t nmemb, size_t size), (nmemb, size))
+ALLOCATOR(realloc, (void *ptr, size_t size), (ptr, size))
 
 /* A sanitizer's own versions of the next three would not come by the above. */
-INTERPOSED void *reallocarray(void *memory, size_t count, size_t size)
+INTERPOSED void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
     size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? NULL : realloc(memory, total);
+    return __builtin_mul_overflow(nmemb, size, &total) ? NULL : realloc(ptr, total);
 }
 
-INTERPOSED char *strndup(const char *string, size_t max_length)
+INTERPOSED char *strndup(const char *string, size_t n)
 {
-    size_t length = strnlen(string, max_length);
+    size_t length = strnlen(string, n);
     char *copy = calloc(1, length + 1);
     return copy ? memcpy(copy, string, length) : NULL;
 }
 
-INTERPOSED char *strdup(const char *string)
+INTERPOSED char *strdup(const char *s)
 {
-    return strndup(string, strlen(string));
+    return strndup(s, strlen(s));
 }
 
 /* Each needs its --wrap in tests/faults/CMakeLists.txt. */
@@ -267,5 +265,3 @@ int __wrap_main(int count, char **arguments)
     log_line(line);
     return status;
 }
-
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

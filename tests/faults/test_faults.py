@@ -69,6 +69,7 @@ BEYOND_PERK = {
     "libdw_guard": {CRASH},
     "try_format": {WRONG},
     "trace_printer_add_event": {CRASH},
+    "parse": {WRONG},  # libtraceevent hides a few even from errno
     "trace_print": {CRASH},
     "disassemble": {CRASH},
     "labeler_init": {CRASH},  # regcomp
