@@ -37,6 +37,9 @@ static int open_on(const struct session_options *options, struct reader *taken,
     struct utsname own;
     if (opened->reader->queue && uname(&own) == 0)
         release = own.release;
+    /* A file lacks it when its recorder was killed, but a stream when its perf is ancient. */
+    if (!*release && opened->reader->is_pipe_format)
+        release = "unknown";
     if (!(opened->kernel_release = mem_strdup(release)))
         return -ENOMEM;
 

@@ -170,8 +170,8 @@ static int load_kallsyms(const struct binary_spec *spec, const struct symbol_opt
         return read_kallsyms(kept.path, KALLSYMS_KERNEL, table);
     if (perf_cache_path(&spec->build_id, "kallsyms", saved) && access(saved, R_OK) == 0)
         return read_kallsyms(saved, KALLSYMS_KERNEL, table);
-    return failure(ENOENT, "the recording was made under another kernel; give its symbols with "
-                           "--vmlinux or --kallsyms");
+    return failure(ENOENT, "the recording was made under another kernel, or does not say which; "
+                           "give its symbols with --vmlinux or --kallsyms");
 }
 
 int kernel_symbols_load(struct binary *binary, struct symbol_table *table, uint64_t *bias)

@@ -62,6 +62,18 @@ def test_another_kernel_has_no_names(work, kallsyms):
     assert done.stderr.count("another kernel") == 1
 
 
+def test_a_stream_that_names_no_kernel_gets_no_names_from_this_one(work, kallsyms):
+    start, end = kallsyms["_text"], kallsyms["_etext"]
+    data = PerfData()
+    event = data.add_event()
+    data.mmap(-1, start, end - start, KERNEL + "_text", offset=start, misc=MISC_KERNEL)
+    data.sample(event, pid=0, ip=kallsyms["schedule"], misc=MISC_KERNEL)
+    (work / "stream").write_bytes(data.pipe_bytes())
+    done = work.perk("script", "-F", "ip,sym", "-i", "stream")
+    assert done.stdout.split()[1:] == ["[unknown]"]
+    assert "does not say which" in done.stderr
+
+
 def test_the_kallsyms_that_perf_saved_is_used(work):
     folder = work / ".debug/.build-id/ab" / ("ab" * 19)
     folder.mkdir(parents=True)
