@@ -11,7 +11,8 @@ void sample_reset(struct sample *sample, const struct event *event)
                               .stream_id = UINT64_MAX,
                               .pid = -1,
                               .tid = -1,
-                              .cpu = -1};
+                              .cpu = -1,
+                              .sample_type = event->attr.sample_type};
 }
 
 static int too_short(const struct record *record)
@@ -134,6 +135,16 @@ static int parse_varying_fields(const struct event *event, const struct record *
     return UNLIKELY(cursor.overrun) ? too_short(record) : 0;
 }
 
+/* Tracepoints take turns, and mostly have the same fields, which parsing then overwrites. */
+static void change_event(struct sample *sample, const struct event *event)
+{
+    if (!sample->event || sample->sample_type != event->attr.sample_type ||
+        event_samples(event, PERF_SAMPLE_BRANCH_STACK))
+        sample_reset(sample, event);
+    sample->event = event;
+    sample->period = event->attr.sample_period;
+}
+
 int sample_parse(const struct event *event, const struct record *record, struct sample *sample)
 {
     const struct sample_layout layout = event->layout;
@@ -142,7 +153,7 @@ int sample_parse(const struct event *event, const struct record *record, struct 
     if (UNLIKELY(record->size < layout.fixed_size))
         return too_short(record);
     if (UNLIKELY(sample->event != event))
-        sample_reset(sample, event);
+        change_event(sample, event);
 
     sample->record = record;
     sample->misc = record->misc;

@@ -75,6 +75,8 @@ struct sample {
     struct sample_flow flow;
     uint64_t ipc_instructions; /* both since the last sample that had them */
     uint64_t ipc_cycles;
+
+    uint64_t sample_type; /* of the event that it was last reset for */
 };
 
 static inline unsigned sample_cpumode(const struct sample *sample)
