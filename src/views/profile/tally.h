@@ -21,8 +21,8 @@ struct tally {
     uint64_t first; /* the number of its first sample */
     union {
         uint64_t hash;
-        const struct tally *kept; /* after tally_table_add(): the table's, which now counts it */
-        size_t place;             /* after tally_tables_merge(): of its sum in the merged table */
+        struct tally *kept; /* after tally_table_add(): the table's, which now counts it */
+        size_t place;       /* after tally_tables_merge(): of its sum in the merged table */
     };
     struct tally_key key;
     uint32_t words[]; /* part of the key */
