@@ -44,7 +44,8 @@ def own_calls(stack):
 
 def assert_true_to_call_shapes(found):
     seen = set()
-    for stack in found:
+    # As in perf, a sample has no frames if the top of its stack was not yet paged in.
+    for stack in filter(None, found):
         calls = own_calls(stack)
         assert len(stack) > 1 or not stack[0].name.endswith("@plt"), stack
         # Until code without rules has built its frame, only its caller's caller can be found.

@@ -206,7 +206,7 @@ def test_a_damaged_bundle_gives_no_wrong_name(work, install):
 
 
 def test_kernel_and_vdso_names_outlast_the_kernel(work, install):
-    work.perk("record", "-e", "cpu-clock", install(), "clock")
+    work.perk("record", "-e", "cpu-clock", "-c", "30000", install(), "clock")
     before = script(work, fields="ip,sym,dso").stdout
     if not re.search(r"\w \(\[kernel.kallsyms", before):
         pytest.skip("kernel symbols are hidden")
