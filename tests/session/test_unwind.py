@@ -58,7 +58,7 @@ def test_lazy_binding(work):
     program = work.build("call_shapes.c", "-O2", "-Wl,-z,lazy")
     found = stacks(work.perk, record_shapes(work, program, "LD_BIND_NOT=1"))
     assert_true_to_call_shapes(found)
-    binding = [s for s in found if "/ld-" in s[0].binary and "library_call" in own_calls(s)]
+    binding = [s for s in found if "library_call" in own_calls(s) and "/ld-" in s[0].binary]
     assert binding
 
 
