@@ -77,11 +77,11 @@ def run_programs(build: Path, pattern: str) -> dict[str, Program]:
     shutil.rmtree(reports, ignore_errors=True)
     reports.mkdir(parents=True)
     subprocess.run(
-        ["ctest", "--test-dir", build, "--tests-regex", pattern]
+        ["ctest", "--test-dir", str(build), "--tests-regex", pattern]
         + ["--parallel", str(len(os.sched_getaffinity(0))), "--no-tests=error"]
         + ["--timeout", str(PROGRAM_TIMEOUT_SECONDS), "--output-on-failure"]
         + ["--test-output-size-passed", str(1 << 24), "--test-output-size-failed", str(1 << 24)]
-        + ["--output-junit", reports / "ctest.xml"]
+        + ["--output-junit", str(reports / "ctest.xml")]
     )
     return {
         program.get("name", ""): Program(

@@ -5,7 +5,7 @@ from functools import partial
 
 from bench import agreement, recordings
 from bench.measure import measure, print_row, print_scaling, race_with_floor
-from bench.workbench import Workbench
+from bench.workbench import Command, Workbench
 
 
 def read(recording: recordings.Recording, bench: Workbench) -> None:
@@ -28,7 +28,7 @@ def race_samply(bench: Workbench) -> None:
     print(f"samply: `import --save-only` of {bench.run([samply, '--version']).strip()} as perf")
 
     theirs = measure(bench, [samply, "import", "--save-only", "-o", "profile.json", path])
-    drawing = [bench.perk, "flamegraph", "-o", "flame.html", "-i", path]
+    drawing: Command = [bench.perk, "flamegraph", "-o", "flame.html", "-i", path]
     print_row("flamegraph, empty cache", theirs, measure(bench, drawing, empty_cache=True))
     print_row("flamegraph, warm cache", theirs, measure(bench, drawing))
 

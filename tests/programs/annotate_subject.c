@@ -1,6 +1,6 @@
 /* Calls, data and inlined code for `annotate` to name. It is never run. */
 #include <string.h>
-
+long hot(long count);
 volatile long counter;
 char buffer[4096];
 
