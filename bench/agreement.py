@@ -93,6 +93,8 @@ def compare_script(bench: Workbench, flags: Command) -> Counter[str]:
 def percentages(bench: Workbench, tool: Path, recording: Path) -> dict[tuple[str, int], float]:
     """Each figure by its row and column. Of rows with one name, the largest stands for all."""
     output = bench.run([tool, "report", "--stdio", "--no-inline", "-g", "none", "-i", recording])
+    # perf gives an unmapped caller the level of the first sample that had it in its stack.
+    output = re.sub(r"(\[unknown\] +)\[k\]", r"\1[.]", output)
     figures: dict[tuple[str, int], float] = {}
     for columns, name in REPORT_ROW.findall(output):
         for column, figure in enumerate(columns.replace("%", "").split()):
