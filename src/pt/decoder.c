@@ -40,6 +40,9 @@ static bool follows_code(const struct pt_decoder *decoder)
 /* Picks the flow up at an address, after a gap or at the start of a segment, if there is code. */
 static int sync_at(struct pt_decoder *decoder, uint64_t ip)
 {
+    /* A damaged trace can lack the FUP that ends an overflow. */
+    if (decoder->fup_meaning == FUP_RESUME)
+        decoder->fup_meaning = FUP_ASYNC;
     TRY(pt_emit_time(decoder, false));
     TRY(pt_enter(decoder, ip));
     if (decoder->detail != PT_WHOLE_FLOW)
@@ -199,7 +202,7 @@ static int on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
     decoder->fup_meaning = FUP_ASYNC;
     if (!packet->count || meaning == FUP_IGNORED)
         return 0;
-    if (follows_code(decoder) && meaning != FUP_RESUME)
+    if (follows_code(decoder))
         TRY(pt_walk_to_ip(decoder, ip));
     if (!decoder->knows_ip)
         TRY(sync_at(decoder, ip));

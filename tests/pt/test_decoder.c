@@ -25,10 +25,31 @@ static void make_code(uint8_t *code, uint64_t *seed)
     }
 }
 
+/* Packets that change what a later one means. */
+static void add_state_packet(struct text *trace, uint64_t *seed)
+{
+    static const char *const packets[] = {
+        "\x02\xf3",     /* OVF */
+        "\x02\x83",     /* TraceStop */
+        "\x02\xe2",     /* EXSTOP, with a FUP to follow */
+        "\x02\x92text", /* PTWRITE, likewise */
+        "\x02\xb3",     /* BEP, likewise */
+        "\x99\x01",     /* 64-bit code */
+        "\x99\x02",     /* 32-bit code */
+        "\x99\x21",     /* a transaction begins */
+        "\x99\x22",     /* and aborts */
+        "\x19seconds",  /* TSC */
+        "\x59\x01",     /* MTC */
+        "\x0b",         /* CYC */
+    };
+
+    text_add(trace, packets[random_below(seed, COUNT_OF(packets))]);
+}
+
 static void add_packet(struct text *trace, uint64_t *seed)
 {
     static const uint8_t with_address[] = {0x2d, 0x2d, 0x2d, 0x31, 0x21, 0x3d};
-    uint64_t choice = random_below(seed, 40);
+    uint64_t choice = random_below(seed, 46);
 
     if (choice < 20) {
         text_add_char(trace, (char)((4 + random_below(seed, 252)) & ~1U));
@@ -38,6 +59,8 @@ static void add_packet(struct text *trace, uint64_t *seed)
         text_add_char(trace, 0);
     } else if (choice < 38) {
         text_add_char(trace, (char)random_next(seed));
+    } else if (choice < 44) {
+        add_state_packet(trace, seed);
     } else {
         text_add_bytes(trace, pt_psb_bytes, PT_PSB_SIZE);
         text_add_bytes(trace, "\x02\x23", 2);

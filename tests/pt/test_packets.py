@@ -358,6 +358,19 @@ def test_time_from_mtc_and_cyc(work, programs, tool):
     assert rows == [f"0.0000{time}:" for time in (25430, 25500, 25700, 25720, 30000)]
 
 
+def test_interrupt_after_an_overflow_that_lacks_its_fup(work, programs):
+    """perf does not recover from this, and runs the code at address 0."""
+    code, data = programs[64], PtData()
+    resumed = p.tip(code.loop, p.FULL) + p.tnt("T") + p.fup(code.loop_middle) + ending(code)
+    data.process(code)
+    data.trace(p.sync() + p.pge(code.loop) + p.OVF + resumed)
+    rows = script(work, "perk", data.write(work / "pt.data"), "--itrace=be", *FIELDS)
+    assert by_label(code, rows) == steps(
+        f"""tr strt 0 loop; error 7 at loop: Overflow packet; tr strt 0 loop;
+        jcc loop_end loop; hw int loop_middle finish; {END}"""
+    )
+
+
 def test_events_after_an_overflow_in_the_first_psb(work, programs):
     data = PtData(Config.PTWRITE)
     data.process(programs[64])
