@@ -20,6 +20,7 @@ struct destination {
     const char *path;
     uint64_t start_time; /* by CLOCK_REALTIME */
     bool can_switch;
+    struct jit_files *jit_files; /* the caller sets it after destination_open() */
 
     struct data_file file; /* while one is being written */
     struct count_bases count_bases;

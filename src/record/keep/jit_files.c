@@ -165,3 +165,16 @@ void jit_files_release(struct jit_files *jit)
         jit_file_release(file);
     vec_release(&jit->files);
 }
+
+int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time)
+{
+    (void)time;
+    return jit_files_expect_map(jit, pid);
+}
+
+int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path, int fd)
+{
+    (void)pid;
+    (void)time;
+    return jit_files_add_dump(jit, path, fd);
+}

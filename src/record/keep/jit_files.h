@@ -24,6 +24,11 @@ MUST_CHECK int jit_files_expect_map(struct jit_files *jit, pid_t pid);
 /* Takes `fd`, even if it fails. */
 MUST_CHECK int jit_files_add_dump(struct jit_files *jit, const char *path, int fd);
 
+/* The same two, for the process and the time of a mapping's record. */
+MUST_CHECK int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time);
+MUST_CHECK int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path,
+                                  int fd);
+
 /* Gets hold of the maps that have appeared, before anything can delete them. */
 void jit_files_look(struct jit_files *jit);
 void jit_files_note_exit(struct jit_files *jit, pid_t pid);
