@@ -1,6 +1,7 @@
 #include "symbols/elf_symbols.h"
 
 #include "symbols/elf_file.h"
+#include "symbols/go_table.h"
 #include "symbols/packed.h"
 
 /* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */
@@ -164,6 +165,38 @@ static int read_stripped(struct reader *reader, Elf *elf)
                                                            : 0;
 }
 
+static bool has_function_at(const struct symbol_builder *builder, uint64_t address)
+{
+    vec_each(entry, &builder->entries) {
+        if (entry->start == address)
+            return true;
+    }
+    return false;
+}
+
+static int add_go_functions(struct reader *reader, Elf *elf)
+{
+    AUTO(go_table) struct go_table *table = NULL;
+    struct go_function function;
+
+    TRY(go_table_open(elf, &table));
+    /* `strip -x` can take Go's functions out of a .symtab that it leaves. */
+    if (!table || (reader->lists_all_functions && go_function_at(table, 1, &function) &&
+                   has_function_at(&reader->builder, function.start)))
+        return 0;
+
+    for (size_t i = 0; go_function_at(table, i, &function); i++) {
+        struct symbol_entry entry = {
+            .start = function.start,
+            .size = symbol_entry_size(function.size),
+            .binding = BINDING_GLOBAL,
+        };
+        if (function.name[0])
+            TRY(symbol_builder_add(&reader->builder, entry, function.name, strlen(function.name)));
+    }
+    return 0;
+}
+
 /*
  * A symbol without a size reaches to the next one, as in perf, but never out of its section. One
  * inside a function is only a label, and is dropped.
@@ -219,6 +252,7 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     if (!reader.builder.names.size)
         TRY(read_stripped(&reader, code.elf));
 
+    TRY(add_go_functions(&reader, code.elf));
     TRY(plt_add_symbols(code.elf, &reader.resolvers, &reader.builder));
     TRY(symbol_builder_sort(&reader.builder));
     settle_sizes(&reader.builder);

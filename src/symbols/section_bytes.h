@@ -1,0 +1,32 @@
+/* Cursors over the contents of ELF sections, for the tables that perk parses itself. */
+#pragma once
+
+#include "base/cursor.h"
+#include "symbols/elf_file.h"
+
+#include <endian.h>
+
+/* In the file's byte order. It is empty if the contents are absent or damaged. */
+static inline struct cursor section_bytes(Elf *elf, const struct section *section)
+{
+    Elf_Data *data = section_data(section);
+    bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
+
+    return cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0,
+                       is_big_endian != (BYTE_ORDER == BIG_ENDIAN));
+}
+
+/* What is left of `bytes` after `offset` more of them. */
+static inline struct cursor cursor_at(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
+/* NULL unless a whole string starts there. */
+static inline const char *cursor_string_at(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    const char *string = cursor_string(&bytes);
+    return bytes.overrun ? NULL : string;
+}
