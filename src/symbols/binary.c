@@ -1,6 +1,5 @@
 #include "symbols/binary_internal.h"
 
-#include "base/lack_of_memory.h"
 #include "symbols/cfi.h"
 #include "symbols/code.h"
 #include "symbols/demangle.h"
@@ -8,11 +7,10 @@
 #include "symbols/elf_symbols.h"
 #include "symbols/image.h"
 #include "symbols/jit_dump.h"
+#include "symbols/jit_source.h"
 #include "symbols/kernel_code.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/sources.h"
-#include "symbols/store.h"
-#include "symbols/symbol_text.h"
 
 static int keep_string(struct binary *binary, const char **string)
 {
@@ -144,17 +142,6 @@ int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *addres
     return 0;
 }
 
-static int load_jit_map(const struct binary *binary, struct symbol_table *table)
-{
-    AUTO_KEPT struct kept_file kept = {0};
-    AUTO_STREAM FILE *file = NULL;
-    const char *path = binary->spec.path;
-
-    TRY(store_prefer_attached(binary->options, &path, &kept));
-    TRY_ALLOCATING(!(file = symbol_text_open(path)));
-    return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
-}
-
 static int load_dumped_symbols(struct binary *binary, struct symbol_table *table)
 {
     const struct jit_dump *dump;
@@ -182,7 +169,7 @@ static int load_symbols(struct binary *binary)
     case BINARY_VDSO:
         return elf_symbols_load(binary, table);
     case BINARY_JIT:
-        return load_jit_map(binary, table);
+        return jit_source_load_map(binary, table);
     case BINARY_JIT_DUMP:
         return load_dumped_symbols(binary, table);
     case BINARY_KERNEL:
