@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
+#include "symbols/jit_source.h"
 #include "symbols/store.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 /* How long perf may take to start, and to read build-ids after the last sample. */
@@ -23,7 +23,7 @@ static const char KERNEL_NAME[] = "[kernel.kallsyms]";
 struct catalog_entry {
     struct binary *binary;
     uint64_t idle_sweeps;
-    uint64_t jit_file_size; /* at the last sweep */
+    uint64_t jit_version; /* at the last sweep */
     char key[];
 };
 
@@ -67,7 +67,7 @@ static void note_identity(const struct catalog *catalog, struct known_build_id *
         identity_was_replaced(spec, end - MIN(end, catalog->duration + RECORDER_OVERHEAD), end);
 }
 
-static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
+int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
 {
     struct known_build_id *known = intern(&catalog->build_ids, spec.path, strlen(spec.path));
     if (!known)
@@ -88,6 +88,8 @@ static int find_or_add(struct catalog *catalog, struct binary_spec spec, struct 
     text_add_bytes(key, &spec.anchor_address, sizeof(spec.anchor_address));
     if (!spec.build_id.size)
         text_add_bytes(key, &spec.identity, sizeof(spec.identity));
+    if (spec.kind == BINARY_JIT || spec.kind == BINARY_JIT_DUMP)
+        text_add_bytes(key, &spec.process, sizeof(spec.process));
     text_add(key, spec.path);
     TRY(text_status(key));
 
@@ -154,7 +156,7 @@ int catalog_init(struct catalog *catalog, const struct header *header,
     intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));
     intern_init(&catalog->build_ids, offsetof(struct known_build_id, path));
     TRY(catalog_add_build_ids(catalog, header_feature(header, FEATURE_BUILD_ID)));
-    return find_or_add(catalog, unknown, &catalog->unknown);
+    return catalog_find(catalog, unknown, &catalog->unknown);
 }
 
 void catalog_release(struct catalog *catalog)
@@ -171,12 +173,11 @@ void catalog_release(struct catalog *catalog)
 
 static bool jit_has_written(struct catalog_entry *entry)
 {
-    uint64_t earlier_size = entry->jit_file_size;
-    struct stat status;
+    uint64_t earlier = entry->jit_version;
 
-    if (binary_is_jit(entry->binary) && stat(binary_spec(entry->binary)->path, &status) == 0)
-        entry->jit_file_size = (uint64_t)status.st_size;
-    return entry->jit_file_size != earlier_size;
+    if (binary_is_jit(entry->binary))
+        entry->jit_version = jit_source_version(entry->binary);
+    return entry->jit_version != earlier;
 }
 
 static int refresh_entry(const struct catalog *catalog, struct catalog_entry *entry, uint64_t use,
@@ -265,7 +266,7 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
             spec = (struct binary_spec){BINARY_JIT, map_path, map_name};
         }
     }
-    return find_or_add(catalog, spec, &mapping->binary);
+    return catalog_find(catalog, spec, &mapping->binary);
 }
 
 static int map_kernel_image(struct catalog *catalog, const struct mmap_record *mmap,
@@ -282,7 +283,7 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
     /* A recorder that could not read kernel addresses leaves the range empty. */
     *mapping =
         mapping_of(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX, mmap->start);
-    return find_or_add(catalog, spec, &mapping->binary);
+    return catalog_find(catalog, spec, &mapping->binary);
 }
 
 /* /lib/modules/6.1/snd-hda.ko.xz is called [snd_hda]. */
@@ -302,7 +303,7 @@ static int map_module(struct catalog *catalog, const struct mmap_record *mmap,
     spec.size = mmap->size;
     spec.anchor_address = mmap->start;
     *mapping = mapping_of(mmap->start, mmap->size, 0);
-    return find_or_add(catalog, spec, &mapping->binary);
+    return catalog_find(catalog, spec, &mapping->binary);
 }
 
 int catalog_map_kernel(struct catalog *catalog, const struct mmap_record *mmap,
@@ -321,7 +322,7 @@ int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ks
                                      .size = ksymbol->size};
 
     *mapping = mapping_of(ksymbol->start, ksymbol->size, 0);
-    return find_or_add(catalog, spec, &mapping->binary);
+    return catalog_find(catalog, spec, &mapping->binary);
 }
 
 int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mmap,
@@ -330,11 +331,11 @@ int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mma
     char name[32];
 
     snprintf(name, sizeof(name), "[JIT] tid %d", mmap->pid);
-    return find_or_add(catalog, (struct binary_spec){BINARY_JIT_DUMP, mmap->path, name}, dump);
+    return catalog_find(catalog, (struct binary_spec){BINARY_JIT_DUMP, mmap->path, name}, dump);
 }
 
 int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker)
 {
-    return find_or_add(catalog, (struct binary_spec){BINARY_KSYMBOL, "[cut]", "[cut]", .size = 1},
-                       marker);
+    return catalog_find(catalog, (struct binary_spec){BINARY_KSYMBOL, "[cut]", "[cut]", .size = 1},
+                        marker);
 }

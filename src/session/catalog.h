@@ -29,6 +29,10 @@ void catalog_release(struct catalog *catalog);
 MUST_CHECK int catalog_add_build_ids(struct catalog *catalog, struct cursor entries);
 bool catalog_lists_build_id(struct catalog *catalog, const char *path);
 
+/* Yields the one binary for this spec, which is made at the first call. */
+MUST_CHECK int catalog_find(struct catalog *catalog, struct binary_spec spec,
+                            struct binary **binary);
+
 /* Each fills in `mapping`. Its binary is NULL if the record is of no use. */
 MUST_CHECK int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
                                 struct mapping *mapping);

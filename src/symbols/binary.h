@@ -13,6 +13,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/notify.h"
+#include "symbols/jit_process.h"
 
 enum binary_kind {
     BINARY_UNMAPPED, /* stands for every address outside the mappings */
@@ -52,6 +53,7 @@ struct binary_spec {
     uint64_t anchor_address;
 
     struct identity identity;
+    struct jit_process process; /* of a JIT's map or dump */
 };
 
 /* Shared by all binaries of a session, and outlives them. */
@@ -73,6 +75,7 @@ struct symbol_options {
     struct cursor attachments; /* the files inside the recording */
     const struct intern_table *attachment_index;
     uint64_t recorded_by; /* when the recording was last written, by CLOCK_REALTIME, or 0 */
+    struct jit_evidence jit_evidence;
 };
 
 struct symbol {
@@ -80,6 +83,9 @@ struct symbol {
     uint64_t start;   /* an offset */
     uint64_t size;
     uint8_t elf_binding; /* STB_* */
+
+    /* If identical functions were folded into this one: the name of each, and then NULL. */
+    const char *const *folded_names;
 };
 
 struct source_frame {

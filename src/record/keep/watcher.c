@@ -1,11 +1,13 @@
 #include "record/keep/watcher.h"
 
 #include "base/clock.h"
+#include "format/attribution.h"
 #include "format/side_band.h"
 #include "record/keep/jit_files.h"
 #include "record/keep/keeper.h"
 #include "record/keep/mapped_file.h"
 #include "session/catalog.h"
+#include "session/jit_mappings.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 #include "symbols/jit_dump.h"
@@ -127,8 +129,10 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
         watcher->wants_kernel_symbols = true;
     if (record->type != PERF_RECORD_MMAP2 || !(mmap.protection & PROT_EXEC))
         return 0;
-    if (path_is_anonymous(mmap.path))
-        return watcher->held ? 0 : jit_files_expect_map(&watcher->jit, mmap.pid);
+
+    uint64_t time = record_time(record_event(watcher->header, record), record);
+    if (mapping_is_generated_code(&mmap))
+        return watcher->held ? 0 : jit_files_see_code(&watcher->jit, mmap.pid, time);
     if (mmap.path[0] != '/' || (!mmap.build_id && !mmap.inode))
         return 0;
 
@@ -136,7 +140,7 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
     struct binary_spec spec = spec_of_mapping(BINARY_FILE, &mmap);
     if (is_jit_dump_path(mmap.path)) {
         int fd = watcher->held ? -1 : open_mapped(&spec, place);
-        return fd < 0 ? 0 : jit_files_add_dump(&watcher->jit, mmap.path, fd);
+        return fd < 0 ? 0 : jit_files_see_dump(&watcher->jit, mmap.pid, time, mmap.path, fd);
     }
     if (!mmap.build_id) {
         *stamp = spec.identity.stamp = read_stamp(watcher, &spec, place);
@@ -356,6 +360,11 @@ void watcher_hold_files(struct watcher *watcher, struct held_files *held)
 int watcher_patience_ms(const struct watcher *watcher)
 {
     return watcher->patience_ms;
+}
+
+struct jit_files *watcher_jit_files(struct watcher *watcher)
+{
+    return &watcher->jit;
 }
 
 int watcher_attach(struct watcher *watcher)

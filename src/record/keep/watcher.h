@@ -27,6 +27,8 @@ void watcher_hold_files(struct watcher *watcher, struct held_files *held);
 /* How long the next round may wait, if a short-lived process is to be seen alive. */
 int watcher_patience_ms(const struct watcher *watcher);
 
+struct jit_files *watcher_jit_files(struct watcher *watcher);
+
 /* Puts the JITs' files into the header, for a file that is about to be completed. */
 MUST_CHECK int watcher_attach(struct watcher *watcher);
 

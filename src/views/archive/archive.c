@@ -3,6 +3,7 @@
 #include "symbols/attachments.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
+#include "symbols/jit_source.h"
 #include "symbols/search.h"
 #include "symbols/store.h"
 
@@ -102,6 +103,14 @@ static int attach_kernel(struct archive *archive, const struct binary_spec *spec
     return attach(archive, store_name_of(spec).text, fd);
 }
 
+static int attach_jit_source(struct archive *archive, struct binary *binary)
+{
+    AUTO_TEXT struct text name = {0};
+    int fd = jit_source_open_for_bundle(binary, &name);
+
+    return fd == -ENOMEM ? fd : attach(archive, text_string(&name), fd);
+}
+
 static int attach_binary(struct archive *archive, struct binary *binary)
 {
     const struct binary_spec *spec = binary_spec(binary);
@@ -109,7 +118,7 @@ static int attach_binary(struct archive *archive, struct binary *binary)
     if (spec->kind == BINARY_FILE || spec->kind == BINARY_VDSO)
         return attach_elf(archive, binary);
     if (spec->kind == BINARY_JIT || spec->kind == BINARY_JIT_DUMP)
-        return attach(archive, spec->path, open_regular_file(spec->path));
+        return attach_jit_source(archive, binary);
     return spec->kind == BINARY_KERNEL ? attach_kernel(archive, spec) : 0;
 }
 
