@@ -1,8 +1,11 @@
 #include "base/file.h"
 
 #include "base/lack_of_memory.h"
+#include "base/parse.h"
+#include "base/permissions.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
@@ -10,6 +13,7 @@
 
 enum {
     DESCRIPTOR_PATH_SIZE = 32,
+    MOST_LINKS = 40, /* the kernel's limit */
     READ_SIZE = 64 << 10,
     WORTHWHILE_WRITE_SIZE = 128 << 10,
 };
@@ -55,6 +59,71 @@ int file_write_all(int fd, const void *bytes, size_t size, const char *name)
         if (written < 0)
             return failure_errno("cannot write to %s", name);
         done += (size_t)written;
+    }
+    return 0;
+}
+
+int file_sync(int fd, const char *name)
+{
+    /* EINVAL is from a file system that has no way to do it. */
+    return fsync(fd) < 0 && errno != EINVAL ? failure_errno("cannot write to %s", name) : 0;
+}
+
+bool file_is_same(int fd, int other_fd)
+{
+    struct stat own;
+    struct stat other;
+    return fstat(fd, &own) == 0 && fstat(other_fd, &other) == 0 && own.st_dev == other.st_dev &&
+           own.st_ino == other.st_ino;
+}
+
+/* `folder` is as the user wrote it, or as realpath() gave it. Sets `is_own` if it is one. */
+static bool is_descriptor_folder(const char *folder, bool *is_own)
+{
+    char pid[DESCRIPTOR_PATH_SIZE] = "";
+    char pattern[2 * DESCRIPTOR_PATH_SIZE];
+
+    /* Not getpid(): /proc may belong to another pid namespace. */
+    if (readlink("/proc/self", pid, sizeof(pid) - 1) < 0)
+        snprintf(pid, sizeof(pid), "self");
+    snprintf(pattern, sizeof(pattern), "/proc/%s/*", pid);
+    *is_own = strcmp(folder, "/dev/fd") == 0 || fnmatch(pattern, folder, 0) == 0;
+    return strcmp(folder, "/dev/fd") == 0 || fnmatch("/proc/*/fd", folder, FNM_PATHNAME) == 0 ||
+           fnmatch("/proc/*/task/*/fd", folder, FNM_PATHNAME) == 0;
+}
+
+/* Follows links by hand, since the kernel would go on to the file behind the descriptor. */
+int file_find_descriptor(const char *path, int *fd)
+{
+    char hop[2 * PATH_MAX];
+    char target[PATH_MAX];
+
+    *fd = STDOUT_FILENO;
+    if (strcmp(path, "-") == 0)
+        return 1;
+    snprintf(hop, sizeof(hop), "%s%s", *path == '/' ? "" : "./", path);
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char *slash = strrchr(hop, '/');
+        const char *name = slash + 1;
+        uint64_t number;
+        bool is_own;
+
+        if (name[strspn(name, "0123456789")] == '\0' && parse_unsigned(name, &number) == 0) {
+            char *folder;
+            *slash = '\0';
+            TRY_ALLOCATING(!(folder = realpath(hop, target)));
+            if (is_descriptor_folder(folder ?: hop, &is_own)) {
+                *fd = is_own ? (int)MIN(number, INT_MAX) : -1;
+                return 1;
+            }
+            *slash = '/';
+        }
+
+        ssize_t length = readlink(hop, target, sizeof(target) - 1);
+        if (length <= 0)
+            break;
+        target[length] = '\0';
+        memcpy(*target == '/' ? hop : slash + 1, target, (size_t)length + 1);
     }
     return 0;
 }
@@ -112,25 +181,62 @@ static int open_temporary(struct staged_file *file, mode_t mode)
     return 0;
 }
 
+/* Shares the position of an own descriptor. That of another process can only be appended to. */
+static int open_descriptor(struct staged_file *file, int fd)
+{
+    file->is_descriptor = true;
+    if (fd < 0)
+        file->fd = open(file->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+    else if ((fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        file->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    else
+        errno = EBADF;
+    return file->fd < 0 ? failure_errno("cannot write to %s", file->path) : 0;
+}
+
+static int open_replacement(struct staged_file *file, const struct stat *earlier, mode_t mode)
+{
+    char *target;
+
+    /* Through a symbolic link, it is the target that gets replaced. */
+    TRY_ALLOCATING(!(target = realpath(file->path, NULL)));
+    if (target) {
+        free(file->path);
+        file->path = target;
+    }
+    file->replaces_data = earlier->st_size > 0;
+    TRY(open_temporary(file, mode & S_IRWXU));
+    return mode & (S_IRWXG | S_IRWXO) ? permissions_copy(file->fd, file->path, earlier) : 0;
+}
+
 int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
 {
     struct stat status;
-    bool is_stdout = strcmp(path, "-") == 0;
-    bool direct = is_stdout || (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
+    int fd;
 
-    /* Through a symbolic link, it is the target that gets replaced. */
     *file = (struct staged_file){.fd = -1};
-    TRY_ALLOCATING(!direct && !(file->path = realpath(path, NULL)));
-    if (!file->path && !(file->path = mem_strdup(is_stdout ? "standard output" : path)))
+    if (!(file->path = mem_strdup(strcmp(path, "-") == 0 ? "standard output" : path)))
         return -ENOMEM;
     if (!*path)
         return failure(ENOENT, "the output's name is empty");
-    if (!direct)
-        return open_temporary(file, mode);
 
-    file->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                         : open(path, O_WRONLY | O_CLOEXEC);
-    return file->fd < 0 ? failure_errno("cannot write to %s", file->path) : 0;
+    int is_descriptor = file_find_descriptor(path, &fd);
+    if (is_descriptor)
+        return is_descriptor < 0 ? is_descriptor : open_descriptor(file, fd);
+    /* The kernel may refuse to follow a link that another user left in /tmp. */
+    if (stat(path, &status) < 0)
+        return errno == ENOENT ? open_temporary(file, mode)
+                               : failure_errno("cannot create %s", path);
+    if (S_ISREG(status.st_mode))
+        return open_replacement(file, &status, mode);
+
+    file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return file->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
+}
+
+int staged_file_sync(const struct staged_file *file)
+{
+    return file->replaces_data ? file_sync(file->fd, file->path) : 0;
 }
 
 int staged_file_commit(struct staged_file *file)

@@ -6,6 +6,7 @@
 #include "session/filter/plugin_output.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 
 static int store_plugin(void *field, struct flag_use use)
@@ -113,6 +114,14 @@ int plugins_prepare(struct plugin_options *options, const struct sink *sink)
     stdout = output.stream;
     options->output = &output;
     return atexit(write_held_output) ? out_of_memory() : 0;
+}
+
+int plugins_prepare_beside(struct plugin_options *options, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    bool is_stdout = strcmp(path, "-") == 0 || file_is_same(fd, STDOUT_FILENO);
+
+    return plugins_prepare(options, is_stdout ? &console_stderr : &console_stdout);
 }
 
 static int describe_plugin(const char *folder, const char *name, bool at_length, struct text *list)

@@ -13,4 +13,7 @@ extern const struct flag plugin_flags[];
  */
 MUST_CHECK int plugins_prepare(struct plugin_options *options, const struct sink *sink);
 
+/* The same for a command that writes to `path`: what plugins print stays out of that. */
+MUST_CHECK int plugins_prepare_beside(struct plugin_options *options, const char *path);
+
 MUST_CHECK int plugins_list(bool with_long_descriptions);

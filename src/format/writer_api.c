@@ -271,5 +271,6 @@ int perk_writer_finish(struct perk_writer *writer)
     TRY(prepare(writer));
     writer->is_closed = true;
     TRY(writer_finish(&writer->writer));
+    TRY(staged_file_sync(&writer->file));
     return staged_file_commit(&writer->file);
 }

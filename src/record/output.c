@@ -4,14 +4,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static bool is_stdout(int fd)
-{
-    struct stat own;
-    struct stat standard;
-    return fstat(fd, &own) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-           own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
-}
-
 int output_open(struct output *output, const char *path)
 {
     *output = (struct output){.fd = -1, .discarded_fd = -1};
@@ -24,8 +16,8 @@ int output_open(struct output *output, const char *path)
         return failure(-result, "%s; name another file with -o", failure_message());
     if (isatty(output->file.fd))
         return failure(ENOTTY, "a terminal cannot hold a recording; name a file with -o");
-    output->is_stream = strcmp(path, "-") == 0 || lseek(output->file.fd, 0, SEEK_CUR) < 0;
-    output->is_stdout = output->is_stream && is_stdout(output->file.fd);
+    output->is_stream = output->file.is_descriptor || lseek(output->file.fd, 0, SEEK_CUR) < 0;
+    output->is_stdout = output->is_stream && file_is_same(output->file.fd, STDOUT_FILENO);
     output->fd = fcntl(output->file.fd, F_DUPFD_CLOEXEC, 0);
     return output->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
 }
@@ -62,6 +54,12 @@ int output_install(struct output *output)
     if (result < 0 && old_path && rename(old_path, output->file.path) < 0)
         return failure(-result, "%s; the earlier file is now %s", failure_message(), old_path);
     return result;
+}
+
+int output_install_finished(struct output *output)
+{
+    TRY(staged_file_sync(&output->file));
+    return output_install(output);
 }
 
 void output_release(struct output *output)

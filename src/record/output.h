@@ -6,7 +6,7 @@
 /* A zeroed one can be released. */
 struct output {
     struct staged_file file;
-    bool is_stream;   /* standard output or a FIFO */
+    bool is_stream;   /* a descriptor or a FIFO */
     bool is_stdout;   /* under any name */
     int fd;           /* stays open when the file takes its name */
     int discarded_fd; /* of the previous PATH.old, or -1 */
@@ -17,5 +17,8 @@ MUST_CHECK int output_open(struct output *output, const char *path);
 
 /* Gives the file its name, and keeps the one that had it as PATH.old. */
 MUST_CHECK int output_install(struct output *output);
+
+/* The same for a whole recording, which is on disk before it displaces another. */
+MUST_CHECK int output_install_finished(struct output *output);
 
 void output_release(struct output *output);

@@ -35,7 +35,7 @@ static int write_bundle(struct reader *reader, const char *path, const struct te
         .output = {output.fd, path, output.is_stream, .notifier = &console_notifier},
     };
     TRY(inject_copy(reader, &copying));
-    return output_install(&output);
+    return output_install_finished(&output);
 }
 
 static int run_archive(const struct invocation *invocation)

@@ -52,13 +52,12 @@ static int write_export(struct options *options, struct staged_file *file)
                        format->name);
     if (!input->itrace.is_chosen && !input->itrace.is_off)
         input->itrace = format->itrace;
-    /* What a plugin prints must stay out of the export. */
-    TRY(plugins_prepare(&input->plugins, file->temporary_path ? &console_stdout : &console_stderr));
+    TRY(plugins_prepare_beside(&input->plugins, options->output));
 
-    bool is_stdout = strcmp(options->output, "-") == 0;
+    bool is_on_screen = isatty(file->fd) && file_is_same(file->fd, STDOUT_FILENO);
     int has_samples = format->write(&(struct export_job){
         input_list_count(&options->inputs), open_recording, &options->inputs,
-        is_stdout ? console_stdout : staged_file_sink(file), &console_notifier});
+        is_on_screen ? console_stdout : staged_file_sink(file), &console_notifier});
     TRY(has_samples);
     if (!has_samples)
         notify(&console_notifier, "%s, so the export is empty",

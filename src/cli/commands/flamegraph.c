@@ -18,6 +18,7 @@ enum {
 
 struct options {
     const char *output;
+    const char *format;
     const char *title;
     struct input_list inputs;
     struct input_list old;           /* only its paths */
@@ -33,8 +34,10 @@ static const struct options defaults = {
 static const struct flag flamegraph_flags[] = {
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct options, output),
      "write FILE.html, a page, or FILE.svg, a picture (flamegraph.html)"},
+    {0, "format", VALUE_REQUIRED, "html|svg", store_string, offsetof(struct options, format),
+     "what to write, where the name does not say, as with -o - (html)"},
     {0, "title", VALUE_REQUIRED, "TEXT", store_string, offsetof(struct options, title),
-     "the heading (the command, or the name of the recording)"},
+     "the heading (the program, or the name of the recording)"},
     {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, offsetof(struct options, old),
      "draw what changed since this older recording; repeat it to merge several"},
     {0},
@@ -46,9 +49,9 @@ static const struct format {
                  const struct sink *);
     bool is_picture; /* of one event, with no choice of threads or time */
 } formats[] = {
-    {".html", flamegraph_write_html, false},
-    {".htm", flamegraph_write_html, false},
-    {".svg", flamegraph_write_svg, true},
+    {"html", flamegraph_write_html, false},
+    {"htm", flamegraph_write_html, false},
+    {"svg", flamegraph_write_svg, true},
 };
 
 struct drawing {
@@ -73,19 +76,35 @@ static void drawing_release(struct drawing *drawing)
         flame_source_free(drawing->source);
 }
 
-/* Finds out before any work whether the output can be written. */
-static int check_output(struct drawing *drawing, const char *path)
+static const struct format *find_format(const char *extension)
 {
-    const char *extension = strrchr(path, '.');
-
-    for (size_t i = 0; extension && i < COUNT_OF(formats); i++)
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (strcasecmp(extension, formats[i].extension) == 0)
-            drawing->format = &formats[i];
+            return &formats[i];
+    return NULL;
+}
+
+static int choose_format(struct drawing *drawing, const struct options *options)
+{
+    const char *dot = strrchr(options->output, '.');
+
+    if (options->format && !(drawing->format = find_format(options->format)))
+        return failure(EINVAL, "--format takes html or svg, not '%s'", options->format);
+    if (!drawing->format && dot)
+        drawing->format = find_format(dot + 1);
+    if (!drawing->format && !drawing->file.temporary_path)
+        drawing->format = formats;
     if (!drawing->format)
         return failure(EINVAL, "cannot tell what to write to '%s'; end its name in .html or .svg",
-                       path);
+                       options->output);
+    return 0;
+}
 
-    TRY(staged_file_open(&drawing->file, path, 0666));
+/* Finds out before any work whether the output can be written. */
+static int check_output(struct drawing *drawing, const struct options *options)
+{
+    TRY(staged_file_open(&drawing->file, options->output, 0666));
+    TRY(choose_format(drawing, options));
     /* It is opened again later, so that an interruption before then leaves nothing behind. */
     if (drawing->file.temporary_path)
         staged_file_release(&drawing->file);
@@ -210,7 +229,7 @@ static int draw(struct drawing *drawing, const char *path)
     TRY(drawing->format->write(drawing->source, &options, &sink));
     TRY(staged_file_commit(&drawing->file));
     notify_progress(&console_notifier, NULL, 0, 0);
-    notify(&console_notifier, "wrote %s", path);
+    notify(&console_notifier, "wrote %s", strcmp(path, "-") == 0 ? "standard output" : path);
     for (size_t at = 0; at < drawing->notes.size; at += strlen(drawing->notes.bytes + at) + 1)
         notify(&console_notifier, "%s", drawing->notes.bytes + at);
     return 0;
@@ -335,11 +354,12 @@ static void add_default_title(struct text *title, const struct options *options,
         add_file_names(title, &options->old, false);
         text_add(title, " → ");
     }
-    if (!*words)
+    /* A graph is made to be passed on, and arguments may hold secrets. */
+    if (*words)
+        text_add(title, basename(*words));
+    else
         add_file_names(title, &options->inputs,
                        options->old.paths.count + options->inputs.paths.count < 2);
-    for (char **word = words; *word; word++)
-        text_printf(title, word == words ? "%s" : " %s", *word);
 }
 
 static int run_flamegraph(const struct invocation *invocation)
@@ -349,7 +369,8 @@ static int run_flamegraph(const struct invocation *invocation)
     struct drawing drawing = {.inputs.options = options->inputs.options,
                               .old_count = options->old.paths.count};
 
-    TRY(check_output(&drawing, options->output));
+    TRY(check_output(&drawing, options));
+    TRY(plugins_prepare_beside(&drawing.inputs.options.plugins, options->output));
     TRY(flame_source_new(!drawing.format->is_picture, &drawing.source));
     TRY(list_inputs(&drawing, &options->old));
     if (options->title)

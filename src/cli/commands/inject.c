@@ -59,8 +59,7 @@ static int open_session(struct inject_command_options *options, struct session *
     /* Only recorded samples are searched for the binaries that they fall in. */
     options->inject.adds_all_build_ids |=
         options->inject.adds_sampled_build_ids && input->itrace.is_chosen;
-    if (strcmp(options->output, "-") == 0)
-        TRY(plugins_prepare(&input->plugins, &console_stderr));
+    TRY(plugins_prepare_beside(&input->plugins, options->output));
     return input_open(input, session);
 }
 
@@ -97,7 +96,7 @@ static int run_inject(const struct invocation *invocation)
     writing->notifier = &console_notifier;
     TRY(session ? inject_session(session, &options->inject)
                 : inject_copy(reader, &options->inject));
-    return output_install(&output);
+    return output_install_finished(&output);
 }
 
 const struct command inject_command = {

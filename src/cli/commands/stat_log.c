@@ -33,8 +33,12 @@ static int use_descriptor(struct stat_log *log, const char *number)
 
 static int use_file(struct stat_log *log, const struct stat_command_options *options)
 {
+    int fd;
+    int is_descriptor = file_find_descriptor(options->output, &fd);
+
+    TRY(is_descriptor);
     log->name = options->output;
-    if (options->append) {
+    if (options->append && !is_descriptor) {
         log->fd = open(log->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     } else {
         TRY(staged_file_open(&log->file, log->name, 0666));
