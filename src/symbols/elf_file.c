@@ -189,3 +189,23 @@ int open_image_copy(const struct image *image)
     TRY(file_write_all(fd, bytes, size, "a file in memory"));
     return take_fd(&fd);
 }
+
+static bool load_sections(Elf *elf, const char *part_of_name)
+{
+    for (struct section section = {0}; section_next(elf, &section);) {
+        if (section.header.sh_type != SHT_NOBITS && section.header.sh_size &&
+            strstr(section.name, part_of_name) && !section_data(&section))
+            return false;
+    }
+    return true;
+}
+
+bool elf_load_eh_frame(Elf *elf)
+{
+    return load_sections(elf, ".eh_frame");
+}
+
+bool elf_load_dwarf(Elf *elf)
+{
+    return load_sections(elf, "debug_");
+}

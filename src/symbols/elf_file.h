@@ -35,8 +35,15 @@ bool section_at(Elf *elf, size_t index, struct section *section);
 bool section_named(Elf *elf, const char *name, struct section *section);
 bool section_of_type(Elf *elf, uint32_t type, struct section *section);
 
-/* NULL if the contents are absent or damaged. */
+/*
+ * Reads the contents in, and a symbol table's strings with it. NULL if they are absent or damaged,
+ * or the file has changed. libelf and libdw find zeros in a section that has not been read.
+ */
 Elf_Data *section_data(const struct section *section);
+
+/* Read what dwarf_getcfi_elf() and dwarf_begin_elf() will look at. False if that cannot be done. */
+MUST_CHECK bool elf_load_eh_frame(Elf *elf);
+MUST_CHECK bool elf_load_dwarf(Elf *elf);
 
 bool elf_has_dwarf(Elf *elf);
 

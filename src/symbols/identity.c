@@ -25,10 +25,22 @@ int file_version_of(int fd, struct file_version *version)
     uint32_t stamp = crc32_z(0, (const void *)stamped, sizeof(stamped));
     *version = (struct file_version){
         {status.st_dev, status.st_ino, generation.value, stamp % (STAMP_OF_NO_FILE - 1) + 1},
-        /* Either time alone can be late: one is set at will, and chmod moves the other. */
-        MIN(timespec_ns(status.st_mtim), timespec_ns(status.st_ctim)),
+        .size = (uint64_t)status.st_size,
+        .modified_at = timespec_ns(status.st_mtim),
+        .changed_at = timespec_ns(status.st_ctim),
+        .is_deleted = !status.st_nlink,
     };
     return 0;
+}
+
+bool file_version_is_current(const struct file_version *version, int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_dev == version->identity.device &&
+           status.st_ino == version->identity.inode && (uint64_t)status.st_size == version->size &&
+           timespec_ns(status.st_mtim) == version->modified_at &&
+           (timespec_ns(status.st_ctim) == version->changed_at || !status.st_nlink);
 }
 
 static bool read_version(const char *path, struct file_version *version)
@@ -56,7 +68,7 @@ bool identity_matches(const struct binary_spec *spec, const struct symbol_option
     if (spec->identity.stamp)
         return found.identity.stamp == spec->identity.stamp;
     return identity_is_same_inode(&found.identity, &spec->identity) &&
-           (!options->recorded_by || found.written_at <= options->recorded_by);
+           (!options->recorded_by || MIN(found.modified_at, found.changed_at) <= options->recorded_by);
 }
 
 bool identity_was_replaced(const struct binary_spec *spec, uint64_t from, uint64_t to)

@@ -8,10 +8,16 @@
 
 struct file_version {
     struct identity identity;
-    uint64_t written_at; /* by CLOCK_REALTIME */
+    uint64_t size;
+    uint64_t modified_at; /* by CLOCK_REALTIME. A writer can set it at will. */
+    uint64_t changed_at;  /* this one it cannot, but chmod, rename and unlink move it too */
+    bool is_deleted;
 };
 
 MUST_CHECK int file_version_of(int fd, struct file_version *version);
+
+/* Whether `fd` is that file, and nothing has been written to it since. */
+bool file_version_is_current(const struct file_version *version, int fd);
 
 /* By number and generation. Contents can still have been overwritten. */
 bool identity_is_same_inode(const struct identity *a, const struct identity *b);

@@ -4,8 +4,8 @@
 #include "base/hash.h"
 #include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
+#include "symbols/file_copy.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* Change it whenever the layout or the meaning of a table changes. */
@@ -53,8 +53,8 @@ bool table_cache_load(const char *name, const struct text *key, struct symbol_ta
         (size_t)status.st_size < sizeof(struct cache_header) + key->size)
         return false;
 
-    void *mapping = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-    if (mapping == MAP_FAILED)
+    void *mapping;
+    if (file_read_start(fd, status.st_size, &mapping) < 0)
         return false;
     *table = (struct symbol_table){.mapping = mapping, .mapping_size = status.st_size};
     if (adopt_mapping(table, key))

@@ -1,5 +1,5 @@
 /*
- * Keeps symbol tables in the user's cache folder, to be mapped without parsing. Each name has one
+ * Keeps symbol tables in the user's cache folder, to be read without parsing. Each name has one
  * file, so a table under a new key replaces the old one. A cache that does not work is no failure.
  */
 #pragma once

@@ -84,7 +84,7 @@ static uint32_t read_stamp(const struct watcher *watcher, const struct binary_sp
 
     if ((!is_in_use && (fd = mapped_file_open_here(spec)) < 0) || file_version_of(fd, &version) < 0)
         return 0;
-    return is_in_use || version.written_at < watcher->earliest_time ? version.identity.stamp
+    return is_in_use || MIN(version.modified_at, version.changed_at) < watcher->earliest_time ? version.identity.stamp
                                                                     : STAMP_OF_NO_FILE;
 }
 

@@ -1,0 +1,235 @@
+#include "symbols/file_copy.h"
+
+#include "symbols/elf_file.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+enum {
+    BLOCK_SIZE = 4096,
+    POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which older headers lack */
+    WORTH_POPULATING = 32 << 10,
+};
+
+struct file_copy {
+    uint8_t *bytes; /* the page before them ends with a pointer to this struct */
+    size_t size;
+    uint64_t start;
+    char *path; /* NULL if all is at hand */
+    struct file_version version;
+    void (*changed)(void *context);
+    void *context;
+
+    pthread_mutex_t lock; /* guards the next, and the blocks that it does not list */
+    uint8_t loaded[];     /* a bit for each block */
+};
+
+static int reserve(size_t size, void **memory)
+{
+    *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                   -1, 0);
+    return *memory == MAP_FAILED ? out_of_memory() : 0;
+}
+
+static int file_copy_new(uint64_t size, struct file_copy **result)
+{
+    size_t page_size = (size_t)getpagesize();
+    void *memory;
+
+    if (size > SIZE_MAX / 2)
+        return out_of_memory();
+    AUTO_FREE struct file_copy *copy = mem_zeroed(1, sizeof(*copy) + size / BLOCK_SIZE / 8 + 1);
+    if (!copy)
+        return -ENOMEM;
+    TRY(reserve(page_size + size, &memory));
+    copy->bytes = (uint8_t *)memory + page_size;
+    copy->size = size;
+    pthread_mutex_init(&copy->lock, NULL);
+    ((struct file_copy **)copy->bytes)[-1] = copy;
+    *result = TAKE(copy);
+    return 0;
+}
+
+void file_copy_free(struct file_copy *copy)
+{
+    if (!copy)
+        return;
+    munmap(copy->bytes - getpagesize(), (size_t)getpagesize() + copy->size);
+    pthread_mutex_destroy(&copy->lock);
+    free(copy->path);
+    free(copy);
+}
+
+static int open_copy(const char *path, uint64_t start, bool is_private, struct file_copy **result)
+{
+    AUTO(file_copy) struct file_copy *copy = NULL;
+    AUTO_CLOSE int fd = open_regular_file(path);
+    struct file_version version;
+
+    TRY(fd);
+    TRY(file_version_of(fd, &version));
+    TRY(file_copy_new(version.size - MIN(start, version.size), &copy));
+    copy->start = start;
+    copy->version = version;
+    if (is_private && copy->size && start % (uint64_t)getpagesize() == 0) {
+        if (mmap(copy->bytes, copy->size, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, (off_t)start) == MAP_FAILED)
+            return out_of_memory();
+    } else if (!(copy->path = mem_strdup(path))) {
+        return -ENOMEM;
+    }
+    *result = TAKE(copy);
+    return 0;
+}
+
+int file_copy_open(const char *path, uint64_t start, struct file_copy **copy)
+{
+    return open_copy(path, start, false, copy);
+}
+
+int file_copy_map_private(const char *path, uint64_t start, struct file_copy **copy)
+{
+    return open_copy(path, start, true, copy);
+}
+
+int file_copy_of_bytes(const void *bytes, size_t size, struct file_copy **copy)
+{
+    TRY(file_copy_new(size, copy));
+    if (size)
+        memcpy((*copy)->bytes, bytes, size);
+    return 0;
+}
+
+uint8_t *file_copy_bytes(const struct file_copy *copy)
+{
+    return copy->bytes;
+}
+
+size_t file_copy_size(const struct file_copy *copy)
+{
+    return copy->size;
+}
+
+const struct file_version *file_copy_version(const struct file_copy *copy)
+{
+    return &copy->version;
+}
+
+struct file_copy *file_copy_holding(const void *bytes)
+{
+    return ((struct file_copy *const *)bytes)[-1];
+}
+
+void file_copy_watch(struct file_copy *copy, void (*changed)(void *context), void *context)
+{
+    copy->changed = changed;
+    copy->context = context;
+}
+
+/* A fault on each page would cost more than the reading. `memory` is in a mapping of our own. */
+static void prepare_pages(uint8_t *memory, size_t size)
+{
+    size_t ahead = (uintptr_t)memory % (size_t)getpagesize();
+
+    if (size >= HUGE_PAGE_SIZE)
+        madvise(memory - ahead, ahead + size, MADV_HUGEPAGE);
+    if (size >= WORTH_POPULATING)
+        madvise(memory - ahead, ahead + size, POPULATE_FOR_WRITING);
+}
+
+static bool read_exactly(int fd, uint64_t offset, size_t size, uint8_t *to)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, to + done, size - done, (off_t)(offset + done)));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+/* A writer moves the file's times before it touches the bytes, so the check comes last. */
+static bool read_if_unchanged(const struct file_copy *copy, uint64_t offset, size_t size, void *to)
+{
+    AUTO_CLOSE int fd = open_regular_file(copy->path);
+
+    if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) &&
+        file_version_is_current(&copy->version, fd))
+        return true;
+    if (copy->changed)
+        copy->changed(copy->context);
+    return false;
+}
+
+static bool is_loaded(const struct file_copy *copy, size_t block)
+{
+    return copy->loaded[block / 8] >> block % 8 & 1;
+}
+
+static bool load_blocks(struct file_copy *copy, size_t block, size_t end)
+{
+    while (block < end) {
+        size_t gap_end = block;
+
+        while (gap_end < end && !is_loaded(copy, gap_end))
+            gap_end++;
+        if (gap_end == block) {
+            block++;
+            continue;
+        }
+        size_t offset = block * BLOCK_SIZE;
+        size_t size = MIN(gap_end * BLOCK_SIZE, copy->size) - offset;
+        prepare_pages(copy->bytes + offset, size);
+        if (!read_if_unchanged(copy, offset, size, copy->bytes + offset)) {
+            memset(copy->bytes + offset, 0, size);
+            return false;
+        }
+        for (; block < gap_end; block++)
+            copy->loaded[block / 8] |= 1 << block % 8;
+    }
+    return true;
+}
+
+static bool has_range(const struct file_copy *copy, uint64_t offset, uint64_t size)
+{
+    return offset <= copy->size && size <= copy->size - offset;
+}
+
+bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size)
+{
+    if (!has_range(copy, offset, size))
+        return false;
+    if (!copy->path || !size)
+        return true;
+
+    pthread_mutex_lock(&copy->lock);
+    bool is_whole = load_blocks(copy, offset / BLOCK_SIZE, (offset + size - 1) / BLOCK_SIZE + 1);
+    pthread_mutex_unlock(&copy->lock);
+    return is_whole;
+}
+
+bool file_copy_read(struct file_copy *copy, uint64_t offset, size_t size, void *to)
+{
+    if (!has_range(copy, offset, size))
+        return false;
+    if (copy->path)
+        return read_if_unchanged(copy, offset, size, to);
+    memcpy(to, copy->bytes + offset, size);
+    return true;
+}
+
+int file_read_start(int fd, size_t size, void **bytes)
+{
+    void *memory;
+
+    if (!size)
+        return failure(ENODATA, "the file is empty");
+    TRY(reserve(size, &memory));
+    prepare_pages(memory, size);
+    if (!read_exactly(fd, 0, size, memory)) {
+        munmap(memory, size);
+        return failure(ESTALE, "the file changed while it was being read");
+    }
+    *bytes = memory;
+    return 0;
+}

@@ -1,0 +1,43 @@
+/*
+ * A file in memory, of which only the parts that are asked for are read. A mapping would raise
+ * SIGBUS once the file shrank, and would mix the versions of one that is overwritten. Here all that
+ * was loaded is of the version that was opened, and stays. A copy holds no descriptor.
+ */
+#pragma once
+
+#include "symbols/identity.h"
+
+struct file_copy;
+
+/* Of a regular file, from the offset `start` on. The path is opened again for each load. */
+MUST_CHECK int file_copy_open(const char *path, uint64_t start, struct file_copy **copy);
+
+/* The same for a file that nobody else can change, which is mapped, and so needs no loading. */
+MUST_CHECK int file_copy_map_private(const char *path, uint64_t start, struct file_copy **copy);
+
+MUST_CHECK int file_copy_of_bytes(const void *bytes, size_t size, struct file_copy **copy);
+void file_copy_free(struct file_copy *copy);
+DEFINE_AUTO(file_copy)
+
+/* They are writable, and zero where nothing was loaded. */
+uint8_t *file_copy_bytes(const struct file_copy *copy);
+size_t file_copy_size(const struct file_copy *copy);
+const struct file_version *file_copy_version(const struct file_copy *copy);
+
+/* The way back from what file_copy_bytes() gave. */
+struct file_copy *file_copy_holding(const void *bytes);
+
+/* `changed` is called whenever a load finds the file changed or gone. */
+void file_copy_watch(struct file_copy *copy, void (*changed)(void *context), void *context);
+
+/* Yields false if the range is not in the file, or the file has changed. Any thread may call it. */
+MUST_CHECK bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size);
+
+/* The same into the caller's buffer, for bytes that are not worth keeping. */
+MUST_CHECK bool file_copy_read(struct file_copy *copy, uint64_t offset, size_t size, void *to);
+
+/*
+ * Reads the first `size` bytes of a file that may be growing. Release them with munmap(). Fails
+ * with ESTALE if it has become shorter.
+ */
+MUST_CHECK int file_read_start(int fd, size_t size, void **bytes);
