@@ -56,6 +56,7 @@ void policy_read(struct policy *policy)
         .has_perfmon = (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)) &&
                        !is_in_user_namespace(),
         .has_admin = has_capability(CAP_SYS_ADMIN) && !is_in_user_namespace(),
+        .has_ipc_lock = has_capability(CAP_IPC_LOCK) && !is_in_user_namespace(),
         .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
     };
 }

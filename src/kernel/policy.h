@@ -13,8 +13,9 @@ struct policy {
     int64_t ring_allowance_kb; /* for each CPU, shared by all of a user's processes */
     uint64_t locked_memory_limit;
     uint64_t open_file_limit;
-    bool has_perfmon; /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
-    bool has_admin;   /* CAP_SYS_ADMIN */
+    bool has_perfmon;  /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
+    bool has_admin;    /* CAP_SYS_ADMIN */
+    bool has_ipc_lock; /* CAP_IPC_LOCK, which lifts the limits on rings */
     bool has_seccomp_filter;
 };
 
