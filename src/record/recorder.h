@@ -33,9 +33,10 @@ struct record_options {
     const char *output;       /* "perf.data", and the earlier one OUTPUT.old; "-" is stdout */
     VEC(const char *) events; /* each a list in perf's syntax; cycles, or else cpu-clock */
     VEC(struct record_filter) filters;
-    uint64_t frequency;    /* samples a second; 4000 unless there is a period */
-    uint64_t period;       /* events from one sample to the next */
-    bool strict_frequency; /* refuse a frequency above the kernel's limit, do not lower it */
+    uint64_t frequency;       /* samples a second; 4000 unless there is a period */
+    uint64_t period;          /* events from one sample to the next */
+    bool strict_frequency;    /* refuse a frequency above the kernel's limit, do not lower it */
+    bool may_lower_frequency; /* it is a default, so it gives way if the rings are small */
     enum call_graph call_graph;
     uint32_t stack_copy_size;   /* 8192 for CALL_GRAPH_DWARF, 32768 for CALL_GRAPH_AUTO */
     uint16_t max_stack;         /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
