@@ -1,5 +1,7 @@
 #include "symbols/libdw_guard.h"
 
+#include "symbols/elf_file.h"
+
 #include <setjmp.h>
 
 /* libdw's handler gets no argument, and must not return. */
@@ -18,6 +20,9 @@ void libdw_adopt(Dwarf *dwarf)
 
 int libdw_begin(Elf *elf, Dwarf **dwarf)
 {
+    *dwarf = NULL;
+    if (!elf_load_dwarf(elf))
+        return 0;
     TRY_ALLOCATING(!(*dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL)));
     libdw_adopt(*dwarf);
     return 0;
