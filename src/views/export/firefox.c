@@ -6,7 +6,6 @@
 #include "views/export/firefox_track.h"
 #include "views/export/json.h"
 #include "views/export/span.h"
-#include "views/tracepoint/printer.h"
 
 #define FORMAT_VERSIONS "\"version\":24,\"preprocessedProfileVersion\":49"
 
@@ -254,7 +253,7 @@ static int write_tracks(struct firefox *firefox, const struct sink *sink)
 
 static int write_firefox(const struct export_job *job)
 {
-    CLEANUP(firefox_release) struct firefox firefox = {{trace_print, see_moment}};
+    CLEANUP(firefox_release) struct firefox firefox = {{.see = see_moment}};
 
     intern_init(&firefox.tracks, offsetof(struct listed_track, key));
     TRY(inventory_new(&firefox.inventory));

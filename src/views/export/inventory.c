@@ -1,5 +1,7 @@
 #include "views/export/inventory.h"
 
+#include "views/export/disguise.h"
+
 #include <linux/perf_event.h>
 
 int inventory_new(struct inventory **inventory)
@@ -59,8 +61,8 @@ static struct listed_binary *list_binary(struct inventory *inventory, const stru
         .build_id.size = spec->build_id.size,
         .is_kernel = in->key.cpumode == PERF_RECORD_MISC_KERNEL ||
                      in->key.cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
-        .has_addresses = spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_JIT ||
-                         spec->kind == BINARY_KERNEL,
+        .has_addresses = (spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_JIT) &&
+                         !location_is_privileged(in),
         .is_file = spec->kind == BINARY_FILE,
     };
 
@@ -116,12 +118,14 @@ static int list_place(struct inventory *inventory, struct location *location,
                       const struct listed_place **listed)
 {
     struct listed_binary *binary = list_binary(inventory, location);
-    uint64_t offset = location->key.offset - (location->key.follows_call && location->key.offset);
     struct text *key = &inventory->key;
     struct location_frames frames;
+    uint64_t offset;
 
     if (!binary)
         return -ENOMEM;
+    if (location_public_offset(location, &offset))
+        offset -= location->key.follows_call && offset;
     binary->lowest = binary->highest ? MIN(binary->lowest, offset) : offset;
     binary->highest = MAX(binary->highest, MAX(offset, 1));
 

@@ -41,7 +41,7 @@ struct listed_frame {
 };
 
 struct listed_place {
-    uint64_t offset; /* for a return address, one within the call */
+    uint64_t offset; /* for a return address, one within the call; 0 if it is secret */
     const struct listed_binary *binary;
     const struct listed_frame *frames[]; /* innermost first; at least one */
 };

@@ -4,12 +4,14 @@
 #include "format/synthetic.h"
 #include "pt/flow.h"
 #include "session/resolver.h"
+#include "views/export/disguise.h"
 #include "views/export/inventory.h"
 #include "views/tracepoint/printer.h"
 
 struct timeline_worker {
     _Alignas(CACHE_LINE_SIZE) VEC(uint32_t) key;
     VEC(bool) is_named; /* by location */
+    struct text raw;
 };
 
 struct timeline {
@@ -17,6 +19,7 @@ struct timeline {
     const struct session *session;
     struct timeline_reader *reader;
     struct trace_printer *printer;
+    struct disguise disguise;
     struct timeline_worker *workers;
     struct intern_table stacks;
 
@@ -31,6 +34,7 @@ static void timeline_release(struct timeline *timeline)
     for (unsigned i = 0; timeline->workers && i < session_workers(timeline->session); i++) {
         vec_release(&timeline->workers[i].key);
         vec_release(&timeline->workers[i].is_named);
+        text_release(&timeline->workers[i].raw);
     }
     free(timeline->workers);
     intern_release(&timeline->stacks);
@@ -110,6 +114,19 @@ static void describe_error(const struct record *record, struct moment *moment, s
     text_add_name(out, error.version ? error.message : "unknown");
 }
 
+static int describe_raw(const struct timeline *timeline, struct timeline_worker *worker,
+                        const struct delivery *delivery, struct text *out)
+{
+    if (!timeline->reader->describe)
+        return disguise_print(&timeline->disguise, timeline->printer, delivery, out);
+
+    struct delivery disguised = *delivery;
+    TRY(disguise_fields(&timeline->disguise,
+                        trace_fields(timeline->printer, delivery->sample.event), &disguised.sample,
+                        &worker->raw));
+    return timeline->reader->describe(timeline->printer, &disguised, out);
+}
+
 static size_t moment_size(const struct moment *moment)
 {
     return sizeof(*moment) + align_up(moment->detail_size, _Alignof(struct moment));
@@ -145,7 +162,7 @@ static int add_moment(struct timeline *timeline, struct timeline_worker *worker,
         moment.period = sample->period;
         TRY(find_stack(timeline, worker, delivery, &moment.stack));
         if (sample->raw_size)
-            TRY(timeline->reader->describe(timeline->printer, delivery, out));
+            TRY(describe_raw(timeline, worker, delivery, out));
     }
     TRY(text_status(out));
     moment.detail_size = (uint32_t)(out->size - start - sizeof(moment));
@@ -207,6 +224,7 @@ int timeline_read(struct session *session, struct timeline_reader *reader)
     intern_init(&timeline.stacks, 0);
     if (!(timeline.workers = mem_aligned(session_workers(session), sizeof(*timeline.workers))))
         return -ENOMEM;
+    TRY(disguise_init(&timeline.disguise));
     TRY(trace_printer_new(session, &timeline.printer));
     TRY(session_run(session, &timeline.view));
     if (timeline.has_untimed)

@@ -53,7 +53,10 @@ struct moment {
 };
 
 struct timeline_reader {
-    /* On the workers, for each sample with raw data. */
+    /*
+     * On the workers, for each sample with raw data, in which kernel addresses have stand-ins.
+     * NULL adds the text that `script` prints.
+     */
     int (*describe)(struct trace_printer *printer, const struct delivery *delivery,
                     struct text *details);
 
