@@ -57,6 +57,7 @@ void binary_free(struct binary *binary)
     symbol_table_release(&binary->symbols);
     sources_free(binary->sources);
     map_release(&binary->named_symbols);
+    map_release(&binary->shown_symbols);
     arena_release(&binary->results);
     free(binary);
 }
@@ -227,9 +228,11 @@ static int compare_aliases(const struct symbol_entry *a, const char *a_name,
 }
 
 /* Aliases compare by their demangled names, so the choice waits until one of them is asked for. */
-static int name_best_alias(struct binary *binary, const struct symbol_entry *best, uint64_t address,
-                           uint64_t bias, const struct symbol **symbol)
+static int name_best_alias(struct binary *binary, const struct symbol_entry **chosen,
+                           uint64_t address, uint64_t bias, const struct symbol **symbol)
 {
+    const struct symbol_entry *best = *chosen;
+
     TRY(name_entry(binary, best, bias, symbol));
     for (const struct symbol_entry *entry = best;
          (entry = symbol_table_find_next(&binary->symbols, entry, address)) &&
@@ -242,7 +245,47 @@ static int name_best_alias(struct binary *binary, const struct symbol_entry *bes
             *symbol = alias;
         }
     }
+    *chosen = best;
     return 0;
+}
+
+/* Replaces an alias with what is shown for it. Of threads that race, the first decides. */
+static int settle_shown(struct binary *binary, struct function_names *folded,
+                        const struct symbol **symbol)
+{
+    const struct symbol *alias = *symbol;
+    struct symbol merged = *alias;
+
+    *symbol = map_get_pointer(&binary->shown_symbols, (uintptr_t)alias);
+    if (*symbol)
+        return 0;
+    if (folded->all.count)
+        TRY(folding_name(binary, folded, &merged));
+    *symbol = folded->all.count ? arena_copy(&binary->results, &merged, sizeof(merged)) : alias;
+    return *symbol ? map_put_pointer(&binary->shown_symbols, (uintptr_t)alias, *symbol) : -ENOMEM;
+}
+
+static int name_address(struct binary *binary, const struct symbol_entry *entry, uint64_t address,
+                        uint64_t bias, const struct symbol **symbol)
+{
+    pthread_mutex_lock(&binary->results_lock);
+    int result = binary->spec.kind == BINARY_JIT
+                     ? name_entry(binary, entry, 0, symbol)
+                     : name_best_alias(binary, &entry, address, bias, symbol);
+    const struct symbol *shown = map_get_pointer(&binary->shown_symbols, (uintptr_t)*symbol);
+    pthread_mutex_unlock(&binary->results_lock);
+    if (result < 0 || shown || !folding_is_possible(binary, entry)) {
+        *symbol = shown ?: *symbol;
+        return result;
+    }
+
+    /* This may read DWARF, for which other lookups need not wait. */
+    AUTO_VEC struct function_names folded = {0};
+    TRY(folding_find(binary, entry, &folded));
+    pthread_mutex_lock(&binary->results_lock);
+    result = settle_shown(binary, &folded, symbol);
+    pthread_mutex_unlock(&binary->results_lock);
+    return result;
 }
 
 int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symbol **symbol)
@@ -260,16 +303,7 @@ int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symb
     const struct symbol_entry *entry = binary->spec.kind == BINARY_JIT
                                            ? symbol_table_find_latest(&binary->symbols, address)
                                            : symbol_table_find(&binary->symbols, address);
-    if (!entry)
-        return 0;
-
-    pthread_mutex_lock(&binary->results_lock);
-    if (binary->spec.kind == BINARY_JIT)
-        result = name_entry(binary, entry, 0, symbol);
-    else
-        result = name_best_alias(binary, entry, address, address - offset, symbol);
-    pthread_mutex_unlock(&binary->results_lock);
-    return result;
+    return entry ? name_address(binary, entry, address, address - offset, symbol) : 0;
 }
 
 int binary_find_linked_symbol(struct binary *binary, uint64_t address, const struct symbol **symbol,
@@ -288,10 +322,7 @@ int binary_find_linked_symbol(struct binary *binary, uint64_t address, const str
     vec_each(segment, &binary->segments.loaded)
         if (entry->start - segment->address < segment->size)
             bias = segment->address - segment->offset;
-    pthread_mutex_lock(&binary->results_lock);
-    int result = name_best_alias(binary, entry, address, bias, symbol);
-    pthread_mutex_unlock(&binary->results_lock);
-    return result;
+    return name_address(binary, entry, address, bias, symbol);
 }
 
 static int load_sources(struct binary *binary)
@@ -299,10 +330,19 @@ static int load_sources(struct binary *binary)
     return sources_open(binary, &binary->sources);
 }
 
-static int find_frames(struct binary *binary, uint64_t offset, struct source_frames *frames)
+int binary_sources(struct binary *binary, struct sources **sources)
 {
-    uint64_t address;
-    int result = find_address(binary, offset, &address);
+    TRY(binary_load_once(binary, &binary->sources_once, load_sources));
+    *sources = binary->sources;
+    return 0;
+}
+
+static int find_frames(struct binary *binary, uint64_t offset, const struct symbol *symbol,
+                       struct source_frames *frames)
+{
+    struct source_query query = {0};
+    struct sources *sources;
+    int result = find_address(binary, offset, &query.address);
     if (result <= 0)
         return result;
 
@@ -311,8 +351,12 @@ static int find_frames(struct binary *binary, uint64_t offset, struct source_fra
         TRY(binary_jit_dump(binary, &dump));
         return dump ? vec_push(&frames->inner_first, jit_dump_find_line(dump, offset)) : 0;
     }
-    TRY(binary_load_once(binary, &binary->sources_once, load_sources));
-    return binary->sources ? sources_find(binary->sources, address, frames) : 0;
+    if (symbol)
+        query.symbol_start = query.address - (offset - symbol->start);
+    while (symbol && symbol->folded_names && symbol->folded_names[query.folded_count])
+        query.folded_count++;
+    TRY(binary_sources(binary, &sources));
+    return sources ? sources_find(sources, &query, frames) : 0;
 }
 
 int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
@@ -321,7 +365,7 @@ int binary_find_source(struct binary *binary, uint64_t offset, const struct sour
     const struct symbol *symbol;
 
     TRY(binary_find_symbol(binary, offset, &symbol));
-    TRY(find_frames(binary, offset, &frames));
+    TRY(find_frames(binary, offset, symbol, &frames));
     if (!frames.inner_first.count)
         TRY(vec_push(&frames.inner_first, (struct source_frame){0}));
     vec_last(&frames.inner_first)->function = symbol ? symbol->name : NULL;

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "symbols/binary.h"
+#include "symbols/folding.h"
 #include "symbols/segments.h"
 #include "symbols/symbol_table.h"
 
@@ -31,9 +32,10 @@ struct binary {
     struct once symbols_once;
     struct symbol_table symbols;
     uint64_t symbols_bias; /* added to a link address, gives the address in `symbols` */
+    enum folder folder;    /* set with the symbols */
 
     struct once sources_once;
-    struct sources *sources; /* NULL without DWARF */
+    struct sources *sources; /* NULL without lines */
 
     struct once cfi_once;
     struct cfi_table *cfi; /* NULL if there is no file to read */
@@ -45,9 +47,10 @@ struct binary {
     struct once dump_once;
     struct jit_dump *dump; /* NULL if it cannot be read */
 
-    pthread_mutex_t results_lock; /* guards the next two */
+    pthread_mutex_t results_lock; /* guards the next three */
     struct arena results;
     struct map named_symbols; /* struct symbol_entry * -> struct symbol * */
+    struct map shown_symbols; /* one of those -> itself, or the symbol for all folded with it */
 };
 
 /* Calls `load` unless a call has succeeded. One that fails leaves nothing behind. */
@@ -63,6 +66,9 @@ MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once
     pthread_mutex_unlock(&once->lock);
     return result;
 }
+
+/* Yields NULL if the binary has no lines. */
+MUST_CHECK int binary_sources(struct binary *binary, struct sources **sources);
 
 /* Trouble with a file costs only its names: the one failure to pass up is want of memory. */
 static inline int only_memory_failure(int result)

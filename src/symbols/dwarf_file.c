@@ -1,10 +1,10 @@
 #include "symbols/dwarf_file.h"
 
+#include "base/lack_of_memory.h"
 #include "build_options.h"
-#include "symbols/elf_file.h"
-#include "symbols/libdw_guard.h"
+#include "symbols/section_bytes.h"
 
-#include <sys/mman.h>
+#include <dwarf.h>
 #include <zstd.h>
 
 #if HAVE_LIBDEFLATE
@@ -15,35 +15,16 @@
 
 enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-    HEADROOM = 16 << 20,
-    MAX_EXPANSION = 1032, /* deflate's limit, which also exposes a damaged size */
+    MAX_EXPANSION = 1032,     /* deflate's limit, which also exposes a damaged size */
 };
 
-int dwarf_check_headroom(void)
-{
-    if (LIKELY(mem_address_space_limit() == UINT64_MAX))
-        return 0;
-
-    void *room = mmap(NULL, HEADROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED)
-        return failure(ENOMEM, "out of memory for debug information");
-    munmap(room, HEADROOM);
-    return 0;
-}
-
-static bool is_needed(const char *section_name)
-{
-    static const char *const needed[] = {
-        "debug_abbrev", "debug_addr",     "debug_info", "debug_line",        "debug_line_str",
-        "debug_ranges", "debug_rnglists", "debug_str",  "debug_str_offsets",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
-        if (ends_with(section_name, needed[i]))
-            return true;
-    }
-    return false;
-}
+static const char *const section_names[DEBUG_SECTION_COUNT] = {
+    [DEBUG_ABBREV] = "abbrev",     [DEBUG_ADDR] = "addr",
+    [DEBUG_CU_INDEX] = "cu_index", [DEBUG_INFO] = "info",
+    [DEBUG_LINE] = "line",         [DEBUG_LINE_STR] = "line_str",
+    [DEBUG_RANGES] = "ranges",     [DEBUG_RNGLISTS] = "rnglists",
+    [DEBUG_STR] = "str",           [DEBUG_STR_OFFSETS] = "str_offsets",
+};
 
 static bool decompress(unsigned method, const void *from, size_t from_size, void *to, size_t size)
 {
@@ -63,62 +44,104 @@ static bool decompress(unsigned method, const void *from, size_t from_size, void
 #endif
 }
 
-/* libdw would do this with zlib, which is slow, and it knows zstd only from 0.189 on. */
-static int expand_section(struct dwarf_file *file, struct section *section)
+/* Replaces `bytes` with what they expand to, or with nothing. */
+static int expand(struct dwarf_file *file, unsigned method, uint64_t size, struct cursor *bytes)
 {
-    size_t header_size = gelf_fsize(file->image.elf, ELF_T_CHDR, 1, EV_CURRENT);
-    Elf_Data *data = section_data(section);
-    GElf_Chdr header;
-
-    if (!data || !gelf_getchdr(section->handle, &header) || data->d_size < header_size ||
-        !header.ch_size || header.ch_size / MAX_EXPANSION > data->d_size)
+    struct cursor packed = cursor_split(bytes, cursor_left(bytes));
+    if (!size || size / MAX_EXPANSION > cursor_left(&packed))
         return 0;
 
     TRY(vec_reserve(&file->expanded, 1));
-    void *contents = mem_alloc_aligned(header.ch_size);
+    void *contents = mem_alloc_aligned(size);
     if (!contents)
         return -ENOMEM;
     file->expanded.items[file->expanded.count++] = contents;
 
     bool is_whole;
-    TRY_ALLOCATING(!(is_whole = decompress(header.ch_type, (const char *)data->d_buf + header_size,
-                                           data->d_size - header_size, contents, header.ch_size)));
-    if (!is_whole)
-        return 0;
-
-    data->d_buf = contents;
-    data->d_size = header.ch_size;
-    data->d_type = ELF_T_BYTE;
-    section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    TRY_ALLOCATING(
+        !(is_whole = decompress(method, packed.next, cursor_left(&packed), contents, size)));
+    if (is_whole)
+        *bytes = cursor_over(contents, size, packed.swap);
     return 0;
 }
 
-/*
- * libdw decompresses every section that it knows, and opens whatever path .gnu_debugaltlink names,
- * so all but those that are needed are hidden from it.
- */
-int dwarf_file_begin(struct dwarf_file *file)
+static int read_section(struct dwarf_file *file, const struct section *section,
+                        struct cursor *bytes)
 {
     Elf *elf = file->image.elf;
-    if (!elf)
+
+    *bytes = section_bytes(elf, section);
+    if (section->header.sh_flags & SHF_COMPRESSED) {
+        GElf_Chdr header = {0};
+
+        gelf_getchdr(section->handle, &header);
+        cursor_take(bytes, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
+        return expand(file, header.ch_type, header.ch_size, bytes);
+    }
+    if (!starts_with(section->name, ".zdebug_"))
         return 0;
 
-    for (struct section section = {0}; section_next(elf, &section);) {
-        if (!strstr(section.name, "debug"))
-            continue;
-        if (is_needed(section.name) && section.header.sh_flags & SHF_COMPRESSED)
-            TRY(expand_section(file, &section));
-        if (!is_needed(section.name) || section.header.sh_flags & SHF_COMPRESSED)
-            section.header.sh_type = SHT_NOBITS;
-        gelf_update_shdr(section.handle, &section.header);
+    const uint8_t *header = cursor_take(bytes, strlen("ZLIB") + sizeof(uint64_t));
+    uint64_t size = header ? be64toh(load_u64(header + strlen("ZLIB"))) : 0;
+    return expand(file, ELFCOMPRESS_ZLIB, size, bytes);
+}
+
+/* `name` is as in .debug_info, .zdebug_info or .debug_info.dwo. Returns -1 for one not needed. */
+static int section_kind(const char *name)
+{
+    if (!starts_with(name, ".debug_") && !starts_with(name, ".zdebug_"))
+        return -1;
+
+    name = strchr(name, '_') + 1;
+    for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++) {
+        size_t length = strlen(section_names[kind]);
+        if (starts_with(name, section_names[kind]) &&
+            (!name[length] || strcmp(name + length, ".dwo") == 0))
+            return kind;
     }
-    TRY(dwarf_check_headroom());
-    return libdw_begin(elf, &file->dwarf);
+    return -1;
+}
+
+struct cursor dwarf_take_contribution(struct cursor *section, uint8_t *offset_size)
+{
+    uint64_t length = cursor_u32(section);
+
+    *offset_size = length == UINT32_MAX ? sizeof(uint64_t) : sizeof(uint32_t);
+    return cursor_split(section, length == UINT32_MAX ? cursor_u64(section) : length);
+}
+
+/* In a .dwo file, gcc gives each such unit a .debug_info.dwo of its own. */
+static bool starts_with_type_unit(struct cursor info)
+{
+    uint8_t offset_size;
+    struct cursor unit = dwarf_take_contribution(&info, &offset_size);
+
+    return cursor_u16(&unit) == 5 && cursor_u8(&unit) == DW_UT_split_type;
+}
+
+int dwarf_file_begin(struct dwarf_file *file)
+{
+    struct cursor *sections = file->sections.of;
+
+    for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
+        sections[kind] = cursor_over(NULL, 0, false);
+    file->code_start = UINT64_MAX;
+    for (struct section section = {0}; section_next(file->image.elf, &section);) {
+        int kind = section_kind(section.name);
+
+        if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_size) {
+            file->code_start = MIN(file->code_start, section.header.sh_addr);
+            file->code_end = MAX(file->code_end, section.header.sh_addr + section.header.sh_size);
+        }
+        if (kind >= 0 && (!cursor_left(&sections[kind]) ||
+                          (kind == DEBUG_INFO && starts_with_type_unit(sections[kind]))))
+            TRY(read_section(file, &section, &sections[kind]));
+    }
+    return 0;
 }
 
 void dwarf_file_release(struct dwarf_file *file)
 {
-    dwarf_end(file->dwarf);
     image_close(&file->image);
     vec_each(contents, &file->expanded)
         free(*contents);

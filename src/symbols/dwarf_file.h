@@ -1,23 +1,49 @@
-/* A libdw handle for lines and inlined calls, opened with no more work than those need. */
+/* The DWARF sections of a file that lines and inlined calls need, expanded if compressed. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/vec.h"
 #include "symbols/image.h"
 
-#include <elfutils/libdw.h>
+enum debug_section {
+    DEBUG_ABBREV,
+    DEBUG_ADDR,
+    DEBUG_CU_INDEX,
+    DEBUG_INFO,
+    DEBUG_LINE,
+    DEBUG_LINE_STR,
+    DEBUG_RANGES,
+    DEBUG_RNGLISTS,
+    DEBUG_STR,
+    DEBUG_STR_OFFSETS,
+    DEBUG_SECTION_COUNT
+};
+
+/* One that is absent or damaged is empty. */
+struct dwarf_sections {
+    struct cursor of[DEBUG_SECTION_COUNT];
+};
 
 struct dwarf_file {
     struct image image;
-    Dwarf *dwarf;
+    struct dwarf_sections sections;
+    uint64_t code_start; /* the link addresses that executable sections span */
+    uint64_t code_end;
     VEC(void *) expanded; /* the contents of sections that were compressed */
 };
 
-/* Opens the DWARF in `file->image`. Leaves `dwarf` NULL if there is none, or it is damaged. */
+/* Finds the sections of `file->image`, whose `elf` may be NULL. */
 MUST_CHECK int dwarf_file_begin(struct dwarf_file *file);
 void dwarf_file_release(struct dwarf_file *file);
 
+/* Takes what one unit put in a section, less the length that starts it. */
+struct cursor dwarf_take_contribution(struct cursor *section, uint8_t *offset_size);
+
 /*
- * When malloc fails, libdw can crash in its hash tables, which no guard catches. So under
- * 'ulimit -v', this is called before it, and fails unless there is room for what it may need.
+ * Linkers keep the DWARF of code that they discard, and start it at 0, 1, -1 or -2. A large
+ * function then reaches over code that is there, so only its start gives it away.
  */
-MUST_CHECK int dwarf_check_headroom(void);
+static inline bool dwarf_range_is_live(const struct dwarf_file *file, uint64_t start, uint64_t end)
+{
+    return start > 1 && start >= file->code_start && start < file->code_end && end > start;
+}

@@ -1,5 +1,6 @@
 #include "symbols/elf_symbols.h"
 
+#include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
 #include "symbols/go_table.h"
 #include "symbols/packed.h"
@@ -119,6 +120,7 @@ static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t sect
         .name = symbol->st_name,
         .outer = symbol->st_size ? 0 : UNSIZED,
         .binding = binding_of(symbol),
+        .is_function = type == STT_FUNC && symbol->st_size,
     };
     return vec_push(&reader->builder.entries, entry);
 }
@@ -241,6 +243,8 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
         return 0;
     reader.machine = header.e_machine;
     reader.is_module = header.e_type == ET_REL;
+    if (binary->spec.kind == BINARY_FILE)
+        binary->folder = folder_of(code.elf);
 
     if (section_of_type(code.elf, SHT_SYMTAB, &section)) {
         TRY(read_table(&reader, code.elf, &section));
@@ -248,6 +252,9 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
         TRY(image_open(binary, IMAGE_DEBUG, &debug));
         if (section_of_type(debug.elf, SHT_SYMTAB, &section))
             TRY(read_table(&reader, debug.elf, &section));
+        /* Distributions move .comment there. */
+        if (binary->folder == FOLDER_COMPILER && debug.elf)
+            binary->folder = folder_of(debug.elf);
     }
     if (!reader.builder.names.size)
         TRY(read_stripped(&reader, code.elf));

@@ -8,8 +8,11 @@
 /* Leaves `dwarf` NULL if the file has none. Use the handle only under libdw_guard(). */
 MUST_CHECK int libdw_begin(Elf *elf, Dwarf **dwarf);
 
-/* For a handle that libdw has opened by itself. */
-void libdw_adopt(Dwarf *dwarf);
+/*
+ * When malloc fails, libdw can crash in its hash tables, which no guard catches. So under
+ * 'ulimit -v', this is called before it, and fails unless there is room for what it may need.
+ */
+MUST_CHECK int dwarf_check_headroom(void);
 
 /*
  * Returns what `work` does, or -ENOMEM, after which the handle is fit only to be freed. `work` can

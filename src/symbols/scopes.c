@@ -1,106 +1,79 @@
-/*
- * libdw's own searches do not serve: dwarf_addrdie() needs .debug_aranges, which clang omits, and
- * dwarf_getscopes() walks a whole unit at each call.
- */
 #include "symbols/scopes.h"
 
-#include "symbols/dwarf_file.h"
-#include "symbols/libdw_guard.h"
+#include "symbols/dwarf_ranges.h"
 
 #include <dwarf.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
-enum {
-    MAX_DEPTH = 1000 /* bounds the stack that a damaged file can take */
-};
+#define AUTO_INDEXER CLEANUP(indexer_release)
 
 struct indexer {
-    void *root; /* the Dwarf or the entry to index */
-    struct scopes *scopes;
+    const struct dwarf_file *file;
+    struct scopes scopes;
     struct symbol_builder ranges;
 };
 
-void scopes_free(struct scopes *scopes)
+static void scopes_release(struct scopes *scopes)
 {
-    if (!scopes)
-        return;
     vec_each(scope, &scopes->all)
         scopes_free(scope->inner);
     vec_release(&scopes->all);
     symbol_table_release(&scopes->ranges);
+}
+
+void scopes_free(struct scopes *scopes)
+{
+    if (scopes)
+        scopes_release(scopes);
     free(scopes);
 }
 
 static void indexer_release(struct indexer *indexer)
 {
-    scopes_free(indexer->scopes);
+    scopes_release(&indexer->scopes);
     symbol_builder_release(&indexer->ranges);
 }
 
-/* Replaces `scopes` with those that `add_all` adds to the indexer that it is given. */
-static int index_scopes(int (*add_all)(void *indexer), void *root, bool is_thorough,
-                        struct scopes **scopes)
+static int indexer_add(struct indexer *indexer, const struct die *die, uint32_t caller)
 {
-    CLEANUP(indexer_release) struct indexer indexer = {root, mem_new(struct scopes)};
-    if (!indexer.scopes)
-        return -ENOMEM;
+    for (struct die_ranges ranges = die_ranges_begin(die); die_ranges_next(&ranges);) {
+        struct symbol_entry range = {
+            .start = ranges.start,
+            .size = symbol_entry_size(ranges.end - ranges.start),
+            .name = (uint32_t)indexer->scopes.all.count,
+        };
+        if (dwarf_range_is_live(indexer->file, ranges.start, ranges.end))
+            TRY(vec_push(&indexer->ranges.entries, range));
+    }
+    return vec_push(&indexer->scopes.all, (struct scope){die->unit, die->offset, caller});
+}
 
-    indexer.scopes->is_thorough = is_thorough;
-    TRY(libdw_guard(add_all, &indexer));
-    TRY(symbol_builder_sort(&indexer.ranges));
-    TRY(symbol_builder_finish(&indexer.ranges, &indexer.scopes->ranges));
+/* Replaces `scopes` with those that were added. */
+static int indexer_finish(struct indexer *indexer, struct scopes **scopes)
+{
+    TRY(symbol_builder_sort(&indexer->ranges));
+    TRY(symbol_builder_finish(&indexer->ranges, &indexer->scopes.ranges));
+
+    struct scopes *finished = mem_copy(&indexer->scopes, sizeof(indexer->scopes));
+    if (!finished)
+        return -ENOMEM;
+    indexer->scopes = (struct scopes){0};
     scopes_free(*scopes);
-    *scopes = TAKE(indexer.scopes);
+    *scopes = finished;
     return 0;
 }
 
-/* Returns 1 if the entry has code, and so was added. */
-static int indexer_add(struct indexer *indexer, Dwarf_Die *die, uint32_t caller)
+/* .debug_aranges would be quicker, but clang omits it. */
+int scopes_of_units(const struct dwarf_file *file, const struct dwarf_units *units,
+                    struct scopes **scopes)
 {
-    size_t count_before = indexer->ranges.entries.count;
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
+    AUTO_INDEXER struct indexer indexer = {file};
+    struct die root;
 
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-        struct symbol_entry range = {
-            .start = start,
-            .size = symbol_entry_size(end - start),
-            .name = (uint32_t)indexer->scopes->all.count,
-        };
-        /* Linkers leave the code that they discard at address 0 or 1. */
-        if (start > 1 && end > start)
-            TRY(vec_push(&indexer->ranges.entries, range));
+    vec_each(unit, &units->all) {
+        dwarf_unit_root(unit, &root);
+        TRY(indexer_add(&indexer, &root, 0));
     }
-    if (indexer->ranges.entries.count == count_before)
-        return 0;
-    TRY(vec_push(&indexer->scopes->all, (struct scope){.die = *die, .caller = caller}));
-    return 1;
-}
-
-static int add_units(void *context)
-{
-    struct indexer *indexer = context;
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die die;
-    uint8_t type;
-
-    for (int status;;) {
-        TRY_ALLOCATING(
-            (status = dwarf_get_units(indexer->root, unit, &unit, NULL, &type, &die, NULL)) < 0);
-        if (status != 0)
-            return 0;
-        TRY(dwarf_check_headroom());
-        if (type == DW_UT_compile || type == DW_UT_skeleton)
-            TRY(indexer_add(indexer, &die, 0));
-    }
-}
-
-int scopes_of_units(Dwarf *dwarf, struct scopes **units)
-{
-    return index_scopes(add_units, dwarf, false, units);
+    return indexer_finish(&indexer, scopes);
 }
 
 struct scope *scopes_find_unit(const struct scopes *units, uint64_t address)
@@ -116,6 +89,15 @@ struct scope *scopes_find_unit(const struct scopes *units, uint64_t address)
     return first ? &units->all.items[first->name] : NULL;
 }
 
+int scope_read(const struct scope *scope, struct die *die)
+{
+    struct die_walk walk;
+
+    TRY(die_walk_begin(scope->unit, scope->offset, &walk));
+    die_walk_next(&walk, die);
+    return 0;
+}
+
 /* Scopes are numbered from the outside in, so the latest is the innermost. */
 static struct scope *find_innermost(const struct scopes *scopes, uint64_t address)
 {
@@ -123,102 +105,96 @@ static struct scope *find_innermost(const struct scopes *scopes, uint64_t addres
     return range ? &scopes->all.items[range->name] : NULL;
 }
 
-static int add_functions(struct indexer *indexer, Dwarf_Die *parent, unsigned depth)
+static struct scope *find_starting_at(const struct scopes *scopes, uint64_t address, uint64_t start)
 {
-    Dwarf_Die die;
-
-    if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
-        return 0;
-    do {
-        int tag = dwarf_tag(&die);
-
-        if (tag == DW_TAG_subprogram)
-            TRY(indexer_add(indexer, &die, 0));
-        if (tag == DW_TAG_namespace || tag == DW_TAG_module || indexer->scopes->is_thorough)
-            TRY(add_functions(indexer, &die, depth + 1));
-    } while (dwarf_siblingof(&die, &die) == 0);
-    return 0;
+    for (const struct symbol_entry *range = symbol_table_find(&scopes->ranges, address); range;
+         range = symbol_table_find_next(&scopes->ranges, range, address)) {
+        if (range->start == start)
+            return &scopes->all.items[range->name];
+    }
+    return NULL;
 }
 
-/* With split DWARF the entries are in a .dwo file, which libdw opens and checks. */
-static Dwarf_Die entries_of(Dwarf_Die *unit)
+bool die_walk_next_function(struct die_walk *walk, bool is_thorough, struct die *die)
 {
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute)
-                                            ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute));
-    if (!name)
-        return *unit;
-
-    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-    char path[PATH_MAX];
-    struct stat status;
-    Dwarf_Die split;
-
-    /* libdw would wait for ever on a FIFO. */
-    snprintf(path, sizeof(path), "%s/%s", name[0] != '/' && folder ? folder : "", name);
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0 || !split.addr)
-        return *unit;
-    libdw_adopt(dwarf_cu_getdwarf(split.cu));
-    return split;
+    while (die_walk_next(walk, die)) {
+        if (!is_thorough && die->depth && die->tag != DW_TAG_namespace && die->tag != DW_TAG_module)
+            die_walk_skip_children(walk, die);
+        if (die->tag == DW_TAG_subprogram && !die_has(die, AT_DECLARATION))
+            return true;
+    }
+    return false;
 }
 
-static int add_functions_of_unit(void *context)
+static bool has_code(const struct die *die)
 {
-    struct indexer *indexer = context;
-    Dwarf_Die *unit = indexer->root;
-    Dwarf_Die entries;
-
-    TRY_ALLOCATING((entries = entries_of(unit)).addr == unit->addr);
-    return add_functions(indexer, &entries, 0);
+    return die_has(die, AT_LOW_PC) || die_has(die, AT_RANGES);
 }
 
-/* Most of a unit is types and bodies, which few functions are inside, so they are searched last. */
-int scope_find_function(struct scope *unit, uint64_t address, struct scope **function)
+static int index_functions(const struct dwarf_file *file, struct scope *unit, bool is_thorough)
+{
+    AUTO_INDEXER struct indexer indexer = {file, {.is_thorough = is_thorough}};
+    struct die_walk walk;
+    struct die die;
+
+    TRY(die_walk_begin(unit->unit, unit->offset, &walk));
+    while (die_walk_next_function(&walk, is_thorough, &die)) {
+        if (has_code(&die))
+            TRY(indexer_add(&indexer, &die, 0));
+    }
+    return indexer_finish(&indexer, &unit->inner);
+}
+
+/*
+ * gold gives a discarded function its offset in its section for an address, which may be that of
+ * other code. The one that is there starts where its symbol does.
+ */
+int scope_find_function(const struct dwarf_file *file, struct scope *unit, uint64_t address,
+                        uint64_t start, struct scope **function)
 {
     if (!unit->inner)
-        TRY(index_scopes(add_functions_of_unit, &unit->die, false, &unit->inner));
-    *function = find_innermost(unit->inner, address);
-    if (*function || unit->inner->is_thorough)
-        return 0;
+        TRY(index_functions(file, unit, false));
+    *function = find_starting_at(unit->inner, address, start);
 
-    TRY(index_scopes(add_functions_of_unit, &unit->die, true, &unit->inner));
-    *function = find_innermost(unit->inner, address);
+    /* Most of a unit is types and bodies, which few functions are inside. */
+    if (!*function && !unit->inner->is_thorough) {
+        TRY(index_functions(file, unit, true));
+        *function = find_starting_at(unit->inner, address, start);
+    }
+    if (!*function)
+        *function = find_innermost(unit->inner, address);
     return 0;
 }
 
-static int add_calls(struct indexer *indexer, Dwarf_Die *parent, uint32_t caller, unsigned depth)
+static int index_calls(const struct dwarf_file *file, struct scope *function)
 {
-    Dwarf_Die die;
+    AUTO_INDEXER struct indexer indexer = {file};
+    AUTO_VEC VEC(uint32_t) callers = {0}; /* for the children of the last entry at each depth */
+    struct die_walk walk;
+    struct die die;
 
-    if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
-        return 0;
-    do {
-        int tag = dwarf_tag(&die);
+    TRY(die_walk_begin(function->unit, function->offset, &walk));
+    while (die_walk_next(&walk, &die)) {
+        callers.count = MIN(callers.count, die.depth);
+        uint32_t caller = callers.count ? *vec_last(&callers) : 0;
 
-        if (tag == DW_TAG_inlined_subroutine) {
-            int added = indexer_add(indexer, &die, caller);
-            TRY(added);
-            if (added)
-                TRY(add_calls(indexer, &die, (uint32_t)indexer->scopes->all.count, depth + 1));
-        } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
-                   tag == DW_TAG_catch_block) {
-            TRY(add_calls(indexer, &die, caller, depth + 1));
+        if (die.tag == DW_TAG_inlined_subroutine && has_code(&die)) {
+            TRY(indexer_add(&indexer, &die, caller));
+            caller = (uint32_t)indexer.scopes.all.count;
+        } else if (die.depth && die.tag != DW_TAG_lexical_block && die.tag != DW_TAG_try_block &&
+                   die.tag != DW_TAG_catch_block) {
+            die_walk_skip_children(&walk, &die);
         }
-    } while (dwarf_siblingof(&die, &die) == 0);
-    return 0;
+        TRY(vec_push(&callers, caller));
+    }
+    return indexer_finish(&indexer, &function->inner);
 }
 
-static int add_calls_of_function(void *context)
-{
-    struct indexer *indexer = context;
-    return add_calls(indexer, indexer->root, 0, 0);
-}
-
-int scope_find_innermost_call(struct scope *function, uint64_t address, struct scope **call)
+int scope_find_innermost_call(const struct dwarf_file *file, struct scope *function,
+                              uint64_t address, struct scope **call)
 {
     if (!function->inner)
-        TRY(index_scopes(add_calls_of_function, &function->die, false, &function->inner));
+        TRY(index_calls(file, function));
     *call = find_innermost(function->inner, address);
     return 0;
 }

@@ -2,38 +2,70 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/dwarf_lines.h"
+#include "symbols/elf_file.h"
+#include "symbols/go_table.h"
 #include "symbols/kernel_code.h"
-#include "symbols/libdw_guard.h"
 #include "symbols/scopes.h"
 #include "symbols/search.h"
+#include "symbols/split_dwarf.h"
 
 #include <dwarf.h>
 
+/* What is read of a unit once it is needed. */
+struct unit_tables {
+    struct line_table *lines;
+    bool has_sought_split;
+};
+
 struct sources {
     const struct symbol_options *options;
-    uint64_t bias;        /* for a kernel that was not where it is linked */
-    pthread_mutex_t lock; /* libdw's handles change even in lookups */
-    bool lacked_memory;   /* libdw would take what it failed to read then for missing */
+    uint64_t bias; /* for a kernel that was not where it is linked */
+    struct image code;
+    struct go_table *go; /* may be NULL */
+
+    pthread_mutex_t lock; /* guards the rest, which lookups fill in */
     struct dwarf_file own;
+    struct dwarf_units own_units;
     struct dwarf_file shared; /* what dwz has moved out */
+    struct dwarf_units shared_units;
+    struct split_dwarf split;
     struct scopes *units;
+    struct unit_tables *tables; /* one for each of `units` */
     struct arena strings;
-    struct map shown; /* one of libdw's names or paths -> how it is shown */
+    struct map shown;   /* a function's name in DWARF -> how it is shown */
+    struct map defined; /* has the hash of each function's name */
+    bool has_defined;
 };
 
 void sources_free(struct sources *sources)
 {
     if (!sources)
         return;
+    for (size_t i = 0; sources->tables && i < sources->own_units.all.count; i++)
+        line_table_free(sources->tables[i].lines);
+    free(sources->tables);
     scopes_free(sources->units);
+    split_dwarf_release(&sources->split);
+    dwarf_units_release(&sources->own_units);
+    dwarf_units_release(&sources->shared_units);
     dwarf_file_release(&sources->own);
     dwarf_file_release(&sources->shared);
+    go_table_free(sources->go);
+    image_close(&sources->code);
     arena_release(&sources->strings);
     map_release(&sources->shown);
+    map_release(&sources->defined);
     free(sources);
 }
 DEFINE_AUTO(sources)
+
+static int read_units(struct dwarf_file *file, struct dwarf_units *units)
+{
+    TRY(dwarf_file_begin(file));
+    units->sections = file->sections;
+    return dwarf_units_read(units, NULL);
+}
 
 int sources_open(struct binary *binary, struct sources **result)
 {
@@ -49,133 +81,242 @@ int sources_open(struct binary *binary, struct sources **result)
     if (binary->spec.kind == BINARY_KERNEL &&
         !vmlinux_find_bias(sources->own.image.elf, &binary->spec, &sources->bias))
         return 0;
-    TRY(image_open_shared_debug(binary->options, &sources->own.image, &sources->shared.image));
-    TRY(dwarf_file_begin(&sources->own));
-    if (!sources->own.dwarf)
-        return 0;
-    TRY(dwarf_file_begin(&sources->shared));
-    if (sources->shared.dwarf)
-        dwarf_setalt(sources->own.dwarf, sources->shared.dwarf);
+    if (elf_is_go(sources->own.image.elf))
+        TRY(image_open(binary, IMAGE_CODE, &sources->code));
+    TRY(go_table_open(sources->code.elf, &sources->go));
 
-    TRY(scopes_of_units(sources->own.dwarf, &sources->units));
+    TRY(image_open_shared_debug(binary->options, &sources->own.image, &sources->shared.image));
+    TRY(read_units(&sources->shared, &sources->shared_units));
+    sources->own_units.shared = &sources->shared_units;
+    TRY(read_units(&sources->own, &sources->own_units));
+    if (!sources->own_units.all.count && !sources->go)
+        return 0;
+
+    sources->split =
+        (struct split_dwarf){binary->options, binary->spec.path, sources->own.image.path};
+    TRY(scopes_of_units(&sources->own, &sources->own_units, &sources->units));
+    sources->tables = mem_zeroed(sources->own_units.all.count + 1, sizeof(*sources->tables));
+    if (!sources->tables)
+        return -ENOMEM;
     *result = TAKE(sources);
     return 0;
 }
 
-static int remember(struct sources *sources, const char *original, struct text *text,
-                    const char **shown)
+static size_t index_of(const struct sources *sources, const struct scope *unit)
 {
-    *shown = arena_strdup(&sources->strings, text_string(text));
-    TRY(text_status(text));
-    return *shown ? map_put_pointer(&sources->shown, (uintptr_t)original, *shown) : -ENOMEM;
+    return (size_t)(unit - sources->units->all.items);
 }
 
-/* Follows origins and declarations, into other units and dwz's shared file too. */
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
+/* The root of the unit in the program's own DWARF, which with split DWARF is the skeleton. */
+static void read_root(struct sources *sources, const struct scope *unit, struct die *root)
 {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    dwarf_unit_root(&sources->own_units.all.items[index_of(sources, unit)], root);
 }
 
-static int name_function(struct sources *sources, Dwarf_Die *die, const char **shown)
+/* Points a skeleton's scope at its split unit. Without that, it may still have inlined calls. */
+static int find_entries(struct sources *sources, struct scope *unit)
 {
-    const char *name = string_attribute(die, DW_AT_linkage_name);
-    if (!name)
-        name = string_attribute(die, DW_AT_MIPS_linkage_name);
-    if (!name)
-        name = string_attribute(die, DW_AT_name);
+    struct unit_tables *tables = &sources->tables[index_of(sources, unit)];
+    struct dwarf_unit *split = NULL;
+    struct die root;
 
+    if (tables->has_sought_split)
+        return 0;
+    read_root(sources, unit, &root);
+    if (die_has(&root, AT_DWO_NAME))
+        TRY(split_dwarf_find(&sources->split, &root, &split));
+    if (split)
+        *unit = (struct scope){split, split->root};
+    tables->has_sought_split = true;
+    return 0;
+}
+
+static int find_lines(struct sources *sources, const struct scope *unit, struct line_table **lines)
+{
+    struct unit_tables *tables = &sources->tables[index_of(sources, unit)];
+
+    if (!tables->lines) {
+        struct die root;
+        read_root(sources, unit, &root);
+        TRY(line_table_read(&sources->own, &root, &tables->lines));
+    }
+    *lines = tables->lines;
+    return 0;
+}
+
+static int name_function(struct sources *sources, const struct die *die, const char **shown)
+{
+    const char *name;
+
+    TRY(die_function_name(die, &name));
     *shown = name ? map_get_pointer(&sources->shown, (uintptr_t)name) : NULL;
     if (*shown || !name)
         return 0;
 
     AUTO_TEXT struct text text = {0};
     text_add_demangled(&text, name, sources->options);
-    return remember(sources, name, &text, shown);
+    *shown = arena_strdup(&sources->strings, text_string(&text));
+    TRY(text_status(&text));
+    return *shown ? map_put_pointer(&sources->shown, (uintptr_t)name, *shown) : -ENOMEM;
 }
 
-static int name_file(struct sources *sources, Dwarf_Die *unit, const char *path, const char **shown)
+/* Adds the inlined frames. `frame` comes with the innermost place, and is left with the outermost.
+ */
+static int add_calls(struct sources *sources, struct scope *unit, const struct source_query *query,
+                     struct source_frame *frame, struct source_frames *frames)
 {
-    *shown = path && path[0] != '/' ? map_get_pointer(&sources->shown, (uintptr_t)path) : path;
-    if (*shown || !path)
-        return 0;
-
-    /* libdw has already put the unit's folder before the files that are directly in it. */
-    AUTO_TEXT struct text text = {0};
-    const char *folder = string_attribute(unit, DW_AT_comp_dir);
-    if (folder && folder[0] && !(starts_with(path, folder) && path[strlen(folder)] == '/'))
-        text_printf(&text, "%s/", folder);
-    text_add(&text, path);
-    return remember(sources, path, &text, shown);
-}
-
-static int locate_address(struct sources *sources, Dwarf_Die *unit, uint64_t address,
-                          struct source_frame *frame)
-{
-    Dwarf_Line *line;
-    int number = 0;
-
-    TRY_ALLOCATING(!(line = dwarf_getsrc_die(unit, address)));
-    dwarf_lineno(line, &number);
-    *frame = (struct source_frame){.line = (uint32_t)number};
-    return name_file(sources, unit, dwarf_linesrc(line, NULL, NULL), &frame->file);
-}
-
-static int locate_call(struct sources *sources, Dwarf_Die *unit, Dwarf_Die *call,
-                       struct source_frame *frame)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Files *files = NULL;
-    Dwarf_Word number;
-
-    *frame = (struct source_frame){0};
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &number) == 0)
-        frame->line = (uint32_t)number;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &number) != 0)
-        return 0;
-    TRY_ALLOCATING(dwarf_getsrcfiles(unit, &files, NULL) != 0);
-    return name_file(sources, unit, dwarf_filesrc(files, number, NULL, NULL), &frame->file);
-}
-
-struct query {
-    struct sources *sources;
-    uint64_t address;
-    struct source_frames *frames;
-};
-
-static int find_frames(void *context)
-{
-    const struct query *query = context;
-    struct sources *sources = query->sources;
-    uint64_t address = query->address;
-    struct scope *unit = scopes_find_unit(sources->units, address);
+    struct line_table *lines;
     struct scope *function;
     struct scope *call = NULL;
-    struct source_frame frame;
 
-    if (!unit)
-        return 0;
-    TRY(dwarf_check_headroom());
-    TRY(scope_find_function(unit, address, &function));
+    TRY(find_lines(sources, unit, &lines));
+    TRY(find_entries(sources, unit));
+    TRY(scope_find_function(&sources->own, unit, query->address, query->symbol_start, &function));
     if (function)
-        TRY(scope_find_innermost_call(function, address, &call));
+        TRY(scope_find_innermost_call(&sources->own, function, query->address, &call));
 
-    TRY(locate_address(sources, &unit->die, address, &frame));
     for (; call; call = scope_caller(function, call)) {
-        TRY(name_function(sources, &call->die, &frame.function));
-        TRY(vec_push(&query->frames->inner_first, frame));
-        TRY(locate_call(sources, &unit->die, &call->die, &frame));
+        struct die die;
+
+        TRY(scope_read(call, &die));
+        TRY(name_function(sources, &die, &frame->function));
+        TRY(vec_push(&frames->inner_first, *frame));
+        *frame = (struct source_frame){.line = (uint32_t)die_number(&die, AT_CALL_LINE)};
+        if (die_has(&die, AT_CALL_FILE))
+            TRY(line_table_path(lines, die_number(&die, AT_CALL_FILE), &frame->file));
     }
-    return vec_push(&query->frames->inner_first, frame);
+    return 0;
 }
 
-int sources_find(struct sources *sources, uint64_t address, struct source_frames *frames)
+static int find_frames(struct sources *sources, const struct source_query *query,
+                       struct source_frames *frames)
 {
-    struct query query = {sources, address + sources->bias, frames};
+    struct scope *unit = scopes_find_unit(sources->units, query->address);
+    struct source_frame frame = {0};
+    struct line_table *lines;
+    struct line line;
 
+    if (!unit)
+        return sources->go ? go_find_frames(sources->go, query->address, frames) : 0;
+    TRY(find_lines(sources, unit, &lines));
+
+    /* A line stands only if it is that of every folded function, as in instances of a template. */
+    int agreeing = line_table_find(lines, query->address, &line);
+    if (agreeing < query->folded_count)
+        return 0;
+    if (agreeing) {
+        frame.line = line.number;
+        TRY(line_table_path(lines, line.file, &frame.file));
+    }
+    if (!query->folded_count)
+        TRY(add_calls(sources, unit, query, &frame, frames));
+    return vec_push(&frames->inner_first, frame);
+}
+
+int sources_find(struct sources *sources, const struct source_query *query,
+                 struct source_frames *frames)
+{
+    struct source_query linked = *query;
+
+    linked.address += sources->bias;
+    linked.symbol_start += sources->bias;
     pthread_mutex_lock(&sources->lock);
-    int result = sources->lacked_memory ? out_of_memory() : libdw_guard(find_frames, &query);
-    sources->lacked_memory = result < 0;
+    int result = find_frames(sources, &linked, frames);
+    pthread_mutex_unlock(&sources->lock);
+    return result;
+}
+
+static bool is_assembly(struct sources *sources, const struct scope *unit)
+{
+    struct die root;
+
+    read_root(sources, unit, &root);
+    return die_number(&root, AT_LANGUAGE) == DW_LANG_Mips_Assembler; /* as on every machine */
+}
+
+static int list_in_unit(struct sources *sources, struct scope *unit, uint64_t start, uint32_t size,
+                        struct function_names *names)
+{
+    struct scope *function;
+
+    TRY(find_entries(sources, unit));
+    TRY(scope_find_function(&sources->own, unit, start, start, &function));
+
+    const struct symbol_table *ranges = &unit->inner->ranges;
+    for (const struct symbol_entry *range = symbol_table_find(ranges, start);
+         range && range->start == start; range = symbol_table_find_next(ranges, range, start)) {
+        const char *name;
+        struct die die;
+
+        TRY(scope_read(&unit->inner->all.items[range->name], &die));
+        TRY(die_function_name(&die, &name));
+        if (name && range->size == size)
+            TRY(vec_push(&names->all, name));
+    }
+    return 0;
+}
+
+static int list_functions(struct sources *sources, uint64_t start, uint32_t size,
+                          struct function_names *names)
+{
+    const struct symbol_table *ranges = &sources->units->ranges;
+    const struct scope *previous = NULL;
+    bool has_assembly = false;
+
+    for (const struct symbol_entry *range = symbol_table_find(ranges, start); range;
+         range = symbol_table_find_next(ranges, range, start)) {
+        struct scope *unit = &sources->units->all.items[range->name];
+
+        /* A unit has a range for each of its functions here. */
+        if (unit == previous)
+            continue;
+        previous = unit;
+        if (is_assembly(sources, unit))
+            has_assembly = true;
+        else
+            TRY(list_in_unit(sources, unit, start, size, names));
+    }
+    return has_assembly;
+}
+
+int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
+                           struct function_names *names)
+{
+    pthread_mutex_lock(&sources->lock);
+    int result = list_functions(sources, start, size, names);
+    pthread_mutex_unlock(&sources->lock);
+    return result;
+}
+
+static int note_functions(struct sources *sources, struct scope *unit)
+{
+    struct die_walk walk;
+    struct die die;
+
+    TRY(find_entries(sources, unit));
+    TRY(die_walk_begin(unit->unit, unit->offset, &walk));
+    while (die_walk_next_function(&walk, false, &die)) {
+        const char *name;
+
+        TRY(die_function_name(&die, &name));
+        if (name)
+            TRY(map_put(&sources->defined, hash_bytes(name, strlen(name)), true));
+    }
+    return 0;
+}
+
+static int define_function(struct sources *sources, const char *name, size_t length)
+{
+    for (size_t i = 0; !sources->has_defined && i < sources->units->all.count; i++)
+        TRY(note_functions(sources, &sources->units->all.items[i]));
+    sources->has_defined = true;
+    return (int)map_get(&sources->defined, hash_bytes(name, length));
+}
+
+int sources_define_function(struct sources *sources, const char *name, size_t length)
+{
+    pthread_mutex_lock(&sources->lock);
+    int result = define_function(sources, name, length);
     pthread_mutex_unlock(&sources->lock);
     return result;
 }

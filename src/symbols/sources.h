@@ -1,4 +1,4 @@
-/* Lines and inlined calls, from DWARF. */
+/* Lines and inlined calls, from DWARF or else from Go's table. Any thread may ask. */
 #pragma once
 
 #include "base/vec.h"
@@ -10,13 +10,34 @@ struct source_frames {
     VEC(struct source_frame) inner_first;
 };
 
-/* Yields NULL if the binary has no DWARF. */
+/* Yields NULL if the binary has neither. Strings that it gives live as long as `sources`. */
 MUST_CHECK int sources_open(struct binary *binary, struct sources **sources);
 void sources_free(struct sources *sources);
 
-/*
- * Adds the frames at a link address, or none if nothing describes it. Their strings live as long
- * as `sources`. Any thread may call it.
- */
-MUST_CHECK int sources_find(struct sources *sources, uint64_t address,
+struct source_query {
+    uint64_t address;      /* a link address */
+    uint64_t symbol_start; /* likewise, or 0 */
+    int folded_count;      /* how many functions share the code, or 0 */
+};
+
+/* Adds the frames, or none if nothing describes the address or folded functions differ on it. */
+MUST_CHECK int sources_find(struct sources *sources, const struct source_query *query,
                             struct source_frames *frames);
+
+/* Linkage names, or plain ones for want of those. */
+struct function_names {
+    VEC(const char *) all;
+};
+
+/*
+ * Adds the compiled functions that DWARF has at just this place, from every unit. Returns 1 if the
+ * code is an assembler's, to which each alias is a function, and else 0.
+ */
+MUST_CHECK int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
+                                      struct function_names *names);
+
+/*
+ * Returns 1 if DWARF defines a function of that name, even one without code. An alias is none. The
+ * first call goes through every unit.
+ */
+MUST_CHECK int sources_define_function(struct sources *sources, const char *name, size_t length);

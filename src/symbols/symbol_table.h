@@ -17,7 +17,8 @@ struct symbol_entry {
     uint32_t name;  /* an offset in `names`, or any number in a table without names */
     uint32_t outer; /* how far back the nearest entry is that covers `start`; 0 if none does */
     uint16_t binding;
-    uint16_t is_plt;
+    uint8_t is_plt;
+    uint8_t is_function; /* an STT_FUNC with a size; set only for ELF files */
 };
 
 struct symbol_table {

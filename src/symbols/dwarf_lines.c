@@ -1,0 +1,303 @@
+#include "symbols/dwarf_lines.h"
+
+#include "base/leb128.h"
+#include "symbols/section_bytes.h"
+#include "symbols/symbol_table.h"
+
+#include <dwarf.h>
+
+struct line_row {
+    uint64_t address;
+    struct line line;
+};
+
+struct line_file {
+    const char *name; /* may be NULL */
+    uint64_t folder;
+    char *path; /* NULL until it is needed */
+};
+
+struct line_files {
+    VEC(struct line_file) all;
+};
+
+struct line_table {
+    const char *unit_folder; /* may be NULL */
+    struct line_files folders;
+    struct line_files files;
+    VEC(struct line_row) rows;
+    VEC(size_t) first_rows;        /* of each sequence, and then the number of rows */
+    struct symbol_table sequences; /* `name` is an index in `first_rows` */
+};
+
+/* A line program, and the machine that runs it. */
+struct line_program {
+    const struct dwarf_file *file;
+    struct line_table *table;
+    struct cursor code;
+    uint8_t quantum;
+    int8_t line_base;
+    uint8_t line_range;
+    uint8_t opcode_base;
+    const uint8_t *operand_counts; /* from opcode 1 on */
+    struct line_row row;
+    struct symbol_builder sequences;
+};
+
+void line_table_free(struct line_table *table)
+{
+    if (!table)
+        return;
+    vec_each(file, &table->files.all)
+        free(file->path);
+    vec_release(&table->folders.all);
+    vec_release(&table->files.all);
+    vec_release(&table->rows);
+    vec_release(&table->first_rows);
+    symbol_table_release(&table->sequences);
+    free(table);
+}
+
+/* Before DWARF 5 both lists count from 1, and folder 0 is the unit's. */
+static int read_old_lists(struct line_table *table, struct cursor *header)
+{
+    TRY(vec_push(&table->folders.all, (struct line_file){table->unit_folder}));
+    for (const char *name; *(name = cursor_string(header));)
+        TRY(vec_push(&table->folders.all, (struct line_file){name}));
+
+    TRY(vec_push(&table->files.all, (struct line_file){0}));
+    for (const char *name; *(name = cursor_string(header));) {
+        uint64_t folder = cursor_uleb128(header);
+
+        cursor_uleb128(header); /* its age */
+        cursor_uleb128(header); /* its size */
+        TRY(vec_push(&table->files.all, (struct line_file){name, folder}));
+    }
+    return 0;
+}
+
+static int read_list(const struct dwarf_unit *unit, struct cursor *header, struct line_files *list)
+{
+    unsigned field_count = cursor_u8(header);
+    struct cursor format = *header;
+
+    for (unsigned i = 0; i < 2 * field_count; i++)
+        cursor_uleb128(header);
+    for (uint64_t left = cursor_uleb128(header); left && left <= cursor_left(header); left--) {
+        struct line_file file = {0};
+        struct cursor fields = format;
+
+        for (unsigned i = 0; i < field_count; i++) {
+            uint64_t content = cursor_uleb128(&fields);
+            struct dwarf_value value = dwarf_take_value(unit, cursor_uleb128(&fields), header);
+
+            if (content == DW_LNCT_path)
+                file.name = dwarf_value_string(unit, value);
+            if (content == DW_LNCT_directory_index)
+                file.folder = value.number;
+        }
+        TRY(vec_push(&list->all, file));
+    }
+    return 0;
+}
+
+/* Leaves no code to run if the header is damaged. */
+static int read_header(struct line_program *program, const struct die *root)
+{
+    struct dwarf_unit unit = *root->unit; /* for forms, with this header's size of offsets */
+    struct cursor section =
+        cursor_at(program->file->sections.of[DEBUG_LINE], die_number(root, AT_STMT_LIST));
+    struct cursor rest = dwarf_take_contribution(&section, &unit.offset_size);
+    uint16_t version = cursor_u16(&rest);
+
+    cursor_take(&rest, version >= 5 ? 2 : 0); /* the sizes of addresses and of segments */
+    struct cursor header = cursor_split(&rest, cursor_unsigned(&rest, unit.offset_size));
+    program->quantum = cursor_u8(&header);
+    cursor_take(&header, version >= 4 ? 2 : 1); /* operations per instruction, and is_stmt */
+    program->line_base = (int8_t)cursor_u8(&header);
+    program->line_range = cursor_u8(&header);
+    program->opcode_base = cursor_u8(&header);
+    program->operand_counts = cursor_take(&header, (uint64_t)program->opcode_base - 1);
+    if (version >= 5) {
+        TRY(read_list(&unit, &header, &program->table->folders));
+        TRY(read_list(&unit, &header, &program->table->files));
+    } else {
+        TRY(read_old_lists(program->table, &header));
+    }
+    if (!header.overrun && program->line_range && version >= 2 && version <= 5)
+        program->code = rest;
+    return 0;
+}
+
+/* Of the rows at one address the last counts, and one that changes nothing is not needed. */
+static int add_row(struct line_program *program)
+{
+    struct line_table *table = program->table;
+
+    if (table->rows.count > *vec_last(&table->first_rows)) {
+        struct line_row *last = vec_last(&table->rows);
+
+        if (last->address == program->row.address)
+            last->line = program->row.line;
+        if (memcmp(&last->line, &program->row.line, sizeof(last->line)) == 0)
+            return 0;
+    }
+    return vec_push(&table->rows, program->row);
+}
+
+static int end_sequence(struct line_program *program)
+{
+    struct line_table *table = program->table;
+    size_t first = *vec_last(&table->first_rows);
+    uint64_t start = first < table->rows.count ? table->rows.items[first].address : 0;
+    uint64_t end = program->row.address;
+
+    program->row = (struct line_row){.line = {1, 1}};
+    if (!dwarf_range_is_live(program->file, start, end)) {
+        table->rows.count = first;
+        return 0;
+    }
+    struct symbol_entry sequence = {start, symbol_entry_size(end - start),
+                                    (uint32_t)table->first_rows.count - 1};
+    TRY(vec_push(&program->sequences.entries, sequence));
+    return vec_push(&table->first_rows, table->rows.count);
+}
+
+static int run_extended(struct line_program *program)
+{
+    struct cursor instruction = cursor_split(&program->code, cursor_uleb128(&program->code));
+    uint8_t opcode = cursor_u8(&instruction);
+
+    if (opcode == DW_LNE_set_address)
+        program->row.address = cursor_unsigned(&instruction, cursor_left(&instruction));
+    return opcode == DW_LNE_end_sequence ? end_sequence(program) : 0;
+}
+
+static int run_instruction(struct line_program *program)
+{
+    struct cursor *code = &program->code;
+    struct line_row *row = &program->row;
+    unsigned opcode = cursor_u8(code);
+
+    if (opcode >= program->opcode_base) {
+        unsigned step = opcode - program->opcode_base;
+
+        row->address += (uint64_t)(step / program->line_range) * program->quantum;
+        row->line.number += (uint32_t)program->line_base + step % program->line_range;
+        return add_row(program);
+    }
+    switch (opcode) {
+    case 0:
+        return run_extended(program);
+    case DW_LNS_copy:
+        return add_row(program);
+    case DW_LNS_advance_pc:
+        row->address += cursor_uleb128(code) * program->quantum;
+        break;
+    case DW_LNS_const_add_pc:
+        row->address +=
+            (uint64_t)((UINT8_MAX - program->opcode_base) / program->line_range) * program->quantum;
+        break;
+    case DW_LNS_fixed_advance_pc:
+        row->address += cursor_u16(code);
+        break;
+    case DW_LNS_advance_line:
+        row->line.number += (uint32_t)cursor_sleb128(code);
+        break;
+    case DW_LNS_set_file:
+        row->line.file = (uint32_t)cursor_uleb128(code);
+        break;
+    default:
+        for (unsigned i = 0; i < program->operand_counts[opcode - 1]; i++)
+            cursor_uleb128(code);
+    }
+    return 0;
+}
+
+static void line_program_release(struct line_program *program)
+{
+    line_table_free(program->table);
+    symbol_builder_release(&program->sequences);
+}
+
+int line_table_read(const struct dwarf_file *file, const struct die *root,
+                    struct line_table **table)
+{
+    CLEANUP(line_program_release)
+    struct line_program program = {
+        .file = file,
+        .table = mem_new(struct line_table),
+        .code = cursor_over(NULL, 0, false),
+        .row.line = {1, 1},
+    };
+    if (!program.table)
+        return -ENOMEM;
+
+    program.table->unit_folder = die_string(root, AT_COMP_DIR);
+    TRY(vec_push(&program.table->first_rows, 0));
+    if (die_has(root, AT_STMT_LIST))
+        TRY(read_header(&program, root));
+    while (cursor_left(&program.code))
+        TRY(run_instruction(&program));
+    TRY(symbol_builder_sort(&program.sequences));
+    TRY(symbol_builder_finish(&program.sequences, &program.table->sequences));
+    *table = TAKE(program.table);
+    return 0;
+}
+
+static struct line find_in_sequence(const struct line_table *table, size_t sequence,
+                                    uint64_t address)
+{
+    size_t low = table->first_rows.items[sequence] + 1;
+
+    for (size_t high = table->first_rows.items[sequence + 1]; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (table->rows.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return table->rows.items[low - 1].line;
+}
+
+int line_table_find(const struct line_table *table, uint64_t address, struct line *line)
+{
+    int count = 0;
+
+    for (const struct symbol_entry *sequence = symbol_table_find(&table->sequences, address);
+         sequence; sequence = symbol_table_find_next(&table->sequences, sequence, address)) {
+        struct line found = find_in_sequence(table, sequence->name, address);
+
+        if (count++ && memcmp(&found, line, sizeof(found)) != 0)
+            return -1;
+        *line = found;
+    }
+    return count;
+}
+
+static char *join_path(const struct line_table *table, const struct line_file *file)
+{
+    bool has_folder = file->name[0] != '/' && file->folder < table->folders.all.count;
+    const char *folder = has_folder ? table->folders.all.items[file->folder].name ?: "" : "";
+    const char *root = table->unit_folder ?: "";
+
+    /* The unit's folder may be relative, and is then also one of the list. */
+    if (file->name[0] == '/' || folder[0] == '/' ||
+        (starts_with(folder, root) && strchr("/", folder[strlen(root)])))
+        root = "";
+    return mem_printf("%s%s%s%s%s", root, root[0] ? "/" : "", folder, folder[0] ? "/" : "",
+                      file->name);
+}
+
+int line_table_path(struct line_table *table, uint64_t file, const char **path)
+{
+    *path = NULL;
+    if (file >= table->files.all.count || !table->files.all.items[file].name)
+        return 0;
+
+    struct line_file *entry = &table->files.all.items[file];
+    if (!entry->path)
+        entry->path = join_path(table, entry);
+    *path = entry->path;
+    return *path ? 0 : -ENOMEM;
+}

@@ -1,0 +1,135 @@
+#include "symbols/dwarf_ranges.h"
+
+#include "base/leb128.h"
+#include "symbols/section_bytes.h"
+
+#include <dwarf.h>
+
+static uint64_t indexed_address(const struct dwarf_unit *unit, uint64_t index)
+{
+    struct cursor addresses = unit->addresses;
+
+    cursor_take_array(&addresses, index, unit->address_size);
+    return cursor_unsigned(&addresses, unit->address_size);
+}
+
+static bool is_address_index(uint64_t form)
+{
+    return form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index ||
+           (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
+}
+
+uint64_t die_address(const struct die *die, enum attribute attribute)
+{
+    uint64_t number = die_number(die, attribute);
+
+    return die_has(die, attribute) && is_address_index(die->values[attribute].form)
+               ? indexed_address(die->unit, number)
+               : number;
+}
+
+static struct cursor find_list(const struct dwarf_unit *unit, struct dwarf_value ranges)
+{
+    if (ranges.form != DW_FORM_rnglistx)
+        return cursor_at(unit->ranges, ranges.number);
+
+    struct cursor offsets = unit->range_offsets;
+    cursor_take_array(&offsets, ranges.number, unit->offset_size);
+    uint64_t offset = cursor_unsigned(&offsets, unit->offset_size);
+    return offsets.overrun ? offsets : cursor_at(unit->range_offsets, offset);
+}
+
+struct die_ranges die_ranges_begin(const struct die *die)
+{
+    struct die_ranges ranges = {
+        .unit = die->unit,
+        .list = cursor_over(NULL, 0, false),
+        .base = die->unit->base_address,
+    };
+
+    if (die_has(die, AT_RANGES)) {
+        ranges.list = find_list(die->unit, die->values[AT_RANGES]);
+    } else if (die_has(die, AT_LOW_PC) && die_has(die, AT_HIGH_PC)) {
+        uint64_t form = die->values[AT_HIGH_PC].form;
+        bool is_size = form != DW_FORM_addr && !is_address_index(form);
+
+        ranges.start = die_address(die, AT_LOW_PC);
+        ranges.end = die_address(die, AT_HIGH_PC) + (is_size ? ranges.start : 0);
+        ranges.has_single = true;
+    }
+    return ranges;
+}
+
+static uint64_t take_address(struct die_ranges *ranges)
+{
+    return cursor_unsigned(&ranges->list, ranges->unit->address_size);
+}
+
+static uint64_t take_indexed_address(struct die_ranges *ranges)
+{
+    return indexed_address(ranges->unit, cursor_uleb128(&ranges->list));
+}
+
+static bool next_in_debug_ranges(struct die_ranges *ranges)
+{
+    uint64_t sets_base = ranges->unit->address_size == 4 ? UINT32_MAX : UINT64_MAX;
+
+    for (;;) {
+        uint64_t start = take_address(ranges);
+        uint64_t end = take_address(ranges);
+
+        if (start != sets_base) {
+            ranges->start = ranges->base + start;
+            ranges->end = ranges->base + end;
+            return start || end;
+        }
+        ranges->base = end;
+    }
+}
+
+static bool next_in_debug_rnglists(struct die_ranges *ranges)
+{
+    for (;;) {
+        switch (cursor_u8(&ranges->list)) {
+        case DW_RLE_base_address:
+            ranges->base = take_address(ranges);
+            break;
+        case DW_RLE_base_addressx:
+            ranges->base = take_indexed_address(ranges);
+            break;
+        case DW_RLE_offset_pair:
+            ranges->start = ranges->base + cursor_uleb128(&ranges->list);
+            ranges->end = ranges->base + cursor_uleb128(&ranges->list);
+            return true;
+        case DW_RLE_start_end:
+            ranges->start = take_address(ranges);
+            ranges->end = take_address(ranges);
+            return true;
+        case DW_RLE_start_length:
+            ranges->start = take_address(ranges);
+            ranges->end = ranges->start + cursor_uleb128(&ranges->list);
+            return true;
+        case DW_RLE_startx_endx:
+            ranges->start = take_indexed_address(ranges);
+            ranges->end = take_indexed_address(ranges);
+            return true;
+        case DW_RLE_startx_length:
+            ranges->start = take_indexed_address(ranges);
+            ranges->end = ranges->start + cursor_uleb128(&ranges->list);
+            return true;
+        default:
+            return false;
+        }
+    }
+}
+
+bool die_ranges_next(struct die_ranges *ranges)
+{
+    if (ranges->has_single) {
+        ranges->has_single = false;
+        return true;
+    }
+    bool found =
+        ranges->unit->version >= 5 ? next_in_debug_rnglists(ranges) : next_in_debug_ranges(ranges);
+    return found && !ranges->list.overrun;
+}

@@ -1,0 +1,451 @@
+#include "symbols/dwarf_unit.h"
+
+#include "base/leb128.h"
+#include "symbols/dwarf_ranges.h"
+#include "symbols/section_bytes.h"
+
+#include <dwarf.h>
+
+enum {
+    MAX_ORIGINS = 16 /* in a chain, which damage can make a loop */
+};
+
+static enum attribute attribute_of(uint64_t name)
+{
+    static const uint8_t standard[] = {
+        [DW_AT_abstract_origin] = AT_ORIGIN, [DW_AT_addr_base] = AT_ADDR_BASE,
+        [DW_AT_call_file] = AT_CALL_FILE,    [DW_AT_call_line] = AT_CALL_LINE,
+        [DW_AT_comp_dir] = AT_COMP_DIR,      [DW_AT_declaration] = AT_DECLARATION,
+        [DW_AT_dwo_name] = AT_DWO_NAME,      [DW_AT_high_pc] = AT_HIGH_PC,
+        [DW_AT_language] = AT_LANGUAGE,      [DW_AT_linkage_name] = AT_LINKAGE_NAME,
+        [DW_AT_low_pc] = AT_LOW_PC,          [DW_AT_name] = AT_NAME,
+        [DW_AT_ranges] = AT_RANGES,          [DW_AT_rnglists_base] = AT_RNGLISTS_BASE,
+        [DW_AT_sibling] = AT_SIBLING,        [DW_AT_specification] = AT_ORIGIN,
+        [DW_AT_stmt_list] = AT_STMT_LIST,    [DW_AT_str_offsets_base] = AT_STR_OFFSETS_BASE,
+    };
+
+    switch (name) {
+    case DW_AT_GNU_addr_base:
+        return AT_ADDR_BASE;
+    case DW_AT_GNU_dwo_id:
+        return AT_DWO_ID;
+    case DW_AT_GNU_dwo_name:
+        return AT_DWO_NAME;
+    case DW_AT_GNU_ranges_base:
+        return AT_RANGES_BASE;
+    case DW_AT_MIPS_linkage_name:
+        return AT_LINKAGE_NAME;
+    default:
+        return name < COUNT_OF(standard) ? standard[name] : AT_OTHER;
+    }
+}
+
+static uint64_t take_u24(struct cursor *bytes)
+{
+    bool is_big_endian = bytes->swap != (BYTE_ORDER == BIG_ENDIAN);
+    uint64_t first = cursor_u8(bytes);
+    uint64_t rest = cursor_u16(bytes);
+
+    return is_big_endian ? first << 16 | rest : rest << 8 | first;
+}
+
+static uint64_t skip(struct cursor *bytes, uint64_t size)
+{
+    cursor_take(bytes, size);
+    return 0;
+}
+
+static uint64_t take_number(const struct dwarf_unit *unit, uint64_t form, struct cursor *bytes)
+{
+    switch (form) {
+    case DW_FORM_flag_present:
+    case DW_FORM_implicit_const:
+        return 1;
+    case DW_FORM_addrx1:
+    case DW_FORM_data1:
+    case DW_FORM_flag:
+    case DW_FORM_ref1:
+    case DW_FORM_strx1:
+        return cursor_u8(bytes);
+    case DW_FORM_addrx2:
+    case DW_FORM_data2:
+    case DW_FORM_ref2:
+    case DW_FORM_strx2:
+        return cursor_u16(bytes);
+    case DW_FORM_addrx3:
+    case DW_FORM_strx3:
+        return take_u24(bytes);
+    case DW_FORM_addrx4:
+    case DW_FORM_data4:
+    case DW_FORM_ref4:
+    case DW_FORM_ref_sup4:
+    case DW_FORM_strx4:
+        return cursor_u32(bytes);
+    case DW_FORM_data8:
+    case DW_FORM_ref8:
+    case DW_FORM_ref_sig8:
+    case DW_FORM_ref_sup8:
+        return cursor_u64(bytes);
+    case DW_FORM_addr:
+        return cursor_unsigned(bytes, unit->address_size);
+    case DW_FORM_ref_addr:
+        return cursor_unsigned(bytes, unit->version == 2 ? unit->address_size : unit->offset_size);
+    case DW_FORM_GNU_ref_alt:
+    case DW_FORM_GNU_strp_alt:
+    case DW_FORM_line_strp:
+    case DW_FORM_sec_offset:
+    case DW_FORM_strp:
+    case DW_FORM_strp_sup:
+        return cursor_unsigned(bytes, unit->offset_size);
+    case DW_FORM_GNU_addr_index:
+    case DW_FORM_GNU_str_index:
+    case DW_FORM_addrx:
+    case DW_FORM_loclistx:
+    case DW_FORM_ref_udata:
+    case DW_FORM_rnglistx:
+    case DW_FORM_strx:
+    case DW_FORM_udata:
+        return cursor_uleb128(bytes);
+    case DW_FORM_sdata:
+        return (uint64_t)cursor_sleb128(bytes);
+    case DW_FORM_block1:
+        return skip(bytes, cursor_u8(bytes));
+    case DW_FORM_block2:
+        return skip(bytes, cursor_u16(bytes));
+    case DW_FORM_block4:
+        return skip(bytes, cursor_u32(bytes));
+    case DW_FORM_block:
+    case DW_FORM_exprloc:
+        return skip(bytes, cursor_uleb128(bytes));
+    case DW_FORM_data16:
+        return skip(bytes, 16);
+    default:
+        return skip(bytes, UINT64_MAX); /* without its size, nothing after it can be read */
+    }
+}
+
+struct dwarf_value dwarf_take_value(const struct dwarf_unit *unit, uint64_t form,
+                                    struct cursor *bytes)
+{
+    if (form == DW_FORM_indirect)
+        form = cursor_uleb128(bytes);
+    if (form == DW_FORM_string)
+        return (struct dwarf_value){form, .string = cursor_string(bytes)};
+    return (struct dwarf_value){form, .number = take_number(unit, form, bytes)};
+}
+
+const char *dwarf_value_string(const struct dwarf_unit *unit, struct dwarf_value value)
+{
+    const struct dwarf_units *file = unit->file;
+    struct cursor offsets = unit->string_offsets;
+
+    switch (value.form) {
+    case DW_FORM_string:
+        return value.string;
+    case DW_FORM_strp:
+        return cursor_string_at(file->sections.of[DEBUG_STR], value.number);
+    case DW_FORM_line_strp:
+        return cursor_string_at(file->sections.of[DEBUG_LINE_STR], value.number);
+    case DW_FORM_GNU_strp_alt:
+    case DW_FORM_strp_sup:
+        return file->shared ? cursor_string_at(file->shared->sections.of[DEBUG_STR], value.number)
+                            : NULL;
+    case DW_FORM_GNU_str_index:
+    case DW_FORM_strx:
+    case DW_FORM_strx1:
+    case DW_FORM_strx2:
+    case DW_FORM_strx3:
+    case DW_FORM_strx4:
+        cursor_take_array(&offsets, value.number, unit->offset_size);
+        value.number = cursor_unsigned(&offsets, unit->offset_size);
+        return offsets.overrun ? NULL
+                               : cursor_string_at(file->sections.of[DEBUG_STR], value.number);
+    default:
+        return NULL;
+    }
+}
+
+const char *die_string(const struct die *die, enum attribute attribute)
+{
+    return die_has(die, attribute) ? dwarf_value_string(die->unit, die->values[attribute]) : NULL;
+}
+
+/* What an abbreviation says of one attribute. */
+struct attribute_spec {
+    uint64_t name;
+    uint64_t form;
+    int64_t constant;
+};
+
+static inline bool take_spec(struct cursor *declaration, struct attribute_spec *spec)
+{
+    spec->name = cursor_uleb128(declaration);
+    spec->form = cursor_uleb128(declaration);
+    spec->constant = spec->form == DW_FORM_implicit_const ? cursor_sleb128(declaration) : 0;
+    return spec->name;
+}
+
+static void skip_declaration(struct cursor *declaration)
+{
+    cursor_uleb128(declaration);
+    cursor_u8(declaration);
+    for (struct attribute_spec spec; take_spec(declaration, &spec);)
+        continue;
+}
+
+static int index_declarations(struct dwarf_unit *unit)
+{
+    struct cursor rest = unit->abbreviations;
+
+    for (uint64_t code; (code = cursor_uleb128(&rest)); skip_declaration(&rest)) {
+        if (map_put_pointer(&unit->declarations, code, rest.next) < 0) {
+            map_release(&unit->declarations);
+            return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+/* Of most units only the root is ever read, which is not worth an index. */
+static struct cursor find_declaration(const struct dwarf_unit *unit, uint64_t code)
+{
+    struct cursor rest = unit->abbreviations;
+
+    if (unit->declarations.count) {
+        rest.next = map_get_pointer(&unit->declarations, code) ?: (const void *)rest.end;
+        return rest;
+    }
+    for (uint64_t other; (other = cursor_uleb128(&rest)); skip_declaration(&rest)) {
+        if (other == code)
+            return rest;
+    }
+    return cursor_at(rest, UINT64_MAX);
+}
+
+/* Returns false for the null entry that ends a list of children, and for damage. */
+static bool take_die(struct dwarf_unit *unit, struct cursor *bytes, struct die *die)
+{
+    die->unit = unit;
+    die->offset = (uint64_t)(bytes->next - unit->bytes.next);
+    die->present = 0;
+    uint64_t code = cursor_uleb128(bytes);
+    if (!code)
+        return false;
+
+    struct cursor declaration = find_declaration(unit, code);
+    die->tag = cursor_uleb128(&declaration);
+    die->has_children = cursor_u8(&declaration);
+    for (struct attribute_spec spec; !bytes->overrun && take_spec(&declaration, &spec);) {
+        enum attribute attribute = attribute_of(spec.name);
+
+        die->values[attribute] = dwarf_take_value(unit, spec.form, bytes);
+        if (spec.form == DW_FORM_implicit_const)
+            die->values[attribute].number = (uint64_t)spec.constant;
+        die->present |= UINT32_C(1) << attribute;
+    }
+    if (declaration.overrun)
+        skip(bytes, UINT64_MAX);
+    if (bytes->overrun)
+        die->present = 0;
+    return !bytes->overrun;
+}
+
+void dwarf_unit_root(struct dwarf_unit *unit, struct die *root)
+{
+    struct cursor bytes = cursor_at(unit->bytes, unit->root);
+
+    *root = (struct die){0};
+    take_die(unit, &bytes, root);
+}
+
+int die_walk_begin(struct dwarf_unit *unit, uint64_t offset, struct die_walk *walk)
+{
+    *walk = (struct die_walk){unit, cursor_at(unit->bytes, offset)};
+    return unit->declarations.count ? 0 : index_declarations(unit);
+}
+
+static void end_walk_unless_inside(struct die_walk *walk)
+{
+    if (!walk->depth)
+        skip(&walk->rest, UINT64_MAX);
+}
+
+/* Reads one entry, which may be the null entry. */
+static bool step(struct die_walk *walk, struct die *die)
+{
+    bool is_entry = take_die(walk->unit, &walk->rest, die);
+
+    die->depth = walk->depth;
+    if (is_entry)
+        walk->depth += die->has_children;
+    else
+        walk->depth -= walk->depth > 0;
+    end_walk_unless_inside(walk);
+    return is_entry;
+}
+
+bool die_walk_next(struct die_walk *walk, struct die *die)
+{
+    while (!walk->rest.overrun) {
+        if (step(walk, die))
+            return true;
+    }
+    return false;
+}
+
+void die_walk_skip_children(struct die_walk *walk, const struct die *die)
+{
+    uint64_t sibling = die_number(die, AT_SIBLING);
+    struct die child;
+
+    if (die->has_children && sibling > die->offset &&
+        die->values[AT_SIBLING].form != DW_FORM_ref_addr) {
+        walk->rest = cursor_at(walk->unit->bytes, sibling);
+        walk->depth = die->depth;
+        end_walk_unless_inside(walk);
+    }
+    while (walk->depth > die->depth && !walk->rest.overrun)
+        step(walk, &child);
+}
+
+/* The last unit that starts at or before the offset, or NULL. */
+static struct dwarf_unit *unit_around(const struct dwarf_units *units, uint64_t offset)
+{
+    size_t low = 0;
+
+    for (size_t high = units ? units->all.count : 0; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (units->all.items[middle].offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? &units->all.items[low - 1] : NULL;
+}
+
+/* Replaces the entry with its origin. Returns 0 if it has none. */
+static int follow_origin(struct die *die)
+{
+    if (!die_has(die, AT_ORIGIN))
+        return 0;
+
+    struct dwarf_value origin = die->values[AT_ORIGIN];
+    struct dwarf_unit *unit = die->unit;
+    switch (origin.form) {
+    case DW_FORM_ref_sig8:
+        return 0;
+    case DW_FORM_ref_addr:
+        unit = unit_around(unit->file, origin.number);
+        break;
+    case DW_FORM_GNU_ref_alt:
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+        unit = unit_around(unit->file->shared, origin.number);
+        break;
+    default:
+        origin.number += unit->offset;
+    }
+    if (!unit)
+        return 0;
+
+    struct die_walk walk;
+    TRY(die_walk_begin(unit, origin.number - unit->offset, &walk));
+    return die_walk_next(&walk, die);
+}
+
+int die_function_name(const struct die *die, const char **name)
+{
+    struct die origin = *die;
+
+    *name = NULL;
+    for (int i = 0, found = 1; found && i < MAX_ORIGINS; i++) {
+        const char *linkage_name = die_string(&origin, AT_LINKAGE_NAME);
+
+        *name = linkage_name ?: *name ?: die_string(&origin, AT_NAME);
+        found = linkage_name ? 0 : follow_origin(&origin);
+        TRY(found);
+    }
+    return 0;
+}
+
+/* Returns false for a unit of types, or of an unknown kind. */
+static bool read_header(struct dwarf_unit *unit, struct cursor header)
+{
+    uint8_t type = DW_UT_compile;
+
+    unit->version = cursor_u16(&header);
+    if (unit->version >= 5) {
+        type = cursor_u8(&header);
+        unit->address_size = cursor_u8(&header);
+    }
+    unit->abbreviations = cursor_at(unit->file->sections.of[DEBUG_ABBREV],
+                                    cursor_unsigned(&header, unit->offset_size));
+    if (unit->version < 5)
+        unit->address_size = cursor_u8(&header);
+
+    bool is_split = type == DW_UT_skeleton || type == DW_UT_split_compile;
+    if (is_split)
+        unit->dwo_id = cursor_u64(&header);
+    unit->root = (uint64_t)(header.next - unit->bytes.next);
+    return !header.overrun && unit->version >= 2 && unit->version <= 5 &&
+           (unit->address_size == 4 || unit->address_size == 8) &&
+           (is_split || type == DW_UT_compile || type == DW_UT_partial);
+}
+
+static void read_bases(struct dwarf_unit *unit, const struct die *root)
+{
+    const struct cursor *sections = unit->file->sections.of;
+
+    unit->addresses = cursor_at(sections[DEBUG_ADDR], die_number(root, AT_ADDR_BASE));
+    unit->string_offsets =
+        cursor_at(sections[DEBUG_STR_OFFSETS], die_number(root, AT_STR_OFFSETS_BASE));
+    unit->range_offsets = cursor_at(sections[DEBUG_RNGLISTS], die_number(root, AT_RNGLISTS_BASE));
+    unit->ranges = sections[unit->version >= 5 ? DEBUG_RNGLISTS : DEBUG_RANGES];
+    unit->base_address = die_address(root, AT_LOW_PC);
+}
+
+/* What the linker had to relocate stayed in the program. The rest starts after its header. */
+static void read_split_bases(struct dwarf_unit *unit, const struct die *skeleton)
+{
+    const struct cursor *sections = unit->file->sections.of;
+    size_t length_size = unit->offset_size == sizeof(uint64_t) ? 12 : 4;
+
+    unit->addresses = skeleton->unit->addresses;
+    unit->base_address = skeleton->unit->base_address;
+    unit->string_offsets =
+        cursor_at(sections[DEBUG_STR_OFFSETS], unit->version >= 5 ? length_size + 4 : 0);
+    unit->range_offsets = cursor_at(sections[DEBUG_RNGLISTS], length_size + 8);
+    unit->ranges = unit->version >= 5
+                       ? sections[DEBUG_RNGLISTS]
+                       : cursor_at(skeleton->unit->ranges, die_number(skeleton, AT_RANGES_BASE));
+}
+
+int dwarf_units_read(struct dwarf_units *units, const struct die *skeleton)
+{
+    const struct cursor *info = &units->sections.of[DEBUG_INFO];
+
+    for (struct cursor rest = *info; cursor_left(&rest);) {
+        struct dwarf_unit unit = {units, rest, (uint64_t)(rest.next - info->next)};
+        struct cursor header = dwarf_take_contribution(&rest, &unit.offset_size);
+        struct die root;
+
+        unit.bytes.end = rest.next;
+        if (header.overrun || !read_header(&unit, header))
+            continue;
+        dwarf_unit_root(&unit, &root);
+        unit.dwo_id = unit.dwo_id ?: die_number(&root, AT_DWO_ID);
+        if (skeleton)
+            read_split_bases(&unit, skeleton);
+        else
+            read_bases(&unit, &root);
+        TRY(vec_push(&units->all, unit));
+    }
+    return 0;
+}
+
+void dwarf_units_release(struct dwarf_units *units)
+{
+    vec_each(unit, &units->all)
+        map_release(&unit->declarations);
+    vec_release(&units->all);
+}

@@ -1,0 +1,123 @@
+/*
+ * The units of .debug_info and their entries, for DWARF 2 to 5. Damage ends a walk early, or makes
+ * a value absent. libdw does not serve: it reads no .dwp before 0.191, and mixes the lines of
+ * discarded code with the rest.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "symbols/dwarf_file.h"
+
+/* The attributes that are kept of an entry. */
+enum attribute {
+    AT_OTHER,
+    AT_ADDR_BASE,
+    AT_CALL_FILE,
+    AT_CALL_LINE,
+    AT_COMP_DIR,
+    AT_DECLARATION,
+    AT_DWO_ID,
+    AT_DWO_NAME,
+    AT_HIGH_PC,
+    AT_LANGUAGE,
+    AT_LINKAGE_NAME,
+    AT_LOW_PC,
+    AT_NAME,
+    AT_ORIGIN, /* DW_AT_abstract_origin or DW_AT_specification */
+    AT_RANGES,
+    AT_RANGES_BASE,
+    AT_RNGLISTS_BASE,
+    AT_SIBLING,
+    AT_STMT_LIST,
+    AT_STR_OFFSETS_BASE,
+    AT_COUNT
+};
+
+struct dwarf_value {
+    uint64_t form;
+    union {
+        uint64_t number;
+        const char *string; /* for DW_FORM_string */
+    };
+};
+
+struct die {
+    struct dwarf_unit *unit;
+    uint64_t offset; /* in the unit */
+    uint64_t tag;
+    size_t depth; /* 0 for the entry at which the walk began */
+    bool has_children;
+    uint32_t present; /* a bit for each of `values` that is set */
+    struct dwarf_value values[AT_COUNT];
+};
+
+struct dwarf_unit {
+    struct dwarf_units *file;
+    struct cursor bytes;
+    uint64_t offset; /* in .debug_info */
+    uint64_t root;   /* the offset of the first entry */
+    uint16_t version;
+    uint8_t address_size;
+    uint8_t offset_size;
+    uint64_t dwo_id;
+    uint64_t base_address;
+
+    /* Each starts where the unit's part of its section does. */
+    struct cursor abbreviations;
+    struct cursor addresses;
+    struct cursor string_offsets;
+    struct cursor range_offsets; /* for DW_FORM_rnglistx */
+    struct cursor ranges;        /* for offsets */
+
+    struct map declarations; /* code -> where it is in `abbreviations`; empty until needed */
+};
+
+struct dwarf_units {
+    struct dwarf_sections sections;
+    struct dwarf_units *shared; /* what dwz has moved out; may be NULL */
+    VEC(struct dwarf_unit) all;
+};
+
+/*
+ * Lists the units in `units->sections`, but for those of types. For split DWARF, `skeleton` is the
+ * root of the unit that stayed in the program, and otherwise it is NULL.
+ */
+MUST_CHECK int dwarf_units_read(struct dwarf_units *units, const struct die *skeleton);
+void dwarf_units_release(struct dwarf_units *units);
+
+void dwarf_unit_root(struct dwarf_unit *unit, struct die *root);
+
+/* Goes through an entry and all that is inside it, parents first. */
+struct die_walk {
+    struct dwarf_unit *unit;
+    struct cursor rest;
+    size_t depth;
+};
+
+MUST_CHECK int die_walk_begin(struct dwarf_unit *unit, uint64_t offset, struct die_walk *walk);
+bool die_walk_next(struct die_walk *walk, struct die *die);
+
+/* `die` is the last that the walk gave. */
+void die_walk_skip_children(struct die_walk *walk, const struct die *die);
+
+static inline bool die_has(const struct die *die, enum attribute attribute)
+{
+    return die->present >> attribute & 1;
+}
+
+/* 0 if absent. */
+static inline uint64_t die_number(const struct die *die, enum attribute attribute)
+{
+    return die_has(die, attribute) ? die->values[attribute].number : 0;
+}
+
+/* NULL if absent. */
+const char *die_string(const struct die *die, enum attribute attribute);
+
+/* Yields the linkage name, or the plain one, or NULL. Follows origins, into other units too. */
+MUST_CHECK int die_function_name(const struct die *die, const char **name);
+
+/* For the headers of line programs, which have forms too. */
+struct dwarf_value dwarf_take_value(const struct dwarf_unit *unit, uint64_t form,
+                                    struct cursor *bytes);
+const char *dwarf_value_string(const struct dwarf_unit *unit, struct dwarf_value value);

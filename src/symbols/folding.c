@@ -1,0 +1,276 @@
+#include "symbols/folding.h"
+
+#include "symbols/binary_internal.h"
+#include "symbols/demangle.h"
+#include "symbols/go_table.h"
+#include "symbols/section_bytes.h"
+
+#include <stdio.h>
+
+enum {
+    SHOWN_LENGTH = 200, /* past which further names are only counted */
+};
+
+enum folder folder_of(Elf *elf)
+{
+    struct section section;
+
+    if (elf_is_go(elf))
+        return FOLDER_NONE;
+    if (section_named(elf, ".note.gnu.gold-version", &section))
+        return FOLDER_GOLD;
+    if (!section_named(elf, ".comment", &section))
+        return FOLDER_COMPILER;
+
+    for (struct cursor comments = section_bytes(elf, &section); cursor_left(&comments);) {
+        const char *comment = cursor_string(&comments);
+        if (starts_with(comment, "Linker: ") || starts_with(comment, "mold ") ||
+            starts_with(comment, "rustc "))
+            return FOLDER_ANY;
+    }
+    return FOLDER_COMPILER;
+}
+
+/* Such a name spells out a declaration, so no programmer chose it. Allocators do alias `new`. */
+static bool is_mangled(const char *name)
+{
+    return (starts_with(name, "_Z") && name[2] != 'n' && name[2] != 'd') ||
+           (starts_with(name, "_R") && name[2] && strchr("CIMNXY", name[2]) &&
+            strpbrk(name, "0123456789"));
+}
+
+/* A version, or one of the names that C libraries give their functions by the handful. */
+static bool is_alias_by_convention(const char *name)
+{
+    bool is_reserved = name[0] == '_' && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z'));
+    bool is_cython_or_fortran = starts_with(name, "__pyx") || strstr(name, "_MOD_");
+
+    return strchr(name, '@') || (is_reserved && !is_cython_or_fortran && !is_mangled(name));
+}
+
+/* Less a compiler's suffix, such as .part.0 or .localalias. */
+static size_t stem_length(const char *name)
+{
+    return strcspn(name, ".");
+}
+
+/* The functions at one address. */
+struct group {
+    struct function_names *names;
+    struct map keys; /* has a hash for each that its other names share */
+    bool has_local;
+    bool has_weak_plain;
+    bool has_plain;
+    size_t global_count;
+};
+
+static void group_release(struct group *group)
+{
+    map_release(&group->keys);
+}
+
+/*
+ * Returns 1 unless the name is of a function that has been added. Demangling makes one name of the
+ * variants of a constructor, and of the instances of a generic in Rust's older scheme.
+ */
+static int group_add(struct group *group, const char *name)
+{
+    AUTO_TEXT struct text text = {0};
+
+    text_add_demangled(&text, name, &(struct symbol_options){.show_parameters = true});
+    const char *key = text_string(&text);
+    TRY(text_status(&text));
+    key += key[0] == '_';
+
+    const char *clone = strstr(key, " [clone ");
+    size_t length = clone              ? (size_t)(clone - key)
+                    : is_mangled(name) ? strlen(key)
+                                       : stem_length(key);
+    uint64_t hash = hash_bytes(key, length);
+    if (map_get(&group->keys, hash))
+        return 0;
+    TRY(map_put(&group->keys, hash, true));
+    TRY(vec_push(&group->names->all, name));
+    return 1;
+}
+
+/* The first of the entries that start where `entry` does. */
+static const struct symbol_entry *first_beside(const struct symbol_table *table,
+                                               const struct symbol_entry *entry)
+{
+    while (entry > table->entries && entry[-1].start == entry->start)
+        entry--;
+    return entry;
+}
+
+static int add_symbols(struct group *group, const struct symbol_table *table,
+                       const struct symbol_entry *entry, bool takes_weak_plain)
+{
+    for (const struct symbol_entry *other = first_beside(table, entry);
+         other < table->entries + table->count && other->start == entry->start; other++) {
+        const char *name = symbol_table_name(table, other);
+        bool is_weak_plain = other->binding == BINDING_WEAK && !is_mangled(name);
+
+        if (!other->is_function || other->size != entry->size || is_alias_by_convention(name) ||
+            (is_weak_plain && !takes_weak_plain))
+            continue;
+
+        int added = group_add(group, name);
+        TRY(added);
+        group->has_weak_plain |= is_weak_plain;
+        group->has_local |= added && other->binding == BINDING_LOCAL;
+        group->global_count += added && other->binding == BINDING_GLOBAL;
+        group->has_plain |= added && !is_mangled(name);
+    }
+    return 0;
+}
+
+/* Keeps the mangled names, and the plain ones that `sources`, which may be NULL, defines. */
+static int drop_aliases(struct function_names *names, struct sources *sources)
+{
+    size_t kept = 0;
+
+    vec_each(name, &names->all) {
+        int is_function = is_mangled(*name);
+
+        if (!is_function && sources)
+            is_function = sources_define_function(sources, *name, stem_length(*name));
+        TRY(is_function);
+        if (is_function)
+            names->all.items[kept++] = *name;
+    }
+    names->all.count = kept;
+    return 0;
+}
+
+/* gcc gives a local C++ function only its plain name in DWARF. */
+static bool is_inside_mangled(const struct function_names *names, const char *plain)
+{
+    char part[256];
+    int length = (int)strcspn(plain, "<");
+
+    snprintf(part, sizeof(part), "%d%.*s", length, length, plain);
+    vec_each(name, &names->all) {
+        if (is_mangled(*name) && strstr(*name, part))
+            return true;
+    }
+    return false;
+}
+
+static int add_functions_without_symbols(struct group *group,
+                                         const struct function_names *described)
+{
+    bool has_several = false; /* and not just a copy of a template from each unit */
+
+    vec_each(name, &described->all)
+        has_several |= strcmp(*name, described->all.items[0]) != 0;
+    vec_each(name, &described->all) {
+        if (has_several && !is_inside_mangled(group->names, *name))
+            TRY(group_add(group, *name));
+    }
+    return 0;
+}
+
+/* Only DWARF can tell whether a plain name is that of a function. */
+static int weigh_plain_names(struct binary *binary, const struct symbol_entry *entry,
+                             struct group *group)
+{
+    AUTO_VEC struct function_names described = {0};
+    struct sources *sources;
+
+    TRY(binary_sources(binary, &sources));
+    int is_assembly =
+        sources ? sources_list_functions(sources, entry->start, entry->size, &described) : 0;
+    TRY(is_assembly);
+    if (described.all.count) {
+        if (group->names->all.count > 1)
+            TRY(drop_aliases(group->names, sources));
+        return binary->folder == FOLDER_GOLD ? add_functions_without_symbols(group, &described) : 0;
+    }
+
+    /* A weak name beside one export is how libraries write aliases. */
+    if (is_assembly || (group->has_weak_plain && group->global_count == 1))
+        return drop_aliases(group->names, NULL);
+
+    /* Without proof, a weak name is taken for an alias, and any other may be of what ran. */
+    group->names->all.count = 0;
+    map_clear(&group->keys);
+    return add_symbols(group, &binary->symbols, entry, false);
+}
+
+bool folding_is_possible(const struct binary *binary, const struct symbol_entry *entry)
+{
+    const struct symbol_table *table = &binary->symbols;
+
+    return binary->folder != FOLDER_NONE && entry->is_function &&
+           (binary->folder == FOLDER_GOLD || first_beside(table, entry) != entry ||
+            (entry + 1 < table->entries + table->count && entry[1].start == entry->start));
+}
+
+int folding_find(struct binary *binary, const struct symbol_entry *entry,
+                 struct function_names *names)
+{
+    CLEANUP(group_release) struct group group = {names};
+
+    TRY(add_symbols(&group, &binary->symbols, entry, true));
+    if (binary->folder == FOLDER_COMPILER && !group.has_local)
+        TRY(drop_aliases(names, NULL));
+    else if (binary->folder == FOLDER_GOLD || (names->all.count > 1 && group.has_plain))
+        TRY(weigh_plain_names(binary, entry, &group));
+    if (names->all.count < 2)
+        names->all.count = 0;
+    return 0;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Demangles and sorts the names, and ends them with NULL. Overloads may come to look alike. */
+static int list_shown(struct binary *binary, struct function_names *names)
+{
+    vec_each(name, &names->all) {
+        AUTO_TEXT struct text text = {0};
+
+        text_add_demangled(&text, *name, binary->options);
+        *name = arena_strdup(&binary->results, text_string(&text));
+        TRY(*name ? text_status(&text) : -ENOMEM);
+    }
+    vec_sort(&names->all, compare_names);
+    return vec_push(&names->all, NULL);
+}
+
+static void text_add_folded(struct text *text, const char *const *names)
+{
+    size_t shown = 0;
+    size_t more = 0;
+
+    for (size_t i = 0; names[i]; i++) {
+        if (i && strcmp(names[i], names[i - 1]) == 0)
+            continue;
+        if (shown >= 2 && text->size >= SHOWN_LENGTH) {
+            more++;
+            continue;
+        }
+        text_add(text, shown++ ? " | " : "");
+        text_add(text, names[i]);
+    }
+    if (more)
+        text_printf(text, " [folded with %zu more]", more);
+    else
+        text_add(text, " [folded]");
+}
+
+int folding_name(struct binary *binary, struct function_names *names, struct symbol *symbol)
+{
+    AUTO_TEXT struct text text = {0};
+
+    TRY(list_shown(binary, names));
+    text_add_folded(&text, names->all.items);
+    symbol->name = arena_strdup(&binary->results, text_string(&text));
+    TRY(symbol->name ? text_status(&text) : -ENOMEM);
+    symbol->folded_names =
+        arena_copy(&binary->results, names->all.items, names->all.count * sizeof(const char *));
+    return symbol->folded_names ? 0 : -ENOMEM;
+}
