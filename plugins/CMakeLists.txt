@@ -12,3 +12,6 @@ foreach(source ${plugin_sources})
     install(TARGETS ${plugin} DESTINATION ${plugin_folder})
   endif()
 endforeach()
+
+# A perk that is not installed finds them here.
+file(CREATE_LINK plugins ${PROJECT_BINARY_DIR}/perk-dlfilters SYMBOLIC)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 struct perf_dlfilter_fns perf_dlfilter_fns;
+const int perk_dlfilter_wants_stacks = 1;
 
 struct thread {
     int tid;
@@ -18,11 +19,13 @@ struct filter {
     const char *function;
     void *threads; /* a search tree */
     struct thread *last;
+    bool has_seen_samples;
+    bool has_seen_callers;
 };
 
 const char *filter_description(const char **long_description)
 {
-    *long_description = "Give the function's name with --dlarg. Samples need call chains (-g),\n"
+    *long_description = "Give the function's name with --dlarg. Samples need stacks (-g),\n"
                         "and a trace needs calls and returns (--itrace=cr or b).";
     return "Keep only what happens inside a function";
 }
@@ -46,12 +49,17 @@ int start(void **data, void *ctx)
 int stop(void *data, void *ctx)
 {
     struct filter *filter = data;
+    bool was_blind = filter && filter->has_seen_samples && !filter->has_seen_callers;
 
     (void)ctx;
+    if (was_blind)
+        fputs("dlfilter-inside.so cannot tell what a function called: record with -g or "
+              "--call-graph, or read a hardware trace with --itrace=cr\n",
+              stderr);
     if (filter)
         tdestroy(filter->threads, free);
     free(filter);
-    return 0;
+    return was_blind ? -1 : 0;
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -109,10 +117,13 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
 {
     struct filter *filter = data;
     struct thread *thread = find_thread(filter, sample->tid);
+    bool is_branch = sample->addr_correlates_sym && sample->flags & PERF_DLFILTER_FLAG_BRANCH;
 
     if (!thread)
         return -ENOMEM;
-    if (!sample->addr_correlates_sym || !(sample->flags & PERF_DLFILTER_FLAG_BRANCH))
+    filter->has_seen_samples = true;
+    filter->has_seen_callers |= is_branch || sample->raw_callchain_nr;
+    if (!is_branch)
         return !thread->depth && !is_on_stack(filter, sample, ctx);
     if (!thread->depth) {
         thread->depth = is_function(filter, perf_dlfilter_fns.resolve_addr(ctx));

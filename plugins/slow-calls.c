@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <perf/perf_dlfilter.h>
 #include <search.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,6 +30,7 @@ struct filter {
     double microseconds; /* of the call that has just returned */
     void *threads;       /* a search tree */
     struct thread *last;
+    bool has_seen_timed_return;
 };
 
 const char *filter_description(const char **long_description)
@@ -59,12 +61,17 @@ int start(void **data, void *ctx)
 int stop(void *data, void *ctx)
 {
     struct filter *filter = data;
+    bool was_blind = filter && !filter->has_seen_timed_return;
 
     (void)ctx;
+    if (was_blind)
+        fputs("dlfilter-slow-calls.so saw no call return: it needs a hardware trace with times "
+              "(record -e intel_pt//), read with --itrace=cr\n",
+              stderr);
     if (filter)
         tdestroy(filter->threads, free);
     free(filter);
-    return 0;
+    return was_blind ? -1 : 0;
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -131,6 +138,7 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
     const struct call *made = pop_call(thread, sample->addr);
     if (!made)
         return 1;
+    filter->has_seen_timed_return |= (__s64)sample->time > 0;
     filter->microseconds = (double)(__s64)(sample->time - made->time) / 1000;
     return filter->microseconds <= filter->least_microseconds;
 }

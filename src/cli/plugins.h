@@ -1,7 +1,8 @@
-/* The flags that load plugins, and the folders that plugins are found in. */
+/* The flags that load plugins. */
 #pragma once
 
 #include "cli/flags.h"
+#include "cli/plugin_search.h"
 #include "session/session.h"
 
 /* The options of this group are a struct session_options. */
@@ -15,5 +16,3 @@ MUST_CHECK int plugins_prepare(struct plugin_options *options, const struct sink
 
 /* The same for a command that writes to `path`: what plugins print stays out of that. */
 MUST_CHECK int plugins_prepare_beside(struct plugin_options *options, const char *path);
-
-MUST_CHECK int plugins_list(bool with_long_descriptions);

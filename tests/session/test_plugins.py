@@ -1,5 +1,6 @@
 """dlfilter plugins, against stock perf and against what the programs are known to do."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import ptstep
-from support.tools import BUILD, IS_EMULATED, ROOT, need, need_library
+from support.tools import BUILD, IS_EMULATED, ROOT, as_root, need, need_library
 
 OWN_HEADERS = ROOT / "include/perk/plugin"
 PERF_HEADER = Path("/usr/include/perf/perf_dlfilter.h")
@@ -116,7 +117,67 @@ def test_search_and_listing(work, logger, sampled):
     env = {"PERF_EXEC_PATH": str(work.folder)}
     assert "stop" in work.perk("script", "-i", sampled, "--dlfilter", "logger.so", env=env).stdout
     listed = rows(work.perk("script", "--list-dlfilters", "-v", env=env))
-    assert listed[1:4] == ["logger.so Log everything", "first line", "second line"]
+    at = listed.index("logger.so Log everything")
+    assert listed[at + 1 : at + 3] == ["first line", "second line"]
+
+
+def telltale(work, name, is_plugin=True):
+    """A library that says so when it is loaded."""
+    source = '#include <unistd.h>\n__attribute__((constructor)) void f() { write(2, "RAN", 3); }\n'
+    source += "int filter_event() { return 0; }" * is_plugin
+    work.run(need("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", name, input=source)
+    return work / name
+
+
+def test_listing_runs_nothing_from_the_current_folder(work):
+    telltale(work, "mine.so")
+    telltale(work, "libother.so", is_plugin=False)
+    os.mkfifo(work / "fifo.so")
+    (work / "short.so").write_bytes((work / "mine.so").read_bytes()[:2000])
+    done = work.perk("script", "--list-dlfilters", "-v")
+    assert done.stderr == ""
+    assert "mine.so" in done.stdout and "dlfilter-inside.so" in done.stdout
+    assert not re.search("libother|fifo|short", done.stdout)
+
+
+def test_a_bundled_plugin_comes_before_the_current_folder(work, sampled):
+    telltale(work, "dlfilter-inside.so")
+    words = ("script", "-i", sampled, "--dlarg", "in_child", "--dlfilter")
+    said = work.perk(*words, "dlfilter-inside.so").stderr
+    assert "RAN" not in said and "./dlfilter-inside.so" in said
+    assert "RAN" in work.perk(*words, "./dlfilter-inside.so").stderr
+
+
+@as_root
+@pytest.mark.parametrize("doubt", ["owner", "link", "mode"])
+def test_another_users_plugin_runs_only_by_its_path(work, sampled, doubt):
+    words = ("script", "-i", sampled, "--dlfilter")
+    target = telltale(work, "target.so")
+    (work / "link.so").symlink_to(target)
+    assert "RAN" in work.perk(*words, "link.so").stderr
+    if doubt == "mode":
+        target.chmod(0o777)
+    else:
+        os.lchown(target if doubt == "owner" else work / "link.so", 65534, -1)
+    said = work.perk_error(*words, "link.so")
+    assert "RAN" not in said and "another user's" in said
+    assert "RAN" in work.perk(*words, "./link.so").stderr
+
+
+def test_a_plugin_says_what_the_recording_lacks(work, sampled):
+    said = work.perk_error("script", "-i", sampled, "--dlfilter", SLOW_CALLS, "--dlarg", "1")
+    assert "needs a hardware trace" in said
+    work.perf_record("-e", "page-faults:u", "-c", "1", "true")
+    assert "record with -g" in work.perk_error("script", "--dlfilter", INSIDE, "--dlarg", "main")
+
+
+def test_inside_sees_unwound_stacks(work):
+    program = work.build("family.c", "-O0", "-g", "-fomit-frame-pointer")
+    work.perf_record("-e", "cpu-clock:u", "-F", "500", "--call-graph", "dwarf", program)
+    stacks = work.perf("script", "--no-inline", "-F", "ip,sym").stdout.split("\n\n")
+    expected = [stack for stack in stacks if " in_child\n" in stack]
+    kept = work.perk("script", "-F", "tid", "-G", "--dlfilter", INSIDE, "--dlarg", "in_child")
+    assert 0 < len(rows(kept)) == len(expected) < len(stacks) - 1
 
 
 def test_a_chain_gives_each_its_arguments(work, logger, sampled):

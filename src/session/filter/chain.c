@@ -13,6 +13,8 @@ struct plugin_chain {
     struct plugin_output *output;
     bool interleaves; /* what plugins print goes among the view's lines */
     bool has_met_damage;
+    bool wants_stacks;
+    VEC(uint64_t) callchain; /* of the subject, if it had to be unwound */
     size_t count;
     size_t started;
     struct plugin plugins[PLUGIN_LIMIT];
@@ -59,6 +61,7 @@ int plugin_chain_start(const struct plugin_options *options, const struct dispat
         TRY(plugin_open(&chain->plugins[i], options->paths[i]));
         TRY(copy_arguments(options, i, &chain->plugins[i]));
         chain->plugins[i].subject = &chain->subject;
+        chain->wants_stacks |= chain->plugins[i].wants_stacks;
     }
     for (; chain->started < chain->count; chain->started++) {
         struct plugin *plugin = &chain->plugins[chain->started];
@@ -89,6 +92,7 @@ int plugin_chain_end(struct plugin_chain *chain, int result)
 
     if (chain->subject.delivery.resolver)
         resolver_free(chain->subject.delivery.resolver);
+    vec_release(&chain->callchain);
     free(chain->subject.answers);
     map_release(&chain->subject.binaries);
     arena_release(&chain->subject.arena);
@@ -165,6 +169,34 @@ static void present(struct plugin_chain *chain)
     present_rare_fields(sample, shown);
 }
 
+static bool has_stack_beyond_callchain(const struct event *event)
+{
+    return event_has_stack_copies(event) ||
+           event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
+}
+
+/* In the kernel's form: a marker comes before each frame whose address is no return address. */
+static int present_whole_stack(struct plugin_chain *chain)
+{
+    struct delivery *delivery = &chain->subject.delivery;
+    uint64_t context = 0;
+
+    TRY(resolve_group(delivery->resolver, delivery, 1, false, true));
+    chain->callchain.count = 0;
+    for (size_t i = 0; i < delivery->stack.depth; i++) {
+        const struct frame *frame = &delivery->stack.frames[i];
+        uint64_t own = frame->location->key.cpumode == PERF_RECORD_MISC_USER ? PERF_CONTEXT_USER
+                                                                             : PERF_CONTEXT_KERNEL;
+        if (own != context || frame->made_no_call)
+            TRY(vec_push(&chain->callchain, own));
+        context = own;
+        TRY(vec_push(&chain->callchain, frame->address));
+    }
+    chain->subject.sample.raw_callchain_nr = chain->callchain.count;
+    chain->subject.sample.raw_callchain = (const void *)chain->callchain.items;
+    return 0;
+}
+
 /* For a sample from a trace that follows one of its event and thread, as nearly all do. */
 static inline void present_next_flow(struct plugin_subject *subject, const struct flow_sample *flow)
 {
@@ -214,6 +246,8 @@ static inline int judge(struct plugin_chain *chain, const struct batch_item *ite
         return !selection || !chain->interleaves || selection_lists_record(selection, delivery);
     } else {
         present(chain);
+        if (UNLIKELY(chain->wants_stacks) && has_stack_beyond_callchain(chain->event))
+            TRY(present_whole_stack(chain));
     }
     chain->subject.ip.size = chain->subject.addr.size = 0;
 

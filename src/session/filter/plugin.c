@@ -8,6 +8,7 @@ int plugin_open(struct plugin *plugin, const char *path)
     if (!library)
         return failure(ENOEXEC, "cannot load the plugin %s: %s", path, dlerror());
 
+    const int *wants_stacks = dlsym(library, "perk_dlfilter_wants_stacks");
     *plugin = (struct plugin){
         .path = path,
         .library = library,
@@ -16,6 +17,7 @@ int plugin_open(struct plugin *plugin, const char *path)
         .filter_early = dlsym(library, "filter_event_early"),
         .filter = dlsym(library, "filter_event"),
         .describe = dlsym(library, "filter_description"),
+        .wants_stacks = wants_stacks && *wants_stacks,
     };
     if (!plugin->start && !plugin->stop && !plugin->filter_early && !plugin->filter)
         return failure(ENOEXEC,

@@ -50,6 +50,7 @@ struct plugin {
     plugin_filter *filter_early;
     plugin_filter *filter;
     const char *(*describe)(const char **long_description);
+    bool wants_stacks;
 
     void *data;
     VEC(char *) arguments; /* followed by NULL */

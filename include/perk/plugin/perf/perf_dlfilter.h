@@ -138,6 +138,12 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
 /* Returns one line for --list-dlfilters, and may give more for -v. */
 const char *filter_description(const char **long_description);
 
+/*
+ * perk's own, which perf passes over. If a plugin defines it as 1, `raw_callchain` has the whole
+ * stack also where that is unwound from a copy, or taken from the processor's record of calls.
+ */
+extern const int perk_dlfilter_wants_stacks;
+
 #ifdef __cplusplus
 }
 #endif
