@@ -1,6 +1,7 @@
 /* The serial half of a session: reads records, orders them, and applies or dispatches each. */
 #include "format/feature_text.h"
 #include "session/deferred.h"
+#include "session/dropped_programs.h"
 #include "session/filter/chain.h"
 #include "session/preloader.h"
 #include "session/session_state.h"
@@ -20,6 +21,7 @@ struct run_state {
     struct time_order order;
     struct feed feed;
     struct deferred_samples deferred;
+    struct dropped_programs dropped;
     struct trace *trace;         /* while there is one, it holds the records back */
     struct preloader *preloader; /* may be NULL */
     bool has_trace_info;
@@ -47,6 +49,8 @@ static int apply_side_band(struct run_state *run, struct timed_record timed)
     struct feed *feed = &run->feed;
 
     TRY(feed_apply_side_band(feed, timed.record));
+    TRY(dropped_programs_see(&run->dropped, run->header, timed.record));
+    dropped_programs_end_round(&run->dropped); /* they come in order */
     if (timed.record->type == RECORD_CALLCHAIN_DEFERRED)
         TRY(deferred_complete(&run->deferred, timed.record, timed.event));
 
@@ -292,6 +296,17 @@ static unsigned elf_machine_of(const struct header *header)
     return arch[0] == 'i' && ends_with(arch, "86") ? EM_386 : EM_NONE;
 }
 
+static int note_dropped_programs(struct run_state *run)
+{
+    struct session *session = run->session;
+    struct dropped_tally tally = dropped_programs_finish(&run->dropped, run->header);
+
+    session->totals.dropped_programs = tally.runs;
+    if (session->reader->queue) /* its recorder tells of them */
+        return 0;
+    return dropped_tally_note(&tally, "the recording is", session->options.notifier);
+}
+
 int session_run(struct session *session, struct view *view)
 {
     if (session->has_run)
@@ -335,6 +350,9 @@ int session_run(struct session *session, struct view *view)
     deferred_release(&run.deferred);
     chunks_free(&session->reader->spent_chunks);
     notify_progress(session->options.notifier, NULL, 0, 0);
+    if (result == 0)
+        result = note_dropped_programs(&run);
+    dropped_programs_release(&run.dropped);
     if (result == 0)
         note_what_was_skipped(&run);
 

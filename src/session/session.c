@@ -50,6 +50,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.recorded_kernel_release = opened->kernel_release;
     opened->options.symbols.recording_path = opened->reader->queue ? NULL : opened->reader->name;
     opened->options.symbols.notifier = options->notifier;
+    opened->options.symbols.jit_evidence.trusts_other_owners = options->trusts_other_owners;
     TRY(provenance_read(opened->reader, &opened->attachments, &opened->options.symbols));
     TRY(attachments_index(opened->options.symbols.attachments, &opened->attachment_index));
     opened->options.symbols.attachment_index = &opened->attachment_index;

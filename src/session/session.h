@@ -36,8 +36,9 @@ struct session_totals {
     uint64_t synthesized_samples;  /* among those */
     uint64_t unattributed_samples; /* skipped, since their id is no event's */
     uint64_t trace_errors;
-    uint64_t lost_samples; /* from PERF_RECORD_LOST_SAMPLES */
-    uint64_t lost_records; /* from PERF_RECORD_LOST */
+    uint64_t lost_samples;     /* from PERF_RECORD_LOST_SAMPLES */
+    uint64_t lost_records;     /* from PERF_RECORD_LOST */
+    uint64_t dropped_programs; /* runs that the kernel did not measure, such as set-id ones */
 };
 
 struct sample_sum {
