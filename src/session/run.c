@@ -253,6 +253,11 @@ static void note_losses(const struct session *session)
                "%" PRIu64 " samples (%.2f%%) were lost while recording; "
                "record with a larger -m, or sample less often",
                lost, 100.0 * (double)lost / ((double)lost + (double)totals->samples));
+    if (totals->throttles)
+        notify(session->options.notifier,
+               "the kernel paused sampling %" PRIu64 " times, so samples are missing; "
+               "record with a lower -F or a larger -c",
+               totals->throttles);
 }
 
 static void note_what_was_skipped(const struct run_state *run)

@@ -38,6 +38,7 @@ struct session_totals {
     uint64_t trace_errors;
     uint64_t lost_samples;     /* from PERF_RECORD_LOST_SAMPLES */
     uint64_t lost_records;     /* from PERF_RECORD_LOST */
+    uint64_t throttles;        /* times that the kernel paused sampling */
     uint64_t dropped_programs; /* runs that the kernel did not measure, such as set-id ones */
 };
 
