@@ -23,6 +23,8 @@ struct binary {
     struct binary_spec spec;
     const struct symbol_options *options;
     atomic_bool mismatch_noted;
+    _Atomic uint64_t
+        proven_file; /* a hash of the version that was last found to be the right one */
     atomic_bool is_preloading;
 
     struct once segments_once;
