@@ -6,6 +6,15 @@
 /* In place of the offset of a file's unused list of event types, until the file is finished. */
 #define UNFINISHED_MARK UINT64_C(0x314e504f4b524550) /* "PERKOPN1" */
 
+/*
+ * After a file's table of features, before the offset and the size of its attachments. They have no
+ * bit in the header, since `perf inject` crashes on a feature that it does not know.
+ */
+#define ATTACHMENTS_ENTRY_MARK UINT64_C(0x315441484b524550) /* "PERKHAT1" */
+
+/* Starts a RECORD_EVENT_TYPE with attachments so far, for a recording that is never finished. */
+#define EARLY_ATTACHMENTS_MARK UINT64_C(0x314444414b524550) /* "PERKADD1" */
+
 #define FEATURE_PART_MARK UINT64_C(0x315452504b524550) /* "PERKPRT1" */
 
 /*

@@ -9,6 +9,7 @@
 
 enum {
     SECTION_SIZE = 16,
+    ATTACHMENTS_ENTRY_SIZE = 8 + SECTION_SIZE,
     HEADER_SIZE_WITHOUT_FEATURES = 72,
     FEATURE_WORDS = FEATURE_LIMIT / 64,
     HEADER_SIZE = HEADER_SIZE_WITHOUT_FEATURES + FEATURE_WORDS * 8,
@@ -164,9 +165,26 @@ static void take_feature_bits(struct cursor *cursor, uint64_t *words)
         memcpy(words, from_halves, sizeof(from_halves));
 }
 
+/* Features do not overlap, so `room` bounds the work by the size of the file. */
+static int read_feature(const struct file *file, unsigned id, struct cursor *table, uint64_t *room,
+                        struct file_layout *layout)
+{
+    struct section section = take_section(table);
+    if (table->overrun || !is_in_file(file, section) || section.size > *room) {
+        layout->lacks_features = true;
+        return 0;
+    }
+    *room -= section.size;
+
+    AUTO_FREE uint8_t *contents = NULL;
+    TRY(read_section(file, section, FEATURE_MAX_SIZE, "feature section", &contents));
+    file->header->features[id] = (struct feature){TAKE(contents), section.size};
+    return 0;
+}
+
 static int read_features(const struct file *file, const uint64_t *bits, struct file_layout *layout)
 {
-    struct section table = {.offset = layout->data_end};
+    struct section table = {layout->data_end, ATTACHMENTS_ENTRY_SIZE};
     for (size_t i = 0; i < FEATURE_WORDS; i++)
         table.size += (uint64_t)__builtin_popcountll(bits[i]) * SECTION_SIZE;
     table.size = MIN(table.size, file->size - table.offset);
@@ -177,21 +195,12 @@ static int read_features(const struct file *file, const uint64_t *bits, struct f
     struct cursor sections = cursor_over(bytes, table.size, file->header->swapped);
     uint64_t room = file->size;
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
-        if (!has_bit(bits, id))
-            continue;
-
-        struct section section = take_section(&sections);
-        if (sections.overrun || !is_in_file(file, section) || section.size > room) {
-            layout->lacks_features = true;
-            continue;
-        }
-        room -= section.size;
-
-        AUTO_FREE uint8_t *contents = NULL;
-        TRY(read_section(file, section, FEATURE_MAX_SIZE, "feature section", &contents));
-        file->header->features[id] = (struct feature){TAKE(contents), section.size};
+        if (has_bit(bits, id))
+            TRY(read_feature(file, id, &sections, &room, layout));
     }
-    return 0;
+    if (has_bit(bits, FEATURE_ATTACHMENTS) || cursor_u64(&sections) != ATTACHMENTS_ENTRY_MARK)
+        return 0;
+    return read_feature(file, FEATURE_ATTACHMENTS, &sections, &room, layout);
 }
 
 static bool is_empty_and_finished(const struct file *file, struct section data)

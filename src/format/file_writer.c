@@ -57,15 +57,25 @@ static int append_events(struct file_writer *file, const struct header *header)
 /* Makes the table for features that will be stored one after another from `offset` on. */
 static void list_features(struct file_writer *file, const struct header *header, uint64_t offset)
 {
+    struct file_section attachments = {0};
+
     file->table.size = 0;
     memset(file->next.features, 0, sizeof(file->next.features));
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
         if (!header_has_feature(header, id))
             continue;
         struct file_section section = {offset, header->features[id].size};
+        offset += section.size;
+        if (id == FEATURE_ATTACHMENTS) {
+            attachments = section;
+            continue;
+        }
         text_add_bytes(&file->table, &section, sizeof(section));
         file->next.features[id / 64] |= UINT64_C(1) << id % 64;
-        offset += section.size;
+    }
+    if (attachments.size) {
+        encode_u64(&file->table, ATTACHMENTS_ENTRY_MARK);
+        text_add_bytes(&file->table, &attachments, sizeof(attachments));
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/attribution.h"
+#include "record/keep/jit_files.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -72,10 +73,22 @@ static int flush(struct stage *stage)
     return is_on_disk(destination) ? writer_flush(&destination->file.writer) : 0;
 }
 
+/* A recorder that is killed gets no chance to attach them. */
+static int write_jit_files_so_far(struct destination *destination)
+{
+    AUTO_TEXT struct text records = {0};
+
+    if (!destination->jit_files || !is_on_disk(destination))
+        return 0;
+    TRY(jit_files_send(destination->jit_files, &records));
+    return records.size ? data_file_add(&destination->file, records.bytes, records.size) : 0;
+}
+
 static int end_round(struct stage *stage)
 {
     struct destination *destination = destination_of(stage);
 
+    TRY(write_jit_files_so_far(destination));
     /* Samples from backward rings come at the end of a file, and are older than any round. */
     return destination->keeping == KEEP_ON_DISK ? data_file_end_round(&destination->file)
                                                 : flush(stage);
@@ -93,10 +106,15 @@ static bool has_timestamps(const struct flight_options *flight)
     return flight_switches(flight) || flight->timestamp_filename;
 }
 
-static bool names_a_file(const char *path)
+/* Returns 1 or 0. */
+static int names_a_file(const char *path)
 {
     struct stat status;
-    return strcmp(path, "-") != 0 && (stat(path, &status) < 0 || S_ISREG(status.st_mode));
+    int fd;
+    int is_descriptor = file_find_descriptor(path, &fd);
+
+    TRY(is_descriptor);
+    return !is_descriptor && (stat(path, &status) < 0 || S_ISREG(status.st_mode));
 }
 
 int destination_open(struct destination *destination, const struct record_options *options,
@@ -115,7 +133,8 @@ int destination_open(struct destination *destination, const struct record_option
     if (options->flight.names_each_snapshot)
         return 0;
 
-    bool is_file = names_a_file(destination->path);
+    int is_file = names_a_file(destination->path);
+    TRY(is_file);
     if (!is_file && has_timestamps(&options->flight))
         return failure(EINVAL, "a pipe or device cannot take a timestamp; name a file with -o");
     TRY(open_file(destination, destination->path));
@@ -275,6 +294,17 @@ static int add_to_snapshot(struct destination *destination, const struct moment 
     return write_records(destination, clipped, record->size);
 }
 
+/* One that displaces another is on disk first, so that a power cut leaves one of them. */
+static int finish_file(struct destination *destination)
+{
+    const struct output *output = &destination->file.output;
+
+    TRY(data_file_finish(&destination->file));
+    if (!output->file.replaces_data && !destination->options->flight.max_files)
+        return 0;
+    return file_sync(output->fd, output->file.path);
+}
+
 static int write_snapshot(struct destination *destination, const struct timeline *timeline,
                           const char *path)
 {
@@ -289,7 +319,7 @@ static int write_snapshot(struct destination *destination, const struct timeline
         if (++count % RECORDS_PER_ROUND == 0)
             TRY(data_file_end_round(file));
     }
-    TRY(data_file_finish(file));
+    TRY(finish_file(destination));
     TRY(path == destination->path ? output_install(&file->output)
                                   : staged_file_commit(&file->output.file));
     return close_file(destination);
@@ -330,7 +360,7 @@ static int complete_file(struct destination *destination, const char *path)
 {
     const char *own_path = destination->file.output.file.path;
 
-    TRY(data_file_finish(&destination->file));
+    TRY(finish_file(destination));
     if (path != destination->path && rename(own_path, path) < 0)
         return failure_errno("cannot rename %s to %s", own_path, path);
     return close_file(destination);

@@ -15,6 +15,12 @@ struct mapping {
     struct binary *binary;
 };
 
+/* It has no binary yet, and ends with the address space at the latest. */
+static inline struct mapping mapping_with_size(uint64_t start, uint64_t size, uint64_t offset)
+{
+    return (struct mapping){start, start + MIN(size, UINT64_MAX - start), offset, NULL};
+}
+
 struct address_space {
     struct mapping_node *root;
     struct binary *jit_dump; /* says what is in the anonymous mappings; may be NULL */

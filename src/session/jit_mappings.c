@@ -1,7 +1,6 @@
 #include "session/jit_mappings.h"
 
-#include "session/catalog.h"
-
+#include <stdio.h>
 #include <sys/mman.h>
 
 /*
@@ -19,4 +18,32 @@ bool mapping_is_generated_code(const struct mmap_record *mmap)
 {
     return mmap->protection & PROT_EXEC &&
            (path_is_anonymous(mmap->path) || is_shared_memory(mmap));
+}
+
+bool mapping_may_be_moved_text(const struct mmap_record *mmap)
+{
+    /* libhugetlbfs and its like copy the code to a file without a name. */
+    return path_is_anonymous(mmap->path) ||
+           (!mmap->build_id &&
+            (mmap->flags & MAP_HUGETLB || starts_with(mmap->path, "/memfd:")));
+}
+
+bool mapping_moves_text_of_library(const struct mmap_record *mmap, const struct mapping *old)
+{
+    return binary_spec(old->binary)->kind == BINARY_FILE && mmap->size <= old->end - mmap->start &&
+           (mmap->start | mmap->size) % HUGE_PAGE_SIZE == 0;
+}
+
+int catalog_find_jit_file(struct catalog *catalog, enum binary_kind kind,
+                          const struct mmap_record *mmap, struct jit_process process,
+                          struct binary **binary)
+{
+    char map_path[32];
+    char name[32];
+
+    snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);
+    snprintf(name, sizeof(name), "[JIT] tid %d", mmap->pid);
+    const struct binary_spec spec = {kind, kind == BINARY_JIT ? map_path : mmap->path, name,
+                                     .process = process};
+    return catalog_find(catalog, spec, binary);
 }

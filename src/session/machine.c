@@ -1,9 +1,12 @@
 #include "session/machine.h"
 
+#include "format/attribution.h"
+#include "session/jit_mappings.h"
 #include "symbols/jit_dump.h"
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 void snapshots_free(struct snapshot **list)
 {
@@ -142,6 +145,11 @@ int machine_take_snapshot(struct machine *machine, int32_t pid, int32_t tid,
     return 0;
 }
 
+static uint64_t time_of(const struct machine *machine, const struct record *record)
+{
+    return record_time(record_event(machine->header, record), record);
+}
+
 static int apply_comm(struct machine *machine, const struct record *record)
 {
     struct comm_record comm;
@@ -153,6 +161,11 @@ static int apply_comm(struct machine *machine, const struct record *record)
 
     /* A thread that calls exec takes over the tid of its leader, whose EXIT came before. */
     thread->has_exited = false;
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        thread->process->program = (struct mapping){0};
+        thread->process->born_at = time_of(machine, record);
+        thread->process->has_jit = false;
+    }
     if (machine->ignores_names)
         return 0;
     return (thread->comm = intern_string(&machine->comms, comm.comm)) ? 0 : -ENOMEM;
@@ -174,8 +187,14 @@ static int apply_fork(struct machine *machine, const struct record *record)
         return 0;
 
     /* A recorder that found the process running marks the record so, and lists its mappings. */
-    bool inherits = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
-    return start_process(machine, child, task.pid, inherits ? parent->process->space : NULL);
+    if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
+        return start_process(machine, child, task.pid, NULL);
+
+    struct mapping program = parent->process->program;
+    TRY(start_process(machine, child, task.pid, parent->process->space));
+    child->process->program = program;
+    child->process->born_at = time_of(machine, record);
+    return 0;
 }
 
 static int apply_exit(struct machine *machine, const struct record *record)
@@ -200,6 +219,58 @@ static int apply_exit(struct machine *machine, const struct record *record)
     return 0;
 }
 
+static int find_jit_file(struct machine *machine, struct process *process, enum binary_kind kind,
+                         const struct mmap_record *mmap, uint64_t time, struct binary **binary)
+{
+    if (!process->has_jit)
+        process->jit_seen_at = time;
+    process->has_jit = true;
+
+    const struct jit_process identity = {(uint32_t)mmap->pid, process->born_at,
+                                         process->jit_seen_at};
+    return catalog_find_jit_file(&machine->catalog, kind, mmap, identity, binary);
+}
+
+/* Memory that takes the place of the program's code holds that code. */
+static int restore_program(struct machine *machine, struct process *process,
+                           const struct mapping *over)
+{
+    const struct mapping *program = &process->program;
+    uint64_t start = MAX(program->start, over->start);
+    const struct mapping moved = {start, MIN(program->end, over->end),
+                                  program->offset + (start - program->start), program->binary};
+
+    return address_space_map(&process->space, &machine->space_tags, &moved);
+}
+
+static int map_in_process(struct machine *machine, struct process *process,
+                          const struct mmap_record *mmap, uint64_t time)
+{
+    bool may_be_moved_text = mapping_may_be_moved_text(mmap);
+    const struct mapping *old =
+        may_be_moved_text ? address_space_find(process->space, mmap->start) : NULL;
+    struct mapping mapping = mapping_with_size(mmap->start, mmap->size, mmap->start);
+
+    if (old && mapping_moves_text_of_library(mmap, old))
+        return 0;
+    if (is_jit_dump_path(mmap->path)) {
+        struct binary *dump;
+        TRY(find_jit_file(machine, process, BINARY_JIT_DUMP, mmap, time, &dump));
+        TRY(address_space_set_jit_dump(&process->space, &machine->space_tags, dump));
+    }
+    if (mapping_is_generated_code(mmap))
+        TRY(find_jit_file(machine, process, BINARY_JIT, mmap, time, &mapping.binary));
+    else
+        TRY(catalog_map_user(&machine->catalog, mmap, &mapping));
+    TRY(address_space_map(&process->space, &machine->space_tags, &mapping));
+
+    if (process->program.binary)
+        return may_be_moved_text ? restore_program(machine, process, &mapping) : 0;
+    if (mmap->protection & PROT_EXEC && binary_spec(mapping.binary)->kind == BINARY_FILE)
+        process->program = mapping;
+    return 0;
+}
+
 static int apply_mmap(struct machine *machine, const struct record *record)
 {
     unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -215,13 +286,7 @@ static int apply_mmap(struct machine *machine, const struct record *record)
         return address_space_map(&machine->kernel_space, &machine->space_tags, &mapping);
     }
     TRY(find_thread(machine, mmap.pid, mmap.tid, &thread));
-    if (is_jit_dump_path(mmap.path)) {
-        struct binary *dump;
-        TRY(catalog_find_jit_dump(&machine->catalog, &mmap, &dump));
-        TRY(address_space_set_jit_dump(&thread->process->space, &machine->space_tags, dump));
-    }
-    TRY(catalog_map_user(&machine->catalog, &mmap, &mapping));
-    return address_space_map(&thread->process->space, &machine->space_tags, &mapping);
+    return map_in_process(machine, thread->process, &mmap, time_of(machine, record));
 }
 
 static int apply_ksymbol(struct machine *machine, const struct record *record)
@@ -289,6 +354,8 @@ int machine_sweep(struct machine *machine, struct map *uses)
         if (!map_get(uses, (uintptr_t)space)) /* threads share it */
             TRY(address_space_list_binaries(space, uses, BINARY_IS_MAPPED));
         TRY(map_put(uses, (uintptr_t)space, BINARY_IS_MAPPED));
+        if (thread->process->program.binary)
+            TRY(map_put(uses, (uintptr_t)thread->process->program.binary, BINARY_IS_MAPPED));
     }
     return address_space_list_binaries(machine->kernel_space, uses, BINARY_IS_MAPPED);
 }
@@ -296,6 +363,7 @@ int machine_sweep(struct machine *machine, struct map *uses)
 int machine_init(struct machine *machine, const struct header *header,
                  const struct symbol_options *options)
 {
+    machine->header = header;
     intern_init(&machine->comms, 0);
     intern_init(&machine->labels, 0);
     TRY(catalog_init(&machine->catalog, header, options));

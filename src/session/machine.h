@@ -16,6 +16,10 @@ struct process {
     int32_t pid;
     unsigned threads;
     struct address_space *space;
+    struct mapping program; /* its first code, which cannot be unloaded; zeroed until then */
+    uint64_t born_at;       /* as in struct jit_process, like the next */
+    uint64_t jit_seen_at;
+    bool has_jit;
 };
 
 struct snapshot {
@@ -33,6 +37,7 @@ struct thread {
 };
 
 struct machine {
+    const struct header *header;
     struct map threads;   /* by tid */
     struct map processes; /* by pid */
     struct address_space *kernel_space;
@@ -48,7 +53,7 @@ struct machine {
     struct snapshot *outdated_snapshots;
 };
 
-/* `options` outlives the machine, which is to be released even if this fails. */
+/* The last two outlive the machine, which is to be released even if this fails. */
 MUST_CHECK int machine_init(struct machine *machine, const struct header *header,
                             const struct symbol_options *options);
 void machine_release(struct machine *machine);

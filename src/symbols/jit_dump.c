@@ -2,7 +2,8 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
-#include "symbols/store.h"
+#include "symbols/file_copy.h"
+#include "symbols/jit_source.h"
 
 #include <fnmatch.h>
 #include <sys/mman.h>
@@ -158,26 +159,33 @@ static int parse(struct jit_dump *dump, const char *path)
     return index_placements(dump);
 }
 
-int jit_dump_open(const char *path, struct jit_dump **result)
+static int read_dump(int fd, const char *path, struct jit_dump **result)
 {
-    AUTO_CLOSE int fd = open_regular_file(path);
     struct stat status;
+    void *bytes;
 
-    TRY(fd);
     if (fstat(fd, &status) < 0 || status.st_size < HEADER_SIZE)
         return failure(EBADMSG, "%s is not a jitdump file", path);
 
     AUTO(jit_dump) struct jit_dump *dump = mem_new(struct jit_dump);
     if (!dump)
         return -ENOMEM;
-    const void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return failure_errno("cannot read %s", path);
+    int read_result = file_read_start(fd, (size_t)status.st_size, &bytes);
+    if (read_result < 0)
+        return failure_context(read_result, "%s", path);
     dump->bytes = bytes;
     dump->size = status.st_size;
     TRY(parse(dump, path));
     *result = TAKE(dump);
     return 0;
+}
+
+int jit_dump_open(const char *path, struct jit_dump **dump)
+{
+    AUTO_CLOSE int fd = open_regular_file(path);
+
+    TRY(fd);
+    return read_dump(fd, path, dump);
 }
 
 void jit_dump_free(struct jit_dump *dump)
@@ -321,11 +329,9 @@ struct source_frame jit_dump_find_line(const struct jit_dump *dump, uint64_t off
 
 static int load_dump(struct binary *binary)
 {
-    AUTO_KEPT struct kept_file kept;
-    const char *path = binary->spec.path;
+    AUTO_CLOSE int fd = jit_source_open_dump(binary);
 
-    TRY(store_prefer_attached(binary->options, &path, &kept));
-    return only_memory_failure(jit_dump_open(path, &binary->dump));
+    return only_memory_failure(fd < 0 ? fd : read_dump(fd, binary->spec.path, &binary->dump));
 }
 
 int binary_jit_dump(struct binary *binary, const struct jit_dump **dump)

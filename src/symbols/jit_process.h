@@ -12,10 +12,14 @@ struct jit_process {
     uint64_t seen_at; /* its first mapping of generated code */
 };
 
-/* The same for all processes of a recording. */
+/* The same for all processes of a recording. Times are by CLOCK_REALTIME. */
 struct jit_evidence {
-    uint64_t clock_start; /* by CLOCK_REALTIME; 0 unless it was recorded here, since the boot */
-    uint64_t clock_error;
     uid_t recording_owner;
     bool trusts_other_owners;
+
+    bool is_from_this_boot; /* else the rest is unknown */
+    uint64_t clock_start;   /* when the recording's clock showed 0 */
+    uint64_t clock_error;
+    uint64_t created_at;
+    uint64_t finished_at; /* UINT64_MAX while it goes on */
 };

@@ -1,34 +1,368 @@
 #include "symbols/jit_source.h"
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/lack_of_memory.h"
+#include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
-#include "symbols/store.h"
+#include "symbols/jit_owner.h"
 #include "symbols/symbol_text.h"
 
-#include <sys/stat.h>
+#include <limits.h>
+
+#define MAX_MAP_SIZE ((size_t)8 << 30)
+
+/* After the name of a copy: a later state of the same file, which a bundle has. */
+#define LATER_SUFFIX "+"
+
+enum {
+    /* Takes in a map's first address and name, and the pid and time at the start of a dump. */
+    TELLING_SIZE = 32,
+    STDIO_BUFFER_SIZE = 4096,
+    MAX_LISTINGS_SIZE = 64 << 20,
+};
+
+/* What is known of the process, now. */
+struct claim {
+    struct jit_owner owner;
+    bool knows_uid;
+    bool knows_times;
+    bool is_running;          /* as `holder` */
+    bool has_successor;       /* likewise */
+    struct pid_holder holder; /* zeroed if the pid is free */
+};
+
+struct jit_source {
+    struct text name; /* of the copy, among the attachments */
+    int copy_fd;      /* negative if there is none, like the next */
+    int later_fd;
+    bool is_later_attached;
+    enum jit_objection objection; /* to the file that was not taken */
+};
+
+#define JIT_SOURCE_INIT {.copy_fd = -1, .later_fd = -1}
+
+static void jit_source_release(struct jit_source *source)
+{
+    text_release(&source->name);
+    close_variable(&source->copy_fd);
+    close_variable(&source->later_fd);
+}
+
+#define AUTO_JIT_SOURCE CLEANUP(jit_source_release)
+
+/* Leaves `fd` negative if the recording has no sound one. */
+static int open_attached(const struct binary *binary, struct text *name, int *fd)
+{
+    const char *string = text_string(name);
+
+    TRY(text_status(name));
+    *fd = attachments_open(binary->options->attachment_index, string);
+    /* The copy is a file in memory, so to have no room for it is to have no memory. */
+    return *fd >= 0 || *fd == -ENOENT || *fd == -EBADMSG ? 0 : out_of_memory();
+}
+
+static int read_whole(int fd, size_t limit, struct text *contents)
+{
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    return only_memory_failure(file_read(path, limit, contents));
+}
+
+/* Returns 1 if the recorder listed the process. */
+static int find_listing(const struct binary *binary, struct jit_listing *found)
+{
+    const struct jit_process *process = &binary->spec.process;
+    AUTO_TEXT struct text name = {0};
+    AUTO_TEXT struct text bytes = {0};
+    AUTO_CLOSE int fd = -1;
+    bool has_any = false;
+
+    text_add_jit_listings_name(&name, (pid_t)process->pid);
+    TRY(open_attached(binary, &name, &fd));
+    if (fd < 0)
+        return 0;
+    TRY(read_whole(fd, MAX_LISTINGS_SIZE, &bytes));
+
+    struct cursor listings = cursor_over(bytes.bytes, bytes.size, false);
+    for (struct jit_listing listing; jit_listing_take(&listings, &listing); has_any = true) {
+        if (!has_any || listing.seen_at <= process->seen_at)
+            *found = listing;
+    }
+    return has_any;
+}
+
+static void claim_from_listing(struct claim *claim, const struct jit_listing *listing,
+                               bool is_pid_held)
+{
+    uint64_t ours = listing->owner.started;
+    uint64_t holders = claim->holder.owner.started;
+
+    claim->owner = listing->owner;
+    claim->knows_uid = claim->knows_times = true;
+    claim->is_running = is_pid_held && listing->owner.ended == JIT_NOT_ENDED &&
+                        MAX(ours, holders) - MIN(ours, holders) < NS_PER_SECOND;
+}
+
+/* A file that was made after what it tells of is a copy, whose times say nothing. */
+static bool has_own_times(const struct jit_evidence *evidence, const struct jit_process *process)
+{
+    uint64_t earliest = process->born_at ?: process->seen_at;
+    uint64_t time = evidence->clock_start + earliest;
+
+    return evidence->is_from_this_boot &&
+           (!earliest || (evidence->created_at <= time + evidence->clock_error &&
+                          time - evidence->clock_error <= evidence->finished_at));
+}
+
+/* For a recording without listings, such as perf's, and for a live session. */
+static void claim_from_times(struct claim *claim, const struct jit_evidence *evidence,
+                             const struct jit_process *process, bool is_pid_held)
+{
+    claim->owner = (struct jit_owner){.ended = JIT_NOT_ENDED};
+    claim->knows_times = has_own_times(evidence, process);
+    if (!claim->knows_times)
+        return;
+
+    uint64_t seen_at =
+        process->seen_at ? evidence->clock_start + process->seen_at : evidence->created_at;
+    claim->is_running = is_pid_held && claim->holder.owner.started <=
+                                           MIN(seen_at + evidence->clock_error,
+                                               evidence->finished_at);
+    if (!process->born_at)
+        return;
+
+    /* Unless it still runs, one that began within the recording is taken to have ended there. */
+    uint64_t born_at = evidence->clock_start + process->born_at;
+    claim->owner.started = MAX(born_at - evidence->clock_error, evidence->created_at);
+    claim->owner.ended = evidence->finished_at;
+}
+
+static int find_claim(const struct binary *binary, struct claim *claim, struct text *copy_name)
+{
+    const struct binary_spec *spec = &binary->spec;
+    pid_t pid = (pid_t)spec->process.pid;
+    struct jit_listing listing = {0};
+
+    int is_pid_held = pid_holder_read(pid, &claim->holder);
+    TRY(is_pid_held);
+    int is_listed = find_listing(binary, &listing);
+    TRY(is_listed);
+    if (is_listed) {
+        claim_from_listing(claim, &listing, is_pid_held);
+        text_add_jit_copy_name(copy_name, pid, listing.serial, spec->path);
+    } else {
+        claim_from_times(claim, &binary->options->jit_evidence, &spec->process, is_pid_held);
+        text_add(copy_name, spec->path);
+    }
+    claim->has_successor = is_pid_held && claim->knows_times && !claim->is_running;
+    if (claim->is_running) {
+        claim->owner = claim->holder.owner;
+        claim->knows_uid = true;
+    }
+    return 0;
+}
+
+static bool accepts_user(const struct binary *binary, const struct claim *claim, uid_t uid)
+{
+    const struct jit_evidence *evidence = &binary->options->jit_evidence;
+
+    /* A dump is where the process itself said, and not under a name that anyone can take. */
+    if (binary->spec.kind == BINARY_JIT_DUMP || evidence->trusts_other_owners)
+        return true;
+    if (claim->knows_uid)
+        return false;
+    return uid == geteuid() || uid == evidence->recording_owner ||
+           (!claim->knows_times && uid == claim->holder.owner.uid);
+}
+
+static enum jit_objection judge(const struct binary *binary, const struct claim *claim,
+                                const struct stat *file)
+{
+    enum jit_objection objection = jit_owner_judge(&claim->owner, file);
+
+    if (objection == JIT_IS_OTHER_USERS && accepts_user(binary, claim, file->st_uid))
+        objection = JIT_IS_OWN;
+    if (!objection && claim->has_successor && !jit_owner_judge(&claim->holder.owner, file))
+        return JIT_IS_NEWER;
+    return objection;
+}
+
+static int try_path(const struct binary *binary, const struct claim *claim, const char *path,
+                    struct jit_source *source)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = open_regular_file(path);
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return only_memory_failure(MIN(fd, 0));
+    source->objection = judge(binary, claim, &status);
+    if (!source->objection)
+        source->later_fd = take_fd(&fd);
+    return 0;
+}
+
+/* A process that runs can show the way into its container. */
+static int find_on_disk(const struct binary *binary, const struct claim *claim,
+                        struct jit_source *source)
+{
+    const struct binary_spec *spec = &binary->spec;
+    char path[PATH_MAX + 32];
+    struct stat status;
+
+    if (claim->is_running) {
+        int root_length = snprintf(path, sizeof(path), "/proc/%d/root", (pid_t)spec->process.pid);
+        char *inside = path + root_length;
+        if (spec->kind == BINARY_JIT)
+            snprintf(inside, PATH_MAX, "/tmp/perf-%d.map", claim->holder.inner_pid);
+        else
+            snprintf(inside, PATH_MAX, "%s", spec->path);
+        /* A link there would lead to a file of this machine's. */
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+            TRY(try_path(binary, claim, path, source));
+    }
+    return source->later_fd < 0 ? try_path(binary, claim, spec->path, source) : 0;
+}
+
+static bool begins_like(int copy_fd, int later_fd)
+{
+    char copy[TELLING_SIZE];
+    char later[TELLING_SIZE];
+    ssize_t size = pread(copy_fd, copy, sizeof(copy), 0);
+
+    return size >= 0 && pread(later_fd, later, (size_t)size, 0) == size &&
+           memcmp(copy, later, (size_t)size) == 0;
+}
+
+static int jit_source_find(const struct binary *binary, struct jit_source *source)
+{
+    struct claim claim = {0};
+
+    TRY(find_claim(binary, &claim, &source->name));
+    TRY(open_attached(binary, &source->name, &source->copy_fd));
+    if (source->copy_fd < 0)
+        return find_on_disk(binary, &claim, source);
+
+    text_add(&source->name, LATER_SUFFIX);
+    TRY(open_attached(binary, &source->name, &source->later_fd));
+    source->is_later_attached = source->later_fd >= 0;
+    if (source->is_later_attached || !claim.knows_times || claim.owner.ended != JIT_NOT_ENDED)
+        return 0;
+
+    /* The process outlived the recording. If it is gone by now, others may have had its pid. */
+    TRY(find_on_disk(binary, &claim, source));
+    if (source->later_fd >= 0 && !claim.is_running &&
+        !begins_like(source->copy_fd, source->later_fd))
+        close(take_fd(&source->later_fd));
+    return 0;
+}
+
+static void note_objection(struct binary *binary, const struct jit_source *source)
+{
+    static const char *const reasons[] = {
+        [JIT_IS_OLDER] = "it is older than the recorded process, so an earlier one left it",
+        [JIT_IS_NEWER] = "it was written after the recorded process, so a later one made it",
+        [JIT_IS_OTHER_USERS] = "it belongs to another user; pass --force if that user ran the "
+                               "recorded process",
+    };
+    AUTO_TEXT struct text path = {0};
+
+    if (source->copy_fd >= 0 || source->later_fd >= 0 || !source->objection ||
+        atomic_exchange(&binary->mismatch_noted, true))
+        return;
+    text_add_name(&path, binary->spec.path);
+    notify(binary->options->notifier, "%s gives no names: %s", text_string(&path),
+           reasons[source->objection]);
+}
+
+static int find_and_note(struct binary *binary, struct jit_source *source)
+{
+    TRY(jit_source_find(binary, source));
+    note_objection(binary, source);
+    return 0;
+}
+
+static size_t size_of_whole_lines(const char *bytes, size_t size)
+{
+    const char *last = size ? memrchr(bytes, '\n', size) : NULL;
+    return last ? (size_t)(last + 1 - bytes) : 0;
+}
+
+/* Leaves out a line that the end of the runtime's buffer has cut, and so half of a name. */
+static int read_map(int fd, struct text *lines)
+{
+    if (fd >= 0)
+        TRY(read_whole(fd, MAX_MAP_SIZE, lines));
+    if (lines->size % STDIO_BUFFER_SIZE == 0)
+        lines->size = size_of_whole_lines(lines->bytes, lines->size);
+    return 0;
+}
+
+/*
+ * A map that was written anew replaces the copy. What was only added to it goes first, since the
+ * last entry for an address wins, and the copy shows what was there during the recording.
+ */
+static int read_lines(const struct jit_source *source, struct text *lines)
+{
+    AUTO_TEXT struct text copy = {0};
+
+    if (source->copy_fd < 0 || source->later_fd < 0)
+        return read_map(MAX(source->copy_fd, source->later_fd), lines);
+    TRY(read_map(source->copy_fd, &copy));
+    TRY(read_map(source->later_fd, lines));
+
+    size_t known = size_of_whole_lines(copy.bytes, copy.size);
+    if (!known || lines->size <= known || memcmp(lines->bytes, copy.bytes, known) != 0)
+        return 0;
+    lines->size -= known;
+    memmove(lines->bytes, lines->bytes + known, lines->size);
+    text_add_char(lines, '\n');
+    text_add_bytes(lines, copy.bytes, known);
+    return text_status(lines);
+}
 
 int jit_source_load_map(struct binary *binary, struct symbol_table *table)
 {
-    AUTO_KEPT struct kept_file kept = {0};
-    AUTO_STREAM FILE *file = NULL;
-    const char *path = binary->spec.path;
+    AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
+    AUTO_TEXT struct text lines = {0};
 
-    TRY(store_prefer_attached(binary->options, &path, &kept));
-    TRY_ALLOCATING(!(file = symbol_text_open(path)));
-    return file ? only_memory_failure(jit_map_parse(file, table)) : 0;
+    TRY(find_and_note(binary, &source));
+    TRY(read_lines(&source, &lines));
+    if (!lines.size)
+        return 0;
+
+    AUTO_STREAM FILE *file = fmemopen(lines.bytes, lines.size, "r");
+    return file ? only_memory_failure(jit_map_parse(file, table)) : out_of_memory();
+}
+
+int jit_source_open_dump(struct binary *binary)
+{
+    AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
+
+    TRY(find_and_note(binary, &source));
+    int fd = take_fd(source.later_fd >= 0 ? &source.later_fd : &source.copy_fd);
+    return fd < 0 ? -ENOENT : fd;
 }
 
 uint64_t jit_source_version(const struct binary *binary)
 {
+    AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
     struct stat status;
 
-    return stat(binary->spec.path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    if (jit_source_find(binary, &source) < 0 || fstat(source.later_fd, &status) < 0)
+        return 0;
+    return (uint64_t)status.st_size + timespec_ns(status.st_mtim);
 }
 
 int jit_source_open_for_bundle(struct binary *binary, struct text *name)
 {
-    text_add(name, binary->spec.path);
-    TRY(text_status(name));
-    return open_regular_file(binary->spec.path);
+    AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
+
+    TRY(find_and_note(binary, &source));
+    if (source.later_fd < 0 || source.is_later_attached)
+        return -ENOENT;
+    text_add(name, text_string(&source.name));
+    return text_status(name) ?: take_fd(&source.later_fd);
 }

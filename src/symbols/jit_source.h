@@ -1,4 +1,7 @@
-/* Finds the perf-PID.map or jitdump of a process, and proves that it is that process's. */
+/*
+ * Finds what a process wrote to its perf-PID.map or jitdump: in the recording's copy, and in the
+ * file itself if that is provably the process's. docs/jit.md gives the rules.
+ */
 #pragma once
 
 #include "base/text.h"
@@ -7,6 +10,9 @@
 
 /* Loads the names of a BINARY_JIT. Fails only for want of memory. */
 MUST_CHECK int jit_source_load_map(struct binary *binary, struct symbol_table *table);
+
+/* Returns a descriptor for a BINARY_JIT_DUMP, or -ENOENT. */
+MUST_CHECK int jit_source_open_dump(struct binary *binary);
 
 /* Changes whenever the runtime writes to the file. */
 uint64_t jit_source_version(const struct binary *binary);

@@ -1,180 +1,175 @@
 #include "record/keep/jit_files.h"
 
-#include "base/file.h"
 #include "format/encode.h"
-#include "symbols/attachments.h"
+#include "kernel/policy.h"
+#include "record/keep/jit_runtime.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 
 enum {
-    MAX_FILES = 200, /* each holds up to two descriptors */
-    MAX_STATUS_SIZE = 1 << 20,
+    DESCRIPTORS_PER_RUNTIME = 3,
+    MAX_KEPT_SIZE = 256 << 20,
+    SENT_PER_ROUND = 1 << 20, /* a few milliseconds of packing */
 };
 
-static void jit_file_release(struct jit_file *file)
+/* Half of them are left for rings and outputs. */
+static bool has_descriptors_for(size_t runtimes)
 {
-    free(file->name);
-    close_variable(&file->fd);
-    close_variable(&file->folder_fd);
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+           runtimes * DESCRIPTORS_PER_RUNTIME <= limit.rlim_cur / 2;
 }
 
-static bool has_room_for(const struct jit_files *jit, const char *name)
+static int add_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct jit_runtime **result)
 {
-    vec_each(file, &jit->files) {
-        if (strcmp(file->name, name) == 0)
-            return false;
-    }
-    return jit->files.count < MAX_FILES;
-}
+    AUTO(jit_runtime) struct jit_runtime *runtime = NULL;
+    struct jit_runtime *earlier = TAKE(*result);
 
-static int add(struct jit_files *jit, const char *name, struct jit_file file)
-{
-    file.name = mem_strdup(name);
-    int result = file.name ? vec_push(&jit->files, file) : -ENOMEM;
-    if (result < 0)
-        jit_file_release(&file);
-    return result;
-}
-
-/* NSpid lists a pid for each namespace, the innermost last. */
-static pid_t inner_pid_of(pid_t pid)
-{
-    AUTO_TEXT struct text status = {0};
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/%d/status", pid);
-    const char *line = file_read(path, MAX_STATUS_SIZE, &status) == 0
-                           ? strstr(text_string(&status), "\nNSpid:")
-                           : NULL;
-    const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-    return last ? (pid_t)strtol(last, NULL, 10) : pid;
-}
-
-/* The descriptor keeps a private mount readable after its last process. */
-static int open_private_tmp(pid_t pid)
-{
-    char path[32];
-    struct stat theirs;
-    struct stat ours;
-
-    snprintf(path, sizeof(path), "/proc/%d/root/tmp", pid);
-    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_ours = fd >= 0 && fstat(fd, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
-                   theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
-    return is_ours ? -1 : take_fd(&fd);
-}
-
-int jit_files_expect_map(struct jit_files *jit, pid_t pid)
-{
-    char name[32];
-
-    snprintf(name, sizeof(name), "/tmp/perf-%d.map", pid);
-    if (!has_room_for(jit, name))
+    if (!has_descriptors_for(jit->active.count + 1) && !policy_raise_file_limit()) {
+        jit->missed_some = true;
         return 0;
-    return add(jit, name,
-               (struct jit_file){NULL, -1, pid, inner_pid_of(pid), open_private_tmp(pid)});
-}
-
-static bool is_same_file(int a, int b)
-{
-    struct stat first;
-    struct stat second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-int jit_files_add_dump(struct jit_files *jit, const char *path, int fd)
-{
-    /* Two containers can use one path, and a reader could not tell whose dump it has. */
-    vec_each(file, &jit->files) {
-        if (file->fd >= 0 && strcmp(file->name, path) == 0 && !is_same_file(file->fd, fd))
-            close(take_fd(&file->fd));
     }
-    if (has_room_for(jit, path))
-        return add(jit, path, (struct jit_file){.fd = fd, .folder_fd = -1});
-    close(fd);
+    TRY(vec_reserve(&jit->all, 1));
+    TRY(vec_reserve(&jit->active, 1));
+    TRY(jit_runtime_new(pid, (struct jit_listing){jit->next_serial++, time}, earlier, &runtime));
+    TRY(map_put_pointer(&jit->latest, (uint32_t)pid, runtime));
+    runtime->is_being_sent = jit->is_sending;
+    jit->active.items[jit->active.count++] = runtime;
+    *result = jit->all.items[jit->all.count++] = TAKE(runtime);
     return 0;
 }
 
-/* Anyone can make a link in /tmp, and what it leads to must not get into a recording. */
-static void open_map(struct jit_file *file)
+/* Gives the process that made a mapping at that time, or NULL if there is no room for it. */
+static int find_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct jit_runtime **result)
 {
-    char path[32];
-    struct stat status;
+    struct jit_runtime *runtime = *result = map_get_pointer(&jit->latest, (uint32_t)pid);
 
-    snprintf(path, sizeof(path), "%sperf-%d.map", file->folder_fd < 0 ? "/tmp/" : "",
-             file->inner_pid);
-    if (fstatat(file->folder_fd, path, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(status.st_mode))
-        return;
-
-    int fd = openat(file->folder_fd, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0) {
-        close_variable(&file->fd);
-        file->fd = fd;
+    /* The rings are read one after another, so the first mapping need not come first. */
+    if (runtime && time <= runtime->listing.seen_at) {
+        runtime->is_listing_sent &= time == runtime->listing.seen_at;
+        runtime->listing.seen_at = time;
+        return 0;
     }
+    if (runtime)
+        TRY(jit_runtime_check(runtime));
+    /* One that ended just now made this mapping, unless another has its pid. */
+    if (runtime && (!jit_runtime_has_ended(runtime) ||
+                    (runtime->is_checked && !runtime->has_successor)))
+        return 0;
+    return add_runtime(jit, pid, time, result);
 }
 
-void jit_files_look(struct jit_files *jit)
+int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time)
 {
-    vec_each(file, &jit->files) {
-        if (file->pid && file->fd < 0)
-            open_map(file);
-    }
+    struct jit_runtime *runtime;
+
+    return find_runtime(jit, pid, time, &runtime);
+}
+
+int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path, int fd)
+{
+    AUTO_CLOSE int taken = fd;
+    struct jit_runtime *runtime;
+
+    TRY(find_runtime(jit, pid, time, &runtime));
+    return runtime ? jit_runtime_add_dump(runtime, path, take_fd(&taken)) : 0;
 }
 
 void jit_files_note_exit(struct jit_files *jit, pid_t pid)
 {
-    vec_each(file, &jit->files) {
-        if (file->pid != pid)
-            continue;
-        open_map(file);
-        close_variable(&file->folder_fd);
-        file->folder_fd = -1;
-        file->pid = 0;
-        if (file->fd < 0) {
-            jit_file_release(file);
-            *file = jit->files.items[--jit->files.count];
-        }
-        return;
+    struct jit_runtime *runtime = map_get_pointer(&jit->latest, (uint32_t)pid);
+
+    if (runtime) {
+        runtime->is_exiting = true;
+        runtime->is_checked &= jit_runtime_has_ended(runtime);
     }
+}
+
+static size_t kept_size_of(const struct jit_runtime *runtime)
+{
+    return sizeof(*runtime) + runtime->packed.size;
+}
+
+static void forget(struct jit_files *jit, struct jit_runtime *runtime)
+{
+    struct jit_runtime *later = map_get_pointer(&jit->latest, (uint32_t)runtime->pid);
+
+    if (later == runtime)
+        map_remove(&jit->latest, (uint32_t)runtime->pid);
+    for (; later; later = later->earlier) {
+        if (later->earlier == runtime)
+            later->earlier = runtime->earlier;
+    }
+    jit->kept_size -= kept_size_of(runtime);
+    jit->missed_some = true;
+    jit_runtime_free(runtime);
+}
+
+/* A flight recorder runs without end. Freeing a quarter at a time keeps this linear. */
+static void forget_oldest(struct jit_files *jit)
+{
+    size_t left = 0;
+
+    vec_each(runtime, &jit->all) {
+        if ((*runtime)->is_done && jit->kept_size > MAX_KEPT_SIZE / 4 * 3)
+            forget(jit, *runtime);
+        else
+            jit->all.items[left++] = *runtime;
+    }
+    jit->all.count = left;
+}
+
+int jit_files_look(struct jit_files *jit)
+{
+    for (size_t i = jit->active.count; i--;) {
+        struct jit_runtime *runtime = jit->active.items[i];
+
+        TRY(jit_runtime_look(runtime));
+        if (runtime->is_done) {
+            jit->kept_size += kept_size_of(runtime);
+            jit->active.items[i] = jit->active.items[--jit->active.count];
+        }
+    }
+    if (jit->kept_size > MAX_KEPT_SIZE)
+        forget_oldest(jit);
+    return 0;
+}
+
+int jit_files_send(struct jit_files *jit, struct text *records)
+{
+    size_t allowance = SENT_PER_ROUND;
+
+    vec_each(runtime, &jit->active) {
+        (*runtime)->is_being_sent = true;
+        TRY(jit_runtime_send(*runtime, &allowance, records));
+    }
+    jit->is_sending = true;
+    return 0;
 }
 
 int jit_files_attach(struct jit_files *jit, struct header *header, const struct notifier *notifier)
 {
     AUTO_TEXT struct text list = {0};
 
-    vec_each(file, &jit->files) {
-        if (file->pid)
-            open_map(file);
-        if (file->fd >= 0 && attachments_add(&list, file->name, file->fd) < 0)
-            notify(notifier, "a JIT's file is not in the recording, so keep it: %s",
-                   failure_message());
+    vec_each(runtime, &jit->all)
+        TRY(jit_runtime_attach(*runtime, &list, notifier));
+    vec_each(runtime, &jit->all) {
+        if (map_get_pointer(&jit->latest, (uint32_t)(*runtime)->pid) == *runtime)
+            TRY(jit_runtime_attach_listings(*runtime, &list));
     }
-    if (jit->files.count == MAX_FILES)
-        notify(notifier, "only %d JIT maps and dumps are in the recording; keep the others",
-               MAX_FILES);
-    return list.failed ? 0 : store_feature(header, FEATURE_ATTACHMENTS, &list);
+    if (jit->missed_some)
+        notify(notifier,
+               "the JIT files of some processes are not in the recording, since too many ran; "
+               "keep them, or raise 'ulimit -n' if they ran at once");
+    return store_feature(header, FEATURE_ATTACHMENTS, &list);
 }
 
 void jit_files_release(struct jit_files *jit)
 {
-    vec_each(file, &jit->files)
-        jit_file_release(file);
-    vec_release(&jit->files);
-}
-
-int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time)
-{
-    (void)time;
-    return jit_files_expect_map(jit, pid);
-}
-
-int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path, int fd)
-{
-    (void)pid;
-    (void)time;
-    return jit_files_add_dump(jit, path, fd);
+    vec_each(runtime, &jit->all)
+        jit_runtime_free(*runtime);
+    vec_release(&jit->all);
+    vec_release(&jit->active);
+    map_release(&jit->latest);
 }

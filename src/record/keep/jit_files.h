@@ -1,39 +1,39 @@
-/* The perf-PID.map and jitdump files of recorded processes, held until they can be attached. */
+/* Follows the processes that generate code, so that their maps and dumps go into the recording. */
 #pragma once
 
+#include "base/map.h"
 #include "base/notify.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "format/header.h"
 
-struct jit_file {
-    char *name;      /* as a reader asks for it */
-    int fd;          /* -1 while there is no such file */
-    pid_t pid;       /* of the process that may still write a map, or 0 */
-    pid_t inner_pid; /* in its own namespace */
-    int folder_fd;   /* its /tmp, or -1 if that is ours */
-};
-
 /* A zeroed one is empty. */
 struct jit_files {
-    VEC(struct jit_file) files;
+    VEC(struct jit_runtime *) all;    /* the earliest first */
+    VEC(struct jit_runtime *) active; /* those that hold descriptors */
+    struct map latest;                /* by pid */
+    uint64_t next_serial;
+    size_t kept_size; /* of what is remembered of those that have ended */
+    bool is_sending;
+    bool missed_some; /* processes, which a limit kept out */
 };
 
-/* The process has generated code, so it may write a map, now or later. */
-MUST_CHECK int jit_files_expect_map(struct jit_files *jit, pid_t pid);
+/* The process has mapped generated code, so it may write a map, now or later. */
+MUST_CHECK int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time);
 
 /* Takes `fd`, even if it fails. */
-MUST_CHECK int jit_files_add_dump(struct jit_files *jit, const char *path, int fd);
-
-/* The same two, for the process and the time of a mapping's record. */
-MUST_CHECK int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time);
 MUST_CHECK int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path,
                                   int fd);
 
-/* Gets hold of the maps that have appeared, before anything can delete them. */
-void jit_files_look(struct jit_files *jit);
 void jit_files_note_exit(struct jit_files *jit, pid_t pid);
 
-/* Sets FEATURE_ATTACHMENTS to the files as they are now. */
+/* Gets hold of maps before anything can delete them, and copies those of processes that ended. */
+int jit_files_look(struct jit_files *jit);
+
+/* Appends records with some of what the files have gained since the last call. */
+MUST_CHECK int jit_files_send(struct jit_files *jit, struct text *records);
+
+/* Sets FEATURE_ATTACHMENTS to the files as they are now, for a file that is to be completed. */
 MUST_CHECK int jit_files_attach(struct jit_files *jit, struct header *header,
                                 const struct notifier *notifier);
 void jit_files_release(struct jit_files *jit);

@@ -1,9 +1,11 @@
 #include "views/inject/copy.h"
 
+#include "format/early_attachments.h"
 #include "format/encode.h"
 #include "format/extensions.h"
 #include "format/feature_order.h"
 #include "format/header_records.h"
+#include "symbols/attachments.h"
 #include "views/inject/jitted_files.h"
 
 void copy_release(struct copy *copy)
@@ -13,6 +15,7 @@ void copy_release(struct copy *copy)
     map_release(&copy->jit_pids);
     writer_release(&copy->writer);
     text_release(&copy->build_ids);
+    text_release(&copy->early_attachments);
     for (unsigned id = 0; id < FEATURE_LIMIT; id++)
         free(copy->header.features[id].bytes);
 }
@@ -99,6 +102,15 @@ static bool is_in_header(const struct record *record)
     return cursor_u64(&body) == FEATURE_PART_MARK;
 }
 
+/* They are the only ones if the recorder was killed. */
+static int keep_early_attachments(struct copy *copy, struct cursor list)
+{
+    bool has_final = cursor_left(&copy->attachments) ||
+                     header_has_feature(&copy->reader->header, FEATURE_ATTACHMENTS);
+
+    return has_final ? 0 : attachments_join(&copy->early_attachments, list);
+}
+
 int copy_observe(struct copy *copy, const struct record *record)
 {
     return copy->new_ids ? new_build_ids_observe(copy->new_ids, record, &copy->build_ids) : 0;
@@ -107,7 +119,10 @@ int copy_observe(struct copy *copy, const struct record *record)
 int copy_write(struct copy *copy, const struct record *record)
 {
     struct reader *reader = copy->reader;
+    struct cursor list;
 
+    if (early_attachments_parse(record, reader->header.swapped, &list))
+        return keep_early_attachments(copy, list);
     if (record->type >= RECORD_FIRST_TOOL_TYPE && is_in_header(record)) {
         copy->header_is_stale = true;
         return 0;
@@ -161,6 +176,8 @@ int copy_finish(struct copy *copy)
     TRY(send_build_ids(copy));
     TRY(refresh_header(copy));
     TRY(store_build_ids(copy));
+    if (!header_has_feature(&copy->header, FEATURE_ATTACHMENTS))
+        TRY(store_feature(&copy->header, FEATURE_ATTACHMENTS, &copy->early_attachments));
     if (cursor_left(&copy->attachments))
         TRY(header_set_feature(&copy->header, FEATURE_ATTACHMENTS, copy->attachments.next,
                                cursor_left(&copy->attachments)));

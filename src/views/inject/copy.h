@@ -16,6 +16,7 @@ struct copy {
     struct map jit_pids;           /* whose dumps have been converted */
     struct text build_ids;         /* entries that the header does not have */
     struct cursor attachments;     /* in place of the reader's, unless empty */
+    struct text early_attachments;
 };
 
 MUST_CHECK int copy_begin(struct copy *copy);

@@ -1,0 +1,281 @@
+#include "record/keep/jit_runtime.h"
+
+#include "base/clock.h"
+#include "format/early_attachments.h"
+#include "symbols/attachments.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+enum {
+    /* A larger file would take so long that rings overflow, so it is held open instead. */
+    LARGEST_PACKED_AT_EXIT = 4 << 20,
+    MOST_LISTINGS = 1024, /* of one pid, which then fit in a record */
+};
+
+void jit_runtime_free(struct jit_runtime *runtime)
+{
+    vec_each(copy, &runtime->copies)
+        jit_copy_release(copy);
+    vec_release(&runtime->copies);
+    text_release(&runtime->packed);
+    close_variable(&runtime->folder_fd);
+    free(runtime);
+}
+
+/* The descriptor keeps a private mount readable after its last process. */
+static int open_private_tmp(pid_t pid)
+{
+    char path[32];
+    struct stat theirs;
+    struct stat ours;
+
+    snprintf(path, sizeof(path), "/proc/%d/root/tmp", pid);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool is_ours = fd >= 0 && fstat(fd, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
+                   theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
+    return is_ours ? -1 : take_fd(&fd);
+}
+
+static int find_or_add_copy(struct jit_runtime *runtime, const char *path, struct jit_copy **found)
+{
+    AUTO_TEXT struct text name = {0};
+
+    text_add_jit_copy_name(&name, runtime->pid, runtime->listing.serial, path);
+    text_add_char(&name, '\0');
+    TRY(text_status(&name));
+    vec_each(copy, &runtime->copies) {
+        *found = copy;
+        if (strcmp(copy->name, name.bytes) == 0)
+            return 0;
+    }
+    TRY(vec_push(&runtime->copies, (struct jit_copy){.fd = -1}));
+    *found = vec_last(&runtime->copies);
+    (*found)->name = TAKE(name.bytes);
+    return 0;
+}
+
+/* Of one that is gone already, it is only known that it ran while this program did. */
+static int identify(struct jit_runtime *runtime)
+{
+    struct pid_holder holder = {0};
+    int is_running = pid_holder_read(runtime->pid, &holder);
+
+    TRY(is_running);
+    runtime->is_checked = is_running;
+    runtime->is_exiting = !is_running || holder.is_dead;
+    if (is_running) {
+        runtime->start_ticks = holder.start_ticks;
+        runtime->inner_pid = holder.inner_pid;
+        runtime->folder_fd = open_private_tmp(runtime->pid);
+    } else {
+        TRY(pid_holder_read(getpid(), &holder));
+        if (runtime->earlier)
+            holder.owner.started = runtime->earlier->listing.owner.ended;
+    }
+    runtime->listing.owner = (struct jit_owner){holder.owner.started, JIT_NOT_ENDED,
+                                                holder.owner.uid};
+    return 0;
+}
+
+int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *earlier,
+                    struct jit_runtime **result)
+{
+    AUTO(jit_runtime) struct jit_runtime *runtime = mem_new(struct jit_runtime);
+    struct jit_copy *map;
+    char path[32];
+
+    if (!runtime)
+        return -ENOMEM;
+    *runtime = (struct jit_runtime){pid, pid, .listing = listing, earlier, .folder_fd = -1};
+    snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+    TRY(find_or_add_copy(runtime, path, &map));
+    TRY(identify(runtime));
+    *result = TAKE(runtime);
+    return 0;
+}
+
+int jit_runtime_add_dump(struct jit_runtime *runtime, const char *path, int fd)
+{
+    AUTO_CLOSE int taken = fd;
+    struct jit_copy *copy;
+
+    TRY(find_or_add_copy(runtime, path, &copy));
+    jit_copy_hold(copy, take_fd(&taken));
+    return 0;
+}
+
+/* Gives the status of a copy's file, if it has one that is the process's. */
+static bool examine(const struct jit_runtime *runtime, const struct jit_copy *copy,
+                    struct stat *status)
+{
+    if (copy->fd < 0 || fstat(copy->fd, status) < 0)
+        return false;
+
+    enum jit_objection objection = jit_owner_judge(&runtime->listing.owner, status);
+    bool is_dump = copy != runtime->copies.items; /* which the process has mapped itself */
+    return !objection || (is_dump && objection == JIT_IS_OTHER_USERS);
+}
+
+/* Anyone can make a link in /tmp, and what it leads to must not get into a recording. */
+static void open_map(struct jit_runtime *runtime)
+{
+    struct jit_copy *map = runtime->copies.items;
+    struct stat named;
+    struct stat held;
+    char path[32];
+
+    snprintf(path, sizeof(path), "%sperf-%d.map", runtime->folder_fd < 0 ? "/tmp/" : "",
+             runtime->inner_pid);
+    if (fstatat(runtime->folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISREG(named.st_mode))
+        return;
+    if (examine(runtime, map, &held) &&
+        (held.st_ino == named.st_ino || jit_owner_judge(&runtime->listing.owner, &named)))
+        return;
+
+    int fd = openat(runtime->folder_fd, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0)
+        jit_copy_hold(map, fd);
+}
+
+/* The next process with the pid will write over these files. */
+static int end(struct jit_runtime *runtime, uint64_t time)
+{
+    AUTO_TEXT struct text list = {0};
+    struct stat status;
+
+    runtime->listing.owner.ended = time;
+    runtime->is_listing_sent = false;
+    open_map(runtime);
+    close_variable(&runtime->folder_fd);
+    runtime->folder_fd = -1;
+    vec_each(copy, &runtime->copies) {
+        if (!examine(runtime, copy, &status) || status.st_size > LARGEST_PACKED_AT_EXIT)
+            continue;
+        int result = attachments_add(&list, copy->name, copy->fd);
+        if (result == -ENOMEM)
+            return result;
+        copy->is_packed = result == 0;
+    }
+    text_add_bytes(&runtime->packed, list.bytes, list.size); /* without the room to spare */
+    return text_status(&runtime->packed);
+}
+
+int jit_runtime_check(struct jit_runtime *runtime)
+{
+    struct pid_holder holder;
+
+    if (runtime->is_checked || jit_runtime_has_ended(runtime))
+        return 0;
+    runtime->is_checked = true;
+
+    int is_held = pid_holder_read(runtime->pid, &holder);
+    TRY(is_held);
+    runtime->has_successor = is_held && holder.start_ticks != runtime->start_ticks;
+    if (runtime->has_successor)
+        return end(runtime, holder.owner.started);
+    if (is_held && runtime->listing.owner.uid != holder.owner.uid) {
+        runtime->listing.owner.uid = holder.owner.uid;
+        runtime->is_listing_sent = false;
+    }
+    return is_held && !holder.is_dead ? 0 : end(runtime, clock_now(CLOCK_REALTIME));
+}
+
+static bool has_unsent(const struct jit_runtime *runtime, const struct jit_copy *copy,
+                       struct stat *status)
+{
+    return examine(runtime, copy, status) && jit_copy_has_news(copy, status);
+}
+
+int jit_runtime_look(struct jit_runtime *runtime)
+{
+    const struct jit_copy *map = runtime->copies.items;
+    struct stat status;
+    bool is_done = true;
+
+    if (!jit_runtime_has_ended(runtime))
+        open_map(runtime);
+    /* A map that seems another's may be of a user that the process has become. */
+    if (runtime->is_exiting || (map->fd >= 0 && !examine(runtime, map, &status)))
+        TRY(jit_runtime_check(runtime));
+    runtime->is_checked = false;
+    if (!jit_runtime_has_ended(runtime))
+        return 0;
+
+    vec_each(copy, &runtime->copies) {
+        bool is_needed = copy->is_packed
+                             ? runtime->is_being_sent && has_unsent(runtime, copy, &status)
+                             : examine(runtime, copy, &status);
+        if (!is_needed)
+            jit_copy_hold(copy, -1);
+        is_done &= !is_needed;
+    }
+    runtime->is_done = is_done && (runtime->is_listing_sent || runtime->has_successor || !runtime->is_being_sent);
+    return 0;
+}
+
+static void encode_listings(const struct jit_runtime *runtime, unsigned most, struct text *out)
+{
+    if (runtime->earlier && most > 1)
+        encode_listings(runtime->earlier, most - 1, out);
+    jit_listing_encode(out, &runtime->listing);
+}
+
+int jit_runtime_attach_listings(const struct jit_runtime *runtime, struct text *list)
+{
+    AUTO_TEXT struct text name = {0};
+    AUTO_TEXT struct text listings = {0};
+
+    text_add_jit_listings_name(&name, runtime->pid);
+    encode_listings(runtime, MOST_LISTINGS, &listings);
+    attachments_start_afresh(list, text_string(&name));
+    TRY(text_status(&name) ?: text_status(&listings));
+    return attachments_add_bytes(list, name.bytes, listings.bytes, listings.size);
+}
+
+int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance, struct text *records)
+{
+    AUTO_TEXT struct text list = {0};
+    struct stat status;
+
+    vec_each(copy, &runtime->copies) {
+        if (!has_unsent(runtime, copy, &status))
+            continue;
+        /* What is new could be the work of a successor. */
+        TRY(jit_runtime_check(runtime));
+        if (examine(runtime, copy, &status))
+            TRY(jit_copy_send(copy, &status, allowance, records));
+    }
+    if (runtime->is_listing_sent || runtime->has_successor)
+        return 0;
+    runtime->is_listing_sent = true;
+    TRY(jit_runtime_attach_listings(runtime, &list));
+    early_attachments_encode(records, &list);
+    return text_status(records);
+}
+
+int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
+                       const struct notifier *notifier)
+{
+    struct stat status;
+    int result = 0;
+
+    runtime->is_checked = runtime->is_listing_sent = false;
+    TRY(jit_runtime_check(runtime));
+    runtime->is_checked = false;
+    if (!jit_runtime_has_ended(runtime))
+        open_map(runtime);
+    vec_each(copy, &runtime->copies) {
+        jit_copy_forget_sent(copy);
+        if (!result && !copy->is_packed && examine(runtime, copy, &status))
+            result = attachments_add(list, copy->name, copy->fd);
+    }
+    if (!result)
+        result =
+            attachments_join(list, cursor_over(runtime->packed.bytes, runtime->packed.size, false));
+    if (result < 0)
+        notify(notifier, "the JIT files of process %d are not in the recording, so keep them: %s",
+               runtime->pid, failure_message());
+    return 0;
+}

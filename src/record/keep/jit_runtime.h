@@ -1,0 +1,56 @@
+/* One process that generates code, from its first such mapping until its files are secured. */
+#pragma once
+
+#include "base/notify.h"
+#include "base/vec.h"
+#include "record/keep/jit_copy.h"
+#include "symbols/jit_owner.h"
+
+struct jit_runtime {
+    pid_t pid;
+    pid_t inner_pid;
+    uint64_t start_ticks;
+    struct jit_listing listing;
+    struct jit_runtime *earlier; /* with the same pid, or NULL */
+    bool is_exiting;
+    bool has_successor;
+    bool is_checked;      /* against the holder of its pid, in this round */
+    bool is_listing_sent; /* to the file that is being written */
+    bool is_being_sent;
+    bool is_done; /* it has let go of its descriptors, and needs no more looks */
+
+    int folder_fd;               /* its /tmp, or -1 if that is ours */
+    VEC(struct jit_copy) copies; /* the map, then any dumps */
+    struct text packed;          /* once it has ended: attachments, in place of the copies */
+};
+
+/* `earlier` is the last that had the pid, or NULL. */
+MUST_CHECK int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *earlier,
+                               struct jit_runtime **runtime);
+void jit_runtime_free(struct jit_runtime *runtime);
+DEFINE_AUTO(jit_runtime)
+
+static inline bool jit_runtime_has_ended(const struct jit_runtime *runtime)
+{
+    return runtime->listing.owner.ended != JIT_NOT_ENDED;
+}
+
+/* Takes `fd`, even if it fails. */
+MUST_CHECK int jit_runtime_add_dump(struct jit_runtime *runtime, const char *path, int fd);
+
+/* Finds out whether it has ended, unless it was checked in this round. */
+MUST_CHECK int jit_runtime_check(struct jit_runtime *runtime);
+
+/* Once a round, until it is done. */
+MUST_CHECK int jit_runtime_look(struct jit_runtime *runtime);
+
+/* As jit_copy_send(), for its listing and all its files. */
+MUST_CHECK int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance,
+                                struct text *records);
+
+/* Adds its files to a list. Sending then starts over, for the next file. */
+MUST_CHECK int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
+                                  const struct notifier *notifier);
+
+/* Adds the listings of its pid, up to its own. */
+MUST_CHECK int jit_runtime_attach_listings(const struct jit_runtime *runtime, struct text *list);
