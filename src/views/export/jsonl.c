@@ -3,6 +3,7 @@
 #include "pt/flow.h"
 #include "session/resolver.h"
 #include "symbols/build_id.h"
+#include "views/export/disguise.h"
 #include "views/export/export.h"
 #include "views/export/inventory.h"
 #include "views/export/json.h"
@@ -21,6 +22,7 @@ enum part {
 
 struct jsonl_worker {
     _Alignas(CACHE_LINE_SIZE) struct rendered_cache parts[PART_COUNT];
+    struct text raw;
     bool has_written;
 };
 
@@ -31,14 +33,17 @@ struct jsonl {
     bool has_wall_time;
     uint64_t to_wall_time;
     struct trace_printer *printer;
+    struct disguise disguise;
     struct jsonl_worker *workers;
 };
 
 static void jsonl_release(struct jsonl *jsonl)
 {
-    for (unsigned i = 0; jsonl->workers && i < session_workers(jsonl->session); i++)
+    for (unsigned i = 0; jsonl->workers && i < session_workers(jsonl->session); i++) {
         for (size_t part = 0; part < PART_COUNT; part++)
             rendered_cache_release(&jsonl->workers[i].parts[part]);
+        text_release(&jsonl->workers[i].raw);
+    }
     free(jsonl->workers);
     rendered_cache_release(&jsonl->headings);
     if (jsonl->printer)
@@ -71,6 +76,25 @@ static const struct binary_spec *binary_of(const struct location *location)
 {
     static const struct binary_spec none;
     return location_is_unmapped(location) ? &none : binary_spec(location->key.binary);
+}
+
+static void add_offset(struct text *out, const struct location *location)
+{
+    uint64_t offset;
+
+    if (location_public_offset(location, &offset))
+        json_add_address(out, offset);
+    else
+        text_add(out, "null");
+}
+
+/* A kernel's code is given by its offset. */
+static void add_code_address(struct text *out, uint64_t address, const struct location *location)
+{
+    if (address && location_is_privileged(location))
+        add_offset(out, location);
+    else
+        json_add_address(out, address);
 }
 
 static int add_symbol(struct text *out, struct location *location)
@@ -113,7 +137,7 @@ static int render_frames(const struct session *session, struct text *out, struct
         ADD_KEY(out, "dso");
         json_add_name(out, binary_of(location)->short_name);
         ADD_KEY(out, "offset");
-        json_add_address(out, location->key.offset);
+        add_offset(out, location);
         ADD_KEY(out, "file");
         json_add_name(out, frame->file);
         ADD_KEY(out, "line");
@@ -191,14 +215,15 @@ static int add_target(const struct jsonl *jsonl, struct jsonl_worker *worker,
         return 0;
     }
     ADD_KEY(out, "addr");
-    json_add_address(out, sample->addr);
-    ADD_KEY(out, "addr_symbol");
     /* Data addresses seldom repeat, and each would stay as a location. */
     if (event_is_branch_trace(sample->event)) {
         TRY(resolve_in_any_mode(delivery, sample->addr, &target));
+        add_code_address(out, sample->addr, target.location);
+        ADD_KEY(out, "addr_symbol");
         TRY(add_place(jsonl, worker, PART_TARGET, &target, out));
     } else {
-        text_add(out, "null");
+        json_add_address(out, disguise_address(&jsonl->disguise, sample->addr));
+        text_add(out, ",\"addr_symbol\":null");
     }
     ADD_KEY(out, "branch");
     text_add(out, branch_kind(event_is_branch_trace(sample->event) ? sample->flow.flags : 0));
@@ -240,7 +265,8 @@ static void add_field(const struct trace_field *field, const struct sample *samp
     }
 }
 
-static int add_payload(const struct jsonl *jsonl, const struct delivery *delivery, struct text *out)
+static int add_payload(const struct jsonl *jsonl, struct jsonl_worker *worker,
+                       const struct delivery *delivery, struct text *out)
 {
     const struct sample *sample = &delivery->sample;
     const struct trace_field *fields = trace_fields(jsonl->printer, sample->event);
@@ -249,12 +275,15 @@ static int add_payload(const struct jsonl *jsonl, const struct delivery *deliver
         text_add(out, ",\"fields\":null,\"trace\":null");
         return 0;
     }
+
+    struct sample disguised = *sample;
+    TRY(disguise_fields(&jsonl->disguise, fields, &disguised, &worker->raw));
     text_add(out, ",\"fields\":{");
     for (const struct trace_field *field = fields; field->name; field++) {
         text_add(out, field == fields ? "" : ",");
         json_add_string(out, field->name);
         text_add_char(out, ':');
-        add_field(field, sample, out);
+        add_field(field, &disguised, out);
     }
     text_add(out, "},\"trace\":");
     if (sample->event->attr.type != PERF_TYPE_TRACEPOINT) {
@@ -262,7 +291,7 @@ static int add_payload(const struct jsonl *jsonl, const struct delivery *deliver
         return 0;
     }
     size_t start = json_begin_string(out);
-    TRY(trace_print(jsonl->printer, delivery, out));
+    TRY(disguise_print(&jsonl->disguise, jsonl->printer, delivery, out));
     json_end_string(out, start);
     return 0;
 }
@@ -304,13 +333,15 @@ static int add_line(const struct jsonl *jsonl, struct jsonl_worker *worker,
     add_number(out, sample->cpu >= 0, (uint64_t)sample->cpu);
     TRY(add_thread(worker, delivery->thread->label, out));
     ADD_KEY(out, "ip");
-    if (LIKELY(event_samples(event, PERF_SAMPLE_IP)))
-        json_add_address(out, sample->ip);
-    else
+    if (UNLIKELY(!event_samples(event, PERF_SAMPLE_IP)))
         text_add(out, "null");
+    else if (sample_cpumode(sample) == PERF_RECORD_MISC_USER && sample->ip <= INT64_MAX)
+        json_add_address(out, sample->ip); /* spares a visit to the location */
+    else
+        add_code_address(out, sample->ip, delivery->ip.location);
     TRY(add_place(jsonl, worker, PART_IP, &delivery->ip, out));
     TRY(add_target(jsonl, worker, delivery, out));
-    TRY(add_payload(jsonl, delivery, out));
+    TRY(add_payload(jsonl, worker, delivery, out));
     return add_stack(jsonl, worker, delivery, out);
 }
 
@@ -366,6 +397,7 @@ static int write_recording(const struct export_job *job, size_t index, bool *has
     struct jsonl jsonl = {{add_event, add_lines, job->sink, .needs_ips = true}, session};
     if (!(jsonl.workers = mem_aligned(session_workers(session), sizeof(*jsonl.workers))))
         return -ENOMEM;
+    TRY(disguise_init(&jsonl.disguise));
     TRY(trace_printer_new(session, &jsonl.printer));
     TRY(session_run(session, &jsonl.view));
     for (unsigned i = 0; i < session_workers(session); i++)
