@@ -55,6 +55,7 @@ void binary_free(struct binary *binary)
     jit_dump_free(binary->dump);
     segments_release(&binary->segments);
     symbol_table_release(&binary->symbols);
+    symbol_table_release(&binary->jumps);
     sources_free(binary->sources);
     map_release(&binary->named_symbols);
     map_release(&binary->shown_symbols);

@@ -2,6 +2,7 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
+#include "symbols/forwarders.h"
 #include "symbols/go_table.h"
 #include "symbols/packed.h"
 
@@ -263,5 +264,12 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     TRY(plt_add_symbols(code.elf, &reader.resolvers, &reader.builder));
     TRY(symbol_builder_sort(&reader.builder));
     settle_sizes(&reader.builder);
-    return symbol_builder_finish(&reader.builder, table);
+    TRY(symbol_builder_finish(&reader.builder, table));
+    if (binary->folder == FOLDER_NONE || !elf_has_dwarf(debug.elf ?: code.elf))
+        return 0;
+
+    int result = forwarders_find(binary, reader.machine, table, &binary->jumps);
+    if (result < 0)
+        symbol_table_release(table);
+    return result;
 }

@@ -39,16 +39,17 @@ static bool is_mangled(const char *name)
             strpbrk(name, "0123456789"));
 }
 
-/* A version, or one of the names that C libraries give their functions by the handful. */
+/* A version, gcc's way past the PLT, or one of the many names that C libraries reserve. */
 static bool is_alias_by_convention(const char *name)
 {
     bool is_reserved = name[0] == '_' && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z'));
     bool is_cython_or_fortran = starts_with(name, "__pyx") || strstr(name, "_MOD_");
 
-    return strchr(name, '@') || (is_reserved && !is_cython_or_fortran && !is_mangled(name));
+    return strchr(name, '@') || strstr(name, ".localalias") ||
+           (is_reserved && !is_cython_or_fortran && !is_mangled(name));
 }
 
-/* Less a compiler's suffix, such as .part.0 or .localalias. */
+/* Less a compiler's suffix, such as .part.0 or .cold. */
 static size_t stem_length(const char *name)
 {
     return strcspn(name, ".");
@@ -103,11 +104,17 @@ static const struct symbol_entry *first_beside(const struct symbol_table *table,
     return entry;
 }
 
+static bool is_beside(const struct symbol_table *table, const struct symbol_entry *entry,
+                      const struct symbol_entry *later)
+{
+    return later < table->entries + table->count && later->start == entry->start;
+}
+
 static int add_symbols(struct group *group, const struct symbol_table *table,
                        const struct symbol_entry *entry, bool takes_weak_plain)
 {
     for (const struct symbol_entry *other = first_beside(table, entry);
-         other < table->entries + table->count && other->start == entry->start; other++) {
+         is_beside(table, entry, other); other++) {
         const char *name = symbol_table_name(table, other);
         bool is_weak_plain = other->binding == BINDING_WEAK && !is_mangled(name);
 
@@ -198,13 +205,64 @@ static int weigh_plain_names(struct binary *binary, const struct symbol_entry *e
     return add_symbols(group, &binary->symbols, entry, false);
 }
 
+static bool has_conventional_alias(const struct symbol_table *table,
+                                   const struct symbol_entry *entry)
+{
+    for (const struct symbol_entry *other = first_beside(table, entry);
+         is_beside(table, entry, other); other++) {
+        if (is_alias_by_convention(symbol_table_name(table, other)))
+            return true;
+    }
+    return false;
+}
+
+/* Returns 1 unless the jump is its function's own code, a call: DWARF has that at its address. */
+static int is_left_by_folding(struct binary *binary, const struct symbol_entry *forwarder)
+{
+    AUTO_VEC struct function_names described = {0};
+    const char *name = symbol_table_name(&binary->symbols, forwarder);
+    struct sources *sources = NULL;
+
+    /* The C library has many such calls, and is not worth the reading of its DWARF. */
+    if (!has_conventional_alias(&binary->symbols, forwarder))
+        TRY(binary_sources(binary, &sources));
+    if (!sources)
+        return 0;
+
+    int is_assembly =
+        sources_list_functions(sources, forwarder->start, forwarder->size, &described);
+    TRY(is_assembly);
+    if (is_assembly || described.all.count)
+        return 0;
+    return sources_define_function(sources, name, stem_length(name));
+}
+
+static int add_forwarders(struct binary *binary, const struct symbol_entry *entry,
+                          struct group *group)
+{
+    for (const struct symbol_entry *jump = symbol_table_find(&binary->jumps, entry->start); jump;
+         jump = symbol_table_find_next(&binary->jumps, jump, entry->start)) {
+        const struct symbol_entry *forwarder = &binary->symbols.entries[jump->name];
+        int is_folded = is_left_by_folding(binary, forwarder);
+
+        TRY(is_folded);
+        if (is_folded && !group->names->all.count) {
+            map_clear(&group->keys);
+            TRY(group_add(group, symbol_table_name(&binary->symbols, entry)));
+        }
+        if (is_folded)
+            TRY(group_add(group, symbol_table_name(&binary->symbols, forwarder)));
+    }
+    return 0;
+}
+
 bool folding_is_possible(const struct binary *binary, const struct symbol_entry *entry)
 {
     const struct symbol_table *table = &binary->symbols;
 
     return binary->folder != FOLDER_NONE && entry->is_function &&
            (binary->folder == FOLDER_GOLD || first_beside(table, entry) != entry ||
-            (entry + 1 < table->entries + table->count && entry[1].start == entry->start));
+            is_beside(table, entry, entry + 1) || symbol_table_find(&binary->jumps, entry->start));
 }
 
 int folding_find(struct binary *binary, const struct symbol_entry *entry,
@@ -217,6 +275,7 @@ int folding_find(struct binary *binary, const struct symbol_entry *entry,
         TRY(drop_aliases(names, NULL));
     else if (binary->folder == FOLDER_GOLD || (names->all.count > 1 && group.has_plain))
         TRY(weigh_plain_names(binary, entry, &group));
+    TRY(add_forwarders(binary, entry, &group));
     if (names->all.count < 2)
         names->all.count = 0;
     return 0;

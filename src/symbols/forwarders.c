@@ -1,0 +1,78 @@
+#include "symbols/forwarders.h"
+
+#include "symbols/binary_internal.h"
+
+#include <elf.h>
+#include <endian.h>
+
+enum {
+    LANDING_PAD_SIZE = 4,
+    MAX_FORWARDER_SIZE = LANDING_PAD_SIZE + 5,
+
+    X86_JUMP_8 = 0xeb,
+    X86_JUMP_32 = 0xe9,
+    ARM64_BRANCH = 5, /* in the top 6 bits */
+};
+
+/* endbr64, endbr32 or bti c. */
+static bool is_landing_pad(const uint8_t *code)
+{
+    uint32_t word = le32toh(load_u32(code));
+    return word == 0xfa1e0ff3 || word == 0xfb1e0ff3 || word == 0xd503245f;
+}
+
+static bool has_size_of_jump(unsigned machine, uint32_t size)
+{
+    if (machine == EM_AARCH64)
+        return size == 4;
+    return (machine == EM_X86_64 || machine == EM_386) && (size == 2 || size == 5);
+}
+
+/* Returns the target of the one instruction that ends at `end`, or 0 if it is no jump. */
+static uint64_t decode_jump(unsigned machine, const uint8_t *code, uint32_t size, uint64_t end)
+{
+    if (!has_size_of_jump(machine, size))
+        return 0;
+    if (machine == EM_AARCH64) {
+        uint32_t word = le32toh(load_u32(code));
+        return word >> 26 == ARM64_BRANCH ? end - size + (uint64_t)((int32_t)(word << 6) >> 4) : 0;
+    }
+    if (size == 2)
+        return code[0] == X86_JUMP_8 ? end + (uint64_t)(int8_t)code[1] : 0;
+    return code[0] == X86_JUMP_32 ? end + (uint64_t)(int32_t)le32toh(load_u32(code + 1)) : 0;
+}
+
+static int find_target(struct binary *binary, unsigned machine, const struct symbol_entry *entry,
+                       uint64_t *target)
+{
+    uint8_t code[MAX_FORWARDER_SIZE] = {0};
+
+    *target = 0;
+    if (!entry->is_function || (!has_size_of_jump(machine, entry->size) &&
+                                !has_size_of_jump(machine, entry->size - LANDING_PAD_SIZE)))
+        return 0;
+    vec_each(segment, &binary->segments.loaded) {
+        uint64_t position = entry->start - segment->address;
+        if (position < segment->size)
+            TRY(binary_read_code(binary, segment->offset + position, code, entry->size));
+    }
+    uint32_t pad = is_landing_pad(code) ? LANDING_PAD_SIZE : 0;
+    *target = decode_jump(machine, code + pad, entry->size - pad, entry->start + entry->size);
+    return 0;
+}
+
+int forwarders_find(struct binary *binary, unsigned machine, const struct symbol_table *symbols,
+                    struct symbol_table *jumps)
+{
+    AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
+
+    for (size_t i = 0; i < symbols->count; i++) {
+        struct symbol_entry jump = {.size = 1, .name = (uint32_t)i};
+
+        TRY(find_target(binary, machine, &symbols->entries[i], &jump.start));
+        if (jump.start)
+            TRY(vec_push(&builder.entries, jump));
+    }
+    TRY(symbol_builder_sort(&builder));
+    return symbol_builder_finish(&builder, jumps);
+}
