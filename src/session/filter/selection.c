@@ -168,6 +168,15 @@ static bool has_address(const struct name_list *symbols, uint64_t address)
     return name_list_has(symbols, name);
 }
 
+/* Identical functions that the linker folded answer to each of their names. */
+static bool has_symbol(const struct name_list *symbols, const struct symbol *symbol)
+{
+    for (const char *const *name = symbol->folded_names; name && *name; name++)
+        if (name_list_has(symbols, *name))
+            return true;
+    return name_list_has(symbols, symbol->name);
+}
+
 static int judge_location(const struct selection *selection, struct location *location,
                           uint8_t *verdict)
 {
@@ -180,7 +189,7 @@ static int judge_location(const struct selection *selection, struct location *lo
         *verdict |= MISMATCH_BINARY;
     } else if (selection->symbols.is_given) {
         TRY(location_symbol(location, &symbol));
-        if (!(symbol && name_list_has(&selection->symbols, symbol->name)) &&
+        if (!(symbol && has_symbol(&selection->symbols, symbol)) &&
             !(selection->has_addresses && has_address(&selection->symbols, location->key.offset)))
             *verdict |= MISMATCH_SYMBOL;
     }
