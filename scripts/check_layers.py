@@ -10,7 +10,7 @@ from typing import Iterator
 USES: dict[str, list[str]] = {
     "base": [],
     "format": ["base"],
-    "kernel": ["format", "symbols"],
+    "kernel": ["format", "symbols", "pt"],
     "symbols": ["base"],
     "pt": ["base"],
     "session": ["format", "symbols", "pt"],

@@ -25,11 +25,18 @@ static void close_from(struct counters *counters, size_t first)
 
 int counter_open(struct event_spec *spec, struct counter_place place)
 {
+    struct event_spec opened;
     int fd;
 
     spec->attr.size = event_spec_attr_size(spec);
+    opened = *spec;
+    if (spec->probe_ids.count) {
+        opened.attr.type = PERF_TYPE_TRACEPOINT;
+        opened.attr.config = spec->probe_ids.items[place.site];
+        opened.attr.uprobe_path = opened.attr.probe_offset = 0;
+    }
     do
-        fd = KERNEL_CALL(perf_event_open, &spec->attr, place.pid, place.cpu, place.group_fd,
+        fd = KERNEL_CALL(perf_event_open, &opened.attr, place.pid, place.cpu, place.group_fd,
                          place.flags | PERF_FLAG_FD_CLOEXEC);
     while (fd == -EMFILE && policy_raise_file_limit());
     return fd;
@@ -45,7 +52,7 @@ static bool counts_on(const struct event_spec *spec, int cpu)
 }
 
 /* On every CPU that the event counts on, or on none. Sets no message. The list has room. */
-static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
+static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size_t site)
 {
     struct counters *counters = opener->counters;
     size_t first = counters->list.count;
@@ -62,7 +69,7 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec)
         int fd = -1;
 
         if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
-            fd = counter_open(spec, (struct counter_place){pid, cpu, group_fd, flags});
+            fd = counter_open(spec, (struct counter_place){pid, cpu, group_fd, flags, site});
             if (fd < 0) {
                 close_from(counters, first);
                 return fd;
@@ -85,10 +92,10 @@ static int open_at_best_precision(struct opener *opener, struct event_spec *spec
     if (searches)
         spec->attr.precise_ip = 3;
 
-    int result = open_on_all_cpus(opener, spec);
+    int result = open_on_all_cpus(opener, spec, 0);
     while (result < 0 && searches && spec->attr.precise_ip) {
         spec->attr.precise_ip--;
-        result = open_on_all_cpus(opener, spec);
+        result = open_on_all_cpus(opener, spec, 0);
     }
     return result;
 }
@@ -180,6 +187,27 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
     return 0;
 }
 
+static int open_further_sites(struct opener *opener, struct event_spec *spec,
+                              const struct policy *policy)
+{
+    const struct event_specs *specs = opener->specs;
+    size_t leader = event_specs_leader(specs, spec - specs->list.items);
+
+    for (size_t site = 1; site < event_spec_site_count(spec); site++) {
+        if (specs->list.items[leader].attr.read_format & PERF_FORMAT_GROUP)
+            return failure(ENOTSUP,
+                           "event '%.200s' takes a counter for each return instruction, so its "
+                           "group cannot be read as one; take it out of the braces",
+                           spec->name);
+        TRY(vec_reserve(&opener->counters->list, opener->counters->cpu_count));
+
+        int result = open_on_all_cpus(opener, spec, site);
+        if (result < 0)
+            return policy_explain_open(policy, result, spec->name, &spec->attr);
+    }
+    return 0;
+}
+
 static int set_up(struct counter *counter, const struct event_spec *spec)
 {
     int result = KERNEL_CALL(id, counter->fd, &counter->id);
@@ -195,8 +223,13 @@ static int open_all(struct opener *opener, struct event_specs *specs, const stru
     struct counters *counters = opener->counters;
 
     TRY(vec_reserve(&counters->list, specs->list.count * counters->cpu_count));
-    vec_each(spec, &specs->list)
+    vec_each(spec, &specs->list) {
+        if (!opener->target.is_cgroup)
+            TRY(uprobe_pins_add(&counters->pins, spec, opener->target.pid));
         TRY(open_event(opener, spec, policy));
+    }
+    vec_each(spec, &specs->list)
+        TRY(open_further_sites(opener, spec, policy));
     for (size_t i = opener->first; i < counters->list.count; i++) {
         struct counter *counter = &counters->list.items[i];
         if (counter->fd >= 0)
@@ -233,6 +266,7 @@ void counters_release(struct counters *counters)
 {
     close_from(counters, 0);
     vec_release(&counters->list);
+    uprobe_pins_release(&counters->pins);
 }
 
 int counters_enable(const struct counters *counters)

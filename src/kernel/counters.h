@@ -5,6 +5,7 @@
 #include "kernel/cpus.h"
 #include "kernel/event_syntax.h"
 #include "kernel/policy.h"
+#include "kernel/uprobe_pins.h"
 
 struct counter {
     int fd; /* -1 on a CPU where the event does not count */
@@ -14,10 +15,14 @@ struct counter {
     int cpu;
 };
 
-/* One counter for each target, event and CPU, in that order. A zeroed one is empty. */
+/*
+ * One counter for each target, event and CPU, in that order. A uprobe's further sites come after a
+ * target's last event, as if they were more events. A zeroed one is empty.
+ */
 struct counters {
     VEC(struct counter) list;
     size_t cpu_count;
+    struct uprobe_pins pins;
 };
 
 struct counter_target {
@@ -59,6 +64,7 @@ struct counter_place {
     int cpu;
     int group_fd;
     unsigned long flags;
+    size_t site; /* below event_spec_site_count() */
 };
 
 /* Returns a close-on-exec descriptor, raising the limit on files if need be. Sets no message. */

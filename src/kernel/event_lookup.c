@@ -1,14 +1,15 @@
 #include "kernel/event_lookup.h"
 
 #include "base/suggest.h"
+#include "kernel/breakpoints.h"
 #include "kernel/event_catalog.h"
 #include "kernel/event_modifiers.h"
 #include "kernel/event_terms.h"
 #include "kernel/generic_events.h"
 #include "kernel/pmu.h"
-#include "kernel/probes.h"
 #include "kernel/pt_defaults.h"
 #include "kernel/tracepoints.h"
+#include "kernel/uprobes.h"
 #include "kernel/vendor_events.h"
 
 #include <strings.h>
@@ -171,11 +172,15 @@ static int add_probe(struct event_specs *specs, const struct written_event *writ
     const char *rest;
 
     TRY(event_specs_add(specs, written->whole, &spec));
-    if (!strcmp(kind, "mem"))
+    if (!strcmp(kind, "mem")) {
         TRY(breakpoint_parse(spec, place, &rest));
-    else
-        TRY(uprobe_parse(spec, place, !strcmp(kind, "uretprobe"), &rest));
-    return finish(spec, written, rest);
+        return finish(spec, written, rest);
+    }
+    TRY(uprobe_parse(specs, place, !strcmp(kind, "uretprobe"), &rest));
+
+    struct perf_event_attr placed = spec->attr;
+    TRY(finish(spec, written, rest));
+    return uprobe_check_unmoved(&placed, &spec->attr);
 }
 
 /* A tracepoint, or a vendor's event and mask: whichever the second word makes likelier goes first.

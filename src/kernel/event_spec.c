@@ -1,5 +1,6 @@
 #include "format/attr_size.h"
 #include "kernel/event_syntax.h"
+#include "kernel/probe_group.h"
 
 enum {
     MAX_EVENTS = 1 << 14
@@ -52,7 +53,7 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
                            "its own",
                            spec->name);
         AUTO_FREE char *both = !spec->filter ? mem_strdup(filter)
-                               : spec->attr.type == PERF_TYPE_TRACEPOINT
+                               : spec->attr.type == PERF_TYPE_TRACEPOINT || spec->probe_path
                                    ? mem_printf("(%s) && (%s)", spec->filter, filter)
                                    : mem_printf("%s,%s", spec->filter, filter);
         TRY(both ? event_spec_set(&spec->filter, both) : -ENOMEM);
@@ -97,6 +98,7 @@ void event_specs_truncate(struct event_specs *specs, size_t count)
         free(spec->probe_path);
         free(spec->tracepoint);
         free(spec->terms.call_graph);
+        vec_release(&spec->probe_ids);
         cpu_list_release(&spec->cpus);
     }
 }
@@ -105,4 +107,6 @@ void event_specs_release(struct event_specs *specs)
 {
     event_specs_truncate(specs, 0);
     vec_release(&specs->list);
+    if (specs->probes)
+        probe_group_free(TAKE(specs->probes));
 }

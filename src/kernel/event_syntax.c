@@ -2,7 +2,7 @@
 
 #include "kernel/event_lookup.h"
 #include "kernel/event_modifiers.h"
-#include "kernel/probes.h"
+#include "kernel/uprobes.h"
 
 #include <ctype.h>
 
@@ -156,38 +156,11 @@ static int take_list(struct event_specs *specs, const char *rest)
     }
 }
 
-/*
- * To hand a uprobe on, the kernel reads its path again, from the memory of the task that forks.
- * That fails, and so does the fork. A group is handed on as a whole.
- */
-static int keep_uprobes_from_children(struct event_specs *specs, size_t first)
-{
-    for (size_t leader = first, size; leader < specs->list.count; leader += size) {
-        struct event_spec *group = &specs->list.items[leader];
-        bool has_uprobe = false;
-
-        size = event_specs_group_size(specs, leader);
-        for (size_t i = 0; i < size; i++)
-            has_uprobe |= group[i].probe_path != NULL;
-        for (size_t i = 0; has_uprobe && i < size; i++) {
-            if (group[i].terms.inherit == EVENT_ON)
-                return failure(ENOTSUP,
-                               "event '%.200s': the kernel cannot hand a uprobe on to threads and "
-                               "children; leave out inherit",
-                               group[i].name);
-            group[i].terms.inherit = EVENT_OFF;
-        }
-    }
-    return 0;
-}
-
 int event_specs_parse(struct event_specs *specs, const char *text)
 {
     size_t first = specs->list.count;
     int result = take_list(specs, text);
 
-    if (result == 0)
-        result = keep_uprobes_from_children(specs, first);
     if (result < 0)
         event_specs_truncate(specs, first);
     else

@@ -53,6 +53,7 @@ struct event_spec {
     bool is_off_cpu;      /* the recorder turns its context switches into blocked time */
     bool samples_group;   /* S: a sample of the leader reads the whole group */
     bool is_trigger;      /* its samples ask for a snapshot, and are not recorded */
+    bool is_stand_in;     /* reports mappings and threads for the first event, and is not listed */
 
     bool is_member;     /* of the group that the nearest earlier non-member leads */
     bool is_weak_group; /* W: if the group does not fit, its events may be opened apart */
@@ -66,20 +67,24 @@ struct event_spec {
     double scale;     /* a count times this is in `unit`; the parser's default is 1 */
     bool is_snapshot; /* a level, not a running total */
 
-    char *filter;     /* for PERF_EVENT_IOC_SET_FILTER */
-    char *probe_path; /* a uprobe's file, to which attr.uprobe_path points */
-    char *tracepoint; /* SYSTEM:NAME, whatever the event is called */
+    char *filter;            /* for PERF_EVENT_IOC_SET_FILTER */
+    char *probe_path;        /* a uprobe's file, to which attr.uprobe_path points */
+    char *tracepoint;        /* SYSTEM:NAME, whatever the event is called */
+    VEC(uint64_t) probe_ids; /* the tracepoints that are opened for a uprobe, one for each site */
     struct event_terms terms;
 };
 
 /* A zeroed one is empty. */
 struct event_specs {
     VEC(struct event_spec) list;
-    size_t latest; /* where the events of the latest event_specs_parse() start */
+    size_t latest;              /* where the events of the latest event_specs_parse() start */
+    struct probe_group *probes; /* NULL until there is a uprobe */
 };
 
 /* Appends the events of a comma-separated list; none if it fails. */
 MUST_CHECK int event_specs_parse(struct event_specs *specs, const char *text);
+
+/* Their counters are to be closed first. */
 void event_specs_release(struct event_specs *specs);
 
 /* Gives the events of the latest list a --filter, on top of any that they have. */
@@ -101,6 +106,12 @@ MUST_CHECK int event_spec_set(char **field, const char *value);
 
 /* The smallest published size that holds every field in use, config3 included. */
 uint32_t event_spec_attr_size(const struct event_spec *spec);
+
+/* How many counters make up the event in each place. */
+static inline size_t event_spec_site_count(const struct event_spec *spec)
+{
+    return spec->probe_ids.count ?: 1;
+}
 
 /* The index of the event that leads the group of event `index`; its own if it is no member. */
 static inline size_t event_specs_leader(const struct event_specs *specs, size_t index)

@@ -55,7 +55,6 @@ void policy_read(struct policy *policy)
         .open_file_limit = read_limit(RLIMIT_NOFILE),
         .has_perfmon = (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)) &&
                        !is_in_user_namespace(),
-        .has_admin = has_capability(CAP_SYS_ADMIN) && !is_in_user_namespace(),
         .has_ipc_lock = has_capability(CAP_IPC_LOCK) && !is_in_user_namespace(),
         .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
     };
@@ -134,12 +133,7 @@ int policy_explain_open(const struct policy *policy, int result, const char *eve
     switch (-result) {
     case EACCES:
     case EPERM:
-        if (!policy->has_admin &&
-            (starts_with(event_name, "uprobe:") || starts_with(event_name, "uretprobe:")))
-            failure_set_message("permission denied\nA uprobe needs CAP_SYS_ADMIN, whatever "
-                                "kernel.perf_event_paranoid is. Run as root.");
-        else
-            explain_denial(policy, attr);
+        explain_denial(policy, attr);
         break;
     case EINVAL:
     case EOPNOTSUPP:

@@ -14,7 +14,6 @@ struct policy {
     uint64_t locked_memory_limit;
     uint64_t open_file_limit;
     bool has_perfmon;  /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
-    bool has_admin;    /* CAP_SYS_ADMIN */
     bool has_ipc_lock; /* CAP_IPC_LOCK, which lifts the limits on rings */
     bool has_seccomp_filter;
 };

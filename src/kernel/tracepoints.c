@@ -43,7 +43,7 @@ int tracefs_find(const char **root)
     return errno == EACCES ? explain_denial() : failure_errno("cannot read %s", events);
 }
 
-static int read_id(const char *root, const char *tracepoint, uint64_t *id)
+int tracepoint_read_id(const char *root, const char *tracepoint, uint64_t *id)
 {
     int system_length = (int)strcspn(tracepoint, ":");
     AUTO_FREE char *path = mem_printf("%s/events/%.*s/%s/id", root, system_length, tracepoint,
@@ -70,7 +70,7 @@ static int list_system(const char *root, const char *system, const char *pattern
 
         /* Most of ftrace's own records are no events. */
         uint64_t id;
-        if (!strcmp(system, "ftrace") && read_id(root, *vec_last(&found->list), &id) < 0)
+        if (!strcmp(system, "ftrace") && tracepoint_read_id(root, *vec_last(&found->list), &id) < 0)
             free(found->list.items[--found->list.count]);
     }
     return 0;
@@ -114,7 +114,7 @@ int tracepoints_add(struct event_specs *specs, const char *pattern)
     vec_each(name, &found.list) {
         struct event_spec *spec;
         uint64_t id;
-        TRY(read_id(root, *name, &id));
+        TRY(tracepoint_read_id(root, *name, &id));
         TRY(event_specs_add(specs, *name, &spec));
         spec->attr.type = PERF_TYPE_TRACEPOINT;
         spec->attr.config = id;

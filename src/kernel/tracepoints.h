@@ -13,3 +13,6 @@ MUST_CHECK int tracepoints_list(const char *root, const char *systems, const cha
 
 /* Appends an event for each match of "SYSTEM:NAME", or fails if there is none. */
 MUST_CHECK int tracepoints_add(struct event_specs *specs, const char *pattern);
+
+/* The `config` of "SYSTEM:NAME". */
+MUST_CHECK int tracepoint_read_id(const char *root, const char *tracepoint, uint64_t *id);

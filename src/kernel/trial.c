@@ -1,6 +1,6 @@
 #include "kernel/trial.h"
 
-#include "kernel/event_syntax.h"
+#include "kernel/counters.h"
 #include "kernel/hooks.h"
 #include "kernel/ring.h"
 
@@ -14,8 +14,7 @@ static int open_disabled(struct event_spec *spec, pid_t pid, int cpu)
 {
     spec->attr.disabled = 1;
     spec->attr.exclude_guest = 0; /* which some PMUs refuse */
-    spec->attr.size = event_spec_attr_size(spec);
-    return KERNEL_CALL(perf_event_open, &spec->attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return counter_open(spec, (struct counter_place){pid, cpu, -1});
 }
 
 static int explain(const struct trial *trial, const struct policy *policy, int result,

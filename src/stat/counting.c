@@ -97,6 +97,27 @@ static struct counter_place place_of(const struct opener *opener, int cpu, int t
                                   .cpu = -1};
 }
 
+static int set_filter(const struct event_spec *spec, int fd)
+{
+    int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
+    return result < 0 ? event_spec_explain_filter(spec, result) : 0;
+}
+
+/* For the latest reading. */
+static int open_further_sites(struct stat_event *event, struct counter_place place)
+{
+    while (++place.site < event_spec_site_count(event->spec)) {
+        TRY(vec_reserve(&event->sites, 1));
+        int fd = open_counter(event, place);
+        if (fd < 0)
+            return fd == -ESRCH ? 0 : explain(event->spec, place, fd);
+        event->sites.items[event->sites.count++] =
+            (struct site_counter){fd, event->readings.count - 1};
+        TRY(set_filter(event->spec, fd));
+    }
+    return 0;
+}
+
 /* The first event of a group that opens in a place leads the group there. */
 static int open_reading(struct opener *opener, struct stat_event *event, int cpu, int thread)
 {
@@ -105,6 +126,8 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
     struct counter_place place = place_of(opener, cpu, thread);
 
     TRY(vec_reserve(&event->readings, 1));
+    if (cpu < 0)
+        TRY(uprobe_pins_add(&opener->counts->pins, spec, place.pid));
     place.group_fd = (int)map_get(&opener->leaders, key) - 1;
     int fd = open_counter(event, place);
     if (is_unsupported(fd) && place.group_fd >= 0 && spec->is_weak_group) {
@@ -123,9 +146,9 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
 
     bool leads = place.group_fd < 0;
     event->readings.items[event->readings.count++] = (struct reading){cpu, thread, fd, leads};
-    int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
-    if (result < 0)
-        return event_spec_explain_filter(spec, result);
+    TRY(set_filter(spec, fd));
+    place.group_fd = leads ? fd : place.group_fd;
+    TRY(open_further_sites(event, place));
     return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
 }
 
@@ -245,16 +268,24 @@ int counting_stop(const struct counts *counts)
     return 0;
 }
 
+/* A pinned event that lost its counter reads as empty, and so as not counted. */
+static int read_count(int fd, struct count *count)
+{
+    ssize_t size = KERNEL_CALL(read, fd, count, sizeof(*count));
+    return size < 0 ? kernel_failure((int)size, "read a counter") : 0;
+}
+
 int counting_read(struct counts *counts)
 {
     vec_each(event, &counts->events) {
         vec_each(reading, &event->readings) {
-            if (reading->fd < 0)
-                continue;
-            /* A pinned event that lost its counter reads as empty, and so as not counted. */
-            ssize_t size = KERNEL_CALL(read, reading->fd, &reading->total, sizeof(reading->total));
-            if (size < 0)
-                return kernel_failure((int)size, "read a counter");
+            if (reading->fd >= 0)
+                TRY(read_count(reading->fd, &reading->total));
+        }
+        vec_each(site, &event->sites) {
+            struct count count = {0};
+            TRY(read_count(site->fd, &count));
+            event->readings.items[site->reading].total.value += count.value;
         }
     }
     return 0;
@@ -275,5 +306,8 @@ void counting_close(struct counts *counts)
             if (reading->fd >= 0)
                 KERNEL_CALL(close, take_fd(&reading->fd));
         }
+        while (event->sites.count)
+            KERNEL_CALL(close, event->sites.items[--event->sites.count].fd);
     }
+    uprobe_pins_release(&counts->pins);
 }

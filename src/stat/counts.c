@@ -12,8 +12,10 @@ int counts_add_events(struct counts *counts, struct event_specs *specs)
 
 void counts_release(struct counts *counts)
 {
-    vec_each(event, &counts->events)
+    vec_each(event, &counts->events) {
         vec_release(&event->readings);
+        vec_release(&event->sites);
+    }
     vec_release(&counts->events);
     target_release(&counts->target);
 }

@@ -3,6 +3,7 @@
 
 #include "kernel/event_syntax.h"
 #include "kernel/target.h"
+#include "kernel/uprobe_pins.h"
 
 /* As the kernel's read() gives it. The times are in nanoseconds. */
 struct count {
@@ -21,17 +22,25 @@ struct reading {
     struct count reported; /* the total at the end of the previous interval */
 };
 
+/* A further counter of a uprobe with several sites. It adds to a reading, and is in its group. */
+struct site_counter {
+    int fd;
+    size_t reading;
+};
+
 struct stat_event {
     struct event_spec *spec;
     const char *cgroup;           /* or NULL */
     bool is_narrowed;             /* to user space, for want of privilege */
     VEC(struct reading) readings; /* none if it is not supported */
+    VEC(struct site_counter) sites;
 };
 
 /* A zeroed one is empty. */
 struct counts {
     VEC(struct stat_event) events;
     struct target target;
+    struct uprobe_pins pins;
 };
 
 /* Adds an event for each of `specs`, which must outlive it. */

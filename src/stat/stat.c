@@ -105,8 +105,6 @@ static int prepare_and_repeat(struct runner *runner)
 {
     struct stat_options *options = runner->options;
 
-    if (!options->no_inherit && !target_names_cpus(&options->target))
-        event_specs_note_uprobes(&options->events, options->notifier);
     TRY(counts_add_events(&runner->counts, &options->events));
     for (size_t i = 0; i < runner->counts.events.count; i++)
         runner->counts.events.items[i].cgroup = target_cgroup_of(&options->target, i);

@@ -3,17 +3,24 @@
 #include "base/suggest.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
+#include "symbols/go_table.h"
 #include "symbols/segments.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 enum {
     VERSION_IS_HIDDEN = 0x8000
 };
 
 struct search {
-    const char *name;
-    GElf_Sym found; /* st_value is 0 until then */
+    const char *path;
+    const char *name; /* or NULL, to look for `address` */
+    uint64_t address;
+    struct image image;
+    struct segments segments;
+    struct go_table *go_table; /* or NULL */
+    GElf_Sym found;            /* st_value is 0 until then */
     bool is_ambiguous;
     struct text matches;
     struct text scratch;
@@ -22,6 +29,10 @@ struct search {
 
 static void search_release(struct search *search)
 {
+    if (search->go_table)
+        go_table_free(search->go_table);
+    segments_release(&search->segments);
+    image_close(&search->image);
     text_release(&search->matches);
     text_release(&search->scratch);
 }
@@ -36,6 +47,11 @@ static const char *demangled(struct search *search, const char *name, bool show_
 
 static void consider(struct search *search, const GElf_Sym *symbol, const char *name)
 {
+    if (!search->name) {
+        if (search->address - symbol->st_value < symbol->st_size)
+            search->found = *symbol;
+        return;
+    }
     if (strcmp(name, search->name) != 0) {
         const char *plain = demangled(search, name, strchr(search->name, '('));
         if (strcmp(plain, search->name) != 0) {
@@ -74,9 +90,10 @@ static void search_table(struct search *search, Elf *elf, uint32_t type)
     }
 }
 
-static int search_debug_file(struct search *search, const char *path)
+static int search_debug_file(struct search *search)
 {
     static const struct symbol_options options = {0};
+    const char *path = search->path;
     struct binary_spec spec = {.kind = BINARY_FILE, .path = path, .short_name = path};
     AUTO(binary) struct binary *binary = NULL;
     AUTO_IMAGE struct image debug = {0};
@@ -88,11 +105,39 @@ static int search_debug_file(struct search *search, const char *path)
     return 0;
 }
 
-static int check_match(struct search *search, const char *path, uint64_t distance)
+static void search_go_table(struct search *search)
+{
+    struct go_function function;
+
+    if (search->found.st_value || !search->go_table)
+        return;
+    if (search->name ? go_find_function_named(search->go_table, search->name, &function)
+                     : go_find_function(search->go_table, search->address, &function))
+        search->found = (GElf_Sym){.st_value = function.start, .st_size = function.size};
+}
+
+static int open_file(struct search *search)
+{
+    TRY(image_open_path(search->path, &search->image));
+    if (!search->image.elf)
+        return failure(ENOEXEC, "%s is not an ELF file", search->path);
+    TRY(segments_read(search->image.elf, &search->segments));
+    return go_table_open(search->image.elf, &search->go_table);
+}
+
+static int search_file(struct search *search)
+{
+    search_table(search, search->image.elf, SHT_DYNSYM);
+    search_table(search, search->image.elf, SHT_SYMTAB);
+    search_go_table(search);
+    return search->found.st_value ? 0 : search_debug_file(search);
+}
+
+static int check_match(struct search *search)
 {
     TRY(text_status(&search->scratch));
     if (!search->found.st_value)
-        return failure(ENOENT, "%s has no function '%.200s'%s", path, search->name,
+        return failure(ENOENT, "%s has no function '%.200s'%s", search->path, search->name,
                        search->suggestion.nearest[0]
                            ? suggestion_hint(&search->suggestion, "")
                            : "; it may be inlined, stripped, or in a library");
@@ -104,48 +149,90 @@ static int check_match(struct search *search, const char *path, uint64_t distanc
                        "'%.200s' only chooses an implementation when the program starts; probe the "
                        "one that a profile shows",
                        search->name);
-    if (distance && distance >= search->found.st_size)
-        return failure(ERANGE, "the function is only %" PRIu64 " bytes long",
-                       search->found.st_size);
     return 0;
 }
 
-static int locate(const char *path, const char *name, uint64_t distance,
-                  struct function_extent *extent)
+static int find_extent(const struct search *search, struct function_extent *extent)
 {
-    CLEANUP(search_release) struct search search = {.name = name, .suggestion.typed = name};
-    CLEANUP(segments_release) struct segments segments = {0};
-    AUTO_IMAGE struct image image = {0};
-
-    TRY(image_open_path(path, &image));
-    if (!image.elf)
-        return failure(ENOEXEC, "%s is not an ELF file", path);
-    search_table(&search, image.elf, SHT_DYNSYM);
-    search_table(&search, image.elf, SHT_SYMTAB);
-    if (!search.found.st_value)
-        TRY(search_debug_file(&search, path));
-    TRY(check_match(&search, path, distance));
-
-    TRY(segments_read(image.elf, &segments));
-    vec_each(segment, &segments.loaded) {
-        uint64_t position = search.found.st_value + distance - segment->address;
+    vec_each(segment, &search->segments.loaded) {
+        uint64_t position = search->found.st_value - segment->address;
         if (position < segment->size) {
-            *extent = (struct function_extent){segment->offset + position, search.found.st_size};
+            *extent = (struct function_extent){segment->offset + position, search->found.st_size};
             return 0;
         }
     }
-    return failure(ENOEXEC, "%s does not hold the function's code", path);
+    return failure(ENOEXEC, "%s does not hold the function's code", search->path);
 }
 
-int function_offset(const char *path, const char *name, uint64_t distance, uint64_t *offset)
+static int locate(struct search *search, struct function_extent *extent)
 {
-    struct function_extent extent;
-    TRY(locate(path, name, distance, &extent));
-    *offset = extent.start;
-    return 0;
+    search->suggestion.typed = search->name;
+    TRY(open_file(search));
+    TRY(search_file(search));
+    TRY(check_match(search));
+    return find_extent(search, extent);
 }
 
 int function_extent(const char *path, const char *name, struct function_extent *extent)
 {
-    return locate(path, name, 0, extent);
+    CLEANUP(search_release) struct search search = {path, name};
+    return locate(&search, extent);
+}
+
+/* Without a table, any function of a Go program may be Go's. */
+static bool is_go_function(const struct search *search, uint64_t address)
+{
+    struct go_function function;
+
+    return search->go_table ? go_find_function(search->go_table, address, &function)
+                            : elf_is_go(search->image.elf);
+}
+
+static int read_code(const struct search *search, struct function_code *code)
+{
+    const struct function_extent *extent = &code->extent;
+    AUTO_CLOSE int fd = open_regular_file(search->path);
+    struct stat status;
+    GElf_Ehdr header;
+
+    TRY(fd);
+    if (!gelf_getehdr(search->image.elf, &header) || fstat(fd, &status) < 0 ||
+        extent->size > (uint64_t)status.st_size)
+        return failure(ENOEXEC, "%s does not hold the function's code", search->path);
+    code->machine = header.e_machine;
+    code->is_go = is_go_function(search, search->found.st_value ?: search->address);
+    if (!(code->bytes = mem_zeroed(extent->size + 1, 1)))
+        return -ENOMEM;
+
+    ssize_t size = pread(fd, code->bytes, extent->size, (off_t)extent->start);
+    if (size < 0)
+        return failure_errno("cannot read %s", search->path);
+    return (uint64_t)size < extent->size ? failure(ENOEXEC, "%s is cut short", search->path) : 0;
+}
+
+int function_code_named(const char *path, const char *name, struct function_code *code)
+{
+    CLEANUP(search_release) struct search search = {path, name};
+
+    TRY(locate(&search, &code->extent));
+    return read_code(&search, code);
+}
+
+int function_code_at(const char *path, uint64_t offset, struct function_code *code)
+{
+    CLEANUP(search_release) struct search search = {path};
+
+    TRY(open_file(&search));
+    if (!segments_find_address(&search.segments, offset, &search.address))
+        return failure(ERANGE, "%s loads nothing from offset %#" PRIx64, path, offset);
+    TRY(search_file(&search));
+    code->extent = (struct function_extent){offset};
+    if (search.found.st_value)
+        TRY(find_extent(&search, &code->extent));
+    return read_code(&search, code);
+}
+
+void function_code_release(struct function_code *code)
+{
+    free(TAKE(code->bytes));
 }

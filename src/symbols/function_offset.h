@@ -1,19 +1,26 @@
-/* From the name of a function to its place in an ELF file, for a probe. */
+/* From the name of a function to its place in an ELF file, and its code, for a probe. */
 #pragma once
 
 #include "base/error.h"
 
-/*
- * The file offset of `distance` bytes into the one function called `name`, which may be mangled,
- * demangled, or demangled with its parameters.
- */
-MUST_CHECK int function_offset(const char *path, const char *name, uint64_t distance,
-                               uint64_t *offset);
-
 struct function_extent {
-    uint64_t start;
-    uint64_t size;
+    uint64_t start; /* an offset in the file */
+    uint64_t size;  /* 0 if unknown */
 };
 
-/* The same function's first byte, and its size. */
+/* Of the one function called `name`, which is mangled, demangled, or has its parameters. */
 MUST_CHECK int function_extent(const char *path, const char *name, struct function_extent *extent);
+
+/* A zeroed one can be released. */
+struct function_code {
+    struct function_extent extent;
+    uint8_t *bytes;
+    uint16_t machine; /* EM_* */
+    bool is_go;       /* it runs on the stacks of Go's runtime */
+};
+
+MUST_CHECK int function_code_named(const char *path, const char *name, struct function_code *code);
+
+/* The function that holds an offset. If none is known to, an empty one that starts there. */
+MUST_CHECK int function_code_at(const char *path, uint64_t offset, struct function_code *code);
+void function_code_release(struct function_code *code);

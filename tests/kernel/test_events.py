@@ -82,19 +82,13 @@ def test_breakpoint_hits_are_exact(work, targets):
         ("{dummy,uprobe:probe_targets:_ZN6shapes4areaEid+0}", "shapes::area"),
     ],
 )
-def test_uprobes_see_every_call_and_let_the_program_fork(work, targets, event, function):
+def test_uprobes_see_every_call(work, targets, event, function):
     if "::" in function:
         need_library("libiberty")
-    done = work.perk("record", "-e", event, targets)
-    assert "uprobes miss the threads" in done.stderr
-    assert [line.split()[1] for line in samples(work, "ip,sym")] == [function] * 30
-
-
-@as_root
-def test_stat_counts_a_uprobe_and_lets_the_program_fork(work, targets):
-    done = work.perk("stat", "-e", "uprobe:probe_targets:tick", targets)
-    assert "uprobes miss the threads" in done.stderr
-    assert re.search(r" 30 +uprobe:", done.stderr)
+    work.perk("record", "-e", event, targets)
+    found = [line.split()[1] for line in samples(work, "ip,sym")]
+    assert found[:30] == [function] * 30
+    assert len(found) == (32 if "tick" in event else 30)
 
 
 @pytest.mark.parametrize(
@@ -137,4 +131,4 @@ def test_doctor_knows_root_from_a_user(work):
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     assert ("[yes]  measure kernel code" in report) == (paranoid <= 1)
     assert ("[yes]  measure whole CPUs" in report) == (paranoid <= 0)
-    assert "needs CAP_SYS_ADMIN" in report
+    assert "needs write access to tracefs" in report

@@ -65,12 +65,11 @@ def test_counts_breakpoint_hits_exactly(work, writer):
     assert rows(work, "-e", event, writer, 321)[0][0] == "321"
 
 
-def test_a_uprobe_lets_the_command_start_threads(work, writer):
+def test_a_uprobe_follows_threads_beside_a_tracepoint(work, writer):
     if os.geteuid() or not Path("/sys/bus/event_source/devices/uprobe").exists():
         pytest.skip("uprobes need root, and a kernel that has them")
     text = work.perk("stat", "-e", f"uprobe:{writer}:work", *WRITES, writer, 10, 3).stderr
-    assert re.findall(r"^ +(\d+) +[us]", text, re.M) == ["1", "30"]
-    assert "uprobes miss the threads" in text
+    assert re.findall(r"^ +(\d+) +[us]", text, re.M) == ["3", "30"]
 
 
 def test_follows_threads_unless_told_not_to(work, writer):

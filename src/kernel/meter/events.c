@@ -1,6 +1,7 @@
 /* A meter's list of events. */
 #include "format/event_name.h"
 #include "kernel/meter/state.h"
+#include "kernel/uprobes.h"
 
 enum {
     LARGEST_ATTR_SIZE = 4096
@@ -170,7 +171,7 @@ int perk_meter_set_attr(struct perk_meter *meter, size_t event, const struct per
     TRY(check_closed(meter));
     TRY(check_index(meter, event));
     struct event_spec *spec = &meter->specs.list.items[event];
-    if (attr->inherit && spec->probe_path)
-        return failure(ENOTSUP, "a uprobe with inherit would make every fork and new thread fail");
+    if (spec->probe_path && attr->size >= PERF_ATTR_SIZE_VER1)
+        TRY(uprobe_check_unmoved(&spec->attr, attr));
     return attr_import(spec, attr);
 }

@@ -1,6 +1,7 @@
 /* Opens a meter's events on its target, through the code that the commands use. */
 #include "base/sized.h"
 #include "base/text.h"
+#include "kernel/attaching.h"
 #include "kernel/meter/state.h"
 #include "kernel/target.h"
 
@@ -13,29 +14,27 @@ static int check_target(const struct perk_target *wanted)
     return 0;
 }
 
-/* Leaves the thread -1 for all tasks, and 0 for the calling one. */
-static int resolve_threads(struct target *target, const struct perk_target *wanted)
+/* Leaves the thread -1 for all tasks, and 0 for the calling one. `options` point into `ids`. */
+static int resolve_threads(struct target *target, const struct perk_target *wanted,
+                           struct text *ids, struct target_options *options)
 {
-    AUTO_TEXT struct text ids = {0};
-
     if (!wanted->process && !wanted->thread_count) {
         pid_t tid = wanted->cgroup || wanted->cpus ? -1 : 0;
         return vec_push(&target->threads, (struct target_thread){.tid = tid});
     }
     if (wanted->process)
-        text_add_signed(&ids, wanted->process, 0);
+        text_add_signed(ids, wanted->process, 0);
     for (size_t i = 0; i < wanted->thread_count; i++)
-        text_printf(&ids, i ? ",%d" : "%d", wanted->threads[i] ?: gettid());
+        text_printf(ids, i ? ",%d" : "%d", wanted->threads[i] ?: gettid());
 
-    const char *list = text_string(&ids);
-    TRY(text_status(&ids));
-    TRY(target_resolve(target, &(struct target_options){.pids = wanted->process ? list : NULL,
-                                                        .tids = wanted->process ? NULL : list}));
-    vec_each(thread, &target->threads) {
-        if (thread->tid == gettid())
-            thread->tid = 0;
-    }
-    return 0;
+    *(wanted->process ? &options->pids : &options->tids) = text_string(ids);
+    TRY(text_status(ids));
+    return target_resolve(target, options);
+}
+
+static pid_t pid_for(const struct target_thread *thread)
+{
+    return thread->tid == gettid() ? 0 : thread->tid;
 }
 
 /* Leaves the CPU -1 for any. */
@@ -53,8 +52,9 @@ static void list_counters(struct perk_meter *meter, const struct counters *opene
                           const struct cpu_list *cpus)
 {
     for (size_t cpu = 0; cpu < cpus->numbers.count; cpu++) {
-        for (size_t event = 0; event < meter->events.count; event++) {
-            const struct counter *counter = counters_at(opened, event, cpu);
+        for (size_t i = cpu; i < opened->list.count; i += opened->cpu_count) {
+            const struct counter *counter = &opened->list.items[i];
+            size_t event = counter->event;
             if (counter->fd < 0)
                 continue;
             meter->counters.items[meter->counters.count++] = (struct perk_counter){
@@ -91,7 +91,8 @@ static void place_in_groups(struct perk_meter *meter)
     }
 }
 
-static int index_counters(struct perk_meter *meter, const struct target *target)
+static int index_counters(struct perk_meter *meter, const struct target *target,
+                          const struct cpu_list *cpus)
 {
     size_t event_count = meter->specs.list.count;
 
@@ -103,10 +104,10 @@ static int index_counters(struct perk_meter *meter, const struct target *target)
         vec_last(&meter->events)->event->index = (uint32_t)(meter->events.count - 1);
     }
 
-    TRY(vec_reserve(&meter->counters,
-                    meter->opened.count * target->cpus.numbers.count * event_count));
-    for (size_t i = 0; i < meter->opened.count; i++)
-        list_counters(meter, &meter->opened.items[i], target->threads.items[i].tid, &target->cpus);
+    for (size_t i = 0; i < meter->opened.count; i++) {
+        TRY(vec_reserve(&meter->counters, meter->opened.items[i].list.count));
+        list_counters(meter, &meter->opened.items[i], pid_for(&target->threads.items[i]), cpus);
+    }
     place_in_groups(meter);
     vec_each(counter, &meter->counters) {
         TRY(vec_push(&meter->events.items[counter->event->index].counters, counter));
@@ -123,40 +124,67 @@ static int index_counters(struct perk_meter *meter, const struct target *target)
     return 0;
 }
 
+static void close_counters(struct perk_meter *meter)
+{
+    while (meter->opened.count)
+        counters_release(&meter->opened.items[--meter->opened.count]);
+}
+
+static int open_on_threads(struct perk_meter *meter, const struct perk_target *wanted,
+                           const struct target *target, struct counter_target place)
+{
+    struct policy policy;
+    bool has_any = false;
+
+    policy_read(&policy);
+    vec_each(thread, &target->threads) {
+        place.pid = place.is_cgroup ? place.pid : pid_for(thread);
+        TRY(vec_push(&meter->opened, (struct counters){0}));
+
+        int result = counters_open(vec_last(&meter->opened), &meter->specs, place, &policy, NULL);
+        if (result < 0 && (result != -ESRCH || !wanted->process)) /* or it has just exited */
+            return result;
+        has_any |= result == 0;
+    }
+    return has_any ? 0 : failure(ESRCH, "process %d has exited", wanted->process);
+}
+
+static bool inherits(const struct perk_meter *meter, bool only_uprobes)
+{
+    vec_each(spec, &meter->specs.list) {
+        if (spec->attr.inherit && (spec->probe_path || !only_uprobes))
+            return true;
+    }
+    return false;
+}
+
 static int open_on_target(struct perk_meter *meter, const struct perk_target *wanted)
 {
     CLEANUP(target_release) struct target target = {0};
-    TRY(resolve_threads(&target, wanted));
-    TRY(resolve_cpus(&target, wanted));
-
+    CLEANUP(target_release) struct target where = {0};
+    AUTO_TEXT struct text ids = {0};
     AUTO_CLOSE int cgroup = -1;
+    struct target_options options = {0};
+    struct attaching attaching = {0};
+    int needs_retry = 0;
+
+    TRY(resolve_threads(&target, wanted, &ids, &options));
+    TRY(resolve_cpus(&where, wanted));
     if (wanted->cgroup)
         TRY(cgroup = target_open_cgroup(wanted->cgroup));
-
-    struct policy policy;
-    policy_read(&policy);
-    TRY(vec_reserve(&meter->opened, target.threads.count));
-    vec_each(thread, &target.threads) {
-        struct counters opened = {0};
-        struct counter_target place = {.pid = wanted->cgroup ? cgroup : thread->tid,
-                                       .is_cgroup = wanted->cgroup,
-                                       .cpus = &target.cpus,
-                                       .needs_real_cycles = true};
-
-        int result = counters_open(&opened, &meter->specs, place, &policy, NULL);
-        if (result < 0) {
-            counters_release(&opened);
-            if (result == -ESRCH && wanted->process) /* it has exited since it was listed */
-                continue;
-            return result;
-        }
-        target.threads.items[meter->opened.count] = *thread;
-        meter->opened.items[meter->opened.count++] = opened;
-    }
-    if (!meter->opened.count)
-        return failure(ESRCH, "process %d has exited", wanted->process);
+    do {
+        close_counters(meter);
+        TRY(open_on_threads(meter, wanted, &target,
+                            (struct counter_target){cgroup, &where.cpus, wanted->cgroup,
+                                                    .needs_real_cycles = true}));
+        if (wanted->process && inherits(meter, false))
+            TRY(needs_retry = attaching_needs_retry(&attaching, &target, &options));
+    } while (needs_retry);
+    if (attaching.missed && inherits(meter, true))
+        return failure(EAGAIN, "process %d kept starting threads, so a uprobe would miss calls",
+                       wanted->process);
     meter->opener = pthread_self();
-    return index_counters(meter, &target);
+    return index_counters(meter, &target, &where.cpus);
 }
 
 int perk_meter_open(struct perk_meter *meter, const struct perk_target *target)
@@ -187,8 +215,7 @@ void meter_close(struct perk_meter *meter)
     meter_unmap_rings(meter);
     vec_each(counter, &meter->counters)
         ring_unmap(&counter->rdpmc);
-    vec_each(opened, &meter->opened)
-        counters_release(opened);
+    close_counters(meter);
     vec_each(metered, &meter->events) {
         if (metered->event)
             event_free(metered->event);

@@ -1,0 +1,238 @@
+#include "kernel/probe_group.h"
+
+#include "base/clock.h"
+#include "kernel/hooks.h"
+#include "kernel/tracepoints.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+
+#define GROUP_PREFIX "perk_"
+#define GROUP_FORMAT GROUP_PREFIX "%016" PRIx64
+
+enum {
+    GUARD_STACK_SIZE = 256 << 10,
+    LONGEST_PAUSE_MS = 500,
+};
+
+/* Probes are called p0, p1 and so on, without a gap. */
+struct probe_group {
+    uint64_t id;
+    char *root; /* of tracefs */
+    int fd;     /* dynamic_events, with the lock */
+    pid_t owner;
+    pid_t guard;
+    int ready_fd; /* in the guard, to say that it stands alone */
+    unsigned count;
+    VEC(int) anchors;
+};
+
+DEFINE_AUTO(probe_group)
+
+/* From here to guard(), all must be safe in the copy of a process that has threads. */
+
+/* Never with O_TRUNC, which removes everybody's probes. */
+static int open_definitions(const char *root)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/dynamic_events", root);
+    return open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+}
+
+static struct flock lock_of(uint64_t id, short type)
+{
+    return (struct flock){.l_type = type, .l_start = (off_t)id, .l_len = 1};
+}
+
+static bool has_probe(const char *root, uint64_t id, unsigned index)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/events/" GROUP_FORMAT "/p%u", root, id, index);
+    return access(path, F_OK) == 0;
+}
+
+/* Returns false if one is still in use. */
+static bool remove_probes(const char *root, int fd, uint64_t id)
+{
+    unsigned count = 0;
+    char line[64];
+
+    while (has_probe(root, id, count))
+        count++;
+    while (count--) {
+        int length = snprintf(line, sizeof(line), "-:" GROUP_FORMAT "/p%u\n", id, count);
+        if (write(fd, line, (size_t)length) < 0 && errno != ENOENT)
+            return errno != EBUSY;
+    }
+    return true;
+}
+
+/* Has its own session and name, and no descriptor of the owner's, so as to outlive it unnoticed. */
+static int guard(void *argument)
+{
+    const struct probe_group *group = argument;
+    struct flock lock = lock_of(group->id, F_RDLCK);
+
+    setsid();
+    prctl(PR_SET_NAME, "probe-guard");
+    dup2(group->ready_fd, 0);
+    closefrom(1);
+
+    int fd = open_definitions(group->root);
+    if (fd < 0 || write(0, "", 1) < 0 || TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &lock)) < 0)
+        return EXIT_FAILURE;
+    for (int pause_ms = 1; !remove_probes(group->root, fd, group->id);) {
+        nanosleep(&(struct timespec){.tv_nsec = pause_ms * (long)NS_PER_MS}, NULL);
+        pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS);
+    }
+    return EXIT_SUCCESS;
+}
+
+/* Unlike a child of fork(), it sends no SIGCHLD, and a program's own wait() does not see it. */
+static int start_guard(struct probe_group *group)
+{
+    AUTO_FREE char *stack = mem_zeroed(GUARD_STACK_SIZE, 1);
+    sigset_t all, before;
+    int ends[2];
+    char ready;
+
+    if (!stack)
+        return -ENOMEM;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return failure_errno("cannot start the process that removes probes");
+    AUTO_CLOSE int own_end = ends[0];
+    group->ready_fd = ends[1];
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    group->guard = clone(guard, stack + GUARD_STACK_SIZE, 0, group);
+    int result =
+        group->guard < 0 ? failure_errno("cannot start the process that removes probes") : 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    close_variable(&group->ready_fd);
+
+    TRY(result);
+    if (TEMP_FAILURE_RETRY(read(own_end, &ready, 1)) != 1)
+        return failure(ECHILD, "the process that removes probes has ended early");
+    return 0;
+}
+
+static int remove_abandoned_groups(const struct probe_group *own)
+{
+    AUTO_FREE char *events = mem_printf("%s/events", own->root);
+    AUTO_NAMES struct names systems = {0};
+
+    TRY(events ? folder_list(events, false, &systems) : -ENOMEM);
+    vec_each(system, &systems.list) {
+        if (!starts_with(*system, GROUP_PREFIX))
+            continue;
+
+        /* A name that only starts like a group's does not come back from its id. */
+        uint64_t id = strtoull(*system + strlen(GROUP_PREFIX), NULL, 16);
+        struct flock lock = lock_of(id, F_RDLCK);
+        if (fcntl(own->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK)
+            remove_probes(own->root, own->fd, id);
+    }
+    return 0;
+}
+
+static int explain_lack_of_access(int result)
+{
+    if (geteuid() != 0 && (result == -EACCES || result == -EPERM || result == -ENODEV))
+        return failure(EACCES, "permission denied\nA probe needs write access to tracefs, whatever "
+                               "kernel.perf_event_paranoid is. Run as root.");
+    return result;
+}
+
+static int open_group(struct probe_group *group)
+{
+    const char *root;
+
+    TRY(tracefs_find(&root));
+    if (!(group->root = mem_strdup(root)))
+        return -ENOMEM;
+    group->fd = open_definitions(root);
+    if (group->fd < 0 && errno == ENOENT)
+        return failure(ENOTSUP, "probes need Linux 5.0 or later, built with CONFIG_UPROBE_EVENTS");
+    if (group->fd < 0)
+        return failure_errno("cannot add a probe to %s/dynamic_events", root);
+    if (getrandom(&group->id, sizeof(group->id), 0) < 0)
+        return failure_errno("cannot name a probe");
+
+    group->id >>= 2; /* to be an offset */
+    struct flock lock = lock_of(group->id, F_WRLCK);
+    if (fcntl(group->fd, F_OFD_SETLK, &lock) < 0)
+        return failure_errno("cannot lock %s/dynamic_events", root);
+    return 0;
+}
+
+int probe_group_new(struct probe_group **group)
+{
+    AUTO(probe_group) struct probe_group *made = mem_new(struct probe_group);
+    if (!made)
+        return -ENOMEM;
+
+    *made = (struct probe_group){.fd = -1, .owner = getpid()};
+    TRY(explain_lack_of_access(open_group(made)));
+    TRY(remove_abandoned_groups(made));
+    TRY(start_guard(made));
+    *group = TAKE(made);
+    return 0;
+}
+
+void probe_group_free(struct probe_group *group)
+{
+    vec_each(anchor, &group->anchors)
+        close(*anchor);
+
+    /* A copy that a fork made shares the lock, and only lets go of its share. */
+    if (group->guard > 0 && group->owner == getpid()) {
+        struct flock unlock = lock_of(group->id, F_UNLCK);
+        bool are_gone = remove_probes(group->root, group->fd, group->id);
+
+        if (fcntl(group->fd, F_OFD_SETLK, &unlock) == 0 && are_gone)
+            TEMP_FAILURE_RETRY(waitpid(group->guard, NULL, __WCLONE));
+    }
+    close_variable(&group->fd);
+    vec_release(&group->anchors);
+    free(group->root);
+    free(group);
+}
+
+int probe_open_idle(uint64_t id, pid_t pid)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT,
+                                   .size = PERF_ATTR_SIZE_VER0,
+                                   .config = id,
+                                   .disabled = 1,
+                                   .exclude_kernel = 1};
+    return perk_real_hooks()->perf_event_open(NULL, &attr, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int probe_group_add(struct probe_group *group, bool on_return, const char *definition, uint64_t *id)
+{
+    AUTO_FREE char *name = mem_printf(GROUP_FORMAT ":p%u", group->id, group->count);
+    AUTO_FREE char *line = mem_printf("%c:" GROUP_FORMAT "/p%u %s\n", on_return ? 'r' : 'p',
+                                      group->id, group->count, definition);
+
+    TRY(name && line ? vec_reserve(&group->anchors, 1) : -ENOMEM);
+    if (write(group->fd, line, strlen(line)) < 0)
+        return failure_errno("the kernel refuses the probe '%.300s'", definition);
+    group->count++;
+    TRY(tracepoint_read_id(group->root, name, id));
+
+    /* Closing a probe's last event takes tens of milliseconds. With this one, that happens once. */
+    int anchor = probe_open_idle(*id, group->guard);
+    if (anchor >= 0)
+        group->anchors.items[group->anchors.count++] = anchor;
+    return 0;
+}

@@ -1,0 +1,22 @@
+/* The instructions at which to probe a function of a program, so that each call is seen once. */
+#pragma once
+
+#include "base/vec.h"
+#include "symbols/function_offset.h"
+
+/* A zeroed one is empty. */
+struct probe_sites {
+    VEC(uint64_t) offsets; /* in the file */
+    bool hooks_return;     /* the kernel is to replace the return address there */
+};
+
+void probe_sites_release(struct probe_sites *sites);
+
+MUST_CHECK int probe_sites_of_entry(const struct function_code *function,
+                                    struct probe_sites *sites);
+MUST_CHECK int probe_sites_of_return(const struct function_code *function,
+                                     struct probe_sites *sites);
+
+/* Fails if `distance` bytes into the function are known to be inside an instruction. */
+MUST_CHECK int probe_sites_at(const struct function_code *function, uint64_t distance,
+                              struct probe_sites *sites);

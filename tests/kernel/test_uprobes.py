@@ -1,0 +1,194 @@
+"""Uprobes count every call, harm no program, and leave nothing in tracefs."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+from platform import machine
+
+import pytest
+
+from support.tools import PERK, TESTS, as_root, need, need_library
+
+pytestmark = as_root
+DEFINITIONS = Path("/sys/kernel/tracing/dynamic_events")
+CALLED = "uprobe:./probe_family:called"
+on_x86 = pytest.mark.skipif(machine() != "x86_64", reason="needs x86-64")
+
+
+@pytest.fixture
+def family(work):
+    work.need_perf_events()
+    if not Path("/sys/bus/event_source/devices/uprobe").exists():
+        pytest.skip("this kernel has no uprobes")
+    yield work.build("probe_family.c", "-O1")
+    wait_for(lambda: not probes_in(work))
+
+
+def probes_in(work):
+    """The names of the probes in this test's own programs."""
+    lines = DEFINITIONS.read_text().splitlines() if DEFINITIONS.exists() else []
+    return [line.split()[0][2:] for line in lines if f" {work.folder}/" in line]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def counts(text):
+    return [int(count) for count in re.findall(r"^(\d+),", text, re.M)]
+
+
+def start(work, *words):
+    """Starts a program in a process group of its own, and waits until it prints "ready"."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen(
+        words, cwd=work.folder, env=work.environment, text=True, start_new_session=True, **pipes
+    )
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def start_counting(work, family):
+    return start(work, PERK, "stat", "-x,", "-e", CALLED, family, "wait")
+
+
+def guard_of(perk):
+    children = Path(f"/proc/{perk.pid}/task/{perk.pid}/children")
+    if not children.exists():
+        perk.communicate("\n")
+        pytest.skip("this kernel does not list a process's children")
+    names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children.read_text().split()}
+    return int(names["probe-guard\n"])
+
+
+@pytest.mark.parametrize("kind", ["uprobe", "uretprobe"])
+def test_stat_counts_threads_and_children(work, family, kind):
+    event = f"{kind}:./probe_family:called"
+    done = work.perk("stat", "-x,", "-e", event, "sh", "-c", f"{family}; {family}")
+    assert counts(done.stderr) == [sum(map(int, done.stdout.split()))]
+    assert f",{event}," in done.stderr
+    assert not probes_in(work)
+
+
+def test_no_inherit_counts_the_first_thread(work, family):
+    assert counts(work.perk("stat", "-ix,", "-e", CALLED, family).stderr) == [20]
+
+
+def test_perf_reads_every_call_under_the_typed_name(work, family):
+    done = work.perk("record", "-e", CALLED, "sh", "-c", f"{family}; {family}")
+    lines = work.perf("script", "-F", "event,ip,sym").stdout.splitlines()
+    calls = sum(map(int, done.stdout.split()))
+    assert [line.split()[::2] for line in lines] == [[f"{CALLED}:", "called"]] * calls
+
+
+def test_flamegraph_has_every_call(work, family):
+    calls = int(work.perk("flamegraph", "-c1", "-e", CALLED, "-o", "calls.svg", family).stdout)
+    graph = (work / "calls.svg").read_text()
+    assert sum(map(int, re.findall(r"<title>called \((\d+) ", graph))) == calls
+
+
+@pytest.mark.parametrize("command", [("stat", "-x,"), ("record", "-o", "perf.data")])
+def test_attaches_to_a_process_that_has_and_makes_threads(work, family, command):
+    with start(work, family, "wait") as process:
+        output = f"/proc/{os.getpid()}/fd/{process.stdout.fileno()}"
+        release = f"echo >/proc/{process.pid}/fd/0; head -1 {output}"
+        done = work.perk(*command, "-e", CALLED, "-p", process.pid, "--", "sh", "-c", release)
+    if command[0] == "stat":
+        found = counts(done.stderr)[0]
+    else:
+        found = len(work.perf("script", "-F", "ip").stdout.splitlines())
+    assert found == 360 or "kept starting" in done.stderr
+
+
+def test_two_perks_probe_one_function(work, family):
+    first = start_counting(work, family)
+    assert counts(work.perk("stat", "-x,", "-e", CALLED, family).stderr) == [120]
+    assert len(probes_in(work)) == 1
+    assert counts(first.communicate("\n")[1]) == [360]
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_the_probe_goes_when_perk_is_killed(work, family, kill):
+    with start_counting(work, family) as perk:
+        assert probes_in(work)
+        kill(perk.pid, signal.SIGKILL)
+        wait_for(lambda: not probes_in(work))
+
+
+def test_the_next_perk_removes_only_what_is_abandoned(work, family):
+    with start_counting(work, family) as perk:
+        os.kill(guard_of(perk), signal.SIGKILL)
+        (abandoned,) = probes_in(work)
+        os.killpg(perk.pid, signal.SIGKILL)
+    # It has no event open, so only its name protects it.
+    foreign = f"perk_{os.getpid()}/p0"
+    definitions = os.open(DEFINITIONS, os.O_WRONLY | os.O_APPEND)
+    os.write(definitions, f"p:{foreign} {family}:0x1000".encode())
+    try:
+        work.perk("stat", "-e", CALLED, "true")
+        assert probes_in(work) == [foreign] != [abandoned]
+    finally:
+        os.write(definitions, f"-:{foreign}".encode())
+        os.close(definitions)
+
+
+def test_a_path_may_hold_what_tracefs_cannot(work, family):
+    (work / "a #b").mkdir()
+    copy = shutil.copy(family, work / "a #b")
+    assert counts(work.perk("stat", "-x,", "-e", f"uprobe:{copy}:called", copy).stderr) == [120]
+
+
+@on_x86
+def test_refuses_what_would_crash_or_never_fire(work, family):
+    assert "lock prefix" in work.perk_error("stat", "-e", "uprobe:probe_family:locked", "true")
+    need_library("Zydis")
+    symbols = work.run(need("nm"), family).stdout
+    inside = int(re.search(r"(\w+) t locked", symbols)[1], 16) + 1
+    for place in ("locked+1", hex(inside)):
+        message = work.perk_error("stat", "-e", f"uprobe:probe_family:{place}", "true")
+        assert "the nearest start 0 and 3 bytes" in message
+    message = work.perk_error("stat", "-e", f"uretprobe:probe_family:{hex(inside + 2)}", "true")
+    assert "start of a function" in message
+    work.perk("stat", "-e", "uprobe:probe_family:locked+3", "true")
+
+
+@pytest.fixture(scope="module")
+def go_cache(tmp_path_factory):
+    return {"GOCACHE": str(tmp_path_factory.mktemp("go")), "CGO_ENABLED": "0"}
+
+
+def build_go(work, cache, *flags):
+    if machine() == "x86_64":
+        need_library("Zydis")
+    source = TESTS / "programs/probe_stacks.go"
+    work.run(need("go"), "build", *flags, "-o", "stacks", source, env=cache)
+    return work / "stacks"
+
+
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)])
+def test_go_functions_are_entered_and_left_once_for_each_call(work, family, go_cache, flags):
+    stacks = build_go(work, go_cache, *flags)
+    functions = ("main.descend", "main.huge", "encoding/hex.Dump/name=dump/")
+    events = ",".join(f"{kind}:stacks:{f}" for f in functions for kind in ("uprobe", "uretprobe"))
+    said = work.perk("stat", "-x,", "-e", events, stacks).stderr
+    assert said.startswith("finished\n")
+    assert counts(said) == [800, 800, 8, 8, 8, 8]
+
+
+def test_go_returns_are_recorded_as_one_event(work, family, go_cache):
+    stacks, event = build_go(work, go_cache), "uretprobe:stacks:main.descend"
+    assert work.perk("record", "-e", event, stacks).stderr.startswith("finished\n")
+    lines = [line.split() for line in work.perf("script", "-F", "event,ip,sym").stdout.splitlines()]
+    assert [line[::2] for line in lines] == [[f"{event}:", "main.descend"]] * 800
+    assert len({line[1] for line in lines}) == 3
+
+    endless = "uretprobe:stacks:main.endless"
+    assert "no return instruction" in work.perk_error("stat", "-e", endless, stacks)
+    assert "out of the braces" in work.perk_error("record", "-e", f"{{{event},cs}}:S", stacks)
