@@ -42,6 +42,13 @@ void dropped_tally_add(struct dropped_tally *tally, const char *comm, uint64_t r
     tally->runs += runs;
 }
 
+void dropped_tally_merge(struct dropped_tally *tally, const struct dropped_tally *other)
+{
+    for (size_t i = 0; i < COUNT_OF(other->named) && other->named[i].runs; i++)
+        add_named(tally, other->named[i].comm, other->named[i].runs);
+    tally->runs += other->runs;
+}
+
 static void judge(struct dropped_programs *dropped, const struct watched_process *process)
 {
     if (process->exec_time <= process->mapping_time || process->exit_time < process->exec_time)
@@ -201,11 +208,8 @@ struct dropped_tally dropped_programs_finish(struct dropped_programs *dropped,
     /* With -C, a program may have been loaded on another CPU. */
     struct dropped_tally all = dropped->sure;
     bool follows_tasks = tracker->enable_on_exec || !(tracker->sample_type & PERF_SAMPLE_CPU);
-    if (!follows_tasks || dropped->may_lack_mappings)
-        return all;
-    for (size_t i = 0; i < COUNT_OF(all.named) && dropped->likely.named[i].runs; i++)
-        add_named(&all, dropped->likely.named[i].comm, dropped->likely.named[i].runs);
-    all.runs += dropped->likely.runs;
+    if (follows_tasks && !dropped->may_lack_mappings)
+        dropped_tally_merge(&all, &dropped->likely);
     return all;
 }
 

@@ -48,6 +48,7 @@ struct dropped_tally dropped_programs_finish(struct dropped_programs *dropped,
 void dropped_programs_release(struct dropped_programs *dropped);
 
 void dropped_tally_add(struct dropped_tally *tally, const char *comm, uint64_t runs);
+void dropped_tally_merge(struct dropped_tally *tally, const struct dropped_tally *other);
 
 /* Unless the tally is empty, says that a result is partial. `result` is as "the recording is". */
 MUST_CHECK int dropped_tally_note(const struct dropped_tally *tally, const char *result,

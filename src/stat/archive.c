@@ -220,8 +220,20 @@ int archive_add_round(struct archive *archive, const struct counts *counts, uint
     return 0;
 }
 
-int archive_finish(struct archive *archive)
+/* Saved counts have no other use for a record of an exec. */
+static int add_dropped_program(struct archive *archive, const struct dropped_program *program)
 {
+    archive->record.size = 0;
+    begin_record(&archive->record, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC);
+    encode_u64(&archive->record, 0); /* pid and tid */
+    text_add_bytes(&archive->record, program->comm, sizeof(program->comm));
+    return write_record(archive);
+}
+
+int archive_finish(struct archive *archive, const struct dropped_tally *dropped)
+{
+    for (size_t i = 0; i < COUNT_OF(dropped->named) && dropped->named[i].runs; i++)
+        TRY(add_dropped_program(archive, &dropped->named[i]));
     return writer_finish(&archive->writer);
 }
 

@@ -3,6 +3,7 @@
 
 #include "format/writer.h"
 #include "record/output.h"
+#include "session/dropped_programs.h"
 #include "stat/stat.h"
 
 /* A zeroed one can be released. */
@@ -22,5 +23,5 @@ MUST_CHECK int archive_begin(struct archive *archive, const struct counts *count
 
 MUST_CHECK int archive_add_round(struct archive *archive, const struct counts *counts,
                                  uint64_t elapsed);
-MUST_CHECK int archive_finish(struct archive *archive);
+MUST_CHECK int archive_finish(struct archive *archive, const struct dropped_tally *dropped);
 void archive_release(struct archive *archive);

@@ -188,6 +188,23 @@ int printer_print_runs(struct printer *printer, const struct counts *counts)
     return print_totals(printer, counts);
 }
 
+void printer_warn(const struct printer *printer, const char *message)
+{
+    AUTO_TEXT struct text out = {0};
+
+    if (printer->sheet.style->json) {
+        text_add(&out, "{\"warning\" : \"");
+        size_t start = out.size;
+        text_add(&out, message);
+        text_escape_for_json(&out, start);
+        text_add(&out, "\"}\n");
+    } else {
+        text_printf(&out, "# %s\n", message);
+    }
+    if (printer->sink)
+        (void)!sink_flush(printer->sink, &out);
+}
+
 void printer_release(struct printer *printer)
 {
     totals_release(&printer->totals);

@@ -28,4 +28,7 @@ MUST_CHECK int printer_add_run(struct printer *printer, struct counts *counts, u
 /* Prints the mean of the runs that were added, and forgets them. */
 MUST_CHECK int printer_print_runs(struct printer *printer, const struct counts *counts);
 
+/* Prints a line that readers of CSV or JSON can tell from a count. It is lost if that fails. */
+void printer_warn(const struct printer *printer, const char *message);
+
 void printer_release(struct printer *printer);

@@ -1,5 +1,7 @@
 /* Reads back what `stat record` wrote, be it perk's or perf's. */
 #include "format/reader.h"
+#include "format/side_band.h"
+#include "session/dropped_programs.h"
 #include "stat/archive_format.h"
 #include "stat/printer.h"
 #include "stat/stat.h"
@@ -26,6 +28,7 @@ struct replay {
     bool is_split_chosen;
     int highest_cpu;
     uint64_t rounds;
+    struct dropped_tally dropped;
 };
 
 static int damaged(const char *what)
@@ -230,9 +233,21 @@ static int take_round(struct replay *replay, struct cursor *body)
     return printer_print_runs(&replay->printer, &replay->counts);
 }
 
-static int take_record(struct replay *replay, uint32_t type, struct cursor *body)
+static int take_dropped_program(struct replay *replay, const struct record *record)
 {
-    switch (type) {
+    struct comm_record comm;
+
+    TRY(comm_record_parse(record, &comm));
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC && !comm.pid)
+        dropped_tally_add(&replay->dropped, comm.comm, 1);
+    return 0;
+}
+
+static int take_record(struct replay *replay, const struct record *record, struct cursor *body)
+{
+    switch (record->type) {
+    case PERF_RECORD_COMM:
+        return take_dropped_program(replay, record);
     case RECORD_EVENT_UPDATE:
         return take_update(replay, body);
     case RECORD_THREAD_MAP:
@@ -264,7 +279,7 @@ static int replay_records(struct replay *replay)
 
     while ((result = reader_next(reader, &record)) > 0) {
         struct cursor body = cursor_over(record->body, record_body_size(record), false);
-        result = take_record(replay, record->type, &body);
+        result = take_record(replay, record, &body);
         if (body.overrun)
             result = failure(EBADMSG, "a %s record is cut short", record_type_name(record->type));
         if (result < 0)
@@ -293,6 +308,8 @@ int stat_report(const char *path, bool is_strict, const struct stat_style *style
         .is_split_chosen = style->split != SPLIT_NONE,
     };
     int result = replay_records(&replay);
+    if (result == 0)
+        result = dropped_tally_note(&replay.dropped, "the counts are", notifier);
     if (result == 0 && is_strict)
         result = reader_check_complete(reader);
     else if (result == 0 && reader_check_complete(reader) < 0)

@@ -1,8 +1,10 @@
 #include "stat/run.h"
 
 #include "base/clock.h"
+#include "kernel/attaching.h"
 #include "record/workload.h"
 #include "stat/counting.h"
+#include "stat/exec_watch.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -14,6 +16,8 @@
 struct run {
     struct runner *runner;
     struct workload workload; /* zeroed without a command */
+    struct exec_watch *watch; /* or NULL */
+    int watch_result;
     struct rusage usage_before;
     uint64_t start;
     uint64_t intervals;
@@ -51,7 +55,8 @@ static uint64_t longest_sleep(const struct run *run)
 static void wait_until(struct run *run, uint64_t deadline)
 {
     struct pollfd fds[] = {{run->runner->signal_fd, POLLIN},
-                           {run->workload.pid ? run->workload.exit_fd : -1, POLLIN}};
+                           {run->workload.pid ? run->workload.exit_fd : -1, POLLIN},
+                           {run->watch ? exec_watch_fd(run->watch) : -1, POLLIN}};
 
     /* Looks once even if the deadline has passed, or slow printing would never end. */
     do {
@@ -62,6 +67,9 @@ static void wait_until(struct run *run, uint64_t deadline)
 
         if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
             take_signals(run);
+        if (run->watch && run->watch_result == 0)
+            run->watch_result = exec_watch_drain(run->watch);
+        fds[2].fd = run->watch_result < 0 ? -1 : fds[2].fd;
         run->has_ended |= run->workload.pid ? workload_has_exited(&run->workload)
                                             : target_has_exited(&run->runner->counts.target);
     } while (!run->has_ended && now() < deadline);
@@ -88,6 +96,18 @@ static void read_cpu_times(struct run *run)
     counting_set_tool(&runner->counts, EVENT_TOOL_SYSTEM_TIME, sheet->system_time, runner->elapsed);
 }
 
+static int finish_watch(struct run *run)
+{
+    int result = run->watch_result;
+
+    if (!run->watch)
+        return 0;
+    if (result == 0)
+        result = exec_watch_finish(run->watch, &run->runner->dropped);
+    exec_watch_free(TAKE(run->watch));
+    return result;
+}
+
 static int take_readings(struct run *run, bool is_last)
 {
     struct runner *runner = run->runner;
@@ -98,6 +118,8 @@ static int take_readings(struct run *run, bool is_last)
     TRY(counting_read(&runner->counts));
     counting_set_tool(&runner->counts, EVENT_TOOL_DURATION_TIME, runner->elapsed, runner->elapsed);
 
+    if (is_last)
+        TRY(finish_watch(run));
     if (run->has_timed_out && run->workload.pid) {
         kill(run->workload.pid, SIGTERM);
         wait_until(run, NEVER);
@@ -150,6 +172,35 @@ static int open_counters(struct run *run)
         });
 }
 
+/* Without the watch the counts are as right as they were, so they are still worth taking. */
+static int open_watch(struct run *run)
+{
+    int result = exec_watch_open(&run->runner->counts, run->workload.pid, &run->watch);
+
+    if (result < 0 && result != -ENOMEM && !run->runner->runs)
+        notify(run->runner->options->notifier, "set-id programs will go unnoticed: %s",
+               failure_message());
+    return result == -ENOMEM ? result : 0;
+}
+
+static int attach(struct run *run)
+{
+    struct runner *runner = run->runner;
+    const struct stat_options *options = runner->options;
+    struct attaching attaching = {0};
+    int needs_retry = 0;
+
+    do {
+        counting_close(&runner->counts);
+        TRY(open_counters(run));
+        if (target_names_threads(&options->target) && !options->no_inherit)
+            TRY(needs_retry =
+                    attaching_needs_retry(&attaching, &runner->counts.target, &options->target));
+    } while (needs_retry);
+    attaching_note(&attaching, &runner->warner);
+    return open_watch(run);
+}
+
 static int start_counting(struct run *run)
 {
     TRY(counting_start(&run->runner->counts));
@@ -166,7 +217,7 @@ static int measure(struct run *run)
         TRY(workload_prepare(&run->workload, runner->command));
     if (runner->archive.output.is_stdout)
         run->workload.streams = STREAMS_OUTPUT_TO_STDERR;
-    TRY(open_counters(run));
+    TRY(attach(run));
     if (options->recording)
         TRY(archive_begin(&runner->archive, &runner->counts, run->workload.pid));
 
@@ -189,6 +240,8 @@ int run_once(struct runner *runner)
     runner->elapsed = runner->printer.sheet.time = 0;
     int result = measure(&run);
     counting_close(&runner->counts);
+    if (run.watch)
+        exec_watch_free(TAKE(run.watch));
 
     /* The command outlives the counting after --interval-count or a failure. */
     if (run.workload.pid && run.workload.gate < 0 && !run.workload.has_exited)

@@ -1,6 +1,7 @@
 /* One run of `stat`, from opening the counters to their last reading. */
 #pragma once
 
+#include "session/dropped_programs.h"
 #include "stat/archive.h"
 #include "stat/printer.h"
 #include "stat/stat.h"
@@ -17,6 +18,8 @@ struct runner {
     struct archive archive;
     uint64_t runs;    /* that have ended */
     uint64_t elapsed; /* in the latest one */
+    struct dropped_tally dropped;
+    struct notifier warner; /* for what makes the counts partial, which is never left unsaid */
     bool is_interrupted;
 };
 

@@ -78,6 +78,17 @@ static void note_narrowing(const struct runner *runner)
            policy.paranoid);
 }
 
+/* Without a notifier a program reads standard error, so this takes the form of its lines. */
+static void warn(void *context, const char *message)
+{
+    struct runner *runner = context;
+
+    if (runner->options->notifier)
+        notify(runner->options->notifier, "%s", message);
+    else
+        printer_warn(&runner->printer, message);
+}
+
 static int repeat(struct runner *runner)
 {
     const struct stat_options *options = runner->options;
@@ -117,7 +128,8 @@ static int prepare_and_repeat(struct runner *runner)
 
     TRY(repeat(runner));
     note_narrowing(runner);
-    return options->recording ? archive_finish(&runner->archive) : 0;
+    TRY(dropped_tally_note(&runner->dropped, "the counts are", &runner->warner));
+    return options->recording ? archive_finish(&runner->archive, &runner->dropped) : 0;
 }
 
 int stat_run(struct stat_options *options, char *const *command, int signal_fd,
@@ -132,6 +144,7 @@ int stat_run(struct stat_options *options, char *const *command, int signal_fd,
         .command = command,
         .signal_fd = signal_fd,
         .result = result,
+        .warner = {warn, .context = &runner},
         .printer = {.sink = options->sink,
                     .sheet = {.style = &options->style,
                               .subject = text_string(&subject),
