@@ -39,6 +39,7 @@ struct session_totals {
     uint64_t lost_samples;     /* from PERF_RECORD_LOST_SAMPLES */
     uint64_t lost_records;     /* from PERF_RECORD_LOST */
     uint64_t throttles;        /* times that the kernel paused sampling */
+    uint64_t skipped_traces;   /* hardware traces of a kind that perk does not decode */
     uint64_t dropped_programs; /* runs that the kernel did not measure, such as set-id ones */
 };
 
@@ -56,8 +57,9 @@ struct record_queue;
 /* Innermost first. */
 struct call_stack {
     const struct frame *frames;
-    size_t depth; /* 0 if the sample has none */
-    bool cut;     /* it went on beyond what was recorded */
+    size_t depth;     /* 0 if the sample has none */
+    bool cut;         /* its outer frames are missing; inner ones that may be have a marker frame */
+    bool outran_copy; /* it is cut because its stack copy was too small */
 };
 
 enum item_form {
