@@ -152,6 +152,7 @@ int feed_apply_side_band(struct feed *feed, const struct record *record)
         return feed_stop_at_damage(feed, record);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         TRY(count_lost(feed->totals, record));
+    feed->totals->throttles += record->type == PERF_RECORD_THROTTLE;
     return machine_apply(feed->machine, record);
 }
 

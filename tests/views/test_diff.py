@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.lookup import functions
-from support.perfdata import CONTEXT_USER, PerfData, Sample
+from support.perfdata import CONTEXT_USER, Feature, PerfData, Record, Sample
 from support.tools import PERK, need
 
 MS = 1_000_000
@@ -14,6 +14,8 @@ UNMAPPED = 0x7000_0000
 FIELDS = Sample.BASIC | Sample.CPU | Sample.IDENTIFIER | Sample.CALLCHAIN
 NAMES = [f"f{i * 7 % 16}" for i in range(16)]
 OVER_LIMIT = 2
+THROTTLE = 5
+SAMPLE_TIME = 21
 
 
 def build(work, name, names):
@@ -27,7 +29,7 @@ def build(work, name, names):
     return path, functions(work, path)
 
 
-def record(work, name, counts, period=MS, comm="app", event=("cpu-clock", 1, 0)):
+def record(work, name, counts, period=MS, comm="app", event=("cpu-clock", 1, 0), spoil=None):
     """`counts` pairs each program with the numbers of samples in its functions."""
     data = PerfData()
     sampled = data.add_event(event[0], FIELDS, type=event[1], config=event[2])
@@ -37,6 +39,8 @@ def record(work, name, counts, period=MS, comm="app", event=("cpu-clock", 1, 0))
         for function, count in samples.items():
             for _ in range(count):
                 data.sample(sampled, 100, (index << 20) + offsets[function], period=period)
+    if spoil:
+        spoil(data)
     return data.write(work / name)
 
 
@@ -198,6 +202,78 @@ def test_which_entries_fail(work, app, old, new, status):
     record(work, "new", [(app, new)])
     note = work.perk("diff", "old", "new", "--fail-over", 20, status=status).stderr
     assert ("in app [.] f0 changed by +70.00 ms (+140.0%)" in note) == bool(status)
+
+
+def side_band(kind, *words):
+    return lambda data: data.side_band(kind, data.words(*words), 100, 100, None)
+
+
+def attr_flag(bit):
+    def spoil(data):
+        attr = bytearray(data.events[0].attr)
+        attr[40 + bit // 8] |= 1 << bit % 8
+        data.events[0].attr = bytes(attr)
+
+    return spoil
+
+
+def second_event(data):
+    data.sample(data.add_event("page-faults", FIELDS, config=2), 100, UNMAPPED)
+
+
+FAULTS = {
+    "lost 500 samples": side_band(Record.LOST, 1, 500),
+    "lost 300 samples": side_band(Record.LOST_SAMPLES, 300),
+    "throttled": side_band(THROTTLE, 0, 1, 1),
+    "--overwrite": attr_flag(27),
+    "covers the kernel": attr_flag(5),
+    "has 'page-faults'": second_event,
+}
+
+
+@pytest.mark.parametrize("reason", FAULTS)
+@pytest.mark.parametrize("files", [("whole", "partial"), ("partial", "whole")])
+def test_a_gate_that_cannot_tell_does_not_pass(work, app, reason, files):
+    record(work, "whole", [(app, {"f0": 1000})])
+    record(work, "partial", [(app, {"f0": 1000})], spoil=FAULTS[reason])
+    done = work.perk("diff", "-q", *files, "--fail-over", 10, status=1)
+    assert "cannot tell" in done.stderr and reason in done.stderr and "f0" in done.stdout
+    work.perk("diff", *files)
+
+
+@pytest.mark.parametrize(
+    "old, new, status",
+    [
+        ((4000, 0), (4000, 30), 0),
+        ((4000, 0), (4390, 30), 1),  # within 10% only for what it lost
+        ((4000, 0), (5000, 3000), OVER_LIMIT),
+        ((4000, 1000), (5000, 0), 1),
+        ((6, 0), (13, 0), 1),
+    ],
+)
+def test_a_gate_answers_where_the_losses_cannot_matter(work, app, old, new, status):
+    for name, (kept, lost) in ("old", old), ("new", new):
+        record(work, name, [(app, {"f0": kept})], spoil=side_band(Record.LOST, 1, lost))
+    work.perk("diff", "old", "new", "--fail-over", 10, status=status)
+
+
+def test_a_gate_on_a_function_that_is_gone_does_not_pass(work, app):
+    record(work, "old", [(app, {"f0": 500})])
+    record(work, "new", [(app, {"f1": 5000})])
+    done = work.perk("diff", "old", "new", "--fail-over", 10, "-S", "f0", status=1)
+    assert "new has no sample that matches" in done.stderr
+
+
+def test_a_stream_without_its_end_does_not_pass(work, app):
+    def save_as_streams(data):
+        data.features[Feature.VERSION] = data.string("perk 1")
+        (work / "killed").write_bytes(data.pipe_bytes())
+        data.record(Record.FEATURE, data.words(SAMPLE_TIME, 10**9, data.time))
+        (work / "ended").write_bytes(data.pipe_bytes())
+
+    record(work, "old", [(app, {"f0": 500})], spoil=save_as_streams)
+    work.perk("diff", "old", "ended", "--fail-over", 10)
+    assert "never finished" in work.perk_error("diff", "old", "killed", "--fail-over", 10)
 
 
 def test_draws_from_one_profile_do_not_fail(work, app):

@@ -48,6 +48,7 @@ int trace_open(struct feed *feed, const struct record *info, struct trace **trac
 
     *trace = NULL;
     if (kind != AUXTRACE_INTEL_PT) {
+        session->totals.skipped_traces++;
         notify(session->options.notifier,
                "skipped a hardware trace of a kind (%u) that perk does not decode", kind);
         return 0;

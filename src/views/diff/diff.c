@@ -1,11 +1,17 @@
 #include "views/diff/diff.h"
 
+#include "views/diff/doubts.h"
 #include "views/diff/print.h"
 
 /* An entry varies between runs far more than a total does, so less growth than this never fails. */
 enum {
     LEAST_PERCENT_OF_ITSELF = 100,
     LEAST_PERCENT_OF_TOTAL = 5,
+};
+
+/* A total that grew by more than this does not pass as noise: the samples are too few to tell. */
+enum {
+    MOST_PERCENT_AS_NOISE = 50
 };
 
 struct differ {
@@ -16,7 +22,9 @@ struct differ {
     bool *is_taken;                  /* for each new one */
     struct text output;
     struct text verdicts; /* lines, for notes that follow the tables */
+    struct text doubts;   /* lines, each a reason why the limit cannot be tested */
     bool is_over_limit;
+    bool may_look_worse; /* the old recording is in doubt */
 };
 
 static void differ_release(struct differ *differ)
@@ -25,6 +33,7 @@ static void differ_release(struct differ *differ)
     free(differ->is_taken);
     text_release(&differ->output);
     text_release(&differ->verdicts);
+    text_release(&differ->doubts);
 }
 
 static const struct event *event_of(const struct section *section)
@@ -45,11 +54,15 @@ static bool have_one_source(const struct event *a, const struct event *b)
            event_is_off_cpu(a) == event_is_off_cpu(b);
 }
 
+static bool have_same_levels(const struct event *a, const struct event *b)
+{
+    return a->attr.exclude_user == b->attr.exclude_user &&
+           a->attr.exclude_kernel == b->attr.exclude_kernel;
+}
+
 static bool count_the_same(const struct event *a, const struct event *b)
 {
-    return have_one_source(a, b) && a->attr.config1 == b->attr.config1 &&
-           a->attr.exclude_user == b->attr.exclude_user &&
-           a->attr.exclude_kernel == b->attr.exclude_kernel;
+    return have_one_source(a, b) && a->attr.config1 == b->attr.config1 && have_same_levels(a, b);
 }
 
 static void pair_events(struct differ *differ,
@@ -125,7 +138,10 @@ static int match_events(struct differ *differ)
         return failure(EINVAL,
                        "the recordings have no event in common: %s; record both with the same -e",
                        text_string(&lone));
-    if (lone.size)
+    if (lone.size && differ->options->fail_over >= 0)
+        text_printf(&differ->doubts, "\n%s; record both with the same -e, or pick one with --event",
+                    text_string(&lone));
+    else if (lone.size)
         notify(differ->notifier, "not compared: %s", text_string(&lone));
     return 0;
 }
@@ -154,14 +170,59 @@ static void add_verdict(struct differ *differ, const struct comparison *comparis
                 is_noise ? " but within sampling noise; more samples would tell" : "");
 }
 
+static void add_doubt(struct differ *differ, const struct comparison *comparison, const char *doubt)
+{
+    text_add(&differ->doubts, "\n'");
+    text_add_name(&differ->doubts, event_of(comparison->events[OLD].section)->name);
+    text_printf(&differ->doubts, "' %s", doubt);
+}
+
+/* As if every lost sample had been one of these. */
+static struct sampled with_lost_samples(const struct sampled totals[AGE_COUNT], uint64_t lost)
+{
+    struct sampled typical = totals[totals[NEW].samples ? NEW : OLD];
+    double period = (double)totals[NEW].period +
+                    (double)lost * (double)typical.period / (double)MAX(typical.samples, 1);
+    struct sampled sum = totals[NEW];
+
+    sum.samples += lost;
+    sum.period = (uint64_t)MIN(period, (double)INT64_MAX);
+    return sum;
+}
+
+static void judge_total(struct differ *differ, const struct comparison *comparison,
+                        const struct sampled totals[AGE_COUNT])
+{
+    const struct sampled worst[] = {totals[OLD],
+                                    with_lost_samples(totals, diff_side_lost(differ->sides[NEW]))};
+    double limit = differ->options->fail_over;
+    bool is_over = grew_by_more(totals, limit, totals[OLD].period);
+
+    if (is_over)
+        add_verdict(differ, comparison, NULL, totals);
+    if (is_over && !comparison_is_noise(comparison, totals))
+        return;
+    if (is_over && grew_by_more(totals, MOST_PERCENT_AS_NOISE, totals[OLD].period))
+        add_doubt(differ, comparison,
+                  "has too few samples; record more work, or sample more often");
+    else if (grew_by_more(worst, limit, totals[OLD].period) &&
+             !comparison_is_noise(comparison, worst))
+        add_doubt(differ, comparison, "may be over the limit with the samples that were lost");
+}
+
 static void judge(struct differ *differ, const struct comparison *comparison)
 {
     const struct sampled totals[] = {comparison->events[OLD].chosen,
                                      comparison->events[NEW].chosen};
     double limit = differ->options->fail_over;
 
-    if (grew_by_more(totals, limit, totals[OLD].period))
-        add_verdict(differ, comparison, NULL, totals);
+    /* --all-user, for one, leaves an event's name as it is. */
+    if (!have_same_levels(event_of(comparison->events[OLD].section),
+                          event_of(comparison->events[NEW].section))) {
+        add_doubt(differ, comparison, "covers the kernel or user space in only one recording");
+        return;
+    }
+    judge_total(differ, comparison, totals);
     /* Where the whole became cheaper, an entry that grew has taken over work, as by inlining. */
     if (comparison->rows.count < 2 ||
         (totals[NEW].period < totals[OLD].period && !comparison_is_noise(comparison, totals)))
@@ -201,8 +262,13 @@ int diff_write(const struct diff_side *old_side, const struct diff_side *new_sid
         .notifier = session_options(new_side->session)->notifier,
     };
 
+    if (options->fail_over >= 0) {
+        diff_side_add_doubts(old_side, &differ.doubts);
+        differ.may_look_worse = differ.doubts.size;
+        diff_side_add_doubts(new_side, &differ.doubts);
+    }
     TRY(match_events(&differ));
-    for (enum age age = OLD; age < AGE_COUNT; age++)
+    for (enum age age = OLD; age < AGE_COUNT && options->fail_over < 0; age++)
         if (!differ.sides[age]->profile->rows.count)
             notify(differ.notifier, "no sample of %s matches the selection",
                    diff_side_path(differ.sides[age]));
@@ -217,6 +283,13 @@ int diff_write(const struct diff_side *old_side, const struct diff_side *new_sid
 
     for (const char *line = text_string(&differ.verdicts); *line; line = strchr(line, '\n') + 1)
         notify(differ.notifier, "%.*s", (int)strcspn(line, "\n"), line);
-    *is_over_limit = differ.is_over_limit;
-    return text_status(&differ.verdicts);
+    TRY(text_status(&differ.verdicts));
+
+    /* What the new recording lacks could only add to its growth. */
+    *is_over_limit = differ.is_over_limit && !differ.may_look_worse;
+    const char *doubts = text_string(&differ.doubts);
+    TRY(text_status(&differ.doubts));
+    return *doubts && !*is_over_limit
+               ? failure(ENODATA, "cannot tell whether the growth is within the limit:%s", doubts)
+               : 0;
 }

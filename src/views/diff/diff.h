@@ -39,7 +39,10 @@ MUST_CHECK int diff_side_collect(struct session *session, const struct diff_opti
 void diff_side_free(struct diff_side *side);
 DEFINE_AUTO(diff_side)
 
-/* Sets `is_over_limit` if an event grew by more than `fail_over`, and by more than noise. */
+/*
+ * Sets `is_over_limit` if an event grew by more than `fail_over`, and by more than noise. If the
+ * recordings cannot tell, it fails after the tables.
+ */
 MUST_CHECK int diff_write(const struct diff_side *old_side, const struct diff_side *new_side,
                           const struct diff_options *options, const struct sink *sink,
                           bool *is_over_limit);

@@ -46,7 +46,7 @@ static int check_samples(const struct diff_side *side)
 
     if (!totals->samples)
         return failure(ENODATA, "%s has no samples; %s", diff_side_path(side),
-                       advice_for_more_samples(session_header(side->session)));
+                       advice_when_empty(side->session));
     if (totals->lost_samples || totals->lost_records)
         notify(session_options(side->session)->notifier,
                "%s lost %" PRIu64 " samples, so its amounts are too low", diff_side_path(side),
