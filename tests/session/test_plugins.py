@@ -232,7 +232,8 @@ def test_inject_writes_what_a_trace_yields(work, traced, output, flags):
 
 
 def test_inject_keeps_a_trace_that_it_is_not_asked_to_decode(work, traced):
-    work.perk("inject", "-i", traced.path, "--comms", "nobody", "-o", "out.data")
+    done = work.perk("inject", "-i", traced.path, "--comms", "nobody", "-o", "out.data")
+    assert "copied whole" in done.stderr
     assert len(rows(work.perf("script", "-i", "out.data", "--itrace=b"))) == len(traced.branches)
 
 

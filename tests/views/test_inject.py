@@ -3,6 +3,7 @@
 import resource
 import struct
 import subprocess
+from decimal import Decimal
 
 import pytest
 from support.perfdata import Feature, PerfData, Record, Sample
@@ -253,3 +254,21 @@ def test_memory_is_flat_on_an_endless_pipe(work, command, has_rounds):
     short, long = (peak_memory(work, command, has_rounds, blocks) for blocks in (70, 200))
     print(f"{command} {has_rounds}: {short} KiB, then {long}")
     assert long < short + 16_000
+
+
+@pytest.mark.parametrize("selection", ["--time", "--event"])
+def test_samples_of_a_group_keep_their_periods(work, selection):
+    def samples(*words):
+        shown = work.perf("script", "--ns", "-F", "comm,time,event,period", *words).stdout
+        return [line.split() for line in shown.splitlines()]
+
+    work.perf_record("-e", "{cpu-clock,task-clock}:Su", "-c", "500000", work.build("family.c"))
+    before = samples()
+    times = [Decimal(row[1].rstrip(":")) for row in before]
+    first, last = times[len(times) // 4], times[len(times) // 2]
+    value, is_kept = {
+        "--time": (f",{first} {last},", lambda row: not first < Decimal(row[1][:-1]) < last),
+        "--event": ("task-clock", lambda row: row[3].startswith("task-clock")),
+    }[selection]
+    work.perk("inject", "-i", "perf.data", "-o", "kept.data", selection, value)
+    assert samples("-i", "kept.data") == list(filter(is_kept, before)) != []

@@ -12,8 +12,11 @@ struct cut {
     struct view view;
     struct copy copy;
     bool replaces_trace;
+    bool copies_trace;
     bool has_synthesized_events;
     struct text encoded;
+    struct text group;      /* a record with counters, until all its samples have come */
+    struct map kept_counts; /* by id: the sum of the periods that were kept */
     const struct record *last_record;
     uint64_t last_time;
     uint64_t earliest;
@@ -25,6 +28,8 @@ static void cut_release(struct cut *cut)
 {
     copy_release(&cut->copy);
     text_release(&cut->encoded);
+    text_release(&cut->group);
+    map_release(&cut->kept_counts);
 }
 
 static int add_event(struct view *view, const struct event *event)
@@ -54,20 +59,53 @@ static int write_in_rounds(struct cut *cut, const struct record *record)
     return writer_add(&cut->copy.writer, &round_end, round_end.size);
 }
 
+static int write_held_group(struct cut *cut)
+{
+    if (LIKELY(!cut->group.size))
+        return 0;
+    cut->group.size = 0;
+    return write_in_rounds(cut, (const struct record *)cut->group.bytes);
+}
+
+/*
+ * A reader takes the growth of each counter for a sample's period. So the totals are written anew,
+ * and grow only by the samples that are kept.
+ */
+static int hold_counter(struct cut *cut, const struct sample *sample)
+{
+    const struct sample_counts *counts = &sample->counts;
+
+    if (!cut->group.size)
+        text_add_bytes(&cut->group, sample->record, sample->record->size);
+    TRY(text_status(&cut->group));
+    TRY(map_put(&cut->kept_counts, sample->id,
+                map_get(&cut->kept_counts, sample->id) + sample->period ?: 1));
+    for (size_t i = 0; i < counts->count; i++) {
+        const unaligned_u64 *words = counts->values + i * counts->stride;
+        uint64_t total = map_get(&cut->kept_counts, words[counts->id_index]);
+
+        memcpy(cut->group.bytes + ((const char *)words - (const char *)sample->record), &total,
+               sizeof(total));
+    }
+    return 0;
+}
+
 static int write_sample(struct cut *cut, const struct delivery *delivery)
 {
     const struct sample *sample = &delivery->sample;
     const struct record *record = sample->record;
+    bool is_counter = delivery->form == ITEM_PARSED_SAMPLE && !sample->event->is_synthesized &&
+                      sample->counts.count;
 
+    if (!is_counter || record != cut->last_record || sample->time != cut->last_time)
+        TRY(write_held_group(cut));
     if (sample->event->is_synthesized) {
         cut->encoded.size = 0;
         TRY(sample_encode(&cut->encoded, sample));
         TRY(text_status(&cut->encoded));
         record = (const struct record *)cut->encoded.bytes;
-    } else if (cut->copy.options->strips ||
-               (delivery->form == ITEM_PARSED_SAMPLE && record == cut->last_record &&
-                sample->time == cut->last_time)) {
-        return 0; /* the counters of a group share one record */
+    } else if (cut->copy.options->strips) {
+        return 0;
     }
     cut->last_record = record;
     cut->last_time = sample->time;
@@ -75,15 +113,18 @@ static int write_sample(struct cut *cut, const struct delivery *delivery)
         cut->earliest = MIN(cut->earliest, sample->time);
         cut->latest = MAX(cut->latest, sample->time);
     }
-    return write_in_rounds(cut, record);
+    return is_counter ? hold_counter(cut, sample) : write_in_rounds(cut, record);
 }
 
 static int write_other(struct cut *cut, const struct record *record)
 {
     uint32_t type = record->type;
 
-    if (type == RECORD_AUXTRACE_INFO) /* a trace that perk cannot decode has added no event */
+    TRY(write_held_group(cut));
+    if (type == RECORD_AUXTRACE_INFO) { /* a trace that perk cannot decode has added no event */
         cut->replaces_trace = cut->has_synthesized_events;
+        cut->copies_trace = !cut->replaces_trace;
+    }
     if (cut->replaces_trace && (type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE ||
                                 type == PERF_RECORD_AUX || type == PERF_RECORD_ITRACE_START))
         return 0;
@@ -118,8 +159,13 @@ int inject_session(struct session *session, const struct inject_options *options
 
     TRY(copy_begin(&cut.copy));
     TRY(session_run(session, &cut.view));
+    TRY(write_held_group(&cut));
     if (options->strips && !cut.has_synthesized_events)
         return failure(EINVAL, "--strip would leave nothing: the recording has no trace to decode");
+    if (cut.copies_trace && session_has_filters(session))
+        notify(options->output.notifier,
+               "the hardware trace is copied whole, with all that was not selected%s",
+               session->totals.skipped_traces ? "" : "; --itrace keeps only the selected samples");
 
     /* Percentages of --time are of the samples that are left. */
     if (!header->swapped && cut.latest) {
