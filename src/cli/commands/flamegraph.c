@@ -130,9 +130,9 @@ static int add_session(struct drawing *drawing, struct session *session, const c
     AUTO(profile) struct profile *profile = NULL;
     bool is_old = drawing->source->recordings.count < drawing->old_count;
 
-    if (!session_has_filters(session))
-        drawing->advice = advice_for_more_samples(session_header(session));
     TRY(flame_source_collect(drawing->source, session, &profile));
+    if (!session_has_filters(session))
+        drawing->advice = advice_when_empty(session);
     TRY(flame_source_add(drawing->source, profile, name, is_old));
     return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
 }
@@ -308,7 +308,8 @@ static int record(const struct invocation *invocation, struct session_options in
     TRY(scratch_make(&scratch));
     input.input = recording.output = scratch.recording;
     recording.command_line = invocation->command_line;
-    if (!recording.frequency && !recording.period)
+    recording.may_lower_frequency = !recording.frequency && !recording.period;
+    if (recording.may_lower_frequency)
         recording.frequency = DEFAULT_FREQUENCY;
     /* The command shares the terminal, so a line that redraws itself would spoil its output. */
     if (isatty(STDERR_FILENO))

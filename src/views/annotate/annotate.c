@@ -139,6 +139,15 @@ static bool is_short_for(const char *wanted, const char *name)
     return length == size || strchr(":.", name[size - length - 1]);
 }
 
+/* The same, or for one of the identical functions that the linker folded into it. */
+static bool answers_to(const struct symbol *symbol, const char *wanted)
+{
+    for (const char *const *name = symbol->folded_names; name && *name; name++)
+        if (is_short_for(wanted, *name) || strcmp(wanted, *name) == 0)
+            return true;
+    return is_short_for(wanted, symbol->name);
+}
+
 int annotate_find_name(const struct profile *profile, const char *wanted, const char **name)
 {
     const char *longer = NULL;
@@ -149,17 +158,18 @@ int annotate_find_name(const struct profile *profile, const char *wanted, const 
         TRY(location_symbol(profile->rows.items[i].location, &symbol));
         if (symbol && strcmp(symbol->name, wanted) == 0)
             return 0;
-        if (symbol && !longer && is_short_for(wanted, symbol->name))
+        if (symbol && !longer && answers_to(symbol, wanted))
             longer = symbol->name;
     }
     *name = longer ?: wanted;
     return 0;
 }
 
-static bool is_wanted(const struct writer *writer, const char *name)
+static bool is_wanted(const struct writer *writer, const struct symbol *symbol)
 {
     const char *wanted = writer->options->symbol;
-    return !wanted || (writer->is_name_short ? is_short_for(wanted, name) : !strcmp(wanted, name));
+    return !wanted ||
+           (writer->is_name_short ? answers_to(symbol, wanted) : !strcmp(wanted, symbol->name));
 }
 
 static int add_row(struct writer *writer, struct event_set *set, const struct profile_row *row,
@@ -171,7 +181,7 @@ static int add_row(struct writer *writer, struct event_set *set, const struct pr
     set->totals.items[event].period += row->period;
     TRY(location_symbol(row->location, &symbol));
     writer->unnamed_samples += symbol ? 0 : row->samples;
-    if (!symbol || !is_wanted(writer, symbol->name))
+    if (!symbol || !is_wanted(writer, symbol))
         return 0;
     if (!map_get(&set->numbers, (uintptr_t)symbol)) {
         TRY(vec_push(&set->functions, (struct function){row->location->key.binary, symbol}));
@@ -306,8 +316,7 @@ int annotate_write_profile(const struct profile *profile,
     if (!profile->rows.count && session_has_filters(session))
         return failure(ENODATA, "no sample matches the selection");
     if (!profile->rows.count)
-        return failure(ENODATA, "the recording has no samples; %s",
-                       advice_for_more_samples(session_header(session)));
+        return failure(ENODATA, "the recording has no samples; %s", advice_when_empty(session));
 
     const char *name;
     TRY(annotate_find_name(profile, options->symbol, &name));

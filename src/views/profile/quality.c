@@ -1,18 +1,51 @@
 #include "views/profile/quality.h"
 
 #include "base/map.h"
+#include "base/percent.h"
+#include "format/synthetic.h"
 #include "session/unwind/rule.h"
+#include "views/profile/remedies.h"
 
 enum {
     NOTABLE_PERCENT = 5,
     NOTABLE_SAMPLES = 10, /* fewer say nothing of the recording */
     KERNEL_MAX_DEPTH = 127,
-    LARGEST_STACK_COPY = 65528,
+};
+
+enum fault_kind {
+    FAULT_UNNAMED,
+    FAULT_FRAME_LIMIT,
+    FAULT_SMALL_COPY,
+    FAULT_BROKEN_CHAIN,
+    FAULT_KINDS,
+};
+
+static const struct {
+    const char *what;
+    const char *(*remedy)(const struct fault_site *site);
+} fault_kinds[FAULT_KINDS] = {
+    [FAULT_UNNAMED] = {"have no name", remedy_for_names},
+    [FAULT_FRAME_LIMIT] = {"have a stack that is cut", remedy_for_frame_limit},
+    [FAULT_SMALL_COPY] = {"have a stack that is cut", remedy_for_small_copy},
+    [FAULT_BROKEN_CHAIN] = {"have a stack that ends in code without frame pointers",
+                            remedy_for_frame_pointers},
+};
+
+struct amount {
+    uint64_t samples;
+    uint64_t period;
 };
 
 struct fault {
-    uint64_t samples;
-    struct map by_binary; /* struct binary * -> samples */
+    struct amount amount;
+    struct map periods; /* by place_key() */
+};
+
+/* Each event has a table of its own, and periods of its own unit. */
+struct event_quality {
+    const struct event *event; /* NULL if it has no rows */
+    struct amount whole;
+    struct fault faults[FAULT_KINDS];
 };
 
 enum ending {
@@ -24,41 +57,43 @@ enum ending {
 
 struct quality {
     const struct session *session;
-    const struct notifier *notifier;
-    uint64_t samples;
-    struct fault unnamed;
-    struct fault cut;
-    struct fault broken;
-    uint64_t at_frame_limit; /* the samples among those that are cut */
-    bool could_copy_more;    /* of a stack that is cut */
-    uint8_t *endings;        /* by location id */
+    struct event_quality *events;
+    size_t event_count;
+    size_t sampled_events;
+    uint8_t *endings; /* by location id */
 };
 
 static void quality_release(struct quality *quality)
 {
-    map_release(&quality->unnamed.by_binary);
-    map_release(&quality->cut.by_binary);
-    map_release(&quality->broken.by_binary);
+    for (size_t i = 0; quality->events && i < quality->event_count; i++)
+        for (size_t kind = 0; kind < FAULT_KINDS; kind++)
+            map_release(&quality->events[i].faults[kind].periods);
+    free(quality->events);
     free(quality->endings);
 }
 
-static int fault_add(struct fault *fault, const struct location *location, uint64_t samples)
+/* A binary is aligned, which leaves room for the mode. */
+static uint64_t place_key(const struct location *location)
 {
-    uint64_t key = (uintptr_t)location->key.binary;
-
-    fault->samples += samples;
-    return samples ? map_put(&fault->by_binary, key, map_get(&fault->by_binary, key) + samples) : 0;
+    return (uintptr_t)location->key.binary |
+           (location->key.cpumode & PERF_RECORD_MISC_CPUMODE_MASK);
 }
 
-static bool is_c_library(const struct binary_spec *spec)
+static const struct binary_spec *binary_of_place(uint64_t key)
 {
-    static const char *const names[] = {"libc.so", "libc-", "libpthread", "ld-"};
+    return binary_spec(
+        (struct binary *)(uintptr_t)(key & ~(uint64_t)PERF_RECORD_MISC_CPUMODE_MASK));
+}
 
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (starts_with(spec->short_name, names[i]))
-            return true;
-    }
-    return false;
+static int add_fault(struct quality *quality, enum fault_kind kind, const struct profile_row *row,
+                     const struct location *location)
+{
+    struct fault *fault = &quality->events[row->event->index].faults[kind];
+    uint64_t period = map_get(&fault->periods, place_key(location)) + row->period;
+
+    fault->amount.samples += row->samples;
+    fault->amount.period += row->period;
+    return period ? map_put(&fault->periods, place_key(location), period) : 0;
 }
 
 static bool starts_threads(const char *function)
@@ -82,7 +117,7 @@ static int judge_ending(struct location *location, uint8_t *ending)
 
     *ending =
         spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_NONE ? ENDING_UNMAPPED : ENDING_SOUND;
-    if (spec->kind != BINARY_FILE || (location->key.follows_call && is_c_library(spec)))
+    if (spec->kind != BINARY_FILE || (location->key.follows_call && binary_is_c_library(spec)))
         return 0;
     TRY(location_symbol(location, &symbol));
     if (symbol && starts_threads(symbol->name))
@@ -102,126 +137,117 @@ static int check_chain(struct quality *quality, const struct profile_row *row)
         if (*ending == ENDING_NOT_LOOKED_UP)
             TRY(judge_ending(session_location(quality->session, id), ending));
         if (*ending == ENDING_LACKS_FRAME_POINTER)
-            return fault_add(&quality->broken, session_location(quality->session, id),
-                             row->samples);
+            return add_fault(quality, FAULT_BROKEN_CHAIN, row,
+                             session_location(quality->session, id));
         if (*ending == ENDING_SOUND)
             break;
     }
     return 0;
 }
 
-static bool follows_frame_pointers(const struct event *event)
+static int check_cut(struct quality *quality, const struct profile_row *row)
 {
-    return !event->is_synthesized && !event_has_stack_copies(event) &&
-           !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+    const struct location *last = session_location(quality->session, row->stack[row->depth - 1]);
+
+    if (!event_has_stack_copies(row->event) && row->depth == event_frame_limit(row->event))
+        return add_fault(quality, FAULT_FRAME_LIMIT, row, last);
+    return add_fault(quality, FAULT_SMALL_COPY, row, last);
 }
 
 static int check_row(struct quality *quality, const struct profile_row *row)
 {
     uint64_t max_depth = session_options(quality->session)->max_stack ?: KERNEL_MAX_DEPTH;
+    struct event_quality *event = &quality->events[row->event->index];
     const struct symbol *symbol;
 
-    quality->samples += row->samples;
+    quality->sampled_events += !event->event;
+    event->event = row->event;
+    event->whole.samples += row->samples;
+    event->whole.period += row->period;
     TRY(location_symbol(row->location, &symbol));
     if (!symbol)
-        TRY(fault_add(&quality->unnamed, row->location, row->samples));
-    if (row->is_cut && follows_frame_pointers(row->event) &&
-        row->depth >= event_frame_limit(row->event))
-        quality->at_frame_limit += row->samples;
-    else if (row->is_cut && row->event->attr.sample_stack_user < LARGEST_STACK_COPY)
-        quality->could_copy_more = true;
+        TRY(add_fault(quality, FAULT_UNNAMED, row, row->location));
     if (row->is_cut && row->depth)
-        return fault_add(&quality->cut,
-                         session_location(quality->session, row->stack[row->depth - 1]),
-                         row->samples);
-    return row->depth < max_depth && follows_frame_pointers(row->event) ? check_chain(quality, row)
-                                                                        : 0;
+        return check_cut(quality, row);
+    return row->depth < max_depth && stack_source_of(row->event) == STACKS_FROM_FRAME_POINTERS
+               ? check_chain(quality, row)
+               : 0;
 }
 
-static bool is_notable(uint64_t part, uint64_t whole)
+/* The share that the table gives to the fault, or 0 if it is too small or may be chance. */
+static double notable_percent(const struct event_quality *event, enum fault_kind kind)
 {
-    return part >= NOTABLE_SAMPLES && (double)part * 100 >= (double)whole * NOTABLE_PERCENT;
+    struct amount part = event->faults[kind].amount;
+    double percent =
+        event->faults[kind].periods.count ? percent_of(part.period, event->whole.period) : 0;
+
+    /* One wait is measured and not drawn by lot, and one heavy sample among many stands out. */
+    bool is_sure = part.samples >= NOTABLE_SAMPLES || event_is_off_cpu(event->event) ||
+                   event->whole.samples >= NOTABLE_SAMPLES * 100 / NOTABLE_PERCENT;
+    return is_sure && percent >= NOTABLE_PERCENT ? percent : 0;
 }
 
-static void add_share(struct text *text, uint64_t part, uint64_t whole)
+/* NULL if the fault is notable in none. */
+static const struct event_quality *worst_event(const struct quality *quality, enum fault_kind kind)
 {
-    text_add_fixed(text, (double)part * 100 / (double)whole, 0, 0);
-    text_add_char(text, '%');
-}
+    const struct event_quality *worst = NULL;
+    double most = 0;
 
-/* Adds "N% WHAT, most in BINARY" and returns that binary, or NULL if the fault is too small. */
-static const struct binary_spec *describe(struct text *text, const struct fault *fault,
-                                          uint64_t whole, const char *what)
-{
-    const struct binary_spec *worst = NULL;
-    uint64_t most = 0;
-
-    map_each(slot, &fault->by_binary) {
-        const struct binary_spec *spec = binary_spec((struct binary *)(uintptr_t)slot->key);
-        if (!worst || slot->value > most ||
-            (slot->value == most && strcmp(spec->path, worst->path) < 0)) {
-            worst = spec;
-            most = slot->value;
+    for (size_t i = 0; i < quality->event_count; i++) {
+        const struct event_quality *event = &quality->events[i];
+        double percent = event->event ? notable_percent(event, kind) : 0;
+        if (percent > most) {
+            worst = event;
+            most = percent;
         }
     }
-    if (!worst || !is_notable(fault->samples, whole))
-        return NULL;
-    add_share(text, fault->samples, whole);
-    text_printf(text, " of the samples %s, ", what);
-    add_share(text, most, whole);
-    text_add(text, " in ");
-    text_add_name(text, worst->kind == BINARY_FILE ? worst->path : worst->short_name);
-    text_add(text, "; ");
     return worst;
 }
 
-static const char *advice_for_file(const struct binary_spec *spec)
+static bool is_worse(struct map_slot place, struct map_slot other)
 {
-    if (access(spec->path, R_OK) < 0)
-        return "give a copy of that file with --symbol-dir";
-    if (!starts_with(spec->path, "/usr/") && !starts_with(spec->path, "/lib"))
-        return "do not strip it, or give the recorded build or its debug file with --symbol-dir";
-    if (is_c_library(spec))
-        return "install libc6-dbg or glibc-debuginfo, or set DEBUGINFOD_URLS";
-    return "install its package's -dbgsym or -debuginfo, or set DEBUGINFOD_URLS";
+    const uint64_t mode = PERF_RECORD_MISC_CPUMODE_MASK;
+
+    return (COMPARE(place.value, other.value)
+                ?: strcmp(binary_of_place(other.key)->path, binary_of_place(place.key)->path)
+                   ?: COMPARE(other.key & mode, place.key & mode)) > 0;
 }
 
-static const char *advice_for_names(const struct binary_spec *spec, bool is_from_pipe)
+static void add_percent(struct text *text, double percent)
 {
-    switch (spec->kind) {
-    case BINARY_FILE:
-        return advice_for_file(spec);
-    case BINARY_JIT:
-        if (is_from_pipe)
-            return "save the stream to a file, since the JIT's map comes last, and have the "
-                   "runtime write one, as with node --perf-prof";
-        return "have the runtime list its code: node --perf-prof, or java "
-               "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
-    case BINARY_KERNEL:
-    case BINARY_MODULE:
-        return "give the recorded kernel's symbols with --kallsyms or --vmlinux";
-    case BINARY_VDSO:
-        return "its inner functions are named only in the kernel's debug package";
-    default:
-        return "the recording does not say what code was there; if it is the kernel's, record as "
-               "root";
+    text_add_fixed(text, percent, 0, 0);
+    text_add_char(text, '%');
+}
+
+/* "N% of the samples WHAT, M% in BINARY; REMEDY", with the event where that would mislead. */
+static void describe(const struct quality *quality, const struct event_quality *event,
+                     enum fault_kind kind, struct text *text)
+{
+    const struct fault *fault = &event->faults[kind];
+    double percent = percent_of(fault->amount.period, event->whole.period);
+    double excess = percent - percent_of(fault->amount.samples, event->whole.samples);
+    struct map_slot worst = {0};
+
+    map_each(place, &fault->periods)
+        if (!worst.value || is_worse(*place, worst))
+            worst = *place;
+    const struct fault_site site = {quality->session, event->event, binary_of_place(worst.key),
+                                    worst.key & PERF_RECORD_MISC_CPUMODE_MASK};
+
+    add_percent(text, percent);
+    if (quality->sampled_events > 1 || excess > 1 || excess < -1) {
+        text_add(text, " of ");
+        text_add_name(text, event->event->name);
+        text_add(text, " is in samples that ");
+    } else {
+        text_add(text, " of the samples ");
     }
-}
-
-static const char *advice_for_cuts(const struct quality *quality)
-{
-    if (quality->at_frame_limit > quality->cut.samples / 2)
-        return "it has as many frames as the kernel records, so raise kernel.perf_event_max_stack "
-               "and use --call-graph fp,DEPTH, or record with --call-graph auto";
-    if (quality->could_copy_more)
-        return "copy more of it, as with --call-graph dwarf,65528";
-    return "no copy can be larger, so build with -fno-omit-frame-pointer and record with -g";
-}
-
-static void send(const struct quality *quality, struct text *text, const char *advice)
-{
-    notify(quality->notifier, "%s%s", text_string(text), advice);
-    text->size = 0;
+    text_printf(text, "%s, ", fault_kinds[kind].what);
+    add_percent(text, percent_of(worst.value, event->whole.period));
+    text_add(text, " in ");
+    text_add_name(text,
+                  site.binary->kind == BINARY_FILE ? site.binary->path : site.binary->short_name);
+    text_printf(text, "; %s", fault_kinds[kind].remedy(&site));
 }
 
 int quality_note(const struct profile *profile)
@@ -231,25 +257,27 @@ int quality_note(const struct profile *profile)
 
 int quality_note_to(const struct profile *profile, const struct notifier *notifier)
 {
-    CLEANUP(quality_release) struct quality quality = {profile->session, notifier};
+    CLEANUP(quality_release) struct quality quality = {profile->session};
     AUTO_TEXT struct text text = {0};
-    bool is_from_pipe = !session_options(profile->session)->symbols.recorded_by;
 
+    quality.event_count = session_header(profile->session)->events.count;
+    quality.events = mem_zeroed(quality.event_count, sizeof(*quality.events));
     quality.endings = mem_zeroed(session_location_count(profile->session), sizeof(uint8_t));
-    if (!quality.endings)
+    if (!quality.events || !quality.endings)
         return -ENOMEM;
     vec_each(row, &profile->rows)
-        TRY(check_row(&quality, row));
+        if (!event_is_bookkeeping(row->event))
+            TRY(check_row(&quality, row));
 
-    const struct binary_spec *unnamed =
-        describe(&text, &quality.unnamed, quality.samples, "have no name");
-    if (unnamed)
-        send(&quality, &text, advice_for_names(unnamed, is_from_pipe));
-    if (describe(&text, &quality.cut, quality.samples, "have a stack that is cut"))
-        send(&quality, &text, advice_for_cuts(&quality));
-    if (describe(&text, &quality.broken, quality.samples,
-                 "have a stack that ends in code without frame pointers"))
-        send(&quality, &text,
-             "record with --call-graph auto, or build with -fno-omit-frame-pointer");
-    return text_status(&text);
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+        const struct event_quality *event = worst_event(&quality, kind);
+        if (!event)
+            continue;
+        text.size = 0;
+        describe(&quality, event, kind, &text);
+        const char *note = text_string(&text);
+        TRY(text_status(&text));
+        notify(notifier, "%s", note);
+    }
+    return 0;
 }
