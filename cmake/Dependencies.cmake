@@ -29,7 +29,6 @@ function(perk_optional_library name header library purpose)
 endfunction()
 
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
-perk_optional_library(libtraceevent traceevent/event-parse.h traceevent "the fields of tracepoints")
 perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
 perk_optional_library(liblzma lzma.h lzma "MiniDebugInfo and modules packed with xz")
 perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")

@@ -2,9 +2,6 @@
 
 #include "format/event_name.h"
 
-#include <ctype.h>
-#include <stdio.h>
-
 static const char MAGIC[10] = "\027\010\104tracing";
 
 /* Takes a line that starts with `label` and yields the rest of it, or else an overrun cursor. */
@@ -44,6 +41,21 @@ static int compare_ids(const void *a, const void *b)
                    ((const struct tracepoint_format *)b)->id);
 }
 
+/* The size that the data begins with is the recorder's, and a kernel may be wider than that. */
+static void find_long_size(struct cursor header_page, uint8_t *long_size)
+{
+    static const char COMMIT[] = " commit;\toffset:8;\tsize:";
+    const uint8_t *found =
+        memmem(header_page.next, cursor_left(&header_page), COMMIT, strlen(COMMIT));
+    if (!found)
+        return;
+
+    cursor_take(&header_page, (size_t)(found - header_page.next) + strlen(COMMIT));
+    uint8_t digit = cursor_u8(&header_page);
+    if (digit == '4' || digit == '8')
+        *long_size = digit - '0';
+}
+
 int tracing_data_parse(const void *bytes, size_t size, struct tracing_data *data)
 {
     struct cursor cursor = cursor_over(bytes, size, false);
@@ -55,14 +67,14 @@ int tracing_data_parse(const void *bytes, size_t size, struct tracing_data *data
     cursor_string(&cursor); /* the version */
     bool is_big_endian = cursor_u8(&cursor);
     data->swapped = cursor.swap = is_big_endian != (BYTE_ORDER == BIG_ENDIAN);
-    data->long_size = cursor_u8(&cursor);
+    data->long_size = cursor_u8(&cursor) == 4 ? 4 : 8;
     cursor_u32(&cursor); /* the page size */
 
     /* header_page and header_event describe ftrace's own ring. */
-    for (int i = 0; i < 2; i++) {
-        cursor_string(&cursor);
-        cursor_take(&cursor, cursor_u64(&cursor));
-    }
+    cursor_string(&cursor);
+    find_long_size(cursor_split(&cursor, cursor_u64(&cursor)), &data->long_size);
+    cursor_string(&cursor);
+    cursor_take(&cursor, cursor_u64(&cursor));
     TRY(take_formats(&cursor, "ftrace", data));
     for (uint32_t left = cursor_u32(&cursor); left && !cursor.overrun; left--)
         TRY(take_formats(&cursor, cursor_string(&cursor), data));
@@ -76,6 +88,24 @@ int tracing_data_parse(const void *bytes, size_t size, struct tracing_data *data
 void tracing_data_release(struct tracing_data *data)
 {
     vec_release(&data->formats);
+}
+
+int tracing_data_index_strings(const struct tracing_data *data, struct arena *arena,
+                               struct map *strings)
+{
+    const struct cursor *list = &data->kernel_strings;
+    char *rest = arena_strndup(arena, (const char *)list->next, cursor_left(list));
+    if (!rest)
+        return -ENOMEM;
+
+    for (char *line; (line = strtok_r(rest, "\n", &rest));) {
+        uint64_t address = strtoull(line, &line, 16);
+        if (!starts_with(line, " : \"") || !ends_with(line + 4, "\""))
+            continue;
+        line[strlen(line) - (ends_with(line, "\\n\"") ? 3 : 1)] = '\0';
+        TRY(map_put_pointer(strings, address, line + 4));
+    }
+    return 0;
 }
 
 const struct tracepoint_format *tracing_data_find(const struct tracing_data *data,
@@ -92,22 +122,6 @@ static bool is_unnamed_tracepoint(const struct event *event)
 {
     return event->attr.type == PERF_TYPE_TRACEPOINT &&
            (!event->name || strcmp(event->name, UNKNOWN_TRACEPOINT_NAME) == 0);
-}
-
-int tracepoint_field_offset(const struct tracepoint_format *format, const char *name)
-{
-    char label[64];
-    int size = snprintf(label, sizeof(label), " %s;\toffset:", name);
-    const char *found = memmem(format->text, format->size, label, strlen(label));
-    const char *end = format->text + format->size;
-    int offset = 0;
-
-    if (!found || (size_t)size >= sizeof(label))
-        return -1;
-    for (found += size; found < end && isdigit((unsigned char)*found) && offset <= UINT16_MAX;
-         found++)
-        offset = offset * 10 + (*found - '0');
-    return offset;
 }
 
 int header_name_tracepoints(struct header *header)

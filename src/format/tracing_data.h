@@ -1,6 +1,8 @@
 /* FEATURE_TRACING_DATA: the formats of a recording's tracepoints, as tracefs gave them. */
 #pragma once
 
+#include "base/arena.h"
+#include "base/map.h"
 #include "format/header.h"
 
 struct tracepoint_format {
@@ -17,7 +19,7 @@ struct tracing_data {
     VEC(struct tracepoint_format) formats; /* by rising id */
     struct cursor kernel_strings;          /* lines of `0xADDRESS : "TEXT"` */
     bool swapped;                          /* also true of the samples' raw data */
-    uint8_t long_size;
+    uint8_t long_size;                     /* the kernel's: 4 or 8 */
 };
 
 /* Of damaged data, it yields the formats that are whole. It is to be released even if it fails. */
@@ -28,8 +30,9 @@ void tracing_data_release(struct tracing_data *data);
 const struct tracepoint_format *tracing_data_find(const struct tracing_data *data,
                                                   const struct event *event);
 
-/* Where the field starts in a sample's raw data, or -1 if the format has none of that name. */
-int tracepoint_field_offset(const struct tracepoint_format *format, const char *name);
+/* Maps the address of each string that the kernel listed to a copy in the arena. */
+MUST_CHECK int tracing_data_index_strings(const struct tracing_data *data, struct arena *arena,
+                                          struct map *strings);
 
 /* Names the tracepoints that nothing else has named, as in old files and pipes. */
 MUST_CHECK int header_name_tracepoints(struct header *header);

@@ -21,10 +21,9 @@ format:
 
 print fmt: {format}
 """
-# perk compiles the first, and leaves the second to libtraceevent.
 PRINT_FORMATS = {
     5: '"%d %s", REC->number, __print_flags(REC->number, "|", {1, "A"}, {2, "B"})',
-    6: '"%s", __print_hex(REC->bytes, 4)',
+    6: "\"%s %pI4 %c %u\", __print_hex(REC->bytes, 4), REC->bytes, 'a', in_kernel(REC->number)",
 }
 
 

@@ -67,10 +67,6 @@ WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 # How other libraries take their own failed allocations, by what calls them. See docs/library.md.
 BEYOND_PERK = {
     "libdw_guard": {CRASH},
-    "try_format": {WRONG},
-    "trace_printer_add_event": {CRASH},
-    "parse": {WRONG},  # libtraceevent hides a few even from errno
-    "trace_print": {CRASH},
     "disassemble": {CRASH},
     "labeler_init": {CRASH},  # regcomp
     "disassembler_new": {VAGUE},  # dlopen

@@ -40,11 +40,6 @@ def known(work):
         yield made
 
 
-@pytest.fixture
-def tracepoints(work):
-    need_library("libtraceevent")
-
-
 def rows(work, *words, **options):
     return [json.loads(line) for line in export(work, "jsonl", *words, **options).splitlines()]
 
@@ -217,7 +212,7 @@ def test_samples_with_nothing_but_an_ip(work, format):
 
 
 @pytest.mark.parametrize("byte_order", ["little", "big"])
-def test_tracepoint_fields(work, tracepoints, byte_order):
+def test_tracepoint_fields(work, byte_order):
     tracepoint_recording(byte_order).write(work / "perf.data")
     path, site = r'a"\x0a\xffb', 2**64 - 3
     printed = f"{path} at {site:x}"
@@ -244,7 +239,7 @@ def test_tracepoint_fields(work, tracepoints, byte_order):
 
 
 @pytest.mark.parametrize("format", ["jsonl", "perfetto", "firefox"])
-def test_damaged_payloads(work, tracepoints, format):
+def test_damaged_payloads(work, format):
     chance = random.Random(5)
 
     def spoil(raw):

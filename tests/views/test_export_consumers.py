@@ -26,7 +26,7 @@ from support.exports import (
 )
 from support.flames import AWKWARD_NAMES, STACKS
 from support.perfdata import PerfData
-from support.tools import ROOT, need, need_library
+from support.tools import ROOT, need
 
 MODULES = ROOT / "build-consumers/node_modules"
 CHROMIUM = Path("/usr/lib/chromium/chromium")
@@ -135,7 +135,6 @@ def test_duckdb(work):
 
 
 def test_the_manuals_table(work):
-    need_library("libtraceevent")
     tracepoint_recording().write(work / "other.data")
     export(work, "jsonl", "-i", "perf.data", "-i", "other.data", "-o", "samples.jsonl")
     manual = (ROOT / "docs/export.md").read_text()
@@ -219,7 +218,6 @@ def chromiums_track_event_schema():
 
 
 def test_perfettos_schema_of_track_events(work):
-    need_library("libtraceevent")
     (work / "schema").write_bytes(chromiums_track_event_schema())
     decode = (need("protoc"), "--descriptor_set_in=schema", "--decode=perfetto.protos.TrackEvent")
     decode += ("protos/perfetto/trace/track_event/track_event.proto",)

@@ -1,6 +1,6 @@
 #include "session/trace/pt_recording.h"
 
-#include "format/tracing_data.h"
+#include "format/tracepoint/fields.h"
 
 enum info_word {
     INFO_PMU_TYPE,
@@ -39,9 +39,10 @@ static bool all_events_have_time(const struct header *header)
 
 static int find_switch_event(const struct header *header, struct pt_recording *recording)
 {
-    static const char NAME[] = "sched_switch";
+    static const char NAME[] = "sched_switch", FIELD[] = "next_pid";
     const struct feature *feature = &header->features[FEATURE_TRACING_DATA];
     CLEANUP(tracing_data_release) struct tracing_data data;
+    CLEANUP(arena_release) struct arena arena = {0};
 
     TRY(tracing_data_parse(feature->bytes, feature->size, &data));
     vec_each(event, &header->events) {
@@ -50,10 +51,12 @@ static int find_switch_event(const struct header *header, struct pt_recording *r
             memcmp(format->name, NAME, strlen(NAME)) != 0)
             continue;
 
-        int offset = tracepoint_field_offset(format, "next_pid");
-        if (offset >= 0) {
+        struct trace_layout layout;
+        TRY(trace_layout_parse(&data, format, &arena, &layout));
+        const struct trace_field *next = trace_field_find(layout.own, FIELD, strlen(FIELD));
+        if (next) {
             recording->switch_event = *event;
-            recording->next_tid_offset = (uint32_t)offset;
+            recording->next_tid_offset = next->offset;
         }
     }
     return 0;

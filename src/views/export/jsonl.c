@@ -8,7 +8,6 @@
 #include "views/export/inventory.h"
 #include "views/export/json.h"
 #include "views/rendered.h"
-#include "views/tracepoint/fields.h"
 #include "views/tracepoint/printer.h"
 
 /* The parts of a line that each worker renders once. */

@@ -1,6 +1,5 @@
 #include "views/report/plan.h"
 
-#include "build_options.h"
 #include "views/advice.h"
 #include "views/report/layout.h"
 
@@ -15,7 +14,7 @@ static int choose_mode(const struct session *session, struct report_options *opt
                         session_options(session)->itrace.last_branch_size;
 
     options->has_pipeline_cycles = starts_with(header_string(header, FEATURE_ARCH), "ppc");
-    options->only_tracepoints = HAVE_LIBTRACEEVENT;
+    options->only_tracepoints = true;
     vec_each(event, &header->events)
         options->only_tracepoints &=
             (*event)->attr.type == PERF_TYPE_TRACEPOINT || event_is_dummy(*event);

@@ -1,8 +1,8 @@
 /* Prints the fields of tracepoint samples, by the formats in the recording's tracing data. */
 #pragma once
 
+#include "format/tracepoint/fields.h"
 #include "session/session.h"
-#include "views/tracepoint/fields.h"
 
 struct trace_printer;
 

@@ -1,0 +1,274 @@
+/* Prints a sample. Where perf's text differs from the kernel's but is as true, this is perf's. */
+#include "format/tracepoint/builder.h"
+#include "format/tracepoint/helpers.h"
+#include "format/tracepoint/pointers.h"
+#include "format/tracepoint/program.h"
+
+enum {
+    MAX_WIDTH = 4096,
+    MAX_ERRNO = 4095,
+};
+
+struct run {
+    struct trace_evaluation state;
+    const struct trace_program *program;
+    const struct trace_kernel *kernel;
+    struct text *output;
+};
+
+/* The width and the precision of a step, for one sample. */
+struct amounts {
+    size_t width;
+    int64_t precision; /* negative if there is none */
+    bool aligns_left;
+};
+
+static ALWAYS_INLINE struct amounts evaluate_amounts(const struct trace_step *step, struct run *run)
+{
+    int64_t width = step->width ? (int64_t)trace_evaluate(step->width, &run->state) : 0;
+    struct amounts amounts = {(size_t)llabs(width), -1, step->aligns_left || width < 0};
+
+    if (step->precision)
+        amounts.precision = (int64_t)trace_evaluate(step->precision, &run->state);
+    if (amounts.width > MAX_WIDTH || (amounts.precision > MAX_WIDTH && step->conversion != 's')) {
+        run->state.is_unknown = true;
+        return (struct amounts){0};
+    }
+    return amounts;
+}
+
+/* Widens what was added since `start` with spaces. */
+static inline void pad(struct text *output, size_t start, const struct amounts *amounts)
+{
+    size_t length = output->size - start;
+    if (LIKELY(length >= amounts->width))
+        return;
+
+    size_t missing = amounts->width - length;
+    text_add_repeated(output, ' ', missing);
+    if (amounts->aligns_left || output->failed)
+        return;
+    memmove(output->bytes + start + missing, output->bytes + start, length);
+    memset(output->bytes + start, ' ', missing);
+}
+
+static size_t digit_count(char conversion, uint64_t value)
+{
+    if (conversion == 'o')
+        return (66 - (size_t)__builtin_clzll(value | 1)) / 3;
+    return conversion == 'd' || conversion == 'u' ? decimal_length(value) : hex_length(value);
+}
+
+static char *put_magnitude(char *to, char conversion, uint64_t value, size_t count)
+{
+    if (conversion == 'd' || conversion == 'u')
+        return put_digits(to, value, (unsigned)count);
+    if (conversion != 'o')
+        return count ? put_hex(to, value, 0) : to;
+    while (count--)
+        *to++ = (char)('0' + (value >> 3 * count & 7));
+    return to;
+}
+
+static void add_adorned_number(const struct trace_step *step, uint64_t value, struct run *run)
+{
+    struct amounts amounts = evaluate_amounts(step, run);
+    size_t start = run->output->size, precision = (size_t)MAX(amounts.precision, 0);
+    char *first = text_reserve(run->output, amounts.width + precision + (size_t)2 * DIGITS_ROOM);
+    char *to = first, conversion = step->conversion;
+    if (UNLIKELY(!to))
+        return;
+
+    if (conversion == 'd' && (int64_t)value < 0) {
+        *to++ = '-';
+        value = -value;
+    } else if (conversion == 'd' && step->sign) {
+        *to++ = step->sign;
+    } else if (step->shows_base && value && (conversion == 'x' || conversion == 'X')) {
+        to = mempcpy(to, "0x", 2);
+    }
+
+    size_t count = value || amounts.precision ? digit_count(conversion, value) : 0;
+    if (step->pads_with_zeros && !amounts.aligns_left && amounts.precision < 0)
+        precision = amounts.width - MIN(amounts.width, (size_t)(to - first));
+    if (step->shows_base && conversion == 'o' && (value || !count))
+        precision = MAX(precision, count + 1);
+    for (size_t done = count; done < precision; done += 16)
+        memset(to + done - count, '0', 16);
+    to += precision - MIN(precision, count);
+    text_advance(run->output, put_magnitude(to, conversion, value, count));
+    if (conversion == 'X')
+        trace_to_upper_case(run->output, start);
+    pad(run->output, start, &amounts);
+}
+
+static inline void add_number(const struct trace_step *step, struct run *run)
+{
+    uint64_t value = trace_extend(trace_evaluate(step->argument, &run->state), step->size,
+                                  step->conversion == 'd');
+
+    if (step->is_bare && step->conversion == 'd')
+        text_add_signed(run->output, (int64_t)value, 0);
+    else if (step->is_bare && step->conversion == 'u')
+        text_add_unsigned(run->output, value, 0);
+    else if (step->is_bare && step->conversion == 'x')
+        text_add_hex(run->output, value, 0);
+    else
+        add_adorned_number(step, value, run);
+}
+
+static void add_character(const struct trace_step *step, struct run *run)
+{
+    struct amounts amounts = evaluate_amounts(step, run);
+    char character = (char)trace_evaluate(step->argument, &run->state);
+    size_t start = run->output->size;
+
+    trace_add_text(run->output, &character, 1, false);
+    pad(run->output, start, &amounts);
+}
+
+/* A string that the kernel did not list shows as its address. */
+static void add_kernel_string(const struct trace_node *node, size_t most, struct run *run)
+{
+    uint64_t address = trace_evaluate(node, &run->state);
+    const char *string = map_get_pointer(run->kernel->strings, address);
+
+    if (!node->type.stars && node->type.size != run->program->long_size)
+        run->state.is_unknown = true;
+    else if (string)
+        trace_add_text(run->output, string, most, false);
+    else if (node->operation == TRACE_CONSTANT && !address)
+        trace_add_text(run->output, "(null)", most, false);
+    else
+        text_add_hex(run->output, address, 0);
+}
+
+static void add_string(const struct trace_step *step, struct run *run)
+{
+    struct amounts amounts = evaluate_amounts(step, run);
+    const struct trace_node *node = trace_choose(step->argument, &run->state);
+    size_t most = amounts.precision < 0 ? SIZE_MAX : (size_t)amounts.precision;
+    struct text *output = run->output;
+    size_t start = output->size;
+
+    if (node->operation >= TRACE_FLAGS) {
+        trace_add_helper(node, &run->state, output);
+        output->size = start + MIN(output->size - start, most);
+    } else if (node->operation == TRACE_LITERAL) {
+        if (node->value)
+            trace_add_text(output, node->text, MIN(node->value, most), true);
+    } else if (node->is_at_hand) {
+        struct cursor bytes = trace_evaluate_bytes(node, &run->state);
+        trace_add_text(output, (const char *)bytes.next, MIN(cursor_left(&bytes), most), false);
+    } else {
+        add_kernel_string(node, most, run);
+    }
+    pad(output, start, &amounts);
+}
+
+/* %pS and the older %pF have an offset, and so has %pB, which is a return address. */
+static int add_function(char form, uint64_t address, struct run *run)
+{
+    const struct trace_kernel *kernel = run->kernel;
+    uint64_t back = form == 'B', offset = 0;
+    const char *name = NULL;
+
+    TRY(kernel->find_function(kernel->context, address - back, &name, &offset));
+    if (!name) {
+        trace_add_hex(run->output, address);
+        return 0;
+    }
+    trace_add_text(run->output, name, SIZE_MAX, false);
+    if (form != 's' && form != 'f') {
+        text_add_char(run->output, '+');
+        trace_add_hex(run->output, offset + back);
+    }
+    return 0;
+}
+
+static int add_pointer(const struct trace_step *step, struct run *run)
+{
+    struct trace_evaluation *state = &run->state;
+    const struct trace_node *node = trace_choose(step->argument, state);
+    char form = step->extension[0];
+
+    if (node->is_at_hand) {
+        int width = step->width ? (int)trace_evaluate(step->width, state) : -1;
+        struct cursor bytes = trace_evaluate_bytes(node, state);
+        if (!trace_add_pointee(run->output, step->extension, bytes, width, step->size))
+            state->is_unknown = true;
+        return 0;
+    }
+
+    uint64_t address = trace_extend(trace_evaluate(node, state), step->size, false);
+    int64_t error = (int64_t)trace_extend(address, step->size, true);
+    if (form == 'S' || form == 's' || form == 'F' || form == 'B' ||
+        (form == 'f' && step->extension[1] != 'w'))
+        return add_function(form, address, run);
+    if (form == 'e' && error < 0 && error >= -MAX_ERRNO)
+        text_add_signed(run->output, error, 0);
+    else if (form && form != 'x' && form != 'K' && form != 'e')
+        state->is_unknown = true;
+    else if (address)
+        trace_add_hex(run->output, address);
+    else
+        text_add(run->output, "(nil)");
+    return 0;
+}
+
+/* Returns false, and adds nothing, if the sample ends before the field does. */
+static bool add_field(const struct trace_field *field, const char *before, struct run *run)
+{
+    struct cursor value = trace_field_bytes(field, run->state.raw);
+
+    if (value.overrun)
+        return false;
+    text_add(run->output, before);
+    trace_field_add(field, value, run->output);
+    return true;
+}
+
+static void add_inputs(const struct trace_step *step, struct run *run)
+{
+    bool has_any = false;
+
+    for (size_t i = 0; i < step->input_count; i++)
+        has_any |= add_field(step->inputs[i], has_any ? " " : "{", run);
+    text_add_char(run->output, has_any ? '}' : '?');
+}
+
+int trace_program_run(const struct trace_program *program, const void *raw, size_t size,
+                      const struct trace_kernel *kernel, struct text *output)
+{
+    struct run run = {{cursor_over(raw, size, program->swapped)}, program, kernel, output};
+
+    if (UNLIKELY(!program->steps)) {
+        bool has_any = false;
+        for (const struct trace_field *field = program->own_fields; field->name; field++)
+            has_any |= add_field(field, has_any ? " " : "", &run);
+    }
+    for (size_t i = 0; i < program->step_count; i++) {
+        const struct trace_step *step = &program->steps[i];
+
+        trace_add_built_text(output, &step->text);
+        if (!step->argument)
+            continue;
+
+        size_t start = output->size;
+        if (step->conversion == 's')
+            add_string(step, &run);
+        else if (step->conversion == 'p')
+            TRY(add_pointer(step, &run));
+        else if (step->conversion == 'c')
+            add_character(step, &run);
+        else
+            add_number(step, &run);
+
+        if (UNLIKELY(run.state.is_unknown)) {
+            run.state.is_unknown = false;
+            output->size = start;
+            add_inputs(step, &run);
+        }
+    }
+    return text_status(output);
+}
