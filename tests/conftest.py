@@ -7,6 +7,13 @@ pytest.register_assert_rewrite("support")
 from support.tools import Workspace  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """Lets scripts/run_tests.py see the mark in the report."""
+    for item in items:
+        if item.get_closest_marker("statistical"):
+            item.user_properties.append(("statistical", True))
+
+
 def temporary_workspace(factory):
     folder = factory.mktemp("work")
     yield Workspace(folder)

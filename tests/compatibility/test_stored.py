@@ -203,7 +203,6 @@ def test_the_version_of_a_file_without_a_build_id(work, without_id):
 
 
 def test_a_copy_in_the_store(work, library):
-    del work.environment["PERK_STORE_SIZE"]
     (work / ".cache/perk/store").mkdir(parents=True, mode=0o700)
     (work / f".cache/perk/store/{ID_DIGITS}.elf").write_bytes(library.whole)
     data, event = start()

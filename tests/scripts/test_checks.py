@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.tools import ROOT, need
+from support.tools import BUILD, ROOT, TESTS, need
 
 LAYER_CASES = [
     ("views/a.c", '#include "symbols/binary.h"\n#include <sys/stat.h>', ""),
@@ -33,6 +33,14 @@ def test_bad(): assert False
 def test_absent(): pytest.skip("no such tool")
 """
 
+COIN_MODULE = """import pytest
+{}
+def test_coin():
+    with open("runs", "a") as runs:
+        runs.write("x")
+        assert runs.tell() not in {}, "{}"
+"""
+
 
 @pytest.mark.parametrize("path, source, fault", LAYER_CASES)
 def test_the_layer_check(work, path, source, fault):
@@ -59,17 +67,41 @@ def test_cases_are_counted_and_a_program_that_dies_is_a_failure(work):
     assert "failed: leaky: the program as a whole" in done.stdout
 
 
-@pytest.mark.parametrize(
-    "failing_runs, report, outcome",
-    [("1", "", "unsteady"), ("1|3", "", "failed"), ("1", "ERROR: ThreadSanitizer", "failed")],
-)
-def test_only_chance_is_forgiven(work, failing_runs, report, outcome):
+def run_module(work, source, env=None):
+    """Runs one pytest module, with the project's own settings."""
     need("ctest")
-    (work / "program").write_text(
-        f"echo >> runs; echo '[ RUN      ] coin'; case $(wc -l < runs) in {failing_runs})\n"
-        f"echo '{report}'; echo '[  FAILED  ] coin'; exit 1; esac; echo '[       OK ] coin'\n"
+    (work / "test_module.py").write_text(source)
+    (work / "CTestTestfile.cmake").write_text(
+        f"add_test(py {sys.executable} -B -m pytest -c {TESTS}/pytest.ini -p no:cacheprovider"
+        " -p conftest test_module.py --junit-xml=tests/reports/py.xml)\n"
+        f"set_tests_properties(py PROPERTIES ENVIRONMENT PYTHONPATH={TESTS})\n"
     )
-    (work / "CTestTestfile.cmake").write_text("add_test(toss sh program)\n")
-    done = work.run(sys.executable, ROOT / "scripts/run_tests.py", ".", status=None)
-    assert f"{outcome}: toss: coin" in done.stdout
+    env = {"PERK_BUILD": str(BUILD)} | (env or {})
+    return work.run(sys.executable, ROOT / "scripts/run_tests.py", ".", status=None, env=env)
+
+
+@pytest.mark.parametrize(
+    "mark, failing_runs, report, outcome, runs",
+    [
+        ("@pytest.mark.statistical", [1], "", "unsteady", 3),
+        ("@pytest.mark.statistical", [1, 3], "", "failed", 3),
+        ("@pytest.mark.statistical", [1], "Segmentation fault", "failed", 1),
+        ("", [1], "", "failed", 1),
+    ],
+)
+def test_only_a_statistical_case_is_run_again(work, mark, failing_runs, report, outcome, runs):
+    done = run_module(work, COIN_MODULE.format(mark, failing_runs, report))
+    assert f"{outcome}: py: test_coin" in done.stdout
     assert (done.returncode == 0) == (outcome == "unsteady")
+    assert (work / "runs").stat().st_size == runs
+
+
+@pytest.mark.parametrize(
+    "expected, status", [("* py: no such *", 0), ("build-other py: no such *", 1), ("* *: no", 1)]
+)
+def test_an_unexpected_skip_fails(work, expected, status):
+    (work / "expected").write_text(f"# A comment.\n\n{expected}\n")
+    source = 'import pytest\ndef test_absent(): pytest.skip("no such tool")'
+    done = run_module(work, source, env={"PERK_EXPECTED_SKIPS": "expected"})
+    assert done.returncode == status
+    assert ("test_absent (an unexpected skip: no such tool)" in done.stdout) == bool(status)

@@ -58,8 +58,6 @@ class Workspace:
     def __init__(self, folder):
         self.folder = folder
         self.environment = {"PATH": SEARCH_PATH, "HOME": str(folder)}
-        # Each workspace would fill a store of its own.
-        self.environment["PERK_STORE_SIZE"] = "0"
         self.environment |= {k: os.environ[k] for k in SANITIZER_SETTINGS if k in os.environ}
 
     def __truediv__(self, name):
