@@ -8,7 +8,7 @@ import pytest
 
 from support.exports import FORMATS, PerfettoTrace, export, message, tracepoint_recording
 from support.perfdata import CONTEXT_KERNEL, MISC_KERNEL, MISC_USER, PerfData, Sample
-from support.tools import as_root, need_library
+from support.tools import as_root
 
 TEXT = 0xFFFFFFFF9A200000
 MODULE = 0xFFFFFFFFC0A41000
@@ -77,7 +77,6 @@ def test_pointers_in_fields_can_still_be_matched(work, byte_order):
             for pair in pairs
         ]
 
-    need_library("libtraceevent")
     tracepoint_recording(byte_order, with_pointers).write(work / "perf.data")
     for words in OUTPUTS:
         assert not leaks(work, *words)
@@ -94,7 +93,6 @@ def test_pointers_in_fields_can_still_be_matched(work, byte_order):
 
 @as_root
 def test_the_running_kernel_is_not_given_away(work):
-    need_library("libtraceevent")
     work.perf_record("-g", "-e", "kmem:kmalloc", "ls", "/")
     shown = work.perf("script", "-F", "trace").stdout
     site = re.search(r"call_site=(\w+)\+", shown)
