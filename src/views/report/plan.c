@@ -107,6 +107,6 @@ int report_explain_emptiness(const struct session *session, const struct report_
         notify(notifier, "no sample matches the selection");
     else
         notify(notifier, "the recording has no samples; %s",
-               advice_for_more_samples(session_header(session)));
+               advice_when_empty(session));
     return 0;
 }
