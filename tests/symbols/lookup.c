@@ -3,7 +3,7 @@
  * tools.
  *
  *     lookup symbols|sources file|vdso|jit|kernel|module PATH [mangled] [parameters] [id=HEX]
- * [anchor=HEX]
+ * [anchor=HEX] [symfs=DIR] [symbol-dir=DIR]
  */
 #include "symbols/binary.h"
 
@@ -41,6 +41,10 @@ static void apply_word(const char *word, struct binary_spec *spec, struct symbol
 {
     options->keep_mangled |= strcmp(word, "mangled") == 0;
     options->show_parameters |= strcmp(word, "parameters") == 0;
+    if (starts_with(word, "symfs="))
+        options->symfs = word + strlen("symfs=");
+    if (starts_with(word, "symbol-dir="))
+        options->symbol_dir = word + strlen("symbol-dir=");
     if (starts_with(word, "anchor="))
         spec->anchor_address = strtoull(word + strlen("anchor="), NULL, 16);
     if (starts_with(word, "id=")) {

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.lookup import ask, code
+from support.lookup import ask, code, functions
 from support.tools import need
 
 
@@ -87,3 +87,74 @@ def test_the_debug_file_of_the_c_library(work):
     if not any(inlined for inlined, _ in llvm_stacks(work, libc, offsets)):
         pytest.skip("libc6-dbg is not installed")
     assert_agrees(work, libc, offsets)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-gdwarf-2 -gz=zlib-gnu", "-gdwarf-5 -gdwarf64", "-g -gsplit-dwarf -fdebug-types-section"],
+)
+def test_rarer_encodings_say_what_the_usual_one_does(work, flags):
+    usual = work.build("symbols_inlines.cpp", "-O2", "-g", name="usual")
+    program = work.build("symbols_inlines.cpp", "-O2", *flags.split())
+    assert_agrees(work, program, code(work, program), oracle=usual)
+
+
+def test_big_endian_code_of_32_bits(work):
+    text = "static int twice(int x) { return x * x; }\nstatic int in(int x) { return twice(x); }\n"
+    (work / "a.c").write_text(text + "int out(int x) { return in(x) + 3; }\n")
+    work.run(need("clang"), "--target=powerpc-linux-gnu", "-O1", "-gdwarf-5", "-c", "a.c")
+    work.run(need("ld.lld"), "-shared", "a.o", "-o", "a.so")
+    assert_agrees(work, work / "a.so", code(work, work / "a.so", r"\.text"))
+
+
+def with_discarded_code(with_dead):
+    """All that stays is in the first five lines. What goes is larger than main's address."""
+    text = "volatile long sink;\n"
+    text += "static inline __attribute__((always_inline)) void live(void) { sink++; }\n"
+    text += "int main(void) {\nfor (int i = 0; i < 9; i++) live();\n}\n"
+    text += "static inline __attribute__((always_inline)) void dead(long x) { sink = x; }\n"
+    calls = "".join(f"dead({i});\n" for i in range(1200))
+    short = "".join(f"void short{i}(void) {{ dead({i}); dead(0); }}\n" for i in range(400))
+    return text + (short + f"void large(void) {{\n{calls}}}\n") * with_dead
+
+
+@pytest.mark.parametrize(
+    "compiler, flags",
+    [
+        ("gcc", "-gdwarf-4"),  # main has a section of its own, and all others share one
+        ("gcc", "-gdwarf-5 -ffunction-sections"),
+        ("clang", "-gdwarf-5 -ffunction-sections"),
+    ],
+)
+def test_discarded_functions_leave_no_lines_or_calls(work, compiler, flags):
+    def link_main(linker, unit):
+        work.run("gcc", f"-fuse-ld={linker}", "-Wl,--gc-sections", unit, "-o", "program")
+        listing = work.run(need("llvm-nm"), "-S", "program").stdout
+        start, size = (int(x, 16) for x in re.search(r"(\w+) (\w+) . main\n", listing).groups())
+        return range(start, start + size)
+
+    for with_dead in (False, True):
+        (work / "a.c").write_text(with_discarded_code(with_dead))
+        work.run(need(compiler), "-O2", *flags.split(), "-c", "a.c", "-o", f"{with_dead}.o")
+    expected = llvm_stacks(work, "program", link_main("bfd", "False.o"))
+    assert any(inlined == ["live"] for inlined, _ in expected)
+
+    for linker in ["bfd", "gold", "lld", "mold"]:
+        need(f"ld.{linker}")
+        addresses, offsets = link_main(linker, "True.o"), code(work, "program")
+        assert our_stacks(work, work / "program", map(offsets.get, addresses)) == expected, linker
+        # The C library's start has no lines of its own to hide those of the dead.
+        start = functions(work, "program")["_start"]
+        assert our_stacks(work, work / "program", [start]) == [([], ["??:0"])], linker
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_a_template_has_the_lines_of_the_copy_that_was_kept(work, linker):
+    need(f"ld.{linker}")
+    shared = "template <class T> __attribute__((noinline)) T twice(T x) { return x + x; }\n"
+    (work / "a.cpp").write_text(shared + "int a(int x) { return twice(x); }")
+    (work / "b.cpp").write_text(shared + "int main(int x, char **) { return twice(x); }")
+    work.run(need("g++"), "-O1", "-g", f"-fuse-ld={linker}", "a.cpp", "b.cpp", "-o", "program")
+    twice = functions(work, "program")["_Z5twiceIiET_S0_"]
+    answer = ask(work, "sources", "file", work / "program", [twice], "mangled").stdout
+    assert answer.split() == ["_Z5twiceIiET_S0_", f"{work / 'a.cpp'}:1"]
