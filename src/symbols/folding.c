@@ -58,7 +58,7 @@ static size_t stem_length(const char *name)
 /* The functions at one address. */
 struct group {
     struct function_names *names;
-    struct map keys; /* has a hash for each that its other names share */
+    struct map keys; /* a hash that all names of one function share -> the first of them */
     bool has_local;
     bool has_weak_plain;
     bool has_plain;
@@ -74,7 +74,7 @@ static void group_release(struct group *group)
  * Returns 1 unless the name is of a function that has been added. Demangling makes one name of the
  * variants of a constructor, and of the instances of a generic in Rust's older scheme.
  */
-static int group_add(struct group *group, const char *name)
+static int group_add(struct group *group, const char *name, bool is_local_symbol)
 {
     AUTO_TEXT struct text text = {0};
 
@@ -88,9 +88,11 @@ static int group_add(struct group *group, const char *name)
                     : is_mangled(name) ? strlen(key)
                                        : stem_length(key);
     uint64_t hash = hash_bytes(key, length);
-    if (map_get(&group->keys, hash))
+    const char *known = map_get_pointer(&group->keys, hash);
+    /* Local symbols of just one name are from different source files. */
+    if (known && !(is_local_symbol && strcmp(known, name) == 0))
         return 0;
-    TRY(map_put(&group->keys, hash, true));
+    TRY(map_put_pointer(&group->keys, hash, name));
     TRY(vec_push(&group->names->all, name));
     return 1;
 }
@@ -122,7 +124,7 @@ static int add_symbols(struct group *group, const struct symbol_table *table,
             (is_weak_plain && !takes_weak_plain))
             continue;
 
-        int added = group_add(group, name);
+        int added = group_add(group, name, other->binding == BINDING_LOCAL);
         TRY(added);
         group->has_weak_plain |= is_weak_plain;
         group->has_local |= added && other->binding == BINDING_LOCAL;
@@ -173,7 +175,7 @@ static int add_functions_without_symbols(struct group *group,
         has_several |= strcmp(*name, described->all.items[0]) != 0;
     vec_each(name, &described->all) {
         if (has_several && !is_inside_mangled(group->names, *name))
-            TRY(group_add(group, *name));
+            TRY(group_add(group, *name, false));
     }
     return 0;
 }
@@ -248,10 +250,10 @@ static int add_forwarders(struct binary *binary, const struct symbol_entry *entr
         TRY(is_folded);
         if (is_folded && !group->names->all.count) {
             map_clear(&group->keys);
-            TRY(group_add(group, symbol_table_name(&binary->symbols, entry)));
+            TRY(group_add(group, symbol_table_name(&binary->symbols, entry), false));
         }
         if (is_folded)
-            TRY(group_add(group, symbol_table_name(&binary->symbols, forwarder)));
+            TRY(group_add(group, symbol_table_name(&binary->symbols, forwarder), false));
     }
     return 0;
 }

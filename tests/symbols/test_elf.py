@@ -6,6 +6,7 @@ import random
 import re
 import resource
 import shutil
+import struct
 
 import pytest
 
@@ -136,6 +137,29 @@ def test_stubs_of_i386(work):
     library = link_assembly(work, calls, "i386-linux-gnu")
     names = symbols(work, library, code(work, library, r"\.plt").values())
     assert names[::16] == ["", "one@plt+0x0", "two@plt+0x0"]
+
+
+def arm_call_distance(words):
+    return 8 + 4 * (words[0] & 0xFFFFFF)
+
+
+def riscv_call_distance(words):
+    return (words[0] & ~0xFFF) + (words[1] >> 20)
+
+
+@pytest.mark.parametrize(
+    "target, call, distance",
+    [("armv7", "bl {}", arm_call_distance), ("riscv64", "call {}@plt", riscv_call_distance)],
+)
+def test_stubs_that_are_counted_off(work, target, call, distance):
+    names = ["two", "one", "three"]
+    calls = "".join(f"to_{name}: {call.format(name)}\n" for name in names)
+    relax = ".option norelax\n" if target == "riscv64" else ""
+    library = link_assembly(work, relax + calls, f"{target}-linux-gnu")
+    at, contents = functions(work, library), library.read_bytes()
+    sites = [at[f"to_{name}"] for name in names]
+    targets = [site + distance(struct.unpack_from("<ii", contents, site)) for site in sites]
+    assert symbols(work, library, targets) == [f"{name}@plt+0x0" for name in names]
 
 
 def split_debug_file(work, program, place):

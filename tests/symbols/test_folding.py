@@ -113,6 +113,15 @@ def test_variants_instances_and_overloads_in_cxx(work, linker):
     ]
 
 
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_twins_of_one_name_have_the_lines_of_neither_file(work, linker):
+    helper = "__attribute__((noipa)) static int helper(int x) { return x * 77; }\n"
+    (work / "b.c").write_text(helper + "int b(int x) { return helper(x) + 1; }")
+    text = helper + "int main(int x, char **words) { return helper(x) + 2; }"
+    program = compile_text(work, "a.c", text, "b.c", "-g", *folding(linker))
+    assert frames(work, program, functions(work, program)["helper"]) == ["helper [folded]", "??:0"]
+
+
 def test_many_twins_are_counted_and_each_can_be_selected(work):
     names = [f"function_{i:03}" for i in range(100)]
     text = "".join(f"int {name}(int x) {{ return x * 77; }}\n" for name in names)
