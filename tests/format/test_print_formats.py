@@ -76,7 +76,7 @@ class Format:
         head, print_format = text.split("\nprint fmt: ", 1)
         self.name, self.text = name, text
         self.fields = [Field(*words[:3], *map(int, words[3:])) for words in FIELD.findall(head)]
-        string, *arguments = split_arguments(print_format)
+        string, *arguments = split_arguments(print_format.replace("->ent.", "->common_"))
         whole = "".join(part[1:-1] for part in string).encode().decode("unicode_escape")
         self.texts, self.conversions = [""], []
         for index, part in enumerate(CONVERSION.split(whole)):

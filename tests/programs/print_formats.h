@@ -66,14 +66,15 @@ static const char *flags(unsigned long value, const char *separator, const struc
     return finish(start);
 }
 
-static const char *symbolic(unsigned long value, const struct name *names)
+/* perf shows a number that has no name with the bits of its type, and the kernel with 64. */
+static const char *symbolic(unsigned long value, unsigned long bits, const struct name *names)
 {
     const char *start = scratch_end;
 
     for (; names->text; names++)
         if (names->value == value)
             return names->text;
-    add("0x%lx", value);
+    add("0x%lx", value & bits);
     return finish(start);
 }
 
@@ -150,6 +151,7 @@ static const char *string(const void *pointer)
     return (intptr_t)pointer < 0 ? "in the kernel" : pointer;
 }
 
+#define BITS_OF(value) (-1UL >> (64 - 8 * sizeof(value)))
 #define __get_dynamic_array(field) ((void *)REC + (REC->__data_loc_##field & 0xffff))
 #define __get_dynamic_array_len(field) (REC->__data_loc_##field >> 16)
 #define __get_str(field) ((char *)__get_dynamic_array(field))
@@ -157,12 +159,12 @@ static const char *string(const void *pointer)
 #define __get_cpumask(field) \
     bit_list(__get_dynamic_array(field), 8 * __get_dynamic_array_len(field))
 #define __print_flags(value, separator, ...)                                    \
-    flags(value, separator, ({                                                  \
+    flags((value)&BITS_OF(value), separator, ({                                 \
               static const struct name all[] = {__VA_ARGS__ __VA_OPT__(, ){0}}; \
               all;                                                              \
           }))
 #define __print_symbolic(value, ...)                                               \
-    symbolic(value, ({                                                             \
+    symbolic(value, BITS_OF(value), ({                                             \
                  static const struct name all[] = {__VA_ARGS__ __VA_OPT__(, ){0}}; \
                  all;                                                              \
              }))

@@ -106,6 +106,10 @@ EVALUATED = {
     '"%s", __print_flags(1ULL << 63 | 2, "|", {1ULL << 63, "top"}, {(other_t)2, "B"})': "top|B",
     '"%-6s|", __print_symbolic(REC->bytes[2], {1, "one"}, {3, "three"})': "three |",
     '"%s", __print_symbolic(REC->number, {6, "six"}, {-6, "ENXIO"})': "ENXIO",
+    '"%s %s", __print_symbolic(REC->number, ), __print_flags(REC->number, "|", {1 << 31, "A"})': (
+        "0xfffffffa A|0x7ffffffa"
+    ),
+    '"%d %d", REC->ent.type, (enum some)REC->number': "0 -6",
     '"%s", __print_symbolic(REC->bytes[2], {HI_SOFTIRQ, "HI"}, {NET_RX_SOFTIRQ, "RX"})': "RX",
     '"%s %s", __print_hex(REC->bytes, 4), __print_hex_str(&REC->bytes[1], 2)': "01 02 03 04 0203",
     '"%s %s", __print_array(REC->bytes, 2, 1), __print_dynamic_array(near, 1)': (

@@ -69,8 +69,23 @@ static trace_expression build_located(struct trace_parser *parser, const struct 
                                                     .type = TEXT_TYPE, .operands = {bytes}});
 }
 
+/*
+ * Extends a value for comparison with those of a table. The kernel extends the sign, up to a long.
+ * Among flags, that would name bits which the value does not have.
+ */
+static trace_expression widen(struct trace_builder *builder, const struct call *call,
+                              trace_expression value)
+{
+    uint8_t size = c_type_size(value->type, builder->dialect);
+
+    if (call->operation == TRACE_SYMBOLIC)
+        size = MAX(size, call->size ?: builder->dialect->long_size);
+    return trace_build_cast(builder, value, (struct c_type){size});
+}
+
 /* Takes `{VALUE, "NAME"}`. The name is NULL if only the kernel knows it or its value. */
-static struct trace_name parse_name(struct trace_parser *parser, struct c_type type, bool *is_last)
+static struct trace_name parse_name(struct trace_parser *parser, const struct call *call,
+                                    bool *is_last)
 {
     struct trace_builder *builder = &parser->builder;
     struct trace_name name = {0};
@@ -80,7 +95,7 @@ static struct trace_name parse_name(struct trace_parser *parser, struct c_type t
         *is_last = true;
         return name;
     }
-    trace_expression value = trace_build_cast(builder, trace_parse_value(parser), type);
+    trace_expression value = widen(builder, call, trace_parse_value(parser));
     trace_parse_expect(parser, ",");
     trace_expression text = trace_parse_value(parser);
     c_lexer_accept(&parser->lexer, ",");
@@ -94,15 +109,13 @@ static struct trace_name parse_name(struct trace_parser *parser, struct c_type t
     return name;
 }
 
-/* A value whose name is left out shows as a number. */
+/* A value whose name is left out shows as a number, with the bits of its own type. */
 static trace_expression build_names(struct trace_parser *parser, const struct call *call,
                                     const trace_expression *arguments)
 {
     struct trace_builder *builder = &parser->builder;
-    bool is_wide = call->size || c_type_size(arguments[0]->type, builder->dialect) == 8;
-    struct c_type type = {is_wide ? 8 : builder->dialect->long_size};
-    struct trace_node node = {call->operation, .type = TEXT_TYPE,
-                              .operands = {trace_build_cast(builder, arguments[0], type)}};
+    struct trace_node node = {call->operation, c_type_size(arguments[0]->type, builder->dialect),
+                              .type = TEXT_TYPE, .operands = {widen(builder, call, arguments[0])}};
     AUTO_VEC VEC(struct trace_name) names = {0};
     bool has_ended = false;
 
@@ -113,7 +126,7 @@ static trace_expression build_names(struct trace_parser *parser, const struct ca
     builder->lacked_memory |= vec_push(&names, name) < 0;
 
     while (c_lexer_accept(&parser->lexer, ",") && !c_token_is(parser->lexer.token, ")")) {
-        name = parse_name(parser, type, &has_ended);
+        name = parse_name(parser, call, &has_ended);
         if (name.text && (name.value || call->operation == TRACE_SYMBOLIC))
             builder->lacked_memory |= vec_push(&names, name) < 0;
     }
@@ -262,8 +275,7 @@ static const struct call CALLS[] = {
     {" __get_dynamic_array_len __get_rel_dynamic_array_len ", build_located, 0, TRACE_SIZE},
     {" __get_bitmask __get_rel_bitmask ", build_located, 0, TRACE_BITMASK},
     {" __get_cpumask __get_rel_cpumask ", build_located, 0, TRACE_CPUMASK},
-    {" __print_flags ", build_names, 2, TRACE_FLAGS},
-    {" __print_flags_u64 ", build_names, 2, TRACE_FLAGS, 8},
+    {" __print_flags __print_flags_u64 ", build_names, 2, TRACE_FLAGS},
     {" __print_symbolic ", build_names, 1, TRACE_SYMBOLIC},
     {" __print_symbolic_u64 ", build_names, 1, TRACE_SYMBOLIC, 8},
     {" __print_hex ", build_array, 2, TRACE_HEX},

@@ -27,7 +27,7 @@ static void add_symbolic(const struct trace_node *node, uint64_t value, struct t
             return;
         }
     }
-    trace_add_hex(output, value);
+    trace_add_hex(output, trace_extend(value, node->size, false));
 }
 
 static void add_array(struct cursor bytes, size_t element_size, struct text *output)

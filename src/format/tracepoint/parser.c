@@ -219,16 +219,31 @@ static trace_expression parse_primary(struct trace_parser *parser)
     return value;
 }
 
+static const struct trace_field *take_field(struct trace_parser *parser, struct c_token name)
+{
+    static const char COMMON[] = "common_";
+    const struct trace_layout *layout = parser->layout;
+
+    /* In the kernel, the fields that all events have are members of a struct. */
+    if (c_token_is(name, "ent") && c_lexer_accept(&parser->lexer, ".")) {
+        name = c_lexer_take(&parser->lexer);
+        for (const struct trace_field *field = layout->fields; field < layout->own; field++)
+            if (starts_with(field->name, COMMON) && c_token_is(name, field->name + strlen(COMMON)))
+                return field;
+        return NULL;
+    }
+    /* An event's own field may have the name of a common one. */
+    return trace_field_find(layout->own, name.text, name.size)
+               ?: trace_field_find(layout->fields, name.text, name.size);
+}
+
 static trace_expression parse_member(struct trace_parser *parser, trace_expression object)
 {
     struct trace_builder *builder = &parser->builder;
     struct c_token name = c_lexer_take(&parser->lexer);
     bool wants_location = c_token_strip(&name, "__data_loc_") || c_token_strip(&name, "__rel_loc_");
+    const struct trace_field *field = take_field(parser, name);
 
-    /* An event's own field may have the name of a common one. */
-    const struct trace_field *field =
-        trace_field_find(parser->layout->own, name.text, name.size)
-            ?: trace_field_find(parser->layout->fields, name.text, name.size);
     if (!field || object->operation != TRACE_BYTES || object->field != &WHOLE_RECORD)
         return &TRACE_UNKNOWN_NODE;
     if (wants_location)

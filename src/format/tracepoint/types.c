@@ -96,9 +96,10 @@ bool c_take_base_type(struct c_lexer *lexer, const struct c_dialect *dialect, st
     }
     if (c_token_is_in(lexer->token, " bool _Bool "))
         *type = (struct c_type){.size = 1, .is_bool = true};
-    else if (c_token_is_in(lexer->token, " struct union enum "))
-        c_lexer_take(lexer); /* even an enum may be packed */
-    else if (!find_typedef(lexer->token, dialect, type))
+    else if (c_lexer_accept(lexer, "enum"))
+        type->size = C_INT.size;
+    else if (!c_lexer_accept(lexer, "struct") && !c_lexer_accept(lexer, "union") &&
+             !find_typedef(lexer->token, dialect, type))
         return false;
     c_lexer_skip(lexer);
     return true;
