@@ -1,6 +1,7 @@
 #include "cli/plugins.h"
 
 #include "cli/console.h"
+#include "session/filter/chain.h"
 #include "session/filter/plugin_output.h"
 
 #include <fcntl.h>
@@ -44,13 +45,12 @@ const struct flag plugin_flags[] = {
 static struct plugin_output output;
 static char found_paths[PLUGIN_LIMIT][PATH_MAX];
 
-/* A plugin may call exit() in the middle of a batch. */
+/* A plugin may call exit() in the middle of a batch. Only the session's thread can go on with it.
+ */
 static void write_held_output(void)
 {
-    struct text *held = TAKE(output.holder);
-
-    if (held)
-        output.failure = sink_flush(&output.sink, held);
+    if (gettid() == getpid() && output.holder && plugin_chain_deliver_rest(output.chain) < 0)
+        console_complain(failure_message());
 }
 
 int plugins_prepare(struct plugin_options *options, const struct sink *sink)

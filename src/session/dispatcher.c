@@ -241,6 +241,12 @@ static int reclaim_all_jobs(struct dispatcher *dispatcher)
     return reclaimed;
 }
 
+int dispatcher_deliver_filtered(struct dispatcher *dispatcher)
+{
+    TRY(hand_over(dispatcher, false));
+    return reclaim_all_jobs(dispatcher);
+}
+
 static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
 {
     char message[FAILURE_MESSAGE_SIZE];
@@ -252,8 +258,7 @@ static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
 
     /* What came before a plugin's failure is still shown. */
     snprintf(message, sizeof(message), "%s", failure_message());
-    TRY(hand_over(dispatcher, false));
-    TRY(reclaim_all_jobs(dispatcher));
+    TRY(dispatcher_deliver_filtered(dispatcher));
     return failure(-result, "%s", message);
 }
 

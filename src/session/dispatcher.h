@@ -148,6 +148,9 @@ void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *eve
 /* Hands the batch that is filling to the workers, and works itself if they are behind. */
 MUST_CHECK int dispatcher_send(struct dispatcher *dispatcher);
 
+/* For a run that a plugin ends: delivers what the plugins have kept so far. Nothing may follow. */
+MUST_CHECK int dispatcher_deliver_filtered(struct dispatcher *dispatcher);
+
 /* Returns once every sample added so far has been delivered. */
 MUST_CHECK int dispatcher_drain(struct dispatcher *dispatcher);
 

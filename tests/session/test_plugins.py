@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import ptstep
+from support.perfdata import PerfData
 from support.tools import BUILD, IS_EMULATED, ROOT, as_root, need, need_library
 
 OWN_HEADERS = ROOT / "include/perk/plugin"
@@ -107,6 +108,27 @@ def test_a_failure_is_named_and_stop_still_runs(work, logger, sampled, function,
     assert f"logger.so returned {value} from {function}" in done.stderr
     assert rows(done)[-1].startswith("stop after " + ("" if seen is None else f"{seen}:"))
     assert seen != 5 or [row.split()[0] for row in rows(done)[1:-1]] == ["[1]", "[2]", "[4]"]
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_plugin_that_exits_loses_no_line(work, jobs):
+    source = """#include <stdio.h>
+        #include <stdlib.h>
+        int filter_event(void *data, const void *sample, void *context) {
+            static int count;
+            printf("%d ", count);
+            if (count++ == 30000) exit(7);
+            return 0;
+        }"""
+    work.run(need("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", "head.so", input=source)
+    data = PerfData()
+    event = data.add_event()
+    for ip in range(40000):
+        data.sample(event, 7, ip)
+    data.write(work / "perf.data")
+    words = "script", "-F", "ip", "--jobs", jobs, "--dlfilter", "head.so"
+    done = work.perk(*words, status=7, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert rows(done) == [f"{ip} {ip:x}" for ip in range(30000)] + ["30000"]
 
 
 def test_search_and_listing(work, logger, sampled):

@@ -10,6 +10,7 @@
 struct plugin_chain {
     struct plugin_subject subject;
     const struct event *event; /* the last that the subject had */
+    struct dispatcher *dispatcher;
     struct plugin_output *output;
     bool interleaves; /* what plugins print goes among the view's lines */
     bool has_met_damage;
@@ -43,13 +44,14 @@ static int copy_arguments(const struct plugin_options *options, size_t index, st
     return 0;
 }
 
-int plugin_chain_start(const struct plugin_options *options, const struct dispatcher *dispatcher,
+int plugin_chain_start(const struct plugin_options *options, struct dispatcher *dispatcher,
                        struct plugin_chain **started)
 {
     struct plugin_chain *chain = *started = mem_new(struct plugin_chain);
     if (!chain)
         return -ENOMEM;
 
+    chain->dispatcher = dispatcher;
     chain->output = options->output;
     chain->interleaves = dispatcher->view->lists_samples;
     chain->count = options->count;
@@ -305,6 +307,15 @@ static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t 
     return 0;
 }
 
+static int end_batch(struct plugin_chain *chain, struct batch *batch)
+{
+    int result = plugin_output_flush(chain->output) ?: mark_place(chain, batch, batch->count);
+
+    chain->subject.is_present = false;
+    chain->output->holder = NULL;
+    return result;
+}
+
 int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
 {
     size_t count = batch->count;
@@ -312,10 +323,15 @@ int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
     batch->count = 0;
     chain->subject.delivery.form = ITEM_OTHER_RECORD; /* its thread may be gone since */
     chain->output->holder = chain->interleaves ? &batch->printed : NULL;
+    chain->output->chain = chain;
     chain->subject.is_present = true;
     int result = filter_items(chain, batch, count);
-    int flushed = plugin_output_flush(chain->output) ?: mark_place(chain, batch, batch->count);
-    chain->subject.is_present = false;
-    chain->output->holder = NULL;
+    int flushed = end_batch(chain, batch);
     return result ?: flushed;
+}
+
+int plugin_chain_deliver_rest(struct plugin_chain *chain)
+{
+    TRY(end_batch(chain, chain->dispatcher->filling));
+    return dispatcher_deliver_filtered(chain->dispatcher);
 }

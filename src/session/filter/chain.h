@@ -10,7 +10,7 @@ struct plugin_chain;
 
 /* Loads the plugins and starts them. `chain` is set, and is to be ended, even if this fails. */
 MUST_CHECK int plugin_chain_start(const struct plugin_options *options,
-                                  const struct dispatcher *dispatcher, struct plugin_chain **chain);
+                                  struct dispatcher *dispatcher, struct plugin_chain **chain);
 
 /* Takes the dropped samples out of the batch. After a failure it holds those that came before. */
 MUST_CHECK int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch);
@@ -18,6 +18,9 @@ MUST_CHECK int plugin_chain_filter(struct plugin_chain *chain, struct batch *bat
 /* Stops the plugins and frees the chain. Returns `result`, with its message, if that is a failure.
  */
 MUST_CHECK int plugin_chain_end(struct plugin_chain *chain, int result);
+
+/* For a plugin that has called exit() in a filter: delivers the samples that came before. */
+MUST_CHECK int plugin_chain_deliver_rest(struct plugin_chain *chain);
 
 /* Drops what it knows of addresses. */
 void plugin_chain_forget(struct plugin_chain *chain);

@@ -12,8 +12,9 @@
 struct plugin_output {
     struct sink sink; /* for what is not held */
     FILE *stream;
-    struct text *holder; /* NULL while nothing is held */
-    int failure;         /* of the sink */
+    struct text *holder;        /* NULL while nothing is held */
+    struct plugin_chain *chain; /* whose filters print what is held */
+    int failure;                /* of the sink */
 };
 
 MUST_CHECK int plugin_output_open(struct plugin_output *output);
