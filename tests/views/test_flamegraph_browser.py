@@ -238,6 +238,18 @@ def test_the_picture_zooms(show):
     assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (360, 480)
 
 
+def test_the_picture_admits_what_its_search_cannot_see(show):
+    stacks = {
+        ("app", "main", "alloc"): [9000],
+        ("app", "idle"): [999],
+        ("app", "rare", "alloc"): [1],
+    }
+    page = show("out.svg", stacks=stacks)
+    page.press("/")
+    page.call("Input.insertText", text="alloc")
+    assert page.text("#matched") == "at least 90.00% matched"
+
+
 def test_long_names_keep_their_most_telling_part(show):
     page = show()
     method = "std::map<int, std::less<int> >::operator<< <char>"

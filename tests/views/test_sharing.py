@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support.exports import FORMATS, PerfettoTrace, export, message, tracepoint_recording
-from support.perfdata import CONTEXT_KERNEL, MISC_KERNEL, MISC_USER, PerfData, Sample
+from support.perfdata import CONTEXT_KERNEL, MISC_KERNEL, MISC_USER, PerfData, Record, Sample
 from support.tools import as_root
 
 TEXT = 0xFFFFFFFF9A200000
@@ -118,3 +118,16 @@ def test_the_recorded_command_line_stays_behind(work, words):
     output = work.perk(*words, text=False).stdout
     output = gzip.decompress(output) if "pprof" in words else output
     assert b"true" in output and b"hunter2" not in output
+
+
+@pytest.mark.parametrize("format", ["html", "svg"])
+@pytest.mark.parametrize("lost", [0, 1, 100])
+def test_a_graph_says_when_samples_are_missing(work, format, lost):
+    data = PerfData()
+    event = data.add_event()
+    for _ in range(200):
+        data.sample(event, 7, 0x1000)
+    data.side_band(Record.LOST, data.words(event.id, lost), 7, 7, None)
+    data.write(work / "perf.data")
+    drawn = work.perk("flamegraph", "-o", "-", "--format", format).stdout
+    assert ("perf.data (samples are missing)" in drawn) == (lost == 100)

@@ -7,6 +7,7 @@
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "views/advice.h"
+#include "views/omissions.h"
 #include "views/profile/quality.h"
 
 #include <strings.h>
@@ -61,6 +62,7 @@ struct drawing {
     const char *event_name;   /* NULL for the first with samples */
     struct input_list inputs; /* the old recordings of a diff come first */
     size_t old_count;
+    bool lacks_samples;
     struct flame_source *source;
     struct text notes; /* on the quality of the recordings, each with its NUL; they are said last */
     const char *advice; /* for a graph without samples; NULL if a selection left none */
@@ -133,6 +135,7 @@ static int add_session(struct drawing *drawing, struct session *session, const c
     TRY(flame_source_collect(drawing->source, session, &profile));
     if (!session_has_filters(session))
         drawing->advice = advice_when_empty(session);
+    drawing->lacks_samples |= omissions_find(session) & ~OMITS_OVERWRITTEN_SAMPLES;
     TRY(flame_source_add(drawing->source, profile, name, is_old));
     return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
 }
@@ -209,6 +212,9 @@ static void note_what_is_left_out(const struct drawing *drawing,
 
 static int draw(struct drawing *drawing, const char *path)
 {
+    /* Those who are sent the graph see no notes. */
+    text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
+
     struct flamegraph_options options = {
         .title = text_string(&drawing->title),
         .offers_other_events = !drawing->event_name,

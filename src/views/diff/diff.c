@@ -2,6 +2,7 @@
 
 #include "views/diff/doubts.h"
 #include "views/diff/print.h"
+#include "views/omissions.h"
 
 /* An entry varies between runs far more than a total does, so less growth than this never fails. */
 enum {
@@ -193,8 +194,8 @@ static struct sampled with_lost_samples(const struct sampled totals[AGE_COUNT], 
 static void judge_total(struct differ *differ, const struct comparison *comparison,
                         const struct sampled totals[AGE_COUNT])
 {
-    const struct sampled worst[] = {totals[OLD],
-                                    with_lost_samples(totals, diff_side_lost(differ->sides[NEW]))};
+    uint64_t lost = omissions_count_lost(differ->sides[NEW]->session);
+    const struct sampled worst[] = {totals[OLD], with_lost_samples(totals, lost)};
     double limit = differ->options->fail_over;
     bool is_over = grew_by_more(totals, limit, totals[OLD].period);
 

@@ -53,7 +53,8 @@ function highlight(search) {
     }
   }
   container.classList.toggle("searching", search !== "");
-  matchedOutput.textContent = search && `${formatShare(matched, total)} matched`;
+  const bound = container.hasAttribute("data-omits-frames") ? "at least " : "";
+  matchedOutput.textContent = search && `${bound}${formatShare(matched, total)} matched`;
 }
 
 /**

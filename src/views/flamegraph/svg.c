@@ -45,6 +45,7 @@ struct picture {
     const struct flame_graph *graph;
     VEC(struct picture_frame) frames;
     uint32_t row_count;
+    bool omits_frames;
     enum label_kind kind_count;
     struct text note; /* what follows the name of the frame at hand */
     struct text out;
@@ -84,8 +85,10 @@ static int find_frames(struct picture *picture)
             frame.all = sampled_without(all, frame.all);
             frame.old = sampled_without(old, frame.old);
             frame.own = frame.row + 1 == stack->depth ? stack : NULL;
-            if (share_of(picture, frame.all.period) * GRAPH_WIDTH < NARROWEST_FRAME)
+            if (share_of(picture, frame.all.period) * GRAPH_WIDTH < NARROWEST_FRAME) {
+                picture->omits_frames = true;
                 continue;
+            }
             TRY(vec_push(&picture->frames, frame));
             picture->row_count = MAX(picture->row_count, frame.row + 1);
         }
@@ -307,7 +310,7 @@ static int write_picture(struct picture *picture, const char *title, const struc
     text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ",
                 picture->graph->all.period, MARGIN, GRAPH_WIDTH, TEXT_INSET);
     add_decimal(out, CHARACTER_WIDTH);
-    text_add(out, "\">\n");
+    text_add(out, picture->omits_frames ? "\" data-omits-frames=\"\">\n" : "\">\n");
     vec_each(frame, &picture->frames) {
         add_frame(picture, frame);
         TRY(sink_flush_if_large(sink, out));
