@@ -101,6 +101,23 @@ static bool is_running(const struct binary_spec *spec, const struct symbol_optio
     return is_running_release(options);
 }
 
+/* So it is when perf was killed, since it writes the header last. */
+static bool names_no_kernel(const struct binary_spec *spec, const struct symbol_options *options)
+{
+    return !spec->build_id.size && options->recorded_kernel_release &&
+           !*options->recorded_kernel_release;
+}
+
+/* Its start alone tells nothing where the kernel is not placed at random. */
+static bool lies_as_recorded(const struct binary_spec *spec, const struct symbol_table *table)
+{
+    const struct symbol_entry *anchor = symbol_table_find_name(table, spec->anchor_symbol);
+    uint64_t end = spec->anchor_address + spec->size;
+    const struct symbol_entry *last = symbol_table_find(table, end);
+
+    return anchor && anchor->start == spec->anchor_address && last && last->start == end;
+}
+
 static const char *setting(const char *path, char value[static 16])
 {
     return file_read_line(path, value, 16) == 0 ? value : "unknown";
@@ -123,15 +140,18 @@ static void note_unreadable(const struct notifier *notifier, int result, const c
            setting("/proc/sys/kernel/perf_event_paranoid", paranoia));
 }
 
+static bool says_where_it_was(const struct binary_spec *spec)
+{
+    return spec->anchor_symbol && spec->anchor_address;
+}
+
 /* The kernel moves as a whole at each boot, so one symbol tells where all were. */
 static void relocate(const struct binary_spec *spec, const struct notifier *notifier,
                      struct symbol_table *table, uint64_t *bias)
 {
-    if (!spec->anchor_symbol || !spec->anchor_address) {
-        notify(notifier, "the recording does not say where the kernel was, so kernel names are "
-                         "right only if the machine has not been restarted since");
+    if (!says_where_it_was(spec))
         return;
-    }
+
     const struct symbol_entry *anchor = symbol_table_find_name(table, spec->anchor_symbol);
     if (anchor) {
         *bias = anchor->start - spec->anchor_address;
@@ -162,8 +182,17 @@ static int load_kallsyms(const struct binary_spec *spec, const struct symbol_opt
         return read_kallsyms(options->kallsyms, KALLSYMS_KERNEL, table);
     if (kcore_folder_path(options, "kallsyms", saved))
         return read_kallsyms(saved, KALLSYMS_KERNEL, table);
-    if (is_running(spec, options, "/sys/kernel/notes"))
-        return load_running(options, KALLSYMS_KERNEL, table);
+
+    bool is_this_kernel = is_running(spec, options, "/sys/kernel/notes");
+    if (!says_where_it_was(spec) && !(is_this_kernel && options->jit_evidence.is_from_this_boot))
+        return failure(ENOENT, "the recording does not say where the kernel was, and may be from "
+                               "another kernel or boot; give its symbols with --kallsyms");
+    if (is_this_kernel) {
+        TRY(load_running(options, KALLSYMS_KERNEL, table));
+        if (!names_no_kernel(spec, options) || lies_as_recorded(spec, table))
+            return 0;
+        symbol_table_release(table);
+    }
     int found = store_find(options, store_name(&spec->build_id, "kallsyms").text, &kept);
     TRY(found);
     if (found)
@@ -223,6 +252,8 @@ static uint64_t find_running_module(const struct binary_spec *spec,
             continue;
         snprintf(notes_path, sizeof(notes_path), "/sys/module/%s/notes/.note.gnu.build-id",
                  module.name);
+        if (names_no_kernel(spec, options) && module.address != spec->anchor_address)
+            return 0;
         return is_running(spec, options, notes_path) ? module.address : 0;
     }
     return 0;
@@ -272,6 +303,9 @@ bool is_running_at_recorded_address(const struct binary_spec *spec,
     if (!is_running(spec, options, "/sys/kernel/notes") ||
         load_running(options, KALLSYMS_KERNEL, &table) < 0)
         return false;
+
+    if (names_no_kernel(spec, options))
+        return lies_as_recorded(spec, &table);
 
     const struct symbol_entry *anchor = symbol_table_find_name(&table, spec->anchor_symbol);
     return anchor && anchor->start == spec->anchor_address;

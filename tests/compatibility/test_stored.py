@@ -37,7 +37,7 @@ def mark(data, letters):
     return data.words(int.from_bytes(letters, "little"))
 
 
-def as_file(data, is_finished=True):
+def as_file(data, is_finished=True, attached=b""):
     """Unlike perf's files, it has the features before the records, and only their table after."""
     (event,) = data.events
     body = data.words(event.id) + event.attr + data.words(104, 8)
@@ -46,6 +46,9 @@ def as_file(data, is_finished=True):
         table += data.words(104 + len(body), len(section))
         body += padded(section)
         bits |= 1 << number
+    if attached:
+        table += mark(data, b"PERKHAT1") + data.words(104 + len(body), len(attached))
+        body += padded(attached)
     records = b"".join(data.records)
     entry_size = len(event.attr) + 16
     header = mark(data, b"PERFILE2") + data.words(104, entry_size, 112, entry_size)
@@ -75,6 +78,14 @@ def attachments(files):
         name.encode() + b"\0" + struct.pack("<Q", len(frame)) + frame
         for name, frame in frames.items()
     )
+
+
+def add_early(data, name, contents):
+    """In pieces, after a version that an entry without a frame withdraws."""
+    lists = [attachments({name: b"withdrawn"}) + name.encode() + bytes(9)]
+    lists += [attachments({name: contents[at : at + 4000]}) for at in range(0, len(contents), 4000)]
+    for each in lists:
+        data.record(EVENT_TYPE, mark(data, b"PERKADD1") + data.words(len(each)) + padded(each))
 
 
 def map_by_identity(data, path, inode, generation, stamp):
@@ -211,7 +222,17 @@ def test_a_copy_in_the_store(work, library):
     assert names(work, as_file(data)) == ["inner"]
 
 
-@pytest.fixture(params=["file", "stream", "big-endian file"])
+@pytest.fixture(
+    params=[
+        "feature",
+        "stream",
+        "big-endian feature",
+        "entry",
+        "big-endian entry",
+        "early",
+        "big-endian early",
+    ]
+)
 def bundle(request, work):
     """A recording to fill, and a function that attaches files and gives its samples' names."""
     data, event = start("big" if "big" in request.param else "little")
@@ -222,6 +243,12 @@ def bundle(request, work):
         if request.param == "stream":
             add_in_parts(data, ATTACHMENTS, attachments(files), 4000)
             return names(work, data.pipe_bytes())
+        if "entry" in request.param:
+            return names(work, as_file(data, attached=attachments(files)))
+        if "early" in request.param:
+            for name, contents in files.items():
+                add_early(data, name, contents)
+            return names(work, as_file(data, is_finished=False))
         data.features[ATTACHMENTS] = attachments(files)
         return names(work, as_file(data))
 
@@ -268,6 +295,16 @@ def test_an_attached_jit_map(bundle):
     data, names_with = bundle
     data.mmap2(PID, BASE, 0x1000, "//anon")
     assert names_with({f"/tmp/perf-{PID}.map": b"%x 10 compiled\n" % BASE}, BASE) == ["compiled"]
+
+
+def test_the_attached_maps_of_processes_with_one_pid(bundle):
+    data, names_with = bundle
+    data.mmap2(PID, BASE, 0x1000, "//anon")
+    files = {f"jit/{PID}": b""}
+    for serial, seen_at, name in (7, 0, b"compiled"), (9, 2**63, b"later"):
+        files[f"jit/{PID}"] += struct.pack("<5Q", serial, seen_at, 1, 2, 0)
+        files[f"jit/{PID}/{serial}/tmp/perf-{PID}.map"] = b"%x 10 %s\n" % (BASE, name)
+    assert names_with(files, BASE) == ["compiled"]
 
 
 def test_an_attached_jitdump(bundle):

@@ -1,6 +1,7 @@
 """Names in the running kernel and its vdso, and the cache of them."""
 
 import ctypes
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +13,7 @@ from support.perfdata import MISC_KERNEL, PerfData
 from support.tools import IS_EMULATED, need
 
 KERNEL = "[kernel.kallsyms]"
+OSRELEASE = 4
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +74,30 @@ def test_a_stream_that_names_no_kernel_gets_no_names_from_this_one(work, kallsym
     done = work.perk("script", "-F", "ip,sym", "-i", "stream")
     assert done.stdout.split()[1:] == ["[unknown]"]
     assert "does not say which" in done.stderr
+
+
+@pytest.mark.parametrize("moved, longer", [(0, 0), (0x200000, 0), (0, -7)])
+def test_a_file_without_a_header_must_have_this_kernels_place(work, kallsyms, moved, longer):
+    start, size = kallsyms["_text"] + moved, kallsyms["_etext"] - kallsyms["_text"] + longer
+    data = PerfData()
+    event = data.add_event()
+    data.mmap(-1, start, size, KERNEL + "_text", offset=start, misc=MISC_KERNEL)
+    data.sample(event, pid=0, ip=kallsyms["schedule"] + moved, misc=MISC_KERNEL)
+    done = work.perk("script", "-F", "ip,sym", "-i", data.write(work / "perf.data"))
+    assert done.stdout.split()[1:] == ["[unknown]" if moved or longer else "schedule"]
+    assert ("does not say which" in done.stderr) == bool(moved or longer)
+
+
+def test_a_recording_that_hides_where_the_kernel_was(work, kallsyms):
+    data = PerfData()
+    event = data.add_event()
+    data.features[OSRELEASE] = data.string(os.uname().release)
+    data.mmap(-1, 0, 0, KERNEL + "_text", offset=0, misc=MISC_KERNEL)
+    data.sample(event, pid=0, ip=kallsyms["schedule"], misc=MISC_KERNEL)
+    script = ("script", "-F", "ip,sym", "-i", data.write(work / "perf.data"))
+    done = work.perk(*script)
+    assert done.stdout.split()[1:] == ["[unknown]"] and "another kernel or boot" in done.stderr
+    assert work.perk(*script, "--kallsyms=/proc/kallsyms").stdout.split()[1:] == ["schedule"]
 
 
 def test_the_kallsyms_that_perf_saved_is_used(work):
