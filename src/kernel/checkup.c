@@ -38,7 +38,10 @@ static int check_uprobes(const struct policy *policy)
         return failure(ENOENT, "This program has no shared C library to try one on.");
 
     AUTO_FREE char *event = mem_printf("uprobe:%s:getsid:u", library.dli_fname);
-    return event ? trial_run(&(struct trial){.event = event}, policy) : -ENOMEM;
+    int result = event ? trial_run(&(struct trial){.event = event}, policy) : -ENOMEM;
+    if (result == -ENODEV)
+        return failure(ENODEV, "Use Linux 5.0 or later, built with CONFIG_UPROBE_EVENTS.");
+    return result;
 }
 
 static int check_kernel_names(const struct policy *policy)

@@ -165,22 +165,28 @@ static int refuse_name(const char *name, bool has_terms)
                    *hint ? hint : "; 'perk list' shows them all");
 }
 
-static int add_probe(struct event_specs *specs, const struct written_event *written,
-                     const char *kind, const char *place)
+static int add_breakpoint(struct event_specs *specs, const struct written_event *written,
+                          const char *text)
 {
     struct event_spec *spec;
     const char *rest;
 
     TRY(event_specs_add(specs, written->whole, &spec));
-    if (!strcmp(kind, "mem")) {
-        TRY(breakpoint_parse(spec, place, &rest));
-        return finish(spec, written, rest);
-    }
-    TRY(uprobe_parse(specs, place, !strcmp(kind, "uretprobe"), &rest));
+    TRY(breakpoint_parse(spec, text, &rest));
+    return finish(spec, written, rest);
+}
 
-    struct perf_event_attr placed = spec->attr;
-    TRY(finish(spec, written, rest));
-    return uprobe_check_unmoved(&placed, &spec->attr);
+static int add_uprobe(struct event_specs *specs, const struct written_event *written,
+                      const char *text, bool on_return)
+{
+    CLEANUP(uprobe_place_release) struct uprobe_place place = {0};
+    struct event_spec *spec;
+
+    TRY(uprobe_place_parse(text, on_return, &place));
+    TRY(event_specs_add(specs, written->whole, &spec));
+    TRY(pmu_claim("uprobe", spec));
+    TRY(finish(spec, written, text + uprobe_place_length(text)));
+    return uprobe_add(specs, &place);
 }
 
 /* A tracepoint, or a vendor's event and mask: whichever the second word makes likelier goes first.
@@ -214,8 +220,10 @@ int event_lookup(struct event_specs *specs, const struct written_event *written)
     if (!*name)
         return failure(EINVAL, "it has no name");
 
-    if (*rest && (!strcmp(name, "mem") || !strcmp(name, "uprobe") || !strcmp(name, "uretprobe")))
-        return add_probe(specs, written, name, rest + 1);
+    if (*rest && !strcmp(name, "mem"))
+        return add_breakpoint(specs, written, rest + 1);
+    if (*rest && (!strcmp(name, "uprobe") || !strcmp(name, "uretprobe")))
+        return add_uprobe(specs, written, rest + 1, !strcmp(name, "uretprobe"));
     bool has_second_name = *rest && !looks_like_modifiers(rest + 1);
     /* The system of a tracepoint may be named like a PMU, as power and msr are. */
     for (size_t i = 0; i < (has_second_name ? 1 : COUNT_OF(adders)); i++) {

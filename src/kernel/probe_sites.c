@@ -1,5 +1,6 @@
 #include "kernel/probe_sites.h"
 
+#include "pt/flow.h"
 #include "pt/instruction.h"
 
 #include <elf.h>
@@ -56,10 +57,12 @@ static bool decode(const struct function_code *function, uint64_t at, struct ins
            instruction_decode(bytes, size, at, function->machine == EM_386 ? 32 : 64, found);
 }
 
-static int refuse_unread_code(const char *reason)
+static int refuse_unread_code(void)
 {
-    return failure(ENOTSUP, "%s, and perk cannot read this function's instructions%s", reason,
-                   instruction_check_support() < 0 ? " without Zydis" : "");
+    return failure(ENOTSUP, "%s",
+                   instruction_check_support() < 0
+                       ? "reading its instructions needs a perk built with Zydis"
+                       : "perk cannot read its instructions");
 }
 
 /* Finds the next instruction that passes control on, and leaves `at` behind it. */
@@ -89,8 +92,10 @@ int probe_sites_of_entry(const struct function_code *function, struct probe_site
     struct instruction branch;
     uint64_t entry = 0;
 
-    if (function->is_go && !decode(function, 0, &branch))
-        return refuse_unread_code("the start of a Go function can run twice for one call");
+    if (function->is_go && !decode(function, 0, &branch)) {
+        int result = refuse_unread_code();
+        return failure_context(result, "a Go function can start twice for one call");
+    }
 
     /* Position-independent code for i386 makes a call first, to learn where it is. */
     for (uint64_t at = 0; function->is_go && next_transfer(function, &at, &branch);) {
@@ -102,34 +107,114 @@ int probe_sites_of_entry(const struct function_code *function, struct probe_site
     return vec_push(&sites->offsets, function->extent.start + entry);
 }
 
-/* Go moves its stacks, and ends the program at a return address that it does not know. */
-static int add_return_instructions(const struct function_code *function, struct probe_sites *sites)
+/* The ways out of a function. */
+struct exits {
+    struct probe_sites *returns;
+    bool calls;
+    bool calls_itself;
+    bool jumps_blindly; /* through a pointer, and so perhaps to another function */
+    bool is_unread;     /* in part */
+    uint64_t jump_out;  /* an offset in the file, or 0 */
+};
+
+/* In position-independent x86-64, a switch adds an entry to the address of its table, and jumps. */
+static bool follows_table_sum(const struct function_code *part, uint64_t previous, uint64_t at)
+{
+    const uint8_t *add = part->bytes + previous;
+    return part->machine == EM_X86_64 && at - previous == 3 && (add[0] & 0xf8) == 0x48 &&
+           add[1] == 0x01 && add[2] >= 0xc0;
+}
+
+static bool holds(const struct function_code *part, uint64_t offset)
+{
+    return offset - part->extent.start < part->extent.size;
+}
+
+/* `other` is the function's other part, or the same again. */
+static int find_exits(const struct function_code *part, const struct function_code *other,
+                      struct exits *exits)
 {
     struct instruction found;
     uint64_t at = 0;
 
-    while (next_transfer(function, &at, &found)) {
-        bool is_jump = found.transfer == TRANSFER_JUMP || found.transfer == TRANSFER_CONDITIONAL;
-        if (is_jump && found.target >= function->extent.size)
-            return failure(ENOTSUP,
-                           "this Go function can leave by a jump to offset %#" PRIx64
-                           ", and return from there; probe the function at that offset",
-                           function->extent.start + (uint64_t)(int32_t)found.target);
-        if (found.transfer == TRANSFER_RETURN)
-            TRY(vec_push(&sites->offsets, function->extent.start + at - found.length));
+    for (uint64_t previous = 0; decode(part, at, &found); previous = at, at += found.length) {
+        uint64_t target = part->extent.start + (uint64_t)(int32_t)found.target;
+
+        if (found.transfer == TRANSFER_RETURN) {
+            TRY(vec_push(&exits->returns->offsets, part->extent.start + at));
+        } else if (found.transfer == TRANSFER_CALL || found.transfer == TRANSFER_INDIRECT_CALL) {
+            exits->calls = true;
+            exits->calls_itself |= found.transfer == TRANSFER_CALL && !found.target;
+        } else if (found.transfer == TRANSFER_INDIRECT) {
+            exits->jumps_blindly |=
+                !(found.flags & BRANCH_CALL) && !follows_table_sum(part, previous, at);
+        } else if (found.transfer != TRANSFER_NONE && !holds(part, target) &&
+                   !holds(other, target)) {
+            exits->jump_out = target;
+        }
     }
-    if (!at || at != function->extent.size)
-        return refuse_unread_code("the kernel's uretprobe would crash a Go program");
-    if (!sites->offsets.count)
-        return failure(ENOTSUP, "this Go function has no return instruction; probe its entry");
+    exits->is_unread |= !at || at != part->extent.size;
     return 0;
 }
 
-int probe_sites_of_return(const struct function_code *function, struct probe_sites *sites)
+static int find_exits_with_cold_part(const char *path, const struct function_code *function,
+                                     struct exits *exits)
 {
-    if (function->is_go)
-        return add_return_instructions(function, sites);
+    CLEANUP(function_code_release) struct function_code cold = {0};
+
+    TRY(find_exits(function, function, exits));
+    if (!exits->jump_out || exits->is_unread || !(function->may_throw || exits->calls_itself))
+        return 0;
+    TRY(function_code_at(path, exits->jump_out, &cold));
+    if (!cold.is_cold)
+        return 0;
+    exits->jump_out = exits->returns->offsets.count = 0;
+    TRY(find_exits(function, &cold, exits));
+    return find_exits(&cold, function, exits);
+}
+
+/* Go's compiler jumps through pointers only for a switch. */
+static int check_exits(const struct exits *exits, bool is_go)
+{
+    if (exits->is_unread)
+        return refuse_unread_code();
+    if (exits->jump_out)
+        return failure(ENOTSUP, "it can end with a jump to the function at offset %#" PRIx64,
+                       exits->jump_out);
+    if (exits->jumps_blindly && !is_go)
+        return failure(ENOTSUP, "it may end with a jump through a pointer");
+    return exits->returns->offsets.count ? 0 : failure(ENOTSUP, "it has no return instruction");
+}
+
+/*
+ * Go's runtime and the unwinders of exceptions end a program at a return address that they do not
+ * know. And the kernel replaces at most 64 in a thread.
+ */
+int probe_sites_of_return(const char *path, const struct function_code *function,
+                          bool insists_on_hook, struct probe_sites *sites)
+{
+    struct exits exits = {sites};
+
+    TRY(find_exits_with_cold_part(path, function, &exits));
+    int result = check_exits(&exits, function->is_go);
+    if (function->is_go && result < 0)
+        return failure(-result,
+                       "the kernel's uretprobe would crash a Go program, and this function's "
+                       "returns cannot be probed one by one: %s",
+                       failure_message());
+
+    bool may_throw = function->may_throw && (exits.calls || result < 0) && !insists_on_hook;
+    if (may_throw && result < 0)
+        return failure(-result,
+                       "an exception that passed the kernel's uretprobe would abort the program, "
+                       "and this function's returns cannot be probed one by one: %s. If no "
+                       "exception leaves it, add the term /retprobe/",
+                       failure_message());
+    if (function->is_go || may_throw || (exits.calls_itself && result == 0 && !insists_on_hook))
+        return 0;
+
     sites->hooks_return = true;
+    sites->offsets.count = 0;
     return vec_push(&sites->offsets, function->extent.start);
 }
 

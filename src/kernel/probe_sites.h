@@ -14,8 +14,13 @@ void probe_sites_release(struct probe_sites *sites);
 
 MUST_CHECK int probe_sites_of_entry(const struct function_code *function,
                                     struct probe_sites *sites);
-MUST_CHECK int probe_sites_of_return(const struct function_code *function,
-                                     struct probe_sites *sites);
+
+/*
+ * The kernel's own way to see a return is to replace the return address. Where that would harm the
+ * program or miss returns, this yields the return instructions, unless `insists_on_hook`.
+ */
+MUST_CHECK int probe_sites_of_return(const char *path, const struct function_code *function,
+                                     bool insists_on_hook, struct probe_sites *sites);
 
 /* Fails if `distance` bytes into the function are known to be inside an instruction. */
 MUST_CHECK int probe_sites_at(const struct function_code *function, uint64_t distance,

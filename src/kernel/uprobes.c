@@ -1,8 +1,6 @@
 #include "kernel/uprobes.h"
 
 #include "base/parse.h"
-#include "kernel/event_terms.h"
-#include "kernel/pmu.h"
 #include "kernel/probe_group.h"
 #include "kernel/probe_sites.h"
 #include "symbols/elf_file.h"
@@ -18,7 +16,8 @@
 #endif
 
 enum {
-    KERNEL_ENOTSUPP = 524
+    KERNEL_ENOTSUPP = 524,
+    RETPROBE = 1, /* in the PMU's config */
 };
 
 /* Go's "net/http.Get" has a full stop before anything that terms or modifiers could hold. */
@@ -67,35 +66,61 @@ static int find_file(const char *name, char **path)
     return *path ? 0 : failure_errno("cannot find '%.200s'", name);
 }
 
-static int find_sites(const char *path, char *place, bool on_return, struct function_code *function,
-                      struct probe_sites *sites)
+/* The kernel would take whatever tops the stack for the return address, and overwrite it. */
+static int check_start(uint64_t distance, bool on_return)
 {
-    char *plus = strrchr(place, '+');
-    bool is_offset = isdigit((unsigned char)*place);
-    bool has_distance = !is_offset && plus && isdigit((unsigned char)plus[1]);
-    uint64_t distance = 0;
-
-    if (is_offset) {
-        TRY(parse_unsigned(place, &distance));
-        TRY(function_code_at(path, distance, function));
-        distance -= function->extent.start;
-    } else if (has_distance) {
-        *plus = '\0';
-        TRY(parse_unsigned(plus + 1, &distance));
-    }
-    /* The kernel would take whatever tops the stack for the return address, and overwrite it. */
     if (distance && on_return)
         return failure(EINVAL, "a uretprobe must be at the start of a function, not at an offset");
-    if (!is_offset)
-        TRY(function_code_named(path, place, function));
+    return 0;
+}
+
+int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *place)
+{
+    AUTO_FREE char *file = mem_strndup(text, uprobe_place_length(text));
+    if (!file)
+        return -ENOMEM;
+
+    char *function = strchr(file, ':');
+    if (!function || function == file || !function[1])
+        return failure(EINVAL, "name a file and a function, as in uprobe:/bin/bash:readline");
+    *function++ = '\0';
+    *place = (struct uprobe_place){.on_return = on_return};
+    TRY(find_file(file, &place->path));
+    if ((place->has_offset = isdigit((unsigned char)*function)))
+        return parse_unsigned(function, &place->offset);
+
+    char *plus = strrchr(function, '+');
+    if ((place->has_offset = plus && isdigit((unsigned char)plus[1]))) {
+        *plus = '\0';
+        TRY(parse_unsigned(plus + 1, &place->offset));
+    }
+    TRY(check_start(place->offset, on_return));
+    return (place->function = mem_strdup(function)) ? 0 : -ENOMEM;
+}
+
+void uprobe_place_release(struct uprobe_place *place)
+{
+    free(place->path);
+    free(place->function);
+}
+
+static int find_sites(const struct uprobe_place *place, bool insists_on_hook,
+                      struct function_code *function, struct probe_sites *sites)
+{
+    bool on_return = place->on_return || insists_on_hook;
+
+    TRY(place->function ? function_code_named(place->path, place->function, function)
+                        : function_code_at(place->path, place->offset, function));
+
+    uint64_t distance = place->offset - (place->function ? 0 : function->extent.start);
+    TRY(check_start(distance, on_return));
     if (distance && distance >= function->extent.size)
         return failure(ERANGE, "the function is only %" PRIu64 " bytes long",
                        function->extent.size);
-
     if (on_return)
-        return probe_sites_of_return(function, sites);
-    return is_offset || has_distance ? probe_sites_at(function, distance, sites)
-                                     : probe_sites_of_entry(function, sites);
+        return probe_sites_of_return(place->path, function, insists_on_hook, sites);
+    return place->has_offset ? probe_sites_at(function, distance, sites)
+                             : probe_sites_of_entry(function, sites);
 }
 
 /* The kernel says that it cannot probe an instruction only if that is mapped when an event opens.
@@ -153,36 +178,18 @@ static int add_probes(struct event_specs *specs, const struct probe_sites *sites
     return 0;
 }
 
-int uprobe_parse(struct event_specs *specs, const char *text, bool on_return, const char **rest)
+int uprobe_add(struct event_specs *specs, const struct uprobe_place *place)
 {
     CLEANUP(function_code_release) struct function_code function = {0};
     CLEANUP(probe_sites_release) struct probe_sites sites = {0};
     struct event_spec *spec = vec_last(&specs->list);
 
-    *rest = text + uprobe_place_length(text);
-    AUTO_FREE char *file = mem_strndup(text, (size_t)(*rest - text));
-    if (!file)
-        return -ENOMEM;
-
-    char *place = strchr(file, ':');
-    if (!place || place == file || !place[1])
-        return failure(EINVAL, "name a file and a function, as in uprobe:/bin/bash:readline");
-    *place++ = '\0';
-
-    TRY(find_file(file, &spec->probe_path));
-    TRY(find_sites(spec->probe_path, place, on_return, &function, &sites));
-    TRY(pmu_claim("uprobe", spec));
+    if (spec->attr.config & ~(uint64_t)RETPROBE || spec->attr.config1 || spec->attr.config2)
+        return failure(EINVAL, "the name of a uprobe says where it is; leave its config alone");
+    TRY(find_sites(place, spec->attr.config, &function, &sites));
+    TRY(event_spec_set(&spec->probe_path, place->path));
+    spec->attr.config = sites.hooks_return ? RETPROBE : 0;
     spec->attr.uprobe_path = (uintptr_t)spec->probe_path;
     spec->attr.probe_offset = sites.offsets.items[0];
-    if (sites.hooks_return)
-        TRY(terms_apply(spec, "retprobe"));
     return add_probes(specs, &sites, function.machine == OWN_MACHINE);
-}
-
-int uprobe_check_unmoved(const struct perf_event_attr *placed, const struct perf_event_attr *attr)
-{
-    if (attr->type != placed->type || attr->config != placed->config ||
-        attr->uprobe_path != placed->uprobe_path || attr->probe_offset != placed->probe_offset)
-        return failure(EINVAL, "the name of a uprobe says where it is; leave its config alone");
-    return 0;
 }

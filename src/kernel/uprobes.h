@@ -12,13 +12,18 @@
 /* The length of the PATH:FUNCTION that starts `text`; a name may hold colons, commas or slashes. */
 size_t uprobe_place_length(const char *text);
 
-/*
- * Completes the last of `specs`, and adds its probes. `text` is PATH:FUNCTION[+OFFSET] or
- * PATH:0xOFFSET. Yields what follows it, which is modifiers.
- */
-MUST_CHECK int uprobe_parse(struct event_specs *specs, const char *text, bool on_return,
-                            const char **rest);
+/* Where a user wants a probe. A zeroed one can be released. */
+struct uprobe_place {
+    char *path;
+    char *function; /* or NULL, if `offset` counts from the start of the file */
+    uint64_t offset;
+    bool has_offset;
+    bool on_return;
+};
 
-/* Fails if `attr` would put a uprobe elsewhere than `placed`, which is where its probes are. */
-MUST_CHECK int uprobe_check_unmoved(const struct perf_event_attr *placed,
-                                    const struct perf_event_attr *attr);
+/* `text` starts with PATH:FUNCTION[+OFFSET] or PATH:0xOFFSET. */
+MUST_CHECK int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *place);
+void uprobe_place_release(struct uprobe_place *place);
+
+/* Adds the probes of the last of `specs`, which has its PMU and its terms. */
+MUST_CHECK int uprobe_add(struct event_specs *specs, const struct uprobe_place *place);

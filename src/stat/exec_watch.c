@@ -1,5 +1,6 @@
 #include "stat/exec_watch.h"
 
+#include "base/clock.h"
 #include "kernel/counters.h"
 #include "kernel/hooks.h"
 #include "kernel/ring.h"
@@ -12,6 +13,14 @@ enum {
     MOST_COUNTERS = 4096, /* threads beyond these go unwatched, or attaching would take seconds */
 };
 
+/* Each new task pays for a copy of every CPU's event, and that time would be in its counts. */
+enum {
+    CHEAP_CPUS = 16, /* so many copies are always allowed */
+    COPY_COST_NS = 2000,
+    ALLOWED_COST_NS = 5000000, /* and this share of the time that has passed: */
+    ALLOWED_COST_PERCENT = 1,
+};
+
 struct exec_watch {
     struct event_specs specs;
     struct counters counters;
@@ -20,6 +29,8 @@ struct exec_watch {
     struct header header;
     struct dropped_programs dropped;
     void *batch;
+    uint64_t start_time;
+    uint64_t new_tasks;
 };
 
 DEFINE_AUTO(exec_watch)
@@ -38,7 +49,7 @@ static bool follows_tasks(const struct counts *counts, bool *inherits)
     return follows;
 }
 
-static int add_event(struct exec_watch *watch, bool inherits, bool is_for_command)
+static int add_event(struct exec_watch *watch, bool inherits, bool is_for_command, size_t cpu_count)
 {
     struct event_spec *spec;
     struct event *described;
@@ -56,20 +67,19 @@ static int add_event(struct exec_watch *watch, bool inherits, bool is_for_comman
         .exclude_hv = 1,
         .comm = 1,
         .mmap = 1,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)(RING_SIZE / MAX(cpu_count, 2)),
     };
     return header_add_event(&watch->header, &spec->attr, sizeof(spec->attr), &described);
 }
 
 static int open_counters(struct exec_watch *watch, const struct target *target, pid_t command,
-                         const struct policy *policy)
+                         const struct cpu_list *cpus, const struct policy *policy)
 {
-    AUTO_CPU_LIST struct cpu_list cpus = {0};
-
-    TRY(cpu_list_online(&cpus));
     for (size_t i = 0; i < MAX(target->threads.count, 1); i++) {
         pid_t tid = target->threads.count ? target->threads.items[i].tid : command;
         int result = counters_open(&watch->counters, &watch->specs,
-                                   (struct counter_target){tid, &cpus}, policy, NULL);
+                                   (struct counter_target){tid, cpus}, policy, NULL);
 
         /* The counters have passed such a thread over too. */
         if (result < 0 && result != -ESRCH && result != -EACCES)
@@ -114,6 +124,7 @@ static int map_rings(struct exec_watch *watch, const struct policy *policy)
 int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watch **watch)
 {
     AUTO(exec_watch) struct exec_watch *made = NULL;
+    AUTO_CPU_LIST struct cpu_list cpus = {0};
     struct policy policy;
     bool inherits = false;
 
@@ -125,8 +136,10 @@ int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watc
 
     made->epoll_fd = -1;
     policy_read(&policy);
-    TRY(add_event(made, inherits, !counts->target.threads.count));
-    TRY(open_counters(made, &counts->target, command, &policy));
+    made->start_time = clock_now(CLOCK_MONOTONIC);
+    TRY(cpu_list_online(&cpus));
+    TRY(add_event(made, inherits, !counts->target.threads.count, cpus.numbers.count));
+    TRY(open_counters(made, &counts->target, command, &cpus, &policy));
     TRY(map_rings(made, &policy));
     *watch = TAKE(made);
     return 0;
@@ -163,11 +176,21 @@ int exec_watch_drain(struct exec_watch *watch)
         watch->dropped.may_lack_mappings |= size > ring->size - PATH_MAX;
         ring_copy(ring, batch, watch->batch);
         ring_consume(ring, batch);
-        records_each(record, watch->batch, size)
+        records_each(record, watch->batch, size) {
+            watch->new_tasks += record->type == PERF_RECORD_FORK;
             TRY(dropped_programs_see(&watch->dropped, &watch->header, record));
+        }
     }
     dropped_programs_end_round(&watch->dropped);
     return 0;
+}
+
+bool exec_watch_costs_too_much(const struct exec_watch *watch)
+{
+    uint64_t copies = watch->new_tasks * (MAX(watch->rings.count, CHEAP_CPUS) - CHEAP_CPUS);
+    uint64_t elapsed = clock_now(CLOCK_MONOTONIC) - watch->start_time;
+
+    return copies * COPY_COST_NS > ALLOWED_COST_NS + elapsed / 100 * ALLOWED_COST_PERCENT;
 }
 
 int exec_watch_finish(struct exec_watch *watch, struct dropped_tally *tally)

@@ -15,5 +15,8 @@ void exec_watch_free(struct exec_watch *watch);
 int exec_watch_fd(const struct exec_watch *watch);
 MUST_CHECK int exec_watch_drain(struct exec_watch *watch);
 
+/* Whether to finish early, since going on would change what is measured. */
+bool exec_watch_costs_too_much(const struct exec_watch *watch);
+
 /* Adds the programs that went uncounted to `tally`. */
 MUST_CHECK int exec_watch_finish(struct exec_watch *watch, struct dropped_tally *tally);

@@ -43,6 +43,29 @@ static void take_signals(struct run *run)
     }
 }
 
+static void finish_watch(struct run *run)
+{
+    if (!run->watch)
+        return;
+    if (run->watch_result == 0)
+        run->watch_result = exec_watch_finish(run->watch, &run->runner->dropped);
+    exec_watch_free(TAKE(run->watch));
+}
+
+static void tend_watch(struct run *run)
+{
+    const struct stat_options *options = run->runner->options;
+
+    if ((run->watch_result = exec_watch_drain(run->watch)) < 0) {
+        finish_watch(run);
+    } else if (exec_watch_costs_too_much(run->watch)) {
+        finish_watch(run);
+        notify(options->verbose ? options->notifier : NULL,
+               "set-id programs go unnoticed from now on: with this many CPUs and new tasks, "
+               "watching for them would slow the command");
+    }
+}
+
 /* How long to sleep at most, where no descriptor tells of the end. */
 static uint64_t longest_sleep(const struct run *run)
 {
@@ -67,9 +90,9 @@ static void wait_until(struct run *run, uint64_t deadline)
 
         if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
             take_signals(run);
-        if (run->watch && run->watch_result == 0)
-            run->watch_result = exec_watch_drain(run->watch);
-        fds[2].fd = run->watch_result < 0 ? -1 : fds[2].fd;
+        if (run->watch)
+            tend_watch(run);
+        fds[2].fd = run->watch ? fds[2].fd : -1;
         run->has_ended |= run->workload.pid ? workload_has_exited(&run->workload)
                                             : target_has_exited(&run->runner->counts.target);
     } while (!run->has_ended && now() < deadline);
@@ -96,18 +119,6 @@ static void read_cpu_times(struct run *run)
     counting_set_tool(&runner->counts, EVENT_TOOL_SYSTEM_TIME, sheet->system_time, runner->elapsed);
 }
 
-static int finish_watch(struct run *run)
-{
-    int result = run->watch_result;
-
-    if (!run->watch)
-        return 0;
-    if (result == 0)
-        result = exec_watch_finish(run->watch, &run->runner->dropped);
-    exec_watch_free(TAKE(run->watch));
-    return result;
-}
-
 static int take_readings(struct run *run, bool is_last)
 {
     struct runner *runner = run->runner;
@@ -119,7 +130,8 @@ static int take_readings(struct run *run, bool is_last)
     counting_set_tool(&runner->counts, EVENT_TOOL_DURATION_TIME, runner->elapsed, runner->elapsed);
 
     if (is_last)
-        TRY(finish_watch(run));
+        finish_watch(run);
+    TRY(run->watch_result);
     if (run->has_timed_out && run->workload.pid) {
         kill(run->workload.pid, SIGTERM);
         wait_until(run, NEVER);

@@ -22,6 +22,8 @@ struct search {
     struct go_table *go_table; /* or NULL */
     GElf_Sym found;            /* st_value is 0 until then */
     bool is_ambiguous;
+    bool is_cold;
+    bool may_throw;
     struct text matches;
     struct text scratch;
     struct suggestion suggestion;
@@ -48,8 +50,10 @@ static const char *demangled(struct search *search, const char *name, bool show_
 static void consider(struct search *search, const GElf_Sym *symbol, const char *name)
 {
     if (!search->name) {
-        if (search->address - symbol->st_value < symbol->st_size)
+        if (search->address - symbol->st_value < symbol->st_size) {
             search->found = *symbol;
+            search->is_cold = strstr(name, ".cold");
+        }
         return;
     }
     if (strcmp(name, search->name) != 0) {
@@ -68,6 +72,13 @@ static void consider(struct search *search, const GElf_Sym *symbol, const char *
     text_printf(&search->matches, "\n  %s, which is %s", name, demangled(search, name, true));
 }
 
+/* In a static symbol table, an imported name has its version after an '@'. */
+static bool belongs_to_exceptions(const char *name)
+{
+    return starts_with(name, "__gxx_personality") || starts_with(name, "__cxa_throw") ||
+           ends_with(name, "rust_eh_personality");
+}
+
 static void search_table(struct search *search, Elf *elf, uint32_t type)
 {
     struct section table, section;
@@ -84,6 +95,7 @@ static void search_table(struct search *search, Elf *elf, uint32_t type)
         unsigned kind = GELF_ST_TYPE(symbol.st_info);
         GElf_Versym version = 0;
         gelf_getversym(versions, i, &version);
+        search->may_throw |= name && belongs_to_exceptions(name);
         if (name && symbol.st_shndx != SHN_UNDEF && !(version & VERSION_IS_HIDDEN) &&
             (kind == STT_FUNC || kind == STT_GNU_IFUNC))
             consider(search, &symbol, name);
@@ -200,6 +212,8 @@ static int read_code(const struct search *search, struct function_code *code)
         extent->size > (uint64_t)status.st_size)
         return failure(ENOEXEC, "%s does not hold the function's code", search->path);
     code->machine = header.e_machine;
+    code->is_cold = search->is_cold;
+    code->may_throw = search->may_throw;
     code->is_go = is_go_function(search, search->found.st_value ?: search->address);
     if (!(code->bytes = mem_zeroed(extent->size + 1, 1)))
         return -ENOMEM;

@@ -17,6 +17,8 @@ struct function_code {
     uint8_t *bytes;
     uint16_t machine; /* EM_* */
     bool is_go;       /* it runs on the stacks of Go's runtime */
+    bool is_cold;     /* it is the part of a function that the compiler moved away */
+    bool may_throw;   /* its file has exceptions, or Rust's panics */
 };
 
 MUST_CHECK int function_code_named(const char *path, const char *name, struct function_code *code);

@@ -85,6 +85,8 @@ def test_breakpoint_hits_are_exact(work, targets):
 def test_uprobes_see_every_call(work, targets, event, function):
     if "::" in function:
         need_library("libiberty")
+    if event.startswith("uretprobe"):
+        need_library("Zydis")
     work.perk("record", "-e", event, targets)
     found = [line.split()[1] for line in samples(work, "ip,sym")]
     assert found[:30] == [function] * 30

@@ -91,7 +91,7 @@ def test_perf_reads_every_call_under_the_typed_name(work, family):
 def test_flamegraph_has_every_call(work, family):
     calls = int(work.perk("flamegraph", "-c1", "-e", CALLED, "-o", "calls.svg", family).stdout)
     graph = (work / "calls.svg").read_text()
-    assert sum(map(int, re.findall(r"<title>called \((\d+) ", graph))) == calls
+    assert sum(map(int, re.findall(r' (\d+)"><title>called\n', graph))) == calls
 
 
 @pytest.mark.parametrize("command", [("stat", "-x,"), ("record", "-o", "perf.data")])
@@ -157,6 +157,30 @@ def test_refuses_what_would_crash_or_never_fire(work, family):
     message = work.perk_error("stat", "-e", f"uretprobe:probe_family:{hex(inside + 2)}", "true")
     assert "start of a function" in message
     work.perk("stat", "-e", "uprobe:probe_family:locked+3", "true")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_returns_are_counted_among_exceptions_and_in_deep_recursion(work, family, level):
+    if machine() == "x86_64":
+        need_library("Zydis")
+    program = work.build("probe_returns.cpp", level)
+    events = ",".join(f"uretprobe:probe_returns:{f}" for f in ("throws", "catches", "recurses"))
+    assert counts(work.perk("stat", "-x,", "-e", events, program).stderr) == [10, 10, 200]
+
+
+@on_x86
+def test_a_return_probe_that_may_abort_the_program_has_to_be_asked_for(work, family):
+    need_library("Zydis")
+    program, event = work.build("probe_returns.cpp", "-O2"), "uretprobe:probe_returns:hands_on"
+    assert "end with a jump" in work.perk_error("stat", "-e", event, program)
+    assert counts(work.perk("stat", "-x,", "-e", f"{event}/retprobe/", program).stderr) == [1]
+
+
+@on_x86
+def test_recursion_in_c_is_counted_past_the_kernels_limit(work, family):
+    need_library("Zydis")
+    event = "uretprobe:probe_family:recurses"
+    assert counts(work.perk("stat", "-x,", "-e", event, family).stderr) == [200]
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,13 @@ __attribute__((noinline)) void called(void)
     __asm__ volatile("");
 }
 
+__attribute__((noinline)) void recurses(int depth)
+{
+    if (depth > 1)
+        recurses(depth - 1);
+    __asm__ volatile("");
+}
+
 #ifdef __x86_64__
 __asm__(".text\n.type locked, @function\nlocked: lock incl (%rdi)\nret\n.size locked, .-locked");
 #endif
@@ -93,6 +100,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < early; i++)
         pthread_join(threads[i], NULL);
 
+    recurses(200);
     raise_family();
     if (fork() == 0) {
         raise_family();

@@ -11,7 +11,7 @@ from support.tools import PERK, as_root, need
 
 pytestmark = as_root
 NOBODY = 65534
-BUSY_SCRIPT = "for i in $(seq 150); do env true & env true; done; sleep 9 & kill -9 $!; wait"
+BUSY_SCRIPT = "for i in $(seq 60); do env true & env true; done; sleep 9 & kill -9 $!; wait"
 
 
 @pytest.fixture
@@ -53,7 +53,9 @@ def test_stat_watches_a_process_that_it_attached_to(work, set_id):
 
 
 def test_saved_counts_remember(work, set_id):
-    work.perk("stat", "record", "-e", "task-clock", "sh", "-c", f"{set_id}; true")
+    work.perk(
+        "stat", "record", "-o", "perf.data", "-e", "task-clock", "sh", "-c", f"{set_id}; true"
+    )
     assert "'raised'" in work.perk("stat", "report").stderr
     assert "task-clock" in work.perf("stat", "report").stderr
 

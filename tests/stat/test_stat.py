@@ -152,8 +152,9 @@ def test_repeats_give_the_mean_and_its_standard_error(work, writer):
 
 
 def test_intervals_add_up(work, writer):
-    script = f"{writer} 30; sleep 0.1; {writer} 12"
-    *intervals, summary = rows(work, "-I20", "--summary", *WRITES, "sh", "-c", script)
+    script = f"{writer} 30; until test -s log; do sleep 0.01; done; {writer} 12"
+    work.perk("stat", "-x,", "-olog", "-I20", "--summary", *WRITES, "sh", "-c", script)
+    *intervals, summary = parse((work / "log").read_text())
     assert len(intervals) > 1
     assert sum(int(row[1]) for row in intervals if row[1].isdigit()) == int(summary[1]) == 42
 

@@ -1,7 +1,6 @@
 /* A meter's list of events. */
 #include "format/event_name.h"
 #include "kernel/meter/state.h"
-#include "kernel/uprobes.h"
 
 enum {
     LARGEST_ATTR_SIZE = 4096
@@ -166,12 +165,18 @@ int perk_meter_get_attr(const struct perk_meter *meter, size_t event, struct per
     return 0;
 }
 
+static bool is_elsewhere(const struct perf_event_attr *a, const struct perf_event_attr *b)
+{
+    return a->type != b->type || a->config != b->config || a->uprobe_path != b->uprobe_path ||
+           a->probe_offset != b->probe_offset;
+}
+
 int perk_meter_set_attr(struct perk_meter *meter, size_t event, const struct perf_event_attr *attr)
 {
     TRY(check_closed(meter));
     TRY(check_index(meter, event));
     struct event_spec *spec = &meter->specs.list.items[event];
-    if (spec->probe_path && attr->size >= PERF_ATTR_SIZE_VER1)
-        TRY(uprobe_check_unmoved(&spec->attr, attr));
+    if (spec->probe_path && attr->size >= PERF_ATTR_SIZE_VER1 && is_elsewhere(attr, &spec->attr))
+        return failure(EINVAL, "the name of a uprobe says where it is; leave its config alone");
     return attr_import(spec, attr);
 }
