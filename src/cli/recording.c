@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "cli/console.h"
+#include "cli/own_session.h"
 #include "cli/signals.h"
 
 #include <ctype.h>
@@ -164,6 +165,7 @@ int recording_run(const struct record_options *options, char *const *command,
 
     struct held_signals signals;
     TRY(signals_hold(&signals));
+    own_session_arrange(&own_options);
     int outcome = recorder_run(&own_options, command, signals.fd, result);
     signals_release(&signals);
     return outcome;

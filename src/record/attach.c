@@ -1,13 +1,12 @@
 #include "record/attach.h"
 
-#include "base/clock.h"
+#include "kernel/attaching.h"
 #include "kernel/hooks.h"
 #include "record/describe/existing.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 
-#define RETRY_TIME (250 * NS_PER_MS)
 #define IDS_IN_ONE_RECORD 8000
 
 struct attachment {
@@ -63,49 +62,21 @@ static int open_on_threads(const struct attachment *attachment)
     return attachment->counters->list.count ? 0 : failure(ESRCH, "the processes have exited");
 }
 
-/* Both are sorted by thread id. */
-static size_t count_newcomers(const struct target *before, const struct target *after)
-{
-    size_t count = 0, old = 0;
-
-    vec_each(thread, &after->threads) {
-        while (old < before->threads.count && before->threads.items[old].tid < thread->tid)
-            old++;
-        count += old == before->threads.count || before->threads.items[old].tid != thread->tid;
-    }
-    return count;
-}
-
-/*
- * A thread that starts meanwhile may or may not have inherited the events, and opening them on it
- * could count it twice. So everything is opened again, until no thread has started meanwhile.
- */
 static int attach_to_threads(const struct attachment *attachment)
 {
-    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + RETRY_TIME;
+    const struct record_options *options = attachment->options;
+    struct attaching attaching = {0};
+    int needs_retry = 0;
 
-    for (;;) {
-        CLEANUP(target_release) struct target now = {0};
-        TRY(open_on_threads(attachment));
-        int result = target_resolve(&now, &attachment->options->target);
-        if (result < 0)
-            return result == -ESRCH ? 0 : result;
-
-        struct target before = *attachment->target;
-        size_t newcomers = count_newcomers(&before, &now);
-        *attachment->target = now;
-        now = before;
-        if (!newcomers || attachment->options->no_inherit)
-            return 0;
-        if (clock_now(CLOCK_MONOTONIC) >= deadline) {
-            notify(attachment->options->notifier,
-                   "threads kept starting while perk attached, so up to %zu may go unsampled; "
-                   "-a misses none",
-                   newcomers);
-            return 0;
-        }
+    do {
         counters_release(attachment->counters);
-    }
+        TRY(open_on_threads(attachment));
+        if (!options->no_inherit)
+            TRY(needs_retry =
+                    attaching_needs_retry(&attaching, attachment->target, &options->target));
+    } while (needs_retry);
+    attaching_note(&attaching, options->notifier);
+    return 0;
 }
 
 struct cgroup_folders {
@@ -128,10 +99,12 @@ static int attach_to_cpus(const struct attachment *attachment)
     for (size_t i = 0; i < specs->list.count; i++) {
         const struct event_spec *spec = &specs->list.items[i];
         /* A list of cgroups is for the events of -e. Those that perk adds follow the first. */
-        size_t place = spec->is_off_cpu || spec->is_trigger ? 0 : event_specs_leader(specs, i);
+        size_t place = spec->is_off_cpu || spec->is_trigger || spec->is_stand_in
+                           ? 0
+                           : event_specs_leader(specs, i);
         const char *name = target_cgroup_of(&attachment->options->target, place);
         int fd = -1;
-        if (name && !attr_is_dummy(&spec->attr))
+        if (name && (spec->is_stand_in || !attr_is_dummy(&spec->attr)))
             TRY(fd = target_open_cgroup(name));
         folders.fds.items[folders.fds.count++] = fd;
     }
@@ -145,7 +118,6 @@ int attach_open(struct counters *counters, struct target *target, struct event_s
     CLEANUP(attachment_release)
     struct attachment attachment = {counters, target, specs, options, policy};
 
-    TRY(target_resolve(target, &options->target));
     TRY(cpu_list_online(&attachment.online));
     if (target->threads.count)
         return attach_to_threads(&attachment);

@@ -6,8 +6,8 @@
 #include "record/recorder.h"
 
 /*
- * Fills `target` and `counters`. `command` is the process to measure if the options name nothing
- * else. Only events that wait for its exec start by themselves.
+ * Fills `counters`, and keeps the resolved `target` up to date. `command` is the process to measure
+ * if the options name nothing else. Only events that wait for its exec start by themselves.
  */
 MUST_CHECK int attach_open(struct counters *counters, struct target *target,
                            struct event_specs *specs, const struct record_options *options,

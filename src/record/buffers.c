@@ -3,47 +3,87 @@
 #include "kernel/hooks.h"
 #include "record/ring_sizes.h"
 
+#include <limits.h>
+
+enum {
+    LARGEST_SIDE_BAND_RECORD = PATH_MAX + 256 /* with a record of loss before it */
+};
+
+enum ring_kind {
+    RING_FORWARD,
+    RING_SIDE_BAND,
+    RING_BACKWARD,
+};
+
+static size_t drained_count(const struct buffers *buffers)
+{
+    return buffers->has_side_band_rings ? 2 * buffers->count : buffers->count;
+}
+
 static void unmap_all(struct buffers *buffers)
 {
-    for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        ring_unmap(&buffers->rings[cpu]);
+    for (size_t i = 0; i < drained_count(buffers); i++)
+        ring_unmap(&buffers->rings[i]);
     vec_each(mirror, &buffers->mirrors)
         mirror_release(mirror);
     buffers->mirrors.count = 0;
 }
 
+static enum ring_kind kind_of(const struct buffers *buffers, const struct counter *counter)
+{
+    const struct event_spec *spec = &buffers->specs->list.items[counter->event];
+
+    if (spec->attr.write_backward)
+        return RING_BACKWARD;
+    return buffers->has_side_band_rings && (spec->attr.task || spec->is_stand_in) ? RING_SIDE_BAND
+                                                                                  : RING_FORWARD;
+}
+
 /*
- * The descriptor that follows `fd` among those that write to one of a CPU's two rings, or -1. The
- * one that follows -1 owns the ring.
+ * The descriptor that follows `fd` among those that write to one of a CPU's rings, or -1. The one
+ * that follows -1 owns the ring.
  */
-static int next_fd(const struct buffers *buffers, size_t cpu, bool is_backward, int fd)
+static int next_fd(const struct buffers *buffers, size_t cpu, enum ring_kind kind, int fd)
 {
     const struct counters *counters = buffers->counters;
     bool is_past = fd < 0;
 
     for (size_t i = cpu; i < counters->list.count; i += counters->cpu_count) {
         const struct counter *counter = &counters->list.items[i];
-        if (is_past && counter->fd >= 0 &&
-            buffers->specs->list.items[counter->event].attr.write_backward == is_backward)
+        if (is_past && counter->fd >= 0 && kind_of(buffers, counter) == kind)
             return counter->fd;
         is_past |= counter->fd == fd;
     }
     return -1;
 }
 
-static int owner_of(const struct buffers *buffers, size_t cpu, bool is_backward)
+static int owner_of(const struct buffers *buffers, size_t cpu, enum ring_kind kind)
 {
-    return next_fd(buffers, cpu, is_backward, -1);
+    return next_fd(buffers, cpu, kind, -1);
+}
+
+/* The same for an index into `rings`. */
+static int next_drained_fd(const struct buffers *buffers, size_t index, int fd)
+{
+    return index < buffers->count ? next_fd(buffers, index, RING_FORWARD, fd)
+                                  : next_fd(buffers, index - buffers->count, RING_SIDE_BAND, fd);
 }
 
 /* Sets no message. There is room for the mirrors. */
 static int map_all(struct buffers *buffers, const struct ring_sizes *sizes)
 {
     unmap_all(buffers);
-    for (size_t cpu = 0; cpu < buffers->count; cpu++) {
-        struct mirror mirror = {.fd = owner_of(buffers, cpu, true)};
+    buffers->has_side_band_rings = sizes->side_band.size;
+    /* On some CPU, there may be nothing else to record. */
+    for (size_t cpu = 0; cpu < buffers->count; cpu++)
+        buffers->has_side_band_rings &= owner_of(buffers, cpu, RING_FORWARD) >= 0;
 
-        TRY(ring_map(&buffers->rings[cpu], owner_of(buffers, cpu, false), sizes->forward.size));
+    for (size_t i = 0; i < drained_count(buffers); i++)
+        TRY(ring_map(&buffers->rings[i], next_drained_fd(buffers, i, -1),
+                     i < buffers->count ? sizes->forward.size : sizes->side_band.size));
+    for (size_t cpu = 0; cpu < buffers->count; cpu++) {
+        struct mirror mirror = {.fd = owner_of(buffers, cpu, RING_BACKWARD)};
+
         if (mirror.fd < 0)
             continue;
         TRY(ring_map_backward(&mirror.ring, mirror.fd, sizes->backward.size));
@@ -55,8 +95,8 @@ static int map_all(struct buffers *buffers, const struct ring_sizes *sizes)
 static int share_rings(const struct buffers *buffers)
 {
     vec_each(counter, &buffers->counters->list) {
-        bool is_backward = buffers->specs->list.items[counter->event].attr.write_backward;
-        int fd = counter->fd, owner = owner_of(buffers, counter->cpu_index, is_backward);
+        int fd = counter->fd;
+        int owner = owner_of(buffers, counter->cpu_index, kind_of(buffers, counter));
         int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
         if (result < 0)
             return kernel_failure(result, "make events share a buffer");
@@ -70,9 +110,9 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
 {
     struct ring_sizes sizes;
 
-    TRY(ring_sizes_choose(&sizes, specs, counters->cpu_count, size, window));
+    TRY(ring_sizes_choose(&sizes, specs, counters->cpu_count, size, window, policy));
     TRY(vec_reserve(&buffers->mirrors, counters->cpu_count));
-    if (!(buffers->rings = mem_zeroed(counters->cpu_count, sizeof(*buffers->rings))))
+    if (!(buffers->rings = mem_zeroed(2 * counters->cpu_count, sizeof(*buffers->rings))))
         return -ENOMEM;
     buffers->count = counters->cpu_count;
     buffers->counters = counters;
@@ -82,13 +122,13 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
         if ((result != -EPERM && result != -ENOMEM) || !ring_sizes_shrink(&sizes))
             return policy_explain_mmap(policy, result, sizes.backward.size ?: sizes.forward.size,
                                        buffers->count);
-        buffers->was_shrunk = true;
     }
+    buffers->was_shrunk = sizes.was_shrunk;
     vec_each(mirror, &buffers->mirrors)
         TRY(mirror_init(mirror, sizes.backward.largest_sample));
     buffers->backward_size = buffers->mirrors.count * sizes.backward.size;
-    for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        TRY(vec_push(&buffers->polled, (struct pollfd){owner_of(buffers, cpu, false), POLLIN}));
+    for (size_t i = 0; i < drained_count(buffers); i++)
+        TRY(vec_push(&buffers->polled, (struct pollfd){next_drained_fd(buffers, i, -1), POLLIN}));
     return share_rings(buffers);
 }
 
@@ -103,7 +143,7 @@ void buffers_release(struct buffers *buffers)
 
 int buffers_wait(struct buffers *buffers, const int *others, size_t other_count, int timeout_ms)
 {
-    buffers->polled.count = buffers->count;
+    buffers->polled.count = drained_count(buffers);
     for (size_t i = 0; i < other_count; i++)
         TRY(vec_push(&buffers->polled, (struct pollfd){others[i], POLLIN}));
 
@@ -113,19 +153,14 @@ int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
         return kernel_failure(result, "wait for samples");
 
     /* An event whose tasks have all gone would wake every poll. Any other hears of the ring too. */
-    for (size_t cpu = 0; cpu < buffers->count; cpu++) {
-        if (fds[cpu].revents & (POLLHUP | POLLERR))
-            fds[cpu].fd = next_fd(buffers, cpu, false, fds[cpu].fd);
+    bool have_hung_up = true;
+    for (size_t i = 0; i < drained_count(buffers); i++) {
+        if (fds[i].revents & (POLLHUP | POLLERR))
+            fds[i].fd = next_drained_fd(buffers, i, fds[i].fd);
+        have_hung_up &= fds[i].fd < 0;
     }
+    buffers->have_hung_up = have_hung_up;
     return 0;
-}
-
-bool buffers_have_hung_up(const struct buffers *buffers)
-{
-    for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        if (buffers->polled.items[cpu].fd >= 0)
-            return false;
-    return true;
 }
 
 /* The leading records of the batch that lie in one piece, or else the one that wraps. */
@@ -159,23 +194,36 @@ static int pass_run(const struct ring *ring, struct ring_batch run, struct stage
     return stage->add(stage, record, run.end - run.start);
 }
 
+static int drain_ring(struct ring *ring, bool has_side_band, struct stage *stage)
+{
+    static const struct record gap = {RECORD_SIDE_BAND_GAP, 0, sizeof(gap)};
+    bool has_gap = false;
+
+    for (struct ring_batch batch = ring_peek(ring), run; batch.start != batch.end;
+         batch.start = run.end) {
+        TRY(take_run(ring, batch, &run));
+        TRY(pass_run(ring, run, stage));
+        ring_consume(ring, run);
+        /* The kernel would tell of a loss only with the next record, and not of what kind. */
+        has_gap |= ring_peek(ring).end - run.start + LARGEST_SIDE_BAND_RECORD > ring->size;
+    }
+    return has_side_band && has_gap ? stage->add(stage, &gap, sizeof(gap)) : 0;
+}
+
+/* Side-band records go first, so that most mappings come before their samples. */
 int buffers_drain(struct buffers *buffers, struct stage *stage)
 {
-    for (struct ring *ring = buffers->rings; ring < buffers->rings + buffers->count; ring++) {
-        for (struct ring_batch batch = ring_peek(ring), run; batch.start != batch.end;
-             batch.start = run.end) {
-            TRY(take_run(ring, batch, &run));
-            TRY(pass_run(ring, run, stage));
-            ring_consume(ring, run);
-        }
-    }
+    for (size_t i = buffers->count; i < drained_count(buffers); i++)
+        TRY(drain_ring(&buffers->rings[i], true, stage));
+    for (size_t i = 0; i < buffers->count; i++)
+        TRY(drain_ring(&buffers->rings[i], !buffers->has_side_band_rings, stage));
     return stage->end_round(stage);
 }
 
 bool buffers_may_have_filled(const struct buffers *buffers)
 {
-    for (const struct ring *ring = buffers->rings; ring < buffers->rings + buffers->count; ring++)
-        if (ring_peek(ring).end + RECORD_MAX_SIZE >= ring->size)
+    for (size_t i = 0; i < drained_count(buffers); i++)
+        if (ring_peek(&buffers->rings[i]).end + RECORD_MAX_SIZE >= buffers->rings[i].size)
             return true;
     return false;
 }

@@ -1,5 +1,7 @@
-/* The rings of a recording, shared by all events: for each CPU one that is drained and, if events
- * overwrite, one that runs backward. */
+/*
+ * The rings of a recording, shared by all events. Each CPU has one that is drained, and also one
+ * that runs backward if events overwrite, or else one that a flood of samples cannot fill.
+ */
 #pragma once
 
 #include "kernel/counters.h"
@@ -8,17 +10,20 @@
 #include "record/stage.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 
 /* A zeroed one is empty. */
 struct buffers {
-    struct ring *rings;
-    size_t count;
+    struct ring *rings; /* one for each CPU, and then any for side-band records */
+    size_t count;       /* of CPUs */
+    bool has_side_band_rings;
     const struct counters *counters;
     const struct event_specs *specs;
     VEC(struct mirror) mirrors;
     size_t backward_size;      /* of them all */
     bool was_shrunk;           /* to fit the limit on locked memory */
     VEC(struct pollfd) polled; /* starts with one for each ring */
+    atomic_bool have_hung_up;  /* buffers_wait() has seen that all measured tasks are gone */
 };
 
 /*
@@ -33,9 +38,6 @@ void buffers_release(struct buffers *buffers);
 /* Waits until a ring wants draining or one of `others`, which may be -1, is readable. */
 MUST_CHECK int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
                             int timeout_ms);
-
-/* Whether buffers_wait() has seen that all measured tasks are gone. */
-bool buffers_have_hung_up(const struct buffers *buffers);
 
 /* Passes on what the rings hold, as one round. */
 MUST_CHECK int buffers_drain(struct buffers *buffers, struct stage *stage);

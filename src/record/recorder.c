@@ -7,14 +7,20 @@
 #include "record/describe/kernel_maps.h"
 #include "record/recorder_state.h"
 #include "record/sampling.h"
+#include "record/side_band_event.h"
+#include "record/stack_copies.h"
 #include "record/trace/pt_setup.h"
 
 void recorder_release(struct recorder *recorder)
 {
+    if (recorder->pump)
+        pump_free(recorder->pump);
     if (recorder->rewriter)
         rewriter_free(recorder->rewriter);
     if (recorder->watcher)
         watcher_free(recorder->watcher);
+    remapper_release(&recorder->remapper);
+    drop_watch_release(&recorder->drop_watch);
     control_release(&recorder->control);
     triggers_release(&recorder->triggers);
     destination_release(&recorder->destination);
@@ -26,6 +32,7 @@ void recorder_release(struct recorder *recorder)
     target_release(&recorder->target);
     workload_release(&recorder->workload);
     event_specs_release(&recorder->specs);
+    priority_restore(&recorder->priority);
 }
 
 static int open_events(struct recorder *recorder, char *const *command)
@@ -36,7 +43,14 @@ static int open_events(struct recorder *recorder, char *const *command)
     TRY(sampling_plan(options, &recorder->policy, &recorder->specs));
     TRY(flight_plan(&options->flight, rewriter_is_needed(&recorder->specs), &recorder->specs,
                     &recorder->keeping));
+    TRY(target_resolve(&recorder->target, &options->target));
+    TRY(side_band_event_add_stand_ins(&recorder->specs, recorder->target.threads.count));
+    TRY(stack_copies_fit(&recorder->specs, options, &recorder->policy));
     TRY(workload_prepare(&recorder->workload, command));
+    if (options->leaves_session)
+        setsid();
+    if (!recorder->is_embedded)
+        recorder->priority = priority_raise();
     TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
                     recorder->workload.pid, &recorder->policy));
     return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
@@ -101,7 +115,14 @@ int recorder_begin_waits(struct recorder *recorder)
         result = target_resolve(&now, &recorder->options->target);
     else if (!recorder->target.cpus.numbers.count)
         result = target_add_threads_of(&now, recorder->workload.pid);
+    recorder->counts_waits = true;
     return rewriter_begin_waits(recorder->rewriter, result < 0 ? &recorder->target : &now);
+}
+
+int recorder_end_waits(struct recorder *recorder)
+{
+    recorder->counts_waits = false;
+    return rewriter_end_waits(recorder->rewriter);
 }
 
 static int enable_events(struct recorder *recorder)
@@ -115,6 +136,7 @@ static int start_sampling(struct recorder *recorder)
 {
     uint64_t delay_ms = recorder->options->delay_ms;
 
+    recorder->counts_waits = recorder->options->off_cpu && !delay_ms;
     if (delay_ms && delay_ms != RECORD_NO_START)
         recorder->enable_time = clock_now(CLOCK_MONOTONIC) + delay_ms * NS_PER_MS;
     if (delay_ms || !target_names_any(&recorder->options->target))
@@ -140,6 +162,9 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
 
 int recorder_begin(struct recorder *recorder)
 {
+    remapper_insert(&recorder->remapper, &recorder->header, &recorder->first_stage);
+    if (rewriter_is_needed(&recorder->specs))
+        TRY(pump_start(&recorder->buffers, &recorder->pump));
     TRY(add_initial_state(recorder));
     return start_sampling(recorder);
 }
@@ -156,6 +181,7 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
                        &recorder->buffers, &recorder->first_stage));
     TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
                       &recorder->first_stage));
+    drop_watch_insert(&recorder->drop_watch, &recorder->header, &recorder->first_stage);
     TRY(watcher_insert(recorder->options, &recorder->header,
                        target_is_whole_cpus(&recorder->options->target) &&
                            recorder->keeping == KEEP_ON_DISK,
@@ -165,6 +191,7 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
     TRY(describe_recording(&recorder->header, recorder->options->command_line));
     TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
                          &recorder->buffers, recorder->keeping));
+    recorder->destination.jit_files = watcher_jit_files(recorder->watcher);
     if (recorder->destination.file.output.is_stdout)
         recorder->workload.streams = STREAMS_OUTPUT_TO_STDERR;
     TRY(aux_areas_begin(&recorder->aux_areas, &recorder->destination.file.writer));
@@ -180,6 +207,7 @@ int recorder_prepare_live(struct recorder *recorder, char *const *command, struc
                                 "'perk record'");
     recorder->first_stage = last_stage;
     TRY(describe_events(&recorder->header, &recorder->specs, &recorder->counters));
+    drop_watch_insert(&recorder->drop_watch, &recorder->header, &recorder->first_stage);
     TRY(watcher_insert(recorder->options, &recorder->header, false, &recorder->first_stage,
                        &recorder->watcher));
     watcher_hold_files(recorder->watcher, held);
@@ -205,7 +233,7 @@ bool recorder_should_stop(struct recorder *recorder)
         return true;
     recorder->has_ended_by_itself =
         recorder->was_told_to_stop || is_full(recorder) || target_has_exited(&recorder->target) ||
-        (recorder->target.threads.count && buffers_have_hung_up(&recorder->buffers));
+        (recorder->target.threads.count && recorder->buffers.have_hung_up);
     return recorder->has_ended_by_itself;
 }
 
@@ -219,6 +247,24 @@ int recorder_patience_ms(const struct recorder *recorder)
                               : patience_ms;
 }
 
+int recorder_wait(struct recorder *recorder, const int *others, size_t other_count, int timeout_ms)
+{
+    return recorder->pump ? pump_wait(recorder->pump, others, other_count, timeout_ms)
+                          : buffers_wait(&recorder->buffers, others, other_count, timeout_ms);
+}
+
+int recorder_drain_rings(struct recorder *recorder)
+{
+    TRY(recorder->pump ? pump_drain(recorder->pump, recorder->first_stage)
+                       : buffers_drain(&recorder->buffers, recorder->first_stage));
+
+    uint64_t gap_start = recorder->remapper.ended_gap_start;
+    if (!gap_start || !recorder->counts_waits || !recorder->rewriter)
+        return 0;
+    TRY(rewriter_skip_waits(recorder->rewriter, gap_start));
+    return recorder_begin_waits(recorder);
+}
+
 static int drain_until_stopped(struct recorder *recorder)
 {
     while (!recorder_should_stop(recorder)) {
@@ -226,7 +272,7 @@ static int drain_until_stopped(struct recorder *recorder)
         TRY(end_delay_if_due(recorder, &timeout_ms));
         const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, recorder->control.fd,
                               recorder->triggers.signal_fd, recorder->triggers.timer_fd};
-        TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms));
+        TRY(recorder_wait(recorder, others, COUNT_OF(others), timeout_ms));
         TRY(recorder_drain(recorder));
         TRY(recorder_serve_requests(recorder));
     }
@@ -237,6 +283,8 @@ static int finish(struct recorder *recorder)
 {
     struct tally *tally = &recorder->destination.total;
 
+    if (recorder->pump)
+        pump_stop(recorder->pump);
     TRY(recorder_gather(recorder));
     TRY(aux_areas_finish(&recorder->aux_areas));
     if (describes_at_the_end(recorder)) {
@@ -253,7 +301,7 @@ static int finish(struct recorder *recorder)
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
     losses_report(tally, &recorder->buffers, recorder->options->notifier);
-    return 0;
+    return drop_watch_report(&recorder->drop_watch, recorder->options->notifier);
 }
 
 static int record(struct recorder *recorder)

@@ -38,9 +38,10 @@ struct record_options {
     bool strict_frequency;    /* refuse a frequency above the kernel's limit, do not lower it */
     bool may_lower_frequency; /* it is a default, so it gives way if the rings are small */
     enum call_graph call_graph;
-    uint32_t stack_copy_size;   /* 8192 for CALL_GRAPH_DWARF, 32768 for CALL_GRAPH_AUTO */
-    uint16_t max_stack;         /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
-    uint64_t ring_size;         /* bytes for each CPU; follows from the rate and size of samples */
+    uint32_t
+        stack_copy_size; /* 8192 for CALL_GRAPH_DWARF; for CALL_GRAPH_AUTO, to suit the rings */
+    uint16_t max_stack;  /* for CALL_GRAPH_FRAME_POINTERS; the kernel's limit */
+    uint64_t ring_size;  /* bytes for each CPU; follows from the rate and size of samples */
     unsigned compression_level; /* of zstd; none */
     bool off_cpu; /* also record blocked time; stacks are then CALL_GRAPH_AUTO by default */
     bool sample_cpu;
@@ -75,6 +76,7 @@ struct record_options {
 
     struct flight_options flight;
 
+    bool leaves_session;       /* by setsid(), once the command has been forked */
     char *const *command_line; /* for the file's header; ends with NULL */
     const struct notifier *notifier;
 };

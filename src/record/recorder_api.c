@@ -28,8 +28,9 @@ static void *keep_draining(void *argument)
     int timeout_ms = 0;
 
     pthread_setname_np(pthread_self(), "perk-recorder");
+    priority_raise();
     for (int result = 0; result >= 0 && !handle->is_stopping;) {
-        result = buffers_wait(&handle->recorder.buffers, &handle->stop_fd, 1, timeout_ms);
+        result = recorder_wait(&handle->recorder, &handle->stop_fd, 1, timeout_ms);
 
         pthread_mutex_lock(&handle->lock);
         if (result >= 0)
@@ -92,6 +93,7 @@ int perk_recorder_start(const struct perk_recorder_options *options,
         return -ENOMEM;
     pthread_mutex_init(&handle->lock, NULL);
     handle->recorder = recorder_for(&handle->options, -1);
+    handle->recorder.is_embedded = true;
 
     int result = start(handle, options);
     if (result < 0)

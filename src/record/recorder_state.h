@@ -1,10 +1,14 @@
 /* The parts of a recorder, for the loops that drive one: the command's and the library's. */
 #pragma once
 
+#include "record/drop_watch.h"
 #include "record/flight/control.h"
 #include "record/flight/triggers.h"
 #include "record/keep/watcher.h"
 #include "record/losses.h"
+#include "record/priority.h"
+#include "record/pump.h"
+#include "record/remapper.h"
 #include "record/rewrite/rewriter.h"
 #include "record/trace/aux_areas.h"
 #include "record/workload.h"
@@ -16,15 +20,21 @@ enum {
 struct recorder {
     const struct record_options *options;
     int signal_fd;
+    bool is_embedded; /* its callers are a program's own threads, whose priority stays as it is */
     struct policy policy;
     struct event_specs specs;
     struct workload workload;
+    struct priority priority; /* of the thread that prepares and releases it */
     struct target target;
     uint64_t enable_time; /* by CLOCK_MONOTONIC, while -D holds sampling back */
     bool has_ended_by_itself;
     bool was_signalled;
+    bool counts_waits; /* for --off-cpu, and its event is enabled */
     struct counters counters;
     struct buffers buffers;
+    struct pump *pump; /* or NULL */
+    struct remapper remapper;
+    struct drop_watch drop_watch;
     struct aux_areas aux_areas;
     struct losses losses;
     struct header header; /* of what reaches the destination */
@@ -62,9 +72,17 @@ bool recorder_should_stop(struct recorder *recorder);
 
 /* For --off-cpu, once the events are enabled: threads that are blocked count from now. */
 MUST_CHECK int recorder_begin_waits(struct recorder *recorder);
+MUST_CHECK int recorder_end_waits(struct recorder *recorder);
 
 /* How long to wait for the rings before draining them anyway. */
 int recorder_patience_ms(const struct recorder *recorder);
+
+/* As buffers_wait() and buffers_drain(), but through the pump if there is one. */
+MUST_CHECK int recorder_wait(struct recorder *recorder, const int *others, size_t other_count,
+                             int timeout_ms);
+MUST_CHECK int recorder_drain_rings(struct recorder *recorder);
+
+/* Also prunes what is kept in memory. */
 MUST_CHECK int recorder_drain(struct recorder *recorder);
 
 /* Brings everything up to now to the destination, for a file that is about to be completed. */

@@ -4,9 +4,11 @@
 #include "format/event.h"
 #include "kernel/ring.h"
 #include "record/sampling.h"
+#include "record/side_band_event.h"
 #include "record/trace/pt_setup.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 /* The kernel wakes the recorder when a ring is half full, so this leaves it 125 ms to respond. */
 #define FILLS_PER_SECOND 4
@@ -14,6 +16,7 @@
 #define LARGEST_DEFAULT_SIZE (UINT64_C(32) << 20)
 #define LARGEST_DEFAULT_TOTAL (UINT64_C(256) << 20)
 #define LARGEST_WINDOW_TOTAL (UINT64_C(1) << 30)
+#define SMALLEST_SIDE_BAND_SIZE (UINT64_C(32) << 10)
 #define WINDOW_HEADROOM 1.25
 
 static uint64_t default_size(const struct event_specs *specs, size_t cpu_count)
@@ -54,8 +57,13 @@ static int settle(struct ring_size *ring, unsigned fewest_samples, uint64_t want
     return 0;
 }
 
-int ring_sizes_choose(struct ring_sizes *sizes, const struct event_specs *specs, size_t cpu_count,
-                      uint64_t wanted, uint64_t window)
+static uint64_t side_band_size_beside(const struct ring_size *samples)
+{
+    return MAX(SMALLEST_DEFAULT_SIZE, samples->size / 16);
+}
+
+static int choose_freely(struct ring_sizes *sizes, const struct event_specs *specs,
+                         size_t cpu_count, uint64_t wanted, uint64_t window)
 {
     uint64_t usual = default_size(specs, cpu_count);
     bool drains_samples = false;
@@ -67,15 +75,47 @@ int ring_sizes_choose(struct ring_sizes *sizes, const struct event_specs *specs,
         drains_samples |=
             !spec->attr.write_backward && !spec->is_trigger && !attr_is_dummy(&spec->attr);
     }
-    if (!sizes->backward.largest_sample)
-        return settle(&sizes->forward, 2, wanted, usual);
+    if (!sizes->backward.largest_sample) {
+        TRY(settle(&sizes->forward, 2, wanted, usual));
+        if (!pt_setup_find(specs) && attr_is_dummy(&side_band_event_find(specs)->attr))
+            sizes->side_band =
+                (struct ring_size){side_band_size_beside(&sizes->forward), SMALLEST_SIDE_BAND_SIZE};
+        return 0;
+    }
 
     /* A mirror gives up the room of two samples. */
     TRY(settle(&sizes->backward, 4, wanted,
                window ? window_size(specs, cpu_count, window) : usual));
     if (drains_samples)
         return settle(&sizes->forward, 2, wanted, usual);
-    return settle(&sizes->forward, 2, 0, MAX(SMALLEST_DEFAULT_SIZE, sizes->backward.size / 16));
+    return settle(&sizes->forward, 2, 0, side_band_size_beside(&sizes->backward));
+}
+
+/* Each ring has a page for its head and tail. */
+static uint64_t locked_size(const struct ring_size *ring)
+{
+    return ring->size ? ring->size + (uint64_t)getpagesize() : 0;
+}
+
+static bool may_be_locked(const struct ring_sizes *sizes, size_t cpu_count,
+                          const struct policy *policy)
+{
+    uint64_t allowance =
+        (uint64_t)(policy->ring_allowance_kb * 1024 * sysconf(_SC_NPROCESSORS_ONLN));
+    uint64_t total = cpu_count * (locked_size(&sizes->forward) + locked_size(&sizes->backward) +
+                                  locked_size(&sizes->side_band));
+
+    return policy->has_ipc_lock || policy->paranoid < 0 || total <= allowance ||
+           total - allowance <= policy->locked_memory_limit;
+}
+
+int ring_sizes_choose(struct ring_sizes *sizes, const struct event_specs *specs, size_t cpu_count,
+                      uint64_t wanted, uint64_t window, const struct policy *policy)
+{
+    TRY(choose_freely(sizes, specs, cpu_count, wanted, window));
+    while (!may_be_locked(sizes, cpu_count, policy) && ring_sizes_shrink(sizes))
+        continue;
+    return 0;
 }
 
 static bool halve(struct ring_size *ring)
@@ -86,8 +126,26 @@ static bool halve(struct ring_size *ring)
     return true;
 }
 
+/* Right names matter more than a large ring for samples, but not more than a usual one. */
+static void shrink_beside_side_band(struct ring_sizes *sizes)
+{
+    if (halve(&sizes->side_band))
+        return;
+    if (sizes->forward.size > SMALLEST_DEFAULT_SIZE && halve(&sizes->forward)) {
+        sizes->side_band.size = side_band_size_beside(&sizes->forward);
+        sizes->was_shrunk = true;
+    } else {
+        sizes->side_band = (struct ring_size){0};
+    }
+}
+
 bool ring_sizes_shrink(struct ring_sizes *sizes)
 {
+    if (sizes->side_band.size) {
+        shrink_beside_side_band(sizes);
+        return true;
+    }
+    sizes->was_shrunk = true;
     if (sizes->forward.size < sizes->backward.size && halve(&sizes->backward))
         return true;
     return halve(&sizes->forward) || halve(&sizes->backward);

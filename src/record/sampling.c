@@ -3,13 +3,13 @@
 #include "base/clock.h"
 #include "format/event.h"
 #include "record/sample_fields.h"
+#include "record/stack_copies.h"
 #include "record/trace/pt_setup.h"
 
 #include <inttypes.h>
 
 enum {
     DEFAULT_FREQUENCY = 4000,
-    AUTO_STACK_COPY_SIZE = 32768,
     FIXED_SAMPLE_SIZE = 64,
     USUAL_CALLCHAIN_SIZE = 32 * sizeof(uint64_t),
     BRANCH_STACK_SIZE = 32 * sizeof(struct perf_branch_entry),
@@ -52,7 +52,7 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct record_opt
     attr->sample_max_stack = options->max_stack;
     if (copies_stacks(options->call_graph)) {
         uint32_t usual_size =
-            options->call_graph == CALL_GRAPH_AUTO ? AUTO_STACK_COPY_SIZE : DEFAULT_STACK_COPY_SIZE;
+            options->call_graph == CALL_GRAPH_AUTO ? SMALL_AUTO_COPY_SIZE : DEFAULT_STACK_COPY_SIZE;
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->exclude_callchain_user = 1;
         attr->sample_regs_user = SAMPLED_REGISTERS;
@@ -311,8 +311,6 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }
-    if (!options->no_inherit)
-        event_specs_note_uprobes(specs, options->notifier);
     ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
     return pt_setup_plan(specs, options, policy);
 }
@@ -326,7 +324,7 @@ uint64_t sampling_sample_size(const struct perf_event_attr *attr)
            __builtin_popcountll(attr->sample_regs_intr) * sizeof(uint64_t);
 }
 
-static uint64_t samples_per_second(const struct perf_event_attr *attr)
+uint64_t sampling_rate(const struct perf_event_attr *attr)
 {
     if (!attr->sample_period || attr_is_dummy(attr))
         return 0;
@@ -340,6 +338,6 @@ uint64_t sampling_bytes_per_second(const struct event_specs *specs)
     uint64_t total = 0;
     vec_each(spec, &specs->list)
         if (!event_spec_is_pt(spec))
-            total += samples_per_second(&spec->attr) * sampling_sample_size(&spec->attr);
+            total += sampling_rate(&spec->attr) * sampling_sample_size(&spec->attr);
     return total;
 }

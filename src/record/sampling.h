@@ -10,4 +10,5 @@ MUST_CHECK int sampling_plan(const struct record_options *options, const struct 
 
 /* Estimates, for sizing rings: of one sample, and of what one busy CPU yields in a second. */
 uint64_t sampling_sample_size(const struct perf_event_attr *attr);
+uint64_t sampling_rate(const struct perf_event_attr *attr);
 uint64_t sampling_bytes_per_second(const struct event_specs *specs);

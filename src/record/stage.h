@@ -7,6 +7,12 @@
 
 #include "format/records.h"
 
+/*
+ * Follows the last record of a ring that was too full for more side-band records. It is only a
+ * header, and never reaches a file.
+ */
+#define RECORD_SIDE_BAND_GAP UINT32_MAX
+
 struct stage {
     /* Takes whole records, valid during the call. Those of one ring come oldest first. */
     int (*add)(struct stage *stage, const void *records, size_t size);

@@ -45,7 +45,8 @@ static int add(struct stage *stage, const void *records, size_t size)
         tap->lost += lost;
     }
     tap->rounds_to_end = ROUNDS_HELD_BACK;
-    return rewriter_trim_stack_copies(&tap->recorder.header, records, size, &tap->round);
+    text_add_bytes(&tap->round, records, size);
+    return 0;
 }
 
 static int end_round(struct stage *stage)
@@ -100,7 +101,7 @@ const struct tap_outlet *tap_outlet(const struct tap *tap)
 static int drain(struct tap *tap, int *patience_ms)
 {
     pthread_mutex_lock(&tap->lock);
-    int result = buffers_drain(&tap->recorder.buffers, tap->recorder.first_stage);
+    int result = recorder_drain_rings(&tap->recorder);
     *patience_ms = recorder_patience_ms(&tap->recorder);
     pthread_mutex_unlock(&tap->lock);
     return result;
@@ -112,7 +113,7 @@ static int drain_until_stopped(struct tap *tap)
     const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, tap->stop_fd};
 
     for (int patience_ms = 0; !tap->is_stopping && !recorder_should_stop(recorder);) {
-        TRY(buffers_wait(&recorder->buffers, others, COUNT_OF(others), patience_ms));
+        TRY(recorder_wait(recorder, others, COUNT_OF(others), patience_ms));
         TRY(drain(tap, &patience_ms));
     }
     tap->end.was_signalled = recorder->was_signalled;
@@ -152,7 +153,7 @@ static int catch_up(struct tap *tap, uint64_t *lost)
     AUTO_TEXT struct text records = {0};
 
     for (int i = 0; i < ROUNDS_HELD_BACK; i++)
-        TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+        TRY(recorder_drain_rings(recorder));
     TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &records));
     *lost = MAX(tap->lost, recorder->losses.total);
     return 0;
@@ -169,18 +170,21 @@ int tap_catch_up(struct tap *tap, uint64_t *lost)
 int tap_stop(struct tap *tap, struct tap_end *end)
 {
     struct recorder *recorder = &tap->recorder;
+    int result = 0;
 
     if (tap->has_thread) {
         tap->is_stopping = true;
         eventfd_write(tap->stop_fd, 1);
         pthread_join(tap->thread, NULL);
         tap->has_thread = false;
+        if (tap->result == 0)
+            result = drop_watch_report(&recorder->drop_watch, recorder->options->notifier);
     }
     if (recorder->workload.pid && recorder->workload.gate < 0)
         workload_end(&recorder->workload, recorder->signal_fd,
                      recorder->was_signalled ? SIGNAL_PATIENCE_MS : 0);
     *end = tap->end;
-    return tap->result < 0 ? failure(-tap->result, "%s", tap->message) : 0;
+    return tap->result < 0 ? failure(-tap->result, "%s", tap->message) : result;
 }
 
 void tap_free(struct tap *tap)

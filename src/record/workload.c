@@ -130,7 +130,8 @@ bool workload_pass_signals(struct workload *workload, int signal_fd)
 
     while (poll(&waiting, 1, 0) > 0 && read(signal_fd, &signal, sizeof(signal)) > 0) {
         /* Ctrl-C goes to the whole process group, and a second one means more to some programs. */
-        bool has_it_already = signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
+        int origin = signal.ssi_code == SI_QUEUE ? signal.ssi_int : signal.ssi_code;
+        bool has_it_already = signal.ssi_signo == SIGINT && origin == SI_KERNEL;
         if (!has_it_already && !workload->has_exited)
             kill(workload->pid, (int)signal.ssi_signo);
         has_signal = true;

@@ -31,7 +31,10 @@ MUST_CHECK int workload_start(struct workload *workload);
 /* Does not wait. */
 bool workload_has_exited(struct workload *workload);
 
-/* Passes on the signals that wait at a signalfd, which may be -1. Says whether there were any. */
+/*
+ * Passes on the signals that wait at a signalfd, which may be -1. Says whether there were any. One
+ * that was relayed by sigqueue() has its first si_code as its value.
+ */
 bool workload_pass_signals(struct workload *workload, int signal_fd);
 
 /* Waits for the exit, and asks for it with SIGTERM if it takes longer than `patience_ms`. */

@@ -39,7 +39,8 @@ static int fake_open(void *user, struct perf_event_attr *attr, pid_t pid, int cp
 {
     struct fake_kernel *kernel = user;
     (void)pid, (void)cpu, (void)group_fd, (void)flags;
-    kernel->attr = *attr;
+    if (!kernel->next_fd)
+        kernel->attr = *attr;
     kernel->resources++;
     return kernel->next_fd++;
 }
@@ -55,6 +56,12 @@ static int fake_id(void *user, int fd, uint64_t *id)
 {
     (void)user;
     *id = fd + 1;
+    return 0;
+}
+
+static int fake_set_output(void *user, int fd, int output_fd)
+{
+    (void)user, (void)fd, (void)output_fd;
     return 0;
 }
 
@@ -155,10 +162,17 @@ TEST(wrapping_rings_reach_the_file_whole)
     snprintf(script, sizeof(script), "read line </dev/fd/%d; exit 5", gate[0]);
 
     struct fake_kernel kernel = {.release_fd = gate[1]};
-    struct perk_hooks hooks = {sizeof(hooks),           &kernel,           fake_open,
-                               .disable = fake_disable, .id = fake_id,     .read = fake_read,
-                               .close = fake_close,     .mmap = fake_mmap, .munmap = fake_munmap,
-                               .poll = fake_poll};
+    struct perk_hooks hooks = {sizeof(hooks),
+                               &kernel,
+                               fake_open,
+                               .disable = fake_disable,
+                               .id = fake_id,
+                               .read = fake_read,
+                               .close = fake_close,
+                               .mmap = fake_mmap,
+                               .munmap = fake_munmap,
+                               .poll = fake_poll,
+                               .set_output = fake_set_output};
     char *command[] = {(char[]){"sh"}, (char[]){"-c"}, script, NULL};
     struct record_result result;
 

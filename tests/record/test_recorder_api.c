@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 static struct perk_recorder *start_or_skip(struct perk_recorder_options options)
 {
@@ -65,6 +66,21 @@ TEST(threads_take_snapshots_at_once_and_after_a_failure)
     }
 }
 
+TEST(the_callers_priority_stays_as_it_was)
+{
+    int nice = getpriority(PRIO_PROCESS, 0), policy = sched_getscheduler(0);
+    pid_t session = getsid(0);
+    struct perk_recorder *recorder = start_or_skip(
+        (struct perk_recorder_options){.events = "cpu-clock", .stacks = PERK_STACKS_UNWOUND});
+
+    assert_int_equal(getpriority(PRIO_PROCESS, 0), nice);
+    assert_non_null(take_snapshots(recorder));
+    perk_recorder_stop(recorder);
+    assert_int_equal(getpriority(PRIO_PROCESS, 0), nice);
+    assert_int_equal(sched_getscheduler(0), policy);
+    assert_int_equal(getsid(0), session);
+}
+
 TEST(no_sample_makes_no_file)
 {
     struct perk_recorder *recorder =
@@ -84,4 +100,5 @@ TEST(unknown_options_are_refused)
 }
 
 RUN_TESTS(cmocka_unit_test(threads_take_snapshots_at_once_and_after_a_failure),
+          cmocka_unit_test(the_callers_priority_stays_as_it_was),
           cmocka_unit_test(no_sample_makes_no_file), cmocka_unit_test(unknown_options_are_refused))

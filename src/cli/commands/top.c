@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/flags/annotation.h"
 #include "cli/flags/target.h"
+#include "cli/own_session.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/signals.h"
@@ -159,6 +160,8 @@ static int watch(struct top *top, char *const *command)
 
     TRY(has_browser);
     TRY(annotation_flags_check(&options->annotation, has_browser));
+    if (!has_browser) /* which needs its terminal */
+        own_session_arrange(&top->options->record);
     TRY(tap_open(&top->options->record, command, top->signal_fd, &top->tap));
     TRY(open_session(top));
 

@@ -4,6 +4,7 @@
 #include "record/describe/host.h"
 #include "record/describe/tracing_data.h"
 #include "record/sample_fields.h"
+#include "record/side_band_event.h"
 
 static int describe_groups(const struct event_specs *specs, struct header *header)
 {
@@ -26,19 +27,30 @@ static int describe_groups(const struct event_specs *specs, struct header *heade
     return count ? store_feature(header, FEATURE_GROUP_DESC, &section) : 0;
 }
 
+static bool is_listed(const struct event_spec *spec)
+{
+    return !spec->is_trigger && !spec->is_stand_in;
+}
+
 int describe_events(struct header *header, const struct event_specs *specs,
                     const struct counters *counters)
 {
     vec_each(spec, &specs->list) {
+        struct event_spec shown = *spec;
         struct event *event;
-        if (spec->is_trigger)
+
+        if (!is_listed(spec))
             break;
-        TRY(header_add_event(header, &spec->attr, spec->attr.size, &event));
+        side_band_event_reunite(specs, &shown, header->events.count);
+        TRY(header_add_event(header, &shown.attr, shown.attr.size, &event));
         TRY(event_set_name(event, spec->name));
     }
     vec_each(counter, &counters->list) {
+        const struct event_spec *spec = &specs->list.items[counter->event];
         /* A trigger is no event of the file, but the kernel may report a loss under its id. */
-        size_t event = specs->list.items[counter->event].is_trigger ? 0 : counter->event;
+        size_t event = spec->is_stand_in  ? side_band_event_principal(specs, spec)
+                       : spec->is_trigger ? 0
+                                          : counter->event;
         if (counter->fd >= 0)
             TRY(header_add_id(header, header->events.items[event], counter->id));
     }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/parse.h"
 #include "kernel/hooks.h"
+#include "record/side_band_event.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -123,6 +124,8 @@ int control_set_events(struct toggle toggle, const struct event_specs *specs,
 
     vec_each(counter, &counters->list) {
         const struct event_spec *spec = &specs->list.items[counter->event];
+        if (spec->is_stand_in)
+            spec = &specs->list.items[side_band_event_principal(specs, spec)];
         int fd = counter->fd;
 
         if (fd < 0 || !toggle_covers(toggle, spec))

@@ -1,6 +1,6 @@
 #include "record/flight/flight.h"
 
-#include "format/event.h"
+#include "record/side_band_event.h"
 
 #include <time.h>
 
@@ -68,27 +68,13 @@ static int add_companions(struct event_specs *specs, const char *events,
     return 0;
 }
 
-static struct event_spec *find_tracker(const struct event_specs *specs)
-{
-    struct event_spec *spec = specs->list.items;
-    while (!spec->attr.task)
-        spec++;
-    return spec;
-}
-
 /* Mappings and names must go on arriving while samples are overwritten or disabled. */
 static int separate_tracker(struct event_specs *specs)
 {
-    if (attr_is_dummy(&find_tracker(specs)->attr))
+    if (attr_is_dummy(&side_band_event_find(specs)->attr))
         return 0;
-    TRY(add_companions(specs, "dummy/name=dummy:u/u", find_tracker(specs)->attr));
-
-    struct perf_event_attr *from = &find_tracker(specs)->attr;
-    struct perf_event_attr *to = &vec_last(&specs->list)->attr;
-#define MOVE(bit) (to->bit = from->bit, from->bit = 0)
-    MOVE(task), MOVE(comm), MOVE(comm_exec), MOVE(namespaces), MOVE(cgroup);
-    MOVE(mmap), MOVE(mmap2), MOVE(mmap_data), MOVE(build_id), MOVE(ksymbol);
-#undef MOVE
+    TRY(add_companions(specs, "dummy/name=dummy:u/u", side_band_event_find(specs)->attr));
+    side_band_event_move(&side_band_event_find(specs)->attr, &vec_last(&specs->list)->attr);
     return 0;
 }
 
@@ -119,7 +105,7 @@ int flight_plan(const struct flight_options *options, bool is_rewritten, struct 
             spec->attr.clockid = CLOCK_MONOTONIC;
         }
     }
-    if (find_tracker(specs)->attr.write_backward || options->control)
+    if (side_band_event_find(specs)->attr.write_backward || options->control)
         TRY(separate_tracker(specs));
     return add_triggers(options, specs);
 }

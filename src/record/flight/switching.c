@@ -4,13 +4,13 @@
 /* Takes all that the rings hold through all the stages. */
 static int drain_fully(struct recorder *recorder)
 {
-    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    TRY(recorder_drain_rings(recorder));
     return recorder->first_stage->flush(recorder->first_stage);
 }
 
 int recorder_drain(struct recorder *recorder)
 {
-    TRY(buffers_drain(&recorder->buffers, recorder->first_stage));
+    TRY(recorder_drain_rings(recorder));
     if (!destination_wants_pruning(&recorder->destination))
         return 0;
     TRY(destination_mark(&recorder->destination, false));
@@ -67,8 +67,7 @@ static int set_events(struct recorder *recorder, struct toggle toggle)
 
     vec_each(spec, &recorder->specs.list) {
         if (spec->is_off_cpu && toggle_covers(toggle, spec))
-            TRY(toggle.enables ? recorder_begin_waits(recorder)
-                               : rewriter_end_waits(recorder->rewriter));
+            TRY(toggle.enables ? recorder_begin_waits(recorder) : recorder_end_waits(recorder));
     }
     return true;
 }

@@ -142,11 +142,15 @@ static void mark_running(struct waiter *waiter, uint64_t time)
 
 static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue, struct text *out)
 {
+    enum off_cpu_cue kind = cue_of(cue->record);
+
+    if (kind != OFF_CPU_CUT)
+        off_cpu->is_in_gap = kind == OFF_CPU_GAP;
     map_each(slot, &off_cpu->threads) {
         struct waiter *waiter = (struct waiter *)(uintptr_t)slot->value;
 
         TRY(end_wait(off_cpu, waiter, cue->time, out));
-        if (cue_of(cue->record) == OFF_CPU_STOP) {
+        if (kind != OFF_CPU_CUT) {
             waiter->is_blocked = false;
             forget_stack(waiter);
         }
@@ -163,7 +167,8 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
 
     if (is_switch && cue_of(record) > OFF_CPU_GUESS)
         return cut_waits(off_cpu, sample, out);
-    if (leaves && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) && can_wait(delivery))
+    if (leaves && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) && can_wait(delivery) &&
+        !off_cpu->is_in_gap)
         return begin_wait(off_cpu, delivery);
 
     struct waiter *waiter = map_get_pointer(&off_cpu->threads, (uint32_t)sample->tid);

@@ -12,6 +12,7 @@ struct off_cpu {
     const struct event *event; /* as it is written */
     struct map threads;        /* by tid */
     struct text stack_copy;
+    bool is_in_gap;
 };
 
 void off_cpu_release(struct off_cpu *off_cpu);
@@ -28,6 +29,7 @@ enum off_cpu_cue {
     OFF_CPU_GUESS = 1, /* a wait starts, if the thread proves to be blocked */
     OFF_CPU_CUT,       /* each wait gives a sample for its time so far, and counts on */
     OFF_CPU_STOP,      /* the same, but all waits end, because switches will go unseen */
+    OFF_CPU_GAP, /* the same, and none starts before the next stop, as some switches were lost */
 };
 
 /* Only a guess needs a thread. */

@@ -6,6 +6,7 @@
 #include "format/attribution.h"
 #include "format/record_queue.h"
 #include "format/sample_encode.h"
+#include "record/priority.h"
 #include "record/recorder.h"
 #include "record/rewrite/off_cpu.h"
 
@@ -111,6 +112,7 @@ static void *run_session(void *argument)
 {
     struct rewriter *rewriter = argument;
 
+    priority_raise();
     rewriter->result = session_run(rewriter->session, &rewriter->view);
     snprintf(rewriter->message, sizeof(rewriter->message), "%s", failure_message());
     rewriter->has_stopped = true;
@@ -123,33 +125,12 @@ static struct rewriter *rewriter_of(struct stage *stage)
     return CONTAINER_OF(stage, struct rewriter, stage);
 }
 
-int rewriter_trim_stack_copies(const struct header *header, const void *records, size_t size,
-                               struct text *out)
-{
-    struct sample sample = {0};
-
-    records_each(record, records, size) {
-        const struct event *event =
-            record->type == PERF_RECORD_SAMPLE ? record_event(header, record) : NULL;
-        if (event && event_has_stack_copies(event)) {
-            TRY(sample_parse(event, record, &sample));
-            TRY(sample_encode(out, &sample));
-        } else {
-            text_add_bytes(out, record, record->size);
-        }
-    }
-    return 0;
-}
-
 static int add(struct stage *stage, const void *records, size_t size)
 {
     struct rewriter *rewriter = rewriter_of(stage);
-    int result = rewriter_trim_stack_copies(session_header(rewriter->session), records, size,
-                                            record_queue_begin(&rewriter->input));
 
-    TRY(record_queue_commit(&rewriter->input));
     rewriter->rounds_to_end = ROUNDS_HELD_BACK;
-    return result;
+    return add_to_queue(&rewriter->input, records, size);
 }
 
 static int end_session_round(struct rewriter *rewriter)
@@ -223,13 +204,22 @@ int rewriter_end_waits(struct rewriter *rewriter)
     return add_cues(rewriter, OFF_CPU_STOP, &(struct target_thread){0}, 1, time_now(rewriter));
 }
 
+int rewriter_skip_waits(struct rewriter *rewriter, uint64_t time)
+{
+    TRY(add_cues(rewriter, OFF_CPU_GAP, &(struct target_thread){0}, 1, time));
+    return rewriter_end_waits(rewriter);
+}
+
+/* The size of the copies stays, for a reader that advises on cut stacks. perf ignores it. */
 static void drop_stack_copies(struct perf_event_attr *attr)
 {
     attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     attr->sample_regs_user = 0;
-    attr->sample_stack_user = 0;
+    attr->watermark = 0;
+    attr->wakeup_watermark = 0;
     attr->exclude_callchain_user = 0;
-    attr->sample_max_stack = CALL_CHAIN_MAX_FRAMES; /* so that 127 frames do not look cut */
+    attr->sample_max_stack = CALL_CHAIN_MAX_FRAMES;    /* so that 127 frames do not look cut */
+    attr->size = MAX(attr->size, PERF_ATTR_SIZE_VER5); /* the first with room for that */
 }
 
 static int describe_output(struct rewriter *rewriter, const struct event_specs *specs,

@@ -29,11 +29,7 @@ DEFINE_AUTO(rewriter)
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);
 
-/* Copies records. The kernel reserves the whole of a stack copy, but seldom fills a quarter. */
-MUST_CHECK int rewriter_trim_stack_copies(const struct header *header, const void *records,
-                                          size_t size, struct text *out);
-
-/* These three are only for --off-cpu. */
+/* These four are only for --off-cpu. */
 
 /* Sampling has just begun: those of the target's threads that are blocked count from now. */
 MUST_CHECK int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target);
@@ -41,6 +37,8 @@ MUST_CHECK int rewriter_begin_waits(struct rewriter *rewriter, const struct targ
 MUST_CHECK int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time);
 /* Sampling has just stopped: waits count up to now. */
 MUST_CHECK int rewriter_end_waits(struct rewriter *rewriter);
+/* Switches were lost from `time` until now, in the last round: that counts for no wait. */
+MUST_CHECK int rewriter_skip_waits(struct rewriter *rewriter, uint64_t time);
 
 /* After a flush: says if many stacks were cut. */
 void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier);

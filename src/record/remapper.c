@@ -1,0 +1,165 @@
+#include "record/remapper.h"
+
+#include "format/attribution.h"
+#include "record/describe/existing.h"
+
+#include <sys/mman.h>
+
+#define USER_SPACE_END (UINT64_C(1) << 56)
+
+enum process_state {
+    IS_KNOWN = 1,
+    IS_STRANGER, /* it was sampled, but the records of its start were lost */
+};
+
+static struct remapper *remapper_of(struct stage *stage)
+{
+    return CONTAINER_OF(stage, struct remapper, stage);
+}
+
+static int see_sample(struct remapper *remapper, const struct record *record)
+{
+    /* The samples of all events start alike. */
+    const struct event *event = remapper->header->events.items[0];
+
+    remapper->previous_time = record_time(event, record);
+    if (!remapper->has_had_gap)
+        return 0;
+
+    int32_t pid = (int32_t)load_u32((const char *)record + event->layout.tid);
+    if (pid <= 0 || map_get(&remapper->processes, pid))
+        return 0;
+    remapper->has_strangers = true;
+    return map_put(&remapper->processes, pid, IS_STRANGER);
+}
+
+static int see_side_band(struct remapper *remapper, const struct record *record)
+{
+    struct task_record task;
+
+    remapper->previous_time = record_time(record_event(remapper->header, record), record);
+    if (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT &&
+        record->type != PERF_RECORD_COMM)
+        return 0;
+    if (record->type != PERF_RECORD_EXIT) /* both start with the pid */
+        return map_put(&remapper->processes, load_u32(record->body), IS_KNOWN);
+    TRY(task_record_parse(record, &task));
+    return task.pid == task.tid ? vec_push(&remapper->exits, task.pid) : 0;
+}
+
+static int pass_on(struct remapper *remapper, const char *start, const char *end)
+{
+    return start == end ? 0 : remapper->next->add(remapper->next, start, (size_t)(end - start));
+}
+
+static int add(struct stage *stage, const void *records, size_t size)
+{
+    struct remapper *remapper = remapper_of(stage);
+    const char *unsent = records;
+
+    if (!size)
+        return 0;
+    records_each(record, records, size) {
+        if (record->type == PERF_RECORD_SAMPLE) {
+            TRY(see_sample(remapper, record));
+        } else if (record->type != RECORD_SIDE_BAND_GAP) {
+            TRY(see_side_band(remapper, record));
+        } else {
+            remapper->gap_start =
+                MIN(remapper->gap_start ?: UINT64_MAX, remapper->previous_time + 1);
+            remapper->has_had_gap = true;
+            TRY(pass_on(remapper, unsent, (const char *)record));
+            unsent = (const char *)record + record->size;
+        }
+        remapper->latest_time = MAX(remapper->latest_time, remapper->previous_time);
+    }
+    return pass_on(remapper, unsent, (const char *)records + size);
+}
+
+/* Forks are left out: a reader would take the process for a new one. */
+static int pass_on_at(struct remapper *remapper, struct text *records, uint64_t time)
+{
+    size_t time_from_end = remapper->header->events.items[0]->layout.trailer_time;
+
+    TRY(text_status(records));
+    records_each(record, records->bytes, records->size) {
+        size_t end = (size_t)((const char *)record - records->bytes) + record->size;
+
+        memcpy(records->bytes + end - time_from_end, &time, sizeof(time));
+        if (record->type != PERF_RECORD_FORK)
+            TRY(remapper->next->add(remapper->next, record, record->size));
+    }
+    return 0;
+}
+
+/* There is no record for unmapping, so one mapping without a file covers all others. */
+static int void_mappings(struct remapper *remapper)
+{
+    AUTO_TEXT struct text records = {0};
+
+    map_each(slot, &remapper->processes) {
+        struct mmap_record nothing = {.pid = (int32_t)slot->key,
+                                      .tid = (int32_t)slot->key,
+                                      .size = USER_SPACE_END,
+                                      .protection = PROT_READ | PROT_EXEC,
+                                      .flags = MAP_PRIVATE,
+                                      .path = "[unknown]"};
+        encode_user_mmap(&records, remapper->header->events.items[0], &nothing);
+    }
+    return pass_on_at(remapper, &records, remapper->gap_start);
+}
+
+static int describe_again(struct remapper *remapper)
+{
+    CLEANUP(target_release) struct target living = {0};
+    AUTO_TEXT struct text records = {0};
+
+    map_each(slot, &remapper->processes) {
+        if (!remapper->gap_start && slot->value != IS_STRANGER)
+            continue;
+        slot->value = IS_KNOWN;
+
+        size_t earlier_count = living.threads.count;
+        TRY(target_add_threads_of(&living, (pid_t)slot->key));
+        if (living.threads.count ==
+            earlier_count) /* the record of its exit may be among the lost */
+            TRY(vec_push(&remapper->exits, (uint32_t)slot->key));
+    }
+    TRY(existing_encode(&records, remapper->header, &living));
+    return pass_on_at(remapper, &records, MAX(remapper->latest_time, remapper->gap_start) + 1);
+}
+
+static int end_round(struct stage *stage)
+{
+    struct remapper *remapper = remapper_of(stage);
+
+    if (remapper->gap_start)
+        TRY(void_mappings(remapper));
+    if (remapper->gap_start || remapper->has_strangers)
+        TRY(describe_again(remapper));
+    vec_each(pid, &remapper->exits)
+        map_remove(&remapper->processes, *pid);
+    remapper->exits.count = 0;
+    remapper->ended_gap_start = remapper->gap_start;
+    remapper->gap_start = 0;
+    remapper->has_strangers = false;
+    return remapper->next->end_round(remapper->next);
+}
+
+static int flush(struct stage *stage)
+{
+    struct stage *next = remapper_of(stage)->next;
+    return next->flush(next);
+}
+
+void remapper_insert(struct remapper *remapper, const struct header *header, struct stage **first)
+{
+    *remapper = (struct remapper){{add, end_round, flush}, *first, header};
+    *first = &remapper->stage;
+}
+
+void remapper_release(struct remapper *remapper)
+{
+    map_release(&remapper->processes);
+    vec_release(&remapper->exits);
+}

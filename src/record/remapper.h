@@ -1,0 +1,28 @@
+/*
+ * The stage that makes up for lost side-band records. After a gap, any process may have other code
+ * at an address than the recording says. So each loses its mappings where the gap begins, and gets
+ * those that /proc shows where it ends.
+ */
+#pragma once
+
+#include "format/header.h"
+#include "record/stage.h"
+
+/* A zeroed one can be released. */
+struct remapper {
+    struct stage stage;
+    struct stage *next;
+    const struct header *header;
+    struct map processes; /* by pid, what is known of it */
+    VEC(uint32_t) exits;  /* in this round */
+    uint64_t previous_time;
+    uint64_t latest_time;
+    uint64_t gap_start;       /* 0 if this round has none */
+    uint64_t ended_gap_start; /* that of the round that has just ended */
+    bool has_had_gap;
+    bool has_strangers;
+};
+
+/* Goes in front of `*first`, and must stay the first: it takes out each RECORD_SIDE_BAND_GAP. */
+void remapper_insert(struct remapper *remapper, const struct header *header, struct stage **first);
+void remapper_release(struct remapper *remapper);
