@@ -87,6 +87,11 @@ PERK_API const char *perk_session_thread_name(const struct perk_session *session
 #define PERK_FRAME_KERNEL 1U
 /* The function was inlined into that of the next frame, which has the same address. */
 #define PERK_FRAME_INLINED 2U
+/*
+ * It is no code. The function "[cut]" ends a stack that lacks its outer frames, and "[gap]" stands
+ * where callers may be missing. The address is 0.
+ */
+#define PERK_FRAME_MARKER 4U
 
 /* Only the library makes these, and it may add members. Strings are raw bytes, not escaped. */
 struct perk_frame {

@@ -1,24 +1,33 @@
 #include "session/location.h"
 
-#include <linux/perf_event.h>
+#include "symbols/call_site.h"
 
 /* Stored once a lookup has found nothing, as NULL means that there has been none. */
 static const struct symbol no_symbol;
 
 /*
- * A call that never returns may end its function, so the return address can be another
- * function's first byte. But a signal handler returns to a first byte that no call precedes.
+ * A call that never returns may end its function, so a return address can be another function's
+ * first byte. But a signal handler or a fiber returns to a first byte that no call precedes.
  */
 static int find_named_offset(const struct location_key *key, uint64_t *offset,
                              const struct symbol **symbol)
 {
+    const struct symbol *next;
+    struct call_site call;
+
     *offset = key->offset - (key->follows_call && key->offset);
     TRY(binary_find_symbol(key->binary, *offset, symbol));
-    if (*symbol || *offset == key->offset)
+    if (*offset == key->offset)
+        return 0;
+    TRY(binary_find_symbol(key->binary, key->offset, &next));
+    if (next == *symbol)
         return 0;
 
-    TRY(binary_find_symbol(key->binary, key->offset, symbol));
-    *offset += *symbol != NULL;
+    TRY(binary_find_call_before(key->binary, key->offset, &call));
+    if (call.kind == CALL_NONE || (call.kind == CALL_UNKNOWN && !*symbol)) {
+        *offset = key->offset;
+        *symbol = next;
+    }
     return 0;
 }
 

@@ -7,6 +7,8 @@
 #include "base/intern.h"
 #include "symbols/binary.h"
 
+#include <linux/perf_event.h>
+
 struct location_key {
     struct binary *binary; /* never NULL: unmapped addresses are in one called [unknown] */
     uint64_t offset;       /* the address itself in that one */
@@ -28,7 +30,8 @@ struct frame {
     uint64_t address;
     struct location *location;
     uint32_t location_id; /* saves a visit to the location, which is seldom in the cache */
-    bool made_no_call;    /* set by the unwinder: a signal interrupted it, or it is the way back */
+    bool
+        made_no_call; /* set by the unwinder: a signal interrupted it, or its address was planted */
 };
 
 /* Innermost first. */
@@ -36,7 +39,8 @@ struct frames {
     struct frame *items;
     size_t count;
     size_t capacity;
-    bool cut; /* the stack went on beyond what was recorded */
+    bool cut;         /* its outer frames are missing */
+    bool outran_copy; /* that is because the stack copy was too small */
 };
 
 static inline uint32_t location_id(const struct location *location)
@@ -47,6 +51,13 @@ static inline uint32_t location_id(const struct location *location)
 static inline bool location_is_unmapped(const struct location *location)
 {
     return binary_spec(location->key.binary)->kind == BINARY_UNMAPPED;
+}
+
+/* [cut] and [gap] are made-up binaries with one function. No other of that kind is in user mode. */
+static inline bool location_is_marker(const struct location *location)
+{
+    return location->key.cpumode == PERF_RECORD_MISC_USER &&
+           binary_spec(location->key.binary)->kind == BINARY_KSYMBOL;
 }
 
 /* Yields NULL if it has no name. */

@@ -47,7 +47,8 @@ static size_t parcel_size(size_t depth)
 static int pack(const struct relay *relay, const struct delivery *delivery, struct text *output)
 {
     bool has_stack = relay->view.needs_stacks && delivery->stack.depth;
-    size_t depth = has_stack ? delivery->stack.depth : 1;
+    size_t recorded = has_stack ? delivery->stack.depth : 1;
+    size_t depth = recorded + (has_stack && delivery->stack.cut);
     struct parcel *parcel = (void *)text_reserve(output, parcel_size(depth));
     if (!parcel)
         return text_status(output);
@@ -58,7 +59,9 @@ static int pack(const struct relay *relay, const struct delivery *delivery, stru
     parcel->is_sample = delivery->form != ITEM_OTHER_RECORD;
     parcel->depth = depth;
     memcpy(parcel->frames, has_stack ? delivery->stack.frames : &delivery->ip,
-           depth * sizeof(struct frame));
+           recorded * sizeof(struct frame));
+    if (depth > recorded)
+        parcel->frames[recorded] = session_cut_marker(relay->handle->session);
     output->size += parcel_size(depth);
     return sample_export(&delivery->sample, &parcel->sample);
 }
@@ -187,6 +190,8 @@ static int add_frames(struct relay *relay, const struct frame *frame)
         .function_offset = symbol ? key->offset - symbol->start : 0,
         .flags = key->cpumode == PERF_RECORD_MISC_KERNEL ? PERK_FRAME_KERNEL : 0,
     };
+    if (location_is_marker(frame->location))
+        named.flags |= PERK_FRAME_MARKER;
     return relay->with_sources ? add_source_frames(relay, frame->location, named)
                                : vec_push(&relay->frames, named);
 }

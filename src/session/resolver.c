@@ -42,6 +42,7 @@ int resolver_new(const struct resolver_setup *setup, struct resolver **resolver)
 void resolver_free(struct resolver *resolver)
 {
     vec_release(&resolver->frames);
+    map_release(&resolver->runtimes);
     free(resolver->cache);
     free(resolver);
 }
@@ -125,6 +126,18 @@ int resolver_look_up(const struct delivery *delivery, const struct address_space
                                   frame->location_id, mapping ? 0 : version_mark(space)});
 }
 
+int resolve_gap(const struct delivery *delivery, struct frame *frame)
+{
+    const struct resolver_setup *setup = &delivery->resolver->setup;
+    const struct location_key key = {setup->gap_binary, 0, PERF_RECORD_MISC_USER};
+    struct location *location = intern(setup->locations, &key, sizeof(key));
+
+    if (!location)
+        return -ENOMEM;
+    *frame = (struct frame){0, location, location_id(location)};
+    return 0;
+}
+
 static unsigned cpumode_of_context(uint64_t marker)
 {
     switch (marker) {
@@ -161,9 +174,12 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
-            /* perk repeats the user marker before a frame that made no call, and after a cut. */
-            frames->cut =
-                follows_call && address == PERF_CONTEXT_USER && i + 1 == sample->callchain_count;
+            /* call_chain.h says what a repeated user marker means. */
+            if (follows_call && address == PERF_CONTEXT_USER) {
+                frames->cut = i + 1 == sample->callchain_count;
+                if (!frames->cut && sample->callchain[i + 1] == PERF_CONTEXT_USER)
+                    TRY(resolve_gap(delivery, &frames->items[count++]));
+            }
             follows_call = false;
             continue;
         }
@@ -241,7 +257,7 @@ static int add_stack(struct resolver *resolver, struct delivery *delivery)
     size_t max_frames = first + MIN(resolver->setup.max_frames, SIZE_MAX - first);
     bool has_user_frames;
 
-    frames->cut = false;
+    frames->cut = frames->outran_copy = false;
     TRY(add_callchain(delivery, max_frames, frames, &has_user_frames));
     if (UNLIKELY(has_branch_call_stack(&delivery->sample) ||
                  delivery->sample.user_registers.values) &&
@@ -249,7 +265,8 @@ static int add_stack(struct resolver *resolver, struct delivery *delivery)
         TRY(mend_user_frames(delivery, first, max_frames, frames));
     if (!has_user_frames && event_has_stack_copies(delivery->sample.event))
         TRY(unwind_user_stack(delivery, resolver->setup.elf_machine, max_frames, frames));
-    delivery->stack = (struct call_stack){.depth = frames->count - first, .cut = frames->cut};
+    delivery->stack = (struct call_stack){
+        .depth = frames->count - first, .cut = frames->cut, .outran_copy = frames->outran_copy};
     return 0;
 }
 

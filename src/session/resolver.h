@@ -8,6 +8,7 @@
 struct resolver_setup {
     struct intern_table *locations;
     struct binary *unknown_binary;
+    struct binary *gap_binary;
     unsigned elf_machine; /* of the recorded kernel */
     size_t max_frames;
     struct preloader *preloader; /* may be NULL */
@@ -27,6 +28,7 @@ struct resolver {
     struct resolved_address *cache; /* a hash table that starts afresh at its largest size */
     size_t cache_mask;
     size_t cached;
+    struct map runtimes; /* belongs to jit_frames.c */
 };
 
 MUST_CHECK int resolver_new(const struct resolver_setup *setup, struct resolver **resolver);
@@ -84,6 +86,9 @@ MUST_CHECK static inline int resolve_frame(const struct delivery *delivery, unsi
     return resolver_look_up(delivery, space,
                             (struct location_key){NULL, address, cpumode, follows_call}, frame);
 }
+
+/* The frame, called [gap], that stands where callers may be missing. */
+MUST_CHECK int resolve_gap(const struct delivery *delivery, struct frame *frame);
 
 /* For an address that need not be in the sample's own mode, such as the target of a branch. */
 MUST_CHECK int resolve_in_any_mode(const struct delivery *delivery, uint64_t address,

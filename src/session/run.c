@@ -326,6 +326,7 @@ int session_run(struct session *session, struct view *view)
                  .dispatcher = {.view = view,
                                 .resolver_setup = {&session->locations,
                                                    session->machine.catalog.unknown,
+                                                   session->gap_marker->key.binary,
                                                    elf_machine_of(header),
                                                    session->options.max_stack ?: SIZE_MAX},
                                 .spent_chunks = &session->reader->spent_chunks,

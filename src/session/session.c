@@ -5,13 +5,14 @@
 
 #include <sys/utsname.h>
 
-static int add_cut_marker(struct session *session)
+static int add_marker(struct session *session, const char *name, struct location **marker)
 {
     struct location_key key = {.cpumode = PERF_RECORD_MISC_USER};
 
-    TRY(catalog_find_cut_marker(&session->machine.catalog, &key.binary));
-    session->cut_marker = intern(&session->locations, &key, sizeof(key));
-    return session->cut_marker ? 0 : -ENOMEM;
+    TRY(catalog_find(&session->machine.catalog,
+                     (struct binary_spec){BINARY_KSYMBOL, name, name, .size = 1}, &key.binary));
+    *marker = intern(&session->locations, &key, sizeof(key));
+    return *marker ? 0 : -ENOMEM;
 }
 
 /* Takes the reader, even if it fails. */
@@ -56,7 +57,8 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->options.symbols.attachment_index = &opened->attachment_index;
     TRY(machine_init(&opened->machine, header, &opened->options.symbols));
     opened->machine.ignores_names = options->ignores_names;
-    TRY(add_cut_marker(opened));
+    TRY(add_marker(opened, "[cut]", &opened->cut_marker));
+    TRY(add_marker(opened, "[gap]", &opened->gap_marker));
     TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
     return 0;
@@ -152,6 +154,11 @@ bool session_shows_inlines(const struct session *session, const struct event *ev
 struct frame session_cut_marker(const struct session *session)
 {
     return (struct frame){0, session->cut_marker, location_id(session->cut_marker)};
+}
+
+struct frame session_gap_marker(const struct session *session)
+{
+    return (struct frame){0, session->gap_marker, location_id(session->gap_marker)};
 }
 
 uint32_t session_location_count(const struct session *session)

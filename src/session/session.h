@@ -177,6 +177,9 @@ bool session_shows_inlines(const struct session *session, const struct event *ev
 /* The frame, called [cut], that a view shows as the outermost of a stack that is cut. */
 struct frame session_cut_marker(const struct session *session);
 
+/* That called [gap], which is among the frames of a stack where callers may be missing. */
+struct frame session_gap_marker(const struct session *session);
+
 /* Location ids are dense, and differ from run to run. */
 uint32_t session_location_count(const struct session *session);
 struct location *session_location(const struct session *session, uint32_t id);

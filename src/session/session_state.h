@@ -23,6 +23,7 @@ struct session {
     struct machine machine;
     struct selection *selection; /* NULL if all samples are wanted */
     struct location *cut_marker;
+    struct location *gap_marker;
     struct intern_table locations;
     struct session_totals totals;
     struct decoder *decoder;       /* a user's, or NULL */

@@ -87,14 +87,22 @@ static int keep_costly_locations(struct sweep *sweep, const struct map *uses)
     return 0;
 }
 
+static int keep_marker(struct sweep *sweep, struct location **marker)
+{
+    uint32_t id = location_id(*marker);
+
+    TRY(sweep_keep_location(sweep, &id));
+    *marker = session_location(sweep->session, id);
+    return 0;
+}
+
 int sweep_end(struct sweep *sweep, double kept_share)
 {
     struct session *session = sweep->session;
     CLEANUP(map_release) struct map uses = {0};
-    uint32_t marker = location_id(session->cut_marker);
 
-    TRY(sweep_keep_location(sweep, &marker));
-    session->cut_marker = session_location(session, marker);
+    TRY(keep_marker(sweep, &session->cut_marker));
+    TRY(keep_marker(sweep, &session->gap_marker));
     TRY(machine_sweep(&session->machine, &uses));
     TRY(mark_sampled(session, &uses));
     TRY(keep_costly_locations(sweep, &uses));

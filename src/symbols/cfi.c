@@ -4,8 +4,10 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbols/binary_internal.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/cfi_go.h"
+#include "symbols/cfi_inference.h"
 #include "symbols/elf_file.h"
+#include "symbols/jit_dump.h"
 #include "symbols/libdw_guard.h"
 
 #include <dwarf.h>
@@ -18,20 +20,23 @@ struct address_range {
 struct cfi_table {
     struct binary *binary;
     uint16_t machine;
+    uint64_t entry_point; /* a link address, or 0 */
     VEC(struct address_range) stubs;
 
     pthread_mutex_t lock; /* guards the rest */
     bool lacked_memory;   /* libdw may have lost entries then */
     struct image code;
     Dwarf_CFI *eh_frame;
+    bool looked_for_go;
+    struct go_table *go;
     bool looked_for_debug_frame;
     struct image debug;
     Dwarf *dwarf;
-    struct intern_table rows; /* their expressions belong to libdw's handles */
-    struct map rows_by_address;
+    struct intern_table rows;     /* their expressions belong to libdw's handles */
+    struct map rows_by_offset[2]; /* by whether the file's own are distrusted */
 };
 
-/* In rows_by_address, which cannot hold NULL. */
+/* In rows_by_offset, which cannot hold NULL. */
 static const struct cfi_row no_row;
 
 union row_buffer {
@@ -94,16 +99,17 @@ static enum register_state read_register_rule(Dwarf_Frame *frame, int number, st
     return REGISTER_HAS_RULE;
 }
 
-static bool read_row(Dwarf_Frame *frame, struct cfi_row *row)
+static bool read_row(Dwarf_Frame *frame, uint64_t address, struct cfi_row *row)
 {
+    Dwarf_Addr end;
     bool is_signal;
-    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+    int return_column = dwarf_frame_info(frame, NULL, &end, &is_signal);
 
     if (return_column < 0 || return_column >= CFI_REGISTER_COUNT ||
         !read_cfa_rule(frame, &row->cfa))
         return false;
     row->kind = is_signal ? CFI_ROW_SIGNAL : CFI_ROW_CALL;
-    row->return_column = (uint16_t)return_column;
+    row->return_column = (uint8_t)return_column;
 
     /* libdw calls an untouched rbx undefined, so that is believed only of the return address. */
     for (int number = 0; number < CFI_REGISTER_COUNT; number++) {
@@ -118,6 +124,7 @@ static bool read_row(Dwarf_Frame *frame, struct cfi_row *row)
             break;
         }
     }
+    row->goes_on = address + 1 < end;
     return true;
 }
 
@@ -138,7 +145,7 @@ static int answer_query(void *context)
     *query->row = (struct cfi_row){0};
     TRY_ALLOCATING(!(is_found = section &&
                                 dwarf_cfi_addrframe(section, query->address, &query->frame) == 0 &&
-                                read_row(query->frame, query->row)));
+                                read_row(query->frame, query->address, query->row)));
     return is_found;
 }
 
@@ -182,37 +189,68 @@ static bool is_in_stub(const struct cfi_table *table, uint64_t address)
     return false;
 }
 
-static int look_up_row(struct cfi_table *table, uint64_t address, const struct cfi_row **found)
+/* Returns 1 if the file says how to unwind the offset. */
+static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t address,
+                        struct cfi_row *row)
 {
-    union row_buffer buffer;
-    struct cfi_row *row = &buffer.row;
-
-    *found = &no_row;
     TRY(dwarf_check_headroom());
     int result = find_in_section((struct query){table->eh_frame, NULL, address, row});
-    TRY(result);
-    if (!result) {
-        if (is_in_stub(table, address)) {
-            *row = (struct cfi_row){.kind = CFI_ROW_STUB};
-        } else {
-            TRY(open_debug_frame(table));
-            result = find_in_section((struct query){NULL, table->dwarf, address, row});
-            if (result <= 0)
-                return result;
-        }
+    if (result)
+        return result;
+    if (is_in_stub(table, address)) {
+        *row = (struct cfi_row){.kind = CFI_ROW_STUB};
+        return 1;
     }
+
+    result =
+        cfi_infer_signal_return(table->binary, unwind_machine_of_code(table->machine), offset, row);
+    if (result)
+        return result;
+
+    /* Go's .debug_frame does not tell which functions switch stacks. */
+    if (!table->looked_for_go)
+        TRY(go_table_open(table->code.elf, &table->go));
+    table->looked_for_go = true;
+    if (table->go && cfi_find_go_row(table->go, table->machine, address, row))
+        return 1;
+
+    TRY(open_debug_frame(table));
+    return find_in_section((struct query){NULL, table->dwarf, address, row});
+}
+
+static int look_up_row(struct cfi_table *table, uint64_t offset, bool distrusts_file,
+                       const struct cfi_row **found)
+{
+    const struct unwind_machine *machine = unwind_machine_of_code(table->machine);
+    union row_buffer buffer;
+    struct cfi_row *row = &buffer.row;
+    uint64_t address;
+
+    *found = &no_row;
+    TRY(binary_link_address(table->binary, offset, &address));
+    int result = table->code.elf && !distrusts_file ? find_in_file(table, offset, address, row) : 0;
+    /* A vdso has rules for all but the way back from a signal, which is no function. */
+    if (!result && machine && table->binary->spec.kind != BINARY_VDSO)
+        result = cfi_infer_row(table->binary, machine, offset,
+                               table->entry_point ? table->entry_point - address + offset : 0, row);
+    if (result <= 0)
+        return result;
+
     row->machine = table->machine;
     *found = intern(&table->rows, row, sizeof(*row) + row->rule_count * sizeof(*row->rules));
     return *found ? 0 : -ENOMEM;
 }
 
-static int find_row(struct cfi_table *table, uint64_t address, const struct cfi_row **row)
+static int find_row(struct cfi_table *table, uint64_t offset, bool distrusts_file,
+                    const struct cfi_row **row)
 {
-    *row = map_get_pointer(&table->rows_by_address, address);
+    struct map *known = &table->rows_by_offset[distrusts_file];
+
+    *row = map_get_pointer(known, offset);
     if (*row)
         return 0;
-    TRY(look_up_row(table, address, row));
-    return map_put_pointer(&table->rows_by_address, address, *row);
+    TRY(look_up_row(table, offset, distrusts_file, row));
+    return map_put_pointer(known, offset, *row);
 }
 
 /* Only GNU's linkers describe a PLT, and only on x86. */
@@ -227,10 +265,23 @@ static int list_stubs(struct cfi_table *table)
     return 0;
 }
 
+static int open_file(struct cfi_table *table)
+{
+    GElf_Ehdr header;
+
+    TRY(image_open(table->binary, IMAGE_CODE, &table->code));
+    if (!table->code.elf || !gelf_getehdr(table->code.elf, &header))
+        return 0;
+    table->machine = header.e_machine;
+    table->entry_point = header.e_entry;
+    TRY_ALLOCATING(!(table->eh_frame = dwarf_getcfi_elf(table->code.elf)));
+    return list_stubs(table);
+}
+
 static int load_table(struct binary *binary)
 {
     AUTO(cfi_table) struct cfi_table *table = mem_new(struct cfi_table);
-    GElf_Ehdr header;
+    const struct jit_dump *dump = NULL;
 
     if (!table)
         return -ENOMEM;
@@ -238,30 +289,35 @@ static int load_table(struct binary *binary)
     pthread_mutex_init(&table->lock, NULL);
     intern_init(&table->rows, 0);
 
-    TRY(image_open(binary, IMAGE_CODE, &table->code));
-    if (!table->code.elf || !gelf_getehdr(table->code.elf, &header))
-        return 0;
-    table->machine = header.e_machine;
-    TRY_ALLOCATING(!(table->eh_frame = dwarf_getcfi_elf(table->code.elf)));
-    TRY(list_stubs(table));
-    binary->cfi = TAKE(table);
+    if (binary->spec.kind == BINARY_JIT_DUMP)
+        TRY(binary_jit_dump(binary, &dump));
+    else if (binary->spec.kind == BINARY_FILE || binary->spec.kind == BINARY_VDSO)
+        TRY(open_file(table));
+    if (dump)
+        table->machine = dump->machine;
+    if (table->machine != EM_NONE)
+        binary->cfi = TAKE(table);
     return 0;
 }
 
-int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
+int binary_code_machine(struct binary *binary, unsigned *machine)
 {
-    uint64_t address;
+    TRY(binary_load_once(binary, &binary->cfi_once, load_table));
+    *machine = binary->cfi ? binary->cfi->machine : EM_NONE;
+    return 0;
+}
 
+static int find_row_in(struct binary *binary, uint64_t offset, bool distrusts_file,
+                       const struct cfi_row **row)
+{
     *row = NULL;
-    if (binary->spec.kind != BINARY_FILE && binary->spec.kind != BINARY_VDSO)
-        return 0;
     TRY(binary_load_once(binary, &binary->cfi_once, load_table));
     if (!binary->cfi)
         return 0;
-    TRY(binary_link_address(binary, offset, &address));
 
     pthread_mutex_lock(&binary->cfi->lock);
-    int result = binary->cfi->lacked_memory ? out_of_memory() : find_row(binary->cfi, address, row);
+    int result = binary->cfi->lacked_memory ? out_of_memory()
+                                            : find_row(binary->cfi, offset, distrusts_file, row);
     binary->cfi->lacked_memory = result < 0;
     pthread_mutex_unlock(&binary->cfi->lock);
     if (*row == &no_row)
@@ -269,14 +325,26 @@ int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi
     return result;
 }
 
+int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
+{
+    return find_row_in(binary, offset, false, row);
+}
+
+int binary_infer_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
+{
+    return find_row_in(binary, offset, true, row);
+}
+
 void cfi_table_free(struct cfi_table *table)
 {
     if (!table)
         return;
-    map_release(&table->rows_by_address);
+    map_release(&table->rows_by_offset[false]);
+    map_release(&table->rows_by_offset[true]);
     intern_release(&table->rows);
     dwarf_end(table->dwarf);
     image_close(&table->debug);
+    go_table_free(table->go);
     dwarf_cfi_end(table->eh_frame);
     image_close(&table->code);
     pthread_mutex_destroy(&table->lock);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/binary.h"
-#include "symbols/cfi_expression.h"
+#include "symbols/cfi_machine.h"
 
 /* What a rule's offset is added to, if not to a register. */
 enum {
@@ -24,20 +24,51 @@ enum cfi_row_kind {
     CFI_ROW_SIGNAL,    /* the "caller" was interrupted, so its address follows no call */
     CFI_ROW_OUTERMOST, /* _start and clone: there is no caller, and there are no rules */
     CFI_ROW_STUB,      /* a PLT with no rules: all is as the call left it */
+    CFI_ROW_SWITCH,    /* it may have left its caller on another stack; there are no rules */
 };
 
 struct cfi_row {
-    uint16_t kind;
-    uint16_t machine;       /* EM_* */
-    uint16_t return_column; /* the register that stands for the return address */
+    uint8_t kind;
+    bool goes_on;     /* the file has the same row for the next byte, so no function ends here */
+    uint16_t machine; /* EM_* */
+    bool is_made_up;  /* not from DWARF, whose CFA is based on fp wherever x86 code has set that */
+    uint8_t return_column; /* the register that stands for the return address */
     uint16_t rule_count;
     struct cfi_rule cfa;
+    int64_t cfa_addend;      /* added to what that rule gives */
     struct cfi_rule rules[]; /* a register without one keeps its value */
 };
 
-/* Yields NULL if nothing is known there. The contract is that of binary.h. This takes a lock. */
+/* For rows that are made up from other facts. The CFA is the register `base` plus `offset`. */
+static inline void cfi_row_start(struct cfi_row *row, const struct unwind_machine *machine,
+                                 unsigned base, int64_t offset)
+{
+    *row = (struct cfi_row){.kind = CFI_ROW_CALL,
+                            .is_made_up = true,
+                            .return_column = machine->return_column,
+                            .cfa = {.base = (uint16_t)base, .offset = offset}};
+}
+
+static inline void cfi_row_add_saved(struct cfi_row *row, unsigned number, unsigned base,
+                                     int64_t offset)
+{
+    row->rules[row->rule_count++] =
+        (struct cfi_rule){(uint16_t)number, (uint16_t)base, true, offset};
+}
+
+/* The EM_* of its code, or EM_NONE if that cannot be read. The contract is that of binary.h. */
+MUST_CHECK int binary_code_machine(struct binary *binary, unsigned *machine);
+
+/*
+ * From .eh_frame, the shape of a PLT, Go's table, .debug_frame, or else the instructions. Yields
+ * NULL if nothing is known there. The contract is that of binary.h. This takes a lock.
+ */
 MUST_CHECK int binary_find_cfi_row(struct binary *binary, uint64_t offset,
                                    const struct cfi_row **row);
+
+/* The same from the instructions alone, for where the file's own rules have proved wrong. */
+MUST_CHECK int binary_infer_cfi_row(struct binary *binary, uint64_t offset,
+                                    const struct cfi_row **row);
 
 /* For struct binary, which owns the table. */
 struct cfi_table;

@@ -24,6 +24,7 @@ static void check_chain(const uint64_t *words, size_t size, size_t max_frames, s
     delivery.sample.stack_size = (uint32_t)size;
     assert_ok(garbage_open(&process));
     delivery.resolver = process.resolver;
+    delivery.sample.event = &process.event;
     assert_ok(unwind_user_stack(&delivery, EM_X86_64, max_frames, &frames));
     garbage_close(&process);
 
@@ -58,9 +59,9 @@ TEST(implausible_records_are_no_frames)
     const uint64_t not_code[] = {GARBAGE_STACK + 16, 0x1234};
     const uint64_t stray_pointer[] = {0x1234, JIT_CODE};
 
-    check_chain(loop, sizeof(loop), SIZE_MAX, 1, false);
-    check_chain(not_code, sizeof(not_code), SIZE_MAX, 1, false);
-    check_chain(stray_pointer, sizeof(stray_pointer), SIZE_MAX, 1, false);
+    check_chain(loop, sizeof(loop), SIZE_MAX, 1, true);
+    check_chain(not_code, sizeof(not_code), SIZE_MAX, 1, true);
+    check_chain(stray_pointer, sizeof(stray_pointer), SIZE_MAX, 1, true);
 }
 
 TEST(garbage_ends_and_stays_in_code)

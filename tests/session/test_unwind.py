@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from support.stacks import RECORD, assert_true_to_call_shapes, own_calls, stacks
+from support.stacks import RECORD, assert_true_to_call_shapes, is_honest, own_calls, stacks
 from support.tools import need
 
 
@@ -69,10 +69,11 @@ def test_missing_binary_is_crossed_by_frame_pointers(work):
     program.unlink()
     whole = 0
     for true_stack, stack in zip(truth, stacks(work.perk, recording), strict=True):
-        remaining = (frame.address for frame in true_stack)
-        if own_calls(true_stack) and "without_rules" != true_stack[0].name:
-            assert all(frame.address in remaining for frame in stack), (true_stack, stack)
-        whole += len(stack) == len(true_stack)
+        if own_calls(true_stack):
+            truth_text = " ".join(str(frame.address) for frame in true_stack)
+            shown = [frame.address or frame.name for frame in stack]
+            assert is_honest(shown, truth_text), (true_stack, stack)
+        whole += len(stack) >= len(true_stack)
     assert whole > len(truth) / 3
 
 

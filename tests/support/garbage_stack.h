@@ -20,7 +20,8 @@ enum {
 
 struct garbage_process {
     struct symbol_options options;
-    struct binary *library, *jit, *unknown;
+    struct binary *library, *jit, *unknown, *gap;
+    struct event event;
     struct intern_table locations;
     struct thread_state thread;
     struct resolver *resolver;
@@ -55,8 +56,11 @@ static inline int garbage_open(struct garbage_process *process)
     TRY(garbage_map(process, BINARY_FILE, library.dli_fname, GARBAGE_LIBRARY, &process->library));
     TRY(garbage_map(process, BINARY_JIT, "", GARBAGE_JIT, &process->jit));
     TRY(garbage_map(process, BINARY_NONE, "[stack]", GARBAGE_STACK, &process->unknown));
-    return resolver_new(&(struct resolver_setup){&process->locations, process->unknown},
-                        &process->resolver);
+    TRY(binary_new(&(struct binary_spec){BINARY_KSYMBOL, "[gap]", "[gap]", .size = 1},
+                   &process->options, &process->gap));
+    return resolver_new(
+        &(struct resolver_setup){&process->locations, process->unknown, process->gap},
+        &process->resolver);
 }
 
 static inline void garbage_close(struct garbage_process *process)
@@ -66,6 +70,7 @@ static inline void garbage_close(struct garbage_process *process)
     binary_free(process->library);
     binary_free(process->jit);
     binary_free(process->unknown);
+    binary_free(process->gap);
     intern_release(&process->locations);
 }
 
@@ -105,6 +110,7 @@ static inline size_t garbage_unwind(struct garbage_process *process, const void 
     size_t stack_size = count * sizeof(*words);
     AUTO_FREE uint8_t *stack = mem_copy(words, stack_size);
     struct delivery delivery = {.thread = &process->thread, .resolver = process->resolver};
+    delivery.sample.event = &process->event;
     delivery.sample.stack = stack;
     delivery.sample.stack_size = (uint32_t)stack_size;
     delivery.sample.user_registers = (struct sample_registers){

@@ -4,6 +4,8 @@ import os
 import re
 from collections import namedtuple
 
+from support.tools import has_library
+
 Frame = namedtuple("Frame", "address name binary")
 FRAME_LINE = re.compile(r"\s*([0-9a-f]+) (.*) \((.*)\)")
 # Only root may lock rings this large.
@@ -37,6 +39,12 @@ def stacks(run, recording):
     return found
 
 
+def is_honest(shown, truth):
+    """Whether the words are those of the text, but for any number at each [gap] or [cut]."""
+    parts = (r"(\S+ )*" if w in ("[gap]", "[cut]") else re.escape(f"{w} ") for w in shown)
+    return bool(re.fullmatch("".join(parts), f"{truth} "))
+
+
 def own_calls(stack):
     names = (frame.name.partition(".")[0] for frame in reversed(stack))
     return " ".join(name for name in names if name in OWN_NAMES)
@@ -48,8 +56,7 @@ def assert_true_to_call_shapes(found):
     for stack in filter(None, found):
         calls = own_calls(stack)
         assert len(stack) > 1 or not stack[0].name.endswith("@plt"), stack
-        # Until code without rules has built its frame, only its caller's caller can be found.
-        if not calls or stack[0].name == "without_rules":
+        if not calls or (not has_library("zydis") and "[gap]" in (f.name for f in stack)):
             continue
         calls = calls.replace("repeat milliseconds", "repeat")
         assert any(f"{chain} ".startswith(f"{calls} ") for chain in CHAINS), stack

@@ -9,6 +9,11 @@ int call_chain_add_user_frames(call_chain *chain, struct call_stack stack)
         const struct frame *frame = &stack.frames[i];
         if (frame->location->key.cpumode != PERF_RECORD_MISC_USER)
             continue;
+        if (location_is_marker(frame->location)) {
+            chain->items[chain->count++] = PERF_CONTEXT_USER;
+            chain->items[chain->count++] = PERF_CONTEXT_USER;
+            continue;
+        }
         if (chain->count == first || frame->made_no_call)
             chain->items[chain->count++] = PERF_CONTEXT_USER;
         chain->items[chain->count++] = frame->address;

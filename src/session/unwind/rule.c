@@ -1,11 +1,14 @@
 #include "session/unwind/rule.h"
 
-#include "session/unwind/machine.h"
-
 static uint64_t pack_stub(const struct unwind_machine *machine)
 {
-    uint64_t pushed = machine->has_link_register ? 0 : machine->word_size;
+    uint64_t pushed = pushed_by_call(machine);
     return RULE_FROM_SP | pushed << RULE_CFA_OFFSET | pushed << RULE_RETURN_DEPTH;
+}
+
+bool rule_is_frameless(const struct unwind_machine *machine, uint64_t rule)
+{
+    return (rule & ~RULE_NO_CALL_SEEN) == pack_stub(machine);
 }
 
 /* Returns 0 if the row does not fit. */
@@ -13,8 +16,8 @@ static uint64_t pack_call(const struct unwind_machine *machine, const struct cfi
 {
     const struct cfi_rule *cfa = &row->cfa;
 
-    if ((cfa->base != machine->sp && cfa->base != machine->fp) || cfa->offset < 0 ||
-        cfa->offset > UINT16_MAX || row->return_column != machine->return_column)
+    if ((cfa->base != machine->sp && cfa->base != machine->fp) || cfa->in_memory ||
+        cfa->offset < 0 || cfa->offset > UINT16_MAX || row->return_column != machine->return_column)
         return 0;
 
     uint64_t packed = cfa->base == machine->sp ? RULE_FROM_SP : RULE_FROM_FP;
@@ -43,6 +46,8 @@ static uint64_t pack(const struct cfi_row *row)
         return RULE_MISSING;
     if (row->kind == CFI_ROW_OUTERMOST)
         return RULE_OUTERMOST;
+    if (row->kind == CFI_ROW_SWITCH)
+        return RULE_SWITCH;
     if (row->kind == CFI_ROW_STUB)
         return pack_stub(machine);
     uint64_t packed = row->kind == CFI_ROW_CALL ? pack_call(machine, row) : 0;
@@ -57,6 +62,8 @@ int location_find_rule(struct location *location)
     TRY(binary_find_cfi_row(binary, location->key.offset, &row));
     enum binary_kind kind = binary_spec(binary)->kind;
     uint64_t rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
+    if (!row || !row->goes_on)
+        rule |= RULE_NO_CALL_SEEN;
     atomic_store_explicit(&location->unwind_rule, rule, memory_order_release);
     return 0;
 }

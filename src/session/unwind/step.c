@@ -109,6 +109,7 @@ enum cfi_result step_by_row(struct unwind_state *state, const struct cfi_row *ro
     enum cfi_result result = apply_rule(state, &row->cfa, NULL, &cfa);
     if (result != CFI_OK)
         return result;
+    cfa += row->cfa_addend;
     cfi_register_set(&caller, machine->sp, cfa);
     if (!state->interrupted || row->return_column == machine->pc)
         cfi_register_forget(&caller, row->return_column);

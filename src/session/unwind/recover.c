@@ -1,0 +1,243 @@
+/*
+ * fp points to a real frame, but maybe to that of a caller further out, since code without a frame
+ * pointer can leave it alone. The return addresses of such code lie between sp and fp.
+ */
+#include "session/unwind/recover.h"
+
+#include "session/unwind/jit_frames.h"
+#include "session/unwind/search.h"
+
+/* A step that can still be turned down. */
+struct guess {
+    struct walk walk;
+    struct place caller;
+};
+
+static uint64_t register_value(const struct walk *walk, unsigned number)
+{
+    return walk->state.registers.values[number];
+}
+
+static int take(struct walk *walk, const struct guess *guess, bool has_gap, struct place *here)
+{
+    struct frames *frames = walk->frames;
+
+    walk->state = guess->walk.state;
+    walk->result = CFI_OK;
+    *here = guess->caller;
+    if (has_gap) {
+        TRY(vec_reserve(frames, 1));
+        TRY(resolve_gap(walk->delivery, &frames->items[frames->count++]));
+    }
+    return frames->count < walk->max_frames;
+}
+
+/* Returns the link register if no frame record holds it, or else 0. */
+static uint64_t unrecorded_link(const struct walk *walk)
+{
+    const struct unwind_state *state = &walk->state;
+    const struct unwind_machine *machine = state->machine;
+    uint64_t link = register_value(walk, machine->return_column), recorded;
+
+    if (!machine->has_link_register || !state->interrupted ||
+        !cfi_register_is_known(&state->registers, machine->return_column) ||
+        !cfi_register_is_known(&state->registers, machine->fp))
+        return 0;
+    uint64_t slot = register_value(walk, machine->fp) + machine->word_size;
+    return stack_copy_read(&state->stack, slot, &recorded) && recorded == link ? 0 : link;
+}
+
+/* The link register is the caller's address, unless it is left from a call that this code made. */
+static int follow_link_register(const struct walk *walk, const struct place *here,
+                                struct guess *guess)
+{
+    if (!unrecorded_link(walk))
+        return false;
+    guess->walk = *walk;
+    guess->walk.result = step_by_link_register(&guess->walk.state);
+    TRY(walk_arrive(&guess->walk, &guess->caller));
+    if (guess->walk.result != CFI_OK)
+        return false;
+
+    const struct symbol *own = NULL, *other = NULL;
+    if (guess->caller.frame.location->key.binary != here->frame.location->key.binary)
+        return true;
+    if (rule_kind(guess->caller.rule) == RULE_MISSING)
+        return false;
+    TRY(location_symbol(here->frame.location, &own));
+    TRY(location_symbol(guess->caller.frame.location, &other));
+    return !other || other != own;
+}
+
+static int follow_frame_pointer(const struct walk *walk, struct guess *guess)
+{
+    guess->walk = *walk;
+    guess->walk.result = step_by_frame_pointer(&guess->walk.state);
+    return walk_arrive(&guess->walk, &guess->caller);
+}
+
+/* Returns 1 if a return address may lie between sp and `end`, or in the link register. */
+static int may_hide_caller(const struct walk *walk, uint64_t end)
+{
+    uint64_t slot = register_value(walk, walk->state.machine->sp);
+
+    return can_be_return_address(walk, unrecorded_link(walk)) ?: find_return_slot(walk, &slot, end);
+}
+
+/* Even a JIT that keeps frame pointers has no frame yet in a prologue, and none in its stubs. */
+static int may_be_in_prologue(const struct walk *walk)
+{
+    const struct unwind_state *state = &walk->state;
+    uint64_t slot = register_value(walk, state->machine->sp);
+    uint64_t fp = register_value(walk, state->machine->fp), top;
+
+    if (!state->interrupted || state->machine->has_link_register || slot == fp)
+        return false;
+    if (stack_copy_read(&state->stack, slot, &top) && top == fp)
+        slot += state->stack.word_size;
+    return find_return_slot(walk, &slot, slot + 1);
+}
+
+/*
+ * The frame at fp has no unused slots, so the first copy of fp below it was saved by its callee.
+ * Returns 1 with a step to it, and sets `record` to that copy.
+ */
+static int follow_saved_fp(const struct walk *walk, struct guess *guess, uint64_t *record)
+{
+    const struct unwind_state *state = &walk->state;
+    const struct unwind_machine *machine = state->machine;
+    uint64_t fp = register_value(walk, machine->fp), sp = register_value(walk, machine->sp);
+    uint64_t word;
+
+    for (*record = fp - 2 * (uint64_t)machine->word_size;
+         *record >= sp && stack_copy_read(&state->stack, *record, &word);
+         *record -= machine->word_size) {
+        if (word != fp)
+            continue;
+        struct walk callee = *walk;
+        cfi_register_set(&callee.state.registers, machine->fp, *record);
+        TRY(follow_frame_pointer(&callee, guess));
+        if (guess->walk.result == CFI_OK && binary_is_jit(guess->caller.frame.location->key.binary))
+            return true;
+    }
+    return false;
+}
+
+/* Without rules, only a chain that goes on shows that fp was a frame pointer. */
+static bool chain_goes_on(const struct guess *guess)
+{
+    const struct unwind_state *state = &guess->walk.state;
+
+    return rule_kind(guess->caller.rule) != RULE_MISSING ||
+           !state->registers.values[state->machine->fp] || frame_pointer_is_plausible(state);
+}
+
+/* The ABIs mark a thread's first frame by a null fp or return address, which any frame can have. */
+static int is_outermost(const struct walk *walk)
+{
+    const struct sample *sample = &walk->delivery->sample;
+    const struct unwind_state *state = &walk->state;
+    uint64_t sp = register_value(walk, state->machine->sp);
+
+    if (!walk->returns_to_null && (!cfi_register_is_known(&state->registers, state->machine->fp) ||
+                                   register_value(walk, state->machine->fp)))
+        return false;
+    bool has_top = state->stack.size && sample->stack_size != sample->event->attr.sample_stack_user;
+    if (!has_top && !stack_copy_holds(&state->stack, sp, SEARCH_SIZE))
+        return false;
+    int is_doubtful = may_hide_caller(walk, sp + SEARCH_SIZE);
+    TRY(is_doubtful);
+    return !is_doubtful;
+}
+
+/* Returns 1 if the search has finished the stack. `known` may be NULL. */
+static int search(struct walk *walk, const struct frame *known, bool has_gap)
+{
+    int has_link = can_be_return_address(walk, unrecorded_link(walk));
+
+    TRY(has_link);
+    walk->has_searched = true;
+    int is_found = search_for_callers(walk, known, has_gap || has_link);
+    if (is_found)
+        walk->result = CFI_OK;
+    return is_found;
+}
+
+/* A rule that led nowhere may be right, and the caller in code that the recording does not map. */
+static bool has_rule(const struct place *place)
+{
+    return rule_kind(place->rule) != RULE_MISSING && rule_kind(place->rule) != RULE_NOT_CODE;
+}
+
+static int recover_without_fp(struct walk *walk, const struct place *here, enum cfi_result result)
+{
+    bool is_distrusted = has_rule(here) && walk->result != CFI_UNKNOWN_REGISTER;
+    int is_whole = is_outermost(walk) ?: search(walk, NULL, is_distrusted);
+
+    TRY(is_whole);
+    walk->result = is_whole ? CFI_OK : result == CFI_OUTSIDE_COPY ? result : CFI_INVALID;
+    return 0;
+}
+
+static int recover_with_fp(struct walk *walk, const struct guess *outer, struct place *here)
+{
+    int kind = jit_frame_at_fp(walk, &outer->caller.frame);
+    struct guess owner;
+    uint64_t record;
+    int has_gap;
+
+    TRY(kind);
+    int has_owner = kind == JIT_FRAME_HOTSPOT ? follow_saved_fp(walk, &owner, &record) : false;
+    TRY(has_owner);
+    if (has_owner)
+        has_gap = may_hide_caller(walk, record);
+    else if (kind != JIT_FRAME_UNKNOWN)
+        has_gap = may_be_in_prologue(walk);
+    else if (has_rule(here))
+        has_gap = true;
+    else
+        has_gap = may_hide_caller(walk, register_value(walk, walk->state.machine->fp));
+    TRY(has_gap);
+
+    if (has_gap && kind == JIT_FRAME_UNKNOWN) {
+        if (outer->caller.frame.made_no_call && rule_kind(outer->caller.rule) == RULE_OUTERMOST)
+            return recover_without_fp(walk, here, CFI_INVALID);
+        int is_whole = walk->has_searched ? 0 : search(walk, &outer->caller.frame, has_rule(here));
+        if (is_whole)
+            return MIN(is_whole, 0);
+    }
+    return take(walk, has_owner ? &owner : outer, has_gap, here);
+}
+
+/* Assembly often has rules that it does not keep up with what it pushes. */
+static int follow_instructions(const struct walk *walk, const struct place *here,
+                               struct guess *guess)
+{
+    const struct location_key *key = &here->frame.location->key;
+    const struct cfi_row *row = NULL;
+
+    if (has_rule(here))
+        TRY(binary_infer_cfi_row(key->binary, key->offset, &row));
+    if (!row || row->kind != CFI_ROW_CALL)
+        return false;
+    guess->walk = *walk;
+    guess->walk.result = step_by_row(&guess->walk.state, row);
+    TRY(walk_arrive(&guess->walk, &guess->caller));
+    return guess->walk.result == CFI_OK;
+}
+
+int recover_caller(struct walk *walk, struct place *here)
+{
+    struct guess guess;
+
+    int is_sure =
+        follow_instructions(walk, here, &guess) ?: follow_link_register(walk, here, &guess);
+    TRY(is_sure);
+    if (is_sure)
+        return take(walk, &guess, false, here);
+
+    TRY(follow_frame_pointer(walk, &guess));
+    if (guess.walk.result == CFI_OK && chain_goes_on(&guess))
+        return recover_with_fp(walk, &guess, here);
+    return recover_without_fp(walk, here, guess.walk.result);
+}

@@ -1,0 +1,175 @@
+/*
+ * That a word unwinds by rules to the outermost frame does not prove it: the frames that a
+ * function's earlier callee left behind do so too, through the slot that now holds the real return
+ * address. So the proof runs inwards. The outermost frame is real, and so is a function that a real
+ * frame calls by name. Frames below the first call through a pointer are dropped.
+ */
+#include "session/unwind/search.h"
+
+#include "symbols/call_site.h"
+
+enum {
+    MAX_FUTILE_FRAMES = 1024, /* of all trials for a sample */
+    LOWEST_MAPPING = 4096,
+};
+
+int can_be_return_address(const struct walk *walk, uint64_t word)
+{
+    const struct address_space *space = walk->delivery->thread->user_space;
+    uint64_t address = word & walk->address_mask;
+    struct call_site call;
+
+    if (!space || address < LOWEST_MAPPING || stack_copy_holds(&walk->state.stack, address, 0))
+        return false;
+    const struct mapping *mapping = address_space_find(space, address - 1);
+    if (!mapping || binary_spec(mapping->binary)->kind == BINARY_NONE)
+        return false;
+    TRY(binary_find_call_before(mapping->binary, address - mapping->start + mapping->offset,
+                                &call));
+    return call.kind != CALL_NONE;
+}
+
+int find_return_slot(const struct walk *walk, uint64_t *slot, uint64_t end)
+{
+    const struct stack_copy *stack = &walk->state.stack;
+
+    for (uint64_t word; *slot < end && stack_copy_read(stack, *slot, &word);
+         *slot += stack->word_size) {
+        int is_found = can_be_return_address(walk, word);
+        if (is_found)
+            return is_found;
+    }
+    return 0;
+}
+
+/* Returns 1 if the instruction before the caller's return address names the callee's function. */
+static int calls_by_name(const struct frame *caller, const struct frame *callee)
+{
+    const struct location_key *key = &caller->location->key;
+    const struct symbol *function, *target;
+    struct call_site call;
+
+    TRY(binary_find_call_before(key->binary, key->offset + 1, &call));
+    if (call.kind != CALL_DIRECT || caller->made_no_call)
+        return false;
+    TRY(location_symbol(callee->location, &function));
+    TRY(binary_find_symbol(key->binary, call.target, &target));
+    if (!function || !target)
+        return false;
+    return target == function || (starts_with(target->name, function->name) &&
+                                  strcmp(target->name + strlen(function->name), "@plt") == 0);
+}
+
+/* Returns 1 for the C library, whose first frames call main() or a thread's function and no other.
+ */
+static int may_start_threads(const struct frame *frame)
+{
+    const char *file = binary_spec(frame->location->key.binary)->short_name;
+    const struct symbol *function;
+
+    if (starts_with(file, "libc.so") || starts_with(file, "libc-") ||
+        starts_with(file, "libpthread"))
+        return true;
+    TRY(location_symbol(frame->location, &function));
+    return function && (starts_with(function->name, "__libc_start") ||
+                        strcmp(function->name, "start_thread") == 0);
+}
+
+/* Yields the index of the innermost frame from `first` on that is surely real. */
+static int prove(const struct frames *frames, size_t first, const struct frame *known,
+                 size_t *proved)
+{
+    const struct frame *items = frames->items;
+    size_t outermost = frames->count - 1, i = outermost;
+    int is_real = true;
+
+    while (i > first && (i == outermost || (is_real = may_start_threads(&items[i])) > 0))
+        i--;
+    TRY(is_real);
+    for (size_t k = i; known && k-- > first;) {
+        if (items[k].address == known->address) {
+            i = k;
+            break;
+        }
+    }
+    while (i > first && (is_real = calls_by_name(&items[i], &items[i - 1])) > 0)
+        i--;
+    *proved = i;
+    return MIN(is_real, 0);
+}
+
+/* Returns 1 after appending frames that lead from the slot to the start of the thread. */
+static int try_slot(struct walk *walk, uint64_t slot, uint64_t fp)
+{
+    const struct unwind_machine *machine = walk->state.machine;
+    size_t first = walk->frames->count;
+    struct walk trial = *walk;
+    struct place place;
+    uint64_t pc = 0;
+
+    stack_copy_read(&walk->state.stack, slot, &pc);
+    step_to(&trial.state, pc, slot + machine->word_size);
+    cfi_register_set(&trial.state.registers, machine->fp, fp);
+    if (machine->has_link_register)
+        cfi_register_forget(&trial.state.registers, machine->sp);
+    trial.max_frames = SIZE_MAX;
+    trial.result = CFI_OK;
+    TRY(walk_arrive(&trial, &place));
+    if (trial.result == CFI_OK)
+        TRY(walk_by_rules(&trial, &place));
+
+    /* Any pointer to a function would pass for the start of a fiber. */
+    if (trial.result == CFI_OK && !place.frame.made_no_call)
+        return 1;
+    walk->futile_frames += walk->frames->count - first;
+    walk->frames->count = first;
+    return 0;
+}
+
+/* Code that changes fp saves it first, as a rule right below its return address. */
+static int try_slot_with_each_fp(struct walk *walk, uint64_t slot)
+{
+    const struct unwind_state *state = &walk->state;
+    uint64_t fp = state->registers.values[state->machine->fp], saved;
+    int is_sound = try_slot(walk, slot, fp);
+
+    if (is_sound || !stack_copy_read(&state->stack, slot - state->stack.word_size, &saved) ||
+        saved == fp)
+        return is_sound;
+    return try_slot(walk, slot, saved);
+}
+
+static int keep_proved(struct walk *walk, size_t first, const struct frame *known, bool has_gap)
+{
+    struct frames *frames = walk->frames;
+    size_t proved;
+
+    TRY(prove(frames, first, known, &proved));
+    has_gap |= proved > first;
+    TRY(vec_reserve(frames, 1));
+    memmove(frames->items + first + has_gap, frames->items + proved,
+            (frames->count - proved) * sizeof(*frames->items));
+    frames->count = MIN(first + has_gap + frames->count - proved, walk->max_frames);
+    return has_gap ? resolve_gap(walk->delivery, &frames->items[first]) : 0;
+}
+
+int search_for_callers(struct walk *walk, const struct frame *known, bool has_gap)
+{
+    const struct unwind_state *state = &walk->state;
+    uint64_t sp = state->registers.values[state->machine->sp], slot = sp;
+    size_t first = walk->frames->count;
+
+    for (; walk->futile_frames < MAX_FUTILE_FRAMES; slot += state->stack.word_size) {
+        int is_found = find_return_slot(walk, &slot, sp + SEARCH_SIZE);
+        if (is_found <= 0)
+            return is_found;
+        int is_sound = try_slot_with_each_fp(walk, slot);
+        TRY(is_sound);
+        if (is_sound) {
+            TRY(keep_proved(walk, first, known, has_gap));
+            return 1;
+        }
+        has_gap = true;
+    }
+    return 0;
+}

@@ -1,0 +1,208 @@
+/*
+ * Every way from an instruction to a return takes the same frame apart, so any one of them gives
+ * the rules. Where none is found, as in a loop without end, one from the function's start does.
+ */
+#include "symbols/cfi_inference.h"
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "symbols/call_site.h"
+#include "symbols/cfi_replay.h"
+
+enum {
+    MAX_INSTRUCTIONS = 16384, /* enough for unrolled ciphers and transforms */
+    MAX_EXITS = 8,
+    MAX_START_SIZE = 128, /* of the code at a program's entry point */
+};
+
+/* A way that has not been taken yet. */
+struct fork {
+    uint64_t offset;
+    size_t path_count;
+    bool follows_call;
+};
+
+struct search {
+    struct binary *binary;
+    const struct unwind_machine *machine;
+    const struct symbol *function; /* may be NULL */
+    VEC(struct cfi_instruction) path;
+    VEC(struct fork) forks;
+    struct map visited;
+};
+
+static void search_release(struct search *search)
+{
+    vec_release(&search->path);
+    vec_release(&search->forks);
+    map_release(&search->visited);
+}
+
+static bool is_inside(const struct symbol *function, uint64_t offset)
+{
+    return offset - function->start < function->size;
+}
+
+static int decode(const struct search *search, uint64_t offset, struct cfi_instruction *instruction)
+{
+    uint8_t bytes[CFI_MAX_INSTRUCTION_SIZE] = {0};
+    int size = binary_read_code(search->binary, offset, bytes, sizeof(bytes));
+
+    TRY(size);
+    *instruction = cfi_decode(search->machine, bytes, (size_t)size);
+    return 0;
+}
+
+/* A call need not return, and then what follows it is another function. */
+static int can_go_on(const struct search *search, const struct fork *way)
+{
+    const struct symbol *calling;
+
+    /* Each function of a dump was somewhere else in memory. */
+    if (binary_is_jit(search->binary))
+        return search->function && is_inside(search->function, way->offset);
+    if (!way->follows_call)
+        return true;
+    TRY(binary_find_symbol(search->binary, way->offset - 1, &calling));
+    return !calling || is_inside(calling, way->offset);
+}
+
+static int add_forks(struct search *search, uint64_t offset, const struct cfi_instruction *last)
+{
+    struct fork next = {offset + last->size, search->path.count, last->flow == CFI_FLOW_CALL};
+    struct fork target = {offset + last->distance, search->path.count};
+
+    if (last->flow != CFI_FLOW_BRANCH)
+        return vec_push(&search->forks, last->flow == CFI_FLOW_JUMP ? target : next);
+
+    /* The further way comes first, since functions end in their return. */
+    TRY(vec_push(&search->forks, target.offset < next.offset ? target : next));
+    return vec_push(&search->forks, target.offset < next.offset ? next : target);
+}
+
+/*
+ * Goes on depth first, and returns 1 when the path leads to `goal`, or to a return if that is 0.
+ * It may be called again for another path.
+ */
+static int find_path(struct search *search, uint64_t goal)
+{
+    while (search->forks.count && search->visited.count < MAX_INSTRUCTIONS) {
+        struct fork way = search->forks.items[--search->forks.count];
+        struct cfi_instruction instruction;
+
+        search->path.count = way.path_count;
+        if (goal && way.offset == goal)
+            return 1;
+        if (map_get(&search->visited, way.offset) ||
+            (goal && search->function && !is_inside(search->function, way.offset)))
+            continue;
+        int is_open = can_go_on(search, &way);
+        TRY(is_open);
+        if (!is_open)
+            continue;
+
+        TRY(map_put(&search->visited, way.offset, true));
+        TRY(decode(search, way.offset, &instruction));
+        TRY(vec_push(&search->path, instruction));
+        if (instruction.flow == CFI_FLOW_RETURN && !goal)
+            return 1;
+        if (instruction.flow != CFI_FLOW_RETURN && instruction.flow != CFI_FLOW_STOP)
+            TRY(add_forks(search, way.offset, &instruction));
+    }
+    return 0;
+}
+
+/*
+ * Where no symbol marks the end, a path can run from a last call into the next function. That one
+ * returns without taking off a frame, which a function that makes calls nearly always has.
+ */
+static bool may_have_left(const struct search *search, bool follows_call, struct cfi_row *scratch)
+{
+    const struct unwind_machine *machine = search->machine;
+    const struct cfi_instruction *path = search->path.items;
+
+    for (size_t i = search->path.count; !search->function && i-- > 0;)
+        if (i ? path[i - 1].flow == CFI_FLOW_CALL : follows_call)
+            return !cfi_row_before_exit(machine, path + i, search->path.count - i, scratch) ||
+                   (scratch->cfa.base == machine->sp && !scratch->cfa.in_memory &&
+                    scratch->cfa.offset == pushed_by_call(machine));
+    return false;
+}
+
+static int infer_from_exit(struct search *search, struct fork start, struct cfi_row *row)
+{
+    TRY(vec_push(&search->forks, start));
+    for (int tries = 0; tries < MAX_EXITS; tries++) {
+        int is_found = find_path(search, 0);
+        if (is_found <= 0)
+            return is_found;
+        if (!may_have_left(search, start.follows_call, row) &&
+            cfi_row_before_exit(search->machine, search->path.items, search->path.count, row))
+            return 1;
+    }
+    return 0;
+}
+
+static int find_path_from(struct search *search, uint64_t start, uint64_t goal)
+{
+    search->forks.count = 0;
+    map_clear(&search->visited);
+    TRY(vec_push(&search->forks, (struct fork){start}));
+    return find_path(search, goal);
+}
+
+static int infer_from_entry(struct search *search, uint64_t offset, struct cfi_row *row)
+{
+    /* No call leads to a cold part or to an assembler's local label, and a JIT has more entries. */
+    if (!search->function || strchr(search->function->name, '.') || binary_is_jit(search->binary))
+        return 0;
+
+    int is_found = find_path_from(search, search->function->start, offset);
+    if (is_found <= 0)
+        return is_found;
+    return cfi_row_after_entry(search->machine, search->path.items, search->path.count, row);
+}
+
+int cfi_infer_signal_return(struct binary *binary, const struct unwind_machine *machine,
+                            uint64_t offset, struct cfi_row *row)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+    /* The registers of the ucontext at sp, which follow five other words. */
+    static const uint8_t saved[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16};
+    uint8_t around[2 * sizeof(code)];
+
+    if (!machine || machine->elf_machine != EM_X86_64 || offset < sizeof(code))
+        return 0;
+    int size = binary_read_code(binary, offset - sizeof(code), around, sizeof(around));
+    TRY(size);
+    if (!memmem(around, (size_t)size, code, sizeof(code)))
+        return 0;
+
+    cfi_row_start(row, machine, machine->sp, 0);
+    row->kind = CFI_ROW_SIGNAL;
+    for (size_t i = 0; i < COUNT_OF(saved); i++)
+        cfi_row_add_saved(row, saved[i], machine->sp, (int64_t)(5 + i) * machine->word_size);
+    return 1;
+}
+
+int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine, uint64_t offset,
+                  uint64_t entry_point, struct cfi_row *row)
+{
+    CLEANUP(search_release) struct search search = {binary, machine};
+    struct call_site call;
+
+    TRY(binary_find_symbol(binary, offset, &search.function));
+    TRY(binary_find_call_before(binary, offset + 1, &call));
+    bool follows_call = is_call(call);
+    if (machine->elf_machine == EM_AARCH64 && (offset + follows_call) % 4)
+        return 0;
+
+    int is_found =
+        infer_from_exit(&search, (struct fork){offset + follows_call, 0, follows_call}, row);
+    if (!is_found && entry_point && offset - entry_point < MAX_START_SIZE) {
+        *row = (struct cfi_row){.kind = CFI_ROW_OUTERMOST};
+        is_found = find_path_from(&search, entry_point, offset + follows_call);
+    }
+    return is_found ?: infer_from_entry(&search, offset + follows_call, row);
+}
