@@ -1,7 +1,7 @@
 #include "format/byte_stream.h"
 
 enum {
-    WINDOW_SIZE = 2 << 20,
+    READ_SIZE = 256 << 10, /* so that the records are still in the cache when they are framed */
     BUFFER_SIZE = 512 << 10,
 };
 
@@ -10,9 +10,29 @@ static ssize_t checked_read(ssize_t size)
     return size < 0 ? failure_errno("cannot read it") : size;
 }
 
+static ssize_t read_at(const struct byte_stream *stream, uint64_t offset, void *to, size_t size)
+{
+    return checked_read(TEMP_FAILURE_RETRY(pread(stream->fd, to, size, (off_t)offset)));
+}
+
+/* A file's times also move while its recorder adds to it, so its bytes have to tell. */
 static ssize_t read_file(struct byte_stream *stream, void *to, size_t room)
 {
-    return checked_read(TEMP_FAILURE_RETRY(pread(stream->fd, to, room, (off_t)stream->end_offset)));
+    uint8_t again[sizeof(stream->last_read)];
+    size_t known = stream->last_read_size;
+
+    ssize_t size = read_at(stream, stream->end_offset, to, MIN(room, READ_SIZE));
+    ssize_t size_again =
+        size > 0 ? read_at(stream, stream->end_offset - known, again, known) : size;
+    if (size_again < 0)
+        return size_again;
+    if (!size || (size_t)size_again != known || memcmp(again, stream->last_read, known) != 0)
+        return failure(ESTALE, "it was cut or overwritten while it was being read");
+
+    stream->last_read_size = MIN((size_t)size, sizeof(again));
+    memcpy(stream->last_read, (uint8_t *)to + size - stream->last_read_size,
+           stream->last_read_size);
+    return size;
 }
 
 static ssize_t read_pipe(struct byte_stream *stream, void *to, size_t room)
@@ -20,14 +40,15 @@ static ssize_t read_pipe(struct byte_stream *stream, void *to, size_t room)
     return checked_read(TEMP_FAILURE_RETRY(read(stream->fd, to, room)));
 }
 
-struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit, bool writable,
-                                       struct chunk **spent_list)
+struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit,
+                                       struct window_pool *pool, struct chunk **spent_list)
 {
     return (struct byte_stream){.spent_list = spent_list,
                                 .end_offset = offset,
                                 .limit = limit,
-                                .read = writable ? read_file : NULL,
-                                .fd = fd};
+                                .read = read_file,
+                                .fd = fd,
+                                .pool = pool};
 }
 
 struct byte_stream byte_stream_of_pipe(int fd, struct chunk **spent_list)
@@ -42,30 +63,19 @@ void byte_stream_release(struct byte_stream *stream)
     stream->next = stream->end = NULL;
 }
 
-static int map_window(struct byte_stream *stream, uint64_t wanted)
-{
-    uint64_t offset = byte_stream_offset(stream);
-    uint64_t start = offset & ~((uint64_t)sysconf(_SC_PAGESIZE) - 1);
-    uint64_t end = MIN(align_up(offset + wanted, WINDOW_SIZE), stream->limit);
-    struct chunk *chunk;
-
-    TRY(chunk_map(stream->fd, start, end - start, stream->spent_list, &chunk));
-    chunk_enlist(chunk, start, stream->live_list);
-    chunk_drop(stream->chunk);
-    stream->chunk = chunk;
-    stream->next = chunk->bytes + (offset - start);
-    stream->end = chunk->bytes + chunk->size;
-    stream->end_offset = end;
-    return 1;
-}
-
-/* The size follows the bytes that have arrived, never the number that a record claims. */
-static int start_buffer(struct byte_stream *stream)
+/* Only a file, whose size is known, gets the room that a record claims before the bytes arrive. */
+static int start_chunk(struct byte_stream *stream, uint64_t wanted)
 {
     size_t carried = byte_stream_left(stream);
+    uint64_t rest = stream->limit - byte_stream_offset(stream);
     struct chunk *chunk;
 
-    TRY(chunk_allocate(MAX(BUFFER_SIZE, 2 * carried), stream->spent_list, &chunk));
+    if (stream->pool)
+        TRY(chunk_allocate_window(stream->pool,
+                                  MIN(rest, MAX(align_up(wanted, WINDOW_SIZE), 2 * carried)),
+                                  stream->spent_list, &chunk));
+    else
+        TRY(chunk_allocate(MAX(BUFFER_SIZE, 2 * carried), stream->spent_list, &chunk));
     chunk_enlist(chunk, byte_stream_offset(stream), stream->live_list);
     if (carried)
         memcpy(chunk->bytes, stream->next, carried);
@@ -76,10 +86,10 @@ static int start_buffer(struct byte_stream *stream)
     return 0;
 }
 
-static int read_more(struct byte_stream *stream)
+static int read_more(struct byte_stream *stream, uint64_t wanted)
 {
     if (!stream->chunk || stream->end == stream->chunk->bytes + stream->chunk->size)
-        TRY(start_buffer(stream));
+        TRY(start_chunk(stream, wanted));
 
     size_t room = (size_t)(stream->chunk->bytes + stream->chunk->size - stream->end);
     ssize_t size = stream->read(stream, stream->end, MIN(room, stream->limit - stream->end_offset));
@@ -99,7 +109,7 @@ int byte_stream_fill(struct byte_stream *stream, uint64_t wanted)
     while (byte_stream_left(stream) < wanted) {
         if (stream->end_offset >= stream->limit)
             return 0;
-        int result = stream->read ? read_more(stream) : map_window(stream, wanted);
+        int result = read_more(stream, wanted);
         if (result <= 0)
             return result;
     }

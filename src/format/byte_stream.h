@@ -16,14 +16,20 @@ struct byte_stream {
     uint64_t end_offset;      /* of `end`, in the source */
     uint64_t limit;           /* the offset at which the source ends */
 
-    /* Returns the bytes read, 0 if it has none, or a failure. NULL means that `fd` is mapped. */
+    /* Returns the bytes read, 0 if it has none, or a failure. */
     ssize_t (*read)(struct byte_stream *stream, void *to, size_t room);
     int fd; /* not owned */
+
+    /* Of a regular file. */
+    struct window_pool *pool;
+    size_t last_read_size;
+    uint8_t last_read[256]; /* the bytes before `end_offset`, as they were */
 };
 
-/* Part of a regular file. With `writable`, the bytes are a copy that the caller may change. */
-struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit, bool writable,
-                                       struct chunk **spent_list);
+/* Part of a regular file, which may grow. If it shrinks or is overwritten, a fill fails with
+ * ESTALE. */
+struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit,
+                                       struct window_pool *pool, struct chunk **spent_list);
 struct byte_stream byte_stream_of_pipe(int fd, struct chunk **spent_list);
 void byte_stream_release(struct byte_stream *stream);
 

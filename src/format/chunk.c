@@ -1,19 +1,77 @@
 #include "format/chunk.h"
 
-#include <sys/mman.h>
+#include "format/input_files.h"
 
-int chunk_map(int fd, uint64_t offset, size_t size, struct chunk **spent_list, struct chunk **chunk)
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    MOST_SPARE_WINDOWS = 4
+};
+
+static void window_free(struct chunk *window)
 {
-    AUTO_FREE struct chunk *mapped = mem_new(struct chunk);
-    if (!mapped)
+    if (window->is_swapped)
+        madvise(window->bytes, window->size, MADV_REMOVE);
+    munmap(window->bytes, window->size);
+    free(window);
+}
+
+void window_pool_release(struct window_pool *pool)
+{
+    for (struct chunk *window; (window = pool->spare);) {
+        pool->spare = window->next_spent;
+        window_free(window);
+    }
+    if (pool->swap_size)
+        close(pool->swap_fd);
+    *pool = (struct window_pool){0};
+}
+
+static int window_new(size_t size, struct chunk **result)
+{
+    AUTO_FREE struct chunk *window = mem_new(struct chunk);
+    if (!window)
         return -ENOMEM;
 
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, (off_t)offset);
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
-        return failure_errno("cannot map it");
-    *mapped = (struct chunk){bytes, size, .is_mapped = true, .holders = 1, spent_list};
-    *chunk = TAKE(mapped);
+        return out_of_memory();
+    if (size >= HUGE_PAGE_SIZE)
+        madvise(bytes, size, MADV_HUGEPAGE);
+    window->bytes = bytes;
+    *result = TAKE(window);
     return 0;
+}
+
+int chunk_allocate_window(struct window_pool *pool, size_t size, struct chunk **spent_list,
+                          struct chunk **chunk)
+{
+    struct chunk *window = size == WINDOW_SIZE ? pool->spare : NULL;
+
+    if (window) {
+        pool->spare = window->next_spent;
+        pool->spare_count--;
+    } else {
+        TRY(window_new(size, &window));
+    }
+    *window = (struct chunk){window->bytes, size, pool, .holders = 1, spent_list};
+    *chunk = window;
+    return 0;
+}
+
+static void give_back(struct chunk *window)
+{
+    struct window_pool *pool = window->pool;
+
+    if (window->size != WINDOW_SIZE || window->is_swapped ||
+        pool->spare_count == MOST_SPARE_WINDOWS) {
+        window_free(window);
+        return;
+    }
+    window->next_spent = pool->spare;
+    pool->spare = window;
+    pool->spare_count++;
 }
 
 int chunk_allocate(size_t size, struct chunk **spent_list, struct chunk **chunk)
@@ -56,10 +114,37 @@ void chunk_drop(struct chunk *chunk)
     }
 }
 
+/* A write past 'ulimit -f' would raise a signal. */
+static bool may_grow_to(uint64_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur;
+}
+
+/* Puts a mapping of the same bytes, in a file that nobody else has, in the window's place. */
+static bool swap_out(struct chunk *window)
+{
+    struct window_pool *pool = window->pool;
+    uint64_t offset = pool->swap_size;
+    uint64_t end = align_up(offset + window->size, (uint64_t)getpagesize());
+
+    if (!may_grow_to(end) || (!offset && (pool->swap_fd = open_temporary_file()) < 0))
+        return false;
+    pool->swap_size = end;
+    return pwrite(pool->swap_fd, window->bytes, window->size, (off_t)offset) ==
+               (ssize_t)window->size &&
+           mmap(window->bytes, window->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                pool->swap_fd, (off_t)offset) != MAP_FAILED;
+}
+
 void chunk_page_out(struct chunk *chunk)
 {
-    if (chunk->is_mapped)
+    if (chunk->is_swapped) {
         madvise(chunk->bytes, chunk->size, MADV_DONTNEED);
+    } else if (chunk->pool && !chunk->pool->cannot_swap) {
+        chunk->is_swapped = swap_out(chunk);
+        chunk->pool->cannot_swap = !chunk->is_swapped;
+    }
 }
 
 void chunks_free(struct chunk **spent_list)
@@ -68,8 +153,9 @@ void chunks_free(struct chunk **spent_list)
         *spent_list = chunk->next_spent;
         if (chunk->live_link && (*chunk->live_link = chunk->next_live))
             chunk->next_live->live_link = chunk->live_link;
-        if (chunk->is_mapped)
-            munmap(chunk->bytes, chunk->size);
-        free(chunk);
+        if (chunk->pool)
+            give_back(chunk);
+        else
+            free(chunk);
     }
 }

@@ -46,13 +46,19 @@ int input_file_open_part(int folder_fd, unsigned index, struct input_file *file)
     return result < 0 ? failure_context(result, "%s", name) : 1;
 }
 
+int open_temporary_file(void)
+{
+    const char *folder = secure_getenv("TMPDIR") ?: P_tmpdir;
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+    return fd < 0 ? failure_errno("cannot make a temporary copy in %s", folder) : fd;
+}
+
 int input_file_spool(struct input_file *file, const void *start, size_t start_size)
 {
     static const char name[] = "a temporary copy";
-    const char *folder = secure_getenv("TMPDIR") ?: P_tmpdir;
-    AUTO_CLOSE int copy = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (copy < 0)
-        return failure_errno("cannot make %s in %s", name, folder);
+    AUTO_CLOSE int copy = open_temporary_file();
+    TRY(copy);
 
     char buffer[64 << 10];
     ssize_t size;

@@ -159,8 +159,8 @@ static int end_stored_bytes(struct reader *reader, enum framing framing)
 static void read_file_range(struct reader *reader, uint64_t start, uint64_t end)
 {
     byte_stream_release(&reader->stored);
-    reader->stored = byte_stream_of_file(reader->file.fd, start, end, reader->header.swapped,
-                                         &reader->spent_chunks);
+    reader->stored =
+        byte_stream_of_file(reader->file.fd, start, end, &reader->windows, &reader->spent_chunks);
     reader->stored.live_list = &reader->stored_chunks;
 }
 
@@ -285,7 +285,7 @@ static int read_header(struct reader *reader, const char *path, int fd)
 
     TRY(input_file_open(path, fd, &reader->file, &reader->folder_fd));
     if (reader->file.is_regular)
-        read_file_range(reader, 0, reader->file.size);
+        read_file_range(reader, 0, MIN(reader->file.size, PIPE_HEADER_SIZE));
     else
         *stored = byte_stream_of_pipe(reader->file.fd, &reader->spent_chunks);
     stored->live_list = &reader->stored_chunks;
@@ -380,6 +380,7 @@ void reader_free(struct reader *reader)
     decompressor_release(&reader->decompressor);
     byte_stream_release(&reader->stored);
     chunks_free(&reader->spent_chunks);
+    window_pool_release(&reader->windows);
     input_file_close(&reader->file);
     close_variable(&reader->folder_fd);
     header_release(&reader->header);

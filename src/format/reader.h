@@ -26,6 +26,7 @@ struct reader {
 
     /* The reader's own. */
     struct byte_stream stored;
+    struct window_pool windows;
     struct decompressor decompressor;
     struct chunk *stored_chunks; /* all that are not yet freed */
     struct chunk *unpacked_chunks;

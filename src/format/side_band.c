@@ -24,7 +24,8 @@ static void parse_file_identity(struct cursor *body, uint16_t misc, struct mmap_
 {
     if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
         uint8_t size = cursor_u8(body);
-        cursor_take(body, 3);
+        for (unsigned shift = 0; shift < 24; shift += 8)
+            mmap->fingerprint |= (uint32_t)cursor_u8(body) << shift;
         mmap->build_id = cursor_take(body, BUILD_ID_MAX_SIZE);
         mmap->build_id_size = MIN(size, BUILD_ID_MAX_SIZE);
     } else {

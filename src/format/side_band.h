@@ -17,9 +17,11 @@ struct mmap_record {
     uint64_t inode_generation;
     const uint8_t *build_id; /* in place of the device and inode, or NULL */
     uint8_t build_id_size;
+    uint32_t fingerprint; /* what perk puts beside a build-id, or 0 */
     uint32_t protection;
     uint32_t flags;
     const char *path;
+    uint64_t time; /* 0 unless the caller fills it in */
 };
 
 struct comm_record {

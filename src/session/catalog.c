@@ -1,6 +1,7 @@
 #include "session/catalog.h"
 
 #include "base/clock.h"
+#include "symbols/container.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
 #include "symbols/jit_source.h"
@@ -23,7 +24,9 @@ static const char KERNEL_NAME[] = "[kernel.kallsyms]";
 struct catalog_entry {
     struct binary *binary;
     uint64_t idle_sweeps;
-    uint64_t jit_version; /* at the last sweep */
+    uint64_t jit_version;  /* at the last sweep */
+    uint64_t code_offset;  /* the last one that was looked up in it as a container */
+    uint64_t member_start; /* what was found there */
     char key[];
 };
 
@@ -32,6 +35,7 @@ struct known_build_id {
     struct binary *mapped_before; /* the id was known */
     struct identity latest;       /* of the files mapped under this path */
     bool was_replaced;            /* that one, before the id was read */
+    uint64_t last_write;          /* to that one, if the recording has no stamp to go by */
     char path[];
 };
 
@@ -62,12 +66,32 @@ static void note_identity(const struct catalog *catalog, struct known_build_id *
         return;
     }
     known->latest = spec->identity;
+    known->last_write = spec->identity.stamp ? 0 : identity_last_write(spec);
     known->was_replaced =
         known->build_id.size &&
         identity_was_replaced(spec, end - MIN(end, catalog->duration + RECORDER_OVERHEAD), end);
 }
 
-int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
+/* Whether the file was written to during the recording, after a mapping at this time. */
+static bool was_overwritten(const struct catalog *catalog, const struct known_build_id *known,
+                            uint64_t mapped_at)
+{
+    const struct symbol_options *options = catalog->options;
+    const struct jit_evidence *clock = &options->jit_evidence;
+    uint64_t latest = UINT64_MAX; /* that the mapping can have been, by CLOCK_REALTIME */
+
+    if (!mapped_at || (options->recorded_by && known->last_write > options->recorded_by))
+        return false;
+    if (clock->is_from_this_boot)
+        latest = clock->clock_start + mapped_at + clock->clock_error;
+    if (options->recorded_by && mapped_at < catalog->last_time)
+        latest = MIN(latest, options->recorded_by - (catalog->last_time - mapped_at));
+    return known->last_write > latest;
+}
+
+/* `mapped_at` is 0 if it is not known. */
+static int find_entry(struct catalog *catalog, struct binary_spec spec, uint64_t mapped_at,
+                      struct catalog_entry **found)
 {
     struct known_build_id *known = intern(&catalog->build_ids, spec.path, strlen(spec.path));
     if (!known)
@@ -75,15 +99,20 @@ int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary
 
     if (spec.identity.inode)
         note_identity(catalog, known, &spec);
+    if (spec.identity.inode && was_overwritten(catalog, known, mapped_at))
+        spec.identity.stamp = STAMP_OF_NO_FILE;
 
     /* A binary that learned its id late stays under the key that has none. */
-    if (!spec.build_id.size && !known->mapped_before && !known->was_replaced)
+    bool takes_listed_id = !spec.build_id.size && !spec.member_start && !identity_is_lost(&spec);
+    if (takes_listed_id && !known->mapped_before && !known->was_replaced)
         spec.build_id = known->build_id;
 
     struct text *key = &catalog->key;
     key->size = 0;
     text_add_char(key, (char)spec.kind);
     text_add_bytes(key, &spec.build_id, sizeof(spec.build_id));
+    text_add_bytes(key, &spec.fingerprint, sizeof(spec.fingerprint));
+    text_add_bytes(key, &spec.member_start, sizeof(spec.member_start));
     text_add_bytes(key, &spec.size, sizeof(spec.size));
     text_add_bytes(key, &spec.anchor_address, sizeof(spec.anchor_address));
     if (!spec.build_id.size)
@@ -102,11 +131,42 @@ int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary
         TRY(binary_new(&spec, catalog->options, &entry->binary));
         if (spec.kind == BINARY_KERNEL && catalog->options->shows_kernel_path)
             TRY(binary_take_file_path(entry->binary));
-        if (!spec.build_id.size && !known->build_id.size)
+        if (takes_listed_id && !known->build_id.size)
             known->mapped_before = entry->binary;
     }
+    *found = entry;
+    return 0;
+}
+
+int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary **binary)
+{
+    struct catalog_entry *entry;
+
+    TRY(find_entry(catalog, spec, 0, &entry));
     *binary = entry->binary;
     return 0;
+}
+
+/* Each ELF file in a container is a binary of its own. */
+static int map_file(struct catalog *catalog, struct binary_spec spec,
+                    const struct mmap_record *mmap, struct mapping *mapping)
+{
+    struct catalog_entry *entry;
+
+    TRY(find_entry(catalog, spec, mmap->time, &entry));
+    const struct binary_spec *file = binary_spec(entry->binary);
+    mapping->binary = entry->binary;
+    if (file->build_id.size || !(mmap->protection & PROT_EXEC) || !mmap->offset)
+        return 0;
+    if (entry->code_offset != mmap->offset)
+        TRY(container_find_member(file, catalog->options, mmap->offset, &entry->member_start));
+    entry->code_offset = mmap->offset;
+    if (!entry->member_start)
+        return 0;
+
+    spec.member_start = entry->member_start;
+    mapping->offset -= spec.member_start;
+    return catalog_find(catalog, spec, &mapping->binary);
 }
 
 static bool is_module_path(const char *path)
@@ -151,8 +211,10 @@ int catalog_init(struct catalog *catalog, const struct header *header,
     const struct binary_spec unknown = {BINARY_UNMAPPED, "[unknown]", "[unknown]"};
     struct cursor times = header_feature(header, FEATURE_SAMPLE_TIME);
     uint64_t first_time = cursor_u64(&times);
+    uint64_t last_time = cursor_u64(&times);
 
-    *catalog = (struct catalog){.options = options, .duration = cursor_u64(&times) - first_time};
+    *catalog = (struct catalog){
+        .options = options, .duration = last_time - first_time, .last_time = last_time};
     intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));
     intern_init(&catalog->build_ids, offsetof(struct known_build_id, path));
     TRY(catalog_add_build_ids(catalog, header_feature(header, FEATURE_BUILD_ID)));
@@ -218,22 +280,18 @@ int catalog_sweep(struct catalog *catalog, const struct map *uses, bool keeps_na
     return 0;
 }
 
-static struct mapping mapping_of(uint64_t start, uint64_t size, uint64_t offset)
-{
-    uint64_t end;
-    if (__builtin_add_overflow(start, size, &end))
-        end = UINT64_MAX;
-    return (struct mapping){start, end, offset, NULL};
-}
-
 struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap)
 {
     struct binary_spec spec = {kind, mmap->path, last_component(mmap->path)};
+    spec.fingerprint = kind == BINARY_FILE ? mmap->fingerprint : 0;
     if (mmap->build_id)
         spec.build_id = build_id_from(mmap->build_id, mmap->build_id_size);
     else if (kind == BINARY_FILE) /* perk puts a stamp beside the kernel's 32 bits of generation */
         spec.identity = (struct identity){makedev(mmap->major, mmap->minor), mmap->inode,
                                           mmap->inode_generation, mmap->inode_generation >> 32};
+    /* `perf inject --jit` makes the generation of its files up. */
+    if (spec.identity.generation == 1 && starts_with(spec.short_name, "jitted-"))
+        spec.identity.generation = 0;
     return spec;
 }
 
@@ -249,10 +307,8 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
 {
     struct binary_spec spec =
         spec_of_mapping(mmap->path[0] == '[' ? BINARY_NONE : BINARY_FILE, mmap);
-    char map_path[32];
-    char map_name[32];
 
-    *mapping = mapping_of(mmap->start, mmap->size, mmap->offset);
+    *mapping = mapping_with_size(mmap->start, mmap->size, mmap->offset);
     if (strcmp(mmap->path, "[vdso]") == 0) {
         spec.kind = BINARY_VDSO;
         mapping->offset = 0;
@@ -260,13 +316,9 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
         spec.kind = BINARY_NONE;
         spec.identity = (struct identity){0};
         mapping->offset = mmap->start;
-        if (mmap->protection & PROT_EXEC) {
-            snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);
-            snprintf(map_name, sizeof(map_name), "[JIT] tid %d", mmap->pid);
-            spec = (struct binary_spec){BINARY_JIT, map_path, map_name};
-        }
     }
-    return catalog_find(catalog, spec, &mapping->binary);
+    return spec.kind == BINARY_FILE ? map_file(catalog, spec, mmap, mapping)
+                                    : catalog_find(catalog, spec, &mapping->binary);
 }
 
 static int map_kernel_image(struct catalog *catalog, const struct mmap_record *mmap,
@@ -279,10 +331,11 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
     spec.short_name = strstr(spec.path, "vmlinux") ? "[kernel.vmlinux]" : last_component(spec.path);
     spec.anchor_symbol = bracket ? bracket + 1 : "";
     spec.anchor_address = mmap->offset;
+    spec.size = mmap->size;
 
     /* A recorder that could not read kernel addresses leaves the range empty. */
-    *mapping =
-        mapping_of(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX, mmap->start);
+    *mapping = mapping_with_size(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX,
+                                 mmap->start);
     return catalog_find(catalog, spec, &mapping->binary);
 }
 
@@ -302,7 +355,7 @@ static int map_module(struct catalog *catalog, const struct mmap_record *mmap,
     }
     spec.size = mmap->size;
     spec.anchor_address = mmap->start;
-    *mapping = mapping_of(mmap->start, mmap->size, 0);
+    *mapping = mapping_with_size(mmap->start, mmap->size, 0);
     return catalog_find(catalog, spec, &mapping->binary);
 }
 
@@ -321,17 +374,8 @@ int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ks
     const struct binary_spec spec = {BINARY_KSYMBOL, ksymbol->name, ksymbol->name,
                                      .size = ksymbol->size};
 
-    *mapping = mapping_of(ksymbol->start, ksymbol->size, 0);
+    *mapping = mapping_with_size(ksymbol->start, ksymbol->size, 0);
     return catalog_find(catalog, spec, &mapping->binary);
-}
-
-int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mmap,
-                          struct binary **dump)
-{
-    char name[32];
-
-    snprintf(name, sizeof(name), "[JIT] tid %d", mmap->pid);
-    return catalog_find(catalog, (struct binary_spec){BINARY_JIT_DUMP, mmap->path, name}, dump);
 }
 
 int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker)

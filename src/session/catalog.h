@@ -14,6 +14,7 @@ struct catalog {
     const char *kernel_path;       /* of a vmlinux that the recording names, or NULL */
     struct binary *unknown;        /* where unmapped addresses are */
     uint64_t duration;             /* from the first sample to the last, or 0 */
+    uint64_t last_time;            /* of that last sample, or 0 */
     struct text key;
 };
 
@@ -44,10 +45,6 @@ MUST_CHECK int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol
 /* What the record says about its file. It points into the record. */
 struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap);
 bool path_is_anonymous(const char *path);
-
-/* `mmap` is the mapping by which a runtime announces its dump. */
-MUST_CHECK int catalog_find_jit_dump(struct catalog *catalog, const struct mmap_record *mmap,
-                                     struct binary **dump);
 
 /* A made-up binary with one function, [cut], at offset 0. */
 MUST_CHECK int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker);

@@ -37,7 +37,7 @@ struct identity {
     uint64_t device;
     uint64_t inode;
     uint32_t generation;
-    uint32_t stamp; /* a hash of its size and modification time */
+    uint32_t stamp; /* a hash of its size, modification time and fingerprint */
 };
 
 /* What the recording says about a binary. */
@@ -53,6 +53,8 @@ struct binary_spec {
     uint64_t anchor_address;
 
     struct identity identity;
+    uint32_t fingerprint;       /* goes with a build-id; see fingerprint.h */
+    uint64_t member_start;      /* of the ELF file in its container. Offsets count from there. */
     struct jit_process process; /* of a JIT's map or dump */
 };
 

@@ -55,7 +55,8 @@ struct build_id build_id_of_elf(Elf *elf)
     }
     /* A program runs without section headers too. */
     for (int i = 0; !build_id.size && gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_NOTE)
+        if (segment.p_type == PT_NOTE &&
+            file_copy_load(elf_file_copy(elf), segment.p_offset, segment.p_filesz))
             build_id =
                 find_in_data(elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz,
                                                   segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));

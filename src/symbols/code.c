@@ -1,15 +1,13 @@
 #include "symbols/code.h"
 
 #include "symbols/binary_internal.h"
-#include "symbols/image.h"
+#include "symbols/elf_file.h"
 #include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 
-/* libelf is not asked again once the bytes are known, so any thread can read them. */
+/* libelf is not asked again once the file is open, so any thread can read it. */
 struct code {
     struct image image;
-    const char *bytes;
-    size_t size;
 };
 
 void code_free(struct code *code)
@@ -26,18 +24,44 @@ static int load_code(struct binary *binary)
     if (!code)
         return -ENOMEM;
 
-    const struct jit_dump *dump = NULL;
-    if (binary->spec.kind == BINARY_JIT_DUMP)
-        TRY(binary_jit_dump(binary, &dump));
-    if (dump)
-        *code = (struct code){.bytes = (const char *)dump->bytes, .size = dump->size};
-    else
-        TRY(image_open(binary, IMAGE_CODE, &code->image));
+    TRY(image_open(binary, IMAGE_CODE, &code->image));
     if (code->image.elf)
-        code->bytes = elf_rawfile(code->image.elf, &code->size);
-    if (code->bytes)
         binary->code = TAKE(code);
     return 0;
+}
+
+static int read_dumped_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    const struct jit_dump *dump;
+
+    TRY(binary_jit_dump(binary, &dump));
+    if (!dump || offset >= dump->size)
+        return 0;
+    size = MIN(size, dump->size - offset);
+    memcpy(bytes, (const uint8_t *)dump->bytes + offset, size);
+    return (int)size;
+}
+
+/* Returns -ESTALE if the file has changed since it was opened. */
+static int read_image(const struct image *image, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    if (!image->elf || offset >= file_copy_size(image->copy))
+        return 0;
+    size = MIN(size, file_copy_size(image->copy) - offset);
+    if (!file_copy_load(image->copy, offset, size))
+        return -ESTALE;
+    memcpy(bytes, file_copy_bytes(image->copy) + offset, size);
+    return (int)size;
+}
+
+/* A browser can stay open while its program is rebuilt. Then the store may still have the code. */
+static int read_from_elsewhere(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    AUTO_IMAGE struct image image = {0};
+
+    TRY(image_open(binary, IMAGE_CODE, &image));
+    int result = read_image(&image, offset, bytes, size);
+    return MAX(result, 0);
 }
 
 static int load_kernel_code(struct binary *binary)
@@ -52,12 +76,10 @@ int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, siz
         const struct kernel_code *code = binary->kernel_code;
         return code ? (int)kernel_code_read(code, offset, bytes, size) : 0;
     }
+    if (binary->spec.kind == BINARY_JIT_DUMP)
+        return read_dumped_code(binary, offset, bytes, size);
     TRY(binary_load_once(binary, &binary->code_once, load_code));
 
-    const struct code *code = binary->code;
-    if (!code || offset >= code->size)
-        return 0;
-    size = MIN(size, code->size - offset);
-    memcpy(bytes, code->bytes + offset, size);
-    return (int)size;
+    int result = binary->code ? read_image(&binary->code->image, offset, bytes, size) : 0;
+    return result == -ESTALE ? read_from_elsewhere(binary, offset, bytes, size) : result;
 }

@@ -1,6 +1,5 @@
 #include "symbols/elf_file.h"
 
-#include "base/file.h"
 #include "base/lack_of_memory.h"
 
 #include <fcntl.h>
@@ -9,6 +8,10 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+enum {
+    PIECE_SIZE = 256 << 10
+};
 
 static void declare_elf_version(void)
 {
@@ -35,62 +38,121 @@ int open_regular_file(const char *path)
     return fd < 0 ? failure_errno("cannot open %s", path) : fd;
 }
 
+static bool is_swapped(const uint8_t *ident)
+{
+    return (ident[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
+}
+
+/* libelf looks at the tables of headers as it opens a file, so it cannot say where they are. */
+static void read_header_tables(struct file_copy *copy)
+{
+    const uint8_t *bytes = file_copy_bytes(copy);
+    size_t size = file_copy_size(copy);
+    bool is_wide = bytes[EI_CLASS] == ELFCLASS64;
+    size_t word = is_wide ? sizeof(uint64_t) : sizeof(uint32_t);
+    size_t section_size = is_wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+    struct cursor header = cursor_over(bytes, size, is_swapped(bytes));
+
+    cursor_take(&header, offsetof(Elf64_Ehdr, e_entry) + word);
+    uint64_t segments = cursor_unsigned(&header, word);
+    uint64_t sections = cursor_unsigned(&header, word);
+    cursor_take(&header, offsetof(Elf64_Ehdr, e_phnum) - offsetof(Elf64_Ehdr, e_flags));
+    uint64_t segment_count = cursor_u16(&header);
+    cursor_u16(&header);
+    uint64_t section_count = cursor_u16(&header);
+
+    /* A count that is too large for its field is the size of the first section. */
+    if (!section_count && sections && file_copy_load(copy, sections, section_size)) {
+        struct cursor first = cursor_over(bytes + sections, section_size, header.swap);
+        cursor_take(&first, 2 * sizeof(uint32_t) + 3 * word);
+        section_count = MIN(cursor_unsigned(&first, word), UINT32_MAX);
+    }
+    /* What cannot be read stays zero, which describes nothing. */
+    (void)!file_copy_load(copy, segments,
+                          segment_count * (is_wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr)));
+    (void)!file_copy_load(copy, sections, section_count * section_size);
+}
+
 /*
  * libelf copies the headers, and converts the sections of another byte order, when first asked. If
  * it had no memory then, the file would seem to lack them.
  */
-static int load_headers(Elf *elf)
+static int convert_eagerly(Elf *elf, bool swaps)
 {
     GElf_Phdr segment;
     GElf_Shdr header;
-    const char *ident = elf_getident(elf, NULL);
-    bool is_swapped = ident && (ident[EI_DATA] == ELFDATA2MSB) != (BYTE_ORDER == BIG_ENDIAN);
 
     TRY_ALLOCATING(!gelf_getphdr(elf, 0, &segment));
     TRY_ALLOCATING(!gelf_getshdr(elf_getscn(elf, 1), &header));
-    for (Elf_Scn *section = NULL; is_swapped && (section = elf_nextscn(elf, section));)
+    for (Elf_Scn *section = NULL; swaps && (section = elf_nextscn(elf, section));)
         TRY_ALLOCATING(!elf_getdata(section, NULL));
     return 0;
 }
 
-static int begin_file(int fd, const char *path, struct image *image)
+/* Leaves `elf` NULL if the copy is of no ELF file. */
+static int begin_elf(struct image *image)
 {
-    int status;
+    uint8_t *bytes = file_copy_bytes(image->copy);
+    size_t size = file_copy_size(image->copy);
+    GElf_Shdr names;
+    size_t index;
+
+    if (size < sizeof(Elf32_Ehdr) ||
+        !file_copy_load(image->copy, 0, MIN(size, sizeof(Elf64_Ehdr))) ||
+        memcmp(bytes, ELFMAG, SELFMAG) != 0 ||
+        (is_swapped(bytes) && !file_copy_load(image->copy, 0, size)))
+        return 0;
+    read_header_tables(image->copy);
 
     prepare_libelf();
-    TRY_ALLOCATING(!(image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)));
-    if (elf_kind(image->elf) != ELF_K_ELF)
+    TRY_ALLOCATING(!(image->elf = elf_memory((char *)bytes, size)));
+    if (elf_kind(image->elf) != ELF_K_ELF) {
+        elf_end(TAKE(image->elf));
+        return 0;
+    }
+    TRY(convert_eagerly(image->elf, is_swapped(bytes)));
+    if (elf_getshdrstrndx(image->elf, &index) == 0 &&
+        gelf_getshdr(elf_getscn(image->elf, index), &names))
+        (void)!file_copy_load(image->copy, names.sh_offset, names.sh_size);
+    return 0;
+}
+
+static int open_part(const char *path, enum file_source source, uint64_t start, struct image *image)
+{
+    TRY(file_copy_open(path, source, start, &image->copy));
+    TRY(begin_elf(image));
+    if (!image->elf)
         return failure(ENOEXEC, "%s is not an ELF file", path);
-    /* libelf reads the whole of a file that it could not map. */
-    if (LACKED_MEMORY((status = elf_cntl(image->elf, ELF_C_FDREAD)) < 0))
-        return failure(ENOMEM, "out of memory for %s", path);
-    if (status < 0)
-        return failure(EIO, "cannot read %s", path);
-    image->path = mem_strdup(path);
-    return image->path ? load_headers(image->elf) : -ENOMEM;
+    return (image->path = mem_strdup(path)) ? 0 : -ENOMEM;
+}
+
+int image_open_part(const char *path, enum file_source source, uint64_t start, struct image *image)
+{
+    *image = (struct image){0};
+    int result = open_part(path, source, start, image);
+    if (result < 0)
+        image_close(image);
+    return result;
 }
 
 int image_open_path(const char *path, struct image *image)
 {
-    *image = (struct image){0};
-    AUTO_CLOSE int fd = open_regular_file(path);
-    TRY(fd);
+    return image_open_part(path, FILE_OF_ANYONE, 0, image);
+}
 
-    int result = begin_file(fd, path, image);
-    if (result < 0)
+static int image_open_bytes(const void *bytes, size_t size, struct image *image)
+{
+    *image = (struct image){0};
+    int result = file_copy_of_bytes(bytes, size, &image->copy) ?: begin_elf(image);
+    if (result < 0 || !image->elf)
         image_close(image);
     return result;
 }
 
 int image_adopt_bytes(void *bytes, size_t size, struct image *image)
 {
-    prepare_libelf();
-    *image = (struct image){.bytes = bytes};
-    int result = LACKED_MEMORY(!(image->elf = elf_memory(bytes, size))) ? out_of_memory()
-                                                                        : load_headers(image->elf);
-    if (result < 0 || elf_kind(image->elf) != ELF_K_ELF)
-        image_close(image);
-    return result;
+    AUTO_FREE void *taken = bytes;
+    return image_open_bytes(taken, size, image);
 }
 
 Elf *elf_open_unmapped(int fd)
@@ -107,18 +169,15 @@ int image_open_running_vdso(struct image *image)
     if (!header)
         return 0;
 
-    /* The section headers come last. libelf wants memory that it may write to. */
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    void *bytes = mem_copy(header, size);
-    if (!bytes)
-        return -ENOMEM;
-    return image_adopt_bytes(bytes, size, image);
+    /* The section headers come last. */
+    return image_open_bytes(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
+                            image);
 }
 
 void image_close(struct image *image)
 {
     elf_end(image->elf);
-    free(image->bytes);
+    file_copy_free(image->copy);
     free(image->path);
     *image = (struct image){0};
 }
@@ -132,6 +191,7 @@ static bool section_describe(Elf *elf, Elf_Scn *handle, struct section *section)
 
     const char *name =
         elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, section->header.sh_name) : "";
+    section->elf = elf;
     section->handle = handle;
     section->name = name ? name : "";
     return true;
@@ -165,10 +225,46 @@ bool section_of_type(Elf *elf, uint32_t type, struct section *section)
     return false;
 }
 
+struct file_copy *elf_file_copy(Elf *elf)
+{
+    return file_copy_holding(elf_rawfile(elf, NULL));
+}
+
+static bool load_section(const struct section *section)
+{
+    return section->handle && section->header.sh_type != SHT_NOBITS &&
+           file_copy_load(elf_file_copy(section->elf), section->header.sh_offset,
+                          section->header.sh_size);
+}
+
 Elf_Data *section_data(const struct section *section)
 {
+    uint32_t type = section->header.sh_type;
+    struct section strings;
+
+    if (!load_section(section) ||
+        ((type == SHT_SYMTAB || type == SHT_DYNSYM) &&
+         section_at(section->elf, section->header.sh_link, &strings) && !load_section(&strings)))
+        return NULL;
+
     Elf_Data *data = elf_getdata(section->handle, NULL);
     return data && data->d_buf ? data : NULL;
+}
+
+struct cursor section_unread(const struct section *section)
+{
+    const struct file_copy *copy = elf_file_copy(section->elf);
+    const uint8_t *bytes = file_copy_bytes(copy);
+    struct cursor file = cursor_over(bytes, file_copy_size(copy), is_swapped(bytes));
+
+    cursor_take(&file, section->header.sh_offset);
+    return cursor_split(&file, section->header.sh_type == SHT_NOBITS ? 0 : section->header.sh_size);
+}
+
+bool elf_load(Elf *elf, const void *start, size_t size)
+{
+    struct file_copy *copy = elf_file_copy(elf);
+    return file_copy_load(copy, (uintptr_t)start - (uintptr_t)file_copy_bytes(copy), size);
 }
 
 bool elf_has_dwarf(Elf *elf)
@@ -178,15 +274,34 @@ bool elf_has_dwarf(Elf *elf)
            section_named(elf, ".zdebug_info", &section);
 }
 
+int image_send(const struct image *image, const struct sink *sink)
+{
+    size_t size = file_copy_size(image->copy);
+    AUTO_FREE void *piece = mem_alloc(PIECE_SIZE);
+    if (!piece)
+        return -ENOMEM;
+
+    for (size_t offset = 0; offset < size; offset += PIECE_SIZE) {
+        size_t length = MIN(size - offset, PIECE_SIZE);
+        if (!file_copy_read(image->copy, offset, length, piece))
+            return failure(ESTALE, "%s changed while it was being read", image->path);
+        TRY(sink->write(sink->context, piece, length));
+    }
+    return 0;
+}
+
+static int write_to_memory_file(void *fd, const void *bytes, size_t size)
+{
+    return file_write_all(*(int *)fd, bytes, size, "a file in memory");
+}
+
 int open_image_copy(const struct image *image)
 {
-    size_t size = 0;
-    const void *bytes = elf_rawfile(image->elf, &size);
     AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
     if (fd < 0)
         return failure_errno("cannot make a file in memory");
 
-    TRY(file_write_all(fd, bytes, size, "a file in memory"));
+    TRY(image_send(image, &(struct sink){write_to_memory_file, &fd}));
     return take_fd(&fd);
 }
 
@@ -200,9 +315,29 @@ static bool load_sections(Elf *elf, const char *part_of_name)
     return true;
 }
 
+/* Without section headers, the rules are somewhere in the segment that holds their index. */
+static bool load_segment_of_eh_frame(Elf *elf)
+{
+    GElf_Phdr index = {0};
+    GElf_Phdr segment;
+
+    for (int i = 0; index.p_type != PT_GNU_EH_FRAME; i++) {
+        if (!gelf_getphdr(elf, i, &index))
+            return true;
+    }
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && index.p_offset - segment.p_offset < segment.p_filesz)
+            return file_copy_load(elf_file_copy(elf), segment.p_offset, segment.p_filesz);
+    }
+    return true;
+}
+
 bool elf_load_eh_frame(Elf *elf)
 {
-    return load_sections(elf, ".eh_frame");
+    struct section section;
+
+    return section_named(elf, ".eh_frame", &section) ? load_sections(elf, ".eh_frame")
+                                                     : load_segment_of_eh_frame(elf);
 }
 
 bool elf_load_dwarf(Elf *elf)

@@ -1,6 +1,8 @@
 /* Opening ELF files and walking their sections. */
 #pragma once
 
+#include "base/file.h"
+#include "symbols/file_copy.h"
 #include "symbols/image.h"
 
 #include <gelf.h>
@@ -12,10 +14,14 @@ MUST_CHECK int open_regular_file(const char *path);
 
 MUST_CHECK int image_open_path(const char *path, struct image *image);
 
+/* The same for an ELF file that begins at `start` in another. */
+MUST_CHECK int image_open_part(const char *path, enum file_source source, uint64_t start,
+                               struct image *image);
+
 /* Takes the bytes, which are from malloc. Leaves `elf` NULL if they are no ELF file. */
 MUST_CHECK int image_adopt_bytes(void *bytes, size_t size, struct image *image);
 
-/* For a file that cannot be mapped. NULL on failure. `fd` outlives the handle. */
+/* For the program headers of /proc/kcore. NULL on failure. `fd` outlives the handle. */
 Elf *elf_open_unmapped(int fd);
 
 /* Leaves `elf` NULL if this process has no vdso. */
@@ -25,6 +31,7 @@ struct section {
     Elf_Scn *handle;
     GElf_Shdr header;
     const char *name;
+    Elf *elf;
 };
 
 /* Steps a zeroed section through all of them. */
@@ -41,11 +48,21 @@ bool section_of_type(Elf *elf, uint32_t type, struct section *section);
  */
 Elf_Data *section_data(const struct section *section);
 
+/* For a large section of plain bytes: where they will be, once elf_load() has read a part in. */
+struct cursor section_unread(const struct section *section);
+MUST_CHECK bool elf_load(Elf *elf, const void *start, size_t size);
+
+/* What an image's handle reads. */
+struct file_copy *elf_file_copy(Elf *elf);
+
 /* Read what dwarf_getcfi_elf() and dwarf_begin_elf() will look at. False if that cannot be done. */
 MUST_CHECK bool elf_load_eh_frame(Elf *elf);
 MUST_CHECK bool elf_load_dwarf(Elf *elf);
 
 bool elf_has_dwarf(Elf *elf);
+
+/* Hands the whole file to `sink`, a piece at a time. Fails with ESTALE if it has changed. */
+MUST_CHECK int image_send(const struct image *image, const struct sink *sink);
 
 /* Returns a descriptor of a file in memory with the image's bytes. */
 MUST_CHECK int open_image_copy(const struct image *image);

@@ -16,6 +16,7 @@ struct file_copy {
     size_t size;
     uint64_t start;
     char *path; /* NULL if all is at hand */
+    enum file_source source;
     struct file_version version;
     void (*changed)(void *context);
     void *context;
@@ -60,7 +61,19 @@ void file_copy_free(struct file_copy *copy)
     free(copy);
 }
 
-static int open_copy(const char *path, uint64_t start, bool is_private, struct file_copy **result)
+static bool read_exactly(int fd, uint64_t offset, size_t size, uint8_t *to)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, to + done, size - done, (off_t)(offset + done)));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+int file_copy_open(const char *path, enum file_source source, uint64_t start,
+                   struct file_copy **result)
 {
     AUTO(file_copy) struct file_copy *copy = NULL;
     AUTO_CLOSE int fd = open_regular_file(path);
@@ -70,26 +83,20 @@ static int open_copy(const char *path, uint64_t start, bool is_private, struct f
     TRY(file_version_of(fd, &version));
     TRY(file_copy_new(version.size - MIN(start, version.size), &copy));
     copy->start = start;
+    copy->source = source;
     copy->version = version;
-    if (is_private && copy->size && start % (uint64_t)getpagesize() == 0) {
+    if (source == FILE_IS_PRIVATE && copy->size && start % (uint64_t)getpagesize() == 0) {
         if (mmap(copy->bytes, copy->size, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, (off_t)start) == MAP_FAILED)
             return out_of_memory();
+    } else if (source == FILE_IS_PRIVATE) {
+        if (!read_exactly(fd, start, copy->size, copy->bytes))
+            return failure(EIO, "cannot read %s", path);
     } else if (!(copy->path = mem_strdup(path))) {
         return -ENOMEM;
     }
     *result = TAKE(copy);
     return 0;
-}
-
-int file_copy_open(const char *path, uint64_t start, struct file_copy **copy)
-{
-    return open_copy(path, start, false, copy);
-}
-
-int file_copy_map_private(const char *path, uint64_t start, struct file_copy **copy)
-{
-    return open_copy(path, start, true, copy);
 }
 
 int file_copy_of_bytes(const void *bytes, size_t size, struct file_copy **copy)
@@ -137,24 +144,13 @@ static void prepare_pages(uint8_t *memory, size_t size)
         madvise(memory - ahead, ahead + size, POPULATE_FOR_WRITING);
 }
 
-static bool read_exactly(int fd, uint64_t offset, size_t size, uint8_t *to)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t got = TEMP_FAILURE_RETRY(pread(fd, to + done, size - done, (off_t)(offset + done)));
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
 /* A writer moves the file's times before it touches the bytes, so the check comes last. */
 static bool read_if_unchanged(const struct file_copy *copy, uint64_t offset, size_t size, void *to)
 {
     AUTO_CLOSE int fd = open_regular_file(copy->path);
 
     if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) &&
-        file_version_is_current(&copy->version, fd))
+        (copy->source == FILE_IN_STORE || file_version_is_current(&copy->version, fd)))
         return true;
     if (copy->changed)
         copy->changed(copy->context);

@@ -5,16 +5,19 @@
  */
 #pragma once
 
-#include "symbols/identity.h"
+#include "symbols/file_version.h"
 
 struct file_copy;
 
+enum file_source {
+    FILE_OF_ANYONE,
+    FILE_IN_STORE,   /* its times only tell of its use */
+    FILE_IS_PRIVATE, /* in memory and beyond the reach of others, so it can be mapped */
+};
+
 /* Of a regular file, from the offset `start` on. The path is opened again for each load. */
-MUST_CHECK int file_copy_open(const char *path, uint64_t start, struct file_copy **copy);
-
-/* The same for a file that nobody else can change, which is mapped, and so needs no loading. */
-MUST_CHECK int file_copy_map_private(const char *path, uint64_t start, struct file_copy **copy);
-
+MUST_CHECK int file_copy_open(const char *path, enum file_source source, uint64_t start,
+                              struct file_copy **copy);
 MUST_CHECK int file_copy_of_bytes(const void *bytes, size_t size, struct file_copy **copy);
 void file_copy_free(struct file_copy *copy);
 DEFINE_AUTO(file_copy)

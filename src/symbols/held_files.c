@@ -2,8 +2,6 @@
 
 #include "base/vec.h"
 
-#include <fcntl.h>
-
 enum {
     SWEEPS_OF_GRACE = 2 /* a mapping can still be on its way to the session */
 };
@@ -76,11 +74,13 @@ int held_files_add(struct held_files *held, const char *name, int fd)
     return result;
 }
 
-int held_files_open(struct held_files *held, const char *name)
+int held_files_find(struct held_files *held, const char *name)
 {
     pthread_mutex_lock(&held->lock);
-    const struct held_file *file = find(held, name);
-    int fd = file ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct held_file *file = find(held, name);
+    int fd = file ? file->fd : -1;
+    if (file)
+        file->idle_sweeps = 0;
     pthread_mutex_unlock(&held->lock);
     return fd;
 }

@@ -23,8 +23,8 @@ bool held_files_touch(struct held_files *held, const char *name);
 /* Takes `fd`, and closes it if the limit is reached. */
 MUST_CHECK int held_files_add(struct held_files *held, const char *name, int fd);
 
-/* Returns a descriptor for the caller to close, or -1. */
-int held_files_open(struct held_files *held, const char *name);
+/* Returns the descriptor, which stays held for two more sweeps at least, or -1. */
+int held_files_find(struct held_files *held, const char *name);
 
 /* Closes those that have not been used since the call before the last. */
 MUST_CHECK int held_files_sweep(struct held_files *held);

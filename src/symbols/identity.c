@@ -1,52 +1,33 @@
 #include "symbols/identity.h"
 
-#include "base/clock.h"
+#include "symbols/build_id.h"
 #include "symbols/elf_file.h"
+#include "symbols/fingerprint.h"
 
 #include <endian.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <zlib.h>
 
-int file_version_of(int fd, struct file_version *version)
+struct file_facts file_facts_of_image(const struct image *image, const struct binary_spec *spec)
 {
-    struct stat status;
-    union {
-        long room;
-        uint32_t value; /* 0 where the file system does not tell */
-    } generation = {0};
+    bool is_needed = !spec || (!spec->member_start && (spec->fingerprint || spec->identity.stamp));
 
-    if (fstat(fd, &status) < 0)
-        return failure_errno("cannot examine a mapped file");
-    ioctl(fd, FS_IOC_GETVERSION, &generation);
-
-    const uint64_t stamped[] = {htole64(status.st_size), htole64(timespec_ns(status.st_mtim))};
-    uint32_t stamp = crc32_z(0, (const void *)stamped, sizeof(stamped));
-    *version = (struct file_version){
-        {status.st_dev, status.st_ino, generation.value, stamp % (STAMP_OF_NO_FILE - 1) + 1},
-        .size = (uint64_t)status.st_size,
-        .modified_at = timespec_ns(status.st_mtim),
-        .changed_at = timespec_ns(status.st_ctim),
-        .is_deleted = !status.st_nlink,
-    };
-    return 0;
+    return (struct file_facts){*file_copy_version(image->copy), build_id_of_elf(image->elf),
+                               is_needed ? fingerprint_of_elf(image->elf) : 0};
 }
 
-bool file_version_is_current(const struct file_version *version, int fd)
+/* Size and time alone would confuse the files of reproducible builds, which all have one time. */
+static uint32_t stamp_of(const struct file_version *version, uint32_t fingerprint)
 {
-    struct stat status;
+    const uint64_t words[] = {htole64(version->size), htole64(version->modified_at),
+                              htole64(fingerprint)};
+    size_t size = sizeof(words) - (fingerprint ? 0 : sizeof(*words));
 
-    return fstat(fd, &status) == 0 && status.st_dev == version->identity.device &&
-           status.st_ino == version->identity.inode && (uint64_t)status.st_size == version->size &&
-           timespec_ns(status.st_mtim) == version->modified_at &&
-           (timespec_ns(status.st_ctim) == version->changed_at || !status.st_nlink);
+    return (uint32_t)crc32_z(0, (const void *)words, size) % (STAMP_OF_NO_FILE - 1) + 1;
 }
 
-static bool read_version(const char *path, struct file_version *version)
+uint32_t file_facts_stamp(const struct file_facts *facts)
 {
-    AUTO_CLOSE int fd = open_regular_file(path);
-    return fd >= 0 && file_version_of(fd, version) == 0;
+    return stamp_of(&facts->version, facts->fingerprint);
 }
 
 /* On overlayfs and btrfs, stat() has other devices and upper inode bits than a mapping. */
@@ -56,30 +37,59 @@ bool identity_is_same_inode(const struct identity *a, const struct identity *b)
            (!a->generation || !b->generation || a->generation == b->generation);
 }
 
-bool identity_matches(const struct binary_spec *spec, const struct symbol_options *options,
-                      const char *path)
+/* `cp -p` sets an old time on what it overwrites, so only deletion excuses a late change. */
+bool identity_was_written_by(const struct file_version *version, uint64_t time)
 {
-    struct file_version found;
+    return version->changed_at <= time || (!version->link_count && version->modified_at <= time);
+}
 
+bool identity_is_lost(const struct binary_spec *spec)
+{
+    return spec->fingerprint == FINGERPRINT_OF_NO_FILE || spec->identity.stamp == STAMP_OF_NO_FILE;
+}
+
+bool identity_matches(const struct binary_spec *spec, uint64_t recorded_by,
+                      const struct file_facts *found)
+{
+    const struct file_version *version = &found->version;
+
+    if (spec->build_id.size)
+        return build_id_equal(&found->build_id, &spec->build_id) &&
+               fingerprints_agree(spec->fingerprint, found->fingerprint);
     if (!spec->identity.inode)
         return true;
-    if (!read_version(path, &found))
-        return false;
     if (spec->identity.stamp)
-        return found.identity.stamp == spec->identity.stamp;
-    return identity_is_same_inode(&found.identity, &spec->identity) &&
-           (!options->recorded_by || MIN(found.modified_at, found.changed_at) <= options->recorded_by);
+        return spec->identity.stamp == file_facts_stamp(found) ||
+               spec->identity.stamp == stamp_of(version, 0);
+    /* Long after the recording, chmod or a new link is far likelier than a backdated write. */
+    return identity_is_same_inode(&version->identity, &spec->identity) &&
+           (!recorded_by || MIN(version->modified_at, version->changed_at) <= recorded_by);
+}
+
+/* The version at the binary's path, if that is on the same device. */
+static bool read_version(const struct binary_spec *spec, struct file_version *found)
+{
+    AUTO_CLOSE int fd = spec->identity.inode ? open_regular_file(spec->path) : -1;
+
+    return fd >= 0 && file_version_of(fd, found) == 0 &&
+           found->identity.device == spec->identity.device;
 }
 
 bool identity_was_replaced(const struct binary_spec *spec, uint64_t from, uint64_t to)
 {
-    struct stat status;
     struct file_version found;
 
-    return spec->identity.inode && stat(spec->path, &status) == 0 &&
-           status.st_dev == spec->identity.device && timespec_ns(status.st_ctim) >= from &&
-           timespec_ns(status.st_ctim) <= to && read_version(spec->path, &found) &&
+    return read_version(spec, &found) && found.changed_at >= from && found.changed_at <= to &&
            !identity_is_same_inode(&found.identity, &spec->identity);
+}
+
+uint64_t identity_last_write(const struct binary_spec *spec)
+{
+    struct file_version found;
+
+    return read_version(spec, &found) && identity_is_same_inode(&found.identity, &spec->identity)
+               ? MIN(found.modified_at, found.changed_at)
+               : 0;
 }
 
 struct build_id identity_stand_in(const struct binary_spec *spec)

@@ -1,33 +1,46 @@
-/* Tells a file from its successors where no build-id can. */
+/*
+ * What proves that a file is the one that a process had mapped. The recorder, the store and every
+ * reader ask identity_matches(), and docs/store.md says the same in words.
+ */
 #pragma once
 
-#include "symbols/binary.h"
+#include "symbols/file_version.h"
+#include "symbols/image.h"
 
-/* A stamp that no file has: the recorder could not tell which version was mapped. */
+/* A stamp that no file has: it cannot be told which version was mapped. */
 #define STAMP_OF_NO_FILE UINT32_MAX
 
-struct file_version {
-    struct identity identity;
-    uint64_t size;
-    uint64_t modified_at; /* by CLOCK_REALTIME. A writer can set it at will. */
-    uint64_t changed_at;  /* this one it cannot, but chmod, rename and unlink move it too */
-    bool is_deleted;
+/* All that a proof can ask of a file. One that is no ELF file has only a version. */
+struct file_facts {
+    struct file_version version;
+    struct build_id build_id;
+    uint32_t fingerprint;
 };
 
-MUST_CHECK int file_version_of(int fd, struct file_version *version);
+/* Leaves out the fingerprint if `spec` is given and has no use for it. */
+struct file_facts file_facts_of_image(const struct image *image, const struct binary_spec *spec);
 
-/* Whether `fd` is that file, and nothing has been written to it since. */
-bool file_version_is_current(const struct file_version *version, int fd);
+/* What a recording says of a file without a build-id, beside its inode. */
+uint32_t file_facts_stamp(const struct file_facts *facts);
+
+/* `recorded_by` is when the recording was last written, or 0. */
+bool identity_matches(const struct binary_spec *spec, uint64_t recorded_by,
+                      const struct file_facts *found);
+
+/* Whether the file had its contents by `time`, which is by CLOCK_REALTIME. */
+bool identity_was_written_by(const struct file_version *version, uint64_t time);
+
+/* Whether it is known that no file can be proved to be this binary's. */
+bool identity_is_lost(const struct binary_spec *spec);
 
 /* By number and generation. Contents can still have been overwritten. */
 bool identity_is_same_inode(const struct identity *a, const struct identity *b);
 
-/* Whether the file at `path` is the one that was mapped, as far as the recording tells. */
-bool identity_matches(const struct binary_spec *spec, const struct symbol_options *options,
-                      const char *path);
-
 /* Whether another file took the mapped one's place between these times. */
 bool identity_was_replaced(const struct binary_spec *spec, uint64_t from, uint64_t to);
+
+/* When the mapped inode was last written, by CLOCK_REALTIME; 0 if it is not at its path. */
+uint64_t identity_last_write(const struct binary_spec *spec);
 
 /* What a binary without a build-id is kept under. */
 struct build_id identity_stand_in(const struct binary_spec *spec);

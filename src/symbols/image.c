@@ -2,11 +2,13 @@
 #include "symbols/image.h"
 
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/debuginfod.h"
 #include "symbols/elf_file.h"
+#include "symbols/fingerprint.h"
 #include "symbols/identity.h"
 #include "symbols/packed.h"
 #include "symbols/search.h"
@@ -25,7 +27,9 @@ struct search {
     const struct symbol_options *options;
     struct image *found;
     struct build_id build_id;
-    uint32_t checksum; /* of the whole file; decides when there is no build-id */
+    uint32_t checksum;              /* of the whole file; decides when there is no build-id */
+    const struct binary_spec *spec; /* of a program or library, or NULL */
+    Elf *code;                      /* the file whose debug file is wanted, or NULL */
     bool wants_debug;
     bool takes_any; /* there is nothing to tell the wanted file by */
     int result;
@@ -41,8 +45,24 @@ static bool is_debug_only(Elf *elf)
     return false;
 }
 
-static bool is_wanted(const struct search *search, Elf *elf)
+static int add_to_checksum(void *checksum, const void *bytes, size_t size)
 {
+    *(uLong *)checksum = crc32_z(*(uLong *)checksum, bytes, size);
+    return 0;
+}
+
+static bool is_of_the_program(const struct search *search, const struct image *image)
+{
+    if (search->code)
+        return fingerprint_fits_debug_file(search->spec->fingerprint, search->code, image->elf);
+    return !search->spec || !search->spec->fingerprint ||
+           fingerprints_agree(search->spec->fingerprint, fingerprint_of_elf(image->elf));
+}
+
+/* Returns 1 or 0. */
+static int is_wanted(const struct search *search, const struct image *image)
+{
+    Elf *elf = image->elf;
     struct section section;
 
     if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &section) &&
@@ -52,14 +72,25 @@ static bool is_wanted(const struct search *search, Elf *elf)
         return false;
     if (search->build_id.size) {
         struct build_id build_id = build_id_of_elf(elf);
-        return build_id_equal(&build_id, &search->build_id);
+        return build_id_equal(&build_id, &search->build_id) && is_of_the_program(search, image);
     }
     if (search->takes_any)
         return true;
 
-    size_t size = 0;
-    const void *bytes = elf_rawfile(elf, &size);
-    return bytes && crc32_z(0, bytes, size) == search->checksum;
+    uLong checksum = 0;
+    int result = image_send(image, &(struct sink){add_to_checksum, &checksum});
+    return result < 0 ? only_memory_failure(result) : checksum == search->checksum;
+}
+
+/* `result` is that of opening the file. */
+static void search_judge(struct search *search, int result)
+{
+    int verdict =
+        search->found->elf ? is_wanted(search, search->found) : only_memory_failure(result);
+
+    search->result = MIN(verdict, 0);
+    if (verdict <= 0)
+        image_close(search->found);
 }
 
 /* After a failure, a further attempt would replace its message. */
@@ -83,10 +114,9 @@ PRINTF_LIKE(2) static void search_try(struct search *search, const char *format,
         return;
 
     bool is_packed = ends_with(path, ".ko.xz") || ends_with(path, ".ko.zst");
-    search->result = only_memory_failure(is_packed ? image_open_packed_path(path, search->found)
-                                                   : image_open_path(path, search->found));
-    if (search->found->elf && !is_wanted(search, search->found->elf))
-        image_close(search->found);
+    uint64_t start = search->spec && !search->code ? search->spec->member_start : 0;
+    search_judge(search, is_packed ? image_open_packed_path(path, search->found)
+                                   : image_open_part(path, FILE_OF_ANYONE, start, search->found));
 }
 
 bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX])
@@ -162,16 +192,16 @@ static void search_perf_cache(struct search *search, const char *file)
         search_try(search, "%s", path);
 }
 
-static void search_store(struct search *search, const char *kind)
+static void search_store(struct search *search, struct store_name name)
 {
     AUTO_KEPT struct kept_file kept = {0};
 
     if (is_over(search))
         return;
-    int found = store_find(search->options, store_name(&search->build_id, kind).text, &kept);
+    int found = store_find(search->options, name.text, &kept);
     search->result = MIN(found, 0);
     if (found > 0)
-        search_try(search, "%s", kept.path);
+        search_judge(search, image_open_part(kept.path, kept.source, 0, search->found));
 }
 
 static void search_debug_by_id(struct search *search)
@@ -210,57 +240,123 @@ static void search_debug_by_link(struct search *search, Elf *code, const char *p
         search_try(search, "%s/%s", search->options->symbol_dir, name);
 }
 
-static bool is_recorded_image(const struct binary *binary, Elf *elf)
-{
-    if (binary->spec.build_id.size) {
-        struct build_id build_id = build_id_of_elf(elf);
-        return build_id_equal(&build_id, &binary->spec.build_id);
-    }
-    if (binary->spec.kind == BINARY_VDSO)
-        return strcmp(binary->spec.path, "[vdso]") == 0 && is_running_release(binary->options);
-    /* A copy under another root has another inode and age. */
-    return binary->options->symfs ||
-           identity_matches(&binary->spec, binary->options, binary->spec.path);
-}
-
-static void note_mismatch(struct binary *binary)
+static void note_once(struct binary *binary, const char *trouble)
 {
     AUTO_TEXT struct text path = {0};
 
     if (atomic_exchange(&binary->mismatch_noted, true))
         return;
     text_add_name(&path, binary->spec.path);
-    notify(binary->options->notifier,
-           "%s is not the file that was recorded (%s%s), so its functions have no names; "
-           "%s, or record again",
-           text_string(&path), binary->spec.build_id.size ? "build-id " : "by its inode or its age",
-           build_id_text(&binary->spec.build_id).digits,
-           binary->spec.build_id.size ? "put that build back"
-                                      : "pass '--symfs /' if it is the same build");
+    notify(binary->options->notifier, "%s %s", text_string(&path), trouble);
+}
+
+static void note_change(void *binary)
+{
+    note_once(binary, "changed while it was being read, so some of its names may be missing");
+}
+
+static void note_mismatch(struct binary *binary, bool has_same_id)
+{
+    const struct build_id *id = &binary->spec.build_id;
+    char trouble[256];
+
+    if (identity_is_lost(&binary->spec)) {
+        note_once(binary, "was overwritten during the recording, so the functions of its earlier "
+                          "versions have no names; give each version a file of its own");
+        return;
+    }
+    snprintf(trouble, sizeof(trouble),
+             "is not the file that was recorded (%s%s), so its functions have no names; %s, or "
+             "record again",
+             has_same_id ? "it is another program with the build-id "
+             : id->size  ? "build-id "
+                         : "by its inode or its age",
+             build_id_text(id).digits,
+             id->size ? "put that build back" : "pass '--symfs /' if it is the same build");
+    note_once(binary, trouble);
+}
+
+enum verdict {
+    IS_ANOTHER,
+    IS_NAMESAKE, /* another, with the same build-id */
+    IS_STRIPPED_COPY,
+    IS_RECORDED_ONE,
+};
+
+static enum verdict judge_file(const struct binary *binary, const struct image *image)
+{
+    const struct binary_spec *spec = &binary->spec;
+    const struct symbol_options *options = binary->options;
+
+    if (!spec->build_id.size && spec->kind == BINARY_VDSO)
+        return strcmp(spec->path, "[vdso]") == 0 && is_running_release(options) ? IS_RECORDED_ONE
+                                                                                : IS_ANOTHER;
+    /* A copy under another root has another inode and age. */
+    if (!spec->build_id.size && options->symfs)
+        return identity_is_lost(spec) ? IS_ANOTHER : IS_RECORDED_ONE;
+
+    struct file_facts facts = file_facts_of_image(image, spec);
+    if (!identity_matches(spec, options->recorded_by, &facts))
+        return build_id_equal(&facts.build_id, &spec->build_id) ? IS_NAMESAKE : IS_ANOTHER;
+    return fingerprint_is_poorer(facts.fingerprint, spec->fingerprint) ? IS_STRIPPED_COPY
+                                                                       : IS_RECORDED_ONE;
+}
+
+/* Each loader opens the file anew, and need not work out its fingerprint again. */
+static enum verdict judge_file_once(struct binary *binary, const struct image *image)
+{
+    uint64_t version = hash_bytes(file_copy_version(image->copy), sizeof(struct file_version)) | 1;
+
+    if (binary->spec.fingerprint && atomic_load(&binary->proven_file) == version)
+        return IS_RECORDED_ONE;
+
+    enum verdict verdict = judge_file(binary, image);
+    if (verdict == IS_RECORDED_ONE)
+        atomic_store(&binary->proven_file, version);
+    return verdict;
+}
+
+static int prefer_stored_copy(const struct binary *binary, struct image *image)
+{
+    AUTO_IMAGE struct image stored = {0};
+
+    TRY(store_open_binary(&binary->spec, binary->options, &stored));
+    if (stored.elf && file_copy_size(stored.copy) > file_copy_size(image->copy)) {
+        struct image stripped = *image;
+        *image = stored;
+        stored = stripped;
+    }
+    return 0;
 }
 
 static int open_code(struct binary *binary, struct image *image)
 {
-    bool is_vdso = binary->spec.kind == BINARY_VDSO;
+    const struct binary_spec *spec = &binary->spec;
+    bool is_vdso = spec->kind == BINARY_VDSO;
 
-    AUTO_FREE char *path = mem_printf("%s%s", binary->options->symfs ?: "", binary->spec.path);
+    AUTO_FREE char *path = mem_printf("%s%s", binary->options->symfs ?: "", spec->path);
     if (!path)
         return -ENOMEM;
 
-    TRY(only_memory_failure(is_vdso ? image_open_running_vdso(image)
-                                    : image_open_path(path, image)));
-    if (image->elf && is_recorded_image(binary, image->elf))
-        return 0;
+    TRY(only_memory_failure(
+        is_vdso ? image_open_running_vdso(image)
+                : image_open_part(path, FILE_OF_ANYONE, spec->member_start, image)));
+    enum verdict verdict = image->elf ? judge_file_once(binary, image) : IS_ANOTHER;
+    if (verdict >= IS_STRIPPED_COPY)
+        return verdict == IS_STRIPPED_COPY ? prefer_stored_copy(binary, image) : 0;
 
-    bool was_replaced = image->elf && !is_vdso;
-    struct search search = {binary->options, image, binary->spec.build_id, .takes_any = true};
+    bool was_replaced = (image->elf && !is_vdso) || identity_is_lost(spec);
+    struct search search = {binary->options, image, spec->build_id, .spec = spec,
+                            .takes_any = true};
     image_close(image);
-    TRY(store_open_binary(&binary->spec, binary->options, image));
-    search_symbol_dir(&search, binary->spec.path);
-    search_perf_cache(&search, is_vdso ? "vdso" : "elf");
-    search_servers(&search);
+    if (!identity_is_lost(spec)) {
+        TRY(store_open_binary(spec, binary->options, image));
+        search_symbol_dir(&search, spec->path);
+        search_perf_cache(&search, is_vdso ? "vdso" : "elf");
+        search_servers(&search);
+    }
     if (was_replaced && !image->elf)
-        note_mismatch(binary);
+        note_mismatch(binary, verdict == IS_NAMESAKE);
     return search.result;
 }
 
@@ -291,6 +387,7 @@ static int open_kernel_file(struct binary *binary, struct image *image)
         return search.result;
 
     search_debug_by_id(&search);
+    search_store(&search, store_name(&spec->build_id, "debug"));
     if (is_kernel) {
         search_try(&search, "%s%s", root, spec->path);
         search_try(&search, "vmlinux");
@@ -305,7 +402,7 @@ static int open_kernel_file(struct binary *binary, struct image *image)
     return search.result;
 }
 
-int image_open(struct binary *binary, enum image_role role, struct image *image)
+static int find_image(struct binary *binary, enum image_role role, struct image *image)
 {
     *image = (struct image){0};
     if (binary->spec.kind == BINARY_KERNEL || binary->spec.kind == BINARY_MODULE)
@@ -322,10 +419,14 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
         .options = binary->options,
         .found = &debug,
         .build_id = build_id_of_elf(image->elf),
+        .spec = &binary->spec,
+        .code = image->elf,
         .wants_debug = true,
+        .takes_any = true,
     };
     search_debug_by_id(&search);
-    search_store(&search, "debug");
+    search_store(&search, store_name_of_debug_file(&binary->spec, &search.build_id));
+    search.takes_any = false;
     search_debug_by_link(&search, image->elf, binary->spec.path);
     search.takes_any = !search.checksum;
     search_symbol_dir(&search, binary->spec.path);
@@ -336,6 +437,16 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
         *image = debug;
     }
     return search.result;
+}
+
+int image_open(struct binary *binary, enum image_role role, struct image *image)
+{
+    TRY(find_image(binary, role, image));
+    if (image->elf)
+        file_copy_watch(image->copy, note_change, binary);
+    if (image->elf && role == IMAGE_CODE && !elf_load_eh_frame(image->elf))
+        image_close(image);
+    return 0;
 }
 
 int image_open_shared_debug(const struct symbol_options *options, const struct image *debug,
@@ -356,6 +467,7 @@ int image_open_shared_debug(const struct symbol_options *options, const struct i
     memcpy(search.build_id.bytes, link.next, search.build_id.size);
 
     search_debug_by_id(&search);
+    search_store(&search, store_name(&search.build_id, "debug"));
     AUTO_FREE char *origin = NULL;
     if (LACKED_MEMORY(!(origin = realpath(debug->path, NULL))))
         search.result = out_of_memory();

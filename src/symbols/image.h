@@ -12,9 +12,9 @@ enum image_role {
 
 /* libelf and libdw handles are not thread-safe, so each loader opens an image of its own. */
 struct image {
-    Elf *elf;    /* NULL if the file is missing, damaged or not the one that ran */
-    void *bytes; /* what `elf` reads, if it is not a file */
-    char *path;  /* where it was found, if it is a file */
+    Elf *elf;               /* NULL if the file is missing, damaged or not the one that ran */
+    struct file_copy *copy; /* what `elf` reads */
+    char *path;             /* where it was found, if it is a file */
 };
 
 /* Holds no file descriptor afterwards. Fails only for want of memory. */

@@ -1,6 +1,6 @@
 /*
- * An entry appears by a rename and is never changed, and a reader holds it open, so nothing needs
- * a lock. Its modification time is that of its last use. The link NAME.from tells its origin.
+ * An entry appears by a rename and is never changed, so nothing needs a lock. Its modification time
+ * is that of its last use. The link NAME.from tells its origin.
  */
 #include "symbols/store.h"
 
@@ -13,6 +13,7 @@
 #include "symbols/build_id.h"
 #include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
+#include "symbols/fingerprint.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
 
@@ -42,12 +43,34 @@ struct store_name store_name(const struct build_id *id, const char *kind)
 struct store_name store_name_of(const struct binary_spec *spec)
 {
     struct build_id id = spec->build_id.size ? spec->build_id : identity_stand_in(spec);
+    char kind[16] = "elf";
 
+    if (spec->fingerprint)
+        snprintf(kind, sizeof(kind), "%06x.elf", spec->fingerprint);
     if (spec->kind == BINARY_FILE)
-        return store_name(&id, "elf");
+        return store_name(&id, kind);
     if (spec->kind == BINARY_VDSO)
         return store_name(&id, "vdso");
     return spec->kind == BINARY_KERNEL ? store_name(&id, "kallsyms") : (struct store_name){0};
+}
+
+struct store_name store_name_of_debug_file(const struct binary_spec *spec,
+                                           const struct build_id *id)
+{
+    struct build_id stand_in = identity_stand_in(spec);
+
+    for (size_t i = 0; i < sizeof(spec->member_start); i++)
+        stand_in.bytes[i] ^= (uint8_t)(spec->member_start >> 8 * i);
+    return store_name(id->size ? id : &stand_in, "debug");
+}
+
+uint32_t store_name_fingerprint(const struct store_name *name)
+{
+    const char *kind = strchrnul(name->text, '.');
+    char *end;
+    unsigned long fingerprint = *kind ? strtoul(kind + 1, &end, 16) : 0;
+
+    return fingerprint && strcmp(end, ".elf") == 0 ? (uint32_t)fingerprint : 0;
 }
 
 static bool entry_path(const char *name, const char *suffix, char path[PATH_MAX])
@@ -71,8 +94,15 @@ static int read_cap(uint64_t *cap)
     return result < 0 ? failure_context(result, "PERK_STORE_SIZE") : 0;
 }
 
-static bool adopt(struct kept_file *file, int fd)
+bool store_is_wanted(void)
 {
+    uint64_t cap;
+    return read_cap(&cap) < 0 || cap;
+}
+
+static bool adopt(struct kept_file *file, enum file_source source, int fd)
+{
+    file->source = fd < 0 ? FILE_OF_ANYONE : source;
     file->fd = fd;
     file->path[0] = '\0';
     if (fd >= 0)
@@ -86,54 +116,85 @@ static int find_attached(const struct symbol_options *options, const char *name,
 {
     int fd = attachments_open(options->attachment_index, name);
 
-    if (adopt(file, fd))
+    if (adopt(file, FILE_IS_PRIVATE, fd))
         return 1;
     return fd == -ENOENT || fd == -EBADMSG ? 0 : -ENOMEM;
 }
 
 int store_find(const struct symbol_options *options, const char *name, struct kept_file *file)
 {
-    char path[PATH_MAX];
-
     int found = find_attached(options, name, file);
     if (found)
         return found;
     if (options->held)
-        return adopt(file, held_files_open(options->held, name));
+        return adopt(file, FILE_OF_ANYONE, held_files_find(options->held, name));
+
+    /* A store that cannot be written can still be read. */
     store_touch(name);
-    return entry_path(name, "", path) && adopt(file, open_regular_file(path));
+    file->source = FILE_IN_STORE;
+    return entry_path(name, "", file->path) && access(file->path, R_OK) == 0;
 }
 
-int store_prefer_attached(const struct symbol_options *options, const char **path,
-                          struct kept_file *file)
+static int open_entry(const struct binary_spec *spec, const struct symbol_options *options,
+                      struct store_name name, struct image *image)
 {
-    int found = find_attached(options, *path, file);
+    AUTO_KEPT struct kept_file kept = {0};
 
-    if (found > 0)
-        *path = file->path;
-    return MIN(found, 0);
+    int found = store_find(options, name.text, &kept);
+    if (found <= 0)
+        return found;
+    TRY(only_memory_failure(image_open_part(kept.path, kept.source, spec->member_start, image)));
+    if (!image->elf || !spec->build_id.size)
+        return 0;
+
+    struct file_facts facts = file_facts_of_image(image, spec);
+    if (!identity_matches(spec, 0, &facts))
+        image_close(image);
+    return 0;
+}
+
+static bool are_of_one_program(const struct store_listing *listing)
+{
+    vec_each(entry, &listing->entries) {
+        vec_each(other, &listing->entries) {
+            if (!fingerprints_agree(store_name_fingerprint(&entry->name),
+                                    store_name_fingerprint(&other->name)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static int open_fullest_copy(const struct binary_spec *spec, const struct symbol_options *options,
+                             struct image *image)
+{
+    AUTO_VEC struct store_listing listing = {0};
+
+    TRY(store_list_programs(&spec->build_id, &listing));
+    /* A build-id that is known to be shared proves nothing, and code alone proves no names. */
+    if (!fingerprint_has_symbols(spec->fingerprint) && !are_of_one_program(&listing))
+        return spec->fingerprint ? open_entry(spec, options, store_name_of(spec), image) : 0;
+    vec_each(entry, &listing.entries) {
+        if (!image->elf)
+            TRY(open_entry(spec, options, entry->name, image));
+    }
+    return 0;
 }
 
 int store_open_binary(const struct binary_spec *spec, const struct symbol_options *options,
                       struct image *image)
 {
     struct build_id stand_in = identity_stand_in(spec);
-    AUTO_KEPT struct kept_file kept = {0};
+    struct store_name name = store_name_of(spec);
+    bool has_copies = spec->kind == BINARY_FILE && spec->build_id.size && !options->held;
 
     /* The id may come from the header, which the recorder wrote after it had kept the file. */
-    int found = store_find(options, store_name_of(spec).text, &kept);
-    if (!found && spec->build_id.size && spec->identity.stamp)
-        found = store_find(options, store_name(&stand_in, "elf").text, &kept);
-    if (found <= 0)
-        return found;
-    TRY(only_memory_failure(image_open_path(kept.path, image)));
-    if (!image->elf || !spec->build_id.size)
-        return 0;
-
-    struct build_id id = build_id_of_elf(image->elf);
-    if (!build_id_equal(&id, &spec->build_id))
-        image_close(image);
-    return 0;
+    if (spec->build_id.size && spec->identity.stamp)
+        TRY(open_entry(spec, options, store_name(&stand_in, "elf"), image));
+    if (!image->elf && (!has_copies || fingerprint_has_symbols(spec->fingerprint) ||
+                        attachments_have(options->attachment_index, name.text)))
+        TRY(open_entry(spec, options, name, image));
+    return !image->elf && has_copies ? open_fullest_copy(spec, options, image) : 0;
 }
 
 bool store_touch(const char *name)
@@ -158,18 +219,15 @@ static int copy(int from, const char *origin, const struct staged_file *to)
     }
 }
 
-int store_add(const char *name, int fd, const char *origin)
+int store_add(const char *name, int fd, const struct file_version *version, const char *origin)
 {
     CLEANUP(staged_file_release) struct staged_file file = {0};
     char path[PATH_MAX];
-    struct stat before;
-    struct stat after;
+    struct file_version after;
     uint64_t cap;
 
     TRY(read_cap(&cap));
-    if (fstat(fd, &before) < 0)
-        return failure_errno("cannot read %s", origin);
-    if ((uint64_t)before.st_size > cap || !cap)
+    if (version->size > cap || !cap)
         return failure(EFBIG, "%s is larger than the store; raise PERK_STORE_SIZE", origin);
     errno = 0;
     bool has_folder = entry_path(name, "", path) && make_own_folder(path);
@@ -180,7 +238,8 @@ int store_add(const char *name, int fd, const char *origin)
 
     TRY(staged_file_open(&file, path, 0600));
     TRY(copy(fd, origin, &file));
-    if (fstat(fd, &after) < 0 || timespec_ns(after.st_mtim) != timespec_ns(before.st_mtim))
+    if (file_version_of(fd, &after) < 0 || after.modified_at != version->modified_at ||
+        after.size != version->size)
         return failure(ESTALE, "%s changed while it was being copied", origin);
     TRY(staged_file_commit(&file));
     if (entry_path(name, ".from", path) && symlink(origin, path) < 0 && errno != EEXIST)
@@ -226,7 +285,7 @@ static bool is_entry_name(const char *name)
            strlen(name) < sizeof(struct store_name);
 }
 
-int store_list(struct store_listing *listing)
+static int list_entries(const char *prefix, struct store_listing *listing)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -234,7 +293,7 @@ int store_list(struct store_listing *listing)
     CLEANUP(close_folder) DIR *folder = NULL;
     TRY_ALLOCATING(entry_path("", "", path) && !(folder = opendir(path)));
     for (struct dirent *file; folder && (file = readdir(folder));) {
-        if (!is_entry_name(file->d_name) ||
+        if (!starts_with(file->d_name, prefix) || !is_entry_name(file->d_name) ||
             fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISREG(status.st_mode))
             continue;
@@ -247,13 +306,41 @@ int store_list(struct store_listing *listing)
             unlinkat(dirfd(folder), file->d_name, 0);
         }
     }
+    return 0;
+}
+
+int store_list(struct store_listing *listing)
+{
+    TRY(list_entries("", listing));
     vec_sort(&listing->entries, latest_first);
     return 0;
 }
 
-int store_trim(void)
+static int largest_first(const void *left, const void *right)
+{
+    const struct store_entry *a = left;
+    const struct store_entry *b = right;
+    return COMPARE(b->size, a->size) ?: strcmp(a->name.text, b->name.text);
+}
+
+int store_list_programs(const struct build_id *id, struct store_listing *listing)
+{
+    size_t count = 0;
+
+    TRY(list_entries(store_name(id, "").text, listing));
+    vec_each(entry, &listing->entries) {
+        if (ends_with(entry->name.text, ".elf"))
+            listing->entries.items[count++] = *entry;
+    }
+    listing->entries.count = count;
+    vec_sort(&listing->entries, largest_first);
+    return 0;
+}
+
+int store_trim(uint64_t needed_since)
 {
     AUTO_VEC struct store_listing listing = {0};
+    bool took_needed = false;
     uint64_t total = 0;
     uint64_t cap;
 
@@ -261,8 +348,11 @@ int store_trim(void)
     TRY(store_list(&listing));
     vec_each(entry, &listing.entries) {
         total += entry->size;
-        if (total > cap)
-            store_remove(entry->name.text);
+        if (total <= cap)
+            continue;
+        store_remove(entry->name.text);
+        took_needed |= entry->last_use >= needed_since;
     }
-    return 0;
+    return took_needed ? failure(EFBIG, "the store is too small for all; raise PERK_STORE_SIZE")
+                       : 0;
 }

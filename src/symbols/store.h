@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "symbols/file_copy.h"
 #include "symbols/image.h"
 
 #include <limits.h>
@@ -17,18 +18,24 @@ struct store_name {
 /* `kind` is "elf", "debug", "vdso" or "kallsyms", as in perf's cache. */
 struct store_name store_name(const struct build_id *id, const char *kind);
 
-/* That of a binary's own file: by its build-id, or else by its identity. "" if it has no file. */
+/* That of a binary's own file: by its build-id and fingerprint, or else by its identity. "" if it
+ * has no file. */
 struct store_name store_name_of(const struct binary_spec *spec);
+
+/* That of its debug file. `id` is the build-id that its own file turned out to have, if any. */
+struct store_name store_name_of_debug_file(const struct binary_spec *spec,
+                                           const struct build_id *id);
 
 /* A file to read through `path`, until it is released. */
 struct kept_file {
-    int fd;
-    char path[32];
+    enum file_source source;
+    int fd; /* of a private one */
+    char path[PATH_MAX];
 };
 
 static inline void kept_file_release(struct kept_file *file)
 {
-    if (file->path[0])
+    if (file->source == FILE_IS_PRIVATE)
         close(file->fd);
 }
 
@@ -36,29 +43,38 @@ static inline void kept_file_release(struct kept_file *file)
 
 /*
  * Looks among the recording's attachments, then in the store, and returns 1 if it is found. Always
- * fills `file`. This and the next fail only for want of memory.
+ * fills `file`. Fails only for want of memory.
  */
 MUST_CHECK int store_find(const struct symbol_options *options, const char *name,
                           struct kept_file *file);
 
-/* Where to read a JIT map or dump: in the recording, if that has it under `path`, or else there. */
-MUST_CHECK int store_prefer_attached(const struct symbol_options *options, const char **path,
-                                     struct kept_file *file);
-
-/* Opens a binary's own file from there, if it can. Fails only for want of memory. */
+/*
+ * Opens a binary's own file from there or, failing that, the fullest other copy of its program.
+ * Fails only for want of memory.
+ */
 MUST_CHECK int store_open_binary(const struct binary_spec *spec,
                                  const struct symbol_options *options, struct image *image);
 
 /* Whether the store has it, in which case it counts as just used. */
 bool store_touch(const char *name);
 
-/* Copies the file in. `origin` says where it came from. Fails with EFBIG if it passes the cap. */
-MUST_CHECK int store_add(const char *name, int fd, const char *origin);
+/* Whether the user has left it on, with a size above 0. */
+bool store_is_wanted(void);
+
+/*
+ * Copies the file in. `origin` says where it came from. Fails with EFBIG if it passes the cap, and
+ * with ESTALE if it is no longer that version.
+ */
+MUST_CHECK int store_add(const char *name, int fd, const struct file_version *version,
+                         const char *origin);
 
 void store_remove(const char *name);
 
-/* Removes what was used longest ago, until the rest is within the cap. */
-MUST_CHECK int store_trim(void);
+/*
+ * Removes what was used longest ago, until the rest is within the cap. Fails with EFBIG if that
+ * took a file that was used since `needed_since`, by CLOCK_REALTIME.
+ */
+MUST_CHECK int store_trim(uint64_t needed_since);
 
 struct store_entry {
     struct store_name name;
@@ -71,6 +87,12 @@ struct store_listing {
 };
 
 MUST_CHECK int store_list(struct store_listing *listing);
+
+/* Only the programs with this build-id, the largest first. */
+MUST_CHECK int store_list_programs(const struct build_id *id, struct store_listing *listing);
+
+/* 0 if the name has none. */
+uint32_t store_name_fingerprint(const struct store_name *name);
 
 /* Yields "" if it is not known. */
 void store_origin(const char *name, char origin[PATH_MAX]);

@@ -89,6 +89,7 @@ TEST(quirks_of_libdw_0_188)
     if (_ELFUTILS_VERSION != 188)
         skip();
     assert_ok(image_open_path(self.path, &image));
+    require(elf_load_eh_frame(image.elf));
     Dwarf_CFI *section = dwarf_getcfi_elf(image.elf);
     require(dwarf_cfi_addrframe(section, address, &frame) == 0);
     require(dwarf_frame_info(frame, &start, NULL, NULL) >= 0);

@@ -31,8 +31,6 @@ def builds(shared_work):
 
 @pytest.fixture
 def install(work, builds):
-    del work.environment["PERK_STORE_SIZE"]
-
     def install(hot="first_build", link="sha1", name="program", in_place=False):
         if not in_place:
             (work / name).unlink(missing_ok=True)
@@ -197,7 +195,7 @@ def test_a_bundle_takes_separate_debug_files(work, install):
 def test_a_damaged_bundle_gives_no_wrong_name(work, install):
     record(work, "-N", install())
     work.perk("archive")
-    name = build_id(work, install()).encode() + b".elf"
+    name = build_id(work, install()).encode() + b"."
     install("other_build")
     bundle = bytearray((work / "perf.data.bundle").read_bytes())
     bundle[bundle.index(name) + 500] ^= 1

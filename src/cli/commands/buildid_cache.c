@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
+#include "symbols/identity.h"
 #include "symbols/store.h"
 #include "views/archive/archive.h"
 
@@ -37,50 +38,79 @@ static const struct flag buildid_cache_flags[] = {
 };
 
 /* A debug file has its binary's build-id, and no code. */
-static int name_of(const char *path, struct store_name *name)
+static int name_of(const char *path, struct store_name *name, struct file_facts *facts)
 {
     AUTO_IMAGE struct image image = {0};
     struct section text;
 
     TRY(image_open_path(path, &image));
-    struct build_id id = build_id_of_elf(image.elf);
-    if (!id.size)
+    *facts = file_facts_of_image(&image, NULL);
+    if (!facts->build_id.size)
         return failure(ENODATA, "%s has no build-id; link it with -Wl,--build-id", path);
+
+    const struct binary_spec spec = {BINARY_FILE, .build_id = facts->build_id,
+                                     .fingerprint = facts->fingerprint};
     bool is_debug = elf_has_dwarf(image.elf) && !section_named(image.elf, ".text", &text);
-    *name = store_name(&id, is_debug ? "debug" : "elf");
+    *name = is_debug ? store_name(&facts->build_id, "debug") : store_name_of(&spec);
+    return 0;
+}
+
+static int copy_in(const char *path, bool replaces)
+{
+    struct store_name name;
+    struct file_facts facts;
+
+    TRY(name_of(path, &name, &facts));
+    if (!replaces && store_touch(name.text))
+        return 0;
+    AUTO_CLOSE int fd = open_regular_file(path);
+    TRY(fd);
+    AUTO_FREE char *origin = NULL;
+    TRY_ALLOCATING(!(origin = realpath(path, NULL)));
+    TRY(store_add(name.text, fd, &facts.version, origin ?: path));
+    return store_trim(UINT64_MAX);
+}
+
+static int add_file(const char *path)
+{
+    return copy_in(path, false);
+}
+
+static int remove_programs(const struct build_id *id, const char *spared, size_t *count)
+{
+    AUTO_VEC struct store_listing listing = {0};
+
+    TRY(store_list_programs(id, &listing));
+    vec_each(entry, &listing.entries) {
+        if (strcmp(entry->name.text, spared) != 0)
+            store_remove(entry->name.text);
+    }
+    *count = listing.entries.count;
     return 0;
 }
 
 static int update_file(const char *path)
 {
     struct store_name name;
+    struct file_facts facts;
+    size_t count;
 
-    TRY(name_of(path, &name));
-    AUTO_CLOSE int fd = open_regular_file(path);
-    TRY(fd);
-    AUTO_FREE char *origin = NULL;
-    TRY_ALLOCATING(!(origin = realpath(path, NULL)));
-    TRY(store_add(name.text, fd, origin ?: path));
-    return store_trim();
-}
-
-static int add_file(const char *path)
-{
-    struct store_name name;
-
-    TRY(name_of(path, &name));
-    return store_touch(name.text) ? 0 : update_file(path);
+    TRY(copy_in(path, true));
+    TRY(name_of(path, &name, &facts));
+    return ends_with(name.text, ".elf") ? remove_programs(&facts.build_id, name.text, &count) : 0;
 }
 
 static int remove_file(const char *path)
 {
     struct store_name name;
+    struct file_facts facts;
 
-    TRY(name_of(path, &name));
-    if (!store_touch(name.text))
-        return failure(ENOENT, "the store has no copy of %s", path);
+    TRY(name_of(path, &name, &facts));
+    size_t count = store_touch(name.text);
+    if (ends_with(name.text, ".elf"))
+        TRY(remove_programs(&facts.build_id, "", &count));
     store_remove(name.text);
-    return 0;
+    return count ? 0 : failure(ENOENT, "the store has no copy of %s", path);
 }
 
 /* NULL stands for every path. */
@@ -131,6 +161,18 @@ static int list_store(struct text *lines)
     return 0;
 }
 
+/* Returns 1 or 0. */
+static int has_copy(const struct binary_spec *spec, const struct store_name *name)
+{
+    static const struct symbol_options store_only = {0};
+    AUTO_IMAGE struct image image = {0};
+
+    if (spec->kind != BINARY_FILE)
+        return store_touch(name->text);
+    TRY(store_open_binary(spec, &store_only, &image));
+    return image.elf != NULL;
+}
+
 static int list_missing(const struct session_options *input, struct text *lines)
 {
     AUTO(session) struct session *session = NULL;
@@ -141,7 +183,9 @@ static int list_missing(const struct session_options *input, struct text *lines)
     vec_each(binary, &sampled.binaries) {
         const struct binary_spec *spec = binary_spec(*binary);
         struct store_name name = store_name_of(spec);
-        if (name.text[0] && !store_touch(name.text))
+        int is_kept = has_copy(spec, &name);
+        TRY(is_kept);
+        if (name.text[0] && !is_kept)
             add_line(lines, name.text, spec->path);
     }
     return 0;

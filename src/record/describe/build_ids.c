@@ -2,13 +2,15 @@
 
 #include "base/clock.h"
 #include "format/encode.h"
+#include "format/side_band.h"
 #include "symbols/binary.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 struct mapped_file {
-    uint64_t inode;
+    struct build_id build_id; /* of the last mapping that had one */
+    uint64_t inode;           /* of the last that had none */
     char path[];
 };
 
@@ -25,21 +27,21 @@ void build_ids_release(struct build_ids *ids)
 
 int build_ids_note_mapping(struct build_ids *ids, const struct record *record)
 {
-    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    struct mmap_record mmap;
 
-    cursor_take(&body, 5 * sizeof(uint64_t)); /* task, address, size, offset and device */
-    uint64_t inode = cursor_u64(&body);
-    cursor_u64(&body); /* generation */
-    uint32_t protection = cursor_u32(&body);
-    cursor_u32(&body); /* flags */
-    const char *path = cursor_string(&body);
-    if (!inode || !(protection & PROT_EXEC))
+    TRY(mmap_record_parse(record, &mmap));
+    if ((!mmap.inode && !mmap.build_id) || !(mmap.protection & PROT_EXEC))
         return 0;
 
-    struct mapped_file *file = intern(&ids->files, path, strlen(path));
+    struct mapped_file *file = intern(&ids->files, mmap.path, strlen(mmap.path));
     if (!file)
         return -ENOMEM;
-    file->inode = inode;
+    if (mmap.build_id) {
+        file->build_id.size = mmap.build_id_size;
+        memcpy(file->build_id.bytes, mmap.build_id, mmap.build_id_size);
+    } else {
+        file->inode = mmap.inode;
+    }
     return 0;
 }
 
@@ -67,8 +69,13 @@ int build_ids_store(const struct build_ids *ids, struct header *header)
 
     for (uint32_t i = 0; i < intern_count(&ids->files); i++) {
         const struct mapped_file *file = intern_at(&ids->files, i);
-        if (is_unchanged_since(file, ids->start_time) && build_id_of_file(file->path, &id) == 0 &&
-            id.size)
+
+        /* Readers give the listed id to each mapping of the path that has none. */
+        id = file->build_id;
+        if (file->inode &&
+            (!is_unchanged_since(file, ids->start_time) || build_id_of_file(file->path, &id) < 0))
+            continue;
+        if (id.size)
             encode_build_id(&section, PERF_RECORD_MISC_USER, file->path, id.bytes, id.size);
     }
     return store_feature(header, FEATURE_BUILD_ID, &section);

@@ -1,6 +1,7 @@
 /*
- * The build-ids that mmap records do not carry: the kernel's, the vdso's, and those of files that
- * the kernel gave none for, which before Linux 5.12 is all of them.
+ * The header's list of build-ids, which `perf buildid-list` shows and BOLT relies on: those in mmap
+ * records, the kernel's, the vdso's, and those of files that the kernel gave none for, which before
+ * Linux 5.12 is all of them.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct build_ids {
 void build_ids_init(struct build_ids *ids);
 void build_ids_release(struct build_ids *ids);
 
-/* Takes note of the file in a PERF_RECORD_MMAP2 that has no build-id. */
+/* Takes note of the file in a PERF_RECORD_MMAP2. */
 MUST_CHECK int build_ids_note_mapping(struct build_ids *ids, const struct record *record);
 
 /* Reads the ids and sets FEATURE_BUILD_ID. A file that may not be the one that ran is left out. */

@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 #include "base/intern.h"
-#include "symbols/binary.h"
+#include "session/jit_mappings.h"
+#include "symbols/elf_file.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -24,6 +25,7 @@ struct synthesis {
     bool wants_data;
     bool wants_namespaces;
     struct text maps;
+    VEC(struct mmap_record) mappings; /* they point into `maps` */
     struct intern_table files;
 };
 
@@ -41,6 +43,7 @@ struct known_file {
 static void synthesis_release(struct synthesis *synthesis)
 {
     text_release(&synthesis->maps);
+    vec_release(&synthesis->mappings);
     intern_release(&synthesis->files);
 }
 
@@ -82,7 +85,7 @@ static int find_build_id(struct synthesis *synthesis, pid_t tid, struct mmap_rec
     return 0;
 }
 
-static bool parse_mapping(const char *line, struct mmap_record *mmap)
+bool existing_parse_mapping(const char *line, struct mmap_record *mmap)
 {
     char letters[sizeof("rwxp")] = "";
     uint64_t end;
@@ -105,6 +108,54 @@ static bool parse_mapping(const char *line, struct mmap_record *mmap)
     return true;
 }
 
+/* Yields false unless the file has a segment of code that takes exactly the pages of `gap`. */
+static bool find_code_offset(const struct mmap_record *file, pid_t tid,
+                             const struct mmap_record *gap, uint64_t *offset)
+{
+    AUTO_IMAGE struct image image = {0};
+    uint64_t page_size = (uint64_t)getpagesize();
+    char path[PROC_PATH_SIZE + PATH_MAX];
+    GElf_Phdr segment;
+
+    snprintf(path, sizeof(path), "/proc/%d/root%s", tid, file->path);
+    if (image_open_path(path, &image) < 0)
+        return false;
+    for (int i = 0; gelf_getphdr(image.elf, i, &segment); i++) {
+        *offset = segment.p_offset & -page_size;
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
+            align_up(segment.p_offset + segment.p_filesz, page_size) - *offset == gap->size)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Some programs move their text onto huge pages, which leaves anonymous code that exactly fills a
+ * gap in their file's mappings. `mmap` has a neighbour on each side.
+ */
+static void restore_moved_text(struct mmap_record *mmap, pid_t tid)
+{
+    const struct mmap_record *before = mmap - 1;
+    const struct mmap_record *after = mmap + 1;
+    struct mmap_record restored = *before;
+
+    if (!(mmap->protection & PROT_EXEC) || !before->inode || mmap->inode == before->inode ||
+        before->inode != after->inode || strcmp(before->path, after->path) != 0 ||
+        mapping_is_generated_code(before) || before->start + before->size != mmap->start ||
+        mmap->start + mmap->size != after->start || after->offset < before->offset)
+        return;
+    if (before->protection & PROT_EXEC)
+        restored.offset = before->offset + before->size;
+    else if (after->protection & PROT_EXEC && after->offset >= mmap->size)
+        restored.offset = after->offset - mmap->size;
+    else if (!find_code_offset(before, tid, mmap, &restored.offset))
+        return;
+    restored.start = mmap->start;
+    restored.size = mmap->size;
+    restored.protection = mmap->protection;
+    *mmap = restored;
+}
+
 /* Yields 0 if the thread shows no mappings, as one that has exited does, or else 1. */
 static int add_mappings(struct synthesis *synthesis, const struct target_thread *thread)
 {
@@ -118,16 +169,21 @@ static int add_mappings(struct synthesis *synthesis, const struct target_thread 
     text_add_char(maps, '\0');
     TRY(text_status(maps));
 
+    synthesis->mappings.count = 0;
     for (char *rest = maps->bytes; rest;) {
         struct mmap_record mmap = {.pid = thread->pid, .tid = thread->pid};
-        if (!parse_mapping(strsep(&rest, "\n"), &mmap))
-            continue;
+        if (existing_parse_mapping(strsep(&rest, "\n"), &mmap))
+            TRY(vec_push(&synthesis->mappings, mmap));
+    }
+    for (size_t i = 1; i + 1 < synthesis->mappings.count; i++)
+        restore_moved_text(&synthesis->mappings.items[i], thread->tid);
 
-        bool is_code = mmap.protection & PROT_EXEC;
-        if (is_code && mmap.inode && synthesis->wants_build_ids)
-            TRY(find_build_id(synthesis, thread->tid, &mmap));
-        if (is_code || (synthesis->wants_data && mmap.protection & PROT_READ))
-            encode_user_mmap(synthesis->out, synthesis->event, &mmap);
+    vec_each(mmap, &synthesis->mappings) {
+        bool is_code = mmap->protection & PROT_EXEC;
+        if (is_code && mmap->inode && synthesis->wants_build_ids)
+            TRY(find_build_id(synthesis, thread->tid, mmap));
+        if (is_code || (synthesis->wants_data && mmap->protection & PROT_READ))
+            encode_user_mmap(synthesis->out, synthesis->event, mmap);
     }
     return 1;
 }

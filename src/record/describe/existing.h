@@ -13,5 +13,8 @@
 MUST_CHECK int existing_encode(struct text *out, const struct header *header,
                                const struct target *target);
 
+/* Parses a line of /proc/PID/maps, into which `mmap` then points. */
+bool existing_parse_mapping(const char *line, struct mmap_record *mmap);
+
 /* Adds a CGROUP record for each cgroup. */
 MUST_CHECK int existing_encode_cgroups(struct text *out, const struct header *header);

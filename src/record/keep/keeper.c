@@ -1,7 +1,7 @@
 #include "record/keep/keeper.h"
 
+#include "base/clock.h"
 #include "base/pool.h"
-#include "symbols/identity.h"
 
 #include <sys/stat.h>
 
@@ -13,6 +13,7 @@ enum {
 void keeper_init(struct keeper *keeper, const struct notifier *notifier)
 {
     keeper->notifier = notifier;
+    keeper->start_time = clock_now(CLOCK_REALTIME_COARSE);
     pthread_mutex_init(&keeper->lock, NULL);
     pthread_cond_init(&keeper->changed, NULL);
 }
@@ -21,34 +22,35 @@ static int trim(struct keeper *keeper)
 {
     keeper->has_trimmed = true;
     keeper->untrimmed_bytes = 0;
-    return store_trim();
+    return store_trim(keeper->start_time);
 }
 
 static int add_to_store(struct keeper *keeper, const struct file_to_keep *file)
 {
     struct stat status;
 
-    TRY(store_add(file->name.text, file->fd, file->origin));
+    TRY(store_add(file->name.text, file->fd, &file->version, file->origin));
     keeper->untrimmed_bytes += fstat(file->fd, &status) == 0 && status.st_size
                                    ? (uint64_t)status.st_size
                                    : BYTES_BETWEEN_TRIMS; /* /proc tells no size */
     return keeper->has_trimmed && keeper->untrimmed_bytes < BYTES_BETWEEN_TRIMS ? 0 : trim(keeper);
 }
 
+static void complain(struct keeper *keeper)
+{
+    if (!keeper->has_complained)
+        notify(keeper->notifier,
+               "a binary is not kept, so its names will be lost when it changes: %s",
+               failure_message());
+    keeper->has_complained = true;
+}
+
 static void copy(struct keeper *keeper, const struct file_to_keep *file)
 {
     AUTO_CLOSE int fd = file->fd;
-    struct file_version version;
 
-    if (file_version_of(fd, &version) < 0 || version.identity.stamp != file->stamp)
-        return;
-
-    /* Having no store, or a small one, is the user's choice. */
-    int result = add_to_store(keeper, file);
-    if (result == 0 || result == -ENOENT || result == -EFBIG || keeper->has_complained)
-        return;
-    keeper->has_complained = true;
-    notify(keeper->notifier, "kept no copy of a binary (-N keeps none): %s", failure_message());
+    if (add_to_store(keeper, file) < 0)
+        complain(keeper);
 }
 
 static void *copy_all(void *context)
@@ -102,7 +104,7 @@ int keeper_add(struct keeper *keeper, struct store_name name, int fd, const char
     }
     pthread_mutex_lock(&keeper->lock);
     keeper->queue[keeper->added++ % KEEPER_QUEUE_SIZE] =
-        (struct file_to_keep){name, take_fd(&taken), version.identity.stamp, origin};
+        (struct file_to_keep){name, take_fd(&taken), version, origin};
     pthread_cond_signal(&keeper->changed);
     pthread_mutex_unlock(&keeper->lock);
     return 0;
@@ -124,5 +126,5 @@ void keeper_release(struct keeper *keeper)
 {
     keeper_finish(keeper);
     if (keeper->untrimmed_bytes && trim(keeper) < 0)
-        notify(keeper->notifier, "left the store above its size: %s", failure_message());
+        complain(keeper);
 }

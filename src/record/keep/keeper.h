@@ -12,7 +12,7 @@ enum {
 struct file_to_keep {
     struct store_name name;
     int fd;
-    uint32_t stamp; /* from when it was found to be the right file */
+    struct file_version version; /* from when it was found to be the right file */
     const char *origin;
 };
 
@@ -23,6 +23,7 @@ struct keeper {
     bool has_complained;
     bool has_trimmed;
     uint64_t untrimmed_bytes;
+    uint64_t start_time; /* by CLOCK_REALTIME */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;

@@ -1,54 +1,180 @@
 #include "record/keep/mapped_file.h"
 
-#include "symbols/build_id.h"
+#include "base/lack_of_memory.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 
-static bool is_mapped_one(const struct binary_spec *spec, int fd)
-{
-    char path[32];
-    struct build_id id;
-    struct file_version version;
+enum {
+    MOST_KNOWN_FILES = 1 << 14,
+    MOST_DESCRIPTORS = 4096, /* a server's million sockets are not worth the wait */
+};
 
-    if (spec->build_id.size) {
-        snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-        return build_id_of_file(path, &id) == 0 && build_id_equal(&id, &spec->build_id);
-    }
-    return file_version_of(fd, &version) == 0 &&
-           identity_is_same_inode(&version.identity, &spec->identity) &&
-           (!spec->identity.stamp || spec->identity.stamp == version.identity.stamp);
-}
+struct known_file {
+    struct file_facts facts;
+    bool was_read;
+    struct file_version version; /* the key, as stat() gives it */
+};
 
-static int open_if_mapped_one(const struct binary_spec *spec, const char *path)
-{
-    AUTO_CLOSE int fd = open_regular_file(path);
-    return fd >= 0 && is_mapped_one(spec, fd) ? take_fd(&fd) : -1;
-}
-
-int mapped_file_open_in_process(const struct binary_spec *spec, struct mapped_place place)
-{
+struct file_search {
+    struct mapped_files *files; /* NULL if the contents do not matter */
+    const struct binary_spec *spec;
+    struct file_facts facts;
     char path[PATH_MAX + 64];
+};
 
-    /* This one is exact, but takes privilege. */
-    snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid, place.start,
-             place.start + place.size);
-    int fd = open_if_mapped_one(spec, path);
-    if (fd >= 0)
-        return fd;
-
-    snprintf(path, sizeof(path), "/proc/%d/root%s", place.pid, spec->path);
-    if ((fd = open_if_mapped_one(spec, path)) >= 0)
-        return fd;
-
-    snprintf(path, sizeof(path), "/proc/%d/exe", place.pid);
-    return open_if_mapped_one(spec, path);
+void mapped_files_init(struct mapped_files *files)
+{
+    intern_init(&files->known, offsetof(struct known_file, version));
 }
 
-int mapped_file_open_here(const struct binary_spec *spec)
+void mapped_files_release(struct mapped_files *files)
 {
-    return open_if_mapped_one(spec, spec->path);
+    intern_release(&files->known);
+}
+
+/* Returns 1, or 0 if the file cannot be read or is no longer this version. */
+static int read_facts(const char *path, struct known_file *file)
+{
+    AUTO_IMAGE struct image image = {0};
+    AUTO_CLOSE int fd = open_regular_file(path);
+    char own_path[32];
+
+    if (fd < 0 || file_version_of(fd, &file->facts.version) < 0)
+        return 0;
+    snprintf(own_path, sizeof(own_path), "/proc/self/fd/%d", fd);
+    int result = image_open_path(own_path, &image);
+    if (result < 0 && result != -ENOEXEC)
+        return result == -ENOMEM ? result : 0;
+    if (image.elf)
+        file->facts = file_facts_of_image(&image, NULL);
+    return file->was_read = file_version_is_current(&file->version, fd);
+}
+
+/* Until the spec has a stamp or a fingerprint, any version will do. */
+static bool is_sought(const struct binary_spec *spec, const struct file_facts *facts)
+{
+    return identity_matches(spec, 0, facts) &&
+           (!spec->fingerprint || spec->fingerprint == facts->fingerprint);
+}
+
+/* Returns 1 if search->path is the file. */
+static int try_path(struct file_search *search)
+{
+    struct stat status;
+
+    if (stat(search->path, &status) < 0 || !S_ISREG(status.st_mode))
+        return 0;
+
+    struct file_version version = file_version_from(&status);
+    if (!search->files)
+        return identity_is_same_inode(&version.identity, &search->spec->identity);
+
+    struct intern_table *known = &search->files->known;
+    if (intern_count(known) >= MOST_KNOWN_FILES) {
+        mapped_files_release(search->files);
+        mapped_files_init(search->files);
+    }
+    struct known_file *file = intern(known, &version, sizeof(version));
+    if (!file)
+        return -ENOMEM;
+
+    int result = file->was_read ? 1 : read_facts(search->path, file);
+    search->facts = file->facts;
+    return result <= 0 ? result : is_sought(search->spec, &file->facts);
+}
+
+PRINTF_LIKE(2) static int try_place(struct file_search *search, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(search->path, sizeof(search->path), format, arguments);
+    va_end(arguments);
+    return try_path(search);
+}
+
+static void close_folder(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+/* A memfd has no other way to it. Its link reads "/memfd:NAME (deleted)", as does the record. */
+static int try_descriptors(struct file_search *search, pid_t pid)
+{
+    CLEANUP(close_folder) DIR *folder = NULL;
+    size_t length = strlen(search->spec->path);
+    char target[PATH_MAX];
+    int found = 0;
+
+    snprintf(target, sizeof(target), "/proc/%d/fd", pid);
+    TRY_ALLOCATING(!(folder = opendir(target)));
+    for (int i = 0; folder && !found && i < MOST_DESCRIPTORS; i++) {
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            break;
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target)) >= (ssize_t)length &&
+            memcmp(target, search->spec->path, length) == 0)
+            found = try_place(search, "/proc/%d/fd/%s", pid, entry->d_name);
+    }
+    return found;
+}
+
+static int find_file(struct file_search *search, struct mapped_place place)
+{
+    const char *path = search->spec->path;
+
+    /* The first is exact, but takes privilege. The last is for when the process is gone. */
+    return try_place(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid, place.start,
+                     place.start + place.size)
+               ?: try_place(search, "/proc/%d/root%s", place.pid, path)
+               ?: try_place(search, "/proc/%d/exe", place.pid)
+               ?: try_descriptors(search, place.pid)
+               ?: try_place(search, "%s", path);
+}
+
+int mapped_file_examine(struct mapped_files *files, const struct binary_spec *spec,
+                        struct mapped_place place, struct file_facts *facts)
+{
+    struct file_search search = {files, spec};
+    int found = find_file(&search, place);
+
+    *facts = search.facts;
+    return found;
+}
+
+int mapped_file_open(struct mapped_files *files, const struct binary_spec *spec,
+                     struct mapped_place place)
+{
+    struct file_search search = {files, spec};
+    int found = find_file(&search, place);
+
+    TRY(found);
+    AUTO_CLOSE int fd = found ? open_regular_file(search.path) : -1;
+    /* The process can end in between. */
+    if (found && fd < 0)
+        fd = open_regular_file(spec->path);
+    if (fd < 0 || !file_version_is_current(&search.facts.version, fd))
+        return failure(ENOENT, "%s is beyond reach", spec->path);
+    return take_fd(&fd);
+}
+
+int mapped_file_open_growing(const struct binary_spec *spec, struct mapped_place place)
+{
+    struct file_search search = {NULL, spec};
+    int found = find_file(&search, place);
+
+    return found > 0 ? open_regular_file(search.path) : found ?: -ENOENT;
+}
+
+int mapped_file_is_here(struct mapped_files *files, const struct binary_spec *spec)
+{
+    struct file_search search = {files, spec};
+    return try_place(&search, "%s", spec->path);
 }

@@ -5,13 +5,14 @@
 #include "format/side_band.h"
 #include "record/keep/jit_files.h"
 #include "record/keep/keeper.h"
-#include "record/keep/mapped_file.h"
+#include "record/keep/witness.h"
 #include "session/catalog.h"
 #include "session/jit_mappings.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 #include "symbols/jit_dump.h"
 
+#include <endian.h>
 #include <sys/mman.h>
 
 /* Reading /proc/kallsyms takes about as long, which a shorter recording should not wait for. */
@@ -20,7 +21,8 @@
 enum {
     LEAST_PATIENCE_MS = 10, /* one new file is soon followed by others */
     MOST_PATIENCE_MS = 100,
-    GENERATION_OFFSET = 48, /* in the body of a PERF_RECORD_MMAP2 */
+    FINGERPRINT_OFFSET = 33, /* these two in the body of a PERF_RECORD_MMAP2 */
+    GENERATION_OFFSET = 48,
 };
 
 enum process_news {
@@ -51,10 +53,9 @@ struct watcher {
     bool serves_unwinder;
     bool holds_rounds;
     int patience_ms;
-    uint64_t start_time;     /* these three by CLOCK_REALTIME */
-    uint64_t last_round_end; /* a ring can hold what came before this, */
-    uint64_t earliest_time;  /* but not before the end of the round before */
+    uint64_t start_time; /* by CLOCK_REALTIME */
 
+    struct witness witness;
     struct intern_table files;
     struct arena paths;
     VEC(struct waiting_mapping) waiting;
@@ -68,28 +69,14 @@ static struct watcher *watcher_of(struct stage *stage)
     return CONTAINER_OF(stage, struct watcher, stage);
 }
 
-static int open_mapped(const struct binary_spec *spec, struct mapped_place place)
+/* Yields 0 for a file that is beyond reach. */
+static int unless_missing(int result)
 {
-    int fd = mapped_file_open_in_process(spec, place);
-    return fd >= 0 ? fd : mapped_file_open_here(spec);
-}
-
-/* Once the process is gone, a file that was written lately may have been overwritten since. */
-static uint32_t read_stamp(const struct watcher *watcher, const struct binary_spec *spec,
-                           struct mapped_place place)
-{
-    struct file_version version;
-    AUTO_CLOSE int fd = mapped_file_open_in_process(spec, place);
-    bool is_in_use = fd >= 0;
-
-    if ((!is_in_use && (fd = mapped_file_open_here(spec)) < 0) || file_version_of(fd, &version) < 0)
-        return 0;
-    return is_in_use || MIN(version.modified_at, version.changed_at) < watcher->earliest_time ? version.identity.stamp
-                                                                    : STAMP_OF_NO_FILE;
+    return result == -ENOENT ? 0 : result;
 }
 
 static int hold_file(struct watcher *watcher, const struct binary_spec *spec,
-                     struct mapped_place place)
+                     struct mapped_place place, int *rebuilt)
 {
     struct store_name name = store_name_of(spec);
 
@@ -97,12 +84,36 @@ static int hold_file(struct watcher *watcher, const struct binary_spec *spec,
         return 0;
     watcher->patience_ms = LEAST_PATIENCE_MS / 2;
 
-    int fd = open_mapped(spec, place);
-    return fd < 0 ? 0 : held_files_add(watcher->held, name.text, fd);
+    int fd =
+        *rebuilt >= 0 ? take_fd(rebuilt) : mapped_file_open(&watcher->witness.files, spec, place);
+    return fd < 0 ? unless_missing(fd) : held_files_add(watcher->held, name.text, fd);
+}
+
+/* Takes `fd`. */
+static int keep_file(struct watcher *watcher, struct watched_file *file, int fd)
+{
+    AUTO_CLOSE int taken = fd;
+
+    if (watcher->serves_unwinder) {
+        int is_here = mapped_file_is_here(&watcher->witness.files, &file->spec);
+        TRY(is_here);
+        watcher->holds_rounds |= !is_here;
+    }
+    if (!keeper_has_room(&watcher->keeper))
+        keeper_finish(&watcher->keeper);
+    file->is_kept = true;
+    return keeper_add(&watcher->keeper, store_name_of(&file->spec), take_fd(&taken),
+                      file->spec.path);
+}
+
+static int keep_mapped_file(struct watcher *watcher, const struct waiting_mapping *mapping)
+{
+    int fd = mapped_file_open(&watcher->witness.files, &mapping->file->spec, mapping->place);
+    return fd < 0 ? unless_missing(fd) : keep_file(watcher, mapping->file, fd);
 }
 
 static int want_file(struct watcher *watcher, const struct binary_spec *spec,
-                     struct mapped_place place)
+                     struct mapped_place place, int *rebuilt)
 {
     struct store_name name = store_name_of(spec);
     struct watched_file *file = intern(&watcher->files, name.text, strlen(name.text));
@@ -116,11 +127,34 @@ static int want_file(struct watcher *watcher, const struct binary_spec *spec,
         file->is_kept = !watcher->fills_store || store_touch(name.text);
         watcher->patience_ms = LEAST_PATIENCE_MS / 2;
     }
-    return file->is_kept ? 0 : vec_push(&watcher->waiting, (struct waiting_mapping){file, place});
+    struct waiting_mapping mapping = {file, place};
+    if (file->is_kept)
+        return 0;
+    if (*rebuilt >= 0)
+        return keep_file(watcher, file, take_fd(rebuilt));
+    return watcher->only_sampled || !keeper_has_room(&watcher->keeper)
+               ? vec_push(&watcher->waiting, mapping)
+               : keep_mapped_file(watcher, &mapping);
 }
 
-/* Sets `stamp` if the record is to get one. */
-static int see_mapping(struct watcher *watcher, const struct record *record, uint32_t *stamp)
+static int see_file(struct watcher *watcher, const struct seen_mapping *mapping,
+                    struct binary_spec *spec)
+{
+    int found = witness_mapping(&watcher->witness, mapping, spec);
+    TRY(found);
+
+    bool is_wanted = watcher->fills_store || watcher->held;
+    AUTO_CLOSE int rebuilt = !found && is_wanted ? witness_memory(mapping->place, spec) : -ENOENT;
+    if (!found && rebuilt < 0)
+        return unless_missing(rebuilt);
+    if (identity_is_lost(spec))
+        return 0;
+    return (watcher->held ? hold_file : want_file)(watcher, spec, mapping->place, &rebuilt);
+}
+
+/* Fills in `spec` if the record is of a file with code. */
+static int see_mapping(struct watcher *watcher, const struct record *record,
+                       struct binary_spec *spec)
 {
     struct mmap_record mmap;
 
@@ -130,24 +164,20 @@ static int see_mapping(struct watcher *watcher, const struct record *record, uin
     if (record->type != PERF_RECORD_MMAP2 || !(mmap.protection & PROT_EXEC))
         return 0;
 
-    uint64_t time = record_time(record_event(watcher->header, record), record);
+    const struct event *event = record_event(watcher->header, record);
+    struct seen_mapping mapping = {
+        {mmap.pid, mmap.start, mmap.size}, &event->attr, record_time(event, record)};
     if (mapping_is_generated_code(&mmap))
-        return watcher->held ? 0 : jit_files_see_code(&watcher->jit, mmap.pid, time);
+        return watcher->held ? 0 : jit_files_see_code(&watcher->jit, mmap.pid, mapping.time);
     if (mmap.path[0] != '/' || (!mmap.build_id && !mmap.inode))
         return 0;
 
-    struct mapped_place place = {mmap.pid, mmap.start, mmap.size};
-    struct binary_spec spec = spec_of_mapping(BINARY_FILE, &mmap);
-    if (is_jit_dump_path(mmap.path)) {
-        int fd = watcher->held ? -1 : open_mapped(&spec, place);
-        return fd < 0 ? 0 : jit_files_see_dump(&watcher->jit, mmap.pid, time, mmap.path, fd);
-    }
-    if (!mmap.build_id) {
-        *stamp = spec.identity.stamp = read_stamp(watcher, &spec, place);
-        if (!*stamp || *stamp == STAMP_OF_NO_FILE)
-            return 0;
-    }
-    return (watcher->held ? hold_file : want_file)(watcher, &spec, place);
+    *spec = spec_of_mapping(BINARY_FILE, &mmap);
+    if (!is_jit_dump_path(mmap.path))
+        return see_file(watcher, &mapping, spec);
+
+    int fd = watcher->held ? -ENOENT : mapped_file_open_growing(spec, mapping.place);
+    return fd < 0 ? 0 : jit_files_see_dump(&watcher->jit, mmap.pid, mapping.time, mmap.path, fd);
 }
 
 static int note_news(struct watcher *watcher, uint32_t pid, enum process_news news)
@@ -167,25 +197,29 @@ static int see_exit(struct watcher *watcher, const struct record *record)
     return note_news(watcher, task.pid, HAS_EXITED);
 }
 
-static int see_record(struct watcher *watcher, const struct record *record, uint32_t *stamp)
+static int see_record(struct watcher *watcher, const struct record *record)
 {
     /* The samples of all events start alike. */
     size_t pid_offset = watcher->header->events.items[0]->layout.tid;
 
     if (record->type == PERF_RECORD_SAMPLE && watcher->only_sampled)
         return note_news(watcher, load_u32((const char *)record + pid_offset), WAS_SAMPLED);
-    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
-        return see_mapping(watcher, record, stamp);
     return record->type == PERF_RECORD_EXIT ? see_exit(watcher, record) : 0;
 }
 
-static int pass_stamped(struct watcher *watcher, const struct record *record, uint32_t stamp)
+static int pass_stamped(struct watcher *watcher, const struct record *record,
+                        const struct binary_spec *spec)
 {
     AUTO_FREE struct record *copy = mem_copy(record, record->size);
     if (!copy)
         return -ENOMEM;
 
-    *(unaligned_u64 *)((char *)copy->body + GENERATION_OFFSET) |= (uint64_t)stamp << 32;
+    uint8_t *body = (uint8_t *)copy->body;
+    uint32_t fingerprint = htole32(spec->fingerprint);
+    if (spec->build_id.size)
+        memcpy(body + FINGERPRINT_OFFSET, &fingerprint, 3);
+    else
+        *(unaligned_u64 *)(body + GENERATION_OFFSET) |= (uint64_t)spec->identity.stamp << 32;
     return watcher->next->add(watcher->next, copy, copy->size);
 }
 
@@ -202,22 +236,19 @@ static int add(struct stage *stage, const void *records, size_t size)
     if (!size)
         return 0;
     records_each(record, records, size) {
-        uint32_t stamp = 0;
-
-        TRY(see_record(watcher, record, &stamp));
-        if (stamp) {
+        if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) {
+            TRY(see_record(watcher, record));
+            continue;
+        }
+        struct binary_spec spec = {0};
+        TRY(see_mapping(watcher, record, &spec));
+        if (spec.fingerprint || spec.identity.stamp) {
             TRY(pass_on(watcher, unsent, (const char *)record));
-            TRY(pass_stamped(watcher, record, stamp));
+            TRY(pass_stamped(watcher, record, &spec));
             unsent = (const char *)record + record->size;
         }
     }
     return pass_on(watcher, unsent, (const char *)records + size);
-}
-
-static bool is_reachable(const struct binary_spec *spec)
-{
-    AUTO_CLOSE int fd = mapped_file_open_here(spec);
-    return fd >= 0;
 }
 
 /* Returns 1 if the mapping has to wait longer. */
@@ -230,17 +261,7 @@ static int settle(struct watcher *watcher, const struct waiting_mapping *mapping
         return 0;
     if (watcher->only_sampled && !(news & WAS_SAMPLED))
         return !(news & HAS_EXITED);
-    if (!keeper_has_room(&watcher->keeper)) {
-        if (may_wait)
-            return 1;
-        keeper_finish(&watcher->keeper);
-    }
-    int fd = open_mapped(&file->spec, mapping->place);
-    file->is_kept = fd >= 0;
-    if (fd >= 0 && watcher->serves_unwinder && !is_reachable(&file->spec))
-        watcher->holds_rounds = true;
-    return fd < 0 ? 0
-                  : keeper_add(&watcher->keeper, store_name_of(&file->spec), fd, file->spec.path);
+    return may_wait && !keeper_has_room(&watcher->keeper) ? 1 : keep_mapped_file(watcher, mapping);
 }
 
 static int settle_all(struct watcher *watcher, bool may_wait)
@@ -290,7 +311,7 @@ static int keep_kernel_parts(struct watcher *watcher)
         TRY(keep_kernel_part(watcher, "vdso", "[vdso]", build_id_of_running_vdso, open_vdso));
     }
     if (!watcher->wants_kernel_symbols || !keeper_has_room(&watcher->keeper) ||
-        watcher->last_round_end - watcher->start_time < KERNEL_SYMBOLS_DELAY)
+        watcher->witness.last_round_end - watcher->start_time < KERNEL_SYMBOLS_DELAY)
         return 0;
     watcher->wants_kernel_symbols = false;
     return keep_kernel_part(watcher, "kallsyms", "[kernel.kallsyms]", build_id_of_running_kernel,
@@ -301,10 +322,9 @@ static int end_round(struct stage *stage)
 {
     struct watcher *watcher = watcher_of(stage);
 
-    watcher->earliest_time = watcher->last_round_end;
-    watcher->last_round_end = clock_now(CLOCK_REALTIME);
+    witness_end_round(&watcher->witness);
     watcher->patience_ms = MIN(2 * watcher->patience_ms, MOST_PATIENCE_MS);
-    jit_files_look(&watcher->jit);
+    TRY(jit_files_look(&watcher->jit));
     TRY(settle_all(watcher, true));
     TRY(keep_kernel_parts(watcher));
     /* A mapping that waits for room still needs what is known of its process. */
@@ -335,11 +355,11 @@ int watcher_insert(const struct record_options *options, struct header *header, 
     watcher->stage = (struct stage){add, end_round, flush};
     watcher->next = *first;
     watcher->header = header;
-    watcher->fills_store = !options->no_store && !options->no_build_ids;
+    watcher->fills_store = !options->no_store && !options->no_build_ids && store_is_wanted();
     watcher->only_sampled = only_sampled;
     watcher->patience_ms = LEAST_PATIENCE_MS;
     watcher->start_time = clock_now(CLOCK_REALTIME);
-    watcher->last_round_end = watcher->earliest_time = watcher->start_time;
+    witness_init(&watcher->witness);
     intern_init(&watcher->files, offsetof(struct watched_file, name));
     keeper_init(&watcher->keeper, options->notifier);
     *first = &watcher->stage;
@@ -380,6 +400,7 @@ int watcher_finish(struct watcher *watcher)
 void watcher_free(struct watcher *watcher)
 {
     keeper_release(&watcher->keeper);
+    witness_release(&watcher->witness);
     jit_files_release(&watcher->jit);
     intern_release(&watcher->files);
     arena_release(&watcher->paths);

@@ -1,6 +1,6 @@
 /*
  * The stage that sees mappings while their processes live, and secures what a reader will need:
- * copies of binaries for the store, stamps on those without a build-id, and the files of JITs.
+ * copies of binaries for the store, proof of which they were, and the files of JITs.
  */
 #pragma once
 

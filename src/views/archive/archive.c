@@ -47,14 +47,11 @@ static int attach_image(struct archive *archive, struct store_name name, const s
     return attach(archive, name.text, fd);
 }
 
-static bool is_same_file(Elf *a, Elf *b)
+/* A debug file has sections that its program lacks. */
+static bool is_same_file(const struct image *a, const struct image *b)
 {
-    size_t a_size = 0;
-    size_t b_size = 0;
-    const void *a_bytes = elf_rawfile(a, &a_size);
-    const void *b_bytes = elf_rawfile(b, &b_size);
-
-    return a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+    return file_copy_size(a->copy) == file_copy_size(b->copy) &&
+           elf_has_dwarf(a->elf) == elf_has_dwarf(b->elf);
 }
 
 static int attach_elf(struct archive *archive, struct binary *binary)
@@ -71,7 +68,7 @@ static int attach_elf(struct archive *archive, struct binary *binary)
     TRY(attach_image(archive, store_name_of(spec), &code));
 
     TRY(image_open(binary, IMAGE_DEBUG, &debug));
-    if (!debug.elf || is_same_file(code.elf, debug.elf))
+    if (!debug.elf || is_same_file(&code, &debug))
         return 0;
 
     struct build_id id = build_id_of_elf(code.elf);
