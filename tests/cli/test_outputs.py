@@ -32,7 +32,7 @@ def between_lines(work, *words, descriptor=1, mode=">"):
     work.run("sh", "-ec", f"{script} {descriptor}{mode}log", "sh", PERK, *words)
     log = (work / "log").read_bytes()
     assert log.startswith(b"before\n") and log.endswith(b"after\n")
-    return log[len("before\n") : -len("after\n")]
+    return log.removeprefix(b"before\n").removesuffix(b"after\n")
 
 
 @pytest.mark.parametrize("mode", [">", ">>"])

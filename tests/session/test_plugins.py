@@ -140,7 +140,7 @@ def test_search_and_listing(work, logger, sampled):
     assert "stop" in work.perk("script", "-i", sampled, "--dlfilter", "logger.so", env=env).stdout
     listed = rows(work.perk("script", "--list-dlfilters", "-v", env=env))
     at = listed.index("logger.so Log everything")
-    assert listed[at + 1 : at + 3] == ["first line", "second line"]
+    assert listed[at:][:3] == ["logger.so Log everything", "first line", "second line"]
 
 
 def telltale(work, name, is_plugin=True):

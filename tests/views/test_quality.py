@@ -1,8 +1,13 @@
 """Cut stacks are marked, and a poor profile ends with a note that says what to do."""
 
+import platform
+import re
+import subprocess
+
 import pytest
 
-from support.perfdata import PerfData
+from support.lookup import functions
+from support.perfdata import PerfData, Sample
 from support.stacks import RINGS, stacks
 from support.tools import need
 
@@ -84,3 +89,129 @@ def test_a_pipe_is_named_as_a_cause_of_unnamed_jit_code(work):
     assert b"save the stream" in work.perk("report", "-i", "-", input=stream, text=False).stderr
     note = work.perk("report").stderr
     assert "--perf-prof" in note and "save the stream" not in note
+
+
+def made_up(work, *samples, events=("cpu-clock",)):
+    """Each sample is an event's index, its period, and whether its code has a name."""
+    data = PerfData()
+    added = [data.add_event(name, Sample.BASIC | Sample.IDENTIFIER) for name in events]
+    (work / "named.c").write_text("int named(void) { return 1; }")
+    library = work.build(work / "named.c", "-shared", "-fPIC", name="named.so")
+    data.mmap2(7, 0, 0x10000, library)
+    data.mmap2(7, 0x10000, 0x10000, "/no/such/file")
+    address = functions(work, library)["named"]
+    for index, period, is_named in samples:
+        data.sample(added[index], 7, address if is_named else 0x10000, period=period)
+    data.write(work / "perf.data")
+    return work.perk("report").stderr
+
+
+def test_notes_weigh_as_the_table_does(work):
+    assert "no name" not in made_up(work, *[(0, 1, False)] * 100, *[(0, 1000, True)] * 100)
+    note = made_up(work, *[(0, 900, False)] * 3, *[(0, 1, True)] * 300)
+    assert "90% of cpu-clock is in samples that have no name, 90% in /no/such/file" in note
+    note = made_up(work, *[(0, 7, False)] * 20, *[(0, 7, True)] * 60)
+    assert "25% of the samples have no name" in note
+
+
+def test_each_event_is_weighed_alone(work):
+    samples = *[(0, 10**6, True)] * 1000, (1, 30, False), (1, 10, True)
+    note = made_up(work, *samples, events=("cpu-clock", "offcpu-time"))
+    assert "75% of offcpu-time is in samples that have no name" in note
+
+
+@pytest.mark.parametrize(
+    "room, size, advice", [(4096, 1024, "auto,65528"), (70000, 65528, "no copy can be larger")]
+)
+def test_advice_for_stacks_cut_while_recording(work, room, size, advice):
+    """The 200 frames are more than the kernel's limit, which is not what cut them."""
+    work.need_perf_events()
+    down = "static int down(int n) { return n ? down(n - 1) + 1 : (leaf(), 0); }\nint main"
+    source = SOURCE.replace("4096", str(room)).replace("leaf(); r", "down(200); r")
+    (work / "spin.c").write_text(source.replace("int main", down))
+    work.run(need("gcc"), "spin.c", "-o", "spin")
+    work.perk("record", "-e", "cpu-clock:u", "-c2000000", f"--call-graph=auto,{size}", "./spin")
+    note = work.perk("report").stderr
+    assert advice in note and not re.search("max_stack|dwarf|with --call-graph auto(?!,)", note)
+
+
+def test_auto_is_not_advised_for_a_recording_made_with_it(work):
+    """Its stacks end in a function of its own, which has no frame pointer."""
+    work.need_perf_events()
+    spin = "for (volatile int i = 0; i < 60000000; i++) {}"
+    (work / "bare.c").write_text(f"void _exit(int);\nvoid _start(void) {{ {spin} _exit(0); }}\n")
+    program = work.build(work / "bare.c", "-O2", "-nostartfiles", "-fomit-frame-pointer")
+    work.perk("record", "-e", "cpu-clock:u", "-c1000000", "--call-graph", "auto", program)
+    done = work.perk("report")
+    assert "_start" in done.stdout and "--call-graph auto" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "flags, advice",
+    [
+        ("-e cpu-clock -F 1", "more often with -F"),
+        ("-e cpu-clock -c 1000000000", "a smaller -c"),
+        ("-e alignment-faults -c 1", "never happened"),
+        ("-e dummy", "none of its events"),
+        ("-e cpu-clock -F 1 -i", "without -i"),
+        ("-e cpu-clock -D 60000", "shorten -D"),
+    ],
+)
+def test_advice_for_an_empty_recording(work, flags, advice):
+    work.need_perf_events()
+    work.perk("record", *flags.split(), "true")
+    for command in "report", "flamegraph", "annotate":
+        assert advice in work.perk(command, status=None).stderr
+
+
+@pytest.mark.parametrize("tool", ["perk", "perf"])
+def test_advice_for_an_idle_parent(work, tool):
+    work.need_perf_events()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=work.environment) as idle:
+        words = "-e", "cpu-clock:u", "-F", "1", "-p", idle.pid, "--", "true"
+        work.perk("record", *words) if tool == "perk" else work.perf_record(*words)
+    note = work.perk("report").stderr
+    assert "children that were already running" in note and "longer" not in note
+
+
+def test_no_itrace_is_advised_for_a_trace_that_is_skipped(work):
+    auxtrace, auxtrace_info, arm_spe = 18, 70, 4
+    data = PerfData(arch="aarch64")
+    data.add_event("arm_spe_0//", type=8)
+    data.features[auxtrace] = data.words(0)
+    data.record(auxtrace_info, data.words(arm_spe, 8, 0))
+    data.write(work / "perf.data")
+    note = work.perk("report").stderr
+    assert "does not decode its kind" in note and "--itrace" not in note
+
+
+SPIN_IN_ASSEMBLY = r"""
+__asm__(".globl spin; .type spin,@function; spin: %s; mov $200000000,%%ecx; 1: dec %%ecx; jnz 1b;"
+        "%s; .size spin,.-spin");
+void spin(void);
+int main(void) { spin(); }
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is in x86-64 assembly")
+@pytest.mark.parametrize(
+    "entry, leave, mode, fault, advice",
+    [
+        (".cfi_startproc", "ret; .cfi_endproc", "fp", "lack the caller", "--call-graph auto"),
+        # It moves to a stack of its own, on which nothing leads back.
+        (
+            "push %rbp; mov %rsp,%r8; xor %ebp,%ebp; lea room+4096(%rip),%rsp; .lcomm room,131072",
+            "mov %r8,%rsp; pop %rbp; ret",
+            "dwarf",
+            "is cut",
+            "no larger copy helps",
+        ),
+    ],
+)
+def test_advice_for_code_that_hides_its_callers(work, entry, leave, mode, fault, advice):
+    work.need_perf_events()
+    (work / "spin.c").write_text(SPIN_IN_ASSEMBLY % (entry, leave))
+    program = work.build(work / "spin.c", "-O0")
+    work.perk("record", "-e", "cpu-clock:u", "-c1000000", "--call-graph", mode, program)
+    (note,) = work.perk("report").stderr.splitlines()
+    assert fault in note and advice in note

@@ -52,7 +52,8 @@ static enum label_kind kind_of(const struct function *function, bool is_blocked,
         return LABEL_INLINED;
     if (function->is_kernel)
         return LABEL_KERNEL;
-    return function->is_unnamed ? LABEL_UNNAMED : LABEL_FUNCTION;
+    return function->is_unnamed || strcmp(function->binary, "[gap]") == 0 ? LABEL_UNNAMED
+                                                                          : LABEL_FUNCTION;
 }
 
 static const char *keep_as_text(struct flame_graph *graph, const char *name)

@@ -5,6 +5,7 @@
 #include "format/synthetic.h"
 #include "session/unwind/rule.h"
 #include "views/profile/remedies.h"
+#include "views/profile/stack_faults.h"
 
 enum {
     NOTABLE_PERCENT = 5,
@@ -16,7 +17,10 @@ enum fault_kind {
     FAULT_UNNAMED,
     FAULT_FRAME_LIMIT,
     FAULT_SMALL_COPY,
+    FAULT_NO_RULES,
+    FAULT_GAP,
     FAULT_BROKEN_CHAIN,
+    FAULT_FRAMELESS_LEAF,
     FAULT_KINDS,
 };
 
@@ -27,8 +31,12 @@ static const struct {
     [FAULT_UNNAMED] = {"have no name", remedy_for_names},
     [FAULT_FRAME_LIMIT] = {"have a stack that is cut", remedy_for_frame_limit},
     [FAULT_SMALL_COPY] = {"have a stack that is cut", remedy_for_small_copy},
+    [FAULT_NO_RULES] = {"have a stack that is cut", remedy_for_unwind_rules},
+    [FAULT_GAP] = {"have a stack with a gap", remedy_for_unwind_rules},
     [FAULT_BROKEN_CHAIN] = {"have a stack that ends in code without frame pointers",
                             remedy_for_frame_pointers},
+    [FAULT_FRAMELESS_LEAF] = {"lack the caller of a function that has no frame pointer",
+                              remedy_for_frameless_leaf},
 };
 
 struct amount {
@@ -148,16 +156,21 @@ static int check_chain(struct quality *quality, const struct profile_row *row)
 static int check_cut(struct quality *quality, const struct profile_row *row)
 {
     const struct location *last = session_location(quality->session, row->stack[row->depth - 1]);
+    bool lacks_rules;
 
     if (!event_has_stack_copies(row->event) && row->depth == event_frame_limit(row->event))
         return add_fault(quality, FAULT_FRAME_LIMIT, row, last);
-    return add_fault(quality, FAULT_SMALL_COPY, row, last);
+    TRY(cut_is_for_want_of_rules(quality->session, row, &lacks_rules));
+    return add_fault(quality, lacks_rules ? FAULT_NO_RULES : FAULT_SMALL_COPY, row, last);
 }
 
 static int check_row(struct quality *quality, const struct profile_row *row)
 {
     uint64_t max_depth = session_options(quality->session)->max_stack ?: KERNEL_MAX_DEPTH;
     struct event_quality *event = &quality->events[row->event->index];
+    bool follows_frame_pointers = stack_source_of(row->event) == STACKS_FROM_FRAME_POINTERS;
+    const struct location *before_gap =
+        follows_frame_pointers ? NULL : location_before_gap(quality->session, row);
     const struct symbol *symbol;
 
     quality->sampled_events += !event->event;
@@ -167,11 +180,21 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     TRY(location_symbol(row->location, &symbol));
     if (!symbol)
         TRY(add_fault(quality, FAULT_UNNAMED, row, row->location));
+    if (before_gap)
+        TRY(add_fault(quality, FAULT_GAP, row, before_gap));
     if (row->is_cut && row->depth)
         return check_cut(quality, row);
-    return row->depth < max_depth && stack_source_of(row->event) == STACKS_FROM_FRAME_POINTERS
-               ? check_chain(quality, row)
-               : 0;
+    return row->depth < max_depth && follows_frame_pointers ? check_chain(quality, row) : 0;
+}
+
+static int check_leaves(struct quality *quality, const struct profile *profile)
+{
+    AUTO_VEC frameless_leaves leaves = {0};
+
+    TRY(list_frameless_leaves(profile, &leaves));
+    vec_each(leaf, &leaves)
+        TRY(add_fault(quality, FAULT_FRAMELESS_LEAF, &leaf->row, leaf->location));
+    return 0;
 }
 
 /* The share that the table gives to the fault, or 0 if it is too small or may be chance. */
@@ -224,7 +247,9 @@ static void describe(const struct quality *quality, const struct event_quality *
                      enum fault_kind kind, struct text *text)
 {
     const struct fault *fault = &event->faults[kind];
-    double percent = percent_of(fault->amount.period, event->whole.period);
+    /* A fault that is estimated from some of the samples can come out as more than all. */
+    uint64_t whole = MAX(event->whole.period, fault->amount.period);
+    double percent = percent_of(fault->amount.period, whole);
     double excess = percent - percent_of(fault->amount.samples, event->whole.samples);
     struct map_slot worst = {0};
 
@@ -243,7 +268,7 @@ static void describe(const struct quality *quality, const struct event_quality *
         text_add(text, " of the samples ");
     }
     text_printf(text, "%s, ", fault_kinds[kind].what);
-    add_percent(text, percent_of(worst.value, event->whole.period));
+    add_percent(text, percent_of(worst.value, whole));
     text_add(text, " in ");
     text_add_name(text,
                   site.binary->kind == BINARY_FILE ? site.binary->path : site.binary->short_name);
@@ -268,6 +293,9 @@ int quality_note_to(const struct profile *profile, const struct notifier *notifi
     vec_each(row, &profile->rows)
         if (!event_is_bookkeeping(row->event))
             TRY(check_row(&quality, row));
+    /* The fix for whole chains is also that for their leaves. */
+    if (!worst_event(&quality, FAULT_BROKEN_CHAIN))
+        TRY(check_leaves(&quality, profile));
 
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         const struct event_quality *event = worst_event(&quality, kind);

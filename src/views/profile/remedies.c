@@ -28,6 +28,11 @@ bool binary_is_c_library(const struct binary_spec *spec)
     return false;
 }
 
+static bool is_packaged(const struct binary_spec *spec)
+{
+    return starts_with(spec->path, "/usr/") || starts_with(spec->path, "/lib");
+}
+
 static const char *remedy_for_file(const struct binary_spec *spec)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
@@ -35,7 +40,7 @@ static const char *remedy_for_file(const struct binary_spec *spec)
 
     if (access(spec->path, R_OK) < 0)
         return "give a copy of that file with --symbol-dir";
-    if (!starts_with(spec->path, "/usr/") && !starts_with(spec->path, "/lib"))
+    if (!is_packaged(spec))
         return "do not strip it, or give the recorded build or its debug file with --symbol-dir";
     if (binary_is_c_library(spec))
         return has_servers ? "install libc6-dbg or glibc-debuginfo"
@@ -102,9 +107,16 @@ const char *remedy_for_small_copy(const struct fault_site *site)
 
 const char *remedy_for_frame_pointers(const struct fault_site *site)
 {
-    if (site->binary->kind == BINARY_FILE && starts_with(site->binary->path, "/usr/"))
-        return "record with --call-graph auto";
-    return "record with --call-graph auto, or build with -fno-omit-frame-pointer";
+    return is_packaged(site->binary)
+               ? "record with --call-graph auto"
+               : "record with --call-graph auto, or build with -fno-omit-frame-pointer";
+}
+
+/* No flag makes gcc give a frame to a leaf that uses no stack. */
+const char *remedy_for_frameless_leaf(const struct fault_site *site)
+{
+    (void)site;
+    return "record with --call-graph auto";
 }
 
 const char *remedy_for_unwind_rules(const struct fault_site *site)

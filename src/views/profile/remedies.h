@@ -26,4 +26,5 @@ const char *remedy_for_names(const struct fault_site *site);
 const char *remedy_for_frame_limit(const struct fault_site *site);
 const char *remedy_for_small_copy(const struct fault_site *site);
 const char *remedy_for_frame_pointers(const struct fault_site *site);
+const char *remedy_for_frameless_leaf(const struct fault_site *site);
 const char *remedy_for_unwind_rules(const struct fault_site *site);
