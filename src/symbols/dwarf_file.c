@@ -16,6 +16,8 @@
 enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_EXPANSION = 1032,     /* deflate's limit, which also exposes a damaged size */
+    WORTH_READING_IN_PARTS = 4 << 20,
+    USUAL_STRING_SIZE = 256,
 };
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
@@ -66,10 +68,20 @@ static int expand(struct dwarf_file *file, unsigned method, uint64_t size, struc
 }
 
 static int read_section(struct dwarf_file *file, const struct section *section,
-                        struct cursor *bytes)
+                        enum debug_section kind)
 {
     Elf *elf = file->image.elf;
+    struct cursor *bytes = &file->sections.of[kind];
+    bool is_compressed =
+        section->header.sh_flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_");
 
+    if (!is_compressed && section->header.sh_size >= WORTH_READING_IN_PARTS &&
+        (kind == DEBUG_INFO || kind == DEBUG_LINE || kind == DEBUG_STR)) {
+        file->sections.unread[kind] = elf;
+        *bytes = section_unread(section);
+        return 0;
+    }
+    file->sections.unread[kind] = NULL;
     *bytes = section_bytes(elf, section);
     if (section->header.sh_flags & SHF_COMPRESSED) {
         GElf_Chdr header = {0};
@@ -78,7 +90,7 @@ static int read_section(struct dwarf_file *file, const struct section *section,
         cursor_take(bytes, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
         return expand(file, header.ch_type, header.ch_size, bytes);
     }
-    if (!starts_with(section->name, ".zdebug_"))
+    if (!is_compressed)
         return 0;
 
     const uint8_t *header = cursor_take(bytes, strlen("ZLIB") + sizeof(uint64_t));
@@ -102,6 +114,26 @@ static int section_kind(const char *name)
     return -1;
 }
 
+bool dwarf_load(const struct dwarf_sections *sections, enum debug_section kind, struct cursor part,
+                size_t size)
+{
+    size = MIN(size, cursor_left(&part));
+    return !sections->unread[kind] || !size || elf_load(sections->unread[kind], part.next, size);
+}
+
+const char *dwarf_string_at(const struct dwarf_sections *sections, uint64_t offset)
+{
+    struct cursor rest = cursor_at(sections->of[DEBUG_STR], offset);
+
+    for (size_t size = USUAL_STRING_SIZE; dwarf_load(sections, DEBUG_STR, rest, size); size *= 2) {
+        if (memchr(rest.next, '\0', MIN(size, cursor_left(&rest))))
+            return (const char *)rest.next;
+        if (size >= cursor_left(&rest))
+            break;
+    }
+    return NULL;
+}
+
 struct cursor dwarf_take_contribution(struct cursor *section, uint8_t *offset_size)
 {
     uint64_t length = cursor_u32(section);
@@ -111,11 +143,14 @@ struct cursor dwarf_take_contribution(struct cursor *section, uint8_t *offset_si
 }
 
 /* In a .dwo file, gcc gives each such unit a .debug_info.dwo of its own. */
-static bool starts_with_type_unit(struct cursor info)
+static bool starts_with_type_unit(const struct dwarf_sections *sections)
 {
+    struct cursor info = sections->of[DEBUG_INFO];
     uint8_t offset_size;
-    struct cursor unit = dwarf_take_contribution(&info, &offset_size);
 
+    if (!dwarf_load(sections, DEBUG_INFO, info, DWARF_MAX_LENGTH_SIZE + 3))
+        return false;
+    struct cursor unit = dwarf_take_contribution(&info, &offset_size);
     return cursor_u16(&unit) == 5 && cursor_u8(&unit) == DW_UT_split_type;
 }
 
@@ -134,8 +169,8 @@ int dwarf_file_begin(struct dwarf_file *file)
             file->code_end = MAX(file->code_end, section.header.sh_addr + section.header.sh_size);
         }
         if (kind >= 0 && (!cursor_left(&sections[kind]) ||
-                          (kind == DEBUG_INFO && starts_with_type_unit(sections[kind]))))
-            TRY(read_section(file, &section, &sections[kind]));
+                          (kind == DEBUG_INFO && starts_with_type_unit(&file->sections))))
+            TRY(read_section(file, &section, kind));
     }
     return 0;
 }

@@ -5,6 +5,10 @@
 #include "base/vec.h"
 #include "symbols/image.h"
 
+enum {
+    DWARF_MAX_LENGTH_SIZE = 12 /* of the length that starts a contribution */
+};
+
 enum debug_section {
     DEBUG_ABBREV,
     DEBUG_ADDR,
@@ -22,6 +26,8 @@ enum debug_section {
 /* One that is absent or damaged is empty. */
 struct dwarf_sections {
     struct cursor of[DEBUG_SECTION_COUNT];
+    /* Set for a large .debug_info, .debug_line or .debug_str, which is zero until dwarf_load(). */
+    Elf *unread[DEBUG_SECTION_COUNT];
 };
 
 struct dwarf_file {
@@ -35,6 +41,13 @@ struct dwarf_file {
 /* Finds the sections of `file->image`, whose `elf` may be NULL. */
 MUST_CHECK int dwarf_file_begin(struct dwarf_file *file);
 void dwarf_file_release(struct dwarf_file *file);
+
+/* Reads in up to `size` bytes of a part of a section. Returns false if the file has changed. */
+MUST_CHECK bool dwarf_load(const struct dwarf_sections *sections, enum debug_section kind,
+                           struct cursor part, size_t size);
+
+/* A string of .debug_str, or NULL. */
+const char *dwarf_string_at(const struct dwarf_sections *sections, uint64_t offset);
 
 /* Takes what one unit put in a section, less the length that starts it. */
 struct cursor dwarf_take_contribution(struct cursor *section, uint8_t *offset_size);

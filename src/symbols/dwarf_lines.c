@@ -105,11 +105,16 @@ static int read_list(const struct dwarf_unit *unit, struct cursor *header, struc
 static int read_header(struct line_program *program, const struct die *root)
 {
     struct dwarf_unit unit = *root->unit; /* for forms, with this header's size of offsets */
-    struct cursor section =
-        cursor_at(program->file->sections.of[DEBUG_LINE], die_number(root, AT_STMT_LIST));
-    struct cursor rest = dwarf_take_contribution(&section, &unit.offset_size);
-    uint16_t version = cursor_u16(&rest);
+    const struct dwarf_sections *sections = &program->file->sections;
+    struct cursor section = cursor_at(sections->of[DEBUG_LINE], die_number(root, AT_STMT_LIST));
 
+    if (!dwarf_load(sections, DEBUG_LINE, section, DWARF_MAX_LENGTH_SIZE))
+        return 0;
+    struct cursor rest = dwarf_take_contribution(&section, &unit.offset_size);
+    if (!dwarf_load(sections, DEBUG_LINE, rest, SIZE_MAX))
+        return 0;
+
+    uint16_t version = cursor_u16(&rest);
     cursor_take(&rest, version >= 5 ? 2 : 0); /* the sizes of addresses and of segments */
     struct cursor header = cursor_split(&rest, cursor_unsigned(&rest, unit.offset_size));
     program->quantum = cursor_u8(&header);

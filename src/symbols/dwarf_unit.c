@@ -7,7 +7,8 @@
 #include <dwarf.h>
 
 enum {
-    MAX_ORIGINS = 16 /* in a chain, which damage can make a loop */
+    MAX_ORIGINS = 16, /* in a chain, which damage can make a loop */
+    USUAL_ROOT_END = 512,
 };
 
 static enum attribute attribute_of(uint64_t name)
@@ -143,13 +144,12 @@ const char *dwarf_value_string(const struct dwarf_unit *unit, struct dwarf_value
     case DW_FORM_string:
         return value.string;
     case DW_FORM_strp:
-        return cursor_string_at(file->sections.of[DEBUG_STR], value.number);
+        return dwarf_string_at(&file->sections, value.number);
     case DW_FORM_line_strp:
         return cursor_string_at(file->sections.of[DEBUG_LINE_STR], value.number);
     case DW_FORM_GNU_strp_alt:
     case DW_FORM_strp_sup:
-        return file->shared ? cursor_string_at(file->shared->sections.of[DEBUG_STR], value.number)
-                            : NULL;
+        return file->shared ? dwarf_string_at(&file->shared->sections, value.number) : NULL;
     case DW_FORM_GNU_str_index:
     case DW_FORM_strx:
     case DW_FORM_strx1:
@@ -158,8 +158,7 @@ const char *dwarf_value_string(const struct dwarf_unit *unit, struct dwarf_value
     case DW_FORM_strx4:
         cursor_take_array(&offsets, value.number, unit->offset_size);
         value.number = cursor_unsigned(&offsets, unit->offset_size);
-        return offsets.overrun ? NULL
-                               : cursor_string_at(file->sections.of[DEBUG_STR], value.number);
+        return offsets.overrun ? NULL : dwarf_string_at(&file->sections, value.number);
     default:
         return NULL;
     }
@@ -250,18 +249,30 @@ static bool take_die(struct dwarf_unit *unit, struct cursor *bytes, struct die *
     return !bytes->overrun;
 }
 
-void dwarf_unit_root(struct dwarf_unit *unit, struct die *root)
+uint64_t dwarf_unit_root(struct dwarf_unit *unit, struct die *root)
 {
     struct cursor bytes = cursor_at(unit->bytes, unit->root);
 
     *root = (struct die){0};
     take_die(unit, &bytes, root);
+    return (uint64_t)(bytes.next - unit->bytes.next);
+}
+
+/* Leaves the unit empty if the file has changed. */
+static void load_whole(struct dwarf_unit *unit)
+{
+    if (!dwarf_load(&unit->file->sections, DEBUG_INFO, unit->bytes, SIZE_MAX))
+        unit->bytes.end = unit->bytes.next;
 }
 
 int die_walk_begin(struct dwarf_unit *unit, uint64_t offset, struct die_walk *walk)
 {
+    if (!unit->declarations.count) {
+        load_whole(unit);
+        TRY(index_declarations(unit));
+    }
     *walk = (struct die_walk){unit, cursor_at(unit->bytes, offset)};
-    return unit->declarations.count ? 0 : index_declarations(unit);
+    return 0;
 }
 
 static void end_walk_unless_inside(struct die_walk *walk)
@@ -408,7 +419,7 @@ static void read_bases(struct dwarf_unit *unit, const struct die *root)
 static void read_split_bases(struct dwarf_unit *unit, const struct die *skeleton)
 {
     const struct cursor *sections = unit->file->sections.of;
-    size_t length_size = unit->offset_size == sizeof(uint64_t) ? 12 : 4;
+    size_t length_size = unit->offset_size == sizeof(uint64_t) ? DWARF_MAX_LENGTH_SIZE : 4;
 
     unit->addresses = skeleton->unit->addresses;
     unit->base_address = skeleton->unit->base_address;
@@ -424,7 +435,8 @@ int dwarf_units_read(struct dwarf_units *units, const struct die *skeleton)
 {
     const struct cursor *info = &units->sections.of[DEBUG_INFO];
 
-    for (struct cursor rest = *info; cursor_left(&rest);) {
+    for (struct cursor rest = *info;
+         cursor_left(&rest) && dwarf_load(&units->sections, DEBUG_INFO, rest, USUAL_ROOT_END);) {
         struct dwarf_unit unit = {units, rest, (uint64_t)(rest.next - info->next)};
         struct cursor header = dwarf_take_contribution(&rest, &unit.offset_size);
         struct die root;
@@ -432,7 +444,10 @@ int dwarf_units_read(struct dwarf_units *units, const struct die *skeleton)
         unit.bytes.end = rest.next;
         if (header.overrun || !read_header(&unit, header))
             continue;
-        dwarf_unit_root(&unit, &root);
+        if (dwarf_unit_root(&unit, &root) > USUAL_ROOT_END) {
+            load_whole(&unit);
+            dwarf_unit_root(&unit, &root);
+        }
         unit.dwo_id = unit.dwo_id ?: die_number(&root, AT_DWO_ID);
         if (skeleton)
             read_split_bases(&unit, skeleton);

@@ -85,7 +85,8 @@ struct dwarf_units {
 MUST_CHECK int dwarf_units_read(struct dwarf_units *units, const struct die *skeleton);
 void dwarf_units_release(struct dwarf_units *units);
 
-void dwarf_unit_root(struct dwarf_unit *unit, struct die *root);
+/* Returns the offset at which the entry ends. */
+uint64_t dwarf_unit_root(struct dwarf_unit *unit, struct die *root);
 
 /* Goes through an entry and all that is inside it, parents first. */
 struct die_walk {

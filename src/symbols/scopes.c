@@ -93,6 +93,7 @@ int scope_read(const struct scope *scope, struct die *die)
 {
     struct die_walk walk;
 
+    *die = (struct die){scope->unit};
     TRY(die_walk_begin(scope->unit, scope->offset, &walk));
     die_walk_next(&walk, die);
     return 0;

@@ -99,6 +99,18 @@ def test_rarer_encodings_say_what_the_usual_one_does(work, flags):
     assert_agrees(work, program, code(work, program), oracle=usual)
 
 
+def test_large_sections_which_are_read_in_parts(work):
+    size = 5 << 20
+    padding = [f".section .debug_{name}\n.long {size}\n.zero {size}\n" for name in ("info", "line")]
+    padding += [f'.section .debug_str, "MS", %progbits, 1\n.fill {size}, 1, 65\n.byte 0\n']
+    (work / "padding.s").write_text("".join(padding) + '.section .note.GNU-stack, ""\n')
+    seed = "-frandom-seed=" + "x" * 9000  # it makes the root entry long
+    usual = work.build("symbols_inlines.cpp", "-O2", "-g", name="usual")
+    for flags in [[], ["-fno-merge-debug-strings", seed]]:
+        program = work.build("symbols_inlines.cpp", "-O2", "-g", "padding.s", *flags)
+        assert_agrees(work, program, code(work, program), oracle=usual)
+
+
 def test_big_endian_code_of_32_bits(work):
     text = "static int twice(int x) { return x * x; }\nstatic int in(int x) { return twice(x); }\n"
     (work / "a.c").write_text(text + "int out(int x) { return in(x) + 3; }\n")
