@@ -134,12 +134,8 @@ static bool exports_filter(Elf *elf)
 /* Reads the file, and runs none of it. */
 static bool is_plugin(const char *path)
 {
-    AUTO_CLOSE int fd = open_regular_file(path);
-    Elf *elf = fd < 0 ? NULL : elf_open_unmapped(fd);
-    bool answer = exports_filter(elf);
-
-    elf_end(elf);
-    return answer;
+    AUTO_IMAGE struct image image = {0};
+    return image_open_path(path, &image) == 0 && exports_filter(image.elf);
 }
 
 static void add_entry(struct text *list, const char *name, const char *summary, const char *details)
