@@ -60,8 +60,7 @@ static int calls_by_name(const struct frame *caller, const struct frame *callee)
                                   strcmp(target->name + strlen(function->name), "@plt") == 0);
 }
 
-/* Returns 1 for the C library, whose first frames call main() or a thread's function and no other.
- */
+/* Returns 1 for the C library, whose first frames lead to main() or a thread's function. */
 static int may_start_threads(const struct frame *frame)
 {
     const char *file = binary_spec(frame->location->key.binary)->short_name;
@@ -75,27 +74,85 @@ static int may_start_threads(const struct frame *frame)
                         strcmp(function->name, "start_thread") == 0);
 }
 
+/* A return address into a function that has a name. */
+struct named_return {
+    const struct symbol *function;
+    uint64_t address; /* less one, as in a frame */
+};
+
+typedef VEC(struct named_return) named_returns;
+
+static int list_returns(const struct walk *walk, uint64_t end, named_returns *returns)
+{
+    const struct unwind_state *state = &walk->state;
+    uint64_t slot = state->registers.values[state->machine->sp], word = 0;
+    int is_found;
+
+    for (; (is_found = find_return_slot(walk, &slot, end)) > 0; slot += state->stack.word_size) {
+        const struct symbol *function = NULL;
+        struct place place;
+
+        stack_copy_read(&state->stack, slot, &word);
+        TRY(find_call(walk, word, &place));
+        if (!binary_is_jit(place.frame.location->key.binary))
+            TRY(location_symbol(place.frame.location, &function));
+        if (function)
+            TRY(vec_push(returns, (struct named_return){function, place.frame.address}));
+    }
+    return is_found;
+}
+
+/*
+ * Callees need not all keep their return address in one slot. Returns 1 if the stack has another
+ * into the frame's function, which may be the real one.
+ */
+static int has_rival(const named_returns *returns, const struct frame *frame)
+{
+    const struct symbol *function;
+
+    TRY(location_symbol(frame->location, &function));
+    vec_each(other, returns)
+        if (other->function == function && other->address != frame->address)
+            return true;
+    return false;
+}
+
+/* Returns 1 if `callee` is real, given that the frame after it is. */
+static int is_real(const struct frame *callee, bool is_thread_start, const named_returns *returns)
+{
+    int is_called = is_thread_start ? true : calls_by_name(callee + 1, callee);
+
+    if (is_called <= 0)
+        return is_called;
+    int is_doubtful = has_rival(returns, callee);
+    TRY(is_doubtful);
+    return !is_doubtful;
+}
+
 /* Yields the index of the innermost frame from `first` on that is surely real. */
 static int prove(const struct frames *frames, size_t first, const struct frame *known,
-                 size_t *proved)
+                 const named_returns *returns, size_t *proved)
 {
     const struct frame *items = frames->items;
-    size_t outermost = frames->count - 1, i = outermost;
-    int is_real = true;
+    size_t i = frames->count - 1;
+    int is_thread_start = true;
 
-    while (i > first && (i == outermost || (is_real = may_start_threads(&items[i])) > 0))
-        i--;
-    TRY(is_real);
-    for (size_t k = i; known && k-- > first;) {
+    for (size_t k = i; known && is_thread_start && k-- > first;) {
         if (items[k].address == known->address) {
             i = k;
-            break;
+            is_thread_start = false;
         }
     }
-    while (i > first && (is_real = calls_by_name(&items[i], &items[i - 1])) > 0)
-        i--;
+    for (; i > first; i--) {
+        int goes_on = is_real(&items[i - 1], is_thread_start, returns);
+        TRY(goes_on);
+        if (!goes_on)
+            break;
+        if (is_thread_start)
+            TRY(is_thread_start = may_start_threads(&items[i - 1]));
+    }
     *proved = i;
-    return MIN(is_real, 0);
+    return 0;
 }
 
 /* Returns 1 after appending frames that lead from the slot to the start of the thread. */
@@ -139,12 +196,14 @@ static int try_slot_with_each_fp(struct walk *walk, uint64_t slot)
     return try_slot(walk, slot, saved);
 }
 
-static int keep_proved(struct walk *walk, size_t first, const struct frame *known, bool has_gap)
+static int keep_proved(struct walk *walk, size_t first, uint64_t slot, const struct frame *known, bool has_gap)
 {
+    AUTO_VEC named_returns returns = {0};
     struct frames *frames = walk->frames;
     size_t proved;
 
-    TRY(prove(frames, first, known, &proved));
+    TRY(list_returns(walk, slot + SEARCH_SIZE, &returns));
+    TRY(prove(frames, first, known, &returns, &proved));
     has_gap |= proved > first;
     TRY(vec_reserve(frames, 1));
     memmove(frames->items + first + has_gap, frames->items + proved,
@@ -166,7 +225,7 @@ int search_for_callers(struct walk *walk, const struct frame *known, bool has_ga
         int is_sound = try_slot_with_each_fp(walk, slot);
         TRY(is_sound);
         if (is_sound) {
-            TRY(keep_proved(walk, first, known, has_gap));
+            TRY(keep_proved(walk, first, slot, known, has_gap));
             return 1;
         }
         has_gap = true;

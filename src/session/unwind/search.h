@@ -1,5 +1,4 @@
-/* Looks for return addresses among the words of a stack copy, where most are left from old calls.
- */
+/* Looks for return addresses in a stack copy, where many are left from old calls. */
 #pragma once
 
 #include "session/unwind/walk.h"

@@ -1,0 +1,160 @@
+"""Code without unwind rules gets its true callers or a mark, and never a frame of an old call."""
+
+import collections
+import platform
+import re
+from pathlib import Path
+
+import pytest
+
+from support.arm64 import JIT_CODE, record_on_arm64
+from support.stacks import RECORD, RINGS, is_honest, stacks
+from support.tools import TESTS, need, need_library
+
+MARKS = {"[gap]", "[cut]"}
+LINKED = "asm_leaf asm_saves asm_aligns asm_calls asm_jumps_back asm_wrong_rules".split()
+COMPILED = "jit_leaf jit_saves jit_calls jit_chained".split()
+OWN = {*LINKED, *COMPILED, *MARKS, *"spin decoy enter run main _start".split()}
+
+
+def record(work, mode, *command):
+    if mode == "dwarf":
+        return work.perf_record(*RECORD, "--", *command)
+    work.need_perf_events()
+    work.perk("record", "-e", "cpu-clock:u", *RINGS, "--call-graph", mode, "--", *command)
+    return "perf.data"
+
+
+def name_of(frame):
+    if 0 <= frame.address - JIT_CODE < 0x1000:
+        return COMPILED[(frame.address - JIT_CODE) // 0x100]
+    return frame.name.partition(".")[0]
+
+
+def names(run, recording):
+    return [[name_of(frame) for frame in stack] for stack in stacks(run, recording) if stack]
+
+
+def check_shapes(found, recovered):
+    """Every stack is honest, and those of the `recovered` shapes are as a rule whole."""
+    by_shape = collections.defaultdict(collections.Counter)
+    for stack in found:
+        own = [name for name in stack if name in OWN]
+        if shape := next((name for name in own if name in LINKED + COMPILED), None):
+            shown = own[own.index(shape) :]
+            assert is_honest(shown, f"{shape} enter run main _start"), stack
+            by_shape[shape][" ".join(shown[1:])] += 1
+    assert set(by_shape) == {*LINKED, *COMPILED}
+    usual = {shape: counts.most_common(1)[0][0] for shape, counts in by_shape.items()}
+    assert {usual[shape] for shape in recovered} == {"enter run main _start"}, usual
+    return usual
+
+
+def check_fibers(found):
+    assert not any("bystander" in stack for stack in found)
+    in_fiber = {tuple(s[s.index("in_fiber") :]) for s in found if s[:2] == ["spin", "in_fiber"]}
+    assert in_fiber == {("in_fiber", "fiber_end")}
+    in_context = {tuple(s[2:]) for s in found if s[:2] == ["spin", "in_context"]}
+    assert in_context and in_context <= {("__start_context",), ("__startcontext",), ("[unknown]",)}
+
+
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+@pytest.mark.parametrize("flags", ["-O2", "-O0"])
+def test_assembly_jit_code_and_fibers(work, mode, flags):
+    if platform.machine() == "x86_64":
+        need_library("zydis")
+    found = names(work.perk, record(work, mode, work.build("without_rules.c", flags)))
+    usual = check_shapes(found, [*LINKED, "jit_leaf", "jit_chained"])
+    assert all("main" in callers for callers in usual.values()), usual
+    check_fibers(found)
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O1 -fomit-frame-pointer -mbranch-protection=pac-ret"])
+def test_the_same_on_arm64(work, flags):
+    found = names(work.perk, record_on_arm64(work, "without_rules.c", flags))
+    check_shapes(found, LINKED if "omit" in flags else [*LINKED, "jit_leaf", "jit_chained"])
+    check_fibers(found)
+
+
+def test_a_fiber_by_frame_pointers(work):
+    found = names(work.perk, record(work, "fp", work.build("without_rules.c", "-O0")))
+    assert not any("bystander" in stack for stack in found)
+    assert any(stack[-2:] == ["in_fiber", "fiber_end"] for stack in found)
+
+
+def test_perf_reads_a_chain_with_a_gap(work):
+    recording = record(work, "auto", work.build("without_rules.c", "-O2"))
+    ours = stacks(work.perk, recording)
+    assert any(frame.name == "[gap]" for stack in ours for frame in stack)
+    unmarked = [[f.address % 4096 for f in stack if f.name not in MARKS] for stack in ours]
+    assert unmarked == [[f.address % 4096 for f in s] for s in stacks(work.perf, recording)]
+
+
+def test_a_program_without_any_rules(work):
+    need_library("zydis")
+    program = work.build("deep_stack.c", "-O1", "-fno-asynchronous-unwind-tables")
+    found = [s for s in names(work.perk, record(work, "auto", program)) if s[0] == "spin_and_exit"]
+    assert found and all(s[1:22] == 20 * ["descend"] + ["main"] for s in found)
+    assert {stack[-1] for stack in found} == {"_start"}
+
+
+def build_go(work, *sources, flags=()):
+    paths = [TESTS / "programs" / source for source in sources]
+    work.run(need("go"), "build", "-o", "program", *flags, *paths)
+    return work / "program"
+
+
+def go_names(work, recording):
+    found = stacks(work.perk, recording)
+    return [[frame.name.removesuffix(".abi0") for frame in stack] for stack in found if stack]
+
+
+def test_stripped_go(work):
+    program = build_go(work, "goroutines.go", flags=["-ldflags=-s -w"])
+    found = go_names(work, record(work, "auto", program))
+    assert {" ".join(stack) for stack in found if stack[0] == "main.leaf"} == {
+        "main.leaf main.middle main.main runtime.main runtime.goexit"
+    }
+    ends = {"runtime.goexit", "runtime.mcall", "runtime.mstart", "runtime.rt0_go", "[cut]"}
+    assert {stack[-1] for stack in found} <= ends
+    # The handler has a stack of its own, so its caller is what the signal interrupted.
+    handling = [s[s.index("runtime.sigtramp") + 2 :] for s in found if "runtime.sigtrampgo" in s]
+    assert any("Syscall" in stack[0] for stack in handling), handling
+
+
+def test_c_that_go_calls_is_cut_where_the_stacks_change(work):
+    program = build_go(work, "goroutines.go", "goroutines_cgo.go")
+    found = go_names(work, record(work, "dwarf", program))
+    in_c = {tuple(stack[-2:]) for stack in found if stack[0] == "in_c"}
+    assert in_c == {("runtime.asmcgocall", "[cut]")}
+
+
+@pytest.mark.parametrize("sign", ["-", "+"])
+def test_java_with_and_without_frame_pointers(work, sign):
+    work.run(need("javac"), "-d", ".", TESTS / "programs/HotLoop.java")
+    flags = "+UnlockDiagnosticVMOptions +DumpPerfMapAtExit -Inline".split()
+    options = (f"-XX:{flag}" for flag in [*flags, f"{sign}PreserveFramePointer"])
+    found = stacks(work.perk, record(work, "auto", need("java"), *options, "-cp", ".", "HotLoop"))
+    for path in {f.binary for stack in found for f in stack if f.binary.startswith("/tmp/perf-")}:
+        Path(path).unlink(missing_ok=True)
+
+    hot = [[f.name for f in stack] for stack in found if stack and "HotLoop.inner" in stack[0].name]
+    assert hot
+    for stack in hot:
+        java = [re.sub(r".*HotLoop.*|Interpreter", "method", name) for name in stack]
+        shown = [name for name in java if name in ("method", "JavaMain", *MARKS)]
+        assert is_honest(shown, "method method method JavaMain"), stack
+    if sign == "+":
+        assert sum(MARKS.isdisjoint(stack) for stack in hot) > 0.9 * len(hot)
+
+
+def test_node_has_whole_stacks(work):
+    script = """
+        function inner(a) { let s = 0; for (const x of a) s += Math.sqrt(x); return s; }
+        function outer(a) { return inner(a) + JSON.stringify(a.slice(0, 9)).length; }
+        const a = Array.from({length: 9999}, (_, i) => i);
+        while (process.cpuUsage().user < 400000) outer(a);
+    """
+    found = names(work.perk, record(work, "auto", need("node"), "-e", script))
+    in_script = [stack for stack in found if stack[0] == "[unknown]"]
+    assert sum(MARKS.isdisjoint(stack) for stack in in_script) > 0.9 * len(in_script) > 0
