@@ -5,6 +5,7 @@
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
 #include "symbols/jit_source.h"
+#include "symbols/kernel_symbols.h"
 #include "symbols/store.h"
 
 #include <limits.h>
@@ -262,6 +263,7 @@ int catalog_sweep(struct catalog *catalog, const struct map *uses, bool keeps_na
     CLEANUP(catalog_release)
     struct catalog old = {.binaries = catalog->binaries, .build_ids = catalog->build_ids};
 
+    catalog->unproved_kernel = NULL;
     intern_init(&catalog->binaries, old.binaries.key_offset);
     intern_init(&catalog->build_ids, old.build_ids.key_offset); /* mappings bring their own */
     for (uint32_t id = 0; id < intern_count(&old.binaries); id++) {
@@ -302,6 +304,21 @@ bool path_is_anonymous(const char *path)
            starts_with(path, "[stack") || starts_with(path, "/SYSV");
 }
 
+/* A file without a header names no release, but its kernel may lie where the running one does. */
+static int prove_vdso(struct catalog *catalog, struct binary_spec *spec)
+{
+    const char *release = catalog->options->recorded_kernel_release;
+
+    if ((release && release[0]) || spec->build_id.size)
+        return 0;
+    if (catalog->unproved_kernel &&
+        is_running_at_recorded_address(binary_spec(catalog->unproved_kernel), catalog->options))
+        TRY(build_id_of_running_vdso(&catalog->proved_vdso));
+    catalog->unproved_kernel = NULL;
+    spec->build_id = catalog->proved_vdso;
+    return 0;
+}
+
 int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
                      struct mapping *mapping)
 {
@@ -312,6 +329,7 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
     if (strcmp(mmap->path, "[vdso]") == 0) {
         spec.kind = BINARY_VDSO;
         mapping->offset = 0;
+        TRY(prove_vdso(catalog, &spec));
     } else if (path_is_anonymous(mmap->path)) {
         spec.kind = BINARY_NONE;
         spec.identity = (struct identity){0};
@@ -336,7 +354,9 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
     /* A recorder that could not read kernel addresses leaves the range empty. */
     *mapping = mapping_with_size(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX,
                                  mmap->start);
-    return catalog_find(catalog, spec, &mapping->binary);
+    TRY(catalog_find(catalog, spec, &mapping->binary));
+    catalog->unproved_kernel = mapping->binary;
+    return 0;
 }
 
 /* /lib/modules/6.1/snd-hda.ko.xz is called [snd_hda]. */
@@ -376,10 +396,4 @@ int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol_record *ks
 
     *mapping = mapping_with_size(ksymbol->start, ksymbol->size, 0);
     return catalog_find(catalog, spec, &mapping->binary);
-}
-
-int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker)
-{
-    return catalog_find(catalog, (struct binary_spec){BINARY_KSYMBOL, "[cut]", "[cut]", .size = 1},
-                        marker);
 }

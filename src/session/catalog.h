@@ -10,11 +10,13 @@
 struct catalog {
     const struct symbol_options *options;
     struct intern_table binaries;
-    struct intern_table build_ids; /* by path */
-    const char *kernel_path;       /* of a vmlinux that the recording names, or NULL */
-    struct binary *unknown;        /* where unmapped addresses are */
-    uint64_t duration;             /* from the first sample to the last, or 0 */
-    uint64_t last_time;            /* of that last sample, or 0 */
+    struct intern_table build_ids;  /* by path */
+    const char *kernel_path;        /* of a vmlinux that the recording names, or NULL */
+    struct binary *unknown;         /* where unmapped addresses are */
+    uint64_t duration;              /* from the first sample to the last, or 0 */
+    uint64_t last_time;             /* of that last sample, or 0 */
+    struct binary *unproved_kernel; /* until a vdso has had need of it */
+    struct build_id proved_vdso;
     struct text key;
 };
 
@@ -45,9 +47,6 @@ MUST_CHECK int catalog_map_ksymbol(struct catalog *catalog, const struct ksymbol
 /* What the record says about its file. It points into the record. */
 struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_record *mmap);
 bool path_is_anonymous(const char *path);
-
-/* A made-up binary with one function, [cut], at offset 0. */
-MUST_CHECK int catalog_find_cut_marker(struct catalog *catalog, struct binary **marker);
 
 enum binary_use {
     BINARY_IS_MAPPED = 1,

@@ -2,18 +2,32 @@
 
 #include "base/memory.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+static bool is_of_another_user(const char *folder)
+{
+    struct stat status;
+    return stat(folder, &status) == 0 && status.st_uid != geteuid() && !(status.st_mode & S_ISVTX);
+}
 
 bool cache_path(const char *name, char path[PATH_MAX])
 {
     const char *cache = secure_getenv("XDG_CACHE_HOME");
     const char *home = secure_getenv("HOME");
+    char strings[1024];
+    struct passwd entry;
+    struct passwd *user = NULL;
 
     if (cache && cache[0] == '/')
         return snprintf(path, PATH_MAX, "%s/perk/%s", cache, name) < PATH_MAX;
-    return home && home[0] == '/' &&
-           snprintf(path, PATH_MAX, "%s/.cache/perk/%s", home, name) < PATH_MAX;
+    /* A service has no HOME, and `sudo -E` keeps that of the user who called it. */
+    if (!home || home[0] != '/' || is_of_another_user(home)) {
+        getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &user);
+        home = user ? user->pw_dir : "";
+    }
+    return home[0] == '/' && snprintf(path, PATH_MAX, "%s/.cache/perk/%s", home, name) < PATH_MAX;
 }
 
 bool make_own_folder(char *path)

@@ -144,13 +144,27 @@ static void prepare_pages(uint8_t *memory, size_t size)
         madvise(memory - ahead, ahead + size, POPULATE_FOR_WRITING);
 }
 
+static bool is_unchanged(const struct file_copy *copy, int fd)
+{
+    return copy->source == FILE_IN_STORE || file_version_is_current(&copy->version, fd);
+}
+
+int file_copy_reopen(const struct file_copy *copy)
+{
+    AUTO_CLOSE int fd = open_regular_file(copy->path);
+
+    TRY(fd);
+    return is_unchanged(copy, fd)
+               ? take_fd(&fd)
+               : failure(ESTALE, "%s changed while it was being read", copy->path);
+}
+
 /* A writer moves the file's times before it touches the bytes, so the check comes last. */
 static bool read_if_unchanged(const struct file_copy *copy, uint64_t offset, size_t size, void *to)
 {
     AUTO_CLOSE int fd = open_regular_file(copy->path);
 
-    if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) &&
-        (copy->source == FILE_IN_STORE || file_version_is_current(&copy->version, fd)))
+    if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) && is_unchanged(copy, fd))
         return true;
     if (copy->changed)
         copy->changed(copy->context);

@@ -39,6 +39,9 @@ MUST_CHECK bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t
 /* The same into the caller's buffer, for bytes that are not worth keeping. */
 MUST_CHECK bool file_copy_read(struct file_copy *copy, uint64_t offset, size_t size, void *to);
 
+/* Returns a descriptor of the whole file, or fails if it has changed. Not for a private one. */
+MUST_CHECK int file_copy_reopen(const struct file_copy *copy);
+
 /*
  * Reads the first `size` bytes of a file that may be growing. Release them with munmap(). Fails
  * with ESTALE if it has become shorter.

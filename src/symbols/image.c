@@ -287,10 +287,13 @@ static enum verdict judge_file(const struct binary *binary, const struct image *
 {
     const struct binary_spec *spec = &binary->spec;
     const struct symbol_options *options = binary->options;
+    const char *release = options->recorded_kernel_release;
 
     if (!spec->build_id.size && spec->kind == BINARY_VDSO)
-        return strcmp(spec->path, "[vdso]") == 0 && is_running_release(options) ? IS_RECORDED_ONE
-                                                                                : IS_ANOTHER;
+        return strcmp(spec->path, "[vdso]") == 0 && release && release[0] &&
+                       is_running_release(options)
+                   ? IS_RECORDED_ONE
+                   : IS_ANOTHER;
     /* A copy under another root has another inode and age. */
     if (!spec->build_id.size && options->symfs)
         return identity_is_lost(spec) ? IS_ANOTHER : IS_RECORDED_ONE;

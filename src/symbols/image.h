@@ -17,6 +17,12 @@ struct image {
     char *path;             /* where it was found, if it is a file */
 };
 
+/* Is given each of the files that a bundle needs, with its name there. */
+struct image_visitor {
+    int (*visit)(void *context, const char *name, const struct image *image);
+    void *context;
+};
+
 /* Holds no file descriptor afterwards. Fails only for want of memory. */
 MUST_CHECK int image_open(struct binary *binary, enum image_role role, struct image *image);
 void image_close(struct image *image);

@@ -135,6 +135,15 @@ int store_find(const struct symbol_options *options, const char *name, struct ke
     return entry_path(name, "", file->path) && access(file->path, R_OK) == 0;
 }
 
+int store_open_attached(const struct symbol_options *options, const char *name, struct image *image)
+{
+    AUTO_KEPT struct kept_file kept = {0};
+    int found = find_attached(options, name, &kept);
+
+    return only_memory_failure(found > 0 ? image_open_part(kept.path, kept.source, 0, image)
+                                         : found);
+}
+
 static int open_entry(const struct binary_spec *spec, const struct symbol_options *options,
                       struct store_name name, struct image *image)
 {

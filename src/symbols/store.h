@@ -48,6 +48,10 @@ static inline void kept_file_release(struct kept_file *file)
 MUST_CHECK int store_find(const struct symbol_options *options, const char *name,
                           struct kept_file *file);
 
+/* Opens one of the recording's own files, if it has that one. Fails only for want of memory. */
+MUST_CHECK int store_open_attached(const struct symbol_options *options, const char *name,
+                                   struct image *image);
+
 /*
  * Opens a binary's own file from there or, failing that, the fullest other copy of its program.
  * Fails only for want of memory.

@@ -39,12 +39,26 @@ static void note_missing(const struct archive *archive, const char *path)
            text_string(&name));
 }
 
-static int attach_image(struct archive *archive, struct store_name name, const struct image *image)
+static int attach_image(void *archive, const char *name, const struct image *image)
 {
-    int fd = open_image_copy(image);
+    if (has(archive, name))
+        return 0;
 
+    int fd = open_image_copy(image);
     TRY(fd);
-    return attach(archive, name.text, fd);
+    return attach(archive, name, fd);
+}
+
+static int attach_container(struct archive *archive, const char *name, const struct image *member)
+{
+    if (has(archive, name))
+        return 0;
+
+    int fd = file_copy_reopen(member->copy);
+    TRY(fd);
+    TRY(attach(archive, name, fd));
+    AUTO_CLOSE int again = file_copy_reopen(member->copy);
+    return MIN(again, 0);
 }
 
 /* A debug file has sections that its program lacks. */
@@ -59,20 +73,39 @@ static int attach_elf(struct archive *archive, struct binary *binary)
     const struct binary_spec *spec = binary_spec(binary);
     AUTO_IMAGE struct image code = {0};
     AUTO_IMAGE struct image debug = {0};
+    AUTO_IMAGE struct image shared = {0};
 
     TRY(image_open(binary, IMAGE_CODE, &code));
     if (!code.elf) {
         note_missing(archive, spec->path);
         return 0;
     }
-    TRY(attach_image(archive, store_name_of(spec), &code));
-
-    TRY(image_open(binary, IMAGE_DEBUG, &debug));
-    if (!debug.elf || is_same_file(&code, &debug))
-        return 0;
+    TRY((spec->member_start ? attach_container(archive, store_name_of(spec).text, &code)
+                            : attach_image(archive, store_name_of(spec).text, &code)));
 
     struct build_id id = build_id_of_elf(code.elf);
-    return id.size ? attach_image(archive, store_name(&id, "debug"), &debug) : 0;
+    TRY(image_open(binary, IMAGE_DEBUG, &debug));
+    if (!debug.elf)
+        return 0;
+    if (!is_same_file(&code, &debug))
+        TRY(attach_image(archive, store_name_of_debug_file(spec, &id).text, &debug));
+
+    TRY(image_open_shared_debug(archive->options, &debug, &shared));
+    id = shared.elf ? build_id_of_elf(shared.elf) : (struct build_id){0};
+    return id.size ? attach_image(archive, store_name(&id, "debug").text, &shared) : 0;
+}
+
+/* A vmlinux or a module's file, which only a build-id can vouch for on another machine. */
+static int attach_kernel_file(struct archive *archive, struct binary *binary)
+{
+    const struct binary_spec *spec = binary_spec(binary);
+    AUTO_IMAGE struct image image = {0};
+
+    TRY(image_open(binary, IMAGE_CODE, &image));
+    if (image.elf && spec->build_id.size)
+        return attach_image(archive, store_name(&spec->build_id, "debug").text, &image);
+    note_missing(archive, spec->path);
+    return 0;
 }
 
 static int open_kallsyms(const struct archive *archive, const struct build_id *id)
@@ -89,15 +122,15 @@ static int open_kallsyms(const struct archive *archive, const struct build_id *i
     return perf_cache_path(id, "kallsyms", path) ? open_regular_file(path) : -1;
 }
 
-static int attach_kernel(struct archive *archive, const struct binary_spec *spec)
+static int attach_kernel(struct archive *archive, struct binary *binary)
 {
+    const struct binary_spec *spec = binary_spec(binary);
     int fd = open_kallsyms(archive, &spec->build_id);
 
     if (fd == -ENOMEM)
         return fd;
-    if (fd < 0)
-        note_missing(archive, spec->path);
-    return attach(archive, store_name_of(spec).text, fd);
+    return fd < 0 ? attach_kernel_file(archive, binary)
+                  : attach(archive, store_name_of(spec).text, fd);
 }
 
 static int attach_jit_source(struct archive *archive, struct binary *binary)
@@ -116,7 +149,9 @@ static int attach_binary(struct archive *archive, struct binary *binary)
         return attach_elf(archive, binary);
     if (spec->kind == BINARY_JIT || spec->kind == BINARY_JIT_DUMP)
         return attach_jit_source(archive, binary);
-    return spec->kind == BINARY_KERNEL ? attach_kernel(archive, spec) : 0;
+    if (spec->kind == BINARY_MODULE)
+        return attach_kernel_file(archive, binary);
+    return spec->kind == BINARY_KERNEL ? attach_kernel(archive, binary) : 0;
 }
 
 /* Resolving frames is what leaves a location in each binary that matters. */
