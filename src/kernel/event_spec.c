@@ -75,17 +75,6 @@ int event_spec_explain_filter(const struct event_spec *spec, int result)
     return result;
 }
 
-void event_specs_note_uprobes(const struct event_specs *specs, const struct notifier *notifier)
-{
-    vec_each(spec, &specs->list) {
-        if (spec->probe_path) {
-            notify(notifier, "uprobes miss the threads and children that start from now on; to see "
-                             "those, measure whole CPUs with -a");
-            return;
-        }
-    }
-}
-
 void event_specs_truncate(struct event_specs *specs, size_t count)
 {
     while (specs->list.count > count) {

@@ -93,9 +93,6 @@ MUST_CHECK int event_specs_filter(struct event_specs *specs, const char *filter)
 /* Sets the message for a filter that the kernel refused with `result`, and returns that. */
 int event_spec_explain_filter(const struct event_spec *spec, int result);
 
-/* For a caller whose other events follow threads and children. */
-void event_specs_note_uprobes(const struct event_specs *specs, const struct notifier *notifier);
-
 /* Appends an event that has only a name. The pointer holds until the next is added. */
 MUST_CHECK int event_specs_add(struct event_specs *specs, const char *name,
                                struct event_spec **spec);

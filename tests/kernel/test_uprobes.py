@@ -94,6 +94,11 @@ def test_flamegraph_has_every_call(work, family):
     assert sum(map(int, re.findall(r' (\d+)"><title>called\n', graph))) == calls
 
 
+def test_top_sees_calls_that_only_children_make(work, family):
+    shown = work.perk("top", "--stdio", "-e", CALLED, "sh", "-c", f"{family}; true").stdout
+    assert re.search(r"100.00% +probe_family +\[.\] called", shown)
+
+
 @pytest.mark.parametrize("command", [("stat", "-x,"), ("record", "-o", "perf.data")])
 def test_attaches_to_a_process_that_has_and_makes_threads(work, family, command):
     with start(work, family, "wait") as process:

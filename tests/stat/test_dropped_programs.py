@@ -65,6 +65,7 @@ def test_record_and_analysis_name_the_program(work, set_id):
     note = "the recording is partial: the kernel stopped measuring at the start of 'raised', as"
     assert note in work.perk("record", *command).stderr
     assert note in work.perk("script").stderr
+    assert note in work.perk("top", "--stdio", *command).stderr
     assert note in work.perk("script", "-i", work.perf_record(*command, name="theirs")).stderr
 
 
