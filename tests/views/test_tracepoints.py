@@ -109,6 +109,9 @@ EVALUATED = {
     '"%s %s", __print_symbolic(REC->number, ), __print_flags(REC->number, "|", {1 << 31, "A"})': (
         "0xfffffffa A|0x7ffffffa"
     ),
+    '"%lld", (long long)(((ktime_t) { .tv64 = REC->number }).tv64)': "-6",
+    '"%zu", sizeof(REC->bytes) / sizeof(REC->bytes[0]) + sizeof(struct { int:(-!!(0)); })': "4",
+    '"%d", 3 + (int)sizeof(struct {_Static_assert(!(0), "is true");})': "3",
     '"%d %d", REC->ent.type, (enum some)REC->number': "0 -6",
     '"%s", __print_symbolic(REC->bytes[2], {HI_SOFTIRQ, "HI"}, {NET_RX_SOFTIRQ, "RX"})': "RX",
     '"%s %s", __print_hex(REC->bytes, 4), __print_hex_str(&REC->bytes[1], 2)': "01 02 03 04 0203",
@@ -247,6 +250,11 @@ print fmt: "%s %ld %s,%s %s", REC->comm, REC->pid, __get_str(argv[0]), __get_str
 """
     raw = pack("little", "4x4siII", b"full", -1, 2 << 16 | 20, 2 << 16 | 22) + b"a\0b\0end\0"
     assert printed(work, [text], [(0, raw)]) == ["full -1 a,b end"]
+
+
+def test_an_array_may_have_the_name_of_a_number(work):
+    fields = [("int path", 4, 4, 1), ("__data_loc char[] path", 8, 4, 1)]
+    check(work, {'"%d %.1s", REC->path, __get_str(path)': "-6 a"}, fields, usual_sample("little"))
 
 
 def test_exports_have_the_fields_of_a_format_that_is_beyond_reach(work):

@@ -30,7 +30,9 @@ static trace_expression parse_located(struct trace_parser *parser)
     struct c_token name = c_lexer_take(&parser->lexer);
     const struct trace_field *field = trace_field_find(parser->layout->own, name.text, name.size);
 
-    if (!field || !field->is_located)
+    while (field && !field->is_located) /* a plain field may have the same name */
+        field = trace_field_find(field + 1, name.text, name.size);
+    if (!field)
         return trace_parse_fail(parser);
     if (c_lexer_accept(&parser->lexer, "[")) {
         trace_expression index = trace_parse_value(parser);

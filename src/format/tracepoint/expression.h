@@ -90,13 +90,6 @@ struct trace_evaluation {
 
 uint64_t trace_evaluate_operation(const struct trace_node *node, struct trace_evaluation *state);
 
-/* Cuts the value to `size` bytes, and extends it again. */
-static inline uint64_t trace_extend(uint64_t value, unsigned size, bool is_signed)
-{
-    unsigned unused = (64 - 8 * size) % 64;
-    return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
-}
-
 /* Most arguments and operands are plain fields or constants, which need no call. */
 static ALWAYS_INLINE uint64_t trace_evaluate(const struct trace_node *node,
                                              struct trace_evaluation *state)

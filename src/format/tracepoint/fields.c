@@ -104,14 +104,6 @@ static struct trace_field describe(struct declaration *line, struct c_dialect *d
     return field;
 }
 
-static bool accept_label(struct c_lexer *lexer, const char *label)
-{
-    if (!c_lexer_accept(lexer, label))
-        return false;
-    c_lexer_accept(lexer, "special"); /* of old kernels */
-    return c_lexer_accept(lexer, ":");
-}
-
 int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_format *format,
                        struct arena *arena, struct trace_layout *layout)
 {
@@ -127,7 +119,7 @@ int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_
     start += strlen(LABEL);
 
     struct c_lexer lexer = c_lexer_over(start, format->size - (size_t)(start - format->text));
-    while (accept_label(&lexer, "field")) {
+    while (c_lexer_accept_all(&lexer, "field:") || c_lexer_accept_all(&lexer, "field special:")) {
         struct declaration line;
         if (fields.count == TRACE_MAX_FIELDS || !take_declaration(&lexer, &line))
             return 0;
@@ -143,7 +135,7 @@ int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_
             common_count = fields.count + 1;
         TRY(vec_push(&fields, field));
     }
-    if (c_lexer_accept(&lexer, "print") && c_lexer_accept(&lexer, "fmt"))
+    if (c_lexer_accept_all(&lexer, "print fmt"))
         layout->print_format = lexer.rest;
 
     layout->count = fields.count;
@@ -171,10 +163,8 @@ struct cursor trace_field_value(const struct trace_field *field, const struct sa
 
 uint64_t trace_field_take(const struct trace_field *field, struct cursor *value)
 {
-    uint64_t number = cursor_unsigned(value, field->element_size);
-    uint64_t sign = UINT64_C(1) << (8 * field->element_size - 1);
-
-    return field->kind == FIELD_KIND_SIGNED ? (number ^ sign) - sign : number;
+    return trace_extend(cursor_unsigned(value, field->element_size), field->element_size,
+                        field->kind == FIELD_KIND_SIGNED);
 }
 
 static bool is_plain(char character, bool keeps_layout)

@@ -72,6 +72,13 @@ static inline struct cursor trace_field_bytes(const struct trace_field *field, s
 /* The same for a sample. */
 struct cursor trace_field_value(const struct trace_field *field, const struct sample *sample);
 
+/* Cuts the value to `size` bytes, and extends it again. */
+static inline uint64_t trace_extend(uint64_t value, unsigned size, bool is_signed)
+{
+    unsigned unused = (64 - 8 * size) % 64;
+    return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
+}
+
 /* Takes a number from a value, and extends its sign if it has one. */
 uint64_t trace_field_take(const struct trace_field *field, struct cursor *value);
 

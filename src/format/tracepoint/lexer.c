@@ -75,6 +75,17 @@ struct c_lexer c_lexer_over(const char *text, size_t size)
     return lexer;
 }
 
+bool c_lexer_accept_all(struct c_lexer *lexer, const char *text)
+{
+    struct c_lexer ahead = *lexer;
+
+    for (struct c_lexer wanted = c_lexer_over(text, strlen(text)); wanted.token.kind != C_END;)
+        if (!c_token_equals(c_lexer_take(&ahead), c_lexer_take(&wanted)))
+            return false;
+    *lexer = ahead;
+    return true;
+}
+
 void c_lexer_skip(struct c_lexer *lexer)
 {
     ptrdiff_t depth = 0;
@@ -147,7 +158,7 @@ static char take_escape(struct c_token *rest)
     rest->size--;
     if (letter == 'x' && take_digits(rest, 16, 2, &value))
         return (char)value;
-    const char *found = memchr(letters, letter, strlen(letters));
+    const char *found = strchr(letters, letter);
     return *(found ? &meanings[found - letters] : &letter);
 }
 

@@ -55,6 +55,9 @@ static inline bool c_lexer_accept(struct c_lexer *lexer, const char *text)
     return is_next;
 }
 
+/* Takes all the tokens of `text` if they are next, and else none. */
+bool c_lexer_accept_all(struct c_lexer *lexer, const char *text);
+
 /* Takes one token or, if that opens a bracket, all up to the one that closes it. */
 void c_lexer_skip(struct c_lexer *lexer);
 

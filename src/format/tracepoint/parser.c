@@ -1,7 +1,7 @@
 #include "format/tracepoint/parser.h"
 
 enum {
-    MAX_DEPTH = 256
+    MAX_DEPTH = 128
 };
 
 static const struct binary_operator {
@@ -188,6 +188,17 @@ static trace_expression parse_name(struct trace_parser *parser)
     return &TRACE_UNKNOWN_NODE;
 }
 
+/* Before Linux 4.10 a ktime_t was a union, which passes here for its one member. */
+static trace_expression parse_compound_literal(struct trace_parser *parser)
+{
+    if (!c_lexer_accept_all(&parser->lexer, "{ .tv64 ="))
+        return trace_parse_skip(parser);
+
+    trace_expression value = trace_parse_value(parser);
+    trace_parse_expect(parser, "}");
+    return value;
+}
+
 static trace_expression parse_primary(struct trace_parser *parser)
 {
     struct c_lexer *lexer = &parser->lexer;
@@ -208,8 +219,8 @@ static trace_expression parse_primary(struct trace_parser *parser)
     default:
         break;
     }
-    if (c_token_is(lexer->token, "{")) /* of a compound literal */
-        return trace_parse_skip(parser);
+    if (c_token_is(lexer->token, "{"))
+        return parse_compound_literal(parser);
     if (!c_lexer_accept(lexer, "("))
         return trace_parse_fail(parser);
 
@@ -264,7 +275,7 @@ static trace_expression parse_postfix(struct trace_parser *parser)
         if (c_lexer_accept(&parser->lexer, "->")) {
             value = parse_member(parser, value);
         } else if (c_lexer_accept(&parser->lexer, ".")) {
-            value = parse_member(parser, &TRACE_UNKNOWN_NODE);
+            value = c_token_is(c_lexer_take(&parser->lexer), "tv64") ? value : &TRACE_UNKNOWN_NODE;
         } else if (c_lexer_accept(&parser->lexer, "[")) {
             trace_expression index = trace_parse_expression(parser);
             value = trace_build_load(builder, trace_build_binary(builder, TRACE_ADD, value, index));
@@ -313,8 +324,16 @@ static bool take_cast(struct trace_parser *parser, struct c_type *type)
 static trace_expression parse_sizeof(struct trace_parser *parser)
 {
     const struct c_dialect *dialect = parser->builder.dialect;
-    struct c_type type;
+    struct c_type type, size_type = {dialect->long_size};
     uint64_t size;
+
+    /* BUILD_BUG_ON_ZERO(), as in GENMASK() and ARRAY_SIZE(), is the size of an empty struct. */
+    struct c_lexer ahead = parser->lexer;
+    if (c_lexer_accept_all(&ahead, "(struct { int:") ||
+        c_lexer_accept_all(&ahead, "(struct { _Static_assert")) {
+        c_lexer_skip(&parser->lexer);
+        return trace_build_constant(&parser->builder, 0, size_type);
+    }
 
     if (take_cast(parser, &type)) {
         size = c_type_size(type, dialect);
@@ -327,8 +346,7 @@ static trace_expression parse_sizeof(struct trace_parser *parser)
         else
             size = c_type_size(value->type, dialect);
     }
-    return size ? trace_build_constant(&parser->builder, size, (struct c_type){dialect->long_size})
-                : &TRACE_UNKNOWN_NODE;
+    return size ? trace_build_constant(&parser->builder, size, size_type) : &TRACE_UNKNOWN_NODE;
 }
 
 static trace_expression address_of(trace_expression value)

@@ -246,6 +246,7 @@ int trace_program_run(const struct trace_program *program, const void *raw, size
         bool has_any = false;
         for (const struct trace_field *field = program->own_fields; field->name; field++)
             has_any |= add_field(field, has_any ? " " : "", &run);
+        return text_status(output);
     }
     for (size_t i = 0; i < program->step_count; i++) {
         const struct trace_step *step = &program->steps[i];

@@ -19,7 +19,7 @@ static const struct {
      4},
     {" s32 int32_t pid_t clockid_t kernel_rwf_t ", 4, true},
     {" u64 le64 be64 uint64_t u_int64_t ", 8},
-    {" s64 int64_t loff_t time64_t ", 8, true},
+    {" s64 int64_t loff_t time64_t ktime_t ", 8, true},
     {" size_t uintptr_t ulong u_long pgoff_t ", AS_LONG},
     {" ssize_t ptrdiff_t intptr_t off_t ", AS_LONG, true},
 };
