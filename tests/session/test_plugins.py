@@ -40,7 +40,8 @@ def logger(shared_work):
 
 @pytest.fixture(scope="module")
 def sampled(shared_work):
-    program = shared_work.build("family.c", "-O0", "-g", name="subject")
+    """Without a PLT, whose stubs perf 6.1 takes for a part of _init."""
+    program = shared_work.build("family.c", "-O0", "-g", "-fno-plt", name="subject")
     events = ("-e", "cpu-clock/period=2000000/u,page-faults/period=1/u")
     return shared_work.perf_record(*events, "-g", "-d", "-W", program)
 

@@ -272,3 +272,18 @@ def test_samples_of_a_group_keep_their_periods(work, selection):
     }[selection]
     work.perk("inject", "-i", "perf.data", "-o", "kept.data", selection, value)
     assert samples("-i", "kept.data") == list(filter(is_kept, before)) != []
+
+
+@pytest.mark.parametrize("is_overwritten", [False, True])
+def test_no_id_is_taken_from_a_file_that_was_overwritten(work, is_overwritten):
+    program = work.build("family.c", "-O1", name="program")
+    other = work.build("family.c", "-O0", name="other")
+    work.perf_record("-B", "-e", "cpu-clock:u", program)
+    if is_overwritten:
+        program.write_bytes(other.read_bytes())
+        later = (work / "perf.data").stat().st_mtime_ns
+        while program.stat().st_ctime_ns <= later:
+            program.touch()
+    done = work.perk("inject", "-b", "-i", "perf.data", "-o", "out.data")
+    assert ("added no build-id for 1 file" in done.stderr) == is_overwritten
+    assert (str(program) in work.perf("buildid-list", "-i", "out.data").stdout) != is_overwritten

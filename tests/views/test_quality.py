@@ -200,13 +200,15 @@ int main(void) { spin(); }
         (".cfi_startproc", "ret; .cfi_endproc", "fp", "lack the caller", "--call-graph auto"),
         # It moves to a stack of its own, on which nothing leads back.
         (
-            "push %rbp; mov %rsp,%r8; xor %ebp,%ebp; lea room+4096(%rip),%rsp; .lcomm room,131072",
+            "push %rbp; mov %rsp,%r8; xor %ebp,%ebp; lea room+4096(%rip),%rsp; push %rbp;"
+            ".lcomm room,131072",
             "mov %r8,%rsp; pop %rbp; ret",
             "dwarf",
             "is cut",
             "no larger copy helps",
         ),
     ],
+    ids=["leaf", "own stack"],
 )
 def test_advice_for_code_that_hides_its_callers(work, entry, leave, mode, fault, advice):
     work.need_perf_events()

@@ -1,9 +1,12 @@
 #include "views/inject/new_build_ids.h"
 
+#include "base/clock.h"
 #include "format/encode.h"
 #include "session/machine.h"
 #include "session/resolver.h"
 #include "session/time_order.h"
+#include "symbols/elf_file.h"
+#include "symbols/identity.h"
 
 #include <limits.h>
 #include <sys/mman.h>
@@ -14,11 +17,11 @@ struct new_build_ids {
     const struct reader *reader;
     const struct notifier *notifier;
     bool wants_all;
-    bool is_from_here; /* this host, under this kernel */
+    bool is_from_here;    /* this host, under this kernel */
+    uint64_t recorded_by; /* when the recording was last written; 0 for a pipe */
     struct symbol_options symbols;
     struct machine machine;
     struct time_order order;
-    struct map inodes;   /* by binary */
     struct map examined; /* binaries */
     struct sample sample;
     unsigned replaced_files;
@@ -34,11 +37,14 @@ int new_build_ids_new(const struct reader *reader, bool wants_all, const struct 
 {
     const struct header *header = &reader->header;
     struct utsname own;
+    struct stat status;
     AUTO(new_build_ids) struct new_build_ids *made = mem_new(struct new_build_ids);
     if (!made)
         return -ENOMEM;
 
     uname(&own);
+    if (reader->file.is_regular && fstat(reader->file.fd, &status) == 0)
+        made->recorded_by = timespec_ns(status.st_mtim);
     made->reader = reader;
     made->notifier = notifier;
     made->is_from_here =
@@ -58,9 +64,17 @@ void new_build_ids_free(struct new_build_ids *ids)
 {
     time_order_release(&ids->order);
     machine_release(&ids->machine);
-    map_release(&ids->inodes);
     map_release(&ids->examined);
     free(ids);
+}
+
+static bool is_what_ran(const struct new_build_ids *ids, const struct binary_spec *spec,
+                        const struct file_facts *found)
+{
+    if (spec->identity.inode)
+        return identity_matches(spec, ids->recorded_by, found);
+    return ids->is_from_here &&
+           (!ids->recorded_by || identity_was_written_by(&found->version, ids->recorded_by));
 }
 
 /* The id of another file than the one that ran would make every reader trust its names. */
@@ -68,8 +82,7 @@ static int read_build_id(struct new_build_ids *ids, const struct binary *binary,
                          struct build_id *id)
 {
     const struct binary_spec *spec = binary_spec(binary);
-    uint64_t inode = map_get(&ids->inodes, (uintptr_t)binary);
-    struct stat status;
+    AUTO_IMAGE struct image image = {0};
 
     if (spec->kind == BINARY_KERNEL && ids->is_from_here)
         return build_id_of_running_kernel(id);
@@ -77,11 +90,15 @@ static int read_build_id(struct new_build_ids *ids, const struct binary *binary,
         return build_id_of_running_vdso(id);
     if (spec->kind != BINARY_FILE && spec->kind != BINARY_MODULE)
         return 0;
-    if (stat(spec->path, &status) < 0 || !S_ISREG(status.st_mode))
-        return 0;
-    if (inode ? status.st_ino == inode : ids->is_from_here)
-        return build_id_of_file(spec->path, id);
-    ids->replaced_files++;
+    int opened = image_open_path(spec->path, &image);
+    if (opened < 0 || !image.elf)
+        return opened;
+
+    const struct file_facts found = file_facts_of_image(&image, spec);
+    if (is_what_ran(ids, spec, &found))
+        *id = found.build_id;
+    else
+        ids->replaced_files++;
     return 0;
 }
 
@@ -156,8 +173,6 @@ static int note_mapping(struct new_build_ids *ids, const struct record *record, 
     TRY(machine_thread_state(&ids->machine, mmap.pid, mmap.tid, &thread));
 
     const struct binary *binary = binary_at(space_of(thread, cpumode), mmap.start);
-    if (binary && mmap.inode)
-        TRY(map_put(&ids->inodes, (uintptr_t)binary, mmap.inode));
     return ids->wants_all && mmap.protection & PROT_EXEC ? examine(ids, binary, out) : 0;
 }
 
