@@ -157,7 +157,7 @@ static int find_in_section(struct query query)
     return result;
 }
 
-/* libdw inflates every debug section as it opens a file, so first see whether that can pay. */
+/* libdw inflates every debug section that it sees as it opens a file. */
 static int open_if_it_has_debug_frame(Elf *elf, Dwarf **dwarf)
 {
     struct section section;
@@ -165,6 +165,12 @@ static int open_if_it_has_debug_frame(Elf *elf, Dwarf **dwarf)
     if (!section_named(elf, ".debug_frame", &section) &&
         !section_named(elf, ".zdebug_frame", &section))
         return 0;
+    for (section = (struct section){0}; section_next(elf, &section);) {
+        if (strstr(section.name, "debug_") && !strstr(section.name, "debug_frame")) {
+            section.header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section.handle, &section.header);
+        }
+    }
     return libdw_begin(elf, dwarf);
 }
 
@@ -270,7 +276,8 @@ static int open_file(struct cfi_table *table)
     GElf_Ehdr header;
 
     TRY(image_open(table->binary, IMAGE_CODE, &table->code));
-    if (!table->code.elf || !gelf_getehdr(table->code.elf, &header))
+    if (!table->code.elf || !gelf_getehdr(table->code.elf, &header) ||
+        !elf_load_eh_frame(table->code.elf))
         return 0;
     table->machine = header.e_machine;
     table->entry_point = header.e_entry;

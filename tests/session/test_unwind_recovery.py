@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from support.arm64 import JIT_CODE, record_on_arm64
+from support.exports import FORMATS, exported_stacks
+from support.flames import read_picture
 from support.stacks import RECORD, RINGS, is_honest, stacks
-from support.tools import TESTS, need, need_library
+from support.tools import BUILD, TESTS, need, need_library
 
 MARKS = {"[gap]", "[cut]"}
 LINKED = "asm_leaf asm_saves asm_aligns asm_calls asm_jumps_back asm_wrong_rules".split()
@@ -88,6 +90,30 @@ def test_perf_reads_a_chain_with_a_gap(work):
     assert any(frame.name == "[gap]" for stack in ours for frame in stack)
     unmarked = [[f.address % 4096 for f in stack if f.name not in MARKS] for stack in ours]
     assert unmarked == [[f.address % 4096 for f in s] for s in stacks(work.perf, recording)]
+
+
+def test_a_gap_is_in_every_view(work):
+    record(work, "auto", work.build("without_rules.c", "-O2"))
+    with_gap = [stack for stack in names(work.perk, "perf.data") if "[gap]" in stack]
+    assert with_gap
+    callers = {stack[stack.index("[gap]") + 1] for stack in with_gap}
+
+    def callers_in(paths):
+        return {path[path.index("[gap]") - 1].partition(".")[0] for path in paths if "[gap]" in path}
+
+    for format in FORMATS:
+        assert callers_in(exported_stacks(work, format)[0]) == callers, format
+    work.perk("flamegraph", "-o", "out.svg")
+    assert callers_in(read_picture(work / "out.svg")) == callers
+    assert "[gap]" in work.perk("report", "--stdio", "--no-children").stdout
+    from_library = work.run(BUILD / "tests/print_sources").stdout
+    assert from_library.count(" [gap]:0:4 ") == sum(stack.count("[gap]") for stack in with_gap)
+
+
+def test_the_library_marks_a_cut_stack(work):
+    record(work, "auto,4096", work.build("deep_stack.c", "-O1"))
+    lines = work.run(BUILD / "tests/print_sources").stdout.splitlines()
+    assert {line.split()[-1] for line in lines if " spin_and_exit:" in line} == {"[cut]:0:4"}
 
 
 def test_a_program_without_any_rules(work):

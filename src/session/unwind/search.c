@@ -196,7 +196,8 @@ static int try_slot_with_each_fp(struct walk *walk, uint64_t slot)
     return try_slot(walk, slot, saved);
 }
 
-static int keep_proved(struct walk *walk, size_t first, uint64_t slot, const struct frame *known, bool has_gap)
+static int keep_proved(struct walk *walk, size_t first, uint64_t slot, const struct frame *known,
+                       bool has_gap)
 {
     AUTO_VEC named_returns returns = {0};
     struct frames *frames = walk->frames;
