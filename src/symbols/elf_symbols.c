@@ -265,7 +265,12 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     TRY(symbol_builder_sort(&reader.builder));
     settle_sizes(&reader.builder);
     TRY(symbol_builder_finish(&reader.builder, table));
-    if (binary->folder == FOLDER_NONE || !elf_has_dwarf(debug.elf ?: code.elf))
+    binary->has_own_dwarf = elf_has_dwarf(code.elf);
+
+    /* Only gcc folds into jumps, and only DWARF tells those from tail calls. */
+    Elf *fullest = debug.elf ?: code.elf;
+    if (binary->folder == FOLDER_NONE || !elf_has_dwarf(fullest) ||
+        elf_was_made_by(fullest, "clang ") || elf_was_made_by(fullest, "rustc "))
         return 0;
 
     int result = forwarders_find(binary, reader.machine, table, &binary->jumps);

@@ -11,6 +11,16 @@ enum {
     SHOWN_LENGTH = 200, /* past which further names are only counted */
 };
 
+bool elf_was_made_by(Elf *elf, const char *tool)
+{
+    struct section section;
+
+    if (!section_named(elf, ".comment", &section))
+        return false;
+    struct cursor comments = section_bytes(elf, &section);
+    return memmem(comments.next, cursor_left(&comments), tool, strlen(tool));
+}
+
 enum folder folder_of(Elf *elf)
 {
     struct section section;
@@ -19,15 +29,9 @@ enum folder folder_of(Elf *elf)
         return FOLDER_NONE;
     if (section_named(elf, ".note.gnu.gold-version", &section))
         return FOLDER_GOLD;
-    if (!section_named(elf, ".comment", &section))
-        return FOLDER_COMPILER;
-
-    for (struct cursor comments = section_bytes(elf, &section); cursor_left(&comments);) {
-        const char *comment = cursor_string(&comments);
-        if (starts_with(comment, "Linker: ") || starts_with(comment, "mold ") ||
-            starts_with(comment, "rustc "))
-            return FOLDER_ANY;
-    }
+    if (elf_was_made_by(elf, "LLD ") || elf_was_made_by(elf, "mold ") ||
+        elf_was_made_by(elf, "rustc "))
+        return FOLDER_ANY;
     return FOLDER_COMPILER;
 }
 
@@ -39,14 +43,19 @@ static bool is_mangled(const char *name)
             strpbrk(name, "0123456789"));
 }
 
-/* A version, gcc's way past the PLT, or one of the many names that C libraries reserve. */
-static bool is_alias_by_convention(const char *name)
+/* A version, or gcc's way past the PLT. */
+static bool is_always_alias(const char *name)
 {
-    bool is_reserved = name[0] == '_' && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z'));
+    return strchr(name, '@') || strstr(name, ".localalias");
+}
+
+/* C libraries give most functions several such names. */
+static bool is_reserved(const char *name)
+{
     bool is_cython_or_fortran = starts_with(name, "__pyx") || strstr(name, "_MOD_");
 
-    return strchr(name, '@') || strstr(name, ".localalias") ||
-           (is_reserved && !is_cython_or_fortran && !is_mangled(name));
+    return name[0] == '_' && (name[1] == '_' || (name[1] >= 'A' && name[1] <= 'Z')) &&
+           !is_cython_or_fortran && !is_mangled(name);
 }
 
 /* Less a compiler's suffix, such as .part.0 or .cold. */
@@ -112,16 +121,29 @@ static bool is_beside(const struct symbol_table *table, const struct symbol_entr
     return later < table->entries + table->count && later->start == entry->start;
 }
 
-static int add_symbols(struct group *group, const struct symbol_table *table,
-                       const struct symbol_entry *entry, bool takes_weak_plain)
+/* Which plain names may be those of functions. Each choice includes the one before it. */
+enum candidates {
+    STRONG_NAMES,
+    WEAK_NAMES_TOO,
+    RESERVED_NAMES_TOO,
+};
+
+/* Starts the group afresh. */
+static int gather_symbols(struct group *group, const struct symbol_table *table,
+                          const struct symbol_entry *entry, enum candidates candidates)
 {
+    map_clear(&group->keys);
+    group->names->all.count = 0;
+    *group = (struct group){group->names, group->keys};
+
     for (const struct symbol_entry *other = first_beside(table, entry);
          is_beside(table, entry, other); other++) {
         const char *name = symbol_table_name(table, other);
         bool is_weak_plain = other->binding == BINDING_WEAK && !is_mangled(name);
 
-        if (!other->is_function || other->size != entry->size || is_alias_by_convention(name) ||
-            (is_weak_plain && !takes_weak_plain))
+        if (!other->is_function || other->size != entry->size || is_always_alias(name) ||
+            (is_weak_plain && candidates < WEAK_NAMES_TOO) ||
+            (is_reserved(name) && candidates < RESERVED_NAMES_TOO))
             continue;
 
         int added = group_add(group, name, other->binding == BINDING_LOCAL);
@@ -180,7 +202,24 @@ static int add_functions_without_symbols(struct group *group,
     return 0;
 }
 
-/* Only DWARF can tell whether a plain name is that of a function. */
+static bool may_fold_plain_names(const struct binary *binary, const struct group *group)
+{
+    return binary->folder != FOLDER_COMPILER || group->has_local;
+}
+
+/* Without proof, a name that does not look like an alias may be that of what ran. */
+static int weigh_by_looks(const struct binary *binary, const struct symbol_entry *entry,
+                          struct group *group)
+{
+    TRY(gather_symbols(group, &binary->symbols, entry, WEAK_NAMES_TOO));
+
+    /* A weak name beside one export is how libraries write aliases. */
+    if (!may_fold_plain_names(binary, group) || (group->has_weak_plain && group->global_count == 1))
+        return drop_aliases(group->names, NULL);
+    return gather_symbols(group, &binary->symbols, entry, STRONG_NAMES);
+}
+
+/* Only DWARF can prove that a plain name is that of a function. */
 static int weigh_plain_names(struct binary *binary, const struct symbol_entry *entry,
                              struct group *group)
 {
@@ -191,28 +230,20 @@ static int weigh_plain_names(struct binary *binary, const struct symbol_entry *e
     int is_assembly =
         sources ? sources_list_functions(sources, entry->start, entry->size, &described) : 0;
     TRY(is_assembly);
-    if (described.all.count) {
-        if (group->names->all.count > 1)
-            TRY(drop_aliases(group->names, sources));
-        return binary->folder == FOLDER_GOLD ? add_functions_without_symbols(group, &described) : 0;
-    }
+    if (!described.all.count)
+        return is_assembly ? drop_aliases(group->names, NULL)
+                           : weigh_by_looks(binary, entry, group);
 
-    /* A weak name beside one export is how libraries write aliases. */
-    if (is_assembly || (group->has_weak_plain && group->global_count == 1))
-        return drop_aliases(group->names, NULL);
-
-    /* Without proof, a weak name is taken for an alias, and any other may be of what ran. */
-    group->names->all.count = 0;
-    map_clear(&group->keys);
-    return add_symbols(group, &binary->symbols, entry, false);
+    if (group->names->all.count > 1)
+        TRY(drop_aliases(group->names, sources));
+    return binary->folder == FOLDER_GOLD ? add_functions_without_symbols(group, &described) : 0;
 }
 
-static bool has_conventional_alias(const struct symbol_table *table,
-                                   const struct symbol_entry *entry)
+static bool has_reserved_name(const struct symbol_table *table, const struct symbol_entry *entry)
 {
     for (const struct symbol_entry *other = first_beside(table, entry);
          is_beside(table, entry, other); other++) {
-        if (is_alias_by_convention(symbol_table_name(table, other)))
+        if (is_reserved(symbol_table_name(table, other)))
             return true;
     }
     return false;
@@ -225,8 +256,7 @@ static int is_left_by_folding(struct binary *binary, const struct symbol_entry *
     const char *name = symbol_table_name(&binary->symbols, forwarder);
     struct sources *sources = NULL;
 
-    /* The C library has many such calls, and is not worth the reading of its DWARF. */
-    if (!has_conventional_alias(&binary->symbols, forwarder))
+    if (binary->has_own_dwarf || !has_reserved_name(&binary->symbols, forwarder))
         TRY(binary_sources(binary, &sources));
     if (!sources)
         return 0;
@@ -272,8 +302,10 @@ int folding_find(struct binary *binary, const struct symbol_entry *entry,
 {
     CLEANUP(group_release) struct group group = {names};
 
-    TRY(add_symbols(&group, &binary->symbols, entry, true));
-    if (binary->folder == FOLDER_COMPILER && !group.has_local)
+    /* Every profile has the C library, whose debug file would be slow to unpack for its aliases. */
+    TRY(gather_symbols(&group, &binary->symbols, entry,
+                       binary->has_own_dwarf ? RESERVED_NAMES_TOO : WEAK_NAMES_TOO));
+    if (!may_fold_plain_names(binary, &group))
         TRY(drop_aliases(names, NULL));
     else if (binary->folder == FOLDER_GOLD || (names->all.count > 1 && group.has_plain))
         TRY(weigh_plain_names(binary, entry, &group));

@@ -19,6 +19,9 @@ enum folder {
 
 enum folder folder_of(Elf *elf);
 
+/* Whether .comment mentions the tool. */
+bool elf_was_made_by(Elf *elf, const char *tool);
+
 /* A quick test, of whether folding_find() has anything to look into. */
 bool folding_is_possible(const struct binary *binary, const struct symbol_entry *entry);
 

@@ -46,6 +46,11 @@ def test_what_gcc_folded(work, flags):
     assert frames(work, program, at["local_one"] + 8) == [LOCAL, "??:0"]
 
 
+def test_dwarf_shows_that_reserved_names_are_functions(work):
+    program = work.build("symbols_twins.c", "-O2", "-g", "-Dlocal_one=__a", "-Dlocal_other=__b")
+    assert symbols(work, program, [functions(work, program)["__a"]]) == ["__a | __b [folded]+0x0"]
+
+
 @pytest.mark.parametrize(
     "compiler, flags",
     [("gcc", ""), ("aarch64-linux-gnu-gcc", "-mbranch-protection=standard")],
