@@ -26,7 +26,8 @@ def rows(done):
 def assert_as_perf(work, *words):
     ours, theirs = rows(work.perk(*words)), rows(work.perf(*words))
     for our_row, their_row in zip(ours, theirs):
-        assert our_row == their_row
+        # perf 6.1 takes the stubs of the PLT for a part of _init.
+        assert our_row == their_row or ("@plt" in our_row and "_init" in their_row)
     assert len(ours) == len(theirs) > 20
     return ours
 
@@ -40,8 +41,7 @@ def logger(shared_work):
 
 @pytest.fixture(scope="module")
 def sampled(shared_work):
-    """Without a PLT, whose stubs perf 6.1 takes for a part of _init."""
-    program = shared_work.build("family.c", "-O0", "-g", "-fno-plt", name="subject")
+    program = shared_work.build("family.c", "-O0", "-g", name="subject")
     events = ("-e", "cpu-clock/period=2000000/u,page-faults/period=1/u")
     return shared_work.perf_record(*events, "-g", "-d", "-W", program)
 
