@@ -102,6 +102,11 @@ int sources_open(struct binary *binary, struct sources **result)
     return 0;
 }
 
+int binary_visit_split_files(struct binary *binary, const struct image_visitor *visitor)
+{
+    return binary->sources ? split_dwarf_visit_files(&binary->sources->split, visitor) : 0;
+}
+
 static size_t index_of(const struct sources *sources, const struct scope *unit)
 {
     return (size_t)(unit - sources->units->all.items);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "symbols/binary.h"
+#include "symbols/image.h"
 
 struct sources;
 
@@ -13,6 +13,9 @@ struct source_frames {
 /* Yields NULL if the binary has neither. Strings that it gives live as long as `sources`. */
 MUST_CHECK int sources_open(struct binary *binary, struct sources **sources);
 void sources_free(struct sources *sources);
+
+/* The .dwo and .dwp files that its lookups have needed. No other thread may be using it. */
+MUST_CHECK int binary_visit_split_files(struct binary *binary, const struct image_visitor *visitor);
 
 struct source_query {
     uint64_t address;      /* a link address */

@@ -3,16 +3,25 @@
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/section_bytes.h"
+#include "symbols/store.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+/* What a bundle keeps them under. */
+#define ATTACHED "split:"
+#define ATTACHED_PACKAGE ATTACHED "%s.dwp"
+#define ATTACHED_UNIT ATTACHED "%016" PRIx64 ".dwo"
 
 /* A .dwo file, or what a package has of one. */
 struct split_part {
     struct dwarf_file file; /* zeroed for a package */
     struct dwarf_units units;
+    const struct dwarf_file *package;
+    uint64_t id;
 };
 
 static void split_part_free(struct split_part *part)
@@ -76,6 +85,7 @@ static int list_packages(const struct split_dwarf *split, struct text *paths)
     const char *name = file_name_of(split->program);
     AUTO_FREE char *target = NULL;
 
+    add_path(paths, ATTACHED_PACKAGE, split->program);
     add_path(paths, "%s%s.dwp", root, split->program);
     add_path(paths, "%s/usr/lib/debug%s.dwp", root, split->program);
     if (split->options->symbol_dir)
@@ -98,6 +108,7 @@ static int list_dwo_files(const struct split_dwarf *split, const struct die *ske
     const char *folder = die_string(skeleton, AT_COMP_DIR) ?: ".";
     const char *endings[] = {path, file_name_of(path)};
 
+    add_path(paths, ATTACHED_UNIT, skeleton->unit->dwo_id);
     if (path[0] == '/')
         add_path(paths, "%s%s", root, path);
     else
@@ -115,9 +126,12 @@ static int list_dwo_files(const struct split_dwarf *split, const struct die *ske
 }
 
 /* A file that is missing has no sections. It is to be released even if this fails. */
-static int open_file(const char *path, struct dwarf_file *file)
+static int open_file(const struct split_dwarf *split, const char *path, struct dwarf_file *file)
 {
-    TRY(only_memory_failure(image_open_path(path, &file->image)));
+    if (starts_with(path, ATTACHED))
+        TRY(store_open_attached(split->options, path, &file->image));
+    else
+        TRY(only_memory_failure(image_open_path(path, &file->image)));
     return dwarf_file_begin(file);
 }
 
@@ -129,7 +143,7 @@ static int open_packages(struct split_dwarf *split)
     TRY(list_packages(split, &paths));
     for (size_t at = 0; at < paths.size; at += strlen(paths.bytes + at) + 1) {
         TRY(vec_push(&split->packages, (struct dwarf_file){0}));
-        TRY(open_file(paths.bytes + at, vec_last(&split->packages)));
+        TRY(open_file(split, paths.bytes + at, vec_last(&split->packages)));
     }
     split->has_sought_packages = true;
     return 0;
@@ -217,7 +231,9 @@ static int try_part(struct split_dwarf *split, const struct dwarf_file *package,
         return -ENOMEM;
 
     if (!package)
-        TRY(open_file(path, &part->file));
+        TRY(open_file(split, path, &part->file));
+    part->package = package;
+    part->id = skeleton->unit->dwo_id;
     part->units.sections = package ? package->sections : part->file.sections;
     if (package && !select_unit(&part->units.sections, skeleton->unit->dwo_id))
         return 0;
@@ -248,5 +264,18 @@ int split_dwarf_find(struct split_dwarf *split, const struct die *skeleton,
         TRY(list_dwo_files(split, skeleton, &paths));
     for (size_t at = 0; !*unit && at < paths.size; at += strlen(paths.bytes + at) + 1)
         TRY(try_part(split, NULL, paths.bytes + at, skeleton, unit));
+    return 0;
+}
+
+int split_dwarf_visit_files(const struct split_dwarf *split, const struct image_visitor *visitor)
+{
+    vec_each(item, &split->parts) {
+        const struct split_part *part = *item;
+        AUTO_FREE char *name = part->package ? mem_printf(ATTACHED_PACKAGE, split->program)
+                                             : mem_printf(ATTACHED_UNIT, part->id);
+        if (!name)
+            return -ENOMEM;
+        TRY(visitor->visit(visitor->context, name, &(part->package ?: &part->file)->image));
+    }
     return 0;
 }

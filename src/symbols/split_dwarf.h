@@ -18,3 +18,7 @@ struct split_dwarf {
 MUST_CHECK int split_dwarf_find(struct split_dwarf *split, const struct die *skeleton,
                                 struct dwarf_unit **unit);
 void split_dwarf_release(struct split_dwarf *split);
+
+/* Those in which units have been found so far. */
+MUST_CHECK int split_dwarf_visit_files(const struct split_dwarf *split,
+                                       const struct image_visitor *visitor);
