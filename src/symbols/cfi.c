@@ -32,8 +32,8 @@ struct cfi_table {
     bool looked_for_debug_frame;
     struct image debug;
     Dwarf *dwarf;
-    struct intern_table rows;     /* their expressions belong to libdw's handles */
-    struct map rows_by_offset[2]; /* by whether the file's own are distrusted */
+    struct intern_table rows; /* their expressions belong to libdw's handles */
+    struct map rows_by_offset[CFI_SOURCE_COUNT];
 };
 
 /* In rows_by_offset, which cannot hold NULL. */
@@ -224,7 +224,7 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
     return find_in_section((struct query){NULL, table->dwarf, address, row});
 }
 
-static int look_up_row(struct cfi_table *table, uint64_t offset, bool distrusts_file,
+static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t offset,
                        const struct cfi_row **found)
 {
     const struct unwind_machine *machine = unwind_machine_of_code(table->machine);
@@ -234,11 +234,13 @@ static int look_up_row(struct cfi_table *table, uint64_t offset, bool distrusts_
 
     *found = &no_row;
     TRY(binary_link_address(table->binary, offset, &address));
-    int result = table->code.elf && !distrusts_file ? find_in_file(table, offset, address, row) : 0;
+    int result =
+        table->code.elf && source == CFI_FROM_ANY ? find_in_file(table, offset, address, row) : 0;
+    uint64_t entry_point = table->entry_point ? table->entry_point - address + offset : 0;
+
     /* A vdso has rules for all but the way back from a signal, which is no function. */
     if (!result && machine && table->binary->spec.kind != BINARY_VDSO)
-        result = cfi_infer_row(table->binary, machine, offset,
-                               table->entry_point ? table->entry_point - address + offset : 0, row);
+        result = cfi_infer_row(table->binary, machine, source, offset, entry_point, row);
     if (result <= 0)
         return result;
 
@@ -247,15 +249,15 @@ static int look_up_row(struct cfi_table *table, uint64_t offset, bool distrusts_
     return *found ? 0 : -ENOMEM;
 }
 
-static int find_row(struct cfi_table *table, uint64_t offset, bool distrusts_file,
+static int find_row(struct cfi_table *table, enum cfi_source source, uint64_t offset,
                     const struct cfi_row **row)
 {
-    struct map *known = &table->rows_by_offset[distrusts_file];
+    struct map *known = &table->rows_by_offset[source];
 
     *row = map_get_pointer(known, offset);
     if (*row)
         return 0;
-    TRY(look_up_row(table, offset, distrusts_file, row));
+    TRY(look_up_row(table, source, offset, row));
     return map_put_pointer(known, offset, *row);
 }
 
@@ -314,8 +316,8 @@ int binary_code_machine(struct binary *binary, unsigned *machine)
     return 0;
 }
 
-static int find_row_in(struct binary *binary, uint64_t offset, bool distrusts_file,
-                       const struct cfi_row **row)
+int binary_find_cfi_row_from(struct binary *binary, enum cfi_source source, uint64_t offset,
+                             const struct cfi_row **row)
 {
     *row = NULL;
     TRY(binary_load_once(binary, &binary->cfi_once, load_table));
@@ -323,8 +325,8 @@ static int find_row_in(struct binary *binary, uint64_t offset, bool distrusts_fi
         return 0;
 
     pthread_mutex_lock(&binary->cfi->lock);
-    int result = binary->cfi->lacked_memory ? out_of_memory()
-                                            : find_row(binary->cfi, offset, distrusts_file, row);
+    int result =
+        binary->cfi->lacked_memory ? out_of_memory() : find_row(binary->cfi, source, offset, row);
     binary->cfi->lacked_memory = result < 0;
     pthread_mutex_unlock(&binary->cfi->lock);
     if (*row == &no_row)
@@ -334,20 +336,15 @@ static int find_row_in(struct binary *binary, uint64_t offset, bool distrusts_fi
 
 int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
 {
-    return find_row_in(binary, offset, false, row);
-}
-
-int binary_infer_cfi_row(struct binary *binary, uint64_t offset, const struct cfi_row **row)
-{
-    return find_row_in(binary, offset, true, row);
+    return binary_find_cfi_row_from(binary, CFI_FROM_ANY, offset, row);
 }
 
 void cfi_table_free(struct cfi_table *table)
 {
     if (!table)
         return;
-    map_release(&table->rows_by_offset[false]);
-    map_release(&table->rows_by_offset[true]);
+    for (size_t i = 0; i < CFI_SOURCE_COUNT; i++)
+        map_release(&table->rows_by_offset[i]);
     intern_release(&table->rows);
     dwarf_end(table->dwarf);
     image_close(&table->debug);

@@ -66,9 +66,16 @@ MUST_CHECK int binary_code_machine(struct binary *binary, unsigned *machine);
 MUST_CHECK int binary_find_cfi_row(struct binary *binary, uint64_t offset,
                                    const struct cfi_row **row);
 
-/* The same from the instructions alone, for where the file's own rules have proved wrong. */
-MUST_CHECK int binary_infer_cfi_row(struct binary *binary, uint64_t offset,
-                                    const struct cfi_row **row);
+enum cfi_source {
+    CFI_FROM_ANY,
+    CFI_FROM_CODE,     /* for where the file's own rules have proved wrong */
+    CFI_FROM_PROLOGUE, /* a row that needs no register but sp */
+    CFI_SOURCE_COUNT,
+};
+
+/* The same from one source. */
+MUST_CHECK int binary_find_cfi_row_from(struct binary *binary, enum cfi_source source,
+                                        uint64_t offset, const struct cfi_row **row);
 
 /* For struct binary, which owns the table. */
 struct cfi_table;

@@ -151,16 +151,25 @@ static int find_path_from(struct search *search, uint64_t start, uint64_t goal)
     return find_path(search, goal);
 }
 
-static int infer_from_entry(struct search *search, uint64_t offset, struct cfi_row *row)
+/* No call leads to f.cold or to an assembler's f.loop, but one does to a copy such as f.isra.0. */
+static bool is_called(const char *name)
 {
-    /* No call leads to a cold part or to an assembler's local label, and a JIT has more entries. */
-    if (!search->function || strchr(search->function->name, '.') || binary_is_jit(search->binary))
+    const char *dot = strrchr(name, '.');
+    return !dot || (dot[1 + strspn(dot + 1, "0123456789")] == '\0' && !strstr(name, ".cold"));
+}
+
+static int infer_from_entry(struct search *search, uint64_t offset, bool may_use_fp,
+                            struct cfi_row *row)
+{
+    /* A JIT's function can have further entries, with a frame already in place. */
+    if (!search->function || !is_called(search->function->name) || binary_is_jit(search->binary))
         return 0;
 
     int is_found = find_path_from(search, search->function->start, offset);
     if (is_found <= 0)
         return is_found;
-    return cfi_row_after_entry(search->machine, search->path.items, search->path.count, row);
+    return cfi_row_after_entry(search->machine, search->path.items, search->path.count, may_use_fp,
+                               row);
 }
 
 int cfi_infer_signal_return(struct binary *binary, const struct unwind_machine *machine,
@@ -186,8 +195,9 @@ int cfi_infer_signal_return(struct binary *binary, const struct unwind_machine *
     return 1;
 }
 
-int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine, uint64_t offset,
-                  uint64_t entry_point, struct cfi_row *row)
+int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine,
+                  enum cfi_source source, uint64_t offset, uint64_t entry_point,
+                  struct cfi_row *row)
 {
     CLEANUP(search_release) struct search search = {binary, machine};
     struct call_site call;
@@ -197,6 +207,8 @@ int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine, u
     bool follows_call = is_call(call);
     if (machine->elf_machine == EM_AARCH64 && (offset + follows_call) % 4)
         return 0;
+    if (source == CFI_FROM_PROLOGUE)
+        return infer_from_entry(&search, offset + follows_call, false, row);
 
     int is_found =
         infer_from_exit(&search, (struct fork){offset + follows_call, 0, follows_call}, row);
@@ -204,5 +216,5 @@ int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine, u
         *row = (struct cfi_row){.kind = CFI_ROW_OUTERMOST};
         is_found = find_path_from(&search, entry_point, offset + follows_call);
     }
-    return is_found ?: infer_from_entry(&search, offset + follows_call, row);
+    return is_found ?: infer_from_entry(&search, offset + follows_call, true, row);
 }

@@ -9,7 +9,8 @@
  * offset at which the binary starts as a program, or 0.
  */
 MUST_CHECK int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine,
-                             uint64_t offset, uint64_t entry_point, struct cfi_row *row);
+                             enum cfi_source source, uint64_t offset, uint64_t entry_point,
+                             struct cfi_row *row);
 
 /*
  * The same for the code through which a signal handler returns on x86-64, to which only glibc gives

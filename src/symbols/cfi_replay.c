@@ -139,7 +139,7 @@ bool cfi_row_before_exit(const struct unwind_machine *machine, const struct cfi_
 }
 
 bool cfi_row_after_entry(const struct unwind_machine *machine, const struct cfi_instruction *path,
-                         size_t count, struct cfi_row *row)
+                         size_t count, bool may_use_fp, struct cfi_row *row)
 {
     const struct term cfa = {machine->sp, pushed_by_call(machine)};
     struct replay replay;
@@ -147,8 +147,9 @@ bool cfi_row_after_entry(const struct unwind_machine *machine, const struct cfi_
     /* Another way here may have moved sp further, as alloca() does, but not a frame pointer. */
     run(&replay, machine, path, count);
     const struct slot *record = slot_holding(&replay, (struct term){machine->fp}, false);
-    unsigned base = record && is_same(record->address, replay.registers[machine->fp]) ? machine->fp
-                                                                                      : machine->sp;
+    unsigned base = may_use_fp && record && is_same(record->address, replay.registers[machine->fp])
+                        ? machine->fp
+                        : machine->sp;
     if (replay.registers[base].unknown != cfa.unknown)
         return false;
     cfi_row_start(row, machine, base, cfa.offset - replay.registers[base].offset);

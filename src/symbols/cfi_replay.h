@@ -15,4 +15,4 @@ bool cfi_row_before_exit(const struct unwind_machine *machine, const struct cfi_
 
 /* The row for what follows `path`, which starts with the first instruction of a function. */
 bool cfi_row_after_entry(const struct unwind_machine *machine, const struct cfi_instruction *path,
-                         size_t count, struct cfi_row *row);
+                         size_t count, bool may_use_fp, struct cfi_row *row);

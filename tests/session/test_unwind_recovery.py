@@ -184,3 +184,15 @@ def test_node_has_whole_stacks(work):
     found = names(work.perk, record(work, "auto", need("node"), "-e", script))
     in_script = [stack for stack in found if stack[0] == "[unknown]"]
     assert sum(MARKS.isdisjoint(stack) for stack in in_script) > 0.9 * len(in_script) > 0
+
+
+def test_a_sample_without_fp_in_code_whose_rules_need_it(work):
+    """Of a blocked thread, /proc shows only the stack pointer and the address."""
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86 bases its rules on fp")
+    need_library("zydis")
+    program = work.build("without_rules.c", "-O0")
+    copies = "-e", "cpu-clock:u", *RINGS, "--call-graph", "dwarf"
+    recording = work.perf_record(*copies, "--user-regs=sp,ip", program)
+    found = [s[1:5] for s in names(work.perk, recording) if s[0] == "asm_leaf"]
+    assert found and all(stack[:3] == ["enter", "run", "main"] for stack in found)

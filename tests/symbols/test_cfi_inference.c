@@ -17,6 +17,7 @@ enum {
 struct trial {
     struct binary *binary;
     const struct unwind_machine *machine;
+    enum cfi_source source;
     size_t places, inferred, compared;
     bool differs; /* somewhere in the present function */
 };
@@ -37,7 +38,7 @@ static void compare_at(struct trial *trial, uint64_t offset)
     assert_ok(binary_find_cfi_row(trial->binary, offset, &truth));
     if (!truth || truth->kind != CFI_ROW_CALL)
         return;
-    assert_ok(binary_infer_cfi_row(trial->binary, offset, &found));
+    assert_ok(binary_find_cfi_row_from(trial->binary, trial->source, offset, &found));
     trial->places++;
     trial->inferred += found != NULL;
 
@@ -76,7 +77,7 @@ static void compare_in(struct trial *trial, const struct symbol *function, uint6
     }
 }
 
-static void check_library(const char *path)
+static void check_library(const char *path, enum cfi_source source, size_t least_percent)
 {
     struct symbol_options options = {0};
     AUTO(binary) struct binary *binary = NULL;
@@ -85,7 +86,7 @@ static void check_library(const char *path)
 
     assert_ok(binary_new(&(struct binary_spec){BINARY_FILE, path, path}, &options, &binary));
     assert_ok(binary_code_machine(binary, &machine));
-    struct trial trial = {binary, unwind_machine_of_code(machine)};
+    struct trial trial = {binary, unwind_machine_of_code(machine), source};
     if (!trial.machine || (machine != EM_AARCH64 && !HAVE_ZYDIS)) {
         binary_free(TAKE(binary));
         print_message("%s is not installed, or perk was built without Zydis\n", path);
@@ -104,7 +105,7 @@ static void check_library(const char *path)
             trial.differs = false;
         }
     }
-    assert_true(trial.compared > 1000 && trial.inferred * 100 >= trial.places * 95);
+    assert_true(trial.compared > 1000 && trial.inferred * 100 >= trial.places * least_percent);
     /* A few hand-written functions of the library have rules that ignore their pushes. */
     assert_true(wrong <= FUNCTIONS / 100);
 }
@@ -114,12 +115,16 @@ TEST(this_machines_c_library)
     Dl_info library;
 
     require(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &library));
-    check_library(library.dli_fname);
+    check_library(library.dli_fname, CFI_FROM_CODE, 95);
+    check_library(library.dli_fname, CFI_FROM_PROLOGUE, 80);
 }
 
 TEST(the_c_library_of_arm64)
 {
-    check_library("/usr/aarch64-linux-gnu/lib/libc.so.6");
+    const char *path = "/usr/aarch64-linux-gnu/lib/libc.so.6";
+
+    check_library(path, CFI_FROM_CODE, 95);
+    check_library(path, CFI_FROM_PROLOGUE, 80);
 }
 
 RUN_TESTS(cmocka_unit_test(this_machines_c_library), cmocka_unit_test(the_c_library_of_arm64))

@@ -209,15 +209,20 @@ static int recover_with_fp(struct walk *walk, const struct guess *outer, struct 
     return take(walk, has_owner ? &owner : outer, has_gap, here);
 }
 
-/* Assembly often has rules that it does not keep up with what it pushes. */
+/*
+ * Assembly often has rules that it does not keep up with what it pushes. And the rules of compiled
+ * code can need fp, which /proc does not show of a blocked thread.
+ */
 static int follow_instructions(const struct walk *walk, const struct place *here,
                                struct guess *guess)
 {
     const struct location_key *key = &here->frame.location->key;
     const struct cfi_row *row = NULL;
+    enum cfi_source source =
+        walk->result == CFI_UNKNOWN_REGISTER ? CFI_FROM_PROLOGUE : CFI_FROM_CODE;
 
     if (has_rule(here))
-        TRY(binary_infer_cfi_row(key->binary, key->offset, &row));
+        TRY(binary_find_cfi_row_from(key->binary, source, key->offset, &row));
     if (!row || row->kind != CFI_ROW_CALL)
         return false;
     guess->walk = *walk;
