@@ -133,6 +133,7 @@ int input_open(const struct session_options *options, struct session **session)
 void input_list_release(struct input_list *list)
 {
     vec_release(&list->paths);
+    free(list->event_name);
 }
 
 size_t input_list_count(const struct input_list *list)
@@ -162,10 +163,29 @@ int input_list_open(struct input_list *list, size_t index, struct session **sess
             return failure_errno("cannot read %s", list->paths.items[i]);
     if (!list->options.plugins.output)
         TRY(plugins_prepare(&list->options.plugins, &console_stdout));
+    return input_list_open_path(list, list->paths.count ? list->paths.items[index] : NULL, session);
+}
 
+int input_list_disguise_events(struct input_list *list, const char **event_name)
+{
+    TRY(disguise_init(&list->disguise));
+    if (!*event_name)
+        return 0;
+    if (!(*event_name = list->event_name = mem_strdup(*event_name)))
+        return -ENOMEM;
+    disguise_name(&list->disguise, list->event_name);
+    return 0;
+}
+
+int input_list_open_path(const struct input_list *list, const char *path, struct session **session)
+{
     struct session_options options = list->options;
-    options.input = list->paths.count ? list->paths.items[index] : NULL;
-    return input_open(&options, session);
+
+    options.input = path;
+    TRY(input_open(&options, session));
+    vec_each(event, &session_header(*session)->events)
+        disguise_name(&list->disguise, (*event)->name);
+    return 0;
 }
 
 int input_explain_word(int result, const char *word)

@@ -4,6 +4,7 @@
 #include "base/vec.h"
 #include "cli/flags.h"
 #include "session/session.h"
+#include "views/export/disguise.h"
 
 #define INPUT_HELP \
     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"
@@ -36,6 +37,8 @@ const char *input_default(void);
 struct input_list {
     struct session_options options; /* for each of them; `input` stays NULL */
     VEC(const char *) paths;        /* empty without -i */
+    struct disguise disguise;       /* what such a command writes is made to be passed on */
+    char *event_name;
 };
 
 extern const struct flag input_list_flags[];
@@ -53,3 +56,13 @@ MUST_CHECK int input_list_check_output(const struct input_list *list, const char
 
 /* Opens one of them. Opening the first also checks that the others can be read. */
 MUST_CHECK int input_list_open(struct input_list *list, size_t index, struct session **session);
+
+/*
+ * Call it before any is opened. From then on, a kernel address in an event's name has a stand-in.
+ * `event_name` points to the name that the user chose, or to NULL, and is changed to match.
+ */
+MUST_CHECK int input_list_disguise_events(struct input_list *list, const char **event_name);
+
+/* As input_open(), for a recording that is to be shown with the listed ones. */
+MUST_CHECK int input_list_open_path(const struct input_list *list, const char *path,
+                                    struct session **session);

@@ -131,3 +131,12 @@ def test_a_graph_says_when_samples_are_missing(work, format, lost):
     data.write(work / "perf.data")
     drawn = work.perk("flamegraph", "-o", "-", "--format", format).stdout
     assert ("perf.data (samples are missing)" in drawn) == (lost == 100)
+
+
+@each_output
+@pytest.mark.parametrize("choice", [(), ("--event", f"mem:{DATA:#x}:w")])
+def test_no_address_in_the_name_of_an_event(work, words, choice):
+    data = PerfData()
+    data.sample(data.add_event(f"mem:{DATA:#x}:w", type=5), 7, 0x1000)
+    data.write(work / "perf.data")
+    assert not leaks(work, *words, *choice)

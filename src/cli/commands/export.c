@@ -52,6 +52,7 @@ static int write_export(struct options *options, struct staged_file *file)
                        format->name);
     if (!input->itrace.is_chosen && !input->itrace.is_off)
         input->itrace = format->itrace;
+    TRY(input_list_disguise_events(&options->inputs, &input->selection.event));
     TRY(plugins_prepare_beside(&input->plugins, options->output));
 
     bool is_on_screen = isatty(file->fd) && file_is_same(file->fd, STDOUT_FILENO);

@@ -264,6 +264,7 @@ static int draw_files(struct drawing *drawing, const struct options *options)
     if (options->recording.events.count)
         drawing->event_name = options->recording.events.items[0];
 
+    TRY(input_list_disguise_events(&drawing->inputs, &drawing->event_name));
     TRY(list_inputs(drawing, &options->inputs));
     if (!options->inputs.paths.count)
         TRY(store_listed_input(&drawing->inputs, (struct flag_use){.value = input_default()}));
@@ -304,7 +305,7 @@ static int scratch_make(struct scratch *scratch)
 }
 
 /* The recording has no name left by the time this returns; the session holds it open. */
-static int record(const struct invocation *invocation, struct session_options input,
+static int record(const struct invocation *invocation, const struct input_list *inputs,
                   struct record_result *result, struct session **session)
 {
     const struct options *options = invocation->options;
@@ -312,7 +313,7 @@ static int record(const struct invocation *invocation, struct session_options in
     CLEANUP(scratch_remove) struct scratch scratch = {0};
 
     TRY(scratch_make(&scratch));
-    input.input = recording.output = scratch.recording;
+    recording.output = scratch.recording;
     recording.command_line = invocation->command_line;
     recording.may_lower_frequency = !recording.frequency && !recording.period;
     if (recording.may_lower_frequency)
@@ -322,7 +323,7 @@ static int record(const struct invocation *invocation, struct session_options in
         notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
                invocation->words[0]);
     TRY(recording_run(&recording, invocation->words, result));
-    return input_open(&input, session);
+    return input_list_open_path(inputs, scratch.recording, session);
 }
 
 static int draw_command(struct drawing *drawing, const struct invocation *invocation)
@@ -333,9 +334,10 @@ static int draw_command(struct drawing *drawing, const struct invocation *invoca
 
     if (options->inputs.paths.count)
         return failure(EINVAL, "give a recording with -i or a command to record, not both");
+    TRY(input_list_disguise_events(&drawing->inputs, &drawing->event_name));
     TRY(add_listed_files(drawing));
 
-    int outcome = record(invocation, drawing->inputs.options, &result, &session);
+    int outcome = record(invocation, &drawing->inputs, &result, &session);
     if (outcome < 0 && !result.file_size)
         outcome = input_explain_word(outcome, invocation->words[0]);
     if (outcome == 0)
