@@ -304,16 +304,26 @@ static int scratch_make(struct scratch *scratch)
     return scratch->recording ? 0 : -ENOMEM;
 }
 
+/* The session that reads the recording says that again. */
+static void note_unless_partial(void *context, const char *message)
+{
+    if (!starts_with(message, "the recording is partial"))
+        console_notifier.note(context, message);
+}
+
 /* The recording has no name left by the time this returns; the session holds it open. */
 static int record(const struct invocation *invocation, const struct input_list *inputs,
                   struct record_result *result, struct session **session)
 {
     const struct options *options = invocation->options;
     struct record_options recording = options->recording;
+    const struct notifier notifier = {.note = note_unless_partial,
+                                      .progress = console_notifier.progress};
     CLEANUP(scratch_remove) struct scratch scratch = {0};
 
     TRY(scratch_make(&scratch));
     recording.output = scratch.recording;
+    recording.notifier = &notifier;
     recording.command_line = invocation->command_line;
     recording.may_lower_frequency = !recording.frequency && !recording.period;
     if (recording.may_lower_frequency)
