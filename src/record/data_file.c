@@ -46,7 +46,7 @@ static int note_record(struct data_file *file, const struct record *record)
         TRY(lost_record_parse(record, &lost));
     else if (record->type == PERF_RECORD_THROTTLE)
         file->tally.throttles++;
-    else if (record->type == PERF_RECORD_MMAP2 && !(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
+    else if (record->type == PERF_RECORD_MMAP2)
         TRY(build_ids_note_mapping(&file->build_ids, record));
     file->tally.lost += lost;
     return 0;

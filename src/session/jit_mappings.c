@@ -24,8 +24,7 @@ bool mapping_may_be_moved_text(const struct mmap_record *mmap)
 {
     /* libhugetlbfs and its like copy the code to a file without a name. */
     return path_is_anonymous(mmap->path) ||
-           (!mmap->build_id &&
-            (mmap->flags & MAP_HUGETLB || starts_with(mmap->path, "/memfd:")));
+           (!mmap->build_id && (mmap->flags & MAP_HUGETLB || starts_with(mmap->path, "/memfd:")));
 }
 
 bool mapping_moves_text_of_library(const struct mmap_record *mmap, const struct mapping *old)

@@ -220,10 +220,10 @@ static int apply_exit(struct machine *machine, const struct record *record)
 }
 
 static int find_jit_file(struct machine *machine, struct process *process, enum binary_kind kind,
-                         const struct mmap_record *mmap, uint64_t time, struct binary **binary)
+                         const struct mmap_record *mmap, struct binary **binary)
 {
     if (!process->has_jit)
-        process->jit_seen_at = time;
+        process->jit_seen_at = mmap->time;
     process->has_jit = true;
 
     const struct jit_process identity = {(uint32_t)mmap->pid, process->born_at,
@@ -244,7 +244,7 @@ static int restore_program(struct machine *machine, struct process *process,
 }
 
 static int map_in_process(struct machine *machine, struct process *process,
-                          const struct mmap_record *mmap, uint64_t time)
+                          const struct mmap_record *mmap)
 {
     bool may_be_moved_text = mapping_may_be_moved_text(mmap);
     const struct mapping *old =
@@ -255,11 +255,11 @@ static int map_in_process(struct machine *machine, struct process *process,
         return 0;
     if (is_jit_dump_path(mmap->path)) {
         struct binary *dump;
-        TRY(find_jit_file(machine, process, BINARY_JIT_DUMP, mmap, time, &dump));
+        TRY(find_jit_file(machine, process, BINARY_JIT_DUMP, mmap, &dump));
         TRY(address_space_set_jit_dump(&process->space, &machine->space_tags, dump));
     }
     if (mapping_is_generated_code(mmap))
-        TRY(find_jit_file(machine, process, BINARY_JIT, mmap, time, &mapping.binary));
+        TRY(find_jit_file(machine, process, BINARY_JIT, mmap, &mapping.binary));
     else
         TRY(catalog_map_user(&machine->catalog, mmap, &mapping));
     TRY(address_space_map(&process->space, &machine->space_tags, &mapping));
@@ -286,7 +286,8 @@ static int apply_mmap(struct machine *machine, const struct record *record)
         return address_space_map(&machine->kernel_space, &machine->space_tags, &mapping);
     }
     TRY(find_thread(machine, mmap.pid, mmap.tid, &thread));
-    return map_in_process(machine, thread->process, &mmap, time_of(machine, record));
+    mmap.time = time_of(machine, record);
+    return map_in_process(machine, thread->process, &mmap);
 }
 
 static int apply_ksymbol(struct machine *machine, const struct record *record)

@@ -12,8 +12,8 @@
 #include <sys/utsname.h>
 
 enum {
-    TAIL_SIZE = 96 << 10,  /* holds the start of the last part of a feature */
-    CLOCK_DRIFT = 10000, /* perf's own clock is not corrected, and can be off by one in so many */
+    TAIL_SIZE = 96 << 10, /* holds the start of the last part of a feature */
+    CLOCK_DRIFT = 10000,  /* perf's own clock is not corrected, and can be off by one in so many */
 };
 
 /* Attachments come last in a stream, and only perk's recorder leaves early ones. */
@@ -45,7 +45,8 @@ static bool has_attachments_ahead(const struct reader *reader)
     if (reader->is_pipe_format)
         return stream_has_attachments(reader);
     return reader->layout.was_interrupted ||
-           (reader->layout.lacks_features && !header_has_feature(&reader->header, FEATURE_ATTACHMENTS));
+           (reader->layout.lacks_features &&
+            !header_has_feature(&reader->header, FEATURE_ATTACHMENTS));
 }
 
 static struct feature take_attachments(struct reader *reader)

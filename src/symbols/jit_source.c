@@ -41,7 +41,10 @@ struct jit_source {
     enum jit_objection objection; /* to the file that was not taken */
 };
 
-#define JIT_SOURCE_INIT {.copy_fd = -1, .later_fd = -1}
+#define JIT_SOURCE_INIT               \
+    {                                 \
+        .copy_fd = -1, .later_fd = -1 \
+    }
 
 static void jit_source_release(struct jit_source *source)
 {
@@ -128,9 +131,9 @@ static void claim_from_times(struct claim *claim, const struct jit_evidence *evi
 
     uint64_t seen_at =
         process->seen_at ? evidence->clock_start + process->seen_at : evidence->created_at;
-    claim->is_running = is_pid_held && claim->holder.owner.started <=
-                                           MIN(seen_at + evidence->clock_error,
-                                               evidence->finished_at);
+    claim->is_running =
+        is_pid_held &&
+        claim->holder.owner.started <= MIN(seen_at + evidence->clock_error, evidence->finished_at);
     if (!process->born_at)
         return;
 

@@ -189,12 +189,14 @@ def test_repeated_markers_in_a_call_chain(work, library):
     leaf, caller = library.inner + 4, library.outer + 15
     interrupted = [CONTEXT_USER, leaf, CONTEXT_USER, library.inner, caller]
     cut = [CONTEXT_USER, leaf, caller, CONTEXT_USER]
-    for chain in interrupted, cut:
+    gap = [CONTEXT_USER, leaf, CONTEXT_USER, CONTEXT_USER, caller]
+    for chain in interrupted, cut, gap:
         data.sample(event, PID, leaf, callchain=chain)
 
     folded = read(work, as_file(data), "export", "--format", "folded", "-o", "-").stdout
     assert sorted(folded.splitlines()) == [
         "subject;[cut];outer;inner 1",
+        "subject;outer;[gap];inner 1",
         "subject;outer;inner;inner 1",
     ]
 

@@ -1,4 +1,5 @@
-/* One file of a JIT, held open so that it can go into the recording whatever happens to its name. */
+/* One file of a JIT, held open so that it can go into the recording whatever happens to its name.
+ */
 #pragma once
 
 #include "base/text.h"

@@ -41,7 +41,8 @@ static int add_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct j
 }
 
 /* Gives the process that made a mapping at that time, or NULL if there is no room for it. */
-static int find_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct jit_runtime **result)
+static int find_runtime(struct jit_files *jit, pid_t pid, uint64_t time,
+                        struct jit_runtime **result)
 {
     struct jit_runtime *runtime = *result = map_get_pointer(&jit->latest, (uint32_t)pid);
 
@@ -54,8 +55,8 @@ static int find_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct 
     if (runtime)
         TRY(jit_runtime_check(runtime));
     /* One that ended just now made this mapping, unless another has its pid. */
-    if (runtime && (!jit_runtime_has_ended(runtime) ||
-                    (runtime->is_checked && !runtime->has_successor)))
+    if (runtime &&
+        (!jit_runtime_has_ended(runtime) || (runtime->is_checked && !runtime->has_successor)))
         return 0;
     return add_runtime(jit, pid, time, result);
 }

@@ -73,8 +73,8 @@ static int identify(struct jit_runtime *runtime)
         if (runtime->earlier)
             holder.owner.started = runtime->earlier->listing.owner.ended;
     }
-    runtime->listing.owner = (struct jit_owner){holder.owner.started, JIT_NOT_ENDED,
-                                                holder.owner.uid};
+    runtime->listing.owner =
+        (struct jit_owner){holder.owner.started, JIT_NOT_ENDED, holder.owner.uid};
     return 0;
 }
 
@@ -211,7 +211,8 @@ int jit_runtime_look(struct jit_runtime *runtime)
             jit_copy_hold(copy, -1);
         is_done &= !is_needed;
     }
-    runtime->is_done = is_done && (runtime->is_listing_sent || runtime->has_successor || !runtime->is_being_sent);
+    runtime->is_done =
+        is_done && (runtime->is_listing_sent || runtime->has_successor || !runtime->is_being_sent);
     return 0;
 }
 
