@@ -447,8 +447,6 @@ int image_open(struct binary *binary, enum image_role role, struct image *image)
     TRY(find_image(binary, role, image));
     if (image->elf)
         file_copy_watch(image->copy, note_change, binary);
-    if (image->elf && role == IMAGE_CODE && !elf_load_eh_frame(image->elf))
-        image_close(image);
     return 0;
 }
 

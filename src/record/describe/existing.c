@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/intern.h"
-#include "session/jit_mappings.h"
-#include "symbols/elf_file.h"
+#include "record/describe/moved_text.h"
+#include "symbols/binary.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -108,54 +108,6 @@ bool existing_parse_mapping(const char *line, struct mmap_record *mmap)
     return true;
 }
 
-/* Yields false unless the file has a segment of code that takes exactly the pages of `gap`. */
-static bool find_code_offset(const struct mmap_record *file, pid_t tid,
-                             const struct mmap_record *gap, uint64_t *offset)
-{
-    AUTO_IMAGE struct image image = {0};
-    uint64_t page_size = (uint64_t)getpagesize();
-    char path[PROC_PATH_SIZE + PATH_MAX];
-    GElf_Phdr segment;
-
-    snprintf(path, sizeof(path), "/proc/%d/root%s", tid, file->path);
-    if (image_open_path(path, &image) < 0)
-        return false;
-    for (int i = 0; gelf_getphdr(image.elf, i, &segment); i++) {
-        *offset = segment.p_offset & -page_size;
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
-            align_up(segment.p_offset + segment.p_filesz, page_size) - *offset == gap->size)
-            return true;
-    }
-    return false;
-}
-
-/*
- * Some programs move their text onto huge pages, which leaves anonymous code that exactly fills a
- * gap in their file's mappings. `mmap` has a neighbour on each side.
- */
-static void restore_moved_text(struct mmap_record *mmap, pid_t tid)
-{
-    const struct mmap_record *before = mmap - 1;
-    const struct mmap_record *after = mmap + 1;
-    struct mmap_record restored = *before;
-
-    if (!(mmap->protection & PROT_EXEC) || !before->inode || mmap->inode == before->inode ||
-        before->inode != after->inode || strcmp(before->path, after->path) != 0 ||
-        mapping_is_generated_code(before) || before->start + before->size != mmap->start ||
-        mmap->start + mmap->size != after->start || after->offset < before->offset)
-        return;
-    if (before->protection & PROT_EXEC)
-        restored.offset = before->offset + before->size;
-    else if (after->protection & PROT_EXEC && after->offset >= mmap->size)
-        restored.offset = after->offset - mmap->size;
-    else if (!find_code_offset(before, tid, mmap, &restored.offset))
-        return;
-    restored.start = mmap->start;
-    restored.size = mmap->size;
-    restored.protection = mmap->protection;
-    *mmap = restored;
-}
-
 /* Yields 0 if the thread shows no mappings, as one that has exited does, or else 1. */
 static int add_mappings(struct synthesis *synthesis, const struct target_thread *thread)
 {
@@ -175,8 +127,7 @@ static int add_mappings(struct synthesis *synthesis, const struct target_thread 
         if (existing_parse_mapping(strsep(&rest, "\n"), &mmap))
             TRY(vec_push(&synthesis->mappings, mmap));
     }
-    for (size_t i = 1; i + 1 < synthesis->mappings.count; i++)
-        restore_moved_text(&synthesis->mappings.items[i], thread->tid);
+    moved_text_restore(synthesis->mappings.items, synthesis->mappings.count, thread->tid);
 
     vec_each(mmap, &synthesis->mappings) {
         bool is_code = mmap->protection & PROT_EXEC;

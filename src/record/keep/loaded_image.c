@@ -13,6 +13,7 @@
 
 enum {
     MOST_SEGMENTS = 64,
+    MOST_PADDING = 16 << 20, /* between two of them in the file */
     MOST_DYNAMIC_ENTRIES = 512,
     /* The null section, one for each segment, the symbols, their strings and the sections' names */
     MOST_SECTIONS = MOST_SEGMENTS + 4,
@@ -95,7 +96,11 @@ static int copy_segments(struct rebuilt *image)
          segment < image->segments + image->header.e_phnum; segment++) {
         if (!is_copied(segment))
             continue;
-        if (segment->p_offset > MOST_BYTES || segment->p_filesz > MOST_BYTES - segment->p_offset)
+        char last;
+        if (segment->p_offset > MIN(MOST_BYTES, size + MOST_PADDING) ||
+            segment->p_filesz > MOST_BYTES - segment->p_offset ||
+            (segment->p_filesz &&
+             !read_memory(image, image->bias + segment->p_vaddr + segment->p_filesz - 1, &last, 1)))
             return not_there();
         size = MAX(size, align_up(segment->p_offset + segment->p_filesz, sizeof(uint64_t)));
         image->sections[image->section_count++] = (ElfW(Shdr)){

@@ -5,6 +5,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/jit_source.h"
 #include "symbols/search.h"
+#include "symbols/sources.h"
 #include "symbols/store.h"
 
 struct archive {
@@ -180,6 +181,22 @@ int archive_list_binaries(struct session *session, struct sampled_binaries *samp
     return 0;
 }
 
+/* Of a program's thousands of .dwo files, only those that describe sampled code are wanted. */
+static int attach_split_files(struct archive *archive, struct session *session,
+                              const struct sampled_binaries *sampled)
+{
+    const struct source_stack *source;
+
+    for (uint32_t id = 0; id < session_location_count(session); id++) {
+        const struct location *location = session_location(session, id);
+        if (binary_spec(location->key.binary)->kind == BINARY_FILE)
+            TRY(binary_find_source(location->key.binary, location->key.offset, &source));
+    }
+    vec_each(binary, &sampled->binaries)
+        TRY(binary_visit_split_files(*binary, &(struct image_visitor){attach_image, archive}));
+    return 0;
+}
+
 int archive_gather(struct session *session, struct text *list, size_t *added)
 {
     const struct symbol_options *options = &session_options(session)->symbols;
@@ -192,6 +209,7 @@ int archive_gather(struct session *session, struct text *list, size_t *added)
     text_add_bytes(list, options->attachments.next, cursor_left(&options->attachments));
     vec_each(binary, &sampled.binaries)
         TRY(attach_binary(&archive, *binary));
+    TRY(attach_split_files(&archive, session, &sampled));
     *added = intern_count(&names);
     return text_status(list);
 }
