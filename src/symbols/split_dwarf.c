@@ -230,7 +230,7 @@ static int try_part(struct split_dwarf *split, const struct dwarf_file *package,
     if (!part)
         return -ENOMEM;
 
-    if (!package)
+    if (path)
         TRY(open_file(split, path, &part->file));
     part->package = package;
     part->id = skeleton->unit->dwo_id;
