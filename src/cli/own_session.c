@@ -8,13 +8,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Other samples are so small that the rings outlast any wait for the CPU. */
+static bool copies_stacks(const struct record_options *options)
+{
+    vec_each(events, &options->events) {
+        if (strstr(*events, "call-graph=auto") || strstr(*events, "call-graph=dwarf"))
+            return true;
+    }
+    return options->call_graph == CALL_GRAPH_AUTO || options->call_graph == CALL_GRAPH_DWARF ||
+           options->off_cpu;
+}
+
 static bool would_help(const struct record_options *options)
 {
     AUTO_TEXT struct text setting = {0};
 
-    /* Other samples are so small that the rings outlast any wait for the CPU. */
-    if (options->call_graph != CALL_GRAPH_AUTO && options->call_graph != CALL_GRAPH_DWARF &&
-        !options->off_cpu)
+    if (!copies_stacks(options))
         return false;
 
     struct priority priority = priority_raise();

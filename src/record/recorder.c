@@ -89,7 +89,7 @@ static int add_initial_state(struct recorder *recorder)
     AUTO_TEXT struct text records = {0};
 
     if (samples_kernel(&recorder->header)) {
-        TRY(kernel_maps_encode(&records, event, "/proc", recorder->options->notifier));
+        TRY(kernel_maps_encode(&records, event, "", recorder->options->notifier));
         if (!recorder->options->no_earlier_bpf)
             bpf_programs_encode(&records, event);
     }
@@ -162,7 +162,8 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
 
 int recorder_begin(struct recorder *recorder)
 {
-    remapper_insert(&recorder->remapper, &recorder->header, &recorder->first_stage);
+    remapper_insert(&recorder->remapper, &recorder->header, recorder->options->notifier,
+                    &recorder->first_stage);
     if (rewriter_is_needed(&recorder->specs))
         TRY(pump_start(&recorder->buffers, &recorder->pump));
     TRY(add_initial_state(recorder));

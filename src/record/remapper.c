@@ -47,6 +47,15 @@ static int see_side_band(struct remapper *remapper, const struct record *record)
     return task.pid == task.tid ? vec_push(&remapper->exits, task.pid) : 0;
 }
 
+static void see_gap(struct remapper *remapper)
+{
+    if (!remapper->has_had_gap)
+        notify(remapper->notifier, "a buffer had no room for records of mappings and threads, so "
+                                   "samples of such a moment have no names; raise -m");
+    remapper->has_had_gap = true;
+    remapper->gap_start = MIN(remapper->gap_start ?: UINT64_MAX, remapper->previous_time + 1);
+}
+
 static int pass_on(struct remapper *remapper, const char *start, const char *end)
 {
     return start == end ? 0 : remapper->next->add(remapper->next, start, (size_t)(end - start));
@@ -65,9 +74,7 @@ static int add(struct stage *stage, const void *records, size_t size)
         } else if (record->type != RECORD_SIDE_BAND_GAP) {
             TRY(see_side_band(remapper, record));
         } else {
-            remapper->gap_start =
-                MIN(remapper->gap_start ?: UINT64_MAX, remapper->previous_time + 1);
-            remapper->has_had_gap = true;
+            see_gap(remapper);
             TRY(pass_on(remapper, unsent, (const char *)record));
             unsent = (const char *)record + record->size;
         }
@@ -152,9 +159,10 @@ static int flush(struct stage *stage)
     return next->flush(next);
 }
 
-void remapper_insert(struct remapper *remapper, const struct header *header, struct stage **first)
+void remapper_insert(struct remapper *remapper, const struct header *header,
+                     const struct notifier *notifier, struct stage **first)
 {
-    *remapper = (struct remapper){{add, end_round, flush}, *first, header};
+    *remapper = (struct remapper){{add, end_round, flush}, *first, header, notifier};
     *first = &remapper->stage;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/notify.h"
 #include "format/header.h"
 #include "record/stage.h"
 
@@ -13,6 +14,7 @@ struct remapper {
     struct stage stage;
     struct stage *next;
     const struct header *header;
+    const struct notifier *notifier;
     struct map processes; /* by pid, what is known of it */
     VEC(uint32_t) exits;  /* in this round */
     uint64_t previous_time;
@@ -24,5 +26,6 @@ struct remapper {
 };
 
 /* Goes in front of `*first`, and must stay the first: it takes out each RECORD_SIDE_BAND_GAP. */
-void remapper_insert(struct remapper *remapper, const struct header *header, struct stage **first);
+void remapper_insert(struct remapper *remapper, const struct header *header,
+                     const struct notifier *notifier, struct stage **first);
 void remapper_release(struct remapper *remapper);

@@ -77,9 +77,11 @@ static int choose_freely(struct ring_sizes *sizes, const struct event_specs *spe
     }
     if (!sizes->backward.largest_sample) {
         TRY(settle(&sizes->forward, 2, wanted, usual));
+        /* A user may have raised -m for the sake of side-band records. */
+        uint64_t size =
+            MAX(side_band_size_beside(&sizes->forward), wanted ? sizes->forward.size / 4 : 0);
         if (!pt_setup_find(specs) && attr_is_dummy(&side_band_event_find(specs)->attr))
-            sizes->side_band =
-                (struct ring_size){side_band_size_beside(&sizes->forward), SMALLEST_SIDE_BAND_SIZE};
+            sizes->side_band = (struct ring_size){size, SMALLEST_SIDE_BAND_SIZE};
         return 0;
     }
 

@@ -116,9 +116,11 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
                         const struct policy *policy, uint64_t frequency)
 {
     struct perf_event_attr *attr = &spec->attr;
+    bool has_own_rate =
+        spec->terms.frequency || (options->frequency && !options->may_lower_frequency);
 
     /* With a fixed period, PERF_SAMPLE_PERIOD would make a software event sample every hit. */
-    if (options->period || (!options->frequency && marks_a_place(spec))) {
+    if (options->period || (!has_own_rate && marks_a_place(spec))) {
         attr->sample_period = options->period ? options->period : 1;
         if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period == 1)
             attr->sample_type |= PERF_SAMPLE_PERIOD;
@@ -276,6 +278,17 @@ static bool needs_monotonic_clock(const struct record_options *options, struct e
     return options->off_cpu || (asks_for_jit_dump(options->command_line) && !pt_setup_find(specs));
 }
 
+static void note_lone_groups(const struct event_specs *specs, const struct record_options *options)
+{
+    bool has_any = false;
+
+    vec_each(spec, &specs->list)
+        has_any |= spec->samples_group;
+    if (has_any && !options->no_inherit && !target_is_whole_cpus(&options->target))
+        notify(options->notifier, "with :S, threads and children that start from now on are not "
+                                  "sampled; -a misses none");
+}
+
 int sampling_plan(const struct record_options *options, const struct policy *policy,
                   struct event_specs *specs)
 {
@@ -311,6 +324,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }
+    note_lone_groups(specs, options);
     ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
     return pt_setup_plan(specs, options, policy);
 }

@@ -34,7 +34,8 @@ static int add_stand_in(struct event_specs *specs, size_t index)
     spec->is_stand_in = true;
     attr->disabled = principal->attr.disabled;
     attr->enable_on_exec = principal->attr.enable_on_exec;
-    attr->inherit = principal->attr.inherit;
+    /* A group that is read follows no thread, but any thread can change its mappings. */
+    attr->inherit = principal->attr.inherit || principal->samples_group;
     attr->use_clockid = principal->attr.use_clockid;
     attr->clockid = principal->attr.clockid;
     attr->sample_id_all = 1;

@@ -4,6 +4,7 @@
  *
  *   touch N     N faults in this thread      children N  N children, each with 3 faults
  *   threads N   N threads, each with 3       execs N     N children that exec, each with 3
+ *   heirs N     N generations, each of which forks the next and exits; the last has 3 faults
  *   trigger     a write to `trigger`         pid         the answer is the process's id
  */
 #include <pthread.h>
@@ -54,6 +55,22 @@ static void run_child(const char *program)
     next_page += 3;
 }
 
+static void run_heirs(long count)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (fork() == 0) {
+        prctl(PR_SET_NAME, "founder");
+        while (count-- > 0)
+            if (fork() != 0)
+                _exit(0);
+        touch(3);
+        _exit(0);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    next_page += 3;
+}
+
 int main(int argc, char **argv)
 {
     char line[64];
@@ -74,11 +91,13 @@ int main(int argc, char **argv)
             touch(count);
         else if (!strncmp(line, "trigger", 7))
             trigger++;
+        else if (!strncmp(line, "heirs", 5))
+            run_heirs(count);
         for (long i = 0; i < count; i++) {
             if (!strncmp(line, "threads", 7)) {
                 pthread_create(&thread, NULL, touch_under_own_name, NULL);
                 pthread_join(thread, NULL);
-            } else if (strncmp(line, "touch", 5) != 0) {
+            } else if (!strncmp(line, "children", 8) || !strncmp(line, "execs", 5)) {
                 run_child(strncmp(line, "execs", 5) ? NULL : argv[0]);
             }
         }

@@ -74,6 +74,10 @@ def recording(work, program, *flags, events=FAULTS, one_cpu=False):
     assert running.process.returncode == 0 and "Sanitizer" not in running.notes, running.notes
 
 
+def outputs(work):
+    return [path for path in work.folder.iterdir() if path.name != ".cache"]
+
+
 def dumps(work):
     return sorted(work.folder.glob("perf.data.2*"))
 
@@ -97,7 +101,7 @@ def test_tasks_that_have_exited_keep_their_names_after_many_wraps(work, program,
     with recording(work, program, "--overwrite", "-m", "32K", one_cpu=True) as running:
         running.tell("touch 9000")
         total = running.tell(f"{kind} 300")
-        assert list(work.folder.iterdir()) == []
+        assert outputs(work) == []
         path = running.snapshot()
     found = samples(work, path, "perf")
     assert found == samples(work, path)
@@ -118,6 +122,17 @@ def test_a_snapshot_has_no_records_of_tasks_that_it_does_not_need(work, program)
     assert {name for _, name in samples(work, path, "perf")} == {"flight"}
 
 
+def test_a_long_line_of_forks_is_not_kept_whole(work, program):
+    events = ("-e", "page-faults:u", "-c1", "-d", "--last", "1h", "-m", "4K")
+    with recording(work, program, events=events, one_cpu=True) as running:
+        running.tell("heirs 600")
+        running.snapshot()
+        path = running.snapshot()
+    assert work.perf("script", "-i", path, "--show-task-events").stdout.count("_FORK") < 200
+    for tool in ("perf", "perk"):
+        assert samples(work, path, tool) == [(n, "founder") for n in range(3)]
+
+
 def test_snapshots_repeat_nothing_and_none_is_empty(work, program):
     with recording(work, program, "--overwrite", "--switch-output") as running:
         running.tell("touch 10")
@@ -131,6 +146,7 @@ def test_snapshots_repeat_nothing_and_none_is_empty(work, program):
     assert [numbers(work, path) for path in (first, second)] == [[*range(10)], [*range(10, 15)]]
 
 
+@pytest.mark.statistical
 @pytest.mark.parametrize("stacks", [(), ("--call-graph", "auto,512")])
 def test_last_holds_its_window_even_where_two_overlap(work, program, stacks):
     with recording(work, program, "--last", "1s", *stacks) as running:
@@ -141,8 +157,7 @@ def test_last_holds_its_window_even_where_two_overlap(work, program, stacks):
         first = running.snapshot()
         running.tell("touch 4")
         second = running.snapshot()
-        if time.monotonic() - start > 1:
-            pytest.skip("the machine is too busy to take two snapshots in a second")
+        assert time.monotonic() - start < 1, "the machine is too busy to tell"
     children = [(n, f"n{n - n % 3}") for n in range(15, 21)]
     assert samples(work, first, "perf") == children
     assert samples(work, second, "perf") == children + [(n, "flight") for n in range(21, 25)]
@@ -287,7 +302,7 @@ def test_timestamp_filename(work, program, flags):
     before = time.strftime("%Y%m%d%H%M%S")
     work.environment |= {name: os.environ[name] for name in {"TZ"} & set(os.environ)}
     done = work.perk("record", *FAULTS, "--timestamp-filename", *flags, program, input="touch 3")
-    (path,) = work.folder.iterdir()
+    (path,) = outputs(work)
     assert before <= path.suffix[1:-2] <= time.strftime("%Y%m%d%H%M%S")
     assert f"[ perf record: Dump {path.name} ]" in done.stderr
     assert samples(work, path, "perf") == [(n, "flight") for n in range(3)]
@@ -320,7 +335,7 @@ def test_control_through_fifos(work):
 def test_what_cannot_work_is_refused_before_the_command_runs(work, flags, cause):
     work.need_perf_events()
     assert cause in work.perk_error("record", *flags.split(), "touch", "ran")
-    assert list(work.folder.iterdir()) == []
+    assert outputs(work) == []
 
 
 def test_a_service_saves_its_slow_request(work):

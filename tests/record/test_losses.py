@@ -17,9 +17,9 @@ import pytest
 from support.processes import running
 from support.tools import PERK, Workspace, as_root
 
-NOBODY = 65534
 AUTO = ("-e", "cpu-clock:u", "--call-graph", "auto")
 MS = 1_000_000
+STRANGER = 1_000_000 + os.getpid()  # all recordings of a user share one allowance for rings
 
 
 def setting(name):
@@ -49,7 +49,7 @@ class PlainUser:
             resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
             then()
 
-        user = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        user = {} if os.geteuid() else {"user": STRANGER, "group": STRANGER, "extra_groups": []}
         return user | {"preexec_fn": limit}
 
     def record(self, *words, **more):
@@ -217,6 +217,7 @@ def record_behind_its_back(work, flood, *flags):
     done = work.perk("record", "-e", "page-faults:u", "-c1", *flags, program, flood)
     waited, place = done.stdout.split()
     assert "lost" in done.stderr and place == "same"
+    assert ("no room for records of mappings" in done.stderr) == (flood == "mappings")
     return int(waited)
 
 

@@ -47,6 +47,10 @@ def symbols(work, *flags):
     return work.perf("script", "-F", "ip,sym", "-G", *flags).stdout.split()[1::2]
 
 
+def outputs(work):
+    return sorted(set(os.listdir(work.folder)) - {".cache"})
+
+
 def attrs(work):
     return work.perf("evlist", "-v").stdout
 
@@ -207,12 +211,12 @@ def test_earlier_output_is_kept(work):
     work.perk("record", "true")
     assert (work / "perf.data.old").read_text() == "first"
     assert (work / "perf.data").stat().st_mode & 0o777 == 0o600
-    assert sorted(os.listdir(work.folder)) == ["perf.data", "perf.data.old"]
+    assert outputs(work) == ["perf.data", "perf.data.old"]
 
 
 def test_output_can_be_discarded(work):
     work.perk("record", "-o", "/dev/null", "true")
-    assert not os.listdir(work.folder)
+    assert not outputs(work)
 
 
 def test_failed_write_is_reported_and_ends_the_command(work):
@@ -252,7 +256,7 @@ def test_failed_write_is_reported_and_ends_the_command(work):
 def test_bad_input_is_explained_and_loses_nothing(work, words, status, fragment):
     (work / "perf.data").write_text("precious")
     assert fragment in work.perk("record", *words.split(), status=status).stderr
-    assert os.listdir(work.folder) == ["perf.data"]
+    assert outputs(work) == ["perf.data"]
     assert (work / "perf.data").read_text() == "precious"
 
 

@@ -5,9 +5,11 @@
 #include "support/check.h"
 #include "symbols/binary.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <perk/hooks.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 enum {
@@ -229,21 +231,38 @@ TEST(build_ids_come_from_the_files_on_an_old_kernel)
     assert_non_null(memmem(file.bytes, file.size, id.bytes, id.size));
 }
 
+/* Of the modules, only btrfs has a build-id. */
 static void encode_maps(struct text *records, const char *kallsyms, const char *modules)
 {
-    const char *names[] = {"kallsyms", "modules"}, *contents[] = {kallsyms, modules};
-    char proc[] = "/tmp/perk-test-XXXXXX";
-    require(mkdtemp(proc));
-    AUTO_CLOSE int folder = open(proc, O_RDONLY);
+    static const char *const folders[] = {"proc", "sys", "sys/module", "sys/module/btrfs",
+                                          "sys/module/btrfs/notes"};
+    static const struct {
+        uint32_t name_size, id_size, type;
+        char name[4], id[8];
+    } note = {4, 8, NT_GNU_BUILD_ID, "GNU", "rebuilt"};
+    const struct {
+        const char *name;
+        const void *bytes;
+        size_t size;
+    } files[] = {{"proc/kallsyms", kallsyms, strlen(kallsyms)},
+                 {"proc/modules", modules, strlen(modules)},
+                 {"sys/module/btrfs/notes/.note.gnu.build-id", &note, sizeof(note)}};
+    char root[] = "/tmp/perk-test-XXXXXX";
+    require(mkdtemp(root));
+    AUTO_CLOSE int folder = open(root, O_RDONLY);
 
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_CLOSE int fd = openat(folder, names[i], O_WRONLY | O_CREAT, 0600);
-        assert_ok(file_write_all(fd, contents[i], strlen(contents[i]), names[i]));
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        require(mkdirat(folder, folders[i], 0700) == 0);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO_CLOSE int fd = openat(folder, files[i].name, O_WRONLY | O_CREAT, 0600);
+        assert_ok(file_write_all(fd, files[i].bytes, files[i].size, files[i].name));
     }
-    assert_ok(kernel_maps_encode(records, &(struct event){0}, proc, NULL));
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        unlinkat(folder, names[i], 0);
-    rmdir(proc);
+    assert_ok(kernel_maps_encode(records, &(struct event){.attr.build_id = 1}, root, NULL));
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        unlinkat(folder, files[i].name, 0);
+    for (size_t i = COUNT_OF(folders); i-- > 0;)
+        unlinkat(folder, folders[i], AT_REMOVEDIR);
+    rmdir(root);
 }
 
 static void assert_map(struct cursor *records, const char *name, uint64_t start, uint64_t size)
@@ -272,6 +291,25 @@ TEST(kernel_and_modules_do_not_overlap)
     assert_int_equal(cursor_left(&cursor), 0);
 }
 
+TEST(a_module_has_its_build_id)
+{
+    AUTO_TEXT struct text records = {0};
+    struct mmap_record mmap;
+
+    encode_maps(&records, "ffffffff81000000 T _text\n", "btrfs 4096 1 - Live 0xffffffffc0002000\n");
+    struct cursor cursor = cursor_over(records.bytes, records.size, false);
+    assert_map(&cursor, "[kernel.kallsyms]_text", 0xffffffff81000000, 64 << 20);
+
+    const struct record *record =
+        (const void *)(records.bytes + records.size - cursor_left(&cursor));
+    assert_int_equal(record->misc, PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_MMAP_BUILD_ID);
+    assert_ok(mmap_record_parse(record, &mmap));
+    assert_string_equal(mmap.path, "[btrfs]");
+    assert_true(mmap.pid == -1 && mmap.start == 0xffffffffc0002000 && mmap.size == 4096);
+    assert_int_equal(mmap.build_id_size, 8);
+    assert_memory_equal(mmap.build_id, "rebuilt", 8);
+}
+
 TEST(hidden_addresses_give_no_maps)
 {
     AUTO_TEXT struct text records = {0};
@@ -282,4 +320,5 @@ TEST(hidden_addresses_give_no_maps)
 RUN_TESTS(cmocka_unit_test(build_ids_come_from_the_files_on_an_old_kernel),
           cmocka_unit_test(wrapping_rings_reach_the_file_whole),
           cmocka_unit_test(kernel_and_modules_do_not_overlap),
+          cmocka_unit_test(a_module_has_its_build_id),
           cmocka_unit_test(hidden_addresses_give_no_maps))

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/lack_of_memory.h"
+#include "symbols/build_id.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -18,6 +19,7 @@ struct kernel_map {
     uint64_t start;
     uint64_t size;
     uint64_t offset;
+    struct build_id build_id; /* of a module; the header has the kernel's */
 };
 
 struct kernel_maps {
@@ -38,9 +40,9 @@ static void close_stream(FILE **stream)
 }
 
 /* The map's name ends with the symbol that it starts at, by which readers undo KASLR. */
-static bool find_kernel(const char *proc, struct kernel_map *map)
+static bool find_kernel(const char *root, struct kernel_map *map)
 {
-    CLEANUP(close_stream) FILE *symbols = open_in(proc, "kallsyms");
+    CLEANUP(close_stream) FILE *symbols = open_in(root, "proc/kallsyms");
     char line[1024], symbol[8];
 
     while (symbols && fgets(line, sizeof(line), symbols)) {
@@ -55,13 +57,23 @@ static bool find_kernel(const char *proc, struct kernel_map *map)
     return false;
 }
 
-static int add_modules(const char *proc, struct kernel_maps *maps)
+/* A module can be rebuilt and loaded again under the same kernel. */
+static int read_module_id(const char *root, const char *name, struct build_id *id)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/sys/module/%s/notes/.note.gnu.build-id", root, name);
+    int result = build_id_of_notes(path, id);
+    return result == -ENOMEM ? result : 0;
+}
+
+static int add_modules(const char *root, bool wants_build_ids, struct kernel_maps *maps)
 {
     CLEANUP(close_stream) FILE *modules = NULL;
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
-    TRY_ALLOCATING(!(modules = open_in(proc, "modules")));
+    TRY_ALLOCATING(!(modules = open_in(root, "proc/modules")));
     while (modules && getline(&line, &capacity, modules) > 0) {
         struct kernel_map map = {0};
         char name[64];
@@ -70,6 +82,8 @@ static int add_modules(const char *proc, struct kernel_maps *maps)
             !map.start)
             continue;
         snprintf(map.name, sizeof(map.name), "[%s]", name);
+        if (wants_build_ids)
+            TRY(read_module_id(root, name, &map.build_id));
         TRY(vec_push(&maps->list, map));
     }
     return modules && !feof(modules) ? failure_errno("cannot read the list of modules") : 0;
@@ -86,28 +100,49 @@ static uint64_t size_before_next(const struct kernel_maps *maps, const struct ke
     return size;
 }
 
+static void encode_map(struct text *out, const struct event *event, const struct kernel_map *map,
+                       uint64_t size)
+{
+    const uint16_t misc = PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_MMAP_BUILD_ID;
+    size_t start = out->size;
+
+    if (!map->build_id.size) {
+        encode_kernel_mmap(out, event, map->name, map->start, size, map->offset);
+        return;
+    }
+    /* Only the longer record, which user space has, can hold a build-id. */
+    encode_user_mmap(out, event,
+                     &(struct mmap_record){.pid = -1,
+                                           .start = map->start,
+                                           .size = size,
+                                           .build_id = map->build_id.bytes,
+                                           .build_id_size = map->build_id.size,
+                                           .path = map->name});
+    if (!out->failed)
+        memcpy(out->bytes + start + offsetof(struct record, misc), &misc, sizeof(misc));
+}
+
 static void release_maps(struct kernel_maps *maps)
 {
     vec_release(&maps->list);
 }
 
-int kernel_maps_encode(struct text *out, const struct event *event, const char *proc,
+int kernel_maps_encode(struct text *out, const struct event *event, const char *root,
                        const struct notifier *notifier)
 {
     CLEANUP(release_maps) struct kernel_maps maps = {0};
-    struct kernel_map kernel;
+    struct kernel_map kernel = {0};
     bool is_found;
 
-    TRY_ALLOCATING(!(is_found = find_kernel(proc, &kernel)));
+    TRY_ALLOCATING(!(is_found = find_kernel(root, &kernel)));
     if (!is_found) {
         notify(notifier, "kernel functions will have no names, since /proc/kallsyms shows no "
                          "addresses; run as root, or run 'sudo sysctl kernel.kptr_restrict=0'");
         return 0;
     }
     TRY(vec_push(&maps.list, kernel));
-    TRY(add_modules(proc, &maps));
+    TRY(add_modules(root, event->attr.build_id, &maps));
     vec_each(map, &maps.list)
-        encode_kernel_mmap(out, event, map->name, map->start, size_before_next(&maps, map),
-                           map->offset);
+        encode_map(out, event, map, size_before_next(&maps, map));
     return text_status(out);
 }

@@ -6,7 +6,7 @@
 
 /*
  * Adds an mmap record for the kernel and one for each module, or a note if their addresses are
- * hidden. `proc` is where procfs is.
+ * hidden. `root` is the folder with proc and sys, and "" for the machine's own.
  */
-MUST_CHECK int kernel_maps_encode(struct text *out, const struct event *event, const char *proc,
+MUST_CHECK int kernel_maps_encode(struct text *out, const struct event *event, const char *root,
                                   const struct notifier *notifier);

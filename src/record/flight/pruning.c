@@ -6,6 +6,7 @@
 #include "record/flight/pruning.h"
 
 #include "format/side_band.h"
+#include "record/flight/lineage.h"
 
 #define KERNEL_PID UINT32_MAX
 
@@ -194,5 +195,6 @@ int pruning_mark(struct timeline *timeline, const struct task_id *living, size_t
         TRY(need_task(&needs, living[i]));
     for (size_t i = timeline->moments.count; i-- > 0;)
         TRY(visit(&needs, &moments[i], &timeline->header->events.items[0]->layout));
-    return mark_exits(timeline);
+    TRY(mark_exits(timeline));
+    return lineage_shorten(timeline);
 }

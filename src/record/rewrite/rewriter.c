@@ -39,6 +39,7 @@ struct rewriter {
     call_chain chain;
     uint64_t stacks;
     uint64_t cut_stacks;
+    uint32_t copy_size; /* of the last that was cut */
     int result;
     char message[FAILURE_MESSAGE_SIZE];
 };
@@ -55,7 +56,10 @@ static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack
     sample->callchain = chain->items;
     sample->callchain_count = (uint32_t)chain->count;
     rewriter->stacks++;
-    rewriter->cut_stacks += stack.cut && sample->stack_size;
+    if (stack.outran_copy && sample->stack_size) {
+        rewriter->cut_stacks++;
+        rewriter->copy_size = sample->event->attr.sample_stack_user;
+    }
     return 0;
 }
 
@@ -310,7 +314,9 @@ void rewriter_report(const struct rewriter *rewriter, const struct notifier *not
 {
     if (rewriter->cut_stacks * 100 > rewriter->stacks)
         notify(notifier,
-               "%.1f%% of the stacks were deeper than their copy and lack their outer frames; "
-               "the largest copy is --call-graph auto,%d",
-               percent_of(rewriter->cut_stacks, rewriter->stacks), MAX_STACK_COPY_SIZE);
+               "%.1f%% of the stacks were deeper than their copy and lack their outer frames; %s",
+               percent_of(rewriter->cut_stacks, rewriter->stacks),
+               rewriter->copy_size < MAX_STACK_COPY_SIZE
+                   ? "the largest copy is --call-graph auto,65528"
+                   : "the kernel copies no more, but -g goes deeper in code with frame pointers");
 }
