@@ -1,5 +1,7 @@
 #include "session/jit_mappings.h"
 
+#include "symbols/jit_dump.h"
+
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -39,10 +41,11 @@ int catalog_find_jit_file(struct catalog *catalog, enum binary_kind kind,
 {
     char map_path[32];
     char name[32];
+    bool is_dump = kind == BINARY_JIT_DUMP && is_jit_dump_path(mmap->path);
 
     snprintf(map_path, sizeof(map_path), "/tmp/perf-%d.map", mmap->pid);
     snprintf(name, sizeof(name), "[JIT] tid %d", mmap->pid);
-    const struct binary_spec spec = {kind, kind == BINARY_JIT ? map_path : mmap->path, name,
+    const struct binary_spec spec = {kind, is_dump ? mmap->path : map_path, name,
                                      .process = process};
     return catalog_find(catalog, spec, binary);
 }

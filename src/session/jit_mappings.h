@@ -14,7 +14,8 @@ bool mapping_may_be_moved_text(const struct mmap_record *mmap);
  */
 bool mapping_moves_text_of_library(const struct mmap_record *mmap, const struct mapping *old);
 
-/* The binary for a process's perf-PID.map, or for the jitdump that `mmap` marks. */
+/* The binary for a process's perf-PID.map. A dump is the one that `mmap` marks, or the map's
+ * history. */
 MUST_CHECK int catalog_find_jit_file(struct catalog *catalog, enum binary_kind kind,
                                      const struct mmap_record *mmap, struct jit_process process,
                                      struct binary **binary);

@@ -253,12 +253,14 @@ static int map_in_process(struct machine *machine, struct process *process,
 
     if (old && mapping_moves_text_of_library(mmap, old))
         return 0;
-    if (is_jit_dump_path(mmap->path)) {
+
+    bool is_generated = mapping_is_generated_code(mmap);
+    if (is_jit_dump_path(mmap->path) || (is_generated && !process->has_jit)) {
         struct binary *dump;
         TRY(find_jit_file(machine, process, BINARY_JIT_DUMP, mmap, &dump));
         TRY(address_space_set_jit_dump(&process->space, &machine->space_tags, dump));
     }
-    if (mapping_is_generated_code(mmap))
+    if (is_generated)
         TRY(find_jit_file(machine, process, BINARY_JIT, mmap, &mapping.binary));
     else
         TRY(catalog_map_user(&machine->catalog, mmap, &mapping));

@@ -52,7 +52,7 @@ static int find_script(struct jit_dump *dump, struct jit_code *code)
     if (!space)
         return 0;
 
-    char *script = arena_strdup(&dump->scripts, space + 1);
+    char *script = arena_strdup(&dump->strings, space + 1);
     if (!script)
         return -ENOMEM;
     char *colon;
@@ -124,7 +124,7 @@ static int read_records(struct parser *parser, struct cursor file)
     }
 }
 
-static int index_placements(struct jit_dump *dump)
+int jit_dump_index_placements(struct jit_dump *dump)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
@@ -156,7 +156,7 @@ static int parse(struct jit_dump *dump, const char *path)
     cursor_take(&file, header_size - HEADER_SIZE);
 
     TRY(read_records(&parser, file));
-    return index_placements(dump);
+    return jit_dump_index_placements(dump);
 }
 
 static int read_dump(int fd, const char *path, struct jit_dump **result)
@@ -194,7 +194,7 @@ void jit_dump_free(struct jit_dump *dump)
         return;
     if (dump->bytes)
         munmap((void *)dump->bytes, dump->size);
-    arena_release(&dump->scripts);
+    arena_release(&dump->strings);
     vec_release(&dump->codes);
     vec_release(&dump->placements);
     symbol_table_release(&dump->ranges);
@@ -257,8 +257,10 @@ int jit_dump_symbols(const struct jit_dump *dump, bool keeps_tiers, struct symbo
     vec_each(code, &dump->codes) {
         struct symbol_entry entry = {code->offset, symbol_entry_size(code->size)};
 
+        if (!*code->name)
+            continue;
         name.size = 0;
-        (keeps_tiers ? text_add : add_without_tier)(&name, code->name);
+        (keeps_tiers || !dump->bytes ? text_add : add_without_tier)(&name, code->name);
         TRY(text_status(&name));
         TRY(symbol_builder_add(&builder, entry, name.bytes, name.size));
     }
@@ -329,8 +331,10 @@ struct source_frame jit_dump_find_line(const struct jit_dump *dump, uint64_t off
 
 static int load_dump(struct binary *binary)
 {
-    AUTO_CLOSE int fd = jit_source_open_dump(binary);
+    if (jit_dump_is_of_map(binary))
+        return jit_source_load_history(binary, &binary->dump);
 
+    AUTO_CLOSE int fd = jit_source_open_dump(binary);
     return only_memory_failure(fd < 0 ? fd : read_dump(fd, binary->spec.path, &binary->dump));
 }
 

@@ -28,18 +28,28 @@ struct jit_placement {
 
 /* Immutable once it is open. */
 struct jit_dump {
-    const uint8_t *bytes;
+    const uint8_t *bytes; /* NULL for the history of a map */
     size_t size;
     uint16_t machine; /* EM_* */
     bool is_monotonic;
     VEC(struct jit_code) codes;
     VEC(struct jit_placement) placements;
-    struct arena scripts;
+    struct arena strings;
     struct symbol_table ranges; /* by address; `name` is an index in `placements` */
 };
 
 /* Whether a mapping of this file is a runtime's sign that it writes a dump. */
 bool is_jit_dump_path(const char *path);
+
+/* Whether a BINARY_JIT_DUMP stands for the history of a map, which has the recording's own clock.
+ */
+static inline bool jit_dump_is_of_map(const struct binary *binary)
+{
+    return ends_with(binary_spec(binary)->path, ".map");
+}
+
+/* The last step in making one. */
+MUST_CHECK int jit_dump_index_placements(struct jit_dump *dump);
 
 /* Keeps what comes before any damage, or before the record that is being written. */
 MUST_CHECK int jit_dump_open(const char *path, struct jit_dump **dump);

@@ -6,9 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A file's times come from a clock that lags by up to a tick. */
-#define FILE_CLOCK_LAG (20 * NS_PER_MS)
-
 enum {
     MAX_PROC_FILE_SIZE = 1 << 20,
 };
@@ -20,7 +17,7 @@ uint64_t file_time_at_latest(struct timespec time)
 
 enum jit_objection jit_owner_judge(const struct jit_owner *owner, const struct stat *file)
 {
-    if (file_time_at_latest(file->st_mtim) + FILE_CLOCK_LAG < owner->started)
+    if (file_time_at_latest(file->st_mtim) + 2 * FILE_CLOCK_TICK < owner->started)
         return JIT_IS_OLDER;
     if (timespec_ns(file->st_mtim) > owner->ended)
         return JIT_IS_NEWER;

@@ -4,12 +4,16 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
 
 #include <sys/stat.h>
 
 #define JIT_NOT_ENDED UINT64_MAX
+
+/* The times of files come from a clock that lags by up to so much. */
+#define FILE_CLOCK_TICK (10 * NS_PER_MS)
 
 /* Times are by CLOCK_REALTIME. */
 struct jit_owner {

@@ -6,6 +6,8 @@
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
+#include "symbols/jit_dump.h"
+#include "symbols/jit_history.h"
 #include "symbols/jit_owner.h"
 #include "symbols/symbol_text.h"
 
@@ -173,7 +175,7 @@ static bool accepts_user(const struct binary *binary, const struct claim *claim,
     const struct jit_evidence *evidence = &binary->options->jit_evidence;
 
     /* A dump is where the process itself said, and not under a name that anyone can take. */
-    if (binary->spec.kind == BINARY_JIT_DUMP || evidence->trusts_other_owners)
+    if (is_jit_dump_path(binary->spec.path) || evidence->trusts_other_owners)
         return true;
     if (claim->knows_uid)
         return false;
@@ -218,7 +220,7 @@ static int find_on_disk(const struct binary *binary, const struct claim *claim,
     if (claim->is_running) {
         int root_length = snprintf(path, sizeof(path), "/proc/%d/root", (pid_t)spec->process.pid);
         char *inside = path + root_length;
-        if (spec->kind == BINARY_JIT)
+        if (!is_jit_dump_path(spec->path))
             snprintf(inside, PATH_MAX, "/tmp/perf-%d.map", claim->holder.inner_pid);
         else
             snprintf(inside, PATH_MAX, "%s", spec->path);
@@ -303,6 +305,13 @@ static int read_map(int fd, struct text *lines)
     return 0;
 }
 
+/* That of the copy's whole lines if the later state begins with them, or else 0. */
+static size_t size_in_common(const struct text *copy, const struct text *later)
+{
+    size_t size = size_of_whole_lines(copy->bytes, copy->size);
+    return size && later->size >= size && memcmp(later->bytes, copy->bytes, size) == 0 ? size : 0;
+}
+
 /*
  * A map that was written anew replaces the copy. What was only added to it goes first, since the
  * last entry for an address wins, and the copy shows what was there during the recording.
@@ -316,8 +325,8 @@ static int read_lines(const struct jit_source *source, struct text *lines)
     TRY(read_map(source->copy_fd, &copy));
     TRY(read_map(source->later_fd, lines));
 
-    size_t known = size_of_whole_lines(copy.bytes, copy.size);
-    if (!known || lines->size <= known || memcmp(lines->bytes, copy.bytes, known) != 0)
+    size_t known = size_in_common(&copy, lines);
+    if (!known)
         return 0;
     lines->size -= known;
     memmove(lines->bytes, lines->bytes + known, lines->size);
@@ -338,6 +347,41 @@ int jit_source_load_map(struct binary *binary, struct symbol_table *table)
 
     AUTO_STREAM FILE *file = fmemopen(lines.bytes, lines.size, "r");
     return file ? only_memory_failure(jit_map_parse(file, table)) : out_of_memory();
+}
+
+/* Yields 1 unless the map has been written anew since the recording. */
+static int read_copy_if_current(const struct jit_source *source, struct text *copy)
+{
+    AUTO_TEXT struct text later = {0};
+
+    TRY(read_map(source->copy_fd, copy));
+    TRY(read_map(source->later_fd, &later));
+    return source->later_fd < 0 || size_in_common(copy, &later);
+}
+
+int jit_source_load_history(struct binary *binary, struct jit_dump **history)
+{
+    AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
+    AUTO_TEXT struct text name = {0};
+    AUTO_TEXT struct text growths = {0};
+    AUTO_TEXT struct text lines = {0};
+    AUTO_CLOSE int fd = -1;
+    struct claim claim = {0};
+
+    TRY(find_claim(binary, &claim, &name));
+    text_add(&name, JIT_GROWTHS_SUFFIX);
+    TRY(open_attached(binary, &name, &fd));
+    if (fd < 0)
+        return 0;
+    TRY(read_whole(fd, MAX_MAP_SIZE, &growths));
+    TRY(jit_source_find(binary, &source));
+
+    int is_current = read_copy_if_current(&source, &lines);
+    if (is_current <= 0)
+        return is_current;
+    text_add_char(&lines, '\0');
+    TRY(text_status(&lines));
+    return jit_history_read(lines.bytes, cursor_over(growths.bytes, growths.size, false), history);
 }
 
 int jit_source_open_dump(struct binary *binary)

@@ -11,7 +11,12 @@
 /* Loads the names of a BINARY_JIT. Fails only for want of memory. */
 MUST_CHECK int jit_source_load_map(struct binary *binary, struct symbol_table *table);
 
-/* Returns a descriptor for a BINARY_JIT_DUMP, or -ENOENT. */
+struct jit_dump;
+
+/* Gives jit_history_read() of the process's map, or NULL. Fails only for want of memory. */
+MUST_CHECK int jit_source_load_history(struct binary *binary, struct jit_dump **history);
+
+/* Returns a descriptor for any other BINARY_JIT_DUMP, or -ENOENT. */
 MUST_CHECK int jit_source_open_dump(struct binary *binary);
 
 /* Changes whenever the runtime writes to the file. */

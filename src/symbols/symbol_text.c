@@ -144,6 +144,19 @@ static void drop_replaced(struct symbol_builder *builder)
     builder->entries.count = kept;
 }
 
+bool jit_map_line_parse(const char *text, struct jit_map_line *line)
+{
+    uint64_t size;
+
+    line->name = starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+    if (!take_hex(&line->name, &line->start) || !take_hex(&line->name, &size))
+        return false;
+    /* As in perf, an entry without a size names its one address. */
+    line->size = symbol_entry_size(MAX(size, 1));
+    line->name_length = strcspn(line->name, "\r\n");
+    return line->name_length;
+}
+
 int jit_map_parse(FILE *file, struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
@@ -151,18 +164,10 @@ int jit_map_parse(FILE *file, struct symbol_table *table)
     size_t capacity = 0;
 
     while (getline(&line, &capacity, file) > 0) {
-        /* START SIZE NAME */
-        const char *next = starts_with(line, "\xef\xbb\xbf") ? line + 3 : line;
-        uint64_t start;
-        uint64_t size;
-        if (!take_hex(&next, &start) || !take_hex(&next, &size))
-            continue;
-
-        /* As in perf, an entry without a size names its one address. */
-        struct symbol_entry entry = {.start = start, .size = symbol_entry_size(MAX(size, 1))};
-        size_t length = strcspn(next, "\r\n");
-        if (length)
-            TRY(symbol_builder_add(&builder, entry, next, length));
+        struct jit_map_line parsed;
+        if (jit_map_line_parse(line, &parsed))
+            TRY(symbol_builder_add(&builder, (struct symbol_entry){parsed.start, parsed.size},
+                                   parsed.name, parsed.name_length));
     }
     if (!feof(file))
         return failure_errno("cannot read a JIT map");

@@ -17,6 +17,16 @@ MUST_CHECK int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol
 /* The same for one module, whose name is in brackets. */
 MUST_CHECK int kallsyms_parse_module(FILE *file, const char *module, struct symbol_table *table);
 
+/* START SIZE NAME */
+struct jit_map_line {
+    uint64_t start;
+    uint32_t size;
+    const char *name; /* in the line */
+    size_t name_length;
+};
+
+bool jit_map_line_parse(const char *text, struct jit_map_line *line);
+
 /* Reads a perf-PID.map. A later entry has its name later in the table. */
 MUST_CHECK int jit_map_parse(FILE *file, struct symbol_table *table);
 

@@ -176,6 +176,21 @@ def test_code_that_came_after_the_recording_does_not_name_it(jit):
     assert jit.names() == (["during"], "")
 
 
+@pytest.mark.parametrize("clock", [(), ("-k", "mono"), ("-k", "boottime")])
+def test_an_address_that_is_reused_is_named_as_of_each_samples_time(jit, clock):
+    names = ["first", "second", "third"]
+    steps = [step for name in names for step in (f"append={name}", "wait", "spin", "wait")]
+    recorder = jit.start(*jit.words("perk", *clock, jit.program, *steps))
+    for name in names:
+        jit.wait_for_recorder(f" {name}\n".encode())
+        for _ in "spin", "append":
+            time.sleep(0.25)  # so that each has rounds of its own
+            print(file=recorder.stdin, flush=True)
+            recorder.stderr.readline()
+    recorder.communicate()
+    assert jit.names() == (names, "")
+
+
 def test_an_unlike_map_is_not_believed_once_the_process_is_gone(jit):
     jit.record_running("perk", "write=own", after=[]).communicate()
     jit.map.write_text("30000000 10 successor\n")

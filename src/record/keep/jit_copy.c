@@ -39,11 +39,11 @@ bool jit_copy_has_news(const struct jit_copy *copy, const struct stat *status)
            timespec_ns(status->st_mtim) != copy->sent_time;
 }
 
-static uint64_t hash_sent_tail(const struct jit_copy *copy)
+uint64_t jit_copy_hash_tail(const struct jit_copy *copy, uint64_t size)
 {
     char tail[TAIL_SIZE];
-    size_t size = MIN(copy->sent_size, sizeof(tail));
-    ssize_t found = pread(copy->fd, tail, size, (off_t)(copy->sent_size - size));
+    size_t length = MIN(size, sizeof(tail));
+    ssize_t found = pread(copy->fd, tail, length, (off_t)(size - length));
 
     return hash_bytes(tail, (size_t)MAX(found, 0));
 }
@@ -67,7 +67,7 @@ int jit_copy_send(struct jit_copy *copy, const struct stat *status, size_t *allo
     if (!piece)
         return -ENOMEM;
 
-    if (copy->sent_size && hash_sent_tail(copy) != copy->sent_tail_hash)
+    if (copy->sent_size && jit_copy_hash_tail(copy, copy->sent_size) != copy->sent_tail_hash)
         jit_copy_forget_sent(copy);
     while (*allowance) {
         ssize_t size = pread(copy->fd, piece, MIN(*allowance, PIECE_SIZE), (off_t)copy->sent_size);
@@ -78,6 +78,6 @@ int jit_copy_send(struct jit_copy *copy, const struct stat *status, size_t *allo
         TRY(send_piece(copy, piece, (size_t)size, records));
         *allowance -= (size_t)size;
     }
-    copy->sent_tail_hash = hash_sent_tail(copy);
+    copy->sent_tail_hash = jit_copy_hash_tail(copy, copy->sent_size);
     return 0;
 }

@@ -13,8 +13,8 @@ struct jit_copy {
 
     /* How far the recording that is being written has it. */
     uint64_t sent_size;
-    uint64_t sent_time;      /* of its last change, once all is sent */
-    uint64_t sent_tail_hash; /* tells a file that was written anew from one that grew */
+    uint64_t sent_time; /* of its last change, once all is sent */
+    uint64_t sent_tail_hash;
 };
 
 void jit_copy_release(struct jit_copy *copy);
@@ -24,6 +24,9 @@ void jit_copy_hold(struct jit_copy *copy, int fd);
 
 /* The next file that is written has nothing of it yet. */
 void jit_copy_forget_sent(struct jit_copy *copy);
+
+/* Of the bytes that end at `size`. It tells a file that was written anew from one that grew. */
+uint64_t jit_copy_hash_tail(const struct jit_copy *copy, uint64_t size);
 
 bool jit_copy_has_news(const struct jit_copy *copy, const struct stat *status);
 

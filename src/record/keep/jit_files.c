@@ -89,7 +89,7 @@ void jit_files_note_exit(struct jit_files *jit, pid_t pid)
 
 static size_t kept_size_of(const struct jit_runtime *runtime)
 {
-    return sizeof(*runtime) + runtime->packed.size;
+    return sizeof(*runtime) + runtime->packed.size + runtime->growths.size;
 }
 
 static void forget(struct jit_files *jit, struct jit_runtime *runtime)
@@ -123,10 +123,18 @@ static void forget_oldest(struct jit_files *jit)
 
 int jit_files_look(struct jit_files *jit)
 {
+    return jit_files_end_round(jit, &(struct perf_event_attr){0});
+}
+
+int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr)
+{
+    struct jit_round round = {attr, jit->last_look};
+
+    jit->last_look = clock_now(CLOCK_REALTIME);
     for (size_t i = jit->active.count; i--;) {
         struct jit_runtime *runtime = jit->active.items[i];
 
-        TRY(jit_runtime_look(runtime));
+        TRY(jit_runtime_look(runtime, &round));
         if (runtime->is_done) {
             jit->kept_size += kept_size_of(runtime);
             jit->active.items[i] = jit->active.items[--jit->active.count];

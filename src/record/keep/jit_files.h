@@ -13,7 +13,8 @@ struct jit_files {
     VEC(struct jit_runtime *) active; /* those that hold descriptors */
     struct map latest;                /* by pid */
     uint64_t next_serial;
-    size_t kept_size; /* of what is remembered of those that have ended */
+    uint64_t last_look; /* by CLOCK_REALTIME */
+    size_t kept_size;   /* of what is remembered of those that have ended */
     bool is_sending;
     bool missed_some; /* processes, which a limit kept out */
 };
@@ -28,6 +29,7 @@ MUST_CHECK int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t tim
 void jit_files_note_exit(struct jit_files *jit, pid_t pid);
 
 /* Gets hold of maps before anything can delete them, and copies those of processes that ended. */
+MUST_CHECK int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr);
 int jit_files_look(struct jit_files *jit);
 
 /* Appends records with some of what the files have gained since the last call. */

@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "format/early_attachments.h"
+#include "record/keep/event_clock.h"
 #include "symbols/attachments.h"
+#include "symbols/jit_history.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,6 +21,7 @@ void jit_runtime_free(struct jit_runtime *runtime)
         jit_copy_release(copy);
     vec_release(&runtime->copies);
     text_release(&runtime->packed);
+    text_release(&runtime->growths);
     close_variable(&runtime->folder_fd);
     free(runtime);
 }
@@ -188,7 +191,30 @@ static bool has_unsent(const struct jit_runtime *runtime, const struct jit_copy 
     return examine(runtime, copy, status) && jit_copy_has_news(copy, status);
 }
 
-int jit_runtime_look(struct jit_runtime *runtime)
+static int note_growth(struct jit_runtime *runtime, struct jit_round *round)
+{
+    const struct jit_copy *map = runtime->copies.items;
+    struct stat status;
+
+    if (!examine(runtime, map, &status) || (uint64_t)status.st_size == runtime->grown_size ||
+        (!round->clock_offset && !event_clock_offset(round->attr, &round->clock_offset)))
+        return 0;
+    if (jit_copy_hash_tail(map, runtime->grown_size) != runtime->grown_tail_hash)
+        runtime->growths.size = 0;
+    runtime->grown_size = (uint64_t)status.st_size;
+    runtime->grown_tail_hash = jit_copy_hash_tail(map, runtime->grown_size);
+
+    uint64_t until =
+        MIN(file_time_at_latest(status.st_mtim) + FILE_CLOCK_TICK, clock_now(CLOCK_REALTIME));
+    uint64_t from = MIN(round->previous_look, until);
+    jit_growth_encode(&runtime->growths,
+                      (struct jit_growth){runtime->grown_size,
+                                          from - MIN(from, round->clock_offset),
+                                          until - MIN(until, round->clock_offset)});
+    return text_status(&runtime->growths);
+}
+
+int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round)
 {
     const struct jit_copy *map = runtime->copies.items;
     struct stat status;
@@ -200,6 +226,7 @@ int jit_runtime_look(struct jit_runtime *runtime)
     if (runtime->is_exiting || (map->fd >= 0 && !examine(runtime, map, &status)))
         TRY(jit_runtime_check(runtime));
     runtime->is_checked = false;
+    TRY(note_growth(runtime, round));
     if (!jit_runtime_has_ended(runtime))
         return 0;
 
@@ -256,6 +283,17 @@ int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance, struct text
     return text_status(records);
 }
 
+/* With a single one, no entry can be told to have come after another. */
+static int attach_growths(const struct jit_runtime *runtime, struct text *list)
+{
+    if (runtime->growths.size <= sizeof(struct jit_growth))
+        return 0;
+
+    AUTO_FREE char *name = mem_printf("%s" JIT_GROWTHS_SUFFIX, runtime->copies.items->name);
+    return name ? attachments_add_bytes(list, name, runtime->growths.bytes, runtime->growths.size)
+                : -ENOMEM;
+}
+
 int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
                        const struct notifier *notifier)
 {
@@ -278,5 +316,5 @@ int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
     if (result < 0)
         notify(notifier, "the JIT files of process %d are not in the recording, so keep them: %s",
                runtime->pid, failure_message());
-    return 0;
+    return attach_growths(runtime, list);
 }

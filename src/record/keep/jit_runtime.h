@@ -22,6 +22,17 @@ struct jit_runtime {
     int folder_fd;               /* its /tmp, or -1 if that is ours */
     VEC(struct jit_copy) copies; /* the map, then any dumps */
     struct text packed;          /* once it has ended: attachments, in place of the copies */
+
+    struct text growths; /* of the map; see symbols/jit_history.h */
+    uint64_t grown_size;
+    uint64_t grown_tail_hash;
+};
+
+/* Times by CLOCK_REALTIME, and the way from them to the recording's. */
+struct jit_round {
+    const struct perf_event_attr *attr;
+    uint64_t previous_look; /* or 0 */
+    uint64_t clock_offset;  /* 0 until it is needed */
 };
 
 /* `earlier` is the last that had the pid, or NULL. */
@@ -42,7 +53,7 @@ MUST_CHECK int jit_runtime_add_dump(struct jit_runtime *runtime, const char *pat
 MUST_CHECK int jit_runtime_check(struct jit_runtime *runtime);
 
 /* Once a round, until it is done. */
-MUST_CHECK int jit_runtime_look(struct jit_runtime *runtime);
+MUST_CHECK int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round);
 
 /* As jit_copy_send(), for its listing and all its files. */
 MUST_CHECK int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance,
