@@ -17,7 +17,7 @@ static int find_named_offset(const struct location_key *key, uint64_t *offset,
 
     *offset = key->offset - (key->follows_call && key->offset);
     TRY(binary_find_symbol(key->binary, *offset, symbol));
-    if (*offset == key->offset)
+    if (*offset == key->offset || (*symbol && key->offset - (*symbol)->start < (*symbol)->size))
         return 0;
     TRY(binary_find_symbol(key->binary, key->offset, &next));
     if (next == *symbol)

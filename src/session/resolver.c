@@ -156,6 +156,20 @@ static unsigned cpumode_of_context(uint64_t marker)
     }
 }
 
+/* call_chain.h says what user markers mean that follow a user frame, from entry `first` on. */
+COLD static int read_own_markers(const struct delivery *delivery, uint32_t first,
+                                 struct frames *frames, size_t *count)
+{
+    const struct sample *sample = &delivery->sample;
+    uint32_t end = first + 1;
+
+    while (end < sample->callchain_count && sample->callchain[end] == PERF_CONTEXT_USER)
+        end++;
+    frames->cut = end == sample->callchain_count;
+    frames->outran_copy = frames->cut && end == first + 1;
+    return !frames->cut && end > first + 1 ? resolve_gap(delivery, &frames->items[(*count)++]) : 0;
+}
+
 /* Sets `has_user_frames` if the kernel has walked the user stack. */
 static int add_callchain(const struct delivery *delivery, size_t max_frames, struct frames *frames,
                          bool *has_user_frames)
@@ -174,12 +188,8 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
-            /* call_chain.h says what a repeated user marker means. */
-            if (follows_call && address == PERF_CONTEXT_USER) {
-                frames->cut = i + 1 == sample->callchain_count;
-                if (!frames->cut && sample->callchain[i + 1] == PERF_CONTEXT_USER)
-                    TRY(resolve_gap(delivery, &frames->items[count++]));
-            }
+            if (follows_call && address == PERF_CONTEXT_USER)
+                TRY(read_own_markers(delivery, i, frames, &count));
             follows_call = false;
             continue;
         }
@@ -245,7 +255,7 @@ static int mend_user_frames(const struct delivery *delivery, size_t first, size_
     if (!has_branch_call_stack(&delivery->sample))
         return add_leaf_caller(delivery, leaf, max_frames, frames);
     frames->count = leaf;
-    frames->cut = false;
+    frames->cut = frames->outran_copy = false;
     return add_branch_call_stack(delivery, max_frames, frames);
 }
 

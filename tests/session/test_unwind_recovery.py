@@ -99,7 +99,9 @@ def test_a_gap_is_in_every_view(work):
     callers = {stack[stack.index("[gap]") + 1] for stack in with_gap}
 
     def callers_in(paths):
-        return {path[path.index("[gap]") - 1].partition(".")[0] for path in paths if "[gap]" in path}
+        return {
+            path[path.index("[gap]") - 1].partition(".")[0] for path in paths if "[gap]" in path
+        }
 
     for format in FORMATS:
         assert callers_in(exported_stacks(work, format)[0]) == callers, format
@@ -196,3 +198,21 @@ def test_a_sample_without_fp_in_code_whose_rules_need_it(work):
     recording = work.perf_record(*copies, "--user-regs=sp,ip", program)
     found = [s[1:5] for s in names(work.perk, recording) if s[0] == "asm_leaf"]
     assert found and all(stack[:3] == ["enter", "run", "main"] for stack in found)
+
+
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+def test_a_stack_that_was_never_paged_in_still_has_its_first_frame(work, mode):
+    (work / "fresh.c").write_text(
+        """
+        int main(void) {
+            char unused[1 << 20];
+            __asm__ volatile("" : : "r"(unused));
+            for (register long i = 0; i < 100000000; i++)
+                __asm__ volatile("");
+        }
+        """
+    )
+    program = work.build(work / "fresh.c", "-O1", "-fno-stack-clash-protection")
+    found = names(work.perk, record(work, mode, program))
+    assert sum((stack[0], stack[-1]) == ("main", "[cut]") for stack in found) > len(found) / 2
+    assert "65528" not in work.perk("report").stderr

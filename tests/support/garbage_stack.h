@@ -42,7 +42,7 @@ static inline int garbage_open(struct garbage_process *process)
     struct sigaction action = {.sa_handler = SIG_DFL};
     Dl_info library;
 
-    *process = (struct garbage_process){0};
+    *process = (struct garbage_process){.event.attr.sample_stack_user = 8192};
     intern_init(&process->locations, offsetof(struct location, key));
 
     /* The C library tells the kernel its trampoline with any action. */

@@ -52,8 +52,8 @@ def own_calls(stack):
 
 def assert_true_to_call_shapes(found):
     seen = set()
-    # As in perf, a sample has no frames if the top of its stack was not yet paged in.
-    for stack in filter(None, found):
+    # There is no copy of a stack whose top was not yet paged in. perf then shows no frames.
+    for stack in (s for s in found if s and [frame.name for frame in s[1:]] != ["[cut]"]):
         calls = own_calls(stack)
         assert len(stack) > 1 or not stack[0].name.endswith("@plt"), stack
         if not calls or (not has_library("zydis") and "[gap]" in (f.name for f in stack)):

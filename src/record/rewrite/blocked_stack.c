@@ -60,7 +60,7 @@ int blocked_stack_read(const struct delivery *delivery, struct text *buffer, cal
     int result = unwind_user_stack(&blocked, setup->elf_machine, setup->max_frames, &frames);
     if (result == 0)
         result = call_chain_add_user_frames(
-            chain, (struct call_stack){frames.items, frames.count, frames.cut});
+            chain, (struct call_stack){frames.items, frames.count, frames.cut, frames.outran_copy});
     vec_release(&frames);
     return result;
 }

@@ -4,7 +4,7 @@ int call_chain_add_user_frames(call_chain *chain, struct call_stack stack)
 {
     size_t first = chain->count;
 
-    TRY(vec_reserve(chain, 2 * stack.depth + 1));
+    TRY(vec_reserve(chain, 2 * stack.depth + 2));
     for (size_t i = 0; i < stack.depth; i++) {
         const struct frame *frame = &stack.frames[i];
         if (frame->location->key.cpumode != PERF_RECORD_MISC_USER)
@@ -19,6 +19,8 @@ int call_chain_add_user_frames(call_chain *chain, struct call_stack stack)
         chain->items[chain->count++] = frame->address;
     }
     if (chain->count > first && (stack.cut || stack.depth >= CALL_CHAIN_MAX_FRAMES))
+        chain->items[chain->count++] = PERF_CONTEXT_USER;
+    if (chain->count > first && stack.cut && !stack.outran_copy)
         chain->items[chain->count++] = PERF_CONTEXT_USER;
     return 0;
 }

@@ -60,7 +60,7 @@ static bool is_v8_frame(const uint64_t below[3])
                                   : below[0] && below[0] < V8_MAX_FRAME_TYPE && below[0] % 2 == 0;
 }
 
-int jit_frame_at_fp(const struct walk *walk, const struct frame *caller)
+int jit_frame_at_fp(const struct walk *walk, const struct frame *here, const struct frame *caller)
 {
     const struct unwind_state *state = &walk->state;
     uint64_t fp = state->registers.values[state->machine->fp];
@@ -70,6 +70,8 @@ int jit_frame_at_fp(const struct walk *walk, const struct frame *caller)
         stack_copy_read(&state->stack, fp - (i + 1) * state->stack.word_size, &below[i]);
     if (is_v8_frame(below))
         return JIT_FRAME_CHAINED;
+    if (!binary_is_jit(here->location->key.binary))
+        return JIT_FRAME_UNKNOWN;
 
     int runtime = find_runtime(walk->delivery);
     TRY(runtime);
@@ -81,6 +83,6 @@ int jit_frame_at_fp(const struct walk *walk, const struct frame *caller)
      * caller's sp below. In any other frame it does so for -XX:+PreserveFramePointer.
      */
     bool is_interpreted = below[0] > fp && below[0] - fp <= UINT16_MAX;
-    return is_interpreted || !binary_is_jit(caller->location->key.binary) ? JIT_FRAME_HOTSPOT
-                                                                          : JIT_FRAME_CHAINED;
+    return is_interpreted || !binary_is_jit(caller->location->key.binary) ? JIT_FRAME_MIXED
+                                                                          : JIT_FRAME_ALIGNED;
 }

@@ -9,9 +9,10 @@
 enum jit_frame {
     JIT_FRAME_UNKNOWN,
     JIT_FRAME_CHAINED, /* all code that was called from it has a frame pointer of its own */
-    JIT_FRAME_HOTSPOT, /* code that it called may have none, but saves fp below its return address
-                        */
+    JIT_FRAME_ALIGNED, /* likewise, and sp is a multiple of 16 wherever that code has a frame */
+    JIT_FRAME_MIXED, /* code that it called may have none, but saves fp below its return address */
 };
 
-/* Returns what the frame at the walk's fp is, which is called from `caller`. */
-MUST_CHECK int jit_frame_at_fp(const struct walk *walk, const struct frame *caller);
+/* Returns what the frame at the fp of `here` is. It returns to `caller`. */
+MUST_CHECK int jit_frame_at_fp(const struct walk *walk, const struct frame *here,
+                               const struct frame *caller);

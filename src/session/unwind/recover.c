@@ -18,6 +18,12 @@ static uint64_t register_value(const struct walk *walk, unsigned number)
     return walk->state.registers.values[number];
 }
 
+/* A rule that led nowhere may be right, and the caller in code that the recording does not map. */
+static bool has_rule(const struct place *place)
+{
+    return rule_kind(place->rule) != RULE_MISSING && rule_kind(place->rule) != RULE_NOT_CODE;
+}
+
 static int take(struct walk *walk, const struct guess *guess, bool has_gap, struct place *here)
 {
     struct frames *frames = walk->frames;
@@ -133,17 +139,18 @@ static bool chain_goes_on(const struct guess *guess)
 }
 
 /* The ABIs mark a thread's first frame by a null fp or return address, which any frame can have. */
-static int is_outermost(const struct walk *walk)
+static int is_outermost(const struct walk *walk, const struct place *here)
 {
     const struct sample *sample = &walk->delivery->sample;
     const struct unwind_state *state = &walk->state;
     uint64_t sp = register_value(walk, state->machine->sp);
+    bool has_null_fp = cfi_register_is_known(&state->registers, state->machine->fp) &&
+                       !register_value(walk, state->machine->fp);
+    bool holds_top = sample->stack_size < sample->event->attr.sample_stack_user;
 
-    if (!walk->returns_to_null && (!cfi_register_is_known(&state->registers, state->machine->fp) ||
-                                   register_value(walk, state->machine->fp)))
+    if (has_rule(here) ? !walk->returns_to_null : state->interrupted || !has_null_fp)
         return false;
-    bool has_top = state->stack.size && sample->stack_size != sample->event->attr.sample_stack_user;
-    if (!has_top && !stack_copy_holds(&state->stack, sp, SEARCH_SIZE))
+    if (!stack_copy_holds(&state->stack, sp, holds_top ? 0 : SEARCH_SIZE))
         return false;
     int is_doubtful = may_hide_caller(walk, sp + SEARCH_SIZE);
     TRY(is_doubtful);
@@ -163,50 +170,68 @@ static int search(struct walk *walk, const struct frame *known, bool has_gap)
     return is_found;
 }
 
-/* A rule that led nowhere may be right, and the caller in code that the recording does not map. */
-static bool has_rule(const struct place *place)
-{
-    return rule_kind(place->rule) != RULE_MISSING && rule_kind(place->rule) != RULE_NOT_CODE;
-}
-
 static int recover_without_fp(struct walk *walk, const struct place *here, enum cfi_result result)
 {
     bool is_distrusted = has_rule(here) && walk->result != CFI_UNKNOWN_REGISTER;
-    int is_whole = is_outermost(walk) ?: search(walk, NULL, is_distrusted);
+    int is_whole = is_outermost(walk, here) ?: search(walk, NULL, is_distrusted);
 
     TRY(is_whole);
     walk->result = is_whole ? CFI_OK : result == CFI_OUTSIDE_COPY ? result : CFI_INVALID;
     return 0;
 }
 
+/* Returns 1 with a step by the return address that a call has just pushed. */
+static int follow_unaligned_top(const struct walk *walk, struct guess *guess)
+{
+    const struct unwind_state *state = &walk->state;
+    uint64_t sp = register_value(walk, state->machine->sp), top;
+
+    if (!state->interrupted || sp % 16 != 8 || !stack_copy_read(&state->stack, sp, &top))
+        return false;
+    guess->walk = *walk;
+    guess->walk.result = CFI_OK;
+    step_to(&guess->walk.state, top, sp + state->stack.word_size);
+    TRY(walk_arrive(&guess->walk, &guess->caller));
+    return guess->walk.result == CFI_OK && binary_is_jit(guess->caller.frame.location->key.binary);
+}
+
+/* `outer` is the step by fp, here and below. */
+static int recover_in_known_jit(struct walk *walk, enum jit_frame kind, const struct guess *outer,
+                                struct place *here)
+{
+    struct guess inner;
+    uint64_t record = 0;
+    int has_inner = false;
+
+    if (kind == JIT_FRAME_MIXED)
+        TRY(has_inner = follow_saved_fp(walk, &inner, &record));
+    else if (kind == JIT_FRAME_ALIGNED)
+        TRY(has_inner = follow_unaligned_top(walk, &inner));
+
+    int has_gap = has_inner ? may_hide_caller(walk, record) : may_be_in_prologue(walk);
+    TRY(has_gap);
+    return take(walk, has_inner ? &inner : outer, has_gap, here);
+}
+
 static int recover_with_fp(struct walk *walk, const struct guess *outer, struct place *here)
 {
-    int kind = jit_frame_at_fp(walk, &outer->caller.frame);
-    struct guess owner;
-    uint64_t record;
-    int has_gap;
+    int kind = jit_frame_at_fp(walk, &here->frame, &outer->caller.frame);
 
     TRY(kind);
-    int has_owner = kind == JIT_FRAME_HOTSPOT ? follow_saved_fp(walk, &owner, &record) : false;
-    TRY(has_owner);
-    if (has_owner)
-        has_gap = may_hide_caller(walk, record);
-    else if (kind != JIT_FRAME_UNKNOWN)
-        has_gap = may_be_in_prologue(walk);
-    else if (has_rule(here))
-        has_gap = true;
-    else
-        has_gap = may_hide_caller(walk, register_value(walk, walk->state.machine->fp));
-    TRY(has_gap);
+    if (kind != JIT_FRAME_UNKNOWN)
+        return recover_in_known_jit(walk, kind, outer, here);
 
-    if (has_gap && kind == JIT_FRAME_UNKNOWN) {
-        if (outer->caller.frame.made_no_call && rule_kind(outer->caller.rule) == RULE_OUTERMOST)
-            return recover_without_fp(walk, here, CFI_INVALID);
-        int is_whole = walk->has_searched ? 0 : search(walk, &outer->caller.frame, has_rule(here));
-        if (is_whole)
-            return MIN(is_whole, 0);
-    }
-    return take(walk, has_owner ? &owner : outer, has_gap, here);
+    uint64_t fp = register_value(walk, walk->state.machine->fp);
+    int has_gap = has_rule(here) ? true : may_hide_caller(walk, fp);
+    TRY(has_gap);
+    if (!has_gap)
+        return take(walk, outer, false, here);
+
+    /* Any pointer to a function would pass for the start of a fiber. */
+    if (outer->caller.frame.made_no_call && rule_kind(outer->caller.rule) == RULE_OUTERMOST)
+        return recover_without_fp(walk, here, CFI_INVALID);
+    int is_whole = walk->has_searched ? false : search(walk, &outer->caller.frame, has_rule(here));
+    return is_whole ? MIN(is_whole, 0) : take(walk, outer, true, here);
 }
 
 /*

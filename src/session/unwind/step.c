@@ -1,7 +1,7 @@
 #include "session/unwind/step.h"
 
 enum {
-    /* A frame pointer further above sp than a whole default stack is some other number. */
+    /* An address further above sp than a whole default stack is some other number. */
     MAX_FRAME_SIZE = 8 << 20,
 
     /* Offsets in the arm64 kernel's struct rt_sigframe. */
@@ -52,7 +52,7 @@ enum cfi_result step_by_packed_rule(struct unwind_state *state, uint64_t rule)
         return CFI_UNKNOWN_REGISTER;
 
     if (return_depth) {
-        if (cfa <= sp)
+        if (cfa <= sp || cfa - sp > MAX_FRAME_SIZE)
             return CFI_INVALID;
         if (!stack_copy_read(&state->stack, cfa - return_depth, &pc))
             return CFI_OUTSIDE_COPY;
@@ -110,6 +110,8 @@ enum cfi_result step_by_row(struct unwind_state *state, const struct cfi_row *ro
     if (result != CFI_OK)
         return result;
     cfa += row->cfa_addend;
+    if (!is_signal && cfa - state->registers.values[machine->sp] > MAX_FRAME_SIZE)
+        return CFI_INVALID;
     cfi_register_set(&caller, machine->sp, cfa);
     if (!state->interrupted || row->return_column == machine->pc)
         cfi_register_forget(&caller, row->return_column);

@@ -72,7 +72,8 @@ int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t 
         return 0;
 
     /* During execve there is no stack to copy, and the registers are those of the old program. */
-    if (delivery->sample.stack_size == 0) {
+    if (delivery->sample.stack_size == 0 &&
+        sample_cpumode(&delivery->sample) != PERF_RECORD_MISC_USER) {
         frames->cut = true;
         return 0;
     }

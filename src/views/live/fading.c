@@ -5,7 +5,8 @@ struct row_key {
     const struct thread_label *thread;
     uint32_t location;
     int32_t cpu;
-    uint64_t is_cut;
+    uint32_t is_cut;
+    uint32_t outran_copy;
     /* The traits follow, and then the stack. */
 };
 
@@ -60,8 +61,8 @@ static int keep_trait(struct merger *merger, const struct profile *from, enum tr
 static int make_key(struct merger *merger, const struct profile *from,
                     const struct profile_row *row)
 {
-    struct row_key key = {row->event, row->thread, location_id(row->location), row->cpu,
-                          row->is_cut};
+    struct row_key key = {row->event, row->thread, location_id(row->location),
+                          row->cpu,   row->is_cut, row->outran_copy};
 
     TRY(sweep_keep_label(merger->sweep, &key.thread));
     TRY(keep_location(merger, &key.location));

@@ -86,6 +86,7 @@ static ALWAYS_INLINE struct tally_key key_of(const struct profile_options *optio
                               .cpu = options->cpus ? (uint16_t)(sample->cpu + 1U) : 0,
                               .depth = depth,
                               .is_cut = delivery->stack.cut,
+                              .outran_copy = delivery->stack.outran_copy,
                               .word_count = depth};
 }
 
@@ -350,6 +351,7 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
             .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
             .depth = tally->key.depth,
             .is_cut = tally->key.is_cut,
+            .outran_copy = tally->key.outran_copy,
             .cpu = tally->key.cpu - 1,
             .samples = tally->samples,
             .period = tally->period,

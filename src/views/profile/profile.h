@@ -33,7 +33,8 @@ struct profile_row {
     const uint32_t *stack;                  /* location ids, innermost first */
     const unaligned_u64 *unnamed_addresses; /* if asked for; in the order of the stack */
     uint32_t depth;                         /* 0 if the sample had no stack */
-    bool is_cut;                            /* the stack went on beyond what was recorded */
+    bool is_cut;                            /* the stack lacks its outer frames */
+    bool outran_copy;                       /* that is because its copy was too small */
     int32_t cpu;
     uint64_t samples;
     uint64_t period;

@@ -1,6 +1,6 @@
 #include "views/profile/stack_faults.h"
 
-#include "session/unwind/rule.h"
+#include "symbols/cfi.h"
 #include "views/profile/remedies.h"
 
 /* Enough to know a share within a point or two. Finding a rule costs more than summing a row. */
@@ -72,16 +72,8 @@ int list_frameless_leaves(const struct profile *profile, frameless_leaves *leave
 int cut_is_for_want_of_rules(const struct session *session, const struct profile_row *row,
                              bool *answer)
 {
-    uint64_t rule;
-
-    *answer = false;
-    if (!row->is_cut || !row->depth)
-        return 0;
-    struct location *last = session_location(session, row->stack[row->depth - 1]);
-    if (last->key.cpumode != PERF_RECORD_MISC_USER)
-        return 0;
-    TRY(location_rule(last, &rule));
-    *answer = !rule_is_packed(rule) && !rule_row(rule);
+    (void)session;
+    *answer = !row->outran_copy;
     return 0;
 }
 

@@ -10,8 +10,9 @@ struct tally_key {
     uint32_t location;
     uint16_t event;
     uint16_t cpu; /* plus one */
-    uint32_t depth : 31;
+    uint32_t depth : 30;
     uint32_t is_cut : 1;
+    uint32_t outran_copy : 1;
     uint32_t word_count; /* location ids, then two words for each unnamed address and trait */
 };
 
