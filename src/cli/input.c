@@ -184,7 +184,7 @@ int input_list_open_path(const struct input_list *list, const char *path, struct
     options.input = path;
     TRY(input_open(&options, session));
     vec_each(event, &session_header(*session)->events)
-        disguise_name(&list->disguise, (*event)->name);
+        (*event)->has_final_name = disguise_name(&list->disguise, (*event)->name);
     return 0;
 }
 

@@ -72,6 +72,9 @@ void event_free(struct event *event)
 
 int event_set_name(struct event *event, const char *name)
 {
+    if (event->has_final_name)
+        return 0;
+
     char *copy = mem_strdup(name);
     if (!copy)
         return -ENOMEM;

@@ -37,6 +37,7 @@ struct event {
     uint32_t leader; /* index of its group's leader; its own outside a group */
     struct sample_layout layout;
     bool is_synthesized; /* added while reading, so the file has no record of it */
+    bool has_final_name; /* event_set_name() leaves it, as when a stream repeats an earlier one */
 };
 
 /* `attr` holds `attr_size` bytes, which may be more or fewer than this build knows. */

@@ -8,6 +8,7 @@ import pytest
 
 from support.exports import FORMATS, PerfettoTrace, export, message, tracepoint_recording
 from support.perfdata import CONTEXT_KERNEL, MISC_KERNEL, MISC_USER, PerfData, Record, Sample
+from support.perfdata import c_string
 from support.tools import as_root
 
 TEXT = 0xFFFFFFFF9A200000
@@ -137,6 +138,10 @@ def test_a_graph_says_when_samples_are_missing(work, format, lost):
 @pytest.mark.parametrize("choice", [(), ("--event", f"mem:{DATA:#x}:w")])
 def test_no_address_in_the_name_of_an_event(work, words, choice):
     data = PerfData()
-    data.sample(data.add_event(f"mem:{DATA:#x}:w", type=5), 7, 0x1000)
-    data.write(work / "perf.data")
+    event = data.add_event(f"mem:{DATA:#x}:w", type=5)
+    data.comm(7, "app")
+    event_update, of_name = 78, 2  # as in a stream of perf's, after the header
+    data.record(event_update, data.words(of_name, event.id) + c_string(event.name))
+    data.sample(event, 7, 0x1000)
+    (work / "perf.data").write_bytes(data.pipe_bytes())
     assert not leaks(work, *words, *choice)

@@ -90,10 +90,11 @@ uint64_t disguise_address(const struct disguise *disguise, uint64_t address)
     return is_kernel_address(address) ? stand_in(disguise, address) : address;
 }
 
-void disguise_name(const struct disguise *disguise, char *name)
+bool disguise_name(const struct disguise *disguise, char *name)
 {
     const size_t length = 2 * sizeof(uint64_t);
     char digits[DIGITS_ROOM];
+    bool has_changed = false;
 
     for (char *at = name; (at = strstr(at, "0x"));) {
         at += strlen("0x");
@@ -101,8 +102,10 @@ void disguise_name(const struct disguise *disguise, char *name)
         if (strspn(at, "0123456789abcdefABCDEF") == length && is_kernel_address(address)) {
             put_hex(digits, stand_in(disguise, address), 0);
             memcpy(at, digits, length);
+            has_changed = true;
         }
     }
+    return has_changed;
 }
 
 /* Goes through the kernel addresses in a sample's fields. */

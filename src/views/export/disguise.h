@@ -25,8 +25,8 @@ MUST_CHECK int disguise_init(struct disguise *disguise);
 /* Equal kernel addresses get equal stand-ins. Any other number stays. */
 uint64_t disguise_address(const struct disguise *disguise, uint64_t address);
 
-/* The same for those in an event's name, such as mem:0xffffffff82a4c000. Its length stays. */
-void disguise_name(const struct disguise *disguise, char *name);
+/* The same for those in an event's name, such as mem:0xffffffff82a4c000. True if it had any. */
+bool disguise_name(const struct disguise *disguise, char *name);
 
 /* If `fields`, which may be NULL, hold kernel addresses, points the sample's raw data to `copy`. */
 MUST_CHECK int disguise_fields(const struct disguise *disguise, const struct trace_field *fields,
