@@ -11,6 +11,9 @@
 /* No program is loaded, run and ended this soon after its exec. */
 #define SHORTEST_RUN (50 * NS_PER_US)
 
+/* A task can be kept waiting in between, but after this its events were more likely paused. */
+#define LONGEST_WAIT (100 * NS_PER_MS)
+
 /* Events on whole CPUs report the false exit too, but go on to report the mappings. */
 #define LONGEST_LOADING NS_PER_SECOND
 
@@ -54,8 +57,9 @@ static void judge(struct dropped_programs *dropped, const struct watched_process
     if (process->exec_time <= process->mapping_time || process->exit_time < process->exec_time)
         return;
 
-    bool is_sure = process->exit_time - process->exec_time < SHORTEST_RUN;
-    dropped_tally_add(is_sure ? &dropped->sure : &dropped->likely, process->comm, 1);
+    uint64_t gap = process->exit_time - process->exec_time;
+    if (gap < LONGEST_WAIT)
+        dropped_tally_add(gap < SHORTEST_RUN ? &dropped->sure : &dropped->likely, process->comm, 1);
 }
 
 static void forget(struct dropped_programs *dropped, const struct watched_process *process)
@@ -208,7 +212,7 @@ struct dropped_tally dropped_programs_finish(struct dropped_programs *dropped,
     /* With -C, a program may have been loaded on another CPU. */
     struct dropped_tally all = dropped->sure;
     bool follows_tasks = tracker->enable_on_exec || !(tracker->sample_type & PERF_SAMPLE_CPU);
-    if (follows_tasks && !dropped->may_lack_mappings)
+    if (follows_tasks && !tracker->write_backward && !dropped->may_lack_mappings)
         dropped_tally_merge(&all, &dropped->likely);
     return all;
 }

@@ -90,11 +90,11 @@ static void wait_until(struct run *run, uint64_t deadline)
 
         if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
             take_signals(run);
-        if (run->watch)
-            tend_watch(run);
-        fds[2].fd = run->watch ? fds[2].fd : -1;
         run->has_ended |= run->workload.pid ? workload_has_exited(&run->workload)
                                             : target_has_exited(&run->runner->counts.target);
+        if (run->watch && !run->has_ended)
+            tend_watch(run);
+        fds[2].fd = run->watch ? fds[2].fd : -1;
     } while (!run->has_ended && now() < deadline);
 }
 

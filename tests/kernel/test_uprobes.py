@@ -89,7 +89,7 @@ def test_perf_reads_every_call_under_the_typed_name(work, family):
 
 
 def test_flamegraph_has_every_call(work, family):
-    calls = int(work.perk("flamegraph", "-c1", "-e", CALLED, "-o", "calls.svg", family).stdout)
+    calls = int(work.perk("flamegraph", "-e", CALLED, "-o", "calls.svg", family).stdout)
     graph = (work / "calls.svg").read_text()
     assert sum(map(int, re.findall(r' (\d+)"><title>called\n', graph))) == calls
 
