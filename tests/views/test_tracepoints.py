@@ -252,6 +252,22 @@ print fmt: "%s %ld %s,%s %s", REC->comm, REC->pid, __get_str(argv[0]), __get_str
     assert printed(work, [text], [(0, raw)]) == ["full -1 a,b end"]
 
 
+def test_a_string_stays_text_wherever_its_odd_byte_is(work):
+    shown_as = {
+        b"\x1f": "\\x1f",
+        b"\n": "\\x0a",
+        b"\x7f": "\\x7f",
+        b"\xff": "\\xff",
+        "é".encode(): "é",
+    }
+    cases = [(count, odd) for count in range(17) for odd in shown_as]
+    samples = [(0, bytes(4) + (b"~" * n + odd + b" " * 9).ljust(32, b"\0")) for n, odd in cases]
+    formats = [format_text([("char s[32]", 4, 32, 0)], '"%s", REC->s')]
+    assert printed(work, formats, samples) == [
+        "~" * n + shown_as[odd] + " " * 9 for n, odd in cases
+    ]
+
+
 def test_an_array_may_have_the_name_of_a_number(work):
     fields = [("int path", 4, 4, 1), ("__data_loc char[] path", 8, 4, 1)]
     check(work, {'"%d %.1s", REC->path, __get_str(path)': "-6 a"}, fields, usual_sample("little"))

@@ -236,6 +236,6 @@ struct trace_name trace_build_text(struct trace_builder *builder, const char *te
     char *kept = shown.failed ? NULL : arena_alloc(builder->arena, shown.size + TRACE_TEXT_BLOCK);
     builder->lacked_memory |= !kept;
     if (!kept)
-        return (struct trace_name){.text = ""};
+        return (struct trace_name){0};
     return (struct trace_name){.text = memcpy(kept, string, shown.size), .size = shown.size};
 }

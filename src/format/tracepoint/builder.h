@@ -47,13 +47,14 @@ enum {
     TRACE_TEXT_BLOCK = 16
 };
 
-/* Copies by blocks, which saves a call. */
-static inline void trace_add_built_text(struct text *output, const struct trace_name *name)
+/* Copies by blocks, which saves a call, and so needs room for one more. Returns the end. */
+static inline char *trace_put_built_text(char *to, const struct trace_name *name)
 {
-    char *to = text_reserve(output, name->size + TRACE_TEXT_BLOCK);
-    if (UNLIKELY(!to))
-        return;
-    for (size_t done = 0; done < name->size; done += TRACE_TEXT_BLOCK)
-        memcpy(to + done, name->text + done, TRACE_TEXT_BLOCK);
-    output->size += name->size;
+    const char *text = name->text;
+    size_t size = name->size, done = 0;
+
+    do
+        memcpy(to + done, text + done, TRACE_TEXT_BLOCK);
+    while ((done += TRACE_TEXT_BLOCK) < size);
+    return to + size;
 }

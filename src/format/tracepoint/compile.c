@@ -75,7 +75,7 @@ static int take_conversion(struct compiler *compiler, struct trace_step *step)
     step->width = take_amount(compiler);
     if (accept(compiler, "."))
         step->precision = take_amount(compiler) ?: trace_build_constant(builder, 0, C_INT);
-    step->is_bare = compiler->next == start;
+    bool is_bare = compiler->next == start;
     step->size = take_size(compiler, builder->dialect->long_size);
     step->conversion = *compiler->next;
     compiler->is_usable &= accept(compiler, "diuxXocsp");
@@ -83,6 +83,7 @@ static int take_conversion(struct compiler *compiler, struct trace_step *step)
 
     if (step->conversion == 'i')
         step->conversion = 'd';
+    step->is_bare_number = is_bare && strchr("dux", step->conversion);
     if (step->conversion != 'p')
         return 0;
     for (start = compiler->next; accept(compiler, "abcdefghijklmnopqrstuvwxyz0123456789"

@@ -173,9 +173,18 @@ static bool is_plain(char character, bool keeps_layout)
            (keeps_layout && (character == '\n' || character == '\t'));
 }
 
+/* A byte below a space gets its top bit from the first term, and one above ~ from the others. */
+static bool are_all_plain(uint64_t bytes)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+    return !(((bytes - ones * ' ') | (bytes + ones) | bytes) & ones << 7);
+}
+
 void trace_add_text(struct text *output, const char *text, size_t size, bool keeps_layout)
 {
     for (const char *end = text + strnlen(text, size), *next = text; next < end; text = next) {
+        while (end - next >= (ptrdiff_t)sizeof(uint64_t) && are_all_plain(load_u64(next)))
+            next += sizeof(uint64_t);
         while (next < end && is_plain(*next, keeps_layout))
             next++;
         text_add_bytes(output, text, (size_t)(next - text));

@@ -3,6 +3,13 @@
 #include "format/tracepoint/builder.h"
 #include "format/tracepoint/pointers.h"
 
+static inline void add_name(struct text *output, const struct trace_name *name)
+{
+    char *to = text_reserve(output, name->size + TRACE_TEXT_BLOCK);
+    if (LIKELY(to))
+        text_advance(output, trace_put_built_text(to, name));
+}
+
 static void add_flags(const struct trace_node *node, uint64_t value, struct text *output)
 {
     const struct trace_name *separator = node->names, *end = node->names + node->value;
@@ -11,9 +18,9 @@ static void add_flags(const struct trace_node *node, uint64_t value, struct text
         if ((value & name->value) != name->value)
             continue;
         value &= ~name->value;
-        trace_add_built_text(output, name);
+        add_name(output, name);
         if (value)
-            trace_add_built_text(output, separator);
+            add_name(output, separator);
     }
     if (value)
         trace_add_hex(output, value);
@@ -23,7 +30,7 @@ static void add_symbolic(const struct trace_node *node, uint64_t value, struct t
 {
     for (size_t i = 1; i < node->value; i++) {
         if (node->names[i].value == value) {
-            trace_add_built_text(output, &node->names[i]);
+            add_name(output, &node->names[i]);
             return;
         }
     }

@@ -17,7 +17,7 @@ struct trace_step {
     bool pads_with_zeros;
     bool aligns_left;
     bool shows_base;
-    bool is_bare;                   /* it has no flag, width or precision */
+    bool is_bare_number;            /* d, u or x without a flag, a width or a precision */
     const struct trace_node *width; /* these two are NULL if they are not given */
     const struct trace_node *precision;
     const char *extension; /* of %p */

@@ -70,8 +70,24 @@ static char *put_magnitude(char *to, char conversion, uint64_t value, size_t cou
     return to;
 }
 
-static void add_adorned_number(const struct trace_step *step, uint64_t value, struct run *run)
+static ALWAYS_INLINE uint64_t evaluate_number(const struct trace_step *step, struct run *run,
+                                              bool is_signed)
 {
+    return trace_extend(trace_evaluate(step->argument, &run->state), step->size, is_signed);
+}
+
+static ALWAYS_INLINE char *put_bare_number(char *to, const struct trace_step *step, struct run *run)
+{
+    if (step->conversion == 'd')
+        return put_signed(to, (int64_t)evaluate_number(step, run, true), 0);
+
+    uint64_t value = evaluate_number(step, run, false);
+    return step->conversion == 'x' ? put_hex(to, value, 0) : put_unsigned(to, value, 0);
+}
+
+static void add_number(const struct trace_step *step, struct run *run)
+{
+    uint64_t value = evaluate_number(step, run, step->conversion == 'd');
     struct amounts amounts = evaluate_amounts(step, run);
     size_t start = run->output->size, precision = (size_t)MAX(amounts.precision, 0);
     char *first = text_reserve(run->output, amounts.width + precision + (size_t)2 * DIGITS_ROOM);
@@ -100,21 +116,6 @@ static void add_adorned_number(const struct trace_step *step, uint64_t value, st
     if (conversion == 'X')
         trace_to_upper_case(run->output, start);
     pad(run->output, start, &amounts);
-}
-
-static inline void add_number(const struct trace_step *step, struct run *run)
-{
-    uint64_t value = trace_extend(trace_evaluate(step->argument, &run->state), step->size,
-                                  step->conversion == 'd');
-
-    if (step->is_bare && step->conversion == 'd')
-        text_add_signed(run->output, (int64_t)value, 0);
-    else if (step->is_bare && step->conversion == 'u')
-        text_add_unsigned(run->output, value, 0);
-    else if (step->is_bare && step->conversion == 'x')
-        text_add_hex(run->output, value, 0);
-    else
-        add_adorned_number(step, value, run);
 }
 
 static void add_character(const struct trace_step *step, struct run *run)
@@ -216,6 +217,19 @@ static int add_pointer(const struct trace_step *step, struct run *run)
     return 0;
 }
 
+static int add_conversion(const struct trace_step *step, struct run *run)
+{
+    if (step->conversion == 'p')
+        return add_pointer(step, run);
+    if (step->conversion == 's')
+        add_string(step, run);
+    else if (step->conversion == 'c')
+        add_character(step, run);
+    else
+        add_number(step, run);
+    return 0;
+}
+
 /* Returns false, and adds nothing, if the sample ends before the field does. */
 static bool add_field(const struct trace_field *field, const char *before, struct run *run)
 {
@@ -248,23 +262,17 @@ int trace_program_run(const struct trace_program *program, const void *raw, size
             has_any |= add_field(field, has_any ? " " : "", &run);
         return text_status(output);
     }
-    for (size_t i = 0; i < program->step_count; i++) {
-        const struct trace_step *step = &program->steps[i];
+    const struct trace_step *end = program->steps + program->step_count;
+    for (const struct trace_step *step = program->steps; step < end; step++) {
+        char *to = text_reserve(output, step->text.size + TRACE_TEXT_BLOCK + DIGITS_ROOM);
+        if (UNLIKELY(!to))
+            break;
 
-        trace_add_built_text(output, &step->text);
-        if (!step->argument)
-            continue;
-
-        size_t start = output->size;
-        if (step->conversion == 's')
-            add_string(step, &run);
-        else if (step->conversion == 'p')
-            TRY(add_pointer(step, &run));
-        else if (step->conversion == 'c')
-            add_character(step, &run);
-        else
-            add_number(step, &run);
-
+        size_t start = output->size + step->text.size;
+        to = trace_put_built_text(to, &step->text);
+        text_advance(output, step->is_bare_number ? put_bare_number(to, step, &run) : to);
+        if (!step->is_bare_number && step->argument)
+            TRY(add_conversion(step, &run));
         if (UNLIKELY(run.state.is_unknown)) {
             run.state.is_unknown = false;
             output->size = start;
