@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from faults.inputs import write_inputs
-from faults.sweep import CRASH, EARLIER_OUTPUT, VAGUE, WRONG, Scenario, Sweeper
+from faults.sweep import CRASH, EARLIER_OUTPUT, VAGUE, Scenario, Sweeper
 from support.tools import BUILD, PERK
 
 NAMES = "--jobs 1 --kallsyms ../kallsyms"

@@ -74,7 +74,7 @@ static struct c_type type_of(struct declaration *line, const struct trace_field 
     if (size && size != type.size)
         type = (struct c_type){is_integer_size(size) ? (uint8_t)size : 0, type.is_signed};
     else if (!is_known && c_token_is(unknown_name, "cpumask_t"))
-        return (struct c_type){dialect->long_size};
+        return (struct c_type){sizeof(uint32_t)}; /* as the kernel groups its bits */
 
     if (line->tells_sign)
         type.is_signed = line->is_signed;
