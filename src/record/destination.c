@@ -25,15 +25,6 @@ static bool is_on_disk(const struct destination *destination)
     return destination->keeping != KEEP_IN_MEMORY;
 }
 
-static void warn_of_side_band(struct destination *destination)
-{
-    if (!destination->has_told_of_side_band)
-        notify(destination->options->notifier,
-               "processes started too fast to keep track of, so some names may be missing or out "
-               "of date; raise -m");
-    destination->has_told_of_side_band = true;
-}
-
 static int write_records(struct destination *destination, const void *records, size_t size)
 {
     struct count_bases *bases = &destination->count_bases;
@@ -60,9 +51,6 @@ static int add(struct stage *stage, const void *records, size_t size)
             backlog_add(&destination->backlog, record);
         if (is_state && is_on_disk(destination) && !writes_all)
             TRY(write_records(destination, record, record->size));
-        if (record->type == PERF_RECORD_LOST && !is_on_disk(destination) &&
-            destination->buffers->mirrors.count)
-            warn_of_side_band(destination);
     }
     return 0;
 }

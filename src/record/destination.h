@@ -30,7 +30,6 @@ struct destination {
     struct dumps dumps;
     struct tally total;     /* of the files that are complete */
     uint64_t short_windows; /* snapshots that start later than --last asks */
-    bool has_told_of_side_band;
 };
 
 /* No file is replaced yet. */

@@ -81,7 +81,8 @@ static bool can_hold_jit_code(const struct binary *binary)
 static int look_in_jit_dump(struct binary *dump, const struct sample *sample,
                             struct location_key unmapped, struct location_key *key)
 {
-    uint64_t time = event_is_timed_monotonically(sample->event) ? sample->time : JIT_NO_TIME;
+    bool shares_clock = event_is_timed_monotonically(sample->event) || jit_dump_is_of_map(dump);
+    uint64_t time = shares_clock ? sample->time : JIT_NO_TIME;
     uint64_t offset = 0;
     int match =
         binary_locate_jit_code(dump, unmapped.offset - unmapped.follows_call, time, &offset);

@@ -121,11 +121,6 @@ static void forget_oldest(struct jit_files *jit)
     jit->all.count = left;
 }
 
-int jit_files_look(struct jit_files *jit)
-{
-    return jit_files_end_round(jit, &(struct perf_event_attr){0});
-}
-
 int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr)
 {
     struct jit_round round = {attr, jit->last_look};

@@ -30,7 +30,6 @@ void jit_files_note_exit(struct jit_files *jit, pid_t pid);
 
 /* Gets hold of maps before anything can delete them, and copies those of processes that ended. */
 MUST_CHECK int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr);
-int jit_files_look(struct jit_files *jit);
 
 /* Appends records with some of what the files have gained since the last call. */
 MUST_CHECK int jit_files_send(struct jit_files *jit, struct text *records);

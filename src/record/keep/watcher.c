@@ -324,7 +324,7 @@ static int end_round(struct stage *stage)
 
     witness_end_round(&watcher->witness);
     watcher->patience_ms = MIN(2 * watcher->patience_ms, MOST_PATIENCE_MS);
-    TRY(jit_files_look(&watcher->jit));
+    TRY(jit_files_end_round(&watcher->jit, &watcher->header->events.items[0]->attr));
     TRY(settle_all(watcher, true));
     TRY(keep_kernel_parts(watcher));
     /* A mapping that waits for room still needs what is known of its process. */
