@@ -148,13 +148,19 @@ int catalog_find(struct catalog *catalog, struct binary_spec spec, struct binary
     return 0;
 }
 
+/* `perf inject --jit` writes its files after the recording, and makes their generation up. */
+static bool is_made_by_inject(const struct mmap_record *mmap)
+{
+    return mmap->inode_generation == 1 && starts_with(last_component(mmap->path), "jitted-");
+}
+
 /* Each ELF file in a container is a binary of its own. */
 static int map_file(struct catalog *catalog, struct binary_spec spec,
                     const struct mmap_record *mmap, struct mapping *mapping)
 {
     struct catalog_entry *entry;
 
-    TRY(find_entry(catalog, spec, mmap->time, &entry));
+    TRY(find_entry(catalog, spec, is_made_by_inject(mmap) ? 0 : mmap->time, &entry));
     const struct binary_spec *file = binary_spec(entry->binary);
     mapping->binary = entry->binary;
     if (file->build_id.size || !(mmap->protection & PROT_EXEC) || !mmap->offset)
@@ -291,8 +297,7 @@ struct binary_spec spec_of_mapping(enum binary_kind kind, const struct mmap_reco
     else if (kind == BINARY_FILE) /* perk puts a stamp beside the kernel's 32 bits of generation */
         spec.identity = (struct identity){makedev(mmap->major, mmap->minor), mmap->inode,
                                           mmap->inode_generation, mmap->inode_generation >> 32};
-    /* `perf inject --jit` makes the generation of its files up. */
-    if (spec.identity.generation == 1 && starts_with(spec.short_name, "jitted-"))
+    if (is_made_by_inject(mmap))
         spec.identity.generation = 0;
     return spec;
 }

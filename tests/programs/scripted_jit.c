@@ -52,7 +52,8 @@ int main(int argc, char **argv)
             name_loop("w", argv[i] + 6);
         if (strncmp(argv[i], "append=", 7) == 0)
             name_loop("a", argv[i] + 7);
-        for (clock_t end = clock() + CLOCKS_PER_SEC / 20; !strcmp(argv[i], "spin") && clock() < end;)
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 20;
+             !strcmp(argv[i], "spin") && clock() < end;)
             ((void (*)(void))(uintptr_t)ADDRESS)();
         if (strcmp(argv[i], "wait") == 0 &&
             (fputs("waiting\n", stderr) < 0 || !fgets(line, sizeof(line), stdin)))

@@ -35,7 +35,8 @@ FUNCTION(asm_jumps_back, "sub $96, %rsp;" SPIN "add $96, %rsp; mov (%rsp), %rax;
                          "add $8, %rsp; jmp *%rax");
 FUNCTION(asm_wrong_rules, ".cfi_startproc; push %rdi;" SPIN "pop %rdi; ret; .cfi_endproc");
 FUNCTION(asm_chained, "push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret");
-FUNCTION(switch_to, "mov %rdi, %rsp; xor %ebp, %ebp; lea fiber_end(%rip), %rax; push %rax; jmp *%rsi");
+FUNCTION(switch_to,
+         "mov %rdi, %rsp; xor %ebp, %ebp; lea fiber_end(%rip), %rax; push %rax; jmp *%rsi");
 FUNCTION(bystander, ".cfi_startproc; ret; .cfi_endproc");
 FUNCTION(fiber_end, ".cfi_startproc; and $-16, %rsp; call finish; .cfi_endproc");
 #else
@@ -86,10 +87,10 @@ FRAME static long milliseconds(void)
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-#define REPEAT(call) \
+#define REPEAT(call)                                                  \
     for (long end = milliseconds() + duration; milliseconds() < end;) \
-        for (int round = 0; round < 20; round++) \
-            CALL(call)
+        for (int round = 0; round < 20; round++)                      \
+    CALL(call)
 
 FRAME static void enter(shape *function)
 {

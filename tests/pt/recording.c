@@ -3,6 +3,7 @@
 #include <err.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 enum {
     PID = 4242,
@@ -14,7 +15,9 @@ enum {
     RECORD_AUXTRACE_INFO = 70,
     RECORD_AUXTRACE = 71,
     AUXTRACE_RECORD_SIZE = 48,
-    FEATURES = 1 << 6 | 1 << 7 | 1 << 12 | 1 << 18, /* arch, CPUs, event names, AUXTRACE index */
+    /* release, arch, CPUs, event names, AUXTRACE index */
+    FEATURES = 1 << 4 | 1 << 6 | 1 << 7 | 1 << 12 | 1 << 18,
+    FEATURE_COUNT = 5,
 
     CONFIG_PT = 1 << 0,
     CONFIG_CYC = 1 << 1,
@@ -196,28 +199,31 @@ void recording_end_round(struct recording *recording)
 
 static void write_features(struct recording *recording, uint32_t cpu_count)
 {
-    struct text sections[4] = {0};
+    struct text sections[FEATURE_COUNT] = {0};
     struct text table = {0};
-    uint64_t at = (uint64_t)ftell(recording->file) + 4 * 16;
+    uint64_t at = (uint64_t)ftell(recording->file) + FEATURE_COUNT * 16;
+    struct utsname machine;
 
-    add_feature_string(&sections[0], "x86_64");
-    add_words(&sections[1], pair(cpu_count, cpu_count));
-    add_words(&sections[2], pair(2, ATTR_SIZE));
+    uname(&machine);
+    add_feature_string(&sections[0], machine.release); /* which vouches for the vdso's code */
+    add_feature_string(&sections[1], "x86_64");
+    add_words(&sections[2], pair(cpu_count, cpu_count));
+    add_words(&sections[3], pair(2, ATTR_SIZE));
     for (uint64_t id = TRACE_ID; id <= SIDE_BAND_ID; id++) {
-        add_attr(&sections[2], recording->options, id);
-        text_add_bytes(&sections[2], &(uint32_t){1}, sizeof(uint32_t));
-        add_feature_string(&sections[2], id == TRACE_ID ? "intel_pt//u" : "dummy:u");
-        add_words(&sections[2], id);
+        add_attr(&sections[3], recording->options, id);
+        text_add_bytes(&sections[3], &(uint32_t){1}, sizeof(uint32_t));
+        add_feature_string(&sections[3], id == TRACE_ID ? "intel_pt//u" : "dummy:u");
+        add_words(&sections[3], id);
     }
-    add_words(&sections[3], recording->index.size / 16);
-    text_add_bytes(&sections[3], recording->index.bytes, recording->index.size);
+    add_words(&sections[4], recording->index.size / 16);
+    text_add_bytes(&sections[4], recording->index.bytes, recording->index.size);
 
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < FEATURE_COUNT; i++) {
         add_words(&table, at, sections[i].size);
         at += sections[i].size;
     }
     write_text(recording, &table);
-    for (int i = 0; i < 4; i++)
+    for (int i = 0; i < FEATURE_COUNT; i++)
         write_text(recording, &sections[i]);
 }
 

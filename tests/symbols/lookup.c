@@ -45,6 +45,8 @@ static void apply_word(const char *word, struct binary_spec *spec, struct symbol
         options->symfs = word + strlen("symfs=");
     if (starts_with(word, "symbol-dir="))
         options->symbol_dir = word + strlen("symbol-dir=");
+    if (starts_with(word, "release="))
+        options->recorded_kernel_release = word + strlen("release=");
     if (starts_with(word, "anchor="))
         spec->anchor_address = strtoull(word + strlen("anchor="), NULL, 16);
     if (starts_with(word, "id=")) {

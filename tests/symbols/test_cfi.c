@@ -3,6 +3,8 @@
 #include "symbols/cfi.h"
 #include "symbols/elf_file.h"
 
+#include "build_options.h"
+
 #include <elfutils/version.h>
 #include <link.h>
 
@@ -22,7 +24,7 @@ __asm__(".text\n"
         "early_return: ret; .cfi_restore_state\n"
         "after_restore: nop; .cfi_undefined %rip\n"
         "outermost: nop; .cfi_endproc\n"
-        "no_rules: nop\n");
+        "no_rules: pop %rbx; ret\n");
 
 static const struct symbol_options options;
 static const struct binary_spec self = {BINARY_FILE, "/proc/self/exe", "exe"};
@@ -69,11 +71,20 @@ TEST(rows_follow_the_directives)
     require(rbp && rbp->base == CFI_BASE_CFA && rbp->in_memory && rbp->offset == -16);
     assert_null(rule_for(pushed, RBX));
 
-    assert_ptr_equal(row_at(binary, after_restore), pushed);
+    const struct cfi_row *restored = row_at(binary, after_restore);
+    require(restored && restored->cfa.offset == 16 && rule_for(restored, RBP));
+    assert_true(pushed->goes_on && !restored->goes_on);
     assert_int_equal(row_at(binary, early_return)->cfa.offset, 8);
     assert_null(rule_for(row_at(binary, at_entry), RBP));
     assert_int_equal(row_at(binary, outermost)->kind, CFI_ROW_OUTERMOST);
-    assert_null(row_at(binary, no_rules));
+
+    const struct cfi_row *inferred = row_at(binary, no_rules);
+#if HAVE_ZYDIS
+    require(inferred && inferred->is_made_up);
+    assert_int_equal(inferred->cfa.offset, 16);
+#else
+    assert_null(inferred);
+#endif
 }
 
 /* Why rows are cached by address and not by range, and why "undefined" is not believed. */

@@ -131,6 +131,21 @@ def test_node(work):
     assert lines["hot.js:2"] > lines["hot.js:4"]
 
 
+@pytest.mark.parametrize("output", ["jitted.data", "-"])
+def test_files_that_perf_inject_made(work, output):
+    (work / "hot.js").write_text(
+        "function fib(n) { return n < 2 ? n : fib(n-1) + fib(n-2) }; fib(36)"
+    )
+    recording = work.perf_record("-k1", "-e", "cpu-clock:u", need("node"), "--perf-prof", "hot.js")
+    with open(work / "piped.data", "wb") as pipe:
+        work.perf("inject", "-j", "-i", recording, "-o", output, stdout=pipe)
+    injected = "piped.data" if output == "-" else output
+    counts = [
+        sum("fib" in name for name in names(work, injected, tool=tool)) for tool in ("perf", "perk")
+    ]
+    assert counts[0] == counts[1] > 50
+
+
 def test_java_and_native_frames_in_one_stack(work):
     need_library("libiberty")
     work.need_perf_events()

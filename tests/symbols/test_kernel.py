@@ -179,5 +179,8 @@ def test_the_vdso(work):
     [offset] = {
         at for name, at in functions(work, work / "vdso", "-D").items() if "gettimeofday" in name
     }
-    assert symbols(work, "[vdso]", [offset], kind="vdso")[0].endswith("gettimeofday+0x0")
-    assert symbols(work, "[vdso]", [offset], "id=" + "ab" * 20, kind="vdso") == [""]
+    here = "release=" + os.uname().release
+    assert symbols(work, "[vdso]", [offset], here, kind="vdso")[0].endswith("gettimeofday+0x0")
+    assert symbols(work, "[vdso]", [offset], here, "id=" + "ab" * 20, kind="vdso") == [""]
+    assert symbols(work, "[vdso]", [offset], "release=2.6.32", kind="vdso") == [""]
+    assert symbols(work, "[vdso]", [offset], kind="vdso") == [""]

@@ -106,7 +106,6 @@ int report_explain_emptiness(const struct session *session, const struct report_
     if (session_has_filters(session))
         notify(notifier, "no sample matches the selection");
     else
-        notify(notifier, "the recording has no samples; %s",
-               advice_when_empty(session));
+        notify(notifier, "the recording has no samples; %s", advice_when_empty(session));
     return 0;
 }
