@@ -31,7 +31,7 @@ endfunction()
 perk_optional_library(libiberty libiberty/demangle.h iberty "demangling")
 perk_optional_library(libdeflate libdeflate.h deflate "quicker reading of compressed debug files")
 perk_optional_library(liblzma lzma.h lzma "MiniDebugInfo and modules packed with xz")
-perk_optional_library(Zydis Zydis/Zydis.h Zydis "decoding Intel PT")
+perk_optional_library(Zydis Zydis/Zydis.h Zydis "x86 instructions: Intel PT, probes, unwinding")
 
 # Loaded with dlopen, so they need only libdl: linking them would slow every start.
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for events")

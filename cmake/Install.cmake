@@ -8,7 +8,7 @@ add_dependencies(perk_installed perk perk_shared perk_static)
 install(TARGETS perk perk_shared perk_static EXPORT perk
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/perk TYPE INCLUDE)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES completion/perk.bash RENAME perk
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
