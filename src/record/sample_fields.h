@@ -10,8 +10,13 @@
 #define SAMPLED_REGISTERS UINT64_C(0xff0fff) /* all but ds, es, fs and gs, which it refuses */
 #elif defined(__aarch64__)
 #define SAMPLED_REGISTERS UINT64_C(0x1ffffffff) /* x0 to x30, sp and pc */
+#define LINK_REGISTER (UINT64_C(1) << 30)
 #else
 #define SAMPLED_REGISTERS 0
+#endif
+
+#ifndef LINK_REGISTER
+#define LINK_REGISTER 0
 #endif
 
 MUST_CHECK int sample_fields_ask(struct event_spec *spec, const struct record_options *options);

@@ -57,6 +57,9 @@ static void ask_for_stacks(struct perf_event_attr *attr, const struct record_opt
         attr->exclude_callchain_user = 1;
         attr->sample_regs_user = SAMPLED_REGISTERS;
         attr->sample_stack_user = options->stack_copy_size ?: usual_size;
+    } else if (options->call_graph == CALL_GRAPH_FRAME_POINTERS && !options->kernel_callchains) {
+        /* A leaf function keeps its return address there, and not on the stack. */
+        attr->sample_regs_user = LINK_REGISTER;
     }
 }
 
