@@ -40,9 +40,8 @@ void kernel_code_free(struct kernel_code *code)
     segments_release(&code->segments);
     free(code);
 }
-DEFINE_AUTO(kernel_code)
 
-static int open_file(const char *path, uint64_t bias, struct kernel_code **result)
+int kernel_code_open_file(const char *path, uint64_t bias, struct kernel_code **result)
 {
     AUTO(kernel_code) struct kernel_code *code = mem_new(struct kernel_code);
     if (!code)
@@ -68,7 +67,7 @@ static int open_vmlinux(struct binary *binary, struct kernel_code **code)
     TRY(image_open(binary, IMAGE_CODE, &image));
     if (!image.path || !vmlinux_find_bias(image.elf, &binary->spec, &bias))
         return 0;
-    return open_file(image.path, bias, code);
+    return kernel_code_open_file(image.path, bias, code);
 }
 
 /* The kernel patches its code, so its memory is better than a vmlinux. A .ko is not even linked. */
@@ -81,10 +80,10 @@ int kernel_code_open(struct binary *binary, struct kernel_code **code)
 
     *code = NULL;
     if (kcore_folder_path(binary->options, "kcore", saved))
-        TRY(open_file(saved, start, code));
+        TRY(kernel_code_open_file(saved, start, code));
     if (!*code && !(is_kernel && binary->options->vmlinux) && access("/proc/kcore", R_OK) == 0 &&
         is_running_at_recorded_address(spec, binary->options))
-        TRY(open_file("/proc/kcore", start, code));
+        TRY(kernel_code_open_file("/proc/kcore", start, code));
     return !*code && is_kernel ? open_vmlinux(binary, code) : 0;
 }
 

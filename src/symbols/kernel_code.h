@@ -12,7 +12,11 @@ struct kernel_code;
 
 /* For the kernel or a module. Yields NULL if no file has its code. */
 MUST_CHECK int kernel_code_open(struct binary *binary, struct kernel_code **code);
+
+/* The same for an ELF file, in which an offset plus `bias` is an address. Set `*result` to NULL. */
+MUST_CHECK int kernel_code_open_file(const char *path, uint64_t bias, struct kernel_code **result);
 void kernel_code_free(struct kernel_code *code);
+DEFINE_AUTO(kernel_code)
 
 /* Returns how many bytes it copied. Any thread may call it. */
 size_t kernel_code_read(const struct kernel_code *code, uint64_t offset, uint8_t *bytes,
