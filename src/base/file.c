@@ -158,7 +158,7 @@ static int open_unnamed(const char *path, mode_t mode)
     return fd >= 0 && access(path_of_descriptor(fd, link), F_OK) == 0 ? take_fd(&fd) : -1;
 }
 
-static int open_temporary(struct staged_file *file, mode_t mode)
+static int open_temporary(struct staged_file *file, const char *beside, mode_t mode)
 {
     /* mkstemp would ignore the umask, which a library has no safe way to read. */
     uint32_t suffix;
@@ -166,9 +166,9 @@ static int open_temporary(struct staged_file *file, mode_t mode)
         return failure_errno("cannot name a temporary file");
 
     /* A long name is cut to leave room for the suffix. */
-    const char *name = basename(file->path);
-    size_t kept = (size_t)(name - file->path) + strnlen(name, NAME_MAX - strlen(".01234567.tmp"));
-    AUTO_FREE char *path = mem_printf("%.*s.%08x.tmp", (int)kept, file->path, suffix);
+    const char *name = basename(beside);
+    size_t kept = (size_t)(name - beside) + strnlen(name, NAME_MAX - strlen(".01234567.tmp"));
+    AUTO_FREE char *path = mem_printf("%.*s.%08x.tmp", (int)kept, beside, suffix);
     if (!path)
         return -ENOMEM;
     file->fd = open_unnamed(path, mode);
@@ -205,7 +205,7 @@ static int open_replacement(struct staged_file *file, const struct stat *earlier
         file->path = target;
     }
     file->replaces_data = earlier->st_size > 0;
-    TRY(open_temporary(file, mode & S_IRWXU));
+    TRY(open_temporary(file, file->path, mode & S_IRWXU));
     return mode & (S_IRWXG | S_IRWXO) ? permissions_copy(file->fd, file->path, earlier) : 0;
 }
 
@@ -225,13 +225,21 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
         return is_descriptor < 0 ? is_descriptor : open_descriptor(file, fd);
     /* The kernel may refuse to follow a link that another user left in /tmp. */
     if (stat(path, &status) < 0)
-        return errno == ENOENT ? open_temporary(file, mode)
+        return errno == ENOENT ? open_temporary(file, file->path, mode)
                                : failure_errno("cannot create %s", path);
     if (S_ISREG(status.st_mode))
         return open_replacement(file, &status, mode);
 
     file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
     return file->fd < 0 ? failure_errno("cannot write to %s", path) : 0;
+}
+
+int staged_file_open_beside(struct staged_file *file, const char *path, const char *suffix,
+                            mode_t mode)
+{
+    *file = (struct staged_file){-1, mem_printf("%s%s", path, suffix),
+                                 .replaces_data = access(path, F_OK) == 0};
+    return file->path ? open_temporary(file, path, mode) : -ENOMEM;
 }
 
 int staged_file_sync(const struct staged_file *file)

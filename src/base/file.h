@@ -52,6 +52,10 @@ struct staged_file {
 /* Unless `mode` is for the owner alone, a file that is replaced passes its permissions on. */
 MUST_CHECK int staged_file_open(struct staged_file *file, const char *path, mode_t mode);
 
+/* For `path` with `suffix`, where the caller will make room or a folder before the commit. */
+MUST_CHECK int staged_file_open_beside(struct staged_file *file, const char *path,
+                                       const char *suffix, mode_t mode);
+
 /* Call it before the commit if the earlier file cannot be made again: a crash then leaves one. */
 MUST_CHECK int staged_file_sync(const struct staged_file *file);
 MUST_CHECK int staged_file_commit(struct staged_file *file);

@@ -30,7 +30,11 @@ int input_file_open(const char *path, int fd, struct input_file *file, int *fold
     *folder_fd = take_fd(&file->fd);
     result = adopt(openat(*folder_fd, "data", O_RDONLY | O_CLOEXEC), file);
     if (result == -ENOENT || (result >= 0 && !file->is_regular))
-        return failure(EISDIR, "it is a folder, and not one that 'perf record --threads' made");
+        return failure(EISDIR,
+                       "it is a folder, and not one that 'record --threads' or '--kcore' made");
+    /* Without parts, its data is an ordinary file. */
+    if (faccessat(*folder_fd, "data.0", F_OK, 0) < 0)
+        close(take_fd(folder_fd));
     return result;
 }
 

@@ -17,7 +17,7 @@ int data_file_open(struct data_file *file, const char *path, const struct record
     *file = (struct data_file){.options = options, .header = header};
     build_ids_init(&file->build_ids);
     file->build_ids.start_time = start_time;
-    TRY(output_open(&file->output, path));
+    TRY((options->saves_kcore ? output_open_folder : output_open)(&file->output, path));
 
     /* The features go in now, so that a recording that is interrupted has them too. */
     TRY(store_build_ids(file));

@@ -102,7 +102,22 @@ static int names_a_file(const char *path)
     int is_descriptor = file_find_descriptor(path, &fd);
 
     TRY(is_descriptor);
-    return !is_descriptor && (stat(path, &status) < 0 || S_ISREG(status.st_mode));
+    return !is_descriptor &&
+           (stat(path, &status) < 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+/* The kernel's code is copied once, into one folder that is written as records arrive. */
+static int check_kcore(const struct destination *destination, bool is_file)
+{
+    const struct flight_options *flight = &destination->options->flight;
+    const char *other = flight->last                           ? "--last"
+                        : destination->keeping != KEEP_ON_DISK ? "--overwrite or the term overwrite"
+                        : flight->switch_events.count          ? "--switch-output-event"
+                        : flight_switches(flight)              ? "--switch-output"
+                        : flight->timestamp_filename           ? "--timestamp-filename"
+                        : !is_file                             ? "-o to a pipe or device"
+                                                               : NULL;
+    return other ? failure(EINVAL, "--kcore makes one folder, and cannot go with %s", other) : 0;
 }
 
 int destination_open(struct destination *destination, const struct record_options *options,
@@ -123,11 +138,14 @@ int destination_open(struct destination *destination, const struct record_option
 
     int is_file = names_a_file(destination->path);
     TRY(is_file);
+    if (options->saves_kcore)
+        TRY(check_kcore(destination, is_file));
     if (!is_file && has_timestamps(&options->flight))
         return failure(EINVAL, "a pipe or device cannot take a timestamp; name a file with -o");
     TRY(open_file(destination, destination->path));
-    destination->can_switch = is_file && (keeping != KEEP_ON_DISK || options->flight.control ||
-                                          flight_switches(&options->flight));
+    destination->can_switch =
+        is_file && !options->saves_kcore &&
+        (keeping != KEEP_ON_DISK || options->flight.control || flight_switches(&options->flight));
     /* That was to learn now whether the file can be written. */
     if (is_file && !is_on_disk(destination))
         data_file_release(&destination->file);

@@ -9,6 +9,7 @@
 #include "record/sampling.h"
 #include "record/side_band_event.h"
 #include "record/stack_copies.h"
+#include "record/trace/kcore.h"
 #include "record/trace/pt_setup.h"
 
 void recorder_release(struct recorder *recorder)
@@ -195,6 +196,9 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
     recorder->destination.jit_files = watcher_jit_files(recorder->watcher);
     if (recorder->destination.file.output.is_stdout)
         recorder->workload.streams = STREAMS_OUTPUT_TO_STDERR;
+    /* Only now, since opening events changes the kernel's code. */
+    if (recorder->options->saves_kcore)
+        TRY(kcore_save(&recorder->destination.file.output));
     TRY(aux_areas_begin(&recorder->aux_areas, &recorder->destination.file.writer));
     return recorder_begin(recorder);
 }

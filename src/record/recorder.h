@@ -56,6 +56,7 @@ struct record_options {
     bool tail_synthesize;         /* describe running processes at the end, not at the start */
 
     struct trace_choices trace;
+    bool saves_kcore; /* the output is a folder, with a copy of the kernel's code */
 
     uint64_t sample_fields; /* further PERF_SAMPLE_ bits, of those that need no other setting */
     uint64_t branches;      /* PERF_SAMPLE_BRANCH_ bits */

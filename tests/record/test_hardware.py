@@ -5,7 +5,10 @@ import struct
 import subprocess
 
 import pytest
+from support import ptpackets as p
 from support import ptstep
+from support.procfs import MadeUpProc
+from support.ptbuild import script
 from support.ptpackets import PSB
 from support.sysfs import add_pmu, make_sysfs
 from support.tools import BUILD, need
@@ -25,11 +28,15 @@ def simulate(work):
     formats = {term: f"config:{bits}" for term, bits in PT_BITS.items()}
     add_pmu(work / "sys", "intel_pt", 8, formats, **PT_CAPS)
 
-    def run(steps, *flags, **options):
+    def run(steps, *flags, prefix=(), **options):
         feed = (struct.pack("IIQ", kind, misc, len(body)) + body for kind, misc, body in steps)
         (work / "feed").write_bytes(b"".join(feed))
-        words = ("feed", "-o", "perf.data", "-p", target.pid, *flags)
-        return work.run(BUILD / "tests/simulated_record", *words, env=env, **options).stderr
+        words = ("feed", "-o", "perf.data", *flags, *(() if prefix else ("-p", target.pid)))
+        # In a namespace, it may measure only itself.
+        prefix = prefix and (*prefix, "sh", "-c", 'exec "$@" -p $$', "sh")
+        return work.run(
+            *prefix, BUILD / "tests/simulated_record", *words, env=env, **options
+        ).stderr
 
     with subprocess.Popen([need("cat")], stdin=subprocess.PIPE, env={}) as target:
         yield run
@@ -102,6 +109,20 @@ def test_a_snapshot_holds_the_end(work, simulate, stepped, flag, request_):
     assert 100 < len(found) < len(branches) - 1
     skipped = len(branches) - len(found)
     assert found == branches[skipped:]
+
+
+def test_the_kernel_and_a_module_are_decoded_through_the_saved_kcore(work, simulate):
+    proc = MadeUpProc(work)
+    trace, expected = p.sync(time=1000), []
+    for prefix, code in ("k_", proc.kernel), ("m_", proc.module):
+        trace += p.pge(code.start) + p.tnt("TT") + p.tip(code.finish) + p.pgd()
+        for name in "caller", "leaf_end", "choice", "dispatch", "exit":
+            expected.append(f"{code.labels[name]:x} {prefix}{name}")
+    steps = [(ITRACE_START, 0, struct.pack("II", 7, 7)), (TRACE, 0, trace)]
+    simulate(steps, "--kcore", "-e", "intel_pt//", prefix=proc.prefix)
+    for tool in "perf", "perk":
+        rows = script(work, tool, "perf.data", "--itrace=be", "-F", "ip,sym")
+        assert [row for row in rows if not row.startswith("0 ")] == expected
 
 
 def test_a_full_area_is_reported(work, simulate):

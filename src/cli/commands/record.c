@@ -67,6 +67,8 @@ static const struct flag record_flags[] = {
      "start sampling this late, or with -1 not until enabled"},
     {'S', "snapshot", VALUE_ATTACHED, "[e]SIZE", store_snapshot, FIELD(record.trace),
      "keep only the end of a trace: on SIGUSR2, and with e at exit"},
+    {0, "kcore", VALUE_NONE, NULL, store_bool, FIELD(record.saves_kcore),
+     "write a folder that also has the kernel's code, for a trace"},
     {0, "max-size", VALUE_REQUIRED, "SIZE", store_size, FIELD(record.max_size),
      "stop once the recording is this large, as in 100M"},
     {0, "tail-synthesize", VALUE_NONE, NULL, store_bool, FIELD(record.tail_synthesize),
@@ -114,8 +116,9 @@ static int run_record(const struct invocation *invocation)
         record->no_inherit = true;
     target_flags_note_overrides(&record->target);
     if (!record->output)
-        record->output = wants_files(&record->flight) ? RECORD_DEFAULT_OUTPUT
-                                                      : output_default(RECORD_DEFAULT_OUTPUT);
+        record->output = wants_files(&record->flight) || record->saves_kcore
+                             ? RECORD_DEFAULT_OUTPUT
+                             : output_default(RECORD_DEFAULT_OUTPUT);
     flight_flags_connect(&record->flight, options->quiet);
     record->command_line = invocation->command_line;
 
@@ -147,7 +150,7 @@ const struct command record_command = {
                                                   {sample_flags, FIELD(record)},
                                                   {0}},
             .unsupported = "-r --realtime -v --verbose --affinity --aio --aux-sample --clang-opt "
-                           "--clang-path --debuginfod --dry-run --exclude-perf --group --kcore "
+                           "--clang-path --debuginfod --dry-run --exclude-perf --group "
                            "--mmap-flush --no-buffering --num-thread-synthesize --per-thread "
                            "--proc-map-timeout --synth --threads --vmlinux",
             .stop_at_first_word = true,

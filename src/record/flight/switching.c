@@ -47,7 +47,7 @@ static int answer_trigger(struct recorder *recorder)
         return aux_areas_answer(&recorder->aux_areas, !recorder->enable_time);
     if (!recorder->destination.can_switch) {
         notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
-                                            "or --control, and a file as output");
+                                            "or --control, and a file as output, without --kcore");
         return false;
     }
     int result = recorder_switch(recorder, NULL);
