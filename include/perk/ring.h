@@ -78,7 +78,10 @@ PERK_API int perk_ring_parse(const struct perk_ring *ring, const struct perf_eve
  * `offset`, which may be NULL, gets their position in the trace, as in PERF_RECORD_AUX. They are
  * valid until the next such call or perk_ring_release().
  *
- * With PERK_RING_AUX_OVERWRITE it is all that the area holds. Disable the event first.
+ * The kernel disables an event whose area is full, so enable it after each release.
+ *
+ * With PERK_RING_AUX_OVERWRITE it is all that the area holds. Disable the event first. Intel PT
+ * counts no laps there, so `offset` is then a place in the area.
  */
 PERK_API int perk_ring_read_aux(struct perk_ring *ring, struct iovec spans[2], uint64_t *offset);
 

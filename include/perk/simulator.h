@@ -91,8 +91,10 @@ PERK_API int perk_simulator_write_record(struct perk_simulator *simulator, int f
                                          uint16_t misc, const void *body, size_t size);
 
 /*
- * Writes to the AUX area of the counter `fd`. A read-only area is overwritten. Any other takes what
- * fits, and a PERF_RECORD_AUX says how much, with PERF_AUX_FLAG_TRUNCATED if that was not all.
+ * Writes to the AUX area of the counter `fd`, unless that is disabled. A read-only area is
+ * overwritten, and its aux_head wraps to 0 as Intel PT's does. Any other takes what fits, and a
+ * PERF_RECORD_AUX says how much. If that was not all, it has PERF_AUX_FLAG_TRUNCATED and the
+ * counter is disabled. If nothing fits, the counter is disabled without a record.
  */
 PERK_API int perk_simulator_write_aux(struct perk_simulator *simulator, int fd, const void *bytes,
                                       size_t size);

@@ -120,8 +120,18 @@ void ring_copy(const struct ring *ring, struct ring_batch batch, void *to)
 struct ring_batch ring_peek_aux(const struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
-    return (struct ring_batch){
-        ring->aux_overwrites ? head - MIN(head, ring->aux_size) : ring->control->aux_tail, head};
+    static const uint8_t unused[4096];
+
+    if (!ring->aux_overwrites)
+        return (struct ring_batch){ring->control->aux_tail, head};
+    if (head >= ring->aux_size)
+        return (struct ring_batch){head - ring->aux_size, head};
+
+    /* Intel PT starts its head again at each lap, so only the area's end tells of one. */
+    size_t probed = MIN(sizeof(unused), ring->aux_size - head);
+    bool has_wrapped = memcmp(ring->aux + ring->aux_size - probed, unused, probed) != 0;
+    return has_wrapped ? (struct ring_batch){head, head + ring->aux_size}
+                       : (struct ring_batch){0, head};
 }
 
 void ring_consume_aux(struct ring *ring, struct ring_batch batch)

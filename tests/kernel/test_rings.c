@@ -219,6 +219,7 @@ static struct perk_ring *map_aux(struct perk_meter *meter, uint64_t flags)
     for (size_t i = 0; i < sizeof(trace); i++)
         trace[i] = (uint8_t)random_next(&seed);
     assert_ok(perk_meter_map(meter, &options));
+    assert_ok(perk_meter_enable(meter));
     return perk_meter_ring(meter, 0);
 }
 
@@ -254,6 +255,30 @@ TEST(aux_bytes_arrive_in_order_until_the_area_is_full)
     const uint64_t expected[] = {9000, page - 1, PERF_AUX_FLAG_TRUNCATED};
     assert_int_equal(records[3]->type, PERF_RECORD_AUX);
     assert_memory_equal(records[3] + 1, expected, sizeof(expected));
+
+    assert_ok(perk_simulator_write_aux(*state, fd, trace, 10));
+    assert_aux_holds(ring, 9000 + page - 1, 0);
+    perk_meter_free(meter);
+}
+
+TEST(an_area_without_room_disables_its_event_without_a_record)
+{
+    struct perk_meter *meter = open_trace(*state, false);
+    struct perk_ring *ring = map_aux(meter, 0);
+    int fd = perk_counter_fd(first(meter));
+    size_t room = (size_t)getpagesize() - 1;
+    const struct perf_event_header *records[8];
+
+    assert_ok(perk_simulator_write_aux(*state, fd, trace, room));
+    assert_ok(perk_simulator_write_aux(*state, fd, trace, 1));
+    assert_aux_holds(ring, 0, room);
+    assert_ok(perk_simulator_write_aux(*state, fd, trace, 1));
+    assert_aux_holds(ring, room, 0);
+    assert_int_equal(perk_ring_read(ring, records, 8), 1);
+
+    assert_ok(perk_meter_enable(meter));
+    assert_ok(perk_simulator_write_aux(*state, fd, trace + room, 5));
+    assert_aux_holds(ring, room, 5);
     perk_meter_free(meter);
 }
 
@@ -265,9 +290,10 @@ TEST(an_overwriting_aux_area_keeps_the_newest)
 
     assert_ok(perk_simulator_write_aux(*state, perk_counter_fd(first(meter)), trace, 100));
     assert_aux_holds(ring, 0, 100);
-    assert_ok(
-        perk_simulator_write_aux(*state, perk_counter_fd(first(meter)), trace + 100, 2 * page));
-    assert_aux_holds(ring, 100 + page, page);
+    /* The position counts no laps. */
+    assert_ok(perk_simulator_write_aux(*state, perk_counter_fd(first(meter)), trace + page, page));
+    assert_ok(perk_simulator_write_aux(*state, perk_counter_fd(first(meter)), trace + 100, page));
+    assert_aux_holds(ring, 100, page);
     perk_meter_free(meter);
 }
 
@@ -278,4 +304,5 @@ RUN_TESTS(cmocka_unit_test(a_forward_ring_wraps),
           simulated_test(random_records_pass_backward),
           simulated_test(a_record_wakes_the_reader_once),
           simulated_test(aux_bytes_arrive_in_order_until_the_area_is_full),
+          simulated_test(an_area_without_room_disables_its_event_without_a_record),
           simulated_test(an_overwriting_aux_area_keeps_the_newest))

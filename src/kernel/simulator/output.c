@@ -124,6 +124,15 @@ static bool publish(struct simulated_ring *ring, bool is_backward, const struct 
     return true;
 }
 
+static int wake(const struct perk_simulator *simulator, const struct simulated_counter *counter)
+{
+    vec_each(sharer, &simulator->counters) {
+        if ((*sharer)->output == counter->output)
+            eventfd_write((*sharer)->fd, 1);
+    }
+    return 0;
+}
+
 static int write_record(struct perk_simulator *simulator, struct simulated_counter *counter,
                         struct perf_event_header header, const void *body, size_t size)
 {
@@ -142,11 +151,7 @@ static int write_record(struct perk_simulator *simulator, struct simulated_count
         return 0;
     }
     ring->unreported_lost = 0;
-    vec_each(sharer, &simulator->counters) {
-        if ((*sharer)->output == counter->output)
-            eventfd_write((*sharer)->fd, 1);
-    }
-    return 0;
+    return wake(simulator, counter);
 }
 
 static int find_writer(const struct perk_simulator *simulator, int fd,
@@ -178,14 +183,19 @@ int perk_simulator_write_aux(struct perk_simulator *simulator, int fd, const voi
     const struct simulated_ring *ring = &counter->output->ring;
     if (!ring->aux.bytes)
         return failure(ENXIO, "the counter has no AUX area");
+    if (!simulated_is_counting(counter))
+        return 0;
 
     uint64_t head = ring->control->aux_head;
     uint64_t used = head - __atomic_load_n(&ring->control->aux_tail, __ATOMIC_ACQUIRE);
     uint64_t taken = ring->aux.overwrites ? size : MIN(size, area_room(&ring->aux, used));
     area_store(&ring->aux, head, bytes, taken);
-    __atomic_store_n(&ring->control->aux_head, head + taken, __ATOMIC_RELEASE);
-    if (ring->aux.overwrites)
-        return 0;
+    __atomic_store_n(&ring->control->aux_head,
+                     ring->aux.overwrites ? (head + taken) % ring->aux.size : head + taken,
+                     __ATOMIC_RELEASE);
+    counter->is_enabled = taken == size;
+    if (ring->aux.overwrites || !taken)
+        return counter->is_enabled ? 0 : wake(simulator, counter);
 
     const uint64_t body[] = {head, taken, taken < size ? PERF_AUX_FLAG_TRUNCATED : 0};
     return write_record(simulator, counter, (struct perf_event_header){.type = PERF_RECORD_AUX},

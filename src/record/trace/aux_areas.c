@@ -8,7 +8,6 @@
 
 enum {
     AUX_FLAGS_OFFSET = 2 * sizeof(uint64_t), /* in the body of a PERF_RECORD_AUX */
-    WRAP_PROBE_SIZE = 4096,
 };
 
 static struct aux_areas *areas_of(struct stage *stage)
@@ -144,27 +143,13 @@ int aux_areas_begin(struct aux_areas *areas, struct writer *writer)
     return writer_add(writer, record.bytes, record.size);
 }
 
-/* The driver starts its position again at each turn, so only the area's end tells of a turn. */
-static struct ring_batch peek_overwritten(const struct ring *ring)
-{
-    static const uint8_t unused[WRAP_PROBE_SIZE];
-    struct ring_batch batch = ring_peek_aux(ring);
-
-    if (batch.end >= ring->aux_size)
-        return batch;
-    size_t probed = MIN(sizeof(unused), ring->aux_size - batch.end);
-    if (memcmp(ring->aux + ring->aux_size - probed, unused, probed) != 0)
-        return (struct ring_batch){batch.end, batch.end + ring->aux_size};
-    return batch;
-}
-
 static int take_snapshot(struct aux_areas *areas, bool resumes)
 {
     uint64_t limit = areas->options->trace.snapshot_size;
 
     TRY(set_tracing(areas, false));
     for (size_t index = 0; index < areas->buffers->count; index++) {
-        struct ring_batch batch = peek_overwritten(&areas->buffers->rings[index]);
+        struct ring_batch batch = ring_peek_aux(&areas->buffers->rings[index]);
         if (batch.end == areas->snapshot_ends[index])
             continue;
         if (limit && batch.end - batch.start > limit)
