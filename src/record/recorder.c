@@ -128,6 +128,7 @@ int recorder_end_waits(struct recorder *recorder)
 
 static int enable_events(struct recorder *recorder)
 {
+    recorder->aux_areas.is_off = false;
     TRY(counters_enable(&recorder->counters));
     return recorder->options->off_cpu ? recorder_begin_waits(recorder) : 0;
 }
@@ -180,7 +181,7 @@ int recorder_prepare(struct recorder *recorder, char *const *command)
     TRY(open_events(recorder, command));
     TRY(connect_stages(recorder));
     TRY(aux_areas_open(&recorder->aux_areas, &recorder->specs, recorder->options, &recorder->policy,
-                       &recorder->buffers, &recorder->first_stage));
+                       &recorder->buffers, &recorder->header, &recorder->first_stage));
     TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
                       &recorder->first_stage));
     drop_watch_insert(&recorder->drop_watch, &recorder->header, &recorder->first_stage);
@@ -281,6 +282,7 @@ static int drain_until_stopped(struct recorder *recorder)
         TRY(recorder_drain(recorder));
         TRY(recorder_serve_requests(recorder));
     }
+    recorder->aux_areas.is_off = true;
     return counters_disable(&recorder->counters);
 }
 

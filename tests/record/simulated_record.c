@@ -3,6 +3,7 @@
  *
  * FEED holds what the hardware is to produce for the first event, as steps with a header each.
  * The target exits after the last. Each address filter that is set goes to standard error.
+ * A TEXT_POKE is for the first event that asks for those of a whole CPU.
  */
 #include "base/file.h"
 #include "cli/command.h"
@@ -30,6 +31,7 @@ struct step {
 static struct text feed;
 static size_t position;
 static int first_fd = -1;
+static int poke_fd = -1;
 
 static int open_event(void *simulator, struct perf_event_attr *attr, pid_t pid, int cpu,
                       int group_fd, unsigned long flags)
@@ -38,6 +40,8 @@ static int open_event(void *simulator, struct perf_event_attr *attr, pid_t pid, 
                                                               flags);
     if (first_fd < 0)
         first_fd = fd;
+    if (poke_fd < 0 && attr->text_poke && pid == -1 && !attr->disabled)
+        poke_fd = fd;
     return fd;
 }
 
@@ -73,11 +77,12 @@ static bool take_step(struct perk_simulator *simulator)
 
     if (step.type == STEP_WAIT)
         return false;
-    int result = step.type == STEP_SIGUSR2 ? kill(getpid(), SIGUSR2)
-                 : step.type == STEP_TRACE
-                     ? perk_simulator_write_aux(simulator, first_fd, body, step.size)
-                     : perk_simulator_write_record(simulator, first_fd, step.type, step.misc, body,
-                                                   step.size);
+    int fd = step.type == PERF_RECORD_TEXT_POKE ? poke_fd : first_fd;
+    int result =
+        step.type == STEP_SIGUSR2 ? kill(getpid(), SIGUSR2)
+        : step.type == STEP_TRACE
+            ? perk_simulator_write_aux(simulator, first_fd, body, step.size)
+            : perk_simulator_write_record(simulator, fd, step.type, step.misc, body, step.size);
     if (result < 0)
         errx(2, "%s", perk_last_error());
     return true;

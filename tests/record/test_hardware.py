@@ -13,7 +13,7 @@ from support.ptpackets import PSB
 from support.sysfs import add_pmu, make_sysfs
 from support.tools import BUILD, need
 
-SAMPLE, AUXTRACE, COMM, MMAP2, ITRACE_START = 9, 71, 3, 10, 12
+SAMPLE, AUXTRACE, COMM, MMAP2, ITRACE_START, TEXT_POKE = 9, 71, 3, 10, 12, 20
 TRACE, WAIT, SIGUSR2 = 1000, 1001, 1002
 USER = 2
 PT_BITS = {"pt": 0, "cyc": 1, "mtc": 9, "tsc": 10, "noretcomp": 11, "branch": 13}
@@ -96,8 +96,8 @@ def test_perf_decodes_every_branch(work, simulate, stepped):
     assert "gap" not in simulate(steps, "-e", "intel_pt//u", "-m", ",1")
     assert decoded(work) == branches
 
-    traced, tracker = work.perf("evlist", "-v").stdout.splitlines()
-    assert "config: 0x300e601" in traced and "aux_watermark: 1024" in traced
+    trace_event, tracker = work.perf("evlist", "-v").stdout.splitlines()
+    assert "config: 0x300e601" in trace_event and "aux_watermark: 1024" in trace_event
     assert tracker.startswith("dummy:u") and "context_switch: 1" in tracker
 
 
@@ -125,8 +125,67 @@ def test_the_kernel_and_a_module_are_decoded_through_the_saved_kcore(work, simul
         assert [row for row in rows if not row.startswith("0 ")] == expected
 
 
-def test_a_full_area_is_reported(work, simulate):
-    assert "1 gap" in simulate([(TRACE, 0, bytes(5000))], "-e", "intel_pt//u", "-m", ",1")
+def pieces(work):
+    """The bytes of each AUXTRACE record."""
+    data = (work / "perf.data").read_bytes()
+    at, size = struct.unpack_from("QQ", data, 40)
+    end, found = at + size, []
+    while at < end:
+        kind, _, size, extra = struct.unpack_from("IHHQ", data, at)
+        at += size
+        if kind == AUXTRACE:
+            found.append(data[at:][:extra].rstrip(b"\0"))
+            at += extra
+    return found
+
+
+def traced(*parts):
+    """Steps in which the hardware writes each of the bytes, and the recorder runs at each None."""
+    return [(WAIT, 0, b"") if part is None else (TRACE, 0, part) for part in parts]
+
+
+@pytest.mark.parametrize("first", [[b"a" * 5000], [b"a" * 4095, b"lost"]], ids=["told", "silent"])
+def test_a_full_area_is_reported_and_the_trace_goes_on(work, simulate, first):
+    steps = traced(*first, b"lost", None, b"later")
+    assert "1 gap" in simulate(steps, "-e", "intel_pt//u", "-m", ",1")
+    assert pieces(work) == [b"a" * 4095, b"later"]
+
+
+@pytest.mark.parametrize("flags, request_", [([], []), (["-S"], [(SIGUSR2, 0, b"")])])
+def test_a_trace_that_the_user_disabled_stays_so(work, simulate, flags, request_):
+    steps = [*traced(b"wanted", None), *request_, *traced(None, b"unwanted", None), *request_]
+    with open(work / "commands", "w+") as commands:
+        print("disable", file=commands, flush=True)
+        commands.seek(0)
+        simulate(steps, "-e", "intel_pt//u", "--control", "fd:0", *flags, stdin=commands)
+    assert pieces(work) == [b"wanted"]
+
+
+def test_snapshots_of_an_area_whose_head_wraps(work, simulate):
+    parts = [b"a" * 4096, b"", b"b" * 96, b"c" * 4096, b"d" * 4000]
+    steps = [step for part in parts for step in (*traced(part), (SIGUSR2, 0, b""), *traced(None))]
+    simulate(steps, "-e", "intel_pt//u", "-S", "-m", ",1")
+    newest = b"a" * 4000 + b"b" * 96, b"c" * 4096, b"c" * 96 + b"d" * 4000
+    assert pieces(work) == [b"a" * 4096, *newest]
+
+
+@pytest.mark.parametrize(
+    "events, order",
+    [
+        ("cycles,intel_pt//u", "intel_pt//u cycles"),
+        ("cycles,faults,{intel_pt//u,cs},cpu-clock", "intel_pt//u cs cycles faults cpu-clock"),
+    ],
+)
+def test_the_trace_is_moved_to_the_front(work, simulate, events, order):
+    simulate(traced(b"trace"), "-e", events)
+    assert work.perf("evlist").stdout.split("#")[0].split() == [*order.split(), "dummy:u"]
+    assert pieces(work) == [b"trace"]
+
+
+def test_patches_by_any_task_are_recorded_with_a_trace_of_the_kernel(work, simulate):
+    simulate([(TEXT_POKE, 1, struct.pack("QHH", 0x1234, 1, 1) + b"\x90\xcc")], "-e", "intel_pt//")
+    text = work.perf("script", "--no-itrace", "--show-text-poke-events").stdout
+    assert re.search(r"TEXT_POKE 1234 .*Old bytes: 90\s+New bytes: cc", text, re.S)
 
 
 def test_filters_name_functions(work, simulate):
@@ -146,6 +205,7 @@ def test_filters_name_functions(work, simulate):
         (["-e", "intel_pt//u", "-k", "mono"], "leave out -k"),
         (["-e", "intel_pt//u", "--overwrite"], "-S"),
         (["-e", "intel_pt//u,intel_pt//k"], "one intel_pt"),
+        (["-e", "{cycles,intel_pt//u}"], "first in its group"),
         (["-e", "intel_pt//u", "--filter", "filter"], "address is missing"),
         (["-e", "intel_pt//u", "--filter", "filter nothing @ /bin/sh"], "no function"),
     ],

@@ -44,7 +44,7 @@ int recorder_switch(struct recorder *recorder, const char *path)
 static int answer_trigger(struct recorder *recorder)
 {
     if (recorder->aux_areas.spec)
-        return aux_areas_answer(&recorder->aux_areas, !recorder->enable_time);
+        return aux_areas_answer(&recorder->aux_areas);
     if (!recorder->destination.can_switch) {
         notify(recorder->options->notifier, "no snapshot: that needs --overwrite, --switch-output "
                                             "or --control, and a file as output, without --kcore");
@@ -66,6 +66,8 @@ static int set_events(struct recorder *recorder, struct toggle toggle)
         return result;
 
     vec_each(spec, &recorder->specs.list) {
+        if (spec == recorder->aux_areas.spec && toggle_covers(toggle, spec))
+            recorder->aux_areas.is_off = !toggle.enables;
         if (spec->is_off_cpu && toggle_covers(toggle, spec))
             TRY(toggle.enables ? recorder_begin_waits(recorder) : recorder_end_waits(recorder));
     }

@@ -1,5 +1,6 @@
 #include "record/trace/aux_areas.h"
 
+#include "base/hash.h"
 #include "format/encode.h"
 #include "kernel/hooks.h"
 #include "record/trace/pt_setup.h"
@@ -8,6 +9,14 @@
 
 enum {
     AUX_FLAGS_OFFSET = 2 * sizeof(uint64_t), /* in the body of a PERF_RECORD_AUX */
+    /* The kernel's own disabling is deferred, so it can land just after the first of these. */
+    RESTARTS = 2,
+};
+
+struct aux_area {
+    uint64_t snapshot_hash;
+    unsigned restarts; /* rounds in which its events are yet to be enabled */
+    int patch_fd;      /* of the event that reports changes to the kernel's code, or 0 */
 };
 
 static struct aux_areas *areas_of(struct stage *stage)
@@ -15,10 +24,11 @@ static struct aux_areas *areas_of(struct stage *stage)
     return CONTAINER_OF(stage, struct aux_areas, stage);
 }
 
-static int set_tracing(const struct aux_areas *areas, bool is_on)
+static int set_tracing(const struct aux_areas *areas, bool is_on, bool everywhere)
 {
     vec_each(counter, &areas->buffers->counters->list) {
-        if (counter->event != areas->event || counter->fd < 0)
+        if (counter->event || counter->fd < 0 ||
+            (!everywhere && !areas->list[counter->cpu_index].restarts))
             continue;
         int result =
             is_on ? KERNEL_CALL(enable, counter->fd, 0) : KERNEL_CALL(disable, counter->fd, 0);
@@ -47,27 +57,31 @@ static int write_batch(struct aux_areas *areas, size_t index, struct ring_batch 
     encode_u64(&record, pt_setup_reference());
     encode_u32(&record, index);
     encode_u32(&record, UINT32_MAX); /* any thread */
-    encode_u32(&record, counters_at(areas->buffers->counters, areas->event, index)->cpu);
+    encode_u32(&record, counters_at(areas->buffers->counters, 0, index)->cpu);
     encode_u32(&record, 0);
     end_record(&record, start);
     TRY(text_status(&record) ?: text_status(bytes));
     return writer_add_trace(areas->writer, (const void *)record.bytes, bytes->bytes, bytes->size);
 }
 
+/* A full area disables its event, and if it was full to the last byte no record says so. */
 static int drain(struct aux_areas *areas)
 {
     for (size_t index = 0; index < areas->buffers->count; index++) {
         struct ring *ring = &areas->buffers->rings[index];
         struct ring_batch batch = ring_peek_aux(ring);
+        unsigned *restarts = &areas->list[index].restarts;
+
+        *restarts =
+            batch.start != batch.end || areas->was_stopped ? RESTARTS : MAX(*restarts, 1) - 1;
         if (batch.start == batch.end)
             continue;
+        areas->fillings += batch.end - batch.start >= ring->aux_size - 1;
         TRY(write_batch(areas, index, batch));
         ring_consume_aux(ring, batch);
     }
-    if (!areas->was_stopped)
-        return 0;
     areas->was_stopped = false;
-    return set_tracing(areas, true);
+    return areas->is_off ? 0 : set_tracing(areas, true, false);
 }
 
 static int add(struct stage *stage, const void *records, size_t size)
@@ -99,9 +113,23 @@ static int flush(struct stage *stage)
     return next->flush(next);
 }
 
+/* Any task may patch the kernel, so this takes an event for the whole CPU. Sets no message. */
+static int watch_patches(struct aux_areas *areas, const struct counter *trace, uint64_t *id)
+{
+    struct event_spec spec = {
+        .attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1,
+                 .sample_type = areas->spec->attr.sample_type & TRAILER_FIELDS, .sample_id_all = 1,
+                 .ksymbol = !target_is_whole_cpus(&areas->options->target), .text_poke = 1}};
+    int fd = counter_open(&spec, (struct counter_place){-1, trace->cpu, -1});
+
+    TRY(areas->list[trace->cpu_index].patch_fd = fd);
+    TRY(KERNEL_CALL(id, fd, id));
+    return KERNEL_CALL(set_output, fd, trace->fd);
+}
+
 int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
                    const struct record_options *options, const struct policy *policy,
-                   const struct buffers *buffers, struct stage **first_stage)
+                   const struct buffers *buffers, struct header *header, struct stage **first_stage)
 {
     const struct event_spec *spec = pt_setup_find(specs);
     uint64_t size = pt_setup_area_size(options, policy);
@@ -114,16 +142,28 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
         .options = options,
         .buffers = buffers,
         .spec = spec,
-        .event = spec - specs->list.items,
-        .snapshot_ends = mem_zeroed(buffers->count, sizeof(*areas->snapshot_ends)),
+        .list = mem_zeroed(buffers->count, sizeof(*areas->list)),
+        .is_off = options->delay_ms,
     };
-    if (!areas->snapshot_ends)
+    if (!areas->list)
         return -ENOMEM;
     for (size_t index = 0; index < buffers->count; index++) {
-        int fd = counters_at(buffers->counters, areas->event, index)->fd;
+        int fd = counters_at(buffers->counters, 0, index)->fd;
         int result = ring_map_aux(&buffers->rings[index], fd, size, options->trace.takes_snapshots);
         if (result < 0)
             return policy_explain_mmap(policy, result, size, buffers->count);
+    }
+    for (size_t index = 0; index < buffers->count && !spec->attr.exclude_kernel; index++) {
+        uint64_t id;
+        int result = watch_patches(areas, counters_at(buffers->counters, 0, index), &id);
+        if (result < 0) {
+            notify(options->notifier,
+                   "changes to the kernel's code are not recorded (%s); that needs Linux 5.9, and "
+                   "CAP_PERFMON or kernel.perf_event_paranoid 0",
+                   strerror(-result));
+            break;
+        }
+        TRY(header_add_id(header, *vec_last(&header->events), id));
     }
     *first_stage = &areas->stage;
     return 0;
@@ -143,29 +183,33 @@ int aux_areas_begin(struct aux_areas *areas, struct writer *writer)
     return writer_add(writer, record.bytes, record.size);
 }
 
-static int take_snapshot(struct aux_areas *areas, bool resumes)
+static int take_snapshot(struct aux_areas *areas)
 {
     uint64_t limit = areas->options->trace.snapshot_size;
 
-    TRY(set_tracing(areas, false));
+    TRY(set_tracing(areas, false, true));
     for (size_t index = 0; index < areas->buffers->count; index++) {
-        struct ring_batch batch = ring_peek_aux(&areas->buffers->rings[index]);
-        if (batch.end == areas->snapshot_ends[index])
+        const struct ring *ring = &areas->buffers->rings[index];
+        struct ring_batch batch = ring_peek_aux(ring);
+
+        /* The head counts no laps, so it cannot tell whether anything is new. */
+        uint64_t hash = hash_mix(hash_bytes(ring->aux, MIN(batch.end, ring->aux_size)), batch.end);
+        if (!batch.end || hash == areas->list[index].snapshot_hash)
             continue;
         if (limit && batch.end - batch.start > limit)
             batch.start = batch.end - limit;
-        areas->snapshot_ends[index] = batch.end;
+        areas->list[index].snapshot_hash = hash;
         TRY(write_batch(areas, index, batch));
     }
-    if (resumes)
-        TRY(set_tracing(areas, true));
+    if (!areas->is_off)
+        TRY(set_tracing(areas, true, true));
     return writer_flush(areas->writer);
 }
 
-int aux_areas_answer(struct aux_areas *areas, bool resumes)
+int aux_areas_answer(struct aux_areas *areas)
 {
     if (areas->options->trace.takes_snapshots)
-        return take_snapshot(areas, resumes) ?: 1;
+        return take_snapshot(areas) ?: 1;
     notify(areas->options->notifier, "no snapshot: for a trace that needs -S");
     return 0;
 }
@@ -176,21 +220,25 @@ int aux_areas_finish(struct aux_areas *areas)
         return 0;
 
     const struct record_options *options = areas->options;
+    uint64_t gaps = MAX(areas->truncations, areas->fillings);
     if (options->trace.snapshot_at_exit)
-        TRY(take_snapshot(areas, false));
+        TRY(take_snapshot(areas));
     if (options->trace.takes_snapshots && !areas->size)
         notify(options->notifier, "no snapshot holds any trace; send SIGUSR2 for one, or use -Se");
-    if (areas->truncations)
+    if (gaps)
         notify(options->notifier,
                "the trace has %" PRIu64 " gap%s where a buffer was full; use -m ,%zuK, or trace "
                "less with --filter",
-               areas->truncations, areas->truncations == 1 ? "" : "s",
-               4 * areas->buffers->rings->aux_size / 1024);
+               gaps, gaps == 1 ? "" : "s", 4 * areas->buffers->rings->aux_size / 1024);
     return 0;
 }
 
 void aux_areas_release(struct aux_areas *areas)
 {
-    free(areas->snapshot_ends);
+    for (size_t index = 0; areas->list && index < areas->buffers->count; index++) {
+        if (areas->list[index].patch_fd > 0)
+            KERNEL_CALL(close, areas->list[index].patch_fd);
+    }
+    free(areas->list);
     text_release(&areas->bytes);
 }

@@ -12,28 +12,30 @@ struct aux_areas {
     const struct record_options *options;
     const struct buffers *buffers;
     struct writer *writer;
-    const struct event_spec *spec; /* of the trace, or NULL */
-    size_t event;
-    uint64_t *snapshot_ends; /* for each CPU, its position at the latest snapshot */
+    const struct event_spec *spec; /* of the trace, which is the first event, or NULL */
+    struct aux_area *list;         /* one for each CPU */
     struct text bytes;
     uint64_t size;        /* of the trace so far */
-    uint64_t truncations; /* how often an area was full */
-    bool was_stopped;     /* by the kernel, for that reason */
+    uint64_t truncations; /* how often the kernel said that an area was full */
+    uint64_t fillings;    /* how often one was found so */
+    bool was_stopped;     /* by the kernel, with a record */
+    bool is_off;          /* by the user's wish; the recorder keeps this up to date */
 };
 
-/* If there is a trace, maps its areas and goes in front of `*first_stage`. */
+/* If there is a trace, maps its areas, adds ids to `header` and goes in front of `*first_stage`. */
 MUST_CHECK int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
                               const struct record_options *options, const struct policy *policy,
-                              const struct buffers *buffers, struct stage **first_stage);
+                              const struct buffers *buffers, struct header *header,
+                              struct stage **first_stage);
 
 /* Writes what a decoder needs to know. The trace goes to `writer` from now on. */
 MUST_CHECK int aux_areas_begin(struct aux_areas *areas, struct writer *writer);
 
 /*
  * Answers a request for a snapshot: stops the trace, writes the end of each area, and starts it
- * again if `resumes`. Returns 1, or 0 with a note if the areas are not for snapshots.
+ * again unless it is off. Returns 1, or 0 with a note if the areas are not for snapshots.
  */
-MUST_CHECK int aux_areas_answer(struct aux_areas *areas, bool resumes);
+MUST_CHECK int aux_areas_answer(struct aux_areas *areas);
 
 /* Takes the last snapshot if one was asked for, and says what is missing from the trace. */
 MUST_CHECK int aux_areas_finish(struct aux_areas *areas);

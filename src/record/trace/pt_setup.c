@@ -75,6 +75,24 @@ static int check_choices(const struct event_specs *specs, const struct event_spe
     return check_term(trace->attr.config, "psb_period", "psb_periods");
 }
 
+/* The first event owns the rings, and the kernel warns if another maps their AUX areas. */
+static int move_to_front(struct event_specs *specs, struct event_spec **trace,
+                         const struct record_options *options)
+{
+    struct event_spec *items = specs->list.items;
+    size_t at = (size_t)(*trace - items);
+
+    if ((*trace)->is_member || (at && options->target.cgroups.count > 1))
+        return failure(EINVAL, "intel_pt must come first in its group, and with a list of cgroups");
+    for (size_t i = 0, size = event_specs_group_size(specs, at); i < size; i++) {
+        struct event_spec moved = items[at + i];
+        memmove(items + i + 1, items + i, at * sizeof(*items));
+        items[i] = moved;
+    }
+    *trace = items;
+    return 0;
+}
+
 int pt_setup_plan(struct event_specs *specs, const struct record_options *options,
                   const struct policy *policy)
 {
@@ -88,6 +106,7 @@ int pt_setup_plan(struct event_specs *specs, const struct record_options *option
 
     uint64_t area_size = pt_setup_area_size(options, policy);
     TRY(check_choices(specs, trace, options, area_size));
+    TRY(move_to_front(specs, &trace, options));
     trace->attr.config |= pt_term_bits("pt"); /* without it the kernel ignores the term "branch" */
     trace->attr.freq = 0;
     trace->attr.sample_period = 1;
@@ -99,8 +118,6 @@ int pt_setup_plan(struct event_specs *specs, const struct record_options *option
     vec_each(spec, &specs->list) {
         spec->attr.sample_type |= PERF_SAMPLE_CPU;
         spec->attr.context_switch |= spec->attr.mmap;
-        spec->attr.text_poke = spec->attr.mmap && !trace->attr.exclude_kernel &&
-                               target_is_whole_cpus(&options->target);
     }
     if (!trace->filter)
         return 0;

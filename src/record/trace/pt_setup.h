@@ -9,8 +9,7 @@
 /* The intel_pt event, or NULL. */
 struct event_spec *pt_setup_find(const struct event_specs *specs);
 
-/* Adapts the attrs once they have been planned for sampling. It checks -S and -m ,SIZE in any case.
- */
+/* Adapts events that are ready for sampling, and puts the trace first. Always checks -S and -m. */
 MUST_CHECK int pt_setup_plan(struct event_specs *specs, const struct record_options *options,
                              const struct policy *policy);
 
