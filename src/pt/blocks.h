@@ -22,6 +22,9 @@ struct code_provider {
     int (*find_context)(const struct code_provider *provider, uint64_t tsc, uint64_t missing,
                         struct code_context *context);
 
+    /* Whether the context is too old for `tsc`. NULL if code never changes in place. */
+    bool (*was_patched)(const struct code_provider *provider, uint64_t context_id, uint64_t tsc);
+
     uint64_t kernel_start;
 };
 

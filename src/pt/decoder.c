@@ -418,6 +418,20 @@ static inline bool take_common_packet(struct pt_input *input, struct pt_packet *
     return count;
 }
 
+/* What ran up to a packet can be older than the time before that, so this comes after it. */
+static int follow_patches(struct pt_decoder *decoder)
+{
+    const struct code_provider *provider = decoder->code.provider;
+
+    if (!follows_code(decoder) || decoder->is_finished ||
+        !provider->was_patched(provider, decoder->code.context.id, decoder->clock.tsc))
+        return 0;
+    decoder->block = NULL;
+    if (decoder->instructions)
+        TRY(pt_emit_here(decoder, FLOW_ADVANCE, 0, 0));
+    return pt_update_context(decoder, 0);
+}
+
 void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *setup,
                      const struct code_provider *provider, struct pt_input start,
                      struct pt_input stop)
@@ -448,11 +462,13 @@ int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enou
             continue;
         }
         decoder->follows_cycles = false;
-        int result =
-            take_common_packet(&decoder->input, &packet) ? 1 : read_packet(decoder, &packet);
+        bool is_common = take_common_packet(&decoder->input, &packet);
+        int result = is_common ? 1 : read_packet(decoder, &packet);
         if (result > 0)
             result = on_packet(decoder, &packet);
         TRY(result);
+        if (!is_common && decoder->code.provider->was_patched)
+            TRY(follow_patches(decoder));
     }
     return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)
                                                          : 0;

@@ -71,6 +71,13 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address, uns
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
 
+    /* ERETS and ERETU, which Zydis 4.0 does not know. */
+    if (mode == 64 && size >= 4 && (bytes[0] | 1) == 0xf3 &&
+        !memcmp(bytes + 1, "\x0f\x01\xca", 3)) {
+        *instruction = (struct instruction){4, TRANSFER_INDIRECT,
+                                            BRANCH_TAKEN | BRANCH_RETURN | BRANCH_INTERRUPT};
+        return true;
+    }
     if (mode == 64)
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     else if (mode == 32)

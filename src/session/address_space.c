@@ -141,7 +141,8 @@ int address_space_read(const struct address_space *space, uint64_t address, uint
         if ((size_t)copied < wanted)
             break;
     }
-    return (int)done;
+    return (int)code_patches_apply(space->patches, space->patch_count, address - done, bytes, done,
+                                   size);
 }
 
 int address_space_new(const struct address_space *parent, uint64_t *tags,
@@ -188,6 +189,8 @@ static int make_new_version(struct address_space **space, uint64_t *tags)
         TRY(address_space_new(*space, tags, &copy));
         copy->lineage = (*space)->lineage;
         copy->jit_dump = (*space)->jit_dump;
+        copy->patches = (*space)->patches;
+        copy->patch_count = (*space)->patch_count;
         address_space_drop(*space);
         *space = copy;
     }
@@ -200,6 +203,15 @@ int address_space_set_jit_dump(struct address_space **space, uint64_t *tags, str
     TRY(make_new_version(space, tags));
     (*space)->jit_dump = dump;
     (*space)->lineage = ++*tags;
+    return 0;
+}
+
+int address_space_patch(struct address_space **space, uint64_t *tags,
+                        const struct code_patches *patches)
+{
+    TRY(make_new_version(space, tags));
+    (*space)->patches = patches;
+    (*space)->patch_count = patches->list.count;
     return 0;
 }
 

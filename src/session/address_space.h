@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "session/trace/code_patches.h"
 #include "symbols/binary.h"
 
 struct mapping {
@@ -23,7 +24,9 @@ static inline struct mapping mapping_with_size(uint64_t start, uint64_t size, ui
 
 struct address_space {
     struct mapping_node *root;
-    struct binary *jit_dump; /* says what is in the anonymous mappings; may be NULL */
+    struct binary *jit_dump;            /* says what is in the anonymous mappings; may be NULL */
+    const struct code_patches *patches; /* only the kernel's has any, and only with a trace */
+    size_t patch_count;                 /* of those that have been made by now */
     unsigned holders;
 
     /* Two tags for caches, drawn from one counter. */
@@ -47,6 +50,10 @@ void address_space_drop(struct address_space *space);
 /* A child does not inherit it. */
 MUST_CHECK int address_space_set_jit_dump(struct address_space **space, uint64_t *tags,
                                           struct binary *dump);
+
+/* From now on its code has all that is in `patches` so far. */
+MUST_CHECK int address_space_patch(struct address_space **space, uint64_t *tags,
+                                   const struct code_patches *patches);
 
 /* Replaces whatever the mapping overlaps. One without a binary only clears its range. */
 MUST_CHECK int address_space_map(struct address_space **space, uint64_t *tags,

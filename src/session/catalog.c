@@ -360,7 +360,7 @@ static int map_kernel_image(struct catalog *catalog, const struct mmap_record *m
     *mapping = mapping_with_size(mmap->start, mmap->start || mmap->size ? mmap->size : UINT64_MAX,
                                  mmap->start);
     TRY(catalog_find(catalog, spec, &mapping->binary));
-    catalog->unproved_kernel = mapping->binary;
+    catalog->kernel = catalog->unproved_kernel = mapping->binary;
     return 0;
 }
 

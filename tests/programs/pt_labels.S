@@ -51,4 +51,17 @@ hidden:         jmp either_end
                 nop
 either_end:     jmp finish
 
+/* A jump label, as the kernel has them: a no-op that is patched into a jump. */
+site:           .byte 0x0f, 0x1f, 0x44, 0, 0
+site_off:       jmp *AX
+site_on:        jmp *AX
+before_site:    jnz before_site
+                jmp site
+
+handler:        iret
+erets:          .byte 0xf2, 0x0f, 0x01, 0xca
+eretu:          .byte 0xf3, 0x0f, 0x01, 0xca
+clac:           .byte 0x0f, 0x01, 0xca
+after_clac:     jmp *AX
+
         .section .note.GNU-stack, "", @progbits

@@ -69,7 +69,7 @@ static inline size_t garbage_trace_check(const uint8_t *code_bytes, size_t code_
                                          const uint8_t *trace, size_t size, size_t split)
 {
     const struct garbage_code code = {
-        {garbage_read, garbage_context, UINT64_C(1) << 63}, code_bytes, code_size};
+        {garbage_read, garbage_context, .kernel_start = UINT64_C(1) << 63}, code_bytes, code_size};
     const struct trace_span whole = {trace, size};
     const struct trace_span parts[] = {{trace, split}, {trace + split, size - split, split}};
     AUTO_VEC flow_events at_once = {0};

@@ -27,6 +27,7 @@ void history_release(struct history *history)
     release_timelines(&history->spaces);
     release_timelines(&history->tids);
     vec_release(&history->kernel_spaces);
+    code_patches_release(&history->patches);
     intern_release(&history->states);
 }
 
@@ -60,7 +61,7 @@ static int add_space(struct timeline *timeline, uint64_t time, const struct addr
 {
     const struct address_space *last = timeline->count ? vec_last(timeline)->value : NULL;
 
-    if (!last || last->lineage != space->lineage)
+    if (!last || last->lineage != space->lineage || last->patch_count != space->patch_count)
         return add_change(timeline, time, space);
     vec_last(timeline)->value = space;
     return 0;
@@ -106,6 +107,10 @@ int history_add_record(struct history *history, struct machine *machine,
         return add_state(history, machine, pid, tid, time);
     case PERF_RECORD_FORK:
         return add_state(history, machine, pid, (int32_t)cursor_u32(&body), time);
+    case PERF_RECORD_TEXT_POKE:
+        TRY(code_patches_add(&history->patches, record));
+        TRY(address_space_patch(&machine->kernel_space, &machine->space_tags, &history->patches));
+        return add_state(history, machine, -1, -1, time);
     case PERF_RECORD_KSYMBOL:
         return add_state(history, machine, -1, -1, time);
     case PERF_RECORD_ITRACE_START:
@@ -160,6 +165,11 @@ static struct address_space *space_at(const struct timeline *timeline, uint64_t 
         if (address_space_find(timeline->items[i].value, wanted))
             return (struct address_space *)timeline->items[i].value;
     return (struct address_space *)timeline->items[current].value;
+}
+
+size_t history_patch_count(const struct history *history, uint64_t time)
+{
+    return space_at(&history->kernel_spaces, time, 0)->patch_count;
 }
 
 int history_state_at(struct history *history, int32_t tid, uint64_t time, uint64_t wanted,

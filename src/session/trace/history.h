@@ -21,6 +21,7 @@ struct history {
     struct map spaces; /* by pid */
     struct map tids;   /* by CPU */
     struct timeline kernel_spaces;
+    struct code_patches patches;
     struct intern_table states;
 };
 
@@ -40,6 +41,9 @@ MUST_CHECK int history_add_thread(struct history *history, struct machine *machi
 
 /* -1 if the recording does not say. */
 int32_t history_tid_on(const struct history *history, int32_t cpu, uint64_t time);
+
+/* How many of the patches had been made. */
+size_t history_patch_count(const struct history *history, uint64_t time);
 
 /*
  * Any thread may call this; equal states are the same pointer. If the process had not mapped

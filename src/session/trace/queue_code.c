@@ -4,9 +4,18 @@ static int read_code(const struct code_provider *provider, uint64_t context_id, 
                      uint8_t *bytes, size_t size)
 {
     const struct thread_state *thread = context_thread(context_id);
-    return address_space_read(address >= provider->kernel_start ? thread->kernel_space
-                                                                : thread->user_space,
-                              address, bytes, size);
+    const struct address_space *space =
+        address >= provider->kernel_start ? thread->kernel_space : thread->user_space;
+    struct binary *kernel = CONTAINER_OF(provider, struct queue_code, provider)->kernel;
+
+    int known = address_space_read(space, address, bytes, size);
+    if (known || !kernel || address < provider->kernel_start)
+        return known;
+
+    /* The kernel's memory also has the code that it generated before the recording. */
+    TRY(known = binary_read_code(kernel, address, bytes, size));
+    return (int)code_patches_apply(space->patches, space->patch_count, address, bytes,
+                                   (size_t)known, size);
 }
 
 struct code_context context_of(const struct thread_state *thread)
@@ -15,11 +24,23 @@ struct code_context context_of(const struct thread_state *thread)
                                  {thread->user_space->version, thread->kernel_space->version}};
 }
 
+static uint64_t time_of(const struct queue_code *code, uint64_t tsc)
+{
+    return code->conversion && tsc ? tsc_to_ns(code->conversion, tsc) : code->fixed_time;
+}
+
+static bool was_patched(const struct code_provider *provider, uint64_t context_id, uint64_t tsc)
+{
+    const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
+    return history_patch_count(code->history, time_of(code, tsc)) >
+           context_thread(context_id)->kernel_space->patch_count;
+}
+
 static int find_context(const struct code_provider *provider, uint64_t tsc, uint64_t missing,
                         struct code_context *context)
 {
     const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
-    uint64_t time = code->conversion && tsc ? tsc_to_ns(code->conversion, tsc) : code->fixed_time;
+    uint64_t time = time_of(code, tsc);
     int32_t tid = code->cpu < 0 ? -1 : history_tid_on(code->history, code->cpu, time);
     const struct thread_state *thread;
 
@@ -32,4 +53,5 @@ void queue_code_connect(struct queue_code *code)
 {
     code->provider.read = read_code;
     code->provider.find_context = find_context;
+    code->provider.was_patched = code->history->patches.list.count ? was_patched : NULL;
 }

@@ -8,6 +8,7 @@
 struct queue_code {
     struct code_provider provider;
     struct history *history;
+    struct binary *kernel;                   /* or NULL */
     const struct tsc_conversion *conversion; /* NULL without time */
     uint64_t fixed_time;                     /* what to ask the history about, without time */
     int32_t cpu;                             /* -1 if `tid` is always right */

@@ -67,6 +67,8 @@ int trace_open(struct feed *feed, const struct record *info, struct trace **trac
     TRY(pt_recording_parse(&session->reader->header, info, &products->recording));
     products->recording.is_timed &= !options.ignores_time;
     TRY(products_plan(products, &session->reader->header, view->needs_call_depths));
+    TRY(address_space_patch(&session->machine.kernel_space, &session->machine.space_tags,
+                            &opened->history.patches));
     *trace = TAKE(opened);
     return 0;
 }
@@ -81,6 +83,7 @@ void trace_free(struct trace *trace)
     vec_release(&trace->held);
     map_release(&trace->exit_times);
     aux_queues_release(&trace->queues);
+    trace->session->machine.kernel_space->patches = NULL;
     history_release(&trace->history);
     products_release(&trace->products);
     free(trace);
@@ -194,6 +197,7 @@ static int add_source(struct trace *trace, const struct aux_queue *queue)
         .trace = trace,
         .code = {.provider.kernel_start = recording->kernel_start,
                  .history = &trace->history,
+                 .kernel = trace->session->machine.catalog.kernel,
                  .conversion = recording->is_timed ? &recording->conversion : NULL,
                  .fixed_time = recording->is_timed ? start_time : exit_time,
                  .cpu = recording->is_timed ? queue->cpu : -1,

@@ -19,7 +19,8 @@ int print_instruction(const struct line *line)
     uint8_t traced_length = line->delivery->sample.flow.instruction_length;
     struct machine_code code;
 
-    TRY(machine_code_read(line->ip, line->plan->architecture, &code));
+    TRY(machine_code_read(line->ip, line->delivery->thread->kernel_space, line->plan->architecture,
+                          &code));
     if (traced_length && code.decoded.length)
         code.decoded.length = traced_length;
     if (fields & FIELD(INSNLEN)) {
@@ -49,7 +50,8 @@ struct listing {
 static int move_to(struct listing *listing, uint64_t address)
 {
     TRY(resolve_in_any_mode(listing->line->delivery, address, &listing->frame));
-    return machine_code_read(&listing->frame, listing->line->plan->architecture, &listing->code);
+    return machine_code_read(&listing->frame, listing->line->delivery->thread->kernel_space,
+                             listing->line->plan->architecture, &listing->code);
 }
 
 static int add_label(struct listing *listing)

@@ -15,8 +15,8 @@ int machine_code_check_support(const char *architecture, const char *field)
     return HAVE_ZYDIS ? 0 : failure(ENOTSUP, "the field '%s' needs a perk built with Zydis", field);
 }
 
-int machine_code_read(const struct frame *frame, const char *architecture,
-                      struct machine_code *code)
+int machine_code_read(const struct frame *frame, const struct address_space *kernel,
+                      const char *architecture, struct machine_code *code)
 {
     const struct location_key *key = &frame->location->key;
     enum binary_kind kind = binary_spec(key->binary)->kind;
@@ -28,7 +28,10 @@ int machine_code_read(const struct frame *frame, const char *architecture,
 
     int size = binary_read_code(key->binary, key->offset, code->bytes, sizeof(code->bytes));
     TRY(size);
-    instruction_decode(code->bytes, (size_t)size, code->address, code->mode, &code->decoded);
+    size_t known =
+        code_patches_apply(kernel ? kernel->patches : NULL, kernel ? kernel->patch_count : 0,
+                           code->address, code->bytes, (size_t)size, sizeof(code->bytes));
+    instruction_decode(code->bytes, known, code->address, code->mode, &code->decoded);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "pt/instruction.h"
+#include "session/address_space.h"
 #include "session/location.h"
 
 struct machine_code {
@@ -15,8 +16,8 @@ struct machine_code {
 /* Fails unless this build can decode the architecture, which is as FEATURE_ARCH has it. */
 MUST_CHECK int machine_code_check_support(const char *architecture, const char *field);
 
-MUST_CHECK int machine_code_read(const struct frame *frame, const char *architecture,
-                                 struct machine_code *code);
+MUST_CHECK int machine_code_read(const struct frame *frame, const struct address_space *kernel,
+                                 const char *architecture, struct machine_code *code);
 
 void machine_code_add_bytes(const struct machine_code *code, struct text *text);
 
