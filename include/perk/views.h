@@ -42,7 +42,11 @@ struct perk_flamegraph_options {
     size_t size;
     uint64_t flags; /* 0 or PERK_FLAMEGRAPH_SVG */
     const char *title;
-    const char *event; /* the full name of the one to draw; else the first that has samples */
+    /*
+     * The full name of the one to draw; else the first that has samples. On a hybrid CPU,
+     * "cycles:P" is all kinds of core, and "cpu_atom/cycles/P" is one.
+     */
+    const char *event;
 };
 
 /* Fails with ENODATA if there is no sample to draw. */

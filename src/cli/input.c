@@ -14,6 +14,12 @@ static int store_inlines(void *field, struct flag_use use)
     return 0;
 }
 
+static int store_cores(void *field, struct flag_use use)
+{
+    *(enum core_mode *)field = use.negated ? CORES_APART : CORES_MERGED;
+    return 0;
+}
+
 static int store_itrace(void *field, struct flag_use use)
 {
     return itrace_options_parse(field, use.value);
@@ -105,6 +111,13 @@ const struct flag session_flags[] = {
     {0},
 };
 
+const struct flag hybrid_flags[] = {
+    {0, "hybrid-merge", VALUE_NONE, NULL, store_cores, OPTION(cores),
+     "show an event on several kinds of core as one (the default, except in\n"
+     "the text of report); --no-hybrid-merge splits it"},
+    {0},
+};
+
 const char *input_default(void)
 {
     struct stat status;
@@ -185,6 +198,8 @@ int input_list_open_path(const struct input_list *list, const char *path, struct
     TRY(input_open(&options, session));
     vec_each(event, &session_header(*session)->events)
         (*event)->has_final_name = disguise_name(&list->disguise, (*event)->name);
+    vec_each(whole, &session_header(*session)->wholes)
+        disguise_name(&list->disguise, (*whole)->name);
     return 0;
 }
 

@@ -14,6 +14,7 @@
 /* The options of these groups are a struct session_options. */
 extern const struct flag input_flags[];
 extern const struct flag session_flags[]; /* where code is found, and how many threads work */
+extern const struct flag hybrid_flags[];  /* for the views that sum */
 
 /* The rows of input_flags after -i. */
 #define READING_FLAGS (&input_flags[1])

@@ -58,6 +58,7 @@ int event_new(const void *attr, size_t attr_size, struct event **event)
     ((struct perf_event_attr *)created->stored_attr)->size = (uint32_t)attr_size;
     memcpy(&created->attr, created->stored_attr, sizeof(created->attr));
     created->layout = lay_out(&created->attr);
+    created->shown = created->whole = created;
     *event = TAKE(created);
     return 0;
 }
@@ -67,6 +68,7 @@ void event_free(struct event *event)
     vec_release(&event->ids);
     free(event->stored_attr);
     free(event->name);
+    free(event->core);
     free(event);
 }
 

@@ -38,6 +38,11 @@ struct event {
     struct sample_layout layout;
     bool is_synthesized; /* added while reading, so the file has no record of it */
     bool has_final_name; /* event_set_name() leaves it, as when a stream repeats an earlier one */
+
+    /* See hybrid.h. A whole that is made of several events has the index of the first. */
+    char *core;                /* the PMU of the kind of core that it runs on, or NULL */
+    struct event *whole;       /* it and its like on the other kinds, or itself */
+    const struct event *shown; /* by a view: the whole, unless the kinds are kept apart */
 };
 
 /* `attr` holds `attr_size` bytes, which may be more or fewer than this build knows. */
@@ -50,6 +55,12 @@ MUST_CHECK int event_set_name(struct event *event, const char *name);
 static inline bool event_samples(const struct event *event, uint64_t sample_type_bits)
 {
     return event->attr.sample_type & sample_type_bits;
+}
+
+/* Whether views show it as a part of an earlier event. */
+static inline bool event_is_later_part(const struct event *event)
+{
+    return event->shown->index != event->index;
 }
 
 static inline bool event_has_stack_copies(const struct event *event)

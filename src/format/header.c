@@ -5,6 +5,9 @@ void header_release(struct header *header)
     vec_each(event, &header->events)
         event_free(*event);
     vec_release(&header->events);
+    vec_each(whole, &header->wholes)
+        event_free(*whole);
+    vec_release(&header->wholes);
     map_release(&header->events_by_id);
     for (unsigned id = 0; id < FEATURE_LIMIT; id++)
         free(TAKE(header->features[id].bytes));

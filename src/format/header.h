@@ -61,6 +61,7 @@ struct feature {
 
 struct header {
     VEC(struct event *) events;
+    VEC(struct event *) wholes; /* those that are made of several events */
     struct map events_by_id;
     struct feature features[FEATURE_LIMIT];
     struct feature incoming; /* the parts so far of one that a stream sends in parts */

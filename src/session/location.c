@@ -60,6 +60,22 @@ int location_source(struct location *location, const struct source_stack **sourc
     return 0;
 }
 
+int location_is_called(struct location *location, struct binary *binary, uint64_t offset)
+{
+    const struct symbol *function, *target;
+    struct call_site call;
+
+    TRY(binary_find_call_before(binary, offset, &call));
+    if (call.kind != CALL_DIRECT)
+        return false;
+    TRY(location_symbol(location, &function));
+    TRY(binary_find_symbol(binary, call.target, &target));
+    if (!function || !target)
+        return false;
+    return target == function || (starts_with(target->name, function->name) &&
+                                  strcmp(target->name + strlen(function->name), "@plt") == 0);
+}
+
 char location_level(const struct location *location)
 {
     switch (location->key.cpumode) {

@@ -66,5 +66,10 @@ MUST_CHECK int location_symbol(struct location *location, const struct symbol **
 /* The inlined calls and source lines. This reads debug information, which costs far more. */
 MUST_CHECK int location_source(struct location *location, const struct source_stack **source);
 
+/* Returns 1 if the instruction before `offset` in `binary` calls the location's function by name.
+ */
+MUST_CHECK int location_is_called(struct location *location, struct binary *binary,
+                                  uint64_t offset);
+
 /* The letter that perf shows in brackets before a symbol: k, ., g, u or H. */
 char location_level(const struct location *location);

@@ -1,4 +1,5 @@
 #include "base/pool.h"
+#include "format/hybrid.h"
 #include "session/provenance.h"
 #include "session/session_state.h"
 #include "symbols/attachments.h"
@@ -13,6 +14,24 @@ static int add_marker(struct session *session, const char *name, struct location
                      (struct binary_spec){BINARY_KSYMBOL, name, name, .size = 1}, &key.binary));
     *marker = intern(&session->locations, &key, sizeof(key));
     return *marker ? 0 : -ENOMEM;
+}
+
+void session_part_cores(struct session *session)
+{
+    vec_each(event, &session->reader->header.events)
+        (*event)->shown = *event;
+}
+
+void session_part_cores_for(struct session *session, const char *name)
+{
+    vec_each(event, &session->reader->header.events) {
+        const char *core = (*event)->core;
+        if (name && core && starts_with(name, core) && strchr("/", name[strlen(core)])) {
+            session->options.cores = CORES_AS_USUAL; /* one kind leaves nothing to split */
+            session_part_cores(session);
+            return;
+        }
+    }
 }
 
 /* Takes the reader, even if it fails. */
@@ -59,6 +78,10 @@ static int open_on(const struct session_options *options, struct reader *taken,
     opened->machine.ignores_names = options->ignores_names;
     TRY(add_marker(opened, "[cut]", &opened->cut_marker));
     TRY(add_marker(opened, "[gap]", &opened->gap_marker));
+    TRY(header_join_cores(&opened->reader->header));
+    if (options->cores == CORES_APART)
+        session_part_cores(opened);
+    session_part_cores_for(opened, options->selection.event);
     TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
     *session = TAKE(opened);
     return 0;

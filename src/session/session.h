@@ -15,11 +15,19 @@ enum inline_mode {
     INLINE_NEVER,
 };
 
+/* Of one event on several kinds of core. */
+enum core_mode {
+    CORES_AS_USUAL, /* merged, except where the layout is perf's */
+    CORES_MERGED,
+    CORES_APART,
+};
+
 struct session_options {
     const char *input;  /* a path, or "-" for standard input */
     uint64_t jobs;      /* 0: one for each CPU */
     uint64_t max_stack; /* 0: no limit */
     enum inline_mode inlines;
+    enum core_mode cores;
     bool trusts_other_owners;
     bool ignores_names; /* all threads have the same empty label, so none takes memory for good */
     bool is_strict;     /* a recording that did not end well fails the run, at its end */
@@ -145,6 +153,12 @@ MUST_CHECK int session_open_live(const struct session_options *options, const st
 void session_free(struct session *session);
 DEFINE_AUTO(session)
 
+/* Before the run: has views show the event of each kind of core as it was recorded. */
+void session_part_cores(struct session *session);
+
+/* Does that if `name`, which may be NULL, picks an event of one kind. */
+void session_part_cores_for(struct session *session, const char *name);
+
 /* Delivers every sample. It can be called once. */
 MUST_CHECK int session_run(struct session *session, struct view *view);
 
@@ -168,7 +182,7 @@ struct sole_names {
 
 struct sole_names session_sole_names(const struct session *session);
 
-/* After the run: the samples that were dropped only for their thread, binary or symbol. */
+/* After the run: a shown event's samples, dropped only for their thread, binary or symbol. */
 struct sample_sum session_mismatched(const struct session *session, const struct event *event);
 
 /* Whether views show inlined functions as frames of their own for this event. */

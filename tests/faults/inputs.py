@@ -1,8 +1,10 @@
 """Small recordings that reach much of perk, and are the same at every run."""
 
 from support import ptpackets
+from support.hybrid import CYCLES
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, PerfData, Sample, padded
 from support.ptbuild import Code, PtData
+from support.shapes import Library
 from support.tools import need
 
 PID = 100
@@ -89,4 +91,5 @@ def write_inputs(work):
     write_trace(work)
     write_stacks(work)
     write_tracepoints(work)
+    CYCLES.record(Library.build(work.folder)).write(work / "hybrid.data")
     work.build("touch_pages.c", "-O1", "-static", "-fno-omit-frame-pointer")

@@ -30,6 +30,7 @@ READING = {
     "dump": "report -i ../trace.data -D",
     "flame graph page": f"flamegraph {STACKS} --inline -o out.html",
     "flame graph of a change": f"flamegraph {STACKS} --diff ../packed.data -o out.svg",
+    "flame graph of cores": "flamegraph -i ../hybrid.data --jobs 1 --no-hybrid-merge -o out.svg",
     **{
         f"export {name}": f"export {STACKS} --inline --format {name} -o out"
         for name in ("folded", "pprof", "firefox", "perfetto", "jsonl")

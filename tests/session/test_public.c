@@ -271,8 +271,40 @@ TEST(synthesized_events_reach_the_views)
     close(fd);
 }
 
+TEST(views_merge_the_kinds_of_core)
+{
+    const char *names[] = {"cpu_core/cycles/P", "cpu_atom/cycles/P"};
+    struct perk_report_options report = {sizeof(report), PERK_REPORT_NO_GRAPHS, "cputype"};
+    struct perk_flamegraph_options graph = {sizeof(graph)};
+    int fd = memfd_create("output", MFD_CLOEXEC);
+    struct perk_writer *writer;
+
+    assert_ok(perk_writer_open(scratch_path, NULL, &writer));
+    for (size_t kind = 0; kind < 2; kind++)
+        assert_ok(perk_writer_add_event(writer, &clock_attr, names[kind], NULL, 0));
+    for (uint32_t time = 1; time <= 3; time++) {
+        struct perk_sample sample = sample_at(time);
+        sample.event = time % 2;
+        assert_ok(perk_writer_add_sample(writer, &sample));
+    }
+    finish_recording(writer);
+
+    struct perk_session *session = open_session(1);
+    assert_ok(perk_session_report(session, &report, fd));
+    expect_output(session, fd, "'cycles:P'\n# Event count (approx.): 3\n");
+    session = open_session(1);
+    assert_ok(perk_session_flamegraph(session, &graph, fd));
+    expect_output(session, fd, "{\"event\":\"cycles:P\"");
+    graph.event = names[1];
+    session = open_session(1);
+    assert_ok(perk_session_flamegraph(session, &graph, fd));
+    expect_output(session, fd, "{\"event\":\"cpu_atom/cycles/P\"");
+    close(fd);
+}
+
 RUN_TESTS(cmocka_unit_test(callbacks_come_in_time_order_on_the_calling_thread),
           cmocka_unit_test(a_callback_ends_the_run),
           cmocka_unit_test(all_before_a_damaged_sample_is_delivered),
           cmocka_unit_test(synthesized_events_are_counted_and_delivered),
-          cmocka_unit_test(synthesized_events_reach_the_views))
+          cmocka_unit_test(synthesized_events_reach_the_views),
+          cmocka_unit_test(views_merge_the_kinds_of_core))

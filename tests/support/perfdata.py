@@ -22,7 +22,7 @@ CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 ABI_NONE, ABI_32, ABI_64 = range(3)
 MAGIC = int.from_bytes(b"PERFILE2", "little")
 HEADER_SIZE = 104
-SAMPLE_ID_ALL_BIT = 18
+EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL = 1 << 5, 1 << 10, 1 << 18
 
 
 class Sample(enum.IntFlag):
@@ -65,6 +65,9 @@ class Feature(enum.IntEnum):
     ARCH = 6
     NRCPUS = 7
     EVENT_DESC = 12
+    PMU_MAPPINGS = 16
+    GROUP_DESC = 17
+    HYBRID_TOPOLOGY = 30
 
 
 @dataclass
@@ -117,15 +120,16 @@ class PerfData:
         period=1,
         user_regs=0,
         cpus=1,
+        flags=0,
     ):
         """With several events, give each Sample.IDENTIFIER. `user_regs` is a mask.
 
         The event has an id for each of `cpus`.
         """
         # Bit fields fill a word from the other end on a big-endian machine.
-        flag = SAMPLE_ID_ALL_BIT if self.byte_order == "little" else 63 - SAMPLE_ID_ALL_BIT
+        flags = int(f"{flags | SAMPLE_ID_ALL:064b}"[:: 1 if self.byte_order == "little" else -1], 2)
         stack_size = 8192 if sample_type & Sample.STACK_USER else 0
-        attr = self.pack("II5Q", type, self.attr_size, config, period, sample_type, 0, 1 << flag)
+        attr = self.pack("II5Q", type, self.attr_size, config, period, sample_type, 0, flags)
         attr += self.pack("32xQI", user_regs, stack_size)
         attr = attr.ljust(self.attr_size, b"\0")[: self.attr_size]
         first = self.events[-1].ids.stop if self.events else 1

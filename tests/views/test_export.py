@@ -185,7 +185,7 @@ def test_a_jsonl_row(work, known):
     known.write("perf.data", {"cpu-clock": {("app", "main"): [2**60 + 1]}})
     ip, dso = hex(known.address("main") + 4), f"[JIT] tid {PID}"
     frame = dict(symbol="main", dso=dso, offset=ip, file=None, line=None, inlined=False)
-    absent = "wall_time weight cpu build_id addr addr_symbol branch fields trace"
+    absent = "cputype wall_time weight cpu build_id addr addr_symbol branch fields trace"
     assert rows(work) == [
         dict(host="here", event="cpu-clock", time=10**9 + 4000, period=2**60 + 1, cut=False)
         | dict(pid=PID, tid=PID, comm="app", ip=ip, mode="user", symbol="main", dso=dso)

@@ -88,6 +88,7 @@ const struct command annotate_command = {
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {hybrid_flags, AT(input)},
                                                   {output_choice_flags, AT(output)},
                                                   {annotate_flags, 0},
                                                   {annotation_flags, AT(text)},

@@ -162,6 +162,7 @@ const struct command diff_command = {
             .groups = (const struct flag_group[]){{diff_flags, 0},
                                                   {READING_FLAGS, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {hybrid_flags, AT(input)},
                                                   {diff_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
                                                   {plugin_flags, AT(input)},

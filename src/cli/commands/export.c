@@ -103,6 +103,7 @@ const struct command export_command = {
                                     {input_list_flags, offsetof(struct options, inputs)},
                                     {READING_FLAGS, READING},
                                     {session_flags, READING},
+                                    {hybrid_flags, READING},
                                     {report_selection_flags, READING},
                                     {event_selection_flags, READING},
                                     {plugin_flags, READING},

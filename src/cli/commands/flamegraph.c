@@ -132,6 +132,7 @@ static int add_session(struct drawing *drawing, struct session *session, const c
     AUTO(profile) struct profile *profile = NULL;
     bool is_old = drawing->source->recordings.count < drawing->old_count;
 
+    session_part_cores_for(session, drawing->event_name);
     TRY(flame_source_collect(drawing->source, session, &profile));
     if (!session_has_filters(session))
         drawing->advice = advice_when_empty(session);
@@ -422,6 +423,7 @@ static const struct flag_group flag_groups[] = {
     {input_list_flags, offsetof(struct options, inputs)},
     {READING_FLAGS, offsetof(struct options, inputs.options)},
     {session_flags, offsetof(struct options, inputs.options)},
+    {hybrid_flags, offsetof(struct options, inputs.options)},
     {flamegraph_selection_flags, offsetof(struct options, inputs.options)},
     {plugin_flags, offsetof(struct options, inputs.options)},
     {0},

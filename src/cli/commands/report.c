@@ -155,6 +155,7 @@ const struct command report_command = {
         {
             .groups = (const struct flag_group[]){{input_flags, AT(input)},
                                                   {session_flags, AT(input)},
+                                                  {hybrid_flags, AT(input)},
                                                   {output_choice_flags, AT(output)},
                                                   {entry_flags, AT(report)},
                                                   {report_flags, 0},

@@ -25,14 +25,14 @@ static void add_events(const struct header *header, struct text *text)
     size_t count = 0;
 
     vec_each(event, &header->events)
-        count += !event_is_dummy(*event);
+        count += !event_is_dummy(*event) && !event_is_later_part(*event);
     if (count == 1)
         text_printf(text, "%" PRIu64 "%s ", (uint64_t)first->attr.sample_period,
                     first->attr.freq ? "Hz" : "");
     vec_each(event, &header->events) {
-        if (*event == first || !event_is_dummy(*event)) {
+        if (*event == first || (!event_is_dummy(*event) && !event_is_later_part(*event))) {
             text_add(text, *event == first ? "" : ", ");
-            text_add_name(text, (*event)->name);
+            text_add_name(text, (*event)->shown->name);
         }
     }
 }

@@ -90,9 +90,15 @@ static const struct flag top_flags[] = {
 };
 
 const struct flag_group top_flag_groups[] = {
-    {output_choice_flags, AT(output)},   {top_flags, 0},
-    {sampling_flags, AT(record)},        {target_flags, AT(record.target)},
-    {entry_flags, AT(report)},           {annotation_flags, AT(annotation)},
-    {name_selection_flags, AT(session)}, {plugin_flags, AT(session)},
-    {session_flags, AT(session)},        {0},
+    {output_choice_flags, AT(output)},
+    {top_flags, 0},
+    {sampling_flags, AT(record)},
+    {target_flags, AT(record.target)},
+    {entry_flags, AT(report)},
+    {annotation_flags, AT(annotation)},
+    {name_selection_flags, AT(session)},
+    {plugin_flags, AT(session)},
+    {session_flags, AT(session)},
+    {hybrid_flags, AT(session)},
+    {0},
 };

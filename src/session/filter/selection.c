@@ -1,6 +1,7 @@
 #include "session/filter/selection.h"
 
 #include "base/suggest.h"
+#include "format/hybrid.h"
 #include "session/filter/times.h"
 #include "session/resolver.h"
 
@@ -104,17 +105,23 @@ void selection_free(struct selection *selection)
     free(selection);
 }
 
-/* "cycles" also names cycles:u and cycles/period=1000/, unless an event has just that name. */
+static enum name_fit fit_of(const struct event *event, const char *typed)
+{
+    enum name_fit own = event_name_fit(event->name, event->core, typed);
+    enum name_fit as_whole = event_name_fit(event->whole->name, NULL, typed);
+
+    return MAX(own, as_whole);
+}
+
 static bool is_chosen(const struct selection *selection, const struct event *event)
 {
-    const char *name = selection->event_name;
+    enum name_fit fit = selection->event_name ? fit_of(event, selection->event_name) : FIT_EXACT;
 
-    if (!name || strcmp(event->name, name) == 0)
-        return true;
-    if (!starts_with(event->name, name) || !strchr(":/", event->name[strlen(name)]))
-        return false;
+    if (fit != FIT_LOOSE)
+        return fit == FIT_EXACT;
     vec_each(other, &selection->header->events)
-        if (strcmp((*other)->name, name) == 0)
+        if (strcmp((*other)->name, selection->event_name) == 0 ||
+            strcmp((*other)->whole->name, selection->event_name) == 0)
             return false;
     return true;
 }
@@ -135,6 +142,7 @@ int selection_check_event(const struct selection *selection)
         if (is_chosen(selection, *event))
             return 0;
         suggestion_offer(&suggestion, (*event)->name);
+        suggestion_offer(&suggestion, (*event)->whole->name);
         text_printf(&known, "%s%s", known.size ? ", " : "", (*event)->name);
     }
     return failure(ENOENT, "the recording has no event '%s', only %s%s", selection->event_name,
@@ -233,7 +241,8 @@ int selection_keeps(struct selection *selection, unsigned worker, const struct d
     int mismatches = selection_mismatches(selection, worker, delivery);
     TRY(mismatches);
     if (mismatches) {
-        struct sample_sum *sum = &selection->workers[worker].mismatched.items[sample->event->index];
+        struct sample_sum *sum =
+            &selection->workers[worker].mismatched.items[sample->event->shown->index];
         sum->samples++;
         sum->period += sample->period;
         sum->weight += MAX(sample_weight(sample), 1);

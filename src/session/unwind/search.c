@@ -42,22 +42,13 @@ int find_return_slot(const struct walk *walk, uint64_t *slot, uint64_t end)
     return 0;
 }
 
-/* Returns 1 if the instruction before the caller's return address names the callee's function. */
 static int calls_by_name(const struct frame *caller, const struct frame *callee)
 {
     const struct location_key *key = &caller->location->key;
-    const struct symbol *function, *target;
-    struct call_site call;
 
-    TRY(binary_find_call_before(key->binary, key->offset + 1, &call));
-    if (call.kind != CALL_DIRECT || caller->made_no_call)
-        return false;
-    TRY(location_symbol(callee->location, &function));
-    TRY(binary_find_symbol(key->binary, call.target, &target));
-    if (!function || !target)
-        return false;
-    return target == function || (starts_with(target->name, function->name) &&
-                                  strcmp(target->name + strlen(function->name), "@plt") == 0);
+    return caller->made_no_call
+               ? false
+               : location_is_called(callee->location, key->binary, key->offset + 1);
 }
 
 /* Returns 1 for the C library, whose first frames lead to main() or a thread's function. */

@@ -60,6 +60,12 @@ static int sum_events(struct diff_side *side)
     side->has_labeler = true;
     TRY(labeler_init(&side->labeler, side->profile, &side->layout, side->frames));
     TRY(sections_divide(side->profile, GROUP_NONE, &side->sections));
+
+    struct sections all = side->sections;
+    side->sections.count = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i])
+            all.items[side->sections.count++] = all.items[i];
     for (size_t i = 0; i < side->sections.count; i++)
         TRY(section_sum(side->sections.items[i], &side->labeler));
     return 0;

@@ -7,6 +7,7 @@
 #include "views/export/export.h"
 #include "views/export/inventory.h"
 #include "views/export/json.h"
+#include "views/profile/skid.h"
 #include "views/rendered.h"
 #include "views/tracepoint/printer.h"
 
@@ -299,11 +300,13 @@ static int add_stack(const struct jsonl *jsonl, struct jsonl_worker *worker,
                      const struct delivery *delivery, struct text *out)
 {
     const struct call_stack *stack = &delivery->stack;
+    struct skid skid;
 
+    TRY(skid_of_delivery(jsonl->session, delivery, &skid));
     text_add(out, stack->cut ? ",\"cut\":true,\"stack\":[" : ",\"cut\":false,\"stack\":[");
-    if (!stack->depth)
+    if (skid.adds_ip)
         TRY(add_place(jsonl, worker, PART_FRAMES, &delivery->ip, out));
-    for (size_t i = 0; i < stack->depth; i++)
+    for (size_t i = skid.first; i < stack->depth; i++)
         TRY(add_place(jsonl, worker, PART_FRAMES, &stack->frames[i], out));
     TRY(text_status(out));
     out->size--; /* the last frame's comma */
@@ -381,7 +384,9 @@ static int add_event(struct view *view, const struct event *event)
     text_add(heading, "{\"host\":");
     json_add_name(heading, header_string(header, FEATURE_HOSTNAME));
     ADD_KEY(heading, "event");
-    json_add_name(heading, event->name);
+    json_add_name(heading, event->shown->name);
+    ADD_KEY(heading, "cputype");
+    json_add_name(heading, event->core);
     TRY(rendered_finish(&jsonl->headings, piece, start));
     return trace_printer_add_event(jsonl->printer, event);
 }

@@ -6,6 +6,7 @@
 #include "views/export/protobuf.h"
 #include "views/export/span.h"
 #include "views/profile/quality.h"
+#include "views/profile/skid.h"
 #include "views/profile/stack_sums.h"
 #include "views/rendered.h"
 
@@ -123,10 +124,12 @@ static int add_location_id(struct pprof *pprof, uint32_t location)
 static int add_stack(struct pprof *pprof, const struct profile_row *row)
 {
     size_t locations = protobuf_begin(&pprof->stacks, SAMPLE_LOCATIONS);
+    struct skid skid;
 
-    if (!row->depth)
+    TRY(skid_of_row(pprof->inventory->session, row, &skid));
+    if (skid.adds_ip)
         TRY(add_location_id(pprof, location_id(row->location)));
-    for (uint32_t i = 0; i < row->depth; i++)
+    for (uint32_t i = skid.first; i < row->depth; i++)
         TRY(add_location_id(pprof, row->stack[i]));
     if (row->is_cut)
         TRY(add_location_id(pprof, session_cut_marker(pprof->inventory->session).location_id));
@@ -153,6 +156,7 @@ static int add_rows(struct pprof *pprof, const struct profile *profile)
         event->period += row->period;
         TRY(add_stack(pprof, row));
         TRY(add_labels(pprof, &labels, row->thread, host));
+        add_string_label(pprof, &pprof->stacks, "cputype", profile_core(profile, row) ?: "");
         TRY(vec_push(&pprof->samples, (struct pending_sample){pprof->stacks.size, index,
                                                               row->samples, row->period}));
     }

@@ -6,6 +6,7 @@
 #include "session/resolver.h"
 #include "views/export/disguise.h"
 #include "views/export/inventory.h"
+#include "views/profile/skid.h"
 #include "views/tracepoint/printer.h"
 
 struct timeline_worker {
@@ -61,13 +62,16 @@ static int find_stack(struct timeline *timeline, struct timeline_worker *worker,
                       const struct delivery *delivery, const struct moment_stack **found)
 {
     const struct call_stack *stack = &delivery->stack;
+    struct skid skid;
 
+    TRY(skid_of_delivery(timeline->session, delivery, &skid));
     worker->key.count = 0;
     TRY(vec_reserve(&worker->key, stack->depth + 3));
-    worker->key.items[worker->key.count++] = (uint32_t)MAX(stack->depth, 1) + stack->cut;
-    if (!stack->depth)
+    worker->key.items[worker->key.count++] =
+        (uint32_t)stack->depth - skid.first + skid.adds_ip + stack->cut;
+    if (skid.adds_ip)
         TRY(add_to_key(timeline, worker, &delivery->ip));
-    for (size_t i = 0; i < stack->depth; i++)
+    for (size_t i = skid.first; i < stack->depth; i++)
         TRY(add_to_key(timeline, worker, &stack->frames[i]));
     if (stack->cut)
         worker->key.items[worker->key.count++] = session_cut_marker(timeline->session).location_id;
@@ -136,7 +140,7 @@ static int add_moment(struct timeline *timeline, struct timeline_worker *worker,
                       const struct delivery *delivery, struct text *out)
 {
     const struct sample *sample = &delivery->sample;
-    struct moment moment = {sample->event, delivery->thread->label, sample->time,
+    struct moment moment = {sample->event->shown, delivery->thread->label, sample->time,
                             .cpu = sample->cpu, .cpumode = (uint8_t)sample_cpumode(sample)};
     size_t start = out->size;
 

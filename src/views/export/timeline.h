@@ -26,7 +26,7 @@ enum {
 };
 
 struct moment {
-    const struct event *event;
+    const struct event *event; /* as it is shown */
     const struct thread_label *thread;
     uint64_t time; /* without a recorded one, a microsecond after the moment before */
     union {

@@ -61,8 +61,8 @@ static int add_samplings(struct flame_recording *recording, const struct stack_s
     while (recording->samplings.count < sums->events.count)
         TRY(vec_push(&recording->samplings, (struct flame_sampling){0}));
     vec_each(event, &session_header(profile->session)->events)
-        recording->samplings.items[places[(*event)->index]] =
-            (struct flame_sampling){.interval = interval_of(&(*event)->attr), .is_recorded = true};
+        recording->samplings.items[places[(*event)->index]] = (struct flame_sampling){
+            .interval = interval_of(&(*event)->whole->attr), .is_recorded = true};
     vec_each(row, &profile->rows)
         recording->samplings.items[places[row->event->index]].samples += row->samples;
     return 0;

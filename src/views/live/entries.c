@@ -15,7 +15,7 @@ static bool has_several_events(const struct header *header)
     size_t count = 0;
 
     vec_each(event, &header->events)
-        count += !event_is_dummy(*event);
+        count += !event_is_dummy(*event) && !event_is_later_part(*event);
     return count > 1;
 }
 

@@ -1,7 +1,7 @@
 #include "views/live/fading.h"
 
 struct row_key {
-    const struct event *event;
+    size_t recorded_event;
     const struct thread_label *thread;
     uint32_t location;
     int32_t cpu;
@@ -61,8 +61,9 @@ static int keep_trait(struct merger *merger, const struct profile *from, enum tr
 static int make_key(struct merger *merger, const struct profile *from,
                     const struct profile_row *row)
 {
-    struct row_key key = {row->event, row->thread, location_id(row->location),
-                          row->cpu,   row->is_cut, row->outran_copy};
+    struct row_key key = {
+        row->recorded_event, row->thread,     location_id(row->location), row->cpu,
+        row->is_cut,         row->outran_copy};
 
     TRY(sweep_keep_label(merger->sweep, &key.thread));
     TRY(keep_location(merger, &key.location));

@@ -1,5 +1,7 @@
 #include "views/profile/named_stack.h"
 
+#include "views/profile/skid.h"
+
 /* The functions at one location, as a range of `expansions`. Empty until it has been named. */
 struct expansion {
     size_t start;
@@ -100,14 +102,15 @@ static int expand(struct stack_namer *namer, struct location *location, bool inl
 int stack_namer_append(struct stack_namer *namer, const struct profile_row *row, named_stack *stack)
 {
     bool inlines = session_shows_inlines(namer->session, row->event);
-    uint32_t own_location = location_id(row->location);
-    const uint32_t *locations = row->depth ? row->stack : &own_location;
     size_t start = stack->count;
+    struct skid skid;
 
-    for (uint32_t i = MAX(row->depth, 1); i-- > 0;) {
-        struct expansion *expansion = &namer->by_location[locations[i]][inlines];
+    TRY(skid_of_row(namer->session, row, &skid));
+    for (uint32_t i = row->depth + 1; i-- > skid.first + !skid.adds_ip;) {
+        uint32_t id = i > skid.first ? row->stack[i - 1] : location_id(row->location);
+        struct expansion *expansion = &namer->by_location[id][inlines];
         if (UNLIKELY(!expansion->count))
-            TRY(expand(namer, session_location(namer->session, locations[i]), inlines, expansion));
+            TRY(expand(namer, session_location(namer->session, id), inlines, expansion));
 
         const uint32_t *functions = namer->expansions.items + expansion->start;
         if (expansion->is_unnamed && stack->count > start && *vec_last(stack) == functions[0])
@@ -117,6 +120,16 @@ int stack_namer_append(struct stack_namer *namer, const struct profile_row *row,
             stack->items[stack->count++] = functions[k];
     }
     return 0;
+}
+
+int stack_namer_append_mark(struct stack_namer *namer, const char *name, named_stack *stack)
+{
+    struct function key = {name_after_binary(namer, name), intern_string(&namer->strings, name),
+                           .is_unnamed = true};
+    const struct function *function =
+        key.name && key.binary ? intern(&namer->functions, &key, sizeof(key)) : NULL;
+
+    return function ? vec_push(stack, function_id(function)) : -ENOMEM;
 }
 
 uint32_t stack_namer_function_count(const struct stack_namer *namer)

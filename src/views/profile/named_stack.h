@@ -33,11 +33,15 @@ DEFINE_AUTO(stack_namer)
 MUST_CHECK int stack_namer_use(struct stack_namer *namer, const struct profile *profile);
 
 /*
- * Appends the row's functions to `stack`: at least one, since a row without a stack still has its
- * own location. Unnamed frames of one binary that follow each other become one.
+ * Appends the row's functions to `stack`: at least one, since they end at the row's own location.
+ * Unnamed frames of one binary that follow each other become one.
  */
 MUST_CHECK int stack_namer_append(struct stack_namer *namer, const struct profile_row *row,
                                   named_stack *stack);
+
+/* Appends a frame called [NAME], like that of a binary's unnamed code. */
+MUST_CHECK int stack_namer_append_mark(struct stack_namer *namer, const char *name,
+                                       named_stack *stack);
 
 uint32_t stack_namer_function_count(const struct stack_namer *namer);
 const struct function *stack_namer_function(const struct stack_namer *namer, uint32_t id);

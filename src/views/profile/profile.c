@@ -343,7 +343,8 @@ static int make_rows(struct profile *profile, struct profile_worker *workers)
     vec_each(each, &merged.tallies) {
         const struct tally *tally = *each;
         profile->rows.items[profile->rows.count++] = (struct profile_row){
-            .event = header->events.items[tally->key.event],
+            .event = header->events.items[tally->key.event]->shown,
+            .recorded_event = tally->key.event,
             .thread = tally->key.thread,
             .location = session_location(session, tally->key.location),
             .traits = (const void *)(tally->words + tally->key.word_count - more_words),

@@ -26,7 +26,7 @@ struct profile_options {
 };
 
 struct profile_row {
-    const struct event *event;
+    const struct event *event; /* as it is shown */
     const struct thread_label *thread;
     struct location *location;              /* of the sample's own ip, or the branch's target */
     const unaligned_u64 *traits;            /* see profile_trait() */
@@ -35,6 +35,7 @@ struct profile_row {
     uint32_t depth;                         /* 0 if the sample had no stack */
     bool is_cut;                            /* the stack lacks its outer frames */
     bool outran_copy;                       /* that is because its copy was too small */
+    uint16_t recorded_event;                /* its index */
     int32_t cpu;
     uint64_t samples;
     uint64_t period;
@@ -86,6 +87,12 @@ static inline struct location *profile_location(const struct profile *profile,
                                                 const struct profile_row *row, enum trait trait)
 {
     return session_location(profile->session, (uint32_t)profile_trait(profile, row, trait));
+}
+
+/* The kind of core that the row's samples are from, or NULL. */
+static inline const char *profile_core(const struct profile *profile, const struct profile_row *row)
+{
+    return session_header(profile->session)->events.items[row->recorded_event]->core;
 }
 
 /* There is one for each of the session's workers. The `place` of a moment's tally is its row. */

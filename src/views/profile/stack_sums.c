@@ -1,6 +1,7 @@
 #include "views/profile/stack_sums.h"
 
 #include "base/suggest.h"
+#include "format/hybrid.h"
 #include "format/synthetic.h"
 
 enum {
@@ -54,6 +55,11 @@ static bool counts_the_same(const struct summed_event *summed, const struct even
            summed->is_off_cpu == event_is_off_cpu(event);
 }
 
+static const struct event *summed_as(const struct stack_sums *sums, const struct event *event)
+{
+    return sums->marks_cores ? event->whole : event->shown;
+}
+
 /* An earlier event is taken only once, so that two of one recording stay apart. */
 static void match_events(struct stack_sums *sums, const struct header *header, bool *is_taken,
                          bool (*matches)(const struct summed_event *, const struct event *))
@@ -61,11 +67,12 @@ static void match_events(struct stack_sums *sums, const struct header *header, b
     uint32_t first_free = 0;
 
     vec_each(event, &header->events) {
-        uint32_t *place = &sums->event_places.items[(*event)->index];
+        const struct event *whole = summed_as(sums, *event);
+        uint32_t *place = &sums->event_places.items[whole->index];
         while (first_free < sums->events.count && is_taken[first_free])
             first_free++;
         for (uint32_t i = first_free; *place == NO_PLACE && i < sums->events.count; i++) {
-            if (!is_taken[i] && matches(&sums->events.items[i], *event)) {
+            if (!is_taken[i] && matches(&sums->events.items[i], whole)) {
                 is_taken[i] = true;
                 *place = i;
             }
@@ -85,17 +92,20 @@ int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
     match_events(sums, header, is_taken, counts_the_same);
 
     vec_each(event, &header->events) {
+        const struct event *whole = summed_as(sums, *event);
         uint32_t *place = &sums->event_places.items[(*event)->index];
-        if (*place != NO_PLACE)
+        if ((*place = sums->event_places.items[whole->index]) != NO_PLACE)
             continue;
         struct summed_event summed = {
-            .name = intern_string(&sums->event_names, (*event)->name),
-            .attr = (*event)->attr,
-            .is_off_cpu = event_is_off_cpu(*event),
-            .is_bookkeeping = event_is_bookkeeping(*event),
+            .name = intern_string(&sums->event_names, whole->name),
+            .core = whole->core ? intern_string(&sums->event_names, whole->core) : NULL,
+            .attr = whole->attr,
+            .is_off_cpu = event_is_off_cpu(whole),
+            .is_bookkeeping = event_is_bookkeeping(whole),
         };
         *place = (uint32_t)sums->events.count;
-        TRY(summed.name ? vec_push(&sums->events, summed) : -ENOMEM);
+        TRY(summed.name && (summed.core || !whole->core) ? vec_push(&sums->events, summed)
+                                                         : -ENOMEM);
     }
     return 0;
 }
@@ -116,6 +126,8 @@ static int add_row(struct stack_sums *sums, const struct profile_row *row, named
     event->has_callers |= row->depth > 0;
 
     key->count = WORDS_BEFORE_FUNCTIONS;
+    if (sums->marks_cores && row->event->core)
+        TRY(stack_namer_append_mark(sums->namer, row->event->core, key));
     TRY(stack_namer_append(sums->namer, row, key));
     const uint32_t start[WORDS_BEFORE_FUNCTIONS] = {place, intern_id(thread), row->is_cut,
                                                     (uint32_t)key->count - WORDS_BEFORE_FUNCTIONS};
@@ -135,6 +147,7 @@ int stack_sums_add(struct stack_sums *sums, const struct profile *profile)
 {
     AUTO_VEC named_stack key = {0};
 
+    sums->marks_cores = session_options(profile->session)->cores == CORES_APART;
     TRY(stack_sums_add_events(sums, session_header(profile->session)));
     TRY(stack_namer_use(sums->namer, profile));
     TRY(vec_reserve(&key, WORDS_BEFORE_FUNCTIONS));
@@ -160,12 +173,11 @@ int stack_sums_find_event(const struct stack_sums *sums, const char *name,
 
     *found = NULL;
     vec_each(event, &sums->events) {
-        if (strcmp(event->name, name) == 0) {
+        enum name_fit fit = event_name_fit(event->name, event->core, name);
+        if (fit == FIT_EXACT || (fit == FIT_LOOSE && !*found))
             *found = event;
+        if (fit == FIT_EXACT)
             break;
-        }
-        if (!*found && starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]))
-            *found = event;
         suggestion_offer(&suggestion, event->name);
         text_printf(&known, "%s%s", known.size ? ", " : "", event->name);
     }

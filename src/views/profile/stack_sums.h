@@ -9,6 +9,7 @@
 /* Events of two recordings are one if they have one name, or are like cycles and cycles:P. */
 struct summed_event {
     const char *name;            /* in the first recording that has it */
+    const char *core;            /* likewise; may be NULL */
     struct perf_event_attr attr; /* likewise */
     bool is_off_cpu;
     bool is_bookkeeping;
@@ -36,6 +37,7 @@ struct stack_sums {
     VEC(uint32_t) event_places; /* in `events`, by the index in its header */
     VEC(uint32_t) row_places;   /* in `stacks`, by row */
 
+    bool marks_cores; /* kinds of core that are kept apart are outermost frames of one event */
     struct stack_namer *namer;
     struct intern_table event_names;
     struct intern_table thread_names;
@@ -55,7 +57,7 @@ MUST_CHECK int stack_sums_add_events(struct stack_sums *sums, const struct heade
 /* The first that has samples worth showing, or NULL. */
 const struct summed_event *stack_sums_first_event(const struct stack_sums *sums);
 
-/* "cycles" also names cycles:u and cycles/period=1000/, unless an event has just that name. */
+/* The first that event_name_fit() finds best. */
 MUST_CHECK int stack_sums_find_event(const struct stack_sums *sums, const char *name,
                                      const struct summed_event **found);
 

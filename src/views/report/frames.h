@@ -22,6 +22,7 @@ enum detail {
     DETAIL_PARENT = 1 << 10,
     DETAIL_SOCKET = 1 << 11,
     DETAIL_OWNER = 1 << 12, /* of the data's memory */
+    DETAIL_CORE = 1 << 13,
 };
 
 struct site_key {

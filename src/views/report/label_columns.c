@@ -90,6 +90,15 @@ static int describe_socket(struct draft *draft)
     return 0;
 }
 
+static int describe_core(struct draft *draft)
+{
+    const char *core = profile_core(draft->labeler->profile, draft->row);
+
+    text_add(draft->text, core ?: "[unknown]");
+    draft->label.is_missing = !core;
+    return 0;
+}
+
 static int describe_cgroup(struct draft *draft)
 {
     uint64_t id = draft->label.rank = draft_trait(draft, TRAIT_CGROUP);
@@ -313,6 +322,8 @@ const struct column label_columns[] = {
     {"parent", "Parent symbol", "the caller that matches --parent", DETAIL_PARENT,
      .describe = describe_parent},
     {"socket", "Socket", "processor package", DETAIL_SOCKET, .describe = describe_socket},
+    {"cputype", "CPU Type", "kind of core, on a hybrid CPU", DETAIL_CORE,
+     .describe = describe_core},
     {"trace", "Trace output", "fields of a tracepoint", OF(TRAIT_TRACE, trace), .ragged = true},
     {"time", "Time", "slice of --time-quantum", OF(TRAIT_TIME, time), .least_width = 12},
     {"cgroup", "Cgroup", "control group", OF(TRAIT_CGROUP, cgroup)},

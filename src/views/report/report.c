@@ -48,8 +48,12 @@ int report_write(struct session *session, const struct report_options *options,
     AUTO(profile) struct profile *profile = NULL;
     struct report_options fitted = *options;
     struct profile_options wanted;
+    struct layout layout;
 
     TRY(report_plan(session, &fitted, &wanted));
+    TRY(layout_plan(&fitted, &layout));
+    if (session_options(session)->cores == CORES_AS_USUAL && !(layout.details & DETAIL_CORE))
+        session_part_cores(session); /* as in perf */
     TRY(profile_collect(session, &wanted, &profile));
     if (profile->rows.count == 0)
         return report_explain_emptiness(session, &fitted);

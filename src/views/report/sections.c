@@ -8,11 +8,16 @@ void sections_release(struct sections *sections)
     free(sections->items);
 }
 
-static uint32_t section_index(const struct event *event, enum report_grouping grouping)
+/* As in perf, an event that is there only to lead mem-loads makes no group. */
+static uint32_t section_index(const struct header *header, const struct event *event,
+                              enum report_grouping grouping)
 {
     if (grouping == GROUP_ALL)
         return 0;
-    return grouping == GROUP_NONE ? event->index : event->leader;
+    while (grouping != GROUP_NONE && event->leader != event->index &&
+           !strstr(header->events.items[event->leader]->name, "mem-loads-aux"))
+        event = header->events.items[event->leader]->shown;
+    return event->index;
 }
 
 int sections_divide(const struct profile *profile, enum report_grouping grouping,
@@ -26,13 +31,15 @@ int sections_divide(const struct profile *profile, enum report_grouping grouping
     sections->count = header->events.count;
 
     vec_each(event, &header->events) {
-        struct section **section = &sections->items[section_index(*event, grouping)];
+        if (event_is_later_part(*event))
+            continue;
+        struct section **section = &sections->items[section_index(header, *event, grouping)];
         if (!*section)
             TRY(section_new(section));
-        TRY(vec_push(&(*section)->events, (struct section_event){.event = *event}));
+        TRY(vec_push(&(*section)->events, (struct section_event){.event = (*event)->shown}));
     }
     vec_each(row, &profile->rows) {
-        struct section *section = sections->items[section_index(row->event, grouping)];
+        struct section *section = sections->items[section_index(header, row->event, grouping)];
         TRY(vec_push(&section->rows, row));
     }
     return 0;

@@ -1,0 +1,20 @@
+/* On a hybrid CPU, what the user asked for as one event is recorded as one for each kind of core.
+ */
+#pragma once
+
+#include "format/header.h"
+
+/* Sets each event's `core`, `whole` and `shown`. Call it once; later events stay alone. */
+MUST_CHECK int header_join_cores(struct header *header);
+
+enum name_fit {
+    FIT_NONE,
+    FIT_LOOSE, /* it counts only where no event fits exactly */
+    FIT_EXACT,
+};
+
+/*
+ * "cycles" loosely names cycles:u, cycles/period=1000/ and cpu_atom/cycles/P, and so does
+ * "cpu_atom/cycles/" the last. `core` is that of the event, and may be NULL.
+ */
+enum name_fit event_name_fit(const char *name, const char *core, const char *typed);
