@@ -34,6 +34,9 @@ struct cfi_table {
     Dwarf *dwarf;
     struct intern_table rows; /* their expressions belong to libdw's handles */
     struct map rows_by_offset[CFI_SOURCE_COUNT];
+    struct address_range last_row; /* the link addresses of the latest that DWARF gave */
+    struct map sound_until;        /* by the offset at which such a row ends */
+    struct map ways;               /* 1 more than call_leads_to() gave */
 };
 
 /* In rows_by_offset, which cannot hold NULL. */
@@ -99,11 +102,12 @@ static enum register_state read_register_rule(Dwarf_Frame *frame, int number, st
     return REGISTER_HAS_RULE;
 }
 
-static bool read_row(Dwarf_Frame *frame, uint64_t address, struct cfi_row *row)
+static bool read_row(Dwarf_Frame *frame, uint64_t address, struct cfi_row *row,
+                     struct address_range *range)
 {
-    Dwarf_Addr end;
+    Dwarf_Addr start, end;
     bool is_signal;
-    int return_column = dwarf_frame_info(frame, NULL, &end, &is_signal);
+    int return_column = dwarf_frame_info(frame, &start, &end, &is_signal);
 
     if (return_column < 0 || return_column >= CFI_REGISTER_COUNT ||
         !read_cfa_rule(frame, &row->cfa))
@@ -125,6 +129,7 @@ static bool read_row(Dwarf_Frame *frame, uint64_t address, struct cfi_row *row)
         }
     }
     row->goes_on = address + 1 < end;
+    *range = (struct address_range){start, end - start};
     return true;
 }
 
@@ -133,6 +138,7 @@ struct query {
     Dwarf *dwarf; /* for .debug_frame, in its place */
     uint64_t address;
     struct cfi_row *row;
+    struct address_range *range;
     Dwarf_Frame *frame;
 };
 
@@ -145,7 +151,7 @@ static int answer_query(void *context)
     *query->row = (struct cfi_row){0};
     TRY_ALLOCATING(!(is_found = section &&
                                 dwarf_cfi_addrframe(section, query->address, &query->frame) == 0 &&
-                                read_row(query->frame, query->address, query->row)));
+                                read_row(query->frame, query->address, query->row, query->range)));
     return is_found;
 }
 
@@ -200,7 +206,8 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
                         struct cfi_row *row)
 {
     TRY(dwarf_check_headroom());
-    int result = find_in_section((struct query){table->eh_frame, NULL, address, row});
+    int result =
+        find_in_section((struct query){table->eh_frame, NULL, address, row, &table->last_row});
     if (result)
         return result;
     if (is_in_stub(table, address)) {
@@ -221,7 +228,39 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
         return 1;
 
     TRY(open_debug_frame(table));
-    return find_in_section((struct query){NULL, table->dwarf, address, row});
+    return find_in_section((struct query){NULL, table->dwarf, address, row, &table->last_row});
+}
+
+/*
+ * Assembly often moves sp without a rule for it. The row then points into the frame, where old
+ * calls have left return addresses that unwind as well as the real one.
+ */
+static int keeps_up_with_code(struct cfi_table *table, uint64_t offset, uint64_t address,
+                              const struct cfi_row *row)
+{
+    const struct unwind_machine *machine = unwind_machine_of_code(table->machine);
+    uint64_t bias = offset - address, start = table->last_row.start + bias;
+    uint64_t limit = start + table->last_row.size;
+    union row_buffer scratch;
+
+    if (!machine || row->kind != CFI_ROW_CALL || row->is_made_up || row->cfa.base != machine->sp ||
+        table->binary->spec.kind != BINARY_FILE)
+        return true;
+    uint64_t end = map_get(&table->sound_until, limit);
+    while (!end) {
+        TRY(cfi_find_unruled_growth(table->binary, machine, start, limit - start, row->cfa.offset,
+                                    &end));
+        /* After DW_CFA_restore_state, libdw gives the start of the row that was remembered. */
+        if (end < limit)
+            TRY(find_in_file(table, end - 1, end - 1 - bias, &scratch.row));
+        if (end < limit && table->last_row.start + table->last_row.size + bias < limit) {
+            start = end;
+            end = 0;
+        } else {
+            TRY(map_put(&table->sound_until, limit, end));
+        }
+    }
+    return offset < end;
 }
 
 static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t offset,
@@ -237,6 +276,9 @@ static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t
     int result =
         table->code.elf && source == CFI_FROM_ANY ? find_in_file(table, offset, address, row) : 0;
     uint64_t entry_point = table->entry_point ? table->entry_point - address + offset : 0;
+
+    if (result > 0)
+        result = keeps_up_with_code(table, offset, address, row);
 
     /* A vdso has rules for all but the way back from a signal, which is no function. */
     if (!result && machine && table->binary->spec.kind != BINARY_VDSO)
@@ -339,12 +381,38 @@ int binary_find_cfi_row(struct binary *binary, uint64_t offset, const struct cfi
     return binary_find_cfi_row_from(binary, CFI_FROM_ANY, offset, row);
 }
 
+static int call_leads_to(struct cfi_table *table, uint64_t target, uint64_t offset)
+{
+    const struct cfi_row *row;
+
+    /* Expressions are not shared, so such a row stands for a piece of one function. */
+    TRY(find_row(table, CFI_FROM_ANY, offset, &row));
+    uint64_t key = target << 32 | intern_id(row), known = map_get(&table->ways, key);
+    if (known)
+        return (int)known - 1;
+    int is_found =
+        cfi_find_way(table->binary, unwind_machine_of_code(table->machine), target, offset);
+    TRY(is_found);
+    TRY(map_put(&table->ways, key, 1 + (uint64_t)is_found));
+    return is_found;
+}
+
+int binary_call_leads_to(struct binary *binary, uint64_t target, uint64_t offset)
+{
+    pthread_mutex_lock(&binary->cfi->lock);
+    int result = call_leads_to(binary->cfi, target, offset);
+    pthread_mutex_unlock(&binary->cfi->lock);
+    return result;
+}
+
 void cfi_table_free(struct cfi_table *table)
 {
     if (!table)
         return;
     for (size_t i = 0; i < CFI_SOURCE_COUNT; i++)
         map_release(&table->rows_by_offset[i]);
+    map_release(&table->sound_until);
+    map_release(&table->ways);
     intern_release(&table->rows);
     dwarf_end(table->dwarf);
     image_close(&table->debug);

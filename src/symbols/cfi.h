@@ -60,8 +60,9 @@ static inline void cfi_row_add_saved(struct cfi_row *row, unsigned number, unsig
 MUST_CHECK int binary_code_machine(struct binary *binary, unsigned *machine);
 
 /*
- * From .eh_frame, the shape of a PLT, Go's table, .debug_frame, or else the instructions. Yields
- * NULL if nothing is known there. The contract is that of binary.h. This takes a lock.
+ * From .eh_frame, the shape of a PLT, Go's table or .debug_frame, unless the instructions belie it,
+ * or else from those. Yields NULL if nothing is known there. The contract is that of binary.h. This
+ * takes a lock.
  */
 MUST_CHECK int binary_find_cfi_row(struct binary *binary, uint64_t offset,
                                    const struct cfi_row **row);
@@ -76,6 +77,9 @@ enum cfi_source {
 /* The same from one source. */
 MUST_CHECK int binary_find_cfi_row_from(struct binary *binary, enum cfi_source source,
                                         uint64_t offset, const struct cfi_row **row);
+
+/* Returns 1 if a call to `target` can get to the row of `offset`, one with an expression. */
+MUST_CHECK int binary_call_leads_to(struct binary *binary, uint64_t target, uint64_t offset);
 
 /* For struct binary, which owns the table. */
 struct cfi_table;

@@ -65,8 +65,10 @@ static uint64_t read_memory(struct evaluator *evaluator, uint64_t address, uint6
 
     if (size == 0 || size > evaluator->stack->word_size)
         return fault(evaluator, CFI_INVALID);
+    if (address < evaluator->stack->start && evaluator->stack->below)
+        return evaluator->stack->below;
     if (!stack_copy_read(evaluator->stack, address, &word))
-        return fault(evaluator, CFI_OUTSIDE_COPY);
+        return fault(evaluator, stack_copy_fault(evaluator->stack, address));
     return word & UINT64_MAX >> (64 - 8 * size);
 }
 

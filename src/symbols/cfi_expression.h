@@ -21,6 +21,7 @@ struct stack_copy {
     uint64_t start; /* the address of the first byte */
     uint32_t size;
     uint32_t word_size; /* 4 or 8 */
+    uint64_t below;     /* if not 0, what expressions are to find in the red zone */
 };
 
 struct cfi_expression {
@@ -65,6 +66,12 @@ static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t addr
     const uint8_t *bytes = stack->bytes + (address - stack->start);
     *word = LIKELY(stack->word_size == sizeof(uint64_t)) ? load_u64(bytes) : load_u32(bytes);
     return true;
+}
+
+/* Why an address could not be read: no larger copy would have one below it. */
+static inline enum cfi_result stack_copy_fault(const struct stack_copy *stack, uint64_t address)
+{
+    return address < stack->start ? CFI_INVALID : CFI_OUTSIDE_COPY;
 }
 
 /* `cfa` is NULL while the CFA itself is computed. An expression that runs long is invalid. */

@@ -13,6 +13,8 @@ enum {
     MAX_INSTRUCTIONS = 16384, /* enough for unrolled ciphers and transforms */
     MAX_EXITS = 8,
     MAX_START_SIZE = 128, /* of the code at a program's entry point */
+    MAX_CHECKED_SIZE = 4096,
+    PROLOGUE_SIZE = 32,
 };
 
 /* A way that has not been taken yet. */
@@ -149,6 +151,59 @@ static int find_path_from(struct search *search, uint64_t start, uint64_t goal)
     map_clear(&search->visited);
     TRY(vec_push(&search->forks, (struct fork){start}));
     return find_path(search, goal);
+}
+
+int cfi_find_way(struct binary *binary, const struct unwind_machine *machine, uint64_t start,
+                 uint64_t goal)
+{
+    CLEANUP(search_release) struct search search = {binary, machine};
+    return find_path_from(&search, start, goal);
+}
+
+static bool takes_stack(const struct cfi_instruction *instruction, unsigned sp)
+{
+    for (size_t i = 0; i < instruction->move_count; i++) {
+        const struct cfi_move *move = &instruction->moves[i];
+        if (move->kind == MOVE_ADD && move->value == sp && move->base == sp && move->offset < 0)
+            return true;
+    }
+    return instruction->spoiled >> sp & 1;
+}
+
+/*
+ * x86 is slow to decode. Where the rules do tell of a frame, look only at the rest of the prologue,
+ * and as far as there are bytes like those of arithmetic on rsp, other than the row's own last.
+ */
+static size_t size_worth_decoding(const uint8_t *code, size_t size)
+{
+    for (size_t i = size; i > PROLOGUE_SIZE + 7; i--) {
+        const uint8_t *at = code + i - 8;
+        if (at[0] == 0x48 && (at[1] == 0x8d ? (at[2] & 0x3f) == 0x24 && at[3] == 0x24
+                                            : (at[1] | 2) == 0x83 && (at[2] & 0xd7) == 0xc4))
+            return i;
+    }
+    return MIN(size, PROLOGUE_SIZE);
+}
+
+int cfi_find_unruled_growth(struct binary *binary, const struct unwind_machine *machine,
+                            uint64_t start, uint64_t size, int64_t depth, uint64_t *end)
+{
+    uint8_t code[MAX_CHECKED_SIZE + CFI_MAX_INSTRUCTION_SIZE] = {0};
+    int count = binary_read_code(binary, start, code, MIN(size, MAX_CHECKED_SIZE));
+
+    TRY(count);
+    size_t reach = machine->has_link_register || depth == pushed_by_call(machine)
+                       ? (size_t)count
+                       : size_worth_decoding(code, (size_t)count);
+    *end = UINT64_MAX;
+    for (size_t at = 0; at < reach && *end == UINT64_MAX;) {
+        struct cfi_instruction instruction = cfi_decode(machine, code + at, (size_t)count - at);
+
+        at = instruction.size ? at + instruction.size : reach;
+        if (takes_stack(&instruction, machine->sp) && at < size)
+            *end = start + at;
+    }
+    return 0;
 }
 
 /* No call leads to f.cold or to an assembler's f.loop, but one does to a copy such as f.isra.0. */

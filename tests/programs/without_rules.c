@@ -20,6 +20,7 @@
 /* Each spins `count` times, or calls `callee`. */
 typedef void shape(long count, void (*callee)(void));
 shape asm_leaf, asm_saves, asm_aligns, asm_calls, asm_jumps_back, asm_wrong_rules, asm_chained;
+shape asm_stale, asm_stale_late, asm_stale_calls, asm_stale_blind;
 void switch_to(void *top, void (*first)(void));
 
 #ifdef __x86_64__
@@ -34,6 +35,20 @@ FUNCTION(asm_calls, "sub $104, %rsp; call *%rsi; add $104, %rsp; ret");
 FUNCTION(asm_jumps_back, "sub $96, %rsp;" SPIN "add $96, %rsp; mov (%rsp), %rax;"
                          "add $8, %rsp; jmp *%rax");
 FUNCTION(asm_wrong_rules, ".cfi_startproc; push %rdi;" SPIN "pop %rdi; ret; .cfi_endproc");
+/* Rules that point at what decoy() left, whatever the size of its frames. */
+#define IN_FRAMES(code) \
+    "sub $16, %rsp;" code "sub $16, %rsp;" code "sub $16, %rsp;" code "add $48, %rsp;"
+#define BLIND_JUMP "lea 2f(%rip), %rax; jmp *%rax; 2:"
+#define SHORT_SPIN "mov $5000, %edi;" SPIN
+FUNCTION(asm_stale, ".cfi_startproc;" IN_FRAMES(SHORT_SPIN) "ret; .cfi_endproc");
+FUNCTION(asm_stale_late,
+         ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .fill 99, 1, 0x90;" IN_FRAMES(
+             SHORT_SPIN) "pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc");
+FUNCTION(asm_stale_calls,
+         ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; mov %rsi, %rbx;" IN_FRAMES(
+             "call *%rbx;") "pop %rbx; .cfi_def_cfa_offset 8; ret; .cfi_endproc");
+FUNCTION(asm_stale_blind,
+         ".cfi_startproc;" BLIND_JUMP IN_FRAMES(SHORT_SPIN BLIND_JUMP) "ret; .cfi_endproc");
 FUNCTION(asm_chained, "push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret");
 FUNCTION(switch_to,
          "mov %rdi, %rsp; xor %ebp, %ebp; lea fiber_end(%rip), %rax; push %rax; jmp *%rsi");
@@ -51,6 +66,7 @@ FUNCTION(asm_calls, "sub sp, sp, 112; str x30, [sp, 48]; blr x1;"
                     "ldr x30, [sp, 48]; add sp, sp, 112; ret");
 FUNCTION(asm_jumps_back, "sub sp, sp, 96;" SPIN "add sp, sp, 96; br x30");
 FUNCTION(asm_wrong_rules, ".cfi_startproc; mov x9, x30; mov x30, 7;" SPIN "ret x9; .cfi_endproc");
+FUNCTION(asm_stale, ".cfi_startproc; sub sp, sp, 32;" SPIN "add sp, sp, 32; ret; .cfi_endproc");
 FUNCTION(asm_chained, "stp x29, x30, [sp, -16]!; mov x29, sp; blr x1; ldp x29, x30, [sp], 16; ret");
 FUNCTION(switch_to, "mov sp, x0; mov x29, 0; adr x30, fiber_end; br x1");
 FUNCTION(bystander, ".cfi_startproc; ret; .cfi_endproc");
@@ -134,8 +150,13 @@ FRAME static void run_fibers(void)
 int main(int count, char **words)
 {
     shape *const compiled[] = {asm_leaf, asm_saves, asm_calls, asm_chained};
-    shape *const linked[] = {asm_leaf,  asm_saves,      asm_aligns,
-                             asm_calls, asm_jumps_back, asm_wrong_rules};
+    shape *const linked[] = {
+        asm_leaf,       asm_saves,       asm_aligns,      asm_calls,
+        asm_jumps_back, asm_wrong_rules, asm_stale,
+#ifdef __x86_64__
+        asm_stale_late, asm_stale_calls, asm_stale_blind,
+#endif
+    };
 
     duration = count > 1 ? strtol(words[1], NULL, 10) : 20;
     for (size_t i = 0; i < sizeof(linked) / sizeof(*linked); i++)

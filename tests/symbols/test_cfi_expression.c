@@ -44,7 +44,7 @@ TEST(memory_and_registers)
     CHECK(CFI_OK, 42, OP(call_frame_cfa), OP(deref));
     CHECK(CFI_OK, 0x7788, OP(bregx, .number = SP), OP(deref_size, .number = 2));
     CHECK(CFI_OUTSIDE_COPY, 0, OP(breg7, .number = 9), OP(deref));
-    CHECK(CFI_OUTSIDE_COPY, 0, OP(breg7, .number = -1), OP(deref));
+    CHECK(CFI_INVALID, 0, OP(breg7, .number = -1), OP(deref));
     CHECK(CFI_UNKNOWN_REGISTER, 0, OP(breg3), OP(deref));
 }
 

@@ -6,6 +6,7 @@
 
 #include "session/unwind/jit_frames.h"
 #include "session/unwind/search.h"
+#include "symbols/call_site.h"
 
 /* A step that can still be turned down. */
 struct guess {
@@ -256,11 +257,67 @@ static int follow_instructions(const struct walk *walk, const struct place *here
     return guess->walk.result == CFI_OK;
 }
 
+/* Returns 1 with a step by the row, if that leads to a call of this very code. */
+static int follow_with_red_zone(const struct walk *walk, const struct place *here, uint64_t word,
+                                struct guess *guess)
+{
+    const struct location_key *key = &here->frame.location->key;
+    struct unwind_state *state = &guess->walk.state;
+    struct call_site call;
+
+    guess->walk = *walk;
+    state->stack.below = word;
+    guess->walk.result = step_by_row(state, rule_row(here->rule));
+    state->stack.below = 0;
+    if (guess->walk.result != CFI_OK)
+        return false;
+    int is_found = can_be_return_address(walk, state->registers.values[state->machine->pc]);
+    if (is_found <= 0)
+        return is_found;
+    TRY(walk_arrive(&guess->walk, &guess->caller));
+    if (guess->walk.result != CFI_OK || guess->caller.frame.location->key.binary != key->binary)
+        return false;
+    TRY(binary_find_call_before(key->binary, guess->caller.frame.location->key.offset + 1, &call));
+    return call.kind == CALL_DIRECT ? binary_call_leads_to(key->binary, call.target, key->offset)
+                                    : 0;
+}
+
+/*
+ * OpenSSL's hashes move sp as they go, and their rules read the old one from below it, which is not
+ * copied. They keep it in their frame too. Earlier calls can have left others, so one must be
+ * alone.
+ */
+static int follow_kept_sp(const struct walk *walk, const struct place *here, struct guess *guess)
+{
+    const struct stack_copy *stack = &walk->state.stack;
+    const struct cfi_row *row = rule_row(here->rule);
+    uint64_t kept = 0, word;
+    struct guess trial;
+
+    if (!row || row->cfa.base != CFI_BASE_EXPRESSION ||
+        register_value(walk, walk->state.machine->sp) != stack->start)
+        return false;
+    for (uint64_t slot = stack->start;
+         slot - stack->start < SEARCH_SIZE && stack_copy_read(stack, slot, &word);
+         slot += stack->word_size) {
+        if (word <= slot || word == kept || !stack_copy_holds(stack, word, 0))
+            continue;
+        int is_found = follow_with_red_zone(walk, here, word, &trial);
+        if (is_found < 0 || (is_found && kept))
+            return MIN(is_found, 0);
+        if (is_found) {
+            kept = word;
+            *guess = trial;
+        }
+    }
+    return kept != 0;
+}
+
 int recover_caller(struct walk *walk, struct place *here)
 {
     struct guess guess;
 
-    int is_sure =
+    int is_sure = follow_kept_sp(walk, here, &guess) ?:
         follow_instructions(walk, here, &guess) ?: follow_link_register(walk, here, &guess);
     TRY(is_sure);
     if (is_sure)

@@ -68,7 +68,8 @@ static int may_start_threads(const struct frame *frame)
 /* A return address into a function that has a name. */
 struct named_return {
     const struct symbol *function;
-    uint64_t address; /* less one, as in a frame */
+    struct frame frame;
+    uint64_t slot;
 };
 
 typedef VEC(struct named_return) named_returns;
@@ -88,7 +89,7 @@ static int list_returns(const struct walk *walk, uint64_t end, named_returns *re
         if (!binary_is_jit(place.frame.location->key.binary))
             TRY(location_symbol(place.frame.location, &function));
         if (function)
-            TRY(vec_push(returns, (struct named_return){function, place.frame.address}));
+            TRY(vec_push(returns, (struct named_return){function, place.frame, slot}));
     }
     return is_found;
 }
@@ -103,7 +104,7 @@ static int has_rival(const named_returns *returns, const struct frame *frame)
 
     TRY(location_symbol(frame->location, &function));
     vec_each(other, returns)
-        if (other->function == function && other->address != frame->address)
+        if (other->function == function && other->frame.address != frame->address)
             return true;
     return false;
 }
@@ -204,12 +205,48 @@ static int keep_proved(struct walk *walk, size_t first, uint64_t slot, const str
     return has_gap ? resolve_gap(walk->delivery, &frames->items[first]) : 0;
 }
 
+/* Returns 1 after appending callers that are proved all the way in to the last frame. */
+static int search_by_name(struct walk *walk, const struct frame *known)
+{
+    const struct unwind_state *state = &walk->state;
+    AUTO_VEC named_returns returns = {0};
+    struct frames *frames = walk->frames;
+    size_t last = frames->count - 1, proved = frames->count;
+    const struct symbol *function = NULL;
+
+    if (!binary_is_jit(frames->items[last].location->key.binary))
+        TRY(location_symbol(frames->items[last].location, &function));
+    if (function)
+        TRY(list_returns(walk, state->registers.values[state->machine->sp] + SEARCH_SIZE,
+                         &returns));
+    vec_each(candidate, &returns) {
+        int is_sound = walk->futile_frames < MAX_FUTILE_FRAMES
+                           ? calls_by_name(&candidate->frame, &frames->items[last])
+                           : false;
+        if (is_sound > 0)
+            is_sound = try_slot_with_each_fp(walk, candidate->slot);
+        TRY(is_sound);
+        if (is_sound)
+            TRY(prove(frames, last, known, &returns, &proved));
+        if (proved == last) {
+            frames->count = MIN(frames->count, walk->max_frames);
+            return 1;
+        }
+        walk->futile_frames += frames->count - (last + 1);
+        frames->count = last + 1;
+    }
+    return 0;
+}
+
 int search_for_callers(struct walk *walk, const struct frame *known, bool has_gap)
 {
     const struct unwind_state *state = &walk->state;
     uint64_t sp = state->registers.values[state->machine->sp], slot = sp;
     size_t first = walk->frames->count;
 
+    int is_proved = search_by_name(walk, known);
+    if (is_proved)
+        return is_proved;
     for (; walk->futile_frames < MAX_FUTILE_FRAMES; slot += state->stack.word_size) {
         int is_found = find_return_slot(walk, &slot, sp + SEARCH_SIZE);
         if (is_found <= 0)

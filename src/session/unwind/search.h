@@ -14,6 +14,7 @@ MUST_CHECK int find_return_slot(const struct walk *walk, uint64_t *slot, uint64_
 
 /*
  * Appends the outer frames that can be proved, and returns 1, or 0 if there are none. A gap comes
- * first with `has_gap`, or if they leave room for others. `known` is surely one of them, or NULL.
+ * first with `has_gap`, or if they leave room for others, unless the innermost calls the last frame
+ * by name. `known` is surely one of them, or NULL.
  */
 MUST_CHECK int search_for_callers(struct walk *walk, const struct frame *known, bool has_gap);

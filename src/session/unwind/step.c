@@ -91,12 +91,12 @@ static enum cfi_result apply_rule(const struct unwind_state *state, const struct
         return CFI_OK;
 
     /* Epilogues pop a register and leave its rule standing. */
-    if (*value < state->stack.start && rule->target != state->machine->return_column &&
+    if (cfa && *value < state->stack.start && rule->target != state->machine->return_column &&
         cfi_register_is_known(registers, rule->target)) {
         *value = registers->values[rule->target];
         return CFI_OK;
     }
-    return CFI_OUTSIDE_COPY;
+    return stack_copy_fault(&state->stack, *value);
 }
 
 enum cfi_result step_by_row(struct unwind_state *state, const struct cfi_row *row)
