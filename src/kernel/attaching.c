@@ -1,8 +1,12 @@
 #include "kernel/attaching.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+
+#include <stdio.h>
 
 #define RETRY_TIME (250 * NS_PER_MS)
+#define LONGEST_LIST 200
 
 /* Both are sorted by thread id. */
 static size_t count_newcomers(const struct target *before, const struct target *after)
@@ -40,11 +44,49 @@ int attaching_needs_retry(struct attaching *attaching, struct target *target,
     return 1;
 }
 
-void attaching_note(const struct attaching *attaching, const struct notifier *notifier)
+/* Appends the thread's children to `pids` and their threads to `family`, unless it has them. */
+static int add_children(struct target *family, struct target_thread parent, struct text *pids)
 {
+    AUTO_TEXT struct text children = {0};
+    char path[64], *next;
+
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent.pid, parent.tid);
+    int result = file_read(path, SIZE_MAX, &children);
+    const char *list = text_string(&children);
+    TRY(result == -ENOMEM ? result : text_status(&children));
+    for (pid_t child; pids->size < LONGEST_LIST && (child = (pid_t)strtol(list, &next, 10));
+         list = next) {
+        bool is_known = child == getpid();
+        vec_each(thread, &family->threads)
+            is_known |= thread->pid == child;
+        if (is_known)
+            continue;
+        text_printf(pids, ",%d", child);
+        TRY(target_add_threads_of(family, child));
+    }
+    return 0;
+}
+
+int attaching_note(const struct attaching *attaching, const struct target *target,
+                   const struct notifier *notifier)
+{
+    CLEANUP(target_release) struct target family = {0};
+    AUTO_TEXT struct text pids = {0};
+
+    for (size_t i = 0; target->has_named_tasks && i < target->threads.count; i++)
+        TRY(vec_push(&family.threads, target->threads.items[i]));
+    for (size_t i = 0; i < family.threads.count; i++)
+        TRY(add_children(&family, family.threads.items[i], &pids));
+    const char *list = text_string(&pids);
+    TRY(text_status(&pids));
+    if (*list)
+        notify(notifier,
+               "children that were already running are left out; to measure them, add %s%s to -p",
+               list + 1, pids.size < LONGEST_LIST ? "" : " and any others");
     if (attaching->missed)
         notify(notifier,
                "threads kept starting while perk attached, so up to %zu may go unmeasured; "
                "-a misses none",
                attaching->missed);
+    return 0;
 }

@@ -22,5 +22,6 @@ struct attaching {
 MUST_CHECK int attaching_needs_retry(struct attaching *attaching, struct target *target,
                                      const struct target_options *options);
 
-/* Tells of the threads that were missed, if any. */
-void attaching_note(const struct attaching *attaching, const struct notifier *notifier);
+/* Tells of the threads that were missed, if any, and of children that were there before. */
+MUST_CHECK int attaching_note(const struct attaching *attaching, const struct target *target,
+                              const struct notifier *notifier);

@@ -75,8 +75,7 @@ static int attach_to_threads(const struct attachment *attachment)
             TRY(needs_retry =
                     attaching_needs_retry(&attaching, attachment->target, &options->target));
     } while (needs_retry);
-    attaching_note(&attaching, options->notifier);
-    return 0;
+    return attaching_note(&attaching, attachment->target, options->notifier);
 }
 
 struct cgroup_folders {

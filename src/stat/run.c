@@ -209,7 +209,7 @@ static int attach(struct run *run)
             TRY(needs_retry =
                     attaching_needs_retry(&attaching, &runner->counts.target, &options->target));
     } while (needs_retry);
-    attaching_note(&attaching, &runner->warner);
+    TRY(attaching_note(&attaching, &runner->counts.target, &runner->warner));
     return open_watch(run);
 }
 
