@@ -157,7 +157,7 @@ static unsigned cpumode_of_context(uint64_t marker)
     }
 }
 
-/* call_chain.h says what user markers mean that follow a user frame, from entry `first` on. */
+/* call_chain.h says what user markers mean that follow a frame, from entry `first` on. */
 COLD static int read_own_markers(const struct delivery *delivery, uint32_t first,
                                  struct frames *frames, size_t *count)
 {
@@ -189,7 +189,9 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
         uint64_t address = sample->callchain[i];
         if (address >= PERF_CONTEXT_MAX) {
             cpumode = cpumode_of_context(address);
-            if (follows_call && address == PERF_CONTEXT_USER)
+            if (address == PERF_CONTEXT_USER &&
+                (follows_call ||
+                 (i + 2 == sample->callchain_count && sample->callchain[i + 1] == address)))
                 TRY(read_own_markers(delivery, i, frames, &count));
             follows_call = false;
             continue;

@@ -1,11 +1,12 @@
 """--call-graph auto, against programs whose stacks are known."""
 
+import os
 import re
 
 import pytest
 
 from support.flames import read_picture
-from support.stacks import assert_true_to_call_shapes, stacks
+from support.stacks import RINGS, assert_true_to_call_shapes, stacks
 from support.tools import PERK
 
 AUTO = ("-e", "cpu-clock:u", "--call-graph", "auto")
@@ -117,3 +118,28 @@ def test_snapshot_has_call_chains_for_just_its_window(work):
     assert "early" not in work.perf("script", "-G", "-F", "comm").stdout
     found = spinning(work.perf)
     assert found and all(names[1:22] == 20 * ["descend"] + ["main"] for names in found)
+
+
+@pytest.mark.parametrize("blocks", [False, True])
+def test_only_switches_that_become_waits_count_as_cut(work, blocks):
+    """Each yield is a switch that is no wait, under a stack that only its copy is too small for."""
+    if os.geteuid():
+        pytest.skip("needs root")
+    (work / "deep.c").write_text(
+        """
+        #include <sched.h>
+        #include <string.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            char room[40000];
+            memset(room, 0, sizeof(room));
+            fork();
+            for (int i = 0; i < 100; i++)
+                count > 1 ? usleep(100) : sched_yield();
+        }
+        """
+    )
+    cpu = min(os.sched_getaffinity(0))
+    command = "taskset", "-c", cpu, work.build(work / "deep.c", "-O0"), *["block"] * blocks
+    flags = "--off-cpu", "-e", "cpu-clock/call-graph=no/", "--call-graph=auto,8192", *RINGS
+    assert ("deeper than their copy" in work.perk("record", *flags, *command).stderr) == blocks

@@ -1,6 +1,7 @@
 """Code without unwind rules gets its true callers or a mark, and never a frame of an old call."""
 
 import collections
+import os
 import platform
 import re
 from pathlib import Path
@@ -14,9 +15,10 @@ from support.stacks import RECORD, RINGS, is_honest, stacks
 from support.tools import BUILD, TESTS, need, need_library
 
 MARKS = {"[gap]", "[cut]"}
-LINKED = "asm_leaf asm_saves asm_aligns asm_calls asm_jumps_back asm_wrong_rules".split()
+LINKED = "asm_leaf asm_saves asm_aligns asm_calls asm_jumps_back asm_wrong_rules asm_stale".split()
+X86_ONLY = ["asm_stale_late", "asm_stale_calls", "asm_stale_blind"]
 COMPILED = "jit_leaf jit_saves jit_calls jit_chained".split()
-OWN = {*LINKED, *COMPILED, *MARKS, *"spin decoy enter run main _start".split()}
+OWN = {*LINKED, *X86_ONLY, *COMPILED, *MARKS, *"spin decoy enter run main _start".split()}
 
 
 def record(work, mode, *command):
@@ -42,11 +44,11 @@ def check_shapes(found, recovered):
     by_shape = collections.defaultdict(collections.Counter)
     for stack in found:
         own = [name for name in stack if name in OWN]
-        if shape := next((name for name in own if name in LINKED + COMPILED), None):
+        if shape := next((name for name in own if name in LINKED + X86_ONLY + COMPILED), None):
             shown = own[own.index(shape) :]
             assert is_honest(shown, f"{shape} enter run main _start"), stack
             by_shape[shape][" ".join(shown[1:])] += 1
-    assert set(by_shape) == {*LINKED, *COMPILED}
+    assert set(by_shape) - {*X86_ONLY} == {*LINKED, *COMPILED}
     usual = {shape: counts.most_common(1)[0][0] for shape, counts in by_shape.items()}
     assert {usual[shape] for shape in recovered} == {"enter run main _start"}, usual
     return usual
@@ -66,7 +68,8 @@ def test_assembly_jit_code_and_fibers(work, mode, flags):
     if platform.machine() == "x86_64":
         need_library("zydis")
     found = names(work.perk, record(work, mode, work.build("without_rules.c", flags)))
-    usual = check_shapes(found, [*LINKED, "jit_leaf", "jit_chained"])
+    readable = X86_ONLY[:2] if platform.machine() == "x86_64" else []
+    usual = check_shapes(found, [*LINKED, *readable, "jit_leaf", "jit_chained"])
     assert all("main" in callers for callers in usual.values()), usual
     check_fibers(found)
 
@@ -216,3 +219,46 @@ def test_a_stack_that_was_never_paged_in_still_has_its_first_frame(work, mode):
     found = names(work.perk, record(work, mode, program))
     assert sum((stack[0], stack[-1]) == ("main", "[cut]") for stack in found) > len(found) / 2
     assert "65528" not in work.perk("report").stderr
+
+
+def hidden_frames(work, flags, mode, shape):
+    if platform.machine() != "x86_64":
+        pytest.skip("the program is in x86-64 assembly")
+    need_library("zydis")
+    recording = record(work, mode, work.build("hidden_frames.c", *flags.split()), shape)
+    found = [stack for stack in names(work.perk, recording) if stack[0] == shape]
+    return found, work.perk("report", "-i", recording).stderr
+
+
+@pytest.mark.parametrize("flags", ["-O1 -fomit-frame-pointer", "-O1 -fno-omit-frame-pointer"])
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+@pytest.mark.parametrize("shape", ["unruled", "kept_twice"])
+def test_callers_are_proved_where_rules_mislead_or_read_the_red_zone(work, flags, mode, shape):
+    found, notes = hidden_frames(work, flags, mode, shape)
+    assert {(*stack[1:4], stack[-1]) for stack in found} == {("inner", "outer", "main", "_start")}
+    assert "stack" not in notes
+
+
+def test_the_copy_is_not_blamed_for_a_rule_that_reads_below_it(work):
+    found, notes = hidden_frames(work, "-O1", "auto", "kept_once")
+    shown = [[name for name in stack if not name.startswith("__libc")] for stack in found]
+    assert shown and all(is_honest(s, "kept_once inner outer main _start") for s in shown)
+    assert "below the stack pointer, so no larger copy helps" in notes
+
+
+def test_a_chain_of_frame_pointers_that_ends_at_such_a_rule_is_noted(work):
+    _, notes = hidden_frames(work, "-O1", "fp", "kept_twice")
+    assert re.search(r"(9\d|100)% of the samples have a stack that ends in code without", notes)
+
+
+@pytest.mark.parametrize("mode", ["dwarf", "auto"])
+def test_a_stack_is_cut_while_execve_has_no_user_stack_to_copy(work, mode):
+    work.need_perf_events()
+    if os.geteuid():
+        pytest.skip("needs root")
+    faults = "-e", "page-faults:k", "-c1", *RINGS, "--call-graph", mode
+    work.perk("record", *faults, "env", "env", "true")
+    in_exec = [stack for stack in names(work.perk, "perf.data") if "load_elf_binary" in stack]
+    assert in_exec and {stack[-1] for stack in in_exec} == {"[cut]"}
+    assert "unwind rules" not in work.perk("report").stderr
+    assert "load_elf_binary" in work.perf("script").stdout

@@ -132,7 +132,8 @@ def test_advice_for_stacks_cut_while_recording(work, room, size, advice):
     work.run(need("gcc"), "spin.c", "-o", "spin")
     work.perk("record", "-e", "cpu-clock:u", "-c2000000", f"--call-graph=auto,{size}", "./spin")
     note = work.perk("report").stderr
-    assert advice in note and not re.search("max_stack|dwarf|with --call-graph auto(?!,)", note)
+    assert advice in note and not re.search("dwarf|with --call-graph auto(?!,)", note)
+    assert "as many frames" not in note
 
 
 def test_auto_is_not_advised_for_a_recording_made_with_it(work):
@@ -152,6 +153,8 @@ def test_auto_is_not_advised_for_a_recording_made_with_it(work):
         ("-e cpu-clock -F 1", "more often with -F"),
         ("-e cpu-clock -c 1000000000", "a smaller -c"),
         ("-e alignment-faults -c 1", "never happened"),
+        ("-e context-switches:u", "happens in the kernel"),
+        ("-e cpu-migrations:u -c 1", "happens in the kernel"),
         ("-e dummy", "none of its events"),
         ("-e cpu-clock -F 1 -i", "without -i"),
         ("-e cpu-clock -D 60000", "shorten -D"),
@@ -172,6 +175,47 @@ def test_advice_for_an_idle_parent(work, tool):
         work.perk("record", *words) if tool == "perk" else work.perf_record(*words)
     note = work.perk("report").stderr
     assert "children that were already running" in note and "longer" not in note
+
+
+def test_advice_for_an_idle_thread(work):
+    work.need_perf_events()
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=work.environment) as idle:
+        work.perk("record", "-e", "cpu-clock:u", "-F", "1", "-t", idle.pid, "--", "true")
+    note = work.perk("report").stderr
+    assert "other threads of the process, which -p has" in note and "children" not in note
+
+
+@pytest.mark.parametrize("command", ["record", "stat"])
+def test_children_that_attaching_leaves_out_are_named(work, command):
+    work.need_perf_events()
+    script = """sh -c 'sh -c "echo \\$PPID,\\$\\$; exec cat"; :'; :"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["sh", "-c", script], env=work.environment, **pipes) as parent:
+        family = parent.stdout.readline().strip()
+        attach = command, "-e", "cpu-clock:u", "-p"
+        assert f"add {family} to -p" in work.perk(*attach, parent.pid, "--", "true").stderr
+        assert "children" not in work.perk(*attach, f"{parent.pid},{family}", "--", "true").stderr
+
+
+def record_recursion(work, *words):
+    """Its frames are so small that the largest copy holds far more than the kernel's 127."""
+    work.need_perf_events()
+    down = "static int down(int n) { return n ? down(n - 1) + 1 : (leaf(), 0); }\nint main"
+    source = SOURCE.replace("leaf(); r", "down(4000); r").replace("int main", down)
+    (work / "spin.c").write_text(source)
+    program = work.build(work / "spin.c", "-O0")
+    said = work.perk("record", "-e", "cpu-clock:u", "-c2000000", *words, program).stderr
+    return said, work.perk("report", "-g", "none").stderr
+
+
+def test_g_is_not_advised_where_it_would_be_shallower(work):
+    for note in record_recursion(work, "--call-graph=auto,65528"):
+        assert "perf_event_max_stack" in note and "fp,DEPTH" in note and " -g" not in note
+
+
+def test_a_depth_that_the_user_chose_is_not_blamed_on_the_kernel(work):
+    _, note = record_recursion(work, "--call-graph=fp,8")
+    assert "a larger DEPTH" in note and "max_stack" not in note
 
 
 def test_no_itrace_is_advised_for_a_trace_that_is_skipped(work):

@@ -18,9 +18,9 @@ int call_chain_add_user_frames(call_chain *chain, struct call_stack stack)
             chain->items[chain->count++] = PERF_CONTEXT_USER;
         chain->items[chain->count++] = frame->address;
     }
-    if (chain->count > first && (stack.cut || stack.depth >= CALL_CHAIN_MAX_FRAMES))
+    if (chain->count && (stack.cut || stack.depth >= CALL_CHAIN_MAX_FRAMES))
         chain->items[chain->count++] = PERF_CONTEXT_USER;
-    if (chain->count > first && stack.cut && !stack.outran_copy)
+    if (chain->count && stack.cut && !stack.outran_copy)
         chain->items[chain->count++] = PERF_CONTEXT_USER;
     return 0;
 }

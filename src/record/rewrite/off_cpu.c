@@ -11,6 +11,7 @@ struct waiter {
 
     /* The last stack seen. It belongs to the wait, if any, that includes these times. */
     call_chain chain;
+    struct cut_tally cut;
     uint64_t seen_from;
     uint64_t seen_until;
 };
@@ -57,16 +58,18 @@ static enum off_cpu_cue cue_of(const struct record *record)
 static void forget_stack(struct waiter *waiter)
 {
     waiter->chain.count = 0;
+    waiter->cut = (struct cut_tally){0};
     waiter->seen_from = waiter->seen_until = 0;
 }
 
-int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample)
+int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample, struct cut_tally cut)
 {
     struct waiter *waiter;
 
     TRY(find_waiter(off_cpu, sample->tid, &waiter));
     waiter->is_blocked = false;
     forget_stack(waiter);
+    waiter->cut = cut;
     TRY(vec_reserve(&waiter->chain, sample->callchain_count));
     for (uint32_t i = 0; i < sample->callchain_count; i++)
         waiter->chain.items[waiter->chain.count++] = sample->callchain[i];
@@ -84,7 +87,7 @@ static int look_at_stack(struct off_cpu *off_cpu, struct waiter *waiter,
 
     if (delivery->sample.time <= waiter->seen_from)
         return 0;
-    waiter->chain.count = 0;
+    forget_stack(waiter);
     waiter->seen_from = clock_now(clock);
     TRY(blocked_stack_read(delivery, &off_cpu->stack_copy, &waiter->chain));
     waiter->seen_until = clock_now(clock);
@@ -106,8 +109,7 @@ static int begin_wait(struct off_cpu *off_cpu, const struct delivery *delivery)
     return 0;
 }
 
-static int end_wait(const struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time,
-                    struct text *out)
+static int end_wait(struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time, struct text *out)
 {
     struct sample sample = waiter->switch_out;
     const call_chain *chain = &waiter->chain;
@@ -121,12 +123,14 @@ static int end_wait(const struct off_cpu *off_cpu, struct waiter *waiter, uint64
     if (waiter->seen_until <= time && chain->count > 1) {
         sample.callchain = chain->items;
         sample.callchain_count = (uint32_t)chain->count;
+        cut_tally_add(&off_cpu->cuts, waiter->cut);
 
         /* Every wait ends in the scheduler, so the place that counts is the last in user space. */
         size_t marker = 0;
         while (marker + 1 < chain->count && chain->items[marker] != PERF_CONTEXT_USER)
             marker++;
-        bool has_user_frames = marker + 1 < chain->count;
+        bool has_user_frames =
+            marker + 1 < chain->count && chain->items[marker + 1] != PERF_CONTEXT_USER;
         sample.ip = chain->items[has_user_frames ? marker + 1 : 1];
         sample.misc = has_user_frames ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
     }

@@ -12,13 +12,15 @@ struct off_cpu {
     const struct event *event; /* as it is written */
     struct map threads;        /* by tid */
     struct text stack_copy;
+    struct cut_tally cuts; /* of the waits that were written */
     bool is_in_gap;
 };
 
 void off_cpu_release(struct off_cpu *off_cpu);
 
 /* Takes a sample of the event, with its call chain. It precedes the record of its switch. */
-MUST_CHECK int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample);
+MUST_CHECK int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample,
+                                  struct cut_tally cut);
 
 /* Sees all else, in time order. Adds a sample to `out` if a wait has ended. */
 MUST_CHECK int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery,

@@ -37,15 +37,13 @@ struct rewriter {
     const struct header *written;
     struct off_cpu off_cpu;
     call_chain chain;
-    uint64_t stacks;
-    uint64_t cut_stacks;
-    uint32_t copy_size; /* of the last that was cut */
+    struct cut_tally cuts; /* but for the stacks of waits */
     int result;
     char message[FAILURE_MESSAGE_SIZE];
 };
 
 static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack,
-                              struct sample *sample)
+                              struct sample *sample, struct cut_tally *cut)
 {
     call_chain *chain = &rewriter->chain;
 
@@ -55,11 +53,9 @@ static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack
     TRY(call_chain_add_user_frames(chain, stack));
     sample->callchain = chain->items;
     sample->callchain_count = (uint32_t)chain->count;
-    rewriter->stacks++;
-    if (stack.outran_copy && sample->stack_size) {
-        rewriter->cut_stacks++;
-        rewriter->copy_size = sample->event->attr.sample_stack_user;
-    }
+    *cut = stack.outran_copy && sample->stack_size
+               ? (struct cut_tally){1, 1, sample->event->attr.sample_stack_user, stack.depth}
+               : (struct cut_tally){1};
     return 0;
 }
 
@@ -68,6 +64,7 @@ static int rewrite_sample(struct rewriter *rewriter, const struct delivery *deli
 {
     struct sample sample = delivery->sample;
     const struct event *opened = sample.event;
+    struct cut_tally cut = {0};
 
     /* A record with the counts of a group is delivered once for each of them. */
     if (delivery->form == ITEM_PARSED_SAMPLE &&
@@ -76,9 +73,11 @@ static int rewrite_sample(struct rewriter *rewriter, const struct delivery *deli
 
     sample.event = rewriter->written->events.items[opened->index];
     if (event_has_stack_copies(opened) && !event_has_stack_copies(sample.event))
-        TRY(replace_stack_copy(rewriter, delivery->stack, &sample));
-    return sample.event == rewriter->off_cpu.event ? off_cpu_note_stack(&rewriter->off_cpu, &sample)
-                                                   : sample_encode(out, &sample);
+        TRY(replace_stack_copy(rewriter, delivery->stack, &sample, &cut));
+    if (sample.event == rewriter->off_cpu.event)
+        return off_cpu_note_stack(&rewriter->off_cpu, &sample, cut);
+    cut_tally_add(&rewriter->cuts, cut);
+    return sample_encode(out, &sample);
 }
 
 static int rewrite(struct rewriter *rewriter, const struct delivery *delivery, struct text *out)
@@ -312,11 +311,16 @@ int rewriter_round_ms(const struct rewriter *rewriter)
 
 void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier)
 {
-    if (rewriter->cut_stacks * 100 > rewriter->stacks)
+    struct cut_tally all = rewriter->cuts;
+
+    cut_tally_add(&all, rewriter->off_cpu.cuts);
+    if (all.cut_stacks * 100 > all.stacks)
         notify(notifier,
                "%.1f%% of the stacks were deeper than their copy and lack their outer frames; %s",
-               percent_of(rewriter->cut_stacks, rewriter->stacks),
-               rewriter->copy_size < MAX_STACK_COPY_SIZE
-                   ? "the largest copy is --call-graph auto,65528"
-                   : "the kernel copies no more, but -g goes deeper in code with frame pointers");
+               percent_of(all.cut_stacks, all.stacks),
+               all.copy_size < MAX_STACK_COPY_SIZE ? "the largest copy is --call-graph auto,65528"
+               : all.depth < PERF_MAX_STACK_DEPTH
+                   ? "the kernel copies no more, but -g goes deeper in code with frame pointers"
+                   : "the kernel copies no more, but with frame pointers and a higher "
+                     "kernel.perf_event_max_stack, --call-graph fp,DEPTH goes deeper");
 }

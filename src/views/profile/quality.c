@@ -19,6 +19,7 @@ enum fault_kind {
     FAULT_SMALL_COPY,
     FAULT_NO_RULES,
     FAULT_GAP,
+    FAULT_HOOKED_RETURN,
     FAULT_BROKEN_CHAIN,
     FAULT_FRAMELESS_LEAF,
     FAULT_KINDS,
@@ -33,6 +34,7 @@ static const struct {
     [FAULT_SMALL_COPY] = {"have a stack that is cut", remedy_for_small_copy},
     [FAULT_NO_RULES] = {"have a stack that is cut", remedy_for_unwind_rules},
     [FAULT_GAP] = {"have a stack with a gap", remedy_for_unwind_rules},
+    [FAULT_HOOKED_RETURN] = {"have a stack with a gap", remedy_for_hooked_return},
     [FAULT_BROKEN_CHAIN] = {"have a stack that ends in code without frame pointers",
                             remedy_for_frame_pointers},
     [FAULT_FRAMELESS_LEAF] = {"lack the caller of a function that has no frame pointer",
@@ -47,6 +49,7 @@ struct amount {
 struct fault {
     struct amount amount;
     struct map periods; /* by place_key() */
+    uint32_t depth;     /* of its deepest stack */
 };
 
 /* Each event has a table of its own, and periods of its own unit. */
@@ -99,6 +102,7 @@ static int add_fault(struct quality *quality, enum fault_kind kind, const struct
     struct fault *fault = &quality->events[row->event->index].faults[kind];
     uint64_t period = map_get(&fault->periods, place_key(location)) + row->period;
 
+    fault->depth = MAX(fault->depth, row->depth);
     fault->amount.samples += row->samples;
     fault->amount.period += row->period;
     return period ? map_put(&fault->periods, place_key(location), period) : 0;
@@ -122,6 +126,7 @@ static int judge_ending(struct location *location, uint8_t *ending)
     const struct binary_spec *spec = binary_spec(location->key.binary);
     const struct symbol *symbol;
     uint64_t rule;
+    unsigned machine;
 
     *ending =
         spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_NONE ? ENDING_UNMAPPED : ENDING_SOUND;
@@ -131,7 +136,10 @@ static int judge_ending(struct location *location, uint8_t *ending)
     if (symbol && starts_threads(symbol->name))
         return 0;
     TRY(location_rule(location, &rule));
-    if (rule_is_packed(rule) && rule_kind(rule) == RULE_FROM_SP)
+    TRY(binary_code_machine(location->key.binary, &machine));
+    const struct cfi_row *row = rule_row(rule);
+    if (rule_kind(rule) == RULE_FROM_SP || (row && row->kind == CFI_ROW_CALL) ||
+        (rule_kind(rule) == RULE_MISSING && unwind_machine_of_code(machine)))
         *ending = ENDING_LACKS_FRAME_POINTER;
     return 0;
 }
@@ -153,15 +161,35 @@ static int check_chain(struct quality *quality, const struct profile_row *row)
     return 0;
 }
 
+/* Of a uprobe, bit 0 of `config` says so. */
+static bool hooks_returns(const struct event *event)
+{
+    return event->attr.type >= PERF_TYPE_MAX && event->attr.config & 1 &&
+           strstr(event->name, "retprobe");
+}
+
 static int check_cut(struct quality *quality, const struct profile_row *row)
 {
     const struct location *last = session_location(quality->session, row->stack[row->depth - 1]);
-    bool lacks_rules;
 
     if (!event_has_stack_copies(row->event) && row->depth == event_frame_limit(row->event))
         return add_fault(quality, FAULT_FRAME_LIMIT, row, last);
-    TRY(cut_is_for_want_of_rules(quality->session, row, &lacks_rules));
-    return add_fault(quality, lacks_rules ? FAULT_NO_RULES : FAULT_SMALL_COPY, row, last);
+    /* There was no user stack to copy, as in execve, and nothing mends that. */
+    if (last->key.cpumode != PERF_RECORD_MISC_USER)
+        return 0;
+    return add_fault(quality, row->outran_copy ? FAULT_SMALL_COPY : FAULT_NO_RULES, row, last);
+}
+
+static int check_gap(struct quality *quality, const struct profile_row *row,
+                     struct location *before)
+{
+    bool is_hooked = false;
+    uint64_t rule;
+
+    TRY(location_rule(before, &rule));
+    vec_each(event, &session_header(quality->session)->events)
+        is_hooked |= rule_is_packed(rule) && hooks_returns(*event);
+    return add_fault(quality, is_hooked ? FAULT_HOOKED_RETURN : FAULT_GAP, row, before);
 }
 
 static int check_row(struct quality *quality, const struct profile_row *row)
@@ -169,7 +197,7 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     uint64_t max_depth = session_options(quality->session)->max_stack ?: KERNEL_MAX_DEPTH;
     struct event_quality *event = &quality->events[row->event->index];
     bool follows_frame_pointers = stack_source_of(row->event) == STACKS_FROM_FRAME_POINTERS;
-    const struct location *before_gap =
+    struct location *before_gap =
         follows_frame_pointers ? NULL : location_before_gap(quality->session, row);
     const struct symbol *symbol;
 
@@ -181,7 +209,7 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     if (!symbol)
         TRY(add_fault(quality, FAULT_UNNAMED, row, row->location));
     if (before_gap)
-        TRY(add_fault(quality, FAULT_GAP, row, before_gap));
+        TRY(check_gap(quality, row, before_gap));
     if (row->is_cut && row->depth)
         return check_cut(quality, row);
     return row->depth < max_depth && follows_frame_pointers ? check_chain(quality, row) : 0;
@@ -257,7 +285,7 @@ static void describe(const struct quality *quality, const struct event_quality *
         if (!worst.value || is_worse(*place, worst))
             worst = *place;
     const struct fault_site site = {quality->session, event->event, binary_of_place(worst.key),
-                                    worst.key & PERF_RECORD_MISC_CPUMODE_MASK};
+                                    worst.key & PERF_RECORD_MISC_CPUMODE_MASK, fault->depth};
 
     add_percent(text, percent);
     if (quality->sampled_events > 1 || excess > 1 || excess < -1) {

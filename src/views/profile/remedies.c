@@ -93,6 +93,9 @@ const char *remedy_for_frame_limit(const struct fault_site *site)
     if (stack_source_of(site->event) == STACKS_UNWOUND_LIVE)
         return "it has the 3000 frames that fit in a record; --call-graph dwarf,65528 has no such "
                "limit";
+    if (event_frame_limit(site->event) < PERF_MAX_STACK_DEPTH)
+        return "it has as many frames as were asked for, so give --call-graph fp,DEPTH a larger "
+               "DEPTH, or record with --call-graph auto";
     return "it has as many frames as the kernel records, so raise kernel.perf_event_max_stack and "
            "use --call-graph fp,DEPTH, or record with --call-graph auto";
 }
@@ -100,7 +103,11 @@ const char *remedy_for_frame_limit(const struct fault_site *site)
 const char *remedy_for_small_copy(const struct fault_site *site)
 {
     if (site->event->attr.sample_stack_user >= LARGEST_STACK_COPY)
-        return "no copy can be larger, so build with -fno-omit-frame-pointer and record with -g";
+        return site->depth < PERF_MAX_STACK_DEPTH
+                   ? "no copy can be larger, so build with -fno-omit-frame-pointer and record with "
+                     "-g"
+                   : "no copy can be larger, so build with -fno-omit-frame-pointer, raise "
+                     "kernel.perf_event_max_stack and use --call-graph fp,DEPTH";
     return event_has_stack_copies(site->event) ? "copy more of it, as with --call-graph dwarf,65528"
                                                : "copy more of it, as with --call-graph auto,65528";
 }
@@ -119,12 +126,19 @@ const char *remedy_for_frameless_leaf(const struct fault_site *site)
     return "record with --call-graph auto";
 }
 
+const char *remedy_for_hooked_return(const struct fault_site *site)
+{
+    (void)site;
+    return "the kernel's uretprobe had replaced the return address; record stacks without it";
+}
+
 const char *remedy_for_unwind_rules(const struct fault_site *site)
 {
     enum binary_kind kind = site->binary->kind;
 
     if (kind == BINARY_JIT || kind == BINARY_JIT_DUMP)
         return "have the runtime keep frame pointers, as with java -XX:+PreserveFramePointer";
-    return "that code has no unwind rules or switches stacks, so no larger copy helps; give "
-           "assembly .cfi directives, or record Go with -g";
+    return "that code switches stacks, or its unwind rules are missing, wrong or read below the "
+           "stack "
+           "pointer, so no larger copy helps; give assembly .cfi directives, or record Go with -g";
 }

@@ -20,6 +20,7 @@ struct fault_site {
     const struct event *event;
     const struct binary_spec *binary; /* that with most of the fault */
     unsigned cpumode;
+    uint32_t depth; /* of the deepest stack that has the fault */
 };
 
 const char *remedy_for_names(const struct fault_site *site);
@@ -27,4 +28,5 @@ const char *remedy_for_frame_limit(const struct fault_site *site);
 const char *remedy_for_small_copy(const struct fault_site *site);
 const char *remedy_for_frame_pointers(const struct fault_site *site);
 const char *remedy_for_frameless_leaf(const struct fault_site *site);
+const char *remedy_for_hooked_return(const struct fault_site *site);
 const char *remedy_for_unwind_rules(const struct fault_site *site);

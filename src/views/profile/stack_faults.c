@@ -69,16 +69,7 @@ int list_frameless_leaves(const struct profile *profile, frameless_leaves *leave
     return 0;
 }
 
-int cut_is_for_want_of_rules(const struct session *session, const struct profile_row *row,
-                             bool *answer)
-{
-    (void)session;
-    *answer = !row->outran_copy;
-    return 0;
-}
-
-const struct location *location_before_gap(const struct session *session,
-                                           const struct profile_row *row)
+struct location *location_before_gap(const struct session *session, const struct profile_row *row)
 {
     uint32_t gap = session_gap_marker(session).location_id;
 

@@ -16,10 +16,5 @@ typedef VEC(struct frameless_leaf) frameless_leaves;
  */
 MUST_CHECK int list_frameless_leaves(const struct profile *profile, frameless_leaves *leaves);
 
-/* Whether a stack was cut at code whose caller no larger copy would show. */
-MUST_CHECK int cut_is_for_want_of_rules(const struct session *session,
-                                        const struct profile_row *row, bool *answer);
-
 /* The innermost location that has [gap] for its caller, or NULL. */
-const struct location *location_before_gap(const struct session *session,
-                                           const struct profile_row *row);
+struct location *location_before_gap(const struct session *session, const struct profile_row *row);
