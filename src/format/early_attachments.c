@@ -10,7 +10,6 @@ void early_attachments_encode(struct text *out, const struct text *list)
     encode_u64(out, EARLY_ATTACHMENTS_MARK);
     encode_u64(out, list->size);
     text_add_bytes(out, list->bytes, list->size);
-    text_add_repeated(out, 0, -list->size % sizeof(uint64_t));
     end_record(out, start);
 }
 

@@ -5,6 +5,7 @@
 enum {
     FEATURE_STRING_ALIGNMENT = 64,
     MISC_HAS_BUILD_ID_SIZE = 1 << 15,
+    EVENT_TYPE_SIZE = 80,
     HOST_PID = -1, /* stands for the kernel in a record, and for the host in a build-id */
 };
 
@@ -101,6 +102,14 @@ size_t begin_record(struct text *out, uint32_t type, uint16_t misc)
 
 void end_record(struct text *out, size_t start)
 {
+    uint32_t type = out->failed ? 0 : load_u32(out->bytes + start);
+    size_t size = out->size - start;
+    size_t least = type == RECORD_EVENT_TYPE ? EVENT_TYPE_SIZE : 0;
+    size_t padded = MAX(align_up(size, sizeof(uint64_t)), least);
+
+    /* perf 7.2 stops at a record of any other length. A feature ends where its record does. */
+    if (type >= RECORD_FIRST_TOOL_TYPE && type != RECORD_FEATURE && padded <= RECORD_MAX_SIZE)
+        text_add_repeated(out, 0, padded - size);
     if (!out->failed)
         ((struct record *)(out->bytes + start))->size = out->size - start;
 }

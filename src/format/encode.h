@@ -39,6 +39,8 @@ void encode_command_line(struct text *out, char *const *words);
 
 /* Returns where the record starts, for end_record(). The caller keeps it within RECORD_MAX_SIZE. */
 size_t begin_record(struct text *out, uint32_t type, uint16_t misc);
+
+/* Pads a tool's record as perf requires. */
 void end_record(struct text *out, size_t start);
 
 /* One entry of FEATURE_BUILD_ID. `cpumode` is PERF_RECORD_MISC_KERNEL or the like. */

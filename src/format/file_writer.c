@@ -87,7 +87,7 @@ static int append_features(struct file_writer *file, const struct header *header
 }
 
 /* All that needs new room has been written. The old table is disowned before it is overwritten. */
-static int switch_header(struct file_writer *file)
+static int switch_header(struct file_writer *file, size_t table_size)
 {
     struct stored_file_header *old = &file->published;
 
@@ -97,19 +97,30 @@ static int switch_header(struct file_writer *file)
         TRY(write_at(file, file->held.bytes, file->held.size, old->data.offset + old->data.size));
     }
     file->published = file->next;
-    file->published_table_size = file->table.size;
+    file->published_table_size = table_size;
     file->held.size = 0;
     return write_at(file, &file->published, sizeof(file->published), 0);
 }
 
-int file_writer_publish(struct file_writer *file)
+int file_writer_publish(struct file_writer *file, const struct header *header)
 {
     uint64_t data_end = file->position;
+    struct feature ids = {0};
 
+    /* The build-ids grow with the records, so they move with the table. */
+    if (file->next.features[0] >> FEATURE_BUILD_ID & 1) {
+        size_t index = file->next.features[0] >> FEATURE_TRACING_DATA & 1;
+        ids = header->features[FEATURE_BUILD_ID];
+        TRY(text_status(&file->table));
+        ((struct file_section *)file->table.bytes)[index] =
+            (struct file_section){data_end + file->table.size, ids.size};
+    }
     file->next.data.size = data_end - file->next.data.offset;
     TRY(append_text(file, &file->table));
+    TRY(file_writer_append(file, ids.bytes, ids.size));
+    size_t table_size = file->position - data_end;
     file->position = data_end;
-    return switch_header(file);
+    return switch_header(file, table_size);
 }
 
 int file_writer_begin(struct file_writer *file, int fd, const char *name,
@@ -127,7 +138,7 @@ int file_writer_begin(struct file_writer *file, int fd, const char *name,
     list_features(file, header, file->position);
     TRY(append_features(file, header));
     file->next.data.offset = file->position = align_up(file->position, sizeof(uint64_t));
-    return file_writer_publish(file);
+    return file_writer_publish(file, header);
 }
 
 int file_writer_finish(struct file_writer *file, const struct header *header)
@@ -141,7 +152,7 @@ int file_writer_finish(struct file_writer *file, const struct header *header)
         header->events_by_id.count != file->stored_ids)
         TRY(append_events(file, header));
     file->next.event_types.offset = 0;
-    return switch_header(file);
+    return switch_header(file, 0);
 }
 
 void file_writer_release(struct file_writer *file)

@@ -2,8 +2,8 @@
  * The seekable form of perf.data: events, records, a table of features, and the features.
  *
  * The file is sound at every moment. Its header counts only what has been published. The features
- * that are known at the start are stored before the records, so that only their table has to move
- * as the records grow.
+ * that are known at the start are stored before the records, so that only their table and the
+ * build-ids have to move as the records grow.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ struct file_writer {
     struct stored_file_header next;      /* what the next publication will say */
     struct stored_file_header published; /* what the file says */
     struct text table;                   /* for next.features */
-    size_t published_table_size;
+    size_t published_table_size;         /* with the build-ids after it */
     struct text held; /* new bytes that belong where the published table still is */
 };
 
@@ -44,7 +44,7 @@ MUST_CHECK int file_writer_begin(struct file_writer *file, int fd, const char *n
 MUST_CHECK int file_writer_append(struct file_writer *file, const void *bytes, size_t size);
 
 /* What has been appended ends with a whole record. */
-MUST_CHECK int file_writer_publish(struct file_writer *file);
+MUST_CHECK int file_writer_publish(struct file_writer *file, const struct header *header);
 
 /* Follows a publication. */
 MUST_CHECK int file_writer_finish(struct file_writer *file, const struct header *header);

@@ -42,7 +42,7 @@ static void add_name(struct text *out, const struct event *event, uint64_t id)
     encode_u64(out, UPDATE_NAME);
     encode_u64(out, id);
     text_add_bytes(out, event->name, length);
-    text_add_repeated(out, 0, align_up(length + 1, sizeof(uint64_t)) - length);
+    text_add_char(out, '\0');
     end_record(out, start);
 }
 
@@ -91,7 +91,6 @@ static void add_parts(struct text *out, unsigned id, struct feature feature)
         part.size = MIN(feature.size - part.offset, LARGEST_PART);
         text_add_bytes(out, &part, sizeof(part));
         text_add_bytes(out, (const char *)feature.bytes + part.offset, part.size);
-        text_add_repeated(out, 0, -part.size % sizeof(uint64_t));
         end_record(out, start);
         part.offset += part.size;
     } while (part.offset < feature.size);
@@ -170,8 +169,9 @@ void stream_header_encode(struct stream_header *stream, const struct header *hea
         if (id != FEATURE_TRACING_DATA && id != FEATURE_BUILD_ID)
             add_if_changed(stream, header, id, notifier, out);
     }
-    /* perf forms its groups when it meets this empty feature. */
-    if (!stream->has_begun)
+    /* `report --group` makes up its group at this empty feature, which perf 7.2 warns of. */
+    if (!stream->has_begun && header->events.count > 1 &&
+        !header_has_feature(header, FEATURE_GROUP_DESC))
         add_whole_feature(out, FEATURE_FIRST_UNKNOWN, (struct feature){0});
     add_if_changed(stream, header, FEATURE_TRACING_DATA, notifier, out);
     add_if_changed(stream, header, FEATURE_BUILD_ID, notifier, out);

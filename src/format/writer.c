@@ -50,6 +50,16 @@ static int add_kernel_records(struct writer *writer, const void *bytes, size_t s
     return write_pending_if_large(writer);
 }
 
+/* Older perfs leave some of theirs unpadded. */
+static int add_tool_record(struct writer *writer, const struct record *record)
+{
+    TRY(compressor_flush(&writer->compressor, &writer->pending));
+    size_t start = begin_record(&writer->pending, record->type, record->misc);
+    text_add_bytes(&writer->pending, record->body, record_body_size(record));
+    end_record(&writer->pending, start);
+    return write_pending_if_large(writer);
+}
+
 /* As in perf, the tools' own records are never compressed. */
 int writer_add(struct writer *writer, const void *records, size_t size)
 {
@@ -58,7 +68,7 @@ int writer_add(struct writer *writer, const void *records, size_t size)
 
         writer->has_trace |= record->type == RECORD_AUXTRACE_INFO;
         TRY(record->type < RECORD_FIRST_TOOL_TYPE ? add_kernel_records(writer, record, record->size)
-                                                  : add_plain(writer, record, record->size));
+                                                  : add_tool_record(writer, record));
         offset += record->size;
     }
     return 0;
@@ -147,7 +157,7 @@ int writer_flush(struct writer *writer)
 {
     TRY(compressor_flush(&writer->compressor, &writer->pending));
     TRY(write_pending(writer));
-    return writer->options.is_stream ? 0 : file_writer_publish(&writer->file);
+    return writer->options.is_stream ? 0 : file_writer_publish(&writer->file, writer->header);
 }
 
 int writer_finish(struct writer *writer)

@@ -76,6 +76,8 @@ int data_file_end_round(struct data_file *file)
     /* Without rounds a reader sorts the whole file, and so names samples by its last records. */
     if (!file->options->tail_synthesize)
         TRY(writer_add(&file->writer, &round_end, sizeof(round_end)));
+    if (file->build_ids.has_news)
+        TRY(store_build_ids(file));
     return writer_flush(&file->writer);
 }
 

@@ -4,14 +4,17 @@ import os
 import re
 import resource
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
+from support.lookup import build_id
 from support.tools import PERK, need
 
 FAULTS = ("-e", "page-faults:u", "-c", "1")
 FIELDS = ("-G", "-F", "comm,tid,event,ip,sym")
+EVENT_TYPE, BUILD_ID, FEATURE = 65, 67, 80
 PERF_TESTS = Path("/usr/lib/perf-core/tests/shell")
 
 
@@ -114,6 +117,33 @@ def test_after_kill(work, program, flags):
     words = ("-e", "page-faults/name=mine/", "-c", "1", *flags, "sh", "-c")
     work.perk("record", *words, f"{program} 100; {wait}", status=-signal.SIGKILL)
     assert "mine:" in assert_interrupted_with_names(work)[0]
+    work.perk("inject", "-i", "perf.data", "-o", "repaired")
+    for name in "perf.data", "repaired":
+        listed = work.perf("buildid-list", "-i", name).stdout
+        assert f"{build_id(work, program)} {program}\n" in listed
+
+
+@pytest.mark.parametrize("writer", ["record", "inject", "inject -b"])
+def test_records_have_the_sizes_that_newer_perfs_demand(work, writer):
+    work.need_perf_events()
+    command = ("-e", "cpu-clock:u", work.build("one_hot_function.c"))
+    if writer == "record":
+        words = ("record", "-o", "-", *command)
+    else:
+        words = (*writer.split(), "-i", work.perf_record(*command), "-o", "-")
+    with open(work / "stream", "wb") as output:
+        work.perk(*words, stdout=output)
+
+    stream, offset, kinds = (work / "stream").read_bytes(), 16, set()
+    while offset < len(stream):
+        kind, _, size = struct.unpack_from("IHH", stream, offset)
+        assert size > 16 if kind == FEATURE else size % 8 == 0
+        assert kind != EVENT_TYPE or size >= 80
+        kinds.add(kind)
+        offset += size
+    assert BUILD_ID in kinds
+    assert " hot\n" in work.perf("script", "-i", "stream", "-Fip,sym").stdout
+    assert "# hostname" in work.perf("report", "-i", "stream", "--header-only").stdout
 
 
 def test_after_the_limit_on_file_size(work, program):

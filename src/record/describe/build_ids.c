@@ -8,6 +8,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+enum {
+    MOST_FLUSHED_FILES = 2048
+};
+
 struct mapped_file {
     struct build_id build_id; /* of the last mapping that had one */
     uint64_t inode;           /* of the last that had none */
@@ -36,6 +40,9 @@ int build_ids_note_mapping(struct build_ids *ids, const struct record *record)
     struct mapped_file *file = intern(&ids->files, mmap.path, strlen(mmap.path));
     if (!file)
         return -ENOMEM;
+    bool is_known = mmap.build_id ? !memcmp(file->build_id.bytes, mmap.build_id, mmap.build_id_size)
+                                  : file->inode == mmap.inode;
+    ids->has_news |= !is_known && intern_count(&ids->files) <= MOST_FLUSHED_FILES;
     if (mmap.build_id) {
         file->build_id.size = mmap.build_id_size;
         memcpy(file->build_id.bytes, mmap.build_id, mmap.build_id_size);
@@ -53,11 +60,12 @@ static bool is_unchanged_since(const struct mapped_file *file, uint64_t time)
            status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec < time;
 }
 
-int build_ids_store(const struct build_ids *ids, struct header *header)
+int build_ids_store(struct build_ids *ids, struct header *header)
 {
     AUTO_TEXT struct text section = {0};
     struct build_id id;
 
+    ids->has_news = false;
     if (build_id_of_running_kernel(&id) == 0 && id.size)
         encode_build_id(&section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id.bytes, id.size);
     /*

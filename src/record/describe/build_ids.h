@@ -11,6 +11,7 @@
 struct build_ids {
     struct intern_table files;
     uint64_t start_time; /* by CLOCK_REALTIME */
+    bool has_news;       /* since they were stored, and few enough to write at every flush */
 };
 
 void build_ids_init(struct build_ids *ids);
@@ -20,4 +21,4 @@ void build_ids_release(struct build_ids *ids);
 MUST_CHECK int build_ids_note_mapping(struct build_ids *ids, const struct record *record);
 
 /* Reads the ids and sets FEATURE_BUILD_ID. A file that may not be the one that ran is left out. */
-MUST_CHECK int build_ids_store(const struct build_ids *ids, struct header *header);
+MUST_CHECK int build_ids_store(struct build_ids *ids, struct header *header);
