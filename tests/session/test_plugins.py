@@ -152,6 +152,18 @@ def telltale(work, name, is_plugin=True):
     return work / name
 
 
+def test_a_plugin_and_its_library_outlast_being_overwritten(work, sampled):
+    build = (need("gcc"), "-shared", "-fPIC", "-xc", "-", "-o")
+    work.run(*build, "libown.so", input="int count; int next(void) { return ++count; }")
+    source = """#include <stdlib.h>
+        int next(void);
+        int start(void) { return system(": >mine.so; : >libown.so"); }
+        int filter_event(void) { return next() > 3; }"""
+    work.run(*build, "mine.so", "-L.", "-lown", "-Wl,-rpath,$ORIGIN", input=source)
+    shown = work.perk("script", "-i", sampled, "-G", "-Fip", "--dlfilter", "./mine.so")
+    assert len(rows(shown)) == 3
+
+
 def test_listing_runs_nothing_from_the_current_folder(work):
     telltale(work, "mine.so")
     telltale(work, "libother.so", is_plugin=False)
