@@ -2,6 +2,7 @@
 
 #include "session/preloader.h"
 #include "session/unwind/unwind.h"
+#include "symbols/call_site.h"
 #include "symbols/jit_dump.h"
 
 enum {
@@ -171,6 +172,23 @@ COLD static int read_own_markers(const struct delivery *delivery, uint32_t first
     return !frames->cut && end > first + 1 ? resolve_gap(delivery, &frames->items[(*count)++]) : 0;
 }
 
+/* A fiber's stack ends in a function's first byte, which a call that never returns may precede. */
+static int mend_outermost(const struct delivery *delivery, struct frame *frame)
+{
+    const struct location_key *key = &frame->location->key, *callee = &frame[-1].location->key;
+    const struct symbol *symbol = NULL;
+
+    if (key->follows_call && key->binary == callee->binary)
+        TRY(location_symbol(frame->location, &symbol));
+    if (!symbol || key->offset != symbol->start + symbol->size)
+        return 0;
+
+    int is_planted = binary_return_is_planted(
+        key->binary, key->offset, callee->offset - callee->follows_call, !callee->follows_call);
+    return is_planted > 0 ? resolve_frame(delivery, key->cpumode, frame->address, false, frame)
+                          : is_planted;
+}
+
 /* Sets `has_user_frames` if the kernel has walked the user stack. */
 static int add_callchain(const struct delivery *delivery, size_t max_frames, struct frames *frames,
                          bool *has_user_frames)
@@ -206,7 +224,7 @@ static int add_callchain(const struct delivery *delivery, size_t max_frames, str
     frames->cut |= i == sample->callchain_count && !sample->event->is_synthesized &&
                    count - frames->count == event_frame_limit(sample->event);
     frames->count = count;
-    return 0;
+    return count > 1 ? mend_outermost(delivery, &frames->items[count - 1]) : 0;
 }
 
 static bool has_branch_call_stack(const struct sample *sample)

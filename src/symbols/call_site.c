@@ -77,3 +77,21 @@ int binary_find_call_before(struct binary *binary, uint64_t offset, struct call_
                     : x86_call_before(bytes + size, offset, binary_is_jit(binary));
     return 0;
 }
+
+int binary_return_is_planted(struct binary *binary, uint64_t offset, uint64_t callee, bool may_skip)
+{
+    const struct symbol *next, *called = NULL, *running;
+    struct call_site call = {CALL_UNKNOWN};
+
+    TRY(binary_find_symbol(binary, offset, &next));
+    if (next && next->start == offset && !binary_is_jit(binary))
+        TRY(binary_find_call_before(binary, offset, &call));
+    if (call.kind == CALL_DIRECT)
+        TRY(binary_find_symbol(binary, call.target, &called));
+    if (!called || (may_skip && !ends_with(called->name, "@plt")))
+        return false;
+    TRY(binary_find_symbol(binary, callee, &running));
+
+    /* A function has its stub and its cold part under the same stem. */
+    return running && strncmp(called->name, running->name, strcspn(called->name, ".@ ")) != 0;
+}

@@ -26,3 +26,10 @@ static inline bool is_call(struct call_site site)
  */
 MUST_CHECK int binary_find_call_before(struct binary *binary, uint64_t offset,
                                        struct call_site *call);
+
+/*
+ * Returns 1 if a function starts at the return address `offset`, and the call that ends the one
+ * before cannot have led to `callee`. `may_skip` says that a frame may be missing between the two.
+ */
+MUST_CHECK int binary_return_is_planted(struct binary *binary, uint64_t offset, uint64_t callee,
+                                        bool may_skip);

@@ -87,6 +87,39 @@ def test_a_fiber_by_frame_pointers(work):
     assert any(stack[-2:] == ["in_fiber", "fiber_end"] for stack in found)
 
 
+AFTER_NORETURN = """#include <stdlib.h>
+volatile long sink;
+void spin(void) { for (long i = 0; i < 40000000; i++) sink += i; }
+void in_fiber(void) { spin(); sink++; }
+__attribute__((noreturn)) void forever(void) { spin(); exit(0); }
+void bystander(void) { LAST(); }
+void fiber_end(void) { exit(0); }
+int main(void) {
+    void **top = (void **)calloc(1, 65536) + 8000;
+    *--top = fiber_end;
+    __asm__ volatile("mov %0,%%rsp; xor %%ebp,%%ebp; jmp *%1" : : "a"(top), "c"(FIRST) : "memory");
+}
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is for x86-64")
+@pytest.mark.parametrize("mode", ["fp", "dwarf", "auto"])
+@pytest.mark.parametrize(
+    "last, first, callers",
+    [
+        ("abort", "in_fiber", ["in_fiber"]),
+        ("forever", "in_fiber", ["in_fiber"]),
+        ("forever", "bystander", ["forever", "bystander"]),
+    ],
+)
+def test_a_fiber_that_ends_behind_a_call_that_never_returns(work, mode, last, first, callers):
+    flags = (f"-DLAST={last}", f"-DFIRST={first}")
+    work.run(need("gcc"), "-O0", *flags, "-xc", "-", "-o", "fiber", input=AFTER_NORETURN)
+    found = names(work.perk, record(work, mode, "./fiber"))
+    usual = collections.Counter(map(tuple, found)).most_common(1)[0][0]
+    assert usual == ("spin", *callers, "fiber_end")
+
+
 def test_perf_reads_a_chain_with_a_gap(work):
     recording = record(work, "auto", work.build("without_rules.c", "-O2"))
     ours = stacks(work.perk, recording)

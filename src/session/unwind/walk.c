@@ -77,6 +77,30 @@ int walk_arrive(struct walk *walk, struct place *place)
     return place->rule & RULE_NO_CALL_SEEN ? arrive_without_call(walk, place) : 0;
 }
 
+/* The walk can go no further: `here` may be a fiber's end, behind a call that never returns. */
+static int end_if_planted(struct walk *walk, struct place *here)
+{
+    const struct location_key *key = &here->frame.location->key;
+    struct frame *last = vec_last(walk->frames);
+    struct place entry;
+
+    if (walk->frames->count < 2 || last->made_no_call ||
+        last[-1].location->key.binary != key->binary)
+        return 0;
+    /* The rule is at hand, and the symbols may not be. */
+    TRY(find_place(walk, last->address + 1, &entry));
+    int is_planted = rule_is_frameless(walk->state.machine, entry.rule)
+                         ? binary_return_is_planted(key->binary, key->offset + 1,
+                                                    last[-1].location->key.offset, false)
+                         : false;
+    if (is_planted <= 0)
+        return is_planted;
+    entry.frame.made_no_call = true;
+    *here = (struct place){*last = entry.frame, RULE_OUTERMOST};
+    walk->result = CFI_OK;
+    return 0;
+}
+
 static int step_over_call(struct walk *walk, const struct place *here)
 {
     const struct location_key *key = &here->frame.location->key;
@@ -186,7 +210,7 @@ int walk_by_rules(struct walk *walk, struct place *here)
         TRY(walk_arrive(walk, &caller));
         if (walk->result != CFI_OK) {
             *state = before;
-            return 0;
+            return end_if_planted(walk, here);
         }
         *here = caller;
     }
