@@ -9,6 +9,7 @@ void feed_release(struct feed *feed)
 {
     dispatcher_release(&feed->dispatcher);
     map_release(&feed->last_counts);
+    lost_mappings_release(&feed->lost_mappings);
 }
 
 int feed_announce_events(struct feed *feed)
@@ -152,6 +153,9 @@ int feed_apply_side_band(struct feed *feed, const struct record *record)
         return feed_stop_at_damage(feed, record);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
         TRY(count_lost(feed->totals, record));
+    if (record->type == PERF_RECORD_LOST && !feed->session->reader->queue &&
+        !starts_with(header_string(feed->header, FEATURE_VERSION), "perk "))
+        TRY(lost_mappings_drop(&feed->lost_mappings, feed->machine));
     feed->totals->throttles += record->type == PERF_RECORD_THROTTLE;
     return machine_apply(feed->machine, record);
 }

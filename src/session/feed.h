@@ -5,6 +5,7 @@
 #pragma once
 
 #include "session/dispatcher.h"
+#include "session/lost_mappings.h"
 #include "session/time_order.h"
 
 /* Set the first five members, and zero the rest. */
@@ -15,6 +16,7 @@ struct feed {
     struct session_totals *totals;
     struct machine *machine;
     struct map last_counts; /* by id; the value plus one */
+    struct lost_mappings lost_mappings;
     size_t announced_events;
     bool has_unusual_events; /* whose samples are not plain */
 };
