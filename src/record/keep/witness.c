@@ -37,6 +37,17 @@ void witness_end_round(struct witness *witness)
         map_release(&witness->programs);
 }
 
+/* The kernel lets nobody write to a program that runs, so only its name or mode was changed. */
+static bool is_running(const struct seen_mapping *mapping, const struct file_version *version)
+{
+    struct stat status;
+    char path[32];
+
+    snprintf(path, sizeof(path), "/proc/%d/exe", mapping->place.pid);
+    return stat(path, &status) == 0 && status.st_dev == version->identity.device &&
+           status.st_ino == version->identity.inode;
+}
+
 /* The file may have been overwritten between its mapping and this look at it. */
 static bool is_as_mapped(struct witness *witness, const struct seen_mapping *mapping,
                          const struct file_version *version)
@@ -46,8 +57,12 @@ static bool is_as_mapped(struct witness *witness, const struct seen_mapping *map
     /* A time in the future is by a server's clock, and says nothing. */
     if (version->changed_at > clock_now(CLOCK_REALTIME))
         return true;
-    return (witness->clock_offset || event_clock_offset(mapping->attr, &witness->clock_offset)) &&
-           identity_was_written_by(version, mapping->time + witness->clock_offset);
+    if (!witness->clock_offset && !event_clock_offset(mapping->attr, &witness->clock_offset))
+        return false;
+
+    uint64_t time = mapping->time + witness->clock_offset;
+    return identity_was_written_by(version, time) ||
+           (version->modified_at <= time && is_running(mapping, version));
 }
 
 /* A build-id is proof enough of a file that was written again, unless two programs have had it. */
