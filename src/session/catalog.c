@@ -1,6 +1,7 @@
 #include "session/catalog.h"
 
 #include "base/clock.h"
+#include "symbols/build_id.h"
 #include "symbols/container.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
@@ -53,6 +54,15 @@ static struct build_id build_id_from(const uint8_t *bytes, uint8_t size)
     return build_id;
 }
 
+/* A file with another id than the listed one got there after the list was made. */
+static bool came_after_listing(const struct known_build_id *known)
+{
+    struct build_id present = {0};
+
+    return known->build_id.size && build_id_of_file(known->path, &present) == 0 &&
+           !build_id_equal(&present, &known->build_id);
+}
+
 /* perf reads ids when it has finished, from whatever file is at each path by then. */
 static void note_identity(const struct catalog *catalog, struct known_build_id *known,
                           struct binary_spec *spec)
@@ -70,11 +80,12 @@ static void note_identity(const struct catalog *catalog, struct known_build_id *
     known->last_write = spec->identity.stamp ? 0 : identity_last_write(spec);
     known->was_replaced =
         known->build_id.size &&
-        identity_was_replaced(spec, end - MIN(end, catalog->duration + RECORDER_OVERHEAD), end);
+        identity_was_replaced(spec, end - MIN(end, catalog->duration + RECORDER_OVERHEAD), end) &&
+        !came_after_listing(known);
 }
 
 /* Whether the file was written to during the recording, after a mapping at this time. */
-static bool was_overwritten(const struct catalog *catalog, const struct known_build_id *known,
+static bool was_overwritten(const struct catalog *catalog, struct known_build_id *known,
                             uint64_t mapped_at)
 {
     const struct symbol_options *options = catalog->options;
@@ -87,6 +98,8 @@ static bool was_overwritten(const struct catalog *catalog, const struct known_bu
         latest = clock->clock_start + mapped_at + clock->clock_error;
     if (options->recorded_by && mapped_at < catalog->last_time)
         latest = MIN(latest, options->recorded_by - (catalog->last_time - mapped_at));
+    if (known->last_write > latest && came_after_listing(known))
+        known->last_write = 0;
     return known->last_write > latest;
 }
 
@@ -220,8 +233,9 @@ int catalog_init(struct catalog *catalog, const struct header *header,
     uint64_t first_time = cursor_u64(&times);
     uint64_t last_time = cursor_u64(&times);
 
-    *catalog = (struct catalog){
-        .options = options, .duration = last_time - first_time, .last_time = last_time};
+    *catalog = (struct catalog){.options = options,
+                                .duration = last_time - first_time,
+                                .last_time = MAX(last_time, options->exited_at)};
     intern_init(&catalog->binaries, offsetof(struct catalog_entry, key));
     intern_init(&catalog->build_ids, offsetof(struct known_build_id, path));
     TRY(catalog_add_build_ids(catalog, header_feature(header, FEATURE_BUILD_ID)));

@@ -14,7 +14,7 @@ struct catalog {
     const char *kernel_path;        /* of a vmlinux that the recording names, or NULL */
     struct binary *unknown;         /* where unmapped addresses are */
     uint64_t duration;              /* from the first sample to the last, or 0 */
-    uint64_t last_time;             /* of that last sample, or 0 */
+    uint64_t last_time;             /* of that sample or the command's exit, or 0 */
     struct binary *kernel;          /* NULL until it is mapped */
     struct binary *unproved_kernel; /* until a vdso has had need of it */
     struct build_id proved_vdso;

@@ -12,6 +12,7 @@
 #include <sys/utsname.h>
 
 enum {
+    NS_PER_BYTE = 20,     /* that perf may take to go through its file for build-ids */
     TAIL_SIZE = 96 << 10, /* holds the start of the last part of a feature */
     CLOCK_DRIFT = 10000,  /* perf's own clock is not corrected, and can be off by one in so many */
 };
@@ -112,6 +113,54 @@ static void read_times_of_file(const struct reader *reader, const struct stat *s
         read_clock(&reader->header, evidence);
 }
 
+/* Records cannot be read backwards, but that of a process's exit can be told by its shape. */
+static uint64_t time_of_last_exit(const struct reader *reader)
+{
+    const struct file_layout *layout = &reader->layout;
+    size_t size = MIN(layout->data_end - layout->data_start, TAIL_SIZE);
+    AUTO_FREE char *tail = mem_alloc(TAIL_SIZE);
+    struct {
+        uint32_t type, misc_and_size, pid, parent_pid, tid, parent_tid;
+        uint64_t time;
+    } task;
+    uint64_t last = 0;
+
+    if (!tail ||
+        pread(reader->file.fd, tail, size, (off_t)(layout->data_end - size)) != (ssize_t)size)
+        return 0;
+    for (size_t left = sizeof(task); left <= size; left += sizeof(uint32_t)) {
+        memcpy(&task, tail + size - left, sizeof(task));
+        if (task.type == PERF_RECORD_EXIT && task.misc_and_size && task.pid && task.pid == task.tid)
+            last = MAX(last, task.time);
+    }
+    return last;
+}
+
+/* A copy has a time of its own, but the recording of a command ends soon after the command. */
+static void find_end(const struct reader *reader, struct symbol_options *options)
+{
+    const struct jit_evidence *clock = &options->jit_evidence;
+    struct cursor times = header_feature(&reader->header, FEATURE_SAMPLE_TIME);
+    bool ran_command = false;
+
+    cursor_u64(&times);
+    uint64_t last_sample = cursor_u64(&times);
+    vec_each(event, &reader->header.events)
+        ran_command |= (*event)->attr.enable_on_exec;
+    if (!ran_command || !last_sample || reader->is_pipe_format || !clock->is_from_this_boot)
+        return;
+
+    /* A process is still sampled for a while after that record. */
+    uint64_t exit = time_of_last_exit(reader);
+    if (exit + NS_PER_SECOND < last_sample ||
+        clock->clock_start + exit > options->recorded_by + clock->clock_error)
+        return;
+    options->exited_at = MAX(exit, last_sample);
+    options->recorded_by =
+        MIN(options->recorded_by, clock->clock_start + options->exited_at + clock->clock_error +
+                                      reader->file.size * NS_PER_BYTE);
+}
+
 int provenance_read(struct reader *reader, struct feature *attachments,
                     struct symbol_options *options)
 {
@@ -134,6 +183,7 @@ int provenance_read(struct reader *reader, struct feature *attachments,
         evidence->recording_owner = status.st_uid;
         if (reader->header.events.count)
             read_times_of_file(reader, &status, evidence);
+        find_end(reader, options);
     }
     return 0;
 }

@@ -76,7 +76,8 @@ struct symbol_options {
     const struct notifier *notifier;
     struct cursor attachments; /* the files inside the recording */
     const struct intern_table *attachment_index;
-    uint64_t recorded_by; /* when the recording was last written, by CLOCK_REALTIME, or 0 */
+    uint64_t recorded_by; /* when the recorder had finished, by CLOCK_REALTIME, or 0 */
+    uint64_t exited_at;   /* the command that it ran, by the recording's clock, or 0 */
     struct jit_evidence jit_evidence;
 };
 

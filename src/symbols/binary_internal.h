@@ -35,7 +35,7 @@ struct binary {
     struct symbol_table symbols;
     uint64_t symbols_bias; /* added to a link address, gives the address in `symbols` */
     enum folder folder;    /* this and the next two are set with the symbols */
-    bool has_own_dwarf;
+    bool weighs_reserved_names;
     struct symbol_table jumps; /* see forwarders.h; empty without DWARF */
 
     struct once sources_once;

@@ -344,3 +344,19 @@ bool elf_load_dwarf(Elf *elf)
 {
     return load_sections(elf, "debug_");
 }
+
+bool elf_lacks_locals(Elf *elf)
+{
+    struct section table;
+    GElf_Sym symbol;
+
+    if (!section_of_type(elf, SHT_SYMTAB, &table))
+        return false;
+
+    Elf_Data *symbols = section_data(&table);
+    for (int i = 1; gelf_getsym(symbols, i, &symbol); i++) {
+        if (symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC))
+            return false;
+    }
+    return true;
+}

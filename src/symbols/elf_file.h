@@ -61,6 +61,9 @@ MUST_CHECK bool elf_load_dwarf(Elf *elf);
 
 bool elf_has_dwarf(Elf *elf);
 
+/* Whether it has a .symtab without any local function, as `strip -x` leaves it. */
+bool elf_lacks_locals(Elf *elf);
+
 /* Hands the whole file to `sink`, a piece at a time. Fails with ESTALE if it has changed. */
 MUST_CHECK int image_send(const struct image *image, const struct sink *sink);
 

@@ -231,6 +231,15 @@ static void settle_sizes(struct symbol_builder *builder)
     builder->entries.count = kept;
 }
 
+/* Its libraries, and no others, name versions that are private to it. */
+static bool elf_is_of_glibc(Elf *elf)
+{
+    struct section strings;
+    Elf_Data *data = section_named(elf, ".dynstr", &strings) ? section_data(&strings) : NULL;
+
+    return data && memmem(data->d_buf, data->d_size, "GLIBC_PRIVATE", sizeof("GLIBC_PRIVATE"));
+}
+
 int elf_symbols_load(struct binary *binary, struct symbol_table *table)
 {
     CLEANUP(reader_release) struct reader reader = {0};
@@ -247,16 +256,15 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     if (binary->spec.kind == BINARY_FILE)
         binary->folder = folder_of(code.elf);
 
-    if (section_of_type(code.elf, SHT_SYMTAB, &section)) {
-        TRY(read_table(&reader, code.elf, &section));
-    } else {
+    if (!section_of_type(code.elf, SHT_SYMTAB, &section) ||
+        (!elf_has_dwarf(code.elf) && elf_lacks_locals(code.elf)))
         TRY(image_open(binary, IMAGE_DEBUG, &debug));
-        if (section_of_type(debug.elf, SHT_SYMTAB, &section))
-            TRY(read_table(&reader, debug.elf, &section));
-        /* Distributions move .comment there. */
-        if (binary->folder == FOLDER_COMPILER && debug.elf)
-            binary->folder = folder_of(debug.elf);
-    }
+    if (section_of_type(debug.elf, SHT_SYMTAB, &section) ||
+        section_of_type(code.elf, SHT_SYMTAB, &section))
+        TRY(read_table(&reader, section.elf, &section));
+    /* Distributions move .comment there. */
+    if (binary->folder == FOLDER_COMPILER && debug.elf)
+        binary->folder = folder_of(debug.elf);
     if (!reader.builder.names.size)
         TRY(read_stripped(&reader, code.elf));
 
@@ -265,7 +273,8 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     TRY(symbol_builder_sort(&reader.builder));
     settle_sizes(&reader.builder);
     TRY(symbol_builder_finish(&reader.builder, table));
-    binary->has_own_dwarf = elf_has_dwarf(code.elf);
+    /* Every profile has the C library, whose debug file would be slow to unpack for its aliases. */
+    binary->weighs_reserved_names = elf_has_dwarf(code.elf) || !elf_is_of_glibc(code.elf);
 
     /* Only gcc folds into jumps, and only DWARF tells those from tail calls. */
     Elf *fullest = debug.elf ?: code.elf;

@@ -80,7 +80,7 @@ static uint32_t fingerprint_of_segments(Elf *elf)
 }
 
 /* A sum, since tools that copy a symbol table reorder it. Yields 0 if there is none to hash. */
-static uint32_t hash_names(Elf *elf, const struct section *text)
+static uint32_t hash_names(Elf *elf, const struct section *text, bool takes_locals)
 {
     struct section table;
     GElf_Sym symbol;
@@ -91,7 +91,8 @@ static uint32_t hash_names(Elf *elf, const struct section *text)
 
     Elf_Data *symbols = section_data(&table);
     for (int i = 1; gelf_getsym(symbols, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size)
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size ||
+            (!takes_locals && GELF_ST_BIND(symbol.st_info) == STB_LOCAL))
             continue;
         const char *name = elf_strptr(elf, table.header.sh_link, symbol.st_name) ?: "";
         sum += crc32_z(hash_place(0, symbol.st_value, symbol.st_size), (const void *)name,
@@ -125,7 +126,8 @@ uint32_t fingerprint_of_elf(Elf *elf)
     enum contents contents = elf_has_dwarf(elf)                         ? HAS_DWARF
                              : section_of_type(elf, SHT_SYMTAB, &table) ? HAS_SYMBOLS
                                                                         : HAS_SECTIONS;
-    return fold(code) | hash_names(elf, &text) << HASH_BITS | (uint32_t)contents << 2 * HASH_BITS;
+    return fold(code) | hash_names(elf, &text, true) << HASH_BITS |
+           (uint32_t)contents << 2 * HASH_BITS;
 }
 
 static bool names_agree(uint32_t a, uint32_t b)
@@ -140,6 +142,20 @@ bool fingerprints_agree(uint32_t a, uint32_t b)
     if (!a || !b || (contents_of(a) == HAS_SEGMENTS_ONLY) != (contents_of(b) == HAS_SEGMENTS_ONLY))
         return true;
     return code_of(a) == code_of(b) && names_agree(names_of(a), names_of(b));
+}
+
+uint32_t fingerprint_of_copy(Elf *elf, uint32_t recorded)
+{
+    uint32_t own = fingerprint_of_elf(elf);
+    struct section text;
+
+    if (own == FINGERPRINT_OF_NO_FILE || names_agree(names_of(own), names_of(recorded)))
+        return own;
+    if (elf_lacks_locals(elf))
+        return code_of(own) | (uint32_t)HAS_SECTIONS << 2 * HASH_BITS;
+    return find_text(elf, &text) && hash_names(elf, &text, false) == names_of(recorded)
+               ? own & ~((uint32_t)HASH_MASK << HASH_BITS)
+               : own;
 }
 
 bool fingerprint_is_poorer(uint32_t a, uint32_t b)
@@ -164,6 +180,8 @@ bool fingerprint_fits_debug_file(uint32_t fingerprint, Elf *code, Elf *debug)
         ours.header.sh_size != theirs.header.sh_size)
         return false;
     /* Its names matter only if they are the ones to be shown. */
-    return !names_of(fingerprint) || section_of_type(code, SHT_SYMTAB, &table) ||
-           names_agree(names_of(fingerprint), hash_names(debug, &theirs));
+    return !names_of(fingerprint) ||
+           (section_of_type(code, SHT_SYMTAB, &table) && !elf_lacks_locals(code)) ||
+           names_agree(names_of(fingerprint), hash_names(debug, &theirs, true)) ||
+           names_of(fingerprint) == hash_names(debug, &theirs, false);
 }

@@ -16,6 +16,9 @@
 /* Reads at most 32 KiB of code, and the symbols only of a file with little code. */
 uint32_t fingerprint_of_elf(Elf *elf);
 
+/* The same, but without names that differ from `recorded` as they would after `strip -x`. */
+uint32_t fingerprint_of_copy(Elf *elf, uint32_t recorded);
+
 /* Whether they can be of one program. Yields true if either is unknown. */
 bool fingerprints_agree(uint32_t a, uint32_t b);
 

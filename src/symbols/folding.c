@@ -207,6 +207,16 @@ static bool may_fold_plain_names(const struct binary *binary, const struct group
     return binary->folder != FOLDER_COMPILER || group->has_local;
 }
 
+static bool has_strong_name(const struct symbol_table *table, const struct symbol_entry *entry)
+{
+    for (const struct symbol_entry *other = first_beside(table, entry);
+         is_beside(table, entry, other); other++) {
+        if (other->binding != BINDING_WEAK)
+            return true;
+    }
+    return false;
+}
+
 /* Without proof, a name that does not look like an alias may be that of what ran. */
 static int weigh_by_looks(const struct binary *binary, const struct symbol_entry *entry,
                           struct group *group)
@@ -216,6 +226,9 @@ static int weigh_by_looks(const struct binary *binary, const struct symbol_entry
     /* A weak name beside one export is how libraries write aliases. */
     if (!may_fold_plain_names(binary, group) || (group->has_weak_plain && group->global_count == 1))
         return drop_aliases(group->names, NULL);
+    /* An alias has a target, and beside names that were folded any other may have been too. */
+    if (group->global_count > 1 || !has_strong_name(&binary->symbols, entry))
+        return 0;
     return gather_symbols(group, &binary->symbols, entry, STRONG_NAMES);
 }
 
@@ -256,7 +269,7 @@ static int is_left_by_folding(struct binary *binary, const struct symbol_entry *
     const char *name = symbol_table_name(&binary->symbols, forwarder);
     struct sources *sources = NULL;
 
-    if (binary->has_own_dwarf || !has_reserved_name(&binary->symbols, forwarder))
+    if (binary->weighs_reserved_names || !has_reserved_name(&binary->symbols, forwarder))
         TRY(binary_sources(binary, &sources));
     if (!sources)
         return 0;
@@ -302,9 +315,8 @@ int folding_find(struct binary *binary, const struct symbol_entry *entry,
 {
     CLEANUP(group_release) struct group group = {names};
 
-    /* Every profile has the C library, whose debug file would be slow to unpack for its aliases. */
     TRY(gather_symbols(&group, &binary->symbols, entry,
-                       binary->has_own_dwarf ? RESERVED_NAMES_TOO : WEAK_NAMES_TOO));
+                       binary->weighs_reserved_names ? RESERVED_NAMES_TOO : WEAK_NAMES_TOO));
     if (!may_fold_plain_names(binary, &group))
         TRY(drop_aliases(names, NULL));
     else if (binary->folder == FOLDER_GOLD || (names->all.count > 1 && group.has_plain))

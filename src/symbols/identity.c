@@ -11,8 +11,9 @@ struct file_facts file_facts_of_image(const struct image *image, const struct bi
 {
     bool is_needed = !spec || (!spec->member_start && (spec->fingerprint || spec->identity.stamp));
 
-    return (struct file_facts){*file_copy_version(image->copy), build_id_of_elf(image->elf),
-                               is_needed ? fingerprint_of_elf(image->elf) : 0};
+    return (struct file_facts){
+        *file_copy_version(image->copy), build_id_of_elf(image->elf),
+        is_needed ? fingerprint_of_copy(image->elf, spec ? spec->fingerprint : 0) : 0};
 }
 
 /* Size and time alone would confuse the files of reproducible builds, which all have one time. */
@@ -43,6 +44,13 @@ bool identity_was_written_by(const struct file_version *version, uint64_t time)
     return version->changed_at <= time || (!version->link_count && version->modified_at <= time);
 }
 
+/* A link moves that time too, and perf makes one to each file that it puts in its cache. */
+static uint64_t last_write_to(const struct file_version *version)
+{
+    return version->link_count == 1 ? version->changed_at
+                                    : MIN(version->modified_at, version->changed_at);
+}
+
 bool identity_is_lost(const struct binary_spec *spec)
 {
     return spec->fingerprint == FINGERPRINT_OF_NO_FILE || spec->identity.stamp == STAMP_OF_NO_FILE;
@@ -61,9 +69,8 @@ bool identity_matches(const struct binary_spec *spec, uint64_t recorded_by,
     if (spec->identity.stamp)
         return spec->identity.stamp == file_facts_stamp(found) ||
                spec->identity.stamp == stamp_of(version, 0);
-    /* Long after the recording, chmod or a new link is far likelier than a backdated write. */
     return identity_is_same_inode(&version->identity, &spec->identity) &&
-           (!recorded_by || MIN(version->modified_at, version->changed_at) <= recorded_by);
+           (!recorded_by || last_write_to(version) <= recorded_by);
 }
 
 /* The version at the binary's path, if that is on the same device. */
@@ -88,7 +95,7 @@ uint64_t identity_last_write(const struct binary_spec *spec)
     struct file_version found;
 
     return read_version(spec, &found) && identity_is_same_inode(&found.identity, &spec->identity)
-               ? MIN(found.modified_at, found.changed_at)
+               ? last_write_to(&found)
                : 0;
 }
 

@@ -23,7 +23,7 @@ struct file_facts file_facts_of_image(const struct image *image, const struct bi
 /* What a recording says of a file without a build-id, beside its inode. */
 uint32_t file_facts_stamp(const struct file_facts *facts);
 
-/* `recorded_by` is when the recording was last written, or 0. */
+/* `recorded_by` is when the recorder had finished, or 0. */
 bool identity_matches(const struct binary_spec *spec, uint64_t recorded_by,
                       const struct file_facts *found);
 
@@ -39,7 +39,8 @@ bool identity_is_same_inode(const struct identity *a, const struct identity *b);
 /* Whether another file took the mapped one's place between these times. */
 bool identity_was_replaced(const struct binary_spec *spec, uint64_t from, uint64_t to);
 
-/* When the mapped inode was last written, by CLOCK_REALTIME; 0 if it is not at its path. */
+/* When the mapped inode may last have been written, by CLOCK_REALTIME; 0 if it is not at its path.
+ */
 uint64_t identity_last_write(const struct binary_spec *spec);
 
 /* What a binary without a build-id is kept under. */

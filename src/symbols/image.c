@@ -56,7 +56,8 @@ static bool is_of_the_program(const struct search *search, const struct image *i
     if (search->code)
         return fingerprint_fits_debug_file(search->spec->fingerprint, search->code, image->elf);
     return !search->spec || !search->spec->fingerprint ||
-           fingerprints_agree(search->spec->fingerprint, fingerprint_of_elf(image->elf));
+           fingerprints_agree(search->spec->fingerprint,
+                              fingerprint_of_copy(image->elf, search->spec->fingerprint));
 }
 
 /* Returns 1 or 0. */
@@ -67,6 +68,9 @@ static int is_wanted(const struct search *search, const struct image *image)
 
     if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &section) &&
         !section_named(elf, ".debug_str", &section))
+        return false;
+    if (section_of_type(search->code, SHT_SYMTAB, &section) && !elf_has_dwarf(elf) &&
+        elf_lacks_locals(elf))
         return false;
     if (!search->wants_debug && is_debug_only(elf))
         return false;
@@ -255,33 +259,42 @@ static void note_change(void *binary)
     note_once(binary, "changed while it was being read, so some of its names may be missing");
 }
 
-static void note_mismatch(struct binary *binary, bool has_same_id)
+enum verdict {
+    IS_ANOTHER,
+    IS_NAMESAKE, /* another, with the same build-id */
+    IS_UNPROVED, /* `cp -p` and chmod leave the same times */
+    IS_STRIPPED_COPY,
+    IS_RECORDED_ONE,
+};
+
+static void note_mismatch(struct binary *binary, enum verdict verdict)
 {
     const struct build_id *id = &binary->spec.build_id;
     char trouble[256];
 
     if (identity_is_lost(&binary->spec)) {
-        note_once(binary, "was overwritten during the recording, so the functions of its earlier "
+        note_once(binary, "was overwritten during the recording, or its times were changed, so the "
+                          "functions of its earlier "
                           "versions have no names; give each version a file of its own");
+        return;
+    }
+    if (verdict == IS_UNPROVED) {
+        note_once(
+            binary,
+            "was written to, or only moved or given another mode, since the recording, so its "
+            "functions have no names; pass '--symfs /' if it is the same build, or record again");
         return;
     }
     snprintf(trouble, sizeof(trouble),
              "is not the file that was recorded (%s%s), so its functions have no names; %s, or "
              "record again",
-             has_same_id ? "it is another program with the build-id "
-             : id->size  ? "build-id "
-                         : "by its inode or its age",
+             verdict == IS_NAMESAKE ? "it is another program with the build-id "
+             : id->size             ? "build-id "
+                                    : "by its inode or its age",
              build_id_text(id).digits,
              id->size ? "put that build back" : "pass '--symfs /' if it is the same build");
     note_once(binary, trouble);
 }
-
-enum verdict {
-    IS_ANOTHER,
-    IS_NAMESAKE, /* another, with the same build-id */
-    IS_STRIPPED_COPY,
-    IS_RECORDED_ONE,
-};
 
 static enum verdict judge_file(const struct binary *binary, const struct image *image)
 {
@@ -300,7 +313,11 @@ static enum verdict judge_file(const struct binary *binary, const struct image *
 
     struct file_facts facts = file_facts_of_image(image, spec);
     if (!identity_matches(spec, options->recorded_by, &facts))
-        return build_id_equal(&facts.build_id, &spec->build_id) ? IS_NAMESAKE : IS_ANOTHER;
+        return identity_matches(spec, 0, &facts) &&
+                       facts.version.modified_at <= options->recorded_by
+                   ? IS_UNPROVED
+               : build_id_equal(&facts.build_id, &spec->build_id) ? IS_NAMESAKE
+                                                                  : IS_ANOTHER;
     return fingerprint_is_poorer(facts.fingerprint, spec->fingerprint) ? IS_STRIPPED_COPY
                                                                        : IS_RECORDED_ONE;
 }
@@ -324,7 +341,7 @@ static int prefer_stored_copy(const struct binary *binary, struct image *image)
     AUTO_IMAGE struct image stored = {0};
 
     TRY(store_open_binary(&binary->spec, binary->options, &stored));
-    if (stored.elf && file_copy_size(stored.copy) > file_copy_size(image->copy)) {
+    if (stored.elf && file_copy_size(stored.copy) >= file_copy_size(image->copy)) {
         struct image stripped = *image;
         *image = stored;
         stored = stripped;
@@ -359,7 +376,7 @@ static int open_code(struct binary *binary, struct image *image)
         search_servers(&search);
     }
     if (was_replaced && !image->elf)
-        note_mismatch(binary, verdict == IS_NAMESAKE);
+        note_mismatch(binary, verdict);
     return search.result;
 }
 

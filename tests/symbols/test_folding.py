@@ -51,6 +51,23 @@ def test_dwarf_shows_that_reserved_names_are_functions(work):
     assert symbols(work, program, [functions(work, program)["__a"]]) == ["__a | __b [folded]+0x0"]
 
 
+def test_so_does_a_separate_debug_file(work):
+    program = work.build("symbols_twins.c", "-O2", "-g", "-Dlocal_one=__a", "-Dlocal_other=__b")
+    offset = functions(work, program)["__a"]
+    work.run(need("objcopy"), "--only-keep-debug", program, "twins.debug")
+    work.run("objcopy", "--strip-all", "--add-gnu-debuglink=twins.debug", program)
+    assert symbols(work, program, [offset]) == ["__a | __b [folded]+0x0"]
+
+
+@pytest.mark.parametrize("weak, strong", [("ab", ""), ("a", "bc")])
+def test_weak_functions_without_dwarf(work, weak, strong):
+    text = "".join(f"#pragma weak {name}\n" for name in weak)
+    text += "".join(f"int {name}(int x) {{ return x * 77; }}\n" for name in weak + strong)
+    program = compile_text(work, "a.c", text + "int main(void) { return 0; }", *folding("lld"))
+    shown = symbols(work, program, [functions(work, program)["a"]])
+    assert shown == [" | ".join(weak + strong) + " [folded]+0x0"]
+
+
 @pytest.mark.parametrize(
     "compiler, flags",
     [("gcc", ""), ("aarch64-linux-gnu-gcc", "-mbranch-protection=standard")],

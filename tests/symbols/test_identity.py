@@ -1,5 +1,6 @@
 """Which file a process had mapped: namesakes, twins, overwritten, deleted and contained ones."""
 
+import itertools
 import os
 import re
 import shutil
@@ -11,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from support.lookup import build_id, functions
-from support.tools import PERK, need, need_library
+from support.perfdata import PerfData, Record
+from support.tools import AS_USER, PERK, need, need_library
 
 EVENT = ("-e", "cpu-clock:u")
 SHARED_ID = "-Wl,--build-id=0x" + "5a" * 20
@@ -64,6 +66,113 @@ def test_a_plugin_that_is_overwritten_under_perf(work, host):
     work.perf_record(*EVENT, "sh", "-c", f"{host} overwrite alpha 2000 omega 100")
     assert loops_by_thread_name(work) == {("omega", "omega")}
     assert "plugin.so was overwritten during the recording" in loops(work)[1]
+
+
+def record_with_perf_cache(work, *words):
+    work.perf("record", "-q", "--no-bpf-event", *AS_USER, *EVENT, "-o", "perf.data", *words)
+
+
+@pytest.mark.parametrize("change", ["mv omega alpha", "rm alpha; cp omega alpha"])
+def test_a_copy_of_perfs_recording_outlasts_a_rebuild(work, change):
+    alpha, _ = program(work, "alpha"), program(work, "omega", "-O2")
+    record_with_perf_cache(work, alpha)
+    work.run("sh", "-c", f"{change}; cp perf.data copy")
+    work.perk("inject", "-i", "perf.data", "-o", "injected")
+    work.perk("archive")
+    for name in "copy", "injected", "perf.data.bundle":
+        assert loops(work, name=name) == ({"alpha"}, "")
+
+
+def test_the_time_of_a_copy_is_not_the_end_of_its_recording(work):
+    alpha = program(work, "alpha")
+    work.perf_record(*EVENT, alpha)
+    time.sleep(1.5 + time.monotonic() / 10000)  # what the recording's clock can be off by
+    alpha.touch()
+    time.sleep(0.05)
+    shutil.copy(work / "perf.data", work / "copy")
+    assert loops(work, name="copy") == ({"alpha"}, "")
+
+
+@pytest.mark.parametrize("change, names", [("cp -p omega alpha", set()), ("ln alpha a", {"alpha"})])
+@pytest.mark.parametrize("first", ["alpha", "omega"])
+def test_an_old_time_does_not_hide_an_overwrite_from_perfs_stream(work, first, change, names):
+    for name in sorted(["alpha", "omega"], key=first.__ne__):
+        program(work, name)
+    with open(work / "perf.data", "wb") as stream:
+        work.perf("record", "-q", "--no-bpf-event", *EVENT, "-o", "-", "./alpha", stdout=stream)
+    time.sleep(0.05)
+    work.run("sh", "-c", change)
+    found, notes = loops(work)
+    assert found == names and ("alpha was written to" in notes) == (not names)
+
+
+def test_a_plugin_that_is_backdated_under_perf(work, host):
+    plugin(work, "alpha"), plugin(work, "omega")
+    work.perf_record(*EVENT, host, "backdate", "alpha", 2000, "omega", 100)
+    assert loops_by_thread_name(work) == {("omega", "omega")}
+
+
+@pytest.mark.parametrize("unloads", [False, True])
+def test_after_a_loss_only_what_can_have_been_unloaded_has_no_names(work, unloads):
+    linked, loaded = plugin(work, "linked"), plugin(work, "loaded")
+    source = "int dlclose(void *);" if unloads else "int dlclose(void *p) { return 0; }"
+    source += "void own_loop(void) {} int main(void) { return dlclose(0); }"
+    words = ("-xc", "-", "-o", "own", "-L.", "-Wl,--no-as-needed", "-l:linked")
+    work.run(need("gcc"), *words, input=source)
+
+    data = PerfData()
+    event = data.add_event()
+    data.comm(pid=7, name="before")
+    addresses = []
+    for index, path in enumerate([work / "own", linked, loaded], 1):
+        data.mmap2(pid=7, start=index << 32, size=1 << 20, path=path)
+        addresses.append((index << 32) + functions(work, path)[f"{path.name}_loop"])
+    for name in "before", "after", "again":
+        data.comm(pid=7, name=name)
+        if name == "after":
+            data.side_band(Record.LOST, data.words(event.id, 5), 7, 7, None)
+        if name == "again":
+            data.mmap2(pid=7, start=3 << 32, size=1 << 20, path=loaded)
+        for address in addresses:
+            data.sample(event, pid=7, ip=address)
+    data.write(work / "perf.data")
+
+    every = set(itertools.product(["before", "after", "again"], ["own", "linked", "loaded"]))
+    assert every - loops_by_thread_name(work) == ({("after", "loaded")} if unloads else set())
+    assert ("may have been unloaded" in loops(work)[1]) == unloads
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("full", ["debuglink", "folder"])
+def test_local_names_come_back_after_strip_x(work, full, when):
+    hot = program(work, "hot", "-g")
+    (work / "copies").mkdir()
+    shutil.copy(hot, work / "copies")
+    work.run(need("objcopy"), "--only-keep-debug", hot, "hot.debug")
+    link = ["--add-gnu-debuglink=hot.debug"] if full == "debuglink" else []
+    if when == "before":
+        work.run("objcopy", "-x", *link, hot)
+    record(work, "-N", hot)
+    if when == "after":
+        work.run("objcopy", "-x", *link, hot)
+    assert loops(work, *([] if link else ["--symbol-dir=copies"])) == ({"hot"}, "")
+    if not link:
+        hot.unlink()
+        assert loops(work, "--symbol-dir=copies") == ({"hot"}, "")
+
+
+def test_global_names_stay_after_strip_x(work):
+    hot = program(work, "hot", "-Dstatic=")
+    record(work, "-N", hot)
+    work.run(need("strip"), "-x", hot)
+    assert loops(work) == ({"hot"}, "")
+
+
+def test_a_program_that_is_renamed_as_it_starts(work):
+    program(work, "hot", "-Wl,--build-id=none")
+    wait = "until [ /proc/$!/exe -ef hot ]; do :; done; sleep 0.02"
+    record(work, "sh", "-c", f"sleep 0.3; ./hot & {wait}; mv hot other; wait")
+    assert loops(work) == ({"hot"}, "")
 
 
 @pytest.mark.parametrize("flags", [(), ("-O2",)], ids=["only names differ", "code differs"])
