@@ -3,7 +3,8 @@
  * on any machine, with exact results. No event reaches the kernel.
  *
  * An event opens if it has been described, if its PMU has, or if it is a software event. Any other
- * fails with ENOENT. One with enable_on_exec starts enabled.
+ * fails with ENOENT. An attr or a group that the kernel would refuse fails with the kernel's error.
+ * An event with enable_on_exec starts enabled.
  *
  * Threads: any number may use a simulator at once.
  */
@@ -25,11 +26,48 @@ PERK_API void perk_simulator_free(struct perk_simulator *simulator);
 /* For perk_set_thread_hooks(). `user` is the simulator; a mock can wrap a copy of the table. */
 PERK_API const struct perk_hooks *perk_simulator_hooks(struct perk_simulator *simulator);
 
+/*
+ * Gives the simulator the PMUs of a processor with `cpu_count` CPUs, from 2 to 4096: its counters,
+ * events and driver's rules. Where it has two kinds of core, each has half of the CPUs, and a
+ * thread spends as long on each CPU. Cycles happen 3e9 times a second, instructions 6e9, branches
+ * 1e9 and their misses 1e7. Describing a generic event changes it on every kind of core.
+ */
+PERK_API int perk_simulator_add_model(struct perk_simulator *simulator, const char *name,
+                                      unsigned cpu_count);
+
+/* From index 0 on, until NULL: "skylake-server", "alder-lake" and so on. */
+PERK_API const char *perk_simulator_model_name(size_t index);
+
+/*
+ * Writes what /sys would say of the model's PMUs and CPUs into a new or empty folder. With
+ * SYSFS_PATH set to that, libperk and perf find the model's events by name.
+ */
+PERK_API int perk_simulator_write_sysfs(struct perk_simulator *simulator, const char *folder);
+
+/* From now on, what a Linux of this release lacks is refused. At first it lacks nothing. */
+PERK_API void perk_simulator_set_kernel(struct perk_simulator *simulator, unsigned major,
+                                        unsigned minor);
+
+/* From now on the caller has no privilege, and kernel.perf_event_paranoid is `level`. */
+PERK_API void perk_simulator_set_paranoid(struct perk_simulator *simulator, int level);
+
+/* Whose rules a PMU follows, on precision, exclude bits, kinds of branches and groups. */
+enum perk_simulated_driver {
+    PERK_DRIVER_NONE, /* it takes any attr */
+    PERK_DRIVER_INTEL,
+    PERK_DRIVER_AMD,
+    PERK_DRIVER_AMD_IBS,
+    PERK_DRIVER_ARM,
+    PERK_DRIVER_APPLE,
+    PERK_DRIVER_UNCORE,
+};
+
 struct perk_simulated_pmu {
     size_t size;
     /*
      * Any attr.type, also a dynamic one. Hardware and cache events belong to the type in the upper
-     * half of their config, as on hybrid CPUs, or else to PERF_TYPE_RAW.
+     * half of their config, as on hybrid CPUs, or else to PERF_TYPE_RAW. Without such a PMU, they
+     * go to the first of Arm's or Apple's that has the CPU.
      */
     uint32_t type;
     /*
@@ -37,7 +75,9 @@ struct perk_simulated_pmu {
      * target, they are multiplexed: pinned ones always run, and the others share what is left.
      */
     uint32_t counters;
-    const char *cpus; /* as in "0-3", or NULL for all. On others its events fail with ENOENT. */
+    const char *cpus;     /* as in "0-3", or NULL for all. On others its events fail with ENOENT. */
+    uint32_t driver;      /* an enum perk_simulated_driver */
+    uint32_t max_precise; /* the highest precise_ip, with Intel's or AMD's driver */
 };
 
 PERK_API int perk_simulator_add_pmu(struct perk_simulator *simulator,

@@ -35,56 +35,10 @@ static int planned_failure(struct perk_simulator *simulator, const char *hook)
     if (!counter)                                                         \
     return -EBADF
 
-static bool covers(const struct simulated_pmu *pmu, int cpu)
-{
-    vec_each(number, &pmu->cpus.numbers) {
-        if (*number == cpu)
-            return true;
-    }
-    return cpu == -1 || !pmu->cpus.numbers.count;
-}
-
-static int check_event(const struct perk_simulator *simulator, const struct perf_event_attr *attr,
-                       int cpu)
-{
-    const struct simulated_pmu *pmu = simulator_pmu(simulator, attr);
-    const struct perk_simulated_event *event = simulator_event(simulator, attr->type, attr->config);
-
-    if (event && event->open_error)
-        return -event->open_error;
-    if (pmu)
-        return covers(pmu, cpu) ? 0 : -ENOENT;
-    return event || attr->type == PERF_TYPE_SOFTWARE ? 0 : -ENOENT;
-}
-
-/* A group has one target, and must fit on one PMU, though software events can join any. */
-static int check_group(const struct perk_simulator *simulator,
-                       const struct simulated_counter *joiner)
-{
-    const struct simulated_counter *leader = joiner->leader;
-    const struct simulated_pmu *pmu = simulator_pmu(simulator, &joiner->attr);
-    uint32_t needed = 1;
-
-    if (leader->leader != leader || leader->pid != joiner->pid || leader->cpu != joiner->cpu ||
-        joiner->attr.pinned || joiner->attr.exclusive)
-        return -EINVAL;
-    vec_each(member, &simulator->counters) {
-        const struct simulated_pmu *other = simulator_pmu(simulator, &(*member)->attr);
-        if ((*member)->leader != leader || !pmu || !other)
-            continue;
-        if (other != pmu || ++needed > (pmu->counters ?: UINT32_MAX))
-            return -EINVAL;
-    }
-    return 0;
-}
-
 static int simulate_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
                          unsigned long flags)
 {
     BEGIN_CALL(perf_event_open);
-    if (cpu == -1 && (pid == -1 || flags & PERF_FLAG_PID_CGROUP))
-        return -EINVAL;
-    TRY(check_event(simulator, attr, cpu));
     TRY(vec_reserve(&simulator->counters, 1));
 
     AUTO_FREE struct simulated_counter *counter = mem_new(struct simulated_counter);
@@ -99,10 +53,7 @@ static int simulate_open(void *user, struct perf_event_attr *attr, pid_t pid, in
         .is_enabled = !attr->disabled || attr->enable_on_exec,
     };
     memcpy(&counter->attr, attr, MIN(attr->size ?: PERF_ATTR_SIZE_VER0, sizeof(*attr)));
-    if (!counter->leader)
-        return -EBADF;
-    if (group_fd != -1)
-        TRY(check_group(simulator, counter));
+    TRY(simulator_admit(simulator, counter, flags));
 
     int fd = eventfd(0, EFD_NONBLOCK | (flags & PERF_FLAG_FD_CLOEXEC ? EFD_CLOEXEC : 0));
     if (fd < 0)

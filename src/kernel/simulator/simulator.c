@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "kernel/simulator/state.h"
 
+#include <limits.h>
 #include <math.h>
 #include <sys/eventfd.h>
 
@@ -10,8 +11,8 @@ int perk_simulator_new(struct perk_simulator **simulator)
 {
     if (!(*simulator = mem_new(struct perk_simulator)))
         return -ENOMEM;
-    **simulator =
-        (struct perk_simulator){.lock = PTHREAD_MUTEX_INITIALIZER, .hooks = simulator_hooks};
+    **simulator = (struct perk_simulator){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .hooks = simulator_hooks, .release = UINT_MAX};
     (*simulator)->hooks.user = *simulator;
     return 0;
 }
@@ -47,13 +48,8 @@ struct simulated_counter *simulator_counter(const struct perk_simulator *simulat
     return NULL;
 }
 
-const struct simulated_pmu *simulator_pmu(const struct perk_simulator *simulator,
-                                          const struct perf_event_attr *attr)
+const struct simulated_pmu *simulator_pmu(const struct perk_simulator *simulator, uint32_t type)
 {
-    uint32_t type = attr->type;
-    if (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE)
-        type = (uint32_t)(attr->config >> 32) ?: PERF_TYPE_RAW;
-
     vec_each(pmu, &simulator->pmus) {
         if (pmu->type == type)
             return pmu;
@@ -71,21 +67,55 @@ struct perk_simulated_event *simulator_event(const struct perk_simulator *simula
     return NULL;
 }
 
+/* On a model, a generic event stands for its like on every kind of core, under any code. */
+const struct perk_simulated_event *simulator_script(const struct perk_simulator *simulator,
+                                                    const struct simulated_counter *counter)
+{
+    const struct perk_simulated_event *event =
+        simulator_event(simulator, counter->attr.type, counter->attr.config);
+
+    return event || !simulator->cpu_count
+               ? event
+               : simulator_event(simulator, counter->generic.type, counter->generic.config);
+}
+
+int simulator_add_pmu(struct perk_simulator *simulator, const struct perk_simulated_pmu *pmu,
+                      const struct pmu_model *model)
+{
+    AUTO_CPU_LIST struct cpu_list cpus = {0};
+
+    if (pmu->driver > PERK_DRIVER_UNCORE)
+        return failure(EINVAL, "the simulator has no driver %u", pmu->driver);
+    TRY(cpu_list_parse(&cpus, pmu->cpus ?: ""));
+
+    SIMULATOR_LOCK(simulator);
+    if (simulator_pmu(simulator, pmu->type))
+        return failure(EEXIST, "the simulator already has a PMU of type %u", pmu->type);
+    TRY(vec_push(&simulator->pmus, (struct simulated_pmu){pmu->type, pmu->counters, cpus,
+                                                          pmu->driver, pmu->max_precise, model}));
+    cpus = (struct cpu_list){0};
+    return 0;
+}
+
 int perk_simulator_add_pmu(struct perk_simulator *simulator, const struct perk_simulated_pmu *pmu)
 {
     struct perk_simulated_pmu given;
-    AUTO_CPU_LIST struct cpu_list cpus = {0};
-    TRY(sized_import(&given, pmu));
-    TRY(cpu_list_parse(&cpus, given.cpus ?: ""));
 
+    TRY(sized_import(&given, pmu));
+    return simulator_add_pmu(simulator, &given, NULL);
+}
+
+void perk_simulator_set_kernel(struct perk_simulator *simulator, unsigned major, unsigned minor)
+{
     SIMULATOR_LOCK(simulator);
-    vec_each(known, &simulator->pmus) {
-        if (known->type == given.type)
-            return failure(EEXIST, "the simulator already has a PMU of type %u", given.type);
-    }
-    TRY(vec_push(&simulator->pmus, (struct simulated_pmu){given.type, given.counters, cpus}));
-    cpus = (struct cpu_list){0};
-    return 0;
+    simulator->release = RELEASE(major, minor);
+}
+
+void perk_simulator_set_paranoid(struct perk_simulator *simulator, int level)
+{
+    SIMULATOR_LOCK(simulator);
+    simulator->lacks_privilege = true;
+    simulator->paranoid = level;
 }
 
 int perk_simulator_add_event(struct perk_simulator *simulator,
@@ -117,34 +147,44 @@ void perk_simulator_count(struct perk_simulator *simulator, uint32_t type, uint6
 }
 
 /* The share of the time in which the PMU has room for the counter. */
-static double turn_of(const struct perk_simulator *simulator,
+static double turn_of(const struct perk_simulator *simulator, const struct simulated_pmu *pmu,
                       const struct simulated_counter *counter)
 {
-    const struct simulated_pmu *pmu = simulator_pmu(simulator, &counter->attr);
-    if (!pmu || !pmu->counters || counter->leader->attr.pinned)
-        return 1;
+    struct counter_demand pinned = {0}, all = {0};
 
-    double room = pmu->counters;
-    double rivals = 0;
+    if (!pmu->counters || counter->leader->attr.pinned)
+        return 1;
     vec_each(item, &simulator->counters) {
         const struct simulated_counter *other = *item;
         if (other->pid != counter->pid || other->cpu != counter->cpu ||
-            simulator_pmu(simulator, &other->attr) != pmu)
+            other->pmu_type != pmu->type)
             continue;
+        counter_demand_add(&all, other);
         if (other->leader->attr.pinned)
-            room--;
-        else
-            rivals++;
+            counter_demand_add(&pinned, other);
     }
-    return fmin(1, fmax(0, room) / rivals);
+    return all.general <= pmu->counters ? 1
+                                        : fmax(0, (double)pmu->counters - pinned.general) /
+                                              MAX(all.general - pinned.general, 1);
 }
 
 static struct perk_simulated_event script_of(const struct perk_simulator *simulator,
                                              const struct simulated_counter *counter)
 {
-    const struct perk_simulated_event *event =
-        simulator_event(simulator, counter->attr.type, counter->attr.config);
+    const struct perk_simulated_event *event = simulator_script(simulator, counter);
     return event ? *event : (struct perk_simulated_event){0};
+}
+
+/* A model's threads spend as long on each CPU. */
+static double share_of(const struct perk_simulator *simulator,
+                       const struct simulated_counter *counter)
+{
+    const struct simulated_pmu *pmu = simulator_pmu(simulator, counter->pmu_type);
+    double share = 1 - script_of(simulator, counter).absence;
+
+    if (pmu && pmu->model && counter->cpu == -1)
+        share *= (double)pmu->cpus.numbers.count / simulator->cpu_count;
+    return pmu ? share * turn_of(simulator, pmu, counter) : share;
 }
 
 void simulator_advance_group(struct perk_simulator *simulator,
@@ -153,8 +193,7 @@ void simulator_advance_group(struct perk_simulator *simulator,
     double share = 1;
     vec_each(member, &simulator->counters) {
         if ((*member)->leader == leader)
-            share = fmin(share,
-                         turn_of(simulator, *member) * (1 - script_of(simulator, *member).absence));
+            share = fmin(share, share_of(simulator, *member));
     }
 
     double running = round((double)nanoseconds * share);

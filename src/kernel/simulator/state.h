@@ -1,16 +1,47 @@
 /* What a simulator knows. Every function here expects its lock to be held. */
 #pragma once
 
-#include "kernel/cpus.h"
+#include "kernel/generic_events.h"
 
 #include <perk/simulator.h>
 
 #include <pthread.h>
 
+#define RELEASE(major, minor) ((major) << 16 | (minor))
+#define NO_PMU UINT32_MAX
+
+enum {
+    FIXED_COUNTER_COUNT = 4
+};
+
+enum pmu_reach {
+    ON_ALL_CPUS,
+    ON_LISTED_CPUS, /* all, and sysfs says so */
+    ON_FIRST_HALF,
+    ON_SECOND_HALF,
+    ON_FIRST_CPU,
+};
+
+struct pmu_model {
+    const char *name;
+    uint32_t type;
+    enum pmu_reach reach;
+    enum perk_simulated_driver driver;
+    uint32_t counters;
+    uint32_t max_precise;
+    uint64_t codes[PERF_COUNT_HW_MAX];       /* of the generic events, or 0 for one that it lacks */
+    uint64_t fixed[FIXED_COUNTER_COUNT];     /* the codes that have a counter of their own */
+    uint8_t caches[PERF_COUNT_HW_CACHE_MAX]; /* bit 2 * operation + result, for those it has */
+    const char *files;                       /* in sysfs, as "PATH=LINE PATH=LINE" */
+};
+
 struct simulated_pmu {
     uint32_t type;
     uint32_t counters;
     struct cpu_list cpus;
+    uint32_t driver;
+    uint32_t max_precise;
+    const struct pmu_model *model; /* or NULL */
 };
 
 struct simulated_area {
@@ -33,6 +64,10 @@ struct simulated_counter {
     pid_t pid;
     int cpu;
     uint64_t id;
+    uint32_t pmu_type;                /* or NO_PMU */
+    uint64_t code;                    /* its PMU's own, also for a generic event */
+    struct generic_code generic;      /* also for an event with a PMU's own code */
+    unsigned own_counter;             /* a bit for the fixed counter that it can use, or 0 */
     struct simulated_counter *leader; /* itself, outside a group */
     struct simulated_counter *output; /* whose ring it writes to */
     struct simulated_ring ring;
@@ -61,7 +96,24 @@ struct perk_simulator {
     uint64_t last_id;
     uint64_t now;
     uint64_t pace;
+    unsigned release;   /* of the kernel */
+    unsigned cpu_count; /* 0 without a model */
+    int paranoid;
+    bool lacks_privilege;
 };
+
+/* The counters that some events of one PMU need at once. */
+struct counter_demand {
+    unsigned own_counters;
+    uint32_t general;
+};
+
+static inline void counter_demand_add(struct counter_demand *demand,
+                                      const struct simulated_counter *counter)
+{
+    demand->general += !(counter->own_counter & ~demand->own_counters);
+    demand->own_counters |= counter->own_counter;
+}
 
 static inline void simulator_unlock(struct perk_simulator **simulator)
 {
@@ -80,10 +132,20 @@ static inline bool simulated_is_counting(const struct simulated_counter *counter
 
 /* These return NULL if there is none. */
 struct simulated_counter *simulator_counter(const struct perk_simulator *simulator, int fd);
-const struct simulated_pmu *simulator_pmu(const struct perk_simulator *simulator,
-                                          const struct perf_event_attr *attr);
+const struct simulated_pmu *simulator_pmu(const struct perk_simulator *simulator, uint32_t type);
 struct perk_simulated_event *simulator_event(const struct perk_simulator *simulator, uint32_t type,
                                              uint64_t config);
+const struct perk_simulated_event *simulator_script(const struct perk_simulator *simulator,
+                                                    const struct simulated_counter *counter);
+
+/* This one takes the lock. */
+MUST_CHECK int simulator_add_pmu(struct perk_simulator *simulator,
+                                 const struct perk_simulated_pmu *pmu,
+                                 const struct pmu_model *model);
+
+/* Returns the error that the kernel would, or else finds the counter's PMU. Sets no message. */
+MUST_CHECK int simulator_admit(const struct perk_simulator *simulator,
+                               struct simulated_counter *counter, unsigned long flags);
 
 void simulator_advance_group(struct perk_simulator *simulator,
                              const struct simulated_counter *leader, uint64_t nanoseconds);
