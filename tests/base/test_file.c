@@ -77,7 +77,7 @@ TEST(a_killed_writer_leaves_nothing_behind)
     AUTO_CLOSE int unnamed = open(".", O_RDWR | O_TMPFILE, 0600);
     if (unnamed < 0) {
         leave_folder(0);
-        skip();
+        skip_because("this file system has no O_TMPFILE");
     }
 
     int status;

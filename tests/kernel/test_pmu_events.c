@@ -145,7 +145,7 @@ TEST(vendor_names_come_from_libpfm4)
     assert_fails(event_specs_parse(&specs, "mem_load_retird.l1_miss"), EINVAL,
                  "'mem_load_retired.l1_miss'");
 #else
-    skip();
+    skip_because("needs x86-64, or perk was built without libpfm4");
 #endif
 }
 

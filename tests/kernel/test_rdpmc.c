@@ -83,7 +83,7 @@ static int map_with_rdpmc(void *simulator, int fd, size_t size, int protection, 
 TEST(a_counter_off_the_pmu_is_read_by_system_call)
 {
     if (!rdpmc_this_cpu())
-        skip();
+        skip_because("this architecture has no user-space counter reads");
 
     struct perk_hooks hooks = *perk_simulator_hooks(*state);
     hooks.mmap = map_with_rdpmc;

@@ -73,7 +73,7 @@ TEST(any_trace_ends_and_gives_the_same_events_however_it_is_cut)
     size_t events = 0;
 
     if (instruction_check_support() < 0)
-        skip();
+        skip_because("perk was built without Zydis");
     for (int round = 0; round < 1000; round++) {
         AUTO_TEXT struct text trace = {0};
         uint8_t code[CODE_SIZE];

@@ -16,7 +16,7 @@ static struct perk_recorder *start_or_skip(struct perk_recorder_options options)
     options.size = sizeof(options);
     int result = perk_recorder_start(&options, &recorder);
     if (result == -EACCES || result == -EPERM || result == -ENOSYS)
-        skip();
+        skip_because(perk_last_error());
     assert_ok(result);
     return recorder;
 }

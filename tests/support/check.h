@@ -25,6 +25,9 @@
 #define assert_fails(call, code, fragment) \
     check_fails((call), (code), (fragment), #call, __FILE__, __LINE__)
 
+/* The runner takes the last line that a skipped case printed for its reason. */
+#define skip_because(reason) (print_message("%s\n", reason), skip())
+
 /* Like assert_true, but static analysis knows that the test does not go on. */
 #define require(condition) ((condition) ? (void)0 : check_abort(#condition, __FILE__, __LINE__))
 

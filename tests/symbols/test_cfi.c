@@ -24,7 +24,7 @@ __asm__(".text\n"
         "early_return: ret; .cfi_restore_state\n"
         "after_restore: nop; .cfi_undefined %rip\n"
         "outermost: nop; .cfi_endproc\n"
-        "no_rules: pop %rbx; ret\n");
+        "no_rules: push %rbx; pop %rbx; ret\n");
 
 static const struct symbol_options options;
 static const struct binary_spec self = {BINARY_FILE, "/proc/self/exe", "exe"};
@@ -78,7 +78,7 @@ TEST(rows_follow_the_directives)
     assert_null(rule_for(row_at(binary, at_entry), RBP));
     assert_int_equal(row_at(binary, outermost)->kind, CFI_ROW_OUTERMOST);
 
-    const struct cfi_row *inferred = row_at(binary, no_rules);
+    const struct cfi_row *inferred = row_at(binary, no_rules + 1);
 #if HAVE_ZYDIS
     require(inferred && inferred->is_made_up);
     assert_int_equal(inferred->cfa.offset, 16);
@@ -98,7 +98,7 @@ TEST(quirks_of_libdw_0_188)
     size_t count;
 
     if (_ELFUTILS_VERSION != 188)
-        skip();
+        skip_because("the quirks are those of libdw 0.188");
     assert_ok(image_open_path(self.path, &image));
     require(elf_load_eh_frame(image.elf));
     Dwarf_CFI *section = dwarf_getcfi_elf(image.elf);
@@ -114,7 +114,7 @@ RUN_TESTS(cmocka_unit_test(rows_follow_the_directives), cmocka_unit_test(quirks_
 #else
 TEST(needs_an_x86_64_machine)
 {
-    skip();
+    skip_because("needs x86-64");
 }
 
 RUN_TESTS(cmocka_unit_test(needs_an_x86_64_machine))

@@ -186,7 +186,7 @@ static struct scratch rebuild_library(const Dl_info *library)
     AUTO_CLOSE int memory = open("/proc/self/mem", O_RDONLY);
 
     if (memory < 0)
-        skip();
+        skip_because("/proc/self/mem cannot be read");
     return scratch_of(loaded_image_rebuild(memory, (uintptr_t)library->dli_fbase));
 }
 

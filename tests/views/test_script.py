@@ -27,8 +27,7 @@ def recordings(shared_work):
 
 def comparable(output):
     """Without user frames' addresses, which perf 6.1 gives as offsets, and libraries' aliases."""
-    # A frame pointer that points to itself runs into the kernel's limit, which only perk marks.
-    output = re.sub(r"(\n(?:\t.*\n){127})\t.*\[cut\].*\n", r"\1", output)
+    output = re.sub(r"(?m)^\t +0 .*\[cut\].*\n", "", output)  # which perf does not mark
     output = re.sub(r"(?m)^\tf{16} .*\n", "", output)  # where perf's unwinder has gone astray
     output = re.sub(r"(?m)^\t +[0-9a-f]+\b", "\t", output)
     return re.sub(r"(?m) \S+?(\+0x\w+)? (\(/\S+\.so[.\d]*\))$", r" \2", output).splitlines()
