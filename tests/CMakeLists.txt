@@ -42,6 +42,11 @@ target_link_libraries(count_samples PRIVATE perk_core)
 add_executable(simulated_record record/simulated_record.c)
 target_link_libraries(simulated_record PRIVATE perk_commands)
 
+# Lets them run any command, and stock perf, on a model of a processor.
+add_library(model_preload MODULE models/model_preload.c)
+target_link_libraries(model_preload PRIVATE perk::perk)
+target_compile_definitions(model_preload PRIVATE _GNU_SOURCE)
+
 # Lets them run a cross build as they would a native one.
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)

@@ -1,5 +1,6 @@
 #include "kernel/checkup.h"
 
+#include "kernel/pmu.h"
 #include "kernel/trial.h"
 
 #include <dlfcn.h>
@@ -23,6 +24,25 @@ struct ability {
     int (*check)(const struct policy *policy); /* in place of the trial */
     bool is_essential;
 };
+
+static int check_counters(const struct policy *policy)
+{
+    int result = trial_run(&(struct trial){"cycles:u"}, policy);
+    return result == -ENOENT ? trial_run(&(struct trial){"instructions:u"}, policy) : result;
+}
+
+/* IBS cannot leave out the kernel. Arm's cores, whose PMUs have other names, ignore the request. */
+static int check_precision(const struct policy *policy)
+{
+    char line[PMU_LINE_SIZE];
+    int result = trial_run(&(struct trial){"cycles:upp", PERF_SAMPLE_IP}, policy);
+
+    if (result == -EINVAL)
+        return trial_run(&(struct trial){"cycles:pp", PERF_SAMPLE_IP}, policy);
+    return result
+               ?: pmu_read("cpu", line, "type") || pmu_read("cpu_core", line, "type") ? 0
+                                                                                      : -ENOTSUP;
+}
 
 static int check_breakpoints(const struct policy *policy)
 {
@@ -72,13 +92,13 @@ static const struct ability abilities[] = {
     {"measure kernel code and context switches", {"cpu-clock:k"}},
     {"name kernel functions", .check = check_kernel_names},
     {"measure whole CPUs (-a, -C)", {"cpu-clock", .whole_cpu = true}},
-    {"count hardware events", {"instructions:u"}, NO_COUNTERS},
+    {"count hardware events", .if_absent = NO_COUNTERS, .check = check_counters},
     {"sample hardware events",
      {"cycles:u", PERF_SAMPLE_IP},
      "That needs hardware counters that can interrupt. Use -e cpu-clock."},
     {"sample precisely (:pp)",
-     {"cycles:upp", PERF_SAMPLE_IP},
-     "That needs Intel's PEBS or AMD's IBS, which few virtual machines pass on."},
+     .if_absent = "That needs Intel's PEBS or AMD's IBS, which few virtual machines pass on.",
+     .check = check_precision},
     {"count tracepoints", {"sched:sched_switch:k"}},
     {"record tracepoints with their fields", {"sched:sched_switch:k", PERF_SAMPLE_RAW}},
     {"set breakpoints (mem:)", .check = check_breakpoints},

@@ -1,5 +1,6 @@
 #include "kernel/counters.h"
 
+#include "kernel/compromise.h"
 #include "kernel/event_modifiers.h"
 #include "kernel/hooks.h"
 
@@ -62,6 +63,11 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
     int cgroup = opener->target.cgroup_fds ? opener->target.cgroup_fds[event] : -1;
     pid_t pid = cgroup >= 0 ? cgroup : opener->target.pid;
     unsigned long flags = opener->target.is_cgroup || cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
+    bool is_settled = opener->first || site;
+
+    /* Recent kernels want privilege for their half of a callchain, even if it stays empty. */
+    if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+        spec->attr.exclude_callchain_kernel = 1;
 
     for (size_t index = 0; index < counters->cpu_count; index++) {
         int cpu = opener->target.cpus->numbers.items[index];
@@ -69,7 +75,9 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
         int fd = -1;
 
         if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
-            fd = counter_open(spec, (struct counter_place){pid, cpu, group_fd, flags, site});
+            struct counter_place place = {pid, cpu, group_fd, flags, site};
+            fd = is_settled ? counter_open(spec, place) : compromise_open(spec, place);
+            is_settled = true;
             if (fd < 0) {
                 close_from(counters, first);
                 return fd;
@@ -79,46 +87,6 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
             (struct counter){.fd = fd, .event = event, .cpu_index = index, .cpu = cpu};
     }
     return 0;
-}
-
-static int open_at_best_precision(struct opener *opener, struct event_spec *spec)
-{
-    /* Recent kernels want privilege for their half of a callchain, even if it stays empty. */
-    if (spec->attr.exclude_kernel && spec->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-        spec->attr.exclude_callchain_kernel = 1;
-
-    bool searches =
-        !opener->first && spec->wants_most_precise && spec->attr.type != PERF_TYPE_SOFTWARE;
-    if (searches)
-        spec->attr.precise_ip = 3;
-
-    int result = open_on_all_cpus(opener, spec, 0);
-    while (result < 0 && searches && spec->attr.precise_ip) {
-        spec->attr.precise_ip--;
-        result = open_on_all_cpus(opener, spec, 0);
-    }
-    return result;
-}
-
-bool counter_drop_optional_bit(struct perf_event_attr *attr)
-{
-    if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
-        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
-    else if (attr->build_id) /* 5.12 */
-        attr->build_id = 0;
-    else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) /* 5.12 */
-        attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
-    else if (attr->text_poke) /* 5.9 */
-        attr->text_poke = 0;
-    else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) /* 5.7 */
-        attr->branch_sample_type ^= PERF_SAMPLE_BRANCH_HW_INDEX;
-    else if (attr->ksymbol) /* 5.1 */
-        attr->ksymbol = 0;
-    else if (attr->exclude_guest) /* which some PMUs cannot tell */
-        attr->exclude_guest = 0;
-    else
-        return false;
-    return true;
 }
 
 static int rename_spec(struct event_spec *spec, char *name)
@@ -164,11 +132,11 @@ static void leave_group(const struct event_specs *specs, struct event_spec *spec
 
 static int open_event(struct opener *opener, struct event_spec *spec, const struct policy *policy)
 {
-    for (int result; (result = open_at_best_precision(opener, spec)) < 0;) {
+    for (int result; (result = open_on_all_cpus(opener, spec, 0)) < 0;) {
         bool is_denied = result == -EACCES || result == -EPERM;
 
         if (opener->first)
-            return policy_explain_open(policy, result, spec->name, &spec->attr);
+            return policy_explain_open(policy, result, spec);
         if (is_denied && (opener->target.pid == -1 || opener->target.is_cgroup))
             TRY(policy_check_whole_cpus(policy));
         if (is_denied && !spec->attr.exclude_kernel && !spec->has_chosen_levels) {
@@ -180,8 +148,8 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
         } else if (result == -EINVAL && spec->is_member && spec->is_weak_group &&
                    !spec->samples_group) {
             leave_group(opener->specs, spec);
-        } else if (result != -EINVAL || !counter_drop_optional_bit(&spec->attr)) {
-            return policy_explain_open(policy, result, spec->name, &spec->attr);
+        } else {
+            return policy_explain_open(policy, result, spec);
         }
     }
     return 0;
@@ -203,7 +171,7 @@ static int open_further_sites(struct opener *opener, struct event_spec *spec,
 
         int result = open_on_all_cpus(opener, spec, site);
         if (result < 0)
-            return policy_explain_open(policy, result, spec->name, &spec->attr);
+            return policy_explain_open(policy, result, spec);
     }
     return 0;
 }

@@ -35,7 +35,7 @@ struct counter_target {
 
 /*
  * Leaves in `specs` what was really opened: cpu-clock for cycles without a PMU, user space only
- * for want of privilege, and no attr bit that the kernel is too old for. The first two get a note.
+ * for want of privilege, and what compromise.h lists. The first two get a note.
  * A further call adds a target with the same CPUs, and settles for nothing less. A failure adds
  * nothing.
  */
@@ -69,6 +69,3 @@ struct counter_place {
 
 /* Returns a close-on-exec descriptor, raising the limit on files if need be. Sets no message. */
 MUST_CHECK int counter_open(struct event_spec *spec, struct counter_place place);
-
-/* For a kernel that said EINVAL: drops the newest. Returns false if none is left. */
-bool counter_drop_optional_bit(struct perf_event_attr *attr);

@@ -14,6 +14,10 @@
 
 #include <strings.h>
 
+enum {
+    FIRST_ARM_CODE_OF_A_CORE = 0xc0 /* lower ones mean the same on every core */
+};
+
 /* What follows the head's own part may be a colon and modifiers. */
 static int finish(struct event_spec *spec, const struct written_event *written, const char *rest)
 {
@@ -23,18 +27,34 @@ static int finish(struct event_spec *spec, const struct written_event *written, 
     return modifiers_apply(spec, written->modifiers, true);
 }
 
-/* Adds PMU/EVENT,TERMS/, under that name if the written one stands for several. */
-static int add_to_pmu(struct event_specs *specs, const struct written_event *written,
-                      const char *pmu, const char *event, const char *rest, bool is_renamed)
+/* PMU/EVENT,TERMS/MODIFIERS, for a written event that stands for those of several PMUs. */
+static char *name_on_pmu(const struct written_event *written, const char *pmu, const char *event,
+                         const char *rest)
 {
     const char *terms = written->terms ? written->terms : "";
-    AUTO_FREE char *all = mem_printf("%s%s%s", event, *event && *terms ? "," : "", terms);
-    AUTO_FREE char *name =
-        all ? mem_printf("%s/%s/%s%s", pmu, all, rest + (*rest == ':'), written->modifiers) : NULL;
+    return mem_printf("%s/%s%s%s/%s%s", pmu, event, *event && *terms ? "," : "", terms,
+                      rest + (*rest == ':'), written->modifiers);
+}
+
+static int add_bare(struct event_specs *specs, const struct written_event *written, const char *pmu,
+                    const char *event, const char *rest, bool is_renamed)
+{
+    AUTO_FREE char *name = name_on_pmu(written, pmu, event, rest);
     struct event_spec *spec;
 
     TRY(name ? event_specs_add(specs, is_renamed ? name : written->whole, &spec) : -ENOMEM);
-    TRY(pmu_claim(pmu, spec));
+    return pmu_claim(pmu, spec);
+}
+
+/* `alias` may be empty. */
+static int add_to_pmu(struct event_specs *specs, const struct written_event *written,
+                      const char *pmu, const char *alias, const char *rest, bool is_renamed)
+{
+    const char *terms = written->terms ? written->terms : "";
+    AUTO_FREE char *all = mem_printf("%s%s%s", alias, *alias && *terms ? "," : "", terms);
+
+    TRY(all ? add_bare(specs, written, pmu, alias, rest, is_renamed) : -ENOMEM);
+    struct event_spec *spec = vec_last(&specs->list);
     if (event_spec_is_pt(spec))
         TRY(pt_defaults_apply(spec));
     return finish(spec, &(struct written_event){.terms = all, .modifiers = written->modifiers},
@@ -51,8 +71,11 @@ static int add_generic(struct event_specs *specs, const struct written_event *wr
         return 0;
     if (generic_event_is_hardware(&found.attr))
         TRY(pmu_list_hybrid(&cores));
-    vec_each(core, &cores.list)
-        TRY(add_to_pmu(specs, written, *core, name, rest, true));
+    vec_each(core, &cores.list) {
+        TRY(add_bare(specs, written, *core, name, rest, true));
+        generic_event_for_pmu(name, vec_last(&specs->list));
+        TRY(finish(vec_last(&specs->list), written, rest));
+    }
     if (cores.list.count)
         return 0;
 
@@ -114,20 +137,42 @@ static int add_tracepoints(struct event_specs *specs, const struct written_event
     return 0;
 }
 
+static int add_vendor_code(struct event_specs *specs, const struct written_event *written,
+                           const struct perf_event_attr *code, const char *name, const char *rest,
+                           bool has_twins)
+{
+    AUTO_NAMES struct names pmus = {0};
+    struct event_spec *spec;
+
+    TRY(pmu_list_of_type(code->type, &pmus));
+    if (pmus.list.count > 1 && code->config >= FIRST_ARM_CODE_OF_A_CORE)
+        return failure(EINVAL, "'%.200s' differs by kind of core; name one, as in %s/r%llx/", name,
+                       *pmus.list.items, code->config);
+    for (size_t i = 0; i < MAX(pmus.list.count, 1); i++) {
+        TRY(pmus.list.count ? add_bare(specs, written, pmus.list.items[i], name, rest,
+                                       has_twins || pmus.list.count > 1)
+                            : event_specs_add(specs, written->whole, &spec));
+        spec = vec_last(&specs->list);
+        spec->attr = *code;
+        spec->attr.type = pmus.list.count > 1 ? spec->core_type : code->type;
+        spec->has_chosen_levels = code->exclude_user || code->exclude_kernel;
+        TRY(finish(spec, written, rest));
+    }
+    return 0;
+}
+
+/* Each kind of core has codes of its own, and a name may be known on several. */
 static int add_vendor_event(struct event_specs *specs, const struct written_event *written)
 {
     const char *rest = strrchr(written->head, ':');
     if (!rest || !looks_like_modifiers(rest + 1))
         rest = strchr(written->head, '\0');
     AUTO_FREE char *name = mem_strndup(written->head, (size_t)(rest - written->head));
-    struct event_spec *spec;
+    AUTO_VEC struct vendor_codes codes = {0};
 
-    TRY(name ? event_specs_add(specs, written->whole, &spec) : -ENOMEM);
-    int found = vendor_event_find(name, spec);
-    TRY(found);
-    if (found)
-        return finish(spec, written, rest);
-    event_specs_truncate(specs, specs->list.count - 1);
+    TRY(name ? vendor_event_find(name, &codes) : -ENOMEM);
+    vec_each(code, &codes.list)
+        TRY(add_vendor_code(specs, written, code, name, rest, codes.list.count > 1));
     return 0;
 }
 

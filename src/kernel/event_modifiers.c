@@ -3,10 +3,6 @@
 #define MODIFIERS "ukhpPGHIDeSW"
 #define UNSUPPORTED_MODIFIERS "bRX"
 
-enum {
-    MAX_PRECISION = 3
-};
-
 bool looks_like_modifiers(const char *letters)
 {
     return !letters[strspn(letters, MODIFIERS UNSUPPORTED_MODIFIERS)];

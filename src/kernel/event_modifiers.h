@@ -3,6 +3,10 @@
 
 #include "kernel/event_syntax.h"
 
+enum {
+    MAX_PRECISION = 3
+};
+
 bool looks_like_modifiers(const char *letters);
 
 /* The name of an event with one more modifier. NULL for want of memory. */

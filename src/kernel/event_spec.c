@@ -1,5 +1,6 @@
 #include "format/attr_size.h"
 #include "kernel/event_syntax.h"
+#include "kernel/pmu.h"
 #include "kernel/probe_group.h"
 
 enum {
@@ -14,6 +15,14 @@ int event_spec_set(char **field, const char *value)
     free(*field);
     *field = copy;
     return 0;
+}
+
+bool event_spec_needs_ibs(const struct event_spec *spec)
+{
+    char line[PMU_LINE_SIZE];
+
+    return (spec->pmu && starts_with(spec->pmu, "ibs_")) ||
+           (spec->attr.precise_ip && !spec->wants_most_precise && pmu_read("ibs_op", line, "type"));
 }
 
 uint32_t event_spec_attr_size(const struct event_spec *spec)

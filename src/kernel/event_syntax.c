@@ -57,7 +57,12 @@ static int take_event(struct event_specs *specs, const char **rest)
         written.modifiers = parts + (terms_end - start) + 1;
         written.modifiers += *written.modifiers == ':';
     }
+    size_t first = specs->list.count;
     int result = event_lookup(specs, &written);
+    for (size_t i = first; i < specs->list.count; i++) {
+        specs->written_count += i == first || !specs->list.items[i].cpus.numbers.count;
+        specs->list.items[i].position = specs->written_count - 1;
+    }
     bool has_parts = strpbrk(whole, ":/");
     return result < 0 && has_parts ? failure_context(result, "event '%.200s'", whole) : result;
 }

@@ -53,7 +53,9 @@ struct event_spec {
     bool is_off_cpu;      /* the recorder turns its context switches into blocked time */
     bool samples_group;   /* S: a sample of the leader reads the whole group */
     bool is_trigger;      /* its samples ask for a snapshot, and are not recorded */
-    bool is_stand_in;     /* reports mappings and threads for the first event, and is not listed */
+    bool is_stand_in;     /* is there for the sake of other events, and is not listed */
+    bool only_counts;     /* the PMU needs it in a group, and nobody wants its samples */
+    uint32_t position;    /* among the events as written, of which one can stand for several PMUs */
 
     bool is_member;     /* of the group that the nearest earlier non-member leads */
     bool is_weak_group; /* W: if the group does not fit, its events may be opened apart */
@@ -62,6 +64,7 @@ struct event_spec {
     char *pmu;
     struct cpu_list cpus; /* where the PMU counts; empty for everywhere */
     bool is_uncore;       /* counts for a whole CPU of `cpus`, never for a task */
+    uint32_t core_type;   /* the PMU's type if that is one of several kinds of core, else 0 */
 
     char *unit;
     double scale;     /* a count times this is in `unit`; the parser's default is 1 */
@@ -77,7 +80,8 @@ struct event_spec {
 /* A zeroed one is empty. */
 struct event_specs {
     VEC(struct event_spec) list;
-    size_t latest;              /* where the events of the latest event_specs_parse() start */
+    size_t latest; /* where the events of the latest event_specs_parse() start */
+    uint32_t written_count;
     struct probe_group *probes; /* NULL until there is a uprobe */
 };
 
@@ -100,6 +104,9 @@ void event_specs_truncate(struct event_specs *specs, size_t count);
 
 /* Replaces one of a spec's strings with a copy of `value`. */
 MUST_CHECK int event_spec_set(char **field, const char *value);
+
+/* Whether it is bound to AMD's IBS, as a precise event is on a machine that has that. */
+bool event_spec_needs_ibs(const struct event_spec *spec);
 
 /* The smallest published size that holds every field in use, config3 included. */
 uint32_t event_spec_attr_size(const struct event_spec *spec);

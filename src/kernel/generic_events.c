@@ -1,7 +1,9 @@
 #include "kernel/generic_events.h"
 
 #include "format/event_name.h"
+#include "kernel/pmu.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 enum {
@@ -12,6 +14,35 @@ const char *const tool_event_names[] = {
     [EVENT_TOOL_DURATION_TIME] = "duration_time",
     [EVENT_TOOL_USER_TIME] = "user_time",
     [EVENT_TOOL_SYSTEM_TIME] = "system_time",
+};
+
+/* What the drivers for Arm's and Apple's cores call generic events in sysfs. */
+static const struct synonym {
+    const char *generic;
+    const char *alias;
+} synonyms[] = {
+    {"cycles", "cpu_cycles"},
+    {"cycles", "cycles"},
+    {"instructions", "inst_retired"},
+    {"instructions", "instructions"},
+    {"branches", "br_retired"},
+    {"branches", "pc_write_retired"},
+    {"branch-misses", "br_mis_pred"},
+    {"bus-cycles", "bus_cycles"},
+    {"stalled-cycles-frontend", "stall_frontend"},
+    {"stalled-cycles-backend", "stall_backend"},
+    {"L1-dcache-loads", "l1d_cache"},
+    {"L1-dcache-load-misses", "l1d_cache_refill"},
+    {"cache-references", "l1d_cache"},
+    {"cache-misses", "l1d_cache_refill"},
+    {"L1-icache-loads", "l1i_cache"},
+    {"L1-icache-load-misses", "l1i_cache_refill"},
+    {"dTLB-loads", "l1d_tlb"},
+    {"dTLB-load-misses", "l1d_tlb_refill"},
+    {"iTLB-loads", "l1i_tlb"},
+    {"iTLB-load-misses", "l1i_tlb_refill"},
+    {"LLC-loads", "ll_cache_rd"},
+    {"LLC-load-misses", "ll_cache_miss_rd"},
 };
 
 static bool find_named_event(const char *name, struct perf_event_attr *attr)
@@ -107,14 +138,51 @@ bool generic_event_for_pmu(const char *name, struct event_spec *spec)
         return false;
 
     if (found.attr.type != PERF_TYPE_RAW) {
-        /* Only a PMU that shares the machine's cores with others lists its CPUs. */
-        bool is_one_of_many = spec->cpus.numbers.count && !spec->is_uncore;
-        if (is_one_of_many)
-            found.attr.config |= (uint64_t)spec->attr.type << PERF_PMU_TYPE_SHIFT;
-        else if (spec->attr.type != PERF_TYPE_RAW)
+        bool lists_cores = spec->cpus.numbers.count && !spec->is_uncore;
+        if (!lists_cores && spec->attr.type != PERF_TYPE_RAW)
             return false;
+        found.attr.config |= (uint64_t)spec->core_type << PERF_PMU_TYPE_SHIFT;
         spec->attr.type = found.attr.type;
     }
     spec->attr.config = found.attr.config;
     return true;
+}
+
+static bool is_generic(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+const char *generic_event_alias(const struct event_spec *spec)
+{
+    char line[PMU_LINE_SIZE];
+
+    if (!spec->core_type || !is_generic(&spec->attr))
+        return NULL;
+    for (const struct synonym *row = synonyms; row < synonyms + COUNT_OF(synonyms); row++) {
+        struct event_spec found = {0};
+        if (generic_event_find(row->generic, &found) && found.attr.type == spec->attr.type &&
+            found.attr.config == (uint32_t)spec->attr.config &&
+            pmu_read(spec->pmu, line, "events/%s", row->alias))
+            return row->alias;
+    }
+    return NULL;
+}
+
+struct generic_code generic_event_meant(const struct event_spec *spec)
+{
+    const char *slash = strchr(spec->name, '/'), *start = slash ? slash + 1 : spec->name;
+    struct event_spec found = {.attr = spec->attr};
+    char word[32];
+
+    if (spec->attr.type == PERF_TYPE_RAW || spec->attr.type >= PERF_TYPE_MAX) {
+        snprintf(word, sizeof(word), "%.*s", (int)strcspn(start, "/:"), start);
+        const char *name = word;
+        for (size_t i = COUNT_OF(synonyms); i--;)
+            name = strcmp(word, synonyms[i].alias) ? name : synonyms[i].generic;
+        if (!spec->is_uncore)
+            generic_event_find(name, &found);
+    }
+    return is_generic(&found.attr) ? (struct generic_code){found.attr.type, found.attr.config}
+                                   : (struct generic_code){PERF_TYPE_MAX};
 }

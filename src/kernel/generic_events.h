@@ -14,3 +14,15 @@ bool generic_event_is_hardware(const struct perf_event_attr *attr);
 
 /* The same for a hardware event of the PMU that has claimed `spec`, as in cpu_core/cycles/. */
 bool generic_event_for_pmu(const char *name, struct event_spec *spec);
+
+/* The name that its kind of core has for such an event in sysfs, or NULL. */
+const char *generic_event_alias(const struct event_spec *spec);
+
+/* A hardware or cache event, of any kind of core. */
+struct generic_code {
+    uint32_t type; /* PERF_TYPE_MAX for none */
+    uint32_t config;
+};
+
+/* Which one it is, also if it has a PMU's own code, as cpu/instructions/ does. */
+struct generic_code generic_event_meant(const struct event_spec *spec);

@@ -78,30 +78,74 @@ int pmu_list_matching(const char *pattern, struct names *pmus)
     return 0;
 }
 
+static bool read_type(const char *pmu, uint32_t *type)
+{
+    char line[PMU_LINE_SIZE];
+    uint64_t number;
+
+    if (!pmu_read(pmu, line, "type") || parse_unsigned(line, &number) < 0 || number > UINT32_MAX)
+        return false;
+    *type = number;
+    return true;
+}
+
+static int compare_cores(const void *a, const void *b)
+{
+    const char *x = *(char *const *)a, *y = *(char *const *)b;
+    return COMPARE(!strcmp(y, "cpu_core"), !strcmp(x, "cpu_core")) ?: strcmp(x, y);
+}
+
+/* Any PMU with that file is a core's. The file is empty while all those cores are offline. */
 int pmu_list_hybrid(struct names *pmus)
 {
-    static const char *const kinds[] = {"cpu_core", "cpu_atom", "cpu_lowpower"};
+    AUTO_NAMES struct names all = {0};
     char cpus[PMU_LINE_SIZE];
+    size_t kinds = 0;
 
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (pmu_read(kinds[i], cpus, "cpus") && *cpus)
-            TRY(names_add(pmus, mem_strdup(kinds[i])));
+    if (!pmu_read("cpu", cpus, "type"))
+        TRY(pmu_list(&all));
+    vec_each(pmu, &all.list) {
+        if (!pmu_read(*pmu, cpus, "cpus"))
+            continue;
+        kinds++;
+        if (*cpus)
+            TRY(names_add(pmus, TAKE(*pmu)));
     }
+    if (kinds < 2)
+        names_release(pmus);
+    vec_sort(&pmus->list, compare_cores);
     return 0;
 }
 
 int pmu_claim(const char *pmu, struct event_spec *spec)
 {
+    AUTO_NAMES struct names kinds = {0};
     char line[PMU_LINE_SIZE];
-    uint64_t type;
 
-    if (!pmu_read(pmu, line, "type") || parse_unsigned(line, &type) < 0 || type > UINT32_MAX)
+    if (!read_type(pmu, &spec->attr.type))
         return failure(ENODEV, "this kernel has no PMU '%s' in " PMU_FOLDER, pmu, sysfs_root(), "");
-    spec->attr.type = type;
-    spec->is_uncore = pmu_read(pmu, line, "cpumask");
-    if (spec->is_uncore || pmu_read(pmu, line, "cpus"))
+
+    bool is_core = pmu_read(pmu, line, "cpus");
+    spec->is_uncore = !is_core && pmu_read(pmu, line, "cpumask");
+    if (is_core || spec->is_uncore)
         TRY(cpu_list_parse(&spec->cpus, line));
+    if (is_core)
+        TRY(pmu_list_hybrid(&kinds));
+    spec->core_type = kinds.list.count ? spec->attr.type : 0;
     return event_spec_set(&spec->pmu, pmu);
+}
+
+int pmu_list_of_type(uint32_t type, struct names *pmus)
+{
+    AUTO_NAMES struct names all = {0};
+    uint32_t own;
+
+    TRY(pmu_list(&all));
+    vec_each(pmu, &all.list) {
+        if (read_type(*pmu, &own) && own == type)
+            return names_add(pmus, TAKE(*pmu));
+    }
+    return type == PERF_TYPE_RAW ? pmu_list_hybrid(pmus) : 0;
 }
 
 static uint64_t *config_named(struct event_spec *spec, const char *format)

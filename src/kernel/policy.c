@@ -3,7 +3,9 @@
 #include "base/file.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -15,9 +17,11 @@ enum {
     PARANOID_ALLOWS_USER = 2,
 };
 
-static int64_t read_setting(const char *path, int64_t otherwise)
+static int64_t read_setting(const char *name, int64_t otherwise)
 {
-    char line[32];
+    char path[PATH_MAX], line[32];
+
+    snprintf(path, sizeof(path), "%s/sys/kernel/%s", secure_getenv("PROC_PATH") ?: "/proc", name);
     return file_read_line(path, line, sizeof(line)) < 0 ? otherwise : strtoll(line, NULL, 10);
 }
 
@@ -46,30 +50,48 @@ static bool is_in_user_namespace(void)
 
 void policy_read(struct policy *policy)
 {
+    bool is_nested = is_in_user_namespace();
+
     *policy = (struct policy){
-        .paranoid = read_setting("/proc/sys/kernel/perf_event_paranoid", PARANOID_ALLOWS_USER),
-        .max_sample_rate = read_setting("/proc/sys/kernel/perf_event_max_sample_rate", 100000),
-        .max_stack = read_setting("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
-        .ring_allowance_kb = read_setting("/proc/sys/kernel/perf_event_mlock_kb", 516),
+        .paranoid = read_setting("perf_event_paranoid", PARANOID_ALLOWS_USER),
+        .max_sample_rate = read_setting("perf_event_max_sample_rate", 100000),
+        .max_stack = read_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+        .ring_allowance_kb = read_setting("perf_event_mlock_kb", 516),
         .locked_memory_limit = read_limit(RLIMIT_MEMLOCK),
         .open_file_limit = read_limit(RLIMIT_NOFILE),
-        .has_perfmon = (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)) &&
-                       !is_in_user_namespace(),
-        .has_ipc_lock = has_capability(CAP_IPC_LOCK) && !is_in_user_namespace(),
+        .has_perfmon = !is_nested && (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN)),
+        .has_sys_admin = !is_nested && has_capability(CAP_SYS_ADMIN),
+        .has_ipc_lock = !is_nested && has_capability(CAP_IPC_LOCK),
         .has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0,
     };
 }
 
+bool policy_has_nmi_watchdog(void)
+{
+    return read_setting("nmi_watchdog", 0) > 0;
+}
+
+/* Returns false unless the level is in the way. Those above 2 are Debian's and Ubuntu's own. */
+static bool explain_level(const struct policy *policy, const char *subject, int needed)
+{
+    bool is_closed = policy->paranoid > PARANOID_ALLOWS_USER;
+
+    needed = policy->has_perfmon ? PARANOID_ALLOWS_USER : needed;
+    if (policy->has_sys_admin || policy->paranoid <= needed)
+        return false;
+    failure_set_message("permission denied\nkernel.perf_event_paranoid is %" PRId64
+                        ", and measuring %s needs %d or less, or %s.\n"
+                        "Run 'sudo sysctl kernel.perf_event_paranoid=%d', or run as root.",
+                        policy->paranoid, subject, needed,
+                        is_closed ? "at this level CAP_SYS_ADMIN" : "CAP_PERFMON", needed);
+    return true;
+}
+
 int policy_check_whole_cpus(const struct policy *policy)
 {
-    if (policy->has_perfmon || policy->paranoid <= PARANOID_ALLOWS_CPUS)
-        return 0;
-    return failure(
-        EACCES,
-        "cannot measure whole CPUs: permission denied\nkernel.perf_event_paranoid is %" PRId64
-        ", and that needs 0 or less, or CAP_PERFMON.\nRun 'sudo sysctl "
-        "kernel.perf_event_paranoid=0', or run as root.",
-        policy->paranoid);
+    return explain_level(policy, "whole CPUs", PARANOID_ALLOWS_CPUS)
+               ? failure_context(-EACCES, "cannot measure whole CPUs")
+               : 0;
 }
 
 static void explain_denial(const struct policy *policy, const struct perf_event_attr *attr)
@@ -84,14 +106,7 @@ static void explain_denial(const struct policy *policy, const struct perf_event_
         "A seccomp filter is active, as in most containers, and may block perf_event_open: start "
         "the container with --cap-add PERFMON, or with a seccomp profile that allows the call.";
 
-    if (!policy->has_perfmon && policy->paranoid > needed)
-        failure_set_message(
-            "permission denied\nkernel.perf_event_paranoid is %" PRId64 ", and measuring %s needs "
-            "%d or less, or CAP_PERFMON.\nRun 'sudo sysctl kernel.perf_event_paranoid=%d', or run "
-            "as root.%s%s",
-            policy->paranoid, subject, needed, needed, policy->has_seccomp_filter ? "\n" : "",
-            policy->has_seccomp_filter ? seccomp_advice : "");
-    else
+    if (!explain_level(policy, subject, needed))
         failure_set_message(
             "permission denied\nkernel.perf_event_paranoid is %" PRId64 " and this process %s "
             "CAP_PERFMON, which should be enough.\n%s",
@@ -99,11 +114,14 @@ static void explain_denial(const struct policy *policy, const struct perf_event_
             policy->has_seccomp_filter
                 ? seccomp_advice
                 : "Look in the audit log for a refusal by SELinux, AppArmor or kernel lockdown.");
+    else if (policy->has_seccomp_filter)
+        failure_set_message("%s\n%s", failure_message(), seccomp_advice);
 }
 
-static void explain_invalid(const struct policy *policy, int code,
-                            const struct perf_event_attr *attr)
+static void explain_invalid(const struct policy *policy, int code, const struct event_spec *spec)
 {
+    const struct perf_event_attr *attr = &spec->attr;
+
     if (attr->freq && attr->sample_freq > (uint64_t)policy->max_sample_rate)
         failure_set_message("%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate, which is "
                             "%" PRId64 "; lower -F, or raise that with sysctl",
@@ -115,6 +133,12 @@ static void explain_invalid(const struct policy *policy, int code,
     else if (attr->branch_sample_type)
         failure_set_message("this event or CPU has no branch stack of that kind; it takes a "
                             "hardware event, and LBR, BRS or BRBE. Leave out -b, -j and lbr");
+    else if (code == EINVAL && event_spec_needs_ibs(spec) &&
+             (attr->exclude_kernel || attr->exclude_user))
+        failure_set_message("AMD's IBS samples the kernel and user space alike; leave out u and k, "
+                            "which needs kernel.perf_event_paranoid=1, or leave out p");
+    else if (code == EINVAL && spec->is_member)
+        failure_set_message("it does not fit in its group; use fewer events of one PMU, or :W");
     else if (attr->precise_ip)
         failure_set_message("this CPU cannot sample it so precisely; use fewer p modifiers, or P");
     else if (attr->type >= PERF_TYPE_MAX && attr->sample_period)
@@ -127,9 +151,10 @@ static void explain_invalid(const struct policy *policy, int code,
                             "modifiers, or try -e cpu-clock");
 }
 
-int policy_explain_open(const struct policy *policy, int result, const char *event_name,
-                        const struct perf_event_attr *attr)
+int policy_explain_open(const struct policy *policy, int result, const struct event_spec *spec)
 {
+    const struct perf_event_attr *attr = &spec->attr;
+
     switch (-result) {
     case EACCES:
     case EPERM:
@@ -137,15 +162,20 @@ int policy_explain_open(const struct policy *policy, int result, const char *eve
         break;
     case EINVAL:
     case EOPNOTSUPP:
-        explain_invalid(policy, -result, attr);
+        explain_invalid(policy, -result, spec);
         break;
     case ENOENT:
     case ENODEV:
     case ENXIO:
         failure_set_message(attr->type == PERF_TYPE_SOFTWARE
                                 ? "this kernel is too old to have it; try -e cpu-clock"
+                            : event_spec_needs_ibs(spec)
+                                ? "AMD's IBS samples only cycles and rc1 precisely; leave out p"
                                 : "this machine has no counter for it (many virtual machines have "
                                   "none at all); try -e cpu-clock");
+        break;
+    case ENODATA:
+        failure_set_message("this CPU needs mem-loads-aux before it, in one group");
         break;
     case ENOSYS:
         failure_set_message("perf_event_open does not exist here; it needs a kernel built with "
@@ -171,7 +201,7 @@ int policy_explain_open(const struct policy *policy, int result, const char *eve
         errno = -result;
         failure_set_errno_message("perf_event_open failed");
     }
-    return failure_context(result, "cannot open event '%s'", event_name);
+    return failure_context(result, "cannot open event '%s'", spec->name);
 }
 
 int policy_explain_mmap(const struct policy *policy, int result, size_t ring_size,

@@ -1,10 +1,8 @@
 #include "kernel/trial.h"
 
-#include "kernel/counters.h"
+#include "kernel/compromise.h"
 #include "kernel/hooks.h"
 #include "kernel/ring.h"
-
-#include <inttypes.h>
 
 enum {
     SAMPLE_PERIOD = 1000000
@@ -13,8 +11,7 @@ enum {
 static int open_disabled(struct event_spec *spec, pid_t pid, int cpu)
 {
     spec->attr.disabled = 1;
-    spec->attr.exclude_guest = 0; /* which some PMUs refuse */
-    return counter_open(spec, (struct counter_place){pid, cpu, -1});
+    return compromise_open(spec, (struct counter_place){pid, cpu, -1});
 }
 
 static int explain(const struct trial *trial, const struct policy *policy, int result,
@@ -22,13 +19,9 @@ static int explain(const struct trial *trial, const struct policy *policy, int r
 {
     bool is_denied = result == -EACCES || result == -EPERM;
 
-    if (is_denied && trial->whole_cpu && !policy->has_perfmon && policy->paranoid > 0)
-        return failure(
-            EACCES,
-            "kernel.perf_event_paranoid is %" PRId64 ", and this needs 0 or less, or "
-            "CAP_PERFMON.\nRun 'sudo sysctl kernel.perf_event_paranoid=0', or run as root.",
-            policy->paranoid);
-    return policy_explain_open(policy, result, spec->name, &spec->attr);
+    if (is_denied && trial->whole_cpu)
+        TRY(policy_check_whole_cpus(policy));
+    return policy_explain_open(policy, result, spec);
 }
 
 struct held_ring {

@@ -10,7 +10,7 @@ struct trial {
     bool whole_cpu;       /* and not this thread */
 };
 
-/* Settles for nothing less. A failure's message has the cause and the fix. */
+/* Settles for no other event or level. A failure's message has the cause and the fix. */
 MUST_CHECK int trial_run(const struct trial *trial, const struct policy *policy);
 
 /* Whether this thread can count the event on at least one kind of core. */

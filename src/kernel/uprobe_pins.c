@@ -58,7 +58,7 @@ int uprobe_pins_add(struct uprobe_pins *pins, const struct event_spec *spec, pid
 
     struct policy policy;
     policy_read(&policy);
-    return policy_explain_open(&policy, result, spec->name, &spec->attr);
+    return policy_explain_open(&policy, result, spec);
 }
 
 void uprobe_pins_release(struct uprobe_pins *pins)

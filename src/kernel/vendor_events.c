@@ -11,6 +11,11 @@
 #define __PERFMON_PERF_EVENT_H__ /* NOLINT */
 #include <perfmon/pfmlib_perf_event.h>
 
+/* The library that is loaded may know more than its header's PFM_PMU_MAX. */
+enum {
+    MOST_PMUS = 2048
+};
+
 #define PFM_CALLS(X)             \
     X(pfm_initialize)            \
     X(pfm_strerror)              \
@@ -51,7 +56,7 @@ const char *vendor_events_lack(void)
     return has_library() ? NULL : "vendors' events need libpfm4, and libpfm.so.4 cannot be loaded";
 }
 
-int vendor_event_find(const char *name, struct event_spec *spec)
+static int add_code(const char *name, struct vendor_codes *codes)
 {
     /* The library's attr may be newer, and so larger, than ours. */
     union {
@@ -60,8 +65,6 @@ int vendor_event_find(const char *name, struct event_spec *spec)
     } encoded = {.room = {0}};
     pfm_perf_encode_arg_t request = {.attr = &encoded.attr, .size = sizeof(request)};
 
-    if (!has_library())
-        return 0;
     int result = library.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
                                                    PFM_OS_PERF_EVENT, &request);
     if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
@@ -70,13 +73,42 @@ int vendor_event_find(const char *name, struct event_spec *spec)
         return failure(EINVAL, "libpfm4 says: %s; see 'perk list vendor'",
                        library.pfm_strerror(result));
 
-    spec->attr.type = encoded.attr.type;
-    spec->attr.config = encoded.attr.config;
-    spec->attr.config1 = encoded.attr.config1;
-    spec->attr.exclude_user = encoded.attr.exclude_user;
-    spec->attr.exclude_kernel = encoded.attr.exclude_kernel;
-    spec->has_chosen_levels = encoded.attr.exclude_user || encoded.attr.exclude_kernel;
-    return 1;
+    vec_each(code, &codes->list) {
+        if (code->type == encoded.attr.type)
+            return 0;
+    }
+    return vec_push(&codes->list,
+                    (struct perf_event_attr){.type = encoded.attr.type,
+                                             .config = encoded.attr.config,
+                                             .config1 = encoded.attr.config1,
+                                             .exclude_user = encoded.attr.exclude_user,
+                                             .exclude_kernel = encoded.attr.exclude_kernel,
+                                             .exclude_guest = 1});
+}
+
+static bool find_present_pmu(int id, pfm_pmu_info_t *pmu)
+{
+    *pmu = (pfm_pmu_info_t){.size = sizeof(*pmu)};
+    return library.pfm_get_pmu_info(id, pmu) == PFM_SUCCESS && pmu->is_present;
+}
+
+/* Left to itself, the library takes the first PMU that knows a name. */
+int vendor_event_find(const char *name, struct vendor_codes *codes)
+{
+    pfm_pmu_info_t pmu;
+
+    if (!has_library())
+        return 0;
+    for (int id = PFM_PMU_NONE; id < MOST_PMUS && !strstr(name, "::"); id++) {
+        if (!find_present_pmu(id, &pmu) || pmu.type != PFM_PMU_TYPE_CORE)
+            continue;
+
+        /* Another kind of core may still have the unit mask that this one lacks. */
+        AUTO_FREE char *own = mem_printf("%s::%s", pmu.name, name);
+        if (!own || add_code(own, codes) == -ENOMEM)
+            return -ENOMEM;
+    }
+    return codes->list.count ? 0 : add_code(name, codes);
 }
 
 static int add_event(struct names *names, struct names *descriptions, char *name,
@@ -113,10 +145,9 @@ static int list_event(const pfm_pmu_info_t *pmu, int index, struct names *names,
 
 int vendor_events_list(struct names *names, struct names *descriptions)
 {
-    for (int id = PFM_PMU_NONE; has_library() && id < PFM_PMU_MAX; id++) {
-        pfm_pmu_info_t pmu = {.size = sizeof(pmu)};
-        if (library.pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
-            pmu.type == PFM_PMU_TYPE_OS_GENERIC)
+    for (int id = PFM_PMU_NONE; has_library() && id < MOST_PMUS; id++) {
+        pfm_pmu_info_t pmu;
+        if (!find_present_pmu(id, &pmu) || pmu.type == PFM_PMU_TYPE_OS_GENERIC)
             continue;
         for (int index = pmu.first_event; index >= 0; index = library.pfm_get_event_next(index))
             TRY(list_event(&pmu, index, names, descriptions));
@@ -129,10 +160,10 @@ const char *vendor_events_lack(void)
     return "vendors' events need a perk built with libpfm4";
 }
 
-int vendor_event_find(const char *name, struct event_spec *spec)
+int vendor_event_find(const char *name, struct vendor_codes *codes)
 {
     (void)name;
-    (void)spec;
+    (void)codes;
     return 0;
 }
 

@@ -7,8 +7,12 @@
 /* Says why the library cannot be used, or returns NULL if it can. */
 const char *vendor_events_lack(void);
 
-/* Sets the attr and yields 1, or yields 0 and leaves the failure message alone if it is unknown. */
-MUST_CHECK int vendor_event_find(const char *name, struct event_spec *spec);
+struct vendor_codes {
+    VEC(struct perf_event_attr) list;
+};
+
+/* Appends an attr for each kind of core that has the event; none if it is unknown. */
+MUST_CHECK int vendor_event_find(const char *name, struct vendor_codes *codes);
 
 /* Appends each of this CPU's events as "event.mask", and what it counts. */
 MUST_CHECK int vendor_events_list(struct names *names, struct names *descriptions);

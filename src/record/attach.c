@@ -100,7 +100,7 @@ static int attach_to_cpus(const struct attachment *attachment)
         /* A list of cgroups is for the events of -e. Those that perk adds follow the first. */
         size_t place = spec->is_off_cpu || spec->is_trigger || spec->is_stand_in
                            ? 0
-                           : event_specs_leader(specs, i);
+                           : specs->list.items[event_specs_leader(specs, i)].position;
         const char *name = target_cgroup_of(&attachment->options->target, place);
         int fd = -1;
         if (name && (spec->is_stand_in || !attr_is_dummy(&spec->attr)))

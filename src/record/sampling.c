@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/event.h"
+#include "kernel/intel_groups.h"
 #include "record/sample_fields.h"
 #include "record/stack_copies.h"
 #include "record/trace/pt_setup.h"
@@ -172,6 +173,12 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (copies_stacks(options.call_graph) && !SAMPLED_REGISTERS)
         return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
 
+    /* A precise sample has the registers of one moment, and a copy of the stack from a later one.
+     */
+    spec->wants_most_precise &= !copies_stacks(options.call_graph);
+    if (attr->precise_ip && copies_stacks(options.call_graph) && attr->type != PERF_TYPE_SOFTWARE)
+        notify(options.notifier, "with a p, '%s' can get wrong stacks around calls", spec->name);
+
     attr->disabled = !spec->is_member;
     attr->enable_on_exec = attr->disabled && !target_names_any(&options.target) &&
                            (!options.delay_ms || attr_is_dummy(attr));
@@ -190,24 +197,44 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     return sample_fields_ask(spec, &options);
 }
 
-/* With S only the leader samples, and each sample has the counts of the whole group. */
-static void ask_for_counts(struct event_specs *specs, size_t index)
+/* The first event of the group that can take samples. Returns the group's end if none can. */
+static size_t find_sampler(const struct event_specs *specs, size_t leader)
 {
-    size_t leader = event_specs_leader(specs, index);
-    struct perf_event_attr *attr = &specs->list.items[index].attr;
+    size_t end = leader + event_specs_group_size(specs, leader);
 
-    if (!specs->list.items[leader].samples_group)
-        return;
-    attr->sample_type |= PERF_SAMPLE_READ;
-    attr->inherit = 0; /* before Linux 6.12 the kernel refuses the two together */
-    if (event_specs_group_size(specs, leader) > 1)
-        attr->read_format = (attr->read_format & ~(uint64_t)PERF_FORMAT_LOST) | PERF_FORMAT_GROUP;
-    if (index != leader) {
-        attr->sample_type |= specs->list.items[leader].attr.sample_type;
+    while (leader < end && intel_groups_forbid_sampling(specs, leader))
+        leader++;
+    return leader;
+}
+
+/* With S only one event samples, and each sample has the counts of the whole group. */
+static int ask_for_counts(struct event_specs *specs, size_t index)
+{
+    size_t leader = event_specs_leader(specs, index), size = event_specs_group_size(specs, leader);
+    size_t sampler = find_sampler(specs, leader);
+    struct event_spec *spec = &specs->list.items[index];
+    struct perf_event_attr *attr = &spec->attr;
+    bool is_read = specs->list.items[leader].samples_group;
+
+    if (sampler == leader + size)
+        return failure(EINVAL,
+                       "event '%.200s' can be counted but not sampled; use 'perk stat', or read it "
+                       "with another, as in '{cycles,%.200s}:S'",
+                       spec[size - 1].name, spec[size - 1].name);
+    if (is_read ? index != sampler : intel_groups_forbid_sampling(specs, index)) {
+        attr->sample_type |= is_read ? specs->list.items[sampler].attr.sample_type : 0;
         attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
         attr->freq = 0;
         attr->sample_period = 0;
+        attr->precise_ip = 0; /* which Intel's driver refuses to an event without samples */
     }
+    if (!is_read)
+        return 0;
+    attr->sample_type |= PERF_SAMPLE_READ;
+    attr->inherit = 0; /* before Linux 6.12 the kernel refuses the two together */
+    if (size > 1)
+        attr->read_format = (attr->read_format & ~(uint64_t)PERF_FORMAT_LOST) | PERF_FORMAT_GROUP;
+    return 0;
 }
 
 /*
@@ -244,8 +271,10 @@ static int parse_events(const struct record_options *options, struct event_specs
                 TRY(event_specs_filter(specs, filter->text));
         }
     }
+    if (options->sample_fields & PERF_SAMPLE_DATA_SRC)
+        TRY(intel_groups_add_loads_aux(specs));
     if (specs->list.count)
-        return 0;
+        return intel_groups_add_slots(specs, 0);
 
     /* Blocked time is best seen beside running time. */
     TRY(event_specs_parse(specs, options->off_cpu ? "cpu-clock" : "cycles"));
@@ -315,7 +344,6 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         int result = ask_for_samples(spec, *options, policy, frequency);
         if (result < 0)
             return failure_context(result, "event '%.200s'", spec->name);
-        ask_for_counts(specs, i);
         if (!spec->attr.use_clockid && needs_monotonic_clock(options, specs)) {
             spec->attr.use_clockid = 1;
             spec->attr.clockid = CLOCK_MONOTONIC;
@@ -327,6 +355,8 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         if (specs->list.count > 1)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }
+    for (size_t i = 0; i < specs->list.count; i++)
+        TRY(ask_for_counts(specs, i));
     note_lone_groups(specs, options);
     ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
     return pt_setup_plan(specs, options, policy);

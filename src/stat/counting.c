@@ -1,12 +1,10 @@
 #include "stat/counting.h"
 
 #include "base/map.h"
-#include "kernel/counters.h"
+#include "kernel/compromise.h"
 #include "kernel/event_modifiers.h"
 #include "kernel/hooks.h"
 #include "kernel/policy.h"
-
-#include <inttypes.h>
 
 struct opener {
     struct counts *counts;
@@ -32,31 +30,15 @@ static int explain(const struct event_spec *spec, struct counter_place place, in
     struct policy policy;
     policy_read(&policy);
 
-    if (is_denied(result) && !policy.has_perfmon && place.cpu >= 0 && policy.paranoid > 0)
-        return failure(-result,
-                       "cannot count '%s' on whole CPUs: kernel.perf_event_paranoid is %" PRId64
-                       ", and that needs 0 or less, or CAP_PERFMON.\nName a command or -p instead, "
-                       "run 'sudo sysctl kernel.perf_event_paranoid=0', or run as root.",
-                       spec->name, policy.paranoid);
+    if (is_denied(result) && place.cpu >= 0 && policy_check_whole_cpus(&policy) < 0)
+        return failure(-result, "%s\nOr name a command or -p.", failure_message());
     if (is_denied(result) && !policy.has_perfmon && !spec->has_chosen_levels &&
         policy.paranoid <= 2 && !policy.has_seccomp_filter)
         return failure(-result,
                        "cannot count '%s' in thread %d: permission denied\nAnother user's process, "
                        "and some kinds of event, need CAP_PERFMON; run as root.",
                        spec->name, place.pid);
-    return policy_explain_open(&policy, result, spec->name, &spec->attr);
-}
-
-static int open_at_best_precision(struct event_spec *spec, struct counter_place place)
-{
-    struct perf_event_attr *attr = &spec->attr;
-
-    attr->disabled = place.group_fd < 0; /* a member follows its leader */
-    for (attr->precise_ip = spec->wants_most_precise ? 3 : attr->precise_ip;; attr->precise_ip--) {
-        int fd = counter_open(spec, place);
-        if (fd >= 0 || !spec->wants_most_precise || !attr->precise_ip)
-            return fd;
-    }
+    return policy_explain_open(&policy, result, spec);
 }
 
 /* Settles for less where the kernel demands it. Sets no message. */
@@ -64,14 +46,13 @@ static int open_counter(struct stat_event *event, struct counter_place place)
 {
     struct event_spec *spec = event->spec;
     struct perf_event_attr *attr = &spec->attr, wanted = *attr;
-    int fd;
 
-    while ((fd = open_at_best_precision(spec, place)) < 0) {
-        if (is_denied(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
-            !event->readings.count)
-            attr->exclude_kernel = attr->exclude_hv = 1;
-        else if (fd != -EINVAL || !counter_drop_optional_bit(attr))
-            break;
+    attr->disabled = place.group_fd < 0; /* a member follows its leader */
+    int fd = compromise_open(spec, place);
+    if (is_denied(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
+        !event->readings.count) {
+        attr->exclude_kernel = attr->exclude_hv = 1;
+        fd = compromise_open(spec, place);
     }
 
     /* A PMU that cannot leave out the kernel has been denied, and is not missing. */

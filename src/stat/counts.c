@@ -6,7 +6,7 @@
 int counts_add_events(struct counts *counts, struct event_specs *specs)
 {
     vec_each(spec, &specs->list)
-        TRY(vec_push(&counts->events, (struct stat_event){.spec = spec}));
+        TRY(vec_push(&counts->events, (struct stat_event){spec, generic_event_meant(spec)}));
     return 0;
 }
 

@@ -1,7 +1,7 @@
 /* The events of `stat` and their raw counts, whether from the kernel or from a file. */
 #pragma once
 
-#include "kernel/event_syntax.h"
+#include "kernel/generic_events.h"
 #include "kernel/target.h"
 #include "kernel/uprobe_pins.h"
 
@@ -20,6 +20,8 @@ struct reading {
     bool leads; /* its group, or is in none */
     struct count total;
     struct count reported; /* the total at the end of the previous interval */
+    struct count latest;   /* of the run or interval that is being summed */
+    uint64_t possible;     /* how much of its enabled time it could have run */
 };
 
 /* A further counter of a uprobe with several sites. It adds to a reading, and is in its group. */
@@ -30,6 +32,7 @@ struct site_counter {
 
 struct stat_event {
     struct event_spec *spec;
+    struct generic_code meant;
     const char *cgroup;           /* or NULL */
     bool is_narrowed;             /* to user space, for want of privilege */
     VEC(struct reading) readings; /* none if it is not supported */

@@ -3,15 +3,10 @@
 #include "base/clock.h"
 #include "format/event.h"
 
-struct generic_event {
-    uint32_t type;
-    uint32_t config;
-};
-
 /* One event divided by another. */
 struct ratio {
-    struct generic_event event;
-    struct generic_event divisor;
+    struct generic_code event;
+    struct generic_code divisor;
     const char *unit;
     double factor;
     unsigned decimals;
@@ -44,17 +39,14 @@ static const struct ratio ratios[] = {
     MISS_RATE(ITLB, "of all iTLB cache accesses"),
 };
 
-static const struct generic_event CYCLES = HARDWARE(CPU_CYCLES);
-static const struct generic_event INSTRUCTIONS = HARDWARE(INSTRUCTIONS);
-static const struct generic_event STALLS[] = {HARDWARE(STALLED_CYCLES_FRONTEND),
-                                              HARDWARE(STALLED_CYCLES_BACKEND)};
+static const struct generic_code CYCLES = HARDWARE(CPU_CYCLES);
+static const struct generic_code INSTRUCTIONS = HARDWARE(INSTRUCTIONS);
+static const struct generic_code STALLS[] = {HARDWARE(STALLED_CYCLES_FRONTEND),
+                                             HARDWARE(STALLED_CYCLES_BACKEND)};
 
-/* On a hybrid CPU, the upper half of the config names the kind of core. */
-static bool is_event(const struct stat_event *event, struct generic_event wanted)
+static bool is_event(const struct stat_event *event, struct generic_code wanted)
 {
-    const struct event_spec *spec = event->spec;
-    return !spec->tool && spec->attr.type == wanted.type &&
-           (uint32_t)spec->attr.config == wanted.config;
+    return event->meant.type == wanted.type && event->meant.config == wanted.config;
 }
 
 static bool share_cgroup(const struct stat_event *a, const struct stat_event *b)
@@ -67,14 +59,14 @@ static bool are_comparable(const struct stat_event *a, const struct stat_event *
 {
     const struct perf_event_attr *x = &a->spec->attr, *y = &b->spec->attr;
 
-    return x->config >> 32 == y->config >> 32 && x->exclude_user == y->exclude_user &&
+    return a->spec->core_type == b->spec->core_type && x->exclude_user == y->exclude_user &&
            x->exclude_kernel == y->exclude_kernel && x->exclude_hv == y->exclude_hv &&
            x->exclude_host == y->exclude_host && x->exclude_idle == y->exclude_idle &&
            share_cgroup(a, b);
 }
 
 /* Prefers a member of the event's own group, which ran at the same times. */
-static size_t find_partner(const struct counts *counts, size_t event, struct generic_event wanted)
+static size_t find_partner(const struct counts *counts, size_t event, struct generic_code wanted)
 {
     const struct stat_event *events = counts->events.items;
     size_t leader = event;
@@ -129,8 +121,10 @@ static struct figure rate(double per_second)
 }
 
 static struct figure main_figure(const struct stat_event *event, const struct figure_plan *plan,
-                                 const struct bucket *bucket, double value, double elapsed)
+                                 const struct bucket *bucket, const struct cell *cell,
+                                 double elapsed)
 {
+    double value = cell->values.mean;
     const struct ratio *ratio = plan->ratio;
     double divisor = mean_of(bucket, plan->divisor);
     double busy = mean_of(bucket, plan->clock);
@@ -142,6 +136,9 @@ static struct figure main_figure(const struct stat_event *event, const struct fi
         return (struct figure){"CPUs utilized", value / elapsed, 3, ""};
     if (ratio || busy <= 0)
         return (struct figure){0};
+    /* The clock also ran on the other kinds of core. */
+    if (event->spec->core_type && cell->possible)
+        busy = (double)cell->possible / (double)cell->values.count;
     if (is_event(event, CYCLES))
         return (struct figure){"GHz", value / busy, 3, ""};
     return rate(value * event->spec->scale * (double)NS_PER_SECOND / busy);
@@ -153,7 +150,8 @@ void figures_derive(const struct counts *counts, size_t event, const struct figu
     double value = mean_of(bucket, event);
     double stalls = MAX(mean_of(bucket, plan->stalls[0]), mean_of(bucket, plan->stalls[1]));
 
-    figures[0] = main_figure(&counts->events.items[event], plan, bucket, value, elapsed);
+    figures[0] =
+        main_figure(&counts->events.items[event], plan, bucket, &bucket->cells[event], elapsed);
     figures[1] = stalls > 0 && value > 0
                      ? (struct figure){"stalled cycles per insn", stalls / value, 2, " "}
                      : (struct figure){0};

@@ -14,6 +14,7 @@ struct stat_style {
     bool no_summary_label;
     bool no_scale;
     bool no_merge;
+    bool hybrid_merge;
 };
 
 /* What all rows of one printing share. */

@@ -10,19 +10,51 @@ struct printing {
     struct text out;
 };
 
-/* An event such as cas_count_read exists once in each memory controller. */
-static bool are_twins(const struct stat_event *a, const struct stat_event *b)
+/* What follows the PMU in "cpu_core/cycles/u". */
+static const char *name_within_pmu(const struct event_spec *spec)
 {
-    return a->spec->pmu && b->spec->pmu && strcmp(a->spec->pmu, b->spec->pmu) != 0 &&
-           !strcmp(a->spec->name, b->spec->name) && !strcmp(a->cgroup ?: "", b->cgroup ?: "");
+    const char *slash = spec->core_type ? strchr(spec->name, '/') : NULL;
+    return slash ? slash + 1 : spec->name;
 }
 
-static size_t find_owner(const struct counts *counts, size_t event)
+/* An event exists once in each memory controller, or on each kind of core. */
+static bool are_twins(const struct stat_event *a, const struct stat_event *b)
 {
-    for (size_t other = 0; other < event && counts->events.items[event].spec->is_uncore; other++)
+    const struct event_spec *x = a->spec, *y = b->spec;
+    bool are_apart = y->core_type ? x->core_type && x->core_type != y->core_type
+                                  : x->is_uncore && x->attr.type != y->attr.type;
+
+    return are_apart && !y->is_stand_in && !strcmp(name_within_pmu(x), name_within_pmu(y)) &&
+           !strcmp(a->cgroup ?: "", b->cgroup ?: "");
+}
+
+static size_t find_owner(const struct counts *counts, const struct stat_style *style, size_t event)
+{
+    const struct event_spec *spec = counts->events.items[event].spec;
+    bool merges = spec->core_type ? style->hybrid_merge : spec->is_uncore && !style->no_merge;
+
+    for (size_t other = 0; other < event && merges; other++)
         if (are_twins(&counts->events.items[other], &counts->events.items[event]))
             return other;
     return event;
+}
+
+static bool owns_other_kinds(const struct printer *printer, const struct event_spec *spec,
+                             size_t index)
+{
+    for (size_t other = index + 1; spec->core_type && other < printer->owners.count; other++)
+        if (printer->owners.items[other] == index)
+            return true;
+    return false;
+}
+
+/* As it was written: "cycles:u" for "cpu_core/cycles/u". */
+static char *name_of_all_kinds(const struct event_spec *spec)
+{
+    const char *event = name_within_pmu(spec), *end = strchrnul(event, '/');
+    const char *modifiers = end + (*end == '/');
+
+    return mem_printf("%.*s%s%s", (int)(end - event), event, *modifiers ? ":" : "", modifiers);
 }
 
 static int prepare(struct printer *printer, const struct counts *counts)
@@ -34,7 +66,7 @@ static int prepare(struct printer *printer, const struct counts *counts)
     for (size_t i = printer->plans.count; i < counts->events.count; i++) {
         size_t unit_width = strlen(display_unit(counts->events.items[i].spec));
         printer->sheet.unit_width = MAX(printer->sheet.unit_width, (unsigned)unit_width);
-        TRY(vec_push(&printer->owners, style->no_merge ? i : find_owner(counts, i)));
+        TRY(vec_push(&printer->owners, find_owner(counts, style, i)));
         TRY(vec_push(&printer->plans, figures_plan(counts, i)));
     }
     printer->sheet.unit_width = MAX(printer->sheet.unit_width, strlen("unit"));
@@ -63,16 +95,21 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
     const struct event_spec *spec = event->spec;
     const struct cell *cell = &bucket->cells[index];
 
-    if (printer->owners.items[index] != index || !is_shown(printer, event, cell))
+    if (printer->owners.items[index] != index || spec->is_stand_in ||
+        !is_shown(printer, event, cell))
         return 0;
 
-    AUTO_FREE char *name_with_pmu = NULL;
+    AUTO_FREE char *other_name = NULL;
     if (printer->sheet.style->no_merge && spec->is_uncore && !strstr(spec->name, spec->pmu) &&
-        !(name_with_pmu = mem_printf("%s [%s]", spec->name, spec->pmu)))
+        !(other_name = mem_printf("%s [%s]", spec->name, spec->pmu)))
+        return -ENOMEM;
+    bool is_merged = owns_other_kinds(printer, spec, index);
+    if (is_merged && !(other_name = name_of_all_kinds(spec)))
         return -ENOMEM;
 
     double scale = display_scale(spec);
-    bool is_partial = cell->running < cell->enabled;
+    uint64_t enabled = is_merged ? cell->possible : cell->enabled;
+    bool is_partial = cell->running < enabled;
     struct row row = {
         .bucket = bucket,
         .cpu_count = MAX(cell->places, 1),
@@ -80,13 +117,15 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         .value = cell->values.mean * scale,
         .decimals = scale == floor(scale) ? 0 : 2,
         .unit = display_unit(spec),
-        .name = name_with_pmu ?: spec->name,
+        .name = other_name ?: spec->name,
         .cgroup = printing->has_cgroups ? event->cgroup ?: "" : NULL,
         .spread = series_spread(&cell->values),
         .running = cell->running / printer->totals.elapsed.count,
         .is_partial = is_partial,
-        .running_percent = is_partial ? 100 * (double)cell->running / (double)cell->enabled : 100,
+        .running_percent = is_partial ? 100 * (double)cell->running / (double)enabled : 100,
     };
+    printer->has_starved_event |= !cell->values.count && cell->possible > cell->enabled / 100 &&
+                                  spec->attr.type != PERF_TYPE_SOFTWARE && !event->cgroup;
     if (!row.absence)
         figures_derive(printing->counts, index, &printer->plans.items[index], bucket,
                        printer->totals.elapsed.mean, row.figures);

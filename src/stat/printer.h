@@ -12,6 +12,7 @@ struct printer {
     const struct sink *sink; /* NULL prints nothing */
     struct sheet sheet;
     bool hides_idle_threads;
+    bool has_starved_event; /* a row had no count, though its event had time to run */
 
     struct totals totals; /* the caller reads in the topology, if the split needs one */
     VEC(uint64_t) run_times;

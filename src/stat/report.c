@@ -42,6 +42,8 @@ static int adopt_events(struct replay *replay)
         struct event_spec *spec;
         TRY(event_specs_add(&replay->specs, (*event)->name, &spec));
         spec->attr = (*event)->attr;
+        if (spec->attr.type == PERF_TYPE_HARDWARE || spec->attr.type == PERF_TYPE_HW_CACHE)
+            spec->core_type = spec->attr.config >> PERF_PMU_TYPE_SHIFT;
     }
     return counts_add_events(&replay->counts, &replay->specs);
 }

@@ -1,5 +1,7 @@
 #include "stat/selection.h"
 
+#include "kernel/intel_groups.h"
+
 static const char DEFAULT_EVENTS[] = "task-clock,context-switches,cpu-migrations,page-faults,"
                                      "cycles,instructions,branches,branch-misses";
 
@@ -16,7 +18,7 @@ int selection_complete(struct event_specs *specs, unsigned detail)
         TRY(event_specs_parse(specs, DEFAULT_EVENTS));
     for (unsigned level = 0; level < detail && level < SELECTION_MAX_DETAIL; level++)
         TRY(event_specs_parse(specs, detailed_events[level]));
-    return 0;
+    return intel_groups_add_slots(specs, 0);
 }
 
 void selection_restrict(struct event_specs *specs, bool to_kernel)

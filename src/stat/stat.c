@@ -3,6 +3,7 @@
 #include "kernel/policy.h"
 #include "record/describe/host.h"
 #include "record/workload.h"
+#include "stat/core_kinds.h"
 #include "stat/run.h"
 
 #include <inttypes.h>
@@ -78,6 +79,19 @@ static void note_narrowing(const struct runner *runner)
            policy.paranoid);
 }
 
+static void note_starvation(const struct runner *runner)
+{
+    if (!runner->printer.has_starved_event)
+        return;
+    if (policy_has_nmi_watchdog())
+        notify(runner->options->notifier,
+               "some events never got a counter, and the NMI watchdog holds one.\n"
+               "Run 'sudo sysctl kernel.nmi_watchdog=0', or use smaller groups.");
+    else
+        notify(runner->options->notifier, "some events never got a counter; use smaller groups or "
+                                          "fewer events, or count for longer");
+}
+
 /* Without a notifier a program reads standard error, so this takes the form of its lines. */
 static void warn(void *context, const char *message)
 {
@@ -116,9 +130,11 @@ static int prepare_and_repeat(struct runner *runner)
 {
     struct stat_options *options = runner->options;
 
+    if (!target_names_cpus(&options->target))
+        TRY(core_kinds_complete(&options->events));
     TRY(counts_add_events(&runner->counts, &options->events));
-    for (size_t i = 0; i < runner->counts.events.count; i++)
-        runner->counts.events.items[i].cgroup = target_cgroup_of(&options->target, i);
+    vec_each(event, &runner->counts.events)
+        event->cgroup = target_cgroup_of(&options->target, event->spec->position);
     if (split_needs_topology(options->style.split))
         TRY(read_topology(&runner->printer.totals.topology));
     if (options->recording)
@@ -128,6 +144,7 @@ static int prepare_and_repeat(struct runner *runner)
 
     TRY(repeat(runner));
     note_narrowing(runner);
+    note_starvation(runner);
     TRY(dropped_tally_note(&runner->dropped, "the counts are", &runner->warner));
     return options->recording ? archive_finish(&runner->archive, &runner->dropped) : 0;
 }

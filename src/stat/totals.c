@@ -1,5 +1,7 @@
 #include "stat/totals.h"
 
+#include "stat/core_kinds.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -107,33 +109,31 @@ static struct count take_count(struct reading *reading, enum span span)
 }
 
 /* Each counter is scaled by its own share of the time, which differs from CPU to CPU. */
-static void add_count(struct cell *cell, struct count count, bool scales)
+static void add_count(struct cell *cell, const struct reading *reading, bool scales)
 {
+    struct count count = reading->latest;
     double value = (double)count.value;
 
     cell->places++;
     cell->enabled += count.enabled;
     cell->running += count.running;
+    cell->possible += reading->possible;
     if (!count.running && !count.value) /* some kernels keep no times for the root cgroup */
         return;
-    if (scales && count.running && count.running < count.enabled)
-        value = round(value * (double)count.enabled / (double)count.running);
+    if (scales && count.running && count.running < reading->possible)
+        value = round(value * (double)reading->possible / (double)count.running);
     cell->sum += value;
     cell->has_counted = true;
 }
 
 static int add_event(struct totals *totals, struct counts *counts, struct stat_event *event,
-                     size_t owner, enum span span)
+                     size_t owner)
 {
     vec_each(reading, &event->readings) {
         struct bucket *bucket = find_bucket(totals, counts, reading);
         if (!bucket)
             return -ENOMEM;
-
-        struct count count = take_count(reading, span);
-        if (event->spec->is_snapshot)
-            count.value = reading->total.value;
-        add_count(&bucket->cells[owner], count, !totals->no_scale);
+        add_count(&bucket->cells[owner], reading, !totals->no_scale);
     }
     return 0;
 }
@@ -164,11 +164,19 @@ int totals_add(struct totals *totals, struct counts *counts, const size_t *owner
 
     vec_each(bucket, &totals->buckets)
         for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)
-            *cell = (struct cell){cell->values, cell->enabled, cell->running};
+            *cell = (struct cell){cell->values, cell->enabled, cell->running, cell->possible};
 
+    vec_each(event, &counts->events) {
+        vec_each(reading, &event->readings) {
+            reading->latest = take_count(reading, span);
+            if (event->spec->is_snapshot)
+                reading->latest.value = reading->total.value;
+        }
+    }
+    TRY(core_kinds_share_time(counts));
     TRY(add_target_buckets(totals, counts));
     for (size_t i = 0; i < event_count; i++)
-        TRY(add_event(totals, counts, &counts->events.items[i], owners[i], span));
+        TRY(add_event(totals, counts, &counts->events.items[i], owners[i]));
 
     vec_each(bucket, &totals->buckets)
         for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)

@@ -35,8 +35,9 @@ double series_spread(const struct series *series);
 /* One event in one bucket. */
 struct cell {
     struct series values; /* one for each run in which it counted */
-    uint64_t enabled;     /* these two are summed over all runs */
+    uint64_t enabled;     /* these three are summed over all runs */
     uint64_t running;
+    uint64_t possible;
     unsigned places; /* how many readings it had in the latest run */
 
     /* The run that is being added. */

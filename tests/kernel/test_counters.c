@@ -148,6 +148,8 @@ TEST(a_denial_names_its_cause)
     machine.policy = (struct policy){.paranoid = 2, .has_seccomp_filter = true};
     assert_fails(try_event(&machine, "cycles"), EPERM, "--cap-add PERFMON");
     machine.policy = (struct policy){.paranoid = 3, .has_perfmon = true};
+    assert_fails(try_event(&machine, "cycles"), EPERM, "CAP_SYS_ADMIN");
+    machine.policy.has_sys_admin = true;
     assert_fails(try_event(&machine, "cycles"), EPERM, "SELinux");
     machine.refusal = ENOSYS;
     assert_fails(try_event(&machine, "cycles"), ENOSYS, "CONFIG_PERF_EVENTS");

@@ -181,8 +181,8 @@ TEST(keeps_the_kinds_of_a_hybrid_cpu_apart)
     add_hybrid(&bench, ATOM_PMU, PERF_COUNT_HW_CPU_CYCLES, 2000);
     add_hybrid(&bench, CORE_PMU, PERF_COUNT_HW_INSTRUCTIONS, 12000);
     add_hybrid(&bench, ATOM_PMU, PERF_COUNT_HW_INSTRUCTIONS, 1000);
-    expect(&bench, "12000;;cpu_core/instructions/;750000000;75.00;3.00;insn per cycle\n"
-                   "1000;;cpu_atom/instructions/;250000000;25.00;0.50;insn per cycle\n");
+    expect(&bench, "9000;;cpu_core/instructions/;750000000;75.00;3.00;insn per cycle\n"
+                   "250;;cpu_atom/instructions/;250000000;25.00;0.50;insn per cycle\n");
     tear_down(&bench);
     sysfs_remove();
 }
@@ -213,6 +213,76 @@ TEST(sums_uncore_events_in_their_unit)
     }
 }
 
+static void set_up_model(struct bench *bench, const char *model, const char *events)
+{
+    struct perk_simulator *simulator;
+
+    sysfs_make(NULL, 0);
+    assert_ok(perk_simulator_new(&simulator));
+    assert_ok(perk_simulator_add_model(simulator, model, 4));
+    assert_ok(perk_simulator_write_sysfs(simulator, getenv("SYSFS_PATH")));
+    perk_simulator_free(simulator);
+    set_up(bench, events);
+    assert_ok(perk_simulator_add_model(bench->simulator, model, 4));
+}
+
+/* Half a second on each kind, at 1e7 a second. Twelve events take turns on six counters. */
+TEST(multiplexing_on_one_kind_is_scaled_to_the_time_spent_there)
+{
+    AUTO_TEXT struct text events = {0};
+    struct bench bench;
+
+    for (int i = 0; i < 12; i++)
+        text_add(&events, ",cpu_atom/branch-misses/");
+    set_up_model(&bench, "alder-lake", text_string(&events) + 1);
+    expect(&bench, "5000000;;cpu_atom/branch-misses/;250000000;25.00;;\n");
+    assert_null(strstr(text_string(&bench.output), "cpu_core"));
+    tear_down(&bench);
+    sysfs_remove();
+}
+
+TEST(multiplexing_on_both_kinds_adds_up_to_the_whole)
+{
+    AUTO_TEXT struct text events = {0};
+    struct bench bench;
+
+    for (int i = 0; i < 12; i++)
+        text_add(&events, ",branch-misses");
+    set_up_model(&bench, "big-little", text_string(&events) + 1);
+    expect(&bench, "5000000;;armv8_cortex_a55/branch-misses/;250000000;25.00;;\n"
+                   "5000000;;armv8_cortex_a76/branch-misses/;250000000;25.00;;\n");
+    tear_down(&bench);
+    sysfs_remove();
+}
+
+static void keep_note(void *notes, const char *message)
+{
+    text_add(notes, message);
+}
+
+TEST(an_event_without_a_counter_points_to_the_watchdog)
+{
+    static const char *const files[][2] = {{"sys/kernel/nmi_watchdog", "1"}};
+    AUTO_TEXT struct text notes = {0};
+    struct notifier notifier = {.note = keep_note, .context = &notes};
+    struct bench bench;
+
+    sysfs_make(files, COUNT_OF(files));
+    setenv("PROC_PATH", getenv("SYSFS_PATH") ?: "", 1);
+    set_up(&bench, "{cycles,instructions}");
+    bench.options.notifier = &notifier;
+    assert_ok(run(&bench));
+    assert_null(strstr(text_string(&notes), "never got"));
+
+    add_event(&bench, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1, 1);
+    assert_ok(run(&bench));
+    expect(&bench, "<not counted>;;cycles");
+    assert_non_null(strstr(text_string(&notes), "sysctl kernel.nmi_watchdog=0"));
+    tear_down(&bench);
+    unsetenv("PROC_PATH");
+    sysfs_remove();
+}
+
 TEST(gives_stalls_a_line_of_their_own)
 {
     struct bench bench;
@@ -241,5 +311,8 @@ RUN_TESTS(cmocka_unit_test(derives_the_usual_figures),
           cmocka_unit_test(only_a_weak_group_is_split_to_fit),
           cmocka_unit_test(keeps_the_kinds_of_a_hybrid_cpu_apart),
           cmocka_unit_test(sums_uncore_events_in_their_unit),
+          cmocka_unit_test(multiplexing_on_one_kind_is_scaled_to_the_time_spent_there),
+          cmocka_unit_test(multiplexing_on_both_kinds_adds_up_to_the_whole),
+          cmocka_unit_test(an_event_without_a_counter_points_to_the_watchdog),
           cmocka_unit_test(gives_stalls_a_line_of_their_own),
           cmocka_unit_test(a_failed_read_is_an_error))

@@ -136,7 +136,7 @@ const struct command stat_command = {
         {
             .groups = stat_flag_groups,
             .unsupported = "-b --bpf-prog -g --group -M --metrics -T --transaction --bpf-attr-map "
-                           "--bpf-counters --control --cputype --for-each-cgroup --hybrid-merge "
+                           "--bpf-counters --control --cputype --for-each-cgroup "
                            "--iostat --metric-no-group --metric-no-merge --metric-no-threshold "
                            "--metric-only --per-cache --per-cluster --percore-show-thread "
                            "--pfm-events --smi-cost --td-level --topdown",

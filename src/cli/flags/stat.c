@@ -108,6 +108,8 @@ static const struct flag counting_flags[] = {
      "with -x, do not start those lines with 'summary'"},
     {0, "no-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.no_merge),
      "do not sum an event over the uncore PMUs that have it"},
+    {0, "hybrid-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.hybrid_merge),
+     "sum an event over the kinds of core"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(stat.verbose),
      "say why an event is not supported"},
     {0, "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "print only errors"},
@@ -189,7 +191,7 @@ static int settle_events(struct stat_command_options *options)
         TRY(selection_complete(events, options->detail));
     if (options->all_user || options->all_kernel)
         selection_restrict(events, options->all_kernel);
-    return refuse_if(options->stat.target.cgroups.count > events->list.count,
+    return refuse_if(options->stat.target.cgroups.count > events->written_count,
                      "-G names more cgroups than there are events");
 }
 

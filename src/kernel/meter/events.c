@@ -1,5 +1,6 @@
 /* A meter's list of events. */
 #include "format/event_name.h"
+#include "kernel/intel_groups.h"
 #include "kernel/meter/state.h"
 
 enum {
@@ -85,10 +86,10 @@ static int complete_attr(struct event_specs *specs, size_t index)
 int perk_meter_add(struct perk_meter *meter, const char *events)
 {
     size_t first = meter->specs.list.count;
-    int result = 0;
 
     TRY(check_closed(meter));
     TRY(event_specs_parse(&meter->specs, events));
+    int result = intel_groups_add_slots(&meter->specs, first);
     for (size_t index = first; index < meter->specs.list.count && result == 0; index++)
         result = complete_attr(&meter->specs, index);
     if (result < 0)
