@@ -163,10 +163,11 @@ static int open_further_sites(struct opener *opener, struct event_spec *spec,
 
     for (size_t site = 1; site < event_spec_site_count(spec); site++) {
         if (specs->list.items[leader].attr.read_format & PERF_FORMAT_GROUP)
-            return failure(ENOTSUP,
-                           "event '%.200s' takes a counter for each return instruction, so its "
-                           "group cannot be read as one; take it out of the braces",
-                           spec->name);
+            return failure(
+                ENOTSUP,
+                "event '%.200s' takes a counter for each of several instructions, so its "
+                "group cannot be read as one; take it out of the braces",
+                spec->name);
         TRY(vec_reserve(&opener->counters->list, opener->counters->cpu_count));
 
         int result = open_on_all_cpus(opener, spec, site);

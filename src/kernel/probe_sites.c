@@ -1,10 +1,21 @@
 #include "kernel/probe_sites.h"
 
+#include "base/map.h"
 #include "pt/flow.h"
 #include "pt/instruction.h"
+#include "symbols/build_id.h"
+#include "symbols/elf_file.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    MOST_CALLEES = 1000, /* that are read to show that the kernel's uretprobe does no harm */
+    LARGEST_CALLEE = 1 << 20,
+    NEVER_HOOK = 2, /* an objection to it that a user cannot overrule */
+};
 
 void probe_sites_release(struct probe_sites *sites)
 {
@@ -87,15 +98,10 @@ static bool grows_stack(const struct function_code *function, uint64_t at)
 }
 
 /* A Go function starts anew when its stack grows or it is preempted, but passes its check once. */
-int probe_sites_of_entry(const struct function_code *function, struct probe_sites *sites)
+static uint64_t skip_stack_check(const struct function_code *function)
 {
     struct instruction branch;
     uint64_t entry = 0;
-
-    if (function->is_go && !decode(function, 0, &branch)) {
-        int result = refuse_unread_code();
-        return failure_context(result, "a Go function can start twice for one call");
-    }
 
     /* Position-independent code for i386 makes a call first, to learn where it is. */
     for (uint64_t at = 0; function->is_go && next_transfer(function, &at, &branch);) {
@@ -104,18 +110,50 @@ int probe_sites_of_entry(const struct function_code *function, struct probe_site
         else if (branch.transfer != TRANSFER_CALL || entry || function->machine != EM_386)
             break;
     }
-    return vec_push(&sites->offsets, function->extent.start + entry);
+    return entry;
 }
 
 /* The ways out of a function. */
 struct exits {
-    struct probe_sites *returns;
+    struct probe_sites returns;
+    struct probe_sites callees; /* also those that it jumps to */
+    uint64_t start;
+    bool loops_to_start;
     bool calls;
-    bool calls_itself;
-    bool jumps_blindly; /* through a pointer, and so perhaps to another function */
-    bool is_unread;     /* in part */
-    uint64_t jump_out;  /* an offset in the file, or 0 */
+    bool calls_blindly; /* through a pointer */
+    bool jumps_blindly; /* likewise, and so perhaps to another function */
+    bool switches_stacks;
+    bool reads_top;    /* of the stack or the frame, where a leaf has its return address */
+    bool is_unread;    /* in part */
+    uint64_t jump_out; /* an offset in the file, or 0 */
 };
+
+static void exits_release(struct exits *exits)
+{
+    probe_sites_release(&exits->returns);
+    probe_sites_release(&exits->callees);
+}
+
+/* To take the stack pointer from the frame pointer only leaves a frame. */
+static void note_stack_use(const struct function_code *part, uint64_t at, size_t length,
+                           struct exits *exits)
+{
+    const uint8_t *code = part->bytes + at;
+
+    if (part->machine == EM_AARCH64) {
+        uint32_t word = le32toh(load_u32(code));
+        exits->switches_stacks |= (word & 0xfffffc1f) == 0x9100001f && word != 0x910003bf;
+    } else if (length >= 3 && (code[0] & 0xf8) == 0x48) {
+        bool loads = code[1] == 0x8b;
+        exits->switches_stacks |=
+            (loads || code[1] == 0x87) && !(code[0] & 4) && (code[2] & 0x38) == 0x20;
+        exits->switches_stacks |= code[1] == 0x89 && !(code[0] & 1) && (code[2] & 0xc7) == 0xc4 &&
+                                  !(code[0] == 0x48 && code[2] == 0xec);
+        exits->reads_top |= loads && length == 4 && !(code[0] & 3) &&
+                            (((code[2] & 0xc7) == 0x04 && code[3] == 0x24) ||
+                             ((code[2] & 0xc7) == 0x45 && code[3] == 8));
+    }
+}
 
 /* In position-independent x86-64, a switch adds an entry to the address of its table, and jumps. */
 static bool follows_table_sum(const struct function_code *part, uint64_t previous, uint64_t at)
@@ -140,17 +178,21 @@ static int find_exits(const struct function_code *part, const struct function_co
     for (uint64_t previous = 0; decode(part, at, &found); previous = at, at += found.length) {
         uint64_t target = part->extent.start + (uint64_t)(int32_t)found.target;
 
+        note_stack_use(part, at, found.length, exits);
         if (found.transfer == TRANSFER_RETURN) {
-            TRY(vec_push(&exits->returns->offsets, part->extent.start + at));
-        } else if (found.transfer == TRANSFER_CALL || found.transfer == TRANSFER_INDIRECT_CALL) {
+            TRY(vec_push(&exits->returns.offsets, part->extent.start + at));
+        } else if (found.transfer == TRANSFER_CALL) {
             exits->calls = true;
-            exits->calls_itself |= found.transfer == TRANSFER_CALL && !found.target;
+            TRY(vec_push(&exits->callees.offsets, target));
+        } else if (found.transfer == TRANSFER_INDIRECT_CALL) {
+            exits->calls = exits->calls_blindly = true;
         } else if (found.transfer == TRANSFER_INDIRECT) {
             exits->jumps_blindly |=
                 !(found.flags & BRANCH_CALL) && !follows_table_sum(part, previous, at);
-        } else if (found.transfer != TRANSFER_NONE && !holds(part, target) &&
-                   !holds(other, target)) {
-            exits->jump_out = target;
+        } else if (found.transfer != TRANSFER_NONE) {
+            exits->loops_to_start |= target == exits->start;
+            if (!holds(part, target) && !holds(other, target))
+                TRY(vec_push(&exits->callees.offsets, exits->jump_out = target));
         }
     }
     exits->is_unread |= !at || at != part->extent.size;
@@ -162,13 +204,13 @@ static int find_exits_with_cold_part(const char *path, const struct function_cod
 {
     CLEANUP(function_code_release) struct function_code cold = {0};
 
+    exits->start = function->extent.start;
     TRY(find_exits(function, function, exits));
-    if (!exits->jump_out || exits->is_unread || !(function->may_throw || exits->calls_itself))
-        return 0;
-    TRY(function_code_at(path, exits->jump_out, &cold));
+    if (exits->jump_out && !exits->is_unread && !function->is_go)
+        TRY(function_code_at(path, exits->jump_out, &cold));
     if (!cold.is_cold)
         return 0;
-    exits->jump_out = exits->returns->offsets.count = 0;
+    exits->jump_out = exits->returns.offsets.count = exits->callees.offsets.count = 0;
     TRY(find_exits(function, &cold, exits));
     return find_exits(&cold, function, exits);
 }
@@ -183,39 +225,193 @@ static int check_exits(const struct exits *exits, bool is_go)
                        exits->jump_out);
     if (exits->jumps_blindly && !is_go)
         return failure(ENOTSUP, "it may end with a jump through a pointer");
-    return exits->returns->offsets.count ? 0 : failure(ENOTSUP, "it has no return instruction");
+    return exits->returns.offsets.count ? 0 : failure(ENOTSUP, "it has no return instruction");
+}
+
+static int add_returns(const struct exits *exits, bool is_go, struct probe_sites *sites)
+{
+    TRY(check_exits(exits, is_go));
+    vec_each(offset, &exits->returns.offsets)
+        TRY(vec_push(&sites->offsets, *offset));
+    return 0;
+}
+
+typedef int site_finder(const char *path, const struct function_code *function,
+                        const struct exits *exits, struct probe_sites *sites);
+
+/* Stops at the first result other than 0. */
+static int for_all_copies(const char *path, const struct function_code *function, site_finder *find,
+                          struct probe_sites *sites)
+{
+    CLEANUP(exits_release) struct exits exits = {0};
+
+    TRY(find_exits_with_cold_part(path, function, &exits));
+    int result = find(path, function, &exits, sites);
+    for (size_t i = 0; !result && i < function->copies.count; i++) {
+        CLEANUP(function_code_release) struct function_code copy = {0};
+        result = function_code_at(path, function->copies.items[i], &copy)
+                     ?: for_all_copies(path, &copy, find, sites);
+    }
+    return result;
+}
+
+static int add_entry(const char *path, const struct function_code *function,
+                     const struct exits *exits, struct probe_sites *sites)
+{
+    uint64_t entry = skip_stack_check(function);
+
+    (void)path;
+    if (function->is_go && !decode(function, 0, &(struct instruction){0})) {
+        int result = refuse_unread_code();
+        return failure_context(result, "a Go function can start twice for one call");
+    }
+    if (entry || !exits->loops_to_start)
+        return vec_push(&sites->offsets, function->extent.start + entry);
+
+    int result = add_returns(exits, function->is_go, sites);
+    return result < 0 && result != -ENOMEM
+               ? failure(-result,
+                         "it starts with a loop, so only its returns could count its calls, but "
+                         "%s. FUNCTION+0 counts each turn",
+                         failure_message())
+               : result;
+}
+
+int probe_sites_of_entry(const char *path, const struct function_code *function,
+                         struct probe_sites *sites)
+{
+    return for_all_copies(path, function, add_entry, sites);
+}
+
+/* In rising order of what a function may do to a return address that the kernel has replaced. */
+enum conduct {
+    CONDUCT_UNKNOWN,
+    CONDUCT_PLAIN,
+    CONDUCT_RISKY, /* it runs the program's own code, or looks at its callers */
+    CONDUCT_FATAL, /* it returns twice, or on another stack */
+};
+
+/* The functions of the C library are known by name. */
+static enum conduct conduct_of(const char *symbol)
+{
+    static const char *const risky[] = {"jmp",     "sort",     "search",    "find",         "twalk",
+                                        "tdelete", "tdestroy", "ftw",       "scandir",      "glob",
+                                        "once",    "dl",       "backtrace", "pthread_exit", "raise",
+                                        "kill",    "clone",    "start_main"};
+    void *library = dlopen("libm.so.6", RTLD_LAZY); /* and with it libc */
+    char name[64];
+
+    snprintf(name, sizeof(name), "%.*s", (int)strcspn(symbol, "@"), symbol);
+    enum conduct conduct = library && dlsym(library, name) ? CONDUCT_PLAIN : CONDUCT_UNKNOWN;
+    if (library)
+        dlclose(library);
+    if (conduct && (strstr(name, "setjmp") || strstr(name, "etcontext") ||
+                    strstr(name, "swapcontext") || strstr(name, "vfork")))
+        return CONDUCT_FATAL;
+    for (size_t i = 0; conduct && i < COUNT_OF(risky); i++)
+        conduct = strstr(name, risky[i]) ? CONDUCT_RISKY : conduct;
+    return conduct;
+}
+
+/* Reads a function that the probed one reaches. Returns 1 if it may harm the kernel's uretprobe. */
+static int read_callee(struct binary *binary, uint64_t offset, uint16_t machine, struct exits *all)
+{
+    const char *path = binary_spec(binary)->path;
+    const struct symbol *symbol;
+
+    TRY(binary_find_symbol(binary, offset, &symbol));
+    if (!symbol || symbol->size > LARGEST_CALLEE)
+        return 1;
+
+    enum conduct conduct = conduct_of(symbol->name);
+    bool is_libc = strstr(symbol->name, "@plt") || starts_with(basename(path), "libc.so");
+    if (conduct > CONDUCT_PLAIN || (conduct && is_libc))
+        return conduct > CONDUCT_PLAIN;
+
+    CLEANUP(function_code_release)
+    struct function_code code = {
+        {symbol->start, symbol->size}, mem_zeroed(symbol->size + 1, 1), machine};
+    AUTO_CLOSE int fd = open_regular_file(path);
+    TRY(code.bytes ? fd : -ENOMEM);
+    if (pread(fd, code.bytes, symbol->size, (off_t)symbol->start) != (ssize_t)symbol->size)
+        return 1;
+    all->calls = all->reads_top = false;
+    TRY(find_exits(&code, &code, all));
+    return all->is_unread || all->calls_blindly || all->jumps_blindly || all->switches_stacks ||
+           (offset == all->start && all->reads_top && !all->calls);
 }
 
 /*
  * Go's runtime and the unwinders of exceptions end a program at a return address that they do not
- * know. And the kernel replaces at most 64 in a thread.
+ * know. The kernel does if calls return out of order, and it replaces at most 64 in a thread. So
+ * this returns 1 unless all that the function can reach is known to do none of that.
  */
+static int add_hook(const char *path, const struct function_code *function,
+                    const struct exits *exits, struct probe_sites *sites)
+{
+    static const struct symbol_options options = {0};
+    struct binary_spec spec = {.kind = BINARY_FILE, .path = path, .short_name = path};
+    AUTO(binary) struct binary *binary = NULL;
+    CLEANUP(exits_release) struct exits all = {.start = exits->start};
+    CLEANUP(map_release) struct map seen = {0};
+    const struct symbol *symbol;
+
+    if (function->is_go)
+        return NEVER_HOOK;
+    TRY(build_id_of_file(path, &spec.build_id));
+    TRY(binary_new(&spec, &options, &binary));
+    TRY(binary_find_symbol(binary, all.start, &symbol));
+    if (symbol && conduct_of(symbol->name) == CONDUCT_FATAL)
+        return NEVER_HOOK;
+    TRY(vec_push(&sites->offsets, all.start));
+    if (sites->hooks_return)
+        return 0;
+    if (exits->loops_to_start ||
+        (function->may_throw && exits->calls && check_exits(exits, false) == 0))
+        return 1;
+
+    int result = read_callee(binary, all.start, function->machine, &all);
+    for (size_t i = 0; !result && i < all.callees.offsets.count; i++) {
+        uint64_t callee = all.callees.offsets.items[i];
+        if (callee == all.start || seen.count > MOST_CALLEES)
+            return 1;
+        if (!map_get(&seen, callee))
+            result = map_put(&seen, callee, true)
+                         ?: read_callee(binary, callee, function->machine, &all);
+    }
+    return result;
+}
+
+static int add_each_return(const char *path, const struct function_code *function,
+                           const struct exits *exits, struct probe_sites *sites)
+{
+    (void)path;
+    return add_returns(exits, function->is_go, sites);
+}
+
 int probe_sites_of_return(const char *path, const struct function_code *function,
                           bool insists_on_hook, struct probe_sites *sites)
 {
-    struct exits exits = {sites};
+    sites->hooks_return = insists_on_hook;
+    int objection = for_all_copies(path, function, add_hook, sites);
+    sites->hooks_return = !objection;
+    if (objection <= 0)
+        return objection;
 
-    TRY(find_exits_with_cold_part(path, function, &exits));
-    int result = check_exits(&exits, function->is_go);
-    if (function->is_go && result < 0)
-        return failure(-result,
-                       "the kernel's uretprobe would crash a Go program, and this function's "
-                       "returns cannot be probed one by one: %s",
-                       failure_message());
-
-    bool may_throw = function->may_throw && (exits.calls || result < 0) && !insists_on_hook;
-    if (may_throw && result < 0)
-        return failure(-result,
-                       "an exception that passed the kernel's uretprobe would abort the program, "
-                       "and this function's returns cannot be probed one by one: %s. If no "
-                       "exception leaves it, add the term /retprobe/",
-                       failure_message());
-    if (function->is_go || may_throw || (exits.calls_itself && result == 0 && !insists_on_hook))
-        return 0;
-
-    sites->hooks_return = true;
     sites->offsets.count = 0;
-    return vec_push(&sites->offsets, function->extent.start);
+    int result = for_all_copies(path, function, add_each_return, sites);
+    if (result == 0 || result == -ENOMEM)
+        return result;
+    return failure(
+        -result,
+        "the kernel's uretprobe %s, and this function's returns cannot be probed one by one: %s%s",
+        function->is_go           ? "would crash a Go program"
+        : objection == NEVER_HOOK ? "would crash the program"
+                                  : "may crash the program or miss returns",
+        failure_message(),
+        objection == NEVER_HOOK ? ""
+                                : ". If no exception, switch of stacks or deep recursion passes "
+                                  "through it, add the term /retprobe/");
 }
 
 int probe_sites_at(const struct function_code *function, uint64_t distance,

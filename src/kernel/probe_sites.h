@@ -12,11 +12,12 @@ struct probe_sites {
 
 void probe_sites_release(struct probe_sites *sites);
 
-MUST_CHECK int probe_sites_of_entry(const struct function_code *function,
+/* This and the next take in the function's copies. */
+MUST_CHECK int probe_sites_of_entry(const char *path, const struct function_code *function,
                                     struct probe_sites *sites);
 
 /*
- * The kernel's own way to see a return is to replace the return address. Where that would harm the
+ * The kernel's own way to see a return is to replace the return address. Where that might harm the
  * program or miss returns, this yields the return instructions, unless `insists_on_hook`.
  */
 MUST_CHECK int probe_sites_of_return(const char *path, const struct function_code *function,

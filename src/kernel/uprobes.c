@@ -120,7 +120,7 @@ static int find_sites(const struct uprobe_place *place, bool insists_on_hook,
     if (on_return)
         return probe_sites_of_return(place->path, function, insists_on_hook, sites);
     return place->has_offset ? probe_sites_at(function, distance, sites)
-                             : probe_sites_of_entry(function, sites);
+                             : probe_sites_of_entry(place->path, function, sites);
 }
 
 /* The kernel says that it cannot probe an instruction only if that is mapped when an event opens.

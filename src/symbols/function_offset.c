@@ -21,7 +21,10 @@ struct search {
     struct segments segments;
     struct go_table *go_table; /* or NULL */
     GElf_Sym found;            /* st_value is 0 until then */
+    VEC(GElf_Sym) copies;
+    struct text stem; /* the name of the function that the last match is, or is a copy of */
     bool is_ambiguous;
+    bool found_is_copy;
     bool is_cold;
     bool may_throw;
     struct text matches;
@@ -35,6 +38,8 @@ static void search_release(struct search *search)
         go_table_free(search->go_table);
     segments_release(&search->segments);
     image_close(&search->image);
+    vec_release(&search->copies);
+    text_release(&search->stem);
     text_release(&search->matches);
     text_release(&search->scratch);
 }
@@ -47,29 +52,60 @@ static const char *demangled(struct search *search, const char *name, bool show_
     return text_string(&search->scratch);
 }
 
-static void consider(struct search *search, const GElf_Sym *symbol, const char *name)
+/* Of the name without the suffixes of a copy. A part or a cold part is only a piece of a call. */
+static size_t stem_length(const char *name)
+{
+    const char *suffix = strchrnul(name, '.');
+    bool is_copy =
+        strstr(suffix, ".constprop") || strstr(suffix, ".isra") || strstr(suffix, ".specialized");
+
+    return is_copy && !strstr(suffix, ".part") && !strstr(suffix, ".cold") ? (size_t)(suffix - name)
+                                                                           : strlen(name);
+}
+
+static bool is_wanted(struct search *search, const char *name)
+{
+    if (strcmp(name, search->name) == 0)
+        return true;
+
+    const char *plain = demangled(search, name, strchr(search->name, '('));
+    suggestion_offer(&search->suggestion, plain);
+    return strcmp(plain, search->name) == 0;
+}
+
+static int consider(struct search *search, const GElf_Sym *symbol, const char *name)
 {
     if (!search->name) {
         if (search->address - symbol->st_value < symbol->st_size) {
             search->found = *symbol;
             search->is_cold = strstr(name, ".cold");
         }
-        return;
+        return 0;
     }
-    if (strcmp(name, search->name) != 0) {
-        const char *plain = demangled(search, name, strchr(search->name, '('));
-        if (strcmp(plain, search->name) != 0) {
-            suggestion_offer(&search->suggestion, plain);
-            return;
-        }
-    }
-    /* A function's cold part demangles to the same name, and an alias has the same address. */
-    if (symbol->st_value == search->found.st_value ||
-        (strstr(name, ".cold") && !strstr(search->name, ".cold")))
-        return;
-    search->is_ambiguous = search->found.st_value;
+
+    size_t length = strcmp(name, search->name) == 0 ? strlen(name) : stem_length(name);
+    bool is_copy = name[length];
+    AUTO_FREE char *made = is_copy ? mem_strndup(name, length) : NULL;
+    const char *stem = is_copy ? made : name;
+    if (!stem)
+        return -ENOMEM;
+    /* A function's pieces demangle to the same name, and an alias has the same address. */
+    if (!is_wanted(search, stem) || symbol->st_value == search->found.st_value ||
+        ((strstr(name, ".cold") || strstr(name, ".part.")) && strcmp(name, search->name) != 0))
+        return 0;
+
+    bool is_same = strcmp(stem, text_string(&search->stem)) == 0;
+    if (is_copy)
+        TRY(vec_push(&search->copies, *symbol));
+    if (is_same && is_copy)
+        return 0;
+    search->is_ambiguous |= search->found.st_value && !(is_same && search->found_is_copy);
     search->found = *symbol;
-    text_printf(&search->matches, "\n  %s, which is %s", name, demangled(search, name, true));
+    search->found_is_copy = is_copy;
+    search->stem.size = 0;
+    text_add(&search->stem, stem);
+    text_printf(&search->matches, "\n  %s, which is %s", stem, demangled(search, stem, true));
+    return text_status(&search->stem);
 }
 
 /* In a static symbol table, an imported name has its version after an '@'. */
@@ -79,11 +115,13 @@ static bool belongs_to_exceptions(const char *name)
            ends_with(name, "rust_eh_personality");
 }
 
-static void search_table(struct search *search, Elf *elf, uint32_t type)
+/* Once a function is found, another table can only add its copies. */
+static int search_table(struct search *search, Elf *elf, uint32_t type)
 {
     struct section table, section;
-    if (search->found.st_value || !section_of_type(elf, type, &table))
-        return;
+    bool wants_only_copies = search->found.st_value;
+    if ((wants_only_copies && !search->name) || !section_of_type(elf, type, &table))
+        return 0;
 
     Elf_Data *symbols = section_data(&table);
     Elf_Data *versions = type == SHT_DYNSYM && section_of_type(elf, SHT_GNU_versym, &section)
@@ -97,9 +135,11 @@ static void search_table(struct search *search, Elf *elf, uint32_t type)
         gelf_getversym(versions, i, &version);
         search->may_throw |= name && belongs_to_exceptions(name);
         if (name && symbol.st_shndx != SHN_UNDEF && !(version & VERSION_IS_HIDDEN) &&
-            (kind == STT_FUNC || kind == STT_GNU_IFUNC))
-            consider(search, &symbol, name);
+            (kind == STT_FUNC || kind == STT_GNU_IFUNC) &&
+            (!wants_only_copies || name[stem_length(name)]))
+            TRY(consider(search, &symbol, name));
     }
+    return 0;
 }
 
 static int search_debug_file(struct search *search)
@@ -113,8 +153,7 @@ static int search_debug_file(struct search *search)
     TRY(build_id_of_file(path, &spec.build_id));
     TRY(binary_new(&spec, &options, &binary));
     TRY(image_open(binary, IMAGE_DEBUG, &debug));
-    search_table(search, debug.elf, SHT_SYMTAB);
-    return 0;
+    return search_table(search, debug.elf, SHT_SYMTAB);
 }
 
 static void search_go_table(struct search *search)
@@ -139,10 +178,14 @@ static int open_file(struct search *search)
 
 static int search_file(struct search *search)
 {
-    search_table(search, search->image.elf, SHT_DYNSYM);
-    search_table(search, search->image.elf, SHT_SYMTAB);
+    struct section table;
+
+    TRY(search_table(search, search->image.elf, SHT_DYNSYM));
+    TRY(search_table(search, search->image.elf, SHT_SYMTAB));
     search_go_table(search);
-    return search->found.st_value ? 0 : search_debug_file(search);
+    if (search->found.st_value && section_of_type(search->image.elf, SHT_SYMTAB, &table))
+        return 0;
+    return search_debug_file(search);
 }
 
 static int check_match(struct search *search)
@@ -229,6 +272,14 @@ int function_code_named(const char *path, const char *name, struct function_code
     CLEANUP(search_release) struct search search = {path, name};
 
     TRY(locate(&search, &code->extent));
+    vec_each(copy, &search.copies) {
+        uint64_t start = code->extent.start + (copy->st_value - search.found.st_value);
+        bool is_known = start == code->extent.start;
+        vec_each(other, &code->copies)
+            is_known |= *other == start;
+        if (!is_known)
+            TRY(vec_push(&code->copies, start));
+    }
     return read_code(&search, code);
 }
 
@@ -249,4 +300,5 @@ int function_code_at(const char *path, uint64_t offset, struct function_code *co
 void function_code_release(struct function_code *code)
 {
     free(TAKE(code->bytes));
+    vec_release(&code->copies);
 }

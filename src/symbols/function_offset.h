@@ -1,7 +1,7 @@
 /* From the name of a function to its place in an ELF file, and its code, for a probe. */
 #pragma once
 
-#include "base/error.h"
+#include "base/vec.h"
 
 struct function_extent {
     uint64_t start; /* an offset in the file */
@@ -15,10 +15,11 @@ MUST_CHECK int function_extent(const char *path, const char *name, struct functi
 struct function_code {
     struct function_extent extent;
     uint8_t *bytes;
-    uint16_t machine; /* EM_* */
-    bool is_go;       /* it runs on the stacks of Go's runtime */
-    bool is_cold;     /* it is the part of a function that the compiler moved away */
-    bool may_throw;   /* its file has exceptions, or Rust's panics */
+    uint16_t machine;     /* EM_* */
+    bool is_go;           /* it runs on the stacks of Go's runtime */
+    bool is_cold;         /* it is the part of a function that the compiler moved away */
+    bool may_throw;       /* its file has exceptions, or Rust's panics */
+    VEC(uint64_t) copies; /* if it was named: where its compiler's specialized copies start */
 };
 
 MUST_CHECK int function_code_named(const char *path, const char *name, struct function_code *code);

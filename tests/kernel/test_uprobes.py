@@ -170,7 +170,7 @@ def test_returns_are_counted_among_exceptions_and_in_deep_recursion(work, family
         need_library("Zydis")
     program = work.build("probe_returns.cpp", level)
     events = ",".join(f"uretprobe:probe_returns:{f}" for f in ("throws", "catches", "recurses"))
-    assert counts(work.perk("stat", "-x,", "-e", events, program).stderr) == [10, 10, 200]
+    assert counts(work.perk("stat", "-x,", "-e", events, program).stderr) == [11, 10, 200]
 
 
 @on_x86
@@ -186,6 +186,50 @@ def test_recursion_in_c_is_counted_past_the_kernels_limit(work, family):
     need_library("Zydis")
     event = "uretprobe:probe_family:recurses"
     assert counts(work.perk("stat", "-x,", "-e", event, family).stderr) == [200]
+
+
+@pytest.fixture
+def shapes(work, family):
+    if machine() == "x86_64":
+        need_library("Zydis")
+    return work.build("probe_shapes.c", "-O3")
+
+
+def count_in(work, program, *events):
+    done = work.perk("stat", "-x,", "-e", ",".join(events), program)
+    assert done.stdout == "done\n"
+    return counts(done.stderr)
+
+
+def test_a_loop_at_the_start_and_a_compilers_copies_count_once_for_each_call(work, shapes):
+    assert "copied.constprop" in work.run(need("nm"), shapes).stdout
+    events = [
+        f"{kind}:{shapes}:{f}" for kind in ("uprobe", "uretprobe") for f in ("spins", "copied")
+    ]
+    assert count_in(work, shapes, *events) == [1, 102, 1, 102]
+    assert count_in(work, shapes, f"uprobe:{shapes}:copied+0") == [2]
+
+
+@on_x86
+def test_returns_are_counted_in_fibers_and_mutual_recursion(work, shapes):
+    expected = {"yields": 20, "even": 100, "return_address": 1, "hands_on": 1}
+    events = [f"uretprobe:{shapes}:{function}" for function in expected]
+    assert count_in(work, shapes, *events) == list(expected.values())
+
+
+def test_a_function_that_only_calls_the_c_library_returns_in_its_caller(work, shapes):
+    work.perk("record", "-e", f"uretprobe:{shapes}:prints", shapes)
+    assert work.perf("script", "-F", "ip,sym").stdout.split()[1:] == ["main"]
+
+
+@on_x86
+def test_no_probe_in_the_c_library_harms_a_program(work, shapes):
+    libc = re.search(r"/\S*libc\.so\S*", work.run(need("ldd"), shapes).stdout)[0]
+    for function in "_setjmp", "__sigsetjmp", "_setjmp/retprobe/", "swapcontext", "qsort":
+        done = work.perk("stat", "-x,", "-e", f"uretprobe:{libc}:{function}", shapes, status=None)
+        is_refused = "cannot be probed one by one" in done.stderr
+        assert is_refused or (done.returncode, done.stdout) == (0, "done\n")
+        assert is_refused or function != "swapcontext" or counts(done.stderr) == [42]
 
 
 @pytest.fixture(scope="module")

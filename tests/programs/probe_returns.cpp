@@ -1,7 +1,7 @@
 // Functions that return a known number of times, and that a replaced return address would harm.
 #define WHOLE extern "C" __attribute__((noipa))
 
-// Is called 20 times, and returns from 10.
+// Is called 21 times, and returns from 11.
 WHOLE void throws(int number)
 {
     if (number % 2)
@@ -27,9 +27,9 @@ WHOLE void recurses(int depth)
 }
 
 // Optimized, it ends with a jump.
-WHOLE void hands_on(int depth)
+WHOLE void hands_on(int number)
 {
-    recurses(depth + 1);
+    throws(number + 1);
 }
 
 int main()
@@ -41,5 +41,6 @@ int main()
         } catch (int) {
         }
     }
-    hands_on(199);
+    recurses(200);
+    hands_on(1);
 }
