@@ -8,6 +8,7 @@
 #include <string.h>
 
 struct perf_dlfilter_fns perf_dlfilter_fns;
+struct perk_dlfilter_fns perk_dlfilter_fns; /* empty under perf */
 const int perk_dlfilter_wants_stacks = 1;
 
 struct thread {
@@ -19,8 +20,12 @@ struct filter {
     const char *function;
     void *threads; /* a search tree */
     struct thread *last;
-    bool has_seen_samples;
     bool has_seen_callers;
+    bool has_seen_branches;
+    unsigned long long seen;
+    unsigned long long kept;
+    unsigned long long stackless; /* of those that were dropped, like the next */
+    unsigned long long cut;
 };
 
 const char *filter_description(const char **long_description)
@@ -46,20 +51,42 @@ int start(void **data, void *ctx)
     return 0;
 }
 
-int stop(void *data, void *ctx)
+/* Returns false if what was kept is no answer. */
+static bool tell_of_doubts(const struct filter *filter)
 {
-    struct filter *filter = data;
-    bool was_blind = filter && filter->has_seen_samples && !filter->has_seen_callers;
+    unsigned long long stackless = filter->has_seen_branches ? 0 : filter->stackless;
 
-    (void)ctx;
-    if (was_blind)
+    if (filter->seen && !filter->has_seen_callers) {
         fputs("dlfilter-inside.so cannot tell what a function called: record with -g or "
               "--call-graph, or read a hardware trace with --itrace=cr\n",
               stderr);
+        return false;
+    }
+    if (stackless)
+        fprintf(stderr,
+                "dlfilter-inside.so dropped %llu of %llu samples that may be inside %s: they have "
+                "no stacks; record each event with one\n",
+                stackless, filter->seen, filter->function);
+    if (filter->cut)
+        fprintf(stderr,
+                "dlfilter-inside.so dropped %llu of %llu samples that may be inside %s: their "
+                "stacks lack frames; name a function further in, or record deeper stacks\n",
+                filter->cut, filter->seen, filter->function);
+    if (filter->seen && !filter->kept && !stackless && !filter->cut)
+        fprintf(stderr, "dlfilter-inside.so found no sample inside %s\n", filter->function);
+    return filter->kept || stackless + filter->cut <= filter->seen / 2;
+}
+
+int stop(void *data, void *ctx)
+{
+    struct filter *filter = data;
+    bool has_answer = !filter || tell_of_doubts(filter);
+
+    (void)ctx;
     if (filter)
         tdestroy(filter->threads, free);
     free(filter);
-    return was_blind ? -1 : 0;
+    return has_answer ? 0 : -1;
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -92,24 +119,70 @@ static bool is_function(const struct filter *filter, const struct perf_dlfilter_
     return al && al->sym && strcmp(al->sym, filter->function) == 0;
 }
 
+static bool is_inlined_at(const struct filter *filter, __u64 address, void *ctx)
+{
+    const char *name;
+
+    for (__u32 depth = 0; perk_dlfilter_fns.inlined_function &&
+                          (name = perk_dlfilter_fns.inlined_function(ctx, address, depth));
+         depth++) {
+        if (strcmp(name, filter->function) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool is_on_stack(const struct filter *filter, const struct perf_dlfilter_sample *sample,
                         void *ctx)
 {
-    bool is_found = is_function(filter, perf_dlfilter_fns.resolve_ip(ctx));
+    bool is_found = is_function(filter, perf_dlfilter_fns.resolve_ip(ctx)) ||
+                    is_inlined_at(filter, sample->ip, ctx);
 
     for (__u64 i = 1; !is_found && i < sample->raw_callchain_nr; i++) {
         const __u64 *entry = &sample->raw_callchain[i];
         struct perf_dlfilter_al al = {.size = sizeof(al)};
 
         /* An entry is where a call returns to, just past the call, unless it follows a marker. */
-        if (*entry >= PERF_CONTEXT_MAX ||
-            perf_dlfilter_fns.resolve_address(ctx, *entry - (entry[-1] < PERF_CONTEXT_MAX), &al))
+        __u64 address = *entry - (entry[-1] < PERF_CONTEXT_MAX);
+        if (*entry >= PERF_CONTEXT_MAX || perf_dlfilter_fns.resolve_address(ctx, address, &al))
             continue;
-        is_found = is_function(filter, &al);
+        is_found = is_function(filter, &al) || is_inlined_at(filter, address, ctx);
         if (perf_dlfilter_fns.al_cleanup)
             perf_dlfilter_fns.al_cleanup(ctx, &al);
     }
     return is_found;
+}
+
+static bool lacks_frames(const struct perf_dlfilter_sample *sample, void *ctx)
+{
+    return perk_dlfilter_fns.stack_lacks_frames ? perk_dlfilter_fns.stack_lacks_frames(ctx) > 0
+                                                : sample->raw_callchain_nr > PERF_MAX_STACK_DEPTH;
+}
+
+static bool keeps_sample(struct filter *filter, const struct perf_dlfilter_sample *sample,
+                         void *ctx)
+{
+    if (is_on_stack(filter, sample, ctx))
+        return true;
+    if (!sample->raw_callchain_nr)
+        filter->stackless++;
+    else
+        filter->cut += lacks_frames(sample, ctx);
+    return false;
+}
+
+static bool keeps_branch(const struct filter *filter, struct thread *thread,
+                         const struct perf_dlfilter_sample *sample, void *ctx)
+{
+    if (!thread->depth && !is_inlined_at(filter, sample->ip, ctx))
+        return (thread->depth = is_function(filter, perf_dlfilter_fns.resolve_addr(ctx)));
+
+    /* Where the trace pauses, as for a system call, the other half of the pair is never seen. */
+    if (!(sample->flags & (PERF_DLFILTER_FLAG_TRACE_BEGIN | PERF_DLFILTER_FLAG_TRACE_END))) {
+        thread->depth += !!(sample->flags & PERF_DLFILTER_FLAG_CALL);
+        thread->depth -= thread->depth && sample->flags & PERF_DLFILTER_FLAG_RETURN;
+    }
+    return true;
 }
 
 /* It is the early filter, since it must see every call and return to keep count. */
@@ -121,19 +194,12 @@ int filter_event_early(void *data, const struct perf_dlfilter_sample *sample, vo
 
     if (!thread)
         return -ENOMEM;
-    filter->has_seen_samples = true;
-    filter->has_seen_callers |= is_branch || sample->raw_callchain_nr;
-    if (!is_branch)
-        return !thread->depth && !is_on_stack(filter, sample, ctx);
-    if (!thread->depth) {
-        thread->depth = is_function(filter, perf_dlfilter_fns.resolve_addr(ctx));
-        return !thread->depth;
-    }
 
-    /* Where the trace pauses, as for a system call, the other half of the pair is never seen. */
-    if (!(sample->flags & (PERF_DLFILTER_FLAG_TRACE_BEGIN | PERF_DLFILTER_FLAG_TRACE_END))) {
-        thread->depth += !!(sample->flags & PERF_DLFILTER_FLAG_CALL);
-        thread->depth -= !!(sample->flags & PERF_DLFILTER_FLAG_RETURN);
-    }
-    return 0;
+    bool keeps = is_branch ? keeps_branch(filter, thread, sample, ctx)
+                           : thread->depth || keeps_sample(filter, sample, ctx);
+    filter->has_seen_branches |= is_branch;
+    filter->has_seen_callers |= is_branch || sample->raw_callchain_nr;
+    filter->seen++;
+    filter->kept += keeps;
+    return !keeps;
 }

@@ -215,6 +215,27 @@ def test_inside_sees_unwound_stacks(work):
     assert 0 < len(rows(kept)) == len(expected) < len(stacks) - 1
 
 
+def inside(work, function, **options):
+    words = ("script", "-F", "tid", "-G", "--dlfilter", INSIDE, "--dlarg", function)
+    done = work.perk(*words, **options)
+    return len(rows(done)), done.stderr
+
+
+def test_inside_sees_inlined_functions_and_tells_of_cut_stacks(work):
+    program = work.build("plugin_callers.c", "-O1", "-g", "-fno-omit-frame-pointer")
+    work.perf_record("-e", "page-faults:u", "-c", "1", "-m", "1024", "-g", program)
+    assert 1500 <= inside(work, "touch_inlined")[0] < 1520
+    assert 500 <= inside(work, "call_inlined")[0] < 520
+    kept, said = inside(work, "beyond_the_cut", status=1)
+    assert kept == 0 and re.search(r"dropped 10\d\d of .* stacks lack frames", said)
+
+
+def test_inside_tells_of_an_event_without_stacks(work):
+    events = "page-faults/call-graph=fp/u,minor-faults/call-graph=no/u"
+    work.perf_record("-e", events, "-c", "1", work.build("family.c", "-O0"))
+    assert "they have no stacks" in inside(work, "main", status=None)[1]
+
+
 def test_a_chain_gives_each_its_arguments(work, logger, sampled):
     chain = ("--dlfilter", INSIDE, "--dlarg", "in_child", "--dlfilter", logger, "--dlarg", "brief")
     shown = rows(work.perk("script", "-i", sampled, "-F", "comm", *chain))

@@ -183,7 +183,7 @@ static int present_whole_stack(struct plugin_chain *chain)
     struct delivery *delivery = &chain->subject.delivery;
     uint64_t context = 0;
 
-    TRY(resolve_group(delivery->resolver, delivery, 1, false, true));
+    TRY(plugin_subject_unwind(&chain->subject));
     chain->callchain.count = 0;
     for (size_t i = 0; i < delivery->stack.depth; i++) {
         const struct frame *frame = &delivery->stack.frames[i];
@@ -238,6 +238,7 @@ static inline int judge(struct plugin_chain *chain, const struct batch_item *ite
     struct delivery *delivery = &chain->subject.delivery;
     struct selection *selection = chain->subject.selection;
 
+    chain->subject.is_unwound = false;
     if (item->form == ITEM_FLOW_SAMPLE && delivery->form == ITEM_FLOW_SAMPLE &&
         item->thread == delivery->thread && item->event == chain->event) {
         present_next_flow(&chain->subject, item->data);

@@ -79,6 +79,10 @@ int plugin_open(struct plugin *plugin, const char *path)
     struct perf_dlfilter_fns *calls = dlsym(library, "perf_dlfilter_fns");
     if (calls)
         *calls = plugin_calls;
+
+    struct perk_dlfilter_fns *own_calls = dlsym(library, "perk_dlfilter_fns");
+    if (own_calls)
+        *own_calls = plugin_own_calls;
     return 0;
 }
 

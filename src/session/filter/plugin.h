@@ -26,12 +26,16 @@ struct plugin_subject {
     uint8_t instruction[INSTRUCTION_MAX_LENGTH];
     struct perf_event_attr attr; /* a copy, since a plugin could write to it */
     bool is_present;
+    bool is_unwound;
     int failure; /* of a call, which can itself only say that it has no answer */
     struct selection *selection;
     struct answer *answers; /* ANSWER_CACHE_SIZE, or NULL until a plugin asks for one */
     struct map binaries;    /* to their facts, which are in the arena */
     struct arena arena;
 };
+
+/* Fills in the stack of its delivery, once. */
+MUST_CHECK int plugin_subject_unwind(struct plugin_subject *subject);
 
 static inline struct answer *answer_slot(const struct plugin_subject *subject,
                                          const struct address_space *space, uint64_t address)
@@ -62,3 +66,4 @@ MUST_CHECK int plugin_open(struct plugin *plugin, const char *path);
 void plugin_close(struct plugin *plugin);
 
 extern const struct perf_dlfilter_fns plugin_calls;
+extern const struct perk_dlfilter_fns plugin_own_calls;

@@ -251,6 +251,41 @@ static void clean_up_al(void *context, struct perf_dlfilter_al *al)
     (void)al;
 }
 
+static const char *get_inlined_function(void *context, __u64 address, uint32_t depth)
+{
+    struct plugin_subject *subject = subject_of(context);
+    const struct source_stack *source;
+    struct location *location;
+
+    if (!subject || !succeeds(subject, locate(&subject->delivery, address, &location)) ||
+        !succeeds(subject, location_source(location, &source)))
+        return NULL;
+    return depth < source->count - 1 ? source->frames[depth].function ?: "[unknown]" : NULL;
+}
+
+static int32_t stack_lacks_frames(void *context)
+{
+    struct plugin_subject *subject = subject_of(context);
+
+    if (!subject || !succeeds(subject, plugin_subject_unwind(subject)))
+        return -1;
+
+    bool lacks_frames = subject->delivery.stack.cut;
+    for (size_t i = 0; i < subject->delivery.stack.depth; i++)
+        lacks_frames |= location_is_marker(subject->delivery.stack.frames[i].location);
+    return lacks_frames;
+}
+
+int plugin_subject_unwind(struct plugin_subject *subject)
+{
+    if (!subject->is_unwound)
+        TRY(resolve_group(subject->delivery.resolver, &subject->delivery, 1, false, true));
+    subject->is_unwound = true;
+    return 0;
+}
+
+const struct perk_dlfilter_fns plugin_own_calls = {get_inlined_function, stack_lacks_frames};
+
 const struct perf_dlfilter_fns plugin_calls = {
     .resolve_ip = resolve_ip,
     .resolve_addr = resolve_addr,

@@ -144,6 +144,17 @@ const char *filter_description(const char **long_description);
  */
 extern const int perk_dlfilter_wants_stacks;
 
+/* perk's own too. It fills in a variable of this type called perk_dlfilter_fns; perf does not. */
+struct perk_dlfilter_fns {
+    /* The function that is inlined at an address, with `depth` 0 for the innermost, or NULL. */
+    const char *(*inlined_function)(void *ctx, __u64 address, __u32 depth);
+
+    /* Returns 1 if the sample's stack has [cut] or [gap], 0 if not, or -1. */
+    __s32 (*stack_lacks_frames)(void *ctx);
+
+    void *(*reserved[30])(void *);
+};
+
 #ifdef __cplusplus
 }
 #endif
