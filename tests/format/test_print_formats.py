@@ -318,3 +318,13 @@ def test_random_expressions_and_conversions(work):
         formats.append(Format(print_format, format_text(fields, print_format)))
     expected = compare(work, formats, sample_count=6, byte_orders=("little", "big"))
     assert not any(UNDEFINED in parts for parts in expected)
+
+
+def test_an_array_of_strings_is_exported_whole(work):
+    fields = [("__data_loc char[][2] v", 4, 8, 1)]
+    raw = struct.pack("<4x4H", 12, 4, 16, 4) + b"one\0two\0"
+    formats = [format_text(fields, '"v={%s,%s}", __get_str(v[0]), __get_str(v[1])')]
+    assert printed(work, formats, [(0, raw)]) == ["v={one,two}"]
+    assert '"v":["one","two"]' in work.perk("export", "--format", "jsonl").stdout
+    work.perk("export", "--format", "perfetto", "-o", "out")
+    assert b"two" in (work / "out").read_bytes()

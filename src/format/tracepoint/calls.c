@@ -44,7 +44,7 @@ static trace_expression parse_located(struct trace_parser *parser)
         builder->lacked_memory |= !element;
         if (!element)
             return &TRACE_UNKNOWN_NODE;
-        element->offset += (uint32_t)(index->value * sizeof(uint32_t));
+        *element = trace_field_text_at(*field, index->value);
         field = element;
     }
     return trace_build_bytes(builder, field);

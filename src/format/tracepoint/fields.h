@@ -72,6 +72,19 @@ static inline struct cursor trace_field_bytes(const struct trace_field *field, s
 /* The same for a sample. */
 struct cursor trace_field_value(const struct trace_field *field, const struct sample *sample);
 
+/* More than 1 for a probe's array of strings, which has a location for each. */
+static inline size_t trace_field_text_count(const struct trace_field *field)
+{
+    return field->is_located && field->kind == FIELD_KIND_TEXT ? field->size / sizeof(uint32_t) : 1;
+}
+
+static inline struct trace_field trace_field_text_at(struct trace_field field, size_t index)
+{
+    field.offset += (uint32_t)(index * sizeof(uint32_t));
+    field.size = sizeof(uint32_t);
+    return field;
+}
+
 /* Cuts the value to `size` bytes, and extends it again. */
 static inline uint64_t trace_extend(uint64_t value, unsigned size, bool is_signed)
 {

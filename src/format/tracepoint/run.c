@@ -239,6 +239,11 @@ static bool add_field(const struct trace_field *field, const char *before, struc
         return false;
     text_add(run->output, before);
     trace_field_add(field, value, run->output);
+    for (size_t i = 1; i < trace_field_text_count(field); i++) {
+        struct trace_field text = trace_field_text_at(*field, i);
+        text_add_char(run->output, ',');
+        trace_field_add_text(trace_field_bytes(&text, run->state.raw), run->output);
+    }
     return true;
 }
 

@@ -249,6 +249,13 @@ static void add_field(const struct trace_field *field, const struct sample *samp
 
     if (value.overrun) {
         text_add(out, "null");
+    } else if (trace_field_text_count(field) > 1) {
+        for (size_t i = 0; i < trace_field_text_count(field); i++) {
+            struct trace_field text = trace_field_text_at(*field, i);
+            text_add_char(out, i ? ',' : '[');
+            add_field(&text, sample, out);
+        }
+        text_add_char(out, ']');
     } else if (field->kind == FIELD_KIND_TEXT) {
         size_t start = json_begin_string(out);
         trace_field_add_text(value, out);

@@ -56,22 +56,31 @@ static void perfetto_release(struct perfetto *perfetto)
     text_release(&perfetto->out);
 }
 
-static void add_value(const struct trace_field *field, struct cursor *value, struct text *out)
+static void add_value(const struct trace_field *field, const struct sample *sample,
+                      struct text *out)
 {
     static const unsigned numbers[] = {[FIELD_KIND_UNSIGNED] = ANNOTATION_UNSIGNED,
                                        [FIELD_KIND_SIGNED] = ANNOTATION_SIGNED,
                                        [FIELD_KIND_ADDRESS] = ANNOTATION_POINTER};
+    struct cursor value = trace_field_value(field, sample);
 
-    if (field->kind == FIELD_KIND_TEXT) {
+    if (trace_field_text_count(field) > 1) {
+        for (size_t i = 0; i < trace_field_text_count(field); i++) {
+            struct trace_field text = trace_field_text_at(*field, i);
+            size_t element = protobuf_begin(out, ANNOTATION_ELEMENT);
+            add_value(&text, sample, out);
+            protobuf_end(out, element);
+        }
+    } else if (field->kind == FIELD_KIND_TEXT) {
         size_t string = protobuf_begin(out, ANNOTATION_STRING);
-        trace_field_add_text(*value, out);
+        trace_field_add_text(value, out);
         protobuf_end(out, string);
     } else if (!field->is_array) {
-        protobuf_add_number(out, numbers[field->kind], trace_field_take(field, value));
+        protobuf_add_number(out, numbers[field->kind], trace_field_take(field, &value));
     } else {
-        while (cursor_left(value) >= field->element_size) {
+        while (cursor_left(&value) >= field->element_size) {
             size_t element = protobuf_begin(out, ANNOTATION_ELEMENT);
-            protobuf_add_number(out, numbers[field->kind], trace_field_take(field, value));
+            protobuf_add_number(out, numbers[field->kind], trace_field_take(field, &value));
             protobuf_end(out, element);
         }
     }
@@ -89,7 +98,7 @@ static int annotate(struct trace_printer *printer, const struct delivery *delive
 
         size_t annotation = protobuf_begin(out, EVENT_ANNOTATION);
         protobuf_add_string(out, ANNOTATION_NAME, field->name);
-        add_value(field, &value, out);
+        add_value(field, &delivery->sample, out);
         protobuf_end(out, annotation);
     }
     return 0;
