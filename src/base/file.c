@@ -205,8 +205,36 @@ static int open_replacement(struct staged_file *file, const struct stat *earlier
         file->path = target;
     }
     file->replaces_data = earlier->st_size > 0;
-    TRY(open_temporary(file, file->path, mode & S_IRWXU));
+    if (!(earlier->st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) &&
+        faccessat(AT_FDCWD, file->path, W_OK, AT_EACCESS) < 0)
+        return failure(EACCES, "cannot replace %s: it is read-only", file->path);
+
+    int result = open_temporary(file, file->path, mode & S_IRWXU);
+    if (result == -EACCES)
+        return failure(EACCES,
+                       "cannot replace %s: a new file takes its place once it is whole, and you "
+                       "may not write to its folder; to overwrite it in place, use '-o - >FILE'",
+                       file->path);
+    TRY(result);
     return mode & (S_IRWXG | S_IRWXO) ? permissions_copy(file->fd, file->path, earlier) : 0;
+}
+
+/* Through a symbolic link, it is the target that gets made. */
+static int open_new(struct staged_file *file, mode_t mode)
+{
+    char target[PATH_MAX];
+
+    for (int links = 0; links < MOST_LINKS; links++) {
+        int length = (int)readlink(file->path, target, sizeof(target));
+        if (length <= 0)
+            break;
+
+        int folder_length = *target == '/' ? 0 : (int)(basename(file->path) - file->path);
+        AUTO_FREE char *link = file->path;
+        if (!(file->path = mem_printf("%.*s%.*s", folder_length, link, length, target)))
+            return -ENOMEM;
+    }
+    return open_temporary(file, file->path, mode);
 }
 
 int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
@@ -225,8 +253,7 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
         return is_descriptor < 0 ? is_descriptor : open_descriptor(file, fd);
     /* The kernel may refuse to follow a link that another user left in /tmp. */
     if (stat(path, &status) < 0)
-        return errno == ENOENT ? open_temporary(file, file->path, mode)
-                               : failure_errno("cannot create %s", path);
+        return errno == ENOENT ? open_new(file, mode) : failure_errno("cannot create %s", path);
     if (S_ISREG(status.st_mode))
         return open_replacement(file, &status, mode);
 

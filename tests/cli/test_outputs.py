@@ -194,3 +194,25 @@ def test_only_what_displaces_a_recording_waits_for_the_disk(work, command):
     assert "fsync" not in calls_that_replace(work, command)
     assert calls_that_replace(work, command)[0] == "fsync"
     assert "fsync" not in calls_that_replace(work, *EXPORT)
+
+
+def test_a_dangling_link_gets_its_target_made(work):
+    (work / "folder").mkdir()
+    (work / "folder/link").symlink_to("next")
+    (work / "folder/next").symlink_to("../made")
+    work.perk(*EXPORT, "-o", "folder/link")
+    assert (work / "folder/link").is_symlink() and (work / "made").read_bytes() == FOLDED
+
+
+@pytest.mark.parametrize(
+    "file_mode, folder_mode, words", [(0o444, 0o755, "read-only"), (0o644, 0o555, "its folder")]
+)
+def test_a_protected_file_stays(work, file_mode, folder_mode, words):
+    (work / "folder").mkdir()
+    (work / "folder/out").write_text("earlier")
+    (work / "folder/out").chmod(file_mode)
+    (work / "folder").chmod(folder_mode)
+    plain = (need("setpriv"), "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
+    done = work.run(*plain, PERK, *EXPORT, "-o", "folder/out", status=1)
+    (work / "folder").chmod(0o755)
+    assert words in done.stderr and (work / "folder/out").read_text() == "earlier"
