@@ -291,6 +291,18 @@ def test_a_jit_s_later_functions_get_their_names(work, toucher):
         top.finish()
 
 
+def test_a_jit_with_its_own_tmp_gets_names(work, toucher):
+    unshare = (need("unshare"), "-rm", "sh", "-ec")
+    if work.run(*unshare, "mount -t tmpfs none /tmp", status=None).returncode:
+        pytest.skip("cannot mount in a namespace")
+    script = f"mount -t tmpfs none /tmp; exec ./{work.build('late_jit.c').name}"
+    with watching(work, *unshare, script) as top:
+        tell(top.process, "hidden\n")
+        top.wait_for(lambda table: samples(table, "hidden"))
+        top.process.stdin.close()
+        top.finish()
+
+
 def test_a_terminal_shows_one_table_that_fits(work, toucher):
     with Terminal(work, columns=50, lines=14) as terminal:
         script = f"while :; do {toucher} 500; sleep 0.02; done"
