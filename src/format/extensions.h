@@ -15,6 +15,12 @@
 /* Starts a RECORD_EVENT_TYPE with attachments so far, for a recording that is never finished. */
 #define EARLY_ATTACHMENTS_MARK UINT64_C(0x314444414b524550) /* "PERKADD1" */
 
+/* The whole body of a RECORD_EVENT_TYPE whose `misc` has bits of enum partial. */
+#define PARTIAL_MARK UINT64_C(0x31544d4f4b524550) /* "PERKOMT1" */
+
+/* The whole body of the RECORD_EVENT_TYPE that ends a stream. */
+#define STREAM_END_MARK UINT64_C(0x31444e454b524550) /* "PERKEND1" */
+
 #define FEATURE_PART_MARK UINT64_C(0x315452504b524550) /* "PERKPRT1" */
 
 /*
@@ -29,7 +35,18 @@ struct feature_part {
     uint32_t total_size;
 };
 
-/* In a RECORD_ATTR: it has further ids for the event that already has the first of them. */
 enum {
-    MISC_ATTR_CONTINUES = 1 << 15
+    /* In a RECORD_ATTR: it has further ids for the event that already has the first of them. */
+    MISC_ATTR_CONTINUES = 1 << 15,
+    /* In a RECORD_FEATURE: the stream is whole only if STREAM_END_MARK follows. */
+    MISC_END_FOLLOWS = 1 << 15,
+};
+
+/* Why a recording that is sound holds less than all of its run. */
+enum partial {
+    PARTIAL_OVERWRITTEN = 1 << 0,
+    PARTIAL_IN_SERIES = 1 << 1,
+    PARTIAL_SIZE_LIMIT = 1 << 2,
+    PARTIAL_REPAIRED = 1 << 3,
+    PARTIAL_THREADS = 1 << 4,
 };

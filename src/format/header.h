@@ -66,6 +66,8 @@ struct header {
     struct feature features[FEATURE_LIMIT];
     struct feature incoming; /* the parts so far of one that a stream sends in parts */
     bool swapped;            /* the features are in the other byte order */
+    bool awaits_end;         /* of a stream that has promised to mark it */
+    uint16_t partial;        /* what the records so far have said, as enum partial */
 };
 
 void header_release(struct header *header);

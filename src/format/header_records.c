@@ -102,9 +102,6 @@ static int absorb_feature(struct header *header, struct cursor *body)
 
 static int absorb_feature_part(struct header *header, struct cursor *body)
 {
-    if (cursor_u64(body) != FEATURE_PART_MARK)
-        return 0;
-
     struct feature *incoming = &header->incoming;
     body->swap = header->swapped; /* only the first word of the record has been converted */
     uint32_t id = cursor_u32(body);
@@ -148,9 +145,14 @@ int header_absorb(struct header *header, const struct record *record, const void
     case RECORD_ATTR:
         return absorb_attr(header, &body, record->misc);
     case RECORD_FEATURE:
+        header->awaits_end |= record->misc & MISC_END_FOLLOWS;
         return absorb_feature(header, &body);
-    case RECORD_EVENT_TYPE:
-        return absorb_feature_part(header, &body);
+    case RECORD_EVENT_TYPE: {
+        uint64_t mark = cursor_u64(&body);
+        header->partial |= mark == PARTIAL_MARK ? record->misc : 0;
+        header->awaits_end &= mark != STREAM_END_MARK;
+        return mark == FEATURE_PART_MARK ? absorb_feature_part(header, &body) : 0;
+    }
     case RECORD_EVENT_UPDATE:
         return absorb_event_update(header, &body);
     case RECORD_TRACING_DATA:

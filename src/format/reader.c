@@ -431,7 +431,7 @@ int reader_check_complete(const struct reader *reader)
     if (reader->broken_tail_size)
         return failure(ENODATA, "%s has a broken tail: its last %" PRIu64 " bytes are no record",
                        name, reader->broken_tail_size);
-    if (layout->was_interrupted)
+    if (layout->was_interrupted || (reader->is_pipe_format && reader->header.awaits_end))
         return failure(ENODATA,
                        "%s was never finished, as when its recorder is killed or the disk is full: "
                        "its last moments are missing",

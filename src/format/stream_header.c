@@ -75,7 +75,7 @@ static void add_names(struct text *out, const struct header *header)
 
 static void add_whole_feature(struct text *out, unsigned id, struct feature feature)
 {
-    size_t start = begin_record(out, RECORD_FEATURE, 0);
+    size_t start = begin_record(out, RECORD_FEATURE, MISC_END_FOLLOWS);
 
     encode_u64(out, id);
     text_add_bytes(out, feature.bytes, feature.size);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "format/encode.h"
+#include "format/extensions.h"
 
 enum {
     WORTHWHILE_WRITE_SIZE = 128 << 10
@@ -160,10 +161,24 @@ int writer_flush(struct writer *writer)
     return writer->options.is_stream ? 0 : file_writer_publish(&writer->file, writer->header);
 }
 
+static int add_mark(struct writer *writer, uint64_t mark, uint16_t misc)
+{
+    const struct record record = {RECORD_EVENT_TYPE, misc, sizeof(record) + sizeof(mark)};
+    return add_plain(writer, &record, sizeof(record)) ?: add_plain(writer, &mark, sizeof(mark));
+}
+
+int writer_mark_partial(struct writer *writer, uint16_t reasons)
+{
+    return reasons ? add_mark(writer, PARTIAL_MARK, reasons) : 0;
+}
+
 int writer_finish(struct writer *writer)
 {
-    if (writer->options.is_stream)
-        return writer_update_header(writer);
+    if (writer->options.is_stream) {
+        TRY(writer_update_header(writer));
+        TRY(add_mark(writer, STREAM_END_MARK, 0));
+        return write_pending(writer);
+    }
 
     CLEANUP(full_header_release) struct full_header full = {0};
     TRY(writer_flush(writer));

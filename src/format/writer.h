@@ -56,5 +56,8 @@ MUST_CHECK int writer_add_trace(struct writer *writer, const struct record *reco
 /* Makes all records so far part of the output, even if this process dies. */
 MUST_CHECK int writer_flush(struct writer *writer);
 
+/* Adds a record with these bits of enum partial, if there are any. */
+MUST_CHECK int writer_mark_partial(struct writer *writer, uint16_t reasons);
+
 MUST_CHECK int writer_finish(struct writer *writer);
 void writer_release(struct writer *writer);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "format/attribution.h"
 #include "record/keep/jit_files.h"
+#include "session/partial.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -40,6 +41,11 @@ static int add(struct stage *stage, const void *records, size_t size)
     struct destination *destination = destination_of(stage);
     bool writes_all = is_on_disk(destination) && !destination->is_cut;
 
+    if (destination->with_new_tasks & ~destination->partial) {
+        records_each(record, records, size)
+            destination->partial |=
+                record_starts_task(destination->header, record) ? destination->with_new_tasks : 0;
+    }
     if (writes_all)
         TRY(write_records(destination, records, size));
     if (writes_all && !destination->can_switch)
@@ -132,6 +138,8 @@ int destination_open(struct destination *destination, const struct record_option
         .path = options->output ? options->output : RECORD_DEFAULT_OUTPUT,
         .start_time = clock_now(CLOCK_REALTIME),
         .can_switch = true,
+        .with_new_tasks =
+            target_is_whole_cpus(&options->target) ? 0 : partial_with_new_tasks(header, true),
     };
     if (options->flight.names_each_snapshot)
         return 0;
@@ -212,6 +220,9 @@ static int select_records(struct destination *destination, struct timeline *time
     /* A file that is being written already has the state for what the rings hold. */
     if (!is_on_disk(destination))
         TRY(collect_rings(destination, timeline));
+    timeline->wanted_since = is_on_disk(destination)
+                                 ? UINT64_MAX
+                                 : MAX(window_start(destination), destination->consumed_until);
     return backlog_select(&destination->backlog, timeline, window_start(destination), room);
 }
 
@@ -301,14 +312,22 @@ static int add_to_snapshot(struct destination *destination, const struct moment 
 }
 
 /* One that displaces another is on disk first, so that a power cut leaves one of them. */
-static int finish_file(struct destination *destination)
+static int finish_file(struct destination *destination, uint16_t partial)
 {
     const struct output *output = &destination->file.output;
 
+    TRY(writer_mark_partial(&destination->file.writer, destination->partial | partial));
     TRY(data_file_finish(&destination->file));
     if (!output->file.replaces_data && !destination->options->flight.max_files)
         return 0;
     return file_sync(output->fd, output->file.path);
+}
+
+static bool has_forgotten(const struct destination *destination, const struct timeline *timeline)
+{
+    uint64_t last = destination->options->flight.last;
+    return timeline->complete_since > destination->consumed_until ||
+           (last && clock_now(CLOCK_REALTIME) - destination->start_time > last);
 }
 
 static int write_snapshot(struct destination *destination, const struct timeline *timeline,
@@ -325,7 +344,7 @@ static int write_snapshot(struct destination *destination, const struct timeline
         if (++count % RECORDS_PER_ROUND == 0)
             TRY(data_file_end_round(file));
     }
-    TRY(finish_file(destination));
+    TRY(finish_file(destination, has_forgotten(destination, timeline) ? PARTIAL_OVERWRITTEN : 0));
     TRY(path == destination->path ? output_install(&file->output)
                                   : staged_file_commit(&file->output.file));
     return close_file(destination);
@@ -346,6 +365,8 @@ static int take_snapshot(struct destination *destination, const char *path, bool
     check_window(destination, &timeline);
     if (consumes)
         consume_rings(destination);
+    if (consumes && timeline.moments.count)
+        destination->consumed_until = vec_last(&timeline.moments)->time;
     return backlog_keep(&destination->backlog, &timeline, consumes) ?: 1;
 }
 
@@ -366,7 +387,7 @@ static int complete_file(struct destination *destination, const char *path)
 {
     const char *own_path = destination->file.output.file.path;
 
-    TRY(finish_file(destination));
+    TRY(finish_file(destination, 0));
     if (path != destination->path && rename(own_path, path) < 0)
         return failure_errno("cannot rename %s to %s", own_path, path);
     return close_file(destination);
@@ -395,6 +416,7 @@ static int rotate(struct destination *destination, const char *path)
 int destination_switch(struct destination *destination, const char *path)
 {
     destination->is_cut = false;
+    destination->partial |= destination->options->flight.last ? 0 : PARTIAL_IN_SERIES;
     if (path)
         return take_snapshot(destination, path, false);
 

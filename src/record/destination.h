@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/extensions.h"
 #include "record/buffers.h"
 #include "record/data_file.h"
 #include "record/flight/backlog.h"
@@ -26,7 +27,11 @@ struct destination {
     struct count_bases count_bases;
     struct backlog backlog;
     uint64_t marked_time; /* by the events' clock, with a window or blocked time */
+    uint64_t
+        consumed_until; /* likewise: the last record of the last snapshot that took its samples */
     bool is_cut;
+    uint16_t partial;        /* enum partial, for the files that are completed from now on */
+    uint16_t with_new_tasks; /* what a new thread or child adds to that */
     struct dumps dumps;
     struct tally total;     /* of the files that are complete */
     uint64_t short_windows; /* snapshots that start later than --last asks */

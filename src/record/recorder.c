@@ -220,7 +220,7 @@ int recorder_prepare_live(struct recorder *recorder, char *const *command, struc
     return describe_recording(&recorder->header, recorder->options->command_line);
 }
 
-static bool is_full(const struct recorder *recorder)
+static bool is_full(struct recorder *recorder)
 {
     uint64_t limit = recorder->options->max_size;
     uint64_t size = recorder->destination.total.bytes + recorder->destination.file.writer.size;
@@ -228,6 +228,7 @@ static bool is_full(const struct recorder *recorder)
     if (!limit || size < limit)
         return false;
     notify(recorder->options->notifier, "stopping: the recording has reached --max-size");
+    recorder->destination.partial |= PARTIAL_SIZE_LIMIT;
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "session/deferred.h"
 #include "session/dropped_programs.h"
 #include "session/filter/chain.h"
+#include "session/partial.h"
 #include "session/preloader.h"
 #include "session/session_state.h"
 #include "session/trace/trace.h"
@@ -22,6 +23,7 @@ struct run_state {
     struct feed feed;
     struct deferred_samples deferred;
     struct dropped_programs dropped;
+    bool has_new_tasks;
     struct trace *trace;         /* while there is one, it holds the records back */
     struct preloader *preloader; /* may be NULL */
     bool has_trace_info;
@@ -49,6 +51,7 @@ static int apply_side_band(struct run_state *run, struct timed_record timed)
     struct feed *feed = &run->feed;
 
     TRY(feed_apply_side_band(feed, timed.record));
+    run->has_new_tasks |= record_starts_task(run->header, timed.record);
     TRY(dropped_programs_see(&run->dropped, run->header, timed.record));
     dropped_programs_end_round(&run->dropped); /* they come in order */
     if (timed.record->type == RECORD_CALLCHAIN_DEFERRED)
@@ -281,6 +284,11 @@ static void note_what_was_skipped(const struct run_state *run)
                run->session->totals.unattributed_samples);
     if (reader_check_complete(session->reader) < 0)
         notify(notifier, "%s", failure_message());
+
+    /* Each file of a series is whole in itself. */
+    unsigned partial = session->reader->queue ? 0 : session->totals.partial & ~PARTIAL_IN_SERIES;
+    while (partial)
+        notify(notifier, "%s %s", session->reader->name, partial_take_reason(&partial));
 }
 
 /* Old pipes do not say, and are most likely from a machine like this one. */
@@ -359,6 +367,8 @@ int session_run(struct session *session, struct view *view)
     if (result == 0)
         result = note_dropped_programs(&run);
     dropped_programs_release(&run.dropped);
+    session->totals.partial =
+        header->partial | (run.has_new_tasks ? partial_with_new_tasks(header, false) : 0);
     if (result == 0)
         note_what_was_skipped(&run);
 

@@ -49,6 +49,7 @@ struct session_totals {
     uint64_t throttles;        /* times that the kernel paused sampling */
     uint64_t skipped_traces;   /* hardware traces of a kind that perk does not decode */
     uint64_t dropped_programs; /* runs that the kernel did not measure, such as set-id ones */
+    unsigned partial;          /* enum partial */
 };
 
 struct sample_sum {

@@ -1,5 +1,6 @@
 #include "views/omissions.h"
 
+#include "session/partial.h"
 #include "session/session_state.h"
 
 enum {
@@ -13,7 +14,7 @@ uint64_t omissions_count_lost(const struct session *session)
     return MAX(totals->lost_samples, totals->lost_records) + totals->unattributed_samples;
 }
 
-/* perk ends a stream with the times of its samples. Nothing marks the end of one of perf's. */
+/* A stream of perk 0.1 has no mark at its end, but the times of its samples. */
 static bool lacks_its_end(const struct session *session)
 {
     const struct header *header = session_header(session);
@@ -35,6 +36,7 @@ unsigned omissions_find(const struct session *session)
     found |= totals->dropped_programs ? OMITS_PROGRAMS : 0;
     found |= totals->trace_errors ? OMITS_PARTS_OF_TRACE : 0;
     found |= lacks_its_end(session) ? OMITS_ITS_END : 0;
+    found |= totals->partial & ~(PARTIAL_OVERWRITTEN | PARTIAL_IN_SERIES) ? OMITS_AS_IT_SAYS : 0;
     vec_each(event, &session_header(session)->events)
         if ((*event)->attr.write_backward && !event_is_dummy(*event))
             found |= OMITS_OVERWRITTEN_SAMPLES;

@@ -10,6 +10,7 @@ enum omission {
     OMITS_PARTS_OF_TRACE = 1 << 3,
     OMITS_ITS_END = 1 << 4,
     OMITS_OVERWRITTEN_SAMPLES = 1 << 5, /* by design, as in a flight recorder */
+    OMITS_AS_IT_SAYS = 1 << 6,          /* an enum partial that is not by such design */
 };
 
 /* Both are for after the run. */

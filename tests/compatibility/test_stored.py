@@ -28,7 +28,7 @@ BUILD_ID = bytes(range(1, 17))
 ID_DIGITS = BUILD_ID.hex() + "00" * 4
 GONE = "/nonexistent/library.so"
 HOSTNAME, CMDLINE, ATTACHMENTS = 3, 11, 250
-MMAP2, ATTR, EVENT_TYPE = 10, 64, 65
+MMAP2, ATTR, EVENT_TYPE, FEATURE = 10, 64, 65, 80
 
 in_both_orders = pytest.mark.parametrize("order", ["little", "big"])
 
@@ -154,6 +154,30 @@ def test_a_file_and_the_mark_of_an_unfinished_one(work, order, is_finished):
     assert len(done.stderr.splitlines()) == (0 if is_finished else 1)
     assert "hostname : somewhere" in read(work, recording, "report", "--header-only").stdout
     read(work, recording, "script", "--strict", status=0 if is_finished else 1)
+
+
+@in_both_orders
+@pytest.mark.parametrize(
+    "bit, words",
+    [(1, "only the end"), (4, "--max-size"), (8, "a copy"), (16, "threads"), (512, "partial")],
+)
+def test_the_mark_of_a_partial_recording(work, order, bit, words):
+    data, event = start(order)
+    data.sample(event, PID, 1)
+    data.record(EVENT_TYPE, mark(data, b"PERKOMT1"), misc=bit)
+    assert words in read(work, as_file(data, True), "script", "--strict").stderr
+    work.perk("inject", "-i", "stored", "-o", "copy")
+    assert words in work.perk("script", "-i", "copy").stderr
+
+
+@in_both_orders
+def test_a_stream_that_promises_to_mark_its_end(work, order):
+    data, event = start(order)
+    data.record(FEATURE, data.words(32), misc=1 << 15)
+    data.sample(event, PID, 1)
+    read(work, data.pipe_bytes(), "script", "--strict", status=1)
+    data.record(EVENT_TYPE, mark(data, b"PERKEND1"))
+    assert read(work, data.pipe_bytes(), "script", "--strict").stderr == ""
 
 
 @in_both_orders

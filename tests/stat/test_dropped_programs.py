@@ -88,3 +88,10 @@ def test_an_unreadable_program_is_noticed_by_a_user(work, set_id):
     if "permission denied" in done.stderr:
         pytest.skip("users may not count their own programs here")
     assert "'unreadable'" in done.stderr
+
+
+def test_a_snapshot_names_the_programs_of_its_window(work, set_id):
+    work.perk("record", "--last", "1000s", "sh", "-c", f"env true; {set_id}; env true")
+    assert "at the start of 'raised', as" in work.perk("script").stderr
+    work.perk("record", "--last", "100ms", "sh", "-c", f"{set_id}; sleep 0.3")
+    assert "raised" not in work.perk("script").stderr

@@ -163,6 +163,27 @@ static int visit(struct needs *needs, struct moment *moment, const struct sample
     }
 }
 
+/* An exec that an exit follows before any mapping tells a reader that a program went unmeasured. */
+static int mark_dropped_programs(struct timeline *timeline)
+{
+    CLEANUP(map_release) struct map execs = {0};
+
+    vec_each(moment, &timeline->moments) {
+        const struct record *record = moment->record;
+        struct task_id task;
+        if (!record_task(record, &task))
+            continue;
+
+        struct moment *exec = map_get_pointer(&execs, task.pid);
+        if (exec && record->type == PERF_RECORD_EXIT)
+            exec->is_kept |= moment->time > MAX(timeline->wanted_since, timeline->complete_since);
+        map_remove(&execs, task.pid);
+        if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+            TRY(map_put_pointer(&execs, task.pid, moment));
+    }
+    return 0;
+}
+
 /* An exit is worth keeping only for a thread that is otherwise mentioned. */
 static int mark_exits(struct timeline *timeline)
 {
@@ -195,6 +216,7 @@ int pruning_mark(struct timeline *timeline, const struct task_id *living, size_t
         TRY(need_task(&needs, living[i]));
     for (size_t i = timeline->moments.count; i-- > 0;)
         TRY(visit(&needs, &moments[i], &timeline->header->events.items[0]->layout));
+    TRY(mark_dropped_programs(timeline));
     TRY(mark_exits(timeline));
     return lineage_shorten(timeline);
 }

@@ -16,6 +16,7 @@ struct timeline {
     const struct header *header;
     VEC(struct moment) moments;
     uint64_t complete_since; /* records before this time have been overwritten */
+    uint64_t wanted_since;   /* what ended before this time is for no file to come */
 };
 
 /* Sets the moment's time from its record. */

@@ -1,5 +1,6 @@
 #include "views/diff/doubts.h"
 
+#include "session/partial.h"
 #include "views/omissions.h"
 
 #include <inttypes.h>
@@ -24,7 +25,12 @@ void diff_side_add_doubts(const struct diff_side *side, struct text *doubts)
         {OMITS_OVERWRITTEN_SAMPLES, " holds only the end of its run; record without --overwrite"},
     };
     unsigned omissions = omissions_find(side->session);
+    unsigned partial = session_totals(side->session)->partial;
 
+    if (omissions & OMITS_OVERWRITTEN_SAMPLES)
+        partial &= ~PARTIAL_OVERWRITTEN;
+    while (partial)
+        text_printf(begin_doubt(side, doubts), " %s", partial_take_reason(&partial));
     if (omissions & OMITS_LOST_SAMPLES)
         text_printf(begin_doubt(side, doubts),
                     " lost %" PRIu64 " samples and kept %" PRIu64

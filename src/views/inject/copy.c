@@ -99,7 +99,8 @@ static bool is_in_header(const struct record *record)
     if (record->type != RECORD_EVENT_TYPE)
         return is_header_record(record);
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
-    return cursor_u64(&body) == FEATURE_PART_MARK;
+    uint64_t mark = cursor_u64(&body);
+    return mark == FEATURE_PART_MARK || mark == STREAM_END_MARK;
 }
 
 /* They are the only ones if the recorder was killed. */
@@ -185,5 +186,7 @@ int copy_finish(struct copy *copy)
         notify(copy->options->output.notifier,
                "left out %u header features that perk cannot put in this byte order",
                copy->unconverted_features);
+    if (copy->skipped_damage || reader_check_complete(copy->reader) < 0)
+        TRY(writer_mark_partial(&copy->writer, PARTIAL_REPAIRED));
     return writer_finish(&copy->writer);
 }

@@ -9,6 +9,7 @@ struct copy {
     const struct inject_options *options;
     struct reader *reader;
     struct header header; /* borrows the reader's events */
+    bool skipped_damage;
     bool header_is_stale;
     unsigned unconverted_features;
     struct writer writer;

@@ -36,6 +36,7 @@ static int tolerate_damage(struct repair *repair, int result)
 {
     if (result != -EBADMSG || repair->copy.options->is_strict)
         return result;
+    repair->copy.skipped_damage = true;
     if (repair->damaged_places++ == 0)
         snprintf(repair->first_damage, sizeof(repair->first_damage), "%s", failure_message());
     return 0;
