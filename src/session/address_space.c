@@ -129,8 +129,8 @@ static int list_binaries(const struct mapping_node *node, struct map *binaries, 
 int address_space_list_binaries(const struct address_space *space, struct map *binaries,
                                 uint64_t value)
 {
-    if (space->jit_dump)
-        TRY(map_put(binaries, (uintptr_t)space->jit_dump, value));
+    for (size_t i = 0; i < JIT_LAYERS && space->jit[i].dump; i++)
+        TRY(map_put(binaries, (uintptr_t)space->jit[i].dump, value));
     return list_binaries(space->root, binaries, value);
 }
 
@@ -198,9 +198,9 @@ static int make_new_version(struct address_space **space, uint64_t *tags)
         struct address_space *copy;
         TRY(address_space_new(*space, tags, &copy));
         copy->lineage = (*space)->lineage;
-        copy->jit_dump = (*space)->jit_dump;
         copy->patches = (*space)->patches;
         copy->patch_count = (*space)->patch_count;
+        memcpy(copy->jit, (*space)->jit, sizeof(copy->jit));
         address_space_drop(*space);
         *space = copy;
     }
@@ -211,7 +211,7 @@ static int make_new_version(struct address_space **space, uint64_t *tags)
 int address_space_set_jit_dump(struct address_space **space, uint64_t *tags, struct binary *dump)
 {
     TRY(make_new_version(space, tags));
-    (*space)->jit_dump = dump;
+    (*space)->jit[0].dump = dump;
     (*space)->lineage = ++*tags;
     return 0;
 }

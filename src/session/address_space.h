@@ -22,11 +22,21 @@ static inline struct mapping mapping_with_size(uint64_t start, uint64_t size, ui
     return (struct mapping){start, start + MIN(size, UINT64_MAX - start), offset, NULL};
 }
 
+enum {
+    JIT_LAYERS = 3
+};
+
+/* Says what is in the anonymous mappings. A parent's holds as of the fork. */
+struct jit_layer {
+    struct binary *dump; /* may be NULL */
+    uint64_t forked_at;  /* 0 in the process's own */
+};
+
 struct address_space {
     struct mapping_node *root;
-    struct binary *jit_dump;            /* says what is in the anonymous mappings; may be NULL */
     const struct code_patches *patches; /* only the kernel's has any, and only with a trace */
     size_t patch_count;                 /* of those that have been made by now */
+    struct jit_layer jit[JIT_LAYERS];   /* its own, its parent's, and so on */
     unsigned holders;
 
     /* Two tags for caches, drawn from one counter. */
@@ -47,7 +57,7 @@ static inline struct address_space *address_space_hold(struct address_space *spa
 /* `space` may be NULL. */
 void address_space_drop(struct address_space *space);
 
-/* A child does not inherit it. */
+/* Sets the process's own layer. address_space_new() copies none. */
 MUST_CHECK int address_space_set_jit_dump(struct address_space **space, uint64_t *tags,
                                           struct binary *dump);
 

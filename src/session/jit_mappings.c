@@ -49,3 +49,64 @@ int catalog_find_jit_file(struct catalog *catalog, enum binary_kind kind,
                                      .process = process};
     return catalog_find(catalog, spec, binary);
 }
+
+static int find_name(struct location_key key, const char **name)
+{
+    const struct symbol *symbol;
+
+    TRY(binary_find_symbol(key.binary, key.offset - key.follows_call, &symbol));
+    *name = symbol ? symbol->name : NULL;
+    return 0;
+}
+
+/* Until a child has listed its code, what it inherited may still be there. */
+static int prefer_unless_contested(struct location_key childs, struct location_key *key)
+{
+    const char *own, *inherited;
+
+    TRY(find_name(childs, &own));
+    TRY(find_name(*key, &inherited));
+    if (own && inherited && strcmp(own, inherited) != 0)
+        childs.offset = binary_doubt_jit_code(childs.binary) + childs.follows_call;
+    *key = childs;
+    return 1;
+}
+
+int jit_find_code(const struct address_space *space, const struct sample *sample,
+                  struct location_key unmapped, struct location_key *key)
+{
+    const struct binary_spec *mapped = binary_spec(key->binary);
+    struct location_key coming = {0};
+    bool may_change = false;
+
+    /* Some runtimes write their code through a second mapping of one file in memory. */
+    if (mapped->kind != BINARY_JIT && mapped->kind != BINARY_UNMAPPED &&
+        !starts_with(mapped->path, "/memfd:"))
+        return 0;
+    for (size_t i = 0; i < JIT_LAYERS && space->jit[i].dump; i++) {
+        struct binary *dump = space->jit[i].dump;
+        bool is_map = jit_dump_is_of_map(dump);
+        uint64_t time = is_map || event_is_timed_monotonically(sample->event)
+                            ? space->jit[i].forked_at ?: sample->time
+                            : JIT_NO_TIME;
+        struct location_key there = {dump, 0, unmapped.cpumode, unmapped.follows_call};
+        int match = binary_locate_jit_code(dump, unmapped.offset - unmapped.follows_call, time,
+                                           &there.offset);
+        TRY(match);
+
+        bool is_last =
+            mapped->kind != BINARY_JIT || mapped->process.pid == binary_spec(dump)->process.pid;
+        there.offset += there.follows_call;
+        may_change |= !i && (match == JIT_NOT_YET || match == JIT_FOR_NOW);
+        if (match == JIT_FOR_NOW || match == JIT_FOR_GOOD ||
+            (match == JIT_NOT_YET && is_map && is_last)) {
+            *key = there;
+            break;
+        }
+        if (match == JIT_NOT_YET && is_map && !coming.binary)
+            coming = there;
+        if (is_last)
+            break;
+    }
+    return coming.binary ? prefer_unless_contested(coming, key) : may_change;
+}

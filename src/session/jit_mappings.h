@@ -1,7 +1,9 @@
 /* Which mappings hold code that a runtime generated, and which a file's code that was moved. */
 #pragma once
 
+#include "format/sample.h"
 #include "session/catalog.h"
+#include "session/location.h"
 
 bool mapping_is_generated_code(const struct mmap_record *mmap);
 
@@ -19,3 +21,10 @@ bool mapping_moves_text_of_library(const struct mmap_record *mmap, const struct 
 MUST_CHECK int catalog_find_jit_file(struct catalog *catalog, enum binary_kind kind,
                                      const struct mmap_record *mmap, struct jit_process process,
                                      struct binary **binary);
+
+/*
+ * Moves `key` from the mapping to the code that a dump or a map's history has there at the sample's
+ * time. Returns 1 if a later sample may get another answer.
+ */
+MUST_CHECK int jit_find_code(const struct address_space *space, const struct sample *sample,
+                             struct location_key unmapped, struct location_key *key);

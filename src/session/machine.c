@@ -190,11 +190,24 @@ static int apply_fork(struct machine *machine, const struct record *record)
     if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
         return start_process(machine, child, task.pid, NULL);
 
-    struct mapping program = parent->process->program;
+    const struct process before = *parent->process;
+    struct jit_layer layers[JIT_LAYERS];
+    memcpy(layers, before.space->jit, sizeof(layers));
     TRY(start_process(machine, child, task.pid, parent->process->space));
-    child->process->program = program;
-    child->process->born_at = time_of(machine, record);
-    return 0;
+
+    struct process *process = child->process;
+    process->program = before.program;
+    process->born_at = process->jit_seen_at = time_of(machine, record);
+    process->has_jit = before.has_jit;
+    if (!process->has_jit)
+        return 0;
+
+    const struct jit_process identity = {(uint32_t)task.pid, process->born_at, process->born_at};
+    layers[0].forked_at = process->born_at;
+    memcpy(process->space->jit + 1, layers, sizeof(layers) - sizeof(*layers));
+    return catalog_find_jit_file(&machine->catalog, BINARY_JIT_DUMP,
+                                 &(struct mmap_record){.pid = task.pid, .path = ""}, identity,
+                                 &process->space->jit[0].dump);
 }
 
 static int apply_exit(struct machine *machine, const struct record *record)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "format/early_attachments.h"
 #include "format/extensions.h"
+#include "session/jit_age.h"
 #include "symbols/attachments.h"
 #include "symbols/jit_owner.h"
 
@@ -102,14 +103,15 @@ static void read_times_of_file(const struct reader *reader, const struct stat *s
     struct utsname own;
 
     if (statx(reader->file.fd, "", AT_EMPTY_PATH, STATX_BTIME, &birth) < 0 ||
-        !(birth.stx_mask & STATX_BTIME) || uname(&own) < 0 ||
-        strcmp(own.nodename, header_string(&reader->header, FEATURE_HOSTNAME)) != 0)
+        !(birth.stx_mask & STATX_BTIME))
         return;
     evidence->created_at =
         (uint64_t)birth.stx_btime.tv_sec * NS_PER_SECOND + birth.stx_btime.tv_nsec;
     evidence->finished_at = file_time_at_latest(status->st_mtim);
-    if (evidence->created_at >= clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) &&
-        evidence->created_at <= evidence->finished_at)
+    if (uname(&own) == 0 &&
+        strcmp(own.nodename, header_string(&reader->header, FEATURE_HOSTNAME)) == 0 &&
+        MIN(evidence->created_at, evidence->finished_at) >=
+            clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME))
         read_clock(&reader->header, evidence);
 }
 
@@ -185,5 +187,6 @@ int provenance_read(struct reader *reader, struct feature *attachments,
             read_times_of_file(reader, &status, evidence);
         find_end(reader, options);
     }
+    jit_age_find(reader, evidence);
     return 0;
 }

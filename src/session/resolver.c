@@ -1,9 +1,9 @@
 #include "session/resolver.h"
 
+#include "session/jit_mappings.h"
 #include "session/preloader.h"
 #include "session/unwind/unwind.h"
 #include "symbols/call_site.h"
-#include "symbols/jit_dump.h"
 
 enum {
     FIRST_CACHE_SIZE = 1 << 10,
@@ -70,30 +70,6 @@ static int remember(struct resolver *resolver, struct resolved_address resolved)
     return 0;
 }
 
-/* Some runtimes write their code through a second mapping of one file in memory. */
-static bool can_hold_jit_code(const struct binary *binary)
-{
-    const struct binary_spec *spec = binary_spec(binary);
-    return spec->kind == BINARY_JIT || spec->kind == BINARY_UNMAPPED ||
-           starts_with(spec->path, "/memfd:");
-}
-
-/* Moves the key to the code that a dump has there at the sample's time. Returns a jit_match. */
-static int look_in_jit_dump(struct binary *dump, const struct sample *sample,
-                            struct location_key unmapped, struct location_key *key)
-{
-    bool shares_clock = event_is_timed_monotonically(sample->event) || jit_dump_is_of_map(dump);
-    uint64_t time = shares_clock ? sample->time : JIT_NO_TIME;
-    uint64_t offset = 0;
-    int match =
-        binary_locate_jit_code(dump, unmapped.offset - unmapped.follows_call, time, &offset);
-
-    if (match == JIT_FOR_NOW || match == JIT_FOR_GOOD)
-        *key = (struct location_key){dump, offset + unmapped.follows_call, unmapped.cpumode,
-                                     unmapped.follows_call};
-    return match;
-}
-
 int resolver_look_up(const struct delivery *delivery, const struct address_space *space,
                      struct location_key unmapped, struct frame *frame)
 {
@@ -108,10 +84,9 @@ int resolver_look_up(const struct delivery *delivery, const struct address_space
     else
         key.follows_call = false;
 
-    int match = JIT_NO_CODE;
-    if (space && space->jit_dump && can_hold_jit_code(key.binary))
-        match = look_in_jit_dump(space->jit_dump, &delivery->sample, unmapped, &key);
-    TRY(match);
+    int may_change =
+        space && space->jit[0].dump ? jit_find_code(space, &delivery->sample, unmapped, &key) : 0;
+    TRY(may_change);
 
     struct location *location = intern(resolver->setup.locations, &key, sizeof(key));
     if (!location)
@@ -121,7 +96,7 @@ int resolver_look_up(const struct delivery *delivery, const struct address_space
         preloader_offer(resolver->setup.preloader, location);
 
     /* A worker's samples come in time order, so an answer that is final stays right. */
-    if (!space || match == JIT_NOT_YET || match == JIT_FOR_NOW)
+    if (!space || may_change)
         return 0;
     return remember(resolver, (struct resolved_address){
                                   address, space->lineage * 2 + unmapped.follows_call, location,

@@ -84,7 +84,7 @@ static int read_load(struct parser *parser, struct cursor body, uint64_t time)
         TRY(find_script(dump, &code));
     parser->lines = (struct cursor){0};
     TRY(vec_push(&dump->placements,
-                 (struct jit_placement){address, time, (uint32_t)dump->codes.count}));
+                 (struct jit_placement){address, time, (uint32_t)dump->codes.count, time}));
     TRY(vec_push(&dump->codes, code));
     return map_put(&parser->codes_by_index, code.index, dump->codes.count);
 }
@@ -100,7 +100,7 @@ static int read_move(struct parser *parser, struct cursor body, uint64_t time)
     if (body.overrun || !number)
         return 0;
     return vec_push(&parser->dump->placements,
-                    (struct jit_placement){address, time, (uint32_t)number - 1});
+                    (struct jit_placement){address, time, (uint32_t)number - 1, time});
 }
 
 static int read_records(struct parser *parser, struct cursor file)
@@ -207,11 +207,18 @@ static const struct jit_code *code_of(const struct jit_dump *dump,
     return &dump->codes.items[placement->code];
 }
 
+static bool differ(const struct jit_dump *dump, const struct jit_placement *a,
+                   const struct jit_placement *b)
+{
+    return a && b && strcmp(code_of(dump, a)->name, code_of(dump, b)->name) != 0;
+}
+
 enum jit_match jit_dump_locate(const struct jit_dump *dump, uint64_t address, uint64_t time,
                                uint64_t *offset)
 {
     const struct jit_placement *found = NULL;
-    bool has_later = false;
+    const struct jit_placement *possible = NULL; /* any that may have come by then */
+    const struct jit_placement *next = NULL;
 
     if (!dump->is_monotonic)
         time = JIT_NO_TIME;
@@ -219,18 +226,26 @@ enum jit_match jit_dump_locate(const struct jit_dump *dump, uint64_t address, ui
          range = symbol_table_find_next(&dump->ranges, range, address)) {
         const struct jit_placement *placement = &dump->placements.items[range->name];
 
-        if (time == JIT_NO_TIME && found &&
-            strcmp(code_of(dump, found)->name, code_of(dump, placement)->name) != 0)
-            return JIT_AMBIGUOUS;
+        if (placement->gone_at && placement->gone_at <= time)
+            continue;
+        if (time == JIT_NO_TIME || (placement->earliest <= time && time < placement->time)) {
+            if (differ(dump, possible, placement))
+                return JIT_AMBIGUOUS;
+            possible = placement;
+        }
         if (placement->time > time)
-            has_later = true;
+            next = next && next < placement ? next : placement;
         else if (!found || placement > found)
             found = placement;
     }
-    if (!found)
-        return has_later ? JIT_NOT_YET : JIT_NO_CODE;
-    *offset = code_of(dump, found)->offset + (address - found->address);
-    return has_later ? JIT_FOR_NOW : JIT_FOR_GOOD;
+    if (differ(dump, possible, found))
+        return JIT_AMBIGUOUS;
+
+    const struct jit_placement *best = found ?: next;
+    if (!best)
+        return JIT_NO_CODE;
+    *offset = code_of(dump, best)->offset + (address - best->address);
+    return !found ? JIT_NOT_YET : next || found->gone_at ? JIT_FOR_NOW : JIT_FOR_GOOD;
 }
 
 /* V8 marks the compiler that made the code: JS:~f is interpreted, JS:*f optimized, and so on. */
@@ -345,12 +360,28 @@ int binary_jit_dump(struct binary *binary, const struct jit_dump **dump)
     return 0;
 }
 
+uint64_t binary_doubt_jit_code(struct binary *history)
+{
+    const struct jit_code *last = vec_last(&history->dump->codes);
+
+    if (!atomic_exchange(&history->mismatch_noted, true))
+        notify(history->options->notifier,
+               "some JIT code has no name, since functions shared its address and %s cannot tell "
+               "which ran; a jitdump can, as with node --perf-prof",
+               history->spec.path);
+    return last->offset + last->size;
+}
+
 int binary_locate_jit_code(struct binary *binary, uint64_t address, uint64_t time, uint64_t *offset)
 {
     const struct jit_dump *dump;
 
     TRY(binary_jit_dump(binary, &dump));
     enum jit_match match = dump ? jit_dump_locate(dump, address, time, offset) : JIT_NO_CODE;
+    if (match == JIT_AMBIGUOUS && jit_dump_is_of_map(binary)) {
+        *offset = binary_doubt_jit_code(binary);
+        return JIT_FOR_NOW;
+    }
     if (match == JIT_AMBIGUOUS && !atomic_exchange(&binary->mismatch_noted, true))
         notify(binary->options->notifier,
                "JIT code shared addresses, and the recording's clock cannot tell which ran; record "

@@ -23,7 +23,9 @@ struct jit_code {
 struct jit_placement {
     uint64_t address;
     uint64_t time;
-    uint32_t code; /* an index in `codes` */
+    uint32_t code;     /* an index in `codes` */
+    uint64_t earliest; /* that it may have come: `time`, except in a map */
+    uint64_t gone_at;  /* when its map was written anew, or 0 */
 };
 
 /* Immutable once it is open. */
@@ -64,7 +66,7 @@ enum jit_match {
     JIT_FOR_GOOD,
 };
 
-/* Sets `offset`, in the dump, for the last two. */
+/* Sets `offset`, in the dump, for the last two, and for JIT_NOT_YET to the first that comes. */
 enum jit_match jit_dump_locate(const struct jit_dump *dump, uint64_t address, uint64_t time,
                                uint64_t *offset);
 
@@ -77,6 +79,9 @@ struct source_frame jit_dump_find_line(const struct jit_dump *dump, uint64_t off
 
 /* Of a BINARY_JIT_DUMP; NULL if it cannot be read. The contract is that of binary.h. */
 MUST_CHECK int binary_jit_dump(struct binary *binary, const struct jit_dump **dump);
+
+/* Notes that a map cannot tell what ran, and gives an offset in its history that has no name. */
+uint64_t binary_doubt_jit_code(struct binary *history);
 
 /* jit_dump_locate() for such a binary. Returns an enum jit_match. */
 MUST_CHECK int binary_locate_jit_code(struct binary *binary, uint64_t address, uint64_t time,

@@ -1,11 +1,23 @@
 #include "symbols/jit_history.h"
 
+#include "base/clock.h"
 #include "symbols/jit_dump.h"
 #include "symbols/symbol_text.h"
+
+/* Writes that are this close to each other, or to an exit, are taken to be one act. */
+#define MOMENT (50 * NS_PER_MS)
 
 struct timed_line {
     struct jit_map_line line;
     struct jit_growth growth;
+    uint64_t gone_at; /* as in struct jit_placement */
+};
+
+/* Of one program of a process. */
+struct life {
+    uint64_t start; /* the exec that ended an earlier one with generated code, or 0 */
+    uint64_t exec;  /* UINT64_MAX if there was none, like the next */
+    uint64_t exit;
 };
 
 struct timed_lines {
@@ -28,20 +40,88 @@ static bool take_growth(struct cursor *growths, struct jit_growth *growth)
     return !growths->overrun;
 }
 
-/* Lines past the last growth came after the recording. */
-static int read_timed_lines(const char *text, struct cursor growths, struct timed_lines *lines)
+static struct life find_life(struct cursor growths, const struct jit_process *process)
 {
-    struct timed_line timed = {0};
+    struct life life = {0, UINT64_MAX, UINT64_MAX};
 
-    for (const char *next = text, *end; *next; next = end) {
-        end = strchrnul(next, '\n');
-        end += *end == '\n';
-        while (timed.growth.size < (uint64_t)(end - text)) {
-            if (!take_growth(&growths, &timed.growth))
-                return 0;
+    for (struct jit_growth mark; take_growth(&growths, &mark);) {
+        if (!mark.size && mark.from == JIT_MARK_EXIT)
+            life.exit = mark.until;
+        else if (!mark.size && mark.from == JIT_MARK_EXEC && mark.until <= process->seen_at)
+            life.start = MAX(life.start, mark.until);
+        else if (!mark.size && mark.from == JIT_MARK_EXEC)
+            life.exec = MIN(life.exec, mark.until);
+    }
+    return life;
+}
+
+bool jit_history_keep_own(struct text *map, struct cursor growths,
+                          const struct jit_process *process)
+{
+    struct life life = find_life(growths, process);
+    uint64_t start = 0;
+    uint64_t end = 0;
+
+    for (struct jit_growth growth; take_growth(&growths, &growth);) {
+        if (growth.size || growth.from == JIT_MARK_REWRITE) {
+            start = growth.until < life.start ? growth.size : MIN(start, growth.size);
+            end = growth.until <= life.exec ? growth.size : MIN(end, growth.size);
         }
-        if (jit_map_line_parse(next, &timed.line))
-            TRY(vec_push(&lines->all, timed));
+    }
+    if (life.exec != UINT64_MAX)
+        map->size = MIN(map->size, end);
+    if (map->size)
+        memset(map->bytes, '\n', MIN(map->size, start));
+    return life.exec == UINT64_MAX;
+}
+
+/*
+ * A line is written when its code is made, unless the write looks like that of a whole map, of a
+ * full buffer or of an exit. Then it may have waited since the write before. Lines past the last
+ * growth came after the recording.
+ */
+static int read_timed_lines(const struct text *maps, struct cursor growths, struct life life,
+                            struct timed_lines *lines)
+{
+    const char *map = maps->bytes;
+    size_t length = strlen(map), done = 0, first_line = 0;
+    struct jit_growth last = {0};
+    uint64_t whole_from = 0, whole_until = UINT64_MAX; /* of the writing of a whole map */
+    bool was_cut = false;
+
+    for (struct jit_growth growth; take_growth(&growths, &growth);) {
+        if (!growth.size && growth.from == JIT_MARK_REWRITE) {
+            if ((map += length + 1) == maps->bytes + maps->size)
+                break;
+            for (; first_line < lines->all.count; first_line++)
+                lines->all.items[first_line].gone_at = growth.until;
+            length = strlen(map);
+            done = 0;
+            whole_from = last.from;
+            whole_until = UINT64_MAX;
+        }
+        if (!growth.size)
+            continue;
+
+        struct timed_line timed = {.growth = growth};
+        bool is_cut = growth.size > length || map[growth.size - 1] != '\n' ||
+                      growth.size % STDIO_BUFFER_SIZE == 0;
+        if (whole_until == UINT64_MAX || (was_cut && growth.until < whole_until + MOMENT)) {
+            timed.growth.from = whole_from;
+            whole_until = growth.until;
+        } else if (is_cut || was_cut || growth.until + MOMENT > life.exit) {
+            timed.growth.from = last.from;
+        }
+        was_cut = is_cut;
+        last = growth;
+        for (size_t end; done < length; done = end) {
+            end = MIN(length, (size_t)(strchrnul(map + done, '\n') - map) + 1);
+            if (end > growth.size)
+                break;
+            if (growth.until >= life.start && growth.until <= life.exec &&
+                jit_map_line_parse(map + done, &timed.line))
+                TRY(vec_push(&lines->all, timed));
+        }
     }
     return 0;
 }
@@ -59,8 +139,19 @@ static int compare_by_address(const void *a, const void *b)
                ?: compare_by_position(a, b);
 }
 
-/* One that the next hides within a growth is never the answer, and would only slow lookups. */
-static void keep_overlapping(struct timed_lines *lines)
+static bool hides(const struct timed_line *one, const struct timed_line *other)
+{
+    return one->line.start == other->line.start && one->line.size >= other->line.size &&
+           one->growth.until == other->growth.until && one->gone_at == other->gone_at;
+}
+
+static bool have_one_name(const struct jit_map_line *a, const struct jit_map_line *b)
+{
+    return a->name_length == b->name_length && memcmp(a->name, b->name, a->name_length) == 0;
+}
+
+/* One between two unlike others of its growth changes no answer, and would only slow lookups. */
+static void keep_needed(struct timed_lines *lines, bool keeps_lone)
 {
     uint64_t reached = 0;
     size_t kept = 0;
@@ -71,35 +162,27 @@ static void keep_overlapping(struct timed_lines *lines)
         const struct timed_line *next = timed == vec_last(&lines->all) ? NULL : timed + 1;
         bool overlaps =
             line->start < reached || (next && next->line.start - line->start < line->size);
-        bool is_hidden = next && next->line.start == line->start && next->line.size >= line->size &&
-                         next->growth.size == timed->growth.size;
+        const struct timed_line *before = kept ? &lines->all.items[kept - 1] : NULL;
+        bool is_hidden = before && next && hides(before, timed) && hides(next, timed) &&
+                         !have_one_name(&before->line, &next->line);
 
         reached = MAX(reached, line->start + line->size);
-        if (overlaps && !is_hidden)
+        if ((overlaps || timed->gone_at || keeps_lone) && !is_hidden)
             lines->all.items[kept++] = *timed;
     }
     lines->all.count = kept;
     vec_sort(&lines->all, compare_by_position);
 }
 
-static int add_code(struct jit_dump *dump, const struct jit_map_line *line, const char *name,
-                    uint64_t time)
-{
-    const struct jit_code *last = dump->codes.count ? vec_last(&dump->codes) : NULL;
-    const struct jit_code code = {name, last ? last->offset + last->size : 0, line->size};
-
-    TRY(vec_push(&dump->placements,
-                 (struct jit_placement){line->start, time, (uint32_t)dump->codes.count}));
-    return vec_push(&dump->codes, code);
-}
-
-int jit_history_read(const char *text, struct cursor growths, struct jit_dump **result)
+int jit_history_read(const struct text *maps, struct cursor growths,
+                     const struct jit_process *process, struct jit_dump **result)
 {
     AUTO_VEC struct timed_lines lines = {0};
+    uint64_t offset = 0;
 
     *result = NULL;
-    TRY(read_timed_lines(text, growths, &lines));
-    keep_overlapping(&lines);
+    TRY(read_timed_lines(maps, growths, find_life(growths, process), &lines));
+    keep_needed(&lines, jit_process_has_inherited(process));
     if (!lines.all.count)
         return 0;
 
@@ -112,8 +195,12 @@ int jit_history_read(const char *text, struct cursor growths, struct jit_dump **
         if (!name)
             return -ENOMEM;
         name[timed->line.name_length] = '\0';
-        TRY(add_code(dump, &timed->line, "", timed->growth.from));
-        TRY(add_code(dump, &timed->line, name, timed->growth.until));
+        TRY(vec_push(&dump->placements,
+                     (struct jit_placement){timed->line.start, timed->growth.until,
+                                            (uint32_t)dump->codes.count, timed->growth.from,
+                                            timed->gone_at}));
+        TRY(vec_push(&dump->codes, (struct jit_code){name, offset, timed->line.size}));
+        offset += timed->line.size;
     }
     TRY(jit_dump_index_placements(dump));
     *result = TAKE(dump);

@@ -6,9 +6,23 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "symbols/jit_process.h"
 
-/* After the name of a map's copy: that of its growths. */
+/* After the name of a map's copy: those of its growths, and of the maps that it has replaced. */
 #define JIT_GROWTHS_SUFFIX "@"
+#define JIT_EARLIER_SUFFIX "-"
+
+enum {
+    STDIO_BUFFER_SIZE = 4096
+};
+
+/* A growth of size 0 has one of these as `from`, and says what happened at `until`. */
+enum jit_mark {
+    JIT_MARK_REWRITE = 1, /* later sizes are those of the next map */
+    JIT_MARK_EXEC,
+    JIT_MARK_EXIT,
+    JIT_MARK_FORK, /* is not stored */
+};
 
 /* The lines that end by `size`, and by no earlier growth, came between these times. */
 struct jit_growth {
@@ -19,10 +33,15 @@ struct jit_growth {
 
 void jit_growth_encode(struct text *growths, struct jit_growth growth);
 
+/* Blanks what other programs of the process wrote. Returns false if the program called exec. */
+bool jit_history_keep_own(struct text *map, struct cursor growths,
+                          const struct jit_process *process);
+
 struct jit_dump;
 
 /*
- * Makes a dump, without code, of the entries that share addresses, or gives NULL if there are none.
- * While it is unsure which of them was there, it has one without a name. `lines` ends with a NUL.
+ * Makes a dump, without code, of the entries for which the last map is not enough, or gives NULL if
+ * there are none. Each of `maps` ends with a NUL.
  */
-MUST_CHECK int jit_history_read(const char *lines, struct cursor growths, struct jit_dump **dump);
+MUST_CHECK int jit_history_read(const struct text *maps, struct cursor growths,
+                                const struct jit_process *process, struct jit_dump **dump);

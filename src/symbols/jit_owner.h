@@ -25,6 +25,7 @@ struct jit_owner {
 enum jit_objection {
     JIT_IS_OWN,
     JIT_IS_OLDER,
+    JIT_SEEMS_OLDER, /* than a start that is only likely */
     JIT_IS_NEWER,
     JIT_IS_OTHER_USERS,
 };

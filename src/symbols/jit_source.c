@@ -21,13 +21,13 @@
 enum {
     /* Takes in a map's first address and name, and the pid and time at the start of a dump. */
     TELLING_SIZE = 32,
-    STDIO_BUFFER_SIZE = 4096,
     MAX_LISTINGS_SIZE = 64 << 20,
 };
 
 /* What is known of the process, now. */
 struct claim {
     struct jit_owner owner;
+    uint64_t likely_start; /* or 0 */
     bool knows_uid;
     bool knows_times;
     bool is_running;          /* as `holder` */
@@ -111,14 +111,16 @@ static void claim_from_listing(struct claim *claim, const struct jit_listing *li
                         MAX(ours, holders) - MIN(ours, holders) < NS_PER_SECOND;
 }
 
-/* A file that was made after what it tells of is a copy, whose times say nothing. */
+/* A file that was made after what it tells of is a copy, whose end says nothing unless it was kept.
+ */
 static bool has_own_times(const struct jit_evidence *evidence, const struct jit_process *process)
 {
     uint64_t earliest = process->born_at ?: process->seen_at;
     uint64_t time = evidence->clock_start + earliest;
+    bool is_kept = evidence->created_at > evidence->finished_at;
 
     return evidence->is_from_this_boot &&
-           (!earliest || (evidence->created_at <= time + evidence->clock_error &&
+           (!earliest || ((is_kept || evidence->created_at <= time + evidence->clock_error) &&
                           time - evidence->clock_error <= evidence->finished_at));
 }
 
@@ -126,7 +128,14 @@ static bool has_own_times(const struct jit_evidence *evidence, const struct jit_
 static void claim_from_times(struct claim *claim, const struct jit_evidence *evidence,
                              const struct jit_process *process, bool is_pid_held)
 {
-    claim->owner = (struct jit_owner){.ended = JIT_NOT_ENDED};
+    uint64_t start = process->born_at && evidence->earliest_clock_start
+                         ? evidence->earliest_clock_start + process->born_at
+                         : evidence->booted_at;
+
+    if (evidence->finished_at && start > evidence->finished_at)
+        start = 0; /* the clock was another's */
+    claim->owner = (struct jit_owner){evidence->is_dated ? start : 0, JIT_NOT_ENDED};
+    claim->likely_start = evidence->trusts_other_owners ? 0 : start;
     claim->knows_times = has_own_times(evidence, process);
     if (!claim->knows_times)
         return;
@@ -140,9 +149,9 @@ static void claim_from_times(struct claim *claim, const struct jit_evidence *evi
         return;
 
     /* Unless it still runs, one that began within the recording is taken to have ended there. */
-    uint64_t born_at = evidence->clock_start + process->born_at;
-    claim->owner.started = MAX(born_at - evidence->clock_error, evidence->created_at);
     claim->owner.ended = evidence->finished_at;
+    if (evidence->is_original)
+        claim->owner.started = MAX(claim->owner.started, evidence->created_at);
 }
 
 static int find_claim(const struct binary *binary, struct claim *claim, struct text *copy_name)
@@ -190,6 +199,10 @@ static enum jit_objection judge(const struct binary *binary, const struct claim 
 
     if (objection == JIT_IS_OTHER_USERS && accepts_user(binary, claim, file->st_uid))
         objection = JIT_IS_OWN;
+    if (!objection && !claim->is_running &&
+        jit_owner_judge(&(struct jit_owner){claim->likely_start, JIT_NOT_ENDED}, file) ==
+            JIT_IS_OLDER)
+        return JIT_SEEMS_OLDER;
     if (!objection && claim->has_successor && !jit_owner_judge(&claim->holder.owner, file))
         return JIT_IS_NEWER;
     return objection;
@@ -268,6 +281,9 @@ static void note_objection(struct binary *binary, const struct jit_source *sourc
 {
     static const char *const reasons[] = {
         [JIT_IS_OLDER] = "it is older than the recorded process, so an earlier one left it",
+        [JIT_SEEMS_OLDER] =
+            "it is older than the recorded process, as far as a copied or renamed recording "
+            "can tell; pass --force if that process wrote it",
         [JIT_IS_NEWER] = "it was written after the recorded process, so a later one made it",
         [JIT_IS_OTHER_USERS] = "it belongs to another user; pass --force if that user ran the "
                                "recorded process",
@@ -312,76 +328,87 @@ static size_t size_in_common(const struct text *copy, const struct text *later)
     return size && later->size >= size && memcmp(later->bytes, copy->bytes, size) == 0 ? size : 0;
 }
 
-/*
- * A map that was written anew replaces the copy. What was only added to it goes first, since the
- * last entry for an address wins, and the copy shows what was there during the recording.
- */
-static int read_lines(const struct jit_source *source, struct text *lines)
+/* Appends what the recorder noted about the map. */
+static int read_beside(const struct binary *binary, const char *suffix, struct text *contents)
 {
-    AUTO_TEXT struct text copy = {0};
+    AUTO_TEXT struct text name = {0};
+    AUTO_CLOSE int fd = -1;
+    struct claim claim = {0};
 
-    if (source->copy_fd < 0 || source->later_fd < 0)
-        return read_map(MAX(source->copy_fd, source->later_fd), lines);
-    TRY(read_map(source->copy_fd, &copy));
-    TRY(read_map(source->later_fd, lines));
+    TRY(find_claim(binary, &claim, &name));
+    text_add(&name, suffix);
+    TRY(open_attached(binary, &name, &fd));
+    return fd < 0 ? 0 : read_whole(fd, MAX_MAP_SIZE, contents);
+}
 
-    size_t known = size_in_common(&copy, lines);
-    if (!known)
-        return 0;
-    lines->size -= known;
-    memmove(lines->bytes, lines->bytes + known, lines->size);
-    text_add_char(lines, '\n');
-    text_add_bytes(lines, copy.bytes, known);
-    return text_status(lines);
+/*
+ * Gives the program's part of the copy, and what was added since. A map that was written anew
+ * replaces the copy, and the growths then no longer hold.
+ */
+static int read_lines(const struct binary *binary, const struct jit_source *source,
+                      struct text *growths, struct text *copy, struct text *later)
+{
+    TRY(read_map(source->copy_fd, copy));
+    TRY(read_map(source->later_fd, later));
+
+    size_t known = size_in_common(copy, later);
+    if (!jit_history_keep_own(copy, cursor_over(growths->bytes, growths->size, false),
+                              &binary->spec.process)) {
+        copy->size = size_of_whole_lines(copy->bytes, copy->size);
+        later->size = 0;
+    } else if (known) {
+        copy->size = known;
+        later->size -= known;
+        memmove(later->bytes, later->bytes + known, later->size);
+    } else if (source->later_fd >= 0) {
+        copy->size = growths->size = 0;
+    }
+    return 0;
 }
 
 int jit_source_load_map(struct binary *binary, struct symbol_table *table)
 {
     AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
-    AUTO_TEXT struct text lines = {0};
+    AUTO_TEXT struct text growths = {0}, copy = {0}, lines = {0};
 
     TRY(find_and_note(binary, &source));
-    TRY(read_lines(&source, &lines));
-    if (!lines.size)
-        return 0;
+    TRY(read_beside(binary, JIT_GROWTHS_SUFFIX, &growths));
+    TRY(read_lines(binary, &source, &growths, &copy, &lines));
+
+    /* The last entry for an address wins, and the copy shows what was there during the recording.
+     */
+    text_add_char(&lines, '\n');
+    text_add_bytes(&lines, copy.bytes, copy.size);
+    TRY(text_status(&lines));
 
     AUTO_STREAM FILE *file = fmemopen(lines.bytes, lines.size, "r");
     return file ? only_memory_failure(jit_map_parse(file, table)) : out_of_memory();
 }
 
-/* Yields 1 unless the map has been written anew since the recording. */
-static int read_copy_if_current(const struct jit_source *source, struct text *copy)
-{
-    AUTO_TEXT struct text later = {0};
-
-    TRY(read_map(source->copy_fd, copy));
-    TRY(read_map(source->later_fd, &later));
-    return source->later_fd < 0 || size_in_common(copy, &later);
-}
-
 int jit_source_load_history(struct binary *binary, struct jit_dump **history)
 {
+    const struct jit_process *process = &binary->spec.process;
     AUTO_JIT_SOURCE struct jit_source source = JIT_SOURCE_INIT;
-    AUTO_TEXT struct text name = {0};
-    AUTO_TEXT struct text growths = {0};
-    AUTO_TEXT struct text lines = {0};
-    AUTO_CLOSE int fd = -1;
-    struct claim claim = {0};
+    AUTO_TEXT struct text growths = {0}, copy = {0}, later = {0}, maps = {0};
 
-    TRY(find_claim(binary, &claim, &name));
-    text_add(&name, JIT_GROWTHS_SUFFIX);
-    TRY(open_attached(binary, &name, &fd));
-    if (fd < 0)
+    TRY(read_beside(binary, JIT_GROWTHS_SUFFIX, &growths));
+    if (!growths.size && !jit_process_has_inherited(process))
         return 0;
-    TRY(read_whole(fd, MAX_MAP_SIZE, &growths));
     TRY(jit_source_find(binary, &source));
-
-    int is_current = read_copy_if_current(&source, &lines);
-    if (is_current <= 0)
-        return is_current;
-    text_add_char(&lines, '\0');
-    TRY(text_status(&lines));
-    return jit_history_read(lines.bytes, cursor_over(growths.bytes, growths.size, false), history);
+    TRY(read_lines(binary, &source, &growths, &copy, &later));
+    if (growths.size) {
+        TRY(read_beside(binary, JIT_EARLIER_SUFFIX, &maps));
+    } else if (jit_process_has_inherited(process)) {
+        /* Even without times, a child's own entries go before its parent's. */
+        text_add_bytes(&maps, later.bytes, later.size);
+        text_add_char(&maps, '\n');
+        jit_growth_encode(&growths, (struct jit_growth){UINT64_MAX});
+    }
+    text_add_bytes(&maps, copy.bytes, copy.size);
+    text_add_char(&maps, '\0');
+    TRY(text_status(&maps) ?: text_status(&growths));
+    return jit_history_read(&maps, cursor_over(growths.bytes, growths.size, false), process,
+                            history);
 }
 
 int jit_source_open_dump(struct binary *binary)

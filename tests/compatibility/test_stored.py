@@ -333,6 +333,21 @@ def test_the_attached_maps_of_processes_with_one_pid(bundle):
     assert names_with(files, BASE) == ["compiled"]
 
 
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_the_attached_history_of_a_map(bundle, is_rewritten):
+    data, names_with = bundle
+    data.mmap2(PID, BASE, 0x1000, "//anon")
+    name = f"/tmp/perf-{PID}.map"
+    first, later = (b"%x 10 %s\n" % (BASE, text) for text in (b"first", b"later"))
+    files = {name: first + later}
+    growths = [(len(first), 0, 0), (len(first + later), 2**62, 2**62)]
+    if is_rewritten:
+        files = {name: later, name + "-": first + b"\0"}
+        growths = [(len(first), 2**61, 2**61), (0, 1, 2**62), (len(later), 2**62, 2**62)]
+    files[name + "@"] = b"".join(struct.pack("<3Q", *growth) for growth in growths)
+    assert names_with(files, BASE) == ["first"]
+
+
 def test_an_attached_jitdump(bundle):
     data, names_with = bundle
     path = f"/nonexistent/jit-{PID}.dump"

@@ -42,26 +42,33 @@ static void make_map(uint64_t *seed, struct entry *entries, struct text *map, st
 static void check_lookup(const struct entry *entries, const struct jit_dump *dump,
                          const struct symbol_table *names, uint64_t address, uint64_t time)
 {
-    const struct entry *latest = NULL;
-    size_t tenants = 0;
+    const struct entry *latest = NULL, *first = NULL;
+    size_t tenants = 0, candidates = 0;
+    bool has_sure = false;
     uint64_t offset = 0;
 
     for (const struct entry *entry = entries; entry < entries + LINE_COUNT; entry++) {
-        bool covers = address - entry->start < entry->size;
-        tenants += covers;
-        if (covers && entry->from <= time)
-            latest = entry;
+        if (address - entry->start >= entry->size)
+            continue;
+        tenants++;
+        first = first ?: entry;
+        /* The first lines can have waited for any time. */
+        if (entry->from > time && entry >= entries + LINES_PER_GROWTH)
+            continue;
+        latest = entry;
+        has_sure |= time >= entry->from + UNSURE_TIME;
+        candidates += time < entry->from + UNSURE_TIME;
     }
 
     enum jit_match match = jit_dump_locate(dump, address, time, &offset);
-    if (match != JIT_FOR_NOW && match != JIT_FOR_GOOD) {
-        assert_true(!latest || tenants == 1);
+    assert_int_equal(match == JIT_AMBIGUOUS, candidates + has_sure > 1);
+    if (match == JIT_NO_CODE)
+        assert_true(tenants <= 1);
+    if (match == JIT_NO_CODE || match == JIT_AMBIGUOUS)
         return;
-    }
     const struct symbol_entry *symbol = symbol_table_find(names, offset);
-    require(latest);
-    assert_string_equal(symbol ? symbol_table_name(names, symbol) : "",
-                        time < latest->from + UNSURE_TIME ? "" : latest->name);
+    require(symbol && first);
+    assert_string_equal(symbol_table_name(names, symbol), (latest ?: first)->name);
 }
 
 TEST(an_address_has_its_latest_entry_or_no_name)
@@ -73,8 +80,8 @@ TEST(an_address_has_its_latest_entry_or_no_name)
         struct entry entries[LINE_COUNT];
 
         make_map(&seed, entries, &map, &growths);
-        assert_ok(
-            jit_history_read(map.bytes, cursor_over(growths.bytes, growths.size, false), &dump));
+        assert_ok(jit_history_read(&map, cursor_over(growths.bytes, growths.size, false),
+                                   &(struct jit_process){0}, &dump));
         require(dump);
         assert_ok(jit_dump_symbols(dump, false, &names));
         for (size_t i = 0; i < 2000; i++) {
@@ -84,4 +91,24 @@ TEST(an_address_has_its_latest_entry_or_no_name)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(an_address_has_its_latest_entry_or_no_name))
+TEST(a_line_from_a_full_buffer_may_be_as_old_as_the_write_before)
+{
+    const uint64_t second = 1000000000;
+    AUTO_TEXT struct text map = {0}, growths = {0};
+    AUTO(jit_dump) struct jit_dump *dump = NULL;
+    uint64_t offset;
+
+    text_add(&map, "100 10 first\n");
+    jit_growth_encode(&growths, (struct jit_growth){map.size, second, second});
+    text_add(&map, "100 10 second\n200 10 cu");
+    jit_growth_encode(&growths, (struct jit_growth){map.size, 5 * second, 5 * second});
+    text_add_bytes(&map, "", 1);
+    assert_ok(jit_history_read(&map, cursor_over(growths.bytes, growths.size, false),
+                               &(struct jit_process){0}, &dump));
+    require(dump);
+    assert_int_equal(jit_dump_locate(dump, 0x100, 3 * second, &offset), JIT_AMBIGUOUS);
+    assert_int_equal(jit_dump_locate(dump, 0x100, 6 * second, &offset), JIT_FOR_GOOD);
+}
+
+RUN_TESTS(cmocka_unit_test(an_address_has_its_latest_entry_or_no_name),
+          cmocka_unit_test(a_line_from_a_full_buffer_may_be_as_old_as_the_write_before))

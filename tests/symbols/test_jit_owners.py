@@ -35,7 +35,11 @@ class Runtimes:
         self.maps.append(self.map)
 
     def record(self, recorder, *steps):
-        self.note_pid(self.work.run(*self.words(recorder, self.program, *steps)).stderr)
+        self.note_pids(self.work.run(*self.words(recorder, self.program, *steps)).stderr)
+
+    def note_pids(self, text):
+        for line in re.findall(r"pid \d+", text):
+            self.note_pid(line)
 
     def start(self, *words, **options):
         """Starts a command, and returns when the program in it waits."""
@@ -71,6 +75,14 @@ class Runtimes:
         """Those of the samples in the loop, in order and each once; and the notes."""
         done = self.work.perk("script", "-i", recording, "-F", "ip,sym", *flags)
         return list(dict.fromkeys(re.findall(r" 3000000. (.*)", done.stdout))), done.stderr
+
+    def names_by_thread(self):
+        """For each name that the thread took, those of its samples in the loop; and the notes."""
+        done = self.work.perk("script", "-F", "comm,ip,sym")
+        found = {}
+        for thread, name in re.findall(r"(\S+) +3000000. (.*)", done.stdout):
+            found.setdefault(thread, set()).add(name)
+        return found, done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +140,59 @@ def test_perfs_recording_and_its_map_can_be_copied(jit):
     jit.work.run("cp", "perf.data", "copy.data")
     jit.map.write_text(jit.map.read_text())
     assert jit.names(recording="copy.data") == (["own"], "")
+
+
+COPIES = {
+    "cp": lambda work: work.run("cp", "perf.data", "copy.data"),
+    "cp -p": lambda work: work.run("cp", "-p", "perf.data", "copy.data"),
+    "inject": lambda work: work.perf("inject", "-b", "-i", "perf.data", "-o", "copy.data"),
+}
+
+
+@with_each_recorder
+@pytest.mark.parametrize("how", COPIES)
+def test_a_copy_that_is_made_at_once(jit, recorder, how):
+    jit.record(recorder, "write=own", "spin")
+    COPIES[how](jit.work)
+    assert jit.names(recording="copy.data") == (["own"], "")
+
+
+@with_each_recorder
+@pytest.mark.parametrize("how", COPIES)
+@pytest.mark.parametrize("clock", [(), ("-k", "mono")])
+def test_a_copy_refuses_an_old_map(jit, recorder, how, clock):
+    steps = (*clock, jit.program, "write=stale", "age", "spin")
+    jit.note_pids(jit.work.run(*jit.words(recorder, *steps)).stderr)
+    COPIES[how](jit.work)
+    names, notes = jit.names(recording="copy.data")
+    assert names == ["[unknown]"] and "it is older" in notes
+    if "--force" in notes:
+        assert not clock and jit.names("--force", recording="copy.data")[0] == ["stale"]
+
+
+def test_a_copy_that_kept_its_time_refuses_a_later_map(jit):
+    jit.record("perf", "spin", "rest")
+    time.sleep(0.02)
+    COPIES["cp -p"](jit.work)
+    jit.map.write_text("30000000 10 successor\n")
+    names, notes = jit.names(recording="copy.data")
+    assert names == ["[unknown]"] and "written after the recorded process" in notes
+
+
+def test_a_map_from_before_the_boot(jit):
+    child = jit.record_running("perf", "write=stale", after=[])
+    child.communicate()
+    os.utime(jit.map, (time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - 60,) * 2)
+    names, notes = jit.names()
+    assert names == ["[unknown]"] and "it is older" in notes
+
+
+@as_root
+def test_short_processes_of_another_user(jit):
+    user = f"{need('setpriv')} --reuid {NOBODY} --regid {NOBODY} --clear-groups"
+    loop = f"for i in $(seq 30); do {user} /proc/self/fd/3 write=own blink 3<{jit.program}; done"
+    jit.note_pids(jit.work.run(*jit.words("perk", "sh", "-c", loop)).stderr)
+    assert jit.names() == (["own"], "")
 
 
 @as_root
@@ -191,6 +256,58 @@ def test_an_address_that_is_reused_is_named_as_of_each_samples_time(jit, clock):
     assert jit.names() == (names, "")
 
 
+NONE = {"[unknown]"}
+OLD = ("as=old", "write=old", "rest", "spin")
+
+
+@pytest.mark.parametrize(
+    "steps, old, new",
+    [
+        ("exec as=new write=new spin", {"old"}, {"new"}),
+        ("exec as=new append=new spin", {"old"}, {"new"}),
+        ("exec as=new write=old spin", {"old"}, {"old"}),
+        ("exec as=new spin", {"old"}, NONE),
+        ("as=new write=new rest spin", NONE, {"new"}),
+        ("as=new write=old rest spin", {"old"}, {"old"}),
+        ("as=new hold=new spin", NONE, NONE),
+        ("fork as=new write=new rest spin", {"old"}, {"new"}),
+        ("fork as=new spin", {"old"}, {"old"}),
+        ("rest append=later rest fork fork as=new spin", {"old"}, {"later"}),
+    ],
+)
+def test_what_happens_to_a_map_during_the_recording(jit, steps, old, new):
+    jit.record("perk", *OLD, *steps.split())
+    names, notes = jit.names_by_thread()
+    assert names == {"old": old, "new": new}
+    assert ("cannot tell which ran" in notes) == (old == NONE)
+
+
+def test_a_childs_own_map_in_perfs_recording(jit):
+    jit.record("perf", "write=parent", "spin", "fork", "write=child", "spin")
+    assert jit.names() == (["parent", "child"], "")
+
+
+def test_a_killed_recorder_leaves_the_times_of_the_map(jit):
+    steps = (
+        "write=gone",
+        "wait",
+        "write=old",
+        "rest",
+        "spin",
+        "rest",
+        "append=new",
+        "rest",
+        "spin",
+    )
+    recorder = jit.start(*jit.words("perk", jit.program, *steps, "rest", "wait"))
+    jit.wait_for_recorder(b" gone\n")
+    print(file=recorder.stdin, flush=True)
+    assert recorder.stderr.readline() == "waiting\n"
+    recorder.kill()
+    recorder.communicate()
+    assert jit.names()[0] == ["old", "new"]
+
+
 def test_an_unlike_map_is_not_believed_once_the_process_is_gone(jit):
     jit.record_running("perk", "write=own", after=[]).communicate()
     jit.map.write_text("30000000 10 successor\n")
@@ -217,7 +334,7 @@ def test_two_processes_with_one_pid(jit):
 def test_a_killed_recorder_leaves_the_map_in_the_recording(jit, form):
     words = jit.words("perk", *["-z"] * (form == "compressed"), *["-o", "-"] * (form == "stream"))
     with open(jit.work / ("perf.data" if form == "stream" else "log"), "wb") as output:
-        steps = ("write=replaced and longer", "wait", "write=own", "spin", "wait")
+        steps = ("write=replaced and longer", "wait", "write=own", "rest", "spin", "wait")
         recorder = jit.start(*words, jit.program, *steps, stdout=output)
     jit.wait_for_recorder(b" replaced and longer\n")
     print(file=recorder.stdin, flush=True)

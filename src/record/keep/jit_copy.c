@@ -8,11 +8,10 @@
 #include <limits.h>
 
 enum {
-    TAIL_SIZE = 256,
-    PIECE_SIZE = 48 << 10,
+    TAIL_SIZE = 4096,
 };
 
-_Static_assert(PIECE_SIZE + 3 * PATH_MAX < EARLY_ATTACHMENTS_MAX_SIZE,
+_Static_assert(JIT_PIECE_SIZE + 3 * PATH_MAX < EARLY_ATTACHMENTS_MAX_SIZE,
                "a piece fits in a record, with its name twice and what zstd may add");
 
 void jit_copy_release(struct jit_copy *copy)
@@ -63,14 +62,15 @@ static int send_piece(struct jit_copy *copy, const char *bytes, size_t size, str
 int jit_copy_send(struct jit_copy *copy, const struct stat *status, size_t *allowance,
                   struct text *records)
 {
-    AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
+    AUTO_FREE char *piece = mem_alloc(JIT_PIECE_SIZE);
     if (!piece)
         return -ENOMEM;
 
     if (copy->sent_size && jit_copy_hash_tail(copy, copy->sent_size) != copy->sent_tail_hash)
         jit_copy_forget_sent(copy);
     while (*allowance) {
-        ssize_t size = pread(copy->fd, piece, MIN(*allowance, PIECE_SIZE), (off_t)copy->sent_size);
+        ssize_t size =
+            pread(copy->fd, piece, MIN(*allowance, JIT_PIECE_SIZE), (off_t)copy->sent_size);
         if (size <= 0) {
             copy->sent_time = timespec_ns(status->st_mtim);
             break;

@@ -6,6 +6,10 @@
 
 #include <sys/stat.h>
 
+enum {
+    JIT_PIECE_SIZE = 48 << 10
+};
+
 struct jit_copy {
     char *name; /* among the attachments */
     int fd;     /* -1 while there is no such file */

@@ -1,6 +1,7 @@
 #include "record/keep/jit_files.h"
 
 #include "format/encode.h"
+#include "format/side_band.h"
 #include "kernel/policy.h"
 #include "record/keep/jit_runtime.h"
 
@@ -32,7 +33,8 @@ static int add_runtime(struct jit_files *jit, pid_t pid, uint64_t time, struct j
     }
     TRY(vec_reserve(&jit->all, 1));
     TRY(vec_reserve(&jit->active, 1));
-    TRY(jit_runtime_new(pid, (struct jit_listing){jit->next_serial++, time}, earlier, &runtime));
+    TRY(jit_runtime_new(pid, (struct jit_listing){jit->next_serial++, time}, earlier,
+                        jit->look_before ?: 1, &runtime));
     TRY(map_put_pointer(&jit->latest, (uint32_t)pid, runtime));
     runtime->is_being_sent = jit->is_sending;
     jit->active.items[jit->active.count++] = runtime;
@@ -65,7 +67,10 @@ int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t time)
 {
     struct jit_runtime *runtime;
 
-    return find_runtime(jit, pid, time, &runtime);
+    TRY(find_runtime(jit, pid, time, &runtime));
+    if (runtime)
+        runtime->mapped_at = MAX(runtime->mapped_at, time ?: 1);
+    return 0;
 }
 
 int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path, int fd)
@@ -77,19 +82,57 @@ int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const ch
     return runtime ? jit_runtime_add_dump(runtime, path, take_fd(&taken)) : 0;
 }
 
-void jit_files_note_exit(struct jit_files *jit, pid_t pid)
+int jit_files_see_task(struct jit_files *jit, const struct record *record, uint64_t time)
 {
-    struct jit_runtime *runtime = map_get_pointer(&jit->latest, (uint32_t)pid);
+    struct comm_record comm;
+    struct task_record task;
 
-    if (runtime) {
+    if (record->type == PERF_RECORD_COMM) {
+        TRY(comm_record_parse(record, &comm));
+        return record->misc & PERF_RECORD_MISC_COMM_EXEC
+                   ? vec_push(&jit->events, (struct jit_event){JIT_MARK_EXEC, comm.pid, 0, time})
+                   : 0;
+    }
+    TRY(task_record_parse(record, &task));
+    if (task.pid != task.tid || record->misc & PERF_RECORD_MISC_FORK_EXEC)
+        return 0;
+
+    struct jit_runtime *runtime = map_get_pointer(&jit->latest, (uint32_t)task.pid);
+    enum jit_mark mark = record->type == PERF_RECORD_EXIT ? JIT_MARK_EXIT : JIT_MARK_FORK;
+    if (runtime && mark == JIT_MARK_EXIT) {
         runtime->is_exiting = true;
         runtime->is_checked &= jit_runtime_has_ended(runtime);
     }
+    return vec_push(&jit->events, (struct jit_event){mark, task.pid, task.parent_pid, time});
+}
+
+static int compare_by_time(const void *a, const void *b)
+{
+    return COMPARE(((const struct jit_event *)a)->time, ((const struct jit_event *)b)->time);
+}
+
+/* They wait for the end of the round, since the mappings before them may be in a later ring. */
+static int apply_events(struct jit_files *jit)
+{
+    vec_sort(&jit->events, compare_by_time);
+    vec_each(event, &jit->events) {
+        bool is_fork = event->mark == JIT_MARK_FORK;
+        struct jit_runtime *runtime =
+            map_get_pointer(&jit->latest, (uint32_t)(is_fork ? event->parent_pid : event->pid));
+
+        if (runtime && !is_fork)
+            TRY(jit_runtime_mark(runtime, event->mark, event->time, jit->look_before ?: 1));
+        else if (runtime && runtime->mapped_at && !runtime->is_done &&
+                 runtime->listing.seen_at <= event->time)
+            TRY(jit_files_see_code(jit, event->pid, event->time));
+    }
+    jit->events.count = 0;
+    return 0;
 }
 
 static size_t kept_size_of(const struct jit_runtime *runtime)
 {
-    return sizeof(*runtime) + runtime->packed.size + runtime->growths.size;
+    return sizeof(*runtime) + runtime->packed.size + runtime->growths.size + runtime->maps.size;
 }
 
 static void forget(struct jit_files *jit, struct jit_runtime *runtime)
@@ -125,6 +168,8 @@ int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *att
 {
     struct jit_round round = {attr, jit->last_look};
 
+    TRY(apply_events(jit));
+    jit->look_before = jit->last_look;
     jit->last_look = clock_now(CLOCK_REALTIME);
     for (size_t i = jit->active.count; i--;) {
         struct jit_runtime *runtime = jit->active.items[i];
@@ -156,6 +201,7 @@ int jit_files_attach(struct jit_files *jit, struct header *header, const struct 
 {
     AUTO_TEXT struct text list = {0};
 
+    TRY(jit_files_end_round(jit, &header->events.items[0]->attr));
     vec_each(runtime, &jit->all)
         TRY(jit_runtime_attach(*runtime, &list, notifier));
     vec_each(runtime, &jit->all) {
@@ -175,5 +221,6 @@ void jit_files_release(struct jit_files *jit)
         jit_runtime_free(*runtime);
     vec_release(&jit->all);
     vec_release(&jit->active);
+    vec_release(&jit->events);
     map_release(&jit->latest);
 }

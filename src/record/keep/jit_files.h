@@ -6,15 +6,25 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "format/header.h"
+#include "symbols/jit_history.h"
+
+struct jit_event {
+    enum jit_mark mark;
+    pid_t pid;
+    pid_t parent_pid; /* of a fork */
+    uint64_t time;
+};
 
 /* A zeroed one is empty. */
 struct jit_files {
     VEC(struct jit_runtime *) all;    /* the earliest first */
     VEC(struct jit_runtime *) active; /* those that hold descriptors */
     struct map latest;                /* by pid */
+    VEC(struct jit_event) events;     /* of this round */
     uint64_t next_serial;
-    uint64_t last_look; /* by CLOCK_REALTIME */
-    size_t kept_size;   /* of what is remembered of those that have ended */
+    uint64_t last_look;   /* by CLOCK_REALTIME */
+    uint64_t look_before; /* which no record that is yet to be read is older than */
+    size_t kept_size;     /* of what is remembered of those that have ended */
     bool is_sending;
     bool missed_some; /* processes, which a limit kept out */
 };
@@ -26,7 +36,9 @@ MUST_CHECK int jit_files_see_code(struct jit_files *jit, pid_t pid, uint64_t tim
 MUST_CHECK int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t time, const char *path,
                                   int fd);
 
-void jit_files_note_exit(struct jit_files *jit, pid_t pid);
+/* Takes a PERF_RECORD_COMM, _FORK or _EXIT. */
+MUST_CHECK int jit_files_see_task(struct jit_files *jit, const struct record *record,
+                                  uint64_t time);
 
 /* Gets hold of maps before anything can delete them, and copies those of processes that ended. */
 MUST_CHECK int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr);

@@ -4,7 +4,6 @@
 #include "format/early_attachments.h"
 #include "record/keep/event_clock.h"
 #include "symbols/attachments.h"
-#include "symbols/jit_history.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,7 +11,8 @@
 enum {
     /* A larger file would take so long that rings overflow, so it is held open instead. */
     LARGEST_PACKED_AT_EXIT = 4 << 20,
-    MOST_LISTINGS = 1024, /* of one pid, which then fit in a record */
+    MAX_REMEMBERED_SIZE = 32 << 20, /* of a process's maps, in case it writes them anew */
+    MOST_LISTINGS = 1024,           /* of one pid, which then fit in a record */
 };
 
 void jit_runtime_free(struct jit_runtime *runtime)
@@ -22,6 +22,7 @@ void jit_runtime_free(struct jit_runtime *runtime)
     vec_release(&runtime->copies);
     text_release(&runtime->packed);
     text_release(&runtime->growths);
+    text_release(&runtime->maps);
     close_variable(&runtime->folder_fd);
     free(runtime);
 }
@@ -59,7 +60,7 @@ static int find_or_add_copy(struct jit_runtime *runtime, const char *path, struc
 }
 
 /* Of one that is gone already, it is only known that it ran while this program did. */
-static int identify(struct jit_runtime *runtime)
+static int identify(struct jit_runtime *runtime, uint64_t since)
 {
     struct pid_holder holder = {0};
     int is_running = pid_holder_read(runtime->pid, &holder);
@@ -73,6 +74,7 @@ static int identify(struct jit_runtime *runtime)
         runtime->folder_fd = open_private_tmp(runtime->pid);
     } else {
         TRY(pid_holder_read(getpid(), &holder));
+        runtime->unseen_since = since;
         if (runtime->earlier)
             holder.owner.started = runtime->earlier->listing.owner.ended;
     }
@@ -82,7 +84,7 @@ static int identify(struct jit_runtime *runtime)
 }
 
 int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *earlier,
-                    struct jit_runtime **result)
+                    uint64_t since, struct jit_runtime **result)
 {
     AUTO(jit_runtime) struct jit_runtime *runtime = mem_new(struct jit_runtime);
     struct jit_copy *map;
@@ -93,7 +95,7 @@ int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *e
     *runtime = (struct jit_runtime){pid, pid, .listing = listing, earlier, .folder_fd = -1};
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
     TRY(find_or_add_copy(runtime, path, &map));
-    TRY(identify(runtime));
+    TRY(identify(runtime, since));
     *result = TAKE(runtime);
     return 0;
 }
@@ -106,6 +108,26 @@ int jit_runtime_add_dump(struct jit_runtime *runtime, const char *path, int fd)
     TRY(find_or_add_copy(runtime, path, &copy));
     jit_copy_hold(copy, take_fd(&taken));
     return 0;
+}
+
+int jit_runtime_mark(struct jit_runtime *runtime, enum jit_mark mark, uint64_t time, uint64_t since)
+{
+    if (time <= runtime->listing.seen_at || runtime->is_done)
+        return 0;
+
+    runtime->is_exiting |= mark == JIT_MARK_EXIT;
+    if (mark == JIT_MARK_EXEC && !jit_runtime_has_ended(runtime)) {
+        /* The new program may have another user, and another /tmp. */
+        int folder_fd = open_private_tmp(runtime->pid);
+        if (folder_fd >= 0) {
+            close_variable(&runtime->folder_fd);
+            runtime->folder_fd = folder_fd;
+        }
+        runtime->unseen_since = since;
+        runtime->mapped_at = runtime->mapped_at > time ? runtime->mapped_at : 0;
+    }
+    jit_growth_encode(&runtime->growths, (struct jit_growth){0, mark, time});
+    return text_status(&runtime->growths);
 }
 
 /* Gives the status of a copy's file, if it has one that is the process's. */
@@ -153,6 +175,11 @@ static int end(struct jit_runtime *runtime, uint64_t time)
     open_map(runtime);
     close_variable(&runtime->folder_fd);
     runtime->folder_fd = -1;
+    /* Root records anyone. Of a process too short to be asked, a map of that moment tells the user.
+     */
+    if (runtime->unseen_since && geteuid() == 0 && fstat(runtime->copies.items->fd, &status) == 0 &&
+        !jit_owner_judge(&(struct jit_owner){runtime->unseen_since, time, status.st_uid}, &status))
+        runtime->listing.owner.uid = status.st_uid;
     vec_each(copy, &runtime->copies) {
         if (!examine(runtime, copy, &status) || status.st_size > LARGEST_PACKED_AT_EXIT)
             continue;
@@ -178,6 +205,8 @@ int jit_runtime_check(struct jit_runtime *runtime)
     runtime->has_successor = is_held && holder.start_ticks != runtime->start_ticks;
     if (runtime->has_successor)
         return end(runtime, holder.owner.started);
+    if (is_held)
+        runtime->unseen_since = 0;
     if (is_held && runtime->listing.owner.uid != holder.owner.uid) {
         runtime->listing.owner.uid = holder.owner.uid;
         runtime->is_listing_sent = false;
@@ -191,27 +220,60 @@ static bool has_unsent(const struct jit_runtime *runtime, const struct jit_copy 
     return examine(runtime, copy, status) && jit_copy_has_news(copy, status);
 }
 
+/* Reads what the map has gained, since nothing can once it is written anew. */
+static void remember_map(struct jit_runtime *runtime)
+{
+    struct text *maps = &runtime->maps;
+    size_t known = maps->size - runtime->earlier_size;
+    size_t room = MAX_REMEMBERED_SIZE - MIN(maps->size, MAX_REMEMBERED_SIZE);
+    size_t size = MIN(runtime->grown_size - known, room);
+    char *to = text_reserve(maps, size);
+    ssize_t found = to ? pread(runtime->copies.items->fd, to, size, (off_t)known) : 0;
+
+    if (found > 0)
+        maps->size += strnlen(to, (size_t)found);
+}
+
+static void retire_map(struct jit_runtime *runtime, uint64_t time)
+{
+    struct text *maps = &runtime->maps;
+
+    while (maps->size > runtime->earlier_size && maps->bytes[maps->size - 1] != '\n')
+        maps->size--;
+    text_add_char(maps, '\0');
+    runtime->earlier_size = maps->size;
+    jit_growth_encode(&runtime->growths, (struct jit_growth){0, JIT_MARK_REWRITE, time});
+}
+
 static int note_growth(struct jit_runtime *runtime, struct jit_round *round)
 {
     const struct jit_copy *map = runtime->copies.items;
     struct stat status;
 
-    if (!examine(runtime, map, &status) || (uint64_t)status.st_size == runtime->grown_size ||
+    if (!examine(runtime, map, &status) || !status.st_size ||
+        ((uint64_t)status.st_size == runtime->grown_size &&
+         timespec_ns(status.st_mtim) == runtime->grown_time) ||
         (!round->clock_offset && !event_clock_offset(round->attr, &round->clock_offset)))
         return 0;
-    if (jit_copy_hash_tail(map, runtime->grown_size) != runtime->grown_tail_hash)
-        runtime->growths.size = 0;
-    runtime->grown_size = (uint64_t)status.st_size;
-    runtime->grown_tail_hash = jit_copy_hash_tail(map, runtime->grown_size);
 
     uint64_t until =
         MIN(file_time_at_latest(status.st_mtim) + FILE_CLOCK_TICK, clock_now(CLOCK_REALTIME));
     uint64_t from = MIN(round->previous_look, until);
-    jit_growth_encode(&runtime->growths,
-                      (struct jit_growth){runtime->grown_size,
-                                          from - MIN(from, round->clock_offset),
-                                          until - MIN(until, round->clock_offset)});
-    return text_status(&runtime->growths);
+    const struct jit_growth growth = {(uint64_t)status.st_size,
+                                      from - MIN(from, round->clock_offset),
+                                      until - MIN(until, round->clock_offset)};
+
+    if (runtime->grown_size &&
+        (growth.size <= runtime->grown_size ||
+         jit_copy_hash_tail(map, runtime->grown_size) != runtime->grown_tail_hash))
+        retire_map(runtime, growth.until);
+    runtime->grown_size = growth.size;
+    runtime->grown_time = timespec_ns(status.st_mtim);
+    runtime->grown_tail_hash = jit_copy_hash_tail(map, growth.size);
+    if (!jit_runtime_has_ended(runtime))
+        remember_map(runtime);
+    jit_growth_encode(&runtime->growths, growth);
+    return text_status(&runtime->maps) ?: text_status(&runtime->growths);
 }
 
 int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round)
@@ -238,8 +300,11 @@ int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round)
             jit_copy_hold(copy, -1);
         is_done &= !is_needed;
     }
-    runtime->is_done =
-        is_done && (runtime->is_listing_sent || runtime->has_successor || !runtime->is_being_sent);
+    bool is_sent = (runtime->is_listing_sent || runtime->has_successor) &&
+                   runtime->sent_growths == runtime->growths.size;
+    runtime->is_done = is_done && (is_sent || !runtime->is_being_sent);
+    if (!runtime->earlier_size)
+        text_release(&runtime->maps);
     return 0;
 }
 
@@ -262,6 +327,35 @@ int jit_runtime_attach_listings(const struct jit_runtime *runtime, struct text *
     return attachments_add_bytes(list, name.bytes, listings.bytes, listings.size);
 }
 
+/* Adds what is past `*sent` of a file beside the map: to `records`, or without them to `list`. */
+static int add_beside(const struct jit_runtime *runtime, const char *suffix, const char *bytes,
+                      size_t size, size_t *sent, struct text *list, struct text *records)
+{
+    if (*sent == size)
+        return 0;
+
+    AUTO_FREE char *name = mem_printf("%s%s", runtime->copies.items->name, suffix);
+    if (!name)
+        return -ENOMEM;
+    for (size_t piece; *sent < size; *sent += piece) {
+        piece = MIN(size - *sent, records ? JIT_PIECE_SIZE : SIZE_MAX);
+        TRY(attachments_add_bytes(list, name, bytes + *sent, piece));
+        if (records) {
+            early_attachments_encode(records, list);
+            list->size = 0;
+        }
+    }
+    return records ? text_status(records) : 0;
+}
+
+static int add_history(struct jit_runtime *runtime, struct text *list, struct text *records)
+{
+    TRY(add_beside(runtime, JIT_EARLIER_SUFFIX, runtime->maps.bytes, runtime->earlier_size,
+                   &runtime->sent_earlier, list, records));
+    return add_beside(runtime, JIT_GROWTHS_SUFFIX, runtime->growths.bytes, runtime->growths.size,
+                      &runtime->sent_growths, list, records);
+}
+
 int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance, struct text *records)
 {
     AUTO_TEXT struct text list = {0};
@@ -275,23 +369,13 @@ int jit_runtime_send(struct jit_runtime *runtime, size_t *allowance, struct text
         if (examine(runtime, copy, &status))
             TRY(jit_copy_send(copy, &status, allowance, records));
     }
+    TRY(add_history(runtime, &list, records));
     if (runtime->is_listing_sent || runtime->has_successor)
         return 0;
     runtime->is_listing_sent = true;
     TRY(jit_runtime_attach_listings(runtime, &list));
     early_attachments_encode(records, &list);
     return text_status(records);
-}
-
-/* With a single one, no entry can be told to have come after another. */
-static int attach_growths(const struct jit_runtime *runtime, struct text *list)
-{
-    if (runtime->growths.size <= sizeof(struct jit_growth))
-        return 0;
-
-    AUTO_FREE char *name = mem_printf("%s" JIT_GROWTHS_SUFFIX, runtime->copies.items->name);
-    return name ? attachments_add_bytes(list, name, runtime->growths.bytes, runtime->growths.size)
-                : -ENOMEM;
 }
 
 int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
@@ -316,5 +400,8 @@ int jit_runtime_attach(struct jit_runtime *runtime, struct text *list,
     if (result < 0)
         notify(notifier, "the JIT files of process %d are not in the recording, so keep them: %s",
                runtime->pid, failure_message());
-    return attach_growths(runtime, list);
+    runtime->sent_earlier = runtime->sent_growths = 0;
+    result = runtime->grown_size ? add_history(runtime, list, NULL) : 0;
+    runtime->sent_earlier = runtime->sent_growths = 0;
+    return result;
 }

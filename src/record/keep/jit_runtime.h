@@ -4,6 +4,7 @@
 #include "base/notify.h"
 #include "base/vec.h"
 #include "record/keep/jit_copy.h"
+#include "symbols/jit_history.h"
 #include "symbols/jit_owner.h"
 
 struct jit_runtime {
@@ -12,6 +13,8 @@ struct jit_runtime {
     uint64_t start_ticks;
     struct jit_listing listing;
     struct jit_runtime *earlier; /* with the same pid, or NULL */
+    uint64_t unseen_since;       /* if its user is not known: when it began at the earliest */
+    uint64_t mapped_at;          /* its latest mapping of generated code; 0 after an exec */
     bool is_exiting;
     bool has_successor;
     bool is_checked;      /* against the holder of its pid, in this round */
@@ -24,7 +27,12 @@ struct jit_runtime {
     struct text packed;          /* once it has ended: attachments, in place of the copies */
 
     struct text growths; /* of the map; see symbols/jit_history.h */
+    struct text maps;    /* those that it has replaced, each with a NUL, and then itself */
+    size_t earlier_size; /* of the former */
+    size_t sent_growths;
+    size_t sent_earlier;
     uint64_t grown_size;
+    uint64_t grown_time;
     uint64_t grown_tail_hash;
 };
 
@@ -35,9 +43,9 @@ struct jit_round {
     uint64_t clock_offset;  /* 0 until it is needed */
 };
 
-/* `earlier` is the last that had the pid, or NULL. */
+/* `earlier` is the last that had the pid, or NULL. It was seen after the real time `since`. */
 MUST_CHECK int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *earlier,
-                               struct jit_runtime **runtime);
+                               uint64_t since, struct jit_runtime **runtime);
 void jit_runtime_free(struct jit_runtime *runtime);
 DEFINE_AUTO(jit_runtime)
 
@@ -48,6 +56,10 @@ static inline bool jit_runtime_has_ended(const struct jit_runtime *runtime)
 
 /* Takes `fd`, even if it fails. */
 MUST_CHECK int jit_runtime_add_dump(struct jit_runtime *runtime, const char *path, int fd);
+
+/* For an exec or an exit. `since` is as above. */
+MUST_CHECK int jit_runtime_mark(struct jit_runtime *runtime, enum jit_mark mark, uint64_t time,
+                                uint64_t since);
 
 /* Finds out whether it has ended, unless it was checked in this round. */
 MUST_CHECK int jit_runtime_check(struct jit_runtime *runtime);

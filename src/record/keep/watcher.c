@@ -191,10 +191,7 @@ static int see_exit(struct watcher *watcher, const struct record *record)
     struct task_record task;
 
     TRY(task_record_parse(record, &task));
-    if (task.pid != task.tid)
-        return 0;
-    jit_files_note_exit(&watcher->jit, task.pid);
-    return note_news(watcher, task.pid, HAS_EXITED);
+    return task.pid == task.tid ? note_news(watcher, task.pid, HAS_EXITED) : 0;
 }
 
 static int see_record(struct watcher *watcher, const struct record *record)
@@ -204,6 +201,10 @@ static int see_record(struct watcher *watcher, const struct record *record)
 
     if (record->type == PERF_RECORD_SAMPLE && watcher->only_sampled)
         return note_news(watcher, load_u32((const char *)record + pid_offset), WAS_SAMPLED);
+    if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
+        record->type == PERF_RECORD_EXIT)
+        TRY(jit_files_see_task(&watcher->jit, record,
+                               record_time(record_event(watcher->header, record), record)));
     return record->type == PERF_RECORD_EXIT ? see_exit(watcher, record) : 0;
 }
 
