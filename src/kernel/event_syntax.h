@@ -82,6 +82,7 @@ struct event_specs {
     VEC(struct event_spec) list;
     size_t latest; /* where the events of the latest event_specs_parse() start */
     uint32_t written_count;
+    bool unwinds_stacks;        /* set before parsing: probes are to leave return addresses alone */
     struct probe_group *probes; /* NULL until there is a uprobe */
 };
 

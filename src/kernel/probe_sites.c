@@ -392,6 +392,12 @@ static int add_each_return(const char *path, const struct function_code *functio
 int probe_sites_of_return(const char *path, const struct function_code *function,
                           bool insists_on_hook, struct probe_sites *sites)
 {
+    if (sites->shuns_hook && !insists_on_hook) {
+        int found = for_all_copies(path, function, add_each_return, sites);
+        if (found == 0 || found == -ENOMEM)
+            return found;
+        sites->offsets.count = 0;
+    }
     sites->hooks_return = insists_on_hook;
     int objection = for_all_copies(path, function, add_hook, sites);
     sites->hooks_return = !objection;

@@ -181,7 +181,7 @@ static int add_probes(struct event_specs *specs, const struct probe_sites *sites
 int uprobe_add(struct event_specs *specs, const struct uprobe_place *place)
 {
     CLEANUP(function_code_release) struct function_code function = {0};
-    CLEANUP(probe_sites_release) struct probe_sites sites = {0};
+    CLEANUP(probe_sites_release) struct probe_sites sites = {.shuns_hook = specs->unwinds_stacks};
     struct event_spec *spec = vec_last(&specs->list);
 
     if (spec->attr.config & ~(uint64_t)RETPROBE || spec->attr.config1 || spec->attr.config2)

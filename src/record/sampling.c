@@ -326,6 +326,8 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
 {
     if (options->frequency && options->period)
         return failure(EINVAL, "-F and -c both say how often to sample; give only one");
+    specs->unwinds_stacks = copies_stacks(options->call_graph) ||
+                            (options->off_cpu && options->call_graph == CALL_GRAPH_NONE);
     TRY(parse_events(options, specs));
     if (options->off_cpu)
         TRY(add_off_cpu_event(specs));

@@ -11,6 +11,7 @@ from platform import machine
 
 import pytest
 
+from support.stacks import stacks as read_stacks
 from support.tools import PERK, TESTS, as_root, need, need_library
 
 pytestmark = as_root
@@ -265,3 +266,17 @@ def test_go_returns_are_recorded_as_one_event(work, family, go_cache):
     endless = "uretprobe:stacks:main.endless"
     assert "no return instruction" in work.perk_error("stat", "-e", endless, stacks)
     assert "out of the braces" in work.perk_error("record", "-e", f"{{{event},cs}}:S", stacks)
+
+
+@pytest.mark.parametrize("term", ["", "/retprobe/"])
+def test_a_probed_return_costs_unwound_stacks_no_caller_unless_it_is_hooked(work, family, term):
+    need_library("Zydis")
+    spin = "void spin(void) { for (volatile int i = 0; i < 50000000; i++) {} }"
+    (work / "spin.c").write_text(f"{spin}\nint main(void) {{ spin(); }}\n")
+    program = work.build(work / "spin.c", "-O0", name="spin")
+    events = f"cpu-clock:u,uretprobe:./spin:spin{term}"
+    work.perk("record", "--call-graph", "auto", "-e", events, program)
+    callers = {s[1].name for s in read_stacks(work.perk, "perf.data") if s and s[0].name == "spin"}
+    assert callers == {"[gap]" if term else "main"}
+    notes = work.perk("report").stderr
+    assert ("uretprobe had replaced" in notes) == bool(term) and "unwind rules" not in notes

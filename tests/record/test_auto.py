@@ -7,7 +7,7 @@ import pytest
 
 from support.flames import read_picture
 from support.stacks import RINGS, assert_true_to_call_shapes, stacks
-from support.tools import PERK
+from support.tools import PERK, as_root
 
 AUTO = ("-e", "cpu-clock:u", "--call-graph", "auto")
 
@@ -120,11 +120,10 @@ def test_snapshot_has_call_chains_for_just_its_window(work):
     assert found and all(names[1:22] == 20 * ["descend"] + ["main"] for names in found)
 
 
+@as_root
 @pytest.mark.parametrize("blocks", [False, True])
 def test_only_switches_that_become_waits_count_as_cut(work, blocks):
     """Each yield is a switch that is no wait, under a stack that only its copy is too small for."""
-    if os.geteuid():
-        pytest.skip("needs root")
     (work / "deep.c").write_text(
         """
         #include <sched.h>

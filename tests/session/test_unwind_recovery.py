@@ -1,7 +1,6 @@
 """Code without unwind rules gets its true callers or a mark, and never a frame of an old call."""
 
 import collections
-import os
 import platform
 import re
 from pathlib import Path
@@ -12,7 +11,7 @@ from support.arm64 import JIT_CODE, record_on_arm64
 from support.exports import FORMATS, exported_stacks
 from support.flames import read_picture
 from support.stacks import RECORD, RINGS, is_honest, stacks
-from support.tools import BUILD, TESTS, need, need_library
+from support.tools import BUILD, TESTS, as_root, need, need_library
 
 MARKS = {"[gap]", "[cut]"}
 LINKED = "asm_leaf asm_saves asm_aligns asm_calls asm_jumps_back asm_wrong_rules asm_stale".split()
@@ -284,11 +283,10 @@ def test_a_chain_of_frame_pointers_that_ends_at_such_a_rule_is_noted(work):
     assert re.search(r"(9\d|100)% of the samples have a stack that ends in code without", notes)
 
 
+@as_root
 @pytest.mark.parametrize("mode", ["dwarf", "auto"])
 def test_a_stack_is_cut_while_execve_has_no_user_stack_to_copy(work, mode):
     work.need_perf_events()
-    if os.geteuid():
-        pytest.skip("needs root")
     faults = "-e", "page-faults:k", "-c1", *RINGS, "--call-graph", mode
     work.perk("record", *faults, "env", "env", "true")
     in_exec = [stack for stack in names(work.perk, "perf.data") if "load_elf_binary" in stack]
