@@ -5,7 +5,9 @@
  *
  * With -DLIBRARY=NAME, this is such a library.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>

@@ -17,14 +17,16 @@ __attribute__((noinline)) static void spin(void)
 
 __attribute__((noinline)) static void *member(void *unused)
 {
-    volatile char padding[1024 * depth + 1];
+    size_t size = 1024 * (size_t)depth + 1;
+    volatile char *padding = __builtin_alloca(size);
 
     /* The kernel's copy ends at the first page that is not there. */
-    for (size_t i = 0; i < sizeof(padding); i++)
+    for (size_t i = 0; i < size; i++)
         padding[i] = 0;
     pthread_barrier_wait(&all_started);
     spin();
-    return padding[0] ? NULL : unused;
+    padding[0] = 1;
+    return unused;
 }
 
 int main(int argc, char **argv)

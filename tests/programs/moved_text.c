@@ -2,7 +2,9 @@
  * Copies 2 MiB of its own code to anonymous memory and puts that in the code's place, as loaders
  * for huge pages do. Then it spins there. It can be built as a program or as a library.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -8,7 +8,9 @@
  *   memfd       from a file in memory that stays open
  *   inside      LIBRARY is FILE:PAGE:ENTRY, and two pages of FILE are mapped from PAGE on
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -3,6 +3,9 @@
 #define ROUNDS 300000
 #endif
 
+void HOT(void);
+void run(void);
+
 __attribute__((noinline, visibility("protected"))) void HOT(void)
 {
     for (volatile int i = 0; i < ROUNDS; i++)

@@ -5,7 +5,9 @@
  *     probe_family          in threads, children and grandchildren
  *     probe_family wait     starts threads all the while, and does the same after a line of input
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -20,6 +22,9 @@ enum {
 
 static pthread_barrier_t start;
 static atomic_bool has_started;
+
+void called(void);
+void recurses(int depth);
 
 __attribute__((noinline)) void called(void)
 {

@@ -11,7 +11,9 @@
  *   rest                     sleeps through some of a recorder's rounds
  *   exec, fork               leave the other steps to a new program, or to a child
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,9 @@
  * Runs two commands, which "--" parts, under the same pid. In between it prints "ended" and waits
  * for a line. It needs root.
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -22,7 +24,7 @@ static pid_t run(char **words, pid_t wanted)
     }
     pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
     if (pid == 0) {
-        execv(words[0], words);
+        execv(words[0] ?: "", words);
         _exit(1);
     }
     return pid < 0 ? pid : waitpid(pid, NULL, 0);

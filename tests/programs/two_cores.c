@@ -1,5 +1,7 @@
 /* Spins for 30 ms on CPU 0, and then for 90 ms on CPU 1. */
-#define _GNU_SOURCE /* NOLINT */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <sched.h>
 #include <time.h>
 
