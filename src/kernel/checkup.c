@@ -103,6 +103,7 @@ static const struct ability abilities[] = {
     {"record tracepoints with their fields", {"sched:sched_switch:k", PERF_SAMPLE_RAW}},
     {"set breakpoints (mem:)", .check = check_breakpoints},
     {"set uprobes", .check = check_uprobes},
+    {"set kprobes", {"kprobe:ksys_sync:k"}},
     {"trace with Intel PT",
      {"intel_pt//u"},
      "That needs an Intel CPU from Broadwell on, and few virtual machines pass it on."},

@@ -6,7 +6,9 @@
 #include "kernel/event_modifiers.h"
 #include "kernel/event_terms.h"
 #include "kernel/generic_events.h"
+#include "kernel/kprobes.h"
 #include "kernel/pmu.h"
+#include "kernel/probe_group.h"
 #include "kernel/pt_defaults.h"
 #include "kernel/tracepoints.h"
 #include "kernel/uprobes.h"
@@ -221,17 +223,40 @@ static int add_breakpoint(struct event_specs *specs, const struct written_event 
     return finish(spec, written, rest);
 }
 
+/* `rest` follows the place. */
+static int add_probe_event(struct event_specs *specs, const struct written_event *written,
+                           const char *pmu, const char *option, const char *rest)
+{
+    struct event_spec *spec;
+
+    TRY(event_specs_add(specs, written->whole, &spec));
+    int result = pmu_claim(pmu, spec);
+    if (result == -ENODEV)
+        return failure(ENODEV, "this kernel has no %ss; use one built with %s", pmu, option);
+    TRY(result);
+    TRY(finish(spec, written, rest));
+    if (spec->attr.config & ~(uint64_t)RETPROBE || spec->attr.config1 || spec->attr.config2)
+        return failure(EINVAL, "the name of a %s says where it is; leave its config alone", pmu);
+    return 0;
+}
+
 static int add_uprobe(struct event_specs *specs, const struct written_event *written,
                       const char *text, bool on_return)
 {
     CLEANUP(uprobe_place_release) struct uprobe_place place = {0};
-    struct event_spec *spec;
 
     TRY(uprobe_place_parse(text, on_return, &place));
-    TRY(event_specs_add(specs, written->whole, &spec));
-    TRY(pmu_claim("uprobe", spec));
-    TRY(finish(spec, written, text + uprobe_place_length(text)));
+    TRY(add_probe_event(specs, written, "uprobe", "CONFIG_UPROBE_EVENTS",
+                        text + uprobe_place_length(text)));
     return uprobe_add(specs, &place);
+}
+
+static int add_kprobe(struct event_specs *specs, const struct written_event *written,
+                      const char *text, bool on_return)
+{
+    TRY(add_probe_event(specs, written, "kprobe", "CONFIG_KPROBE_EVENTS",
+                        text + kprobe_place_length(text)));
+    return kprobe_add(specs, text, on_return);
 }
 
 /* A tracepoint, or a vendor's event and mask: whichever the second word makes likelier goes first.
@@ -269,6 +294,8 @@ int event_lookup(struct event_specs *specs, const struct written_event *written)
         return add_breakpoint(specs, written, rest + 1);
     if (*rest && (!strcmp(name, "uprobe") || !strcmp(name, "uretprobe")))
         return add_uprobe(specs, written, rest + 1, !strcmp(name, "uretprobe"));
+    if (*rest && (!strcmp(name, "kprobe") || !strcmp(name, "kretprobe")))
+        return add_kprobe(specs, written, rest + 1, !strcmp(name, "kretprobe"));
     bool has_second_name = *rest && !looks_like_modifiers(rest + 1);
     /* The system of a tracepoint may be named like a PMU, as power and msr are. */
     for (size_t i = 0; i < (has_second_name ? 1 : COUNT_OF(adders)); i++) {

@@ -71,9 +71,10 @@ struct event_spec {
     bool is_snapshot; /* a level, not a running total */
 
     char *filter;            /* for PERF_EVENT_IOC_SET_FILTER */
-    char *probe_path;        /* a uprobe's file, to which attr.uprobe_path points */
+    char *probe_path;        /* a uprobe's file or a kprobe's function, to which the attr points */
     char *tracepoint;        /* SYSTEM:NAME, whatever the event is called */
-    VEC(uint64_t) probe_ids; /* the tracepoints that are opened for a uprobe, one for each site */
+    VEC(uint64_t) probe_ids; /* the tracepoints that are opened for a probe, one for each site */
+    bool is_kprobe;
     struct event_terms terms;
 };
 
@@ -83,7 +84,7 @@ struct event_specs {
     size_t latest; /* where the events of the latest event_specs_parse() start */
     uint32_t written_count;
     bool unwinds_stacks;        /* set before parsing: probes are to leave return addresses alone */
-    struct probe_group *probes; /* NULL until there is a uprobe */
+    struct probe_group *probes; /* NULL until there is a probe */
 };
 
 /* Appends the events of a comma-separated list; none if it fails. */

@@ -162,7 +162,7 @@ static int open_group(struct probe_group *group)
         return -ENOMEM;
     group->fd = open_definitions(root);
     if (group->fd < 0 && errno == ENOENT)
-        return failure(ENOTSUP, "probes need Linux 5.0 or later, built with CONFIG_UPROBE_EVENTS");
+        return failure(ENOTSUP, "probes need Linux 5.0 or later, built with CONFIG_DYNAMIC_EVENTS");
     if (group->fd < 0)
         return failure_errno("cannot add a probe to %s/dynamic_events", root);
     if (getrandom(&group->id, sizeof(group->id), 0) < 0)
@@ -175,8 +175,11 @@ static int open_group(struct probe_group *group)
     return 0;
 }
 
-int probe_group_new(struct probe_group **group)
+int probe_group_open(struct event_specs *specs)
 {
+    if (specs->probes)
+        return 0;
+
     AUTO(probe_group) struct probe_group *made = mem_new(struct probe_group);
     if (!made)
         return -ENOMEM;
@@ -185,7 +188,7 @@ int probe_group_new(struct probe_group **group)
     TRY(explain_lack_of_access(open_group(made)));
     TRY(remove_abandoned_groups(made));
     TRY(start_guard(made));
-    *group = TAKE(made);
+    specs->probes = TAKE(made);
     return 0;
 }
 
@@ -218,20 +221,23 @@ int probe_open_idle(uint64_t id, pid_t pid)
     return perk_real_hooks()->perf_event_open(NULL, &attr, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-int probe_group_add(struct probe_group *group, bool on_return, const char *definition, uint64_t *id)
+int probe_add(struct event_specs *specs, const char *kind, const char *definition)
 {
+    struct probe_group *group = specs->probes;
+    uint64_t id;
     AUTO_FREE char *name = mem_printf(GROUP_FORMAT ":p%u", group->id, group->count);
-    AUTO_FREE char *line = mem_printf("%c:" GROUP_FORMAT "/p%u %s\n", on_return ? 'r' : 'p',
-                                      group->id, group->count, definition);
+    AUTO_FREE char *line =
+        mem_printf("%s:" GROUP_FORMAT "/p%u %s\n", kind, group->id, group->count, definition);
 
     TRY(name && line ? vec_reserve(&group->anchors, 1) : -ENOMEM);
     if (write(group->fd, line, strlen(line)) < 0)
         return failure_errno("the kernel refuses the probe '%.300s'", definition);
     group->count++;
-    TRY(tracepoint_read_id(group->root, name, id));
+    TRY(tracepoint_read_id(group->root, name, &id));
+    TRY(vec_push(&vec_last(&specs->list)->probe_ids, id));
 
     /* Closing a probe's last event takes tens of milliseconds. With this one, that happens once. */
-    int anchor = probe_open_idle(*id, group->guard);
+    int anchor = probe_open_idle(id, group->guard);
     if (anchor >= 0)
         group->anchors.items[group->anchors.count++] = anchor;
     return 0;

@@ -7,26 +7,28 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "kernel/event_syntax.h"
 
 #include <sys/types.h>
 
-struct probe_group;
+enum {
+    RETPROBE = 1 /* in the config of the kprobe and uprobe PMUs */
+};
 
-MUST_CHECK int probe_group_new(struct probe_group **group);
+/* Gives `specs` a group, unless they have one. */
+MUST_CHECK int probe_group_open(struct event_specs *specs);
 
 /* Close its events first. A probe that is still in use goes once it no longer is. */
 void probe_group_free(struct probe_group *group);
 
 /*
- * Adds a probe, and yields the id of its tracepoint. `definition` is what follows the name in the
- * kernel's syntax, such as "/bin/bash:0x4245c0" or "vfs_read size=$arg3".
+ * Adds a probe to the `probe_ids` of the last of `specs`. In the kernel's syntax, `kind` comes
+ * before the name, as "p" and "r" do, and `definition` after it, as "/bin/bash:0x4245c0" does.
  *
  * Each place is a tracepoint of its own. The kernel lets several share one, but then frees them
  * when asked to, even while they are in use.
  */
-MUST_CHECK int probe_group_add(struct probe_group *group, bool on_return, const char *definition,
-                               uint64_t *id);
+MUST_CHECK int probe_add(struct event_specs *specs, const char *kind, const char *definition);
 
 /* Returns a disabled event of such a tracepoint, past any hooks. Sets no message. */
 MUST_CHECK int probe_open_idle(uint64_t id, pid_t pid);

@@ -47,7 +47,7 @@ static int pin_everywhere(struct uprobe_pins *pins, const struct event_spec *spe
 
 int uprobe_pins_add(struct uprobe_pins *pins, const struct event_spec *spec, pid_t tid)
 {
-    if (!spec->probe_ids.count || !spec->attr.inherit || tid == -1)
+    if (!spec->probe_ids.count || spec->is_kprobe || !spec->attr.inherit || tid == -1)
         return 0;
 
     int result = pin_thread(pins, tid);

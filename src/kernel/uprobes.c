@@ -16,8 +16,7 @@
 #endif
 
 enum {
-    KERNEL_ENOTSUPP = 524,
-    RETPROBE = 1, /* in the PMU's config */
+    KERNEL_ENOTSUPP = 524
 };
 
 /* Go's "net/http.Get" has a full stop before anything that terms or modifiers could hold. */
@@ -160,20 +159,16 @@ static int add_probes(struct event_specs *specs, const struct probe_sites *sites
     AUTO_CLOSE int fd = open_regular_file(spec->probe_path);
 
     TRY(fd);
-    if (!specs->probes)
-        TRY(probe_group_new(&specs->probes));
+    TRY(probe_group_open(specs));
     vec_each(offset, &sites->offsets) {
         AUTO_FREE char *definition = is_one_word(spec->probe_path)
                                          ? mem_printf("%s:0x%" PRIx64, spec->probe_path, *offset)
                                          : mem_printf("/proc/self/fd/%d:0x%" PRIx64, fd, *offset);
-        uint64_t id;
 
-        TRY(definition ? probe_group_add(specs->probes, sites->hooks_return, definition, &id)
-                       : -ENOMEM);
-        TRY(vec_push(&spec->probe_ids, id));
+        TRY(definition ? probe_add(specs, sites->hooks_return ? "r" : "p", definition) : -ENOMEM);
         /* The kernel reads an instruction once, in the mode of the first process that has it. */
         if (is_native)
-            TRY(check_instruction(fd, *offset, id));
+            TRY(check_instruction(fd, *offset, *vec_last(&spec->probe_ids)));
     }
     return 0;
 }
@@ -184,8 +179,6 @@ int uprobe_add(struct event_specs *specs, const struct uprobe_place *place)
     CLEANUP(probe_sites_release) struct probe_sites sites = {.shuns_hook = specs->unwinds_stacks};
     struct event_spec *spec = vec_last(&specs->list);
 
-    if (spec->attr.config & ~(uint64_t)RETPROBE || spec->attr.config1 || spec->attr.config2)
-        return failure(EINVAL, "the name of a uprobe says where it is; leave its config alone");
     TRY(find_sites(place, spec->attr.config, &function, &sites));
     TRY(event_spec_set(&spec->probe_path, place->path));
     spec->attr.config = sites.hooks_return ? RETPROBE : 0;

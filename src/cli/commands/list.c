@@ -33,6 +33,8 @@ static const struct form forms[] = {
     {"rNNN", "Raw hardware event descriptor"},
     {"cpu/t1=v1[,t2=v2,t3 ...]/modifier", "Raw hardware event descriptor"},
     {"mem:<addr>[/len][:access]", "Hardware breakpoint"},
+    {"kprobe:[<module>:]<function>[+offset]", "Kernel probe"},
+    {"kretprobe:[<module>:]<function>", "Kernel probe"},
     {"uprobe:<path>:<function>[+offset]", "User-space probe"},
     {"uretprobe:<path>:<function>", "User-space probe"},
 };

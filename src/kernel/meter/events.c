@@ -178,6 +178,6 @@ int perk_meter_set_attr(struct perk_meter *meter, size_t event, const struct per
     TRY(check_index(meter, event));
     struct event_spec *spec = &meter->specs.list.items[event];
     if (spec->probe_path && attr->size >= PERF_ATTR_SIZE_VER1 && is_elsewhere(attr, &spec->attr))
-        return failure(EINVAL, "the name of a uprobe says where it is; leave its config alone");
+        return failure(EINVAL, "the name of a probe says where it is; leave its config alone");
     return attr_import(spec, attr);
 }

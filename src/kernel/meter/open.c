@@ -149,10 +149,10 @@ static int open_on_threads(struct perk_meter *meter, const struct perk_target *w
     return has_any ? 0 : failure(ESRCH, "process %d has exited", wanted->process);
 }
 
-static bool inherits(const struct perk_meter *meter, bool only_uprobes)
+static bool inherits(const struct perk_meter *meter, bool only_probes)
 {
     vec_each(spec, &meter->specs.list) {
-        if (spec->attr.inherit && (spec->probe_path || !only_uprobes))
+        if (spec->attr.inherit && (spec->probe_path || !only_probes))
             return true;
     }
     return false;
@@ -181,7 +181,7 @@ static int open_on_target(struct perk_meter *meter, const struct perk_target *wa
             TRY(needs_retry = attaching_needs_retry(&attaching, &target, &options));
     } while (needs_retry);
     if (attaching.missed && inherits(meter, true))
-        return failure(EAGAIN, "process %d kept starting threads, so a uprobe would miss calls",
+        return failure(EAGAIN, "process %d kept starting threads, so a probe would miss calls",
                        wanted->process);
     meter->opener = pthread_self();
     return index_counters(meter, &target, &where.cpus);
