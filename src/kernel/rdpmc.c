@@ -17,18 +17,45 @@ static uint64_t read_cycles(void)
     __asm__ volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
     return (uint64_t)high << 32 | low;
 }
+#define HAS_RDPMC
+#elif defined(__aarch64__)
+/*
+ * A register's name is part of the instruction, and the kernel does not keep a task's PMSELR. So
+ * this tries 31 event counters, then those of cycles and of instructions.
+ */
+static uint64_t read_counter(uint32_t number)
+{
+    uint64_t value;
+    __asm__ volatile(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,"
+                     "26,27,28,29,30\n"
+                     "cmp %w1, \\n; b.ne 1f; mrs %0, pmevcntr\\n\\()_el0; b 2f; 1:\n"
+                     ".endr\n"
+                     "cmp %w1, 31; b.ne 1f; mrs %0, pmccntr_el0; b 2f\n"
+                     "1: mrs %0, s3_3_c9_c4_0; 2:"
+                     : "=r"(value)
+                     : "r"(number)
+                     : "cc", "memory");
+    return value;
+}
+
+static uint64_t read_cycles(void)
+{
+    uint64_t value;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(value) : : "memory");
+    return value;
+}
+#define HAS_RDPMC
+#endif
 
 const struct rdpmc_cpu *rdpmc_this_cpu(void)
 {
-    static const struct rdpmc_cpu x86 = {read_counter, read_cycles};
-    return &x86;
-}
+#ifdef HAS_RDPMC
+    static const struct rdpmc_cpu own = {read_counter, read_cycles};
+    return &own;
 #else
-const struct rdpmc_cpu *rdpmc_this_cpu(void)
-{
     return NULL;
-}
 #endif
+}
 
 /* Since the kernel last wrote the page. In two parts, as the whole product would overflow. */
 static uint64_t time_passed(const volatile struct perf_event_mmap_page *page, uint64_t cycles)

@@ -1,4 +1,5 @@
 /* The calls that act on one counter. */
+#include "base/file.h"
 #include "kernel/hooks.h"
 #include "kernel/meter/state.h"
 #include "kernel/rdpmc.h"
@@ -70,23 +71,32 @@ int perk_counter_read(struct perk_counter *counter, struct perk_count *count)
     return 0;
 }
 
+/* arm64 sets the page's bit even so, and then never names a counter. */
+static bool is_user_access_off(void)
+{
+    char line[8];
+    return file_read_line("/proc/sys/kernel/perf_user_access", line, sizeof(line)) == 0 &&
+           *line == '0';
+}
+
 int perk_counter_use_rdpmc(struct perk_counter *counter)
 {
     if (counter->rdpmc.control)
         return 0;
     if (!rdpmc_this_cpu())
-        return failure(EOPNOTSUPP, "only x86 can read a counter without a system call");
+        return failure(EOPNOTSUPP, "only x86 and arm64 can read a counter without a system call");
     if (counter->thread != 0 || counter->event->attr.inherit || counter->has_output)
         return failure(EOPNOTSUPP,
                        "rdpmc needs an event of this thread, without inherit or a ring");
 
     TRY(checked(counter, ring_map(&counter->rdpmc, counter->fd, 0), "map"));
-    if (counter->rdpmc.control->cap_user_rdpmc)
+    if (counter->rdpmc.control->cap_user_rdpmc && !is_user_access_off())
         return 0;
     ring_unmap(&counter->rdpmc);
     return failure(EOPNOTSUPP,
                    "the kernel does not allow rdpmc for event '%s': it is not a hardware event, or "
-                   "/sys/bus/event_source/devices/cpu/rdpmc is 0",
+                   "/sys/bus/event_source/devices/cpu/rdpmc is 0, or on arm64 it lacks the term "
+                   "config1=2 or kernel.perf_user_access is 0",
                    name_of(counter));
 }
 
