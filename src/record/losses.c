@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 int losses_encode(struct losses *losses, const struct counters *counters,
-                  const struct header *header, struct text *records)
+                  const struct event_specs *specs, const struct header *header,
+                  struct text *records)
 {
     vec_each(counter, &counters->list) {
         const struct event *event =
@@ -14,7 +15,8 @@ int losses_encode(struct losses *losses, const struct counters *counters,
         uint64_t written = map_get(&losses->written, counter->id);
         uint64_t lost = 0;
 
-        if (event && event->attr.read_format & PERF_FORMAT_LOST)
+        /* A stand-in may have settled for less than its event, and then ends with its id. */
+        if (event && specs->list.items[counter->event].attr.read_format & PERF_FORMAT_LOST)
             TRY(counter_read_lost(counter, &lost));
         if (lost <= written)
             continue;

@@ -15,7 +15,8 @@ struct losses {
  * with its next record, so the last loss shows only here.
  */
 MUST_CHECK int losses_encode(struct losses *losses, const struct counters *counters,
-                             const struct header *header, struct text *records);
+                             const struct event_specs *specs, const struct header *header,
+                             struct text *records);
 void losses_release(struct losses *losses);
 
 void losses_report(const struct tally *tally, const struct buffers *buffers,

@@ -28,7 +28,8 @@ int recorder_gather(struct recorder *recorder)
         TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
     TRY(drain_fully(recorder));
     TRY(watcher_attach(recorder->watcher));
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &losses));
+    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->specs, &recorder->header,
+                      &losses));
     return last_stage->add(last_stage, losses.bytes, losses.size);
 }
 
