@@ -1,9 +1,12 @@
 #include "kernel/target.h"
 
+#include "kernel/hooks.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <mntent.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/vfs.h>
 
@@ -34,6 +37,18 @@ static bool is_cgroup_folder(const char *name)
            (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
 }
 
+/* The kernel then gives the same error as for an event that does not exist. */
+static bool lacks_controller(int folder)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .size = PERF_ATTR_SIZE_VER0,
+                                   .config = PERF_COUNT_SW_DUMMY,
+                                   .disabled = 1};
+    AUTO_CLOSE int fd = perk_real_hooks()->perf_event_open(
+        NULL, &attr, folder, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC);
+    return fd == -ENOENT;
+}
+
 int target_open_cgroup(const char *name)
 {
     char mount[PATH_MAX] = "";
@@ -43,6 +58,14 @@ int target_open_cgroup(const char *name)
     AUTO_FREE char *path = mem_printf("%s/%s", mount, name + (*name == '/'));
     if (!path)
         return -ENOMEM;
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? failure_errno("cannot open cgroup '%s' at %s", name, path) : fd;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return failure_errno("cannot open cgroup '%s' at %s", name, path);
+    if (lacks_controller(fd))
+        return failure(ENOTSUP,
+                       "the cgroup at %s lacks the perf_event controller\nName one of the "
+                       "hierarchy that has it. That of version 2 gets it once any controller is "
+                       "enabled, as by writing +pids to cgroup.subtree_control at its root.",
+                       path);
+    return take_fd(&fd);
 }
