@@ -4,7 +4,6 @@
 #include "record/attach.h"
 #include "record/describe/bpf_programs.h"
 #include "record/describe/describe.h"
-#include "record/describe/kernel_maps.h"
 #include "record/recorder_state.h"
 #include "record/sampling.h"
 #include "record/side_band_event.h"
@@ -22,6 +21,7 @@ void recorder_release(struct recorder *recorder)
         watcher_free(recorder->watcher);
     remapper_release(&recorder->remapper);
     drop_watch_release(&recorder->drop_watch);
+    cpu_watch_release(&recorder->cpu_watch);
     control_release(&recorder->control);
     triggers_release(&recorder->triggers);
     destination_release(&recorder->destination);
@@ -52,6 +52,7 @@ static int open_events(struct recorder *recorder, char *const *command)
         setsid();
     if (!recorder->is_embedded)
         recorder->priority = priority_raise();
+    TRY(cpu_watch_start(&recorder->cpu_watch));
     TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
                     recorder->workload.pid, &recorder->policy));
     return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
@@ -90,7 +91,8 @@ static int add_initial_state(struct recorder *recorder)
     AUTO_TEXT struct text records = {0};
 
     if (samples_kernel(&recorder->header)) {
-        TRY(kernel_maps_encode(&records, event, "", recorder->options->notifier));
+        TRY(kernel_maps_encode(&recorder->remapper.kernel, &records, event, "",
+                               recorder->options->notifier));
         if (!recorder->options->no_earlier_bpf)
             bpf_programs_encode(&records, event);
     }
@@ -287,6 +289,15 @@ static int drain_until_stopped(struct recorder *recorder)
     return counters_disable(&recorder->counters);
 }
 
+int recorder_report_omissions(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+
+    TRY(cpu_watch_report(&recorder->cpu_watch, &options->target, &recorder->target,
+                         options->notifier));
+    return drop_watch_report(&recorder->drop_watch, options->notifier);
+}
+
 static int finish(struct recorder *recorder)
 {
     struct tally *tally = &recorder->destination.total;
@@ -309,7 +320,7 @@ static int finish(struct recorder *recorder)
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
     losses_report(tally, &recorder->buffers, recorder->options->notifier);
-    return drop_watch_report(&recorder->drop_watch, recorder->options->notifier);
+    return recorder_report_omissions(recorder);
 }
 
 static int record(struct recorder *recorder)

@@ -1,6 +1,7 @@
 /* The parts of a recorder, for the loops that drive one: the command's and the library's. */
 #pragma once
 
+#include "kernel/cpu_watch.h"
 #include "record/drop_watch.h"
 #include "record/flight/control.h"
 #include "record/flight/triggers.h"
@@ -35,6 +36,7 @@ struct recorder {
     struct pump *pump; /* or NULL */
     struct remapper remapper;
     struct drop_watch drop_watch;
+    struct cpu_watch cpu_watch;
     struct aux_areas aux_areas;
     struct losses losses;
     struct header header; /* of what reaches the destination */
@@ -66,6 +68,9 @@ MUST_CHECK int recorder_prepare_live(struct recorder *recorder, char *const *com
 
 /* Describes what is there already, and enables the events that wait for no exec. */
 MUST_CHECK int recorder_begin(struct recorder *recorder);
+
+/* At the end, says what the kernel did not measure. */
+MUST_CHECK int recorder_report_omissions(struct recorder *recorder);
 
 /* Whether a signal has come, or what is measured has ended. */
 bool recorder_should_stop(struct recorder *recorder);

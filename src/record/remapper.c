@@ -136,10 +136,22 @@ static int describe_again(struct remapper *remapper)
     return pass_on_at(remapper, &records, MAX(remapper->latest_time, remapper->gap_start) + 1);
 }
 
+/* They came during this round, and may have the addresses of modules that were there before. */
+static int add_new_modules(struct remapper *remapper)
+{
+    AUTO_TEXT struct text records = {0};
+
+    TRY(kernel_maps_encode_new(&remapper->kernel, &records, remapper->header->events.items[0]));
+    TRY(pass_on_at(remapper, &records, remapper->round_start + 1));
+    remapper->round_start = remapper->latest_time;
+    return 0;
+}
+
 static int end_round(struct stage *stage)
 {
     struct remapper *remapper = remapper_of(stage);
 
+    TRY(add_new_modules(remapper));
     if (remapper->gap_start)
         TRY(void_mappings(remapper));
     if (remapper->gap_start || remapper->has_strangers)
@@ -170,4 +182,5 @@ void remapper_release(struct remapper *remapper)
 {
     map_release(&remapper->processes);
     vec_release(&remapper->exits);
+    kernel_maps_release(&remapper->kernel);
 }

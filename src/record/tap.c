@@ -154,7 +154,8 @@ static int catch_up(struct tap *tap, uint64_t *lost)
 
     for (int i = 0; i < ROUNDS_HELD_BACK; i++)
         TRY(recorder_drain_rings(recorder));
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->header, &records));
+    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->specs, &recorder->header,
+                      &records));
     *lost = MAX(tap->lost, recorder->losses.total);
     return 0;
 }
@@ -178,7 +179,7 @@ int tap_stop(struct tap *tap, struct tap_end *end)
         pthread_join(tap->thread, NULL);
         tap->has_thread = false;
         if (tap->result == 0)
-            result = drop_watch_report(&recorder->drop_watch, recorder->options->notifier);
+            result = recorder_report_omissions(recorder);
     }
     if (recorder->workload.pid && recorder->workload.gate < 0)
         workload_end(&recorder->workload, recorder->signal_fd,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "kernel/attaching.h"
+#include "kernel/cpu_watch.h"
 #include "record/workload.h"
 #include "stat/counting.h"
 #include "stat/exec_watch.h"
@@ -224,7 +225,10 @@ static int measure(struct run *run)
 {
     struct runner *runner = run->runner;
     const struct stat_options *options = runner->options;
+    CLEANUP(cpu_watch_release) struct cpu_watch cpus = {0};
 
+    if (runner->counts.target.cpus.numbers.count) /* a task's counters follow it anywhere */
+        TRY(cpu_watch_start(&cpus));
     if (*runner->command)
         TRY(workload_prepare(&run->workload, runner->command));
     if (runner->archive.output.is_stdout)
@@ -242,7 +246,8 @@ static int measure(struct run *run)
         wait_until(run, now() + options->delay);
         TRY(start_counting(run));
     }
-    return watch(run);
+    TRY(watch(run));
+    return cpu_watch_report(&cpus, &options->target, &runner->counts.target, &runner->warner);
 }
 
 int run_once(struct runner *runner)

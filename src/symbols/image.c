@@ -147,6 +147,33 @@ static const char *root_of(const struct search *search)
     return search->options->symfs ?: "";
 }
 
+/* The file snd-hda.ko.xz is that of [snd_hda]. */
+static bool is_file_of(const char *name, const char *module)
+{
+    for (module++; *module && *module == (*name == '-' ? '_' : *name); module++)
+        name++;
+    return *module == ']' && starts_with(name, ".ko");
+}
+
+/* Every file below a folder, or only those of a module. */
+static void search_tree(struct search *search, const char *folder, const char *module)
+{
+    if (is_over(search))
+        return;
+
+    char *roots[] = {(char *)folder, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    if (!tree) {
+        search->result = errno == ENOMEM ? out_of_memory() : search->result;
+        return;
+    }
+    for (FTSENT *entry; !search->found->elf && (entry = fts_read(tree));) {
+        if (!module || is_file_of(entry->fts_name, module))
+            search_try(search, "%s", entry->fts_path);
+    }
+    fts_close(tree);
+}
+
 /* By the names that a build-id gives, then by the file's own, then every file for its build-id. */
 static void search_symbol_dir(struct search *search, const char *path)
 {
@@ -162,18 +189,8 @@ static void search_symbol_dir(struct search *search, const char *path)
     if (search->wants_debug)
         search_try(search, "%s/%s.debug", folder, slash ? slash + 1 : path);
     search_try(search, "%s/%s", folder, slash ? slash + 1 : path);
-    if (search->found->elf || !search->build_id.size)
-        return;
-
-    char *roots[] = {(char *)folder, NULL};
-    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-    if (!tree) {
-        search->result = errno == ENOMEM ? out_of_memory() : search->result;
-        return;
-    }
-    for (FTSENT *entry; !search->found->elf && (entry = fts_read(tree));)
-        search_try(search, "%s", entry->fts_path);
-    fts_close(tree);
+    if (search->build_id.size)
+        search_tree(search, folder, NULL);
 }
 
 static void search_servers(struct search *search)
@@ -416,6 +433,10 @@ static int open_kernel_file(struct binary *binary, struct image *image)
         search_try(&search, "%s" DEBUG_ROOT "/boot/vmlinux-%s", root, release);
         search_try(&search, "%s" DEBUG_ROOT "/lib/modules/%s/vmlinux", root, release);
         search_try(&search, "%s/lib/modules/%s/build/vmlinux", root, release);
+    } else if (*release) {
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof(folder), "%s/lib/modules/%s", root, release);
+        search_tree(&search, folder, spec->short_name);
     }
     search_perf_cache(&search, "elf");
     search_servers(&search);

@@ -22,10 +22,6 @@ struct kernel_map {
     struct build_id build_id; /* of a module; the header has the kernel's */
 };
 
-struct kernel_maps {
-    VEC(struct kernel_map) list;
-};
-
 static FILE *open_in(const char *folder, const char *name)
 {
     char path[PATH_MAX];
@@ -122,15 +118,50 @@ static void encode_map(struct text *out, const struct event *event, const struct
         memcpy(out->bytes + start + offsetof(struct record, misc), &misc, sizeof(misc));
 }
 
-static void release_maps(struct kernel_maps *maps)
+void kernel_maps_release(struct kernel_maps *maps)
 {
     vec_release(&maps->list);
 }
 
-int kernel_maps_encode(struct text *out, const struct event *event, const char *root,
-                       const struct notifier *notifier)
+static bool has_map(const struct kernel_maps *maps, const struct kernel_map *map)
 {
-    CLEANUP(release_maps) struct kernel_maps maps = {0};
+    vec_each(known, &maps->list) {
+        if (known->start == map->start && !strcmp(known->name, map->name) &&
+            !memcmp(&known->build_id, &map->build_id, sizeof(map->build_id)))
+            return true;
+    }
+    return false;
+}
+
+/* Empty if it cannot be read. */
+static int read_change_count(struct kernel_maps *maps)
+{
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%s/sys/kernel/uevent_seqnum", maps->root);
+    int result = file_read_line(path, maps->change_count, sizeof(maps->change_count));
+    return result == -ENOMEM ? result : 0;
+}
+
+/* Completes `now` with the modules, and makes it the known list. */
+static int encode_changes(struct kernel_maps *known, struct kernel_maps *now, struct text *out,
+                          const struct event *event)
+{
+    TRY(add_modules(now->root, event->attr.build_id, now));
+    vec_each(map, &now->list) {
+        if (!has_map(known, map))
+            encode_map(out, event, map, size_before_next(now, map));
+    }
+    kernel_maps_release(known);
+    *known = *now;
+    *now = (struct kernel_maps){0};
+    return text_status(out);
+}
+
+int kernel_maps_encode(struct kernel_maps *maps, struct text *out, const struct event *event,
+                       const char *root, const struct notifier *notifier)
+{
+    CLEANUP(kernel_maps_release) struct kernel_maps now = {.root = root};
     struct kernel_map kernel = {0};
     bool is_found;
 
@@ -140,9 +171,20 @@ int kernel_maps_encode(struct text *out, const struct event *event, const char *
                          "addresses; run as root, or run 'sudo sysctl kernel.kptr_restrict=0'");
         return 0;
     }
-    TRY(vec_push(&maps.list, kernel));
-    TRY(add_modules(root, event->attr.build_id, &maps));
-    vec_each(map, &maps.list)
-        encode_map(out, event, map, size_before_next(&maps, map));
-    return text_status(out);
+    TRY(vec_push(&now.list, kernel));
+    TRY(read_change_count(&now));
+    return encode_changes(maps, &now, out, event);
+}
+
+int kernel_maps_encode_new(struct kernel_maps *maps, struct text *out, const struct event *event)
+{
+    CLEANUP(kernel_maps_release) struct kernel_maps now = {.root = maps->root};
+
+    if (!maps->list.count)
+        return 0;
+    TRY(read_change_count(&now));
+    if (!strcmp(now.change_count, maps->change_count))
+        return 0;
+    TRY(vec_push(&now.list, maps->list.items[0]));
+    return encode_changes(maps, &now, out, event);
 }
