@@ -5,6 +5,7 @@
 #   make test          run the tests; TESTS=REGEX picks some
 #   make test-minimal  test a build without the optional libraries
 #   make test-arm64    cross-build for arm64, and run the tests that read files under qemu-user
+#   make test-kernels  boot Debian's kernels under QEMU and test in them; GUESTS=REGEX picks some
 #   make bench         race stock perf; BENCH=--help lists the options
 #   make lint          check format, static analysis, types and layering
 #   make fuzz          run the fuzz targets; TARGET=NAME picks one, TIME=SECONDS is for each
@@ -30,7 +31,7 @@ AS_USER = $(if $(filter 0:$(SUDO_UID),$(shell id -u):$(shell stat -c %u .)),sudo
 # An emulator has no perf_event_open, so it runs the tests of what reads and writes files.
 READING_TESTS = ^(base|format|pt|session|symbols|views|compatibility_stored|cli_inputs)_
 
-.PHONY: all demo test test-minimal test-arm64 bench lint fuzz install package clean
+.PHONY: all demo test test-minimal test-arm64 test-kernels bench lint fuzz install package clean
 .NOTPARALLEL:
 
 all:
@@ -56,6 +57,18 @@ test-arm64:
 	@scripts/make-sysroot arm64 build-arm64/sysroot
 	@$(MAKE) -s test BUILD=build-arm64 TESTS='$(or $(TESTS),$(READING_TESTS))' \
 		OPTIONS='-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake $(OPTIONS)'
+
+# The arm64 guests run the cross build. Both builds keep the options that they last had.
+test-kernels:
+	@scripts/install-packages build test arm64 kernels
+	@scripts/unpack-guests $(BUILD)/guests
+	@scripts/make-sysroot arm64 build-arm64/sysroot
+	@$(CONFIGURE) -B $(BUILD) -DPERK_BUILD_TESTS=ON >/dev/null
+	@$(CONFIGURE) -B build-arm64 -DPERK_BUILD_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake \
+		--no-warn-unused-cli >/dev/null
+	@cmake --build $(BUILD) --target perk use_meter
+	@cmake --build build-arm64 --target perk use_meter
+	@$(PYTHON) scripts/run_tests.py $(BUILD) '^guest_.*($(or $(GUESTS),.))'
 
 bench: all
 	@scripts/install-packages bench

@@ -18,6 +18,7 @@ from xml.etree import ElementTree
 
 PROGRAM_TIMEOUT_SECONDS = 900
 RERUNS = 2
+GUESTS = "^guest_"  # these run only for a pattern that starts like this
 WHOLE_PROGRAM = "the program as a whole"
 # A sanitizer's report, a hang, or an assertion on the status of a process that a fault ended.
 FAULT = re.compile(r"\wSanitizer|runtime error|Segmentation fault|TimeoutExpired| -(6|7|11) (==|>)")
@@ -78,6 +79,7 @@ def run_programs(build: Path, pattern: str, pytest_options: str = "") -> dict[st
     reports.mkdir(parents=True)
     subprocess.run(
         ["ctest", "--test-dir", str(build), "--tests-regex", pattern]
+        + ([] if pattern.startswith(GUESTS) else ["--exclude-regex", GUESTS])
         + ["--parallel", str(len(os.sched_getaffinity(0))), "--no-tests=error"]
         + ["--timeout", str(PROGRAM_TIMEOUT_SECONDS), "--output-on-failure"]
         + ["--test-output-size-passed", str(1 << 24), "--test-output-size-failed", str(1 << 24)]

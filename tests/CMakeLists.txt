@@ -7,8 +7,17 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC perk_core PkgConfig::CMOCKA)
 
+# Further arguments are NAME=VALUE for its environment.
+function(add_pytest name path)
+  add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${PERK_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${path}
+      --junit-xml=${CMAKE_CURRENT_BINARY_DIR}/reports/${name}.xml)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "PERK_BUILD=${PROJECT_BINARY_DIR};${ARGN}")
+endfunction()
+
 # Each FOLDER/test_NAME.c is a cmocka program, and each FOLDER/test_NAME.py a pytest module.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
+list(FILTER test_files EXCLUDE REGEX "^kernels/")
 foreach(test_file ${test_files})
   string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1_\\2" name ${test_file})
   if(test_file MATCHES "\\.c$")
@@ -16,12 +25,20 @@ foreach(test_file ${test_files})
     target_link_libraries(${name} PRIVATE test_support)
     add_test(NAME ${name} COMMAND ${name})
   else()
-    add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-      COMMAND ${PERK_PYTHON} -B -m pytest -q -rs -p no:cacheprovider ${test_file}
-        --junit-xml=${CMAKE_CURRENT_BINARY_DIR}/reports/${name}.xml)
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT PERK_BUILD=${PROJECT_BINARY_DIR})
+    add_pytest(${name} ${test_file})
   endif()
 endforeach()
+
+# All of kernels/ is one program for each guest, which then boots once.
+file(STRINGS ../scripts/packages.txt guests REGEX "^guest ")
+list(TRANSFORM guests REPLACE "^guest +([^ ]+).*" "\\1")
+foreach(guest ${guests})
+  add_pytest(guest_${guest} kernels PERK_GUEST=${guest})
+endforeach()
+
+# Lets a guest use the library.
+add_executable(use_meter kernels/use_meter.c)
+target_link_libraries(use_meter PRIVATE perk_core)
 
 # The flag parser belongs to the command, not to the library.
 target_sources(cli_flags_c PRIVATE ../src/cli/flags.c)

@@ -1,0 +1,95 @@
+"""Whole CPUs and cgroups, on eight CPUs of which some come and go."""
+
+import re
+
+import pytest
+from pytest import approx
+
+from support.guests import CPU_FOLDER, IS_ARM64, counts, with_pmu
+
+# Eight CPUs are slow to emulate.
+pytestmark = pytest.mark.guests("*-6.*")
+MILLIONS = 5 if IS_ARM64 else 500
+NOTE = re.compile(r"CPU ([\d,]+) came online")
+
+
+def switch(state, *cpus):
+    return "; ".join(f"echo {state} >{CPU_FOLDER}/cpu{cpu}/online" for cpu in cpus)
+
+
+def spin_on(*cpus):
+    return "known_work " + " ".join(f"cpu {cpu} spin {MILLIONS}" for cpu in cpus)
+
+
+def record(guest, flags, script):
+    """Returns the CPUs that perk says it missed, and those on which it saw spin()."""
+    said = guest.shell(f"perk record -F 500 --sample-cpu {flags} sh -c '{script}'").stderr
+    return NOTE.findall(said), {s.cpu for s in guest.samples(cpu=True) if s.names == ("spin",)}
+
+
+@pytest.fixture(scope="module")
+def more_cpus(booted):
+    yield
+    booted.shell(switch(0, *range(2, 8)))
+
+
+@pytest.fixture
+def eight(guest, more_cpus):
+    guest.shell(switch(1, *range(1, 8)))
+    return guest
+
+
+def test_all_cpus_and_some(eight):
+    assert record(eight, "-a", spin_on(0, 4, 7)) == ([], {0, 4, 7})
+    assert record(eight, "-C 3-4,7", spin_on(0, 4, 7)) == ([], {4, 7})
+    said = eight.perk("stat", "-x,", "-aA", "-e", "cpu-clock", "true").stderr
+    assert re.findall(r"^CPU(\d)", said, re.M) == list("01234567")
+
+
+@with_pmu
+def test_counts_are_those_of_each_cpu(eight):
+    found = eight.stat("instructions:u", "-A", "-C", "2,5", *spin_on(5, 6).split())
+    assert found == approx([0, MILLIONS * 10**6], abs=10**6)
+
+
+def test_a_cpu_that_is_offline_at_the_start(eight):
+    eight.shell(switch(0, 3))
+    assert record(eight, "-a", spin_on(2, 4)) == ([], {2, 4})
+    assert (
+        "nrcpus online : 7"
+        in eight.host.perf("report", "--header-only", "-i", eight.fetch("perf.data")).stdout
+    )
+    said = eight.perk("stat", "-x,", "-aA", "-e", "cpu-clock", "true").stderr
+    assert re.findall(r"^CPU(\d)", said, re.M) == list("0124567")
+    eight.perk("stat", "-a", "--per-core", "true")
+    assert "CPU 3 is not online" in eight.perk_error("record", "-C", "2-4", "true")
+    assert record(eight, "", f"{switch(1, 3)}; {spin_on(2, 3)}") == (["3"], {2})
+
+
+@pytest.mark.parametrize("flags", ["", "-a"])
+def test_a_cpu_that_goes_offline_keeps_its_samples(eight, flags):
+    script = f"{spin_on(3)}; {switch(0, 3)}; {spin_on(4)}"
+    assert record(eight, flags, script) == ([], {3, 4})
+
+
+def test_a_cpu_that_comes_back(eight):
+    """The kernel keeps the events of a task, and ends those of a CPU."""
+    script = f"{switch(0, 3)}; {switch(1, 3)}; {spin_on(3, 4)}"
+    assert record(eight, "", script) == ([], {3, 4})
+    assert record(eight, "-a", script) == (["3"], {4})
+    for flags, missed in (("-a", ["3"]), ("-C 4", []), ("", [])):
+        said = eight.shell(f"perk stat {flags} sh -c '{switch(0, 3)}; {switch(1, 3)}'").stderr
+        assert NOTE.findall(said) == missed
+
+
+def test_a_cgroup_is_measured_alone(eight):
+    eight.shell("mkdir -p /sys/fs/cgroup/inner /sys/fs/cgroup/empty")
+    assert "lacks the perf_event controller" in eight.perk_error("stat", "-G", "inner", "true")
+    eight.shell("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
+    inside = "echo 0 >/sys/fs/cgroup/inner/cgroup.procs"
+    assert record(eight, "-G inner", f"{spin_on(2)}; {inside}; {spin_on(5)}") == ([], {5})
+
+    script = f"known_work call 7; {inside}; exec known_work call 100"
+    events = ",".join(["syscalls:sys_enter_getppid"] * 2)
+    said = eight.perk("stat", "-x,", "-e", events, "-G", "inner,empty", "sh", "-c", script).stderr
+    assert sum(counts(said)) == 300
