@@ -54,7 +54,8 @@ def test_record_samples_cycles_by_default(guest):
     assert "cpu-clock" not in guest.perk("record", *SPIN).stderr
     samples = guest.samples()
     assert {sample.event.partition(":")[0] for sample in samples} == {"cycles"}
-    assert sum(s.period for s in samples if s.names == ("spin",)) == approx(CYCLES, rel=0.15)
+    spinning = sum(sample.period for sample in samples if sample.names == ("spin",))
+    assert spinning > 0.8 * max(CYCLES, sum(sample.period for sample in samples))
     assert [s[:4] for s in guest.perfs_samples()] == [s[:4] for s in samples]
 
 

@@ -5,11 +5,10 @@ import re
 import pytest
 from pytest import approx
 
-from support.guests import CPU_FOLDER, IS_ARM64, counts, with_pmu
+from support.guests import CPU_FOLDER, counts
 
-# Eight CPUs are slow to emulate.
-pytestmark = pytest.mark.guests("*-6.*")
-MILLIONS = 5 if IS_ARM64 else 500
+pytestmark = pytest.mark.guests("arm64-*")
+MILLIONS = 5
 NOTE = re.compile(r"CPU ([\d,]+) came online")
 
 
@@ -41,12 +40,15 @@ def eight(guest, more_cpus):
 
 def test_all_cpus_and_some(eight):
     assert record(eight, "-a", spin_on(0, 4, 7)) == ([], {0, 4, 7})
+    # The program maps its code on a CPU that is not sampled.
+    elsewhere = f"taskset 1 {spin_on(0, 4)}"
+    for flags in ("", "--call-graph auto", "--overwrite"):
+        assert record(eight, f"-C 3-4 {flags}", elsewhere) == ([], {4})
     assert record(eight, "-C 3-4,7", spin_on(0, 4, 7)) == ([], {4, 7})
     said = eight.perk("stat", "-x,", "-aA", "-e", "cpu-clock", "true").stderr
     assert re.findall(r"^CPU(\d)", said, re.M) == list("01234567")
 
 
-@with_pmu
 def test_counts_are_those_of_each_cpu(eight):
     found = eight.stat("instructions:u", "-A", "-C", "2,5", *spin_on(5, 6).split())
     assert found == approx([0, MILLIONS * 10**6], abs=10**6)

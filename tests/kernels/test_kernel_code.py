@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support.guests import IS_ARM64, SPIN_MILLIONS, USER, with_pmu
+from support.guests import IS_ARM64, USER, with_pmu
 
 HASH = "known_work " + "hash {0} " * 4
 # Before Linux 5.12 mappings have no build-ids.
@@ -77,9 +77,7 @@ def test_a_copy_of_kcore_outlasts_the_module(guest, later_modules):
 @pytest.mark.parametrize("user, restriction", [(USER, 1), ((), 2)], ids=["user", "root"])
 def test_hidden_addresses_cost_only_the_kernels_names(guest, user, restriction):
     guest.set(perf_event_paranoid=1, kptr_restrict=restriction)
-    done = guest.perk(
-        "record", "-F", 1000, "known_work", "zero", 32, "spin", SPIN_MILLIONS, user=user
-    )
+    done = guest.perk("record", "-F", 1000, "known_work", "zero", 32, "spin", 20, user=user)
     assert "kptr_restrict" in done.stderr
     done = guest.run(*user, "env", "XDG_CACHE_HOME=/tmp/work", "perk", "report", "--stdio")
     assert "[.] spin" in done.stdout

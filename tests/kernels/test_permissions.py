@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.guests import SPIN_MILLIONS, USER, USER_WITH_PERFMON
+from support.guests import USER, USER_WITH_PERFMON
 
 # What each needs, by the kernel's Documentation/admin-guide/perf-security.rst.
 ABILITIES = {
@@ -29,7 +29,7 @@ def test_a_refusal_names_the_level_that_is_needed(guest, level):
 
 def test_level_2_narrows_the_defaults_to_user_space(guest):
     assert re.search(r"\d +page-faults:u", guest.perk("stat", "true", user=USER).stderr)
-    done = guest.perk("record", "-g", "known_work", "zero", 8, "spin", SPIN_MILLIONS, user=USER)
+    done = guest.perk("record", "-g", "known_work", "zero", 8, "spin", 20, user=USER)
     assert "user space only" in done.stderr
     assert "spin" in {sample.names[0] for sample in guest.samples(user=USER)}
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from support.guests import IS_ARM64, SPIN_MILLIONS, USER, with_pmu
+from support.guests import IS_ARM64, USER, with_pmu
 from support.stacks import assert_true_to_call_shapes, stacks
 
 KINDS = ["dwarf", "auto"] + ["fp"] * IS_ARM64  # on x86 a leaf without a frame hides its caller
@@ -18,13 +18,10 @@ def callers_of_spin(samples):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_leaf_has_its_callers(guest, kind):
-    guest.perk(
-        "record", "--call-graph", kind, "-F", 1000, "known_work", "spin", SPIN_MILLIONS, user=USER
-    )
+    guest.perk("record", "--call-graph", kind, "-F", 1000, "known_work", "spin", 20, user=USER)
     callers = callers_of_spin(guest.samples("-f"))
     assert set(callers) == {("heavy", "main"), ("light", "main")}
-    if IS_ARM64:
-        assert callers["heavy", "main"] / callers.total() == approx(0.75, abs=0.1)
+    assert callers["heavy", "main"] / callers.total() == approx(0.75, abs=0.1)
 
 
 @with_pmu

@@ -21,11 +21,8 @@ FILES = BUILD / "guests" / NAME
 GUEST_BUILD = BUILD if machine() == MACHINE else ROOT / f"build-{NAME.split('-')[0]}"
 SYSROOT = Path("/") if machine() == MACHINE else GUEST_BUILD / "sysroot"
 LOADER = "lib/ld-linux-aarch64.so.1" if IS_ARM64 else "lib64/ld-linux-x86-64.so.2"
-# An arm64 guest's clock goes by its instructions, so a busy host changes nothing in it. QEMU cannot
-# start a second x86 CPU that way.
+# The guest's clock goes by its instructions, so a busy host changes nothing in it.
 NS_PER_INSTRUCTION = 4
-# Of instructions, for a hundred milliseconds or so.
-SPIN_MILLIONS = 20 if IS_ARM64 else 2000
 TIMEOUT_SECONDS = 300
 USER = ("as_user",)
 USER_WITH_PERFMON = ("as_user", "--perfmon")
@@ -33,13 +30,12 @@ CPU_FOLDER = "/sys/devices/system/cpu"
 
 with_pmu = pytest.mark.guests("arm64-*")
 
+# Six of the eight CPUs start offline. With that clock, QEMU cannot start a second x86 CPU.
 BOARD = (
-    ("-M", "virt,gic-version=3", "-cpu", "max,pmu=on,pauth=off,sve=off,sme=off,lpa2=off")
-    + ("-icount", f"shift={NS_PER_INSTRUCTION.bit_length() - 1},sleep=off")
+    "-M virt,gic-version=3 -cpu max,pmu=on,pauth=off,sve=off,sme=off,lpa2=off -smp 8"
     if IS_ARM64
-    else ("-M", "pc", "-cpu", "qemu64")
-)
-# Six more CPUs are there to be brought online.
+    else "-M pc -cpu qemu64 -smp 1"
+).split() + ["-icount", f"shift={NS_PER_INSTRUCTION.bit_length() - 1},sleep=off"]
 KERNEL_FLAGS = (
     f"console={'ttyAMA0' if IS_ARM64 else 'ttyS0'} quiet panic=-1 maxcpus=2 mitigations=off "
     "cryptomgr.notests=1 kpti=0"
@@ -104,8 +100,8 @@ class Guest:
         self.socket, far_end = socket.socketpair()
         with far_end:
             self.qemu = subprocess.Popen(
-                [need(f"qemu-system-{MACHINE}"), *BOARD, "-accel", "tcg,thread=single", "-smp", "8"]
-                + ["-m", "1G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+                [need(f"qemu-system-{MACHINE}"), *BOARD, "-accel", "tcg", "-m", "1G"]
+                + ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
                 + ["-kernel", FILES / "vmlinuz", "-initrd", host / "initrd"]
                 + ["-append", KERNEL_FLAGS, "-serial", f"file:{host / 'console'}"]
                 + ["-chardev", f"socket,id=host,fd={far_end.fileno()}"]
@@ -204,8 +200,10 @@ class Guest:
 
     def perfs_samples(self, path="perf.data"):
         """As stock perf reads them on the host, with the guest's programs and kernel symbols."""
-        self.shell("grep -i ' [tw] ' /proc/kallsyms >kallsyms")
-        flags = ("--kallsyms", self.fetch("kallsyms"), "--symfs", self.host.folder)
+        if not (self.host / "kallsyms").exists():
+            self.shell("dd if=/proc/kallsyms of=kallsyms bs=4k")
+            self.fetch("kallsyms")
+        flags = ("--kallsyms", "kallsyms", "--symfs", self.host.folder)
         done = self.host.perf("script", "-F", SAMPLE_FIELDS, "-i", self.fetch(path), *flags)
         return parse_samples(done.stdout)
 
