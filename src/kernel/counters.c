@@ -74,7 +74,9 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
         int group_fd = spec->is_member ? leaders[index].fd : -1;
         int fd = -1;
 
-        if (counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
+        bool is_wanted =
+            !opener->target.sampled || spec->attr.task || cpu_list_has(opener->target.sampled, cpu);
+        if (is_wanted && counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
             struct counter_place place = {pid, cpu, group_fd, flags, site};
             fd = is_settled ? counter_open(spec, place) : compromise_open(spec, place);
             is_settled = true;

@@ -29,8 +29,9 @@ struct counter_target {
     pid_t pid;                   /* with is_cgroup, the descriptor of a cgroup's folder */
     const struct cpu_list *cpus; /* can be just -1, for any */
     bool is_cgroup;
-    bool needs_real_cycles; /* cpu-clock will not do, since the count matters */
-    const int *cgroup_fds;  /* NULL, or for each event a folder in place of `pid`, or -1 */
+    bool needs_real_cycles;         /* cpu-clock will not do, since the count matters */
+    const int *cgroup_fds;          /* NULL, or for each event a folder in place of `pid`, or -1 */
+    const struct cpu_list *sampled; /* if set, the other `cpus` get only the event with `task` */
 };
 
 /*

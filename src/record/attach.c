@@ -3,6 +3,8 @@
 #include "kernel/attaching.h"
 #include "kernel/hooks.h"
 #include "record/describe/existing.h"
+#include "record/side_band_event.h"
+#include "record/trace/pt_setup.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -107,8 +109,14 @@ static int attach_to_cpus(const struct attachment *attachment)
             TRY(fd = target_open_cgroup(name));
         folders.fds.items[folders.fds.count++] = fd;
     }
-    return open_on(attachment, (struct counter_target){-1, &attachment->target->cpus,
-                                                       .cgroup_fds = folders.fds.items});
+
+    /* A task can map its code on one CPU and run it on another. Switches, as of a trace, stay. */
+    const struct cpu_list *chosen = &attachment->target->cpus;
+    const struct perf_event_attr *tracker = &side_band_event_find(specs)->attr;
+    bool tracks_all = attr_is_dummy(tracker) && !tracker->context_switch && !pt_setup_find(specs);
+    return open_on(attachment,
+                   (struct counter_target){-1, tracks_all ? &attachment->online : chosen,
+                                           .cgroup_fds = folders.fds.items, .sampled = chosen});
 }
 
 int attach_open(struct counters *counters, struct target *target, struct event_specs *specs,

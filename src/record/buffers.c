@@ -69,18 +69,36 @@ static int next_drained_fd(const struct buffers *buffers, size_t index, int fd)
                                   : next_fd(buffers, index - buffers->count, RING_SIDE_BAND, fd);
 }
 
+/* On the others, there are only side-band records. */
+static size_t count_sampled_cpus(const struct counters *counters, const struct event_specs *specs)
+{
+    size_t count = 0;
+
+    for (size_t cpu = 0; cpu < counters->cpu_count; cpu++) {
+        bool is_sampled = false;
+        for (size_t event = 0; event < specs->list.count; event++) {
+            const struct event_spec *spec = &specs->list.items[event];
+            is_sampled |= counters_at(counters, event, cpu)->fd >= 0 && !spec->is_stand_in &&
+                          !(spec->attr.task && attr_is_dummy(&spec->attr));
+        }
+        count += is_sampled;
+    }
+    return count;
+}
+
 /* Sets no message. There is room for the mirrors. */
 static int map_all(struct buffers *buffers, const struct ring_sizes *sizes)
 {
     unmap_all(buffers);
-    buffers->has_side_band_rings = sizes->side_band.size;
-    /* On some CPU, there may be nothing else to record. */
-    for (size_t cpu = 0; cpu < buffers->count; cpu++)
-        buffers->has_side_band_rings &= owner_of(buffers, cpu, RING_FORWARD) >= 0;
-
-    for (size_t i = 0; i < drained_count(buffers); i++)
-        TRY(ring_map(&buffers->rings[i], next_drained_fd(buffers, i, -1),
-                     i < buffers->count ? sizes->forward.size : sizes->side_band.size));
+    buffers->has_side_band_rings =
+        sizes->side_band.size && count_sampled_cpus(buffers->counters, buffers->specs);
+    buffers->forward_size = sizes->forward.size;
+    for (size_t i = 0; i < drained_count(buffers); i++) {
+        int fd = next_drained_fd(buffers, i, -1);
+        if (fd >= 0)
+            TRY(ring_map(&buffers->rings[i], fd,
+                         i < buffers->count ? sizes->forward.size : sizes->side_band.size));
+    }
     for (size_t cpu = 0; cpu < buffers->count; cpu++) {
         struct mirror mirror = {.fd = owner_of(buffers, cpu, RING_BACKWARD)};
 
@@ -110,7 +128,8 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
 {
     struct ring_sizes sizes;
 
-    TRY(ring_sizes_choose(&sizes, specs, counters->cpu_count, size, window, policy));
+    TRY(ring_sizes_choose(&sizes, specs, count_sampled_cpus(counters, specs) ?: counters->cpu_count,
+                          size, window, policy));
     TRY(vec_reserve(&buffers->mirrors, counters->cpu_count));
     if (!(buffers->rings = mem_zeroed(2 * counters->cpu_count, sizeof(*buffers->rings))))
         return -ENOMEM;
@@ -199,6 +218,8 @@ static int drain_ring(struct ring *ring, bool has_side_band, struct stage *stage
     static const struct record gap = {RECORD_SIDE_BAND_GAP, 0, sizeof(gap)};
     bool has_gap = false;
 
+    if (!ring->control)
+        return 0;
     for (struct ring_batch batch = ring_peek(ring), run; batch.start != batch.end;
          batch.start = run.end) {
         TRY(take_run(ring, batch, &run));
@@ -223,7 +244,8 @@ int buffers_drain(struct buffers *buffers, struct stage *stage)
 bool buffers_may_have_filled(const struct buffers *buffers)
 {
     for (size_t i = 0; i < drained_count(buffers); i++)
-        if (ring_peek(&buffers->rings[i]).end + RECORD_MAX_SIZE >= buffers->rings[i].size)
+        if (buffers->rings[i].control &&
+            ring_peek(&buffers->rings[i]).end + RECORD_MAX_SIZE >= buffers->rings[i].size)
             return true;
     return false;
 }

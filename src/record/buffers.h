@@ -14,8 +14,9 @@
 
 /* A zeroed one is empty. */
 struct buffers {
-    struct ring *rings; /* one for each CPU, and then any for side-band records */
-    size_t count;       /* of CPUs */
+    struct ring *rings;  /* one for each CPU, and then any for side-band records */
+    size_t count;        /* of CPUs */
+    size_t forward_size; /* of each of the first; a CPU without samples may have none mapped */
     bool has_side_band_rings;
     const struct counters *counters;
     const struct event_specs *specs;

@@ -215,7 +215,7 @@ static int select_records(struct destination *destination, struct timeline *time
 {
     const struct buffers *buffers = destination->buffers;
     size_t room = destination->options->flight.last ? LARGEST_WINDOW_SIZE
-                                                    : buffers->count * buffers->rings[0].size;
+                                                    : buffers->count * buffers->forward_size;
 
     /* A file that is being written already has the state for what the rings hold. */
     if (!is_on_disk(destination))

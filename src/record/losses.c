@@ -50,7 +50,7 @@ void losses_report(const struct tally *tally, const struct buffers *buffers,
                tally->lost, tally->lost + tally->samples,
                percent_of(tally->lost, tally->lost + tally->samples),
                buffers->was_shrunk ? "raise 'ulimit -l' and " : "",
-               4 * buffers->rings[0].size / 1024);
+               4 * buffers->forward_size / 1024);
     if (tally->throttles)
         notify(notifier,
                "the kernel paused sampling %" PRIu64 " times to stay within "

@@ -67,7 +67,7 @@ static void *keep_pumping(void *argument)
     struct pump *pump = argument;
 
     pthread_setname_np(pthread_self(), "perk-pump");
-    priority_make_prompt(pump->buffers->rings[0].size >= SMALLEST_REAL_TIME_RING);
+    priority_make_prompt(pump->buffers->forward_size >= SMALLEST_REAL_TIME_RING);
     for (int result = 0; result >= 0 && !pump->is_stopping;) {
         result = buffers_wait(pump->buffers, &pump->stop_fd, 1, -1);
 
