@@ -1,4 +1,4 @@
-"""The kernel's own driver on QEMU's Arm PMU, where an instruction takes a fixed number of cycles."""
+"""The kernel's driver on QEMU's Arm PMU, where an instruction takes a fixed number of cycles."""
 
 import re
 

@@ -23,7 +23,7 @@ def spin_on(*cpus):
 def record(guest, flags, script):
     """Returns the CPUs that perk says it missed, and those on which it saw spin()."""
     said = guest.shell(f"perk record -F 500 --sample-cpu {flags} sh -c '{script}'").stderr
-    return NOTE.findall(said), {s.cpu for s in guest.samples(cpu=True) if s.names == ("spin",)}
+    return NOTE.findall(said), {s.cpu for s in guest.samples(cpu=True) if "spin" in s.names}
 
 
 @pytest.fixture(scope="module")

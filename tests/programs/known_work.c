@@ -7,7 +7,9 @@
  *     nap MS          blocks in main > nap
  *     cpu NUMBER      moves to that CPU
  */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <err.h>
 #include <fcntl.h>
 #include <linux/if_alg.h>
