@@ -92,7 +92,7 @@ static int add_initial_state(struct recorder *recorder)
 
     if (samples_kernel(&recorder->header)) {
         TRY(kernel_maps_encode(&recorder->remapper.kernel, &records, event, "",
-                               recorder->options->notifier));
+                               !recorder->options->no_build_ids, recorder->options->notifier));
         if (!recorder->options->no_earlier_bpf)
             bpf_programs_encode(&records, event);
     }

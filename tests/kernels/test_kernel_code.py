@@ -8,8 +8,6 @@ import pytest
 from support.guests import IS_ARM64, USER, with_pmu
 
 HASH = "known_work " + "hash {0} " * 4
-# Before Linux 5.12 mappings have no build-ids.
-with_build_ids = pytest.mark.guests("*-6.*")
 
 
 def hottest_in(samples, module):
@@ -36,7 +34,6 @@ def test_a_module_that_is_loaded_meanwhile(guest, later_modules, flags):
     assert hottest_in(guest.samples(), "rmd160") == "rmd160_transform"
 
 
-@with_build_ids
 def test_modules_that_came_and_went_are_named_by_their_files(guest, later_modules):
     """The second is likely to get the addresses of the first."""
     steps = [

@@ -30,6 +30,13 @@ def test_stat_counts_threads_and_children(guest):
         guest.shell("kill $(cat stranger)")
 
 
+@once_for_each_machine
+def test_attaches_to_a_process_that_makes_threads(guest):
+    waiting = f"(read line <start; {' '.join(map(str, CALLS))}; echo >end) &"
+    stat = f"perk stat -x, -e kprobe:{GETPPID} -p $! sh -c 'echo >start; cat end'"
+    assert counts(guest.shell(f"mkfifo start end; {waiting} {stat}").stderr) == [150]
+
+
 def test_perf_reads_every_call_under_the_typed_name(guest):
     guest.perk("record", "-e", f"kprobe:{GETPPID}", *CALLS)
     samples = guest.perfs_samples()

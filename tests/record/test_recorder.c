@@ -258,7 +258,8 @@ static void encode_maps(struct text *records, const char *kallsyms, const char *
         assert_ok(file_write_all(fd, files[i].bytes, files[i].size, files[i].name));
     }
     CLEANUP(kernel_maps_release) struct kernel_maps maps = {0};
-    assert_ok(kernel_maps_encode(&maps, records, &(struct event){.attr.build_id = 1}, root, NULL));
+    assert_ok(
+        kernel_maps_encode(&maps, records, &(struct event){.attr.build_id = 1}, root, true, NULL));
     for (size_t i = 0; i < COUNT_OF(files); i++)
         unlinkat(folder, files[i].name, 0);
     for (size_t i = COUNT_OF(folders); i-- > 0;)

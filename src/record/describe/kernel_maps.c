@@ -147,7 +147,7 @@ static int read_change_count(struct kernel_maps *maps)
 static int encode_changes(struct kernel_maps *known, struct kernel_maps *now, struct text *out,
                           const struct event *event)
 {
-    TRY(add_modules(now->root, event->attr.build_id, now));
+    TRY(add_modules(now->root, now->has_build_ids, now));
     vec_each(map, &now->list) {
         if (!has_map(known, map))
             encode_map(out, event, map, size_before_next(now, map));
@@ -159,9 +159,10 @@ static int encode_changes(struct kernel_maps *known, struct kernel_maps *now, st
 }
 
 int kernel_maps_encode(struct kernel_maps *maps, struct text *out, const struct event *event,
-                       const char *root, const struct notifier *notifier)
+                       const char *root, bool wants_build_ids, const struct notifier *notifier)
 {
-    CLEANUP(kernel_maps_release) struct kernel_maps now = {.root = root};
+    CLEANUP(kernel_maps_release)
+    struct kernel_maps now = {.root = root, .has_build_ids = wants_build_ids};
     struct kernel_map kernel = {0};
     bool is_found;
 
@@ -178,7 +179,8 @@ int kernel_maps_encode(struct kernel_maps *maps, struct text *out, const struct 
 
 int kernel_maps_encode_new(struct kernel_maps *maps, struct text *out, const struct event *event)
 {
-    CLEANUP(kernel_maps_release) struct kernel_maps now = {.root = maps->root};
+    CLEANUP(kernel_maps_release)
+    struct kernel_maps now = {.root = maps->root, .has_build_ids = maps->has_build_ids};
 
     if (!maps->list.count)
         return 0;

@@ -8,6 +8,7 @@
 struct kernel_maps {
     VEC(struct kernel_map) list;
     const char *root;
+    bool has_build_ids;
     char change_count[24]; /* of devices and modules, when the list was read */
 };
 
@@ -16,7 +17,7 @@ struct kernel_maps {
  * hidden. `root` is the folder with proc and sys, and "" for the machine's own. It is not copied.
  */
 MUST_CHECK int kernel_maps_encode(struct kernel_maps *maps, struct text *out,
-                                  const struct event *event, const char *root,
+                                  const struct event *event, const char *root, bool wants_build_ids,
                                   const struct notifier *notifier);
 
 /* Adds one for each module that has been loaded since the last call. Cheap if there is none. */
