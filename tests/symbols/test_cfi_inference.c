@@ -91,6 +91,7 @@ static void check_library(const char *path, enum cfi_source source, size_t least
         binary_free(TAKE(binary));
         print_message("%s is not installed, or perk was built without Zydis\n", path);
         skip();
+        return;
     }
     for (int found = 0, tries = 0; found < FUNCTIONS && tries < 100 * FUNCTIONS; tries++) {
         const struct symbol *function;

@@ -66,8 +66,8 @@ static int check_choices(const struct event_specs *specs, const struct event_spe
     }
     if (overwrites || flight_switches(&options->flight))
         return failure(EINVAL, "a trace cannot be overwritten or split into files; use -S");
-    if (options->has_clock)
-        return failure(EINVAL, "intel_pt needs the kernel's own clock; leave out -k");
+    if (options->has_clock || options->off_cpu)
+        return failure(EINVAL, "intel_pt needs the kernel's own clock; leave out -k and --off-cpu");
     if (options->trace.snapshot_size > area_size)
         return failure(EINVAL, "a snapshot cannot be larger than the trace buffer; raise -m ,SIZE");
     TRY(check_term(trace->attr.config, "cyc_thresh", "cycle_thresholds"));
