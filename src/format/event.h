@@ -101,6 +101,12 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+/* A hardware or cache event. The upper half of its config may name a PMU. */
+static inline bool attr_is_generic(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
 /* A dummy event only carries side-band records. */
 static inline bool attr_is_dummy(const struct perf_event_attr *attr)
 {

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 enum {
-    NAME_ROOM = 512,
     MOST_PMUS = 1024, /* to look through for each event */
 };
 
@@ -24,18 +23,13 @@ static bool is_core_pmu(const struct header *header, const char *name)
            (starts_with(name, "apple_") && ends_with(name, "_pmu"));
 }
 
-static bool is_generic(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
 /* The name may not say: a name= term replaces it, and older perfs left it as it was typed. */
 static const char *find_core(const struct header *header, const struct event *event, char *room)
 {
     struct cursor pmus = header_feature(header, FEATURE_PMU_MAPPINGS);
-    uint32_t type = is_generic(&event->attr) ? event->attr.config >> 32 : event->attr.type;
+    uint32_t type = attr_is_generic(&event->attr) ? event->attr.config >> 32 : event->attr.type;
 
-    snprintf(room, NAME_ROOM, "%.*s", (int)strcspn(event->name, "/"), event->name);
+    snprintf(room, EVENT_NAME_ROOM, "%.*s", (int)strcspn(event->name, "/"), event->name);
     if (strchr(event->name, '/') && is_core_pmu(header, room))
         return room;
     if (type < PERF_TYPE_RAW)
@@ -44,30 +38,30 @@ static const char *find_core(const struct header *header, const struct event *ev
         bool is_its_pmu = cursor_u32(&pmus) == type;
         const char *name = feature_string(&pmus);
         if (is_its_pmu && *name)
-            return is_generic(&event->attr) || is_core_pmu(header, name) ? name : NULL;
+            return attr_is_generic(&event->attr) || is_core_pmu(header, name) ? name : NULL;
     }
-    snprintf(room, NAME_ROOM, "pmu%u", type);
-    return is_generic(&event->attr) ? room : NULL;
+    snprintf(room, EVENT_NAME_ROOM, "pmu%u", type);
+    return attr_is_generic(&event->attr) ? room : NULL;
 }
 
-/* As it is written for a CPU with one kind of core. perf 6.1 has the modifiers before the slash. */
-static const char *without_pmu(const char *name, const char *pmu, char *room)
+/* perf 6.1 has the modifiers before the slash. */
+const char *event_name_without_pmu(const char *name, const char *pmu, char room[EVENT_NAME_ROOM])
 {
     const char *body = strchr(name, '/'), *end = strrchr(name, '/');
 
     if (!body || end <= body + 1 || name + strlen(pmu) != body || !starts_with(name, pmu) ||
-        strlen(name) + sizeof("cpu") > NAME_ROOM)
+        strlen(name) + sizeof("cpu") > EVENT_NAME_ROOM)
         return name;
 
     const char *modifiers = end + 1 + (end[1] == ':');
     int size = (int)(end - ++body), word = (int)strcspn(body, ",=/");
     if (body[word] == '=')
-        snprintf(room, NAME_ROOM, "cpu/%.*s/%s", size, body, modifiers);
+        snprintf(room, EVENT_NAME_ROOM, "cpu/%.*s/%s", size, body, modifiers);
     else if (body[word] == ',')
-        snprintf(room, NAME_ROOM, "%.*s/%.*s/%s", word, body, size - word - 1, body + word + 1,
-                 modifiers);
+        snprintf(room, EVENT_NAME_ROOM, "%.*s/%.*s/%s", word, body, size - word - 1,
+                 body + word + 1, modifiers);
     else
-        snprintf(room, NAME_ROOM, "%.*s%s%s", size, body,
+        snprintf(room, EVENT_NAME_ROOM, "%.*s%s%s", size, body,
                  *modifiers && !memchr(body, ':', (size_t)size) ? ":" : "", modifiers);
     return room;
 }
@@ -87,7 +81,7 @@ static int add_whole(struct header *header, struct event *first, const char *nam
     struct perf_event_attr attr = first->attr;
     size_t size = size_without_modifiers(name);
 
-    attr.config = is_generic(&attr) ? (uint32_t)attr.config : attr.config;
+    attr.config = attr_is_generic(&attr) ? (uint32_t)attr.config : attr.config;
     for (const struct generic_event *each = generic_events; !each->type && each->name; each++) {
         if ((size == strlen(each->name) && starts_with(name, each->name)) ||
             (each->alias && size == strlen(each->alias) && starts_with(name, each->alias))) {
@@ -112,7 +106,7 @@ int header_join_cores(struct header *header)
 {
     CLEANUP(map_release) struct map counts = {0};
     CLEANUP(map_release) struct map firsts = {0};
-    char room[NAME_ROOM];
+    char room[EVENT_NAME_ROOM];
 
     vec_each(each, &header->events) {
         struct event *event = *each;
@@ -122,7 +116,7 @@ int header_join_cores(struct header *header)
         if (!(event->core = mem_strdup(core)))
             return -ENOMEM;
 
-        const char *name = without_pmu(event->name, event->core, room);
+        const char *name = event_name_without_pmu(event->name, event->core, room);
         uint64_t key = hash_mix(hash_bytes(name, size_without_modifiers(name)),
                                 2U * event->attr.exclude_user + event->attr.exclude_kernel);
         uint64_t key_on_core = hash_mix(key, hash_bytes(event->core, strlen(event->core)));
@@ -132,7 +126,7 @@ int header_join_cores(struct header *header)
         TRY(map_put(&counts, key_on_core, nth));
         TRY(map_put_pointer(&firsts, hash_mix(key, nth), first));
         if (first != event && first->whole == first)
-            TRY(add_whole(header, first, without_pmu(first->name, first->core, room)));
+            TRY(add_whole(header, first, event_name_without_pmu(first->name, first->core, room)));
         event->shown = event->whole = first->whole;
     }
     return 0;
@@ -145,12 +139,13 @@ static bool starts_name(const char *start, const char *name)
 
 enum name_fit event_name_fit(const char *name, const char *core, const char *typed)
 {
-    char rooms[2][NAME_ROOM];
+    char rooms[2][EVENT_NAME_ROOM];
 
     if (strcmp(name, typed) == 0)
         return FIT_EXACT;
-    return starts_name(typed, name) || starts_name(without_pmu(typed, core ?: "cpu", rooms[0]),
-                                                   without_pmu(name, core ?: "cpu", rooms[1]))
+    return starts_name(typed, name) ||
+                   starts_name(event_name_without_pmu(typed, core ?: "cpu", rooms[0]),
+                               event_name_without_pmu(name, core ?: "cpu", rooms[1]))
                ? FIT_LOOSE
                : FIT_NONE;
 }

@@ -7,6 +7,13 @@
 /* Sets each event's `core`, `whole` and `shown`. Call it once; later events stay alone. */
 MUST_CHECK int header_join_cores(struct header *header);
 
+enum {
+    EVENT_NAME_ROOM = 512
+};
+
+/* As it is written for a CPU with one kind of core. Returns `name` or `room`. */
+const char *event_name_without_pmu(const char *name, const char *pmu, char room[EVENT_NAME_ROOM]);
+
 enum name_fit {
     FIT_NONE,
     FIT_LOOSE, /* it counts only where no event fits exactly */

@@ -97,7 +97,8 @@ static const struct ability abilities[] = {
      {"cycles:u", PERF_SAMPLE_IP},
      "That needs hardware counters that can interrupt. Use -e cpu-clock."},
     {"sample precisely (:pp)",
-     .if_absent = "That needs Intel's PEBS or AMD's IBS, which few virtual machines pass on.",
+     .if_absent =
+         "That needs Intel's PEBS, or AMD's IBS and Linux 6.2. Few virtual machines have them.",
      .check = check_precision},
     {"count tracepoints", {"sched:sched_switch:k"}},
     {"record tracepoints with their fields", {"sched:sched_switch:k", PERF_SAMPLE_RAW}},

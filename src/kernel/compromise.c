@@ -1,8 +1,6 @@
 #include "kernel/compromise.h"
 
 #include "kernel/event_modifiers.h"
-#include "kernel/event_terms.h"
-#include "kernel/generic_events.h"
 #include "kernel/pmu.h"
 
 static bool drop_newest_bit(struct perf_event_attr *attr)
@@ -37,19 +35,6 @@ static int open_on_any_kernel(struct event_spec *spec, struct counter_place plac
     return fd;
 }
 
-/* Before Linux 6.6, a generic event cannot name one of Arm's PMUs. Their own codes still work. */
-static int open_by_own_code(struct event_spec *spec, struct counter_place place)
-{
-    const char *alias = generic_event_alias(spec);
-
-    if (!alias)
-        return -ENOENT;
-    spec->attr.type = spec->attr.config >> PERF_PMU_TYPE_SHIFT;
-    spec->attr.config = 0;
-    TRY(terms_apply(spec, alias));
-    return open_on_any_kernel(spec, place);
-}
-
 /* AMD's IBS takes precise events over. Only its driver can leave out a level, since Linux 6.14. */
 static bool ask_driver_to_filter(struct event_spec *spec)
 {
@@ -64,8 +49,6 @@ static int open_on_any_pmu(struct event_spec *spec, struct counter_place place)
     const struct perf_event_attr wanted = spec->attr;
     int fd = open_on_any_kernel(spec, place);
 
-    if (fd == -ENOENT)
-        fd = open_by_own_code(spec, place);
     /* Uncore PMUs and IBS refuse this bit. Apple's insists on it, with another error. */
     if (fd == -EINVAL && spec->attr.exclude_guest) {
         spec->attr.exclude_guest = 0;

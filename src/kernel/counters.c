@@ -198,6 +198,7 @@ static int open_all(struct opener *opener, struct event_specs *specs, const stru
         if (!opener->target.is_cgroup)
             TRY(uprobe_pins_add(&counters->pins, spec, opener->target.pid));
         TRY(open_event(opener, spec, policy));
+        spec->attr.size = event_spec_attr_size(spec); /* also if the target has none of its CPUs */
     }
     vec_each(spec, &specs->list)
         TRY(open_further_sites(opener, spec, policy));

@@ -57,6 +57,8 @@ static int add_to_pmu(struct event_specs *specs, const struct written_event *wri
 
     TRY(all ? add_bare(specs, written, pmu, alias, rest, is_renamed) : -ENOMEM);
     struct event_spec *spec = vec_last(&specs->list);
+    if (is_renamed && spec->is_uncore)
+        TRY(event_spec_set(&spec->written_name, written->whole));
     if (event_spec_is_pt(spec))
         TRY(pt_defaults_apply(spec));
     return finish(spec, &(struct written_event){.terms = all, .modifiers = written->modifiers},
@@ -74,6 +76,10 @@ static int add_generic(struct event_specs *specs, const struct written_event *wr
     if (generic_event_is_hardware(&found.attr))
         TRY(pmu_list_hybrid(&cores));
     vec_each(core, &cores.list) {
+        if (generic_event_alias(name, *core)) {
+            TRY(add_to_pmu(specs, written, *core, name, rest, true));
+            continue;
+        }
         TRY(add_bare(specs, written, *core, name, rest, true));
         generic_event_for_pmu(name, vec_last(&specs->list));
         TRY(finish(vec_last(&specs->list), written, rest));
@@ -110,7 +116,7 @@ static int add_aliases(struct event_specs *specs, const struct written_event *wr
         AUTO_NAMES struct names aliases = {0};
         TRY(pmu_list_aliases(*pmu, &aliases));
         vec_each(alias, &aliases.list) {
-            if (!strcasecmp(*alias, name))
+            if (!strcasecmp(*alias, name) && !pmu_is_offline(*pmu))
                 TRY(names_add(&owners, mem_strdup(*pmu)));
         }
     }

@@ -90,6 +90,7 @@ void event_specs_truncate(struct event_specs *specs, size_t count)
         struct event_spec *spec = &specs->list.items[--specs->list.count];
         free(spec->name);
         free(spec->group_name);
+        free(spec->written_name);
         free(spec->pmu);
         free(spec->unit);
         free(spec->filter);

@@ -61,6 +61,7 @@ struct event_spec {
     bool is_weak_group; /* W: if the group does not fit, its events may be opened apart */
     char *group_name;   /* on the leader of "NAME{...}" */
 
+    char *written_name; /* if that stood for the events of several uncore PMUs */
     char *pmu;
     struct cpu_list cpus; /* where the PMU counts; empty for everywhere */
     bool is_uncore;       /* counts for a whole CPU of `cpus`, never for a task */

@@ -219,7 +219,8 @@ static int apply_alias(struct event_spec *spec, const char *alias, const struct 
 }
 
 /* Both "ALIAS" and "event=ALIAS" name one. */
-static const char *alias_named(const struct names *aliases, const struct term *term)
+static const char *alias_named(const struct event_spec *spec, const struct names *aliases,
+                               const struct term *term)
 {
     if (term->value && strcmp(term->name, "event") != 0)
         return NULL;
@@ -227,7 +228,7 @@ static const char *alias_named(const struct names *aliases, const struct term *t
         if (!strcasecmp(*alias, term->value ? term->value : term->name))
             return *alias;
     }
-    return NULL;
+    return spec->core_type && !term->value ? generic_event_alias(term->name, spec->pmu) : NULL;
 }
 
 int terms_apply(struct event_spec *spec, const char *text)
@@ -242,7 +243,7 @@ int terms_apply(struct event_spec *spec, const char *text)
     /* An alias goes first, wherever it stands, so that the other terms override its own. */
     const char *chosen = NULL;
     vec_each(term, &terms.list) {
-        const char *alias = alias_named(&aliases, term);
+        const char *alias = alias_named(spec, &aliases, term);
         if (alias && chosen)
             return failure(EINVAL, "'%s' and '%s' are two events; give one", chosen, alias);
         chosen = alias ? alias : chosen;
@@ -250,7 +251,7 @@ int terms_apply(struct event_spec *spec, const char *text)
     if (chosen)
         TRY(apply_alias(spec, chosen, &terms));
     vec_each(term, &terms.list) {
-        if (!alias_named(&aliases, term))
+        if (!alias_named(spec, &aliases, term))
             TRY(apply_term(spec, term));
     }
     if (spec->terms.period && spec->terms.frequency)

@@ -1,5 +1,6 @@
 #include "kernel/generic_events.h"
 
+#include "format/event.h"
 #include "format/event_name.h"
 #include "kernel/pmu.h"
 
@@ -41,6 +42,8 @@ static const struct synonym {
     {"dTLB-load-misses", "l1d_tlb_refill"},
     {"iTLB-loads", "l1i_tlb"},
     {"iTLB-load-misses", "l1i_tlb_refill"},
+    {"branch-loads", "br_pred"},
+    {"branch-load-misses", "br_mis_pred"},
     {"LLC-loads", "ll_cache_rd"},
     {"LLC-load-misses", "ll_cache_miss_rd"},
 };
@@ -127,8 +130,7 @@ bool generic_event_find(const char *name, struct event_spec *spec)
 
 bool generic_event_is_hardware(const struct perf_event_attr *attr)
 {
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-           attr->type == PERF_TYPE_RAW;
+    return attr_is_generic(attr) || attr->type == PERF_TYPE_RAW;
 }
 
 bool generic_event_for_pmu(const char *name, struct event_spec *spec)
@@ -148,22 +150,16 @@ bool generic_event_for_pmu(const char *name, struct event_spec *spec)
     return true;
 }
 
-static bool is_generic(const struct perf_event_attr *attr)
+const char *generic_event_alias(const char *name, const char *pmu)
 {
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
-const char *generic_event_alias(const struct event_spec *spec)
-{
+    struct event_spec wanted = {0}, found = {0};
     char line[PMU_LINE_SIZE];
 
-    if (!spec->core_type || !is_generic(&spec->attr))
+    if (starts_with(pmu, "cpu") || !generic_event_find(name, &wanted))
         return NULL;
     for (const struct synonym *row = synonyms; row < synonyms + COUNT_OF(synonyms); row++) {
-        struct event_spec found = {0};
-        if (generic_event_find(row->generic, &found) && found.attr.type == spec->attr.type &&
-            found.attr.config == (uint32_t)spec->attr.config &&
-            pmu_read(spec->pmu, line, "events/%s", row->alias))
+        if (generic_event_find(row->generic, &found) && found.attr.type == wanted.attr.type &&
+            found.attr.config == wanted.attr.config && pmu_read(pmu, line, "events/%s", row->alias))
             return row->alias;
     }
     return NULL;
@@ -183,6 +179,6 @@ struct generic_code generic_event_meant(const struct event_spec *spec)
         if (!spec->is_uncore)
             generic_event_find(name, &found);
     }
-    return is_generic(&found.attr) ? (struct generic_code){found.attr.type, found.attr.config}
-                                   : (struct generic_code){PERF_TYPE_MAX};
+    return attr_is_generic(&found.attr) ? (struct generic_code){found.attr.type, found.attr.config}
+                                        : (struct generic_code){PERF_TYPE_MAX};
 }

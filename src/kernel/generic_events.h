@@ -15,8 +15,11 @@ bool generic_event_is_hardware(const struct perf_event_attr *attr);
 /* The same for a hardware event of the PMU that has claimed `spec`, as in cpu_core/cycles/. */
 bool generic_event_for_pmu(const char *name, struct event_spec *spec);
 
-/* The name that its kind of core has for such an event in sysfs, or NULL. */
-const char *generic_event_alias(const struct event_spec *spec);
+/*
+ * What one of Arm's or Apple's PMUs calls such an event in sysfs, or NULL. Before Linux 6.6 a
+ * generic event cannot name those PMUs, and some kernels then count on the wrong one.
+ */
+const char *generic_event_alias(const char *name, const char *pmu);
 
 /* A hardware or cache event, of any kind of core. */
 struct generic_code {

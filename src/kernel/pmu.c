@@ -95,23 +95,25 @@ static int compare_cores(const void *a, const void *b)
     return COMPARE(!strcmp(y, "cpu_core"), !strcmp(x, "cpu_core")) ?: strcmp(x, y);
 }
 
-/* Any PMU with that file is a core's. The file is empty while all those cores are offline. */
+bool pmu_is_offline(const char *pmu)
+{
+    char cpus[PMU_LINE_SIZE];
+    return pmu_read(pmu, cpus, "cpus") && !*cpus;
+}
+
+/* Any PMU with that file is a core's. */
 int pmu_list_hybrid(struct names *pmus)
 {
     AUTO_NAMES struct names all = {0};
     char cpus[PMU_LINE_SIZE];
-    size_t kinds = 0;
 
     if (!pmu_read("cpu", cpus, "type"))
         TRY(pmu_list(&all));
     vec_each(pmu, &all.list) {
-        if (!pmu_read(*pmu, cpus, "cpus"))
-            continue;
-        kinds++;
-        if (*cpus)
+        if (pmu_read(*pmu, cpus, "cpus") && *cpus)
             TRY(names_add(pmus, TAKE(*pmu)));
     }
-    if (kinds < 2)
+    if (pmus->list.count < 2)
         names_release(pmus);
     vec_sort(&pmus->list, compare_cores);
     return 0;
@@ -126,6 +128,8 @@ int pmu_claim(const char *pmu, struct event_spec *spec)
         return failure(ENODEV, "this kernel has no PMU '%s' in " PMU_FOLDER, pmu, sysfs_root(), "");
 
     bool is_core = pmu_read(pmu, line, "cpus");
+    if (is_core && !*line)
+        return failure(ENODEV, "all CPUs of the PMU '%s' are offline", pmu);
     spec->is_uncore = !is_core && pmu_read(pmu, line, "cpumask");
     if (is_core || spec->is_uncore)
         TRY(cpu_list_parse(&spec->cpus, line));

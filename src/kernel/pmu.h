@@ -16,6 +16,9 @@ MUST_CHECK int pmu_list_matching(const char *pattern, struct names *pmus);
 /* One PMU for each kind of core, cpu_core first. None unless the cores differ. */
 MUST_CHECK int pmu_list_hybrid(struct names *pmus);
 
+/* Whether it is a kind of core's, and has no CPU left. */
+bool pmu_is_offline(const char *pmu);
+
 /* The PMU of that type. On Arm none has the raw type, and every kind of core takes it. */
 MUST_CHECK int pmu_list_of_type(uint32_t type, struct names *pmus);
 

@@ -137,6 +137,9 @@ static void explain_invalid(const struct policy *policy, int code, const struct 
              (attr->exclude_kernel || attr->exclude_user))
         failure_set_message("AMD's IBS samples the kernel and user space alike; leave out u and k, "
                             "which needs kernel.perf_event_paranoid=1, or leave out p");
+    else if (code == EINVAL && event_spec_needs_ibs(spec) && !spec->is_member)
+        failure_set_message("before Linux 6.2, AMD's IBS samples only whole CPUs; use -a, or leave "
+                            "out p. It also wants a period of 144 or more");
     else if (code == EINVAL && spec->is_member)
         failure_set_message("it does not fit in its group; use fewer events of one PMU, or :W");
     else if (attr->precise_ip)

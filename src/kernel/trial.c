@@ -77,6 +77,18 @@ int trial_run(const struct trial *trial, const struct policy *policy)
     return 0;
 }
 
+int trial_open(const struct event_spec *spec, uint64_t sample_period)
+{
+    struct event_spec copy = *spec;
+
+    copy.attr.exclude_kernel = copy.attr.exclude_hv = 1;
+    copy.attr.sample_period = sample_period;
+    int fd = open_disabled(&copy, 0, -1);
+    if (fd >= 0)
+        KERNEL_CALL(close, fd);
+    return MIN(fd, 0);
+}
+
 bool trial_finds_counter(const char *event)
 {
     CLEANUP(event_specs_release) struct event_specs specs = {0};
@@ -84,12 +96,8 @@ bool trial_finds_counter(const char *event)
     if (event_specs_parse(&specs, event) < 0)
         return false;
     vec_each(spec, &specs.list) {
-        spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
-        int fd = open_disabled(spec, 0, -1);
-        if (fd >= 0) {
-            KERNEL_CALL(close, fd);
+        if (trial_open(spec, 0) == 0)
             return true;
-        }
     }
     return false;
 }

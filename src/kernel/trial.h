@@ -13,5 +13,8 @@ struct trial {
 /* Settles for no other event or level. A failure's message has the cause and the fix. */
 MUST_CHECK int trial_run(const struct trial *trial, const struct policy *policy);
 
+/* Alone, in this thread's user space. A period of 0 counts. Sets no message. */
+MUST_CHECK int trial_open(const struct event_spec *spec, uint64_t sample_period);
+
 /* Whether this thread can count the event on at least one kind of core. */
 bool trial_finds_counter(const char *event);

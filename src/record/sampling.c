@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "format/event.h"
 #include "kernel/intel_groups.h"
+#include "kernel/trial.h"
 #include "record/sample_fields.h"
 #include "record/stack_copies.h"
 #include "record/trace/pt_setup.h"
@@ -262,6 +263,17 @@ static void ask_for_side_band(struct perf_event_attr *attr, const struct event_s
         attr->mmap_data |= spec->attr.sample_stack_user && !spec->is_unwound_live;
 }
 
+/* A lone event falls back to the clock as it opens. Several must do so together, beforehand. */
+static bool has_kind_without_samples(const struct event_specs *specs)
+{
+    vec_each(spec, &specs->list) {
+        int result = spec->core_type ? trial_open(spec, NS_PER_MS) : 0;
+        if (result == -ENOENT || result == -EOPNOTSUPP)
+            return true;
+    }
+    return false;
+}
+
 static int parse_events(const struct record_options *options, struct event_specs *specs)
 {
     for (size_t i = 0; i < options->events.count; i++) {
@@ -278,6 +290,12 @@ static int parse_events(const struct record_options *options, struct event_specs
 
     /* Blocked time is best seen beside running time. */
     TRY(event_specs_parse(specs, options->off_cpu ? "cpu-clock" : "cycles"));
+    if (has_kind_without_samples(specs)) {
+        notify(options->notifier, "not every kind of core can sample cycles; using cpu-clock");
+        event_specs_truncate(specs, 0);
+        specs->written_count = 0;
+        TRY(event_specs_parse(specs, "cpu-clock"));
+    }
     vec_each(spec, &specs->list)
         spec->wants_most_precise = true;
     return 0;

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "kernel/pmu.h"
+#include "kernel/trial.h"
 
 #include <math.h>
 
@@ -22,10 +23,11 @@ static void core_kinds_release(struct core_kinds *kinds)
     vec_release(&kinds->list);
 }
 
+/* Of any kind if `pmu` is NULL. Else it must open too, as one that the kind lacks tells nothing. */
 static bool has_event_of(const struct event_specs *specs, const char *pmu)
 {
     vec_each(spec, &specs->list) {
-        if (spec->core_type && (!pmu || !strcmp(spec->pmu, pmu)))
+        if (spec->core_type && (!pmu || (!strcmp(spec->pmu, pmu) && trial_open(spec, 0) == 0)))
             return true;
     }
     return false;
@@ -68,23 +70,29 @@ static int add_event(struct core_kinds *kinds, const struct stat_event *event)
 }
 
 /*
- * A lone group runs all the time that its thread is on its kind. Kinds whose groups may have taken
- * turns share the rest of the time by how long those ran.
+ * A lone group runs all the time that its thread is on its kind, or else never. Kinds whose groups
+ * may have taken turns share the rest of the time by how long those ran.
  */
 static uint64_t time_on_kind(const struct core_kinds *kinds, uint32_t type,
                              const struct reading *reading)
 {
     double own = 0, unsure = 0, rest = (double)reading->latest.enabled;
+    bool is_lone = false, has_silent_kind = false;
 
     vec_each(kind, &kinds->list) {
         double longest = (double)map_get(&kind->longest, (uint32_t)reading->thread);
-        if (kind->type == type)
+        if (kind->type == type) {
             own = longest;
+            is_lone = kind->group_count == 1;
+        }
+        has_silent_kind |= longest == 0;
         if (kind->type == type || kind->group_count > 1)
             unsure += longest;
         else
             rest -= longest;
     }
+    if (is_lone && own > 0 && has_silent_kind)
+        return (uint64_t)own;
     return (uint64_t)round(fmax(rest, 0) * (unsure > 0 ? own / unsure : 1));
 }
 

@@ -33,8 +33,9 @@ struct site_counter {
 struct stat_event {
     struct event_spec *spec;
     struct generic_code meant;
-    const char *cgroup;           /* or NULL */
-    bool is_narrowed;             /* to user space, for want of privilege */
+    uint64_t kinds;     /* a bit for each kind of core on its line; all if it has no line */
+    const char *cgroup; /* or NULL */
+    bool is_narrowed;   /* to user space, for want of privilege */
     VEC(struct reading) readings; /* none if it is not supported */
     VEC(struct site_counter) sites;
 };

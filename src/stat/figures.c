@@ -59,7 +59,7 @@ static bool are_comparable(const struct stat_event *a, const struct stat_event *
 {
     const struct perf_event_attr *x = &a->spec->attr, *y = &b->spec->attr;
 
-    return a->spec->core_type == b->spec->core_type && x->exclude_user == y->exclude_user &&
+    return a->kinds == b->kinds && x->exclude_user == y->exclude_user &&
            x->exclude_kernel == y->exclude_kernel && x->exclude_hv == y->exclude_hv &&
            x->exclude_host == y->exclude_host && x->exclude_idle == y->exclude_idle &&
            share_cgroup(a, b);

@@ -1,5 +1,7 @@
 #include "stat/printer.h"
 
+#include "format/hybrid.h"
+
 #include <math.h>
 
 struct printing {
@@ -10,65 +12,61 @@ struct printing {
     struct text out;
 };
 
-/* What follows the PMU in "cpu_core/cycles/u". */
-static const char *name_within_pmu(const struct event_spec *spec)
+/* What the event is called together with its twins. */
+static const char *merged_name(const struct event_spec *spec, char room[EVENT_NAME_ROOM])
 {
-    const char *slash = spec->core_type ? strchr(spec->name, '/') : NULL;
-    return slash ? slash + 1 : spec->name;
+    if (spec->core_type)
+        return event_name_without_pmu(spec->name, spec->pmu, room);
+    /* A name= term takes the place of the one that starts with the PMU. */
+    return spec->written_name && starts_with(spec->name, spec->pmu) ? spec->written_name
+                                                                    : spec->name;
 }
 
 /* An event exists once in each memory controller, or on each kind of core. */
 static bool are_twins(const struct stat_event *a, const struct stat_event *b)
 {
     const struct event_spec *x = a->spec, *y = b->spec;
-    bool are_apart = y->core_type ? x->core_type && x->core_type != y->core_type
-                                  : x->is_uncore && x->attr.type != y->attr.type;
+    char rooms[2][EVENT_NAME_ROOM];
+    bool are_apart = y->core_type ? a->kinds && !(a->kinds & b->kinds) && a->readings.count
+                                  : x->is_uncore && x->position == y->position;
 
-    return are_apart && !y->is_stand_in && !strcmp(name_within_pmu(x), name_within_pmu(y)) &&
+    return are_apart && !strcmp(merged_name(x, rooms[0]), merged_name(y, rooms[1])) &&
            !strcmp(a->cgroup ?: "", b->cgroup ?: "");
 }
 
-static size_t find_owner(const struct counts *counts, const struct stat_style *style, size_t event)
+/* A kind that lacks the event keeps its line, so that no part passes for the whole. */
+static size_t find_owner(struct counts *counts, const struct stat_style *style, size_t index)
 {
-    const struct event_spec *spec = counts->events.items[event].spec;
-    bool merges = spec->core_type ? style->hybrid_merge : spec->is_uncore && !style->no_merge;
+    struct stat_event *event = &counts->events.items[index];
+    const struct event_spec *spec = event->spec;
+    bool merges = spec->core_type
+                      ? style->hybrid_merge && event->readings.count && !spec->is_stand_in
+                      : spec->is_uncore && !style->no_merge;
 
-    for (size_t other = 0; other < event && merges; other++)
-        if (are_twins(&counts->events.items[other], &counts->events.items[event]))
-            return other;
-    return event;
+    event->kinds = spec->core_type ? UINT64_C(1) << spec->core_type % 63 : 0;
+    for (struct stat_event *other = counts->events.items; other < event && merges; other++) {
+        if (are_twins(other, event)) {
+            other->kinds |= event->kinds;
+            event->kinds = spec->core_type ? UINT64_MAX : 0;
+            return (size_t)(other - counts->events.items);
+        }
+    }
+    return index;
 }
 
-static bool owns_other_kinds(const struct printer *printer, const struct event_spec *spec,
-                             size_t index)
-{
-    for (size_t other = index + 1; spec->core_type && other < printer->owners.count; other++)
-        if (printer->owners.items[other] == index)
-            return true;
-    return false;
-}
-
-/* As it was written: "cycles:u" for "cpu_core/cycles/u". */
-static char *name_of_all_kinds(const struct event_spec *spec)
-{
-    const char *event = name_within_pmu(spec), *end = strchrnul(event, '/');
-    const char *modifiers = end + (*end == '/');
-
-    return mem_printf("%.*s%s%s", (int)(end - event), event, *modifiers ? ":" : "", modifiers);
-}
-
-static int prepare(struct printer *printer, const struct counts *counts)
+static int prepare(struct printer *printer, struct counts *counts)
 {
     const struct stat_style *style = printer->sheet.style;
 
     printer->totals.split = style->split;
     printer->totals.no_scale = style->no_scale;
-    for (size_t i = printer->plans.count; i < counts->events.count; i++) {
+    for (size_t i = printer->owners.count; i < counts->events.count; i++) {
         size_t unit_width = strlen(display_unit(counts->events.items[i].spec));
         printer->sheet.unit_width = MAX(printer->sheet.unit_width, (unsigned)unit_width);
         TRY(vec_push(&printer->owners, find_owner(counts, style, i)));
-        TRY(vec_push(&printer->plans, figures_plan(counts, i)));
     }
+    for (size_t i = printer->plans.count; i < counts->events.count; i++)
+        TRY(vec_push(&printer->plans, figures_plan(counts, i)));
     printer->sheet.unit_width = MAX(printer->sheet.unit_width, strlen("unit"));
     return 0;
 }
@@ -99,14 +97,14 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         !is_shown(printer, event, cell))
         return 0;
 
-    AUTO_FREE char *other_name = NULL;
+    AUTO_FREE char *name_with_pmu = NULL;
     if (printer->sheet.style->no_merge && spec->is_uncore && !strstr(spec->name, spec->pmu) &&
-        !(other_name = mem_printf("%s [%s]", spec->name, spec->pmu)))
-        return -ENOMEM;
-    bool is_merged = owns_other_kinds(printer, spec, index);
-    if (is_merged && !(other_name = name_of_all_kinds(spec)))
+        !(name_with_pmu = mem_printf("%s [%s]", spec->name, spec->pmu)))
         return -ENOMEM;
 
+    char room[EVENT_NAME_ROOM];
+    bool is_merged = __builtin_popcountll(event->kinds) > 1 ||
+                     (spec->is_uncore && !printer->sheet.style->no_merge);
     double scale = display_scale(spec);
     uint64_t enabled = is_merged ? cell->possible : cell->enabled;
     bool is_partial = cell->running < enabled;
@@ -117,7 +115,9 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         .value = cell->values.mean * scale,
         .decimals = scale == floor(scale) ? 0 : 2,
         .unit = display_unit(spec),
-        .name = other_name ?: spec->name,
+        .name = name_with_pmu
+                    ?: is_merged ? merged_name(spec, room)
+                                 : spec->name,
         .cgroup = printing->has_cgroups ? event->cgroup ?: "" : NULL,
         .spread = series_spread(&cell->values),
         .running = cell->running / printer->totals.elapsed.count,

@@ -1,4 +1,5 @@
 /* Reads back what `stat record` wrote, be it perk's or perf's. */
+#include "format/hybrid.h"
 #include "format/reader.h"
 #include "format/side_band.h"
 #include "session/dropped_programs.h"
@@ -36,14 +37,29 @@ static int damaged(const char *what)
     return failure(EBADMSG, "%s is damaged", what);
 }
 
+static bool has_other_kind(const struct header *header, const char *core)
+{
+    vec_each(event, &header->events) {
+        if ((*event)->core && strcmp((*event)->core, core) != 0)
+            return true;
+    }
+    return false;
+}
+
 static int adopt_events(struct replay *replay)
 {
-    vec_each(event, &replay->reader->header.events) {
+    struct header *header = &replay->reader->header;
+
+    TRY(header_join_cores(header));
+    vec_each(event, &header->events) {
         struct event_spec *spec;
         TRY(event_specs_add(&replay->specs, (*event)->name, &spec));
         spec->attr = (*event)->attr;
-        if (spec->attr.type == PERF_TYPE_HARDWARE || spec->attr.type == PERF_TYPE_HW_CACHE)
-            spec->core_type = spec->attr.config >> PERF_PMU_TYPE_SHIFT;
+        if ((*event)->core && has_other_kind(header, (*event)->core)) {
+            spec->core_type =
+                attr_is_generic(&spec->attr) ? spec->attr.config >> 32 : spec->attr.type;
+            TRY(event_spec_set(&spec->pmu, (*event)->core));
+        }
     }
     return counts_add_events(&replay->counts, &replay->specs);
 }

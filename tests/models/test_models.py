@@ -30,6 +30,8 @@ class Model:
         work.need_perf_events()
         if not {0, 1} <= os.sched_getaffinity(0):
             pytest.skip("needs CPUs 0 and 1")
+        if name == "alder-lake" and kernel == "5.10":
+            kernel = "5.19"  # the earlier one knows no hybrid CPU
         self.work = work
         self.env = {
             "LD_PRELOAD": str(BUILD / "tests/libmodel_preload.so"),
@@ -55,12 +57,16 @@ class Model:
         (self.work / "attrs").write_text("")
         return self.work.perf(*words, env=self.env)
 
+    def change_sysfs(self, path, line):
+        self.perk("list", "hw")
+        (self.work / self.env["SYSFS_PATH"] / path).write_text(line + "\n")
+
     def attrs(self):
-        """Those of the hardware events that the latest command opened."""
+        """Those of the hardware events that the latest command opened, other than to try them."""
         rows = (self.work / "attrs").read_text().splitlines()
         pairs = (re.findall(r"(\w+)=(\S+)", row) for row in rows)
         attrs = (SimpleNamespace(**{key: int(value) for key, value in row}) for row in pairs)
-        return [attr for attr in attrs if attr.type != SOFTWARE]
+        return [attr for attr in attrs if attr.type != SOFTWARE and attr.read_format]
 
     def stat(self, *words):
         """The count, share of the time and derived figure of each event, by name."""
@@ -106,6 +112,62 @@ def test_one_kind_alone_is_not_scaled_up(work, two_cores, name):
     assert 0.028e9 < int(rows[first].count) < float(rows["task-clock"].count) * 1e6 - 0.088e9
 
 
+def test_an_event_that_one_kind_lacks_is_not_scaled_up(work, two_cores):
+    rows = Model(work, "alder-lake").stat("-e", "task-clock,L1-dcache-load-misses", two_cores)
+    count = int(rows["cpu_core/L1-dcache-load-misses/"].count)
+    assert 0.028e9 < count < float(rows["task-clock"].count) * 1e6 - 0.088e9
+
+
+def test_hybrid_merge_pairs_each_event_once(work, two_cores):
+    events = (
+        "task-clock,{cycles,instructions},{cycles,branches},L1-dcache-loads,L1-dcache-load-misses"
+    )
+    done = Model(work, "alder-lake").perk("stat", "-x;", "--hybrid-merge", "-e", events, two_cores)
+    clock, *rows = (line.split(";") for line in done.stderr.splitlines() if ";" in line)
+
+    assert [row[2] for row in rows] == [
+        *("cycles", "instructions", "cycles", "branches", "L1-dcache-loads"),
+        *(f"{pmu}/L1-dcache-load-misses/" for pmu in HYBRIDS["alder-lake"]),
+    ]
+    assert [int(row[0]) for row in rows[:5]] == pytest.approx([float(clock[0]) * 1e6] * 5, rel=0.02)
+    assert rows[5][6] == "" and rows[6][0] == "<not supported>"
+
+
+@pytest.mark.parametrize("flags, count", [([], 1), (["--no-merge"], 2)])
+def test_memory_controllers_share_a_line(work, flags, count):
+    model = Model(work, "skylake-server")
+    for pmu in "uncore_imc_0", "uncore_imc_1":
+        model.change_sysfs(f"bus/event_source/devices/{pmu}/type", "99")  # so nothing is opened
+    rows = model.stat("-e", "cas_count_read", *flags, "true")
+    assert len(rows) == count and ("cas_count_read" in rows) == (count == 1)
+
+
+def test_a_cluster_that_is_offline(work, two_cores):
+    model = Model(work, "big-little")
+    model.change_sysfs("bus/event_source/devices/armv8_cortex_a76/cpus", "4-7")
+    model.perk("record", two_cores)
+    assert "on_first" in work.perf("script", "-F", "ip,sym").stdout
+
+
+def test_one_kind_that_is_left_is_no_hybrid(work):
+    model = Model(work, "alder-lake")
+    model.change_sysfs("bus/event_source/devices/cpu_atom/cpus", "")
+    assert list(model.stat("-e", "cycles,mem-loads", "true")) == ["cycles", "mem-loads"]
+    assert "offline" in model.error("stat", "-e", "cpu_atom/cycles/", "true")
+
+
+def test_a_kind_without_cycles_leaves_the_clock(work):
+    model = Model(work, "big-little", "6.1")
+    model.perk("list", "hw")
+    (
+        work
+        / model.env["SYSFS_PATH"]
+        / "bus/event_source/devices/armv8_cortex_a76/events/cpu_cycles"
+    ).unlink()
+    assert "using cpu-clock" in model.perk("record", "true").stderr
+    assert work.perf("evlist").stdout.split()[0] == "cpu-clock"
+
+
 @pytest.mark.parametrize("name", HYBRIDS)
 def test_hybrid_merge(work, two_cores, name):
     rows = Model(work, name).stat("--hybrid-merge", two_cores)
@@ -129,12 +191,13 @@ def test_a_pmus_own_names_give_figures_too(work, two_cores, name, events):
     assert {row.unit for event, row in rows.items() if "inst" in event} == {"insn per cycle"}
 
 
-def test_saved_counts_have_the_same_figures(work, two_cores):
-    live = (
-        Model(work, "alder-lake").perk("stat", "record", "-o", "perf.data", "-x;", two_cores).stderr
-    )
-    saved = work.perk("stat", "-x;", "report").stderr
-    assert re.findall(r".*;cpu_.*", saved) == re.findall(r".*;cpu_.*", live) != []
+@pytest.mark.parametrize("name", HYBRIDS)
+@pytest.mark.parametrize("flags", [[], ["--hybrid-merge"]])
+def test_saved_counts_have_the_same_figures(work, two_cores, name, flags):
+    words = ["record", "-o", "perf.data", "-x;", *flags, two_cores]
+    live = Model(work, name).perk("stat", *words).stderr
+    saved = work.perk("stat", "report", "-x;", *flags).stderr
+    assert re.findall(".*(?:cyc|ins).*", saved) == re.findall(".*(?:cyc|ins).*", live) != []
 
 
 @on_all_models
@@ -231,6 +294,7 @@ def test_topdown_events_are_read_by_another_events_samples(work, two_cores):
     events = work.perk("script", "-F", "event").stdout
     assert events.split() == work.perf("script", "-F", "event").stdout.split()
     assert events.count("topdown-retiring") > 100
+    assert "only cycles" in work.perk("export", "--format", "folded").stderr
 
 
 @pytest.mark.parametrize(
@@ -263,6 +327,7 @@ def test_ibs_leaves_out_the_kernel_only_where_its_driver_can(work):
     old, new = Model(work, "zen-4", "6.12"), Model(work, "zen-4", "6.14")
     assert "leave out u and k" in old.error("record", "-e", "cycles:upp", "true")
     assert "only cycles" in old.error("record", "-e", "instructions:pp", "true")
+    assert "use -a" in Model(work, "zen-4", "6.1").error("record", "-e", "cycles:pp", "true")
     new.perk("record", "-e", "cycles:upp", "true")
     assert {(a.precise_ip, a.exclude_kernel, a.config2) for a in new.attrs()} == {(2, 1, 1)}
 

@@ -203,6 +203,7 @@ def test_filters_name_functions(work, simulate):
     [
         (["-e", "intel_pt/mtc_period=2/u"], "one of 0 3 6 9"),
         (["-e", "intel_pt//u", "-k", "mono"], "leave out -k"),
+        (["-e", "intel_pt//u", "--off-cpu"], "--off-cpu"),
         (["-e", "intel_pt//u", "--overwrite"], "-S"),
         (["-e", "intel_pt//u,intel_pt//k"], "one intel_pt"),
         (["-e", "{cycles,intel_pt//u}"], "first in its group"),

@@ -108,8 +108,6 @@ static const struct flag counting_flags[] = {
      "with -x, do not start those lines with 'summary'"},
     {0, "no-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.no_merge),
      "do not sum an event over the uncore PMUs that have it"},
-    {0, "hybrid-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.hybrid_merge),
-     "sum an event over the kinds of core"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(stat.verbose),
      "say why an event is not supported"},
     {0, "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "print only errors"},
@@ -118,6 +116,8 @@ static const struct flag counting_flags[] = {
 
 static const struct flag printing_flags[] = {
     {'A', "no-aggr", VALUE_NONE, NULL, store_per_cpu, FIELD(stat.style.split), "show each CPU"},
+    {0, "hybrid-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.hybrid_merge),
+     "sum an event over the kinds of core"},
     {0, "per-core", VALUE_NONE, NULL, store_per_core, FIELD(stat.style.split), "show each core"},
     {0, "per-die", VALUE_NONE, NULL, store_per_die, FIELD(stat.style.split), "show each die"},
     {0, "per-socket", VALUE_NONE, NULL, store_per_socket, FIELD(stat.style.split),

@@ -1,4 +1,5 @@
 /* What perf_event_open() refuses, in the order in which the kernel and its drivers check it. */
+#include "format/event.h"
 #include "kernel/simulator/state.h"
 
 enum {
@@ -17,7 +18,9 @@ enum {
 
 static bool is_too_new(const struct perf_event_attr *attr, unsigned release)
 {
-    return (release < RELEASE(5, 1) && attr->ksymbol) ||
+    bool names_pmu = attr->type == PERF_TYPE_HARDWARE && attr->config >> PERF_PMU_TYPE_SHIFT;
+
+    return (release < RELEASE(5, 13) && names_pmu) || (release < RELEASE(5, 1) && attr->ksymbol) ||
            (release < RELEASE(5, 7) && attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX) ||
            (release < RELEASE(5, 9) && attr->text_poke) ||
            (release < RELEASE(5, 12) &&
@@ -81,20 +84,15 @@ static bool is_arm(const struct simulated_pmu *pmu)
     return pmu->driver == PERK_DRIVER_ARM || pmu->driver == PERK_DRIVER_APPLE;
 }
 
-static bool is_generic(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
-}
-
 /* Without a PMU of the raw type, the kernel offers generic and raw events to each in turn. */
 static const struct simulated_pmu *find_pmu(const struct perk_simulator *simulator,
                                             const struct simulated_counter *counter)
 {
     const struct perf_event_attr *attr = &counter->attr;
-    uint32_t named = is_generic(attr) ? attr->config >> PERF_PMU_TYPE_SHIFT : attr->type;
+    uint32_t named = attr_is_generic(attr) ? attr->config >> PERF_PMU_TYPE_SHIFT : attr->type;
     const struct simulated_pmu *pmu = simulator_pmu(simulator, named ?: PERF_TYPE_RAW);
 
-    if (pmu && is_generic(attr) && is_arm(pmu) && simulator->release < RELEASE(6, 6))
+    if (pmu && attr_is_generic(attr) && is_arm(pmu) && simulator->release < RELEASE(6, 6))
         return NULL;
     if (pmu || (named && named != PERF_TYPE_RAW))
         return pmu;
@@ -291,8 +289,8 @@ int simulator_admit(const struct perk_simulator *simulator, struct simulated_cou
 
     counter->pmu_type = NO_PMU;
     counter->code = attr->config;
-    counter->generic = is_generic(attr) ? (struct generic_code){attr->type, attr->config}
-                                        : (struct generic_code){PERF_TYPE_MAX};
+    counter->generic = attr_is_generic(attr) ? (struct generic_code){attr->type, attr->config}
+                                             : (struct generic_code){PERF_TYPE_MAX};
     TRY(check_event(simulator, counter));
     return counter->leader == counter ? 0 : check_group(simulator, counter);
 }

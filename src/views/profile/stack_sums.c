@@ -157,12 +157,19 @@ int stack_sums_add(struct stack_sums *sums, const struct profile *profile)
     return 0;
 }
 
+/* One without a period is only read when another of its group takes a sample. */
 const struct summed_event *stack_sums_first_event(const struct stack_sums *sums)
 {
-    vec_each(event, &sums->events)
-        if (event->samples && !event->is_bookkeeping)
+    const struct summed_event *first = NULL;
+
+    vec_each(event, &sums->events) {
+        if (!event->samples || event->is_bookkeeping)
+            continue;
+        if (event->attr.sample_period || !(event->attr.sample_type & PERF_SAMPLE_READ))
             return event;
-    return NULL;
+        first = first ?: event;
+    }
+    return first;
 }
 
 int stack_sums_find_event(const struct stack_sums *sums, const char *name,
