@@ -15,10 +15,10 @@
 /* Starts a RECORD_EVENT_TYPE with attachments so far, for a recording that is never finished. */
 #define EARLY_ATTACHMENTS_MARK UINT64_C(0x314444414b524550) /* "PERKADD1" */
 
-/* The whole body of a RECORD_EVENT_TYPE whose `misc` has bits of enum partial. */
+/* Starts a RECORD_EVENT_TYPE whose `misc` has bits of enum partial. */
 #define PARTIAL_MARK UINT64_C(0x31544d4f4b524550) /* "PERKOMT1" */
 
-/* The whole body of the RECORD_EVENT_TYPE that ends a stream. */
+/* Starts the RECORD_EVENT_TYPE that ends a stream. */
 #define STREAM_END_MARK UINT64_C(0x31444e454b524550) /* "PERKEND1" */
 
 #define FEATURE_PART_MARK UINT64_C(0x315452504b524550) /* "PERKPRT1" */

@@ -163,8 +163,12 @@ int writer_flush(struct writer *writer)
 
 static int add_mark(struct writer *writer, uint64_t mark, uint16_t misc)
 {
-    const struct record record = {RECORD_EVENT_TYPE, misc, sizeof(record) + sizeof(mark)};
-    return add_plain(writer, &record, sizeof(record)) ?: add_plain(writer, &mark, sizeof(mark));
+    AUTO_TEXT struct text record = {0};
+    size_t start = begin_record(&record, RECORD_EVENT_TYPE, misc);
+
+    encode_u64(&record, mark);
+    end_record(&record, start);
+    return text_status(&record) ?: add_plain(writer, record.bytes, record.size);
 }
 
 int writer_mark_partial(struct writer *writer, uint16_t reasons)

@@ -80,7 +80,9 @@ static void run(struct replay *replay, const struct unwind_machine *machine,
     for (size_t i = 0; i < CFI_REGISTER_COUNT; i++)
         replay->registers[i] = new_unknown(replay);
 
-    for (const struct cfi_instruction *step = path; step < path + count; step++) {
+    for (size_t index = 0; index < count; index++) {
+        const struct cfi_instruction *step = &path[index];
+
         for (size_t i = 0; i < step->move_count; i++)
             run_move(replay, &step->moves[i]);
         for (uint64_t left = step->spoiled; left; left &= left - 1)

@@ -9,7 +9,7 @@
 
 static NOINLINE void burn(void)
 {
-    for (volatile long i = 0; i < 30000000; i++)
+    for (volatile long i = 0; i < 80000000; i++)
         continue;
 }
 

@@ -277,7 +277,7 @@ def test_libraries_inside_another_file(work, host):
     work.perk("archive")
     work.perk("buildid-cache", "--purge-all")
     lines = work.perk("script", "-i", "perf.data.bundle", "-F", "ip,sym,srcline").stdout
-    assert re.search(r"omega_loop\n\s+plugin_loop.c:[7-9]", lines)
+    assert re.search(r"omega_loop\n\s+plugin_loop.c:1[0-2]\b", lines)
 
 
 def test_annotating_a_library_inside_another_file(work, host):

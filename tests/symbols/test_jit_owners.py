@@ -347,7 +347,8 @@ def test_a_killed_recorder_leaves_the_map_in_the_recording(jit, form):
     recorder.communicate()
     assert jit.names()[0] == ["own"]
     jit.work.perk("inject", "-i", "perf.data", "-o", "sound.data")
-    assert jit.names(recording="sound.data") == (["own"], "")
+    names, notes = jit.names(recording="sound.data")
+    assert names == ["own"] and "never finished" in notes and notes.count("\n") == 1
 
 
 def test_hundreds_of_processes(jit):
