@@ -7,39 +7,39 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#define X86_FORMAT                                                         \
+/* clang-format off */
+#define X86_FORMAT \
     "format/umask=config:8-15 format/edge=config:18 format/inv=config:23 " \
     "format/cmask=config:24-31 "
-#define INTEL_FILES                                                                               \
-    X86_FORMAT "format/event=config:0-7 format/pc=config:19 format/ldlat=config1:0-15 "           \
-               "format/offcore_rsp=config1:0-63 caps/max_precise=3 caps/branches=32 "             \
-               "events/cpu-cycles=event=0x3c events/instructions=event=0xc0 "                     \
-               "events/cache-references=event=0x2e,umask=0x4f "                                   \
-               "events/cache-misses=event=0x2e,umask=0x41 events/branch-instructions=event=0xc4 " \
-               "events/branch-misses=event=0xc5 events/bus-cycles=event=0x3c,umask=0x01 "         \
-               "events/ref-cycles=event=0x00,umask=0x03 "
-#define GOLDEN_COVE_FILES                                                                    \
-    INTEL_FILES                                                                              \
-        "events/mem-loads=event=0xcd,umask=0x1,ldlat=3 "                                     \
-        "events/mem-stores=event=0xcd,umask=0x2 events/mem-loads-aux=event=0x03,umask=0x82 " \
-        "events/slots=event=0x00,umask=0x4 events/topdown-retiring=event=0x00,umask=0x80 "   \
-        "events/topdown-bad-spec=event=0x00,umask=0x81 "                                     \
-        "events/topdown-fe-bound=event=0x00,umask=0x82 "                                     \
-        "events/topdown-be-bound=event=0x00,umask=0x83 "                                     \
-        "events/topdown-heavy-ops=event=0x00,umask=0x84 "                                    \
-        "events/topdown-br-mispredict=event=0x00,umask=0x85 "                                \
-        "events/topdown-fetch-lat=event=0x00,umask=0x86 "                                    \
-        "events/topdown-mem-bound=event=0x00,umask=0x87"
-#define ARM_FILES                                                                                 \
-    "format/event=config:0-15 format/long=config1:0 format/rdpmc=config1:1 "                      \
-    "events/l1i_cache_refill=event=0x0001 events/l1i_tlb_refill=event=0x0002 "                    \
-    "events/l1d_cache_refill=event=0x0003 events/l1d_cache=event=0x0004 "                         \
-    "events/l1d_tlb_refill=event=0x0005 events/inst_retired=event=0x0008 "                        \
+#define INTEL_FILES X86_FORMAT \
+    "format/event=config:0-7 format/pc=config:19 format/ldlat=config1:0-15 " \
+    "format/offcore_rsp=config1:0-63 caps/max_precise=3 caps/branches=32 " \
+    "events/cpu-cycles=event=0x3c events/instructions=event=0xc0 " \
+    "events/cache-references=event=0x2e,umask=0x4f events/cache-misses=event=0x2e,umask=0x41 " \
+    "events/branch-instructions=event=0xc4 events/branch-misses=event=0xc5 " \
+    "events/bus-cycles=event=0x3c,umask=0x01 events/ref-cycles=event=0x00,umask=0x03 "
+#define GOLDEN_COVE_FILES INTEL_FILES \
+    "events/mem-loads=event=0xcd,umask=0x1,ldlat=3 events/mem-stores=event=0xcd,umask=0x2 " \
+    "events/mem-loads-aux=event=0x03,umask=0x82 events/slots=event=0x00,umask=0x4 " \
+    "events/topdown-retiring=event=0x00,umask=0x80 " \
+    "events/topdown-bad-spec=event=0x00,umask=0x81 " \
+    "events/topdown-fe-bound=event=0x00,umask=0x82 " \
+    "events/topdown-be-bound=event=0x00,umask=0x83 " \
+    "events/topdown-heavy-ops=event=0x00,umask=0x84 " \
+    "events/topdown-br-mispredict=event=0x00,umask=0x85 " \
+    "events/topdown-fetch-lat=event=0x00,umask=0x86 " \
+    "events/topdown-mem-bound=event=0x00,umask=0x87"
+#define ARM_FILES \
+    "format/event=config:0-15 format/long=config1:0 format/rdpmc=config1:1 " \
+    "events/l1i_cache_refill=event=0x0001 events/l1i_tlb_refill=event=0x0002 " \
+    "events/l1d_cache_refill=event=0x0003 events/l1d_cache=event=0x0004 " \
+    "events/l1d_tlb_refill=event=0x0005 events/inst_retired=event=0x0008 " \
     "events/br_mis_pred=event=0x0010 events/cpu_cycles=event=0x0011 events/br_pred=event=0x0012 " \
-    "events/l1i_cache=event=0x0014 events/bus_cycles=event=0x001d "                               \
-    "events/br_retired=event=0x0021 events/stall_frontend=event=0x0023 "                          \
-    "events/stall_backend=event=0x0024 events/l1d_tlb=event=0x0025 events/l1i_tlb=event=0x0026 "  \
+    "events/l1i_cache=event=0x0014 events/bus_cycles=event=0x001d " \
+    "events/br_retired=event=0x0021 events/stall_frontend=event=0x0023 " \
+    "events/stall_backend=event=0x0024 events/l1d_tlb=event=0x0025 events/l1i_tlb=event=0x0026 " \
     "events/ll_cache_rd=event=0x0036 events/ll_cache_miss_rd=event=0x0037"
+/* clang-format on */
 
 #define INTEL_CORE                       \
     PERK_DRIVER_INTEL, .max_precise = 3, \
