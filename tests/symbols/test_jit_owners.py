@@ -67,7 +67,8 @@ class Runtimes:
     def wait_for_recorder(self, text, times=1):
         """Until it has written part of a map, which is so short that zstd leaves it as it is."""
         deadline = time.monotonic() + 30
-        while (self.work / "perf.data").read_bytes().count(text) < times:
+        path = self.work / "perf.data"  # which gets its name only once the command has started
+        while not path.exists() or path.read_bytes().count(text) < times:
             assert time.monotonic() < deadline
             time.sleep(0.02)
 

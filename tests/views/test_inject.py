@@ -247,7 +247,7 @@ def peak_memory(work, command, has_rounds, blocks):
     return peak
 
 
-@pytest.mark.skipif("thread" in SANITIZERS, reason="TSan's shadow multiplies resident memory")
+@pytest.mark.skipif("thread" in SANITIZERS, reason="sanitizers multiply resident memory")
 @pytest.mark.parametrize("has_rounds", [True, False])
 @pytest.mark.parametrize("command", [("script", "--jobs=1"), ("inject", "-b")])
 def test_memory_is_flat_on_an_endless_pipe(work, command, has_rounds):
