@@ -250,16 +250,34 @@ int cfi_infer_signal_return(struct binary *binary, const struct unwind_machine *
     return 1;
 }
 
+/*
+ * Returns 1 if the offset is the last byte of a call. Bytes that end one instruction and begin the
+ * next can look like an indirect call, but no way through the function leads into a real one.
+ */
+static int is_end_of_call(struct search *search, uint64_t offset)
+{
+    struct call_site call;
+
+    TRY(binary_find_call_before(search->binary, offset + 1, &call));
+    if (call.kind != CALL_INDIRECT || !search->function || binary_is_jit(search->binary))
+        return is_call(call);
+
+    int starts_instruction = find_path_from(search, search->function->start, offset);
+    TRY(starts_instruction);
+    search->forks.count = 0;
+    map_clear(&search->visited);
+    return !starts_instruction;
+}
+
 int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine,
                   enum cfi_source source, uint64_t offset, uint64_t entry_point,
                   struct cfi_row *row)
 {
     CLEANUP(search_release) struct search search = {binary, machine};
-    struct call_site call;
 
     TRY(binary_find_symbol(binary, offset, &search.function));
-    TRY(binary_find_call_before(binary, offset + 1, &call));
-    bool follows_call = is_call(call);
+    int follows_call = is_end_of_call(&search, offset);
+    TRY(follows_call);
     if (machine->elf_machine == EM_AARCH64 && (offset + follows_call) % 4)
         return 0;
     if (source == CFI_FROM_PROLOGUE)

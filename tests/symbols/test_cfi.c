@@ -24,7 +24,10 @@ __asm__(".text\n"
         "early_return: ret; .cfi_restore_state\n"
         "after_restore: nop; .cfi_undefined %rip\n"
         "outermost: nop; .cfi_endproc\n"
-        "no_rules: push %rbx; pop %rbx; ret\n");
+        ".byte 0xff\n" /* with the next two bytes, it looks like a call */
+        ".type no_rules, @function\n"
+        "no_rules: push %rbp; mov %rsp, %rbp; leave; ret\n"
+        ".size no_rules, . - no_rules\n");
 
 static const struct symbol_options options;
 static const struct binary_spec self = {BINARY_FILE, "/proc/self/exe", "exe"};
