@@ -26,9 +26,8 @@ static const char KERNEL_NAME[] = "[kernel.kallsyms]";
 struct catalog_entry {
     struct binary *binary;
     uint64_t idle_sweeps;
-    uint64_t jit_version;  /* at the last sweep */
-    uint64_t code_offset;  /* the last one that was looked up in it as a container */
-    uint64_t member_start; /* what was found there */
+    uint64_t jit_version;           /* at the last sweep */
+    struct container_member member; /* the last one that was looked up in it */
     char key[];
 };
 
@@ -178,13 +177,12 @@ static int map_file(struct catalog *catalog, struct binary_spec spec,
     mapping->binary = entry->binary;
     if (file->build_id.size || !(mmap->protection & PROT_EXEC) || !mmap->offset)
         return 0;
-    if (entry->code_offset != mmap->offset)
-        TRY(container_find_member(file, catalog->options, mmap->offset, &entry->member_start));
-    entry->code_offset = mmap->offset;
-    if (!entry->member_start)
+    if (!container_member_has_code_at(&entry->member, mmap->offset))
+        TRY(container_find_member(file, catalog->options, mmap->offset, &entry->member));
+    if (!entry->member.start)
         return 0;
 
-    spec.member_start = entry->member_start;
+    spec.member_start = entry->member.start;
     mapping->offset -= spec.member_start;
     return catalog_find(catalog, spec, &mapping->binary);
 }

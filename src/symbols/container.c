@@ -13,15 +13,20 @@ enum {
     MOST_BYTES_BEFORE_CODE = 256 << 20,
 };
 
-static bool has_code_at(Elf *elf, uint64_t offset)
+static bool find_code(Elf *elf, uint64_t start, uint64_t offset, struct container_member *member)
 {
     GElf_Phdr segment;
 
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        const struct container_member found = {start,
+                                               start + (segment.p_offset & -(uint64_t)LARGEST_PAGE),
+                                               start + segment.p_offset + segment.p_filesz};
+
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X &&
-            offset >= (segment.p_offset & -(uint64_t)LARGEST_PAGE) &&
-            offset < segment.p_offset + segment.p_filesz)
+            container_member_has_code_at(&found, offset)) {
+            *member = found;
             return true;
+        }
     }
     return false;
 }
@@ -34,15 +39,17 @@ static bool has_magic_at(int fd, uint64_t offset)
 }
 
 /* Returns 1 or 0. */
-static int is_member(const struct kept_file *file, uint64_t start, uint64_t offset)
+static int is_member(const struct kept_file *file, uint64_t start, uint64_t offset,
+                     struct container_member *member)
 {
     AUTO_IMAGE struct image image = {0};
 
     TRY(only_memory_failure(image_open_part(file->path, file->source, start, &image)));
-    return image.elf && has_code_at(image.elf, offset - start);
+    return image.elf && find_code(image.elf, start, offset, member);
 }
 
-static int search_backwards(const struct kept_file *file, uint64_t offset, uint64_t *start)
+static int search_backwards(const struct kept_file *file, uint64_t offset,
+                            struct container_member *member)
 {
     AUTO_CLOSE int fd = open_regular_file(file->path);
     uint64_t last = offset & -(uint64_t)SMALLEST_PAGE;
@@ -50,8 +57,8 @@ static int search_backwards(const struct kept_file *file, uint64_t offset, uint6
 
     for (uint64_t back = 0; fd >= 0 && !found && back < MIN(last, MOST_BYTES_BEFORE_CODE);
          back += SMALLEST_PAGE) {
-        if (has_magic_at(fd, last - back) && (found = is_member(file, last - back, offset)) > 0)
-            *start = last - back;
+        if (has_magic_at(fd, last - back))
+            found = is_member(file, last - back, offset, member);
     }
     return MIN(found, 0);
 }
@@ -67,13 +74,13 @@ static bool is_at_its_path(const struct binary_spec *spec, const struct symbol_o
 }
 
 int container_find_member(const struct binary_spec *spec, const struct symbol_options *options,
-                          uint64_t offset, uint64_t *start)
+                          uint64_t offset, struct container_member *member)
 {
     AUTO_KEPT struct kept_file file = {0};
 
-    *start = 0;
+    *member = (struct container_member){0, offset, offset + 1};
     snprintf(file.path, sizeof(file.path), "%s%s", options->symfs ?: "", spec->path);
-    int is_plain = is_member(&file, 0, offset);
+    int is_plain = is_member(&file, 0, offset, member);
     if (is_plain)
         return MIN(is_plain, 0);
 
@@ -82,6 +89,6 @@ int container_find_member(const struct binary_spec *spec, const struct symbol_op
                     : store_find(options, store_name_of(spec).text, &file);
     if (found <= 0)
         return found;
-    is_plain = is_member(&file, 0, offset);
-    return is_plain ? MIN(is_plain, 0) : search_backwards(&file, offset, start);
+    is_plain = is_member(&file, 0, offset, member);
+    return is_plain ? MIN(is_plain, 0) : search_backwards(&file, offset, member);
 }
