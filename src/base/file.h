@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <dirent.h>
+
 /* Appends the file to `contents`. Works in /proc and /sys. Fails with EFBIG past `limit` bytes. */
 MUST_CHECK int file_read(const char *path, size_t limit, struct text *contents);
 
@@ -64,3 +66,11 @@ MUST_CHECK int staged_file_commit(struct staged_file *file);
 void staged_file_release(struct staged_file *file);
 
 struct sink staged_file_sink(struct staged_file *file);
+
+static inline void folder_close(DIR **folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
+
+#define AUTO_FOLDER CLEANUP(folder_close)

@@ -34,14 +34,12 @@ static int check_counters(const struct policy *policy)
 /* IBS cannot leave out the kernel. Arm's cores, whose PMUs have other names, ignore the request. */
 static int check_precision(const struct policy *policy)
 {
-    char line[PMU_LINE_SIZE];
     int result = trial_run(&(struct trial){"cycles:upp", PERF_SAMPLE_IP}, policy);
 
     if (result == -EINVAL)
         return trial_run(&(struct trial){"cycles:pp", PERF_SAMPLE_IP}, policy);
-    return result
-               ?: pmu_read("cpu", line, "type") || pmu_read("cpu_core", line, "type") ? 0
-                                                                                      : -ENOTSUP;
+    TRY(result);
+    return pmu_exists("cpu") || pmu_exists("cpu_core") ? 0 : -ENOTSUP;
 }
 
 static int check_breakpoints(const struct policy *policy)
@@ -129,7 +127,7 @@ int checkup_run(const struct policy *policy, struct text *report)
     for (const struct ability *ability = abilities; ability < abilities + COUNT_OF(abilities);
          ability++) {
         int result = ability->check ? ability->check(policy) : trial_run(&ability->trial, policy);
-        bool is_denied = result == -EACCES || result == -EPERM || result == -ENOSYS;
+        bool is_denied = policy_is_denial(result) || result == -ENOSYS;
 
         text_printf(report, "  %s  %s\n", result < 0 ? "[no] " : "[yes]", ability->name);
         if (result < 0)

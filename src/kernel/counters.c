@@ -45,11 +45,7 @@ int counter_open(struct event_spec *spec, struct counter_place place)
 
 static bool counts_on(const struct event_spec *spec, int cpu)
 {
-    vec_each(own, &spec->cpus.numbers) {
-        if (*own == cpu)
-            return true;
-    }
-    return !spec->cpus.numbers.count || (cpu == -1 && !spec->is_uncore);
+    return cpu_list_covers(&spec->cpus, cpu) || (cpu == -1 && !spec->is_uncore);
 }
 
 /* On every CPU that the event counts on, or on none. Sets no message. The list has room. */
@@ -135,7 +131,7 @@ static void leave_group(const struct event_specs *specs, struct event_spec *spec
 static int open_event(struct opener *opener, struct event_spec *spec, const struct policy *policy)
 {
     for (int result; (result = open_on_all_cpus(opener, spec, 0)) < 0;) {
-        bool is_denied = result == -EACCES || result == -EPERM;
+        bool is_denied = policy_is_denial(result);
 
         if (opener->first)
             return policy_explain_open(policy, result, spec);

@@ -20,3 +20,9 @@ MUST_CHECK int cpu_list_online(struct cpu_list *list);
 void cpu_list_release(struct cpu_list *list);
 
 bool cpu_list_has(const struct cpu_list *list, int cpu);
+
+/* The same where an empty list stands for all. */
+static inline bool cpu_list_covers(const struct cpu_list *list, int cpu)
+{
+    return !list->numbers.count || cpu_list_has(list, cpu);
+}

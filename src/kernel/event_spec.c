@@ -19,10 +19,8 @@ int event_spec_set(char **field, const char *value)
 
 bool event_spec_needs_ibs(const struct event_spec *spec)
 {
-    char line[PMU_LINE_SIZE];
-
     return (spec->pmu && starts_with(spec->pmu, "ibs_")) ||
-           (spec->attr.precise_ip && !spec->wants_most_precise && pmu_read("ibs_op", line, "type"));
+           (spec->attr.precise_ip && !spec->wants_most_precise && pmu_exists("ibs_op"));
 }
 
 uint32_t event_spec_attr_size(const struct event_spec *spec)

@@ -52,6 +52,12 @@ bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...)
            file_read_line(path, line, PMU_LINE_SIZE) == 0;
 }
 
+bool pmu_exists(const char *pmu)
+{
+    char line[PMU_LINE_SIZE];
+    return pmu_read(pmu, line, "type");
+}
+
 static bool is_numbered_instance(const char *pmu, const char *family)
 {
     if (!starts_with(pmu, family))
@@ -64,9 +70,8 @@ static bool is_numbered_instance(const char *pmu, const char *family)
 int pmu_list_matching(const char *pattern, struct names *pmus)
 {
     AUTO_NAMES struct names all = {0};
-    char line[PMU_LINE_SIZE];
 
-    if (pmu_read(pattern, line, "type"))
+    if (pmu_exists(pattern))
         return names_add(pmus, mem_strdup(pattern));
     TRY(pmu_list(&all));
     vec_each(pmu, &all.list) {
@@ -107,7 +112,7 @@ int pmu_list_hybrid(struct names *pmus)
     AUTO_NAMES struct names all = {0};
     char cpus[PMU_LINE_SIZE];
 
-    if (!pmu_read("cpu", cpus, "type"))
+    if (!pmu_exists("cpu"))
         TRY(pmu_list(&all));
     vec_each(pmu, &all.list) {
         if (pmu_read(*pmu, cpus, "cpus") && *cpus)

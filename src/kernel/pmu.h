@@ -28,6 +28,8 @@ MUST_CHECK int pmu_list_aliases(const char *pmu, struct names *aliases);
 /* Reads the first line of one of the PMU's files. Returns false if there is no such file. */
 PRINTF_LIKE(3) bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...);
 
+bool pmu_exists(const char *pmu);
+
 /* Makes `spec` an event of this PMU: sets its type and its CPUs. */
 MUST_CHECK int pmu_claim(const char *pmu, struct event_spec *spec);
 

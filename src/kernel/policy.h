@@ -19,6 +19,11 @@ struct policy {
 
 void policy_read(struct policy *policy);
 
+static inline bool policy_is_denial(int result)
+{
+    return result == -EACCES || result == -EPERM;
+}
+
 /* Whether the kernel keeps a hardware counter for itself. */
 bool policy_has_nmi_watchdog(void);
 

@@ -4,7 +4,6 @@
 #include "base/lack_of_memory.h"
 #include "base/parse.h"
 
-#include <dirent.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -90,12 +89,6 @@ static int add_thread(struct target *target, pid_t pid, pid_t tid)
     return target_read_thread(pid, tid, &thread) ? vec_push(&target->threads, thread) : 0;
 }
 
-static void close_folder(DIR **folder)
-{
-    if (*folder)
-        closedir(*folder);
-}
-
 /* The next entry whose name is a number, or 0 at the end. */
 static pid_t next_id(DIR *folder)
 {
@@ -112,7 +105,7 @@ int target_add_threads_of(struct target *target, pid_t pid)
     char path[PROC_PATH_SIZE];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
 
-    CLEANUP(close_folder) DIR *folder = opendir(path);
+    AUTO_FOLDER DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOMEM ? out_of_memory() : 0;
     for (pid_t tid; (tid = next_id(folder));)
@@ -122,7 +115,7 @@ int target_add_threads_of(struct target *target, pid_t pid)
 
 static int add_processes_of(struct target *target, uid_t user)
 {
-    CLEANUP(close_folder) DIR *folder = opendir("/proc");
+    AUTO_FOLDER DIR *folder = opendir("/proc");
     if (!folder)
         return failure_errno("cannot list the processes in /proc");
 

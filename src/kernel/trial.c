@@ -17,7 +17,7 @@ static int open_disabled(struct event_spec *spec, pid_t pid, int cpu)
 static int explain(const struct trial *trial, const struct policy *policy, int result,
                    const struct event_spec *spec)
 {
-    bool is_denied = result == -EACCES || result == -EPERM;
+    bool is_denied = policy_is_denial(result);
 
     if (is_denied && trial->whole_cpu)
         TRY(policy_check_whole_cpus(policy));

@@ -20,19 +20,14 @@ static bool is_unsupported(int result)
            result == -EINVAL || result == -ENOSPC;
 }
 
-static bool is_denied(int result)
-{
-    return result == -EACCES || result == -EPERM;
-}
-
 static int explain(const struct event_spec *spec, struct counter_place place, int result)
 {
     struct policy policy;
     policy_read(&policy);
 
-    if (is_denied(result) && place.cpu >= 0 && policy_check_whole_cpus(&policy) < 0)
+    if (policy_is_denial(result) && place.cpu >= 0 && policy_check_whole_cpus(&policy) < 0)
         return failure(-result, "%s\nOr name a command or -p.", failure_message());
-    if (is_denied(result) && !policy.has_perfmon && !spec->has_chosen_levels &&
+    if (policy_is_denial(result) && !policy.has_perfmon && !spec->has_chosen_levels &&
         policy.paranoid <= 2 && !policy.has_seccomp_filter)
         return failure(-result,
                        "cannot count '%s' in thread %d: permission denied\nAnother user's process, "
@@ -49,7 +44,7 @@ static int open_counter(struct stat_event *event, struct counter_place place)
 
     attr->disabled = place.group_fd < 0; /* a member follows its leader */
     int fd = compromise_open(spec, place);
-    if (is_denied(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
+    if (policy_is_denial(fd) && !attr->exclude_kernel && !spec->has_chosen_levels &&
         !event->readings.count) {
         attr->exclude_kernel = attr->exclude_hv = 1;
         fd = compromise_open(spec, place);
@@ -59,7 +54,7 @@ static int open_counter(struct stat_event *event, struct counter_place place)
     bool has_narrowed = attr->exclude_kernel != wanted.exclude_kernel;
     if (has_narrowed && fd == -EINVAL && attr->type >= PERF_TYPE_MAX)
         fd = -EACCES;
-    if (is_denied(fd))
+    if (policy_is_denial(fd))
         *attr = wanted;
     else
         event->is_narrowed |= has_narrowed;
@@ -116,7 +111,7 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
         fd = open_counter(event, place);
     }
 
-    if (fd == -ESRCH || (is_denied(fd) && opener->options->skips_denied_threads))
+    if (fd == -ESRCH || (policy_is_denial(fd) && opener->options->skips_denied_threads))
         return 0;
     if (is_unsupported(fd)) {
         opener->refusal = fd;
@@ -133,12 +128,6 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
     return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
 }
 
-/* An empty list stands for all. */
-static bool covers(const struct cpu_list *cpus, int cpu)
-{
-    return !cpus->numbers.count || cpu_list_has(cpus, cpu);
-}
-
 static int open_readings(struct opener *opener, struct stat_event *event)
 {
     const struct target *target = &opener->counts->target;
@@ -152,7 +141,7 @@ static int open_readings(struct opener *opener, struct stat_event *event)
         return open_reading(opener, event, -1, -1);
 
     vec_each(cpu, &cpus->numbers)
-        if (covers(&spec->cpus, *cpu) && covers(&target->cpus, *cpu))
+        if (cpu_list_covers(&spec->cpus, *cpu) && cpu_list_covers(&target->cpus, *cpu))
             TRY(open_reading(opener, event, *cpu, -1));
     for (size_t thread = 0; !cpus->numbers.count && thread < target->threads.count; thread++)
         TRY(open_reading(opener, event, -1, (int)thread));

@@ -105,6 +105,7 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
     char room[EVENT_NAME_ROOM];
     bool is_merged = __builtin_popcountll(event->kinds) > 1 ||
                      (spec->is_uncore && !printer->sheet.style->no_merge);
+    const char *name = is_merged ? merged_name(spec, room) : spec->name;
     double scale = display_scale(spec);
     uint64_t enabled = is_merged ? cell->possible : cell->enabled;
     bool is_partial = cell->running < enabled;
@@ -115,9 +116,7 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         .value = cell->values.mean * scale,
         .decimals = scale == floor(scale) ? 0 : 2,
         .unit = display_unit(spec),
-        .name = name_with_pmu
-                    ?: is_merged ? merged_name(spec, room)
-                                 : spec->name,
+        .name = name_with_pmu ?: name,
         .cgroup = printing->has_cgroups ? event->cgroup ?: "" : NULL,
         .spread = series_spread(&cell->values),
         .running = cell->running / printer->totals.elapsed.count,

@@ -17,7 +17,6 @@
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -274,12 +273,6 @@ void store_origin(const char *name, char origin[PATH_MAX])
     origin[MAX(length, 0)] = '\0';
 }
 
-static void close_folder(DIR **folder)
-{
-    if (*folder)
-        closedir(*folder);
-}
-
 static int latest_first(const void *left, const void *right)
 {
     const struct store_entry *a = left;
@@ -299,7 +292,7 @@ static int list_entries(const char *prefix, struct store_listing *listing)
     char path[PATH_MAX];
     struct stat status;
 
-    CLEANUP(close_folder) DIR *folder = NULL;
+    AUTO_FOLDER DIR *folder = NULL;
     TRY_ALLOCATING(entry_path("", "", path) && !(folder = opendir(path)));
     for (struct dirent *file; folder && (file = readdir(folder));) {
         if (!starts_with(file->d_name, prefix) || !is_entry_name(file->d_name) ||

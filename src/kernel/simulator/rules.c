@@ -75,8 +75,7 @@ static bool is_denied(const struct perk_simulator *simulator,
 
 static bool covers(const struct simulated_pmu *pmu, int cpu)
 {
-    return cpu == -1 || !pmu->cpus.numbers.count || pmu->driver == PERK_DRIVER_UNCORE ||
-           cpu_list_has(&pmu->cpus, cpu);
+    return cpu == -1 || pmu->driver == PERK_DRIVER_UNCORE || cpu_list_covers(&pmu->cpus, cpu);
 }
 
 static bool is_arm(const struct simulated_pmu *pmu)

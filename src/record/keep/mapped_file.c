@@ -1,10 +1,10 @@
 #include "record/keep/mapped_file.h"
 
+#include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -99,16 +99,10 @@ PRINTF_LIKE(2) static int try_place(struct file_search *search, const char *form
     return try_path(search);
 }
 
-static void close_folder(DIR **folder)
-{
-    if (*folder)
-        closedir(*folder);
-}
-
 /* A memfd has no other way to it. Its link reads "/memfd:NAME (deleted)", as does the record. */
 static int try_descriptors(struct file_search *search, pid_t pid)
 {
-    CLEANUP(close_folder) DIR *folder = NULL;
+    AUTO_FOLDER DIR *folder = NULL;
     size_t length = strlen(search->spec->path);
     char target[PATH_MAX];
     int found = 0;
