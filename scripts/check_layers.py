@@ -10,13 +10,15 @@ from typing import Iterator
 USES: dict[str, list[str]] = {
     "base": [],
     "format": ["base"],
-    "kernel": ["format", "symbols", "pt"],
     "symbols": ["base"],
-    "pt": ["base"],
-    "session": ["format", "symbols", "pt"],
+    "decode": ["base"],
+    "kernel": ["format", "symbols", "decode"],
+    "machine": ["format", "symbols"],
+    "session": ["machine", "decode"],
+    "profile": ["session"],
     "record": ["kernel", "session"],
     "stat": ["record"],
-    "views": ["session"],
+    "views": ["profile"],
     "cli": ["stat", "views"],
 }
 

@@ -50,3 +50,11 @@ void failure_prefix_message(const char *format, ...)
     compose(format, arguments, message);
     va_end(arguments);
 }
+
+void failure_save(struct saved_failure *saved, int result)
+{
+    if (result < 0 && saved->result == 0) {
+        saved->result = result;
+        snprintf(saved->message, sizeof(saved->message), "%s", failure_message());
+    }
+}

@@ -33,6 +33,23 @@ COLD PRINTF_LIKE(1) void failure_set_message(const char *format, ...);
 COLD PRINTF_LIKE(1) int failure_set_errno_message(const char *format, ...);
 COLD PRINTF_LIKE(1) void failure_prefix_message(const char *format, ...);
 
+/* A result with its message, for later or for another thread. A zeroed one is a success. */
+struct saved_failure {
+    int result;
+    char message[FAILURE_MESSAGE_SIZE];
+};
+
+/* Keeps `result` if it is the first failure. */
+void failure_save(struct saved_failure *saved, int result);
+
+/* Yields the saved result, and sets its message again. */
+static inline int failure_restore(const struct saved_failure *saved)
+{
+    if (saved->result < 0)
+        failure_set_message("%s", saved->message);
+    return saved->result;
+}
+
 static inline int negative_errno(int code)
 {
     int result = -code;

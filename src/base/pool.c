@@ -4,7 +4,6 @@
 
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 
 /* Its stack, its batches and its tables take about a quarter; the rest is for the recording. */
 enum {
@@ -19,7 +18,7 @@ struct helper {
 struct pool {
     pthread_mutex_t lock;
     pthread_cond_t job_submitted;
-    pthread_cond_t job_committed;
+    pthread_cond_t job_ended;
 
     /* Four places in one list, from its head to its tail. */
     struct job *oldest;
@@ -27,6 +26,10 @@ struct pool {
     struct job *next_to_run;
     struct job *newest;
 
+    struct job *first_side_job; /* of those that have yet to start */
+    struct job *last_side_job;
+
+    unsigned busy_workers;
     struct job *failed;
     bool committing;
     bool closing;
@@ -85,14 +88,6 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     return result;
 }
 
-static void keep_failure(struct job *job, int result)
-{
-    if (result < 0 && job->result == 0) {
-        job->result = result;
-        snprintf(job->message, sizeof(job->message), "%s", failure_message());
-    }
-}
-
 /* Whoever finishes the next job in order commits it, while its output is still in the cache. */
 static void commit_ready_jobs(struct pool *pool)
 {
@@ -103,28 +98,43 @@ static void commit_ready_jobs(struct pool *pool)
     for (struct job *job; !pool->failed && (job = pool->next_to_commit) && job->has_run;) {
         if (job->commit) {
             pthread_mutex_unlock(&pool->lock);
-            keep_failure(job, job->commit(job, job->result));
+            failure_save(&job->outcome, job->commit(job, job->outcome.result));
             pthread_mutex_lock(&pool->lock);
         }
-        if (job->result < 0)
+        if (job->outcome.result < 0)
             pool->failed = job;
         pool->next_to_commit = job->next;
-        pthread_cond_signal(&pool->job_committed);
+        pthread_cond_signal(&pool->job_ended);
     }
     pool->committing = false;
 }
 
-static void run_next_job(struct pool *pool, unsigned worker)
+/* Returns false if there is none to run. */
+static bool run_next_job(struct pool *pool, unsigned worker)
 {
-    struct job *job = pool->next_to_run;
-    pool->next_to_run = job->next;
+    struct job **queue = pool->first_side_job ? &pool->first_side_job : &pool->next_to_run;
+    struct job *job = *queue;
 
+    if (!job || (pool->failed && queue == &pool->next_to_run))
+        return false;
+    *queue = job->next;
+    pool->busy_workers++;
     pthread_mutex_unlock(&pool->lock);
-    keep_failure(job, job->run(job, worker));
+    failure_save(&job->outcome, job->run(job, worker));
     pthread_mutex_lock(&pool->lock);
 
     job->has_run = true;
     commit_ready_jobs(pool);
+    pool->busy_workers--;
+    pthread_cond_signal(&pool->job_ended);
+    return true;
+}
+
+/* For the submitting thread. */
+static void work_or_wait(struct pool *pool)
+{
+    if (!run_next_job(pool, 0))
+        pthread_cond_wait(&pool->job_ended, &pool->lock);
 }
 
 static void *help(void *argument)
@@ -134,9 +144,7 @@ static void *help(void *argument)
 
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        if (pool->next_to_run && !pool->failed) {
-            run_next_job(pool, (unsigned)(helper - pool->helpers) + 1);
-        } else {
+        if (!run_next_job(pool, (unsigned)(helper - pool->helpers) + 1)) {
             pool->idle_helpers++;
             pthread_cond_wait(&pool->job_submitted, &pool->lock);
             pool->idle_helpers--;
@@ -155,7 +163,7 @@ int pool_new(unsigned workers, struct pool **pool)
 
     **pool = (struct pool){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                            .job_submitted = PTHREAD_COND_INITIALIZER,
-                           .job_committed = PTHREAD_COND_INITIALIZER,
+                           .job_ended = PTHREAD_COND_INITIALIZER,
                            .max_helpers = helpers};
     return 0;
 }
@@ -184,47 +192,72 @@ static void start_helper(struct pool *pool)
         pool->max_helpers = pool->started_helpers;
 }
 
-void pool_submit(struct pool *pool, struct job *job)
+static void lock_to_submit(struct pool *pool, struct job *job)
 {
     job->next = NULL;
     job->has_run = false;
-    job->result = 0;
-
+    job->outcome.result = 0;
     pthread_mutex_lock(&pool->lock);
-    if (pool->oldest)
-        pool->newest->next = job;
-    else
-        pool->oldest = job;
-    pool->newest = job;
-    if (!pool->next_to_commit)
-        pool->next_to_commit = job;
-    if (!pool->next_to_run)
-        pool->next_to_run = job;
-    bool someone_is_idle = pool->idle_helpers > 0;
-    pthread_mutex_unlock(&pool->lock);
+}
 
+static void unlock_and_wake(struct pool *pool)
+{
+    bool someone_is_idle = pool->idle_helpers > 0;
+
+    pthread_mutex_unlock(&pool->lock);
     if (someone_is_idle)
         pthread_cond_signal(&pool->job_submitted);
     else if (pool->started_helpers < pool->max_helpers)
         start_helper(pool);
 }
 
+void pool_submit(struct pool *pool, struct job *job)
+{
+    lock_to_submit(pool, job);
+    *(pool->oldest ? &pool->newest->next : &pool->oldest) = job;
+    pool->newest = job;
+    pool->next_to_commit = pool->next_to_commit ?: job;
+    pool->next_to_run = pool->next_to_run ?: job;
+    unlock_and_wake(pool);
+}
+
+void pool_submit_side_job(struct pool *pool, struct job *job)
+{
+    lock_to_submit(pool, job);
+    *(pool->first_side_job ? &pool->last_side_job->next : &pool->first_side_job) = job;
+    pool->last_side_job = job;
+    unlock_and_wake(pool);
+}
+
 int pool_reclaim(struct pool *pool, struct job **job)
 {
     pthread_mutex_lock(&pool->lock);
-    while (!pool->failed && pool->oldest && pool->oldest == pool->next_to_commit) {
-        if (pool->next_to_run)
-            run_next_job(pool, 0);
-        else
-            pthread_cond_wait(&pool->job_committed, &pool->lock);
-    }
+    while (!pool->failed && pool->oldest && pool->oldest == pool->next_to_commit)
+        work_or_wait(pool);
     struct job *failed = pool->failed;
     *job = failed ? NULL : pool->oldest;
     if (*job)
         pool->oldest = (*job)->next;
     pthread_mutex_unlock(&pool->lock);
 
-    return failed ? failure(-failed->result, "%s", failed->message) : 0;
+    return failed ? failure_restore(&failed->outcome) : 0;
+}
+
+int pool_await(struct pool *pool, const struct job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (!job->has_run)
+        work_or_wait(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return failure_restore(&job->outcome);
+}
+
+void pool_quiesce(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->busy_workers || pool->first_side_job || (pool->next_to_run && !pool->failed))
+        work_or_wait(pool);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 struct loop_slice {

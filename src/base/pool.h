@@ -21,8 +21,7 @@ struct job {
     /* The pool's own. */
     struct job *next;
     bool has_run;
-    int result;
-    char message[FAILURE_MESSAGE_SIZE];
+    struct saved_failure outcome;
 };
 
 struct pool;
@@ -46,6 +45,15 @@ void pool_submit(struct pool *pool, struct job *job);
  * Once a job has failed, no later one is committed, and this returns that failure.
  */
 MUST_CHECK int pool_reclaim(struct pool *pool, struct job **job);
+
+/* A side job stands outside that order, and runs before the others. It has no commit. */
+void pool_submit_side_job(struct pool *pool, struct job *job);
+
+/* Works until a side job has run, and returns its result. */
+MUST_CHECK int pool_await(struct pool *pool, const struct job *job);
+
+/* Works until no job is left to run or commit. A failure waits for the calls above. */
+void pool_quiesce(struct pool *pool);
 
 /* Calls `run` for each index below `count` on up to `workers` threads. Returns the first failure.
  */

@@ -19,7 +19,7 @@ enum folder_kind {
     FOLDER_CURRENT,
 };
 
-struct folder {
+struct plugin_folder {
     enum folder_kind kind;
     char path[PATH_MAX];
 };
@@ -27,13 +27,13 @@ struct folder {
 struct folders {
     uid_t installer; /* the owner of perk itself */
     size_t count;
-    struct folder items[FOLDER_LIMIT];
+    struct plugin_folder items[FOLDER_LIMIT];
 };
 
 static void add_folder(struct folders *folders, enum folder_kind kind, const char *base,
                        const char *rest)
 {
-    struct folder *added = &folders->items[folders->count];
+    struct plugin_folder *added = &folders->items[folders->count];
     char path[PATH_MAX];
 
     if (!base || (size_t)snprintf(path, sizeof(path), "%s/%s", base, rest) >= sizeof(path) ||
@@ -66,14 +66,16 @@ static void find_folders(struct folders *folders)
     add_folder(folders, FOLDER_CURRENT, ".", "");
 }
 
-static bool is_trusted(const struct folders *folders, const struct folder *folder, uid_t owner)
+static bool is_trusted(const struct folders *folders, const struct plugin_folder *folder,
+                       uid_t owner)
 {
     return owner == 0 || owner == geteuid() ||
            (folder->kind == FOLDER_INSTALLED && owner == folders->installer);
 }
 
 /* Whether neither the file nor a link in its place can be another user's doing. */
-static bool may_run(const struct folders *folders, const struct folder *folder, const char *path)
+static bool may_run(const struct folders *folders, const struct plugin_folder *folder,
+                    const char *path)
 {
     struct stat link;
     struct stat file;
@@ -84,7 +86,7 @@ static bool may_run(const struct folders *folders, const struct folder *folder, 
             !(file.st_mode & S_IWOTH));
 }
 
-static bool holds(const struct folder *folder, const char *name, char path[PATH_MAX])
+static bool holds(const struct plugin_folder *folder, const char *name, char path[PATH_MAX])
 {
     return snprintf(path, PATH_MAX, "%s/%s", folder->path, name) < PATH_MAX &&
            access(path, R_OK) == 0;
@@ -96,9 +98,9 @@ int plugin_find(const char *name, char path[PATH_MAX])
     char local[PATH_MAX];
 
     find_folders(&folders);
-    for (const struct folder *folder = folders.items; folder < folders.items + folders.count;
+    for (const struct plugin_folder *folder = folders.items; folder < folders.items + folders.count;
          folder++) {
-        const struct folder *last = &folders.items[folders.count - 1];
+        const struct plugin_folder *last = &folders.items[folders.count - 1];
 
         if (!holds(folder, name, path))
             continue;
@@ -118,7 +120,7 @@ int plugin_find(const char *name, char path[PATH_MAX])
 
 static bool exports_filter(Elf *elf)
 {
-    struct section table;
+    struct elf_section table;
     Elf_Data *data = section_of_type(elf, SHT_DYNSYM, &table) ? section_data(&table) : NULL;
     GElf_Sym symbol;
 
@@ -150,7 +152,7 @@ static void add_entry(struct text *list, const char *name, const char *summary, 
     }
 }
 
-static void describe_plugin(const struct folders *folders, const struct folder *folder,
+static void describe_plugin(const struct folders *folders, const struct plugin_folder *folder,
                             const char *name, bool at_length, struct text *list)
 {
     CLEANUP(plugin_close) struct plugin plugin = {0};

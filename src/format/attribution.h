@@ -3,6 +3,17 @@
 
 #include "format/header.h"
 
+/* One of a type that perk knows, which ends in a sample_id if the events have them. */
+static inline bool record_is_from_kernel(const struct record *record)
+{
+    return record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type);
+}
+
+static inline bool record_is_switch(const struct record *record)
+{
+    return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 /* Reads a word at an offset from the start of a sample, or back from the end of another record. */
 static inline uint64_t record_word(const struct record *record, size_t in_sample, size_t from_end)
 {
@@ -30,4 +41,14 @@ static inline const struct event *record_event(const struct header *header,
 static inline uint64_t record_time(const struct event *event, const struct record *record)
 {
     return record_word(record, event->layout.time, event->layout.trailer_time);
+}
+
+/*
+ * The time that a kernel record is sorted by, or 0 if it takes effect where it is stored. Without
+ * times on the side-band records, only the stored order keeps samples in their place among them.
+ */
+static inline uint64_t record_sort_time(const struct event *event, const struct record *record)
+{
+    uint64_t time = LIKELY(event->layout.trailer_time) ? record_time(event, record) : 0;
+    return LIKELY(time != UINT64_MAX) ? time : 0;
 }

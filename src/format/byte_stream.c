@@ -15,6 +15,12 @@ static ssize_t read_at(const struct byte_stream *stream, uint64_t offset, void *
     return checked_read(TEMP_FAILURE_RETRY(pread(stream->fd, to, size, (off_t)offset)));
 }
 
+static void keep_overlap(struct byte_stream *stream, const uint8_t *bytes, size_t size)
+{
+    stream->last_read_size = MIN(size, sizeof(stream->last_read));
+    memcpy(stream->last_read, bytes + size - stream->last_read_size, stream->last_read_size);
+}
+
 /* A file's times also move while its recorder adds to it, so its bytes have to tell. */
 static ssize_t read_file(struct byte_stream *stream, void *to, size_t room)
 {
@@ -28,10 +34,7 @@ static ssize_t read_file(struct byte_stream *stream, void *to, size_t room)
         return size_again;
     if (!size || (size_t)size_again != known || memcmp(again, stream->last_read, known) != 0)
         return failure(ESTALE, "it was cut or overwritten while it was being read");
-
-    stream->last_read_size = MIN((size_t)size, sizeof(again));
-    memcpy(stream->last_read, (uint8_t *)to + size - stream->last_read_size,
-           stream->last_read_size);
+    keep_overlap(stream, to, (size_t)size);
     return size;
 }
 
@@ -63,6 +66,35 @@ void byte_stream_release(struct byte_stream *stream)
     stream->next = stream->end = NULL;
 }
 
+/* Carries the bytes at hand over to `to`, in another chunk. */
+static void move_to_chunk(struct byte_stream *stream, struct chunk *chunk, uint8_t *to)
+{
+    size_t carried = byte_stream_left(stream);
+
+    chunk_enlist(chunk, byte_stream_offset(stream) - (size_t)(to - chunk->bytes),
+                 stream->live_list);
+    if (carried)
+        memcpy(to, stream->next, carried);
+    chunk_drop(stream->chunk);
+    stream->chunk = chunk;
+    stream->next = to;
+    stream->end = to + carried;
+}
+
+bool byte_stream_adopt(struct byte_stream *stream, struct chunk *chunk, uint8_t *bytes, size_t size)
+{
+    size_t carried = byte_stream_left(stream);
+
+    if (carried > (size_t)(bytes - chunk->bytes) ||
+        memcmp(bytes - stream->last_read_size, stream->last_read, stream->last_read_size) != 0)
+        return false;
+    move_to_chunk(stream, chunk, bytes - carried);
+    keep_overlap(stream, bytes, size);
+    stream->end += size;
+    stream->end_offset += size;
+    return true;
+}
+
 /* Only a file, whose size is known, gets the room that a record claims before the bytes arrive. */
 static int start_chunk(struct byte_stream *stream, uint64_t wanted)
 {
@@ -76,18 +108,14 @@ static int start_chunk(struct byte_stream *stream, uint64_t wanted)
                                   stream->spent_list, &chunk));
     else
         TRY(chunk_allocate(MAX(BUFFER_SIZE, 2 * carried), stream->spent_list, &chunk));
-    chunk_enlist(chunk, byte_stream_offset(stream), stream->live_list);
-    if (carried)
-        memcpy(chunk->bytes, stream->next, carried);
-    chunk_drop(stream->chunk);
-    stream->chunk = chunk;
-    stream->next = chunk->bytes;
-    stream->end = chunk->bytes + carried;
+    move_to_chunk(stream, chunk, chunk->bytes);
     return 0;
 }
 
 static int read_more(struct byte_stream *stream, uint64_t wanted)
 {
+    if (stream->ahead && stream->ahead->take_window(stream->ahead, stream))
+        return 1;
     if (!stream->chunk || stream->end == stream->chunk->bytes + stream->chunk->size)
         TRY(start_chunk(stream, wanted));
 

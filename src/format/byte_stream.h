@@ -4,7 +4,18 @@
 #include "format/chunk.h"
 
 enum {
-    BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30
+    BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30,
+    BYTE_STREAM_OVERLAP = 256, /* bytes that are read twice, to tell if a file was overwritten */
+};
+
+struct byte_stream;
+
+/* Other threads that read the file ahead. */
+struct read_ahead {
+    /* Returns whether it has called byte_stream_adopt() with success. */
+    bool (*take_window)(struct read_ahead *ahead, struct byte_stream *stream);
+    /* Returns once they leave the recording's header alone, which is about to change. */
+    void (*pause)(struct read_ahead *ahead);
 };
 
 struct byte_stream {
@@ -22,8 +33,9 @@ struct byte_stream {
 
     /* Of a regular file. */
     struct window_pool *pool;
+    struct read_ahead *ahead; /* may be NULL */
     size_t last_read_size;
-    uint8_t last_read[256]; /* the bytes before `end_offset`, as they were */
+    uint8_t last_read[BYTE_STREAM_OVERLAP]; /* the bytes before `end_offset`, as they were */
 };
 
 /* Part of a regular file, which may grow. If it shrinks or is overwritten, a fill fails with
@@ -48,3 +60,10 @@ static inline uint64_t byte_stream_offset(const struct byte_stream *stream)
  * source has fewer, in which case all of those are at hand.
  */
 MUST_CHECK int byte_stream_fill(struct byte_stream *stream, uint64_t wanted);
+
+/*
+ * Goes on with the file's next `size` bytes, which are at `bytes` in `chunk`. The overlap was read
+ * after them, to its place before them. Takes the chunk, or returns false if it is of no use.
+ */
+bool byte_stream_adopt(struct byte_stream *stream, struct chunk *chunk, uint8_t *bytes,
+                       size_t size);

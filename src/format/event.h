@@ -69,6 +69,12 @@ static inline bool event_has_stack_copies(const struct event *event)
            event_samples(event, PERF_SAMPLE_STACK_USER);
 }
 
+static inline bool event_defers_callchains(const struct event *event)
+{
+    uint64_t flags = load_u64((const char *)&event->attr.read_format + sizeof(uint64_t));
+    return flags >> ATTR_DEFER_CALLCHAIN_BIT & 1;
+}
+
 static inline bool event_has_stacks(const struct event *event)
 {
     return event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event);

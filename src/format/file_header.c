@@ -16,7 +16,7 @@ enum {
     MAX_IDS_SIZE = 128 << 20,
 };
 
-struct section {
+struct file_section {
     uint64_t offset;
     uint64_t size;
 };
@@ -75,19 +75,19 @@ int file_kind_detect(const void *bytes, size_t size, struct file_kind *kind)
     return 0;
 }
 
-static struct section take_section(struct cursor *cursor)
+static struct file_section take_section(struct cursor *cursor)
 {
     uint64_t offset = cursor_u64(cursor);
-    return (struct section){offset, cursor_u64(cursor)};
+    return (struct file_section){offset, cursor_u64(cursor)};
 }
 
-static bool is_in_file(const struct file *file, struct section section)
+static bool is_in_file(const struct file *file, struct file_section section)
 {
     return section.offset <= file->size && section.size <= file->size - section.offset;
 }
 
 /* The caller frees `*bytes`, also after a failure. */
-static int read_section(const struct file *file, struct section section, uint64_t limit,
+static int read_section(const struct file *file, struct file_section section, uint64_t limit,
                         const char *what, uint8_t **bytes)
 {
     if (!is_in_file(file, section))
@@ -105,7 +105,7 @@ static int read_section(const struct file *file, struct section section, uint64_
     return (uint64_t)size == section.size ? 0 : failure(EIO, "it shrank while it was being read");
 }
 
-static int read_ids(const struct file *file, struct section section, struct event *event)
+static int read_ids(const struct file *file, struct file_section section, struct event *event)
 {
     AUTO_FREE uint8_t *bytes = NULL;
     TRY(read_section(file, section, MAX_IDS_SIZE, "list of event ids", &bytes));
@@ -116,7 +116,7 @@ static int read_ids(const struct file *file, struct section section, struct even
     return 0;
 }
 
-static int read_events(const struct file *file, struct section section, uint64_t entry_size)
+static int read_events(const struct file *file, struct file_section section, uint64_t entry_size)
 {
     uint64_t attr_size = entry_size - SECTION_SIZE;
     if (attr_size < PERF_ATTR_SIZE_VER0 || attr_size > HEADER_MAX_ATTR_SIZE)
@@ -131,7 +131,7 @@ static int read_events(const struct file *file, struct section section, uint64_t
     for (uint64_t i = 0; i < section.size / entry_size; i++) {
         uint8_t *attr = bytes + i * entry_size;
         struct cursor rest = cursor_over(attr + attr_size, SECTION_SIZE, file->header->swapped);
-        struct section ids = take_section(&rest);
+        struct file_section ids = take_section(&rest);
         struct event *event;
 
         if (__builtin_sub_overflow(room_for_ids, ids.size, &room_for_ids))
@@ -169,7 +169,7 @@ static void take_feature_bits(struct cursor *cursor, uint64_t *words)
 static int read_feature(const struct file *file, unsigned id, struct cursor *table, uint64_t *room,
                         struct file_layout *layout)
 {
-    struct section section = take_section(table);
+    struct file_section section = take_section(table);
     if (table->overrun || !is_in_file(file, section) || section.size > *room) {
         layout->lacks_features = true;
         return 0;
@@ -184,7 +184,7 @@ static int read_feature(const struct file *file, unsigned id, struct cursor *tab
 
 static int read_features(const struct file *file, const uint64_t *bits, struct file_layout *layout)
 {
-    struct section table = {layout->data_end, ATTACHMENTS_ENTRY_SIZE};
+    struct file_section table = {layout->data_end, ATTACHMENTS_ENTRY_SIZE};
     for (size_t i = 0; i < FEATURE_WORDS; i++)
         table.size += (uint64_t)__builtin_popcountll(bits[i]) * SECTION_SIZE;
     table.size = MIN(table.size, file->size - table.offset);
@@ -203,7 +203,7 @@ static int read_features(const struct file *file, const uint64_t *bits, struct f
     return read_feature(file, FEATURE_ATTACHMENTS, &sections, &room, layout);
 }
 
-static bool is_empty_and_finished(const struct file *file, struct section data)
+static bool is_empty_and_finished(const struct file *file, struct file_section data)
 {
     /* A table of features starts with an offset, where a record has a size in its top bytes. */
     uint64_t first_word = 0;
@@ -217,7 +217,7 @@ static bool is_empty_and_finished(const struct file *file, struct section data)
 int file_header_read(int fd, uint64_t file_size, struct header *header, struct file_layout *layout)
 {
     const struct file file = {fd, file_size, header};
-    struct section fixed = {0, MIN(file_size, HEADER_SIZE)};
+    struct file_section fixed = {0, MIN(file_size, HEADER_SIZE)};
     AUTO_FREE uint8_t *bytes = NULL;
     TRY(read_section(&file, fixed, HEADER_SIZE, "header", &bytes));
 
@@ -226,8 +226,8 @@ int file_header_read(int fd, uint64_t file_size, struct header *header, struct f
     cursor_u64(&cursor);
     uint64_t header_size = cursor_u64(&cursor);
     uint64_t entry_size = cursor_u64(&cursor);
-    struct section events = take_section(&cursor);
-    struct section data = take_section(&cursor);
+    struct file_section events = take_section(&cursor);
+    struct file_section data = take_section(&cursor);
     /* Once the names of tracepoints, which the tracing data also has. */
     bool was_interrupted = take_section(&cursor).offset == UNFINISHED_MARK;
     if (header_size > HEADER_SIZE_WITHOUT_FEATURES)

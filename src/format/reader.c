@@ -158,9 +158,12 @@ static int end_stored_bytes(struct reader *reader, enum framing framing)
 
 static void read_file_range(struct reader *reader, uint64_t start, uint64_t end)
 {
+    struct read_ahead *ahead = reader->stored.ahead;
+
     byte_stream_release(&reader->stored);
     reader->stored =
         byte_stream_of_file(reader->file.fd, start, end, &reader->windows, &reader->spent_chunks);
+    reader->stored.ahead = ahead;
     reader->stored.live_list = &reader->stored_chunks;
 }
 
@@ -205,6 +208,8 @@ static int interpret(struct reader *reader, const struct record *record, uint64_
 {
     if (record->type < RECORD_FIRST_TOOL_TYPE || offset < reader->absorbed_until)
         return 0;
+    if (reader->stored.ahead && (is_header_record(record) || record->type == RECORD_EVENT_UPDATE))
+        reader->stored.ahead->pause(reader->stored.ahead);
     return header_absorb(&reader->header, record, reader->payload, reader->payload_size);
 }
 

@@ -11,7 +11,7 @@
 /* The kernel's most. By default it misses returns while some ten calls are under way. */
 #define RETURN_PROBE "r4096"
 
-struct place {
+struct kprobe_place {
     const char *module; /* or NULL for any */
     const char *function;
     uint64_t offset;
@@ -33,7 +33,7 @@ size_t kprobe_place_length(const char *text)
     return (size_t)((is_module ? strchrnul(colon + 1, ':') : colon) - text);
 }
 
-static int parse_place(char *text, struct place *place)
+static int parse_place(char *text, struct kprobe_place *place)
 {
     char *colon = strchr(text, ':');
     char *function = colon ? colon + 1 : text;
@@ -46,11 +46,11 @@ static int parse_place(char *text, struct place *place)
     }
     if (colon)
         *colon = '\0';
-    *place = (struct place){colon ? text : NULL, function, offset};
+    *place = (struct kprobe_place){colon ? text : NULL, function, offset};
     return *function ? 0 : failure(EINVAL, "name a function of the kernel, as in kprobe:vfs_read");
 }
 
-static int survey_symbols(const struct place *place, struct survey *survey)
+static int survey_symbols(const struct kprobe_place *place, struct survey *survey)
 {
     AUTO_STREAM FILE *symbols = symbol_text_open("/proc/kallsyms");
     char line[1024];
@@ -80,7 +80,7 @@ static int survey_symbols(const struct place *place, struct survey *survey)
 }
 
 /* The kernel would wait for a missing module, run on into the next function, or pick any twin. */
-static int check_place(const struct place *place)
+static int check_place(const struct kprobe_place *place)
 {
     struct survey survey = {0};
 
@@ -112,7 +112,7 @@ int kprobe_add(struct event_specs *specs, const char *text, bool on_return)
     struct event_spec *spec = vec_last(&specs->list);
     AUTO_FREE char *definition = mem_strndup(text, kprobe_place_length(text));
     AUTO_FREE char *parts = definition ? mem_strdup(definition) : NULL;
-    struct place place;
+    struct kprobe_place place;
 
     TRY(parts ? parse_place(parts, &place) : -ENOMEM);
     TRY(probe_group_open(specs));

@@ -1,8 +1,8 @@
 #include "kernel/probe_sites.h"
 
 #include "base/map.h"
-#include "pt/flow.h"
-#include "pt/instruction.h"
+#include "decode/pt/flow.h"
+#include "decode/pt/instruction.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
 

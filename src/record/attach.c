@@ -11,7 +11,7 @@
 
 #define IDS_IN_ONE_RECORD 8000
 
-struct attachment {
+struct attached_target {
     struct counters *counters;
     struct target *target;
     struct event_specs *specs;
@@ -20,12 +20,12 @@ struct attachment {
     struct cpu_list online;
 };
 
-static void attachment_release(struct attachment *attachment)
+static void attachment_release(struct attached_target *attachment)
 {
     cpu_list_release(&attachment->online);
 }
 
-static int open_on(const struct attachment *attachment, struct counter_target target)
+static int open_on(const struct attached_target *attachment, struct counter_target target)
 {
     return counters_open(attachment->counters, attachment->specs, target, attachment->policy,
                          attachment->options->notifier);
@@ -42,7 +42,7 @@ static bool is_off_limits(const struct policy *policy, pid_t tid)
     return fd < 0 && errno == EACCES;
 }
 
-static int open_on_threads(const struct attachment *attachment)
+static int open_on_threads(const struct attached_target *attachment)
 {
     /* A stream needs several records for more ids, and perf takes those for several events. */
     if (attachment->target->threads.count * attachment->online.numbers.count > IDS_IN_ONE_RECORD) {
@@ -64,7 +64,7 @@ static int open_on_threads(const struct attachment *attachment)
     return attachment->counters->list.count ? 0 : failure(ESRCH, "the processes have exited");
 }
 
-static int attach_to_threads(const struct attachment *attachment)
+static int attach_to_threads(const struct attached_target *attachment)
 {
     const struct record_options *options = attachment->options;
     struct attaching attaching = {0};
@@ -91,7 +91,7 @@ static void close_folders(struct cgroup_folders *folders)
     vec_release(&folders->fds);
 }
 
-static int attach_to_cpus(const struct attachment *attachment)
+static int attach_to_cpus(const struct attached_target *attachment)
 {
     const struct event_specs *specs = attachment->specs;
     CLEANUP(close_folders) struct cgroup_folders folders = {0};
@@ -123,7 +123,7 @@ int attach_open(struct counters *counters, struct target *target, struct event_s
                 const struct record_options *options, pid_t command, const struct policy *policy)
 {
     CLEANUP(attachment_release)
-    struct attachment attachment = {counters, target, specs, options, policy};
+    struct attached_target attachment = {counters, target, specs, options, policy};
 
     TRY(cpu_list_online(&attachment.online));
     if (target->threads.count)

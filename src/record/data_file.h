@@ -6,7 +6,7 @@
 #include "record/output.h"
 #include "record/recorder.h"
 
-struct tally {
+struct record_tally {
     uint64_t samples;
     uint64_t lost;
     uint64_t throttles;
@@ -21,7 +21,7 @@ struct data_file {
     struct output output;
     struct writer writer;
     struct build_ids build_ids;
-    struct tally tally;
+    struct record_tally tally;
     uint64_t first_time;
     uint64_t last_time;
     bool is_in_round;

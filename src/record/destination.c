@@ -198,7 +198,7 @@ static uint64_t window_start(const struct destination *destination)
            MIN(destination->marked_time, destination->options->flight.last);
 }
 
-static int collect_rings(const struct destination *destination, struct timeline *timeline)
+static int collect_rings(const struct destination *destination, struct flight_timeline *timeline)
 {
     vec_each(mirror, &destination->buffers->mirrors)
         TRY(mirror_collect(mirror, timeline));
@@ -211,7 +211,7 @@ static void consume_rings(const struct destination *destination)
         mirror->consumed = mirror->head;
 }
 
-static int select_records(struct destination *destination, struct timeline *timeline)
+static int select_records(struct destination *destination, struct flight_timeline *timeline)
 {
     const struct buffers *buffers = destination->buffers;
     size_t room = destination->options->flight.last ? LARGEST_WINDOW_SIZE
@@ -228,7 +228,7 @@ static int select_records(struct destination *destination, struct timeline *time
 
 int destination_prune(struct destination *destination)
 {
-    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+    AUTO_TIMELINE struct flight_timeline timeline = {.header = destination->header};
 
     TRY(select_records(destination, &timeline));
     return backlog_keep(&destination->backlog, &timeline, false);
@@ -236,8 +236,8 @@ int destination_prune(struct destination *destination)
 
 static int close_file(struct destination *destination)
 {
-    const struct tally *tally = &destination->file.tally;
-    struct tally *total = &destination->total;
+    const struct record_tally *tally = &destination->file.tally;
+    struct record_tally *total = &destination->total;
 
     total->samples += tally->samples;
     total->lost += tally->lost;
@@ -258,14 +258,15 @@ static int announce(struct destination *destination, const char *path)
     return 1;
 }
 
-static bool is_due(const struct destination *destination, const struct moment *moment)
+static bool is_due(const struct destination *destination, const struct flight_moment *moment)
 {
     return !moment->is_late &&
            (!destination->options->flight.last || moment->time <= destination->marked_time ||
             record_is_state(moment->record));
 }
 
-static bool has_samples(const struct destination *destination, const struct timeline *timeline)
+static bool has_samples(const struct destination *destination,
+                        const struct flight_timeline *timeline)
 {
     vec_each(moment, &timeline->moments) {
         if (moment->record->type == PERF_RECORD_SAMPLE && is_due(destination, moment))
@@ -274,7 +275,7 @@ static bool has_samples(const struct destination *destination, const struct time
     return false;
 }
 
-static void check_window(struct destination *destination, const struct timeline *timeline)
+static void check_window(struct destination *destination, const struct flight_timeline *timeline)
 {
     uint64_t last = destination->options->flight.last;
     if (!last || timeline->complete_since <= window_start(destination))
@@ -294,7 +295,7 @@ static void check_window(struct destination *destination, const struct timeline 
 }
 
 /* Of a wait that began before the window, only the part inside counts. */
-static int add_to_snapshot(struct destination *destination, const struct moment *moment)
+static int add_to_snapshot(struct destination *destination, const struct flight_moment *moment)
 {
     const struct record *record = moment->record;
     const struct event *event = record_event(destination->header, record);
@@ -323,14 +324,15 @@ static int finish_file(struct destination *destination, uint16_t partial)
     return file_sync(output->fd, output->file.path);
 }
 
-static bool has_forgotten(const struct destination *destination, const struct timeline *timeline)
+static bool has_forgotten(const struct destination *destination,
+                          const struct flight_timeline *timeline)
 {
     uint64_t last = destination->options->flight.last;
     return timeline->complete_since > destination->consumed_until ||
            (last && clock_now(CLOCK_REALTIME) - destination->start_time > last);
 }
 
-static int write_snapshot(struct destination *destination, const struct timeline *timeline,
+static int write_snapshot(struct destination *destination, const struct flight_timeline *timeline,
                           const char *path)
 {
     struct data_file *file = &destination->file;
@@ -352,7 +354,7 @@ static int write_snapshot(struct destination *destination, const struct timeline
 
 static int take_snapshot(struct destination *destination, const char *path, bool may_be_empty)
 {
-    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+    AUTO_TIMELINE struct flight_timeline timeline = {.header = destination->header};
     bool consumes = !destination->options->flight.last;
 
     TRY(select_records(destination, &timeline));
@@ -372,7 +374,7 @@ static int take_snapshot(struct destination *destination, const char *path, bool
 
 static int append_rings(struct destination *destination)
 {
-    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+    AUTO_TIMELINE struct flight_timeline timeline = {.header = destination->header};
 
     TRY(collect_rings(destination, &timeline));
     timeline_sort(&timeline);
@@ -395,7 +397,7 @@ static int complete_file(struct destination *destination, const char *path)
 
 static int rotate(struct destination *destination, const char *path)
 {
-    AUTO_TIMELINE struct timeline timeline = {.header = destination->header};
+    AUTO_TIMELINE struct flight_timeline timeline = {.header = destination->header};
 
     TRY(append_rings(destination));
     bool is_new = destination->file.tally.samples;

@@ -33,8 +33,8 @@ struct destination {
     uint16_t partial;        /* enum partial, for the files that are completed from now on */
     uint16_t with_new_tasks; /* what a new thread or child adds to that */
     struct dumps dumps;
-    struct tally total;     /* of the files that are complete */
-    uint64_t short_windows; /* snapshots that start later than --last asks */
+    struct record_tally total; /* of the files that are complete */
+    uint64_t short_windows;    /* snapshots that start later than --last asks */
 };
 
 /* No file is replaced yet. */

@@ -32,7 +32,7 @@ void losses_release(struct losses *losses)
     map_release(&losses->written);
 }
 
-void losses_report(const struct tally *tally, const struct buffers *buffers,
+void losses_report(const struct record_tally *tally, const struct buffers *buffers,
                    const struct notifier *notifier)
 {
     if (tally->lost && buffers->mirrors.count && !buffers_may_have_filled(buffers))

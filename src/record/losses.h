@@ -19,5 +19,5 @@ MUST_CHECK int losses_encode(struct losses *losses, const struct counters *count
                              struct text *records);
 void losses_release(struct losses *losses);
 
-void losses_report(const struct tally *tally, const struct buffers *buffers,
+void losses_report(const struct record_tally *tally, const struct buffers *buffers,
                    const struct notifier *notifier);

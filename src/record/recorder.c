@@ -300,7 +300,7 @@ int recorder_report_omissions(struct recorder *recorder)
 
 static int finish(struct recorder *recorder)
 {
-    struct tally *tally = &recorder->destination.total;
+    struct record_tally *tally = &recorder->destination.total;
 
     if (recorder->pump)
         pump_stop(recorder->pump);

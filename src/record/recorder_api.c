@@ -107,7 +107,7 @@ static int take_snapshot(struct perk_recorder *handle, const char *path,
                          struct perk_snapshot *snapshot)
 {
     const struct destination *destination = &handle->recorder.destination;
-    struct tally before = destination->total;
+    struct record_tally before = destination->total;
     uint64_t short_before = destination->short_windows;
 
     if (handle->result < 0)

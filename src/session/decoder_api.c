@@ -105,7 +105,7 @@ static int feed_sample(struct feed *feed, struct sample *sample)
 
     if (feed->announced_events < feed->header->events.count)
         TRY(feed_announce_events(feed));
-    TRY(machine_thread_state(feed->machine, sample->pid, sample->tid, &thread));
+    TRY(feed_find_thread(feed, sample->pid, sample->tid, &thread));
     TRY(keep_arrays(feed, sample));
     return feed_synthesized_sample(feed, sample, thread);
 }

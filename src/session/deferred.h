@@ -17,13 +17,6 @@ struct deferred_samples {
     struct map waiting; /* by tid */
 };
 
-static inline bool event_defers_callchains(const struct event *event)
-{
-    return load_u64((const char *)&event->attr.read_format + sizeof(uint64_t)) >>
-               ATTR_DEFER_CALLCHAIN_BIT &
-           1;
-}
-
 /* Returns 1 if it has kept a copy of the sample, or 0 if its stack is whole. */
 MUST_CHECK int deferred_hold(struct deferred_samples *deferred, const struct record *record,
                              const struct event *event);

@@ -1,116 +1,83 @@
 #include "session/dispatcher.h"
 
+#include "machine/preloader.h"
 #include "session/filter/chain.h"
-#include "session/filter/selection.h"
 
-#include <stdio.h>
-
-/* Enough for a call chain, or for what comes before a stack copy. */
-enum {
-    RECORD_PREFETCH_SIZE = 384
-};
-
-struct worker {
-    struct resolver *resolver;
-    struct delivery deliveries[GROUP_SIZE];
-};
-
-int batch_item_parse_other(const struct batch_item *item, struct sample *sample)
+static void batch_worker_free(struct batch_worker *worker)
 {
-    const struct record *record = item->data;
-
-    if (record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type))
-        return sample_parse_trailer(item->event, record, sample);
-    sample_reset(sample, item->event);
-    sample->record = record;
-    return 0;
+    if (worker->resolver)
+        resolver_free(worker->resolver);
+    thread_cache_release(&worker->threads);
+    vec_release(&worker->runs);
+    vec_release(&worker->merged);
+    free(worker);
 }
+DEFINE_AUTO(batch_worker)
 
-/* Also prefetches the item a group ahead, which another CPU may be the last to have read. */
-static ALWAYS_INLINE int parse(const struct batch *batch, size_t index, struct delivery *delivery)
+static int find_worker(const struct dispatcher *dispatcher, unsigned index,
+                       struct batch_worker **found)
 {
-    const struct batch_item *item = &batch->items[index];
+    if (LIKELY(*found = dispatcher->worker_states[index]))
+        return 0;
 
-    if (index + GROUP_SIZE < batch->count)
-        prefetch_range(item[GROUP_SIZE].data, MIN(item[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
-    delivery->number = batch->first_number + index;
-
-    return batch_item_parse(item, delivery);
-}
-
-static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
-                       const struct delivery *delivery)
-{
-    if (delivery->form != ITEM_OTHER_RECORD)
-        return selection_keeps(dispatcher->selection, worker, delivery);
-    return !dispatcher->view->lists_samples ||
-           selection_lists_record(dispatcher->selection, delivery);
-}
-
-/* Delivers a group of the items from `*next` to `end`, and moves past them. */
-static int deliver_group(struct batch *batch, size_t *next, size_t end, unsigned index)
-{
-    struct view *view = batch->dispatcher->view;
-    struct worker *worker = batch->dispatcher->worker_states[index];
-    struct delivery_group group = {worker->deliveries, 0, index, &batch->output};
-    bool selects = batch->dispatcher->selection && !batch->dispatcher->plugins;
-    size_t earlier_output = batch->output.size;
-    int parsed = 0;
-
-    /* Those before a damaged sample are still delivered. */
-    for (; *next < end && group.count < GROUP_SIZE; ++*next) {
-        struct delivery *delivery = &worker->deliveries[group.count];
-        if ((parsed = parse(batch, *next, delivery)) < 0)
-            break;
-        int kept = selects ? is_selected(batch->dispatcher, index, delivery) : 1;
-        TRY(kept);
-        group.count += (size_t)kept;
-    }
-
-    TRY(resolve_group(worker->resolver, worker->deliveries, group.count, view->needs_ips,
-                      view->needs_stacks));
-    int result = view->deliver(view, &group);
-    if (result < 0)
-        batch->output.size = MIN(batch->output.size, earlier_output); /* a dump may have flushed */
-    if (result < 0 || parsed == 0)
-        return result;
-
-    /* Parsing again restores the message. */
-    batch->damaged_record = batch->items[*next].data;
-    return parse(batch, *next, &worker->deliveries[0]);
-}
-
-static int start_worker(const struct dispatcher *dispatcher, struct worker **started)
-{
-    AUTO_FREE struct worker *worker = mem_aligned(1, sizeof(*worker));
+    AUTO(batch_worker) struct batch_worker *worker = mem_aligned(1, sizeof(*worker));
     if (!worker)
         return -ENOMEM;
-
+    worker->index = index % dispatcher->workers;
     TRY(resolver_new(&dispatcher->resolver_setup, &worker->resolver));
+    TRY(thread_cache_init(&worker->threads, dispatcher->machine));
     for (size_t i = 0; i < GROUP_SIZE; i++)
         worker->deliveries[i].resolver = worker->resolver;
-    *started = TAKE(worker);
+    *found = dispatcher->worker_states[index] = TAKE(worker);
     return 0;
 }
 
-static int run_batch(struct job *job, unsigned worker)
+/* The items stay with the worker, in whose cache they are, unless another thread will need them. */
+static int merge(struct batch *batch, struct batch_worker *worker, batch_items **items)
+{
+    const struct dispatcher *dispatcher = batch->dispatcher;
+
+    *items = &batch->items;
+    if (!batch->steps.count)
+        return 0;
+    TRY(batch_merge(batch, dispatcher->header, worker));
+    batch->steps.count = 0;
+    batch->outdated_threads[1] = TAKE(worker->threads.outdated);
+    if (dispatcher->plugins || dispatcher->view->fold) {
+        batch_items unmerged = batch->items;
+        batch->items = worker->merged;
+        worker->merged = unmerged;
+    } else {
+        *items = &worker->merged;
+    }
+    return 0;
+}
+
+static int merge_for_plugins(struct job *job, unsigned index)
 {
     struct batch *batch = CONTAINER_OF(job, struct batch, job);
-    struct worker **state = &batch->dispatcher->worker_states[worker];
+    struct batch_worker *worker;
+    batch_items *items;
 
-    if (!*state)
-        TRY(start_worker(batch->dispatcher, state));
+    TRY(find_worker(batch->dispatcher, index, &worker));
+    return merge(batch, worker, &items);
+}
 
-    size_t next = 0;
-    size_t printed = 0;
-    vec_each(aside, &batch->asides) {
-        while (next < aside->next_item)
-            TRY(deliver_group(batch, &next, aside->next_item, worker));
-        text_add_bytes(&batch->output, batch->printed.bytes + printed, aside->end - printed);
-        printed = aside->end;
-    }
-    while (next < batch->count)
-        TRY(deliver_group(batch, &next, batch->count, worker));
+static int merge_and_map(struct job *job, unsigned index)
+{
+    struct batch *batch = CONTAINER_OF(job, struct batch, job);
+    struct batch_worker *worker;
+    batch_items *items;
+
+    TRY(find_worker(batch->dispatcher, index, &worker));
+    TRY(merge(batch, worker, &items));
+    return batch_map(batch, items, worker);
+}
+
+/* Keeps a failure from the pool, which would not hand back the batches that came before it. */
+static int prepare_fold(struct job *job, unsigned index)
+{
+    failure_save(&CONTAINER_OF(job, struct batch, job)->failure, merge_and_map(job, index));
     return 0;
 }
 
@@ -124,23 +91,28 @@ static int commit_batch(struct job *job, int result)
     return sink_flush(&batch->dispatcher->view->sink, &batch->output);
 }
 
-/* Keeps a failure from the pool, which would not hand back the batches that came before it. */
-static int run_batch_for_later(struct job *job, unsigned worker)
+static int fold(struct dispatcher *dispatcher, struct batch *batch)
 {
-    struct batch *batch = CONTAINER_OF(job, struct batch, job);
+    struct saved_failure outcome = {0};
+    struct batch_worker *worker;
 
-    batch->result = run_batch(job, worker);
-    if (batch->result < 0)
-        snprintf(batch->message, sizeof(batch->message), "%s", failure_message());
-    return 0;
+    TRY(find_worker(dispatcher, dispatcher->workers, &worker));
+    failure_save(&outcome, batch_fold(batch, worker));
+    if (outcome.result < 0)
+        batch->damaged_record = NULL;
+    failure_save(&outcome, failure_restore(&batch->failure));
+    failure_save(&outcome, commit_batch(&batch->job, outcome.result));
+    return failure_restore(&outcome);
 }
 
 static void empty_batch(struct batch *batch)
 {
     chunks_free(&batch->spent_chunks);
-    snapshots_free(&batch->outdated_snapshots);
+    cached_threads_free(&batch->outdated_threads[0]);
+    cached_threads_free(&batch->outdated_threads[1]);
     arena_release(&batch->arena);
-    batch->count = batch->bytes = batch->asides.count = batch->printed.size = 0;
+    batch->items.count = batch->steps.count = batch->resolved.count = batch->frames.count = 0;
+    batch->plugin_texts.count = batch->printed.size = 0;
 }
 
 static int add_batch(struct dispatcher *dispatcher)
@@ -151,55 +123,71 @@ static int add_batch(struct dispatcher *dispatcher)
     struct batch *batch = mem_new(struct batch);
     if (!batch)
         return -ENOMEM;
-    batch->job = dispatcher->view->sinks_on_session_thread
-                     ? (struct job){.run = run_batch_for_later}
-                     : (struct job){.run = run_batch, .commit = commit_batch};
     batch->dispatcher = dispatcher;
     dispatcher->batches.items[dispatcher->batches.count++] = batch;
     return vec_push(&dispatcher->idle_batches, batch);
 }
 
-static int recycle_batch(struct dispatcher *dispatcher, struct batch *batch)
+static int finish_batch(struct dispatcher *dispatcher, struct batch *batch)
 {
+    if (dispatcher->view->fold)
+        TRY(fold(dispatcher, batch));
+    machine_forget_before(dispatcher->machine, batch->last_epoch);
     empty_batch(batch);
     return vec_push(&dispatcher->idle_batches, batch);
 }
 
-static int commit_here(struct dispatcher *dispatcher, struct batch *batch)
+static void submit_for_view(struct dispatcher *dispatcher, struct batch *batch)
 {
-    int committed = commit_batch(&batch->job, batch->result);
-
-    if (batch->result < 0)
-        return failure(-batch->result, "%s", batch->message);
-    return committed ?: recycle_batch(dispatcher, batch);
+    batch->job.run = dispatcher->view->fold ? prepare_fold : merge_and_map;
+    batch->job.commit = dispatcher->view->fold ? NULL : commit_batch;
+    pool_submit(dispatcher->pool, &batch->job);
 }
 
-/* Returns 1, or 0 if the workers have nothing. */
-static int reclaim_job(struct dispatcher *dispatcher)
+/* What came before a plugin's failure is still shown. */
+static int filter_batch(struct dispatcher *dispatcher, struct batch *batch)
+{
+    struct saved_failure outcome = {0};
+
+    dispatcher->filtering = batch;
+    failure_save(&outcome, plugin_chain_filter(dispatcher->plugins, batch));
+    if (outcome.result < 0)
+        return dispatcher_deliver_filtered(dispatcher) ?: failure_restore(&outcome);
+    submit_for_view(dispatcher, batch);
+    return 0;
+}
+
+/* Takes the oldest job on to its next step. Returns 1, or 0 if the workers have none. */
+static int reclaim_batch(struct dispatcher *dispatcher)
 {
     struct job *job;
 
     TRY(pool_reclaim(dispatcher->pool, &job));
-    if (job && job->run == run_batch)
-        TRY(recycle_batch(dispatcher, CONTAINER_OF(job, struct batch, job)));
-    else if (job && job->run == run_batch_for_later)
-        TRY(commit_here(dispatcher, CONTAINER_OF(job, struct batch, job)));
-    else if (job)
-        CONTAINER_OF(job, struct side_job, job)->is_done = true;
-    return job != NULL;
+    if (!job)
+        return 0;
+    if (job->run != merge_for_plugins) {
+        TRY(finish_batch(dispatcher, CONTAINER_OF(job, struct batch, job)));
+    } else if (!dispatcher->has_stopped_filtering) {
+        dispatcher->unfiltered_batches--;
+        TRY(filter_batch(dispatcher, CONTAINER_OF(job, struct batch, job)));
+    }
+    return 1;
 }
 
-void dispatcher_submit_side_job(struct dispatcher *dispatcher, struct side_job *job)
+static int reclaim_all_batches(struct dispatcher *dispatcher)
 {
-    job->is_done = false;
-    pool_submit(dispatcher->pool, &job->job);
+    int reclaimed;
+
+    while ((reclaimed = reclaim_batch(dispatcher)) > 0)
+        continue;
+    return reclaimed;
 }
 
-int dispatcher_await(struct dispatcher *dispatcher, const struct side_job *job)
+int dispatcher_deliver_filtered(struct dispatcher *dispatcher)
 {
-    while (!job->is_done)
-        TRY(reclaim_job(dispatcher));
-    return 0;
+    dispatcher->has_stopped_filtering = true;
+    submit_for_view(dispatcher, dispatcher->filtering);
+    return reclaim_all_batches(dispatcher);
 }
 
 static int start_batch(struct dispatcher *dispatcher)
@@ -209,116 +197,167 @@ static int start_batch(struct dispatcher *dispatcher)
 
     while (!dispatcher->idle_batches.count)
         TRY(dispatcher->batches.count < max_batches ? add_batch(dispatcher)
-                                                    : reclaim_job(dispatcher));
+                                                    : reclaim_batch(dispatcher));
     dispatcher->filling = dispatcher->idle_batches.items[--dispatcher->idle_batches.count];
+    TRY(vec_reserve(&dispatcher->filling->items, 1));
+
+    /* With many CPUs, a batch must be long enough to be worth finding its start in each run. */
+    int64_t samples = 0;
+    int64_t bytes = 0;
+    vec_each(open, &dispatcher->open_runs) {
+        TRY(vec_push(&dispatcher->filling->steps, *open));
+        samples += (int64_t)open->run.plain_samples;
+        bytes += open->run.end - open->run.next;
+    }
+    dispatcher->samples_left = MAX(samples, BATCH_SAMPLES);
+    dispatcher->bytes_left = MAX(bytes, (int64_t)dispatcher->batch_bytes);
     return 0;
 }
 
-static int hand_over(struct dispatcher *dispatcher, bool with_spent_chunks)
+/* Notes how far the steps so far take each open run, and lets go of those that they end. */
+static void settle_open_runs(struct dispatcher *dispatcher)
+{
+    struct order_key key = dispatcher->reached;
+    size_t kept = 0;
+
+    vec_each(open, &dispatcher->open_runs) {
+        if (comes_before_key((struct waiting_run){open->run.last_time, &open->run}, key)) {
+            chunk_drop(open->run.chunk);
+            continue;
+        }
+        open->unsent_from = MAX(open->unsent_from, key.time + (open->run.serial < key.serial));
+        dispatcher->open_runs.items[kept++] = *open;
+    }
+    dispatcher->open_runs.count = kept;
+}
+
+/* A caller that is in the middle of a record keeps its chunk, and its thread. */
+static int hand_over(struct dispatcher *dispatcher, bool is_between_records)
 {
     struct batch *batch = TAKE(dispatcher->filling);
 
-    batch->first_number = dispatcher->sent_items;
-    dispatcher->sent_items += batch->count;
-    if (with_spent_chunks && !dispatcher->keeps_memory)
+    settle_open_runs(dispatcher);
+    batch->serial = dispatcher->sent_batches++;
+    batch->last_epoch = 0;
+    batch->outdated_threads[0] = TAKE(dispatcher->threads.outdated);
+    if (is_between_records && !dispatcher->keeps_memory) {
         batch->spent_chunks = TAKE(*dispatcher->spent_chunks);
-    if (!dispatcher->keeps_memory)
-        batch->outdated_snapshots = TAKE(*dispatcher->outdated_snapshots);
-    if (!batch->count && !batch->asides.count && !batch->spent_chunks && !batch->outdated_snapshots)
-        return recycle_batch(dispatcher, batch); /* not worth waking a worker */
-    if (dispatcher->view->is_serial || dispatcher->view->see_stored)
-        return run_batch_for_later(&batch->job, 0) ?: commit_here(dispatcher, batch);
-    pool_submit(dispatcher->pool, &batch->job);
+        batch->last_epoch = machine_now(dispatcher->machine);
+    }
+    if (!batch->items.count && !batch->steps.count &&
+        dispatcher->idle_batches.count + 1 == dispatcher->batches.count)
+        return finish_batch(dispatcher, batch); /* not worth waking a worker */
+    if (!dispatcher->plugins) {
+        submit_for_view(dispatcher, batch);
+    } else if (batch->steps.count || dispatcher->unfiltered_batches) {
+        dispatcher->unfiltered_batches++;
+        batch->job.run = merge_for_plugins;
+        batch->job.commit = NULL;
+        pool_submit(dispatcher->pool, &batch->job);
+    } else {
+        TRY(filter_batch(dispatcher, batch));
+    }
     return 0;
-}
-
-static int reclaim_all_jobs(struct dispatcher *dispatcher)
-{
-    int reclaimed;
-
-    while ((reclaimed = reclaim_job(dispatcher)) > 0)
-        continue;
-    return reclaimed;
-}
-
-int dispatcher_deliver_filtered(struct dispatcher *dispatcher)
-{
-    TRY(hand_over(dispatcher, false));
-    return reclaim_all_jobs(dispatcher);
-}
-
-static int submit_batch(struct dispatcher *dispatcher, bool with_spent_chunks)
-{
-    char message[FAILURE_MESSAGE_SIZE];
-    int result =
-        dispatcher->plugins ? plugin_chain_filter(dispatcher->plugins, dispatcher->filling) : 0;
-
-    if (result == 0)
-        return hand_over(dispatcher, with_spent_chunks);
-
-    /* What came before a plugin's failure is still shown. */
-    snprintf(message, sizeof(message), "%s", failure_message());
-    TRY(dispatcher_deliver_filtered(dispatcher));
-    return failure(-result, "%s", message);
 }
 
 int dispatcher_send(struct dispatcher *dispatcher)
 {
-    TRY(submit_batch(dispatcher, true));
+    TRY(hand_over(dispatcher, true));
     return start_batch(dispatcher);
 }
 
 int dispatcher_drain(struct dispatcher *dispatcher)
 {
-    /* The caller may be in the middle of a record, so its chunk stays. */
     if (dispatcher->filling)
-        TRY(submit_batch(dispatcher, false));
-    TRY(reclaim_all_jobs(dispatcher));
+        TRY(hand_over(dispatcher, false));
+    TRY(reclaim_all_batches(dispatcher));
+    return start_batch(dispatcher);
+}
+
+static int add_step(struct dispatcher *dispatcher, struct order_key key, struct run run)
+{
+    struct batch *batch = dispatcher->filling;
+
+    dispatcher->reached = key;
+    return vec_push(&batch->steps, (struct merge_step){batch->items.count, key,
+                                                       machine_now(dispatcher->machine), run});
+}
+
+int dispatcher_add_run(struct dispatcher *dispatcher, struct run run, uint64_t time)
+{
+    if (vec_push(&dispatcher->open_runs, (struct merge_step){.run = run}) < 0) {
+        chunk_drop(run.chunk);
+        return -ENOMEM;
+    }
+    TRY(add_step(dispatcher, (struct order_key){time, run.serial}, run));
+    if (dispatcher_is_full(dispatcher))
+        TRY(dispatcher_send(dispatcher));
+    dispatcher->samples_left -= (int64_t)run.plain_samples;
+    dispatcher->bytes_left -= run.end - run.next;
+    return 0;
+}
+
+int dispatcher_reach(struct dispatcher *dispatcher, struct order_key key)
+{
+    return dispatcher->open_runs.count ? add_step(dispatcher, key, (struct run){0}) : 0;
+}
+
+int dispatcher_reach_end(struct dispatcher *dispatcher, uint64_t time)
+{
+    TRY(dispatcher_reach(dispatcher, (struct order_key){time, UINT64_MAX}));
+    settle_open_runs(dispatcher);
+    return 0;
+}
+
+int dispatcher_add_copy(struct dispatcher *dispatcher, struct batch_item item)
+{
+    if (!(item.data = arena_copy(&dispatcher->filling->arena, item.data, item.size)))
+        return -ENOMEM;
+    dispatcher->bytes_left -= item.size;
+    return dispatcher_add(dispatcher, item);
+}
+
+int dispatcher_pass_made_up(struct dispatcher *dispatcher)
+{
+    if (!dispatcher_is_full(dispatcher))
+        return 0;
+    TRY(hand_over(dispatcher, false));
     return start_batch(dispatcher);
 }
 
 void dispatcher_forget(struct dispatcher *dispatcher)
 {
-    for (unsigned i = 0; i < dispatcher->workers; i++)
-        if (dispatcher->worker_states[i])
+    thread_cache_clear(&dispatcher->threads);
+    for (unsigned i = 0; i <= dispatcher->workers; i++) {
+        if (dispatcher->worker_states[i]) {
             resolver_forget(dispatcher->worker_states[i]->resolver);
+            thread_cache_clear(&dispatcher->worker_states[i]->threads);
+        }
+    }
     if (dispatcher->plugins)
         plugin_chain_forget(dispatcher->plugins);
 }
 
-int dispatcher_add_copy(struct dispatcher *dispatcher, const void *data, size_t size,
-                        const struct event *event, const struct thread_state *thread,
-                        enum item_form form)
-{
-    struct batch *batch = dispatcher->filling;
-    const void *copy = arena_copy(&batch->arena, data, size);
-    if (!copy)
-        return -ENOMEM;
-
-    batch->items[batch->count++] = (struct batch_item){copy, event, thread, (uint32_t)size, form};
-    batch->bytes += size;
-    if (batch->count < BATCH_SAMPLES && batch->bytes < dispatcher->batch_bytes)
-        return 0;
-    TRY(submit_batch(dispatcher, false));
-    return start_batch(dispatcher);
-}
-
 int dispatcher_start(struct dispatcher *dispatcher)
 {
-    if (!(dispatcher->worker_states = mem_zeroed(dispatcher->workers, sizeof(struct worker *))))
+    if (!(dispatcher->worker_states = mem_zeroed(dispatcher->workers + 1, sizeof(void *))))
         return -ENOMEM;
     dispatcher->batch_bytes = BATCH_BYTES;
+    TRY(thread_cache_init(&dispatcher->threads, dispatcher->machine));
     TRY(pool_new(dispatcher->workers, &dispatcher->pool));
     return start_batch(dispatcher);
 }
 
 void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *event)
 {
-    dispatcher->has_stack_copies |= event_has_stack_copies(event);
-
     const struct view *view = dispatcher->view;
+
+    dispatcher->has_stack_copies |= event_has_stack_copies(event);
     bool lists_chains = view->lists_samples && view->needs_stacks && !dispatcher->has_stack_copies;
-    dispatcher->batch_bytes = lists_chains ? LISTED_CHAIN_BYTES : BATCH_BYTES;
+    dispatcher->batch_bytes = lists_chains || view->shows_stored ? LISTED_CHAIN_BYTES : BATCH_BYTES;
+    if (dispatcher->resolver_setup.preloader)
+        preloader_want(dispatcher->resolver_setup.preloader, view->needs_names,
+                       view->needs_sources);
 }
 
 void dispatcher_release(struct dispatcher *dispatcher)
@@ -330,15 +369,21 @@ void dispatcher_release(struct dispatcher *dispatcher)
         empty_batch(batch);
         text_release(&batch->output);
         text_release(&batch->printed);
-        vec_release(&batch->asides);
+        vec_release(&batch->items);
+        vec_release(&batch->steps);
+        vec_release(&batch->plugin_texts);
+        vec_release(&batch->resolved);
+        vec_release(&batch->frames);
         free(batch);
     }
-    for (unsigned i = 0; dispatcher->worker_states && i < dispatcher->workers; i++) {
+    for (unsigned i = 0; dispatcher->worker_states && i <= dispatcher->workers; i++)
         if (dispatcher->worker_states[i])
-            resolver_free(dispatcher->worker_states[i]->resolver);
-        free(dispatcher->worker_states[i]);
-    }
+            batch_worker_free(dispatcher->worker_states[i]);
+    vec_each(open, &dispatcher->open_runs)
+        chunk_drop(open->run.chunk);
     free(dispatcher->worker_states);
+    thread_cache_release(&dispatcher->threads);
+    vec_release(&dispatcher->open_runs);
     vec_release(&dispatcher->batches);
     vec_release(&dispatcher->idle_batches);
 }

@@ -1,9 +1,6 @@
 #include "session/feed.h"
 
-#include "session/deferred.h"
 #include "session/session_state.h"
-
-#include <stdio.h>
 
 void feed_release(struct feed *feed)
 {
@@ -19,8 +16,6 @@ int feed_announce_events(struct feed *feed)
     TRY(dispatcher_drain(&feed->dispatcher));
     for (; feed->announced_events < feed->header->events.count; feed->announced_events++) {
         const struct event *event = feed->header->events.items[feed->announced_events];
-        feed->has_unusual_events |=
-            event_samples(event, PERF_SAMPLE_READ) || event_defers_callchains(event);
         if (feed->session->selection)
             TRY(selection_add_event(feed->session->selection, event));
         if (view->add_event)
@@ -32,12 +27,19 @@ int feed_announce_events(struct feed *feed)
 
 int feed_stop_at_damage(struct feed *feed, const struct record *record)
 {
-    char message[FAILURE_MESSAGE_SIZE];
-    int result = reader_blame(feed->session->reader, record);
+    struct saved_failure damage = {0};
 
-    snprintf(message, sizeof(message), "%s", failure_message());
-    TRY(dispatcher_drain(&feed->dispatcher));
-    return failure(-result, "%s", message);
+    failure_save(&damage, reader_blame(feed->session->reader, record));
+    return dispatcher_drain(&feed->dispatcher) ?: failure_restore(&damage);
+}
+
+static int add_parsed(struct feed *feed, const struct sample *sample,
+                      const struct thread_state *thread, uint64_t offset)
+{
+    feed->totals->samples++;
+    return dispatcher_add_copy(&feed->dispatcher,
+                               (struct batch_item){sample, sample->event, thread, offset,
+                                                   sizeof(*sample), ITEM_PARSED_SAMPLE});
 }
 
 /* A sample that carries counter values stands for one sample of each counter that has moved. */
@@ -62,8 +64,7 @@ static int feed_counters(struct feed *feed, struct timed_record timed,
         if (!sample.period)
             continue;
         TRY(map_put(&feed->last_counts, sample.id, words[0] + 1 ?: 1));
-        TRY(dispatcher_add_parsed(&feed->dispatcher, &sample, thread));
-        feed->totals->samples++;
+        TRY(add_parsed(feed, &sample, thread, timed.offset));
     }
     return dispatcher_pass(&feed->dispatcher, timed.record);
 }
@@ -84,16 +85,24 @@ static void take_thread_from_body(const struct record *record, struct sample *sa
         sample->pid = sample->tid = 0;
 }
 
-int feed_find_thread_of_other(struct feed *feed, struct timed_record timed,
-                              const struct thread_state **thread)
+static int find_thread(struct feed *feed, struct timed_record timed, uint64_t epoch,
+                       const struct thread_state **thread)
 {
-    struct sample sample;
+    const struct sample_layout *layout = &timed.event->layout;
+    uint64_t ids = thread_ids(-1, -1);
+    struct sample trailer;
 
-    if (sample_parse_trailer(timed.event, timed.record, &sample) < 0)
-        return feed_stop_at_damage(feed, timed.record);
-    if (sample.tid <= 0)
-        take_thread_from_body(timed.record, &sample);
-    return machine_thread_state(feed->machine, sample.pid, sample.tid, thread);
+    if (timed.record->type == PERF_RECORD_SAMPLE) {
+        if (layout->tid && timed.record->size >= layout->fixed_size)
+            ids = load_u64((const uint8_t *)timed.record + layout->tid);
+    } else if (record_is_from_kernel(timed.record)) {
+        if (sample_parse_trailer(timed.event, timed.record, &trailer) < 0)
+            return feed_stop_at_damage(feed, timed.record);
+        if (trailer.tid <= 0)
+            take_thread_from_body(timed.record, &trailer);
+        ids = thread_ids(trailer.pid, trailer.tid);
+    }
+    return thread_cache_find(&feed->dispatcher.threads, ids, epoch, thread);
 }
 
 static int announce_if_needed(struct feed *feed)
@@ -107,32 +116,45 @@ static bool is_wanted(const struct feed *feed, const struct record *record)
     return view->needs_records || (view->lists_samples && record->type == RECORD_AUXTRACE_ERROR);
 }
 
-int feed_unusual_record(struct feed *feed, struct timed_record timed,
-                        const struct thread_state *thread)
+int feed_record(struct feed *feed, struct timed_record timed, uint64_t epoch)
 {
     const struct event *event = timed.event;
     bool is_sample = timed.record->type == PERF_RECORD_SAMPLE;
+    const struct thread_state *thread = NULL;
 
     if (!is_sample && !is_wanted(feed, timed.record))
         return dispatcher_pass(&feed->dispatcher, timed.record);
     TRY(announce_if_needed(feed));
+    TRY(find_thread(feed, timed, epoch, &thread));
     if (is_sample && event_samples(event, PERF_SAMPLE_READ) &&
         event->attr.read_format & PERF_FORMAT_ID)
         return feed_counters(feed, timed, thread);
 
     feed->totals->samples += is_sample;
-    return dispatcher_add(&feed->dispatcher, timed.record, event, thread,
-                          is_sample ? ITEM_SAMPLE_RECORD : ITEM_OTHER_RECORD);
+    TRY(dispatcher_add(&feed->dispatcher,
+                       (struct batch_item){timed.record, event, thread, timed.offset,
+                                           timed.record->size,
+                                           is_sample ? ITEM_SAMPLE_RECORD : ITEM_OTHER_RECORD}));
+    return dispatcher_pass(&feed->dispatcher, timed.record);
 }
 
-int feed_tool_record(struct feed *feed, const struct record *record)
+int feed_run(struct feed *feed, struct run run, uint64_t time)
 {
-    const struct thread_state *nobody;
+    int result = announce_if_needed(feed);
 
+    if (result < 0) {
+        chunk_drop(run.chunk);
+        return result;
+    }
+    feed->totals->samples += run.plain_samples;
+    return dispatcher_add_run(&feed->dispatcher, run, time);
+}
+
+int feed_tool_record(struct feed *feed, const struct record *record, uint64_t offset)
+{
     feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
-    TRY(machine_thread_state(feed->machine, -1, -1, &nobody));
-    return feed_unusual_record(feed, (struct timed_record){record, feed->header->events.items[0]},
-                               nobody);
+    return feed_record(feed, (struct timed_record){record, feed->header->events.items[0], offset},
+                       machine_now(feed->machine));
 }
 
 static int count_lost(struct session_totals *totals, const struct record *record)
@@ -162,21 +184,21 @@ int feed_apply_side_band(struct feed *feed, const struct record *record)
 
 void *feed_allocate(struct feed *feed, size_t size)
 {
-    feed->dispatcher.filling->bytes += size;
+    feed->dispatcher.bytes_left -= (int64_t)size;
     return arena_alloc(&feed->dispatcher.filling->arena, size);
 }
 
 int feed_synthesized_sample(struct feed *feed, const struct sample *sample,
                             const struct thread_state *thread)
 {
-    feed->totals->samples++;
     feed->totals->synthesized_samples++;
-    return dispatcher_add_parsed(&feed->dispatcher, sample, thread);
+    TRY(add_parsed(feed, sample, thread, NOT_STORED));
+    return dispatcher_pass_made_up(&feed->dispatcher);
 }
 
 int feed_synthesized_record(struct feed *feed, const struct record *record)
 {
-    bool is_from_kernel = record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type);
+    bool is_from_kernel = record_is_from_kernel(record);
     const struct event *event = is_from_kernel ? record_event(feed->header, record) : NULL;
     struct timed_record timed = {record, event ?: feed->header->events.items[0]};
     const struct thread_state *thread = NULL;
@@ -186,10 +208,12 @@ int feed_synthesized_record(struct feed *feed, const struct record *record)
         TRY(side_band_check(record));
         TRY(feed_apply_side_band(feed, record));
     }
-    TRY(is_from_kernel ? feed_find_thread_of_other(feed, timed, &thread)
-                       : machine_thread_state(feed->machine, -1, -1, &thread));
+    TRY(find_thread(feed, timed, machine_now(feed->machine), &thread));
     feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
-    return is_wanted(feed, record) ? dispatcher_add_copy(&feed->dispatcher, record, record->size,
-                                                         timed.event, thread, ITEM_OTHER_RECORD)
-                                   : 0;
+    if (!is_wanted(feed, record))
+        return 0;
+    TRY(dispatcher_add_copy(&feed->dispatcher,
+                            (struct batch_item){record, timed.event, thread, NOT_STORED,
+                                                record->size, ITEM_OTHER_RECORD}));
+    return dispatcher_pass_made_up(&feed->dispatcher);
 }

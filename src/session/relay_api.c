@@ -1,7 +1,4 @@
-/*
- * The view behind perk_session_run(). Workers parse and unwind, and write parcels as their output;
- * the session's thread opens them in order, and calls back.
- */
+/* The view behind perk_session_run(): a fold that makes the user's callbacks. */
 #include "base/sized.h"
 #include "format/header_api.h"
 #include "format/sample_api.h"
@@ -10,15 +7,6 @@
 /* Programs copy a callback's sample into their own struct, and its size must not outgrow that. */
 #define FIRST_SAMPLE_SIZE sized_through(struct perk_sample, code_page_size)
 
-struct parcel {
-    struct perk_sample sample;
-    const struct record *record; /* NULL for a synthesized sample */
-    const char *thread_name;
-    bool is_sample;
-    size_t depth;
-    struct frame frames[];
-};
-
 struct relay {
     struct view view;
     struct perk_session *handle;
@@ -26,7 +14,7 @@ struct relay {
     void *context;
     bool with_sources;
 
-    const struct parcel *current; /* during a callback */
+    const struct delivery *current; /* during a callback */
     struct text aligned_record;
     VEC(struct perk_frame) frames;
     VEC(const struct perk_frame *) frame_pointers;
@@ -39,43 +27,6 @@ static void relay_release(struct relay *relay)
     vec_release(&relay->frame_pointers);
 }
 
-static size_t parcel_size(size_t depth)
-{
-    return sizeof(struct parcel) + depth * sizeof(struct frame);
-}
-
-static int pack(const struct relay *relay, const struct delivery *delivery, struct text *output)
-{
-    bool has_stack = relay->view.needs_stacks && delivery->stack.depth;
-    size_t recorded = has_stack ? delivery->stack.depth : 1;
-    size_t depth = recorded + (has_stack && delivery->stack.cut);
-    struct parcel *parcel = (void *)text_reserve(output, parcel_size(depth));
-    if (!parcel)
-        return text_status(output);
-
-    parcel->sample.size = FIRST_SAMPLE_SIZE;
-    parcel->record = delivery->sample.record;
-    parcel->thread_name = delivery->thread->label->comm;
-    parcel->is_sample = delivery->form != ITEM_OTHER_RECORD;
-    parcel->depth = depth;
-    memcpy(parcel->frames, has_stack ? delivery->stack.frames : &delivery->ip,
-           recorded * sizeof(struct frame));
-    if (depth > recorded)
-        parcel->frames[recorded] = session_cut_marker(relay->handle->session);
-    output->size += parcel_size(depth);
-    return sample_export(&delivery->sample, &parcel->sample);
-}
-
-static int pack_group(struct view *view, const struct delivery_group *group)
-{
-    const struct relay *relay = CONTAINER_OF(view, struct relay, view);
-
-    for (size_t i = 0; i < group->count; i++)
-        if (relay->on_sample || group->items[i].form == ITEM_OTHER_RECORD)
-            TRY(pack(relay, &group->items[i], group->output));
-    return 0;
-}
-
 static const void *moved(const void *pointer, const struct record *from, const void *to)
 {
     uintptr_t offset = (uintptr_t)pointer - (uintptr_t)from;
@@ -83,11 +34,10 @@ static const void *moved(const void *pointer, const struct record *from, const v
 }
 
 /* A stream's records can lie at any address, but the public arrays have aligned types. */
-static int call_with_aligned_copy(struct relay *relay, const struct parcel *parcel)
+static int call_with_aligned_copy(struct relay *relay, const struct record *from,
+                                  struct perk_sample sample)
 {
-    const struct record *from = parcel->record;
     const struct perf_event_header *to;
-    struct perk_sample sample = parcel->sample;
 
     TRY(record_export(from, &relay->aligned_record, &to));
     sample.callchain = moved(sample.callchain, from, to);
@@ -100,29 +50,31 @@ static int call_with_aligned_copy(struct relay *relay, const struct parcel *parc
     return session_heed(relay->handle, relay->on_sample(relay->handle, &sample, relay->context));
 }
 
-static int call_back(struct relay *relay, const struct parcel *parcel)
+static int call_back(struct relay *relay, const struct delivery *delivery)
 {
     struct perk_session *handle = relay->handle;
-    uint64_t time = parcel->sample.time;
+    const struct sample *own = &delivery->sample;
+    struct perk_sample sample;
 
-    if (UNLIKELY(!parcel->is_sample))
-        return session_tell(handle, &handle->on_record, parcel->record,
-                            time == UINT64_MAX ? 0 : time);
-    if (UNLIKELY((uintptr_t)parcel->record % sizeof(uint64_t)))
-        return call_with_aligned_copy(relay, parcel);
-    return session_heed(handle, relay->on_sample(handle, &parcel->sample, relay->context));
+    if (UNLIKELY(delivery->form == ITEM_OTHER_RECORD))
+        return session_tell(handle, &handle->on_record, own->record,
+                            own->time == UINT64_MAX ? 0 : own->time);
+    if (!relay->on_sample)
+        return 0;
+    sample.size = FIRST_SAMPLE_SIZE;
+    TRY(sample_export(own, &sample));
+    if (UNLIKELY((uintptr_t)own->record % sizeof(uint64_t)))
+        return call_with_aligned_copy(relay, own->record, sample);
+    return session_heed(handle, relay->on_sample(handle, &sample, relay->context));
 }
 
-static int unpack(void *context, const void *bytes, size_t size)
+static int call_for_group(struct view *view, const struct delivery_group *group)
 {
-    struct relay *relay = context;
+    struct relay *relay = CONTAINER_OF(view, struct relay, view);
     int result = session_heed(relay->handle, 0);
 
-    for (size_t offset = 0; result == 0 && offset < size;) {
-        relay->current = (const void *)((const char *)bytes + offset);
-        offset += parcel_size(relay->current->depth);
-        result = call_back(relay, relay->current);
-    }
+    for (size_t i = 0; result == 0 && i < group->count; i++)
+        result = call_back(relay, relay->current = &group->items[i]);
     relay->current = NULL;
     return result;
 }
@@ -132,9 +84,7 @@ int perk_session_run(struct perk_session *session, unsigned flags, perk_sample_c
 {
     CLEANUP(relay_release)
     struct relay relay = {
-        .view = {.deliver = pack_group,
-                 .sink = {unpack, &relay},
-                 .sinks_on_session_thread = true,
+        .view = {.fold = call_for_group,
                  .needs_records = session->on_record.call,
                  .needs_ips = on_sample,
                  .needs_stacks = on_sample && flags & PERK_RUN_STACKS},
@@ -154,8 +104,8 @@ int perk_session_run(struct perk_session *session, unsigned flags, perk_sample_c
 
 const char *perk_session_thread_name(const struct perk_session *session)
 {
-    const struct parcel *current = session->relay ? session->relay->current : NULL;
-    return current ? current->thread_name : NULL;
+    const struct delivery *current = session->relay ? session->relay->current : NULL;
+    return current ? current->thread->label->comm : NULL;
 }
 
 static int add_source_frames(struct relay *relay, struct location *location,
@@ -199,12 +149,17 @@ static int add_frames(struct relay *relay, const struct frame *frame)
 int perk_session_frames(struct perk_session *session, const struct perk_frame *const **frames)
 {
     struct relay *relay = session->relay;
-    if (!relay || !relay->current || !relay->current->is_sample)
+    if (!relay || !relay->current || relay->current->form == ITEM_OTHER_RECORD)
         return failure(EINVAL, "there are frames only during a call of on_sample");
 
+    const struct call_stack *stack = &relay->current->stack;
+    const struct frame cut_marker = session_cut_marker(session->session);
+
     relay->frames.count = relay->frame_pointers.count = 0;
-    for (size_t i = 0; i < relay->current->depth; i++)
-        TRY(add_frames(relay, &relay->current->frames[i]));
+    for (size_t i = 0; i < stack->depth; i++)
+        TRY(add_frames(relay, &stack->frames[i]));
+    if (!stack->depth || stack->cut)
+        TRY(add_frames(relay, stack->depth ? &cut_marker : &relay->current->ip));
     vec_each(frame, &relay->frames)
         TRY(vec_push(&relay->frame_pointers, frame));
     *frames = relay->frame_pointers.items;

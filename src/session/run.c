@@ -1,16 +1,17 @@
-/* The serial half of a session: reads records, orders them, and applies or dispatches each. */
+/* The serial part of a session: orders runs and side-band records, and applies the latter. */
 #include "format/feature_text.h"
+#include "machine/preloader.h"
 #include "session/deferred.h"
 #include "session/dropped_programs.h"
 #include "session/filter/chain.h"
 #include "session/partial.h"
-#include "session/preloader.h"
+#include "session/scanner.h"
 #include "session/session_state.h"
+#include "session/time_order.h"
 #include "session/trace/trace.h"
 
 #include <elf.h>
 #include <inttypes.h>
-#include <stdio.h>
 
 enum {
     RECORDS_BETWEEN_PROGRESS = 1 << 12
@@ -19,6 +20,7 @@ enum {
 struct run_state {
     struct session *session;
     const struct header *header;
+    struct scanner scanner;
     struct time_order order;
     struct feed feed;
     struct deferred_samples deferred;
@@ -31,19 +33,16 @@ struct run_state {
     uint32_t first_unknown_type;
 };
 
-static ALWAYS_INLINE int pass_on(struct run_state *run, struct timed_record timed)
+static int pass_on(struct run_state *run, struct timed_record timed)
 {
-    const struct thread_state *thread;
-
-    if (UNLIKELY(run->trace))
+    if (run->trace)
         return trace_hold(run->trace, timed);
-    TRY(feed_find_thread(&run->feed, timed, &thread));
-    return feed_record(&run->feed, timed, thread);
+    return feed_record(&run->feed, timed, machine_now(run->feed.machine));
 }
 
 static int pass_on_completed(void *run, const struct record *record, const struct event *event)
 {
-    return pass_on(run, (struct timed_record){record, event});
+    return pass_on(run, (struct timed_record){record, event, NOT_STORED});
 }
 
 static int apply_side_band(struct run_state *run, struct timed_record timed)
@@ -57,7 +56,7 @@ static int apply_side_band(struct run_state *run, struct timed_record timed)
     if (timed.record->type == RECORD_CALLCHAIN_DEFERRED)
         TRY(deferred_complete(&run->deferred, timed.record, timed.event));
 
-    /* A snapshot of the thread after every mapping would make the next one copy its tree. */
+    /* An epoch after every mapping would make the next one copy its tree. */
     if (!run->trace && !feed->dispatcher.view->needs_records)
         return dispatcher_pass(&feed->dispatcher, timed.record);
     return pass_on(run, timed);
@@ -77,7 +76,7 @@ static int show_to_decoder(struct run_state *run, const struct record *record, u
     return decoder ? decoder->decode(decoder, &run->feed, record, time) : 0;
 }
 
-static ALWAYS_INLINE int apply(struct run_state *run, struct timed_record timed)
+static int apply(struct run_state *run, struct timed_record timed)
 {
     if (UNLIKELY(run->session->decoder)) {
         uint64_t time = record_time(timed.event, timed.record);
@@ -85,35 +84,37 @@ static ALWAYS_INLINE int apply(struct run_state *run, struct timed_record timed)
     }
     if (UNLIKELY(timed.record->type != PERF_RECORD_SAMPLE))
         return apply_side_band(run, timed);
-    if (UNLIKELY(event_defers_callchains(timed.event)) && !run->feed.dispatcher.view->see_stored)
+    if (UNLIKELY(event_defers_callchains(timed.event)) && !run->feed.dispatcher.view->shows_stored)
         return hold_or_pass_on(run, timed);
     return pass_on(run, timed);
 }
 
+/* Plain samples are left to the workers, unless something on this thread has to see each. */
+static bool leaves_runs_whole(const struct run_state *run)
+{
+    return !run->trace && !run->session->decoder;
+}
+
 static int apply_until(struct run_state *run, uint64_t limit)
 {
-    for (struct timed_record timed;;) {
-        if (LIKELY(!run->trace && !run->session->decoder))
-            TRY(feed_plain_samples(&run->feed, &run->order, limit));
-        if (!time_order_take(&run->order, run->header, limit, &timed))
-            return 0;
-        TRY(apply(run, timed));
+    for (const struct waiting_run *first; (first = time_order_first(&run->order, limit));) {
+        struct order_key key = {first->time, first->run->serial};
+
+        if (first->run->plain_samples && leaves_runs_whole(run)) {
+            TRY(feed_run(&run->feed, time_order_take_run(&run->order), key.time));
+        } else {
+            TRY(dispatcher_reach(&run->feed.dispatcher, key));
+            TRY(apply(run, time_order_take_record(&run->order, run->header)));
+        }
     }
+    return dispatcher_reach_end(&run->feed.dispatcher, limit);
 }
 
-static int apply_what_is_safe(struct run_state *run)
-{
-    uint64_t safe_time;
-
-    TRY(time_order_end_round(&run->order, &safe_time));
-    return apply_until(run, safe_time);
-}
-
-static int end_round(struct run_state *run, const struct record *record)
+static int end_round(struct run_state *run, const struct record *record, uint64_t offset)
 {
     run->order.has_rounds = true;
-    TRY(apply_what_is_safe(run));
-    TRY(feed_tool_record(&run->feed, record));
+    TRY(apply_until(run, time_order_end_round(&run->order)));
+    TRY(feed_tool_record(&run->feed, record, offset));
 
     /* Whoever watches a live pipe should not wait for a batch to fill. */
     if (!reader_would_wait(run->session->reader))
@@ -125,19 +126,20 @@ static int end_round(struct run_state *run, const struct record *record)
 static int start_trace(struct run_state *run, const struct record *info)
 {
     run->has_trace_info = true;
+    TRY(dispatcher_reach_end(&run->feed.dispatcher, UINT64_MAX));
     TRY(dispatcher_drain(&run->feed.dispatcher));
     TRY(trace_open(&run->feed, info, &run->trace));
     run->feed.dispatcher.keeps_memory = run->trace;
     return 0;
 }
 
-static int take_untimed_record(struct run_state *run, const struct record *record)
+static int take_tool_record(struct run_state *run, const struct record *record, uint64_t offset)
 {
     struct session *session = run->session;
 
     TRY(show_to_decoder(run, record, 0));
     if (record->type == RECORD_FINISHED_ROUND && reader_has_rounds(session->reader))
-        return end_round(run, record);
+        return end_round(run, record, offset);
     if (record->type == RECORD_BUILD_ID) {
         struct cursor entry = cursor_over(record, record->size, false);
         TRY(dispatcher_drain(&run->feed.dispatcher)); /* it may change a binary that workers use */
@@ -152,25 +154,35 @@ static int take_untimed_record(struct run_state *run, const struct record *recor
         TRY(trace_add_data(run->trace, record, reader_chunk(session->reader)));
     if (!record_type_name(record->type) && run->unknown_records++ == 0)
         run->first_unknown_type = record->type;
-    return feed_tool_record(&run->feed, record);
+    return feed_tool_record(&run->feed, record, offset);
 }
 
-static inline int take_record(struct run_state *run, const struct record *record)
+static int take_record(struct run_state *run, const struct record *record)
 {
-    if (UNLIKELY(record->type != PERF_RECORD_SAMPLE) &&
-        (record->type >= RECORD_FIRST_TOOL_TYPE || !record_type_name(record->type)))
-        return take_untimed_record(run, record);
+    struct reader *reader = run->session->reader;
+    uint64_t offset = reader_offset_of(reader, record);
 
-    struct timed_record timed = {record, record_event(run->header, record)};
-    if (UNLIKELY(!timed.event)) {
+    run->session->totals.stored[record_type_name(record->type) ? record->type : 0]++;
+    if (!record_is_from_kernel(record))
+        return take_tool_record(run, record, offset);
+
+    struct timed_record timed = {record, record_event(run->header, record), offset};
+    if (!timed.event) {
         run->session->totals.unattributed_samples++;
         return dispatcher_pass(&run->feed.dispatcher, record);
     }
-    /* Without times on the side-band records, only the stored order keeps them in their place. */
-    uint64_t time = timed.event->layout.trailer_time ? record_time(timed.event, record) : 0;
-    if (UNLIKELY(time == 0 || time == UINT64_MAX))
-        return apply(run, timed);
-    return time_order_add(&run->order, timed, time, reader_chunk(run->session->reader));
+    uint64_t time = record_sort_time(timed.event, record);
+    return time ? time_order_add(&run->order, reader, timed, time) : apply(run, timed);
+}
+
+static int take_run(struct run_state *run, struct run samples, uint64_t time)
+{
+    run->session->totals.stored[PERF_RECORD_SAMPLE] += samples.plain_samples;
+    if (time)
+        return time_order_add_run(&run->order, run->session->reader, samples, time);
+    time_order_place(&run->order, run->session->reader, &samples);
+    TRY(feed_run(&run->feed, samples, 0));
+    return dispatcher_reach_end(&run->feed.dispatcher, 0);
 }
 
 static void report_progress(const struct session *session)
@@ -182,29 +194,35 @@ static void report_progress(const struct session *session)
     notify_progress(session->options.notifier, "reading", done, total);
 }
 
-/* Sets `read_result` rather than fail with it, since what came before damage is still delivered. */
-static int read_records(struct run_state *run, int *read_result)
+/* Saves a failure to read rather than return it, since what came before is still delivered. */
+static int read_records(struct run_state *run, struct saved_failure *reading)
 {
     struct reader *reader = run->session->reader;
-    struct view *view = run->feed.dispatcher.view;
-    const struct record *record;
-    size_t unreported = RECORDS_BETWEEN_PROGRESS;
 
-    for (; (*read_result = reader_next(reader, &record)) > 0; unreported++) {
-        if (UNLIKELY(view->see_stored))
-            TRY(view->see_stored(view, record, reader_offset_of(reader, record)));
-        TRY(take_record(run, record));
-        if (LIKELY(!view->see_stored))
-            unreported += time_order_extend(&run->order, run->header, reader->stream);
-        if (UNLIKELY(time_order_is_overdue(&run->order, reader)))
-            TRY(apply_what_is_safe(run));
-        if (UNLIKELY(unreported >= RECORDS_BETWEEN_PROGRESS)) {
+    for (size_t unreported = RECORDS_BETWEEN_PROGRESS;; unreported++) {
+        const struct record *record;
+        struct run samples;
+        uint64_t time;
+
+        if (leaves_runs_whole(run) && scanner_take_run(&run->scanner, &samples, &time)) {
+            TRY(take_run(run, samples, time));
+            unreported += samples.plain_samples;
+        } else {
+            int result = reader_next(reader, &record);
+            if (result <= 0) {
+                failure_save(reading, result);
+                return 0;
+            }
+            TRY(take_record(run, record));
+        }
+        if (time_order_is_overdue(&run->order, reader))
+            TRY(apply_until(run, time_order_end_round(&run->order)));
+        if (unreported >= RECORDS_BETWEEN_PROGRESS) {
             TRY(time_order_check_round(&run->order, reader));
             report_progress(run->session);
             unreported = 0;
         }
     }
-    return 0;
 }
 
 /* In a stream, what identifies a binary may come later, and a JIT map may still grow. */
@@ -214,35 +232,34 @@ static int start_preloader(struct run_state *run)
 
     if (dispatcher->workers == 1 || run->session->reader->is_pipe_format)
         return 0;
-    TRY(preloader_new(dispatcher->view, dispatcher->workers, &run->preloader));
+    TRY(preloader_new(dispatcher->workers, &run->preloader));
     dispatcher->resolver_setup.preloader = run->preloader;
     return 0;
 }
 
 static int deliver_all(struct run_state *run)
 {
-    char read_failure[FAILURE_MESSAGE_SIZE];
-    int read_result;
-    uint64_t safe_time;
+    struct saved_failure reading = {0};
 
     TRY(start_preloader(run));
     TRY(dispatcher_start(&run->feed.dispatcher));
     if (run->session->options.plugins.count)
         TRY(plugin_chain_start(&run->session->options.plugins, &run->feed.dispatcher,
                                &run->feed.dispatcher.plugins));
-    TRY(read_records(run, &read_result));
+    TRY(scanner_start(&run->scanner, run->session->reader, run->feed.dispatcher.pool,
+                      run->feed.dispatcher.workers));
+    TRY(read_records(run, &reading));
     if (run->session->is_half_swept)
         return out_of_memory();
-    snprintf(read_failure, sizeof(read_failure), "%s", failure_message());
 
-    TRY(time_order_end_round(&run->order, &safe_time));
+    time_order_end_round(&run->order);
     TRY(apply_until(run, UINT64_MAX));
     TRY(deferred_flush(&run->deferred));
     TRY(show_to_decoder(run, NULL, UINT64_MAX));
     if (run->trace)
         TRY(trace_feed_all(run->trace));
     TRY(feed_announce_events(&run->feed));
-    return read_result < 0 ? failure(-read_result, "%s", read_failure) : 0;
+    return failure_restore(&reading);
 }
 
 /* A recorder may count the same loss twice: as it happens, and in the totals at the end. */
@@ -331,16 +348,13 @@ int session_run(struct session *session, struct view *view)
         .session = session,
         .header = header,
         .feed = {session, header, .totals = &session->totals, .machine = &session->machine,
-                 .dispatcher = {.view = view,
-                                .resolver_setup = {&session->locations,
-                                                   session->machine.catalog.unknown,
-                                                   session->gap_marker->key.binary,
-                                                   elf_machine_of(header),
-                                                   session->options.max_stack ?: SIZE_MAX},
-                                .spent_chunks = &session->reader->spent_chunks,
-                                .outdated_snapshots = &session->machine.outdated_snapshots,
-                                .workers = session_workers(session),
-                                .selection = session->selection}},
+                 .dispatcher =
+                     {view, header, &session->machine,
+                      .resolver_setup = {&session->locations, session->machine.catalog.unknown,
+                                         session->gap_marker->key.binary, elf_machine_of(header),
+                                         session->options.max_stack ?: SIZE_MAX},
+                      .spent_chunks = &session->reader->spent_chunks,
+                      .workers = session_workers(session), .selection = session->selection}},
         .deferred = {pass_on_completed, &run, &session->reader->spent_chunks},
     };
     session->dispatcher = &run.feed.dispatcher;
@@ -360,6 +374,7 @@ int session_run(struct session *session, struct view *view)
         preloader_free(run.preloader);
     if (run.trace)
         trace_free(run.trace);
+    scanner_release(&run.scanner);
     time_order_release(&run.order);
     deferred_release(&run.deferred);
     chunks_free(&session->reader->spent_chunks);

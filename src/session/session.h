@@ -3,10 +3,8 @@
 
 #include "base/file.h"
 #include "format/header.h"
-#include "format/sample.h"
+#include "machine/delivery.h"
 #include "session/filter/options.h"
-#include "session/location.h"
-#include "session/thread.h"
 #include "session/trace/itrace.h"
 
 enum inline_mode {
@@ -49,7 +47,8 @@ struct session_totals {
     uint64_t throttles;        /* times that the kernel paused sampling */
     uint64_t skipped_traces;   /* hardware traces of a kind that perk does not decode */
     uint64_t dropped_programs; /* runs that the kernel did not measure, such as set-id ones */
-    unsigned partial;          /* enum partial */
+    uint64_t stored[RECORD_TYPE_LIMIT]; /* records by type; the unknown ones are at 0 */
+    unsigned partial;                   /* enum partial */
 };
 
 struct sample_sum {
@@ -60,34 +59,7 @@ struct sample_sum {
 };
 
 struct session;
-struct resolver;
 struct record_queue;
-
-/* Innermost first. */
-struct call_stack {
-    const struct frame *frames;
-    size_t depth;     /* 0 if the sample has none */
-    bool cut;         /* its outer frames are missing; inner ones that may be have a marker frame */
-    bool outran_copy; /* it is cut because its stack copy was too small */
-};
-
-enum item_form {
-    ITEM_SAMPLE_RECORD,
-    ITEM_PARSED_SAMPLE, /* one counter of several in a record, or a synthesized sample */
-    ITEM_FLOW_SAMPLE,   /* a branch or an instruction from a trace */
-    ITEM_OTHER_RECORD,  /* no sample: `sample` holds the record and what its sample_id says */
-};
-
-/* One sample on its way to a view. */
-struct delivery {
-    struct sample sample;
-    enum item_form form;
-    const struct thread_state *thread;
-    uint64_t number;           /* of deliveries before it */
-    struct resolver *resolver; /* this worker's, for other addresses; see resolver.h */
-    struct frame ip;           /* if the view needs it */
-    struct call_stack stack;   /* likewise */
-};
 
 /*
  * Samples come in groups because a cache miss costs more than all the rest of the work on one. A
@@ -105,30 +77,25 @@ struct delivery_group {
     struct text *output; /* what a view adds here reaches its sink in time order */
 };
 
+struct view;
+typedef int view_step(struct view *view, const struct delivery_group *group);
+
 struct view {
     /* May be NULL. Called for each event before its first sample, while no worker is running. */
     int (*add_event)(struct view *view, const struct event *event);
 
-    /* Called on the workers, in parallel. Each worker sees its share in time order. */
-    int (*deliver)(struct view *view, const struct delivery_group *group);
+    /* It has one of these two. Samples come to either parsed, selected and unwound. */
+    view_step *map;  /* on the workers, in parallel; each sees its share in time order */
+    view_step *fold; /* on the session's thread, as worker 0, and all in time order */
 
     struct sink sink; /* may stay empty in a view that adds no output */
-
-    /*
-     * May be NULL. Called for each record as it is read, with its offset in the input. A view that
-     * has this is serial, and gets deferred call chains as they are stored.
-     */
-    int (*see_stored)(struct view *view, const struct record *record, uint64_t offset);
-
-    /* Where it runs. By default, both deliver() and the sink are called on the workers. */
-    bool is_serial;               /* all on the session's thread, as worker 0 */
-    bool sinks_on_session_thread; /* only the sink, while the records are still valid */
 
     /*
      * What it gets besides samples. Records are the kernel's in time order, with the thread as they
      * leave it, and the rest as they are read. A record's payload, if any, follows it in memory.
      */
     bool needs_records;
+    bool shows_stored;      /* so deferred call chains are not joined to their samples */
     bool lists_samples;     /* one by one, so it gets a trace's errors, and by default its calls */
     bool needs_call_depths; /* in the samples of a trace */
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "format/reader.h"
+#include "machine/machine.h"
 #include "session/filter/selection.h"
-#include "session/machine.h"
 #include "session/session.h"
 
 struct feed;

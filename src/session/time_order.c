@@ -15,88 +15,68 @@ static void run_free(struct run *run)
 
 void time_order_release(struct time_order *order)
 {
-    vec_each(waiting, &order->runs)
+    vec_each(waiting, &order->waiting)
         run_free(waiting->run);
-    chunk_drop(TAKE(order->growing.chunk));
-    vec_release(&order->runs);
+    chunk_drop(TAKE(order->newest_chunk));
+    vec_release(&order->waiting);
 }
 
-static int close_growing_run(struct time_order *order)
+void time_order_place(struct time_order *order, const struct reader *reader, struct run *run)
 {
-    if (!order->growing.chunk)
-        return 0;
-    TRY(vec_reserve(&order->runs, 1));
+    run->serial = ++order->serial;
+    run->chunk = chunk_hold(reader_chunk(reader));
+    run->offset_mask = reader->stream == &reader->stored ? UINTPTR_MAX : 0;
+    run->offset_base = reader_offset_of(reader, (const struct record *)run->next) -
+                       ((uintptr_t)run->next & run->offset_mask);
+}
 
-    struct waiting_run closed = {order->growing_start_time,
-                                 mem_copy(&order->growing, sizeof(order->growing))};
-    if (!closed.run)
+int time_order_add_run(struct time_order *order, const struct reader *reader, struct run run,
+                       uint64_t time)
+{
+    TRY(vec_reserve(&order->waiting, 1));
+    if (!(order->newest = mem_copy(&run, sizeof(run))))
         return -ENOMEM;
+    time_order_place(order, reader, order->newest);
+    order->latest_time = MAX(order->latest_time, run.last_time);
+    order->bytes_in_round += (size_t)(run.end - run.next);
 
-    struct waiting_run *runs = order->runs.items;
-    size_t index = order->runs.count++;
-    for (; index && comes_before(closed, runs[(index - 1) / 2]); index = (index - 1) / 2)
-        runs[index] = runs[(index - 1) / 2];
-    runs[index] = closed;
-
-    order->latest_time = MAX(order->latest_time, order->growing_end_time);
-    order->bytes_in_round += (size_t)(order->growing.end - order->growing.next);
-    order->growing.chunk = NULL;
-    return 0;
-}
-
-int time_order_start_run(struct time_order *order, struct timed_record first, uint64_t time,
-                         struct chunk *chunk)
-{
-    struct chunk *previous = order->growing.chunk;
-    const uint8_t *start = (const uint8_t *)first.record;
-
-    TRY(close_growing_run(order));
-    if (previous && previous != chunk && order->bytes_in_round > RESIDENT_ROUND_SIZE)
-        chunk_page_out(previous);
-    order->growing = (struct run){.serial = order->growing.serial + 1,
-                                  .event = first.event,
-                                  .next = start,
-                                  .end = start + first.record->size,
-                                  .chunk = chunk_hold(chunk)};
-    order->growing_start_time = order->growing_end_time = time;
-    return 0;
-}
-
-size_t time_order_extend(struct time_order *order, const struct header *header,
-                         struct byte_stream *stream)
-{
-    uint8_t *next = stream->next;
-    uint64_t last_time = order->growing_end_time;
-    size_t count = 0;
-
-    if (next != order->growing.end || stream->chunk != order->growing.chunk)
-        return 0;
-    for (size_t left; (left = (size_t)(stream->end - next)) >= sizeof(struct record); count++) {
-        const struct record *record = (const struct record *)next;
-        if (record->type != PERF_RECORD_SAMPLE || record->size > left ||
-            record->size < sizeof(*record))
-            break;
-
-        const struct event *event = record_event(header, record);
-        uint64_t time = event && event->layout.trailer_time ? record_time(event, record) : 0;
-        if (time < last_time || time == UINT64_MAX)
-            break;
-        last_time = time;
-        next += record->size;
-        prefetch(next + 16 * (size_t)record->size);
+    if (order->newest_chunk != order->newest->chunk) {
+        if (order->newest_chunk && order->bytes_in_round > RESIDENT_ROUND_SIZE)
+            chunk_page_out(order->newest_chunk);
+        chunk_drop(order->newest_chunk);
+        order->newest_chunk = chunk_hold(order->newest->chunk);
     }
-    order->growing.end = stream->next = next;
-    order->growing_end_time = last_time;
-    return count;
+    return run_heap_add(&order->waiting, (struct waiting_run){time, order->newest});
 }
 
-int time_order_end_round(struct time_order *order, uint64_t *safe_time)
+int time_order_add(struct time_order *order, const struct reader *reader, struct timed_record added,
+                   uint64_t time)
 {
-    TRY(close_growing_run(order));
-    *safe_time = order->round_limit;
+    const uint8_t *start = (const uint8_t *)added.record;
+    struct run *run = order->newest;
+
+    if (!run || run->plain_samples || start != run->end || time < run->last_time ||
+        run->chunk != reader_chunk(reader) ||
+        added.offset != run->offset_base + ((uintptr_t)start & run->offset_mask))
+        return time_order_add_run(
+            order, reader, (struct run){start, start + added.record->size, added.event, time},
+            time);
+    run->end += added.record->size;
+    run->last_time = time;
+    order->latest_time = MAX(order->latest_time, time);
+    order->bytes_in_round += added.record->size;
+    return 0;
+}
+
+uint64_t time_order_end_round(struct time_order *order)
+{
+    uint64_t safe_time = order->round_limit;
+
     order->round_limit = order->latest_time;
     order->bytes_in_round = 0;
-    return 0;
+    order->newest = NULL;
+    chunk_drop(TAKE(order->newest_chunk));
+    return safe_time;
 }
 
 int time_order_check_round(const struct time_order *order, const struct reader *reader)
@@ -111,9 +91,20 @@ int time_order_check_round(const struct time_order *order, const struct reader *
                    reader->name);
 }
 
-void time_order_end_first_run(struct time_order *order)
+struct timed_record time_order_take_record(struct time_order *order, const struct header *header)
 {
-    run_free(order->runs.items[0].run);
-    if (--order->runs.count)
-        time_order_settle(order, order->runs.items[order->runs.count]);
+    struct run *run = order->waiting.items[0].run;
+    struct timed_record taken = {(const struct record *)run->next, run->event, run_offset(run)};
+
+    if (!run_heap_advance(&order->waiting, header))
+        run_free(run);
+    return taken;
+}
+
+struct run time_order_take_run(struct time_order *order)
+{
+    AUTO_FREE struct run *run = order->waiting.items[0].run;
+
+    run_heap_remove_first(&order->waiting);
+    return *run;
 }

@@ -1,76 +1,43 @@
-/*
- * Puts records in time order, keeping the stored order among equal times. A recorder writes each
- * CPU's records in sorted runs, so this merges runs and never sorts or copies a record.
- * A zeroed one is empty.
- */
+/* The runs that wait for the end of a round, since earlier records may still come. */
 #pragma once
 
-#include "format/attribution.h"
 #include "format/reader.h"
+#include "session/runs.h"
 
 enum {
     UNMARKED_ROUND_SIZE = 16 << 20,
     UNMARKED_ROUND_SIZE_PER_CPU = 2 << 20, /* four times perf's usual ring */
 };
 
-/* Records that follow one another in a chunk, with times that never decrease. */
-struct run {
-    const uint8_t *next;
-    const uint8_t *end;
-    const struct event *event; /* of `next` */
-    struct chunk *chunk;
-    uint64_t serial;
-};
-
-struct waiting_run {
-    uint64_t time; /* of its next record */
-    struct run *run;
-};
-
+/* A zeroed one is empty. */
 struct time_order {
-    VEC(struct waiting_run) runs; /* a heap, by time and then serial */
-    struct run growing;
-    uint64_t growing_start_time;
-    uint64_t growing_end_time;
+    run_heap waiting;
+    struct run *newest; /* while more records may join it; otherwise NULL */
+    struct chunk *newest_chunk;
+    uint64_t serial;
     uint64_t latest_time;
     uint64_t round_limit;
     size_t bytes_in_round;
     bool has_rounds; /* the owner has met a FINISHED_ROUND */
 };
 
-struct timed_record {
-    const struct record *record;
-    const struct event *event;
-};
-
 void time_order_release(struct time_order *order);
 
-MUST_CHECK int time_order_start_run(struct time_order *order, struct timed_record first,
-                                    uint64_t time, struct chunk *chunk);
-
-MUST_CHECK static inline int time_order_add(struct time_order *order, struct timed_record added,
-                                            uint64_t time, struct chunk *chunk)
-{
-    if (UNLIKELY((const uint8_t *)added.record != order->growing.end ||
-                 time < order->growing_end_time || chunk != order->growing.chunk))
-        return time_order_start_run(order, added, time, chunk);
-    order->growing.end += added.record->size;
-    order->growing_end_time = time;
-    return 0;
-}
-
-/*
- * Takes from `stream` the samples at hand that continue the last run, and returns how many. It is
- * reader_next() and time_order_add() in a loop that stores nothing.
+/* Completes a run that the reader has just passed, which has its first members, and a chunk's hold.
  */
-size_t time_order_extend(struct time_order *order, const struct header *header,
-                         struct byte_stream *stream);
+void time_order_place(struct time_order *order, const struct reader *reader, struct run *run);
+
+/* Each takes what the reader has just passed. `time` is that of the first record, and not 0. */
+MUST_CHECK int time_order_add_run(struct time_order *order, const struct reader *reader,
+                                  struct run run, uint64_t time);
+MUST_CHECK int time_order_add(struct time_order *order, const struct reader *reader,
+                              struct timed_record added, uint64_t time);
 
 /*
- * Ends a round, and yields the time up to which no record is still to come: the latest one of the
+ * Ends a round, and returns the time up to which no record is still to come: the latest one of the
  * round before, since the recorder has visited every CPU since then.
  */
-MUST_CHECK int time_order_end_round(struct time_order *order, uint64_t *safe_time);
+uint64_t time_order_end_round(struct time_order *order);
 
 /*
  * Old recorders mark no rounds, and a pipe's records cannot wait for ever. They drain far less than
@@ -92,61 +59,16 @@ static inline bool time_order_is_overdue(const struct time_order *order,
 /* Refuses a round that would fill the memory. The caller asks now and then. */
 MUST_CHECK int time_order_check_round(const struct time_order *order, const struct reader *reader);
 
-static inline bool comes_before(struct waiting_run a, struct waiting_run b)
+/* The run with the earliest record, or NULL if that is later than `limit`. */
+static inline const struct waiting_run *time_order_first(const struct time_order *order,
+                                                         uint64_t limit)
 {
-    return UNLIKELY(a.time == b.time) ? a.run->serial < b.run->serial : a.time < b.time;
+    const struct waiting_run *first = order->waiting.items;
+    return order->waiting.count && first->time <= limit ? first : NULL;
 }
 
-/* Puts `moved` in the place of the heap's first run, and lets it sink. */
-static inline void time_order_settle(struct time_order *order, struct waiting_run moved)
-{
-    struct waiting_run *runs = order->runs.items;
-    size_t count = order->runs.count;
-    size_t index = 0;
+/* Takes that record. It stays readable until the spent chunks are freed. */
+struct timed_record time_order_take_record(struct time_order *order, const struct header *header);
 
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && comes_before(runs[child + 1], runs[child]);
-        if (!comes_before(runs[child], moved))
-            break;
-        runs[index].time = runs[child].time;
-        runs[index].run = runs[child].run;
-    }
-    runs[index] = moved;
-}
-
-void time_order_end_first_run(struct time_order *order);
-
-/* Moves the first run past its next record, which has this size and is not its last. */
-static ALWAYS_INLINE void time_order_advance(struct time_order *order, const struct header *header,
-                                             struct run *run, size_t size)
-{
-    const struct record *next = (const struct record *)(run->next + size);
-
-    /* It had an event when it was added; the fallback is for a file that changes meanwhile. */
-    const struct event *event = record_event(header, next) ?: run->event;
-    uint64_t time = record_time(event, next);
-
-    prefetch(run->next + 17 * size);
-    run->next += size;
-    run->event = event;
-    time_order_settle(order, (struct waiting_run){time, run});
-}
-
-/*
- * Takes the earliest record of the rounds that have ended, unless it is later than `limit`. It
- * stays readable until the spent chunks are freed.
- */
-static inline bool time_order_take(struct time_order *order, const struct header *header,
-                                   uint64_t limit, struct timed_record *taken)
-{
-    if (UNLIKELY(!order->runs.count || order->runs.items[0].time > limit))
-        return false;
-
-    struct run *run = order->runs.items[0].run;
-    *taken = (struct timed_record){(const struct record *)run->next, run->event};
-    if (UNLIKELY(run->next + taken->record->size == run->end))
-        time_order_end_first_run(order);
-    else
-        time_order_advance(order, header, run, taken->record->size);
-    return true;
-}
+/* Takes its whole run, with the hold on its chunk. */
+struct run time_order_take_run(struct time_order *order);

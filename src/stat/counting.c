@@ -6,7 +6,7 @@
 #include "kernel/hooks.h"
 #include "kernel/policy.h"
 
-struct opener {
+struct stat_opener {
     struct counts *counts;
     const struct counting_options *options;
     struct map leaders; /* of the current group: from a place to a descriptor plus 1 */
@@ -61,7 +61,7 @@ static int open_counter(struct stat_event *event, struct counter_place place)
     return fd;
 }
 
-static struct counter_place place_of(const struct opener *opener, int cpu, int thread)
+static struct counter_place place_of(const struct stat_opener *opener, int cpu, int thread)
 {
     if (cpu >= 0)
         return (struct counter_place){.pid = opener->cgroup_fd,
@@ -95,7 +95,7 @@ static int open_further_sites(struct stat_event *event, struct counter_place pla
 }
 
 /* The first event of a group that opens in a place leads the group there. */
-static int open_reading(struct opener *opener, struct stat_event *event, int cpu, int thread)
+static int open_reading(struct stat_opener *opener, struct stat_event *event, int cpu, int thread)
 {
     const struct event_spec *spec = event->spec;
     uint64_t key = (uint64_t)(uint32_t)cpu << 32 | (uint32_t)thread;
@@ -128,7 +128,7 @@ static int open_reading(struct opener *opener, struct stat_event *event, int cpu
     return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
 }
 
-static int open_readings(struct opener *opener, struct stat_event *event)
+static int open_readings(struct stat_opener *opener, struct stat_event *event)
 {
     const struct target *target = &opener->counts->target;
     const struct event_spec *spec = event->spec;
@@ -148,7 +148,7 @@ static int open_readings(struct opener *opener, struct stat_event *event)
     return 0;
 }
 
-static void note_refusal(const struct opener *opener, const struct event_spec *spec)
+static void note_refusal(const struct stat_opener *opener, const struct event_spec *spec)
 {
     errno = -opener->refusal;
     notify(opener->options->notifier, "'%s' is not supported%s; the kernel says: %m", spec->name,
@@ -156,7 +156,7 @@ static void note_refusal(const struct opener *opener, const struct event_spec *s
 }
 
 /* It is shown in the first place of the target. */
-static int add_counterless_reading(const struct opener *opener, struct stat_event *event)
+static int add_counterless_reading(const struct stat_opener *opener, struct stat_event *event)
 {
     const struct target *target = &opener->counts->target;
     int cpu = target->cpus.numbers.count ? *target->cpus.numbers.items : -1;
@@ -164,7 +164,7 @@ static int add_counterless_reading(const struct opener *opener, struct stat_even
     return vec_push(&event->readings, (struct reading){cpu, target->threads.count ? 0 : -1, -1});
 }
 
-static int open_event(struct opener *opener, struct stat_event *event)
+static int open_event(struct stat_opener *opener, struct stat_event *event)
 {
     struct event_spec *spec = event->spec;
 
@@ -203,7 +203,7 @@ static int open_event(struct opener *opener, struct stat_event *event)
 
 int counting_open(struct counts *counts, const struct counting_options *options)
 {
-    struct opener opener = {.counts = counts, .options = options};
+    struct stat_opener opener = {.counts = counts, .options = options};
     int result = 0;
 
     for (size_t i = 0; i < counts->events.count && result == 0; i++)

@@ -121,7 +121,7 @@ static struct figure rate(double per_second)
 }
 
 static struct figure main_figure(const struct stat_event *event, const struct figure_plan *plan,
-                                 const struct bucket *bucket, const struct cell *cell,
+                                 const struct bucket *bucket, const struct count_cell *cell,
                                  double elapsed)
 {
     double value = cell->values.mean;

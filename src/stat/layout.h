@@ -52,13 +52,13 @@ struct row {
 };
 
 /* `heading` and `footer` may be NULL. */
-struct layout {
+struct stat_layout {
     void (*heading)(struct text *out, const struct sheet *sheet);
     void (*row)(struct text *out, const struct sheet *sheet, const struct row *row);
     void (*footer)(struct text *out, const struct sheet *sheet);
 };
 
-extern const struct layout text_layout, csv_layout, json_layout;
+extern const struct stat_layout text_layout, csv_layout, json_layout;
 
 /* Nanoseconds as seconds with nine decimals, with `width` columns before the point. */
 void layout_add_seconds(struct text *out, uint64_t time, unsigned width);

@@ -61,4 +61,4 @@ static void add_row(struct text *out, const struct sheet *sheet, const struct ro
     }
 }
 
-const struct layout csv_layout = {.row = add_row};
+const struct stat_layout csv_layout = {.row = add_row};

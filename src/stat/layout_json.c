@@ -74,4 +74,4 @@ static void add_row(struct text *out, const struct sheet *sheet, const struct ro
     }
 }
 
-const struct layout json_layout = {.row = add_row};
+const struct stat_layout json_layout = {.row = add_row};

@@ -220,4 +220,4 @@ static void add_footer(struct text *out, const struct sheet *sheet)
     }
 }
 
-const struct layout text_layout = {add_heading, add_row, add_footer};
+const struct stat_layout text_layout = {add_heading, add_row, add_footer};

@@ -7,7 +7,7 @@
 struct printing {
     struct printer *printer;
     const struct counts *counts;
-    const struct layout *layout;
+    const struct stat_layout *layout;
     bool has_cgroups;
     struct text out;
 };
@@ -71,7 +71,7 @@ static int prepare(struct printer *printer, struct counts *counts)
     return 0;
 }
 
-static const char *explain_absence(const struct stat_event *event, const struct cell *cell)
+static const char *explain_absence(const struct stat_event *event, const struct count_cell *cell)
 {
     if (!cell->values.count)
         return event->readings.count ? "<not counted>" : "<not supported>";
@@ -79,7 +79,7 @@ static const char *explain_absence(const struct stat_event *event, const struct 
 }
 
 static bool is_shown(const struct printer *printer, const struct stat_event *event,
-                     const struct cell *cell)
+                     const struct count_cell *cell)
 {
     if (printer->hides_idle_threads)
         return cell->values.mean > 0;
@@ -91,7 +91,7 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
     struct printer *printer = printing->printer;
     const struct stat_event *event = &printing->counts->events.items[index];
     const struct event_spec *spec = event->spec;
-    const struct cell *cell = &bucket->cells[index];
+    const struct count_cell *cell = &bucket->cells[index];
 
     if (printer->owners.items[index] != index || spec->is_stand_in ||
         !is_shown(printer, event, cell))
@@ -176,7 +176,7 @@ static int print_sheet(struct printing *printing)
     return sink_flush(printer->sink, &printing->out);
 }
 
-static const struct layout *layout_of(const struct stat_style *style)
+static const struct stat_layout *layout_of(const struct stat_style *style)
 {
     if (style->json)
         return &json_layout;

@@ -16,7 +16,7 @@ enum cpu_naming {
     CPUS_BY_INDEX, /* into the CPU map, as before perf 5.17 */
 };
 
-struct replay {
+struct stat_replay {
     struct reader *reader;
     struct stat_style style;
     struct event_specs specs;
@@ -46,7 +46,7 @@ static bool has_other_kind(const struct header *header, const char *core)
     return false;
 }
 
-static int adopt_events(struct replay *replay)
+static int adopt_events(struct stat_replay *replay)
 {
     struct header *header = &replay->reader->header;
 
@@ -64,7 +64,7 @@ static int adopt_events(struct replay *replay)
     return counts_add_events(&replay->counts, &replay->specs);
 }
 
-static struct stat_event *find_event(const struct replay *replay, uint64_t id)
+static struct stat_event *find_event(const struct stat_replay *replay, uint64_t id)
 {
     const struct event *event = header_event_by_id(&replay->reader->header, id);
     return event && event->index < replay->counts.events.count
@@ -72,7 +72,7 @@ static struct stat_event *find_event(const struct replay *replay, uint64_t id)
                : NULL;
 }
 
-static int take_update(struct replay *replay, struct cursor *body)
+static int take_update(struct stat_replay *replay, struct cursor *body)
 {
     uint64_t kind = cursor_u64(body);
     struct stat_event *event = find_event(replay, cursor_u64(body));
@@ -89,7 +89,7 @@ static int take_update(struct replay *replay, struct cursor *body)
     return 0;
 }
 
-static int take_threads(struct replay *replay, struct cursor *body)
+static int take_threads(struct stat_replay *replay, struct cursor *body)
 {
     struct target *target = &replay->counts.target;
 
@@ -121,7 +121,7 @@ static int take_cpu_mask(struct cpu_list *cpus, struct cursor *body)
 }
 
 /* Leaves out the entry for "any CPU". */
-static int take_cpus(struct replay *replay, struct cursor *body)
+static int take_cpus(struct stat_replay *replay, struct cursor *body)
 {
     struct cpu_list *cpus = &replay->counts.target.cpus;
 
@@ -149,7 +149,7 @@ static int take_cpus(struct replay *replay, struct cursor *body)
     }
 }
 
-static void take_config(struct replay *replay, struct cursor *body)
+static void take_config(struct stat_replay *replay, struct cursor *body)
 {
     uint64_t stored = stored_split(SPLIT_NONE);
     bool is_renumbered = false;
@@ -171,7 +171,7 @@ static void take_config(struct replay *replay, struct cursor *body)
 }
 
 /* The first count is of the first CPU, which tells a number from an index. */
-static int cpu_number(struct replay *replay, int stored)
+static int cpu_number(struct stat_replay *replay, int stored)
 {
     const struct cpu_list *cpus = &replay->counts.target.cpus;
 
@@ -184,7 +184,7 @@ static int cpu_number(struct replay *replay, int stored)
                : stored;
 }
 
-static int take_count(struct replay *replay, struct cursor *body)
+static int take_count(struct stat_replay *replay, struct cursor *body)
 {
     struct stat_event *event = find_event(replay, cursor_u64(body));
     int cpu = cpu_number(replay, (int)cursor_u32(body));
@@ -218,7 +218,7 @@ static void describe_subject(struct text *out, const struct reader *reader)
     text_add_char(out, '\'');
 }
 
-static int check_split(struct replay *replay)
+static int check_split(struct stat_replay *replay)
 {
     const struct target *target = &replay->counts.target;
     enum split split = replay->style.split;
@@ -236,7 +236,7 @@ static int check_split(struct replay *replay)
     return 0;
 }
 
-static int take_round(struct replay *replay, struct cursor *body)
+static int take_round(struct stat_replay *replay, struct cursor *body)
 {
     uint64_t kind = cursor_u64(body);
     uint64_t time = cursor_u64(body);
@@ -251,7 +251,7 @@ static int take_round(struct replay *replay, struct cursor *body)
     return printer_print_runs(&replay->printer, &replay->counts);
 }
 
-static int take_dropped_program(struct replay *replay, const struct record *record)
+static int take_dropped_program(struct stat_replay *replay, const struct record *record)
 {
     struct comm_record comm;
 
@@ -261,7 +261,7 @@ static int take_dropped_program(struct replay *replay, const struct record *reco
     return 0;
 }
 
-static int take_record(struct replay *replay, const struct record *record, struct cursor *body)
+static int take_record(struct stat_replay *replay, const struct record *record, struct cursor *body)
 {
     switch (record->type) {
     case PERF_RECORD_COMM:
@@ -284,7 +284,7 @@ static int take_record(struct replay *replay, const struct record *record, struc
     }
 }
 
-static int replay_records(struct replay *replay)
+static int replay_records(struct stat_replay *replay)
 {
     struct reader *reader = replay->reader;
     const struct record *record;
@@ -319,7 +319,7 @@ int stat_report(const char *path, bool is_strict, const struct stat_style *style
     AUTO(reader) struct reader *reader = NULL;
     TRY(reader_open(path, &reader));
 
-    struct replay replay = {
+    struct stat_replay replay = {
         .reader = reader,
         .style = *style,
         .printer = {.sink = sink, .sheet.style = &replay.style},

@@ -14,7 +14,7 @@
 
 #define NEVER UINT64_MAX
 
-struct run {
+struct stat_run_state {
     struct runner *runner;
     struct workload workload; /* zeroed without a command */
     struct exec_watch *watch; /* or NULL */
@@ -31,7 +31,7 @@ static uint64_t now(void)
     return clock_now(CLOCK_MONOTONIC);
 }
 
-static void take_signals(struct run *run)
+static void take_signals(struct stat_run_state *run)
 {
     struct runner *runner = run->runner;
     struct signalfd_siginfo signal;
@@ -44,7 +44,7 @@ static void take_signals(struct run *run)
     }
 }
 
-static void finish_watch(struct run *run)
+static void finish_watch(struct stat_run_state *run)
 {
     if (!run->watch)
         return;
@@ -53,7 +53,7 @@ static void finish_watch(struct run *run)
     exec_watch_free(TAKE(run->watch));
 }
 
-static void tend_watch(struct run *run)
+static void tend_watch(struct stat_run_state *run)
 {
     const struct stat_options *options = run->runner->options;
 
@@ -68,7 +68,7 @@ static void tend_watch(struct run *run)
 }
 
 /* How long to sleep at most, where no descriptor tells of the end. */
-static uint64_t longest_sleep(const struct run *run)
+static uint64_t longest_sleep(const struct stat_run_state *run)
 {
     if (run->workload.pid)
         return run->workload.exit_fd < 0 ? NS_PER_MS : NEVER;
@@ -76,7 +76,7 @@ static uint64_t longest_sleep(const struct run *run)
 }
 
 /* Returns early if the run ends. */
-static void wait_until(struct run *run, uint64_t deadline)
+static void wait_until(struct stat_run_state *run, uint64_t deadline)
 {
     struct pollfd fds[] = {{run->runner->signal_fd, POLLIN},
                            {run->workload.pid ? run->workload.exit_fd : -1, POLLIN},
@@ -105,7 +105,7 @@ static uint64_t time_between(struct timeval before, struct timeval after)
            (uint64_t)(after.tv_usec - before.tv_usec) * NS_PER_US;
 }
 
-static void read_cpu_times(struct run *run)
+static void read_cpu_times(struct stat_run_state *run)
 {
     struct runner *runner = run->runner;
     struct sheet *sheet = &runner->printer.sheet;
@@ -120,7 +120,7 @@ static void read_cpu_times(struct run *run)
     counting_set_tool(&runner->counts, EVENT_TOOL_SYSTEM_TIME, sheet->system_time, runner->elapsed);
 }
 
-static int take_readings(struct run *run, bool is_last)
+static int take_readings(struct stat_run_state *run, bool is_last)
 {
     struct runner *runner = run->runner;
 
@@ -147,13 +147,13 @@ static int take_readings(struct run *run, bool is_last)
 }
 
 /* Intervals keep to a grid, so that they do not drift. */
-static uint64_t next_tick(const struct run *run)
+static uint64_t next_tick(const struct stat_run_state *run)
 {
     uint64_t interval = run->runner->options->interval;
     return interval ? run->start + (run->runner->elapsed / interval + 1) * interval : NEVER;
 }
 
-static int watch(struct run *run)
+static int watch(struct stat_run_state *run)
 {
     const struct stat_options *options = run->runner->options;
     uint64_t deadline = options->timeout ? run->start + options->timeout : NEVER;
@@ -168,7 +168,7 @@ static int watch(struct run *run)
     return 0;
 }
 
-static int open_counters(struct run *run)
+static int open_counters(struct stat_run_state *run)
 {
     struct runner *runner = run->runner;
     const struct stat_options *options = runner->options;
@@ -186,7 +186,7 @@ static int open_counters(struct run *run)
 }
 
 /* Without the watch the counts are as right as they were, so they are still worth taking. */
-static int open_watch(struct run *run)
+static int open_watch(struct stat_run_state *run)
 {
     int result = exec_watch_open(&run->runner->counts, run->workload.pid, &run->watch);
 
@@ -196,7 +196,7 @@ static int open_watch(struct run *run)
     return result == -ENOMEM ? result : 0;
 }
 
-static int attach(struct run *run)
+static int attach(struct stat_run_state *run)
 {
     struct runner *runner = run->runner;
     const struct stat_options *options = runner->options;
@@ -214,14 +214,14 @@ static int attach(struct run *run)
     return open_watch(run);
 }
 
-static int start_counting(struct run *run)
+static int start_counting(struct stat_run_state *run)
 {
     TRY(counting_start(&run->runner->counts));
     run->start = now();
     return 0;
 }
 
-static int measure(struct run *run)
+static int measure(struct stat_run_state *run)
 {
     struct runner *runner = run->runner;
     const struct stat_options *options = runner->options;
@@ -252,7 +252,7 @@ static int measure(struct run *run)
 
 int run_once(struct runner *runner)
 {
-    struct run run = {.runner = runner};
+    struct stat_run_state run = {.runner = runner};
 
     runner->elapsed = runner->printer.sheet.time = 0;
     int result = measure(&run);

@@ -83,7 +83,7 @@ static struct bucket *find_bucket(struct totals *totals, const struct counts *co
 
     if (vec_reserve(&totals->buckets, 1) < 0)
         return NULL;
-    bucket = mem_zeroed(1, sizeof(*bucket) + counts->events.count * sizeof(struct cell));
+    bucket = mem_zeroed(1, sizeof(*bucket) + counts->events.count * sizeof(struct count_cell));
     if (!bucket)
         return NULL;
     *bucket = wanted;
@@ -97,7 +97,7 @@ static uint64_t growth(uint64_t now, uint64_t before)
     return now > before ? now - before : 0;
 }
 
-static struct count take_count(struct reading *reading, enum span span)
+static struct count take_count(struct reading *reading, enum stat_span span)
 {
     struct count now = reading->total, before = reading->reported;
     if (span == SPAN_WHOLE_RUN)
@@ -109,7 +109,7 @@ static struct count take_count(struct reading *reading, enum span span)
 }
 
 /* Each counter is scaled by its own share of the time, which differs from CPU to CPU. */
-static void add_count(struct cell *cell, const struct reading *reading, bool scales)
+static void add_count(struct count_cell *cell, const struct reading *reading, bool scales)
 {
     struct count count = reading->latest;
     double value = (double)count.value;
@@ -157,14 +157,15 @@ static int compare_buckets(const void *a, const void *b)
     return COMPARE((*(struct bucket *const *)a)->key, (*(struct bucket *const *)b)->key);
 }
 
-int totals_add(struct totals *totals, struct counts *counts, const size_t *owners, enum span span,
-               uint64_t elapsed)
+int totals_add(struct totals *totals, struct counts *counts, const size_t *owners,
+               enum stat_span span, uint64_t elapsed)
 {
     size_t event_count = counts->events.count;
 
     vec_each(bucket, &totals->buckets)
-        for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)
-            *cell = (struct cell){cell->values, cell->enabled, cell->running, cell->possible};
+        for (struct count_cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count;
+             cell++)
+            *cell = (struct count_cell){cell->values, cell->enabled, cell->running, cell->possible};
 
     vec_each(event, &counts->events) {
         vec_each(reading, &event->readings) {
@@ -179,7 +180,8 @@ int totals_add(struct totals *totals, struct counts *counts, const size_t *owner
         TRY(add_event(totals, counts, &counts->events.items[i], owners[i]));
 
     vec_each(bucket, &totals->buckets)
-        for (struct cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count; cell++)
+        for (struct count_cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count;
+             cell++)
             if (cell->has_counted)
                 series_add(&cell->values, cell->sum);
     series_add(&totals->elapsed, (double)elapsed);

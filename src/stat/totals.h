@@ -33,7 +33,7 @@ double series_error(const struct series *series);
 double series_spread(const struct series *series);
 
 /* One event in one bucket. */
-struct cell {
+struct count_cell {
     struct series values; /* one for each run in which it counted */
     uint64_t enabled;     /* these three are summed over all runs */
     uint64_t running;
@@ -49,7 +49,7 @@ struct bucket {
     uint64_t key; /* also gives the order */
     char label[48];
     int cpu;
-    struct cell cells[]; /* one for each event */
+    struct count_cell cells[]; /* one for each event */
 };
 
 /* Set the first three members and zero the rest. */
@@ -63,14 +63,14 @@ struct totals {
     struct series elapsed; /* in nanoseconds */
 };
 
-enum span {
+enum stat_span {
     SPAN_WHOLE_RUN,
     SPAN_INTERVAL, /* since the previous one */
 };
 
 /* Adds one run. The readings of event `i` go to the cells of event `owners[i]`. */
 MUST_CHECK int totals_add(struct totals *totals, struct counts *counts, const size_t *owners,
-                          enum span span, uint64_t elapsed);
+                          enum stat_span span, uint64_t elapsed);
 
 /* Forgets the runs. */
 void totals_clear(struct totals *totals);

@@ -46,7 +46,7 @@ static struct build_id find_in_data(const Elf_Data *data)
 struct build_id build_id_of_elf(Elf *elf)
 {
     struct build_id build_id = {0};
-    struct section section = {0};
+    struct elf_section section = {0};
     GElf_Phdr segment;
 
     while (!build_id.size && section_next(elf, &section)) {

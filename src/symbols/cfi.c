@@ -166,12 +166,12 @@ static int find_in_section(struct query query)
 /* libdw inflates every debug section that it sees as it opens a file. */
 static int open_if_it_has_debug_frame(Elf *elf, Dwarf **dwarf)
 {
-    struct section section;
+    struct elf_section section;
 
     if (!section_named(elf, ".debug_frame", &section) &&
         !section_named(elf, ".zdebug_frame", &section))
         return 0;
-    for (section = (struct section){0}; section_next(elf, &section);) {
+    for (section = (struct elf_section){0}; section_next(elf, &section);) {
         if (strstr(section.name, "debug_") && !strstr(section.name, "debug_frame")) {
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);
@@ -306,7 +306,7 @@ static int find_row(struct cfi_table *table, enum cfi_source source, uint64_t of
 /* Only GNU's linkers describe a PLT, and only on x86. */
 static int list_stubs(struct cfi_table *table)
 {
-    for (struct section section = {0}; section_next(table->code.elf, &section);) {
+    for (struct elf_section section = {0}; section_next(table->code.elf, &section);) {
         struct address_range range = {section.header.sh_addr, section.header.sh_size};
 
         if (starts_with(section.name, ".plt") || strcmp(section.name, ".iplt") == 0)

@@ -24,7 +24,7 @@ struct fork {
     bool follows_call;
 };
 
-struct search {
+struct inference_search {
     struct binary *binary;
     const struct unwind_machine *machine;
     const struct symbol *function; /* may be NULL */
@@ -33,7 +33,7 @@ struct search {
     struct map visited;
 };
 
-static void search_release(struct search *search)
+static void search_release(struct inference_search *search)
 {
     vec_release(&search->path);
     vec_release(&search->forks);
@@ -45,7 +45,8 @@ static bool is_inside(const struct symbol *function, uint64_t offset)
     return offset - function->start < function->size;
 }
 
-static int decode(const struct search *search, uint64_t offset, struct cfi_instruction *instruction)
+static int decode(const struct inference_search *search, uint64_t offset,
+                  struct cfi_instruction *instruction)
 {
     uint8_t bytes[CFI_MAX_INSTRUCTION_SIZE] = {0};
     int size = binary_read_code(search->binary, offset, bytes, sizeof(bytes));
@@ -56,7 +57,7 @@ static int decode(const struct search *search, uint64_t offset, struct cfi_instr
 }
 
 /* A call need not return, and then what follows it is another function. */
-static int can_go_on(const struct search *search, const struct fork *way)
+static int can_go_on(const struct inference_search *search, const struct fork *way)
 {
     const struct symbol *calling;
 
@@ -69,7 +70,8 @@ static int can_go_on(const struct search *search, const struct fork *way)
     return !calling || is_inside(calling, way->offset);
 }
 
-static int add_forks(struct search *search, uint64_t offset, const struct cfi_instruction *last)
+static int add_forks(struct inference_search *search, uint64_t offset,
+                     const struct cfi_instruction *last)
 {
     struct fork next = {offset + last->size, search->path.count, last->flow == CFI_FLOW_CALL};
     struct fork target = {offset + last->distance, search->path.count};
@@ -86,7 +88,7 @@ static int add_forks(struct search *search, uint64_t offset, const struct cfi_in
  * Goes on depth first, and returns 1 when the path leads to `goal`, or to a return if that is 0.
  * It may be called again for another path.
  */
-static int find_path(struct search *search, uint64_t goal)
+static int find_path(struct inference_search *search, uint64_t goal)
 {
     while (search->forks.count && search->visited.count < MAX_INSTRUCTIONS) {
         struct fork way = search->forks.items[--search->forks.count];
@@ -118,7 +120,8 @@ static int find_path(struct search *search, uint64_t goal)
  * Where no symbol marks the end, a path can run from a last call into the next function. That one
  * returns without taking off a frame, which a function that makes calls nearly always has.
  */
-static bool may_have_left(const struct search *search, bool follows_call, struct cfi_row *scratch)
+static bool may_have_left(const struct inference_search *search, bool follows_call,
+                          struct cfi_row *scratch)
 {
     const struct unwind_machine *machine = search->machine;
     const struct cfi_instruction *path = search->path.items;
@@ -131,7 +134,7 @@ static bool may_have_left(const struct search *search, bool follows_call, struct
     return false;
 }
 
-static int infer_from_exit(struct search *search, struct fork start, struct cfi_row *row)
+static int infer_from_exit(struct inference_search *search, struct fork start, struct cfi_row *row)
 {
     TRY(vec_push(&search->forks, start));
     for (int tries = 0; tries < MAX_EXITS; tries++) {
@@ -145,7 +148,7 @@ static int infer_from_exit(struct search *search, struct fork start, struct cfi_
     return 0;
 }
 
-static int find_path_from(struct search *search, uint64_t start, uint64_t goal)
+static int find_path_from(struct inference_search *search, uint64_t start, uint64_t goal)
 {
     search->forks.count = 0;
     map_clear(&search->visited);
@@ -156,7 +159,7 @@ static int find_path_from(struct search *search, uint64_t start, uint64_t goal)
 int cfi_find_way(struct binary *binary, const struct unwind_machine *machine, uint64_t start,
                  uint64_t goal)
 {
-    CLEANUP(search_release) struct search search = {binary, machine};
+    CLEANUP(search_release) struct inference_search search = {binary, machine};
     return find_path_from(&search, start, goal);
 }
 
@@ -213,7 +216,7 @@ static bool is_called(const char *name)
     return !dot || (dot[1 + strspn(dot + 1, "0123456789")] == '\0' && !strstr(name, ".cold"));
 }
 
-static int infer_from_entry(struct search *search, uint64_t offset, bool may_use_fp,
+static int infer_from_entry(struct inference_search *search, uint64_t offset, bool may_use_fp,
                             struct cfi_row *row)
 {
     /* A JIT's function can have further entries, with a frame already in place. */
@@ -254,7 +257,7 @@ int cfi_infer_signal_return(struct binary *binary, const struct unwind_machine *
  * Returns 1 if the offset is the last byte of a call. Bytes that end one instruction and begin the
  * next can look like an indirect call, but no way through the function leads into a real one.
  */
-static int is_end_of_call(struct search *search, uint64_t offset)
+static int is_end_of_call(struct inference_search *search, uint64_t offset)
 {
     struct call_site call;
 
@@ -273,7 +276,7 @@ int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine,
                   enum cfi_source source, uint64_t offset, uint64_t entry_point,
                   struct cfi_row *row)
 {
-    CLEANUP(search_release) struct search search = {binary, machine};
+    CLEANUP(search_release) struct inference_search search = {binary, machine};
 
     TRY(binary_find_symbol(binary, offset, &search.function));
     int follows_call = is_end_of_call(&search, offset);

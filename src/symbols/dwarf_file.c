@@ -67,7 +67,7 @@ static int expand(struct dwarf_file *file, unsigned method, uint64_t size, struc
     return 0;
 }
 
-static int read_section(struct dwarf_file *file, const struct section *section,
+static int read_section(struct dwarf_file *file, const struct elf_section *section,
                         enum debug_section kind)
 {
     Elf *elf = file->image.elf;
@@ -161,7 +161,7 @@ int dwarf_file_begin(struct dwarf_file *file)
     for (int kind = 0; kind < DEBUG_SECTION_COUNT; kind++)
         sections[kind] = cursor_over(NULL, 0, false);
     file->code_start = UINT64_MAX;
-    for (struct section section = {0}; section_next(file->image.elf, &section);) {
+    for (struct elf_section section = {0}; section_next(file->image.elf, &section);) {
         int kind = section_kind(section.name);
 
         if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_size) {

@@ -8,7 +8,7 @@
 
 struct line_row {
     uint64_t address;
-    struct line line;
+    struct dwarf_line line;
 };
 
 struct line_file {
@@ -250,8 +250,8 @@ int line_table_read(const struct dwarf_file *file, const struct die *root,
     return 0;
 }
 
-static struct line find_in_sequence(const struct line_table *table, size_t sequence,
-                                    uint64_t address)
+static struct dwarf_line find_in_sequence(const struct line_table *table, size_t sequence,
+                                          uint64_t address)
 {
     size_t low = table->first_rows.items[sequence] + 1;
 
@@ -265,13 +265,13 @@ static struct line find_in_sequence(const struct line_table *table, size_t seque
     return table->rows.items[low - 1].line;
 }
 
-int line_table_find(const struct line_table *table, uint64_t address, struct line *line)
+int line_table_find(const struct line_table *table, uint64_t address, struct dwarf_line *line)
 {
     int count = 0;
 
     for (const struct symbol_entry *sequence = symbol_table_find(&table->sequences, address);
          sequence; sequence = symbol_table_find_next(&table->sequences, sequence, address)) {
-        struct line found = find_in_sequence(table, sequence->name, address);
+        struct dwarf_line found = find_in_sequence(table, sequence->name, address);
 
         if (count++ && memcmp(&found, line, sizeof(found)) != 0)
             return -1;

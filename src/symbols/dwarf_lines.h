@@ -5,7 +5,7 @@
 
 struct line_table;
 
-struct line {
+struct dwarf_line {
     uint32_t file;
     uint32_t number;
 };
@@ -20,7 +20,7 @@ DEFINE_AUTO(line_table)
  * Returns how many sequences cover the address, of which each folded function has one, or -1 if
  * they give different lines.
  */
-int line_table_find(const struct line_table *table, uint64_t address, struct line *line);
+int line_table_find(const struct line_table *table, uint64_t address, struct dwarf_line *line);
 
 /* Yields a path that lives as long as the table, or NULL if there is no such file. */
 MUST_CHECK int line_table_path(struct line_table *table, uint64_t file, const char **path);

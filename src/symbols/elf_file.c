@@ -182,7 +182,7 @@ void image_close(struct image *image)
     *image = (struct image){0};
 }
 
-static bool section_describe(Elf *elf, Elf_Scn *handle, struct section *section)
+static bool section_describe(Elf *elf, Elf_Scn *handle, struct elf_section *section)
 {
     size_t names;
 
@@ -197,28 +197,28 @@ static bool section_describe(Elf *elf, Elf_Scn *handle, struct section *section)
     return true;
 }
 
-bool section_next(Elf *elf, struct section *section)
+bool section_next(Elf *elf, struct elf_section *section)
 {
     return section_describe(elf, elf_nextscn(elf, section->handle), section);
 }
 
-bool section_at(Elf *elf, size_t index, struct section *section)
+bool section_at(Elf *elf, size_t index, struct elf_section *section)
 {
     return section_describe(elf, elf_getscn(elf, index), section);
 }
 
-bool section_named(Elf *elf, const char *name, struct section *section)
+bool section_named(Elf *elf, const char *name, struct elf_section *section)
 {
-    for (*section = (struct section){0}; section_next(elf, section);) {
+    for (*section = (struct elf_section){0}; section_next(elf, section);) {
         if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
             return true;
     }
     return false;
 }
 
-bool section_of_type(Elf *elf, uint32_t type, struct section *section)
+bool section_of_type(Elf *elf, uint32_t type, struct elf_section *section)
 {
-    for (*section = (struct section){0}; section_next(elf, section);) {
+    for (*section = (struct elf_section){0}; section_next(elf, section);) {
         if (section->header.sh_type == type)
             return true;
     }
@@ -230,17 +230,17 @@ struct file_copy *elf_file_copy(Elf *elf)
     return file_copy_holding(elf_rawfile(elf, NULL));
 }
 
-static bool load_section(const struct section *section)
+static bool load_section(const struct elf_section *section)
 {
     return section->handle && section->header.sh_type != SHT_NOBITS &&
            file_copy_load(elf_file_copy(section->elf), section->header.sh_offset,
                           section->header.sh_size);
 }
 
-Elf_Data *section_data(const struct section *section)
+Elf_Data *section_data(const struct elf_section *section)
 {
     uint32_t type = section->header.sh_type;
-    struct section strings;
+    struct elf_section strings;
 
     if (!load_section(section) ||
         ((type == SHT_SYMTAB || type == SHT_DYNSYM) &&
@@ -251,7 +251,7 @@ Elf_Data *section_data(const struct section *section)
     return data && data->d_buf ? data : NULL;
 }
 
-struct cursor section_unread(const struct section *section)
+struct cursor section_unread(const struct elf_section *section)
 {
     const struct file_copy *copy = elf_file_copy(section->elf);
     const uint8_t *bytes = file_copy_bytes(copy);
@@ -269,7 +269,7 @@ bool elf_load(Elf *elf, const void *start, size_t size)
 
 bool elf_has_dwarf(Elf *elf)
 {
-    struct section section;
+    struct elf_section section;
     return section_named(elf, ".debug_info", &section) ||
            section_named(elf, ".zdebug_info", &section);
 }
@@ -307,7 +307,7 @@ int open_image_copy(const struct image *image)
 
 static bool load_sections(Elf *elf, const char *part_of_name)
 {
-    for (struct section section = {0}; section_next(elf, &section);) {
+    for (struct elf_section section = {0}; section_next(elf, &section);) {
         if (section.header.sh_type != SHT_NOBITS && section.header.sh_size &&
             strstr(section.name, part_of_name) && !section_data(&section))
             return false;
@@ -334,7 +334,7 @@ static bool load_segment_of_eh_frame(Elf *elf)
 
 bool elf_load_eh_frame(Elf *elf)
 {
-    struct section section;
+    struct elf_section section;
 
     return section_named(elf, ".eh_frame", &section) ? load_sections(elf, ".eh_frame")
                                                      : load_segment_of_eh_frame(elf);
@@ -347,7 +347,7 @@ bool elf_load_dwarf(Elf *elf)
 
 bool elf_lacks_locals(Elf *elf)
 {
-    struct section table;
+    struct elf_section table;
     GElf_Sym symbol;
 
     if (!section_of_type(elf, SHT_SYMTAB, &table))

@@ -27,7 +27,7 @@ Elf *elf_open_unmapped(int fd);
 /* Leaves `elf` NULL if this process has no vdso. */
 MUST_CHECK int image_open_running_vdso(struct image *image);
 
-struct section {
+struct elf_section {
     Elf_Scn *handle;
     GElf_Shdr header;
     const char *name;
@@ -35,21 +35,21 @@ struct section {
 };
 
 /* Steps a zeroed section through all of them. */
-bool section_next(Elf *elf, struct section *section);
-bool section_at(Elf *elf, size_t index, struct section *section);
+bool section_next(Elf *elf, struct elf_section *section);
+bool section_at(Elf *elf, size_t index, struct elf_section *section);
 
 /* Each finds the first that has contents in this file. `elf` may be NULL. */
-bool section_named(Elf *elf, const char *name, struct section *section);
-bool section_of_type(Elf *elf, uint32_t type, struct section *section);
+bool section_named(Elf *elf, const char *name, struct elf_section *section);
+bool section_of_type(Elf *elf, uint32_t type, struct elf_section *section);
 
 /*
  * Reads the contents in, and a symbol table's strings with it. NULL if they are absent or damaged,
  * or the file has changed. libelf and libdw find zeros in a section that has not been read.
  */
-Elf_Data *section_data(const struct section *section);
+Elf_Data *section_data(const struct elf_section *section);
 
 /* For a large section of plain bytes: where they will be, once elf_load() has read a part in. */
-struct cursor section_unread(const struct section *section);
+struct cursor section_unread(const struct elf_section *section);
 MUST_CHECK bool elf_load(Elf *elf, const void *start, size_t size);
 
 /* What an image's handle reads. */

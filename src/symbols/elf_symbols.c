@@ -17,7 +17,7 @@ struct placement {
     bool takes_labels;
 };
 
-struct reader {
+struct symbol_reader {
     struct symbol_builder builder;
     VEC(struct placement) sections;
     struct map resolvers;
@@ -26,20 +26,20 @@ struct reader {
     bool lists_all_functions;
 };
 
-static void reader_release(struct reader *reader)
+static void reader_release(struct symbol_reader *reader)
 {
     symbol_builder_release(&reader->builder);
     vec_release(&reader->sections);
     map_release(&reader->resolvers);
 }
 
-static int read_placements(struct reader *reader, Elf *elf)
+static int read_placements(struct symbol_reader *reader, Elf *elf)
 {
     bool is_first_code = true;
 
     reader->sections.count = 0;
     TRY(vec_push(&reader->sections, (struct placement){0}));
-    for (struct section section = {0}; section_next(elf, &section);) {
+    for (struct elf_section section = {0}; section_next(elf, &section);) {
         struct placement placement = {
             .start = section.header.sh_addr,
             .size = section.header.sh_flags & SHF_ALLOC ? section.header.sh_size : 0,
@@ -85,7 +85,7 @@ static enum symbol_binding binding_of(const GElf_Sym *symbol)
 }
 
 /* Of an indirect function's aliases, the shortest is the one that people know. */
-static int add_resolver(struct reader *reader, uint64_t address, uint32_t name)
+static int add_resolver(struct symbol_reader *reader, uint64_t address, uint32_t name)
 {
     const char *names = reader->builder.names.bytes;
     uint64_t known = map_get(&reader->resolvers, address);
@@ -95,7 +95,7 @@ static int add_resolver(struct reader *reader, uint64_t address, uint32_t name)
     return map_put(&reader->resolvers, address, name);
 }
 
-static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t section_index)
+static int add_symbol(struct symbol_reader *reader, const GElf_Sym *symbol, size_t section_index)
 {
     const struct text *names = &reader->builder.names;
     if (symbol->st_name >= names->size || section_index >= reader->sections.count)
@@ -126,9 +126,9 @@ static int add_symbol(struct reader *reader, const GElf_Sym *symbol, size_t sect
     return vec_push(&reader->builder.entries, entry);
 }
 
-static int read_table(struct reader *reader, Elf *elf, const struct section *table)
+static int read_table(struct symbol_reader *reader, Elf *elf, const struct elf_section *table)
 {
-    struct section section;
+    struct elf_section section;
     Elf_Data *symbols = section_data(table);
     Elf_Data *names =
         section_at(elf, table->header.sh_link, &section) ? section_data(&section) : NULL;
@@ -153,10 +153,10 @@ static int read_table(struct reader *reader, Elf *elf, const struct section *tab
 }
 
 /* MiniDebugInfo is a packed ELF file with the functions that .dynsym lacks. */
-static int read_stripped(struct reader *reader, Elf *elf)
+static int read_stripped(struct symbol_reader *reader, Elf *elf)
 {
     AUTO_IMAGE struct image mini = {0};
-    struct section section;
+    struct elf_section section;
 
     if (section_of_type(elf, SHT_DYNSYM, &section))
         TRY(read_table(reader, elf, &section));
@@ -177,7 +177,7 @@ static bool has_function_at(const struct symbol_builder *builder, uint64_t addre
     return false;
 }
 
-static int add_go_functions(struct reader *reader, Elf *elf)
+static int add_go_functions(struct symbol_reader *reader, Elf *elf)
 {
     AUTO(go_table) struct go_table *table = NULL;
     struct go_function function;
@@ -234,7 +234,7 @@ static void settle_sizes(struct symbol_builder *builder)
 /* Its libraries, and no others, name versions that are private to it. */
 static bool elf_is_of_glibc(Elf *elf)
 {
-    struct section strings;
+    struct elf_section strings;
     Elf_Data *data = section_named(elf, ".dynstr", &strings) ? section_data(&strings) : NULL;
 
     return data && memmem(data->d_buf, data->d_size, "GLIBC_PRIVATE", sizeof("GLIBC_PRIVATE"));
@@ -242,10 +242,10 @@ static bool elf_is_of_glibc(Elf *elf)
 
 int elf_symbols_load(struct binary *binary, struct symbol_table *table)
 {
-    CLEANUP(reader_release) struct reader reader = {0};
+    CLEANUP(reader_release) struct symbol_reader reader = {0};
     AUTO_IMAGE struct image code = {0};
     AUTO_IMAGE struct image debug = {0};
-    struct section section;
+    struct elf_section section;
     GElf_Ehdr header;
 
     TRY(image_open(binary, IMAGE_CODE, &code));

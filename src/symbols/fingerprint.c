@@ -80,9 +80,9 @@ static uint32_t fingerprint_of_segments(Elf *elf)
 }
 
 /* A sum, since tools that copy a symbol table reorder it. Yields 0 if there is none to hash. */
-static uint32_t hash_names(Elf *elf, const struct section *text, bool takes_locals)
+static uint32_t hash_names(Elf *elf, const struct elf_section *text, bool takes_locals)
 {
-    struct section table;
+    struct elf_section table;
     GElf_Sym symbol;
     uint32_t sum = 0;
 
@@ -102,9 +102,9 @@ static uint32_t hash_names(Elf *elf, const struct section *text, bool takes_loca
 }
 
 /* In a debug file too, where it has no contents. */
-static bool find_text(Elf *elf, struct section *text)
+static bool find_text(Elf *elf, struct elf_section *text)
 {
-    for (*text = (struct section){0}; section_next(elf, text);) {
+    for (*text = (struct elf_section){0}; section_next(elf, text);) {
         if (strcmp(text->name, ".text") == 0)
             return true;
     }
@@ -114,8 +114,8 @@ static bool find_text(Elf *elf, struct section *text)
 /* Not the segments where there is a choice: strip refills the gaps between their sections. */
 uint32_t fingerprint_of_elf(Elf *elf)
 {
-    struct section text;
-    struct section table;
+    struct elf_section text;
+    struct elf_section table;
     uint32_t code = 0;
 
     if (!section_named(elf, ".text", &text))
@@ -147,7 +147,7 @@ bool fingerprints_agree(uint32_t a, uint32_t b)
 uint32_t fingerprint_of_copy(Elf *elf, uint32_t recorded)
 {
     uint32_t own = fingerprint_of_elf(elf);
-    struct section text;
+    struct elf_section text;
 
     if (own == FINGERPRINT_OF_NO_FILE || names_agree(names_of(own), names_of(recorded)))
         return own;
@@ -170,9 +170,9 @@ bool fingerprint_has_symbols(uint32_t fingerprint)
 
 bool fingerprint_fits_debug_file(uint32_t fingerprint, Elf *code, Elf *debug)
 {
-    struct section ours;
-    struct section theirs;
-    struct section table;
+    struct elf_section ours;
+    struct elf_section theirs;
+    struct elf_section table;
 
     if (!find_text(code, &ours) || !find_text(debug, &theirs))
         return true;

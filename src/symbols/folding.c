@@ -13,7 +13,7 @@ enum {
 
 bool elf_was_made_by(Elf *elf, const char *tool)
 {
-    struct section section;
+    struct elf_section section;
 
     if (!section_named(elf, ".comment", &section))
         return false;
@@ -23,7 +23,7 @@ bool elf_was_made_by(Elf *elf, const char *tool)
 
 enum folder folder_of(Elf *elf)
 {
-    struct section section;
+    struct elf_section section;
 
     if (elf_is_go(elf))
         return FOLDER_NONE;

@@ -13,7 +13,7 @@ enum {
     VERSION_IS_HIDDEN = 0x8000
 };
 
-struct search {
+struct offset_search {
     const char *path;
     const char *name; /* or NULL, to look for `address` */
     uint64_t address;
@@ -32,7 +32,7 @@ struct search {
     struct suggestion suggestion;
 };
 
-static void search_release(struct search *search)
+static void search_release(struct offset_search *search)
 {
     if (search->go_table)
         go_table_free(search->go_table);
@@ -44,7 +44,7 @@ static void search_release(struct search *search)
     text_release(&search->scratch);
 }
 
-static const char *demangled(struct search *search, const char *name, bool show_parameters)
+static const char *demangled(struct offset_search *search, const char *name, bool show_parameters)
 {
     search->scratch.size = 0;
     text_add_demangled(&search->scratch, name,
@@ -63,7 +63,7 @@ static size_t stem_length(const char *name)
                                                                            : strlen(name);
 }
 
-static bool is_wanted(struct search *search, const char *name)
+static bool is_wanted(struct offset_search *search, const char *name)
 {
     if (strcmp(name, search->name) == 0)
         return true;
@@ -73,7 +73,7 @@ static bool is_wanted(struct search *search, const char *name)
     return strcmp(plain, search->name) == 0;
 }
 
-static int consider(struct search *search, const GElf_Sym *symbol, const char *name)
+static int consider(struct offset_search *search, const GElf_Sym *symbol, const char *name)
 {
     if (!search->name) {
         if (search->address - symbol->st_value < symbol->st_size) {
@@ -116,9 +116,9 @@ static bool belongs_to_exceptions(const char *name)
 }
 
 /* Once a function is found, another table can only add its copies. */
-static int search_table(struct search *search, Elf *elf, uint32_t type)
+static int search_table(struct offset_search *search, Elf *elf, uint32_t type)
 {
-    struct section table, section;
+    struct elf_section table, section;
     bool wants_only_copies = search->found.st_value;
     if ((wants_only_copies && !search->name) || !section_of_type(elf, type, &table))
         return 0;
@@ -142,7 +142,7 @@ static int search_table(struct search *search, Elf *elf, uint32_t type)
     return 0;
 }
 
-static int search_debug_file(struct search *search)
+static int search_debug_file(struct offset_search *search)
 {
     static const struct symbol_options options = {0};
     const char *path = search->path;
@@ -156,7 +156,7 @@ static int search_debug_file(struct search *search)
     return search_table(search, debug.elf, SHT_SYMTAB);
 }
 
-static void search_go_table(struct search *search)
+static void search_go_table(struct offset_search *search)
 {
     struct go_function function;
 
@@ -167,7 +167,7 @@ static void search_go_table(struct search *search)
         search->found = (GElf_Sym){.st_value = function.start, .st_size = function.size};
 }
 
-static int open_file(struct search *search)
+static int open_file(struct offset_search *search)
 {
     TRY(image_open_path(search->path, &search->image));
     if (!search->image.elf)
@@ -176,9 +176,9 @@ static int open_file(struct search *search)
     return go_table_open(search->image.elf, &search->go_table);
 }
 
-static int search_file(struct search *search)
+static int search_file(struct offset_search *search)
 {
-    struct section table;
+    struct elf_section table;
 
     TRY(search_table(search, search->image.elf, SHT_DYNSYM));
     TRY(search_table(search, search->image.elf, SHT_SYMTAB));
@@ -188,7 +188,7 @@ static int search_file(struct search *search)
     return search_debug_file(search);
 }
 
-static int check_match(struct search *search)
+static int check_match(struct offset_search *search)
 {
     TRY(text_status(&search->scratch));
     if (!search->found.st_value)
@@ -207,7 +207,7 @@ static int check_match(struct search *search)
     return 0;
 }
 
-static int find_extent(const struct search *search, struct function_extent *extent)
+static int find_extent(const struct offset_search *search, struct function_extent *extent)
 {
     vec_each(segment, &search->segments.loaded) {
         uint64_t position = search->found.st_value - segment->address;
@@ -219,7 +219,7 @@ static int find_extent(const struct search *search, struct function_extent *exte
     return failure(ENOEXEC, "%s does not hold the function's code", search->path);
 }
 
-static int locate(struct search *search, struct function_extent *extent)
+static int locate(struct offset_search *search, struct function_extent *extent)
 {
     search->suggestion.typed = search->name;
     TRY(open_file(search));
@@ -230,12 +230,12 @@ static int locate(struct search *search, struct function_extent *extent)
 
 int function_extent(const char *path, const char *name, struct function_extent *extent)
 {
-    CLEANUP(search_release) struct search search = {path, name};
+    CLEANUP(search_release) struct offset_search search = {path, name};
     return locate(&search, extent);
 }
 
 /* Without a table, any function of a Go program may be Go's. */
-static bool is_go_function(const struct search *search, uint64_t address)
+static bool is_go_function(const struct offset_search *search, uint64_t address)
 {
     struct go_function function;
 
@@ -243,7 +243,7 @@ static bool is_go_function(const struct search *search, uint64_t address)
                             : elf_is_go(search->image.elf);
 }
 
-static int read_code(const struct search *search, struct function_code *code)
+static int read_code(const struct offset_search *search, struct function_code *code)
 {
     const struct function_extent *extent = &code->extent;
     AUTO_CLOSE int fd = open_regular_file(search->path);
@@ -269,7 +269,7 @@ static int read_code(const struct search *search, struct function_code *code)
 
 int function_code_named(const char *path, const char *name, struct function_code *code)
 {
-    CLEANUP(search_release) struct search search = {path, name};
+    CLEANUP(search_release) struct offset_search search = {path, name};
 
     TRY(locate(&search, &code->extent));
     vec_each(copy, &search.copies) {
@@ -285,7 +285,7 @@ int function_code_named(const char *path, const char *name, struct function_code
 
 int function_code_at(const char *path, uint64_t offset, struct function_code *code)
 {
-    CLEANUP(search_release) struct search search = {path};
+    CLEANUP(search_release) struct offset_search search = {path};
 
     TRY(open_file(&search));
     if (!segments_find_address(&search.segments, offset, &search.address))

@@ -6,7 +6,7 @@
 #include "symbols/section_bytes.h"
 
 /* What differs between releases. */
-struct layout {
+struct go_layout {
     uint32_t magic;
     bool has_parts;       /* names, files and values each have a part of their own */
     bool has_offsets;     /* 32-bit offsets from bases in moduledata stand in for pointers */
@@ -16,7 +16,7 @@ struct layout {
     uint8_t call_name_at; /* where that has the callee's name, which parentPc follows */
 };
 
-static const struct layout layouts[] = {
+static const struct go_layout layouts[] = {
     {0xfffffffb, false, false, 32, 4, 20, 12}, /* Go 1.2, with inlined calls as of 1.13 */
     {0xfffffffa, true, false, 36, 3, 20, 12},  /* Go 1.16 */
     {0xfffffff0, true, true, 36, 3, 20, 12},   /* Go 1.18 */
@@ -24,7 +24,7 @@ static const struct layout layouts[] = {
 };
 
 /* The 32-bit fields of _func after the address. */
-enum field {
+enum go_field {
     FIELD_NAME = 0,
     FIELD_FRAME_SIZES = 3,
     FIELD_FILES,
@@ -55,7 +55,7 @@ struct region {
 };
 
 struct go_table {
-    const struct layout *layout;
+    const struct go_layout *layout;
     uint8_t quantum; /* the unit of distances in code */
     uint8_t word_size;
     uint64_t count;
@@ -93,7 +93,7 @@ static uint64_t pointer_at(const struct go_table *table, const struct region *re
                ?: map_get(&table->relocated, region->address + offset);
 }
 
-static uint32_t field_of(const struct go_function *function, enum field field)
+static uint32_t field_of(const struct go_function *function, enum go_field field)
 {
     return u32_at(function->record, field * sizeof(uint32_t));
 }
@@ -114,7 +114,7 @@ static uint64_t start_of(const struct go_table *table, uint64_t index)
 }
 
 /* A value that changes along a function's code, as pairs of a change and a length. */
-struct run {
+struct go_run {
     struct cursor pairs;
     uint32_t value;
     uint64_t end; /* the distance from the function's start up to which the value holds */
@@ -122,9 +122,9 @@ struct run {
 
 /* Returns false if the values end before `distance`. */
 static bool find_run(const struct go_table *table, uint32_t values, uint64_t distance,
-                     struct run *run)
+                     struct go_run *run)
 {
-    *run = (struct run){cursor_at(table->values, values), UINT32_MAX, 0};
+    *run = (struct go_run){cursor_at(table->values, values), UINT32_MAX, 0};
     for (bool is_first = true; values && run->end <= distance; is_first = false) {
         uint32_t change = (uint32_t)cursor_uleb128(&run->pairs);
         if (run->pairs.overrun || (!change && !is_first))
@@ -137,7 +137,7 @@ static bool find_run(const struct go_table *table, uint32_t values, uint64_t dis
 
 static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t distance)
 {
-    struct run run;
+    struct go_run run;
     return find_run(table, values, distance, &run) ? (int32_t)run.value : -1;
 }
 
@@ -162,7 +162,7 @@ bool go_function_at(const struct go_table *table, size_t index, struct go_functi
         .record = record,
     };
     /* The frame sizes end with the code. C functions have none. */
-    struct run last;
+    struct go_run last;
     if (!find_run(table, field_of(function, FIELD_FRAME_SIZES), function->size, &last) && last.end)
         function->size = last.end;
     return true;
@@ -223,15 +223,15 @@ bool go_find_function_named(const struct go_table *table, const char *name,
 }
 
 /* A function's inlined calls. */
-struct tree {
+struct go_inline_tree {
     uint32_t indexes; /* the values that say which call each instruction is in */
     uint64_t address; /* of the calls, less the table's tree_base */
 };
 
 static bool find_tree(const struct go_table *table, const struct go_function *function,
-                      struct tree *tree)
+                      struct go_inline_tree *tree)
 {
-    const struct layout *layout = table->layout;
+    const struct go_layout *layout = table->layout;
     uint64_t pcdata_count = field_of(function, FIELD_PCDATA_COUNT);
     struct cursor rest = cursor_at(function->record, layout->record_size - 1);
 
@@ -251,7 +251,7 @@ static bool find_tree(const struct go_table *table, const struct go_function *fu
 
 /* Returns the callee's name, or NULL if that is no call. `distance` is set to the call's. */
 static const char *read_call(const struct go_table *table, const struct go_function *function,
-                             const struct tree *tree, uint32_t index, uint64_t *distance)
+                             const struct go_inline_tree *tree, uint32_t index, uint64_t *distance)
 {
     struct cursor call =
         cursor_at(table->trees.bytes, table->tree_base + tree->address - table->trees.address);
@@ -271,7 +271,7 @@ static const char *read_call(const struct go_table *table, const struct go_funct
 int go_find_frames(const struct go_table *table, uint64_t address, struct source_frames *frames)
 {
     struct go_function function;
-    struct tree tree;
+    struct go_inline_tree tree;
 
     if (!go_find_function(table, address, &function))
         return 0;
@@ -294,14 +294,14 @@ int go_find_frames(const struct go_table *table, uint64_t address, struct source
 
 bool elf_is_go(Elf *elf)
 {
-    for (struct section section = {0}; section_next(elf, &section);) {
+    for (struct elf_section section = {0}; section_next(elf, &section);) {
         if (strcmp(section.name, ".noptrdata") == 0 || ends_with(section.name, ".gopclntab"))
             return true;
     }
     return false;
 }
 
-static struct region region_of(Elf *elf, const struct section *section)
+static struct region region_of(Elf *elf, const struct elf_section *section)
 {
     return (struct region){section_bytes(elf, section), section->header.sh_addr};
 }
@@ -313,7 +313,7 @@ static struct region region_from(struct region region, uint64_t offset)
 
 static struct region region_around(Elf *elf, uint64_t address)
 {
-    for (struct section section = {0}; section_next(elf, &section);) {
+    for (struct elf_section section = {0}; section_next(elf, &section);) {
         if (section.header.sh_flags & SHF_ALLOC && section.header.sh_type == SHT_PROGBITS &&
             address - section.header.sh_addr < section.header.sh_size)
             return region_of(elf, &section);
@@ -362,10 +362,10 @@ static bool read_header(struct go_table *table, struct region whole)
 /* Some linkers leave zeros where the dynamic loader is to put a pointer. */
 static int read_relocations(struct go_table *table, Elf *elf)
 {
-    struct section section;
+    struct elf_section section;
     Elf_Data *symbols = section_of_type(elf, SHT_DYNSYM, &section) ? section_data(&section) : NULL;
 
-    for (section = (struct section){0}; section_next(elf, &section);) {
+    for (section = (struct elf_section){0}; section_next(elf, &section);) {
         if (section.header.sh_type != SHT_RELA || !(section.header.sh_flags & SHF_ALLOC))
             continue;
 
@@ -391,7 +391,7 @@ static uint64_t module_pointer(const struct go_table *table, const struct region
 /* moduledata has no mark, so it is known by what it says of the table. Sets `text`. */
 static bool find_module(struct go_table *table, Elf *elf, struct region *module)
 {
-    struct section section;
+    struct elf_section section;
 
     if (!section_named(elf, ".go.module", &section) && !section_named(elf, ".noptrdata", &section))
         return false;
@@ -412,7 +412,7 @@ static bool find_module(struct go_table *table, Elf *elf, struct region *module)
 static bool try_tree_base(struct go_table *table, Elf *elf, uint64_t base)
 {
     struct go_function function;
-    struct tree tree;
+    struct go_inline_tree tree;
     uint64_t distance;
     unsigned checked = 0;
 
@@ -450,7 +450,7 @@ static bool find_bases(struct go_table *table, Elf *elf)
 
 static bool find_header(struct go_table *table, Elf *elf)
 {
-    struct section section;
+    struct elf_section section;
 
     if (section_named(elf, ".gopclntab", &section) ||
         section_named(elf, ".data.rel.ro.gopclntab", &section))

@@ -38,7 +38,7 @@ struct search {
 /* Such a file has the build-id of its program, but neither its code nor its offsets. */
 static bool is_debug_only(Elf *elf)
 {
-    for (struct section section = {0}; section_next(elf, &section);) {
+    for (struct elf_section section = {0}; section_next(elf, &section);) {
         if (strcmp(section.name, ".text") == 0)
             return section.header.sh_type == SHT_NOBITS;
     }
@@ -64,7 +64,7 @@ static bool is_of_the_program(const struct search *search, const struct image *i
 static int is_wanted(const struct search *search, const struct image *image)
 {
     Elf *elf = image->elf;
-    struct section section;
+    struct elf_section section;
 
     if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &section) &&
         !section_named(elf, ".debug_str", &section))
@@ -237,7 +237,7 @@ static void search_debug_by_id(struct search *search)
 
 static void search_debug_by_link(struct search *search, Elf *code, const char *path)
 {
-    struct section section;
+    struct elf_section section;
     Elf_Data *data =
         section_named(code, ".gnu_debuglink", &section) ? section_data(&section) : NULL;
     const char *slash = strrchr(path, '/');
@@ -492,7 +492,7 @@ int image_open_shared_debug(const struct symbol_options *options, const struct i
                             struct image *shared)
 {
     struct search search = {options, shared, .wants_debug = true};
-    struct section section;
+    struct elf_section section;
 
     *shared = (struct image){0};
     Elf_Data *data =

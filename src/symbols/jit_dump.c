@@ -26,7 +26,7 @@ enum record_kind {
     CODE_DEBUG_INFO
 };
 
-struct parser {
+struct jit_dump_parser {
     struct jit_dump *dump;
     struct map codes_by_index; /* each plus one */
     bool is_v8;
@@ -34,7 +34,7 @@ struct parser {
     struct cursor lines;
 };
 
-static void parser_release(struct parser *parser)
+static void parser_release(struct jit_dump_parser *parser)
 {
     map_release(&parser->codes_by_index);
 }
@@ -62,7 +62,7 @@ static int find_script(struct jit_dump *dump, struct jit_code *code)
     return 0;
 }
 
-static int read_load(struct parser *parser, struct cursor body, uint64_t time)
+static int read_load(struct jit_dump_parser *parser, struct cursor body, uint64_t time)
 {
     struct jit_dump *dump = parser->dump;
     struct jit_code code = {0};
@@ -89,7 +89,7 @@ static int read_load(struct parser *parser, struct cursor body, uint64_t time)
     return map_put(&parser->codes_by_index, code.index, dump->codes.count);
 }
 
-static int read_move(struct parser *parser, struct cursor body, uint64_t time)
+static int read_move(struct jit_dump_parser *parser, struct cursor body, uint64_t time)
 {
     cursor_take(&body,
                 2 * sizeof(uint32_t) + 2 * sizeof(uint64_t)); /* pid, tid, vma, old address */
@@ -103,7 +103,7 @@ static int read_move(struct parser *parser, struct cursor body, uint64_t time)
                     (struct jit_placement){address, time, (uint32_t)number - 1, time});
 }
 
-static int read_records(struct parser *parser, struct cursor file)
+static int read_records(struct jit_dump_parser *parser, struct cursor file)
 {
     for (;;) {
         uint32_t kind = cursor_u32(&file);
@@ -142,7 +142,7 @@ int jit_dump_index_placements(struct jit_dump *dump)
 
 static int parse(struct jit_dump *dump, const char *path)
 {
-    CLEANUP(parser_release) struct parser parser = {.dump = dump};
+    CLEANUP(parser_release) struct jit_dump_parser parser = {.dump = dump};
     struct cursor file = cursor_over(dump->bytes, dump->size, load_u32(dump->bytes) != MAGIC);
 
     if (cursor_u32(&file) != MAGIC)

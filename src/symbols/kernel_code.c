@@ -14,7 +14,7 @@ struct kernel_code {
 
 bool vmlinux_find_bias(Elf *vmlinux, const struct binary_spec *spec, uint64_t *bias)
 {
-    struct section table;
+    struct elf_section table;
     GElf_Sym symbol;
 
     *bias = 0;

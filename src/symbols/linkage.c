@@ -11,7 +11,7 @@ static uint64_t hash_name(const char *name)
 int linkage_read(struct binary *binary, struct arena *arena, struct linkage **result)
 {
     AUTO_IMAGE struct image image = {0};
-    struct section table = {0}, dynamic;
+    struct elf_section table = {0}, dynamic;
     GElf_Sym symbol;
     GElf_Dyn entry;
 

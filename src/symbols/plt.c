@@ -16,7 +16,7 @@ struct plt {
     Elf *elf;
     unsigned machine;
     uint64_t got; /* what %ebx holds in position-independent i386 code */
-    struct section jump_relocations;
+    struct elf_section jump_relocations;
     VEC(struct stub) stubs;
     struct map slots; /* address -> the number of a stub, from 1 */
 };
@@ -35,7 +35,7 @@ static int add_stub(struct plt *plt, uint64_t start, uint32_t size, uint64_t slo
     return map_put(&plt->slots, slot, plt->stubs.count);
 }
 
-static uint64_t relocation_count(const struct section *section)
+static uint64_t relocation_count(const struct elf_section *section)
 {
     return section->header.sh_entsize ? section->header.sh_size / section->header.sh_entsize : 0;
 }
@@ -150,7 +150,7 @@ static int find_ordered_stubs(struct plt *plt, const GElf_Shdr *header)
 
 static int find_stubs(struct plt *plt, const char *section_name)
 {
-    struct section section;
+    struct elf_section section;
     Elf_Data *code =
         section_named(plt->elf, section_name, &section) ? section_data(&section) : NULL;
 
@@ -163,9 +163,9 @@ static int find_stubs(struct plt *plt, const char *section_name)
     return find_ordered_stubs(plt, &section.header);
 }
 
-static const char *imported_name(Elf *elf, const struct section *relocations, size_t index)
+static const char *imported_name(Elf *elf, const struct elf_section *relocations, size_t index)
 {
-    struct section table;
+    struct elf_section table;
     GElf_Sym symbol;
 
     if (!section_at(elf, relocations->header.sh_link, &table) ||
@@ -174,7 +174,7 @@ static const char *imported_name(Elf *elf, const struct section *relocations, si
     return elf_strptr(elf, table.header.sh_link, symbol.st_name);
 }
 
-static int name_stubs(struct plt *plt, const struct section *relocations,
+static int name_stubs(struct plt *plt, const struct elf_section *relocations,
                       const struct map *resolvers, struct symbol_builder *builder)
 {
     Elf_Data *data = section_data(relocations);
@@ -215,7 +215,7 @@ int plt_add_symbols(Elf *elf, const struct map *resolvers, struct symbol_builder
 {
     static const char *const section_names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
     CLEANUP(plt_release) struct plt plt = {.elf = elf};
-    struct section section;
+    struct elf_section section;
     GElf_Ehdr header;
 
     if (!gelf_getehdr(elf, &header))
@@ -229,7 +229,7 @@ int plt_add_symbols(Elf *elf, const struct map *resolvers, struct symbol_builder
     for (size_t i = 0; i < COUNT_OF(section_names); i++)
         TRY(find_stubs(&plt, section_names[i]));
     TRY(name_stubs(&plt, &plt.jump_relocations, resolvers, builder));
-    for (section = (struct section){0}; section_next(elf, &section);) {
+    for (section = (struct elf_section){0}; section_next(elf, &section);) {
         bool is_relocations =
             section.header.sh_type == SHT_RELA || section.header.sh_type == SHT_REL;
         if (is_relocations && section.header.sh_flags & SHF_ALLOC)

@@ -7,7 +7,7 @@
 #include <endian.h>
 
 /* In the file's byte order. It is empty if the contents are absent or damaged. */
-static inline struct cursor section_bytes(Elf *elf, const struct section *section)
+static inline struct cursor section_bytes(Elf *elf, const struct elf_section *section)
 {
     Elf_Data *data = section_data(section);
     bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;

@@ -199,7 +199,7 @@ static int find_frames(struct sources *sources, const struct source_query *query
     struct scope *unit = scopes_find_unit(sources->units, query->address);
     struct source_frame frame = {0};
     struct line_table *lines;
-    struct line line;
+    struct dwarf_line line;
 
     if (!unit)
         return sources->go ? go_find_frames(sources->go, query->address, frames) : 0;

@@ -34,7 +34,7 @@ static uint64_t begin_sample(struct kernel *kernel)
 
 static void check_copy(struct mirror *mirror, const struct header *header, uint64_t newest)
 {
-    CLEANUP(timeline_release) struct timeline timeline = {.header = header};
+    CLEANUP(timeline_release) struct flight_timeline timeline = {.header = header};
     uint64_t number = newest;
     size_t size = 0;
 

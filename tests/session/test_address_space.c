@@ -1,4 +1,4 @@
-#include "session/address_space.h"
+#include "machine/address_space.h"
 #include "support/check.h"
 
 enum {

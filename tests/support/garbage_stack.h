@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "session/resolver.h"
-#include "session/unwind/unwind.h"
+#include "machine/resolver.h"
+#include "machine/unwind/unwind.h"
 
 #include <dlfcn.h>
 #include <elf.h>

@@ -1,7 +1,7 @@
 /* Decodes any bytes as a trace of any bytes as code, for the property test and the fuzzer. */
 #pragma once
 
-#include "pt/decoder.h"
+#include "decode/pt/decoder.h"
 
 struct garbage_code {
     struct code_provider provider;

@@ -1,5 +1,5 @@
+#include "profile/pairing.h"
 #include "support/check.h"
-#include "views/profile/pairing.h"
 
 #define OLD(name, binary)   \
     {                       \

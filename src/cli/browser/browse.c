@@ -1,7 +1,7 @@
 #include "cli/browser/browse.h"
 
 #include "cli/console.h"
-#include "views/profile/quality.h"
+#include "profile/quality.h"
 #include "views/report/plan.h"
 
 static int store_text(void *field, struct flag_use use)

@@ -41,7 +41,7 @@ static const struct flag buildid_cache_flags[] = {
 static int name_of(const char *path, struct store_name *name, struct file_facts *facts)
 {
     AUTO_IMAGE struct image image = {0};
-    struct section text;
+    struct elf_section text;
 
     TRY(image_open_path(path, &image));
     *facts = file_facts_of_image(&image, NULL);

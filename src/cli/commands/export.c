@@ -6,7 +6,7 @@
 #include "cli/input.h"
 #include "cli/plugins.h"
 
-struct options {
+struct export_flags {
     const struct export_format *format;
     const char *output;
     struct input_list inputs;
@@ -18,9 +18,9 @@ static int store_format(void *field, struct flag_use use)
 }
 
 static const struct flag export_flags[] = {
-    {0, "format", VALUE_REQUIRED, "FORMAT", store_format, offsetof(struct options, format),
+    {0, "format", VALUE_REQUIRED, "FORMAT", store_format, offsetof(struct export_flags, format),
      "folded, pprof, firefox, perfetto or jsonl"},
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct options, output),
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct export_flags, output),
      "write this file (default: standard output)"},
     {0},
 };
@@ -30,7 +30,7 @@ static int open_recording(void *inputs, size_t index, struct session **session)
     return input_list_open(inputs, index, session);
 }
 
-static int check_files(const struct options *options)
+static int check_files(const struct export_flags *options)
 {
     const struct input_list *inputs = &options->inputs;
 
@@ -42,7 +42,7 @@ static int check_files(const struct options *options)
     return input_list_check_output(inputs, options->output);
 }
 
-static int write_export(struct options *options, struct staged_file *file)
+static int write_export(struct export_flags *options, struct staged_file *file)
 {
     const struct export_format *format = options->format;
     struct session_options *input = &options->inputs.options;
@@ -70,7 +70,7 @@ static int write_export(struct options *options, struct staged_file *file)
 
 static int run_export(const struct invocation *invocation)
 {
-    struct options *options = invocation->options;
+    struct export_flags *options = invocation->options;
     CLEANUP(staged_file_release) struct staged_file file = {0};
 
     if (!options->format)
@@ -82,7 +82,7 @@ static int run_export(const struct invocation *invocation)
 
 static void release_options(void *options)
 {
-    input_list_release(&((struct options *)options)->inputs);
+    input_list_release(&((struct export_flags *)options)->inputs);
 }
 
 static void add_help(struct text *help)
@@ -92,7 +92,7 @@ static void add_help(struct text *help)
         text_printf(help, "  %-10s %s\n", export_formats[i]->name, export_formats[i]->summary);
 }
 
-#define READING offsetof(struct options, inputs.options)
+#define READING offsetof(struct export_flags, inputs.options)
 
 const struct command export_command = {
     .name = "export",
@@ -100,7 +100,7 @@ const struct command export_command = {
     .usage = "--format FORMAT [FLAGS] [-i FILE]... [-o FILE]",
     .syntax.groups =
         (const struct flag_group[]){{export_flags, 0},
-                                    {input_list_flags, offsetof(struct options, inputs)},
+                                    {input_list_flags, offsetof(struct export_flags, inputs)},
                                     {READING_FLAGS, READING},
                                     {session_flags, READING},
                                     {hybrid_flags, READING},
@@ -108,8 +108,9 @@ const struct command export_command = {
                                     {event_selection_flags, READING},
                                     {plugin_flags, READING},
                                     {0}},
-    .options_size = sizeof(struct options),
-    .defaults = &(const struct options){.output = "-", .inputs.options.inlines = INLINE_ALWAYS},
+    .options_size = sizeof(struct export_flags),
+    .defaults =
+        &(const struct export_flags){.output = "-", .inputs.options.inlines = INLINE_ALWAYS},
     .release = release_options,
     .add_help = add_help,
     .run = run_export,

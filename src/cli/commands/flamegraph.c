@@ -6,9 +6,9 @@
 #include "cli/input.h"
 #include "cli/plugins.h"
 #include "cli/recording.h"
+#include "profile/quality.h"
 #include "views/advice.h"
 #include "views/omissions.h"
-#include "views/profile/quality.h"
 
 #include <strings.h>
 
@@ -17,7 +17,7 @@ enum {
     DEFAULT_FREQUENCY = 999
 };
 
-struct options {
+struct flamegraph_flags {
     const char *output;
     const char *format;
     const char *title;
@@ -26,20 +26,21 @@ struct options {
     struct record_options recording; /* without a command, its `events` picks the one to draw */
 };
 
-static const struct options defaults = {
+static const struct flamegraph_flags defaults = {
     .output = "flamegraph.html",
     .inputs.options.inlines = INLINE_ALWAYS,
     .recording = {.call_graph = CALL_GRAPH_AUTO},
 };
 
 static const struct flag flamegraph_flags[] = {
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct options, output),
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct flamegraph_flags, output),
      "write FILE.html, a page, or FILE.svg, a picture (flamegraph.html)"},
-    {0, "format", VALUE_REQUIRED, "html|svg", store_string, offsetof(struct options, format),
+    {0, "format", VALUE_REQUIRED, "html|svg", store_string,
+     offsetof(struct flamegraph_flags, format),
      "what to write, where the name does not say, as with -o - (html)"},
-    {0, "title", VALUE_REQUIRED, "TEXT", store_string, offsetof(struct options, title),
+    {0, "title", VALUE_REQUIRED, "TEXT", store_string, offsetof(struct flamegraph_flags, title),
      "the heading (the program, or the name of the recording)"},
-    {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, offsetof(struct options, old),
+    {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, offsetof(struct flamegraph_flags, old),
      "draw what changed since this older recording; repeat it to merge several"},
     {0},
 };
@@ -55,7 +56,7 @@ static const struct format {
     {"svg", flamegraph_write_svg, true},
 };
 
-struct drawing {
+struct flame_drawing {
     const struct format *format;
     struct staged_file file;
     struct text title;
@@ -68,7 +69,7 @@ struct drawing {
     const char *advice; /* for a graph without samples; NULL if a selection left none */
 };
 
-static void drawing_release(struct drawing *drawing)
+static void drawing_release(struct flame_drawing *drawing)
 {
     text_release(&drawing->notes);
     staged_file_release(&drawing->file);
@@ -86,7 +87,7 @@ static const struct format *find_format(const char *extension)
     return NULL;
 }
 
-static int choose_format(struct drawing *drawing, const struct options *options)
+static int choose_format(struct flame_drawing *drawing, const struct flamegraph_flags *options)
 {
     const char *dot = strrchr(options->output, '.');
 
@@ -103,7 +104,7 @@ static int choose_format(struct drawing *drawing, const struct options *options)
 }
 
 /* Finds out before any work whether the output can be written. */
-static int check_output(struct drawing *drawing, const struct options *options)
+static int check_output(struct flame_drawing *drawing, const struct flamegraph_flags *options)
 {
     TRY(staged_file_open(&drawing->file, options->output, 0666));
     TRY(choose_format(drawing, options));
@@ -120,14 +121,14 @@ static const char *name_of(const char *path)
 
 static void keep_note(void *context, const char *message)
 {
-    struct drawing *drawing = context;
+    struct flame_drawing *drawing = context;
 
     if (drawing->old_count || drawing->inputs.paths.count > 1)
         text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source->recordings)->name);
     text_add_bytes(&drawing->notes, message, strlen(message) + 1);
 }
 
-static int add_session(struct drawing *drawing, struct session *session, const char *name)
+static int add_session(struct flame_drawing *drawing, struct session *session, const char *name)
 {
     AUTO(profile) struct profile *profile = NULL;
     bool is_old = drawing->source->recordings.count < drawing->old_count;
@@ -142,7 +143,7 @@ static int add_session(struct drawing *drawing, struct session *session, const c
 }
 
 /* Each session is freed before the next one opens. */
-static int add_listed_files(struct drawing *drawing)
+static int add_listed_files(struct flame_drawing *drawing)
 {
     for (size_t i = 0; i < drawing->inputs.paths.count; i++) {
         AUTO(session) struct session *session = NULL;
@@ -166,7 +167,7 @@ static int refuse_unshared_events(const struct flame_source *source,
         source->recordings.items[lacking].name, event->name);
 }
 
-static int pick_event(const struct drawing *drawing, const struct summed_event **event)
+static int pick_event(const struct flame_drawing *drawing, const struct summed_event **event)
 {
     const struct flame_source *source = drawing->source;
 
@@ -189,7 +190,7 @@ static int pick_event(const struct drawing *drawing, const struct summed_event *
     return 0;
 }
 
-static void note_what_is_left_out(const struct drawing *drawing,
+static void note_what_is_left_out(const struct flame_drawing *drawing,
                                   const struct flamegraph_options *options)
 {
     const struct flame_source *source = drawing->source;
@@ -211,7 +212,7 @@ static void note_what_is_left_out(const struct drawing *drawing,
     }
 }
 
-static int draw(struct drawing *drawing, const char *path)
+static int draw(struct flame_drawing *drawing, const char *path)
 {
     /* Those who are sent the graph see no notes. */
     text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
@@ -249,14 +250,14 @@ static bool says_how_to_record(const struct record_options *recording)
            recording->off_cpu || recording->ring_size;
 }
 
-static int list_inputs(struct drawing *drawing, const struct input_list *list)
+static int list_inputs(struct flame_drawing *drawing, const struct input_list *list)
 {
     vec_each(path, &list->paths)
         TRY(store_listed_input(&drawing->inputs, (struct flag_use){.value = *path}));
     return 0;
 }
 
-static int draw_files(struct drawing *drawing, const struct options *options)
+static int draw_files(struct flame_drawing *drawing, const struct flamegraph_flags *options)
 {
     if (says_how_to_record(&options->recording))
         return failure(EINVAL, "flags that say how to record need a command; add it after '--'");
@@ -316,7 +317,7 @@ static void note_unless_partial(void *context, const char *message)
 static int record(const struct invocation *invocation, const struct input_list *inputs,
                   struct record_result *result, struct session **session)
 {
-    const struct options *options = invocation->options;
+    const struct flamegraph_flags *options = invocation->options;
     struct record_options recording = options->recording;
     const struct notifier notifier = {.note = note_unless_partial,
                                       .progress = console_notifier.progress};
@@ -337,9 +338,9 @@ static int record(const struct invocation *invocation, const struct input_list *
     return input_list_open_path(inputs, scratch.recording, session);
 }
 
-static int draw_command(struct drawing *drawing, const struct invocation *invocation)
+static int draw_command(struct flame_drawing *drawing, const struct invocation *invocation)
 {
-    const struct options *options = invocation->options;
+    const struct flamegraph_flags *options = invocation->options;
     AUTO(session) struct session *session = NULL;
     struct record_result result = {0};
 
@@ -368,7 +369,8 @@ static void add_file_names(struct text *title, const struct input_list *list, bo
         text_printf(title, " and %zu more", list->paths.count - 1);
 }
 
-static void add_default_title(struct text *title, const struct options *options, char **words)
+static void add_default_title(struct text *title, const struct flamegraph_flags *options,
+                              char **words)
 {
     if (options->old.paths.count) {
         add_file_names(title, &options->old, false);
@@ -384,10 +386,10 @@ static void add_default_title(struct text *title, const struct options *options,
 
 static int run_flamegraph(const struct invocation *invocation)
 {
-    const struct options *options = invocation->options;
+    const struct flamegraph_flags *options = invocation->options;
     CLEANUP(drawing_release)
-    struct drawing drawing = {.inputs.options = options->inputs.options,
-                              .old_count = options->old.paths.count};
+    struct flame_drawing drawing = {.inputs.options = options->inputs.options,
+                                    .old_count = options->old.paths.count};
 
     TRY(check_output(&drawing, options));
     TRY(plugins_prepare_beside(&drawing.inputs.options.plugins, options->output));
@@ -403,7 +405,7 @@ static int run_flamegraph(const struct invocation *invocation)
 
 static void release_options(void *released)
 {
-    struct options *options = released;
+    struct flamegraph_flags *options = released;
 
     recording_options_release(&options->recording);
     input_list_release(&options->inputs);
@@ -418,14 +420,14 @@ static void add_help(struct text *help)
 
 static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
-    {sampling_flags, offsetof(struct options, recording)},
-    {stack_flags, offsetof(struct options, recording)},
-    {input_list_flags, offsetof(struct options, inputs)},
-    {READING_FLAGS, offsetof(struct options, inputs.options)},
-    {session_flags, offsetof(struct options, inputs.options)},
-    {hybrid_flags, offsetof(struct options, inputs.options)},
-    {flamegraph_selection_flags, offsetof(struct options, inputs.options)},
-    {plugin_flags, offsetof(struct options, inputs.options)},
+    {sampling_flags, offsetof(struct flamegraph_flags, recording)},
+    {stack_flags, offsetof(struct flamegraph_flags, recording)},
+    {input_list_flags, offsetof(struct flamegraph_flags, inputs)},
+    {READING_FLAGS, offsetof(struct flamegraph_flags, inputs.options)},
+    {session_flags, offsetof(struct flamegraph_flags, inputs.options)},
+    {hybrid_flags, offsetof(struct flamegraph_flags, inputs.options)},
+    {flamegraph_selection_flags, offsetof(struct flamegraph_flags, inputs.options)},
+    {plugin_flags, offsetof(struct flamegraph_flags, inputs.options)},
     {0},
 };
 
@@ -435,7 +437,7 @@ const struct command flamegraph_command = {
     .usage = "[FLAGS] [-o OUT.html | -o OUT.svg] [--diff OLD] [-i FILE... | -- COMMAND [ARGS]]",
     .syntax = {.groups = flag_groups, .stop_at_first_word = true},
     .takes_words = true,
-    .options_size = sizeof(struct options),
+    .options_size = sizeof(struct flamegraph_flags),
     .defaults = &defaults,
     .release = release_options,
     .add_help = add_help,

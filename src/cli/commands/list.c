@@ -53,7 +53,7 @@ static const struct kind {
     [EVENT_KIND_TRACEPOINT] = {{"tracepoint", "tracepoints"}, "Tracepoint event"},
 };
 
-struct listing {
+struct event_listing {
     const struct list_options *options;
     const char *search; /* NULL for everything */
     struct text output;
@@ -67,7 +67,7 @@ static bool matches(const char *search, const char *name)
                                   : !!strcasestr(name, search);
 }
 
-static int add_row(struct names *rows, const struct listing *listing, const char *name,
+static int add_row(struct names *rows, const struct event_listing *listing, const char *name,
                    const char *alias, const char *label, const char *description)
 {
     /* Of two names, perf puts the longer first. */
@@ -86,13 +86,13 @@ static int add_row(struct names *rows, const struct listing *listing, const char
     return names_add(rows, mem_strdup(text_string(&row)));
 }
 
-static void add_rows(struct listing *listing, const struct names *rows)
+static void add_rows(struct event_listing *listing, const struct names *rows)
 {
     vec_each(row, &rows->list)
         text_add(&listing->output, *row);
 }
 
-static int list_kind(struct listing *listing, enum event_kind kind)
+static int list_kind(struct event_listing *listing, enum event_kind kind)
 {
     AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
     AUTO_NAMES struct names rows = {0};
@@ -115,7 +115,7 @@ static int list_kind(struct listing *listing, enum event_kind kind)
     return 0;
 }
 
-static int list_forms(struct listing *listing)
+static int list_forms(struct event_listing *listing)
 {
     AUTO_NAMES struct names rows = {0};
 
@@ -127,7 +127,7 @@ static int list_forms(struct listing *listing)
     return 0;
 }
 
-static int list_all_kinds(struct listing *listing, const char *search)
+static int list_all_kinds(struct event_listing *listing, const char *search)
 {
     listing->search = search;
     for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++)
@@ -138,7 +138,7 @@ static int list_all_kinds(struct listing *listing, const char *search)
     return 0;
 }
 
-static int list_word(struct listing *listing, const char *word)
+static int list_word(struct event_listing *listing, const char *word)
 {
     size_t size = listing->output.size;
     bool is_kind = false;
@@ -162,14 +162,14 @@ static int list_word(struct listing *listing, const char *word)
     return 0;
 }
 
-static void listing_release(struct listing *listing)
+static void listing_release(struct event_listing *listing)
 {
     text_release(&listing->output);
 }
 
 static int run_list(const struct invocation *invocation)
 {
-    CLEANUP(listing_release) struct listing listing = {.options = invocation->options};
+    CLEANUP(listing_release) struct event_listing listing = {.options = invocation->options};
 
     if (!invocation->words[0])
         TRY(list_all_kinds(&listing, NULL));

@@ -9,7 +9,7 @@ enum {
     MAX_ERRNO = 4095,
 };
 
-struct run {
+struct print_run {
     struct trace_evaluation state;
     const struct trace_program *program;
     const struct trace_kernel *kernel;
@@ -23,7 +23,8 @@ struct amounts {
     bool aligns_left;
 };
 
-static ALWAYS_INLINE struct amounts evaluate_amounts(const struct trace_step *step, struct run *run)
+static ALWAYS_INLINE struct amounts evaluate_amounts(const struct trace_step *step,
+                                                     struct print_run *run)
 {
     int64_t width = step->width ? (int64_t)trace_evaluate(step->width, &run->state) : 0;
     struct amounts amounts = {(size_t)llabs(width), -1, step->aligns_left || width < 0};
@@ -70,13 +71,14 @@ static char *put_magnitude(char *to, char conversion, uint64_t value, size_t cou
     return to;
 }
 
-static ALWAYS_INLINE uint64_t evaluate_number(const struct trace_step *step, struct run *run,
+static ALWAYS_INLINE uint64_t evaluate_number(const struct trace_step *step, struct print_run *run,
                                               bool is_signed)
 {
     return trace_extend(trace_evaluate(step->argument, &run->state), step->size, is_signed);
 }
 
-static ALWAYS_INLINE char *put_bare_number(char *to, const struct trace_step *step, struct run *run)
+static ALWAYS_INLINE char *put_bare_number(char *to, const struct trace_step *step,
+                                           struct print_run *run)
 {
     if (step->conversion == 'd')
         return put_signed(to, (int64_t)evaluate_number(step, run, true), 0);
@@ -85,7 +87,7 @@ static ALWAYS_INLINE char *put_bare_number(char *to, const struct trace_step *st
     return step->conversion == 'x' ? put_hex(to, value, 0) : put_unsigned(to, value, 0);
 }
 
-static void add_number(const struct trace_step *step, struct run *run)
+static void add_number(const struct trace_step *step, struct print_run *run)
 {
     uint64_t value = evaluate_number(step, run, step->conversion == 'd');
     struct amounts amounts = evaluate_amounts(step, run);
@@ -118,7 +120,7 @@ static void add_number(const struct trace_step *step, struct run *run)
     pad(run->output, start, &amounts);
 }
 
-static void add_character(const struct trace_step *step, struct run *run)
+static void add_character(const struct trace_step *step, struct print_run *run)
 {
     struct amounts amounts = evaluate_amounts(step, run);
     char character = (char)trace_evaluate(step->argument, &run->state);
@@ -129,7 +131,7 @@ static void add_character(const struct trace_step *step, struct run *run)
 }
 
 /* A string that the kernel did not list shows as its address. */
-static void add_kernel_string(const struct trace_node *node, size_t most, struct run *run)
+static void add_kernel_string(const struct trace_node *node, size_t most, struct print_run *run)
 {
     uint64_t address = trace_evaluate(node, &run->state);
     const char *string = map_get_pointer(run->kernel->strings, address);
@@ -144,7 +146,7 @@ static void add_kernel_string(const struct trace_node *node, size_t most, struct
         text_add_hex(run->output, address, 0);
 }
 
-static void add_string(const struct trace_step *step, struct run *run)
+static void add_string(const struct trace_step *step, struct print_run *run)
 {
     struct amounts amounts = evaluate_amounts(step, run);
     const struct trace_node *node = trace_choose(step->argument, &run->state);
@@ -168,7 +170,7 @@ static void add_string(const struct trace_step *step, struct run *run)
 }
 
 /* %pS and the older %pF have an offset, and so has %pB, which is a return address. */
-static int add_function(char form, uint64_t address, struct run *run)
+static int add_function(char form, uint64_t address, struct print_run *run)
 {
     const struct trace_kernel *kernel = run->kernel;
     uint64_t back = form == 'B', offset = 0;
@@ -187,7 +189,7 @@ static int add_function(char form, uint64_t address, struct run *run)
     return 0;
 }
 
-static int add_pointer(const struct trace_step *step, struct run *run)
+static int add_pointer(const struct trace_step *step, struct print_run *run)
 {
     struct trace_evaluation *state = &run->state;
     const struct trace_node *node = trace_choose(step->argument, state);
@@ -217,7 +219,7 @@ static int add_pointer(const struct trace_step *step, struct run *run)
     return 0;
 }
 
-static int add_conversion(const struct trace_step *step, struct run *run)
+static int add_conversion(const struct trace_step *step, struct print_run *run)
 {
     if (step->conversion == 'p')
         return add_pointer(step, run);
@@ -231,7 +233,7 @@ static int add_conversion(const struct trace_step *step, struct run *run)
 }
 
 /* Returns false, and adds nothing, if the sample ends before the field does. */
-static bool add_field(const struct trace_field *field, const char *before, struct run *run)
+static bool add_field(const struct trace_field *field, const char *before, struct print_run *run)
 {
     struct cursor value = trace_field_bytes(field, run->state.raw);
 
@@ -247,7 +249,7 @@ static bool add_field(const struct trace_field *field, const char *before, struc
     return true;
 }
 
-static void add_inputs(const struct trace_step *step, struct run *run)
+static void add_inputs(const struct trace_step *step, struct print_run *run)
 {
     bool has_any = false;
 
@@ -259,7 +261,7 @@ static void add_inputs(const struct trace_step *step, struct run *run)
 int trace_program_run(const struct trace_program *program, const void *raw, size_t size,
                       const struct trace_kernel *kernel, struct text *output)
 {
-    struct run run = {{cursor_over(raw, size, program->swapped)}, program, kernel, output};
+    struct print_run run = {{cursor_over(raw, size, program->swapped)}, program, kernel, output};
 
     if (UNLIKELY(!program->steps)) {
         bool has_any = false;

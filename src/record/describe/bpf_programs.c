@@ -10,7 +10,7 @@ enum {
     MAX_FUNCTIONS = 256 /* the kernel's limit for one program */
 };
 
-struct program {
+struct bpf_program_facts {
     struct bpf_prog_info info;
     uint64_t starts[MAX_FUNCTIONS];
     uint32_t sizes[MAX_FUNCTIONS];
@@ -39,7 +39,7 @@ static bool next_id(uint32_t *id)
     return true;
 }
 
-static bool read_program(uint32_t id, struct program *program)
+static bool read_program(uint32_t id, struct bpf_program_facts *program)
 {
     union bpf_attr attr;
 
@@ -62,7 +62,7 @@ static bool read_program(uint32_t id, struct program *program)
 }
 
 /* As in kallsyms, bpf_prog_TAG_NAME. Only BTF names the functions after the first. */
-static void add_name(struct text *out, const struct program *program, size_t function)
+static void add_name(struct text *out, const struct bpf_program_facts *program, size_t function)
 {
     size_t start = out->size;
 
@@ -75,7 +75,7 @@ static void add_name(struct text *out, const struct program *program, size_t fun
 }
 
 static void encode_function(struct text *out, const struct event *event,
-                            const struct program *program, size_t function)
+                            const struct bpf_program_facts *program, size_t function)
 {
     const uint16_t type_and_flags[] = {PERF_RECORD_KSYMBOL_TYPE_BPF, 0};
     size_t start = begin_record(out, PERF_RECORD_KSYMBOL, 0);
@@ -89,7 +89,7 @@ static void encode_function(struct text *out, const struct event *event,
 
 void bpf_programs_encode(struct text *out, const struct event *event)
 {
-    struct program program;
+    struct bpf_program_facts program;
 
     for (uint32_t id = 0; next_id(&id);) {
         if (!read_program(id, &program))

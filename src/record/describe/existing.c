@@ -34,7 +34,7 @@ struct file_identity {
     uint64_t inode;
 };
 
-struct known_file {
+struct described_file {
     struct build_id id;
     bool was_read;
     struct file_identity identity;
@@ -73,7 +73,7 @@ static bool read_build_id(const struct mmap_record *mmap, pid_t tid, struct buil
 static int find_build_id(struct synthesis *synthesis, pid_t tid, struct mmap_record *mmap)
 {
     struct file_identity identity = {makedev(mmap->major, mmap->minor), mmap->inode};
-    struct known_file *file = intern(&synthesis->files, &identity, sizeof(identity));
+    struct described_file *file = intern(&synthesis->files, &identity, sizeof(identity));
     if (!file)
         return -ENOMEM;
 
@@ -210,7 +210,7 @@ int existing_encode(struct text *out, const struct header *header, const struct 
     struct synthesis synthesis = {.out = out, .event = header->events.items[0]};
     size_t count = target->threads.count;
 
-    intern_init(&synthesis.files, offsetof(struct known_file, identity));
+    intern_init(&synthesis.files, offsetof(struct described_file, identity));
     vec_each(event, &header->events) {
         synthesis.wants_build_ids |= (*event)->attr.build_id;
         synthesis.wants_data |= (*event)->attr.mmap_data;

@@ -1,6 +1,6 @@
 #include "record/describe/moved_text.h"
 
-#include "session/jit_mappings.h"
+#include "machine/jit_mappings.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 

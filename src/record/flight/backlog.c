@@ -51,13 +51,13 @@ void backlog_cut(struct backlog *backlog)
     backlog->cut_size = backlog->log.size;
 }
 
-static void mark_samples(struct backlog *backlog, struct timeline *timeline, uint64_t since,
+static void mark_samples(struct backlog *backlog, struct flight_timeline *timeline, uint64_t since,
                          size_t room)
 {
     size_t used = 0;
 
     for (size_t i = timeline->moments.count; i-- > 0;) {
-        struct moment *moment = &timeline->moments.items[i];
+        struct flight_moment *moment = &timeline->moments.items[i];
         if (record_is_state(moment->record))
             continue;
 
@@ -73,13 +73,14 @@ static void mark_samples(struct backlog *backlog, struct timeline *timeline, uin
     timeline->complete_since = MAX(timeline->complete_since, backlog->complete_since);
 }
 
-int backlog_select(struct backlog *backlog, struct timeline *timeline, uint64_t since, size_t room)
+int backlog_select(struct backlog *backlog, struct flight_timeline *timeline, uint64_t since,
+                   size_t room)
 {
     TRY(text_status(&backlog->log));
     records_each(record, backlog->log.bytes, backlog->log.size) {
         size_t offset = (size_t)((const char *)record - backlog->log.bytes);
         TRY(timeline_add(timeline,
-                         (struct moment){
+                         (struct flight_moment){
                              .record = record,
                              .order = offset,
                              .is_late = offset >= backlog->cut_size && !record_is_state(record),
@@ -99,7 +100,7 @@ int backlog_select(struct backlog *backlog, struct timeline *timeline, uint64_t 
     return 0;
 }
 
-int backlog_keep(struct backlog *backlog, const struct timeline *timeline, bool consumes)
+int backlog_keep(struct backlog *backlog, const struct flight_timeline *timeline, bool consumes)
 {
     struct text *kept = &backlog->spare;
 

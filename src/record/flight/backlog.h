@@ -42,10 +42,10 @@ void backlog_cut(struct backlog *backlog);
  * Adds the backlog to the timeline, sorts that, and leaves in it the samples from `since` on, with
  * at most `room` bytes of the backlog's own, and the state that they or later samples can need.
  */
-MUST_CHECK int backlog_select(struct backlog *backlog, struct timeline *timeline, uint64_t since,
-                              size_t room);
+MUST_CHECK int backlog_select(struct backlog *backlog, struct flight_timeline *timeline,
+                              uint64_t since, size_t room);
 
 /* Forgets what was not selected; if `consumes`, also samples that are not late. Ends the timeline.
  */
-MUST_CHECK int backlog_keep(struct backlog *backlog, const struct timeline *timeline,
+MUST_CHECK int backlog_keep(struct backlog *backlog, const struct flight_timeline *timeline,
                             bool consumes);

@@ -22,9 +22,9 @@ static void lineage_release(struct lineage *lineage)
 }
 
 static bool has_changed_since(const struct lineage *lineage, int32_t tid,
-                              const struct moment *moment)
+                              const struct flight_moment *moment)
 {
-    const struct moment *change = map_get_pointer(&lineage->changes, (uint32_t)tid);
+    const struct flight_moment *change = map_get_pointer(&lineage->changes, (uint32_t)tid);
     return change && change > moment;
 }
 
@@ -41,7 +41,8 @@ static void set_parent(const struct record *fork, int32_t pid, int32_t tid)
 static int skip_parent(struct lineage *lineage, const struct record *record,
                        struct task_record *fork)
 {
-    const struct moment *birth = map_get_pointer(&lineage->changes, (uint32_t)fork->parent_tid);
+    const struct flight_moment *birth =
+        map_get_pointer(&lineage->changes, (uint32_t)fork->parent_tid);
     struct task_record earlier;
 
     if (!birth || birth->record->type != PERF_RECORD_FORK)
@@ -58,7 +59,7 @@ static int skip_parent(struct lineage *lineage, const struct record *record,
     /* A reader may forget a task that has exited. */
     const int32_t elders[] = {earlier.parent_tid, earlier.parent_pid};
     for (size_t i = 0; i < COUNT_OF(elders); i++) {
-        struct moment *exit = map_get_pointer(&lineage->exits, (uint32_t)elders[i]);
+        struct flight_moment *exit = map_get_pointer(&lineage->exits, (uint32_t)elders[i]);
         if (exit)
             exit->is_kept = false;
     }
@@ -77,7 +78,7 @@ static int visit_fork(struct lineage *lineage, const struct record *record)
                    map_get(&lineage->depths, (uint32_t)fork.parent_tid) + 1);
 }
 
-int lineage_shorten(struct timeline *timeline)
+int lineage_shorten(struct flight_timeline *timeline)
 {
     CLEANUP(lineage_release) struct lineage lineage = {0};
 

@@ -10,4 +10,4 @@
  * Rewrites kept forks far down such a line to name the grandparent, where that passes on the same.
  * The next pruning then finds no need for the tasks in between.
  */
-MUST_CHECK int lineage_shorten(struct timeline *timeline);
+MUST_CHECK int lineage_shorten(struct flight_timeline *timeline);

@@ -54,7 +54,7 @@ int mirror_capture(struct mirror *mirror)
     return set_paused(mirror, false);
 }
 
-int mirror_collect(struct mirror *mirror, struct timeline *timeline)
+int mirror_collect(struct mirror *mirror, struct flight_timeline *timeline)
 {
     size_t ring_size = mirror->ring.size;
     size_t wanted = mirror->consumed - mirror->head;
@@ -71,9 +71,9 @@ int mirror_collect(struct mirror *mirror, struct timeline *timeline)
             break;
         if (offset + record->size > ring_size)
             memcpy(mirror->copy + ring_size, mirror->copy, offset + record->size - ring_size);
-        TRY(timeline_add(
-            timeline,
-            (struct moment){.record = record, .order = SIZE_MAX - taken, .is_from_ring = true}));
+        TRY(timeline_add(timeline, (struct flight_moment){.record = record,
+                                                          .order = SIZE_MAX - taken,
+                                                          .is_from_ring = true}));
         taken += record->size;
     }
     if (taken && taken < wanted)

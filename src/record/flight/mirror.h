@@ -26,4 +26,4 @@ void mirror_update(struct mirror *mirror);
 MUST_CHECK int mirror_capture(struct mirror *mirror);
 
 /* Adds the copy's records that are not consumed. They stay valid until the next update. */
-MUST_CHECK int mirror_collect(struct mirror *mirror, struct timeline *timeline);
+MUST_CHECK int mirror_collect(struct mirror *mirror, struct flight_timeline *timeline);

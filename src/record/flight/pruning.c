@@ -15,7 +15,7 @@ struct needs {
     struct map names;     /* by tid */
     struct map mappings;  /* by pid: the moment of the earliest use so far */
     struct map replacers; /* by pid and address: the moment of the earliest mapping so far */
-    const struct moment *now;
+    const struct flight_moment *now;
 };
 
 static void needs_release(struct needs *needs)
@@ -57,39 +57,39 @@ static int need_task(struct needs *needs, struct task_id task)
     return map_put_pointer(&needs->mappings, KERNEL_PID, needs->now);
 }
 
-struct range {
+struct pruned_range {
     uint32_t pid;
     uint64_t start;
     uint64_t size;
 };
 
 /* The end of a kernel symbol has the same range as its beginning. */
-static int range_of(const struct record *record, struct range *range)
+static int range_of(const struct record *record, struct pruned_range *range)
 {
     if (record->type == PERF_RECORD_KSYMBOL) {
         struct ksymbol_record symbol;
         TRY(ksymbol_record_parse(record, &symbol));
-        *range = (struct range){KERNEL_PID, symbol.start, symbol.size};
+        *range = (struct pruned_range){KERNEL_PID, symbol.start, symbol.size};
         return 0;
     }
     struct mmap_record mmap;
     TRY(mmap_record_parse(record, &mmap));
-    *range = (struct range){(uint32_t)mmap.pid, mmap.start, mmap.size};
+    *range = (struct pruned_range){(uint32_t)mmap.pid, mmap.start, mmap.size};
     return 0;
 }
 
-static int visit_mapping(struct needs *needs, struct moment *moment)
+static int visit_mapping(struct needs *needs, struct flight_moment *moment)
 {
-    struct range own;
-    struct range later;
+    struct pruned_range own;
+    struct pruned_range later;
 
     TRY(range_of(moment->record, &own));
-    const struct moment *use = map_get_pointer(&needs->mappings, own.pid);
+    const struct flight_moment *use = map_get_pointer(&needs->mappings, own.pid);
     if (!use)
         return 0;
 
     uint64_t key = own.start ^ hash_u64(own.pid);
-    const struct moment *replacer = map_get_pointer(&needs->replacers, key);
+    const struct flight_moment *replacer = map_get_pointer(&needs->replacers, key);
     if (replacer && replacer < use) {
         TRY(range_of(replacer->record, &later));
         if (later.pid == own.pid && later.start == own.start && later.size >= own.size)
@@ -99,7 +99,7 @@ static int visit_mapping(struct needs *needs, struct moment *moment)
     return map_put_pointer(&needs->replacers, key, moment);
 }
 
-static void visit_name(struct needs *needs, struct moment *moment, struct task_id task)
+static void visit_name(struct needs *needs, struct flight_moment *moment, struct task_id task)
 {
     bool is_exec = moment->record->misc & PERF_RECORD_MISC_COMM_EXEC;
 
@@ -110,7 +110,7 @@ static void visit_name(struct needs *needs, struct moment *moment, struct task_i
         map_remove(&needs->mappings, task.pid);
 }
 
-static int visit_fork(struct needs *needs, struct moment *moment)
+static int visit_fork(struct needs *needs, struct flight_moment *moment)
 {
     struct task_record fork;
     TRY(task_record_parse(moment->record, &fork));
@@ -131,7 +131,8 @@ static int visit_fork(struct needs *needs, struct moment *moment)
     return need_mappings(needs, (uint32_t)fork.parent_pid);
 }
 
-static int visit(struct needs *needs, struct moment *moment, const struct sample_layout *layout)
+static int visit(struct needs *needs, struct flight_moment *moment,
+                 const struct sample_layout *layout)
 {
     const struct record *record = moment->record;
     struct task_id task = {0};
@@ -164,7 +165,7 @@ static int visit(struct needs *needs, struct moment *moment, const struct sample
 }
 
 /* An exec that an exit follows before any mapping tells a reader that a program went unmeasured. */
-static int mark_dropped_programs(struct timeline *timeline)
+static int mark_dropped_programs(struct flight_timeline *timeline)
 {
     CLEANUP(map_release) struct map execs = {0};
 
@@ -174,7 +175,7 @@ static int mark_dropped_programs(struct timeline *timeline)
         if (!record_task(record, &task))
             continue;
 
-        struct moment *exec = map_get_pointer(&execs, task.pid);
+        struct flight_moment *exec = map_get_pointer(&execs, task.pid);
         if (exec && record->type == PERF_RECORD_EXIT)
             exec->is_kept |= moment->time > MAX(timeline->wanted_since, timeline->complete_since);
         map_remove(&execs, task.pid);
@@ -185,7 +186,7 @@ static int mark_dropped_programs(struct timeline *timeline)
 }
 
 /* An exit is worth keeping only for a thread that is otherwise mentioned. */
-static int mark_exits(struct timeline *timeline)
+static int mark_exits(struct flight_timeline *timeline)
 {
     CLEANUP(map_release) struct map mentioned = {0};
 
@@ -203,9 +204,10 @@ static int mark_exits(struct timeline *timeline)
     return 0;
 }
 
-int pruning_mark(struct timeline *timeline, const struct task_id *living, size_t living_count)
+int pruning_mark(struct flight_timeline *timeline, const struct task_id *living,
+                 size_t living_count)
 {
-    struct moment *moments = timeline->moments.items;
+    struct flight_moment *moments = timeline->moments.items;
     CLEANUP(needs_release) struct needs needs = {0};
 
     if (!timeline->moments.count)

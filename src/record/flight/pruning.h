@@ -15,5 +15,5 @@ bool record_task(const struct record *record, struct task_id *task);
  * In a sorted timeline, sets `is_kept` on the state records that are needed by the records which
  * have it already, or by what the `living` tasks may yet do.
  */
-MUST_CHECK int pruning_mark(struct timeline *timeline, const struct task_id *living,
+MUST_CHECK int pruning_mark(struct flight_timeline *timeline, const struct task_id *living,
                             size_t living_count);

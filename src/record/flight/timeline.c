@@ -15,7 +15,7 @@ static uint64_t time_of(const struct record *record, const struct header *header
     return load_u64(end - (event && header->events.count > 1 ? event : first)->layout.trailer_time);
 }
 
-int timeline_add(struct timeline *timeline, struct moment moment)
+int timeline_add(struct flight_timeline *timeline, struct flight_moment moment)
 {
     moment.time = time_of(moment.record, timeline->header);
     return vec_push(&timeline->moments, moment);
@@ -23,17 +23,17 @@ int timeline_add(struct timeline *timeline, struct moment moment)
 
 static int compare_moments(const void *left, const void *right)
 {
-    const struct moment *a = left;
-    const struct moment *b = right;
+    const struct flight_moment *a = left;
+    const struct flight_moment *b = right;
     return COMPARE(a->time, b->time) ?: COMPARE(a->order, b->order);
 }
 
-void timeline_sort(struct timeline *timeline)
+void timeline_sort(struct flight_timeline *timeline)
 {
     vec_sort(&timeline->moments, compare_moments);
 }
 
-void timeline_release(struct timeline *timeline)
+void timeline_release(struct flight_timeline *timeline)
 {
     vec_release(&timeline->moments);
 }

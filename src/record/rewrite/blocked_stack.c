@@ -1,7 +1,7 @@
 #include "record/rewrite/blocked_stack.h"
 
-#include "session/resolver.h"
-#include "session/unwind/unwind.h"
+#include "machine/resolver.h"
+#include "machine/unwind/unwind.h"
 
 #include <stdio.h>
 #include <sys/uio.h>

@@ -1,6 +1,7 @@
 #include "record/rewrite/off_cpu.h"
 
 #include "base/clock.h"
+#include "format/attribution.h"
 #include "format/encode.h"
 #include "format/sample_encode.h"
 #include "record/rewrite/blocked_stack.h"

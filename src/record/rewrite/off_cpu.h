@@ -43,8 +43,3 @@ static inline bool off_cpu_reads_stacks(const struct event *event)
 {
     return event->attr.exclude_kernel;
 }
-
-static inline bool record_is_switch(const struct record *record)
-{
-    return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
-}

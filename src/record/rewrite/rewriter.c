@@ -258,8 +258,8 @@ int rewriter_insert(const struct event_specs *specs, struct header *header,
                     const struct notifier *notifier, struct stage **stage,
                     struct rewriter **rewriter)
 {
-    const struct session_options options = {
-        .jobs = 1, .max_stack = CALL_CHAIN_MAX_FRAMES, .ignores_names = true};
+    const struct session_options options = {.max_stack = CALL_CHAIN_MAX_FRAMES,
+                                            .ignores_names = true};
 
     if (!rewriter_is_needed(specs))
         return 0;
@@ -269,10 +269,9 @@ int rewriter_insert(const struct event_specs *specs, struct header *header,
 
     made->stage = (struct stage){add, end_round, flush};
     made->next = *stage;
-    made->view = (struct view){.deliver = rewrite_group,
+    made->view = (struct view){.fold = rewrite_group,
                                .sink = {add_to_queue, &made->output},
                                .needs_records = true,
-                               .is_serial = true,
                                .needs_stacks = true};
     record_queue_init(&made->input, BACKLOG_LIMIT);
     record_queue_init(&made->output, SIZE_MAX);

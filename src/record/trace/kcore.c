@@ -12,22 +12,22 @@ enum {
     LARGEST_FUNCTION = 64 << 10, /* for one that no symbol follows closely */
 };
 
-struct range {
+struct kcore_range {
     uint64_t start;
     uint64_t end;
 };
 
-typedef VEC(struct range) ranges;
+typedef VEC(struct kcore_range) ranges;
 
 static int by_start(const void *a, const void *b)
 {
-    return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
+    return COMPARE(((const struct kcore_range *)a)->start, ((const struct kcore_range *)b)->start);
 }
 
 /* A range for the kernel, one for each function outside it, and an empty one for other symbols. */
 static int list_symbols(char *kallsyms, ranges *symbols)
 {
-    struct range kernel = {0};
+    struct kcore_range kernel = {0};
 
     for (char *line; (line = strsep(&kallsyms, "\n"));) {
         uint64_t address = strtoull(line, &line, 16);
@@ -38,7 +38,7 @@ static int list_symbols(char *kallsyms, ranges *symbols)
             kernel.end = address;
         else if (*line && address && strchr(line, '\t'))
             TRY(vec_push(symbols,
-                         (struct range){
+                         (struct kcore_range){
                              address, address + (strchr("TtWw", line[1]) ? LARGEST_FUNCTION : 0)}));
     }
     if (!kernel.start || kernel.end <= kernel.start)
@@ -61,7 +61,7 @@ static void join_pages(ranges *code)
 
     vec_sort(code, by_start);
     vec_each(range, code) {
-        struct range pages = {range->start & -(uint64_t)PAGE, align_up(range->end, PAGE)};
+        struct kcore_range pages = {range->start & -(uint64_t)PAGE, align_up(range->end, PAGE)};
         if (range->end <= range->start)
             continue;
         if (kept && pages.start <= code->items[kept - 1].end)

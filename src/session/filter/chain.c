@@ -78,19 +78,18 @@ int plugin_chain_start(const struct plugin_options *options, struct dispatcher *
 
 int plugin_chain_end(struct plugin_chain *chain, int result)
 {
-    char message[FAILURE_MESSAGE_SIZE];
-    int own_result = 0;
+    struct saved_failure outcome = {0};
 
-    snprintf(message, sizeof(message), "%s", failure_message());
+    failure_save(&outcome, result);
     for (struct plugin *plugin = chain->plugins; plugin < chain->plugins + chain->started;
          plugin++) {
         int returned = plugin->stop ? plugin->stop(plugin->data, plugin) : 0;
-        if (returned < 0 && own_result == 0)
-            own_result = refusal(plugin, "stop", returned);
+        if (returned < 0)
+            failure_save(&outcome, refusal(plugin, "stop", returned));
     }
     for (size_t i = 0; i < chain->count; i++)
         plugin_close(&chain->plugins[i]);
-    own_result = plugin_output_flush(chain->output) ?: own_result;
+    failure_save(&outcome, plugin_output_flush(chain->output));
 
     if (chain->subject.delivery.resolver)
         resolver_free(chain->subject.delivery.resolver);
@@ -99,7 +98,7 @@ int plugin_chain_end(struct plugin_chain *chain, int result)
     map_release(&chain->subject.binaries);
     arena_release(&chain->subject.arena);
     free(chain);
-    return result < 0 ? failure(-result, "%s", message) : own_result;
+    return failure_restore(&outcome);
 }
 
 void plugin_chain_forget(struct plugin_chain *chain)
@@ -265,9 +264,10 @@ static int mark_place(struct plugin_chain *chain, struct batch *batch, size_t in
 {
     if (__fpending(chain->output->stream))
         TRY(plugin_output_flush(chain->output));
-    if (batch->printed.size == (batch->asides.count ? vec_last(&batch->asides)->end : 0))
+    if (batch->printed.size ==
+        (batch->plugin_texts.count ? vec_last(&batch->plugin_texts)->end : 0))
         return 0;
-    return vec_push(&batch->asides, (struct aside){index, batch->printed.size});
+    return vec_push(&batch->plugin_texts, (struct plugin_text){index, batch->printed.size});
 }
 
 /* The record of an item far ahead, and the answer about the ip of a nearer one. */
@@ -295,22 +295,23 @@ static inline void prefetch_ahead(const struct plugin_subject *subject,
 static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t count)
 {
     for (size_t i = 0; i < count && !chain->has_met_damage; i++) {
-        if (i + GROUP_SIZE < count && batch->items[i + GROUP_SIZE / 2].form == ITEM_SAMPLE_RECORD)
-            prefetch_ahead(&chain->subject, &batch->items[i]);
+        if (i + GROUP_SIZE < count &&
+            batch->items.items[i + GROUP_SIZE / 2].form == ITEM_SAMPLE_RECORD)
+            prefetch_ahead(&chain->subject, &batch->items.items[i]);
 
-        int kept = judge(chain, &batch->items[i]);
+        int kept = judge(chain, &batch->items.items[i]);
         TRY(kept);
         if (kept && chain->interleaves)
-            TRY(mark_place(chain, batch, batch->count));
+            TRY(mark_place(chain, batch, batch->items.count));
         if (kept)
-            batch->items[batch->count++] = batch->items[i];
+            batch->items.items[batch->items.count++] = batch->items.items[i];
     }
     return 0;
 }
 
 static int end_batch(struct plugin_chain *chain, struct batch *batch)
 {
-    int result = plugin_output_flush(chain->output) ?: mark_place(chain, batch, batch->count);
+    int result = plugin_output_flush(chain->output) ?: mark_place(chain, batch, batch->items.count);
 
     chain->subject.is_present = false;
     chain->output->holder = NULL;
@@ -319,9 +320,9 @@ static int end_batch(struct plugin_chain *chain, struct batch *batch)
 
 int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
 {
-    size_t count = batch->count;
+    size_t count = batch->items.count;
 
-    batch->count = 0;
+    batch->items.count = 0;
     chain->subject.delivery.form = ITEM_OTHER_RECORD; /* its thread may be gone since */
     chain->output->holder = chain->interleaves ? &batch->printed : NULL;
     chain->output->chain = chain;
@@ -333,6 +334,6 @@ int plugin_chain_filter(struct plugin_chain *chain, struct batch *batch)
 
 int plugin_chain_deliver_rest(struct plugin_chain *chain)
 {
-    TRY(end_batch(chain, chain->dispatcher->filling));
+    TRY(end_batch(chain, chain->dispatcher->filtering));
     return dispatcher_deliver_filtered(chain->dispatcher);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/map.h"
+#include "decode/pt/instruction.h"
+#include "machine/resolver.h"
 #include "perk/plugin/perf/perf_dlfilter.h"
-#include "pt/instruction.h"
-#include "session/resolver.h"
 
 enum {
     ANSWER_CACHE_SIZE = 1 << 15

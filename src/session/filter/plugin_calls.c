@@ -1,7 +1,7 @@
 /* What a plugin can ask about the current sample. Nothing is looked up until it does. */
+#include "machine/resolver.h"
 #include "session/filter/plugin.h"
 #include "session/filter/selection.h"
-#include "session/resolver.h"
 
 #include <elf.h>
 #include <limits.h>

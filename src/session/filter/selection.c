@@ -2,8 +2,8 @@
 
 #include "base/suggest.h"
 #include "format/hybrid.h"
+#include "machine/resolver.h"
 #include "session/filter/times.h"
-#include "session/resolver.h"
 
 #include <inttypes.h>
 #include <stdio.h>

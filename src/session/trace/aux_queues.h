@@ -3,9 +3,9 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "decode/pt/input.h"
 #include "format/chunk.h"
 #include "format/records.h"
-#include "pt/input.h"
 
 /* What a span of the queue has besides its bytes. */
 struct aux_piece {

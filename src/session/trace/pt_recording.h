@@ -1,8 +1,8 @@
 /* How Intel PT sits in a recording: its AUXTRACE_INFO, its clock, and overlapping snapshots. */
 #pragma once
 
+#include "decode/pt/decoder.h"
 #include "format/header.h"
-#include "pt/decoder.h"
 
 enum {
     AUXTRACE_INTEL_PT = 1

@@ -8,7 +8,7 @@ enum {
 
 static int decode(struct job *job, unsigned worker)
 {
-    struct pt_segment *segment = CONTAINER_OF(job, struct pt_segment, job.job);
+    struct pt_segment *segment = CONTAINER_OF(job, struct pt_segment, job);
 
     segment->events.count = 0;
     return pt_decode(&segment->decoder, &segment->caches[worker], ENOUGH_EVENTS, &segment->events);
@@ -32,17 +32,17 @@ struct pt_input pt_segments_start(const struct aux_queue *queue)
 /* Returns 1, or 0 if nothing is left to cut. */
 static int cut_segment(struct pt_segments *segments)
 {
-    struct segment_workshop *workshop = segments->workshop;
+    struct segment_decoding *decoding = segments->decoding;
     const struct aux_queue *queue = segments->queue;
     bool starts_stretch = !segments->uncut.span || !pt_input_left_in_span(&segments->uncut);
 
     if (starts_stretch && segments->cut_spans == queue->spans.count)
         return 0;
 
-    struct pt_segment *segment = workshop->spare ?: mem_new(struct pt_segment);
+    struct pt_segment *segment = decoding->spare ?: mem_new(struct pt_segment);
     if (!segment)
         return -ENOMEM;
-    workshop->spare = TAKE(segment->next);
+    decoding->spare = TAKE(segment->next);
 
     if (starts_stretch) {
         segments->uncut = stretch_from(queue, segments->cut_spans);
@@ -51,16 +51,16 @@ static int cut_segment(struct pt_segments *segments)
     struct pt_input start = segments->uncut;
     pt_input_skip(&segments->uncut, SEGMENT_BYTES);
     pt_input_find_psb(&segments->uncut);
-    pt_decoder_init(&segment->decoder, &workshop->setup, segments->provider, start,
+    pt_decoder_init(&segment->decoder, &decoding->setup, segments->provider, start,
                     segments->uncut);
 
-    segment->job.job.run = decode;
-    segment->caches = workshop->caches;
+    segment->job.run = decode;
+    segment->caches = decoding->caches;
     segment->follows_gap = starts_stretch;
     segment->size = pt_input_offset(&segments->uncut) - pt_input_offset(&start);
     *(segments->count++ ? &segments->newest->next : &segments->oldest) = segment;
     segments->newest = segment;
-    dispatcher_submit_side_job(workshop->dispatcher, &segment->job);
+    pool_submit_side_job(decoding->dispatcher->pool, &segment->job);
     return 1;
 }
 
@@ -82,30 +82,30 @@ static void retire_oldest(struct pt_segments *segments)
 
     segments->oldest = segment->next;
     segments->count--;
-    segment->next = segments->workshop->spare;
-    segments->workshop->spare = segment;
+    segment->next = segments->decoding->spare;
+    segments->decoding->spare = segment;
 }
 
 int pt_segments_next(struct pt_segments *segments, const struct pt_segment **segment)
 {
-    struct segment_workshop *workshop = segments->workshop;
+    struct segment_decoding *decoding = segments->decoding;
     struct pt_segment *yielded = segments->oldest_was_yielded ? segments->oldest : NULL;
 
     if (yielded && !yielded->decoder.is_finished) {
         yielded->follows_gap = false;
-        dispatcher_submit_side_job(workshop->dispatcher, &yielded->job);
+        pool_submit_side_job(decoding->dispatcher->pool, &yielded->job);
     } else if (yielded) {
         page_out_until(segments,
                        (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
         retire_oldest(segments);
     }
-    for (int cut = 1; cut && segments->count <= workshop->ahead;) {
+    for (int cut = 1; cut && segments->count <= decoding->ahead;) {
         cut = cut_segment(segments);
         TRY(cut);
     }
     *segment = segments->oldest;
     segments->oldest_was_yielded = segments->oldest;
-    return segments->oldest ? dispatcher_await(workshop->dispatcher, &segments->oldest->job) : 0;
+    return segments->oldest ? pool_await(decoding->dispatcher->pool, &segments->oldest->job) : 0;
 }
 
 void pt_segments_release(struct pt_segments *segments)
@@ -114,14 +114,14 @@ void pt_segments_release(struct pt_segments *segments)
         retire_oldest(segments);
 }
 
-void segment_workshop_release(struct segment_workshop *workshop)
+void segment_decoding_release(struct segment_decoding *decoding)
 {
-    for (struct pt_segment *segment; (segment = workshop->spare);) {
-        workshop->spare = segment->next;
+    for (struct pt_segment *segment; (segment = decoding->spare);) {
+        decoding->spare = segment->next;
         vec_release(&segment->events);
         free(segment);
     }
-    for (unsigned i = 0; workshop->caches && i < workshop->dispatcher->workers; i++)
-        block_cache_release(&workshop->caches[i]);
-    free(TAKE(workshop->caches));
+    for (unsigned i = 0; decoding->caches && i < decoding->dispatcher->workers; i++)
+        block_cache_release(&decoding->caches[i]);
+    free(TAKE(decoding->caches));
 }

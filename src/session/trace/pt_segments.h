@@ -1,12 +1,12 @@
 /* Cuts a queue's trace at PSBs, has workers decode the segments ahead, and yields them in order. */
 #pragma once
 
-#include "pt/decoder.h"
+#include "decode/pt/decoder.h"
 #include "session/dispatcher.h"
 #include "session/trace/aux_queues.h"
 
 struct pt_segment {
-    struct side_job job;
+    struct job job;
     struct pt_segment *next;
     struct block_cache *caches;
     bool follows_gap;
@@ -16,7 +16,7 @@ struct pt_segment {
 };
 
 /* What the queues of a trace share. */
-struct segment_workshop {
+struct segment_decoding {
     struct dispatcher *dispatcher;
     struct pt_decoder_setup setup;
     struct block_cache *caches; /* by worker */
@@ -26,7 +26,7 @@ struct segment_workshop {
 
 /* Set the first three members, and zero the rest. */
 struct pt_segments {
-    struct segment_workshop *workshop;
+    struct segment_decoding *decoding;
     const struct aux_queue *queue;
     const struct code_provider *provider;
 
@@ -44,7 +44,7 @@ MUST_CHECK int pt_segments_next(struct pt_segments *segments, const struct pt_se
 
 /* No worker is running. */
 void pt_segments_release(struct pt_segments *segments);
-void segment_workshop_release(struct segment_workshop *workshop);
+void segment_decoding_release(struct segment_decoding *decoding);
 
 /* The first stretch without a gap. */
 struct pt_input pt_segments_start(const struct aux_queue *queue);

@@ -32,7 +32,7 @@ static uint64_t time_of(const struct queue_code *code, uint64_t tsc)
 static bool was_patched(const struct code_provider *provider, uint64_t context_id, uint64_t tsc)
 {
     const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
-    return history_patch_count(code->history, time_of(code, tsc)) >
+    return schedule_patch_count(code->schedule, time_of(code, tsc)) >
            context_thread(context_id)->kernel_space->patch_count;
 }
 
@@ -41,10 +41,10 @@ static int find_context(const struct code_provider *provider, uint64_t tsc, uint
 {
     const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
     uint64_t time = time_of(code, tsc);
-    int32_t tid = code->cpu < 0 ? -1 : history_tid_on(code->history, code->cpu, time);
+    int32_t tid = code->cpu < 0 ? -1 : schedule_tid_on(code->schedule, code->cpu, time);
     const struct thread_state *thread;
 
-    TRY(history_state_at(code->history, tid == -1 ? code->tid : tid, time, missing, &thread));
+    TRY(schedule_state_at(code->schedule, tid == -1 ? code->tid : tid, time, missing, &thread));
     *context = context_of(thread);
     return 0;
 }
@@ -53,5 +53,5 @@ void queue_code_connect(struct queue_code *code)
 {
     code->provider.read = read_code;
     code->provider.find_context = find_context;
-    code->provider.was_patched = code->history->patches.list.count ? was_patched : NULL;
+    code->provider.was_patched = code->schedule->patches.list.count ? was_patched : NULL;
 }

@@ -1,16 +1,16 @@
 /* The code that ran in one queue of a trace. A context's id is its struct thread_state. */
 #pragma once
 
-#include "pt/blocks.h"
-#include "session/trace/history.h"
+#include "decode/pt/blocks.h"
 #include "session/trace/pt_recording.h"
+#include "session/trace/schedule.h"
 
 struct queue_code {
     struct code_provider provider;
-    struct history *history;
+    struct schedule *schedule;
     struct binary *kernel;                   /* or NULL */
     const struct tsc_conversion *conversion; /* NULL without time */
-    uint64_t fixed_time;                     /* what to ask the history about, without time */
+    uint64_t fixed_time;                     /* what to ask the schedule about, without time */
     int32_t cpu;                             /* -1 if `tid` is always right */
     int32_t tid;
 };

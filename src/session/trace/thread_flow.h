@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "decode/pt/flow.h"
 #include "format/sample.h"
-#include "pt/flow.h"
 
 struct open_call {
     uint64_t return_address;

@@ -7,7 +7,7 @@
 
 struct held_record {
     struct timed_record timed;
-    const struct thread_state *thread;
+    uint64_t epoch;
     uint64_t time; /* in a trace without time, its place among these */
 };
 
@@ -24,13 +24,13 @@ struct pt_source {
 struct trace {
     struct session *session;
     struct products products;
-    struct history history;
+    struct schedule schedule;
     struct aux_queues queues;
     VEC(struct held_record) held;
     struct map exit_times; /* by tid; the time plus one */
     struct chunk *last_chunk;
 
-    struct segment_workshop workshop;
+    struct segment_decoding decoding;
     VEC(struct pt_source) sources;
     struct trace_merge merge;
     uint64_t total_bytes;
@@ -59,7 +59,7 @@ int trace_open(struct feed *feed, const struct record *info, struct trace **trac
     if (!opened)
         return -ENOMEM;
     opened->session = session;
-    history_init(&opened->history);
+    TRY(schedule_init(&opened->schedule, &session->machine));
 
     struct products *products = &opened->products;
     products->feed = feed;
@@ -67,8 +67,6 @@ int trace_open(struct feed *feed, const struct record *info, struct trace **trac
     TRY(pt_recording_parse(&session->reader->header, info, &products->recording));
     products->recording.is_timed &= !options.ignores_time;
     TRY(products_plan(products, &session->reader->header, view->needs_call_depths));
-    TRY(address_space_patch(&session->machine.kernel_space, &session->machine.space_tags,
-                            &opened->history.patches));
     *trace = TAKE(opened);
     return 0;
 }
@@ -77,14 +75,13 @@ void trace_free(struct trace *trace)
 {
     vec_each(source, &trace->sources)
         pt_segments_release(&source->segments);
-    segment_workshop_release(&trace->workshop);
+    segment_decoding_release(&trace->decoding);
     vec_release(&trace->sources);
     vec_release(&trace->merge.heap);
     vec_release(&trace->held);
     map_release(&trace->exit_times);
     aux_queues_release(&trace->queues);
-    trace->session->machine.kernel_space->patches = NULL;
-    history_release(&trace->history);
+    schedule_release(&trace->schedule);
     products_release(&trace->products);
     free(trace);
 }
@@ -123,7 +120,7 @@ static int note_side_band(struct trace *trace, struct timed_record timed, uint64
         TRY(task_record_parse(record, &task));
         TRY(map_put(&trace->exit_times, (uint32_t)task.tid, time + 1));
     }
-    return history_add_record(&trace->history, &trace->session->machine, &trailer, time);
+    return schedule_add_record(&trace->schedule, &trailer, time);
 }
 
 static int note_switch_sample(struct trace *trace, struct timed_record timed, uint64_t time)
@@ -135,9 +132,7 @@ static int note_switch_sample(struct trace *trace, struct timed_record timed, ui
     struct cursor raw = cursor_over(sample.raw, sample.raw_size, false);
     cursor_take(&raw, trace->products.recording.next_tid_offset);
     int32_t tid = (int32_t)cursor_u32(&raw);
-    return raw.overrun ? 0
-                       : history_add_switch(&trace->history, &trace->session->machine, sample.cpu,
-                                            -1, tid, time);
+    return raw.overrun ? 0 : schedule_add_switch(&trace->schedule, sample.cpu, -1, tid, time);
 }
 
 int trace_hold(struct trace *trace, struct timed_record timed)
@@ -152,7 +147,7 @@ int trace_hold(struct trace *trace, struct timed_record timed)
         TRY(note_side_band(trace, timed, held.time));
     else if (timed.event == trace->products.recording.switch_event)
         TRY(note_switch_sample(trace, timed, held.time));
-    TRY(feed_find_thread(trace->products.feed, timed, &held.thread));
+    held.epoch = machine_now(&trace->session->machine);
     return vec_push(&trace->held, held);
 }
 
@@ -196,19 +191,18 @@ static int add_source(struct trace *trace, const struct aux_queue *queue)
         .source = {recording->is_timed ? start_time : exit_time - 1, queue->index, advance_source},
         .trace = trace,
         .code = {.provider.kernel_start = recording->kernel_start,
-                 .history = &trace->history,
+                 .schedule = &trace->schedule,
                  .kernel = trace->session->machine.catalog.kernel,
                  .conversion = recording->is_timed ? &recording->conversion : NULL,
                  .fixed_time = recording->is_timed ? start_time : exit_time,
                  .cpu = recording->is_timed ? queue->cpu : -1,
                  .tid = queue->tid},
-        .segments = {&trace->workshop, queue, &source->code.provider},
+        .segments = {&trace->decoding, queue, &source->code.provider},
         .synthesizer = {&trace->products, &source->code.provider, queue->cpu},
     };
     queue_code_connect(&source->code);
     vec_each(span, &queue->spans)
         trace->total_bytes += span->size;
-    TRY(history_add_thread(&trace->history, &trace->session->machine, queue->tid));
     return trace_merge_add(&trace->merge, &source->source);
 }
 
@@ -222,14 +216,14 @@ static int start_sources(struct trace *trace)
                           products->recording.has_snapshots ? pt_find_overlap : NULL));
 
     size_t at_once = products->recording.is_timed ? MAX(trace->queues.list.count, 1) : 1;
-    trace->workshop = (struct segment_workshop){
+    trace->decoding = (struct segment_decoding){
         .dispatcher = dispatcher,
         .setup = {products->recording.clock,
                   products->recording.has_branches ? detail : MAX(detail, PT_ONLY_ADDRESSES)},
         .caches = mem_zeroed(dispatcher->workers, sizeof(struct block_cache)),
         .ahead = (unsigned)((4 * (dispatcher->workers - 1) + at_once - 1) / at_once),
     };
-    if (!trace->workshop.caches)
+    if (!trace->decoding.caches)
         return -ENOMEM;
 
     TRY(vec_reserve(&trace->sources, trace->queues.list.count));
@@ -265,7 +259,7 @@ int trace_feed_all(struct trace *trace)
         if (held->time)
             TRY(trace_merge_advance(&trace->merge, held->time - 1));
         TRY(report_loss(trace, held->timed));
-        TRY(feed_record(feed, held->timed, held->thread));
+        TRY(feed_record(feed, held->timed, held->epoch));
     }
     return trace_merge_advance(&trace->merge, UINT64_MAX);
 }

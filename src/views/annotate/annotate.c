@@ -2,9 +2,9 @@
 
 #include "base/map.h"
 #include "base/suggest.h"
+#include "profile/pairing.h"
 #include "views/advice.h"
 #include "views/annotate/listing.h"
-#include "views/profile/pairing.h"
 #include "views/report/sections.h"
 
 #include <inttypes.h>
@@ -14,7 +14,7 @@ enum {
 };
 
 /* A function's rows, of the events that are shown side by side. */
-struct function {
+struct annotated_function {
     struct binary *binary;
     const struct symbol *symbol;
     uint64_t first_period; /* of the first of those events */
@@ -25,12 +25,12 @@ struct function {
 struct event_set {
     VEC(const struct event *) events;
     VEC(struct cost) totals;
-    VEC(struct function) functions;
+    VEC(struct annotated_function) functions;
     struct map numbers; /* by symbol: 1 + its index in `functions` */
     struct text title;
 };
 
-struct writer {
+struct annotation_writer {
     const struct profile *profile;
     const struct annotate_text_options *options;
     const struct sink *sink;
@@ -56,7 +56,7 @@ static void event_set_release(struct event_set *set)
     text_release(&set->title);
 }
 
-static void writer_release(struct writer *writer)
+static void writer_release(struct annotation_writer *writer)
 {
     if (writer->annotator)
         annotator_free(writer->annotator);
@@ -65,19 +65,20 @@ static void writer_release(struct writer *writer)
     text_release(&writer->output);
 }
 
-static const struct notifier *notifier_of(const struct writer *writer)
+static const struct notifier *notifier_of(const struct annotation_writer *writer)
 {
     return session_options(writer->profile->session)->notifier;
 }
 
 /* Returns 1 the first time that it is given a text. */
-static int is_new_note(struct writer *writer, const char *note)
+static int is_new_note(struct annotation_writer *writer, const char *note)
 {
     uint64_t key = hash_bytes(note, strlen(note));
     return map_get(&writer->noted, key) ? 0 : map_put(&writer->noted, key, 1) ?: 1;
 }
 
-static int note_missing_code(struct writer *writer, const struct function *function)
+static int note_missing_code(struct annotation_writer *writer,
+                             const struct annotated_function *function)
 {
     AUTO_TEXT struct text note = {0};
 
@@ -97,8 +98,8 @@ static int note_missing_code(struct writer *writer, const struct function *funct
     return is_new < 0 ? is_new : text_status(&note);
 }
 
-static int write_function(struct writer *writer, struct event_set *set,
-                          const struct function *function)
+static int write_function(struct annotation_writer *writer, struct event_set *set,
+                          const struct annotated_function *function)
 {
     AUTO(annotation) struct annotation *annotation = NULL;
     struct annotation_request request = {
@@ -121,8 +122,8 @@ static int write_function(struct writer *writer, struct event_set *set,
             notify(notifier_of(writer), "%s", *note);
     }
 
-    struct listing listing = {writer->options, annotation, text_string(&set->title),
-                              set->totals.items};
+    struct annotation_listing listing = {writer->options, annotation, text_string(&set->title),
+                                         set->totals.items};
     writer->shown++;
     TRY(listing_add(&listing, &writer->output));
     return sink_flush_if_large(writer->sink, &writer->output);
@@ -165,15 +166,15 @@ int annotate_find_name(const struct profile *profile, const char *wanted, const 
     return 0;
 }
 
-static bool is_wanted(const struct writer *writer, const struct symbol *symbol)
+static bool is_wanted(const struct annotation_writer *writer, const struct symbol *symbol)
 {
     const char *wanted = writer->options->symbol;
     return !wanted ||
            (writer->is_name_short ? answers_to(symbol, wanted) : !strcmp(wanted, symbol->name));
 }
 
-static int add_row(struct writer *writer, struct event_set *set, const struct profile_row *row,
-                   size_t event)
+static int add_row(struct annotation_writer *writer, struct event_set *set,
+                   const struct profile_row *row, size_t event)
 {
     const struct symbol *symbol;
 
@@ -184,11 +185,12 @@ static int add_row(struct writer *writer, struct event_set *set, const struct pr
     if (!symbol || !is_wanted(writer, symbol))
         return 0;
     if (!map_get(&set->numbers, (uintptr_t)symbol)) {
-        TRY(vec_push(&set->functions, (struct function){row->location->key.binary, symbol}));
+        TRY(vec_push(&set->functions,
+                     (struct annotated_function){row->location->key.binary, symbol}));
         TRY(map_put(&set->numbers, (uintptr_t)symbol, set->functions.count));
     }
 
-    struct function *function =
+    struct annotated_function *function =
         &set->functions.items[map_get(&set->numbers, (uintptr_t)symbol) - 1];
     function->first_period += event == 0 ? row->period : 0;
     function->period += row->period;
@@ -197,8 +199,8 @@ static int add_row(struct writer *writer, struct event_set *set, const struct pr
 
 static int compare_functions(const void *left, const void *right)
 {
-    const struct function *a = left;
-    const struct function *b = right;
+    const struct annotated_function *a = left;
+    const struct annotated_function *b = right;
 
     return COMPARE(b->first_period, a->first_period)
                ?: COMPARE(b->period, a->period)
@@ -223,7 +225,7 @@ static void name_events(const struct header *header, struct event_set *set)
     text_add(&set->title, is_group ? " }" : "");
 }
 
-static int gather_events(const struct writer *writer, const struct section *section,
+static int gather_events(const struct annotation_writer *writer, const struct section *section,
                          struct event_set *set)
 {
     const struct session *session = writer->profile->session;
@@ -238,7 +240,7 @@ static int gather_events(const struct writer *writer, const struct section *sect
     return text_status(&set->title);
 }
 
-static int write_section(struct writer *writer, const struct section *section)
+static int write_section(struct annotation_writer *writer, const struct section *section)
 {
     CLEANUP(event_set_release) struct event_set set = {0};
 
@@ -262,7 +264,7 @@ static int write_section(struct writer *writer, const struct section *section)
     return 0;
 }
 
-static int explain_no_function(const struct writer *writer)
+static int explain_no_function(const struct annotation_writer *writer)
 {
     struct suggestion suggestion = {.typed = writer->options->symbol};
 
@@ -286,7 +288,7 @@ static int explain_no_function(const struct writer *writer)
                          : "; 'perk report' lists them, and an inlined one is in its caller");
 }
 
-static int conclude(struct writer *writer)
+static int conclude(struct annotation_writer *writer)
 {
     const struct notifier *notifier = notifier_of(writer);
 
@@ -309,7 +311,7 @@ int annotate_write_profile(const struct profile *profile,
                            const struct annotate_text_options *options, const struct sink *sink)
 {
     struct session *session = profile->session;
-    CLEANUP(writer_release) struct writer writer = {.options = options, .sink = sink};
+    CLEANUP(writer_release) struct annotation_writer writer = {.options = options, .sink = sink};
 
     TRY(annotator_new(session, &options->model, &writer.annotator));
     writer.profile = profile;

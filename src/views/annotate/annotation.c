@@ -23,7 +23,7 @@ struct builder {
     struct annotator *annotator;
     struct annotation *annotation;
     const struct program *program;
-    struct function_code code;
+    struct function_program code;
     struct map costs;   /* by offset */
     struct map targets; /* 1 at each offset that is jumped to */
     struct map lines;   /* by offset: 1 + the index of the instruction's line */
@@ -300,7 +300,7 @@ static uint32_t measure_gap(const struct builder *builder, uint32_t offset)
 
 static int add_instruction(struct builder *builder, uint32_t offset)
 {
-    struct code_view rest = builder->code.view;
+    struct function_bytes rest = builder->code.view;
     struct disassembled instruction;
 
     rest.bytes += offset;

@@ -8,7 +8,7 @@
 
 #include "base/arena.h"
 #include "base/percent.h"
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 
 struct annotate_options {
     bool is_intel;         /* x86 in Intel's syntax, not AT&T's */

@@ -138,7 +138,7 @@ static struct disassembled describe_x86(const cs_insn *decoded)
  * Capstone 4 lacks many newer instructions, and takes some for older ones. Returns false if its
  * reading, which may be NULL, stands.
  */
-static bool overrule_x86(const struct code_view *code, bool is_intel, const cs_insn *reading,
+static bool overrule_x86(const struct function_bytes *code, bool is_intel, const cs_insn *reading,
                          struct disassembled *instruction, struct text *text)
 {
     static const uint8_t crowded_opcodes[] = {0x01, 0x1e, 0xae, 0xc7};
@@ -220,11 +220,11 @@ static struct disassembled describe_arm64(uint32_t word, uint64_t address)
     return (struct disassembled){.size = ARM64_SIZE};
 }
 
-int disassemble(struct disassembler *disassembler, const struct code_view *code,
+int disassemble(struct disassembler *disassembler, const struct function_bytes *code,
                 struct disassembled *instruction, struct text *text)
 {
     struct engine *engine = &disassembler->engines[code->set];
-    struct code_view rest = *code;
+    struct function_bytes rest = *code;
 
     *instruction = (struct disassembled){0};
     if (!engine->decoded)
@@ -264,7 +264,7 @@ void disassembler_free(struct disassembler *disassembler)
     (void)disassembler;
 }
 
-int disassemble(struct disassembler *disassembler, const struct code_view *code,
+int disassemble(struct disassembler *disassembler, const struct function_bytes *code,
                 struct disassembled *instruction, struct text *text)
 {
     (void)disassembler, (void)code, (void)instruction, (void)text;

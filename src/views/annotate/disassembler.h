@@ -28,7 +28,7 @@ struct disassembler;
 MUST_CHECK int disassembler_new(bool is_intel, struct disassembler **disassembler);
 void disassembler_free(struct disassembler *disassembler);
 
-struct code_view {
+struct function_bytes {
     enum instruction_set set;
     const uint8_t *bytes;
     size_t size;
@@ -36,5 +36,5 @@ struct code_view {
 };
 
 /* Adds the first instruction to `text`. */
-MUST_CHECK int disassemble(struct disassembler *disassembler, const struct code_view *code,
+MUST_CHECK int disassemble(struct disassembler *disassembler, const struct function_bytes *code,
                            struct disassembled *instruction, struct text *text);

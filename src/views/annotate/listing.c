@@ -20,7 +20,8 @@ struct line_sum {
     struct cost *costs;
 };
 
-static double share_of(const struct listing *listing, const struct cost *costs, size_t event)
+static double share_of(const struct annotation_listing *listing, const struct cost *costs,
+                       size_t event)
 {
     struct percent_type type = listing->options->percent_type;
     const struct cost *totals =
@@ -31,7 +32,8 @@ static double share_of(const struct listing *listing, const struct cost *costs, 
     return percent_of(part, whole);
 }
 
-static bool is_above(const struct listing *listing, const struct cost *costs, double share)
+static bool is_above(const struct annotation_listing *listing, const struct cost *costs,
+                     double share)
 {
     for (size_t i = 0; i < listing->annotation->event_count; i++)
         if (share_of(listing, costs, i) > share)
@@ -39,8 +41,8 @@ static bool is_above(const struct listing *listing, const struct cost *costs, do
     return false;
 }
 
-static void add_file_line(const struct listing *listing, const char *file, uint32_t number,
-                          struct text *text)
+static void add_file_line(const struct annotation_listing *listing, const char *file,
+                          uint32_t number, struct text *text)
 {
     text_add_name(text, listing->options->full_paths ? file : basename(file));
     text_printf(text, ":%u", number);
@@ -60,7 +62,7 @@ static int compare_sums(const void *left, const void *right)
     return COMPARE(b->costs->period, a->costs->period) ?: compare_places(a, b);
 }
 
-static int add_summary(const struct listing *listing, struct text *text)
+static int add_summary(const struct annotation_listing *listing, struct text *text)
 {
     const struct annotation *annotation = listing->annotation;
     CLEANUP(arena_release) struct arena arena = {0};
@@ -96,19 +98,19 @@ static int add_summary(const struct listing *listing, struct text *text)
     return 0;
 }
 
-static size_t margin_of(const struct listing *listing)
+static size_t margin_of(const struct annotation_listing *listing)
 {
     return listing->annotation->event_count *
            (listing->options->shows_period ? PERIOD_WIDTH : COLUMN_WIDTH);
 }
 
-static void add_margin(const struct listing *listing, struct text *text)
+static void add_margin(const struct annotation_listing *listing, struct text *text)
 {
     text_add_repeated(text, ' ', margin_of(listing));
     text_add(text, " : ");
 }
 
-static void add_heading(const struct listing *listing, struct text *text)
+static void add_heading(const struct annotation_listing *listing, struct text *text)
 {
     const struct annotate_text_options *options = listing->options;
     const struct annotation *annotation = listing->annotation;
@@ -133,8 +135,8 @@ static void add_heading(const struct listing *listing, struct text *text)
     text_add(text, ">:\n");
 }
 
-static void add_number(const struct listing *listing, const struct cost *costs, size_t event,
-                       bool is_padded, struct text *text)
+static void add_number(const struct annotation_listing *listing, const struct cost *costs,
+                       size_t event, bool is_padded, struct text *text)
 {
     text_add_char(text, ' ');
     if (listing->options->shows_period)
@@ -145,8 +147,8 @@ static void add_number(const struct listing *listing, const struct cost *costs, 
         text_add_fixed(text, share_of(listing, costs, event), is_padded ? COLUMN_WIDTH - 1 : 0, 2);
 }
 
-static void add_instruction(const struct listing *listing, const struct annotation_line *line,
-                            struct text *text)
+static void add_instruction(const struct annotation_listing *listing,
+                            const struct annotation_line *line, struct text *text)
 {
     for (size_t i = 0; i < listing->annotation->event_count; i++)
         add_number(listing, line->costs, i, true, text);
@@ -168,7 +170,7 @@ static void add_instruction(const struct listing *listing, const struct annotati
 }
 
 /* Its share stands at its end, so that the margin still adds up to the function's whole. */
-static void add_source(const struct listing *listing, const struct annotation_line *line,
+static void add_source(const struct annotation_listing *listing, const struct annotation_line *line,
                        struct text *text)
 {
     add_margin(listing, text);
@@ -186,7 +188,7 @@ static void add_source(const struct listing *listing, const struct annotation_li
     }
 }
 
-int listing_add(const struct listing *listing, struct text *text)
+int listing_add(const struct annotation_listing *listing, struct text *text)
 {
     if (listing->options->shows_lines)
         TRY(add_summary(listing, text));

@@ -3,11 +3,11 @@
 
 #include "views/annotate/annotate.h"
 
-struct listing {
+struct annotation_listing {
     const struct annotate_text_options *options;
     const struct annotation *annotation;
     const char *title;               /* names the events */
     const struct cost *event_totals; /* in the whole recording */
 };
 
-MUST_CHECK int listing_add(const struct listing *listing, struct text *text);
+MUST_CHECK int listing_add(const struct annotation_listing *listing, struct text *text);

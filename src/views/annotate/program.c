@@ -25,17 +25,17 @@ void program_free(struct program *program)
     free(program);
 }
 
-static bool section_holds(const struct section *section, uint64_t address)
+static bool section_holds(const struct elf_section *section, uint64_t address)
 {
     return address - section->header.sh_addr < section->header.sh_size;
 }
 
-static int read_slots(struct program *program, const struct section *relocations)
+static int read_slots(struct program *program, const struct elf_section *relocations)
 {
     Elf *elf = program->image.elf;
-    struct section got = {0};
-    struct section lazy_got = {0};
-    struct section table;
+    struct elf_section got = {0};
+    struct elf_section lazy_got = {0};
+    struct elf_section table;
     GElf_Rela relocation;
     GElf_Sym symbol;
 
@@ -78,7 +78,7 @@ int program_open(const struct session *session, struct binary *binary, struct pr
     if (program->image.path && stat(program->image.path, &status) == 0)
         program->built_by = MIN(program->built_by ?: UINT64_MAX, timespec_ns(status.st_mtim));
 
-    for (struct section section = {0};
+    for (struct elf_section section = {0};
          program->image.elf && section_next(program->image.elf, &section);)
         if (section.header.sh_type == SHT_RELA && section.header.sh_flags & SHF_ALLOC)
             TRY(read_slots(program, &section));
@@ -131,7 +131,8 @@ static int explain_missing_code(enum binary_kind kind)
 }
 
 /* Branches count from where the code was first put, not from its place in the dump. */
-static void place_jit_code(const struct jit_dump *dump, uint64_t offset, struct function_code *code)
+static void place_jit_code(const struct jit_dump *dump, uint64_t offset,
+                           struct function_program *code)
 {
     vec_each(placement, &dump->placements) {
         if (dump->codes.items[placement->code].offset == offset) {
@@ -143,7 +144,7 @@ static void place_jit_code(const struct jit_dump *dump, uint64_t offset, struct 
 }
 
 int program_read_function(const struct program *program, const struct symbol *symbol,
-                          struct arena *arena, struct function_code *code)
+                          struct arena *arena, struct function_program *code)
 {
     const struct binary_spec *spec = binary_spec(program->binary);
     const struct jit_dump *dump = NULL;
@@ -158,7 +159,7 @@ int program_read_function(const struct program *program, const struct symbol *sy
     if (!size || (uint64_t)size < symbol->size)
         return explain_missing_code(spec->kind);
 
-    *code = (struct function_code){.view = {.bytes = bytes, .size = symbol->size}};
+    *code = (struct function_program){.view = {.bytes = bytes, .size = symbol->size}};
     TRY(binary_link_address(program->binary, symbol->start, &code->view.address));
     if (spec->kind == BINARY_MODULE)
         code->view.address += spec->anchor_address;
@@ -181,7 +182,7 @@ void text_add_reference(struct text *text, const char *name, uint64_t distance)
     text_add_char(text, '>');
 }
 
-static int find_symbol(const struct program *program, const struct function_code *code,
+static int find_symbol(const struct program *program, const struct function_program *code,
                        uint64_t address, const struct symbol **symbol, uint64_t *distance)
 {
     const struct binary_spec *spec = binary_spec(program->binary);
@@ -201,7 +202,7 @@ static int find_symbol(const struct program *program, const struct function_code
     return 0;
 }
 
-int program_name_address(const struct program *program, const struct function_code *code,
+int program_name_address(const struct program *program, const struct function_program *code,
                          uint64_t address, struct text *text, const struct symbol **symbol)
 {
     const struct slot *slot = map_get_pointer(&program->slots, address);

@@ -8,20 +8,20 @@
 #include "symbols/sources.h"
 #include "symbols/store.h"
 
-struct archive {
+struct bundle_builder {
     const struct symbol_options *options;
     struct text *list;
     struct intern_table *added; /* names */
 };
 
-static bool has(const struct archive *archive, const char *name)
+static bool has(const struct bundle_builder *archive, const char *name)
 {
     return attachments_have(archive->options->attachment_index, name) ||
            intern_find(archive->added, name, strlen(name));
 }
 
 /* Takes `fd`, which is negative if the file could not be opened. */
-static int attach(struct archive *archive, const char *name, int fd)
+static int attach(struct bundle_builder *archive, const char *name, int fd)
 {
     AUTO_CLOSE int taken = fd;
 
@@ -31,7 +31,7 @@ static int attach(struct archive *archive, const char *name, int fd)
                                                : -ENOMEM;
 }
 
-static void note_missing(const struct archive *archive, const char *path)
+static void note_missing(const struct bundle_builder *archive, const char *path)
 {
     AUTO_TEXT struct text name = {0};
 
@@ -50,7 +50,8 @@ static int attach_image(void *archive, const char *name, const struct image *ima
     return attach(archive, name, fd);
 }
 
-static int attach_container(struct archive *archive, const char *name, const struct image *member)
+static int attach_container(struct bundle_builder *archive, const char *name,
+                            const struct image *member)
 {
     if (has(archive, name))
         return 0;
@@ -69,7 +70,7 @@ static bool is_same_file(const struct image *a, const struct image *b)
            elf_has_dwarf(a->elf) == elf_has_dwarf(b->elf);
 }
 
-static int attach_elf(struct archive *archive, struct binary *binary)
+static int attach_elf(struct bundle_builder *archive, struct binary *binary)
 {
     const struct binary_spec *spec = binary_spec(binary);
     AUTO_IMAGE struct image code = {0};
@@ -97,7 +98,7 @@ static int attach_elf(struct archive *archive, struct binary *binary)
 }
 
 /* A vmlinux or a module's file, which only a build-id can vouch for on another machine. */
-static int attach_kernel_file(struct archive *archive, struct binary *binary)
+static int attach_kernel_file(struct bundle_builder *archive, struct binary *binary)
 {
     const struct binary_spec *spec = binary_spec(binary);
     AUTO_IMAGE struct image image = {0};
@@ -109,7 +110,7 @@ static int attach_kernel_file(struct archive *archive, struct binary *binary)
     return 0;
 }
 
-static int open_kallsyms(const struct archive *archive, const struct build_id *id)
+static int open_kallsyms(const struct bundle_builder *archive, const struct build_id *id)
 {
     AUTO_KEPT struct kept_file kept = {0};
     struct build_id running;
@@ -123,7 +124,7 @@ static int open_kallsyms(const struct archive *archive, const struct build_id *i
     return perf_cache_path(id, "kallsyms", path) ? open_regular_file(path) : -1;
 }
 
-static int attach_kernel(struct archive *archive, struct binary *binary)
+static int attach_kernel(struct bundle_builder *archive, struct binary *binary)
 {
     const struct binary_spec *spec = binary_spec(binary);
     int fd = open_kallsyms(archive, &spec->build_id);
@@ -134,7 +135,7 @@ static int attach_kernel(struct archive *archive, struct binary *binary)
                   : attach(archive, store_name_of(spec).text, fd);
 }
 
-static int attach_jit_source(struct archive *archive, struct binary *binary)
+static int attach_jit_source(struct bundle_builder *archive, struct binary *binary)
 {
     AUTO_TEXT struct text name = {0};
     int fd = jit_source_open_for_bundle(binary, &name);
@@ -142,7 +143,7 @@ static int attach_jit_source(struct archive *archive, struct binary *binary)
     return fd == -ENOMEM ? fd : attach(archive, text_string(&name), fd);
 }
 
-static int attach_binary(struct archive *archive, struct binary *binary)
+static int attach_binary(struct bundle_builder *archive, struct binary *binary)
 {
     const struct binary_spec *spec = binary_spec(binary);
 
@@ -163,11 +164,17 @@ static int ignore_samples(struct view *view, const struct delivery_group *group)
     return 0;
 }
 
+static int compare_binaries(const void *a, const void *b)
+{
+    const struct binary_spec *x = binary_spec(*(struct binary *const *)a);
+    const struct binary_spec *y = binary_spec(*(struct binary *const *)b);
+
+    return strcmp(x->path, y->path) ?: memcmp(&x->build_id, &y->build_id, sizeof(x->build_id));
+}
+
 int archive_list_binaries(struct session *session, struct sampled_binaries *sampled)
 {
-    /* One thread numbers the locations, so the order is the same in every run. */
-    struct view view = {
-        .deliver = ignore_samples, .needs_ips = true, .needs_stacks = true, .is_serial = true};
+    struct view view = {.map = ignore_samples, .needs_ips = true, .needs_stacks = true};
     CLEANUP(map_release) struct map seen = {0};
 
     TRY(session_run(session, &view));
@@ -178,11 +185,12 @@ int archive_list_binaries(struct session *session, struct sampled_binaries *samp
         TRY(map_put(&seen, (uintptr_t)binary, true));
         TRY(vec_push(&sampled->binaries, binary));
     }
+    vec_sort(&sampled->binaries, compare_binaries); /* the ids differ from run to run */
     return 0;
 }
 
 /* Of a program's thousands of .dwo files, only those that describe sampled code are wanted. */
-static int attach_split_files(struct archive *archive, struct session *session,
+static int attach_split_files(struct bundle_builder *archive, struct session *session,
                               const struct sampled_binaries *sampled)
 {
     const struct source_stack *source;
@@ -201,7 +209,7 @@ int archive_gather(struct session *session, struct text *list, size_t *added)
 {
     const struct symbol_options *options = &session_options(session)->symbols;
     CLEANUP(intern_release) struct intern_table names;
-    struct archive archive = {options, list, &names};
+    struct bundle_builder archive = {options, list, &names};
     AUTO_VEC struct sampled_binaries sampled = {0};
 
     intern_init(&names, 0);

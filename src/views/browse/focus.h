@@ -1,7 +1,7 @@
 /* The part of a profile that a user has zoomed into. It goes by names, so it outlives a profile. */
 #pragma once
 
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 
 enum thread_match {
     ANY_THREAD,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "profile/named_stack.h"
 #include "views/browse/listing.h"
-#include "views/profile/named_stack.h"
 
 struct numbered_stack {
     size_t start; /* in `frames`: the thread, then functions from the outermost */

@@ -6,12 +6,12 @@
 #define UNKNOWN "[unknown]"
 
 /* What is given to the pairing: first each entry of both sides, then each row as evidence. */
-struct names {
+struct compared_names {
     VEC(struct pairing_entry) functions;
     VEC(struct pairing_entry) commands; /* a command is paired as a binary is */
 };
 
-static void names_release(struct names *names)
+static void names_release(struct compared_names *names)
 {
     vec_release(&names->functions);
     vec_release(&names->commands);
@@ -32,8 +32,8 @@ static bool is_key(const struct column *column, const char *name)
     return strcmp(column->name, name) == 0;
 }
 
-static int add_names(const struct comparison *comparison, struct names *names, enum age age,
-                     const char *function, const char *binary, const char *command)
+static int add_names(const struct comparison *comparison, struct compared_names *names,
+                     enum age age, const char *function, const char *binary, const char *command)
 {
     unsigned details = comparison->events[age].side->layout.details;
     bool has_binaries = false;
@@ -48,7 +48,7 @@ static int add_names(const struct comparison *comparison, struct names *names, e
     return 0;
 }
 
-static int pair_names(struct comparison *comparison, struct names *names)
+static int pair_names(struct comparison *comparison, struct compared_names *names)
 {
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++)
         vec_each(entry, &comparison->events[age].section->entries) {
@@ -75,8 +75,8 @@ static int pair_names(struct comparison *comparison, struct names *names)
 
 /* Returns false for a key that is paired by its exact text: in perf's table, all but a new name. */
 static bool add_paired_cell(const struct comparison *comparison, const struct column *column,
-                            const struct entry *entry, const struct names *names, size_t index,
-                            struct text *cells)
+                            const struct entry *entry, const struct compared_names *names,
+                            size_t index, struct text *cells)
 {
     bool is_command = is_key(column, "comm");
     const struct pairing *pairing = is_command ? comparison->commands : comparison->functions;
@@ -107,7 +107,7 @@ static int64_t address_of(const struct entry *entry)
 
 /* Addresses change from build to build, so the unnamed code of a binary is one row, as in perf. */
 static int add_entry(struct comparison *comparison, enum age age, const struct entry *entry,
-                     const struct names *names, size_t index, struct text *cells)
+                     const struct compared_names *names, size_t index, struct text *cells)
 {
     const struct layout *layout = &comparison->events[age].side->layout;
 
@@ -232,7 +232,7 @@ static void sum_event(struct compared_event *event, bool is_relative)
 
 int comparison_fill(struct comparison *comparison)
 {
-    CLEANUP(names_release) struct names names = {0};
+    CLEANUP(names_release) struct compared_names names = {0};
     AUTO_TEXT struct text cells = {0};
     size_t index = 0;
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/percent.h"
+#include "profile/pairing.h"
 #include "views/diff/side.h"
-#include "views/profile/pairing.h"
 #include "views/report/draw.h"
 
 enum age {

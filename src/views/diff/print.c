@@ -9,22 +9,22 @@ enum {
     FIGURE_LIMIT = 8
 };
 
-struct figure {
+struct diff_figure {
     const char *title;
     unsigned width; /* at least that of the title */
     void (*write)(const struct comparison *comparison, const struct diff_row *row,
                   struct text *text);
 };
 
-struct table {
+struct diff_table {
     const struct comparison *comparison;
-    struct figure figures[FIGURE_LIMIT];
+    struct diff_figure figures[FIGURE_LIMIT];
     size_t figure_count;
     size_t key_widths[COLUMN_LIMIT];
     struct text cell;
 };
 
-static void table_release(struct table *table)
+static void table_release(struct diff_table *table)
 {
     text_release(&table->cell);
 }
@@ -176,9 +176,9 @@ static void write_formula(const struct comparison *comparison, const struct diff
                     comparison->events[OLD].whole_period);
 }
 
-static void plan_changes(struct table *table)
+static void plan_changes(struct diff_table *table)
 {
-    static const struct figure figures[] = {
+    static const struct diff_figure figures[] = {
         {"Old", 3, write_old},
         {"New", 3, write_new},
         {"Change", 6, write_change},
@@ -189,7 +189,7 @@ static void plan_changes(struct table *table)
     };
 
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        struct figure figure = figures[i];
+        struct diff_figure figure = figures[i];
         vec_each(row, &table->comparison->rows) {
             table->cell.size = 0;
             figure.write(table->comparison, *row, &table->cell);
@@ -199,9 +199,9 @@ static void plan_changes(struct table *table)
     }
 }
 
-static void plan_as_perf(struct table *table)
+static void plan_as_perf(struct diff_table *table)
 {
-    static const struct figure computed[] = {
+    static const struct diff_figure computed[] = {
         [COMPUTE_DELTA] = {"Delta", 7, write_computed},
         [COMPUTE_DELTA_ABS] = {"Delta Abs", 9, write_computed},
         [COMPUTE_RATIO] = {"Ratio", 14, write_computed},
@@ -209,18 +209,18 @@ static void plan_as_perf(struct table *table)
     };
     const struct diff_options *options = table->comparison->options;
 
-    table->figures[table->figure_count++] = (struct figure){"Baseline", 8, write_old_share};
+    table->figures[table->figure_count++] = (struct diff_figure){"Baseline", 8, write_old_share};
     if (options->shows_period)
-        table->figures[table->figure_count++] = (struct figure){"Base period", 14, write_old};
+        table->figures[table->figure_count++] = (struct diff_figure){"Base period", 14, write_old};
     table->figures[table->figure_count++] = computed[options->method.compute];
     if (options->shows_formula)
-        table->figures[table->figure_count++] = (struct figure){"Formula", 70, write_formula};
+        table->figures[table->figure_count++] = (struct diff_figure){"Formula", 70, write_formula};
     if (options->shows_period)
-        table->figures[table->figure_count++] = (struct figure){"Period", 14, write_new};
+        table->figures[table->figure_count++] = (struct diff_figure){"Period", 14, write_new};
 }
 
 /* A cell's text, valid until the table's next use. `cell` moves on to the next. */
-static const char *take_key(struct table *table, const struct diff_row *row, size_t index,
+static const char *take_key(struct diff_table *table, const struct diff_row *row, size_t index,
                             const char **cell)
 {
     const struct column *column = table->comparison->keys->items[index];
@@ -234,7 +234,7 @@ static const char *take_key(struct table *table, const struct diff_row *row, siz
     return text_string(&table->cell);
 }
 
-static void measure_keys(struct table *table)
+static void measure_keys(struct diff_table *table)
 {
     const struct comparison *comparison = table->comparison;
     const struct column_list *keys = comparison->keys;
@@ -304,7 +304,7 @@ static int add_heading(const struct comparison *comparison, struct text *text)
     return 0;
 }
 
-static void add_titles(const struct table *table, struct text *text)
+static void add_titles(const struct diff_table *table, struct text *text)
 {
     const struct column_list *keys = table->comparison->keys;
     const char *separator = table->comparison->options->separator;
@@ -333,7 +333,7 @@ static void add_padding(struct text *text, size_t width, size_t used)
     text_add_repeated(text, ' ', width - MIN(used, width));
 }
 
-static void add_row(struct table *table, const struct diff_row *row, struct text *text)
+static void add_row(struct diff_table *table, const struct diff_row *row, struct text *text)
 {
     const struct column_list *keys = table->comparison->keys;
     const char *separator = table->comparison->options->separator;
@@ -366,7 +366,7 @@ static void add_row(struct table *table, const struct diff_row *row, struct text
 int comparison_print(const struct comparison *comparison, struct text *output,
                      const struct sink *sink)
 {
-    CLEANUP(table_release) struct table table = {.comparison = comparison};
+    CLEANUP(table_release) struct diff_table table = {.comparison = comparison};
 
     (comparison_is_perfs(comparison) ? plan_as_perf : plan_changes)(&table);
     measure_keys(&table);

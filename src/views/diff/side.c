@@ -1,7 +1,7 @@
 #include "views/diff/side.h"
 
+#include "profile/quality.h"
 #include "views/advice.h"
-#include "views/profile/quality.h"
 #include "views/report/chosen.h"
 #include "views/report/plan.h"
 

@@ -1,6 +1,6 @@
 #include "views/export/disguise.h"
 
-#include "views/tracepoint/printer.h"
+#include "profile/trace_printer.h"
 
 #include <sys/random.h>
 
@@ -109,7 +109,7 @@ bool disguise_name(const struct disguise *disguise, char *name)
 }
 
 /* Goes through the kernel addresses in a sample's fields. */
-struct search {
+struct disguise_search {
     const struct disguise *disguise;
     const struct sample *sample;
     const struct trace_field *next;
@@ -131,7 +131,7 @@ static bool is_system_call(const struct event *event)
     return starts_with(event->name, "syscalls:") || starts_with(event->name, "raw_syscalls:");
 }
 
-static bool search_next(struct search *search)
+static bool search_next(struct disguise_search *search)
 {
     for (;;) {
         const struct trace_field *field = search->field;
@@ -160,7 +160,7 @@ static bool search_next(struct search *search)
 int disguise_fields(const struct disguise *disguise, const struct trace_field *fields,
                     struct sample *sample, struct text *copy)
 {
-    struct search search = {disguise, sample, fields};
+    struct disguise_search search = {disguise, sample, fields};
 
     copy->size = 0;
     while (search_next(&search)) {
@@ -199,7 +199,7 @@ static size_t spell(char digits[DIGITS_ROOM], uint64_t number, enum spelling spe
 }
 
 /* The stand-in is the smaller number, so with a leading zero it takes the same room. */
-static void replace_spelling(struct text *out, size_t start, const struct search *search,
+static void replace_spelling(struct text *out, size_t start, const struct disguise_search *search,
                              enum spelling spelling)
 {
     char address[DIGITS_ROOM];
@@ -219,7 +219,7 @@ int disguise_print(const struct disguise *disguise, struct trace_printer *printe
                    const struct delivery *delivery, struct text *out)
 {
     const struct sample *sample = &delivery->sample;
-    struct search search = {disguise, sample, trace_fields(printer, sample->event)};
+    struct disguise_search search = {disguise, sample, trace_fields(printer, sample->event)};
     size_t start = out->size;
 
     TRY(trace_print(printer, delivery, out));

@@ -1,7 +1,7 @@
 /* A line for each stack: the thread's name and the functions, outermost first, then the period. */
+#include "profile/quality.h"
+#include "profile/stack_sums.h"
 #include "views/export/export.h"
-#include "views/profile/quality.h"
-#include "views/profile/stack_sums.h"
 
 static int sum_recording(const struct export_job *job, size_t index, struct stack_sums *sums)
 {
@@ -46,7 +46,7 @@ static const char *list_label(struct intern_table *labels, const char *name)
 }
 
 /* Functions of two binaries can have one name, and so two stacks one line. */
-struct line {
+struct folded_line {
     uint64_t period;
     uint32_t labels[];
 };
@@ -95,7 +95,7 @@ static int fold(struct folding *folding, const struct summed_stack *stack, const
     for (uint32_t i = 0; i < stack->depth; i++)
         key[count++] = folding->function_labels.items[stack->functions[i]];
 
-    struct line *line = intern(&folding->lines, key, count * sizeof(*key));
+    struct folded_line *line = intern(&folding->lines, key, count * sizeof(*key));
     if (!line)
         return -ENOMEM;
     line->period += stack->period;
@@ -107,7 +107,7 @@ static int write_lines(struct folding *folding, const struct sink *sink)
     struct text *out = &folding->out;
 
     for (uint32_t id = 0; id < intern_count(&folding->lines); id++) {
-        const struct line *line = intern_at(&folding->lines, id);
+        const struct folded_line *line = intern_at(&folding->lines, id);
         size_t count = intern_key_size(line) / sizeof(line->labels[0]);
 
         for (size_t i = 0; i < count; i++) {
@@ -136,7 +136,7 @@ static int write_folded(const struct export_job *job)
 
     CLEANUP(folding_release) struct folding folding = {.out.size = 0};
     intern_init(&folding.labels, 0);
-    intern_init(&folding.lines, offsetof(struct line, labels));
+    intern_init(&folding.lines, offsetof(struct folded_line, labels));
     const char *cut = list_label(&folding.labels, "[cut]");
     TRY(cut ? list_labels(&folding, sums) : -ENOMEM);
     vec_each(stack, &sums->stacks)

@@ -1,18 +1,18 @@
 /* A JSON object on a line for each sample. Every line has every key; docs/export.md lists them. */
+#include "decode/pt/flow.h"
 #include "format/synthetic.h"
-#include "pt/flow.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
+#include "profile/skid.h"
+#include "profile/trace_printer.h"
 #include "symbols/build_id.h"
 #include "views/export/disguise.h"
 #include "views/export/export.h"
 #include "views/export/inventory.h"
 #include "views/export/json.h"
-#include "views/profile/skid.h"
 #include "views/rendered.h"
-#include "views/tracepoint/printer.h"
 
 /* The parts of a line that each worker renders once. */
-enum part {
+enum jsonl_part {
     PART_THREAD, /* by label; the others are by location */
     PART_IP,
     PART_FRAMES,
@@ -148,7 +148,7 @@ static int render_frames(const struct session *session, struct text *out, struct
     return 0;
 }
 
-static int render_place(const struct jsonl *jsonl, enum part part, struct location *location,
+static int render_place(const struct jsonl *jsonl, enum jsonl_part part, struct location *location,
                         struct text *out)
 {
     if (part == PART_FRAMES)
@@ -156,8 +156,8 @@ static int render_place(const struct jsonl *jsonl, enum part part, struct locati
     return part == PART_IP ? render_ip(out, location) : add_symbol(out, location);
 }
 
-static inline int add_place(const struct jsonl *jsonl, struct jsonl_worker *worker, enum part part,
-                            const struct frame *frame, struct text *out)
+static inline int add_place(const struct jsonl *jsonl, struct jsonl_worker *worker,
+                            enum jsonl_part part, const struct frame *frame, struct text *out)
 {
     struct rendered_cache *cache = &worker->parts[part];
     struct rendered *piece;
@@ -405,7 +405,7 @@ static int write_recording(const struct export_job *job, size_t index, bool *has
     TRY(job->open(job->context, index, &session));
 
     CLEANUP(jsonl_release)
-    struct jsonl jsonl = {{add_event, add_lines, job->sink, .needs_ips = true}, session};
+    struct jsonl jsonl = {{add_event, add_lines, .sink = job->sink, .needs_ips = true}, session};
     if (!(jsonl.workers = mem_aligned(session_workers(session), sizeof(*jsonl.workers))))
         return -ENOMEM;
     TRY(disguise_init(&jsonl.disguise));

@@ -3,12 +3,12 @@
  * Tracepoints are instants on tracks below it. Each other event has a sequence of stack samples.
  */
 #include "format/synthetic.h"
+#include "profile/trace_printer.h"
 #include "views/export/export.h"
 #include "views/export/perfetto_fields.h"
 #include "views/export/perfetto_sequence.h"
 #include "views/export/protobuf.h"
 #include "views/export/slices.h"
-#include "views/tracepoint/printer.h"
 
 /* A lane from 0 up is the index of an event. */
 enum {

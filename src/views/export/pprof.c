@@ -1,13 +1,13 @@
 /* pprof's profile.proto, compressed. Each event has two columns of values: samples and period. */
+#include "profile/quality.h"
+#include "profile/skid.h"
+#include "profile/stack_sums.h"
 #include "symbols/build_id.h"
 #include "views/export/export.h"
 #include "views/export/gzip.h"
 #include "views/export/inventory.h"
 #include "views/export/protobuf.h"
 #include "views/export/span.h"
-#include "views/profile/quality.h"
-#include "views/profile/skid.h"
-#include "views/profile/stack_sums.h"
 #include "views/rendered.h"
 
 #include <ctype.h>

@@ -1,13 +1,13 @@
 #include "views/export/timeline.h"
 
 #include "base/clock.h"
+#include "decode/pt/flow.h"
 #include "format/synthetic.h"
-#include "pt/flow.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
+#include "profile/skid.h"
+#include "profile/trace_printer.h"
 #include "views/export/disguise.h"
 #include "views/export/inventory.h"
-#include "views/profile/skid.h"
-#include "views/tracepoint/printer.h"
 
 struct timeline_worker {
     _Alignas(CACHE_LINE_SIZE) VEC(uint32_t) key;
@@ -220,11 +220,8 @@ int timeline_read(struct session *session, struct timeline_reader *reader)
 {
     CLEANUP(timeline_release) struct timeline timeline = {.session = session, .reader = reader};
 
-    timeline.view = (struct view){add_event,
-                                  add_moments,
-                                  {pass_moments, &timeline},
-                                  .needs_call_depths = reader->follows_calls,
-                                  .needs_ips = true};
+    timeline.view = (struct view){add_event, add_moments, .sink = {pass_moments, &timeline},
+                                  .needs_call_depths = reader->follows_calls, .needs_ips = true};
     intern_init(&timeline.stacks, 0);
     if (!(timeline.workers = mem_aligned(session_workers(session), sizeof(*timeline.workers))))
         return -ENOMEM;

@@ -1,6 +1,6 @@
 #include "views/flamegraph/aliases.h"
 
-#include "views/profile/pairing.h"
+#include "profile/pairing.h"
 
 /* Bit `is_new` says that something occurs on that side. */
 typedef uint8_t sides;

@@ -1,6 +1,6 @@
 #include "views/flamegraph/cells.h"
 
-#include "views/profile/stack_times.h"
+#include "profile/stack_times.h"
 
 static uint32_t slice_of(const struct flame_cell *cell)
 {

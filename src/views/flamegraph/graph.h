@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "profile/pairing.h"
 #include "views/flamegraph/source.h"
-#include "views/profile/pairing.h"
 
 enum label_kind {
     LABEL_FUNCTION,

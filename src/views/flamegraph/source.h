@@ -1,9 +1,9 @@
 /* All that flame graphs are drawn from, gathered from one recording after another. */
 #pragma once
 
+#include "profile/stack_sums.h"
+#include "profile/stack_times.h"
 #include "views/flamegraph/cells.h"
-#include "views/profile/stack_sums.h"
-#include "views/profile/stack_times.h"
 
 /* How a recording sampled one of the source's events. */
 struct flame_sampling {

@@ -112,9 +112,11 @@ static int keep_early_attachments(struct copy *copy, struct cursor list)
     return has_final ? 0 : attachments_join(&copy->early_attachments, list);
 }
 
-int copy_observe(struct copy *copy, const struct record *record)
+int copy_observe(struct copy *copy, const struct record *record, bool is_ordered)
 {
-    return copy->new_ids ? new_build_ids_observe(copy->new_ids, record, &copy->build_ids) : 0;
+    return copy->new_ids
+               ? new_build_ids_observe(copy->new_ids, record, is_ordered, &copy->build_ids)
+               : 0;
 }
 
 int copy_write(struct copy *copy, const struct record *record)

@@ -22,8 +22,8 @@ struct copy {
 
 MUST_CHECK int copy_begin(struct copy *copy);
 
-/* For each record, as the reader gives it, whether or not it will be written. */
-MUST_CHECK int copy_observe(struct copy *copy, const struct record *record);
+/* For each record before it is written: in time order, or else as the reader gives it. */
+MUST_CHECK int copy_observe(struct copy *copy, const struct record *record, bool is_ordered);
 
 /* A record's payload, if it has one, follows it in memory. */
 MUST_CHECK int copy_write(struct copy *copy, const struct record *record);

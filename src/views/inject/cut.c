@@ -41,12 +41,6 @@ static int add_event(struct view *view, const struct event *event)
     return 0;
 }
 
-static int see_stored(struct view *view, const struct record *record, uint64_t offset)
-{
-    (void)offset;
-    return copy_observe(&CONTAINER_OF(view, struct cut, view)->copy, record);
-}
-
 /* Records leave a session in time order, so a round can end anywhere. */
 static int write_in_rounds(struct cut *cut, const struct record *record)
 {
@@ -139,9 +133,12 @@ static int write_group(struct view *view, const struct delivery_group *group)
 {
     struct cut *cut = CONTAINER_OF(view, struct cut, view);
 
-    for (const struct delivery *item = group->items; item < group->items + group->count; item++)
+    for (const struct delivery *item = group->items; item < group->items + group->count; item++) {
+        if (item->offset != NOT_STORED)
+            TRY(copy_observe(&cut->copy, item->sample.record, true));
         TRY(item->form == ITEM_OTHER_RECORD ? write_other(cut, item->sample.record)
                                             : write_sample(cut, item));
+    }
     return 0;
 }
 
@@ -149,7 +146,7 @@ int inject_session(struct session *session, const struct inject_options *options
 {
     CLEANUP(cut_release)
     struct cut cut = {
-        .view = {add_event, write_group, .needs_records = true, .see_stored = see_stored},
+        .view = {add_event, .fold = write_group, .needs_records = true, .shows_stored = true},
         .copy = {.attachments = session->options.symbols.attachments,
                  .options = options,
                  .reader = session->reader},

@@ -57,7 +57,7 @@ static int copy_next_record(struct repair *repair)
     } else if (check_record(repair, record) < 0) {
         TRY(tolerate_damage(repair, reader_blame(reader, record)));
     } else {
-        TRY(copy_observe(&repair->copy, record));
+        TRY(copy_observe(&repair->copy, record, false));
         TRY(copy_write(&repair->copy, record));
     }
     return 1;

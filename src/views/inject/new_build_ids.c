@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "format/encode.h"
-#include "session/machine.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
+#include "machine/thread_cache.h"
 #include "session/time_order.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
@@ -13,6 +13,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+enum {
+    RECENT_RANGES = 1 << 10
+};
+
 struct new_build_ids {
     const struct reader *reader;
     const struct notifier *notifier;
@@ -21,8 +25,14 @@ struct new_build_ids {
     uint64_t recorded_by; /* when the recording was last written; 0 for a pipe */
     struct symbol_options symbols;
     struct machine machine;
+    struct thread_cache threads;
     struct time_order order;
     struct map examined; /* binaries */
+    struct examined_range {
+        uint64_t lineage;
+        uint64_t start;
+        uint64_t size;
+    } recent[RECENT_RANGES]; /* mappings of those, by address */
     struct sample sample;
     unsigned replaced_files;
 };
@@ -56,6 +66,7 @@ int new_build_ids_new(const struct reader *reader, bool wants_all, const struct 
     vec_each(event, &header->events)
         made->wants_all |= event_has_stack_copies(*event);
     TRY(machine_init(&made->machine, header, &made->symbols));
+    TRY(thread_cache_init(&made->threads, &made->machine));
     *ids = TAKE(made);
     return 0;
 }
@@ -63,6 +74,7 @@ int new_build_ids_new(const struct reader *reader, bool wants_all, const struct 
 void new_build_ids_free(struct new_build_ids *ids)
 {
     time_order_release(&ids->order);
+    thread_cache_release(&ids->threads);
     machine_release(&ids->machine);
     map_release(&ids->examined);
     free(ids);
@@ -130,18 +142,30 @@ static int examine(struct new_build_ids *ids, const struct binary *binary, struc
                                  cursor_over(out->bytes + start, out->size - start, false));
 }
 
-static struct binary *binary_at(const struct address_space *space, uint64_t address)
+static int find_thread(struct new_build_ids *ids, int32_t pid, int32_t tid,
+                       const struct thread_state **thread)
 {
-    const struct mapping *mapping = space ? address_space_find(space, address) : NULL;
-    return mapping ? mapping->binary : NULL;
+    return thread_cache_find(&ids->threads, thread_ids(pid, tid), machine_now(&ids->machine),
+                             thread);
 }
 
-static int examine_address(struct new_build_ids *ids, const struct thread_state *thread,
-                           uint64_t address, struct text *out)
+static inline int examine_address(struct new_build_ids *ids, const struct thread_state *thread,
+                                  uint64_t address, struct text *out)
 {
-    return examine(
-        ids, binary_at(thread->user_space, address) ?: binary_at(thread->kernel_space, address),
-        out);
+    struct examined_range *range = &ids->recent[hash_u64(address >> 16) % RECENT_RANGES];
+    const struct address_space *space = thread->user_space;
+
+    if (address - range->start < range->size &&
+        (range->lineage == space->lineage || range->lineage == thread->kernel_space->lineage))
+        return 0;
+
+    const struct mapping *mapping =
+        address_space_find(space, address)
+            ?: address_space_find(space = thread->kernel_space, address);
+    if (!mapping)
+        return 0;
+    *range = (struct examined_range){space->lineage, mapping->start, mapping->end - mapping->start};
+    return examine(ids, mapping->binary, out);
 }
 
 static int apply_sample(struct new_build_ids *ids, struct timed_record timed, struct text *out)
@@ -150,7 +174,7 @@ static int apply_sample(struct new_build_ids *ids, struct timed_record timed, st
     const struct thread_state *thread;
 
     TRY(sample_parse(timed.event, timed.record, &ids->sample));
-    TRY(machine_thread_state(&ids->machine, sample->pid, sample->tid, &thread));
+    TRY(find_thread(ids, sample->pid, sample->tid, &thread));
     TRY(examine_address(ids, thread, sample->ip, out));
     for (size_t i = 0; i < sample->callchain_count; i++) {
         if (sample->callchain[i] < (uint64_t)PERF_CONTEXT_MAX)
@@ -170,38 +194,38 @@ static int note_mapping(struct new_build_ids *ids, const struct record *record, 
     struct mmap_record mmap;
 
     TRY(mmap_record_parse(record, &mmap));
-    TRY(machine_thread_state(&ids->machine, mmap.pid, mmap.tid, &thread));
+    TRY(find_thread(ids, mmap.pid, mmap.tid, &thread));
 
-    const struct binary *binary = binary_at(space_of(thread, cpumode), mmap.start);
-    return ids->wants_all && mmap.protection & PROT_EXEC ? examine(ids, binary, out) : 0;
+    const struct address_space *space = space_of(thread, cpumode);
+    const struct mapping *mapping = space ? address_space_find(space, mmap.start) : NULL;
+    return mapping && mmap.protection & PROT_EXEC ? examine(ids, mapping->binary, out) : 0;
 }
 
 static int apply(struct new_build_ids *ids, struct timed_record timed, struct text *out)
 {
     uint32_t type = timed.record->type;
 
-    snapshots_free(&ids->machine.outdated_snapshots);
     if (type == PERF_RECORD_SAMPLE)
         return apply_sample(ids, timed, out);
+    cached_threads_free(&ids->threads.outdated);
+    machine_forget_before(&ids->machine, ids->machine.epoch);
     TRY(machine_apply(&ids->machine, timed.record));
-    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2
+    return ids->wants_all && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
                ? note_mapping(ids, timed.record, out)
                : 0;
 }
 
 static int end_round(struct new_build_ids *ids, bool is_last, struct text *out)
 {
-    uint64_t safe_time;
-    struct timed_record timed;
+    uint64_t safe_time = time_order_end_round(&ids->order);
 
-    TRY(time_order_end_round(&ids->order, &safe_time));
-    while (time_order_take(&ids->order, &ids->reader->header, is_last ? UINT64_MAX : safe_time,
-                           &timed))
-        TRY(apply(ids, timed, out));
+    while (time_order_first(&ids->order, is_last ? UINT64_MAX : safe_time))
+        TRY(apply(ids, time_order_take_record(&ids->order, &ids->reader->header), out));
     return 0;
 }
 
-int new_build_ids_observe(struct new_build_ids *ids, const struct record *record, struct text *out)
+int new_build_ids_observe(struct new_build_ids *ids, const struct record *record, bool is_ordered,
+                          struct text *out)
 {
     TRY(time_order_check_round(&ids->order, ids->reader));
     ids->order.has_rounds |= record->type == RECORD_FINISHED_ROUND;
@@ -218,10 +242,11 @@ int new_build_ids_observe(struct new_build_ids *ids, const struct record *record
     struct timed_record timed = {record, record_event(&ids->reader->header, record)};
     if (!timed.event)
         return 0;
-    uint64_t time = timed.event->layout.trailer_time ? record_time(timed.event, record) : 0;
-    if (ids->wants_all || time == 0 || time == UINT64_MAX)
+    uint64_t time = record_sort_time(timed.event, record);
+    if (ids->wants_all || is_ordered || !time)
         return apply(ids, timed, out);
-    return time_order_add(&ids->order, timed, time, reader_chunk(ids->reader));
+    timed.offset = reader_offset_of(ids->reader, record);
+    return time_order_add(&ids->order, ids->reader, timed, time);
 }
 
 int new_build_ids_finish(struct new_build_ids *ids, struct text *out)

@@ -19,5 +19,5 @@ DEFINE_AUTO(new_build_ids)
  * leave its queue.
  */
 MUST_CHECK int new_build_ids_observe(struct new_build_ids *ids, const struct record *record,
-                                     struct text *out);
+                                     bool is_ordered, struct text *out);
 MUST_CHECK int new_build_ids_finish(struct new_build_ids *ids, struct text *out);

@@ -1,8 +1,9 @@
 #include "views/inspect/dump.h"
 
+#include "decode/pt/packet_text.h"
 #include "format/attribution.h"
 #include "format/record_text.h"
-#include "pt/packet_text.h"
+#include "session/session_state.h"
 
 #include <inttypes.h>
 
@@ -11,14 +12,14 @@ enum {
     AUXTRACE_INTEL_PT = 1,
 };
 
-void dump_release(struct dump *dump)
+bool dump_needs_order(const struct session *session)
 {
-    map_release(&dump->offsets);
-}
+    const struct header *header = session_header(session);
 
-int dump_remember(struct dump *dump, const struct record *record, uint64_t offset)
-{
-    return map_put(&dump->offsets, (uintptr_t)record, offset + 1);
+    vec_each(event, &header->events)
+        if (event_samples(*event, PERF_SAMPLE_READ) || (*event)->attr.type >= PERF_TYPE_MAX)
+            return true;
+    return session->reader->is_pipe_format || header_has_feature(header, FEATURE_AUXTRACE);
 }
 
 static void add_line_of_bytes(const uint8_t *bytes, size_t count, struct text *text)
@@ -126,7 +127,7 @@ static int add_trace(struct dump *dump, const struct record *record, struct text
 {
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
 
-    if (record->type == RECORD_AUXTRACE_INFO) {
+    if (record->type == RECORD_AUXTRACE_INFO && dump_needs_order(dump->session)) {
         dump->has_intel_pt = cursor_u32(&body) == AUXTRACE_INTEL_PT;
         cursor_take(&body, sizeof(uint32_t));
         if (dump->has_intel_pt)
@@ -141,13 +142,17 @@ static int add_trace(struct dump *dump, const struct record *record, struct text
 
 int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
 {
-    uintptr_t address = (uintptr_t)delivery->sample.record;
-    uint64_t remembered = map_get(&dump->offsets, address);
+    const struct record *record = delivery->sample.record;
+    bool is_printed = delivery->offset == NOT_STORED;
 
-    if (remembered) {
-        map_remove(&dump->offsets, address);
-        add_record(dump, &delivery->sample, remembered - 1, text);
-        TRY(add_trace(dump, delivery->sample.record, text));
+    if (!is_printed && delivery->form == ITEM_PARSED_SAMPLE) {
+        is_printed = record == dump->last_counters && delivery->offset == dump->last_offset;
+        dump->last_counters = record;
+        dump->last_offset = delivery->offset;
+    }
+    if (!is_printed) {
+        add_record(dump, &delivery->sample, delivery->offset, text);
+        TRY(add_trace(dump, record, text));
     }
     if (delivery->form != ITEM_OTHER_RECORD)
         add_thread_and_binary(delivery, text);

@@ -8,13 +8,12 @@ struct dump {
     const struct session *session;
     const struct sink *sink; /* the view's: the text of a trace is too long to hold */
     bool has_intel_pt;
-    struct map offsets; /* plus one, by the address of a record that is on its way */
+    const struct record *last_counters; /* the record that was printed last, if it had counters */
+    uint64_t last_offset;
 };
 
-void dump_release(struct dump *dump);
-
-/* For the view's see_stored(). */
-MUST_CHECK int dump_remember(struct dump *dump, const struct record *record, uint64_t offset);
+/* Whether the view has to be a fold, since how a record is printed can depend on earlier ones. */
+bool dump_needs_order(const struct session *session);
 
 /* A record that stands for several samples is printed with the first. */
 MUST_CHECK int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text);

@@ -1,6 +1,6 @@
 #include "format/attr_text.h"
+#include "profile/trace_printer.h"
 #include "views/inspect/inspect.h"
-#include "views/tracepoint/printer.h"
 
 static void add_group(const struct header *header, const struct event *leader, struct text *text)
 {

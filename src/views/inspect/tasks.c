@@ -220,7 +220,7 @@ int inspect_tasks(struct session *session, bool with_mappings, const struct sink
 {
     CLEANUP(task_list_release)
     struct task_list list = {
-        .view = {.deliver = note_records, .needs_records = true, .is_serial = true},
+        .view = {.fold = note_records, .needs_records = true},
         .with_mappings = with_mappings,
         .root.tid = -1,
     };

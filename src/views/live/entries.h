@@ -1,7 +1,7 @@
 /* A live profile's first entries as text, in the columns of a report. */
 #pragma once
 
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 #include "views/report/report.h"
 
 /* Adds up to `limit` for each event. `options` have been through report_fit(). */

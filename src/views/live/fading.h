@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "profile/profile.h"
 #include "session/sweep.h"
-#include "views/profile/profile.h"
 
 /* As in perf, this much of the older samples is left after each refresh. */
 enum {

@@ -64,11 +64,11 @@ static int deliver(struct view *view, const struct delivery_group *group)
             continue;
         }
         if (run.count)
-            TRY(inner->deliver(inner, &run));
+            TRY(inner->map(inner, &run));
         run.items = item + 1;
         run.count = 0;
     }
-    return run.count ? inner->deliver(inner, &run) : 0;
+    return run.count ? inner->map(inner, &run) : 0;
 }
 
 static void *run_session(void *argument)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 
 struct live_options {
     struct profile_options profile;

@@ -15,7 +15,7 @@ struct share {
 };
 
 /* The shares of one step. */
-struct group {
+struct graph_group {
     const struct step *step;
     struct weight total;
     size_t count;
@@ -37,7 +37,7 @@ struct graph_builder {
     VEC(const struct report_frame *) stack;
     VEC(struct share) candidates;
     uint32_t *candidate_of_node; /* going up: where a node last was in `candidates` */
-    VEC(struct group) groups;
+    VEC(struct graph_group) groups;
     VEC(struct pending) pending;
     uint32_t group_of_step[]; /* 1 + an index in `groups`, or 0 */
 };
@@ -199,10 +199,10 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
         const struct step *step = candidate->node->frame->step;
         uint32_t *number = group_number(builder, step);
         if (!*number) {
-            builder->groups.items[builder->groups.count++] = (struct group){.step = step};
+            builder->groups.items[builder->groups.count++] = (struct graph_group){.step = step};
             *number = (uint32_t)builder->groups.count;
         }
-        struct group *group = &builder->groups.items[*number - 1];
+        struct graph_group *group = &builder->groups.items[*number - 1];
         group->count++;
         weight_add(&group->total, candidate->weight);
         weight_add(total, candidate->weight);
@@ -211,7 +211,7 @@ static int group_candidates(struct graph_builder *builder, struct weight *total)
 }
 
 static bool is_shown(const struct graph_builder *builder, const struct graph_node *parent,
-                     const struct group *group)
+                     const struct graph_group *group)
 {
     if (group->total.samples == 0)
         return false;
@@ -242,7 +242,7 @@ static int fill_groups(struct graph_builder *builder, const struct graph_node *p
     vec_each(candidate, &builder->candidates) {
         uint32_t number = *group_number(builder, candidate->node->frame->step);
         if (number) {
-            struct group *group = &builder->groups.items[number - 1];
+            struct graph_group *group = &builder->groups.items[number - 1];
             group->members[group->count++] = *candidate;
         }
     }
@@ -255,8 +255,8 @@ static int fill_groups(struct graph_builder *builder, const struct graph_node *p
 /* Falling addresses, as in perf. It orders binaries by where they happen to lie in its memory. */
 static int compare_steps(const void *left, const void *right)
 {
-    const struct step *a = ((const struct group *)left)->step;
-    const struct step *b = ((const struct group *)right)->step;
+    const struct step *a = ((const struct graph_group *)left)->step;
+    const struct step *b = ((const struct graph_group *)right)->step;
 
     if (a->scope != b->scope)
         return strcmp(b->scope, a->scope);
@@ -265,8 +265,8 @@ static int compare_steps(const void *left, const void *right)
 
 static int compare_periods(const void *left, const void *right)
 {
-    const struct group *a = left;
-    const struct group *b = right;
+    const struct graph_group *a = left;
+    const struct graph_group *b = right;
     int order = COMPARE(b->total.period, a->total.period);
     return order ? order : compare_steps(left, right);
 }

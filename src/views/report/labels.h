@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 #include "views/report/frames.h"
 
 #include <regex.h>

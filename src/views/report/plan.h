@@ -1,7 +1,7 @@
 /* Fits a report's options to the recording, for text and for the browser alike. */
 #pragma once
 
-#include "views/profile/profile.h"
+#include "profile/profile.h"
 #include "views/report/report.h"
 
 /* Before any sample is read: settles the default keys, and what the profile must tell apart. */

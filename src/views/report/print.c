@@ -13,7 +13,7 @@ enum {
     FLUSH_SIZE = 1 << 16,
 };
 
-struct printer {
+struct report_printer {
     struct table table;
     const struct frame_table *frames;
     struct entry *const *batch;
@@ -22,7 +22,7 @@ struct printer {
     struct graph_builder *builders[POOL_MAX_WORKERS];
 };
 
-static void printer_free(struct printer *printer)
+static void report_printer_free(struct report_printer *printer)
 {
     for (size_t i = 0; i < BATCH_SIZE; i++)
         text_release(&printer->texts[i]);
@@ -31,7 +31,7 @@ static void printer_free(struct printer *printer)
             graph_builder_free(printer->builders[i]);
     free(printer);
 }
-DEFINE_AUTO(printer)
+DEFINE_AUTO(report_printer)
 
 static void add_rounded_count(struct text *text, uint64_t count)
 {
@@ -87,7 +87,7 @@ static void prefetch_entries(struct entry *const *entries, size_t count)
 
 static int format_entry(void *context, size_t index, unsigned worker)
 {
-    struct printer *printer = context;
+    struct report_printer *printer = context;
     const struct report_options *options = printer->table.layout->options;
     const struct entry *entry = printer->batch[index];
 
@@ -139,7 +139,7 @@ static size_t batch_size_from(const struct section *section, size_t first,
 int print_section(const struct section *section, const struct layout *layout,
                   const struct frame_table *frames, struct text *output, const struct sink *sink)
 {
-    AUTO(printer) struct printer *printer = mem_new(struct printer);
+    AUTO(report_printer) struct report_printer *printer = mem_new(struct report_printer);
     if (!printer)
         return -ENOMEM;
     printer->table = table_measure(layout, section);

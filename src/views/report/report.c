@@ -1,6 +1,6 @@
 #include "views/report/report.h"
 
-#include "views/profile/quality.h"
+#include "profile/quality.h"
 #include "views/report/chosen.h"
 #include "views/report/order.h"
 #include "views/report/plan.h"

@@ -1,6 +1,6 @@
 /* A sample's last branches, newest first: brstack, brstacksym and brstackoff. */
 #include "format/branch_entry.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
 #include "views/script/printers.h"
 
 static int add_end(const struct line *line, uint64_t address)

@@ -1,7 +1,7 @@
 /* The fields about memory, registers and other data that a sample carries. */
 #include "format/data_source.h"
 #include "format/registers.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
 #include "views/script/printers.h"
 
 #include <inttypes.h>

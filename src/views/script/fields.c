@@ -1,4 +1,4 @@
-#include "session/resolver.h"
+#include "machine/resolver.h"
 #include "views/script/printers.h"
 
 int print_resolved(const struct line *line, field_printer *const *printers, struct text *output)

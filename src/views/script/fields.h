@@ -1,11 +1,11 @@
 /* The table of fields, and what their printers work with. */
 #pragma once
 
+#include "profile/trace_printer.h"
 #include "views/script/places.h"
 #include "views/script/repeats.h"
 #include "views/script/script.h"
 #include "views/script/source_code.h"
-#include "views/tracepoint/printer.h"
 
 struct line;
 

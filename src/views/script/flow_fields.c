@@ -1,8 +1,8 @@
 /* The fields that describe a traced branch. */
 #include "base/clock.h"
+#include "decode/pt/flow.h"
 #include "format/synthetic.h"
-#include "pt/flow.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
 #include "views/script/printers.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The sampled instruction, and the listing of those that ran between a sample's last branches. */
+#include "decode/pt/flow.h"
 #include "format/branch_entry.h"
-#include "pt/flow.h"
-#include "session/resolver.h"
+#include "machine/resolver.h"
 #include "views/script/machine_code.h"
 #include "views/script/printers.h"
 
@@ -39,7 +39,7 @@ int print_instruction(const struct line *line)
 }
 
 /* Each row starts with its newline. */
-struct listing {
+struct instruction_listing {
     const struct line *line;
     const struct symbol *function; /* of the latest label */
     uint64_t cycles;
@@ -47,14 +47,14 @@ struct listing {
     struct machine_code code;
 };
 
-static int move_to(struct listing *listing, uint64_t address)
+static int move_to(struct instruction_listing *listing, uint64_t address)
 {
     TRY(resolve_in_any_mode(listing->line->delivery, address, &listing->frame));
     return machine_code_read(&listing->frame, listing->line->delivery->thread->kernel_space,
                              listing->line->plan->architecture, &listing->code);
 }
 
-static int add_label(struct listing *listing)
+static int add_label(struct instruction_listing *listing)
 {
     const struct line_plan *plan = listing->line->plan;
     struct text *output = listing->line->output;
@@ -76,7 +76,7 @@ static int add_label(struct listing *listing)
                : 0;
 }
 
-static void add_outcome(struct listing *listing, uint64_t flags, unsigned instructions)
+static void add_outcome(struct instruction_listing *listing, uint64_t flags, unsigned instructions)
 {
     struct text *output = listing->line->output;
     unsigned cycles = branch_entry_cycles(flags);
@@ -95,7 +95,7 @@ static void add_outcome(struct listing *listing, uint64_t flags, unsigned instru
 }
 
 /* `branch` is NULL unless it was taken here, as the last of so many `instructions`. */
-static int add_instruction(struct listing *listing, const struct sample_branch *branch,
+static int add_instruction(struct instruction_listing *listing, const struct sample_branch *branch,
                            unsigned instructions)
 {
     const struct line *line = listing->line;
@@ -122,8 +122,8 @@ static int add_instruction(struct listing *listing, const struct sample_branch *
 }
 
 /* From `start` up to the branch. Code that cannot be had is left out. */
-static int add_block(struct listing *listing, uint64_t start, const struct sample_branch *branch,
-                     bool is_whole)
+static int add_block(struct instruction_listing *listing, uint64_t start,
+                     const struct sample_branch *branch, bool is_whole)
 {
     unsigned count = 0;
 
@@ -144,7 +144,7 @@ static int add_block(struct listing *listing, uint64_t start, const struct sampl
 }
 
 /* The stack may lag behind the sample, so this way can turn out to lead elsewhere. */
-static int add_way_to_sample(struct listing *listing, uint64_t start)
+static int add_way_to_sample(struct instruction_listing *listing, uint64_t start)
 {
     uint64_t ip = listing->line->delivery->sample.ip;
     uint64_t length = ip < start ? SEARCH_AFTER_LAST_BRANCH : ip - start;
@@ -172,7 +172,7 @@ int print_listing(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
     const struct sample_branch *branches = sample->branches;
-    struct listing listing = {line};
+    struct instruction_listing listing = {line};
     if (!sample->branch_count)
         return 0;
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/text.h"
-#include "pt/instruction.h"
-#include "session/address_space.h"
-#include "session/location.h"
+#include "decode/pt/instruction.h"
+#include "machine/address_space.h"
+#include "machine/location.h"
 
 struct machine_code {
     uint64_t address;

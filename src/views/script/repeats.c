@@ -1,6 +1,6 @@
 #include "views/script/repeats.h"
 
-#include "session/address_space.h"
+#include "machine/address_space.h"
 #include "views/script/fields.h"
 
 enum {

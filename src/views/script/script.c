@@ -13,7 +13,7 @@ struct script {
     struct dump dump;
     bool is_plain; /* each sample is a line of the output, and there is no more to it */
 
-    /* Only a serial view uses these. */
+    /* Only a fold uses these. */
     struct script_past past;
     struct gate gate;
     struct event_files files;
@@ -40,7 +40,6 @@ static void script_free(struct script *script)
     if (planner->traces)
         trace_printer_free(planner->traces);
     planner_release(planner);
-    dump_release(&script->dump);
     map_each(slot, &script->past.cgroups)
         free((char *)(uintptr_t)slot->value);
     map_release(&script->past.cgroups);
@@ -104,7 +103,7 @@ static int handle_record(struct script *script, const struct line *line)
 {
     const struct record *record = line->delivery->sample.record;
 
-    if (record->type == PERF_RECORD_CGROUP && script->view.is_serial)
+    if (record->type == PERF_RECORD_CGROUP && script->view.fold)
         TRY(remember_cgroup(&script->past, record));
     if (record->type == RECORD_AUXTRACE_ERROR)
         print_trace_error(record, line->output);
@@ -135,11 +134,6 @@ static int handle_delivery(struct script *script, struct line *line)
     line->output = &file->pending;
     TRY(print_line(line));
     return event_file_count_sample(file);
-}
-
-static int remember_offset(struct view *view, const struct record *record, uint64_t offset)
-{
-    return dump_remember(&CONTAINER_OF(view, struct script, view)->dump, record, offset);
 }
 
 static int print_group(struct view *view, const struct delivery_group *group)
@@ -181,22 +175,24 @@ static int add_event(struct view *view, const struct event *event)
     return event_files_add(&script->files, strcmp(input, "-") == 0 ? "pipe" : input, event);
 }
 
-static struct view view_for(const struct script_options *options, struct sink sink)
+static struct view view_for(const struct session *session, const struct script_options *options,
+                            struct sink sink)
 {
     field_set named = field_selection_named(&options->fields);
+    bool needs_order = named & (FIELD(CGROUP) | FIELD(SRCCODE)) || options->times_since_first ||
+                       options->times_since_previous || gate_is_wanted(options) ||
+                       options->splits_by_event || (options->dumps && dump_needs_order(session));
 
     return (struct view){.add_event = add_event,
-                         .deliver = print_group,
+                         .map = needs_order ? NULL : print_group,
+                         .fold = needs_order ? print_group : NULL,
                          .sink = sink,
                          .needs_records =
                              options->dumps || named & FIELD(CGROUP) ||
                              memchr(options->shows_records, true, sizeof(options->shows_records)),
                          .lists_samples = true,
                          .needs_call_depths = named & FIELD(CALLINDENT) || options->graph_functions,
-                         .is_serial = named & (FIELD(CGROUP) | FIELD(SRCCODE)) ||
-                                      options->times_since_first || options->times_since_previous ||
-                                      gate_is_wanted(options) || options->splits_by_event,
-                         .see_stored = options->dumps ? remember_offset : NULL,
+                         .shows_stored = options->dumps,
                          .needs_ips = options->dumps};
 }
 
@@ -210,8 +206,8 @@ int script_print(struct session *session, const struct script_options *options, 
         return -ENOMEM;
 
     struct planner *planner = &script->planner;
-    *script =
-        (struct script){view_for(options, sink), {session, options}, {session, &script->view.sink}};
+    *script = (struct script){
+        view_for(session, options, sink), {session, options}, {session, &script->view.sink}};
     script->is_plain = !options->dumps && !gate_is_wanted(options) && !options->splits_by_event;
     if (!(planner->workers = mem_aligned(session_workers(session), sizeof(*planner->workers))))
         return -ENOMEM;

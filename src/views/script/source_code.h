@@ -1,7 +1,7 @@
 /* The lines of source files, for the field srccode. */
 #pragma once
 
-#include "session/location.h"
+#include "machine/location.h"
 #include "views/source_files.h"
 
 /* A zeroed one is empty. */

@@ -1,0 +1,489 @@
+#include "decode/pt/walk.h"
+
+#include <endian.h>
+
+/* Reads on to the next packet that is not padding or timing. Returns 1, or 0 if there is none. */
+static int read_packet(struct pt_decoder *decoder, struct pt_packet *packet)
+{
+    decoder->follows_cycles = false;
+    for (bool told_time = false;;) {
+        enum pt_parse_result result = pt_input_read(&decoder->input, packet);
+        if (UNLIKELY(result != PT_PARSED)) {
+            decoder->is_finished = result == PT_NEEDS_MORE_BYTES;
+            decoder->needs_psb = true;
+            return result == PT_BAD_PACKET ? pt_emit_error(decoder, FLOW_BAD_PACKET) : 0;
+        }
+        if (packet->type == PT_PAD)
+            continue;
+        if (!pt_is_timing(packet->type)) {
+            decoder->has_new_time |= told_time;
+            return told_time ? pt_emit_here(decoder, FLOW_CLOCK, decoder->clock.tsc, 0) ?: 1 : 1;
+        }
+        told_time |= pt_clock_apply(&decoder->clock, packet, decoder->is_tracing);
+        decoder->follows_cycles |= packet->type == PT_CYC;
+        if (packet->type == PT_CBR)
+            TRY(pt_emit_note(decoder, FLOW_RATIO, decoder->clock.ratio));
+    }
+}
+
+/* 0 if the packet has none. */
+static uint64_t take_ip(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    return packet->count ? decoder->last_ip = pt_expand_ip(packet, decoder->last_ip) : 0;
+}
+
+static bool follows_code(const struct pt_decoder *decoder)
+{
+    return decoder->knows_ip && decoder->detail == PT_WHOLE_FLOW;
+}
+
+/* Picks the flow up at an address, after a gap or at the start of a segment, if there is code. */
+static int sync_at(struct pt_decoder *decoder, uint64_t ip)
+{
+    /* A damaged trace can lack the FUP that ends an overflow. */
+    if (decoder->fup_meaning == FUP_RESUME)
+        decoder->fup_meaning = FUP_ASYNC;
+    TRY(pt_emit_time(decoder, false));
+    TRY(pt_enter(decoder, ip));
+    if (decoder->detail != PT_WHOLE_FLOW)
+        return pt_emit_note(decoder, FLOW_HOP, 0);
+
+    TRY(pt_find_code(decoder));
+    decoder->knows_ip = decoder->block;
+    return pt_emit_note(decoder, FLOW_SYNC, decoder->knows_ip);
+}
+
+static int hop_if_quick(struct pt_decoder *decoder)
+{
+    return decoder->detail == PT_WHOLE_FLOW ? 0 : pt_emit_note(decoder, FLOW_HOP, 0);
+}
+
+static void stop_tracing(struct pt_decoder *decoder)
+{
+    decoder->knows_ip = decoder->is_tracing = false;
+    decoder->block = NULL;
+}
+
+static int on_tip(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+
+    if (follows_code(decoder)) {
+        TRY(packet->count ? pt_walk_to_tip(decoder, target)
+                          : pt_emit_error(decoder, FLOW_MISMATCH));
+
+        /* A TIP that does not fit is not trusted, but one that leaves missing code is. */
+        if (decoder->knows_ip || vec_last(decoder->events)->value != FLOW_NO_CODE)
+            return 0;
+    }
+    return packet->count ? sync_at(decoder, target) : 0;
+}
+
+static int on_enable(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+    if (!packet->count)
+        return 0;
+
+    TRY(pt_emit_time(decoder, true));
+    TRY(pt_enter(decoder, target));
+    decoder->in_tx = decoder->next_in_tx;
+    decoder->fup_meaning = FUP_ASYNC;
+    TRY(vec_push(decoder->events,
+                 (struct flow_event){0, target, .kind = FLOW_BRANCH,
+                                     .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN | decoder->in_tx}));
+    return hop_if_quick(decoder);
+}
+
+static int on_disable(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t target = take_ip(decoder, packet);
+
+    if (follows_code(decoder)) {
+        TRY(pt_walk_to_end(decoder, target));
+    } else if (decoder->knows_ip && target) {
+        decoder->ip = 0;
+        TRY(pt_emit_time(decoder, false));
+        TRY(pt_emit_here(decoder, FLOW_BRANCH, target, BRANCH_TAKEN | BRANCH_TRACE_END));
+    }
+    stop_tracing(decoder);
+    return 0;
+}
+
+static void note_mode(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    if (packet->type == PT_MODE_EXEC)
+        decoder->next_mode = (uint8_t)packet->payload;
+    if (packet->type == PT_MODE_TSX)
+        decoder->next_in_tx = packet->payload & 1 ? BRANCH_IN_TX : 0;
+}
+
+/* Reads the TIP or TIP.PGD that must come next. Any other packet is left, and is an error. */
+static int read_destination(struct pt_decoder *decoder, struct pt_packet *packet)
+{
+    for (;;) {
+        struct pt_input input = decoder->input;
+        struct pt_clock clock = decoder->clock;
+        int result = read_packet(decoder, packet);
+
+        if (result <= 0 || packet->type == PT_TIP || packet->type == PT_TIP_PGD)
+            return result;
+        if (packet->type == PT_MODE_EXEC || packet->type == PT_PIP || packet->type == PT_VMCS ||
+            packet->type == PT_MNT) {
+            note_mode(decoder, packet);
+            continue;
+        }
+        decoder->input = input;
+        decoder->clock = clock;
+        return packet->type == PT_OVF ? 0 : pt_emit_error(decoder, FLOW_MISMATCH);
+    }
+}
+
+static int on_bits(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    uint64_t bits = packet->payload;
+    unsigned count = packet->count;
+
+    while (count && follows_code(decoder)) {
+        struct pt_packet deferred;
+        int result = pt_walk_bits(decoder, &bits, &count);
+
+        if (result > 0)
+            result = read_destination(decoder, &deferred);
+        if (result <= 0)
+            return result;
+        TRY(deferred.type == PT_TIP ? on_tip(decoder, &deferred) : on_disable(decoder, &deferred));
+    }
+    return 0;
+}
+
+/* An interrupt, a fault or an abort, before the instruction at the decoder's ip. */
+static int on_async_branch(struct pt_decoder *decoder, bool is_abort)
+{
+    struct pt_packet packet;
+
+    TRY(pt_emit_time(decoder, true));
+    int result = read_destination(decoder, &packet);
+    if (result <= 0)
+        return result;
+
+    uint64_t target = take_ip(decoder, &packet);
+    uint16_t flags = BRANCH_TAKEN | (packet.type == PT_TIP_PGD ? BRANCH_TRACE_END : 0);
+    if (is_abort)
+        flags |= BRANCH_TX_ABORT;
+    else
+        flags |= BRANCH_ASYNC | (target ? BRANCH_CALL | BRANCH_INTERRUPT : 0);
+
+    decoder->in_tx = decoder->next_in_tx;
+    TRY(pt_emit_time(decoder, true));
+    if (decoder->detail != PT_WHOLE_FLOW)
+        TRY(pt_emit_here(decoder, FLOW_HOP, target, flags));
+    TRY(pt_emit_here(decoder, FLOW_BRANCH, target, flags));
+    if (packet.type == PT_TIP && packet.count)
+        return pt_enter(decoder, target) ?: hop_if_quick(decoder);
+    stop_tracing(decoder);
+    return 0;
+}
+
+static int emit_waiting_events(struct pt_decoder *decoder, bool is_exact)
+{
+    TRY(pt_emit_time(decoder, false));
+    for (unsigned i = 0; i < decoder->waiting_count; i++)
+        TRY(pt_emit_here(decoder, decoder->waiting[i].kind, decoder->waiting[i].value, is_exact));
+    decoder->waiting_count = 0;
+    return 0;
+}
+
+static int on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    enum fup_meaning meaning = decoder->fup_meaning;
+    uint64_t ip = take_ip(decoder, packet);
+
+    decoder->fup_meaning = FUP_ASYNC;
+    if (!packet->count || meaning == FUP_IGNORED)
+        return 0;
+    if (follows_code(decoder))
+        TRY(pt_walk_to_ip(decoder, ip));
+    if (!decoder->knows_ip)
+        TRY(sync_at(decoder, ip));
+    decoder->ip = ip;
+
+    switch (meaning) {
+    case FUP_TRANSACTION:
+        decoder->in_tx = decoder->next_in_tx;
+        TRY(pt_emit_time(decoder, false));
+        return pt_emit_here(decoder, FLOW_TRANSACTION, 0, decoder->in_tx);
+    case FUP_OF_EVENTS:
+        return emit_waiting_events(decoder, true);
+    case FUP_RESUME:
+        return 0;
+    default:
+        return on_async_branch(decoder, meaning == FUP_ABORT);
+    }
+}
+
+/* An event whose address comes in a FUP waits for it. MWAIT and PWRE wait for the EXSTOP. */
+static int on_event(struct pt_decoder *decoder, const struct pt_packet *packet, enum flow_kind kind)
+{
+    if (decoder->waiting_count == COUNT_OF(decoder->waiting))
+        TRY(emit_waiting_events(decoder, false));
+    decoder->waiting[decoder->waiting_count++] =
+        (struct flow_event){.value = packet->payload, .kind = (uint8_t)kind};
+
+    if (packet->fup_follows)
+        decoder->fup_meaning = FUP_OF_EVENTS;
+    if (decoder->fup_meaning == FUP_OF_EVENTS || kind == FLOW_MWAIT || kind == FLOW_PWRE)
+        return 0;
+    return emit_waiting_events(decoder, false);
+}
+
+static int on_overflow(struct pt_decoder *decoder)
+{
+    pt_clock_lose_track(&decoder->clock);
+    decoder->waiting_count = 0;
+    decoder->fup_meaning = FUP_RESUME;
+    TRY(pt_emit_error(decoder, FLOW_OVERFLOW));
+    stop_tracing(decoder);
+    return 0;
+}
+
+/* Reads the packets that restate everything, and yields the ip, or 0 while tracing is off. */
+static int read_status(struct pt_decoder *decoder, uint64_t *ip)
+{
+    struct pt_packet packet;
+    int result;
+
+    *ip = decoder->last_ip = 0;
+    while ((result = read_packet(decoder, &packet)) > 0 && packet.type != PT_PSBEND) {
+        if (packet.type == PT_OVF) {
+            /* Decoding goes on from here, and what follows needs a thread. */
+            TRY(pt_update_context(decoder, 0));
+            return on_overflow(decoder);
+        }
+        if (packet.type == PT_FUP) {
+            *ip = take_ip(decoder, &packet);
+        } else if (packet.type != PT_MODE_EXEC && packet.type != PT_MODE_TSX &&
+                   packet.type != PT_PIP && packet.type != PT_VMCS && packet.type != PT_MNT) {
+            decoder->needs_psb = true;
+            return pt_emit_error(decoder, FLOW_BAD_PACKET);
+        }
+        note_mode(decoder, &packet);
+    }
+    return result;
+}
+
+/* Some processors put a FUP among those packets although tracing only starts after them. */
+static bool is_before_enable(struct pt_input input)
+{
+    struct pt_packet packet;
+
+    while (pt_input_read(&input, &packet) == PT_PARSED)
+        if (packet.type != PT_PAD && !pt_is_timing(packet.type) && packet.type != PT_MODE_EXEC &&
+            packet.type != PT_PIP)
+            return packet.type == PT_TIP_PGE;
+    return false;
+}
+
+/* Runs up to the address in a PSB that has just begun, without taking its packets. */
+static int walk_to_psb(struct pt_decoder *decoder)
+{
+    struct pt_input input = decoder->input;
+    struct pt_packet packet;
+
+    while (follows_code(decoder) && pt_input_read(&input, &packet) == PT_PARSED &&
+           packet.type != PT_PSBEND && packet.type != PT_OVF && packet.type != PT_PSB) {
+        if (packet.type == PT_FUP && packet.count)
+            return pt_walk_to_ip(decoder, pt_expand_ip(&packet, 0));
+    }
+    return 0;
+}
+
+/* Nothing is carried over a PSB, so the events do not depend on which ones end a segment. */
+static int on_psb(struct pt_decoder *decoder)
+{
+    uint64_t offset = pt_input_offset(&decoder->input) - PT_PSB_SIZE;
+    uint64_t ip;
+
+    TRY(walk_to_psb(decoder));
+    TRY(emit_waiting_events(decoder, false));
+    if (decoder->instructions)
+        TRY(pt_emit_here(decoder, FLOW_ADVANCE, 0, 0));
+    decoder->is_finished = pt_input_is_before(&decoder->stop, &decoder->input);
+    if (decoder->is_finished)
+        return 0;
+
+    stop_tracing(decoder);
+    decoder->return_count = 0;
+    decoder->fup_meaning = FUP_ASYNC;
+    decoder->clock = (struct pt_clock){decoder->clock.setup, decoder->input.span->reference};
+    int result = read_status(decoder, &ip);
+    if (result <= 0)
+        return result;
+
+    decoder->in_tx = decoder->next_in_tx;
+    decoder->ip = is_before_enable(decoder->input) ? 0 : ip;
+    TRY(pt_emit_time(decoder, false));
+    TRY(pt_update_context(decoder, 0));
+    TRY(pt_emit_here(decoder, FLOW_PSB, offset, 0));
+    decoder->needs_psb = decoder->detail == PT_ONLY_PSBS;
+    return decoder->ip ? sync_at(decoder, ip) : 0;
+}
+
+static int on_rare_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case PT_PSB:
+        return on_psb(decoder);
+    case PT_OVF:
+        return on_overflow(decoder);
+    case PT_MODE_TSX:
+        if (decoder->is_tracing)
+            decoder->fup_meaning = packet->payload & 2 ? FUP_ABORT : FUP_TRANSACTION;
+        note_mode(decoder, packet);
+        return 0;
+    case PT_PTWRITE:
+        return on_event(decoder, packet, FLOW_PTWRITE);
+    case PT_MWAIT:
+        return on_event(decoder, packet, FLOW_MWAIT);
+    case PT_PWRE:
+        return on_event(decoder, packet, FLOW_PWRE);
+    case PT_EXSTOP:
+        return on_event(decoder, packet, FLOW_EXSTOP);
+    case PT_PWRX:
+        return on_event(decoder, packet, FLOW_PWRX);
+    case PT_BEP:
+    case PT_CFE:
+        if (packet->fup_follows)
+            decoder->fup_meaning = FUP_IGNORED;
+        return 0;
+    case PT_TRACESTOP:
+        stop_tracing(decoder);
+        return 0;
+    default:
+        note_mode(decoder, packet);
+        return 0;
+    }
+}
+
+static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
+{
+    switch (packet->type) {
+    case PT_TNT:
+        return on_bits(decoder, packet);
+    case PT_TIP:
+        return on_tip(decoder, packet);
+    case PT_TIP_PGE:
+        return on_enable(decoder, packet);
+    case PT_TIP_PGD:
+        return on_disable(decoder, packet);
+    case PT_FUP:
+        return on_fup(decoder, packet);
+    default:
+        return on_rare_packet(decoder, packet);
+    }
+}
+
+/*
+ * Takes the packets that make up nearly all of a trace, without the general parser. Short TNTs in a
+ * row become one. Returns false at any other packet.
+ */
+static inline bool take_common_packet(struct pt_input *input, struct pt_packet *packet)
+{
+    enum {
+        MAX_JOINED = 10,
+        TIP_OF_2_BYTES = 0x2d,
+        TIP_OF_4_BYTES = 0x4d
+    };
+    const uint8_t *next = input->next;
+    uint64_t bits = 0;
+    unsigned count = 0;
+
+    if (pt_input_left_in_span(input) <= MAX_JOINED || input->block_item_size)
+        return false;
+    if (*next == TIP_OF_2_BYTES || *next == TIP_OF_4_BYTES) {
+        unsigned size = *next >> 5 << 1;
+        *packet = (struct pt_packet){PT_TIP, *next >> 5,
+                                     .payload = le32toh(load_u32(next + 1)) &
+                                                UINT32_MAX >> (32 - 8 * size)};
+        input->next += 1 + size;
+        return true;
+    }
+    for (; next < input->next + MAX_JOINED && !(*next & 1) && *next > 2; next++) {
+        unsigned added = 30 - (unsigned)__builtin_clz(*next);
+        bits = bits << added | (*next >> 1 ^ 1U << added);
+        count += added;
+    }
+    *packet = (struct pt_packet){PT_TNT, (uint16_t)count, .payload = bits << (63 - count) << 1};
+    input->next = next;
+    return count;
+}
+
+/* What ran up to a packet can be older than the time before that, so this comes after it. */
+static int follow_patches(struct pt_decoder *decoder)
+{
+    const struct code_provider *provider = decoder->code.provider;
+
+    if (!follows_code(decoder) || decoder->is_finished ||
+        !provider->was_patched(provider, decoder->code.context.id, decoder->clock.tsc))
+        return 0;
+    decoder->block = NULL;
+    if (decoder->instructions)
+        TRY(pt_emit_here(decoder, FLOW_ADVANCE, 0, 0));
+    return pt_update_context(decoder, 0);
+}
+
+void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *setup,
+                     const struct code_provider *provider, struct pt_input start,
+                     struct pt_input stop)
+{
+    *decoder = (struct pt_decoder){.input = start,
+                                   .stop = stop,
+                                   .code.provider = provider,
+                                   .clock.setup = setup->clock,
+                                   .detail = setup->detail,
+                                   .needs_psb = true,
+                                   .next_mode = 64};
+}
+
+int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enough,
+              flow_events *events)
+{
+    block_cache_trim(cache);
+    decoder->code.cache = cache;
+    decoder->block = NULL;
+    decoder->events = events;
+
+    while (!decoder->is_finished && events->count < enough) {
+        struct pt_packet packet;
+
+        if (UNLIKELY(decoder->needs_psb)) {
+            decoder->needs_psb = false;
+            decoder->is_finished = !pt_input_find_psb(&decoder->input);
+            continue;
+        }
+        decoder->follows_cycles = false;
+        bool is_common = take_common_packet(&decoder->input, &packet);
+        int result = is_common ? 1 : read_packet(decoder, &packet);
+        if (result > 0)
+            result = on_packet(decoder, &packet);
+        TRY(result);
+        if (!is_common && decoder->code.provider->was_patched)
+            TRY(follow_patches(decoder));
+    }
+    return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)
+                                                         : 0;
+}
+
+uint64_t pt_first_tsc(struct pt_input input)
+{
+    struct pt_packet packet;
+
+    if (!pt_input_find_psb(&input))
+        return 0;
+
+    struct pt_clock clock = {.reference = input.span->reference};
+    while (pt_input_read(&input, &packet) == PT_PARSED && packet.type != PT_PSBEND && !clock.tsc)
+        if (packet.type == PT_TSC)
+            pt_clock_apply(&clock, &packet, false);
+    return clock.tsc;
+}

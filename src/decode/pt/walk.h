@@ -1,0 +1,41 @@
+/*
+ * Follows the code as far as one packet takes it, and emits the branches on the way. Where code and
+ * trace disagree, each emits an error and leaves the decoder without an ip.
+ */
+#pragma once
+
+#include "decode/pt/decoder.h"
+
+/* Emits an event that ends the instructions counted so far, at the decoder's ip. */
+MUST_CHECK int pt_emit_here(struct pt_decoder *decoder, enum flow_kind kind, uint64_t value,
+                            uint16_t flags);
+
+/* Emits an event that has no instructions. */
+MUST_CHECK int pt_emit_note(struct pt_decoder *decoder, enum flow_kind kind, uint64_t value);
+
+MUST_CHECK int pt_emit_error(struct pt_decoder *decoder, enum flow_error error);
+
+/* A timing packet tells when the next other packet was made, not the branches that lead up to it.
+ */
+MUST_CHECK int pt_emit_time(struct pt_decoder *decoder, bool before_event);
+
+/* Asks whose code runs now. `missing` is as for find_context(). */
+MUST_CHECK int pt_update_context(struct pt_decoder *decoder, uint64_t missing);
+
+/* Sets the decoder's block, to NULL if there is no code at its ip. */
+MUST_CHECK int pt_find_code(struct pt_decoder *decoder);
+
+/* Moves to `ip`, where other code may run in another mode. */
+MUST_CHECK int pt_enter(struct pt_decoder *decoder, uint64_t ip);
+
+/* Uses up the bits. Returns 1 if it stopped at a branch that needs a deferred TIP. */
+MUST_CHECK int pt_walk_bits(struct pt_decoder *decoder, uint64_t *bits, unsigned *count);
+
+/* To the next indirect branch, which goes to `target`. */
+MUST_CHECK int pt_walk_to_tip(struct pt_decoder *decoder, uint64_t target);
+
+/* To the branch that ends tracing. `target` is 0 if the trace does not say where it goes. */
+MUST_CHECK int pt_walk_to_end(struct pt_decoder *decoder, uint64_t target);
+
+/* Up to the instruction at `ip`, through direct branches only. */
+MUST_CHECK int pt_walk_to_ip(struct pt_decoder *decoder, uint64_t ip);

@@ -1,0 +1,492 @@
+#include "profile/profile.h"
+
+#include "base/pool.h"
+#include "profile/stack_times.h"
+#include "profile/tally.h"
+#include "profile/trace_printer.h"
+
+enum naming_state {
+    NAME_NOT_LOOKED_UP,
+    NAME_FOUND,
+    NAME_MISSING,
+};
+
+struct profile_worker {
+    _Alignas(CACHE_LINE_SIZE) struct tally_table table;
+    VEC(uint64_t) group_tallies;
+    struct stack_times times;
+    struct text trace;
+    VEC(uint8_t) naming;        /* by location id; small enough to stay in the cache */
+    VEC(struct tally *) latest; /* by location id: what its last sample counted for, or NULL */
+};
+
+struct collector {
+    struct view view;
+    struct profile_options options;
+    struct profile_worker *workers;
+    struct trace_printer *printer;
+    struct profile *profile;
+};
+
+struct cgroup {
+    _Atomic(const char *) path;
+    uint64_t id;
+};
+
+static int look_up_naming(struct profile_worker *worker, const struct frame *frame)
+{
+    const struct symbol *symbol;
+
+    while (worker->naming.count <= frame->location_id)
+        TRY(vec_push(&worker->naming, NAME_NOT_LOOKED_UP));
+    TRY(location_symbol(frame->location, &symbol));
+    worker->naming.items[frame->location_id] = symbol ? NAME_FOUND : NAME_MISSING;
+    return 0;
+}
+
+/* Sets `unwanted` if only what has a name counts, and this has none. */
+static int check_name(const struct collector *collector, const struct frame *frame, bool *unwanted)
+{
+    const struct symbol *symbol;
+
+    if (LIKELY(!collector->options.named_only))
+        return 0;
+    TRY(location_symbol(frame->location, &symbol));
+    *unwanted |= !symbol;
+    return 0;
+}
+
+static int add_unnamed_addresses(struct profile_worker *worker, const struct call_stack *stack,
+                                 struct tally *tally)
+{
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct frame *frame = &stack->frames[i];
+        uint32_t id = frame->location_id;
+
+        if (UNLIKELY(id >= worker->naming.count || !worker->naming.items[id]))
+            TRY(look_up_naming(worker, frame));
+        if (worker->naming.items[id] == NAME_MISSING) {
+            memcpy(&tally->words[tally->key.word_count], &frame->address, sizeof(uint64_t));
+            tally->key.word_count += 2;
+        }
+    }
+    return 0;
+}
+
+static ALWAYS_INLINE struct tally_key key_of(const struct profile_options *options,
+                                             const struct delivery *delivery)
+{
+    const struct sample *sample = &delivery->sample;
+    const struct thread_label *thread = delivery->thread->label;
+    uint32_t depth = (uint32_t)delivery->stack.depth;
+
+    return (struct tally_key){.thread = options->threads ? thread : thread->by_name,
+                              .location = delivery->ip.location_id,
+                              .event = (uint16_t)sample->event->index,
+                              .cpu = options->cpus ? (uint16_t)(sample->cpu + 1U) : 0,
+                              .depth = depth,
+                              .is_cut = delivery->stack.cut,
+                              .outran_copy = delivery->stack.outran_copy,
+                              .word_count = depth};
+}
+
+static ALWAYS_INLINE void start_tally(const struct profile_options *options,
+                                      const struct delivery *delivery, struct tally *tally)
+{
+    const struct sample *sample = &delivery->sample;
+
+    *tally = (struct tally){.samples = 1,
+                            .period = options->unit == UNIT_WEIGHT ? MAX(sample_weight(sample), 1)
+                                                                   : sample->period,
+                            .first = delivery->number,
+                            .key = key_of(options, delivery)};
+    for (size_t i = 0; i < delivery->stack.depth; i++)
+        tally->words[i] = delivery->stack.frames[i].location_id;
+}
+
+static int read_trace(struct collector *collector, struct text *text,
+                      const struct delivery *delivery, uint64_t *id)
+{
+    text->size = 0;
+    text_add(text, delivery->sample.event->attr.type == PERF_TYPE_TRACEPOINT ? "" : "N/A");
+    TRY(trace_print(collector->printer, delivery, text));
+    TRY(text_status(text));
+
+    const char *trace = intern(&collector->profile->strings, text->bytes, text->size);
+    if (!trace)
+        return -ENOMEM;
+    *id = intern_id(trace);
+    return 0;
+}
+
+static int add_traits(struct collector *collector, struct profile_worker *worker,
+                      const struct subject *subject, struct tally *tally)
+{
+    for (unsigned left = collector->options.traits; left; left &= left - 1) {
+        enum trait trait = left & -left;
+        uint64_t value;
+
+        TRY(trait == TRAIT_TRACE
+                ? read_trace(collector, &worker->trace, subject->delivery, &value)
+                : trait_read(subject, trait, collector->options.time_quantum, &value));
+        memcpy(&tally->words[tally->key.word_count], &value, sizeof(value));
+        tally->key.word_count += 2;
+    }
+    return 0;
+}
+
+static size_t trait_words(unsigned traits)
+{
+    return 2 * (size_t)__builtin_popcount(traits);
+}
+
+static ALWAYS_INLINE int finish_tally(struct collector *collector, struct profile_worker *worker,
+                                      const struct subject *subject, struct tally *tally)
+{
+    if (subject->delivery->stack.depth && collector->options.unnamed_addresses)
+        TRY(add_unnamed_addresses(worker, &subject->delivery->stack, tally));
+    return UNLIKELY(collector->options.traits) ? add_traits(collector, worker, subject, tally) : 0;
+}
+
+/* In 64-bit words. */
+static size_t tally_room(size_t depth, size_t more_words)
+{
+    return tally_size(3 * depth + more_words) / sizeof(uint64_t);
+}
+
+static int count_branches(struct collector *collector, struct profile_worker *worker,
+                          const struct delivery *delivery)
+{
+    size_t room = tally_room(delivery->stack.depth, trait_words(collector->options.traits));
+    struct tally *tallies[GROUP_SIZE];
+
+    TRY(vec_reserve(&worker->group_tallies, GROUP_SIZE * room));
+    for (uint32_t next = 0; next < delivery->sample.branch_count;) {
+        size_t count = 0;
+        while (next < delivery->sample.branch_count && count < GROUP_SIZE) {
+            struct tally *tally = (struct tally *)(worker->group_tallies.items + count * room);
+            struct subject subject;
+            bool unwanted = false;
+
+            TRY(subject_of_branch(delivery, next++, &subject));
+            TRY(check_name(collector, &subject.from, &unwanted));
+            TRY(check_name(collector, &subject.to, &unwanted));
+            if (unwanted)
+                continue;
+            start_tally(&collector->options, delivery, tally);
+            tally->period = 1;
+            tally->key.location = subject.to.location_id;
+            TRY(finish_tally(collector, worker, &subject, tally));
+            tallies[count++] = tally;
+        }
+        TRY(tally_table_add(&worker->table, tallies, count));
+    }
+    return 0;
+}
+
+static int note_cgroup(struct profile *profile, const struct record *record)
+{
+    if (record->type != PERF_RECORD_CGROUP)
+        return 0;
+
+    struct cursor cursor = cursor_over(record + 1, record->size - sizeof(*record), false);
+    uint64_t id = cursor_u64(&cursor);
+    size_t left = cursor_left(&cursor);
+    const char *path = cursor_take(&cursor, left);
+    if (left == 0)
+        return 0;
+
+    struct cgroup *cgroup = intern(&profile->cgroups, &id, sizeof(id));
+    path = intern(&profile->strings, path, strnlen(path, left));
+    if (!cgroup || !path)
+        return -ENOMEM;
+    cgroup->path = path;
+    return 0;
+}
+
+const char *profile_cgroup_path(const struct profile *profile, uint64_t id)
+{
+    const struct cgroup *cgroup = intern_find(&profile->cgroups, &id, sizeof(id));
+    return cgroup ? cgroup->path : NULL;
+}
+
+/* Without stacks, a sample nearly always has the key of the last one at its location. */
+static bool has_short_keys(const struct collector *collector)
+{
+    const struct profile_options *options = &collector->options;
+
+    return !collector->view.needs_stacks && !options->traits && !options->times &&
+           options->unit == UNIT_PERIOD;
+}
+
+/* Counts the samples that do, and lists the others. Returns how many those are. */
+static size_t count_repeats(const struct profile_options *options, struct profile_worker *worker,
+                            const struct delivery_group *group, const struct delivery **others)
+{
+    struct tally *latest[GROUP_SIZE];
+    size_t count = 0;
+
+    for (size_t i = 0; i < group->count; i++) {
+        uint32_t id = group->items[i].ip.location_id;
+        latest[i] = id < worker->latest.count ? worker->latest.items[id] : NULL;
+        prefetch(latest[i]);
+    }
+    for (size_t i = 0; i < group->count; i++) {
+        const struct delivery *item = &group->items[i];
+        struct tally_key key = key_of(options, item);
+        struct tally *tally = latest[i];
+
+        if (LIKELY(tally && tally->key.thread == key.thread && tally->key.event == key.event &&
+                   tally->key.cpu == key.cpu && item->form != ITEM_OTHER_RECORD)) {
+            tally->samples++;
+            tally->period += item->sample.period;
+        } else {
+            others[count++] = item;
+        }
+    }
+    return count;
+}
+
+static int note_latest(struct profile_worker *worker, struct tally *kept)
+{
+    while (worker->latest.count <= kept->key.location)
+        TRY(vec_push(&worker->latest, NULL));
+    worker->latest.items[kept->key.location] = kept;
+    return 0;
+}
+
+static int count_group(struct view *view, const struct delivery_group *group)
+{
+    struct collector *collector = CONTAINER_OF(view, struct collector, view);
+    struct profile_worker *worker = &collector->workers[group->worker];
+    size_t more_words = trait_words(collector->options.traits);
+    struct tally *tallies[GROUP_SIZE];
+    const struct delivery *counted[GROUP_SIZE];
+    const struct delivery *items[GROUP_SIZE];
+    size_t item_count = group->count;
+    bool is_short = has_short_keys(collector);
+    size_t room = 0;
+    size_t count = 0;
+
+    if (is_short)
+        item_count = count_repeats(&collector->options, worker, group, items);
+    for (size_t i = 0; i < item_count; i++) {
+        items[i] = is_short ? items[i] : &group->items[i];
+        room += tally_room(items[i]->stack.depth, more_words);
+    }
+    TRY(vec_reserve(&worker->group_tallies, room));
+
+    uint64_t *next = worker->group_tallies.items;
+    for (size_t i = 0; i < item_count; i++) {
+        const struct delivery *item = items[i];
+        if (UNLIKELY(item->form == ITEM_OTHER_RECORD)) {
+            TRY(note_cgroup(collector->profile, item->sample.record));
+            continue;
+        }
+        bool unwanted = false;
+        TRY(check_name(collector, &item->ip, &unwanted));
+        if (unwanted)
+            continue;
+        if (UNLIKELY(collector->options.unit == UNIT_BRANCH)) {
+            TRY(count_branches(collector, worker, item));
+        } else {
+            counted[count] = item;
+            struct tally *tally = tallies[count++] = (struct tally *)next;
+            struct subject subject;
+            subject.delivery = item;
+            subject.branch = NULL;
+            start_tally(&collector->options, item, tally);
+            TRY(finish_tally(collector, worker, &subject, tally));
+            next += tally_size(tally->key.word_count) / sizeof(uint64_t);
+        }
+    }
+    TRY(tally_table_add(&worker->table, tallies, count));
+    for (size_t i = 0; collector->options.times && i < count; i++)
+        TRY(stack_times_add(&worker->times, tallies[i]->kept, counted[i]));
+    for (size_t i = 0; is_short && i < count; i++)
+        TRY(note_latest(worker, tallies[i]->kept));
+    return 0;
+}
+
+const struct stack_times *profile_stack_times(const struct profile *profile, unsigned worker)
+{
+    return &profile->workers[worker].times;
+}
+
+static int add_event(struct view *view, const struct event *event)
+{
+    struct collector *collector = CONTAINER_OF(view, struct collector, view);
+
+    view->needs_sources |= session_shows_inlines(collector->profile->session, event);
+    view->needs_stacks |=
+        collector->options.stacks &&
+        (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
+    return collector->options.traits & TRAIT_TRACE
+               ? trace_printer_add_event(collector->printer, event)
+               : 0;
+}
+
+static int make_rows(struct profile *profile, struct profile_worker *workers)
+{
+    const struct session *session = profile->session;
+    const struct header *header = session_header(session);
+    struct tally_table *tables[POOL_MAX_WORKERS];
+    size_t more_words = trait_words(profile->traits);
+    CLEANUP(tally_table_release) struct tally_table merged = {0};
+
+    for (unsigned i = 0; i < session_workers(session); i++)
+        tables[i] = &workers[i].table;
+    TRY(tally_tables_merge(tables, session_workers(session), &merged));
+    free(TAKE(merged.slots));
+
+    TRY(vec_reserve(&profile->rows, merged.tallies.count));
+    vec_each(each, &merged.tallies) {
+        const struct tally *tally = *each;
+        profile->rows.items[profile->rows.count++] = (struct profile_row){
+            .event = header->events.items[tally->key.event]->shown,
+            .recorded_event = tally->key.event,
+            .thread = tally->key.thread,
+            .location = session_location(session, tally->key.location),
+            .traits = (const void *)(tally->words + tally->key.word_count - more_words),
+            .stack = tally->words,
+            .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
+            .depth = tally->key.depth,
+            .is_cut = tally->key.is_cut,
+            .outran_copy = tally->key.outran_copy,
+            .cpu = tally->key.cpu - 1,
+            .samples = tally->samples,
+            .period = tally->period,
+        };
+    }
+    return 0;
+}
+
+struct naming {
+    const struct session *session;
+    bool with_sources;
+};
+
+static int name_location(void *context, size_t id, unsigned worker)
+{
+    const struct naming *naming = context;
+    struct location *location = session_location(naming->session, (uint32_t)id);
+    const struct symbol *symbol;
+    const struct source_stack *source;
+
+    if (worker == 0 && id % 256 == 0)
+        notify_progress(session_options(naming->session)->notifier, "looking up names", id,
+                        session_location_count(naming->session));
+    TRY(location_symbol(location, &symbol));
+    return naming->with_sources ? location_source(location, &source) : 0;
+}
+
+int profile_look_up_names(const struct profile *profile)
+{
+    const struct session *session = profile->session;
+    struct naming naming = {session};
+
+    vec_each(event, &session_header(session)->events)
+        naming.with_sources |= session_shows_inlines(session, *event);
+
+    int result = parallel_for(session_workers(session), session_location_count(session),
+                              name_location, &naming);
+    notify_progress(session_options(session)->notifier, NULL, 0, 0);
+    return result;
+}
+
+int profile_new(struct session *session, unsigned traits, struct profile **profile)
+{
+    if (!(*profile = mem_new(struct profile)))
+        return -ENOMEM;
+    (*profile)->session = session;
+    (*profile)->traits = traits;
+    intern_init(&(*profile)->strings, 0);
+    intern_init(&(*profile)->cgroups, offsetof(struct cgroup, id));
+    return 0;
+}
+
+/* A failure leaves the collector as it was, since a live session may still deliver to it. */
+static int start_profile(struct collector *collector, struct session *session)
+{
+    AUTO(profile) struct profile *profile = NULL;
+
+    TRY(profile_new(session, collector->options.traits, &profile));
+    profile->workers = mem_aligned(session_workers(session), sizeof(*profile->workers));
+    if (!profile->workers)
+        return -ENOMEM;
+    collector->workers = profile->workers;
+    collector->profile = TAKE(profile);
+    return 0;
+}
+
+int collector_new(struct session *session, const struct profile_options *options,
+                  struct collector **collector)
+{
+    AUTO(collector) struct collector *made = mem_new(struct collector);
+    if (!made)
+        return -ENOMEM;
+
+    made->view = (struct view){add_event, count_group, .needs_ips = true, .needs_names = true,
+                               .needs_records = options->traits & TRAIT_CGROUP};
+    made->options = *options;
+    TRY(trace_printer_new(session, &made->printer));
+    TRY(start_profile(made, session));
+    *collector = TAKE(made);
+    return 0;
+}
+
+struct view *collector_view(struct collector *collector)
+{
+    return &collector->view;
+}
+
+int collector_take(struct collector *collector, struct profile **profile)
+{
+    struct profile *full = collector->profile;
+    TRY(start_profile(collector, full->session));
+
+    AUTO(profile) struct profile *taken = full;
+    TRY(make_rows(taken, taken->workers));
+    *profile = TAKE(taken);
+    return 0;
+}
+
+void collector_free(struct collector *collector)
+{
+    if (collector->printer)
+        trace_printer_free(collector->printer);
+    if (collector->profile)
+        profile_free(collector->profile);
+    free(collector);
+}
+
+int profile_collect(struct session *session, const struct profile_options *options,
+                    struct profile **profile)
+{
+    AUTO(collector) struct collector *collector = NULL;
+    AUTO(profile) struct profile *collected = NULL;
+
+    TRY(collector_new(session, options, &collector));
+    TRY(session_run(session, &collector->view));
+    TRY(collector_take(collector, &collected));
+    TRY(profile_look_up_names(collected));
+    *profile = TAKE(collected);
+    return 0;
+}
+
+void profile_free(struct profile *profile)
+{
+    for (unsigned i = 0; profile->workers && i < session_workers(profile->session); i++) {
+        tally_table_release(&profile->workers[i].table);
+        stack_times_release(&profile->workers[i].times);
+        vec_release(&profile->workers[i].group_tallies);
+        vec_release(&profile->workers[i].naming);
+        vec_release(&profile->workers[i].latest);
+        text_release(&profile->workers[i].trace);
+    }
+    intern_release(&profile->strings);
+    intern_release(&profile->cgroups);
+    free(profile->workers);
+    vec_release(&profile->rows);
+    free(profile);
+}

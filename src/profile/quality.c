@@ -1,0 +1,339 @@
+#include "profile/quality.h"
+
+#include "base/map.h"
+#include "base/percent.h"
+#include "format/synthetic.h"
+#include "machine/unwind/rule.h"
+#include "profile/remedies.h"
+#include "profile/stack_faults.h"
+
+enum {
+    NOTABLE_PERCENT = 5,
+    NOTABLE_SAMPLES = 10, /* fewer say nothing of the recording */
+    KERNEL_MAX_DEPTH = 127,
+};
+
+enum fault_kind {
+    FAULT_UNNAMED,
+    FAULT_FRAME_LIMIT,
+    FAULT_SMALL_COPY,
+    FAULT_NO_RULES,
+    FAULT_GAP,
+    FAULT_HOOKED_RETURN,
+    FAULT_BROKEN_CHAIN,
+    FAULT_FRAMELESS_LEAF,
+    FAULT_KINDS,
+};
+
+static const struct {
+    const char *what;
+    const char *(*remedy)(const struct fault_site *site);
+} fault_kinds[FAULT_KINDS] = {
+    [FAULT_UNNAMED] = {"have no name", remedy_for_names},
+    [FAULT_FRAME_LIMIT] = {"have a stack that is cut", remedy_for_frame_limit},
+    [FAULT_SMALL_COPY] = {"have a stack that is cut", remedy_for_small_copy},
+    [FAULT_NO_RULES] = {"have a stack that is cut", remedy_for_unwind_rules},
+    [FAULT_GAP] = {"have a stack with a gap", remedy_for_unwind_rules},
+    [FAULT_HOOKED_RETURN] = {"have a stack with a gap", remedy_for_hooked_return},
+    [FAULT_BROKEN_CHAIN] = {"have a stack that ends in code without frame pointers",
+                            remedy_for_frame_pointers},
+    [FAULT_FRAMELESS_LEAF] = {"lack the caller of a function that has no frame pointer",
+                              remedy_for_frameless_leaf},
+};
+
+struct amount {
+    uint64_t samples;
+    uint64_t period;
+};
+
+struct fault {
+    struct amount amount;
+    struct map periods; /* by place_key() */
+    uint32_t depth;     /* of its deepest stack */
+};
+
+/* Each event has a table of its own, and periods of its own unit. */
+struct event_quality {
+    const struct event *event; /* NULL if it has no rows */
+    struct amount whole;
+    struct fault faults[FAULT_KINDS];
+};
+
+enum ending {
+    ENDING_NOT_LOOKED_UP,
+    ENDING_UNMAPPED,
+    ENDING_SOUND,
+    ENDING_LACKS_FRAME_POINTER,
+};
+
+struct quality {
+    const struct session *session;
+    struct event_quality *events;
+    size_t event_count;
+    size_t sampled_events;
+    uint8_t *endings; /* by location id */
+};
+
+static void quality_release(struct quality *quality)
+{
+    for (size_t i = 0; quality->events && i < quality->event_count; i++)
+        for (size_t kind = 0; kind < FAULT_KINDS; kind++)
+            map_release(&quality->events[i].faults[kind].periods);
+    free(quality->events);
+    free(quality->endings);
+}
+
+/* A binary is aligned, which leaves room for the mode. */
+static uint64_t place_key(const struct location *location)
+{
+    return (uintptr_t)location->key.binary |
+           (location->key.cpumode & PERF_RECORD_MISC_CPUMODE_MASK);
+}
+
+static const struct binary_spec *binary_of_place(uint64_t key)
+{
+    return binary_spec(
+        (struct binary *)(uintptr_t)(key & ~(uint64_t)PERF_RECORD_MISC_CPUMODE_MASK));
+}
+
+static int add_fault(struct quality *quality, enum fault_kind kind, const struct profile_row *row,
+                     const struct location *location)
+{
+    struct fault *fault = &quality->events[row->event->index].faults[kind];
+    uint64_t period = map_get(&fault->periods, place_key(location)) + row->period;
+
+    fault->depth = MAX(fault->depth, row->depth);
+    fault->amount.samples += row->samples;
+    fault->amount.period += row->period;
+    return period ? map_put(&fault->periods, place_key(location), period) : 0;
+}
+
+static bool starts_threads(const char *function)
+{
+    static const char *const names[] = {"__libc_start",   "start_thread",  "runtime.goexit",
+                                        "runtime.mstart", "runtime.mcall", "runtime.rt0_go"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (starts_with(function, names[i]))
+            return true;
+    }
+    return false;
+}
+
+/* What it means for a chain of frame pointers to end here. A whole one ends where threads start. */
+static int judge_ending(struct location *location, uint8_t *ending)
+{
+    const struct binary_spec *spec = binary_spec(location->key.binary);
+    const struct symbol *symbol;
+    uint64_t rule;
+    unsigned machine;
+
+    *ending =
+        spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_NONE ? ENDING_UNMAPPED : ENDING_SOUND;
+    if (spec->kind != BINARY_FILE || (location->key.follows_call && binary_is_c_library(spec)))
+        return 0;
+    TRY(location_symbol(location, &symbol));
+    if (symbol && starts_threads(symbol->name))
+        return 0;
+    TRY(location_rule(location, &rule));
+    TRY(binary_code_machine(location->key.binary, &machine));
+    const struct cfi_row *row = rule_row(rule);
+    if (rule_kind(rule) == RULE_FROM_SP || (row && row->kind == CFI_ROW_CALL) ||
+        (rule_kind(rule) == RULE_MISSING && unwind_machine_of_code(machine)))
+        *ending = ENDING_LACKS_FRAME_POINTER;
+    return 0;
+}
+
+static int check_chain(struct quality *quality, const struct profile_row *row)
+{
+    for (uint32_t i = row->depth; i-- > 0;) {
+        uint32_t id = row->stack[i];
+        uint8_t *ending = &quality->endings[id];
+
+        if (*ending == ENDING_NOT_LOOKED_UP)
+            TRY(judge_ending(session_location(quality->session, id), ending));
+        if (*ending == ENDING_LACKS_FRAME_POINTER)
+            return add_fault(quality, FAULT_BROKEN_CHAIN, row,
+                             session_location(quality->session, id));
+        if (*ending == ENDING_SOUND)
+            break;
+    }
+    return 0;
+}
+
+/* Of a uprobe, bit 0 of `config` says so. */
+static bool hooks_returns(const struct event *event)
+{
+    return event->attr.type >= PERF_TYPE_MAX && event->attr.config & 1 &&
+           strstr(event->name, "retprobe");
+}
+
+static int check_cut(struct quality *quality, const struct profile_row *row)
+{
+    const struct location *last = session_location(quality->session, row->stack[row->depth - 1]);
+
+    if (!event_has_stack_copies(row->event) && row->depth == event_frame_limit(row->event))
+        return add_fault(quality, FAULT_FRAME_LIMIT, row, last);
+    /* There was no user stack to copy, as in execve, and nothing mends that. */
+    if (last->key.cpumode != PERF_RECORD_MISC_USER)
+        return 0;
+    return add_fault(quality, row->outran_copy ? FAULT_SMALL_COPY : FAULT_NO_RULES, row, last);
+}
+
+static int check_gap(struct quality *quality, const struct profile_row *row,
+                     struct location *before)
+{
+    bool is_hooked = false;
+    uint64_t rule;
+
+    TRY(location_rule(before, &rule));
+    vec_each(event, &session_header(quality->session)->events)
+        is_hooked |= rule_is_packed(rule) && hooks_returns(*event);
+    return add_fault(quality, is_hooked ? FAULT_HOOKED_RETURN : FAULT_GAP, row, before);
+}
+
+static int check_row(struct quality *quality, const struct profile_row *row)
+{
+    uint64_t max_depth = session_options(quality->session)->max_stack ?: KERNEL_MAX_DEPTH;
+    struct event_quality *event = &quality->events[row->event->index];
+    bool follows_frame_pointers = stack_source_of(row->event) == STACKS_FROM_FRAME_POINTERS;
+    struct location *before_gap =
+        follows_frame_pointers ? NULL : location_before_gap(quality->session, row);
+    const struct symbol *symbol;
+
+    quality->sampled_events += !event->event;
+    event->event = row->event;
+    event->whole.samples += row->samples;
+    event->whole.period += row->period;
+    TRY(location_symbol(row->location, &symbol));
+    if (!symbol)
+        TRY(add_fault(quality, FAULT_UNNAMED, row, row->location));
+    if (before_gap)
+        TRY(check_gap(quality, row, before_gap));
+    if (row->is_cut && row->depth)
+        return check_cut(quality, row);
+    return row->depth < max_depth && follows_frame_pointers ? check_chain(quality, row) : 0;
+}
+
+static int check_leaves(struct quality *quality, const struct profile *profile)
+{
+    AUTO_VEC frameless_leaves leaves = {0};
+
+    TRY(list_frameless_leaves(profile, &leaves));
+    vec_each(leaf, &leaves)
+        TRY(add_fault(quality, FAULT_FRAMELESS_LEAF, &leaf->row, leaf->location));
+    return 0;
+}
+
+/* The share that the table gives to the fault, or 0 if it is too small or may be chance. */
+static double notable_percent(const struct event_quality *event, enum fault_kind kind)
+{
+    struct amount part = event->faults[kind].amount;
+    double percent =
+        event->faults[kind].periods.count ? percent_of(part.period, event->whole.period) : 0;
+
+    /* One wait is measured and not drawn by lot, and one heavy sample among many stands out. */
+    bool is_sure = part.samples >= NOTABLE_SAMPLES || event_is_off_cpu(event->event) ||
+                   event->whole.samples >= NOTABLE_SAMPLES * 100 / NOTABLE_PERCENT;
+    return is_sure && percent >= NOTABLE_PERCENT ? percent : 0;
+}
+
+/* NULL if the fault is notable in none. */
+static const struct event_quality *worst_event(const struct quality *quality, enum fault_kind kind)
+{
+    const struct event_quality *worst = NULL;
+    double most = 0;
+
+    for (size_t i = 0; i < quality->event_count; i++) {
+        const struct event_quality *event = &quality->events[i];
+        double percent = event->event ? notable_percent(event, kind) : 0;
+        if (percent > most) {
+            worst = event;
+            most = percent;
+        }
+    }
+    return worst;
+}
+
+static bool is_worse(struct map_slot place, struct map_slot other)
+{
+    const uint64_t mode = PERF_RECORD_MISC_CPUMODE_MASK;
+
+    return (COMPARE(place.value, other.value)
+                ?: strcmp(binary_of_place(other.key)->path, binary_of_place(place.key)->path)
+                   ?: COMPARE(other.key & mode, place.key & mode)) > 0;
+}
+
+static void add_percent(struct text *text, double percent)
+{
+    text_add_fixed(text, percent, 0, 0);
+    text_add_char(text, '%');
+}
+
+/* "N% of the samples WHAT, M% in BINARY; REMEDY", with the event where that would mislead. */
+static void describe(const struct quality *quality, const struct event_quality *event,
+                     enum fault_kind kind, struct text *text)
+{
+    const struct fault *fault = &event->faults[kind];
+    /* A fault that is estimated from some of the samples can come out as more than all. */
+    uint64_t whole = MAX(event->whole.period, fault->amount.period);
+    double percent = percent_of(fault->amount.period, whole);
+    double excess = percent - percent_of(fault->amount.samples, event->whole.samples);
+    struct map_slot worst = {0};
+
+    map_each(place, &fault->periods)
+        if (!worst.value || is_worse(*place, worst))
+            worst = *place;
+    const struct fault_site site = {quality->session, event->event, binary_of_place(worst.key),
+                                    worst.key & PERF_RECORD_MISC_CPUMODE_MASK, fault->depth};
+
+    add_percent(text, percent);
+    if (quality->sampled_events > 1 || excess > 1 || excess < -1) {
+        text_add(text, " of ");
+        text_add_name(text, event->event->name);
+        text_add(text, " is in samples that ");
+    } else {
+        text_add(text, " of the samples ");
+    }
+    text_printf(text, "%s, ", fault_kinds[kind].what);
+    add_percent(text, percent_of(worst.value, whole));
+    text_add(text, " in ");
+    text_add_name(text,
+                  site.binary->kind == BINARY_FILE ? site.binary->path : site.binary->short_name);
+    text_printf(text, "; %s", fault_kinds[kind].remedy(&site));
+}
+
+int quality_note(const struct profile *profile)
+{
+    return quality_note_to(profile, session_options(profile->session)->notifier);
+}
+
+int quality_note_to(const struct profile *profile, const struct notifier *notifier)
+{
+    CLEANUP(quality_release) struct quality quality = {profile->session};
+    AUTO_TEXT struct text text = {0};
+
+    quality.event_count = session_header(profile->session)->events.count;
+    quality.events = mem_zeroed(quality.event_count, sizeof(*quality.events));
+    quality.endings = mem_zeroed(session_location_count(profile->session), sizeof(uint8_t));
+    if (!quality.events || !quality.endings)
+        return -ENOMEM;
+    vec_each(row, &profile->rows)
+        if (!event_is_bookkeeping(row->event))
+            TRY(check_row(&quality, row));
+    /* The fix for whole chains is also that for their leaves. */
+    if (!worst_event(&quality, FAULT_BROKEN_CHAIN))
+        TRY(check_leaves(&quality, profile));
+
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+        const struct event_quality *event = worst_event(&quality, kind);
+        if (!event)
+            continue;
+        text.size = 0;
+        describe(&quality, event, kind, &text);
+        const char *note = text_string(&text);
+        TRY(text_status(&text));
+        notify(notifier, "%s", note);
+    }
+    return 0;
+}

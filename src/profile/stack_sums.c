@@ -1,0 +1,195 @@
+#include "profile/stack_sums.h"
+
+#include "base/suggest.h"
+#include "format/hybrid.h"
+#include "format/synthetic.h"
+
+enum {
+    KEY_OFFSET = offsetof(struct summed_stack, event),
+    WORDS_BEFORE_FUNCTIONS =
+        (offsetof(struct summed_stack, functions) - KEY_OFFSET) / sizeof(uint32_t),
+};
+static const uint32_t NO_PLACE = UINT32_MAX;
+
+int stack_sums_new(struct stack_sums **sums)
+{
+    AUTO(stack_sums) struct stack_sums *made = mem_new(struct stack_sums);
+    if (!made)
+        return -ENOMEM;
+
+    intern_init(&made->event_names, 0);
+    intern_init(&made->thread_names, 0);
+    intern_init(&made->table, KEY_OFFSET);
+    TRY(stack_namer_new(NULL, &made->namer));
+    *sums = TAKE(made);
+    return 0;
+}
+
+void stack_sums_free(struct stack_sums *sums)
+{
+    if (sums->namer)
+        stack_namer_free(sums->namer);
+    vec_release(&sums->events);
+    vec_release(&sums->stacks);
+    vec_release(&sums->event_places);
+    vec_release(&sums->row_places);
+    intern_release(&sums->event_names);
+    intern_release(&sums->thread_names);
+    intern_release(&sums->table);
+    free(sums);
+}
+
+static bool has_same_name(const struct summed_event *summed, const struct event *event)
+{
+    return strcmp(summed->name, event->name) == 0;
+}
+
+/* Only these types of event have the same numbers on every machine. */
+static bool counts_the_same(const struct summed_event *summed, const struct event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+
+    return (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_SOFTWARE) &&
+           summed->attr.type == attr->type && summed->attr.config == attr->config &&
+           summed->attr.exclude_user == attr->exclude_user &&
+           summed->is_off_cpu == event_is_off_cpu(event);
+}
+
+static const struct event *summed_as(const struct stack_sums *sums, const struct event *event)
+{
+    return sums->marks_cores ? event->whole : event->shown;
+}
+
+/* An earlier event is taken only once, so that two of one recording stay apart. */
+static void match_events(struct stack_sums *sums, const struct header *header, bool *is_taken,
+                         bool (*matches)(const struct summed_event *, const struct event *))
+{
+    uint32_t first_free = 0;
+
+    vec_each(event, &header->events) {
+        const struct event *whole = summed_as(sums, *event);
+        uint32_t *place = &sums->event_places.items[whole->index];
+        while (first_free < sums->events.count && is_taken[first_free])
+            first_free++;
+        for (uint32_t i = first_free; *place == NO_PLACE && i < sums->events.count; i++) {
+            if (!is_taken[i] && matches(&sums->events.items[i], whole)) {
+                is_taken[i] = true;
+                *place = i;
+            }
+        }
+    }
+}
+
+int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
+{
+    AUTO_FREE bool *is_taken = mem_zeroed(sums->events.count + 1, sizeof(*is_taken));
+    if (!is_taken)
+        return -ENOMEM;
+
+    for (sums->event_places.count = 0; sums->event_places.count < header->events.count;)
+        TRY(vec_push(&sums->event_places, NO_PLACE));
+    match_events(sums, header, is_taken, has_same_name);
+    match_events(sums, header, is_taken, counts_the_same);
+
+    vec_each(event, &header->events) {
+        const struct event *whole = summed_as(sums, *event);
+        uint32_t *place = &sums->event_places.items[(*event)->index];
+        if ((*place = sums->event_places.items[whole->index]) != NO_PLACE)
+            continue;
+        struct summed_event summed = {
+            .name = intern_string(&sums->event_names, whole->name),
+            .core = whole->core ? intern_string(&sums->event_names, whole->core) : NULL,
+            .attr = whole->attr,
+            .is_off_cpu = event_is_off_cpu(whole),
+            .is_bookkeeping = event_is_bookkeeping(whole),
+        };
+        *place = (uint32_t)sums->events.count;
+        TRY(summed.name && (summed.core || !whole->core) ? vec_push(&sums->events, summed)
+                                                         : -ENOMEM);
+    }
+    return 0;
+}
+
+static int add_row(struct stack_sums *sums, const struct profile_row *row, named_stack *key)
+{
+    uint32_t place = sums->event_places.items[row->event->index];
+    struct summed_event *event = &sums->events.items[place];
+    const char *thread = intern_string(&sums->thread_names, row->thread->comm);
+    if (!thread)
+        return -ENOMEM;
+    if (__builtin_add_overflow(event->period, row->period, &event->period))
+        return failure(EOVERFLOW,
+                       "the periods of %s add up to more than 64 bits hold; "
+                       "the recording is damaged",
+                       event->name);
+    event->samples += row->samples;
+    event->has_callers |= row->depth > 0;
+
+    key->count = WORDS_BEFORE_FUNCTIONS;
+    if (sums->marks_cores && row->event->core)
+        TRY(stack_namer_append_mark(sums->namer, row->event->core, key));
+    TRY(stack_namer_append(sums->namer, row, key));
+    const uint32_t start[WORDS_BEFORE_FUNCTIONS] = {place, intern_id(thread), row->is_cut,
+                                                    (uint32_t)key->count - WORDS_BEFORE_FUNCTIONS};
+    memcpy(key->items, start, sizeof(start));
+
+    struct summed_stack *stack = intern(&sums->table, key->items, key->count * sizeof(uint32_t));
+    if (!stack)
+        return -ENOMEM;
+    if (intern_id(stack) == sums->stacks.count)
+        TRY(vec_push(&sums->stacks, stack));
+    stack->samples += row->samples;
+    stack->period += row->period;
+    return vec_push(&sums->row_places, intern_id(stack));
+}
+
+int stack_sums_add(struct stack_sums *sums, const struct profile *profile)
+{
+    AUTO_VEC named_stack key = {0};
+
+    sums->marks_cores = session_options(profile->session)->cores == CORES_APART;
+    TRY(stack_sums_add_events(sums, session_header(profile->session)));
+    TRY(stack_namer_use(sums->namer, profile));
+    TRY(vec_reserve(&key, WORDS_BEFORE_FUNCTIONS));
+    sums->row_places.count = 0;
+    vec_each(row, &profile->rows)
+        TRY(add_row(sums, row, &key));
+    return 0;
+}
+
+/* One without a period is only read when another of its group takes a sample. */
+const struct summed_event *stack_sums_first_event(const struct stack_sums *sums)
+{
+    const struct summed_event *first = NULL;
+
+    vec_each(event, &sums->events) {
+        if (!event->samples || event->is_bookkeeping)
+            continue;
+        if (event->attr.sample_period || !(event->attr.sample_type & PERF_SAMPLE_READ))
+            return event;
+        first = first ?: event;
+    }
+    return first;
+}
+
+int stack_sums_find_event(const struct stack_sums *sums, const char *name,
+                          const struct summed_event **found)
+{
+    struct suggestion suggestion = {.typed = name};
+    AUTO_TEXT struct text known = {0};
+
+    *found = NULL;
+    vec_each(event, &sums->events) {
+        enum name_fit fit = event_name_fit(event->name, event->core, name);
+        if (fit == FIT_EXACT || (fit == FIT_LOOSE && !*found))
+            *found = event;
+        if (fit == FIT_EXACT)
+            break;
+        suggestion_offer(&suggestion, event->name);
+        text_printf(&known, "%s%s", known.size ? ", " : "", event->name);
+    }
+    if (!*found)
+        return failure(ENOENT, "the recording has no event '%s', only %s%s", name,
+                       text_string(&known), suggestion_hint(&suggestion, ""));
+    return 0;
+}

@@ -1,0 +1,73 @@
+/*
+ * Named stacks, summed over any number of recordings. Nothing here refers to a session, so each
+ * can be freed before the next is opened.
+ */
+#pragma once
+
+#include "profile/named_stack.h"
+
+/* Events of two recordings are one if they have one name, or are like cycles and cycles:P. */
+struct summed_event {
+    const char *name;            /* in the first recording that has it */
+    const char *core;            /* likewise; may be NULL */
+    struct perf_event_attr attr; /* likewise */
+    bool is_off_cpu;
+    bool is_bookkeeping;
+    bool has_callers;
+    uint64_t samples; /* may be 0 */
+    uint64_t period;
+};
+
+struct summed_stack {
+    uint64_t samples;
+    uint64_t period;
+    /* The rest is the key. */
+    uint32_t event;  /* an index of `events` */
+    uint32_t thread; /* for stack_sums_thread_name() */
+    uint32_t is_cut;
+    uint32_t depth;       /* at least 1 */
+    uint32_t functions[]; /* for stack_sums_function(); outermost first */
+};
+
+struct stack_sums {
+    VEC(struct summed_event) events;   /* in the order of the headers */
+    VEC(struct summed_stack *) stacks; /* in the order of their first samples, for any --jobs */
+
+    /* For the profile that was added last. */
+    VEC(uint32_t) event_places; /* in `events`, by the index in its header */
+    VEC(uint32_t) row_places;   /* in `stacks`, by row */
+
+    bool marks_cores; /* kinds of core that are kept apart are outermost frames of one event */
+    struct stack_namer *namer;
+    struct intern_table event_names;
+    struct intern_table thread_names;
+    struct intern_table table;
+};
+
+MUST_CHECK int stack_sums_new(struct stack_sums **sums);
+void stack_sums_free(struct stack_sums *sums);
+DEFINE_AUTO(stack_sums)
+
+/* The profile was collected with stacks. Threads of one name are summed. */
+MUST_CHECK int stack_sums_add(struct stack_sums *sums, const struct profile *profile);
+
+/* Only matches the events, for a caller that sums in its own way. It sets `event_places`. */
+MUST_CHECK int stack_sums_add_events(struct stack_sums *sums, const struct header *header);
+
+/* The first that has samples worth showing, or NULL. */
+const struct summed_event *stack_sums_first_event(const struct stack_sums *sums);
+
+/* The first that event_name_fit() finds best. */
+MUST_CHECK int stack_sums_find_event(const struct stack_sums *sums, const char *name,
+                                     const struct summed_event **found);
+
+static inline const struct function *stack_sums_function(const struct stack_sums *sums, uint32_t id)
+{
+    return stack_namer_function(sums->namer, id);
+}
+
+/* As recorded. */
+static inline const char *stack_sums_thread_name(const struct stack_sums *sums, uint32_t id)
+{
+    return intern_at(&sums->thread_names, id);
+}

@@ -1,0 +1,137 @@
+#include "profile/trace_printer.h"
+
+#include "format/synthetic.h"
+#include "format/tracepoint/program.h"
+#include "machine/resolver.h"
+
+struct trace_printer {
+    const struct session *session;
+    struct map programs; /* by the id of the format, which many events may share */
+    VEC(const struct trace_program *) by_event; /* NULL for one without a format */
+    struct tracing_data data;
+    struct map kernel_strings;
+    struct arena arena;
+    bool has_data;
+    bool has_noted;
+};
+
+int trace_printer_new(const struct session *session, struct trace_printer **printer)
+{
+    if (!(*printer = mem_new(struct trace_printer)))
+        return -ENOMEM;
+    (*printer)->session = session;
+    return 0;
+}
+
+void trace_printer_free(struct trace_printer *printer)
+{
+    arena_release(&printer->arena);
+    map_release(&printer->kernel_strings);
+    tracing_data_release(&printer->data);
+    vec_release(&printer->by_event);
+    map_release(&printer->programs);
+    free(printer);
+}
+
+static int load_tracing_data(struct trace_printer *printer)
+{
+    const struct feature *feature =
+        &session_header(printer->session)->features[FEATURE_TRACING_DATA];
+
+    /* A copy, since a pipe can replace a feature. */
+    const void *bytes = arena_copy(&printer->arena, feature->bytes ?: "", feature->size);
+    if (!bytes)
+        return -ENOMEM;
+    printer->has_data = true;
+    TRY(tracing_data_parse(bytes, feature->size, &printer->data));
+    return tracing_data_index_strings(&printer->data, &printer->arena, &printer->kernel_strings);
+}
+
+static int find_program(struct trace_printer *printer, const struct event *event,
+                        const struct trace_program **program)
+{
+    if (!printer->has_data)
+        TRY(load_tracing_data(printer));
+
+    const struct tracepoint_format *format = tracing_data_find(&printer->data, event);
+    if (!format || (*program = map_get_pointer(&printer->programs, format->id)))
+        return 0;
+    TRY(trace_program_compile(&printer->data, format, &printer->arena, program));
+    return *program ? map_put_pointer(&printer->programs, format->id, *program) : 0;
+}
+
+int trace_printer_add_event(struct trace_printer *printer, const struct event *event)
+{
+    while (printer->by_event.count <= event->index)
+        TRY(vec_push(&printer->by_event, NULL));
+    if (event->attr.type != PERF_TYPE_TRACEPOINT)
+        return 0;
+
+    TRY(find_program(printer, event, &printer->by_event.items[event->index]));
+    if (!printer->by_event.items[event->index] && !printer->has_noted) {
+        printer->has_noted = true;
+        notify(session_options(printer->session)->notifier,
+               "the recording has no usable format for %s, so its fields are not shown",
+               event->name);
+    }
+    return 0;
+}
+
+static int find_function(const void *delivery, uint64_t address, const char **name,
+                         uint64_t *offset)
+{
+    const struct symbol *symbol;
+    struct frame frame;
+
+    TRY(resolve_frame(delivery, PERF_RECORD_MISC_KERNEL, address, false, &frame));
+    TRY(location_symbol(frame.location, &symbol));
+    *name = symbol ? symbol->name : NULL;
+    *offset = symbol ? frame.location->key.offset - symbol->start : 0;
+    return 0;
+}
+
+int trace_print(struct trace_printer *printer, const struct delivery *delivery, struct text *output)
+{
+    const struct sample *sample = &delivery->sample;
+    const struct trace_program *program = printer->by_event.items[sample->event->index];
+    struct trace_kernel kernel = {&printer->kernel_strings, find_function, delivery};
+
+    if (!program || !sample->raw_size)
+        return 0;
+    return trace_program_run(program, sample->raw, sample->raw_size, &kernel, output);
+}
+
+/* For ptwrite and the other events of a hardware trace. NULL for any other event. */
+static const struct trace_field *fields_of_synthetic(const struct event *event)
+{
+    static const struct trace_field payload[] = {{"payload", 4, 8, 8, FIELD_KIND_ADDRESS}, {0}};
+    static const struct trace_field ratio[] = {{"ratio", 0, 1, 1}, {"khz", 4, 4, 4}, {0}};
+    static const struct trace_field sync[] = {{"offset", 4, 8, 8, FIELD_KIND_ADDRESS}, {0}};
+    static const struct trace_field *const by_kind[SYNTHETIC_KINDS] = {
+        [SYNTHETIC_PTWRITE] = payload, [SYNTHETIC_MWAIT] = payload, [SYNTHETIC_PWRE] = payload,
+        [SYNTHETIC_PWRX] = payload,    [SYNTHETIC_CBR] = ratio,     [SYNTHETIC_PSB] = sync,
+    };
+
+    return event->attr.type == EVENT_TYPE_SYNTHETIC && event->attr.config < SYNTHETIC_KINDS
+               ? by_kind[event->attr.config]
+               : NULL;
+}
+
+const struct trace_field *trace_fields(const struct trace_printer *printer,
+                                       const struct event *event)
+{
+    const struct trace_program *program = printer->by_event.items[event->index];
+    return program ? program->own_fields : fields_of_synthetic(event);
+}
+
+void trace_list_fields(const struct trace_printer *printer, const struct event *event,
+                       struct text *output)
+{
+    const struct trace_program *program = printer->by_event.items[event->index];
+
+    for (const struct trace_field *field = program ? program->own_fields : NULL;
+         field && field->name; field++) {
+        text_add(output, field->name);
+        text_add(output, field[1].name ? "," : "");
+    }
+}

@@ -1,0 +1,148 @@
+/*
+ * A stretch of time order that one worker takes. It also carries what was given up while it
+ * filled, and frees that when it is done, since by then so are all the batches that could refer to
+ * it. That is why no sample needs a reference count.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "machine/thread_cache.h"
+#include "session/runs.h"
+#include "session/session.h"
+
+/* A batch is cut at whichever comes first. Its records and output should stay in the cache. */
+enum {
+    BATCH_SAMPLES = 2048,
+    BATCH_BYTES = 1 << 20,
+    LISTED_CHAIN_BYTES = 48 << 10, /* in place of that, as each word of a chain becomes a line */
+};
+
+struct batch_item {
+    const void *data;
+    const struct event *event;
+    const struct thread_state *thread;
+    uint64_t offset;
+    uint32_t size; /* of the data */
+    enum item_form form;
+};
+
+typedef VEC(struct batch_item) batch_items;
+
+/* All that most samples from a trace have. There are tens of millions a second. */
+struct flow_sample {
+    uint64_t ip;
+    uint64_t addr;
+    uint64_t time;
+    uint64_t period;
+    struct sample_flow flow;
+    int32_t cpu;
+    uint16_t misc;
+};
+
+/* `sample` has been reset for its event, or last held another flow sample of it. */
+static inline void flow_sample_expand(const struct flow_sample *brief,
+                                      const struct thread_label *thread, struct sample *sample)
+{
+    sample->ip = brief->ip;
+    sample->addr = brief->addr;
+    sample->time = brief->time;
+    sample->period = brief->period;
+    sample->flow = brief->flow;
+    sample->cpu = brief->cpu;
+    sample->misc = brief->misc;
+    sample->pid = thread->pid;
+    sample->tid = thread->tid;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every item has an event */
+    sample->id = sample->stream_id = sample->event->ids.items[0];
+}
+
+MUST_CHECK int batch_item_parse_other(const struct batch_item *item, struct sample *sample);
+
+/* Sets the sample, form and thread of a delivery, which starts zeroed and is best reused. */
+MUST_CHECK static inline int batch_item_parse(const struct batch_item *item,
+                                              struct delivery *delivery)
+{
+    delivery->thread = item->thread;
+    delivery->offset = item->offset;
+
+    /* Parsing a record writes only the fields that it has, so it can follow only its like. */
+    if (UNLIKELY(delivery->form != item->form))
+        delivery->sample.event = NULL;
+    delivery->form = item->form;
+
+    if (LIKELY(item->form == ITEM_SAMPLE_RECORD))
+        return sample_parse(item->event, item->data, &delivery->sample);
+    if (item->form == ITEM_OTHER_RECORD)
+        return batch_item_parse_other(item, &delivery->sample);
+    if (item->form == ITEM_PARSED_SAMPLE) {
+        delivery->sample = *(const struct sample *)item->data;
+        return 0;
+    }
+    if (UNLIKELY(delivery->sample.event != item->event))
+        sample_reset(&delivery->sample, item->event);
+    flow_sample_expand(item->data, item->thread->label, &delivery->sample);
+    return 0;
+}
+
+/* Tells a worker how to merge runs with each other, and with the items that were added singly. */
+struct merge_step {
+    size_t items_before;  /* so many of those come first */
+    struct order_key key; /* then all samples before this */
+    uint64_t epoch;       /* of the machine, for these samples */
+    struct run run;       /* and then this one joins, unless it is empty */
+    uint64_t unsent_from; /* the time before which an earlier batch had its samples */
+};
+
+/* What plugins printed between two items. It starts where the last such text ends. */
+struct plugin_text {
+    size_t next_item;
+    size_t end; /* in the batch's `printed` */
+};
+
+/* What a worker has looked up for a fold. */
+struct resolved_item {
+    struct frame ip;
+    struct call_stack stack; /* its frames are those of the batch, in turn */
+};
+
+struct batch {
+    struct job job;
+    struct dispatcher *dispatcher;
+    uint64_t serial;
+    batch_items items;
+    VEC(struct merge_step) steps; /* until they are merged into the items */
+    struct arena arena;
+
+    struct text output;
+    struct text printed;
+    VEC(struct plugin_text) plugin_texts;
+    VEC(struct resolved_item) resolved;
+    VEC(struct frame) frames;
+    const struct record *damaged_record;
+    struct saved_failure failure; /* which waits until what came before it is folded */
+
+    /* What was given up. */
+    struct chunk *spent_chunks;
+    struct cached_thread *outdated_threads[2]; /* by the session's thread, and by the worker */
+    uint64_t last_epoch;
+
+    struct flow_sample flow_samples[BATCH_SAMPLES]; /* untouched without a trace */
+};
+
+/* What a thread needs to take a batch through its steps. */
+struct batch_worker {
+    unsigned index;
+    struct resolver *resolver;
+    struct thread_cache threads;
+    run_heap runs;
+    batch_items merged;
+    struct delivery deliveries[GROUP_SIZE];
+};
+
+/* Turns the batch's steps and items into the worker's `merged`. */
+MUST_CHECK int batch_merge(struct batch *batch, const struct header *header,
+                           struct batch_worker *worker);
+
+/* Parses, selects and resolves `items`. Then it maps them, or leaves them in place for the fold. */
+MUST_CHECK int batch_map(struct batch *batch, batch_items *items, struct batch_worker *worker);
+MUST_CHECK int batch_fold(struct batch *batch, struct batch_worker *worker);

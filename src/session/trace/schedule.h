@@ -1,0 +1,41 @@
+/*
+ * Which thread ran on each CPU, and in which epoch of the machine, at every moment of a recording.
+ * It is complete before any trace is decoded, so workers can ask about any time, in any order.
+ */
+#pragma once
+
+#include "format/sample.h"
+#include "machine/machine.h"
+
+struct schedule {
+    struct machine *machine;
+    struct history epochs;
+    struct map cpus; /* to a history of tids */
+    struct code_patches patches;
+    struct intern_table states;
+};
+
+/* From now on the machine forgets nothing. It is to be released even if this fails. */
+MUST_CHECK int schedule_init(struct schedule *schedule, struct machine *machine);
+void schedule_release(struct schedule *schedule);
+
+/* The machine has just applied the record. */
+MUST_CHECK int schedule_add_record(struct schedule *schedule, const struct sample *trailer,
+                                   uint64_t time);
+
+/* From `time` on the thread runs on the CPU. `pid` is -1 if it is not known. */
+MUST_CHECK int schedule_add_switch(struct schedule *schedule, int32_t cpu, int32_t pid, int32_t tid,
+                                   uint64_t time);
+
+/* -1 if the recording does not say. */
+int32_t schedule_tid_on(const struct schedule *schedule, int32_t cpu, uint64_t time);
+
+/* How many of the patches had been made. */
+size_t schedule_patch_count(const struct schedule *schedule, uint64_t time);
+
+/*
+ * Equal states are the same pointer. If the process had not mapped `wanted`, unless that is 0, it
+ * yields the next mappings that have it.
+ */
+MUST_CHECK int schedule_state_at(struct schedule *schedule, int32_t tid, uint64_t time,
+                                 uint64_t wanted, const struct thread_state **state);
