@@ -58,6 +58,8 @@ endif()
 
 add_executable(perk_counter_read EXCLUDE_FROM_ALL bench/programs/counter_read.c)
 target_link_libraries(perk_counter_read PRIVATE perk_core)
+add_executable(perk_callbacks EXCLUDE_FROM_ALL bench/programs/callbacks.c)
+target_link_libraries(perk_callbacks PRIVATE perk_core)
 
 if(PERK_BUILD_TESTS)
   enable_testing()

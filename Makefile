@@ -72,7 +72,7 @@ test-kernels:
 
 bench: all
 	@scripts/install-packages bench
-	@cmake --build $(BUILD) --target perk_counter_read pt_tools
+	@cmake --build $(BUILD) --target perk_counter_read perk_callbacks pt_tools
 	@$(PYTHON) -B -u -m bench --perk $(BUILD)/perk $(BENCH)
 
 lint:

@@ -3,14 +3,16 @@
 import argparse
 import importlib
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Callable
 
 from bench.measure import ENOUGH_SECONDS, print_heading
-from bench.workbench import BenchmarkError, Workbench
+from bench.workbench import BenchmarkError, Perf, Workbench
 
 Case = Callable[[Workbench], None]
 
@@ -32,6 +34,15 @@ def program(name: str) -> Path:
     return Path(path).absolute()
 
 
+def stock_perf(name: str) -> Perf:
+    path = program(name)
+    printed = subprocess.run([path, "version"], capture_output=True, text=True).stdout
+    version = re.match(r"perf version (\d+\.\d+)", printed)
+    if not version:
+        raise argparse.ArgumentTypeError(f"`{name} version` gives no version of perf")
+    return Perf(path, version[1])
+
+
 def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description="Races perk against stock perf.")
     add = parser.add_argument
@@ -40,9 +51,17 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
     add("--runs", type=int, default=5, help=f"runs of a command, for up to {ENOUGH_SECONDS} s")
     add("--keep", type=Path, metavar="FOLDER", help="keep recordings here, and reuse those found")
     add("--perk", type=program, default="build/perk", metavar="PROGRAM")
-    add("--perf", type=program, default="perf", metavar="PROGRAM")
+    add(
+        "--perf",
+        type=stock_perf,
+        action="append",
+        metavar="PROGRAM",
+        help="repeat it to race the fastest of several; the first one records (default: perf)",
+    )
 
     arguments = parser.parse_args()
+    if not arguments.perf:
+        arguments = parser.parse_args([*sys.argv[1:], "--perf=perf"])
     if unknown := set(arguments.cases) - set(names):
         parser.error(f"there is no case {min(unknown)}; the cases are {', '.join(names)}")
     if arguments.scale <= 0 or arguments.runs <= 0:
@@ -51,8 +70,10 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
 
 
 def run_cases(bench: Workbench, cases: list[Case]) -> bool:
-    versions = (bench.run([tool, "version"]).strip() for tool in (bench.perf, bench.perk))
-    print(f"{', '.join(versions)}, {len(os.sched_getaffinity(0))} CPUs; output to /dev/null\n")
+    tools = [*(perf.path for perf in bench.perfs), bench.perk]
+    versions = (bench.run([tool, "version"]).strip() for tool in tools)
+    print(f"{', '.join(versions)}, {len(os.sched_getaffinity(0))} CPUs; output to /dev/null")
+    print(f"perf {bench.perfs[0].version} records, and stands for perf wherever none is named\n")
     print_heading()
 
     succeeded = True

@@ -119,4 +119,4 @@ def check(bench: Workbench, recording: Path) -> None:
     unlike = 1 - counts["identical"] / counts.total()
     compare_report(bench, recording, 100 * unlike + ROUNDING_PERCENT)
     summary = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
-    print(f"  the tools agree; samples: {summary}")
+    print(f"  perk agrees with perf {bench.perfs[0].version}; samples: {summary}")

@@ -16,13 +16,28 @@ class BenchmarkError(Exception):
 
 
 @dataclass(frozen=True)
+class Perf:
+    path: Path
+    version: str  # such as "6.1"
+
+    @property
+    def release(self) -> list[int]:
+        return [int(number) for number in self.version.split(".")]
+
+
+@dataclass(frozen=True)
 class Workbench:
     perk: Path
-    perf: Path
+    perfs: Sequence[Perf]
     folder: Path  # programs and recordings, which a later run may reuse
     home: Path  # empty at the start of each run
     scale: float
     runs: int
+
+    @property
+    def perf(self) -> Path:
+        """The one that makes the recordings, and whose output is compared with perk's."""
+        return self.perfs[0].path
 
     @property
     def cache(self) -> Path:

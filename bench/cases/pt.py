@@ -5,7 +5,8 @@ import sys
 from itertools import zip_longest
 from pathlib import Path
 
-from bench.measure import print_scaling, race
+from bench.measure import race
+from bench.scaling import print_scaling
 from bench.workbench import BenchmarkError, Workbench
 
 BRANCHES = 20_000_000

@@ -4,7 +4,8 @@ import shutil
 from functools import partial
 
 from bench import agreement, recordings
-from bench.measure import measure, print_row, print_scaling, race_with_floor
+from bench.measure import Rival, measure, race_against, race_with_floor
+from bench.scaling import print_scaling
 from bench.workbench import Command, Workbench
 
 
@@ -25,12 +26,11 @@ def race_samply(bench: Workbench) -> None:
         print("samply: skipped, since it is not on the PATH")
         return
     path = recordings.obtain(bench, recordings.DWARF)
-    print(f"samply: `import --save-only` of {bench.run([samply, '--version']).strip()} as perf")
+    print(f"samply: `import --save-only` of {bench.run([samply, '--version']).strip()}")
 
     theirs = measure(bench, [samply, "import", "--save-only", "-o", "profile.json", path])
     drawing: Command = [bench.perk, "flamegraph", "-o", "flame.html", "-i", path]
-    print_row("flamegraph, empty cache", theirs, measure(bench, drawing, empty_cache=True))
-    print_row("flamegraph, warm cache", theirs, measure(bench, drawing))
+    race_against(bench, "flamegraph", Rival(theirs, "samply"), drawing)
 
 
 CASES = {

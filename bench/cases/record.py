@@ -21,8 +21,10 @@ def record_true(bench: Workbench) -> None:
     ours = median(str(bench.perk), "record")
     print(f"record true: perk {ours:.1f} ms")
     for flags in ((), ("--no-bpf-event",)):
-        theirs = median(str(bench.perf), "record", *flags)
-        print(f"  {' '.join(('perf', *flags)):20}{theirs:8.1f} ms, {theirs / ours:.1f}x")
+        theirs, version = min(
+            (median(str(perf.path), "record", *flags), perf.version) for perf in bench.perfs
+        )
+        print(f"  {' '.join(('perf', version, *flags)):26}{theirs:8.1f} ms, {theirs / ours:.1f}x")
 
 
 def run_workload(bench: Workbench, recorder: Command) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from bench.measure import measure, print_row
+from bench.measure import fastest_perf, measure, print_row
 from bench.workbench import Workbench
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
@@ -28,7 +28,7 @@ def race_shapes(bench: Workbench) -> None:
         print(f"{shape}: {size:,}, then perk alone with {size * FACTOR:,}")
         for words in COMMANDS:
             a, b = (measure(bench, [bench.perk, *words, "-i", path]) for path in (small, large))
-            print_row(words[0], measure(bench, [bench.perf, *words, "-i", small]), a)
+            print_row(words[0], fastest_perf(bench, [*words, "-i", small]), a)
             print(
                 f"    {FACTOR} times the size: {b.wall_seconds:.3f} s, "
                 f"{b.wall_seconds / a.wall_seconds:.1f}x; {b.peak_megabytes:.0f} MB"

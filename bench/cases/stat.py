@@ -22,10 +22,13 @@ def time_once(tool: Path | str) -> tuple[float, float]:
 
 
 def stat_true(bench: Workbench) -> None:
-    perf, perk = zip(*((time_once(bench.perf), time_once(bench.perk)) for _ in range(TURNS)))
-    print(f"stat true: medians of {TURNS} turns each")
-    for index, name in enumerate(("wall time", "CPU time")):
-        theirs, ours = (statistics.median(turn[index] for turn in tool) for tool in (perf, perk))
+    tools = [bench.perk, *(perf.path for perf in bench.perfs)]
+    turns = [[time_once(tool) for tool in tools] for _ in range(TURNS)]
+    perk, *perfs = ([statistics.median(times) for times in zip(*runs)] for runs in zip(*turns))
+    fastest, version = min(zip(perfs, (perf.version for perf in bench.perfs)))
+
+    print(f"stat true: medians of {TURNS} turns each, against perf {version}")
+    for name, theirs, ours in zip(("wall time", "CPU time"), fastest, perk):
         print(f"  {name:10} perf {theirs:5.1f} ms, perk {ours:4.1f} ms, {theirs / ours:.1f}x")
 
 

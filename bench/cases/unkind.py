@@ -26,11 +26,14 @@ def interpreter(bench: Workbench, seconds: float) -> Command:
     return ["python3", PROGRAMS / "interpreted.py", str(seconds)]
 
 
+DWARF_AT_4_KHZ = "-e cpu-clock -c 250000 --call-graph dwarf"
+
 BUILD = Recording("build", 100_000, "-e cpu-clock -c 250000 -g", parallel_build)
-PYTHON = Recording("python", 10_000, "-e cpu-clock -c 250000 --call-graph dwarf", interpreter)
+PYTHON = Recording("python", 10_000, DWARF_AT_4_KHZ, interpreter)
 COMPRESSED = replace(
     recordings.FRAME_POINTERS, name="compressed", flags=f"{recordings.FRAME_POINTERS.flags} -z"
 )
+COMPRESSED_DWARF = Recording("compressed-dwarf", 30_000, f"-z {DWARF_AT_4_KHZ}")
 
 
 def race_both(bench: Workbench, source: Path | str, launcher: Command = ()) -> None:
@@ -49,6 +52,20 @@ def read_python(bench: Workbench) -> None:
         read(PYTHON, bench)
     else:
         print("python: skipped, since the package python3-dbg has its debug information")
+
+
+def read_clang(bench: Workbench) -> None:
+    """One compilation, whatever the scale: the cost is in the size of the program."""
+    if not shutil.which("clang++", path=bench.environment["PATH"]):
+        print("clang: skipped, since clang++ is not installed")
+        return
+    source = PROGRAMS / "workload.cpp"
+    compiler: Command = ["clang++", "-O2", "-g", "-std=c++17", "-c", source, "-o", "workload.o"]
+    period = round(250_000 / min(bench.scale, 1))
+    flags = f"-e cpu-clock -c {period} --call-graph dwarf -m 16M"
+    path = recordings.obtain(bench, Recording("clang", 1, flags, lambda *_: compiler))
+    recordings.announce(bench, "clang", path)
+    race_both(bench, path)
 
 
 def read_pipe(bench: Workbench) -> None:
@@ -73,6 +90,8 @@ CASES = {
     "build": lambda bench: read(BUILD, bench),
     "python": read_python,
     "compressed": lambda bench: read(COMPRESSED, bench),
+    "compressed-dwarf": lambda bench: read(COMPRESSED_DWARF, bench),
+    "clang": read_clang,
     "pipe": read_pipe,
     "tiny": read_tiny,
 }

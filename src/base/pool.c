@@ -109,6 +109,12 @@ static void commit_ready_jobs(struct pool *pool)
     pool->committing = false;
 }
 
+/* Keeps its frame: the benchmark counts the time outside it as serial. */
+__attribute__((noinline)) static void run_job(struct job *job, unsigned worker)
+{
+    failure_save(&job->outcome, job->run(job, worker));
+}
+
 /* Returns false if there is none to run. */
 static bool run_next_job(struct pool *pool, unsigned worker)
 {
@@ -120,7 +126,7 @@ static bool run_next_job(struct pool *pool, unsigned worker)
     *queue = job->next;
     pool->busy_workers++;
     pthread_mutex_unlock(&pool->lock);
-    failure_save(&job->outcome, job->run(job, worker));
+    run_job(job, worker);
     pthread_mutex_lock(&pool->lock);
 
     job->has_run = true;

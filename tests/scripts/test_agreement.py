@@ -26,7 +26,8 @@ def check(work, perk_script, perk_report=REPORT):
         (work / f"{tool}.report").write_text(report)
         (work / tool).write_text('#!/bin/sh\nexec cat "$0.$1"\n')
         (work / tool).chmod(0o755)
-    bench = workbench.Workbench(work / "perk", work / "perf", work.folder, work.folder, 1, 1)
+    perfs = [workbench.Perf(work / "perf", "6.1")]
+    bench = workbench.Workbench(work / "perk", perfs, work.folder, work.folder, 1, 1)
     agreement.check(bench, work / "unread.data")
 
 
