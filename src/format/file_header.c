@@ -16,11 +16,6 @@ enum {
     MAX_IDS_SIZE = 128 << 20,
 };
 
-struct file_section {
-    uint64_t offset;
-    uint64_t size;
-};
-
 struct file {
     int fd;
     uint64_t size;

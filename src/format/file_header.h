@@ -14,6 +14,11 @@ struct file_kind {
     bool is_pipe_format;
 };
 
+struct file_section {
+    uint64_t offset;
+    uint64_t size;
+};
+
 struct file_layout {
     uint64_t data_start;
     uint64_t data_end;      /* never beyond the end of the file */

@@ -8,12 +8,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "format/header.h"
-
-struct file_section {
-    uint64_t offset;
-    uint64_t size;
-};
+#include "format/file_header.h"
 
 struct stored_file_header {
     uint64_t magic;

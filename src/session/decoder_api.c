@@ -3,6 +3,7 @@
 #include "format/sample_api.h"
 #include "session/feed.h"
 #include "session/session_api.h"
+#include "session/session_state.h"
 
 static int decode_record(struct decoder *decoder, struct feed *feed, const struct record *record,
                          uint64_t time)

@@ -3,6 +3,7 @@
 #include "format/header_api.h"
 #include "format/sample_api.h"
 #include "session/session_api.h"
+#include "session/session_state.h"
 
 /* Programs copy a callback's sample into their own struct, and its size must not outgrow that. */
 #define FIRST_SAMPLE_SIZE sized_through(struct perk_sample, code_page_size)

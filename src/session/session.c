@@ -142,6 +142,16 @@ const struct session_options *session_options(const struct session *session)
     return &session->options;
 }
 
+struct reader *session_reader(const struct session *session)
+{
+    return session->reader;
+}
+
+void session_show_inlines(struct session *session)
+{
+    session->options.inlines = INLINE_ALWAYS;
+}
+
 const struct session_totals *session_totals(const struct session *session)
 {
     return &session->totals;

@@ -106,6 +106,14 @@ struct view {
     bool needs_sources; /* likewise */
 };
 
+struct feed;
+
+/* Sees each record before it takes effect, and may feed others. NULL and UINT64_MAX are the end. */
+struct decoder {
+    int (*decode)(struct decoder *decoder, struct feed *feed, const struct record *record,
+                  uint64_t time);
+};
+
 /* Opens the input and reads its header. */
 MUST_CHECK int session_open(const struct session_options *options, struct session **session);
 MUST_CHECK int session_open_fd(const struct session_options *options, int fd,
@@ -127,6 +135,9 @@ void session_part_cores(struct session *session);
 /* Does that if `name`, which may be NULL, picks an event of one kind. */
 void session_part_cores_for(struct session *session, const char *name);
 
+/* Before the run: overrides the option. */
+void session_show_inlines(struct session *session);
+
 /* Delivers every sample. It can be called once. */
 MUST_CHECK int session_run(struct session *session, struct view *view);
 
@@ -137,6 +148,7 @@ MUST_CHECK int session_check_damage(const struct session *session);
 const struct header *session_header(const struct session *session);
 const struct session_options *session_options(const struct session *session);
 const struct session_totals *session_totals(const struct session *session);
+struct reader *session_reader(const struct session *session);
 unsigned session_workers(const struct session *session);
 
 bool session_has_filters(const struct session *session);

@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "format/header_api.h"
 #include "format/header_records.h"
+#include "session/session_state.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The public handle of a session. */
 #pragma once
 
-#include "session/session_state.h"
+#include "session/session.h"
 
 #include <perk/session.h>
 

@@ -6,14 +6,6 @@
 #include "session/filter/selection.h"
 #include "session/session.h"
 
-struct feed;
-
-/* Sees each record before it takes effect, and may feed others. NULL and UINT64_MAX are the end. */
-struct decoder {
-    int (*decode)(struct decoder *decoder, struct feed *feed, const struct record *record,
-                  uint64_t time);
-};
-
 struct session {
     struct session_options options;
     char *kernel_release;

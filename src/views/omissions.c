@@ -1,7 +1,7 @@
 #include "views/omissions.h"
 
+#include "format/reader.h"
 #include "session/partial.h"
-#include "session/session_state.h"
 
 enum {
     MOST_LOST_PERCENT = 1
@@ -19,8 +19,8 @@ static bool lacks_its_end(const struct session *session)
 {
     const struct header *header = session_header(session);
 
-    return reader_check_complete(session->reader) < 0 ||
-           (session->reader->is_pipe_format &&
+    return reader_check_complete(session_reader(session)) < 0 ||
+           (session_reader(session)->is_pipe_format &&
             starts_with(header_string(header, FEATURE_VERSION), "perk ") &&
             !header_has_feature(header, FEATURE_SAMPLE_TIME));
 }

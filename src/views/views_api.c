@@ -84,7 +84,7 @@ int perk_session_flamegraph(struct perk_session *session,
 
     bool is_picture = given.flags & PERK_FLAMEGRAPH_SVG;
     TRY(flame_source_new(!is_picture, &source));
-    session->session->options.inlines = INLINE_ALWAYS;
+    session_show_inlines(session->session);
     session_part_cores_for(session->session, given.event);
     int result = flame_source_collect(source, session->session, &profile);
     if (result < 0)

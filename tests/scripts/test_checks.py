@@ -51,6 +51,27 @@ def test_the_layer_check(work, path, source, fault):
     assert fault in work.run(sys.executable, script, "src", status=1 if fault else 0).stderr
 
 
+@pytest.mark.parametrize(
+    "first, second, fault",
+    [
+        ("struct row {\n};", "\nenum row { A };", "b.c:2: src/session/a.h:1 also has a type"),
+        ("typedef VEC(int) rows;", "typedef int (*rows)(void *context);", "type called rows"),
+        ("typedef int step(int row);", "struct step { int row; };", "type called step"),
+        ("struct row { int a; };", "struct row; /* struct row { */ struct row r = {0};", ""),
+        ("", '#include "session/batch.h"', "session/batch.h is private"),
+        ('#include "session/batch.h"', '#include "session/a.h"', "session/a.h is private"),
+        ("", '#include "session/a.h"', ""),
+    ],
+)
+def test_type_names_and_private_headers(work, first, second, fault):
+    for path, source in {"session/a.h": first, "session/batch.h": "", "views/b.c": second}.items():
+        file = work / "src" / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(source)
+    script = ROOT / "scripts/check_layers.py"
+    assert fault in work.run(sys.executable, script, "src", status=1 if fault else 0).stderr
+
+
 def test_cases_are_counted_and_a_program_that_dies_is_a_failure(work):
     need("ctest")
     (work / "log").write_text(CMOCKA_LOG)

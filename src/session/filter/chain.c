@@ -1,6 +1,7 @@
 #include "session/filter/chain.h"
 
 #include "format/synthetic.h"
+#include "session/dispatcher.h"
 #include "session/filter/plugin.h"
 #include "session/filter/plugin_output.h"
 #include "session/filter/selection.h"

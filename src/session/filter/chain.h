@@ -4,8 +4,10 @@
  */
 #pragma once
 
-#include "session/dispatcher.h"
+#include "session/session.h"
 
+struct batch;
+struct dispatcher;
 struct plugin_chain;
 
 /* Loads the plugins and starts them. `chain` is set, and is to be ended, even if this fails. */

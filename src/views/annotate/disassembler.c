@@ -195,7 +195,7 @@ static uint64_t arm64_distance(uint32_t word, unsigned low, unsigned width)
 /* By the encoding, since Capstone 4 does not know the branches that check pointers. */
 static struct disassembled describe_arm64(uint32_t word, uint64_t address)
 {
-    static const struct form {
+    static const struct operand_form {
         uint32_t mask, bits;
         enum line_flow flow;
         enum reference reference;
@@ -212,7 +212,7 @@ static struct disassembled describe_arm64(uint32_t word, uint64_t address)
         {0xffff0000, 0xd65f0000, FLOW_RETURN},
     };
 
-    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++)
+    for (const struct operand_form *form = forms; form < forms + COUNT_OF(forms); form++)
         if ((word & form->mask) == form->bits)
             return (struct disassembled){
                 ARM64_SIZE, form->flow, form->reference,

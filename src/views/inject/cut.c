@@ -1,7 +1,7 @@
 /* A copy that passes through a session, which drops some samples and synthesizes others. */
 #include "format/encode.h"
 #include "format/sample_encode.h"
-#include "session/session_state.h"
+#include "session/session.h"
 #include "views/inject/copy.h"
 
 enum {
@@ -147,12 +147,12 @@ int inject_session(struct session *session, const struct inject_options *options
     CLEANUP(cut_release)
     struct cut cut = {
         .view = {add_event, .fold = write_group, .needs_records = true, .shows_stored = true},
-        .copy = {.attachments = session->options.symbols.attachments,
+        .copy = {.attachments = session_options(session)->symbols.attachments,
                  .options = options,
-                 .reader = session->reader},
+                 .reader = session_reader(session)},
         .earliest = UINT64_MAX,
     };
-    struct header *header = &session->reader->header;
+    struct header *header = &cut.copy.reader->header;
 
     TRY(copy_begin(&cut.copy));
     TRY(session_run(session, &cut.view));
@@ -162,7 +162,9 @@ int inject_session(struct session *session, const struct inject_options *options
     if (cut.copies_trace && session_has_filters(session))
         notify(options->output.notifier,
                "the hardware trace is copied whole, with all that was not selected%s",
-               session->totals.skipped_traces ? "" : "; --itrace keeps only the selected samples");
+               session_totals(session)->skipped_traces
+                   ? ""
+                   : "; --itrace keeps only the selected samples");
 
     /* Percentages of --time are of the samples that are left. */
     if (!header->swapped && cut.latest) {

@@ -1,5 +1,5 @@
 #include "format/feature_text.h"
-#include "session/session_state.h"
+#include "format/reader.h"
 #include "views/inspect/inspect.h"
 
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 
 int inspect_header(const struct session *session, bool with_topology, const struct sink *sink)
 {
-    const struct reader *reader = session->reader;
+    const struct reader *reader = session_reader(session);
     const struct file_layout *layout = &reader->layout;
     AUTO_TEXT struct text text = {0};
     struct stat status;

@@ -1,6 +1,6 @@
 #include "base/percent.h"
+#include "format/reader.h"
 #include "format/side_band.h"
-#include "session/session_state.h"
 #include "views/inspect/dump.h"
 #include "views/inspect/inspect.h"
 
@@ -63,11 +63,18 @@ static void add_count(struct text *text, const char *name, uint64_t count, uint6
     text_add_char(text, '\n');
 }
 
-static void add_counts(const struct record_counter *counter, const uint64_t *by_type,
-                       struct text *text)
+static void add_counts(const struct record_counter *counter, struct text *text)
 {
+    const struct session_totals *totals = session_totals(counter->dump.session);
+    const struct reader *reader = session_reader(counter->dump.session);
+    uint64_t by_type[RECORD_TYPE_LIMIT];
     uint64_t total = 0;
 
+    memcpy(by_type, totals->stored, sizeof(by_type));
+    by_type[PERF_RECORD_SAMPLE] += totals->synthesized_samples;
+    by_type[RECORD_AUXTRACE_ERROR] = totals->trace_errors;
+    by_type[RECORD_COMPRESSED] = reader->compressed_counts[0];
+    by_type[RECORD_COMPRESSED2] = reader->compressed_counts[1];
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++)
         total += by_type[type];
     text_add(text, "\nAggregated stats:\n");
@@ -93,18 +100,12 @@ int inspect_records(struct session *session, bool dumps, const struct sink *sink
                  .needs_ips = dumps},
         .dump = {session, sink},
     };
-    uint64_t *by_type = session->totals.stored;
     AUTO_TEXT struct text text = {0};
 
     *(dumps && dump_needs_order(session) ? &counter.view.fold : &counter.view.map) = count_group;
     int result = session_run(session, &counter.view);
-    if (result == 0) {
-        by_type[PERF_RECORD_SAMPLE] += session->totals.synthesized_samples;
-        by_type[RECORD_AUXTRACE_ERROR] = session->totals.trace_errors;
-        by_type[RECORD_COMPRESSED] = session->reader->compressed_counts[0];
-        by_type[RECORD_COMPRESSED2] = session->reader->compressed_counts[1];
-        add_counts(&counter, by_type, &text);
-    }
+    if (result == 0)
+        add_counts(&counter, &text);
     vec_release(&counter.events);
     return result ?: sink_flush(sink, &text);
 }
