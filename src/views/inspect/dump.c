@@ -2,13 +2,14 @@
 
 #include "decode/pt/packet_text.h"
 #include "format/attribution.h"
+#include "format/reader.h"
 #include "format/record_text.h"
-#include "session/session_state.h"
 
 #include <inttypes.h>
 
 enum {
     BYTES_PER_LINE = 16,
+    LINE_SIZE = sizeof(".  0000: ") + 4 * (size_t)BYTES_PER_LINE + 2,
     AUXTRACE_INTEL_PT = 1,
 };
 
@@ -19,37 +20,43 @@ bool dump_needs_order(const struct session *session)
     vec_each(event, &header->events)
         if (event_samples(*event, PERF_SAMPLE_READ) || (*event)->attr.type >= PERF_TYPE_MAX)
             return true;
-    return session->reader->is_pipe_format || header_has_feature(header, FEATURE_AUXTRACE);
+    return session_reader(session)->is_pipe_format || header_has_feature(header, FEATURE_AUXTRACE);
 }
 
-static void add_line_of_bytes(const uint8_t *bytes, size_t count, struct text *text)
+static char *put_line_of_bytes(char *to, unsigned offset, const uint8_t *bytes, size_t count)
 {
-    static const char digits[] = "0123456789abcdef";
-    char line[4 * BYTES_PER_LINE + 3];
-    char *characters = line + 3 * (size_t)BYTES_PER_LINE + 2;
+    char *digits = to + sizeof(".  0000: ") - 1;
+    char *characters = digits + 3 * (size_t)BYTES_PER_LINE + 2;
+    char position[sizeof(uint64_t)];
 
-    memset(line, ' ', sizeof(line));
+    put_eight_hex_digits(position, offset);
+    memset(to, ' ', LINE_SIZE);
+    to[0] = '.';
+    memcpy(to + 3, position + 4, 4);
+    to[7] = ':';
     for (size_t i = 0; i < count; i++) {
-        line[3 * i + 1] = digits[bytes[i] >> 4];
-        line[3 * i + 2] = digits[bytes[i] & 15];
+        digits[3 * i + 1] = "0123456789abcdef"[bytes[i] >> 4];
+        digits[3 * i + 2] = "0123456789abcdef"[bytes[i] & 15];
         characters[i] = (char)(bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '.');
     }
-    line[sizeof(line) - 1] = '\n';
-    text_add_bytes(text, line, sizeof(line));
+    to[LINE_SIZE - 1] = '\n';
+    return to + LINE_SIZE;
 }
 
 static void add_bytes(const struct record *record, struct text *text)
 {
-    text_printf(text, ".\n. ... raw event: size %u bytes\n", record->size);
-    for (unsigned offset = 0; offset < record->size; offset += BYTES_PER_LINE) {
-        char position[sizeof(uint64_t)];
-        put_eight_hex_digits(position, offset);
-        text_add(text, ".  ");
-        text_add_bytes(text, position + 4, 4);
-        text_add(text, ": ");
-        add_line_of_bytes((const uint8_t *)record + offset,
-                          MIN(record->size - offset, BYTES_PER_LINE), text);
-    }
+    unsigned size = record->size;
+
+    dump_decimal(text, ".\n. ... raw event: size ", size);
+    text_add(text, " bytes\n");
+
+    char *to = text_reserve(text, (size_t)(size / BYTES_PER_LINE + 1) * LINE_SIZE);
+    if (!to)
+        return;
+    for (unsigned offset = 0; offset < size; offset += BYTES_PER_LINE)
+        to = put_line_of_bytes(to, offset, (const uint8_t *)record + offset,
+                               MIN(size - offset, BYTES_PER_LINE));
+    text_advance(text, to);
 }
 
 /* A tool's record has neither a CPU nor a time, and perf shows zeros. */
@@ -61,10 +68,14 @@ static void add_cpu_and_time(const struct sample *sample, struct text *text)
         text_add(text, "-1 -1 ");
         return;
     }
-    if (event_samples(sample->event, PERF_SAMPLE_CPU))
-        text_printf(text, "%u ", is_kernels ? (uint32_t)sample->cpu : 0);
-    if (event_samples(sample->event, PERF_SAMPLE_TIME))
-        text_printf(text, "%" PRIu64 " ", is_kernels ? sample->time : 0);
+    if (event_samples(sample->event, PERF_SAMPLE_CPU)) {
+        text_add_unsigned(text, is_kernels ? (uint32_t)sample->cpu : 0, 0);
+        text_add_char(text, ' ');
+    }
+    if (event_samples(sample->event, PERF_SAMPLE_TIME)) {
+        text_add_unsigned(text, is_kernels ? sample->time : 0, 0);
+        text_add_char(text, ' ');
+    }
 }
 
 /* The delivered sample may be one counter's, with that counter's event and period. */
@@ -83,7 +94,9 @@ static void add_thread_and_binary(const struct delivery *delivery, struct text *
 
     text_add(text, " ... thread: ");
     text_add_name(text, delivery->thread->label->comm);
-    text_printf(text, ":%d\n ...... dso: ", delivery->sample.tid);
+    text_add_char(text, ':');
+    text_add_signed(text, delivery->sample.tid, 0);
+    text_add(text, "\n ...... dso: ");
     text_add_name(text, location_is_unmapped(location) ? "<not found>"
                                                        : binary_spec(location->key.binary)->path);
     text_add_char(text, '\n');
@@ -110,13 +123,18 @@ static void add_record(const struct dump *dump, const struct sample *sample, uin
 {
     const struct record *record = sample->record;
 
-    text_printf(text, "\n%#" PRIx64 "@", offset);
+    dump_hex(text, "\n", offset);
+    text_add_char(text, '@');
     text_add_name(text, session_options(dump->session)->input);
-    text_printf(text, " [%#x]: event: %u\n", record->size, record->type);
+    dump_hex(text, " [", record->size);
+    dump_decimal(text, "]: event: ", record->type);
+    text_add_char(text, '\n');
     add_bytes(record, text);
     text_add_char(text, '\n');
     add_cpu_and_time(sample, text);
-    text_printf(text, "%#" PRIx64 " [%#x]: ", offset, record->size);
+    dump_hex(text, "", offset);
+    dump_hex(text, " [", record->size);
+    text_add(text, "]: ");
     if (record->type == PERF_RECORD_SAMPLE)
         add_stored_sample(session_header(dump->session), record, text);
     else

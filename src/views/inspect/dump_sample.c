@@ -5,21 +5,53 @@
 
 #include <inttypes.h>
 
-static void add_callchain(const struct sample *sample, struct text *text)
+static inline void add_word(struct text *text, const char *before, uint64_t word)
 {
-    text_printf(text, "... FP chain: nr:%u\n", sample->callchain_count);
-    for (uint32_t i = 0; i < sample->callchain_count; i++)
-        text_printf(text, "..... %2u: %016" PRIx64 "\n", i, (uint64_t)sample->callchain[i]);
+    char digits[2 * sizeof(word)];
+
+    put_eight_hex_digits(digits, (uint32_t)(word >> 32));
+    put_eight_hex_digits(digits + 8, (uint32_t)word);
+    text_add(text, before);
+    text_add_bytes(text, digits, sizeof(digits));
 }
 
-static void add_branch(const struct sample_branch *branch, struct text *text)
+static inline void begin_entry(struct text *text, uint32_t index, uint64_t address)
+{
+    text_add(text, "..... ");
+    text_add_unsigned(text, index, 2);
+    add_word(text, ": ", address);
+}
+
+static void add_entry(struct text *text, uint32_t index, uint64_t address)
+{
+    begin_entry(text, index, address);
+    text_add_char(text, '\n');
+}
+
+static void add_callchain(const struct sample *sample, struct text *text)
+{
+    dump_decimal(text, "... FP chain: nr:", sample->callchain_count);
+    text_add_char(text, '\n');
+    for (uint32_t i = 0; i < sample->callchain_count; i++)
+        add_entry(text, i, sample->callchain[i]);
+}
+
+static void add_branch(struct text *text, uint32_t index, const struct sample_branch *branch)
 {
     uint64_t flags = branch->flags;
 
-    text_printf(text, "%016" PRIx64 " -> %016" PRIx64 " %u cycles %c%c%c%c %x %s\n", branch->from,
-                branch->to, branch_entry_cycles(flags), flags & ENTRY_MISPREDICTED ? 'M' : ' ',
-                flags & ENTRY_PREDICTED ? 'P' : ' ', flags & ENTRY_ABORT ? 'A' : ' ',
-                flags & ENTRY_IN_TX ? 'T' : ' ', (unsigned)(flags >> 33), branch_entry_type(flags));
+    begin_entry(text, index, branch->from);
+    add_word(text, " -> ", branch->to);
+    dump_decimal(text, " ", branch_entry_cycles(flags));
+    text_add(text, " cycles ");
+    text_add_char(text, flags & ENTRY_MISPREDICTED ? 'M' : ' ');
+    text_add_char(text, flags & ENTRY_PREDICTED ? 'P' : ' ');
+    text_add_char(text, flags & ENTRY_ABORT ? 'A' : ' ');
+    text_add(text, flags & ENTRY_IN_TX ? "T " : "  ");
+    text_add_hex(text, flags >> 33, 0);
+    text_add_char(text, ' ');
+    text_add(text, branch_entry_type(flags));
+    text_add_char(text, '\n');
 }
 
 static void add_branches(const struct sample *sample, struct text *text)
@@ -30,16 +62,14 @@ static void add_branches(const struct sample *sample, struct text *text)
     if (are_calls) {
         text_printf(text, "... branch callstack: nr:%u\n", count + 1);
         if (count)
-            text_printf(text, ".....  0: %016" PRIx64 "\n", sample->branches[0].to);
+            add_entry(text, 0, sample->branches[0].to);
         for (uint32_t i = 0; i < count; i++)
-            text_printf(text, "..... %2u: %016" PRIx64 "\n", i + 1, sample->branches[i].from);
+            add_entry(text, i + 1, sample->branches[i].from);
         return;
     }
     text_printf(text, "... branch stack: nr:%u\n", count);
-    for (uint32_t i = 0; i < count; i++) {
-        text_printf(text, "..... %2u: ", i);
-        add_branch(&sample->branches[i], text);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        add_branch(text, i, &sample->branches[i]);
     for (uint32_t i = 0; sample->branch_counters && i < count; i++)
         text_printf(text, "..... %2u: counters %016" PRIx64 "\n", i,
                     (uint64_t)sample->branch_counters[i]);
@@ -54,10 +84,15 @@ static void add_registers(const char *label, const struct sample_registers *regi
         return;
     text_printf(text, "... %s regs: mask 0x%" PRIx64 " ABI %s\n", label, registers->mask,
                 registers->abi == PERF_SAMPLE_REGS_ABI_32 ? "32-bit" : "64-bit");
-    for (uint64_t left = registers->mask; left; left &= left - 1)
-        text_printf(text, ".... %-5s 0x%016" PRIx64 "\n",
-                    register_name(architecture, (unsigned)__builtin_ctzll(left)).text,
-                    (uint64_t)*value++);
+    for (uint64_t left = registers->mask; left; left &= left - 1) {
+        struct register_name name = register_name(architecture, (unsigned)__builtin_ctzll(left));
+
+        text_add(text, ".... ");
+        text_add(text, name.text);
+        text_add_repeated(text, ' ', 5 - MIN(strlen(name.text), 5));
+        add_word(text, " 0x", *value++);
+        text_add_char(text, '\n');
+    }
 }
 
 static void add_weight(const struct sample *sample, struct text *text)
@@ -107,10 +142,16 @@ void dump_sample(const struct sample *sample, const char *architecture, struct t
 {
     uint64_t type = sample->event->attr.sample_type;
 
-    text_printf(text,
-                "PERF_RECORD_SAMPLE(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64
-                " addr: %#" PRIx64 "\n",
-                sample->misc, sample->pid, sample->tid, sample->ip, sample->period, sample->addr);
+    text_add(text, "PERF_RECORD_SAMPLE(IP, 0x");
+    text_add_hex(text, sample->misc, 0);
+    text_add(text, "): ");
+    text_add_signed(text, sample->pid, 0);
+    text_add_char(text, '/');
+    text_add_signed(text, sample->tid, 0);
+    dump_hex(text, ": ", sample->ip);
+    dump_decimal(text, " period: ", sample->period);
+    dump_hex(text, " addr: ", sample->addr);
+    text_add_char(text, '\n');
     if (type & PERF_SAMPLE_CALLCHAIN)
         add_callchain(sample, text);
     if (type & PERF_SAMPLE_BRANCH_STACK)
