@@ -35,6 +35,13 @@ static inline uint64_t thread_ids(int32_t pid, int32_t tid)
     return load_u64((const int32_t[]){pid, tid});
 }
 
+static inline uint64_t sample_thread_ids(const struct event *event, const struct record *record)
+{
+    return LIKELY(event->layout.tid && record->size >= event->layout.fixed_size)
+               ? load_u64((const uint8_t *)record + event->layout.tid)
+               : thread_ids(-1, -1);
+}
+
 static inline struct cached_thread **thread_cache_slot(const struct thread_cache *cache,
                                                        uint64_t ids)
 {

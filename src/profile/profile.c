@@ -16,8 +16,7 @@ struct profile_worker {
     VEC(uint64_t) group_tallies;
     struct stack_times times;
     struct text trace;
-    VEC(uint8_t) naming;        /* by location id; small enough to stay in the cache */
-    VEC(struct tally *) latest; /* by location id: what its last sample counted for, or NULL */
+    VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
 
 struct collector {
@@ -210,51 +209,6 @@ const char *profile_cgroup_path(const struct profile *profile, uint64_t id)
     return cgroup ? cgroup->path : NULL;
 }
 
-/* Without stacks, a sample nearly always has the key of the last one at its location. */
-static bool has_short_keys(const struct collector *collector)
-{
-    const struct profile_options *options = &collector->options;
-
-    return !collector->view.needs_stacks && !options->traits && !options->times &&
-           options->unit == UNIT_PERIOD;
-}
-
-/* Counts the samples that do, and lists the others. Returns how many those are. */
-static size_t count_repeats(const struct profile_options *options, struct profile_worker *worker,
-                            const struct delivery_group *group, const struct delivery **others)
-{
-    struct tally *latest[GROUP_SIZE];
-    size_t count = 0;
-
-    for (size_t i = 0; i < group->count; i++) {
-        uint32_t id = group->items[i].ip.location_id;
-        latest[i] = id < worker->latest.count ? worker->latest.items[id] : NULL;
-        prefetch(latest[i]);
-    }
-    for (size_t i = 0; i < group->count; i++) {
-        const struct delivery *item = &group->items[i];
-        struct tally_key key = key_of(options, item);
-        struct tally *tally = latest[i];
-
-        if (LIKELY(tally && tally->key.thread == key.thread && tally->key.event == key.event &&
-                   tally->key.cpu == key.cpu && item->form != ITEM_OTHER_RECORD)) {
-            tally->samples++;
-            tally->period += item->sample.period;
-        } else {
-            others[count++] = item;
-        }
-    }
-    return count;
-}
-
-static int note_latest(struct profile_worker *worker, struct tally *kept)
-{
-    while (worker->latest.count <= kept->key.location)
-        TRY(vec_push(&worker->latest, NULL));
-    worker->latest.items[kept->key.location] = kept;
-    return 0;
-}
-
 static int count_group(struct view *view, const struct delivery_group *group)
 {
     struct collector *collector = CONTAINER_OF(view, struct collector, view);
@@ -262,23 +216,16 @@ static int count_group(struct view *view, const struct delivery_group *group)
     size_t more_words = trait_words(collector->options.traits);
     struct tally *tallies[GROUP_SIZE];
     const struct delivery *counted[GROUP_SIZE];
-    const struct delivery *items[GROUP_SIZE];
-    size_t item_count = group->count;
-    bool is_short = has_short_keys(collector);
     size_t room = 0;
     size_t count = 0;
 
-    if (is_short)
-        item_count = count_repeats(&collector->options, worker, group, items);
-    for (size_t i = 0; i < item_count; i++) {
-        items[i] = is_short ? items[i] : &group->items[i];
-        room += tally_room(items[i]->stack.depth, more_words);
-    }
+    for (size_t i = 0; i < group->count; i++)
+        room += tally_room(group->items[i].stack.depth, more_words);
     TRY(vec_reserve(&worker->group_tallies, room));
 
     uint64_t *next = worker->group_tallies.items;
-    for (size_t i = 0; i < item_count; i++) {
-        const struct delivery *item = items[i];
+    for (size_t i = 0; i < group->count; i++) {
+        const struct delivery *item = &group->items[i];
         if (UNLIKELY(item->form == ITEM_OTHER_RECORD)) {
             TRY(note_cgroup(collector->profile, item->sample.record));
             continue;
@@ -303,14 +250,24 @@ static int count_group(struct view *view, const struct delivery_group *group)
     TRY(tally_table_add(&worker->table, tallies, count));
     for (size_t i = 0; collector->options.times && i < count; i++)
         TRY(stack_times_add(&worker->times, tallies[i]->kept, counted[i]));
-    for (size_t i = 0; is_short && i < count; i++)
-        TRY(note_latest(worker, tallies[i]->kept));
+    for (size_t i = 0; group->counters && i < count; i++)
+        group->counters[counted[i] - group->items] = &tallies[i]->kept->counter;
     return 0;
 }
 
 const struct stack_times *profile_stack_times(const struct profile *profile, unsigned worker)
 {
     return &profile->workers[worker].times;
+}
+
+static enum repeat_key repeat_key_of(const struct collector *collector)
+{
+    const struct profile_options *options = &collector->options;
+
+    if (collector->view.needs_stacks || options->traits || options->times || options->cpus ||
+        options->unit != UNIT_PERIOD)
+        return 0;
+    return options->threads ? REPEATS_BY_THREAD : REPEATS_BY_NAME;
 }
 
 static int add_event(struct view *view, const struct event *event)
@@ -321,6 +278,7 @@ static int add_event(struct view *view, const struct event *event)
     view->needs_stacks |=
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
+    view->repeats = repeat_key_of(collector);
     return collector->options.traits & TRAIT_TRACE
                ? trace_printer_add_event(collector->printer, event)
                : 0;
@@ -481,7 +439,6 @@ void profile_free(struct profile *profile)
         stack_times_release(&profile->workers[i].times);
         vec_release(&profile->workers[i].group_tallies);
         vec_release(&profile->workers[i].naming);
-        vec_release(&profile->workers[i].latest);
         text_release(&profile->workers[i].trace);
     }
     intern_release(&profile->strings);

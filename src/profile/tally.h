@@ -17,8 +17,13 @@ struct tally_key {
 };
 
 struct tally {
-    uint64_t samples;
-    uint64_t period;
+    union {
+        struct sample_counter counter;
+        struct {
+            uint64_t samples;
+            uint64_t period;
+        };
+    };
     uint64_t first; /* the number of its first sample */
     union {
         uint64_t hash;

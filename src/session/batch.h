@@ -6,9 +6,7 @@
 #pragma once
 
 #include "base/pool.h"
-#include "machine/thread_cache.h"
-#include "session/runs.h"
-#include "session/session.h"
+#include "session/repeat_counters.h"
 
 /* A batch is cut at whichever comes first. Its records and output should stay in the cache. */
 enum {
@@ -114,6 +112,7 @@ struct batch {
     struct arena arena;
 
     struct text output;
+    struct batch_worker *lender; /* of that, or NULL */
     struct text printed;
     VEC(struct plugin_text) plugin_texts;
     VEC(struct resolved_item) resolved;
@@ -134,6 +133,9 @@ struct batch_worker {
     unsigned index;
     struct resolver *resolver;
     struct thread_cache threads;
+    struct repeat_counters repeats; /* its key is 0 unless it is used */
+    struct text output;             /* lent to a batch, since it is still in this CPU's cache */
+    atomic_bool has_lent_output;
     run_heap runs;
     batch_items merged;
     struct delivery deliveries[GROUP_SIZE];

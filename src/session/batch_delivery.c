@@ -26,12 +26,13 @@ int batch_item_parse_other(const struct batch_item *item, struct sample *sample)
     return 0;
 }
 
-/* Also prefetches the item a group ahead, which another CPU may be the last to have read. */
+/* Also prefetches the item a group ahead, unless merging has just brought all of it. */
 static ALWAYS_INLINE int parse_next(const struct batch_pass *pass, struct delivery *delivery)
 {
     const struct batch_item *item = &pass->items->items[pass->next];
 
-    if (pass->next + GROUP_SIZE < pass->items->count)
+    if (pass->next + GROUP_SIZE < pass->items->count &&
+        (item[GROUP_SIZE].size > CACHE_LINE_SIZE || pass->items != &pass->worker->merged))
         prefetch_range(item[GROUP_SIZE].data, MIN(item[GROUP_SIZE].size, RECORD_PREFETCH_SIZE));
     delivery->number = pass->batch->serial << 32 | pass->next;
     return batch_item_parse(item, delivery);
@@ -49,14 +50,22 @@ static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
 static int call_view(const struct batch_pass *pass, view_step *step, size_t count)
 {
     struct text *output = &pass->batch->output;
-    const struct delivery_group group = {pass->worker->deliveries, count, pass->worker->index,
-                                         output};
+    struct batch_worker *worker = pass->worker;
+    struct sample_counter *counters[GROUP_SIZE];
+    const struct delivery_group group = {worker->deliveries, count, worker->index, output,
+                                         worker->repeats.key ? memset(counters, 0, sizeof(counters))
+                                                             : NULL};
     size_t earlier_output = output->size;
 
     int result = step(pass->batch->dispatcher->view, &group);
-    if (result < 0)
+    if (result < 0) {
         output->size = MIN(output->size, earlier_output); /* a dump may have flushed */
-    return result;
+        return result;
+    }
+    for (size_t i = 0; group.counters && i < count; i++)
+        if (counters[i])
+            TRY(repeat_counters_add(&worker->repeats, &group.items[i], counters[i]));
+    return 0;
 }
 
 static int keep_for_fold(struct batch *batch, const struct delivery *deliveries, size_t count)

@@ -1,25 +1,51 @@
 /* A worker's first step: the samples of a batch in time order, each with its thread. */
 #include "session/batch.h"
 
+/* Takes from the first run for as long as it stays the first. */
+static int take_turn(const struct merge_step *step, const struct header *header,
+                     struct batch_worker *worker)
+{
+    run_heap *runs = &worker->runs;
+    struct waiting_run first = runs->items[0];
+    struct run *run = first.run;
+    uint64_t rival = step->key.time;
+    const struct thread_state *thread;
+    bool goes_on;
+
+    for (size_t child = 1; child < MIN(runs->count, 3); child++)
+        rival = MIN(rival, runs->items[child].time);
+    do {
+        const struct record *record = (const struct record *)run->next;
+        TRY(thread_cache_find(&worker->threads, sample_thread_ids(run->event, record), step->epoch,
+                              &thread));
+        TRY(vec_push(&worker->merged, (struct batch_item){record, run->event, thread,
+                                                          run_offset(run), record->size}));
+        goes_on = run_advance(run, header, &first.time);
+    } while (goes_on && first.time < rival && !repeat_counters_are_ready(&worker->repeats));
+    run_heap_settle_first(runs, first, goes_on);
+    return 0;
+}
+
 static int merge_until(const struct merge_step *step, const struct header *header,
                        struct batch_worker *worker)
 {
     run_heap *runs = &worker->runs;
 
     while (runs->count && comes_before_key(runs->items[0], step->key)) {
-        const struct run *run = runs->items[0].run;
-        const struct record *record = (const struct record *)run->next;
-        size_t ids_at = run->event->layout.tid;
-        uint64_t ids = ids_at && record->size >= ids_at + sizeof(ids) ? load_u64(run->next + ids_at)
-                                                                      : thread_ids(-1, -1);
-        const struct thread_state *thread;
-
-        TRY(thread_cache_find(&worker->threads, ids, step->epoch, &thread));
-        TRY(vec_push(&worker->merged, (struct batch_item){record, run->event, thread,
-                                                          run_offset(run), record->size}));
-        run_heap_advance(runs, header);
+        int counted =
+            repeat_counters_are_ready(&worker->repeats)
+                ? repeat_counters_count(&worker->repeats, header, runs, step->key, step->epoch)
+                : 0;
+        TRY(counted ?: take_turn(step, header, worker));
     }
     return 0;
+}
+
+/* Whether the next step will do this one's merging too. Repeats are counted best in long turns. */
+static bool can_wait(const struct merge_step *step, const struct merge_step *next)
+{
+    return next->epoch == step->epoch && next->items_before == step->items_before &&
+           next->key.time > step->key.time;
 }
 
 static int join_run(struct merge_step *step, const struct header *header, run_heap *runs)
@@ -47,7 +73,9 @@ int batch_merge(struct batch *batch, const struct header *header, struct batch_w
     worker->runs.count = worker->merged.count = 0;
     vec_each(step, &batch->steps) {
         TRY(copy_items(batch, &next, step->items_before, &worker->merged));
-        TRY(merge_until(step, header, worker));
+        if (!repeat_counters_are_ready(&worker->repeats) || step == vec_last(&batch->steps) ||
+            !can_wait(step, step + 1))
+            TRY(merge_until(step, header, worker));
         if (step->run.next)
             TRY(join_run(step, header, &worker->runs));
     }

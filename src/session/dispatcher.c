@@ -8,6 +8,9 @@ static void batch_worker_free(struct batch_worker *worker)
     if (worker->resolver)
         resolver_free(worker->resolver);
     thread_cache_release(&worker->threads);
+    repeat_counters_flush(&worker->repeats);
+    repeat_counters_release(&worker->repeats);
+    text_release(&worker->output);
     vec_release(&worker->runs);
     vec_release(&worker->merged);
     free(worker);
@@ -23,6 +26,7 @@ static int find_worker(const struct dispatcher *dispatcher, unsigned index,
     AUTO(batch_worker) struct batch_worker *worker = mem_aligned(1, sizeof(*worker));
     if (!worker)
         return -ENOMEM;
+    repeat_counters_init(&worker->repeats, &worker->threads);
     worker->index = index % dispatcher->workers;
     TRY(resolver_new(&dispatcher->resolver_setup, &worker->resolver));
     TRY(thread_cache_init(&worker->threads, dispatcher->machine));
@@ -63,13 +67,26 @@ static int merge_for_plugins(struct job *job, unsigned index)
     return merge(batch, worker, &items);
 }
 
+static void swap_outputs(struct batch *batch, struct batch_worker *worker)
+{
+    struct text own = batch->output;
+
+    batch->output = worker->output;
+    worker->output = own;
+}
+
 static int merge_and_map(struct job *job, unsigned index)
 {
     struct batch *batch = CONTAINER_OF(job, struct batch, job);
+    const struct dispatcher *dispatcher = batch->dispatcher;
     struct batch_worker *worker;
     batch_items *items;
 
-    TRY(find_worker(batch->dispatcher, index, &worker));
+    TRY(find_worker(dispatcher, index, &worker));
+    worker->repeats.key =
+        dispatcher->selection || dispatcher->plugins ? 0 : dispatcher->view->repeats;
+    if (job->commit && !atomic_exchange(&worker->has_lent_output, true))
+        swap_outputs(batch, batch->lender = worker);
     TRY(merge(batch, worker, &items));
     return batch_map(batch, items, worker);
 }
@@ -88,7 +105,12 @@ static int commit_batch(struct job *job, int result)
 
     if (result < 0)
         batch->dispatcher->damaged_record = batch->damaged_record;
-    return sink_flush(&batch->dispatcher->view->sink, &batch->output);
+    result = sink_flush(&batch->dispatcher->view->sink, &batch->output);
+    if (batch->lender) {
+        swap_outputs(batch, batch->lender);
+        TAKE(batch->lender)->has_lent_output = false;
+    }
+    return result;
 }
 
 static int fold(struct dispatcher *dispatcher, struct batch *batch)

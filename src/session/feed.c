@@ -88,13 +88,11 @@ static void take_thread_from_body(const struct record *record, struct sample *sa
 static int find_thread(struct feed *feed, struct timed_record timed, uint64_t epoch,
                        const struct thread_state **thread)
 {
-    const struct sample_layout *layout = &timed.event->layout;
     uint64_t ids = thread_ids(-1, -1);
     struct sample trailer;
 
     if (timed.record->type == PERF_RECORD_SAMPLE) {
-        if (layout->tid && timed.record->size >= layout->fixed_size)
-            ids = load_u64((const uint8_t *)timed.record + layout->tid);
+        ids = sample_thread_ids(timed.event, timed.record);
     } else if (record_is_from_kernel(timed.record)) {
         if (sample_parse_trailer(timed.event, timed.record, &trailer) < 0)
             return feed_stop_at_damage(feed, timed.record);

@@ -105,15 +105,12 @@ static ALWAYS_INLINE bool run_advance(struct run *run, const struct header *head
     return true;
 }
 
-/* Moves past the earliest record. Returns false if that has ended its run. */
-static ALWAYS_INLINE bool run_heap_advance(run_heap *heap, const struct header *header)
+/* After the first run has moved on to the time in `first`, or has ended. */
+static ALWAYS_INLINE void run_heap_settle_first(run_heap *heap, struct waiting_run first,
+                                                bool goes_on)
 {
-    struct waiting_run first = heap->items[0];
-    bool goes_on = run_advance(first.run, header, &first.time);
-
     if (LIKELY(goes_on))
         run_heap_replace_first(heap, first);
     else
         run_heap_remove_first(heap);
-    return goes_on;
 }

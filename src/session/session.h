@@ -69,12 +69,24 @@ enum {
     GROUP_SIZE = 32
 };
 
+struct sample_counter {
+    uint64_t samples;
+    uint64_t period;
+};
+
+/* What a sum tells apart besides event and location, if that is no more than this. */
+enum repeat_key {
+    REPEATS_BY_NAME = 1, /* of the thread */
+    REPEATS_BY_THREAD,
+};
+
 /* It is valid during the call. */
 struct delivery_group {
     const struct delivery *items;
     size_t count;
-    unsigned worker;     /* below session_workers() */
-    struct text *output; /* what a view adds here reaches its sink in time order */
+    unsigned worker;                  /* below session_workers() */
+    struct text *output;              /* what a view adds here reaches its sink in time order */
+    struct sample_counter **counters; /* NULL, or for the view to say where each item counted */
 };
 
 struct view;
@@ -88,6 +100,8 @@ struct view {
     view_step *map;  /* on the workers, in parallel; each sees its share in time order */
     view_step *fold; /* on the session's thread, as worker 0, and all in time order */
 
+    enum repeat_key
+        repeats;      /* unless 0, samples like one that has a counter are in it at the end */
     struct sink sink; /* may stay empty in a view that adds no output */
 
     /*

@@ -93,10 +93,13 @@ int time_order_check_round(const struct time_order *order, const struct reader *
 
 struct timed_record time_order_take_record(struct time_order *order, const struct header *header)
 {
-    struct run *run = order->waiting.items[0].run;
+    struct waiting_run first = order->waiting.items[0];
+    struct run *run = first.run;
     struct timed_record taken = {(const struct record *)run->next, run->event, run_offset(run)};
+    bool goes_on = run_advance(run, header, &first.time);
 
-    if (!run_heap_advance(&order->waiting, header))
+    run_heap_settle_first(&order->waiting, first, goes_on);
+    if (!goes_on)
         run_free(run);
     return taken;
 }

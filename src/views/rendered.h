@@ -44,10 +44,15 @@ static inline void rendered_prefetch(const struct rendered_cache *cache, uint32_
         return;
 
     const struct rendered *piece = &cache->pieces.items[id];
-    if (!contents)
+    if (!contents) {
         prefetch(piece);
-    else if (piece->size)
-        prefetch_range(cache->text.bytes + piece->start, piece->size);
+        return;
+    }
+    /* A loop over its lines would often be mispredicted. */
+    uintptr_t start = (uintptr_t)cache->text.bytes + piece->start;
+    prefetch((const void *)start);
+    prefetch((const void *)(start + piece->size / 2));
+    prefetch((const void *)(start + piece->size));
 }
 
 /* Returns where the copy is, or NULL if the output has failed. */
