@@ -1,7 +1,7 @@
 #include "kernel/probe_sites.h"
 
 #include "base/map.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "decode/pt/instruction.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "decode/flow.h"
 #include "decode/pt/blocks.h"
 #include "decode/pt/clock.h"
-#include "decode/pt/flow.h"
 #include "decode/pt/input.h"
 
 enum pt_detail {

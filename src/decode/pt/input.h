@@ -2,14 +2,7 @@
 #pragma once
 
 #include "decode/pt/packet.h"
-
-/* The pieces of one unbroken stretch follow one another in an array. */
-struct trace_span {
-    const uint8_t *bytes;
-    size_t size;
-    uint64_t offset;    /* in the trace */
-    uint64_t reference; /* a TSC from when it was read */
-};
+#include "decode/span.h"
 
 struct pt_input {
     const struct trace_span *span;

@@ -1,7 +1,7 @@
 #include "decode/pt/instruction.h"
 
 #include "build_options.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 
 #if HAVE_ZYDIS
 

@@ -1,5 +1,6 @@
 #include "record/trace/pt_setup.h"
 
+#include "decode/span.h"
 #include "format/encode.h"
 #include "kernel/pmu.h"
 #include "kernel/rdpmc.h"
@@ -16,7 +17,6 @@
 #define SMALL_AREA_SIZE (UINT64_C(128) << 10) /* fits in the usual kernel.perf_event_mlock_kb */
 
 enum {
-    AUXTRACE_INTEL_PT = 1,
     SWITCHES_OF_TASKS = 2,
     SWITCHES_OF_CPUS = 3,
     WAKEUPS_PER_FILL = 4,

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
-#include "decode/pt/input.h"
+#include "decode/span.h"
 #include "format/chunk.h"
 #include "format/records.h"
 

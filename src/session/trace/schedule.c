@@ -1,6 +1,7 @@
 #include "session/trace/schedule.h"
 
 #include "format/attribution.h"
+#include "format/tracepoint/fields.h"
 
 /* How many changes ahead a missing address is looked for. */
 enum {
@@ -48,8 +49,34 @@ void schedule_release(struct schedule *schedule)
     intern_release(&schedule->states);
 }
 
-int schedule_add_switch(struct schedule *schedule, int32_t cpu, int32_t pid, int32_t tid,
-                        uint64_t time)
+int schedule_find_switch_event(struct schedule *schedule, const struct header *header)
+{
+    static const char NAME[] = "sched_switch", FIELD[] = "next_pid";
+    const struct feature *feature = &header->features[FEATURE_TRACING_DATA];
+    CLEANUP(tracing_data_release) struct tracing_data data;
+    CLEANUP(arena_release) struct arena arena = {0};
+
+    TRY(tracing_data_parse(feature->bytes, feature->size, &data));
+    vec_each(event, &header->events) {
+        const struct tracepoint_format *format = tracing_data_find(&data, *event);
+        if (!format || format->name_size != strlen(NAME) ||
+            memcmp(format->name, NAME, strlen(NAME)) != 0)
+            continue;
+
+        struct trace_layout layout;
+        TRY(trace_layout_parse(&data, format, &arena, &layout));
+        const struct trace_field *next = trace_field_find(layout.own, FIELD, strlen(FIELD));
+        if (next) {
+            schedule->switch_event = *event;
+            schedule->next_tid_offset = next->offset;
+        }
+    }
+    return 0;
+}
+
+/* From `time` on the thread runs on the CPU. `pid` is -1 if it is not known. */
+static int add_switch(struct schedule *schedule, int32_t cpu, int32_t pid, int32_t tid,
+                      uint64_t time)
 {
     struct history *tids = map_get_pointer(&schedule->cpus, (uint32_t)cpu);
     struct task *thread;
@@ -72,14 +99,27 @@ int schedule_add_record(struct schedule *schedule, const struct sample *trailer,
     int32_t tid = (int32_t)cursor_u32(&body);
 
     if (record_is_switch(record) && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-        return schedule_add_switch(schedule, trailer->cpu, trailer->pid, trailer->tid, time);
+        return add_switch(schedule, trailer->cpu, trailer->pid, trailer->tid, time);
     if (record->type == PERF_RECORD_ITRACE_START || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-        return schedule_add_switch(schedule, trailer->cpu, pid, tid, time);
+        return add_switch(schedule, trailer->cpu, pid, tid, time);
     if (record->type == PERF_RECORD_TEXT_POKE) {
         TRY(code_patches_add(&schedule->patches, record));
         TRY(patch_kernel(schedule));
     }
     return add_number(&schedule->epochs, time, machine_now(schedule->machine));
+}
+
+int schedule_add_switch_sample(struct schedule *schedule, const struct record *record,
+                               uint64_t time)
+{
+    struct sample sample = {0};
+
+    TRY(sample_parse(schedule->switch_event, record, &sample));
+
+    struct cursor raw = cursor_over(sample.raw, sample.raw_size, false);
+    cursor_take(&raw, schedule->next_tid_offset);
+    int32_t tid = (int32_t)cursor_u32(&raw);
+    return raw.overrun ? 0 : add_switch(schedule, sample.cpu, -1, tid, time);
 }
 
 int32_t schedule_tid_on(const struct schedule *schedule, int32_t cpu, uint64_t time)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/header.h"
 #include "format/sample.h"
 #include "machine/machine.h"
 
@@ -13,19 +14,24 @@ struct schedule {
     struct map cpus; /* to a history of tids */
     struct code_patches patches;
     struct intern_table states;
+
+    /* Without switch records, samples of sched_switch say whose code runs. Otherwise it is NULL. */
+    const struct event *switch_event;
+    uint32_t next_tid_offset; /* in their raw data */
 };
 
 /* From now on the machine forgets nothing. It is to be released even if this fails. */
 MUST_CHECK int schedule_init(struct schedule *schedule, struct machine *machine);
 void schedule_release(struct schedule *schedule);
 
+MUST_CHECK int schedule_find_switch_event(struct schedule *schedule, const struct header *header);
+
 /* The machine has just applied the record. */
 MUST_CHECK int schedule_add_record(struct schedule *schedule, const struct sample *trailer,
                                    uint64_t time);
 
-/* From `time` on the thread runs on the CPU. `pid` is -1 if it is not known. */
-MUST_CHECK int schedule_add_switch(struct schedule *schedule, int32_t cpu, int32_t pid, int32_t tid,
-                                   uint64_t time);
+MUST_CHECK int schedule_add_switch_sample(struct schedule *schedule, const struct record *record,
+                                          uint64_t time);
 
 /* -1 if the recording does not say. */
 int32_t schedule_tid_on(const struct schedule *schedule, int32_t cpu, uint64_t time);

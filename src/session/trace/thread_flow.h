@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "format/sample.h"
 
 struct open_call {

@@ -11,8 +11,8 @@
 
 struct trace;
 
-/* Yields NULL, after a note, for a kind of trace that perk does not decode. */
-MUST_CHECK int trace_open(struct feed *feed, const struct record *info, struct trace **trace);
+/* Takes AUXTRACE_INFO. Yields NULL, after a note, for a kind of trace that perk does not decode. */
+MUST_CHECK int trace_open(struct feed *feed, const struct record *record, struct trace **trace);
 
 /* No worker is running. */
 void trace_free(struct trace *trace);

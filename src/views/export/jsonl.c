@@ -1,5 +1,5 @@
 /* A JSON object on a line for each sample. Every line has every key; docs/export.md lists them. */
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "format/synthetic.h"
 #include "machine/resolver.h"
 #include "profile/skid.h"

@@ -1,7 +1,7 @@
 #include "views/export/timeline.h"
 
 #include "base/clock.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "format/synthetic.h"
 #include "machine/resolver.h"
 #include "profile/skid.h"

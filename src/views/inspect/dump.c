@@ -1,16 +1,15 @@
 #include "views/inspect/dump.h"
 
-#include "decode/pt/packet_text.h"
 #include "format/attribution.h"
 #include "format/reader.h"
 #include "format/record_text.h"
+#include "session/trace/trace_decoder.h"
 
 #include <inttypes.h>
 
 enum {
     BYTES_PER_LINE = 16,
     LINE_SIZE = sizeof(".  0000: ") + 4 * (size_t)BYTES_PER_LINE + 2,
-    AUXTRACE_INTEL_PT = 1,
 };
 
 bool dump_needs_order(const struct session *session)
@@ -144,18 +143,16 @@ static void add_record(const struct dump *dump, const struct sample *sample, uin
 static int add_trace(struct dump *dump, const struct record *record, struct text *text)
 {
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    uint32_t kind;
 
-    if (record->type == RECORD_AUXTRACE_INFO && dump_needs_order(dump->session)) {
-        dump->has_intel_pt = cursor_u32(&body) == AUXTRACE_INTEL_PT;
-        cursor_take(&body, sizeof(uint32_t));
-        if (dump->has_intel_pt)
-            pt_dump_settings(text, body);
-    }
-    if (record->type != RECORD_AUXTRACE || !dump->has_intel_pt)
+    if (record->type == RECORD_AUXTRACE_INFO && dump_needs_order(dump->session) &&
+        (dump->decoder = trace_decoder_find(record, &kind, &body)))
+        dump->decoder->dump_info(text, body);
+    if (record->type != RECORD_AUXTRACE || !dump->decoder)
         return 0;
     text_add(text, ".\n");
-    return pt_dump_packets(text, dump->sink, (const uint8_t *)record + record->size,
-                           cursor_u64(&body));
+    return dump->decoder->dump_data(text, dump->sink, (const uint8_t *)record + record->size,
+                                    cursor_u64(&body));
 }
 
 int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)

@@ -7,7 +7,7 @@
 struct dump {
     const struct session *session;
     const struct sink *sink; /* the view's: the text of a trace is too long to hold */
-    bool has_intel_pt;
+    const struct trace_decoder *decoder;
     const struct record *last_counters; /* the record that was printed last, if it had counters */
     uint64_t last_offset;
 };

@@ -1,6 +1,6 @@
 /* The fields that describe a traced branch. */
 #include "base/clock.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "format/synthetic.h"
 #include "machine/resolver.h"
 #include "views/script/printers.h"

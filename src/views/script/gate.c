@@ -1,7 +1,7 @@
 #include "views/script/gate.h"
 
 #include "base/suggest.h"
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "views/script/printers.h"
 
 void gate_release(struct gate *gate)

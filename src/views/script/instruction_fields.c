@@ -1,5 +1,5 @@
 /* The sampled instruction, and the listing of those that ran between a sample's last branches. */
-#include "decode/pt/flow.h"
+#include "decode/flow.h"
 #include "format/branch_entry.h"
 #include "machine/resolver.h"
 #include "views/script/machine_code.h"

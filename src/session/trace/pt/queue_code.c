@@ -1,12 +1,13 @@
-#include "session/trace/queue_code.h"
+#include "session/trace/pt/queue_code.h"
 
 static int read_code(const struct code_provider *provider, uint64_t context_id, uint64_t address,
                      uint8_t *bytes, size_t size)
 {
-    const struct thread_state *thread = context_thread(context_id);
+    const struct thread_state *thread = code_context_thread(context_id);
     const struct address_space *space =
         address >= provider->kernel_start ? thread->kernel_space : thread->user_space;
-    struct binary *kernel = CONTAINER_OF(provider, struct queue_code, provider)->kernel;
+    const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
+    struct binary *kernel = code->schedule->machine->catalog.kernel;
 
     int known = address_space_read(space, address, bytes, size);
     if (known || !kernel || address < provider->kernel_start)
@@ -18,7 +19,7 @@ static int read_code(const struct code_provider *provider, uint64_t context_id, 
                                    (size_t)known, size);
 }
 
-struct code_context context_of(const struct thread_state *thread)
+struct code_context code_context_of(const struct thread_state *thread)
 {
     return (struct code_context){(uintptr_t)thread,
                                  {thread->user_space->version, thread->kernel_space->version}};
@@ -33,7 +34,7 @@ static bool was_patched(const struct code_provider *provider, uint64_t context_i
 {
     const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
     return schedule_patch_count(code->schedule, time_of(code, tsc)) >
-           context_thread(context_id)->kernel_space->patch_count;
+           code_context_thread(context_id)->kernel_space->patch_count;
 }
 
 static int find_context(const struct code_provider *provider, uint64_t tsc, uint64_t missing,
@@ -45,7 +46,7 @@ static int find_context(const struct code_provider *provider, uint64_t tsc, uint
     const struct thread_state *thread;
 
     TRY(schedule_state_at(code->schedule, tid == -1 ? code->tid : tid, time, missing, &thread));
-    *context = context_of(thread);
+    *context = code_context_of(thread);
     return 0;
 }
 

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "decode/pt/decoder.h"
-#include "format/header.h"
-
-enum {
-    AUXTRACE_INTEL_PT = 1
-};
+#include "session/trace/trace_decoder.h"
 
 /* ns = zero + (tsc * multiplier >> shift) */
 struct tsc_conversion {
@@ -16,21 +12,14 @@ struct tsc_conversion {
 };
 
 struct pt_recording {
-    const struct event *event; /* the one that traced */
     struct pt_clock_setup clock;
     struct tsc_conversion conversion;
-    bool is_timed;
-    bool is_per_cpu;
-    bool has_snapshots;
     bool has_branches;
     uint64_t kernel_start;
-
-    /* Without switch records, samples of sched_switch say whose code runs. Otherwise it is NULL. */
-    const struct event *switch_event;
-    uint32_t next_tid_offset; /* in their raw data */
 };
 
-MUST_CHECK int pt_recording_parse(const struct header *header, const struct record *info,
+/* Also tells `trace` what open() has to. */
+MUST_CHECK int pt_recording_parse(struct aux_trace *trace, struct cursor info,
                                   struct pt_recording *recording);
 
 static inline uint64_t tsc_to_ns(const struct tsc_conversion *conversion, uint64_t tsc)

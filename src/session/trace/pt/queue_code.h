@@ -2,13 +2,11 @@
 #pragma once
 
 #include "decode/pt/blocks.h"
-#include "session/trace/pt_recording.h"
-#include "session/trace/schedule.h"
+#include "session/trace/pt/recording.h"
 
 struct queue_code {
     struct code_provider provider;
     struct schedule *schedule;
-    struct binary *kernel;                   /* or NULL */
     const struct tsc_conversion *conversion; /* NULL without time */
     uint64_t fixed_time;                     /* what to ask the schedule about, without time */
     int32_t cpu;                             /* -1 if `tid` is always right */
@@ -18,9 +16,9 @@ struct queue_code {
 /* Sets the provider's functions. */
 void queue_code_connect(struct queue_code *code);
 
-static inline const struct thread_state *context_thread(uint64_t context_id)
+static inline const struct thread_state *code_context_thread(uint64_t context_id)
 {
     return (const struct thread_state *)(uintptr_t)context_id;
 }
 
-struct code_context context_of(const struct thread_state *thread);
+struct code_context code_context_of(const struct thread_state *thread);

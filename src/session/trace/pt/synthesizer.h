@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "session/trace/products.h"
-#include "session/trace/queue_code.h"
+#include "session/trace/pt/events.h"
+#include "session/trace/pt/queue_code.h"
 #include "session/trace/thread_flow.h"
 
 struct cycle_mark {
@@ -14,9 +14,9 @@ struct cycle_mark {
     uint64_t cycles;
 };
 
-/* Set the first three members and call synthesizer_restart(). */
-struct synthesizer {
-    struct products *products;
+/* Set the first three members and call pt_synthesizer_restart(). */
+struct pt_synthesizer {
+    struct pt_trace *pt;
     const struct code_provider *provider;
     int32_t cpu;
 
@@ -46,8 +46,8 @@ struct synthesizer {
 };
 
 /* After a gap in the trace. */
-void synthesizer_restart(struct synthesizer *synthesizer);
+void pt_synthesizer_restart(struct pt_synthesizer *synthesizer);
 
 /* Takes events, and stops early once `time` has passed `until`. Advances `*next`. */
-MUST_CHECK int synthesize(struct synthesizer *synthesizer, const struct flow_event **next,
-                          const struct flow_event *end, uint64_t until);
+MUST_CHECK int pt_synthesize(struct pt_synthesizer *synthesizer, const struct flow_event **next,
+                             const struct flow_event *end, uint64_t until);

@@ -20,15 +20,15 @@ struct segment_decoding {
     struct dispatcher *dispatcher;
     struct pt_decoder_setup setup;
     struct block_cache *caches; /* by worker */
-    unsigned ahead;             /* segments of one queue that are decoded before they are needed */
     struct pt_segment *spare;
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct pt_segments {
     struct segment_decoding *decoding;
     const struct aux_queue *queue;
     const struct code_provider *provider;
+    size_t ahead; /* so many segments are decoded before they are needed */
 
     struct pt_input uncut; /* where the next segment starts */
     size_t cut_spans;      /* those of the stretches that have been started */

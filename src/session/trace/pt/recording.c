@@ -1,6 +1,4 @@
-#include "session/trace/pt_recording.h"
-
-#include "format/tracepoint/fields.h"
+#include "session/trace/pt/recording.h"
 
 enum info_word {
     INFO_PMU_TYPE,
@@ -37,42 +35,15 @@ static bool all_events_have_time(const struct header *header)
     return true;
 }
 
-static int find_switch_event(const struct header *header, struct pt_recording *recording)
+int pt_recording_parse(struct aux_trace *trace, struct cursor info, struct pt_recording *recording)
 {
-    static const char NAME[] = "sched_switch", FIELD[] = "next_pid";
-    const struct feature *feature = &header->features[FEATURE_TRACING_DATA];
-    CLEANUP(tracing_data_release) struct tracing_data data;
-    CLEANUP(arena_release) struct arena arena = {0};
-
-    TRY(tracing_data_parse(feature->bytes, feature->size, &data));
-    vec_each(event, &header->events) {
-        const struct tracepoint_format *format = tracing_data_find(&data, *event);
-        if (!format || format->name_size != strlen(NAME) ||
-            memcmp(format->name, NAME, strlen(NAME)) != 0)
-            continue;
-
-        struct trace_layout layout;
-        TRY(trace_layout_parse(&data, format, &arena, &layout));
-        const struct trace_field *next = trace_field_find(layout.own, FIELD, strlen(FIELD));
-        if (next) {
-            recording->switch_event = *event;
-            recording->next_tid_offset = next->offset;
-        }
-    }
-    return 0;
-}
-
-int pt_recording_parse(const struct header *header, const struct record *info,
-                       struct pt_recording *recording)
-{
-    struct cursor body = cursor_over(info->body, record_body_size(info), false);
+    const struct header *header = trace->feed->header;
     uint64_t words[INFO_KNOWN_WORDS];
 
-    cursor_u64(&body);
-    if (cursor_left(&body) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
+    if (cursor_left(&info) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
         return failure(EBADMSG, "the AUXTRACE_INFO record is too short for Intel PT");
     for (size_t i = 0; i < INFO_KNOWN_WORDS; i++)
-        words[i] = cursor_u64(&body);
+        words[i] = cursor_u64(&info);
 
     const struct event *tracer = NULL;
     vec_each(event, &header->events)
@@ -85,22 +56,23 @@ int pt_recording_parse(const struct header *header, const struct record *info,
     uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
     const char *arch = header_string(header, FEATURE_ARCH);
     *recording = (struct pt_recording){
-        .event = tracer,
         .clock = {(uint32_t)words[INFO_TSC_PER_CTC_NUMERATOR],
                   (uint32_t)words[INFO_TSC_PER_CTC_DENOMINATOR],
                   period_bits ? (config & period_bits) >> __builtin_ctzll(period_bits) & 15 : 0,
                   (uint8_t)words[INFO_MAX_NON_TURBO_RATIO]},
         .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
                        words[INFO_TIME_SHIFT] & 63},
-        .is_timed = words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] &&
-                    all_events_have_time(header),
-        .is_per_cpu = words[INFO_PER_CPU],
-        .has_snapshots = words[INFO_SNAPSHOTS],
         .has_branches = !(config & CONFIG_PASS_THROUGH) || config & CONFIG_BRANCHES,
         .kernel_start = arch[0] == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
     };
-    return words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT ? find_switch_event(header, recording)
-                                                             : 0;
+    trace->tracer = tracer;
+    trace->is_timed =
+        words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] && all_events_have_time(header);
+    trace->is_per_cpu = words[INFO_PER_CPU];
+    trace->has_snapshots = words[INFO_SNAPSHOTS];
+    return words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT
+               ? schedule_find_switch_event(&trace->schedule, header)
+               : 0;
 }
 
 uint64_t ns_to_ticks(const struct tsc_conversion *conversion, uint64_t ns)

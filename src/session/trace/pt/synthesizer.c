@@ -1,51 +1,51 @@
-#include "session/trace/synthesizer.h"
+#include "session/trace/pt/synthesizer.h"
 
 #include "base/clock.h"
-#include "session/trace/emit.h"
-#include "session/trace/instruction_samples.h"
+#include "session/trace/pt/samples.h"
 
-void synthesizer_restart(struct synthesizer *synthesizer)
+void pt_synthesizer_restart(struct pt_synthesizer *synthesizer)
 {
     synthesizer->is_running = synthesizer->period_has_begun = false;
     if (synthesizer->flow)
         synthesizer->flow->calls.count = synthesizer->flow->branch_count = 0;
 }
 
-static int report_ratio(struct synthesizer *synthesizer, uint64_t ip)
+static int report_ratio(struct pt_synthesizer *synthesizer, uint64_t ip)
 {
-    const struct pt_recording *recording = &synthesizer->products->recording;
+    const struct pt_recording *recording = &synthesizer->pt->recording;
     uint32_t base = recording->clock.max_non_turbo_ratio;
     uint64_t bus_khz = base ? ns_to_ticks(&recording->conversion, NS_PER_SECOND) / base / 1000 : 0;
 
     synthesizer->ratio_was_reported = true;
-    return emit_synthetic(synthesizer, SYNTHETIC_CBR, ip, synthesizer->ratio | base << 16,
-                          (uint32_t)(synthesizer->ratio * bus_khz));
+    return pt_feed_synthetic(synthesizer, SYNTHETIC_CBR, ip, synthesizer->ratio | base << 16,
+                             (uint32_t)(synthesizer->ratio * bus_khz));
 }
 
-static inline int run_instructions(struct synthesizer *synthesizer, const struct flow_event *event)
+static inline int run_instructions(struct pt_synthesizer *synthesizer,
+                                   const struct flow_event *event)
 {
-    if (synthesizer->products->instructions && event->instructions) {
-        uint64_t until_sample = instructions_until_sample(synthesizer);
+    if (synthesizer->pt->instructions && event->instructions) {
+        uint64_t until_sample = pt_instructions_until_sample(synthesizer);
         if (until_sample <= event->instructions)
-            return sample_instructions(synthesizer, event, until_sample);
+            return pt_sample_instructions(synthesizer, event, until_sample);
     }
     synthesizer->now.instructions += event->instructions;
     return 0;
 }
 
-static void set_tsc(struct synthesizer *synthesizer, uint64_t tsc)
+static void set_tsc(struct pt_synthesizer *synthesizer, uint64_t tsc)
 {
-    const struct pt_recording *recording = &synthesizer->products->recording;
+    const struct pt_recording *recording = &synthesizer->pt->recording;
 
     synthesizer->tsc = tsc;
-    if (recording->is_timed)
+    if (synthesizer->pt->aux->is_timed)
         synthesizer->time = tsc_to_ns(&recording->conversion, tsc);
 }
 
 /* As in perf, on the way into user code, so that the time follows that of side-band records. */
-static void estimate_time(struct synthesizer *synthesizer, uint64_t more_instructions)
+static void estimate_time(struct pt_synthesizer *synthesizer, uint64_t more_instructions)
 {
-    uint8_t base = synthesizer->products->recording.clock.max_non_turbo_ratio;
+    uint8_t base = synthesizer->pt->recording.clock.max_non_turbo_ratio;
     uint64_t ticks = 2 * (synthesizer->now.instructions + more_instructions -
                           synthesizer->instructions_at_packet);
 
@@ -55,23 +55,24 @@ static void estimate_time(struct synthesizer *synthesizer, uint64_t more_instruc
                     (synthesizer->ratio && base ? ticks * base / synthesizer->ratio : ticks));
 }
 
-static int on_unusual_branch(struct synthesizer *synthesizer, const struct flow_event *event)
+static int on_unusual_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    struct products *products = synthesizer->products;
+    struct pt_trace *pt = synthesizer->pt;
 
     synthesizer->is_running = !(event->flags & BRANCH_TRACE_END);
     synthesizer->lacks_code = false;
     synthesizer->period_has_begun &= synthesizer->is_running;
-    if (!(event->flags & BRANCH_TX_ABORT) || !products->transactions)
+    if (!(event->flags & BRANCH_TX_ABORT) || !pt->transactions)
         return 0;
-    return emit(synthesizer, products->transactions,
-                sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL);
+    return pt_feed_sample(synthesizer, pt->transactions,
+                          pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0),
+                          NULL);
 }
 
-static inline int on_branch(struct synthesizer *synthesizer, const struct flow_event *event)
+static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    struct products *products = synthesizer->products;
-    uint64_t kernel_start = products->recording.kernel_start;
+    struct pt_trace *pt = synthesizer->pt;
+    uint64_t kernel_start = pt->recording.kernel_start;
 
     if (UNLIKELY(event->ip - 1 >= kernel_start - 1) && event->value && event->value < kernel_start)
         estimate_time(synthesizer, event->instructions);
@@ -84,36 +85,37 @@ static inline int on_branch(struct synthesizer *synthesizer, const struct flow_e
         TRY(thread_flow_follow(synthesizer->flow, event));
 
     synthesizer->ip = event->value;
-    if (products->branches && event->flags & products->branch_filter)
-        TRY(emit(synthesizer, products->branches,
-                 sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
-                 &synthesizer->at_last_branch));
+    if (pt->branches && event->flags & pt->branch_filter)
+        TRY(pt_feed_sample(
+            synthesizer, pt->branches,
+            pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
+            &synthesizer->at_last_branch));
     synthesizer->cycles_are_exact = false;
     return 0;
 }
 
-static int on_error(struct synthesizer *synthesizer, const struct flow_event *event)
+static int on_error(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     const struct thread_label *label = synthesizer->thread ? synthesizer->thread->label : NULL;
 
     synthesizer->is_running = synthesizer->period_has_begun = false;
     synthesizer->lacks_code = event->value == FLOW_NO_CODE;
-    return products_report_error(synthesizer->products, (enum flow_error)event->value,
-                                 (struct trace_error_record){.cpu = synthesizer->cpu,
-                                                             .pid = label ? label->pid : -1,
-                                                             .tid = label ? label->tid : -1,
-                                                             .ip = event->ip,
-                                                             .time = synthesizer->time});
+    return aux_trace_report_error(synthesizer->pt->aux, (enum flow_error)event->value,
+                                  (struct trace_error_record){.cpu = synthesizer->cpu,
+                                                              .pid = label ? label->pid : -1,
+                                                              .tid = label ? label->tid : -1,
+                                                              .ip = event->ip,
+                                                              .time = synthesizer->time});
 }
 
-static int on_milestone(struct synthesizer *synthesizer, const struct flow_event *event)
+static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     static const enum synthetic_kind kinds[] = {[FLOW_PTWRITE] = SYNTHETIC_PTWRITE,
                                                 [FLOW_MWAIT] = SYNTHETIC_MWAIT,
                                                 [FLOW_PWRE] = SYNTHETIC_PWRE,
                                                 [FLOW_EXSTOP] = SYNTHETIC_EXSTOP,
                                                 [FLOW_PWRX] = SYNTHETIC_PWRX};
-    const struct event *transactions = synthesizer->products->transactions;
+    const struct event *transactions = synthesizer->pt->transactions;
     bool tells_exactness = event->kind == FLOW_PTWRITE || event->kind == FLOW_EXSTOP;
 
     TRY(run_instructions(synthesizer, event));
@@ -132,20 +134,21 @@ static int on_milestone(struct synthesizer *synthesizer, const struct flow_event
     case FLOW_ERROR:
         return on_error(synthesizer, event);
     case FLOW_PSB:
-        TRY(emit_synthetic(synthesizer, SYNTHETIC_PSB, event->ip, 0, event->value));
+        TRY(pt_feed_synthetic(synthesizer, SYNTHETIC_PSB, event->ip, 0, event->value));
         return synthesizer->ratio_was_reported ? 0 : report_ratio(synthesizer, event->ip);
     case FLOW_TRANSACTION:
-        return transactions ? emit(synthesizer, transactions,
-                                   sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
-                            : 0;
+        return transactions
+                   ? pt_feed_sample(synthesizer, transactions,
+                                    pt_sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
+                   : 0;
     default:
-        return emit_synthetic(synthesizer, kinds[event->kind], event->ip,
-                              tells_exactness && event->flags, event->value);
+        return pt_feed_synthetic(synthesizer, kinds[event->kind], event->ip,
+                                 tells_exactness && event->flags, event->value);
     }
 }
 
 /* Missing code is one error, however many addresses in it follow. */
-static int on_sync(struct synthesizer *synthesizer, const struct flow_event *event)
+static int on_sync(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     const struct flow_event begin = {0, event->ip, .flags = BRANCH_TAKEN | BRANCH_TRACE_BEGIN,
                                      .kind = FLOW_BRANCH};
@@ -157,25 +160,25 @@ static int on_sync(struct synthesizer *synthesizer, const struct flow_event *eve
     return event->value ? 0 : on_error(synthesizer, &(struct flow_event){event->ip, FLOW_NO_CODE});
 }
 
-static int on_context(struct synthesizer *synthesizer, uint64_t id)
+static int on_context(struct pt_synthesizer *synthesizer, uint64_t id)
 {
-    struct products *products = synthesizer->products;
-    const struct thread_state *thread = context_thread(id);
+    struct pt_trace *pt = synthesizer->pt;
+    const struct thread_state *thread = code_context_thread(id);
     int32_t tid = thread->label->tid;
 
     synthesizer->thread = thread;
-    if (!products->follows_threads)
+    if (!pt->follows_threads)
         return 0;
 
     /* Every CPU has an idle thread, and they all have tid 0. */
     uint64_t key = tid > 0 ? (uint32_t)tid : UINT64_C(1) << 32 | (uint32_t)synthesizer->cpu;
-    return thread_flow_find(&products->thread_flows, key, products->options.last_branch_size,
+    return thread_flow_find(&pt->thread_flows, key, pt->aux->options.last_branch_size,
                             &synthesizer->flow);
 }
 
-static int on_note(struct synthesizer *synthesizer, const struct flow_event *event)
+static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    const struct event *instructions = synthesizer->products->instructions;
+    const struct event *instructions = synthesizer->pt->instructions;
 
     switch (event->kind) {
     case FLOW_CYCLES:
@@ -193,8 +196,9 @@ static int on_note(struct synthesizer *synthesizer, const struct flow_event *eve
         return on_context(synthesizer, event->value);
     case FLOW_HOP:
         return instructions
-                   ? emit(synthesizer, instructions,
-                          sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL)
+                   ? pt_feed_sample(
+                         synthesizer, instructions,
+                         pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL)
                    : 0;
     default:
         return on_sync(synthesizer, event);
@@ -205,21 +209,21 @@ static int on_note(struct synthesizer *synthesizer, const struct flow_event *eve
  * Nearly every event is a plain branch that needs counting and at most a brief sample. This takes
  * those that come next, and leaves any other to on_branch().
  */
-static int take_plain_branches(struct synthesizer *synthesizer, const struct flow_event **next,
+static int take_plain_branches(struct pt_synthesizer *synthesizer, const struct flow_event **next,
                                const struct flow_event *end)
 {
     const uint16_t unusual = BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT;
-    const struct products *products = synthesizer->products;
-    const uint16_t wanted = products->branches ? products->branch_filter : 0;
-    const uint64_t kernel_start = products->recording.kernel_start;
+    const struct pt_trace *pt = synthesizer->pt;
+    const uint16_t wanted = pt->branches ? pt->branch_filter : 0;
+    const uint64_t kernel_start = pt->recording.kernel_start;
     const struct flow_event *event = *next;
 
     if (synthesizer->flow || synthesizer->cycles_are_exact || !synthesizer->ratio_was_reported ||
-        products->left_to_skip || (products->period_ticks && !synthesizer->period_has_begun))
+        pt->left_to_skip || (pt->period_ticks && !synthesizer->period_has_begun))
         return 0;
 
     uint64_t until_sample =
-        products->instructions ? instructions_until_sample(synthesizer) : UINT64_MAX;
+        pt->instructions ? pt_instructions_until_sample(synthesizer) : UINT64_MAX;
     uint64_t counted = 0;
     for (; event != end && event->kind == FLOW_BRANCH && !(event->flags & unusual) &&
            (event->ip < kernel_start || event->value >= kernel_start) &&
@@ -230,8 +234,8 @@ static int take_plain_branches(struct synthesizer *synthesizer, const struct flo
         counted += event->instructions;
         if (event->flags & wanted)
             TRY(feed_flow_sample(
-                products->feed, products->branches, synthesizer->thread,
-                sample_at(synthesizer, event->ip, event->value, event->flags, event->length)));
+                pt->aux->feed, pt->branches, synthesizer->thread,
+                pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length)));
     }
     if (event != *next)
         synthesizer->ip = event[-1].value;
@@ -240,8 +244,8 @@ static int take_plain_branches(struct synthesizer *synthesizer, const struct flo
     return 0;
 }
 
-int synthesize(struct synthesizer *synthesizer, const struct flow_event **next,
-               const struct flow_event *end, uint64_t until)
+int pt_synthesize(struct pt_synthesizer *synthesizer, const struct flow_event **next,
+                  const struct flow_event *end, uint64_t until)
 {
     const struct flow_event *event = *next;
 

@@ -1,4 +1,4 @@
-#include "session/trace/pt_segments.h"
+#include "session/trace/pt/segments.h"
 
 /* A segment's events should stay in the cache; a longer one is decoded in several goes. */
 enum {
@@ -99,7 +99,7 @@ int pt_segments_next(struct pt_segments *segments, const struct pt_segment **seg
                        (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
         retire_oldest(segments);
     }
-    for (int cut = 1; cut && segments->count <= decoding->ahead;) {
+    for (int cut = 1; cut && segments->count <= segments->ahead;) {
         cut = cut_segment(segments);
         TRY(cut);
     }

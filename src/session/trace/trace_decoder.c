@@ -1,0 +1,92 @@
+#include "session/trace/trace_decoder.h"
+
+#include "format/event_name.h"
+#include "session/session_state.h"
+
+#include <stdio.h>
+
+static const struct trace_decoder *const decoders[] = {&intel_pt_decoder};
+
+/* perf's distance between a recorded event's id and those that it makes up. */
+static const uint64_t FIRST_ID_OFFSET = 1000000000;
+
+const struct trace_decoder *trace_decoder_find(const struct record *record, uint32_t *kind,
+                                               struct cursor *info)
+{
+    *info = cursor_over(record->body, record_body_size(record), false);
+    *kind = cursor_u32(info);
+    cursor_take(info, sizeof(uint32_t));
+    for (size_t i = 0; i < COUNT_OF(decoders); i++)
+        if (decoders[i]->kind == *kind)
+            return decoders[i];
+    return NULL;
+}
+
+struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace)
+{
+    const uint64_t fixed_fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                                  PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                  PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_IDENTIFIER;
+    const struct perf_event_attr *tracer = &trace->tracer->attr;
+    uint64_t type = (tracer->sample_type & fixed_fields & ~(uint64_t)PERF_SAMPLE_TIME) |
+                    PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD;
+
+    if (trace->is_timed)
+        type |= PERF_SAMPLE_TIME;
+    if (!trace->is_per_cpu)
+        type &= ~(uint64_t)PERF_SAMPLE_CPU;
+    return (struct perf_event_attr){.type = PERF_TYPE_HARDWARE,
+                                    .sample_type = type,
+                                    .sample_period = 1,
+                                    .read_format = tracer->read_format,
+                                    .exclude_user = tracer->exclude_user,
+                                    .exclude_kernel = tracer->exclude_kernel,
+                                    .exclude_hv = tracer->exclude_hv,
+                                    .exclude_host = tracer->exclude_host,
+                                    .exclude_guest = tracer->exclude_guest,
+                                    .sample_id_all = tracer->sample_id_all};
+}
+
+int aux_trace_add_event(const struct aux_trace *trace, const struct perf_event_attr *attr,
+                        const char *name, const struct event **added)
+{
+    struct header *header = &trace->feed->session->reader->header;
+    const struct event *tracer = trace->tracer;
+    uint64_t id = (tracer->ids.count ? tracer->ids.items[0] : 0) + FIRST_ID_OFFSET;
+    AUTO_TEXT struct text default_name = {0};
+    struct event *event;
+
+    while (!id || header_event_by_id(header, id))
+        id++;
+    TRY(event_name_from_attr(attr, &default_name));
+    TRY(header_add_event(header, attr, PERF_ATTR_SIZE_VER2, &event));
+    event->is_synthesized = true;
+    *added = event;
+    TRY(event_set_name(event, name ?: text_string(&default_name)));
+    return header_add_id(header, event, id);
+}
+
+int aux_trace_report_error(const struct aux_trace *trace, enum flow_error error,
+                           struct trace_error_record record)
+{
+    static const char *const messages[] = {
+        [FLOW_BAD_PACKET] = "Bad packet",
+        [FLOW_NO_CODE] = "Failed to get instruction",
+        [FLOW_MISMATCH] = "Trace doesn't match instruction",
+        [FLOW_OVERFLOW] = "Overflow packet",
+        [FLOW_LOST_DATA] = "Lost trace data",
+        [FLOW_ENDLESS_LOOP] = "Never-ending loop (refer perf config intel-pt.max-loops)",
+    };
+    const struct itrace_options *options = &trace->options;
+
+    if (!options->errors || (error == FLOW_OVERFLOW && options->hides_overflows) ||
+        (error == FLOW_LOST_DATA && options->hides_losses))
+        return 0;
+
+    record.type = RECORD_AUXTRACE_ERROR;
+    record.size = sizeof(record);
+    record.error_type = record.version = 1;
+    record.code = error;
+    snprintf(record.message, sizeof(record.message), "%s", messages[error]);
+    return feed_synthesized_record(trace->feed, (const struct record *)&record);
+}

@@ -1,0 +1,65 @@
+/* The table of trace formats, and what a format's decoder shares with the session. */
+#pragma once
+
+#include "decode/flow.h"
+#include "format/synthetic.h"
+#include "session/feed.h"
+#include "session/trace/aux_queues.h"
+#include "session/trace/merge.h"
+#include "session/trace/schedule.h"
+
+struct aux_trace {
+    struct feed *feed;
+    struct itrace_options options;
+    struct schedule schedule;
+    struct aux_queues queues;
+
+    /* The decoder's open() sets these. */
+    void *decoder_state;
+    const struct event *tracer;
+    bool is_timed;
+    bool is_per_cpu;
+    bool has_snapshots;
+};
+
+struct trace_decoder {
+    uint32_t kind; /* as AUXTRACE_INFO gives it */
+
+    /* `info` is what follows the kind and its padding. close() is called if it has set a state. */
+    int (*open)(struct aux_trace *trace, struct cursor info);
+    void (*close)(struct aux_trace *trace);
+
+    /* Calls aux_trace_add_event() for each event that the options ask for. */
+    int (*add_events)(struct aux_trace *trace);
+
+    aux_overlap_finder *find_overlap;
+
+    /*
+     * Yields a source that lasts until close(). Without time, a thread's queue is decoded just
+     * before `exit_time`, against its last mappings.
+     */
+    int (*open_source)(struct aux_trace *trace, const struct aux_queue *queue, uint64_t exit_time,
+                       struct trace_source **source);
+
+    /* For -D. The text of the data goes to the sink whenever it is large. */
+    void (*dump_info)(struct text *text, struct cursor info);
+    int (*dump_data)(struct text *text, const struct sink *sink, const uint8_t *bytes, size_t size);
+};
+
+extern const struct trace_decoder intel_pt_decoder;
+
+/* The row for an AUXTRACE_INFO record, or NULL. Also yields the record's kind and its `info`. */
+const struct trace_decoder *trace_decoder_find(const struct record *record, uint32_t *kind,
+                                               struct cursor *info);
+
+/* What the events that are synthesized from a trace have in common. */
+struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace);
+
+/* Without a `name`, it gets that of its attr. */
+MUST_CHECK int aux_trace_add_event(const struct aux_trace *trace,
+                                   const struct perf_event_attr *attr, const char *name,
+                                   const struct event **added);
+
+/* Fills in the code and the message, and feeds it unless such errors are hidden. */
+MUST_CHECK int aux_trace_report_error(const struct aux_trace *trace, enum flow_error error,
+                                      struct trace_error_record record);
