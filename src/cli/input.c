@@ -5,7 +5,6 @@
 #include "format/file_header.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 static int store_inlines(void *field, struct flag_use use)
@@ -25,7 +24,7 @@ static int store_itrace(void *field, struct flag_use use)
     return itrace_options_parse(field, use.value);
 }
 
-static int store_quiet(void *field, struct flag_use use)
+int store_quiet(void *field, struct flag_use use)
 {
     (void)field;
     if (!use.negated)
@@ -207,12 +206,12 @@ int input_explain_word(int result, const char *word)
 {
     AUTO_CLOSE int fd = open(word, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     uint8_t start[PIPE_HEADER_SIZE];
-    char message[FAILURE_MESSAGE_SIZE];
+    struct saved_failure original = {0};
     struct file_kind kind;
 
-    snprintf(message, sizeof(message), "%s", failure_message());
+    failure_save(&original, result);
     if (fd < 0 || pread(fd, start, sizeof(start), 0) != sizeof(start) ||
         file_kind_detect(start, sizeof(start), &kind) < 0)
-        return failure(-result, "%s", message);
+        return failure_restore(&original);
     return failure(-result, "'%s' is a recording; put -i before it", word);
 }

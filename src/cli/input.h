@@ -19,6 +19,8 @@ extern const struct flag hybrid_flags[];  /* for the views that sum */
 /* The rows of input_flags after -i. */
 #define READING_FLAGS (&input_flags[1])
 
+int store_quiet(void *field, struct flag_use use); /* needs no field */
+
 /* For the -i of a command that reads one recording. It refuses a second. */
 int store_sole_input(void *field, struct flag_use use);
 

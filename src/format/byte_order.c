@@ -2,10 +2,6 @@
 
 #include "format/attribution.h"
 
-/*
- * A shape lists fields by size: 2, 4 and 8 are numbers, '.' is a byte to leave, 'b' a word of
- * bit fields, and '*' repeats what follows it to the end. Fields beyond the end are ignored.
- */
 static const char *const record_shapes[RECORD_TYPE_LIMIT] = {
     [PERF_RECORD_MMAP] = "44888",
     [PERF_RECORD_LOST] = "88",
@@ -14,27 +10,27 @@ static const char *const record_shapes[RECORD_TYPE_LIMIT] = {
     [PERF_RECORD_THROTTLE] = "888",
     [PERF_RECORD_UNTHROTTLE] = "888",
     [PERF_RECORD_FORK] = "44448",
-    [PERF_RECORD_READ] = "44*8",
+    [PERF_RECORD_READ] = "44*(8)",
     [PERF_RECORD_MMAP2] = "44888448844",
     [PERF_RECORD_AUX] = "888",
     [PERF_RECORD_ITRACE_START] = "44",
     [PERF_RECORD_LOST_SAMPLES] = "8",
     [PERF_RECORD_SWITCH_CPU_WIDE] = "44",
-    [PERF_RECORD_NAMESPACES] = "44*8",
+    [PERF_RECORD_NAMESPACES] = "44*(8)",
     [PERF_RECORD_KSYMBOL] = "8422",
     [PERF_RECORD_BPF_EVENT] = "224",
     [PERF_RECORD_CGROUP] = "8",
     [PERF_RECORD_TEXT_POKE] = "822",
     [PERF_RECORD_AUX_OUTPUT_HW_ID] = "8",
-    [RECORD_CALLCHAIN_DEFERRED] = "*8",
+    [RECORD_CALLCHAIN_DEFERRED] = "*(8)",
     [RECORD_EVENT_TYPE] = "8",
     [RECORD_TRACING_DATA] = "4",
-    [RECORD_ID_INDEX] = "*8",
-    [RECORD_AUXTRACE_INFO] = "44*8",
+    [RECORD_ID_INDEX] = "*(8)",
+    [RECORD_AUXTRACE_INFO] = "44*(8)",
     [RECORD_AUXTRACE] = "8884444",
     [RECORD_AUXTRACE_ERROR] = "44444488",
-    [RECORD_THREAD_MAP] = "8*8................",
-    [RECORD_STAT_CONFIG] = "*8",
+    [RECORD_THREAD_MAP] = "8*(8................)",
+    [RECORD_STAT_CONFIG] = "*(8)",
     [RECORD_STAT] = "844888",
     [RECORD_STAT_ROUND] = "88",
     [RECORD_EVENT_UPDATE] = "88",
@@ -44,11 +40,12 @@ static const char *const record_shapes[RECORD_TYPE_LIMIT] = {
 };
 
 static const char MMAP2_WITH_BUILD_ID_SHAPE[] = "44888........................44";
-static const char ATTR_SHAPE[] = "448888b44888844842244*8";
+static const char ATTR_SHAPE[] = "448888b44888844842244*(8)";
 
 struct swapper {
     uint8_t *next;
     uint8_t *end;
+    uint32_t cpus;
 };
 
 static size_t bytes_left(const struct swapper *swapper)
@@ -104,27 +101,45 @@ static void swap_bit_fields(struct swapper *swapper, const uint8_t *widths, size
     memcpy(bytes, &ours, sizeof(ours));
 }
 
+static const char *closing_bracket(const char *shape)
+{
+    for (int depth = 0; (depth += (*shape == '(') - (*shape == ')'));)
+        shape++;
+    return shape;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the brackets of the tables */
 static void swap_shape(struct swapper *swapper, const char *shape)
 {
     /* precise_ip is the only field of an attr that is wider than a bit. */
     static const uint8_t attr_widths[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 2};
-    const char *repeat = NULL;
 
-    for (; shape && bytes_left(swapper); shape = shape[1] ? shape + 1 : repeat) {
-        if (*shape == '*')
-            repeat = shape + 1;
-        else if (*shape == 'b')
+    for (; *shape && *shape != ')' && bytes_left(swapper); shape++) {
+        if (shape[1] == '(') {
+            uint64_t count = *shape == 'c' ? swapper->cpus : UINT64_MAX;
+            if (*shape == 'n')
+                count = swap_number(swapper, 4);
+            for (; count && bytes_left(swapper); count--)
+                swap_shape(swapper, shape + 2);
+            shape = closing_bracket(shape + 1);
+        } else if (*shape == 'b') {
             swap_bit_fields(swapper, attr_widths, COUNT_OF(attr_widths));
-        else if (*shape == '.')
-            skip(swapper, 1);
-        else
+        } else if (*shape == '.' || *shape == 's') {
+            skip(swapper, *shape == 's' ? swap_number(swapper, 4) : 1);
+        } else {
             swap_number(swapper, (size_t)(*shape - '0'));
+        }
     }
+}
+
+void swap_by_shape(void *bytes, size_t size, const char *shape, uint32_t cpus)
+{
+    swap_shape(&(struct swapper){bytes, (uint8_t *)bytes + size, cpus}, shape);
 }
 
 void swap_attr(void *attr, size_t size)
 {
-    swap_shape(&(struct swapper){attr, (uint8_t *)attr + size}, ATTR_SHAPE);
+    swap_by_shape(attr, size, ATTR_SHAPE, 0);
 }
 
 void swap_record_header(struct record *record)
@@ -254,5 +269,5 @@ void swap_record_body(const struct header *header, struct record *record)
     else if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
         swap_shape(&body, MMAP2_WITH_BUILD_ID_SHAPE);
     else if (record->type < RECORD_TYPE_LIMIT)
-        swap_shape(&body, record_shapes[record->type]);
+        swap_shape(&body, record_shapes[record->type] ?: "");
 }

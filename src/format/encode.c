@@ -4,7 +4,6 @@
 
 enum {
     FEATURE_STRING_ALIGNMENT = 64,
-    MISC_HAS_BUILD_ID_SIZE = 1 << 15,
     EVENT_TYPE_SIZE = 80,
     HOST_PID = -1, /* stands for the kernel in a record, and for the host in a build-id */
 };
@@ -118,7 +117,7 @@ void encode_build_id(struct text *out, uint16_t cpumode, const char *path, const
                      uint8_t id_size)
 {
     uint8_t field[BUILD_ID_MAX_SIZE + 4] = {[BUILD_ID_MAX_SIZE] = id_size};
-    size_t start = begin_record(out, 0, cpumode | MISC_HAS_BUILD_ID_SIZE);
+    size_t start = begin_record(out, 0, cpumode | MISC_BUILD_ID_SIZE);
 
     memcpy(field, id, id_size);
     encode_u32(out, HOST_PID);
@@ -145,13 +144,8 @@ void end_early_record(struct text *out, const struct event *event, size_t start)
     end_record(out, start);
 }
 
-void encode_comm(struct text *out, const struct event *event, pid_t pid, const char *name)
-{
-    encode_thread_name(out, event, pid, pid, name);
-}
-
-void encode_thread_name(struct text *out, const struct event *event, pid_t pid, pid_t tid,
-                        const char *name)
+void encode_comm(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                 const char *name)
 {
     size_t start = begin_record(out, PERF_RECORD_COMM, 0);
 
@@ -209,8 +203,7 @@ void encode_kernel_mmap(struct text *out, const struct event *event, const char 
     encode_u64(out, size);
     encode_u64(out, offset);
     add_padded(out, name, sizeof(uint64_t));
-    add_trailer(out, event, 0);
-    end_record(out, record_start);
+    end_early_record(out, event, record_start);
 }
 
 void encode_lost_samples(struct text *out, const struct event *event, uint64_t id, uint64_t lost)

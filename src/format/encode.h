@@ -51,9 +51,8 @@ void encode_build_id(struct text *out, uint16_t cpumode, const char *path, const
  * These add a record as the kernel would have written it for `event`, but with a time of 0, which
  * puts it before all others.
  */
-void encode_comm(struct text *out, const struct event *event, pid_t pid, const char *name);
-void encode_thread_name(struct text *out, const struct event *event, pid_t pid, pid_t tid,
-                        const char *name);
+void encode_comm(struct text *out, const struct event *event, pid_t pid, pid_t tid,
+                 const char *name);
 void encode_user_mmap(struct text *out, const struct event *event, const struct mmap_record *mmap);
 void encode_cgroup(struct text *out, const struct event *event, uint64_t id, const char *path);
 void encode_kernel_mmap(struct text *out, const struct event *event, const char *name,

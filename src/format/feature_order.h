@@ -4,5 +4,5 @@
 #include "base/text.h"
 #include "format/header.h"
 
-/* Adds the converted feature to `out`. Returns false if its layout is not known. */
-bool feature_convert(const struct header *header, unsigned id, struct text *out);
+/* Sets `out` to the feature in this byte order. Returns 1, or 0 if its layout is not known. */
+MUST_CHECK int feature_convert(const struct header *header, unsigned id, struct text *out);

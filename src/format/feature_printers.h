@@ -2,10 +2,10 @@
 #pragma once
 
 #include "format/feature_text.h"
+#include "format/record_text.h"
 
 struct shown_feature {
     const struct header *header;
-    const char *label;
     struct cursor *bytes; /* a printer need not check for overrun: its text is then dropped */
     struct text *text;
 };
@@ -17,13 +17,9 @@ typedef void feature_printer(const struct shown_feature *feature);
     for (uint64_t index = 0, index##_end = (count); \
          index < index##_end && !(feature)->bytes->overrun; index++)
 
-/* Takes a string and adds it between two others. */
-static inline void show_string(const struct shown_feature *feature, const char *before,
-                               const char *after)
+static inline void show_fields(const struct shown_feature *feature, const char *layout)
 {
-    text_add(feature->text, before);
-    text_add_name(feature->text, feature_string(feature->bytes));
-    text_add(feature->text, after);
+    layout_describe(feature->bytes, layout, feature->text);
 }
 
 feature_printer show_cpu_topology, show_numa_topology, show_caches, show_memory_topology,

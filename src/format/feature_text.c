@@ -5,17 +5,6 @@
 #include <inttypes.h>
 #include <linux/bpf.h>
 
-static void show_label(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# %s\n", feature->label);
-}
-
-static void show_text(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# %s", feature->label);
-    show_string(feature, " : ", "\n");
-}
-
 static void show_cpu_counts(const struct shown_feature *feature)
 {
     uint32_t available = cursor_u32(feature->bytes);
@@ -23,16 +12,11 @@ static void show_cpu_counts(const struct shown_feature *feature)
                 cursor_u32(feature->bytes), available);
 }
 
-static void show_memory(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# total memory : %" PRIu64 " kB\n", cursor_u64(feature->bytes));
-}
-
 static void show_command_line(const struct shown_feature *feature)
 {
     text_add(feature->text, "# cmdline : ");
     feature_each(i, feature, cursor_u32(feature->bytes))
-        show_string(feature, "", " ");
+        show_fields(feature, "%S ");
     text_add_char(feature->text, '\n');
 }
 
@@ -61,7 +45,7 @@ static void show_pmus(const struct shown_feature *feature)
     text_printf(feature->text, "# pmu mappings: %s", count ? "" : "not available");
     feature_each(i, feature, count) {
         uint32_t type = cursor_u32(feature->bytes);
-        show_string(feature, i ? ", " : "", " = ");
+        show_fields(feature, i ? ", %S = " : "%S = ");
         text_add_unsigned(feature->text, type, 0);
     }
     text_add_char(feature->text, '\n');
@@ -114,12 +98,6 @@ static void show_clock_frequency(const struct shown_feature *feature)
                 resolution ? NS_PER_US / resolution : 0);
 }
 
-static void show_folder_version(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# directory data version : %" PRIu64 "\n",
-                cursor_u64(feature->bytes));
-}
-
 static struct cursor cursor_from(struct cursor bytes, uint64_t offset)
 {
     cursor_take(&bytes, offset);
@@ -169,7 +147,7 @@ static void show_bpf_programs(const struct shown_feature *feature)
 static void show_bpf_types(const struct shown_feature *feature)
 {
     feature_each(i, feature, cursor_u32(feature->bytes)) {
-        text_printf(feature->text, "# btf info of id %u\n", cursor_u32(feature->bytes));
+        show_fields(feature, "# btf info of id %4u\n");
         cursor_take(feature->bytes, cursor_u32(feature->bytes));
     }
 }
@@ -178,10 +156,9 @@ static void show_compression(const struct shown_feature *feature)
 {
     cursor_u32(feature->bytes); /* the version */
     uint32_t method = cursor_u32(feature->bytes);
-    int32_t level = (int32_t)cursor_u32(feature->bytes);
 
-    text_printf(feature->text, "# compressed : %s, level = %d, ratio = %u\n",
-                method == 1 ? "Zstd" : "Unknown", level, cursor_u32(feature->bytes));
+    text_printf(feature->text, "# compressed : %s", method == 1 ? "Zstd" : "Unknown");
+    show_fields(feature, ", level = %4d, ratio = %4u\n");
 }
 
 static void show_capabilities(const struct shown_feature *feature, const char *pmu)
@@ -191,10 +168,8 @@ static void show_capabilities(const struct shown_feature *feature, const char *p
     text_add(feature->text, "# ");
     text_add_name(feature->text, pmu);
     text_printf(feature->text, " pmu capabilities: %s", count ? "" : "not available");
-    feature_each(i, feature, count) {
-        show_string(feature, i ? ", " : "", "=");
-        show_string(feature, "", "");
-    }
+    feature_each(i, feature, count)
+        show_fields(feature, i ? ", %S=%S" : "%S=%S");
     text_add_char(feature->text, '\n');
 }
 
@@ -246,49 +221,38 @@ static void show_reference_time(const struct shown_feature *feature)
                 time % NS_PER_SECOND, clock_name(clock));
 }
 
-static void show_elf_machine(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# e_machine : %u\n", cursor_u32(feature->bytes));
-    text_printf(feature->text, "#   e_flags : %u\n", cursor_u32(feature->bytes));
-}
-
-static void show_cache_line(const struct shown_feature *feature)
-{
-    text_printf(feature->text, "# cacheline size: %u\n", cursor_u32(feature->bytes));
-}
-
 #define ROW(id, ...) [FEATURE_##id] = {#id, __VA_ARGS__}
 
 static const struct feature_row {
     const char *name;
-    feature_printer *show; /* NULL if it has no lines */
-    const char *label;
+    feature_printer *show;
+    const char *layout; /* in place of that; a feature with neither has no lines */
     bool is_topology;
 } features[] = {
     ROW(TRACING_DATA, NULL),
     ROW(BUILD_ID, NULL),
-    ROW(HOSTNAME, show_text, "hostname"),
-    ROW(OSRELEASE, show_text, "os release"),
-    ROW(VERSION, show_text, "perf version"),
-    ROW(ARCH, show_text, "arch"),
+    ROW(HOSTNAME, .layout = "# hostname : %S\n"),
+    ROW(OSRELEASE, .layout = "# os release : %S\n"),
+    ROW(VERSION, .layout = "# perf version : %S\n"),
+    ROW(ARCH, .layout = "# arch : %S\n"),
     ROW(NRCPUS, show_cpu_counts),
-    ROW(CPUDESC, show_text, "cpudesc"),
-    ROW(CPUID, show_text, "cpuid"),
-    ROW(TOTAL_MEM, show_memory),
+    ROW(CPUDESC, .layout = "# cpudesc : %S\n"),
+    ROW(CPUID, .layout = "# cpuid : %S\n"),
+    ROW(TOTAL_MEM, .layout = "# total memory : %8u kB\n"),
     ROW(CMDLINE, show_command_line),
     ROW(EVENT_DESC, show_events),
     ROW(CPU_TOPOLOGY, show_cpu_topology, .is_topology = true),
     ROW(NUMA_TOPOLOGY, show_numa_topology, .is_topology = true),
-    ROW(BRANCH_STACK, show_label, "contains samples with branch stack"),
+    ROW(BRANCH_STACK, .layout = "# contains samples with branch stack\n"),
     ROW(PMU_MAPPINGS, show_pmus),
     ROW(GROUP_DESC, show_groups),
-    ROW(AUXTRACE, show_label, "contains AUX area data (e.g. instruction trace)"),
-    ROW(STAT, show_label, "contains stat data"),
+    ROW(AUXTRACE, .layout = "# contains AUX area data (e.g. instruction trace)\n"),
+    ROW(STAT, .layout = "# contains stat data\n"),
     ROW(CACHE, show_caches, .is_topology = true),
     ROW(SAMPLE_TIME, show_sample_times),
     ROW(MEM_TOPOLOGY, show_memory_topology, .is_topology = true),
     ROW(CLOCKID, show_clock_frequency),
-    ROW(DIR_FORMAT, show_folder_version),
+    ROW(DIR_FORMAT, .layout = "# directory data version : %8u\n"),
     ROW(BPF_PROG_INFO, show_bpf_programs),
     ROW(BPF_BTF, show_bpf_types),
     ROW(COMPRESSED, show_compression),
@@ -296,9 +260,9 @@ static const struct feature_row {
     ROW(CLOCK_DATA, show_reference_time),
     ROW(HYBRID_TOPOLOGY, show_hybrid_topology, .is_topology = true),
     ROW(PMU_CAPS, show_pmu_capabilities),
-    ROW(CPU_DOMAIN_INFO, show_label, "contains scheduler domains"),
-    ROW(E_MACHINE, show_elf_machine),
-    ROW(CLN_SIZE, show_cache_line),
+    ROW(CPU_DOMAIN_INFO, .layout = "# contains scheduler domains\n"),
+    ROW(E_MACHINE, .layout = "# e_machine : %4u\n#   e_flags : %4u\n"),
+    ROW(CLN_SIZE, .layout = "# cacheline size: %4u\n"),
 };
 
 static void show_feature(const struct header *header, unsigned id, bool with_topology,
@@ -311,7 +275,9 @@ static void show_feature(const struct header *header, unsigned id, bool with_top
     if (row->is_topology && !with_topology)
         text_printf(text, "# %s info available, use -I to display\n", row->name);
     else if (row->show)
-        row->show(&(struct shown_feature){header, row->label, &bytes, text});
+        row->show(&(struct shown_feature){header, &bytes, text});
+    else if (row->layout)
+        layout_describe(&bytes, row->layout, text);
 
     /* perf announces some sections that it then has nothing to put in. */
     if (bytes.overrun)

@@ -36,12 +36,12 @@ static struct cursor take_string_list(struct cursor *bytes)
     return list;
 }
 
-static void show_siblings(struct text *text, const char *label, struct cursor list)
+static void show_siblings(struct text *text, const char *layout, struct cursor list)
 {
     struct shown_feature siblings = {.bytes = &list, .text = text};
 
     feature_each(i, &siblings, cursor_u32(&list))
-        show_string(&siblings, label, "\n");
+        show_fields(&siblings, layout);
 }
 
 /* The section has grown twice: by the ids of each CPU, and by dies. A pipe may pad it. */
@@ -56,10 +56,10 @@ void show_cpu_topology(const struct shown_feature *feature)
     struct cursor dies = take_string_list(&rest);
     bool has_dies = !rest.overrun && cursor_left(&rest) >= cpus * sizeof(uint32_t);
 
-    show_siblings(feature->text, "# sibling sockets : ", sockets);
+    show_siblings(feature->text, "# sibling sockets : %S\n", sockets);
     if (has_dies)
-        show_siblings(feature->text, "# sibling dies    : ", dies);
-    show_siblings(feature->text, "# sibling threads : ", threads);
+        show_siblings(feature->text, "# sibling dies    : %S\n", dies);
+    show_siblings(feature->text, "# sibling threads : %S\n", threads);
     if (ids.overrun)
         text_add(feature->text, "# Core ID and Socket ID information is not available\n");
     for (uint32_t cpu = 0; cpu < cpus && !ids.overrun; cpu++) {
@@ -74,12 +74,11 @@ void show_numa_topology(const struct shown_feature *feature)
 {
     feature_each(i, feature, cursor_u32(feature->bytes)) {
         uint32_t node = cursor_u32(feature->bytes);
-        uint64_t total = cursor_u64(feature->bytes);
 
-        text_printf(feature->text,
-                    "# node%u meminfo  : total = %" PRIu64 " kB, free = %" PRIu64 " kB\n# node%u",
-                    node, total, cursor_u64(feature->bytes), node);
-        show_string(feature, " cpu list : ", "\n");
+        text_printf(feature->text, "# node%u", node);
+        show_fields(feature, " meminfo  : total = %8u kB, free = %8u kB\n");
+        text_printf(feature->text, "# node%u", node);
+        show_fields(feature, " cpu list : %S\n");
     }
 }
 
@@ -92,8 +91,7 @@ void show_caches(const struct shown_feature *feature)
     cursor_u32(feature->bytes); /* the version */
     text_add(feature->text, "# CPU cache info:\n");
     feature_each(i, feature, cursor_u32(feature->bytes)) {
-        text_printf(feature->text, "#  L%u ", cursor_u32(feature->bytes));
-        cursor_take(feature->bytes, 3 * sizeof(uint32_t)); /* line size, sets and ways */
+        show_fields(feature, "#  L%4u %4_%4_%4_"); /* line size, sets and ways are skipped */
 
         const char *type = feature_string(feature->bytes);
         const char *size = feature_string(feature->bytes);
@@ -101,7 +99,7 @@ void show_caches(const struct shown_feature *feature)
         text_add_name(feature->text, type);
         text_add_repeated(feature->text, ' ', TYPE_AND_SIZE_WIDTH - length + 1);
         text_add_name(feature->text, size);
-        show_string(feature, " [", "]\n");
+        show_fields(feature, " [%S]\n");
     }
 }
 
@@ -138,8 +136,6 @@ void show_memory_topology(const struct shown_feature *feature)
 void show_hybrid_topology(const struct shown_feature *feature)
 {
     text_add(feature->text, "# hybrid cpu system:\n");
-    feature_each(i, feature, cursor_u32(feature->bytes)) {
-        show_string(feature, "# ", " cpu list : ");
-        show_string(feature, "", "\n");
-    }
+    feature_each(i, feature, cursor_u32(feature->bytes))
+        show_fields(feature, "# %S cpu list : %S\n");
 }

@@ -3,11 +3,8 @@
 #include "base/text.h"
 #include "format/event_name.h"
 #include "format/extensions.h"
+#include "format/side_band.h"
 #include "format/tracing_data.h"
-
-enum {
-    EVENT_UPDATE_NAME = 2
-};
 
 static int name_from_attr(struct event *event)
 {

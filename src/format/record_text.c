@@ -60,31 +60,31 @@ static void show_task(struct shown_record *shown)
                 task.parent_tid);
 }
 
-/*
- * Takes a field for each code in `layout` and adds the rest as it is. A code is a percent sign,
- * the field's size in bytes, and d (signed), u, x (with 0x), h (bare hex) or _ (skip). %s is a
- * string.
- */
-static void show_layout(struct shown_record *shown, const char *layout)
+void layout_describe(struct cursor *bytes, const char *layout, struct text *text)
 {
     for (const char *code; (code = strchr(layout, '%'));) {
-        text_add_bytes(shown->text, layout, (size_t)(code - layout));
-        if (code[1] == 's') {
-            text_add_name(shown->text, cursor_string(&shown->body));
+        text_add_bytes(text, layout, (size_t)(code - layout));
+        if (code[1] == 's' || code[1] == 'S') {
+            text_add_name(text, code[1] == 's' ? cursor_string(bytes) : feature_string(bytes));
             layout = code + 2;
             continue;
         }
         size_t size = (size_t)(code[1] - '0');
-        uint64_t value = cursor_unsigned(&shown->body, size);
+        uint64_t value = cursor_unsigned(bytes, size);
         if (code[2] == 'd')
-            text_add_signed(shown->text, size == 4 ? (int32_t)value : (int64_t)value, 0);
+            text_add_signed(text, size == 4 ? (int32_t)value : (int64_t)value, 0);
         else if (code[2] == 'u')
-            text_add_unsigned(shown->text, value, 0);
+            text_add_unsigned(text, value, 0);
         else if (code[2] != '_')
-            text_printf(shown->text, code[2] == 'x' ? "%#" PRIx64 : "%" PRIx64, value);
+            text_printf(text, code[2] == 'x' ? "%#" PRIx64 : "%" PRIx64, value);
         layout = code + 3;
     }
-    text_add(shown->text, layout);
+    text_add(text, layout);
+}
+
+static void show_layout(struct shown_record *shown, const char *layout)
+{
+    layout_describe(&shown->body, layout, shown->text);
 }
 
 static void show_aux(struct shown_record *shown)
@@ -196,28 +196,22 @@ static void show_cpu_map(struct shown_record *shown)
 
 static void show_event_update(struct shown_record *shown)
 {
-    enum {
-        UNIT,
-        SCALE,
-        NAME,
-        CPUS,
-    };
     uint64_t kind = cursor_u64(&shown->body);
 
     show_layout(shown, "\n... id:    %8u\n... ");
-    if (kind == SCALE) {
+    if (kind == EVENT_UPDATE_SCALE) {
         union {
             uint64_t bits;
             double value;
         } scale = {cursor_u64(&shown->body)};
         text_add(shown->text, "scale: ");
         text_add_fixed(shown->text, scale.value, 0, 6);
-    } else if (kind == CPUS) {
+    } else if (kind == EVENT_UPDATE_CPUS) {
         show_cpu_map(shown);
     } else {
-        show_layout(shown, kind == UNIT   ? "unit:  %s"
-                           : kind == NAME ? "name:  %s"
-                                          : "unknown type");
+        show_layout(shown, kind == EVENT_UPDATE_UNIT   ? "unit:  %s"
+                           : kind == EVENT_UPDATE_NAME ? "name:  %s"
+                                                       : "unknown type");
     }
 }
 
@@ -266,15 +260,13 @@ static void show_bpf_metadata(struct shown_record *shown)
     };
     struct cursor name = cursor_split(&shown->body, PROGRAM_NAME_SIZE);
 
-    text_add(shown->text, " prog ");
-    text_add_name(shown->text, cursor_string(&name));
+    layout_describe(&name, " prog %s", shown->text);
     for (uint64_t i = 0, count = cursor_u64(&shown->body); i < count && !shown->body.overrun; i++) {
         struct cursor key = cursor_split(&shown->body, KEY_SIZE);
         struct cursor value = cursor_split(&shown->body, VALUE_SIZE);
-        text_printf(shown->text, "\n  entry %" PRIu64 ": ", i);
-        text_add_name(shown->text, cursor_string(&key));
-        text_add(shown->text, " = ");
-        text_add_name(shown->text, cursor_string(&value));
+        text_printf(shown->text, "\n  entry %" PRIu64, i);
+        layout_describe(&key, ": %s", shown->text);
+        layout_describe(&value, " = %s", shown->text);
     }
 }
 

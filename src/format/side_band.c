@@ -4,9 +4,6 @@
 
 #include <sys/mman.h>
 
-/* A tool sets this in a build-id entry whose size byte is valid. */
-static const uint16_t MISC_BUILD_ID_SIZE = 1 << 15;
-
 static struct cursor body_of(const struct record *record)
 {
     return cursor_over(record->body, record_body_size(record), false);

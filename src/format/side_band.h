@@ -5,6 +5,16 @@
 #include "format/records.h"
 
 /* PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */
+enum event_update {
+    EVENT_UPDATE_UNIT,
+    EVENT_UPDATE_SCALE,
+    EVENT_UPDATE_NAME,
+    EVENT_UPDATE_CPUS,
+};
+
+/* A tool sets this in a build-id entry whose size byte is valid. */
+#define MISC_BUILD_ID_SIZE (1 << 15)
+
 struct mmap_record {
     int32_t pid;
     int32_t tid;

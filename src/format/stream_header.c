@@ -9,7 +9,6 @@ enum {
     LARGEST_FEATURE = RECORD_MAX_SIZE - sizeof(struct record) - sizeof(uint64_t),
     LARGEST_PART = LARGEST_BODY - sizeof(struct feature_part),
     LONGEST_NAME = LARGEST_BODY - 3 * sizeof(uint64_t),
-    UPDATE_NAME = 2,
 };
 
 /* Older perfs look for the ids after an attr of their own size, whatever size it gives. */
@@ -39,7 +38,7 @@ static void add_name(struct text *out, const struct event *event, uint64_t id)
     size_t start = begin_record(out, RECORD_EVENT_UPDATE, 0);
     size_t length = strnlen(event->name, LONGEST_NAME);
 
-    encode_u64(out, UPDATE_NAME);
+    encode_u64(out, EVENT_UPDATE_NAME);
     encode_u64(out, id);
     text_add_bytes(out, event->name, length);
     text_add_char(out, '\0');

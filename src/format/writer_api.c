@@ -176,16 +176,11 @@ static int copy_event(struct header *header, const struct event *from)
 
 static int copy_feature(struct perk_writer *writer, const struct header *from, unsigned id)
 {
-    AUTO_TEXT struct text converted = {0};
-    struct feature feature = from->features[id];
+    AUTO_TEXT struct text section = {0};
+    int is_known = feature_convert(from, id, &section);
 
-    if (from->swapped) {
-        if (!feature_convert(from, id, &converted))
-            return 0;
-        TRY(text_status(&converted));
-        feature = (struct feature){converted.bytes, converted.size};
-    }
-    return perk_writer_set_feature(writer, id, feature.bytes, feature.size);
+    return is_known > 0 ? perk_writer_set_feature(writer, id, section.bytes, section.size)
+                        : is_known;
 }
 
 int perk_writer_copy_header(struct perk_writer *writer, const struct perk_header *header)

@@ -97,7 +97,7 @@ static int add_initial_state(struct recorder *recorder)
             bpf_programs_encode(&records, event);
     }
     if (!target_names_any(&recorder->options->target))
-        encode_comm(&records, event, recorder->workload.pid, "perk-exec");
+        encode_comm(&records, event, recorder->workload.pid, recorder->workload.pid, "perk-exec");
     else
         TRY(attach_start_tracking(&recorder->counters, &recorder->specs));
     if (!describes_at_the_end(recorder))

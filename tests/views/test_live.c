@@ -59,7 +59,7 @@ static void add_process(struct stream *stream, int32_t pid)
     char name[32];
 
     snprintf(name, sizeof(name), "/none/%d", pid);
-    encode_comm(&stream->round, stream->event, pid, name);
+    encode_comm(&stream->round, stream->event, pid, pid, name);
     encode_user_mmap(
         &stream->round, stream->event,
         &(struct mmap_record){pid, pid, CODE, CODE, .protection = PROT_EXEC, .path = name});

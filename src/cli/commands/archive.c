@@ -5,12 +5,9 @@
 #include "record/output.h"
 #include "views/inject/inject.h"
 
-#include <signal.h>
-
 struct archive_options {
     struct session_options input;
     const char *output;
-    bool quiet;
 };
 
 #define AT(member) offsetof(struct archive_options, member)
@@ -21,7 +18,7 @@ static const struct flag archive_flags[] = {
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
      "where to write (default: the recording's name and .bundle)"},
     {'f', "force", VALUE_NONE, NULL, store_bool, AT(input.trusts_other_owners), FORCE_HELP},
-    {'q', "quiet", VALUE_NONE, NULL, store_bool, AT(quiet), "print only errors"},
+    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "print only errors"},
     {0},
 };
 
@@ -53,9 +50,6 @@ static int run_archive(const struct invocation *invocation)
         options->output ? mem_strdup(options->output) : mem_printf("%s.bundle", input);
     if (!output)
         return -ENOMEM;
-    if (options->quiet)
-        console_be_quiet();
-    signal(SIGXFSZ, SIG_IGN); /* a failed write removes the temporary file; a signal would not */
 
     TRY(reader_open(input, &reader));
     if (!reader->file.is_regular || strcmp(input, "-") == 0)

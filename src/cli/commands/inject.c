@@ -10,7 +10,6 @@
 struct inject_command_options {
     struct session_options input;
     const char *output;
-    bool quiet;
     struct inject_options inject;
 };
 
@@ -22,8 +21,7 @@ static int store_letters(void *field, struct flag_use use)
 #define FIELD(name) offsetof(struct inject_command_options, name)
 
 static const struct flag inject_flags[] = {
-    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, FIELD(input.input),
-     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"},
+    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, FIELD(input.input), INPUT_HELP},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(output),
      "where to write (default: standard output)"},
     {'b', "build-ids", VALUE_NONE, NULL, store_bool, FIELD(inject.adds_sampled_build_ids),
@@ -44,9 +42,8 @@ static const struct flag inject_flags[] = {
     COMPRESSION_FLAG(FIELD(inject.output.compression_level)),
     {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(inject.is_strict),
      "fail on a damaged or unfinished recording"},
-    {'f', "force", VALUE_NONE, NULL, store_bool, FIELD(input.trusts_other_owners),
-     "read a file that belongs to another user"},
-    {'q', "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "show no notes and no progress"},
+    {'f', "force", VALUE_NONE, NULL, store_bool, FIELD(input.trusts_other_owners), FORCE_HELP},
+    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "show no notes and no progress"},
     {0},
 };
 
@@ -78,8 +75,6 @@ static int run_inject(const struct invocation *invocation)
     AUTO(reader) struct reader *reader = NULL;
     CLEANUP(output_release) struct output output = {0};
 
-    if (options->quiet)
-        console_be_quiet();
     if (options->inject.strips && !input->itrace.is_chosen)
         return failure(EINVAL, "--strip needs --itrace");
     if (selection_is_wanted(&input->selection) || input->plugins.count ||

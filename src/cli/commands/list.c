@@ -56,7 +56,7 @@ static const struct kind {
 struct event_listing {
     const struct list_options *options;
     const char *search; /* NULL for everything */
-    struct text output;
+    struct text *output;
 };
 
 static bool matches(const char *search, const char *name)
@@ -89,7 +89,7 @@ static int add_row(struct names *rows, const struct event_listing *listing, cons
 static void add_rows(struct event_listing *listing, const struct names *rows)
 {
     vec_each(row, &rows->list)
-        text_add(&listing->output, *row);
+        text_add(listing->output, *row);
 }
 
 static int list_kind(struct event_listing *listing, enum event_kind kind)
@@ -140,7 +140,7 @@ static int list_all_kinds(struct event_listing *listing, const char *search)
 
 static int list_word(struct event_listing *listing, const char *word)
 {
-    size_t size = listing->output.size;
+    size_t size = listing->output->size;
     bool is_kind = false;
 
     listing->search = NULL;
@@ -157,25 +157,21 @@ static int list_word(struct event_listing *listing, const char *word)
                        word);
     if (!is_kind)
         TRY(list_all_kinds(listing, word));
-    if (listing->output.size == size && !listing->options->only_names)
+    if (listing->output->size == size && !listing->options->only_names)
         notify(&console_notifier, "no event of this machine matches '%s'", word);
     return 0;
 }
 
-static void listing_release(struct event_listing *listing)
-{
-    text_release(&listing->output);
-}
-
 static int run_list(const struct invocation *invocation)
 {
-    CLEANUP(listing_release) struct event_listing listing = {.options = invocation->options};
+    AUTO_TEXT struct text output = {0};
+    struct event_listing listing = {invocation->options, .output = &output};
 
     if (!invocation->words[0])
         TRY(list_all_kinds(&listing, NULL));
     for (char **word = invocation->words; *word; word++)
         TRY(list_word(&listing, *word));
-    return sink_flush(&console_stdout, &listing.output);
+    return sink_flush(&console_stdout, &output);
 }
 
 const struct command list_command = {

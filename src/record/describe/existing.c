@@ -174,7 +174,7 @@ static void add_thread(const struct synthesis *synthesis, const struct target_th
     encode_u64(out, 0);
     end_early_record(out, synthesis->event, start);
 
-    encode_thread_name(out, synthesis->event, thread->pid, thread->tid, thread->name);
+    encode_comm(out, synthesis->event, thread->pid, thread->tid, thread->name);
     if (synthesis->wants_namespaces)
         add_namespaces(synthesis, thread);
 }

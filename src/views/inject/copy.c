@@ -37,15 +37,12 @@ static int refresh_header(struct copy *copy)
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
         if (!header_has_feature(input, id))
             continue;
-        section.size = 0;
-        if (!input->swapped) {
-            text_add_bytes(&section, input->features[id].bytes, input->features[id].size);
-        } else if (!feature_convert(input, id, &section)) {
+        int is_known = feature_convert(input, id, &section);
+        TRY(is_known);
+        if (is_known)
+            TRY(header_set_feature(&copy->header, id, text_string(&section), section.size));
+        else
             copy->unconverted_features++;
-            continue;
-        }
-        TRY(text_status(&section));
-        TRY(header_set_feature(&copy->header, id, text_string(&section), section.size));
     }
     if (!input->events.count || !(*vec_last(&input->events))->is_synthesized)
         return 0;

@@ -5,8 +5,6 @@
 #include "format/record_text.h"
 #include "session/trace/trace_decoder.h"
 
-#include <inttypes.h>
-
 enum {
     BYTES_PER_LINE = 16,
     LINE_SIZE = sizeof(".  0000: ") + 4 * (size_t)BYTES_PER_LINE + 2,
@@ -105,16 +103,15 @@ static void add_other_record(const struct sample *sample, struct text *text)
 {
     const struct record *record = sample->record;
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
-    uint64_t first = cursor_u64(&body);
 
-    if (record->type == PERF_RECORD_LOST)
-        text_printf(text, "PERF_RECORD_LOST: id:%" PRIu64 ": lost:%" PRIu64 "\n", first,
-                    cursor_u64(&body));
-    else if (record->type == PERF_RECORD_LOST_SAMPLES)
-        text_printf(text, "PERF_RECORD_LOST_SAMPLES: id:%" PRIu64 ": lost samples :%" PRIu64 "\n",
-                    sample->id, first);
-    else
+    if (record->type == PERF_RECORD_LOST) {
+        layout_describe(&body, "PERF_RECORD_LOST: id:%8u: lost:%8u\n", text);
+    } else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+        dump_decimal(text, "PERF_RECORD_LOST_SAMPLES: id:", sample->id);
+        layout_describe(&body, ": lost samples :%8u\n", text);
+    } else {
         record_describe(record, text);
+    }
 }
 
 static void add_record(const struct dump *dump, const struct sample *sample, uint64_t offset,
