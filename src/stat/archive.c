@@ -67,7 +67,7 @@ static int describe(struct header *header, const struct counts *counts, char *co
     return header_set_feature(header, FEATURE_STAT, "", 0);
 }
 
-static int add_update(struct archive *archive, enum update_kind kind, uint64_t id,
+static int add_update(struct archive *archive, enum event_update kind, uint64_t id,
                       const void *value, size_t size)
 {
     struct text *out = start_record(archive, RECORD_EVENT_UPDATE);
@@ -83,10 +83,10 @@ static int add_updates(struct archive *archive, const struct event_spec *spec, u
     double scale = display_scale(spec);
 
     if (*unit)
-        TRY(add_update(archive, UPDATE_UNIT, id, unit, strlen(unit) + 1));
+        TRY(add_update(archive, EVENT_UPDATE_UNIT, id, unit, strlen(unit) + 1));
     if (scale != 1)
-        TRY(add_update(archive, UPDATE_SCALE, id, &scale, sizeof(scale)));
-    return add_update(archive, UPDATE_NAME, id, spec->name, strlen(spec->name) + 1);
+        TRY(add_update(archive, EVENT_UPDATE_SCALE, id, &scale, sizeof(scale)));
+    return add_update(archive, EVENT_UPDATE_NAME, id, spec->name, strlen(spec->name) + 1);
 }
 
 static void encode_thread(struct text *out, const struct target_thread *thread)

@@ -3,12 +3,6 @@
 
 #include "stat/totals.h"
 
-enum update_kind {
-    UPDATE_UNIT,
-    UPDATE_SCALE,
-    UPDATE_NAME,
-};
-
 enum config_tag {
     CONFIG_SPLIT,
     CONFIG_INTERVAL_MS,

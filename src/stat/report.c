@@ -77,11 +77,11 @@ static int take_update(struct stat_replay *replay, struct cursor *body)
     uint64_t kind = cursor_u64(body);
     struct stat_event *event = find_event(replay, cursor_u64(body));
 
-    if (event && kind == UPDATE_UNIT)
+    if (event && kind == EVENT_UPDATE_UNIT)
         return event_spec_set(&event->spec->unit, cursor_string(body));
-    if (event && kind == UPDATE_NAME)
+    if (event && kind == EVENT_UPDATE_NAME)
         return event_spec_set(&event->spec->name, cursor_string(body));
-    if (event && kind == UPDATE_SCALE) {
+    if (event && kind == EVENT_UPDATE_SCALE) {
         body->swap = replay->reader->header.swapped;
         uint64_t bits = cursor_u64(body);
         memcpy(&event->spec->scale, &bits, sizeof(bits));

@@ -104,13 +104,6 @@ MUST_CHECK int annotation_build(struct annotator *annotator,
 void annotation_free(struct annotation *annotation);
 DEFINE_AUTO(annotation)
 
-/* The percentage of the function's period, for the request's event of that index. */
-static inline double annotation_share(const struct annotation *annotation,
-                                      const struct annotation_line *line, size_t event)
-{
-    return percent_of(line->costs[event].period, annotation->totals[event].period);
-}
-
 static inline void annotation_add_costs(const struct annotation *annotation, struct cost *sums,
                                         const struct cost *more)
 {
