@@ -1,5 +1,7 @@
 #include "session/trace/trace_decoder.h"
 
+#include "session/trace/trace_dump.h"
+
 #include "format/event_name.h"
 #include "session/session_state.h"
 
@@ -20,6 +22,22 @@ const struct trace_decoder *trace_decoder_find(const struct record *record, uint
         if (decoders[i]->kind == *kind)
             return decoders[i];
     return NULL;
+}
+
+int trace_dump_record(const struct trace_decoder **decoder, const struct record *record,
+                      const struct sink *sink, struct text *text)
+{
+    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    uint32_t kind;
+
+    if (record->type == RECORD_AUXTRACE_INFO &&
+        (*decoder = trace_decoder_find(record, &kind, &body)))
+        (*decoder)->dump_info(text, body);
+    if (record->type != RECORD_AUXTRACE || !*decoder)
+        return 0;
+    text_add(text, ".\n");
+    return (*decoder)->dump_data(text, sink, (const uint8_t *)record + record->size,
+                                 cursor_u64(&body));
 }
 
 struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace)

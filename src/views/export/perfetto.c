@@ -24,7 +24,7 @@ struct track {
     const char *comm; /* as last described */
     uint64_t time;    /* of its last branch */
     struct slices slices;
-    struct track_key {
+    struct lane_key {
         int32_t pid;
         int32_t tid;
         int64_t lane;
@@ -140,15 +140,15 @@ static void describe_track(struct perfetto *perfetto, struct track *track, const
     track->comm = parent ? NULL : name;
 }
 
-static struct track_key thread_key(int32_t pid, int32_t tid)
+static struct lane_key thread_key(int32_t pid, int32_t tid)
 {
-    return (struct track_key){MAX(pid < 0 ? tid : pid, 0), MAX(tid, 0), LANE_THREAD};
+    return (struct lane_key){MAX(pid < 0 ? tid : pid, 0), MAX(tid, 0), LANE_THREAD};
 }
 
 /* NULL if none of its samples has been written. */
 static struct track *known_thread(const struct perfetto *perfetto, int32_t pid, int32_t tid)
 {
-    struct track_key key = thread_key(pid, tid);
+    struct lane_key key = thread_key(pid, tid);
     return intern_find(&perfetto->tracks, &key, sizeof(key));
 }
 
@@ -156,9 +156,9 @@ static struct track *known_thread(const struct perfetto *perfetto, int32_t pid, 
 static int find_thread(struct perfetto *perfetto, int32_t pid, int32_t tid, const char *comm,
                        struct track **thread)
 {
-    struct track_key key = thread_key(pid, tid);
+    struct lane_key key = thread_key(pid, tid);
     struct track *process =
-        intern(&perfetto->tracks, &(struct track_key){key.pid, 0, LANE_PROCESS}, sizeof(key));
+        intern(&perfetto->tracks, &(struct lane_key){key.pid, 0, LANE_PROCESS}, sizeof(key));
 
     if (!process || !(*thread = intern(&perfetto->tracks, &key, sizeof(key))))
         return -ENOMEM;
@@ -172,7 +172,7 @@ static int find_thread(struct perfetto *perfetto, int32_t pid, int32_t tid, cons
 static int find_lane(struct perfetto *perfetto, const struct track *thread, int64_t lane,
                      const char *name, struct track **track)
 {
-    struct track_key key = {thread->key.pid, thread->key.tid, lane};
+    struct lane_key key = {thread->key.pid, thread->key.tid, lane};
 
     if (!(*track = intern(&perfetto->tracks, &key, sizeof(key))))
         return -ENOMEM;

@@ -3,7 +3,7 @@
 #include "format/attribution.h"
 #include "format/reader.h"
 #include "format/record_text.h"
-#include "session/trace/trace_decoder.h"
+#include "session/trace/trace_dump.h"
 
 enum {
     BYTES_PER_LINE = 16,
@@ -137,21 +137,6 @@ static void add_record(const struct dump *dump, const struct sample *sample, uin
         add_other_record(sample, text);
 }
 
-static int add_trace(struct dump *dump, const struct record *record, struct text *text)
-{
-    struct cursor body = cursor_over(record->body, record_body_size(record), false);
-    uint32_t kind;
-
-    if (record->type == RECORD_AUXTRACE_INFO && dump_needs_order(dump->session) &&
-        (dump->decoder = trace_decoder_find(record, &kind, &body)))
-        dump->decoder->dump_info(text, body);
-    if (record->type != RECORD_AUXTRACE || !dump->decoder)
-        return 0;
-    text_add(text, ".\n");
-    return dump->decoder->dump_data(text, dump->sink, (const uint8_t *)record + record->size,
-                                    cursor_u64(&body));
-}
-
 int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)
 {
     const struct record *record = delivery->sample.record;
@@ -164,7 +149,8 @@ int dump_print(struct dump *dump, const struct delivery *delivery, struct text *
     }
     if (!is_printed) {
         add_record(dump, &delivery->sample, delivery->offset, text);
-        TRY(add_trace(dump, record, text));
+        if (record->type >= RECORD_FIRST_TOOL_TYPE && dump_needs_order(dump->session))
+            TRY(trace_dump_record(&dump->decoder, record, dump->sink, text));
     }
     if (delivery->form != ITEM_OTHER_RECORD)
         add_thread_and_binary(delivery, text);
