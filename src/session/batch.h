@@ -12,7 +12,7 @@
 enum {
     BATCH_SAMPLES = 2048,
     BATCH_BYTES = 1 << 20,
-    LISTED_CHAIN_BYTES = 48 << 10, /* in place of that, as each word of a chain becomes a line */
+    LISTED_BYTES = 32 << 10, /* in place of that, if a view makes several bytes of text of each */
 };
 
 struct batch_item {

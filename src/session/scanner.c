@@ -3,7 +3,7 @@
 enum {
     /* A batch can end within a run, and the next one then skips what was delivered. */
     RUN_SAMPLES = 128,
-    RUN_BYTES = 16 << 10,
+    RUN_BYTES = 8 << 10,
 
     HEADROOM = 1 << 16,    /* before a window's bytes, for the record that began in the last */
     READ_SIZE = 256 << 10, /* so that the records are still in the cache when they are scanned */

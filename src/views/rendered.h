@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-/* Pieces are copied in blocks of this size, which beats an exact memcpy of a short string. */
+/* A short piece is copied as a block of this size, which beats a call of memcpy. */
 enum {
     RENDERED_BLOCK = 64
 };
@@ -65,8 +65,10 @@ static inline char *rendered_copy(const struct rendered_cache *cache, const stru
 
     if (UNLIKELY(!to))
         return NULL;
-    for (size_t done = 0; done < size; done += RENDERED_BLOCK)
-        memcpy(to + done, from + done, RENDERED_BLOCK);
+    if (size <= RENDERED_BLOCK)
+        memcpy(to, from, RENDERED_BLOCK);
+    else
+        memcpy(to, from, size);
     text_advance(output, to + size);
     return to;
 }

@@ -176,7 +176,33 @@ TEST(the_default_follows_the_affinity_mask)
     assert_int_equal(pool_default_workers(), MIN(CPU_COUNT(&all), POOL_MAX_WORKERS));
 }
 
-RUN_TESTS(cmocka_unit_test(jobs_are_committed_and_returned_in_order),
+TEST(side_jobs_are_awaited_in_any_order_and_fail_alone)
+{
+    for (unsigned workers = 1; workers <= MAX_WORKERS; workers += 2) {
+        struct script script = {.first_failing_run = JOBS - 1, .failing_commit = NEVER};
+        struct numbered_job *jobs = mem_zeroed(JOBS, sizeof(*jobs));
+        struct job *oldest;
+        struct pool *pool;
+
+        assert_int_equal(pool_new(workers, &pool), 0);
+        for (size_t i = 0; i < JOBS; i++) {
+            jobs[i] =
+                (struct numbered_job){{run_numbered, i % 2 ? NULL : commit_numbered}, &script, i};
+            (i % 2 ? pool_submit_side_job : pool_submit)(pool, &jobs[i].job);
+        }
+        assert_int_equal(pool_await(pool, &jobs[JOBS - 1].job), -EIO);
+        assert_int_equal(pool_await(pool, &jobs[1].job), 0);
+        pool_quiesce(pool);
+        assert_int_equal(script.commit_count, JOBS / 2);
+        assert_int_equal(pool_reclaim(pool, &oldest), 0);
+        assert_ptr_equal(oldest, &jobs[0].job);
+        pool_free(pool);
+        free(jobs);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(side_jobs_are_awaited_in_any_order_and_fail_alone),
+          cmocka_unit_test(jobs_are_committed_and_returned_in_order),
           cmocka_unit_test(the_earliest_failed_run_is_the_last_commit),
           cmocka_unit_test(a_failed_commit_stops_later_ones),
           cmocka_unit_test(a_loop_visits_each_index_once),
