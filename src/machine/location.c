@@ -60,6 +60,25 @@ int location_source(struct location *location, const struct source_stack **sourc
     return 0;
 }
 
+int location_expand(struct location *location, enum frame_detail detail,
+                    struct location_frames *frames)
+{
+    const struct source_stack *source;
+
+    *frames = (struct location_frames){.items = &frames->sole, .count = 1};
+    TRY(location_symbol(location, &frames->symbol));
+    if (detail != FRAMES_SYMBOL) {
+        TRY(location_source(location, &source));
+        frames->sole = source->frames[0];
+    }
+    if (detail == FRAMES_INLINED) {
+        frames->items = source->frames;
+        frames->count = source->count;
+    }
+    frames->sole.function = frames->symbol ? frames->symbol->name : NULL;
+    return 0;
+}
+
 int location_is_called(struct location *location, struct binary *binary, uint64_t offset)
 {
     const struct symbol *function, *target;

@@ -66,6 +66,23 @@ MUST_CHECK int location_symbol(struct location *location, const struct symbol **
 /* The inlined calls and source lines. This reads debug information, which costs far more. */
 MUST_CHECK int location_source(struct location *location, const struct source_stack **source);
 
+enum frame_detail {
+    FRAMES_SYMBOL,  /* one frame, with only the symbol's name */
+    FRAMES_LINE,    /* one frame, with that name and the line being run */
+    FRAMES_INLINED, /* as location_source() */
+};
+
+/* The frames that a location stands for. It may point into itself, so it is never copied. */
+struct location_frames {
+    const struct symbol *symbol;      /* may be NULL */
+    const struct source_frame *items; /* innermost first; all but the last were inlined */
+    uint32_t count;                   /* at least 1 */
+    struct source_frame sole;
+};
+
+MUST_CHECK int location_expand(struct location *location, enum frame_detail detail,
+                               struct location_frames *frames);
+
 /* Returns 1 if the instruction before `offset` in `binary` calls the location's function by name.
  */
 MUST_CHECK int location_is_called(struct location *location, struct binary *binary,

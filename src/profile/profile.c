@@ -284,39 +284,51 @@ static int add_event(struct view *view, const struct event *event)
                : 0;
 }
 
+struct row_maker {
+    struct profile *profile;
+    struct tally *const *sums;
+};
+
+static int make_row(void *context, size_t index, unsigned worker)
+{
+    const struct row_maker *maker = context;
+    struct profile *profile = maker->profile;
+    const struct tally *tally = maker->sums[index];
+
+    (void)worker;
+    prefetch(maker->sums[MIN(index + GROUP_SIZE, profile->rows.count - 1)]);
+    profile->rows.items[index] = (struct profile_row){
+        .event = session_header(profile->session)->events.items[tally->key.event]->shown,
+        .recorded_event = tally->key.event,
+        .thread = tally->key.thread,
+        .location = session_location(profile->session, tally->key.location),
+        .traits =
+            (const void *)(tally->words + tally->key.word_count - trait_words(profile->traits)),
+        .stack = tally->words,
+        .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
+        .depth = tally->key.depth,
+        .is_cut = tally->key.is_cut,
+        .outran_copy = tally->key.outran_copy,
+        .cpu = tally->key.cpu - 1,
+        .samples = tally->samples,
+        .period = tally->period,
+    };
+    return 0;
+}
+
 static int make_rows(struct profile *profile, struct profile_worker *workers)
 {
-    const struct session *session = profile->session;
-    const struct header *header = session_header(session);
+    unsigned worker_count = session_workers(profile->session);
     struct tally_table *tables[POOL_MAX_WORKERS];
-    size_t more_words = trait_words(profile->traits);
-    CLEANUP(tally_table_release) struct tally_table merged = {0};
+    AUTO_VEC tally_list sums = {0};
 
-    for (unsigned i = 0; i < session_workers(session); i++)
+    for (unsigned i = 0; i < worker_count; i++)
         tables[i] = &workers[i].table;
-    TRY(tally_tables_merge(tables, session_workers(session), &merged));
-    free(TAKE(merged.slots));
-
-    TRY(vec_reserve(&profile->rows, merged.tallies.count));
-    vec_each(each, &merged.tallies) {
-        const struct tally *tally = *each;
-        profile->rows.items[profile->rows.count++] = (struct profile_row){
-            .event = header->events.items[tally->key.event]->shown,
-            .recorded_event = tally->key.event,
-            .thread = tally->key.thread,
-            .location = session_location(session, tally->key.location),
-            .traits = (const void *)(tally->words + tally->key.word_count - more_words),
-            .stack = tally->words,
-            .unnamed_addresses = (const void *)(tally->words + tally->key.depth),
-            .depth = tally->key.depth,
-            .is_cut = tally->key.is_cut,
-            .outran_copy = tally->key.outran_copy,
-            .cpu = tally->key.cpu - 1,
-            .samples = tally->samples,
-            .period = tally->period,
-        };
-    }
-    return 0;
+    TRY(tally_tables_merge(tables, worker_count, &sums));
+    TRY(vec_reserve(&profile->rows, sums.count));
+    profile->rows.count = sums.count;
+    return parallel_for(workers_for_tallies(worker_count, sums.count), sums.count, make_row,
+                        &(struct row_maker){profile, sums.items});
 }
 
 struct naming {

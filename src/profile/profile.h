@@ -41,6 +41,23 @@ struct profile_row {
     uint64_t period;
 };
 
+/* Sums wrap around, so adding a negated weight takes a stack away again. */
+struct weight {
+    uint64_t period;
+    uint64_t samples;
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+    sum->period += more.period;
+    sum->samples += more.samples;
+}
+
+static inline struct weight row_weight(const struct profile_row *row)
+{
+    return (struct weight){row->period, row->samples};
+}
+
 /* It refers to the session, which outlives it. */
 struct profile {
     struct session *session;
@@ -95,7 +112,7 @@ static inline const char *profile_core(const struct profile *profile, const stru
     return session_header(profile->session)->events.items[row->recorded_event]->core;
 }
 
-/* There is one for each of the session's workers. The `place` of a moment's tally is its row. */
+/* There is one for each of the session's workers. tally_place() gives a moment's row. */
 const struct stack_times *profile_stack_times(const struct profile *profile, unsigned worker);
 
 /* NULL if the recording does not name it. It needs TRAIT_CGROUP. */

@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/percent.h"
+#include "base/pool.h"
 #include "format/synthetic.h"
 #include "machine/unwind/rule.h"
 #include "profile/remedies.h"
@@ -11,6 +12,7 @@ enum {
     NOTABLE_PERCENT = 5,
     NOTABLE_SAMPLES = 10, /* fewer say nothing of the recording */
     KERNEL_MAX_DEPTH = 127,
+    ROWS_IN_SLICE = 2048,
 };
 
 enum fault_kind {
@@ -41,13 +43,8 @@ static const struct {
                               remedy_for_frameless_leaf},
 };
 
-struct amount {
-    uint64_t samples;
-    uint64_t period;
-};
-
 struct fault {
-    struct amount amount;
+    struct weight amount;
     struct map periods; /* by place_key() */
     uint32_t depth;     /* of its deepest stack */
 };
@@ -55,7 +52,7 @@ struct fault {
 /* Each event has a table of its own, and periods of its own unit. */
 struct event_quality {
     const struct event *event; /* NULL if it has no rows */
-    struct amount whole;
+    struct weight whole;
     struct fault faults[FAULT_KINDS];
 };
 
@@ -68,15 +65,18 @@ enum ending {
 
 struct quality {
     const struct session *session;
-    struct event_quality *events;
+    const struct profile *profile;
+    struct event_quality *events; /* those of each worker in turn; the first get the sums */
     size_t event_count;
     size_t sampled_events;
-    uint8_t *endings; /* by location id */
+    _Atomic uint8_t *endings; /* by location id */
 };
 
 static void quality_release(struct quality *quality)
 {
-    for (size_t i = 0; quality->events && i < quality->event_count; i++)
+    size_t count = quality->event_count * session_workers(quality->session);
+
+    for (size_t i = 0; quality->events && i < count; i++)
         for (size_t kind = 0; kind < FAULT_KINDS; kind++)
             map_release(&quality->events[i].faults[kind].periods);
     free(quality->events);
@@ -96,16 +96,20 @@ static const struct binary_spec *binary_of_place(uint64_t key)
         (struct binary *)(uintptr_t)(key & ~(uint64_t)PERF_RECORD_MISC_CPUMODE_MASK));
 }
 
-static int add_fault(struct quality *quality, enum fault_kind kind, const struct profile_row *row,
-                     const struct location *location)
+static int add_period(struct fault *fault, uint64_t place, uint64_t period)
+{
+    period += map_get(&fault->periods, place);
+    return period ? map_put(&fault->periods, place, period) : 0;
+}
+
+static int add_fault(const struct quality *quality, enum fault_kind kind,
+                     const struct profile_row *row, const struct location *location)
 {
     struct fault *fault = &quality->events[row->event->index].faults[kind];
-    uint64_t period = map_get(&fault->periods, place_key(location)) + row->period;
 
     fault->depth = MAX(fault->depth, row->depth);
-    fault->amount.samples += row->samples;
-    fault->amount.period += row->period;
-    return period ? map_put(&fault->periods, place_key(location), period) : 0;
+    weight_add(&fault->amount, row_weight(row));
+    return add_period(fault, place_key(location), row->period);
 }
 
 static bool starts_threads(const char *function)
@@ -148,14 +152,16 @@ static int check_chain(struct quality *quality, const struct profile_row *row)
 {
     for (uint32_t i = row->depth; i-- > 0;) {
         uint32_t id = row->stack[i];
-        uint8_t *ending = &quality->endings[id];
+        uint8_t ending = atomic_load_explicit(&quality->endings[id], memory_order_relaxed);
 
-        if (*ending == ENDING_NOT_LOOKED_UP)
-            TRY(judge_ending(session_location(quality->session, id), ending));
-        if (*ending == ENDING_LACKS_FRAME_POINTER)
+        if (ending == ENDING_NOT_LOOKED_UP) {
+            TRY(judge_ending(session_location(quality->session, id), &ending));
+            atomic_store_explicit(&quality->endings[id], ending, memory_order_relaxed);
+        }
+        if (ending == ENDING_LACKS_FRAME_POINTER)
             return add_fault(quality, FAULT_BROKEN_CHAIN, row,
                              session_location(quality->session, id));
-        if (*ending == ENDING_SOUND)
+        if (ending == ENDING_SOUND)
             break;
     }
     return 0;
@@ -201,10 +207,8 @@ static int check_row(struct quality *quality, const struct profile_row *row)
         follows_frame_pointers ? NULL : location_before_gap(quality->session, row);
     const struct symbol *symbol;
 
-    quality->sampled_events += !event->event;
     event->event = row->event;
-    event->whole.samples += row->samples;
-    event->whole.period += row->period;
+    weight_add(&event->whole, row_weight(row));
     TRY(location_symbol(row->location, &symbol));
     if (!symbol)
         TRY(add_fault(quality, FAULT_UNNAMED, row, row->location));
@@ -213,6 +217,48 @@ static int check_row(struct quality *quality, const struct profile_row *row)
     if (row->is_cut && row->depth)
         return check_cut(quality, row);
     return row->depth < max_depth && follows_frame_pointers ? check_chain(quality, row) : 0;
+}
+
+static int check_slice(void *context, size_t index, unsigned worker)
+{
+    struct quality own = *(const struct quality *)context;
+    const struct profile_row *rows = own.profile->rows.items;
+    size_t end = MIN((index + 1) * ROWS_IN_SLICE, own.profile->rows.count);
+
+    own.events += worker * own.event_count;
+    for (size_t i = index * ROWS_IN_SLICE; i < end; i++)
+        if (!event_is_bookkeeping(rows[i].event))
+            TRY(check_row(&own, &rows[i]));
+    return 0;
+}
+
+static int add_quality(struct event_quality *sum, const struct event_quality *more)
+{
+    sum->event = sum->event ?: more->event;
+    weight_add(&sum->whole, more->whole);
+    for (size_t kind = 0; kind < FAULT_KINDS; kind++) {
+        struct fault *fault = &sum->faults[kind];
+        weight_add(&fault->amount, more->faults[kind].amount);
+        fault->depth = MAX(fault->depth, more->faults[kind].depth);
+        map_each(place, &more->faults[kind].periods)
+            TRY(add_period(fault, place->key, place->value));
+    }
+    return 0;
+}
+
+static int check_rows(struct quality *quality)
+{
+    size_t slices = (quality->profile->rows.count + ROWS_IN_SLICE - 1) / ROWS_IN_SLICE;
+    unsigned workers = session_workers(quality->session);
+
+    TRY(parallel_for(workers, slices, check_slice, quality));
+    for (size_t i = 0; i < quality->event_count; i++) {
+        for (size_t worker = 1; worker < MIN(workers, slices); worker++)
+            TRY(add_quality(&quality->events[i],
+                            &quality->events[worker * quality->event_count + i]));
+        quality->sampled_events += quality->events[i].event != NULL;
+    }
+    return 0;
 }
 
 static int check_leaves(struct quality *quality, const struct profile *profile)
@@ -228,7 +274,7 @@ static int check_leaves(struct quality *quality, const struct profile *profile)
 /* The share that the table gives to the fault, or 0 if it is too small or may be chance. */
 static double notable_percent(const struct event_quality *event, enum fault_kind kind)
 {
-    struct amount part = event->faults[kind].amount;
+    struct weight part = event->faults[kind].amount;
     double percent =
         event->faults[kind].periods.count ? percent_of(part.period, event->whole.period) : 0;
 
@@ -310,17 +356,16 @@ int quality_note(const struct profile *profile)
 
 int quality_note_to(const struct profile *profile, const struct notifier *notifier)
 {
-    CLEANUP(quality_release) struct quality quality = {profile->session};
+    CLEANUP(quality_release) struct quality quality = {profile->session, profile};
     AUTO_TEXT struct text text = {0};
 
     quality.event_count = session_header(profile->session)->events.count;
-    quality.events = mem_zeroed(quality.event_count, sizeof(*quality.events));
+    quality.events = mem_zeroed(quality.event_count * session_workers(profile->session),
+                                sizeof(*quality.events));
     quality.endings = mem_zeroed(session_location_count(profile->session), sizeof(uint8_t));
     if (!quality.events || !quality.endings)
         return -ENOMEM;
-    vec_each(row, &profile->rows)
-        if (!event_is_bookkeeping(row->event))
-            TRY(check_row(&quality, row));
+    TRY(check_rows(&quality));
     /* The fix for whole chains is also that for their leaves. */
     if (!worst_event(&quality, FAULT_BROKEN_CHAIN))
         TRY(check_leaves(&quality, profile));

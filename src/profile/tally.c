@@ -75,14 +75,15 @@ static bool have_same_key(const struct tally *a, const struct tally *b)
 }
 
 /* Three passes, so that the cache misses on slots, and then those on tallies, overlap. */
-static int add_group(struct tally_table *table, struct tally *const *added, size_t count,
-                     bool copies)
+int tally_table_add(struct tally_table *table, struct tally *const *added, size_t count)
 {
     struct tally_slot *slots[GROUP_SIZE];
 
     TRY(make_room(table, count));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        added[i]->hash = hash_of(added[i]);
         prefetch(&table->slots[added[i]->hash & (table->capacity - 1)]);
+    }
     for (size_t i = 0; i < count; i++) {
         slots[i] = probe(table, added[i]->hash, added[i]->hash);
         if (slots[i]->tally)
@@ -97,29 +98,77 @@ static int add_group(struct tally_table *table, struct tally *const *added, size
         if (slot->tally) {
             slot->tally->samples += tally->samples;
             slot->tally->period += tally->period;
-            tally = slot->tally;
         } else {
-            if (copies &&
-                !(tally = arena_copy(&table->copies, tally, tally_size(tally->key.word_count))))
+            struct tally *copy =
+                arena_copy(&table->copies, tally, tally_size(tally->key.word_count));
+            if (!copy)
                 return -ENOMEM;
-            *slot = (struct tally_slot){tally->hash, tally};
-            if (!copies)
-                tally->place = table->tallies.count;
-            table->tallies.items[table->tallies.count++] = tally;
+            *slot = (struct tally_slot){tally->hash, copy};
+            table->tallies.items[table->tallies.count++] = copy;
         }
-        if (copies)
-            added[i]->kept = tally;
-        else
-            added[i]->place = tally->place;
+        tally->kept = slot->tally;
     }
     return 0;
 }
 
-int tally_table_add(struct tally_table *table, struct tally *const *added, size_t count)
+/* All workers fill one index, in which the earliest tally of each key ends up. */
+struct merging {
+    struct tally_table *const *tables;
+    _Atomic(struct tally *) *index;
+    size_t mask;
+};
+
+/* Leaves the tally's slot in place of its hash. */
+static void enter(const struct merging *merging, struct tally *tally)
 {
-    for (size_t i = 0; i < count; i++)
-        added[i]->hash = hash_of(added[i]);
-    return add_group(table, added, count, true);
+    for (size_t slot = tally->hash & merging->mask;; slot = (slot + 1) & merging->mask) {
+        struct tally *held = atomic_load_explicit(&merging->index[slot], memory_order_acquire);
+
+        tally->hash = slot;
+        while (!held || have_same_key(held, tally))
+            if ((held && held->first <= tally->first) ||
+                atomic_compare_exchange_strong(&merging->index[slot], &held, tally))
+                return;
+    }
+}
+
+static int enter_table(void *context, size_t index, unsigned worker)
+{
+    const struct merging *merging = context;
+    const tally_list *list = &merging->tables[index]->tallies;
+
+    (void)worker;
+    for (size_t i = 0; i < list->count; i++) {
+        if (i + GROUP_SIZE < list->count) {
+            prefetch(list->items[i + GROUP_SIZE]);
+            prefetch(&merging->index[list->items[i + GROUP_SIZE / 2]->hash & merging->mask]);
+            prefetch(merging->index[list->items[i + GROUP_SIZE / 4]->hash & merging->mask]);
+        }
+        enter(merging, list->items[i]);
+    }
+    return 0;
+}
+
+/* Adds each tally to the earliest of its key, and leaves only those in the table's list. */
+static int sum_table(void *context, size_t index, unsigned worker)
+{
+    const struct merging *merging = context;
+    tally_list *list = &merging->tables[index]->tallies;
+    size_t count = 0;
+
+    (void)worker;
+    vec_each(each, list) {
+        struct tally *tally = *each;
+        struct tally *sum = tally->kept = merging->index[tally->hash];
+        if (sum == tally) {
+            list->items[count++] = tally;
+        } else {
+            __atomic_fetch_add(&sum->samples, tally->samples, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&sum->period, tally->period, __ATOMIC_RELAXED);
+        }
+    }
+    list->count = count;
+    return 0;
 }
 
 struct source {
@@ -127,8 +176,8 @@ struct source {
     struct tally *const *end;
 };
 
-/* Adds from the source that is earliest, for as long as it stays so. A worker takes long turns. */
-static int merge_turn(struct source *sources, size_t *count, struct tally_table *merged)
+/* Takes from the source that is earliest, for as long as it stays so. A worker takes long turns. */
+static void take_turn(struct source *sources, size_t *count, tally_list *sums)
 {
     struct source *earliest = sources;
     uint64_t rival = UINT64_MAX;
@@ -140,33 +189,42 @@ static int merge_turn(struct source *sources, size_t *count, struct tally_table 
         if (later != first)
             earliest = source;
     }
-    for (size_t size = GROUP_SIZE; size == GROUP_SIZE; earliest->next += size) {
-        size_t left = (size_t)(earliest->end - earliest->next);
-        for (size = 0; size < MIN(left, GROUP_SIZE) && earliest->next[size]->first < rival;)
-            size++;
-        TRY(add_group(merged, earliest->next, size, false));
+    for (; earliest->next < earliest->end && (*earliest->next)->first <= rival; earliest->next++) {
+        prefetch(earliest->next[MIN(earliest->end - earliest->next - 1, GROUP_SIZE)]);
+        (*earliest->next)->place = sums->count;
+        sums->items[sums->count++] = *earliest->next;
     }
     if (earliest->next == earliest->end)
         *earliest = sources[--*count];
-    return 0;
 }
 
-int tally_tables_merge(struct tally_table *const *tables, size_t table_count,
-                       struct tally_table *merged)
+int tally_tables_merge(struct tally_table *const *tables, unsigned workers, tally_list *sums)
 {
     struct source sources[POOL_MAX_WORKERS];
+    size_t capacity = 1;
+    size_t total = 0;
     size_t count = 0;
-    size_t largest = 0;
 
-    for (size_t i = 0; i < table_count; i++) {
-        struct tally_table *table = tables[i];
-        free(TAKE(table->slots));
-        largest = MAX(largest, table->tallies.count);
-        if (table->tallies.count)
-            sources[count++] = (struct source){table->tallies.items, vec_last(&table->tallies) + 1};
+    for (size_t i = 0; i < workers; i++) {
+        free(TAKE(tables[i]->slots));
+        total += tables[i]->tallies.count;
     }
-    TRY(make_room(merged, largest));
+    while (capacity < 2 * total)
+        capacity *= 2;
+
+    AUTO_FREE void *index = mem_aligned(capacity, sizeof(struct tally *));
+    struct merging merging = {tables, index, capacity - 1};
+    unsigned helping = workers_for_tallies(workers, total);
+    TRY(index ? vec_reserve(sums, total) : -ENOMEM);
+    TRY(parallel_for(helping, workers, enter_table, &merging));
+    TRY(parallel_for(helping, workers, sum_table, &merging));
+
+    for (size_t i = 0; i < workers; i++) {
+        const tally_list *list = &tables[i]->tallies;
+        if (list->count)
+            sources[count++] = (struct source){list->items, list->items + list->count};
+    }
     while (count)
-        TRY(merge_turn(sources, &count, merged));
+        take_turn(sources, &count, sums);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* Sums samples by key. Each worker has a table of its own, and one more merges them at the end. */
+/* Sums samples by key. Each worker has a table of its own, and they are merged at the end. */
 #pragma once
 
 #include "base/arena.h"
@@ -24,19 +24,23 @@ struct tally {
             uint64_t period;
         };
     };
-    uint64_t first; /* the number of its first sample */
+    union {
+        uint64_t first; /* the number of its first sample */
+        size_t place;   /* after tally_tables_merge(), in a sum: among the sums */
+    };
     union {
         uint64_t hash;
-        struct tally *kept; /* after tally_table_add(): the table's, which now counts it */
-        size_t place;       /* after tally_tables_merge(): of its sum in the merged table */
+        struct tally *kept; /* after tally_table_add() or a merge: the one that now counts it */
     };
     struct tally_key key;
     uint32_t words[]; /* part of the key */
 };
 
+typedef VEC(struct tally *) tally_list;
+
 /* A zeroed one is empty. */
 struct tally_table {
-    VEC(struct tally *) tallies; /* in the order that they were added */
+    tally_list tallies; /* in the order that they were added */
     struct tally_slot *slots;
     size_t capacity;
     struct arena copies;
@@ -53,8 +57,20 @@ static inline size_t tally_size(size_t word_count)
 MUST_CHECK int tally_table_add(struct tally_table *table, struct tally *const *added, size_t count);
 
 /*
- * Sums the tallies of `tables` in `merged`, in the order of their first samples. The tables keep
- * the memory of the tallies, and are of no other use afterwards.
+ * Sums the tallies of the workers' tables, and lists the sums in the order of their first samples.
+ * The tables keep the memory of the tallies, and are of no other use afterwards.
  */
-MUST_CHECK int tally_tables_merge(struct tally_table *const *tables, size_t table_count,
-                                  struct tally_table *merged);
+MUST_CHECK int tally_tables_merge(struct tally_table *const *tables, unsigned workers,
+                                  tally_list *sums);
+
+/* Starting a thread takes as long as a step for thousands of tallies. */
+static inline unsigned workers_for_tallies(unsigned workers, size_t count)
+{
+    return (unsigned)MIN(workers, 1 + count / 4096);
+}
+
+/* After a merge: where the sum that counts the tally is listed. */
+static inline size_t tally_place(const struct tally *tally)
+{
+    return tally->kept->place;
+}

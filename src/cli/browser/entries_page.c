@@ -210,7 +210,7 @@ static struct line_subject subject_of(struct browser *browser, struct page *page
 
     if (!line)
         return (struct line_subject){0};
-    return line->node ? listing_step_subject(browser->listing, line->entry, line->node->step)
+    return line->node ? listing_step_subject(browser->listing, line->entry, line->node)
                       : listing_entry_subject(browser->listing, line->entry);
 }
 

@@ -207,16 +207,12 @@ struct line_subject listing_entry_subject(const struct listing *listing, const s
 }
 
 struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
-                                         const struct step *step)
+                                         const struct graph_node *node)
 {
-    const struct intern_table *frames = &listing->frames->frames;
-    const struct report_frame *frame = intern_at(frames, 0);
+    const struct site *site = intern_at(&listing->frames->sites, node->site);
+    struct line_subject subject = subject_at(listing, entry->key.task, &site->key);
 
-    for (uint32_t id = 1; frame->step != step; id++)
-        frame = intern_at(frames, id);
-
-    struct line_subject subject = subject_at(listing, entry->key.task, &frame->site->key);
     if (!(listing->layout.details & DETAIL_FUNCTION))
-        subject.function = step->label;
+        subject.function = node->step->label;
     return subject;
 }

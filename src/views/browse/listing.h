@@ -2,6 +2,7 @@
 #pragma once
 
 #include "views/browse/focus.h"
+#include "views/report/graph.h"
 #include "views/report/table.h"
 
 #define FIRST_SECTION SIZE_MAX
@@ -47,4 +48,4 @@ struct line_subject listing_entry_subject(const struct listing *listing, const s
 
 /* The step is in the entry's call graph. */
 struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
-                                         const struct step *step);
+                                         const struct graph_node *node);

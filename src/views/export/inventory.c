@@ -98,22 +98,6 @@ static const struct listed_frame *list_frame(struct inventory *inventory,
     return intern(&inventory->frames, &frame, sizeof(frame));
 }
 
-int location_frames_find(const struct session *session, struct location *location,
-                         struct location_frames *frames)
-{
-    const struct source_stack *source;
-    const struct symbol *symbol;
-
-    if (session_options(session)->inlines == INLINE_ALWAYS) {
-        TRY(location_source(location, &source));
-        *frames = (struct location_frames){source->frames, source->count};
-    } else {
-        TRY(location_symbol(location, &symbol));
-        *frames = (struct location_frames){&frames->sole, 1, {symbol ? symbol->name : NULL}};
-    }
-    return 0;
-}
-
 static int list_place(struct inventory *inventory, struct location *location,
                       const struct listed_place **listed)
 {
@@ -131,7 +115,7 @@ static int list_place(struct inventory *inventory, struct location *location,
 
     key->size = 0;
     text_add_bytes(key, &(struct listed_place){offset, binary}, sizeof(struct listed_place));
-    TRY(location_frames_find(inventory->session, location, &frames));
+    TRY(location_expand(location, exported_detail(inventory->session), &frames));
     for (uint32_t i = 0; i < frames.count; i++) {
         const void *frame = list_frame(inventory, binary, &frames.items[i], frames.count - 1 - i);
         if (!frame)

@@ -84,12 +84,7 @@ MUST_CHECK int inventory_function(struct inventory *inventory, uint32_t location
                                   const struct listed_function **function);
 
 /* What exports say about a location: only its symbol, if the session shows no inlined calls. */
-struct location_frames {
-    const struct source_frame *items; /* innermost first; may point to `sole` */
-    uint32_t count;
-    struct source_frame sole;
-};
-
-/* Any thread may call it. */
-MUST_CHECK int location_frames_find(const struct session *session, struct location *location,
-                                    struct location_frames *frames);
+static inline enum frame_detail exported_detail(const struct session *session)
+{
+    return session_options(session)->inlines == INLINE_ALWAYS ? FRAMES_INLINED : FRAMES_SYMBOL;
+}

@@ -128,7 +128,7 @@ static int render_frames(const struct session *session, struct text *out, struct
 {
     struct location_frames frames;
 
-    TRY(location_frames_find(session, location, &frames));
+    TRY(location_expand(location, exported_detail(session), &frames));
     for (uint32_t i = 0; i < frames.count; i++) {
         const struct source_frame *frame = &frames.items[i];
 

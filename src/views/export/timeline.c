@@ -55,7 +55,7 @@ static inline int add_to_key(const struct timeline *timeline, struct timeline_wo
     if (LIKELY(worker->is_named.items[frame->location_id]))
         return 0;
     worker->is_named.items[frame->location_id] = true;
-    return location_frames_find(timeline->session, frame->location, &frames);
+    return location_expand(frame->location, exported_detail(timeline->session), &frames);
 }
 
 static int find_stack(struct timeline *timeline, struct timeline_worker *worker,

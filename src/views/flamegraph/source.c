@@ -160,7 +160,7 @@ static int add_moments(struct flame_source *source, const struct profile *profil
             uint64_t time = stack_times_start_of(times, moment);
             TRY(vec_push(&source->cells,
                          (struct flame_cell){
-                             source->sums->row_places.items[moment->tally->place],
+                             source->sums->row_places.items[tally_place(moment->tally)],
                              thread_place(&threads, moment->thread), moment->period,
                              moment->samples,
                              moment->is_timed ? (uint8_t)slice_at(*span, doublings, time) : 0}));

@@ -14,13 +14,25 @@ struct position {
     bool inlined;
 };
 
-struct list_at_address {
-    const struct frame_list *list;
-    struct address_key {
+enum {
+    RECENT_LISTS = 1 << 13
+};
+
+struct known_list {
+    struct list_key {
+        const void *code; /* a location, or a symbol that stands for all of its own */
         uint64_t address;
-        uint32_t location;
+        uint32_t cpumode;
         uint32_t inlines;
     } key;
+    const struct frame_list *list;
+};
+
+/* What a worker keeps to itself. A list may be made twice, which does no harm. */
+struct frame_finder {
+    _Alignas(CACHE_LINE_SIZE) struct arena lists;
+    struct text step;
+    struct known_list *recent; /* by a hash of the key */
 };
 
 int frame_table_new(const struct session *session, unsigned details,
@@ -32,13 +44,13 @@ int frame_table_new(const struct session *session, unsigned details,
     made->session = session;
     made->details = details;
     made->options = options;
-    intern_init(&made->lists_by_address, offsetof(struct list_at_address, key));
     intern_init(&made->strings, 0);
     intern_init(&made->sites, offsetof(struct site, key));
     intern_init(&made->steps, 0);
-    intern_init(&made->frames, 0);
-    made->lists = mem_zeroed(session_location_count(session), 2 * sizeof(*made->lists));
-    if (!made->lists)
+    for (size_t i = 0; i < COUNT_OF(made->lists); i++)
+        made->lists[i] = mem_zeroed(session_location_count(session), sizeof(*made->lists[i]));
+    made->finders = mem_aligned(session_workers(session), sizeof(*made->finders));
+    if (!made->lists[0] || !made->lists[1] || !made->finders)
         return -ENOMEM;
     *table = TAKE(made);
     return 0;
@@ -46,15 +58,17 @@ int frame_table_new(const struct session *session, unsigned details,
 
 void frame_table_free(struct frame_table *table)
 {
-    free(table->lists);
-    map_release(&table->lists_by_symbol);
-    intern_release(&table->lists_by_address);
+    for (unsigned i = 0; table->finders && i < session_workers(table->session); i++) {
+        arena_release(&table->finders[i].lists);
+        free(table->finders[i].recent);
+        text_release(&table->finders[i].step);
+    }
+    free(table->finders);
+    free(table->lists[0]);
+    free(table->lists[1]);
     intern_release(&table->strings);
     intern_release(&table->sites);
     intern_release(&table->steps);
-    intern_release(&table->frames);
-    arena_release(&table->arena);
-    text_release(&table->scratch);
     free(table);
 }
 
@@ -64,11 +78,10 @@ static int keep_string(struct frame_table *table, const char *string, const char
     return *kept ? 0 : -ENOMEM;
 }
 
-static int keep_scratch(struct frame_table *table, const char **kept)
+static int keep_text(struct frame_table *table, struct text *text, const char **kept)
 {
-    const char *string = text_string(&table->scratch);
-    table->scratch.size = 0;
-    TRY(text_status(&table->scratch));
+    const char *string = text_string(text);
+    TRY(text_status(text));
     return keep_string(table, string, kept);
 }
 
@@ -100,58 +113,65 @@ static void add_offset_in_symbol(struct text *text, const struct position *at)
 
 static int describe_line(struct frame_table *table, const struct position *at, const char **line)
 {
-    struct text *text = &table->scratch;
+    AUTO_TEXT struct text text = {0};
 
     if (at->file) {
-        add_file_and_line(text, at);
+        add_file_and_line(&text, at);
     } else if (at->symbol) {
-        text_add_name(text, at->symbol->name);
-        add_offset_in_symbol(text, at);
+        text_add_name(&text, at->symbol->name);
+        add_offset_in_symbol(&text, at);
     } else if (is_mapped(at)) {
         uint64_t address;
         TRY(binary_link_address(at->location->key.binary, at->location->key.offset, &address));
-        text_add_name(text, at->binary->short_name);
-        text_printf(text, "[%" PRIx64 "]", address);
+        text_add_name(&text, at->binary->short_name);
+        text_printf(&text, "[%" PRIx64 "]", address);
     } else {
-        text_add(text, "??:0");
+        text_add(&text, "??:0");
     }
-    return keep_scratch(table, line);
+    return keep_text(table, &text, line);
 }
 
-static void set_source(const struct frame_table *table, struct position *at,
-                       const struct source_frame *source)
+static struct position position_of(const struct frame_table *table, const struct location *location,
+                                   const struct location_frames *frames, uint32_t index)
 {
-    if (source->file) {
-        at->file = table->options->full_paths ? source->file : basename(source->file);
-        at->line = source->line;
-    }
+    const struct source_frame *source = &frames->items[index];
+    bool inlined = index + 1 < frames->count;
+    const char *file = source->file;
+
+    return (struct position){
+        .location = location,
+        .binary = binary_spec(location->key.binary),
+        .symbol = frames->symbol,
+        .function = inlined && !source->function ? "??" : source->function,
+        .file = file && !table->options->full_paths ? basename(file) : file,
+        .line = source->line,
+        .inlined = inlined,
+    };
 }
 
 int frame_table_line(struct frame_table *table, struct location *location, const char **line)
 {
-    struct position at = {.location = location, .binary = binary_spec(location->key.binary)};
-    const struct source_stack *source;
+    struct location_frames frames;
 
-    TRY(location_symbol(location, &at.symbol));
-    TRY(location_source(location, &source));
-    set_source(table, &at, source->frames);
+    TRY(location_expand(location, FRAMES_LINE, &frames));
+    struct position at = position_of(table, location, &frames, 0);
     return describe_line(table, &at, line);
 }
 
 static int describe_place(struct frame_table *table, const struct position *at, const char **place)
 {
-    struct text *text = &table->scratch;
+    AUTO_TEXT struct text text = {0};
 
-    text_printf(text, "[%c] ", location_level(at->location));
+    text_printf(&text, "[%c] ", location_level(at->location));
     if (at->symbol)
-        text_printf(text, "%s+0x%" PRIx64, at->symbol->name,
+        text_printf(&text, "%s+0x%" PRIx64, at->symbol->name,
                     at->location->key.offset - at->symbol->start);
     else
-        text_printf(text, "%#.16" PRIx64, at->address);
-    return keep_scratch(table, place);
+        text_printf(&text, "%#.16" PRIx64, at->address);
+    return keep_text(table, &text, place);
 }
 
-static int find_site(struct frame_table *table, const struct position *at, struct site **site)
+static int find_site(struct frame_table *table, const struct position *at, uint32_t *id)
 {
     struct site_key key = {0};
     bool by_function = table->details & DETAIL_FUNCTION;
@@ -176,11 +196,12 @@ static int find_site(struct frame_table *table, const struct position *at, struc
         TRY(describe_place(table, at, &key.place));
 
     uint32_t known = intern_count(&table->sites);
-    *site = intern(&table->sites, &key, sizeof(key));
-    if (!*site)
+    struct site *site = intern(&table->sites, &key, sizeof(key));
+    if (!site)
         return -ENOMEM;
-    if (intern_id(*site) == known)
-        (*site)->first_was_unnamed = !at->function;
+    *id = intern_id(site);
+    if (*id >= known && !at->function)
+        atomic_store_explicit(&site->first_was_unnamed, true, memory_order_relaxed);
     return 0;
 }
 
@@ -203,12 +224,11 @@ static void add_label(struct text *text, const struct position *at, enum graph_k
         text_add(text, " (inlined)");
 }
 
-static int find_step(struct frame_table *table, const struct position *at, const struct step **step)
+static int find_step(struct frame_table *table, struct text *bytes, const struct position *at,
+                     uint32_t *id)
 {
     struct step key = {0};
 
-    add_label(&table->scratch, at, table->options->graph.key);
-    TRY(keep_scratch(table, &key.label));
     if (table->options->graph.key == KEY_SRCLINE && at->function && at->file) {
         TRY(describe_line(table, at, &key.scope));
     } else if (table->options->graph.key != KEY_ADDRESS && at->inlined) {
@@ -217,93 +237,66 @@ static int find_step(struct frame_table *table, const struct position *at, const
         TRY(keep_string(table, is_mapped(at) ? at->binary->path : "", &key.scope));
         key.address = table->options->graph.key == KEY_ADDRESS ? at->address : function_address(at);
     }
-    *step = intern(&table->steps, &key, sizeof(key));
-    return *step ? 0 : -ENOMEM;
+    bytes->size = 0;
+    text_add_bytes(bytes, &key, sizeof(key));
+    add_label(bytes, at, table->options->graph.key);
+    TRY(text_status(bytes));
+
+    const struct step *step = intern(&table->steps, bytes->bytes, bytes->size);
+    if (!step)
+        return -ENOMEM;
+    *id = intern_id(step);
+    return 0;
 }
 
-static int find_frame(struct frame_table *table, const struct position *at,
-                      const struct report_frame **frame)
-{
-    struct report_frame key;
-    TRY(find_site(table, at, &key.site));
-    TRY(find_step(table, at, &key.step));
-    *frame = intern(&table->frames, &key, sizeof(key));
-    return *frame ? 0 : -ENOMEM;
-}
-
-static bool needs_source(const struct frame_table *table, bool inlines)
-{
-    return inlines || table->details & (DETAIL_LINE | DETAIL_FILE) ||
-           table->options->graph.key != KEY_FUNCTION;
-}
-
-static int make_list(struct frame_table *table, struct location *location, bool inlines,
+static int make_list(struct frame_table *table, struct frame_finder *finder,
+                     const struct location *location, const struct location_frames *frames,
                      uint64_t address, const struct frame_list **made)
 {
-    const struct symbol *symbol;
-    const struct source_stack *source = NULL;
-
-    TRY(location_symbol(location, &symbol));
-    if (needs_source(table, inlines))
-        TRY(location_source(location, &source));
-
-    uint32_t count = inlines ? source->count : 1;
     struct frame_list *list =
-        arena_alloc(&table->arena, sizeof(*list) + count * sizeof(*list->frames));
+        arena_alloc(&finder->lists, sizeof(*list) + frames->count * sizeof(*list->frames));
     if (!list)
         return -ENOMEM;
-    list->count = count;
-    list->unnamed = !symbol;
-    list->address = address;
 
-    for (uint32_t i = 0; i < count; i++) {
-        struct position at = {
-            .location = location,
-            .binary = binary_spec(location->key.binary),
-            .symbol = symbol,
-            .function = symbol ? symbol->name : NULL,
-            .address = address,
-            .inlined = i + 1 < count,
-        };
-        if (at.inlined)
-            at.function = source->frames[i].function ? source->frames[i].function : "??";
-        if (source)
-            set_source(table, &at, &source->frames[i]);
-        TRY(find_frame(table, &at, &list->frames[i]));
+    *list = (struct frame_list){frames->count, !frames->symbol, address};
+    for (uint32_t i = 0; i < frames->count; i++) {
+        struct position at = position_of(table, location, frames, i);
+        at.address = address;
+        TRY(find_site(table, &at, &list->frames[i].site));
+        if (table->options->graph.shape != GRAPH_NONE)
+            TRY(find_step(table, &finder->step, &at, &list->frames[i].step));
     }
     *made = list;
     return 0;
 }
 
-int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines)
+int frame_table_find(struct frame_table *table, unsigned worker, uint32_t location, bool inlines,
+                     const unaligned_u64 *address, const struct frame_list **list)
 {
+    struct frame_finder *finder = &table->finders[worker];
     struct location *place = session_location(table->session, location);
-    const struct frame_list **list = frame_table_slot(table, location, inlines);
-    const struct symbol *symbol;
+    bool has_lines =
+        table->details & (DETAIL_LINE | DETAIL_FILE) || table->options->graph.key != KEY_FUNCTION;
+    enum frame_detail detail = inlines ? FRAMES_INLINED : has_lines ? FRAMES_LINE : FRAMES_SYMBOL;
+    struct location_frames frames;
 
-    TRY(location_symbol(place, &symbol));
-    if (!symbol || needs_source(table, inlines) || table->details & DETAIL_OFFSET)
-        return make_list(table, place, inlines, place->key.offset, list);
+    if (!finder->recent && !(finder->recent = mem_zeroed(RECENT_LISTS, sizeof(*finder->recent))))
+        return -ENOMEM;
+    TRY(location_expand(place, detail, &frames));
 
     /* Without lines, all places in a function are alike. */
-    *list = map_get_pointer(&table->lists_by_symbol, (uintptr_t)symbol);
-    if (*list)
-        return 0;
-    TRY(make_list(table, place, inlines, place->key.offset, list));
-    return map_put_pointer(&table->lists_by_symbol, (uintptr_t)symbol, *list);
-}
+    bool is_alike = frames.symbol && detail == FRAMES_SYMBOL && !(table->details & DETAIL_OFFSET);
+    struct list_key key = {.inlines = inlines, .cpumode = place->key.cpumode};
+    key.code = is_alike ? (const void *)frames.symbol : place;
+    key.address = is_alike ? 0 : frames.symbol ? place->key.offset : *address;
 
-int frame_table_get_unnamed(struct frame_table *table, uint32_t location, bool inlines,
-                            uint64_t address, const struct frame_list **list)
-{
-    struct address_key key = {address, location, inlines};
-    struct list_at_address *known = intern(&table->lists_by_address, &key, sizeof(key));
-
-    if (!known)
-        return -ENOMEM;
-    if (!known->list)
-        TRY(make_list(table, session_location(table->session, location), inlines, address,
-                      &known->list));
+    struct known_list *known = &finder->recent[hash_bytes(&key, sizeof(key)) % RECENT_LISTS];
+    if (memcmp(&known->key, &key, sizeof(key)) != 0) {
+        TRY(make_list(table, finder, place, &frames, key.address, &known->list));
+        known->key = key;
+    }
     *list = known->list;
+    if (!atomic_load_explicit(&table->lists[inlines][location], memory_order_relaxed))
+        atomic_store_explicit(&table->lists[inlines][location], *list, memory_order_release);
     return 0;
 }

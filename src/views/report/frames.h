@@ -1,6 +1,6 @@
 /*
  * Turns locations into what a report tells apart, once for each. All is interned, strings too, so
- * it compares by pointer.
+ * it compares by pointer. Workers may share a table, so no output depends on the order of its ids.
  */
 #pragma once
 
@@ -39,23 +39,21 @@ struct site_key {
 
 /* The code that an entry stands for. */
 struct site {
-    const struct tree_node *last_on_path; /* scratch for walking a tree */
-    struct entry *last_entry;             /* saves a search while the root stays the same */
-    uint32_t last_root;
-    bool first_was_unnamed;
+    _Atomic bool first_was_unnamed; /* without DETAIL_FUNCTION, it depends on the order of use */
     struct site_key key;
 };
 
 /* A line of a call graph. */
 struct step {
-    const char *label; /* ready to print */
     const char *scope; /* the path of the binary, the source line, or "" */
     uint64_t address;
+    char label[]; /* ready to print */
 };
 
+/* Ids in the table. */
 struct report_frame {
-    struct site *site;
-    const struct step *step;
+    uint32_t site;
+    uint32_t step; /* 0 if there are no graphs */
 };
 
 /* The frames of one location, innermost first. */
@@ -63,23 +61,18 @@ struct frame_list {
     uint32_t count;
     bool unnamed;
     uint64_t address; /* what it shows if so */
-    const struct report_frame *frames[];
+    struct report_frame frames[];
 };
 
 struct frame_table {
     const struct session *session;
     unsigned details;
-    uint32_t root_count; /* in all sections */
     const struct report_options *options;
-    const struct frame_list **lists; /* two for each location: without and with inlined frames */
-    struct map lists_by_symbol;
-    struct intern_table lists_by_address;
+    _Atomic(const struct frame_list *) *lists[2]; /* by location; without and with inlined frames */
+    struct frame_finder *finders;                 /* one for each worker */
     struct intern_table strings;
     struct intern_table sites;
     struct intern_table steps;
-    struct intern_table frames;
-    struct arena arena;
-    struct text scratch;
 };
 
 /* The session has run. */
@@ -92,25 +85,22 @@ DEFINE_AUTO(frame_table)
 MUST_CHECK int frame_table_line(struct frame_table *table, struct location *location,
                                 const char **line);
 
-MUST_CHECK int frame_table_fill(struct frame_table *table, uint32_t location, bool inlines);
-
-static inline const struct frame_list **frame_table_slot(const struct frame_table *table,
-                                                         uint32_t location, bool inlines)
-{
-    return &table->lists[2 * (size_t)location + inlines];
-}
-
-MUST_CHECK static inline int frame_table_get(struct frame_table *table, uint32_t location,
-                                             bool inlines, const struct frame_list **list)
-{
-    const struct frame_list **slot = frame_table_slot(table, location, inlines);
-    if (UNLIKELY(!*slot))
-        TRY(frame_table_fill(table, location, inlines));
-    *list = *slot;
-    return 0;
-}
-
-/* As in perf, code without a name shows its offset where a sample fell, but its address in a stack.
+/*
+ * As in perf, code without a name shows its offset where a sample fell, but its address in a stack.
+ * `address` is the one to show, and is read only for such code.
  */
-MUST_CHECK int frame_table_get_unnamed(struct frame_table *table, uint32_t location, bool inlines,
-                                       uint64_t address, const struct frame_list **list);
+MUST_CHECK int frame_table_find(struct frame_table *table, unsigned worker, uint32_t location,
+                                bool inlines, const unaligned_u64 *address,
+                                const struct frame_list **list);
+
+/* The same, but quicker. */
+MUST_CHECK static inline int frame_table_get(struct frame_table *table, unsigned worker,
+                                             uint32_t location, bool inlines,
+                                             const unaligned_u64 *address,
+                                             const struct frame_list **list)
+{
+    *list = atomic_load_explicit(&table->lists[inlines][location], memory_order_acquire);
+    if (LIKELY(*list && (!(*list)->unnamed || (*list)->address == *address)))
+        return 0;
+    return frame_table_find(table, worker, location, inlines, address, list);
+}

@@ -8,6 +8,10 @@
  */
 #include "views/report/graph.h"
 
+enum {
+    RECENT_NODES = 1 << 14
+};
+
 /* Some of the stacks through a tree node. */
 struct share {
     const struct tree_node *node;
@@ -16,7 +20,8 @@ struct share {
 
 /* The shares of one step. */
 struct graph_group {
-    const struct step *step;
+    const struct step *step; /* set once it is known to be shown */
+    uint32_t step_id;
     struct weight total;
     size_t count;
     struct share *members;
@@ -31,29 +36,28 @@ struct pending {
 
 struct graph_builder {
     const struct graph_options *options;
+    const struct intern_table *steps;
     uint64_t least_period;
     struct arena arena;
     struct tree own_stacks;
-    VEC(const struct report_frame *) stack;
+    VEC(struct report_frame) stack;
     VEC(struct share) candidates;
-    uint32_t *candidate_of_node; /* going up: where a node last was in `candidates` */
+    uint32_t candidate_of_node[RECENT_NODES]; /* by hash: where it last was in `candidates` */
     VEC(struct graph_group) groups;
     VEC(struct pending) pending;
     uint32_t group_of_step[]; /* 1 + an index in `groups`, or 0 */
 };
 
-int graph_builder_new(const struct section *section, const struct frame_table *frames,
-                      const struct graph_options *options, struct graph_builder **builder)
+int graph_builder_new(const struct frame_table *frames, const struct graph_options *options,
+                      struct graph_builder **builder)
 {
-    AUTO_FREE struct graph_builder *made =
+    struct graph_builder *made =
         mem_zeroed(1, sizeof(*made) + intern_count(&frames->steps) * sizeof(uint32_t));
     if (!made)
         return -ENOMEM;
     made->options = options;
-    made->candidate_of_node = mem_zeroed(section->stacks.count, sizeof(uint32_t));
-    if (!made->candidate_of_node)
-        return -ENOMEM;
-    *builder = TAKE(made);
+    made->steps = &frames->steps;
+    *builder = made;
     return 0;
 }
 
@@ -73,7 +77,6 @@ void graph_builder_free(struct graph_builder *builder)
     vec_release(&builder->candidates);
     vec_release(&builder->groups);
     vec_release(&builder->pending);
-    free(builder->candidate_of_node);
     free(builder);
 }
 
@@ -93,10 +96,10 @@ static int propose_callees(struct graph_builder *builder, const struct tree_node
 static int propose_caller(struct graph_builder *builder, const struct tree_node *node,
                           struct weight weight)
 {
-    if (!node || !node->frame)
+    if (!node || !node->parent)
         return 0;
 
-    uint32_t *index = &builder->candidate_of_node[node->id];
+    uint32_t *index = &builder->candidate_of_node[hash_u64((uintptr_t)node) % RECENT_NODES];
     if (*index < builder->candidates.count && builder->candidates.items[*index].node == node) {
         weight_add(&builder->candidates.items[*index].weight, weight);
         return 0;
@@ -109,7 +112,7 @@ static int start_upwards(struct graph_builder *builder, const struct entry *entr
 {
     for (const struct own_stack *stack = entry->own_stacks; stack; stack = stack->next) {
         const struct tree_node *visit = entry->visits ? stack->end : NULL;
-        while (visit && visit->frame && visit->frame->site != entry->key.site)
+        while (visit && visit->parent && visit->frame.site != entry->site_id)
             visit = visit->parent;
         TRY(propose_caller(builder, stack->end, stack->weight));
         TRY(propose_caller(builder, visit, negated(stack->weight)));
@@ -126,16 +129,16 @@ static int add_own_stack(struct graph_builder *builder, const struct entry *entr
                          const struct own_stack *stack, struct tree_node *root)
 {
     size_t count = 0;
-    for (const struct tree_node *node = stack->end; node->frame; node = node->parent)
+    for (const struct tree_node *node = stack->end; node->parent; node = node->parent)
         count++;
     TRY(vec_reserve(&builder->stack, count));
 
-    const struct report_frame **frames = builder->stack.items;
+    struct report_frame *frames = builder->stack.items;
     size_t visit = count;
     const struct tree_node *node = stack->end;
     for (size_t i = count; i--; node = node->parent) {
         frames[i] = node->frame;
-        if (entry->visits && node->frame->site == entry->key.site)
+        if (entry->visits && node->frame.site == entry->site_id)
             visit = i;
     }
     if (visit == 0)
@@ -159,7 +162,6 @@ static const struct own_stack *prefetch_own_stacks(const struct own_stack *stack
     while (count) {
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
-            prefetch(nodes[i]->frame);
             nodes[kept] = nodes[i]->parent;
             if (nodes[kept])
                 prefetch_range(nodes[kept++], sizeof(**nodes));
@@ -184,22 +186,15 @@ static int start_downwards(struct graph_builder *builder, const struct entry *en
     return propose_callees(builder, own_root);
 }
 
-static uint32_t *group_number(struct graph_builder *builder, const struct step *step)
-{
-    return &builder->group_of_step[intern_id(step)];
-}
-
 static int group_candidates(struct graph_builder *builder, struct weight *total)
 {
     builder->groups.count = 0;
     TRY(vec_reserve(&builder->groups, builder->candidates.count));
-    vec_each(candidate, &builder->candidates)
-        prefetch(candidate->node->frame);
     vec_each(candidate, &builder->candidates) {
-        const struct step *step = candidate->node->frame->step;
-        uint32_t *number = group_number(builder, step);
+        uint32_t step = candidate->node->frame.step;
+        uint32_t *number = &builder->group_of_step[step];
         if (!*number) {
-            builder->groups.items[builder->groups.count++] = (struct graph_group){.step = step};
+            builder->groups.items[builder->groups.count++] = (struct graph_group){.step_id = step};
             *number = (uint32_t)builder->groups.count;
         }
         struct graph_group *group = &builder->groups.items[*number - 1];
@@ -227,27 +222,28 @@ static int fill_groups(struct graph_builder *builder, const struct graph_node *p
     size_t kept = 0;
 
     vec_each(group, &builder->groups) {
-        *group_number(builder, group->step) = 0;
+        builder->group_of_step[group->step_id] = 0;
         if (!is_shown(builder, parent, group))
             continue;
         group->members = arena_array(&builder->arena, group->count, sizeof(*group->members));
         if (!group->members)
             return -ENOMEM;
         group->count = 0;
+        group->step = intern_at(builder->steps, group->step_id);
         builder->groups.items[kept++] = *group;
-        *group_number(builder, group->step) = (uint32_t)kept;
+        builder->group_of_step[group->step_id] = (uint32_t)kept;
     }
     builder->groups.count = kept;
 
     vec_each(candidate, &builder->candidates) {
-        uint32_t number = *group_number(builder, candidate->node->frame->step);
+        uint32_t number = builder->group_of_step[candidate->node->frame.step];
         if (number) {
             struct graph_group *group = &builder->groups.items[number - 1];
             group->members[group->count++] = *candidate;
         }
     }
     vec_each(group, &builder->groups)
-        *group_number(builder, group->step) = 0;
+        builder->group_of_step[group->step_id] = 0;
     builder->candidates.count = 0;
     return 0;
 }
@@ -288,7 +284,10 @@ static int add_children(struct graph_builder *builder, struct graph_node *node)
         return -ENOMEM;
     vec_each(group, &builder->groups) {
         struct graph_node *child = &node->children[node->child_count++];
-        *child = (struct graph_node){.step = group->step, .parent = node, .total = group->total};
+        *child = (struct graph_node){.step = group->step,
+                                     .parent = node,
+                                     .total = group->total,
+                                     .site = group->members->node->frame.site};
         TRY(vec_push(&builder->pending, (struct pending){child, group->members, group->count}));
     }
     return 0;

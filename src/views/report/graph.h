@@ -10,6 +10,7 @@ struct graph_node {
     struct weight below; /* the part that goes on from here, shown or not */
     struct graph_node *children;
     uint32_t child_count;
+    uint32_t site; /* the id of one that the step is in */
 };
 
 /* Whether all of a node's samples go on to one child, which is then drawn as part of it. */
@@ -21,7 +22,7 @@ static inline bool graph_runs_on(const struct graph_node *node)
 /* Memory that one thread reuses from graph to graph. */
 struct graph_builder;
 
-MUST_CHECK int graph_builder_new(const struct section *section, const struct frame_table *frames,
+MUST_CHECK int graph_builder_new(const struct frame_table *frames,
                                  const struct graph_options *options,
                                  struct graph_builder **builder);
 void graph_builder_free(struct graph_builder *builder);

@@ -116,8 +116,7 @@ static int format_entry(void *context, size_t index, unsigned worker)
 
     struct graph_node root;
     if (!printer->builders[worker])
-        TRY(graph_builder_new(printer->table.section, printer->frames, &options->graph,
-                              &printer->builders[worker]));
+        TRY(graph_builder_new(printer->frames, &options->graph, &printer->builders[worker]));
     TRY(graph_build(printer->builders[worker], entry, least_period, &root));
     return draw_graph(&drawing, &root);
 }

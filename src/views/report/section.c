@@ -1,35 +1,52 @@
 #include "views/report/section.h"
 
+#include "base/pool.h"
 #include "views/report/layout.h"
 
-/* The stacks of one task and event. */
-struct root {
-    struct tree_node *node;
-    uint32_t number; /* from 1, through all sections */
-    struct root_key {
-        const struct task *task;
-        size_t member; /* the event's place in the section */
-    } key;
+enum {
+    LEAST_ROWS_IN_PART = 1024,
+    FRAMES_PER_BUCKET = 16,
 };
 
-struct summer {
+/* What the workers share. They add to the same entries, with atomic operations. */
+struct summing {
     struct section *section;
     struct labeler *labeler;
     struct frame_table *frames;
     const struct report_options *options;
     struct map thread_names; /* by tid */
-    struct intern_table roots;
+    _Atomic(struct entry *) *buckets;
+    size_t bucket_mask;
+    pthread_mutex_t lock; /* for the section's totals and its list of entries */
+};
+
+/* Whose stacks a tree holds. */
+struct root {
+    const struct task *task;
+    uint32_t member;        /* the event's place in the section */
+    struct tree_node *node; /* NULL until there is a stack */
+};
+
+/* Makes one part. */
+struct summer {
+    struct summing *shared;
+    unsigned worker;
+    struct section_part part;
+    struct map root_nodes; /* by task and member */
     const struct profile_row *previous;
-    struct root *root;                      /* of that row */
-    VEC(const struct report_frame *) stack; /* the frames of a group of rows */
+    struct root root;                      /* of that row */
+    VEC(struct report_frame) stack;        /* the frames of a group of rows */
+    VEC(struct entry *) entries;           /* those that it was the first to need */
+    struct weight *totals;                 /* by member */
+    const struct tree_node **last_on_path; /* by site, while it walks a tree */
 };
 
 /* A row while its group is being added. */
 struct pending_row {
-    const struct root *root;
-    struct site *site;
-    struct entry *entry;
+    struct root root;
+    uint32_t site;
     bool visits_entry;
+    struct entry *entry;
 };
 
 int section_new(struct section **section)
@@ -38,7 +55,6 @@ int section_new(struct section **section)
     if (!*section)
         return -ENOMEM;
     intern_init(&(*section)->tasks, 0);
-    intern_init(&(*section)->entries_by_key, offsetof(struct entry, key));
     return 0;
 }
 
@@ -48,18 +64,28 @@ void section_free(struct section *section)
     vec_release(&section->rows);
     vec_release(&section->entries);
     intern_release(&section->tasks);
-    intern_release(&section->entries_by_key);
-    tree_release(&section->stacks);
-    arena_release(&section->sums);
-    arena_release(&section->own_stacks);
+    vec_each(part, &section->parts) {
+        tree_release(&part->stacks);
+        arena_release(&part->entries);
+        arena_release(&part->own_stacks);
+    }
+    vec_release(&section->parts);
     free(section);
+}
+
+static void summing_release(struct summing *summing)
+{
+    map_release(&summing->thread_names);
+    free(summing->buckets);
 }
 
 static void summer_release(struct summer *summer)
 {
-    map_release(&summer->thread_names);
-    intern_release(&summer->roots);
+    map_release(&summer->root_nodes);
     vec_release(&summer->stack);
+    vec_release(&summer->entries);
+    free(summer->totals);
+    free(summer->last_on_path);
 }
 
 static int compare_event_index(const void *wanted, const void *member)
@@ -75,19 +101,19 @@ struct section_event *section_member_of(const struct section *section,
                    sizeof(*section->events.items), compare_event_index);
 }
 
-static int drop_orphans(struct summer *summer)
+static int drop_orphans(struct summing *summing)
 {
-    struct section *section = summer->section;
+    struct section *section = summing->section;
     size_t kept = 0;
 
     vec_each(each, &section->rows) {
         const struct profile_row *row = *each;
         const struct symbol *parent = NULL;
 
-        TRY(labeler_find_parent(summer->labeler, row, &parent));
+        TRY(labeler_find_parent(summing->labeler, row, &parent));
         if (parent)
             section->rows.items[kept++] = row;
-        else if (!summer->options->is_relative)
+        else if (!summing->options->is_relative)
             weight_add(&section_member_of(section, row)->total,
                        (struct weight){row->period, row->samples});
     }
@@ -96,102 +122,128 @@ static int drop_orphans(struct summer *summer)
 }
 
 /* A process whose main thread has no samples goes by the name of another thread. */
-static int name_threads(struct summer *summer)
+static int name_threads(struct summing *summing)
 {
-    vec_each(row, &summer->section->rows) {
+    vec_each(row, &summing->section->rows) {
         const struct thread_label *label = (*row)->thread;
-        TRY(map_put_pointer(&summer->thread_names, (uint32_t)label->tid, label->comm));
-        if (!map_get(&summer->thread_names, (uint32_t)label->pid))
-            TRY(map_put_pointer(&summer->thread_names, (uint32_t)label->pid, label->comm));
+        TRY(map_put_pointer(&summing->thread_names, (uint32_t)label->tid, label->comm));
+        if (!map_get(&summing->thread_names, (uint32_t)label->pid))
+            TRY(map_put_pointer(&summing->thread_names, (uint32_t)label->pid, label->comm));
     }
     return 0;
 }
 
-static int find_root(struct summer *summer, const struct profile_row *row, struct root **root)
+static int find_root(struct summing *summing, const struct profile_row *row, struct root *root)
 {
-    struct section *section = summer->section;
-    unsigned details = summer->frames->details;
+    struct section *section = summing->section;
+    unsigned details = summing->frames->details;
     struct task task = {0};
 
-    TRY(labeler_describe(summer->labeler, row, &task.labels));
+    if (summing->labeler->layout->labelled.count)
+        TRY(labeler_describe(summing->labeler, row, &task.labels));
     if (details & DETAIL_COMM)
         task.comm = row->thread->comm;
     if (details & DETAIL_THREAD) {
         task.tid = row->thread->tid;
-        task.thread_name = map_get_pointer(&summer->thread_names, (uint32_t)task.tid);
+        task.thread_name = map_get_pointer(&summing->thread_names, (uint32_t)task.tid);
     }
     if (details & DETAIL_PROCESS) {
         task.pid = row->thread->pid;
-        task.process_name = map_get_pointer(&summer->thread_names, (uint32_t)task.pid);
+        task.process_name = map_get_pointer(&summing->thread_names, (uint32_t)task.pid);
     }
     if (details & DETAIL_CPU)
         task.cpu = row->cpu;
 
-    struct root_key key = {intern(&section->tasks, &task, sizeof(task)),
-                           (size_t)(section_member_of(section, row) - section->events.items)};
-    *root = key.task ? intern(&summer->roots, &key, sizeof(key)) : NULL;
-    if (!*root)
-        return -ENOMEM;
-    if ((*root)->node)
-        return 0;
-    (*root)->number = ++summer->frames->root_count;
-    return tree_add_root(&section->stacks, &(*root)->node);
+    *root = (struct root){intern(&section->tasks, &task, sizeof(task)),
+                          (uint32_t)(section_member_of(section, row) - section->events.items)};
+    return root->task ? 0 : -ENOMEM;
 }
 
-static int find_entry(struct section *section, const struct root *root, struct site *site,
-                      struct entry **entry)
+static int find_root_node(struct summer *summer, struct root *root)
 {
-    struct entry_key key = {root->key.task, site};
+    uint64_t key = (uint64_t)intern_id(root->task) << 32 | root->member;
 
-    if (site->last_root == root->number) {
-        *entry = site->last_entry;
+    if ((root->node = map_get_pointer(&summer->root_nodes, key)))
         return 0;
-    }
-    *entry = intern(&section->entries_by_key, &key, sizeof(key));
-    if (!*entry)
-        return -ENOMEM;
-    site->last_root = root->number;
-    site->last_entry = *entry;
-    if ((*entry)->sums)
-        return 0;
-    (*entry)->sums = arena_array(&section->sums, section->events.count, sizeof(struct entry_sums));
-    return (*entry)->sums ? vec_push(&section->entries, *entry) : -ENOMEM;
+    TRY(tree_add_root(&summer->part.stacks, &root->node));
+    return map_put_pointer(&summer->root_nodes, key, root->node);
 }
 
-static void reverse(const struct report_frame **frames, size_t count)
+static _Atomic(struct entry *) *bucket_of(const struct summing *summing, const struct task *task,
+                                          uint32_t site)
+{
+    return &summing->buckets[(hash_u64((uintptr_t)task) + site) & summing->bucket_mask];
+}
+
+static int find_entry(struct summer *summer, const struct task *task, uint32_t site,
+                      struct entry **found)
+{
+    const struct summing *shared = summer->shared;
+    _Atomic(struct entry *) *bucket = bucket_of(shared, task, site);
+    struct entry *first = atomic_load_explicit(bucket, memory_order_acquire);
+    size_t size = sizeof(struct entry) + shared->section->events.count * sizeof(struct entry_sums);
+    struct entry *made = NULL;
+
+    do {
+        for (*found = first; *found; *found = (*found)->next_in_bucket)
+            if ((*found)->site_id == site && (*found)->key.task == task)
+                return 0;
+        if (!made && !(made = arena_alloc(&summer->part.entries, size)))
+            return -ENOMEM;
+        *made = (struct entry){.sums = (struct entry_sums *)(made + 1),
+                               .next_in_bucket = first,
+                               .site_id = site,
+                               .key = {task, intern_at(&shared->frames->sites, site)}};
+    } while (!atomic_compare_exchange_strong(bucket, &first, made));
+    return vec_push(&summer->entries, *found = made);
+}
+
+#define add_shared(sum, more) __atomic_fetch_add(sum, more, __ATOMIC_RELAXED)
+#define replace_shared(variable, value) __atomic_exchange_n(variable, value, __ATOMIC_RELAXED)
+
+static void deepen_graph(struct entry *entry, uint32_t depth)
+{
+    uint32_t known = __atomic_load_n(&entry->graph_depth, __ATOMIC_RELAXED);
+
+    while (known < depth && !__atomic_compare_exchange_n(&entry->graph_depth, &known, depth, true,
+                                                         __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+
+static void reverse(struct report_frame *frames, size_t count)
 {
     for (size_t i = 0; i < count / 2; i++) {
-        const struct report_frame *frame = frames[i];
+        struct report_frame frame = frames[i];
         frames[i] = frames[count - 1 - i];
         frames[count - 1 - i] = frame;
     }
 }
 
-/* Appends the row's frames to `summer->stack`, and yields whether one of them is at `site`. */
+/* Appends the row's frames to `summer->stack`, outermost first. */
 static int expand_stack(struct summer *summer, const struct profile_row *row, bool inlines,
-                        const struct site *site, bool *has_site)
+                        struct pending_row *pending)
 {
+    struct frame_table *frames = summer->shared->frames;
     const unaligned_u64 *address = row->unnamed_addresses;
+    bool hides_unnamed = frames->options->hides_unnamed;
     size_t first = summer->stack.count;
+    const struct frame_list *list;
 
     for (uint32_t i = 0; i < row->depth; i++) {
-        const struct frame_list *list;
-        TRY(frame_table_get(summer->frames, row->stack[i], inlines, &list));
-        if (list->unnamed && summer->options->hides_unnamed)
+        TRY(frame_table_get(frames, summer->worker, row->stack[i], inlines, address, &list));
+        if (list->unnamed && hides_unnamed)
             continue;
-        if (list->unnamed && *address != list->address)
-            TRY(frame_table_get_unnamed(summer->frames, row->stack[i], inlines, *address, &list));
         address += list->unnamed;
         for (uint32_t j = 0; j < list->count; j++) {
-            *has_site |= list->frames[j]->site == site;
+            pending->visits_entry |= list->frames[j].site == pending->site;
             TRY(vec_push(&summer->stack, list->frames[j]));
         }
     }
-    if (row->is_cut && row->depth) {
-        const struct frame_list *marker;
-        TRY(frame_table_get(summer->frames, session_cut_marker(summer->frames->session).location_id,
-                            false, &marker));
-        TRY(vec_push(&summer->stack, marker->frames[0]));
+    if (row->is_cut) {
+        struct frame marker = session_cut_marker(frames->session);
+        TRY(frame_table_get(frames, summer->worker, marker.location_id, false, &marker.address,
+                            &list));
+        TRY(vec_push(&summer->stack, list->frames[0]));
     }
     if (summer->stack.count > first)
         reverse(summer->stack.items + first, summer->stack.count - first);
@@ -199,17 +251,16 @@ static int expand_stack(struct summer *summer, const struct profile_row *row, bo
 }
 
 /* Nearly always, the stacks that end in a node are of one entry. */
-static int add_own_stack(struct section *section, struct entry *entry, const struct tree_path *path)
+static int add_own_stack(struct summer *summer, struct entry *entry, const struct tree_path *path)
 {
     struct own_stack *stack = path->node->own_stack;
 
     if (!stack || stack->entry != entry) {
-        stack = path->node->own_stack = arena_new(&section->own_stacks, struct own_stack);
+        stack = path->node->own_stack = arena_new(&summer->part.own_stacks, struct own_stack);
         if (!stack)
             return -ENOMEM;
-        *stack = (struct own_stack){.next = entry->own_stacks, .entry = entry, .end = path->node};
-        entry->own_stacks = stack;
-        entry->graph_depth = MAX(entry->graph_depth, (uint32_t)path->count);
+        *stack = (struct own_stack){replace_shared(&entry->own_stacks, stack), entry, path->node};
+        deepen_graph(entry, (uint32_t)path->count);
     }
     weight_add(&stack->weight, path->weight);
     return 0;
@@ -220,25 +271,30 @@ static bool needs_other_root(const struct summer *summer, const struct profile_r
     const struct profile_row *previous = summer->previous;
 
     return !previous || row->event != previous->event || row->thread != previous->thread ||
-           row->cpu != previous->cpu || summer->labeler->layout->labelled.count;
+           row->cpu != previous->cpu || summer->shared->labeler->layout->labelled.count;
 }
 
 static int expand_row(struct summer *summer, const struct profile_row *row,
                       struct pending_row *pending, struct tree_path *path)
 {
-    bool inlines = session_shows_inlines(summer->frames->session, row->event);
+    struct frame_table *frames = summer->shared->frames;
+    bool inlines = session_shows_inlines(frames->session, row->event);
     size_t first = summer->stack.count;
     const struct frame_list *own;
 
     if (needs_other_root(summer, row))
-        TRY(find_root(summer, row, &summer->root));
+        TRY(find_root(summer->shared, row, &summer->root));
+    if (row->depth && !summer->root.node)
+        TRY(find_root_node(summer, &summer->root));
     summer->previous = row;
 
-    TRY(frame_table_get(summer->frames, location_id(row->location), inlines, &own));
-    *pending = (struct pending_row){summer->root, own->frames[0]->site};
-    prefetch(pending->site);
-    TRY(expand_stack(summer, row, inlines, pending->site, &pending->visits_entry));
-    *path = (struct tree_path){.node = summer->root->node,
+    TRY(frame_table_get(frames, summer->worker, location_id(row->location), inlines,
+                        &row->location->key.offset, &own));
+    *pending = (struct pending_row){summer->root, own->frames[0].site};
+    prefetch(bucket_of(summer->shared, summer->root.task, pending->site));
+    if (row->depth)
+        TRY(expand_stack(summer, row, inlines, pending));
+    *path = (struct tree_path){.node = summer->root.node,
                                .count = summer->stack.count - first,
                                .weight = {row->period, row->samples}};
     return 0;
@@ -247,37 +303,23 @@ static int expand_row(struct summer *summer, const struct profile_row *row,
 static int count_row(struct summer *summer, const struct profile_row *row,
                      const struct pending_row *pending, const struct tree_path *path)
 {
-    size_t member = pending->root->key.member;
+    uint32_t member = pending->root.member;
     struct entry_sums *sums = &pending->entry->sums[member];
 
-    weight_add(&summer->section->events.items[member].total, path->weight);
-    weight_add(&sums->self, path->weight);
+    weight_add(&summer->totals[member], path->weight);
+    add_shared(&sums->self.period, row->period);
+    add_shared(&sums->self.samples, row->samples);
     if (row->location->key.cpumode == PERF_RECORD_MISC_KERNEL)
-        sums->in_kernel += row->period;
+        add_shared(&sums->in_kernel, row->period);
     if (row->location->key.cpumode == PERF_RECORD_MISC_USER)
-        sums->in_user += row->period;
+        add_shared(&sums->in_user, row->period);
 
     /* A stack that names the entry is counted with the visits. */
     if (!pending->visits_entry)
-        sums->with_children += row->period;
-    if (path->count && member == 0 && summer->options->graph.shape != GRAPH_NONE)
-        TRY(add_own_stack(summer->section, pending->entry, path));
+        add_shared(&sums->with_children, row->period);
+    if (path->count && member == 0 && summer->shared->options->graph.shape != GRAPH_NONE)
+        TRY(add_own_stack(summer, pending->entry, path));
     return 0;
-}
-
-static void prefetch_frames(const struct frame_table *frames, const struct profile_row *const *rows,
-                            size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        prefetch_range(rows[i]->location, sizeof(struct location));
-        prefetch_range(rows[i]->stack, rows[i]->depth * sizeof(uint32_t));
-    }
-    for (size_t i = 0; i < count; i++)
-        for (uint32_t j = 0; j < rows[i]->depth; j++)
-            prefetch(frame_table_slot(frames, rows[i]->stack[j], false));
-    for (size_t i = 0; i < count; i++)
-        for (uint32_t j = 0; j < rows[i]->depth; j++)
-            prefetch(*frame_table_slot(frames, rows[i]->stack[j], false));
 }
 
 /* Each step is taken for all the rows, so that their cache misses overlap. */
@@ -286,20 +328,19 @@ static int add_rows(struct summer *summer, const struct profile_row *const *rows
     struct pending_row pending[GROUP_SIZE];
     struct tree_path paths[GROUP_SIZE];
 
-    prefetch_frames(summer->frames, rows, count);
+    for (size_t i = 0; i < count; i++) {
+        prefetch_range(rows[i]->location, sizeof(struct location));
+        prefetch_range(rows[i]->stack, rows[i]->depth * sizeof(uint32_t));
+    }
     summer->stack.count = 0;
     for (size_t i = 0; i < count; i++)
         TRY(expand_row(summer, rows[i], &pending[i], &paths[i]));
     for (size_t i = 0, first = 0; i < count; first += paths[i++].count) {
         paths[i].frames = paths[i].count ? summer->stack.items + first : NULL;
-        TRY(find_entry(summer->section, pending[i].root, pending[i].site, &pending[i].entry));
-        prefetch(pending[i].entry);
-    }
-    TRY(tree_add(&summer->section->stacks, paths, count));
-    for (size_t i = 0; i < count; i++) {
+        TRY(find_entry(summer, pending[i].root.task, pending[i].site, &pending[i].entry));
         prefetch(pending[i].entry->sums);
-        prefetch(paths[i].node->own_stack);
     }
+    TRY(tree_add(&summer->part.stacks, paths, count));
     for (size_t i = 0; i < count; i++)
         TRY(count_row(summer, rows[i], &pending[i], &paths[i]));
     return 0;
@@ -310,21 +351,20 @@ static int add_visit(struct summer *summer, const struct root *root, struct tree
 {
     struct entry *entry;
 
-    TRY(find_entry(summer->section, root, node->frame->site, &entry));
-    node->outer_visit = node->frame->site->last_on_path;
+    TRY(find_entry(summer, root->task, node->frame.site, &entry));
+    node->outer_visit = summer->last_on_path[node->frame.site];
     if (!node->outer_visit)
-        entry->sums[root->key.member].with_children += node->total.period;
-    if (root->key.member == 0) {
-        uint32_t reach = summer->options->graph.order == ORDER_CALLER ? node->height : depth;
-        entry->graph_depth = MAX(entry->graph_depth, reach);
-        node->next_visit = entry->visits;
-        entry->visits = node;
+        add_shared(&entry->sums[root->member].with_children, node->total.period);
+    if (root->member == 0) {
+        bool downwards = summer->shared->options->graph.order == ORDER_CALLER;
+        deepen_graph(entry, downwards ? node->height : depth);
+        node->next_visit = replace_shared(&entry->visits, node);
     }
     return 0;
 }
 
 /* Walks the tree once. A stack counts at its outermost visit, so recursion adds nothing. */
-static int add_visits(struct summer *summer, const struct root *root)
+static int walk_tree(struct summer *summer, const struct root *root)
 {
     uint32_t depth = 0;
 
@@ -332,11 +372,11 @@ static int add_visits(struct summer *summer, const struct root *root)
         prefetch(node->first_child);
         prefetch(node->next_sibling);
         TRY(add_visit(summer, root, node, ++depth));
-        node->frame->site->last_on_path = node;
+        summer->last_on_path[node->frame.site] = node;
 
         struct tree_node *next = node->first_child;
-        for (; !next && node->frame; node = node->parent, depth--) {
-            node->frame->site->last_on_path = node->outer_visit;
+        for (; !next && node->parent; node = node->parent, depth--) {
+            summer->last_on_path[node->frame.site] = node->outer_visit;
             next = node->next_sibling;
         }
         node = next;
@@ -344,24 +384,91 @@ static int add_visits(struct summer *summer, const struct root *root)
     return 0;
 }
 
+static int add_visits(struct summer *summer)
+{
+    const struct summing *shared = summer->shared;
+
+    summer->last_on_path = mem_zeroed(intern_count(&shared->frames->sites), sizeof(void *));
+    if (!summer->last_on_path)
+        return -ENOMEM;
+    map_each(slot, &summer->root_nodes) {
+        struct root root = {intern_at(&shared->section->tasks, (uint32_t)(slot->key >> 32)),
+                            (uint32_t)slot->key, (struct tree_node *)(uintptr_t)slot->value};
+        TRY(walk_tree(summer, &root));
+    }
+    return 0;
+}
+
+static int hand_over(const struct summer *summer, struct section *section)
+{
+    for (size_t i = 0; i < section->events.count; i++)
+        weight_add(&section->events.items[i].total, summer->totals[i]);
+    vec_each(entry, &summer->entries)
+        TRY(vec_push(&section->entries, *entry));
+    return 0;
+}
+
+static int sum_rows(struct summer *summer, size_t start, size_t end)
+{
+    struct summing *shared = summer->shared;
+    struct section *section = shared->section;
+
+    if (!(summer->totals = mem_zeroed(section->events.count, sizeof(*summer->totals))))
+        return -ENOMEM;
+    for (; start < end; start += GROUP_SIZE)
+        TRY(add_rows(summer, section->rows.items + start, MIN(end - start, GROUP_SIZE)));
+    map_release(&summer->part.stacks.later_children);
+    if (shared->options->children && summer->root_nodes.count)
+        TRY(add_visits(summer));
+
+    pthread_mutex_lock(&shared->lock);
+    int result = hand_over(summer, section);
+    pthread_mutex_unlock(&shared->lock);
+    return result;
+}
+
+static int sum_part(void *context, size_t index, unsigned worker)
+{
+    CLEANUP(summer_release) struct summer summer = {context, worker};
+    struct section *section = summer.shared->section;
+    size_t rows = section->rows.count;
+    size_t parts = section->parts.count;
+
+    int result = sum_rows(&summer, rows * index / parts, rows * (index + 1) / parts);
+    section->parts.items[index] = summer.part;
+    return result;
+}
+
+static int make_buckets(struct summing *summing)
+{
+    size_t frames = 0;
+    size_t count = 1;
+
+    vec_each(row, &summing->section->rows)
+        frames += (*row)->depth;
+    while (count < summing->section->rows.count + frames / FRAMES_PER_BUCKET)
+        count *= 2;
+    summing->bucket_mask = count - 1;
+    return (summing->buckets = mem_aligned(count, sizeof(*summing->buckets))) ? 0 : -ENOMEM;
+}
+
 int section_sum(struct section *section, struct labeler *labeler)
 {
     struct frame_table *frames = labeler->frames;
-    const struct report_options *options = frames->options;
-    CLEANUP(summer_release)
-    struct summer summer = {
-        .section = section, .labeler = labeler, .frames = frames, .options = options};
+    CLEANUP(summing_release)
+    struct summing summing = {section, labeler, frames, frames->options,
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
 
-    intern_init(&summer.roots, offsetof(struct root, key));
     if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
-        TRY(name_threads(&summer));
-    if (options->hides_orphans)
-        TRY(drop_orphans(&summer));
+        TRY(name_threads(&summing));
+    if (frames->options->hides_orphans)
+        TRY(drop_orphans(&summing));
+    TRY(make_buckets(&summing));
 
-    for (size_t done = 0; done < section->rows.count; done += GROUP_SIZE)
-        TRY(add_rows(&summer, section->rows.items + done,
-                     MIN(section->rows.count - done, GROUP_SIZE)));
-    for (uint32_t id = 0; options->children && id < intern_count(&summer.roots); id++)
-        TRY(add_visits(&summer, intern_at(&summer.roots, id)));
-    return 0;
+    /* A labeler is for one thread, and so is `first_was_unnamed` where functions share sites. */
+    bool can_divide = !labeler->layout->labelled.count && frames->details & DETAIL_FUNCTION;
+    unsigned workers = can_divide ? session_workers(frames->session) : 1;
+    while (section->parts.count < MIN(workers, 1 + section->rows.count / LEAST_ROWS_IN_PART))
+        TRY(vec_push(&section->parts, (struct section_part){0}));
+    return parallel_for(workers, section->parts.count, sum_part, &summing);
 }

@@ -35,7 +35,9 @@ struct entry {
     struct entry_sums *sums; /* one for each event */
     struct own_stack *own_stacks;
     const struct tree_node *visits; /* its nodes in the tree; none without children */
+    struct entry *next_in_bucket;
     uint32_t graph_depth;
+    uint32_t site_id;
     struct entry_key {
         const struct task *task;
         const struct site *site;
@@ -47,16 +49,20 @@ struct section_event {
     struct weight total;
 };
 
+/* What one worker has made of a run of the rows. A graph draws on the trees of all the parts. */
+struct section_part {
+    struct tree stacks;
+    struct arena entries;
+    struct arena own_stacks;
+};
+
 struct section {
     VEC(struct section_event) events;
     VEC(const struct profile_row *) rows;
     VEC(struct entry *) entries;
 
     struct intern_table tasks;
-    struct intern_table entries_by_key;
-    struct tree stacks;
-    struct arena sums; /* apart from the rest, so that sorting reads few pages */
-    struct arena own_stacks;
+    VEC(struct section_part) parts;
 };
 
 /* The caller adds the events, by rising index, and their rows. */

@@ -6,40 +6,44 @@ void tree_release(struct tree *tree)
     map_release(&tree->later_children);
 }
 
-static int new_node(struct tree *tree, struct tree_node *parent, const struct report_frame *frame,
+static int new_node(struct tree *tree, struct tree_node *parent, struct report_frame frame,
                     struct tree_node **node)
 {
-    if (tree->count == UINT32_MAX)
-        return failure(E2BIG, "the stacks hold too many distinct frames; lower --max-stack");
     *node = arena_new(&tree->nodes, struct tree_node);
     if (!*node)
         return -ENOMEM;
-    **node = (struct tree_node){.frame = frame, .id = tree->count++, .parent = parent};
+    **node = (struct tree_node){.frame = frame, .parent = parent};
     return 0;
 }
 
 int tree_add_root(struct tree *tree, struct tree_node **root)
 {
-    return new_node(tree, NULL, NULL, root);
+    return new_node(tree, NULL, (struct report_frame){0}, root);
 }
 
-static uint64_t child_key(const struct tree_node *parent, const struct report_frame *frame)
+static uint64_t child_key(const struct tree_node *parent, struct report_frame frame)
 {
-    return (uint64_t)parent->id << 32 | intern_id(frame);
+    return hash_mix(hash_u64((uintptr_t)parent), (uint64_t)frame.site << 32 | frame.step);
 }
 
-static int find_child(struct tree *tree, struct tree_node *parent, const struct report_frame *frame,
+static bool has_frame(const struct tree_node *node, struct report_frame frame)
+{
+    return node->frame.site == frame.site && node->frame.step == frame.step;
+}
+
+/* Should two keys collide, a node gets two children of one frame, which graphs sum. */
+static int find_child(struct tree *tree, struct tree_node *parent, struct report_frame frame,
                       struct tree_node **child)
 {
     if (!parent->first_child)
         TRY(new_node(tree, parent, frame, &parent->first_child));
     struct tree_node *first = *child = parent->first_child;
-    if (first->frame == frame)
+    if (has_frame(first, frame))
         return 0;
 
     uint64_t key = child_key(parent, frame);
     *child = map_get_pointer(&tree->later_children, key);
-    if (*child)
+    if (*child && (*child)->parent == parent && has_frame(*child, frame))
         return 0;
     TRY(new_node(tree, parent, frame, child));
     (*child)->next_sibling = first->next_sibling;
@@ -48,7 +52,7 @@ static int find_child(struct tree *tree, struct tree_node *parent, const struct 
 }
 
 static void prefetch_child(const struct tree *tree, const struct tree_node *parent,
-                           const struct report_frame *frame)
+                           struct report_frame frame)
 {
     const struct map *later = &tree->later_children;
 

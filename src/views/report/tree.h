@@ -2,26 +2,14 @@
 #pragma once
 
 #include "base/map.h"
+#include "profile/profile.h"
 #include "views/report/frames.h"
 
-/* Sums wrap around, so adding a negated weight takes a stack away again. */
-struct weight {
-    uint64_t period;
-    uint64_t samples;
-};
-
-static inline void weight_add(struct weight *sum, struct weight more)
-{
-    sum->period += more.period;
-    sum->samples += more.samples;
-}
-
 struct tree_node {
-    const struct report_frame *frame; /* NULL in a root */
+    struct report_frame frame; /* of no meaning in a root, which has no parent */
     struct tree_node *first_child;
     struct weight total; /* of the stacks that end here or below */
     uint32_t height;     /* frames in the longest of them, from this one on */
-    uint32_t id;
     struct tree_node *parent;
     struct tree_node *next_sibling;
 
@@ -35,8 +23,7 @@ struct tree_node {
 
 struct tree {
     struct arena nodes;
-    struct map later_children; /* by parent and frame; most nodes have only a first */
-    uint32_t count;
+    struct map later_children; /* by a hash of parent and frame; most nodes have only a first */
 };
 
 void tree_release(struct tree *tree);
@@ -46,7 +33,7 @@ MUST_CHECK int tree_add_root(struct tree *tree, struct tree_node **root);
 /* A stack on its way into a tree. */
 struct tree_path {
     struct tree_node *node; /* a root at first, and the stack's last node in the end */
-    const struct report_frame *const *frames;
+    const struct report_frame *frames;
     size_t count;
     struct weight weight;
 };

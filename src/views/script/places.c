@@ -67,23 +67,18 @@ int place_add_source_line(struct text *text, const char *prefix, struct location
     return add_source_line(text, prefix, location, &source->frames[0], full_path);
 }
 
-struct place {
-    const struct place_style *style;
-    struct frame frame;
-    const struct symbol *symbol;
-};
-
-static int add_function_line(struct text *text, const struct place *place,
-                             const struct source_frame *source, bool is_inlined)
+static int add_function_line(struct text *text, const struct place_style *style, struct frame frame,
+                             const struct location_frames *frames, uint32_t index)
 {
-    const struct place_style *style = place->style;
-    const struct location *location = place->frame.location;
+    const struct location *location = frame.location;
+    const struct source_frame *source = &frames->items[index];
+    bool is_inlined = index + 1 < frames->count;
 
     text_add_char(text, style->in_stack ? '\t' : ' ');
-    text_add_hex(text, place->frame.address, ADDRESS_WIDTH);
+    text_add_hex(text, frame.address, ADDRESS_WIDTH);
     if (style->fields & FIELD(SYM)) {
         text_add_char(text, ' ');
-        add_function(text, location, place->symbol, source->function, style->fields);
+        add_function(text, location, frames->symbol, source->function, style->fields);
     }
     if (style->fields & (FIELD(DSO) | FIELD(DSOFF)) && !is_inlined) {
         text_add_char(text, ' ');
@@ -100,21 +95,13 @@ static int add_function_line(struct text *text, const struct place *place,
 
 static int add_place(struct text *text, const struct place_style *style, struct frame frame)
 {
-    struct place place = {style, frame};
-    const struct source_stack *source = NULL;
+    enum frame_detail plain = style->fields & FIELD(SRCLINE) ? FRAMES_LINE : FRAMES_SYMBOL;
+    struct location_frames frames = {.items = &frames.sole, .count = 1};
 
-    if (style->fields & FIELD(SYM))
-        TRY(location_symbol(frame.location, &place.symbol));
-    if (style->inlines || style->fields & FIELD(SRCLINE))
-        TRY(location_source(frame.location, &source));
-
-    if (!style->inlines) {
-        struct source_frame only = source ? source->frames[0] : (struct source_frame){0};
-        only.function = place.symbol ? place.symbol->name : NULL;
-        return add_function_line(text, &place, &only, false);
-    }
-    for (uint32_t i = 0; i < source->count; i++)
-        TRY(add_function_line(text, &place, &source->frames[i], i + 1 < source->count));
+    if (style->inlines || style->fields & (FIELD(SYM) | FIELD(SRCLINE)))
+        TRY(location_expand(frame.location, style->inlines ? FRAMES_INLINED : plain, &frames));
+    for (uint32_t i = 0; i < frames.count; i++)
+        TRY(add_function_line(text, style, frame, &frames, i));
     return 0;
 }
 
