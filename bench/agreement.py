@@ -32,9 +32,14 @@ def comparable(line: bytes) -> bytes:
     return b" ".join(USER_FRAME_ADDRESS.sub(b"", line).split())
 
 
+def naming_flags(bench: Workbench) -> list[str]:
+    """perf 7.2 can be built to show C++ names with their parameters, unlike 6.1 and perk."""
+    return ["--no-inline", *(["--no-demangle"] if bench.perfs[0].release > [6, 1] else [])]
+
+
 def samples(bench: Workbench, tool: Path, flags: Command) -> Iterator[Sample]:
     """Each sample as its first line and a line for each frame."""
-    with bench.start([tool, "script", "--no-inline", *flags], subprocess.PIPE) as process:
+    with bench.start([tool, "script", *naming_flags(bench), *flags], subprocess.PIPE) as process:
         sample: Sample = []
         for line in process.stdout or ():
             if sample and not line.startswith(b"\t"):
@@ -92,9 +97,12 @@ def compare_script(bench: Workbench, flags: Command) -> Counter[str]:
 
 def percentages(bench: Workbench, tool: Path, recording: Path) -> dict[tuple[str, int], float]:
     """Each figure by its row and column. Of rows with one name, the largest stands for all."""
-    output = bench.run([tool, "report", "--stdio", "--no-inline", "-g", "none", "-i", recording])
+    flags = ["--stdio", *naming_flags(bench), "-g", "none"]
+    output = bench.run([tool, "report", *flags, "-i", recording])
     # perf gives an unmapped caller the level of the first sample that had it in its stack.
     output = re.sub(r"(\[unknown\] +)\[k\]", r"\1[.]", output)
+    # perf 7.2 can mark the kernel's functions as user code.
+    output = re.sub(r"(\[kernel\.kallsyms\] +)\[\.\]", r"\1[k]", output)
     figures: dict[tuple[str, int], float] = {}
     for columns, name in REPORT_ROW.findall(output):
         for column, figure in enumerate(columns.replace("%", "").split()):

@@ -31,6 +31,7 @@ def check_one_pass(bench: Workbench, encoder: Path, flow: Path) -> None:
     expected = truth.read_text().splitlines()
     for tool in bench.perf, bench.perk:
         output = bench.run([tool, "script", "--itrace=be", "-F", "flags,ip,addr", "-i", path])
+        output = output.replace("tr strt jmp", "tr strt")  # as perf 7.2 words it
         rows = (" ".join(row.replace("=>", "").split()) for row in output.splitlines())
         for row, true_row in zip_longest(rows, expected):
             if row != true_row:

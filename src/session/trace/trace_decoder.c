@@ -1,9 +1,8 @@
 #include "session/trace/trace_decoder.h"
 
-#include "session/trace/trace_dump.h"
-
 #include "format/event_name.h"
 #include "session/session_state.h"
+#include "session/trace/trace_dump.h"
 
 #include <stdio.h>
 
