@@ -1,11 +1,13 @@
 #include "symbols/cfi_expression.h"
 
+#include "base/leb128.h"
+
 #include <dwarf.h>
+#include <endian.h>
 
 enum {
     MAX_DEPTH = 32,
     MAX_STEPS = 256,
-    BRANCH_SIZE = 3, /* an opcode and a 16-bit distance */
 };
 
 struct evaluator {
@@ -14,7 +16,7 @@ struct evaluator {
     const struct stack_copy *stack;
     const uint64_t *cfa;
     enum cfi_result result; /* the first fault; operations after it do no harm */
-    size_t next;
+    struct cursor rest;
     size_t depth;
     uint64_t values[MAX_DEPTH];
 };
@@ -85,18 +87,25 @@ static void rotate(struct evaluator *evaluator, size_t count)
     values[0] = top;
 }
 
-static void jump(struct evaluator *evaluator, const Dwarf_Op *branch)
+static void jump_if(struct evaluator *evaluator, bool is_taken)
 {
     const struct cfi_expression *expression = evaluator->expression;
-    int64_t target = (int64_t)(branch->offset + BRANCH_SIZE + branch->number);
-    size_t index = 0;
+    int16_t distance = (int16_t)cursor_u16(&evaluator->rest);
+    size_t target = (size_t)(evaluator->rest.next - expression->bytes + distance);
 
-    /* Signed, because the operation that libdw puts first has offset -1. */
-    while (index < expression->count && (int64_t)expression->operations[index].offset < target)
-        index++;
-    if (index < expression->count && (int64_t)expression->operations[index].offset != target)
+    if (is_taken && target > expression->size)
         fault(evaluator, CFI_INVALID);
-    evaluator->next = index;
+    else if (is_taken)
+        evaluator->rest.next = expression->bytes + target;
+}
+
+/* These opcodes come in pairs, unsigned and signed, for 1, 2, 4 and 8 bytes. */
+static uint64_t take_constant(struct cursor *operands, uint8_t opcode)
+{
+    unsigned size = 1U << (opcode - DW_OP_const1u) / 2;
+    uint64_t sign = (uint64_t)((opcode - DW_OP_const1u) % 2) << (8 * size - 1);
+
+    return (cursor_unsigned(operands, size) ^ sign) - sign;
 }
 
 static uint64_t combine(struct evaluator *evaluator, uint8_t opcode)
@@ -149,17 +158,23 @@ static uint64_t combine(struct evaluator *evaluator, uint8_t opcode)
 }
 
 /* Pops the operands of an operation that pushes one value, and returns that value. */
-static uint64_t compute(struct evaluator *evaluator, const Dwarf_Op *operation)
+static uint64_t compute(struct evaluator *evaluator, uint8_t opcode)
 {
-    switch (operation->atom) {
+    struct cursor *operands = &evaluator->rest;
+
+    switch (opcode) {
     case DW_OP_lit0 ... DW_OP_lit31:
-        return operation->atom - DW_OP_lit0;
-    case DW_OP_const1u ... DW_OP_consts:
-        return operation->number;
+        return opcode - DW_OP_lit0;
+    case DW_OP_const1u ... DW_OP_const8s:
+        return take_constant(operands, opcode);
+    case DW_OP_constu ... DW_OP_consts:
+        return cursor_leb128(operands, opcode == DW_OP_consts);
     case DW_OP_breg0 ... DW_OP_breg31:
-        return read_register(evaluator, operation->atom - DW_OP_breg0) + operation->number;
-    case DW_OP_bregx:
-        return read_register(evaluator, operation->number) + operation->number2;
+        return read_register(evaluator, opcode - DW_OP_breg0) + cursor_leb128(operands, true);
+    case DW_OP_bregx: {
+        uint64_t base = read_register(evaluator, cursor_uleb128(operands));
+        return base + cursor_leb128(operands, true);
+    }
     case DW_OP_call_frame_cfa:
         return evaluator->cfa ? *evaluator->cfa : fault(evaluator, CFI_INVALID);
     case DW_OP_dup:
@@ -167,13 +182,13 @@ static uint64_t compute(struct evaluator *evaluator, const Dwarf_Op *operation)
     case DW_OP_over:
         return peek(evaluator, 1);
     case DW_OP_pick:
-        return peek(evaluator, operation->number);
+        return peek(evaluator, cursor_u8(operands));
     case DW_OP_deref:
         return read_memory(evaluator, pop(evaluator), evaluator->stack->word_size);
     case DW_OP_deref_size:
-        return read_memory(evaluator, pop(evaluator), operation->number);
+        return read_memory(evaluator, pop(evaluator), cursor_u8(operands));
     case DW_OP_plus_uconst:
-        return pop(evaluator) + operation->number;
+        return pop(evaluator) + cursor_uleb128(operands);
     case DW_OP_neg:
         return -pop(evaluator);
     case DW_OP_not:
@@ -183,13 +198,13 @@ static uint64_t compute(struct evaluator *evaluator, const Dwarf_Op *operation)
         return as_signed(evaluator, value) < 0 ? -value : value;
     }
     default:
-        return combine(evaluator, operation->atom);
+        return combine(evaluator, opcode);
     }
 }
 
-static void execute(struct evaluator *evaluator, const Dwarf_Op *operation)
+static void execute(struct evaluator *evaluator, uint8_t opcode)
 {
-    switch (operation->atom) {
+    switch (opcode) {
     case DW_OP_nop:
         break;
     case DW_OP_drop:
@@ -202,14 +217,11 @@ static void execute(struct evaluator *evaluator, const Dwarf_Op *operation)
         rotate(evaluator, 3);
         break;
     case DW_OP_skip:
-        jump(evaluator, operation);
-        break;
     case DW_OP_bra:
-        if (pop(evaluator))
-            jump(evaluator, operation);
+        jump_if(evaluator, opcode == DW_OP_skip || pop(evaluator));
         break;
     default:
-        push(evaluator, compute(evaluator, operation));
+        push(evaluator, compute(evaluator, opcode));
     }
 }
 
@@ -220,10 +232,13 @@ enum cfi_result cfi_evaluate(const struct cfi_expression *expression,
     struct evaluator evaluator = {
         .expression = expression, .registers = registers, .stack = stack, .cfa = cfa};
 
-    for (unsigned steps = 0; evaluator.next < expression->count; steps++) {
-        if (steps == MAX_STEPS)
+    evaluator.rest = cursor_over(expression->bytes, expression->size, BYTE_ORDER == BIG_ENDIAN);
+    if (cfa)
+        push(&evaluator, *cfa);
+    for (unsigned steps = 0; cursor_left(&evaluator.rest); steps++) {
+        execute(&evaluator, cursor_u8(&evaluator.rest));
+        if (steps == MAX_STEPS || evaluator.rest.overrun)
             return CFI_INVALID;
-        execute(&evaluator, &expression->operations[evaluator.next++]);
         if (evaluator.result != CFI_OK)
             return evaluator.result;
     }

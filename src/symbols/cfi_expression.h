@@ -3,8 +3,6 @@
 
 #include "base/compiler.h"
 
-#include <elfutils/libdw.h>
-
 enum {
     CFI_REGISTER_COUNT = 33 /* arm64's x0 to x30, sp and pc; x86 has fewer */
 };
@@ -25,8 +23,8 @@ struct stack_copy {
 };
 
 struct cfi_expression {
-    const Dwarf_Op *operations;
-    size_t count;
+    const uint8_t *bytes;
+    size_t size;
 };
 
 enum cfi_result {
@@ -74,7 +72,7 @@ static inline enum cfi_result stack_copy_fault(const struct stack_copy *stack, u
     return address < stack->start ? CFI_INVALID : CFI_OUTSIDE_COPY;
 }
 
-/* `cfa` is NULL while the CFA itself is computed. An expression that runs long is invalid. */
+/* It starts with `cfa` on its stack, unless that is NULL. One that runs long is invalid. */
 enum cfi_result cfi_evaluate(const struct cfi_expression *expression,
                              const struct cfi_registers *registers, const struct stack_copy *stack,
                              const uint64_t *cfa, uint64_t *value);

@@ -3,6 +3,8 @@
 
 #include "symbols/cfi_expression.h"
 
+#include <elf.h>
+
 enum {
     NO_REGISTER = UINT8_MAX
 };

@@ -26,6 +26,7 @@ static const char *const section_names[DEBUG_SECTION_COUNT] = {
     [DEBUG_LINE] = "line",         [DEBUG_LINE_STR] = "line_str",
     [DEBUG_RANGES] = "ranges",     [DEBUG_RNGLISTS] = "rnglists",
     [DEBUG_STR] = "str",           [DEBUG_STR_OFFSETS] = "str_offsets",
+    [DEBUG_FRAME] = "frame",
 };
 
 static bool decompress(unsigned method, const void *from, size_t from_size, void *to, size_t size)
@@ -154,7 +155,7 @@ static bool starts_with_type_unit(const struct dwarf_sections *sections)
     return cursor_u16(&unit) == 5 && cursor_u8(&unit) == DW_UT_split_type;
 }
 
-int dwarf_file_begin(struct dwarf_file *file)
+int dwarf_file_begin(struct dwarf_file *file, int kinds)
 {
     struct cursor *sections = file->sections.of;
 
@@ -168,8 +169,9 @@ int dwarf_file_begin(struct dwarf_file *file)
             file->code_start = MIN(file->code_start, section.header.sh_addr);
             file->code_end = MAX(file->code_end, section.header.sh_addr + section.header.sh_size);
         }
-        if (kind >= 0 && (!cursor_left(&sections[kind]) ||
-                          (kind == DEBUG_INFO && starts_with_type_unit(&file->sections))))
+        if (kind >= 0 && kinds & 1 << kind &&
+            (!cursor_left(&sections[kind]) ||
+             (kind == DEBUG_INFO && starts_with_type_unit(&file->sections))))
             TRY(read_section(file, &section, kind));
     }
     return 0;

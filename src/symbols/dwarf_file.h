@@ -13,6 +13,7 @@ enum debug_section {
     DEBUG_ABBREV,
     DEBUG_ADDR,
     DEBUG_CU_INDEX,
+    DEBUG_FRAME,
     DEBUG_INFO,
     DEBUG_LINE,
     DEBUG_LINE_STR,
@@ -20,7 +21,8 @@ enum debug_section {
     DEBUG_RNGLISTS,
     DEBUG_STR,
     DEBUG_STR_OFFSETS,
-    DEBUG_SECTION_COUNT
+    DEBUG_SECTION_COUNT,
+    DEBUG_ALL_BUT_FRAME = ~(1 << DEBUG_FRAME),
 };
 
 /* One that is absent or damaged is empty. */
@@ -38,8 +40,8 @@ struct dwarf_file {
     VEC(void *) expanded; /* the contents of sections that were compressed */
 };
 
-/* Finds the sections of `file->image`, whose `elf` may be NULL. */
-MUST_CHECK int dwarf_file_begin(struct dwarf_file *file);
+/* Finds the sections of `file->image`, whose `elf` may be NULL. `kinds` has a bit for each. */
+MUST_CHECK int dwarf_file_begin(struct dwarf_file *file, int kinds);
 void dwarf_file_release(struct dwarf_file *file);
 
 /* Reads in up to `size` bytes of a part of a section. Returns false if the file has changed. */

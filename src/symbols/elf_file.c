@@ -305,46 +305,6 @@ int open_image_copy(const struct image *image)
     return take_fd(&fd);
 }
 
-static bool load_sections(Elf *elf, const char *part_of_name)
-{
-    for (struct elf_section section = {0}; section_next(elf, &section);) {
-        if (section.header.sh_type != SHT_NOBITS && section.header.sh_size &&
-            strstr(section.name, part_of_name) && !section_data(&section))
-            return false;
-    }
-    return true;
-}
-
-/* Without section headers, the rules are somewhere in the segment that holds their index. */
-static bool load_segment_of_eh_frame(Elf *elf)
-{
-    GElf_Phdr index = {0};
-    GElf_Phdr segment;
-
-    for (int i = 0; index.p_type != PT_GNU_EH_FRAME; i++) {
-        if (!gelf_getphdr(elf, i, &index))
-            return true;
-    }
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD && index.p_offset - segment.p_offset < segment.p_filesz)
-            return file_copy_load(elf_file_copy(elf), segment.p_offset, segment.p_filesz);
-    }
-    return true;
-}
-
-bool elf_load_eh_frame(Elf *elf)
-{
-    struct elf_section section;
-
-    return section_named(elf, ".eh_frame", &section) ? load_sections(elf, ".eh_frame")
-                                                     : load_segment_of_eh_frame(elf);
-}
-
-bool elf_load_dwarf(Elf *elf)
-{
-    return load_sections(elf, "debug_");
-}
-
 bool elf_lacks_locals(Elf *elf)
 {
     struct elf_section table;

@@ -44,7 +44,7 @@ bool section_of_type(Elf *elf, uint32_t type, struct elf_section *section);
 
 /*
  * Reads the contents in, and a symbol table's strings with it. NULL if they are absent or damaged,
- * or the file has changed. libelf and libdw find zeros in a section that has not been read.
+ * or the file has changed. libelf finds zeros in a section that has not been read.
  */
 Elf_Data *section_data(const struct elf_section *section);
 
@@ -55,9 +55,10 @@ MUST_CHECK bool elf_load(Elf *elf, const void *start, size_t size);
 /* What an image's handle reads. */
 struct file_copy *elf_file_copy(Elf *elf);
 
-/* Read what dwarf_getcfi_elf() and dwarf_begin_elf() will look at. False if that cannot be done. */
-MUST_CHECK bool elf_load_eh_frame(Elf *elf);
-MUST_CHECK bool elf_load_dwarf(Elf *elf);
+static inline uint8_t elf_word_size(Elf *elf)
+{
+    return gelf_getclass(elf) == ELFCLASS32 ? sizeof(uint32_t) : sizeof(uint64_t);
+}
 
 bool elf_has_dwarf(Elf *elf);
 

@@ -10,7 +10,7 @@ enum image_role {
     IMAGE_DEBUG, /* the one with its DWARF: a separate debug file, or else the same file */
 };
 
-/* libelf and libdw handles are not thread-safe, so each loader opens an image of its own. */
+/* libelf's handles are not thread-safe, so each loader opens an image of its own. */
 struct image {
     Elf *elf;               /* NULL if the file is missing, damaged or not the one that ran */
     struct file_copy *copy; /* what `elf` reads */

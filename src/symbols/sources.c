@@ -62,7 +62,7 @@ DEFINE_AUTO(sources)
 
 static int read_units(struct dwarf_file *file, struct dwarf_units *units)
 {
-    TRY(dwarf_file_begin(file));
+    TRY(dwarf_file_begin(file, DEBUG_ALL_BUT_FRAME));
     units->sections = file->sections;
     return dwarf_units_read(units, NULL);
 }

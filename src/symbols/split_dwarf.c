@@ -132,7 +132,7 @@ static int open_file(const struct split_dwarf *split, const char *path, struct d
         TRY(store_open_attached(split->options, path, &file->image));
     else
         TRY(only_memory_failure(image_open_path(path, &file->image)));
-    return dwarf_file_begin(file);
+    return dwarf_file_begin(file, DEBUG_ALL_BUT_FRAME);
 }
 
 /* A package has no build-id, so all are opened: the ids of its units show whether one is stale. */

@@ -67,7 +67,6 @@ WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 
 # How other libraries take their own failed allocations, by what calls them. See docs/library.md.
 BEYOND_PERK = {
-    "libdw_guard": {CRASH},
     "disassemble": {CRASH},
     "labeler_init": {CRASH},  # regcomp
     "disassembler_new": {VAGUE},  # dlopen

@@ -1,11 +1,9 @@
 /* The rows of a function in this program, whose rules are written out below. */
 #include "support/check.h"
 #include "symbols/cfi.h"
-#include "symbols/elf_file.h"
 
 #include "build_options.h"
 
-#include <elfutils/version.h>
 #include <link.h>
 
 #ifdef __x86_64__
@@ -90,30 +88,7 @@ TEST(rows_follow_the_directives)
 #endif
 }
 
-/* Why rows are cached by address and not by range, and why "undefined" is not believed. */
-TEST(quirks_of_libdw_0_188)
-{
-    AUTO_IMAGE struct image image = {0};
-    uint64_t address = (uintptr_t)after_restore - _r_debug.r_map->l_addr;
-    AUTO_FREE Dwarf_Frame *frame = NULL;
-    Dwarf_Op simple[3], *operations;
-    Dwarf_Addr start;
-    size_t count;
-
-    if (_ELFUTILS_VERSION != 188)
-        skip_because("the quirks are those of libdw 0.188");
-    assert_ok(image_open_path(self.path, &image));
-    require(elf_load_eh_frame(image.elf));
-    Dwarf_CFI *section = dwarf_getcfi_elf(image.elf);
-    require(dwarf_cfi_addrframe(section, address, &frame) == 0);
-    require(dwarf_frame_info(frame, &start, NULL, NULL) >= 0);
-    require(dwarf_frame_register(frame, RBX, simple, &operations, &count) == 0);
-    dwarf_cfi_end(section);
-    assert_true(start < address);
-    assert_true(count == 0 && operations == simple);
-}
-
-RUN_TESTS(cmocka_unit_test(rows_follow_the_directives), cmocka_unit_test(quirks_of_libdw_0_188))
+RUN_TESTS(cmocka_unit_test(rows_follow_the_directives))
 #else
 TEST(needs_an_x86_64_machine)
 {

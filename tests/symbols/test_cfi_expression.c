@@ -1,14 +1,12 @@
 #include "support/check.h"
 #include "support/garbage_expression.h"
 
-#define OP(name, ...)                     \
-    {                                     \
-        .atom = DW_OP_##name, __VA_ARGS__ \
-    }
-#define NUMBER(value) OP(consts, .number = (uint64_t)(value))
-#define CHECK(result, value, ...)                         \
-    check(result, value, (const Dwarf_Op[]){__VA_ARGS__}, \
-          sizeof((const Dwarf_Op[]){__VA_ARGS__}) / sizeof(Dwarf_Op))
+#define OP(name) DW_OP_##name
+#define BYTES_OF(value) \
+    (uint8_t)(value), (uint8_t)((value) >> 8), (uint8_t)((value) >> 16), (uint8_t)((value) >> 24)
+#define NUMBER(value) OP(const8s), BYTES_OF((uint64_t)(value)), BYTES_OF((uint64_t)(value) >> 32)
+#define CHECK(result, value, ...) \
+    check(result, value, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
 enum {
     STACK = 0x1000,
@@ -17,7 +15,7 @@ enum {
     PC = 16,
 };
 
-static void check(enum cfi_result result, uint64_t expected, const Dwarf_Op *operations,
+static void check(enum cfi_result result, uint64_t expected, const uint8_t *operations,
                   size_t count)
 {
     const uint64_t memory[] = {0x1122334455667788, 42};
@@ -35,17 +33,17 @@ static void check(enum cfi_result result, uint64_t expected, const Dwarf_Op *ope
 
 TEST(the_rule_of_a_plt_entry_after_its_push)
 {
-    CHECK(CFI_OK, STACK + 16, OP(breg7, .number = 8), OP(breg16), OP(lit15), OP(and), OP(lit11),
-          OP(ge), OP(lit3), OP(shl), OP(plus));
+    CHECK(CFI_OK, STACK + 16, OP(breg7), 8, OP(breg16), 0, OP(lit15), OP(and), OP(lit11), OP(ge),
+          OP(lit3), OP(shl), OP(plus));
 }
 
 TEST(memory_and_registers)
 {
     CHECK(CFI_OK, 42, OP(call_frame_cfa), OP(deref));
-    CHECK(CFI_OK, 0x7788, OP(bregx, .number = SP), OP(deref_size, .number = 2));
-    CHECK(CFI_OUTSIDE_COPY, 0, OP(breg7, .number = 9), OP(deref));
-    CHECK(CFI_INVALID, 0, OP(breg7, .number = -1), OP(deref));
-    CHECK(CFI_UNKNOWN_REGISTER, 0, OP(breg3), OP(deref));
+    CHECK(CFI_OK, 0x7788, OP(bregx), SP, 0, OP(deref_size), 2);
+    CHECK(CFI_OUTSIDE_COPY, 0, OP(breg7), 9, OP(deref));
+    CHECK(CFI_INVALID, 0, OP(breg7), 0x7f, OP(deref));
+    CHECK(CFI_UNKNOWN_REGISTER, 0, OP(breg3), 0, OP(deref));
 }
 
 TEST(stack_operations)
@@ -53,17 +51,27 @@ TEST(stack_operations)
     CHECK(CFI_OK, 1, OP(lit1), OP(lit2), OP(swap), OP(minus));
     CHECK(CFI_OK, 2, OP(lit1), OP(lit2), OP(lit3), OP(rot));
     CHECK(CFI_OK, 3, OP(lit1), OP(lit2), OP(lit3), OP(rot), OP(drop), OP(drop));
-    CHECK(CFI_OK, 1, OP(lit1), OP(lit2), OP(dup), OP(pick, .number = 2));
-    CHECK(CFI_INVALID, 0, OP(lit1), OP(over));
+    CHECK(CFI_OK, 1, OP(lit1), OP(lit2), OP(dup), OP(pick), 2);
+    CHECK(CFI_INVALID, 0, OP(over));
 }
 
 TEST(branches)
 {
-    CHECK(CFI_OK, 5, OP(lit5), OP(lit1, .offset = 1), OP(bra, .number = 1, .offset = 2),
-          OP(lit9, .offset = 5));
-    CHECK(CFI_OK, 9, OP(lit5), OP(lit0, .offset = 1), OP(bra, .number = 1, .offset = 2),
-          OP(lit9, .offset = 5));
-    CHECK(CFI_INVALID, 0, OP(skip, .number = -3));
+    CHECK(CFI_OK, 5, OP(lit5), OP(lit1), OP(bra), 1, 0, OP(lit9));
+    CHECK(CFI_OK, 9, OP(lit5), OP(lit0), OP(bra), 1, 0, OP(lit9));
+    CHECK(CFI_INVALID, 0, OP(skip), 0xfd, 0xff);
+    CHECK(CFI_INVALID, 0, OP(skip), 0xfc, 0xff);
+    CHECK(CFI_INVALID, 0, OP(skip), 1, 0);
+}
+
+TEST(operands)
+{
+    CHECK(CFI_OK, 0xfe, OP(const1u), 0xfe);
+    CHECK(CFI_OK, -2, OP(const1s), 0xfe);
+    CHECK(CFI_OK, -2, OP(const4s), BYTES_OF(UINT32_MAX - 1));
+    CHECK(CFI_OK, 129, OP(constu), 0x81, 1);
+    CHECK(CFI_OK, CFA + 3, OP(plus_uconst), 3);
+    CHECK(CFI_INVALID, 0, OP(const2u), 1);
 }
 
 TEST(arithmetic_is_that_of_c)
@@ -105,5 +113,6 @@ TEST(garbage_ends_and_keeps_to_its_word_size)
 
 RUN_TESTS(cmocka_unit_test(the_rule_of_a_plt_entry_after_its_push),
           cmocka_unit_test(memory_and_registers), cmocka_unit_test(stack_operations),
-          cmocka_unit_test(branches), cmocka_unit_test(arithmetic_is_that_of_c),
+          cmocka_unit_test(branches), cmocka_unit_test(operands),
+          cmocka_unit_test(arithmetic_is_that_of_c),
           cmocka_unit_test(garbage_ends_and_keeps_to_its_word_size))
