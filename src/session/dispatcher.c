@@ -293,6 +293,7 @@ int dispatcher_drain(struct dispatcher *dispatcher)
     if (dispatcher->filling)
         TRY(hand_over(dispatcher, false));
     TRY(reclaim_all_batches(dispatcher));
+    pool_quiesce(dispatcher->pool);
     return start_batch(dispatcher);
 }
 

@@ -55,7 +55,7 @@ void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *eve
 /* Hands the batch that is filling to the workers, and works itself if they are behind. */
 MUST_CHECK int dispatcher_send(struct dispatcher *dispatcher);
 
-/* Returns once all that has been added or reached is delivered. */
+/* Returns once all that has been added or reached is delivered, and no worker is running. */
 MUST_CHECK int dispatcher_drain(struct dispatcher *dispatcher);
 
 /* For a run that a plugin ends: delivers what the plugins have kept so far. Nothing may follow. */

@@ -8,6 +8,7 @@ enum {
     HEADROOM = 1 << 16,    /* before a window's bytes, for the record that began in the last */
     READ_SIZE = 256 << 10, /* so that the records are still in the cache when they are scanned */
     LEAST_TO_READ_AHEAD = 1 << 20,
+    MOST_WINDOWS = 24, /* scanning is at most a third of the work */
 };
 
 struct scanned_run {
@@ -190,12 +191,14 @@ static void pause_workers(struct read_ahead *ahead)
 int scanner_start(struct scanner *scanner, struct reader *reader, struct pool *pool,
                   unsigned workers)
 {
-    size_t window_count = workers == 1 ? 2 : workers + 2;
+    size_t window_count = workers == 1 ? 2 : MIN(workers + 2, MOST_WINDOWS);
 
     *scanner = (struct scanner){{take_window, pause_workers}, reader, pool};
     if (!(scanner->windows = mem_zeroed(window_count, sizeof(*scanner->windows))))
         return -ENOMEM;
     scanner->window_count = window_count;
+    /* A trace's payloads have to be contiguous, and would not fit a window. */
+    scanner->has_given_up = header_has_feature(&reader->header, FEATURE_AUXTRACE);
     reader->stored.ahead = &scanner->ahead;
     return 0;
 }
