@@ -20,7 +20,7 @@ USES: dict[str, list[str]] = {
     "machine": ["format", "symbols"],
     "session": ["machine", "decode"],
     "profile": ["session"],
-    "record": ["kernel", "session"],
+    "record": ["kernel", "profile"],
     "stat": ["record"],
     "views": ["profile"],
     "cli": ["stat", "views"],

@@ -204,13 +204,13 @@ static int pass_run(const struct ring *ring, struct ring_batch run, struct stage
     struct iovec spans[2];
     ring_spans(ring, run, spans);
     if (!spans[1].iov_len)
-        return stage->add(stage, spans[0].iov_base, spans[0].iov_len);
+        return stage_add(stage, spans[0].iov_base, spans[0].iov_len);
 
     AUTO_FREE void *record = mem_alloc(run.end - run.start);
     if (!record)
         return -ENOMEM;
     ring_copy(ring, run, record);
-    return stage->add(stage, record, run.end - run.start);
+    return stage_add(stage, record, run.end - run.start);
 }
 
 static int drain_ring(struct ring *ring, bool has_side_band, struct stage *stage)
@@ -228,7 +228,7 @@ static int drain_ring(struct ring *ring, bool has_side_band, struct stage *stage
         /* The kernel would tell of a loss only with the next record, and not of what kind. */
         has_gap |= ring_peek(ring).end - run.start + LARGEST_SIDE_BAND_RECORD > ring->size;
     }
-    return has_side_band && has_gap ? stage->add(stage, &gap, sizeof(gap)) : 0;
+    return has_side_band && has_gap ? stage_add(stage, &gap, sizeof(gap)) : 0;
 }
 
 /* Side-band records go first, so that most mappings come before their samples. */
@@ -238,7 +238,7 @@ int buffers_drain(struct buffers *buffers, struct stage *stage)
         TRY(drain_ring(&buffers->rings[i], true, stage));
     for (size_t i = 0; i < buffers->count; i++)
         TRY(drain_ring(&buffers->rings[i], !buffers->has_side_band_rings, stage));
-    return stage->end_round(stage);
+    return stage_end_round(stage);
 }
 
 bool buffers_may_have_filled(const struct buffers *buffers)

@@ -13,7 +13,7 @@ static int add(struct stage *stage, const void *records, size_t size)
         if (record->type != PERF_RECORD_SAMPLE)
             TRY(dropped_programs_see(&watch->dropped, watch->header, record));
     }
-    return watch->next->add(watch->next, records, size);
+    return stage_add(watch->stage.next, records, size);
 }
 
 static int end_round(struct stage *stage)
@@ -21,18 +21,13 @@ static int end_round(struct stage *stage)
     struct drop_watch *watch = watch_of(stage);
 
     dropped_programs_end_round(&watch->dropped);
-    return watch->next->end_round(watch->next);
-}
-
-static int flush(struct stage *stage)
-{
-    return watch_of(stage)->next->flush(watch_of(stage)->next);
+    return stage_end_round(watch->stage.next);
 }
 
 void drop_watch_insert(struct drop_watch *watch, const struct header *header, struct stage **first)
 {
-    *watch = (struct drop_watch){{add, end_round, flush}, *first, header};
-    *first = &watch->stage;
+    *watch = (struct drop_watch){{add, end_round}, header};
+    stage_insert(&watch->stage, first);
 }
 
 int drop_watch_report(struct drop_watch *watch, const struct notifier *notifier)

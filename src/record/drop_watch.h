@@ -7,7 +7,6 @@
 /* A zeroed one can be released. */
 struct drop_watch {
     struct stage stage;
-    struct stage *next;
     const struct header *header;
     struct dropped_programs dropped;
 };

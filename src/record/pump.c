@@ -1,12 +1,11 @@
 #include "record/pump.h"
 
-#include "base/pool.h"
+#include "base/background.h"
 #include "format/attribution.h"
 #include "format/sample_encode.h"
 #include "record/priority.h"
 #include "record/trace/pt_setup.h"
 
-#include <stdio.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -21,10 +20,6 @@ struct pump {
     struct header header;
     size_t wake_size; /* the recorder is woken once so much is held */
     int ready_fd;
-    int stop_fd;
-    atomic_bool is_stopping;
-    pthread_t thread;
-    bool has_thread;
 
     /* The recorder's own. */
     struct text taken;
@@ -33,8 +28,7 @@ struct pump {
     pthread_mutex_t lock; /* for the rest, and for draining */
     struct stage stage;
     struct text held;
-    int result; /* of the thread, which ends at its first failure */
-    char message[FAILURE_MESSAGE_SIZE];
+    struct background thread; /* it ends at its first failure */
 };
 
 /* The kernel reserves the whole of a stack copy, but seldom fills a quarter. */
@@ -68,14 +62,13 @@ static void *keep_pumping(void *argument)
 
     pthread_setname_np(pthread_self(), "perk-pump");
     priority_make_prompt(pump->buffers->forward_size >= SMALLEST_REAL_TIME_RING);
-    for (int result = 0; result >= 0 && !pump->is_stopping;) {
-        result = buffers_wait(pump->buffers, &pump->stop_fd, 1, -1);
+    for (int result = 0; result >= 0 && !pump->thread.is_stopping;) {
+        result = buffers_wait(pump->buffers, &pump->thread.stop_fd, 1, -1);
 
         pthread_mutex_lock(&pump->lock);
         if (result >= 0 && pump->held.size < HELD_LIMIT)
             result = buffers_drain(pump->buffers, &pump->stage);
-        if ((pump->result = result) < 0)
-            snprintf(pump->message, sizeof(pump->message), "%s", failure_message());
+        failure_save(&pump->thread.outcome, result);
         bool has_enough = pump->held.size >= pump->wake_size;
         pthread_mutex_unlock(&pump->lock);
 
@@ -134,12 +127,10 @@ int pump_start(struct buffers *buffers, struct pump **pump)
     made->stage = (struct stage){hold_trimmed, end_pass};
     made->wake_size = every_wakeup_counts(buffers->specs) ? 0 : WORTH_A_ROUND;
     made->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    made->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (made->ready_fd < 0 || made->stop_fd < 0)
+    if (made->ready_fd < 0)
         return failure_errno("cannot start sampling");
     TRY(describe_samples(&made->header, buffers));
-    TRY(thread_start(&made->thread, keep_pumping, made));
-    made->has_thread = true;
+    TRY(background_start(&made->thread, keep_pumping, made));
     *pump = TAKE(made);
     return 0;
 }
@@ -163,8 +154,7 @@ static int take_all(struct pump *pump)
 {
     struct text emptied = pump->taken;
 
-    if (pump->result < 0)
-        return failure(-pump->result, "%s", pump->message);
+    TRY(failure_restore(&pump->thread.outcome));
     TRY(buffers_drain(pump->buffers, &pump->stage));
     emptied.size = 0;
     pump->taken = pump->held;
@@ -179,19 +169,13 @@ int pump_drain(struct pump *pump, struct stage *stage)
     pthread_mutex_unlock(&pump->lock);
 
     TRY(result);
-    if (pump->taken.size)
-        TRY(stage->add(stage, pump->taken.bytes, pump->taken.size));
-    return stage->end_round(stage);
+    TRY(stage_add_text(stage, &pump->taken));
+    return stage_end_round(stage);
 }
 
 void pump_stop(struct pump *pump)
 {
-    if (!pump->has_thread)
-        return;
-    pump->is_stopping = true;
-    eventfd_write(pump->stop_fd, 1);
-    pthread_join(pump->thread, NULL);
-    pump->has_thread = false;
+    background_stop(&pump->thread);
 }
 
 void pump_free(struct pump *pump)
@@ -202,7 +186,6 @@ void pump_free(struct pump *pump)
     text_release(&pump->taken);
     vec_release(&pump->polled);
     close_variable(&pump->ready_fd);
-    close_variable(&pump->stop_fd);
     pthread_mutex_destroy(&pump->lock);
     free(pump);
 }

@@ -3,71 +3,13 @@
 #include "base/clock.h"
 #include "record/attach.h"
 #include "record/describe/bpf_programs.h"
-#include "record/describe/describe.h"
 #include "record/recorder_state.h"
-#include "record/sampling.h"
-#include "record/side_band_event.h"
-#include "record/stack_copies.h"
-#include "record/trace/kcore.h"
-#include "record/trace/pt_setup.h"
 
-void recorder_release(struct recorder *recorder)
-{
-    if (recorder->pump)
-        pump_free(recorder->pump);
-    if (recorder->rewriter)
-        rewriter_free(recorder->rewriter);
-    if (recorder->watcher)
-        watcher_free(recorder->watcher);
-    remapper_release(&recorder->remapper);
-    drop_watch_release(&recorder->drop_watch);
-    cpu_watch_release(&recorder->cpu_watch);
-    control_release(&recorder->control);
-    triggers_release(&recorder->triggers);
-    destination_release(&recorder->destination);
-    header_release(&recorder->header);
-    losses_release(&recorder->losses);
-    aux_areas_release(&recorder->aux_areas);
-    buffers_release(&recorder->buffers);
-    counters_release(&recorder->counters);
-    target_release(&recorder->target);
-    workload_release(&recorder->workload);
-    event_specs_release(&recorder->specs);
-    priority_restore(&recorder->priority);
-}
+#include <sys/eventfd.h>
 
-static int open_events(struct recorder *recorder, char *const *command)
-{
-    const struct record_options *options = recorder->options;
-
-    policy_read(&recorder->policy);
-    TRY(sampling_plan(options, &recorder->policy, &recorder->specs));
-    TRY(flight_plan(&options->flight, rewriter_is_needed(&recorder->specs), &recorder->specs,
-                    &recorder->keeping));
-    TRY(target_resolve(&recorder->target, &options->target));
-    TRY(side_band_event_add_stand_ins(&recorder->specs, recorder->target.threads.count));
-    TRY(stack_copies_fit(&recorder->specs, options, &recorder->policy));
-    TRY(workload_prepare(&recorder->workload, command));
-    if (options->leaves_session)
-        setsid();
-    if (!recorder->is_embedded)
-        recorder->priority = priority_raise();
-    TRY(cpu_watch_start(&recorder->cpu_watch));
-    TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
-                    recorder->workload.pid, &recorder->policy));
-    return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
-                       options->ring_size, options->flight.last, &recorder->policy);
-}
-
-/* A stage that rewrites records goes in front of the destination, and changes the header to suit.
- */
-static int connect_stages(struct recorder *recorder)
-{
-    recorder->first_stage = &recorder->destination.stage;
-    TRY(describe_events(&recorder->header, &recorder->specs, &recorder->counters));
-    return rewriter_insert(&recorder->specs, &recorder->header, recorder->options->notifier,
-                           &recorder->first_stage, &recorder->rewriter);
-}
+enum {
+    SIGNAL_PATIENCE_MS = 1000 /* for a command that has had a signal, before SIGTERM */
+};
 
 static bool samples_kernel(const struct header *header)
 {
@@ -103,9 +45,8 @@ static int add_initial_state(struct recorder *recorder)
     if (!describes_at_the_end(recorder))
         TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
                                    recorder->options));
-    TRY(text_status(&records));
-    TRY(recorder->first_stage->add(recorder->first_stage, records.bytes, records.size));
-    return recorder->first_stage->flush(recorder->first_stage);
+    TRY(stage_add_text(recorder->first_stage, &records));
+    return stage_flush(recorder->first_stage);
 }
 
 /* Threads may have come and gone since the events were opened. */
@@ -164,62 +105,20 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
     return enable_events(recorder);
 }
 
-int recorder_begin(struct recorder *recorder)
+static int begin(struct recorder *recorder)
 {
-    remapper_insert(&recorder->remapper, &recorder->header, recorder->options->notifier,
-                    &recorder->first_stage);
     if (rewriter_is_needed(&recorder->specs))
         TRY(pump_start(&recorder->buffers, &recorder->pump));
     TRY(add_initial_state(recorder));
-    return start_sampling(recorder);
-}
+    TRY(start_sampling(recorder));
 
-int recorder_prepare(struct recorder *recorder, char *const *command)
-{
-    const struct flight_options *flight = &recorder->options->flight;
-
-    if (flight->control)
-        TRY(control_open(&recorder->control, flight->control));
-    TRY(open_events(recorder, command));
-    TRY(connect_stages(recorder));
-    TRY(aux_areas_open(&recorder->aux_areas, &recorder->specs, recorder->options, &recorder->policy,
-                       &recorder->buffers, &recorder->header, &recorder->first_stage));
-    TRY(triggers_open(&recorder->triggers, flight, &recorder->specs, &recorder->counters,
-                      &recorder->first_stage));
-    drop_watch_insert(&recorder->drop_watch, &recorder->header, &recorder->first_stage);
-    TRY(watcher_insert(recorder->options, &recorder->header,
-                       target_is_whole_cpus(&recorder->options->target) &&
-                           recorder->keeping == KEEP_ON_DISK,
-                       &recorder->first_stage, &recorder->watcher));
-    if (recorder->rewriter)
-        watcher_serve_unwinder(recorder->watcher);
-    TRY(describe_recording(&recorder->header, recorder->options->command_line));
-    TRY(destination_open(&recorder->destination, recorder->options, &recorder->header,
-                         &recorder->buffers, recorder->keeping));
-    recorder->destination.jit_files = watcher_jit_files(recorder->watcher);
-    if (recorder->destination.file.output.is_stdout)
-        recorder->workload.streams = STREAMS_OUTPUT_TO_STDERR;
-    /* Only now, since opening events changes the kernel's code. */
-    if (recorder->options->saves_kcore)
-        TRY(kcore_save(&recorder->destination.file.output));
-    TRY(aux_areas_begin(&recorder->aux_areas, &recorder->destination.file.writer));
-    return recorder_begin(recorder);
-}
-
-int recorder_prepare_live(struct recorder *recorder, char *const *command, struct stage *last_stage,
-                          struct held_files *held)
-{
-    TRY(open_events(recorder, command));
-    if (pt_setup_find(&recorder->specs) || recorder->buffers.mirrors.count)
-        return failure(ENOTSUP, "traces and events that overwrite cannot be shown live; use "
-                                "'perk record'");
-    recorder->first_stage = last_stage;
-    TRY(describe_events(&recorder->header, &recorder->specs, &recorder->counters));
-    drop_watch_insert(&recorder->drop_watch, &recorder->header, &recorder->first_stage);
-    TRY(watcher_insert(recorder->options, &recorder->header, false, &recorder->first_stage,
-                       &recorder->watcher));
-    watcher_hold_files(recorder->watcher, held);
-    return describe_recording(&recorder->header, recorder->options->command_line);
+    int result = workload_start(&recorder->workload);
+    recorder->result.wait_status = recorder->workload.wait_status;
+    TRY(result);
+    if (!recorder->options->is_live)
+        TRY(destination_start(&recorder->destination));
+    recorder->is_sampling = true;
+    return 0;
 }
 
 static bool is_full(struct recorder *recorder)
@@ -234,34 +133,6 @@ static bool is_full(struct recorder *recorder)
     return true;
 }
 
-bool recorder_should_stop(struct recorder *recorder)
-{
-    recorder->was_signalled = workload_pass_signals(&recorder->workload, recorder->signal_fd);
-    if (recorder->was_signalled ||
-        (recorder->workload.pid && workload_has_exited(&recorder->workload)))
-        return true;
-    recorder->has_ended_by_itself =
-        recorder->was_told_to_stop || is_full(recorder) || target_has_exited(&recorder->target) ||
-        (recorder->target.threads.count && recorder->buffers.have_hung_up);
-    return recorder->has_ended_by_itself;
-}
-
-int recorder_patience_ms(const struct recorder *recorder)
-{
-    if (recorder->triggers.has_event)
-        return 0;
-
-    int patience_ms = watcher_patience_ms(recorder->watcher);
-    return recorder->rewriter ? MIN(rewriter_round_ms(recorder->rewriter), patience_ms)
-                              : patience_ms;
-}
-
-int recorder_wait(struct recorder *recorder, const int *others, size_t other_count, int timeout_ms)
-{
-    return recorder->pump ? pump_wait(recorder->pump, others, other_count, timeout_ms)
-                          : buffers_wait(&recorder->buffers, others, other_count, timeout_ms);
-}
-
 int recorder_drain_rings(struct recorder *recorder)
 {
     TRY(recorder->pump ? pump_drain(recorder->pump, recorder->first_stage)
@@ -274,14 +145,52 @@ int recorder_drain_rings(struct recorder *recorder)
     return recorder_begin_waits(recorder);
 }
 
+static bool should_stop(struct recorder *recorder)
+{
+    struct workload *workload = &recorder->workload;
+
+    if (recorder->options->is_embedded)
+        return recorder->thread.is_stopping;
+    recorder->result.was_signalled = workload_pass_signals(workload, recorder->signal_fd);
+    if (recorder->result.was_signalled || (workload->pid && workload_has_exited(workload)))
+        return true;
+    recorder->ends_command = recorder->thread.is_stopping || recorder->was_told_to_stop ||
+                             is_full(recorder) || target_has_exited(&recorder->target) ||
+                             (recorder->target.threads.count && recorder->buffers.have_hung_up);
+    return recorder->ends_command;
+}
+
+/* How long to wait for the rings before draining them anyway. */
+static int patience_ms(const struct recorder *recorder)
+{
+    if (recorder->triggers.has_event)
+        return 0;
+
+    int most_ms = watcher_patience_ms(recorder->watcher);
+    return recorder->rewriter ? MIN(rewriter_round_ms(recorder->rewriter), most_ms) : most_ms;
+}
+
+/* Other threads may use the recorder meanwhile. */
+static int wait_unlocked(struct recorder *recorder, int timeout_ms)
+{
+    const int others[] = {recorder->workload.exit_fd,  recorder->signal_fd,
+                          recorder->control.fd,        recorder->triggers.signal_fd,
+                          recorder->triggers.timer_fd, recorder->thread.stop_fd};
+
+    pthread_mutex_unlock(&recorder->lock);
+    int result = recorder->pump
+                     ? pump_wait(recorder->pump, others, COUNT_OF(others), timeout_ms)
+                     : buffers_wait(&recorder->buffers, others, COUNT_OF(others), timeout_ms);
+    pthread_mutex_lock(&recorder->lock);
+    return result;
+}
+
 static int drain_until_stopped(struct recorder *recorder)
 {
-    while (!recorder_should_stop(recorder)) {
-        int timeout_ms = recorder_patience_ms(recorder);
+    while (!should_stop(recorder)) {
+        int timeout_ms = patience_ms(recorder);
         TRY(end_delay_if_due(recorder, &timeout_ms));
-        const int others[] = {recorder->workload.exit_fd, recorder->signal_fd, recorder->control.fd,
-                              recorder->triggers.signal_fd, recorder->triggers.timer_fd};
-        TRY(recorder_wait(recorder, others, COUNT_OF(others), timeout_ms));
+        TRY(wait_unlocked(recorder, timeout_ms));
         TRY(recorder_drain(recorder));
         TRY(recorder_serve_requests(recorder));
     }
@@ -289,79 +198,118 @@ static int drain_until_stopped(struct recorder *recorder)
     return counters_disable(&recorder->counters);
 }
 
-int recorder_report_omissions(struct recorder *recorder)
+static void drive(struct recorder *recorder)
 {
-    const struct record_options *options = recorder->options;
-
-    TRY(cpu_watch_report(&recorder->cpu_watch, &options->target, &recorder->target,
-                         options->notifier));
-    return drop_watch_report(&recorder->drop_watch, options->notifier);
+    pthread_mutex_lock(&recorder->lock);
+    failure_save(&recorder->thread.outcome, drain_until_stopped(recorder));
+    pthread_mutex_unlock(&recorder->lock);
 }
 
-static int finish(struct recorder *recorder)
+static void *drive_in_background(void *argument)
 {
-    struct record_tally *tally = &recorder->destination.total;
+    struct recorder *recorder = argument;
 
-    if (recorder->pump)
-        pump_stop(recorder->pump);
+    pthread_setname_np(pthread_self(), "perk-recorder");
+    priority_raise();
+    drive(recorder);
+    if (recorder->options->is_live)
+        eventfd_write(recorder->ended_fd, 1);
+    return NULL;
+}
+
+int recorder_start(struct recorder *recorder)
+{
+    int result =
+        begin(recorder) ?: background_start(&recorder->thread, drive_in_background, recorder);
+
+    failure_save(&recorder->thread.outcome, result);
+    return result;
+}
+
+static int finish_files(struct recorder *recorder)
+{
+    struct destination *destination = &recorder->destination;
+    struct record_tally *tally = &destination->total;
+    AUTO_TEXT struct text records = {0};
+
     TRY(recorder_gather(recorder));
     TRY(aux_areas_finish(&recorder->aux_areas));
-    if (describes_at_the_end(recorder)) {
-        struct stage *last_stage = &recorder->destination.stage;
-        AUTO_TEXT struct text records = {0};
-
+    if (describes_at_the_end(recorder))
         TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
                                    recorder->options));
-        TRY(last_stage->add(last_stage, records.bytes, records.size));
-    }
-    TRY(destination_finish(&recorder->destination));
+    TRY(stage_add_text(&destination->stage, &records));
+    TRY(destination_finish(destination));
     TRY(watcher_finish(recorder->watcher));
     tally->lost = MAX(tally->lost, recorder->losses.total);
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
     losses_report(tally, &recorder->buffers, recorder->options->notifier);
-    return recorder_report_omissions(recorder);
+    return 0;
 }
 
-static int record(struct recorder *recorder)
+static int finish(struct recorder *recorder)
 {
-    TRY(destination_start(&recorder->destination));
-    TRY(drain_until_stopped(recorder));
-    int result = finish(recorder);
-    if (recorder->was_told_to_stop)
-        control_answer(&recorder->control, result >= 0);
-    return result;
+    const struct record_options *options = recorder->options;
+
+    if (recorder->pump)
+        pump_stop(recorder->pump);
+    if (!options->is_live)
+        TRY(finish_files(recorder));
+    else if (recorder->counts_waits)
+        TRY(recorder_end_waits(recorder));
+    TRY(cpu_watch_report(&recorder->cpu_watch, &options->target, &recorder->target,
+                         options->notifier));
+    return drop_watch_report(&recorder->drop_watch, options->notifier);
+}
+
+void recorder_end_command(struct recorder *recorder, unsigned patience_ms)
+{
+    if (recorder->workload.pid && recorder->workload.gate < 0)
+        workload_end(&recorder->workload, recorder->signal_fd, patience_ms);
+}
+
+static void sum_up(struct recorder *recorder)
+{
+    const struct destination *destination = &recorder->destination;
+    struct record_result *result = &recorder->result;
+
+    result->wait_status = recorder->ends_command ? 0 : recorder->workload.wait_status;
+    result->samples = destination->total.samples;
+    result->lost = destination->total.lost;
+    result->file_size = destination->total.bytes;
+    result->file_count = destination->total.files;
+    result->has_timestamps = destination->dumps.latest_stamp != 0;
+}
+
+int recorder_stop(struct recorder *recorder, struct record_result *result)
+{
+    struct saved_failure *outcome = &recorder->thread.outcome;
+
+    background_stop(&recorder->thread);
+    if (recorder->is_sampling && outcome->result == 0) {
+        failure_save(outcome, finish(recorder));
+        if (recorder->was_told_to_stop)
+            control_answer(&recorder->control, outcome->result == 0);
+    }
+    recorder->is_sampling = false;
+
+    bool is_patient = recorder->result.was_signalled && outcome->result == 0;
+    recorder_end_command(recorder, is_patient ? SIGNAL_PATIENCE_MS : 0);
+    if (outcome->result == 0)
+        sum_up(recorder);
+    *result = recorder->result;
+    return failure_restore(outcome);
 }
 
 int recorder_run(const struct record_options *options, char *const *command, int signal_fd,
                  struct record_result *result)
 {
-    CLEANUP(recorder_release)
-    struct recorder recorder = recorder_for(options, signal_fd);
+    AUTO(recorder) struct recorder *recorder = NULL;
 
     *result = (struct record_result){0};
-    if (!command[0] && !target_names_any(&options->target))
-        return failure(EINVAL, "there is no command to record; put one after --, as in '-- sleep "
-                               "1', or name what to record with -p or -a");
-    TRY(recorder_prepare(&recorder, command));
-
-    int outcome = workload_start(&recorder.workload);
-    if (outcome < 0) {
-        result->wait_status = recorder.workload.wait_status;
-        return outcome;
-    }
-    outcome = record(&recorder);
-    workload_end(&recorder.workload, signal_fd,
-                 outcome < 0 || recorder.has_ended_by_itself ? 0 : SIGNAL_PATIENCE_MS);
-    TRY(outcome);
-
-    *result = (struct record_result){
-        .wait_status = recorder.has_ended_by_itself ? 0 : recorder.workload.wait_status,
-        .samples = recorder.destination.total.samples,
-        .lost = recorder.destination.total.lost,
-        .file_size = recorder.destination.total.bytes,
-        .file_count = recorder.destination.total.files,
-        .has_timestamps = recorder.destination.dumps.latest_stamp != 0,
-    };
-    return 0;
+    TRY(recorder_open(options, command, signal_fd, &recorder));
+    failure_save(&recorder->thread.outcome, begin(recorder));
+    if (recorder->is_sampling)
+        drive(recorder);
+    return recorder_stop(recorder, result);
 }

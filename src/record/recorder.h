@@ -1,4 +1,7 @@
-/* Runs a command and records it, with its threads and children, into a perf.data file. */
+/*
+ * Records a command with its threads and children, or a target. The last stage is perf.data files,
+ * or a queue for a live session.
+ */
 #pragma once
 
 #include "base/notify.h"
@@ -77,6 +80,9 @@ struct record_options {
 
     struct flight_options flight;
 
+    bool is_live;     /* the last stage is a queue; see recorder_outlet() */
+    bool is_embedded; /* in the program that it records, whose threads keep their priority */
+    bool keeps_command_off_terminal;
     bool leaves_session;       /* by setsid(), once the command has been forked */
     char *const *command_line; /* for the file's header; ends with NULL */
     const struct notifier *notifier;
@@ -95,6 +101,7 @@ struct record_result {
      * exit that a shell would give: 127 if it was not found, otherwise 126.
      */
     int wait_status;
+    bool was_signalled; /* that ended the recording */
     uint64_t samples;
     uint64_t lost;
     uint64_t file_size; /* of all files */
@@ -112,3 +119,33 @@ struct record_result {
  */
 MUST_CHECK int recorder_run(const struct record_options *options, char *const *command,
                             int signal_fd, struct record_result *result);
+
+/* The rest is recorder_run() in steps, for a caller with work of its own. */
+struct recorder;
+
+/* The arguments outlive it. The command does not run yet, and no file is replaced. */
+MUST_CHECK int recorder_open(const struct record_options *options, char *const *command,
+                             int signal_fd, struct recorder **recorder);
+
+/* Runs the command, and drains the rings on a thread. A live session reads its queue by now. */
+MUST_CHECK int recorder_start(struct recorder *recorder);
+
+/* Ends sampling, if it still goes on, and then the command. It may be called again. */
+MUST_CHECK int recorder_stop(struct recorder *recorder, struct record_result *result);
+
+/* Without a stop, it ends the command and completes no file. */
+void recorder_free(struct recorder *recorder);
+DEFINE_AUTO(recorder)
+
+/* What a live session needs. It lives as long as the recorder. */
+struct live_outlet {
+    const struct header *header;
+    struct record_queue *queue; /* gets whole rounds */
+    struct held_files *held;
+    int ended_fd; /* readable once sampling has ended */
+};
+
+struct live_outlet recorder_outlet(struct recorder *recorder);
+
+/* Gives a live session all that has happened until now, losses and unfinished waits included. */
+MUST_CHECK int recorder_catch_up(struct recorder *recorder);

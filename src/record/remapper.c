@@ -56,18 +56,11 @@ static void see_gap(struct remapper *remapper)
     remapper->gap_start = MIN(remapper->gap_start ?: UINT64_MAX, remapper->previous_time + 1);
 }
 
-static int pass_on(struct remapper *remapper, const char *start, const char *end)
-{
-    return start == end ? 0 : remapper->next->add(remapper->next, start, (size_t)(end - start));
-}
-
 static int add(struct stage *stage, const void *records, size_t size)
 {
     struct remapper *remapper = remapper_of(stage);
     const char *unsent = records;
 
-    if (!size)
-        return 0;
     records_each(record, records, size) {
         if (record->type == PERF_RECORD_SAMPLE) {
             TRY(see_sample(remapper, record));
@@ -75,12 +68,12 @@ static int add(struct stage *stage, const void *records, size_t size)
             TRY(see_side_band(remapper, record));
         } else {
             see_gap(remapper);
-            TRY(pass_on(remapper, unsent, (const char *)record));
+            TRY(stage_add_range(stage->next, unsent, record));
             unsent = (const char *)record + record->size;
         }
         remapper->latest_time = MAX(remapper->latest_time, remapper->previous_time);
     }
-    return pass_on(remapper, unsent, (const char *)records + size);
+    return stage_add_range(stage->next, unsent, (const char *)records + size);
 }
 
 /* Forks are left out: a reader would take the process for a new one. */
@@ -94,7 +87,7 @@ static int pass_on_at(struct remapper *remapper, struct text *records, uint64_t 
 
         memcpy(records->bytes + end - time_from_end, &time, sizeof(time));
         if (record->type != PERF_RECORD_FORK)
-            TRY(remapper->next->add(remapper->next, record, record->size));
+            TRY(stage_add(remapper->stage.next, record, record->size));
     }
     return 0;
 }
@@ -162,20 +155,14 @@ static int end_round(struct stage *stage)
     remapper->ended_gap_start = remapper->gap_start;
     remapper->gap_start = 0;
     remapper->has_strangers = false;
-    return remapper->next->end_round(remapper->next);
-}
-
-static int flush(struct stage *stage)
-{
-    struct stage *next = remapper_of(stage)->next;
-    return next->flush(next);
+    return stage_end_round(remapper->stage.next);
 }
 
 void remapper_insert(struct remapper *remapper, const struct header *header,
                      const struct notifier *notifier, struct stage **first)
 {
-    *remapper = (struct remapper){{add, end_round, flush}, *first, header, notifier};
-    *first = &remapper->stage;
+    *remapper = (struct remapper){{add, end_round}, header, notifier};
+    stage_insert(&remapper->stage, first);
 }
 
 void remapper_release(struct remapper *remapper)

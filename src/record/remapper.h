@@ -13,7 +13,6 @@
 /* A zeroed one can be released. */
 struct remapper {
     struct stage stage;
-    struct stage *next;
     const struct header *header;
     const struct notifier *notifier;
     struct map processes; /* by pid, what is known of it */

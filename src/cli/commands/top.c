@@ -10,7 +10,6 @@
 #include "cli/plugins.h"
 #include "cli/recording.h"
 #include "cli/signals.h"
-#include "record/tap.h"
 #include "views/report/plan.h"
 
 #include <poll.h>
@@ -24,11 +23,12 @@ enum {
 struct top {
     struct top_options *options;
     int signal_fd;
-    struct tap *tap;
+    struct recorder *recorder;
+    struct live_outlet outlet;
     struct session *session;
     struct live *live;
     struct top_screen screen;
-    struct tap_end end;
+    struct record_result end;
     uint64_t refresh_time; /* by CLOCK_MONOTONIC */
     bool has_ended;
     bool is_frozen;
@@ -40,13 +40,13 @@ static void top_release(struct top *top)
         live_free(top->live);
     if (top->session)
         session_free(top->session);
-    if (top->tap)
-        tap_free(top->tap);
+    if (top->recorder)
+        recorder_free(top->recorder);
 }
 
 static int open_session(struct top *top)
 {
-    const struct tap_outlet *outlet = tap_outlet(top->tap);
+    const struct live_outlet *outlet = &top->outlet;
     struct top_options *options = top->options;
 
     options->session.symbols.held = outlet->held;
@@ -63,20 +63,17 @@ static int open_session(struct top *top)
 static int refresh(struct top *top)
 {
     struct top_screen *screen = &top->screen;
-    uint64_t lost;
 
-    TRY(tap_catch_up(top->tap, &lost));
+    TRY(recorder_catch_up(top->recorder));
     screen->duration = clock_now(CLOCK_MONOTONIC) - top->refresh_time;
     top->refresh_time += screen->duration;
-    screen->lost = lost - screen->total_lost;
-    screen->total_lost = lost;
     return live_refresh(top->live, &screen->profile, &screen->status);
 }
 
 /* Returns whether sampling has ended. */
 static bool wait_for_refresh(const struct top *top)
 {
-    struct pollfd ended = {tap_outlet(top->tap)->ended_fd, POLLIN};
+    struct pollfd ended = {top->outlet.ended_fd, POLLIN};
     uint64_t deadline = top->refresh_time + top->options->delay;
 
     for (;;) {
@@ -90,7 +87,7 @@ static bool wait_for_refresh(const struct top *top)
 static int end_sampling(struct top *top)
 {
     top->has_ended = true;
-    return tap_stop(top->tap, &top->end);
+    return recorder_stop(top->recorder, &top->end);
 }
 
 static int print_tables(struct top *top)
@@ -134,7 +131,7 @@ static int browse(struct top *top)
     for (;;) {
         TRY(set_status(top, browser));
         int outcome = top->has_ended ? browser_run(browser, top->signal_fd, 0)
-                                     : browser_run(browser, tap_outlet(top->tap)->ended_fd,
+                                     : browser_run(browser, top->outlet.ended_fd,
                                                    top->is_frozen ? 0 : deadline);
         if (outcome <= BROWSER_QUIT || (outcome == BROWSER_READABLE && top->has_ended))
             return MIN(outcome, 0);
@@ -154,18 +151,20 @@ static int browse(struct top *top)
 
 static int watch(struct top *top, char *const *command)
 {
-    const struct top_options *options = top->options;
+    struct top_options *options = top->options;
     int has_browser = browse_is_wanted(
         options->output, options->entries ? "-E" : browse_flag_that_needs_text(&options->report));
 
     TRY(has_browser);
     TRY(annotation_flags_check(&options->annotation, has_browser));
+    options->record.keeps_command_off_terminal = has_browser;
     if (!has_browser) /* which needs its terminal */
-        own_session_arrange(&top->options->record);
-    TRY(tap_open(&top->options->record, command, top->signal_fd, &top->tap));
+        own_session_arrange(&options->record);
+    TRY(recorder_open(&options->record, command, top->signal_fd, &top->recorder));
+    top->outlet = recorder_outlet(top->recorder);
     TRY(open_session(top));
 
-    int result = tap_start(top->tap, has_browser);
+    int result = recorder_start(top->recorder);
     if (result < 0)
         return end_sampling(top) ?: result; /* for the status of a command that cannot be run */
     top->refresh_time = clock_now(CLOCK_MONOTONIC);
@@ -186,12 +185,14 @@ static void complete_options(struct top_options *options, const struct invocatio
     }
     target_flags_note_overrides(&record->target);
     record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
-    record->sample_cpu = true;
+    record->sample_cpu = record->is_live = true;
     record->command_line = invocation->command_line;
     record->notifier = options->session.notifier = &console_notifier;
 
     options->session.inlines = options->shows_inlines ? INLINE_ALWAYS : INLINE_NEVER;
-    if (!options->session.jobs)
+    /* Summing is light work, unlike unwinding, which for --off-cpu the recorder does. */
+    bool unwinds = record->call_graph == CALL_GRAPH_AUTO && !record->off_cpu;
+    if (!options->session.jobs && !unwinds)
         options->session.jobs = MIN(1 + pool_default_workers() / CPUS_PER_JOB, POOL_MAX_WORKERS);
 }
 
@@ -210,8 +211,9 @@ static int run_top(const struct invocation *invocation)
     signals_release(&signals);
     if (result == -EPIPE)
         signals_die_of(SIGPIPE);
-    return recording_exit_status(result,
-                                 &(struct record_result){.wait_status = top.end.wait_status});
+    if (top.end.was_signalled)
+        top.end.wait_status = 0;
+    return recording_exit_status(result, &top.end);
 }
 
 static void release_options(void *options)

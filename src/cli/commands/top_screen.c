@@ -70,8 +70,8 @@ static void add_heading(const struct top_screen *screen, size_t columns, struct 
     text_add_fixed(text, percent_of(status->in_kernel, status->selected), 4, 1);
     text_add(text, "%  exact: ");
     text_add_fixed(text, percent_of(status->exact, status->selected), 4, 1);
-    text_printf(text, "%% lost: %" PRIu64 "/%" PRIu64 " drop: 0/0 [", screen->lost,
-                screen->total_lost);
+    text_printf(text, "%% lost: %" PRIu64 "/%" PRIu64 " drop: 0/0 [", status->lost,
+                status->total_lost);
     add_events(session_header(screen->profile->session), text);
     text_add(text, "],  (");
     add_target(screen, text);
@@ -142,5 +142,6 @@ int top_screen_print(const struct top_screen *screen, const struct report_option
 void top_screen_add_status(const struct top_screen *screen, struct text *text)
 {
     text_add_fixed(text, samples_per_second(screen), 0, 0);
-    text_printf(text, " samples/s, lost %" PRIu64 "/%" PRIu64, screen->lost, screen->total_lost);
+    text_printf(text, " samples/s, lost %" PRIu64 "/%" PRIu64, screen->status.lost,
+                screen->status.total_lost);
 }

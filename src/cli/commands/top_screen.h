@@ -11,8 +11,6 @@ struct top_screen {
     const char *command; /* or NULL */
     struct live_status status;
     uint64_t duration; /* since the refresh before, in nanoseconds */
-    uint64_t lost;     /* in that time */
-    uint64_t total_lost;
 };
 
 /* With 0 `entries`, as many as fit. Only a terminal is cleared first, and has lines cut off. */

@@ -72,6 +72,8 @@ static const struct flag top_flags[] = {
     {0, "call-graph", VALUE_REQUIRED, "MODE", store_stacks_and_graph, 0,
      "take stacks by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr;\n"
      "the words of report's -g may follow, as in fp,graph,0.5,caller"},
+    {0, "off-cpu", VALUE_NONE, NULL, store_bool, AT(record.off_cpu),
+     "also show where threads are blocked, and how long"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, AT(session.max_stack),
      "use only the innermost N frames of a stack"},
     {0, "inline", VALUE_NONE, NULL, store_bool, AT(shows_inlines),

@@ -29,6 +29,9 @@ static int check(const struct flight_options *options, bool is_rewritten, enum k
 {
     if (options->last && keeping != KEEP_IN_MEMORY)
         return failure(EINVAL, "--last is for all events; leave out the term no-overwrite");
+    if (options->names_each_snapshot && keeping != KEEP_IN_MEMORY)
+        return failure(EINVAL,
+                       "this recorder has no file of its own; leave out the term no-overwrite");
     if (is_rewritten && keeping == KEEP_BOTH_WAYS)
         return failure(EINVAL, "with --call-graph auto or --off-cpu, all events must overwrite or "
                                "none; use --overwrite");

@@ -1,36 +1,63 @@
-/* Draining that prunes as it goes, and the steps that complete a file while recording goes on. */
+/* Draining that prunes as it goes, and bringing the last stage up to date meanwhile. */
+#include "base/clock.h"
 #include "record/recorder_state.h"
 
 /* Takes all that the rings hold through all the stages. */
 static int drain_fully(struct recorder *recorder)
 {
     TRY(recorder_drain_rings(recorder));
-    return recorder->first_stage->flush(recorder->first_stage);
+    return stage_flush(recorder->first_stage);
 }
 
 int recorder_drain(struct recorder *recorder)
 {
     TRY(recorder_drain_rings(recorder));
-    if (!destination_wants_pruning(&recorder->destination))
+    if (recorder->options->is_live || !destination_wants_pruning(&recorder->destination))
         return 0;
     TRY(destination_mark(&recorder->destination, false));
     TRY(drain_fully(recorder));
     return destination_prune(&recorder->destination);
 }
 
+static int add_losses(struct recorder *recorder, struct stage *last_stage)
+{
+    AUTO_TEXT struct text records = {0};
+
+    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->specs, &recorder->header,
+                      &records));
+    return stage_add_text(last_stage, &records);
+}
+
+static int catch_up(struct recorder *recorder)
+{
+    TRY(add_losses(recorder, &recorder->queue.stage));
+    if (recorder->counts_waits)
+        TRY(rewriter_cut_waits(recorder->rewriter,
+                               clock_now(recorder->header.events.items[0]->attr.clockid)));
+    for (int i = 0; i < ROUNDS_HELD_BACK; i++)
+        TRY(recorder_drain_rings(recorder));
+    if (!recorder->rewriter)
+        return 0;
+    TRY(stage_flush(recorder->first_stage));
+    return rewriter_sweep(recorder->rewriter);
+}
+
+int recorder_catch_up(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    int result = failure_restore(&recorder->thread.outcome) ?: catch_up(recorder);
+    pthread_mutex_unlock(&recorder->lock);
+    return result;
+}
+
 int recorder_gather(struct recorder *recorder)
 {
-    struct stage *last_stage = &recorder->destination.stage;
-    AUTO_TEXT struct text losses = {0};
-
     TRY(destination_mark(&recorder->destination, true));
     if (recorder->options->off_cpu)
         TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
     TRY(drain_fully(recorder));
     TRY(watcher_attach(recorder->watcher));
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->specs, &recorder->header,
-                      &losses));
-    return last_stage->add(last_stage, losses.bytes, losses.size);
+    return add_losses(recorder, &recorder->destination.stage);
 }
 
 int recorder_switch(struct recorder *recorder, const char *path)

@@ -22,22 +22,10 @@ static int add(struct stage *stage, const void *records, size_t size)
             !map_get(&triggers->event_ids, load_u64(record->body)))
             continue;
         triggers->has_event = true;
-        TRY(triggers->next->add(triggers->next, run, (size_t)((const char *)record - run)));
+        TRY(stage_add(triggers->stage.next, run, (size_t)((const char *)record - run)));
         run = (const char *)record + record->size;
     }
-    return triggers->next->add(triggers->next, run, (size_t)((const char *)records + size - run));
-}
-
-static int end_round(struct stage *stage)
-{
-    struct stage *next = triggers_of(stage)->next;
-    return next->end_round(next);
-}
-
-static int flush(struct stage *stage)
-{
-    struct stage *next = triggers_of(stage)->next;
-    return next->flush(next);
+    return stage_add(triggers->stage.next, run, (size_t)((const char *)records + size - run));
 }
 
 static int listen_for_signal(struct triggers *triggers)
@@ -71,9 +59,8 @@ int triggers_open(struct triggers *triggers, const struct flight_options *option
             TRY(map_put(&triggers->event_ids, counter->id, true));
     }
     if (triggers->event_ids.count) {
-        triggers->stage = (struct stage){add, end_round, flush};
-        triggers->next = *first_stage;
-        *first_stage = &triggers->stage;
+        triggers->stage = (struct stage){add};
+        stage_insert(&triggers->stage, first_stage);
     }
     if (options->receives_sigusr2)
         TRY(listen_for_signal(triggers));

@@ -12,7 +12,6 @@ struct triggers {
     int timer_fd;
 
     struct stage stage; /* takes out the samples of --switch-output-event */
-    struct stage *next;
     struct map event_ids;
     bool has_event;
 };

@@ -43,14 +43,11 @@ struct waiting_mapping {
 
 struct watcher {
     struct stage stage;
-    struct stage *next;
     struct header *header;
-    struct held_files *held; /* or NULL */
+    struct watcher_options options;
     bool fills_store;
-    bool only_sampled;
     bool has_kept_vdso;
     bool wants_kernel_symbols;
-    bool serves_unwinder;
     bool holds_rounds;
     int patience_ms;
     uint64_t start_time; /* by CLOCK_REALTIME */
@@ -80,13 +77,13 @@ static int hold_file(struct watcher *watcher, const struct binary_spec *spec,
 {
     struct store_name name = store_name_of(spec);
 
-    if (held_files_touch(watcher->held, name.text))
+    if (held_files_touch(watcher->options.held, name.text))
         return 0;
     watcher->patience_ms = LEAST_PATIENCE_MS / 2;
 
     int fd =
         *rebuilt >= 0 ? take_fd(rebuilt) : mapped_file_open(&watcher->witness.files, spec, place);
-    return fd < 0 ? unless_missing(fd) : held_files_add(watcher->held, name.text, fd);
+    return fd < 0 ? unless_missing(fd) : held_files_add(watcher->options.held, name.text, fd);
 }
 
 /* Takes `fd`. */
@@ -94,7 +91,7 @@ static int keep_file(struct watcher *watcher, struct watched_file *file, int fd)
 {
     AUTO_CLOSE int taken = fd;
 
-    if (watcher->serves_unwinder) {
+    if (watcher->options.serves_unwinder) {
         int is_here = mapped_file_is_here(&watcher->witness.files, &file->spec);
         TRY(is_here);
         watcher->holds_rounds |= !is_here;
@@ -132,7 +129,7 @@ static int want_file(struct watcher *watcher, const struct binary_spec *spec,
         return 0;
     if (*rebuilt >= 0)
         return keep_file(watcher, file, take_fd(rebuilt));
-    return watcher->only_sampled || !keeper_has_room(&watcher->keeper)
+    return watcher->options.only_sampled || !keeper_has_room(&watcher->keeper)
                ? vec_push(&watcher->waiting, mapping)
                : keep_mapped_file(watcher, &mapping);
 }
@@ -143,13 +140,13 @@ static int see_file(struct watcher *watcher, const struct seen_mapping *mapping,
     int found = witness_mapping(&watcher->witness, mapping, spec);
     TRY(found);
 
-    bool is_wanted = watcher->fills_store || watcher->held;
+    bool is_wanted = watcher->fills_store || watcher->options.held;
     AUTO_CLOSE int rebuilt = !found && is_wanted ? witness_memory(mapping->place, spec) : -ENOENT;
     if (!found && rebuilt < 0)
         return unless_missing(rebuilt);
     if (identity_is_lost(spec))
         return 0;
-    return (watcher->held ? hold_file : want_file)(watcher, spec, mapping->place, &rebuilt);
+    return (watcher->options.held ? hold_file : want_file)(watcher, spec, mapping->place, &rebuilt);
 }
 
 /* Fills in `spec` if the record is of a file with code. */
@@ -168,7 +165,8 @@ static int see_mapping(struct watcher *watcher, const struct record *record,
     struct seen_mapping mapping = {
         {mmap.pid, mmap.start, mmap.size}, &event->attr, record_time(event, record)};
     if (mapping_is_generated_code(&mmap))
-        return watcher->held ? 0 : jit_files_see_code(&watcher->jit, mmap.pid, mapping.time);
+        return watcher->options.held ? 0
+                                     : jit_files_see_code(&watcher->jit, mmap.pid, mapping.time);
     if (mmap.path[0] != '/' || (!mmap.build_id && !mmap.inode))
         return 0;
 
@@ -176,7 +174,7 @@ static int see_mapping(struct watcher *watcher, const struct record *record,
     if (!is_jit_dump_path(mmap.path))
         return see_file(watcher, &mapping, spec);
 
-    int fd = watcher->held ? -ENOENT : mapped_file_open_growing(spec, mapping.place);
+    int fd = watcher->options.held ? -ENOENT : mapped_file_open_growing(spec, mapping.place);
     return fd < 0 ? 0 : jit_files_see_dump(&watcher->jit, mmap.pid, mapping.time, mmap.path, fd);
 }
 
@@ -199,7 +197,7 @@ static int see_record(struct watcher *watcher, const struct record *record)
     /* The samples of all events start alike. */
     size_t pid_offset = watcher->header->events.items[0]->layout.tid;
 
-    if (record->type == PERF_RECORD_SAMPLE && watcher->only_sampled)
+    if (record->type == PERF_RECORD_SAMPLE && watcher->options.only_sampled)
         return note_news(watcher, load_u32((const char *)record + pid_offset), WAS_SAMPLED);
     if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_FORK ||
         record->type == PERF_RECORD_EXIT)
@@ -221,12 +219,7 @@ static int pass_stamped(struct watcher *watcher, const struct record *record,
         memcpy(body + FINGERPRINT_OFFSET, &fingerprint, 3);
     else
         *(unaligned_u64 *)(body + GENERATION_OFFSET) |= (uint64_t)spec->identity.stamp << 32;
-    return watcher->next->add(watcher->next, copy, copy->size);
-}
-
-static int pass_on(struct watcher *watcher, const char *start, const char *end)
-{
-    return start == end ? 0 : watcher->next->add(watcher->next, start, (size_t)(end - start));
+    return stage_add(watcher->stage.next, copy, copy->size);
 }
 
 static int add(struct stage *stage, const void *records, size_t size)
@@ -234,8 +227,6 @@ static int add(struct stage *stage, const void *records, size_t size)
     struct watcher *watcher = watcher_of(stage);
     const char *unsent = records;
 
-    if (!size)
-        return 0;
     records_each(record, records, size) {
         if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) {
             TRY(see_record(watcher, record));
@@ -244,12 +235,12 @@ static int add(struct stage *stage, const void *records, size_t size)
         struct binary_spec spec = {0};
         TRY(see_mapping(watcher, record, &spec));
         if (spec.fingerprint || spec.identity.stamp) {
-            TRY(pass_on(watcher, unsent, (const char *)record));
+            TRY(stage_add_range(stage->next, unsent, record));
             TRY(pass_stamped(watcher, record, &spec));
             unsent = (const char *)record + record->size;
         }
     }
-    return pass_on(watcher, unsent, (const char *)records + size);
+    return stage_add_range(stage->next, unsent, (const char *)records + size);
 }
 
 /* Returns 1 if the mapping has to wait longer. */
@@ -260,7 +251,7 @@ static int settle(struct watcher *watcher, const struct waiting_mapping *mapping
 
     if (file->is_kept)
         return 0;
-    if (watcher->only_sampled && !(news & WAS_SAMPLED))
+    if (watcher->options.only_sampled && !(news & WAS_SAMPLED))
         return !(news & HAS_EXITED);
     return may_wait && !keeper_has_room(&watcher->keeper) ? 1 : keep_mapped_file(watcher, mapping);
 }
@@ -334,7 +325,7 @@ static int end_round(struct stage *stage)
     if (watcher->holds_rounds && !keeper_is_idle(&watcher->keeper))
         return 0;
     watcher->holds_rounds = false;
-    return watcher->next->end_round(watcher->next);
+    return stage_end_round(watcher->stage.next);
 }
 
 static int flush(struct stage *stage)
@@ -343,39 +334,28 @@ static int flush(struct stage *stage)
 
     if (watcher->holds_rounds)
         keeper_finish(&watcher->keeper);
-    return watcher->next->flush(watcher->next);
+    return stage_flush(watcher->stage.next);
 }
 
-int watcher_insert(const struct record_options *options, struct header *header, bool only_sampled,
-                   struct stage **first, struct watcher **inserted)
+int watcher_insert(const struct record_options *options, struct watcher_options watching,
+                   struct header *header, struct stage **first, struct watcher **inserted)
 {
     struct watcher *watcher = *inserted = mem_new(struct watcher);
     if (!watcher)
         return -ENOMEM;
 
     watcher->stage = (struct stage){add, end_round, flush};
-    watcher->next = *first;
     watcher->header = header;
-    watcher->fills_store = !options->no_store && !options->no_build_ids && store_is_wanted();
-    watcher->only_sampled = only_sampled;
+    watcher->fills_store =
+        !watching.held && !options->no_store && !options->no_build_ids && store_is_wanted();
+    watcher->options = watching;
     watcher->patience_ms = LEAST_PATIENCE_MS;
     watcher->start_time = clock_now(CLOCK_REALTIME);
     witness_init(&watcher->witness);
     intern_init(&watcher->files, offsetof(struct watched_file, name));
     keeper_init(&watcher->keeper, options->notifier);
-    *first = &watcher->stage;
+    stage_insert(&watcher->stage, first);
     return 0;
-}
-
-void watcher_serve_unwinder(struct watcher *watcher)
-{
-    watcher->serves_unwinder = true;
-}
-
-void watcher_hold_files(struct watcher *watcher, struct held_files *held)
-{
-    watcher->held = held;
-    watcher->fills_store = false;
 }
 
 int watcher_patience_ms(const struct watcher *watcher)

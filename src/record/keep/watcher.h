@@ -11,18 +11,18 @@
 
 struct watcher;
 
-/* Goes in front of `*first`. With `only_sampled`, a process must be sampled for its files to count.
- */
-MUST_CHECK int watcher_insert(const struct record_options *options, struct header *header,
-                              bool only_sampled, struct stage **first, struct watcher **watcher);
+struct watcher_options {
+    /* For a live session: files are held open, not copied, and JITs' are left where they are. */
+    struct held_files *held;
+    bool only_sampled; /* a process must be sampled for its files to count */
+    /* A later stage unwinds, so no round ends while a file that only the store has is copied. */
+    bool serves_unwinder;
+};
 
-/* A later stage unwinds, so no round ends while a file that only the store can give it is copied.
- */
-void watcher_serve_unwinder(struct watcher *watcher);
-
-/* For a live session: files are held open, not copied, and those of JITs are left where they are.
- */
-void watcher_hold_files(struct watcher *watcher, struct held_files *held);
+/* Goes in front of `*first`. */
+MUST_CHECK int watcher_insert(const struct record_options *options, struct watcher_options watching,
+                              struct header *header, struct stage **first,
+                              struct watcher **watcher);
 
 /* How long the next round may wait, if a short-lived process is to be seen alive. */
 int watcher_patience_ms(const struct watcher *watcher);

@@ -1,34 +1,27 @@
 #include "record/rewrite/rewriter.h"
 
+#include "base/background.h"
 #include "base/clock.h"
 #include "base/percent.h"
-#include "base/pool.h"
 #include "format/attribution.h"
-#include "format/record_queue.h"
 #include "format/sample_encode.h"
 #include "record/priority.h"
 #include "record/recorder.h"
 #include "record/rewrite/off_cpu.h"
-
-#include <stdatomic.h>
-#include <stdio.h>
+#include "record/round_queue.h"
+#include "session/sweep.h"
 
 enum {
-    /* Seconds of usual samples. Beyond it the rings fill, and the kernel counts the loss. */
-    BACKLOG_LIMIT = 128 << 20,
-    ROUNDS_HELD_BACK = 2, /* by the session's time order */
+    BACKLOG_LIMIT = 128 << 20, /* seconds of usual samples */
     ROUND_MS = 20,
     STACK_READING_ROUND_MS = 4,
 };
 
 struct rewriter {
     struct stage stage;
-    struct stage *next;
-    struct record_queue input;
+    struct round_queue input;
     struct record_queue output;
-    unsigned rounds_to_end; /* before the session has let go of all that was added */
-    pthread_t thread;
-    bool has_thread;
+    struct background thread;
     atomic_bool has_stopped;
 
     /* The thread's own, except while it waits for input that has been flushed. */
@@ -38,8 +31,6 @@ struct rewriter {
     struct off_cpu off_cpu;
     call_chain chain;
     struct cut_tally cuts; /* but for the stacks of waits */
-    int result;
-    char message[FAILURE_MESSAGE_SIZE];
 };
 
 static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack,
@@ -115,11 +106,10 @@ static void *run_session(void *argument)
 {
     struct rewriter *rewriter = argument;
 
-    priority_raise();
-    rewriter->result = session_run(rewriter->session, &rewriter->view);
-    snprintf(rewriter->message, sizeof(rewriter->message), "%s", failure_message());
+    priority_raise(); /* the workers start from here, and inherit it */
+    failure_save(&rewriter->thread.outcome, session_run(rewriter->session, &rewriter->view));
     rewriter->has_stopped = true;
-    record_queue_close(&rewriter->input);
+    record_queue_close(&rewriter->input.records);
     return NULL;
 }
 
@@ -130,37 +120,22 @@ static struct rewriter *rewriter_of(struct stage *stage)
 
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct rewriter *rewriter = rewriter_of(stage);
-
-    rewriter->rounds_to_end = ROUNDS_HELD_BACK;
-    return add_to_queue(&rewriter->input, records, size);
-}
-
-static int end_session_round(struct rewriter *rewriter)
-{
-    static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
-
-    rewriter->rounds_to_end--;
-    return add_to_queue(&rewriter->input, &round_end, sizeof(round_end));
+    return stage_add(&rewriter_of(stage)->input.stage, records, size);
 }
 
 static int pass_on_output(struct rewriter *rewriter)
 {
     if (rewriter->has_stopped)
-        return failure(-rewriter->result, "%s", rewriter->message);
-
-    const struct text *ready = record_queue_take(&rewriter->output);
-    if (ready->size)
-        TRY(rewriter->next->add(rewriter->next, ready->bytes, ready->size));
-    return rewriter->next->end_round(rewriter->next);
+        return failure_restore(&rewriter->thread.outcome);
+    TRY(stage_add_text(rewriter->stage.next, record_queue_take(&rewriter->output)));
+    return stage_end_round(rewriter->stage.next);
 }
 
 static int end_round(struct stage *stage)
 {
     struct rewriter *rewriter = rewriter_of(stage);
 
-    if (rewriter->rounds_to_end)
-        TRY(end_session_round(rewriter));
+    TRY(stage_end_round(&rewriter->input.stage));
     return pass_on_output(rewriter);
 }
 
@@ -168,11 +143,10 @@ static int flush(struct stage *stage)
 {
     struct rewriter *rewriter = rewriter_of(stage);
 
-    while (rewriter->rounds_to_end)
-        TRY(end_session_round(rewriter));
-    record_queue_wait_until_read(&rewriter->input);
+    TRY(stage_flush(&rewriter->input.stage));
+    record_queue_wait_until_read(&rewriter->input.records);
     TRY(pass_on_output(rewriter));
-    return rewriter->next->flush(rewriter->next);
+    return stage_flush(rewriter->stage.next);
 }
 
 static int add_cues(struct rewriter *rewriter, enum off_cpu_cue cue,
@@ -182,8 +156,7 @@ static int add_cues(struct rewriter *rewriter, enum off_cpu_cue cue,
 
     for (size_t i = 0; i < count; i++)
         off_cpu_encode_cue(&records, rewriter->off_cpu.event, cue, threads[i], time);
-    TRY(text_status(&records));
-    return add(&rewriter->stage, records.bytes, records.size);
+    return stage_add_text(&rewriter->stage, &records);
 }
 
 static uint64_t time_now(const struct rewriter *rewriter)
@@ -254,52 +227,54 @@ bool rewriter_is_needed(const struct event_specs *specs)
     return false;
 }
 
-int rewriter_insert(const struct event_specs *specs, struct header *header,
+int rewriter_insert(const struct event_specs *specs, struct header *header, struct held_files *held,
                     const struct notifier *notifier, struct stage **stage,
                     struct rewriter **rewriter)
 {
-    const struct session_options options = {.max_stack = CALL_CHAIN_MAX_FRAMES,
-                                            .ignores_names = true};
-
-    if (!rewriter_is_needed(specs))
-        return 0;
+    const struct session_options options = {
+        .max_stack = CALL_CHAIN_MAX_FRAMES, .ignores_names = true, .symbols.held = held};
     AUTO(rewriter) struct rewriter *made = mem_new(struct rewriter);
     if (!made)
         return -ENOMEM;
 
     made->stage = (struct stage){add, end_round, flush};
-    made->next = *stage;
     made->view = (struct view){.fold = rewrite_group,
                                .sink = {add_to_queue, &made->output},
                                .needs_records = true,
                                .needs_stacks = true};
-    record_queue_init(&made->input, BACKLOG_LIMIT);
+    round_queue_init(&made->input, BACKLOG_LIMIT);
     record_queue_init(&made->output, SIZE_MAX);
-    TRY(session_open_live(&options, header, &made->input, &made->session));
+    TRY(session_open_live(&options, header, &made->input.records, &made->session));
     TRY(describe_output(made, specs, header));
-    TRY(thread_start(&made->thread, run_session, made));
-    made->has_thread = true;
+    TRY(background_start(&made->thread, run_session, made));
 
     if (made->off_cpu.event && off_cpu_reads_stacks(made->off_cpu.event))
         notify(notifier, "all blocked time is counted, but only waits of about 20 ms or more get a "
                          "stack; for all, set kernel.perf_event_paranoid to 1 or give CAP_PERFMON");
-    *stage = &made->stage;
+    stage_insert(&made->stage, stage);
     *rewriter = TAKE(made);
     return 0;
 }
 
 void rewriter_free(struct rewriter *rewriter)
 {
-    record_queue_close(&rewriter->input);
-    if (rewriter->has_thread)
-        pthread_join(rewriter->thread, NULL);
+    record_queue_close(&rewriter->input.records);
+    background_stop(&rewriter->thread);
     if (rewriter->session)
         session_free(rewriter->session);
     off_cpu_release(&rewriter->off_cpu);
     vec_release(&rewriter->chain);
-    record_queue_release(&rewriter->input);
+    round_queue_release(&rewriter->input);
     record_queue_release(&rewriter->output);
     free(rewriter);
+}
+
+int rewriter_sweep(struct rewriter *rewriter)
+{
+    CLEANUP(sweep_release) struct sweep sweep;
+
+    sweep_begin(&sweep, rewriter->session);
+    return sweep_end(&sweep, 0);
 }
 
 int rewriter_round_ms(const struct rewriter *rewriter)

@@ -11,20 +11,24 @@
 #include "kernel/event_syntax.h"
 #include "kernel/target.h"
 #include "record/stage.h"
+#include "symbols/held_files.h"
 
 struct rewriter;
 
 bool rewriter_is_needed(const struct event_specs *specs);
 
 /*
- * Puts a rewriter in front of `*stage`, unless no event needs one, and changes the events of
- * `header` to what comes out of it. The header outlives it.
+ * Puts a rewriter in front of `*stage`, and changes the events of `header` to what comes out of it.
+ * The header outlives it, as does `held`, which may be NULL.
  */
 MUST_CHECK int rewriter_insert(const struct event_specs *specs, struct header *header,
-                               const struct notifier *notifier, struct stage **stage,
-                               struct rewriter **rewriter);
+                               struct held_files *held, const struct notifier *notifier,
+                               struct stage **stage, struct rewriter **rewriter);
 void rewriter_free(struct rewriter *rewriter);
 DEFINE_AUTO(rewriter)
+
+/* Right after a flush: frees what it knows of threads and binaries that are gone. */
+MUST_CHECK int rewriter_sweep(struct rewriter *rewriter);
 
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);

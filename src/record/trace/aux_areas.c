@@ -95,7 +95,7 @@ static int add(struct stage *stage, const void *records, size_t size)
             areas->truncations++;
         }
     }
-    return areas->next->add(areas->next, records, size);
+    return stage_add(areas->stage.next, records, size);
 }
 
 static int end_round(struct stage *stage)
@@ -104,13 +104,7 @@ static int end_round(struct stage *stage)
 
     if (!areas->options->trace.takes_snapshots)
         TRY(drain(areas));
-    return areas->next->end_round(areas->next);
-}
-
-static int flush(struct stage *stage)
-{
-    struct stage *next = areas_of(stage)->next;
-    return next->flush(next);
+    return stage_end_round(areas->stage.next);
 }
 
 /* Any task may patch the kernel, so this takes an event for the whole CPU. Sets no message. */
@@ -137,8 +131,7 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
     if (!spec)
         return 0;
     *areas = (struct aux_areas){
-        .stage = {add, end_round, flush},
-        .next = *first_stage,
+        .stage = {add, end_round},
         .options = options,
         .buffers = buffers,
         .spec = spec,
@@ -165,7 +158,7 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
         }
         TRY(header_add_id(header, *vec_last(&header->events), id));
     }
-    *first_stage = &areas->stage;
+    stage_insert(&areas->stage, first_stage);
     return 0;
 }
 

@@ -8,7 +8,6 @@
 /* A zeroed one has no trace, and can be released. */
 struct aux_areas {
     struct stage stage;
-    struct stage *next;
     const struct record_options *options;
     const struct buffers *buffers;
     struct writer *writer;

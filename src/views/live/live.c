@@ -1,10 +1,8 @@
 #include "views/live/live.h"
 
-#include "base/pool.h"
+#include "base/background.h"
 #include "format/record_queue.h"
 #include "views/live/fading.h"
-
-#include <stdio.h>
 
 struct live_worker {
     _Alignas(CACHE_LINE_SIZE) struct live_status counted;
@@ -16,8 +14,8 @@ struct live {
     struct live_options options;
     struct faded_profile *shown;
     uint64_t earlier_samples;
-    pthread_t thread;
-    bool has_thread;
+    uint64_t earlier_lost;
+    struct background thread;
 
     /* The session's, except while its queue is held. */
     struct view view;
@@ -25,8 +23,6 @@ struct live {
     struct live_worker *workers;
     bool hides_kernel;
     bool hides_user;
-    int result;
-    char message[FAILURE_MESSAGE_SIZE];
 };
 
 static int add_event(struct view *view, const struct event *event)
@@ -75,8 +71,7 @@ static void *run_session(void *argument)
 {
     struct live *live = argument;
 
-    live->result = session_run(live->session, &live->view);
-    snprintf(live->message, sizeof(live->message), "%s", failure_message());
+    failure_save(&live->thread.outcome, session_run(live->session, &live->view));
     record_queue_close(live->queue);
     return NULL;
 }
@@ -102,16 +97,20 @@ int live_start(struct session *session, struct record_queue *queue,
         return -ENOMEM;
     collected.unnamed_addresses = false; /* a JIT's code can get its name later */
     TRY(collector_new(session, &collected, &made->collector));
-    TRY(thread_start(&made->thread, run_session, made));
-    made->has_thread = true;
+    TRY(background_start(&made->thread, run_session, made));
     *live = TAKE(made);
     return 0;
 }
 
 static struct live_status take_status(struct live *live)
 {
-    struct live_status status = {session_totals(live->session)->samples - live->earlier_samples};
+    const struct session_totals *totals = session_totals(live->session);
+    struct live_status status = {totals->samples - live->earlier_samples};
 
+    /* The rings and the counters each tell of the same losses. */
+    status.total_lost = MAX(totals->lost_records, totals->lost_samples);
+    status.lost = status.total_lost - live->earlier_lost;
+    live->earlier_lost = status.total_lost;
     live->earlier_samples += status.samples;
     for (unsigned i = 0; i < session_workers(live->session); i++) {
         struct live_status *counted = &live->workers[i].counted;
@@ -161,17 +160,15 @@ struct live_options *live_options(struct live *live)
 
 static void end_thread(struct live *live)
 {
-    if (!live->has_thread)
-        return;
-    record_queue_close(live->queue);
-    pthread_join(live->thread, NULL);
-    live->has_thread = false;
+    if (live->thread.is_started)
+        record_queue_close(live->queue);
+    background_stop(&live->thread);
 }
 
 int live_stop(struct live *live)
 {
     end_thread(live);
-    return live->result < 0 ? failure(-live->result, "%s", live->message) : 0;
+    return failure_restore(&live->thread.outcome);
 }
 
 void live_free(struct live *live)

@@ -19,6 +19,8 @@ struct live_status {
     uint64_t selected; /* the next two are among these */
     uint64_t in_kernel;
     uint64_t exact;
+    uint64_t lost;
+    uint64_t total_lost; /* since the start */
 };
 
 struct live;
