@@ -6,14 +6,9 @@
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 
-static struct triggers *triggers_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct triggers, stage);
-}
-
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct triggers *triggers = triggers_of(stage);
+    struct triggers *triggers = CONTAINER_OF(stage, struct triggers, stage);
     const char *run = records;
 
     records_each(record, records, size) {
@@ -22,10 +17,10 @@ static int add(struct stage *stage, const void *records, size_t size)
             !map_get(&triggers->event_ids, load_u64(record->body)))
             continue;
         triggers->has_event = true;
-        TRY(stage_add(triggers->stage.next, run, (size_t)((const char *)record - run)));
+        TRY(stage_add_range(stage->next, run, record));
         run = (const char *)record + record->size;
     }
-    return stage_add(triggers->stage.next, run, (size_t)((const char *)records + size - run));
+    return stage_add_range(stage->next, run, (const char *)records + size);
 }
 
 static int listen_for_signal(struct triggers *triggers)

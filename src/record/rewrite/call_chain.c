@@ -1,5 +1,13 @@
 #include "record/rewrite/call_chain.h"
 
+int call_chain_copy(call_chain *chain, const struct sample *sample)
+{
+    chain->count = 0;
+    for (uint32_t i = 0; i < sample->callchain_count; i++)
+        TRY(vec_push(chain, sample->callchain[i]));
+    return 0;
+}
+
 int call_chain_add_user_frames(call_chain *chain, struct call_stack stack)
 {
     size_t first = chain->count;

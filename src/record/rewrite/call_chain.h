@@ -24,6 +24,9 @@ static inline void cut_tally_add(struct cut_tally *sum, struct cut_tally more)
                               MAX(sum->copy_size, more.copy_size), MAX(sum->depth, more.depth)};
 }
 
+/* Replaces the chain with the sample's. */
+MUST_CHECK int call_chain_copy(call_chain *chain, const struct sample *sample);
+
 /*
  * Appends the user frames of `stack`. Their addresses stay as the unwinder gives them, a caller's
  * inside its call, so perf names them as it does those that it unwinds. PERF_CONTEXT_USER comes

@@ -6,41 +6,55 @@
 #include "format/sample_encode.h"
 #include "record/rewrite/blocked_stack.h"
 
-struct waiter {
-    bool is_blocked;
-    struct sample switch_out;
-
-    /* The last stack seen. It belongs to the wait, if any, that includes these times. */
+/* A thread's last. It belongs to the wait, if any, that includes these times. */
+struct seen_stack {
     call_chain chain;
     struct cut_tally cut;
-    uint64_t seen_from;
-    uint64_t seen_until;
+    uint64_t from;
+    uint64_t until;
 };
 
-static void waiter_free(struct waiter *waiter)
+/* Where the sample of a wait goes. */
+struct wait_output {
+    struct off_cpu *off_cpu;
+    struct text *records;
+};
+
+void off_cpu_init(struct off_cpu *off_cpu, const struct event *event)
 {
-    vec_release(&waiter->chain);
-    free(waiter);
+    *off_cpu = (struct off_cpu){event, .waits.payload_size = sizeof(struct sample)};
+}
+
+static void seen_stack_free(struct seen_stack *stack)
+{
+    vec_release(&stack->chain);
+    free(stack);
+}
+
+static void forget_all_stacks(struct off_cpu *off_cpu)
+{
+    map_each(slot, &off_cpu->stacks)
+        seen_stack_free((struct seen_stack *)(uintptr_t)slot->value);
+    map_release(&off_cpu->stacks);
 }
 
 void off_cpu_release(struct off_cpu *off_cpu)
 {
-    map_each(slot, &off_cpu->threads)
-        waiter_free((struct waiter *)(uintptr_t)slot->value);
-    map_release(&off_cpu->threads);
+    forget_all_stacks(off_cpu);
+    intervals_release(&off_cpu->waits);
     text_release(&off_cpu->stack_copy);
 }
 
-static int find_waiter(struct off_cpu *off_cpu, int32_t tid, struct waiter **found)
+static int find_stack(struct off_cpu *off_cpu, uint32_t tid, struct seen_stack **found)
 {
-    if ((*found = map_get_pointer(&off_cpu->threads, (uint32_t)tid)))
+    if ((*found = map_get_pointer(&off_cpu->stacks, tid)))
         return 0;
 
-    AUTO_FREE struct waiter *waiter = mem_new(struct waiter);
-    if (!waiter)
+    AUTO_FREE struct seen_stack *stack = mem_new(struct seen_stack);
+    if (!stack)
         return -ENOMEM;
-    TRY(map_put_pointer(&off_cpu->threads, (uint32_t)tid, waiter));
-    *found = TAKE(waiter);
+    TRY(map_put_pointer(&off_cpu->stacks, tid, stack));
+    *found = TAKE(stack);
     return 0;
 }
 
@@ -56,111 +70,114 @@ static enum off_cpu_cue cue_of(const struct record *record)
     return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
 
-static void forget_stack(struct waiter *waiter)
+static void forget_stack(struct seen_stack *stack)
 {
-    waiter->chain.count = 0;
-    waiter->cut = (struct cut_tally){0};
-    waiter->seen_from = waiter->seen_until = 0;
+    *stack = (struct seen_stack){stack->chain};
+    stack->chain.count = 0;
 }
 
 int off_cpu_note_stack(struct off_cpu *off_cpu, const struct sample *sample, struct cut_tally cut)
 {
-    struct waiter *waiter;
+    struct seen_stack *stack;
 
-    TRY(find_waiter(off_cpu, sample->tid, &waiter));
-    waiter->is_blocked = false;
-    forget_stack(waiter);
-    waiter->cut = cut;
-    TRY(vec_reserve(&waiter->chain, sample->callchain_count));
-    for (uint32_t i = 0; i < sample->callchain_count; i++)
-        waiter->chain.items[waiter->chain.count++] = sample->callchain[i];
-    return 0;
+    intervals_abandon(&off_cpu->waits, (uint32_t)sample->tid); /* it has run */
+    TRY(find_stack(off_cpu, (uint32_t)sample->tid, &stack));
+    forget_stack(stack);
+    stack->cut = cut;
+    return call_chain_copy(&stack->chain, sample);
 }
 
 /*
  * Records arrive late, so the thread may have gone on to another wait. Which one shows when the
  * records catch up, and until then there is nothing to gain from looking again.
  */
-static int look_at_stack(struct off_cpu *off_cpu, struct waiter *waiter,
+static int look_at_stack(struct off_cpu *off_cpu, struct seen_stack *stack,
                          const struct delivery *delivery)
 {
     clockid_t clock = off_cpu->event->attr.clockid;
 
-    if (delivery->sample.time <= waiter->seen_from)
+    if (delivery->sample.time <= stack->from)
         return 0;
-    forget_stack(waiter);
-    waiter->seen_from = clock_now(clock);
-    TRY(blocked_stack_read(delivery, &off_cpu->stack_copy, &waiter->chain));
-    waiter->seen_until = clock_now(clock);
+    forget_stack(stack);
+    stack->from = clock_now(clock);
+    TRY(blocked_stack_read(delivery, &off_cpu->stack_copy, &stack->chain));
+    stack->until = clock_now(clock);
     return 0;
 }
 
 static int begin_wait(struct off_cpu *off_cpu, const struct delivery *delivery)
 {
-    bool is_guess = cue_of(delivery->sample.record) == OFF_CPU_GUESS;
-    struct waiter *waiter;
+    const struct sample *sample = &delivery->sample;
+    bool is_guess = cue_of(sample->record) == OFF_CPU_GUESS;
+    uint32_t tid = (uint32_t)sample->tid;
+    struct seen_stack *stack;
+    struct interval *wait;
 
-    TRY(find_waiter(off_cpu, delivery->sample.tid, &waiter));
-    if (is_guess && waiter->is_blocked)
+    if (is_guess && intervals_find(&off_cpu->waits, tid))
         return 0;
+    TRY(find_stack(off_cpu, tid, &stack));
     if (is_guess || off_cpu_reads_stacks(off_cpu->event))
-        TRY(look_at_stack(off_cpu, waiter, delivery));
-    waiter->is_blocked = !is_guess || waiter->chain.count;
-    waiter->switch_out = delivery->sample;
+        TRY(look_at_stack(off_cpu, stack, delivery));
+    if (is_guess && !stack->chain.count)
+        return 0;
+    TRY(intervals_begin(&off_cpu->waits, tid, 0, sample->time, &wait));
+    memcpy(wait->payload, sample, sizeof(*sample));
     return 0;
 }
 
-static int end_wait(struct off_cpu *off_cpu, struct waiter *waiter, uint64_t time, struct text *out)
+/* Every wait ends in the scheduler, so the place that counts is the last in user space. */
+static void set_stack(struct sample *sample, const call_chain *chain)
 {
-    struct sample sample = waiter->switch_out;
-    const call_chain *chain = &waiter->chain;
+    size_t marker = 0;
 
-    if (!waiter->is_blocked || time <= sample.time)
-        return 0;
-    sample.event = off_cpu->event;
-    sample.period = time - sample.time;
-    sample.time = waiter->switch_out.time = time;
-    sample.misc = PERF_RECORD_MISC_USER;
-    if (waiter->seen_until <= time && chain->count > 1) {
-        sample.callchain = chain->items;
-        sample.callchain_count = (uint32_t)chain->count;
-        cut_tally_add(&off_cpu->cuts, waiter->cut);
-
-        /* Every wait ends in the scheduler, so the place that counts is the last in user space. */
-        size_t marker = 0;
-        while (marker + 1 < chain->count && chain->items[marker] != PERF_CONTEXT_USER)
-            marker++;
-        bool has_user_frames =
-            marker + 1 < chain->count && chain->items[marker + 1] != PERF_CONTEXT_USER;
-        sample.ip = chain->items[has_user_frames ? marker + 1 : 1];
-        sample.misc = has_user_frames ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
-    }
-    return sample_encode(out, &sample);
+    while (marker + 1 < chain->count && chain->items[marker] != PERF_CONTEXT_USER)
+        marker++;
+    bool has_user_frames =
+        marker + 1 < chain->count && chain->items[marker + 1] != PERF_CONTEXT_USER;
+    sample->ip = chain->items[has_user_frames ? marker + 1 : 1];
+    sample->misc = has_user_frames ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
+    sample->callchain = chain->items;
+    sample->callchain_count = (uint32_t)chain->count;
 }
 
-static void mark_running(struct waiter *waiter, uint64_t time)
+static int write_wait(void *context, const struct interval *wait, uint64_t end)
 {
-    waiter->is_blocked = false;
-    if (waiter->seen_until <= time)
-        forget_stack(waiter);
+    const struct wait_output *output = context;
+    struct off_cpu *off_cpu = output->off_cpu;
+    const struct seen_stack *stack = map_get_pointer(&off_cpu->stacks, wait->key);
+    struct sample sample;
+
+    memcpy(&sample, wait->payload, sizeof(sample));
+    sample.event = off_cpu->event;
+    sample.period = end - wait->start;
+    sample.time = end;
+    sample.misc = PERF_RECORD_MISC_USER;
+    if (stack->until <= end && stack->chain.count > 1) {
+        set_stack(&sample, &stack->chain);
+        cut_tally_add(&off_cpu->cuts, stack->cut);
+    }
+    return sample.period ? sample_encode(output->records, &sample) : 0;
 }
 
 static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue, struct text *out)
 {
     enum off_cpu_cue kind = cue_of(cue->record);
 
-    if (kind != OFF_CPU_CUT)
-        off_cpu->is_in_gap = kind == OFF_CPU_GAP;
-    map_each(slot, &off_cpu->threads) {
-        struct waiter *waiter = (struct waiter *)(uintptr_t)slot->value;
-
-        TRY(end_wait(off_cpu, waiter, cue->time, out));
-        if (kind != OFF_CPU_CUT) {
-            waiter->is_blocked = false;
-            forget_stack(waiter);
-        }
-    }
+    TRY(intervals_cut(&off_cpu->waits, cue->time, write_wait, &(struct wait_output){off_cpu, out}));
+    if (kind == OFF_CPU_CUT)
+        return 0;
+    off_cpu->is_in_gap = kind == OFF_CPU_GAP;
+    intervals_abandon_all(&off_cpu->waits);
+    forget_all_stacks(off_cpu);
     return 0;
+}
+
+static void mark_running(struct off_cpu *off_cpu, struct seen_stack *stack,
+                         const struct sample *sample)
+{
+    intervals_abandon(&off_cpu->waits, (uint32_t)sample->tid);
+    if (stack->until <= sample->time)
+        forget_stack(stack);
 }
 
 int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, struct text *out)
@@ -169,6 +186,7 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     const struct record *record = sample->record;
     bool is_switch = record_is_switch(record) && sample->event->index == off_cpu->event->index;
     bool leaves = is_switch && record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    uint32_t tid = (uint32_t)sample->tid;
 
     if (is_switch && cue_of(record) > OFF_CPU_GUESS)
         return cut_waits(off_cpu, sample, out);
@@ -176,21 +194,24 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
         !off_cpu->is_in_gap)
         return begin_wait(off_cpu, delivery);
 
-    struct waiter *waiter = map_get_pointer(&off_cpu->threads, (uint32_t)sample->tid);
-    if (!waiter)
+    struct seen_stack *stack = map_get_pointer(&off_cpu->stacks, tid);
+    if (!stack)
         return 0;
     if (delivery->thread->has_exited) {
-        map_remove(&off_cpu->threads, (uint32_t)sample->tid);
-        waiter_free(waiter);
+        intervals_abandon(&off_cpu->waits, tid);
+        map_remove(&off_cpu->stacks, tid);
+        seen_stack_free(stack);
     } else if (is_switch) {
-        if (!leaves)
-            TRY(end_wait(off_cpu, waiter, sample->time, out));
-        mark_running(waiter, sample->time);
-    } else if (record->type == PERF_RECORD_SAMPLE && waiter->is_blocked &&
+        const struct interval *wait =
+            leaves ? NULL : intervals_end(&off_cpu->waits, tid, 0, sample->time);
+        if (wait)
+            TRY(write_wait(&(struct wait_output){off_cpu, out}, wait, sample->time));
+        mark_running(off_cpu, stack, sample);
+    } else if (record->type == PERF_RECORD_SAMPLE && intervals_find(&off_cpu->waits, tid) &&
                sample_cpumode(sample) == PERF_RECORD_MISC_USER) {
-        mark_running(waiter, sample->time); /* the record of its waking was lost */
-    } else if (record->type == PERF_RECORD_MMAP2 && waiter->seen_from > sample->time) {
-        forget_stack(waiter); /* it was unwound without this mapping */
+        mark_running(off_cpu, stack, sample); /* the record of its waking was lost */
+    } else if (record->type == PERF_RECORD_MMAP2 && stack->from > sample->time) {
+        forget_stack(stack); /* it was unwound without this mapping */
     }
     return 0;
 }

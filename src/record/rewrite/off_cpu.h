@@ -5,17 +5,20 @@
 #pragma once
 
 #include "kernel/target.h"
+#include "profile/intervals.h"
 #include "record/rewrite/call_chain.h"
 
-/* Set the first member, and zero the rest. */
+/* A zeroed one has no event, and can be released. */
 struct off_cpu {
     const struct event *event; /* as it is written */
-    struct map threads;        /* by tid */
+    struct intervals waits;    /* by tid, each with the sample_id of its switch */
+    struct map stacks;         /* by tid */
     struct text stack_copy;
     struct cut_tally cuts; /* of the waits that were written */
     bool is_in_gap;
 };
 
+void off_cpu_init(struct off_cpu *off_cpu, const struct event *event);
 void off_cpu_release(struct off_cpu *off_cpu);
 
 /* Takes a sample of the event, with its call chain. It precedes the record of its switch. */

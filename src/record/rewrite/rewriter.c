@@ -38,9 +38,7 @@ static int replace_stack_copy(struct rewriter *rewriter, struct call_stack stack
 {
     call_chain *chain = &rewriter->chain;
 
-    chain->count = 0;
-    for (uint32_t i = 0; i < sample->callchain_count; i++)
-        TRY(vec_push(chain, sample->callchain[i]));
+    TRY(call_chain_copy(chain, sample));
     TRY(call_chain_add_user_frames(chain, stack));
     sample->callchain = chain->items;
     sample->callchain_count = (uint32_t)chain->count;
@@ -211,7 +209,7 @@ static int describe_output(struct rewriter *rewriter, const struct event_specs *
         if (specs->list.items[i].is_off_cpu) {
             TRY(event_set_name(event,
                                OFF_CPU_EVENT_NAME)); /* without the :u that it may have got */
-            rewriter->off_cpu.event = event;
+            off_cpu_init(&rewriter->off_cpu, event);
         }
     }
     rewriter->written = header;
