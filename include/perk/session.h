@@ -35,6 +35,17 @@ struct perk_session_options {
     /* What a user should hear of, such as lost samples. Any thread may call it, several at once. */
     void (*on_note)(const char *message, void *context);
     void *note_context;
+
+    /* Which samples to keep, each as for the flag of its name. NULL keeps all. */
+    const char *comms;
+    const char *pid;
+    const char *tid;
+    const char *cpu;
+    const char *dsos;
+    const char *symbols;
+    const char *time;
+    const char *event;
+    const char *weigh_by; /* this field becomes the period; events that lack it are left out */
 };
 
 /* Takes what perk_reader_open() takes. `options` may be NULL. On failure *session is NULL. */
@@ -111,6 +122,28 @@ struct perk_frame {
  */
 PERK_API int perk_session_frames(struct perk_session *session,
                                  const struct perk_frame *const **frames);
+
+/* The number is signed: cast it to int64_t. */
+#define PERK_FIELD_SIGNED 1U
+/* The value is an array, of characters or of anything else, and its number is 0. */
+#define PERK_FIELD_ARRAY 2U
+
+/* Only the library makes these, and it may add members. */
+struct perk_field {
+    uint64_t number;   /* an integer or a pointer */
+    const char *text;  /* NULL unless the field is a string */
+    const void *bytes; /* as they were recorded, at any alignment */
+    size_t size;
+    uint32_t element_size;
+    uint32_t flags; /* PERK_FIELD_* */
+};
+
+/*
+ * In on_sample: reads a field of the sample's tracepoint or probe, such as "count" or "common_pid".
+ * It is valid until the next such call. Fails with ENOENT if the sample has no such field.
+ */
+PERK_API int perk_session_field(struct perk_session *session, const char *name,
+                                const struct perk_field **field);
 
 struct perk_totals {
     size_t size;

@@ -1,17 +1,13 @@
 #include "profile/trace_printer.h"
 
 #include "format/synthetic.h"
-#include "format/tracepoint/program.h"
+#include "format/tracepoint/formats.h"
 #include "machine/resolver.h"
 
 struct trace_printer {
     const struct session *session;
-    struct map programs; /* by the id of the format, which many events may share */
+    struct trace_formats *formats;
     VEC(const struct trace_program *) by_event; /* NULL for one without a format */
-    struct tracing_data data;
-    struct map kernel_strings;
-    struct arena arena;
-    bool has_data;
     bool has_noted;
 };
 
@@ -20,44 +16,14 @@ int trace_printer_new(const struct session *session, struct trace_printer **prin
     if (!(*printer = mem_new(struct trace_printer)))
         return -ENOMEM;
     (*printer)->session = session;
+    (*printer)->formats = session_formats(session);
     return 0;
 }
 
 void trace_printer_free(struct trace_printer *printer)
 {
-    arena_release(&printer->arena);
-    map_release(&printer->kernel_strings);
-    tracing_data_release(&printer->data);
     vec_release(&printer->by_event);
-    map_release(&printer->programs);
     free(printer);
-}
-
-static int load_tracing_data(struct trace_printer *printer)
-{
-    const struct feature *feature =
-        &session_header(printer->session)->features[FEATURE_TRACING_DATA];
-
-    /* A copy, since a pipe can replace a feature. */
-    const void *bytes = arena_copy(&printer->arena, feature->bytes ?: "", feature->size);
-    if (!bytes)
-        return -ENOMEM;
-    printer->has_data = true;
-    TRY(tracing_data_parse(bytes, feature->size, &printer->data));
-    return tracing_data_index_strings(&printer->data, &printer->arena, &printer->kernel_strings);
-}
-
-static int find_program(struct trace_printer *printer, const struct event *event,
-                        const struct trace_program **program)
-{
-    if (!printer->has_data)
-        TRY(load_tracing_data(printer));
-
-    const struct tracepoint_format *format = tracing_data_find(&printer->data, event);
-    if (!format || (*program = map_get_pointer(&printer->programs, format->id)))
-        return 0;
-    TRY(trace_program_compile(&printer->data, format, &printer->arena, program));
-    return *program ? map_put_pointer(&printer->programs, format->id, *program) : 0;
 }
 
 int trace_printer_add_event(struct trace_printer *printer, const struct event *event)
@@ -67,7 +33,7 @@ int trace_printer_add_event(struct trace_printer *printer, const struct event *e
     if (event->attr.type != PERF_TYPE_TRACEPOINT)
         return 0;
 
-    TRY(find_program(printer, event, &printer->by_event.items[event->index]));
+    TRY(trace_formats_find(printer->formats, event, &printer->by_event.items[event->index]));
     if (!printer->by_event.items[event->index] && !printer->has_noted) {
         printer->has_noted = true;
         notify(session_options(printer->session)->notifier,
@@ -94,7 +60,7 @@ int trace_print(struct trace_printer *printer, const struct delivery *delivery, 
 {
     const struct sample *sample = &delivery->sample;
     const struct trace_program *program = printer->by_event.items[sample->event->index];
-    struct trace_kernel kernel = {&printer->kernel_strings, find_function, delivery};
+    struct trace_kernel kernel = {&printer->formats->kernel_strings, find_function, delivery};
 
     if (!program || !sample->raw_size)
         return 0;

@@ -47,6 +47,12 @@ static int is_selected(const struct dispatcher *dispatcher, unsigned worker,
            selection_lists_record(dispatcher->selection, delivery);
 }
 
+static ALWAYS_INLINE void weigh(const struct dispatcher *dispatcher, struct delivery *delivery)
+{
+    if (UNLIKELY(dispatcher->selection) && delivery->form != ITEM_OTHER_RECORD)
+        selection_weigh(dispatcher->selection, &delivery->sample);
+}
+
 static int call_view(const struct batch_pass *pass, view_step *step, size_t count)
 {
     struct text *output = &pass->batch->output;
@@ -97,6 +103,8 @@ static int map_group(struct batch_pass *pass, size_t end)
         TRY(kept);
         if (selects && view->fold)
             pass->items->items[batch->resolved.count + count] = pass->items->items[pass->next];
+        if (kept)
+            weigh(dispatcher, &deliveries[count]);
         count += (size_t)kept;
     }
     TRY(resolve_group(pass->worker->resolver, deliveries, count, view->needs_ips,
@@ -119,6 +127,7 @@ static int fold_group(struct batch_pass *pass, size_t end)
     for (; pass->next < end && count < GROUP_SIZE; pass->next++) {
         struct delivery *delivery = &pass->worker->deliveries[count++];
         TRY(parse_next(pass, delivery));
+        weigh(batch->dispatcher, delivery);
         delivery->ip = batch->resolved.items[pass->next].ip;
         delivery->stack = batch->resolved.items[pass->next].stack;
         if (delivery->stack.depth)

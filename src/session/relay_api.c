@@ -2,6 +2,7 @@
 #include "base/sized.h"
 #include "format/header_api.h"
 #include "format/sample_api.h"
+#include "format/tracepoint/formats.h"
 #include "session/session_api.h"
 #include "session/session_state.h"
 
@@ -19,11 +20,14 @@ struct relay {
     struct text aligned_record;
     VEC(struct perk_frame) frames;
     VEC(const struct perk_frame *) frame_pointers;
+    struct perk_field field;
+    struct text field_text;
 };
 
 static void relay_release(struct relay *relay)
 {
     text_release(&relay->aligned_record);
+    text_release(&relay->field_text);
     vec_release(&relay->frames);
     vec_release(&relay->frame_pointers);
 }
@@ -109,6 +113,43 @@ const char *perk_session_thread_name(const struct perk_session *session)
     return current ? current->thread->label->comm : NULL;
 }
 
+static bool is_in_on_sample(const struct relay *relay)
+{
+    return relay && relay->current && relay->current->form != ITEM_OTHER_RECORD;
+}
+
+int perk_session_field(struct perk_session *session, const char *name,
+                       const struct perk_field **result)
+{
+    struct relay *relay = session->relay;
+    if (!is_in_on_sample(relay))
+        return failure(EINVAL, "there are fields only during a call of on_sample");
+
+    const struct sample *sample = &relay->current->sample;
+    const struct trace_field *field;
+    struct cursor value;
+    TRY(trace_formats_find_field(session_formats(session->session), sample->event, name, &field));
+    if (!field || (value = trace_field_value(field, sample)).overrun)
+        return failure(ENOENT, "this sample of %s has no field '%s'", sample->event->name, name);
+
+    relay->field = (struct perk_field){
+        .bytes = value.next,
+        .size = cursor_left(&value),
+        .element_size = field->element_size,
+        .flags = (field->kind == FIELD_KIND_SIGNED ? PERK_FIELD_SIGNED : 0) |
+                 (field->is_array ? PERK_FIELD_ARRAY : 0),
+    };
+    if (field->kind == FIELD_KIND_TEXT) {
+        relay->field_text.size = 0;
+        text_add_bytes(&relay->field_text, value.next, cursor_left(&value));
+        relay->field.text = text_string(&relay->field_text);
+    } else if (!field->is_array) {
+        relay->field.number = trace_field_take(field, &value);
+    }
+    *result = &relay->field;
+    return text_status(&relay->field_text);
+}
+
 static int add_source_frames(struct relay *relay, struct location *location,
                              struct perk_frame named)
 {
@@ -150,7 +191,7 @@ static int add_frames(struct relay *relay, const struct frame *frame)
 int perk_session_frames(struct perk_session *session, const struct perk_frame *const **frames)
 {
     struct relay *relay = session->relay;
-    if (!relay || !relay->current || relay->current->form == ITEM_OTHER_RECORD)
+    if (!is_in_on_sample(relay))
         return failure(EINVAL, "there are frames only during a call of on_sample");
 
     const struct call_stack *stack = &relay->current->stack;

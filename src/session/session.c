@@ -82,7 +82,11 @@ static int open_on(const struct session_options *options, struct reader *taken,
     if (options->cores == CORES_APART)
         session_part_cores(opened);
     session_part_cores_for(opened, options->selection.event);
-    TRY(selection_new(&options->selection, header, session_workers(opened), &opened->selection));
+    if (!(opened->formats = mem_new(struct trace_formats)))
+        return -ENOMEM;
+    opened->formats->header = header;
+    TRY(selection_new(&options->selection, opened->formats, session_workers(opened),
+                      &opened->selection));
     *session = TAKE(opened);
     return 0;
 }
@@ -116,6 +120,9 @@ void session_free(struct session *session)
 {
     if (session->selection)
         selection_free(session->selection);
+    if (session->formats)
+        trace_formats_release(session->formats);
+    free(session->formats);
     intern_release(&session->locations);
     machine_release(&session->machine);
     if (session->reader)
@@ -155,6 +162,11 @@ void session_show_inlines(struct session *session)
 const struct session_totals *session_totals(const struct session *session)
 {
     return &session->totals;
+}
+
+struct trace_formats *session_formats(const struct session *session)
+{
+    return session->formats;
 }
 
 unsigned session_workers(const struct session *session)

@@ -163,6 +163,7 @@ const struct header *session_header(const struct session *session);
 const struct session_options *session_options(const struct session *session);
 const struct session_totals *session_totals(const struct session *session);
 struct reader *session_reader(const struct session *session);
+struct trace_formats *session_formats(const struct session *session);
 unsigned session_workers(const struct session *session);
 
 bool session_has_filters(const struct session *session);

@@ -40,10 +40,12 @@ static void pass_note(void *context, const char *message)
         options->on_note(message, options->note_context);
 }
 
+DEFINE_AUTO(perk_session)
+
 static int open_session(const char *path, int fd, const struct perk_session_options *theirs,
                         struct perk_session **session)
 {
-    AUTO_FREE struct perk_session *handle = mem_new(struct perk_session);
+    AUTO(perk_session) struct perk_session *handle = mem_new(struct perk_session);
 
     *session = NULL;
     if (!handle)
@@ -54,6 +56,10 @@ static int open_session(const char *path, int fd, const struct perk_session_opti
     TRY(session_check_flags(given->flags,
                             PERK_SESSION_ANY_OWNER | PERK_SESSION_STRICT | PERK_SESSION_MANGLED));
 
+    if ((given->event && !(handle->event_name = mem_strdup(given->event))) ||
+        (given->weigh_by && !(handle->weight_name = mem_strdup(given->weigh_by))))
+        return -ENOMEM;
+
     handle->notifier = (struct notifier){.note = pass_note, .context = given};
     struct session_options options = {
         .input = path,
@@ -62,6 +68,8 @@ static int open_session(const char *path, int fd, const struct perk_session_opti
         .trusts_other_owners = given->flags & PERK_SESSION_ANY_OWNER,
         .is_strict = given->flags & PERK_SESSION_STRICT,
         .symbols.keep_mangled = given->flags & PERK_SESSION_MANGLED,
+        .selection = {given->comms, given->pid, given->tid, given->cpu, given->dsos, given->symbols,
+                      given->time, handle->event_name, handle->weight_name},
         .notifier = &handle->notifier,
     };
     if (given->itrace)
@@ -88,7 +96,10 @@ void perk_session_free(struct perk_session *session)
 {
     if (!session)
         return;
-    session_free(session->session);
+    if (session->session)
+        session_free(session->session);
+    free(session->event_name);
+    free(session->weight_name);
     text_release(&session->on_record.aligned_record);
     text_release(&session->on_decode.aligned_record);
     free(session);

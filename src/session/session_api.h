@@ -14,6 +14,8 @@ struct record_listener {
 struct perk_session {
     struct session *session;
     struct perk_session_options options;
+    char *event_name; /* these two are copies of options, which the session goes on reading */
+    char *weight_name;
     struct notifier notifier;
     struct record_listener on_record;
     struct relay *relay; /* during perk_session_run() */

@@ -13,6 +13,7 @@ struct session {
     struct intern_table attachment_index;
     struct reader *reader;
     struct machine machine;
+    struct trace_formats *formats;
     struct selection *selection; /* NULL if all samples are wanted */
     struct location *cut_marker;
     struct location *gap_marker;

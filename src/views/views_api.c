@@ -1,6 +1,6 @@
 #include "base/sized.h"
 #include "session/session_api.h"
-#include "views/flamegraph/flamegraph.h"
+#include "views/flamegraph/drawing.h"
 #include "views/report/report.h"
 #include "views/script/script.h"
 
@@ -55,45 +55,33 @@ int perk_session_report(struct perk_session *session, const struct perk_report_o
         session, report_write(session->session, &report, &(struct sink){write_to_descriptor, &fd}));
 }
 
-/* The first of the header's events that has samples, and that name unless it is NULL. */
-static int pick_event(const struct stack_sums *sums, const char *name,
-                      const struct summed_event **picked)
-{
-    vec_each(event, &sums->events) {
-        if (event->samples && (name ? strcmp(event->name, name) == 0 : !event->is_bookkeeping)) {
-            *picked = event;
-            return 0;
-        }
-    }
-    return failure(ENODATA, "the recording has no samples%s%s, so there is nothing to draw",
-                   name ? " of " : "", name ?: "");
-}
-
 int perk_session_flamegraph(struct perk_session *session,
                             const struct perk_flamegraph_options *options, int fd)
 {
     struct perk_flamegraph_options given = {0};
-    struct sink sink = {write_to_descriptor, &fd};
-    AUTO(flame_source) struct flame_source *source = NULL;
-    AUTO(profile) struct profile *profile = NULL;
 
     TRY(check_ready(session));
     if (options)
         TRY(sized_import(&given, options));
     TRY(session_check_flags(given.flags, PERK_FLAMEGRAPH_SVG));
 
-    bool is_picture = given.flags & PERK_FLAMEGRAPH_SVG;
-    TRY(flame_source_new(!is_picture, &source));
+    const char *name = basename(session_options(session->session)->input);
+    CLEANUP(flame_drawing_release)
+    struct flame_drawing drawing = {.is_picture = given.flags & PERK_FLAMEGRAPH_SVG,
+                                    .event_name = given.event,
+                                    .needs_samples = true,
+                                    .notifier = &session->notifier};
+
+    text_add(&drawing.title, given.title ?: name);
     session_show_inlines(session->session);
-    session_part_cores_for(session->session, given.event);
-    int result = flame_source_collect(source, session->session, &profile);
+    int result = flame_drawing_add(&drawing, session->session, name);
     if (result < 0)
         return session_outcome(session, result);
 
-    const char *name = basename(session_options(session->session)->input);
-    struct flamegraph_options drawing = {given.title ?: name, .offers_other_events = !given.event};
-    TRY(flame_source_add(source, profile, name, false));
-    TRY(flame_source_finish(source));
-    TRY(pick_event(source->sums, given.event, &drawing.event));
-    return (is_picture ? flamegraph_write_svg : flamegraph_write_html)(source, &drawing, &sink);
+    result = flame_drawing_write(&drawing, &(struct sink){write_to_descriptor, &fd});
+    if (result == -ENOENT) /* an event that the recording lacks has no samples either */
+        return failure(ENODATA, "the recording has no samples of %s, so there is nothing to draw",
+                       given.event);
+    flame_drawing_say_notes(&drawing);
+    return result;
 }

@@ -165,6 +165,7 @@ const struct command diff_command = {
                                                   {hybrid_flags, AT(input)},
                                                   {diff_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
+                                                  {weight_flags, AT(input)},
                                                   {plugin_flags, AT(input)},
                                                   {0}},
             .unsupported = "-D --dump-raw-trace -m --modules --cycles-hist --stream",

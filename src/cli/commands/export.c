@@ -106,6 +106,7 @@ const struct command export_command = {
                                     {hybrid_flags, READING},
                                     {report_selection_flags, READING},
                                     {event_selection_flags, READING},
+                                    {weight_flags, READING},
                                     {plugin_flags, READING},
                                     {0}},
     .options_size = sizeof(struct export_flags),

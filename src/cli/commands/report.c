@@ -163,6 +163,7 @@ const struct command report_command = {
                                                   {header_flags, AT(header)},
                                                   {report_selection_flags, AT(input)},
                                                   {event_selection_flags, AT(input)},
+                                                  {weight_flags, AT(input)},
                                                   {plugin_flags, AT(input)},
                                                   {0}},
             .unsupported =

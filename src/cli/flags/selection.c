@@ -31,6 +31,13 @@ const struct flag report_selection_flags[] = {FLAGS('c', 'C', 'd', 'S'), {0}};
 const struct flag flamegraph_selection_flags[] = {FLAGS(0, 'C', 'd', 'S'), {0}};
 const struct flag diff_selection_flags[] = {FLAGS('C', 0, 'd', 'S'), {0}};
 
+const struct flag weight_flags[] = {
+    FLAG(0, "weigh-by", "FIELD", weight,
+         "count each sample for this field of its tracepoint or probe,\n"
+         "as in count or kmalloc.bytes_req"),
+    {0},
+};
+
 const struct flag event_selection_flags[] = {
     FLAG(0, "event", "NAME", event, "only the samples of this event"),
     {0},

@@ -13,3 +13,4 @@ extern const struct flag diff_selection_flags[];
 /* Apart, since a command that can record has its own. */
 extern const struct flag event_selection_flags[];
 extern const struct flag name_selection_flags[]; /* only --comms, --dsos and --symbols */
+extern const struct flag weight_flags[];

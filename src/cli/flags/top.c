@@ -99,6 +99,7 @@ const struct flag_group top_flag_groups[] = {
     {entry_flags, AT(report)},
     {annotation_flags, AT(annotation)},
     {name_selection_flags, AT(session)},
+    {weight_flags, AT(session)},
     {plugin_flags, AT(session)},
     {session_flags, AT(session)},
     {hybrid_flags, AT(session)},

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* As typed. All but the last two are lists with commas, in which file://PATH stands for its lines.
- */
+/* As typed. The first six are lists with commas, in which file://PATH stands for its lines. */
 struct selection_options {
     const char *comms;
     const char *pids;
@@ -15,12 +14,13 @@ struct selection_options {
     const char *symbols;
     const char *times;
     const char *event;
+    const char *weight; /* the field that replaces the period; events that lack it are dropped */
 };
 
 static inline bool selection_is_wanted(const struct selection_options *options)
 {
     return options->comms || options->pids || options->tids || options->cpus || options->binaries ||
-           options->symbols || options->times || options->event;
+           options->symbols || options->times || options->event || options->weight;
 }
 
 enum {

@@ -21,10 +21,18 @@ struct selection_worker {
     VEC(struct sample_sum) mismatched; /* by event index */
 };
 
+struct chosen_event {
+    bool is_chosen;
+    const struct trace_field *weight; /* or NULL */
+};
+
 struct selection {
+    struct trace_formats *formats;
     const struct header *header;
     const char *event_name;
-    VEC(bool) chosen_events; /* by index */
+    const char *weight_name;
+    struct field_name weight;
+    VEC(struct chosen_event) chosen_events; /* by index */
     struct range_list times;
     struct range_list cpus;
     struct range_list pids;
@@ -53,9 +61,25 @@ static bool is_recorded(const struct header *header, uint64_t field)
     return false;
 }
 
-int selection_new(const struct selection_options *options, const struct header *header,
+static int parse_weight(struct selection *selection)
+{
+    AUTO_TEXT struct text known = {0};
+
+    TRY(field_name_parse(selection->weight_name, &selection->weight));
+    int exists = field_name_exists(&selection->weight, selection->formats);
+    TRY(exists);
+    if (exists && strcmp(selection->weight.field, "*") != 0)
+        return 0;
+    TRY(field_name_list(&selection->weight, selection->formats, &known));
+    return failure(EINVAL, "no tracepoint or probe in the recording has a field '%s'%s",
+                   selection->weight_name, text_string(&known));
+}
+
+int selection_new(const struct selection_options *options, struct trace_formats *formats,
                   unsigned workers, struct selection **selection)
 {
+    const struct header *header = formats->header;
+
     *selection = NULL;
     if (!selection_is_wanted(options))
         return 0;
@@ -66,7 +90,11 @@ int selection_new(const struct selection_options *options, const struct header *
     made->worker_count = workers;
     made->header = header;
     made->event_name = options->event;
+    made->formats = formats;
+    made->weight_name = options->weight;
 
+    if (options->weight)
+        TRY(of_flag("--weigh-by", parse_weight(made)));
     TRY(of_flag("--time", times_parse(&made->times, options->times, header)));
     TRY(of_flag("--cpu", range_list_parse(&made->cpus, options->cpus)));
     TRY(of_flag("--pid", range_list_parse(&made->pids, options->pids)));
@@ -126,11 +154,30 @@ static bool is_chosen(const struct selection *selection, const struct event *eve
     return true;
 }
 
+static int choose_weight(const struct selection *selection, const struct event *event,
+                         struct chosen_event *chosen)
+{
+    TRY(field_name_find(&selection->weight, selection->formats, event, &chosen->weight));
+    const struct trace_field *field = chosen->weight;
+
+    chosen->is_chosen = field != NULL;
+    if (field && (field->is_array || field->type.stars))
+        return failure(EINVAL, "%s of %s is %s, not an amount", field->name, event->name,
+                       field->kind == FIELD_KIND_TEXT ? "text"
+                       : field->is_array              ? "an array"
+                                                      : "a pointer");
+    return 0;
+}
+
 int selection_add_event(struct selection *selection, const struct event *event)
 {
+    struct chosen_event chosen = {is_chosen(selection, event)};
+
+    if (chosen.is_chosen && selection->weight_name)
+        TRY(of_flag("--weigh-by", choose_weight(selection, event, &chosen)));
     for (unsigned i = 0; i < selection->worker_count; i++)
         TRY(vec_push(&selection->workers[i].mismatched, (struct sample_sum){0}));
-    return vec_push(&selection->chosen_events, is_chosen(selection, event));
+    return vec_push(&selection->chosen_events, chosen);
 }
 
 int selection_check_event(const struct selection *selection)
@@ -229,22 +276,47 @@ int selection_mismatches(struct selection *selection, unsigned worker,
     return *verdict & ~VERDICT_KNOWN;
 }
 
+static uint64_t period_of(const struct trace_field *weight, const struct sample *sample)
+{
+    if (!weight)
+        return sample->period;
+
+    struct cursor value = trace_field_value(weight, sample);
+    return trace_field_take(weight, &value);
+}
+
+void selection_weigh(const struct selection *selection, struct sample *sample)
+{
+    sample->period = period_of(selection->chosen_events.items[sample->event->index].weight, sample);
+}
+
 int selection_keeps(struct selection *selection, unsigned worker, const struct delivery *delivery)
 {
     const struct sample *sample = &delivery->sample;
+    const struct chosen_event *chosen = &selection->chosen_events.items[sample->event->index];
 
-    if (!selection->chosen_events.items[sample->event->index] ||
-        !range_list_admits(&selection->times, sample->time) ||
+    if (!chosen->is_chosen || !range_list_admits(&selection->times, sample->time) ||
         !range_list_admits(&selection->cpus, (uint32_t)sample->cpu))
         return 0;
 
     int mismatches = selection_mismatches(selection, worker, delivery);
     TRY(mismatches);
+
+    uint64_t period = period_of(chosen->weight, sample);
+    if (UNLIKELY(chosen->weight && (int64_t)period < 0)) {
+        if (mismatches)
+            return 0;
+        return failure(ERANGE,
+                       "--weigh-by: %s of %s is %" PRId64 " in a sample, and a weight cannot be "
+                       "negative; record with --filter '%s >= 0'",
+                       chosen->weight->name, sample->event->name, (int64_t)period,
+                       chosen->weight->name);
+    }
     if (mismatches) {
         struct sample_sum *sum =
             &selection->workers[worker].mismatched.items[sample->event->shown->index];
         sum->samples++;
-        sum->period += sample->period;
+        sum->period += period;
         sum->weight += MAX(sample_weight(sample), 1);
         sum->branches += sample->branch_count;
     }

@@ -1,6 +1,7 @@
 /* perk's own filters: by event, time, CPU, thread, binary and symbol. */
 #pragma once
 
+#include "format/tracepoint/field_name.h"
 #include "session/filter/lists.h"
 #include "session/session.h"
 
@@ -14,7 +15,7 @@ enum mismatch {
 struct selection;
 
 /* Yields NULL if the options keep every sample. */
-MUST_CHECK int selection_new(const struct selection_options *options, const struct header *header,
+MUST_CHECK int selection_new(const struct selection_options *options, struct trace_formats *formats,
                              unsigned workers, struct selection **selection);
 void selection_free(struct selection *selection);
 
@@ -31,6 +32,9 @@ MUST_CHECK int selection_mismatches(struct selection *selection, unsigned worker
 /* Returns 1 to deliver a sample and 0 to drop it. */
 MUST_CHECK int selection_keeps(struct selection *selection, unsigned worker,
                                const struct delivery *delivery);
+
+/* Sets the period of a sample that is kept, if there is a field to weigh by. */
+void selection_weigh(const struct selection *selection, struct sample *sample);
 
 /* As in perf, a listing shows the other records of the chosen CPUs alone. */
 bool selection_lists_record(const struct selection *selection, const struct delivery *delivery);

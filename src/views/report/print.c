@@ -44,8 +44,9 @@ static void add_rounded_count(struct text *text, uint64_t count)
 }
 
 static void add_heading(struct text *text, const struct section *section,
-                        const struct header *header, const struct report_options *options)
+                        const struct session *session, const struct report_options *options)
 {
+    const char *weight = session_options(session)->selection.weight;
     const struct event *first = section->events.items[0].event;
     bool several = section->events.count > 1;
     bool recorded_as_group = several && vec_last(&section->events)->event->leader == first->index;
@@ -57,7 +58,7 @@ static void add_heading(struct text *text, const struct section *section,
     add_rounded_count(text, total.samples);
     text_add(text, several ? " of events '" : " of event '");
     if (recorded_as_group) {
-        text_add_name(text, header_group_name(header, first));
+        text_add_name(text, header_group_name(session_header(session), first));
         text_add(text, " { ");
     }
     vec_each(member, &section->events) {
@@ -65,6 +66,10 @@ static void add_heading(struct text *text, const struct section *section,
         text_add_name(text, member->event->name);
     }
     text_add(text, recorded_as_group ? " }" : "");
+    if (weight && !options->by_memory) {
+        text_printf(text, "'\n# Total of %s: %" PRIu64 "\n#\n", weight, total.period);
+        return;
+    }
     if (!options->by_memory) {
         text_printf(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
         return;
@@ -145,7 +150,7 @@ int print_section(const struct section *section, const struct layout *layout,
     printer->frames = frames;
 
     if (!layout->options->quiet) {
-        add_heading(output, section, session_header(frames->session), layout->options);
+        add_heading(output, section, frames->session, layout->options);
         table_add_titles(&printer->table, output);
     }
     unsigned workers = session_workers(frames->session);

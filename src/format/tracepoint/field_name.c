@@ -1,0 +1,71 @@
+#include "format/tracepoint/field_name.h"
+
+#include "base/parse.h"
+
+int field_name_parse(const char *typed, struct field_name *name)
+{
+    const char *dot = strrchr(typed, '.');
+    const char *field = dot ? dot + 1 : typed;
+    size_t size = strcspn(field, "/");
+
+    *name = (struct field_name){.is_raw = field[size]};
+    if (strlen(typed) >= FIELD_NAME_ROOM || (name->is_raw && strcmp(field + size, "/raw") != 0))
+        return failure(EINVAL, "'%s' is not FIELD, EVENT.FIELD or either with /raw", typed);
+    memcpy(name->event, typed, dot ? (size_t)(dot - typed) : 0);
+    memcpy(name->field, field, size);
+    if (strcmp(name->field, "trace_fields") == 0)
+        strcpy(name->field, "*");
+    return 0;
+}
+
+/* A full name, with its colon, means no event that merely starts with it. */
+static bool names_event(const char *typed, const struct event *event)
+{
+    uint64_t number;
+
+    if (typed[0] == '%')
+        return parse_unsigned(typed + 1, &number) == 0 && number == event->index + UINT64_C(1);
+    return strchr(typed, ':') ? strcmp(event->name, typed) == 0 : !!strstr(event->name, typed);
+}
+
+int field_name_find(const struct field_name *name, struct trace_formats *formats,
+                    const struct event *event, const struct trace_field **field)
+{
+    const struct trace_program *program;
+
+    *field = NULL;
+    if (!names_event(name->event, event))
+        return 0;
+    if (strcmp(name->field, "*") != 0)
+        return trace_formats_find_field(formats, event, name->field, field);
+
+    TRY(trace_formats_find(formats, event, &program));
+    for (unsigned i = 0; program && program->own_fields[i].name; i++)
+        if (i == name->position)
+            *field = &program->own_fields[i];
+    return 0;
+}
+
+int field_name_exists(const struct field_name *name, struct trace_formats *formats)
+{
+    const struct trace_field *field = NULL;
+
+    for (size_t i = 0; !field && i < formats->header->events.count; i++)
+        TRY(field_name_find(name, formats, formats->header->events.items[i], &field));
+    return field != NULL;
+}
+
+int field_name_list(const struct field_name *name, struct trace_formats *formats, struct text *list)
+{
+    vec_each(event, &formats->header->events) {
+        const struct trace_program *program;
+
+        TRY(trace_formats_find(formats, *event, &program));
+        if (!program || !names_event(name->event, *event))
+            continue;
+        text_printf(list, "\n%s has", (*event)->name);
+        for (const struct trace_field *field = program->own_fields; field->name; field++)
+            text_printf(list, " %s", field->name);
+    }
+    return text_status(list);
+}

@@ -1,0 +1,48 @@
+#include "format/tracepoint/formats.h"
+
+void trace_formats_release(struct trace_formats *formats)
+{
+    arena_release(&formats->arena);
+    map_release(&formats->kernel_strings);
+    tracing_data_release(&formats->data);
+    map_release(&formats->programs);
+}
+
+static int load_tracing_data(struct trace_formats *formats, const struct feature *feature)
+{
+    /* A copy, since a pipe can replace a feature. */
+    const void *bytes = arena_copy(&formats->arena, feature->bytes, feature->size);
+    if (!bytes)
+        return -ENOMEM;
+    formats->has_data = true;
+    TRY(tracing_data_parse(bytes, feature->size, &formats->data));
+    return tracing_data_index_strings(&formats->data, &formats->arena, &formats->kernel_strings);
+}
+
+int trace_formats_find(struct trace_formats *formats, const struct event *event,
+                       const struct trace_program **program)
+{
+    const struct feature *feature = &formats->header->features[FEATURE_TRACING_DATA];
+
+    *program = NULL;
+    if (event->attr.type != PERF_TYPE_TRACEPOINT || !feature->size)
+        return 0;
+    if (!formats->has_data)
+        TRY(load_tracing_data(formats, feature));
+
+    const struct tracepoint_format *format = tracing_data_find(&formats->data, event);
+    if (!format || (*program = map_get_pointer(&formats->programs, format->id)))
+        return 0;
+    TRY(trace_program_compile(&formats->data, format, &formats->arena, program));
+    return *program ? map_put_pointer(&formats->programs, format->id, *program) : 0;
+}
+
+int trace_formats_find_field(struct trace_formats *formats, const struct event *event,
+                             const char *name, const struct trace_field **field)
+{
+    const struct trace_program *program;
+
+    TRY(trace_formats_find(formats, event, &program));
+    *field = program ? trace_field_find(program->fields, name, strlen(name)) : NULL;
+    return 0;
+}

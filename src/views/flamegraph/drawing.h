@@ -1,0 +1,30 @@
+/* From sessions to a flame graph, for the command and the library alike. */
+#pragma once
+
+#include "views/flamegraph/flamegraph.h"
+
+struct flame_drawing {
+    bool is_picture;        /* of one event, with no choice of threads or time */
+    const char *event_name; /* NULL for the first with samples */
+    size_t old_count;       /* the old recordings of a diff come first */
+    bool has_several;       /* recordings */
+    bool needs_samples;     /* otherwise an empty graph is drawn, with a note */
+    const struct notifier *notifier;
+    struct text title;
+
+    /* The rest starts zeroed. */
+    struct flame_source *source;
+    bool lacks_samples;
+    struct text notes;  /* on the quality of the recordings, each with its NUL */
+    const char *advice; /* for a graph without samples; NULL if a selection left none */
+};
+
+void flame_drawing_release(struct flame_drawing *drawing);
+
+/* Runs the session, which can then be freed. */
+MUST_CHECK int flame_drawing_add(struct flame_drawing *drawing, struct session *session,
+                                 const char *name);
+MUST_CHECK int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink);
+
+/* Tells of the quality of the recordings, which is best said last. */
+void flame_drawing_say_notes(const struct flame_drawing *drawing);
