@@ -2,43 +2,6 @@
 
 #include "format/attribution.h"
 
-static const char *const record_shapes[RECORD_TYPE_LIMIT] = {
-    [PERF_RECORD_MMAP] = "44888",
-    [PERF_RECORD_LOST] = "88",
-    [PERF_RECORD_COMM] = "44",
-    [PERF_RECORD_EXIT] = "44448",
-    [PERF_RECORD_THROTTLE] = "888",
-    [PERF_RECORD_UNTHROTTLE] = "888",
-    [PERF_RECORD_FORK] = "44448",
-    [PERF_RECORD_READ] = "44*(8)",
-    [PERF_RECORD_MMAP2] = "44888448844",
-    [PERF_RECORD_AUX] = "888",
-    [PERF_RECORD_ITRACE_START] = "44",
-    [PERF_RECORD_LOST_SAMPLES] = "8",
-    [PERF_RECORD_SWITCH_CPU_WIDE] = "44",
-    [PERF_RECORD_NAMESPACES] = "44*(8)",
-    [PERF_RECORD_KSYMBOL] = "8422",
-    [PERF_RECORD_BPF_EVENT] = "224",
-    [PERF_RECORD_CGROUP] = "8",
-    [PERF_RECORD_TEXT_POKE] = "822",
-    [PERF_RECORD_AUX_OUTPUT_HW_ID] = "8",
-    [RECORD_CALLCHAIN_DEFERRED] = "*(8)",
-    [RECORD_EVENT_TYPE] = "8",
-    [RECORD_TRACING_DATA] = "4",
-    [RECORD_ID_INDEX] = "*(8)",
-    [RECORD_AUXTRACE_INFO] = "44*(8)",
-    [RECORD_AUXTRACE] = "8884444",
-    [RECORD_AUXTRACE_ERROR] = "44444488",
-    [RECORD_THREAD_MAP] = "8*(8................)",
-    [RECORD_STAT_CONFIG] = "*(8)",
-    [RECORD_STAT] = "844888",
-    [RECORD_STAT_ROUND] = "88",
-    [RECORD_EVENT_UPDATE] = "88",
-    [RECORD_TIME_CONV] = "88888",
-    [RECORD_FEATURE] = "8",
-    [RECORD_COMPRESSED2] = "8",
-};
-
 static const char MMAP2_WITH_BUILD_ID_SHAPE[] = "44888........................44";
 static const char ATTR_SHAPE[] = "448888b44888844842244*(8)";
 
@@ -268,6 +231,6 @@ void swap_record_body(const struct header *header, struct record *record)
         swap_attr_record(&body);
     else if (record->type == PERF_RECORD_MMAP2 && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
         swap_shape(&body, MMAP2_WITH_BUILD_ID_SHAPE);
-    else if (record->type < RECORD_TYPE_LIMIT)
-        swap_shape(&body, record_shapes[record->type] ?: "");
+    else
+        swap_shape(&body, record_type_shape(record->type));
 }

@@ -225,44 +225,45 @@ static void show_reference_time(const struct shown_feature *feature)
 
 static const struct feature_row {
     const char *name;
+    const char *shape;
     feature_printer *show;
     const char *layout; /* in place of that; a feature with neither has no lines */
     bool is_topology;
 } features[] = {
-    ROW(TRACING_DATA, NULL),
+    ROW(TRACING_DATA, ""), /* it states its own byte order */
     ROW(BUILD_ID, NULL),
-    ROW(HOSTNAME, .layout = "# hostname : %S\n"),
-    ROW(OSRELEASE, .layout = "# os release : %S\n"),
-    ROW(VERSION, .layout = "# perf version : %S\n"),
-    ROW(ARCH, .layout = "# arch : %S\n"),
-    ROW(NRCPUS, show_cpu_counts),
-    ROW(CPUDESC, .layout = "# cpudesc : %S\n"),
-    ROW(CPUID, .layout = "# cpuid : %S\n"),
-    ROW(TOTAL_MEM, .layout = "# total memory : %8u kB\n"),
-    ROW(CMDLINE, show_command_line),
-    ROW(EVENT_DESC, show_events),
-    ROW(CPU_TOPOLOGY, show_cpu_topology, .is_topology = true),
-    ROW(NUMA_TOPOLOGY, show_numa_topology, .is_topology = true),
-    ROW(BRANCH_STACK, .layout = "# contains samples with branch stack\n"),
-    ROW(PMU_MAPPINGS, show_pmus),
-    ROW(GROUP_DESC, show_groups),
-    ROW(AUXTRACE, .layout = "# contains AUX area data (e.g. instruction trace)\n"),
-    ROW(STAT, .layout = "# contains stat data\n"),
-    ROW(CACHE, show_caches, .is_topology = true),
-    ROW(SAMPLE_TIME, show_sample_times),
-    ROW(MEM_TOPOLOGY, show_memory_topology, .is_topology = true),
-    ROW(CLOCKID, show_clock_frequency),
-    ROW(DIR_FORMAT, .layout = "# directory data version : %8u\n"),
-    ROW(BPF_PROG_INFO, show_bpf_programs),
-    ROW(BPF_BTF, show_bpf_types),
-    ROW(COMPRESSED, show_compression),
-    ROW(CPU_PMU_CAPS, show_cpu_capabilities),
-    ROW(CLOCK_DATA, show_reference_time),
-    ROW(HYBRID_TOPOLOGY, show_hybrid_topology, .is_topology = true),
-    ROW(PMU_CAPS, show_pmu_capabilities),
-    ROW(CPU_DOMAIN_INFO, .layout = "# contains scheduler domains\n"),
-    ROW(E_MACHINE, .layout = "# e_machine : %4u\n#   e_flags : %4u\n"),
-    ROW(CLN_SIZE, .layout = "# cacheline size: %4u\n"),
+    ROW(HOSTNAME, "s", .layout = "# hostname : %S\n"),
+    ROW(OSRELEASE, "s", .layout = "# os release : %S\n"),
+    ROW(VERSION, "s", .layout = "# perf version : %S\n"),
+    ROW(ARCH, "s", .layout = "# arch : %S\n"),
+    ROW(NRCPUS, "44", show_cpu_counts),
+    ROW(CPUDESC, "s", .layout = "# cpudesc : %S\n"),
+    ROW(CPUID, "s", .layout = "# cpuid : %S\n"),
+    ROW(TOTAL_MEM, "8", .layout = "# total memory : %8u kB\n"),
+    ROW(CMDLINE, "n(s)", show_command_line),
+    ROW(EVENT_DESC, NULL, show_events),
+    ROW(CPU_TOPOLOGY, "n(s)n(s)c(44)n(s)c(4)", show_cpu_topology, .is_topology = true),
+    ROW(NUMA_TOPOLOGY, "n(488s)", show_numa_topology, .is_topology = true),
+    ROW(BRANCH_STACK, "", .layout = "# contains samples with branch stack\n"),
+    ROW(PMU_MAPPINGS, "n(4s)", show_pmus),
+    ROW(GROUP_DESC, "n(s44)", show_groups),
+    ROW(AUXTRACE, "*(8)", .layout = "# contains AUX area data (e.g. instruction trace)\n"),
+    ROW(STAT, "", .layout = "# contains stat data\n"),
+    ROW(CACHE, "4n(4444sss)", show_caches, .is_topology = true),
+    ROW(SAMPLE_TIME, "88", show_sample_times),
+    ROW(MEM_TOPOLOGY, "*(8)", show_memory_topology, .is_topology = true),
+    ROW(CLOCKID, "8", show_clock_frequency),
+    ROW(DIR_FORMAT, "8", .layout = "# directory data version : %8u\n"),
+    ROW(BPF_PROG_INFO, NULL, show_bpf_programs),
+    ROW(BPF_BTF, NULL, show_bpf_types),
+    ROW(COMPRESSED, "*(4)", show_compression),
+    ROW(CPU_PMU_CAPS, "n(ss)", show_cpu_capabilities),
+    ROW(CLOCK_DATA, "4488", show_reference_time),
+    ROW(HYBRID_TOPOLOGY, "n(ss)", show_hybrid_topology, .is_topology = true),
+    ROW(PMU_CAPS, "n(n(ss)s)", show_pmu_capabilities),
+    ROW(CPU_DOMAIN_INFO, NULL, .layout = "# contains scheduler domains\n"),
+    ROW(E_MACHINE, NULL, .layout = "# e_machine : %4u\n#   e_flags : %4u\n"),
+    ROW(CLN_SIZE, NULL, .layout = "# cacheline size: %4u\n"),
 };
 
 static void show_feature(const struct header *header, unsigned id, bool with_topology,
@@ -298,6 +299,11 @@ void features_describe(const struct header *header, bool with_topology, struct t
         if (!header_has_feature(header, id))
             text_printf(text, "%s ", features[id].name);
     text_add_char(text, '\n');
+}
+
+const char *feature_shape(unsigned id)
+{
+    return id < COUNT_OF(features) ? features[id].shape : NULL;
 }
 
 unsigned features_first_unknown(const struct header *header)

@@ -70,3 +70,6 @@ static inline bool record_is_plausible(const struct record *header)
 
 /* perf's name for the type, without "PERF_RECORD_", or NULL if it is unknown. */
 const char *record_type_name(uint32_t type);
+
+/* The fields that its body starts with, for swap_by_shape(). */
+const char *record_type_shape(uint32_t type);
