@@ -33,6 +33,7 @@ enum flow_error {
 enum flow_kind {
     /* These follow `instructions` that ran in a straight line, up to `ip`. */
     FLOW_BRANCH,  /* from `ip`, which is the last of them if it has a `length`, to `value` */
+    FLOW_PATH,    /* stands for the `length` branches of flow_path(); the last goes to `value` */
     FLOW_ADVANCE, /* nothing else */
     FLOW_CLOCK,   /* a packet says that the TSC is `value`; time periods count from here */
     FLOW_TIME,    /* the next instruction has that TSC, and so have all until the next of these */
@@ -62,5 +63,15 @@ struct flow_event {
     uint8_t length;
     uint8_t kind;
 };
+
+enum {
+    FLOW_MAX_PATH_BRANCHES = 32
+};
+
+/* They neither begin nor end tracing, nor cross the kernel's border. */
+static inline const struct flow_event *flow_path(const struct flow_event *event)
+{
+    return (const struct flow_event *)(uintptr_t)event->ip;
+}
 
 typedef VEC(struct flow_event) flow_events;

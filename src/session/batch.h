@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "decode/flow.h"
 #include "session/repeat_counters.h"
 
 /* A batch is cut at whichever comes first. Its records and output should stay in the cache. */
@@ -35,7 +36,27 @@ struct flow_sample {
     struct sample_flow flow;
     int32_t cpu;
     uint16_t misc;
+    uint8_t path_length; /* unless 0, it stands for so many branches, which `ip` points to */
 };
+
+static inline const struct flow_event *flow_sample_path(const struct flow_sample *sample)
+{
+    return (const struct flow_event *)(uintptr_t)sample->ip;
+}
+
+/* Makes a single sample of a branch, with the rest from its path's. They may be in one place. */
+static inline void flow_sample_of_branch(const struct flow_sample *path,
+                                         const struct flow_event *branch,
+                                         struct flow_sample *sample)
+{
+    *sample = (struct flow_sample){branch->ip,
+                                   branch->value,
+                                   path->time,
+                                   path->period,
+                                   {branch->flags, branch->length, path->flow.call_depth},
+                                   path->cpu,
+                                   path->misc};
+}
 
 /* `sample` has been reset for its event, or last held another flow sample of it. */
 static inline void flow_sample_expand(const struct flow_sample *brief,
@@ -125,6 +146,8 @@ struct batch {
     struct cached_thread *outdated_threads[2]; /* by the session's thread, and by the worker */
     uint64_t last_epoch;
 
+    /* The item of a path is followed by room for those of its other samples, which is unset. */
+    bool has_paths;
     struct flow_sample flow_samples[BATCH_SAMPLES]; /* untouched without a trace */
 };
 
@@ -144,6 +167,9 @@ struct batch_worker {
 /* Turns the batch's steps and items into the worker's `merged`. */
 MUST_CHECK int batch_merge(struct batch *batch, const struct header *header,
                            struct batch_worker *worker);
+
+/* Gives each sample of a path an item of its own. */
+void batch_expand_paths(struct batch *batch);
 
 /* Parses, selects and resolves `items`. Then it maps them, or leaves them in place for the fold. */
 MUST_CHECK int batch_map(struct batch *batch, batch_items *items, struct batch_worker *worker);

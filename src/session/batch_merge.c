@@ -81,3 +81,19 @@ int batch_merge(struct batch *batch, const struct header *header, struct batch_w
     }
     return copy_items(batch, &next, batch->items.count, &worker->merged);
 }
+
+void batch_expand_paths(struct batch *batch)
+{
+    for (size_t i = 0, length; i < batch->items.count; i += length ?: 1) {
+        struct batch_item *item = &batch->items.items[i];
+        struct flow_sample *sample = &batch->flow_samples[i];
+
+        length = item->form == ITEM_FLOW_SAMPLE ? sample->path_length : 0;
+        for (size_t branch = length; branch--;) {
+            flow_sample_of_branch(sample, flow_sample_path(sample) + branch, sample + branch);
+            item[branch] = *item;
+            item[branch].data = sample + branch;
+        }
+    }
+    batch->has_paths = false;
+}

@@ -42,6 +42,8 @@ static int merge(struct batch *batch, struct batch_worker *worker, batch_items *
     const struct dispatcher *dispatcher = batch->dispatcher;
 
     *items = &batch->items;
+    if (batch->has_paths)
+        batch_expand_paths(batch);
     if (!batch->steps.count)
         return 0;
     TRY(batch_merge(batch, dispatcher->header, worker));
@@ -175,6 +177,9 @@ static int filter_batch(struct dispatcher *dispatcher, struct batch *batch)
     failure_save(&outcome, plugin_chain_filter(dispatcher->plugins, batch));
     if (outcome.result < 0)
         return dispatcher_deliver_filtered(dispatcher) ?: failure_restore(&outcome);
+    if (!batch->items.count && !batch->plugin_texts.count && !batch->spent_chunks &&
+        !batch->last_epoch && !batch->outdated_threads[0] && !batch->outdated_threads[1])
+        return finish_batch(dispatcher, batch); /* it has nothing to show or to give up */
     submit_for_view(dispatcher, batch);
     return 0;
 }

@@ -111,17 +111,24 @@ MUST_CHECK int dispatcher_add_copy(struct dispatcher *dispatcher, struct batch_i
 /* Follows the adding of an item that has no record to pass. */
 MUST_CHECK int dispatcher_pass_made_up(struct dispatcher *dispatcher);
 
-MUST_CHECK static inline int dispatcher_add_flow(struct dispatcher *dispatcher,
-                                                 const struct event *event,
-                                                 const struct thread_state *thread,
-                                                 struct flow_sample sample)
+MUST_CHECK static ALWAYS_INLINE int dispatcher_add_flow(struct dispatcher *dispatcher,
+                                                        const struct event *event,
+                                                        const struct thread_state *thread,
+                                                        struct flow_sample sample)
 {
+    size_t count = sample.path_length ?: 1;
+
+    if (UNLIKELY(dispatcher->filling->items.count + count > BATCH_SAMPLES))
+        TRY(dispatcher_send(dispatcher));
+
     struct batch *batch = dispatcher->filling;
     struct flow_sample *copy = &batch->flow_samples[batch->items.count];
-
-    prefetch_ahead_of_writing(copy);
+    TRY(vec_reserve(&batch->items, count));
     *copy = sample;
-    TRY(dispatcher_add(dispatcher, (struct batch_item){copy, event, thread, NOT_STORED,
-                                                       sizeof(sample), ITEM_FLOW_SAMPLE}));
-    return UNLIKELY(batch->items.count == BATCH_SAMPLES) ? dispatcher_send(dispatcher) : 0;
+    batch->items.items[batch->items.count] =
+        (struct batch_item){copy, event, thread, NOT_STORED, sizeof(sample), ITEM_FLOW_SAMPLE};
+    batch->items.count += count;
+    batch->has_paths |= sample.path_length != 0;
+    dispatcher->samples_left -= (int64_t)count;
+    return 0;
 }

@@ -55,12 +55,12 @@ MUST_CHECK int feed_synthesized_sample(struct feed *feed, const struct sample *s
                                        const struct thread_state *thread);
 
 /* The same for a sample that has no more than these fields, at a fraction of the cost. */
-MUST_CHECK static inline int feed_flow_sample(struct feed *feed, const struct event *event,
-                                              const struct thread_state *thread,
-                                              struct flow_sample sample)
+MUST_CHECK static ALWAYS_INLINE int feed_flow_sample(struct feed *feed, const struct event *event,
+                                                     const struct thread_state *thread,
+                                                     struct flow_sample sample)
 {
-    feed->totals->samples++;
-    feed->totals->synthesized_samples++;
+    feed->totals->samples += sample.path_length ?: 1;
+    feed->totals->synthesized_samples += sample.path_length ?: 1;
     return dispatcher_add_flow(&feed->dispatcher, event, thread, sample);
 }
 

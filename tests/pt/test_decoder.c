@@ -87,6 +87,35 @@ TEST(any_trace_ends_and_gives_the_same_events_however_it_is_cut)
     assert_true(events > 50000);
 }
 
+/* A decoder whose cache is kept replays what it has seen twice; one whose cache is not, cannot. */
+TEST(a_trace_that_repeats_gives_the_same_events_from_remembered_paths)
+{
+    uint64_t seed = 2;
+
+    if (instruction_check_support() < 0)
+        skip_because("perk was built without Zydis");
+    for (int round = 0; round < 300; round++) {
+        AUTO_TEXT struct text trace = {0};
+        uint8_t code[CODE_SIZE];
+        uint64_t phrases[4];
+
+        make_code(code, &seed);
+        for (size_t i = 0; i < COUNT_OF(phrases); i++)
+            phrases[i] = random_next(&seed);
+        for (int i = 0; i < 200; i++) {
+            uint64_t phrase = phrases[random_below(&seed, COUNT_OF(phrases))];
+            for (int packet = 0; packet < 8; packet++)
+                add_packet(&trace, &phrase);
+            if (i % 50 == 0) {
+                text_add_bytes(&trace, pt_psb_bytes, PT_PSB_SIZE);
+                text_add_bytes(&trace, "\x02\x23", 2);
+            }
+        }
+        garbage_trace_check(code, sizeof(code), (const uint8_t *)trace.bytes, trace.size,
+                            trace.size / 2);
+    }
+}
+
 TEST(itrace_letters_mean_what_perfs_manual_says)
 {
     struct itrace_options options;
@@ -112,4 +141,5 @@ TEST(itrace_letters_mean_what_perfs_manual_says)
 }
 
 RUN_TESTS(cmocka_unit_test(any_trace_ends_and_gives_the_same_events_however_it_is_cut),
+          cmocka_unit_test(a_trace_that_repeats_gives_the_same_events_from_remembered_paths),
           cmocka_unit_test(itrace_letters_mean_what_perfs_manual_says))

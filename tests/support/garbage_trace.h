@@ -30,6 +30,16 @@ static inline int garbage_context(const struct code_provider *provider, uint64_t
     return 0;
 }
 
+static inline void garbage_add_expanded(const flow_events *decoded, flow_events *events)
+{
+    vec_each(event, decoded) {
+        bool is_path = event->kind == FLOW_PATH;
+        for (size_t i = 0; i < (is_path ? event->length : 1U); i++)
+            if (vec_push(events, is_path ? flow_path(event)[i] : *event) < 0)
+                abort();
+    }
+}
+
 /* Decodes the spans as one segment, `enough` events at a time and each time with an empty cache. */
 static inline void garbage_decode(const struct garbage_code *code, const struct trace_span *spans,
                                   size_t count, size_t enough, flow_events *events)
@@ -42,8 +52,11 @@ static inline void garbage_decode(const struct garbage_code *code, const struct 
                     (struct pt_input){last, last, last->bytes + last->size});
     while (!decoder.is_finished) {
         CLEANUP(block_cache_release) struct block_cache cache = {0};
-        if (pt_decode(&decoder, &cache, events->count + enough, events) < 0)
+        AUTO_VEC flow_events decoded = {0};
+
+        if (pt_decode(&decoder, &cache, enough, &decoded) < 0)
             abort();
+        garbage_add_expanded(&decoded, events);
     }
 }
 

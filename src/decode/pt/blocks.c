@@ -14,17 +14,24 @@ struct block_slot {
     struct block *block; /* NULL in a free slot */
 };
 
+static void forget_blocks(struct block_cache *cache)
+{
+    free(TAKE(cache->slots));
+    free(TAKE(cache->paths));
+    arena_release(&cache->blocks);
+    cache->capacity = cache->count = 0;
+}
+
 void block_cache_release(struct block_cache *cache)
 {
-    free(cache->slots);
-    arena_release(&cache->blocks);
-    *cache = (struct block_cache){0};
+    forget_blocks(cache);
+    arena_release(&cache->path_branches);
 }
 
 void block_cache_trim(struct block_cache *cache)
 {
     if (cache->count > TRIM_COUNT)
-        block_cache_release(cache);
+        forget_blocks(cache);
 }
 
 static void insert(struct block_cache *cache, struct block_slot slot)
@@ -39,8 +46,7 @@ static void insert(struct block_cache *cache, struct block_slot slot)
 
 static int grow(struct block_cache *cache)
 {
-    struct block_cache grown = {.capacity = MAX(2 * cache->capacity, FIRST_CAPACITY),
-                                .blocks = cache->blocks};
+    struct block_cache grown = {.capacity = MAX(2 * cache->capacity, FIRST_CAPACITY)};
     if (!(grown.slots = mem_zeroed(grown.capacity, sizeof(*grown.slots))))
         return -ENOMEM;
 
@@ -48,7 +54,8 @@ static int grow(struct block_cache *cache)
         if (cache->slots[i].block)
             insert(&grown, cache->slots[i]);
     free(cache->slots);
-    *cache = grown;
+    cache->slots = grown.slots;
+    cache->capacity = grown.capacity;
     return 0;
 }
 

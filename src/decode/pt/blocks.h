@@ -48,6 +48,10 @@ struct block_cache {
     size_t capacity;
     size_t count;
     struct arena blocks;
+
+    struct path_table *paths;
+    size_t path_count;
+    struct arena path_branches; /* events point into it, so it lasts as long as the cache */
 };
 
 /* Where blocks are to come from. */

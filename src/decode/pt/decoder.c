@@ -1,3 +1,4 @@
+#include "decode/pt/paths.h"
 #include "decode/pt/walk.h"
 
 #include <endian.h>
@@ -389,18 +390,13 @@ static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
  */
 static inline bool take_common_packet(struct pt_input *input, struct pt_packet *packet)
 {
-    enum {
-        MAX_JOINED = 10,
-        TIP_OF_2_BYTES = 0x2d,
-        TIP_OF_4_BYTES = 0x4d
-    };
     const uint8_t *next = input->next;
     uint64_t bits = 0;
     unsigned count = 0;
 
-    if (pt_input_left_in_span(input) <= MAX_JOINED || input->block_item_size)
+    if (pt_input_left_in_span(input) < sizeof(uint64_t) || input->block_item_size)
         return false;
-    if (*next == TIP_OF_2_BYTES || *next == TIP_OF_4_BYTES) {
+    if (*next == PT_TIP_OF_2_BYTES || *next == PT_TIP_OF_4_BYTES) {
         unsigned size = *next >> 5 << 1;
         *packet = (struct pt_packet){PT_TIP, *next >> 5,
                                      .payload = le32toh(load_u32(next + 1)) &
@@ -408,7 +404,7 @@ static inline bool take_common_packet(struct pt_input *input, struct pt_packet *
         input->next += 1 + size;
         return true;
     }
-    for (; next < input->next + MAX_JOINED && !(*next & 1) && *next > 2; next++) {
+    for (; next < input->next + PT_MAX_JOINED_TNTS && !(*next & 1) && *next > 2; next++) {
         unsigned added = 30 - (unsigned)__builtin_clz(*next);
         bits = bits << added | (*next >> 1 ^ 1U << added);
         count += added;
@@ -432,6 +428,24 @@ static int follow_patches(struct pt_decoder *decoder)
     return pt_update_context(decoder, 0);
 }
 
+static int decode_packet(struct pt_decoder *decoder)
+{
+    struct pt_packet packet;
+
+    if (UNLIKELY(decoder->needs_psb)) {
+        decoder->needs_psb = false;
+        decoder->is_finished = !pt_input_find_psb(&decoder->input);
+        return 0;
+    }
+    decoder->follows_cycles = false;
+    if (take_common_packet(&decoder->input, &packet))
+        return on_packet(decoder, &packet);
+
+    int result = read_packet(decoder, &packet);
+    TRY(result > 0 ? on_packet(decoder, &packet) : result);
+    return decoder->code.provider->was_patched ? follow_patches(decoder) : 0;
+}
+
 void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *setup,
                      const struct code_provider *provider, struct pt_input start,
                      struct pt_input stop)
@@ -453,23 +467,8 @@ int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enou
     decoder->block = NULL;
     decoder->events = events;
 
-    while (!decoder->is_finished && events->count < enough) {
-        struct pt_packet packet;
-
-        if (UNLIKELY(decoder->needs_psb)) {
-            decoder->needs_psb = false;
-            decoder->is_finished = !pt_input_find_psb(&decoder->input);
-            continue;
-        }
-        decoder->follows_cycles = false;
-        bool is_common = take_common_packet(&decoder->input, &packet);
-        int result = is_common ? 1 : read_packet(decoder, &packet);
-        if (result > 0)
-            result = on_packet(decoder, &packet);
-        TRY(result);
-        if (!is_common && decoder->code.provider->was_patched)
-            TRY(follow_patches(decoder));
-    }
+    while (!decoder->is_finished && events->count < enough)
+        TRY(pt_follow_paths(decoder, enough, decode_packet));
     return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)
                                                          : 0;
 }

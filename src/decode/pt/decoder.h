@@ -22,7 +22,8 @@ struct pt_decoder_setup {
 
 /* The hardware compresses only returns to the latest 64 calls. */
 enum {
-    PT_RETURN_STACK_SIZE = 64
+    PT_RETURN_STACK_SIZE = 64,
+    PT_RETURN_PADDING = 1,
 };
 
 /* What a FUP that is yet to come will be the address of. */
@@ -63,9 +64,10 @@ struct pt_decoder {
     uint8_t waiting_count;
     struct flow_event waiting[4];
 
-    unsigned return_top;
-    uint64_t returns[PT_RETURN_STACK_SIZE];
-    unsigned return_count; /* apart from the top, or gcc updates both as one and stalls on it */
+    /* A zero lies below the oldest return, so that looking at the top needs no check. */
+    unsigned return_count;
+    uint64_t returns[PT_RETURN_PADDING + PT_RETURN_STACK_SIZE];
+    int deepest_return; /* the least count that a return has left, or -1 if one found none */
 };
 
 /* Decodes from the first PSB at or after `start` to the first that ends after `stop`. */

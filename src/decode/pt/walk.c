@@ -107,14 +107,20 @@ static inline void push_return(struct pt_decoder *decoder, const struct block *c
     /* A call to the next instruction only asks for its address, and the hardware ignores it. */
     if (call->transfer == TRANSFER_CALL && call->target == block_end(call))
         return;
-    decoder->returns[++decoder->return_top % PT_RETURN_STACK_SIZE] = block_end(call);
-    decoder->return_count += decoder->return_count < PT_RETURN_STACK_SIZE;
+    uint64_t *returns = decoder->returns + PT_RETURN_PADDING;
+    if (UNLIKELY(decoder->return_count == PT_RETURN_STACK_SIZE))
+        memmove(returns, returns + 1, --decoder->return_count * sizeof(*returns));
+    returns[decoder->return_count++] = block_end(call);
 }
 
+/* 0 if there is none. */
 static inline uint64_t pop_return(struct pt_decoder *decoder)
 {
-    decoder->return_count--;
-    return decoder->returns[decoder->return_top-- % PT_RETURN_STACK_SIZE];
+    int left = (int)decoder->return_count - 1;
+
+    decoder->deepest_return = MIN(decoder->deepest_return, left);
+    decoder->return_count = (unsigned)MAX(left, 0);
+    return decoder->returns[PT_RETURN_PADDING + left];
 }
 
 /* Where the branch last led, if that is where it leads now. */
@@ -307,7 +313,7 @@ int pt_walk_bits(struct pt_decoder *decoder, uint64_t *bits, unsigned *count)
 /* Takes the branch that the decoder's block ends with, to an address from a packet. */
 static int take_indirect_branch(struct pt_decoder *decoder, uint64_t target, uint16_t extra_flags)
 {
-    if (decoder->block->transfer == TRANSFER_RETURN && decoder->return_count)
+    if (decoder->block->transfer == TRANSFER_RETURN)
         pop_return(decoder);
     TRY(emit_time_of_branch(decoder, true));
     return take_branch(decoder, target, extra_flags);

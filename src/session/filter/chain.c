@@ -16,6 +16,7 @@ struct plugin_chain {
     bool interleaves; /* what plugins print goes among the view's lines */
     bool has_met_damage;
     bool wants_stacks;
+    bool shows_rare_fields;
     VEC(uint64_t) callchain; /* of the subject, if it had to be unwound */
     size_t count;
     size_t started;
@@ -124,7 +125,6 @@ static void present_rare_fields(const struct sample *sample, struct perf_dlfilte
 {
     bool has_three_weights = event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT);
 
-    shown->misc = sample->record ? sample->misc : 0;
     shown->weight = has_three_weights ? (uint32_t)sample->weight : sample->weight;
     shown->ins_lat = has_three_weights ? (uint16_t)(sample->weight >> 32) : 0;
     shown->p_stage_cyc = has_three_weights ? (uint16_t)(sample->weight >> 48) : 0;
@@ -144,7 +144,7 @@ static void present_rare_fields(const struct sample *sample, struct perf_dlfilte
     shown->raw_callchain = (const void *)sample->callchain;
 }
 
-static void present(struct plugin_chain *chain)
+static ALWAYS_INLINE void present(struct plugin_chain *chain)
 {
     struct plugin_subject *subject = &chain->subject;
     const struct sample *sample = &subject->delivery.sample;
@@ -168,7 +168,12 @@ static void present(struct plugin_chain *chain)
     shown->cpu = sample->cpu;
     shown->flags = sample->flow.flags;
     shown->cpumode = (uint8_t)sample_cpumode(sample);
-    present_rare_fields(sample, shown);
+    shown->misc = sample->record ? sample->misc : 0;
+
+    bool has_rare_fields = sample->event->layout.has_varying_fields || subject->delivery.form == ITEM_PARSED_SAMPLE;
+    if (has_rare_fields || chain->shows_rare_fields)
+        present_rare_fields(sample, shown);
+    chain->shows_rare_fields = has_rare_fields;
 }
 
 static bool has_stack_beyond_callchain(const struct event *event)
@@ -217,7 +222,7 @@ static inline void present_next_flow(struct plugin_subject *subject, const struc
 }
 
 /* Returns 1 if all plugins keep the sample, and 0 once one drops it. */
-static inline int ask_plugins(struct plugin_chain *chain, bool is_early)
+static ALWAYS_INLINE int ask_plugins(struct plugin_chain *chain, bool is_early)
 {
     for (struct plugin *plugin = chain->plugins; plugin < chain->plugins + chain->count; plugin++) {
         plugin_filter *filter = is_early ? plugin->filter_early : plugin->filter;
@@ -232,32 +237,47 @@ static inline int ask_plugins(struct plugin_chain *chain, bool is_early)
     return 1;
 }
 
-/* Returns 1 to keep the item and 0 to drop it. */
-static inline int judge(struct plugin_chain *chain, const struct batch_item *item)
+/* The subject is a sample that they have not seen. Returns 1 to keep it and 0 to drop it. */
+static ALWAYS_INLINE int judge_subject(struct plugin_chain *chain)
+{
+    struct plugin_subject *subject = &chain->subject;
+
+    subject->ip.size = subject->addr.size = 0;
+    int kept = ask_plugins(chain, true);
+    if (kept > 0 && subject->selection)
+        kept = selection_keeps(subject->selection, 0, &subject->delivery);
+    return kept > 0 ? ask_plugins(chain, false) : kept;
+}
+
+/* Makes the item the subject. Returns false if it is damaged or no sample. */
+static ALWAYS_INLINE bool present_item(struct plugin_chain *chain, const struct batch_item *item)
 {
     struct delivery *delivery = &chain->subject.delivery;
-    struct selection *selection = chain->subject.selection;
 
-    chain->subject.is_unwound = false;
     if (item->form == ITEM_FLOW_SAMPLE && delivery->form == ITEM_FLOW_SAMPLE &&
         item->thread == delivery->thread && item->event == chain->event) {
         present_next_flow(&chain->subject, item->data);
-    } else if (UNLIKELY(batch_item_parse(item, delivery) < 0)) {
-        chain->has_met_damage = true; /* a worker will come to it, and report it in its turn */
-        return 1;
-    } else if (UNLIKELY(item->form == ITEM_OTHER_RECORD)) {
-        return !selection || !chain->interleaves || selection_lists_record(selection, delivery);
-    } else {
-        present(chain);
-        if (UNLIKELY(chain->wants_stacks) && has_stack_beyond_callchain(chain->event))
-            TRY(present_whole_stack(chain));
+        return true;
     }
-    chain->subject.ip.size = chain->subject.addr.size = 0;
+    chain->has_met_damage = batch_item_parse(item, delivery) < 0;
+    if (UNLIKELY(chain->has_met_damage || item->form == ITEM_OTHER_RECORD))
+        return false;
+    present(chain);
+    return true;
+}
 
-    int kept = ask_plugins(chain, true);
-    if (kept > 0 && selection)
-        kept = selection_keeps(selection, 0, delivery);
-    return kept > 0 ? ask_plugins(chain, false) : kept;
+/* Returns 1 to keep the item and 0 to drop it. A worker will report damage in its turn. */
+static inline int judge(struct plugin_chain *chain, const struct batch_item *item)
+{
+    struct selection *selection = chain->subject.selection;
+
+    chain->subject.is_unwound = false;
+    if (!present_item(chain, item))
+        return chain->has_met_damage || !selection || !chain->interleaves ||
+               selection_lists_record(selection, &chain->subject.delivery);
+    if (UNLIKELY(chain->wants_stacks) && has_stack_beyond_callchain(chain->event))
+        TRY(present_whole_stack(chain));
+    return judge_subject(chain);
 }
 
 /* What has been printed since the last call goes before the item at `index`. */
@@ -293,19 +313,63 @@ static inline void prefetch_ahead(const struct plugin_subject *subject,
     }
 }
 
+static inline int keep(struct plugin_chain *chain, struct batch *batch, struct batch_item item)
+{
+    if (chain->interleaves)
+        TRY(mark_place(chain, batch, batch->items.count));
+    batch->items.items[batch->items.count++] = item;
+    return 0;
+}
+
+/* Only the samples that are kept are ever written out, each at its own place from `first` on. */
+static int filter_path(struct plugin_chain *chain, struct batch *batch,
+                       const struct batch_item *item, struct flow_sample *first)
+{
+    const struct flow_event *branches = flow_sample_path(first);
+    const size_t length = first->path_length;
+    struct plugin_subject *subject = &chain->subject;
+
+    present_item(chain, item);
+    for (size_t i = 0; i < length; i++) {
+        subject->sample.ip = subject->delivery.sample.ip = branches[i].ip;
+        subject->sample.addr = branches[i].value;
+        subject->sample.flags = branches[i].flags;
+        subject->delivery.sample.flow.instruction_length = branches[i].length;
+        subject->is_unwound = false;
+
+        int kept = judge_subject(chain);
+        if (!kept)
+            continue;
+        TRY(kept);
+        flow_sample_of_branch(first, &branches[i], &first[i]);
+        TRY(keep(chain, batch,
+                 (struct batch_item){&first[i], chain->event, subject->delivery.thread, NOT_STORED,
+                                     sizeof(*first), ITEM_FLOW_SAMPLE}));
+    }
+    return 0;
+}
+
 static int filter_items(struct plugin_chain *chain, struct batch *batch, size_t count)
 {
-    for (size_t i = 0; i < count && !chain->has_met_damage; i++) {
-        if (i + GROUP_SIZE < count &&
-            batch->items.items[i + GROUP_SIZE / 2].form == ITEM_SAMPLE_RECORD)
-            prefetch_ahead(&chain->subject, &batch->items.items[i]);
+    const bool has_paths = batch->has_paths;
 
-        int kept = judge(chain, &batch->items.items[i]);
-        TRY(kept);
-        if (kept && chain->interleaves)
-            TRY(mark_place(chain, batch, batch->items.count));
-        if (kept)
-            batch->items.items[batch->items.count++] = batch->items.items[i];
+    batch->has_paths = false;
+    for (size_t i = 0; i < count && !chain->has_met_damage;) {
+        const struct batch_item *item = &batch->items.items[i];
+        size_t path_length =
+            has_paths && item->form == ITEM_FLOW_SAMPLE ? batch->flow_samples[i].path_length : 0;
+
+        if (path_length) {
+            TRY(filter_path(chain, batch, item, &batch->flow_samples[i]));
+            i += path_length;
+            continue;
+        }
+        if (!has_paths && i + GROUP_SIZE < count && item[GROUP_SIZE / 2].form == ITEM_SAMPLE_RECORD)
+            prefetch_ahead(&chain->subject, item);
+
+        int kept = judge(chain, item);
+        TRY(kept > 0 ? keep(chain, batch, *item) : kept);
+        i++;
     }
     return 0;
 }

@@ -2,7 +2,7 @@
 
 /* A segment's events should stay in the cache; a longer one is decoded in several goes. */
 enum {
-    SEGMENT_BYTES = 1500,
+    SEGMENT_BYTES = 6000,
     ENOUGH_EVENTS = 1 << 15,
 };
 

@@ -3,6 +3,10 @@
 #include "base/clock.h"
 #include "session/trace/pt/samples.h"
 
+enum {
+    UNUSUAL_BRANCH = BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT
+};
+
 void pt_synthesizer_restart(struct pt_synthesizer *synthesizer)
 {
     synthesizer->is_running = synthesizer->period_has_begun = false;
@@ -79,7 +83,7 @@ static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flo
     if (UNLIKELY(!synthesizer->ratio_was_reported))
         TRY(report_ratio(synthesizer, event->ip));
     TRY(run_instructions(synthesizer, event));
-    if (UNLIKELY(event->flags & (BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT)))
+    if (UNLIKELY(event->flags & UNUSUAL_BRANCH))
         TRY(on_unusual_branch(synthesizer, event));
     if (synthesizer->flow)
         TRY(thread_flow_follow(synthesizer->flow, event));
@@ -205,17 +209,36 @@ static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *
     }
 }
 
-/*
- * Nearly every event is a plain branch that needs counting and at most a brief sample. This takes
- * those that come next, and leaves any other to on_branch().
- */
-static int take_plain_branches(struct pt_synthesizer *synthesizer, const struct flow_event **next,
-                               const struct flow_event *end)
+static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *event)
 {
-    const uint16_t unusual = BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT;
+    if (LIKELY(event->kind == FLOW_PATH))
+        return !pt->branches || pt->branch_filter == BRANCH_TAKEN;
+    return event->kind == FLOW_BRANCH && !(event->flags & UNUSUAL_BRANCH) &&
+           (event->ip < pt->recording.kernel_start || event->value >= pt->recording.kernel_start);
+}
+
+static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct flow_event *event)
+{
     const struct pt_trace *pt = synthesizer->pt;
-    const uint16_t wanted = pt->branches ? pt->branch_filter : 0;
-    const uint64_t kernel_start = pt->recording.kernel_start;
+    bool is_path = event->kind == FLOW_PATH;
+    struct flow_sample sample = pt_sample_at(synthesizer, is_path ? 0 : event->ip, event->value,
+                                             event->flags, event->length);
+
+    if (is_path) {
+        sample.ip = event->ip;
+        sample.path_length = event->length;
+    } else if (!(event->flags & pt->branch_filter)) {
+        return 0;
+    }
+    return feed_flow_sample(pt->aux->feed, pt->branches, synthesizer->thread, sample);
+}
+
+/* Nearly every event needs only counting and at most brief samples. This takes those that come
+ * next. */
+static int take_plain_events(struct pt_synthesizer *synthesizer, const struct flow_event **next,
+                             const struct flow_event *end)
+{
+    const struct pt_trace *pt = synthesizer->pt;
     const struct flow_event *event = *next;
 
     if (synthesizer->flow || synthesizer->cycles_are_exact || !synthesizer->ratio_was_reported ||
@@ -225,22 +248,30 @@ static int take_plain_branches(struct pt_synthesizer *synthesizer, const struct 
     uint64_t until_sample =
         pt->instructions ? pt_instructions_until_sample(synthesizer) : UINT64_MAX;
     uint64_t counted = 0;
-    for (; event != end && event->kind == FLOW_BRANCH && !(event->flags & unusual) &&
-           (event->ip < kernel_start || event->value >= kernel_start) &&
-           counted + event->instructions < until_sample;
+    for (; event != end && is_plain(pt, event) && counted + event->instructions < until_sample;
          event++) {
         /* A worker wrote these, so they are in another CPU's cache. */
         prefetch((const void *)((uintptr_t)event + (size_t)32 * CACHE_LINE_SIZE));
         counted += event->instructions;
-        if (event->flags & wanted)
-            TRY(feed_flow_sample(
-                pt->aux->feed, pt->branches, synthesizer->thread,
-                pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length)));
+        if (pt->branches)
+            TRY(feed_plain(synthesizer, event));
     }
     if (event != *next)
         synthesizer->ip = event[-1].value;
     synthesizer->now.instructions += counted;
     *next = event;
+    return 0;
+}
+
+static int on_path(struct pt_synthesizer *synthesizer, const struct flow_event *path)
+{
+    const struct flow_event *end = flow_path(path) + path->length;
+
+    for (const struct flow_event *branch = flow_path(path); branch != end;) {
+        TRY(take_plain_events(synthesizer, &branch, end));
+        if (branch != end)
+            TRY(on_branch(synthesizer, branch++));
+    }
     return 0;
 }
 
@@ -250,11 +281,13 @@ int pt_synthesize(struct pt_synthesizer *synthesizer, const struct flow_event **
     const struct flow_event *event = *next;
 
     for (; event != end && synthesizer->time <= until; event++) {
-        TRY(take_plain_branches(synthesizer, &event, end));
+        TRY(take_plain_events(synthesizer, &event, end));
         if (event == end)
             break;
         if (event->kind == FLOW_BRANCH)
             TRY(on_branch(synthesizer, event));
+        else if (event->kind == FLOW_PATH)
+            TRY(on_path(synthesizer, event));
         else
             TRY(event->kind < FLOW_SYNC ? on_milestone(synthesizer, event)
                                         : on_note(synthesizer, event));
