@@ -181,7 +181,7 @@ int listing_narrow(struct listing *listing, const struct listing_request *reques
     return 0;
 }
 
-static struct line_subject subject_at(const struct listing *listing, const struct task *task,
+static struct line_subject subject_at(const struct listing *listing, const struct entry_task *task,
                                       const struct site_key *site)
 {
     unsigned details = listing->layout.details;

@@ -34,7 +34,7 @@ static uint64_t add_to_id(uint64_t id, const char *name)
 static uint64_t entry_id(const struct listing *listing, const struct entry *entry)
 {
     const struct site_key *site = &entry->key.site->key;
-    const struct task *task = entry->key.task;
+    const struct entry_task *task = entry->key.task;
     const char *names[] = {task->comm, site->binary, site->function,
                            site->line, site->file,   site->place};
     const uint64_t numbers[] = {site->address,      site->size,          site->level,

@@ -16,8 +16,8 @@ struct ordering {
 static int compare_with_children(const struct report_options *options, const struct entry *a,
                                  const struct entry *b)
 {
-    const struct task *x = a->key.task;
-    const struct task *y = b->key.task;
+    const struct entry_task *x = a->key.task;
+    const struct entry_task *y = b->key.task;
 
     if (!options->children)
         return 0;

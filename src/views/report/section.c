@@ -22,7 +22,7 @@ struct summing {
 
 /* Whose stacks a tree holds. */
 struct root {
-    const struct task *task;
+    const struct entry_task *task;
     uint32_t member;        /* the event's place in the section */
     struct tree_node *node; /* NULL until there is a stack */
 };
@@ -137,7 +137,7 @@ static int find_root(struct summing *summing, const struct profile_row *row, str
 {
     struct section *section = summing->section;
     unsigned details = summing->frames->details;
-    struct task task = {0};
+    struct entry_task task = {0};
 
     if (summing->labeler->layout->labelled.count)
         TRY(labeler_describe(summing->labeler, row, &task.labels));
@@ -169,13 +169,13 @@ static int find_root_node(struct summer *summer, struct root *root)
     return map_put_pointer(&summer->root_nodes, key, root->node);
 }
 
-static _Atomic(struct entry *) *bucket_of(const struct summing *summing, const struct task *task,
-                                          uint32_t site)
+static _Atomic(struct entry *) *bucket_of(const struct summing *summing,
+                                          const struct entry_task *task, uint32_t site)
 {
     return &summing->buckets[(hash_u64((uintptr_t)task) + site) & summing->bucket_mask];
 }
 
-static int find_entry(struct summer *summer, const struct task *task, uint32_t site,
+static int find_entry(struct summer *summer, const struct entry_task *task, uint32_t site,
                       struct entry **found)
 {
     const struct summing *shared = summer->shared;

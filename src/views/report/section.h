@@ -5,7 +5,7 @@
 #include "views/report/tree.h"
 
 /* Who ran. As in a site, what no column shows is zero. */
-struct task {
+struct entry_task {
     const char *comm;
     const char *thread_name; /* the last that the thread had */
     const char *process_name;
@@ -39,7 +39,7 @@ struct entry {
     uint32_t graph_depth;
     uint32_t site_id;
     struct entry_key {
-        const struct task *task;
+        const struct entry_task *task;
         const struct site *site;
     } key;
 };
