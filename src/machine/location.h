@@ -53,6 +53,18 @@ static inline bool location_is_unmapped(const struct location *location)
     return binary_spec(location->key.binary)->kind == BINARY_UNMAPPED;
 }
 
+static inline bool location_is_in_kernel(const struct location *location)
+{
+    return location->key.cpumode == PERF_RECORD_MISC_KERNEL ||
+           location->key.cpumode == PERF_RECORD_MISC_GUEST_KERNEL;
+}
+
+/* What stands for all the unnamed code of a binary: "[SHORT_NAME]". It is to be freed. */
+MUST_CHECK static inline char *unnamed_code_label(const char *short_name)
+{
+    return mem_printf(short_name[0] == '[' ? "%s" : "[%s]", short_name);
+}
+
 /* [cut] and [gap] are made-up binaries with one function. No other of that kind is in user mode. */
 static inline bool location_is_marker(const struct location *location)
 {

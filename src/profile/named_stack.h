@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-/* Interned: functions compare by pointer, and their ids follow the order of first use. */
+/* Interned: functions compare by pointer, and no output may depend on their ids. */
 struct function {
     const char *name;   /* as recorded; "[BINARY]" for all the unnamed code of a binary */
     const char *binary; /* its short name */
@@ -21,27 +21,27 @@ static inline uint32_t function_id(const struct function *function)
 /* Function ids, outermost first. */
 typedef VEC(uint32_t) named_stack;
 
-/* For one thread at a time. Its functions are its own, and outlive the profiles. */
-struct stack_namer;
+/* Workers may share it. Its functions are its own, and outlive the profiles. */
+struct stack_namer {
+    struct intern_table strings;
+    struct intern_table functions;
+    struct intern_table expansions; /* the ids of the functions at a location, outermost first */
+    const struct function *cut;     /* [cut], once there is a session */
 
-/* `profile` may be NULL, until stack_namer_use(). */
-MUST_CHECK int stack_namer_new(const struct profile *profile, struct stack_namer **namer);
-void stack_namer_free(struct stack_namer *namer);
-DEFINE_AUTO(stack_namer)
+    const struct session *session;
+    _Atomic(const uint32_t *) (*by_location)[2]; /* expansions; without and with inlined calls */
+};
 
-/* Goes on with the rows of another profile. A function that was met before keeps its id. */
-MUST_CHECK int stack_namer_use(struct stack_namer *namer, const struct profile *profile);
+void stack_namer_init(struct stack_namer *namer);
+void stack_namer_release(struct stack_namer *namer);
+
+/* Says whose rows are passed from now on. A function that was met before keeps its id. */
+MUST_CHECK int stack_namer_use(struct stack_namer *namer, const struct session *session);
 
 /*
  * Appends the row's functions to `stack`: at least one, since they end at the row's own location.
- * Unnamed frames of one binary that follow each other become one.
+ * Unnamed frames of one binary that follow each other become one. They are preceded by [cut] if
+ * the stack is cut, and then by [MARK] unless `mark` is NULL.
  */
 MUST_CHECK int stack_namer_append(struct stack_namer *namer, const struct profile_row *row,
-                                  named_stack *stack);
-
-/* Appends a frame called [NAME], like that of a binary's unnamed code. */
-MUST_CHECK int stack_namer_append_mark(struct stack_namer *namer, const char *name,
-                                       named_stack *stack);
-
-uint32_t stack_namer_function_count(const struct stack_namer *namer);
-const struct function *stack_namer_function(const struct stack_namer *namer, uint32_t id);
+                                  const char *mark, named_stack *stack);

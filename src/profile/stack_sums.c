@@ -1,10 +1,12 @@
 #include "profile/stack_sums.h"
 
+#include "base/pool.h"
 #include "base/suggest.h"
 #include "format/hybrid.h"
 #include "format/synthetic.h"
 
 enum {
+    ROWS_IN_SLICE = 1024,
     KEY_OFFSET = offsetof(struct summed_stack, event),
     WORDS_BEFORE_FUNCTIONS =
         (offsetof(struct summed_stack, functions) - KEY_OFFSET) / sizeof(uint32_t),
@@ -20,15 +22,14 @@ int stack_sums_new(struct stack_sums **sums)
     intern_init(&made->event_names, 0);
     intern_init(&made->thread_names, 0);
     intern_init(&made->table, KEY_OFFSET);
-    TRY(stack_namer_new(NULL, &made->namer));
+    stack_namer_init(&made->namer);
     *sums = TAKE(made);
     return 0;
 }
 
 void stack_sums_free(struct stack_sums *sums)
 {
-    if (sums->namer)
-        stack_namer_free(sums->namer);
+    stack_namer_release(&sums->namer);
     vec_release(&sums->events);
     vec_release(&sums->stacks);
     vec_release(&sums->event_places);
@@ -110,51 +111,107 @@ int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
     return 0;
 }
 
-static int add_row(struct stack_sums *sums, const struct profile_row *row, named_stack *key)
+/* The workers find each row's stack, and leave its id in `row_places`. */
+struct stack_search {
+    struct stack_sums *sums;
+    const struct profile_row *rows;
+    size_t count;
+};
+
+static void drop_unnamed(const struct stack_sums *sums, named_stack *key)
 {
-    uint32_t place = sums->event_places.items[row->event->index];
-    struct summed_event *event = &sums->events.items[place];
+    size_t kept = WORDS_BEFORE_FUNCTIONS;
+
+    for (size_t i = kept; i < key->count; i++)
+        if (!stack_sums_function(sums, key->items[i])->is_unnamed)
+            key->items[kept++] = key->items[i];
+    key->count = kept;
+}
+
+static int find_stack(struct stack_sums *sums, const struct profile_row *row, named_stack *key,
+                      uint32_t *id)
+{
     const char *thread = intern_string(&sums->thread_names, row->thread->comm);
     if (!thread)
         return -ENOMEM;
-    if (__builtin_add_overflow(event->period, row->period, &event->period))
-        return failure(EOVERFLOW,
-                       "the periods of %s add up to more than 64 bits hold; "
-                       "the recording is damaged",
-                       event->name);
-    event->samples += row->samples;
-    event->has_callers |= row->depth > 0;
 
     key->count = WORDS_BEFORE_FUNCTIONS;
-    if (sums->marks_cores && row->event->core)
-        TRY(stack_namer_append_mark(sums->namer, row->event->core, key));
-    TRY(stack_namer_append(sums->namer, row, key));
-    const uint32_t start[WORDS_BEFORE_FUNCTIONS] = {place, intern_id(thread), row->is_cut,
+    TRY(stack_namer_append(&sums->namer, row, sums->marks_cores ? row->event->core : NULL, key));
+    if (sums->hides_unnamed)
+        drop_unnamed(sums, key);
+    const uint32_t start[WORDS_BEFORE_FUNCTIONS] = {sums->event_places.items[row->event->index],
+                                                    intern_id(thread),
                                                     (uint32_t)key->count - WORDS_BEFORE_FUNCTIONS};
     memcpy(key->items, start, sizeof(start));
 
     struct summed_stack *stack = intern(&sums->table, key->items, key->count * sizeof(uint32_t));
     if (!stack)
         return -ENOMEM;
-    if (intern_id(stack) == sums->stacks.count)
+    *id = intern_id(stack);
+    return 0;
+}
+
+static int find_stacks(void *context, size_t slice, unsigned worker)
+{
+    const struct stack_search *search = context;
+    size_t end = MIN((slice + 1) * ROWS_IN_SLICE, search->count);
+    AUTO_VEC named_stack key = {0};
+
+    (void)worker;
+    TRY(vec_reserve(&key, WORDS_BEFORE_FUNCTIONS));
+    for (size_t i = slice * ROWS_IN_SLICE; i < end; i++) {
+        const struct profile_row *later = &search->rows[MIN(i + 4, end - 1)];
+        prefetch_range(later->stack, later->depth * sizeof(*later->stack));
+        prefetch(later->location);
+        TRY(find_stack(search->sums, &search->rows[i], &key, &search->sums->row_places.items[i]));
+    }
+    return 0;
+}
+
+/* Turns the id of the row's stack into its place. */
+static int count_row(struct stack_sums *sums, const struct profile_row *row, uint32_t *place)
+{
+    struct summed_stack *stack = intern_at(&sums->table, *place);
+    struct summed_event *event = &sums->events.items[stack->event];
+
+    if (__builtin_add_overflow(event->period, row->period, &event->period))
+        return periods_overflow(event->name);
+    event->samples += row->samples;
+    event->has_callers |= row->depth > 0;
+    if (!stack->place) {
         TRY(vec_push(&sums->stacks, stack));
-    stack->samples += row->samples;
-    stack->period += row->period;
-    return vec_push(&sums->row_places, intern_id(stack));
+        stack->place = (uint32_t)sums->stacks.count;
+    }
+    weight_add(&stack->weight, row_weight(row));
+    *place = stack->place - 1;
+    return 0;
+}
+
+int stack_sums_add_rows(struct stack_sums *sums, const struct session *session,
+                        const struct profile_row *rows, size_t count)
+{
+    TRY(stack_sums_add_events(sums, session_header(session)));
+    TRY(stack_namer_use(&sums->namer, session));
+    sums->row_places.count = 0;
+    TRY(vec_reserve(&sums->row_places, count));
+    TRY(parallel_for(session_workers(session), (count + ROWS_IN_SLICE - 1) / ROWS_IN_SLICE,
+                     find_stacks, &(struct stack_search){sums, rows, count}));
+    for (size_t i = 0; i < count; i++)
+        TRY(count_row(sums, &rows[i], &sums->row_places.items[sums->row_places.count++]));
+    return 0;
 }
 
 int stack_sums_add(struct stack_sums *sums, const struct profile *profile)
 {
-    AUTO_VEC named_stack key = {0};
-
     sums->marks_cores = session_options(profile->session)->cores == CORES_APART;
-    TRY(stack_sums_add_events(sums, session_header(profile->session)));
-    TRY(stack_namer_use(sums->namer, profile));
-    TRY(vec_reserve(&key, WORDS_BEFORE_FUNCTIONS));
-    sums->row_places.count = 0;
-    vec_each(row, &profile->rows)
-        TRY(add_row(sums, row, &key));
-    return 0;
+    return stack_sums_add_rows(sums, profile->session, profile->rows.items, profile->rows.count);
+}
+
+int periods_overflow(const char *event)
+{
+    return failure(EOVERFLOW,
+                   "the periods of %s add up to more than 64 bits hold; the recording is damaged",
+                   event);
 }
 
 /* One without a period is only read when another of its group takes a sample. */

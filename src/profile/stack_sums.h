@@ -18,14 +18,18 @@ struct summed_event {
     uint64_t period;
 };
 
+static inline bool summed_event_counts_time(const struct summed_event *event)
+{
+    return event->is_off_cpu || attr_is_clock(&event->attr);
+}
+
 struct summed_stack {
-    uint64_t samples;
-    uint64_t period;
+    struct weight weight;
+    uint32_t place; /* in `stacks`, plus one */
     /* The rest is the key. */
-    uint32_t event;  /* an index of `events` */
-    uint32_t thread; /* for stack_sums_thread_name() */
-    uint32_t is_cut;
-    uint32_t depth;       /* at least 1 */
+    uint32_t event;       /* an index of `events` */
+    uint32_t thread;      /* for stack_sums_thread_name() */
+    uint32_t depth;       /* at least 1, unless `hides_unnamed` */
     uint32_t functions[]; /* for stack_sums_function(); outermost first */
 };
 
@@ -37,8 +41,9 @@ struct stack_sums {
     VEC(uint32_t) event_places; /* in `events`, by the index in its header */
     VEC(uint32_t) row_places;   /* in `stacks`, by row */
 
-    bool marks_cores; /* kinds of core that are kept apart are outermost frames of one event */
-    struct stack_namer *namer;
+    bool hides_unnamed; /* the caller's to set: only frames with a name are kept */
+    bool marks_cores;   /* kinds of core that are kept apart are outermost frames of one event */
+    struct stack_namer namer;
     struct intern_table event_names;
     struct intern_table thread_names;
     struct intern_table table;
@@ -51,8 +56,15 @@ DEFINE_AUTO(stack_sums)
 /* The profile was collected with stacks. Threads of one name are summed. */
 MUST_CHECK int stack_sums_add(struct stack_sums *sums, const struct profile *profile);
 
+/* The same for some rows of a session's profile. Kinds of core get no frames. */
+MUST_CHECK int stack_sums_add_rows(struct stack_sums *sums, const struct session *session,
+                                   const struct profile_row *rows, size_t count);
+
 /* Only matches the events, for a caller that sums in its own way. It sets `event_places`. */
 MUST_CHECK int stack_sums_add_events(struct stack_sums *sums, const struct header *header);
+
+/* Returns the failure for an event whose sum does not fit. */
+MUST_CHECK int periods_overflow(const char *event);
 
 /* The first that has samples worth showing, or NULL. */
 const struct summed_event *stack_sums_first_event(const struct stack_sums *sums);
@@ -63,7 +75,12 @@ MUST_CHECK int stack_sums_find_event(const struct stack_sums *sums, const char *
 
 static inline const struct function *stack_sums_function(const struct stack_sums *sums, uint32_t id)
 {
-    return stack_namer_function(sums->namer, id);
+    return intern_at(&sums->namer.functions, id);
+}
+
+static inline uint32_t stack_sums_function_count(const struct stack_sums *sums)
+{
+    return intern_count(&sums->namer.functions);
 }
 
 /* As recorded. */

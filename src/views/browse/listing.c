@@ -40,14 +40,6 @@ static int choose_section(struct listing *listing, const struct profile *profile
     return 0;
 }
 
-static size_t member_of(const struct section *section, const struct event *event)
-{
-    size_t member = 0;
-    while (section->events.items[member].event != event)
-        member++;
-    return member;
-}
-
 /* Where entries tell their binary or level, hiding some leaves the sums of the others right. */
 static struct focus summed_part(unsigned details, struct focus focus)
 {
@@ -77,7 +69,7 @@ bool listing_serves(const struct listing *listing, const struct listing_request 
 static void add_row(const struct section *section, const struct profile_row *row,
                     struct weight *sums)
 {
-    weight_add(&sums[member_of(section, row->event)], (struct weight){row->period, row->samples});
+    weight_add(&sums[section_member_of(section, row) - section->events.items], row_weight(row));
 }
 
 static int sum(struct listing *listing, const struct focus *focus)

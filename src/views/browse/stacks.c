@@ -4,76 +4,37 @@
 
 void call_stacks_free(struct call_stacks *stacks)
 {
-    if (stacks->namer)
-        stack_namer_free(stacks->namer);
-    vec_release(&stacks->threads);
-    vec_release(&stacks->frames);
-    vec_release(&stacks->stacks);
+    if (stacks->sums)
+        stack_sums_free(stacks->sums);
     arena_release(&stacks->arena);
     free(stacks->child_of_label);
     free(stacks);
 }
 
-static int add_thread(struct call_stacks *stacks, struct map *numbers, const char *name)
-{
-    if (!map_get(numbers, (uintptr_t)name)) {
-        TRY(vec_push(&stacks->threads, name));
-        TRY(map_put(numbers, (uintptr_t)name, stacks->threads.count));
-    }
-    return vec_push(&stacks->frames, (uint32_t)map_get(numbers, (uintptr_t)name) - 1);
-}
-
-static void drop_unnamed(struct call_stacks *stacks, size_t start)
-{
-    size_t kept = start;
-
-    for (size_t i = start; i < stacks->frames.count; i++)
-        if (!stack_namer_function(stacks->namer, stacks->frames.items[i])->is_unnamed)
-            stacks->frames.items[kept++] = stacks->frames.items[i];
-    stacks->frames.count = kept;
-}
-
-static int add_functions(struct call_stacks *stacks, const struct listing *listing,
-                         const struct profile_row *row)
-{
-    size_t start = stacks->frames.count;
-
-    if (row->is_cut && row->depth) {
-        struct profile_row marker = {
-            .event = row->event, .location = session_cut_marker(listing->frames->session).location};
-        TRY(stack_namer_append(stacks->namer, &marker, &stacks->frames));
-    }
-    TRY(stack_namer_append(stacks->namer, row, &stacks->frames));
-    if (listing->options.hides_unnamed)
-        drop_unnamed(stacks, start);
-    return 0;
-}
-
 int call_stacks_new(const struct listing *listing, size_t member, struct call_stacks **stacks)
 {
     AUTO(call_stacks) struct call_stacks *made = mem_new(struct call_stacks);
-    CLEANUP(map_release) struct map thread_numbers = {0};
+    AUTO_VEC VEC(struct profile_row) rows = {0};
     if (!made)
         return -ENOMEM;
 
-    TRY(stack_namer_new(listing->labeler.profile, &made->namer));
     vec_each(each, &listing->rows) {
-        const struct profile_row *row = *each;
-        struct numbered_stack stack = {made->frames.count, .weight = {row->period, row->samples}};
-
-        if (row->event != listing->section->events.items[member].event)
-            continue;
-        TRY(add_thread(made, &thread_numbers, row->thread->comm));
-        TRY(add_functions(made, listing, row));
-        stack.depth = (uint32_t)(made->frames.count - stack.start);
-        TRY(vec_push(&made->stacks, stack));
+        struct profile_row row = **each;
+        row.is_cut &= row.depth > 0; /* as in the entries' graphs */
+        if (row.event == listing->section->events.items[member].event)
+            TRY(vec_push(&rows, row));
     }
+    TRY(stack_sums_new(&made->sums));
+
+    struct stack_sums *sums = made->sums;
+    sums->hides_unnamed = listing->options.hides_unnamed;
+    TRY(stack_sums_add_rows(sums, listing->frames->session, rows.items, rows.count));
     made->root = (struct call_frame){.name = "all",
                                      .total = listing->in_focus[member],
-                                     .stacks = made->stacks.items,
-                                     .stack_count = made->stacks.count};
+                                     .stacks = sums->stacks.items,
+                                     .stack_count = sums->stacks.count};
     made->child_of_label = mem_zeroed(
-        stack_namer_function_count(made->namer) + made->threads.count + 1, sizeof(uint32_t));
+        stack_sums_function_count(sums) + intern_count(&sums->thread_names), sizeof(uint32_t));
     if (!made->child_of_label)
         return -ENOMEM;
     *stacks = TAKE(made);
@@ -100,17 +61,18 @@ static struct call_frame new_child(const struct call_stacks *stacks, struct call
                                    uint32_t label)
 {
     const struct function *function =
-        parent->depth ? stack_namer_function(stacks->namer, label) : NULL;
+        parent->depth ? stack_sums_function(stacks->sums, label) : NULL;
 
     return (struct call_frame){.function = function,
-                               .name = function ? function->name : stacks->threads.items[label],
+                               .name = function ? function->name
+                                                : stack_sums_thread_name(stacks->sums, label),
                                .parent = parent,
                                .depth = parent->depth + 1};
 }
 
 /* A stack that goes on below a frame, and the label that it goes on with. */
 struct descent {
-    struct numbered_stack stack;
+    struct summed_stack *stack;
     uint32_t label;
 };
 
@@ -125,10 +87,10 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
     TRY(vec_reserve(&descents, frame->stack_count));
 
     for (size_t i = 0; i < frame->stack_count; i++) {
-        struct numbered_stack stack = frame->stacks[i];
-        if (stack.depth > frame->depth)
-            descents.items[descents.count++] =
-                (struct descent){stack, stacks->frames.items[stack.start + frame->depth]};
+        struct summed_stack *stack = frame->stacks[i];
+        if (stack->depth >= frame->depth)
+            descents.items[descents.count++] = (struct descent){
+                stack, frame->depth ? stack->functions[frame->depth - 1] : stack->thread};
         else
             frame->stacks[i - descents.count] = stack;
     }
@@ -139,15 +101,15 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
             *number = (uint32_t)children.count;
         }
         struct call_frame *child = &children.items[*number - 1];
-        weight_add(&child->total, descent->stack.weight);
-        child->self += descent->stack.depth == child->depth ? descent->stack.weight.period : 0;
+        weight_add(&child->total, descent->stack->weight);
+        child->self += descent->stack->depth == frame->depth ? descent->stack->weight.period : 0;
         child->stack_count++;
     }
     frame->is_expanded = true;
     if (children.count == 0)
         return 0;
 
-    struct numbered_stack *next = frame->stacks + frame->stack_count - descents.count;
+    struct summed_stack **next = frame->stacks + frame->stack_count - descents.count;
     vec_each(child, &children) {
         child->stacks = next;
         next += child->stack_count;
@@ -168,19 +130,19 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
 
 int call_stacks_search(const struct call_stacks *stacks, const char *search, uint64_t *period)
 {
-    uint32_t count = stack_namer_function_count(stacks->namer);
+    uint32_t count = stack_sums_function_count(stacks->sums);
     AUTO_FREE bool *matches = mem_zeroed(count + 1, sizeof(*matches));
     if (!matches)
         return -ENOMEM;
 
     for (uint32_t id = 0; id < count; id++)
-        matches[id] = search_matches(search, stack_namer_function(stacks->namer, id)->name);
+        matches[id] = search_matches(search, stack_sums_function(stacks->sums, id)->name);
     *period = 0;
-    vec_each(stack, &stacks->stacks) {
-        uint32_t i = 1;
-        while (i < stack->depth && !matches[stacks->frames.items[stack->start + i]])
+    vec_each(stack, &stacks->sums->stacks) {
+        uint32_t i = 0;
+        while (i < (*stack)->depth && !matches[(*stack)->functions[i]])
             i++;
-        *period += i < stack->depth ? stack->weight.period : 0;
+        *period += i < (*stack)->depth ? (*stack)->weight.period : 0;
     }
     return 0;
 }
@@ -193,10 +155,10 @@ struct line_subject function_subject(const struct function *function)
 
 struct edge {
     uint64_t period;
-    const struct numbered_stack *last_stack;
+    const struct summed_stack *last_stack;
 };
 
-static void count_edge(struct edge *edge, const struct numbered_stack *stack)
+static void count_edge(struct edge *edge, const struct summed_stack *stack)
 {
     edge->period += edge->last_stack != stack ? stack->weight.period : 0;
     edge->last_stack = stack;
@@ -211,10 +173,10 @@ static int compare_neighbours(const void *left, const void *right)
 
 static int list_edges(const struct call_stacks *stacks, const struct edge *edges, neighbours *list)
 {
-    for (uint32_t id = 0; id < stack_namer_function_count(stacks->namer); id++)
+    for (uint32_t id = 0; id < stack_sums_function_count(stacks->sums); id++)
         if (edges[id].last_stack)
-            TRY(vec_push(list, (struct neighbour){stack_namer_function(stacks->namer, id),
-                                                  edges[id].period}));
+            TRY(vec_push(
+                list, (struct neighbour){stack_sums_function(stacks->sums, id), edges[id].period}));
     vec_sort(list, compare_neighbours);
     return 0;
 }
@@ -222,15 +184,18 @@ static int list_edges(const struct call_stacks *stacks, const struct edge *edges
 static const struct function *find_function(const struct call_stacks *stacks,
                                             const struct line_subject *subject)
 {
-    for (uint32_t id = 0; id < stack_namer_function_count(stacks->namer); id++) {
-        const struct function *function = stack_namer_function(stacks->namer, id);
+    const struct function *found = NULL;
+
+    for (uint32_t id = 0; id < stack_sums_function_count(stacks->sums); id++) {
+        const struct function *function = stack_sums_function(stacks->sums, id);
         if ((subject->function ? strcmp(function->name, subject->function) == 0
                                : function->is_unnamed) &&
             (!subject->binary || strcmp(function->binary, subject->binary) == 0) &&
-            function->is_inlined == subject->is_inlined)
-            return function;
+            function->is_inlined == subject->is_inlined &&
+            (!found || compare_functions(function, found) < 0))
+            found = function;
     }
-    return NULL;
+    return found;
 }
 
 int neighbourhood_find(const struct call_stacks *stacks, const struct line_subject *subject,
@@ -243,7 +208,7 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
     if (!function)
         return 0;
 
-    uint32_t count = stack_namer_function_count(stacks->namer);
+    uint32_t count = stack_sums_function_count(stacks->sums);
     AUTO_FREE struct edge *callers = mem_zeroed(count, sizeof(*callers));
     AUTO_FREE struct edge *callees = mem_zeroed(count, sizeof(*callees));
     struct edge centre = {0};
@@ -251,13 +216,14 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
         return -ENOMEM;
 
     uint32_t id = function_id(function);
-    vec_each(stack, &stacks->stacks) {
-        const uint32_t *frames = stacks->frames.items + stack->start;
-        for (uint32_t i = 1; i < stack->depth; i++) {
+    vec_each(each, &stacks->sums->stacks) {
+        const struct summed_stack *stack = *each;
+        const uint32_t *frames = stack->functions;
+        for (uint32_t i = 0; i < stack->depth; i++) {
             if (frames[i] != id)
                 continue;
             count_edge(&centre, stack);
-            if (i > 1)
+            if (i > 0)
                 count_edge(&callers[frames[i - 1]], stack);
             if (i + 1 < stack->depth)
                 count_edge(&callees[frames[i + 1]], stack);
@@ -265,7 +231,7 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
                 neighbourhood->self += stack->weight.period;
         }
     }
-    neighbourhood->centre = (struct neighbour){function, centre.period};
+    neighbourhood->centre = (struct neighbour){centre.last_stack ? function : NULL, centre.period};
     TRY(list_edges(stacks, callers, &neighbourhood->callers));
     return list_edges(stacks, callees, &neighbourhood->callees);
 }

@@ -1,17 +1,11 @@
 /*
- * The stacks of a listing's event as rows of numbers, for the flame graph and for callers and
+ * The stacks of a listing's event, for the flame graph and for callers and
  * callees. No tree is built ahead: a frame's children are sorted out when it is first drawn.
  */
 #pragma once
 
-#include "profile/named_stack.h"
+#include "profile/stack_sums.h"
 #include "views/browse/listing.h"
-
-struct numbered_stack {
-    size_t start; /* in `frames`: the thread, then functions from the outermost */
-    uint32_t depth;
-    struct weight weight;
-};
 
 struct call_frame {
     const struct function *function; /* NULL for the root and for a thread */
@@ -26,15 +20,12 @@ struct call_frame {
     uint32_t child_count;
     bool is_expanded;
 
-    struct numbered_stack *stacks;
+    struct summed_stack **stacks;
     size_t stack_count;
 };
 
 struct call_stacks {
-    struct stack_namer *namer;
-    VEC(const char *) threads;
-    named_stack frames;
-    VEC(struct numbered_stack) stacks;
+    struct stack_sums *sums;
     struct call_frame root;
     struct arena arena;
     uint32_t *child_of_label; /* scratch: 1 + an index among children, or 0 */

@@ -72,7 +72,7 @@ static void folding_release(struct folding *folding)
 
 static int list_labels(struct folding *folding, const struct stack_sums *sums)
 {
-    for (uint32_t id = 0; id < stack_namer_function_count(sums->namer); id++) {
+    for (uint32_t id = 0; id < stack_sums_function_count(sums); id++) {
         const char *label = list_label(&folding->labels, stack_sums_function(sums, id)->name);
         TRY(label ? vec_push(&folding->function_labels, intern_id(label)) : -ENOMEM);
     }
@@ -83,22 +83,20 @@ static int list_labels(struct folding *folding, const struct stack_sums *sums)
     return 0;
 }
 
-static int fold(struct folding *folding, const struct summed_stack *stack, const char *cut)
+static int fold(struct folding *folding, const struct summed_stack *stack)
 {
-    TRY(vec_reserve(&folding->key, (size_t)stack->depth + 2));
+    TRY(vec_reserve(&folding->key, (size_t)stack->depth + 1));
 
     uint32_t *key = folding->key.items;
     size_t count = 0;
     key[count++] = folding->thread_labels.items[stack->thread];
-    if (stack->is_cut)
-        key[count++] = intern_id(cut);
     for (uint32_t i = 0; i < stack->depth; i++)
         key[count++] = folding->function_labels.items[stack->functions[i]];
 
     struct folded_line *line = intern(&folding->lines, key, count * sizeof(*key));
     if (!line)
         return -ENOMEM;
-    line->period += stack->period;
+    line->period += stack->weight.period;
     return 0;
 }
 
@@ -137,11 +135,10 @@ static int write_folded(const struct export_job *job)
     CLEANUP(folding_release) struct folding folding = {.out.size = 0};
     intern_init(&folding.labels, 0);
     intern_init(&folding.lines, offsetof(struct folded_line, labels));
-    const char *cut = list_label(&folding.labels, "[cut]");
-    TRY(cut ? list_labels(&folding, sums) : -ENOMEM);
+    TRY(list_labels(&folding, sums));
     vec_each(stack, &sums->stacks)
         if (&sums->events.items[(*stack)->event] == event)
-            TRY(fold(&folding, *stack, cut));
+            TRY(fold(&folding, *stack));
     return write_lines(&folding, &job->sink) ?: 1;
 }
 

@@ -2,8 +2,6 @@
 
 #include "views/export/disguise.h"
 
-#include <linux/perf_event.h>
-
 int inventory_new(struct inventory **inventory)
 {
     AUTO(inventory) struct inventory *made = mem_new(struct inventory);
@@ -30,6 +28,7 @@ void inventory_free(struct inventory *inventory)
     intern_release(&inventory->places);
     vec_release(&inventory->places_by_location);
     map_release(&inventory->functions_by_location);
+    map_release(&inventory->session_strings);
     text_release(&inventory->printable);
     text_release(&inventory->key);
     free(inventory);
@@ -40,6 +39,7 @@ void inventory_use(struct inventory *inventory, const struct session *session)
     inventory->session = session;
     inventory->places_by_location.count = 0;
     map_release(&inventory->functions_by_location);
+    map_release(&inventory->session_strings);
 }
 
 const char *inventory_string(struct inventory *inventory, const char *name)
@@ -52,15 +52,25 @@ const char *inventory_string(struct inventory *inventory, const char *name)
     return text_status(printable) < 0 ? NULL : intern_string(&inventory->strings, string);
 }
 
+/* For a name that lasts as long as the session. */
+static const char *list_string(struct inventory *inventory, const char *name)
+{
+    const char *string = map_get_pointer(&inventory->session_strings, (uintptr_t)name);
+
+    if (string || !(string = inventory_string(inventory, name)))
+        return string;
+    return map_put_pointer(&inventory->session_strings, (uintptr_t)name, string) < 0 ? NULL
+                                                                                     : string;
+}
+
 static struct listed_binary *list_binary(struct inventory *inventory, const struct location *in)
 {
     const struct binary_spec *spec = binary_spec(in->key.binary);
     struct listed_binary_key key = {
-        .path = inventory_string(inventory, spec->path),
-        .name = inventory_string(inventory, spec->short_name),
+        .path = list_string(inventory, spec->path),
+        .name = list_string(inventory, spec->short_name),
         .build_id.size = spec->build_id.size,
-        .is_kernel = in->key.cpumode == PERF_RECORD_MISC_KERNEL ||
-                     in->key.cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
+        .is_kernel = location_is_in_kernel(in),
         .has_addresses = (spec->kind == BINARY_UNMAPPED || spec->kind == BINARY_JIT) &&
                          !location_is_privileged(in),
         .is_file = spec->kind == BINARY_FILE,
@@ -74,11 +84,11 @@ static struct listed_binary *list_binary(struct inventory *inventory, const stru
 static struct listed_function *list_function(struct inventory *inventory,
                                              const struct listed_binary *binary, const char *name)
 {
-    AUTO_FREE char *label = NULL;
+    AUTO_FREE char *label = name ? NULL : unnamed_code_label(binary->key.name);
+    struct listed_function_key key = {.binary = binary};
 
-    if (!name)
-        name = label = mem_printf(binary->key.name[0] == '[' ? "%s" : "[%s]", binary->key.name);
-    struct listed_function_key key = {name ? inventory_string(inventory, name) : NULL, binary};
+    if (name || label)
+        key.name = name ? list_string(inventory, name) : inventory_string(inventory, label);
     return key.name ? intern(&inventory->functions, &key, sizeof(key)) : NULL;
 }
 
@@ -90,7 +100,7 @@ static const struct listed_frame *list_frame(struct inventory *inventory,
     struct listed_frame frame = {function, NULL, source->file ? source->line : 0,
                                  (uint16_t)MIN(depth, UINT16_MAX), !source->function};
 
-    if (!function || (source->file && !(frame.file = inventory_string(inventory, source->file))))
+    if (!function || (source->file && !(frame.file = list_string(inventory, source->file))))
         return NULL;
     function->file = function->file ?: frame.file;
     binary->has_names |= !frame.is_unnamed;

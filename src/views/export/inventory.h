@@ -61,6 +61,7 @@ struct inventory {
     const struct session *session;
     VEC(const struct listed_place *) places_by_location;
     struct map functions_by_location;
+    struct map session_strings; /* by address */
     struct text printable;
     struct text key;
 };

@@ -183,17 +183,13 @@ static int add_recording(struct pprof *pprof, const struct export_job *job, size
     return quality_note(profile);
 }
 
-static bool counts_time(const struct summed_event *event)
-{
-    return event->is_off_cpu || attr_is_clock(&event->attr);
-}
-
 /* Pyroscope and Parca join a type's parts with colons, and know "cpu" as the time spent running. */
 static int name_column(const struct pprof *pprof, size_t column, struct intern_table *taken,
                        struct text *name)
 {
     const struct summed_event *event = pprof->columns.items[column];
-    bool is_cpu_time = pprof->columns.count == 1 && counts_time(event) && !event->is_off_cpu;
+    bool is_cpu_time =
+        pprof->columns.count == 1 && summed_event_counts_time(event) && !event->is_off_cpu;
     uint32_t earlier = intern_count(taken);
 
     name->size = 0;
@@ -228,7 +224,7 @@ static int add_columns(struct pprof *pprof)
 
     for (size_t i = 0; i < pprof->columns.count; i++) {
         const struct summed_event *event = pprof->columns.items[i];
-        const char *unit = counts_time(event) ? "nanoseconds" : "count";
+        const char *unit = summed_event_counts_time(event) ? "nanoseconds" : "count";
 
         TRY(name_column(pprof, i, &taken, &name));
         const char *type = text_string(&name);

@@ -40,8 +40,7 @@ static int make_alias(struct intern_table *strings, const struct function_pair *
     if (!binary)
         return -ENOMEM;
 
-    AUTO_FREE char *name =
-        pair->name ? mem_strdup(pair->name) : mem_printf(binary[0] == '[' ? "%s" : "[%s]", binary);
+    AUTO_FREE char *name = pair->name ? mem_strdup(pair->name) : unnamed_code_label(binary);
     alias->name = name ? intern_string(strings, name) : NULL;
     alias->binary = intern_string(strings, binary);
     return alias->name && alias->binary ? 0 : -ENOMEM;
@@ -61,7 +60,7 @@ static int pair_entries(struct flame_source *source, struct entry_list *list)
 static int pair_functions(struct flame_source *source, const sides *by_stack)
 {
     const struct stack_sums *sums = source->sums;
-    uint32_t count = stack_namer_function_count(sums->namer);
+    uint32_t count = stack_sums_function_count(sums);
     CLEANUP(entry_list_release) struct entry_list list = {0};
     AUTO_FREE sides *by_function = mem_zeroed(count, sizeof(*by_function));
 
@@ -71,11 +70,17 @@ static int pair_functions(struct flame_source *source, const sides *by_stack)
     for (size_t i = 0; i < sums->stacks.count; i++)
         for (uint32_t row = 0; row < sums->stacks.items[i]->depth; row++)
             by_function[sums->stacks.items[i]->functions[row]] |= by_stack[i];
-    for (uint32_t id = 0; id < count; id++) {
-        const struct function *function = stack_sums_function(sums, id);
-        TRY(add_entries(&list, function, function->binary, by_function[id],
-                        &source->function_aliases[id]));
-    }
+    by_function[function_id(sums->namer.cut)] = 0;
+
+    /* In the order of first use, which is the same for any number of workers. */
+    vec_each(stack, &sums->stacks)
+        for (uint32_t row = 0; row < (*stack)->depth; row++) {
+            uint32_t id = (*stack)->functions[row];
+            const struct function *function = stack_sums_function(sums, id);
+            TRY(add_entries(&list, function, function->binary, by_function[id],
+                            &source->function_aliases[id]));
+            by_function[id] = 0;
+        }
     return pair_entries(source, &list);
 }
 

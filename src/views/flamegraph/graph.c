@@ -77,11 +77,6 @@ static int add_label(struct flame_graph *graph, const char *name, const char *bi
     return label.name && label.binary ? vec_push(&graph->labels, label) : -ENOMEM;
 }
 
-static bool counts_nanoseconds(const struct summed_event *event)
-{
-    return event->is_off_cpu || attr_is_clock(&event->attr);
-}
-
 static const struct summed_event *find_off_cpu_event(const struct flame_source *source)
 {
     vec_each(event, &source->sums->events)
@@ -93,7 +88,7 @@ static const struct summed_event *find_off_cpu_event(const struct flame_source *
 const struct summed_event *flamegraph_find_blocked_time(const struct flame_source *source,
                                                         const struct summed_event *running)
 {
-    for (size_t i = 0; !counts_nanoseconds(running) && i < source->recordings.count; i++) {
+    for (size_t i = 0; !summed_event_counts_time(running) && i < source->recordings.count; i++) {
         struct flame_sampling sampling = flame_source_sampling(source, i, running);
         if (sampling.is_recorded && !sampling.interval)
             return NULL;
@@ -106,10 +101,9 @@ enum label_kind label_kind_count(const struct flame_source *source)
     return find_off_cpu_event(source) ? LABEL_KIND_COUNT : LABEL_BLOCKED;
 }
 
-/* The subjects of labels: these two, the functions by id, and the threads' names by id. */
+/* The subjects of labels: this mark, the functions by id, and the threads' names by id. */
 enum {
     BLOCKED_MARK,
-    CUT_MARK,
     FIRST_FUNCTION
 };
 
@@ -129,7 +123,7 @@ static int add_label_of(const struct part *part, uint32_t subject)
 
     if (subject == BLOCKED_MARK)
         return add_label(graph, "[blocked]", "", LABEL_BLOCKED);
-    if (subject == CUT_MARK)
+    if (subject == FIRST_FUNCTION + function_id(source->sums->namer.cut))
         return add_label(graph, "[cut]", "", part->is_blocked ? LABEL_BLOCKED : LABEL_UNNAMED);
     if (subject >= part->first_thread)
         return add_label(graph, flame_source_thread_name(source, subject - part->first_thread), "",
@@ -161,13 +155,11 @@ static int add_stack(const struct part *part, const struct summed_stack *stack)
     TRY(add_entry(part, part->first_thread + stack->thread));
     if (part->is_blocked)
         TRY(add_entry(part, BLOCKED_MARK));
-    if (stack->is_cut)
-        TRY(add_entry(part, CUT_MARK));
     for (uint32_t row = 0; row < stack->depth; row++)
         TRY(add_entry(part, FIRST_FUNCTION + stack->functions[row]));
 
     uint32_t depth = (uint32_t)(graph->stack_labels.count - start);
-    return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, intern_id(stack)});
+    return vec_push(&graph->stacks, (struct flame_stack){NULL, depth, stack->place - 1});
 }
 
 /* Adds the event's stacks, as yet without samples. Their entries index the unsorted labels. */
@@ -175,7 +167,7 @@ static int add_event(struct flame_graph *graph, const struct flame_source *sourc
                      const struct summed_event *event)
 {
     const struct stack_sums *sums = source->sums;
-    uint32_t first_thread = FIRST_FUNCTION + stack_namer_function_count(sums->namer);
+    uint32_t first_thread = FIRST_FUNCTION + stack_sums_function_count(sums);
     AUTO_FREE uint32_t *labels =
         mem_zeroed(first_thread + intern_count(&sums->thread_names), sizeof(*labels));
     struct part part = {graph, source, event->is_off_cpu, first_thread, labels};
@@ -284,7 +276,7 @@ static uint64_t nanoseconds_of(const struct flame_source *source, const struct f
     const struct summed_event *event = &sums->events.items[sums->stacks.items[cell->stack]->event];
     uint32_t recording = source->threads.items[cell->thread].recording;
 
-    return counts_nanoseconds(event)
+    return summed_event_counts_time(event)
                ? cell->period
                : cell->samples * flame_source_sampling(source, recording, event).interval;
 }
@@ -300,10 +292,7 @@ static int add_samples(struct flame_graph *graph, const struct flame_source *sou
         if (mixes_events)
             cell.period = nanoseconds_of(source, &cell);
         if (graph->all.period + cell.period < cell.period)
-            return failure(EOVERFLOW,
-                           "the periods of %s add up to more than 64 bits hold; "
-                           "the recording is damaged",
-                           graph->event_name);
+            return periods_overflow(graph->event_name);
         cell.stack = places[cell.stack] - 1;
 
         struct sampled sampled = {cell.samples, cell.period};
@@ -329,7 +318,7 @@ int flame_graph_new(const struct flame_source *source, const struct summed_event
         return -ENOMEM;
 
     made->is_diff = source->is_diff;
-    made->counts_nanoseconds = blocked || counts_nanoseconds(event);
+    made->counts_nanoseconds = blocked || summed_event_counts_time(event);
     TRY(add_event(made, source, event));
     if (blocked)
         TRY(add_event(made, source, blocked));

@@ -1,6 +1,7 @@
 #include "views/flamegraph/source.h"
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "views/flamegraph/aliases.h"
 
 int flame_source_new(bool has_times, struct flame_source **source)
@@ -138,35 +139,57 @@ static unsigned slice_at(struct time_span span, unsigned doublings, uint64_t tim
     return 1 + (unsigned)((time >> doublings) - (span.first >> doublings));
 }
 
+/* Each worker's moments become a run of the source's cells. */
+struct cell_maker {
+    struct flame_source *source;
+    const struct profile *profile;
+    const struct thread_list *threads;
+    size_t starts[POOL_MAX_WORKERS];
+};
+
+static int make_cells(void *context, size_t index, unsigned worker)
+{
+    const struct cell_maker *maker = context;
+    const struct stack_times *times = profile_stack_times(maker->profile, (unsigned)index);
+    struct flame_cell *cell = &maker->source->cells.items[maker->starts[index]];
+    struct time_span span = vec_last(&maker->source->recordings)->span;
+    unsigned doublings = time_span_doublings(span);
+
+    (void)worker;
+    vec_each(moment, &times->moments) {
+        uint64_t time = stack_times_start_of(times, moment);
+        prefetch(moment[MIN(vec_last(&times->moments) - moment, GROUP_SIZE)].tally);
+        *cell++ = (struct flame_cell){
+            maker->source->sums->row_places.items[tally_place(moment->tally)],
+            thread_place(maker->threads, moment->thread), moment->period, moment->samples,
+            moment->is_timed ? (uint8_t)slice_at(span, doublings, time) : 0};
+    }
+    return 0;
+}
+
 static int add_moments(struct flame_source *source, const struct profile *profile)
 {
     CLEANUP(thread_list_release) struct thread_list threads = {0};
-    struct time_span *span = &vec_last(&source->recordings)->span;
+    struct cell_maker maker = {source, profile, &threads};
     unsigned workers = session_workers(profile->session);
+    size_t count = 0;
 
     for (unsigned worker = 0; worker < workers; worker++) {
         const struct stack_times *times = profile_stack_times(profile, worker);
-        time_span_include(span, times->span);
+        const struct thread_label *noted = NULL;
+
+        maker.starts[worker] = source->cells.count + count;
+        count += times->moments.count;
+        time_span_include(&vec_last(&source->recordings)->span, times->span);
         vec_each(moment, &times->moments)
-            TRY(note_thread(&threads, moment->thread));
+            if (moment->thread != noted)
+                TRY(note_thread(&threads, noted = moment->thread));
     }
     TRY(add_threads(source, &threads));
-
-    unsigned doublings = time_span_doublings(*span);
-    for (unsigned worker = 0; worker < workers; worker++) {
-        const struct stack_times *times = profile_stack_times(profile, worker);
-        TRY(vec_reserve(&source->cells, times->moments.count));
-        vec_each(moment, &times->moments) {
-            uint64_t time = stack_times_start_of(times, moment);
-            TRY(vec_push(&source->cells,
-                         (struct flame_cell){
-                             source->sums->row_places.items[tally_place(moment->tally)],
-                             thread_place(&threads, moment->thread), moment->period,
-                             moment->samples,
-                             moment->is_timed ? (uint8_t)slice_at(*span, doublings, time) : 0}));
-        }
-    }
-    return 0;
+    TRY(vec_reserve(&source->cells, count));
+    source->cells.count += count;
+    return count ? parallel_for(workers_for_tallies(workers, count), workers, make_cells, &maker)
+                 : 0;
 }
 
 int flame_source_add(struct flame_source *source, const struct profile *profile, const char *name,

@@ -114,8 +114,7 @@ static int drop_orphans(struct summing *summing)
         if (parent)
             section->rows.items[kept++] = row;
         else if (!summing->options->is_relative)
-            weight_add(&section_member_of(section, row)->total,
-                       (struct weight){row->period, row->samples});
+            weight_add(&section_member_of(section, row)->total, row_weight(row));
     }
     section->rows.count = kept;
     return 0;
@@ -294,9 +293,8 @@ static int expand_row(struct summer *summer, const struct profile_row *row,
     prefetch(bucket_of(summer->shared, summer->root.task, pending->site));
     if (row->depth)
         TRY(expand_stack(summer, row, inlines, pending));
-    *path = (struct tree_path){.node = summer->root.node,
-                               .count = summer->stack.count - first,
-                               .weight = {row->period, row->samples}};
+    *path = (struct tree_path){
+        .node = summer->root.node, .count = summer->stack.count - first, .weight = row_weight(row)};
     return 0;
 }
 
