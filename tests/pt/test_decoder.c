@@ -94,7 +94,7 @@ TEST(a_trace_that_repeats_gives_the_same_events_from_remembered_paths)
 
     if (instruction_check_support() < 0)
         skip_because("perk was built without Zydis");
-    for (int round = 0; round < 300; round++) {
+    for (int round = 0; round < 1000; round++) {
         AUTO_TEXT struct text trace = {0};
         uint8_t code[CODE_SIZE];
         uint64_t phrases[4];

@@ -149,8 +149,8 @@ static int on_bits(struct pt_decoder *decoder, const struct pt_packet *packet)
         struct pt_packet deferred;
         int result = pt_walk_bits(decoder, &bits, &count);
 
-        if (result > 0)
-            result = read_destination(decoder, &deferred);
+        if (result > 0 && (result = read_destination(decoder, &deferred)) == 0)
+            decoder->block = NULL; /* what comes later has cut it short, so this is no path */
         if (result <= 0)
             return result;
         TRY(deferred.type == PT_TIP ? on_tip(decoder, &deferred) : on_disable(decoder, &deferred));
