@@ -3,7 +3,6 @@
 #include "base/pool.h"
 #include "profile/stack_times.h"
 #include "profile/tally.h"
-#include "profile/trace_printer.h"
 
 enum naming_state {
     NAME_NOT_LOOKED_UP,
@@ -15,7 +14,7 @@ struct profile_worker {
     _Alignas(CACHE_LINE_SIZE) struct tally_table table;
     VEC(uint64_t) group_tallies;
     struct stack_times times;
-    struct text trace;
+    struct trait_cache traits;
     VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
 
@@ -23,7 +22,8 @@ struct collector {
     struct view view;
     struct profile_options options;
     struct profile_worker *workers;
-    struct trace_printer *printer;
+    struct trait_source traits;
+    struct trace_printer *printer; /* only tells of missing formats */
     struct profile *profile;
 };
 
@@ -103,31 +103,15 @@ static ALWAYS_INLINE void start_tally(const struct profile_options *options,
         tally->words[i] = delivery->stack.frames[i].location_id;
 }
 
-static int read_trace(struct collector *collector, struct text *text,
-                      const struct delivery *delivery, uint64_t *id)
-{
-    text->size = 0;
-    text_add(text, delivery->sample.event->attr.type == PERF_TYPE_TRACEPOINT ? "" : "N/A");
-    TRY(trace_print(collector->printer, delivery, text));
-    TRY(text_status(text));
-
-    const char *trace = intern(&collector->profile->strings, text->bytes, text->size);
-    if (!trace)
-        return -ENOMEM;
-    *id = intern_id(trace);
-    return 0;
-}
-
 static int add_traits(struct collector *collector, struct profile_worker *worker,
-                      const struct subject *subject, struct tally *tally)
+                      struct subject *subject, struct tally *tally)
 {
+    subject->source = &collector->traits;
+    subject->cache = &worker->traits;
     for (unsigned left = collector->options.traits; left; left &= left - 1) {
-        enum trait trait = left & -left;
         uint64_t value;
 
-        TRY(trait == TRAIT_TRACE
-                ? read_trace(collector, &worker->trace, subject->delivery, &value)
-                : trait_read(subject, trait, collector->options.time_quantum, &value));
+        TRY(trait_read(subject, left & -left, &value));
         memcpy(&tally->words[tally->key.word_count], &value, sizeof(value));
         tally->key.word_count += 2;
     }
@@ -140,7 +124,7 @@ static size_t trait_words(unsigned traits)
 }
 
 static ALWAYS_INLINE int finish_tally(struct collector *collector, struct profile_worker *worker,
-                                      const struct subject *subject, struct tally *tally)
+                                      struct subject *subject, struct tally *tally)
 {
     if (subject->delivery->stack.depth && collector->options.unnamed_addresses)
         TRY(add_unnamed_addresses(worker, &subject->delivery->stack, tally));
@@ -279,9 +263,10 @@ static int add_event(struct view *view, const struct event *event)
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
     view->repeats = repeat_key_of(collector);
-    return collector->options.traits & TRAIT_TRACE
-               ? trace_printer_add_event(collector->printer, event)
-               : 0;
+    if (!(collector->options.traits & TRAITS_OF_STRINGS))
+        return 0;
+    TRY(trace_printer_add_event(collector->printer, event));
+    return trait_source_add_event(&collector->traits, event, &collector->options.fields);
 }
 
 struct row_maker {
@@ -385,6 +370,7 @@ static int start_profile(struct collector *collector, struct session *session)
     if (!profile->workers)
         return -ENOMEM;
     collector->workers = profile->workers;
+    collector->traits.strings = &profile->strings;
     collector->profile = TAKE(profile);
     return 0;
 }
@@ -399,6 +385,7 @@ int collector_new(struct session *session, const struct profile_options *options
     made->view = (struct view){add_event, count_group, .needs_ips = true, .needs_names = true,
                                .needs_records = options->traits & TRAIT_CGROUP};
     made->options = *options;
+    made->traits = (struct trait_source){session, options->time_quantum};
     TRY(trace_printer_new(session, &made->printer));
     TRY(start_profile(made, session));
     *collector = TAKE(made);
@@ -427,6 +414,7 @@ void collector_free(struct collector *collector)
         trace_printer_free(collector->printer);
     if (collector->profile)
         profile_free(collector->profile);
+    vec_release(&collector->traits.programs);
     free(collector);
 }
 
@@ -451,7 +439,7 @@ void profile_free(struct profile *profile)
         stack_times_release(&profile->workers[i].times);
         vec_release(&profile->workers[i].group_tallies);
         vec_release(&profile->workers[i].naming);
-        text_release(&profile->workers[i].trace);
+        trait_cache_release(&profile->workers[i].traits);
     }
     intern_release(&profile->strings);
     intern_release(&profile->cgroups);

@@ -21,8 +21,9 @@ struct profile_options {
     bool named_only;        /* leave out the samples and branches that lack a symbol */
     bool times;             /* see profile_stack_times(); only with UNIT_PERIOD */
     enum profile_unit unit;
-    unsigned traits;       /* enum trait */
-    uint64_t time_quantum; /* not 0 with TRAIT_TIME */
+    unsigned traits;           /* enum trait */
+    uint64_t time_quantum;     /* not 0 with TRAIT_TIME */
+    struct field_names fields; /* for TRAIT_FIELDS */
 };
 
 struct profile_row {

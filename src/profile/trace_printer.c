@@ -43,28 +43,48 @@ int trace_printer_add_event(struct trace_printer *printer, const struct event *e
     return 0;
 }
 
-static int find_function(const void *delivery, uint64_t address, const char **name,
-                         uint64_t *offset)
+struct function_search {
+    const struct delivery *delivery;
+    bool *is_lasting;
+};
+
+static int find_function(const void *context, uint64_t address, const char **name, uint64_t *offset)
 {
+    const struct function_search *search = context;
     const struct symbol *symbol;
     struct frame frame;
 
-    TRY(resolve_frame(delivery, PERF_RECORD_MISC_KERNEL, address, false, &frame));
+    TRY(resolve_frame(search->delivery, PERF_RECORD_MISC_KERNEL, address, false, &frame));
     TRY(location_symbol(frame.location, &symbol));
+    *search->is_lasting &= binary_spec(frame.location->key.binary)->kind == BINARY_KERNEL;
     *name = symbol ? symbol->name : NULL;
     *offset = symbol ? frame.location->key.offset - symbol->start : 0;
     return 0;
 }
 
-int trace_print(struct trace_printer *printer, const struct delivery *delivery, struct text *output)
+static ALWAYS_INLINE int print(const struct trace_formats *formats,
+                               const struct trace_program *program, struct function_search search,
+                               struct text *output)
 {
-    const struct sample *sample = &delivery->sample;
-    const struct trace_program *program = printer->by_event.items[sample->event->index];
-    struct trace_kernel kernel = {&printer->formats->kernel_strings, find_function, delivery};
+    const struct sample *sample = &search.delivery->sample;
+    struct trace_kernel kernel = {&formats->kernel_strings, find_function, &search};
 
     if (!program || !sample->raw_size)
         return 0;
     return trace_program_run(program, sample->raw, sample->raw_size, &kernel, output);
+}
+
+int trace_print(struct trace_printer *printer, const struct delivery *delivery, struct text *output)
+{
+    return print(printer->formats, printer->by_event.items[delivery->sample.event->index],
+                 (struct function_search){delivery, &(bool){true}}, output);
+}
+
+int trace_print_with(const struct session *session, const struct trace_program *program,
+                     const struct delivery *delivery, struct text *output, bool *is_lasting)
+{
+    return print(session_formats(session), program, (struct function_search){delivery, is_lasting},
+                 output);
 }
 
 /* For ptwrite and the other events of a hardware trace. NULL for any other event. */

@@ -1,7 +1,7 @@
 /* Prints the fields of tracepoint samples, by the formats in the recording's tracing data. */
 #pragma once
 
-#include "format/tracepoint/fields.h"
+#include "format/tracepoint/program.h"
 #include "session/session.h"
 
 struct trace_printer;
@@ -17,6 +17,14 @@ MUST_CHECK int trace_printer_add_event(struct trace_printer *printer, const stru
 /* Any worker may call it. It adds nothing for an event that has no format. */
 MUST_CHECK int trace_print(struct trace_printer *printer, const struct delivery *delivery,
                            struct text *output);
+
+/*
+ * Likewise, with one of the session's programs. It clears `is_lasting` if the same raw data could
+ * print otherwise at another time.
+ */
+MUST_CHECK int trace_print_with(const struct session *session, const struct trace_program *program,
+                                const struct delivery *delivery, struct text *output,
+                                bool *is_lasting);
 
 /* The fields of an added event, or NULL if it has no format. */
 const struct trace_field *trace_fields(const struct trace_printer *printer,

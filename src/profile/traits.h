@@ -1,8 +1,11 @@
-/* What a profile can tell samples apart by, beyond who ran where. Each trait is one 64-bit value.
+/*
+ * What a profile can tell samples apart by, beyond who ran where. Each trait is one 64-bit value,
+ * and one row of the table in traits.c.
  */
 #pragma once
 
-#include "session/session.h"
+#include "format/tracepoint/field_name.h"
+#include "profile/trace_printer.h"
 
 enum trait {
     TRAIT_TIME = 1 << 0, /* rounded down to the quantum */
@@ -27,8 +30,11 @@ enum trait {
     TRAIT_BRANCH_OUTCOME = 1 << 17, /* enum branch_outcome */
     TRAIT_BRANCH_CYCLES = 1 << 18,
 
-    TRAIT_TRACE = 1 << 19, /* the id of a tracepoint's printed fields among the profile's strings */
+    TRAIT_TRACE = 1 << 19,  /* the id of a tracepoint's text among the profile's strings */
+    TRAIT_FIELDS = 1 << 20, /* likewise, of its chosen fields; see trait_field_text() */
 
+    TRAITS_OF_LOCATIONS = TRAIT_DATA | TRAIT_FROM | TRAIT_TO,
+    TRAITS_OF_STRINGS = TRAIT_TRACE | TRAIT_FIELDS,
     TRAITS_OF_BRANCHES = TRAIT_FROM | TRAIT_FROM_ADDRESS | TRAIT_TO | TRAIT_TO_ADDRESS |
                          TRAIT_BRANCH_OUTCOME | TRAIT_BRANCH_CYCLES,
 };
@@ -41,17 +47,41 @@ enum branch_outcome {
     OUTCOME_ABORTED = 1 << 3,
 };
 
+/* What reading traits takes. Workers share it, and only add to its strings. */
+struct trait_source {
+    const struct session *session;
+    uint64_t time_quantum;
+    struct intern_table *strings;
+    VEC(const struct event_programs *) programs; /* by event index */
+};
+
+/* For each event in turn, while no worker is running. */
+MUST_CHECK int trait_source_add_event(struct trait_source *source, const struct event *event,
+                                      const struct field_names *fields);
+
+/* One worker's, for one table of strings. A zeroed one is empty. */
+struct trait_cache {
+    struct text text;
+    struct known_text *known;
+};
+
+void trait_cache_release(struct trait_cache *cache);
+
 /* A sample, or one branch of it. */
 struct subject {
     const struct delivery *delivery;
     const struct sample_branch *branch; /* NULL for the sample itself */
     struct frame from;
     struct frame to;
+    const struct trait_source *source;
+    struct trait_cache *cache;
 };
 
 MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index,
                                  struct subject *subject);
 
-/* Any trait but TRAIT_TRACE. Only a branch has TRAITS_OF_BRANCHES. */
-MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t time_quantum,
-                          uint64_t *value);
+/* Only a branch has TRAITS_OF_BRANCHES. */
+MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t *value);
+
+/* What a string of TRAIT_FIELDS has for a slot of struct field_names, or "". */
+const char *trait_field_text(const char *string, unsigned slot);

@@ -302,9 +302,76 @@ TEST(views_merge_the_kinds_of_core)
     close(fd);
 }
 
+/* Three samples of a tracepoint at the times 1 to 3, with the sizes 10 to 30. */
+static void write_tracepoints(void)
+{
+    static const char start[] = "\x17\x08\x44tracing0.6\0\0\x08\0\x10\0\0"
+                                "header_page\0\0\0\0\0\0\0\0\0header_event\0\0\0\0\0\0\0\0\0"
+                                "\0\0\0\0\1\0\0\0test\0\1\0\0\0";
+    static const char format[] = "name: put\nID: 5\nformat:\n"
+                                 "\tfield:int size;\toffset:0;\tsize:4;\tsigned:1;\n"
+                                 "\tfield:char tag[4];\toffset:4;\tsize:4;\tsigned:1;\n"
+                                 "\tfield:int error;\toffset:8;\tsize:4;\tsigned:1;\n";
+    char data[sizeof(start) + sizeof(format) + 24] = {0};
+    struct perf_event_attr attr = clock_attr;
+    struct perk_writer *writer;
+
+    memcpy(data, start, sizeof(start));
+    data[sizeof(start) - 1] = (char)strlen(format);
+    memcpy(data + sizeof(start) - 1 + sizeof(uint64_t), format, sizeof(format));
+    attr.type = PERF_TYPE_TRACEPOINT;
+    attr.config = 5;
+    attr.sample_type |= PERF_SAMPLE_RAW;
+    assert_ok(perk_writer_open(scratch_path, NULL, &writer));
+    assert_ok(perk_writer_add_event(writer, &attr, "test:put", NULL, 0));
+    assert_ok(perk_writer_set_feature(writer, PERK_FEATURE_TRACING_DATA, data, sizeof(data)));
+    for (uint8_t time = 1; time <= 3; time++) {
+        const uint8_t raw[] = {10 * time, 0, 0, 0, 'f', 'u', 'l', 'l', 0xfe, 0xff, 0xff, 0xff};
+        struct perk_sample sample = sample_at(time);
+        sample.raw = raw;
+        sample.raw_size = sizeof(raw);
+        assert_ok(perk_writer_add_sample(writer, &sample));
+    }
+    finish_recording(writer);
+}
+
+static int read_fields(struct perk_session *session, const struct perk_sample *sample, void *sum)
+{
+    const struct perk_field *field;
+
+    assert_ok(perk_session_field(session, "size", &field));
+    require(field->number == 10 * sample->time && !field->text);
+    assert_ok(perk_session_field(session, "error", &field));
+    require((int64_t)field->number == -2 && field->flags == PERK_FIELD_SIGNED);
+    assert_ok(perk_session_field(session, "tag", &field));
+    require(strcmp(field->text, "full") == 0 && field->size == 4);
+    assert_fails(perk_session_field(session, "absent", &field), ENOENT, "absent");
+    *(uint64_t *)sum += sample->period;
+    return 0;
+}
+
+TEST(fields_are_read_by_name_and_weigh_the_chosen_samples)
+{
+    struct perk_session_options options = {
+        .size = sizeof(options), .time = "0.000000002,", .weigh_by = "size"};
+    struct perk_session *session;
+    uint64_t sum = 0;
+
+    write_tracepoints();
+    assert_ok(perk_session_open(scratch_path, &options, &session));
+    assert_fails(perk_session_field(session, "size", NULL), EINVAL, "on_sample");
+    assert_ok(perk_session_run(session, 0, read_fields, &sum));
+    assert_int_equal(sum, 20 + 30);
+    perk_session_free(session);
+
+    options.weigh_by = "absent";
+    assert_fails(perk_session_open(scratch_path, &options, &session), EINVAL, "absent");
+}
+
 RUN_TESTS(cmocka_unit_test(callbacks_come_in_time_order_on_the_calling_thread),
           cmocka_unit_test(a_callback_ends_the_run),
           cmocka_unit_test(all_before_a_damaged_sample_is_delivered),
           cmocka_unit_test(synthesized_events_are_counted_and_delivered),
           cmocka_unit_test(synthesized_events_reach_the_views),
-          cmocka_unit_test(views_merge_the_kinds_of_core))
+          cmocka_unit_test(views_merge_the_kinds_of_core),
+          cmocka_unit_test(fields_are_read_by_name_and_weigh_the_chosen_samples))

@@ -247,3 +247,75 @@ int trace_program_compile(const struct tracing_data *data, const struct tracepoi
     *program = arena_copy(arena, &made, sizeof(made));
     return *program ? 0 : -ENOMEM;
 }
+
+/* If the step's last word starts with NAME=, returns the rest of it. */
+static const char *after_name(const struct trace_step *step, const char *name)
+{
+    const char *end = step->text.text + step->text.size;
+    const char *space = memrchr(step->text.text, ' ', step->text.size);
+    const char *word = space ? space + 1 : step->text.text;
+    size_t size = strlen(name);
+
+    bool fits = (size_t)(end - word) > size && memcmp(word, name, size) == 0 && word[size] == '=';
+    return fits && step->argument ? word + size + 1 : NULL;
+}
+
+static bool continues_word(const struct trace_step *step)
+{
+    return step->argument && !memchr(step->text.text, ' ', step->text.size) &&
+           !memchr(step->text.text, '=', step->text.size);
+}
+
+/* Returns how many steps from `first` on show the field. The value starts at `start`. */
+static size_t find_steps(const struct trace_program *program, const struct trace_field *field,
+                         bool is_raw, const struct trace_step **first, const char **start)
+{
+    size_t total = program->step_count;
+
+    for (size_t i = 0, count = 1; !is_raw && i < total; i++) {
+        *first = &program->steps[i];
+        if (!(*start = after_name(*first, field->name)))
+            continue;
+        while (i + count < total && continues_word(*first + count))
+            count++;
+        return count;
+    }
+    for (size_t i = 0; i < total; i++) {
+        const struct trace_step *step = *first = &program->steps[i];
+
+        if (!step->argument || step->argument->operation != TRACE_FIELD ||
+            step->argument->field != field)
+            continue;
+        *start = step->text.text + step->text.size;
+        if (step->text.size >= 2 && memcmp(*start - 2, "0x", 2) == 0)
+            *start -= 2;
+        return 1;
+    }
+    return 0;
+}
+
+int trace_program_narrow(const struct trace_program *program, const struct trace_field *field,
+                         bool is_raw, struct arena *arena, const struct trace_program **narrowed)
+{
+    const struct trace_field alone[] = {*field, {0}};
+    struct trace_program made = *program;
+    const struct trace_step *first = NULL;
+    const char *start = NULL;
+
+    made.own_fields = arena_copy(arena, alone, sizeof(alone));
+    made.step_count = find_steps(program, field, is_raw, &first, &start);
+    made.steps = NULL;
+    made.omits_names = !made.step_count;
+    if (made.step_count) {
+        size_t size = (size_t)(first->text.text + first->text.size - start);
+        struct trace_step *steps = arena_copy(arena, first, made.step_count * sizeof(*first));
+        char *text = arena_alloc(arena, size + TRACE_TEXT_BLOCK);
+
+        if (!steps || !text)
+            return -ENOMEM;
+        steps->text = (struct trace_name){.text = memcpy(text, start, size), .size = size};
+        made.steps = steps;
+    }
+    *narrowed = made.own_fields ? arena_copy(arena, &made, sizeof(made)) : NULL;
+    return *narrowed ? 0 : -ENOMEM;
+}

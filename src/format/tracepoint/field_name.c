@@ -36,13 +36,29 @@ int field_name_find(const struct field_name *name, struct trace_formats *formats
     *field = NULL;
     if (!names_event(name->event, event))
         return 0;
-    if (strcmp(name->field, "*") != 0)
+    if (!field_name_is_star(name))
         return trace_formats_find_field(formats, event, name->field, field);
 
     TRY(trace_formats_find(formats, event, &program));
-    for (unsigned i = 0; program && program->own_fields[i].name; i++)
-        if (i == name->position)
-            *field = &program->own_fields[i];
+    *field = program && program->own_fields->name ? program->own_fields : NULL;
+    return 0;
+}
+
+int field_names_find(const struct field_names *names, unsigned slot, struct trace_formats *formats,
+                     const struct event *event, const struct trace_field **field)
+{
+    *field = NULL;
+    for (unsigned i = 0; i < names->count; i++) {
+        const struct field_name *name = &names->items[i];
+
+        if (field_name_is_star(name) ? slot < NAMED_FIELD_LIMIT : slot != i)
+            continue;
+        TRY(field_name_find(name, formats, event, field));
+        for (unsigned passed = NAMED_FIELD_LIMIT; *field && passed < slot; passed++)
+            *field = (*field)[1].name ? *field + 1 : NULL;
+        if (*field)
+            return name->is_raw;
+    }
     return 0;
 }
 

@@ -205,8 +205,6 @@ void trace_field_add_text(struct cursor value, struct text *output)
 
 void trace_field_add(const struct trace_field *field, struct cursor value, struct text *output)
 {
-    text_add(output, field->name);
-    text_add_char(output, '=');
     if (field->kind == FIELD_KIND_TEXT) {
         trace_field_add_text(value, output);
         return;

@@ -98,7 +98,7 @@ uint64_t trace_field_take(const struct trace_field *field, struct cursor *value)
 /* Adds a value of FIELD_KIND_TEXT, as text_add_name() would. */
 void trace_field_add_text(struct cursor value, struct text *output);
 
-/* Adds NAME=VALUE. */
+/* Adds the value, whatever its kind. */
 void trace_field_add(const struct trace_field *field, struct cursor value, struct text *output);
 
 /* As text_add_name(), for up to `size` bytes. With `keeps_layout`, tabs and newlines stay. */

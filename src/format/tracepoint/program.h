@@ -34,6 +34,7 @@ struct trace_program {
     size_t step_count;
     uint8_t long_size;
     bool swapped;
+    bool omits_names; /* of the fields, where there are no steps */
 };
 
 /* What the recorded kernel had at an address. */
@@ -50,6 +51,11 @@ struct trace_kernel {
 MUST_CHECK int trace_program_compile(const struct tracing_data *data,
                                      const struct tracepoint_format *format, struct arena *arena,
                                      const struct trace_program **program);
+
+/* Makes a program that prints only the value of one of the fields. */
+MUST_CHECK int trace_program_narrow(const struct trace_program *program,
+                                    const struct trace_field *field, bool is_raw,
+                                    struct arena *arena, const struct trace_program **narrowed);
 
 /* A value that only the kernel could tell shows as {FIELD=VALUE ...}, or else as a question mark.
  */

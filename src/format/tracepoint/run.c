@@ -240,6 +240,10 @@ static bool add_field(const struct trace_field *field, const char *before, struc
     if (value.overrun)
         return false;
     text_add(run->output, before);
+    if (!run->program->omits_names) {
+        text_add(run->output, field->name);
+        text_add_char(run->output, '=');
+    }
     trace_field_add(field, value, run->output);
     for (size_t i = 1; i < trace_field_text_count(field); i++) {
         struct trace_field text = trace_field_text_at(*field, i);

@@ -68,7 +68,7 @@ static int parse_weight(struct selection *selection)
     TRY(field_name_parse(selection->weight_name, &selection->weight));
     int exists = field_name_exists(&selection->weight, selection->formats);
     TRY(exists);
-    if (exists && strcmp(selection->weight.field, "*") != 0)
+    if (exists && !field_name_is_star(&selection->weight))
         return 0;
     TRY(field_name_list(&selection->weight, selection->formats, &known));
     return failure(EINVAL, "no tracepoint or probe in the recording has a field '%s'%s",

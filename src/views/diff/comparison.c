@@ -38,8 +38,8 @@ static int add_names(const struct comparison *comparison, struct compared_names 
     unsigned details = comparison->events[age].side->layout.details;
     bool has_binaries = false;
 
-    for (size_t i = 0; i < comparison->keys->count; i++)
-        has_binaries |= comparison->keys->items[i] == binary_column;
+    for (size_t i = 0; i < comparison->keys.count; i++)
+        has_binaries |= comparison->keys.items[i] == binary_column;
     TRY(vec_push(
         &names->functions,
         (struct pairing_entry){function, has_binaries ? binary ?: UNKNOWN : "", age == NEW}));
@@ -112,8 +112,8 @@ static int add_entry(struct comparison *comparison, enum age age, const struct e
     const struct layout *layout = &comparison->events[age].side->layout;
 
     cells->size = 0;
-    for (size_t i = 0; i < comparison->keys->count; i++) {
-        const struct column *column = comparison->keys->items[i];
+    for (size_t i = 0; i < comparison->keys.count; i++) {
+        const struct column *column = comparison->keys.items[i];
 
         if (column->describe)
             text_add_name(cells, layout_label(layout, column, entry)->text);
@@ -230,6 +230,23 @@ static void sum_event(struct compared_event *event, bool is_relative)
         event->whole_period += session_mismatched(event->side->session, member->event).period;
 }
 
+static void choose_keys(struct comparison *comparison)
+{
+    const struct compared_event *old = &comparison->events[OLD];
+    const struct layout *layout = &old->side->layout;
+
+    for (size_t i = 0; i < layout->shown.count; i++) {
+        const struct column *column = layout->shown.items[i];
+        const struct trace_field *field =
+            column_is_field(column) ? layout_field(layout, column, old->section) : NULL;
+
+        if (column_is_field(column) && !field)
+            continue;
+        comparison->titles[comparison->keys.count] = field ? field->name : column->title;
+        comparison->keys.items[comparison->keys.count++] = column;
+    }
+}
+
 int comparison_fill(struct comparison *comparison)
 {
     CLEANUP(names_release) struct compared_names names = {0};
@@ -237,7 +254,7 @@ int comparison_fill(struct comparison *comparison)
     size_t index = 0;
 
     intern_init(&comparison->rows_by_cells, offsetof(struct diff_row, cells));
-    comparison->keys = &comparison->events[OLD].side->layout.shown;
+    choose_keys(comparison);
     TRY(pair_names(comparison, &names));
 
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {

@@ -34,7 +34,8 @@ struct compared_event {
 struct comparison {
     const struct diff_options *options;
     struct compared_event events[AGE_COUNT];
-    const struct column_list *keys;
+    struct column_list keys; /* those that the event has */
+    const char *titles[COLUMN_LIMIT];
     VEC(struct diff_row *) rows; /* in the order to show them */
     struct intern_table rows_by_cells;
     struct pairing *functions;

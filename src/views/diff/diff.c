@@ -163,7 +163,7 @@ static void add_verdict(struct differ *differ, const struct comparison *comparis
 
     differ->is_over_limit |= !is_noise;
     text_add_name(verdicts, event_of(comparison->events[OLD].section)->name);
-    for (size_t i = 0; cell && i < comparison->keys->count; i++, cell += strlen(cell) + 1)
+    for (size_t i = 0; cell && i < comparison->keys.count; i++, cell += strlen(cell) + 1)
         text_printf(verdicts, "%s%s", i ? " " : " in ", cell[0] ? cell : "[unknown]");
     text_add(verdicts, " changed by ");
     comparison_add_change(comparison, amounts, verdicts);

@@ -223,7 +223,7 @@ static void plan_as_perf(struct diff_table *table)
 static const char *take_key(struct diff_table *table, const struct diff_row *row, size_t index,
                             const char **cell)
 {
-    const struct column *column = table->comparison->keys->items[index];
+    const struct column *column = table->comparison->keys.items[index];
     const char *key = *cell;
 
     *cell += strlen(key) + 1;
@@ -237,12 +237,12 @@ static const char *take_key(struct diff_table *table, const struct diff_row *row
 static void measure_keys(struct diff_table *table)
 {
     const struct comparison *comparison = table->comparison;
-    const struct column_list *keys = comparison->keys;
+    const struct column_list *keys = &comparison->keys;
     bool widens = !comparison->options->separator && comparison_is_perfs(comparison) &&
                   !session_options(comparison->events[OLD].side->session)->selection.binaries;
 
     for (size_t i = 0; i < keys->count; i++)
-        table->key_widths[i] = MAX(strlen(keys->items[i]->title), keys->items[i]->least_width);
+        table->key_widths[i] = MAX(strlen(comparison->titles[i]), keys->items[i]->least_width);
     vec_each(row, &comparison->rows) {
         const char *cell = (*row)->cells;
         for (size_t i = 0; i < keys->count; i++) {
@@ -291,9 +291,11 @@ static void add_totals(const struct comparison *comparison, struct text *text)
 
 static int add_heading(const struct comparison *comparison, struct text *text)
 {
+    const char *weight = session_options(comparison->events[OLD].side->session)->selection.weight;
+
     text_add(text, "# Event '");
     text_add_name(text, event_of(comparison)->name);
-    text_add(text, "'\n#\n");
+    text_printf(text, "'%s%s\n#\n", weight ? ", weighed by " : "", weight ?: "");
 
     size_t size = text->size;
     if (!comparison_is_perfs(comparison))
@@ -306,7 +308,7 @@ static int add_heading(const struct comparison *comparison, struct text *text)
 
 static void add_titles(const struct diff_table *table, struct text *text)
 {
-    const struct column_list *keys = table->comparison->keys;
+    const struct column_list *keys = &table->comparison->keys;
     const char *separator = table->comparison->options->separator;
     bool pads = !separator || comparison_is_perfs(table->comparison);
 
@@ -315,7 +317,7 @@ static void add_titles(const struct diff_table *table, struct text *text)
                     pads ? (int)table->figures[i].width : 0, table->figures[i].title);
     for (size_t i = 0; i < keys->count; i++)
         text_printf(text, "%s%-*s", separator ?: "  ", pads ? (int)table->key_widths[i] : 0,
-                    keys->items[i]->title);
+                    table->comparison->titles[i]);
     text_add_char(text, '\n');
     if (separator)
         return;
@@ -335,7 +337,7 @@ static void add_padding(struct text *text, size_t width, size_t used)
 
 static void add_row(struct diff_table *table, const struct diff_row *row, struct text *text)
 {
-    const struct column_list *keys = table->comparison->keys;
+    const struct column_list *keys = &table->comparison->keys;
     const char *separator = table->comparison->options->separator;
     bool pads = !separator || comparison_is_perfs(table->comparison);
 

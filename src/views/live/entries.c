@@ -1,6 +1,5 @@
 #include "views/live/entries.h"
 
-#include "views/report/order.h"
 #include "views/report/print.h"
 #include "views/report/sections.h"
 
@@ -27,10 +26,7 @@ static int write_section(struct section *section, struct labeler *labeler, size_
     const struct sink sink = {append, output};
     AUTO_TEXT struct text lines = {0};
 
-    TRY(section_sum(section, labeler));
-    if (!layout->options->is_relative)
-        section_add_mismatched(session, layout->options, section);
-    TRY(order_entries(layout, section, session_workers(session)));
+    TRY(section_prepare(section, labeler));
     section->entries.count = MIN(section->entries.count, limit);
 
     if (has_several_events(session_header(session))) {

@@ -45,10 +45,10 @@ static int keep_trait(struct merger *merger, const struct profile *from, enum tr
 {
     uint32_t id = (uint32_t)*value;
 
-    if (trait & (TRAIT_DATA | TRAIT_FROM | TRAIT_TO)) {
+    if (trait & TRAITS_OF_LOCATIONS) {
         TRY(keep_location(merger, &id));
         *value = id;
-    } else if (trait == TRAIT_TRACE) {
+    } else if (trait & TRAITS_OF_STRINGS) {
         const char *old = intern_at(&from->strings, id);
         const char *kept = intern(&merger->faded->profile->strings, old, intern_key_size(old));
         if (!kept)

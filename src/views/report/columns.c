@@ -252,7 +252,8 @@ static const struct column columns[] = {
     {"period", "Period", "the event's count", 0, .number = self_period},
     {"ipc_null", "IPC   [IPC Coverage]", NULL, DETAIL_FUNCTION, .write = write_no_ipc},
 };
-_Static_assert(COUNT_OF(columns) + LABEL_COLUMN_LIMIT <= COLUMN_LIMIT, "a layout has room");
+_Static_assert(COUNT_OF(columns) + LABEL_COLUMN_LIMIT + FIELD_SLOT_LIMIT <= COLUMN_LIMIT,
+               "a layout has room");
 
 const struct column *const overhead_column = &columns[0];
 const struct column *const children_column = &columns[1];
@@ -293,6 +294,8 @@ void report_describe_keys(struct text *help)
     for (const struct column *column = columns; column; column = next_column(column))
         if (column->help)
             text_printf(help, "  %-28s%s\n", column->name, column->help);
+    text_printf(help, "  %-28s%s\n", "[EVENT.]FIELD[/raw]", "a field of a tracepoint or probe");
+    text_printf(help, "  %-28s%s\n", "trace_fields, EVENT.*", "each of its fields");
 }
 
 int compare_hidden_details(const struct entry_key *a, const struct entry_key *b)

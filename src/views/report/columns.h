@@ -4,7 +4,7 @@
 #include "views/report/section.h"
 
 enum {
-    COLUMN_LIMIT = 64,
+    COLUMN_LIMIT = 64 + FIELD_SLOT_LIMIT,
     LABEL_COLUMN_LIMIT = 44,
     LEVEL_WIDTH = 4,    /* "[.] " */
     ADDRESS_WIDTH = 18, /* with 0x */
@@ -43,6 +43,14 @@ struct column {
 
 /* It ends with an empty one. */
 extern const struct column label_columns[];
+
+/* For the slots of struct field_names. Each event gives them titles, or lacks them. */
+extern const struct column field_columns[FIELD_SLOT_LIMIT];
+
+static inline bool column_is_field(const struct column *column)
+{
+    return column->traits == TRAIT_FIELDS;
+}
 
 /* Writes a name that follows `used` bytes of the cell. */
 void cell_write_name(const struct cell *cell, size_t used, const char *name);

@@ -51,6 +51,17 @@ static int describe_trace(struct draft *draft)
     return 0;
 }
 
+/* Shorter texts come first, which puts numbers in their order. */
+static int describe_field(struct draft *draft)
+{
+    uint32_t id = (uint32_t)draft_trait(draft, TRAIT_FIELDS);
+    const char *fields = intern_at(&draft->labeler->profile->strings, id);
+
+    text_add(draft->text, trait_field_text(fields, (unsigned)(draft->column - field_columns)));
+    draft->label.rank = draft->text->size;
+    return 0;
+}
+
 static int describe_time(struct draft *draft)
 {
     uint64_t time = draft->label.rank = draft_trait(draft, TRAIT_TIME);
@@ -317,6 +328,11 @@ static int describe_source(struct draft *draft)
 #define SOURCE(part, width)                                                       \
     .traits = TRAIT_DATA_SOURCE, .argument = (part), .describe = describe_source, \
     .least_width = (width)
+
+const struct column field_columns[FIELD_SLOT_LIMIT] = {
+    [0 ... FIELD_SLOT_LIMIT - 1] = {"field", "", "a field of a tracepoint",
+                                    OF(TRAIT_FIELDS, field)},
+};
 
 const struct column label_columns[] = {
     {"parent", "Parent symbol", "the caller that matches --parent", DETAIL_PARENT,

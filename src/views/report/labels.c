@@ -43,7 +43,7 @@ void labeler_release(struct labeler *labeler)
 static int make_label(struct labeler *labeler, const struct profile_row *row,
                       const struct column *column, const struct label **label)
 {
-    struct draft draft = {labeler, row, column->argument, &labeler->text};
+    struct draft draft = {labeler, row, column, column->argument, &labeler->text};
 
     labeler->text.size = 0;
     TRY(column->describe(&draft));

@@ -22,6 +22,7 @@ struct label {
 struct draft {
     struct labeler *labeler;
     const struct profile_row *row;
+    const struct column *column;
     unsigned argument; /* the column's */
     struct text *text;
     struct label label; /* a width of 0 stands for that of the text */

@@ -20,7 +20,58 @@ static void add_list(struct column_list *list, const struct column_list *more)
         add_column(list, more->items[i]);
 }
 
-static int add_named(struct column_list *list, const char *names)
+static int note_field(struct field_names *fields, const struct field_name *name, unsigned *slot)
+{
+    for (*slot = 0; *slot < fields->count; ++*slot)
+        if (memcmp(&fields->items[*slot], name, sizeof(*name)) == 0)
+            return 0;
+    if (fields->count == NAMED_FIELD_LIMIT)
+        return failure(EINVAL, "the limit is %d fields; trace_fields is all", NAMED_FIELD_LIMIT);
+    fields->items[fields->count++] = *name;
+    return 0;
+}
+
+static int add_star(struct layout *layout, struct column_list *list)
+{
+    struct trace_formats *formats = layout->options->formats;
+
+    vec_each(event, &formats->header->events) {
+        for (unsigned slot = NAMED_FIELD_LIMIT; slot < FIELD_SLOT_LIMIT; slot++) {
+            const struct trace_field *field;
+
+            TRY(field_names_find(&layout->fields, slot, formats, *event, &field));
+            if (!field)
+                break;
+            add_column(list, &field_columns[slot]);
+        }
+    }
+    return 0;
+}
+
+/* `typed` has just failed as the name of a column. */
+static int add_field(struct layout *layout, struct column_list *list, const char *typed)
+{
+    struct trace_formats *formats = layout->options->formats;
+    AUTO_TEXT struct text complaint = {0};
+    struct field_name name;
+    unsigned slot;
+
+    text_add(&complaint, failure_message());
+    TRY(field_name_parse(typed, &name));
+    int exists = field_name_exists(&name, formats);
+    TRY(exists);
+    if (!exists) {
+        TRY(field_name_list(&name, formats, &complaint));
+        return failure(EINVAL, "%s", text_string(&complaint));
+    }
+    TRY(note_field(&layout->fields, &name, &slot));
+    if (field_name_is_star(&name))
+        return add_star(layout, list);
+    add_column(list, &field_columns[slot]);
+    return 0;
+}
+
+static int add_named(struct layout *layout, struct column_list *list, const char *names)
 {
     AUTO_FREE char *copy = mem_strdup(names);
     if (!copy)
@@ -29,8 +80,10 @@ static int add_named(struct column_list *list, const char *names)
     size_t found = 0;
     for (char *rest = copy, *name; (name = strtok_r(rest, "{}, ", &rest)); found++) {
         const struct column *column;
-        TRY(column_find(name, &column));
-        add_column(list, column);
+        if (column_find(name, &column) == 0)
+            add_column(list, column);
+        else
+            TRY(add_field(layout, list, name));
     }
     return found ? 0 : failure(EINVAL, "no key is given; --help lists the keys");
 }
@@ -41,9 +94,10 @@ static bool replaces_default(const char *list)
     return list && list[0] != '+';
 }
 
-static int add_given(struct column_list *list, const char *names, const char *flag)
+static int add_given(struct layout *layout, struct column_list *list, const char *names,
+                     const char *flag)
 {
-    int result = names ? add_named(list, names + (names[0] == '+')) : 0;
+    int result = names ? add_named(layout, list, names + (names[0] == '+')) : 0;
     return result < 0 ? failure_context(result, "%s", flag) : 0;
 }
 
@@ -61,8 +115,10 @@ const char *layout_default_keys(const struct report_options *options)
     return options->omits_comm ? "dso,symbol" : "comm,dso,symbol";
 }
 
-static int plan_order(const struct report_options *options, struct column_list *order)
+static int plan_order(struct layout *layout)
 {
+    const struct report_options *options = layout->options;
+    struct column_list *order = &layout->order;
     const char *sort = options->sort ? options->sort : "";
 
     if (!replaces_default(options->fields)) {
@@ -72,29 +128,32 @@ static int plan_order(const struct report_options *options, struct column_list *
             add_column(order, overhead_column);
     }
     if (options->sort ? !replaces_default(sort) : !replaces_default(options->fields))
-        TRY(add_named(order, layout_default_keys(options)));
-    TRY(add_given(order, options->sort, "--sort"));
+        TRY(add_named(layout, order, layout_default_keys(options)));
+    TRY(add_given(layout, order, options->sort, "--sort"));
 
     /* perf adds this empty column when the key is spelled out, and scripts count on its columns. */
     if (strstr(sort, "symbol"))
-        TRY(add_named(order, "ipc_null"));
-    return options->parent ? add_named(order, "parent") : 0;
+        TRY(add_named(layout, order, "ipc_null"));
+    return options->parent ? add_named(layout, order, "parent") : 0;
 }
 
-static int plan_shown(const struct report_options *options, struct column_list *shown)
+static int plan_shown(struct layout *layout)
 {
+    const struct report_options *options = layout->options;
+    struct column_list *shown = &layout->shown;
+
     if (!replaces_default(options->fields)) {
         if (options->children)
             add_column(shown, children_column);
         add_column(shown, overhead_column);
         if (options->show_modes)
-            TRY(add_named(shown, "overhead_sys,overhead_us"));
+            TRY(add_named(layout, shown, "overhead_sys,overhead_us"));
         if (options->show_samples)
-            TRY(add_named(shown, "sample"));
+            TRY(add_named(layout, shown, "sample"));
         if (options->show_period)
-            TRY(add_named(shown, "period"));
+            TRY(add_named(layout, shown, "period"));
     }
-    return add_given(shown, options->fields, "--fields");
+    return add_given(layout, shown, options->fields, "--fields");
 }
 
 static int parse_widths(const char *list, unsigned *widths)
@@ -141,19 +200,35 @@ int layout_plan(const struct report_options *options, struct layout *layout)
     if (options->separator && options->separator[0] == '.')
         return failure(EINVAL, "--field-separator cannot start with a full stop, which replaces "
                                "the separator within names");
-    TRY(plan_order(options, &layout->order));
-    TRY(plan_shown(options, &layout->shown));
+    TRY(plan_order(layout));
+    TRY(plan_shown(layout));
     add_list(&layout->shown, &layout->order);
     add_list(&layout->order, &layout->shown);
     TRY(gather_needs(layout));
     return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
 }
 
+const struct trace_field *layout_field(const struct layout *layout, const struct column *column,
+                                       const struct section *section)
+{
+    const struct trace_field *field = NULL;
+
+    /* Collecting has compiled the formats, so this cannot fail. */
+    vec_each(member, &section->events)
+        if (field_names_find(&layout->fields, (unsigned)(column - field_columns),
+                             layout->options->formats, member->event, &field) < 0 ||
+            field)
+            break;
+    return field;
+}
+
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry)
 {
-    size_t index = 0;
-    while (layout->labelled.items[index] != column)
-        index++;
-    return entry->key.task->labels[index];
+    static const struct label none = {""};
+
+    for (size_t i = 0; i < layout->labelled.count; i++)
+        if (layout->labelled.items[i] == column)
+            return entry->key.task->labels[i];
+    return &none;
 }

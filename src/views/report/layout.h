@@ -12,7 +12,8 @@ struct layout {
     const struct report_options *options;
     struct column_list shown;
     struct column_list order;
-    struct column_list labelled;          /* those with labels, as a task lists them */
+    struct column_list labelled; /* those with labels, as a task lists them */
+    struct field_names fields;
     unsigned traits;                      /* enum trait */
     unsigned details;                     /* enum detail */
     unsigned chosen_widths[COLUMN_LIMIT]; /* 0 where the user chose none */
@@ -25,6 +26,10 @@ MUST_CHECK int layout_plan(const struct report_options *options, struct layout *
 /* The keys that a report has unless --sort replaces them. */
 const char *layout_default_keys(const struct report_options *options);
 
-/* `column` is among the labelled ones. */
+/* The field that a column shows for a section, or NULL if its events lack it. */
+const struct trace_field *layout_field(const struct layout *layout, const struct column *column,
+                                       const struct section *section);
+
+/* It is empty for a column that is not among the labelled ones. */
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry);

@@ -3,7 +3,7 @@
 #include "base/pool.h"
 
 enum {
-    FIRST_RUN_SIZE = 1024,
+    FIRST_RUN_SIZE = 1024, /* a power of 4, so that a run ends up where it started */
     PREFETCH_DISTANCE = 32,
 };
 
@@ -54,12 +54,34 @@ static int compare_column(const struct ordering *ordering, const struct column *
     return order;
 }
 
-static int compare_entries(const void *left, const void *right, void *context)
+/* An entry with what decides most comparisons, so that those follow few pointers. */
+struct ranked_entry {
+    uint64_t amount;  /* of the first column, if that is a number */
+    const char *text; /* of the second, if only its text orders it; otherwise NULL */
+    struct entry *entry;
+};
+
+static struct ranked_entry rank(const struct ordering *ordering, struct entry *entry)
 {
-    const struct ordering *ordering = context;
+    const struct layout *layout = ordering->layout;
+    const struct column *const *columns = layout->order.items;
+    struct ranked_entry ranked = {.entry = entry};
+
+    if (!columns[0]->number || (columns[0] == children_column && !layout->options->children))
+        return ranked;
+    ranked.amount = columns[0]->number(entry->sums);
+    if (columns[0] != children_column && ordering->event_count == 1 && layout->order.count > 1 &&
+        columns[1]->describe) {
+        const struct label *label = layout_label(layout, columns[1], entry);
+        ranked.text = label->rank || label->is_missing ? NULL : label->text;
+    }
+    return ranked;
+}
+
+static int compare_in_full(const struct ordering *ordering, const struct entry *a,
+                           const struct entry *b)
+{
     const struct column_list *columns = &ordering->layout->order;
-    const struct entry *a = *(struct entry *const *)left;
-    const struct entry *b = *(struct entry *const *)right;
 
     for (size_t i = 0; i < columns->count; i++) {
         int order = compare_column(ordering, columns->items[i], a, b);
@@ -69,51 +91,88 @@ static int compare_entries(const void *left, const void *right, void *context)
     return compare_hidden_details(&a->key, &b->key);
 }
 
+static ALWAYS_INLINE int compare_ranked(const struct ordering *ordering,
+                                        const struct ranked_entry *a, const struct ranked_entry *b)
+{
+    if (a->amount != b->amount)
+        return COMPARE(b->amount, a->amount);
+
+    int order = a->text && b->text ? strcmp(a->text, b->text) : 0;
+    return order ?: compare_in_full(ordering, a->entry, b->entry);
+}
+
 struct sorting {
     struct ordering ordering;
-    struct entry **from;
-    struct entry **to;
+    struct entry **entries;
+    struct ranked_entry *from;
+    struct ranked_entry *to;
     size_t count;
     size_t run_size;
 };
 
-/* A run is short enough for its entries to stay in the cache. */
-static int sort_run(void *context, size_t index, unsigned worker)
-{
-    struct sorting *sorting = context;
-    size_t start = index * sorting->run_size;
-
-    (void)worker;
-    qsort_r(sorting->from + start, MIN(sorting->run_size, sorting->count - start),
-            sizeof(*sorting->from), compare_entries, &sorting->ordering);
-    return 0;
-}
-
-static void prefetch_ahead(struct entry *const *next, struct entry *const *end)
+static void prefetch_ahead(const struct ranked_entry *next, const struct ranked_entry *end)
 {
     if (end - next <= PREFETCH_DISTANCE)
         return;
-    prefetch_range(next[PREFETCH_DISTANCE], sizeof(**next));
-    prefetch(next[PREFETCH_DISTANCE / 2]->sums);
-    prefetch_range(next[PREFETCH_DISTANCE / 2]->key.site, sizeof(struct site));
+    if (next->text) {
+        prefetch_range(next[PREFETCH_DISTANCE].text, 2 * CACHE_LINE_SIZE);
+    } else {
+        prefetch_range(next[PREFETCH_DISTANCE].entry, sizeof(struct entry));
+        prefetch(next[PREFETCH_DISTANCE / 2].entry->sums);
+        prefetch_range(next[PREFETCH_DISTANCE / 2].entry->key.site, sizeof(struct site));
+    }
+}
+
+/* Merges the pair of runs at `start`. */
+static void merge(const struct sorting *sorting, size_t start)
+{
+    const struct ranked_entry *left = sorting->from + start;
+    const struct ranked_entry *middle =
+        sorting->from + MIN(start + sorting->run_size, sorting->count);
+    const struct ranked_entry *end =
+        sorting->from + MIN(start + 2 * sorting->run_size, sorting->count);
+    const struct ranked_entry *right = middle;
+
+    for (struct ranked_entry *to = sorting->to + start; left < middle || right < end; to++) {
+        bool takes_left =
+            right == end || (left < middle && compare_ranked(&sorting->ordering, left, right) <= 0);
+        *to = takes_left ? *left++ : *right++;
+        if (sorting->run_size >= FIRST_RUN_SIZE)
+            prefetch_ahead(takes_left ? left : right, takes_left ? middle : end);
+    }
+}
+
+static void double_runs(struct sorting *sorting)
+{
+    struct ranked_entry *merged = sorting->to;
+
+    sorting->to = sorting->from;
+    sorting->from = merged;
+    sorting->run_size *= 2;
+}
+
+/* A run is short enough for its entries to stay in the cache. */
+static int sort_run(void *context, size_t index, unsigned worker)
+{
+    struct sorting own = *(const struct sorting *)context;
+    size_t start = index * FIRST_RUN_SIZE;
+    size_t end = MIN(start + FIRST_RUN_SIZE, own.count);
+
+    (void)worker;
+    for (size_t i = start; i < end; i++)
+        own.from[i] = rank(&own.ordering, own.entries[i]);
+    for (own.run_size = 1; own.run_size < FIRST_RUN_SIZE; double_runs(&own))
+        for (size_t pair = start; pair < end; pair += 2 * own.run_size)
+            merge(&own, pair);
+    return 0;
 }
 
 static int merge_runs(void *context, size_t index, unsigned worker)
 {
-    struct sorting *sorting = context;
-    size_t start = 2 * index * sorting->run_size;
-    struct entry **middle = sorting->from + MIN(start + sorting->run_size, sorting->count);
-    struct entry **end = sorting->from + MIN(start + 2 * sorting->run_size, sorting->count);
-    struct entry **left = sorting->from + start;
-    struct entry **right = middle;
+    const struct sorting *sorting = context;
 
     (void)worker;
-    for (struct entry **to = sorting->to + start; left < middle || right < end; to++) {
-        bool takes_left = right == end ||
-                          (left < middle && compare_entries(left, right, &sorting->ordering) <= 0);
-        *to = takes_left ? *left++ : *right++;
-        prefetch_ahead(takes_left ? left : right, takes_left ? middle : end);
-    }
+    merge(sorting, 2 * index * sorting->run_size);
     return 0;
 }
 
@@ -128,20 +187,20 @@ int order_entries(const struct layout *layout, struct section *section, unsigned
     if (count == 0)
         return 0;
 
-    AUTO_FREE struct entry **spare = mem_zeroed(count, sizeof(*spare));
-    if (!spare)
+    AUTO_FREE struct ranked_entry *room = mem_zeroed(2 * count, sizeof(*room));
+    if (!room)
         return -ENOMEM;
 
-    struct sorting sorting = {
-        {layout, section->events.count}, section->entries.items, spare, count, FIRST_RUN_SIZE};
-    TRY(parallel_for(workers, runs_of(count, sorting.run_size), sort_run, &sorting));
-    for (; sorting.run_size < count; sorting.run_size *= 2) {
-        struct entry **merged = sorting.to;
+    struct sorting sorting = {{layout, section->events.count},
+                              section->entries.items,
+                              room,
+                              room + count,
+                              count,
+                              FIRST_RUN_SIZE};
+    TRY(parallel_for(workers, runs_of(count, FIRST_RUN_SIZE), sort_run, &sorting));
+    for (; sorting.run_size < count; double_runs(&sorting))
         TRY(parallel_for(workers, runs_of(count, 2 * sorting.run_size), merge_runs, &sorting));
-        sorting.to = sorting.from;
-        sorting.from = merged;
-    }
-    if (sorting.from == spare)
-        memcpy(section->entries.items, spare, count * sizeof(*spare));
+    for (size_t i = 0; i < count; i++)
+        sorting.entries[i] = sorting.from[i].entry;
     return 0;
 }

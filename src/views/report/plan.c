@@ -14,6 +14,7 @@ static int choose_mode(const struct session *session, struct report_options *opt
                         session_options(session)->itrace.last_branch_size;
 
     options->has_pipeline_cycles = starts_with(header_string(header, FEATURE_ARCH), "ppc");
+    options->formats = session_formats(session);
     options->only_tracepoints = true;
     vec_each(event, &header->events)
         options->only_tracepoints &=
@@ -52,6 +53,7 @@ static struct profile_options profile_for(const struct layout *layout)
         .named_only = options->hides_unnamed,
         .unit = options->by_memory ? UNIT_WEIGHT : UNIT_PERIOD,
         .traits = layout->traits,
+        .fields = layout->fields,
         .time_quantum = options->time_quantum ? options->time_quantum : DEFAULT_TIME_QUANTUM,
     };
 

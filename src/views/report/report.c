@@ -2,7 +2,6 @@
 
 #include "profile/quality.h"
 #include "views/report/chosen.h"
-#include "views/report/order.h"
 #include "views/report/plan.h"
 #include "views/report/print.h"
 #include "views/report/sections.h"
@@ -32,10 +31,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
         struct section *section = sections.items[i];
         if (!section || section->rows.count == 0)
             continue;
-        TRY(section_sum(section, &labeler));
-        if (!options->is_relative)
-            section_add_mismatched(profile->session, options, section);
-        TRY(order_entries(&layout, section, session_workers(profile->session)));
+        TRY(section_prepare(section, &labeler));
         TRY(print_section(section, &layout, frames, &output, sink));
         section_free(TAKE(sections.items[i]));
     }

@@ -68,9 +68,10 @@ struct report_options {
     bool omits_comm; /* from the default keys */
     bool full_paths;
     bool nanoseconds;
-    bool has_pipeline_cycles; /* report_write() sets it */
-    bool only_tracepoints;    /* report_write() sets it; the default key is then trace */
-    bool is_relative;         /* percentages leave out the samples that are hidden */
+    bool has_pipeline_cycles;      /* report_write() sets it */
+    bool only_tracepoints;         /* report_write() sets it; the default key is then trace */
+    struct trace_formats *formats; /* report_write() sets it */
+    bool is_relative;              /* percentages leave out the samples that are hidden */
     bool children;
     bool show_samples;
     bool show_period;

@@ -1,5 +1,7 @@
 #include "views/report/sections.h"
 
+#include "views/report/order.h"
+
 void sections_release(struct sections *sections)
 {
     for (size_t i = 0; i < sections->count; i++)
@@ -55,4 +57,72 @@ void section_add_mismatched(const struct session *session, const struct report_o
             more = (struct weight){sum.branches, sum.branches};
         weight_add(&member->total, more);
     }
+}
+
+/* A tracepoint can have an entry for nearly every sample, so each is made in one piece. */
+struct trace_entry {
+    struct entry entry;
+    struct entry_sums sums;
+    struct task task;
+    const struct label *labels[1];
+    struct label label;
+};
+
+static bool has_only_trace(const struct section *section, const struct layout *layout)
+{
+    return layout->traits == TRAIT_TRACE && layout->labelled.count == 1 && !layout->details &&
+           section->events.count == 1 && !layout->options->children &&
+           layout->options->graph.shape == GRAPH_NONE;
+}
+
+static int add_trace_entry(struct section *section, const char *text, struct entry **entry)
+{
+    static struct site nowhere;
+    struct trace_entry *made = arena_new(&section->parts.items->entries, struct trace_entry);
+
+    if (!made)
+        return -ENOMEM;
+    made->label = (struct label){text, .width = intern_key_size(text)};
+    made->labels[0] = &made->label;
+    made->task.labels = made->labels;
+    made->entry = (struct entry){&made->sums, .key = {&made->task, &nowhere}};
+    *entry = &made->entry;
+    return vec_push(&section->entries, *entry);
+}
+
+/* The profile has already told the texts apart, so it takes no search to find a row's entry. */
+static int sum_by_trace(struct section *section, const struct profile *profile)
+{
+    AUTO_FREE struct entry **by_id = mem_zeroed(intern_count(&profile->strings), sizeof(*by_id));
+
+    if (!by_id)
+        return -ENOMEM;
+    TRY(vec_push(&section->parts, (struct section_part){0}));
+    vec_each(each, &section->rows) {
+        const struct profile_row *row = *each;
+        uint32_t id = (uint32_t)profile_trait(profile, row, TRAIT_TRACE);
+        unsigned mode = row->location->key.cpumode;
+
+        if (!by_id[id])
+            TRY(add_trace_entry(section, intern_at(&profile->strings, id), &by_id[id]));
+        struct entry_sums *sums = by_id[id]->sums;
+        weight_add(&section->events.items->total, row_weight(row));
+        weight_add(&sums->self, row_weight(row));
+        sums->with_children += row->period;
+        sums->in_kernel += mode == PERF_RECORD_MISC_KERNEL ? row->period : 0;
+        sums->in_user += mode == PERF_RECORD_MISC_USER ? row->period : 0;
+    }
+    return 0;
+}
+
+int section_prepare(struct section *section, struct labeler *labeler)
+{
+    const struct session *session = labeler->profile->session;
+    const struct layout *layout = labeler->layout;
+
+    TRY(has_only_trace(section, layout) ? sum_by_trace(section, labeler->profile)
+                                        : section_sum(section, labeler));
+    if (!layout->options->is_relative)
+        section_add_mismatched(session, layout->options, section);
+    return order_entries(layout, section, session_workers(session));
 }

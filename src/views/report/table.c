@@ -18,12 +18,19 @@ static unsigned number_width(const struct column *column)
     return column->is_percentage ? PERCENTAGE_WIDTH : COUNT_WIDTH;
 }
 
-static size_t measure_column(const struct layout *layout, const struct section *section,
-                             size_t index)
+/* As in perf, a field has room for any value of its size, in hex or, if it is text, as it is. */
+static size_t room_for(const struct trace_field *field)
 {
+    return field->kind == FIELD_KIND_TEXT ? field->size : 2 + 2 * (size_t)field->size;
+}
+
+static size_t measure_column(const struct table *table, size_t index, size_t least)
+{
+    const struct layout *layout = table->layout;
+    const struct section *section = table->section;
     const struct column *column = layout->shown.items[index];
     size_t chosen = layout->chosen_widths[index];
-    size_t width = strlen(title_of(layout, column));
+    size_t width = MAX(strlen(table->titles[index]), least);
 
     if (column->number) {
         size_t natural = number_width(column) * section->events.count;
@@ -50,8 +57,18 @@ static size_t measure_column(const struct layout *layout, const struct section *
 struct table table_measure(const struct layout *layout, const struct section *section)
 {
     struct table table = {.layout = layout, .section = section};
-    for (size_t i = 0; i < layout->shown.count; i++)
-        table.widths[i] = (unsigned)measure_column(layout, section, i);
+
+    for (size_t i = 0; i < layout->shown.count; i++) {
+        const struct column *column = layout->shown.items[i];
+        const struct trace_field *field =
+            column_is_field(column) ? layout_field(layout, column, section) : NULL;
+
+        table.titles[i] = field ? field->name : title_of(layout, column);
+        if (column_is_field(column) && !field)
+            continue;
+        table.widths[i] = (unsigned)measure_column(&table, i, field ? room_for(field) : 0);
+        table.end = i + 1;
+    }
     return table;
 }
 
@@ -60,18 +77,21 @@ void table_add_titles(const struct table *table, struct text *text)
     const struct layout *layout = table->layout;
     const char *separator = layout->options->separator;
 
-    for (size_t i = 0; i < layout->shown.count; i++) {
+    for (size_t i = 0, done = 0; i < table->end; i++) {
         const struct column *column = layout->shown.items[i];
         int width = (int)table->widths[i];
-        text_add(text, i == 0 ? "# " : separator ? separator : "  ");
-        text_printf(text, "%*.*s", column->number ? width : -width, width,
-                    title_of(layout, column));
+
+        if (!width)
+            continue;
+        text_add(text, done++ == 0 ? "# " : separator ? separator : "  ");
+        text_printf(text, "%*.*s", column->number || column_is_field(column) ? width : -width,
+                    width, table->titles[i]);
     }
     text_add_char(text, '\n');
     if (separator)
         return;
-    for (size_t i = 0; i < layout->shown.count; i++) {
-        text_add(text, i == 0 ? "# " : "  ");
+    for (size_t i = 0, done = 0; i < table->end; i++) {
+        text_add(text, !table->widths[i] ? "" : done++ == 0 ? "# " : "  ");
         text_add_repeated(text, '.', table->widths[i]);
     }
     text_add(text, "\n#\n");
@@ -127,7 +147,7 @@ static void add_text(const struct table *table, size_t index, const struct entry
 
 const char *table_title(const struct table *table, size_t index)
 {
-    return title_of(table->layout, table->layout->shown.items[index]);
+    return table->titles[index];
 }
 
 void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
@@ -141,13 +161,20 @@ void table_add_entry(const struct table *table, const struct entry *entry, struc
     const struct column_list *shown = &table->layout->shown;
     const char *separator = table->layout->options->separator;
 
-    for (size_t i = 0; i < shown->count; i++) {
+    for (size_t i = 0, done = 0; i < table->end; i++) {
         const struct column *column = shown->items[i];
-        text_add(text, !separator ? "  " : i ? separator : "");
+
+        if (!table->widths[i])
+            continue;
+        text_add(text, !separator ? "  " : done++ ? separator : "");
 
         size_t end = text->size + table->widths[i];
+        if (column_is_field(column)) {
+            size_t width = layout_label(table->layout, column, entry)->width;
+            text_add_repeated(text, ' ', table->widths[i] - MIN(table->widths[i], width));
+        }
         table_add_cell(table, i, entry, text);
-        bool padded = i + 1 < shown->count || !(column->number || column->ragged);
+        bool padded = i + 1 < table->end || !(column->number || column->ragged);
         if (padded && text->size < end)
             text_add_repeated(text, ' ', end - text->size);
     }

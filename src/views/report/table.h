@@ -6,7 +6,9 @@
 struct table {
     const struct layout *layout;
     const struct section *section;
-    unsigned widths[COLUMN_LIMIT];
+    const char *titles[COLUMN_LIMIT];
+    unsigned widths[COLUMN_LIMIT]; /* 0 for a field that the section lacks, which is left out */
+    size_t end;                    /* of the columns that are not left out */
 };
 
 struct table table_measure(const struct layout *layout, const struct section *section);
