@@ -8,7 +8,8 @@
 
 enum {
     SAMPLES = 10000,
-    OWN_TYPE = 200
+    OWN_TYPE = 200,
+    TRACING_DATA = 1, /* the feature */
 };
 
 struct rename {
@@ -324,7 +325,7 @@ static void write_tracepoints(void)
     attr.sample_type |= PERF_SAMPLE_RAW;
     assert_ok(perk_writer_open(scratch_path, NULL, &writer));
     assert_ok(perk_writer_add_event(writer, &attr, "test:put", NULL, 0));
-    assert_ok(perk_writer_set_feature(writer, PERK_FEATURE_TRACING_DATA, data, sizeof(data)));
+    assert_ok(perk_writer_set_feature(writer, TRACING_DATA, data, sizeof(data)));
     for (uint8_t time = 1; time <= 3; time++) {
         const uint8_t raw[] = {10 * time, 0, 0, 0, 'f', 'u', 'l', 'l', 0xfe, 0xff, 0xff, 0xff};
         struct perk_sample sample = sample_at(time);

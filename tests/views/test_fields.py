@@ -169,5 +169,4 @@ def test_the_weights_are_the_bytes_that_were_written(work):
 )
 def test_refusals(work, flag, field, message):
     make(work)
-    done = work.perk("report", flag, field, check=False)
-    assert done.returncode and message in done.stderr
+    assert message in work.perk_error("report", flag, field)

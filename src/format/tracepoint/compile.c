@@ -297,11 +297,13 @@ static size_t find_steps(const struct trace_program *program, const struct trace
 int trace_program_narrow(const struct trace_program *program, const struct trace_field *field,
                          bool is_raw, struct arena *arena, const struct trace_program **narrowed)
 {
-    const struct trace_field alone[] = {*field, {0}};
+    struct trace_field alone[] = {*field, {0}};
     struct trace_program made = *program;
     const struct trace_step *first = NULL;
     const char *start = NULL;
 
+    if (is_raw && field->kind == FIELD_KIND_UNSIGNED && field->element_size == sizeof(uint64_t))
+        alone->kind = FIELD_KIND_ADDRESS; /* in hex, as perf shows a long */
     made.own_fields = arena_copy(arena, alone, sizeof(alone));
     made.step_count = find_steps(program, field, is_raw, &first, &start);
     made.steps = NULL;

@@ -45,6 +45,7 @@ struct pprof {
     VEC(struct summed_event *) columns;
     struct intern_table functions; /* pairs of strings: pprof has no file for a line */
     VEC(uint64_t) bases;           /* by binary: what is added to an offset */
+    const char *weight;            /* the field whose values the periods are, or NULL */
     uint64_t time;
     uint64_t duration;
     struct text out;
@@ -169,6 +170,7 @@ static int add_recording(struct pprof *pprof, const struct export_job *job, size
     AUTO(profile) struct profile *profile = NULL;
 
     TRY(job->open(job->context, index, &session));
+    pprof->weight = session_options(session)->selection.weight;
     TRY(profile_collect(session, &(struct profile_options){.stacks = true, .threads = true},
                         &profile));
     TRY(stack_sums_add_events(pprof->sums, session_header(session)));
@@ -229,7 +231,9 @@ static int add_columns(struct pprof *pprof)
         TRY(name_column(pprof, i, &taken, &name));
         const char *type = text_string(&name);
         AUTO_FREE char *count = mem_printf("%s_samples", type);
-        AUTO_FREE char *comment = mem_printf("%s: event %s", type, event->name);
+        AUTO_FREE char *comment =
+            mem_printf("%s: event %s%s%s", type, event->name, pprof->weight ? ", weighed by " : "",
+                       pprof->weight ?: "");
         if (!count || !comment)
             return -ENOMEM;
         add_value_type(pprof, PROFILE_SAMPLE_TYPE, pprof->columns.count > 1 ? count : "samples",

@@ -44,8 +44,12 @@ function formatBriefly(amount, isNanoseconds) {
 }
 
 /** @param {number} period @param {GraphData} graph */
-const formatPeriod = (period, { countsNanoseconds }) =>
-  countsNanoseconds ? formatBriefly(period, true) : formatCount(period, "event");
+function formatPeriod(period, { countsNanoseconds }) {
+  if (data.weight) {
+    return `${period.toLocaleString("en")} of ${data.weight}`;
+  }
+  return countsNanoseconds ? formatBriefly(period, true) : formatCount(period, "event");
+}
 
 /**
  * The mean period of a sample on the old side and on the new.

@@ -29,6 +29,7 @@ int flame_drawing_add(struct flame_drawing *drawing, struct session *session, co
         TRY(flame_source_new(!drawing->is_picture, &drawing->source));
     bool is_old = drawing->source->recordings.count < drawing->old_count;
 
+    drawing->weight = session_options(session)->selection.weight;
     session_part_cores_for(session, drawing->event_name);
     TRY(flame_source_collect(drawing->source, session, &profile));
     if (!session_has_filters(session))
@@ -101,10 +102,13 @@ static void note_what_is_left_out(const struct flame_drawing *drawing,
 int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
 {
     /* Those who are sent the graph see no notes. */
+    if (drawing->weight)
+        text_printf(&drawing->title, ", by %s", drawing->weight);
     text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
 
     struct flamegraph_options options = {
         .title = text_string(&drawing->title),
+        .weight = drawing->weight,
         .offers_other_events = !drawing->event_name,
     };
 

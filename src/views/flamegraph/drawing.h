@@ -14,6 +14,7 @@ struct flame_drawing {
 
     /* The rest starts zeroed. */
     struct flame_source *source;
+    const char *weight; /* the field that the sessions weigh by, or NULL */
     bool lacks_samples;
     struct text notes;  /* on the quality of the recordings, each with its NUL */
     const char *advice; /* for a graph without samples; NULL if a selection left none */

@@ -7,6 +7,7 @@ struct flamegraph_options {
     const char *title;
     const struct summed_event *event;   /* the one to draw */
     const struct summed_event *blocked; /* drawn together with it, or NULL */
+    const char *weight;                 /* the field whose values the periods are, or NULL */
     bool offers_other_events;           /* the page also holds the others that can be drawn */
 };
 

@@ -197,6 +197,10 @@ static int add_data(struct text *out, const struct flame_source *source,
 
     text_add(out, "{\"title\":");
     add_json_name(out, options->title);
+    if (options->weight) {
+        text_add(out, ",\"weight\":");
+        add_json_name(out, options->weight);
+    }
     text_add(out, ",\"kinds\":[");
     for (enum label_kind kind = 0; kind < count; kind++)
         text_printf(out, "%s[\"%s\",\"#%06x\"]", kind ? "," : "", label_kind_name(kind),

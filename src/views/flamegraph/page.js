@@ -4,6 +4,7 @@
 /**
  * @typedef {object} PageData As html.c writes it.
  * @property {string} title
+ * @property {string} [weight] The field whose values the periods are.
  * @property {[name: string, colour: string][]} kinds
  * @property {[name: string, slight: number, complete: number][]} changes Only in a diff.
  * @property {number} sliceNanoseconds
