@@ -1,7 +1,6 @@
 #include "symbols/binary_internal.h"
 
 #include "symbols/cfi.h"
-#include "symbols/code.h"
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/elf_symbols.h"
@@ -50,10 +49,10 @@ void binary_free(struct binary *binary)
     if (!binary)
         return;
     cfi_table_free(binary->cfi);
-    code_free(binary->code);
+    image_close(&binary->code);
     kernel_code_free(binary->kernel_code);
     jit_dump_free(binary->dump);
-    segments_release(&binary->segments);
+    vec_release(&binary->segments.loaded);
     symbol_table_release(&binary->symbols);
     symbol_table_release(&binary->jumps);
     sources_free(binary->sources);
@@ -169,15 +168,15 @@ static int load_symbols(struct binary *binary)
     switch (spec->kind) {
     case BINARY_FILE:
     case BINARY_VDSO:
-        return elf_symbols_load(binary, table);
+        return elf_symbols_load(binary);
     case BINARY_JIT:
         return jit_source_load_map(binary, table);
     case BINARY_JIT_DUMP:
         return load_dumped_symbols(binary, table);
     case BINARY_KERNEL:
-        return kernel_symbols_load(binary, table, &binary->symbols_bias);
+        return kernel_symbols_load(binary);
     case BINARY_MODULE:
-        return module_symbols_load(binary, table, &binary->symbols_bias);
+        return module_symbols_load(binary);
     case BINARY_KSYMBOL:
         return load_ksymbol(spec, table);
     case BINARY_UNMAPPED:
@@ -310,8 +309,6 @@ int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symb
 int binary_find_linked_symbol(struct binary *binary, uint64_t address, const struct symbol **symbol,
                               uint64_t *distance)
 {
-    uint64_t bias = 0;
-
     *symbol = NULL;
     TRY(binary_load_once(binary, &binary->segments_once, load_segments));
     TRY(binary_load_once(binary, &binary->symbols_once, load_symbols));
@@ -320,9 +317,8 @@ int binary_find_linked_symbol(struct binary *binary, uint64_t address, const str
         return 0;
 
     *distance = address - entry->start;
-    vec_each(segment, &binary->segments.loaded)
-        if (entry->start - segment->address < segment->size)
-            bias = segment->address - segment->offset;
+    const struct segment *segment = segments_find_linked(&binary->segments, entry->start);
+    uint64_t bias = segment ? segment->address - segment->offset : 0;
     return name_address(binary, entry, address, bias, symbol);
 }
 

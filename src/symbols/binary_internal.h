@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "symbols/binary.h"
 #include "symbols/folding.h"
+#include "symbols/image.h"
 #include "symbols/segments.h"
 #include "symbols/symbol_table.h"
 
@@ -45,8 +46,8 @@ struct binary {
     struct cfi_table *cfi; /* NULL if there is no file to read */
 
     struct once code_once;
-    struct code *code;               /* NULL if there is no file to read */
-    struct kernel_code *kernel_code; /* likewise */
+    struct image code;
+    struct kernel_code *kernel_code; /* NULL if there is no file to read */
 
     struct once dump_once;
     struct jit_dump *dump; /* NULL if it cannot be read */
@@ -70,6 +71,9 @@ MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once
     pthread_mutex_unlock(&once->lock);
     return result;
 }
+
+/* Tells the user of the first trouble with its file, after the path. */
+void binary_note_once(struct binary *binary, const char *trouble);
 
 /* Yields NULL if the binary has no lines. */
 MUST_CHECK int binary_sources(struct binary *binary, struct sources **sources);

@@ -1,6 +1,7 @@
 #include "symbols/cache_folder.h"
 
 #include "base/memory.h"
+#include "base/parse.h"
 
 #include <pwd.h>
 #include <stdio.h>
@@ -43,4 +44,13 @@ bool make_own_folder(char *path)
                          : make_own_folder(path) && (mkdir(path, 0700) == 0 || errno == EEXIST);
     *slash = '/';
     return is_usable;
+}
+
+int cache_read_cap(const char *variable, uint64_t usual, uint64_t *cap)
+{
+    const char *chosen = secure_getenv(variable);
+
+    *cap = usual;
+    int result = chosen && chosen[0] ? parse_size(chosen, cap) : 0;
+    return result < 0 ? failure_context(result, "%s", variable) : 0;
 }

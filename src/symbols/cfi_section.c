@@ -189,7 +189,7 @@ int cfi_section_open_eh_frame(Elf *elf, struct cfi_section *section)
     section->header_address = header.p_vaddr;
     read_header(segment_bytes(elf, &header), section);
     if (section_named(elf, ".eh_frame", &rules)) {
-        section->bytes = section_bytes(elf, &rules);
+        section->bytes = section_bytes(&rules);
         section->address = rules.header.sh_addr;
         return cursor_left(&section->sorted) ? 0 : index_functions(section);
     }

@@ -1,33 +1,13 @@
-#include "symbols/code.h"
-
+/* The bytes of a binary. libelf is not asked again once the file is open, so any thread can read.
+ */
 #include "symbols/binary_internal.h"
 #include "symbols/elf_file.h"
 #include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 
-/* libelf is not asked again once the file is open, so any thread can read it. */
-struct code {
-    struct image image;
-};
-
-void code_free(struct code *code)
-{
-    if (code)
-        image_close(&code->image);
-    free(code);
-}
-DEFINE_AUTO(code)
-
 static int load_code(struct binary *binary)
 {
-    AUTO(code) struct code *code = mem_new(struct code);
-    if (!code)
-        return -ENOMEM;
-
-    TRY(image_open(binary, IMAGE_CODE, &code->image));
-    if (code->image.elf)
-        binary->code = TAKE(code);
-    return 0;
+    return image_open(binary, IMAGE_CODE, &binary->code);
 }
 
 static int read_dumped_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
@@ -80,6 +60,6 @@ int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, siz
         return read_dumped_code(binary, offset, bytes, size);
     TRY(binary_load_once(binary, &binary->code_once, load_code));
 
-    int result = binary->code ? read_image(&binary->code->image, offset, bytes, size) : 0;
+    int result = read_image(&binary->code, offset, bytes, size);
     return result == -ESTALE ? read_from_elsewhere(binary, offset, bytes, size) : result;
 }

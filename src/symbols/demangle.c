@@ -15,8 +15,8 @@ static char *demangle(const char *name, bool show_parameters)
     if (starts_with(name, "_D"))
         return dlang_demangle(name, flags);
 
-    /* Rust first, because its older scheme is also valid C++. */
-    char *rust = rust_demangle(name, flags);
+    /* Rust first, because its older scheme is also valid C++. That ends in a hash. */
+    char *rust = starts_with(name, "_R") || strstr(name, "17h") ? rust_demangle(name, flags) : NULL;
     return rust || errno == ENOMEM ? rust : cplus_demangle_v3(name, flags);
 }
 #else

@@ -3,8 +3,10 @@
 #include "base/lack_of_memory.h"
 #include "build_options.h"
 #include "symbols/section_bytes.h"
+#include "symbols/table_cache.h"
 
 #include <dwarf.h>
+#include <stdio.h>
 #include <zstd.h>
 
 #if HAVE_LIBDEFLATE
@@ -17,6 +19,7 @@ enum {
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_EXPANSION = 1032,     /* deflate's limit, which also exposes a damaged size */
     WORTH_READING_IN_PARTS = 4 << 20,
+    WORTH_CACHING = 128 << 10,
     USUAL_STRING_SIZE = 256,
 };
 
@@ -47,56 +50,63 @@ static bool decompress(unsigned method, const void *from, size_t from_size, void
 #endif
 }
 
-/* Replaces `bytes` with what they expand to, or with nothing. */
-static int expand(struct dwarf_file *file, unsigned method, uint64_t size, struct cursor *bytes)
+/* Leaves `contents` empty if the section is damaged. */
+static int expand(const struct elf_section *section, struct symbol_table *contents)
 {
-    struct cursor packed = cursor_split(bytes, cursor_left(bytes));
-    if (!size || size / MAX_EXPANSION > cursor_left(&packed))
-        return 0;
+    struct cursor packed = section_bytes(section);
+    GElf_Chdr header = {.ch_type = ELFCOMPRESS_ZLIB};
 
-    TRY(vec_reserve(&file->expanded, 1));
-    void *contents = mem_alloc_aligned(size);
-    if (!contents)
+    if (section->header.sh_flags & SHF_COMPRESSED) {
+        gelf_getchdr(section->handle, &header);
+        cursor_take(&packed, gelf_fsize(section->elf, ELF_T_CHDR, 1, EV_CURRENT));
+    } else {
+        const uint8_t *start = cursor_take(&packed, strlen("ZLIB") + sizeof(uint64_t));
+        header.ch_size = start ? be64toh(load_u64(start + strlen("ZLIB"))) : 0;
+    }
+    if (!header.ch_size || header.ch_size / MAX_EXPANSION > cursor_left(&packed))
+        return 0;
+    if (!(contents->names = mem_alloc_aligned(header.ch_size)))
         return -ENOMEM;
-    file->expanded.items[file->expanded.count++] = contents;
 
     bool is_whole;
-    TRY_ALLOCATING(
-        !(is_whole = decompress(method, packed.next, cursor_left(&packed), contents, size)));
-    if (is_whole)
-        *bytes = cursor_over(contents, size, packed.swap);
+    TRY_ALLOCATING(!(is_whole = decompress(header.ch_type, packed.next, cursor_left(&packed),
+                                           contents->names, header.ch_size)));
+    contents->names_size = is_whole ? header.ch_size : 0;
+    return 0;
+}
+
+static int read_compressed(struct dwarf_file *file, const struct elf_section *section,
+                           struct cursor *bytes)
+{
+    char kind[16];
+
+    snprintf(kind, sizeof(kind), "s%zu", elf_ndxscn(section->handle));
+    AUTO_TABLE_KEY struct table_key key = table_key_of_files(kind, &file->image, NULL);
+    TRY(vec_push(&file->expanded, (struct symbol_table){0}));
+    struct symbol_table *contents = vec_last(&file->expanded);
+
+    if (!table_cache_load(&key, contents)) {
+        TRY(expand(section, contents));
+        if (contents->names_size >= WORTH_CACHING)
+            table_cache_store(&key, contents);
+    }
+    *bytes = cursor_over(contents->names, contents->names_size, section_unread(section).swap);
     return 0;
 }
 
 static int read_section(struct dwarf_file *file, const struct elf_section *section,
                         enum debug_section kind)
 {
-    Elf *elf = file->image.elf;
     struct cursor *bytes = &file->sections.of[kind];
-    bool is_compressed =
-        section->header.sh_flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_");
 
-    if (!is_compressed && section->header.sh_size >= WORTH_READING_IN_PARTS &&
-        (kind == DEBUG_INFO || kind == DEBUG_LINE || kind == DEBUG_STR)) {
-        file->sections.unread[kind] = elf;
-        *bytes = section_unread(section);
-        return 0;
-    }
     file->sections.unread[kind] = NULL;
-    *bytes = section_bytes(elf, section);
-    if (section->header.sh_flags & SHF_COMPRESSED) {
-        GElf_Chdr header = {0};
-
-        gelf_getchdr(section->handle, &header);
-        cursor_take(bytes, gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
-        return expand(file, header.ch_type, header.ch_size, bytes);
-    }
-    if (!is_compressed)
-        return 0;
-
-    const uint8_t *header = cursor_take(bytes, strlen("ZLIB") + sizeof(uint64_t));
-    uint64_t size = header ? be64toh(load_u64(header + strlen("ZLIB"))) : 0;
-    return expand(file, ELFCOMPRESS_ZLIB, size, bytes);
+    if (section->header.sh_flags & SHF_COMPRESSED || starts_with(section->name, ".zdebug_"))
+        return read_compressed(file, section, bytes);
+    if (section->header.sh_size >= WORTH_READING_IN_PARTS &&
+        (kind == DEBUG_INFO || kind == DEBUG_LINE || kind == DEBUG_STR))
+        file->sections.unread[kind] = section->elf;
+    *bytes = file->sections.unread[kind] ? section_unread(section) : section_bytes(section);
+    return 0;
 }
 
 /* `name` is as in .debug_info, .zdebug_info or .debug_info.dwo. Returns -1 for one not needed. */
@@ -181,6 +191,6 @@ void dwarf_file_release(struct dwarf_file *file)
 {
     image_close(&file->image);
     vec_each(contents, &file->expanded)
-        free(*contents);
+        symbol_table_release(contents);
     vec_release(&file->expanded);
 }

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/vec.h"
 #include "symbols/image.h"
+#include "symbols/symbol_table.h"
 
 enum {
     DWARF_MAX_LENGTH_SIZE = 12 /* of the length that starts a contribution */
@@ -37,7 +38,7 @@ struct dwarf_file {
     struct dwarf_sections sections;
     uint64_t code_start; /* the link addresses that executable sections span */
     uint64_t code_end;
-    VEC(void *) expanded; /* the contents of sections that were compressed */
+    VEC(struct symbol_table) expanded; /* each has a section that was compressed for its names */
 };
 
 /* Finds the sections of `file->image`, whose `elf` may be NULL. `kinds` has a bit for each. */

@@ -140,19 +140,13 @@ int image_open_path(const char *path, struct image *image)
     return image_open_part(path, FILE_OF_ANYONE, 0, image);
 }
 
-static int image_open_bytes(const void *bytes, size_t size, struct image *image)
+int image_open_bytes(const void *bytes, size_t size, struct image *image)
 {
     *image = (struct image){0};
     int result = file_copy_of_bytes(bytes, size, &image->copy) ?: begin_elf(image);
     if (result < 0 || !image->elf)
         image_close(image);
     return result;
-}
-
-int image_adopt_bytes(void *bytes, size_t size, struct image *image)
-{
-    AUTO_FREE void *taken = bytes;
-    return image_open_bytes(taken, size, image);
 }
 
 Elf *elf_open_unmapped(int fd)
@@ -211,6 +205,15 @@ bool section_named(Elf *elf, const char *name, struct elf_section *section)
 {
     for (*section = (struct elf_section){0}; section_next(elf, section);) {
         if (section->header.sh_type != SHT_NOBITS && strcmp(section->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool section_of_text(Elf *elf, struct elf_section *section)
+{
+    for (*section = (struct elf_section){0}; section_next(elf, section);) {
+        if (strcmp(section->name, ".text") == 0)
             return true;
     }
     return false;

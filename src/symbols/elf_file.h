@@ -18,8 +18,8 @@ MUST_CHECK int image_open_path(const char *path, struct image *image);
 MUST_CHECK int image_open_part(const char *path, enum file_source source, uint64_t start,
                                struct image *image);
 
-/* Takes the bytes, which are from malloc. Leaves `elf` NULL if they are no ELF file. */
-MUST_CHECK int image_adopt_bytes(void *bytes, size_t size, struct image *image);
+/* Copies the bytes. Leaves `elf` NULL if they are no ELF file. */
+MUST_CHECK int image_open_bytes(const void *bytes, size_t size, struct image *image);
 
 /* For the program headers of /proc/kcore. NULL on failure. `fd` outlives the handle. */
 Elf *elf_open_unmapped(int fd);
@@ -41,6 +41,9 @@ bool section_at(Elf *elf, size_t index, struct elf_section *section);
 /* Each finds the first that has contents in this file. `elf` may be NULL. */
 bool section_named(Elf *elf, const char *name, struct elf_section *section);
 bool section_of_type(Elf *elf, uint32_t type, struct elf_section *section);
+
+/* In a debug file too, where it has no contents. */
+bool section_of_text(Elf *elf, struct elf_section *section);
 
 /*
  * Reads the contents in, and a symbol table's strings with it. NULL if they are absent or damaged,

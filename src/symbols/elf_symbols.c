@@ -5,10 +5,17 @@
 #include "symbols/forwarders.h"
 #include "symbols/go_table.h"
 #include "symbols/packed.h"
+#include "symbols/section_bytes.h"
+#include "symbols/table_cache.h"
 
 /* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */
 enum {
     UNSIZED = 1
+};
+
+enum {
+    WORTH_CACHING = 1000, /* symbols */
+    MOST_NAMES_IN_GLIBC = 256 << 10,
 };
 
 struct placement {
@@ -161,9 +168,9 @@ static int read_stripped(struct symbol_reader *reader, Elf *elf)
     if (section_of_type(elf, SHT_DYNSYM, &section))
         TRY(read_table(reader, elf, &section));
 
-    Elf_Data *data = section_named(elf, ".gnu_debugdata", &section) ? section_data(&section) : NULL;
-    if (data)
-        TRY(image_open_packed(data->d_buf, data->d_size, &mini));
+    struct cursor packed = section_bytes_named(elf, ".gnu_debugdata");
+    if (cursor_left(&packed))
+        TRY(image_open_packed(packed.next, cursor_left(&packed), &mini));
     return section_of_type(mini.elf, SHT_SYMTAB, &section) ? read_table(reader, mini.elf, &section)
                                                            : 0;
 }
@@ -235,14 +242,54 @@ static void settle_sizes(struct symbol_builder *builder)
 static bool elf_is_of_glibc(Elf *elf)
 {
     struct elf_section strings;
-    Elf_Data *data = section_named(elf, ".dynstr", &strings) ? section_data(&strings) : NULL;
+    Elf_Data *data =
+        section_named(elf, ".dynstr", &strings) && strings.header.sh_size <= MOST_NAMES_IN_GLIBC
+            ? section_data(&strings)
+            : NULL;
 
     return data && memmem(data->d_buf, data->d_size, "GLIBC_PRIVATE", sizeof("GLIBC_PRIVATE"));
 }
 
-int elf_symbols_load(struct binary *binary, struct symbol_table *table)
+/* `debug` may be NULL. */
+static int read_symbols(Elf *code, Elf *debug, const GElf_Ehdr *header, struct symbol_table *table)
 {
-    CLEANUP(reader_release) struct symbol_reader reader = {0};
+    CLEANUP(reader_release)
+    struct symbol_reader reader = {.machine = header->e_machine,
+                                   .is_module = header->e_type == ET_REL};
+    struct elf_section section;
+
+    if (section_of_type(debug, SHT_SYMTAB, &section) || section_of_type(code, SHT_SYMTAB, &section))
+        TRY(read_table(&reader, section.elf, &section));
+    if (!reader.builder.names.size)
+        TRY(read_stripped(&reader, code));
+
+    TRY(add_go_functions(&reader, code));
+    TRY(plt_add_symbols(code, &reader.resolvers, &reader.builder));
+    TRY(symbol_builder_sort(&reader.builder));
+    settle_sizes(&reader.builder);
+    return symbol_builder_finish(&reader.builder, table);
+}
+
+static int load_jumps(struct binary *binary, const struct image *code, const struct image *debug,
+                      unsigned machine)
+{
+    /* Only gcc folds into jumps, and only DWARF tells those from tail calls. */
+    Elf *fullest = debug->elf ?: code->elf;
+    if (binary->folder == FOLDER_NONE || !elf_has_dwarf(fullest) ||
+        elf_was_made_by(fullest, "clang ") || elf_was_made_by(fullest, "rustc "))
+        return 0;
+
+    AUTO_TABLE_KEY struct table_key key = table_key_of_files("jumps", code, debug);
+    if (table_cache_load(&key, &binary->jumps))
+        return 0;
+    TRY(forwarders_find(binary, code->copy, machine));
+    if (binary->symbols.count >= WORTH_CACHING)
+        table_cache_store(&key, &binary->jumps);
+    return 0;
+}
+
+int elf_symbols_load(struct binary *binary)
+{
     AUTO_IMAGE struct image code = {0};
     AUTO_IMAGE struct image debug = {0};
     struct elf_section section;
@@ -251,39 +298,25 @@ int elf_symbols_load(struct binary *binary, struct symbol_table *table)
     TRY(image_open(binary, IMAGE_CODE, &code));
     if (!gelf_getehdr(code.elf, &header))
         return 0;
-    reader.machine = header.e_machine;
-    reader.is_module = header.e_type == ET_REL;
-    if (binary->spec.kind == BINARY_FILE)
-        binary->folder = folder_of(code.elf);
-
     if (!section_of_type(code.elf, SHT_SYMTAB, &section) ||
         (!elf_has_dwarf(code.elf) && elf_lacks_locals(code.elf)))
         TRY(image_open(binary, IMAGE_DEBUG, &debug));
-    if (section_of_type(debug.elf, SHT_SYMTAB, &section) ||
-        section_of_type(code.elf, SHT_SYMTAB, &section))
-        TRY(read_table(&reader, section.elf, &section));
+    if (binary->spec.kind == BINARY_FILE)
+        binary->folder = folder_of(code.elf);
     /* Distributions move .comment there. */
     if (binary->folder == FOLDER_COMPILER && debug.elf)
         binary->folder = folder_of(debug.elf);
-    if (!reader.builder.names.size)
-        TRY(read_stripped(&reader, code.elf));
-
-    TRY(add_go_functions(&reader, code.elf));
-    TRY(plt_add_symbols(code.elf, &reader.resolvers, &reader.builder));
-    TRY(symbol_builder_sort(&reader.builder));
-    settle_sizes(&reader.builder);
-    TRY(symbol_builder_finish(&reader.builder, table));
     /* Every profile has the C library, whose debug file would be slow to unpack for its aliases. */
     binary->weighs_reserved_names = elf_has_dwarf(code.elf) || !elf_is_of_glibc(code.elf);
 
-    /* Only gcc folds into jumps, and only DWARF tells those from tail calls. */
-    Elf *fullest = debug.elf ?: code.elf;
-    if (binary->folder == FOLDER_NONE || !elf_has_dwarf(fullest) ||
-        elf_was_made_by(fullest, "clang ") || elf_was_made_by(fullest, "rustc "))
-        return 0;
-
-    int result = forwarders_find(binary, reader.machine, table, &binary->jumps);
+    AUTO_TABLE_KEY struct table_key key = table_key_of_files("symbols", &code, &debug);
+    if (!table_cache_load(&key, &binary->symbols)) {
+        TRY(read_symbols(code.elf, debug.elf, &header, &binary->symbols));
+        if (binary->symbols.count >= WORTH_CACHING)
+            table_cache_store(&key, &binary->symbols);
+    }
+    int result = load_jumps(binary, &code, &debug, header.e_machine);
     if (result < 0)
-        symbol_table_release(table);
+        symbol_table_release(&binary->symbols);
     return result;
 }

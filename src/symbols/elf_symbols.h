@@ -7,7 +7,8 @@
 
 #include <libelf.h>
 
-MUST_CHECK int elf_symbols_load(struct binary *binary, struct symbol_table *table);
+/* Sets the binary's symbols, and what tells of their folding. */
+MUST_CHECK int elf_symbols_load(struct binary *binary);
 
 /* `resolvers` maps the address of each indirect function to its name in the builder. */
 MUST_CHECK int plt_add_symbols(Elf *elf, const struct map *resolvers,

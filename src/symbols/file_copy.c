@@ -1,14 +1,19 @@
 #include "symbols/file_copy.h"
 
+#include "base/clock.h"
 #include "symbols/elf_file.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     BLOCK_SIZE = 4096,
     POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which older headers lack */
     WORTH_POPULATING = 32 << 10,
+    BUSY_AFTER_READS = 64,
+    COARSEST_FILE_TIME = 2, /* in seconds, as on FAT */
 };
 
 struct file_copy {
@@ -20,9 +25,13 @@ struct file_copy {
     struct file_version version;
     void (*changed)(void *context);
     void *context;
+    bool was_old; /* when it was opened */
+    atomic_bool has_failed;
+    atomic_uint read_count;
+    atomic_int busy_fd; /* or -1 */
 
-    pthread_mutex_t lock; /* guards the next, and the blocks that it does not list */
-    uint8_t loaded[];     /* a bit for each block */
+    pthread_mutex_t lock;     /* guards the blocks that are not loaded */
+    _Atomic uint8_t loaded[]; /* a bit for each block, set once its bytes are in place */
 };
 
 static int reserve(size_t size, void **memory)
@@ -45,6 +54,7 @@ static int file_copy_new(uint64_t size, struct file_copy **result)
     TRY(reserve(page_size + size, &memory));
     copy->bytes = (uint8_t *)memory + page_size;
     copy->size = size;
+    copy->busy_fd = -1;
     pthread_mutex_init(&copy->lock, NULL);
     ((struct file_copy **)copy->bytes)[-1] = copy;
     *result = TAKE(copy);
@@ -56,6 +66,8 @@ void file_copy_free(struct file_copy *copy)
     if (!copy)
         return;
     munmap(copy->bytes - getpagesize(), (size_t)getpagesize() + copy->size);
+    if (copy->busy_fd >= 0)
+        close(copy->busy_fd);
     pthread_mutex_destroy(&copy->lock);
     free(copy->path);
     free(copy);
@@ -85,6 +97,7 @@ int file_copy_open(const char *path, enum file_source source, uint64_t start,
     copy->start = start;
     copy->source = source;
     copy->version = version;
+    copy->was_old = (time_t)(version.changed_at / NS_PER_SECOND) + COARSEST_FILE_TIME < time(NULL);
     if (source == FILE_IS_PRIVATE && copy->size && start % (uint64_t)getpagesize() == 0) {
         if (mmap(copy->bytes, copy->size, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, (off_t)start) == MAP_FAILED)
@@ -120,6 +133,26 @@ size_t file_copy_size(const struct file_copy *copy)
 const struct file_version *file_copy_version(const struct file_copy *copy)
 {
     return &copy->version;
+}
+
+bool file_copy_describe(const struct file_copy *copy, struct text *text)
+{
+    const struct file_version *version = &copy->version;
+    const uint64_t facts[] = {version->identity.device,
+                              version->identity.inode,
+                              version->identity.generation,
+                              version->size,
+                              version->modified_at,
+                              version->changed_at,
+                              copy->start};
+
+    text_add_bytes(text, facts, sizeof(facts));
+    return copy->path && copy->source == FILE_OF_ANYONE && !text->failed;
+}
+
+bool file_copy_is_settled(const struct file_copy *copy)
+{
+    return copy->was_old && !copy->has_failed;
 }
 
 struct file_copy *file_copy_holding(const void *bytes)
@@ -159,13 +192,27 @@ int file_copy_reopen(const struct file_copy *copy)
                : failure(ESTALE, "%s changed while it was being read", copy->path);
 }
 
-/* A writer moves the file's times before it touches the bytes, so the check comes last. */
-static bool read_if_unchanged(const struct file_copy *copy, uint64_t offset, size_t size, void *to)
+/* Opening costs more than reading a block. Most descriptors are left to the rest of the process. */
+static void keep_if_busy(struct file_copy *copy, int *fd)
 {
-    AUTO_CLOSE int fd = open_regular_file(copy->path);
+    struct rlimit limit;
 
-    if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) && is_unchanged(copy, fd))
+    if (++copy->read_count == BUSY_AFTER_READS && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        (rlim_t)*fd < limit.rlim_cur / 4)
+        copy->busy_fd = take_fd(fd);
+}
+
+/* A writer moves the file's times before it touches the bytes, so the check comes last. */
+static bool read_if_unchanged(struct file_copy *copy, uint64_t offset, size_t size, void *to)
+{
+    int fd = copy->busy_fd;
+    AUTO_CLOSE int opened = fd < 0 ? fd = open_regular_file(copy->path) : -1;
+
+    if (fd >= 0 && read_exactly(fd, copy->start + offset, size, to) && is_unchanged(copy, fd)) {
+        keep_if_busy(copy, &opened);
         return true;
+    }
+    copy->has_failed = true;
     if (copy->changed)
         copy->changed(copy->context);
     return false;
@@ -212,8 +259,14 @@ bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size)
     if (!copy->path || !size)
         return true;
 
+    size_t block = offset / BLOCK_SIZE;
+    size_t end = (offset + size - 1) / BLOCK_SIZE + 1;
+    while (is_loaded(copy, block)) {
+        if (++block == end)
+            return true;
+    }
     pthread_mutex_lock(&copy->lock);
-    bool is_whole = load_blocks(copy, offset / BLOCK_SIZE, (offset + size - 1) / BLOCK_SIZE + 1);
+    bool is_whole = load_blocks(copy, block, end);
     pthread_mutex_unlock(&copy->lock);
     return is_whole;
 }

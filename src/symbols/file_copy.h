@@ -1,10 +1,11 @@
 /*
  * A file in memory, of which only the parts that are asked for are read. A mapping would raise
  * SIGBUS once the file shrank, and would mix the versions of one that is overwritten. Here all that
- * was loaded is of the version that was opened, and stays. A copy holds no descriptor.
+ * was loaded is of the version that was opened, and stays. Only a busy copy holds a descriptor.
  */
 #pragma once
 
+#include "base/text.h"
 #include "symbols/file_version.h"
 
 struct file_copy;
@@ -15,7 +16,7 @@ enum file_source {
     FILE_IS_PRIVATE, /* in memory and beyond the reach of others, so it can be mapped */
 };
 
-/* Of a regular file, from the offset `start` on. The path is opened again for each load. */
+/* Of a regular file, from the offset `start` on. */
 MUST_CHECK int file_copy_open(const char *path, enum file_source source, uint64_t start,
                               struct file_copy **copy);
 MUST_CHECK int file_copy_of_bytes(const void *bytes, size_t size, struct file_copy **copy);
@@ -26,6 +27,12 @@ DEFINE_AUTO(file_copy)
 uint8_t *file_copy_bytes(const struct file_copy *copy);
 size_t file_copy_size(const struct file_copy *copy);
 const struct file_version *file_copy_version(const struct file_copy *copy);
+
+/* Adds what tells this version from all others, or returns false: the store's files have no age. */
+bool file_copy_describe(const struct file_copy *copy, struct text *text);
+
+/* Whether every load has succeeded, and any later write to the file will change its times. */
+bool file_copy_is_settled(const struct file_copy *copy);
 
 /* The way back from what file_copy_bytes() gave. */
 struct file_copy *file_copy_holding(const void *bytes);

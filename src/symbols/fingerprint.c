@@ -101,16 +101,6 @@ static uint32_t hash_names(Elf *elf, const struct elf_section *text, bool takes_
     return sum ? fold(sum) : 0;
 }
 
-/* In a debug file too, where it has no contents. */
-static bool find_text(Elf *elf, struct elf_section *text)
-{
-    for (*text = (struct elf_section){0}; section_next(elf, text);) {
-        if (strcmp(text->name, ".text") == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Not the segments where there is a choice: strip refills the gaps between their sections. */
 uint32_t fingerprint_of_elf(Elf *elf)
 {
@@ -153,7 +143,7 @@ uint32_t fingerprint_of_copy(Elf *elf, uint32_t recorded)
         return own;
     if (elf_lacks_locals(elf))
         return code_of(own) | (uint32_t)HAS_SECTIONS << 2 * HASH_BITS;
-    return find_text(elf, &text) && hash_names(elf, &text, false) == names_of(recorded)
+    return section_of_text(elf, &text) && hash_names(elf, &text, false) == names_of(recorded)
                ? own & ~((uint32_t)HASH_MASK << HASH_BITS)
                : own;
 }
@@ -174,7 +164,7 @@ bool fingerprint_fits_debug_file(uint32_t fingerprint, Elf *code, Elf *debug)
     struct elf_section theirs;
     struct elf_section table;
 
-    if (!find_text(code, &ours) || !find_text(debug, &theirs))
+    if (!section_of_text(code, &ours) || !section_of_text(debug, &theirs))
         return true;
     if (ours.header.sh_addr != theirs.header.sh_addr ||
         ours.header.sh_size != theirs.header.sh_size)

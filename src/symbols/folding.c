@@ -13,11 +13,7 @@ enum {
 
 bool elf_was_made_by(Elf *elf, const char *tool)
 {
-    struct elf_section section;
-
-    if (!section_named(elf, ".comment", &section))
-        return false;
-    struct cursor comments = section_bytes(elf, &section);
+    struct cursor comments = section_bytes_named(elf, ".comment");
     return memmem(comments.next, cursor_left(&comments), tool, strlen(tool));
 }
 

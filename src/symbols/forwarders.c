@@ -42,37 +42,36 @@ static uint64_t decode_jump(unsigned machine, const uint8_t *code, uint32_t size
     return code[0] == X86_JUMP_32 ? end + (uint64_t)(int32_t)le32toh(load_u32(code + 1)) : 0;
 }
 
-static int find_target(struct binary *binary, unsigned machine, const struct symbol_entry *entry,
-                       uint64_t *target)
+/* Returns 0 unless the function is only a jump. */
+static uint64_t find_target(const struct binary *binary, struct file_copy *file, unsigned machine,
+                            const struct symbol_entry *entry)
 {
     uint8_t code[MAX_FORWARDER_SIZE] = {0};
 
-    *target = 0;
     if (!entry->is_function || (!has_size_of_jump(machine, entry->size) &&
                                 !has_size_of_jump(machine, entry->size - LANDING_PAD_SIZE)))
         return 0;
     vec_each(segment, &binary->segments.loaded) {
         uint64_t position = entry->start - segment->address;
-        if (position < segment->size)
-            TRY(binary_read_code(binary, segment->offset + position, code, entry->size));
+        if (position < segment->size &&
+            file_copy_load(file, segment->offset + position, entry->size))
+            memcpy(code, file_copy_bytes(file) + segment->offset + position, entry->size);
     }
     uint32_t pad = is_landing_pad(code) ? LANDING_PAD_SIZE : 0;
-    *target = decode_jump(machine, code + pad, entry->size - pad, entry->start + entry->size);
-    return 0;
+    return decode_jump(machine, code + pad, entry->size - pad, entry->start + entry->size);
 }
 
-int forwarders_find(struct binary *binary, unsigned machine, const struct symbol_table *symbols,
-                    struct symbol_table *jumps)
+int forwarders_find(struct binary *binary, struct file_copy *file, unsigned machine)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
-    for (size_t i = 0; i < symbols->count; i++) {
-        struct symbol_entry jump = {.size = 1, .name = (uint32_t)i};
+    for (uint32_t i = 0; i < binary->symbols.count; i++) {
+        struct symbol_entry jump = {find_target(binary, file, machine, &binary->symbols.entries[i]),
+                                    .size = 1, .name = i};
 
-        TRY(find_target(binary, machine, &symbols->entries[i], &jump.start));
         if (jump.start)
             TRY(vec_push(&builder.entries, jump));
     }
     TRY(symbol_builder_sort(&builder));
-    return symbol_builder_finish(&builder, jumps);
+    return symbol_builder_finish(&builder, &binary->jumps);
 }

@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
-#include "symbols/symbol_table.h"
+#include "symbols/file_copy.h"
 
-/* Yields their jumps: `start` is the target, and `name` the index of the symbol that jumps. */
-MUST_CHECK int forwarders_find(struct binary *binary, unsigned machine,
-                               const struct symbol_table *symbols, struct symbol_table *jumps);
+/* Sets `jumps`: `start` is the target, and `name` the index of the symbol that jumps. */
+MUST_CHECK int forwarders_find(struct binary *binary, struct file_copy *file, unsigned machine);

@@ -34,9 +34,8 @@ struct offset_search {
 
 static void search_release(struct offset_search *search)
 {
-    if (search->go_table)
-        go_table_free(search->go_table);
-    segments_release(&search->segments);
+    go_table_free(search->go_table);
+    vec_release(&search->segments.loaded);
     image_close(&search->image);
     vec_release(&search->copies);
     text_release(&search->stem);
@@ -170,8 +169,6 @@ static void search_go_table(struct offset_search *search)
 static int open_file(struct offset_search *search)
 {
     TRY(image_open_path(search->path, &search->image));
-    if (!search->image.elf)
-        return failure(ENOEXEC, "%s is not an ELF file", search->path);
     TRY(segments_read(search->image.elf, &search->segments));
     return go_table_open(search->image.elf, &search->go_table);
 }
@@ -209,14 +206,14 @@ static int check_match(struct offset_search *search)
 
 static int find_extent(const struct offset_search *search, struct function_extent *extent)
 {
-    vec_each(segment, &search->segments.loaded) {
-        uint64_t position = search->found.st_value - segment->address;
-        if (position < segment->size) {
-            *extent = (struct function_extent){segment->offset + position, search->found.st_size};
-            return 0;
-        }
-    }
-    return failure(ENOEXEC, "%s does not hold the function's code", search->path);
+    uint64_t address = search->found.st_value;
+    const struct segment *segment = segments_find_linked(&search->segments, address);
+
+    if (!segment)
+        return failure(ENOEXEC, "%s does not hold the function's code", search->path);
+    *extent = (struct function_extent){segment->offset + (address - segment->address),
+                                       search->found.st_size};
+    return 0;
 }
 
 static int locate(struct offset_search *search, struct function_extent *extent)

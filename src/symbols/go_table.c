@@ -301,9 +301,9 @@ bool elf_is_go(Elf *elf)
     return false;
 }
 
-static struct region region_of(Elf *elf, const struct elf_section *section)
+static struct region region_of(const struct elf_section *section)
 {
-    return (struct region){section_bytes(elf, section), section->header.sh_addr};
+    return (struct region){section_bytes(section), section->header.sh_addr};
 }
 
 static struct region region_from(struct region region, uint64_t offset)
@@ -316,7 +316,7 @@ static struct region region_around(Elf *elf, uint64_t address)
     for (struct elf_section section = {0}; section_next(elf, &section);) {
         if (section.header.sh_flags & SHF_ALLOC && section.header.sh_type == SHT_PROGBITS &&
             address - section.header.sh_addr < section.header.sh_size)
-            return region_of(elf, &section);
+            return region_of(&section);
     }
     return (struct region){cursor_over(NULL, 0, false)};
 }
@@ -395,7 +395,7 @@ static bool find_module(struct go_table *table, Elf *elf, struct region *module)
 
     if (!section_named(elf, ".go.module", &section) && !section_named(elf, ".noptrdata", &section))
         return false;
-    for (*module = region_of(elf, &section); !module->bytes.overrun;
+    for (*module = region_of(&section); !module->bytes.overrun;
          *module = region_from(*module, table->word_size)) {
         if (word_at(table, module->bytes, (size_t)MODULE_FTAB_LENGTH * table->word_size) !=
                 table->count + 1 ||
@@ -454,12 +454,12 @@ static bool find_header(struct go_table *table, Elf *elf)
 
     if (section_named(elf, ".gopclntab", &section) ||
         section_named(elf, ".data.rel.ro.gopclntab", &section))
-        return read_header(table, region_of(elf, &section));
+        return read_header(table, region_of(&section));
 
     /* An external linker merges the second of those with its like. */
     if (!section_named(elf, ".data.rel.ro", &section))
         return false;
-    for (struct region rest = region_of(elf, &section); !rest.bytes.overrun;
+    for (struct region rest = region_of(&section); !rest.bytes.overrun;
          rest = region_from(rest, table->word_size)) {
         if (read_header(table, rest))
             return true;
@@ -476,7 +476,7 @@ int go_table_open(Elf *elf, struct go_table **result)
     AUTO(go_table) struct go_table *table = mem_new(struct go_table);
     if (!table)
         return -ENOMEM;
-    table->word_size = gelf_getclass(elf) == ELFCLASS32 ? 4 : 8;
+    table->word_size = elf_word_size(elf);
     if (!find_header(table, elf))
         return 0;
     if (!find_bases(table, elf)) {

@@ -1,7 +1,6 @@
 /* Finds the files behind a binary, and checks that they are the ones that ran. */
 #include "symbols/image.h"
 
-#include "base/cursor.h"
 #include "base/hash.h"
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
@@ -12,6 +11,7 @@
 #include "symbols/identity.h"
 #include "symbols/packed.h"
 #include "symbols/search.h"
+#include "symbols/section_bytes.h"
 #include "symbols/store.h"
 
 #include <fts.h>
@@ -34,16 +34,6 @@ struct search {
     bool takes_any; /* there is nothing to tell the wanted file by */
     int result;
 };
-
-/* Such a file has the build-id of its program, but neither its code nor its offsets. */
-static bool is_debug_only(Elf *elf)
-{
-    for (struct elf_section section = {0}; section_next(elf, &section);) {
-        if (strcmp(section.name, ".text") == 0)
-            return section.header.sh_type == SHT_NOBITS;
-    }
-    return false;
-}
 
 static int add_to_checksum(void *checksum, const void *bytes, size_t size)
 {
@@ -72,7 +62,9 @@ static int is_wanted(const struct search *search, const struct image *image)
     if (section_of_type(search->code, SHT_SYMTAB, &section) && !elf_has_dwarf(elf) &&
         elf_lacks_locals(elf))
         return false;
-    if (!search->wants_debug && is_debug_only(elf))
+    /* A debug file has the build-id of its program, but neither its code nor its offsets. */
+    if (!search->wants_debug && section_of_text(elf, &section) &&
+        section.header.sh_type == SHT_NOBITS)
         return false;
     if (search->build_id.size) {
         struct build_id build_id = build_id_of_elf(elf);
@@ -237,20 +229,12 @@ static void search_debug_by_id(struct search *search)
 
 static void search_debug_by_link(struct search *search, Elf *code, const char *path)
 {
-    struct elf_section section;
-    Elf_Data *data =
-        section_named(code, ".gnu_debuglink", &section) ? section_data(&section) : NULL;
+    struct cursor link = section_bytes_named(code, ".gnu_debuglink");
     const char *slash = strrchr(path, '/');
-    if (!data || !slash)
-        return;
-
-    bool is_big_endian = elf_getident(code, NULL)[EI_DATA] == ELFDATA2MSB;
-    struct cursor link =
-        cursor_over(data->d_buf, data->d_size, is_big_endian != (BYTE_ORDER == BIG_ENDIAN));
     const char *name = cursor_string(&link);
     cursor_take(&link, 3 - strlen(name) % 4);
     search->checksum = cursor_u32(&link);
-    if (link.overrun)
+    if (link.overrun || !slash)
         return;
 
     int folder_length = (int)(slash - path);
@@ -261,7 +245,7 @@ static void search_debug_by_link(struct search *search, Elf *code, const char *p
         search_try(search, "%s/%s", search->options->symbol_dir, name);
 }
 
-static void note_once(struct binary *binary, const char *trouble)
+void binary_note_once(struct binary *binary, const char *trouble)
 {
     AUTO_TEXT struct text path = {0};
 
@@ -273,7 +257,8 @@ static void note_once(struct binary *binary, const char *trouble)
 
 static void note_change(void *binary)
 {
-    note_once(binary, "changed while it was being read, so some of its names may be missing");
+    binary_note_once(binary,
+                     "changed while it was being read, so some of its names may be missing");
 }
 
 enum verdict {
@@ -290,13 +275,14 @@ static void note_mismatch(struct binary *binary, enum verdict verdict)
     char trouble[256];
 
     if (identity_is_lost(&binary->spec)) {
-        note_once(binary, "was overwritten during the recording, or its times were changed, so the "
-                          "functions of its earlier "
-                          "versions have no names; give each version a file of its own");
+        binary_note_once(binary,
+                         "was overwritten during the recording, or its times were changed, so the "
+                         "functions of its earlier "
+                         "versions have no names; give each version a file of its own");
         return;
     }
     if (verdict == IS_UNPROVED) {
-        note_once(
+        binary_note_once(
             binary,
             "was written to, or only moved or given another mode, since the recording, so its "
             "functions have no names; pass '--symfs /' if it is the same build, or record again");
@@ -310,7 +296,7 @@ static void note_mismatch(struct binary *binary, enum verdict verdict)
                                     : "by its inode or its age",
              build_id_text(id).digits,
              id->size ? "put that build back" : "pass '--symfs /' if it is the same build");
-    note_once(binary, trouble);
+    binary_note_once(binary, trouble);
 }
 
 static enum verdict judge_file(const struct binary *binary, const struct image *image)
@@ -482,25 +468,26 @@ static int find_image(struct binary *binary, enum image_role role, struct image 
 
 int image_open(struct binary *binary, enum image_role role, struct image *image)
 {
-    TRY(find_image(binary, role, image));
+    int result = find_image(binary, role, image);
+
+    if (result < 0)
+        image_close(image);
+    image->may_be_cached = !binary->options->held;
     if (image->elf)
         file_copy_watch(image->copy, note_change, binary);
-    return 0;
+    return result;
 }
 
 int image_open_shared_debug(const struct symbol_options *options, const struct image *debug,
                             struct image *shared)
 {
     struct search search = {options, shared, .wants_debug = true};
-    struct elf_section section;
+    struct cursor link = section_bytes_named(debug->elf, ".gnu_debugaltlink");
 
     *shared = (struct image){0};
-    Elf_Data *data =
-        section_named(debug->elf, ".gnu_debugaltlink", &section) ? section_data(&section) : NULL;
-    if (!data || !debug->path)
+    if (!cursor_left(&link) || !debug->path)
         return 0;
 
-    struct cursor link = cursor_over(data->d_buf, data->d_size, false);
     const char *name = cursor_string(&link);
     search.build_id.size = MIN(cursor_left(&link), sizeof(search.build_id.bytes));
     memcpy(search.build_id.bytes, link.next, search.build_id.size);
@@ -516,5 +503,6 @@ int image_open_shared_debug(const struct symbol_options *options, const struct i
         search_try(&search, "%s/%s", dirname(origin), name);
     search_symbol_dir(&search, name);
     search_servers(&search);
+    shared->may_be_cached = debug->may_be_cached;
     return search.result;
 }

@@ -15,6 +15,7 @@ struct image {
     Elf *elf;               /* NULL if the file is missing, damaged or not the one that ran */
     struct file_copy *copy; /* what `elf` reads */
     char *path;             /* where it was found, if it is a file */
+    bool may_be_cached;     /* tables that are made from it */
 };
 
 /* Is given each of the files that a bundle needs, with its name there. */

@@ -277,7 +277,7 @@ static int jit_source_find(const struct binary *binary, struct jit_source *sourc
     return 0;
 }
 
-static void note_objection(struct binary *binary, const struct jit_source *source)
+static int find_and_note(struct binary *binary, struct jit_source *source)
 {
     static const char *const reasons[] = {
         [JIT_IS_OLDER] = "it is older than the recorded process, so an earlier one left it",
@@ -288,20 +288,13 @@ static void note_objection(struct binary *binary, const struct jit_source *sourc
         [JIT_IS_OTHER_USERS] = "it belongs to another user; pass --force if that user ran the "
                                "recorded process",
     };
-    AUTO_TEXT struct text path = {0};
+    char trouble[256];
 
-    if (source->copy_fd >= 0 || source->later_fd >= 0 || !source->objection ||
-        atomic_exchange(&binary->mismatch_noted, true))
-        return;
-    text_add_name(&path, binary->spec.path);
-    notify(binary->options->notifier, "%s gives no names: %s", text_string(&path),
-           reasons[source->objection]);
-}
-
-static int find_and_note(struct binary *binary, struct jit_source *source)
-{
     TRY(jit_source_find(binary, source));
-    note_objection(binary, source);
+    if (source->copy_fd < 0 && source->later_fd < 0 && source->objection) {
+        snprintf(trouble, sizeof(trouble), "gives no names: %s", reasons[source->objection]);
+        binary_note_once(binary, trouble);
+    }
     return 0;
 }
 

@@ -37,7 +37,7 @@ void kernel_code_free(struct kernel_code *code)
     if (!code)
         return;
     close(code->fd);
-    segments_release(&code->segments);
+    vec_release(&code->segments.loaded);
     free(code);
 }
 
@@ -90,13 +90,12 @@ int kernel_code_open(struct binary *binary, struct kernel_code **code)
 size_t kernel_code_read(const struct kernel_code *code, uint64_t offset, uint8_t *bytes,
                         size_t size)
 {
-    vec_each(segment, &code->segments.loaded) {
-        uint64_t position = offset + code->bias - segment->address;
-        if (position >= segment->size)
-            continue;
-        ssize_t copied = pread(code->fd, bytes, MIN(size, segment->size - position),
-                               (off_t)(segment->offset + position));
-        return copied < 0 ? 0 : (size_t)copied;
-    }
-    return 0;
+    const struct segment *segment = segments_find_linked(&code->segments, offset + code->bias);
+    if (!segment)
+        return 0;
+
+    uint64_t position = offset + code->bias - segment->address;
+    ssize_t copied = pread(code->fd, bytes, MIN(size, segment->size - position),
+                           (off_t)(segment->offset + position));
+    return copied < 0 ? 0 : (size_t)copied;
 }

@@ -48,20 +48,20 @@ static void add_modules_to_key(struct text *key)
     }
 }
 
-/* Returns false if nothing tells this boot from another. */
-static bool make_cache_key(enum kallsyms_part part, struct text *key)
+static void make_cache_key(enum kallsyms_part part, struct table_key *key)
 {
     char boot_id[64];
     struct build_id kernel;
 
     if (file_read_line("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id)) < 0)
-        return false;
-    text_add(key, boot_id);
+        return;
+    snprintf(key->name, sizeof(key->name), "%s.table",
+             part == KALLSYMS_KERNEL ? "kernel" : "modules");
+    text_add(&key->text, boot_id);
     if (build_id_of_running_kernel(&kernel) == 0)
-        text_add(key, build_id_text(&kernel).digits);
+        text_add(&key->text, build_id_text(&kernel).digits);
     if (part == KALLSYMS_MODULES)
-        add_modules_to_key(key);
-    return !key->failed;
+        add_modules_to_key(&key->text);
 }
 
 static int read_kallsyms(const char *path, enum kallsyms_part part, struct symbol_table *table)
@@ -72,21 +72,20 @@ static int read_kallsyms(const char *path, enum kallsyms_part part, struct symbo
         return failure_errno("cannot read %s", path);
 
     setvbuf(file, buffer, _IOFBF, sizeof(buffer)); /* /proc suggests reads of 1 KiB */
-    return kallsyms_parse(file, part, table);
+    return kallsyms_parse(file, part, NULL, table);
 }
 
 static int load_running(const struct symbol_options *options, enum kallsyms_part part,
                         struct symbol_table *table)
 {
-    const char *name = part == KALLSYMS_KERNEL ? "kernel.symbols" : "modules.symbols";
-    AUTO_TEXT struct text key = {0};
-    bool has_key = make_cache_key(part, &key);
+    AUTO_TABLE_KEY struct table_key key = {.may_store = !options->held};
 
-    if (has_key && table_cache_load(name, &key, table))
+    make_cache_key(part, &key);
+    if (table_cache_load(&key, table))
         return 0;
     TRY(read_kallsyms("/proc/kallsyms", part, table));
-    if (has_key && table->count && !options->held)
-        table_cache_store(name, &key, table);
+    if (table->count)
+        table_cache_store(&key, table);
     return 0;
 }
 
@@ -162,14 +161,14 @@ static void relocate(const struct binary_spec *spec, const struct notifier *noti
     symbol_table_release(table);
 }
 
-static int load_vmlinux(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+static int load_vmlinux(struct binary *binary)
 {
     AUTO_IMAGE struct image image = {0};
 
     TRY(image_open(binary, IMAGE_CODE, &image));
-    if (!image.elf || !vmlinux_find_bias(image.elf, &binary->spec, bias))
+    if (!image.elf || !vmlinux_find_bias(image.elf, &binary->spec, &binary->symbols_bias))
         return 0;
-    return elf_symbols_load(binary, table);
+    return elf_symbols_load(binary);
 }
 
 static int load_kallsyms(const struct binary_spec *spec, const struct symbol_options *options,
@@ -203,13 +202,14 @@ static int load_kallsyms(const struct binary_spec *spec, const struct symbol_opt
                            "give its symbols with --vmlinux or --kallsyms");
 }
 
-int kernel_symbols_load(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+int kernel_symbols_load(struct binary *binary)
 {
+    struct symbol_table *table = &binary->symbols;
     const struct symbol_options *options = binary->options;
     char cause[FAILURE_MESSAGE_SIZE];
 
     if (options->vmlinux && !options->kallsyms) {
-        TRY(load_vmlinux(binary, table, bias));
+        TRY(load_vmlinux(binary));
         if (table->count)
             return 0;
         symbol_table_release(table);
@@ -217,11 +217,11 @@ int kernel_symbols_load(struct binary *binary, struct symbol_table *table, uint6
     int result = load_kallsyms(&binary->spec, options, table);
     TRY(only_memory_failure(result));
     if (result == 0) {
-        relocate(&binary->spec, options->notifier, table, bias);
+        relocate(&binary->spec, options->notifier, table, &binary->symbols_bias);
         return 0;
     }
     snprintf(cause, sizeof(cause), "%s", failure_message());
-    TRY(load_vmlinux(binary, table, bias));
+    TRY(load_vmlinux(binary));
     if (!table->count)
         note_unreadable(options->notifier, result, cause);
     return 0;
@@ -274,21 +274,25 @@ static int load_saved_module(const struct binary *binary, struct symbol_table *t
         return 0;
 
     *bias = binary->spec.anchor_address;
-    TRY(only_memory_failure(kallsyms_parse_module(file, binary->spec.short_name, table)));
+    TRY(only_memory_failure(
+        kallsyms_parse(file, KALLSYMS_MODULES, binary->spec.short_name, table)));
     if (!table->count || table->entries[0].start - *bias >= MODULE_START_SLACK)
         symbol_table_release(table);
     return 0;
 }
 
-int module_symbols_load(struct binary *binary, struct symbol_table *table, uint64_t *bias)
+int module_symbols_load(struct binary *binary)
 {
+    struct symbol_table *table = &binary->symbols;
+    uint64_t *bias = &binary->symbols_bias;
+
     TRY(load_saved_module(binary, table, bias));
     if (table->count)
         return 0;
     *bias = find_running_module(&binary->spec, binary->options);
     if (*bias)
         return only_memory_failure(load_running(binary->options, KALLSYMS_MODULES, table));
-    return elf_symbols_load(binary, table);
+    return elf_symbols_load(binary);
 }
 
 bool is_running_at_recorded_address(const struct binary_spec *spec,

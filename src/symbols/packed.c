@@ -62,7 +62,7 @@ int image_open_packed(const void *bytes, size_t size, struct image *image)
 
     *image = (struct image){0};
     TRY_ALLOCATING(!(is_whole = (is_zstd ? unpack_zstd : unpack_xz)(bytes, size, &whole)));
-    return is_whole ? image_adopt_bytes(TAKE(whole.bytes), whole.size, image) : text_status(&whole);
+    return is_whole ? image_open_bytes(whole.bytes, whole.size, image) : text_status(&whole);
 }
 
 int image_open_packed_path(const char *path, struct image *image)

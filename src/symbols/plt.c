@@ -4,6 +4,7 @@
  */
 #include "symbols/elf_symbols.h"
 
+#include "symbols/cfi_instruction.h"
 #include "symbols/elf_file.h"
 
 struct stub {
@@ -61,11 +62,6 @@ static uint64_t slot_of_jump_relocation(const struct plt *plt, uint64_t index)
     return found ? relocation.r_offset : 0;
 }
 
-static uint32_t load_le32(const uint8_t *bytes)
-{
-    return le32toh(load_u32(bytes));
-}
-
 /* Returns 0 if the bytes are no stub. */
 static uint64_t x86_slot(const struct plt *plt, const uint8_t *code, size_t size, uint64_t address)
 {
@@ -85,12 +81,12 @@ static uint64_t x86_slot(const struct plt *plt, const uint8_t *code, size_t size
         return 0;
     /* Where calls go to .plt.sec, .plt has only the halves that bind a function at first use. */
     if (code[at] == PUSH)
-        return slot_of_jump_relocation(plt, load_le32(code + at + 1) /
+        return slot_of_jump_relocation(plt, little_endian_u32(code + at + 1) /
                                                 (is_i386 ? sizeof(Elf32_Rel) : 1));
     if (code[at] != 0xff)
         return 0;
 
-    int32_t operand = (int32_t)load_le32(code + at + 2);
+    int32_t operand = (int32_t)little_endian_u32(code + at + 2);
     if (code[at + 1] == ABSOLUTE)
         return is_i386 ? (uint32_t)operand : address + at + JUMP_SIZE + (uint64_t)operand;
     return is_i386 && code[at + 1] == EBX ? plt->got + (uint64_t)operand : 0;
@@ -113,16 +109,16 @@ static int find_x86_stubs(struct plt *plt, const GElf_Shdr *header, const uint8_
 static int find_arm64_stubs(struct plt *plt, const GElf_Shdr *header, const uint8_t *code)
 {
     for (size_t at = 0; at + 16 <= header->sh_size; at += 4) {
-        uint32_t adrp = load_le32(code + at);
-        uint32_t ldr = load_le32(code + at + 4);
+        uint32_t adrp = little_endian_u32(code + at);
+        uint32_t ldr = little_endian_u32(code + at + 4);
         if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
             continue;
 
         uint64_t address = header->sh_addr + at;
         int32_t pages = (int32_t)((adrp >> 5 & 0x7ffff) << 13 | (adrp >> 29 & 3) << 11) >> 11;
         uint64_t slot = ((address >> 12) + (uint64_t)pages) * 4096 + (ldr >> 10 & 0xfff) * 8;
-        uint32_t before = at && load_le32(code + at - 4) == 0xd503245f ? 4 : 0;
-        uint32_t after = load_le32(code + at + 12) == 0xd503219f ? 20 : 16;
+        uint32_t before = at && little_endian_u32(code + at - 4) == 0xd503245f ? 4 : 0;
+        uint32_t after = little_endian_u32(code + at + 12) == 0xd503219f ? 20 : 16;
         TRY(add_stub(plt, address - before, before + after, slot));
     }
     return 0;

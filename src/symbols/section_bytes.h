@@ -7,13 +7,20 @@
 #include <endian.h>
 
 /* In the file's byte order. It is empty if the contents are absent or damaged. */
-static inline struct cursor section_bytes(Elf *elf, const struct elf_section *section)
+static inline struct cursor section_bytes(const struct elf_section *section)
 {
     Elf_Data *data = section_data(section);
-    bool is_big_endian = elf_getident(elf, NULL)[EI_DATA] == ELFDATA2MSB;
 
     return cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0,
-                       is_big_endian != (BYTE_ORDER == BIG_ENDIAN));
+                       section_unread(section).swap);
+}
+
+/* `elf` may be NULL. */
+static inline struct cursor section_bytes_named(Elf *elf, const char *name)
+{
+    struct elf_section section;
+    return section_named(elf, name, &section) ? section_bytes(&section)
+                                              : cursor_over(NULL, 0, false);
 }
 
 /* What is left of `bytes` after `offset` more of them. */

@@ -9,16 +9,20 @@ int segments_read(Elf *elf, struct segments *segments)
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         struct segment segment = {header.p_offset, header.p_vaddr, header.p_filesz};
         if (header.p_type == PT_LOAD && vec_push(&segments->loaded, segment) < 0) {
-            segments_release(segments);
+            vec_release(&segments->loaded);
             return -ENOMEM;
         }
     }
     return 0;
 }
 
-void segments_release(struct segments *segments)
+const struct segment *segments_find_linked(const struct segments *segments, uint64_t address)
 {
-    vec_release(&segments->loaded);
+    vec_each(segment, &segments->loaded) {
+        if (address - segment->address < segment->size)
+            return segment;
+    }
+    return NULL;
 }
 
 bool segments_find_address(const struct segments *segments, uint64_t offset, uint64_t *address)

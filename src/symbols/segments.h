@@ -16,7 +16,9 @@ struct segments {
 };
 
 MUST_CHECK int segments_read(Elf *elf, struct segments *segments);
-void segments_release(struct segments *segments);
+
+/* The one that holds a link address, or NULL. */
+const struct segment *segments_find_linked(const struct segments *segments, uint64_t address);
 
 /* Returns false, and leaves `address` alone, if no segment holds the offset. */
 bool segments_find_address(const struct segments *segments, uint64_t offset, uint64_t *address);

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/lack_of_memory.h"
-#include "base/parse.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
@@ -86,11 +85,7 @@ static bool entry_path(const char *name, const char *suffix, char path[PATH_MAX]
 
 static int read_cap(uint64_t *cap)
 {
-    const char *chosen = secure_getenv("PERK_STORE_SIZE");
-
-    *cap = DEFAULT_CAP;
-    int result = chosen && chosen[0] ? parse_size(chosen, cap) : 0;
-    return result < 0 ? failure_context(result, "PERK_STORE_SIZE") : 0;
+    return cache_read_cap("PERK_STORE_SIZE", DEFAULT_CAP, cap);
 }
 
 bool store_is_wanted(void)
@@ -255,14 +250,23 @@ int store_add(const char *name, int fd, const struct file_version *version, cons
     return 0;
 }
 
-void store_remove(const char *name)
+static void remove_entry(const char *folder, const char *name)
 {
     char path[PATH_MAX];
 
-    if (entry_path(name, ".from", path))
-        unlink(path);
-    if (entry_path(name, "", path))
-        unlink(path);
+    if (snprintf(path, sizeof(path), "%s%s.from", folder, name) >= PATH_MAX)
+        return;
+    unlink(path);
+    *strrchr(path, '.') = '\0';
+    unlink(path);
+}
+
+void store_remove(const char *name)
+{
+    char folder[PATH_MAX];
+
+    if (entry_path("", "", folder))
+        remove_entry(folder, name);
 }
 
 void store_origin(const char *name, char origin[PATH_MAX])
@@ -287,13 +291,12 @@ static bool is_entry_name(const char *name)
            strlen(name) < sizeof(struct store_name);
 }
 
-static int list_entries(const char *prefix, struct store_listing *listing)
+static int list_entries(const char *path, const char *prefix, struct store_listing *listing)
 {
-    char path[PATH_MAX];
     struct stat status;
 
     AUTO_FOLDER DIR *folder = NULL;
-    TRY_ALLOCATING(entry_path("", "", path) && !(folder = opendir(path)));
+    TRY_ALLOCATING(!(folder = opendir(path)));
     for (struct dirent *file; folder && (file = readdir(folder));) {
         if (!starts_with(file->d_name, prefix) || !is_entry_name(file->d_name) ||
             fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -308,14 +311,14 @@ static int list_entries(const char *prefix, struct store_listing *listing)
             unlinkat(dirfd(folder), file->d_name, 0);
         }
     }
+    vec_sort(&listing->entries, latest_first);
     return 0;
 }
 
 int store_list(struct store_listing *listing)
 {
-    TRY(list_entries("", listing));
-    vec_sort(&listing->entries, latest_first);
-    return 0;
+    char path[PATH_MAX];
+    return entry_path("", "", path) ? list_entries(path, "", listing) : 0;
 }
 
 static int largest_first(const void *left, const void *right)
@@ -327,9 +330,11 @@ static int largest_first(const void *left, const void *right)
 
 int store_list_programs(const struct build_id *id, struct store_listing *listing)
 {
+    char path[PATH_MAX];
     size_t count = 0;
 
-    TRY(list_entries(store_name(id, "").text, listing));
+    if (entry_path("", "", path))
+        TRY(list_entries(path, store_name(id, "").text, listing));
     vec_each(entry, &listing->entries) {
         if (ends_with(entry->name.text, ".elf"))
             listing->entries.items[count++] = *entry;
@@ -339,22 +344,29 @@ int store_list_programs(const struct build_id *id, struct store_listing *listing
     return 0;
 }
 
-int store_trim(uint64_t needed_since)
+int store_trim_folder(const char *folder, uint64_t cap, uint64_t needed_since)
 {
     AUTO_VEC struct store_listing listing = {0};
     bool took_needed = false;
     uint64_t total = 0;
-    uint64_t cap;
 
-    TRY(read_cap(&cap));
-    TRY(store_list(&listing));
+    TRY(list_entries(folder, "", &listing));
     vec_each(entry, &listing.entries) {
         total += entry->size;
         if (total <= cap)
             continue;
-        store_remove(entry->name.text);
+        remove_entry(folder, entry->name.text);
         took_needed |= entry->last_use >= needed_since;
     }
     return took_needed ? failure(EFBIG, "the store is too small for all; raise PERK_STORE_SIZE")
                        : 0;
+}
+
+int store_trim(uint64_t needed_since)
+{
+    char folder[PATH_MAX];
+    uint64_t cap;
+
+    TRY(read_cap(&cap));
+    return entry_path("", "", folder) ? store_trim_folder(folder, cap, needed_since) : 0;
 }

@@ -80,6 +80,9 @@ void store_remove(const char *name);
  */
 MUST_CHECK int store_trim(uint64_t needed_since);
 
+/* The same for another folder of files with such names. Its path ends with a slash. */
+MUST_CHECK int store_trim_folder(const char *folder, uint64_t cap, uint64_t needed_since);
+
 struct store_entry {
     struct store_name name;
     uint64_t size;

@@ -108,8 +108,8 @@ static int read_kernel_lines(FILE *file, enum kallsyms_part part, const char *on
     return feof(file) ? 0 : failure_errno("cannot read the kernel's symbols");
 }
 
-static int parse_kernel_lines(FILE *file, enum kallsyms_part part, const char *only_module,
-                              struct symbol_table *table)
+int kallsyms_parse(FILE *file, enum kallsyms_part part, const char *only_module,
+                   struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
@@ -117,16 +117,6 @@ static int parse_kernel_lines(FILE *file, enum kallsyms_part part, const char *o
     TRY(symbol_builder_sort(&builder));
     settle_kernel_sizes(&builder);
     return symbol_builder_finish(&builder, table);
-}
-
-int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table)
-{
-    return parse_kernel_lines(file, part, NULL, table);
-}
-
-int kallsyms_parse_module(FILE *file, const char *module, struct symbol_table *table)
-{
-    return parse_kernel_lines(file, KALLSYMS_MODULES, module, table);
 }
 
 /* Drops the entries that a later one with the same start hides, so that reuse slows no lookup. */

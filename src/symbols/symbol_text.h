@@ -11,11 +11,9 @@ enum kallsyms_part {
     KALLSYMS_MODULES
 };
 
-/* Fails with EPERM if the kernel has hidden the addresses. */
-MUST_CHECK int kallsyms_parse(FILE *file, enum kallsyms_part part, struct symbol_table *table);
-
-/* The same for one module, whose name is in brackets. */
-MUST_CHECK int kallsyms_parse_module(FILE *file, const char *module, struct symbol_table *table);
+/* `only_module` is a name in brackets, or NULL. Fails with EPERM if the addresses are hidden. */
+MUST_CHECK int kallsyms_parse(FILE *file, enum kallsyms_part part, const char *only_module,
+                              struct symbol_table *table);
 
 /* START SIZE NAME */
 struct jit_map_line {

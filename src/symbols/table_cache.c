@@ -1,15 +1,27 @@
+/* A file appears by a rename and is never changed, so it can be mapped, and nothing needs a lock.
+ */
 #include "symbols/table_cache.h"
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "build_options.h"
+#include "symbols/build_id.h"
 #include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
-#include "symbols/file_copy.h"
+#include "symbols/store.h"
 
-#include <sys/stat.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <time.h>
 
 /* Change it whenever the layout or the meaning of a table changes. */
-#define MAGIC "perksym1"
+#define MAGIC "perksym2"
+#define FOLDER "tables/"
+#define DEFAULT_CAP (UINT64_C(1) << 30)
+
+enum {
+    NOTE_USE_AFTER_SECONDS = 3600
+};
 
 /* The entries, the names and the key follow. */
 struct cache_header {
@@ -19,10 +31,50 @@ struct cache_header {
     uint64_t names_size;
 };
 
+struct table_key table_key_of_files(const char *kind, const struct image *code,
+                                    const struct image *debug)
+{
+    struct table_key key = {.may_store = code->may_be_cached,
+                            .sources = {code, debug && debug->elf ? debug : NULL}};
+
+    text_printf(&key.text, "%s %s %d", kind, PERK_VERSION_STRING, HAVE_LIBLZMA);
+    for (size_t i = 0; i < COUNT_OF(key.sources) && key.sources[i]; i++) {
+        struct build_id build_id = build_id_of_elf(key.sources[i]->elf);
+
+        text_printf(&key.text, " %s", build_id_text(&build_id).digits);
+        if (!file_copy_describe(key.sources[i]->copy, &key.text))
+            return key;
+    }
+    struct build_id id = {sizeof(uint64_t)};
+    uint64_t hash = hash_bytes(key.text.bytes, key.text.size);
+    memcpy(id.bytes, &hash, sizeof(hash));
+    snprintf(key.name, sizeof(key.name), FOLDER "%s", store_name(&id, kind).text);
+    return key;
+}
+
+void table_key_release(struct table_key *key)
+{
+    text_release(&key->text);
+}
+
+/* As hash_bytes(), in lanes that need not wait for one another. */
+static uint64_t hash_megabytes(const void *bytes, size_t size)
+{
+    uint64_t lanes[] = {1, 2, 3, 4};
+    const uint8_t *next = bytes;
+
+    for (; size >= sizeof(lanes); size -= sizeof(lanes)) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COUNT_OF(lanes); i++, next += sizeof(*lanes))
+            lanes[i] = hash_mix(lanes[i], load_u64(next));
+    }
+    return hash_mix(hash_bytes(lanes, sizeof(lanes)), hash_bytes(next, size));
+}
+
 static uint64_t checksum(const struct symbol_table *table)
 {
-    return hash_mix(hash_bytes(table->entries, table->count * sizeof(*table->entries)),
-                    hash_bytes(table->names, table->names_size));
+    return hash_mix(hash_megabytes(table->entries, table->count * sizeof(*table->entries)),
+                    hash_u64(hash_megabytes(table->names, table->names_size)));
 }
 
 static bool adopt_mapping(struct symbol_table *table, const struct text *key)
@@ -31,7 +83,7 @@ static bool adopt_mapping(struct symbol_table *table, const struct text *key)
     size_t size = table->mapping_size - sizeof(*header) - key->size;
 
     if (memcmp(header->magic, MAGIC, sizeof(header->magic)) != 0 ||
-        header->count > size / sizeof(*table->entries) || !header->names_size ||
+        header->count > size / sizeof(*table->entries) ||
         header->names_size != size - header->count * sizeof(*table->entries))
         return false;
 
@@ -40,27 +92,36 @@ static bool adopt_mapping(struct symbol_table *table, const struct text *key)
     table->names = (char *)(table->entries + table->count);
     table->names_size = header->names_size;
     return memcmp(table->names + table->names_size, key->bytes, key->size) == 0 &&
-           table->names[table->names_size - 1] == '\0' && checksum(table) == header->checksum;
+           checksum(table) == header->checksum;
 }
 
-bool table_cache_load(const char *name, const struct text *key, struct symbol_table *table)
+static bool find_path(const struct table_key *key, char path[PATH_MAX])
+{
+    return key->name[0] && !key->text.failed && cache_path(key->name, path);
+}
+
+bool table_cache_load(const struct table_key *key, struct symbol_table *table)
 {
     char path[PATH_MAX];
     struct stat status;
 
-    AUTO_CLOSE int fd = cache_path(name, path) ? open_regular_file(path) : -1;
+    AUTO_CLOSE int fd = find_path(key, path) ? open_regular_file(path) : -1;
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid() ||
-        (size_t)status.st_size < sizeof(struct cache_header) + key->size)
+        status.st_mode & (S_IWGRP | S_IWOTH) ||
+        (size_t)status.st_size < sizeof(struct cache_header) + key->text.size)
         return false;
 
-    void *mapping;
-    if (file_read_start(fd, status.st_size, &mapping) < 0)
+    void *mapping = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    if (mapping == MAP_FAILED)
         return false;
     *table = (struct symbol_table){.mapping = mapping, .mapping_size = status.st_size};
-    if (adopt_mapping(table, key))
-        return true;
-    symbol_table_release(table);
-    return false;
+    if (!adopt_mapping(table, &key->text)) {
+        symbol_table_release(table);
+        return false;
+    }
+    if (status.st_mtime < time(NULL) - NOTE_USE_AFTER_SECONDS)
+        futimens(fd, NULL);
+    return true;
 }
 
 static int write_table(const char *path, const struct text *key, const struct symbol_table *table)
@@ -73,7 +134,7 @@ static int write_table(const char *path, const struct text *key, const struct sy
     };
 
     memcpy(header.magic, MAGIC, sizeof(header.magic));
-    /* Whatever is there must not pass on its mode or lead elsewhere: these are kernel addresses. */
+    /* Whatever is there must not pass on its mode or lead elsewhere: these are private names. */
     unlink(path);
     TRY(staged_file_open(&file, path, 0600));
     TRY(file_write_all(file.fd, &header, sizeof(header), path));
@@ -83,10 +144,23 @@ static int write_table(const char *path, const struct text *key, const struct sy
     return staged_file_commit(&file);
 }
 
-void table_cache_store(const char *name, const struct text *key, const struct symbol_table *table)
+void table_cache_store(const struct table_key *key, const struct symbol_table *table)
 {
+    uint64_t size = sizeof(struct cache_header) + table->count * sizeof(*table->entries) +
+                    table->names_size + key->text.size;
     char path[PATH_MAX];
+    struct rlimit limit; /* a write past it raises a signal */
+    uint64_t cap;
 
-    if (cache_path(name, path) && make_own_folder(path))
-        write_table(path, key, table);
+    for (size_t i = 0; i < COUNT_OF(key->sources); i++) {
+        if (key->sources[i] && !file_copy_is_settled(key->sources[i]->copy))
+            return;
+    }
+    /* A larger one would push out the other tables of its own binary, run after run. */
+    if (!key->may_store || cache_read_cap("PERK_CACHE_SIZE", DEFAULT_CAP, &cap) < 0 ||
+        size > cap / 4 || getrlimit(RLIMIT_FSIZE, &limit) < 0 || size > limit.rlim_cur)
+        return;
+    if (find_path(key, path) && make_own_folder(path) &&
+        write_table(path, &key->text, table) == 0 && cache_path(FOLDER, path))
+        (void)!store_trim_folder(path, cap, UINT64_MAX);
 }

@@ -1,11 +1,30 @@
 /*
- * Keeps symbol tables in the user's cache folder, to be read without parsing. Each name has one
- * file, so a table under a new key replaces the old one. A cache that does not work is no failure.
+ * Keeps what is slow to work out from a binary in the user's cache folder, to be mapped from then
+ * on. A cache that does not work is no failure.
  */
 #pragma once
 
+#include "symbols/image.h"
 #include "symbols/symbol_table.h"
 
-/* Returns false unless the file is the user's own, whole, and was stored under this key. */
-bool table_cache_load(const char *name, const struct text *key, struct symbol_table *table);
-void table_cache_store(const char *name, const struct text *key, const struct symbol_table *table);
+/* Everything that a table was made from. Each name has one file, which a new key replaces. */
+struct table_key {
+    char name[80]; /* "" if nothing tells the sources from their successors */
+    struct text text;
+    bool may_store;
+    const struct image *sources[2]; /* they outlive the key; either may be NULL */
+};
+
+#define AUTO_TABLE_KEY CLEANUP(table_key_release)
+
+/* For the table `kind` of these files. `debug` may be NULL, or have no file. */
+struct table_key table_key_of_files(const char *kind, const struct image *code,
+                                    const struct image *debug);
+void table_key_release(struct table_key *key);
+
+/*
+ * Returns false unless the file is the user's own, whole, and was stored under this key. A table
+ * without entries holds any bytes as its names.
+ */
+bool table_cache_load(const struct table_key *key, struct symbol_table *table);
+void table_cache_store(const struct table_key *key, const struct symbol_table *table);

@@ -10,7 +10,7 @@ static void read_as_kallsyms(const char *path, enum kallsyms_part part)
     CLEANUP(symbol_table_release) struct symbol_table table = {0};
     AUTO_STREAM FILE *file = symbol_text_open(path);
 
-    if (file && kallsyms_parse(file, part, &table) == 0)
+    if (file && kallsyms_parse(file, part, NULL, &table) == 0)
         symbol_table_find_name(&table, "_text");
 }
 

@@ -80,7 +80,7 @@ TEST(kernel_symbols_reach_to_the_next)
     AUTO_TABLE struct symbol_table table = {0};
     AUTO_STREAM FILE *file = stream_of(kallsyms);
 
-    assert_ok(kallsyms_parse(file, KALLSYMS_KERNEL, &table));
+    assert_ok(kallsyms_parse(file, KALLSYMS_KERNEL, NULL, &table));
     assert_string_equal(name_at(&table, 0xffffffff810000ff), "startup");
     assert_string_equal(name_at(&table, 0xffffffff81000100), "last");
     assert_string_equal(name_at(&table, 0xffffffffc0100000), "");
@@ -92,7 +92,7 @@ TEST(module_symbols_stay_in_their_module)
     AUTO_TABLE struct symbol_table table = {0};
     AUTO_STREAM FILE *file = stream_of(kallsyms);
 
-    assert_ok(kallsyms_parse(file, KALLSYMS_MODULES, &table));
+    assert_ok(kallsyms_parse(file, KALLSYMS_MODULES, NULL, &table));
     assert_int_equal(table.count, 3);
     assert_string_equal(name_at(&table, 0xffffffffc010003f), "first");
     assert_string_equal(name_at(&table, 0xffffffffc0100fff), "second");
