@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-
-#include <stdio.h>
+#include "base/path.h"
 
 #define RETRY_TIME (250 * NS_PER_MS)
 #define LONGEST_LIST 200
@@ -48,10 +47,10 @@ int attaching_needs_retry(struct attaching *attaching, struct target *target,
 static int add_children(struct target *family, struct target_thread parent, struct text *pids)
 {
     AUTO_TEXT struct text children = {0};
-    char path[64], *next;
+    char *next;
 
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent.pid, parent.tid);
-    int result = file_read(path, SIZE_MAX, &children);
+    int result = file_read(format_path("/proc/%d/task/%d/children", parent.pid, parent.tid).text,
+                           SIZE_MAX, &children);
     const char *list = text_string(&children);
     TRY(result == -ENOMEM ? result : text_status(&children));
     for (pid_t child; pids->size < LONGEST_LIST && (child = (pid_t)strtol(list, &next, 10));

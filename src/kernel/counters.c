@@ -175,14 +175,18 @@ static int open_further_sites(struct opener *opener, struct event_spec *spec,
     return 0;
 }
 
+int counter_set_filter(int fd, const struct event_spec *spec)
+{
+    int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
+    return result < 0 ? event_spec_explain_filter(spec, result) : 0;
+}
+
 static int set_up(struct counter *counter, const struct event_spec *spec)
 {
     int result = KERNEL_CALL(id, counter->fd, &counter->id);
     if (result < 0)
         return kernel_failure(result, "get the id of an event");
-    if (spec->filter && (result = KERNEL_CALL(set_filter, counter->fd, spec->filter)) < 0)
-        return event_spec_explain_filter(spec, result);
-    return 0;
+    return counter_set_filter(counter->fd, spec);
 }
 
 static int open_all(struct opener *opener, struct event_specs *specs, const struct policy *policy)
@@ -237,23 +241,20 @@ void counters_release(struct counters *counters)
     uprobe_pins_release(&counters->pins);
 }
 
-int counters_enable(const struct counters *counters)
+int counter_set_enabled(int fd, bool is_enabled)
 {
-    vec_each(counter, &counters->list) {
-        int result = counter->fd < 0 ? 0 : KERNEL_CALL(enable, counter->fd, 0);
-        if (result < 0)
-            return kernel_failure(result, "enable an event");
-    }
-    return 0;
+    if (fd < 0)
+        return 0;
+
+    int result = is_enabled ? KERNEL_CALL(enable, fd, 0) : KERNEL_CALL(disable, fd, 0);
+    return result < 0 ? kernel_failure(result, is_enabled ? "enable an event" : "disable an event")
+                      : 0;
 }
 
-int counters_disable(const struct counters *counters)
+int counters_set_enabled(const struct counters *counters, bool is_enabled)
 {
-    vec_each(counter, &counters->list) {
-        int result = counter->fd < 0 ? 0 : KERNEL_CALL(disable, counter->fd, 0);
-        if (result < 0)
-            return kernel_failure(result, "disable an event");
-    }
+    vec_each(counter, &counters->list)
+        TRY(counter_set_enabled(counter->fd, is_enabled));
     return 0;
 }
 

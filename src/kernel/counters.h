@@ -52,8 +52,7 @@ static inline const struct counter *counters_at(const struct counters *counters,
     return &counters->list.items[event * counters->cpu_count + cpu_index];
 }
 
-MUST_CHECK int counters_enable(const struct counters *counters);
-MUST_CHECK int counters_disable(const struct counters *counters);
+MUST_CHECK int counters_set_enabled(const struct counters *counters, bool is_enabled);
 
 /* How many records found the ring full. It has PERF_FORMAT_LOST and no PERF_FORMAT_GROUP. */
 MUST_CHECK int counter_read_lost(const struct counter *counter, uint64_t *lost);
@@ -70,3 +69,9 @@ struct counter_place {
 
 /* Returns a close-on-exec descriptor, raising the limit on files if need be. Sets no message. */
 MUST_CHECK int counter_open(struct event_spec *spec, struct counter_place place);
+
+/* Gives the counter its event's filter, if there is one. */
+MUST_CHECK int counter_set_filter(int fd, const struct event_spec *spec);
+
+/* Does nothing with a descriptor of -1. */
+MUST_CHECK int counter_set_enabled(int fd, bool is_enabled);

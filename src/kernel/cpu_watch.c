@@ -1,19 +1,20 @@
 #include "kernel/cpu_watch.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "kernel/sysfs.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 
 /* The kernel makes this folder anew, with another inode number. */
 static uint64_t stint_of(int cpu)
 {
-    char path[PATH_MAX];
     struct stat status;
 
-    snprintf(path, sizeof(path), "%s/devices/system/cpu/cpu%d/topology", sysfs_root(), cpu);
-    return stat(path, &status) == 0 ? status.st_ino : UINT64_MAX;
+    return stat(format_path("%s/devices/system/cpu/cpu%d/topology", sysfs_root(), cpu).text,
+                &status) == 0
+               ? status.st_ino
+               : UINT64_MAX;
 }
 
 int cpu_watch_start(struct cpu_watch *watch)

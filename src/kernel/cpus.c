@@ -1,6 +1,7 @@
 #include "kernel/cpus.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "kernel/sysfs.h"
 
 #include <ctype.h>
@@ -46,9 +47,7 @@ int cpu_list_read(struct cpu_list *list, const char *path)
 
 int cpu_list_online(struct cpu_list *list)
 {
-    AUTO_FREE char *path = mem_printf("%s/devices/system/cpu/online", sysfs_root());
-
-    TRY(path ? cpu_list_read(list, path) : -ENOMEM);
+    TRY(cpu_list_read(list, format_path("%s/devices/system/cpu/online", sysfs_root()).text));
     return list->numbers.count ? 0 : failure(ENODEV, "sysfs lists no CPU as online");
 }
 

@@ -2,19 +2,16 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/path.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #define PMU_FOLDER "%s/bus/event_source/devices/%s"
 
 static int list_folder(const char *pmu, const char *folder, struct names *names)
 {
-    AUTO_FREE char *path = mem_printf(PMU_FOLDER "/%s", sysfs_root(), pmu, folder);
-    return path ? folder_list(path, false, names) : -ENOMEM;
+    return folder_list(format_path(PMU_FOLDER "/%s", sysfs_root(), pmu, folder).text, false, names);
 }
 
 int pmu_list(struct names *pmus)
@@ -42,14 +39,14 @@ int pmu_list_aliases(const char *pmu, struct names *aliases)
 
 bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...)
 {
-    char name[PATH_MAX], path[PATH_MAX];
+    char name[PATH_MAX];
     va_list arguments;
 
     va_start(arguments, file);
     vsnprintf(name, sizeof(name), file, arguments);
     va_end(arguments);
-    return snprintf(path, sizeof(path), PMU_FOLDER "/%s", sysfs_root(), pmu, name) < PATH_MAX &&
-           file_read_line(path, line, PMU_LINE_SIZE) == 0;
+    return file_read_line(format_path(PMU_FOLDER "/%s", sysfs_root(), pmu, name).text, line,
+                          PMU_LINE_SIZE) == 0;
 }
 
 bool pmu_exists(const char *pmu)

@@ -1,11 +1,10 @@
 #include "kernel/policy.h"
 
 #include "base/file.h"
+#include "base/path.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/capability.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -19,10 +18,13 @@ enum {
 
 static int64_t read_setting(const char *name, int64_t otherwise)
 {
-    char path[PATH_MAX], line[32];
+    char line[32];
 
-    snprintf(path, sizeof(path), "%s/sys/kernel/%s", secure_getenv("PROC_PATH") ?: "/proc", name);
-    return file_read_line(path, line, sizeof(line)) < 0 ? otherwise : strtoll(line, NULL, 10);
+    return file_read_line(
+               format_path("%s/sys/kernel/%s", secure_getenv("PROC_PATH") ?: "/proc", name).text,
+               line, sizeof(line)) < 0
+               ? otherwise
+               : strtoll(line, NULL, 10);
 }
 
 static uint64_t read_limit(int resource)

@@ -1,15 +1,14 @@
 #include "kernel/probe_group.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "kernel/hooks.h"
 #include "kernel/tracepoints.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/wait.h>
@@ -41,10 +40,7 @@ DEFINE_AUTO(probe_group)
 /* Never with O_TRUNC, which removes everybody's probes. */
 static int open_definitions(const char *root)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof(path), "%s/dynamic_events", root);
-    return open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    return open(format_path("%s/dynamic_events", root).text, O_RDWR | O_APPEND | O_CLOEXEC);
 }
 
 static struct flock lock_of(uint64_t id, short type)
@@ -54,10 +50,7 @@ static struct flock lock_of(uint64_t id, short type)
 
 static bool has_probe(const char *root, uint64_t id, unsigned index)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof(path), "%s/events/" GROUP_FORMAT "/p%u", root, id, index);
-    return access(path, F_OK) == 0;
+    return access(format_path("%s/events/" GROUP_FORMAT "/p%u", root, id, index).text, F_OK) == 0;
 }
 
 /* Returns false if one is still in use. */
@@ -128,10 +121,9 @@ static int start_guard(struct probe_group *group)
 
 static int remove_abandoned_groups(const struct probe_group *own)
 {
-    AUTO_FREE char *events = mem_printf("%s/events", own->root);
     AUTO_NAMES struct names systems = {0};
 
-    TRY(events ? folder_list(events, false, &systems) : -ENOMEM);
+    TRY(folder_list(format_path("%s/events", own->root).text, false, &systems));
     vec_each(system, &systems.list) {
         if (!starts_with(*system, GROUP_PREFIX))
             continue;

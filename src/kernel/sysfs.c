@@ -10,6 +10,16 @@ int names_add(struct names *names, char *name)
     return -ENOMEM;
 }
 
+int names_split(struct names *names, const char *list, const char *separators)
+{
+    do {
+        size_t length = strcspn(list, separators);
+        TRY(names_add(names, mem_strndup(list, length)));
+        list += length;
+    } while (*list++);
+    return 0;
+}
+
 void names_release(struct names *names)
 {
     vec_each(name, &names->list)

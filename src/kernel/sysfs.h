@@ -13,6 +13,9 @@ struct names {
 /* Takes `name`, which is NULL if its allocation failed. */
 MUST_CHECK int names_add(struct names *names, char *name);
 
+/* Appends each part of `list`, even an empty one. */
+MUST_CHECK int names_split(struct names *names, const char *list, const char *separators);
+
 /* Also drops repeats. */
 void names_sort(struct names *names);
 void names_release(struct names *names);

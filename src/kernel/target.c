@@ -3,30 +3,27 @@
 #include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "base/parse.h"
+#include "base/path.h"
 
 #include <pwd.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define ANY_USER ((uid_t)-1)
 
 enum {
-    PROC_PATH_SIZE = 64,
     STATUS_LIMIT = 1 << 20,
 };
 
 void target_options_release(struct target_options *options)
 {
-    vec_each(name, &options->cgroups)
-        free(*name);
-    vec_release(&options->cgroups);
+    names_release(&options->cgroups);
 }
 
 const char *target_cgroup_of(const struct target_options *options, size_t event)
 {
-    size_t index = options->cgroups.count == 1 ? 0 : event;
-    return index < options->cgroups.count && *options->cgroups.items[index]
-               ? options->cgroups.items[index]
+    size_t index = options->cgroups.list.count == 1 ? 0 : event;
+    return index < options->cgroups.list.count && *options->cgroups.list.items[index]
+               ? options->cgroups.list.items[index]
                : NULL;
 }
 
@@ -46,11 +43,9 @@ static const char *status_field(const char *status, const char *label)
 /* Returns false if there is no such task. */
 static bool read_status(pid_t tid, struct task_status *status)
 {
-    char path[PROC_PATH_SIZE];
     AUTO_TEXT struct text contents = {0};
 
-    snprintf(path, sizeof(path), "/proc/%d/status", tid);
-    if (file_read(path, STATUS_LIMIT, &contents) < 0)
+    if (file_read(format_path("/proc/%d/status", tid).text, STATUS_LIMIT, &contents) < 0)
         return false;
 
     const char *text = text_string(&contents);
@@ -72,10 +67,9 @@ pid_t target_parent_of(pid_t pid)
 
 bool target_read_thread(pid_t pid, pid_t tid, struct target_thread *thread)
 {
-    char path[PROC_PATH_SIZE], name[128];
+    char name[128];
 
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/comm", pid, tid);
-    if (file_read_line(path, name, sizeof(name)) < 0)
+    if (file_read_line(format_path("/proc/%d/task/%d/comm", pid, tid).text, name, sizeof(name)) < 0)
         return false;
     *thread = (struct target_thread){.pid = pid, .tid = tid};
     memcpy(thread->name, name, strnlen(name, sizeof(thread->name) - 1));
@@ -102,10 +96,7 @@ static pid_t next_id(DIR *folder)
 
 int target_add_threads_of(struct target *target, pid_t pid)
 {
-    char path[PROC_PATH_SIZE];
-    snprintf(path, sizeof(path), "/proc/%d/task", pid);
-
-    AUTO_FOLDER DIR *folder = opendir(path);
+    AUTO_FOLDER DIR *folder = opendir(format_path("/proc/%d/task", pid).text);
     if (!folder)
         return errno == ENOMEM ? out_of_memory() : 0;
     for (pid_t tid; (tid = next_id(folder));)
@@ -120,10 +111,9 @@ static int add_processes_of(struct target *target, uid_t user)
         return failure_errno("cannot list the processes in /proc");
 
     for (pid_t pid; (pid = next_id(folder));) {
-        char path[PROC_PATH_SIZE];
         struct stat status;
-        snprintf(path, sizeof(path), "/proc/%d", pid);
-        if (user == ANY_USER || (stat(path, &status) == 0 && status.st_uid == user))
+        if (user == ANY_USER ||
+            (stat(format_path("/proc/%d", pid).text, &status) == 0 && status.st_uid == user))
             TRY(target_add_threads_of(target, pid));
     }
     return 0;
@@ -192,11 +182,11 @@ static int add_cpu_range(struct target *target, const char *word)
 static int add_each(struct target *target, const char *list,
                     int (*add)(struct target *target, const char *word))
 {
-    AUTO_FREE char *copy = mem_strdup(list);
-    if (!copy)
-        return -ENOMEM;
-    for (char *rest = copy; rest;)
-        TRY(add(target, strsep(&rest, ",\n")));
+    AUTO_NAMES struct names words = {0};
+
+    TRY(names_split(&words, list, ",\n"));
+    vec_each(word, &words.list)
+        TRY(add(target, *word));
     return 0;
 }
 
@@ -257,7 +247,7 @@ static int resolve_cpus(struct target *target, const char *list)
 
 int target_resolve(struct target *target, const struct target_options *options)
 {
-    if (target_names_threads(options) && options->cgroups.count)
+    if (target_names_threads(options) && options->cgroups.list.count)
         return failure(EINVAL, "a cgroup is measured on whole CPUs; use -G without -p, -t or -u");
     if (target_names_threads(options))
         return resolve_threads(target, options);

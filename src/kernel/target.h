@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/cpus.h"
+#include "kernel/sysfs.h"
 
 #include <limits.h>
 #include <sys/types.h>
@@ -13,7 +14,7 @@ struct target_options {
     const char *cpus;
     const char *user; /* a name or a number */
     bool all_cpus;
-    VEC(char *) cgroups; /* one for all events, or one for each; "" is none */
+    struct names cgroups; /* one for all events, or one for each; "" is none */
 };
 
 struct target_thread {
@@ -42,7 +43,7 @@ static inline bool target_names_threads(const struct target_options *options)
 
 static inline bool target_names_cpus(const struct target_options *options)
 {
-    return options->all_cpus || options->cpus || options->cgroups.count;
+    return options->all_cpus || options->cpus || options->cgroups.list.count;
 }
 
 static inline bool target_names_any(const struct target_options *options)

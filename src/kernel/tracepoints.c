@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/path.h"
 #include "base/suggest.h"
 
 #include <fnmatch.h>
@@ -35,12 +36,9 @@ int tracefs_find(const char **root)
                            OPEN_TO_GROUP " nodev " USUAL_ROOT "'");
     }
 
-    AUTO_FREE char *events = mem_printf("%s/events", *root);
-    if (!events)
-        return -ENOMEM;
-    if (eaccess(events, R_OK | X_OK) == 0)
+    if (eaccess(format_path("%s/events", *root).text, R_OK | X_OK) == 0)
         return 0;
-    return errno == EACCES ? explain_denial() : failure_errno("cannot read %s", events);
+    return errno == EACCES ? explain_denial() : failure_errno("cannot read %s/events", *root);
 }
 
 int tracepoint_read_id(const char *root, const char *tracepoint, uint64_t *id)
@@ -60,9 +58,8 @@ static int list_system(const char *root, const char *system, const char *pattern
                        struct names *found)
 {
     AUTO_NAMES struct names names = {0};
-    AUTO_FREE char *path = mem_printf("%s/events/%s", root, system);
 
-    TRY(path ? folder_list(path, true, &names) : -ENOMEM);
+    TRY(folder_list(format_path("%s/events/%s", root, system).text, true, &names));
     vec_each(name, &names.list) {
         if (fnmatch(pattern, *name, 0) != 0)
             continue;
@@ -79,9 +76,8 @@ static int list_system(const char *root, const char *system, const char *pattern
 int tracepoints_list(const char *root, const char *systems, const char *names, struct names *found)
 {
     AUTO_NAMES struct names all = {0};
-    AUTO_FREE char *path = mem_printf("%s/events", root);
 
-    TRY(path ? folder_list(path, true, &all) : -ENOMEM);
+    TRY(folder_list(format_path("%s/events", root).text, true, &all));
     vec_each(system, &all.list) {
         if (fnmatch(systems, *system, 0) == 0)
             TRY(list_system(root, *system, names, found));

@@ -1,13 +1,12 @@
 #include "record/attach.h"
 
+#include "base/path.h"
 #include "kernel/attaching.h"
-#include "kernel/hooks.h"
 #include "record/describe/existing.h"
 #include "record/side_band_event.h"
 #include "record/trace/pt_setup.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #define IDS_IN_ONE_RECORD 8000
 
@@ -34,11 +33,9 @@ static int open_on(const struct attached_target *attachment, struct counter_targ
 /* The kernel asks the same of one who reads this file as of one who measures the thread. */
 static bool is_off_limits(const struct policy *policy, pid_t tid)
 {
-    char path[64];
     if (policy->has_perfmon)
         return false;
-    snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(format_path("/proc/%d/maps", tid).text, O_RDONLY | O_CLOEXEC);
     return fd < 0 && errno == EACCES;
 }
 
@@ -136,10 +133,8 @@ int attach_open(struct counters *counters, struct target *target, struct event_s
 int attach_start_tracking(const struct counters *counters, const struct event_specs *specs)
 {
     vec_each(counter, &counters->list) {
-        bool tracks = counter->fd >= 0 && specs->list.items[counter->event].attr.mmap;
-        int result = tracks ? KERNEL_CALL(enable, counter->fd, 0) : 0;
-        if (result < 0)
-            return kernel_failure(result, "enable an event");
+        if (specs->list.items[counter->event].attr.mmap)
+            TRY(counter_set_enabled(counter->fd, true));
     }
     return 0;
 }

@@ -1,10 +1,10 @@
 #include "record/output.h"
 
+#include "base/path.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 /* Whether it has only what a recording's folder has, which `removes` removes. Follows no link. */
@@ -30,11 +30,11 @@ static bool visit_folder(int parent, const char *name, bool removes)
 /* Returns a descriptor of its data, or -1 if `path` is not a folder with just a recording. */
 static int open_earlier_folder(const char *path)
 {
-    char data[PATH_MAX], magic[8];
+    char magic[8];
 
-    snprintf(data, sizeof(data), "%s/data", path);
     AUTO_CLOSE int fd = visit_folder(AT_FDCWD, path, false)
-                            ? open(data, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                            ? open(format_path("%s/data", path).text,
+                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
                             : -1;
     bool has_magic = fd >= 0 && read(fd, magic, 8) == 8 && memcmp(magic, "PERFILE2", 8) == 0;
     return has_magic ? take_fd(&fd) : -1;

@@ -49,6 +49,11 @@ static int add_initial_state(struct recorder *recorder)
     return stage_flush(recorder->first_stage);
 }
 
+uint64_t recorder_now(const struct recorder *recorder)
+{
+    return clock_now(recorder->header.events.items[0]->attr.clockid);
+}
+
 /* Threads may have come and gone since the events were opened. */
 int recorder_begin_waits(struct recorder *recorder)
 {
@@ -60,19 +65,25 @@ int recorder_begin_waits(struct recorder *recorder)
     else if (!recorder->target.cpus.numbers.count)
         result = target_add_threads_of(&now, recorder->workload.pid);
     recorder->counts_waits = true;
-    return rewriter_begin_waits(recorder->rewriter, result < 0 ? &recorder->target : &now);
+    const struct target *target = result < 0 ? &recorder->target : &now;
+    uint64_t time = recorder_now(recorder);
+    vec_each(thread, &target->threads)
+        TRY(rewriter_add_cue(recorder->rewriter,
+                             (struct off_cpu_cue){OFF_CPU_GUESS, time, *thread}));
+    return 0;
 }
 
 int recorder_end_waits(struct recorder *recorder)
 {
     recorder->counts_waits = false;
-    return rewriter_end_waits(recorder->rewriter);
+    return rewriter_add_cue(recorder->rewriter,
+                            (struct off_cpu_cue){OFF_CPU_STOP, recorder_now(recorder)});
 }
 
 static int enable_events(struct recorder *recorder)
 {
     recorder->aux_areas.is_off = false;
-    TRY(counters_enable(&recorder->counters));
+    TRY(counters_set_enabled(&recorder->counters, true));
     return recorder->options->off_cpu ? recorder_begin_waits(recorder) : 0;
 }
 
@@ -141,7 +152,8 @@ int recorder_drain_rings(struct recorder *recorder)
     uint64_t gap_start = recorder->remapper.ended_gap_start;
     if (!gap_start || !recorder->counts_waits || !recorder->rewriter)
         return 0;
-    TRY(rewriter_skip_waits(recorder->rewriter, gap_start));
+    TRY(rewriter_add_cue(recorder->rewriter, (struct off_cpu_cue){OFF_CPU_GAP, gap_start}));
+    TRY(recorder_end_waits(recorder));
     return recorder_begin_waits(recorder);
 }
 
@@ -195,7 +207,7 @@ static int drain_until_stopped(struct recorder *recorder)
         TRY(recorder_serve_requests(recorder));
     }
     recorder->aux_areas.is_off = true;
-    return counters_disable(&recorder->counters);
+    return counters_set_enabled(&recorder->counters, false);
 }
 
 static void drive(struct recorder *recorder)
@@ -239,7 +251,6 @@ static int finish_files(struct recorder *recorder)
                                    recorder->options));
     TRY(stage_add_text(&destination->stage, &records));
     TRY(destination_finish(destination));
-    TRY(watcher_finish(recorder->watcher));
     tally->lost = MAX(tally->lost, recorder->losses.total);
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
@@ -259,7 +270,7 @@ static int finish(struct recorder *recorder)
         TRY(recorder_end_waits(recorder));
     TRY(cpu_watch_report(&recorder->cpu_watch, &options->target, &recorder->target,
                          options->notifier));
-    return drop_watch_report(&recorder->drop_watch, options->notifier);
+    return watcher_finish(recorder->watcher);
 }
 
 void recorder_end_command(struct recorder *recorder, unsigned patience_ms)

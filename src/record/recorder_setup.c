@@ -55,7 +55,6 @@ static int connect_stages(struct recorder *recorder)
                        &recorder->buffers, header, first));
     TRY(triggers_open(&recorder->triggers, &options->flight, &recorder->specs, &recorder->counters,
                       first));
-    drop_watch_insert(&recorder->drop_watch, header, first);
 
     const struct watcher_options watching = {
         .held = held,
@@ -153,7 +152,6 @@ void recorder_free(struct recorder *recorder)
     if (recorder->watcher)
         watcher_free(recorder->watcher);
     remapper_release(&recorder->remapper);
-    drop_watch_release(&recorder->drop_watch);
     cpu_watch_release(&recorder->cpu_watch);
     control_release(&recorder->control);
     triggers_release(&recorder->triggers);

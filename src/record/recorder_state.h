@@ -3,7 +3,6 @@
 
 #include "base/background.h"
 #include "kernel/cpu_watch.h"
-#include "record/drop_watch.h"
 #include "record/flight/control.h"
 #include "record/flight/triggers.h"
 #include "record/keep/watcher.h"
@@ -37,7 +36,6 @@ struct recorder {
     struct buffers buffers;
     struct pump *pump; /* or NULL */
     struct remapper remapper;
-    struct drop_watch drop_watch;
     struct cpu_watch cpu_watch;
     struct aux_areas aux_areas;
     struct losses losses;
@@ -56,6 +54,9 @@ struct recorder {
 
 /* If it has been started and still runs. */
 void recorder_end_command(struct recorder *recorder, unsigned patience_ms);
+
+/* By the clock of the events, which with --off-cpu is one that can be read. */
+uint64_t recorder_now(const struct recorder *recorder);
 
 /* For --off-cpu, once the events are enabled: threads that are blocked count from now. */
 MUST_CHECK int recorder_begin_waits(struct recorder *recorder);

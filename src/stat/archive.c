@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "format/attr_size.h"
 #include "format/encode.h"
-#include "record/describe/host.h"
+#include "record/describe/describe.h"
 #include "stat/archive_format.h"
 
 int archive_open(struct archive *archive, const struct stat_options *options)
@@ -51,20 +51,6 @@ static int describe_event(struct header *header, const struct stat_event *event,
     TRY(header_add_event(header, &attr, attr.size, &stored));
     TRY(event_set_name(stored, event->spec->name));
     return header_add_id(header, stored, id);
-}
-
-static int describe(struct header *header, const struct counts *counts, char *const *command_line)
-{
-    AUTO_TEXT struct text section = {0};
-
-    vec_each(event, &counts->events)
-        TRY(describe_event(header, event, id_of(counts, event)));
-    TRY(host_describe(header));
-    encode_command_line(&section, command_line);
-    TRY(store_feature(header, FEATURE_CMDLINE, &section));
-    encode_event_descriptions(&section, header);
-    TRY(store_feature(header, FEATURE_EVENT_DESC, &section));
-    return header_set_feature(header, FEATURE_STAT, "", 0);
 }
 
 static int add_update(struct archive *archive, enum event_update kind, uint64_t id,
@@ -145,13 +131,14 @@ int archive_begin(struct archive *archive, const struct counts *counts, pid_t co
 {
     const struct stat_options *options = archive->options;
     const struct output *output = &archive->output;
-    const struct writer_options writing = {.fd = output->fd,
-                                           .name = output->is_stdout ? "standard output"
-                                                                     : options->recording,
-                                           .is_stream = output->is_stream,
-                                           .notifier = options->notifier};
+    const struct writer_options writing = {
+        output->fd, output->is_stdout ? "standard output" : options->recording, output->is_stream,
+        .notifier = options->notifier};
 
-    TRY(describe(&archive->header, counts, options->command_line));
+    vec_each(event, &counts->events)
+        TRY(describe_event(&archive->header, event, id_of(counts, event)));
+    TRY(describe_recording(&archive->header, options->command_line));
+    TRY(header_set_feature(&archive->header, FEATURE_STAT, "", 0));
     TRY(writer_begin(&archive->writer, &writing, &archive->header));
     vec_each(event, &counts->events)
         TRY(add_updates(archive, event->spec, id_of(counts, event)));

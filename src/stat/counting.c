@@ -73,12 +73,6 @@ static struct counter_place place_of(const struct stat_opener *opener, int cpu, 
                                   .cpu = -1};
 }
 
-static int set_filter(const struct event_spec *spec, int fd)
-{
-    int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
-    return result < 0 ? event_spec_explain_filter(spec, result) : 0;
-}
-
 /* For the latest reading. */
 static int open_further_sites(struct stat_event *event, struct counter_place place)
 {
@@ -89,7 +83,7 @@ static int open_further_sites(struct stat_event *event, struct counter_place pla
             return fd == -ESRCH ? 0 : explain(event->spec, place, fd);
         event->sites.items[event->sites.count++] =
             (struct site_counter){fd, event->readings.count - 1};
-        TRY(set_filter(event->spec, fd));
+        TRY(counter_set_filter(fd, event->spec));
     }
     return 0;
 }
@@ -122,7 +116,7 @@ static int open_reading(struct stat_opener *opener, struct stat_event *event, in
 
     bool leads = place.group_fd < 0;
     event->readings.items[event->readings.count++] = (struct reading){cpu, thread, fd, leads};
-    TRY(set_filter(spec, fd));
+    TRY(counter_set_filter(fd, spec));
     place.group_fd = leads ? fd : place.group_fd;
     TRY(open_further_sites(event, place));
     return leads ? map_put(&opener->leaders, key, (uint64_t)fd + 1) : 0;
@@ -212,27 +206,12 @@ int counting_open(struct counts *counts, const struct counting_options *options)
     return result;
 }
 
-int counting_start(const struct counts *counts)
+int counting_set_enabled(const struct counts *counts, bool is_enabled)
 {
     vec_each(event, &counts->events) {
         vec_each(reading, &event->readings) {
-            int result = reading->leads && !event->spec->attr.enable_on_exec
-                             ? KERNEL_CALL(enable, reading->fd, 0)
-                             : 0;
-            if (result < 0)
-                return kernel_failure(result, "start counting");
-        }
-    }
-    return 0;
-}
-
-int counting_stop(const struct counts *counts)
-{
-    vec_each(event, &counts->events) {
-        vec_each(reading, &event->readings) {
-            int result = reading->leads ? KERNEL_CALL(disable, reading->fd, 0) : 0;
-            if (result < 0)
-                return kernel_failure(result, "stop counting");
+            if (reading->leads && !(is_enabled && event->spec->attr.enable_on_exec))
+                TRY(counter_set_enabled(reading->fd, is_enabled));
         }
     }
     return 0;

@@ -19,9 +19,8 @@ struct counting_options {
  */
 MUST_CHECK int counting_open(struct counts *counts, const struct counting_options *options);
 
-/* Starts all counters, except those that start when the command is executed. */
-MUST_CHECK int counting_start(const struct counts *counts);
-MUST_CHECK int counting_stop(const struct counts *counts);
+/* Counters that start when the command is executed are not enabled before that. */
+MUST_CHECK int counting_set_enabled(const struct counts *counts, bool is_enabled);
 MUST_CHECK int counting_read(struct counts *counts);
 
 /* Sets the count of each event that stands for `tool`, as measured over `elapsed`. */

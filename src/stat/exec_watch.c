@@ -1,10 +1,7 @@
 #include "stat/exec_watch.h"
 
 #include "base/clock.h"
-#include "kernel/counters.h"
-#include "kernel/hooks.h"
-#include "kernel/ring.h"
-#include "record/stage.h"
+#include "record/buffers.h"
 
 #include <sys/epoll.h>
 
@@ -24,11 +21,11 @@ enum {
 struct exec_watch {
     struct event_specs specs;
     struct counters counters;
-    VEC(struct ring) rings; /* one for each CPU, as the kernel demands of an inherited event */
+    struct buffers buffers; /* a ring for each CPU, as the kernel demands of an inherited event */
     int epoll_fd;
     struct header header;
     struct dropped_programs dropped;
-    void *batch;
+    struct stage stage;
     uint64_t start_time;
     uint64_t new_tasks;
 };
@@ -65,6 +62,7 @@ static int add_event(struct exec_watch *watch, bool inherits, bool is_for_comman
         .inherit = inherits,
         .exclude_kernel = 1,
         .exclude_hv = 1,
+        .task = 1,
         .comm = 1,
         .mmap = 1,
         .watermark = 1,
@@ -90,35 +88,39 @@ static int open_counters(struct exec_watch *watch, const struct target *target, 
     return 0;
 }
 
-static int add_ring(struct exec_watch *watch, int fd, const struct policy *policy)
+static int map_rings(struct exec_watch *watch, const struct policy *policy)
 {
     /* On an edge, since an event whose task is gone stays readable. */
     struct epoll_event wanted = {.events = EPOLLIN | EPOLLET};
-    size_t size = ring_size_for(RING_SIZE);
 
-    TRY(vec_push(&watch->rings, (struct ring){0}));
-    int result = ring_map(vec_last(&watch->rings), fd, size);
-    if (result < 0)
-        return policy_explain_mmap(policy, result, size, watch->counters.cpu_count);
-    if (epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &wanted) < 0)
+    if ((watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return failure_errno("cannot wait for an event");
+    TRY(buffers_map(&watch->buffers, &watch->counters, &watch->specs, RING_SIZE, 0, policy));
+    vec_each(owner, &watch->buffers.polled) {
+        if (epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, owner->fd, &wanted) < 0)
+            return failure_errno("cannot wait for an event");
+    }
     return 0;
 }
 
-static int map_rings(struct exec_watch *watch, const struct policy *policy)
+static int see_records(struct stage *stage, const void *records, size_t size)
 {
-    if ((watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
-        return failure_errno("cannot wait for an event");
-    vec_each(counter, &watch->counters.list) {
-        const struct counter *owner = counters_at(&watch->counters, 0, counter->cpu_index);
-        int result = counter == owner ? 0 : KERNEL_CALL(set_output, counter->fd, owner->fd);
+    struct exec_watch *watch = CONTAINER_OF(stage, struct exec_watch, stage);
 
-        if (result < 0)
-            return kernel_failure(result, "share a buffer");
-        if (counter == owner)
-            TRY(add_ring(watch, counter->fd, policy));
+    records_each(record, records, size) {
+        watch->new_tasks += record->type == PERF_RECORD_FORK;
+        if (record->type == RECORD_SIDE_BAND_GAP)
+            watch->dropped.may_lack_mappings = true;
+        else
+            TRY(dropped_programs_see(&watch->dropped, &watch->header, record));
     }
-    return (watch->batch = mem_zeroed(ring_size_for(RING_SIZE), 1)) ? 0 : -ENOMEM;
+    return 0;
+}
+
+static int end_round(struct stage *stage)
+{
+    dropped_programs_end_round(&CONTAINER_OF(stage, struct exec_watch, stage)->dropped);
+    return 0;
 }
 
 int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watch **watch)
@@ -135,11 +137,14 @@ int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watc
         return -ENOMEM;
 
     made->epoll_fd = -1;
+    made->stage = (struct stage){see_records, end_round};
     policy_read(&policy);
     made->start_time = clock_now(CLOCK_MONOTONIC);
     TRY(cpu_list_online(&cpus));
     TRY(add_event(made, inherits, !counts->target.threads.count, cpus.numbers.count));
     TRY(open_counters(made, &counts->target, command, &cpus, &policy));
+    if (!made->counters.list.count)
+        return 0;
     TRY(map_rings(made, &policy));
     *watch = TAKE(made);
     return 0;
@@ -148,14 +153,11 @@ int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watc
 void exec_watch_free(struct exec_watch *watch)
 {
     close_variable(&watch->epoll_fd);
-    vec_each(ring, &watch->rings)
-        ring_unmap(ring);
-    vec_release(&watch->rings);
+    buffers_release(&watch->buffers);
     counters_release(&watch->counters);
     event_specs_release(&watch->specs);
     header_release(&watch->header);
     dropped_programs_release(&watch->dropped);
-    free(watch->batch);
     free(watch);
 }
 
@@ -168,26 +170,12 @@ int exec_watch_drain(struct exec_watch *watch)
 {
     for (struct epoll_event edge; epoll_wait(watch->epoll_fd, &edge, 1, 0) > 0;)
         continue;
-    vec_each(ring, &watch->rings) {
-        struct ring_batch batch = ring_peek(ring);
-        size_t size = batch.end - batch.start;
-
-        /* The kernel tells of a loss only with the next record, which may never come. */
-        watch->dropped.may_lack_mappings |= size > ring->size - PATH_MAX;
-        ring_copy(ring, batch, watch->batch);
-        ring_consume(ring, batch);
-        records_each(record, watch->batch, size) {
-            watch->new_tasks += record->type == PERF_RECORD_FORK;
-            TRY(dropped_programs_see(&watch->dropped, &watch->header, record));
-        }
-    }
-    dropped_programs_end_round(&watch->dropped);
-    return 0;
+    return buffers_drain(&watch->buffers, &watch->stage);
 }
 
 bool exec_watch_costs_too_much(const struct exec_watch *watch)
 {
-    uint64_t copies = watch->new_tasks * (MAX(watch->rings.count, CHEAP_CPUS) - CHEAP_CPUS);
+    uint64_t copies = watch->new_tasks * (MAX(watch->buffers.count, CHEAP_CPUS) - CHEAP_CPUS);
     uint64_t elapsed = clock_now(CLOCK_MONOTONIC) - watch->start_time;
 
     return copies * COPY_COST_NS > ALLOWED_COST_NS + elapsed / 100 * ALLOWED_COST_PERCENT;
@@ -196,7 +184,7 @@ bool exec_watch_costs_too_much(const struct exec_watch *watch)
 int exec_watch_finish(struct exec_watch *watch, struct dropped_tally *tally)
 {
     /* An exit that comes after this could overtake its mappings in a ring that has been read. */
-    TRY(counters_disable(&watch->counters));
+    TRY(counters_set_enabled(&watch->counters, false));
     TRY(exec_watch_drain(watch));
 
     struct dropped_tally found = dropped_programs_finish(&watch->dropped, &watch->header);

@@ -126,7 +126,7 @@ static int take_readings(struct stat_run_state *run, bool is_last)
 
     runner->elapsed = now() - run->start;
     if (is_last)
-        TRY(counting_stop(&runner->counts));
+        TRY(counting_set_enabled(&runner->counts, false));
     TRY(counting_read(&runner->counts));
     counting_set_tool(&runner->counts, EVENT_TOOL_DURATION_TIME, runner->elapsed, runner->elapsed);
 
@@ -216,7 +216,7 @@ static int attach(struct stat_run_state *run)
 
 static int start_counting(struct stat_run_state *run)
 {
-    TRY(counting_start(&run->runner->counts));
+    TRY(counting_set_enabled(&run->runner->counts, true));
     run->start = now();
     return 0;
 }

@@ -191,7 +191,7 @@ static int settle_events(struct stat_command_options *options)
         TRY(selection_complete(events, options->detail));
     if (options->all_user || options->all_kernel)
         selection_restrict(events, options->all_kernel);
-    return refuse_if(options->stat.target.cgroups.count > events->written_count,
+    return refuse_if(options->stat.target.cgroups.list.count > events->written_count,
                      "-G names more cgroups than there are events");
 }
 
@@ -206,7 +206,7 @@ static int settle_target(struct stat_options *stat, bool has_command)
 
     if (stat->style.split == SPLIT_THREAD)
         return refuse_if(!names_threads &&
-                             (!target->all_cpus || target->cpus || target->cgroups.count),
+                             (!target->all_cpus || target->cpus || target->cgroups.list.count),
                          "--per-thread needs -p, -t, -u, or -a without -C and -G");
     return refuse_if(stat->style.split != SPLIT_NONE &&
                          (names_threads || !target_names_cpus(target)),

@@ -4,19 +4,7 @@
 
 static int store_cgroups(void *field, struct flag_use use)
 {
-    struct target_options *options = field;
-
-    for (const char *rest = use.value;; rest++) {
-        size_t length = strcspn(rest, ",");
-        TRY(vec_reserve(&options->cgroups, 1));
-        char *name = mem_strndup(rest, length);
-        if (!name)
-            return -ENOMEM;
-        options->cgroups.items[options->cgroups.count++] = name;
-        rest += length;
-        if (!*rest)
-            return 0;
-    }
+    return names_split(field, use.value, ",");
 }
 
 #define FIELD(name) offsetof(struct target_options, name)
@@ -28,7 +16,7 @@ const struct flag target_flags[] = {
     {'a', "all-cpus", VALUE_NONE, NULL, store_bool, FIELD(all_cpus), "measure the whole machine"},
     {'C', "cpu", VALUE_REQUIRED, "CPUS", store_string, FIELD(cpus),
      "measure all that runs on these CPUs, as in 0-3,8"},
-    {'G', "cgroup", VALUE_REQUIRED, "NAMES", store_cgroups, 0,
+    {'G', "cgroup", VALUE_REQUIRED, "NAMES", store_cgroups, FIELD(cgroups),
      "measure one cgroup with all events, or one with each"},
     {0},
 };

@@ -2,21 +2,16 @@
 
 #include "base/file.h"
 #include "base/intern.h"
+#include "base/path.h"
 #include "record/describe/moved_text.h"
 #include "symbols/binary.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #define MAPS_LIMIT ((size_t)1 << 30)
-
-enum {
-    PROC_PATH_SIZE = 80
-};
 
 struct synthesis {
     struct text *out;
@@ -24,8 +19,7 @@ struct synthesis {
     bool wants_build_ids;
     bool wants_data;
     bool wants_namespaces;
-    struct text maps;
-    VEC(struct mmap_record) mappings; /* they point into `maps` */
+    struct proc_maps maps;
     struct intern_table files;
 };
 
@@ -42,32 +36,26 @@ struct described_file {
 
 static void synthesis_release(struct synthesis *synthesis)
 {
-    text_release(&synthesis->maps);
-    vec_release(&synthesis->mappings);
+    proc_maps_release(&synthesis->maps);
     intern_release(&synthesis->files);
 }
 
-static bool read_id_if_same(const char *path, uint64_t inode, struct build_id *id)
+static bool read_id_if_same(struct formatted_path path, uint64_t inode, struct build_id *id)
 {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == inode &&
-           build_id_of_file(path, id) == 0;
+    return stat(path.text, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == inode &&
+           build_id_of_file(path.text, id) == 0;
 }
 
 /* The path may now name another file, or none. Then only /proc still leads to the mapped one. */
 static bool read_build_id(const struct mmap_record *mmap, pid_t tid, struct build_id *id)
 {
-    char path[PROC_PATH_SIZE + PATH_MAX];
+    uint64_t inode = mmap->inode, start = mmap->start, end = start + mmap->size;
 
-    snprintf(path, sizeof(path), "/proc/%d/root%s", tid, mmap->path);
-    if (read_id_if_same(path, mmap->inode, id))
-        return true;
-    snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mmap->start,
-             mmap->start + mmap->size);
-    if (read_id_if_same(path, mmap->inode, id))
-        return true;
-    snprintf(path, sizeof(path), "/proc/%d/exe", tid);
-    return read_id_if_same(path, mmap->inode, id);
+    return read_id_if_same(format_path("/proc/%d/root%s", tid, mmap->path), inode, id) ||
+           read_id_if_same(format_path("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end),
+                           inode, id) ||
+           read_id_if_same(format_path("/proc/%d/exe", tid), inode, id);
 }
 
 static int find_build_id(struct synthesis *synthesis, pid_t tid, struct mmap_record *mmap)
@@ -85,7 +73,7 @@ static int find_build_id(struct synthesis *synthesis, pid_t tid, struct mmap_rec
     return 0;
 }
 
-bool existing_parse_mapping(const char *line, struct mmap_record *mmap)
+static bool parse_mapping(const char *line, struct mmap_record *mmap)
 {
     char letters[sizeof("rwxp")] = "";
     uint64_t end;
@@ -108,28 +96,40 @@ bool existing_parse_mapping(const char *line, struct mmap_record *mmap)
     return true;
 }
 
+int proc_maps_read(struct proc_maps *maps, pid_t tid)
+{
+    struct text *text = &maps->text;
+
+    text->size = maps->list.count = 0;
+    if (file_read(format_path("/proc/%d/maps", tid).text, MAPS_LIMIT, text) < 0)
+        return text_status(text);
+    text_add_char(text, '\0');
+    TRY(text_status(text));
+    for (char *rest = text->bytes; rest;) {
+        struct mmap_record mmap = {0};
+        if (parse_mapping(strsep(&rest, "\n"), &mmap))
+            TRY(vec_push(&maps->list, mmap));
+    }
+    return 0;
+}
+
+void proc_maps_release(struct proc_maps *maps)
+{
+    text_release(&maps->text);
+    vec_release(&maps->list);
+}
+
 /* Yields 0 if the thread shows no mappings, as one that has exited does, or else 1. */
 static int add_mappings(struct synthesis *synthesis, const struct target_thread *thread)
 {
-    char path[PROC_PATH_SIZE];
-    struct text *maps = &synthesis->maps;
+    struct proc_maps *maps = &synthesis->maps;
 
-    snprintf(path, sizeof(path), "/proc/%d/maps", thread->tid);
-    maps->size = 0;
-    if (file_read(path, MAPS_LIMIT, maps) < 0 || !maps->size)
-        return text_status(maps);
-    text_add_char(maps, '\0');
-    TRY(text_status(maps));
-
-    synthesis->mappings.count = 0;
-    for (char *rest = maps->bytes; rest;) {
-        struct mmap_record mmap = {.pid = thread->pid, .tid = thread->pid};
-        if (existing_parse_mapping(strsep(&rest, "\n"), &mmap))
-            TRY(vec_push(&synthesis->mappings, mmap));
-    }
-    moved_text_restore(synthesis->mappings.items, synthesis->mappings.count, thread->tid);
-
-    vec_each(mmap, &synthesis->mappings) {
+    TRY(proc_maps_read(maps, thread->tid));
+    if (!maps->list.count)
+        return 0;
+    moved_text_restore(maps->list.items, maps->list.count, thread->tid);
+    vec_each(mmap, &maps->list) {
+        mmap->pid = mmap->tid = thread->pid;
         bool is_code = mmap->protection & PROT_EXEC;
         if (is_code && mmap->inode && synthesis->wants_build_ids)
             TRY(find_build_id(synthesis, thread->tid, mmap));
@@ -150,10 +150,9 @@ static void add_namespaces(const struct synthesis *synthesis, const struct targe
     encode_u32(out, thread->tid);
     encode_u64(out, COUNT_OF(kinds));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        char path[PROC_PATH_SIZE];
         struct stat status;
-        snprintf(path, sizeof(path), "/proc/%d/ns/%s", thread->tid, kinds[i]);
-        bool is_known = stat(path, &status) == 0;
+        bool is_known =
+            stat(format_path("/proc/%d/ns/%s", thread->tid, kinds[i]).text, &status) == 0;
         encode_u64(out, is_known ? status.st_dev : 0);
         encode_u64(out, is_known ? status.st_ino : 0);
     }

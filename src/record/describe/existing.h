@@ -13,8 +13,15 @@
 MUST_CHECK int existing_encode(struct text *out, const struct header *header,
                                const struct target *target);
 
-/* Parses a line of /proc/PID/maps, into which `mmap` then points. */
-bool existing_parse_mapping(const char *line, struct mmap_record *mmap);
+/* The lines of /proc/TID/maps. A zeroed one is empty. */
+struct proc_maps {
+    VEC(struct mmap_record) list; /* without pid and tid; paths point into `text` */
+    struct text text;
+};
+
+/* Replaces the list, which stays empty if the thread has exited or is off limits. */
+MUST_CHECK int proc_maps_read(struct proc_maps *maps, pid_t tid);
+void proc_maps_release(struct proc_maps *maps);
 
 /* Adds a CGROUP record for each cgroup. */
 MUST_CHECK int existing_encode_cgroups(struct text *out, const struct header *header);

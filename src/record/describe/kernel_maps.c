@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/build_id.h"
+#include "symbols/symbol_text.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 
 /*
  * The end of the kernel's code is 100,000 lines into kallsyms, which take longer to produce than
@@ -22,23 +22,10 @@ struct kernel_map {
     struct build_id build_id; /* of a module; the header has the kernel's */
 };
 
-static FILE *open_in(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof(path), "%s/%s", folder, name);
-    return fopen(path, "re");
-}
-
-static void close_stream(FILE **stream)
-{
-    if (*stream)
-        fclose(*stream);
-}
-
 /* The map's name ends with the symbol that it starts at, by which readers undo KASLR. */
 static bool find_kernel(const char *root, struct kernel_map *map)
 {
-    CLEANUP(close_stream) FILE *symbols = open_in(root, "proc/kallsyms");
+    AUTO_STREAM FILE *symbols = fopen(format_path("%s/proc/kallsyms", root).text, "re");
     char line[1024], symbol[8];
 
     while (symbols && fgets(line, sizeof(line), symbols)) {
@@ -56,20 +43,18 @@ static bool find_kernel(const char *root, struct kernel_map *map)
 /* A module can be rebuilt and loaded again under the same kernel. */
 static int read_module_id(const char *root, const char *name, struct build_id *id)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof(path), "%s/sys/module/%s/notes/.note.gnu.build-id", root, name);
-    int result = build_id_of_notes(path, id);
+    int result = build_id_of_notes(
+        format_path("%s/sys/module/%s/notes/.note.gnu.build-id", root, name).text, id);
     return result == -ENOMEM ? result : 0;
 }
 
 static int add_modules(const char *root, bool wants_build_ids, struct kernel_maps *maps)
 {
-    CLEANUP(close_stream) FILE *modules = NULL;
+    AUTO_STREAM FILE *modules = NULL;
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
-    TRY_ALLOCATING(!(modules = open_in(root, "proc/modules")));
+    TRY_ALLOCATING(!(modules = fopen(format_path("%s/proc/modules", root).text, "re")));
     while (modules && getline(&line, &capacity, modules) > 0) {
         struct kernel_map map = {0};
         char name[64];
@@ -136,10 +121,8 @@ static bool has_map(const struct kernel_maps *maps, const struct kernel_map *map
 /* Empty if it cannot be read. */
 static int read_change_count(struct kernel_maps *maps)
 {
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof(path), "%s/sys/kernel/uevent_seqnum", maps->root);
-    int result = file_read_line(path, maps->change_count, sizeof(maps->change_count));
+    int result = file_read_line(format_path("%s/sys/kernel/uevent_seqnum", maps->root).text,
+                                maps->change_count, sizeof(maps->change_count));
     return result == -ENOMEM ? result : 0;
 }
 

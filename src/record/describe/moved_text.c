@@ -1,11 +1,10 @@
 #include "record/describe/moved_text.h"
 
+#include "base/path.h"
 #include "machine/jit_mappings.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 static bool may_be_moved_text(const struct mmap_record *mmap)
@@ -20,10 +19,7 @@ static bool is_of_same_file(const struct mmap_record *a, const struct mmap_recor
 
 static bool open_mapped(const struct mmap_record *file, pid_t tid, struct image *image)
 {
-    char path[PATH_MAX + 32];
-
-    snprintf(path, sizeof(path), "/proc/%d/root%s", tid, file->path);
-    return image_open_path(path, image) == 0 &&
+    return image_open_path(format_path("/proc/%d/root%s", tid, file->path).text, image) == 0 &&
            identity_is_same_inode(&file_copy_version(image->copy)->identity,
                                   &(struct identity){.inode = file->inode});
 }

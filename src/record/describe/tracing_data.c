@@ -1,6 +1,7 @@
 #include "record/describe/tracing_data.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "format/encode.h"
 #include "kernel/tracepoints.h"
 
@@ -16,13 +17,11 @@ static void add_string(struct text *out, const char *string, size_t length)
     text_add_char(out, '\0');
 }
 
-/* Takes `path`, which is NULL if its allocation failed. */
-static int add_file(struct text *out, char *path)
+static int add_file(struct text *out, const char *path)
 {
-    AUTO_FREE char *owned = path;
     AUTO_TEXT struct text contents = {0};
 
-    TRY(owned ? file_read(owned, MAX_FILE_SIZE, &contents) : -ENOMEM);
+    TRY(file_read(path, MAX_FILE_SIZE, &contents));
     encode_u64(out, contents.size);
     text_add_bytes(out, contents.bytes, contents.size);
     return 0;
@@ -31,7 +30,7 @@ static int add_file(struct text *out, char *path)
 static int add_layout(struct text *out, const char *root, const char *name)
 {
     add_string(out, name, strlen(name));
-    return add_file(out, mem_printf("%s/events/%s", root, name));
+    return add_file(out, format_path("%s/events/%s", root, name).text);
 }
 
 /* Adds the system of the first of these tracepoints, and yields how many are in it. */
@@ -45,8 +44,9 @@ static int add_system(struct text *out, const char *root, char *const *names, si
     add_string(out, names[0], length);
     encode_u32(out, count);
     for (uint32_t i = 0; i < count; i++)
-        TRY(add_file(out, mem_printf("%s/events/%.*s/%s/format", root, length, names[i],
-                                     names[i] + length + 1)));
+        TRY(add_file(out, format_path("%s/events/%.*s/%s/format", root, length, names[i],
+                                      names[i] + length + 1)
+                              .text));
     return (int)count;
 }
 
@@ -69,12 +69,9 @@ static int add_systems(struct text *out, const char *root, const struct names *t
 /* Some fields point to constant strings of the kernel. Without the list they show as addresses. */
 static int add_kernel_strings(struct text *out, const char *root)
 {
-    AUTO_FREE char *path = mem_printf("%s/printk_formats", root);
     AUTO_TEXT struct text contents = {0};
 
-    if (!path)
-        return -ENOMEM;
-    if (file_read(path, MAX_FILE_SIZE, &contents) < 0)
+    if (file_read(format_path("%s/printk_formats", root).text, MAX_FILE_SIZE, &contents) < 0)
         contents.size = 0;
     encode_u32(out, contents.size);
     text_add_bytes(out, contents.bytes, contents.size);

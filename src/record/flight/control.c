@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/parse.h"
-#include "kernel/hooks.h"
 #include "record/side_band_event.h"
 
 #include <ctype.h>
@@ -126,13 +125,9 @@ int control_set_events(struct toggle toggle, const struct event_specs *specs,
         const struct event_spec *spec = &specs->list.items[counter->event];
         if (spec->is_stand_in)
             spec = &specs->list.items[side_band_event_principal(specs, spec)];
-        int fd = counter->fd;
-
-        if (fd < 0 || !toggle_covers(toggle, spec))
+        if (counter->fd < 0 || !toggle_covers(toggle, spec))
             continue;
-        int result = enables ? KERNEL_CALL(enable, fd, 0) : KERNEL_CALL(disable, fd, 0);
-        if (result < 0)
-            return kernel_failure(result, "enable or disable an event");
+        TRY(counter_set_enabled(counter->fd, enables));
         has_found = true;
     }
     if (has_found)

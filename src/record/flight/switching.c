@@ -1,5 +1,4 @@
 /* Draining that prunes as it goes, and bringing the last stage up to date meanwhile. */
-#include "base/clock.h"
 #include "record/recorder_state.h"
 
 /* Takes all that the rings hold through all the stages. */
@@ -32,8 +31,8 @@ static int catch_up(struct recorder *recorder)
 {
     TRY(add_losses(recorder, &recorder->queue.stage));
     if (recorder->counts_waits)
-        TRY(rewriter_cut_waits(recorder->rewriter,
-                               clock_now(recorder->header.events.items[0]->attr.clockid)));
+        TRY(rewriter_add_cue(recorder->rewriter,
+                             (struct off_cpu_cue){OFF_CPU_CUT, recorder_now(recorder)}));
     for (int i = 0; i < ROUNDS_HELD_BACK; i++)
         TRY(recorder_drain_rings(recorder));
     if (!recorder->rewriter)
@@ -54,7 +53,8 @@ int recorder_gather(struct recorder *recorder)
 {
     TRY(destination_mark(&recorder->destination, true));
     if (recorder->options->off_cpu)
-        TRY(rewriter_cut_waits(recorder->rewriter, recorder->destination.marked_time));
+        TRY(rewriter_add_cue(recorder->rewriter,
+                             (struct off_cpu_cue){OFF_CPU_CUT, recorder->destination.marked_time}));
     TRY(drain_fully(recorder));
     TRY(watcher_attach(recorder->watcher));
     return add_losses(recorder, &recorder->destination.stage);

@@ -1,12 +1,12 @@
 #include "record/keep/jit_runtime.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "format/early_attachments.h"
 #include "record/keep/event_clock.h"
 #include "symbols/attachments.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 enum {
     /* A larger file would take so long that rings overflow, so it is held open instead. */
@@ -30,12 +30,11 @@ void jit_runtime_free(struct jit_runtime *runtime)
 /* The descriptor keeps a private mount readable after its last process. */
 static int open_private_tmp(pid_t pid)
 {
-    char path[32];
     struct stat theirs;
     struct stat ours;
 
-    snprintf(path, sizeof(path), "/proc/%d/root/tmp", pid);
-    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        open(format_path("/proc/%d/root/tmp", pid).text, O_PATH | O_DIRECTORY | O_CLOEXEC);
     bool is_ours = fd >= 0 && fstat(fd, &theirs) == 0 && stat("/tmp", &ours) == 0 &&
                    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
     return is_ours ? -1 : take_fd(&fd);
@@ -88,13 +87,11 @@ int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *e
 {
     AUTO(jit_runtime) struct jit_runtime *runtime = mem_new(struct jit_runtime);
     struct jit_copy *map;
-    char path[32];
 
     if (!runtime)
         return -ENOMEM;
     *runtime = (struct jit_runtime){pid, pid, .listing = listing, earlier, .folder_fd = -1};
-    snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-    TRY(find_or_add_copy(runtime, path, &map));
+    TRY(find_or_add_copy(runtime, format_path("/tmp/perf-%d.map", pid).text, &map));
     TRY(identify(runtime, since));
     *result = TAKE(runtime);
     return 0;

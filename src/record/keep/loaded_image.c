@@ -1,14 +1,13 @@
 #include "record/keep/loaded_image.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "record/describe/existing.h"
 
 #include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
-#define MAPS_LIMIT ((size_t)64 << 20)
 #define MOST_BYTES ((uint64_t)1 << 30)
 
 enum {
@@ -295,26 +294,19 @@ int loaded_image_rebuild(int memory, uint64_t base)
 static int find_header(const struct binary_spec *spec, struct mapped_place place,
                        struct mmap_record *header)
 {
-    AUTO_TEXT struct text maps = {0};
-    struct mmap_record line = {0};
-    char path[32];
+    CLEANUP(proc_maps_release) struct proc_maps maps = {0};
 
-    snprintf(path, sizeof(path), "/proc/%d/maps", place.pid);
-    if (file_read(path, MAPS_LIMIT, &maps) < 0)
-        return text_status(&maps) ?: not_there();
-    text_add_char(&maps, '\0');
-    TRY(text_status(&maps));
-
-    *header = line;
-    for (char *rest = maps.bytes; rest;) {
-        if (!existing_parse_mapping(strsep(&rest, "\n"), &line) || !line.inode)
+    TRY(proc_maps_read(&maps, place.pid));
+    *header = (struct mmap_record){0};
+    vec_each(line, &maps.list) {
+        if (!line->inode)
             continue;
         /* lld maps the first page once for each segment that starts in it. */
-        if (!line.offset && (line.inode != header->inode || !(line.protection & PROT_EXEC)))
-            *header = line;
-        if (place.start - line.start < line.size)
-            return line.inode == header->inode && starts_with(line.path, spec->path) &&
-                           (!spec->identity.inode || line.inode == spec->identity.inode)
+        if (!line->offset && (line->inode != header->inode || !(line->protection & PROT_EXEC)))
+            *header = *line;
+        if (place.start - line->start < line->size)
+            return line->inode == header->inode && starts_with(line->path, spec->path) &&
+                           (!spec->identity.inode || line->inode == spec->identity.inode)
                        ? 0
                        : not_there();
     }
@@ -325,11 +317,9 @@ int loaded_image_open(const struct binary_spec *spec, struct mapped_place place)
 {
     struct mmap_record before;
     struct mmap_record after;
-    char path[32];
 
     TRY(find_header(spec, place, &before));
-    snprintf(path, sizeof(path), "/proc/%d/mem", place.pid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = open(format_path("/proc/%d/mem", place.pid).text, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int fd = memory < 0 ? not_there() : loaded_image_rebuild(memory, before.start);
     TRY(fd);
     TRY(find_header(spec, place, &after));

@@ -2,13 +2,11 @@
 
 #include "base/file.h"
 #include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 enum {
     MOST_KNOWN_FILES = 1 << 14,
@@ -25,7 +23,7 @@ struct file_search {
     struct mapped_files *files; /* NULL if the contents do not matter */
     const struct binary_spec *spec;
     struct file_facts facts;
-    char path[PATH_MAX + 64];
+    struct formatted_path path;
 };
 
 void mapped_files_init(struct mapped_files *files)
@@ -43,12 +41,10 @@ static int read_facts(const char *path, struct known_file *file)
 {
     AUTO_IMAGE struct image image = {0};
     AUTO_CLOSE int fd = open_regular_file(path);
-    char own_path[32];
 
     if (fd < 0 || file_version_of(fd, &file->facts.version) < 0)
         return 0;
-    snprintf(own_path, sizeof(own_path), "/proc/self/fd/%d", fd);
-    int result = image_open_path(own_path, &image);
+    int result = image_open_path(format_path("/proc/self/fd/%d", fd).text, &image);
     if (result < 0 && result != -ENOEXEC)
         return result == -ENOMEM ? result : 0;
     if (image.elf)
@@ -63,12 +59,13 @@ static bool is_sought(const struct binary_spec *spec, const struct file_facts *f
            (!spec->fingerprint || spec->fingerprint == facts->fingerprint);
 }
 
-/* Returns 1 if search->path is the file. */
-static int try_path(struct file_search *search)
+/* Returns 1 if `path` is the file. */
+static int try_path(struct file_search *search, struct formatted_path path)
 {
     struct stat status;
 
-    if (stat(search->path, &status) < 0 || !S_ISREG(status.st_mode))
+    search->path = path;
+    if (stat(search->path.text, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
 
     struct file_version version = file_version_from(&status);
@@ -84,19 +81,9 @@ static int try_path(struct file_search *search)
     if (!file)
         return -ENOMEM;
 
-    int result = file->was_read ? 1 : read_facts(search->path, file);
+    int result = file->was_read ? 1 : read_facts(search->path.text, file);
     search->facts = file->facts;
     return result <= 0 ? result : is_sought(search->spec, &file->facts);
-}
-
-PRINTF_LIKE(2) static int try_place(struct file_search *search, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    vsnprintf(search->path, sizeof(search->path), format, arguments);
-    va_end(arguments);
-    return try_path(search);
 }
 
 /* A memfd has no other way to it. Its link reads "/memfd:NAME (deleted)", as does the record. */
@@ -107,15 +94,14 @@ static int try_descriptors(struct file_search *search, pid_t pid)
     char target[PATH_MAX];
     int found = 0;
 
-    snprintf(target, sizeof(target), "/proc/%d/fd", pid);
-    TRY_ALLOCATING(!(folder = opendir(target)));
+    TRY_ALLOCATING(!(folder = opendir(format_path("/proc/%d/fd", pid).text)));
     for (int i = 0; folder && !found && i < MOST_DESCRIPTORS; i++) {
         const struct dirent *entry = readdir(folder);
         if (!entry)
             break;
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof(target)) >= (ssize_t)length &&
             memcmp(target, search->spec->path, length) == 0)
-            found = try_place(search, "/proc/%d/fd/%s", pid, entry->d_name);
+            found = try_path(search, format_path("/proc/%d/fd/%s", pid, entry->d_name));
     }
     return found;
 }
@@ -125,12 +111,12 @@ static int find_file(struct file_search *search, struct mapped_place place)
     const char *path = search->spec->path;
 
     /* The first is exact, but takes privilege. The last is for when the process is gone. */
-    return try_place(search, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid, place.start,
-                     place.start + place.size)
-               ?: try_place(search, "/proc/%d/root%s", place.pid, path)
-               ?: try_place(search, "/proc/%d/exe", place.pid)
+    return try_path(search, format_path("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid, place.start,
+                     place.start + place.size))
+               ?: try_path(search, format_path("/proc/%d/root%s", place.pid, path))
+               ?: try_path(search, format_path("/proc/%d/exe", place.pid))
                ?: try_descriptors(search, place.pid)
-               ?: try_place(search, "%s", path);
+               ?: try_path(search, format_path("%s", path));
 }
 
 int mapped_file_examine(struct mapped_files *files, const struct binary_spec *spec,
@@ -150,7 +136,7 @@ int mapped_file_open(struct mapped_files *files, const struct binary_spec *spec,
     int found = find_file(&search, place);
 
     TRY(found);
-    AUTO_CLOSE int fd = found ? open_regular_file(search.path) : -1;
+    AUTO_CLOSE int fd = found ? open_regular_file(search.path.text) : -1;
     /* The process can end in between. */
     if (found && fd < 0)
         fd = open_regular_file(spec->path);
@@ -164,11 +150,11 @@ int mapped_file_open_growing(const struct binary_spec *spec, struct mapped_place
     struct file_search search = {NULL, spec};
     int found = find_file(&search, place);
 
-    return found > 0 ? open_regular_file(search.path) : found ?: -ENOENT;
+    return found > 0 ? open_regular_file(search.path.text) : found ?: -ENOENT;
 }
 
 int mapped_file_is_here(struct mapped_files *files, const struct binary_spec *spec)
 {
     struct file_search search = {files, spec};
-    return try_place(&search, "%s", spec->path);
+    return try_path(&search, format_path("%s", spec->path));
 }

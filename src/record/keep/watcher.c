@@ -8,6 +8,7 @@
 #include "record/keep/jit_files.h"
 #include "record/keep/keeper.h"
 #include "record/keep/witness.h"
+#include "session/dropped_programs.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
 #include "symbols/jit_dump.h"
@@ -59,6 +60,7 @@ struct watcher {
     struct map news; /* by pid, since the last round */
     struct keeper keeper;
     struct jit_files jit;
+    struct dropped_programs dropped;
 };
 
 static struct watcher *watcher_of(struct stage *stage)
@@ -228,6 +230,8 @@ static int add(struct stage *stage, const void *records, size_t size)
     const char *unsent = records;
 
     records_each(record, records, size) {
+        if (record->type != PERF_RECORD_SAMPLE)
+            TRY(dropped_programs_see(&watcher->dropped, watcher->header, record));
         if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) {
             TRY(see_record(watcher, record));
             continue;
@@ -315,6 +319,7 @@ static int end_round(struct stage *stage)
     struct watcher *watcher = watcher_of(stage);
 
     witness_end_round(&watcher->witness);
+    dropped_programs_end_round(&watcher->dropped);
     watcher->patience_ms = MIN(2 * watcher->patience_ms, MOST_PATIENCE_MS);
     TRY(jit_files_end_round(&watcher->jit, &watcher->header->events.items[0]->attr));
     TRY(settle_all(watcher, true));
@@ -375,7 +380,10 @@ int watcher_attach(struct watcher *watcher)
 
 int watcher_finish(struct watcher *watcher)
 {
-    return settle_all(watcher, false);
+    struct dropped_tally tally = dropped_programs_finish(&watcher->dropped, watcher->header);
+
+    TRY(settle_all(watcher, false));
+    return dropped_tally_note(&tally, "the recording is", watcher->keeper.notifier);
 }
 
 void watcher_free(struct watcher *watcher)
@@ -383,6 +391,7 @@ void watcher_free(struct watcher *watcher)
     keeper_release(&watcher->keeper);
     witness_release(&watcher->witness);
     jit_files_release(&watcher->jit);
+    dropped_programs_release(&watcher->dropped);
     intern_release(&watcher->files);
     arena_release(&watcher->paths);
     vec_release(&watcher->waiting);

@@ -1,6 +1,7 @@
 /*
  * The stage that sees mappings while their processes live, and secures what a reader will need:
- * copies of binaries for the store, proof of which they were, and the files of JITs.
+ * copies of binaries for the store, proof of which they were, and the files of JITs. It also
+ * notices programs from which the kernel takes the events away.
  */
 #pragma once
 
@@ -32,7 +33,7 @@ struct jit_files *watcher_jit_files(struct watcher *watcher);
 /* Puts the JITs' files into the header, for a file that is about to be completed. */
 MUST_CHECK int watcher_attach(struct watcher *watcher);
 
-/* Recording is over, so what found no room in the queue can now wait for it. */
+/* Recording is over, so what found no room in the queue can now wait. Names those programs. */
 MUST_CHECK int watcher_finish(struct watcher *watcher);
 
 /* Waits for the copies. */

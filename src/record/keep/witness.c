@@ -1,14 +1,13 @@
 #include "record/keep/witness.h"
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "record/keep/event_clock.h"
 #include "record/keep/loaded_image.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
 #include "symbols/fingerprint.h"
 #include "symbols/identity.h"
-
-#include <stdio.h>
 
 enum {
     MOST_PROGRAMS = 1 << 16
@@ -41,11 +40,9 @@ void witness_end_round(struct witness *witness)
 static bool is_running(const struct seen_mapping *mapping, const struct file_version *version)
 {
     struct stat status;
-    char path[32];
 
-    snprintf(path, sizeof(path), "/proc/%d/exe", mapping->place.pid);
-    return stat(path, &status) == 0 && status.st_dev == version->identity.device &&
-           status.st_ino == version->identity.inode;
+    return stat(format_path("/proc/%d/exe", mapping->place.pid).text, &status) == 0 &&
+           status.st_dev == version->identity.device && status.st_ino == version->identity.inode;
 }
 
 /* The file may have been overwritten between its mapping and this look at it. */
@@ -102,10 +99,8 @@ int witness_memory(struct mapped_place place, struct binary_spec *spec)
 {
     AUTO_IMAGE struct image image = {0};
     AUTO_CLOSE int fd = loaded_image_open(spec, place);
-    char path[32];
 
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    int result = fd < 0 ? fd : image_open_path(path, &image);
+    int result = fd < 0 ? fd : image_open_path(format_path("/proc/self/fd/%d", fd).text, &image);
     if (result < 0)
         return result == -ENOMEM ? result : -ENOENT;
 

@@ -1,9 +1,9 @@
 #include "record/rewrite/blocked_stack.h"
 
+#include "base/path.h"
 #include "machine/resolver.h"
 #include "machine/unwind/unwind.h"
 
-#include <stdio.h>
 #include <sys/uio.h>
 
 /* Bits as in the kernel's asm/perf_regs.h. The stack pointer comes first on both. */
@@ -20,11 +20,10 @@ enum {
 /* The line is "running", or ends in these two. The other registers that it has are no help. */
 static bool read_registers(const struct sample *sample, uint64_t sp_and_pc[2])
 {
-    char path[64];
     char line[256];
 
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/syscall", sample->pid, sample->tid);
-    if (file_read_line(path, line, sizeof(line)) < 0)
+    if (file_read_line(format_path("/proc/%d/task/%d/syscall", sample->pid, sample->tid).text, line,
+                       sizeof(line)) < 0)
         return false;
     for (size_t i = 2; i-- > 0;) {
         char *space = strrchr(line, ' ');

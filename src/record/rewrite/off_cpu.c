@@ -65,7 +65,7 @@ static bool can_wait(const struct delivery *delivery)
 }
 
 /* The kernel's own switches have no cpumode. */
-static enum off_cpu_cue cue_of(const struct record *record)
+static enum off_cpu_cue_kind cue_of(const struct record *record)
 {
     return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }
@@ -161,7 +161,7 @@ static int write_wait(void *context, const struct interval *wait, uint64_t end)
 
 static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue, struct text *out)
 {
-    enum off_cpu_cue kind = cue_of(cue->record);
+    enum off_cpu_cue_kind kind = cue_of(cue->record);
 
     TRY(intervals_cut(&off_cpu->waits, cue->time, write_wait, &(struct wait_output){off_cpu, out}));
     if (kind == OFF_CPU_CUT)
@@ -216,14 +216,13 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     return 0;
 }
 
-void off_cpu_encode_cue(struct text *out, const struct event *event, enum off_cpu_cue cue,
-                        struct target_thread thread, uint64_t time)
+void off_cpu_encode_cue(struct text *out, const struct event *event, struct off_cpu_cue cue)
 {
-    size_t start = begin_record(out, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | cue);
+    size_t start = begin_record(out, PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | cue.kind);
 
-    encode_u32(out, thread.pid);
-    encode_u32(out, thread.tid);
-    encode_u64(out, time);
+    encode_u32(out, cue.thread.pid);
+    encode_u32(out, cue.thread.tid);
+    encode_u64(out, cue.time);
     if (event_samples(event, PERF_SAMPLE_ID))
         encode_u64(out, event->ids.items[0]);
     if (event_samples(event, PERF_SAMPLE_CPU))

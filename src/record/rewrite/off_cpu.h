@@ -30,16 +30,20 @@ MUST_CHECK int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *de
                               struct text *out);
 
 /* What the recorder adds to the kernel's switches, so that it takes effect in time order. */
-enum off_cpu_cue {
+enum off_cpu_cue_kind {
     OFF_CPU_GUESS = 1, /* a wait starts, if the thread proves to be blocked */
     OFF_CPU_CUT,       /* each wait gives a sample for its time so far, and counts on */
     OFF_CPU_STOP,      /* the same, but all waits end, because switches will go unseen */
     OFF_CPU_GAP, /* the same, and none starts before the next stop, as some switches were lost */
 };
 
-/* Only a guess needs a thread. */
-void off_cpu_encode_cue(struct text *out, const struct event *event, enum off_cpu_cue cue,
-                        struct target_thread thread, uint64_t time);
+struct off_cpu_cue {
+    enum off_cpu_cue_kind kind;
+    uint64_t time;
+    struct target_thread thread; /* of a guess */
+};
+
+void off_cpu_encode_cue(struct text *out, const struct event *event, struct off_cpu_cue cue);
 
 /* Whether the kernel gives no stacks, so that they must be read while threads are blocked. */
 static inline bool off_cpu_reads_stacks(const struct event *event)

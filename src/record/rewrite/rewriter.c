@@ -1,13 +1,11 @@
 #include "record/rewrite/rewriter.h"
 
 #include "base/background.h"
-#include "base/clock.h"
 #include "base/percent.h"
 #include "format/attribution.h"
 #include "format/sample_encode.h"
 #include "record/priority.h"
 #include "record/recorder.h"
-#include "record/rewrite/off_cpu.h"
 #include "record/round_queue.h"
 #include "session/sweep.h"
 
@@ -147,41 +145,12 @@ static int flush(struct stage *stage)
     return stage_flush(rewriter->stage.next);
 }
 
-static int add_cues(struct rewriter *rewriter, enum off_cpu_cue cue,
-                    const struct target_thread *threads, size_t count, uint64_t time)
+int rewriter_add_cue(struct rewriter *rewriter, struct off_cpu_cue cue)
 {
-    AUTO_TEXT struct text records = {0};
+    AUTO_TEXT struct text record = {0};
 
-    for (size_t i = 0; i < count; i++)
-        off_cpu_encode_cue(&records, rewriter->off_cpu.event, cue, threads[i], time);
-    return stage_add_text(&rewriter->stage, &records);
-}
-
-static uint64_t time_now(const struct rewriter *rewriter)
-{
-    return clock_now(rewriter->off_cpu.event->attr.clockid);
-}
-
-int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target)
-{
-    return add_cues(rewriter, OFF_CPU_GUESS, target->threads.items, target->threads.count,
-                    time_now(rewriter));
-}
-
-int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time)
-{
-    return add_cues(rewriter, OFF_CPU_CUT, &(struct target_thread){0}, 1, time);
-}
-
-int rewriter_end_waits(struct rewriter *rewriter)
-{
-    return add_cues(rewriter, OFF_CPU_STOP, &(struct target_thread){0}, 1, time_now(rewriter));
-}
-
-int rewriter_skip_waits(struct rewriter *rewriter, uint64_t time)
-{
-    TRY(add_cues(rewriter, OFF_CPU_GAP, &(struct target_thread){0}, 1, time));
-    return rewriter_end_waits(rewriter);
+    off_cpu_encode_cue(&record, rewriter->off_cpu.event, cue);
+    return stage_add_text(&rewriter->stage, &record);
 }
 
 /* The size of the copies stays, for a reader that advises on cut stacks. perf ignores it. */

@@ -5,11 +5,8 @@
  */
 #pragma once
 
-#include "base/notify.h"
-#include "base/text.h"
-#include "format/header.h"
 #include "kernel/event_syntax.h"
-#include "kernel/target.h"
+#include "record/rewrite/off_cpu.h"
 #include "record/stage.h"
 #include "symbols/held_files.h"
 
@@ -33,16 +30,8 @@ MUST_CHECK int rewriter_sweep(struct rewriter *rewriter);
 /* How often a round should end, so that the rewriter sees processes while they are there. */
 int rewriter_round_ms(const struct rewriter *rewriter);
 
-/* These four are only for --off-cpu. */
-
-/* Sampling has just begun: those of the target's threads that are blocked count from now. */
-MUST_CHECK int rewriter_begin_waits(struct rewriter *rewriter, const struct target *target);
-/* Splits the waits that span `time`. The rings must not have been drained since then. */
-MUST_CHECK int rewriter_cut_waits(struct rewriter *rewriter, uint64_t time);
-/* Sampling has just stopped: waits count up to now. */
-MUST_CHECK int rewriter_end_waits(struct rewriter *rewriter);
-/* Switches were lost from `time` until now, in the last round: that counts for no wait. */
-MUST_CHECK int rewriter_skip_waits(struct rewriter *rewriter, uint64_t time);
+/* Only for --off-cpu. For a cut, the rings must not have been drained since its time. */
+MUST_CHECK int rewriter_add_cue(struct rewriter *rewriter, struct off_cpu_cue cue);
 
 /* After a flush: says if many stacks were cut. */
 void rewriter_report(const struct rewriter *rewriter, const struct notifier *notifier);

@@ -27,13 +27,8 @@ static struct aux_areas *areas_of(struct stage *stage)
 static int set_tracing(const struct aux_areas *areas, bool is_on, bool everywhere)
 {
     vec_each(counter, &areas->buffers->counters->list) {
-        if (counter->event || counter->fd < 0 ||
-            (!everywhere && !areas->list[counter->cpu_index].restarts))
-            continue;
-        int result =
-            is_on ? KERNEL_CALL(enable, counter->fd, 0) : KERNEL_CALL(disable, counter->fd, 0);
-        if (result < 0)
-            return kernel_failure(result, is_on ? "start the trace" : "stop the trace");
+        if (counter->event == 0 && (everywhere || areas->list[counter->cpu_index].restarts))
+            TRY(counter_set_enabled(counter->fd, is_on));
     }
     return 0;
 }

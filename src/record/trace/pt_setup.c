@@ -82,7 +82,7 @@ static int move_to_front(struct event_specs *specs, struct event_spec **trace,
     struct event_spec *items = specs->list.items;
     size_t at = (size_t)(*trace - items);
 
-    if ((*trace)->is_member || (at && options->target.cgroups.count > 1))
+    if ((*trace)->is_member || (at && options->target.cgroups.list.count > 1))
         return failure(EINVAL, "intel_pt must come first in its group, and with a list of cgroups");
     for (size_t i = 0, size = event_specs_group_size(specs, at); i < size; i++) {
         struct event_spec moved = items[at + i];
