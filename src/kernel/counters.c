@@ -87,26 +87,17 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
     return 0;
 }
 
-static int rename_spec(struct event_spec *spec, char *name)
-{
-    if (!name)
-        return -ENOMEM;
-    free(spec->name);
-    spec->name = name;
-    return 0;
-}
-
 static int narrow_to_user_space(struct event_spec *spec)
 {
     spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
-    return rename_spec(spec, name_with_modifier(spec->name, 'u'));
+    return event_spec_take(&spec->name, name_with_modifier(spec->name, 'u'));
 }
 
 static int fall_back_to_clock(struct event_spec *spec)
 {
     spec->attr.type = PERF_TYPE_SOFTWARE;
     spec->attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    return rename_spec(spec, mem_printf("cpu-clock%s", strchrnul(spec->name, ':')));
+    return event_spec_take(&spec->name, mem_printf("cpu-clock%s", strchrnul(spec->name, ':')));
 }
 
 static bool lacks_cycles(const struct perf_event_attr *attr, int result)

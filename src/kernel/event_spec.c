@@ -7,14 +7,18 @@ enum {
     MAX_EVENTS = 1 << 14
 };
 
-int event_spec_set(char **field, const char *value)
+int event_spec_take(char **field, char *value)
 {
-    char *copy = mem_strdup(value);
-    if (!copy)
+    if (!value)
         return -ENOMEM;
     free(*field);
-    *field = copy;
+    *field = value;
     return 0;
+}
+
+int event_spec_set(char **field, const char *value)
+{
+    return event_spec_take(field, mem_strdup(value));
 }
 
 bool event_spec_needs_ibs(const struct event_spec *spec)
@@ -59,11 +63,11 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
                            "--filter is for tracepoints, and '%.200s' is none; give it an -e of "
                            "its own",
                            spec->name);
-        AUTO_FREE char *both = !spec->filter ? mem_strdup(filter)
-                               : spec->attr.type == PERF_TYPE_TRACEPOINT || spec->probe_path
-                                   ? mem_printf("(%s) && (%s)", spec->filter, filter)
-                                   : mem_printf("%s,%s", spec->filter, filter);
-        TRY(both ? event_spec_set(&spec->filter, both) : -ENOMEM);
+        char *both = !spec->filter ? mem_strdup(filter)
+                     : spec->attr.type == PERF_TYPE_TRACEPOINT || spec->probe_path
+                         ? mem_printf("(%s) && (%s)", spec->filter, filter)
+                         : mem_printf("%s,%s", spec->filter, filter);
+        TRY(event_spec_take(&spec->filter, both));
     }
     return 0;
 }

@@ -108,6 +108,9 @@ void event_specs_truncate(struct event_specs *specs, size_t count);
 /* Replaces one of a spec's strings with a copy of `value`. */
 MUST_CHECK int event_spec_set(char **field, const char *value);
 
+/* The same, but takes `value`, which is NULL if its allocation failed. */
+MUST_CHECK int event_spec_take(char **field, char *value);
+
 /* Whether it is bound to AMD's IBS, as a precise event is on a machine that has that. */
 bool event_spec_needs_ibs(const struct event_spec *spec);
 

@@ -459,5 +459,5 @@ void destination_release(struct destination *destination)
     data_file_release(&destination->file);
     count_bases_release(&destination->count_bases);
     backlog_release(&destination->backlog);
-    dumps_release(&destination->dumps);
+    names_release(&destination->dumps.paths);
 }

@@ -183,10 +183,8 @@ static int open_event(struct stat_opener *opener, struct stat_event *event)
     bool was_narrowed = event->is_narrowed;
     TRY(open_readings(opener, event));
 
-    if (event->is_narrowed && !was_narrowed) {
-        AUTO_FREE char *name = name_with_modifier(spec->name, 'u');
-        TRY(name ? event_spec_set(&spec->name, name) : -ENOMEM);
-    }
+    if (event->is_narrowed && !was_narrowed)
+        TRY(event_spec_take(&spec->name, name_with_modifier(spec->name, 'u')));
     if (opener->refusal && opener->options->explains_unsupported)
         note_refusal(opener, spec);
     /* Its threads are gone or its CPUs left out, so it is supported but not counted. */

@@ -96,6 +96,10 @@ TEST(unknown_options_are_refused)
     struct perk_recorder *recorder;
 
     assert_fails(perk_recorder_start(&options, &recorder), EINVAL, "unknown");
+
+    const struct perk_recorder_options to_disk = {.size = sizeof(to_disk),
+                                                  .events = "cpu-clock/no-overwrite/"};
+    assert_fails(perk_recorder_start(&to_disk, &recorder), EINVAL, "no file of its own");
     assert_null(recorder);
 }
 

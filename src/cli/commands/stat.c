@@ -4,24 +4,19 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/recording.h"
 #include "cli/signals.h"
-#include "record/recorder.h"
 
 #include <sys/wait.h>
 
 static int exit_status(int outcome, const struct stat_result *result)
 {
-    int status = result->wait_status;
-    int signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : result->signal;
+    struct record_result as_recorded = {result->signal ? W_EXITCODE(0, result->signal)
+                                                       : result->wait_status};
 
-    if (outcome < 0 && (outcome == -EPIPE || !WEXITSTATUS(status)))
-        return outcome;
-    if (outcome < 0)
-        console_complain(failure_message());
-    if (!signal_number)
-        return WEXITSTATUS(status);
-    signals_die_of(signal_number);
-    return 128 + signal_number;
+    if (outcome >= 0 && WIFSIGNALED(as_recorded.wait_status))
+        signals_die_of(WTERMSIG(as_recorded.wait_status));
+    return outcome == -EPIPE ? outcome : recording_exit_status(outcome, &as_recorded);
 }
 
 static int count(struct stat_command_options *options, char *const *command)

@@ -65,13 +65,12 @@ static int choose(const struct choice *choices, const char *word, uint64_t *valu
 
 static int choose_several(const struct choice *choices, const char *list, uint64_t *bits)
 {
-    AUTO_FREE char *copy = mem_strdup(list);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_NAMES struct names words = {0};
 
-    for (char *rest = copy; rest;) {
+    TRY(names_split(&words, list, ","));
+    vec_each(word, &words.list) {
         uint64_t bit;
-        TRY(choose(choices, strsep(&rest, ","), &bit));
+        TRY(choose(choices, *word, &bit));
         *bits |= bit;
     }
     return 0;

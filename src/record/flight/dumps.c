@@ -36,23 +36,13 @@ int dumps_add(struct dumps *dumps, const char *path, uint64_t limit)
 {
     if (!limit)
         return 0;
-    TRY(vec_reserve(&dumps->paths, 1));
-
-    char **paths = dumps->paths.items;
-    if (!(paths[dumps->paths.count] = mem_strdup(path)))
-        return -ENOMEM;
-    if (++dumps->paths.count <= limit)
+    TRY(names_add(&dumps->paths, mem_strdup(path)));
+    if (dumps->paths.list.count <= limit)
         return 0;
 
+    char **paths = dumps->paths.list.items;
     unlink(paths[0]); /* it may have been moved away, to be kept */
     free(paths[0]);
-    memmove(paths, paths + 1, --dumps->paths.count * sizeof(*paths));
+    memmove(paths, paths + 1, --dumps->paths.list.count * sizeof(*paths));
     return 0;
-}
-
-void dumps_release(struct dumps *dumps)
-{
-    vec_each(path, &dumps->paths)
-        free(*path);
-    vec_release(&dumps->paths);
 }
