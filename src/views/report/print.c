@@ -87,7 +87,7 @@ static void prefetch_entries(struct entry *const *entries, size_t count)
     for (size_t i = 0; i < count; i++) {
         prefetch(entries[i]->sums);
         prefetch_range(entries[i]->key.site, sizeof(struct site));
-        prefetch_range(entries[i]->key.task, sizeof(struct task) + sizeof(struct label));
+        prefetch_range(entries[i]->key.task, sizeof(struct entry_task) + sizeof(struct label));
     }
     for (size_t i = 0; i < count && entries[i]->key.task->labels; i++)
         prefetch_range(entries[i]->key.task->labels[0]->text, 2 * CACHE_LINE_SIZE);

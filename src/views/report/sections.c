@@ -63,7 +63,7 @@ void section_add_mismatched(const struct session *session, const struct report_o
 struct trace_entry {
     struct entry entry;
     struct entry_sums sums;
-    struct task task;
+    struct entry_task task;
     const struct label *labels[1];
     struct label label;
 };
