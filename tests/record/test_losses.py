@@ -105,6 +105,18 @@ def test_hundreds_of_busy_threads_do_not_starve_top(work, crowd):
     assert int(re.findall(r"lost: \d+/(\d+)", text)[-1]) < 32 and "spin" in text
 
 
+@as_root
+@pytest.mark.parametrize("command", [("record",), ("top", "--off-cpu", "-d", "1000")])
+def test_threads_that_unwind_have_the_recorder_s_priority(work, crowd, command):
+    need_priority()
+    script = f"{crowd} 8 100 0; cat /proc/$PPID/task/*/stat >threads"
+    work.perk(*command, *AUTO, "sh", "-c", script)
+    threads = [line.split() for line in (work / "threads").read_text().splitlines()]
+    has_worker = len(os.sched_getaffinity(0)) > 1
+    assert len(threads) >= 3 + has_worker  # beside the recorder, the pump and the session
+    assert {fields[18] for fields in threads} == {"-20"}
+
+
 def need_autogroups():
     groups = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().split())
     own = next((path for kinds, path in groups.items() if "cpu" in kinds.split(",")), None)
