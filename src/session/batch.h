@@ -13,7 +13,7 @@
 enum {
     BATCH_SAMPLES = 2048,
     BATCH_BYTES = 1 << 20,
-    LISTED_BYTES = 32 << 10, /* in place of that, if a view makes several bytes of text of each */
+    LISTED_BYTES = 64 << 10, /* in place of that, if each word of a record becomes a line */
 };
 
 struct batch_item {

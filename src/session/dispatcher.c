@@ -381,9 +381,8 @@ void dispatcher_add_event(struct dispatcher *dispatcher, const struct event *eve
     const struct view *view = dispatcher->view;
 
     dispatcher->has_stack_copies |= event_has_stack_copies(event);
-    bool makes_much_text =
-        view->shows_stored || (view->lists_samples && !dispatcher->has_stack_copies);
-    dispatcher->batch_bytes = makes_much_text ? LISTED_BYTES : BATCH_BYTES;
+    bool lists_chains = view->lists_samples && view->needs_stacks && !dispatcher->has_stack_copies;
+    dispatcher->batch_bytes = lists_chains || view->shows_stored ? LISTED_BYTES : BATCH_BYTES;
     if (dispatcher->resolver_setup.preloader)
         preloader_want(dispatcher->resolver_setup.preloader, view->needs_names,
                        view->needs_sources);

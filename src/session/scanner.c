@@ -2,8 +2,9 @@
 
 enum {
     /* A batch can end within a run, and the next one then skips what was delivered. */
-    RUN_SAMPLES = 128,
-    RUN_BYTES = 8 << 10,
+    RUN_SAMPLES = 256,
+    RUN_BYTES = 16 << 10, /* unless it has fewer than the next */
+    FEW_SAMPLES = 8,
 
     HEADROOM = 1 << 16,    /* before a window's bytes, for the record that began in the last */
     READ_SIZE = 256 << 10, /* so that the records are still in the cache when they are scanned */
@@ -43,7 +44,6 @@ static ALWAYS_INLINE bool scan_run(const struct header *header, const uint8_t *n
     struct scanned_run found = {next};
     const struct event *last_event = NULL;
 
-    stop = next + MIN(stop - next, RUN_BYTES);
     while (next < stop && (size_t)(end - next) >= sizeof(struct record)) {
         const struct record *record = (const struct record *)next;
         if (record->type != PERF_RECORD_SAMPLE || record->size > end - next ||
@@ -64,7 +64,8 @@ static ALWAYS_INLINE bool scan_run(const struct header *header, const uint8_t *n
         last_event = event;
         found.last_time = time;
         next += record->size;
-        if (++found.samples == RUN_SAMPLES)
+        if (++found.samples == RUN_SAMPLES ||
+            (next - found.start >= RUN_BYTES && found.samples >= FEW_SAMPLES))
             break;
     }
     found.size = (uint32_t)(next - found.start);
