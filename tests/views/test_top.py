@@ -21,9 +21,7 @@ FRAMES = ("-O0", "-g", "-fno-omit-frame-pointer")
 NOBODY = 65534
 PAGES = 50  # of one job of attachable.c or late_jit.c
 
-pytestmark = pytest.mark.skipif(
-    IS_EMULATED, reason="the emulator has no perf_event_open"
-)
+pytestmark = pytest.mark.skipif(IS_EMULATED, reason="the emulator has no perf_event_open")
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +41,7 @@ def tables(output):
 
 
 def samples(table, name="touch"):
-    return sum(
-        map(
-            int, re.findall(rf"% +(\d+) .*\] {re.escape(name)} *$", table, re.MULTILINE)
-        )
-    )
+    return sum(map(int, re.findall(rf"% +(\d+) .*\] {re.escape(name)} *$", table, re.MULTILINE)))
 
 
 def only_table(work, *words, **options):
@@ -113,9 +107,7 @@ def test_layout_is_that_of_perf_top(work, toucher):
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_each_sample_is_in_exactly_one_table_with_zero(work, toucher, jobs):
     script = f"for i in $(seq 40); do {toucher} 100; done"
-    done = work.perk(
-        "top", *FAULTS, "-z", "-d", "0.01", "--jobs", jobs, "sh", "-c", script
-    )
+    done = work.perk("top", *FAULTS, "-z", "-d", "0.01", "--jobs", jobs, "sh", "-c", script)
     assert sum(map(samples, tables(done.stdout))) == 4000
     assert "\033" not in done.stdout
     assert list(work.folder.iterdir()) == []
@@ -136,9 +128,7 @@ def test_an_eighth_fades_at_each_refresh(work, attachable):
             while max(counts) < PAGES / 5 or counts[-1]:
                 assert len(counts) < 5000
                 counts.append(samples(top.next_table()))
-    last_rise = max(
-        i for i in range(1, len(counts)) if counts[i] >= counts[i - 1] * 7 / 8 + 1
-    )
+    last_rise = max(i for i in range(1, len(counts)) if counts[i] >= counts[i - 1] * 7 / 8 + 1)
     assert counts[last_rise] > 1 and max(counts) <= PAGES
     for before, after in zip(counts[last_rise:], counts[last_rise:][1:]):
         assert abs(after - before * 7 / 8) < 1
@@ -160,9 +150,7 @@ def test_the_last_table_has_all_until_the_end(work, attachable, ending):
 
 
 def test_a_signal_ends_the_command_too(work, toucher):
-    with watching(
-        work, "sh", "-c", "echo $$ >pid.new; mv pid.new pid; exec cat"
-    ) as top:
+    with watching(work, "sh", "-c", "echo $$ >pid.new; mv pid.new pid; exec cat") as top:
         top.wait_for(lambda _: (work / "pid").exists())
         top.process.terminate()
         top.finish()
@@ -178,9 +166,7 @@ def test_a_closed_pipe_ends_it_quietly(work, toucher):
 
 def test_the_exit_status_is_the_command_s(work, toucher):
     only_table(work, *FAULTS, "sh", "-c", "exit 3", status=3)
-    assert (
-        "not found" in work.perk("top", *FAULTS, "no-such-program", status=127).stderr
-    )
+    assert "not found" in work.perk("top", *FAULTS, "no-such-program", status=127).stderr
 
 
 @as_root
@@ -208,13 +194,7 @@ def test_a_user_who_may_not_watch_the_machine_is_told_what_to_do(toucher):
 
 @pytest.mark.parametrize("mode", ["fp", "dwarf", "auto", "auto,16K"])
 def test_call_graphs(work, toucher, mode):
-    flags = (
-        "--no-children",
-        "--call-graph",
-        f"{mode},folded,0,caller,count",
-        "--symbols",
-        "touch",
-    )
+    flags = ("--no-children", "--call-graph", f"{mode},folded,0,caller,count", "--symbols", "touch")
     table = only_table(work, *FAULTS, "-m", "8M", *flags, toucher, 100)
     assert re.search(r"^100 \S*main;touch$", table, re.MULTILINE)
 
@@ -228,25 +208,15 @@ def blocked_time(table, place):
 @pytest.mark.parametrize("delay", [0.05, 1000])
 def test_blocked_time_adds_up_to_the_time_waited(work, delay):
     work.need_perf_events()
-    flags = (
-        "--off-cpu",
-        "-z",
-        "--no-children",
-        "--call-graph",
-        "auto,folded,0,caller,period",
-    )
+    flags = ("--off-cpu", "-z", "--no-children", "--call-graph", "auto,folded,0,caller,period")
     script = f"{work.build('waits.c')} >truth"
-    shown = tables(
-        work.perk("top", *flags, "-E", 1000, "-d", delay, "sh", "-c", script).stdout
-    )
+    shown = tables(work.perk("top", *flags, "-E", 1000, "-d", delay, "sh", "-c", script).stdout)
     truth = dict(map(str.split, (work / "truth").read_text().splitlines()))
     os.kill(int(truth["child"]), signal.SIGKILL)
 
     long_wait = [blocked_time(table, "long_wait") for table in shown]
     assert 500e6 <= sum(long_wait) <= int(truth["long_wait"])
-    assert (
-        sum(blocked_time(table, "outlive") for table in shown) >= 200e6
-    )  # it never woke
+    assert sum(blocked_time(table, "outlive") for table in shown) >= 200e6  # it never woke
     assert not any(blocked_time(table, "compute") for table in shown)
     assert any("compute" in table for table in shown)
     if delay < 1:  # a wait shows while it lasts
@@ -254,12 +224,7 @@ def test_blocked_time_adds_up_to_the_time_waited(work, delay):
 
 
 def test_every_sample_keeps_its_stack_beside_blocked_time(work, toucher):
-    flags = (
-        "--off-cpu",
-        "--no-children",
-        "--call-graph",
-        "auto,16K,folded,0,caller,count",
-    )
+    flags = ("--off-cpu", "--no-children", "--call-graph", "auto,16K,folded,0,caller,count")
     table = only_table(work, *FAULTS, "-m", "8M", *flags, toucher, 100)
     assert re.search(r"^100 \S*main;touch$", table, re.MULTILINE)
 
@@ -281,12 +246,8 @@ def test_selection_and_percentages(work, toucher):
     table = only_table(work, *flags, "sh", "-c", script)
     assert samples(table) == 1000
     assert 15 < float(re.search(r"([\d.]+)% +1000 ", table)[1]) < 25
-    assert "100.00%" in only_table(
-        work, *flags, "--percentage", "relative", "sh", "-c", script
-    )
-    table = only_table(
-        work, *FAULTS, "-s", "comm,sym", "--percent-limit", 50, "sh", "-c", script
-    )
+    assert "100.00%" in only_table(work, *flags, "--percentage", "relative", "sh", "-c", script)
+    table = only_table(work, *FAULTS, "-s", "comm,sym", "--percent-limit", 50, "sh", "-c", script)
     assert re.findall(r"% +(\d+) +(\w+) +\[", table) == [("3000", "other")]
 
 
@@ -300,17 +261,7 @@ def test_each_event_has_a_table(work, toucher):
 @pytest.mark.parametrize("function, expected", [("main", 2000), ("printf", 0)])
 def test_plugins_filter_across_refreshes(work, toucher, function, expected):
     (plugin,) = BUILD.glob("**/dlfilter-inside.so")
-    flags = (
-        "-g",
-        "--no-children",
-        "-z",
-        "-d",
-        "0.01",
-        "--dlfilter",
-        plugin,
-        "--dlarg",
-        function,
-    )
+    flags = ("-g", "--no-children", "-z", "-d", "0.01", "--dlfilter", plugin, "--dlarg", function)
     script = f"for i in $(seq 20); do {toucher} 100; done"
     output = work.perk("top", *FAULTS, *flags, "sh", "-c", script).stdout
     assert sum(map(samples, tables(output))) == expected
@@ -320,9 +271,7 @@ def test_lost_samples_are_counted(work, toucher):
     table = only_table(work, *FAULTS, "-m", "1", toucher, 5000, "stop")
     lost = int(re.search(r"lost: (\d+)/\1 ", table)[1])
     if not lost and int(platform.release().split(".")[0]) < 6:
-        pytest.skip(
-            "before Linux 6.0, a ring tells of a loss only with its next record"
-        )
+        pytest.skip("before Linux 6.0, a ring tells of a loss only with its next record")
     assert samples(table) < 5000 <= samples(table) + lost
 
 

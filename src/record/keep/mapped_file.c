@@ -109,10 +109,11 @@ static int try_descriptors(struct file_search *search, pid_t pid)
 static int find_file(struct file_search *search, struct mapped_place place)
 {
     const char *path = search->spec->path;
+    struct formatted_path exact = format_path("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid,
+                                              place.start, place.start + place.size);
 
-    /* The first is exact, but takes privilege. The last is for when the process is gone. */
-    return try_path(search, format_path("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, place.pid, place.start,
-                     place.start + place.size))
+    /* The first takes privilege. The last is for when the process is gone. */
+    return try_path(search, exact)
                ?: try_path(search, format_path("/proc/%d/root%s", place.pid, path))
                ?: try_path(search, format_path("/proc/%d/exe", place.pid))
                ?: try_descriptors(search, place.pid)
