@@ -194,7 +194,7 @@ def test_a_user_who_may_not_watch_the_machine_is_told_what_to_do(toucher):
 
 @pytest.mark.parametrize("mode", ["fp", "dwarf", "auto", "auto,16K"])
 def test_call_graphs(work, toucher, mode):
-    flags = ("--no-children", "--call-graph", f"{mode},folded,0,caller,count", "--symbols", "touch")
+    flags = "--no-children", "--call-graph", f"{mode},folded,0,caller,count", "--symbols", "touch"
     table = only_table(work, *FAULTS, "-m", "8M", *flags, toucher, 100)
     assert re.search(r"^100 \S*main;touch$", table, re.MULTILINE)
 
@@ -208,7 +208,7 @@ def blocked_time(table, place):
 @pytest.mark.parametrize("delay", [0.05, 1000])
 def test_blocked_time_adds_up_to_the_time_waited(work, delay):
     work.need_perf_events()
-    flags = ("--off-cpu", "-z", "--no-children", "--call-graph", "auto,folded,0,caller,period")
+    flags = "--off-cpu", "-z", "--no-children", "--call-graph", "auto,folded,0,caller,period"
     script = f"{work.build('waits.c')} >truth"
     shown = tables(work.perk("top", *flags, "-E", 1000, "-d", delay, "sh", "-c", script).stdout)
     truth = dict(map(str.split, (work / "truth").read_text().splitlines()))
@@ -224,7 +224,7 @@ def test_blocked_time_adds_up_to_the_time_waited(work, delay):
 
 
 def test_every_sample_keeps_its_stack_beside_blocked_time(work, toucher):
-    flags = ("--off-cpu", "--no-children", "--call-graph", "auto,16K,folded,0,caller,count")
+    flags = "--off-cpu", "--no-children", "--call-graph", "auto,16K,folded,0,caller,count"
     table = only_table(work, *FAULTS, "-m", "8M", *flags, toucher, 100)
     assert re.search(r"^100 \S*main;touch$", table, re.MULTILINE)
 
@@ -261,7 +261,7 @@ def test_each_event_has_a_table(work, toucher):
 @pytest.mark.parametrize("function, expected", [("main", 2000), ("printf", 0)])
 def test_plugins_filter_across_refreshes(work, toucher, function, expected):
     (plugin,) = BUILD.glob("**/dlfilter-inside.so")
-    flags = ("-g", "--no-children", "-z", "-d", "0.01", "--dlfilter", plugin, "--dlarg", function)
+    flags = "-g", "--no-children", "-z", "-d", "0.01", "--dlfilter", plugin, "--dlarg", function
     script = f"for i in $(seq 20); do {toucher} 100; done"
     output = work.perk("top", *FAULTS, *flags, "sh", "-c", script).stdout
     assert sum(map(samples, tables(output))) == expected
