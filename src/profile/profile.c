@@ -14,7 +14,7 @@ struct profile_worker {
     _Alignas(CACHE_LINE_SIZE) struct tally_table table;
     VEC(uint64_t) group_tallies;
     struct stack_times times;
-    struct trait_cache traits;
+    struct known_trace *known_traces;
     VEC(uint8_t) naming; /* by location id; small enough to stay in the cache */
 };
 
@@ -23,7 +23,6 @@ struct collector {
     struct profile_options options;
     struct profile_worker *workers;
     struct trait_source traits;
-    struct trace_printer *printer; /* only tells of missing formats */
     struct profile *profile;
 };
 
@@ -107,7 +106,7 @@ static int add_traits(struct collector *collector, struct profile_worker *worker
                       struct subject *subject, struct tally *tally)
 {
     subject->source = &collector->traits;
-    subject->cache = &worker->traits;
+    subject->known_traces = &worker->known_traces;
     for (unsigned left = collector->options.traits; left; left &= left - 1) {
         uint64_t value;
 
@@ -263,10 +262,9 @@ static int add_event(struct view *view, const struct event *event)
         collector->options.stacks &&
         (event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(event));
     view->repeats = repeat_key_of(collector);
-    if (!(collector->options.traits & TRAITS_OF_STRINGS))
-        return 0;
-    TRY(trace_printer_add_event(collector->printer, event));
-    return trait_source_add_event(&collector->traits, event, &collector->options.fields);
+    return collector->options.traits & TRAITS_OF_STRINGS
+               ? trace_printer_add_event(collector->traits.printer, event)
+               : 0;
 }
 
 struct row_maker {
@@ -385,8 +383,9 @@ int collector_new(struct session *session, const struct profile_options *options
     made->view = (struct view){add_event, count_group, .needs_ips = true, .needs_names = true,
                                .needs_records = options->traits & TRAIT_CGROUP};
     made->options = *options;
-    made->traits = (struct trait_source){session, options->time_quantum};
-    TRY(trace_printer_new(session, &made->printer));
+    made->traits.time_quantum = options->time_quantum;
+    TRY(trace_printer_new(session, &made->traits.printer));
+    trace_printer_choose(made->traits.printer, &made->options.fields);
     TRY(start_profile(made, session));
     *collector = TAKE(made);
     return 0;
@@ -410,11 +409,10 @@ int collector_take(struct collector *collector, struct profile **profile)
 
 void collector_free(struct collector *collector)
 {
-    if (collector->printer)
-        trace_printer_free(collector->printer);
+    if (collector->traits.printer)
+        trace_printer_free(collector->traits.printer);
     if (collector->profile)
         profile_free(collector->profile);
-    vec_release(&collector->traits.programs);
     free(collector);
 }
 
@@ -439,7 +437,7 @@ void profile_free(struct profile *profile)
         stack_times_release(&profile->workers[i].times);
         vec_release(&profile->workers[i].group_tallies);
         vec_release(&profile->workers[i].naming);
-        trait_cache_release(&profile->workers[i].traits);
+        known_traces_free(profile->workers[i].known_traces);
     }
     intern_release(&profile->strings);
     intern_release(&profile->cgroups);

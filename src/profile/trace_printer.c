@@ -1,13 +1,24 @@
 #include "profile/trace_printer.h"
 
+#include "base/hash.h"
 #include "format/synthetic.h"
-#include "format/tracepoint/formats.h"
 #include "machine/resolver.h"
+
+enum {
+    KNOWN_TRACE_COUNT = 1024
+};
+
+struct event_programs {
+    const struct trace_program *whole; /* NULL for an event without a format */
+    const struct trace_program *fields[FIELD_SLOT_LIMIT];
+    size_t slot_end; /* the fields from here on are NULL, as are those that the event lacks */
+};
 
 struct trace_printer {
     const struct session *session;
     struct trace_formats *formats;
-    VEC(const struct trace_program *) by_event; /* NULL for one without a format */
+    const struct field_names *chosen; /* or NULL */
+    VEC(struct event_programs) by_event;
     bool has_noted;
 };
 
@@ -26,26 +37,49 @@ void trace_printer_free(struct trace_printer *printer)
     free(printer);
 }
 
+void trace_printer_choose(struct trace_printer *printer, const struct field_names *fields)
+{
+    printer->chosen = fields;
+}
+
+static int narrow_to_chosen(const struct trace_printer *printer, const struct event *event,
+                            struct event_programs *programs)
+{
+    for (unsigned slot = 0; printer->chosen && slot < FIELD_SLOT_LIMIT; slot++) {
+        const struct trace_field *field;
+        int is_raw = field_names_find(printer->chosen, slot, printer->formats, event, &field);
+
+        TRY(is_raw);
+        if (!field)
+            continue;
+        TRY(trace_program_narrow(programs->whole, field, is_raw, &printer->formats->arena,
+                                 &programs->fields[slot]));
+        programs->slot_end = slot + 1;
+    }
+    return 0;
+}
+
 int trace_printer_add_event(struct trace_printer *printer, const struct event *event)
 {
     while (printer->by_event.count <= event->index)
-        TRY(vec_push(&printer->by_event, NULL));
+        TRY(vec_push(&printer->by_event, (struct event_programs){0}));
     if (event->attr.type != PERF_TYPE_TRACEPOINT)
         return 0;
 
-    TRY(trace_formats_find(printer->formats, event, &printer->by_event.items[event->index]));
-    if (!printer->by_event.items[event->index] && !printer->has_noted) {
+    struct event_programs *programs = &printer->by_event.items[event->index];
+    TRY(trace_formats_find(printer->formats, event, &programs->whole));
+    if (!programs->whole && !printer->has_noted) {
         printer->has_noted = true;
         notify(session_options(printer->session)->notifier,
                "the recording has no usable format for %s, so its fields are not shown",
                event->name);
     }
-    return 0;
+    return narrow_to_chosen(printer, event, programs);
 }
 
 struct function_search {
     const struct delivery *delivery;
-    bool *is_lasting;
+    bool *is_lasting; /* cleared by a name that an address may lose, such as a module's */
 };
 
 static int find_function(const void *context, uint64_t address, const char **name, uint64_t *offset)
@@ -76,15 +110,66 @@ static ALWAYS_INLINE int print(const struct trace_formats *formats,
 
 int trace_print(struct trace_printer *printer, const struct delivery *delivery, struct text *output)
 {
-    return print(printer->formats, printer->by_event.items[delivery->sample.event->index],
+    return print(printer->formats, printer->by_event.items[delivery->sample.event->index].whole,
                  (struct function_search){delivery, &(bool){true}}, output);
 }
 
-int trace_print_with(const struct session *session, const struct trace_program *program,
-                     const struct delivery *delivery, struct text *output, bool *is_lasting)
+static int print_part(const struct trace_printer *printer, enum trace_part part,
+                      struct function_search search, struct text *text)
 {
-    return print(session_formats(session), program, (struct function_search){delivery, is_lasting},
-                 output);
+    const struct event_programs *programs =
+        &printer->by_event.items[search.delivery->sample.event->index];
+
+    if (part == TRACE_WHOLE)
+        return print(printer->formats, programs->whole, search, text);
+    for (size_t slot = 0; slot < programs->slot_end; slot++) {
+        if (!programs->fields[slot])
+            continue;
+        text_add_char(text, (char)(slot + 1));
+        TRY(print(printer->formats, programs->fields[slot], search, text));
+        text_add_char(text, '\0');
+    }
+    return text_status(text);
+}
+
+const char *trace_chosen_field(const char *text, unsigned slot)
+{
+    while (*text && (unsigned char)*text != slot + 1)
+        text += strlen(text) + 1;
+    return *text ? text + 1 : "";
+}
+
+int trace_recall(const struct trace_printer *printer, struct known_trace **table,
+                 const struct delivery *delivery, enum trace_part part, struct known_trace **result)
+{
+    const struct sample *sample = &delivery->sample;
+    const void *raw = sample->raw_size ? sample->raw : (const void *)"";
+    uint32_t kind = (sample->event->index + 1) << 1 | part;
+    bool is_lasting = sample->raw_size <= sizeof((*table)->raw);
+    uint64_t hash = is_lasting ? hash_bytes(raw, sample->raw_size) + kind : 0;
+
+    if (UNLIKELY(!*table) && !(*table = mem_aligned(KNOWN_TRACE_COUNT, sizeof(**table))))
+        return -ENOMEM;
+    struct known_trace *known = *result = &(*table)[hash % KNOWN_TRACE_COUNT];
+    if (known->kind == kind && known->size == sample->raw_size &&
+        memcmp(known->raw, raw, known->size) == 0)
+        return 0;
+
+    known->text.size = known->note = known->kind = 0;
+    TRY(print_part(printer, part, (struct function_search){delivery, &is_lasting}, &known->text));
+    if (is_lasting) {
+        known->kind = kind;
+        known->size = sample->raw_size;
+        memcpy(known->raw, raw, known->size);
+    }
+    return 0;
+}
+
+void known_traces_free(struct known_trace *table)
+{
+    for (size_t i = 0; table && i < KNOWN_TRACE_COUNT; i++)
+        text_release(&table[i].text);
+    free(table);
 }
 
 /* For ptwrite and the other events of a hardware trace. NULL for any other event. */
@@ -106,14 +191,14 @@ static const struct trace_field *fields_of_synthetic(const struct event *event)
 const struct trace_field *trace_fields(const struct trace_printer *printer,
                                        const struct event *event)
 {
-    const struct trace_program *program = printer->by_event.items[event->index];
+    const struct trace_program *program = printer->by_event.items[event->index].whole;
     return program ? program->own_fields : fields_of_synthetic(event);
 }
 
 void trace_list_fields(const struct trace_printer *printer, const struct event *event,
                        struct text *output)
 {
-    const struct trace_program *program = printer->by_event.items[event->index];
+    const struct trace_program *program = printer->by_event.items[event->index].whole;
 
     for (const struct trace_field *field = program ? program->own_fields : NULL;
          field && field->name; field++) {

@@ -1,26 +1,9 @@
 #include "profile/traits.h"
 
-#include "base/hash.h"
 #include "machine/resolver.h"
 
 enum {
-    OUTCOME_BITS = 4,
-    KNOWN_TEXT_COUNT = 4096,
-};
-
-struct event_programs {
-    const struct trace_program *whole;
-    const struct trace_program *fields[FIELD_SLOT_LIMIT]; /* NULL where the event has none */
-    uint64_t slots;                                       /* a bit for each that it has */
-};
-_Static_assert(FIELD_SLOT_LIMIT <= 64, "a slot has a bit");
-
-/* Most samples repeat the raw data of a recent one, and need not be printed. */
-struct known_text {
-    uint32_t kind; /* the event's index and the trait; 0 if it is unused */
-    uint32_t size;
-    uint32_t id;
-    uint8_t raw[116];
+    OUTCOME_BITS = 4
 };
 
 /* A branch does not say whose address it holds. As in perf, one that is nobody's is marked [H]. */
@@ -48,96 +31,25 @@ int subject_of_branch(const struct delivery *delivery, uint32_t index, struct su
     return resolve_branch_end(delivery, subject->branch->to, &subject->to);
 }
 
-int trait_source_add_event(struct trait_source *source, const struct event *event,
-                           const struct field_names *fields)
+static int read_text(const struct subject *subject, size_t part, uint64_t *value)
 {
-    struct trace_formats *formats = session_formats(source->session);
-    struct event_programs *programs = arena_new(&formats->arena, struct event_programs);
+    const struct trait_source *source = subject->source;
+    struct known_trace *known;
 
-    if (!programs)
-        return -ENOMEM;
-    TRY(trace_formats_find(formats, event, &programs->whole));
-    for (unsigned slot = 0; slot < FIELD_SLOT_LIMIT; slot++) {
-        const struct trace_field *field;
-        int is_raw = field_names_find(fields, slot, formats, event, &field);
+    TRY(trace_recall(source->printer, subject->known_traces, subject->delivery, part, &known));
+    if (!known->note) {
+        if (part == TRACE_WHOLE &&
+            subject->delivery->sample.event->attr.type != PERF_TYPE_TRACEPOINT)
+            text_add(&known->text, "N/A");
+        const char *text = text_string(&known->text);
+        TRY(text_status(&known->text));
 
-        TRY(is_raw);
-        if (!field)
-            continue;
-        TRY(trace_program_narrow(programs->whole, field, is_raw, &formats->arena,
-                                 &programs->fields[slot]));
-        programs->slots |= UINT64_C(1) << slot;
+        const char *string = intern(source->strings, text, known->text.size);
+        if (!string)
+            return -ENOMEM;
+        known->note = intern_id(string) + 1;
     }
-    return vec_push(&source->programs, programs);
-}
-
-void trait_cache_release(struct trait_cache *cache)
-{
-    text_release(&cache->text);
-    free(cache->known);
-}
-
-/* For each field: its slot plus one, its text, and a NUL. */
-static int print_text(const struct subject *subject, enum trait trait, bool *is_lasting)
-{
-    const struct delivery *delivery = subject->delivery;
-    const struct event *event = delivery->sample.event;
-    const struct session *session = subject->source->session;
-    const struct event_programs *programs = subject->source->programs.items[event->index];
-    struct text *text = &subject->cache->text;
-
-    text->size = 0;
-    text_add(text, trait == TRAIT_TRACE && event->attr.type != PERF_TYPE_TRACEPOINT ? "N/A" : "");
-    if (trait == TRAIT_TRACE)
-        TRY(trace_print_with(session, programs->whole, delivery, text, is_lasting));
-    for (uint64_t left = trait == TRAIT_FIELDS ? programs->slots : 0; left; left &= left - 1) {
-        int slot = __builtin_ctzll(left);
-
-        text_add_char(text, (char)(slot + 1));
-        TRY(trace_print_with(session, programs->fields[slot], delivery, text, is_lasting));
-        text_add_char(text, '\0');
-    }
-    return text_status(text);
-}
-
-const char *trait_field_text(const char *string, unsigned slot)
-{
-    while (*string && (unsigned char)*string != slot + 1)
-        string += strlen(string) + 1;
-    return *string ? string + 1 : "";
-}
-
-static int read_text(const struct subject *subject, size_t trait, uint64_t *value)
-{
-    const struct sample *sample = &subject->delivery->sample;
-    struct trait_cache *cache = subject->cache;
-    const void *raw = sample->raw_size ? sample->raw : (const void *)"";
-    uint32_t kind = (sample->event->index + 1) << 1 | (trait == TRAIT_FIELDS);
-    bool is_lasting = sample->raw_size <= sizeof(cache->known->raw);
-
-    if (UNLIKELY(!cache->known) &&
-        !(cache->known = mem_aligned(KNOWN_TEXT_COUNT, sizeof(*cache->known))))
-        return -ENOMEM;
-
-    uint64_t hash = is_lasting ? hash_bytes(raw, sample->raw_size) + kind : 0;
-    struct known_text *known = &cache->known[hash % KNOWN_TEXT_COUNT];
-    if (known->kind == kind && known->size == sample->raw_size &&
-        memcmp(known->raw, raw, known->size) == 0) {
-        *value = known->id;
-        return 0;
-    }
-    TRY(print_text(subject, trait, &is_lasting));
-
-    const char *string = intern(subject->source->strings, cache->text.bytes, cache->text.size);
-    if (!string)
-        return -ENOMEM;
-    *value = intern_id(string);
-    if (is_lasting) {
-        known->kind = kind;
-        known->size = sample->raw_size;
-        known->id = intern_id(string);
-        memcpy(known->raw, raw, known->size);
-    }
+    *value = known->note - 1;
     return 0;
 }
 
@@ -222,8 +134,8 @@ static const struct trait_reader {
     SHARED(TRAIT_TO_ADDRESS, read_branch),
     SHARED(TRAIT_BRANCH_OUTCOME, read_branch),
     SHARED(TRAIT_BRANCH_CYCLES, read_branch),
-    SHARED(TRAIT_TRACE, read_text),
-    SHARED(TRAIT_FIELDS, read_text),
+    ROW(TRAIT_TRACE, read_text, TRACE_WHOLE),
+    ROW(TRAIT_FIELDS, read_text, TRACE_CHOSEN_FIELDS),
 };
 
 int trait_read(const struct subject *subject, enum trait trait, uint64_t *value)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "format/tracepoint/field_name.h"
 #include "profile/trace_printer.h"
 
 enum trait {
@@ -31,7 +30,7 @@ enum trait {
     TRAIT_BRANCH_CYCLES = 1 << 18,
 
     TRAIT_TRACE = 1 << 19,  /* the id of a tracepoint's text among the profile's strings */
-    TRAIT_FIELDS = 1 << 20, /* likewise, of its chosen fields; see trait_field_text() */
+    TRAIT_FIELDS = 1 << 20, /* likewise, of its chosen fields; see trace_chosen_field() */
 
     TRAITS_OF_LOCATIONS = TRAIT_DATA | TRAIT_FROM | TRAIT_TO,
     TRAITS_OF_STRINGS = TRAIT_TRACE | TRAIT_FIELDS,
@@ -49,23 +48,10 @@ enum branch_outcome {
 
 /* What reading traits takes. Workers share it, and only add to its strings. */
 struct trait_source {
-    const struct session *session;
     uint64_t time_quantum;
     struct intern_table *strings;
-    VEC(const struct event_programs *) programs; /* by event index */
+    struct trace_printer *printer;
 };
-
-/* For each event in turn, while no worker is running. */
-MUST_CHECK int trait_source_add_event(struct trait_source *source, const struct event *event,
-                                      const struct field_names *fields);
-
-/* One worker's, for one table of strings. A zeroed one is empty. */
-struct trait_cache {
-    struct text text;
-    struct known_text *known;
-};
-
-void trait_cache_release(struct trait_cache *cache);
 
 /* A sample, or one branch of it. */
 struct subject {
@@ -74,7 +60,7 @@ struct subject {
     struct frame from;
     struct frame to;
     const struct trait_source *source;
-    struct trait_cache *cache;
+    struct known_trace **known_traces; /* the worker's, for these strings */
 };
 
 MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index,
@@ -82,6 +68,3 @@ MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index
 
 /* Only a branch has TRAITS_OF_BRANCHES. */
 MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t *value);
-
-/* What a string of TRAIT_FIELDS has for a slot of struct field_names, or "". */
-const char *trait_field_text(const char *string, unsigned slot);

@@ -366,7 +366,7 @@ TEST(fields_are_read_by_name_and_weigh_the_chosen_samples)
     perk_session_free(session);
 
     options.weigh_by = "absent";
-    assert_fails(perk_session_open(scratch_path, &options, &session), EINVAL, "absent");
+    assert_fails(perk_session_open(scratch_path, &options, &session), EINVAL, "that field");
 }
 
 RUN_TESTS(cmocka_unit_test(callbacks_come_in_time_order_on_the_calling_thread),

@@ -62,26 +62,25 @@ int field_names_find(const struct field_names *names, unsigned slot, struct trac
     return 0;
 }
 
-int field_name_exists(const struct field_name *name, struct trace_formats *formats)
+int field_name_check(const struct field_name *name, struct trace_formats *formats,
+                     const char *complaint)
 {
-    const struct trace_field *field = NULL;
+    AUTO_TEXT struct text message = {0};
 
-    for (size_t i = 0; !field && i < formats->header->events.count; i++)
-        TRY(field_name_find(name, formats, formats->header->events.items[i], &field));
-    return field != NULL;
-}
-
-int field_name_list(const struct field_name *name, struct trace_formats *formats, struct text *list)
-{
+    text_add(&message, complaint);
     vec_each(event, &formats->header->events) {
         const struct trace_program *program;
+        const struct trace_field *field;
 
+        TRY(field_name_find(name, formats, *event, &field));
+        if (field)
+            return 0;
         TRY(trace_formats_find(formats, *event, &program));
         if (!program || !names_event(name->event, *event))
             continue;
-        text_printf(list, "\n%s has", (*event)->name);
-        for (const struct trace_field *field = program->own_fields; field->name; field++)
-            text_printf(list, " %s", field->name);
+        text_printf(&message, "\n%s has", (*event)->name);
+        for (field = program->own_fields; field->name; field++)
+            text_printf(&message, " %s", field->name);
     }
-    return text_status(list);
+    return text_status(&message) ?: failure(EINVAL, "%s", text_string(&message));
 }

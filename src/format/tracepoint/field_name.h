@@ -40,9 +40,6 @@ MUST_CHECK int field_names_find(const struct field_names *names, unsigned slot,
                                 struct trace_formats *formats, const struct event *event,
                                 const struct trace_field **field);
 
-/* Returns 1 if any of the recording's events has the field. */
-MUST_CHECK int field_name_exists(const struct field_name *name, struct trace_formats *formats);
-
-/* Lists the fields of the events that the name could mean, for a message. */
-MUST_CHECK int field_name_list(const struct field_name *name, struct trace_formats *formats,
-                               struct text *list);
+/* Unless an event has the field, fails with `complaint` and the fields that there are. */
+MUST_CHECK int field_name_check(const struct field_name *name, struct trace_formats *formats,
+                                const char *complaint);

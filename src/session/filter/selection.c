@@ -63,16 +63,11 @@ static bool is_recorded(const struct header *header, uint64_t field)
 
 static int parse_weight(struct selection *selection)
 {
-    AUTO_TEXT struct text known = {0};
-
     TRY(field_name_parse(selection->weight_name, &selection->weight));
-    int exists = field_name_exists(&selection->weight, selection->formats);
-    TRY(exists);
-    if (exists && !field_name_is_star(&selection->weight))
-        return 0;
-    TRY(field_name_list(&selection->weight, selection->formats, &known));
-    return failure(EINVAL, "no tracepoint or probe in the recording has a field '%s'%s",
-                   selection->weight_name, text_string(&known));
+    if (field_name_is_star(&selection->weight))
+        return failure(EINVAL, "name one field");
+    return field_name_check(&selection->weight, selection->formats,
+                            "no tracepoint or probe in the recording has that field");
 }
 
 int selection_new(const struct selection_options *options, struct trace_formats *formats,

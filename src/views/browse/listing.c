@@ -8,10 +8,7 @@ void listing_free(struct listing *listing)
 {
     if (listing->section)
         section_free(listing->section);
-    if (listing->labeler.profile)
-        labeler_release(&listing->labeler);
-    if (listing->frames)
-        frame_table_free(listing->frames);
+    labeler_release(&listing->labeler);
     vec_release(&listing->sections);
     vec_release(&listing->rows);
     vec_release(&listing->entries);
@@ -89,10 +86,11 @@ static int sum(struct listing *listing, const struct focus *focus)
 
     TRY(section_sum(section, &listing->labeler));
     if (!listing->options.is_relative)
-        section_add_mismatched(listing->frames->session, &listing->options, section);
+        section_add_mismatched(listing->labeler.frames->session, &listing->options, section);
     for (size_t i = 0; i < section->events.count; i++)
         weight_add(&listing->totals[i], section->events.items[i].total);
-    return order_entries(&listing->layout, section, session_workers(listing->frames->session));
+    return order_entries(&listing->layout, section,
+                         session_workers(listing->labeler.frames->session));
 }
 
 int listing_new(const struct profile *profile, const struct listing_request *request,
@@ -105,8 +103,7 @@ int listing_new(const struct profile *profile, const struct listing_request *req
 
     made->options = *request->options;
     TRY(layout_plan(&made->options, &made->layout));
-    TRY(frame_table_new(profile->session, made->layout.details, &made->options, &made->frames));
-    TRY(labeler_init(&made->labeler, profile, &made->layout, made->frames));
+    TRY(labeler_init(&made->labeler, profile, &made->layout));
     TRY(choose_section(made, profile, request->section));
     TRY(chosen_hide_columns(profile->session, &made->layout, &unused_heading));
 
@@ -127,7 +124,7 @@ static int choose_rows(struct listing *listing, const struct focus *focus)
     AUTO_FREE bool *in_binary = NULL;
 
     if (focus->binary && listing->options.children)
-        TRY(locations_in_binary(listing->frames->session, focus->binary, &in_binary));
+        TRY(locations_in_binary(listing->labeler.frames->session, focus->binary, &in_binary));
     listing->rows.count = 0;
     memset(listing->in_focus, 0, section->events.count * sizeof(*listing->in_focus));
     vec_each(each, &section->rows) {
@@ -201,7 +198,7 @@ struct line_subject listing_entry_subject(const struct listing *listing, const s
 struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
                                          const struct graph_node *node)
 {
-    const struct site *site = intern_at(&listing->frames->sites, node->site);
+    const struct site *site = intern_at(&listing->labeler.frames->sites, node->site);
     struct line_subject subject = subject_at(listing, entry->key.task, &site->key);
 
     if (!(listing->layout.details & DETAIL_FUNCTION))

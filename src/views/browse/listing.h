@@ -17,7 +17,6 @@ struct listing_request {
 struct listing {
     struct report_options options;
     struct layout layout;
-    struct frame_table *frames;
     struct labeler labeler;
     struct section *section; /* its totals are what percentages are of */
     struct table table;

@@ -76,7 +76,7 @@ static int find_graph(struct outline *outline, const struct listing *listing,
     if (*root)
         return 0;
     if (!outline->builder)
-        TRY(graph_builder_new(listing->frames, &listing->options.graph, &outline->builder));
+        TRY(graph_builder_new(listing->labeler.frames, &listing->options.graph, &outline->builder));
     *root = arena_new(&outline->nodes, struct graph_node);
     if (!*root)
         return -ENOMEM;

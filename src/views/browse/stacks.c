@@ -28,7 +28,7 @@ int call_stacks_new(const struct listing *listing, size_t member, struct call_st
 
     struct stack_sums *sums = made->sums;
     sums->hides_unnamed = listing->options.hides_unnamed;
-    TRY(stack_sums_add_rows(sums, listing->frames->session, rows.items, rows.count));
+    TRY(stack_sums_add_rows(sums, listing->labeler.frames->session, rows.items, rows.count));
     made->root = (struct call_frame){.name = "all",
                                      .total = listing->in_focus[member],
                                      .stacks = sums->stacks.items,

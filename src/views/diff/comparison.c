@@ -236,14 +236,13 @@ static void choose_keys(struct comparison *comparison)
     const struct layout *layout = &old->side->layout;
 
     for (size_t i = 0; i < layout->shown.count; i++) {
-        const struct column *column = layout->shown.items[i];
-        const struct trace_field *field =
-            column_is_field(column) ? layout_field(layout, column, old->section) : NULL;
+        const struct trace_field *field;
+        const char *title = layout_title(layout, layout->shown.items[i], old->section, &field);
 
-        if (column_is_field(column) && !field)
+        if (!title)
             continue;
-        comparison->titles[comparison->keys.count] = field ? field->name : column->title;
-        comparison->keys.items[comparison->keys.count++] = column;
+        comparison->titles[comparison->keys.count] = title;
+        comparison->keys.items[comparison->keys.count++] = layout->shown.items[i];
     }
 }
 

@@ -12,10 +12,7 @@
 void diff_side_free(struct diff_side *side)
 {
     sections_release(&side->sections);
-    if (side->has_labeler)
-        labeler_release(&side->labeler);
-    if (side->frames)
-        frame_table_free(side->frames);
+    labeler_release(&side->labeler);
     if (side->profile)
         profile_free(side->profile);
     free(side->keys);
@@ -56,9 +53,7 @@ static int check_samples(const struct diff_side *side)
 
 static int sum_events(struct diff_side *side)
 {
-    TRY(frame_table_new(side->session, side->layout.details, &side->options, &side->frames));
-    side->has_labeler = true;
-    TRY(labeler_init(&side->labeler, side->profile, &side->layout, side->frames));
+    TRY(labeler_init(&side->labeler, side->profile, &side->layout));
     TRY(sections_divide(side->profile, GROUP_NONE, &side->sections));
 
     struct sections all = side->sections;

@@ -11,9 +11,7 @@ struct diff_side {
     char *keys;
     struct report_options options;
     struct layout layout; /* it shows the keys alone */
-    struct frame_table *frames;
     struct labeler labeler;
-    bool has_labeler;
     struct sections sections; /* one for each event */
 };
 

@@ -46,17 +46,14 @@ static int write_section(struct section *section, struct labeler *labeler, size_
 int live_write_entries(const struct profile *profile, const struct report_options *options,
                        size_t limit, struct text *output)
 {
-    AUTO(frame_table) struct frame_table *frames = NULL;
+    CLEANUP(labeler_release) struct labeler labeler = {0};
     CLEANUP(sections_release) struct sections sections = {0};
     struct report_options plain = *options;
     struct layout layout;
 
     plain.quiet = true;
     TRY(layout_plan(&plain, &layout));
-    TRY(frame_table_new(profile->session, layout.details, &plain, &frames));
-
-    CLEANUP(labeler_release) struct labeler labeler;
-    TRY(labeler_init(&labeler, profile, &layout, frames));
+    TRY(labeler_init(&labeler, profile, &layout));
     TRY(sections_divide(profile, plain.grouping, &sections));
     for (size_t i = 0; i < sections.count; i++)
         if (sections.items[i] && sections.items[i]->rows.count)

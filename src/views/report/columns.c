@@ -31,20 +31,25 @@ void cell_write_name(const struct cell *cell, size_t used, const char *name)
     }
 }
 
-static int compare_comm(const struct entry_key *a, const struct entry_key *b)
-{
-    return compare_names(a->task->comm, b->task->comm);
-}
+/* Defines the three functions of a column that is only a name. */
+#define NAME_COLUMN(kind, member)                                                   \
+    static int compare_##kind(const struct entry_key *a, const struct entry_key *b) \
+    {                                                                               \
+        return compare_names(a->member, b->member);                                 \
+    }                                                                               \
+    static size_t measure_##kind(const struct entry_key *key)                       \
+    {                                                                               \
+        return strlen(key->member);                                                 \
+    }                                                                               \
+    static void write_##kind(const struct cell *cell, const struct entry_key *key)  \
+    {                                                                               \
+        cell_write_name(cell, 0, key->member);                                      \
+    }
 
-static size_t measure_comm(const struct entry_key *key)
-{
-    return strlen(key->task->comm);
-}
-
-static void write_comm(const struct cell *cell, const struct entry_key *key)
-{
-    cell_write_name(cell, 0, key->task->comm);
-}
+NAME_COLUMN(comm, task->comm)
+NAME_COLUMN(line, site->key.line)
+NAME_COLUMN(file, site->key.file)
+NAME_COLUMN(place, site->key.place)
 
 static void write_id_and_name(const struct cell *cell, int32_t id, const char *name)
 {
@@ -138,36 +143,6 @@ static void write_function(const struct cell *cell, const struct entry_key *key)
         text_add(cell->text, " (inlined)");
 }
 
-static int compare_line(const struct entry_key *a, const struct entry_key *b)
-{
-    return compare_names(a->site->key.line, b->site->key.line);
-}
-
-static size_t measure_line(const struct entry_key *key)
-{
-    return strlen(key->site->key.line);
-}
-
-static void write_line(const struct cell *cell, const struct entry_key *key)
-{
-    cell_write_name(cell, 0, key->site->key.line);
-}
-
-static int compare_file(const struct entry_key *a, const struct entry_key *b)
-{
-    return compare_names(a->site->key.file, b->site->key.file);
-}
-
-static size_t measure_file(const struct entry_key *key)
-{
-    return strlen(key->site->key.file);
-}
-
-static void write_file(const struct cell *cell, const struct entry_key *key)
-{
-    cell_write_name(cell, 0, key->site->key.file);
-}
-
 static int compare_size(const struct entry_key *a, const struct entry_key *b)
 {
     return COMPARE(b->site->key.size, a->site->key.size);
@@ -179,21 +154,6 @@ static void write_size(const struct cell *cell, const struct entry_key *key)
         text_add_unsigned(cell->text, key->site->key.size, cell->width);
     else
         text_printf(cell->text, "%*s", (int)cell->width, "unknown");
-}
-
-static int compare_place(const struct entry_key *a, const struct entry_key *b)
-{
-    return compare_names(a->site->key.place, b->site->key.place);
-}
-
-static size_t measure_place(const struct entry_key *key)
-{
-    return strlen(key->site->key.place);
-}
-
-static void write_place(const struct cell *cell, const struct entry_key *key)
-{
-    cell_write_name(cell, 0, key->site->key.place);
 }
 
 static void write_no_ipc(const struct cell *cell, const struct entry_key *key)

@@ -57,7 +57,7 @@ static int describe_field(struct draft *draft)
     uint32_t id = (uint32_t)draft_trait(draft, TRAIT_FIELDS);
     const char *fields = intern_at(&draft->labeler->profile->strings, id);
 
-    text_add(draft->text, trait_field_text(fields, (unsigned)(draft->column - field_columns)));
+    text_add(draft->text, trace_chosen_field(fields, (unsigned)(draft->column - field_columns)));
     draft->label.rank = draft->text->size;
     return 0;
 }

@@ -6,13 +6,14 @@
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
 int labeler_init(struct labeler *labeler, const struct profile *profile,
-                 const struct layout *layout, struct frame_table *frames)
+                 const struct layout *layout)
 {
     const char *pattern = layout->options->parent ? layout->options->parent : DEFAULT_PARENTS;
 
-    *labeler = (struct labeler){.profile = profile, .layout = layout, .frames = frames};
+    *labeler = (struct labeler){.profile = profile, .layout = layout};
     intern_init(&labeler->labels, 0);
     intern_init(&labeler->lists, 0);
+    TRY(frame_table_new(profile->session, layout->details, layout->options, &labeler->frames));
     if (!(layout->details & DETAIL_PARENT))
         return 0;
 
@@ -34,6 +35,8 @@ void labeler_release(struct labeler *labeler)
 {
     if (labeler->has_parent_pattern)
         regfree(&labeler->parent_pattern);
+    if (labeler->frames)
+        frame_table_free(labeler->frames);
     map_release(&labeler->parent_verdicts);
     intern_release(&labeler->labels);
     intern_release(&labeler->lists);

@@ -40,8 +40,9 @@ struct labeler {
     struct text text;
 };
 
+/* Makes its frame table too. It is to be released even if this fails, and a zeroed one may be. */
 MUST_CHECK int labeler_init(struct labeler *labeler, const struct profile *profile,
-                            const struct layout *layout, struct frame_table *frames);
+                            const struct layout *layout);
 void labeler_release(struct labeler *labeler);
 
 /* Yields an interned list, with a label for each of the layout's `labelled` columns. */

@@ -51,19 +51,11 @@ static int add_star(struct layout *layout, struct column_list *list)
 /* `typed` has just failed as the name of a column. */
 static int add_field(struct layout *layout, struct column_list *list, const char *typed)
 {
-    struct trace_formats *formats = layout->options->formats;
-    AUTO_TEXT struct text complaint = {0};
     struct field_name name;
     unsigned slot;
 
-    text_add(&complaint, failure_message());
     TRY(field_name_parse(typed, &name));
-    int exists = field_name_exists(&name, formats);
-    TRY(exists);
-    if (!exists) {
-        TRY(field_name_list(&name, formats, &complaint));
-        return failure(EINVAL, "%s", text_string(&complaint));
-    }
+    TRY(field_name_check(&name, layout->options->formats, failure_message()));
     TRY(note_field(&layout->fields, &name, &slot));
     if (field_name_is_star(&name))
         return add_star(layout, list);
@@ -208,18 +200,20 @@ int layout_plan(const struct report_options *options, struct layout *layout)
     return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
 }
 
-const struct trace_field *layout_field(const struct layout *layout, const struct column *column,
-                                       const struct section *section)
+const char *layout_title(const struct layout *layout, const struct column *column,
+                         const struct section *section, const struct trace_field **field)
 {
-    const struct trace_field *field = NULL;
+    *field = NULL;
+    if (!column_is_field(column))
+        return column == overhead_column && layout->overhead_is_self ? "Self" : column->title;
 
     /* Collecting has compiled the formats, so this cannot fail. */
     vec_each(member, &section->events)
         if (field_names_find(&layout->fields, (unsigned)(column - field_columns),
-                             layout->options->formats, member->event, &field) < 0 ||
-            field)
-            break;
-    return field;
+                             layout->options->formats, member->event, field) >= 0 &&
+            *field)
+            return (*field)->name;
+    return NULL;
 }
 
 const struct label *layout_label(const struct layout *layout, const struct column *column,

@@ -26,9 +26,9 @@ MUST_CHECK int layout_plan(const struct report_options *options, struct layout *
 /* The keys that a report has unless --sort replaces them. */
 const char *layout_default_keys(const struct report_options *options);
 
-/* The field that a column shows for a section, or NULL if its events lack it. */
-const struct trace_field *layout_field(const struct layout *layout, const struct column *column,
-                                       const struct section *section);
+/* NULL for a field that the section's events lack. Yields that field, or NULL for other columns. */
+const char *layout_title(const struct layout *layout, const struct column *column,
+                         const struct section *section, const struct trace_field **field);
 
 /* It is empty for a column that is not among the labelled ones. */
 const struct label *layout_label(const struct layout *layout, const struct column *column,

@@ -11,16 +11,13 @@
 static int write_profile(const struct profile *profile, const struct report_options *options,
                          const struct sink *sink)
 {
-    AUTO(frame_table) struct frame_table *frames = NULL;
+    CLEANUP(labeler_release) struct labeler labeler = {0};
     CLEANUP(sections_release) struct sections sections = {0};
     AUTO_TEXT struct text output = {0};
     struct layout layout;
 
     TRY(layout_plan(options, &layout));
-    TRY(frame_table_new(profile->session, layout.details, options, &frames));
-
-    CLEANUP(labeler_release) struct labeler labeler;
-    TRY(labeler_init(&labeler, profile, &layout, frames));
+    TRY(labeler_init(&labeler, profile, &layout));
     TRY(sections_divide(profile, options->grouping, &sections));
     TRY(chosen_hide_columns(profile->session, &layout, &output));
     if (!options->quiet)
@@ -32,7 +29,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
         if (!section || section->rows.count == 0)
             continue;
         TRY(section_prepare(section, &labeler));
-        TRY(print_section(section, &layout, frames, &output, sink));
+        TRY(print_section(section, &layout, labeler.frames, &output, sink));
         section_free(TAKE(sections.items[i]));
     }
     return sink_flush(sink, &output);

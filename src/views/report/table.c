@@ -8,11 +8,6 @@ enum {
     COUNT_WIDTH = 12,
 };
 
-static const char *title_of(const struct layout *layout, const struct column *column)
-{
-    return column == overhead_column && layout->overhead_is_self ? "Self" : column->title;
-}
-
 static unsigned number_width(const struct column *column)
 {
     return column->is_percentage ? PERCENTAGE_WIDTH : COUNT_WIDTH;
@@ -59,12 +54,10 @@ struct table table_measure(const struct layout *layout, const struct section *se
     struct table table = {.layout = layout, .section = section};
 
     for (size_t i = 0; i < layout->shown.count; i++) {
-        const struct column *column = layout->shown.items[i];
-        const struct trace_field *field =
-            column_is_field(column) ? layout_field(layout, column, section) : NULL;
+        const struct trace_field *field;
 
-        table.titles[i] = field ? field->name : title_of(layout, column);
-        if (column_is_field(column) && !field)
+        table.titles[i] = layout_title(layout, layout->shown.items[i], section, &field) ?: "";
+        if (!*table.titles[i])
             continue;
         table.widths[i] = (unsigned)measure_column(&table, i, field ? room_for(field) : 0);
         table.end = i + 1;

@@ -17,7 +17,12 @@ int print_resolved(const struct line *line, field_printer *const *printers, stru
 
 static int print_trace(const struct line *line)
 {
-    return trace_print(line->plan->traces, line->delivery, line->output);
+    struct known_trace *known;
+
+    TRY(trace_recall(line->plan->traces, &line->worker->known_traces, line->delivery, TRACE_WHOLE,
+                     &known));
+    text_add_bytes(line->output, known->text.bytes, known->text.size);
+    return 0;
 }
 
 static int print_places(const struct line *line)

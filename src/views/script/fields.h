@@ -55,6 +55,7 @@ struct script_worker {
     VEC(struct place_cache) places; /* by style */
     struct headings headings;
     struct repeats repeats;
+    struct known_trace *known_traces;
 };
 
 /* What some fields keep from line to line. Asking for one makes the view serial. */

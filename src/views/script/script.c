@@ -26,6 +26,7 @@ static void worker_release(struct script_worker *worker)
     vec_each(cache, &worker->places)
         rendered_cache_release(&cache->rendered);
     vec_release(&worker->places);
+    known_traces_free(worker->known_traces);
     headings_release(&worker->headings);
     repeats_release(&worker->repeats);
 }
