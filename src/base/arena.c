@@ -16,9 +16,8 @@ static int add_block(struct arena *arena, size_t needed)
     size_t doubled = arena->blocks ? arena->blocks->size * 2 : FIRST_BLOCK_SIZE;
     bool is_large = doubled >= HUGE_PAGE_SIZE / 2;
     size_t size = MAX(needed, is_large ? HUGE_PAGE_SIZE - sizeof(struct arena_block) : doubled);
-    struct arena_block *block = (is_large ? mem_aligned : mem_zeroed)(1, sizeof(*block) + size);
-    if (!block)
-        return -ENOMEM;
+    struct arena_block *block =
+        TRY_MEMORY((is_large ? mem_aligned : mem_zeroed)(1, sizeof(*block) + size));
 
     block->previous = arena->blocks;
     block->size = size;

@@ -168,9 +168,7 @@ static int open_temporary(struct staged_file *file, const char *beside, mode_t m
     /* A long name is cut to leave room for the suffix. */
     const char *name = basename(beside);
     size_t kept = (size_t)(name - beside) + strnlen(name, NAME_MAX - strlen(".01234567.tmp"));
-    AUTO_FREE char *path = mem_printf("%.*s.%08x.tmp", (int)kept, beside, suffix);
-    if (!path)
-        return -ENOMEM;
+    AUTO_FREE char *path = TRY_MEMORY(mem_printf("%.*s.%08x.tmp", (int)kept, beside, suffix));
     file->fd = open_unnamed(path, mode);
     file->is_unnamed = file->fd >= 0;
     if (!file->is_unnamed)
@@ -231,8 +229,7 @@ static int open_new(struct staged_file *file, mode_t mode)
 
         int folder_length = *target == '/' ? 0 : (int)(basename(file->path) - file->path);
         AUTO_FREE char *link = file->path;
-        if (!(file->path = mem_printf("%.*s%.*s", folder_length, link, length, target)))
-            return -ENOMEM;
+        file->path = TRY_MEMORY(mem_printf("%.*s%.*s", folder_length, link, length, target));
     }
     return open_temporary(file, file->path, mode);
 }
@@ -243,8 +240,7 @@ int staged_file_open(struct staged_file *file, const char *path, mode_t mode)
     int fd;
 
     *file = (struct staged_file){.fd = -1};
-    if (!(file->path = mem_strdup(strcmp(path, "-") == 0 ? "standard output" : path)))
-        return -ENOMEM;
+    file->path = TRY_MEMORY(mem_strdup(strcmp(path, "-") == 0 ? "standard output" : path));
     if (!*path)
         return failure(ENOENT, "the output's name is empty");
 

@@ -7,9 +7,7 @@ enum {
 static int grow(struct map *map)
 {
     struct map grown = {.capacity = MAX(map->capacity * 2, FIRST_CAPACITY), .count = map->count};
-    grown.slots = mem_zeroed(grown.capacity, sizeof(*grown.slots));
-    if (!grown.slots)
-        return -ENOMEM;
+    grown.slots = TRY_MEMORY(mem_zeroed(grown.capacity, sizeof(*grown.slots)));
 
     map_each(slot, map)
         *map_probe(&grown, slot->key) = *slot;

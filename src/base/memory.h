@@ -10,7 +10,16 @@ enum {
     HUGE_PAGE_SIZE = 2 << 20
 };
 
-/* Each returns NULL with the message set; the caller returns -ENOMEM. Release with free(). */
+/* Yields what an allocation gave, or returns -ENOMEM from the enclosing function. */
+#define TRY_MEMORY(allocation)                 \
+    ({                                         \
+        __auto_type try_memory = (allocation); \
+        if (UNLIKELY(!try_memory))             \
+            return -ENOMEM;                    \
+        try_memory;                            \
+    })
+
+/* Each returns NULL with the message set. Release with free(). */
 MUST_CHECK void *mem_alloc(size_t size);
 MUST_CHECK void *mem_zeroed(size_t count, size_t size);
 MUST_CHECK void *mem_alloc_aligned(size_t size); /* on cache lines or huge pages of its own */

@@ -21,9 +21,7 @@ static mode_t mode_for_any_group(mode_t mode)
 
 int permissions_copy(int fd, const char *path, const struct stat *model)
 {
-    AUTO_FREE void *acl = mem_alloc(XATTR_SIZE_MAX);
-    if (!acl)
-        return -ENOMEM;
+    AUTO_FREE void *acl = TRY_MEMORY(mem_alloc(XATTR_SIZE_MAX));
 
     ssize_t acl_size = getxattr(path, ACCESS_ACL, acl, XATTR_SIZE_MAX);
     if (acl_size < 0 && !means_no_acl(errno))

@@ -70,9 +70,7 @@ static void *run_launched(void *argument)
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    struct launch *launch = mem_alloc(sizeof(*launch));
-    if (!launch)
-        return -ENOMEM;
+    struct launch *launch = TRY_MEMORY(mem_alloc(sizeof(*launch)));
     *launch = (struct launch){run, argument, thread_hooks};
 
     sigset_t all;
@@ -163,9 +161,7 @@ static void *help(void *argument)
 int pool_new(unsigned workers, struct pool **pool)
 {
     unsigned helpers = MAX(workers, 1) - 1;
-    *pool = mem_zeroed(1, sizeof(**pool) + helpers * sizeof(struct helper));
-    if (!*pool)
-        return -ENOMEM;
+    *pool = TRY_MEMORY(mem_zeroed(1, sizeof(**pool) + helpers * sizeof(struct helper)));
 
     **pool = (struct pool){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                            .job_submitted = PTHREAD_COND_INITIALIZER,
@@ -289,9 +285,7 @@ int parallel_for(unsigned workers, size_t count,
         SLICES_PER_WORKER = 16
     };
     size_t slice_count = MIN(count, (size_t)MAX(workers, 1) * SLICES_PER_WORKER);
-    AUTO_FREE struct loop_slice *slices = mem_zeroed(slice_count, sizeof(*slices));
-    if (!slices)
-        return -ENOMEM;
+    AUTO_FREE struct loop_slice *slices = TRY_MEMORY(mem_zeroed(slice_count, sizeof(*slices)));
 
     AUTO(pool) struct pool *pool = NULL;
     TRY(pool_new((unsigned)MIN(workers, count), &pool));

@@ -13,9 +13,7 @@ int vec_grow(void *items_variable, size_t *capacity, size_t count, size_t extra,
     size_t grown = MAX(needed, MAX(*capacity * 2, FIRST_CAPACITY));
     void *items;
     memcpy(&items, items_variable, sizeof(items));
-    items = mem_resize(items, grown, item_size);
-    if (!items)
-        return -ENOMEM;
+    items = TRY_MEMORY(mem_resize(items, grown, item_size));
     memcpy(items_variable, &items, sizeof(items));
     *capacity = grown;
     return 0;

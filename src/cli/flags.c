@@ -166,9 +166,8 @@ static int apply(struct parser *parser, const struct match *match, const char *s
 static int parse_long_flag(struct parser *parser, const char *word)
 {
     const char *equals = strchr(word, '=');
-    AUTO_FREE char *spelling = mem_strndup(word, equals ? (size_t)(equals - word) : SIZE_MAX);
-    if (!spelling)
-        return -ENOMEM;
+    AUTO_FREE char *spelling =
+        TRY_MEMORY(mem_strndup(word, equals ? (size_t)(equals - word) : SIZE_MAX));
 
     struct match match;
     TRY(find_long_flag(parser->syntax, spelling, &match));

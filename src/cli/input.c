@@ -183,8 +183,7 @@ int input_list_disguise_events(struct input_list *list, const char **event_name)
     TRY(disguise_init(&list->disguise));
     if (!*event_name)
         return 0;
-    if (!(*event_name = list->event_name = mem_strdup(*event_name)))
-        return -ENOMEM;
+    *event_name = TRY_MEMORY(list->event_name = mem_strdup(*event_name));
     disguise_name(&list->disguise, list->event_name);
     return 0;
 }

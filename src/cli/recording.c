@@ -65,9 +65,7 @@ static int store_ring_sizes(void *field, struct flag_use use)
 {
     struct record_options *options = field;
     const char *comma = strchr(use.value, ',');
-    AUTO_FREE char *first = mem_strndup(use.value, strcspn(use.value, ","));
-    if (!first)
-        return -ENOMEM;
+    AUTO_FREE char *first = TRY_MEMORY(mem_strndup(use.value, strcspn(use.value, ",")));
 
     if (*first || !comma)
         TRY(parse_buffer_size(first, &options->ring_size));
@@ -102,9 +100,7 @@ static int use_stack_copies(struct record_options *options, enum call_graph mode
 int store_call_graph(void *field, struct flag_use use)
 {
     const char *comma = strchr(use.value, ',');
-    AUTO_FREE char *mode = mem_strndup(use.value, strcspn(use.value, ","));
-    if (!mode)
-        return -ENOMEM;
+    AUTO_FREE char *mode = TRY_MEMORY(mem_strndup(use.value, strcspn(use.value, ",")));
 
     if (strcmp(mode, "fp") == 0)
         return use_frame_pointers(field, comma ? comma + 1 : NULL);

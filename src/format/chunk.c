@@ -30,9 +30,7 @@ void window_pool_release(struct window_pool *pool)
 
 static int window_new(size_t size, struct chunk **result)
 {
-    AUTO_FREE struct chunk *window = mem_new(struct chunk);
-    if (!window)
-        return -ENOMEM;
+    AUTO_FREE struct chunk *window = TRY_MEMORY(mem_new(struct chunk));
 
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
@@ -76,9 +74,7 @@ static void give_back(struct chunk *window)
 
 int chunk_allocate(size_t size, struct chunk **spent_list, struct chunk **chunk)
 {
-    struct chunk *allocated = mem_alloc(sizeof(*allocated) + size);
-    if (!allocated)
-        return -ENOMEM;
+    struct chunk *allocated = TRY_MEMORY(mem_alloc(sizeof(*allocated) + size));
     *allocated = (struct chunk){(uint8_t *)(allocated + 1), size, .holders = 1, spent_list};
     *chunk = allocated;
     return 0;

@@ -77,9 +77,7 @@ int event_set_name(struct event *event, const char *name)
     if (event->has_final_name)
         return 0;
 
-    char *copy = mem_strdup(name);
-    if (!copy)
-        return -ENOMEM;
+    char *copy = TRY_MEMORY(mem_strdup(name));
     free(event->name);
     event->name = copy;
     return 0;

@@ -91,8 +91,7 @@ static int read_section(const struct file *file, struct file_section section, ui
     if (section.size > limit)
         return failure(EFBIG, "its %s takes %" PRIu64 " bytes, more than the limit of %" PRIu64,
                        what, section.size, limit);
-    if (!(*bytes = mem_alloc(section.size)))
-        return -ENOMEM;
+    *bytes = TRY_MEMORY(mem_alloc(section.size));
 
     ssize_t size = TEMP_FAILURE_RETRY(pread(file->fd, *bytes, section.size, (off_t)section.offset));
     if (size < 0)

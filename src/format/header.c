@@ -54,9 +54,7 @@ int header_copy_events(struct header *header, const struct header *from)
 
 int header_set_feature(struct header *header, unsigned id, const void *bytes, size_t size)
 {
-    void *copy = mem_copy(bytes, size);
-    if (!copy)
-        return -ENOMEM;
+    void *copy = TRY_MEMORY(mem_copy(bytes, size));
     free(header->features[id].bytes);
     header->features[id] = (struct feature){copy, size};
     return 0;

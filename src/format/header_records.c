@@ -110,9 +110,7 @@ static int absorb_feature_part(struct header *header, struct cursor *body)
     if (!bytes || id >= FEATURE_LIMIT || (offset && offset != incoming->size) || end > total_size)
         return failure(EBADMSG, "a part of a header feature does not follow the one before it");
 
-    char *grown = mem_resize(incoming->bytes, end + 1, 1);
-    if (!grown)
-        return -ENOMEM;
+    char *grown = TRY_MEMORY(mem_resize(incoming->bytes, end + 1, 1));
     memcpy(grown + offset, bytes, size);
     *incoming = (struct feature){grown, end};
     return end == total_size ? adopt_feature(header, id, grown, end) : 0;

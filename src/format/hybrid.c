@@ -113,8 +113,7 @@ int header_join_cores(struct header *header)
         const char *core = find_core(header, event, room);
         if (!core)
             continue;
-        if (!(event->core = mem_strdup(core)))
-            return -ENOMEM;
+        event->core = TRY_MEMORY(mem_strdup(core));
 
         const char *name = event_name_without_pmu(event->name, event->core, room);
         uint64_t key = hash_mix(hash_bytes(name, size_without_modifiers(name)),

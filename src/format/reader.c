@@ -253,9 +253,7 @@ int reader_next_of_any_kind(struct reader *reader, const struct record **record)
 /* Looks ahead without consuming, so that the caller still sees every record. */
 static int read_pipe_header(struct reader *reader)
 {
-    AUTO_FREE struct record *copy = mem_alloc(RECORD_MAX_SIZE);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE struct record *copy = TRY_MEMORY(mem_alloc(RECORD_MAX_SIZE));
 
     for (size_t ahead = 0;; ahead += copy->size + reader->payload_size) {
         reader->absorbed_until = byte_stream_offset(&reader->stored) + ahead;
@@ -311,17 +309,13 @@ static int read_header(struct reader *reader, const char *path, int fd)
 
 static int reader_new(const char *name, struct reader **reader)
 {
-    AUTO(reader) struct reader *opened = mem_new(struct reader);
-    if (!opened)
-        return -ENOMEM;
+    AUTO(reader) struct reader *opened = TRY_MEMORY(mem_new(struct reader));
 
     opened->file.fd = opened->folder_fd = -1;
     opened->stream = &opened->stored;
     opened->decompressor = decompressor_make(&opened->spent_chunks);
     opened->decompressor.output.live_list = &opened->unpacked_chunks;
-    opened->name = mem_strdup(name);
-    if (!opened->name)
-        return -ENOMEM;
+    opened->name = TRY_MEMORY(mem_strdup(name));
     *reader = TAKE(opened);
     return 0;
 }

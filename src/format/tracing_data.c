@@ -94,9 +94,7 @@ int tracing_data_index_strings(const struct tracing_data *data, struct arena *ar
                                struct map *strings)
 {
     const struct cursor *list = &data->kernel_strings;
-    char *rest = arena_strndup(arena, (const char *)list->next, cursor_left(list));
-    if (!rest)
-        return -ENOMEM;
+    char *rest = TRY_MEMORY(arena_strndup(arena, (const char *)list->next, cursor_left(list)));
 
     for (char *line; (line = strtok_r(rest, "\n", &rest));) {
         uint64_t address = strtoull(line, &line, 16);

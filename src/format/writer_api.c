@@ -39,8 +39,7 @@ DEFINE_AUTO(perk_writer)
 
 static int adopt_descriptor(struct staged_file *file, int fd)
 {
-    if (!(file->path = mem_printf("descriptor %d", fd)))
-        return -ENOMEM;
+    file->path = TRY_MEMORY(mem_printf("descriptor %d", fd));
     file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return file->fd < 0 ? failure_errno("cannot write to %s", file->path) : 0;
 }
@@ -56,9 +55,7 @@ static int open_writer(const char *path, int fd, const struct perk_writer_option
     if (options.compression_level > COMPRESSION_MAX_LEVEL)
         return failure(EINVAL, "the highest compression level is %d", COMPRESSION_MAX_LEVEL);
 
-    AUTO(perk_writer) struct perk_writer *opened = mem_new(struct perk_writer);
-    if (!opened)
-        return -ENOMEM;
+    AUTO(perk_writer) struct perk_writer *opened = TRY_MEMORY(mem_new(struct perk_writer));
     TRY(path ? staged_file_open(&opened->file, path, 0600) : adopt_descriptor(&opened->file, fd));
     opened->options = (struct writer_options){
         .fd = opened->file.fd,

@@ -46,9 +46,7 @@ static int take_event(struct event_specs *specs, const char **rest)
         return failure(EINVAL, "an event is missing; write a list as in cycles,faults");
 
     AUTO_FREE char *whole = mem_strndup(start, (size_t)(*rest - start));
-    AUTO_FREE char *parts = whole ? mem_strdup(whole) : NULL;
-    if (!parts)
-        return -ENOMEM;
+    AUTO_FREE char *parts = TRY_MEMORY(whole ? mem_strdup(whole) : NULL);
 
     struct written_event written = {.whole = whole, .head = parts, .modifiers = ""};
     if (terms_end) {
@@ -128,9 +126,7 @@ static int take_group(struct event_specs *specs, const char **rest, size_t name_
     *rest += name_length;
     TRY(name ? take_members(specs, rest) : -ENOMEM);
     *rest += **rest == ':';
-    AUTO_FREE char *modifiers = mem_strndup(*rest, strcspn(*rest, "," BLANKS));
-    if (!modifiers)
-        return -ENOMEM;
+    AUTO_FREE char *modifiers = TRY_MEMORY(mem_strndup(*rest, strcspn(*rest, "," BLANKS)));
     *rest += strlen(modifiers);
 
     form_groups(specs->list.items + first, specs->list.count - first);

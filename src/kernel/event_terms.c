@@ -39,8 +39,7 @@ static char *trim(char *text)
 
 static int terms_split(struct terms *terms, const char *text)
 {
-    if (!(terms->text = mem_strdup(text)))
-        return -ENOMEM;
+    terms->text = TRY_MEMORY(mem_strdup(text));
 
     for (char *rest = terms->text; *rest;) {
         char *value = rest;

@@ -150,8 +150,7 @@ static int open_group(struct probe_group *group)
     const char *root;
 
     TRY(tracefs_find(&root));
-    if (!(group->root = mem_strdup(root)))
-        return -ENOMEM;
+    group->root = TRY_MEMORY(mem_strdup(root));
     group->fd = open_definitions(root);
     if (group->fd < 0 && errno == ENOENT)
         return failure(ENOTSUP, "probes need Linux 5.0 or later, built with CONFIG_DYNAMIC_EVENTS");
@@ -172,9 +171,7 @@ int probe_group_open(struct event_specs *specs)
     if (specs->probes)
         return 0;
 
-    AUTO(probe_group) struct probe_group *made = mem_new(struct probe_group);
-    if (!made)
-        return -ENOMEM;
+    AUTO(probe_group) struct probe_group *made = TRY_MEMORY(mem_new(struct probe_group));
 
     *made = (struct probe_group){.fd = -1, .owner = getpid()};
     TRY(explain_lack_of_access(open_group(made)));

@@ -55,9 +55,7 @@ int target_open_cgroup(const char *name)
     if (!is_cgroup_folder(name))
         TRY(target_find_cgroup_mount(mount));
 
-    AUTO_FREE char *path = mem_printf("%s/%s", mount, name + (*name == '/'));
-    if (!path)
-        return -ENOMEM;
+    AUTO_FREE char *path = TRY_MEMORY(mem_printf("%s/%s", mount, name + (*name == '/')));
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return failure_errno("cannot open cgroup '%s' at %s", name, path);

@@ -54,9 +54,7 @@ static int find_file(const char *name, char **path)
 
     while (folders && *folders) {
         int length = (int)strcspn(folders, ":");
-        AUTO_FREE char *candidate = mem_printf("%.*s/%s", length, folders, name);
-        if (!candidate)
-            return -ENOMEM;
+        AUTO_FREE char *candidate = TRY_MEMORY(mem_printf("%.*s/%s", length, folders, name));
         if (length && access(candidate, X_OK) == 0 && (*path = realpath(candidate, NULL)))
             return 0;
         folders += length + (folders[length] == ':');
@@ -75,9 +73,7 @@ static int check_start(uint64_t distance, bool on_return)
 
 int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *place)
 {
-    AUTO_FREE char *file = mem_strndup(text, uprobe_place_length(text));
-    if (!file)
-        return -ENOMEM;
+    AUTO_FREE char *file = TRY_MEMORY(mem_strndup(text, uprobe_place_length(text)));
 
     char *function = strchr(file, ':');
     if (!function || function == file || !function[1])

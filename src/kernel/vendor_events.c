@@ -127,11 +127,9 @@ static int list_event(const pfm_pmu_info_t *pmu, int index, struct names *names,
     if (library.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
         return 0;
 
-    AUTO_FREE char *name = pmu->type == PFM_PMU_TYPE_CORE
-                               ? mem_strdup(event.name)
-                               : mem_printf("%s::%s", pmu->name, event.name);
-    if (!name)
-        return -ENOMEM;
+    AUTO_FREE char *name =
+        TRY_MEMORY(pmu->type == PFM_PMU_TYPE_CORE ? mem_strdup(event.name)
+                                                  : mem_printf("%s::%s", pmu->name, event.name));
 
     size_t count = names->list.count;
     for (int i = 0; i < event.nattrs; i++) {

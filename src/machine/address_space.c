@@ -35,9 +35,7 @@ static int unshare(struct mapping_node **link)
     if (shared->holders == 1)
         return 0;
 
-    struct mapping_node *copy = mem_copy(shared, sizeof(*shared));
-    if (!copy)
-        return -ENOMEM;
+    struct mapping_node *copy = TRY_MEMORY(mem_copy(shared, sizeof(*shared)));
     copy->holders = 1;
     hold(copy->child[0]);
     hold(copy->child[1]);
@@ -158,8 +156,7 @@ int address_space_read(const struct address_space *space, uint64_t address, uint
 int address_space_new(const struct address_space *parent, uint64_t *tags,
                       struct address_space **space)
 {
-    if (!(*space = mem_new(struct address_space)))
-        return -ENOMEM;
+    *space = TRY_MEMORY(mem_new(struct address_space));
     (*space)->root = parent ? hold(parent->root) : NULL;
     (*space)->holders = 1;
     (*space)->lineage = ++*tags;

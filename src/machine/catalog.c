@@ -106,9 +106,8 @@ static bool was_overwritten(const struct catalog *catalog, struct known_build_id
 static int find_entry(struct catalog *catalog, struct binary_spec spec, uint64_t mapped_at,
                       struct catalog_entry **found)
 {
-    struct known_build_id *known = intern(&catalog->build_ids, spec.path, strlen(spec.path));
-    if (!known)
-        return -ENOMEM;
+    struct known_build_id *known =
+        TRY_MEMORY(intern(&catalog->build_ids, spec.path, strlen(spec.path)));
 
     if (spec.identity.inode)
         note_identity(catalog, known, &spec);
@@ -135,9 +134,7 @@ static int find_entry(struct catalog *catalog, struct binary_spec spec, uint64_t
     text_add(key, spec.path);
     TRY(text_status(key));
 
-    struct catalog_entry *entry = intern(&catalog->binaries, key->bytes, key->size);
-    if (!entry)
-        return -ENOMEM;
+    struct catalog_entry *entry = TRY_MEMORY(intern(&catalog->binaries, key->bytes, key->size));
     if (!entry->binary) {
         if (!spec.build_id.size && !spec.identity.inode)
             spec.build_id = known->build_id;
@@ -200,9 +197,8 @@ int catalog_add_build_ids(struct catalog *catalog, struct cursor entries)
             entry.cpumode == PERF_RECORD_MISC_GUEST_USER)
             continue;
 
-        struct known_build_id *known = intern(&catalog->build_ids, entry.path, strlen(entry.path));
-        if (!known)
-            return -ENOMEM;
+        struct known_build_id *known =
+            TRY_MEMORY(intern(&catalog->build_ids, entry.path, strlen(entry.path)));
         if (!known->build_id.size)
             known->build_id = build_id_from(entry.build_id, entry.build_id_size);
         if (known->mapped_before)
@@ -290,9 +286,8 @@ int catalog_sweep(struct catalog *catalog, const struct map *uses, bool keeps_na
         if (!use && !keeps_names && entry->binary != catalog->unknown)
             continue;
 
-        struct catalog_entry *kept = intern(&catalog->binaries, entry->key, intern_key_size(entry));
-        if (!kept)
-            return -ENOMEM;
+        struct catalog_entry *kept =
+            TRY_MEMORY(intern(&catalog->binaries, entry->key, intern_key_size(entry)));
         *kept = *entry;
         entry->binary = NULL;
         TRY(refresh_entry(catalog, kept, use, keeps_names));

@@ -36,9 +36,7 @@ static int find_task(struct machine *machine, bool is_thread, int32_t id, struct
 
     if ((*found = map_get_pointer(tasks_like(machine, &wanted), (uint32_t)id)))
         return 0;
-    AUTO(task) struct task *task = mem_copy(&wanted, sizeof(wanted));
-    if (!task)
-        return -ENOMEM;
+    AUTO(task) struct task *task = TRY_MEMORY(mem_copy(&wanted, sizeof(wanted)));
     TRY(vec_push(&task->history.versions,
                  (struct version){.since = machine->epoch + 1, .flags = TASK_IS_GONE}));
 
@@ -182,8 +180,7 @@ int machine_find_label(struct machine *machine, const char *comm, int32_t pid, i
         pid = tid = -1;
     } else if (!comm) {
         snprintf(number, sizeof(number), ":%d", tid);
-        if (!(comm = intern_string(&machine->comms, tid == 0 ? "swapper" : number)))
-            return -ENOMEM;
+        comm = TRY_MEMORY(intern_string(&machine->comms, tid == 0 ? "swapper" : number));
     }
     const struct thread_label by_name = {comm, -1, -1};
     const struct thread_label key = {comm, pid, tid,

@@ -18,9 +18,7 @@ struct load {
 
 int preloader_new(unsigned threads, struct preloader **preloader)
 {
-    AUTO_FREE struct preloader *made = mem_new(struct preloader);
-    if (!made)
-        return -ENOMEM;
+    AUTO_FREE struct preloader *made = TRY_MEMORY(mem_new(struct preloader));
 
     *made = (struct preloader){.lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(pool_new(threads + 1, &made->pool)); /* worker 0 would be the submitter */

@@ -15,9 +15,7 @@ static int resize_cache(struct resolver *resolver, size_t size)
 {
     struct resolved_address *old = resolver->cache;
     size_t old_size = old ? resolver->cache_mask + 1 : 0;
-    struct resolved_address *cache = mem_aligned(size, sizeof(*cache));
-    if (!cache)
-        return -ENOMEM;
+    struct resolved_address *cache = TRY_MEMORY(mem_aligned(size, sizeof(*cache)));
 
     resolver->cache = cache;
     resolver->cache_mask = size - 1;
@@ -30,9 +28,7 @@ static int resize_cache(struct resolver *resolver, size_t size)
 
 int resolver_new(const struct resolver_setup *setup, struct resolver **resolver)
 {
-    AUTO_FREE struct resolver *made = mem_aligned(1, sizeof(*made));
-    if (!made)
-        return -ENOMEM;
+    AUTO_FREE struct resolver *made = TRY_MEMORY(mem_aligned(1, sizeof(*made)));
 
     made->setup = *setup;
     TRY(resize_cache(made, FIRST_CACHE_SIZE));
@@ -88,9 +84,7 @@ int resolver_look_up(const struct delivery *delivery, const struct address_space
         space && space->jit[0].dump ? jit_find_code(space, &delivery->sample, unmapped, &key) : 0;
     TRY(may_change);
 
-    struct location *location = intern(resolver->setup.locations, &key, sizeof(key));
-    if (!location)
-        return -ENOMEM;
+    struct location *location = TRY_MEMORY(intern(resolver->setup.locations, &key, sizeof(key)));
     *frame = (struct frame){address, location, location_id(location)};
     if (resolver->setup.preloader)
         preloader_offer(resolver->setup.preloader, location);
@@ -107,10 +101,8 @@ int resolve_gap(const struct delivery *delivery, struct frame *frame)
 {
     const struct resolver_setup *setup = &delivery->resolver->setup;
     const struct location_key key = {setup->gap_binary, 0, PERF_RECORD_MISC_USER};
-    struct location *location = intern(setup->locations, &key, sizeof(key));
+    struct location *location = TRY_MEMORY(intern(setup->locations, &key, sizeof(key)));
 
-    if (!location)
-        return -ENOMEM;
     *frame = (struct frame){0, location, location_id(location)};
     return 0;
 }

@@ -46,8 +46,7 @@ int thread_cache_ask(struct thread_cache *cache, uint64_t ids, uint64_t epoch,
         cache->outdated = TAKE(*slot);
     }
     if (!*slot) {
-        if (!(*slot = mem_new(struct cached_thread)))
-            return -ENOMEM;
+        *slot = TRY_MEMORY(mem_new(struct cached_thread));
         (*slot)->state = answer;
     }
     (*slot)->ids = ids;

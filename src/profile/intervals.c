@@ -30,9 +30,7 @@ int intervals_begin(struct intervals *intervals, uint64_t key, uint64_t depth, u
 {
     if (!intervals->spare)
         intervals->spare = mem_zeroed(1, sizeof(struct interval) + intervals->payload_size);
-    struct interval *interval = intervals->spare;
-    if (!interval)
-        return -ENOMEM;
+    struct interval *interval = TRY_MEMORY(intervals->spare);
 
     struct interval *outer = intervals_find(intervals, key);
     TRY(map_put_pointer(&intervals->innermost, key, interval));

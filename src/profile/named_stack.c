@@ -65,11 +65,10 @@ int stack_namer_use(struct stack_namer *namer, const struct session *session)
     AUTO_VEC named_stack scratch = {0};
     const uint32_t *cut;
 
-    free(namer->by_location);
+    free(TAKE(namer->by_location));
     namer->session = session;
-    namer->by_location = mem_zeroed(session_location_count(session), sizeof(*namer->by_location));
-    if (!namer->by_location)
-        return -ENOMEM;
+    namer->by_location =
+        TRY_MEMORY(mem_zeroed(session_location_count(session), sizeof(*namer->by_location)));
     TRY(expand(namer, session_cut_marker(session).location_id, false, &scratch, &cut));
     namer->cut = intern_at(&namer->functions, cut[1]);
     return 0;

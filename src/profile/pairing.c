@@ -293,9 +293,7 @@ static int place_entry(struct pairing *pairing, struct map *places, const struct
 
 int pairing_new(struct pairing_entry *entries, size_t count, struct pairing **pairing)
 {
-    AUTO(pairing) struct pairing *made = mem_new(struct pairing);
-    if (!made)
-        return -ENOMEM;
+    AUTO(pairing) struct pairing *made = TRY_MEMORY(mem_new(struct pairing));
     intern_init(&made->strings, 0);
 
     CLEANUP(matching_release) struct matching matching;

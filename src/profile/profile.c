@@ -349,8 +349,7 @@ int profile_look_up_names(const struct profile *profile)
 
 int profile_new(struct session *session, unsigned traits, struct profile **profile)
 {
-    if (!(*profile = mem_new(struct profile)))
-        return -ENOMEM;
+    *profile = TRY_MEMORY(mem_new(struct profile));
     (*profile)->session = session;
     (*profile)->traits = traits;
     intern_init(&(*profile)->strings, 0);
@@ -364,9 +363,7 @@ static int start_profile(struct collector *collector, struct session *session)
     AUTO(profile) struct profile *profile = NULL;
 
     TRY(profile_new(session, collector->options.traits, &profile));
-    profile->workers = mem_aligned(session_workers(session), sizeof(*profile->workers));
-    if (!profile->workers)
-        return -ENOMEM;
+    profile->workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*profile->workers)));
     collector->workers = profile->workers;
     collector->traits.strings = &profile->strings;
     collector->profile = TAKE(profile);
@@ -376,9 +373,7 @@ static int start_profile(struct collector *collector, struct session *session)
 int collector_new(struct session *session, const struct profile_options *options,
                   struct collector **collector)
 {
-    AUTO(collector) struct collector *made = mem_new(struct collector);
-    if (!made)
-        return -ENOMEM;
+    AUTO(collector) struct collector *made = TRY_MEMORY(mem_new(struct collector));
 
     made->view = (struct view){add_event, count_group, .needs_ips = true, .needs_names = true,
                                .needs_records = options->traits & TRAIT_CGROUP};

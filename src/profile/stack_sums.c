@@ -15,9 +15,7 @@ static const uint32_t NO_PLACE = UINT32_MAX;
 
 int stack_sums_new(struct stack_sums **sums)
 {
-    AUTO(stack_sums) struct stack_sums *made = mem_new(struct stack_sums);
-    if (!made)
-        return -ENOMEM;
+    AUTO(stack_sums) struct stack_sums *made = TRY_MEMORY(mem_new(struct stack_sums));
 
     intern_init(&made->event_names, 0);
     intern_init(&made->thread_names, 0);
@@ -83,9 +81,7 @@ static void match_events(struct stack_sums *sums, const struct header *header, b
 
 int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
 {
-    AUTO_FREE bool *is_taken = mem_zeroed(sums->events.count + 1, sizeof(*is_taken));
-    if (!is_taken)
-        return -ENOMEM;
+    AUTO_FREE bool *is_taken = TRY_MEMORY(mem_zeroed(sums->events.count + 1, sizeof(*is_taken)));
 
     for (sums->event_places.count = 0; sums->event_places.count < header->events.count;)
         TRY(vec_push(&sums->event_places, NO_PLACE));
@@ -131,9 +127,7 @@ static void drop_unnamed(const struct stack_sums *sums, named_stack *key)
 static int find_stack(struct stack_sums *sums, const struct profile_row *row, named_stack *key,
                       uint32_t *id)
 {
-    const char *thread = intern_string(&sums->thread_names, row->thread->comm);
-    if (!thread)
-        return -ENOMEM;
+    const char *thread = TRY_MEMORY(intern_string(&sums->thread_names, row->thread->comm));
 
     key->count = WORDS_BEFORE_FUNCTIONS;
     TRY(stack_namer_append(&sums->namer, row, sums->marks_cores ? row->event->core : NULL, key));
@@ -144,9 +138,8 @@ static int find_stack(struct stack_sums *sums, const struct profile_row *row, na
                                                     (uint32_t)key->count - WORDS_BEFORE_FUNCTIONS};
     memcpy(key->items, start, sizeof(start));
 
-    struct summed_stack *stack = intern(&sums->table, key->items, key->count * sizeof(uint32_t));
-    if (!stack)
-        return -ENOMEM;
+    struct summed_stack *stack =
+        TRY_MEMORY(intern(&sums->table, key->items, key->count * sizeof(uint32_t)));
     *id = intern_id(stack);
     return 0;
 }

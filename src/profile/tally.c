@@ -50,8 +50,7 @@ static int make_room(struct tally_table *table, size_t extra)
         return 0;
     while (needed > grown.capacity / 2)
         grown.capacity *= 2;
-    if (!(grown.slots = mem_aligned(grown.capacity, sizeof(*grown.slots))))
-        return -ENOMEM;
+    grown.slots = TRY_MEMORY(mem_aligned(grown.capacity, sizeof(*grown.slots)));
 
     for (size_t i = 0; i < table->capacity; i++) {
         struct tally_slot old = table->slots[i];
@@ -100,9 +99,7 @@ int tally_table_add(struct tally_table *table, struct tally *const *added, size_
             slot->tally->period += tally->period;
         } else {
             struct tally *copy =
-                arena_copy(&table->copies, tally, tally_size(tally->key.word_count));
-            if (!copy)
-                return -ENOMEM;
+                TRY_MEMORY(arena_copy(&table->copies, tally, tally_size(tally->key.word_count)));
             *slot = (struct tally_slot){tally->hash, copy};
             table->tallies.items[table->tallies.count++] = copy;
         }

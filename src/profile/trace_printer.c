@@ -24,8 +24,7 @@ struct trace_printer {
 
 int trace_printer_new(const struct session *session, struct trace_printer **printer)
 {
-    if (!(*printer = mem_new(struct trace_printer)))
-        return -ENOMEM;
+    *printer = TRY_MEMORY(mem_new(struct trace_printer));
     (*printer)->session = session;
     (*printer)->formats = session_formats(session);
     return 0;
@@ -139,6 +138,14 @@ const char *trace_chosen_field(const char *text, unsigned slot)
     return *text ? text + 1 : "";
 }
 
+/* A collision costs only a printing, so one multiplication will do. */
+static uint64_t hash_raw(const uint8_t *raw, size_t size, uint64_t sum)
+{
+    for (size_t at = 0; at + sizeof(sum) <= size; at += sizeof(sum))
+        sum = (sum << 7 | sum >> 57) + load_u64(raw + at);
+    return hash_u64(sum);
+}
+
 int trace_recall(const struct trace_printer *printer, struct known_trace **table,
                  const struct delivery *delivery, enum trace_part part, struct known_trace **result)
 {
@@ -146,7 +153,7 @@ int trace_recall(const struct trace_printer *printer, struct known_trace **table
     const void *raw = sample->raw_size ? sample->raw : (const void *)"";
     uint32_t kind = (sample->event->index + 1) << 1 | part;
     bool is_lasting = sample->raw_size <= sizeof((*table)->raw);
-    uint64_t hash = is_lasting ? hash_bytes(raw, sample->raw_size) + kind : 0;
+    uint64_t hash = is_lasting ? hash_raw(raw, sample->raw_size, kind) : 0;
 
     if (UNLIKELY(!*table) && !(*table = mem_aligned(KNOWN_TRACE_COUNT, sizeof(**table))))
         return -ENOMEM;

@@ -44,9 +44,7 @@ static int read_text(const struct subject *subject, size_t part, uint64_t *value
         const char *text = text_string(&known->text);
         TRY(text_status(&known->text));
 
-        const char *string = intern(source->strings, text, known->text.size);
-        if (!string)
-            return -ENOMEM;
+        const char *string = TRY_MEMORY(intern(source->strings, text, known->text.size));
         known->note = intern_id(string) + 1;
     }
     *value = known->note - 1;

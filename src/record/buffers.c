@@ -131,8 +131,7 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
     TRY(ring_sizes_choose(&sizes, specs, count_sampled_cpus(counters, specs) ?: counters->cpu_count,
                           size, window, policy));
     TRY(vec_reserve(&buffers->mirrors, counters->cpu_count));
-    if (!(buffers->rings = mem_zeroed(2 * counters->cpu_count, sizeof(*buffers->rings))))
-        return -ENOMEM;
+    buffers->rings = TRY_MEMORY(mem_zeroed(2 * counters->cpu_count, sizeof(*buffers->rings)));
     buffers->count = counters->cpu_count;
     buffers->counters = counters;
     buffers->specs = specs;
@@ -206,9 +205,7 @@ static int pass_run(const struct ring *ring, struct ring_batch run, struct stage
     if (!spans[1].iov_len)
         return stage_add(stage, spans[0].iov_base, spans[0].iov_len);
 
-    AUTO_FREE void *record = mem_alloc(run.end - run.start);
-    if (!record)
-        return -ENOMEM;
+    AUTO_FREE void *record = TRY_MEMORY(mem_alloc(run.end - run.start));
     ring_copy(ring, run, record);
     return stage_add(stage, record, run.end - run.start);
 }

@@ -305,9 +305,7 @@ static int add_to_snapshot(struct destination *destination, const struct flight_
         record_word(record, event->layout.period, 0) <= inside)
         return write_records(destination, record, record->size);
 
-    AUTO_FREE uint8_t *clipped = mem_copy(record, record->size);
-    if (!clipped)
-        return -ENOMEM;
+    AUTO_FREE uint8_t *clipped = TRY_MEMORY(mem_copy(record, record->size));
     memcpy(clipped + event->layout.period, &inside, sizeof(inside));
     return write_records(destination, clipped, record->size);
 }
@@ -422,9 +420,7 @@ int destination_switch(struct destination *destination, const char *path)
     if (path)
         return take_snapshot(destination, path, false);
 
-    AUTO_FREE char *stamped = dumps_next_path(&destination->dumps, destination->path);
-    if (!stamped)
-        return -ENOMEM;
+    AUTO_FREE char *stamped = TRY_MEMORY(dumps_next_path(&destination->dumps, destination->path));
     int result = is_on_disk(destination) ? rotate(destination, stamped)
                                          : take_snapshot(destination, stamped, false);
     return result <= 0 ? result : announce(destination, stamped);

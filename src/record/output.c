@@ -98,9 +98,7 @@ static int keep_as_old(struct output *output, const char *path, char **kept_path
     if (stat(path, &status) < 0 || (!status.st_size && !S_ISDIR(status.st_mode)))
         return 0;
 
-    AUTO_FREE char *old_path = mem_printf("%s.old", path);
-    if (!old_path)
-        return -ENOMEM;
+    AUTO_FREE char *old_path = TRY_MEMORY(mem_printf("%s.old", path));
 
     /*
      * The rings are filling by now. Freeing a large file takes long, so it is held open until the

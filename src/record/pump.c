@@ -118,9 +118,7 @@ static int describe_samples(struct header *header, const struct buffers *buffers
 
 int pump_start(struct buffers *buffers, struct pump **pump)
 {
-    AUTO(pump) struct pump *made = mem_new(struct pump);
-    if (!made)
-        return -ENOMEM;
+    AUTO(pump) struct pump *made = TRY_MEMORY(mem_new(struct pump));
 
     init_inheriting_lock(&made->lock);
     made->buffers = buffers;

@@ -107,9 +107,7 @@ int recorder_open(const struct record_options *options, char *const *command, in
     if (!command[0] && !target_names_any(&options->target))
         return failure(EINVAL, "there is no command to record; put one after --, as in '-- sleep "
                                "1', or name what to record with -p or -a");
-    AUTO(recorder) struct recorder *made = mem_new(struct recorder);
-    if (!made)
-        return -ENOMEM;
+    AUTO(recorder) struct recorder *made = TRY_MEMORY(mem_new(struct recorder));
 
     made->options = options;
     made->signal_fd = signal_fd;

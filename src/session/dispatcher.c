@@ -23,9 +23,7 @@ static int find_worker(const struct dispatcher *dispatcher, unsigned index,
     if (LIKELY(*found = dispatcher->worker_states[index]))
         return 0;
 
-    AUTO(batch_worker) struct batch_worker *worker = mem_aligned(1, sizeof(*worker));
-    if (!worker)
-        return -ENOMEM;
+    AUTO(batch_worker) struct batch_worker *worker = TRY_MEMORY(mem_aligned(1, sizeof(*worker)));
     repeat_counters_init(&worker->repeats, &worker->threads);
     worker->index = index % dispatcher->workers;
     TRY(resolver_new(&dispatcher->resolver_setup, &worker->resolver));
@@ -144,9 +142,7 @@ static int add_batch(struct dispatcher *dispatcher)
     TRY(vec_reserve(&dispatcher->batches, 1));
     TRY(vec_reserve(&dispatcher->idle_batches, dispatcher->batches.count + 1));
 
-    struct batch *batch = mem_new(struct batch);
-    if (!batch)
-        return -ENOMEM;
+    struct batch *batch = TRY_MEMORY(mem_new(struct batch));
     batch->dispatcher = dispatcher;
     dispatcher->batches.items[dispatcher->batches.count++] = batch;
     return vec_push(&dispatcher->idle_batches, batch);
@@ -339,8 +335,7 @@ int dispatcher_reach_end(struct dispatcher *dispatcher, uint64_t time)
 
 int dispatcher_add_copy(struct dispatcher *dispatcher, struct batch_item item)
 {
-    if (!(item.data = arena_copy(&dispatcher->filling->arena, item.data, item.size)))
-        return -ENOMEM;
+    item.data = TRY_MEMORY(arena_copy(&dispatcher->filling->arena, item.data, item.size));
     dispatcher->bytes_left -= item.size;
     return dispatcher_add(dispatcher, item);
 }
@@ -368,8 +363,7 @@ void dispatcher_forget(struct dispatcher *dispatcher)
 
 int dispatcher_start(struct dispatcher *dispatcher)
 {
-    if (!(dispatcher->worker_states = mem_zeroed(dispatcher->workers + 1, sizeof(void *))))
-        return -ENOMEM;
+    dispatcher->worker_states = TRY_MEMORY(mem_zeroed(dispatcher->workers + 1, sizeof(void *)));
     dispatcher->batch_bytes = BATCH_BYTES;
     TRY(thread_cache_init(&dispatcher->threads, dispatcher->machine));
     TRY(pool_new(dispatcher->workers, &dispatcher->pool));

@@ -82,9 +82,7 @@ static int grow(struct repeat_counters *repeats)
 {
     size_t old_size = repeats->slots ? repeats->mask + 1 : 0;
     size_t size = MAX(8 * old_size, FEWEST_SLOTS);
-    struct repeat_slot *slots = mem_aligned(size, sizeof(*slots));
-    if (!slots)
-        return -ENOMEM;
+    struct repeat_slot *slots = TRY_MEMORY(mem_aligned(size, sizeof(*slots)));
 
     AUTO_FREE struct repeat_slot *old = repeats->slots;
     repeats->slots = slots;
@@ -110,9 +108,8 @@ int repeat_counters_add(struct repeat_counters *repeats, const struct delivery *
         TRY(grow(repeats));
 
     const struct repeat_context key = context_of_thread(repeats, delivery->thread);
-    const struct repeat_context *context = intern(&repeats->contexts, &key, sizeof(key));
-    if (!context)
-        return -ENOMEM;
+    const struct repeat_context *context =
+        TRY_MEMORY(intern(&repeats->contexts, &key, sizeof(key)));
     uint32_t owner = owner_of(intern_id(context), sample->event, sample->misc);
     struct repeat_slot *slot = slot_for(repeats, owner, sample->ip);
     flush_slot(slot);

@@ -195,8 +195,7 @@ int scanner_start(struct scanner *scanner, struct reader *reader, struct pool *p
     size_t window_count = workers == 1 ? 2 : MIN(workers + 2, MOST_WINDOWS);
 
     *scanner = (struct scanner){{take_window, pause_workers}, reader, pool};
-    if (!(scanner->windows = mem_zeroed(window_count, sizeof(*scanner->windows))))
-        return -ENOMEM;
+    scanner->windows = TRY_MEMORY(mem_zeroed(window_count, sizeof(*scanner->windows)));
     scanner->window_count = window_count;
     /* A trace's payloads have to be contiguous, and would not fit a window. */
     scanner->has_given_up = header_has_feature(&reader->header, FEATURE_AUXTRACE);

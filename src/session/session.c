@@ -43,9 +43,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     if (options->jobs > POOL_MAX_WORKERS)
         return failure(EINVAL, "the limit is %d jobs", POOL_MAX_WORKERS);
 
-    AUTO(session) struct session *opened = mem_new(struct session);
-    if (!opened)
-        return -ENOMEM;
+    AUTO(session) struct session *opened = TRY_MEMORY(mem_new(struct session));
     intern_init(&opened->locations, offsetof(struct location, key));
     opened->reader = TAKE(reader);
     if (!options->trusts_other_owners)
@@ -60,8 +58,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     /* A file lacks it when its recorder was killed, but a stream when its perf is ancient. */
     if (!*release && opened->reader->is_pipe_format)
         release = "unknown";
-    if (!(opened->kernel_release = mem_strdup(release)))
-        return -ENOMEM;
+    opened->kernel_release = TRY_MEMORY(mem_strdup(release));
 
     opened->options = *options;
     opened->options.input = opened->reader->name;
@@ -82,8 +79,7 @@ static int open_on(const struct session_options *options, struct reader *taken,
     if (options->cores == CORES_APART)
         session_part_cores(opened);
     session_part_cores_for(opened, options->selection.event);
-    if (!(opened->formats = mem_new(struct trace_formats)))
-        return -ENOMEM;
+    opened->formats = TRY_MEMORY(mem_new(struct trace_formats));
     opened->formats->header = header;
     TRY(selection_new(&options->selection, opened->formats, session_workers(opened),
                       &opened->selection));

@@ -40,9 +40,8 @@ void sweep_release(struct sweep *sweep)
 int sweep_keep_location(struct sweep *sweep, uint32_t *id)
 {
     const struct location *old = intern_at(&sweep->locations, *id);
-    struct location *kept = intern(&sweep->session->locations, &old->key, sizeof(old->key));
-    if (!kept)
-        return -ENOMEM;
+    struct location *kept =
+        TRY_MEMORY(intern(&sweep->session->locations, &old->key, sizeof(old->key)));
 
     if (!kept->symbol && !binary_is_jit(old->key.binary))
         memcpy(kept, old, offsetof(struct location, key));

@@ -34,8 +34,7 @@ int time_order_add_run(struct time_order *order, const struct reader *reader, st
                        uint64_t time)
 {
     TRY(vec_reserve(&order->waiting, 1));
-    if (!(order->newest = mem_copy(&run, sizeof(run))))
-        return -ENOMEM;
+    order->newest = TRY_MEMORY(mem_copy(&run, sizeof(run)));
     time_order_place(order, reader, order->newest);
     order->latest_time = MAX(order->latest_time, run.last_time);
     order->bytes_in_round += (size_t)(run.end - run.next);

@@ -133,8 +133,7 @@ int exec_watch_open(const struct counts *counts, pid_t command, struct exec_watc
     *watch = NULL;
     if (!follows_tasks(counts, &inherits))
         return 0;
-    if (!(made = mem_new(struct exec_watch)))
-        return -ENOMEM;
+    made = TRY_MEMORY(mem_new(struct exec_watch));
 
     made->epoll_fd = -1;
     made->stage = (struct stage){see_records, end_round};

@@ -130,9 +130,7 @@ static int add_event(struct totals *totals, struct counts *counts, struct stat_e
                      size_t owner)
 {
     vec_each(reading, &event->readings) {
-        struct bucket *bucket = find_bucket(totals, counts, reading);
-        if (!bucket)
-            return -ENOMEM;
+        struct bucket *bucket = TRY_MEMORY(find_bucket(totals, counts, reading));
         add_count(&bucket->cells[owner], reading, !totals->no_scale);
     }
     return 0;

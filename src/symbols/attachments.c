@@ -155,9 +155,7 @@ int attachments_index(struct cursor list, struct intern_table *index)
         return 0;
 
     for (struct cursor rest = list; take_entry(&list, &name, &frame); rest = list) {
-        struct attachment *attachment = intern(index, name, strlen(name));
-        if (!attachment)
-            return -ENOMEM;
+        struct attachment *attachment = TRY_MEMORY(intern(index, name, strlen(name)));
         if (!attachment->entries.next || !cursor_left(&frame))
             attachment->entries = rest;
         attachment->entries.end = list.next;

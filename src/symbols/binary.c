@@ -22,9 +22,7 @@ static int keep_string(struct binary *binary, const char **string)
 int binary_new(const struct binary_spec *spec, const struct symbol_options *options,
                struct binary **result)
 {
-    AUTO(binary) struct binary *binary = mem_new(struct binary);
-    if (!binary)
-        return -ENOMEM;
+    AUTO(binary) struct binary *binary = TRY_MEMORY(mem_new(struct binary));
 
     *binary = (struct binary){
         .spec = *spec,

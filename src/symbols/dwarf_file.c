@@ -65,8 +65,7 @@ static int expand(const struct elf_section *section, struct symbol_table *conten
     }
     if (!header.ch_size || header.ch_size / MAX_EXPANSION > cursor_left(&packed))
         return 0;
-    if (!(contents->names = mem_alloc_aligned(header.ch_size)))
-        return -ENOMEM;
+    contents->names = TRY_MEMORY(mem_alloc_aligned(header.ch_size));
 
     bool is_whole;
     TRY_ALLOCATING(!(is_whole = decompress(header.ch_type, packed.next, cursor_left(&packed),

@@ -280,9 +280,7 @@ bool elf_has_dwarf(Elf *elf)
 int image_send(const struct image *image, const struct sink *sink)
 {
     size_t size = file_copy_size(image->copy);
-    AUTO_FREE void *piece = mem_alloc(PIECE_SIZE);
-    if (!piece)
-        return -ENOMEM;
+    AUTO_FREE void *piece = TRY_MEMORY(mem_alloc(PIECE_SIZE));
 
     for (size_t offset = 0; offset < size; offset += PIECE_SIZE) {
         size_t length = MIN(size - offset, PIECE_SIZE);

@@ -48,9 +48,8 @@ static int file_copy_new(uint64_t size, struct file_copy **result)
 
     if (size > SIZE_MAX / 2)
         return out_of_memory();
-    AUTO_FREE struct file_copy *copy = mem_zeroed(1, sizeof(*copy) + size / BLOCK_SIZE / 8 + 1);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE struct file_copy *copy =
+        TRY_MEMORY(mem_zeroed(1, sizeof(*copy) + size / BLOCK_SIZE / 8 + 1));
     TRY(reserve(page_size + size, &memory));
     copy->bytes = (uint8_t *)memory + page_size;
     copy->size = size;

@@ -85,9 +85,7 @@ static int consider(struct offset_search *search, const GElf_Sym *symbol, const 
     size_t length = strcmp(name, search->name) == 0 ? strlen(name) : stem_length(name);
     bool is_copy = name[length];
     AUTO_FREE char *made = is_copy ? mem_strndup(name, length) : NULL;
-    const char *stem = is_copy ? made : name;
-    if (!stem)
-        return -ENOMEM;
+    const char *stem = TRY_MEMORY(is_copy ? made : name);
     /* A function's pieces demangle to the same name, and an alias has the same address. */
     if (!is_wanted(search, stem) || symbol->st_value == search->found.st_value ||
         ((strstr(name, ".cold") || strstr(name, ".part.")) && strcmp(name, search->name) != 0))
@@ -255,8 +253,7 @@ static int read_code(const struct offset_search *search, struct function_code *c
     code->is_cold = search->is_cold;
     code->may_throw = search->may_throw;
     code->is_go = is_go_function(search, search->found.st_value ?: search->address);
-    if (!(code->bytes = mem_zeroed(extent->size + 1, 1)))
-        return -ENOMEM;
+    code->bytes = TRY_MEMORY(mem_zeroed(extent->size + 1, 1));
 
     ssize_t size = pread(fd, code->bytes, extent->size, (off_t)extent->start);
     if (size < 0)

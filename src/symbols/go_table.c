@@ -473,9 +473,7 @@ int go_table_open(Elf *elf, struct go_table **result)
     if (!elf_is_go(elf))
         return 0;
 
-    AUTO(go_table) struct go_table *table = mem_new(struct go_table);
-    if (!table)
-        return -ENOMEM;
+    AUTO(go_table) struct go_table *table = TRY_MEMORY(mem_new(struct go_table));
     table->word_size = elf_word_size(elf);
     if (!find_header(table, elf))
         return 0;

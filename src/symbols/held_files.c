@@ -56,9 +56,7 @@ static int add(struct held_files *held, const char *name, int *fd)
     if (held->files.count >= held->limit || map_get(&held->files, key_of(name)))
         return 0;
 
-    AUTO_FREE struct held_file *file = mem_zeroed(1, sizeof(*file) + strlen(name) + 1);
-    if (!file)
-        return -ENOMEM;
+    AUTO_FREE struct held_file *file = TRY_MEMORY(mem_zeroed(1, sizeof(*file) + strlen(name) + 1));
     memcpy(file->name, name, strlen(name) + 1);
     TRY(map_put_pointer(&held->files, key_of(name), file));
     TAKE(file)->fd = take_fd(fd);

@@ -357,9 +357,7 @@ static int open_code(struct binary *binary, struct image *image)
     const struct binary_spec *spec = &binary->spec;
     bool is_vdso = spec->kind == BINARY_VDSO;
 
-    AUTO_FREE char *path = mem_printf("%s%s", binary->options->symfs ?: "", spec->path);
-    if (!path)
-        return -ENOMEM;
+    AUTO_FREE char *path = TRY_MEMORY(mem_printf("%s%s", binary->options->symfs ?: "", spec->path));
 
     TRY(only_memory_failure(
         is_vdso ? image_open_running_vdso(image)

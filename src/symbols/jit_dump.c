@@ -52,9 +52,7 @@ static int find_script(struct jit_dump *dump, struct jit_code *code)
     if (!space)
         return 0;
 
-    char *script = arena_strdup(&dump->strings, space + 1);
-    if (!script)
-        return -ENOMEM;
+    char *script = TRY_MEMORY(arena_strdup(&dump->strings, space + 1));
     char *colon;
     for (int i = 0; i < 2 && (colon = strrchr(script, ':')); i++)
         *colon = '\0';
@@ -167,9 +165,7 @@ static int read_dump(int fd, const char *path, struct jit_dump **result)
     if (fstat(fd, &status) < 0 || status.st_size < HEADER_SIZE)
         return failure(EBADMSG, "%s is not a jitdump file", path);
 
-    AUTO(jit_dump) struct jit_dump *dump = mem_new(struct jit_dump);
-    if (!dump)
-        return -ENOMEM;
+    AUTO(jit_dump) struct jit_dump *dump = TRY_MEMORY(mem_new(struct jit_dump));
     int read_result = file_read_start(fd, (size_t)status.st_size, &bytes);
     if (read_result < 0)
         return failure_context(read_result, "%s", path);

@@ -186,14 +186,11 @@ int jit_history_read(const struct text *maps, struct cursor growths,
     if (!lines.all.count)
         return 0;
 
-    AUTO(jit_dump) struct jit_dump *dump = mem_new(struct jit_dump);
-    if (!dump)
-        return -ENOMEM;
+    AUTO(jit_dump) struct jit_dump *dump = TRY_MEMORY(mem_new(struct jit_dump));
     dump->is_monotonic = true;
     vec_each(timed, &lines.all) {
-        char *name = arena_copy(&dump->strings, timed->line.name, timed->line.name_length + 1);
-        if (!name)
-            return -ENOMEM;
+        char *name =
+            TRY_MEMORY(arena_copy(&dump->strings, timed->line.name, timed->line.name_length + 1));
         name[timed->line.name_length] = '\0';
         TRY(vec_push(&dump->placements,
                      (struct jit_placement){timed->line.start, timed->growth.until,

@@ -43,9 +43,7 @@ void kernel_code_free(struct kernel_code *code)
 
 int kernel_code_open_file(const char *path, uint64_t bias, struct kernel_code **result)
 {
-    AUTO(kernel_code) struct kernel_code *code = mem_new(struct kernel_code);
-    if (!code)
-        return -ENOMEM;
+    AUTO(kernel_code) struct kernel_code *code = TRY_MEMORY(mem_new(struct kernel_code));
 
     *code = (struct kernel_code){.fd = open_regular_file(path), .bias = bias};
     if (code->fd < 0)

@@ -20,10 +20,9 @@ int linkage_read(struct binary *binary, struct arena *arena, struct linkage **re
         section_of_type(image.elf, SHT_DYNSYM, &table) ? section_data(&table) : NULL;
     Elf_Data *entries =
         section_of_type(image.elf, SHT_DYNAMIC, &dynamic) ? section_data(&dynamic) : NULL;
-    struct linkage *linkage = *result =
-        arena_alloc(arena, sizeof(*linkage) + (entries ? entries->d_size : 0));
-    if (!linkage)
-        return -ENOMEM;
+    struct linkage *linkage =
+        TRY_MEMORY(*result =
+                       arena_alloc(arena, sizeof(*linkage) + (entries ? entries->d_size : 0)));
 
     *linkage = (struct linkage){.own_name = hash_name(binary_spec(binary)->short_name)};
     for (int i = 1; gelf_getsym(symbols, i, &symbol); i++) {

@@ -53,9 +53,7 @@ static int indexer_finish(struct indexer *indexer, struct scopes **scopes)
     TRY(symbol_builder_sort(&indexer->ranges));
     TRY(symbol_builder_finish(&indexer->ranges, &indexer->scopes.ranges));
 
-    struct scopes *finished = mem_copy(&indexer->scopes, sizeof(indexer->scopes));
-    if (!finished)
-        return -ENOMEM;
+    struct scopes *finished = TRY_MEMORY(mem_copy(&indexer->scopes, sizeof(indexer->scopes)));
     indexer->scopes = (struct scopes){0};
     scopes_free(*scopes);
     *scopes = finished;

@@ -69,9 +69,7 @@ static int read_units(struct dwarf_file *file, struct dwarf_units *units)
 
 int sources_open(struct binary *binary, struct sources **result)
 {
-    AUTO(sources) struct sources *sources = mem_new(struct sources);
-    if (!sources)
-        return -ENOMEM;
+    AUTO(sources) struct sources *sources = TRY_MEMORY(mem_new(struct sources));
 
     *result = NULL;
     if (binary->spec.kind == BINARY_MODULE)
@@ -95,9 +93,8 @@ int sources_open(struct binary *binary, struct sources **result)
     sources->split =
         (struct split_dwarf){binary->options, binary->spec.path, sources->own.image.path};
     TRY(scopes_of_units(&sources->own, &sources->own_units, &sources->units));
-    sources->tables = mem_zeroed(sources->own_units.all.count + 1, sizeof(*sources->tables));
-    if (!sources->tables)
-        return -ENOMEM;
+    sources->tables =
+        TRY_MEMORY(mem_zeroed(sources->own_units.all.count + 1, sizeof(*sources->tables)));
     *result = TAKE(sources);
     return 0;
 }

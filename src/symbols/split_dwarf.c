@@ -226,9 +226,7 @@ static bool select_unit(struct dwarf_sections *sections, uint64_t id)
 static int try_part(struct split_dwarf *split, const struct dwarf_file *package, const char *path,
                     const struct die *skeleton, struct dwarf_unit **found)
 {
-    AUTO(split_part) struct split_part *part = mem_new(struct split_part);
-    if (!part)
-        return -ENOMEM;
+    AUTO(split_part) struct split_part *part = TRY_MEMORY(mem_new(struct split_part));
 
     if (path)
         TRY(open_file(split, path, &part->file));
@@ -271,10 +269,9 @@ int split_dwarf_visit_files(const struct split_dwarf *split, const struct image_
 {
     vec_each(item, &split->parts) {
         const struct split_part *part = *item;
-        AUTO_FREE char *name = part->package ? mem_printf(ATTACHED_PACKAGE, split->program)
-                                             : mem_printf(ATTACHED_UNIT, part->id);
-        if (!name)
-            return -ENOMEM;
+        AUTO_FREE char *name =
+            TRY_MEMORY(part->package ? mem_printf(ATTACHED_PACKAGE, split->program)
+                                     : mem_printf(ATTACHED_UNIT, part->id));
         TRY(visitor->visit(visitor->context, name, &(part->package ?: &part->file)->image));
     }
     return 0;

@@ -209,9 +209,7 @@ bool store_touch(const char *name)
 /* Not copy_file_range(), which refuses /proc and most pairs of file systems. */
 static int copy(int from, const char *origin, const struct staged_file *to)
 {
-    AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
-    if (!piece)
-        return -ENOMEM;
+    AUTO_FREE char *piece = TRY_MEMORY(mem_alloc(PIECE_SIZE));
 
     for (off_t offset = 0;;) {
         ssize_t size = TEMP_FAILURE_RETRY(pread(from, piece, PIECE_SIZE, offset));

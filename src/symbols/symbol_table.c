@@ -55,9 +55,7 @@ int symbol_builder_sort(struct symbol_builder *builder)
     if (is_sorted)
         return 0;
 
-    struct symbol_entry *spare = mem_resize(NULL, count, sizeof(*spare));
-    if (!spare)
-        return -ENOMEM;
+    struct symbol_entry *spare = TRY_MEMORY(mem_resize(NULL, count, sizeof(*spare)));
     while (differing) {
         unsigned shift = (unsigned)__builtin_ctzll(differing);
         struct symbol_entry *sorted = spare;

@@ -56,9 +56,7 @@ int source_cache_get(struct source_cache *cache, const char *path, const struct 
     if ((*found = map_get_pointer(&cache->files, key)))
         return 0;
 
-    AUTO(source_file) struct source_file *file = mem_new(struct source_file);
-    if (!file)
-        return -ENOMEM;
+    AUTO(source_file) struct source_file *file = TRY_MEMORY(mem_new(struct source_file));
     TRY(read_lines(file, path));
     TRY(map_put_pointer(&cache->files, key, file));
     *found = TAKE(file);

@@ -23,9 +23,7 @@ int browser_check_terminal(void)
 
 int browser_open(const struct browser_options *options, struct browser **browser)
 {
-    AUTO(browser) struct browser *made = mem_new(struct browser);
-    if (!made)
-        return -ENOMEM;
+    AUTO(browser) struct browser *made = TRY_MEMORY(mem_new(struct browser));
 
     made->options = *options;
     made->report = *options->report;

@@ -4,9 +4,7 @@
 
 int browser_push(struct browser *browser, const struct page_kind *kind, void *page)
 {
-    struct page *made = mem_zeroed(1, kind->size);
-    if (!made)
-        return -ENOMEM;
+    struct page *made = TRY_MEMORY(mem_zeroed(1, kind->size));
     *made = (struct page){.kind = kind, .below = browser->top};
     browser->top = made;
     memcpy(page, &made, sizeof(void *));

@@ -47,9 +47,7 @@ static int run_archive(const struct invocation *invocation)
     if (invocation->words[0] && (invocation->words[1] || options->input.input))
         return failure(EINVAL, "a bundle holds one recording");
     AUTO_FREE char *output =
-        options->output ? mem_strdup(options->output) : mem_printf("%s.bundle", input);
-    if (!output)
-        return -ENOMEM;
+        TRY_MEMORY(options->output ? mem_strdup(options->output) : mem_printf("%s.bundle", input));
 
     TRY(reader_open(input, &reader));
     if (!reader->file.is_regular || strcmp(input, "-") == 0)

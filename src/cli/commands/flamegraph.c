@@ -164,10 +164,8 @@ static int scratch_make(struct scratch *scratch)
 {
     const char *setting = getenv("TMPDIR");
     const char *parent = setting && *setting ? setting : "/tmp";
-    AUTO_FREE char *folder = mem_printf("%s/perk-XXXXXX", parent);
+    AUTO_FREE char *folder = TRY_MEMORY(mem_printf("%s/perk-XXXXXX", parent));
 
-    if (!folder)
-        return -ENOMEM;
     if (!mkdtemp(folder))
         return failure_errno("cannot make a folder for the recording in %s (TMPDIR)", parent);
     scratch->folder = TAKE(folder);

@@ -63,9 +63,8 @@ static int parse_percentage(const char *string, double *percentage)
 int store_graph(void *field, struct flag_use use)
 {
     struct graph_options *graph = field;
-    AUTO_FREE char *copy = mem_strdup(use.value ? use.value : "graph,0.5,caller,function,percent");
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy =
+        TRY_MEMORY(mem_strdup(use.value ? use.value : "graph,0.5,caller,function,percent"));
 
     unsigned numbers = 0;
     graph->required = true;

@@ -44,9 +44,7 @@ static int store_stacks_and_graph(void *field, struct flag_use use)
 {
     struct top_options *options = field;
     size_t length = measure_mode(use.value);
-    AUTO_FREE char *mode = mem_strndup(use.value, length);
-    if (!mode)
-        return -ENOMEM;
+    AUTO_FREE char *mode = TRY_MEMORY(mem_strndup(use.value, length));
 
     options->wants_stacks = true;
     if (length)
@@ -92,16 +90,10 @@ static const struct flag top_flags[] = {
 };
 
 const struct flag_group top_flag_groups[] = {
-    {output_choice_flags, AT(output)},
-    {top_flags, 0},
-    {sampling_flags, AT(record)},
-    {target_flags, AT(record.target)},
-    {entry_flags, AT(report)},
-    {annotation_flags, AT(annotation)},
-    {name_selection_flags, AT(session)},
-    {weight_flags, AT(session)},
-    {plugin_flags, AT(session)},
-    {session_flags, AT(session)},
-    {hybrid_flags, AT(session)},
-    {0},
+    {output_choice_flags, AT(output)},   {top_flags, 0},
+    {sampling_flags, AT(record)},        {target_flags, AT(record.target)},
+    {entry_flags, AT(report)},           {annotation_flags, AT(annotation)},
+    {name_selection_flags, AT(session)}, {weight_flags, AT(session)},
+    {plugin_flags, AT(session)},         {session_flags, AT(session)},
+    {hybrid_flags, AT(session)},         {0},
 };

@@ -47,8 +47,7 @@ static void insert(struct block_cache *cache, struct block_slot slot)
 static int grow(struct block_cache *cache)
 {
     struct block_cache grown = {.capacity = MAX(2 * cache->capacity, FIRST_CAPACITY)};
-    if (!(grown.slots = mem_zeroed(grown.capacity, sizeof(*grown.slots))))
-        return -ENOMEM;
+    grown.slots = TRY_MEMORY(mem_zeroed(grown.capacity, sizeof(*grown.slots)));
 
     for (size_t i = 0; i < cache->capacity; i++)
         if (cache->slots[i].block)
@@ -80,8 +79,7 @@ static int decode_block(const struct code_view *code, uint64_t start, struct blo
     if (!count)
         return 0;
 
-    if (!(*block = arena_alloc(&code->cache->blocks, sizeof(**block) + count)))
-        return -ENOMEM;
+    *block = TRY_MEMORY(arena_alloc(&code->cache->blocks, sizeof(**block) + count));
     **block = (struct block){.start = start,
                              .tag = code_tag(code, start),
                              .last = start + used - last.length,

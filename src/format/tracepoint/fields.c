@@ -126,9 +126,7 @@ int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_
 
         struct trace_field field = describe(&line, &layout->dialect);
         field.swapped = data->swapped;
-        field.name = arena_strndup(arena, line.name.text, line.name.size);
-        if (!field.name)
-            return -ENOMEM;
+        field.name = TRY_MEMORY(arena_strndup(arena, line.name.text, line.name.size));
         /* A blank line follows the common ones. */
         if (!common_count &&
             memmem(line.name.text, (size_t)(lexer.token.text - line.name.text), "\n\n", 2))
@@ -140,9 +138,8 @@ int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_
 
     layout->count = fields.count;
     TRY(vec_push(&fields, (struct trace_field){0}));
-    layout->fields = arena_copy(arena, fields.items, fields.count * sizeof(*fields.items));
-    if (!layout->fields)
-        return -ENOMEM;
+    layout->fields =
+        TRY_MEMORY(arena_copy(arena, fields.items, fields.count * sizeof(*fields.items)));
     layout->own = layout->fields + common_count;
     return 0;
 }

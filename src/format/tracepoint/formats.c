@@ -11,9 +11,7 @@ void trace_formats_release(struct trace_formats *formats)
 static int load_tracing_data(struct trace_formats *formats, const struct feature *feature)
 {
     /* A copy, since a pipe can replace a feature. */
-    const void *bytes = arena_copy(&formats->arena, feature->bytes, feature->size);
-    if (!bytes)
-        return -ENOMEM;
+    const void *bytes = TRY_MEMORY(arena_copy(&formats->arena, feature->bytes, feature->size));
     formats->has_data = true;
     TRY(tracing_data_parse(bytes, feature->size, &formats->data));
     return tracing_data_index_strings(&formats->data, &formats->arena, &formats->kernel_strings);

@@ -161,9 +161,7 @@ int perk_counter_query_bpf(const struct perk_counter *counter, uint32_t *ids, ui
         KERNEL_PROGRAM_LIMIT = 64 /* on one tracepoint; the kernel refuses to be asked for more */
     };
     AUTO_FREE struct perf_event_query_bpf *query =
-        mem_zeroed(1, sizeof(*query) + KERNEL_PROGRAM_LIMIT * sizeof(*ids));
-    if (!query)
-        return -ENOMEM;
+        TRY_MEMORY(mem_zeroed(1, sizeof(*query) + KERNEL_PROGRAM_LIMIT * sizeof(*ids)));
 
     query->ids_len = KERNEL_PROGRAM_LIMIT;
     TRY(checked(counter, KERNEL_CALL(query_bpf, counter->fd, query), "list the BPF programs of"));

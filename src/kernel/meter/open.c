@@ -96,8 +96,7 @@ static int index_counters(struct perk_meter *meter, const struct target *target,
 {
     size_t event_count = meter->specs.list.count;
 
-    if (!(meter->words = mem_zeroed(1, counts_size(UINT64_MAX, event_count))))
-        return -ENOMEM;
+    meter->words = TRY_MEMORY(mem_zeroed(1, counts_size(UINT64_MAX, event_count)));
     vec_each(spec, &meter->specs.list) {
         TRY(vec_push(&meter->events, (struct metered_event){0}));
         TRY(event_new(&spec->attr, sizeof(spec->attr), &vec_last(&meter->events)->event));

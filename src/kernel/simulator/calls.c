@@ -41,9 +41,7 @@ static int simulate_open(void *user, struct perf_event_attr *attr, pid_t pid, in
     BEGIN_CALL(perf_event_open);
     TRY(vec_reserve(&simulator->counters, 1));
 
-    AUTO_FREE struct simulated_counter *counter = mem_new(struct simulated_counter);
-    if (!counter)
-        return -ENOMEM;
+    AUTO_FREE struct simulated_counter *counter = TRY_MEMORY(mem_new(struct simulated_counter));
     *counter = (struct simulated_counter){
         .pid = pid,
         .cpu = cpu,

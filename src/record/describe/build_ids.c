@@ -37,9 +37,7 @@ int build_ids_note_mapping(struct build_ids *ids, const struct record *record)
     if ((!mmap.inode && !mmap.build_id) || !(mmap.protection & PROT_EXEC))
         return 0;
 
-    struct mapped_file *file = intern(&ids->files, mmap.path, strlen(mmap.path));
-    if (!file)
-        return -ENOMEM;
+    struct mapped_file *file = TRY_MEMORY(intern(&ids->files, mmap.path, strlen(mmap.path)));
     bool is_known = mmap.build_id ? !memcmp(file->build_id.bytes, mmap.build_id, mmap.build_id_size)
                                   : file->inode == mmap.inode;
     ids->has_news |= !is_known && intern_count(&ids->files) <= MOST_FLUSHED_FILES;

@@ -61,9 +61,8 @@ static bool read_build_id(const struct mmap_record *mmap, pid_t tid, struct buil
 static int find_build_id(struct synthesis *synthesis, pid_t tid, struct mmap_record *mmap)
 {
     struct file_identity identity = {makedev(mmap->major, mmap->minor), mmap->inode};
-    struct described_file *file = intern(&synthesis->files, &identity, sizeof(identity));
-    if (!file)
-        return -ENOMEM;
+    struct described_file *file =
+        TRY_MEMORY(intern(&synthesis->files, &identity, sizeof(identity)));
 
     file->was_read = file->was_read || read_build_id(mmap, tid, &file->id);
     if (file->was_read && file->id.size) {
@@ -219,9 +218,7 @@ int existing_encode(struct text *out, const struct header *header, const struct 
         return 0;
 
     AUTO_FREE struct target_thread *threads =
-        mem_copy(target->threads.items, count * sizeof(*threads));
-    if (!threads)
-        return -ENOMEM;
+        TRY_MEMORY(mem_copy(target->threads.items, count * sizeof(*threads)));
     qsort(threads, count, sizeof(*threads), compare_by_process);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && threads[end].pid == threads[first].pid)

@@ -39,9 +39,7 @@ static int open_channels(struct control *control, const char *channels)
     if (!is_fifo && !starts_with(channels, "fd:"))
         return failure(EINVAL, "'%s' is not fifo:COMMANDS[,ACKS] or fd:COMMANDS[,ACKS]", channels);
 
-    AUTO_FREE char *commands = mem_strdup(strchr(channels, ':') + 1);
-    if (!commands)
-        return -ENOMEM;
+    AUTO_FREE char *commands = TRY_MEMORY(mem_strdup(strchr(channels, ':') + 1));
     char *answers = strchr(commands, ',');
     if (answers)
         *answers++ = '\0';

@@ -62,9 +62,7 @@ static int send_piece(struct jit_copy *copy, const char *bytes, size_t size, str
 int jit_copy_send(struct jit_copy *copy, const struct stat *status, size_t *allowance,
                   struct text *records)
 {
-    AUTO_FREE char *piece = mem_alloc(JIT_PIECE_SIZE);
-    if (!piece)
-        return -ENOMEM;
+    AUTO_FREE char *piece = TRY_MEMORY(mem_alloc(JIT_PIECE_SIZE));
 
     if (copy->sent_size && jit_copy_hash_tail(copy, copy->sent_size) != copy->sent_tail_hash)
         jit_copy_forget_sent(copy);

@@ -331,9 +331,7 @@ static int add_beside(const struct jit_runtime *runtime, const char *suffix, con
     if (*sent == size)
         return 0;
 
-    AUTO_FREE char *name = mem_printf("%s%s", runtime->copies.items->name, suffix);
-    if (!name)
-        return -ENOMEM;
+    AUTO_FREE char *name = TRY_MEMORY(mem_printf("%s%s", runtime->copies.items->name, suffix));
     for (size_t piece; *sent < size; *sent += piece) {
         piece = MIN(size - *sent, records ? JIT_PIECE_SIZE : SIZE_MAX);
         TRY(attachments_add_bytes(list, name, bytes + *sent, piece));

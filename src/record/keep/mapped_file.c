@@ -77,9 +77,7 @@ static int try_path(struct file_search *search, struct formatted_path path)
         mapped_files_release(search->files);
         mapped_files_init(search->files);
     }
-    struct known_file *file = intern(known, &version, sizeof(version));
-    if (!file)
-        return -ENOMEM;
+    struct known_file *file = TRY_MEMORY(intern(known, &version, sizeof(version)));
 
     int result = file->was_read ? 1 : read_facts(search->path.text, file);
     search->facts = file->facts;

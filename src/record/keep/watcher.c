@@ -115,14 +115,11 @@ static int want_file(struct watcher *watcher, const struct binary_spec *spec,
                      struct mapped_place place, int *rebuilt)
 {
     struct store_name name = store_name_of(spec);
-    struct watched_file *file = intern(&watcher->files, name.text, strlen(name.text));
-    if (!file)
-        return -ENOMEM;
+    struct watched_file *file = TRY_MEMORY(intern(&watcher->files, name.text, strlen(name.text)));
 
     if (!file->spec.path) {
         file->spec = *spec;
-        if (!(file->spec.path = arena_strdup(&watcher->paths, spec->path)))
-            return -ENOMEM;
+        file->spec.path = TRY_MEMORY(arena_strdup(&watcher->paths, spec->path));
         file->is_kept = !watcher->fills_store || store_touch(name.text);
         watcher->patience_ms = LEAST_PATIENCE_MS / 2;
     }
@@ -211,9 +208,7 @@ static int see_record(struct watcher *watcher, const struct record *record)
 static int pass_stamped(struct watcher *watcher, const struct record *record,
                         const struct binary_spec *spec)
 {
-    AUTO_FREE struct record *copy = mem_copy(record, record->size);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE struct record *copy = TRY_MEMORY(mem_copy(record, record->size));
 
     uint8_t *body = (uint8_t *)copy->body;
     uint32_t fingerprint = htole32(spec->fingerprint);
@@ -345,9 +340,7 @@ static int flush(struct stage *stage)
 int watcher_insert(const struct record_options *options, struct watcher_options watching,
                    struct header *header, struct stage **first, struct watcher **inserted)
 {
-    struct watcher *watcher = *inserted = mem_new(struct watcher);
-    if (!watcher)
-        return -ENOMEM;
+    struct watcher *watcher = TRY_MEMORY(*inserted = mem_new(struct watcher));
 
     watcher->stage = (struct stage){add, end_round, flush};
     watcher->header = header;

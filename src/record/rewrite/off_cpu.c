@@ -50,9 +50,7 @@ static int find_stack(struct off_cpu *off_cpu, uint32_t tid, struct seen_stack *
     if ((*found = map_get_pointer(&off_cpu->stacks, tid)))
         return 0;
 
-    AUTO_FREE struct seen_stack *stack = mem_new(struct seen_stack);
-    if (!stack)
-        return -ENOMEM;
+    AUTO_FREE struct seen_stack *stack = TRY_MEMORY(mem_new(struct seen_stack));
     TRY(map_put_pointer(&off_cpu->stacks, tid, stack));
     *found = TAKE(stack);
     return 0;

@@ -200,9 +200,7 @@ int rewriter_insert(const struct event_specs *specs, struct header *header, stru
 {
     const struct session_options options = {
         .max_stack = CALL_CHAIN_MAX_FRAMES, .ignores_names = true, .symbols.held = held};
-    AUTO(rewriter) struct rewriter *made = mem_new(struct rewriter);
-    if (!made)
-        return -ENOMEM;
+    AUTO(rewriter) struct rewriter *made = TRY_MEMORY(mem_new(struct rewriter));
 
     made->stage = (struct stage){add, end_round, flush};
     made->view = (struct view){.fold = rewrite_group,

@@ -37,9 +37,7 @@ static int copy_arguments(const struct plugin_options *options, size_t index, st
     for (size_t i = 0; i < options->argument_count; i++) {
         if (options->arguments[i].plugin != index)
             continue;
-        char *copy = mem_strdup(options->arguments[i].value);
-        if (!copy)
-            return -ENOMEM;
+        char *copy = TRY_MEMORY(mem_strdup(options->arguments[i].value));
         plugin->arguments.items[plugin->arguments.count++] = copy;
     }
     plugin->arguments.items[plugin->arguments.count] = NULL;
@@ -49,9 +47,7 @@ static int copy_arguments(const struct plugin_options *options, size_t index, st
 int plugin_chain_start(const struct plugin_options *options, struct dispatcher *dispatcher,
                        struct plugin_chain **started)
 {
-    struct plugin_chain *chain = *started = mem_new(struct plugin_chain);
-    if (!chain)
-        return -ENOMEM;
+    struct plugin_chain *chain = TRY_MEMORY(*started = mem_new(struct plugin_chain));
 
     chain->dispatcher = dispatcher;
     chain->output = options->output;
@@ -170,7 +166,8 @@ static ALWAYS_INLINE void present(struct plugin_chain *chain)
     shown->cpumode = (uint8_t)sample_cpumode(sample);
     shown->misc = sample->record ? sample->misc : 0;
 
-    bool has_rare_fields = sample->event->layout.has_varying_fields || subject->delivery.form == ITEM_PARSED_SAMPLE;
+    bool has_rare_fields =
+        sample->event->layout.has_varying_fields || subject->delivery.form == ITEM_PARSED_SAMPLE;
     if (has_rare_fields || chain->shows_rare_fields)
         present_rare_fields(sample, shown);
     chain->shows_rare_fields = has_rare_fields;

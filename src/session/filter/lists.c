@@ -29,9 +29,7 @@ static size_t length_of_item(const char *item)
 
 static int add_lines(struct text *lines, const char *item, size_t length)
 {
-    AUTO_FREE char *copy = mem_strndup(item, length);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strndup(item, length));
 
     if (starts_with(copy, FILE_PREFIX))
         TRY(file_read(copy + strlen(FILE_PREFIX), LIST_FILE_LIMIT, lines));
@@ -76,9 +74,7 @@ bool name_list_has(const struct name_list *list, const char *name)
 
 static int parse_range(const char *word, struct range *range)
 {
-    AUTO_FREE char *first = mem_strdup(word + strspn(word, " "));
-    if (!first)
-        return -ENOMEM;
+    AUTO_FREE char *first = TRY_MEMORY(mem_strdup(word + strspn(word, " ")));
 
     /* The id of a thread that the recording does not know. */
     if (strcmp(first, "-1") == 0) {

@@ -87,10 +87,8 @@ static int parse_relative(struct range_list *times, const char *typed, const str
     struct cursor feature = header_feature(header, FEATURE_SAMPLE_TIME);
     uint64_t first = cursor_u64(&feature);
     uint64_t last = cursor_u64(&feature);
-    AUTO_FREE char *copy = mem_strdup(typed);
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(typed));
 
-    if (!copy)
-        return -ENOMEM;
     if (!last || last < first || last - first > INT64_MAX)
         return failure(ENODATA, "the recording does not say when its samples start and end, so "
                                 "percentages have no meaning; give START,STOP in seconds");

@@ -61,8 +61,7 @@ int aux_queues_add(struct aux_queues *queues, const struct record *record, struc
     struct aux_queue *queue = map_get_pointer(&queues->by_index, fresh.index);
     if (!queue) {
         TRY(vec_reserve(&queues->list, 1));
-        if (!(queue = mem_copy(&fresh, sizeof(fresh))))
-            return -ENOMEM;
+        queue = TRY_MEMORY(mem_copy(&fresh, sizeof(fresh)));
         queues->list.items[queues->list.count++] = queue;
         TRY(map_put_pointer(&queues->by_index, fresh.index, queue));
     }
@@ -79,9 +78,7 @@ int aux_queues_add_loss(struct aux_queues *queues, int32_t cpu, int32_t tid, uin
     offsets *losses = map_get_pointer(&queues->losses, owner_key(cpu, tid));
 
     if (!losses) {
-        AUTO_FREE offsets *fresh = mem_new(offsets);
-        if (!fresh)
-            return -ENOMEM;
+        AUTO_FREE offsets *fresh = TRY_MEMORY(mem_new(offsets));
         TRY(map_put_pointer(&queues->losses, owner_key(cpu, tid), fresh));
         losses = TAKE(fresh);
     }

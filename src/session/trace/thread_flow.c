@@ -15,9 +15,7 @@ int thread_flow_find(struct map *flows, uint64_t key, size_t branch_capacity,
         return 0;
 
     AUTO_FREE struct thread_flow *fresh =
-        mem_zeroed(1, sizeof(*fresh) + branch_capacity * sizeof(struct sample_branch));
-    if (!fresh)
-        return -ENOMEM;
+        TRY_MEMORY(mem_zeroed(1, sizeof(*fresh) + branch_capacity * sizeof(struct sample_branch)));
     fresh->branch_capacity = branch_capacity;
     TRY(map_put_pointer(flows, key, fresh));
     *flow = TAKE(fresh);

@@ -36,9 +36,7 @@ int trace_open(struct feed *feed, const struct record *record, struct trace **tr
         return 0;
     }
 
-    AUTO(trace) struct trace *opened = mem_new(struct trace);
-    if (!opened)
-        return -ENOMEM;
+    AUTO(trace) struct trace *opened = TRY_MEMORY(mem_new(struct trace));
     opened->decoder = decoder;
     opened->aux.feed = feed;
     opened->aux.options =

@@ -111,9 +111,8 @@ static int count_row(struct builder *builder, const struct annotation_request *r
         (request->keeps && !request->keeps(row, request->context)))
         return 0;
 
-    struct cost *costs = map_get_pointer(&builder->costs, offset) ?: new_costs(builder->annotation);
-    if (!costs)
-        return -ENOMEM;
+    struct cost *costs =
+        TRY_MEMORY(map_get_pointer(&builder->costs, offset) ?: new_costs(builder->annotation));
     costs[event].samples += row->samples;
     costs[event].period += row->period;
     return map_put_pointer(&builder->costs, offset, costs);
@@ -202,9 +201,7 @@ static int find_source_text(struct builder *builder, const char **code)
 
 static int add_source_text(struct text *text, const char *code)
 {
-    AUTO_FREE char *copy = mem_strdup(code);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(code));
 
     for (char *rest = copy; rest;) {
         text_add_name(text, strsep(&rest, "\t"));
@@ -371,9 +368,7 @@ int annotation_build(struct annotator *annotator, const struct annotation_reques
     TRY(find_program(annotator, request->binary, &builder.program));
     TRY(program_read_function(builder.program, request->symbol, &annotation->arena, &builder.code));
     annotation->code = builder.code.view.bytes;
-    annotation->totals = new_costs(annotation);
-    if (!annotation->totals)
-        return -ENOMEM;
+    annotation->totals = TRY_MEMORY(new_costs(annotation));
 
     for (size_t i = 0; i < request->row_count; i++)
         TRY(count_row(&builder, request, &request->rows[i]));

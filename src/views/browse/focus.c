@@ -26,9 +26,7 @@ int locations_in_binary(const struct session *session, const char *name, bool **
 {
     uint32_t count = session_location_count(session);
 
-    *answers = mem_zeroed(count, sizeof(**answers));
-    if (!*answers)
-        return -ENOMEM;
+    *answers = TRY_MEMORY(mem_zeroed(count, sizeof(**answers)));
     for (uint32_t id = 0; id < count; id++)
         (*answers)[id] = is_in_binary(session_location(session, id), name);
     return 0;
@@ -61,9 +59,8 @@ static int match_location(const struct line_subject *subject, struct location *l
 static int locate_caller(const struct line_subject *subject, const struct profile *profile,
                          struct location **location)
 {
-    AUTO_FREE bool *seen = mem_zeroed(session_location_count(profile->session), sizeof(*seen));
-    if (!seen)
-        return -ENOMEM;
+    AUTO_FREE bool *seen =
+        TRY_MEMORY(mem_zeroed(session_location_count(profile->session), sizeof(*seen)));
 
     vec_each(row, &profile->rows)
         for (uint32_t i = 0; i < row->depth; i++) {

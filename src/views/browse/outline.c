@@ -53,9 +53,8 @@ static int keep_children(struct arena *arena, struct graph_node *node)
 {
     if (node->child_count == 0)
         return 0;
-    node->children = arena_copy(arena, node->children, node->child_count * sizeof(*node));
-    if (!node->children)
-        return -ENOMEM;
+    node->children =
+        TRY_MEMORY(arena_copy(arena, node->children, node->child_count * sizeof(*node)));
     for (uint32_t i = 0; i < node->child_count; i++) {
         node->children[i].parent = node;
         TRY(keep_children(arena, &node->children[i]));
@@ -77,9 +76,7 @@ static int find_graph(struct outline *outline, const struct listing *listing,
         return 0;
     if (!outline->builder)
         TRY(graph_builder_new(listing->labeler.frames, &listing->options.graph, &outline->builder));
-    *root = arena_new(&outline->nodes, struct graph_node);
-    if (!*root)
-        return -ENOMEM;
+    *root = TRY_MEMORY(arena_new(&outline->nodes, struct graph_node));
     TRY(graph_build(outline->builder, entry, least_period(listing), *root));
     TRY(keep_children(&outline->nodes, *root));
     return map_put_pointer(&outline->graphs, (uintptr_t)entry, *root);

@@ -33,10 +33,8 @@ int call_stacks_new(const struct listing *listing, size_t member, struct call_st
                                      .total = listing->in_focus[member],
                                      .stacks = sums->stacks.items,
                                      .stack_count = sums->stacks.count};
-    made->child_of_label = mem_zeroed(
-        stack_sums_function_count(sums) + intern_count(&sums->thread_names), sizeof(uint32_t));
-    if (!made->child_of_label)
-        return -ENOMEM;
+    made->child_of_label = TRY_MEMORY(mem_zeroed(
+        stack_sums_function_count(sums) + intern_count(&sums->thread_names), sizeof(uint32_t)));
     *stacks = TAKE(made);
     return 0;
 }
@@ -131,9 +129,7 @@ int call_frame_expand(struct call_stacks *stacks, struct call_frame *frame)
 int call_stacks_search(const struct call_stacks *stacks, const char *search, uint64_t *period)
 {
     uint32_t count = stack_sums_function_count(stacks->sums);
-    AUTO_FREE bool *matches = mem_zeroed(count + 1, sizeof(*matches));
-    if (!matches)
-        return -ENOMEM;
+    AUTO_FREE bool *matches = TRY_MEMORY(mem_zeroed(count + 1, sizeof(*matches)));
 
     for (uint32_t id = 0; id < count; id++)
         matches[id] = search_matches(search, stack_sums_function(stacks->sums, id)->name);

@@ -125,9 +125,8 @@ static int add_entry(struct comparison *comparison, enum age age, const struct e
     text_add_char(cells, '\0');
     TRY(text_status(cells));
 
-    struct diff_row *row = intern(&comparison->rows_by_cells, cells->bytes, cells->size);
-    if (!row)
-        return -ENOMEM;
+    struct diff_row *row =
+        TRY_MEMORY(intern(&comparison->rows_by_cells, cells->bytes, cells->size));
     row->amounts[age].samples += entry->sums->self.samples;
     row->amounts[age].period += entry->sums->self.period;
     if (!row->entry)

@@ -76,9 +76,8 @@ int diff_side_collect(struct session *session, const struct diff_options *option
     if (!side)
         return -ENOMEM;
     side->session = session;
-    side->keys = sort[0] == '+' ? mem_printf(DEFAULT_KEYS ",%s", sort + 1) : mem_strdup(sort);
-    if (!side->keys)
-        return -ENOMEM;
+    side->keys =
+        TRY_MEMORY(sort[0] == '+' ? mem_printf(DEFAULT_KEYS ",%s", sort + 1) : mem_strdup(sort));
     side->options = (struct report_options){.sort = side->keys,
                                             .separator = options->separator,
                                             .branches = BRANCHES_IGNORED,

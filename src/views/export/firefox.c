@@ -63,9 +63,7 @@ static int switch_track(struct firefox *firefox, const struct moment *moment)
     struct recording *recording = vec_last(&firefox->recordings);
     struct track_key key = {(uint32_t)firefox->recordings.count - 1, event->index, label->pid,
                             label->tid};
-    struct listed_track *listed = intern(&firefox->tracks, &key, sizeof(key));
-    if (!listed)
-        return -ENOMEM;
+    struct listed_track *listed = TRY_MEMORY(intern(&firefox->tracks, &key, sizeof(key)));
 
     struct firefox_track *track = &listed->track;
     track->comm = inventory_string(firefox->inventory, label->comm);

@@ -93,9 +93,7 @@ static int fold(struct folding *folding, const struct summed_stack *stack)
     for (uint32_t i = 0; i < stack->depth; i++)
         key[count++] = folding->function_labels.items[stack->functions[i]];
 
-    struct folded_line *line = intern(&folding->lines, key, count * sizeof(*key));
-    if (!line)
-        return -ENOMEM;
+    struct folded_line *line = TRY_MEMORY(intern(&folding->lines, key, count * sizeof(*key)));
     line->period += stack->weight.period;
     return 0;
 }

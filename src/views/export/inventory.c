@@ -4,9 +4,7 @@
 
 int inventory_new(struct inventory **inventory)
 {
-    AUTO(inventory) struct inventory *made = mem_new(struct inventory);
-    if (!made)
-        return -ENOMEM;
+    AUTO(inventory) struct inventory *made = TRY_MEMORY(mem_new(struct inventory));
 
     intern_init(&made->strings, 0);
     intern_init(&made->binaries, offsetof(struct listed_binary, key));
@@ -127,9 +125,8 @@ static int list_place(struct inventory *inventory, struct location *location,
     text_add_bytes(key, &(struct listed_place){offset, binary}, sizeof(struct listed_place));
     TRY(location_expand(location, exported_detail(inventory->session), &frames));
     for (uint32_t i = 0; i < frames.count; i++) {
-        const void *frame = list_frame(inventory, binary, &frames.items[i], frames.count - 1 - i);
-        if (!frame)
-            return -ENOMEM;
+        const void *frame =
+            TRY_MEMORY(list_frame(inventory, binary, &frames.items[i], frames.count - 1 - i));
         text_add_bytes(key, &frame, sizeof(frame));
     }
     TRY(text_status(key));

@@ -406,8 +406,7 @@ static int write_recording(const struct export_job *job, size_t index, bool *has
 
     CLEANUP(jsonl_release)
     struct jsonl jsonl = {{add_event, add_lines, .sink = job->sink, .needs_ips = true}, session};
-    if (!(jsonl.workers = mem_aligned(session_workers(session), sizeof(*jsonl.workers))))
-        return -ENOMEM;
+    jsonl.workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*jsonl.workers)));
     TRY(disguise_init(&jsonl.disguise));
     TRY(trace_printer_new(session, &jsonl.printer));
     TRY(session_run(session, &jsonl.view));

@@ -174,8 +174,7 @@ static int find_lane(struct perfetto *perfetto, const struct track *thread, int6
 {
     struct lane_key key = {thread->key.pid, thread->key.tid, lane};
 
-    if (!(*track = intern(&perfetto->tracks, &key, sizeof(key))))
-        return -ENOMEM;
+    *track = TRY_MEMORY(intern(&perfetto->tracks, &key, sizeof(key)));
     if (!(*track)->is_described)
         describe_track(perfetto, *track, name, thread);
     return 0;

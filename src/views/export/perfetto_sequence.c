@@ -6,8 +6,7 @@
 int sequence_new(uint32_t id, const char *event_name, struct inventory *inventory, struct text *out,
                  struct sequence **sequence)
 {
-    if (!(*sequence = mem_new(struct sequence)))
-        return -ENOMEM;
+    *sequence = TRY_MEMORY(mem_new(struct sequence));
     (*sequence)->id = id;
     (*sequence)->inventory = inventory;
     intern_init(&(*sequence)->stacks, 0);
@@ -131,10 +130,8 @@ static int define_stack(struct sequence *sequence, const struct moment_stack *st
     uint32_t earlier = intern_count(&sequence->stacks);
 
     TRY(list_functions(sequence, stack));
-    const void *functions =
-        intern(&sequence->stacks, sequence->key.items, sequence->key.count * sizeof(uint32_t));
-    if (!functions)
-        return -ENOMEM;
+    const void *functions = TRY_MEMORY(
+        intern(&sequence->stacks, sequence->key.items, sequence->key.count * sizeof(uint32_t)));
     *id = intern_id(functions) + 1;
     if (*id <= earlier)
         return 0;

@@ -331,9 +331,7 @@ static int add_location(struct pprof *pprof, const struct listed_place *place)
         const struct listed_frame *frame = place->frames[i];
         const uint32_t strings[] = {intern_id(frame->function->key.name),
                                     frame->file ? intern_id(frame->file) : 0};
-        const void *function = intern(&pprof->functions, strings, sizeof(strings));
-        if (!function)
-            return -ENOMEM;
+        const void *function = TRY_MEMORY(intern(&pprof->functions, strings, sizeof(strings)));
 
         size_t line = protobuf_begin(out, LOCATION_LINE);
         protobuf_add_number(out, LINE_FUNCTION, (uint64_t)intern_id(function) + 1);

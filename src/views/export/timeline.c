@@ -223,8 +223,7 @@ int timeline_read(struct session *session, struct timeline_reader *reader)
     timeline.view = (struct view){add_event, add_moments, .sink = {pass_moments, &timeline},
                                   .needs_call_depths = reader->follows_calls, .needs_ips = true};
     intern_init(&timeline.stacks, 0);
-    if (!(timeline.workers = mem_aligned(session_workers(session), sizeof(*timeline.workers))))
-        return -ENOMEM;
+    timeline.workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*timeline.workers)));
     TRY(disguise_init(&timeline.disguise));
     TRY(trace_printer_new(session, &timeline.printer));
     TRY(session_run(session, &timeline.view));

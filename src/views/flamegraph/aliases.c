@@ -34,11 +34,9 @@ static int add_entries(struct entry_list *list, const struct function *function,
 static int make_alias(struct intern_table *strings, const struct function_pair *pair,
                       struct flame_alias *alias)
 {
-    AUTO_FREE char *binary = pair->old_binary == pair->binary
-                                 ? mem_strdup(pair->binary)
-                                 : mem_printf("%s → %s", pair->old_binary, pair->binary);
-    if (!binary)
-        return -ENOMEM;
+    AUTO_FREE char *binary = TRY_MEMORY(
+        pair->old_binary == pair->binary ? mem_strdup(pair->binary)
+                                         : mem_printf("%s → %s", pair->old_binary, pair->binary));
 
     AUTO_FREE char *name = pair->name ? mem_strdup(pair->name) : unnamed_code_label(binary);
     alias->name = name ? intern_string(strings, name) : NULL;
@@ -91,8 +89,7 @@ static int pair_threads(struct flame_source *source, const sides *by_stack)
     uint32_t count = intern_count(&sums->thread_names);
     CLEANUP(entry_list_release) struct entry_list list = {0};
 
-    if (!(source->thread_aliases = mem_zeroed(count, sizeof(*source->thread_aliases))))
-        return -ENOMEM;
+    source->thread_aliases = TRY_MEMORY(mem_zeroed(count, sizeof(*source->thread_aliases)));
     for (size_t i = 0; i < sums->stacks.count; i++) {
         const struct summed_stack *stack = sums->stacks.items[i];
         TRY(add_entries(&list, stack_sums_function(sums, stack->functions[stack->depth - 1]),
@@ -107,9 +104,8 @@ static int pair_threads(struct flame_source *source, const sides *by_stack)
 
 int flame_aliases_find(struct flame_source *source)
 {
-    AUTO_FREE sides *by_stack = mem_zeroed(source->sums->stacks.count, sizeof(*by_stack));
-    if (!by_stack)
-        return -ENOMEM;
+    AUTO_FREE sides *by_stack =
+        TRY_MEMORY(mem_zeroed(source->sums->stacks.count, sizeof(*by_stack)));
 
     vec_each(cell, &source->cells)
         by_stack[cell->stack] |= flame_cell_is_old(source, cell) ? 1 : 2;

@@ -21,9 +21,7 @@ static uint32_t stack_of(const struct flame_cell *cell)
 static int sort_cells_by(const struct flame_cell *from, struct flame_cell *to, size_t count,
                          uint32_t (*key_of)(const struct flame_cell *), size_t limit)
 {
-    AUTO_FREE size_t *starts = mem_zeroed(limit + 1, sizeof(*starts));
-    if (!starts)
-        return -ENOMEM;
+    AUTO_FREE size_t *starts = TRY_MEMORY(mem_zeroed(limit + 1, sizeof(*starts)));
 
     for (size_t i = 0; i < count; i++)
         starts[key_of(&from[i]) + 1]++;
@@ -38,9 +36,7 @@ int flame_cells_sort(flame_cells *list, size_t stack_count, size_t thread_count)
 {
     size_t count = list->count;
     struct flame_cell *cells = list->items;
-    AUTO_FREE struct flame_cell *sorted = mem_zeroed(count, sizeof(*sorted));
-    if (!sorted)
-        return -ENOMEM;
+    AUTO_FREE struct flame_cell *sorted = TRY_MEMORY(mem_zeroed(count, sizeof(*sorted)));
 
     TRY(sort_cells_by(cells, sorted, count, slice_of, MOST_SLICES + 1));
     TRY(sort_cells_by(sorted, cells, count, thread_of, thread_count));

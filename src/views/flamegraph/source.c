@@ -6,9 +6,7 @@
 
 int flame_source_new(bool has_times, struct flame_source **source)
 {
-    AUTO(flame_source) struct flame_source *made = mem_new(struct flame_source);
-    if (!made)
-        return -ENOMEM;
+    AUTO(flame_source) struct flame_source *made = TRY_MEMORY(mem_new(struct flame_source));
 
     made->has_times = has_times;
     intern_init(&made->alias_strings, 0);
@@ -109,9 +107,7 @@ static int add_threads(struct flame_source *source, struct thread_list *list)
     vec_sort(&list->labels, compare_threads);
     vec_each(each, &list->labels) {
         const struct thread_label *label = *each;
-        const char *name = intern_string(&source->sums->thread_names, label->comm);
-        if (!name)
-            return -ENOMEM;
+        const char *name = TRY_MEMORY(intern_string(&source->sums->thread_names, label->comm));
         TRY(vec_push(&source->threads,
                      (struct flame_thread){recording, label->tid, label->pid, intern_id(name)}));
         TRY(map_put(&list->places, (uintptr_t)label, source->threads.count));
@@ -197,8 +193,7 @@ int flame_source_add(struct flame_source *source, const struct profile *profile,
 {
     TRY(vec_push(&source->recordings, (struct flame_recording){.is_old = is_old}));
     struct flame_recording *recording = vec_last(&source->recordings);
-    if (!(recording->name = mem_strdup(name)))
-        return -ENOMEM;
+    recording->name = TRY_MEMORY(mem_strdup(name));
 
     source->is_diff |= is_old;
     TRY(stack_sums_add(source->sums, profile));
@@ -209,9 +204,7 @@ int flame_source_add(struct flame_source *source, const struct profile *profile,
 /* Clocks of different machines and runs share nothing, so each recording starts at slice 1. */
 static int equalize_slices(struct flame_source *source)
 {
-    AUTO_FREE unsigned *own = mem_zeroed(source->recordings.count, sizeof(*own));
-    if (!own)
-        return -ENOMEM;
+    AUTO_FREE unsigned *own = TRY_MEMORY(mem_zeroed(source->recordings.count, sizeof(*own)));
 
     for (size_t i = 0; i < source->recordings.count; i++) {
         own[i] = time_span_doublings(source->recordings.items[i].span);
@@ -231,9 +224,7 @@ static int equalize_slices(struct flame_source *source)
 static int deal_out_shares(struct flame_source *source)
 {
     const struct stack_sums *sums = source->sums;
-    AUTO_FREE uint32_t *events = mem_zeroed(sums->stacks.count, sizeof(*events));
-    if (!events)
-        return -ENOMEM;
+    AUTO_FREE uint32_t *events = TRY_MEMORY(mem_zeroed(sums->stacks.count, sizeof(*events)));
 
     while (source->shares.count < sums->events.count)
         TRY(vec_push(&source->shares, (struct flame_share){0}));

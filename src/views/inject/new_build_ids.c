@@ -48,9 +48,7 @@ int new_build_ids_new(const struct reader *reader, bool wants_all, const struct 
     const struct header *header = &reader->header;
     struct utsname own;
     struct stat status;
-    AUTO(new_build_ids) struct new_build_ids *made = mem_new(struct new_build_ids);
-    if (!made)
-        return -ENOMEM;
+    AUTO(new_build_ids) struct new_build_ids *made = TRY_MEMORY(mem_new(struct new_build_ids));
 
     uname(&own);
     if (reader->file.is_regular && fstat(reader->file.fd, &status) == 0)

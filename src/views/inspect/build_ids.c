@@ -30,16 +30,12 @@ static int add_binary(struct lister *lister, struct build_id build_id, const cha
                       bool is_sampled, uint64_t met_at)
 {
     size_t size = sizeof(build_id) + strlen(path);
-    AUTO_FREE struct build_id_entry *wanted = mem_zeroed(1, sizeof(*wanted) + size);
-    if (!wanted)
-        return -ENOMEM;
+    AUTO_FREE struct build_id_entry *wanted = TRY_MEMORY(mem_zeroed(1, sizeof(*wanted) + size));
 
     wanted->build_id.size = build_id.size;
     memcpy(wanted->build_id.bytes, build_id.bytes, build_id.size);
     memcpy(wanted->path, path, strlen(path) + 1);
-    struct build_id_entry *binary = intern(&lister->binaries, &wanted->build_id, size);
-    if (!binary)
-        return -ENOMEM;
+    struct build_id_entry *binary = TRY_MEMORY(intern(&lister->binaries, &wanted->build_id, size));
 
     pthread_mutex_lock(&lister->lock);
     binary->is_sampled |= is_sampled;

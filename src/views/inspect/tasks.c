@@ -112,8 +112,7 @@ static int note_mapping(struct task_list *list, const struct record *record)
     TRY(mapping ? mmap_record_parse(record, &mapping->mmap) : -ENOMEM);
     if (mapping->mmap.pid == -1 || mapping->mmap.start + mapping->mmap.size <= mapping->mmap.start)
         return 0;
-    if (!(mapping->mmap.path = arena_strdup(&list->arena, mapping->mmap.path)))
-        return -ENOMEM;
+    mapping->mmap.path = TRY_MEMORY(arena_strdup(&list->arena, mapping->mmap.path));
     TRY(find_task(list, mapping->mmap.pid, mapping->mmap.tid, &task));
     mapping->older = task->leader->mappings;
     mapping->count = 1 + (mapping->older ? mapping->older->count : 0);

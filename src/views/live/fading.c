@@ -50,9 +50,8 @@ static int keep_trait(struct merger *merger, const struct profile *from, enum tr
         *value = id;
     } else if (trait & TRAITS_OF_STRINGS) {
         const char *old = intern_at(&from->strings, id);
-        const char *kept = intern(&merger->faded->profile->strings, old, intern_key_size(old));
-        if (!kept)
-            return -ENOMEM;
+        const char *kept =
+            TRY_MEMORY(intern(&merger->faded->profile->strings, old, intern_key_size(old)));
         *value = intern_id(kept);
     }
     return 0;
@@ -87,9 +86,8 @@ static int add_row(struct merger *merger, const struct profile *from, struct pro
     struct profile *profile = merger->faded->profile;
 
     TRY(make_key(merger, from, &row));
-    struct row_sum *sum = intern(&merger->faded->sums, merger->key.bytes, merger->key.size);
-    if (!sum)
-        return -ENOMEM;
+    struct row_sum *sum =
+        TRY_MEMORY(intern(&merger->faded->sums, merger->key.bytes, merger->key.size));
     if (sum->place) {
         profile->rows.items[sum->place - 1].samples += row.samples;
         profile->rows.items[sum->place - 1].period += row.period;
@@ -137,8 +135,7 @@ int faded_profile_new(struct sweep *sweep, const struct faded_profile *old,
     intern_init(&made->sums, offsetof(struct row_sum, key));
     made->refreshes = old ? old->refreshes + 1 : 0;
     TRY(profile_new(fresh->session, fresh->traits, &made->profile));
-    if (!(merger.locations = mem_zeroed(intern_count(&sweep->locations), sizeof(uint32_t))))
-        return -ENOMEM;
+    merger.locations = TRY_MEMORY(mem_zeroed(intern_count(&sweep->locations), sizeof(uint32_t)));
 
     if (old)
         TRY(add_old_rows(&merger, old));

@@ -83,9 +83,7 @@ int live_start(struct session *session, struct record_queue *queue,
 
     if (collected.traits & TRAIT_CGROUP)
         return failure(ENOTSUP, "a live profile cannot be sorted by cgroup; choose one with -G");
-    AUTO(live) struct live *made = mem_new(struct live);
-    if (!made)
-        return -ENOMEM;
+    AUTO(live) struct live *made = TRY_MEMORY(mem_new(struct live));
 
     *made = (struct live){session,
                           queue,
@@ -93,8 +91,7 @@ int live_start(struct session *session, struct record_queue *queue,
                           .view = {add_event, deliver, .needs_ips = true},
                           .hides_kernel = options->hides_kernel,
                           .hides_user = options->hides_user};
-    if (!(made->workers = mem_aligned(session_workers(session), sizeof(*made->workers))))
-        return -ENOMEM;
+    made->workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*made->workers)));
     collected.unnamed_addresses = false; /* a JIT's code can get its name later */
     TRY(collector_new(session, &collected, &made->collector));
     TRY(background_start(&made->thread, run_session, made));

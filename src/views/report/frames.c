@@ -38,9 +38,7 @@ struct frame_finder {
 int frame_table_new(const struct session *session, unsigned details,
                     const struct report_options *options, struct frame_table **table)
 {
-    AUTO(frame_table) struct frame_table *made = mem_new(struct frame_table);
-    if (!made)
-        return -ENOMEM;
+    AUTO(frame_table) struct frame_table *made = TRY_MEMORY(mem_new(struct frame_table));
     made->session = session;
     made->details = details;
     made->options = options;
@@ -196,9 +194,7 @@ static int find_site(struct frame_table *table, const struct position *at, uint3
         TRY(describe_place(table, at, &key.place));
 
     uint32_t known = intern_count(&table->sites);
-    struct site *site = intern(&table->sites, &key, sizeof(key));
-    if (!site)
-        return -ENOMEM;
+    struct site *site = TRY_MEMORY(intern(&table->sites, &key, sizeof(key)));
     *id = intern_id(site);
     if (*id >= known && !at->function)
         atomic_store_explicit(&site->first_was_unnamed, true, memory_order_relaxed);
@@ -242,9 +238,7 @@ static int find_step(struct frame_table *table, struct text *bytes, const struct
     add_label(bytes, at, table->options->graph.key);
     TRY(text_status(bytes));
 
-    const struct step *step = intern(&table->steps, bytes->bytes, bytes->size);
-    if (!step)
-        return -ENOMEM;
+    const struct step *step = TRY_MEMORY(intern(&table->steps, bytes->bytes, bytes->size));
     *id = intern_id(step);
     return 0;
 }
@@ -253,10 +247,8 @@ static int make_list(struct frame_table *table, struct frame_finder *finder,
                      const struct location *location, const struct location_frames *frames,
                      uint64_t address, const struct frame_list **made)
 {
-    struct frame_list *list =
-        arena_alloc(&finder->lists, sizeof(*list) + frames->count * sizeof(*list->frames));
-    if (!list)
-        return -ENOMEM;
+    struct frame_list *list = TRY_MEMORY(
+        arena_alloc(&finder->lists, sizeof(*list) + frames->count * sizeof(*list->frames)));
 
     *list = (struct frame_list){frames->count, !frames->symbol, address};
     for (uint32_t i = 0; i < frames->count; i++) {

@@ -52,9 +52,7 @@ int graph_builder_new(const struct frame_table *frames, const struct graph_optio
                       struct graph_builder **builder)
 {
     struct graph_builder *made =
-        mem_zeroed(1, sizeof(*made) + intern_count(&frames->steps) * sizeof(uint32_t));
-    if (!made)
-        return -ENOMEM;
+        TRY_MEMORY(mem_zeroed(1, sizeof(*made) + intern_count(&frames->steps) * sizeof(uint32_t)));
     made->options = options;
     made->steps = &frames->steps;
     *builder = made;
@@ -225,9 +223,8 @@ static int fill_groups(struct graph_builder *builder, const struct graph_node *p
         builder->group_of_step[group->step_id] = 0;
         if (!is_shown(builder, parent, group))
             continue;
-        group->members = arena_array(&builder->arena, group->count, sizeof(*group->members));
-        if (!group->members)
-            return -ENOMEM;
+        group->members =
+            TRY_MEMORY(arena_array(&builder->arena, group->count, sizeof(*group->members)));
         group->count = 0;
         group->step = intern_at(builder->steps, group->step_id);
         builder->groups.items[kept++] = *group;
@@ -279,9 +276,8 @@ static int add_children(struct graph_builder *builder, struct graph_node *node)
     vec_sort(&builder->groups,
              shape == GRAPH_TREE || shape == GRAPH_FRACTAL ? compare_periods : compare_steps);
 
-    node->children = arena_array(&builder->arena, builder->groups.count, sizeof(*node->children));
-    if (!node->children)
-        return -ENOMEM;
+    node->children =
+        TRY_MEMORY(arena_array(&builder->arena, builder->groups.count, sizeof(*node->children)));
     vec_each(group, &builder->groups) {
         struct graph_node *child = &node->children[node->child_count++];
         *child = (struct graph_node){.step = group->step,

@@ -65,9 +65,7 @@ static int add_field(struct layout *layout, struct column_list *list, const char
 
 static int add_named(struct layout *layout, struct column_list *list, const char *names)
 {
-    AUTO_FREE char *copy = mem_strdup(names);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(names));
 
     size_t found = 0;
     for (char *rest = copy, *name; (name = strtok_r(rest, "{}, ", &rest)); found++) {
@@ -150,9 +148,7 @@ static int plan_shown(struct layout *layout)
 
 static int parse_widths(const char *list, unsigned *widths)
 {
-    AUTO_FREE char *copy = mem_strdup(list);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(list));
 
     char *rest = copy;
     for (size_t i = 0; rest && i < COLUMN_LIMIT; i++) {

@@ -187,9 +187,7 @@ int order_entries(const struct layout *layout, struct section *section, unsigned
     if (count == 0)
         return 0;
 
-    AUTO_FREE struct ranked_entry *room = mem_zeroed(2 * count, sizeof(*room));
-    if (!room)
-        return -ENOMEM;
+    AUTO_FREE struct ranked_entry *room = TRY_MEMORY(mem_zeroed(2 * count, sizeof(*room)));
 
     struct sorting sorting = {{layout, section->events.count},
                               section->entries.items,

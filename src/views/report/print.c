@@ -146,9 +146,8 @@ static size_t batch_size_from(const struct section *section, size_t first,
 int print_section(const struct section *section, const struct layout *layout,
                   const struct frame_table *frames, struct text *output, const struct sink *sink)
 {
-    AUTO(report_printer) struct report_printer *printer = mem_new(struct report_printer);
-    if (!printer)
-        return -ENOMEM;
+    AUTO(report_printer)
+    struct report_printer *printer = TRY_MEMORY(mem_new(struct report_printer));
     printer->table = table_measure(layout, section);
     printer->frames = frames;
 

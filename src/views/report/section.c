@@ -51,9 +51,7 @@ struct pending_row {
 
 int section_new(struct section **section)
 {
-    *section = mem_new(struct section);
-    if (!*section)
-        return -ENOMEM;
+    *section = TRY_MEMORY(mem_new(struct section));
     intern_init(&(*section)->tasks, 0);
     return 0;
 }
@@ -255,9 +253,8 @@ static int add_own_stack(struct summer *summer, struct entry *entry, const struc
     struct own_stack *stack = path->node->own_stack;
 
     if (!stack || stack->entry != entry) {
-        stack = path->node->own_stack = arena_new(&summer->part.own_stacks, struct own_stack);
-        if (!stack)
-            return -ENOMEM;
+        stack = TRY_MEMORY(path->node->own_stack =
+                               arena_new(&summer->part.own_stacks, struct own_stack));
         *stack = (struct own_stack){replace_shared(&entry->own_stacks, stack), entry, path->node};
         deepen_graph(entry, (uint32_t)path->count);
     }
@@ -386,9 +383,8 @@ static int add_visits(struct summer *summer)
 {
     const struct summing *shared = summer->shared;
 
-    summer->last_on_path = mem_zeroed(intern_count(&shared->frames->sites), sizeof(void *));
-    if (!summer->last_on_path)
-        return -ENOMEM;
+    summer->last_on_path =
+        TRY_MEMORY(mem_zeroed(intern_count(&shared->frames->sites), sizeof(void *)));
     map_each(slot, &summer->root_nodes) {
         struct root root = {intern_at(&shared->section->tasks, (uint32_t)(slot->key >> 32)),
                             (uint32_t)slot->key, (struct tree_node *)(uintptr_t)slot->value};
@@ -411,8 +407,7 @@ static int sum_rows(struct summer *summer, size_t start, size_t end)
     struct summing *shared = summer->shared;
     struct section *section = shared->section;
 
-    if (!(summer->totals = mem_zeroed(section->events.count, sizeof(*summer->totals))))
-        return -ENOMEM;
+    summer->totals = TRY_MEMORY(mem_zeroed(section->events.count, sizeof(*summer->totals)));
     for (; start < end; start += GROUP_SIZE)
         TRY(add_rows(summer, section->rows.items + start, MIN(end - start, GROUP_SIZE)));
     map_release(&summer->part.stacks.later_children);

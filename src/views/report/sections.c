@@ -27,9 +27,7 @@ int sections_divide(const struct profile *profile, enum report_grouping grouping
 {
     const struct header *header = session_header(profile->session);
 
-    sections->items = mem_zeroed(header->events.count, sizeof(*sections->items));
-    if (!sections->items)
-        return -ENOMEM;
+    sections->items = TRY_MEMORY(mem_zeroed(header->events.count, sizeof(*sections->items)));
     sections->count = header->events.count;
 
     vec_each(event, &header->events) {
@@ -78,10 +76,9 @@ static bool has_only_trace(const struct section *section, const struct layout *l
 static int add_trace_entry(struct section *section, const char *text, struct entry **entry)
 {
     static struct site nowhere;
-    struct trace_entry *made = arena_new(&section->parts.items->entries, struct trace_entry);
+    struct trace_entry *made =
+        TRY_MEMORY(arena_new(&section->parts.items->entries, struct trace_entry));
 
-    if (!made)
-        return -ENOMEM;
     made->label = (struct label){text, .width = intern_key_size(text)};
     made->labels[0] = &made->label;
     made->task.labels = made->labels;

@@ -9,9 +9,7 @@ void tree_release(struct tree *tree)
 static int new_node(struct tree *tree, struct tree_node *parent, struct report_frame frame,
                     struct tree_node **node)
 {
-    *node = arena_new(&tree->nodes, struct tree_node);
-    if (!*node)
-        return -ENOMEM;
+    *node = TRY_MEMORY(arena_new(&tree->nodes, struct tree_node));
     **node = (struct tree_node){.frame = frame, .parent = parent};
     return 0;
 }

@@ -91,9 +91,7 @@ int remember_cgroup(struct script_past *past, const struct record *record)
     if (body.overrun || map_get(&past->cgroups, id))
         return 0;
 
-    AUTO_FREE char *copy = mem_strdup(path);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(path));
     TRY(map_put_pointer(&past->cgroups, id, copy));
     (void)TAKE(copy);
     return 0;

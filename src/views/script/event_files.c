@@ -29,8 +29,7 @@ int event_files_add(struct event_files *files, const char *input, const struct e
 
     TRY(vec_push(&files->files, (struct event_file){0}));
     struct event_file *added = vec_last(&files->files);
-    if (!(added->path = mem_strdup(text_string(&path))))
-        return -ENOMEM;
+    added->path = TRY_MEMORY(mem_strdup(text_string(&path)));
     return staged_file_open(&added->file, added->path, 0666);
 }
 

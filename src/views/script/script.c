@@ -202,16 +202,13 @@ int script_print(struct session *session, const struct script_options *options, 
     if (options->times_since_first && options->times_since_previous)
         return failure(EINVAL, "--reltime and --deltatime exclude each other");
 
-    AUTO(script) struct script *script = mem_new(struct script);
-    if (!script)
-        return -ENOMEM;
+    AUTO(script) struct script *script = TRY_MEMORY(mem_new(struct script));
 
     struct planner *planner = &script->planner;
     *script = (struct script){
         view_for(session, options, sink), {session, options}, {session, &script->view.sink}};
     script->is_plain = !options->dumps && !gate_is_wanted(options) && !options->splits_by_event;
-    if (!(planner->workers = mem_aligned(session_workers(session), sizeof(*planner->workers))))
-        return -ENOMEM;
+    planner->workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*planner->workers)));
     TRY(trace_printer_new(session, &planner->traces));
     TRY(session_run(session, &script->view));
     if (!options->splits_by_event)

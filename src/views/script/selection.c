@@ -70,9 +70,7 @@ static void merge(struct field_choice *into, struct field_choice choice)
 
 int field_selection_apply(struct field_selection *selection, const char *list)
 {
-    AUTO_FREE char *copy = mem_strdup(list);
-    if (!copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(list));
 
     char *colon = strchr(copy, ':');
     struct field_choice choice;

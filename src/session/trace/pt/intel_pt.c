@@ -19,9 +19,7 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
     enum pt_detail detail = (enum pt_detail)trace->options.quickness;
 
     TRY(instruction_check_support());
-    struct pt_trace *pt = trace->decoder_state = mem_new(struct pt_trace);
-    if (!pt)
-        return -ENOMEM;
+    struct pt_trace *pt = TRY_MEMORY(trace->decoder_state = mem_new(struct pt_trace));
     pt->aux = trace;
     TRY(pt_recording_parse(trace, info, &pt->recording));
     pt->decoding = (struct segment_decoding){
@@ -78,9 +76,7 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
                        struct trace_source **opened)
 {
     struct pt_trace *pt = trace->decoder_state;
-    struct pt_source *source = mem_new(struct pt_source);
-    if (!source)
-        return -ENOMEM;
+    struct pt_source *source = TRY_MEMORY(mem_new(struct pt_source));
 
     uint64_t tsc = trace->is_timed ? pt_first_tsc(pt_segments_start(queue)) : 0;
     uint64_t start_time = tsc ? tsc_to_ns(&pt->recording.conversion, tsc) : 0;

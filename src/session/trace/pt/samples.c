@@ -7,18 +7,14 @@ static int add_thread_flow(const struct pt_synthesizer *synthesizer, struct samp
 
     if (event_samples(sample->event, PERF_SAMPLE_CALLCHAIN)) {
         size_t size = options->callchain_size + 1;
-        uint64_t *words = feed_allocate(feed, size * sizeof(*words));
-        if (!words)
-            return -ENOMEM;
+        uint64_t *words = TRY_MEMORY(feed_allocate(feed, size * sizeof(*words)));
         sample->callchain = words;
         sample->callchain_count = (uint32_t)thread_flow_callchain(
             synthesizer->flow, sample->ip, synthesizer->provider->kernel_start, words, size);
     }
     if (event_samples(sample->event, PERF_SAMPLE_BRANCH_STACK)) {
         struct sample_branch *branches =
-            feed_allocate(feed, options->last_branch_size * sizeof(*branches));
-        if (!branches)
-            return -ENOMEM;
+            TRY_MEMORY(feed_allocate(feed, options->last_branch_size * sizeof(*branches)));
         sample->branches = branches;
         sample->branch_count = (uint32_t)thread_flow_last_branches(synthesizer->flow, branches);
         sample->branch_hw_index = UINT64_MAX;
@@ -41,9 +37,7 @@ int pt_feed_full_sample(struct pt_synthesizer *synthesizer, const struct event *
         *since = synthesizer->now;
     }
     if (raw_size) {
-        void *copy = feed_allocate(feed, raw_size);
-        if (!copy)
-            return -ENOMEM;
+        void *copy = TRY_MEMORY(feed_allocate(feed, raw_size));
         sample.raw = memcpy(copy, raw, raw_size);
         sample.raw_size = (uint32_t)raw_size;
     }

@@ -39,9 +39,7 @@ static int cut_segment(struct pt_segments *segments)
     if (starts_stretch && segments->cut_spans == queue->spans.count)
         return 0;
 
-    struct pt_segment *segment = decoding->spare ?: mem_new(struct pt_segment);
-    if (!segment)
-        return -ENOMEM;
+    struct pt_segment *segment = TRY_MEMORY(decoding->spare ?: mem_new(struct pt_segment));
     decoding->spare = TAKE(segment->next);
 
     if (starts_stretch) {
