@@ -1,9 +1,7 @@
-#include "cli/browser/actions.h"
-
+/* The keys that mean the same on every page of a profile: zooming, and going to other pages. */
 #include "base/parse.h"
 #include "base/percent.h"
-#include "cli/browser/pages.h"
-#include "views/report/draw.h"
+#include "cli/browser/page.h"
 
 #include <inttypes.h>
 

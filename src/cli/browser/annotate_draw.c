@@ -1,9 +1,7 @@
 /* Draws the annotation page, whose state and keys are in annotate_page.c. */
 #include "base/percent.h"
 #include "cli/browser/annotate_page.h"
-#include "cli/browser/short_name.h"
 #include "views/browse/outline.h"
-#include "views/report/draw.h"
 
 #include <inttypes.h>
 #include <stdio.h>

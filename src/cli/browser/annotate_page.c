@@ -1,6 +1,5 @@
 #include "cli/browser/annotate_page.h"
 
-#include "cli/browser/pages.h"
 #include "views/browse/outline.h"
 
 #include <inttypes.h>

@@ -1,9 +1,7 @@
 #include "cli/browser/browser.h"
 
 #include "base/clock.h"
-#include "cli/browser/actions.h"
-#include "cli/browser/margins.h"
-#include "cli/browser/pages.h"
+#include "cli/browser/page.h"
 #include "cli/browser/takeover.h"
 #include "views/inspect/inspect.h"
 

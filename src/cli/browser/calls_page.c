@@ -1,7 +1,6 @@
 /* One function, with those that call it above and those that it calls below. */
 #include "base/percent.h"
-#include "cli/browser/pages.h"
-#include "views/report/draw.h"
+#include "cli/browser/page.h"
 
 enum {
     BAR_WIDTH = 10,

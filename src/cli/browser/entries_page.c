@@ -1,11 +1,8 @@
 /* The first page: the report's entries, each with a call graph that opens. */
 #include "base/percent.h"
-#include "cli/browser/actions.h"
 #include "cli/browser/entry_columns.h"
-#include "cli/browser/pages.h"
-#include "cli/browser/short_name.h"
+#include "cli/browser/page.h"
 #include "views/browse/outline.h"
-#include "views/report/draw.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,6 @@
 #include "cli/browser/entry_columns.h"
 
 #include "base/percent.h"
-#include "views/report/draw.h"
 
 enum {
     MEASURED_ENTRIES = 2000,

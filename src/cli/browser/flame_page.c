@@ -1,8 +1,7 @@
 /* The flame graph, with its root at the top. Only frames of a column or more are ever made. */
 #include "base/percent.h"
-#include "cli/browser/pages.h"
+#include "cli/browser/page.h"
 #include "views/browse/outline.h"
-#include "views/report/draw.h"
 
 #include <inttypes.h>
 #include <stdio.h>

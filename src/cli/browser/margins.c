@@ -1,7 +1,5 @@
-#include "cli/browser/margins.h"
-
-#include "cli/browser/actions.h"
-#include "cli/browser/pages.h"
+/* The first and the last line of the screen, and the help that the last one points to. */
+#include "cli/browser/page.h"
 
 #include <inttypes.h>
 

@@ -117,3 +117,47 @@ struct kept_subject {
 };
 
 MUST_CHECK int subject_keep(struct kept_subject *kept, const struct line_subject *subject);
+
+/* These open each kind of page, on top of the others. */
+MUST_CHECK int entries_page_open(struct browser *browser);
+MUST_CHECK int calls_page_open(struct browser *browser, const struct line_subject *subject);
+MUST_CHECK int flame_page_open(struct browser *browser, const struct line_subject *subject);
+MUST_CHECK int annotate_page_open(struct browser *browser, const struct line_subject *subject);
+
+/* Text to read, which is copied. A tab parts a key from what it does. */
+MUST_CHECK int text_popup_open(struct browser *browser, const char *title, const char *text);
+
+/* Choosing an item does what its key does to its subject. */
+MUST_CHECK int menu_open(struct browser *browser, const char *title);
+MUST_CHECK int menu_add(struct browser *browser, int key, const struct line_subject *subject,
+                        const char *label);
+
+struct prompt {
+    const char *question;
+    const char *answer; /* so far: a live prompt returns to it at Esc */
+    bool is_live;       /* `accept` hears of every change, not only of Enter */
+    int (*accept)(struct browser *browser, struct page *asker, const char *answer);
+};
+
+MUST_CHECK int prompt_open(struct browser *browser, const struct prompt *prompt);
+
+/* The actions: keys that mean the same on every page of a profile. */
+enum {
+    ACTION_CHOOSE_THREAD = PRESS_OTHER + 1 /* like t, but it never zooms out */
+};
+
+extern const struct key_help action_keys[];
+
+/* Returns KEY_UNUSED for a key that is none of them. */
+MUST_CHECK int action_take(struct browser *browser, int key, const struct line_subject *subject);
+
+/* Undoes one zoom. Returns KEY_UNUSED if there is none. */
+MUST_CHECK int action_zoom_out(struct browser *browser);
+
+void thread_choice_describe(const struct thread_choice *choice, struct text *text);
+
+/* The first and the last line of the screen. */
+void margins_draw(struct browser *browser);
+
+/* Lists the keys of the page on top. */
+MUST_CHECK int help_open(struct browser *browser);

@@ -1,7 +1,5 @@
 #include "cli/browser/pen.h"
 
-#include "cli/browser/short_name.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 

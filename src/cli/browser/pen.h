@@ -48,3 +48,15 @@ void pen_write_name(struct pen *pen, enum style style, const char *name, int wid
 /* Seven columns, in perf's colour for such a share. */
 void pen_write_share(struct pen *pen, double percent);
 enum style style_of_share(double percent);
+
+/*
+ * Gives up the arguments of templates from the innermost on, then parameters, then scopes from the
+ * outermost on, until the name fits in `width` columns or only its last part is left. `mark` stands
+ * for what is gone. The result is `name` or lies in `buffer`.
+ */
+const char *name_shorten(const char *name, int width, const char *mark, struct text *buffer);
+
+/* Only the first step, for a line with a name in it. `least_kept` levels of brackets always stay.
+ */
+const char *name_fold_templates(const char *name, int width, unsigned least_kept, const char *mark,
+                                struct text *buffer);

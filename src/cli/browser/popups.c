@@ -1,6 +1,5 @@
 /* The small pages that lie over another: text to read, a menu, and a question. */
-#include "cli/browser/actions.h"
-#include "cli/browser/pages.h"
+#include "cli/browser/page.h"
 
 #include <limits.h>
 #include <stdio.h>

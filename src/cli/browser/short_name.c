@@ -1,5 +1,4 @@
-#include "cli/browser/short_name.h"
-
+/* Shortens the long names of C++, Rust, Java and Go so that the function's own name stays. */
 #include "cli/browser/pen.h"
 
 enum {

@@ -4,8 +4,7 @@
 #include "base/suggest.h"
 #include "profile/pairing.h"
 #include "views/advice.h"
-#include "views/annotate/listing.h"
-#include "views/report/sections.h"
+#include "views/report/section.h"
 
 #include <inttypes.h>
 

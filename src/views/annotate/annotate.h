@@ -38,3 +38,13 @@ MUST_CHECK int annotate_write_profile(const struct profile *profile,
  */
 MUST_CHECK int annotate_find_name(const struct profile *profile, const char *wanted,
                                   const char **name);
+
+/* One annotated function as text. */
+struct annotation_listing {
+    const struct annotate_text_options *options;
+    const struct annotation *annotation;
+    const char *title;               /* names the events */
+    const struct cost *event_totals; /* in the whole recording */
+};
+
+MUST_CHECK int listing_add(const struct annotation_listing *listing, struct text *text);

@@ -1,4 +1,5 @@
-#include "views/annotate/listing.h"
+/* One annotated function as text. */
+#include "views/annotate/annotate.h"
 
 #include "base/percent.h"
 

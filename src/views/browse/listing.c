@@ -1,9 +1,5 @@
 #include "views/browse/listing.h"
 
-#include "views/report/chosen.h"
-#include "views/report/order.h"
-#include "views/report/sections.h"
-
 void listing_free(struct listing *listing)
 {
     if (listing->section)
@@ -97,7 +93,6 @@ int listing_new(const struct profile *profile, const struct listing_request *req
                 struct listing **listing)
 {
     AUTO(listing) struct listing *made = mem_new(struct listing);
-    AUTO_TEXT struct text unused_heading = {0};
     if (!made)
         return -ENOMEM;
 
@@ -105,7 +100,7 @@ int listing_new(const struct profile *profile, const struct listing_request *req
     TRY(layout_plan(&made->options, &made->layout));
     TRY(labeler_init(&made->labeler, profile, &made->layout));
     TRY(choose_section(made, profile, request->section));
-    TRY(chosen_hide_columns(profile->session, &made->layout, &unused_heading));
+    TRY(layout_hide_chosen(&made->layout, profile->session, NULL));
 
     made->totals = mem_zeroed(made->section->events.count, sizeof(*made->totals));
     made->in_focus = mem_zeroed(made->section->events.count, sizeof(*made->in_focus));

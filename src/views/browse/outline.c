@@ -1,7 +1,6 @@
 #include "views/browse/outline.h"
 
 #include "base/percent.h"
-#include "views/report/draw.h"
 
 struct arranger {
     struct outline *outline;

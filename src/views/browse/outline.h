@@ -2,7 +2,6 @@
 #pragma once
 
 #include "views/browse/listing.h"
-#include "views/report/graph.h"
 
 enum fold {
     FOLD_CLOSED = 1,

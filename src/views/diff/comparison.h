@@ -3,8 +3,30 @@
 
 #include "base/percent.h"
 #include "profile/pairing.h"
-#include "views/diff/side.h"
-#include "views/report/draw.h"
+#include "views/diff/diff.h"
+#include "views/report/layout.h"
+
+/* One recording, summed into a report's entries. */
+struct diff_side {
+    struct session *session;
+    struct profile *profile;
+    char *keys;
+    struct report_options options;
+    struct layout layout; /* it shows the keys alone */
+    struct labeler labeler;
+    struct sections sections; /* one for each event */
+};
+
+static inline const char *diff_side_path(const struct diff_side *side)
+{
+    return session_options(side->session)->input;
+}
+
+/*
+ * Adds a line for each reason why it cannot be held to a limit on growth: what is missing from it
+ * looks cheap. A few lost samples are none, and are left to the caller.
+ */
+void diff_side_add_doubts(const struct diff_side *side, struct text *doubts);
 
 enum age {
     OLD,
@@ -64,3 +86,10 @@ static inline bool comparison_is_noise(const struct comparison *comparison,
     return change_is_noise(amounts[OLD], amounts[NEW], comparison->events[OLD].chosen,
                            comparison->events[NEW].chosen);
 }
+
+MUST_CHECK int comparison_print(const struct comparison *comparison, struct text *output,
+                                const struct sink *sink);
+
+/* Adds "+150.00 ms (+171.9%)". */
+void comparison_add_change(const struct comparison *comparison,
+                           const struct sampled amounts[AGE_COUNT], struct text *text);

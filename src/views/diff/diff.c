@@ -1,7 +1,6 @@
 #include "views/diff/diff.h"
 
-#include "views/diff/doubts.h"
-#include "views/diff/print.h"
+#include "views/diff/comparison.h"
 #include "views/omissions.h"
 
 /* An entry varies between runs far more than a total does, so less growth than this never fails. */

@@ -1,4 +1,5 @@
-#include "views/diff/print.h"
+/* A comparison as a table of text. */
+#include "views/diff/comparison.h"
 
 #include "base/clock.h"
 #include "base/map.h"

@@ -1,7 +1,6 @@
 #include "views/live/entries.h"
 
-#include "views/report/print.h"
-#include "views/report/sections.h"
+#include "views/report/table.h"
 
 static int append(void *output, const void *bytes, size_t size)
 {

@@ -1,4 +1,5 @@
-#include "views/report/draw.h"
+/* Call graphs as text, in perf's four shapes. */
+#include "views/report/graph.h"
 
 #include "base/percent.h"
 

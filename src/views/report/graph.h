@@ -40,3 +40,14 @@ static inline uint64_t graph_least_period(const struct graph_options *options, u
  */
 MUST_CHECK int graph_build(struct graph_builder *builder, const struct entry *entry,
                            uint64_t least_period, struct graph_node *root);
+
+struct drawing {
+    struct text *text;
+    const struct graph_options *options;
+    const char *separator; /* between folded frames */
+    bool omit_first;       /* the entry's line already starts with that function */
+    uint64_t event_period;
+    uint64_t entry_period;
+};
+
+MUST_CHECK int draw_graph(const struct drawing *drawing, const struct graph_node *root);

@@ -196,6 +196,39 @@ int layout_plan(const struct report_options *options, struct layout *layout)
     return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
 }
 
+static bool remove_column(struct column_list *list, const struct column *column)
+{
+    size_t before = list->count;
+
+    list->count = 0;
+    for (size_t i = 0; i < before; i++)
+        if (list->items[i] != column)
+            list->items[list->count++] = list->items[i];
+    return list->count < before;
+}
+
+int layout_hide_chosen(struct layout *layout, const struct session *session, struct text *heading)
+{
+    struct sole_names sole = session_sole_names(session);
+    const char *keys[] = {"comm", "dso", "symbol"};
+    const char *names[] = {sole.comm, sole.binary, sole.symbol};
+    struct column_list shown = layout->shown;
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct column *column;
+        TRY(column_find(keys[i], &column));
+        if (names[i] && remove_column(&shown, column) && heading) {
+            text_printf(heading, "# %s: ", keys[i]);
+            text_add_name(heading, names[i]);
+            text_add_char(heading, '\n');
+        }
+    }
+    for (size_t i = 0; i < shown.count; i++)
+        if (!shown.items[i]->number)
+            layout->shown = shown;
+    return 0;
+}
+
 const char *layout_title(const struct layout *layout, const struct column *column,
                          const struct section *section, const struct trace_field **field)
 {

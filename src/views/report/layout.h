@@ -23,6 +23,13 @@ struct layout {
 /* `options` outlives the layout. */
 MUST_CHECK int layout_plan(const struct report_options *options, struct layout *layout);
 
+/*
+ * Hides each column for which the selection chose one name, unless no key would be left. Those
+ * names go into `heading`, which may be NULL.
+ */
+MUST_CHECK int layout_hide_chosen(struct layout *layout, const struct session *session,
+                                  struct text *heading);
+
 /* The keys that a report has unless --sort replaces them. */
 const char *layout_default_keys(const struct report_options *options);
 
@@ -33,3 +40,7 @@ const char *layout_title(const struct layout *layout, const struct column *colum
 /* It is empty for a column that is not among the labelled ones. */
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry);
+
+/* Sorts the entries by the layout's keys. */
+MUST_CHECK int order_entries(const struct layout *layout, struct section *section,
+                             unsigned workers);

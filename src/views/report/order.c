@@ -1,4 +1,5 @@
-#include "views/report/order.h"
+/* Sorts a section's entries by a layout's keys. */
+#include "views/report/layout.h"
 
 #include "base/pool.h"
 

@@ -1,8 +1,7 @@
-#include "views/report/print.h"
-
+/* Prints a section: its heading, then its entries and their graphs, which workers format. */
 #include "base/percent.h"
 #include "base/pool.h"
-#include "views/report/draw.h"
+#include "views/report/graph.h"
 #include "views/report/table.h"
 
 #include <inttypes.h>

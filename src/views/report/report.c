@@ -1,10 +1,8 @@
 #include "views/report/report.h"
 
 #include "profile/quality.h"
-#include "views/report/chosen.h"
 #include "views/report/plan.h"
-#include "views/report/print.h"
-#include "views/report/sections.h"
+#include "views/report/table.h"
 
 #include <inttypes.h>
 
@@ -19,7 +17,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
     TRY(layout_plan(options, &layout));
     TRY(labeler_init(&labeler, profile, &layout));
     TRY(sections_divide(profile, options->grouping, &sections));
-    TRY(chosen_hide_columns(profile->session, &layout, &output));
+    TRY(layout_hide_chosen(&layout, profile->session, options->quiet ? NULL : &output));
     if (!options->quiet)
         text_printf(&output, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
                     session_totals(profile->session)->lost_samples);

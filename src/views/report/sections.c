@@ -1,6 +1,5 @@
-#include "views/report/sections.h"
-
-#include "views/report/order.h"
+/* Deals a profile's rows out to a section for each event or group. */
+#include "views/report/layout.h"
 
 void sections_release(struct sections *sections)
 {

@@ -1,7 +1,6 @@
 #include "views/report/table.h"
 
 #include "base/percent.h"
-#include "views/report/draw.h"
 
 enum {
     PERCENTAGE_WIDTH = 8,

@@ -20,3 +20,8 @@ void table_add_entry(const struct table *table, const struct entry *entry, struc
 const char *table_title(const struct table *table, size_t index);
 void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
                     struct text *text);
+
+/* `output` goes out first, and may be left with text for the caller to flush. */
+MUST_CHECK int print_section(const struct section *section, const struct layout *layout,
+                             const struct frame_table *frames, struct text *output,
+                             const struct sink *sink);
