@@ -30,25 +30,17 @@ void thread_choice_describe(const struct thread_choice *choice, struct text *tex
         text_printf(text, " (%" PRId32 ")", choice->id);
 }
 
-static int keep_name(struct text *holder, const char *name, const char **kept)
-{
-    holder->size = 0;
-    text_add(holder, name ?: "");
-    *kept = name ? text_string(holder) : NULL;
-    return text_status(holder);
-}
-
 static int zoom_to_thread(struct browser *browser, struct thread_choice choice)
 {
+    choice.name = choice.name ? TRY_MEMORY(intern_string(&browser->names, choice.name)) : NULL;
     browser->focus.thread = choice;
-    TRY(keep_name(&browser->thread_name, choice.name, &browser->focus.thread.name));
     return browser_rebuild(browser);
 }
 
 static int zoom_to_binary(struct browser *browser, const char *binary, bool only_kernel)
 {
     browser->focus.only_kernel = only_kernel;
-    TRY(keep_name(&browser->binary_name, binary, &browser->focus.binary));
+    browser->focus.binary = binary ? TRY_MEMORY(intern_string(&browser->names, binary)) : NULL;
     return browser_rebuild(browser);
 }
 

@@ -1,13 +1,50 @@
-#include "cli/browser/annotate_page.h"
-
+/* The page of a function's instructions and source, with their shares. */
+#include "base/percent.h"
+#include "cli/browser/page.h"
 #include "views/browse/outline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
 enum {
+    VALUE_WIDTH = 8,
+    PERIOD_WIDTH = 13,
+    BYTES_SHOWN = 8,
     SIDEWAYS_STEP = 8,
 };
+
+enum shown_value {
+    SHARES,
+    PERIODS,
+    SAMPLES,
+    SHOWN_VALUE_COUNT
+};
+
+/* A callee's page starts with those of its caller's. */
+struct annotate_settings {
+    enum shown_value value;
+    struct percent_type percent_type;
+    bool hides_source;
+    bool hides_line_numbers;
+    bool hides_arrows;
+    bool shows_bytes;
+};
+
+struct annotate_page {
+    struct page page;
+    struct line_subject function;
+    struct annotate_settings settings;
+    struct annotation *annotation; /* NULL while live data has none of the function */
+    VEC(size_t) shown;             /* indexes of its lines */
+    struct scroll scroll;
+    int shift; /* columns of text that are scrolled out on the left */
+    char search[SEARCH_SIZE];
+};
+
+static size_t selected_index(const struct annotate_page *view)
+{
+    return view->shown.items[view->scroll.selected];
+}
 
 static const struct page_kind annotate_kind;
 
@@ -40,46 +77,25 @@ static int choose_lines(struct annotate_page *view)
     return view->shown.count ? 0 : failure(ENODATA, "the function has no instructions");
 }
 
-static bool is_in_thread(const struct profile_row *row, void *choice)
-{
-    return thread_is_chosen(choice, row->thread);
-}
-
 static int build(struct browser *browser, struct binary *binary, const struct symbol *symbol,
                  struct annotation **annotation)
 {
     const struct annotate_text_options *options = browser->options.annotate;
     struct annotate_options model = options ? options->model : (struct annotate_options){0};
     AUTO(annotator) struct annotator *annotator = NULL;
-    AUTO_VEC VEC(const struct event *) events = {0};
+    AUTO_VEC VEC(const struct profile_row *) rows = {0};
 
-    vec_each(member, &browser->listing->section->events)
-        TRY(vec_push(&events, member->event));
+    vec_each(row, &browser->profile->rows)
+        if (row->location->key.binary == binary &&
+            thread_is_chosen(&browser->focus.thread, row->thread))
+            TRY(vec_push(&rows, row));
     model.hides_source = false;
     TRY(annotator_new(browser->profile->session, &model, &annotator));
 
-    struct annotation_request request = {
-        .binary = binary,
-        .symbol = symbol,
-        .events = events.items,
-        .event_count = events.count,
-        .rows = browser->profile->rows.items,
-        .row_count = browser->profile->rows.count,
-        .keeps = is_in_thread,
-        .context = &browser->focus.thread,
-    };
+    struct annotation_request request = {binary, symbol, browser->listing->section, rows.items,
+                                         rows.count};
     int result = annotation_build(annotator, &request, annotation);
     return result < 0 ? failure_context(result, "cannot annotate %s", symbol->name) : 0;
-}
-
-static int locate(const struct browser *browser, const struct line_subject *subject,
-                  struct binary **binary, const struct symbol **symbol)
-{
-    struct location *location;
-
-    TRY(subject_locate(subject, browser->profile, &location));
-    *binary = location->key.binary;
-    return location_symbol(location, symbol);
 }
 
 static int update(struct browser *browser, struct page *page)
@@ -91,7 +107,7 @@ static int update(struct browser *browser, struct page *page)
     if (view->annotation)
         annotation_free(TAKE(view->annotation));
 
-    int result = locate(browser, &view->function.subject, &binary, &symbol);
+    int result = subject_locate(&view->function, browser->profile, &binary, &symbol);
     if (result == 0)
         result = build(browser, binary, symbol, &view->annotation) ?: choose_lines(view);
     if (result < 0 && view->annotation)
@@ -99,16 +115,147 @@ static int update(struct browser *browser, struct page *page)
     return result == -ENODATA ? 0 : result;
 }
 
-struct heat {
-    uint64_t period;
-    size_t index;
-};
-
-static int compare_heat(const void *left, const void *right)
+static int value_width(const struct annotate_page *view)
 {
-    const struct heat *a = left;
-    const struct heat *b = right;
-    return COMPARE(b->period, a->period) ?: COMPARE(a->index, b->index);
+    return view->settings.value == PERIODS ? PERIOD_WIDTH : VALUE_WIDTH;
+}
+
+static void draw_costs(const struct browser *browser, const struct annotate_page *view,
+                       struct pen *pen, const struct annotation_line *line)
+{
+    struct percent_type type = view->settings.percent_type;
+    int width = value_width(view);
+
+    for (size_t i = 0; i < view->annotation->event_count; i++) {
+        struct weight all = browser->listing->section->events.items[i].total;
+        struct weight whole = type.is_global ? all : view->annotation->totals[i];
+        struct weight cost = line->costs[i];
+        double share = type.by_samples ? percent_of(cost.samples, whole.samples)
+                                       : percent_of(cost.period, whole.period);
+
+        if (line->kind != LINE_INSTRUCTION || cost.samples == 0)
+            pen->column += width;
+        else if (view->settings.value == SHARES)
+            pen_printf(pen, style_of_share(share), "%*.2f", width, share);
+        else
+            pen_printf(pen, style_of_share(share), "%*" PRIu64, width,
+                       view->settings.value == PERIODS ? cost.period : cost.samples);
+    }
+}
+
+/* The selected jump is joined to its target. */
+static const char *arrow_at(const struct annotate_page *view, const struct pen *pen, size_t index)
+{
+    size_t from = selected_index(view);
+    const struct annotation_line *jump = &view->annotation->lines.items[from];
+    size_t to = jump->kind == LINE_INSTRUCTION ? jump->target_line : NO_LINE;
+
+    if (view->settings.hides_arrows || to == NO_LINE || index < MIN(from, to) ||
+        index > MAX(from, to))
+        return "  ";
+    if (index == to)
+        return to < from ? pen_sign(pen, "┌→", "+>") : pen_sign(pen, "└→", "+>");
+    if (index == from)
+        return to < from ? pen_sign(pen, "└─", "+-") : pen_sign(pen, "┌─", "+-");
+    return pen_sign(pen, "│ ", "| ");
+}
+
+static const char *flow_sign(const struct pen *pen, const struct annotation_line *line,
+                             size_t index)
+{
+    if (line->target_line != NO_LINE)
+        return line->target_line > index ? pen_sign(pen, "↓ ", "v ") : pen_sign(pen, "↑ ", "^ ");
+    if (line->flow == FLOW_RETURN)
+        return pen_sign(pen, "← ", "< ");
+    return line->flow == FLOW_NEXT ? "  " : pen_sign(pen, "→ ", "> ");
+}
+
+static void draw_bytes(const struct annotate_page *view, struct pen *pen,
+                       const struct annotation_line *line)
+{
+    int end = pen->column + 3 * BYTES_SHOWN;
+
+    for (uint32_t i = 0; i < line->size; i++)
+        pen_printf(pen, STYLE_FAINT, "%02x ", view->annotation->code[line->offset + i]);
+    pen->column = MAX(pen->column, end);
+}
+
+static void draw_line(const struct browser *browser, const struct annotate_page *view,
+                      struct pen *pen, size_t index)
+{
+    const struct annotation *annotation = view->annotation;
+    const struct annotation_line *line = &annotation->lines.items[index];
+    const char *text = line->text + string_fitting(line->text, view->shift);
+    bool is_found = *view->search && search_matches(view->search, line->text);
+    int digits = MAX(snprintf(NULL, 0, "%" PRIx64, vec_last(&annotation->lines)->address), 5);
+
+    draw_costs(browser, view, pen, line);
+    pen->column++;
+    pen_write(pen, STYLE_ACCENT, arrow_at(view, pen, index));
+    if (line->kind == LINE_INSTRUCTION) {
+        pen_printf(pen, line->is_jump_target ? STYLE_STRONG : STYLE_FAINT, "%*" PRIx64 "%c  ",
+                   digits, line->address, line->is_jump_target ? ':' : ' ');
+        if (view->settings.shows_bytes)
+            draw_bytes(view, pen, line);
+        pen_write(pen, STYLE_ACCENT, flow_sign(pen, line, index));
+    } else if (line->kind == LINE_SOURCE && !view->settings.hides_line_numbers) {
+        pen_printf(pen, STYLE_ACCENT, "%*" PRIu32 " ", digits, line->line_number);
+    }
+
+    enum style style = is_found                    ? STYLE_FOUND
+                       : line->kind == LINE_SOURCE ? STYLE_ACCENT
+                       : line->kind == LINE_PLACE  ? STYLE_FAINT
+                                                   : STYLE_PLAIN;
+    AUTO_TEXT struct text folded = {0};
+    if (line->kind != LINE_SOURCE && !view->shift)
+        text = name_fold_templates(text, pen_room(pen), line->kind == LINE_INSTRUCTION,
+                                   pen_ellipsis(pen), &folded);
+    pen_write_cell(pen, style, text, MIN(string_width(text), pen_room(pen)));
+}
+
+static void draw_heading(const struct browser *browser, const struct annotate_page *view)
+{
+    static const char *const titles[] = {"Percent", "Period", "Samples"};
+    const struct line_subject *function = &view->function;
+    struct percent_type type = view->settings.percent_type;
+    struct pen pen = browser_pen(browser, 1, false);
+    struct weight total = view->annotation->totals[browser->member];
+    char about[128];
+
+    snprintf(about, sizeof(about), "  %.2f%%, %" PRIu64 " sample%s, in ",
+             percent_of(total.period, browser_event(browser)->total.period), total.samples,
+             total.samples == 1 ? "" : "s");
+    pen_printf(&pen, STYLE_ACCENT, "%*s   ", value_width(view) * (int)view->annotation->event_count,
+               view->settings.value != SHARES ? titles[view->settings.value]
+               : type.is_global               ? (type.by_samples ? "All hits" : "Of all")
+                                              : (type.by_samples ? "Hits" : "Percent"));
+
+    int room = pen_room(&pen) - string_width(about) - string_width(function->binary);
+    pen_write_name(&pen, STYLE_STRONG, function->function,
+                   MIN(string_width(function->function), MAX(room, pen_room(&pen) / 2)));
+    pen_write(&pen, STYLE_FAINT, about);
+    pen_write(&pen, STYLE_FAINT, function->binary);
+}
+
+static int draw(struct browser *browser, struct page *page)
+{
+    struct annotate_page *view = (struct annotate_page *)page;
+    int row = 2;
+
+    if (!view->annotation) {
+        struct pen pen = browser_pen(browser, 1, false);
+        pen_write(&pen, STYLE_FAINT, " No samples to show in ");
+        pen_write_name(&pen, STYLE_FAINT, view->function.function, pen.end);
+        return 0;
+    }
+    draw_heading(browser, view);
+    scroll_fit(&view->scroll, view->shown.count, browser_bottom(browser) - row);
+    for (size_t i = view->scroll.first; i < view->shown.count && row < browser_bottom(browser);
+         i++) {
+        struct pen pen = browser_pen(browser, row++, i == view->scroll.selected);
+        draw_line(browser, view, &pen, view->shown.items[i]);
+    }
+    return 0;
 }
 
 /* Goes `step` places on among the instructions with samples, or with 0 to the hottest. */
@@ -162,16 +309,16 @@ static int open_symbol(struct browser *browser, struct binary *binary, const str
     struct line_subject function = {.binary = binary_spec(binary)->short_name,
                                     .function = symbol->name,
                                     .address = symbol->start};
-    struct annotate_page *view;
 
     TRY(build(browser, binary, symbol, &annotation));
-    TRY(browser_push(browser, &annotate_kind, &view));
+    struct annotate_page *view = TRY_MEMORY(browser_push(browser, &annotate_kind));
     view->page.edition = browser->edition;
     view->annotation = TAKE(annotation);
+    view->function = function;
     view->settings = settings;
     view->scroll.height = browser_bottom(browser) - 2;
 
-    int result = subject_keep(&view->function, &function) ?: choose_lines(view);
+    int result = subject_keep(browser, &view->function) ?: choose_lines(view);
     if (result < 0) {
         browser_pop(browser);
         return result;
@@ -260,7 +407,7 @@ static int press(struct browser *browser, struct page *page, int key)
     case 'n':
         return go_to_found(view);
     case 'c':
-        return calls_page_open(browser, &view->function.subject);
+        return calls_page_open(browser, &view->function);
     case '<':
     case '>':
         view->shift = MAX(view->shift + (key == '<' ? -SIDEWAYS_STEP : SIDEWAYS_STEP), 0);
@@ -279,7 +426,6 @@ static void release(struct page *page)
     if (view->annotation)
         annotation_free(view->annotation);
     vec_release(&view->shown);
-    text_release(&view->function.names);
 }
 
 static const struct key_help keys[] = {
@@ -308,7 +454,7 @@ static const struct page_kind annotate_kind = {
     .keys = keys,
     .size = sizeof(struct annotate_page),
     .update = update,
-    .draw = annotate_page_draw,
+    .draw = draw,
     .press = press,
     .release = release,
 };
@@ -329,6 +475,6 @@ int annotate_page_open(struct browser *browser, const struct line_subject *subje
             .hides_source = options->model.hides_source,
             .shows_bytes = options->shows_bytes,
         };
-    TRY(locate(browser, subject, &binary, &symbol));
+    TRY(subject_locate(subject, browser->profile, &binary, &symbol));
     return open_symbol(browser, binary, symbol, settings);
 }

@@ -1,5 +1,6 @@
 #include "cli/browser/browse.h"
 
+#include "cli/browser/display.h"
 #include "cli/console.h"
 #include "profile/quality.h"
 #include "views/report/plan.h"
@@ -25,10 +26,10 @@ const struct flag output_choice_flags[] = {
 int browse_is_wanted(enum output_choice choice, const char *text_flag)
 {
     if (choice != OUTPUT_BROWSER)
-        return choice == OUTPUT_BY_TERMINAL && !text_flag && browser_check_terminal() == 0;
+        return choice == OUTPUT_BY_TERMINAL && !text_flag && display_check() == 0;
     if (text_flag)
         return failure(EINVAL, "%s needs text, so it cannot be used with --tui", text_flag);
-    return browser_check_terminal() ?: 1;
+    return display_check() ?: 1;
 }
 
 const char *browse_flag_that_needs_text(const struct report_options *options)

@@ -14,15 +14,11 @@ enum {
     KEYS_BETWEEN_WAITS = 64, /* so that held keys do not starve the caller */
 };
 
-int browser_check_terminal(void)
-{
-    return display_check();
-}
-
 int browser_open(const struct browser_options *options, struct browser **browser)
 {
     AUTO(browser) struct browser *made = TRY_MEMORY(mem_new(struct browser));
 
+    intern_init(&made->names, 0);
     made->options = *options;
     made->report = *options->report;
     made->is_relative = made->report.is_relative;
@@ -41,8 +37,7 @@ void browser_free(struct browser *browser)
     browser_forget_profile(browser);
     text_release(&browser->status);
     text_release(&browser->message);
-    text_release(&browser->thread_name);
-    text_release(&browser->binary_name);
+    intern_release(&browser->names);
     free(browser);
 }
 
@@ -61,7 +56,7 @@ int browser_annotate(struct browser *browser, const char *function)
         result = annotate_page_open(browser, &(struct line_subject){.function = function});
     for (size_t i = 0; !function && i < browser->listing->entries.count; i++) {
         struct line_subject subject =
-            listing_entry_subject(browser->listing, browser->listing->entries.items[i]);
+            listing_subject(browser->listing, browser->listing->entries.items[i], NULL);
         if (result != -ENODATA || i == MOST_TRIED)
             break;
         result = subject.function ? annotate_page_open(browser, &subject) : result;

@@ -33,9 +33,6 @@ enum browser_outcome {
 
 struct browser;
 
-/* Fails, with the reason, unless standard output is a terminal that a browser can use. */
-MUST_CHECK int browser_check_terminal(void);
-
 /* Takes over the terminal. */
 MUST_CHECK int browser_open(const struct browser_options *options, struct browser **browser);
 void browser_free(struct browser *browser);

@@ -24,7 +24,7 @@ struct call_line {
 
 struct calls_page {
     struct page page;
-    struct kept_subject centre;
+    struct line_subject centre;
     struct neighbourhood neighbourhood;
     VEC(struct call_line) lines;
     struct scroll scroll;
@@ -86,7 +86,7 @@ static int update(struct browser *browser, struct page *page)
 
     calls->lines.count = 0;
     TRY(browser_need_stacks(browser));
-    TRY(neighbourhood_find(browser->stacks, &calls->centre.subject, &calls->neighbourhood));
+    TRY(neighbourhood_find(browser->stacks, &calls->centre, &calls->neighbourhood));
     if (calls->neighbourhood.centre.function)
         TRY(list_lines(browser, calls));
     select_id(calls, 0);
@@ -116,6 +116,7 @@ static void draw_line(const struct browser *browser, const struct calls_page *ca
                       struct pen *pen, const struct call_line *line)
 {
     const struct function *function = line->neighbour.function;
+    double share = percent_of(line->neighbour.period, browser_event(browser)->total.period);
     double part = percent_of(line->neighbour.period, calls->neighbourhood.centre.period);
     bool is_wide = pen->end >= LEAST_COLUMNS_WITH_BARS;
     AUTO_TEXT struct text name = {0};
@@ -125,7 +126,7 @@ static void draw_line(const struct browser *browser, const struct calls_page *ca
         pen_write(pen, STYLE_ACCENT, line->label);
         return;
     }
-    pen_write_share(pen, percent_of(line->neighbour.period, browser_event(browser)->total.period));
+    pen_printf(pen, style_of_share(share), "%6.2f%%", share);
     pen_printf(pen, STYLE_PLAIN, " %7.2f%% ", part);
     if (is_wide)
         draw_bar(pen, STYLE_ACCENT, line->role == ROLE_CENTRE ? 0 : part);
@@ -148,8 +149,7 @@ static int draw(struct browser *browser, struct page *page)
 
     if (calls->lines.count == 0) {
         pen_write(&pen, STYLE_FAINT, " No samples to show in ");
-        pen_write_name(&pen, STYLE_FAINT,
-                       calls->centre.subject.function ?: calls->centre.subject.binary, pen.end);
+        pen_write_name(&pen, STYLE_FAINT, calls->centre.function ?: calls->centre.binary, pen.end);
         return 0;
     }
     pen_write(&pen, STYLE_STRONG, "  Of all    Of it  Callers and callees");
@@ -212,8 +212,8 @@ static void release(struct page *page)
 {
     struct calls_page *calls = (struct calls_page *)page;
 
-    text_release(&calls->centre.names);
-    neighbourhood_release(&calls->neighbourhood);
+    vec_release(&calls->neighbourhood.callers);
+    vec_release(&calls->neighbourhood.callees);
     vec_release(&calls->lines);
 }
 
@@ -235,8 +235,8 @@ int calls_page_open(struct browser *browser, const struct line_subject *subject)
         .subject = subject_of,
         .release = release,
     };
-    struct calls_page *calls;
 
-    TRY(browser_push(browser, &kind, &calls));
-    return subject_keep(&calls->centre, subject);
+    struct calls_page *calls = TRY_MEMORY(browser_push(browser, &kind));
+    calls->centre = *subject;
+    return subject_keep(browser, &calls->centre);
 }

@@ -167,13 +167,11 @@ static int take_over(void)
 {
     AUTO_TEXT struct text enter = {0};
     AUTO_TEXT struct text leave = {0};
-    struct takeover_request request = {
+
+    return takeover_start(
         fileno(display.output),
         sequence_of(&enter, (const char *[]){"smcup", "smkx", "civis", NULL}),
-        sequence_of(&leave, (const char *[]){"sgr0", "clear", "cnorm", "rmkx", "rmcup", NULL}),
-    };
-
-    return takeover_start(&request);
+        sequence_of(&leave, (const char *[]){"sgr0", "clear", "cnorm", "rmkx", "rmcup", NULL}));
 }
 
 static void choose_looks(void)
@@ -203,8 +201,12 @@ static int open_stream(int fd, const char *mode, FILE **stream)
     return 0;
 }
 
-static int start(void)
+int display_open(struct display_traits *traits)
 {
+    setlocale(LC_CTYPE, "");
+    *traits = (struct display_traits){.has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
+    display.traits = traits;
+
     TRY(load_description());
     int result = open_stream(open_keyboard(), "r", &display.input)
                      ?: open_stream(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w", &display.output)
@@ -226,22 +228,9 @@ static int start(void)
     curses.set_escdelay(ESCAPE_DELAY_MS);
     curses.curs_set(0);
     choose_looks();
-    display.traits->keyboard = fileno(display.input);
+    traits->keyboard = fileno(display.input);
+    display_erase(true);
     return 0;
-}
-
-int display_open(struct display_traits *traits)
-{
-    setlocale(LC_CTYPE, "");
-    *traits = (struct display_traits){.has_unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0};
-    display.traits = traits;
-
-    int result = start();
-    if (result < 0)
-        display_close();
-    else
-        display_erase(true);
-    return result;
 }
 
 void display_close(void)

@@ -62,9 +62,10 @@ struct display_traits {
     bool has_unicode;
 };
 
+/* Fails, with the reason, unless standard output is a terminal that a browser can use. */
 MUST_CHECK int display_check(void);
 
-/* There is one display. `traits` is kept up to date until it is closed. */
+/* There is one display, to be closed even if this fails. `traits` is kept up to date till then. */
 MUST_CHECK int display_open(struct display_traits *traits);
 void display_close(void);
 

@@ -205,10 +205,8 @@ static struct line_subject subject_of(struct browser *browser, struct page *page
 {
     const struct outline_line *line = selected_line((struct entries_page *)page);
 
-    if (!line)
-        return (struct line_subject){0};
-    return line->node ? listing_step_subject(browser->listing, line->entry, line->node)
-                      : listing_entry_subject(browser->listing, line->entry);
+    return line ? listing_subject(browser->listing, line->entry, line->node)
+                : (struct line_subject){0};
 }
 
 static int accept_search(struct browser *browser, struct page *page, const char *answer)
@@ -243,7 +241,6 @@ static int toggle(struct browser *browser, struct entries_page *list, enum fold 
 static int open_all(struct browser *browser, struct entries_page *list, bool opens)
 {
     map_release(&list->arrangement.folds);
-    list->arrangement.folds = (struct map){0};
     list->arrangement.is_all_open = opens;
     return arrange(browser, list);
 }
@@ -341,7 +338,6 @@ int entries_page_open(struct browser *browser)
         .subject = subject_of,
         .release = release,
     };
-    struct entries_page *list;
 
-    return browser_push(browser, &kind, &list);
+    return browser_push(browser, &kind) ? 0 : -ENOMEM;
 }

@@ -26,7 +26,7 @@ static bool shows_function(const struct column *column)
 
 static int gap_before(const struct column *column)
 {
-    return column->number ? 0 : GAP;
+    return column->is_number ? 0 : GAP;
 }
 
 static const char *cell_of(const struct entry_columns *columns, size_t index,
@@ -44,7 +44,7 @@ void entry_columns_measure(struct entry_columns *columns, const struct listing *
 
     columns->listing = listing;
     for (size_t i = 0; i < count_of(columns); i++) {
-        int widest = string_width(table_title(&listing->table, i));
+        int widest = string_width(listing->table.titles[i]);
 
         for (size_t j = 0; j < MIN(listing->entries.count, MEASURED_ENTRIES); j++) {
             int width = string_width(cell_of(columns, i, listing->entries.items[j], &cell));
@@ -66,7 +66,7 @@ static bool narrow_one(struct entry_columns *columns)
         int *width = &columns->widths[i];
         int claim = is_function ? *width : 3 * *width;
 
-        if (!column_of(columns, i)->number && claim > greatest &&
+        if (!column_of(columns, i)->is_number && claim > greatest &&
             *width > (is_function ? NARROWEST_FUNCTION : NARROWEST_COLUMN)) {
             widest = width;
             greatest = claim;
@@ -87,7 +87,7 @@ static void hide_context(struct entry_columns *columns, int excess)
     if (!shows_function(column_of(columns, last)))
         return;
     for (size_t i = last; excess > 0 && i--;) {
-        if (columns->widths[i] && !column_of(columns, i)->number) {
+        if (columns->widths[i] && !column_of(columns, i)->is_number) {
             excess -= GAP + columns->widths[i];
             columns->widths[i] = 0;
         }
@@ -104,7 +104,7 @@ void entry_columns_fit(struct entry_columns *columns, int room)
         int *width = &columns->widths[i];
 
         *width = MIN(columns->natural[i], MAX(room, 0));
-        if (*width && !column_of(columns, i)->number && to_pass) {
+        if (*width && !column_of(columns, i)->is_number && to_pass) {
             *width = 0;
             to_pass--;
         }
@@ -121,7 +121,7 @@ void entry_columns_scroll(struct entry_columns *columns)
     size_t texts = 0;
 
     for (size_t i = 0; i < count_of(columns); i++)
-        texts += !column_of(columns, i)->number && columns->natural[i];
+        texts += !column_of(columns, i)->is_number && columns->natural[i];
     columns->passed += columns->passed + 1 < texts;
 }
 
@@ -136,10 +136,10 @@ void entry_columns_draw_titles(const struct entry_columns *columns, struct pen *
         if (!columns->widths[i])
             continue;
         pen->column += gap_before(column);
-        if (column->number)
-            pen_printf(pen, style, "%*s", columns->widths[i], table_title(&listing->table, i));
+        if (column->is_number)
+            pen_printf(pen, style, "%*s", columns->widths[i], listing->table.titles[i]);
         else
-            pen_write_cell(pen, style, table_title(&listing->table, i), columns->widths[i]);
+            pen_write_cell(pen, style, listing->table.titles[i], columns->widths[i]);
     }
 }
 
@@ -167,8 +167,8 @@ void entry_columns_draw(const struct entry_columns *columns, struct pen *pen,
 
         const char *cell = cell_of(columns, i, entry, &text);
         pen->column += gap_before(column);
-        if (column->number) {
-            double share = percent_of(column->number(&entry->sums[member]), whole);
+        if (column->is_number) {
+            double share = percent_of(column_number(column, &entry->sums[member]), whole);
             pen_printf(pen, column->is_percentage ? style_of_share(share) : STYLE_PLAIN, "%*s",
                        width, cell);
         } else if (shows_function(column)) {

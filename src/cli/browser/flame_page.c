@@ -372,11 +372,10 @@ int flame_page_open(struct browser *browser, const struct line_subject *subject)
         .subject = subject_of,
         .release = release,
     };
-    struct flame_page *flame;
 
     if (browser->top->kind == &kind)
         return 0;
-    TRY(browser_push(browser, &kind, &flame));
+    struct flame_page *flame = TRY_MEMORY(browser_push(browser, &kind));
     TRY(update(browser, &flame->page));
     return subject->function ? select_subject(browser, flame, subject) : 0;
 }

@@ -13,31 +13,20 @@ static const struct key_help general_keys[] = {
     {0},
 };
 
-static void add_part(struct text *title, const struct pen *pen)
-{
-    text_add(title, pen_sign(pen, " │ ", " | "));
-}
-
-static void describe_focus(const struct browser *browser, const struct pen *pen, struct text *title)
+static void describe_focus(const struct browser *browser, const char *bar, struct text *title)
 {
     const struct focus *focus = &browser->focus;
 
     if (focus->thread.match != ANY_THREAD) {
-        add_part(title, pen);
+        text_add(title, bar);
         thread_choice_describe(&focus->thread, title);
     }
-    if (focus->binary || focus->only_kernel) {
-        add_part(title, pen);
-        text_printf(title, "in %s", focus->binary ?: "the kernel");
-    }
-    if (browser->is_relative && title->size) {
-        add_part(title, pen);
-        text_add(title, "relative");
-    }
-    if (browser->report.percent_limit > 0) {
-        add_part(title, pen);
-        text_printf(title, "%g%% and more", browser->report.percent_limit);
-    }
+    if (focus->binary || focus->only_kernel)
+        text_printf(title, "%sin %s", bar, focus->binary ?: "the kernel");
+    if (browser->is_relative && title->size)
+        text_printf(title, "%srelative", bar);
+    if (browser->report.percent_limit > 0)
+        text_printf(title, "%s%g%% and more", bar, browser->report.percent_limit);
 }
 
 static void describe_event(const struct browser *browser, struct text *title)
@@ -67,7 +56,7 @@ static void draw_title(struct browser *browser)
     AUTO_TEXT struct text focus = {0};
 
     describe_event(browser, &event);
-    describe_focus(browser, &pen, &focus);
+    describe_focus(browser, pen_sign(&pen, " │ ", " | "), &focus);
 
     int room = MAX(pen.end - string_width(text_string(&focus)), pen.end / 3);
     pen_write_cell(&pen, STYLE_TITLE, text_string(&event),

@@ -2,13 +2,15 @@
 
 #include "views/report/plan.h"
 
-int browser_push(struct browser *browser, const struct page_kind *kind, void *page)
+void *browser_push(struct browser *browser, const struct page_kind *kind)
 {
-    struct page *made = TRY_MEMORY(mem_zeroed(1, kind->size));
-    *made = (struct page){.kind = kind, .below = browser->top};
-    browser->top = made;
-    memcpy(page, &made, sizeof(void *));
-    return 0;
+    struct page *made = mem_zeroed(1, kind->size);
+
+    if (made) {
+        *made = (struct page){.kind = kind, .below = browser->top};
+        browser->top = made;
+    }
+    return made;
 }
 
 void browser_pop(struct browser *browser)
@@ -131,22 +133,12 @@ bool scroll_press(struct scroll *scroll, int key)
     return true;
 }
 
-int subject_keep(struct kept_subject *kept, const struct line_subject *subject)
+int subject_keep(struct browser *browser, struct line_subject *subject)
 {
-    struct kept_subject copy = {*subject};
-    const char **names[] = {&copy.subject.thread.name, &copy.subject.binary,
-                            &copy.subject.function};
+    const char **names[] = {&subject->thread.name, &subject->binary, &subject->function};
 
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        text_add_bytes(&copy.names, *names[i] ?: "", strlen(*names[i] ?: "") + 1);
-    if (copy.names.failed) {
-        text_release(&copy.names);
-        return out_of_memory();
-    }
-    const char *next = copy.names.bytes;
-    for (size_t i = 0; i < COUNT_OF(names); i++, next += strlen(next) + 1)
-        *names[i] = *names[i] ? next : NULL;
-    text_release(&kept->names);
-    *kept = copy;
+        if (*names[i])
+            *names[i] = TRY_MEMORY(intern_string(&browser->names, *names[i]));
     return 0;
 }

@@ -57,8 +57,7 @@ struct browser {
     /* The user's choices. */
     struct report_options report;
     struct focus focus;
-    struct text thread_name; /* these two hold the focus's names */
-    struct text binary_name;
+    struct intern_table names; /* those of the focus and of the pages, which outlive a profile */
     size_t section;
     size_t member;
     bool is_relative;
@@ -70,8 +69,8 @@ struct browser {
     uint64_t edition;
 };
 
-/* The new page is zeroed but for its start. */
-MUST_CHECK int browser_push(struct browser *browser, const struct page_kind *kind, void *page);
+/* Returns the new page, which is zeroed but for its start, or NULL without memory. */
+MUST_CHECK void *browser_push(struct browser *browser, const struct page_kind *kind);
 void browser_pop(struct browser *browser);
 
 void browser_forget_profile(struct browser *browser);
@@ -110,13 +109,8 @@ void scroll_fit(struct scroll *scroll, size_t count, int height);
 /* Returns whether the key was one that moves. */
 bool scroll_press(struct scroll *scroll, int key);
 
-/* A subject that holds its own names. A zeroed one is empty. */
-struct kept_subject {
-    struct line_subject subject;
-    struct text names;
-};
-
-MUST_CHECK int subject_keep(struct kept_subject *kept, const struct line_subject *subject);
+/* Replaces the names by copies that last as long as the browser. */
+MUST_CHECK int subject_keep(struct browser *browser, struct line_subject *subject);
 
 /* These open each kind of page, on top of the others. */
 MUST_CHECK int entries_page_open(struct browser *browser);

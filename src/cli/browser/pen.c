@@ -126,8 +126,3 @@ enum style style_of_share(double percent)
 {
     return percent >= 5 ? STYLE_HOT : percent >= 0.5 ? STYLE_WARM : STYLE_PLAIN;
 }
-
-void pen_write_share(struct pen *pen, double percent)
-{
-    pen_printf(pen, style_of_share(percent), "%6.2f%%", percent);
-}

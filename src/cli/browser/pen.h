@@ -45,8 +45,7 @@ void pen_skip_to(struct pen *pen, enum style style, int column);
 void pen_write_cell(struct pen *pen, enum style style, const char *string, int width);
 void pen_write_name(struct pen *pen, enum style style, const char *name, int width);
 
-/* Seven columns, in perf's colour for such a share. */
-void pen_write_share(struct pen *pen, double percent);
+/* perf's colour for such a share. */
 enum style style_of_share(double percent);
 
 /*

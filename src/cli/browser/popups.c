@@ -142,9 +142,8 @@ int text_popup_open(struct browser *browser, const char *title, const char *text
         .press = press_in_text,
         .release = release_text,
     };
-    struct text_popup *popup;
 
-    TRY(browser_push(browser, &kind, &popup));
+    struct text_popup *popup = TRY_MEMORY(browser_push(browser, &kind));
     popup->title = title;
     do {
         size_t length = strcspn(text, "\n");
@@ -162,13 +161,13 @@ int text_popup_open(struct browser *browser, const char *title, const char *text
 
 struct menu_item {
     int key;
-    char *label;
-    struct kept_subject kept;
+    const char *label;
+    struct line_subject subject;
 };
 
 struct menu {
     struct page page;
-    struct text title;
+    const char *title;
     VEC(struct menu_item) items;
     int width;
     struct scroll scroll;
@@ -177,7 +176,7 @@ struct menu {
 static int draw_menu(struct browser *browser, struct page *page)
 {
     struct menu *menu = (struct menu *)page;
-    struct box box = draw_box(browser, text_string(&menu->title), menu->width, menu->items.count);
+    struct box box = draw_box(browser, menu->title, menu->width, menu->items.count);
 
     scroll_fit(&menu->scroll, menu->items.count, box.height);
     for (int row = 0; row < box.height; row++) {
@@ -201,11 +200,8 @@ static int press_in_menu(struct browser *browser, struct page *page, int key)
             continue;
 
         struct menu_item chosen = *item;
-        item->kept.names = (struct text){0};
         browser_pop(browser);
-        int result = action_take(browser, chosen.key, &chosen.kept.subject);
-        text_release(&chosen.kept.names);
-        return result;
+        return action_take(browser, chosen.key, &chosen.subject);
     }
     if (key == PRESS_ESCAPE || key == PRESS_LEFT || key == 'q')
         browser_pop(browser);
@@ -214,14 +210,7 @@ static int press_in_menu(struct browser *browser, struct page *page, int key)
 
 static void release_menu(struct page *page)
 {
-    struct menu *menu = (struct menu *)page;
-
-    vec_each(item, &menu->items) {
-        free(item->label);
-        text_release(&item->kept.names);
-    }
-    vec_release(&menu->items);
-    text_release(&menu->title);
+    vec_release(&((struct menu *)page)->items);
 }
 
 int menu_open(struct browser *browser, const char *title)
@@ -235,24 +224,21 @@ int menu_open(struct browser *browser, const char *title)
         .press = press_in_menu,
         .release = release_menu,
     };
-    struct menu *menu;
 
-    TRY(browser_push(browser, &kind, &menu));
-    text_add(&menu->title, title);
-    return text_status(&menu->title);
+    struct menu *menu = TRY_MEMORY(browser_push(browser, &kind));
+    menu->title = TRY_MEMORY(intern_string(&browser->names, title));
+    return 0;
 }
 
 int menu_add(struct browser *browser, int key, const struct line_subject *subject,
              const char *label)
 {
     struct menu *menu = (struct menu *)browser->top;
-    AUTO_FREE char *copy = mem_strdup(label);
+    struct menu_item item = {key, TRY_MEMORY(intern_string(&browser->names, label)), *subject};
 
-    if (!copy || vec_reserve(&menu->items, 1) < 0)
-        return -ENOMEM;
-    menu->items.items[menu->items.count++] = (struct menu_item){key, TAKE(copy)};
+    TRY(subject_keep(browser, &item.subject));
     menu->width = MAX(menu->width, string_width(label));
-    return subject_keep(&vec_last(&menu->items)->kept, subject);
+    return vec_push(&menu->items, item);
 }
 
 struct prompt_page {
@@ -315,9 +301,8 @@ int prompt_open(struct browser *browser, const struct prompt *prompt)
         .draw = draw_prompt,
         .press = press_in_prompt,
     };
-    struct prompt_page *asking;
 
-    TRY(browser_push(browser, &kind, &asking));
+    struct prompt_page *asking = TRY_MEMORY(browser_push(browser, &kind));
     asking->prompt = *prompt;
     snprintf(asking->before, sizeof(asking->before), "%s", prompt->answer);
     return 0;

@@ -121,12 +121,12 @@ static void end_at_exit(void)
     }
 }
 
-int takeover_start(const struct takeover_request *request)
+int takeover_start(int terminal, const char *enter, const char *leave)
 {
     AUTO_CLOSE int held = memfd_create("output", MFD_CLOEXEC);
     if (held < 0 || fcntl(held, F_SETFL, O_APPEND) < 0)
         return failure_errno("cannot hold the output back");
-    if (tcgetattr(request->terminal, &takeover.usual_modes) < 0)
+    if (tcgetattr(terminal, &takeover.usual_modes) < 0)
         return failure_errno("cannot use the terminal");
 
     /* It stays open, since a handler on another thread may still be about to write to it. */
@@ -135,12 +135,12 @@ int takeover_start(const struct takeover_request *request)
         if (takeover.wake < 0 || atexit(end_at_exit))
             return failure_errno("cannot listen for signals");
     }
-    takeover.terminal = request->terminal;
+    takeover.terminal = terminal;
     takeover.own_modes = takeover.usual_modes;
     takeover.held = take_fd(&held);
     reported_size = 0;
-    snprintf(takeover.enter, sizeof(takeover.enter), "%s", request->enter);
-    snprintf(takeover.leave, sizeof(takeover.leave), "%s", request->leave);
+    snprintf(takeover.enter, sizeof(takeover.enter), "%s", enter);
+    snprintf(takeover.leave, sizeof(takeover.leave), "%s", leave);
 
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         takeover.streams[fd] = isatty(fd) ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;

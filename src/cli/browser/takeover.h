@@ -6,14 +6,11 @@
 
 #include "base/text.h"
 
-struct takeover_request {
-    int terminal; /* still in its usual modes */
-    /* The control sequences that take the screen and give it back. They are copied. */
-    const char *enter;
-    const char *leave;
-};
-
-MUST_CHECK int takeover_start(const struct takeover_request *request);
+/*
+ * `terminal` is still in its usual modes. The control sequences that take the screen and give it
+ * back are copied.
+ */
+MUST_CHECK int takeover_start(int terminal, const char *enter, const char *leave);
 
 /* Call it once the terminal is in the program's modes, which a resumed process returns to. */
 void takeover_save_modes(void);

@@ -4,7 +4,6 @@
 #include "base/suggest.h"
 #include "profile/pairing.h"
 #include "views/advice.h"
-#include "views/report/section.h"
 
 #include <inttypes.h>
 
@@ -18,15 +17,13 @@ struct annotated_function {
     const struct symbol *symbol;
     uint64_t first_period; /* of the first of those events */
     uint64_t period;
-    VEC(struct profile_row) rows;
+    VEC(const struct profile_row *) rows;
 };
 
 struct event_set {
-    VEC(const struct event *) events;
-    VEC(struct cost) totals;
+    struct section *section;
     VEC(struct annotated_function) functions;
     struct map numbers; /* by symbol: 1 + its index in `functions` */
-    struct text title;
 };
 
 struct annotation_writer {
@@ -48,11 +45,8 @@ static void event_set_release(struct event_set *set)
 {
     vec_each(function, &set->functions)
         vec_release(&function->rows);
-    vec_release(&set->events);
-    vec_release(&set->totals);
     vec_release(&set->functions);
     map_release(&set->numbers);
-    text_release(&set->title);
 }
 
 static void writer_release(struct annotation_writer *writer)
@@ -101,14 +95,8 @@ static int write_function(struct annotation_writer *writer, struct event_set *se
                           const struct annotated_function *function)
 {
     AUTO(annotation) struct annotation *annotation = NULL;
-    struct annotation_request request = {
-        .binary = function->binary,
-        .symbol = function->symbol,
-        .events = set->events.items,
-        .event_count = set->events.count,
-        .rows = function->rows.items,
-        .row_count = function->rows.count,
-    };
+    struct annotation_request request = {function->binary, function->symbol, set->section,
+                                         function->rows.items, function->rows.count};
 
     int result = annotation_build(writer->annotator, &request, &annotation);
     if (result == -ENODATA)
@@ -121,8 +109,8 @@ static int write_function(struct annotation_writer *writer, struct event_set *se
             notify(notifier_of(writer), "%s", *note);
     }
 
-    struct annotation_listing listing = {writer->options, annotation, text_string(&set->title),
-                                         set->totals.items};
+    struct annotation_listing listing = {writer->options, annotation, set->section,
+                                         session_header(writer->profile->session)};
     writer->shown++;
     TRY(listing_add(&listing, &writer->output));
     return sink_flush_if_large(writer->sink, &writer->output);
@@ -173,12 +161,12 @@ static bool is_wanted(const struct annotation_writer *writer, const struct symbo
 }
 
 static int add_row(struct annotation_writer *writer, struct event_set *set,
-                   const struct profile_row *row, size_t event)
+                   const struct profile_row *row)
 {
+    struct section_event *member = section_member_of(set->section, row);
     const struct symbol *symbol;
 
-    set->totals.items[event].samples += row->samples;
-    set->totals.items[event].period += row->period;
+    weight_add(&member->total, row_weight(row));
     TRY(location_symbol(row->location, &symbol));
     writer->unnamed_samples += symbol ? 0 : row->samples;
     if (!symbol || !is_wanted(writer, symbol))
@@ -191,9 +179,9 @@ static int add_row(struct annotation_writer *writer, struct event_set *set,
 
     struct annotated_function *function =
         &set->functions.items[map_get(&set->numbers, (uintptr_t)symbol) - 1];
-    function->first_period += event == 0 ? row->period : 0;
+    function->first_period += member == set->section->events.items ? row->period : 0;
     function->period += row->period;
-    return vec_push(&function->rows, *row);
+    return vec_push(&function->rows, row);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -208,53 +196,22 @@ static int compare_functions(const void *left, const void *right)
                ?: COMPARE(a->symbol->start, b->symbol->start);
 }
 
-static void name_events(const struct header *header, struct event_set *set)
+static int write_section(struct annotation_writer *writer, struct section *section)
 {
-    const struct event *first = set->events.items[0];
-    bool is_group = set->events.count > 1 && (*vec_last(&set->events))->leader == first->index;
-
-    if (is_group) {
-        text_add_name(&set->title, header_group_name(header, first));
-        text_add(&set->title, " { ");
-    }
-    vec_each(event, &set->events) {
-        text_add(&set->title, *event == first ? "" : ", ");
-        text_add_name(&set->title, (*event)->name);
-    }
-    text_add(&set->title, is_group ? " }" : "");
-}
-
-static int gather_events(const struct annotation_writer *writer, const struct section *section,
-                         struct event_set *set)
-{
-    const struct session *session = writer->profile->session;
+    CLEANUP(event_set_release) struct event_set set = {section};
 
     vec_each(member, &section->events) {
-        struct sample_sum hidden = session_mismatched(session, member->event);
-        TRY(vec_push(&set->events, member->event));
-        TRY(vec_push(&set->totals, (struct cost){hidden.samples, hidden.period}));
+        struct sample_sum hidden = session_mismatched(writer->profile->session, member->event);
+        member->total = (struct weight){hidden.period, hidden.samples};
     }
-    if (set->events.count)
-        name_events(session_header(session), set);
-    return text_status(&set->title);
-}
-
-static int write_section(struct annotation_writer *writer, const struct section *section)
-{
-    CLEANUP(event_set_release) struct event_set set = {0};
-
-    TRY(gather_events(writer, section, &set));
-    if (!set.totals.items)
-        return 0;
     vec_each(row, &section->rows)
-        TRY(add_row(writer, &set, *row,
-                    (size_t)(section_member_of(section, *row) - section->events.items)));
+        TRY(add_row(writer, &set, *row));
     vec_sort(&set.functions, compare_functions);
     writer->found += set.functions.count;
 
     vec_each(function, &set.functions) {
         if (100.0 * (double)function->first_period <
-            writer->options->percent_limit * (double)set.totals.items->period)
+            writer->options->percent_limit * (double)section->events.items->total.period)
             break;
         notify_progress(notifier_of(writer), "annotating",
                         (uint64_t)(function - set.functions.items), set.functions.count);
@@ -310,10 +267,9 @@ int annotate_write_profile(const struct profile *profile,
                            const struct annotate_text_options *options, const struct sink *sink)
 {
     struct session *session = profile->session;
-    CLEANUP(writer_release) struct annotation_writer writer = {.options = options, .sink = sink};
+    CLEANUP(writer_release) struct annotation_writer writer = {profile, options, sink};
 
     TRY(annotator_new(session, &options->model, &writer.annotator));
-    writer.profile = profile;
     if (!profile->rows.count && session_has_filters(session))
         return failure(ENODATA, "no sample matches the selection");
     if (!profile->rows.count)

@@ -43,8 +43,8 @@ MUST_CHECK int annotate_find_name(const struct profile *profile, const char *wan
 struct annotation_listing {
     const struct annotate_text_options *options;
     const struct annotation *annotation;
-    const char *title;               /* names the events */
-    const struct cost *event_totals; /* in the whole recording */
+    const struct section *section; /* its events, with their totals in the whole recording */
+    const struct header *header;
 };
 
 MUST_CHECK int listing_add(const struct annotation_listing *listing, struct text *text);

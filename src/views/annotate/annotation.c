@@ -13,17 +13,13 @@ struct annotator {
     struct disassembler *disassembler;
     struct map programs; /* by binary */
     struct source_cache sources;
-
-    /* A live view builds one function again and again, and a binary keeps each lookup's result. */
-    const struct symbol *last_symbol;
-    struct map last_stacks; /* by offset */
 };
 
 struct builder {
     struct annotator *annotator;
     struct annotation *annotation;
     const struct program *program;
-    struct function_program code;
+    struct function_bytes code;
     struct map costs;   /* by offset */
     struct map targets; /* 1 at each offset that is jumped to */
     struct map lines;   /* by offset: 1 + the index of the instruction's line */
@@ -36,11 +32,9 @@ struct builder {
 int annotator_new(struct session *session, const struct annotate_options *options,
                   struct annotator **result)
 {
-    AUTO(annotator) struct annotator *annotator = mem_new(struct annotator);
+    AUTO(annotator) struct annotator *annotator = TRY_MEMORY(mem_new(struct annotator));
     enum instruction_set set;
 
-    if (!annotator)
-        return -ENOMEM;
     annotator->session = session;
     annotator->options = *options;
     TRY(instruction_set_named(header_string(session_header(session), FEATURE_ARCH), &set));
@@ -54,7 +48,6 @@ void annotator_free(struct annotator *annotator)
     map_each(slot, &annotator->programs)
         program_free((struct program *)(uintptr_t)slot->value);
     map_release(&annotator->programs);
-    map_release(&annotator->last_stacks);
     source_cache_release(&annotator->sources);
     disassembler_free(annotator->disassembler);
     free(annotator);
@@ -90,9 +83,9 @@ static int find_program(struct annotator *annotator, struct binary *binary,
     return 0;
 }
 
-static struct cost *new_costs(struct annotation *annotation)
+static struct weight *new_costs(struct annotation *annotation)
 {
-    return arena_array(&annotation->arena, annotation->event_count, sizeof(struct cost));
+    return arena_array(&annotation->arena, annotation->event_count, sizeof(struct weight));
 }
 
 static int count_row(struct builder *builder, const struct annotation_request *request,
@@ -100,21 +93,17 @@ static int count_row(struct builder *builder, const struct annotation_request *r
 {
     uint64_t offset = row->location->key.offset - request->symbol->start;
     const struct symbol *symbol;
-    size_t event = 0;
 
     if (row->location->key.binary != request->binary || offset >= request->symbol->size)
         return 0;
-    while (event < request->event_count && request->events[event] != row->event)
-        event++;
+    const struct section_event *member = section_member_of(request->section, row);
     TRY(location_symbol(row->location, &symbol));
-    if (event == request->event_count || symbol != request->symbol ||
-        (request->keeps && !request->keeps(row, request->context)))
+    if (!member || symbol != request->symbol)
         return 0;
 
-    struct cost *costs =
+    struct weight *costs =
         TRY_MEMORY(map_get_pointer(&builder->costs, offset) ?: new_costs(builder->annotation));
-    costs[event].samples += row->samples;
-    costs[event].period += row->period;
+    weight_add(&costs[member - request->section->events.items], row_weight(row));
     return map_put_pointer(&builder->costs, offset, costs);
 }
 
@@ -138,25 +127,6 @@ static int add_line(struct builder *builder, struct annotation_line line)
     return line.text && line.costs ? vec_push(&builder->annotation->lines, line) : -ENOMEM;
 }
 
-static int find_place(struct builder *builder, uint32_t offset, struct source_frame *place)
-{
-    struct annotator *annotator = builder->annotator;
-    const struct annotation *annotation = builder->annotation;
-
-    if (annotator->last_symbol != annotation->symbol)
-        map_release(&annotator->last_stacks);
-    annotator->last_symbol = annotation->symbol;
-
-    const struct source_stack *stack = map_get_pointer(&annotator->last_stacks, offset);
-    if (!stack) {
-        TRY(binary_find_source(annotation->binary, annotation->symbol->start + offset, &stack));
-        TRY(map_put_pointer(&annotator->last_stacks, offset, stack));
-    }
-    bool shows_inlines = session_options(annotator->session)->inlines != INLINE_NEVER;
-    *place = stack->frames[shows_inlines ? 0 : stack->count - 1];
-    return 0;
-}
-
 static char *path_of_source(const struct annotate_options *options, const char *path)
 {
     if (!options->prefix || path[0] != '/')
@@ -171,12 +141,12 @@ static char *path_of_source(const struct annotate_options *options, const char *
 static int find_source_text(struct builder *builder, const char **code)
 {
     const struct annotate_options *options = &builder->annotator->options;
-    AUTO_FREE char *path = path_of_source(options, builder->place.file);
+    AUTO_FREE char *path = TRY_MEMORY(path_of_source(options, builder->place.file));
     uint64_t built_by = builder->program->built_by;
     const struct source_file *file;
 
     *code = NULL;
-    TRY(path ? source_cache_get(&builder->annotator->sources, path, &file) : -ENOMEM);
+    TRY(source_cache_get(&builder->annotator->sources, path, &file));
     bool is_newer = built_by && file->modified > built_by && !options->trusts_source;
     if (!is_newer && builder->place.line <= file->lines.count) {
         *code = file->lines.items[builder->place.line - 1];
@@ -194,8 +164,8 @@ static int find_source_text(struct builder *builder, const char **code)
     else
         text_add(&builder->text, " is shorter than the file that was compiled");
 
-    const char *note = keep_text(builder);
-    TRY(note ? vec_push(&builder->annotation->notes, note) : -ENOMEM);
+    const char *note = TRY_MEMORY(keep_text(builder));
+    TRY(vec_push(&builder->annotation->notes, note));
     return map_put(&builder->noted, (uintptr_t)file, 1);
 }
 
@@ -233,11 +203,15 @@ static int add_place_line(struct builder *builder)
 /* Starts a new run if the instruction at `offset` comes from another line than the last. */
 static int follow_source(struct builder *builder, uint32_t offset)
 {
+    const struct annotation *annotation = builder->annotation;
+    bool shows_inlines = session_options(builder->annotator->session)->inlines != INLINE_NEVER;
+    const struct source_stack *stack;
     struct source_frame last = builder->place;
     const struct source_frame *place = &builder->place;
     const char *code = NULL;
 
-    TRY(find_place(builder, offset, &builder->place));
+    TRY(binary_find_source(annotation->binary, annotation->symbol->start + offset, &stack));
+    builder->place = stack->frames[shows_inlines ? 0 : stack->count - 1];
     if (!place->line || !place->file)
         builder->place = (struct source_frame){0};
 
@@ -260,13 +234,12 @@ static int follow_source(struct builder *builder, uint32_t offset)
 static int name_target(struct builder *builder, const struct disassembled *instruction,
                        struct annotation_line *line)
 {
-    uint64_t offset = instruction->target - builder->code.view.address;
-    bool is_inside = offset < builder->code.view.size;
+    uint64_t offset = instruction->target - builder->code.address;
+    bool is_inside = offset < builder->code.size;
     const struct symbol *symbol = NULL;
 
     if (instruction->reference == REFERS_TO_DATA)
-        text_add(&builder->text,
-                 builder->code.view.set == SET_ARM64 ? "        // " : "        # ");
+        text_add(&builder->text, builder->code.set == SET_ARM64 ? "        // " : "        # ");
     text_add_hex(&builder->text, instruction->target, 0);
     if (is_inside)
         text_add_reference(&builder->text, builder->annotation->symbol->name, offset);
@@ -289,7 +262,7 @@ static uint32_t measure_gap(const struct builder *builder, uint32_t offset)
 {
     uint32_t end = offset + 1;
 
-    while (end < builder->code.view.size && !map_get(&builder->costs, end) &&
+    while (end < builder->code.size && !map_get(&builder->costs, end) &&
            !map_get(&builder->targets, end))
         end++;
     return end - offset;
@@ -297,7 +270,7 @@ static uint32_t measure_gap(const struct builder *builder, uint32_t offset)
 
 static int add_instruction(struct builder *builder, uint32_t offset)
 {
-    struct function_bytes rest = builder->code.view;
+    struct function_bytes rest = builder->code;
     struct disassembled instruction;
 
     rest.bytes += offset;
@@ -330,7 +303,7 @@ static void charge_last_line(struct builder *builder)
     size_t last = annotation->lines.count - 1;
 
     for (uint32_t i = 0; i < lines[last].size; i++) {
-        const struct cost *costs = map_get_pointer(&builder->costs, lines[last].offset + i);
+        const struct weight *costs = map_get_pointer(&builder->costs, lines[last].offset + i);
         if (costs)
             annotation_add_costs(annotation, lines[last].costs, costs);
     }
@@ -356,23 +329,21 @@ static void link_jumps(const struct builder *builder)
 int annotation_build(struct annotator *annotator, const struct annotation_request *request,
                      struct annotation **result)
 {
-    AUTO(annotation) struct annotation *annotation = mem_new(struct annotation);
+    AUTO(annotation) struct annotation *annotation = TRY_MEMORY(mem_new(struct annotation));
     CLEANUP(builder_release) struct builder builder = {annotator, annotation};
 
-    if (!annotation)
-        return -ENOMEM;
     *annotation = (struct annotation){.binary = request->binary,
                                       .symbol = request->symbol,
-                                      .event_count = request->event_count,
+                                      .event_count = request->section->events.count,
                                       .hottest_line = NO_LINE};
     TRY(find_program(annotator, request->binary, &builder.program));
     TRY(program_read_function(builder.program, request->symbol, &annotation->arena, &builder.code));
-    annotation->code = builder.code.view.bytes;
+    annotation->code = builder.code.bytes;
     annotation->totals = TRY_MEMORY(new_costs(annotation));
 
     for (size_t i = 0; i < request->row_count; i++)
-        TRY(count_row(&builder, request, &request->rows[i]));
-    for (uint32_t offset = 0; offset < builder.code.view.size;
+        TRY(count_row(&builder, request, request->rows[i]));
+    for (uint32_t offset = 0; offset < builder.code.size;
          offset += vec_last(&annotation->lines)->size) {
         TRY(follow_source(&builder, offset));
         TRY(add_instruction(&builder, offset));

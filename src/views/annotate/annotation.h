@@ -7,8 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/percent.h"
-#include "profile/profile.h"
+#include "views/report/section.h"
 
 struct annotate_options {
     bool is_intel;         /* x86 in Intel's syntax, not AT&T's */
@@ -16,11 +15,6 @@ struct annotate_options {
     bool trusts_source;    /* show a source file even if it is newer than the binary */
     const char *prefix;    /* NULL, or what goes before the paths of source files */
     uint64_t prefix_strip; /* how many of their folders it replaces */
-};
-
-struct cost {
-    uint64_t samples;
-    uint64_t period;
 };
 
 enum line_kind {
@@ -43,7 +37,7 @@ struct annotation_line {
     const char *text; /* "call   1030 <memset@plt>", a line of code, or "inner() a.h:7" */
 
     /* One for each event. Those of the other kinds sum the instructions just after it. */
-    struct cost *costs;
+    struct weight *costs;
 
     const char *file; /* with its folder; NULL if unknown */
     uint32_t line_number;
@@ -64,7 +58,7 @@ struct annotation {
     const uint8_t *code;
     VEC(struct annotation_line) lines;
     size_t event_count;
-    struct cost *totals;     /* of the function, for each event */
+    struct weight *totals;   /* of the function, for each event */
     size_t hottest_line;     /* the instruction that cost the first event most, or NO_LINE */
     VEC(const char *) notes; /* why some source is not shown, and the like */
     struct arena arena;
@@ -72,16 +66,11 @@ struct annotation {
 
 /* Rows of other functions and other events are passed over, so the whole profile will do. */
 struct annotation_request {
-    struct binary *binary; /* a location's key.binary */
-    const struct symbol
-        *symbol; /* from location_symbol(), or a line's callee; it needs no sample */
-    const struct event *const *events;
-    size_t event_count; /* at least 1 */
-
-    const struct profile_row *rows;
+    struct binary *binary;         /* a location's key.binary */
+    const struct symbol *symbol;   /* it needs no sample */
+    const struct section *section; /* for its events */
+    const struct profile_row *const *rows;
     size_t row_count;
-    bool (*keeps)(const struct profile_row *row, void *context); /* NULL keeps all */
-    void *context;
 };
 
 /* It keeps the disassembler and the source files between functions. One thread uses it at a time.
@@ -104,11 +93,9 @@ MUST_CHECK int annotation_build(struct annotator *annotator,
 void annotation_free(struct annotation *annotation);
 DEFINE_AUTO(annotation)
 
-static inline void annotation_add_costs(const struct annotation *annotation, struct cost *sums,
-                                        const struct cost *more)
+static inline void annotation_add_costs(const struct annotation *annotation, struct weight *sums,
+                                        const struct weight *more)
 {
-    for (size_t i = 0; i < annotation->event_count; i++) {
-        sums[i].samples += more[i].samples;
-        sums[i].period += more[i].period;
-    }
+    for (size_t i = 0; i < annotation->event_count; i++)
+        weight_add(&sums[i], more[i]);
 }

@@ -33,6 +33,7 @@ struct function_bytes {
     const uint8_t *bytes;
     size_t size;
     uint64_t address;
+    uint64_t time; /* when a JIT compiler made it */
 };
 
 /* Adds the first instruction to `text`. */

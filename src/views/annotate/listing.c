@@ -18,22 +18,21 @@ enum {
 struct line_sum {
     const char *file;
     uint32_t number;
-    struct cost *costs;
+    struct weight *costs;
 };
 
-static double share_of(const struct annotation_listing *listing, const struct cost *costs,
+static double share_of(const struct annotation_listing *listing, const struct weight *costs,
                        size_t event)
 {
     struct percent_type type = listing->options->percent_type;
-    const struct cost *totals =
-        type.is_global ? listing->event_totals : listing->annotation->totals;
-    uint64_t part = type.by_samples ? costs[event].samples : costs[event].period;
-    uint64_t whole = type.by_samples ? totals[event].samples : totals[event].period;
+    struct weight whole = type.is_global ? listing->section->events.items[event].total
+                                         : listing->annotation->totals[event];
 
-    return percent_of(part, whole);
+    return type.by_samples ? percent_of(costs[event].samples, whole.samples)
+                           : percent_of(costs[event].period, whole.period);
 }
 
-static bool is_above(const struct annotation_listing *listing, const struct cost *costs,
+static bool is_above(const struct annotation_listing *listing, const struct weight *costs,
                      double share)
 {
     for (size_t i = 0; i < listing->annotation->event_count; i++)
@@ -76,9 +75,9 @@ static int add_summary(const struct annotation_listing *listing, struct text *te
     vec_sort(&parts, compare_places);
     vec_each(part, &parts) {
         if (!sums.count || compare_places(vec_last(&sums), part) != 0) {
-            struct cost *costs = arena_array(&arena, annotation->event_count, sizeof(*costs));
-            TRY(costs ? vec_push(&sums, (struct line_sum){part->file, part->number, costs})
-                      : -ENOMEM);
+            struct weight *costs =
+                TRY_MEMORY(arena_array(&arena, annotation->event_count, sizeof(*costs)));
+            TRY(vec_push(&sums, (struct line_sum){part->file, part->number, costs}));
         }
         annotation_add_costs(annotation, vec_last(&sums)->costs, part->costs);
     }
@@ -123,8 +122,10 @@ static void add_heading(const struct annotation_listing *listing, struct text *t
                 : options->shows_samples ? "Samples"
                                          : "Percent");
     text_add_name(text, options->full_paths ? spec->path : spec->short_name);
-    text_printf(text, " for %s (%" PRIu64 " samples, percent: %s %s)\n", listing->title,
-                annotation->totals->samples, options->percent_type.is_global ? "global" : "local",
+    text_add(text, " for ");
+    section_add_name(listing->section, listing->header, text);
+    text_printf(text, " (%" PRIu64 " samples, percent: %s %s)\n", annotation->totals->samples,
+                options->percent_type.is_global ? "global" : "local",
                 options->percent_type.by_samples ? "hits" : "period");
     text_add_repeated(text, '-', text->size - start + 4);
     text_add_char(text, '\n');
@@ -136,7 +137,7 @@ static void add_heading(const struct annotation_listing *listing, struct text *t
     text_add(text, ">:\n");
 }
 
-static void add_number(const struct annotation_listing *listing, const struct cost *costs,
+static void add_number(const struct annotation_listing *listing, const struct weight *costs,
                        size_t event, bool is_padded, struct text *text)
 {
     text_add_char(text, ' ');

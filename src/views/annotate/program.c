@@ -57,19 +57,17 @@ static int read_slots(struct program *program, const struct elf_section *relocat
         if (!slot.import && GELF_R_TYPE(relocation.r_info) != R_X86_64_RELATIVE)
             continue;
 
-        const struct slot *kept = arena_copy(&program->arena, &slot, sizeof(slot));
-        TRY(kept ? map_put_pointer(&program->slots, relocation.r_offset, kept) : -ENOMEM);
+        const struct slot *kept = TRY_MEMORY(arena_copy(&program->arena, &slot, sizeof(slot)));
+        TRY(map_put_pointer(&program->slots, relocation.r_offset, kept));
     }
     return 0;
 }
 
 int program_open(const struct session *session, struct binary *binary, struct program **result)
 {
-    AUTO(program) struct program *program = mem_new(struct program);
+    AUTO(program) struct program *program = TRY_MEMORY(mem_new(struct program));
     struct stat status;
 
-    if (!program)
-        return -ENOMEM;
     program->binary = binary;
     program->options = &session_options(session)->symbols;
     program->architecture = header_string(session_header(session), FEATURE_ARCH);
@@ -132,11 +130,11 @@ static int explain_missing_code(enum binary_kind kind)
 
 /* Branches count from where the code was first put, not from its place in the dump. */
 static void place_jit_code(const struct jit_dump *dump, uint64_t offset,
-                           struct function_program *code)
+                           struct function_bytes *code)
 {
     vec_each(placement, &dump->placements) {
         if (dump->codes.items[placement->code].offset == offset) {
-            code->view.address = placement->address;
+            code->address = placement->address;
             code->time = placement->time;
             return;
         }
@@ -144,7 +142,7 @@ static void place_jit_code(const struct jit_dump *dump, uint64_t offset,
 }
 
 int program_read_function(const struct program *program, const struct symbol *symbol,
-                          struct arena *arena, struct function_program *code)
+                          struct arena *arena, struct function_bytes *code)
 {
     const struct binary_spec *spec = binary_spec(program->binary);
     const struct jit_dump *dump = NULL;
@@ -152,23 +150,22 @@ int program_read_function(const struct program *program, const struct symbol *sy
 
     if (symbol->size > LARGEST_FUNCTION)
         return failure(ENODATA, "the function is over the limit of %d MiB", LARGEST_FUNCTION >> 20);
-    uint8_t *bytes = arena_alloc(arena, symbol->size + 1);
-    int size =
-        bytes ? binary_read_code(program->binary, symbol->start, bytes, symbol->size) : -ENOMEM;
+    uint8_t *bytes = TRY_MEMORY(arena_alloc(arena, symbol->size + 1));
+    int size = binary_read_code(program->binary, symbol->start, bytes, symbol->size);
     TRY(size);
     if (!size || (uint64_t)size < symbol->size)
         return explain_missing_code(spec->kind);
 
-    *code = (struct function_program){.view = {.bytes = bytes, .size = symbol->size}};
-    TRY(binary_link_address(program->binary, symbol->start, &code->view.address));
+    *code = (struct function_bytes){.bytes = bytes, .size = symbol->size};
+    TRY(binary_link_address(program->binary, symbol->start, &code->address));
     if (spec->kind == BINARY_MODULE)
-        code->view.address += spec->anchor_address;
+        code->address += spec->anchor_address;
     if (spec->kind == BINARY_JIT_DUMP)
         TRY(binary_jit_dump(program->binary, &dump));
     if (dump)
         place_jit_code(dump, symbol->start, code);
     gelf_getehdr(program->image.elf, &header);
-    return instruction_set_of(program, dump ? dump->machine : header.e_machine, &code->view.set);
+    return instruction_set_of(program, dump ? dump->machine : header.e_machine, &code->set);
 }
 
 void text_add_reference(struct text *text, const char *name, uint64_t distance)
@@ -182,7 +179,7 @@ void text_add_reference(struct text *text, const char *name, uint64_t distance)
     text_add_char(text, '>');
 }
 
-static int find_symbol(const struct program *program, const struct function_program *code,
+static int find_symbol(const struct program *program, const struct function_bytes *code,
                        uint64_t address, const struct symbol **symbol, uint64_t *distance)
 {
     const struct binary_spec *spec = binary_spec(program->binary);
@@ -202,7 +199,7 @@ static int find_symbol(const struct program *program, const struct function_prog
     return 0;
 }
 
-int program_name_address(const struct program *program, const struct function_program *code,
+int program_name_address(const struct program *program, const struct function_bytes *code,
                          uint64_t address, struct text *text, const struct symbol **symbol)
 {
     const struct slot *slot = map_get_pointer(&program->slots, address);

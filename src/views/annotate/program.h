@@ -24,21 +24,16 @@ DEFINE_AUTO(program)
 /* `architecture` is as FEATURE_ARCH has it. */
 MUST_CHECK int instruction_set_named(const char *architecture, enum instruction_set *set);
 
-struct function_program {
-    struct function_bytes view;
-    uint64_t time; /* when a JIT compiler made it */
-};
-
 /* Fails with ENODATA if the code cannot be had or disassembled. The bytes are put in `arena`. */
 MUST_CHECK int program_read_function(const struct program *program, const struct symbol *symbol,
-                                     struct arena *arena, struct function_program *code);
+                                     struct arena *arena, struct function_bytes *code);
 
 /*
  * Adds " <name+0x10>" for an address that `code` refers to, if it has a name. `symbol` is set to
  * what is there, or to the function in a slot of the global offset table, or to NULL.
  */
 MUST_CHECK int program_name_address(const struct program *program,
-                                    const struct function_program *code, uint64_t address,
+                                    const struct function_bytes *code, uint64_t address,
                                     struct text *text, const struct symbol **symbol);
 
 void text_add_reference(struct text *text, const char *name, uint64_t distance);

@@ -57,27 +57,27 @@ static int match_location(const struct line_subject *subject, struct location *l
 }
 
 static int locate_caller(const struct line_subject *subject, const struct profile *profile,
-                         struct location **location)
+                         struct binary **binary, const struct symbol **symbol)
 {
     AUTO_FREE bool *seen =
         TRY_MEMORY(mem_zeroed(session_location_count(profile->session), sizeof(*seen)));
 
     vec_each(row, &profile->rows)
         for (uint32_t i = 0; i < row->depth; i++) {
-            const struct symbol *symbol;
             if (seen[row->stack[i]])
                 continue;
             seen[row->stack[i]] = true;
-            *location = session_location(profile->session, row->stack[i]);
-            TRY(match_location(subject, *location, &symbol));
-            if (symbol)
+            struct location *location = session_location(profile->session, row->stack[i]);
+            *binary = location->key.binary;
+            TRY(match_location(subject, location, symbol));
+            if (*symbol)
                 return 0;
         }
     return failure(ENODATA, "no symbol says where the code of %s is", subject->function);
 }
 
 int subject_locate(const struct line_subject *subject, const struct profile *profile,
-                   struct location **location)
+                   struct binary **binary, const struct symbol **hottest)
 {
     CLEANUP(map_release) struct map periods = {0}; /* by symbol, plus one */
     uint64_t greatest = 0;
@@ -91,10 +91,11 @@ int subject_locate(const struct line_subject *subject, const struct profile *pro
         TRY(map_put(&periods, (uintptr_t)symbol, period ?: 1));
         if (period > greatest) {
             greatest = period;
-            *location = row->location;
+            *binary = row->location->key.binary;
+            *hottest = symbol;
         }
     }
-    return greatest ? 0 : locate_caller(subject, profile, location);
+    return greatest ? 0 : locate_caller(subject, profile, binary, hottest);
 }
 
 static int compare_sums(const void *left, const void *right)

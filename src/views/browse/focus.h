@@ -39,9 +39,9 @@ bool focus_keeps(const struct focus *focus, const struct profile_row *row);
 /* Yields an answer for each location's id, to be freed. */
 MUST_CHECK int locations_in_binary(const struct session *session, const char *name, bool **answers);
 
-/* A place in the subject's code: in its hottest copy, if there are several. */
+/* The symbol that holds the subject's code: its hottest copy, if there are several. */
 MUST_CHECK int subject_locate(const struct line_subject *subject, const struct profile *profile,
-                              struct location **location);
+                              struct binary **binary, const struct symbol **symbol);
 
 struct thread_sum {
     const struct thread_label *thread; /* under the last name that it had */

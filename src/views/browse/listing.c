@@ -80,21 +80,16 @@ static int sum(struct listing *listing, const struct focus *focus)
     }
     section->rows.count = kept;
 
-    TRY(section_sum(section, &listing->labeler));
-    if (!listing->options.is_relative)
-        section_add_mismatched(listing->labeler.frames->session, &listing->options, section);
+    TRY(section_prepare(section, &listing->labeler));
     for (size_t i = 0; i < section->events.count; i++)
         weight_add(&listing->totals[i], section->events.items[i].total);
-    return order_entries(&listing->layout, section,
-                         session_workers(listing->labeler.frames->session));
+    return 0;
 }
 
 int listing_new(const struct profile *profile, const struct listing_request *request,
                 struct listing **listing)
 {
-    AUTO(listing) struct listing *made = mem_new(struct listing);
-    if (!made)
-        return -ENOMEM;
+    AUTO(listing) struct listing *made = TRY_MEMORY(mem_new(struct listing));
 
     made->options = *request->options;
     TRY(layout_plan(&made->options, &made->layout));
@@ -102,10 +97,8 @@ int listing_new(const struct profile *profile, const struct listing_request *req
     TRY(choose_section(made, profile, request->section));
     TRY(layout_hide_chosen(&made->layout, profile->session, NULL));
 
-    made->totals = mem_zeroed(made->section->events.count, sizeof(*made->totals));
-    made->in_focus = mem_zeroed(made->section->events.count, sizeof(*made->in_focus));
-    if (!made->totals || !made->in_focus)
-        return -ENOMEM;
+    made->totals = TRY_MEMORY(mem_zeroed(made->section->events.count, sizeof(*made->totals)));
+    made->in_focus = TRY_MEMORY(mem_zeroed(made->section->events.count, sizeof(*made->in_focus)));
     TRY(sum(made, request->focus));
     made->table = table_measure(&made->layout, made->section);
     *listing = TAKE(made);
@@ -119,7 +112,7 @@ static int choose_rows(struct listing *listing, const struct focus *focus)
     AUTO_FREE bool *in_binary = NULL;
 
     if (focus->binary && listing->options.children)
-        TRY(locations_in_binary(listing->labeler.frames->session, focus->binary, &in_binary));
+        TRY(locations_in_binary(listing->labeler.frames.session, focus->binary, &in_binary));
     listing->rows.count = 0;
     memset(listing->in_focus, 0, section->events.count * sizeof(*listing->in_focus));
     vec_each(each, &section->rows) {
@@ -165,13 +158,17 @@ int listing_narrow(struct listing *listing, const struct listing_request *reques
     return 0;
 }
 
-static struct line_subject subject_at(const struct listing *listing, const struct entry_task *task,
-                                      const struct site_key *site)
+struct line_subject listing_subject(const struct listing *listing, const struct entry *entry,
+                                    const struct graph_node *node)
 {
+    const struct site *at =
+        node ? intern_at(&listing->labeler.frames.sites, node->site) : entry->key.site;
+    const struct site_key *site = &at->key;
+    const struct entry_task *task = entry->key.task;
     unsigned details = listing->layout.details;
     struct line_subject subject = {
         .binary = site->binary ?: (details & DETAIL_BINARY ? "[unknown]" : NULL),
-        .function = site->function,
+        .function = node && !(details & DETAIL_FUNCTION) ? node->step->label : site->function,
         .address = site->address,
         .is_inlined = site->inlined,
     };
@@ -182,21 +179,5 @@ static struct line_subject subject_at(const struct listing *listing, const struc
         subject.thread = (struct thread_choice){BY_PID, task->pid, task->process_name};
     else if (details & DETAIL_COMM)
         subject.thread = (struct thread_choice){BY_NAME, -1, task->comm};
-    return subject;
-}
-
-struct line_subject listing_entry_subject(const struct listing *listing, const struct entry *entry)
-{
-    return subject_at(listing, entry->key.task, &entry->key.site->key);
-}
-
-struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
-                                         const struct graph_node *node)
-{
-    const struct site *site = intern_at(&listing->labeler.frames->sites, node->site);
-    struct line_subject subject = subject_at(listing, entry->key.task, &site->key);
-
-    if (!(listing->layout.details & DETAIL_FUNCTION))
-        subject.function = node->step->label;
     return subject;
 }

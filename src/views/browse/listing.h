@@ -43,8 +43,6 @@ bool listing_serves(const struct listing *listing, const struct listing_request 
 /* Applies a request that the listing serves. This is far quicker than summing. */
 MUST_CHECK int listing_narrow(struct listing *listing, const struct listing_request *request);
 
-struct line_subject listing_entry_subject(const struct listing *listing, const struct entry *entry);
-
-/* The step is in the entry's call graph. */
-struct line_subject listing_step_subject(const struct listing *listing, const struct entry *entry,
-                                         const struct graph_node *node);
+/* `node` is in the entry's call graph, or NULL for the entry itself. */
+struct line_subject listing_subject(const struct listing *listing, const struct entry *entry,
+                                    const struct graph_node *node);

@@ -2,12 +2,6 @@
 
 #include "base/percent.h"
 
-struct arranger {
-    struct outline *outline;
-    const struct listing *listing;
-    const struct arrangement *arrangement;
-};
-
 void outline_release(struct outline *outline)
 {
     vec_release(&outline->lines);
@@ -67,30 +61,30 @@ static uint64_t least_period(const struct listing *listing)
                               listing->section->events.items[0].total.period);
 }
 
-static int find_graph(struct outline *outline, const struct listing *listing,
-                      const struct entry *entry, struct graph_node **root)
+static int find_graph(struct outline *outline, const struct entry *entry, struct graph_node **root)
 {
+    const struct listing *listing = outline->listing;
+
     *root = map_get_pointer(&outline->graphs, (uintptr_t)entry);
     if (*root)
         return 0;
-    if (!outline->builder)
-        TRY(graph_builder_new(listing->labeler.frames, &listing->options.graph, &outline->builder));
     *root = TRY_MEMORY(arena_new(&outline->nodes, struct graph_node));
-    TRY(graph_build(outline->builder, entry, least_period(listing), *root));
+    TRY(graph_build(&outline->builder, &listing->labeler.frames, entry, least_period(listing),
+                    *root));
     TRY(keep_children(&outline->nodes, *root));
     return map_put_pointer(&outline->graphs, (uintptr_t)entry, *root);
 }
 
-static enum fold fold_of(const struct arranger *arranger, uint64_t id, enum fold usual)
+static enum fold fold_of(struct outline *outline, uint64_t id, enum fold usual)
 {
-    return (enum fold)map_get(&arranger->arrangement->folds, id) ?: usual;
+    return (enum fold)map_get(&outline->arrangement->folds, id) ?: usual;
 }
 
 /* `above` is the line that the branches hang from. Where there is no choice, a branch is open. */
-static int add_branches(const struct arranger *arranger, const struct graph_node *parent,
+static int add_branches(struct outline *outline, const struct graph_node *parent,
                         struct outline_line above, enum fold outer)
 {
-    const struct graph_options *options = &arranger->listing->options.graph;
+    const struct graph_options *options = &outline->listing->options.graph;
     uint64_t count = MIN(parent->child_count, options->print_limit ?: UINT64_MAX);
     enum fold usual = outer == FOLD_OPEN_DEEPLY ? outer : count == 1 ? FOLD_OPEN : FOLD_CLOSED;
 
@@ -103,10 +97,10 @@ static int add_branches(const struct arranger *arranger, const struct graph_node
             .depth = above.depth + 1,
             .can_open = first->child_count,
         };
-        enum fold fold = fold_of(arranger, line.id, usual);
+        enum fold fold = fold_of(outline, line.id, usual);
 
         line.is_open = line.can_open && fold != FOLD_CLOSED;
-        TRY(vec_push(&arranger->outline->lines, line));
+        TRY(vec_push(&outline->lines, line));
         if (!line.is_open)
             continue;
         while (graph_runs_on(line.node)) {
@@ -114,11 +108,11 @@ static int add_branches(const struct arranger *arranger, const struct graph_node
             line.id = add_to_id(line.id + line.node->step->address, line.node->step->label);
             line.runs_on = true;
             line.can_open = line.is_open = false;
-            TRY(vec_push(&arranger->outline->lines, line));
+            TRY(vec_push(&outline->lines, line));
         }
         if (options->shape == GRAPH_FRACTAL)
             line.whole = line.node->below.period;
-        TRY(add_branches(arranger, line.node, line, fold));
+        TRY(add_branches(outline, line.node, line, fold));
     }
     return 0;
 }
@@ -128,9 +122,9 @@ static uint64_t entry_period(const struct listing *listing, const struct entry_s
     return listing->options.children ? sums->with_children : sums->self.period;
 }
 
-static int add_entry(const struct arranger *arranger, const struct entry *entry)
+static int add_entry(struct outline *outline, const struct entry *entry)
 {
-    const struct listing *listing = arranger->listing;
+    const struct listing *listing = outline->listing;
     enum graph_shape shape = listing->options.graph.shape;
     uint64_t period = entry_period(listing, entry->sums);
     struct outline_line line = {
@@ -140,24 +134,24 @@ static int add_entry(const struct arranger *arranger, const struct entry *entry)
         .can_open = shape != GRAPH_NONE && (entry->own_stacks || entry->visits) &&
                     (shape == GRAPH_FRACTAL || period >= least_period(listing)),
     };
-    enum fold fold = fold_of(arranger, line.id,
-                             arranger->arrangement->is_all_open ? FOLD_OPEN_DEEPLY : FOLD_CLOSED);
+    enum fold fold = fold_of(outline, line.id,
+                             outline->arrangement->is_all_open ? FOLD_OPEN_DEEPLY : FOLD_CLOSED);
     struct graph_node *root;
 
     line.is_open = line.can_open && fold != FOLD_CLOSED;
-    TRY(vec_push(&arranger->outline->lines, line));
+    TRY(vec_push(&outline->lines, line));
     if (!line.is_open)
         return 0;
-    TRY(find_graph(arranger->outline, listing, entry, &root));
-    return add_branches(arranger, root, line, fold);
+    TRY(find_graph(outline, entry, &root));
+    return add_branches(outline, root, line, fold);
 }
 
 /* An entry goes by its function, or by its columns if it has none. */
-static bool is_found(const struct arranger *arranger, const struct entry *entry)
+static bool is_found(struct outline *outline, const struct entry *entry)
 {
-    const struct listing *listing = arranger->listing;
-    const char *search = arranger->arrangement->search;
-    struct text *cells = &arranger->outline->scratch;
+    const struct listing *listing = outline->listing;
+    const char *search = outline->arrangement->search;
+    struct text *cells = &outline->scratch;
 
     if (!search || !*search)
         return true;
@@ -167,50 +161,44 @@ static bool is_found(const struct arranger *arranger, const struct entry *entry)
     for (size_t i = 0; !entry->key.site->key.function && i < listing->layout.shown.count; i++) {
         const struct column *column = listing->layout.shown.items[i];
         if (column->details & DETAIL_FUNCTION ||
-            (!column->number && !(listing->layout.details & DETAIL_FUNCTION)))
+            (!column->is_number && !(listing->layout.details & DETAIL_FUNCTION)))
             table_add_cell(&listing->table, i, entry, cells);
         text_add_char(cells, '\n');
     }
     return search_matches(search, text_string(cells));
 }
 
-struct ranked_entry {
-    const struct entry *entry;
-    uint64_t period;
-    size_t place;
-};
-
-static int compare_ranks(const void *left, const void *right)
+int compare_heat(const void *left, const void *right)
 {
-    const struct ranked_entry *a = left;
-    const struct ranked_entry *b = right;
-    return COMPARE(b->period, a->period) ?: COMPARE(a->place, b->place);
+    const struct heat *a = left;
+    const struct heat *b = right;
+    return COMPARE(b->period, a->period) ?: COMPARE(a->index, b->index);
 }
 
 int outline_arrange(struct outline *outline, const struct listing *listing,
                     const struct arrangement *arrangement)
 {
-    const struct arranger arranger = {outline, listing, arrangement};
     const struct section *section = listing->section;
-    AUTO_VEC VEC(struct ranked_entry) shown = {0};
+    AUTO_VEC VEC(struct heat) shown = {0};
 
+    outline->listing = listing;
+    outline->arrangement = arrangement;
     vec_each(entry, &listing->entries) {
         const struct entry_sums *sums = &(*entry)->sums[arrangement->member];
         uint64_t period = entry_period(listing, sums);
         double share = percent_of(period, section->events.items[arrangement->member].total.period);
 
         /* In single precision, as in text. */
-        if ((float)share >= (float)listing->options.percent_limit && is_found(&arranger, *entry))
-            TRY(vec_push(&shown, (struct ranked_entry){
-                                     *entry, arrangement->by_self ? sums->self.period : period,
-                                     (size_t)(entry - listing->entries.items)}));
+        if ((float)share >= (float)listing->options.percent_limit && is_found(outline, *entry))
+            TRY(vec_push(&shown, (struct heat){arrangement->by_self ? sums->self.period : period,
+                                               (size_t)(entry - listing->entries.items)}));
     }
     if (arrangement->by_self || arrangement->member)
-        vec_sort(&shown, compare_ranks);
+        vec_sort(&shown, compare_heat);
 
     outline->lines.count = 0;
     outline->entry_count = shown.count;
     vec_each(ranked, &shown)
-        TRY(add_entry(&arranger, ranked->entry));
+        TRY(add_entry(outline, listing->entries.items[ranked->index]));
     return text_status(&outline->scratch);
 }

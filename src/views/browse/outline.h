@@ -31,6 +31,8 @@ struct outline_line {
 
 /* A zeroed one is empty. It serves one listing. */
 struct outline {
+    const struct listing *listing;
+    const struct arrangement *arrangement;
     VEC(struct outline_line) lines;
     size_t entry_count;
     struct graph_builder *builder;
@@ -45,3 +47,11 @@ void outline_release(struct outline *outline);
 
 /* Case matters only if `search` has a capital. */
 bool search_matches(const char *search, const char *name);
+
+/* A line's place in a list, for sorting with the hottest first. */
+struct heat {
+    uint64_t period;
+    size_t index;
+};
+
+int compare_heat(const void *left, const void *right);

@@ -13,10 +13,8 @@ void call_stacks_free(struct call_stacks *stacks)
 
 int call_stacks_new(const struct listing *listing, size_t member, struct call_stacks **stacks)
 {
-    AUTO(call_stacks) struct call_stacks *made = mem_new(struct call_stacks);
+    AUTO(call_stacks) struct call_stacks *made = TRY_MEMORY(mem_new(struct call_stacks));
     AUTO_VEC VEC(struct profile_row) rows = {0};
-    if (!made)
-        return -ENOMEM;
 
     vec_each(each, &listing->rows) {
         struct profile_row row = **each;
@@ -28,7 +26,7 @@ int call_stacks_new(const struct listing *listing, size_t member, struct call_st
 
     struct stack_sums *sums = made->sums;
     sums->hides_unnamed = listing->options.hides_unnamed;
-    TRY(stack_sums_add_rows(sums, listing->labeler.frames->session, rows.items, rows.count));
+    TRY(stack_sums_add_rows(sums, listing->labeler.frames.session, rows.items, rows.count));
     made->root = (struct call_frame){.name = "all",
                                      .total = listing->in_focus[member],
                                      .stacks = sums->stacks.items,
@@ -205,11 +203,9 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
         return 0;
 
     uint32_t count = stack_sums_function_count(stacks->sums);
-    AUTO_FREE struct edge *callers = mem_zeroed(count, sizeof(*callers));
-    AUTO_FREE struct edge *callees = mem_zeroed(count, sizeof(*callees));
+    AUTO_FREE struct edge *callers = TRY_MEMORY(mem_zeroed(count, sizeof(*callers)));
+    AUTO_FREE struct edge *callees = TRY_MEMORY(mem_zeroed(count, sizeof(*callees)));
     struct edge centre = {0};
-    if (!callers || !callees)
-        return -ENOMEM;
 
     uint32_t id = function_id(function);
     vec_each(each, &stacks->sums->stacks) {
@@ -230,10 +226,4 @@ int neighbourhood_find(const struct call_stacks *stacks, const struct line_subje
     neighbourhood->centre = (struct neighbour){centre.last_stack ? function : NULL, centre.period};
     TRY(list_edges(stacks, callers, &neighbourhood->callers));
     return list_edges(stacks, callees, &neighbourhood->callees);
-}
-
-void neighbourhood_release(struct neighbourhood *neighbourhood)
-{
-    vec_release(&neighbourhood->callers);
-    vec_release(&neighbourhood->callees);
 }

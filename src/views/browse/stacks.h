@@ -61,6 +61,5 @@ struct neighbourhood {
 MUST_CHECK int neighbourhood_find(const struct call_stacks *stacks,
                                   const struct line_subject *subject,
                                   struct neighbourhood *neighbourhood);
-void neighbourhood_release(struct neighbourhood *neighbourhood);
 
 struct line_subject function_subject(const struct function *function);

@@ -5,21 +5,11 @@
 
 #define UNKNOWN "[unknown]"
 
-/* What is given to the pairing: first each entry of both sides, then each row as evidence. */
-struct compared_names {
-    VEC(struct pairing_entry) functions;
-    VEC(struct pairing_entry) commands; /* a command is paired as a binary is */
-};
-
-static void names_release(struct compared_names *names)
-{
-    vec_release(&names->functions);
-    vec_release(&names->commands);
-}
-
 void comparison_release(struct comparison *comparison)
 {
     vec_release(&comparison->rows);
+    vec_release(&comparison->function_names);
+    vec_release(&comparison->command_names);
     intern_release(&comparison->rows_by_cells);
     if (comparison->functions)
         pairing_free(comparison->functions);
@@ -32,8 +22,8 @@ static bool is_key(const struct column *column, const char *name)
     return strcmp(column->name, name) == 0;
 }
 
-static int add_names(const struct comparison *comparison, struct compared_names *names,
-                     enum age age, const char *function, const char *binary, const char *command)
+static int add_names(struct comparison *comparison, enum age age, const char *function,
+                     const char *binary, const char *command)
 {
     unsigned details = comparison->events[age].side->layout.details;
     bool has_binaries = false;
@@ -41,19 +31,20 @@ static int add_names(const struct comparison *comparison, struct compared_names 
     for (size_t i = 0; i < comparison->keys.count; i++)
         has_binaries |= comparison->keys.items[i] == binary_column;
     TRY(vec_push(
-        &names->functions,
+        &comparison->function_names,
         (struct pairing_entry){function, has_binaries ? binary ?: UNKNOWN : "", age == NEW}));
     if (details & DETAIL_COMM)
-        TRY(vec_push(&names->commands, (struct pairing_entry){function, command, age == NEW}));
+        TRY(vec_push(&comparison->command_names,
+                     (struct pairing_entry){function, command, age == NEW}));
     return 0;
 }
 
-static int pair_names(struct comparison *comparison, struct compared_names *names)
+static int pair_names(struct comparison *comparison)
 {
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++)
         vec_each(entry, &comparison->events[age].section->entries) {
             const struct entry_key *key = &(*entry)->key;
-            TRY(add_names(comparison, names, age, key->site->key.function, key->site->key.binary,
+            TRY(add_names(comparison, age, key->site->key.function, key->site->key.binary,
                           key->task->comm));
         }
     /* Functions tell a renamed binary or command even where they are no key. */
@@ -65,23 +56,24 @@ static int pair_names(struct comparison *comparison, struct compared_names *name
             const struct symbol *symbol;
             TRY(location_symbol(location, &symbol));
             if (symbol)
-                TRY(add_names(comparison, names, age, symbol->name,
+                TRY(add_names(comparison, age, symbol->name,
                               binary_spec(location->key.binary)->short_name, (*row)->thread->comm));
         }
     }
-    TRY(pairing_new(names->functions.items, names->functions.count, &comparison->functions));
-    return pairing_new(names->commands.items, names->commands.count, &comparison->commands);
+    TRY(pairing_new(comparison->function_names.items, comparison->function_names.count,
+                    &comparison->functions));
+    return pairing_new(comparison->command_names.items, comparison->command_names.count,
+                       &comparison->commands);
 }
 
 /* Returns false for a key that is paired by its exact text: in perf's table, all but a new name. */
 static bool add_paired_cell(const struct comparison *comparison, const struct column *column,
-                            const struct entry *entry, const struct compared_names *names,
-                            size_t index, struct text *cells)
+                            const struct entry *entry, size_t index, struct text *cells)
 {
     bool is_command = is_key(column, "comm");
     const struct pairing *pairing = is_command ? comparison->commands : comparison->functions;
     const struct pairing_entry *entries =
-        is_command ? names->commands.items : names->functions.items;
+        is_command ? comparison->command_names.items : comparison->function_names.items;
     if (!entries)
         return false;
 
@@ -107,7 +99,7 @@ static int64_t address_of(const struct entry *entry)
 
 /* Addresses change from build to build, so the unnamed code of a binary is one row, as in perf. */
 static int add_entry(struct comparison *comparison, enum age age, const struct entry *entry,
-                     const struct compared_names *names, size_t index, struct text *cells)
+                     size_t index, struct text *cells)
 {
     const struct layout *layout = &comparison->events[age].side->layout;
 
@@ -117,7 +109,7 @@ static int add_entry(struct comparison *comparison, enum age age, const struct e
 
         if (column->describe)
             text_add_name(cells, layout_label(layout, column, entry)->text);
-        else if (!add_paired_cell(comparison, column, entry, names, index, cells) &&
+        else if (!add_paired_cell(comparison, column, entry, index, cells) &&
                  (!is_key(column, "symbol") || entry->key.site->key.function))
             column->write(&(struct cell){cells, (unsigned)strlen(column->title)}, &entry->key);
         text_add_char(cells, '\0');
@@ -247,18 +239,17 @@ static void choose_keys(struct comparison *comparison)
 
 int comparison_fill(struct comparison *comparison)
 {
-    CLEANUP(names_release) struct compared_names names = {0};
     AUTO_TEXT struct text cells = {0};
     size_t index = 0;
 
     intern_init(&comparison->rows_by_cells, offsetof(struct diff_row, cells));
     choose_keys(comparison);
-    TRY(pair_names(comparison, &names));
+    TRY(pair_names(comparison));
 
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {
         sum_event(&comparison->events[age], comparison->options->is_relative);
         vec_each(entry, &comparison->events[age].section->entries)
-            TRY(add_entry(comparison, age, *entry, &names, index++, &cells));
+            TRY(add_entry(comparison, age, *entry, index++, &cells));
     }
     order_rows(comparison);
     return 0;

@@ -17,6 +17,11 @@ struct diff_side {
     struct sections sections; /* one for each event */
 };
 
+static inline const struct event *event_of(const struct section *section)
+{
+    return section->events.items->event;
+}
+
 static inline const char *diff_side_path(const struct diff_side *side)
 {
     return session_options(side->session)->input;
@@ -60,6 +65,10 @@ struct comparison {
     const char *titles[COLUMN_LIMIT];
     VEC(struct diff_row *) rows; /* in the order to show them */
     struct intern_table rows_by_cells;
+
+    /* What is given to the pairing: first each entry of both sides, then each row as evidence. */
+    VEC(struct pairing_entry) function_names;
+    VEC(struct pairing_entry) command_names; /* a command is paired as a binary is */
     struct pairing *functions;
     struct pairing *commands;
 };

@@ -36,11 +36,6 @@ static void differ_release(struct differ *differ)
     text_release(&differ->doubts);
 }
 
-static const struct event *event_of(const struct section *section)
-{
-    return section->events.items->event;
-}
-
 static bool have_one_name(const struct event *a, const struct event *b)
 {
     return strcmp(a->name, b->name) == 0;
@@ -117,10 +112,10 @@ static int match_events(struct differ *differ)
     AUTO_TEXT struct text lone = {0};
     bool has_pair = false;
 
-    differ->partners = mem_zeroed(differ->sides[OLD]->sections.count, sizeof(*differ->partners));
-    differ->is_taken = mem_zeroed(differ->sides[NEW]->sections.count, sizeof(*differ->is_taken));
-    if (!differ->partners || !differ->is_taken)
-        return -ENOMEM;
+    differ->partners =
+        TRY_MEMORY(mem_zeroed(differ->sides[OLD]->sections.count, sizeof(*differ->partners)));
+    differ->is_taken =
+        TRY_MEMORY(mem_zeroed(differ->sides[NEW]->sections.count, sizeof(*differ->is_taken)));
     pair_events(differ, have_one_name);
     pair_events(differ, count_the_same);
     /* perf's methods take cycles:u for cycles. */

@@ -22,22 +22,12 @@ struct diff_table {
     struct diff_figure figures[FIGURE_LIMIT];
     size_t figure_count;
     size_t key_widths[COLUMN_LIMIT];
-    struct text cell;
+    struct text *cell; /* scratch */
 };
-
-static void table_release(struct diff_table *table)
-{
-    text_release(&table->cell);
-}
-
-static const struct event *event_of(const struct comparison *comparison)
-{
-    return comparison->events[OLD].section->events.items->event;
-}
 
 static bool shows_milliseconds(const struct comparison *comparison)
 {
-    const struct event *event = event_of(comparison);
+    const struct event *event = event_of(comparison->events[OLD].section);
 
     return (attr_is_clock(&event->attr) || event_is_off_cpu(event)) &&
            !comparison->options->shows_period && !comparison->options->separator;
@@ -192,9 +182,9 @@ static void plan_changes(struct diff_table *table)
     for (size_t i = 0; i < COUNT_OF(figures); i++) {
         struct diff_figure figure = figures[i];
         vec_each(row, &table->comparison->rows) {
-            table->cell.size = 0;
-            figure.write(table->comparison, *row, &table->cell);
-            figure.width = MAX(figure.width, (unsigned)table->cell.size);
+            table->cell->size = 0;
+            figure.write(table->comparison, *row, table->cell);
+            figure.width = MAX(figure.width, (unsigned)table->cell->size);
         }
         table->figures[table->figure_count++] = figure;
     }
@@ -230,9 +220,9 @@ static const char *take_key(struct diff_table *table, const struct diff_row *row
     *cell += strlen(key) + 1;
     if (key[0] || !column->write)
         return key;
-    table->cell.size = 0;
-    column->write(&(struct cell){&table->cell}, &row->entry->key);
-    return text_string(&table->cell);
+    table->cell->size = 0;
+    column->write(&(struct cell){table->cell}, &row->entry->key);
+    return text_string(table->cell);
 }
 
 static void measure_keys(struct diff_table *table)
@@ -295,7 +285,7 @@ static int add_heading(const struct comparison *comparison, struct text *text)
     const char *weight = session_options(comparison->events[OLD].side->session)->selection.weight;
 
     text_add(text, "# Event '");
-    text_add_name(text, event_of(comparison)->name);
+    text_add_name(text, event_of(comparison->events[OLD].section)->name);
     text_printf(text, "'%s%s\n#\n", weight ? ", weighed by " : "", weight ?: "");
 
     size_t size = text->size;
@@ -343,12 +333,12 @@ static void add_row(struct diff_table *table, const struct diff_row *row, struct
     bool pads = !separator || comparison_is_perfs(table->comparison);
 
     for (size_t i = 0; i < table->figure_count; i++) {
-        table->cell.size = 0;
-        table->figures[i].write(table->comparison, row, &table->cell);
+        table->cell->size = 0;
+        table->figures[i].write(table->comparison, row, table->cell);
         text_add(text, !separator ? "  " : i ? separator : "");
-        add_padding(text, separator ? 0 : table->figures[i].width, table->cell.size);
-        text_add(text, text_string(&table->cell));
-        add_padding(text, separator && pads ? table->figures[i].width : 0, table->cell.size);
+        add_padding(text, separator ? 0 : table->figures[i].width, table->cell->size);
+        text_add(text, text_string(table->cell));
+        add_padding(text, separator && pads ? table->figures[i].width : 0, table->cell->size);
     }
 
     const char *cell = row->cells;
@@ -369,7 +359,8 @@ static void add_row(struct diff_table *table, const struct diff_row *row, struct
 int comparison_print(const struct comparison *comparison, struct text *output,
                      const struct sink *sink)
 {
-    CLEANUP(table_release) struct diff_table table = {.comparison = comparison};
+    AUTO_TEXT struct text cell = {0};
+    struct diff_table table = {comparison, .cell = &cell};
 
     (comparison_is_perfs(comparison) ? plan_as_perf : plan_changes)(&table);
     measure_keys(&table);
@@ -381,5 +372,5 @@ int comparison_print(const struct comparison *comparison, struct text *output,
         add_row(&table, *row, output);
         TRY(sink_flush_if_large(sink, output));
     }
-    return text_status(&table.cell);
+    return text_status(&cell);
 }

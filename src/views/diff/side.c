@@ -28,10 +28,10 @@ static int show_only_keys(struct diff_side *side)
 
     for (size_t i = 0; i < shown->count; i++) {
         const struct column *column = shown->items[i];
-        if (column->number && column != overhead_column)
+        if (column->is_number && column != overhead_column)
             return failure(EINVAL, "--sort: '%s' is an amount, and a diff pairs entries by names",
                            column->name);
-        if (!column->number && column->help)
+        if (!column->is_number && column->help)
             shown->items[count++] = column;
     }
     shown->count = count;
@@ -70,12 +70,10 @@ static int sum_events(struct diff_side *side)
 int diff_side_collect(struct session *session, const struct diff_options *options,
                       struct diff_side **result)
 {
-    AUTO(diff_side) struct diff_side *side = mem_new(struct diff_side);
+    AUTO(diff_side) struct diff_side *side = TRY_MEMORY(mem_new(struct diff_side));
     const char *sort = options->sort ?: DEFAULT_KEYS;
     struct profile_options wanted;
 
-    if (!side)
-        return -ENOMEM;
     side->session = session;
     side->keys =
         TRY_MEMORY(sort[0] == '+' ? mem_printf(DEFAULT_KEYS ",%s", sort + 1) : mem_strdup(sort));

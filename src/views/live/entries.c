@@ -2,12 +2,6 @@
 
 #include "views/report/table.h"
 
-static int append(void *output, const void *bytes, size_t size)
-{
-    text_add_bytes(output, bytes, size);
-    return text_status(output);
-}
-
 static bool has_several_events(const struct header *header)
 {
     size_t count = 0;
@@ -21,9 +15,6 @@ static int write_section(struct section *section, struct labeler *labeler, size_
                          struct text *output)
 {
     const struct session *session = labeler->profile->session;
-    const struct layout *layout = labeler->layout;
-    const struct sink sink = {append, output};
-    AUTO_TEXT struct text lines = {0};
 
     TRY(section_prepare(section, labeler));
     section->entries.count = MIN(section->entries.count, limit);
@@ -35,11 +26,10 @@ static int write_section(struct section *section, struct labeler *labeler, size_
         }
         text_add_char(output, '\n');
     }
-    TRY(print_section(section, layout, labeler->frames, &lines, &sink));
-    TRY(sink_flush(&sink, &lines));
+    TRY(print_section(section, labeler->layout, &labeler->frames, output, NULL));
     while (output->size >= 3 && memcmp(output->bytes + output->size - 3, "\n\n\n", 3) == 0)
         output->size--;
-    return 0;
+    return text_status(output);
 }
 
 int live_write_entries(const struct profile *profile, const struct report_options *options,

@@ -127,10 +127,8 @@ static int add_old_rows(struct merger *merger, const struct faded_profile *old)
 int faded_profile_new(struct sweep *sweep, const struct faded_profile *old,
                       const struct profile *fresh, struct faded_profile **faded)
 {
-    AUTO(faded_profile) struct faded_profile *made = mem_new(struct faded_profile);
+    AUTO(faded_profile) struct faded_profile *made = TRY_MEMORY(mem_new(struct faded_profile));
     CLEANUP(merger_release) struct merger merger = {sweep, made};
-    if (!made)
-        return -ENOMEM;
 
     intern_init(&made->sums, offsetof(struct row_sum, key));
     made->refreshes = old ? old->refreshes + 1 : 0;

@@ -162,37 +162,14 @@ static void write_no_ipc(const struct cell *cell, const struct entry_key *key)
     text_add(cell->text, "-      -");
 }
 
-static uint64_t self_period(const struct entry_sums *sums)
-{
-    return sums->self.period;
-}
-
-static uint64_t self_samples(const struct entry_sums *sums)
-{
-    return sums->self.samples;
-}
-
-static uint64_t period_with_children(const struct entry_sums *sums)
-{
-    return sums->with_children;
-}
-
-static uint64_t kernel_period(const struct entry_sums *sums)
-{
-    return sums->in_kernel;
-}
-
-static uint64_t user_period(const struct entry_sums *sums)
-{
-    return sums->in_user;
-}
-
+#define SUM(member) .is_number = true, .sum_offset = offsetof(struct entry_sums, member)
 #define TEXT(kind) .compare = compare_##kind, .measure = measure_##kind, .write = write_##kind
 
 /* An abbreviation means the first name that it fits. */
 static const struct column columns[] = {
-    {"overhead", "Overhead", "share of the event's count", 0, self_period, .is_percentage = true},
-    {"overhead_children", "Children", "the same, with all that it calls", 0, period_with_children,
+    {"overhead", "Overhead", "share of the event's count", 0, SUM(self.period),
+     .is_percentage = true},
+    {"overhead_children", "Children", "the same, with all that it calls", 0, SUM(with_children),
      .is_percentage = true},
     {"dso", "Shared Object", "program or library", DETAIL_BINARY, TEXT(binary)},
     {"pid", "    Pid:Command", "thread, as in perf", DETAIL_THREAD, TEXT(thread)},
@@ -206,10 +183,10 @@ static const struct column columns[] = {
     {"symoff", "Symbol Offset", "function, and the offset in it", DETAIL_OFFSET, TEXT(place)},
     {"symbol_size", "Symbol size", "bytes in the function", DETAIL_SIZE, .compare = compare_size,
      .write = write_size},
-    {"overhead_sys", "sys", "share in the kernel", 0, kernel_period, .is_percentage = true},
-    {"overhead_us", "usr", "share in user space", 0, user_period, .is_percentage = true},
-    {"sample", "Samples", "number of samples", 0, .number = self_samples},
-    {"period", "Period", "the event's count", 0, .number = self_period},
+    {"overhead_sys", "sys", "share in the kernel", 0, SUM(in_kernel), .is_percentage = true},
+    {"overhead_us", "usr", "share in user space", 0, SUM(in_user), .is_percentage = true},
+    {"sample", "Samples", "number of samples", 0, SUM(self.samples)},
+    {"period", "Period", "the event's count", 0, SUM(self.period)},
     {"ipc_null", "IPC   [IPC Coverage]", NULL, DETAIL_FUNCTION, .write = write_no_ipc},
 };
 _Static_assert(COUNT_OF(columns) + LABEL_COLUMN_LIMIT + FIELD_SLOT_LIMIT <= COLUMN_LIMIT,
@@ -219,10 +196,10 @@ const struct column *const overhead_column = &columns[0];
 const struct column *const children_column = &columns[1];
 const struct column *const binary_column = &columns[2];
 
-static const struct column *next_column(const struct column *column)
+const struct column *column_at(size_t index)
 {
-    if (++column == columns + COUNT_OF(columns))
-        return label_columns;
+    const struct column *column =
+        index < COUNT_OF(columns) ? &columns[index] : &label_columns[index - COUNT_OF(columns)];
     return column->name ? column : NULL;
 }
 
@@ -230,7 +207,7 @@ int column_find(const char *name, const struct column **column)
 {
     struct suggestion suggestion = {.typed = name};
 
-    for (*column = columns; *column; *column = next_column(*column)) {
+    for (size_t i = 0; (*column = column_at(i)); i++) {
         if (strncasecmp((*column)->name, name, strlen(name)) == 0)
             return 0;
         suggestion_offer(&suggestion, (*column)->name);
@@ -240,18 +217,12 @@ int column_find(const char *name, const struct column **column)
                    *hint ? hint : "; --help lists the keys");
 }
 
-const struct column *column_at(size_t index)
-{
-    const struct column *column = columns;
-    while (column && index--)
-        column = next_column(column);
-    return column;
-}
-
 void report_describe_keys(struct text *help)
 {
+    const struct column *column;
+
     text_add(help, "\nKeys for --sort and --fields:\n");
-    for (const struct column *column = columns; column; column = next_column(column))
+    for (size_t i = 0; (column = column_at(i)); i++)
         if (column->help)
             text_printf(help, "  %-28s%s\n", column->name, column->help);
     text_printf(help, "  %-28s%s\n", "[EVENT.]FIELD[/raw]", "a field of a tracepoint or probe");

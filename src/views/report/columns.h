@@ -24,7 +24,8 @@ struct column {
     unsigned details; /* enum detail */
 
     /* A number, for each event. The greatest comes first. */
-    uint64_t (*number)(const struct entry_sums *sums);
+    bool is_number;
+    uint8_t sum_offset; /* in struct entry_sums */
     bool is_percentage;
 
     /* Or a text. */
@@ -47,6 +48,11 @@ extern const struct column label_columns[];
 /* For the slots of struct field_names. Each event gives them titles, or lacks them. */
 extern const struct column field_columns[FIELD_SLOT_LIMIT];
 
+static inline uint64_t column_number(const struct column *column, const struct entry_sums *sums)
+{
+    return load_u64((const char *)sums + column->sum_offset);
+}
+
 static inline bool column_is_field(const struct column *column)
 {
     return column->traits == TRAIT_FIELDS;
@@ -58,7 +64,7 @@ void cell_write_name(const struct cell *cell, size_t used, const char *name);
 /* As in perf, case does not matter and the start of a name will do. */
 MUST_CHECK int column_find(const char *name, const struct column **column);
 
-/* NULL past the last. */
+/* NULL just past the last. */
 const struct column *column_at(size_t index);
 
 extern const struct column *const children_column;

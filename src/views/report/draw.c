@@ -24,10 +24,8 @@ struct chain {
     size_t position;
 };
 
-struct chains {
-    VEC(struct chain) list;
-    VEC(const char *) labels;
-};
+typedef VEC(struct chain) chain_list;
+typedef VEC(const char *) chain_labels;
 
 static void add_value(const struct drawing *drawing, struct weight weight, uint64_t whole)
 {
@@ -142,7 +140,7 @@ static void draw_tree(const struct drawing *drawing, const struct graph_node *ro
 }
 
 static int collect_chains(const struct graph_node *parent, uint64_t least_period,
-                          struct chains *chains)
+                          chain_list *chains)
 {
     for (uint32_t i = 0; i < parent->child_count; i++) {
         const struct graph_node *node = &parent->children[i];
@@ -152,9 +150,9 @@ static int collect_chains(const struct graph_node *parent, uint64_t least_period
 
         struct weight own = {node->total.period - node->below.period,
                              node->total.samples - node->below.samples};
-        struct chain chain = {node, own, chains->list.count};
+        struct chain chain = {node, own, chains->count};
         if (own.period && own.period >= least_period)
-            TRY(vec_push(&chains->list, chain));
+            TRY(vec_push(chains, chain));
     }
     return 0;
 }
@@ -167,49 +165,44 @@ static int compare_chains(const void *left, const void *right)
     return order ? order : COMPARE(a->position, b->position);
 }
 
-static int draw_chain(const struct drawing *drawing, struct chains *chains,
+static int draw_chain(const struct drawing *drawing, chain_labels *labels,
                       const struct chain *chain)
 {
     struct text *text = drawing->text;
 
-    chains->labels.count = 0;
+    labels->count = 0;
     for (const struct graph_node *node = chain->end; node->step; node = node->parent)
-        TRY(vec_push(&chains->labels, node->step->label));
+        TRY(vec_push(labels, node->step->label));
 
     if (drawing->options->shape == GRAPH_FOLDED) {
         add_value(drawing, chain->own, drawing->event_period);
-        for (size_t i = chains->labels.count; i--;) {
-            text_add(text, i + 1 == chains->labels.count ? " " : drawing->separator);
-            text_add(text, chains->labels.items[i]);
+        for (size_t i = labels->count; i--;) {
+            text_add(text, i + 1 == labels->count ? " " : drawing->separator);
+            text_add(text, labels->items[i]);
         }
     } else {
         text_add_repeated(text, ' ', CHAIN_VALUE_MARGIN);
         add_value(drawing, chain->end->total, drawing->event_period);
         text_add_char(text, '\n');
-        for (size_t i = chains->labels.count; i--;) {
+        for (size_t i = labels->count; i--;) {
             text_add_repeated(text, ' ', CHAIN_FRAME_MARGIN);
-            add_line(text, chains->labels.items[i]);
+            add_line(text, labels->items[i]);
         }
     }
     text_add_char(text, '\n');
     return 0;
 }
 
-static void chains_release(struct chains *chains)
-{
-    vec_release(&chains->list);
-    vec_release(&chains->labels);
-}
-
 static int draw_chains(const struct drawing *drawing, const struct graph_node *root)
 {
-    CLEANUP(chains_release) struct chains chains = {0};
+    AUTO_VEC chain_list chains = {0};
+    AUTO_VEC chain_labels labels = {0};
     uint64_t limit = drawing->options->print_limit;
 
     TRY(collect_chains(root, graph_least_period(drawing->options, drawing->event_period), &chains));
-    vec_sort(&chains.list, compare_chains);
-    for (size_t i = 0; i < chains.list.count && (!limit || i < limit); i++)
-        TRY(draw_chain(drawing, &chains, &chains.list.items[i]));
+    vec_sort(&chains, compare_chains);
+    for (size_t i = 0; i < chains.count && (!limit || i < limit); i++)
+        TRY(draw_chain(drawing, &labels, &chains.items[i]));
     return 0;
 }
 

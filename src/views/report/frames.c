@@ -35,26 +35,21 @@ struct frame_finder {
     struct known_list *recent; /* by a hash of the key */
 };
 
-int frame_table_new(const struct session *session, unsigned details,
-                    const struct report_options *options, struct frame_table **table)
+int frame_table_init(struct frame_table *table, const struct session *session, unsigned details,
+                     const struct report_options *options)
 {
-    AUTO(frame_table) struct frame_table *made = TRY_MEMORY(mem_new(struct frame_table));
-    made->session = session;
-    made->details = details;
-    made->options = options;
-    intern_init(&made->strings, 0);
-    intern_init(&made->sites, offsetof(struct site, key));
-    intern_init(&made->steps, 0);
-    for (size_t i = 0; i < COUNT_OF(made->lists); i++)
-        made->lists[i] = mem_zeroed(session_location_count(session), sizeof(*made->lists[i]));
-    made->finders = mem_aligned(session_workers(session), sizeof(*made->finders));
-    if (!made->lists[0] || !made->lists[1] || !made->finders)
-        return -ENOMEM;
-    *table = TAKE(made);
+    *table = (struct frame_table){session, details, options};
+    intern_init(&table->strings, 0);
+    intern_init(&table->sites, offsetof(struct site, key));
+    intern_init(&table->steps, 0);
+    for (size_t i = 0; i < COUNT_OF(table->lists); i++)
+        table->lists[i] =
+            TRY_MEMORY(mem_zeroed(session_location_count(session), sizeof(*table->lists[i])));
+    table->finders = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*table->finders)));
     return 0;
 }
 
-void frame_table_free(struct frame_table *table)
+void frame_table_release(struct frame_table *table)
 {
     for (unsigned i = 0; table->finders && i < session_workers(table->session); i++) {
         arena_release(&table->finders[i].lists);
@@ -67,20 +62,14 @@ void frame_table_free(struct frame_table *table)
     intern_release(&table->strings);
     intern_release(&table->sites);
     intern_release(&table->steps);
-    free(table);
-}
-
-static int keep_string(struct frame_table *table, const char *string, const char **kept)
-{
-    *kept = intern_string(&table->strings, string);
-    return *kept ? 0 : -ENOMEM;
 }
 
 static int keep_text(struct frame_table *table, struct text *text, const char **kept)
 {
     const char *string = text_string(text);
     TRY(text_status(text));
-    return keep_string(table, string, kept);
+    *kept = TRY_MEMORY(intern_string(&table->strings, string));
+    return 0;
 }
 
 static bool is_mapped(const struct position *at)
@@ -176,10 +165,10 @@ static int find_site(struct frame_table *table, const struct position *at, uint3
 
     /* Functions of different binaries stay apart even where no column shows the binary. */
     if ((table->details & DETAIL_BINARY || (by_function && at->function)) && is_mapped(at))
-        TRY(keep_string(table, at->binary->short_name, &key.binary));
+        key.binary = TRY_MEMORY(intern_string(&table->strings, at->binary->short_name));
     if (by_function) {
         if (at->function)
-            TRY(keep_string(table, at->function, &key.function));
+            key.function = TRY_MEMORY(intern_string(&table->strings, at->function));
         key.address = function_address(at);
         key.level = (uint8_t)location_level(at->location);
         key.inlined = at->inlined;
@@ -187,7 +176,7 @@ static int find_site(struct frame_table *table, const struct position *at, uint3
     if (table->details & DETAIL_LINE)
         TRY(describe_line(table, at, &key.line));
     if (table->details & DETAIL_FILE)
-        TRY(keep_string(table, at->file ? at->file : "", &key.file));
+        key.file = TRY_MEMORY(intern_string(&table->strings, at->file ? at->file : ""));
     if (table->details & DETAIL_SIZE && at->symbol)
         key.size = at->symbol->size;
     if (table->details & DETAIL_OFFSET)
@@ -228,9 +217,10 @@ static int find_step(struct frame_table *table, struct text *bytes, const struct
     if (table->options->graph.key == KEY_SRCLINE && at->function && at->file) {
         TRY(describe_line(table, at, &key.scope));
     } else if (table->options->graph.key != KEY_ADDRESS && at->inlined) {
-        TRY(keep_string(table, "", &key.scope));
+        key.scope = TRY_MEMORY(intern_string(&table->strings, ""));
     } else {
-        TRY(keep_string(table, is_mapped(at) ? at->binary->path : "", &key.scope));
+        key.scope =
+            TRY_MEMORY(intern_string(&table->strings, is_mapped(at) ? at->binary->path : ""));
         key.address = table->options->graph.key == KEY_ADDRESS ? at->address : function_address(at);
     }
     bytes->size = 0;
@@ -272,8 +262,8 @@ int frame_table_find(struct frame_table *table, unsigned worker, uint32_t locati
     enum frame_detail detail = inlines ? FRAMES_INLINED : has_lines ? FRAMES_LINE : FRAMES_SYMBOL;
     struct location_frames frames;
 
-    if (!finder->recent && !(finder->recent = mem_zeroed(RECENT_LISTS, sizeof(*finder->recent))))
-        return -ENOMEM;
+    if (!finder->recent)
+        finder->recent = TRY_MEMORY(mem_zeroed(RECENT_LISTS, sizeof(*finder->recent)));
     TRY(location_expand(place, detail, &frames));
 
     /* Without lines, all places in a function are alike. */

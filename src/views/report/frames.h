@@ -75,11 +75,10 @@ struct frame_table {
     struct intern_table steps;
 };
 
-/* The session has run. */
-MUST_CHECK int frame_table_new(const struct session *session, unsigned details,
-                               const struct report_options *options, struct frame_table **table);
-void frame_table_free(struct frame_table *table);
-DEFINE_AUTO(frame_table)
+/* The session has run. The table is to be released even if this fails, and a zeroed one may be. */
+MUST_CHECK int frame_table_init(struct frame_table *table, const struct session *session,
+                                unsigned details, const struct report_options *options);
+void frame_table_release(struct frame_table *table);
 
 /* The source line of a location, or what stands in for one. */
 MUST_CHECK int frame_table_line(struct frame_table *table, struct location *location,

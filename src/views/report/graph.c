@@ -48,22 +48,10 @@ struct graph_builder {
     uint32_t group_of_step[]; /* 1 + an index in `groups`, or 0 */
 };
 
-int graph_builder_new(const struct frame_table *frames, const struct graph_options *options,
-                      struct graph_builder **builder)
-{
-    struct graph_builder *made =
-        TRY_MEMORY(mem_zeroed(1, sizeof(*made) + intern_count(&frames->steps) * sizeof(uint32_t)));
-    made->options = options;
-    made->steps = &frames->steps;
-    *builder = made;
-    return 0;
-}
-
 static void forget_graph(struct graph_builder *builder)
 {
     arena_release(&builder->arena);
     tree_release(&builder->own_stacks);
-    builder->own_stacks = (struct tree){0};
     builder->candidates.count = 0;
     builder->pending.count = 0;
 }
@@ -289,11 +277,17 @@ static int add_children(struct graph_builder *builder, struct graph_node *node)
     return 0;
 }
 
-int graph_build(struct graph_builder *builder, const struct entry *entry, uint64_t least_period,
-                struct graph_node *root)
+int graph_build(struct graph_builder **reused, const struct frame_table *frames,
+                const struct entry *entry, uint64_t least_period, struct graph_node *root)
 {
-    bool downwards = builder->options->order == ORDER_CALLER;
+    if (!*reused)
+        *reused = TRY_MEMORY(
+            mem_zeroed(1, sizeof(**reused) + intern_count(&frames->steps) * sizeof(uint32_t)));
+    struct graph_builder *builder = *reused;
+    bool downwards = frames->options->graph.order == ORDER_CALLER;
 
+    builder->options = &frames->options->graph;
+    builder->steps = &frames->steps;
     forget_graph(builder);
     builder->least_period = least_period;
     *root = (struct graph_node){0};

@@ -21,10 +21,6 @@ static inline bool graph_runs_on(const struct graph_node *node)
 
 /* Memory that one thread reuses from graph to graph. */
 struct graph_builder;
-
-MUST_CHECK int graph_builder_new(const struct frame_table *frames,
-                                 const struct graph_options *options,
-                                 struct graph_builder **builder);
 void graph_builder_free(struct graph_builder *builder);
 
 /* The period below which a branch is hidden, in every shape but the fractal one. */
@@ -36,10 +32,11 @@ static inline uint64_t graph_least_period(const struct graph_options *options, u
 
 /*
  * Children come in the order in which they are shown. The graph is valid until the builder's next.
- * Many builders may read one section at once.
+ * A builder that is NULL is made, and serves only `frames`. Many may read one section at once.
  */
-MUST_CHECK int graph_build(struct graph_builder *builder, const struct entry *entry,
-                           uint64_t least_period, struct graph_node *root);
+MUST_CHECK int graph_build(struct graph_builder **builder, const struct frame_table *frames,
+                           const struct entry *entry, uint64_t least_period,
+                           struct graph_node *root);
 
 struct drawing {
     struct text *text;

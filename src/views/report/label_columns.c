@@ -1,4 +1,5 @@
 /* The keys of samples, branches and memory accesses, with perf's texts, widths and orders. */
+#include "base/clock.h"
 #include "format/data_source.h"
 #include "views/report/columns.h"
 
@@ -7,7 +8,6 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 enum {
-    NANOSECONDS = 1000 * 1000 * 1000,
     DATA_LINE_SIZE = 64,
 };
 
@@ -65,10 +65,10 @@ static int describe_field(struct draft *draft)
 static int describe_time(struct draft *draft)
 {
     uint64_t time = draft->label.rank = draft_trait(draft, TRAIT_TIME);
-    bool exact = draft->labeler->frames->options->nanoseconds;
+    bool exact = draft->labeler->frames.options->nanoseconds;
 
-    text_printf(draft->text, "%" PRIu64 ".%0*" PRIu64, time / NANOSECONDS, exact ? 9 : 6,
-                time % NANOSECONDS / (exact ? 1 : 1000));
+    text_printf(draft->text, "%" PRIu64 ".%0*" PRIu64, time / NS_PER_SECOND, exact ? 9 : 6,
+                time % NS_PER_SECOND / (exact ? 1 : 1000));
     if (exact)
         draft->label.width = MAX((uint32_t)draft->text->size, 16);
     return 0;
@@ -211,7 +211,7 @@ static int describe_end_line(struct draft *draft)
 {
     const char *line;
 
-    TRY(frame_table_line(draft->labeler->frames, location_of(draft, draft->argument), &line));
+    TRY(frame_table_line(&draft->labeler->frames, location_of(draft, draft->argument), &line));
     text_add(draft->text, line);
     return 0;
 }
@@ -281,7 +281,7 @@ static int describe_data_line(struct draft *draft)
     if (is_private) {
         text_add_signed(draft->text, draft->row->thread->pid, 0);
         draft->label.scope =
-            intern_string(&draft->labeler->frames->strings, text_string(draft->text));
+            intern_string(&draft->labeler->frames.strings, text_string(draft->text));
         draft->text->size = 0;
     }
     add_level(draft, location_is_unmapped(data) ? (char)'X' : location_level(data));

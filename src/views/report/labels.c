@@ -13,7 +13,7 @@ int labeler_init(struct labeler *labeler, const struct profile *profile,
     *labeler = (struct labeler){.profile = profile, .layout = layout};
     intern_init(&labeler->labels, 0);
     intern_init(&labeler->lists, 0);
-    TRY(frame_table_new(profile->session, layout->details, layout->options, &labeler->frames));
+    TRY(frame_table_init(&labeler->frames, profile->session, layout->details, layout->options));
     if (!(layout->details & DETAIL_PARENT))
         return 0;
 
@@ -35,8 +35,7 @@ void labeler_release(struct labeler *labeler)
 {
     if (labeler->has_parent_pattern)
         regfree(&labeler->parent_pattern);
-    if (labeler->frames)
-        frame_table_free(labeler->frames);
+    frame_table_release(&labeler->frames);
     map_release(&labeler->parent_verdicts);
     intern_release(&labeler->labels);
     intern_release(&labeler->lists);
@@ -53,7 +52,7 @@ static int make_label(struct labeler *labeler, const struct profile_row *row,
 
     const char *text = text_string(draft.text);
     TRY(text_status(draft.text));
-    draft.label.text = intern_string(&labeler->frames->strings, text);
+    draft.label.text = intern_string(&labeler->frames.strings, text);
     if (!draft.label.width)
         draft.label.width = (uint32_t)draft.text->size;
     *label = draft.label.text ? intern(&labeler->labels, &draft.label, sizeof(draft.label)) : NULL;
@@ -66,9 +65,6 @@ int labeler_describe(struct labeler *labeler, const struct profile_row *row,
     const struct column_list *columns = &labeler->layout->labelled;
     const struct label *list[COLUMN_LIMIT];
 
-    *labels = NULL;
-    if (columns->count == 0)
-        return 0;
     for (size_t i = 0; i < columns->count; i++)
         TRY(make_label(labeler, row, columns->items[i], &list[i]));
     *labels = intern(&labeler->lists, list, columns->count * sizeof(*list));

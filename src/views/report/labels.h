@@ -31,7 +31,7 @@ struct draft {
 struct labeler {
     const struct profile *profile;
     const struct layout *layout;
-    struct frame_table *frames;
+    struct frame_table frames;
     regex_t parent_pattern;
     bool has_parent_pattern;
     struct map parent_verdicts; /* by symbol: 1 + whether it matches */

@@ -224,7 +224,7 @@ int layout_hide_chosen(struct layout *layout, const struct session *session, str
         }
     }
     for (size_t i = 0; i < shown.count; i++)
-        if (!shown.items[i]->number)
+        if (!shown.items[i]->is_number)
             layout->shown = shown;
     return 0;
 }

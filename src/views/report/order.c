@@ -47,9 +47,9 @@ static int compare_column(const struct ordering *ordering, const struct column *
                              layout_label(ordering->layout, column, b));
 
     int order = 0;
-    for (size_t i = 0; column->number && !order && i < ordering->event_count; i++) {
-        uint64_t x = column->number(&a->sums[i]);
-        uint64_t y = column->number(&b->sums[i]);
+    for (size_t i = 0; column->is_number && !order && i < ordering->event_count; i++) {
+        uint64_t x = column_number(column, &a->sums[i]);
+        uint64_t y = column_number(column, &b->sums[i]);
         order = COMPARE(y, x);
     }
     return order;
@@ -68,9 +68,9 @@ static struct ranked_entry rank(const struct ordering *ordering, struct entry *e
     const struct column *const *columns = layout->order.items;
     struct ranked_entry ranked = {.entry = entry};
 
-    if (!columns[0]->number || (columns[0] == children_column && !layout->options->children))
+    if (!columns[0]->is_number || (columns[0] == children_column && !layout->options->children))
         return ranked;
-    ranked.amount = columns[0]->number(entry->sums);
+    ranked.amount = column_number(columns[0], entry->sums);
     if (columns[0] != children_column && ordering->event_count == 1 && layout->order.count > 1 &&
         columns[1]->describe) {
         const struct label *label = layout_label(layout, columns[1], entry);

@@ -46,31 +46,17 @@ static void add_heading(struct text *text, const struct section *section,
                         const struct session *session, const struct report_options *options)
 {
     const char *weight = session_options(session)->selection.weight;
-    const struct event *first = section->events.items[0].event;
-    bool several = section->events.count > 1;
-    bool recorded_as_group = several && vec_last(&section->events)->event->leader == first->index;
     struct weight total = {0};
 
     vec_each(member, &section->events)
         weight_add(&total, member->total);
     text_add(text, "# Samples: ");
     add_rounded_count(text, total.samples);
-    text_add(text, several ? " of events '" : " of event '");
-    if (recorded_as_group) {
-        text_add_name(text, header_group_name(session_header(session), first));
-        text_add(text, " { ");
-    }
-    vec_each(member, &section->events) {
-        text_add(text, member->event == first ? "" : ", ");
-        text_add_name(text, member->event->name);
-    }
-    text_add(text, recorded_as_group ? " }" : "");
-    if (weight && !options->by_memory) {
-        text_printf(text, "'\n# Total of %s: %" PRIu64 "\n#\n", weight, total.period);
-        return;
-    }
+    text_add(text, section->events.count > 1 ? " of events '" : " of event '");
+    section_add_name(section, session_header(session), text);
     if (!options->by_memory) {
-        text_printf(text, "'\n# Event count (approx.): %" PRIu64 "\n#\n", total.period);
+        text_printf(text, "'\n# %s%s: %" PRIu64 "\n#\n", weight ? "Total of " : "",
+                    weight ?: "Event count (approx.)", total.period);
         return;
     }
     const char *sort = options->sort ? options->sort : "";
@@ -122,9 +108,7 @@ static int format_entry(void *context, size_t index, unsigned worker)
         return 0;
 
     struct graph_node root;
-    if (!printer->builders[worker])
-        TRY(graph_builder_new(printer->frames, &options->graph, &printer->builders[worker]));
-    TRY(graph_build(printer->builders[worker], entry, least_period, &root));
+    TRY(graph_build(&printer->builders[worker], printer->frames, entry, least_period, &root));
     return draw_graph(&drawing, &root);
 }
 
@@ -165,7 +149,7 @@ int print_section(const struct section *section, const struct layout *layout,
             TRY(text_status(text));
             text_add_bytes(output, text->bytes, text->size);
             text->size = 0;
-            if (output->size >= FLUSH_SIZE)
+            if (sink && output->size >= FLUSH_SIZE)
                 TRY(sink_flush(sink, output));
         }
     }

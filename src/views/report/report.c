@@ -27,7 +27,7 @@ static int write_profile(const struct profile *profile, const struct report_opti
         if (!section || section->rows.count == 0)
             continue;
         TRY(section_prepare(section, &labeler));
-        TRY(print_section(section, &layout, labeler.frames, &output, sink));
+        TRY(print_section(section, &layout, &labeler.frames, &output, sink));
         section_free(TAKE(sections.items[i]));
     }
     return sink_flush(sink, &output);

@@ -49,13 +49,6 @@ struct pending_row {
     struct entry *entry;
 };
 
-int section_new(struct section **section)
-{
-    *section = TRY_MEMORY(mem_new(struct section));
-    intern_init(&(*section)->tasks, 0);
-    return 0;
-}
-
 void section_free(struct section *section)
 {
     vec_release(&section->events);
@@ -185,8 +178,7 @@ static int find_entry(struct summer *summer, const struct entry_task *task, uint
         for (*found = first; *found; *found = (*found)->next_in_bucket)
             if ((*found)->site_id == site && (*found)->key.task == task)
                 return 0;
-        if (!made && !(made = arena_alloc(&summer->part.entries, size)))
-            return -ENOMEM;
+        made = TRY_MEMORY(made ?: arena_alloc(&summer->part.entries, size));
         *made = (struct entry){.sums = (struct entry_sums *)(made + 1),
                                .next_in_bucket = first,
                                .site_id = site,
@@ -447,7 +439,7 @@ static int make_buckets(struct summing *summing)
 
 int section_sum(struct section *section, struct labeler *labeler)
 {
-    struct frame_table *frames = labeler->frames;
+    struct frame_table *frames = &labeler->frames;
     CLEANUP(summing_release)
     struct summing summing = {section, labeler, frames, frames->options,
                               .lock = PTHREAD_MUTEX_INITIALIZER};

@@ -57,7 +57,7 @@ struct section_part {
 };
 
 struct section {
-    VEC(struct section_event) events;
+    VEC(struct section_event) events; /* by rising index */
     VEC(const struct profile_row *) rows;
     VEC(struct entry *) entries;
 
@@ -65,10 +65,9 @@ struct section {
     VEC(struct section_part) parts;
 };
 
-/* The caller adds the events, by rising index, and their rows. */
-MUST_CHECK int section_new(struct section **section);
 void section_free(struct section *section);
 
+/* NULL for a row of another section's event. */
 struct section_event *section_member_of(const struct section *section,
                                         const struct profile_row *row);
 
@@ -88,6 +87,6 @@ void sections_release(struct sections *sections);
 /* Makes the entries, in the order to show them. */
 MUST_CHECK int section_prepare(struct section *section, struct labeler *labeler);
 
-/* Adds to the totals the samples that the selection hid, which absolute percentages count. */
-void section_add_mismatched(const struct session *session, const struct report_options *options,
-                            struct section *section);
+/* Its events, as in "group { cycles, instructions }". */
+void section_add_name(const struct section *section, const struct header *header,
+                      struct text *text);

@@ -33,8 +33,10 @@ int sections_divide(const struct profile *profile, enum report_grouping grouping
         if (event_is_later_part(*event))
             continue;
         struct section **section = &sections->items[section_index(header, *event, grouping)];
-        if (!*section)
-            TRY(section_new(section));
+        if (!*section) {
+            *section = TRY_MEMORY(mem_new(struct section));
+            intern_init(&(*section)->tasks, 0);
+        }
         TRY(vec_push(&(*section)->events, (struct section_event){.event = (*event)->shown}));
     }
     vec_each(row, &profile->rows) {
@@ -44,8 +46,26 @@ int sections_divide(const struct profile *profile, enum report_grouping grouping
     return 0;
 }
 
-void section_add_mismatched(const struct session *session, const struct report_options *options,
-                            struct section *section)
+void section_add_name(const struct section *section, const struct header *header, struct text *text)
+{
+    const struct event *first = section->events.items[0].event;
+    bool is_group =
+        section->events.count > 1 && vec_last(&section->events)->event->leader == first->index;
+
+    if (is_group) {
+        text_add_name(text, header_group_name(header, first));
+        text_add(text, " { ");
+    }
+    vec_each(member, &section->events) {
+        text_add(text, member->event == first ? "" : ", ");
+        text_add_name(text, member->event->name);
+    }
+    text_add(text, is_group ? " }" : "");
+}
+
+/* Absolute percentages also count the samples that the selection hid. */
+static void add_mismatched(const struct session *session, const struct report_options *options,
+                           struct section *section)
 {
     vec_each(member, &section->events) {
         struct sample_sum sum = session_mismatched(session, member->event);
@@ -89,10 +109,9 @@ static int add_trace_entry(struct section *section, const char *text, struct ent
 /* The profile has already told the texts apart, so it takes no search to find a row's entry. */
 static int sum_by_trace(struct section *section, const struct profile *profile)
 {
-    AUTO_FREE struct entry **by_id = mem_zeroed(intern_count(&profile->strings), sizeof(*by_id));
+    AUTO_FREE struct entry **by_id =
+        TRY_MEMORY(mem_zeroed(intern_count(&profile->strings), sizeof(*by_id)));
 
-    if (!by_id)
-        return -ENOMEM;
     TRY(vec_push(&section->parts, (struct section_part){0}));
     vec_each(each, &section->rows) {
         const struct profile_row *row = *each;
@@ -119,6 +138,6 @@ int section_prepare(struct section *section, struct labeler *labeler)
     TRY(has_only_trace(section, layout) ? sum_by_trace(section, labeler->profile)
                                         : section_sum(section, labeler));
     if (!layout->options->is_relative)
-        section_add_mismatched(session, layout->options, section);
+        add_mismatched(session, layout->options, section);
     return order_entries(layout, section, session_workers(session));
 }

@@ -26,7 +26,7 @@ static size_t measure_column(const struct table *table, size_t index, size_t lea
     size_t chosen = layout->chosen_widths[index];
     size_t width = MAX(strlen(table->titles[index]), least);
 
-    if (column->number) {
+    if (column->is_number) {
         size_t natural = number_width(column) * section->events.count;
         return MAX(width, chosen && section->events.count == 1 ? chosen : MAX(chosen, natural));
     }
@@ -76,7 +76,7 @@ void table_add_titles(const struct table *table, struct text *text)
         if (!width)
             continue;
         text_add(text, done++ == 0 ? "# " : separator ? separator : "  ");
-        text_printf(text, "%*.*s", column->number || column_is_field(column) ? width : -width,
+        text_printf(text, "%*.*s", column->is_number || column_is_field(column) ? width : -width,
                     width, table->titles[i]);
     }
     text_add_char(text, '\n');
@@ -104,7 +104,7 @@ static void add_numbers(const struct table *table, size_t index, const struct en
     if (layout->options->separator)
         width = 1;
     for (size_t i = 0; i < table->section->events.count; i++) {
-        uint64_t number = column->number(&entry->sums[i]);
+        uint64_t number = column_number(column, &entry->sums[i]);
         text_add_char(text, ' ');
         if (column->is_percentage) {
             uint64_t whole = table->section->events.items[i].total.period;
@@ -137,15 +137,11 @@ static void add_text(const struct table *table, size_t index, const struct entry
             text->bytes[i] = '.';
 }
 
-const char *table_title(const struct table *table, size_t index)
-{
-    return table->titles[index];
-}
-
 void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
                     struct text *text)
 {
-    (table->layout->shown.items[index]->number ? add_numbers : add_text)(table, index, entry, text);
+    (table->layout->shown.items[index]->is_number ? add_numbers : add_text)(table, index, entry,
+                                                                            text);
 }
 
 void table_add_entry(const struct table *table, const struct entry *entry, struct text *text)
@@ -166,7 +162,7 @@ void table_add_entry(const struct table *table, const struct entry *entry, struc
             text_add_repeated(text, ' ', table->widths[i] - MIN(table->widths[i], width));
         }
         table_add_cell(table, i, entry, text);
-        bool padded = i + 1 < table->end || !(column->number || column->ragged);
+        bool padded = i + 1 < table->end || !(column->is_number || column->ragged);
         if (padded && text->size < end)
             text_add_repeated(text, ' ', end - text->size);
     }

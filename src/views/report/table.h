@@ -17,11 +17,10 @@ void table_add_titles(const struct table *table, struct text *text);
 void table_add_entry(const struct table *table, const struct entry *entry, struct text *text);
 
 /* One of the shown columns, for those who lay the lines out themselves. */
-const char *table_title(const struct table *table, size_t index);
 void table_add_cell(const struct table *table, size_t index, const struct entry *entry,
                     struct text *text);
 
-/* `output` goes out first, and may be left with text for the caller to flush. */
+/* `output` goes out first, and may be left with text to flush: with all, if `sink` is NULL. */
 MUST_CHECK int print_section(const struct section *section, const struct layout *layout,
                              const struct frame_table *frames, struct text *output,
                              const struct sink *sink);
