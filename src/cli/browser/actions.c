@@ -186,7 +186,7 @@ int action_take(struct browser *browser, int key, const struct line_subject *sub
         browser->is_relative ^= true;
         return browser_rebuild(browser);
     case 'L':
-        return prompt_open(browser, &(struct prompt){"Percent limit: ", "", false, accept_limit});
+        return prompt_open(browser, "Percent limit: ", NULL, accept_limit);
     case PRESS_TAB:
     case PRESS_BACK_TAB:
         return switch_event(browser, key == PRESS_BACK_TAB);

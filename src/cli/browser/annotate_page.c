@@ -80,8 +80,7 @@ static int choose_lines(struct annotate_page *view)
 static int build(struct browser *browser, struct binary *binary, const struct symbol *symbol,
                  struct annotation **annotation)
 {
-    const struct annotate_text_options *options = browser->options.annotate;
-    struct annotate_options model = options ? options->model : (struct annotate_options){0};
+    struct annotate_options model = browser->options.annotate->model;
     AUTO(annotator) struct annotator *annotator = NULL;
     AUTO_VEC VEC(const struct profile_row *) rows = {0};
 
@@ -403,7 +402,7 @@ static int press(struct browser *browser, struct page *page, int key)
     case 'l':
         return tell_place(browser, view);
     case '/':
-        return prompt_open(browser, &(struct prompt){"Search: ", "", false, accept_search});
+        return prompt_open(browser, "Search: ", NULL, accept_search);
     case 'n':
         return go_to_found(view);
     case 'c':
@@ -462,19 +461,17 @@ static const struct page_kind annotate_kind = {
 int annotate_page_open(struct browser *browser, const struct line_subject *subject)
 {
     const struct annotate_text_options *options = browser->options.annotate;
-    struct annotate_settings settings = {0};
+    struct annotate_settings settings = {
+        .value = options->shows_samples  ? SAMPLES
+                 : options->shows_period ? PERIODS
+                                         : SHARES,
+        .percent_type = options->percent_type,
+        .hides_source = options->model.hides_source,
+        .shows_bytes = options->shows_bytes,
+    };
     const struct symbol *symbol;
     struct binary *binary;
 
-    if (options)
-        settings = (struct annotate_settings){
-            .value = options->shows_samples  ? SAMPLES
-                     : options->shows_period ? PERIODS
-                                             : SHARES,
-            .percent_type = options->percent_type,
-            .hides_source = options->model.hides_source,
-            .shows_bytes = options->shows_bytes,
-        };
     TRY(subject_locate(subject, browser->profile, &binary, &symbol));
     return open_symbol(browser, binary, symbol, settings);
 }

@@ -60,14 +60,11 @@ static int collect(struct session *session, struct report_options *options,
 static int open_on(const struct profile *profile, const struct browser_options *options,
                    struct browser **browser)
 {
-    AUTO(browser) struct browser *made = NULL;
-
     console_end_progress();
-    TRY(browser_open(options, &made));
-    TRY(browser_show(made, profile));
+    TRY(browser_open(options, browser));
+    TRY(browser_show(*browser, profile));
     if (session_check_damage(profile->session) < 0)
-        browser_set_status(made, "damaged: only a part is shown");
-    *browser = TAKE(made);
+        browser_set_status(*browser, "damaged: only a part is shown");
     return 0;
 }
 

@@ -12,14 +12,17 @@ enum {
     KEYS_HINT_WIDTH = 9,
     NOTES_SHOWN = 64 << 10,  /* bytes */
     KEYS_BETWEEN_WAITS = 64, /* so that held keys do not starve the caller */
+    STILL_RUNNING = BROWSER_READABLE + 1,
 };
 
 int browser_open(const struct browser_options *options, struct browser **browser)
 {
+    static const struct annotate_text_options usual;
     AUTO(browser) struct browser *made = TRY_MEMORY(mem_new(struct browser));
 
     intern_init(&made->names, 0);
     made->options = *options;
+    made->options.annotate = options->annotate ?: &usual;
     made->report = *options->report;
     made->is_relative = made->report.is_relative;
     made->section = FIRST_SECTION;
@@ -96,7 +99,8 @@ static int draw(struct browser *browser, bool afresh)
     }
     TRY(update(browser, top));
     TRY(top->kind->draw(browser, top));
-    margins_draw(browser);
+    browser_draw_last_line(browser);
+    browser_draw_title(browser);
     display_show();
     return 0;
 }
@@ -209,10 +213,6 @@ static bool belongs_to_caller(const struct browser *browser, int key)
             return !browser->top->kind->is_popup;
     return false;
 }
-
-enum {
-    STILL_RUNNING = BROWSER_READABLE + 1
-};
 
 static int wait_for_event(const struct browser *browser, int fd, uint64_t deadline, bool has_keys)
 {

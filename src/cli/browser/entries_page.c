@@ -1,6 +1,5 @@
 /* The first page: the report's entries, each with a call graph that opens. */
 #include "base/percent.h"
-#include "cli/browser/entry_columns.h"
 #include "cli/browser/page.h"
 #include "views/browse/outline.h"
 
@@ -79,11 +78,6 @@ static int update(struct browser *browser, struct page *page)
     return arrange(browser, list);
 }
 
-static const char *fold_sign(const struct outline_line *line)
-{
-    return line->is_open ? "-" : line->can_open ? "+" : " ";
-}
-
 /* `shift` levels of indentation are left out, so that deep branches stay on the screen. */
 static int indent_of(const struct outline_line *line, uint32_t shift)
 {
@@ -113,7 +107,6 @@ static void draw_branch(const struct browser *browser, struct pen *pen,
 static const char *shortened_name(const struct browser *browser, const struct outline_line *line,
                                   const struct entry_columns *columns, uint32_t shift)
 {
-
     if (line->node) {
         int room =
             browser->display.columns - indent_of(line, shift) - FOLD_SIGN_WIDTH - VALUE_WIDTH;
@@ -192,7 +185,7 @@ static int draw(struct browser *browser, struct page *page)
         const struct outline_line *line = &list->outline.lines.items[i];
         struct pen pen = browser_pen(browser, top++, line == selected);
         pen.column = line->node ? indent_of(line, shift) : 0;
-        pen_write(&pen, STYLE_FAINT, fold_sign(line));
+        pen_write(&pen, STYLE_FAINT, line->is_open ? "-" : line->can_open ? "+" : " ");
         if (line->node)
             draw_branch(browser, &pen, line);
         else
@@ -238,13 +231,6 @@ static int toggle(struct browser *browser, struct entries_page *list, enum fold 
     return arrange(browser, list);
 }
 
-static int open_all(struct browser *browser, struct entries_page *list, bool opens)
-{
-    map_release(&list->arrangement.folds);
-    list->arrangement.is_all_open = opens;
-    return arrange(browser, list);
-}
-
 static int go_back(struct browser *browser, struct entries_page *list)
 {
     if (!*list->search)
@@ -282,7 +268,9 @@ static int press(struct browser *browser, struct page *page, int key)
         return toggle(browser, list, FOLD_OPEN_DEEPLY);
     case 'E':
     case 'C':
-        return open_all(browser, list, key == 'E');
+        map_release(&list->arrangement.folds);
+        list->arrangement.is_all_open = key == 'E';
+        return arrange(browser, list);
     case 'o':
         list->arrangement.by_self ^= true;
         return arrange(browser, list);
@@ -290,8 +278,7 @@ static int press(struct browser *browser, struct page *page, int key)
         list->hides_titles ^= true;
         return 0;
     case '/':
-        return prompt_open(browser,
-                           &(struct prompt){"Search: ", list->search, true, accept_search});
+        return prompt_open(browser, "Search: ", list->search, accept_search);
     case PRESS_RIGHT:
         entry_columns_scroll(&list->columns);
         return 0;

@@ -1,4 +1,5 @@
-#include "cli/browser/entry_columns.h"
+/* Fits a listing's columns to the width of the screen, and draws them. */
+#include "cli/browser/page.h"
 
 #include "base/percent.h"
 

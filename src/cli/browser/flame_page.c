@@ -312,8 +312,7 @@ static int press(struct browser *browser, struct page *page, int key)
     case PRESS_ENTER:
         return zoom_to(flame, flame->selected);
     case '/':
-        return prompt_open(browser,
-                           &(struct prompt){"Search: ", flame->search, true, accept_search});
+        return prompt_open(browser, "Search: ", flame->search, accept_search);
     case 'n':
         return select_next_found(browser, flame);
     case 'g':

@@ -48,7 +48,7 @@ static void describe_event(const struct browser *browser, struct text *title)
 }
 
 /* Where room is short, the zoom matters most, as it changes what the numbers mean. */
-static void draw_title(struct browser *browser)
+void browser_draw_title(struct browser *browser)
 {
     struct pen pen = {&browser->display, 0, 0, browser->display.columns};
     const char *status = text_string(&browser->status);
@@ -77,7 +77,7 @@ static void draw_hints(struct pen *pen, const struct key_help *keys)
     }
 }
 
-static void draw_last_line(struct browser *browser)
+void browser_draw_last_line(struct browser *browser)
 {
     struct pen pen = browser_pen(browser, browser_bottom(browser), false);
     const struct page *page = browser->top;
@@ -97,12 +97,6 @@ static void draw_last_line(struct browser *browser)
     draw_hints(&pen, page->kind->keys);
     if (page->kind->subject)
         draw_hints(&pen, action_keys);
-}
-
-void margins_draw(struct browser *browser)
-{
-    draw_last_line(browser);
-    draw_title(browser);
 }
 
 static void list_keys(struct text *help, const struct key_help *keys)

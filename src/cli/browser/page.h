@@ -126,14 +126,12 @@ MUST_CHECK int menu_open(struct browser *browser, const char *title);
 MUST_CHECK int menu_add(struct browser *browser, int key, const struct line_subject *subject,
                         const char *label);
 
-struct prompt {
-    const char *question;
-    const char *answer; /* so far: a live prompt returns to it at Esc */
-    bool is_live;       /* `accept` hears of every change, not only of Enter */
-    int (*accept)(struct browser *browser, struct page *asker, const char *answer);
-};
+typedef int prompt_handler(struct browser *browser, struct page *asker, const char *answer);
 
-MUST_CHECK int prompt_open(struct browser *browser, const struct prompt *prompt);
+/* With an answer `before`, `accept` hears of every change, not only of Enter, and of that at Esc.
+ */
+MUST_CHECK int prompt_open(struct browser *browser, const char *question, const char *before,
+                           prompt_handler *accept);
 
 /* The actions: keys that mean the same on every page of a profile. */
 enum {
@@ -150,8 +148,31 @@ MUST_CHECK int action_zoom_out(struct browser *browser);
 
 void thread_choice_describe(const struct thread_choice *choice, struct text *text);
 
-/* The first and the last line of the screen. */
-void margins_draw(struct browser *browser);
+void browser_draw_title(struct browser *browser);
+void browser_draw_last_line(struct browser *browser);
 
 /* Lists the keys of the page on top. */
 MUST_CHECK int help_open(struct browser *browser);
+
+/* A listing's columns, fitted to the width of the screen. */
+struct entry_columns {
+    const struct listing *listing;
+    int natural[COLUMN_LIMIT];
+    int widths[COLUMN_LIMIT]; /* 0 for one that is not shown */
+    size_t passed;            /* columns of text that are scrolled out on the left */
+};
+
+void entry_columns_measure(struct entry_columns *columns, const struct listing *listing);
+void entry_columns_fit(struct entry_columns *columns, int room);
+
+/* Passes one more column, unless it is the last. */
+void entry_columns_scroll(struct entry_columns *columns);
+
+void entry_columns_draw_titles(const struct entry_columns *columns, struct pen *pen, bool by_self);
+
+/* The event at `member` colours the shares. */
+void entry_columns_draw(const struct entry_columns *columns, struct pen *pen,
+                        const struct entry *entry, size_t member);
+
+/* Whether the entry's function is too long for its column. */
+bool entry_columns_shorten(const struct entry_columns *columns, const struct entry *entry);

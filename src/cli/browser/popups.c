@@ -2,7 +2,6 @@
 #include "cli/browser/page.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 enum {
     BORDER_WIDTH = 2,
@@ -243,8 +242,9 @@ int menu_add(struct browser *browser, int key, const struct line_subject *subjec
 
 struct prompt_page {
     struct page page;
-    struct prompt prompt;
-    char before[SEARCH_SIZE];
+    const char *question;
+    prompt_handler *accept;
+    const char *before; /* NULL unless it is live */
     char typed[SEARCH_SIZE];
 };
 
@@ -254,7 +254,7 @@ static int draw_prompt(struct browser *browser, struct page *page)
     struct pen pen = browser_pen(browser, browser_bottom(browser), false);
     const char *tail = asking->typed;
 
-    pen_write(&pen, STYLE_ACCENT, asking->prompt.question);
+    pen_write(&pen, STYLE_ACCENT, asking->question);
     while (*tail && string_width(tail) >= pen_room(&pen))
         tail += string_fitting(tail, 4) ?: 1;
     pen_write(&pen, STYLE_PLAIN, tail);
@@ -286,13 +286,14 @@ static int press_in_prompt(struct browser *browser, struct page *page, int key)
     const struct prompt_page asking = *(struct prompt_page *)page;
     if (key == PRESS_ENTER || key == PRESS_ESCAPE)
         browser_pop(browser);
-    if (key != PRESS_ENTER && !asking.prompt.is_live)
+    if (key != PRESS_ENTER && !asking.before)
         return 0;
-    return asking.prompt.accept(browser, asking.page.below,
-                                key == PRESS_ESCAPE ? asking.before : asking.typed);
+    return asking.accept(browser, asking.page.below,
+                         key == PRESS_ESCAPE ? asking.before : asking.typed);
 }
 
-int prompt_open(struct browser *browser, const struct prompt *prompt)
+int prompt_open(struct browser *browser, const char *question, const char *before,
+                prompt_handler *accept)
 {
     static const struct page_kind kind = {
         .size = sizeof(struct prompt_page),
@@ -303,7 +304,8 @@ int prompt_open(struct browser *browser, const struct prompt *prompt)
     };
 
     struct prompt_page *asking = TRY_MEMORY(browser_push(browser, &kind));
-    asking->prompt = *prompt;
-    snprintf(asking->before, sizeof(asking->before), "%s", prompt->answer);
+    asking->question = question;
+    asking->accept = accept;
+    asking->before = before ? TRY_MEMORY(intern_string(&browser->names, before)) : NULL;
     return 0;
 }

@@ -103,15 +103,6 @@ static void handle_signal(int signal_number)
     errno = saved_errno;
 }
 
-static void restore_streams(void)
-{
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (takeover.streams[fd] >= 0) {
-            dup2(takeover.streams[fd], fd);
-            close(takeover.streams[fd]);
-        }
-}
-
 /* A plugin may call exit(). */
 static void end_at_exit(void)
 {
@@ -172,7 +163,11 @@ void takeover_end(void)
     for (size_t i = 0; i < COUNT_OF(watched_signals); i++)
         if (takeover.handles[i])
             signal(watched_signals[i], SIG_DFL);
-    restore_streams();
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (takeover.streams[fd] >= 0) {
+            dup2(takeover.streams[fd], fd);
+            close(takeover.streams[fd]);
+        }
     print_held();
     close(takeover.held);
 }

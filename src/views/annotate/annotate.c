@@ -30,6 +30,7 @@ struct annotation_writer {
     const struct profile *profile;
     const struct annotate_text_options *options;
     const struct sink *sink;
+    const struct notifier *notifier;
     struct annotator *annotator;
     struct map noted; /* 1 for the hash of each note */
     size_t source_notes;
@@ -58,11 +59,6 @@ static void writer_release(struct annotation_writer *writer)
     text_release(&writer->output);
 }
 
-static const struct notifier *notifier_of(const struct annotation_writer *writer)
-{
-    return session_options(writer->profile->session)->notifier;
-}
-
 /* Returns 1 the first time that it is given a text. */
 static int is_new_note(struct annotation_writer *writer, const char *note)
 {
@@ -87,7 +83,7 @@ static int note_missing_code(struct annotation_writer *writer,
     if (is_new > 0 && !writer->first_failure.size)
         text_add(&writer->first_failure, text_string(&note));
     else if (is_new > 0)
-        notify(notifier_of(writer), "%s", text_string(&note));
+        notify(writer->notifier, "%s", text_string(&note));
     return is_new < 0 ? is_new : text_status(&note);
 }
 
@@ -106,7 +102,7 @@ static int write_function(struct annotation_writer *writer, struct event_set *se
         int is_new = is_new_note(writer, *note);
         TRY(is_new);
         if (is_new && writer->source_notes++ < MOST_SOURCE_NOTES)
-            notify(notifier_of(writer), "%s", *note);
+            notify(writer->notifier, "%s", *note);
     }
 
     struct annotation_listing listing = {writer->options, annotation, set->section,
@@ -213,8 +209,8 @@ static int write_section(struct annotation_writer *writer, struct section *secti
         if (100.0 * (double)function->first_period <
             writer->options->percent_limit * (double)section->events.items->total.period)
             break;
-        notify_progress(notifier_of(writer), "annotating",
-                        (uint64_t)(function - set.functions.items), set.functions.count);
+        notify_progress(writer->notifier, "annotating", (uint64_t)(function - set.functions.items),
+                        set.functions.count);
         TRY(write_function(writer, &set, function));
     }
     return 0;
@@ -246,19 +242,18 @@ static int explain_no_function(const struct annotation_writer *writer)
 
 static int conclude(struct annotation_writer *writer)
 {
-    const struct notifier *notifier = notifier_of(writer);
-
     if (!writer->found)
         return explain_no_function(writer);
     if (writer->first_failure.size && !writer->shown)
         return failure(ENODATA, "%s", text_string(&writer->first_failure));
     if (writer->first_failure.size)
-        notify(notifier, "%s", text_string(&writer->first_failure));
+        notify(writer->notifier, "%s", text_string(&writer->first_failure));
     if (writer->source_notes > MOST_SOURCE_NOTES)
-        notify(notifier, "more source files that are not shown: %zu; --prefix says where they are",
+        notify(writer->notifier,
+               "more source files that are not shown: %zu; --prefix says where they are",
                writer->source_notes - MOST_SOURCE_NOTES);
     if (writer->unnamed_samples && !writer->options->symbol)
-        notify(notifier, "samples in code that has no name are left out: %" PRIu64,
+        notify(writer->notifier, "samples in code that has no name are left out: %" PRIu64,
                writer->unnamed_samples);
     return 0;
 }
@@ -267,7 +262,8 @@ int annotate_write_profile(const struct profile *profile,
                            const struct annotate_text_options *options, const struct sink *sink)
 {
     struct session *session = profile->session;
-    CLEANUP(writer_release) struct annotation_writer writer = {profile, options, sink};
+    CLEANUP(writer_release)
+    struct annotation_writer writer = {profile, options, sink, session_options(session)->notifier};
 
     TRY(annotator_new(session, &options->model, &writer.annotator));
     if (!profile->rows.count && session_has_filters(session))
@@ -284,7 +280,7 @@ int annotate_write_profile(const struct profile *profile,
     for (size_t i = 0; i < sections.count; i++)
         if (sections.items[i])
             TRY(write_section(&writer, sections.items[i]));
-    notify_progress(notifier_of(&writer), NULL, 0, 0);
+    notify_progress(writer.notifier, NULL, 0, 0);
     TRY(sink_flush(sink, &writer.output));
     return conclude(&writer);
 }

@@ -28,8 +28,8 @@ static int add_names(struct comparison *comparison, enum age age, const char *fu
     unsigned details = comparison->events[age].side->layout.details;
     bool has_binaries = false;
 
-    for (size_t i = 0; i < comparison->keys.count; i++)
-        has_binaries |= comparison->keys.items[i] == binary_column;
+    vec_each(column, &comparison->keys)
+        has_binaries |= *column == binary_column;
     TRY(vec_push(
         &comparison->function_names,
         (struct pairing_entry){function, has_binaries ? binary ?: UNKNOWN : "", age == NEW}));
@@ -210,17 +210,6 @@ static void order_rows(struct comparison *comparison)
     vec_sort(&comparison->rows, compare_rows);
 }
 
-static void sum_event(struct compared_event *event, bool is_relative)
-{
-    const struct section_event *member = event->section->events.items;
-
-    event->chosen =
-        (struct sampled){.samples = member->total.samples, .period = member->total.period};
-    event->whole_period = member->total.period;
-    if (!is_relative)
-        event->whole_period += session_mismatched(event->side->session, member->event).period;
-}
-
 static void choose_keys(struct comparison *comparison)
 {
     const struct compared_event *old = &comparison->events[OLD];
@@ -247,8 +236,14 @@ int comparison_fill(struct comparison *comparison)
     TRY(pair_names(comparison));
 
     for (enum age age = OLD; age < AGE_COUNT && comparison->events[age].section; age++) {
-        sum_event(&comparison->events[age], comparison->options->is_relative);
-        vec_each(entry, &comparison->events[age].section->entries)
+        struct compared_event *event = &comparison->events[age];
+        const struct section_event *member = event->section->events.items;
+
+        event->chosen = (struct sampled){member->total.samples, member->total.period};
+        event->whole_period = member->total.period;
+        if (!comparison->options->is_relative)
+            event->whole_period += session_mismatched(event->side->session, member->event).period;
+        vec_each(entry, &event->section->entries)
             TRY(add_entry(comparison, age, *entry, index++, &cells));
     }
     order_rows(comparison);

@@ -43,11 +43,11 @@ static void add_amount(const struct comparison *comparison, uint64_t period, str
     }
 }
 
-static void add_change(const struct comparison *comparison, const struct sampled amounts[AGE_COUNT],
-                       struct text *text)
+static void write_change(const struct comparison *comparison, const struct diff_row *row,
+                         struct text *text)
 {
-    uint64_t before = amounts[OLD].period;
-    uint64_t after = amounts[NEW].period;
+    uint64_t before = row->amounts[OLD].period;
+    uint64_t after = row->amounts[NEW].period;
 
     text_add_char(text, after < before ? '-' : '+');
     add_amount(comparison, MAX(before, after) - MIN(before, after), text);
@@ -60,22 +60,27 @@ static void add_signed_percent(double percent, unsigned decimals, struct text *t
     text_add_char(text, '%');
 }
 
-static void add_growth(const struct sampled amounts[AGE_COUNT], struct text *text)
+static void write_growth(const struct comparison *comparison, const struct diff_row *row,
+                         struct text *text)
 {
-    double before = (double)amounts[OLD].period;
+    double before = (double)row->amounts[OLD].period;
+    double after = (double)row->amounts[NEW].period;
 
-    if (!amounts[OLD].period || !amounts[NEW].period)
-        text_add(text, amounts[NEW].period ? "new" : amounts[OLD].period ? "gone" : "none");
+    (void)comparison;
+    if (before == 0 || after == 0)
+        text_add(text, after > 0 ? "new" : before > 0 ? "gone" : "none");
     else
-        add_signed_percent(100 * ((double)amounts[NEW].period - before) / before, 1, text);
+        add_signed_percent(100 * (after - before) / before, 1, text);
 }
 
 void comparison_add_change(const struct comparison *comparison,
                            const struct sampled amounts[AGE_COUNT], struct text *text)
 {
-    add_change(comparison, amounts, text);
+    const struct diff_row row = {{amounts[OLD], amounts[NEW]}};
+
+    write_change(comparison, &row, text);
     text_add(text, " (");
-    add_growth(amounts, text);
+    write_growth(comparison, &row, text);
     text_add_char(text, ')');
 }
 
@@ -90,19 +95,6 @@ static void write_new(const struct comparison *comparison, const struct diff_row
 {
     if (row->amounts[NEW].samples || !comparison_is_perfs(comparison))
         add_amount(comparison, row->amounts[NEW].period, text);
-}
-
-static void write_change(const struct comparison *comparison, const struct diff_row *row,
-                         struct text *text)
-{
-    add_change(comparison, row->amounts, text);
-}
-
-static void write_growth(const struct comparison *comparison, const struct diff_row *row,
-                         struct text *text)
-{
-    (void)comparison;
-    add_growth(row->amounts, text);
 }
 
 static void write_noise(const struct comparison *comparison, const struct diff_row *row,

@@ -11,27 +11,6 @@ static bool has_several_events(const struct header *header)
     return count > 1;
 }
 
-static int write_section(struct section *section, struct labeler *labeler, size_t limit,
-                         struct text *output)
-{
-    const struct session *session = labeler->profile->session;
-
-    TRY(section_prepare(section, labeler));
-    section->entries.count = MIN(section->entries.count, limit);
-
-    if (has_several_events(session_header(session))) {
-        vec_each(member, &section->events) {
-            text_add(output, member == section->events.items ? "# " : ", ");
-            text_add_name(output, member->event->name);
-        }
-        text_add_char(output, '\n');
-    }
-    TRY(print_section(section, labeler->layout, &labeler->frames, output, NULL));
-    while (output->size >= 3 && memcmp(output->bytes + output->size - 3, "\n\n\n", 3) == 0)
-        output->size--;
-    return text_status(output);
-}
-
 int live_write_entries(const struct profile *profile, const struct report_options *options,
                        size_t limit, struct text *output)
 {
@@ -44,8 +23,23 @@ int live_write_entries(const struct profile *profile, const struct report_option
     TRY(layout_plan(&plain, &layout));
     TRY(labeler_init(&labeler, profile, &layout));
     TRY(sections_divide(profile, plain.grouping, &sections));
-    for (size_t i = 0; i < sections.count; i++)
-        if (sections.items[i] && sections.items[i]->rows.count)
-            TRY(write_section(sections.items[i], &labeler, limit, output));
-    return 0;
+    for (size_t i = 0; i < sections.count; i++) {
+        struct section *section = sections.items[i];
+        if (!section || section->rows.count == 0)
+            continue;
+        TRY(section_prepare(section, &labeler));
+        section->entries.count = MIN(section->entries.count, limit);
+
+        if (has_several_events(session_header(profile->session))) {
+            vec_each(member, &section->events) {
+                text_add(output, member == section->events.items ? "# " : ", ");
+                text_add_name(output, member->event->name);
+            }
+            text_add_char(output, '\n');
+        }
+        TRY(print_section(section, &layout, &labeler.frames, output, NULL));
+        while (output->size >= 3 && memcmp(output->bytes + output->size - 3, "\n\n\n", 3) == 0)
+            output->size--;
+    }
+    return text_status(output);
 }

@@ -39,14 +39,15 @@ void cell_write_name(const struct cell *cell, size_t used, const char *name)
     }                                                                               \
     static size_t measure_##kind(const struct entry_key *key)                       \
     {                                                                               \
-        return strlen(key->member);                                                 \
+        return strlen(key->member ?: "[unknown]");                                  \
     }                                                                               \
     static void write_##kind(const struct cell *cell, const struct entry_key *key)  \
     {                                                                               \
-        cell_write_name(cell, 0, key->member);                                      \
+        cell_write_name(cell, 0, key->member ?: "[unknown]");                       \
     }
 
 NAME_COLUMN(comm, task->comm)
+NAME_COLUMN(binary, site->key.binary)
 NAME_COLUMN(line, site->key.line)
 NAME_COLUMN(file, site->key.file)
 NAME_COLUMN(place, site->key.place)
@@ -96,26 +97,6 @@ static int compare_cpu(const struct entry_key *a, const struct entry_key *b)
 static void write_cpu(const struct cell *cell, const struct entry_key *key)
 {
     text_printf(cell->text, "%.*" PRId64, (int)cell->width, key->task->cpu);
-}
-
-static const char *binary_name(const struct entry_key *key)
-{
-    return key->site->key.binary ? key->site->key.binary : "[unknown]";
-}
-
-static int compare_binary(const struct entry_key *a, const struct entry_key *b)
-{
-    return compare_names(a->site->key.binary, b->site->key.binary);
-}
-
-static size_t measure_binary(const struct entry_key *key)
-{
-    return strlen(binary_name(key));
-}
-
-static void write_binary(const struct cell *cell, const struct entry_key *key)
-{
-    cell_write_name(cell, 0, binary_name(key));
 }
 
 static int compare_function(const struct entry_key *a, const struct entry_key *b)

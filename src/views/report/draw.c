@@ -126,19 +126,6 @@ static const struct graph_node *draw_trunk(const struct drawing *drawing,
     }
 }
 
-static void draw_tree(const struct drawing *drawing, const struct graph_node *root)
-{
-    bool fractal = drawing->options->shape == GRAPH_FRACTAL;
-    struct indent indent = {.margin = MARGIN, .levels = 1, .bars = bar(0)};
-    size_t start = drawing->text->size;
-
-    if (root->child_count == 1 && root->children->total.period == drawing->entry_period)
-        root = draw_trunk(drawing, root->children, &indent);
-    draw_branches(drawing, root, fractal ? drawing->entry_period : drawing->event_period, indent);
-    if (drawing->text->size > start)
-        text_add_char(drawing->text, '\n');
-}
-
 static int collect_chains(const struct graph_node *parent, uint64_t least_period,
                           chain_list *chains)
 {
@@ -161,8 +148,7 @@ static int compare_chains(const void *left, const void *right)
 {
     const struct chain *a = left;
     const struct chain *b = right;
-    int order = COMPARE(b->own.period, a->own.period);
-    return order ? order : COMPARE(a->position, b->position);
+    return COMPARE(b->own.period, a->own.period) ?: COMPARE(a->position, b->position);
 }
 
 static int draw_chain(const struct drawing *drawing, chain_labels *labels,
@@ -208,8 +194,16 @@ static int draw_chains(const struct drawing *drawing, const struct graph_node *r
 
 int draw_graph(const struct drawing *drawing, const struct graph_node *root)
 {
+    bool fractal = drawing->options->shape == GRAPH_FRACTAL;
+    struct indent indent = {.margin = MARGIN, .levels = 1, .bars = bar(0)};
+    size_t start = drawing->text->size;
+
     if (drawing->options->shape == GRAPH_FLAT || drawing->options->shape == GRAPH_FOLDED)
         return draw_chains(drawing, root);
-    draw_tree(drawing, root);
+    if (root->child_count == 1 && root->children->total.period == drawing->entry_period)
+        root = draw_trunk(drawing, root->children, &indent);
+    draw_branches(drawing, root, fractal ? drawing->entry_period : drawing->event_period, indent);
+    if (drawing->text->size > start)
+        text_add_char(drawing->text, '\n');
     return 0;
 }

@@ -72,11 +72,6 @@ static int keep_text(struct frame_table *table, struct text *text, const char **
     return 0;
 }
 
-static bool is_mapped(const struct position *at)
-{
-    return at->binary->kind != BINARY_UNMAPPED;
-}
-
 static uint64_t function_address(const struct position *at)
 {
     /* A function can be compiled many times, and is still one. */
@@ -107,7 +102,7 @@ static int describe_line(struct frame_table *table, const struct position *at, c
     } else if (at->symbol) {
         text_add_name(&text, at->symbol->name);
         add_offset_in_symbol(&text, at);
-    } else if (is_mapped(at)) {
+    } else if (!location_is_unmapped(at->location)) {
         uint64_t address;
         TRY(binary_link_address(at->location->key.binary, at->location->key.offset, &address));
         text_add_name(&text, at->binary->short_name);
@@ -164,7 +159,8 @@ static int find_site(struct frame_table *table, const struct position *at, uint3
     bool by_function = table->details & DETAIL_FUNCTION;
 
     /* Functions of different binaries stay apart even where no column shows the binary. */
-    if ((table->details & DETAIL_BINARY || (by_function && at->function)) && is_mapped(at))
+    if ((table->details & DETAIL_BINARY || (by_function && at->function)) &&
+        !location_is_unmapped(at->location))
         key.binary = TRY_MEMORY(intern_string(&table->strings, at->binary->short_name));
     if (by_function) {
         if (at->function)
@@ -219,8 +215,8 @@ static int find_step(struct frame_table *table, struct text *bytes, const struct
     } else if (table->options->graph.key != KEY_ADDRESS && at->inlined) {
         key.scope = TRY_MEMORY(intern_string(&table->strings, ""));
     } else {
-        key.scope =
-            TRY_MEMORY(intern_string(&table->strings, is_mapped(at) ? at->binary->path : ""));
+        key.scope = TRY_MEMORY(intern_string(
+            &table->strings, location_is_unmapped(at->location) ? "" : at->binary->path));
         key.address = table->options->graph.key == KEY_ADDRESS ? at->address : function_address(at);
     }
     bytes->size = 0;

@@ -159,9 +159,9 @@ static const struct own_stack *prefetch_own_stacks(const struct own_stack *stack
 
 static int start_downwards(struct graph_builder *builder, const struct entry *entry)
 {
-    struct tree_node *own_root;
+    struct tree_node *own_root =
+        TRY_MEMORY(arena_new(&builder->own_stacks.nodes, struct tree_node));
 
-    TRY(tree_add_root(&builder->own_stacks, &own_root));
     for (const struct own_stack *stack = entry->own_stacks; stack;)
         for (const struct own_stack *end = prefetch_own_stacks(stack); stack != end;
              stack = stack->next)
@@ -248,8 +248,7 @@ static int compare_periods(const void *left, const void *right)
 {
     const struct graph_group *a = left;
     const struct graph_group *b = right;
-    int order = COMPARE(b->total.period, a->total.period);
-    return order ? order : compare_steps(left, right);
+    return COMPARE(b->total.period, a->total.period) ?: compare_steps(left, right);
 }
 
 /* Makes the node's children from the candidates. */

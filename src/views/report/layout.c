@@ -14,12 +14,6 @@ static void add_column(struct column_list *list, const struct column *column)
     list->items[list->count++] = column;
 }
 
-static void add_list(struct column_list *list, const struct column_list *more)
-{
-    for (size_t i = 0; i < more->count; i++)
-        add_column(list, more->items[i]);
-}
-
 static int note_field(struct field_names *fields, const struct field_name *name, unsigned *slot)
 {
     for (*slot = 0; *slot < fields->count; ++*slot)
@@ -190,8 +184,10 @@ int layout_plan(const struct report_options *options, struct layout *layout)
                                "the separator within names");
     TRY(plan_order(layout));
     TRY(plan_shown(layout));
-    add_list(&layout->shown, &layout->order);
-    add_list(&layout->order, &layout->shown);
+    vec_each(column, &layout->order)
+        add_column(&layout->shown, *column);
+    vec_each(column, &layout->shown)
+        add_column(&layout->order, *column);
     TRY(gather_needs(layout));
     return options->widths ? parse_widths(options->widths, layout->chosen_widths) : 0;
 }

@@ -8,9 +8,21 @@ enum {
     PREFETCH_DISTANCE = 32,
 };
 
-struct ordering {
+/* An entry with what decides most comparisons, so that those follow few pointers. */
+struct ranked_entry {
+    uint64_t amount;  /* of the first column, if that is a number */
+    const char *text; /* of the second, if only its text orders it; otherwise NULL */
+    struct entry *entry;
+};
+
+struct sorting {
     const struct layout *layout;
     size_t event_count;
+    struct entry **entries;
+    struct ranked_entry *from;
+    struct ranked_entry *to;
+    size_t count;
+    size_t run_size;
 };
 
 /* Among equals, callers come before the functions that they call. */
@@ -35,43 +47,33 @@ static int compare_with_children(const struct report_options *options, const str
     return options->graph.order == ORDER_CALLER ? -order : order;
 }
 
-static int compare_column(const struct ordering *ordering, const struct column *column,
+static int compare_column(const struct sorting *sorting, const struct column *column,
                           const struct entry *a, const struct entry *b)
 {
     if (column == children_column)
-        return compare_with_children(ordering->layout->options, a, b);
+        return compare_with_children(sorting->layout->options, a, b);
     if (column->compare)
         return column->compare(&a->key, &b->key);
     if (column->describe)
-        return label_compare(layout_label(ordering->layout, column, a),
-                             layout_label(ordering->layout, column, b));
+        return label_compare(layout_label(sorting->layout, column, a),
+                             layout_label(sorting->layout, column, b));
 
     int order = 0;
-    for (size_t i = 0; column->is_number && !order && i < ordering->event_count; i++) {
-        uint64_t x = column_number(column, &a->sums[i]);
-        uint64_t y = column_number(column, &b->sums[i]);
-        order = COMPARE(y, x);
-    }
+    for (size_t i = 0; column->is_number && !order && i < sorting->event_count; i++)
+        order = COMPARE(column_number(column, &b->sums[i]), column_number(column, &a->sums[i]));
     return order;
 }
 
-/* An entry with what decides most comparisons, so that those follow few pointers. */
-struct ranked_entry {
-    uint64_t amount;  /* of the first column, if that is a number */
-    const char *text; /* of the second, if only its text orders it; otherwise NULL */
-    struct entry *entry;
-};
-
-static struct ranked_entry rank(const struct ordering *ordering, struct entry *entry)
+static struct ranked_entry rank(const struct sorting *sorting, struct entry *entry)
 {
-    const struct layout *layout = ordering->layout;
+    const struct layout *layout = sorting->layout;
     const struct column *const *columns = layout->order.items;
     struct ranked_entry ranked = {.entry = entry};
 
     if (!columns[0]->is_number || (columns[0] == children_column && !layout->options->children))
         return ranked;
     ranked.amount = column_number(columns[0], entry->sums);
-    if (columns[0] != children_column && ordering->event_count == 1 && layout->order.count > 1 &&
+    if (columns[0] != children_column && sorting->event_count == 1 && layout->order.count > 1 &&
         columns[1]->describe) {
         const struct label *label = layout_label(layout, columns[1], entry);
         ranked.text = label->rank || label->is_missing ? NULL : label->text;
@@ -79,37 +81,28 @@ static struct ranked_entry rank(const struct ordering *ordering, struct entry *e
     return ranked;
 }
 
-static int compare_in_full(const struct ordering *ordering, const struct entry *a,
+static int compare_in_full(const struct sorting *sorting, const struct entry *a,
                            const struct entry *b)
 {
-    const struct column_list *columns = &ordering->layout->order;
+    const struct column_list *columns = &sorting->layout->order;
 
     for (size_t i = 0; i < columns->count; i++) {
-        int order = compare_column(ordering, columns->items[i], a, b);
+        int order = compare_column(sorting, columns->items[i], a, b);
         if (order)
             return order;
     }
     return compare_hidden_details(&a->key, &b->key);
 }
 
-static ALWAYS_INLINE int compare_ranked(const struct ordering *ordering,
-                                        const struct ranked_entry *a, const struct ranked_entry *b)
+static ALWAYS_INLINE int compare_ranked(const struct sorting *sorting, const struct ranked_entry *a,
+                                        const struct ranked_entry *b)
 {
     if (a->amount != b->amount)
         return COMPARE(b->amount, a->amount);
 
     int order = a->text && b->text ? strcmp(a->text, b->text) : 0;
-    return order ?: compare_in_full(ordering, a->entry, b->entry);
+    return order ?: compare_in_full(sorting, a->entry, b->entry);
 }
-
-struct sorting {
-    struct ordering ordering;
-    struct entry **entries;
-    struct ranked_entry *from;
-    struct ranked_entry *to;
-    size_t count;
-    size_t run_size;
-};
 
 static void prefetch_ahead(const struct ranked_entry *next, const struct ranked_entry *end)
 {
@@ -136,7 +129,7 @@ static void merge(const struct sorting *sorting, size_t start)
 
     for (struct ranked_entry *to = sorting->to + start; left < middle || right < end; to++) {
         bool takes_left =
-            right == end || (left < middle && compare_ranked(&sorting->ordering, left, right) <= 0);
+            right == end || (left < middle && compare_ranked(sorting, left, right) <= 0);
         *to = takes_left ? *left++ : *right++;
         if (sorting->run_size >= FIRST_RUN_SIZE)
             prefetch_ahead(takes_left ? left : right, takes_left ? middle : end);
@@ -161,7 +154,7 @@ static int sort_run(void *context, size_t index, unsigned worker)
 
     (void)worker;
     for (size_t i = start; i < end; i++)
-        own.from[i] = rank(&own.ordering, own.entries[i]);
+        own.from[i] = rank(&own, own.entries[i]);
     for (own.run_size = 1; own.run_size < FIRST_RUN_SIZE; double_runs(&own))
         for (size_t pair = start; pair < end; pair += 2 * own.run_size)
             merge(&own, pair);
@@ -190,11 +183,8 @@ int order_entries(const struct layout *layout, struct section *section, unsigned
 
     AUTO_FREE struct ranked_entry *room = TRY_MEMORY(mem_zeroed(2 * count, sizeof(*room)));
 
-    struct sorting sorting = {{layout, section->events.count},
-                              section->entries.items,
-                              room,
-                              room + count,
-                              count,
+    struct sorting sorting = {layout,        section->events.count, section->entries.items,
+                              room,          room + count,          count,
                               FIRST_RUN_SIZE};
     TRY(parallel_for(workers, runs_of(count, FIRST_RUN_SIZE), sort_run, &sorting));
     for (; sorting.run_size < count; double_runs(&sorting))

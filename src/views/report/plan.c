@@ -42,28 +42,6 @@ static int check_mode(const struct header *header, const struct report_options *
     return 0;
 }
 
-static struct profile_options profile_for(const struct layout *layout)
-{
-    const struct report_options *options = layout->options;
-    struct profile_options wanted = {
-        .stacks = layout->details & DETAIL_PARENT,
-        .unnamed_addresses = !options->hides_unnamed,
-        .threads = layout->details & (DETAIL_THREAD | DETAIL_PROCESS | DETAIL_OWNER),
-        .cpus = layout->details & (DETAIL_CPU | DETAIL_SOCKET),
-        .named_only = options->hides_unnamed,
-        .unit = options->by_memory ? UNIT_WEIGHT : UNIT_PERIOD,
-        .traits = layout->traits,
-        .fields = layout->fields,
-        .time_quantum = options->time_quantum ? options->time_quantum : DEFAULT_TIME_QUANTUM,
-    };
-
-    if (options->branches == BRANCHES_COUNTED)
-        wanted.unit = UNIT_BRANCH;
-    else
-        wanted.stacks |= options->children || options->graph.shape != GRAPH_NONE;
-    return wanted;
-}
-
 int report_plan(const struct session *session, struct report_options *options,
                 struct profile_options *wanted)
 {
@@ -71,7 +49,22 @@ int report_plan(const struct session *session, struct report_options *options,
 
     TRY(choose_mode(session, options));
     TRY(layout_plan(options, &layout));
-    *wanted = profile_for(&layout);
+    *wanted = (struct profile_options){
+        .stacks = layout.details & DETAIL_PARENT,
+        .unnamed_addresses = !options->hides_unnamed,
+        .threads = layout.details & (DETAIL_THREAD | DETAIL_PROCESS | DETAIL_OWNER),
+        .cpus = layout.details & (DETAIL_CPU | DETAIL_SOCKET),
+        .named_only = options->hides_unnamed,
+        .unit = options->by_memory ? UNIT_WEIGHT : UNIT_PERIOD,
+        .traits = layout.traits,
+        .fields = layout.fields,
+        .time_quantum = options->time_quantum ? options->time_quantum : DEFAULT_TIME_QUANTUM,
+    };
+
+    if (options->branches == BRANCHES_COUNTED)
+        wanted->unit = UNIT_BRANCH;
+    else
+        wanted->stacks |= options->children || options->graph.shape != GRAPH_NONE;
     return 0;
 }
 

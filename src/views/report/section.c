@@ -155,7 +155,7 @@ static int find_root_node(struct summer *summer, struct root *root)
 
     if ((root->node = map_get_pointer(&summer->root_nodes, key)))
         return 0;
-    TRY(tree_add_root(&summer->part.stacks, &root->node));
+    root->node = TRY_MEMORY(arena_new(&summer->part.stacks.nodes, struct tree_node));
     return map_put_pointer(&summer->root_nodes, key, root->node);
 }
 

@@ -63,19 +63,6 @@ void section_add_name(const struct section *section, const struct header *header
     text_add(text, is_group ? " }" : "");
 }
 
-/* Absolute percentages also count the samples that the selection hid. */
-static void add_mismatched(const struct session *session, const struct report_options *options,
-                           struct section *section)
-{
-    vec_each(member, &section->events) {
-        struct sample_sum sum = session_mismatched(session, member->event);
-        struct weight more = {options->by_memory ? sum.weight : sum.period, sum.samples};
-        if (options->branches == BRANCHES_COUNTED)
-            more = (struct weight){sum.branches, sum.branches};
-        weight_add(&member->total, more);
-    }
-}
-
 /* A tracepoint can have an entry for nearly every sample, so each is made in one piece. */
 struct trace_entry {
     struct entry entry;
@@ -134,10 +121,18 @@ int section_prepare(struct section *section, struct labeler *labeler)
 {
     const struct session *session = labeler->profile->session;
     const struct layout *layout = labeler->layout;
+    const struct report_options *options = layout->options;
 
     TRY(has_only_trace(section, layout) ? sum_by_trace(section, labeler->profile)
                                         : section_sum(section, labeler));
-    if (!layout->options->is_relative)
-        add_mismatched(session, layout->options, section);
+    /* Absolute percentages also count the samples that the selection hid. */
+    for (size_t i = 0; !options->is_relative && i < section->events.count; i++) {
+        struct section_event *member = &section->events.items[i];
+        struct sample_sum sum = session_mismatched(session, member->event);
+        struct weight more = {options->by_memory ? sum.weight : sum.period, sum.samples};
+        if (options->branches == BRANCHES_COUNTED)
+            more = (struct weight){sum.branches, sum.branches};
+        weight_add(&member->total, more);
+    }
     return order_entries(layout, section, session_workers(session));
 }

@@ -14,11 +14,6 @@ static int new_node(struct tree *tree, struct tree_node *parent, struct report_f
     return 0;
 }
 
-int tree_add_root(struct tree *tree, struct tree_node **root)
-{
-    return new_node(tree, NULL, (struct report_frame){0}, root);
-}
-
 static uint64_t child_key(const struct tree_node *parent, struct report_frame frame)
 {
     return hash_mix(hash_u64((uintptr_t)parent), (uint64_t)frame.site << 32 | frame.step);

@@ -22,13 +22,11 @@ struct tree_node {
 };
 
 struct tree {
-    struct arena nodes;
+    struct arena nodes;        /* a root is a zeroed one */
     struct map later_children; /* by a hash of parent and frame; most nodes have only a first */
 };
 
 void tree_release(struct tree *tree);
-
-MUST_CHECK int tree_add_root(struct tree *tree, struct tree_node **root);
 
 /* A stack on its way into a tree. */
 struct tree_path {
