@@ -1,33 +1,18 @@
-#include "record/attach.h"
+/* Opens a recording's events on what it measures: a command, running threads, or whole CPUs. */
+#include "record/recorder_state.h"
 
 #include "base/path.h"
 #include "kernel/attaching.h"
-#include "record/describe/existing.h"
-#include "record/side_band_event.h"
-#include "record/trace/pt_setup.h"
+#include "record/sampling.h"
 
 #include <fcntl.h>
 
 #define IDS_IN_ONE_RECORD 8000
 
-struct attached_target {
-    struct counters *counters;
-    struct target *target;
-    struct event_specs *specs;
-    const struct record_options *options;
-    const struct policy *policy;
-    struct cpu_list online;
-};
-
-static void attachment_release(struct attached_target *attachment)
+static int open_on(struct recorder *recorder, struct counter_target target)
 {
-    cpu_list_release(&attachment->online);
-}
-
-static int open_on(const struct attached_target *attachment, struct counter_target target)
-{
-    return counters_open(attachment->counters, attachment->specs, target, attachment->policy,
-                         attachment->options->notifier);
+    return counters_open(&recorder->counters, &recorder->specs, target, &recorder->policy,
+                         recorder->options->notifier);
 }
 
 /* The kernel asks the same of one who reads this file as of one who measures the thread. */
@@ -39,42 +24,42 @@ static bool is_off_limits(const struct policy *policy, pid_t tid)
     return fd < 0 && errno == EACCES;
 }
 
-static int open_on_threads(const struct attached_target *attachment)
+static int open_on_threads(struct recorder *recorder, const struct cpu_list *online)
 {
     /* A stream needs several records for more ids, and perf takes those for several events. */
-    if (attachment->target->threads.count * attachment->online.numbers.count > IDS_IN_ONE_RECORD) {
-        vec_each(spec, &attachment->specs->list)
+    if (recorder->target.threads.count * online->numbers.count > IDS_IN_ONE_RECORD) {
+        vec_each(spec, &recorder->specs.list)
             spec->attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     }
-    vec_each(thread, &attachment->target->threads) {
-        if (is_off_limits(attachment->policy, thread->tid)) {
-            if (attachment->options->target.user)
+    vec_each(thread, &recorder->target.threads) {
+        if (is_off_limits(&recorder->policy, thread->tid)) {
+            if (recorder->options->target.user)
                 continue;
             return failure(EACCES,
                            "you may not measure process %d; run as its owner, or with CAP_PERFMON",
                            thread->pid);
         }
-        int result = open_on(attachment, (struct counter_target){thread->tid, &attachment->online});
+        int result = open_on(recorder, (struct counter_target){thread->tid, online});
         if (result < 0 && result != -ESRCH)
             return result;
     }
-    return attachment->counters->list.count ? 0 : failure(ESRCH, "the processes have exited");
+    return recorder->counters.list.count ? 0 : failure(ESRCH, "the processes have exited");
 }
 
-static int attach_to_threads(const struct attached_target *attachment)
+static int attach_to_threads(struct recorder *recorder, const struct cpu_list *online)
 {
-    const struct record_options *options = attachment->options;
+    const struct record_options *options = recorder->options;
     struct attaching attaching = {0};
     int needs_retry = 0;
 
     do {
-        counters_release(attachment->counters);
-        TRY(open_on_threads(attachment));
+        counters_release(&recorder->counters);
+        TRY(open_on_threads(recorder, online));
         if (!options->no_inherit)
             TRY(needs_retry =
-                    attaching_needs_retry(&attaching, attachment->target, &options->target));
+                    attaching_needs_retry(&attaching, &recorder->target, &options->target));
     } while (needs_retry);
-    return attaching_note(&attaching, attachment->target, options->notifier);
+    return attaching_note(&attaching, &recorder->target, options->notifier);
 }
 
 struct cgroup_folders {
@@ -88,9 +73,9 @@ static void close_folders(struct cgroup_folders *folders)
     vec_release(&folders->fds);
 }
 
-static int attach_to_cpus(const struct attached_target *attachment)
+static int attach_to_cpus(struct recorder *recorder, const struct cpu_list *online)
 {
-    const struct event_specs *specs = attachment->specs;
+    const struct event_specs *specs = &recorder->specs;
     CLEANUP(close_folders) struct cgroup_folders folders = {0};
 
     TRY(vec_reserve(&folders.fds, specs->list.count));
@@ -100,7 +85,7 @@ static int attach_to_cpus(const struct attached_target *attachment)
         size_t place = spec->is_off_cpu || spec->is_trigger || spec->is_stand_in
                            ? 0
                            : specs->list.items[event_specs_leader(specs, i)].position;
-        const char *name = target_cgroup_of(&attachment->options->target, place);
+        const char *name = target_cgroup_of(&recorder->options->target, place);
         int fd = -1;
         if (name && (spec->is_stand_in || !attr_is_dummy(&spec->attr)))
             TRY(fd = target_open_cgroup(name));
@@ -108,40 +93,31 @@ static int attach_to_cpus(const struct attached_target *attachment)
     }
 
     /* A task can map its code on one CPU and run it on another. Switches, as of a trace, stay. */
-    const struct cpu_list *chosen = &attachment->target->cpus;
+    const struct cpu_list *chosen = &recorder->target.cpus;
     const struct perf_event_attr *tracker = &side_band_event_find(specs)->attr;
     bool tracks_all = attr_is_dummy(tracker) && !tracker->context_switch && !pt_setup_find(specs);
-    return open_on(attachment,
-                   (struct counter_target){-1, tracks_all ? &attachment->online : chosen,
+    return open_on(recorder,
+                   (struct counter_target){-1, tracks_all ? online : chosen,
                                            .cgroup_fds = folders.fds.items, .sampled = chosen});
 }
 
-int attach_open(struct counters *counters, struct target *target, struct event_specs *specs,
-                const struct record_options *options, pid_t command, const struct policy *policy)
+int attach_open(struct recorder *recorder)
 {
-    CLEANUP(attachment_release)
-    struct attached_target attachment = {counters, target, specs, options, policy};
+    AUTO_CPU_LIST struct cpu_list online = {0};
 
-    TRY(cpu_list_online(&attachment.online));
-    if (target->threads.count)
-        return attach_to_threads(&attachment);
-    if (target->cpus.numbers.count)
-        return attach_to_cpus(&attachment);
-    return open_on(&attachment, (struct counter_target){command, &attachment.online});
+    TRY(cpu_list_online(&online));
+    if (recorder->target.threads.count)
+        return attach_to_threads(recorder, &online);
+    if (recorder->target.cpus.numbers.count)
+        return attach_to_cpus(recorder, &online);
+    return open_on(recorder, (struct counter_target){recorder->workload.pid, &online});
 }
 
-int attach_start_tracking(const struct counters *counters, const struct event_specs *specs)
+int attach_encode_existing(const struct recorder *recorder, struct text *out)
 {
-    vec_each(counter, &counters->list) {
-        if (specs->list.items[counter->event].attr.mmap)
-            TRY(counter_set_enabled(counter->fd, true));
-    }
-    return 0;
-}
-
-int attach_encode_existing(struct text *out, const struct header *header,
-                           const struct target *target, const struct record_options *options)
-{
+    const struct record_options *options = recorder->options;
+    const struct header *header = &recorder->header;
+    const struct target *target = &recorder->target;
     CLEANUP(target_release) struct target now = {0};
 
     if (options->sample_fields & PERF_SAMPLE_CGROUP)

@@ -1,7 +1,7 @@
 #include "record/buffers.h"
 
 #include "kernel/hooks.h"
-#include "record/ring_sizes.h"
+#include "record/sampling.h"
 
 #include <limits.h>
 
@@ -57,11 +57,6 @@ static int next_fd(const struct buffers *buffers, size_t cpu, enum ring_kind kin
     return -1;
 }
 
-static int owner_of(const struct buffers *buffers, size_t cpu, enum ring_kind kind)
-{
-    return next_fd(buffers, cpu, kind, -1);
-}
-
 /* The same for an index into `rings`. */
 static int next_drained_fd(const struct buffers *buffers, size_t index, int fd)
 {
@@ -100,7 +95,7 @@ static int map_all(struct buffers *buffers, const struct ring_sizes *sizes)
                          i < buffers->count ? sizes->forward.size : sizes->side_band.size));
     }
     for (size_t cpu = 0; cpu < buffers->count; cpu++) {
-        struct mirror mirror = {.fd = owner_of(buffers, cpu, RING_BACKWARD)};
+        struct mirror mirror = {.fd = next_fd(buffers, cpu, RING_BACKWARD, -1)};
 
         if (mirror.fd < 0)
             continue;
@@ -114,7 +109,7 @@ static int share_rings(const struct buffers *buffers)
 {
     vec_each(counter, &buffers->counters->list) {
         int fd = counter->fd;
-        int owner = owner_of(buffers, counter->cpu_index, kind_of(buffers, counter));
+        int owner = next_fd(buffers, counter->cpu_index, kind_of(buffers, counter), -1);
         int result = fd < 0 || fd == owner ? 0 : KERNEL_CALL(set_output, fd, owner);
         if (result < 0)
             return kernel_failure(result, "make events share a buffer");

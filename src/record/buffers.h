@@ -45,3 +45,18 @@ MUST_CHECK int buffers_drain(struct buffers *buffers, struct stage *stage);
 
 /* False if no ring has had enough records, in all, to have turned one away. */
 bool buffers_may_have_filled(const struct buffers *buffers);
+
+struct pump;
+
+/* From now on only the pump may wait for the buffers or drain them. They outlive it. */
+MUST_CHECK int pump_start(struct buffers *buffers, struct pump **pump);
+
+/* These stand in for buffers_wait() and buffers_drain(). */
+MUST_CHECK int pump_wait(struct pump *pump, const int *others, size_t other_count, int timeout_ms);
+MUST_CHECK int pump_drain(struct pump *pump, struct stage *stage);
+
+/* Ends the thread. Draining still works. */
+void pump_stop(struct pump *pump);
+
+void pump_free(struct pump *pump);
+DEFINE_AUTO(pump)

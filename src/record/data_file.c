@@ -1,4 +1,5 @@
-#include "record/data_file.h"
+/* One perf.data file of a recording, with a tally of what went into it. */
+#include "record/destination.h"
 
 #include "format/encode.h"
 #include "format/side_band.h"
@@ -15,9 +16,8 @@ int data_file_open(struct data_file *file, const char *path, const struct record
     const struct output *output = &file->output;
 
     *file = (struct data_file){.options = options, .header = header};
-    build_ids_init(&file->build_ids);
-    file->build_ids.start_time = start_time;
-    TRY((options->saves_kcore ? output_open_folder : output_open)(&file->output, path));
+    build_ids_init(&file->build_ids, start_time);
+    TRY(output_open_as(&file->output, path, options->saves_kcore));
 
     /* The features go in now, so that a recording that is interrupted has them too. */
     TRY(store_build_ids(file));
@@ -27,27 +27,22 @@ int data_file_open(struct data_file *file, const char *path, const struct record
     return writer_begin(&file->writer, &writing, header);
 }
 
-static void note_sample(struct data_file *file, const struct record *record)
-{
-    /* The samples of all events start alike. */
-    uint64_t time = load_u64((const char *)record + file->header->events.items[0]->layout.time);
-
-    file->first_time = file->tally.samples++ ? MIN(file->first_time, time) : time;
-    file->last_time = MAX(file->last_time, time);
-}
-
 static int note_record(struct data_file *file, const struct record *record)
 {
     uint64_t lost = 0;
 
-    if (record->type == PERF_RECORD_SAMPLE)
-        note_sample(file, record);
-    else if (record->type == PERF_RECORD_LOST)
+    if (record->type == PERF_RECORD_SAMPLE) {
+        /* The samples of all events start alike. */
+        uint64_t time = load_u64((const char *)record + file->header->events.items[0]->layout.time);
+        file->first_time = file->tally.samples++ ? MIN(file->first_time, time) : time;
+        file->last_time = MAX(file->last_time, time);
+    } else if (record->type == PERF_RECORD_LOST) {
         TRY(lost_record_parse(record, &lost));
-    else if (record->type == PERF_RECORD_THROTTLE)
+    } else if (record->type == PERF_RECORD_THROTTLE) {
         file->tally.throttles++;
-    else if (record->type == PERF_RECORD_MMAP2)
+    } else if (record->type == PERF_RECORD_MMAP2) {
         TRY(build_ids_note_mapping(&file->build_ids, record));
+    }
     file->tally.lost += lost;
     return 0;
 }
@@ -100,6 +95,6 @@ void data_file_release(struct data_file *file)
         return;
     writer_release(&file->writer);
     output_release(&file->output);
-    build_ids_release(&file->build_ids);
+    intern_release(&file->build_ids.files);
     *file = (struct data_file){0};
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "format/attribution.h"
-#include "record/keep/jit_files.h"
+#include "record/keep/watcher.h"
 #include "session/partial.h"
 
 #include <stdio.h>
@@ -15,11 +15,6 @@ enum {
 };
 
 #define AUTO_TIMELINE CLEANUP(timeline_release)
-
-static struct destination *destination_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct destination, stage);
-}
 
 static bool is_on_disk(const struct destination *destination)
 {
@@ -38,7 +33,7 @@ static int write_records(struct destination *destination, const void *records, s
 
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct destination *destination = destination_of(stage);
+    struct destination *destination = CONTAINER_OF(stage, struct destination, stage);
     bool writes_all = is_on_disk(destination) && !destination->is_cut;
 
     if (destination->with_new_tasks & ~destination->partial) {
@@ -54,7 +49,7 @@ static int add(struct stage *stage, const void *records, size_t size)
     records_each(record, records, size) {
         bool is_state = record_is_state(record);
         if (is_state || !writes_all)
-            backlog_add(&destination->backlog, record);
+            text_add_bytes(&destination->backlog.log, record, record->size);
         if (is_state && is_on_disk(destination) && !writes_all)
             TRY(write_records(destination, record, record->size));
     }
@@ -63,26 +58,20 @@ static int add(struct stage *stage, const void *records, size_t size)
 
 static int flush(struct stage *stage)
 {
-    struct destination *destination = destination_of(stage);
+    struct destination *destination = CONTAINER_OF(stage, struct destination, stage);
     return is_on_disk(destination) ? writer_flush(&destination->file.writer) : 0;
-}
-
-/* A recorder that is killed gets no chance to attach them. */
-static int write_jit_files_so_far(struct destination *destination)
-{
-    AUTO_TEXT struct text records = {0};
-
-    if (!destination->jit_files || !is_on_disk(destination))
-        return 0;
-    TRY(jit_files_send(destination->jit_files, &records));
-    return records.size ? data_file_add(&destination->file, records.bytes, records.size) : 0;
 }
 
 static int end_round(struct stage *stage)
 {
-    struct destination *destination = destination_of(stage);
+    struct destination *destination = CONTAINER_OF(stage, struct destination, stage);
+    AUTO_TEXT struct text records = {0};
 
-    TRY(write_jit_files_so_far(destination));
+    /* A recorder that is killed gets no chance to attach them. */
+    if (destination->jit_files && is_on_disk(destination))
+        TRY(jit_files_send(destination->jit_files, &records));
+    if (records.size)
+        TRY(data_file_add(&destination->file, records.bytes, records.size));
     /* Samples from backward rings come at the end of a file, and are older than any round. */
     return destination->keeping == KEEP_ON_DISK ? data_file_end_round(&destination->file)
                                                 : flush(stage);
@@ -90,7 +79,7 @@ static int end_round(struct stage *stage)
 
 static int open_file(struct destination *destination, const char *path)
 {
-    count_bases_begin_file(&destination->count_bases);
+    map_release(&destination->count_bases.bases);
     return data_file_open(&destination->file, path, destination->options, destination->header,
                           destination->start_time);
 }
@@ -165,11 +154,6 @@ int destination_start(struct destination *destination)
     return is_on_disk(destination) ? output_install(&destination->file.output) : 0;
 }
 
-bool destination_wants_pruning(const struct destination *destination)
-{
-    return backlog_wants_pruning(&destination->backlog, destination->buffers->backward_size);
-}
-
 int destination_mark(struct destination *destination, bool is_for_file)
 {
     TRY(backlog_mark(&destination->backlog));
@@ -187,15 +171,13 @@ int destination_mark(struct destination *destination, bool is_for_file)
 void destination_cut(struct destination *destination)
 {
     destination->is_cut = true;
-    backlog_cut(&destination->backlog);
+    destination->backlog.cut_size = destination->backlog.log.size;
 }
 
 static uint64_t window_start(const struct destination *destination)
 {
-    if (!destination->options->flight.last)
-        return 0;
-    return destination->marked_time -
-           MIN(destination->marked_time, destination->options->flight.last);
+    uint64_t last = destination->options->flight.last;
+    return last ? destination->marked_time - MIN(destination->marked_time, last) : 0;
 }
 
 static int collect_rings(const struct destination *destination, struct flight_timeline *timeline)
@@ -284,8 +266,7 @@ static void check_window(struct destination *destination, const struct flight_ti
     const struct buffers *buffers = destination->buffers;
     uint64_t held =
         destination->marked_time - MIN(destination->marked_time, timeline->complete_since);
-    destination->short_windows++;
-    if (destination->short_windows == 1)
+    if (!destination->short_windows++)
         notify(destination->options->notifier,
                "a buffer was too small for --last: it held %.3f of %.3f s; %ssample less often",
                (double)held / NS_PER_SECOND, (double)last / NS_PER_SECOND,
@@ -322,14 +303,6 @@ static int finish_file(struct destination *destination, uint16_t partial)
     return file_sync(output->fd, output->file.path);
 }
 
-static bool has_forgotten(const struct destination *destination,
-                          const struct flight_timeline *timeline)
-{
-    uint64_t last = destination->options->flight.last;
-    return timeline->complete_since > destination->consumed_until ||
-           (last && clock_now(CLOCK_REALTIME) - destination->start_time > last);
-}
-
 static int write_snapshot(struct destination *destination, const struct flight_timeline *timeline,
                           const char *path)
 {
@@ -344,7 +317,10 @@ static int write_snapshot(struct destination *destination, const struct flight_t
         if (++count % RECORDS_PER_ROUND == 0)
             TRY(data_file_end_round(file));
     }
-    TRY(finish_file(destination, has_forgotten(destination, timeline) ? PARTIAL_OVERWRITTEN : 0));
+    uint64_t last = destination->options->flight.last;
+    bool has_forgotten = timeline->complete_since > destination->consumed_until ||
+                         (last && clock_now(CLOCK_REALTIME) - destination->start_time > last);
+    TRY(finish_file(destination, has_forgotten ? PARTIAL_OVERWRITTEN : 0));
     TRY(path == destination->path ? output_install(&file->output)
                                   : staged_file_commit(&file->output.file));
     return close_file(destination);
@@ -445,8 +421,8 @@ int destination_finish(struct destination *destination)
     if (!has_timestamps(flight))
         return finish_as(destination, destination->path, !destination->total.files);
 
-    AUTO_FREE char *stamped = dumps_next_path(&destination->dumps, destination->path);
-    int result = stamped ? finish_as(destination, stamped, !flight_switches(flight)) : -ENOMEM;
+    AUTO_FREE char *stamped = TRY_MEMORY(dumps_next_path(&destination->dumps, destination->path));
+    int result = finish_as(destination, stamped, !flight_switches(flight));
     return result <= 0 ? result : announce(destination, stamped);
 }
 

@@ -5,11 +5,48 @@
 #pragma once
 
 #include "format/extensions.h"
+#include "format/writer.h"
 #include "record/buffers.h"
-#include "record/data_file.h"
+#include "record/describe/describe.h"
 #include "record/flight/backlog.h"
-#include "record/flight/count_bases.h"
-#include "record/flight/dumps.h"
+#include "record/flight/series.h"
+#include "record/output.h"
+#include "record/recorder.h"
+
+struct record_tally {
+    uint64_t samples;
+    uint64_t lost;
+    uint64_t throttles;
+    uint64_t bytes;
+    uint64_t files;
+};
+
+/* A zeroed one can be released. */
+struct data_file {
+    const struct record_options *options;
+    struct header *header;
+    struct output output;
+    struct writer writer;
+    struct build_ids build_ids;
+    struct record_tally tally;
+    uint64_t first_time;
+    uint64_t last_time;
+    bool is_in_round;
+};
+
+/*
+ * The file has a temporary name until output_install(). It sets the features of `header` that
+ * depend on its records. `start_time` is when the recording began, by CLOCK_REALTIME.
+ */
+MUST_CHECK int data_file_open(struct data_file *file, const char *path,
+                              const struct record_options *options, struct header *header,
+                              uint64_t start_time);
+MUST_CHECK int data_file_add(struct data_file *file, const void *records, size_t size);
+MUST_CHECK int data_file_end_round(struct data_file *file);
+MUST_CHECK int data_file_finish(struct data_file *file);
+
+/* Leaves it zeroed. */
+void data_file_release(struct data_file *file);
 
 /* A zeroed one can be released. */
 struct destination {
@@ -26,9 +63,8 @@ struct destination {
     struct data_file file; /* while one is being written */
     struct count_bases count_bases;
     struct backlog backlog;
-    uint64_t marked_time; /* by the events' clock, with a window or blocked time */
-    uint64_t
-        consumed_until; /* likewise: the last record of the last snapshot that took its samples */
+    uint64_t marked_time;    /* by the events' clock, with a window or blocked time */
+    uint64_t consumed_until; /* likewise: the end of the last snapshot that took its samples */
     bool is_cut;
     uint16_t partial;        /* enum partial, for the files that are completed from now on */
     uint16_t with_new_tasks; /* what a new thread or child adds to that */
@@ -44,8 +80,6 @@ MUST_CHECK int destination_open(struct destination *destination,
 
 /* Recording has begun. */
 MUST_CHECK int destination_start(struct destination *destination);
-
-bool destination_wants_pruning(const struct destination *destination);
 
 /* Comes before each of the three calls below. The rings are drained in between. */
 MUST_CHECK int destination_mark(struct destination *destination, bool is_for_file);

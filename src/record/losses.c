@@ -1,18 +1,20 @@
-#include "record/losses.h"
+/* What the kernel could not deliver: records of it for the file, and advice for the user. */
+#include "record/recorder_state.h"
 
 #include "base/percent.h"
 #include "format/encode.h"
 
 #include <inttypes.h>
 
-int losses_encode(struct losses *losses, const struct counters *counters,
-                  const struct event_specs *specs, const struct header *header,
-                  struct text *records)
+int losses_add(struct recorder *recorder, struct stage *stage)
 {
-    vec_each(counter, &counters->list) {
+    const struct event_specs *specs = &recorder->specs;
+    AUTO_TEXT struct text records = {0};
+
+    vec_each(counter, &recorder->counters.list) {
         const struct event *event =
-            counter->fd < 0 ? NULL : header_event_by_id(header, counter->id);
-        uint64_t written = map_get(&losses->written, counter->id);
+            counter->fd < 0 ? NULL : header_event_by_id(&recorder->header, counter->id);
+        uint64_t written = map_get(&recorder->losses, counter->id);
         uint64_t lost = 0;
 
         /* A stand-in may have settled for less than its event, and then ends with its id. */
@@ -20,16 +22,11 @@ int losses_encode(struct losses *losses, const struct counters *counters,
             TRY(counter_read_lost(counter, &lost));
         if (lost <= written)
             continue;
-        encode_lost_samples(records, event, counter->id, lost - written);
-        losses->total += lost - written;
-        TRY(map_put(&losses->written, counter->id, lost));
+        encode_lost_samples(&records, event, counter->id, lost - written);
+        recorder->total_lost += lost - written;
+        TRY(map_put(&recorder->losses, counter->id, lost));
     }
-    return text_status(records);
-}
-
-void losses_release(struct losses *losses)
-{
-    map_release(&losses->written);
+    return stage_add_text(stage, &records);
 }
 
 void losses_report(const struct record_tally *tally, const struct buffers *buffers,

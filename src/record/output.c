@@ -56,16 +56,15 @@ static int stage(struct output *output, const char *path, bool is_folder)
     while (length > 1 && path[length - 1] == '/')
         length--;
 
-    AUTO_FREE char *name = mem_strndup(path, length);
-    TRY(name ? staged_file_open_beside(&output->file, name, is_folder ? "/data" : "", 0600)
-             : -ENOMEM);
+    AUTO_FREE char *name = TRY_MEMORY(mem_strndup(path, length));
+    TRY(staged_file_open_beside(&output->file, name, is_folder ? "/data" : "", 0600));
     for (size_t i = 0; is_folder && i < KERNEL_FILE_COUNT; i++)
         TRY(staged_file_open_beside(&output->kernel_files[i], name, names[i], 0600));
     output->folder = is_folder ? TAKE(name) : NULL;
     return 0;
 }
 
-static int open_as(struct output *output, const char *path, bool is_folder)
+int output_open_as(struct output *output, const char *path, bool is_folder)
 {
     *output = (struct output){.fd = -1, .discarded_fd = -1};
     if (!*path)
@@ -84,12 +83,7 @@ static int open_as(struct output *output, const char *path, bool is_folder)
 
 int output_open(struct output *output, const char *path)
 {
-    return open_as(output, path, false);
-}
-
-int output_open_folder(struct output *output, const char *path)
-{
-    return open_as(output, path, true);
+    return output_open_as(output, path, false);
 }
 
 static int keep_as_old(struct output *output, const char *path, char **kept_path)

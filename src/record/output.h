@@ -24,8 +24,8 @@ struct output {
 /* "-" is standard output. */
 MUST_CHECK int output_open(struct output *output, const char *path);
 
-/* In the layout of `perf record --kcore`. `file` is its data. */
-MUST_CHECK int output_open_folder(struct output *output, const char *path);
+/* A folder has the layout of `perf record --kcore`, and `file` is its data. */
+MUST_CHECK int output_open_as(struct output *output, const char *path, bool is_folder);
 
 /* Gives the file its name, and keeps the one that had it as PATH.old. */
 MUST_CHECK int output_install(struct output *output);

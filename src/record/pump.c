@@ -1,10 +1,14 @@
-#include "record/pump.h"
+/*
+ * With stack copies, a ring fills in a few milliseconds. The pump is a thread that does nothing but
+ * move them to ordinary memory, so that the recorder's thread can open files and write snapshots.
+ */
+#include "record/buffers.h"
 
 #include "base/background.h"
 #include "format/attribution.h"
 #include "format/sample_encode.h"
+#include "kernel/pt_defaults.h"
 #include "record/priority.h"
-#include "record/trace/pt_setup.h"
 
 #include <sys/eventfd.h>
 
@@ -78,16 +82,6 @@ static void *keep_pumping(void *argument)
     return NULL;
 }
 
-/* A trigger, or a trace's area that is filling, is for the recorder to answer at once. */
-static bool every_wakeup_counts(const struct event_specs *specs)
-{
-    vec_each(spec, &specs->list) {
-        if (spec->is_trigger)
-            return true;
-    }
-    return pt_setup_find(specs);
-}
-
 /* The recorder may be preempted while it has the lock, and must then not keep the pump waiting. */
 static void init_inheriting_lock(pthread_mutex_t *lock)
 {
@@ -123,7 +117,12 @@ int pump_start(struct buffers *buffers, struct pump **pump)
     init_inheriting_lock(&made->lock);
     made->buffers = buffers;
     made->stage = (struct stage){hold_trimmed, end_pass};
-    made->wake_size = every_wakeup_counts(buffers->specs) ? 0 : WORTH_A_ROUND;
+    made->wake_size = WORTH_A_ROUND;
+    /* A trigger, or a trace's area that is filling, is for the recorder to answer at once. */
+    vec_each(spec, &buffers->specs->list) {
+        if (spec->is_trigger || event_spec_is_pt(spec))
+            made->wake_size = 0;
+    }
     made->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (made->ready_fd < 0)
         return failure_errno("cannot start sampling");

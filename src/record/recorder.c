@@ -1,8 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
-#include "record/attach.h"
-#include "record/describe/bpf_programs.h"
+#include "record/describe/existing.h"
 #include "record/recorder_state.h"
 
 #include <sys/eventfd.h>
@@ -11,19 +10,20 @@ enum {
     SIGNAL_PATIENCE_MS = 1000 /* for a command that has had a signal, before SIGTERM */
 };
 
-static bool samples_kernel(const struct header *header)
-{
-    vec_each(event, &header->events) {
-        if (!(*event)->attr.exclude_kernel)
-            return true;
-    }
-    return false;
-}
-
 /* Files that are completed on the way cannot wait for the end. */
 static bool describes_at_the_end(const struct recorder *recorder)
 {
     return recorder->options->tail_synthesize && !recorder->destination.can_switch;
+}
+
+/* Enables the event that reports mappings and threads. */
+static int start_tracking(const struct recorder *recorder)
+{
+    vec_each(counter, &recorder->counters.list) {
+        if (recorder->specs.list.items[counter->event].attr.mmap)
+            TRY(counter_set_enabled(counter->fd, true));
+    }
+    return 0;
 }
 
 /* What was there before the events were enabled. */
@@ -31,8 +31,11 @@ static int add_initial_state(struct recorder *recorder)
 {
     const struct event *event = recorder->header.events.items[0];
     AUTO_TEXT struct text records = {0};
+    bool samples_kernel = false;
 
-    if (samples_kernel(&recorder->header)) {
+    vec_each(listed, &recorder->header.events)
+        samples_kernel |= !(*listed)->attr.exclude_kernel;
+    if (samples_kernel) {
         TRY(kernel_maps_encode(&recorder->remapper.kernel, &records, event, "",
                                !recorder->options->no_build_ids, recorder->options->notifier));
         if (!recorder->options->no_earlier_bpf)
@@ -41,10 +44,9 @@ static int add_initial_state(struct recorder *recorder)
     if (!target_names_any(&recorder->options->target))
         encode_comm(&records, event, recorder->workload.pid, recorder->workload.pid, "perk-exec");
     else
-        TRY(attach_start_tracking(&recorder->counters, &recorder->specs));
+        TRY(start_tracking(recorder));
     if (!describes_at_the_end(recorder))
-        TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
-                                   recorder->options));
+        TRY(attach_encode_existing(recorder, &records));
     TRY(stage_add_text(recorder->first_stage, &records));
     return stage_flush(recorder->first_stage);
 }
@@ -247,11 +249,10 @@ static int finish_files(struct recorder *recorder)
     TRY(recorder_gather(recorder));
     TRY(aux_areas_finish(&recorder->aux_areas));
     if (describes_at_the_end(recorder))
-        TRY(attach_encode_existing(&records, &recorder->header, &recorder->target,
-                                   recorder->options));
+        TRY(attach_encode_existing(recorder, &records));
     TRY(stage_add_text(&destination->stage, &records));
     TRY(destination_finish(destination));
-    tally->lost = MAX(tally->lost, recorder->losses.total);
+    tally->lost = MAX(tally->lost, recorder->total_lost);
     if (recorder->rewriter)
         rewriter_report(recorder->rewriter, recorder->options->notifier);
     losses_report(tally, &recorder->buffers, recorder->options->notifier);

@@ -41,29 +41,19 @@ static int take_options(struct perk_recorder *handle, const struct perk_recorder
     return ours.events ? vec_push(&handle->options.events, ours.events) : 0;
 }
 
-static int start(struct perk_recorder *handle, const struct perk_recorder_options *options)
-{
-    static char *const no_command[] = {NULL};
-
-    TRY(take_options(handle, options));
-    TRY(recorder_open(&handle->options, no_command, -1, &handle->recorder));
-    return recorder_start(handle->recorder);
-}
-
 int perk_recorder_start(const struct perk_recorder_options *options,
                         struct perk_recorder **recorder)
 {
-    struct perk_recorder *handle = mem_new(struct perk_recorder);
+    static char *const no_command[] = {NULL};
+    struct perk_recorder *handle = TRY_MEMORY(*recorder = mem_new(struct perk_recorder));
 
-    *recorder = NULL;
-    if (!handle)
-        return -ENOMEM;
-
-    int result = start(handle, options);
+    int result = take_options(handle, options);
+    if (result == 0)
+        result = recorder_open(&handle->options, no_command, -1, &handle->recorder);
+    if (result == 0)
+        result = recorder_start(handle->recorder);
     if (result < 0)
-        perk_recorder_stop(handle);
-    else
-        *recorder = handle;
+        perk_recorder_stop(TAKE(*recorder));
     return result;
 }
 

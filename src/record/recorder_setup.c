@@ -1,12 +1,8 @@
 /* Opens a recorder's events, and connects its stages from the last to the first. */
-#include "record/attach.h"
 #include "record/describe/describe.h"
 #include "record/recorder_state.h"
 #include "record/sampling.h"
-#include "record/side_band_event.h"
-#include "record/stack_copies.h"
-#include "record/trace/kcore.h"
-#include "record/trace/pt_setup.h"
+#include "record/trace/trace.h"
 
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -32,8 +28,7 @@ static int open_events(struct recorder *recorder, char *const *command)
     if (!options->is_embedded)
         recorder->priority = priority_raise();
     TRY(cpu_watch_start(&recorder->cpu_watch));
-    TRY(attach_open(&recorder->counters, &recorder->target, &recorder->specs, options,
-                    recorder->workload.pid, &recorder->policy));
+    TRY(attach_open(recorder));
     return buffers_map(&recorder->buffers, &recorder->counters, &recorder->specs,
                        options->ring_size, options->flight.last, &recorder->policy);
 }
@@ -118,8 +113,10 @@ int recorder_open(const struct record_options *options, char *const *command, in
     round_queue_init(&made->queue, LIVE_BACKLOG_LIMIT);
     held_files_init(&made->held, 0);
 
-    if (options->flight.control)
-        TRY(control_open(&made->control, options->flight.control));
+    int result =
+        options->flight.control ? control_open(&made->control, options->flight.control) : 0;
+    if (result < 0)
+        return failure_context(result, "--control");
     TRY(open_events(made, command));
     if (options->keeps_command_off_terminal)
         made->workload.streams = STREAMS_OFF_TERMINAL;
@@ -157,7 +154,7 @@ void recorder_free(struct recorder *recorder)
     round_queue_release(&recorder->queue);
     held_files_release(&recorder->held);
     header_release(&recorder->header);
-    losses_release(&recorder->losses);
+    map_release(&recorder->losses);
     aux_areas_release(&recorder->aux_areas);
     buffers_release(&recorder->buffers);
     counters_release(&recorder->counters);

@@ -3,17 +3,37 @@
 
 #include "base/background.h"
 #include "kernel/cpu_watch.h"
-#include "record/flight/control.h"
-#include "record/flight/triggers.h"
+#include "record/describe/existing.h"
+#include "record/destination.h"
+#include "record/flight/requests.h"
 #include "record/keep/watcher.h"
-#include "record/losses.h"
 #include "record/priority.h"
-#include "record/pump.h"
-#include "record/remapper.h"
 #include "record/rewrite/rewriter.h"
 #include "record/round_queue.h"
-#include "record/trace/aux_areas.h"
+#include "record/trace/trace.h"
 #include "record/workload.h"
+
+/* A zeroed one can be released. */
+struct remapper {
+    struct stage stage;
+    const struct header *header;
+    const struct notifier *notifier;
+    struct map processes; /* by pid, what is known of it */
+    VEC(uint32_t) exits;  /* in this round */
+    struct kernel_maps kernel;
+    uint64_t round_start; /* the latest time of the rounds before this */
+    uint64_t previous_time;
+    uint64_t latest_time;
+    uint64_t gap_start;       /* 0 if this round has none */
+    uint64_t ended_gap_start; /* that of the round that has just ended */
+    bool has_had_gap;
+    bool has_strangers;
+};
+
+/* Goes in front of `*first`, and must stay the first: it takes out each RECORD_SIDE_BAND_GAP. */
+void remapper_insert(struct remapper *remapper, const struct header *header,
+                     const struct notifier *notifier, struct stage **first);
+void remapper_release(struct remapper *remapper);
 
 struct recorder {
     const struct record_options *options;
@@ -38,7 +58,8 @@ struct recorder {
     struct remapper remapper;
     struct cpu_watch cpu_watch;
     struct aux_areas aux_areas;
-    struct losses losses;
+    struct map losses; /* by the counter's id, how many a file has been told of */
+    uint64_t total_lost;
     struct header header; /* of what reaches the destination */
     struct stage *first_stage;
     struct rewriter *rewriter; /* or NULL */
@@ -76,3 +97,17 @@ MUST_CHECK int recorder_switch(struct recorder *recorder, const char *path);
 
 /* Answers the triggers that have fired, and one command of --control. */
 MUST_CHECK int recorder_serve_requests(struct recorder *recorder);
+
+/* Fills `counters`, and keeps `target` up to date. Only events that wait for an exec start. */
+MUST_CHECK int attach_open(struct recorder *recorder);
+
+/* Adds records for what the options name, as it is now. Adds none for a command. */
+MUST_CHECK int attach_encode_existing(const struct recorder *recorder, struct text *out);
+
+/*
+ * Gives `stage` a record for each counter that has lost more since the last call. A ring reports a
+ * loss only with its next record, so the last loss shows only here.
+ */
+MUST_CHECK int losses_add(struct recorder *recorder, struct stage *stage);
+void losses_report(const struct record_tally *tally, const struct buffers *buffers,
+                   const struct notifier *notifier);

@@ -1,4 +1,9 @@
-#include "record/remapper.h"
+/*
+ * The stage that makes up for lost side-band records. After a gap, any process may have other code
+ * at an address than the recording says. So each loses its mappings where the gap begins, and gets
+ * those that /proc shows where it ends. It also adds those of new modules, which the kernel omits.
+ */
+#include "record/recorder_state.h"
 
 #include "format/attribution.h"
 #include "record/describe/existing.h"
@@ -11,11 +16,6 @@ enum process_state {
     IS_KNOWN = 1,
     IS_STRANGER, /* it was sampled, but the records of its start were lost */
 };
-
-static struct remapper *remapper_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct remapper, stage);
-}
 
 static int see_sample(struct remapper *remapper, const struct record *record)
 {
@@ -58,7 +58,7 @@ static void see_gap(struct remapper *remapper)
 
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct remapper *remapper = remapper_of(stage);
+    struct remapper *remapper = CONTAINER_OF(stage, struct remapper, stage);
     const char *unsent = records;
 
     records_each(record, records, size) {
@@ -142,7 +142,7 @@ static int add_new_modules(struct remapper *remapper)
 
 static int end_round(struct stage *stage)
 {
-    struct remapper *remapper = remapper_of(stage);
+    struct remapper *remapper = CONTAINER_OF(stage, struct remapper, stage);
 
     TRY(add_new_modules(remapper));
     if (remapper->gap_start)

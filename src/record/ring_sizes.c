@@ -1,11 +1,10 @@
-#include "record/ring_sizes.h"
+/* How large each CPU's rings are, from the rate and size of samples. */
+#include "record/sampling.h"
 
 #include "base/clock.h"
 #include "format/event.h"
 #include "kernel/ring.h"
-#include "record/sampling.h"
-#include "record/side_band_event.h"
-#include "record/trace/pt_setup.h"
+#include "record/trace/trace.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -128,23 +127,15 @@ static bool halve(struct ring_size *ring)
     return true;
 }
 
-/* Right names matter more than a large ring for samples, but not more than a usual one. */
-static void shrink_beside_side_band(struct ring_sizes *sizes)
-{
-    if (halve(&sizes->side_band))
-        return;
-    if (sizes->forward.size > SMALLEST_DEFAULT_SIZE && halve(&sizes->forward)) {
-        sizes->side_band.size = side_band_size_beside(&sizes->forward);
-        sizes->was_shrunk = true;
-    } else {
-        sizes->side_band = (struct ring_size){0};
-    }
-}
-
 bool ring_sizes_shrink(struct ring_sizes *sizes)
 {
+    /* Right names matter more than a large ring for samples, but not more than a usual one. */
+    if (halve(&sizes->side_band))
+        return true;
     if (sizes->side_band.size) {
-        shrink_beside_side_band(sizes);
+        bool keeps_it = sizes->forward.size > SMALLEST_DEFAULT_SIZE && halve(&sizes->forward);
+        sizes->side_band.size = keeps_it ? side_band_size_beside(&sizes->forward) : 0;
+        sizes->was_shrunk |= keeps_it;
         return true;
     }
     sizes->was_shrunk = true;

@@ -1,13 +1,8 @@
 #include "record/round_queue.h"
 
-static struct round_queue *queue_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct round_queue, stage);
-}
-
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct round_queue *queue = queue_of(stage);
+    struct round_queue *queue = CONTAINER_OF(stage, struct round_queue, stage);
 
     queue->rounds_to_end = ROUNDS_HELD_BACK;
     text_add_bytes(&queue->round, records, size);
@@ -18,7 +13,7 @@ static int add(struct stage *stage, const void *records, size_t size)
 static int end_round(struct stage *stage)
 {
     static const struct record round_end = {RECORD_FINISHED_ROUND, 0, sizeof(round_end)};
-    struct round_queue *queue = queue_of(stage);
+    struct round_queue *queue = CONTAINER_OF(stage, struct round_queue, stage);
 
     if (!queue->rounds_to_end)
         return 0;
@@ -32,7 +27,7 @@ static int end_round(struct stage *stage)
 
 static int flush(struct stage *stage)
 {
-    while (queue_of(stage)->rounds_to_end)
+    while (CONTAINER_OF(stage, struct round_queue, stage)->rounds_to_end)
         TRY(end_round(stage));
     return 0;
 }

@@ -5,8 +5,7 @@
 #include "kernel/intel_groups.h"
 #include "kernel/trial.h"
 #include "record/sample_fields.h"
-#include "record/stack_copies.h"
-#include "record/trace/pt_setup.h"
+#include "record/trace/trace.h"
 
 #include <inttypes.h>
 
@@ -174,8 +173,7 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (copies_stacks(options.call_graph) && !SAMPLED_REGISTERS)
         return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
 
-    /* A precise sample has the registers of one moment, and a copy of the stack from a later one.
-     */
+    /* A precise sample has the registers of one moment, and the stack of a later one. */
     spec->wants_most_precise &= !copies_stacks(options.call_graph);
     if (attr->precise_ip && copies_stacks(options.call_graph) && attr->type != PERF_TYPE_SOFTWARE)
         notify(options.notifier, "with a p, '%s' can get wrong stacks around calls", spec->name);
@@ -301,13 +299,6 @@ static int parse_events(const struct record_options *options, struct event_specs
     return 0;
 }
 
-static int add_off_cpu_event(struct event_specs *specs)
-{
-    TRY(event_specs_parse(specs, "context-switches/period=1,name=" OFF_CPU_EVENT_NAME "/"));
-    vec_last(&specs->list)->is_off_cpu = true;
-    return 0;
-}
-
 /* By the flags with which node, java and Python are told to write one. */
 static bool asks_for_jit_dump(char *const *words)
 {
@@ -320,12 +311,6 @@ static bool asks_for_jit_dump(char *const *words)
         }
     }
     return false;
-}
-
-/* Times are compared with a jitdump's, and with the one at which the recorder cuts off a wait. */
-static bool needs_monotonic_clock(const struct record_options *options, struct event_specs *specs)
-{
-    return options->off_cpu || (asks_for_jit_dump(options->command_line) && !pt_setup_find(specs));
 }
 
 static void note_lone_groups(const struct event_specs *specs, const struct record_options *options)
@@ -347,8 +332,10 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     specs->unwinds_stacks = copies_stacks(options->call_graph) ||
                             (options->off_cpu && options->call_graph == CALL_GRAPH_NONE);
     TRY(parse_events(options, specs));
-    if (options->off_cpu)
-        TRY(add_off_cpu_event(specs));
+    if (options->off_cpu) {
+        TRY(event_specs_parse(specs, "context-switches/period=1,name=" OFF_CPU_EVENT_NAME "/"));
+        vec_last(&specs->list)->is_off_cpu = true;
+    }
 
     size_t tracker = sees_everything(&specs->list.items[0], options) && !pt_setup_find(specs)
                          ? 0
@@ -356,6 +343,9 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (tracker)
         TRY(event_specs_parse(specs, "dummy/period=1,call-graph=no,name=dummy:u/u"));
 
+    /* Times are compared with a jitdump's, and with that at which the recorder cuts off a wait. */
+    bool needs_monotonic_clock =
+        options->off_cpu || (asks_for_jit_dump(options->command_line) && !pt_setup_find(specs));
     uint64_t frequency = 0;
     if (!options->period)
         TRY(choose_frequency(options, policy, &frequency));
@@ -364,7 +354,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         int result = ask_for_samples(spec, *options, policy, frequency);
         if (result < 0)
             return failure_context(result, "event '%.200s'", spec->name);
-        if (!spec->attr.use_clockid && needs_monotonic_clock(options, specs)) {
+        if (!spec->attr.use_clockid && needs_monotonic_clock) {
             spec->attr.use_clockid = 1;
             spec->attr.clockid = CLOCK_MONOTONIC;
         }

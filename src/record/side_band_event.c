@@ -1,4 +1,8 @@
-#include "record/side_band_event.h"
+/*
+ * The event that reports mappings, names and forks. A ring belongs to events, so these records can
+ * be kept apart from samples only if a dummy event reports them.
+ */
+#include "record/sampling.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,10 @@
-#include "record/stack_copies.h"
+/*
+ * The defaults of --call-graph auto. A sample takes the whole size of its stack copy in a ring, so
+ * that size, the rate and the rings that the user may lock have to suit each other.
+ */
+#include "record/sampling.h"
 
 #include "record/rewrite/rewriter.h"
-#include "record/ring_sizes.h"
-#include "record/sampling.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -4,13 +4,6 @@
 #include "format/attr_size.h"
 #include "format/encode.h"
 #include "record/describe/describe.h"
-#include "stat/archive_format.h"
-
-int archive_open(struct archive *archive, const struct stat_options *options)
-{
-    archive->options = options;
-    return output_open(&archive->output, options->recording);
-}
 
 static struct text *start_record(struct archive *archive, uint32_t type)
 {
@@ -186,20 +179,16 @@ static int add_counts(struct archive *archive, const struct counts *counts,
     return 0;
 }
 
-static int add_round_end(struct archive *archive, enum round_kind kind, uint64_t elapsed)
-{
-    struct text *out = start_record(archive, RECORD_STAT_ROUND);
-    encode_u64(out, kind);
-    encode_u64(out, elapsed);
-    TRY(write_record(archive));
-    return writer_flush(&archive->writer);
-}
-
 int archive_add_round(struct archive *archive, const struct counts *counts, uint64_t elapsed)
 {
     vec_each(event, &counts->events)
         TRY(add_counts(archive, counts, event));
-    TRY(add_round_end(archive, archive->options->interval ? ROUND_INTERVAL : ROUND_FINAL, elapsed));
+
+    struct text *out = start_record(archive, RECORD_STAT_ROUND);
+    encode_u64(out, archive->options->interval ? ROUND_INTERVAL : ROUND_FINAL);
+    encode_u64(out, elapsed);
+    TRY(write_record(archive));
+    TRY(writer_flush(&archive->writer));
 
     /* From the first round on, the file is worth more than the one it replaces. */
     if (!archive->rounds++)

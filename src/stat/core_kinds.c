@@ -1,4 +1,8 @@
-#include "stat/core_kinds.h"
+/*
+ * A counter that follows a thread runs only while that is on its kind of core, yet is enabled all
+ * the time. Scaling it up to that time would count the thread once for each kind.
+ */
+#include "stat/counts.h"
 
 #include "base/map.h"
 #include "kernel/pmu.h"
@@ -43,8 +47,8 @@ int core_kinds_complete(struct event_specs *specs)
         if (has_event_of(specs, *pmu))
             continue;
 
-        AUTO_FREE char *event = mem_printf("%s/cycles/u", *pmu);
-        TRY(event ? event_specs_parse(specs, event) : -ENOMEM);
+        AUTO_FREE char *event = TRY_MEMORY(mem_printf("%s/cycles/u", *pmu));
+        TRY(event_specs_parse(specs, event));
         vec_last(&specs->list)->is_stand_in = true;
     }
     return 0;

@@ -1,4 +1,5 @@
-#include "stat/counting.h"
+/* Opens, starts, stops and reads the counters behind a struct counts. */
+#include "stat/run.h"
 
 #include "base/map.h"
 #include "kernel/compromise.h"
@@ -8,7 +9,10 @@
 
 struct stat_opener {
     struct counts *counts;
-    const struct counting_options *options;
+    const struct stat_options *options;
+    pid_t command;
+    bool skips_denied_threads;
+    bool explains_unsupported;
     struct map leaders; /* of the current group: from a place to a descriptor plus 1 */
     int cgroup_fd;      /* of the current event, or -1 */
     int refusal;        /* why the current event was last found unsupported */
@@ -67,10 +71,9 @@ static struct counter_place place_of(const struct stat_opener *opener, int cpu, 
         return (struct counter_place){.pid = opener->cgroup_fd,
                                       .cpu = cpu,
                                       .flags = opener->cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP};
-    return (struct counter_place){.pid = thread < 0
-                                             ? opener->options->command
-                                             : opener->counts->target.threads.items[thread].tid,
-                                  .cpu = -1};
+    return (struct counter_place){
+        .pid = thread < 0 ? opener->command : opener->counts->target.threads.items[thread].tid,
+        .cpu = -1};
 }
 
 /* For the latest reading. */
@@ -105,7 +108,7 @@ static int open_reading(struct stat_opener *opener, struct stat_event *event, in
         fd = open_counter(event, place);
     }
 
-    if (fd == -ESRCH || (policy_is_denial(fd) && opener->options->skips_denied_threads))
+    if (fd == -ESRCH || (policy_is_denial(fd) && opener->skips_denied_threads))
         return 0;
     if (is_unsupported(fd)) {
         opener->refusal = fd;
@@ -130,7 +133,7 @@ static int open_readings(struct stat_opener *opener, struct stat_event *event)
         spec->is_uncore && spec->cpus.numbers.count ? &spec->cpus : &target->cpus;
     bool is_for_command = !cpus->numbers.count && !target->threads.count;
 
-    event->spec->attr.enable_on_exec = is_for_command && opener->options->starts_at_exec;
+    event->spec->attr.enable_on_exec = is_for_command && !opener->options->delay;
     if (is_for_command)
         return open_reading(opener, event, -1, -1);
 
@@ -140,13 +143,6 @@ static int open_readings(struct stat_opener *opener, struct stat_event *event)
     for (size_t thread = 0; !cpus->numbers.count && thread < target->threads.count; thread++)
         TRY(open_reading(opener, event, -1, (int)thread));
     return 0;
-}
-
-static void note_refusal(const struct stat_opener *opener, const struct event_spec *spec)
-{
-    errno = -opener->refusal;
-    notify(opener->options->notifier, "'%s' is not supported%s; the kernel says: %m", spec->name,
-           spec->is_member ? " in its group" : "");
 }
 
 /* It is shown in the first place of the target. */
@@ -185,17 +181,23 @@ static int open_event(struct stat_opener *opener, struct stat_event *event)
 
     if (event->is_narrowed && !was_narrowed)
         TRY(event_spec_take(&spec->name, name_with_modifier(spec->name, 'u')));
-    if (opener->refusal && opener->options->explains_unsupported)
-        note_refusal(opener, spec);
+    if (opener->refusal && opener->explains_unsupported)
+        notify(opener->options->notifier, "'%s' is not supported%s; the kernel says: %s",
+               spec->name, spec->is_member ? " in its group" : "", strerror(-opener->refusal));
     /* Its threads are gone or its CPUs left out, so it is supported but not counted. */
     if (!opener->refusal && !event->readings.count)
         return add_counterless_reading(opener, event);
     return 0;
 }
 
-int counting_open(struct counts *counts, const struct counting_options *options)
+int counting_open(struct runner *runner, pid_t command)
 {
-    struct stat_opener opener = {.counts = counts, .options = options};
+    const struct stat_options *options = runner->options;
+    struct counts *counts = &runner->counts;
+    struct stat_opener opener = {counts, options, command,
+                                 .skips_denied_threads =
+                                     options->target.user || runner->printer.hides_idle_threads,
+                                 .explains_unsupported = options->verbose && !runner->runs};
     int result = 0;
 
     for (size_t i = 0; i < counts->events.count && result == 0; i++)

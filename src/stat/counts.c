@@ -20,11 +20,6 @@ void counts_release(struct counts *counts)
     target_release(&counts->target);
 }
 
-static bool is_software_event(const struct perf_event_attr *attr, uint64_t config)
-{
-    return attr->type == PERF_TYPE_SOFTWARE && attr->config == config;
-}
-
 const char *display_unit(const struct event_spec *spec)
 {
     if (spec->unit)
@@ -42,9 +37,10 @@ double display_scale(const struct event_spec *spec)
 bool stat_event_is_blind(const struct stat_event *event)
 {
     const struct perf_event_attr *attr = &event->spec->attr;
+    bool is_of_scheduler =
+        attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                             attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+                                             attr->config == PERF_COUNT_SW_CGROUP_SWITCHES);
 
-    return event->is_narrowed && (attr->type == PERF_TYPE_TRACEPOINT ||
-                                  is_software_event(attr, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
-                                  is_software_event(attr, PERF_COUNT_SW_CPU_MIGRATIONS) ||
-                                  is_software_event(attr, PERF_COUNT_SW_CGROUP_SWITCHES));
+    return event->is_narrowed && (attr->type == PERF_TYPE_TRACEPOINT || is_of_scheduler);
 }

@@ -57,3 +57,9 @@ double display_scale(const struct event_spec *spec);
 
 /* Whether a count of 0 may only mean that narrowing hid what the kernel did. */
 bool stat_event_is_blind(const struct stat_event *event);
+
+/* Adds an unlisted event for each kind that has none, to tell how long threads were there. */
+MUST_CHECK int core_kinds_complete(struct event_specs *specs);
+
+/* Sets the `possible` time of every reading, from the `latest` counts of all. */
+MUST_CHECK int core_kinds_share_time(struct counts *counts);

@@ -1,4 +1,5 @@
-#include "stat/exec_watch.h"
+/* Counters do not show that the kernel has stopped them at an exec. This event beside them does. */
+#include "stat/run.h"
 
 #include "base/clock.h"
 #include "record/buffers.h"

@@ -1,4 +1,5 @@
-#include "stat/figures.h"
+/* What follows from the counts: instructions per cycle, GHz, miss rates, events a second. */
+#include "stat/layout.h"
 
 #include "base/clock.h"
 #include "format/event.h"

@@ -4,14 +4,6 @@
 
 #include <math.h>
 
-struct printing {
-    struct printer *printer;
-    const struct counts *counts;
-    const struct stat_layout *layout;
-    bool has_cgroups;
-    struct text out;
-};
-
 /* What the event is called together with its twins. */
 static const char *merged_name(const struct event_spec *spec, char room[EVENT_NAME_ROOM])
 {
@@ -58,11 +50,13 @@ static int prepare(struct printer *printer, struct counts *counts)
 {
     const struct stat_style *style = printer->sheet.style;
 
+    printer->layout = style->json ? &json_layout : style->separator ? &csv_layout : &text_layout;
     printer->totals.split = style->split;
     printer->totals.no_scale = style->no_scale;
     for (size_t i = printer->owners.count; i < counts->events.count; i++) {
         size_t unit_width = strlen(display_unit(counts->events.items[i].spec));
         printer->sheet.unit_width = MAX(printer->sheet.unit_width, (unsigned)unit_width);
+        printer->has_cgroups |= counts->events.items[i].cgroup != NULL;
         TRY(vec_push(&printer->owners, find_owner(counts, style, i)));
     }
     for (size_t i = printer->plans.count; i < counts->events.count; i++)
@@ -86,10 +80,10 @@ static bool is_shown(const struct printer *printer, const struct stat_event *eve
     return cell->places || cell->values.count || !event->readings.count;
 }
 
-static int print_row(struct printing *printing, size_t index, const struct bucket *bucket)
+static int print_row(struct printer *printer, const struct counts *counts, size_t index,
+                     const struct bucket *bucket)
 {
-    struct printer *printer = printing->printer;
-    const struct stat_event *event = &printing->counts->events.items[index];
+    const struct stat_event *event = &counts->events.items[index];
     const struct event_spec *spec = event->spec;
     const struct count_cell *cell = &bucket->cells[index];
 
@@ -98,9 +92,8 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         return 0;
 
     AUTO_FREE char *name_with_pmu = NULL;
-    if (printer->sheet.style->no_merge && spec->is_uncore && !strstr(spec->name, spec->pmu) &&
-        !(name_with_pmu = mem_printf("%s [%s]", spec->name, spec->pmu)))
-        return -ENOMEM;
+    if (printer->sheet.style->no_merge && spec->is_uncore && !strstr(spec->name, spec->pmu))
+        name_with_pmu = TRY_MEMORY(mem_printf("%s [%s]", spec->name, spec->pmu));
 
     char room[EVENT_NAME_ROOM];
     bool is_merged = __builtin_popcountll(event->kinds) > 1 ||
@@ -117,7 +110,7 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
         .decimals = scale == floor(scale) ? 0 : 2,
         .unit = display_unit(spec),
         .name = name_with_pmu ?: name,
-        .cgroup = printing->has_cgroups ? event->cgroup ?: "" : NULL,
+        .cgroup = printer->has_cgroups ? event->cgroup ?: "" : NULL,
         .spread = series_spread(&cell->values),
         .running = cell->running / printer->totals.elapsed.count,
         .is_partial = is_partial,
@@ -126,10 +119,10 @@ static int print_row(struct printing *printing, size_t index, const struct bucke
     printer->has_starved_event |= !cell->values.count && cell->possible > cell->enabled / 100 &&
                                   spec->attr.type != PERF_TYPE_SOFTWARE && !event->cgroup;
     if (!row.absence)
-        figures_derive(printing->counts, index, &printer->plans.items[index], bucket,
+        figures_derive(counts, index, &printer->plans.items[index], bucket,
                        printer->totals.elapsed.mean, row.figures);
-    printing->layout->row(&printing->out, &printer->sheet, &row);
-    return sink_flush_if_large(printer->sink, &printing->out);
+    printer->layout->row(&printer->out, &printer->sheet, &row);
+    return sink_flush_if_large(printer->sink, &printer->out);
 }
 
 static int compare_busiest_first(const void *a, const void *b, void *event)
@@ -141,15 +134,15 @@ static int compare_busiest_first(const void *a, const void *b, void *event)
                ?: COMPARE(x->key, y->key);
 }
 
-static int print_rows(struct printing *printing)
+static int print_rows(struct printer *printer, const struct counts *counts)
 {
-    struct totals *totals = &printing->printer->totals;
-    size_t event_count = printing->counts->events.count;
+    struct totals *totals = &printer->totals;
+    size_t event_count = counts->events.count;
 
     if (split_needs_topology(totals->split)) {
         vec_each(bucket, &totals->buckets)
             for (size_t event = 0; event < event_count; event++)
-                TRY(print_row(printing, event, *bucket));
+                TRY(print_row(printer, counts, event, *bucket));
         return 0;
     }
     for (size_t event = 0; event < event_count; event++) {
@@ -157,45 +150,29 @@ static int print_rows(struct printing *printing)
             qsort_r(totals->buckets.items, totals->buckets.count, sizeof(struct bucket *),
                     compare_busiest_first, &event);
         vec_each(bucket, &totals->buckets)
-            TRY(print_row(printing, event, *bucket));
+            TRY(print_row(printer, counts, event, *bucket));
     }
     return 0;
 }
 
-static int print_sheet(struct printing *printing)
-{
-    struct printer *printer = printing->printer;
-
-    vec_each(event, &printing->counts->events)
-        printing->has_cgroups |= event->cgroup != NULL;
-    if (printing->layout->heading)
-        printing->layout->heading(&printing->out, &printer->sheet);
-    TRY(print_rows(printing));
-    if (printing->layout->footer)
-        printing->layout->footer(&printing->out, &printer->sheet);
-    return sink_flush(printer->sink, &printing->out);
-}
-
-static const struct stat_layout *layout_of(const struct stat_style *style)
-{
-    if (style->json)
-        return &json_layout;
-    return style->separator ? &csv_layout : &text_layout;
-}
-
 static int print_totals(struct printer *printer, const struct counts *counts)
 {
+    const struct stat_layout *layout = printer->layout;
     struct sheet *sheet = &printer->sheet;
-    struct printing printing = {printer, counts, layout_of(sheet->style)};
 
     sheet->elapsed = &printer->totals.elapsed;
     sheet->run_times = printer->run_times.items;
-    int result = printer->sink ? print_sheet(&printing) : 0;
-
-    text_release(&printing.out);
+    if (printer->sink) {
+        if (layout->heading)
+            layout->heading(&printer->out, sheet);
+        TRY(print_rows(printer, counts));
+        if (layout->footer)
+            layout->footer(&printer->out, sheet);
+        TRY(sink_flush(printer->sink, &printer->out));
+    }
     totals_clear(&printer->totals);
     vec_release(&printer->run_times);
-    return result;
+    return 0;
 }
 
 int printer_print_interval(struct printer *printer, struct counts *counts, uint64_t time)
@@ -245,7 +222,9 @@ void printer_warn(const struct printer *printer, const char *message)
 
 void printer_release(struct printer *printer)
 {
-    totals_release(&printer->totals);
+    totals_clear(&printer->totals);
+    vec_release(&printer->totals.topology.cpus);
+    text_release(&printer->out);
     vec_release(&printer->run_times);
     vec_release(&printer->owners);
     vec_release(&printer->plans);

@@ -18,6 +18,9 @@ struct printer {
     VEC(uint64_t) run_times;
     VEC(size_t) owners;
     VEC(struct figure_plan) plans;
+    const struct stat_layout *layout;
+    bool has_cgroups;
+    struct text out;
 };
 
 /* Prints what has been counted since the previous interval. `time` counts from the start. */

@@ -3,7 +3,7 @@
 #include "format/reader.h"
 #include "format/side_band.h"
 #include "session/dropped_programs.h"
-#include "stat/archive_format.h"
+#include "stat/archive.h"
 #include "stat/printer.h"
 #include "stat/stat.h"
 
@@ -31,11 +31,6 @@ struct stat_replay {
     uint64_t rounds;
     struct dropped_tally dropped;
 };
-
-static int damaged(const char *what)
-{
-    return failure(EBADMSG, "%s is damaged", what);
-}
 
 static bool has_other_kind(const struct header *header, const char *core)
 {
@@ -145,7 +140,7 @@ static int take_cpus(struct stat_replay *replay, struct cursor *body)
             TRY(vec_push(&cpus->numbers, cpu));
         return 0;
     default:
-        return damaged("the list of CPUs");
+        return failure(EBADMSG, "the list of CPUs is damaged");
     }
 }
 
@@ -192,7 +187,7 @@ static int take_count(struct stat_replay *replay, struct cursor *body)
     size_t thread_count = replay->counts.target.threads.count;
 
     if (!event || cpu < -1 || cpu >= CPU_LIMIT || thread >= MAX(thread_count, 1))
-        return damaged("a count");
+        return failure(EBADMSG, "a count is damaged");
 
     uint64_t key =
         (uint64_t)(event - replay->counts.events.items) << 40 | (uint64_t)(cpu + 1) << 20 | thread;

@@ -4,8 +4,6 @@
 #include "kernel/attaching.h"
 #include "kernel/cpu_watch.h"
 #include "record/workload.h"
-#include "stat/counting.h"
-#include "stat/exec_watch.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -168,23 +166,6 @@ static int watch(struct stat_run_state *run)
     return 0;
 }
 
-static int open_counters(struct stat_run_state *run)
-{
-    struct runner *runner = run->runner;
-    const struct stat_options *options = runner->options;
-
-    return counting_open(
-        &runner->counts,
-        &(struct counting_options){
-            .command = run->workload.pid,
-            .starts_at_exec = !options->delay,
-            .no_inherit = options->no_inherit,
-            .skips_denied_threads = options->target.user || runner->printer.hides_idle_threads,
-            .explains_unsupported = options->verbose && !runner->runs,
-            .notifier = options->notifier,
-        });
-}
-
 /* Without the watch the counts are as right as they were, so they are still worth taking. */
 static int open_watch(struct stat_run_state *run)
 {
@@ -205,7 +186,7 @@ static int attach(struct stat_run_state *run)
 
     do {
         counting_close(&runner->counts);
-        TRY(open_counters(run));
+        TRY(counting_open(runner, run->workload.pid));
         if (target_names_threads(&options->target) && !options->no_inherit)
             TRY(needs_retry =
                     attaching_needs_retry(&attaching, &runner->counts.target, &options->target));

@@ -1,9 +1,9 @@
 #include "stat/stat.h"
 
 #include "kernel/policy.h"
-#include "record/describe/host.h"
+#include "record/describe/describe.h"
 #include "record/workload.h"
-#include "stat/core_kinds.h"
+#include "stat/counts.h"
 #include "stat/run.h"
 
 #include <inttypes.h>
@@ -27,23 +27,6 @@ static void describe_subject(struct text *out, const struct target_options *targ
             text_printf(out, "%c%s", word == command ? '\'' : ' ', *word);
         text_add_char(out, '\'');
     }
-}
-
-static int choose_target(struct runner *runner)
-{
-    const struct stat_options *options = runner->options;
-    struct target *target = &runner->counts.target;
-
-    target_release(target);
-    return runner->printer.hides_idle_threads ? target_add_all_threads(target)
-                                              : target_resolve(target, &options->target);
-}
-
-static int read_topology(struct topology *topology)
-{
-    CLEANUP(header_release) struct header header = {0};
-    TRY(host_describe(&header));
-    return topology_read(topology, &header);
 }
 
 static int run_hook(const struct runner *runner, const char *script)
@@ -106,13 +89,16 @@ static void warn(void *context, const char *message)
 static int repeat(struct runner *runner)
 {
     const struct stat_options *options = runner->options;
+    struct target *target = &runner->counts.target;
     bool prints_runs = !options->interval || options->summary;
 
     do {
         TRY(run_hook(runner, options->before_run));
         if (options->sync)
             sync();
-        TRY(choose_target(runner));
+        target_release(target);
+        TRY(runner->printer.hides_idle_threads ? target_add_all_threads(target)
+                                               : target_resolve(target, &options->target));
         TRY(run_once(runner));
         if (prints_runs)
             TRY(printer_add_run(&runner->printer, &runner->counts, runner->elapsed));
@@ -135,10 +121,13 @@ static int prepare_and_repeat(struct runner *runner)
     TRY(counts_add_events(&runner->counts, &options->events));
     vec_each(event, &runner->counts.events)
         event->cgroup = target_cgroup_of(&options->target, event->spec->position);
-    if (split_needs_topology(options->style.split))
-        TRY(read_topology(&runner->printer.totals.topology));
+    if (split_needs_topology(options->style.split)) {
+        CLEANUP(header_release) struct header host = {0};
+        TRY(host_describe(&host));
+        TRY(topology_read(&runner->printer.totals.topology, &host));
+    }
     if (options->recording)
-        TRY(archive_open(&runner->archive, options));
+        TRY(output_open(&runner->archive.output, options->recording));
     if (runner->archive.output.is_stdout)
         runner->printer.sink = NULL;
 
@@ -161,6 +150,7 @@ int stat_run(struct stat_options *options, char *const *command, int signal_fd,
         .command = command,
         .signal_fd = signal_fd,
         .result = result,
+        .archive.options = options,
         .warner = {warn, .context = &runner},
         .printer = {.sink = options->sink,
                     .sheet = {.style = &options->style,

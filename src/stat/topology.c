@@ -1,4 +1,5 @@
-#include "stat/topology.h"
+/* Which core, die, socket and node each CPU belongs to. */
+#include "stat/totals.h"
 
 #include "kernel/cpus.h"
 
@@ -46,15 +47,4 @@ int topology_read(struct topology *topology, const struct header *header)
         position->die = MAX(die, 0);
     }
     return read_nodes(topology, header_feature(header, FEATURE_NUMA_TOPOLOGY));
-}
-
-struct cpu_position topology_find(const struct topology *topology, int cpu)
-{
-    return (size_t)cpu < topology->cpus.count ? topology->cpus.items[cpu]
-                                              : (struct cpu_position){0};
-}
-
-void topology_release(struct topology *topology)
-{
-    vec_release(&topology->cpus);
 }

@@ -1,6 +1,6 @@
 #include "stat/totals.h"
 
-#include "stat/core_kinds.h"
+#include "stat/counts.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -32,7 +32,9 @@ static uint64_t position_key(int socket, int die, int core)
 static struct bucket describe_bucket(const struct totals *totals, const struct target *target,
                                      const struct reading *reading)
 {
-    struct cpu_position at = topology_find(&totals->topology, reading->cpu);
+    struct cpu_position at = (size_t)reading->cpu < totals->topology.cpus.count
+                                 ? totals->topology.cpus.items[reading->cpu]
+                                 : (struct cpu_position){0};
     struct bucket bucket = {.cpu = reading->cpu};
     char *label = bucket.label;
     size_t size = sizeof(bucket.label);
@@ -126,27 +128,16 @@ static void add_count(struct count_cell *cell, const struct reading *reading, bo
     cell->has_counted = true;
 }
 
-static int add_event(struct totals *totals, struct counts *counts, struct stat_event *event,
-                     size_t owner)
-{
-    vec_each(reading, &event->readings) {
-        struct bucket *bucket = TRY_MEMORY(find_bucket(totals, counts, reading));
-        add_count(&bucket->cells[owner], reading, !totals->no_scale);
-    }
-    return 0;
-}
-
 /* So that events which are not supported have somewhere to be shown. */
 static int add_target_buckets(struct totals *totals, const struct counts *counts)
 {
     vec_each(cpu, &counts->target.cpus.numbers)
-        if (!find_bucket(totals, counts, &(struct reading){.cpu = *cpu, .thread = -1}))
-            return -ENOMEM;
+        TRY_MEMORY(find_bucket(totals, counts, &(struct reading){.cpu = *cpu, .thread = -1}));
     for (size_t thread = 0; thread < counts->target.threads.count; thread++)
-        if (!find_bucket(totals, counts, &(struct reading){.cpu = -1, .thread = (int)thread}))
-            return -ENOMEM;
-    if (!totals->buckets.count && !find_bucket(totals, counts, &(struct reading){-1, -1}))
-        return -ENOMEM;
+        TRY_MEMORY(
+            find_bucket(totals, counts, &(struct reading){.cpu = -1, .thread = (int)thread}));
+    if (!totals->buckets.count)
+        TRY_MEMORY(find_bucket(totals, counts, &(struct reading){-1, -1}));
     return 0;
 }
 
@@ -174,8 +165,12 @@ int totals_add(struct totals *totals, struct counts *counts, const size_t *owner
     }
     TRY(core_kinds_share_time(counts));
     TRY(add_target_buckets(totals, counts));
-    for (size_t i = 0; i < event_count; i++)
-        TRY(add_event(totals, counts, &counts->events.items[i], owners[i]));
+    for (size_t i = 0; i < event_count; i++) {
+        vec_each(reading, &counts->events.items[i].readings) {
+            struct bucket *bucket = TRY_MEMORY(find_bucket(totals, counts, reading));
+            add_count(&bucket->cells[owners[i]], reading, !totals->no_scale);
+        }
+    }
 
     vec_each(bucket, &totals->buckets)
         for (struct count_cell *cell = (*bucket)->cells; cell < (*bucket)->cells + event_count;
@@ -194,10 +189,4 @@ void totals_clear(struct totals *totals)
     vec_release(&totals->buckets);
     map_release(&totals->buckets_by_key);
     totals->elapsed = (struct series){0};
-}
-
-void totals_release(struct totals *totals)
-{
-    totals_clear(totals);
-    topology_release(&totals->topology);
 }

@@ -1,8 +1,23 @@
 /* Sums readings by CPU, core, thread or the like, and averages the sums of repeated runs. */
 #pragma once
 
+#include "format/header.h"
 #include "stat/counts.h"
-#include "stat/topology.h"
+
+struct cpu_position {
+    int socket;
+    int die;
+    int core;
+    int node;
+};
+
+/* A zeroed one is empty. */
+struct topology {
+    VEC(struct cpu_position) cpus;
+};
+
+/* From the features of a recording, or from those that host_describe() made. */
+MUST_CHECK int topology_read(struct topology *topology, const struct header *header);
 
 enum split {
     SPLIT_NONE,
@@ -56,7 +71,7 @@ struct bucket {
 struct totals {
     enum split split;
     bool no_scale;            /* leave multiplexed counts as they are */
-    struct topology topology; /* owned; needed by some splits */
+    struct topology topology; /* needed by some splits; the caller releases its `cpus` */
 
     VEC(struct bucket *) buckets; /* in order */
     struct map buckets_by_key;
@@ -74,4 +89,3 @@ MUST_CHECK int totals_add(struct totals *totals, struct counts *counts, const si
 
 /* Forgets the runs. */
 void totals_clear(struct totals *totals);
-void totals_release(struct totals *totals);

@@ -1,5 +1,5 @@
 /* The input is a process's memory, with a library's header at address 0. */
-#include "record/keep/loaded_image.h"
+#include "record/keep/witness.h"
 #include "support/fuzzing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

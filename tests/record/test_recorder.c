@@ -1,6 +1,6 @@
 /* A whole recording through hooks that stand in for the kernel, and the kernel's own mappings. */
 #include "base/file.h"
-#include "record/describe/kernel_maps.h"
+#include "record/describe/existing.h"
 #include "record/recorder.h"
 #include "support/check.h"
 #include "symbols/binary.h"

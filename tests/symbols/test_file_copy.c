@@ -1,7 +1,7 @@
 /* Files that change while they are read, and libraries that are read from memory. */
 #include "base/file.h"
 #include "format/byte_stream.h"
-#include "record/keep/loaded_image.h"
+#include "record/keep/witness.h"
 #include "support/check.h"
 #include "symbols/cfi.h"
 #include "symbols/elf_file.h"

@@ -1,4 +1,5 @@
-#include "record/describe/bpf_programs.h"
+/* The BPF programs that are loaded already. The kernel itself reports later ones. */
+#include "record/describe/existing.h"
 
 #include "base/file.h"
 #include "format/encode.h"

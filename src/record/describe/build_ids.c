@@ -1,4 +1,9 @@
-#include "record/describe/build_ids.h"
+/*
+ * The header's list of build-ids, which `perf buildid-list` shows and BOLT relies on: those in mmap
+ * records, the kernel's, the vdso's, and those of files that the kernel gave none for, which before
+ * Linux 5.12 is all of them.
+ */
+#include "record/describe/describe.h"
 
 #include "base/clock.h"
 #include "format/encode.h"
@@ -18,15 +23,10 @@ struct mapped_file {
     char path[];
 };
 
-void build_ids_init(struct build_ids *ids)
+void build_ids_init(struct build_ids *ids, uint64_t start_time)
 {
     intern_init(&ids->files, offsetof(struct mapped_file, path));
-    ids->start_time = clock_now(CLOCK_REALTIME);
-}
-
-void build_ids_release(struct build_ids *ids)
-{
-    intern_release(&ids->files);
+    ids->start_time = start_time;
 }
 
 int build_ids_note_mapping(struct build_ids *ids, const struct record *record)
@@ -54,8 +54,7 @@ static bool is_unchanged_since(const struct mapped_file *file, uint64_t time)
 {
     struct stat status;
     return stat(file->path, &status) == 0 && S_ISREG(status.st_mode) &&
-           status.st_ino == file->inode &&
-           status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec < time;
+           status.st_ino == file->inode && timespec_ns(status.st_ctim) < time;
 }
 
 int build_ids_store(struct build_ids *ids, struct header *header)

@@ -1,10 +1,8 @@
 #include "record/describe/describe.h"
 
 #include "format/encode.h"
-#include "record/describe/host.h"
-#include "record/describe/tracing_data.h"
 #include "record/sample_fields.h"
-#include "record/side_band_event.h"
+#include "record/sampling.h"
 
 static int describe_groups(const struct event_specs *specs, struct header *header)
 {
@@ -27,11 +25,6 @@ static int describe_groups(const struct event_specs *specs, struct header *heade
     return count ? store_feature(header, FEATURE_GROUP_DESC, &section) : 0;
 }
 
-static bool is_listed(const struct event_spec *spec)
-{
-    return !spec->is_trigger && !spec->is_stand_in;
-}
-
 int describe_events(struct header *header, const struct event_specs *specs,
                     const struct counters *counters)
 {
@@ -39,7 +32,7 @@ int describe_events(struct header *header, const struct event_specs *specs,
         struct event_spec shown = *spec;
         struct event *event;
 
-        if (!is_listed(spec))
+        if (spec->is_trigger || spec->is_stand_in)
             break;
         side_band_event_reunite(specs, &shown, header->events.count);
         TRY(header_add_event(header, &shown.attr, shown.attr.size, &event));

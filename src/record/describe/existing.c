@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/intern.h"
 #include "base/path.h"
-#include "record/describe/moved_text.h"
 #include "symbols/binary.h"
 
 #include <inttypes.h>

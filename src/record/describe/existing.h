@@ -1,6 +1,7 @@
-/* Records for the threads and mappings that were there before recording began, made from /proc. */
+/* Records for the threads, mappings and kernel code that were there before recording began. */
 #pragma once
 
+#include "base/notify.h"
 #include "format/encode.h"
 #include "kernel/target.h"
 
@@ -25,3 +26,30 @@ void proc_maps_release(struct proc_maps *maps);
 
 /* Adds a CGROUP record for each cgroup. */
 MUST_CHECK int existing_encode_cgroups(struct text *out, const struct header *header);
+
+/* Gives text on huge pages its file back. `mappings` are all of a process's, in order. */
+void moved_text_restore(struct mmap_record *mappings, size_t count, pid_t tid);
+
+/* Adds a PERF_RECORD_KSYMBOL for each BPF function. Without CAP_SYS_ADMIN there are none. */
+void bpf_programs_encode(struct text *out, const struct event *event);
+
+/* The kernel's mappings that a recording has. A zeroed one has none, and never gets any. */
+struct kernel_maps {
+    VEC(struct kernel_map) list;
+    const char *root;
+    bool has_build_ids;
+    char change_count[24]; /* of devices and modules, when the list was read */
+};
+
+/*
+ * Adds an mmap record for the kernel and one for each module, or a note if their addresses are
+ * hidden. `root` is the folder with proc and sys, and "" for the machine's own. It is not copied.
+ */
+MUST_CHECK int kernel_maps_encode(struct kernel_maps *maps, struct text *out,
+                                  const struct event *event, const char *root, bool wants_build_ids,
+                                  const struct notifier *notifier);
+
+/* Adds one for each module that has been loaded since the last call. Cheap if there is none. */
+MUST_CHECK int kernel_maps_encode_new(struct kernel_maps *maps, struct text *out,
+                                      const struct event *event);
+void kernel_maps_release(struct kernel_maps *maps);

@@ -1,4 +1,5 @@
-#include "record/describe/kernel_maps.h"
+/* Where the kernel's code is. The kernel reports no mapping for itself or for its modules. */
+#include "record/describe/existing.h"
 
 #include "base/file.h"
 #include "base/lack_of_memory.h"
@@ -40,21 +41,13 @@ static bool find_kernel(const char *root, struct kernel_map *map)
     return false;
 }
 
-/* A module can be rebuilt and loaded again under the same kernel. */
-static int read_module_id(const char *root, const char *name, struct build_id *id)
-{
-    int result = build_id_of_notes(
-        format_path("%s/sys/module/%s/notes/.note.gnu.build-id", root, name).text, id);
-    return result == -ENOMEM ? result : 0;
-}
-
-static int add_modules(const char *root, bool wants_build_ids, struct kernel_maps *maps)
+static int add_modules(struct kernel_maps *maps)
 {
     AUTO_STREAM FILE *modules = NULL;
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
-    TRY_ALLOCATING(!(modules = fopen(format_path("%s/proc/modules", root).text, "re")));
+    TRY_ALLOCATING(!(modules = fopen(format_path("%s/proc/modules", maps->root).text, "re")));
     while (modules && getline(&line, &capacity, modules) > 0) {
         struct kernel_map map = {0};
         char name[64];
@@ -63,8 +56,11 @@ static int add_modules(const char *root, bool wants_build_ids, struct kernel_map
             !map.start)
             continue;
         snprintf(map.name, sizeof(map.name), "[%s]", name);
-        if (wants_build_ids)
-            TRY(read_module_id(root, name, &map.build_id));
+        /* A module can be rebuilt and loaded again under the same kernel. */
+        struct formatted_path notes =
+            format_path("%s/sys/module/%s/notes/.note.gnu.build-id", maps->root, name);
+        if (maps->has_build_ids && build_id_of_notes(notes.text, &map.build_id) == -ENOMEM)
+            return -ENOMEM;
         TRY(vec_push(&maps->list, map));
     }
     return modules && !feof(modules) ? failure_errno("cannot read the list of modules") : 0;
@@ -130,7 +126,7 @@ static int read_change_count(struct kernel_maps *maps)
 static int encode_changes(struct kernel_maps *known, struct kernel_maps *now, struct text *out,
                           const struct event *event)
 {
-    TRY(add_modules(now->root, now->has_build_ids, now));
+    TRY(add_modules(now));
     vec_each(map, &now->list) {
         if (!has_map(known, map))
             encode_map(out, event, map, size_before_next(now, map));

@@ -1,4 +1,5 @@
-#include "record/describe/moved_text.h"
+/* Text that a process moved onto huge pages earlier, which /proc shows as anonymous. */
+#include "record/describe/existing.h"
 
 #include "base/path.h"
 #include "machine/jit_mappings.h"

@@ -1,4 +1,5 @@
-#include "record/describe/tracing_data.h"
+/* FEATURE_TRACING_DATA: the formats with which a reader decodes the fields of tracepoints. */
+#include "record/describe/describe.h"
 
 #include "base/file.h"
 #include "base/path.h"
@@ -67,7 +68,7 @@ static int add_systems(struct text *out, const char *root, const struct names *t
 }
 
 /* Some fields point to constant strings of the kernel. Without the list they show as addresses. */
-static int add_kernel_strings(struct text *out, const char *root)
+static void add_kernel_strings(struct text *out, const char *root)
 {
     AUTO_TEXT struct text contents = {0};
 
@@ -75,7 +76,6 @@ static int add_kernel_strings(struct text *out, const char *root)
         contents.size = 0;
     encode_u32(out, contents.size);
     text_add_bytes(out, contents.bytes, contents.size);
-    return 0;
 }
 
 int tracing_data_store(const struct event_specs *specs, struct header *header)
@@ -102,7 +102,7 @@ int tracing_data_store(const struct event_specs *specs, struct header *header)
     encode_u32(&out, 0); /* ftrace's own formats, which can be a system like any other */
     TRY(add_systems(&out, root, &tracepoints));
     encode_u32(&out, 0); /* kallsyms, which perf leaves out too */
-    TRY(add_kernel_strings(&out, root));
+    add_kernel_strings(&out, root);
     encode_u64(&out, 0); /* the names of all processes that ftrace has seen */
     return store_feature(header, FEATURE_TRACING_DATA, &out);
 }

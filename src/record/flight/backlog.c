@@ -46,11 +46,6 @@ int backlog_mark(struct backlog *backlog)
     return 0;
 }
 
-void backlog_cut(struct backlog *backlog)
-{
-    backlog->cut_size = backlog->log.size;
-}
-
 static void mark_samples(struct backlog *backlog, struct flight_timeline *timeline, uint64_t since,
                          size_t room)
 {

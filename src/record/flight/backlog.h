@@ -8,35 +8,27 @@
 #pragma once
 
 #include "base/text.h"
-#include "record/flight/pruning.h"
+#include "record/flight/timeline.h"
 
 /* A zeroed one is empty. */
 struct backlog {
-    struct text log;
+    struct text log; /* its owner adds to it */
     struct text spare;
     size_t pruned_size;
     uint64_t complete_since; /* samples before this time were dropped for want of room */
 
     size_t marked_size;
-    size_t cut_size;
+    size_t cut_size; /* samples that are added past it are late */
     VEC(struct task_id) living;
 };
 
 void backlog_release(struct backlog *backlog);
-
-static inline void backlog_add(struct backlog *backlog, const struct record *record)
-{
-    text_add_bytes(&backlog->log, record, record->size);
-}
 
 /* Whether it has grown enough to repay a pruning that also reads `other_size` bytes of rings. */
 bool backlog_wants_pruning(const struct backlog *backlog, size_t other_size);
 
 /* Asks the kernel which tasks are left. All that the others ever did is in the rings by now. */
 MUST_CHECK int backlog_mark(struct backlog *backlog);
-
-/* Samples that are added from now on are late. */
-void backlog_cut(struct backlog *backlog);
 
 /*
  * Adds the backlog to the timeline, sorts that, and leaves in it the samples from `since` on, with

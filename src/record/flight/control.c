@@ -1,8 +1,9 @@
-#include "record/flight/control.h"
+/* perf's --control: commands come as lines on one descriptor, and are answered on another. */
+#include "record/flight/requests.h"
 
 #include "base/memory.h"
 #include "base/parse.h"
-#include "record/side_band_event.h"
+#include "record/sampling.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -33,7 +34,7 @@ static int adopt_descriptor(const char *number, int wrong_mode)
     return fd < 0 ? failure_errno("cannot use descriptor %s", number) : fd;
 }
 
-static int open_channels(struct control *control, const char *channels)
+int control_open(struct control *control, const char *channels)
 {
     bool is_fifo = starts_with(channels, "fifo:");
     if (!is_fifo && !starts_with(channels, "fd:"))
@@ -51,12 +52,6 @@ static int open_channels(struct control *control, const char *channels)
         TRY(control->answer_fd =
                 is_fifo ? open_fifo(answers) : adopt_descriptor(answers, O_RDONLY));
     return 0;
-}
-
-int control_open(struct control *control, const char *channels)
-{
-    int result = open_channels(control, channels);
-    return result < 0 ? failure_context(result, "--control") : 0;
 }
 
 void control_release(struct control *control)
@@ -115,7 +110,6 @@ bool toggle_covers(struct toggle toggle, const struct event_spec *spec)
 int control_set_events(struct toggle toggle, const struct event_specs *specs,
                        const struct counters *counters, const struct notifier *notifier)
 {
-    bool enables = toggle.enables;
     const char *name = toggle.name;
     bool has_found = false;
 
@@ -125,13 +119,14 @@ int control_set_events(struct toggle toggle, const struct event_specs *specs,
             spec = &specs->list.items[side_band_event_principal(specs, spec)];
         if (counter->fd < 0 || !toggle_covers(toggle, spec))
             continue;
-        TRY(counter_set_enabled(counter->fd, enables));
+        TRY(counter_set_enabled(counter->fd, toggle.enables));
         has_found = true;
     }
     if (has_found)
-        notify(notifier, "%s %s", *name ? name : "Events", enables ? "enabled" : "disabled");
+        notify(notifier, "%s %s", *name ? name : "Events", toggle.enables ? "enabled" : "disabled");
     else
-        notify(notifier, "there is no event '%s' to %s", name, enables ? "enable" : "disable");
+        notify(notifier, "there is no event '%s' to %s", name,
+               toggle.enables ? "enable" : "disable");
     return has_found;
 }
 

@@ -1,4 +1,8 @@
-#include "record/flight/count_bases.h"
+/*
+ * A sample with PERF_SAMPLE_READ holds totals, and readers weigh it by the difference from the one
+ * before. So that the first in a file does not weigh all that came earlier, each file counts anew.
+ */
+#include "record/flight/series.h"
 
 #include "format/attribution.h"
 #include "format/sample.h"
@@ -18,11 +22,6 @@ bool count_bases_are_needed(const struct header *header)
             return true;
     }
     return false;
-}
-
-void count_bases_begin_file(struct count_bases *bases)
-{
-    map_release(&bases->bases);
 }
 
 static int subtract(struct count_bases *bases, const struct sample *sample, bool may_follow_gap)

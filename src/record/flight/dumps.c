@@ -1,4 +1,5 @@
-#include "record/flight/dumps.h"
+/* The files of one recording that carry a timestamp, as perf names them. */
+#include "record/flight/series.h"
 
 #include "base/clock.h"
 

@@ -1,6 +1,6 @@
 #include "record/flight/flight.h"
 
-#include "record/side_band_event.h"
+#include "record/sampling.h"
 
 #include <time.h>
 
@@ -71,16 +71,6 @@ static int add_companions(struct event_specs *specs, const char *events,
     return 0;
 }
 
-/* Mappings and names must go on arriving while samples are overwritten or disabled. */
-static int separate_tracker(struct event_specs *specs)
-{
-    if (attr_is_dummy(&side_band_event_find(specs)->attr))
-        return 0;
-    TRY(add_companions(specs, "dummy/name=dummy:u/u", side_band_event_find(specs)->attr));
-    side_band_event_move(&side_band_event_find(specs)->attr, &vec_last(&specs->list)->attr);
-    return 0;
-}
-
 static int add_triggers(const struct flight_options *options, struct event_specs *specs)
 {
     vec_each(events, &options->switch_events) {
@@ -108,7 +98,11 @@ int flight_plan(const struct flight_options *options, bool is_rewritten, struct 
             spec->attr.clockid = CLOCK_MONOTONIC;
         }
     }
-    if (side_band_event_find(specs)->attr.write_backward || options->control)
-        TRY(separate_tracker(specs));
+    /* Mappings and names must go on arriving while samples are overwritten or disabled. */
+    struct perf_event_attr tracker = side_band_event_find(specs)->attr;
+    if ((tracker.write_backward || options->control) && !attr_is_dummy(&tracker)) {
+        TRY(add_companions(specs, "dummy/name=dummy:u/u", tracker));
+        side_band_event_move(&side_band_event_find(specs)->attr, &vec_last(&specs->list)->attr);
+    }
     return add_triggers(options, specs);
 }

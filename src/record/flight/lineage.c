@@ -1,7 +1,10 @@
-#include "record/flight/lineage.h"
+/*
+ * A task has its name and mappings from its ancestors, so their forks are kept. Where each task
+ * starts the next and exits, that line would grow without end.
+ */
+#include "record/flight/timeline.h"
 
 #include "format/side_band.h"
-#include "record/flight/pruning.h"
 
 enum {
     TRUE_GENERATIONS = 64 /* these keep their own parents */
@@ -28,16 +31,6 @@ static bool has_changed_since(const struct lineage *lineage, int32_t tid,
     return change && change > moment;
 }
 
-/* The records are the backlog's own copies. */
-static void set_parent(const struct record *fork, int32_t pid, int32_t tid)
-{
-    int32_t *ids =
-        (int32_t *)(uintptr_t)fork->body; /* the pid, the parent's, the tid, the parent's */
-
-    ids[1] = pid;
-    ids[3] = tid;
-}
-
 static int skip_parent(struct lineage *lineage, const struct record *record,
                        struct task_record *fork)
 {
@@ -55,7 +48,10 @@ static int skip_parent(struct lineage *lineage, const struct record *record,
         return 0;
 
     fork->parent_tid = earlier.parent_tid;
-    set_parent(record, earlier.parent_pid, earlier.parent_tid);
+    /* The record is the backlog's own copy. It has the pid, the parent's, the tid, the parent's. */
+    int32_t *ids = (int32_t *)(uintptr_t)record->body;
+    ids[1] = earlier.parent_pid;
+    ids[3] = earlier.parent_tid;
     /* A reader may forget a task that has exited. */
     const int32_t elders[] = {earlier.parent_tid, earlier.parent_pid};
     for (size_t i = 0; i < COUNT_OF(elders); i++) {

@@ -3,10 +3,9 @@
  * its thread's name and its process's mappings, a new name or an exec ends that need, and a fork
  * hands it to the parent.
  */
-#include "record/flight/pruning.h"
+#include "record/flight/timeline.h"
 
 #include "format/side_band.h"
-#include "record/flight/lineage.h"
 
 #define KERNEL_PID UINT32_MAX
 

@@ -11,25 +11,17 @@ static int drain_fully(struct recorder *recorder)
 int recorder_drain(struct recorder *recorder)
 {
     TRY(recorder_drain_rings(recorder));
-    if (recorder->options->is_live || !destination_wants_pruning(&recorder->destination))
+    if (recorder->options->is_live ||
+        !backlog_wants_pruning(&recorder->destination.backlog, recorder->buffers.backward_size))
         return 0;
     TRY(destination_mark(&recorder->destination, false));
     TRY(drain_fully(recorder));
     return destination_prune(&recorder->destination);
 }
 
-static int add_losses(struct recorder *recorder, struct stage *last_stage)
-{
-    AUTO_TEXT struct text records = {0};
-
-    TRY(losses_encode(&recorder->losses, &recorder->counters, &recorder->specs, &recorder->header,
-                      &records));
-    return stage_add_text(last_stage, &records);
-}
-
 static int catch_up(struct recorder *recorder)
 {
-    TRY(add_losses(recorder, &recorder->queue.stage));
+    TRY(losses_add(recorder, &recorder->queue.stage));
     if (recorder->counts_waits)
         TRY(rewriter_add_cue(recorder->rewriter,
                              (struct off_cpu_cue){OFF_CPU_CUT, recorder_now(recorder)}));
@@ -56,8 +48,9 @@ int recorder_gather(struct recorder *recorder)
         TRY(rewriter_add_cue(recorder->rewriter,
                              (struct off_cpu_cue){OFF_CPU_CUT, recorder->destination.marked_time}));
     TRY(drain_fully(recorder));
-    TRY(watcher_attach(recorder->watcher));
-    return add_losses(recorder, &recorder->destination.stage);
+    TRY(jit_files_attach(recorder->destination.jit_files, &recorder->header,
+                         recorder->options->notifier));
+    return losses_add(recorder, &recorder->destination.stage);
 }
 
 int recorder_switch(struct recorder *recorder, const char *path)

@@ -1,23 +1,16 @@
 #include "record/flight/timeline.h"
 
-/* Several events all have PERF_SAMPLE_IDENTIFIER, and their samples start alike. */
-static uint64_t time_of(const struct record *record, const struct header *header)
-{
-    const struct event *first = header->events.items[0];
-    const char *end = (const char *)record + record->size;
-
-    if (record->type >= RECORD_FIRST_TOOL_TYPE)
-        return 0;
-    if (record->type == PERF_RECORD_SAMPLE)
-        return load_u64((const char *)record + first->layout.time);
-
-    const struct event *event = header_event_by_id(header, load_u64(end - sizeof(uint64_t)));
-    return load_u64(end - (event && header->events.count > 1 ? event : first)->layout.trailer_time);
-}
+#include "format/attribution.h"
 
 int timeline_add(struct flight_timeline *timeline, struct flight_moment moment)
 {
-    moment.time = time_of(moment.record, timeline->header);
+    const struct record *record = moment.record;
+    /* The samples of all events start alike. */
+    const struct event *event = record->type == PERF_RECORD_SAMPLE
+                                    ? timeline->header->events.items[0]
+                                    : record_event(timeline->header, record);
+
+    moment.time = record->type < RECORD_FIRST_TOOL_TYPE ? record_time(event, record) : 0;
     return vec_push(&timeline->moments, moment);
 }
 

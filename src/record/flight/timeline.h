@@ -1,4 +1,4 @@
-/* Records from the rings and the backlog, in place, to be put in order of time. */
+/* Records from the rings and the backlog, in place, to be put in order of time and pruned. */
 #pragma once
 
 #include "format/header.h"
@@ -26,3 +26,24 @@ void timeline_release(struct flight_timeline *timeline);
 
 /* Whether the record stays true after its time, as a mapping does and a sample does not. */
 bool record_is_state(const struct record *record);
+
+struct task_id {
+    uint32_t pid;
+    uint32_t tid;
+};
+
+/* Whom a state record is about. False if it is about no task. */
+bool record_task(const struct record *record, struct task_id *task);
+
+/*
+ * In a sorted timeline, sets `is_kept` on the state records that are needed by the records which
+ * have it already, or by what the `living` tasks may yet do.
+ */
+MUST_CHECK int pruning_mark(struct flight_timeline *timeline, const struct task_id *living,
+                            size_t living_count);
+
+/*
+ * Rewrites kept forks far down such a line to name the grandparent, where that passes on the same.
+ * The next pruning then finds no need for the tasks in between.
+ */
+MUST_CHECK int lineage_shorten(struct flight_timeline *timeline);

@@ -1,4 +1,5 @@
-#include "record/flight/triggers.h"
+/* What asks for a snapshot or a new file, other than a command: SIGUSR2, time, size and events. */
+#include "record/flight/requests.h"
 
 #include "base/clock.h"
 
@@ -23,27 +24,6 @@ static int add(struct stage *stage, const void *records, size_t size)
     return stage_add_range(stage->next, run, (const char *)records + size);
 }
 
-static int listen_for_signal(struct triggers *triggers)
-{
-    sigset_t signals;
-
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGUSR2);
-    triggers->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    return triggers->signal_fd < 0 ? failure_errno("cannot listen for SIGUSR2") : 0;
-}
-
-static int start_timer(struct triggers *triggers, uint64_t interval)
-{
-    struct timespec step = {(time_t)(interval / NS_PER_SECOND), (long)(interval % NS_PER_SECOND)};
-
-    triggers->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-    if (triggers->timer_fd < 0 ||
-        timerfd_settime(triggers->timer_fd, 0, &(struct itimerspec){step, step}, NULL) < 0)
-        return failure_errno("cannot start a timer");
-    return 0;
-}
-
 int triggers_open(struct triggers *triggers, const struct flight_options *options,
                   const struct event_specs *specs, const struct counters *counters,
                   struct stage **first_stage)
@@ -57,9 +37,23 @@ int triggers_open(struct triggers *triggers, const struct flight_options *option
         triggers->stage = (struct stage){add};
         stage_insert(&triggers->stage, first_stage);
     }
-    if (options->receives_sigusr2)
-        TRY(listen_for_signal(triggers));
-    return options->switch_interval ? start_timer(triggers, options->switch_interval) : 0;
+
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR2);
+    if (options->receives_sigusr2 &&
+        (triggers->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC)) < 0)
+        return failure_errno("cannot listen for SIGUSR2");
+
+    uint64_t interval = options->switch_interval;
+    struct timespec step = {(time_t)(interval / NS_PER_SECOND), (long)(interval % NS_PER_SECOND)};
+    if (!interval)
+        return 0;
+    triggers->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    if (triggers->timer_fd < 0 ||
+        timerfd_settime(triggers->timer_fd, 0, &(struct itimerspec){step, step}, NULL) < 0)
+        return failure_errno("cannot start a timer");
+    return 0;
 }
 
 void triggers_release(struct triggers *triggers)

@@ -1,4 +1,5 @@
-#include "record/keep/event_clock.h"
+/* Relates the times of records to those of files. */
+#include "record/keep/witness.h"
 
 #include "base/clock.h"
 #include "kernel/hooks.h"

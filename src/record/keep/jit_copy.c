@@ -1,4 +1,5 @@
-#include "record/keep/jit_copy.h"
+/* One file of a JIT, held open so that it can be recorded whatever happens to its name. */
+#include "record/keep/jit_runtime.h"
 
 #include "base/clock.h"
 #include "base/hash.h"

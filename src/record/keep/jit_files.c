@@ -1,4 +1,5 @@
-#include "record/keep/jit_files.h"
+/* Follows the processes that generate code, so that their maps and dumps go into the recording. */
+#include "record/keep/watcher.h"
 
 #include "format/encode.h"
 #include "format/side_band.h"

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "format/early_attachments.h"
-#include "record/keep/event_clock.h"
+#include "record/keep/witness.h"
 #include "symbols/attachments.h"
 
 #include <fcntl.h>
@@ -85,11 +85,9 @@ static int identify(struct jit_runtime *runtime, uint64_t since)
 int jit_runtime_new(pid_t pid, struct jit_listing listing, struct jit_runtime *earlier,
                     uint64_t since, struct jit_runtime **result)
 {
-    AUTO(jit_runtime) struct jit_runtime *runtime = mem_new(struct jit_runtime);
+    AUTO(jit_runtime) struct jit_runtime *runtime = TRY_MEMORY(mem_new(struct jit_runtime));
     struct jit_copy *map;
 
-    if (!runtime)
-        return -ENOMEM;
     *runtime = (struct jit_runtime){pid, pid, .listing = listing, earlier, .folder_fd = -1};
     TRY(find_or_add_copy(runtime, format_path("/tmp/perf-%d.map", pid).text, &map));
     TRY(identify(runtime, since));
@@ -172,8 +170,7 @@ static int end(struct jit_runtime *runtime, uint64_t time)
     open_map(runtime);
     close_variable(&runtime->folder_fd);
     runtime->folder_fd = -1;
-    /* Root records anyone. Of a process too short to be asked, a map of that moment tells the user.
-     */
+    /* Root records anyone. Of a process too short to ask, a map of that moment tells the user. */
     if (runtime->unseen_since && geteuid() == 0 && fstat(runtime->copies.items->fd, &status) == 0 &&
         !jit_owner_judge(&(struct jit_owner){runtime->unseen_since, time, status.st_uid}, &status))
         runtime->listing.owner.uid = status.st_uid;

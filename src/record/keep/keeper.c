@@ -45,14 +45,6 @@ static void complain(struct keeper *keeper)
     keeper->has_complained = true;
 }
 
-static void copy(struct keeper *keeper, const struct file_to_keep *file)
-{
-    AUTO_CLOSE int fd = file->fd;
-
-    if (add_to_store(keeper, file) < 0)
-        complain(keeper);
-}
-
 static void *copy_all(void *context)
 {
     struct keeper *keeper = context;
@@ -65,7 +57,9 @@ static void *copy_all(void *context)
         }
         const struct file_to_keep *file = &keeper->queue[keeper->copied % KEEPER_QUEUE_SIZE];
         pthread_mutex_unlock(&keeper->lock);
-        copy(keeper, file);
+        if (add_to_store(keeper, file) < 0)
+            complain(keeper);
+        close(file->fd);
         pthread_mutex_lock(&keeper->lock);
         keeper->copied++;
     }

@@ -1,4 +1,9 @@
-#include "record/keep/loaded_image.h"
+/*
+ * Makes an ELF file of a library in a process's memory, for when its own file has been deleted and
+ * only privilege could reach it. That has the code, the unwind rules and the names of exported
+ * functions. Writable segments are the process's own data, and are left out.
+ */
+#include "record/keep/witness.h"
 
 #include "base/file.h"
 #include "base/path.h"
@@ -247,8 +252,7 @@ static int add_symbols(struct rebuilt *image)
                           .sh_offset = image->file.size,
                           .sh_link = image->section_count - 1,
                           .sh_entsize = sizeof(ElfW(Sym))};
-    if (table.size)
-        text_add_bytes(&image->file, table.bytes, table.size);
+    text_add_bytes(&image->file, table.bytes, table.size);
     add_section(image, section);
     return 0;
 }
@@ -259,8 +263,7 @@ static int add_section_table(struct rebuilt *image)
         names = {.sh_name = NAME_NAMES, .sh_type = SHT_STRTAB, .sh_offset = image->file.size};
 
     text_add_bytes(&image->file, SECTION_NAMES, sizeof(SECTION_NAMES));
-    while (image->file.size % sizeof(uint64_t) && text_status(&image->file) == 0)
-        text_add_char(&image->file, '\0');
+    text_add_repeated(&image->file, 0, -image->file.size % sizeof(uint64_t));
     add_section(image, names);
 
     image->header.e_shoff = image->file.size;

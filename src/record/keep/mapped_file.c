@@ -1,4 +1,5 @@
-#include "record/keep/mapped_file.h"
+/* Finds the file behind a mapping, wherever the process has it and whatever took its name since. */
+#include "record/keep/witness.h"
 
 #include "base/file.h"
 #include "base/lack_of_memory.h"
@@ -20,20 +21,15 @@ struct known_file {
 };
 
 struct file_search {
-    struct mapped_files *files; /* NULL if the contents do not matter */
+    struct intern_table *files; /* NULL if the contents do not matter */
     const struct binary_spec *spec;
     struct file_facts facts;
     struct formatted_path path;
 };
 
-void mapped_files_init(struct mapped_files *files)
+void mapped_files_init(struct intern_table *files)
 {
-    intern_init(&files->known, offsetof(struct known_file, version));
-}
-
-void mapped_files_release(struct mapped_files *files)
-{
-    intern_release(&files->known);
+    intern_init(files, offsetof(struct known_file, version));
 }
 
 /* Returns 1, or 0 if the file cannot be read or is no longer this version. */
@@ -72,12 +68,11 @@ static int try_path(struct file_search *search, struct formatted_path path)
     if (!search->files)
         return identity_is_same_inode(&version.identity, &search->spec->identity);
 
-    struct intern_table *known = &search->files->known;
-    if (intern_count(known) >= MOST_KNOWN_FILES) {
-        mapped_files_release(search->files);
+    if (intern_count(search->files) >= MOST_KNOWN_FILES) {
+        intern_release(search->files);
         mapped_files_init(search->files);
     }
-    struct known_file *file = TRY_MEMORY(intern(known, &version, sizeof(version)));
+    struct known_file *file = TRY_MEMORY(intern(search->files, &version, sizeof(version)));
 
     int result = file->was_read ? 1 : read_facts(search->path.text, file);
     search->facts = file->facts;
@@ -118,7 +113,7 @@ static int find_file(struct file_search *search, struct mapped_place place)
                ?: try_path(search, format_path("%s", path));
 }
 
-int mapped_file_examine(struct mapped_files *files, const struct binary_spec *spec,
+int mapped_file_examine(struct intern_table *files, const struct binary_spec *spec,
                         struct mapped_place place, struct file_facts *facts)
 {
     struct file_search search = {files, spec};
@@ -128,7 +123,7 @@ int mapped_file_examine(struct mapped_files *files, const struct binary_spec *sp
     return found;
 }
 
-int mapped_file_open(struct mapped_files *files, const struct binary_spec *spec,
+int mapped_file_open(struct intern_table *files, const struct binary_spec *spec,
                      struct mapped_place place)
 {
     struct file_search search = {files, spec};
@@ -152,7 +147,7 @@ int mapped_file_open_growing(const struct binary_spec *spec, struct mapped_place
     return found > 0 ? open_regular_file(search.path.text) : found ?: -ENOENT;
 }
 
-int mapped_file_is_here(struct mapped_files *files, const struct binary_spec *spec)
+int mapped_file_is_here(struct intern_table *files, const struct binary_spec *spec)
 {
     struct file_search search = {files, spec};
     return try_path(&search, format_path("%s", spec->path));

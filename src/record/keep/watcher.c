@@ -5,7 +5,6 @@
 #include "format/side_band.h"
 #include "machine/catalog.h"
 #include "machine/jit_mappings.h"
-#include "record/keep/jit_files.h"
 #include "record/keep/keeper.h"
 #include "record/keep/witness.h"
 #include "session/dropped_programs.h"
@@ -62,11 +61,6 @@ struct watcher {
     struct jit_files jit;
     struct dropped_programs dropped;
 };
-
-static struct watcher *watcher_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct watcher, stage);
-}
 
 /* Yields 0 for a file that is beyond reach. */
 static int unless_missing(int result)
@@ -183,14 +177,6 @@ static int note_news(struct watcher *watcher, uint32_t pid, enum process_news ne
     return known & news || !watcher->waiting.count ? 0 : map_put(&watcher->news, pid, known | news);
 }
 
-static int see_exit(struct watcher *watcher, const struct record *record)
-{
-    struct task_record task;
-
-    TRY(task_record_parse(record, &task));
-    return task.pid == task.tid ? note_news(watcher, task.pid, HAS_EXITED) : 0;
-}
-
 static int see_record(struct watcher *watcher, const struct record *record)
 {
     /* The samples of all events start alike. */
@@ -202,7 +188,12 @@ static int see_record(struct watcher *watcher, const struct record *record)
         record->type == PERF_RECORD_EXIT)
         TRY(jit_files_see_task(&watcher->jit, record,
                                record_time(record_event(watcher->header, record), record)));
-    return record->type == PERF_RECORD_EXIT ? see_exit(watcher, record) : 0;
+    if (record->type != PERF_RECORD_EXIT)
+        return 0;
+
+    struct task_record task;
+    TRY(task_record_parse(record, &task));
+    return task.pid == task.tid ? note_news(watcher, task.pid, HAS_EXITED) : 0;
 }
 
 static int pass_stamped(struct watcher *watcher, const struct record *record,
@@ -221,7 +212,7 @@ static int pass_stamped(struct watcher *watcher, const struct record *record,
 
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct watcher *watcher = watcher_of(stage);
+    struct watcher *watcher = CONTAINER_OF(stage, struct watcher, stage);
     const char *unsent = records;
 
     records_each(record, records, size) {
@@ -311,7 +302,7 @@ static int keep_kernel_parts(struct watcher *watcher)
 
 static int end_round(struct stage *stage)
 {
-    struct watcher *watcher = watcher_of(stage);
+    struct watcher *watcher = CONTAINER_OF(stage, struct watcher, stage);
 
     witness_end_round(&watcher->witness);
     dropped_programs_end_round(&watcher->dropped);
@@ -330,7 +321,7 @@ static int end_round(struct stage *stage)
 
 static int flush(struct stage *stage)
 {
-    struct watcher *watcher = watcher_of(stage);
+    struct watcher *watcher = CONTAINER_OF(stage, struct watcher, stage);
 
     if (watcher->holds_rounds)
         keeper_finish(&watcher->keeper);
@@ -364,11 +355,6 @@ int watcher_patience_ms(const struct watcher *watcher)
 struct jit_files *watcher_jit_files(struct watcher *watcher)
 {
     return &watcher->jit;
-}
-
-int watcher_attach(struct watcher *watcher)
-{
-    return jit_files_attach(&watcher->jit, watcher->header, watcher->keeper.notifier);
 }
 
 int watcher_finish(struct watcher *watcher)

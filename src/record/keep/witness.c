@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "record/keep/event_clock.h"
-#include "record/keep/loaded_image.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"
 #include "symbols/fingerprint.h"
@@ -23,7 +21,7 @@ void witness_init(struct witness *witness)
 
 void witness_release(struct witness *witness)
 {
-    mapped_files_release(&witness->files);
+    intern_release(&witness->files);
     map_release(&witness->programs);
 }
 

@@ -1,16 +1,56 @@
 /*
- * Looks at the file of each mapping just after it was made, and adds to the mapping's spec what
+ * Finds the file of each mapping just after it was made, and adds to the mapping's spec what
  * will prove that file to a reader: a fingerprint beside a build-id, or a stamp beside an inode.
  */
 #pragma once
 
+#include "base/intern.h"
 #include "base/map.h"
-#include "record/keep/mapped_file.h"
+#include "symbols/binary.h"
 
 #include <linux/perf_event.h>
 
+struct mapped_place {
+    pid_t pid;
+    uint64_t start;
+    uint64_t size;
+};
+
+/* Each `files` holds what has been read of each version of a file, as most are mapped often. */
+void mapped_files_init(struct intern_table *files);
+struct file_facts;
+
+/*
+ * Finds the file with the spec's build-id or inode, and returns 1 with its facts, or 0 if it is
+ * beyond reach. Fails only for want of memory.
+ */
+MUST_CHECK int mapped_file_examine(struct intern_table *files, const struct binary_spec *spec,
+                                   struct mapped_place place, struct file_facts *facts);
+
+/* Opens the very file that the spec's stamp or fingerprint is of. Fails with ENOENT or ENOMEM. */
+MUST_CHECK int mapped_file_open(struct intern_table *files, const struct binary_spec *spec,
+                                struct mapped_place place);
+
+/* The same by its inode alone, for a file that is still being written. */
+MUST_CHECK int mapped_file_open_growing(const struct binary_spec *spec, struct mapped_place place);
+
+/* Returns 1 if that file is at its path for this process too, and else 0. */
+MUST_CHECK int mapped_file_is_here(struct intern_table *files, const struct binary_spec *spec);
+
+/* Returns a descriptor of a file in memory. Fails with ENOENT if the library is not there. */
+MUST_CHECK int loaded_image_open(const struct binary_spec *spec, struct mapped_place place);
+
+/* The part after finding it. `memory` has the process's addresses, and the header at `base`. */
+MUST_CHECK int loaded_image_rebuild(int memory, uint64_t base);
+
+/*
+ * Yields what to add to the time of one of this event's recent records to have it by
+ * CLOCK_REALTIME. It errs by some microseconds, towards later. Returns false if it cannot be had.
+ */
+MUST_CHECK bool event_clock_offset(const struct perf_event_attr *attr, uint64_t *offset);
+
 struct witness {
-    struct mapped_files files;
+    struct intern_table files;
     struct map programs;     /* the hash of a build-id -> the fingerprint that it first came with */
     uint64_t last_round_end; /* by CLOCK_REALTIME. A ring can hold what came before this, */
     uint64_t earliest_time;  /* but not before the end of the round before. */

@@ -1,4 +1,8 @@
-#include "record/rewrite/blocked_stack.h"
+/*
+ * Reads the stack of a thread from outside while it is blocked. That takes only the right to debug
+ * the thread, whereas a sample at the switch is taken in the kernel and needs privilege.
+ */
+#include "record/rewrite/call_chain.h"
 
 #include "base/path.h"
 #include "machine/resolver.h"

@@ -4,7 +4,7 @@
 #include "format/attribution.h"
 #include "format/encode.h"
 #include "format/sample_encode.h"
-#include "record/rewrite/blocked_stack.h"
+#include "record/rewrite/call_chain.h"
 
 /* A thread's last. It belongs to the wait, if any, that includes these times. */
 struct seen_stack {
@@ -13,17 +13,6 @@ struct seen_stack {
     uint64_t from;
     uint64_t until;
 };
-
-/* Where the sample of a wait goes. */
-struct wait_output {
-    struct off_cpu *off_cpu;
-    struct text *records;
-};
-
-void off_cpu_init(struct off_cpu *off_cpu, const struct event *event)
-{
-    *off_cpu = (struct off_cpu){event, .waits.payload_size = sizeof(struct sample)};
-}
 
 static void seen_stack_free(struct seen_stack *stack)
 {
@@ -140,8 +129,7 @@ static void set_stack(struct sample *sample, const call_chain *chain)
 
 static int write_wait(void *context, const struct interval *wait, uint64_t end)
 {
-    const struct wait_output *output = context;
-    struct off_cpu *off_cpu = output->off_cpu;
+    struct off_cpu *off_cpu = context;
     const struct seen_stack *stack = map_get_pointer(&off_cpu->stacks, wait->key);
     struct sample sample;
 
@@ -154,14 +142,14 @@ static int write_wait(void *context, const struct interval *wait, uint64_t end)
         set_stack(&sample, &stack->chain);
         cut_tally_add(&off_cpu->cuts, stack->cut);
     }
-    return sample.period ? sample_encode(output->records, &sample) : 0;
+    return sample.period ? sample_encode(off_cpu->out, &sample) : 0;
 }
 
-static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue, struct text *out)
+static int cut_waits(struct off_cpu *off_cpu, const struct sample *cue)
 {
     enum off_cpu_cue_kind kind = cue_of(cue->record);
 
-    TRY(intervals_cut(&off_cpu->waits, cue->time, write_wait, &(struct wait_output){off_cpu, out}));
+    TRY(intervals_cut(&off_cpu->waits, cue->time, write_wait, off_cpu));
     if (kind == OFF_CPU_CUT)
         return 0;
     off_cpu->is_in_gap = kind == OFF_CPU_GAP;
@@ -186,8 +174,9 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
     bool leaves = is_switch && record->misc & PERF_RECORD_MISC_SWITCH_OUT;
     uint32_t tid = (uint32_t)sample->tid;
 
+    off_cpu->out = out;
     if (is_switch && cue_of(record) > OFF_CPU_GUESS)
-        return cut_waits(off_cpu, sample, out);
+        return cut_waits(off_cpu, sample);
     if (leaves && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) && can_wait(delivery) &&
         !off_cpu->is_in_gap)
         return begin_wait(off_cpu, delivery);
@@ -203,7 +192,7 @@ int off_cpu_follow(struct off_cpu *off_cpu, const struct delivery *delivery, str
         const struct interval *wait =
             leaves ? NULL : intervals_end(&off_cpu->waits, tid, 0, sample->time);
         if (wait)
-            TRY(write_wait(&(struct wait_output){off_cpu, out}, wait, sample->time));
+            TRY(write_wait(off_cpu, wait, sample->time));
         mark_running(off_cpu, stack, sample);
     } else if (record->type == PERF_RECORD_SAMPLE && intervals_find(&off_cpu->waits, tid) &&
                sample_cpumode(sample) == PERF_RECORD_MISC_USER) {

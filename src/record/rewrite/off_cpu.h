@@ -15,10 +15,10 @@ struct off_cpu {
     struct map stacks;         /* by tid */
     struct text stack_copy;
     struct cut_tally cuts; /* of the waits that were written */
+    struct text *out;      /* during off_cpu_follow() */
     bool is_in_gap;
 };
 
-void off_cpu_init(struct off_cpu *off_cpu, const struct event *event);
 void off_cpu_release(struct off_cpu *off_cpu);
 
 /* Takes a sample of the event, with its call chain. It precedes the record of its switch. */

@@ -109,14 +109,9 @@ static void *run_session(void *argument)
     return NULL;
 }
 
-static struct rewriter *rewriter_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct rewriter, stage);
-}
-
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    return stage_add(&rewriter_of(stage)->input.stage, records, size);
+    return stage_add(&CONTAINER_OF(stage, struct rewriter, stage)->input.stage, records, size);
 }
 
 static int pass_on_output(struct rewriter *rewriter)
@@ -129,7 +124,7 @@ static int pass_on_output(struct rewriter *rewriter)
 
 static int end_round(struct stage *stage)
 {
-    struct rewriter *rewriter = rewriter_of(stage);
+    struct rewriter *rewriter = CONTAINER_OF(stage, struct rewriter, stage);
 
     TRY(stage_end_round(&rewriter->input.stage));
     return pass_on_output(rewriter);
@@ -137,7 +132,7 @@ static int end_round(struct stage *stage)
 
 static int flush(struct stage *stage)
 {
-    struct rewriter *rewriter = rewriter_of(stage);
+    struct rewriter *rewriter = CONTAINER_OF(stage, struct rewriter, stage);
 
     TRY(stage_flush(&rewriter->input.stage));
     record_queue_wait_until_read(&rewriter->input.records);
@@ -176,9 +171,9 @@ static int describe_output(struct rewriter *rewriter, const struct event_specs *
             drop_stack_copies(event->stored_attr);
         }
         if (specs->list.items[i].is_off_cpu) {
-            TRY(event_set_name(event,
-                               OFF_CPU_EVENT_NAME)); /* without the :u that it may have got */
-            off_cpu_init(&rewriter->off_cpu, event);
+            TRY(event_set_name(event, OFF_CPU_EVENT_NAME)); /* without any :u that it has got */
+            rewriter->off_cpu =
+                (struct off_cpu){event, .waits.payload_size = sizeof(struct sample)};
         }
     }
     rewriter->written = header;

@@ -1,4 +1,5 @@
-#include "record/trace/address_filter.h"
+/* Address filters for a hardware trace, from perf's syntax with symbols to the kernel's. */
+#include "record/trace/trace.h"
 
 #include "base/file.h"
 #include "base/parse.h"

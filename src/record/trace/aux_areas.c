@@ -1,9 +1,10 @@
-#include "record/trace/aux_areas.h"
+/* The stage that copies a hardware trace from each CPU's AUX area to the output. */
+#include "record/trace/trace.h"
 
 #include "base/hash.h"
 #include "format/encode.h"
 #include "kernel/hooks.h"
-#include "record/trace/pt_setup.h"
+#include "kernel/rdpmc.h"
 
 #include <inttypes.h>
 
@@ -19,11 +20,6 @@ struct aux_area {
     int patch_fd;      /* of the event that reports changes to the kernel's code, or 0 */
 };
 
-static struct aux_areas *areas_of(struct stage *stage)
-{
-    return CONTAINER_OF(stage, struct aux_areas, stage);
-}
-
 static int set_tracing(const struct aux_areas *areas, bool is_on, bool everywhere)
 {
     vec_each(counter, &areas->buffers->counters->list) {
@@ -36,6 +32,7 @@ static int set_tracing(const struct aux_areas *areas, bool is_on, bool everywher
 static int write_batch(struct aux_areas *areas, size_t index, struct ring_batch batch)
 {
     AUTO_TEXT struct text record = {0};
+    const struct rdpmc_cpu *cpu = rdpmc_this_cpu();
     struct text *bytes = &areas->bytes;
     struct iovec spans[2];
 
@@ -49,7 +46,7 @@ static int write_batch(struct aux_areas *areas, size_t index, struct ring_batch 
     size_t start = begin_record(&record, RECORD_AUXTRACE, 0);
     encode_u64(&record, bytes->size);
     encode_u64(&record, batch.start);
-    encode_u64(&record, pt_setup_reference());
+    encode_u64(&record, cpu ? cpu->read_cycles() : 0); /* the trace has only its low 56 bits */
     encode_u32(&record, index);
     encode_u32(&record, UINT32_MAX); /* any thread */
     encode_u32(&record, counters_at(areas->buffers->counters, 0, index)->cpu);
@@ -81,7 +78,7 @@ static int drain(struct aux_areas *areas)
 
 static int add(struct stage *stage, const void *records, size_t size)
 {
-    struct aux_areas *areas = areas_of(stage);
+    struct aux_areas *areas = CONTAINER_OF(stage, struct aux_areas, stage);
 
     records_each(record, records, size) {
         if (record->type == PERF_RECORD_AUX &&
@@ -95,7 +92,7 @@ static int add(struct stage *stage, const void *records, size_t size)
 
 static int end_round(struct stage *stage)
 {
-    struct aux_areas *areas = areas_of(stage);
+    struct aux_areas *areas = CONTAINER_OF(stage, struct aux_areas, stage);
 
     if (!areas->options->trace.takes_snapshots)
         TRY(drain(areas));
@@ -130,11 +127,9 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
         .options = options,
         .buffers = buffers,
         .spec = spec,
-        .list = mem_zeroed(buffers->count, sizeof(*areas->list)),
+        .list = TRY_MEMORY(mem_zeroed(buffers->count, sizeof(*areas->list))),
         .is_off = options->delay_ms,
     };
-    if (!areas->list)
-        return -ENOMEM;
     for (size_t index = 0; index < buffers->count; index++) {
         int fd = counters_at(buffers->counters, 0, index)->fd;
         int result = ring_map_aux(&buffers->rings[index], fd, size, options->trace.takes_snapshots);

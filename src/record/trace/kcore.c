@@ -1,4 +1,5 @@
-#include "record/trace/kcore.h"
+/* For --kcore: the kernel's code as it is in memory now, and the lists that name it. */
+#include "record/trace/trace.h"
 
 #include "base/vec.h"
 #include "symbols/kernel_code.h"

@@ -1,11 +1,10 @@
-#include "record/trace/pt_setup.h"
+/* How a recording with an intel_pt event is set up, and what it tells a decoder. */
+#include "record/trace/trace.h"
 
 #include "decode/span.h"
 #include "format/encode.h"
 #include "kernel/pmu.h"
-#include "kernel/rdpmc.h"
 #include "kernel/ring.h"
-#include "record/trace/address_filter.h"
 
 #include <inttypes.h>
 
@@ -180,10 +179,4 @@ void pt_setup_encode(struct text *out, const struct event_spec *spec,
     }
     encode_u64(out, pt_capability("event_trace"));
     end_record(out, start);
-}
-
-uint64_t pt_setup_reference(void)
-{
-    const struct rdpmc_cpu *cpu = rdpmc_this_cpu();
-    return cpu ? cpu->read_cycles() : 0;
 }

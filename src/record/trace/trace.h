@@ -1,9 +1,29 @@
-/* The stage that copies a hardware trace from each CPU's AUX area to the output. */
+/* Recording a hardware trace: its setup, its AUX areas, and the kernel's code for a decoder. */
 #pragma once
 
 #include "format/writer.h"
+#include "kernel/pt_defaults.h"
 #include "record/buffers.h"
+#include "record/output.h"
 #include "record/recorder.h"
+
+/* The intel_pt event, or NULL. */
+struct event_spec *pt_setup_find(const struct event_specs *specs);
+
+/* Adapts events that are ready for sampling, and puts the trace first. Always checks -S and -m. */
+MUST_CHECK int pt_setup_plan(struct event_specs *specs, const struct record_options *options,
+                             const struct policy *policy);
+
+/* Of each CPU's AUX area. */
+uint64_t pt_setup_area_size(const struct record_options *options, const struct policy *policy);
+
+/* Adds the AUXTRACE_INFO record. `control` is that of any ring. */
+void pt_setup_encode(struct text *out, const struct event_spec *spec,
+                     const struct record_options *options,
+                     const volatile struct perf_event_mmap_page *control);
+
+/* `text` is one or more of "filter|start|stop|tracestop START [/ SIZE_OR_END] [@ FILE]". */
+MUST_CHECK int address_filter_resolve(const char *text, struct text *resolved);
 
 /* A zeroed one has no trace, and can be released. */
 struct aux_areas {
@@ -40,3 +60,6 @@ MUST_CHECK int aux_areas_answer(struct aux_areas *areas);
 MUST_CHECK int aux_areas_finish(struct aux_areas *areas);
 
 void aux_areas_release(struct aux_areas *areas);
+
+/* Fills the kernel's files of an output that is a folder. */
+MUST_CHECK int kcore_save(const struct output *output);
