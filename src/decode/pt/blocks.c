@@ -1,25 +1,16 @@
 #include "decode/pt/blocks.h"
 
-#include "base/hash.h"
-
 enum {
     MAX_INSTRUCTIONS = 64,
     READ_SIZE = 256,
-    FIRST_CAPACITY = 1 << 10,
     TRIM_COUNT = 1 << 20,
-};
-
-struct block_slot {
-    uint64_t hash;
-    struct block *block; /* NULL in a free slot */
 };
 
 static void forget_blocks(struct block_cache *cache)
 {
-    free(TAKE(cache->slots));
+    map_release(&cache->by_start);
     free(TAKE(cache->paths));
     arena_release(&cache->blocks);
-    cache->capacity = cache->count = 0;
 }
 
 void block_cache_release(struct block_cache *cache)
@@ -30,32 +21,14 @@ void block_cache_release(struct block_cache *cache)
 
 void block_cache_trim(struct block_cache *cache)
 {
-    if (cache->count > TRIM_COUNT)
+    if (cache->by_start.count > TRIM_COUNT)
         forget_blocks(cache);
 }
 
-static void insert(struct block_cache *cache, struct block_slot slot)
+/* If two blocks ever share a key, the later replaces the earlier. */
+static uint64_t key_of(uint64_t tag, uint64_t address)
 {
-    size_t index = slot.hash;
-
-    while (cache->slots[index & (cache->capacity - 1)].block)
-        index++;
-    cache->slots[index & (cache->capacity - 1)] = slot;
-    cache->count++;
-}
-
-static int grow(struct block_cache *cache)
-{
-    struct block_cache grown = {.capacity = MAX(2 * cache->capacity, FIRST_CAPACITY)};
-    grown.slots = TRY_MEMORY(mem_zeroed(grown.capacity, sizeof(*grown.slots)));
-
-    for (size_t i = 0; i < cache->capacity; i++)
-        if (cache->slots[i].block)
-            insert(&grown, cache->slots[i]);
-    free(cache->slots);
-    cache->slots = grown.slots;
-    cache->capacity = grown.capacity;
-    return 0;
+    return hash_u64(tag) ^ address;
 }
 
 static int decode_block(const struct code_view *code, uint64_t start, struct block **block)
@@ -75,7 +48,6 @@ static int decode_block(const struct code_view *code, uint64_t start, struct blo
         lengths[count++] = last.length;
         used += last.length;
     }
-    *block = NULL;
     if (!count)
         return 0;
 
@@ -89,39 +61,18 @@ static int decode_block(const struct code_view *code, uint64_t start, struct blo
                              .count = (uint8_t)count,
                              .last_length = last.length};
     memcpy((*block)->lengths, lengths, count);
-    return 0;
-}
-
-static uint64_t hash_of(uint64_t tag, uint64_t address)
-{
-    return hash_mix(tag << 32, address);
+    return map_put_pointer(&code->cache->by_start, key_of((*block)->tag, start), *block);
 }
 
 struct block *block_cached(const struct code_view *code, uint64_t address)
 {
-    const struct block_cache *cache = code->cache;
     uint64_t tag = code_tag(code, address);
-    uint64_t hash = hash_of(tag, address);
+    struct block *block = map_get_pointer(&code->cache->by_start, key_of(tag, address));
 
-    for (size_t index = hash; cache->capacity; index++) {
-        const struct block_slot *slot = &cache->slots[index & (cache->capacity - 1)];
-        struct block *block = slot->block;
-        if (!block || (slot->hash == hash && block->start == address && block->tag == tag))
-            return block;
-    }
-    return NULL;
+    return block && block->start == address && block->tag == tag ? block : NULL;
 }
 
 int block_find(const struct code_view *code, uint64_t address, struct block **block)
 {
-    struct block_cache *cache = code->cache;
-
-    if ((*block = block_cached(code, address)))
-        return 0;
-    if (cache->count >= cache->capacity / 2)
-        TRY(grow(cache));
-    TRY(decode_block(code, address, block));
-    if (*block)
-        insert(cache, (struct block_slot){hash_of((*block)->tag, address), *block});
-    return 0;
+    return (*block = block_cached(code, address)) ? 0 : decode_block(code, address, block);
 }

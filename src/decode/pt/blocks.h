@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "decode/pt/instruction.h"
 
 /* The code that a thread sees at one time. */
@@ -44,9 +45,7 @@ struct block {
 
 /* A zeroed one is empty. */
 struct block_cache {
-    struct block_slot *slots;
-    size_t capacity;
-    size_t count;
+    struct map by_start;
     struct arena blocks;
 
     struct path_table *paths;

@@ -1,4 +1,3 @@
-#include "decode/pt/paths.h"
 #include "decode/pt/walk.h"
 
 #include <endian.h>
@@ -330,9 +329,19 @@ static int on_psb(struct pt_decoder *decoder)
     return decoder->ip ? sync_at(decoder, ip) : 0;
 }
 
-static int on_rare_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
+static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
 {
     switch (packet->type) {
+    case PT_TNT:
+        return on_bits(decoder, packet);
+    case PT_TIP:
+        return on_tip(decoder, packet);
+    case PT_TIP_PGE:
+        return on_enable(decoder, packet);
+    case PT_TIP_PGD:
+        return on_disable(decoder, packet);
+    case PT_FUP:
+        return on_fup(decoder, packet);
     case PT_PSB:
         return on_psb(decoder);
     case PT_OVF:
@@ -363,24 +372,6 @@ static int on_rare_packet(struct pt_decoder *decoder, const struct pt_packet *pa
     default:
         note_mode(decoder, packet);
         return 0;
-    }
-}
-
-static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
-{
-    switch (packet->type) {
-    case PT_TNT:
-        return on_bits(decoder, packet);
-    case PT_TIP:
-        return on_tip(decoder, packet);
-    case PT_TIP_PGE:
-        return on_enable(decoder, packet);
-    case PT_TIP_PGD:
-        return on_disable(decoder, packet);
-    case PT_FUP:
-        return on_fup(decoder, packet);
-    default:
-        return on_rare_packet(decoder, packet);
     }
 }
 
@@ -428,7 +419,7 @@ static int follow_patches(struct pt_decoder *decoder)
     return pt_update_context(decoder, 0);
 }
 
-static int decode_packet(struct pt_decoder *decoder)
+int pt_decode_packet(struct pt_decoder *decoder)
 {
     struct pt_packet packet;
 
@@ -468,7 +459,7 @@ int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enou
     decoder->events = events;
 
     while (!decoder->is_finished && events->count < enough)
-        TRY(pt_follow_paths(decoder, enough, decode_packet));
+        TRY(pt_follow_paths(decoder, enough));
     return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)
                                                          : 0;
 }

@@ -1,7 +1,8 @@
 /* The packets of Intel Processor Trace, as volume 3 of Intel's manual defines them. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/cursor.h"
+#include "base/file.h"
 
 enum pt_packet_type {
     PT_PAD,
@@ -78,3 +79,10 @@ static inline uint64_t pt_expand_ip(const struct pt_packet *packet, uint64_t las
         return packet->payload;
     }
 }
+
+/* Adds a line for each packet to `text`, which goes to the sink whenever it is large. */
+MUST_CHECK int pt_dump_packets(struct text *text, const struct sink *sink, const uint8_t *bytes,
+                               size_t size);
+
+/* `settings` is what follows the type and its padding in an AUXTRACE_INFO record. */
+void pt_dump_settings(struct text *text, struct cursor settings);

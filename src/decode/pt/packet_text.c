@@ -1,5 +1,4 @@
-#include "decode/pt/packet_text.h"
-
+/* A trace and its settings as `script -D` shows them. */
 #include "decode/pt/packet.h"
 
 #include <inttypes.h>
@@ -63,12 +62,6 @@ static void add_fields(struct text *text, const struct pt_packet *packet)
     uint64_t payload = packet->payload;
 
     switch (packet->type) {
-    case PT_PAD:
-    case PT_PSB:
-    case PT_PSBEND:
-    case PT_OVF:
-    case PT_TRACESTOP:
-        break;
     case PT_TNT:
         add_outcomes(text, packet);
         break;
@@ -132,6 +125,8 @@ static void add_fields(struct text *text, const struct pt_packet *packet)
         break;
     case PT_EVD:
         text_printf(text, " Type 0x%02x Payload 0x%" PRIx64, packet->count, payload);
+        break;
+    default:
         break;
     }
 }
@@ -214,15 +209,6 @@ static const struct {
     {"Filter string len."},
 };
 
-static void add_filter(struct text *text, struct cursor *settings, uint64_t length)
-{
-    struct cursor filter = cursor_split(settings, length ? (length + 8) / 8 * 8 : 0);
-
-    text_printf(text, "  %-20s", "Filter string");
-    text_add_name(text, cursor_string(&filter));
-    text_add_char(text, '\n');
-}
-
 void pt_dump_settings(struct text *text, struct cursor settings)
 {
     uint64_t value = 0;
@@ -235,7 +221,11 @@ void pt_dump_settings(struct text *text, struct cursor settings)
                     setting_rows[i].is_mask ? "  %-20s%#" PRIx64 "\n" : "  %-20s%" PRIu64 "\n",
                     setting_rows[i].label, value);
     }
-    add_filter(text, &settings, value);
+
+    struct cursor filter = cursor_split(&settings, value ? (value + 8) / 8 * 8 : 0);
+    text_printf(text, "  %-20s", "Filter string");
+    text_add_name(text, cursor_string(&filter));
+    text_add_char(text, '\n');
     value = cursor_u64(&settings);
     if (!settings.overrun)
         text_printf(text, "  %-20s%d\n", "Cap Event Trace", value != 0);

@@ -1,6 +1,8 @@
-#include "decode/pt/paths.h"
-
-#include "base/hash.h"
+/*
+ * A program takes the same few paths over and over, and each time the trace has the same bytes. So
+ * what a few packets did to the decoder is remembered, and from then on done in one step.
+ */
+#include "decode/pt/walk.h"
 
 #include <endian.h>
 
@@ -154,11 +156,9 @@ static int keep_path(struct pt_decoder *decoder, const struct path *walked, size
 {
     struct block_cache *cache = decoder->code.cache;
     size_t count = decoder->events->count - first;
-    struct path *path = arena_copy(&cache->blocks, walked, sizeof(*path));
+    struct path *path = TRY_MEMORY(arena_copy(&cache->blocks, walked, sizeof(*path)));
     struct flow_event *branches =
-        arena_array(&cache->path_branches, MAX(count, 1), sizeof(*branches));
-    if (!path || !branches)
-        return -ENOMEM;
+        TRY_MEMORY(arena_array(&cache->path_branches, MAX(count, 1), sizeof(*branches)));
 
     path->end = (struct path_start){decoder->block, 0, decoder->last_ip, decoder->instructions};
     memcpy(path->pushed,
@@ -177,8 +177,7 @@ static int keep_path(struct pt_decoder *decoder, const struct path *walked, size
 }
 
 /* Keeps the path only if nothing but its start decided what happened. */
-static int walk_draft(struct pt_decoder *decoder, const struct path_draft *draft,
-                      int (*decode_packet)(struct pt_decoder *))
+static int walk_draft(struct pt_decoder *decoder, const struct path_draft *draft)
 {
     const int depth = decoder->deepest_return = (int)decoder->return_count;
     const size_t first = decoder->events->count;
@@ -189,7 +188,7 @@ static int walk_draft(struct pt_decoder *decoder, const struct path_draft *draft
         path.needed[i] = decoder->returns[PT_RETURN_PADDING + depth - 1 - i];
     for (end.next += draft->size;
          !decoder->is_finished && pt_input_is_before(&decoder->input, &end);)
-        TRY(decode_packet(decoder));
+        TRY(pt_decode_packet(decoder));
 
     int untouched = MAX(decoder->deepest_return, 0);
     path.needed_count = (uint8_t)(depth - decoder->deepest_return);
@@ -202,8 +201,7 @@ static int walk_draft(struct pt_decoder *decoder, const struct path_draft *draft
     return keep_path(decoder, &path, first, draft->slot);
 }
 
-int pt_follow_paths(struct pt_decoder *decoder, size_t enough,
-                    int (*decode_packet)(struct pt_decoder *))
+int pt_follow_paths(struct pt_decoder *decoder, size_t enough)
 {
     struct block_cache *cache = decoder->code.cache;
     flow_events *events = decoder->events;
@@ -211,10 +209,10 @@ int pt_follow_paths(struct pt_decoder *decoder, size_t enough,
 
     if (!decoder->block || decoder->needs_psb || decoder->has_new_time || decoder->clock.cycles ||
         decoder->input.block_item_size || decoder->code.mode != decoder->next_mode)
-        return decode_packet(decoder);
-    if (!cache->paths && !(cache->paths = mem_new(struct path_table)))
-        return -ENOMEM;
+        return pt_decode_packet(decoder);
+    if (!cache->paths)
+        cache->paths = TRY_MEMORY(mem_new(struct path_table));
     TRY(vec_reserve(events, 1));
     replay(decoder, events->items + MIN(enough, events->capacity), &draft);
-    return draft.slot ? walk_draft(decoder, &draft, decode_packet) : decode_packet(decoder);
+    return draft.slot ? walk_draft(decoder, &draft) : pt_decode_packet(decoder);
 }

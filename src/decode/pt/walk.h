@@ -6,6 +6,17 @@
 
 #include "decode/pt/decoder.h"
 
+enum {
+    PT_MAX_JOINED_TNTS = 3, /* short ones in a row are taken as one packet */
+    PT_TIP_OF_2_BYTES = 0x2d,
+    PT_TIP_OF_4_BYTES = 0x4d,
+};
+
+MUST_CHECK int pt_decode_packet(struct pt_decoder *decoder);
+
+/* Takes known paths up to `enough` events. Then it decodes one packet, or a path to remember. */
+MUST_CHECK int pt_follow_paths(struct pt_decoder *decoder, size_t enough);
+
 /* Emits an event that ends the instructions counted so far, at the decoder's ip. */
 MUST_CHECK int pt_emit_here(struct pt_decoder *decoder, enum flow_kind kind, uint64_t value,
                             uint16_t flags);
