@@ -4,10 +4,6 @@
 
 typedef VEC(uint64_t) offsets;
 
-enum {
-    MAX_PADDING = 7
-};
-
 static void queue_release(struct aux_queue *queue)
 {
     vec_each(piece, &queue->pieces)
@@ -102,7 +98,7 @@ static bool join(struct trace_span *earlier, struct trace_span *later,
         return repeated >= 0;
     }
     uint64_t end = earlier->offset + earlier->size;
-    if (later->offset < end && end - later->offset <= MIN(MAX_PADDING, earlier->size))
+    if (later->offset < end && end - later->offset <= MIN(AUX_MAX_PADDING, earlier->size))
         earlier->size -= end - later->offset;
     return later->offset <= end;
 }

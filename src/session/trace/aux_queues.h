@@ -7,6 +7,10 @@
 #include "format/chunk.h"
 #include "format/records.h"
 
+enum {
+    AUX_MAX_PADDING = 7
+};
+
 /* What a span of the queue has besides its bytes. */
 struct aux_piece {
     struct chunk *chunk;

@@ -15,7 +15,7 @@ struct trace {
     VEC(struct held_record) held;
     struct map exit_times; /* by tid; the time plus one */
     struct chunk *last_chunk;
-    struct trace_merge merge;
+    VEC(struct trace_source *) sources; /* a heap */
 };
 
 DEFINE_AUTO(trace)
@@ -53,7 +53,7 @@ void trace_free(struct trace *trace)
 {
     if (trace->aux.decoder_state)
         trace->decoder->close(&trace->aux);
-    vec_release(&trace->merge.heap);
+    vec_release(&trace->sources);
     vec_release(&trace->held);
     map_release(&trace->exit_times);
     aux_queues_release(&trace->aux.queues);
@@ -113,6 +113,53 @@ int trace_hold(struct trace *trace, struct timed_record timed)
     return vec_push(&trace->held, held);
 }
 
+static bool is_earlier(const struct trace_source *a, const struct trace_source *b)
+{
+    return a->time != b->time ? a->time < b->time : a->rank < b->rank;
+}
+
+static int add_source(struct trace *trace, struct trace_source *source)
+{
+    TRY(vec_reserve(&trace->sources, 1));
+
+    struct trace_source **heap = trace->sources.items;
+    size_t index = trace->sources.count++;
+    for (; index && is_earlier(source, heap[(index - 1) / 2]); index = (index - 1) / 2)
+        heap[index] = heap[(index - 1) / 2];
+    heap[index] = source;
+    return 0;
+}
+
+static struct trace_source *take_earliest(struct trace *trace)
+{
+    struct trace_source **heap = trace->sources.items;
+    struct trace_source *earliest = heap[0];
+    size_t count = --trace->sources.count;
+    size_t index = 0;
+
+    for (size_t child; (child = 2 * index + 1) < count; index = child) {
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (!is_earlier(heap[child], heap[count]))
+            break;
+        heap[index] = heap[child];
+    }
+    heap[index] = heap[count];
+    return earliest;
+}
+
+/* Feeds all events up to and including `until`. */
+static int advance_sources(struct trace *trace, uint64_t until)
+{
+    while (trace->sources.count && trace->sources.items[0]->time <= until) {
+        struct trace_source *source = take_earliest(trace);
+        uint64_t rival = trace->sources.count ? trace->sources.items[0]->time : until;
+        int has_more = source->advance(source, MIN(until, rival));
+
+        TRY(has_more > 0 ? add_source(trace, source) : has_more);
+    }
+    return 0;
+}
+
 static int open_sources(struct trace *trace)
 {
     struct aux_trace *aux = &trace->aux;
@@ -125,7 +172,7 @@ static int open_sources(struct trace *trace)
         if (!(*queue)->spans.count)
             continue;
         TRY(trace->decoder->open_source(aux, *queue, exit_time, &source));
-        TRY(trace_merge_add(&trace->merge, source));
+        TRY(add_source(trace, source));
     }
     return 0;
 }
@@ -154,9 +201,9 @@ int trace_feed_all(struct trace *trace)
     TRY(open_sources(trace));
     vec_each(held, &trace->held) {
         if (held->time)
-            TRY(trace_merge_advance(&trace->merge, held->time - 1));
+            TRY(advance_sources(trace, held->time - 1));
         TRY(report_loss(trace, held->timed));
         TRY(feed_record(feed, held->timed, held->epoch));
     }
-    return trace_merge_advance(&trace->merge, UINT64_MAX);
+    return advance_sources(trace, UINT64_MAX);
 }

@@ -1,6 +1,6 @@
 #include "session/trace/trace_decoder.h"
 
-#include "format/event_name.h"
+#include "format/header_api.h"
 #include "session/session_state.h"
 #include "session/trace/trace_dump.h"
 
@@ -53,6 +53,7 @@ struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace)
     if (!trace->is_per_cpu)
         type &= ~(uint64_t)PERF_SAMPLE_CPU;
     return (struct perf_event_attr){.type = PERF_TYPE_HARDWARE,
+                                    .size = PERF_ATTR_SIZE_VER2,
                                     .sample_type = type,
                                     .sample_period = 1,
                                     .read_format = tracer->read_format,
@@ -70,16 +71,13 @@ int aux_trace_add_event(const struct aux_trace *trace, const struct perf_event_a
     struct header *header = &trace->feed->session->reader->header;
     const struct event *tracer = trace->tracer;
     uint64_t id = (tracer->ids.count ? tracer->ids.items[0] : 0) + FIRST_ID_OFFSET;
-    AUTO_TEXT struct text default_name = {0};
     struct event *event;
 
     while (!id || header_event_by_id(header, id))
         id++;
-    TRY(event_name_from_attr(attr, &default_name));
-    TRY(header_add_event(header, attr, PERF_ATTR_SIZE_VER2, &event));
+    TRY(header_add_named_event(header, attr, name, &event));
     event->is_synthesized = true;
     *added = event;
-    TRY(event_set_name(event, name ?: text_string(&default_name)));
     return header_add_id(header, event, id);
 }
 

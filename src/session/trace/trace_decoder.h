@@ -5,7 +5,6 @@
 #include "format/synthetic.h"
 #include "session/feed.h"
 #include "session/trace/aux_queues.h"
-#include "session/trace/merge.h"
 #include "session/trace/schedule.h"
 
 struct aux_trace {
@@ -20,6 +19,15 @@ struct aux_trace {
     bool is_timed;
     bool is_per_cpu;
     bool has_snapshots;
+};
+
+/* The events of one queue, which are merged with the others by time. */
+struct trace_source {
+    uint64_t time; /* of its next event */
+    uint32_t rank; /* decides among equal times */
+
+    /* Feeds its events up to and including `until`, and moves `time` on. Returns 0 at its end. */
+    int (*advance)(struct trace_source *source, uint64_t until);
 };
 
 struct trace_decoder {

@@ -1,5 +1,4 @@
-/* Intel PT's row in the table of trace decoders. */
-#include "decode/pt/packet_text.h"
+/* Intel PT's row in the table of trace decoders: its settings, its events and its sources. */
 #include "session/session_state.h"
 #include "session/trace/pt/synthesizer.h"
 
@@ -13,22 +12,181 @@ struct pt_source {
     const struct flow_event *end;
 };
 
+enum info_word {
+    INFO_PMU_TYPE,
+    INFO_TIME_SHIFT,
+    INFO_TIME_MULTIPLIER,
+    INFO_TIME_ZERO,
+    INFO_TIME_IS_VALID,
+    INFO_TSC_BIT,
+    INFO_NO_RETURN_COMPRESSION_BIT,
+    INFO_SWITCH_KIND,
+    INFO_SNAPSHOTS,
+    INFO_PER_CPU,
+    INFO_REQUIRED_WORDS,
+    INFO_MTC_BIT = INFO_REQUIRED_WORDS,
+    INFO_MTC_PERIOD_BITS,
+    INFO_TSC_PER_CTC_NUMERATOR,
+    INFO_TSC_PER_CTC_DENOMINATOR,
+    INFO_CYC_BIT,
+    INFO_MAX_NON_TURBO_RATIO,
+    INFO_KNOWN_WORDS,
+};
+
+enum {
+    CONFIG_PASS_THROUGH = 1 << 0, /* without it, the kernel turns branch tracing on by itself */
+    CONFIG_POWER_EVENTS = 1 << 4,
+    CONFIG_BRANCHES = 1 << 13,
+    SWITCHES_BY_TRACEPOINT = 1,
+    KINDS_OF_ANY_TRACE = 3, /* the first of the synthetic events */
+};
+
+static bool all_events_have_time(const struct header *header)
+{
+    vec_each(event, &header->events)
+        if (!event_samples(*event, PERF_SAMPLE_TIME))
+            return false;
+    return true;
+}
+
 static int open_pt(struct aux_trace *trace, struct cursor info)
 {
+    const struct header *header = trace->feed->header;
     struct dispatcher *dispatcher = &trace->feed->dispatcher;
-    enum pt_detail detail = (enum pt_detail)trace->options.quickness;
+    uint64_t words[INFO_KNOWN_WORDS];
 
     TRY(instruction_check_support());
+    if (cursor_left(&info) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
+        return failure(EBADMSG, "the AUXTRACE_INFO record is too short for Intel PT");
+    for (size_t i = 0; i < INFO_KNOWN_WORDS; i++)
+        words[i] = cursor_u64(&info);
+
+    const struct event *tracer = NULL;
+    vec_each(event, &header->events)
+        if (!tracer && (*event)->attr.type == words[INFO_PMU_TYPE])
+            tracer = *event;
+    if (!tracer)
+        return failure(EBADMSG, "it has Intel PT data, but no event that made it");
+
+    uint64_t config = tracer->attr.config;
+    uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
+    struct pt_clock_setup clock = {
+        (uint32_t)words[INFO_TSC_PER_CTC_NUMERATOR], (uint32_t)words[INFO_TSC_PER_CTC_DENOMINATOR],
+        period_bits ? (config & period_bits) >> __builtin_ctzll(period_bits) & 15 : 0,
+        (uint8_t)words[INFO_MAX_NON_TURBO_RATIO]};
+    enum pt_detail detail = (enum pt_detail)trace->options.quickness;
+    if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCHES))
+        detail = MAX(detail, PT_ONLY_ADDRESSES);
+
     struct pt_trace *pt = TRY_MEMORY(trace->decoder_state = mem_new(struct pt_trace));
-    pt->aux = trace;
-    TRY(pt_recording_parse(trace, info, &pt->recording));
-    pt->decoding = (struct segment_decoding){
-        .dispatcher = dispatcher,
-        .setup = {pt->recording.clock,
-                  pt->recording.has_branches ? detail : MAX(detail, PT_ONLY_ADDRESSES)},
-        .caches = mem_zeroed(dispatcher->workers, sizeof(struct block_cache)),
+    *pt = (struct pt_trace){
+        .aux = trace,
+        .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
+                       words[INFO_TIME_SHIFT] & 63},
+        .kernel_start =
+            *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
+        .decoding = {dispatcher, {clock, detail}},
     };
-    return pt->decoding.caches ? 0 : -ENOMEM;
+    pt->decoding.caches = TRY_MEMORY(mem_zeroed(dispatcher->workers, sizeof(struct block_cache)));
+    trace->tracer = tracer;
+    trace->is_timed =
+        words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] && all_events_have_time(header);
+    trace->is_per_cpu = words[INFO_PER_CPU];
+    trace->has_snapshots = words[INFO_SNAPSHOTS];
+    return words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT
+               ? schedule_find_switch_event(&trace->schedule, header)
+               : 0;
+}
+
+/* Two snapshots overlap if the earlier ends with what the later has from its first PSB on. */
+static ssize_t find_overlap(struct trace_span *earlier, const struct trace_span *later)
+{
+    struct pt_input first = {later, later, later->bytes};
+    struct pt_input candidate = {earlier, earlier, earlier->bytes};
+
+    if (!pt_input_find_psb(&first))
+        return -1;
+    for (; pt_input_find_psb(&candidate); pt_input_skip(&candidate, PT_PSB_SIZE)) {
+        size_t left = pt_input_left_in_span(&candidate);
+        size_t limit = MIN(left, pt_input_left_in_span(&first));
+        size_t same = 0;
+
+        while (same < limit && candidate.next[same] == first.next[same])
+            same++;
+
+        size_t end = same;
+        while (end < left && end - same < AUX_MAX_PADDING && !candidate.next[end])
+            end++;
+        if (end == left) {
+            earlier->size -= left - same;
+            return first.next - later->bytes + (ssize_t)same;
+        }
+    }
+    return -1;
+}
+
+static int add_sampled_events(struct pt_trace *pt, struct perf_event_attr attr)
+{
+    const struct itrace_options *options = &pt->aux->options;
+
+    if (options->callchain_size)
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (options->last_branch_size) {
+        attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
+    }
+    attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+    if (options->instructions) {
+        struct perf_event_attr periodic = attr;
+        uint64_t period = periodic.sample_period =
+            options->unit == ITRACE_NANOSECONDS ? ns_to_ticks(&pt->conversion, options->period)
+                                                : options->period;
+        if (period && options->unit != ITRACE_INSTRUCTIONS)
+            pt->period_ticks = UINT64_C(1) << (63 - __builtin_clzll(period));
+        TRY(aux_trace_add_event(pt->aux, &periodic, NULL, &pt->instructions));
+    }
+    if (options->transactions)
+        TRY(aux_trace_add_event(pt->aux, &attr, "transactions", &pt->transactions));
+
+    static const struct {
+        enum synthetic_kind kind;
+        const char *name;
+    } kinds[] = {{SYNTHETIC_PTWRITE, "ptwrite"}, {SYNTHETIC_CBR, "cbr"},
+                 {SYNTHETIC_PSB, "psb"},         {SYNTHETIC_MWAIT, "mwait"},
+                 {SYNTHETIC_PWRE, "pwre"},       {SYNTHETIC_EXSTOP, "exstop"},
+                 {SYNTHETIC_PWRX, "pwrx"}};
+    bool has_power = pt->aux->tracer->attr.config & CONFIG_POWER_EVENTS;
+
+    attr.type = EVENT_TYPE_SYNTHETIC;
+    attr.sample_type |= PERF_SAMPLE_RAW;
+    for (size_t i = 0; i < (has_power ? COUNT_OF(kinds) : KINDS_OF_ANY_TRACE); i++) {
+        attr.config = kinds[i].kind;
+        if (kinds[i].kind == SYNTHETIC_PTWRITE ? options->ptwrites : options->power_events)
+            TRY(aux_trace_add_event(pt->aux, &attr, kinds[i].name, &pt->synthetic[kinds[i].kind]));
+    }
+    return 0;
+}
+
+static int add_events(struct aux_trace *trace)
+{
+    struct pt_trace *pt = trace->decoder_state;
+    struct itrace_options *options = &pt->aux->options;
+    struct perf_event_attr attr = aux_trace_common_attr(trace);
+
+    pt->branch_filter = (options->only_calls ? BRANCH_CALL | BRANCH_ASYNC | BRANCH_TRACE_END : 0) |
+                        (options->only_returns ? BRANCH_RETURN | BRANCH_TRACE_BEGIN : 0);
+    pt->branch_filter = pt->branch_filter ?: BRANCH_TAKEN;
+    pt->left_to_skip = options->skipped;
+    pt->follows_threads = trace->feed->dispatcher.view->needs_call_depths ||
+                          options->callchain_size || options->last_branch_size;
+
+    if (options->branches) {
+        struct perf_event_attr branches = attr;
+        branches.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+        branches.sample_type |= PERF_SAMPLE_ADDR;
+        TRY(aux_trace_add_event(pt->aux, &branches, NULL, &pt->branches));
+    }
+    return add_sampled_events(pt, attr);
 }
 
 static void close_pt(struct aux_trace *trace)
@@ -78,17 +236,17 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
     struct pt_trace *pt = trace->decoder_state;
     struct pt_source *source = TRY_MEMORY(mem_new(struct pt_source));
 
-    uint64_t tsc = trace->is_timed ? pt_first_tsc(pt_segments_start(queue)) : 0;
-    uint64_t start_time = tsc ? tsc_to_ns(&pt->recording.conversion, tsc) : 0;
+    uint64_t tsc = trace->is_timed ? pt_first_tsc(pt_stretch_from(queue, 0)) : 0;
+    uint64_t start_time = tsc ? tsc_to_ns(&pt->conversion, tsc) : 0;
     size_t at_once = trace->is_timed ? trace->queues.list.count : 1;
     size_t ahead = (4 * (trace->feed->dispatcher.workers - 1) + at_once - 1) / at_once;
 
     *source = (struct pt_source){
         .source = {trace->is_timed ? start_time : exit_time - 1, queue->index, advance_source},
         .older = pt->sources,
-        .code = {.provider.kernel_start = pt->recording.kernel_start,
+        .code = {.provider.kernel_start = pt->kernel_start,
                  .schedule = &trace->schedule,
-                 .conversion = trace->is_timed ? &pt->recording.conversion : NULL,
+                 .conversion = trace->is_timed ? &pt->conversion : NULL,
                  .fixed_time = trace->is_timed ? start_time : exit_time,
                  .cpu = trace->is_timed ? queue->cpu : -1,
                  .tid = queue->tid},
@@ -107,8 +265,8 @@ const struct trace_decoder intel_pt_decoder = {
     .kind = AUXTRACE_INTEL_PT,
     .open = open_pt,
     .close = close_pt,
-    .add_events = pt_add_events,
-    .find_overlap = pt_find_overlap,
+    .add_events = add_events,
+    .find_overlap = find_overlap,
     .open_source = open_source,
     .dump_info = pt_dump_settings,
     .dump_data = pt_dump_packets,

@@ -1,4 +1,5 @@
-#include "session/trace/pt/queue_code.h"
+/* Gives the decoder the code of whichever thread ran in a queue at the time. */
+#include "session/trace/pt/pt_trace.h"
 
 static int read_code(const struct code_provider *provider, uint64_t context_id, uint64_t address,
                      uint8_t *bytes, size_t size)

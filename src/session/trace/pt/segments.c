@@ -14,7 +14,7 @@ static int decode(struct job *job, unsigned worker)
     return pt_decode(&segment->decoder, &segment->caches[worker], ENOUGH_EVENTS, &segment->events);
 }
 
-static struct pt_input stretch_from(const struct aux_queue *queue, size_t first)
+struct pt_input pt_stretch_from(const struct aux_queue *queue, size_t first)
 {
     size_t last = first;
 
@@ -22,11 +22,6 @@ static struct pt_input stretch_from(const struct aux_queue *queue, size_t first)
         last++;
     return (struct pt_input){&queue->spans.items[first], &queue->spans.items[last],
                              queue->spans.items[first].bytes};
-}
-
-struct pt_input pt_segments_start(const struct aux_queue *queue)
-{
-    return stretch_from(queue, 0);
 }
 
 /* Returns 1, or 0 if nothing is left to cut. */
@@ -43,7 +38,7 @@ static int cut_segment(struct pt_segments *segments)
     decoding->spare = TAKE(segment->next);
 
     if (starts_stretch) {
-        segments->uncut = stretch_from(queue, segments->cut_spans);
+        segments->uncut = pt_stretch_from(queue, segments->cut_spans);
         segments->cut_spans = (size_t)(segments->uncut.last_span - queue->spans.items) + 1;
     }
     struct pt_input start = segments->uncut;

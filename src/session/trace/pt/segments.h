@@ -46,5 +46,5 @@ MUST_CHECK int pt_segments_next(struct pt_segments *segments, const struct pt_se
 void pt_segments_release(struct pt_segments *segments);
 void segment_decoding_release(struct segment_decoding *decoding);
 
-/* The first stretch without a gap. */
-struct pt_input pt_segments_start(const struct aux_queue *queue);
+/* From the span `first` up to the next gap. */
+struct pt_input pt_stretch_from(const struct aux_queue *queue, size_t first);

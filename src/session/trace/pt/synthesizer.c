@@ -1,7 +1,6 @@
 #include "session/trace/pt/synthesizer.h"
 
 #include "base/clock.h"
-#include "session/trace/pt/samples.h"
 
 enum {
     UNUSUAL_BRANCH = BRANCH_TRACE_BEGIN | BRANCH_TRACE_END | BRANCH_TX_ABORT
@@ -14,24 +13,213 @@ void pt_synthesizer_restart(struct pt_synthesizer *synthesizer)
         synthesizer->flow->calls.count = synthesizer->flow->branch_count = 0;
 }
 
+static inline struct flow_sample sample_at(const struct pt_synthesizer *synthesizer, uint64_t ip,
+                                           uint64_t target, uint16_t flags, uint8_t length)
+{
+    bool in_kernel = (ip ?: target) >= synthesizer->provider->kernel_start;
+
+    return (struct flow_sample){
+        .ip = ip,
+        .addr = target,
+        .time = synthesizer->time,
+        .period = 1,
+        .cpu = synthesizer->cpu,
+        .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+        .flow = {flags, length, synthesizer->flow ? (uint32_t)synthesizer->flow->calls.count : 0}};
+}
+
+static inline bool skips_sample(struct pt_trace *pt)
+{
+    return UNLIKELY(pt->left_to_skip) && pt->left_to_skip--;
+}
+
+static int add_thread_flow(const struct pt_synthesizer *synthesizer, struct sample *sample)
+{
+    const struct itrace_options *options = &synthesizer->pt->aux->options;
+    struct feed *feed = synthesizer->pt->aux->feed;
+
+    if (event_samples(sample->event, PERF_SAMPLE_CALLCHAIN)) {
+        size_t size = options->callchain_size + 1;
+        uint64_t *words = TRY_MEMORY(feed_allocate(feed, size * sizeof(*words)));
+        sample->callchain = words;
+        sample->callchain_count = (uint32_t)thread_flow_callchain(
+            synthesizer->flow, sample->ip, synthesizer->provider->kernel_start, words, size);
+    }
+    if (event_samples(sample->event, PERF_SAMPLE_BRANCH_STACK)) {
+        struct sample_branch *branches =
+            TRY_MEMORY(feed_allocate(feed, options->last_branch_size * sizeof(*branches)));
+        sample->branches = branches;
+        sample->branch_count = (uint32_t)thread_flow_last_branches(synthesizer->flow, branches);
+        sample->branch_hw_index = UINT64_MAX;
+    }
+    return 0;
+}
+
+/* `since` is where this event's last count of cycles ended, or NULL if it has none. */
+static int emit_full_sample(struct pt_synthesizer *synthesizer, const struct event *event,
+                            const struct flow_sample *brief, struct cycle_mark *since,
+                            const void *raw, size_t raw_size)
+{
+    struct feed *feed = synthesizer->pt->aux->feed;
+    struct sample sample;
+
+    sample_reset(&sample, event);
+    flow_sample_expand(brief, synthesizer->thread->label, &sample);
+    if (since && synthesizer->cycles_are_exact && synthesizer->now.cycles != since->cycles) {
+        sample.ipc_instructions = synthesizer->now.instructions - since->instructions;
+        sample.ipc_cycles = synthesizer->now.cycles - since->cycles;
+        *since = synthesizer->now;
+    }
+    if (raw_size) {
+        void *copy = TRY_MEMORY(feed_allocate(feed, raw_size));
+        sample.raw = memcpy(copy, raw, raw_size);
+        sample.raw_size = (uint32_t)raw_size;
+    }
+    TRY(add_thread_flow(synthesizer, &sample));
+    return feed_synthesized_sample(feed, &sample, synthesizer->thread);
+}
+
+static inline int emit_sample(struct pt_synthesizer *synthesizer, const struct event *event,
+                              struct flow_sample brief, struct cycle_mark *since)
+{
+    if (skips_sample(synthesizer->pt))
+        return 0;
+    if (UNLIKELY(synthesizer->cycles_are_exact || event->layout.has_varying_fields))
+        return emit_full_sample(synthesizer, event, &brief, since, NULL, 0);
+    return feed_flow_sample(synthesizer->pt->aux->feed, event, synthesizer->thread, brief);
+}
+
+/* The raw data is `word` and, unless it is EXSTOP's, `payload`. */
+static int emit_synthetic(struct pt_synthesizer *synthesizer, enum synthetic_kind kind, uint64_t ip,
+                          uint32_t word, uint64_t payload)
+{
+    const struct event *event = synthesizer->pt->synthetic[kind];
+    struct flow_sample brief = sample_at(synthesizer, ip, 0, 0, 0);
+    uint8_t raw[sizeof(word) + sizeof(payload)];
+
+    if (!event || (kind != SYNTHETIC_CBR && skips_sample(synthesizer->pt)))
+        return 0;
+    memcpy(mempcpy(raw, &word, sizeof(word)), &payload, sizeof(payload));
+    return emit_full_sample(synthesizer, event, &brief, NULL, raw,
+                            kind == SYNTHETIC_EXSTOP ? sizeof(word) : sizeof(raw));
+}
+
+/* Between timing packets, an instruction counts as one tick. */
+static uint64_t estimated_ticks(const struct pt_synthesizer *synthesizer)
+{
+    return synthesizer->packet_tsc + synthesizer->now.instructions -
+           synthesizer->instructions_at_packet;
+}
+
+/* At least 1. */
+static uint64_t instructions_until_sample(struct pt_synthesizer *synthesizer)
+{
+    uint64_t ticks = synthesizer->pt->period_ticks;
+    if (!ticks)
+        return synthesizer->pt->aux->options.period -
+               (synthesizer->now.instructions - synthesizer->instructions_at_sample);
+
+    uint64_t estimate = estimated_ticks(synthesizer) + !synthesizer->period_has_begun;
+    uint64_t period = estimate & ~(ticks - 1);
+    if (period > synthesizer->last_sampled_period) {
+        if (synthesizer->period_has_begun)
+            return 1;
+        synthesizer->last_sampled_period = period;
+        synthesizer->period_has_begun = true;
+    }
+    return period < synthesizer->last_sampled_period ? ticks : ticks - (estimate - period);
+}
+
+static int feed_instruction(struct pt_synthesizer *synthesizer, struct flow_sample sample)
+{
+    struct pt_trace *pt = synthesizer->pt;
+
+    sample.period = synthesizer->now.instructions - synthesizer->instructions_at_sample;
+    synthesizer->instructions_at_sample = synthesizer->now.instructions;
+    if (pt->period_ticks) {
+        uint64_t period = estimated_ticks(synthesizer) & ~(pt->period_ticks - 1);
+        synthesizer->last_sampled_period =
+            MAX(period, synthesizer->last_sampled_period + pt->period_ticks);
+    }
+    return emit_sample(synthesizer, pt->instructions, sample, &synthesizer->at_last_instruction);
+}
+
+/* An instruction of a straight run. */
+struct run_cursor {
+    struct code_view code;
+    struct block *block; /* NULL if the code is gone */
+    unsigned index;
+    uint64_t ip;
+};
+
+static int move_cursor(struct run_cursor *cursor, uint64_t count)
+{
+    while (cursor->block && count--) {
+        struct block *block = cursor->block;
+        cursor->ip += block->lengths[cursor->index++];
+        if (cursor->index < block->count)
+            continue;
+        if (!block->follow[0])
+            TRY(block_find(&cursor->code, cursor->ip, &block->follow[0]));
+        cursor->block = block->follow[0];
+        cursor->index = 0;
+    }
+    return 0;
+}
+
+/* Counts the event's instructions, and finds those among them that a sample falls on. */
+static int sample_instructions(struct pt_synthesizer *synthesizer, const struct flow_event *event,
+                               uint64_t until_sample)
+{
+    struct run_cursor cursor = {{&synthesizer->pt->blocks, synthesizer->provider,
+                                 code_context_of(synthesizer->thread), synthesizer->mode},
+                                .ip = synthesizer->ip};
+    uint64_t left = event->instructions;
+    bool exact_at_end = synthesizer->cycles_are_exact;
+
+    block_cache_trim(cursor.code.cache);
+    TRY(block_find(&cursor.code, cursor.ip, &cursor.block));
+    for (bool is_first = true; until_sample <= left; is_first = false) {
+        TRY(move_cursor(&cursor, until_sample - is_first));
+        left -= until_sample;
+        synthesizer->now.instructions += until_sample;
+        synthesizer->cycles_are_exact = exact_at_end && !left;
+
+        const struct block *block = cursor.block;
+        struct flow_sample sample = sample_at(synthesizer, cursor.ip, 0, 0, 0);
+        if (!left && event->kind == FLOW_BRANCH && event->length)
+            sample = sample_at(synthesizer, event->ip, event->value, event->flags, event->length);
+        else if (block)
+            sample = sample_at(synthesizer, cursor.ip, 0,
+                               (cursor.ip == block->last ? block->flags : 0) |
+                                   (event->kind == FLOW_BRANCH ? event->flags & BRANCH_IN_TX : 0),
+                               block->lengths[cursor.index]);
+        TRY(feed_instruction(synthesizer, sample));
+        until_sample = instructions_until_sample(synthesizer);
+    }
+    synthesizer->now.instructions += left;
+    synthesizer->cycles_are_exact = exact_at_end;
+    return 0;
+}
+
 static int report_ratio(struct pt_synthesizer *synthesizer, uint64_t ip)
 {
-    const struct pt_recording *recording = &synthesizer->pt->recording;
-    uint32_t base = recording->clock.max_non_turbo_ratio;
-    uint64_t bus_khz = base ? ns_to_ticks(&recording->conversion, NS_PER_SECOND) / base / 1000 : 0;
+    const struct pt_trace *pt = synthesizer->pt;
+    uint32_t base = pt->decoding.setup.clock.max_non_turbo_ratio;
+    uint64_t bus_khz = base ? ns_to_ticks(&pt->conversion, NS_PER_SECOND) / base / 1000 : 0;
 
     synthesizer->ratio_was_reported = true;
-    return pt_feed_synthetic(synthesizer, SYNTHETIC_CBR, ip, synthesizer->ratio | base << 16,
-                             (uint32_t)(synthesizer->ratio * bus_khz));
+    return emit_synthetic(synthesizer, SYNTHETIC_CBR, ip, synthesizer->ratio | base << 16,
+                          (uint32_t)(synthesizer->ratio * bus_khz));
 }
 
 static inline int run_instructions(struct pt_synthesizer *synthesizer,
                                    const struct flow_event *event)
 {
     if (synthesizer->pt->instructions && event->instructions) {
-        uint64_t until_sample = pt_instructions_until_sample(synthesizer);
+        uint64_t until_sample = instructions_until_sample(synthesizer);
         if (until_sample <= event->instructions)
-            return pt_sample_instructions(synthesizer, event, until_sample);
+            return sample_instructions(synthesizer, event, until_sample);
     }
     synthesizer->now.instructions += event->instructions;
     return 0;
@@ -39,17 +227,15 @@ static inline int run_instructions(struct pt_synthesizer *synthesizer,
 
 static void set_tsc(struct pt_synthesizer *synthesizer, uint64_t tsc)
 {
-    const struct pt_recording *recording = &synthesizer->pt->recording;
-
     synthesizer->tsc = tsc;
     if (synthesizer->pt->aux->is_timed)
-        synthesizer->time = tsc_to_ns(&recording->conversion, tsc);
+        synthesizer->time = tsc_to_ns(&synthesizer->pt->conversion, tsc);
 }
 
 /* As in perf, on the way into user code, so that the time follows that of side-band records. */
 static void estimate_time(struct pt_synthesizer *synthesizer, uint64_t more_instructions)
 {
-    uint8_t base = synthesizer->pt->recording.clock.max_non_turbo_ratio;
+    uint8_t base = synthesizer->pt->decoding.setup.clock.max_non_turbo_ratio;
     uint64_t ticks = 2 * (synthesizer->now.instructions + more_instructions -
                           synthesizer->instructions_at_packet);
 
@@ -68,15 +254,14 @@ static int on_unusual_branch(struct pt_synthesizer *synthesizer, const struct fl
     synthesizer->period_has_begun &= synthesizer->is_running;
     if (!(event->flags & BRANCH_TX_ABORT) || !pt->transactions)
         return 0;
-    return pt_feed_sample(synthesizer, pt->transactions,
-                          pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0),
-                          NULL);
+    return emit_sample(synthesizer, pt->transactions,
+                       sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL);
 }
 
 static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     struct pt_trace *pt = synthesizer->pt;
-    uint64_t kernel_start = pt->recording.kernel_start;
+    uint64_t kernel_start = pt->kernel_start;
 
     if (UNLIKELY(event->ip - 1 >= kernel_start - 1) && event->value && event->value < kernel_start)
         estimate_time(synthesizer, event->instructions);
@@ -90,9 +275,9 @@ static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flo
 
     synthesizer->ip = event->value;
     if (pt->branches && event->flags & pt->branch_filter)
-        TRY(pt_feed_sample(
+        TRY(emit_sample(
             synthesizer, pt->branches,
-            pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
+            sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
             &synthesizer->at_last_branch));
     synthesizer->cycles_are_exact = false;
     return 0;
@@ -138,16 +323,16 @@ static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_ev
     case FLOW_ERROR:
         return on_error(synthesizer, event);
     case FLOW_PSB:
-        TRY(pt_feed_synthetic(synthesizer, SYNTHETIC_PSB, event->ip, 0, event->value));
+        TRY(emit_synthetic(synthesizer, SYNTHETIC_PSB, event->ip, 0, event->value));
         return synthesizer->ratio_was_reported ? 0 : report_ratio(synthesizer, event->ip);
     case FLOW_TRANSACTION:
         return transactions
-                   ? pt_feed_sample(synthesizer, transactions,
-                                    pt_sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
+                   ? emit_sample(synthesizer, transactions,
+                                 sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
                    : 0;
     default:
-        return pt_feed_synthetic(synthesizer, kinds[event->kind], event->ip,
-                                 tells_exactness && event->flags, event->value);
+        return emit_synthetic(synthesizer, kinds[event->kind], event->ip,
+                              tells_exactness && event->flags, event->value);
     }
 }
 
@@ -200,9 +385,9 @@ static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *
         return on_context(synthesizer, event->value);
     case FLOW_HOP:
         return instructions
-                   ? pt_feed_sample(
-                         synthesizer, instructions,
-                         pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL)
+                   ? emit_sample(synthesizer, instructions,
+                                 sample_at(synthesizer, event->ip, event->value, event->flags, 0),
+                                 NULL)
                    : 0;
     default:
         return on_sync(synthesizer, event);
@@ -214,15 +399,15 @@ static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *
     if (LIKELY(event->kind == FLOW_PATH))
         return !pt->branches || pt->branch_filter == BRANCH_TAKEN;
     return event->kind == FLOW_BRANCH && !(event->flags & UNUSUAL_BRANCH) &&
-           (event->ip < pt->recording.kernel_start || event->value >= pt->recording.kernel_start);
+           (event->ip < pt->kernel_start || event->value >= pt->kernel_start);
 }
 
 static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     const struct pt_trace *pt = synthesizer->pt;
     bool is_path = event->kind == FLOW_PATH;
-    struct flow_sample sample = pt_sample_at(synthesizer, is_path ? 0 : event->ip, event->value,
-                                             event->flags, event->length);
+    struct flow_sample sample =
+        sample_at(synthesizer, is_path ? 0 : event->ip, event->value, event->flags, event->length);
 
     if (is_path) {
         sample.ip = event->ip;
@@ -245,8 +430,7 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
         pt->left_to_skip || (pt->period_ticks && !synthesizer->period_has_begun))
         return 0;
 
-    uint64_t until_sample =
-        pt->instructions ? pt_instructions_until_sample(synthesizer) : UINT64_MAX;
+    uint64_t until_sample = pt->instructions ? instructions_until_sample(synthesizer) : UINT64_MAX;
     uint64_t counted = 0;
     for (; event != end && is_plain(pt, event) && counted + event->instructions < until_sample;
          event++) {

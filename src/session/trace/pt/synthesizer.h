@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "session/trace/pt/events.h"
-#include "session/trace/pt/queue_code.h"
+#include "session/trace/pt/pt_trace.h"
 #include "session/trace/thread_flow.h"
 
 struct cycle_mark {

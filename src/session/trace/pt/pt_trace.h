@@ -1,0 +1,70 @@
+/* What the queues of an Intel PT trace share: its clock, its events and its code. */
+#pragma once
+
+#include "session/trace/pt/segments.h"
+#include "session/trace/trace_decoder.h"
+
+/* ns = zero + (tsc * multiplier >> shift) */
+struct tsc_conversion {
+    uint64_t zero;
+    uint32_t multiplier;
+    uint8_t shift;
+};
+
+static inline uint64_t tsc_to_ns(const struct tsc_conversion *conversion, uint64_t tsc)
+{
+    return conversion->zero +
+           (uint64_t)((__uint128_t)tsc * conversion->multiplier >> conversion->shift);
+}
+
+/* 0 if the rate is not known. */
+static inline uint64_t ns_to_ticks(const struct tsc_conversion *conversion, uint64_t ns)
+{
+    return conversion->multiplier
+               ? (uint64_t)(((__uint128_t)ns << conversion->shift) / conversion->multiplier)
+               : 0;
+}
+
+struct pt_trace {
+    struct aux_trace *aux;
+    struct tsc_conversion conversion;
+    uint64_t kernel_start;
+
+    /* NULL unless asked for. */
+    const struct event *instructions;
+    const struct event *branches;
+    const struct event *transactions;
+    const struct event *synthetic[SYNTHETIC_KINDS];
+
+    uint16_t branch_filter; /* a branch needs one of these flags */
+    uint64_t period_ticks;  /* a power of two; 0 if the period is in instructions */
+    uint64_t left_to_skip;
+    bool follows_threads;
+    struct map thread_flows;
+    struct block_cache blocks;
+
+    struct segment_decoding decoding;
+    struct pt_source *sources;
+    uint64_t total_bytes;
+    uint64_t decoded_bytes;
+};
+
+/* The code that ran in one queue. A context's id is its struct thread_state. */
+struct queue_code {
+    struct code_provider provider;
+    struct schedule *schedule;
+    const struct tsc_conversion *conversion; /* NULL without time */
+    uint64_t fixed_time;                     /* what to ask the schedule about, without time */
+    int32_t cpu;                             /* -1 if `tid` is always right */
+    int32_t tid;
+};
+
+/* Sets the provider's functions. */
+void queue_code_connect(struct queue_code *code);
+
+static inline const struct thread_state *code_context_thread(uint64_t context_id)
+{
+    return (const struct thread_state *)(uintptr_t)context_id;
+}
+
+struct code_context code_context_of(const struct thread_state *thread);
