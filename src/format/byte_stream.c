@@ -5,14 +5,10 @@ enum {
     BUFFER_SIZE = 512 << 10,
 };
 
-static ssize_t checked_read(ssize_t size)
+static ssize_t read_at(const struct byte_stream *stream, uint64_t offset, void *to, size_t room)
 {
+    ssize_t size = TEMP_FAILURE_RETRY(pread(stream->fd, to, room, (off_t)offset));
     return size < 0 ? failure_errno("cannot read it") : size;
-}
-
-static ssize_t read_at(const struct byte_stream *stream, uint64_t offset, void *to, size_t size)
-{
-    return checked_read(TEMP_FAILURE_RETRY(pread(stream->fd, to, size, (off_t)offset)));
 }
 
 static void keep_overlap(struct byte_stream *stream, const uint8_t *bytes, size_t size)
@@ -36,28 +32,6 @@ static ssize_t read_file(struct byte_stream *stream, void *to, size_t room)
         return failure(ESTALE, "it was cut or overwritten while it was being read");
     keep_overlap(stream, to, (size_t)size);
     return size;
-}
-
-static ssize_t read_pipe(struct byte_stream *stream, void *to, size_t room)
-{
-    return checked_read(TEMP_FAILURE_RETRY(read(stream->fd, to, room)));
-}
-
-struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit,
-                                       struct window_pool *pool, struct chunk **spent_list)
-{
-    return (struct byte_stream){.spent_list = spent_list,
-                                .end_offset = offset,
-                                .limit = limit,
-                                .read = read_file,
-                                .fd = fd,
-                                .pool = pool};
-}
-
-struct byte_stream byte_stream_of_pipe(int fd, struct chunk **spent_list)
-{
-    return (struct byte_stream){
-        .spent_list = spent_list, .limit = UINT64_MAX, .read = read_pipe, .fd = fd};
 }
 
 void byte_stream_release(struct byte_stream *stream)
@@ -120,7 +94,9 @@ static int read_more(struct byte_stream *stream, uint64_t wanted)
         TRY(start_chunk(stream, wanted));
 
     size_t room = (size_t)(stream->chunk->bytes + stream->chunk->size - stream->end);
-    ssize_t size = stream->read(stream, stream->end, MIN(room, stream->limit - stream->end_offset));
+    ssize_t size =
+        stream->pool ? read_file(stream, stream->end, MIN(room, stream->limit - stream->end_offset))
+                     : stream->read(stream, stream->end, room);
     if (size <= 0)
         return (int)size;
     stream->end += size;

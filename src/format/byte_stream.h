@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/chunk.h"
+#include "format/records.h"
 
 enum {
     BYTE_STREAM_MAX_CONTIGUOUS = 1 << 30,
@@ -18,31 +19,27 @@ struct read_ahead {
     void (*pause)(struct read_ahead *ahead);
 };
 
+/* The owner sets the lists, the offsets, and either `read` or `fd` and `pool`. */
 struct byte_stream {
     uint8_t *next; /* the bytes at hand, all in `chunk` */
     uint8_t *end;
     struct chunk *chunk;
     struct chunk **spent_list;
-    struct chunk **live_list; /* set by the owner, before the first fill */
-    uint64_t end_offset;      /* of `end`, in the source */
-    uint64_t limit;           /* the offset at which the source ends */
+    struct chunk **live_list;
+    uint64_t end_offset; /* of `end`, in the source */
+    uint64_t limit;      /* the offset at which the source ends, or UINT64_MAX */
 
     /* Returns the bytes read, 0 if it has none, or a failure. */
     ssize_t (*read)(struct byte_stream *stream, void *to, size_t room);
-    int fd; /* not owned */
 
-    /* Of a regular file. */
+    /* A regular file may grow. If it shrinks or is overwritten, a fill fails with ESTALE. */
+    int fd; /* not owned */
     struct window_pool *pool;
     struct read_ahead *ahead; /* may be NULL */
     size_t last_read_size;
     uint8_t last_read[BYTE_STREAM_OVERLAP]; /* the bytes before `end_offset`, as they were */
 };
 
-/* Part of a regular file, which may grow. If it shrinks or is overwritten, a fill fails with
- * ESTALE. */
-struct byte_stream byte_stream_of_file(int fd, uint64_t offset, uint64_t limit,
-                                       struct window_pool *pool, struct chunk **spent_list);
-struct byte_stream byte_stream_of_pipe(int fd, struct chunk **spent_list);
 void byte_stream_release(struct byte_stream *stream);
 
 static inline size_t byte_stream_left(const struct byte_stream *stream)
@@ -67,3 +64,15 @@ MUST_CHECK int byte_stream_fill(struct byte_stream *stream, uint64_t wanted);
  */
 bool byte_stream_adopt(struct byte_stream *stream, struct chunk *chunk, uint8_t *bytes,
                        size_t size);
+
+struct decompressor {
+    struct byte_stream output; /* runs dry when what was fed is used up */
+    struct ZSTD_DCtx_s *zstd;
+    const uint8_t *input;
+    size_t input_size;
+};
+
+void decompressor_release(struct decompressor *decompressor);
+
+/* The record stays in place until the output has run dry. */
+MUST_CHECK int decompressor_feed(struct decompressor *decompressor, const struct record *record);

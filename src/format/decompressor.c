@@ -1,6 +1,6 @@
-#include "format/decompressor.h"
-
+/* The records inside COMPRESSED records. These are pieces of one zstd stream, cut anywhere. */
 #include "base/cursor.h"
+#include "format/byte_stream.h"
 
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -26,12 +26,6 @@ static ssize_t decompress(struct byte_stream *stream, void *to, size_t room)
     return (ssize_t)output.pos;
 }
 
-struct decompressor decompressor_make(struct chunk **spent_list)
-{
-    return (struct decompressor){
-        .output = {.spent_list = spent_list, .limit = UINT64_MAX, .read = decompress, .fd = -1}};
-}
-
 void decompressor_release(struct decompressor *decompressor)
 {
     byte_stream_release(&decompressor->output);
@@ -51,6 +45,7 @@ int decompressor_feed(struct decompressor *decompressor, const struct record *re
     if (body.overrun)
         return failure(EBADMSG, "a compressed record is shorter than it says");
 
+    decompressor->output.read = decompress;
     decompressor->input = size ? input : NULL;
     decompressor->input_size = size;
     return 0;

@@ -126,28 +126,15 @@ static void add_modifiers(struct text *name, const struct perf_event_attr *attr)
     /* perf's rule, odd as it is: it also shows H where that is only the default. */
     bool shows_guest =
         attr->exclude_host || attr->exclude_guest == (is_narrowed || attr->precise_ip);
-    const struct {
-        char letter;
-        bool shown;
-    } modifiers[] = {
-        {'k', is_narrowed && !attr->exclude_kernel},
-        {'u', is_narrowed && !attr->exclude_user},
-        {'h', is_narrowed && !attr->exclude_hv},
-        {'p', attr->precise_ip > 0},
-        {'p', attr->precise_ip > 1},
-        {'p', attr->precise_ip > 2},
-        {'H', shows_guest && !attr->exclude_host},
-        {'G', shows_guest && !attr->exclude_guest},
-    };
     size_t start = name->size;
 
-    for (size_t i = 0; i < COUNT_OF(modifiers); i++) {
-        if (!modifiers[i].shown)
-            continue;
-        if (name->size == start)
-            text_add_char(name, ':');
-        text_add_char(name, modifiers[i].letter);
-    }
+    text_printf(name, ":%s%s%s%.*s%s%s", is_narrowed && !attr->exclude_kernel ? "k" : "",
+                is_narrowed && !attr->exclude_user ? "u" : "",
+                is_narrowed && !attr->exclude_hv ? "h" : "", (int)attr->precise_ip, "ppp",
+                shows_guest && !attr->exclude_host ? "H" : "",
+                shows_guest && !attr->exclude_guest ? "G" : "");
+    if (name->size == start + 1)
+        name->size = start;
 }
 
 int event_name_from_attr(const struct perf_event_attr *attr, struct text *name)

@@ -12,7 +12,3 @@ const char *feature_shape(unsigned id);
 
 /* The number of a feature that the header has and the table lacks, or 0. */
 unsigned features_first_unknown(const struct header *header);
-
-/* Adds the numbers of the bits that are set as ranges, as in "0-3,8". Words have `word_size` bytes.
- */
-void bitmap_describe(struct cursor bitmap, size_t word_size, struct text *text);

@@ -50,15 +50,10 @@ int record_export(const struct record *record, struct text *room,
     return 0;
 }
 
-static bool is_of_an_event(const struct record *record)
-{
-    return record->type < RECORD_FIRST_TOOL_TYPE && record_type_name(record->type);
-}
-
 int header_parse_record(const struct header *header, const struct record *record,
                         struct sample *sample)
 {
-    const struct event *event = is_of_an_event(record) ? record_event(header, record) : NULL;
+    const struct event *event = record_is_from_kernel(record) ? record_event(header, record) : NULL;
     if (!event)
         return failure(ENOENT, "a record of type %u belongs to no event", record->type);
     return record->type == PERF_RECORD_SAMPLE ? sample_parse(event, record, sample)
@@ -75,7 +70,7 @@ int record_import(const struct header *header, const struct perf_event_header *t
     if (is_header_record(given) || given->type == RECORD_COMPRESSED ||
         given->type == RECORD_COMPRESSED2)
         return failure(EINVAL, "only the library makes %s records", record_type_name(given->type));
-    if (is_of_an_event(given) &&
+    if (record_is_from_kernel(given) &&
         (header_parse_record(header, given, &(struct sample){0}) == -EBADMSG ||
          side_band_check(given) < 0))
         return -EINVAL;

@@ -158,13 +158,12 @@ static int end_stored_bytes(struct reader *reader, enum framing framing)
 
 static void read_file_range(struct reader *reader, uint64_t start, uint64_t end)
 {
-    struct read_ahead *ahead = reader->stored.ahead;
-
     byte_stream_release(&reader->stored);
-    reader->stored =
-        byte_stream_of_file(reader->file.fd, start, end, &reader->windows, &reader->spent_chunks);
-    reader->stored.ahead = ahead;
-    reader->stored.live_list = &reader->stored_chunks;
+    reader->stored.fd = reader->file.fd;
+    reader->stored.pool = &reader->windows;
+    reader->stored.end_offset = start;
+    reader->stored.limit = end;
+    reader->stored.last_read_size = 0;
 }
 
 /* Returns 1, or 0 if the input has no further file. */
@@ -289,10 +288,6 @@ static int read_header(struct reader *reader, const char *path, int fd)
     TRY(input_file_open(path, fd, &reader->file, &reader->folder_fd));
     if (reader->file.is_regular)
         read_file_range(reader, 0, MIN(reader->file.size, PIPE_HEADER_SIZE));
-    else
-        *stored = byte_stream_of_pipe(reader->file.fd, &reader->spent_chunks);
-    stored->live_list = &reader->stored_chunks;
-
     TRY(byte_stream_fill(stored, PIPE_HEADER_SIZE));
     TRY(file_kind_detect(stored->next, byte_stream_left(stored), &kind));
     reader->header.swapped = kind.swapped;
@@ -307,22 +302,28 @@ static int read_header(struct reader *reader, const char *path, int fd)
     return read_pipe_header(reader);
 }
 
+static ssize_t read_pipe_or_queue(struct byte_stream *stream, void *to, size_t room)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stored);
+    ssize_t size = reader->queue ? (ssize_t)record_queue_read(reader->queue, to, room)
+                                 : TEMP_FAILURE_RETRY(read(reader->file.fd, to, room));
+    return size < 0 ? failure_errno("cannot read it") : size;
+}
+
 static int reader_new(const char *name, struct reader **reader)
 {
     AUTO(reader) struct reader *opened = TRY_MEMORY(mem_new(struct reader));
 
     opened->file.fd = opened->folder_fd = -1;
     opened->stream = &opened->stored;
-    opened->decompressor = decompressor_make(&opened->spent_chunks);
+    opened->stored.spent_list = opened->decompressor.output.spent_list = &opened->spent_chunks;
+    opened->stored.limit = opened->decompressor.output.limit = UINT64_MAX;
+    opened->stored.read = read_pipe_or_queue;
+    opened->stored.live_list = &opened->stored_chunks;
     opened->decompressor.output.live_list = &opened->unpacked_chunks;
     opened->name = TRY_MEMORY(mem_strdup(name));
     *reader = TAKE(opened);
     return 0;
-}
-
-static ssize_t read_queue(struct byte_stream *stream, void *to, size_t room)
-{
-    return (ssize_t)record_queue_read(CONTAINER_OF(stream, struct reader, stored)->queue, to, room);
 }
 
 int reader_open_queue(const struct header *header, struct record_queue *queue,
@@ -339,9 +340,6 @@ int reader_open_queue(const struct header *header, struct record_queue *queue,
     header_apply_groups(&opened->header);
     opened->queue = queue;
     opened->is_pipe_format = true;
-    opened->stored = byte_stream_of_pipe(-1, &opened->spent_chunks);
-    opened->stored.read = read_queue;
-    opened->stored.live_list = &opened->stored_chunks;
     *reader = TAKE(opened);
     return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/decompressor.h"
+#include "format/byte_stream.h"
 #include "format/file_header.h"
 #include "format/input_files.h"
 #include "format/record_queue.h"

@@ -14,11 +14,9 @@ struct perk_reader {
 
 static int open_reader(const char *path, int fd, struct perk_reader **reader)
 {
-    AUTO_FREE struct perk_reader *opened = mem_new(struct perk_reader);
-
     *reader = NULL;
-    if (!opened)
-        return -ENOMEM;
+
+    AUTO_FREE struct perk_reader *opened = TRY_MEMORY(mem_new(struct perk_reader));
     TRY(path ? reader_open(path, &opened->reader) : reader_open_fd(fd, &opened->reader));
     *reader = TAKE(opened);
     return 0;

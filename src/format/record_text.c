@@ -1,7 +1,9 @@
+/* The table of records: the name and the shape of each, and how it is shown. */
 #include "format/record_text.h"
 
-#include "format/feature_text.h"
+#include "format/header.h"
 #include "format/side_band.h"
+#include "format/tracepoint/pointers.h"
 
 #include <inttypes.h>
 
@@ -184,7 +186,7 @@ static void show_cpu_map(struct shown_record *shown)
     } else if (form == AS_MASK) {
         size_t word_size = cursor_u16(body) == 4 ? 4 : 8;
         cursor_take(body, word_size - 4);
-        bitmap_describe(cursor_split(body, count * word_size), word_size, shown->text);
+        trace_add_bit_list(shown->text, cursor_split(body, count * word_size), word_size);
     } else {
         uint16_t first = cursor_u16(body);
         uint16_t last = cursor_u16(body);
@@ -270,47 +272,74 @@ static void show_bpf_metadata(struct shown_record *shown)
     }
 }
 
-/* A record with neither shows only its name. */
 static const struct record_row {
+    const char *name;
+    const char *shape;
     void (*show)(struct shown_record *shown);
-    const char *layout;
+    const char *layout; /* in place of that; a record with neither shows only its name */
 } rows[RECORD_TYPE_LIMIT] = {
-    [PERF_RECORD_MMAP] = {show_mmap},
-    [PERF_RECORD_LOST] = {.layout = "%8_ lost %8u"},
-    [PERF_RECORD_COMM] = {show_comm},
-    [PERF_RECORD_EXIT] = {show_task},
-    [PERF_RECORD_FORK] = {show_task},
-    [PERF_RECORD_READ] = {.layout = ": %4d %4d %8u"},
-    [PERF_RECORD_MMAP2] = {show_mmap},
-    [PERF_RECORD_AUX] = {show_aux},
-    [PERF_RECORD_ITRACE_START] = {.layout = " pid: %4u tid: %4u"},
-    [PERF_RECORD_LOST_SAMPLES] = {.layout = " lost %8u"},
-    [PERF_RECORD_SWITCH] = {show_switch},
-    [PERF_RECORD_SWITCH_CPU_WIDE] = {show_switch},
-    [PERF_RECORD_NAMESPACES] = {show_namespaces},
-    [PERF_RECORD_KSYMBOL] = {.layout = " addr %8h len %4u type %2u flags 0x%2h name %s"},
-    [PERF_RECORD_BPF_EVENT] = {.layout = " type %2u, flags %2u, id %4u"},
-    [PERF_RECORD_CGROUP] = {.layout = " cgroup: %8u %s"},
-    [PERF_RECORD_TEXT_POKE] = {show_text_poke},
-    [PERF_RECORD_AUX_OUTPUT_HW_ID] = {.layout = " hw_id: %8x"},
-    [RECORD_CALLCHAIN_DEFERRED] = {show_deferred_callchain},
-    [RECORD_ID_INDEX] = {show_id_index},
-    [RECORD_AUXTRACE_INFO] = {.layout = " type: %4u"},
-    [RECORD_AUXTRACE] = {.layout =
+    [PERF_RECORD_MMAP] = {"MMAP", "44888", show_mmap},
+    [PERF_RECORD_LOST] = {"LOST", "88", .layout = "%8_ lost %8u"},
+    [PERF_RECORD_COMM] = {"COMM", "44", show_comm},
+    [PERF_RECORD_EXIT] = {"EXIT", "44448", show_task},
+    [PERF_RECORD_THROTTLE] = {"THROTTLE", "888"},
+    [PERF_RECORD_UNTHROTTLE] = {"UNTHROTTLE", "888"},
+    [PERF_RECORD_FORK] = {"FORK", "44448", show_task},
+    [PERF_RECORD_READ] = {"READ", "44*(8)", .layout = ": %4d %4d %8u"},
+    [PERF_RECORD_SAMPLE] = {"SAMPLE"},
+    [PERF_RECORD_MMAP2] = {"MMAP2", "44888448844", show_mmap},
+    [PERF_RECORD_AUX] = {"AUX", "888", show_aux},
+    [PERF_RECORD_ITRACE_START] = {"ITRACE_START", "44", .layout = " pid: %4u tid: %4u"},
+    [PERF_RECORD_LOST_SAMPLES] = {"LOST_SAMPLES", "8", .layout = " lost %8u"},
+    [PERF_RECORD_SWITCH] = {"SWITCH", .show = show_switch},
+    [PERF_RECORD_SWITCH_CPU_WIDE] = {"SWITCH_CPU_WIDE", "44", show_switch},
+    [PERF_RECORD_NAMESPACES] = {"NAMESPACES", "44*(8)", show_namespaces},
+    [PERF_RECORD_KSYMBOL] = {"KSYMBOL", "8422",
+                             .layout = " addr %8h len %4u type %2u flags 0x%2h name %s"},
+    [PERF_RECORD_BPF_EVENT] = {"BPF_EVENT", "224", .layout = " type %2u, flags %2u, id %4u"},
+    [PERF_RECORD_CGROUP] = {"CGROUP", "8", .layout = " cgroup: %8u %s"},
+    [PERF_RECORD_TEXT_POKE] = {"TEXT_POKE", "822", show_text_poke},
+    [PERF_RECORD_AUX_OUTPUT_HW_ID] = {"AUX_OUTPUT_HW_ID", "8", .layout = " hw_id: %8x"},
+    [RECORD_CALLCHAIN_DEFERRED] = {"CALLCHAIN_DEFERRED", "*(8)", show_deferred_callchain},
+    [RECORD_ATTR] = {"ATTR"},
+    [RECORD_EVENT_TYPE] = {"EVENT_TYPE", "8"},
+    [RECORD_TRACING_DATA] = {"TRACING_DATA", "4"},
+    [RECORD_BUILD_ID] = {"BUILD_ID"},
+    [RECORD_FINISHED_ROUND] = {"FINISHED_ROUND"},
+    [RECORD_ID_INDEX] = {"ID_INDEX", "*(8)", show_id_index},
+    [RECORD_AUXTRACE_INFO] = {"AUXTRACE_INFO", "44*(8)", .layout = " type: %4u"},
+    [RECORD_AUXTRACE] = {"AUXTRACE", "8884444",
+                         .layout =
                              " size: %8x  offset: %8x  ref: %8x  idx: %4u  tid: %4d  cpu: %4d"},
-    [RECORD_AUXTRACE_ERROR] = {show_trace_error},
-    [RECORD_THREAD_MAP] = {show_thread_map},
-    [RECORD_CPU_MAP] = {show_cpu_map},
-    [RECORD_STAT_CONFIG] = {show_stat_config},
-    [RECORD_STAT] = {.layout = "\n... id %8u, cpu %4d, thread %4d"
+    [RECORD_AUXTRACE_ERROR] = {"AUXTRACE_ERROR", "44444488", show_trace_error},
+    [RECORD_THREAD_MAP] = {"THREAD_MAP", "8*(8................)", show_thread_map},
+    [RECORD_CPU_MAP] = {"CPU_MAP", .show = show_cpu_map},
+    [RECORD_STAT_CONFIG] = {"STAT_CONFIG", "*(8)", show_stat_config},
+    [RECORD_STAT] = {"STAT", "844888",
+                     .layout = "\n... id %8u, cpu %4d, thread %4d"
                                "\n... value %8u, enabled %8u, running %8u"},
-    [RECORD_STAT_ROUND] = {show_stat_round},
-    [RECORD_EVENT_UPDATE] = {show_event_update},
-    [RECORD_TIME_CONV] = {show_time_conversion},
-    [RECORD_BPF_METADATA] = {show_bpf_metadata},
-    [RECORD_SCHEDSTAT_CPU] = {.layout = " time %8u cpu %4u version %2u"},
-    [RECORD_SCHEDSTAT_DOMAIN] = {.layout = " time %8u cpu %4u version %2u domain %2u"},
+    [RECORD_STAT_ROUND] = {"STAT_ROUND", "88", show_stat_round},
+    [RECORD_EVENT_UPDATE] = {"EVENT_UPDATE", "88", show_event_update},
+    [RECORD_TIME_CONV] = {"TIME_CONV", "88888", show_time_conversion},
+    [RECORD_FEATURE] = {"FEATURE", "8"},
+    [RECORD_COMPRESSED] = {"COMPRESSED"},
+    [RECORD_FINISHED_INIT] = {"FINISHED_INIT"},
+    [RECORD_COMPRESSED2] = {"COMPRESSED2", "8"},
+    [RECORD_BPF_METADATA] = {"BPF_METADATA", .show = show_bpf_metadata},
+    [RECORD_SCHEDSTAT_CPU] = {"SCHEDSTAT_CPU", .layout = " time %8u cpu %4u version %2u"},
+    [RECORD_SCHEDSTAT_DOMAIN] = {"SCHEDSTAT_DOMAIN",
+                                 .layout = " time %8u cpu %4u version %2u domain %2u"},
 };
+
+const char *record_type_name(uint32_t type)
+{
+    return type < RECORD_TYPE_LIMIT ? rows[type].name : NULL;
+}
+
+const char *record_type_shape(uint32_t type)
+{
+    return type < RECORD_TYPE_LIMIT && rows[type].shape ? rows[type].shape : "";
+}
 
 void record_describe(const struct record *record, struct text *text)
 {

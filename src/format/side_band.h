@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "format/records.h"
 
-/* PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */
 enum event_update {
     EVENT_UPDATE_UNIT,
     EVENT_UPDATE_SCALE,
@@ -15,6 +14,7 @@ enum event_update {
 /* A tool sets this in a build-id entry whose size byte is valid. */
 #define MISC_BUILD_ID_SIZE (1 << 15)
 
+/* PERF_RECORD_MMAP and PERF_RECORD_MMAP2. */
 struct mmap_record {
     int32_t pid;
     int32_t tid;

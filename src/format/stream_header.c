@@ -1,8 +1,7 @@
-#include "format/stream_header.h"
-
+/* Turns a header into the records that stand for it in a stream, each small enough to be one. */
 #include "format/encode.h"
 #include "format/extensions.h"
-#include "format/file_header.h"
+#include "format/writer.h"
 
 enum {
     LARGEST_BODY = (RECORD_MAX_SIZE & ~7) - sizeof(struct record),

@@ -116,12 +116,6 @@ const struct tracepoint_format *tracing_data_find(const struct tracing_data *dat
     return bsearch(&wanted, data->formats.items, data->formats.count, sizeof(wanted), compare_ids);
 }
 
-static bool is_unnamed_tracepoint(const struct event *event)
-{
-    return event->attr.type == PERF_TYPE_TRACEPOINT &&
-           (!event->name || strcmp(event->name, UNKNOWN_TRACEPOINT_NAME) == 0);
-}
-
 int header_name_tracepoints(struct header *header)
 {
     const struct feature *feature = &header->features[FEATURE_TRACING_DATA];
@@ -130,7 +124,7 @@ int header_name_tracepoints(struct header *header)
     TRY(tracing_data_parse(feature->bytes, feature->size, &data));
     vec_each(event, &header->events) {
         const struct tracepoint_format *format = tracing_data_find(&data, *event);
-        if (!format || !is_unnamed_tracepoint(*event))
+        if (!format || ((*event)->name && strcmp((*event)->name, UNKNOWN_TRACEPOINT_NAME) != 0))
             continue;
 
         AUTO_FREE char *name =

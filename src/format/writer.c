@@ -94,36 +94,24 @@ int writer_add_trace(struct writer *writer, const struct record *record, const v
     return add_plain(writer, trace, size);
 }
 
-/* The caller's header with the writer's own features. It owns only the bytes of those. */
-struct full_header {
-    struct header header;
-    struct text compression;
-    struct text trace_index;
-};
-
-static void full_header_release(struct full_header *full)
+/* Yields the caller's header with the writer's own features. The copy owns nothing. */
+static int complete_header(struct writer *writer, struct header *full)
 {
-    text_release(&full->compression);
-    text_release(&full->trace_index);
-}
+    struct text *compression = &writer->compression_feature, *index = &writer->index_feature;
 
-static int complete_header(const struct writer *writer, struct full_header *full)
-{
-    struct feature *features = full->header.features;
-
+    compression->size = index->size = 0;
     if (writer->options.compression_level)
-        compressor_describe(&writer->compressor, &full->compression);
+        compressor_describe(&writer->compressor, compression);
     if (writer->has_trace && !writer->options.is_stream) {
-        encode_u64(&full->trace_index, writer->trace_index.count);
-        text_add_bytes(&full->trace_index, writer->trace_index.items,
+        encode_u64(index, writer->trace_index.count);
+        text_add_bytes(index, writer->trace_index.items,
                        writer->trace_index.count * sizeof(struct file_section));
     }
-    full->header = *writer->header;
-    features[FEATURE_COMPRESSED] =
-        (struct feature){full->compression.bytes, full->compression.size};
-    features[FEATURE_AUXTRACE] = (struct feature){full->trace_index.bytes, full->trace_index.size};
-    features[FEATURE_DIR_FORMAT] = (struct feature){0};
-    return text_status(&full->compression) ?: text_status(&full->trace_index);
+    *full = *writer->header;
+    full->features[FEATURE_COMPRESSED] = (struct feature){compression->bytes, compression->size};
+    full->features[FEATURE_AUXTRACE] = (struct feature){index->bytes, index->size};
+    full->features[FEATURE_DIR_FORMAT] = (struct feature){0};
+    return text_status(compression) ?: text_status(index);
 }
 
 int writer_update_header(struct writer *writer)
@@ -131,10 +119,10 @@ int writer_update_header(struct writer *writer)
     if (!writer->options.is_stream)
         return 0;
 
-    CLEANUP(full_header_release) struct full_header full = {0};
+    struct header full;
     TRY(compressor_flush(&writer->compressor, &writer->pending));
     TRY(complete_header(writer, &full));
-    stream_header_encode(&writer->stream, &full.header, writer->options.notifier, &writer->pending);
+    stream_header_encode(&writer->stream, &full, writer->options.notifier, &writer->pending);
     return write_pending(writer);
 }
 
@@ -147,9 +135,9 @@ int writer_begin(struct writer *writer, const struct writer_options *options,
     if (options->is_stream)
         return writer_update_header(writer);
 
-    CLEANUP(full_header_release) struct full_header full = {0};
+    struct header full;
     TRY(complete_header(writer, &full));
-    TRY(file_writer_begin(&writer->file, options->fd, options->name, &full.header));
+    TRY(file_writer_begin(&writer->file, options->fd, options->name, &full));
     writer->size = writer->file.position;
     return 0;
 }
@@ -184,10 +172,10 @@ int writer_finish(struct writer *writer)
         return write_pending(writer);
     }
 
-    CLEANUP(full_header_release) struct full_header full = {0};
+    struct header full;
     TRY(writer_flush(writer));
     TRY(complete_header(writer, &full));
-    TRY(file_writer_finish(&writer->file, &full.header));
+    TRY(file_writer_finish(&writer->file, &full));
     writer->size = writer->file.position;
     return 0;
 }
@@ -198,4 +186,6 @@ void writer_release(struct writer *writer)
     compressor_release(&writer->compressor);
     file_writer_release(&writer->file);
     vec_release(&writer->trace_index);
+    text_release(&writer->compression_feature);
+    text_release(&writer->index_feature);
 }

@@ -5,11 +5,22 @@
  */
 #pragma once
 
+#include "base/notify.h"
 #include "format/compressor.h"
 #include "format/file_writer.h"
-#include "format/stream_header.h"
 
 #include <sys/uio.h>
+
+/* What a stream has been told. It starts zeroed. */
+struct stream_header {
+    bool has_begun;
+    size_t sent_events;
+    uint64_t sent_features[FEATURE_LIMIT]; /* a hash of each, or 0 */
+};
+
+/* Adds to `out` the start of the stream, or at later calls whatever has changed. */
+void stream_header_encode(struct stream_header *stream, const struct header *header,
+                          const struct notifier *notifier, struct text *out);
 
 struct writer_options {
     int fd;           /* the caller's; for a file, empty and seekable */
@@ -31,6 +42,8 @@ struct writer {
     struct stream_header stream;
     bool has_trace;
     VEC(struct file_section) trace_index;
+    struct text compression_feature;
+    struct text index_feature;
 };
 
 /*

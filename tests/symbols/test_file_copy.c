@@ -110,9 +110,12 @@ TEST(a_recording_that_changes_is_an_error)
         CLEANUP(window_pool_release) struct window_pool pool = {0};
         CLEANUP(chunks_free) struct chunk *spent = NULL;
         struct chunk *live = NULL;
-        struct byte_stream stream = byte_stream_of_file(file.fd, 0, FILE_SIZE, &pool, &spent);
+        struct byte_stream stream = {.spent_list = &spent,
+                                     .live_list = &live,
+                                     .limit = FILE_SIZE,
+                                     .fd = file.fd,
+                                     .pool = &pool};
 
-        stream.live_list = &live;
         require(byte_stream_fill(&stream, 3 << 20) == 1);
         chunk_page_out(stream.chunk);
         chunk_page_out(stream.chunk);

@@ -11,16 +11,14 @@ enum {
 
 static const struct c_type TEXT_TYPE = {.size = 1, .stars = 1};
 
-struct call;
-typedef trace_expression call_builder(struct trace_parser *parser, const struct call *call,
-                                      const trace_expression *arguments);
-
+/* A row of the table, or a copy of one with the arguments that were parsed. */
 struct call {
     const char *names;
-    call_builder *build;
+    trace_expression (*build)(struct trace_parser *parser, const struct call *call);
     unsigned count; /* of the arguments that are parsed before `build` is called */
     enum trace_operation operation;
     uint8_t size;
+    trace_expression arguments[MAX_ARGUMENTS];
 };
 
 /* The argument of __get_str() and its kin. A probe's array of strings has an index. */
@@ -55,14 +53,12 @@ static trace_expression build_size(struct trace_builder *builder, trace_expressi
     return trace_build(builder, (struct trace_node){TRACE_SIZE, .type = {4}, .operands = {bytes}});
 }
 
-static trace_expression build_located(struct trace_parser *parser, const struct call *call,
-                                      const trace_expression *arguments)
+static trace_expression build_located(struct trace_parser *parser, const struct call *call)
 {
     struct trace_builder *builder = &parser->builder;
     trace_expression bytes = parse_located(parser);
     struct c_type pointer = {call->size, builder->dialect->char_is_signed, .stars = 1};
 
-    (void)arguments;
     if (call->operation == TRACE_BYTES)
         return trace_build_cast(builder, bytes, pointer);
     if (call->operation == TRACE_SIZE)
@@ -112,17 +108,17 @@ static struct trace_name parse_name(struct trace_parser *parser, const struct ca
 }
 
 /* A value whose name is left out shows as a number, with the bits of its own type. */
-static trace_expression build_names(struct trace_parser *parser, const struct call *call,
-                                    const trace_expression *arguments)
+static trace_expression build_names(struct trace_parser *parser, const struct call *call)
 {
     struct trace_builder *builder = &parser->builder;
-    struct trace_node node = {call->operation, c_type_size(arguments[0]->type, builder->dialect),
-                              .type = TEXT_TYPE, .operands = {widen(builder, call, arguments[0])}};
+    struct trace_node node = {
+        call->operation, c_type_size(call->arguments[0]->type, builder->dialect), .type = TEXT_TYPE,
+        .operands = {widen(builder, call, call->arguments[0])}};
     AUTO_VEC VEC(struct trace_name) names = {0};
     bool has_ended = false;
 
     /* The first is what separates flags. */
-    trace_expression separator = call->operation == TRACE_FLAGS ? arguments[1] : NULL;
+    trace_expression separator = call->operation == TRACE_FLAGS ? call->arguments[1] : NULL;
     bool is_literal = separator && separator->operation == TRACE_LITERAL;
     struct trace_name name = trace_build_text(builder, is_literal ? separator->text : "", SIZE_MAX);
     builder->lacked_memory |= vec_push(&names, name) < 0;
@@ -149,40 +145,39 @@ static trace_expression build_elements(struct trace_builder *builder, struct tra
     return trace_build(builder, node);
 }
 
-static trace_expression build_array(struct trace_parser *parser, const struct call *call,
-                                    const trace_expression *arguments)
+static trace_expression build_array(struct trace_parser *parser, const struct call *call)
 {
     struct trace_node node = {call->operation, .size = 1};
 
     if (call->operation == TRACE_ARRAY) {
-        uint64_t size = arguments[2]->operation == TRACE_CONSTANT ? arguments[2]->value : 0;
+        uint64_t size =
+            call->arguments[2]->operation == TRACE_CONSTANT ? call->arguments[2]->value : 0;
         if (size != 1 && size != 2 && size != 4 && size != 8)
             return &TRACE_UNKNOWN_NODE;
         node.size = (uint8_t)size;
     }
-    return build_elements(&parser->builder, node, arguments[0], arguments[1]);
+    return build_elements(&parser->builder, node, call->arguments[0], call->arguments[1]);
 }
 
-static trace_expression build_dynamic_array(struct trace_parser *parser, const struct call *call,
-                                            const trace_expression *arguments)
+static trace_expression build_dynamic_array(struct trace_parser *parser, const struct call *call)
 {
     struct trace_builder *builder = &parser->builder;
     trace_expression bytes = parse_located(parser);
 
-    (void)arguments;
     trace_parse_expect(parser, ",");
     trace_expression size = trace_parse_value(parser);
     trace_expression count =
         trace_build_binary(builder, TRACE_DIVIDE, build_size(builder, bytes), size);
-    return build_array(parser, call, (trace_expression[]){bytes, count, size});
+    return build_array(
+        parser, &(struct call){.operation = call->operation, .arguments = {bytes, count, size}});
 }
 
 /* Of a prefix, its type, the sizes of a row and a group, the bytes, their count, and a bool. */
-static trace_expression build_hex_dump(struct trace_parser *parser, const struct call *call,
-                                       const trace_expression *arguments)
+static trace_expression build_hex_dump(struct trace_parser *parser, const struct call *call)
 {
-    trace_expression prefix = arguments[0], kind = arguments[1], row = arguments[2],
-                     group = arguments[3], characters = arguments[6];
+    trace_expression prefix = call->arguments[0], kind = call->arguments[1],
+                     row = call->arguments[2], group = call->arguments[3],
+                     characters = call->arguments[6];
 
     if (prefix->operation != TRACE_LITERAL || kind->operation != TRACE_CONSTANT ||
         kind->value == DUMP_PREFIX_ADDRESS || row->operation != TRACE_CONSTANT ||
@@ -195,73 +190,63 @@ static trace_expression build_hex_dump(struct trace_parser *parser, const struct
                                        .group_size = is_grouped ? (uint8_t)group->value : 1,
                                        .shows_offsets = kind->value == DUMP_PREFIX_OFFSET,
                                        .shows_characters = characters->value}};
-    return build_elements(&parser->builder, node, arguments[4], arguments[5]);
+    return build_elements(&parser->builder, node, call->arguments[4], call->arguments[5]);
 }
 
-static trace_expression build_unary(struct trace_parser *parser, const struct call *call,
-                                    const trace_expression *arguments)
+static trace_expression build_unary(struct trace_parser *parser, const struct call *call)
 {
     uint8_t size = call->size ?: parser->builder.dialect->long_size;
 
     return trace_build(&parser->builder, (struct trace_node){call->operation, size, .type = {size},
-                                                             .operands = {arguments[0]}});
+                                                             .operands = {call->arguments[0]}});
 }
 
-static trace_expression build_seconds(struct trace_parser *parser, const struct call *call,
-                                      const trace_expression *arguments)
+static trace_expression build_seconds(struct trace_parser *parser, const struct call *call)
 {
     struct trace_builder *builder = &parser->builder;
     trace_expression second = trace_build_constant(builder, NS_PER_SECOND, (struct c_type){8});
-    trace_expression part = trace_build_binary(builder, call->operation, arguments[0], second);
+    trace_expression part =
+        trace_build_binary(builder, call->operation, call->arguments[0], second);
 
     return trace_build_cast(builder, part, (struct c_type){call->size});
 }
 
-static trace_expression build_expect(struct trace_parser *parser, const struct call *call,
-                                     const trace_expression *arguments)
+static trace_expression build_expect(struct trace_parser *parser, const struct call *call)
 {
     struct c_type type = {parser->builder.dialect->long_size, .is_signed = true};
 
-    (void)call;
-    return trace_build_cast(&parser->builder, arguments[0], type);
+    return trace_build_cast(&parser->builder, call->arguments[0], type);
 }
 
-static trace_expression build_constant_p(struct trace_parser *parser, const struct call *call,
-                                         const trace_expression *arguments)
+static trace_expression build_constant_p(struct trace_parser *parser, const struct call *call)
 {
-    (void)call;
-    return trace_build_constant(&parser->builder, arguments[0]->operation == TRACE_CONSTANT, C_INT);
+    return trace_build_constant(&parser->builder, call->arguments[0]->operation == TRACE_CONSTANT,
+                                C_INT);
 }
 
-static trace_expression build_choose(struct trace_parser *parser, const struct call *call,
-                                     const trace_expression *arguments)
+static trace_expression build_choose(struct trace_parser *parser, const struct call *call)
 {
     (void)parser;
-    (void)call;
-    if (arguments[0]->operation != TRACE_CONSTANT)
+    if (call->arguments[0]->operation != TRACE_CONSTANT)
         return &TRACE_UNKNOWN_NODE;
-    return arguments[arguments[0]->value ? 1 : 2];
+    return call->arguments[call->arguments[0]->value ? 1 : 2];
 }
 
 /* FIELD_GET() takes it of a mask. */
-static trace_expression build_first_bit(struct trace_parser *parser, const struct call *call,
-                                        const trace_expression *arguments)
+static trace_expression build_first_bit(struct trace_parser *parser, const struct call *call)
 {
-    (void)call;
-    if (arguments[0]->operation != TRACE_CONSTANT)
+    if (call->arguments[0]->operation != TRACE_CONSTANT)
         return &TRACE_UNKNOWN_NODE;
-    return trace_build_constant(&parser->builder,
-                                (uint64_t)__builtin_ffsll((long long)arguments[0]->value), C_INT);
+    return trace_build_constant(
+        &parser->builder, (uint64_t)__builtin_ffsll((long long)call->arguments[0]->value), C_INT);
 }
 
 /* abs() picks its type by it. Types that hold the same numbers pass for one. */
-static trace_expression build_compatible(struct trace_parser *parser, const struct call *call,
-                                         const trace_expression *arguments)
+static trace_expression build_compatible(struct trace_parser *parser, const struct call *call)
 {
     struct c_type a, b;
 
     (void)call;
-    (void)arguments;
     if (!trace_parse_type(parser, &a) || !c_lexer_accept(&parser->lexer, ",") ||
         !trace_parse_type(parser, &b))
         return trace_parse_fail(parser);
@@ -300,20 +285,20 @@ static const struct call CALLS[] = {
 
 trace_expression trace_parse_call(struct trace_parser *parser, struct c_token name)
 {
-    const struct call *call = CALLS;
-    trace_expression arguments[MAX_ARGUMENTS];
+    const struct call *row = CALLS;
 
-    while (!c_token_is_in(name, call->names))
-        if (++call == CALLS + COUNT_OF(CALLS))
+    while (!c_token_is_in(name, row->names))
+        if (++row == CALLS + COUNT_OF(CALLS))
             return trace_parse_skip(parser);
 
+    struct call call = *row;
     trace_parse_expect(parser, "(");
-    for (unsigned i = 0; i < call->count; i++) {
+    for (unsigned i = 0; i < call.count; i++) {
         if (i)
             trace_parse_expect(parser, ",");
-        arguments[i] = trace_parse_value(parser);
+        call.arguments[i] = trace_parse_value(parser);
     }
-    trace_expression value = call->build(parser, call, arguments);
+    trace_expression value = call.build(parser, &call);
     trace_parse_expect(parser, ")");
     return value;
 }

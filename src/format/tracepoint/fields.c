@@ -136,7 +136,6 @@ int trace_layout_parse(const struct tracing_data *data, const struct tracepoint_
     if (c_lexer_accept_all(&lexer, "print fmt"))
         layout->print_format = lexer.rest;
 
-    layout->count = fields.count;
     TRY(vec_push(&fields, (struct trace_field){0}));
     layout->fields =
         TRY_MEMORY(arena_copy(arena, fields.items, fields.count * sizeof(*fields.items)));

@@ -34,7 +34,6 @@ struct trace_field {
 struct trace_layout {
     struct trace_field *fields; /* NULL if the format is damaged, or has too many */
     struct trace_field *own;    /* the end of that list, without those that all events have */
-    size_t count;
     struct c_dialect dialect;
     struct cursor print_format;
 };

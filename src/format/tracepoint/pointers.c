@@ -88,6 +88,11 @@ bool trace_add_bitmap(struct text *output, const struct trace_bitmap *bitmap, bo
     return true;
 }
 
+void trace_add_bit_list(struct text *output, struct cursor words, uint8_t word_size)
+{
+    add_bit_list(output, &(struct trace_bitmap){words, 8 * cursor_left(&words), word_size});
+}
+
 static uint64_t take_big_endian(struct cursor *bytes, size_t size)
 {
     struct cursor number = cursor_split(bytes, size);

@@ -20,6 +20,9 @@ struct trace_bitmap {
 /* As 0-3,8 or as 00000000,0000010f. False if the bytes are too few. */
 bool trace_add_bitmap(struct text *output, const struct trace_bitmap *bitmap, bool as_list);
 
+/* All the bits of whole words, as 0-3,8. */
+void trace_add_bit_list(struct text *output, struct cursor words, uint8_t word_size);
+
 void trace_add_hex_bytes(struct text *output, struct cursor bytes, const char *separator);
 
 /* In hex, with zeros up to `count` digits. */
