@@ -41,7 +41,7 @@ enum flow_kind {
     FLOW_PSB,     /* `value` is its offset in the trace */
     FLOW_TRANSACTION, /* BRANCH_IN_TX says whether one began or was committed */
     FLOW_PTWRITE,     /* for these five `value` is the payload, and `flags` 1 if `ip` is exact */
-    FLOW_MWAIT,
+    FLOW_MWAIT,       /* they are in the order of their synthetic events */
     FLOW_PWRE,
     FLOW_EXSTOP,
     FLOW_PWRX,

@@ -28,33 +28,25 @@ void window_pool_release(struct window_pool *pool)
     *pool = (struct window_pool){0};
 }
 
-static int window_new(size_t size, struct chunk **result)
-{
-    AUTO_FREE struct chunk *window = TRY_MEMORY(mem_new(struct chunk));
-
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
-        return out_of_memory();
-    if (size >= HUGE_PAGE_SIZE)
-        madvise(bytes, size, MADV_HUGEPAGE);
-    window->bytes = bytes;
-    *result = TAKE(window);
-    return 0;
-}
-
 int chunk_allocate_window(struct window_pool *pool, size_t size, struct chunk **spent_list,
                           struct chunk **chunk)
 {
-    struct chunk *window = size == WINDOW_SIZE ? pool->spare : NULL;
+    AUTO_FREE struct chunk *window = size == WINDOW_SIZE ? pool->spare : NULL;
 
     if (window) {
         pool->spare = window->next_spent;
         pool->spare_count--;
     } else {
-        TRY(window_new(size, &window));
+        window = TRY_MEMORY(mem_new(struct chunk));
+        window->bytes =
+            mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (window->bytes == MAP_FAILED)
+            return out_of_memory();
+        if (size >= HUGE_PAGE_SIZE)
+            madvise(window->bytes, size, MADV_HUGEPAGE);
     }
     *window = (struct chunk){window->bytes, size, pool, .holders = 1, spent_list};
-    *chunk = window;
+    *chunk = TAKE(window);
     return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "format/event.h"
 
+#include "format/event_name.h"
+
 static uint8_t place(struct sample_layout *layout, uint64_t sample_type, uint64_t field)
 {
     if (!(sample_type & field))
@@ -81,4 +83,14 @@ int event_set_name(struct event *event, const char *name)
     free(event->name);
     event->name = copy;
     return 0;
+}
+
+int event_set_usual_name(struct event *event)
+{
+    AUTO_TEXT struct text name = {0};
+
+    TRY(event_name_from_attr(&event->attr, &name));
+    const char *string = text_string(&name);
+    TRY(text_status(&name));
+    return event_set_name(event, string);
 }

@@ -51,6 +51,7 @@ void event_free(struct event *event);
 DEFINE_AUTO(event)
 
 MUST_CHECK int event_set_name(struct event *event, const char *name);
+MUST_CHECK int event_set_usual_name(struct event *event); /* that of its attr */
 
 static inline bool event_samples(const struct event *event, uint64_t sample_type_bits)
 {

@@ -24,6 +24,13 @@ static void show_fields(const struct shown_feature *feature, const char *layout)
     layout_describe(feature->bytes, layout, feature->text);
 }
 
+/* Takes a count, and the fields of `layout` so many times. */
+static void show_list(struct text *text, const char *layout, struct cursor *list)
+{
+    for (uint32_t left = cursor_u32(list); left && !list->overrun; left--)
+        layout_describe(list, layout, text);
+}
+
 static void show_cpu_counts(const struct shown_feature *feature)
 {
     uint32_t available = cursor_u32(feature->bytes);
@@ -34,8 +41,7 @@ static void show_cpu_counts(const struct shown_feature *feature)
 static void show_command_line(const struct shown_feature *feature)
 {
     text_add(feature->text, "# cmdline : ");
-    feature_each(i, feature, cursor_u32(feature->bytes))
-        show_fields(feature, "%S ");
+    show_list(feature->text, "%S ", feature->bytes);
     text_add_char(feature->text, '\n');
 }
 
@@ -249,14 +255,6 @@ static struct cursor take_string_list(struct cursor *bytes)
     return list;
 }
 
-static void show_siblings(struct text *text, const char *layout, struct cursor list)
-{
-    struct shown_feature siblings = {.bytes = &list, .text = text};
-
-    feature_each(i, &siblings, cursor_u32(&list))
-        show_fields(&siblings, layout);
-}
-
 /* The section has grown twice: by the ids of each CPU, and by dies. A pipe may pad it. */
 static void show_cpu_topology(const struct shown_feature *feature)
 {
@@ -269,10 +267,10 @@ static void show_cpu_topology(const struct shown_feature *feature)
     struct cursor dies = take_string_list(&rest);
     bool has_dies = !rest.overrun && cursor_left(&rest) >= cpus * sizeof(uint32_t);
 
-    show_siblings(feature->text, "# sibling sockets : %S\n", sockets);
+    show_list(feature->text, "# sibling sockets : %S\n", &sockets);
     if (has_dies)
-        show_siblings(feature->text, "# sibling dies    : %S\n", dies);
-    show_siblings(feature->text, "# sibling threads : %S\n", threads);
+        show_list(feature->text, "# sibling dies    : %S\n", &dies);
+    show_list(feature->text, "# sibling threads : %S\n", &threads);
     if (ids.overrun)
         text_add(feature->text, "# Core ID and Socket ID information is not available\n");
     for (uint32_t cpu = 0; cpu < cpus && !ids.overrun; cpu++) {
@@ -349,8 +347,7 @@ static void show_memory_topology(const struct shown_feature *feature)
 static void show_hybrid_topology(const struct shown_feature *feature)
 {
     text_add(feature->text, "# hybrid cpu system:\n");
-    feature_each(i, feature, cursor_u32(feature->bytes))
-        show_fields(feature, "# %S cpu list : %S\n");
+    show_list(feature->text, "# %S cpu list : %S\n", feature->bytes);
 }
 
 #define ROW(id, ...) [FEATURE_##id] = {#id, __VA_ARGS__}

@@ -30,13 +30,9 @@ static int name_other_format(const uint8_t *bytes, size_t size)
     } formats[] = {
         {"\x1f\x8b", "it is compressed; unpack it with gunzip"},
         {"\x28\xb5\x2f\xfd", "it is compressed; unpack it with unzstd"},
-        {"\xfd"
-         "7zXZ",
-         "it is compressed; unpack it with unxz"},
+        {"\3757zXZ", "it is compressed; unpack it with unxz"},
         {"BZh", "it is compressed; unpack it with bunzip2"},
-        {"\x7f"
-         "ELF",
-         "it is a program; to profile it, run 'perk record -- PROGRAM'"},
+        {"\177ELF", "it is a program; to profile it, run 'perk record -- PROGRAM'"},
     };
     const char *description = size ? "it does not start with PERFILE2; 'perk record' makes one"
                                    : "it is empty; 'perk record' makes one";

@@ -1,7 +1,6 @@
 #include "format/header_api.h"
 
 #include "format/attribution.h"
-#include "format/event_name.h"
 #include "format/header_records.h"
 #include "format/sample_api.h"
 #include "format/side_band.h"
@@ -24,12 +23,9 @@ int attr_check(const struct perf_event_attr *attr)
 int header_add_named_event(struct header *header, const struct perf_event_attr *attr,
                            const char *name, struct event **event)
 {
-    AUTO_TEXT struct text usual_name = {0};
-
     TRY(attr_check(attr));
     TRY(header_add_event(header, attr, attr->size, event));
-    int result = event_name_from_attr(&(*event)->attr, &usual_name)
-                     ?: event_set_name(*event, name ?: text_string(&usual_name));
+    int result = name ? event_set_name(*event, name) : event_set_usual_name(*event);
     if (result < 0)
         event_free(header->events.items[--header->events.count]);
     return result;

@@ -1,20 +1,8 @@
 #include "format/header_records.h"
 
-#include "base/text.h"
-#include "format/event_name.h"
 #include "format/extensions.h"
 #include "format/side_band.h"
 #include "format/tracing_data.h"
-
-static int name_from_attr(struct event *event)
-{
-    AUTO_TEXT struct text name = {0};
-
-    TRY(event_name_from_attr(&event->attr, &name));
-    const char *string = text_string(&name);
-    TRY(text_status(&name));
-    return event_set_name(event, string);
-}
 
 static int apply_event_descriptions(struct header *header)
 {
@@ -58,7 +46,7 @@ int header_describe_events(struct header *header)
     TRY(header_name_tracepoints(header));
     vec_each(event, &header->events)
         if (!(*event)->name)
-            TRY(name_from_attr(*event));
+            TRY(event_set_usual_name(*event));
     return 0;
 }
 
@@ -78,7 +66,7 @@ static int absorb_attr(struct header *header, struct cursor *body, uint16_t misc
         TRY(header_add_event(header, attr, size, &event));
     while (cursor_left(body) >= sizeof(uint64_t))
         TRY(header_add_id(header, event, cursor_u64(body)));
-    return event->name ? 0 : name_from_attr(event);
+    return event->name ? 0 : event_set_usual_name(event);
 }
 
 static int adopt_feature(struct header *header, unsigned id, const void *bytes, size_t size)

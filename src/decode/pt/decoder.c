@@ -351,16 +351,8 @@ static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
             decoder->fup_meaning = packet->payload & 2 ? FUP_ABORT : FUP_TRANSACTION;
         note_mode(decoder, packet);
         return 0;
-    case PT_PTWRITE:
-        return on_event(decoder, packet, FLOW_PTWRITE);
-    case PT_MWAIT:
-        return on_event(decoder, packet, FLOW_MWAIT);
-    case PT_PWRE:
-        return on_event(decoder, packet, FLOW_PWRE);
-    case PT_EXSTOP:
-        return on_event(decoder, packet, FLOW_EXSTOP);
-    case PT_PWRX:
-        return on_event(decoder, packet, FLOW_PWRX);
+    case PT_PTWRITE ... PT_PWRX:
+        return on_event(decoder, packet, FLOW_PTWRITE + (packet->type - PT_PTWRITE));
     case PT_BEP:
     case PT_CFE:
         if (packet->fup_follows)

@@ -12,37 +12,27 @@ int instruction_check_support(void)
     return 0;
 }
 
-static uint16_t far_transfer_flags(ZydisMnemonic mnemonic)
-{
-    switch (mnemonic) {
-    case ZYDIS_MNEMONIC_SYSCALL:
-    case ZYDIS_MNEMONIC_SYSENTER:
-        return BRANCH_CALL | BRANCH_SYSCALL;
-    case ZYDIS_MNEMONIC_SYSRET:
-    case ZYDIS_MNEMONIC_SYSEXIT:
-        return BRANCH_RETURN | BRANCH_SYSCALL;
-    case ZYDIS_MNEMONIC_INT:
-    case ZYDIS_MNEMONIC_INT1:
-    case ZYDIS_MNEMONIC_INT3:
-    case ZYDIS_MNEMONIC_INTO:
-        return BRANCH_CALL | BRANCH_INTERRUPT;
-    case ZYDIS_MNEMONIC_IRET:
-    case ZYDIS_MNEMONIC_IRETD:
-    case ZYDIS_MNEMONIC_IRETQ:
-        return BRANCH_RETURN | BRANCH_INTERRUPT;
-    case ZYDIS_MNEMONIC_VMLAUNCH:
-    case ZYDIS_MNEMONIC_VMRESUME:
-        return BRANCH_CALL | BRANCH_VM_ENTRY;
-    default:
-        return 0;
-    }
-}
+static const uint16_t far_transfer_flags[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+    [ZYDIS_MNEMONIC_SYSCALL] = BRANCH_CALL | BRANCH_SYSCALL,
+    [ZYDIS_MNEMONIC_SYSENTER] = BRANCH_CALL | BRANCH_SYSCALL,
+    [ZYDIS_MNEMONIC_SYSRET] = BRANCH_RETURN | BRANCH_SYSCALL,
+    [ZYDIS_MNEMONIC_SYSEXIT] = BRANCH_RETURN | BRANCH_SYSCALL,
+    [ZYDIS_MNEMONIC_INT] = BRANCH_CALL | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_INT1] = BRANCH_CALL | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_INT3] = BRANCH_CALL | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_INTO] = BRANCH_CALL | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_IRET] = BRANCH_RETURN | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_IRETD] = BRANCH_RETURN | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_IRETQ] = BRANCH_RETURN | BRANCH_INTERRUPT,
+    [ZYDIS_MNEMONIC_VMLAUNCH] = BRANCH_CALL | BRANCH_VM_ENTRY,
+    [ZYDIS_MNEMONIC_VMRESUME] = BRANCH_CALL | BRANCH_VM_ENTRY,
+};
 
 static void classify(const ZydisDecodedInstruction *decoded, struct instruction *instruction)
 {
     bool is_direct = decoded->raw.imm[0].is_relative;
     bool is_far = decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
-    uint16_t flags = far_transfer_flags(decoded->mnemonic);
+    uint16_t flags = far_transfer_flags[decoded->mnemonic];
     enum transfer transfer = TRANSFER_INDIRECT;
 
     if (flags) {

@@ -163,6 +163,8 @@ static inline enum pt_parse_result parse_ip(const uint8_t *bytes, size_t size,
 static enum pt_parse_result parse_outside_block(const uint8_t *bytes, size_t size,
                                                 struct pt_packet *packet)
 {
+    static const uint8_t ip_types[32] = {
+        [0x01] = PT_TIP_PGD, [0x0d] = PT_TIP, [0x11] = PT_TIP_PGE, [0x1d] = PT_FUP};
     uint8_t first = bytes[0];
 
     if (first == 0x02)
@@ -174,18 +176,8 @@ static enum pt_parse_result parse_outside_block(const uint8_t *bytes, size_t siz
     if (first & 2)
         return parse_cycles(bytes, size, packet);
 
-    switch (first & 0x1f) {
-    case 0x0d:
-        return parse_ip(bytes, size, PT_TIP, packet);
-    case 0x11:
-        return parse_ip(bytes, size, PT_TIP_PGE, packet);
-    case 0x01:
-        return parse_ip(bytes, size, PT_TIP_PGD, packet);
-    case 0x1d:
-        return parse_ip(bytes, size, PT_FUP, packet);
-    default:
-        break;
-    }
+    if (ip_types[first & 0x1f])
+        return parse_ip(bytes, size, ip_types[first & 0x1f], packet);
     if (first == 0x19)
         return take(bytes, size, (struct shape){PT_TSC, 1, 7}, packet);
     if (first == 0x59)

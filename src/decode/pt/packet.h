@@ -26,9 +26,9 @@ enum pt_packet_type {
     PT_TRACESTOP,
     PT_MNT,
     PT_PTWRITE, /* `count` is 0 for four bytes and 1 for eight */
-    PT_EXSTOP,
-    PT_MWAIT,
+    PT_MWAIT,   /* the last and these four are in the order of their flow events */
     PT_PWRE,
+    PT_EXSTOP,
     PT_PWRX,
     PT_BBP, /* `count` is 1 if the block's items have four bytes; the payload is its type */
     PT_BIP, /* `count` is the item's id */

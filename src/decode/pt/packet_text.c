@@ -3,55 +3,71 @@
 
 #include <inttypes.h>
 
-static const char *const packet_names[] = {
-    [PT_PAD] = "PAD",
-    [PT_TNT] = "TNT",
-    [PT_TIP] = "TIP",
-    [PT_TIP_PGE] = "TIP.PGE",
-    [PT_TIP_PGD] = "TIP.PGD",
-    [PT_FUP] = "FUP",
-    [PT_PSB] = "PSB",
-    [PT_PSBEND] = "PSBEND",
-    [PT_OVF] = "OVF",
-    [PT_MODE_EXEC] = "MODE.Exec",
-    [PT_MODE_TSX] = "MODE.TSX",
-    [PT_TSC] = "TSC",
-    [PT_TMA] = "TMA",
-    [PT_MTC] = "MTC",
-    [PT_CYC] = "CYC",
-    [PT_CBR] = "CBR",
-    [PT_PIP] = "PIP",
-    [PT_VMCS] = "VMCS",
-    [PT_TRACESTOP] = "TraceSTOP",
-    [PT_MNT] = "MNT",
-    [PT_PTWRITE] = "PTWRITE",
-    [PT_EXSTOP] = "EXSTOP",
-    [PT_MWAIT] = "MWAIT",
-    [PT_PWRE] = "PWRE",
-    [PT_PWRX] = "PWRX",
-    [PT_BBP] = "BBP",
-    [PT_BIP] = "BIP",
-    [PT_BEP] = "BEP",
-    [PT_CFE] = "CFE",
-    [PT_EVD] = "EVD",
+struct packet_field {
+    enum {
+        PAYLOAD,
+        COUNT,
+        FUP_FOLLOWS,
+    } member;
+    uint8_t lowest_bit;
+    uint8_t bit_count; /* 0 for all */
 };
 
-static unsigned bits(uint64_t value, unsigned lowest, unsigned count)
-{
-    return value >> lowest & ((1U << count) - 1);
-}
+static const struct packet_row {
+    const char *name;
+    const char *format;
+    struct packet_field fields[4];
+    bool is_number; /* these are common, and so go without printf */
+} packet_rows[] = {
+    [PT_PAD] = {"PAD"},
+    [PT_TNT] = {"TNT"},
+    [PT_TIP] = {"TIP", .is_number = true},
+    [PT_TIP_PGE] = {"TIP.PGE", .is_number = true},
+    [PT_TIP_PGD] = {"TIP.PGD", .is_number = true},
+    [PT_FUP] = {"FUP", .is_number = true},
+    [PT_PSB] = {"PSB"},
+    [PT_PSBEND] = {"PSBEND"},
+    [PT_OVF] = {"OVF"},
+    [PT_MODE_EXEC] = {"MODE.Exec", " IF:%llu %llu", {{COUNT, 2, 1}, {PAYLOAD}}},
+    [PT_MODE_TSX] = {"MODE.TSX", " TXAbort:%llu InTX:%llu", {{PAYLOAD, 1, 1}, {PAYLOAD, 0, 1}}},
+    [PT_TSC] = {"TSC", .is_number = true},
+    [PT_TMA] = {"TMA", " CTC 0x%llx FC 0x%llx", {{PAYLOAD}, {COUNT}}},
+    [PT_MTC] = {"MTC", .is_number = true},
+    [PT_CYC] = {"CYC", .is_number = true},
+    [PT_CBR] = {"CBR", .is_number = true},
+    [PT_PIP] = {"PIP", " 0x%llx (NR=%llu)", {{PAYLOAD, 1, 63}, {PAYLOAD, 0, 1}}},
+    [PT_VMCS] = {"VMCS", .is_number = true},
+    [PT_TRACESTOP] = {"TraceSTOP"},
+    [PT_MNT] = {"MNT", .is_number = true},
+    [PT_PTWRITE] = {"PTWRITE", " 0x%llx IP:%llu", {{PAYLOAD}, {FUP_FOLLOWS}}},
+    [PT_EXSTOP] = {"EXSTOP", " IP:%llu", {{FUP_FOLLOWS}}},
+    [PT_MWAIT] = {"MWAIT",
+                  " 0x%llx Hints 0x%llx Extensions 0x%llx",
+                  {{PAYLOAD}, {PAYLOAD, 0, 8}, {PAYLOAD, 32, 2}}},
+    [PT_PWRE] = {"PWRE",
+                 " 0x%llx HW:%llu CState:%llu Sub-CState:%llu",
+                 {{PAYLOAD}, {PAYLOAD, 7, 1}, {PAYLOAD, 12, 4}, {PAYLOAD, 8, 4}}},
+    [PT_PWRX] = {"PWRX",
+                 " 0x%llx Last CState:%llu Deepest CState:%llu Wake Reason 0x%llx",
+                 {{PAYLOAD}, {PAYLOAD, 4, 4}, {PAYLOAD, 0, 4}, {PAYLOAD, 8, 4}}},
+    [PT_BBP] = {"BBP"},
+    [PT_BIP] = {"BIP", " ID 0x%02llx Value 0x%llx", {{COUNT}, {PAYLOAD}}},
+    [PT_BEP] = {"BEP", " IP:%llu", {{FUP_FOLLOWS}}},
+    [PT_CFE] = {"CFE", " IP:%llu Type 0x%02llx Vector 0x%llx", {{FUP_FOLLOWS}, {COUNT}, {PAYLOAD}}},
+    [PT_EVD] = {"EVD", " Type 0x%02llx Payload 0x%llx", {{COUNT}, {PAYLOAD}}},
+};
 
-static void add_number(struct text *text, uint64_t value)
+static unsigned long long value_of(const struct pt_packet *packet, struct packet_field field)
 {
-    text_add(text, " 0x");
-    text_add_hex(text, value, 0);
+    uint64_t members[] = {packet->payload, packet->count, packet->fup_follows};
+    return members[field.member] >> field.lowest_bit & UINT64_MAX >> (64 - field.bit_count) % 64;
 }
 
 static void add_outcomes(struct text *text, const struct pt_packet *packet)
 {
     text_add_char(text, ' ');
     for (unsigned i = 0; i < packet->count; i++)
-        text_add_char(text, bits(packet->payload, 63 - i, 1) ? 'T' : 'N');
+        text_add_char(text, packet->payload >> (63 - i) & 1 ? 'T' : 'N');
     text_add(text, " (");
     text_add_unsigned(text, packet->count, 0);
     text_add_char(text, ')');
@@ -59,75 +75,21 @@ static void add_outcomes(struct text *text, const struct pt_packet *packet)
 
 static void add_fields(struct text *text, const struct pt_packet *packet)
 {
-    uint64_t payload = packet->payload;
+    const struct packet_row *row = &packet_rows[packet->type];
 
-    switch (packet->type) {
-    case PT_TNT:
+    if (packet->type == PT_TNT) {
         add_outcomes(text, packet);
-        break;
-    case PT_TIP:
-    case PT_TIP_PGE:
-    case PT_TIP_PGD:
-    case PT_FUP:
-        if (packet->count)
-            add_number(text, payload);
-        else
-            text_add(text, " no ip");
-        break;
-    case PT_TSC:
-    case PT_MTC:
-    case PT_CYC:
-    case PT_CBR:
-    case PT_VMCS:
-    case PT_MNT:
-        add_number(text, payload);
-        break;
-    case PT_MODE_EXEC:
-        text_printf(text, " IF:%u %" PRIu64, bits(packet->count, 2, 1), payload);
-        break;
-    case PT_MODE_TSX:
-        text_printf(text, " TXAbort:%u InTX:%u", bits(payload, 1, 1), bits(payload, 0, 1));
-        break;
-    case PT_TMA:
-        text_printf(text, " CTC 0x%" PRIx64 " FC 0x%x", payload, packet->count);
-        break;
-    case PT_PIP:
-        text_printf(text, " 0x%" PRIx64 " (NR=%u)", payload >> 1, bits(payload, 0, 1));
-        break;
-    case PT_PTWRITE:
-        text_printf(text, " 0x%" PRIx64 " IP:%d", payload, packet->fup_follows);
-        break;
-    case PT_EXSTOP:
-    case PT_BEP:
-        text_printf(text, " IP:%d", packet->fup_follows);
-        break;
-    case PT_MWAIT:
-        text_printf(text, " 0x%" PRIx64 " Hints 0x%x Extensions 0x%x", payload, bits(payload, 0, 8),
-                    bits(payload, 32, 2));
-        break;
-    case PT_PWRE:
-        text_printf(text, " 0x%" PRIx64 " HW:%u CState:%u Sub-CState:%u", payload,
-                    bits(payload, 7, 1), bits(payload, 12, 4), bits(payload, 8, 4));
-        break;
-    case PT_PWRX:
-        text_printf(text, " 0x%" PRIx64 " Last CState:%u Deepest CState:%u Wake Reason 0x%x",
-                    payload, bits(payload, 4, 4), bits(payload, 0, 4), bits(payload, 8, 4));
-        break;
-    case PT_BBP:
-        text_printf(text, " SZ %d-byte Type 0x%" PRIx64, packet->count ? 4 : 8, payload);
-        break;
-    case PT_BIP:
-        text_printf(text, " ID 0x%02x Value 0x%" PRIx64, packet->count, payload);
-        break;
-    case PT_CFE:
-        text_printf(text, " IP:%d Type 0x%02x Vector 0x%" PRIx64, packet->fup_follows,
-                    packet->count, payload);
-        break;
-    case PT_EVD:
-        text_printf(text, " Type 0x%02x Payload 0x%" PRIx64, packet->count, payload);
-        break;
-    default:
-        break;
+    } else if (packet->type >= PT_TIP && packet->type <= PT_FUP && !packet->count) {
+        text_add(text, " no ip");
+    } else if (row->is_number) {
+        text_add(text, " 0x");
+        text_add_hex(text, packet->payload, 0);
+    } else if (packet->type == PT_BBP) {
+        text_printf(text, " SZ %d-byte Type 0x%" PRIx64, packet->count ? 4 : 8, packet->payload);
+    } else if (row->format) {
+        text_printf(text, row->format, value_of(packet, row->fields[0]),
+                    value_of(packet, row->fields[1]), value_of(packet, row->fields[2]),
+                    value_of(packet, row->fields[3]));
     }
 }
 
@@ -176,7 +138,7 @@ int pt_dump_packets(struct text *text, const struct sink *sink, const uint8_t *b
             block_item_size = next_item_size;
         end = parsed ? end_of_line(bytes, size, start, packet.size) : start + 1;
         add_byte_columns(text, bytes, start, end);
-        text_add(text, parsed ? packet_names[packet.type] : "Bad packet!");
+        text_add(text, parsed ? packet_rows[packet.type].name : "Bad packet!");
         if (parsed)
             add_fields(text, &packet);
         text_add_char(text, '\n');

@@ -310,11 +310,10 @@ int trace_program_narrow(const struct trace_program *program, const struct trace
     made.omits_names = !made.step_count;
     if (made.step_count) {
         size_t size = (size_t)(first->text.text + first->text.size - start);
-        struct trace_step *steps = arena_copy(arena, first, made.step_count * sizeof(*first));
-        char *text = arena_alloc(arena, size + TRACE_TEXT_BLOCK);
+        struct trace_step *steps =
+            TRY_MEMORY(arena_copy(arena, first, made.step_count * sizeof(*first)));
+        char *text = TRY_MEMORY(arena_alloc(arena, size + TRACE_TEXT_BLOCK));
 
-        if (!steps || !text)
-            return -ENOMEM;
         steps->text = (struct trace_name){.text = memcpy(text, start, size), .size = size};
         made.steps = steps;
     }

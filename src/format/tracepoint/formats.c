@@ -8,15 +8,6 @@ void trace_formats_release(struct trace_formats *formats)
     map_release(&formats->programs);
 }
 
-static int load_tracing_data(struct trace_formats *formats, const struct feature *feature)
-{
-    /* A copy, since a pipe can replace a feature. */
-    const void *bytes = TRY_MEMORY(arena_copy(&formats->arena, feature->bytes, feature->size));
-    formats->has_data = true;
-    TRY(tracing_data_parse(bytes, feature->size, &formats->data));
-    return tracing_data_index_strings(&formats->data, &formats->arena, &formats->kernel_strings);
-}
-
 int trace_formats_find(struct trace_formats *formats, const struct event *event,
                        const struct trace_program **program)
 {
@@ -25,8 +16,13 @@ int trace_formats_find(struct trace_formats *formats, const struct event *event,
     *program = NULL;
     if (event->attr.type != PERF_TYPE_TRACEPOINT || !feature->size)
         return 0;
-    if (!formats->has_data)
-        TRY(load_tracing_data(formats, feature));
+    if (!formats->has_data) {
+        /* A copy, since a pipe can replace a feature. */
+        const void *bytes = TRY_MEMORY(arena_copy(&formats->arena, feature->bytes, feature->size));
+        formats->has_data = true;
+        TRY(tracing_data_parse(bytes, feature->size, &formats->data));
+        TRY(tracing_data_index_strings(&formats->data, &formats->arena, &formats->kernel_strings));
+    }
 
     const struct tracepoint_format *format = tracing_data_find(&formats->data, event);
     if (!format || (*program = map_get_pointer(&formats->programs, format->id)))

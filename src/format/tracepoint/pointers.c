@@ -222,19 +222,6 @@ static void add_socket_address(struct text *output, const char *extension, struc
     }
 }
 
-static bool add_ip(struct text *output, const char *extension, struct cursor *bytes)
-{
-    if (extension[1] == '4')
-        add_ipv4(output, extension, bytes);
-    else if (extension[1] == '6')
-        add_ipv6(output, extension, bytes);
-    else if (extension[1] == 'S')
-        add_socket_address(output, extension, bytes);
-    else
-        return false;
-    return !bytes->overrun;
-}
-
 static const char *hex_separator(char form)
 {
     return form == 'C' ? ":" : form == 'D' ? "-" : form == 'N' ? "" : " ";
@@ -248,7 +235,15 @@ bool trace_add_pointee(struct text *output, const char *extension, struct cursor
     switch (extension[0]) {
     case 'I':
     case 'i':
-        return add_ip(output, extension, &bytes);
+        if (extension[1] == '4')
+            add_ipv4(output, extension, &bytes);
+        else if (extension[1] == '6')
+            add_ipv6(output, extension, &bytes);
+        else if (extension[1] == 'S')
+            add_socket_address(output, extension, &bytes);
+        else
+            return false;
+        return !bytes.overrun;
     case 'M':
     case 'm':
         add_mac(output, extension, &bytes);

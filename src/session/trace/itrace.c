@@ -9,6 +9,7 @@ enum {
     DEFAULT_PERIOD_NS = 100000,
     DEFAULT_CALLCHAIN = 16,
     DEFAULT_LAST_BRANCHES = 64,
+    MAX_ENTRIES = 1024, /* of either */
 };
 
 struct itrace_options itrace_defaults(bool lists_samples)
@@ -82,9 +83,9 @@ static int take_error_flags(const char **next, struct itrace_options *options)
     return 0;
 }
 
-static int take_size(const char **next, uint64_t usual, uint64_t limit, uint64_t *size)
+static int take_size(const char **next, uint64_t usual, uint64_t *size)
 {
-    TRY(take_number(next, limit, size));
+    TRY(take_number(next, MAX_ENTRIES, size));
     *size = *size ?: usual;
     return 0;
 }
@@ -115,10 +116,9 @@ static int take_letter(const char **next, struct itrace_options *options)
     case 'e':
         return take_error_flags(next, options);
     case 'g':
-        return take_size(next, DEFAULT_CALLCHAIN, ITRACE_MAX_CALLCHAIN, &options->callchain_size);
+        return take_size(next, DEFAULT_CALLCHAIN, &options->callchain_size);
     case 'l':
-        return take_size(next, DEFAULT_LAST_BRANCHES, ITRACE_MAX_LAST_BRANCHES,
-                         &options->last_branch_size);
+        return take_size(next, DEFAULT_LAST_BRANCHES, &options->last_branch_size);
     case 's':
         return take_number(next, UINT64_MAX, &options->skipped)
                    ?: failure(EINVAL, "s needs the number of events to skip");

@@ -9,11 +9,6 @@ enum itrace_unit {
     ITRACE_NANOSECONDS,
 };
 
-enum {
-    ITRACE_MAX_CALLCHAIN = 1024,
-    ITRACE_MAX_LAST_BRANCHES = 1024,
-};
-
 /* A zeroed one asks for the view's default. */
 struct itrace_options {
     bool is_chosen;

@@ -43,8 +43,6 @@ int trace_open(struct feed *feed, const struct record *record, struct trace **tr
         options.is_chosen ? options : itrace_defaults(feed->dispatcher.view->lists_samples);
     TRY(schedule_init(&opened->aux.schedule, feed->machine));
     TRY(decoder->open(&opened->aux, info));
-    opened->aux.is_timed &= !options.ignores_time;
-    TRY(decoder->add_events(&opened->aux));
     *trace = TAKE(opened);
     return 0;
 }

@@ -33,13 +33,9 @@ struct trace_source {
 struct trace_decoder {
     uint32_t kind; /* as AUXTRACE_INFO gives it */
 
-    /* `info` is what follows the kind and its padding. close() is called if it has set a state. */
+    /* Calls aux_trace_add_event() as the options ask. `info` follows the kind and its padding. */
     int (*open)(struct aux_trace *trace, struct cursor info);
-    void (*close)(struct aux_trace *trace);
-
-    /* Calls aux_trace_add_event() for each event that the options ask for. */
-    int (*add_events)(struct aux_trace *trace);
-
+    void (*close)(struct aux_trace *trace); /* if open() has set a state */
     aux_overlap_finder *find_overlap;
 
     /*

@@ -49,82 +49,6 @@ static bool all_events_have_time(const struct header *header)
     return true;
 }
 
-static int open_pt(struct aux_trace *trace, struct cursor info)
-{
-    const struct header *header = trace->feed->header;
-    struct dispatcher *dispatcher = &trace->feed->dispatcher;
-    uint64_t words[INFO_KNOWN_WORDS];
-
-    TRY(instruction_check_support());
-    if (cursor_left(&info) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
-        return failure(EBADMSG, "the AUXTRACE_INFO record is too short for Intel PT");
-    for (size_t i = 0; i < INFO_KNOWN_WORDS; i++)
-        words[i] = cursor_u64(&info);
-
-    const struct event *tracer = NULL;
-    vec_each(event, &header->events)
-        if (!tracer && (*event)->attr.type == words[INFO_PMU_TYPE])
-            tracer = *event;
-    if (!tracer)
-        return failure(EBADMSG, "it has Intel PT data, but no event that made it");
-
-    uint64_t config = tracer->attr.config;
-    uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
-    struct pt_clock_setup clock = {
-        (uint32_t)words[INFO_TSC_PER_CTC_NUMERATOR], (uint32_t)words[INFO_TSC_PER_CTC_DENOMINATOR],
-        period_bits ? (config & period_bits) >> __builtin_ctzll(period_bits) & 15 : 0,
-        (uint8_t)words[INFO_MAX_NON_TURBO_RATIO]};
-    enum pt_detail detail = (enum pt_detail)trace->options.quickness;
-    if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCHES))
-        detail = MAX(detail, PT_ONLY_ADDRESSES);
-
-    struct pt_trace *pt = TRY_MEMORY(trace->decoder_state = mem_new(struct pt_trace));
-    *pt = (struct pt_trace){
-        .aux = trace,
-        .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
-                       words[INFO_TIME_SHIFT] & 63},
-        .kernel_start =
-            *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
-        .decoding = {dispatcher, {clock, detail}},
-    };
-    pt->decoding.caches = TRY_MEMORY(mem_zeroed(dispatcher->workers, sizeof(struct block_cache)));
-    trace->tracer = tracer;
-    trace->is_timed =
-        words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] && all_events_have_time(header);
-    trace->is_per_cpu = words[INFO_PER_CPU];
-    trace->has_snapshots = words[INFO_SNAPSHOTS];
-    return words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT
-               ? schedule_find_switch_event(&trace->schedule, header)
-               : 0;
-}
-
-/* Two snapshots overlap if the earlier ends with what the later has from its first PSB on. */
-static ssize_t find_overlap(struct trace_span *earlier, const struct trace_span *later)
-{
-    struct pt_input first = {later, later, later->bytes};
-    struct pt_input candidate = {earlier, earlier, earlier->bytes};
-
-    if (!pt_input_find_psb(&first))
-        return -1;
-    for (; pt_input_find_psb(&candidate); pt_input_skip(&candidate, PT_PSB_SIZE)) {
-        size_t left = pt_input_left_in_span(&candidate);
-        size_t limit = MIN(left, pt_input_left_in_span(&first));
-        size_t same = 0;
-
-        while (same < limit && candidate.next[same] == first.next[same])
-            same++;
-
-        size_t end = same;
-        while (end < left && end - same < AUX_MAX_PADDING && !candidate.next[end])
-            end++;
-        if (end == left) {
-            earlier->size -= left - same;
-            return first.next - later->bytes + (ssize_t)same;
-        }
-    }
-    return -1;
-}
-
 static int add_sampled_events(struct pt_trace *pt, struct perf_event_attr attr)
 {
     const struct itrace_options *options = &pt->aux->options;
@@ -167,10 +91,10 @@ static int add_sampled_events(struct pt_trace *pt, struct perf_event_attr attr)
     return 0;
 }
 
-static int add_events(struct aux_trace *trace)
+static int add_events(struct pt_trace *pt)
 {
-    struct pt_trace *pt = trace->decoder_state;
-    struct itrace_options *options = &pt->aux->options;
+    const struct aux_trace *trace = pt->aux;
+    const struct itrace_options *options = &trace->options;
     struct perf_event_attr attr = aux_trace_common_attr(trace);
 
     pt->branch_filter = (options->only_calls ? BRANCH_CALL | BRANCH_ASYNC | BRANCH_TRACE_END : 0) |
@@ -187,6 +111,82 @@ static int add_events(struct aux_trace *trace)
         TRY(aux_trace_add_event(pt->aux, &branches, NULL, &pt->branches));
     }
     return add_sampled_events(pt, attr);
+}
+
+static int open_pt(struct aux_trace *trace, struct cursor info)
+{
+    const struct header *header = trace->feed->header;
+    struct dispatcher *dispatcher = &trace->feed->dispatcher;
+    uint64_t words[INFO_KNOWN_WORDS];
+
+    TRY(instruction_check_support());
+    if (cursor_left(&info) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
+        return failure(EBADMSG, "the AUXTRACE_INFO record is too short for Intel PT");
+    for (size_t i = 0; i < INFO_KNOWN_WORDS; i++)
+        words[i] = cursor_u64(&info);
+
+    const struct event *tracer = NULL;
+    vec_each(event, &header->events)
+        if (!tracer && (*event)->attr.type == words[INFO_PMU_TYPE])
+            tracer = *event;
+    if (!tracer)
+        return failure(EBADMSG, "it has Intel PT data, but no event that made it");
+
+    uint64_t config = tracer->attr.config;
+    uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
+    struct pt_clock_setup clock = {
+        (uint32_t)words[INFO_TSC_PER_CTC_NUMERATOR], (uint32_t)words[INFO_TSC_PER_CTC_DENOMINATOR],
+        period_bits ? (config & period_bits) >> __builtin_ctzll(period_bits) & 15 : 0,
+        (uint8_t)words[INFO_MAX_NON_TURBO_RATIO]};
+    enum pt_detail detail = (enum pt_detail)trace->options.quickness;
+    if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCHES))
+        detail = MAX(detail, PT_ONLY_ADDRESSES);
+
+    struct pt_trace *pt = TRY_MEMORY(trace->decoder_state = mem_new(struct pt_trace));
+    *pt = (struct pt_trace){
+        .aux = trace,
+        .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
+                       words[INFO_TIME_SHIFT] & 63},
+        .kernel_start =
+            *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
+        .decoding = {dispatcher, {clock, detail}},
+    };
+    pt->decoding.caches = TRY_MEMORY(mem_zeroed(dispatcher->workers, sizeof(struct block_cache)));
+    trace->tracer = tracer;
+    trace->is_timed = words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] &&
+                      all_events_have_time(header) && !trace->options.ignores_time;
+    trace->is_per_cpu = words[INFO_PER_CPU];
+    trace->has_snapshots = words[INFO_SNAPSHOTS];
+    if (words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT)
+        TRY(schedule_find_switch_event(&trace->schedule, header));
+    return add_events(pt);
+}
+
+/* Two snapshots overlap if the earlier ends with what the later has from its first PSB on. */
+static ssize_t find_overlap(struct trace_span *earlier, const struct trace_span *later)
+{
+    struct pt_input first = {later, later, later->bytes};
+    struct pt_input candidate = {earlier, earlier, earlier->bytes};
+
+    if (!pt_input_find_psb(&first))
+        return -1;
+    for (; pt_input_find_psb(&candidate); pt_input_skip(&candidate, PT_PSB_SIZE)) {
+        size_t left = pt_input_left_in_span(&candidate);
+        size_t limit = MIN(left, pt_input_left_in_span(&first));
+        size_t same = 0;
+
+        while (same < limit && candidate.next[same] == first.next[same])
+            same++;
+
+        size_t end = same;
+        while (end < left && end - same < AUX_MAX_PADDING && !candidate.next[end])
+            end++;
+        if (end == left) {
+            earlier->size -= left - same;
+            return first.next - later->bytes + (ssize_t)same;
+        }
+    }
+    return -1;
 }
 
 static void close_pt(struct aux_trace *trace)
@@ -265,7 +265,6 @@ const struct trace_decoder intel_pt_decoder = {
     .kind = AUXTRACE_INTEL_PT,
     .open = open_pt,
     .close = close_pt,
-    .add_events = add_events,
     .find_overlap = find_overlap,
     .open_source = open_source,
     .dump_info = pt_dump_settings,

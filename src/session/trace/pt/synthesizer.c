@@ -299,11 +299,6 @@ static int on_error(struct pt_synthesizer *synthesizer, const struct flow_event 
 
 static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    static const enum synthetic_kind kinds[] = {[FLOW_PTWRITE] = SYNTHETIC_PTWRITE,
-                                                [FLOW_MWAIT] = SYNTHETIC_MWAIT,
-                                                [FLOW_PWRE] = SYNTHETIC_PWRE,
-                                                [FLOW_EXSTOP] = SYNTHETIC_EXSTOP,
-                                                [FLOW_PWRX] = SYNTHETIC_PWRX};
     const struct event *transactions = synthesizer->pt->transactions;
     bool tells_exactness = event->kind == FLOW_PTWRITE || event->kind == FLOW_EXSTOP;
 
@@ -331,8 +326,8 @@ static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_ev
                                  sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
                    : 0;
     default:
-        return emit_synthetic(synthesizer, kinds[event->kind], event->ip,
-                              tells_exactness && event->flags, event->value);
+        return emit_synthetic(synthesizer, SYNTHETIC_PTWRITE + (event->kind - FLOW_PTWRITE),
+                              event->ip, tells_exactness && event->flags, event->value);
     }
 }
 
