@@ -1,7 +1,7 @@
 /* A sample's last branches, newest first: brstack, brstacksym and brstackoff. */
 #include "format/branch_entry.h"
 #include "machine/resolver.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 static int add_end(const struct line *line, uint64_t address)
 {

@@ -2,7 +2,7 @@
 #include "format/data_source.h"
 #include "format/registers.h"
 #include "machine/resolver.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 #include <inttypes.h>
 
@@ -63,11 +63,7 @@ int print_data_source(const struct line *line)
 
 int print_weight(const struct line *line)
 {
-    const struct sample *sample = &line->delivery->sample;
-    bool is_split = event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT);
-
-    text_add_unsigned(line->output, is_split ? (uint32_t)sample->weight : sample->weight,
-                      NUMBER_WIDTH);
+    text_add_unsigned(line->output, sample_weight(&line->delivery->sample), NUMBER_WIDTH);
     return 0;
 }
 
@@ -90,11 +86,7 @@ int remember_cgroup(struct script_past *past, const struct record *record)
     const char *path = cursor_string(&body);
     if (body.overrun || map_get(&past->cgroups, id))
         return 0;
-
-    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(path));
-    TRY(map_put_pointer(&past->cgroups, id, copy));
-    (void)TAKE(copy);
-    return 0;
+    return map_put_pointer(&past->cgroups, id, TRY_MEMORY(arena_strdup(&past->strings, path)));
 }
 
 int print_cgroup(const struct line *line)
@@ -120,8 +112,8 @@ static int print_registers(const struct line *line, const struct sample_register
         struct register_name name =
             register_name(line->plan->architecture, (unsigned)__builtin_ctzll(mask));
 
-        pad_to(output,
-               output->size + REGISTER_NAME_WIDTH - MIN(strlen(name.text), REGISTER_NAME_WIDTH));
+        text_add_repeated(output, ' ',
+                          REGISTER_NAME_WIDTH - strnlen(name.text, REGISTER_NAME_WIDTH));
         text_add(output, name.text);
         text_add(output, ":0x");
         text_add_hex(output, *value++, 0);
@@ -187,19 +179,16 @@ int print_physical_address(const struct line *line)
     return 0;
 }
 
-static int print_page_size(struct text *output, uint64_t size)
-{
-    text_add_char(output, ' ');
-    page_size_add(output, size);
-    return 0;
-}
-
 int print_data_page_size(const struct line *line)
 {
-    return print_page_size(line->output, line->delivery->sample.data_page_size);
+    text_add_char(line->output, ' ');
+    page_size_add(line->output, line->delivery->sample.data_page_size);
+    return 0;
 }
 
 int print_code_page_size(const struct line *line)
 {
-    return print_page_size(line->output, line->delivery->sample.code_page_size);
+    text_add_char(line->output, ' ');
+    page_size_add(line->output, line->delivery->sample.code_page_size);
+    return 0;
 }

@@ -47,17 +47,19 @@ int event_file_count_sample(struct event_file *file)
     return file->pending.size >= FLUSH_SIZE ? flush(file) : 0;
 }
 
-int event_files_commit(struct event_files *files, struct text *summary)
+int event_files_commit(struct event_files *files, const struct sink *sink)
 {
+    AUTO_TEXT struct text summary = {0};
+
     vec_each(file, &files->files)
         TRY(flush(file));
     vec_each(file, &files->files) {
         TRY(staged_file_commit(&file->file));
-        text_add(summary, "[ perf script: Wrote ");
-        text_add_fixed(summary, (double)file->size / (1 << 20), 0, 3);
-        text_printf(summary, " MB %s (%" PRIu64 " samples) ]\n", file->path, file->samples);
+        text_add(&summary, "[ perf script: Wrote ");
+        text_add_fixed(&summary, (double)file->size / (1 << 20), 0, 3);
+        text_printf(&summary, " MB %s (%" PRIu64 " samples) ]\n", file->path, file->samples);
     }
-    return 0;
+    return sink_flush(sink, &summary);
 }
 
 void event_files_release(struct event_files *files)

@@ -30,6 +30,6 @@ static inline struct event_file *event_file_of(struct event_files *files, const 
 /* After each line that has been added to `pending`. */
 MUST_CHECK int event_file_count_sample(struct event_file *file);
 
-/* Gives the files their names, and says so in `summary`. */
-MUST_CHECK int event_files_commit(struct event_files *files, struct text *summary);
+/* Gives the files their names, and says so to the sink. */
+MUST_CHECK int event_files_commit(struct event_files *files, const struct sink *sink);
 void event_files_release(struct event_files *files);

@@ -1,7 +1,7 @@
+#include "views/script/fields.h"
 #include "machine/resolver.h"
-#include "views/script/printers.h"
 
-int print_resolved(const struct line *line, field_printer *const *printers, struct text *output)
+int print_resolved(const struct line *line, struct text *output)
 {
     const struct sample *sample = &line->delivery->sample;
     struct line resolved = *line;
@@ -10,7 +10,7 @@ int print_resolved(const struct line *line, field_printer *const *printers, stru
     TRY(resolve_frame(line->delivery, sample_cpumode(sample), sample->ip, false, &ip));
     resolved.ip = &ip;
     resolved.output = output;
-    TRY(print_fields(&resolved, printers, NULL));
+    TRY(print_fields(&resolved, line->plan->printers + line->plan->heading_count, NULL));
     text_add_char(output, '\n');
     return 0;
 }
@@ -50,8 +50,7 @@ static int print_source_line(const struct line *line)
 
 static int print_source_code(const struct line *line)
 {
-    return source_code_print(&line->past->sources, line->delivery->sample.tid, line->ip->location,
-                             line->output);
+    return source_code_print(line, line->ip->location);
 }
 
 #define BRANCH_STACK PERF_SAMPLE_BRANCH_STACK, "-b"

@@ -3,7 +3,7 @@
 #include "decode/flow.h"
 #include "format/synthetic.h"
 #include "machine/resolver.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 #include <inttypes.h>
 

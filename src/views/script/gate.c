@@ -1,13 +1,7 @@
-#include "views/script/gate.h"
-
+/* Hides samples by what came before them: --graph-function, --switch-on and --switch-off. */
 #include "base/suggest.h"
 #include "decode/flow.h"
-#include "views/script/printers.h"
-
-void gate_release(struct gate *gate)
-{
-    map_release(&gate->entry_levels);
-}
+#include "views/script/fields.h"
 
 static bool is_listed(const char *list, const char *name)
 {
@@ -19,12 +13,12 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
-static int is_in_function(struct gate *gate, const struct line *line)
+static int is_in_function(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
     uint64_t thread =
         sample->tid > 0 ? (uint32_t)sample->tid : UINT64_C(1) << 32 | (uint32_t)sample->cpu;
-    uint64_t entry_level = map_get(&gate->entry_levels, thread);
+    uint64_t entry_level = map_get(&line->past->entry_levels, thread);
     uint64_t level = branch_level(sample) + 1;
     bool calls = sample->flow.flags & BRANCH_CALL && sample->addr;
 
@@ -32,7 +26,7 @@ static int is_in_function(struct gate *gate, const struct line *line)
     if (entry_level && level >= entry_level + calls)
         return 1;
     if (entry_level)
-        map_remove(&gate->entry_levels, thread);
+        map_remove(&line->past->entry_levels, thread);
     if (!calls && !(sample->flow.flags & BRANCH_TRACE_BEGIN))
         return 0;
 
@@ -41,7 +35,7 @@ static int is_in_function(struct gate *gate, const struct line *line)
     TRY(branch_function(line, &symbol, &address));
     if (!symbol || !is_listed(line->plan->options->graph_functions, symbol->name))
         return 0;
-    TRY(map_put(&gate->entry_levels, thread, level));
+    TRY(map_put(&line->past->entry_levels, thread, level));
     return 1;
 }
 
@@ -61,24 +55,25 @@ static int check_event(const struct header *header, const char *flag, const char
                    *hint ? hint : "; 'perk evlist' lists its events");
 }
 
-int gate_admits(struct gate *gate, const struct header *header, const struct line *line)
+int gate_admits(const struct header *header, const struct line *line)
 {
     const struct script_options *options = line->plan->options;
+    struct script_past *past = line->past;
 
     /* A stream has told of its events only by now. */
-    if (!gate->has_started) {
+    if (!past->gate_has_started) {
         TRY(check_event(header, "--switch-on", options->switch_on));
         TRY(check_event(header, "--switch-off", options->switch_off));
-        gate->has_started = true;
-        gate->is_on = !options->switch_on;
+        past->gate_has_started = true;
+        past->gate_is_open = !options->switch_on;
     }
-    int is_inside = options->graph_functions ? is_in_function(gate, line) : 1;
+    int is_inside = options->graph_functions ? is_in_function(line) : 1;
     if (is_inside <= 0)
         return is_inside;
 
-    const char *awaited = gate->is_on ? options->switch_off : options->switch_on;
+    const char *awaited = past->gate_is_open ? options->switch_off : options->switch_on;
     if (!awaited || strcmp(awaited, line->delivery->sample.event->name) != 0)
-        return gate->is_on;
-    gate->is_on = !gate->is_on;
+        return past->gate_is_open;
+    past->gate_is_open = !past->gate_is_open;
     return options->shows_switch_events;
 }

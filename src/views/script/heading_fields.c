@@ -1,6 +1,6 @@
 /* The start of a line: who, where, when and which event. */
 #include "base/clock.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 #include <time.h>
 
@@ -9,15 +9,6 @@ enum {
     ID_WIDTH = 5,
     NUMBERS_ROOM = 4 * DIGITS_ROOM,
 };
-
-static void render_comm(struct text *text, const char *comm, bool padded)
-{
-    size_t length = strlen(comm);
-
-    text_add_repeated(text, ' ', padded && length < COMM_WIDTH ? COMM_WIDTH - length : 0);
-    text_add_name(text, comm);
-    text_add_char(text, ' ');
-}
 
 int print_comm(const struct line *line)
 {
@@ -29,7 +20,9 @@ int print_comm(const struct line *line)
     TRY(rendered_find(cache, intern_id(comm), &rendered));
     if (UNLIKELY(!rendered->size)) {
         size_t start = cache->text.size;
-        render_comm(&cache->text, comm, padded);
+        text_add_repeated(&cache->text, ' ', padded ? COMM_WIDTH - strnlen(comm, COMM_WIDTH) : 0);
+        text_add_name(&cache->text, comm);
+        text_add_char(&cache->text, ' ');
         TRY(rendered_finish(cache, rendered, start));
     }
     rendered_copy(cache, rendered, line->output);

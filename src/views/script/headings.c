@@ -1,7 +1,9 @@
-#include "views/script/headings.h"
-
+/*
+ * The start of a line changes little while the thread and the second stay the same. So it is
+ * rendered once, and each copy gets its own fraction of the second and its own period.
+ */
 #include "base/clock.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 enum {
     SLOT_COUNT = 1 << 10,
@@ -23,17 +25,11 @@ struct heading {
     uint32_t period_end;
 };
 
-void headings_release(struct headings *headings)
+void headings_clear(struct script_worker *worker)
 {
-    free(headings->slots);
-    rendered_cache_release(&headings->texts);
-}
-
-void headings_clear(struct headings *headings)
-{
-    if (headings->slots)
-        memset(headings->slots, 0, SLOT_COUNT * sizeof(*headings->slots));
-    headings->texts.text.size = 0;
+    if (worker->headings)
+        memset(worker->headings, 0, SLOT_COUNT * sizeof(*worker->headings));
+    worker->heading_texts.text.size = 0;
 }
 
 static inline uint64_t ids_of(const struct sample *sample)
@@ -49,14 +45,14 @@ static inline uint64_t origin_of(const struct line *line)
            (sample->misc & line->plan->shown_modes);
 }
 
-static int render(const struct line *line, struct headings *headings, struct heading *heading)
+static int render(const struct line *line, struct script_worker *worker, struct heading *heading)
 {
     const struct sample *sample = &line->delivery->sample;
-    struct text *text = &headings->texts.text;
+    struct text *text = &worker->heading_texts.text;
     struct line aside = *line;
 
     if (text->size > TEXT_LIMIT)
-        headings_clear(headings);
+        headings_clear(worker);
 
     size_t start = text->size;
     struct heading made = {line->delivery->thread->label, ids_of(sample), origin_of(line),
@@ -72,48 +68,42 @@ static int render(const struct line *line, struct headings *headings, struct hea
         if (print == print_period)
             made.period_end = size - strlen(" ");
     }
-    TRY(rendered_finish(&headings->texts, &made.piece, start));
+    TRY(rendered_finish(&worker->heading_texts, &made.piece, start));
     *heading = made;
     return 0;
-}
-
-static void replace_period(char *end, uint64_t period)
-{
-    unsigned length = decimal_length(period);
-
-    memset(end - PERIOD_WIDTH, ' ', PERIOD_WIDTH);
-    put_digits(end - length, period, length);
 }
 
 int heading_print(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
     const struct line_plan *plan = line->plan;
-    struct headings *headings = &line->worker->headings;
+    struct script_worker *worker = line->worker;
 
     if (UNLIKELY(!plan->copies_headings || sample->period >= WIDE_PERIOD))
         return print_fields(line, plan->printers, plan->printers + plan->heading_count);
-    if (UNLIKELY(!headings->slots) &&
-        !(headings->slots = mem_aligned(SLOT_COUNT, sizeof(*headings->slots))))
-        return -ENOMEM;
+    if (UNLIKELY(!worker->headings))
+        worker->headings = TRY_MEMORY(mem_aligned(SLOT_COUNT, sizeof(struct heading)));
 
     uint64_t ids = ids_of(sample);
     uint64_t origin = origin_of(line);
-    struct heading *heading = &headings->slots[hash_mix(ids, origin << 12) % SLOT_COUNT];
+    struct heading *heading = &worker->headings[hash_mix(ids, origin << 12) % SLOT_COUNT];
     if (UNLIKELY(heading->thread != line->delivery->thread->label || heading->ids != ids ||
                  heading->origin != origin || sample->time < heading->second ||
                  sample->time - heading->second >= NS_PER_SECOND))
-        TRY(render(line, headings, heading));
+        TRY(render(line, worker, heading));
 
     uint32_t fraction = (uint32_t)(sample->time - heading->second);
-    char *copy = rendered_copy(&headings->texts, &heading->piece, line->output);
+    char *copy = rendered_copy(&worker->heading_texts, &heading->piece, line->output);
     if (UNLIKELY(!copy))
         return out_of_memory();
     if (heading->fraction_at && UNLIKELY(plan->options->nanoseconds))
         put_digits(copy + heading->fraction_at, fraction, 9);
     else if (heading->fraction_at)
         put_six_digits(copy + heading->fraction_at, fraction / NS_PER_US);
-    if (heading->period != sample->period && heading->period_end)
-        replace_period(copy + heading->period_end, sample->period);
+    if (heading->period != sample->period && heading->period_end) {
+        unsigned length = decimal_length(sample->period);
+        memset(copy + heading->period_end - PERIOD_WIDTH, ' ', PERIOD_WIDTH);
+        put_digits(copy + heading->period_end - length, sample->period, length);
+    }
     return 0;
 }

@@ -1,11 +1,17 @@
 /* The sampled instruction, and the listing of those that ran between a sample's last branches. */
+#include "build_options.h"
 #include "decode/flow.h"
+#include "decode/pt/instruction.h"
 #include "format/branch_entry.h"
+#include "machine/address_space.h"
 #include "machine/resolver.h"
-#include "views/script/machine_code.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
+#include <elf.h>
 #include <inttypes.h>
+#if HAVE_ZYDIS
+#include <Zydis/Zydis.h>
+#endif
 
 enum {
     BRANCH_TEXT_WIDTH = 30,
@@ -13,14 +19,78 @@ enum {
     SEARCH_AFTER_LAST_BRANCH = 128,
 };
 
+struct machine_code {
+    uint64_t address;
+    unsigned mode;              /* 32 or 64 */
+    struct instruction decoded; /* its length is 0 if the code cannot be had */
+    uint8_t bytes[INSTRUCTION_MAX_LENGTH];
+};
+
+int machine_code_check_support(const char *architecture, const char *field)
+{
+    if (*architecture && !starts_with(architecture, "x86") && !ends_with(architecture, "86"))
+        return failure(ENOTSUP, "the field '%s' is for x86 code, and this recording is of %s",
+                       field, architecture);
+    return HAVE_ZYDIS ? 0 : failure(ENOTSUP, "the field '%s' needs a perk built with Zydis", field);
+}
+
+static int machine_code_read(const struct line *line, const struct frame *frame,
+                             struct machine_code *code)
+{
+    const struct address_space *kernel = line->delivery->thread->kernel_space;
+    const struct location_key *key = &frame->location->key;
+    enum binary_kind kind = binary_spec(key->binary)->kind;
+    uint8_t elf_class = ends_with(line->plan->architecture, "86") ? ELFCLASS32 : ELFCLASS64;
+
+    if (kind == BINARY_FILE || kind == BINARY_VDSO)
+        TRY(binary_read_code(key->binary, EI_CLASS, &elf_class, 1));
+    *code = (struct machine_code){frame->address, elf_class == ELFCLASS32 ? 32 : 64};
+
+    int size = binary_read_code(key->binary, key->offset, code->bytes, sizeof(code->bytes));
+    TRY(size);
+    size_t known =
+        code_patches_apply(kernel ? kernel->patches : NULL, kernel ? kernel->patch_count : 0,
+                           code->address, code->bytes, (size_t)size, sizeof(code->bytes));
+    instruction_decode(code->bytes, known, code->address, code->mode, &code->decoded);
+    return 0;
+}
+
+static void machine_code_add_bytes(const struct machine_code *code, struct text *text)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    text_add(text, "insn:");
+    for (unsigned i = 0; i < code->decoded.length; i++)
+        text_add_bytes(text,
+                       (char[]){' ', digits[code->bytes[i] >> 4], digits[code->bytes[i] & 15]}, 3);
+}
+
+/* In AT&T syntax. */
+static void machine_code_add_assembly(const struct machine_code *code, struct text *text)
+{
+#if HAVE_ZYDIS
+    ZydisMachineMode mode =
+        code->mode == 64 ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32;
+    ZydisDisassembledInstruction result;
+
+    if (ZYAN_SUCCESS(
+            ZydisDisassembleATT(mode, code->address, code->bytes, code->decoded.length, &result))) {
+        for (const char *letter = result.text; *letter; letter++)
+            text_add_char(text,
+                          (char)(*letter >= 'A' && *letter <= 'F' ? *letter + 'a' - 'A' : *letter));
+        return;
+    }
+#endif
+    machine_code_add_bytes(code, text);
+}
+
 int print_instruction(const struct line *line)
 {
     field_set fields = line->plan->fields;
     uint8_t traced_length = line->delivery->sample.flow.instruction_length;
     struct machine_code code;
 
-    TRY(machine_code_read(line->ip, line->delivery->thread->kernel_space, line->plan->architecture,
-                          &code));
+    TRY(machine_code_read(line, line->ip, &code));
     if (traced_length && code.decoded.length)
         code.decoded.length = traced_length;
     if (fields & FIELD(INSNLEN)) {
@@ -50,8 +120,7 @@ struct instruction_listing {
 static int move_to(struct instruction_listing *listing, uint64_t address)
 {
     TRY(resolve_in_any_mode(listing->line->delivery, address, &listing->frame));
-    return machine_code_read(&listing->frame, listing->line->delivery->thread->kernel_space,
-                             listing->line->plan->architecture, &listing->code);
+    return machine_code_read(listing->line, &listing->frame, &listing->code);
 }
 
 static int add_label(struct instruction_listing *listing)
@@ -115,10 +184,7 @@ static int add_instruction(struct instruction_listing *listing, const struct sam
         text_printf(output, "\tilen: %u", listing->code.decoded.length);
     if (branch)
         add_outcome(listing, branch->flags, instructions);
-    return fields & FIELD(SRCCODE)
-               ? source_code_print(&line->past->sources, line->delivery->sample.tid,
-                                   listing->frame.location, output)
-               : 0;
+    return fields & FIELD(SRCCODE) ? source_code_print(line, listing->frame.location) : 0;
 }
 
 /* From `start` up to the branch. Code that cannot be had is left out. */

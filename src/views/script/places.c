@@ -1,4 +1,5 @@
-#include "views/script/places.h"
+/* The text for an address: ip, sym, symoff, dso, dsoff and srcline. */
+#include "views/script/fields.h"
 
 enum {
     ADDRESS_WIDTH = 16

@@ -1,17 +1,13 @@
-#include "views/script/plan.h"
-
+/* Decides, once for each event, which printers make its lines. */
 #include "format/synthetic.h"
-#include "views/script/machine_code.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 #include <stdio.h>
 
-void planner_release(struct planner *planner)
-{
-    vec_each(plan, &planner->plans)
-        text_release(&plan->event_label);
-    vec_release(&planner->plans);
-}
+/* A plan repeats only if it has no others. */
+static const field_set REPEATING_FIELDS = HEADING_FIELDS | FIELD(FLAGS) | FIELD(CALLINDENT) |
+                                          FIELD(ADDR) | PLACE_FIELDS | INSTRUCTION_FIELDS |
+                                          FIELD(IPC);
 
 /* Events that print addresses the same way share what has been rendered. */
 static int find_place_style(struct planner *planner, struct place_style style, size_t *index)
@@ -51,7 +47,7 @@ static void see_new_events(struct planner *planner)
 static int label_events(struct planner *planner, size_t first)
 {
     for (unsigned i = 0; first == 0 && i < session_workers(planner->session); i++)
-        headings_clear(&planner->workers[i].headings);
+        headings_clear(&planner->workers[i]);
     for (size_t i = first; i < planner->plans.count; i++) {
         const char *name = session_header(planner->session)->events.items[i]->name;
         struct text *label = &planner->plans.items[i].event_label;
@@ -94,14 +90,6 @@ static void choose_printers(struct line_plan *plan, bool is_branch)
     add_printers(plan, &count, INSTRUCTION_FIELDS | LISTING_FIELDS | FIELD(SRCCODE));
 }
 
-static int find_wall_clock_offset(const struct header *header, uint64_t *offset)
-{
-    if (!header_wall_clock_offset(header, offset))
-        return failure(ENODATA, "the recording has no time of day for the field 'tod'; "
-                                "record with -k monotonic");
-    return 0;
-}
-
 static int prepare_fields(struct planner *planner, struct line_plan *plan,
                           const struct event *event)
 {
@@ -116,8 +104,10 @@ static int prepare_fields(struct planner *planner, struct line_plan *plan,
                        "the samples of %s have only some kinds of branches, so the "
                        "instructions between them are not known; record them with -b",
                        event->name);
-    if (plan->fields & FIELD(TOD))
-        TRY(find_wall_clock_offset(session_header(planner->session), &plan->wall_clock_offset));
+    if (plan->fields & FIELD(TOD) &&
+        !header_wall_clock_offset(session_header(planner->session), &plan->wall_clock_offset))
+        return failure(ENODATA, "the recording has no time of day for the field 'tod'; "
+                                "record with -k monotonic");
     return plan->fields & FIELD(TRACE) ? trace_printer_add_event(planner->traces, event) : 0;
 }
 
@@ -129,11 +119,9 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
 
     see_new_events(planner);
     TRY(vec_push(&planner->plans,
-                 (struct line_plan){.options = options,
-                                    .traces = planner->traces,
-                                    .has_relative_times = options->times_since_first ||
-                                                          options->times_since_previous}));
+                 (struct line_plan){.options = options, .traces = planner->traces}));
     struct line_plan *plan = vec_last(&planner->plans);
+    plan->has_relative_times = options->times_since_first || options->times_since_previous;
     snprintf(plan->architecture, sizeof(plan->architecture), "%s",
              header_string(session_header(planner->session), FEATURE_ARCH));
     TRY(field_selection_for_event(&options->fields, &planner->leaders, event, &plan->fields));

@@ -1,5 +1,7 @@
-#include "views/script/repeats.h"
-
+/*
+ * A trace has the same few lines over and over. What follows the heading depends only on the
+ * branch, so a line is two copies.
+ */
 #include "machine/address_space.h"
 #include "views/script/fields.h"
 
@@ -21,35 +23,17 @@ struct tail {
     struct rendered piece;
 };
 
-void repeats_release(struct repeats *repeats)
+static int render_tail(const struct line *line, struct script_worker *worker, struct tail *tail)
 {
-    rendered_cache_release(&repeats->tail_texts);
-    free(repeats->tails);
-}
-
-static inline uint64_t origin_of(const struct line *line)
-{
-    const struct sample *sample = &line->delivery->sample;
-
-    return (uint64_t)sample->event->index << 16 | sample->misc;
-}
-
-static int print_tail_anew(const struct line *line, struct text *output)
-{
-    return print_resolved(line, line->plan->printers + line->plan->heading_count, output);
-}
-
-static int render_tail(const struct line *line, struct repeats *repeats, struct tail *tail)
-{
-    struct text *text = &repeats->tail_texts.text;
+    struct text *text = &worker->tail_texts.text;
 
     if (text->size > TAIL_TEXT_LIMIT) {
-        memset(repeats->tails, 0, TAIL_SLOTS * sizeof(*tail));
+        memset(worker->tails, 0, TAIL_SLOTS * sizeof(*tail));
         text->size = 0;
     }
     size_t start = text->size;
-    TRY(print_tail_anew(line, text));
-    return rendered_finish(&repeats->tail_texts, &tail->piece, start);
+    TRY(print_resolved(line, text));
+    return rendered_finish(&worker->tail_texts, &tail->piece, start);
 }
 
 static inline uint64_t version_of(const struct address_space *space)
@@ -61,33 +45,32 @@ int repeats_print(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
     const struct thread_state *thread = line->delivery->thread;
-    struct repeats *repeats = &line->worker->repeats;
+    struct script_worker *worker = line->worker;
 
     TRY(heading_print(line));
     if (UNLIKELY(line->plan->fields & FIELD(IPC) && sample->ipc_cycles))
-        return print_tail_anew(line, line->output);
-    if (UNLIKELY(!repeats->tails) &&
-        !(repeats->tails = mem_aligned(TAIL_SLOTS, sizeof(struct tail))))
-        return -ENOMEM;
+        return print_resolved(line, line->output);
+    if (UNLIKELY(!worker->tails))
+        worker->tails = TRY_MEMORY(mem_aligned(TAIL_SLOTS, sizeof(struct tail)));
 
     struct tail_key key = {sample->ip,
                            sample->addr,
                            (uint64_t)sample->flow.call_depth << 32 |
                                (uint64_t)sample->flow.instruction_length << 16 | sample->flow.flags,
-                           origin_of(line),
+                           (uint64_t)sample->event->index << 16 | sample->misc,
                            version_of(thread->user_space),
                            version_of(thread->kernel_space)};
     struct tail *tail =
-        &repeats->tails[hash_u64(key.ip ^ key.addr << 20 ^ key.flow << 8 ^ key.user_version << 48) %
-                        TAIL_SLOTS];
+        &worker->tails[hash_u64(key.ip ^ key.addr << 20 ^ key.flow << 8 ^ key.user_version << 48) %
+                       TAIL_SLOTS];
     const struct tail_key *known = &tail->key;
 
     if (UNLIKELY(key.ip != known->ip || key.addr != known->addr || key.flow != known->flow ||
                  key.origin != known->origin || key.user_version != known->user_version ||
                  key.kernel_version != known->kernel_version || !tail->piece.size)) {
-        TRY(render_tail(line, repeats, tail));
+        TRY(render_tail(line, worker, tail));
         tail->key = key;
     }
-    rendered_copy(&repeats->tail_texts, &tail->piece, line->output);
+    rendered_copy(&worker->tail_texts, &tail->piece, line->output);
     return 0;
 }

@@ -3,9 +3,7 @@
 #include "format/record_text.h"
 #include "views/inspect/dump.h"
 #include "views/script/event_files.h"
-#include "views/script/gate.h"
-#include "views/script/plan.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 struct script {
     struct view view;
@@ -15,7 +13,6 @@ struct script {
 
     /* Only a fold uses these. */
     struct script_past past;
-    struct gate gate;
     struct event_files files;
 };
 
@@ -27,29 +24,34 @@ static void worker_release(struct script_worker *worker)
         rendered_cache_release(&cache->rendered);
     vec_release(&worker->places);
     known_traces_free(worker->known_traces);
-    headings_release(&worker->headings);
-    repeats_release(&worker->repeats);
+    free(worker->headings);
+    rendered_cache_release(&worker->heading_texts);
+    free(worker->tails);
+    rendered_cache_release(&worker->tail_texts);
 }
 
-static void script_free(struct script *script)
+static void script_release(struct script *script)
 {
     struct planner *planner = &script->planner;
 
     for (unsigned i = 0; planner->workers && i < session_workers(planner->session); i++)
         worker_release(&planner->workers[i]);
     free(planner->workers);
-    if (planner->traces)
-        trace_printer_free(planner->traces);
-    planner_release(planner);
-    map_each(slot, &script->past.cgroups)
-        free((char *)(uintptr_t)slot->value);
+    vec_each(plan, &planner->plans)
+        text_release(&plan->event_label);
+    vec_release(&planner->plans);
     map_release(&script->past.cgroups);
-    source_files_release(&script->past.sources);
-    gate_release(&script->gate);
+    arena_release(&script->past.strings);
+    source_cache_release(&script->past.sources);
+    map_release(&script->past.last_source_lines);
+    map_release(&script->past.entry_levels);
     event_files_release(&script->files);
-    free(script);
 }
-DEFINE_AUTO(script)
+
+static bool gate_is_wanted(const struct script_options *options)
+{
+    return options->graph_functions || options->switch_on || options->switch_off;
+}
 
 /* Only the innermost frames are apt to miss the cache. */
 static void prefetch_places(const struct line *line, bool contents)
@@ -74,11 +76,10 @@ static inline int print_line(const struct line *line)
     if (UNLIKELY(!line->plan->fields))
         return 0;
 
-    field_printer *const *rest = line->plan->printers + line->plan->heading_count;
     TRY(heading_print(line));
     if (UNLIKELY(line->plan->resolves_ip))
-        return print_resolved(line, rest, line->output);
-    TRY(print_fields(line, rest, NULL));
+        return print_resolved(line, line->output);
+    TRY(print_fields(line, line->plan->printers + line->plan->heading_count, NULL));
     text_add_char(line->output, '\n');
     return 0;
 }
@@ -123,9 +124,7 @@ static int handle_delivery(struct script *script, struct line *line)
         return handle_record(script, line);
 
     int is_admitted =
-        gate_is_wanted(options)
-            ? gate_admits(&script->gate, session_header(script->planner.session), line)
-            : 1;
+        gate_is_wanted(options) ? gate_admits(session_header(script->planner.session), line) : 1;
     if (is_admitted <= 0)
         return is_admitted;
     if (!options->splits_by_event || !line->plan->fields)
@@ -202,19 +201,15 @@ int script_print(struct session *session, const struct script_options *options, 
     if (options->times_since_first && options->times_since_previous)
         return failure(EINVAL, "--reltime and --deltatime exclude each other");
 
-    AUTO(script) struct script *script = TRY_MEMORY(mem_new(struct script));
+    AUTO(trace_printer) struct trace_printer *traces = NULL;
+    TRY(trace_printer_new(session, &traces));
 
-    struct planner *planner = &script->planner;
-    *script = (struct script){
-        view_for(session, options, sink), {session, options}, {session, &script->view.sink}};
-    script->is_plain = !options->dumps && !gate_is_wanted(options) && !options->splits_by_event;
-    planner->workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*planner->workers)));
-    TRY(trace_printer_new(session, &planner->traces));
-    TRY(session_run(session, &script->view));
-    if (!options->splits_by_event)
-        return 0;
-
-    AUTO_TEXT struct text summary = {0};
-    TRY(event_files_commit(&script->files, &summary));
-    return sink_flush(&sink, &summary);
+    CLEANUP(script_release)
+    struct script script = {
+        view_for(session, options, sink), {session, options, .traces = traces}, {session, &sink}};
+    script.is_plain = !options->dumps && !gate_is_wanted(options) && !options->splits_by_event;
+    script.planner.workers =
+        TRY_MEMORY(mem_aligned(session_workers(session), sizeof(struct script_worker)));
+    TRY(session_run(session, &script.view));
+    return options->splits_by_event ? event_files_commit(&script.files, &sink) : 0;
 }

@@ -95,23 +95,18 @@ int field_selection_apply(struct field_selection *selection, const char *list)
 
 static enum choice_kind kind_of(const struct event *event)
 {
-    switch (event->attr.type) {
-    case PERF_TYPE_HARDWARE:
-    case PERF_TYPE_HW_CACHE:
-        return KIND_HARDWARE;
-    case PERF_TYPE_SOFTWARE:
-        return KIND_SOFTWARE;
-    case PERF_TYPE_TRACEPOINT:
-        return KIND_TRACEPOINT;
-    case PERF_TYPE_RAW:
-        return KIND_RAW;
-    case PERF_TYPE_BREAKPOINT:
-        return KIND_BREAKPOINT;
-    case EVENT_TYPE_SYNTHETIC:
-        return KIND_SYNTHETIC;
-    default:
-        return KIND_OTHER;
-    }
+    static const enum choice_kind by_type[] = {
+        [PERF_TYPE_HARDWARE] = KIND_HARDWARE,
+        [PERF_TYPE_SOFTWARE] = KIND_SOFTWARE,
+        [PERF_TYPE_TRACEPOINT] = KIND_TRACEPOINT,
+        [PERF_TYPE_HW_CACHE] = KIND_HARDWARE,
+        [PERF_TYPE_RAW] = KIND_RAW,
+        [PERF_TYPE_BREAKPOINT] = KIND_BREAKPOINT,
+    };
+
+    if (event->attr.type < COUNT_OF(by_type))
+        return by_type[event->attr.type];
+    return event->attr.type == EVENT_TYPE_SYNTHETIC ? KIND_SYNTHETIC : KIND_OTHER;
 }
 
 field_set field_selection_named(const struct field_selection *selection)

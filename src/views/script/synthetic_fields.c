@@ -1,6 +1,6 @@
 /* What a trace tells besides branches: ptwrite payloads, power events and sync points. */
 #include "format/synthetic.h"
-#include "views/script/printers.h"
+#include "views/script/fields.h"
 
 #include <ctype.h>
 #include <inttypes.h>
