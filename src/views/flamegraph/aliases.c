@@ -1,6 +1,6 @@
-#include "views/flamegraph/aliases.h"
-
+/* Gives the functions and threads of a diff the names under which its two sides meet. */
 #include "profile/pairing.h"
+#include "views/flamegraph/source.h"
 
 /* Bit `is_new` says that something occurs on that side. */
 typedef uint8_t sides;
@@ -37,11 +37,12 @@ static int make_alias(struct intern_table *strings, const struct function_pair *
     AUTO_FREE char *binary = TRY_MEMORY(
         pair->old_binary == pair->binary ? mem_strdup(pair->binary)
                                          : mem_printf("%s → %s", pair->old_binary, pair->binary));
+    AUTO_FREE char *name =
+        TRY_MEMORY(pair->name ? mem_strdup(pair->name) : unnamed_code_label(binary));
 
-    AUTO_FREE char *name = pair->name ? mem_strdup(pair->name) : unnamed_code_label(binary);
-    alias->name = name ? intern_string(strings, name) : NULL;
-    alias->binary = intern_string(strings, binary);
-    return alias->name && alias->binary ? 0 : -ENOMEM;
+    alias->name = TRY_MEMORY(intern_string(strings, name));
+    alias->binary = TRY_MEMORY(intern_string(strings, binary));
+    return 0;
 }
 
 static int pair_entries(struct flame_source *source, struct entry_list *list)
@@ -60,11 +61,9 @@ static int pair_functions(struct flame_source *source, const sides *by_stack)
     const struct stack_sums *sums = source->sums;
     uint32_t count = stack_sums_function_count(sums);
     CLEANUP(entry_list_release) struct entry_list list = {0};
-    AUTO_FREE sides *by_function = mem_zeroed(count, sizeof(*by_function));
+    AUTO_FREE sides *by_function = TRY_MEMORY(mem_zeroed(count, sizeof(*by_function)));
 
-    source->function_aliases = mem_zeroed(count, sizeof(*source->function_aliases));
-    if (!by_function || !source->function_aliases)
-        return -ENOMEM;
+    source->function_aliases = TRY_MEMORY(mem_zeroed(count, sizeof(*source->function_aliases)));
     for (size_t i = 0; i < sums->stacks.count; i++)
         for (uint32_t row = 0; row < sums->stacks.items[i]->depth; row++)
             by_function[sums->stacks.items[i]->functions[row]] |= by_stack[i];
@@ -107,6 +106,7 @@ int flame_aliases_find(struct flame_source *source)
     AUTO_FREE sides *by_stack =
         TRY_MEMORY(mem_zeroed(source->sums->stacks.count, sizeof(*by_stack)));
 
+    intern_init(&source->alias_strings, 0);
     vec_each(cell, &source->cells)
         by_stack[cell->stack] |= flame_cell_is_old(source, cell) ? 1 : 2;
     TRY(pair_functions(source, by_stack));

@@ -1,4 +1,5 @@
-#include "views/flamegraph/change.h"
+/* How a frame of a diff changed, in colour and in words. change.js does the same for the page. */
+#include "views/flamegraph/graph.h"
 
 #include <math.h>
 

@@ -2,14 +2,14 @@
 
 #include "profile/quality.h"
 #include "views/advice.h"
+#include "views/flamegraph/graph.h"
 #include "views/omissions.h"
 
 void flame_drawing_release(struct flame_drawing *drawing)
 {
     text_release(&drawing->notes);
     text_release(&drawing->title);
-    if (drawing->source)
-        flame_source_free(drawing->source);
+    flame_source_release(&drawing->source);
 }
 
 static void keep_note(void *context, const char *message)
@@ -17,25 +17,25 @@ static void keep_note(void *context, const char *message)
     struct flame_drawing *drawing = context;
 
     if (drawing->has_several)
-        text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source->recordings)->name);
+        text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source.recordings)->name);
     text_add_bytes(&drawing->notes, message, strlen(message) + 1);
 }
 
 int flame_drawing_add(struct flame_drawing *drawing, struct session *session, const char *name)
 {
     AUTO(profile) struct profile *profile = NULL;
+    bool is_old = drawing->source.recordings.count < drawing->old_count;
 
-    if (!drawing->source)
-        TRY(flame_source_new(!drawing->is_picture, &drawing->source));
-    bool is_old = drawing->source->recordings.count < drawing->old_count;
-
+    drawing->source.has_times = !drawing->is_picture;
     drawing->weight = session_options(session)->selection.weight;
     session_part_cores_for(session, drawing->event_name);
-    TRY(flame_source_collect(drawing->source, session, &profile));
+    TRY(profile_collect(session,
+                        &(struct profile_options){.stacks = true, .times = !drawing->is_picture},
+                        &profile));
     if (!session_has_filters(session))
         drawing->advice = advice_when_empty(session);
     drawing->lacks_samples |= omissions_find(session) & ~OMITS_OVERWRITTEN_SAMPLES;
-    TRY(flame_source_add(drawing->source, profile, name, is_old));
+    TRY(flame_source_add(&drawing->source, profile, name, is_old));
     return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
 }
 
@@ -52,14 +52,23 @@ static int refuse_unshared_events(const struct flame_source *source,
         source->recordings.items[lacking].name, event->name);
 }
 
+/* One that can be drawn comes before one that merely has samples. NULL if there is neither. */
+static const struct summed_event *first_event(const struct flame_source *source)
+{
+    vec_each(event, &source->sums->events)
+        if (!event->is_bookkeeping && flame_source_can_draw(source, event))
+            return event;
+    return stack_sums_first_event(source->sums);
+}
+
 static int pick_event(const struct flame_drawing *drawing, const struct summed_event **event)
 {
-    const struct flame_source *source = drawing->source;
+    const struct flame_source *source = &drawing->source;
 
     if (drawing->event_name)
         TRY(stack_sums_find_event(source->sums, drawing->event_name, event));
     else
-        *event = flame_source_first_event(source) ?: stack_sums_first_event(source->sums);
+        *event = first_event(source);
     if (!*event && drawing->needs_samples)
         return failure(ENODATA, "the recording has no samples, so there is nothing to draw");
     if (*event && !(*event)->samples)
@@ -77,23 +86,22 @@ static int pick_event(const struct flame_drawing *drawing, const struct summed_e
     return 0;
 }
 
-static void note_what_is_left_out(const struct flame_drawing *drawing,
-                                  const struct flamegraph_options *options)
+static void note_what_is_left_out(const struct flame_drawing *drawing)
 {
-    const struct flame_source *source = drawing->source;
+    const struct flame_source *source = &drawing->source;
 
-    for (size_t i = 0; options->event->samples && i < source->recordings.count; i++)
-        if (!flame_source_sampling(source, i, options->event).samples)
+    for (size_t i = 0; drawing->event->samples && i < source->recordings.count; i++)
+        if (!flame_source_sampling(source, i, drawing->event).samples)
             notify(drawing->notifier, "%s has no samples of %s", source->recordings.items[i].name,
-                   options->event->name);
+                   drawing->event->name);
     if (!drawing->is_picture || drawing->event_name)
         return;
     vec_each(event, &source->sums->events) {
-        if (event != options->event && event != options->blocked && !event->is_bookkeeping &&
+        if (event != drawing->event && event != drawing->blocked && !event->is_bookkeeping &&
             flame_source_can_draw(source, event)) {
             notify(drawing->notifier,
                    "drawing only %s; --event picks another, and a page holds all",
-                   options->event->name);
+                   drawing->event->name);
             return;
         }
     }
@@ -105,24 +113,17 @@ int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
     if (drawing->weight)
         text_printf(&drawing->title, ", by %s", drawing->weight);
     text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
-
-    struct flamegraph_options options = {
-        .title = text_string(&drawing->title),
-        .weight = drawing->weight,
-        .offers_other_events = !drawing->event_name,
-    };
-
     TRY(text_status(&drawing->title));
     TRY(text_status(&drawing->notes));
-    TRY(flame_source_finish(drawing->source));
-    TRY(pick_event(drawing, &options.event));
+    TRY(flame_source_finish(&drawing->source));
+    TRY(pick_event(drawing, &drawing->event));
     if (!drawing->event_name)
-        options.blocked = flamegraph_find_blocked_time(drawing->source, options.event);
-    note_what_is_left_out(drawing, &options);
+        drawing->blocked = flamegraph_find_blocked_time(&drawing->source, drawing->event);
+    note_what_is_left_out(drawing);
 
     notify_progress(drawing->notifier, "drawing", 0, 0);
-    int result = drawing->is_picture ? flamegraph_write_svg(drawing->source, &options, sink)
-                                     : flamegraph_write_html(drawing->source, &options, sink);
+    int result = drawing->is_picture ? flamegraph_write_svg(drawing, sink)
+                                     : flamegraph_write_html(drawing, sink);
     notify_progress(drawing->notifier, NULL, 0, 0);
     return result;
 }

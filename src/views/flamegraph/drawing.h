@@ -1,7 +1,7 @@
 /* From sessions to a flame graph, for the command and the library alike. */
 #pragma once
 
-#include "views/flamegraph/flamegraph.h"
+#include "views/flamegraph/source.h"
 
 struct flame_drawing {
     bool is_picture;        /* of one event, with no choice of threads or time */
@@ -13,8 +13,10 @@ struct flame_drawing {
     struct text title;
 
     /* The rest starts zeroed. */
-    struct flame_source *source;
-    const char *weight; /* the field that the sessions weigh by, or NULL */
+    struct flame_source source;
+    const struct summed_event *event;   /* the one to draw */
+    const struct summed_event *blocked; /* drawn together with it, or NULL */
+    const char *weight;                 /* the field that the sessions weigh by, or NULL */
     bool lacks_samples;
     struct text notes;  /* on the quality of the recordings, each with its NUL */
     const char *advice; /* for a graph without samples; NULL if a selection left none */
@@ -29,3 +31,7 @@ MUST_CHECK int flame_drawing_write(struct flame_drawing *drawing, const struct s
 
 /* Tells of the quality of the recordings, which is best said last. */
 void flame_drawing_say_notes(const struct flame_drawing *drawing);
+
+/* For flame_drawing_write(). Without an `event_name`, the page also holds the other events. */
+MUST_CHECK int flamegraph_write_html(struct flame_drawing *drawing, const struct sink *sink);
+MUST_CHECK int flamegraph_write_svg(struct flame_drawing *drawing, const struct sink *sink);

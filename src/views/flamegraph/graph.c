@@ -1,7 +1,6 @@
 #include "views/flamegraph/graph.h"
 
 #include "base/hash.h"
-#include "views/flamegraph/flamegraph.h"
 
 /* A label's colour lies between the two of its kind. */
 static const struct {
@@ -28,11 +27,6 @@ uint32_t colour_between(uint32_t from, uint32_t to, uint8_t share)
     return colour;
 }
 
-static uint32_t mix_colour(enum label_kind kind, uint8_t share)
-{
-    return colour_between(kinds[kind].from, kinds[kind].to, share);
-}
-
 const char *label_kind_name(enum label_kind kind)
 {
     return kinds[kind].name;
@@ -40,7 +34,7 @@ const char *label_kind_name(enum label_kind kind)
 
 uint32_t label_kind_colour(enum label_kind kind)
 {
-    return mix_colour(kind, 128);
+    return colour_between(kinds[kind].from, kinds[kind].to, 128);
 }
 
 /* In a diff, a function is the same one whether or not a build inlined it. */
@@ -69,12 +63,13 @@ static int add_label(struct flame_graph *graph, const char *name, const char *bi
                      enum label_kind kind)
 {
     struct flame_label label = {
-        .name = keep_as_text(graph, name),
-        .binary = keep_as_text(graph, binary),
+        .name = TRY_MEMORY(keep_as_text(graph, name)),
+        .binary = TRY_MEMORY(keep_as_text(graph, binary)),
         .kind = kind,
-        .colour = mix_colour(kind, (uint8_t)hash_bytes(name, strlen(name))),
+        .colour = colour_between(kinds[kind].from, kinds[kind].to,
+                                 (uint8_t)hash_bytes(name, strlen(name))),
     };
-    return label.name && label.binary ? vec_push(&graph->labels, label) : -ENOMEM;
+    return vec_push(&graph->labels, label);
 }
 
 static const struct summed_event *find_off_cpu_event(const struct flame_source *source)
@@ -169,10 +164,8 @@ static int add_event(struct flame_graph *graph, const struct flame_source *sourc
     const struct stack_sums *sums = source->sums;
     uint32_t first_thread = FIRST_FUNCTION + stack_sums_function_count(sums);
     AUTO_FREE uint32_t *labels =
-        mem_zeroed(first_thread + intern_count(&sums->thread_names), sizeof(*labels));
+        TRY_MEMORY(mem_zeroed(first_thread + intern_count(&sums->thread_names), sizeof(*labels)));
     struct part part = {graph, source, event->is_off_cpu, first_thread, labels};
-    if (!labels)
-        return -ENOMEM;
 
     graph->has_callers |= event->has_callers;
     vec_each(index, &flame_source_share(source, event)->stacks)
@@ -184,21 +177,17 @@ static int compare_labels(const void *left, const void *right)
 {
     const struct flame_label *a = left;
     const struct flame_label *b = right;
-    int order = strcmp(a->name, b->name);
 
-    if (!order)
-        order = strcmp(a->binary, b->binary);
-    return order ? order : COMPARE(a->kind, b->kind);
+    return strcmp(a->name, b->name) ?: strcmp(a->binary, b->binary) ?: COMPARE(a->kind, b->kind);
 }
 
 /* Sorts the labels, and turns the ids in the stacks into their new places. */
 static int sort_labels(struct flame_graph *graph)
 {
     size_t count = graph->labels.count;
-    AUTO_FREE struct flame_label *by_id = mem_copy(graph->labels.items, count * sizeof(*by_id));
-    AUTO_FREE uint32_t *places = mem_zeroed(count, sizeof(*places));
-    if (!by_id || !places)
-        return -ENOMEM;
+    AUTO_FREE struct flame_label *by_id =
+        TRY_MEMORY(mem_copy(graph->labels.items, count * sizeof(*by_id)));
+    AUTO_FREE uint32_t *places = TRY_MEMORY(mem_zeroed(count, sizeof(*places)));
 
     vec_sort(&graph->labels, compare_labels);
     for (size_t id = 0; id < count; id++) {
@@ -308,39 +297,91 @@ static int add_samples(struct flame_graph *graph, const struct flame_source *sou
     return 0;
 }
 
-int flame_graph_new(const struct flame_source *source, const struct summed_event *event,
-                    const struct summed_event *blocked, struct flame_graph **graph)
+static uint32_t slice_of(const struct flame_cell *cell)
 {
-    AUTO_FREE char *name = mem_printf("%s%s", event->name, blocked ? " + " OFF_CPU_EVENT_NAME : "");
-    AUTO_FREE uint32_t *places = mem_zeroed(source->sums->stacks.count, sizeof(*places));
-    AUTO(flame_graph) struct flame_graph *made = mem_new(struct flame_graph);
-    if (!name || !places || !made || !(made->event_name = keep_as_text(made, name)))
-        return -ENOMEM;
+    return cell->slice;
+}
 
-    made->is_diff = source->is_diff;
-    made->counts_nanoseconds = blocked || summed_event_counts_time(event);
-    TRY(add_event(made, source, event));
-    if (blocked)
-        TRY(add_event(made, source, blocked));
-    if (made->stacks.count) {
-        TRY(sort_labels(made));
-        TRY(sort_and_merge_stacks(made, places));
-        TRY(add_samples(made, source, event, places, blocked));
-        if (blocked)
-            TRY(add_samples(made, source, blocked, places, true));
-    }
-    if (made->cells.count)
-        TRY(flame_cells_sort(&made->cells, made->stacks.count, source->threads.count));
-    *graph = TAKE(made);
+static uint32_t thread_of(const struct flame_cell *cell)
+{
+    return cell->thread;
+}
+
+static uint32_t stack_of(const struct flame_cell *cell)
+{
+    return cell->stack;
+}
+
+/* A stable counting sort, by a key below `limit`. */
+static int sort_cells_by(const struct flame_cell *from, struct flame_cell *to, size_t count,
+                         uint32_t (*key_of)(const struct flame_cell *), size_t limit)
+{
+    AUTO_FREE size_t *starts = TRY_MEMORY(mem_zeroed(limit + 1, sizeof(*starts)));
+
+    for (size_t i = 0; i < count; i++)
+        starts[key_of(&from[i]) + 1]++;
+    for (size_t key = 1; key < limit; key++)
+        starts[key] += starts[key - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[key_of(&from[i])]++] = from[i];
     return 0;
 }
 
-void flame_graph_free(struct flame_graph *graph)
+/* By stack, thread and slice, summing those that agree in all. There is at least one. */
+static int sort_cells(struct flame_graph *graph, size_t thread_count)
+{
+    size_t count = graph->cells.count;
+    struct flame_cell *cells = graph->cells.items;
+    AUTO_FREE struct flame_cell *sorted = TRY_MEMORY(mem_zeroed(count, sizeof(*sorted)));
+
+    TRY(sort_cells_by(cells, sorted, count, slice_of, MOST_SLICES + 1));
+    TRY(sort_cells_by(sorted, cells, count, thread_of, thread_count));
+    TRY(sort_cells_by(cells, sorted, count, stack_of, graph->stacks.count));
+
+    struct flame_cell *last = cells;
+    *last = sorted[0];
+    for (const struct flame_cell *cell = sorted + 1; cell < sorted + count; cell++) {
+        if (cell->stack != last->stack || cell->thread != last->thread ||
+            cell->slice != last->slice) {
+            *++last = *cell;
+        } else {
+            last->samples += cell->samples;
+            last->period += cell->period;
+        }
+    }
+    graph->cells.count = (size_t)(last - cells) + 1;
+    return 0;
+}
+
+int flame_graph_build(const struct flame_source *source, const struct summed_event *event,
+                      const struct summed_event *blocked, struct flame_graph *graph)
+{
+    AUTO_FREE char *name =
+        TRY_MEMORY(mem_printf("%s%s", event->name, blocked ? " + " OFF_CPU_EVENT_NAME : ""));
+    AUTO_FREE uint32_t *places =
+        TRY_MEMORY(mem_zeroed(source->sums->stacks.count, sizeof(*places)));
+
+    graph->event_name = TRY_MEMORY(keep_as_text(graph, name));
+    graph->is_diff = source->is_diff;
+    graph->counts_nanoseconds = blocked || summed_event_counts_time(event);
+    TRY(add_event(graph, source, event));
+    if (blocked)
+        TRY(add_event(graph, source, blocked));
+    if (!graph->stacks.count)
+        return 0;
+    TRY(sort_labels(graph));
+    TRY(sort_and_merge_stacks(graph, places));
+    TRY(add_samples(graph, source, event, places, blocked));
+    if (blocked)
+        TRY(add_samples(graph, source, blocked, places, true));
+    return graph->cells.count ? sort_cells(graph, source->threads.count) : 0;
+}
+
+void flame_graph_release(struct flame_graph *graph)
 {
     vec_release(&graph->labels);
     vec_release(&graph->stacks);
     vec_release(&graph->cells);
     vec_release(&graph->stack_labels);
     arena_release(&graph->strings);
-    free(graph);
 }

@@ -44,16 +44,20 @@ struct flame_graph {
     struct sampled old;
     VEC(struct flame_label) labels; /* by name */
     VEC(struct flame_stack) stacks; /* by label, and after the longer stacks that start with it */
-    flame_cells cells;              /* if the source has times: by stack, thread and slice */
+    VEC(struct flame_cell) cells;   /* if the source has times: by stack, thread and slice */
     named_stack stack_labels;
     struct arena strings;
 };
 
-/* `blocked` is NULL, or comes from flamegraph_find_blocked_time(). */
-MUST_CHECK int flame_graph_new(const struct flame_source *source, const struct summed_event *event,
-                               const struct summed_event *blocked, struct flame_graph **graph);
-void flame_graph_free(struct flame_graph *graph);
-DEFINE_AUTO(flame_graph)
+/* The event of blocked time, if it has samples and `running` can be added to it. Otherwise NULL. */
+const struct summed_event *flamegraph_find_blocked_time(const struct flame_source *source,
+                                                        const struct summed_event *running);
+
+/* Fills a zeroed graph, which is to be released even if this fails. `blocked` may be NULL. */
+MUST_CHECK int flame_graph_build(const struct flame_source *source,
+                                 const struct summed_event *event,
+                                 const struct summed_event *blocked, struct flame_graph *graph);
+void flame_graph_release(struct flame_graph *graph);
 
 static inline void sampled_add(struct sampled *sum, struct sampled added)
 {
@@ -76,3 +80,36 @@ uint32_t label_kind_colour(enum label_kind kind);
 
 /* A share of 0 gives `from`, and 255 gives `to`. */
 uint32_t colour_between(uint32_t from, uint32_t to, uint8_t share);
+
+enum change_kind {
+    CHANGE_MORE,
+    CHANGE_LESS,
+    CHANGE_NOISE,
+    CHANGE_KIND_COUNT
+};
+
+struct change_style {
+    const char *name;
+    uint32_t slight;   /* the colour of the least change */
+    uint32_t complete; /* and of code that is new or gone */
+};
+
+extern const struct change_style change_styles[CHANGE_KIND_COUNT];
+
+struct change {
+    struct sampled old;
+    struct sampled new;
+    enum change_kind kind;
+    bool counts_nanoseconds;
+};
+
+/* `all` includes `old`. */
+struct change change_of(const struct flame_graph *graph, struct sampled all, struct sampled old);
+
+uint32_t change_colour(const struct change *change);
+
+/* "+1.4 s", "−300 ms, gone", or nothing for noise. */
+void change_add_note(struct text *out, const struct change *change);
+
+/* "1 s → 2.4 s: +1.4 s, +140%" */
+void change_describe(struct text *out, const struct change *change);

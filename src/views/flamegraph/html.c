@@ -1,6 +1,5 @@
 /* The page: its files, with the graphs as JSON. stacks.js and cells.js describe that data. */
-#include "views/flamegraph/change.h"
-#include "views/flamegraph/flamegraph.h"
+#include "views/flamegraph/drawing.h"
 #include "views/flamegraph/graph.h"
 
 #include <inttypes.h>
@@ -29,11 +28,15 @@ static const char page_script[] = {
 #include "embedded/page.js.inc"
 };
 
-/* `string` has no control characters. Without a '<', nothing in it can end the script element. */
-static void add_json_string(struct text *out, const char *string)
+/* Without a '<', nothing in it can end the script element. */
+static void add_json_name(struct text *out, const char *name)
 {
+    AUTO_TEXT struct text shown = {0};
+
+    text_add_name(&shown, name);
+    out->failed |= shown.failed;
     text_add_char(out, '"');
-    for (; *string; string++) {
+    for (const char *string = text_string(&shown); *string; string++) {
         if (*string == '"' || *string == '\\')
             text_add_char(out, '\\');
         if (*string == '<')
@@ -58,9 +61,9 @@ static void add_labels(struct text *out, const struct flame_graph *graph)
 {
     vec_each(label, &graph->labels) {
         text_add(out, label == graph->labels.items ? "[" : ",[");
-        add_json_string(out, label->name);
+        add_json_name(out, label->name);
         text_add_char(out, ',');
-        add_json_string(out, label->binary);
+        add_json_name(out, label->binary);
         text_printf(out, ",%d,\"#%06x\"]", label->kind, label->colour);
     }
 }
@@ -81,18 +84,13 @@ static int add_stacks(struct text *out, const struct flame_graph *graph, const s
     return 0;
 }
 
-/* The period of a sample, if most have the same one. */
-static uint64_t usual_period(const struct flame_graph *graph)
-{
-    const struct flame_cell *middle =
-        graph->cells.count ? &graph->cells.items[graph->cells.count / 2] : NULL;
-    return middle ? middle->period / middle->samples : 0;
-}
-
 static int add_cells(struct text *out, const struct flame_graph *graph, const struct sink *sink)
 {
     struct flame_cell previous = {.stack = UINT32_MAX};
-    uint64_t usual = usual_period(graph);
+    /* The period of a sample, if most have the same one. */
+    const struct flame_cell *middle =
+        graph->cells.count ? &graph->cells.items[graph->cells.count / 2] : NULL;
+    uint64_t usual = middle ? middle->period / middle->samples : 0;
 
     add_packed(out, usual);
     vec_each(cell, &graph->cells) {
@@ -122,49 +120,26 @@ static int add_graph(struct text *out, const struct flame_source *source,
                      const struct summed_event *event, const struct summed_event *blocked,
                      const struct sink *sink)
 {
-    AUTO(flame_graph) struct flame_graph *graph = NULL;
+    CLEANUP(flame_graph_release) struct flame_graph graph = {0};
     size_t entry_count = 0;
 
-    TRY(flame_graph_new(source, event, blocked, &graph));
-    vec_each(stack, &graph->stacks)
+    TRY(flame_graph_build(source, event, blocked, &graph));
+    vec_each(stack, &graph.stacks)
         entry_count += stack->depth;
 
     text_add(out, "{\"event\":");
-    add_json_string(out, graph->event_name);
+    add_json_name(out, graph.event_name);
     text_printf(out, ",\"countsNanoseconds\":%s,\"hasCallers\":%s",
-                json_bool(graph->counts_nanoseconds), json_bool(graph->has_callers));
+                json_bool(graph.counts_nanoseconds), json_bool(graph.has_callers));
     text_printf(out, ",\"stackCount\":%zu,\"entryCount\":%zu,\"cellCount\":%zu,\n\"labels\":[",
-                graph->stacks.count, entry_count, graph->cells.count);
-    add_labels(out, graph);
+                graph.stacks.count, entry_count, graph.cells.count);
+    add_labels(out, &graph);
     text_add(out, "],\n\"stacks\":\"");
-    TRY(add_stacks(out, graph, sink));
+    TRY(add_stacks(out, &graph, sink));
     text_add(out, "\",\n\"cells\":\"");
-    TRY(add_cells(out, graph, sink));
+    TRY(add_cells(out, &graph, sink));
     text_add(out, "\"}");
     return 0;
-}
-
-static int add_graphs(struct text *out, const struct flame_source *source,
-                      const struct flamegraph_options *options, const struct sink *sink)
-{
-    TRY(add_graph(out, source, options->event, options->blocked, sink));
-    vec_each(event, &source->sums->events) {
-        if (!options->offers_other_events || !flame_source_can_draw(source, event) ||
-            (event == options->event && !options->blocked))
-            continue;
-        text_add(out, ",\n");
-        TRY(add_graph(out, source, event, NULL, sink));
-    }
-    return 0;
-}
-
-static void add_json_name(struct text *out, const char *name)
-{
-    AUTO_TEXT struct text shown = {0};
-
-    text_add_name(&shown, name);
-    add_json_string(out, text_string(&shown));
-    out->failed |= shown.failed;
 }
 
 static void add_recordings(struct text *out, const struct flame_source *source)
@@ -190,16 +165,16 @@ static void add_threads(struct text *out, const struct flame_source *source)
     }
 }
 
-static int add_data(struct text *out, const struct flame_source *source,
-                    const struct flamegraph_options *options, const struct sink *sink)
+static int add_data(struct text *out, struct flame_drawing *drawing, const struct sink *sink)
 {
+    const struct flame_source *source = &drawing->source;
     enum label_kind count = label_kind_count(source);
 
     text_add(out, "{\"title\":");
-    add_json_name(out, options->title);
-    if (options->weight) {
+    add_json_name(out, text_string(&drawing->title));
+    if (drawing->weight) {
         text_add(out, ",\"weight\":");
-        add_json_name(out, options->weight);
+        add_json_name(out, drawing->weight);
     }
     text_add(out, ",\"kinds\":[");
     for (enum label_kind kind = 0; kind < count; kind++)
@@ -215,13 +190,19 @@ static int add_data(struct text *out, const struct flame_source *source,
     text_add(out, "],\n\"threads\":[");
     add_threads(out, source);
     text_add(out, "],\n\"graphs\":[\n");
-    TRY(add_graphs(out, source, options, sink));
+    TRY(add_graph(out, source, drawing->event, drawing->blocked, sink));
+    vec_each(event, &source->sums->events) {
+        if (drawing->event_name || !flame_source_can_draw(source, event) ||
+            (event == drawing->event && !drawing->blocked))
+            continue;
+        text_add(out, ",\n");
+        TRY(add_graph(out, source, event, NULL, sink));
+    }
     text_add(out, "]}");
     return 0;
 }
 
-int flamegraph_write_html(const struct flame_source *source,
-                          const struct flamegraph_options *options, const struct sink *sink)
+int flamegraph_write_html(struct flame_drawing *drawing, const struct sink *sink)
 {
     AUTO_TEXT struct text out = {0};
 
@@ -229,7 +210,7 @@ int flamegraph_write_html(const struct flame_source *source,
     text_add(&out, "<style>\n");
     text_add_bytes(&out, page_style, sizeof(page_style));
     text_add(&out, "</style>\n<script id=\"data\" type=\"application/json\">");
-    TRY(add_data(&out, source, options, sink));
+    TRY(add_data(&out, drawing, sink));
     text_add(&out, "</script>\n<script>\n");
     text_add_bytes(&out, page_script, sizeof(page_script));
     text_add(&out, "</script>\n</body>\n</html>\n");

@@ -2,20 +2,8 @@
 
 #include "base/clock.h"
 #include "base/pool.h"
-#include "views/flamegraph/aliases.h"
 
-int flame_source_new(bool has_times, struct flame_source **source)
-{
-    AUTO(flame_source) struct flame_source *made = TRY_MEMORY(mem_new(struct flame_source));
-
-    made->has_times = has_times;
-    intern_init(&made->alias_strings, 0);
-    TRY(stack_sums_new(&made->sums));
-    *source = TAKE(made);
-    return 0;
-}
-
-void flame_source_free(struct flame_source *source)
+void flame_source_release(struct flame_source *source)
 {
     if (source->sums)
         stack_sums_free(source->sums);
@@ -34,14 +22,6 @@ void flame_source_free(struct flame_source *source)
     free(source->function_aliases);
     free(source->thread_aliases);
     intern_release(&source->alias_strings);
-    free(source);
-}
-
-int flame_source_collect(const struct flame_source *source, struct session *session,
-                         struct profile **profile)
-{
-    struct profile_options options = {.stacks = true, .times = source->has_times};
-    return profile_collect(session, &options, profile);
 }
 
 /* Cycles at a fixed frequency tell the time too, since each sample stands for as much of it. */
@@ -67,29 +47,9 @@ static int add_samplings(struct flame_recording *recording, const struct stack_s
     return 0;
 }
 
-/* The labels of one recording's threads. */
-struct thread_list {
-    VEC(const struct thread_label *) labels;
-    struct map places; /* among the source's threads, plus one */
-};
-
-static void thread_list_release(struct thread_list *list)
+static uint32_t thread_place(const struct map *threads, const struct thread_label *label)
 {
-    vec_release(&list->labels);
-    map_release(&list->places);
-}
-
-static int note_thread(struct thread_list *list, const struct thread_label *label)
-{
-    if (map_get(&list->places, (uintptr_t)label))
-        return 0;
-    TRY(vec_push(&list->labels, label));
-    return map_put(&list->places, (uintptr_t)label, true);
-}
-
-static uint32_t thread_place(const struct thread_list *list, const struct thread_label *label)
-{
-    return (uint32_t)map_get(&list->places, (uintptr_t)label) - 1;
+    return (uint32_t)map_get(threads, (uintptr_t)label) - 1;
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -100,28 +60,32 @@ static int compare_threads(const void *left, const void *right)
     return COMPARE(a->tid, b->tid) ?: COMPARE(a->pid, b->pid) ?: strcmp(a->comm, b->comm);
 }
 
-static int add_threads(struct flame_source *source, struct thread_list *list)
+/* The keys of `threads` are a recording's labels. Each gets its place in the source, plus one. */
+static int add_threads(struct flame_source *source, struct map *threads)
 {
     uint32_t recording = (uint32_t)source->recordings.count - 1;
+    AUTO_VEC VEC(const struct thread_label *) labels = {0};
 
-    vec_sort(&list->labels, compare_threads);
-    vec_each(each, &list->labels) {
+    map_each(slot, threads)
+        TRY(vec_push(&labels, (const struct thread_label *)(uintptr_t)slot->key));
+    vec_sort(&labels, compare_threads);
+    vec_each(each, &labels) {
         const struct thread_label *label = *each;
         const char *name = TRY_MEMORY(intern_string(&source->sums->thread_names, label->comm));
         TRY(vec_push(&source->threads,
                      (struct flame_thread){recording, label->tid, label->pid, intern_id(name)}));
-        TRY(map_put(&list->places, (uintptr_t)label, source->threads.count));
+        TRY(map_put(threads, (uintptr_t)label, source->threads.count));
     }
     return 0;
 }
 
 static int add_rows(struct flame_source *source, const struct profile *profile)
 {
-    CLEANUP(thread_list_release) struct thread_list threads = {0};
+    CLEANUP(map_release) struct map threads = {0};
     const uint32_t *stack = source->sums->row_places.items;
 
     vec_each(row, &profile->rows)
-        TRY(note_thread(&threads, row->thread));
+        TRY(map_put(&threads, (uintptr_t)row->thread, true));
     TRY(add_threads(source, &threads));
     vec_each(row, &profile->rows)
         TRY(vec_push(&source->cells,
@@ -139,7 +103,7 @@ static unsigned slice_at(struct time_span span, unsigned doublings, uint64_t tim
 struct cell_maker {
     struct flame_source *source;
     const struct profile *profile;
-    const struct thread_list *threads;
+    const struct map *threads;
     size_t starts[POOL_MAX_WORKERS];
 };
 
@@ -165,7 +129,7 @@ static int make_cells(void *context, size_t index, unsigned worker)
 
 static int add_moments(struct flame_source *source, const struct profile *profile)
 {
-    CLEANUP(thread_list_release) struct thread_list threads = {0};
+    CLEANUP(map_release) struct map threads = {0};
     struct cell_maker maker = {source, profile, &threads};
     unsigned workers = session_workers(profile->session);
     size_t count = 0;
@@ -179,7 +143,7 @@ static int add_moments(struct flame_source *source, const struct profile *profil
         time_span_include(&vec_last(&source->recordings)->span, times->span);
         vec_each(moment, &times->moments)
             if (moment->thread != noted)
-                TRY(note_thread(&threads, noted = moment->thread));
+                TRY(map_put(&threads, (uintptr_t)(noted = moment->thread), true));
     }
     TRY(add_threads(source, &threads));
     TRY(vec_reserve(&source->cells, count));
@@ -191,6 +155,8 @@ static int add_moments(struct flame_source *source, const struct profile *profil
 int flame_source_add(struct flame_source *source, const struct profile *profile, const char *name,
                      bool is_old)
 {
+    if (!source->sums)
+        TRY(stack_sums_new(&source->sums));
     TRY(vec_push(&source->recordings, (struct flame_recording){.is_old = is_old}));
     struct flame_recording *recording = vec_last(&source->recordings);
     recording->name = TRY_MEMORY(mem_strdup(name));
@@ -263,12 +229,4 @@ bool flame_source_can_draw(const struct flame_source *source, const struct summe
         is_recorded[source->recordings.items[i].is_old] |=
             flame_source_sampling(source, i, event).is_recorded;
     return event->samples && is_recorded[false] && is_recorded[true];
-}
-
-const struct summed_event *flame_source_first_event(const struct flame_source *source)
-{
-    vec_each(event, &source->sums->events)
-        if (!event->is_bookkeeping && flame_source_can_draw(source, event))
-            return event;
-    return NULL;
 }

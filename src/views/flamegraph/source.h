@@ -3,7 +3,15 @@
 
 #include "profile/stack_sums.h"
 #include "profile/stack_times.h"
-#include "views/flamegraph/cells.h"
+
+/* The samples of one stack, thread and slice of time. */
+struct flame_cell {
+    uint32_t stack; /* among those of the source's sums, or of a graph */
+    uint32_t thread;
+    uint64_t period;
+    uint64_t samples : 56;
+    uint64_t slice : 8; /* counted from 1 in each recording; 0 for samples without a time */
+};
 
 /* How a recording sampled one of the source's events. */
 struct flame_sampling {
@@ -39,13 +47,14 @@ struct flame_share {
     VEC(uint32_t) cells;
 };
 
+/* It starts zeroed. */
 struct flame_source {
-    bool has_times;
+    bool has_times; /* the caller's to set */
     bool is_diff;
     struct stack_sums *sums;
     VEC(struct flame_recording) recordings;
     VEC(struct flame_thread) threads; /* by recording, then tid */
-    flame_cells cells;                /* in no order, and with repeats */
+    VEC(struct flame_cell) cells;     /* in no order, and with repeats */
 
     /* Set by flame_source_finish(). */
     unsigned doublings;             /* of the shortest slice */
@@ -55,29 +64,23 @@ struct flame_source {
     struct intern_table alias_strings;
 };
 
-MUST_CHECK int flame_source_new(bool has_times, struct flame_source **source);
-void flame_source_free(struct flame_source *source);
-DEFINE_AUTO(flame_source)
+void flame_source_release(struct flame_source *source);
 
-/* Runs the session as the source needs it. */
-MUST_CHECK int flame_source_collect(const struct flame_source *source, struct session *session,
-                                    struct profile **profile);
-
-/* Keeps no reference to the profile or its session. */
+/* The profile has stacks, and times if the source does. No reference to it is kept. */
 MUST_CHECK int flame_source_add(struct flame_source *source, const struct profile *profile,
                                 const char *name, bool is_old);
 
 /* After the last recording. */
 MUST_CHECK int flame_source_finish(struct flame_source *source);
 
+/* Sets the aliases of a diff. A renamed binary or thread is called "OLD → NEW". */
+MUST_CHECK int flame_aliases_find(struct flame_source *source);
+
 struct flame_sampling flame_source_sampling(const struct flame_source *source, size_t recording,
                                             const struct summed_event *event);
 
 /* Whether it has samples, and was recorded on both sides of a diff. */
 bool flame_source_can_draw(const struct flame_source *source, const struct summed_event *event);
-
-/* The first such event that is not mere bookkeeping, or NULL. */
-const struct summed_event *flame_source_first_event(const struct flame_source *source);
 
 static inline const struct flame_share *flame_source_share(const struct flame_source *source,
                                                            const struct summed_event *event)

@@ -1,6 +1,5 @@
 /* The picture. It is complete without its script, which adds zoom and search. */
-#include "views/flamegraph/change.h"
-#include "views/flamegraph/flamegraph.h"
+#include "views/flamegraph/drawing.h"
 #include "views/flamegraph/graph.h"
 
 #include <inttypes.h>
@@ -42,7 +41,7 @@ struct picture_frame {
 };
 
 struct picture {
-    const struct flame_graph *graph;
+    struct flame_graph graph;
     VEC(struct picture_frame) frames;
     uint32_t row_count;
     bool omits_frames;
@@ -53,6 +52,7 @@ struct picture {
 
 static void picture_release(struct picture *picture)
 {
+    flame_graph_release(&picture->graph);
     vec_release(&picture->frames);
     text_release(&picture->note);
     text_release(&picture->out);
@@ -60,13 +60,13 @@ static void picture_release(struct picture *picture)
 
 static double share_of(const struct picture *picture, uint64_t period)
 {
-    return period ? (double)period / (double)picture->graph->all.period : 0;
+    return period ? (double)period / (double)picture->graph.all.period : 0;
 }
 
 /* A frame opens at the first stack of its run, and is measured at the last. */
 static int find_frames(struct picture *picture)
 {
-    const struct flame_graph *graph = picture->graph;
+    const struct flame_graph *graph = &picture->graph;
     AUTO_VEC VEC(struct picture_frame) open = {0};
     struct sampled all = {0};
     struct sampled old = {0};
@@ -168,12 +168,12 @@ static void add_shares(struct picture *picture, const struct picture_frame *fram
 static void add_changes(struct picture *picture, const struct picture_frame *frame)
 {
     struct text *out = &picture->out;
-    struct change total = change_of(picture->graph, frame->all, frame->old);
+    struct change total = change_of(&picture->graph, frame->all, frame->old);
 
     text_add(out, "total ");
     change_describe(out, &total);
     if (frame->own) {
-        struct change self = change_of(picture->graph, frame->own->all, frame->own->old);
+        struct change self = change_of(&picture->graph, frame->own->all, frame->own->old);
         text_add(out, "\nself ");
         change_describe(out, &self);
     }
@@ -188,7 +188,7 @@ static void add_tooltip(struct picture *picture, const struct picture_frame *fra
     text_add(out, "<title>");
     add_xml(out, frame->label->name);
     text_add(out, "\n");
-    (picture->graph->is_diff ? add_changes : add_shares)(picture, frame);
+    (picture->graph.is_diff ? add_changes : add_shares)(picture, frame);
     text_printf(out, "\n%s%s", label_kind_name(frame->label->kind),
                 frame->label->binary[0] ? " in " : "");
     add_xml(out, frame->label->binary);
@@ -218,8 +218,8 @@ static void add_frame(struct picture *picture, const struct picture_frame *frame
     uint32_t colour = frame->label->colour;
 
     picture->note.size = 0;
-    if (picture->graph->is_diff) {
-        struct change change = change_of(picture->graph, frame->all, frame->old);
+    if (picture->graph.is_diff) {
+        struct change change = change_of(&picture->graph, frame->all, frame->old);
         colour = change_colour(&change);
         change_add_note(&picture->note, &change);
     }
@@ -245,7 +245,7 @@ static void add_frame(struct picture *picture, const struct picture_frame *frame
 
 static void add_header(struct picture *picture, const char *title)
 {
-    const struct flame_graph *graph = picture->graph;
+    const struct flame_graph *graph = &picture->graph;
     struct text *out = &picture->out;
 
     text_printf(out, "<g id=\"header\"><rect width=\"100%%\" height=\"%d\" fill=\"#fff\"/>\n",
@@ -281,7 +281,7 @@ static void add_legend(struct picture *picture, uint32_t y)
 {
     struct text *out = &picture->out;
 
-    if (!picture->graph->is_diff) {
+    if (!picture->graph.is_diff) {
         for (enum label_kind kind = 0; kind < picture->kind_count; kind++)
             add_legend_entry(out, kind, y, label_kind_name(kind), label_kind_colour(kind));
         return;
@@ -308,7 +308,7 @@ static int write_picture(struct picture *picture, const char *title, const struc
     add_legend(picture, height - FOOTER_HEIGHT + MARGIN);
 
     text_printf(out, "<g id=\"frames\" data-layout=\"%" PRIu64 " %d %d %d ",
-                picture->graph->all.period, MARGIN, GRAPH_WIDTH, TEXT_INSET);
+                picture->graph.all.period, MARGIN, GRAPH_WIDTH, TEXT_INSET);
     add_decimal(out, CHARACTER_WIDTH);
     text_add(out, picture->omits_frames ? "\" data-omits-frames=\"\">\n" : "\">\n");
     vec_each(frame, &picture->frames) {
@@ -324,16 +324,14 @@ static int write_picture(struct picture *picture, const char *title, const struc
     return sink_flush(sink, out);
 }
 
-int flamegraph_write_svg(const struct flame_source *source,
-                         const struct flamegraph_options *options, const struct sink *sink)
+int flamegraph_write_svg(struct flame_drawing *drawing, const struct sink *sink)
 {
-    AUTO(flame_graph) struct flame_graph *graph = NULL;
-    TRY(flame_graph_new(source, options->event, options->blocked, &graph));
-
     CLEANUP(picture_release)
-    struct picture picture = {.graph = graph, .kind_count = label_kind_count(source)};
+    struct picture picture = {.kind_count = label_kind_count(&drawing->source)};
     AUTO_TEXT struct text title = {0};
-    text_add_name(&title, options->title);
+
+    TRY(flame_graph_build(&drawing->source, drawing->event, drawing->blocked, &picture.graph));
+    text_add_name(&title, text_string(&drawing->title));
     TRY(text_status(&title));
     TRY(find_frames(&picture));
     return write_picture(&picture, text_string(&title), sink);
