@@ -30,3 +30,12 @@ extern const struct export_format *const export_formats[];
 
 /* `name` may be NULL. The failure message lists the formats. */
 MUST_CHECK int export_find_format(const char *name, const struct export_format **format);
+
+/* When a recording was made. */
+struct span {
+    uint64_t first;        /* the time of its first sample, or 0 if the header does not say */
+    uint64_t duration;     /* likewise */
+    uint64_t to_wall_time; /* makes a sample's time one since 1970; 0 if unknown */
+};
+
+struct span session_span(const struct session *session);

@@ -5,7 +5,6 @@
 #include "views/export/export.h"
 #include "views/export/firefox_track.h"
 #include "views/export/json.h"
-#include "views/export/span.h"
 
 #define FORMAT_VERSIONS "\"version\":24,\"preprocessedProfileVersion\":49"
 
@@ -28,7 +27,7 @@ struct listed_track {
 
 struct firefox {
     struct timeline_reader reader;
-    struct inventory *inventory;
+    struct inventory inventory;
     VEC(struct recording) recordings;
     struct intern_table tracks;
     struct map process_names; /* by process_key() */
@@ -45,8 +44,7 @@ static void firefox_release(struct firefox *firefox)
     intern_release(&firefox->tracks);
     map_release(&firefox->process_names);
     vec_release(&firefox->recordings);
-    if (firefox->inventory)
-        inventory_free(firefox->inventory);
+    inventory_release(&firefox->inventory);
     text_release(&firefox->out);
 }
 
@@ -66,10 +64,9 @@ static int switch_track(struct firefox *firefox, const struct moment *moment)
     struct listed_track *listed = TRY_MEMORY(intern(&firefox->tracks, &key, sizeof(key)));
 
     struct firefox_track *track = &listed->track;
-    track->comm = inventory_string(firefox->inventory, label->comm);
-    track->event_name = track->event_name ?: inventory_string(firefox->inventory, event->name);
-    if (!track->comm || !track->event_name)
-        return -ENOMEM;
+    track->comm = TRY_MEMORY(inventory_string(&firefox->inventory, label->comm));
+    if (!track->event_name)
+        track->event_name = TRY_MEMORY(inventory_string(&firefox->inventory, event->name));
     track->is_blocked = event_is_off_cpu(event);
     track->counts_time = track->is_blocked || attr_is_clock(&event->attr);
     recording->first_event = MIN(recording->first_event, event->index);
@@ -91,7 +88,7 @@ static int see_moment(struct timeline_reader *reader, const struct moment *momen
         moment->event->index != firefox->last_track->key.event)
         TRY(switch_track(firefox, moment));
     recording->start = MIN(recording->start, moment->time);
-    return firefox_track_add(&firefox->last_track->track, firefox->inventory, moment);
+    return firefox_track_add(&firefox->last_track->track, &firefox->inventory, moment);
 }
 
 static int add_recording(struct firefox *firefox, const struct export_job *job, size_t index)
@@ -101,7 +98,7 @@ static int add_recording(struct firefox *firefox, const struct export_job *job, 
     TRY(job->open(job->context, index, &session));
     TRY(vec_push(&firefox->recordings,
                  (struct recording){.start = UINT64_MAX, .first_event = UINT32_MAX}));
-    inventory_use(firefox->inventory, session);
+    inventory_use(&firefox->inventory, session);
     firefox->picks_event = session_options(session)->selection.event;
     firefox->last_label = NULL;
     TRY(timeline_read(session, &firefox->reader));
@@ -110,7 +107,7 @@ static int add_recording(struct firefox *firefox, const struct export_job *job, 
     struct span span = session_span(session);
     if (span.to_wall_time && recording->start != UINT64_MAX)
         recording->wall_start = span.to_wall_time + (span.first ? recording->start : 0);
-    recording->host = inventory_string(firefox->inventory,
+    recording->host = inventory_string(&firefox->inventory,
                                        header_string(session_header(session), FEATURE_HOSTNAME));
     return recording->host ? 0 : -ENOMEM;
 }
@@ -254,11 +251,11 @@ static int write_firefox(const struct export_job *job)
     CLEANUP(firefox_release) struct firefox firefox = {{.see = see_moment}};
 
     intern_init(&firefox.tracks, offsetof(struct listed_track, key));
-    TRY(inventory_new(&firefox.inventory));
+    TRY(inventory_init(&firefox.inventory));
     for (size_t i = 0; i < job->recording_count; i++)
         TRY(add_recording(&firefox, job, i));
     add_meta(&firefox);
-    add_libraries(&firefox.inventory->binaries, &firefox.out);
+    add_libraries(&firefox.inventory.binaries, &firefox.out);
     return write_tracks(&firefox, &job->sink) ?: intern_count(&firefox.tracks) > 0;
 }
 

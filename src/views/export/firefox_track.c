@@ -36,6 +36,9 @@ void firefox_track_release(struct firefox_track *track)
     map_release(&track->nodes_by_key);
     vec_release(&track->nodes);
     numbering_release(&track->frames);
+    numbering_release(&track->functions);
+    numbering_release(&track->binaries);
+    numbering_release(&track->strings);
 }
 
 /* `node` is one more than an index, and 0 outside all frames. */
@@ -105,18 +108,8 @@ void firefox_add_time(struct text *out, uint64_t nanoseconds)
         text_add_char(out, ']');                \
     } while (0)
 
-static void add_constant_column(struct text *out, const char *name, size_t count, const char *value)
-{
-    size_t size = strlen(value);
-
-    text_printf(out, ",\"%s\":[", name);
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            text_add_char(out, ',');
-        text_add_bytes(out, value, size);
-    }
-    text_add_char(out, ']');
-}
+#define ADD_CONSTANT_COLUMN(out, name, count, value) \
+    ADD_COLUMN(out, name, count, text_add(out, value))
 
 static void begin_table(struct text *out, const char *name, size_t count)
 {
@@ -186,37 +179,24 @@ static void add_markers(const struct firefox_track *track, uint64_t start, struc
     begin_table(out, "markers", count);
     ADD_COLUMN(out, "startTime", count, firefox_add_time(out, markers[i].time - start));
     ADD_COLUMN(out, "data", count, add_marker_data(track, markers[i].text_size, &offset, out));
-    add_constant_column(out, "endTime", count, "null");
-    add_constant_column(out, "name", count, "0");
-    add_constant_column(out, "phase", count, "0");
-    add_constant_column(out, "category", count, "0");
+    ADD_CONSTANT_COLUMN(out, "endTime", count, "null");
+    ADD_CONSTANT_COLUMN(out, "name", count, "0");
+    ADD_CONSTANT_COLUMN(out, "phase", count, "0");
+    ADD_CONSTANT_COLUMN(out, "category", count, "0");
     text_add_char(out, '}');
 }
 
-struct tables {
-    struct numbering functions;
-    struct numbering binaries;
-    struct numbering strings;
-};
-
-static void tables_release(struct tables *tables)
+static int fill_tables(struct firefox_track *track)
 {
-    numbering_release(&tables->functions);
-    numbering_release(&tables->binaries);
-    numbering_release(&tables->strings);
-}
-
-static int fill_tables(struct tables *tables, const struct firefox_track *track)
-{
-    TRY(numbering_add(&tables->strings, track->event_name));
+    TRY(numbering_add(&track->strings, track->event_name));
     vec_each(item, &track->frames.items) {
         const struct listed_function *function = ((const struct listed_frame *)*item)->function;
 
-        TRY(numbering_add(&tables->functions, function));
-        TRY(numbering_add(&tables->binaries, function->key.binary));
-        TRY(numbering_add(&tables->strings, function->key.name));
-        TRY(numbering_add(&tables->strings, function->file));
-        TRY(numbering_add(&tables->strings, function->key.binary->key.name));
+        TRY(numbering_add(&track->functions, function));
+        TRY(numbering_add(&track->binaries, function->key.binary));
+        TRY(numbering_add(&track->strings, function->key.name));
+        TRY(numbering_add(&track->strings, function->file));
+        TRY(numbering_add(&track->strings, function->key.binary->key.name));
     }
     return 0;
 }
@@ -249,86 +229,83 @@ static void add_stacks(const struct firefox_track *track, struct text *out)
     ADD_COLUMN(out, "prefix", count, add_index(out, nodes[i].prefix));
     ADD_COLUMN(out, "frame", count, add_index(out, nodes[i].frame));
     ADD_COLUMN(out, "category", count, add_index(out, category_of(track, nodes[i].frame)));
-    add_constant_column(out, "subcategory", count, "0");
+    ADD_CONSTANT_COLUMN(out, "subcategory", count, "0");
     text_add_char(out, '}');
 }
 
-static void add_frames(const struct firefox_track *track, const struct tables *tables,
-                       struct text *out)
+static void add_frames(const struct firefox_track *track, struct text *out)
 {
     size_t count = track->frames.items.count;
 
     begin_table(out, "frameTable", count);
     ADD_COLUMN(out, "func", count,
-               add_index(out, index_of(&tables->functions, frame_at(track, i)->function)));
+               add_index(out, index_of(&track->functions, frame_at(track, i)->function)));
     ADD_COLUMN(out, "inlineDepth", count, add_index(out, frame_at(track, i)->inline_depth));
     ADD_COLUMN(out, "line", count, add_index(out, line_of(frame_at(track, i))));
     ADD_COLUMN(out, "category", count, add_index(out, category_of(track, i)));
-    add_constant_column(out, "subcategory", count, "0");
-    add_constant_column(out, "address", count, "-1");
-    add_constant_column(out, "nativeSymbol", count, "null");
-    add_constant_column(out, "innerWindowID", count, "0");
-    add_constant_column(out, "implementation", count, "null");
-    add_constant_column(out, "column", count, "null");
+    ADD_CONSTANT_COLUMN(out, "subcategory", count, "0");
+    ADD_CONSTANT_COLUMN(out, "address", count, "-1");
+    ADD_CONSTANT_COLUMN(out, "nativeSymbol", count, "null");
+    ADD_CONSTANT_COLUMN(out, "innerWindowID", count, "0");
+    ADD_CONSTANT_COLUMN(out, "implementation", count, "null");
+    ADD_CONSTANT_COLUMN(out, "column", count, "null");
     text_add_char(out, '}');
 }
 
-static const struct listed_function *function_at(const struct tables *tables, size_t index)
+static const struct listed_function *function_at(const struct firefox_track *track, size_t index)
 {
-    return tables->functions.items.items[index];
+    return track->functions.items.items[index];
 }
 
-static void add_functions(const struct tables *tables, struct text *out)
+static void add_functions(const struct firefox_track *track, struct text *out)
 {
-    const struct numbering *strings = &tables->strings;
-    size_t count = tables->functions.items.count;
+    const struct numbering *strings = &track->strings;
+    size_t count = track->functions.items.count;
 
     begin_table(out, "funcTable", count);
     ADD_COLUMN(out, "name", count,
-               add_index(out, index_of(strings, function_at(tables, i)->key.name)));
+               add_index(out, index_of(strings, function_at(track, i)->key.name)));
     ADD_COLUMN(out, "fileName", count,
-               add_index(out, index_of(strings, function_at(tables, i)->file)));
+               add_index(out, index_of(strings, function_at(track, i)->file)));
     ADD_COLUMN(out, "resource", count,
-               add_index(out, index_of(&tables->binaries, function_at(tables, i)->key.binary)));
-    add_constant_column(out, "isJS", count, "false");
-    add_constant_column(out, "relevantForJS", count, "false");
-    add_constant_column(out, "lineNumber", count, "null");
-    add_constant_column(out, "columnNumber", count, "null");
+               add_index(out, index_of(&track->binaries, function_at(track, i)->key.binary)));
+    ADD_CONSTANT_COLUMN(out, "isJS", count, "false");
+    ADD_CONSTANT_COLUMN(out, "relevantForJS", count, "false");
+    ADD_CONSTANT_COLUMN(out, "lineNumber", count, "null");
+    ADD_CONSTANT_COLUMN(out, "columnNumber", count, "null");
     text_add_char(out, '}');
 }
 
-static const struct listed_binary *binary_at(const struct tables *tables, size_t index)
+static const struct listed_binary *binary_at(const struct firefox_track *track, size_t index)
 {
-    return tables->binaries.items.items[index];
+    return track->binaries.items.items[index];
 }
 
-static void add_resources(const struct tables *tables, struct text *out)
+static void add_resources(const struct firefox_track *track, struct text *out)
 {
-    size_t count = tables->binaries.items.count;
+    size_t count = track->binaries.items.count;
 
     begin_table(out, "resourceTable", count);
-    ADD_COLUMN(out, "lib", count, add_index(out, intern_id(binary_at(tables, i))));
+    ADD_COLUMN(out, "lib", count, add_index(out, intern_id(binary_at(track, i))));
     ADD_COLUMN(out, "name", count,
-               add_index(out, index_of(&tables->strings, binary_at(tables, i)->key.name)));
+               add_index(out, index_of(&track->strings, binary_at(track, i)->key.name)));
     ADD_COLUMN(out, "type", count, add_index(out, RESOURCE_IS_LIBRARY));
-    add_constant_column(out, "host", count, "null");
+    ADD_CONSTANT_COLUMN(out, "host", count, "null");
     text_add_char(out, '}');
 }
 
 int firefox_track_write(struct firefox_track *track, uint64_t start, struct text *out)
 {
-    CLEANUP(tables_release) struct tables tables = {0};
-
-    TRY(fill_tables(&tables, track));
+    TRY(fill_tables(track));
     add_samples(track, start, out);
     add_markers(track, start, out);
     add_stacks(track, out);
-    add_frames(track, &tables, out);
-    add_functions(&tables, out);
-    add_resources(&tables, out);
+    add_frames(track, out);
+    add_functions(track, out);
+    add_resources(track, out);
     text_add(out, ",\"nativeSymbols\":{\"length\":0,\"address\":[],\"functionSize\":[],"
                   "\"libIndex\":[],\"name\":[]}");
-    ADD_COLUMN(out, "stringArray", tables.strings.items.count,
-               json_add_string(out, tables.strings.items.items[i]));
+    ADD_COLUMN(out, "stringArray", track->strings.items.count,
+               json_add_string(out, track->strings.items.items[i]));
     return text_status(out);
 }

@@ -47,6 +47,9 @@ struct firefox_track {
     struct map nodes_by_key; /* by prefix and frame, likewise */
     VEC(struct track_node) nodes;
     struct numbering frames;
+    struct numbering functions; /* this and the rest are filled when it is written */
+    struct numbering binaries;
+    struct numbering strings;
 };
 
 void firefox_track_release(struct firefox_track *track);

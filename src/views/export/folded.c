@@ -51,71 +51,54 @@ struct folded_line {
     uint32_t labels[];
 };
 
-struct folding {
-    struct intern_table labels;
-    struct intern_table lines;
-    VEC(uint32_t) function_labels;
-    VEC(uint32_t) thread_labels;
-    VEC(uint32_t) key;
-    struct text out;
-};
-
-static void folding_release(struct folding *folding)
+static int fold_stacks(const struct stack_sums *sums, const struct summed_event *event,
+                       struct intern_table *labels, struct intern_table *lines)
 {
-    intern_release(&folding->labels);
-    intern_release(&folding->lines);
-    vec_release(&folding->function_labels);
-    vec_release(&folding->thread_labels);
-    vec_release(&folding->key);
-    text_release(&folding->out);
-}
+    uint32_t first_thread = stack_sums_function_count(sums);
+    uint32_t name_count = first_thread + intern_count(&sums->thread_names);
+    AUTO_FREE uint32_t *label_ids = TRY_MEMORY(mem_zeroed(name_count, sizeof(*label_ids)));
+    AUTO_VEC VEC(uint32_t) key = {0};
 
-static int list_labels(struct folding *folding, const struct stack_sums *sums)
-{
-    for (uint32_t id = 0; id < stack_sums_function_count(sums); id++) {
-        const char *label = list_label(&folding->labels, stack_sums_function(sums, id)->name);
-        TRY(label ? vec_push(&folding->function_labels, intern_id(label)) : -ENOMEM);
+    for (uint32_t id = 0; id < name_count; id++) {
+        const char *name = id < first_thread ? stack_sums_function(sums, id)->name
+                                             : stack_sums_thread_name(sums, id - first_thread);
+        label_ids[id] = intern_id(TRY_MEMORY(list_label(labels, name)));
     }
-    for (uint32_t id = 0; id < intern_count(&sums->thread_names); id++) {
-        const char *label = list_label(&folding->labels, stack_sums_thread_name(sums, id));
-        TRY(label ? vec_push(&folding->thread_labels, intern_id(label)) : -ENOMEM);
+    vec_each(each, &sums->stacks) {
+        const struct summed_stack *stack = *each;
+        size_t count = (size_t)stack->depth + 1;
+        if (&sums->events.items[stack->event] != event)
+            continue;
+
+        TRY(vec_reserve(&key, count));
+        key.items[0] = label_ids[first_thread + stack->thread];
+        for (size_t i = 1; i < count; i++)
+            key.items[i] = label_ids[stack->functions[i - 1]];
+        struct folded_line *line = TRY_MEMORY(intern(lines, key.items, count * sizeof(uint32_t)));
+        line->period += stack->weight.period;
     }
     return 0;
 }
 
-static int fold(struct folding *folding, const struct summed_stack *stack)
+static int write_lines(const struct intern_table *labels, const struct intern_table *lines,
+                       const struct sink *sink)
 {
-    TRY(vec_reserve(&folding->key, (size_t)stack->depth + 1));
+    AUTO_TEXT struct text out = {0};
 
-    uint32_t *key = folding->key.items;
-    size_t count = 0;
-    key[count++] = folding->thread_labels.items[stack->thread];
-    for (uint32_t i = 0; i < stack->depth; i++)
-        key[count++] = folding->function_labels.items[stack->functions[i]];
-
-    struct folded_line *line = TRY_MEMORY(intern(&folding->lines, key, count * sizeof(*key)));
-    line->period += stack->weight.period;
-    return 0;
-}
-
-static int write_lines(struct folding *folding, const struct sink *sink)
-{
-    struct text *out = &folding->out;
-
-    for (uint32_t id = 0; id < intern_count(&folding->lines); id++) {
-        const struct folded_line *line = intern_at(&folding->lines, id);
+    for (uint32_t id = 0; id < intern_count(lines); id++) {
+        const struct folded_line *line = intern_at(lines, id);
         size_t count = intern_key_size(line) / sizeof(line->labels[0]);
 
         for (size_t i = 0; i < count; i++) {
-            const char *label = intern_at(&folding->labels, line->labels[i]);
-            text_add_bytes(out, label, intern_key_size(label));
-            text_add_char(out, i + 1 < count ? ';' : ' ');
+            const char *label = intern_at(labels, line->labels[i]);
+            text_add_bytes(&out, label, intern_key_size(label));
+            text_add_char(&out, i + 1 < count ? ';' : ' ');
         }
-        text_add_unsigned(out, line->period, 0);
-        text_add_char(out, '\n');
-        TRY(sink_flush_if_large(sink, out));
+        text_add_unsigned(&out, line->period, 0);
+        text_add_char(&out, '\n');
+        TRY(sink_flush_if_large(sink, &out));
     }
-    return sink_flush(sink, out);
+    return sink_flush(sink, &out);
 }
 
 static int write_folded(const struct export_job *job)
@@ -130,14 +113,12 @@ static int write_folded(const struct export_job *job)
     if (!event)
         return 0;
 
-    CLEANUP(folding_release) struct folding folding = {.out.size = 0};
-    intern_init(&folding.labels, 0);
-    intern_init(&folding.lines, offsetof(struct folded_line, labels));
-    TRY(list_labels(&folding, sums));
-    vec_each(stack, &sums->stacks)
-        if (&sums->events.items[(*stack)->event] == event)
-            TRY(fold(&folding, *stack));
-    return write_lines(&folding, &job->sink) ?: 1;
+    CLEANUP(intern_release) struct intern_table labels;
+    CLEANUP(intern_release) struct intern_table lines;
+    intern_init(&labels, 0);
+    intern_init(&lines, offsetof(struct folded_line, labels));
+    TRY(fold_stacks(sums, event, &labels, &lines));
+    return write_lines(&labels, &lines, &job->sink) ?: 1;
 }
 
 const struct export_format folded_format = {

@@ -2,22 +2,18 @@
 
 #include "views/export/disguise.h"
 
-int inventory_new(struct inventory **inventory)
+int inventory_init(struct inventory *inventory)
 {
-    AUTO(inventory) struct inventory *made = TRY_MEMORY(mem_new(struct inventory));
-
-    intern_init(&made->strings, 0);
-    intern_init(&made->binaries, offsetof(struct listed_binary, key));
-    intern_init(&made->functions, offsetof(struct listed_function, key));
-    intern_init(&made->frames, 0);
-    intern_init(&made->places, 0);
-    if (!intern_string(&made->strings, ""))
-        return -ENOMEM;
-    *inventory = TAKE(made);
-    return 0;
+    *inventory = (struct inventory){.session = NULL};
+    intern_init(&inventory->strings, 0);
+    intern_init(&inventory->binaries, offsetof(struct listed_binary, key));
+    intern_init(&inventory->functions, offsetof(struct listed_function, key));
+    intern_init(&inventory->frames, 0);
+    intern_init(&inventory->places, 0);
+    return intern_string(&inventory->strings, "") ? 0 : -ENOMEM;
 }
 
-void inventory_free(struct inventory *inventory)
+void inventory_release(struct inventory *inventory)
 {
     intern_release(&inventory->strings);
     intern_release(&inventory->binaries);
@@ -29,7 +25,6 @@ void inventory_free(struct inventory *inventory)
     map_release(&inventory->session_strings);
     text_release(&inventory->printable);
     text_release(&inventory->key);
-    free(inventory);
 }
 
 void inventory_use(struct inventory *inventory, const struct session *session)
@@ -109,13 +104,11 @@ static const struct listed_frame *list_frame(struct inventory *inventory,
 static int list_place(struct inventory *inventory, struct location *location,
                       const struct listed_place **listed)
 {
-    struct listed_binary *binary = list_binary(inventory, location);
+    struct listed_binary *binary = TRY_MEMORY(list_binary(inventory, location));
     struct text *key = &inventory->key;
     struct location_frames frames;
     uint64_t offset;
 
-    if (!binary)
-        return -ENOMEM;
     if (location_public_offset(location, &offset))
         offset -= location->key.follows_call && offset;
     binary->lowest = binary->highest ? MIN(binary->lowest, offset) : offset;
@@ -153,11 +146,10 @@ int inventory_function(struct inventory *inventory, uint32_t location,
         return 0;
 
     struct location *in = session_location(inventory->session, location);
-    const struct listed_binary *binary = list_binary(inventory, in);
+    const struct listed_binary *binary = TRY_MEMORY(list_binary(inventory, in));
     const struct symbol *symbol;
 
     TRY(location_symbol(in, &symbol));
-    if (!binary || !(*function = list_function(inventory, binary, symbol ? symbol->name : NULL)))
-        return -ENOMEM;
+    *function = TRY_MEMORY(list_function(inventory, binary, symbol ? symbol->name : NULL));
     return map_put_pointer(&inventory->functions_by_location, location, *function);
 }

@@ -66,9 +66,9 @@ struct inventory {
     struct text key;
 };
 
-MUST_CHECK int inventory_new(struct inventory **inventory);
-void inventory_free(struct inventory *inventory);
-DEFINE_AUTO(inventory)
+/* It is to be released even if this fails. */
+MUST_CHECK int inventory_init(struct inventory *inventory);
+void inventory_release(struct inventory *inventory);
 
 /* Says whose locations are passed from now on. */
 void inventory_use(struct inventory *inventory, const struct session *session);

@@ -29,10 +29,10 @@ struct jsonl_worker {
 struct jsonl {
     struct view view;
     const struct session *session;
+    struct trace_printer *printer;
     struct rendered_cache headings; /* by event */
     bool has_wall_time;
     uint64_t to_wall_time;
-    struct trace_printer *printer;
     struct disguise disguise;
     struct jsonl_worker *workers;
 };
@@ -46,8 +46,6 @@ static void jsonl_release(struct jsonl *jsonl)
     }
     free(jsonl->workers);
     rendered_cache_release(&jsonl->headings);
-    if (jsonl->printer)
-        trace_printer_free(jsonl->printer);
 }
 
 #define ADD_KEY(out, key) text_add(out, ",\"" key "\":")
@@ -60,17 +58,11 @@ static inline void add_number(struct text *out, bool is_known, uint64_t value)
         text_add(out, "null");
 }
 
-static const char *mode_name(unsigned cpumode)
-{
-    static const char *const names[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
-        [PERF_RECORD_MISC_KERNEL] = "kernel",
-        [PERF_RECORD_MISC_USER] = "user",
-        [PERF_RECORD_MISC_HYPERVISOR] = "hypervisor",
-        [PERF_RECORD_MISC_GUEST_KERNEL] = "guest-kernel",
-        [PERF_RECORD_MISC_GUEST_USER] = "guest-user",
-    };
-    return names[cpumode & PERF_RECORD_MISC_CPUMODE_MASK];
-}
+static const char *const mode_names[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
+    [PERF_RECORD_MISC_KERNEL] = "kernel",         [PERF_RECORD_MISC_USER] = "user",
+    [PERF_RECORD_MISC_HYPERVISOR] = "hypervisor", [PERF_RECORD_MISC_GUEST_KERNEL] = "guest-kernel",
+    [PERF_RECORD_MISC_GUEST_USER] = "guest-user",
+};
 
 static const struct binary_spec *binary_of(const struct location *location)
 {
@@ -111,7 +103,7 @@ static int render_ip(struct text *out, struct location *location)
     const struct binary_spec *binary = binary_of(location);
 
     ADD_KEY(out, "mode");
-    json_add_name(out, mode_name(location->key.cpumode));
+    json_add_name(out, mode_names[location->key.cpumode & PERF_RECORD_MISC_CPUMODE_MASK]);
     ADD_KEY(out, "symbol");
     TRY(add_symbol(out, location));
     ADD_KEY(out, "dso");
@@ -148,14 +140,6 @@ static int render_frames(const struct session *session, struct text *out, struct
     return 0;
 }
 
-static int render_place(const struct jsonl *jsonl, enum jsonl_part part, struct location *location,
-                        struct text *out)
-{
-    if (part == PART_FRAMES)
-        return render_frames(jsonl->session, out, location);
-    return part == PART_IP ? render_ip(out, location) : add_symbol(out, location);
-}
-
 static inline int add_place(const struct jsonl *jsonl, struct jsonl_worker *worker,
                             enum jsonl_part part, const struct frame *frame, struct text *out)
 {
@@ -165,7 +149,9 @@ static inline int add_place(const struct jsonl *jsonl, struct jsonl_worker *work
     TRY(rendered_find(cache, frame->location_id, &piece));
     if (UNLIKELY(!piece->size)) {
         size_t start = cache->text.size;
-        TRY(render_place(jsonl, part, frame->location, &cache->text));
+        TRY(part == PART_FRAMES ? render_frames(jsonl->session, &cache->text, frame->location)
+            : part == PART_IP   ? render_ip(&cache->text, frame->location)
+                                : add_symbol(&cache->text, frame->location));
         TRY(rendered_finish(cache, piece, start));
     }
     rendered_copy(cache, piece, out);
@@ -401,14 +387,16 @@ static int add_event(struct view *view, const struct event *event)
 static int write_recording(const struct export_job *job, size_t index, bool *has_written)
 {
     AUTO(session) struct session *session = NULL;
+    AUTO(trace_printer) struct trace_printer *printer = NULL;
 
     TRY(job->open(job->context, index, &session));
+    TRY(trace_printer_new(session, &printer));
 
     CLEANUP(jsonl_release)
-    struct jsonl jsonl = {{add_event, add_lines, .sink = job->sink, .needs_ips = true}, session};
+    struct jsonl jsonl = {
+        {add_event, add_lines, .sink = job->sink, .needs_ips = true}, session, printer};
     jsonl.workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*jsonl.workers)));
     TRY(disguise_init(&jsonl.disguise));
-    TRY(trace_printer_new(session, &jsonl.printer));
     TRY(session_run(session, &jsonl.view));
     for (unsigned i = 0; i < session_workers(session); i++)
         *has_written |= jsonl.workers[i].has_written;

@@ -5,10 +5,8 @@
 #include "format/synthetic.h"
 #include "profile/trace_printer.h"
 #include "views/export/export.h"
-#include "views/export/perfetto_fields.h"
 #include "views/export/perfetto_sequence.h"
 #include "views/export/protobuf.h"
-#include "views/export/slices.h"
 
 /* A lane from 0 up is the index of an event. */
 enum {
@@ -18,12 +16,21 @@ enum {
     LANE_IDLE = -4, /* less the CPU: each has an idle thread, and they all have tid 0 */
 };
 
+enum {
+    MAX_SLICE_DEPTH = 250 /* Perfetto's importer has had a limit of 255 */
+};
+
+struct open_slice {
+    const struct listed_function *function;
+    uint32_t call_depth;
+};
+
 /* Its uuid is one more than its intern_id(). */
 struct track {
     bool is_described;
     const char *comm; /* as last described */
     uint64_t time;    /* of its last branch */
-    struct slices slices;
+    VEC(struct open_slice) slices;
     struct lane_key {
         int32_t pid;
         int32_t tid;
@@ -34,11 +41,12 @@ struct track {
 struct perfetto {
     struct timeline_reader reader;
     const struct sink *sink;
-    struct inventory *inventory;
+    struct inventory inventory;
     VEC(struct sequence *) sequences; /* that of the tracks, then one for each event, or NULL */
     struct intern_table tracks;
     const struct thread_label *last_label;
     struct track *last_thread;
+    bool was_too_deep;
     struct text out;
 };
 
@@ -49,10 +57,9 @@ static void perfetto_release(struct perfetto *perfetto)
             sequence_free(*sequence);
     vec_release(&perfetto->sequences);
     for (uint32_t id = 0; id < intern_count(&perfetto->tracks); id++)
-        vec_release(&((struct track *)intern_at(&perfetto->tracks, id))->slices.open);
+        vec_release(&((struct track *)intern_at(&perfetto->tracks, id))->slices);
     intern_release(&perfetto->tracks);
-    if (perfetto->inventory)
-        inventory_free(perfetto->inventory);
+    inventory_release(&perfetto->inventory);
     text_release(&perfetto->out);
 }
 
@@ -86,22 +93,18 @@ static void add_value(const struct trace_field *field, const struct sample *samp
     }
 }
 
-static int annotate(struct trace_printer *printer, const struct delivery *delivery,
-                    struct text *out)
+static void annotate(const struct trace_field *field, const struct sample *sample, struct text *out)
 {
-    const struct trace_field *field = trace_fields(printer, delivery->sample.event);
-
     for (; field && field->name; field++) {
-        struct cursor value = trace_field_value(field, &delivery->sample);
+        struct cursor value = trace_field_value(field, sample);
         if (value.overrun || (field->kind != FIELD_KIND_TEXT && !cursor_left(&value)))
             continue;
 
         size_t annotation = protobuf_begin(out, EVENT_ANNOTATION);
         protobuf_add_string(out, ANNOTATION_NAME, field->name);
-        add_value(field, &delivery->sample, out);
+        add_value(field, sample, out);
         protobuf_end(out, annotation);
     }
-    return 0;
 }
 
 static uint64_t uuid_of(const struct track *track)
@@ -157,11 +160,10 @@ static int find_thread(struct perfetto *perfetto, int32_t pid, int32_t tid, cons
                        struct track **thread)
 {
     struct lane_key key = thread_key(pid, tid);
-    struct track *process =
-        intern(&perfetto->tracks, &(struct lane_key){key.pid, 0, LANE_PROCESS}, sizeof(key));
+    struct track *process = TRY_MEMORY(
+        intern(&perfetto->tracks, &(struct lane_key){key.pid, 0, LANE_PROCESS}, sizeof(key)));
 
-    if (!process || !(*thread = intern(&perfetto->tracks, &key, sizeof(key))))
-        return -ENOMEM;
+    *thread = TRY_MEMORY(intern(&perfetto->tracks, &key, sizeof(key)));
     if (!process->is_described || (comm && key.pid == key.tid && process->comm != comm))
         describe_track(perfetto, process, comm ?: "", NULL);
     if (!(*thread)->is_described || (comm && (*thread)->comm != comm))
@@ -223,35 +225,50 @@ static int add_track_event(struct perfetto *perfetto, const struct track *track,
     return 0;
 }
 
-static int end_slices(struct perfetto *perfetto, const struct track *track, size_t count)
+static int end_slices(struct perfetto *perfetto, struct track *track, uint64_t from_depth)
 {
-    while (count--)
+    for (; track->slices.count && vec_last(&track->slices)->call_depth >= from_depth;
+         track->slices.count--)
         TRY(add_track_event(perfetto, track, SLICE_END, NULL, NULL));
     return 0;
 }
 
-static int end_all_slices(struct perfetto *perfetto, struct track *track)
+/*
+ * Makes the function the innermost slice. A different one at that depth was left by a jump, as in
+ * a tail call or a PLT stub. None is there if the trace began after the function was called.
+ */
+static int be_in(struct perfetto *perfetto, struct track *track, uint32_t location,
+                 uint32_t call_depth)
 {
-    size_t count = track->slices.open.count;
+    const struct listed_function *function;
 
-    track->slices.open.count = 0;
-    return end_slices(perfetto, track, count);
+    TRY(end_slices(perfetto, track, (uint64_t)call_depth + 1));
+    if (location == MOMENT_NOWHERE)
+        return 0;
+    TRY(inventory_function(&perfetto->inventory, location, &function));
+    if (track->slices.count && vec_last(&track->slices)->call_depth == call_depth &&
+        vec_last(&track->slices)->function == function)
+        return 0;
+
+    TRY(end_slices(perfetto, track, call_depth));
+    if (track->slices.count == MAX_SLICE_DEPTH) {
+        perfetto->was_too_deep = true;
+        return 0;
+    }
+    TRY(vec_push(&track->slices, (struct open_slice){function, call_depth}));
+    return add_track_event(perfetto, track, SLICE_BEGIN, function->key.name, NULL);
 }
 
 static int add_branch(struct perfetto *perfetto, struct track *thread, const struct moment *branch)
 {
-    struct slice_changes changes;
     struct track *track;
 
     TRY(find_calls(perfetto, thread, branch->cpu, &track));
     /* Readers sort by time, and the clocks of two CPUs need not agree. */
     track->time = MAX(track->time, branch->time);
-    TRY(slices_follow(&track->slices, perfetto->inventory, branch, &changes));
-    TRY(end_slices(perfetto, track, changes.ended));
-    for (size_t i = track->slices.open.count - changes.begun; i < track->slices.open.count; i++)
-        TRY(add_track_event(perfetto, track, SLICE_BEGIN,
-                            track->slices.open.items[i].function->key.name, NULL));
-    return 0;
+    if (branch->enters_call)
+        TRY(be_in(perfetto, track, branch->from, branch->call_depth - 1));
+    return be_in(perfetto, track, branch->to, branch->call_depth);
 }
 
 /* There is no telling which calls were still open afterwards. */
@@ -260,24 +277,14 @@ static int add_error(struct perfetto *perfetto, const struct moment *error)
     struct track *thread;
     struct track *track;
 
-    if (session_has_filters(perfetto->inventory->session) &&
+    if (session_has_filters(perfetto->inventory.session) &&
         !known_thread(perfetto, error->error_pid, error->error_tid))
         return 0;
     TRY(find_thread(perfetto, error->error_pid, error->error_tid, NULL, &thread));
     TRY(find_calls(perfetto, thread, error->cpu, &track));
-    TRY(end_all_slices(perfetto, track));
+    TRY(end_slices(perfetto, track, 0));
     TRY(find_lane(perfetto, thread, LANE_ERRORS, "trace errors", &track));
     return add_track_event(perfetto, track, INSTANT, NULL, error);
-}
-
-static int add_instant(struct perfetto *perfetto, const struct track *thread,
-                       const struct moment *moment)
-{
-    const char *name = inventory_string(perfetto->inventory, moment->event->name);
-    struct track *track;
-
-    TRY(name ? find_lane(perfetto, thread, moment->event->index, name, &track) : -ENOMEM);
-    return add_track_event(perfetto, track, INSTANT, name, moment);
 }
 
 static int find_sequence(struct perfetto *perfetto, size_t index, const char *event_name,
@@ -286,7 +293,7 @@ static int find_sequence(struct perfetto *perfetto, size_t index, const char *ev
     while (perfetto->sequences.count <= index)
         TRY(vec_push(&perfetto->sequences, NULL));
     if (!perfetto->sequences.items[index])
-        TRY(sequence_new((uint32_t)index + 1, event_name, perfetto->inventory, &perfetto->out,
+        TRY(sequence_new((uint32_t)index + 1, event_name, &perfetto->inventory, &perfetto->out,
                          &perfetto->sequences.items[index]));
     *sequence = perfetto->sequences.items[index];
     return 0;
@@ -329,7 +336,7 @@ static int see_moment(struct timeline_reader *reader, const struct moment *momen
         return add_error(perfetto, moment);
     if (UNLIKELY(moment->kind == MOMENT_EXEC)) {
         struct track *thread = known_thread(perfetto, label->pid, label->tid);
-        return thread ? end_all_slices(perfetto, thread) : 0;
+        return thread ? end_slices(perfetto, thread, 0) : 0;
     }
     if (label != perfetto->last_label)
         TRY(find_thread(perfetto, label->pid, label->tid, label->comm, &perfetto->last_thread));
@@ -338,24 +345,13 @@ static int see_moment(struct timeline_reader *reader, const struct moment *momen
     uint32_t type = moment->event->attr.type;
     if (moment->kind == MOMENT_BRANCH)
         return add_branch(perfetto, perfetto->last_thread, moment);
-    if (type == PERF_TYPE_TRACEPOINT || type == EVENT_TYPE_SYNTHETIC)
-        return add_instant(perfetto, perfetto->last_thread, moment);
-    return add_sample(perfetto, perfetto->last_thread, moment);
-}
+    if (type != PERF_TYPE_TRACEPOINT && type != EVENT_TYPE_SYNTHETIC)
+        return add_sample(perfetto, perfetto->last_thread, moment);
 
-static int finish(struct perfetto *perfetto, const struct notifier *notifier)
-{
-    bool was_too_deep = false;
-
-    for (uint32_t id = 0; id < intern_count(&perfetto->tracks); id++) {
-        struct track *track = intern_at(&perfetto->tracks, id);
-        TRY(end_all_slices(perfetto, track));
-        was_too_deep |= track->slices.was_too_deep;
-    }
-    if (was_too_deep)
-        notify(notifier, "calls more than %d deep are left out, as Perfetto cannot show them",
-               SLICES_MAX_DEPTH);
-    return sink_flush(perfetto->sink, &perfetto->out);
+    const char *name = TRY_MEMORY(inventory_string(&perfetto->inventory, moment->event->name));
+    struct track *lane;
+    TRY(find_lane(perfetto, perfetto->last_thread, moment->event->index, name, &lane));
+    return add_track_event(perfetto, lane, INSTANT, name, moment);
 }
 
 static int write_perfetto(const struct export_job *job)
@@ -367,13 +363,18 @@ static int write_perfetto(const struct export_job *job)
 
     intern_init(&perfetto.tracks, offsetof(struct track, key));
     TRY(job->open(job->context, 0, &session));
-    TRY(inventory_new(&perfetto.inventory));
-    inventory_use(perfetto.inventory, session);
+    TRY(inventory_init(&perfetto.inventory));
+    inventory_use(&perfetto.inventory, session);
     TRY(find_sequence(&perfetto, 0, NULL, &sequence));
 
     int has_samples = timeline_read(session, &perfetto.reader);
     TRY(has_samples);
-    return finish(&perfetto, job->notifier) ?: has_samples;
+    for (uint32_t id = 0; id < intern_count(&perfetto.tracks); id++)
+        TRY(end_slices(&perfetto, intern_at(&perfetto.tracks, id), 0));
+    if (perfetto.was_too_deep)
+        notify(job->notifier, "calls more than %d deep are left out, as Perfetto cannot show them",
+               MAX_SLICE_DEPTH);
+    return sink_flush(&job->sink, &perfetto.out) ?: has_samples;
 }
 
 const struct export_format perfetto_format = {

@@ -1,6 +1,5 @@
 #include "views/export/perfetto_sequence.h"
 
-#include "views/export/perfetto_fields.h"
 #include "views/export/protobuf.h"
 
 int sequence_new(uint32_t id, const char *event_name, struct inventory *inventory, struct text *out,
@@ -125,14 +124,16 @@ static int list_functions(struct sequence *sequence, const struct moment_stack *
     return 0;
 }
 
-static int define_stack(struct sequence *sequence, const struct moment_stack *stack, uint32_t *id)
+int sequence_define_stack(struct sequence *sequence, const struct moment_stack *stack, uint64_t *id)
 {
-    uint32_t earlier = intern_count(&sequence->stacks);
+    if ((*id = map_get(&sequence->stack_ids, intern_id(stack))))
+        return 0;
 
+    uint32_t earlier = intern_count(&sequence->stacks);
     TRY(list_functions(sequence, stack));
-    const void *functions = TRY_MEMORY(
-        intern(&sequence->stacks, sequence->key.items, sequence->key.count * sizeof(uint32_t)));
-    *id = intern_id(functions) + 1;
+    *id = id_of(TRY_MEMORY(
+        intern(&sequence->stacks, sequence->key.items, sequence->key.count * sizeof(uint32_t))));
+    TRY(map_put(&sequence->stack_ids, intern_id(stack), *id));
     if (*id <= earlier)
         return 0;
 
@@ -143,17 +144,6 @@ static int define_stack(struct sequence *sequence, const struct moment_stack *st
         protobuf_add_number(&sequence->definitions, CALLSTACK_FRAME, (uint64_t)*function + 1);
     protobuf_end(&sequence->definitions, entry);
     return 0;
-}
-
-int sequence_define_stack(struct sequence *sequence, const struct moment_stack *stack, uint64_t *id)
-{
-    uint32_t defined;
-
-    if ((*id = map_get(&sequence->stack_ids, intern_id(stack))))
-        return 0;
-    TRY(define_stack(sequence, stack, &defined));
-    *id = defined;
-    return map_put(&sequence->stack_ids, intern_id(stack), defined);
 }
 
 size_t sequence_begin_packet(struct sequence *sequence, uint64_t time, struct text *out)

@@ -4,13 +4,13 @@
 #include "profile/stack_sums.h"
 #include "symbols/build_id.h"
 #include "views/export/export.h"
-#include "views/export/gzip.h"
 #include "views/export/inventory.h"
 #include "views/export/protobuf.h"
-#include "views/export/span.h"
 #include "views/rendered.h"
 
 #include <ctype.h>
+#define ZLIB_CONST
+#include <zlib.h>
 
 /* clang-format off */
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
@@ -38,7 +38,7 @@ struct pending_sample {
 };
 
 struct pprof {
-    struct inventory *inventory;
+    struct inventory inventory;
     struct stack_sums *sums; /* only for its events */
     VEC(struct pending_sample) samples;
     struct text stacks;
@@ -53,8 +53,7 @@ struct pprof {
 
 static void pprof_release(struct pprof *pprof)
 {
-    if (pprof->inventory)
-        inventory_free(pprof->inventory);
+    inventory_release(&pprof->inventory);
     if (pprof->sums)
         stack_sums_free(pprof->sums);
     vec_release(&pprof->samples);
@@ -68,30 +67,24 @@ static void pprof_release(struct pprof *pprof)
 /* Adds the string's index. A failure shows in the text's status. */
 static void add_string(struct pprof *pprof, struct text *out, unsigned field, const char *string)
 {
-    const char *listed = inventory_string(pprof->inventory, string);
+    const char *listed = inventory_string(&pprof->inventory, string);
 
     out->failed |= !listed;
     protobuf_add_number(out, field, listed ? intern_id(listed) : 0);
 }
 
-static void add_string_label(struct pprof *pprof, struct text *out, const char *key,
-                             const char *value)
+/* Its value is the string or else the id. With "" and no positive id, it is left out. */
+static void add_label(struct pprof *pprof, struct text *out, const char *key, const char *string,
+                      int32_t id)
 {
-    if (!value[0])
+    if (!string[0] && id <= 0)
         return;
     size_t label = protobuf_begin(out, SAMPLE_LABEL);
     add_string(pprof, out, LABEL_KEY, key);
-    add_string(pprof, out, LABEL_STRING, value);
-    protobuf_end(out, label);
-}
-
-static void add_id_label(struct pprof *pprof, struct text *out, const char *key, int32_t id)
-{
-    if (id <= 0)
-        return;
-    size_t label = protobuf_begin(out, SAMPLE_LABEL);
-    add_string(pprof, out, LABEL_KEY, key);
-    protobuf_add_number(out, LABEL_NUMBER, (uint64_t)id);
+    if (string[0])
+        add_string(pprof, out, LABEL_STRING, string);
+    else
+        protobuf_add_number(out, LABEL_NUMBER, (uint64_t)id);
     protobuf_end(out, label);
 }
 
@@ -103,10 +96,10 @@ static int add_labels(struct pprof *pprof, struct rendered_cache *labels,
     TRY(rendered_find(labels, intern_id(thread), &piece));
     if (!piece->size) {
         size_t start = labels->text.size;
-        add_string_label(pprof, &labels->text, "comm", thread->comm);
-        add_id_label(pprof, &labels->text, "pid", thread->pid);
-        add_id_label(pprof, &labels->text, "tid", thread->tid);
-        add_string_label(pprof, &labels->text, "host", host);
+        add_label(pprof, &labels->text, "comm", thread->comm, 0);
+        add_label(pprof, &labels->text, "pid", "", thread->pid);
+        add_label(pprof, &labels->text, "tid", "", thread->tid);
+        add_label(pprof, &labels->text, "host", host, 0);
         TRY(rendered_finish(labels, piece, start));
     }
     rendered_copy(labels, piece, &pprof->stacks);
@@ -117,7 +110,7 @@ static int add_location_id(struct pprof *pprof, uint32_t location)
 {
     const struct listed_place *place;
 
-    TRY(inventory_place(pprof->inventory, location, &place));
+    TRY(inventory_place(&pprof->inventory, location, &place));
     protobuf_add_item(&pprof->stacks, (uint64_t)intern_id(place) + 1);
     return 0;
 }
@@ -127,13 +120,13 @@ static int add_stack(struct pprof *pprof, const struct profile_row *row)
     size_t locations = protobuf_begin(&pprof->stacks, SAMPLE_LOCATIONS);
     struct skid skid;
 
-    TRY(skid_of_row(pprof->inventory->session, row, &skid));
+    TRY(skid_of_row(pprof->inventory.session, row, &skid));
     if (skid.adds_ip)
         TRY(add_location_id(pprof, location_id(row->location)));
     for (uint32_t i = skid.first; i < row->depth; i++)
         TRY(add_location_id(pprof, row->stack[i]));
     if (row->is_cut)
-        TRY(add_location_id(pprof, session_cut_marker(pprof->inventory->session).location_id));
+        TRY(add_location_id(pprof, session_cut_marker(pprof->inventory.session).location_id));
     protobuf_end(&pprof->stacks, locations);
     return 0;
 }
@@ -157,7 +150,7 @@ static int add_rows(struct pprof *pprof, const struct profile *profile)
         event->period += row->period;
         TRY(add_stack(pprof, row));
         TRY(add_labels(pprof, &labels, row->thread, host));
-        add_string_label(pprof, &pprof->stacks, "cputype", profile_core(profile, row) ?: "");
+        add_label(pprof, &pprof->stacks, "cputype", profile_core(profile, row) ?: "", 0);
         TRY(vec_push(&pprof->samples, (struct pending_sample){pprof->stacks.size, index,
                                                               row->samples, row->period}));
     }
@@ -174,7 +167,7 @@ static int add_recording(struct pprof *pprof, const struct export_job *job, size
     TRY(profile_collect(session, &(struct profile_options){.stacks = true, .threads = true},
                         &profile));
     TRY(stack_sums_add_events(pprof->sums, session_header(session)));
-    inventory_use(pprof->inventory, session);
+    inventory_use(&pprof->inventory, session);
     TRY(add_rows(pprof, profile));
 
     /* As when pprof merges: the earliest start, and the sum of the durations. */
@@ -230,12 +223,10 @@ static int add_columns(struct pprof *pprof)
 
         TRY(name_column(pprof, i, &taken, &name));
         const char *type = text_string(&name);
-        AUTO_FREE char *count = mem_printf("%s_samples", type);
+        AUTO_FREE char *count = TRY_MEMORY(mem_printf("%s_samples", type));
         AUTO_FREE char *comment =
-            mem_printf("%s: event %s%s%s", type, event->name, pprof->weight ? ", weighed by " : "",
-                       pprof->weight ?: "");
-        if (!count || !comment)
-            return -ENOMEM;
+            TRY_MEMORY(mem_printf("%s: event %s%s%s", type, event->name,
+                                  pprof->weight ? ", weighed by " : "", pprof->weight ?: ""));
         add_value_type(pprof, PROFILE_SAMPLE_TYPE, pprof->columns.count > 1 ? count : "samples",
                        "count");
         add_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
@@ -300,7 +291,7 @@ static bool is_program(const struct listed_binary *binary)
 /* pprof takes the first mapping for the program. */
 static int add_mappings(struct pprof *pprof)
 {
-    const struct intern_table *binaries = &pprof->inventory->binaries;
+    const struct intern_table *binaries = &pprof->inventory.binaries;
     uint64_t base = MAPPING_SIZE;
 
     for (uint32_t id = 0; id < intern_count(binaries); id++) {
@@ -344,7 +335,7 @@ static int add_location(struct pprof *pprof, const struct listed_place *place)
 
 static int add_tables(struct pprof *pprof)
 {
-    const struct inventory *inventory = pprof->inventory;
+    const struct inventory *inventory = &pprof->inventory;
     struct text *out = &pprof->out;
 
     TRY(add_mappings(pprof));
@@ -365,12 +356,42 @@ static int add_tables(struct pprof *pprof)
     return 0;
 }
 
+static int write_gzip(const struct text *text, const struct sink *sink)
+{
+    enum {
+        WITH_GZIP_HEADER = 16,
+        DEFAULT_MEMORY_LEVEL = 8,
+        INPUT_STEP = 1 << 30, /* zlib counts in 32 bits */
+    };
+    uint8_t output[1 << 16];
+    CLEANUP(deflateEnd) z_stream stream = {.next_in = (const Bytef *)text->bytes};
+    size_t left = text->size;
+
+    TRY(text_status(text));
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + WITH_GZIP_HEADER,
+                     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return out_of_memory();
+    for (int status = Z_OK; status != Z_STREAM_END;) {
+        if (!stream.avail_in) {
+            stream.avail_in = (uInt)MIN(left, INPUT_STEP);
+            left -= stream.avail_in;
+        }
+        stream.next_out = output;
+        stream.avail_out = sizeof(output);
+        status = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
+        if (status != Z_OK && status != Z_STREAM_END)
+            return failure(EIO, "cannot compress: %s", zError(status));
+        TRY(sink->write(sink->context, output, sizeof(output) - stream.avail_out));
+    }
+    return 0;
+}
+
 static int write_pprof(const struct export_job *job)
 {
-    CLEANUP(pprof_release) struct pprof pprof = {0};
+    CLEANUP(pprof_release) struct pprof pprof = {.sums = NULL};
 
     intern_init(&pprof.functions, 0);
-    TRY(inventory_new(&pprof.inventory));
+    TRY(inventory_init(&pprof.inventory));
     TRY(stack_sums_new(&pprof.sums));
     for (size_t i = 0; i < job->recording_count; i++)
         TRY(add_recording(&pprof, job, i));
@@ -380,7 +401,7 @@ static int write_pprof(const struct export_job *job)
     protobuf_add_number(&pprof.out, PROFILE_TIME, pprof.time);
     protobuf_add_number(&pprof.out, PROFILE_DURATION, pprof.duration);
     TRY(add_tables(&pprof));
-    return gzip_write(&pprof.out, &job->sink) ?: pprof.samples.count > 0;
+    return write_gzip(&pprof.out, &job->sink) ?: pprof.samples.count > 0;
 }
 
 const struct export_format pprof_format = {

@@ -124,11 +124,11 @@ static int describe_raw(const struct timeline *timeline, struct timeline_worker 
     if (!timeline->reader->describe)
         return disguise_print(&timeline->disguise, timeline->printer, delivery, out);
 
-    struct delivery disguised = *delivery;
-    TRY(disguise_fields(&timeline->disguise,
-                        trace_fields(timeline->printer, delivery->sample.event), &disguised.sample,
-                        &worker->raw));
-    return timeline->reader->describe(timeline->printer, &disguised, out);
+    struct sample disguised = delivery->sample;
+    const struct trace_field *fields = trace_fields(timeline->printer, disguised.event);
+    TRY(disguise_fields(&timeline->disguise, fields, &disguised, &worker->raw));
+    timeline->reader->describe(fields, &disguised, out);
+    return 0;
 }
 
 static size_t moment_size(const struct moment *moment)

@@ -6,7 +6,7 @@
 
 #include "session/session.h"
 
-struct trace_printer;
+struct trace_field;
 
 /* Interned: equal stacks have one intern_id(), which no output may depend on. */
 struct moment_stack {
@@ -55,16 +55,15 @@ struct moment {
 struct timeline_reader {
     /*
      * On the workers, for each sample with raw data, in which kernel addresses have stand-ins.
-     * NULL adds the text that `script` prints.
+     * `fields` may be NULL. Without this call, the details are the text that `script` prints.
      */
-    int (*describe)(struct trace_printer *printer, const struct delivery *delivery,
-                    struct text *details);
+    void (*describe)(const struct trace_field *fields, const struct sample *sample,
+                     struct text *details);
 
     /* One call at a time, on any thread. The moment is valid during the call. */
     int (*see)(struct timeline_reader *reader, const struct moment *moment);
 
-    bool follows_calls; /* otherwise a branch is a sample like any other, and there are only samples
-                         */
+    bool follows_calls; /* otherwise there are only samples, and a branch is one like any other */
 };
 
 /* Runs the session. Returns 1, or 0 if it had no sample. */
