@@ -27,8 +27,7 @@ static int attach(struct bundle_builder *archive, const char *name, int fd)
 
     if (taken < 0 || has(archive, name))
         return 0;
-    return intern_string(archive->added, name) ? attachments_add(archive->list, name, taken)
-                                               : -ENOMEM;
+    return attachments_add(archive->list, TRY_MEMORY(intern_string(archive->added, name)), taken);
 }
 
 static void note_missing(const struct bundle_builder *archive, const char *path)

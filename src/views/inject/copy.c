@@ -6,7 +6,6 @@
 #include "format/feature_order.h"
 #include "format/header_records.h"
 #include "symbols/attachments.h"
-#include "views/inject/jitted_files.h"
 
 void copy_release(struct copy *copy)
 {
@@ -69,16 +68,6 @@ static int send_build_ids(struct copy *copy)
     return 0;
 }
 
-static int store_build_ids(struct copy *copy)
-{
-    const struct feature *earlier = &copy->header.features[FEATURE_BUILD_ID];
-    AUTO_TEXT struct text section = {0};
-
-    text_add_bytes(&section, earlier->bytes, earlier->size);
-    text_add_bytes(&section, copy->build_ids.bytes, copy->build_ids.size);
-    return store_feature(&copy->header, FEATURE_BUILD_ID, &section);
-}
-
 static void keep_build_id(struct copy *copy, const struct record *record)
 {
     size_t start = begin_record(&copy->build_ids, 0, record->misc);
@@ -109,13 +98,6 @@ static int keep_early_attachments(struct copy *copy, struct cursor list)
     return has_final ? 0 : attachments_join(&copy->early_attachments, list);
 }
 
-int copy_observe(struct copy *copy, const struct record *record, bool is_ordered)
-{
-    return copy->new_ids
-               ? new_build_ids_observe(copy->new_ids, record, is_ordered, &copy->build_ids)
-               : 0;
-}
-
 int copy_write(struct copy *copy, const struct record *record)
 {
     struct reader *reader = copy->reader;
@@ -133,12 +115,9 @@ int copy_write(struct copy *copy, const struct record *record)
         TRY(refresh_header(copy));
         TRY(writer_update_header(&copy->writer));
     }
-    if (copy->options->converts_jit_dumps) {
-        int left_out = jitted_files_observe(&copy->jit_pids, &reader->header, record, &copy->writer,
-                                            copy->options->output.notifier);
-        if (left_out)
-            return MIN(left_out, 0);
-    }
+    int left_out = copy->options->converts_jit_dumps ? jitted_files_observe(copy, record) : 0;
+    if (left_out)
+        return MIN(left_out, 0);
     if (copy->build_ids.size)
         TRY(send_build_ids(copy));
     if (record->type == RECORD_BUILD_ID) {
@@ -157,8 +136,7 @@ int copy_begin(struct copy *copy)
     const struct inject_options *options = copy->options;
 
     if (options->adds_sampled_build_ids || options->adds_all_build_ids)
-        TRY(new_build_ids_new(copy->reader, options->adds_all_build_ids, options->output.notifier,
-                              &copy->new_ids));
+        TRY(new_build_ids_begin(copy));
     borrow_events(copy);
     if (options->output.is_stream)
         TRY(refresh_header(copy));
@@ -171,11 +149,16 @@ int copy_begin(struct copy *copy)
 
 int copy_finish(struct copy *copy)
 {
+    const struct feature *earlier = &copy->header.features[FEATURE_BUILD_ID];
+    AUTO_TEXT struct text section = {0};
+
     if (copy->new_ids)
-        TRY(new_build_ids_finish(copy->new_ids, &copy->build_ids));
+        TRY(new_build_ids_finish(copy->new_ids));
     TRY(send_build_ids(copy));
     TRY(refresh_header(copy));
-    TRY(store_build_ids(copy));
+    text_add_bytes(&section, earlier->bytes, earlier->size);
+    text_add_bytes(&section, copy->build_ids.bytes, copy->build_ids.size);
+    TRY(store_feature(&copy->header, FEATURE_BUILD_ID, &section));
     if (!header_has_feature(&copy->header, FEATURE_ATTACHMENTS))
         TRY(store_feature(&copy->header, FEATURE_ATTACHMENTS, &copy->early_attachments));
     if (cursor_left(&copy->attachments))
@@ -185,7 +168,7 @@ int copy_finish(struct copy *copy)
         notify(copy->options->output.notifier,
                "left out %u header features that perk cannot put in this byte order",
                copy->unconverted_features);
-    if (copy->skipped_damage || reader_check_complete(copy->reader) < 0)
+    if (copy->damaged_places || reader_check_complete(copy->reader) < 0)
         TRY(writer_mark_partial(&copy->writer, PARTIAL_REPAIRED));
     return writer_finish(&copy->writer);
 }

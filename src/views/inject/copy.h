@@ -2,14 +2,12 @@
 #pragma once
 
 #include "views/inject/inject.h"
-#include "views/inject/new_build_ids.h"
 
 /* Set the first two members and zero the rest. */
 struct copy {
     const struct inject_options *options;
     struct reader *reader;
     struct header header; /* borrows the reader's events */
-    bool skipped_damage;
     bool header_is_stale;
     unsigned unconverted_features;
     struct writer writer;
@@ -18,11 +16,19 @@ struct copy {
     struct text build_ids;         /* entries that the header does not have */
     struct cursor attachments;     /* in place of the reader's, unless empty */
     struct text early_attachments;
+
+    /* For a copy that skips damage. */
+    struct sample sample;
+    uint64_t damaged_places;
+    struct saved_failure first_damage;
 };
 
 MUST_CHECK int copy_begin(struct copy *copy);
 
-/* For each record before it is written: in time order, or else as the reader gives it. */
+/*
+ * For each record before it is written: in time order, or else as the reader gives it. So the new
+ * build-ids that it finds reach a reader before the samples that need them leave its queue.
+ */
 MUST_CHECK int copy_observe(struct copy *copy, const struct record *record, bool is_ordered);
 
 /* A record's payload, if it has one, follows it in memory. */
@@ -30,3 +36,14 @@ MUST_CHECK int copy_write(struct copy *copy, const struct record *record);
 
 MUST_CHECK int copy_finish(struct copy *copy);
 void copy_release(struct copy *copy);
+
+/* Unless all are wanted, only binaries that a sample or its call chain falls in count. */
+MUST_CHECK int new_build_ids_begin(struct copy *copy);
+MUST_CHECK int new_build_ids_finish(struct new_build_ids *ids);
+void new_build_ids_free(struct new_build_ids *ids);
+
+/*
+ * Sees a record before it is copied. At the mapping of a dump, it writes the files beside the dump
+ * and adds their mappings. Returns 1 if the record is to be left out.
+ */
+MUST_CHECK int jitted_files_observe(struct copy *copy, const struct record *record);

@@ -1,9 +1,9 @@
-#include "views/inject/jitted_files.h"
-
+/* Turns a jitdump into what stock perf can read: an ELF file and a mapping for each function. */
 #include "base/file.h"
 #include "format/attribution.h"
 #include "format/encode.h"
 #include "symbols/jit_dump.h"
+#include "views/inject/copy.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -143,8 +143,7 @@ static int convert(const struct jit_dump *dump, const struct mmap_record *marker
     return 0;
 }
 
-int jitted_files_observe(struct map *pids, const struct header *header, const struct record *record,
-                         struct writer *writer, const struct notifier *notifier)
+int jitted_files_observe(struct copy *copy, const struct record *record)
 {
     AUTO(jit_dump) struct jit_dump *dump = NULL;
     struct mmap_record mmap;
@@ -157,7 +156,7 @@ int jitted_files_observe(struct map *pids, const struct header *header, const st
     TRY(mmap_record_parse(record, &mmap));
 
     /* A change of protection maps the runtime's memory again, which would hide its functions. */
-    if (map_get(pids, (uint32_t)mmap.pid) && strcmp(mmap.path, "//anon") == 0)
+    if (map_get(&copy->jit_pids, (uint32_t)mmap.pid) && strcmp(mmap.path, "//anon") == 0)
         return 1;
     if (!is_jit_dump_path(mmap.path))
         return 0;
@@ -166,10 +165,11 @@ int jitted_files_observe(struct map *pids, const struct header *header, const st
     if (result == -ENOMEM)
         return result;
     if (result < 0) {
-        notify(notifier, "%s; its functions are left as they were", failure_message());
+        notify(copy->options->output.notifier, "%s; its functions are left as they were",
+               failure_message());
         return 0;
     }
-    TRY(convert(dump, &mmap, record_event(header, record), writer));
-    TRY(map_put(pids, (uint32_t)mmap.pid, 1));
+    TRY(convert(dump, &mmap, record_event(&copy->reader->header, record), &copy->writer));
+    TRY(map_put(&copy->jit_pids, (uint32_t)mmap.pid, 1));
     return 1;
 }

@@ -1,5 +1,4 @@
-#include "views/inject/new_build_ids.h"
-
+/* Follows a recording, and finds the build-ids of the binaries that it does not list yet. */
 #include "base/clock.h"
 #include "format/encode.h"
 #include "machine/resolver.h"
@@ -7,6 +6,7 @@
 #include "session/time_order.h"
 #include "symbols/elf_file.h"
 #include "symbols/identity.h"
+#include "views/inject/copy.h"
 
 #include <limits.h>
 #include <sys/mman.h>
@@ -20,6 +20,7 @@ enum {
 struct new_build_ids {
     const struct reader *reader;
     const struct notifier *notifier;
+    struct text *entries; /* of FEATURE_BUILD_ID */
     bool wants_all;
     bool is_from_here;    /* this host, under this kernel */
     uint64_t recorded_by; /* when the recording was last written; 0 for a pipe */
@@ -37,36 +38,31 @@ struct new_build_ids {
     unsigned replaced_files;
 };
 
-static bool matches_or_is_unknown(const char *recorded, const char *own)
+int new_build_ids_begin(struct copy *copy)
 {
-    return !*recorded || strcmp(recorded, own) == 0;
-}
-
-int new_build_ids_new(const struct reader *reader, bool wants_all, const struct notifier *notifier,
-                      struct new_build_ids **ids)
-{
+    const struct reader *reader = copy->reader;
     const struct header *header = &reader->header;
+    const char *host = header_string(header, FEATURE_HOSTNAME);
     struct utsname own;
     struct stat status;
-    AUTO(new_build_ids) struct new_build_ids *made = TRY_MEMORY(mem_new(struct new_build_ids));
+    struct new_build_ids *made = copy->new_ids = TRY_MEMORY(mem_new(struct new_build_ids));
 
     uname(&own);
     if (reader->file.is_regular && fstat(reader->file.fd, &status) == 0)
         made->recorded_by = timespec_ns(status.st_mtim);
     made->reader = reader;
-    made->notifier = notifier;
-    made->is_from_here =
-        strcmp(header_string(header, FEATURE_OSRELEASE), own.release) == 0 &&
-        matches_or_is_unknown(header_string(header, FEATURE_HOSTNAME), own.nodename);
+    made->notifier = copy->options->output.notifier;
+    made->entries = &copy->build_ids;
+    made->is_from_here = strcmp(header_string(header, FEATURE_OSRELEASE), own.release) == 0 &&
+                         (!*host || strcmp(host, own.nodename) == 0);
 
     /* Where a copied stack or a trace leads shows only to those who have the binaries. */
-    made->wants_all = wants_all || header_has_feature(header, FEATURE_AUXTRACE);
+    made->wants_all =
+        copy->options->adds_all_build_ids || header_has_feature(header, FEATURE_AUXTRACE);
     vec_each(event, &header->events)
         made->wants_all |= event_has_stack_copies(*event);
     TRY(machine_init(&made->machine, header, &made->symbols));
-    TRY(thread_cache_init(&made->threads, &made->machine));
-    *ids = TAKE(made);
-    return 0;
+    return thread_cache_init(&made->threads, &made->machine);
 }
 
 void new_build_ids_free(struct new_build_ids *ids)
@@ -120,7 +116,7 @@ static uint16_t cpumode_of(enum binary_kind kind)
     return kind == BINARY_FILE ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL;
 }
 
-static int examine(struct new_build_ids *ids, const struct binary *binary, struct text *out)
+static int examine(struct new_build_ids *ids, const struct binary *binary)
 {
     if (!binary || map_get(&ids->examined, (uintptr_t)binary))
         return 0;
@@ -133,6 +129,7 @@ static int examine(struct new_build_ids *ids, const struct binary *binary, struc
     if ((!id.size && read_build_id(ids, binary, &id) < 0) || !id.size)
         return 0;
 
+    struct text *out = ids->entries;
     size_t start = out->size;
     encode_build_id(out, cpumode_of(spec->kind), spec->path, id.bytes, id.size);
     TRY(text_status(out));
@@ -148,7 +145,7 @@ static int find_thread(struct new_build_ids *ids, int32_t pid, int32_t tid,
 }
 
 static inline int examine_address(struct new_build_ids *ids, const struct thread_state *thread,
-                                  uint64_t address, struct text *out)
+                                  uint64_t address)
 {
     struct examined_range *range = &ids->recent[hash_u64(address >> 16) % RECENT_RANGES];
     const struct address_space *space = thread->user_space;
@@ -163,29 +160,29 @@ static inline int examine_address(struct new_build_ids *ids, const struct thread
     if (!mapping)
         return 0;
     *range = (struct examined_range){space->lineage, mapping->start, mapping->end - mapping->start};
-    return examine(ids, mapping->binary, out);
+    return examine(ids, mapping->binary);
 }
 
-static int apply_sample(struct new_build_ids *ids, struct timed_record timed, struct text *out)
+static int apply_sample(struct new_build_ids *ids, struct timed_record timed)
 {
     const struct sample *sample = &ids->sample;
     const struct thread_state *thread;
 
     TRY(sample_parse(timed.event, timed.record, &ids->sample));
     TRY(find_thread(ids, sample->pid, sample->tid, &thread));
-    TRY(examine_address(ids, thread, sample->ip, out));
+    TRY(examine_address(ids, thread, sample->ip));
     for (size_t i = 0; i < sample->callchain_count; i++) {
         if (sample->callchain[i] < (uint64_t)PERF_CONTEXT_MAX)
-            TRY(examine_address(ids, thread, sample->callchain[i], out));
+            TRY(examine_address(ids, thread, sample->callchain[i]));
     }
     for (size_t i = 0; i < sample->branch_count; i++) {
-        TRY(examine_address(ids, thread, sample->branches[i].from, out));
-        TRY(examine_address(ids, thread, sample->branches[i].to, out));
+        TRY(examine_address(ids, thread, sample->branches[i].from));
+        TRY(examine_address(ids, thread, sample->branches[i].to));
     }
     return 0;
 }
 
-static int note_mapping(struct new_build_ids *ids, const struct record *record, struct text *out)
+static int note_mapping(struct new_build_ids *ids, const struct record *record)
 {
     unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     const struct thread_state *thread;
@@ -196,39 +193,42 @@ static int note_mapping(struct new_build_ids *ids, const struct record *record, 
 
     const struct address_space *space = space_of(thread, cpumode);
     const struct mapping *mapping = space ? address_space_find(space, mmap.start) : NULL;
-    return mapping && mmap.protection & PROT_EXEC ? examine(ids, mapping->binary, out) : 0;
+    return mapping && mmap.protection & PROT_EXEC ? examine(ids, mapping->binary) : 0;
 }
 
-static int apply(struct new_build_ids *ids, struct timed_record timed, struct text *out)
+static int apply(struct new_build_ids *ids, struct timed_record timed)
 {
     uint32_t type = timed.record->type;
 
     if (type == PERF_RECORD_SAMPLE)
-        return apply_sample(ids, timed, out);
+        return apply_sample(ids, timed);
     cached_threads_free(&ids->threads.outdated);
     machine_forget_before(&ids->machine, ids->machine.epoch);
     TRY(machine_apply(&ids->machine, timed.record));
     return ids->wants_all && (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
-               ? note_mapping(ids, timed.record, out)
+               ? note_mapping(ids, timed.record)
                : 0;
 }
 
-static int end_round(struct new_build_ids *ids, bool is_last, struct text *out)
+static int end_round(struct new_build_ids *ids, bool is_last)
 {
     uint64_t safe_time = time_order_end_round(&ids->order);
 
     while (time_order_first(&ids->order, is_last ? UINT64_MAX : safe_time))
-        TRY(apply(ids, time_order_take_record(&ids->order, &ids->reader->header), out));
+        TRY(apply(ids, time_order_take_record(&ids->order, &ids->reader->header)));
     return 0;
 }
 
-int new_build_ids_observe(struct new_build_ids *ids, const struct record *record, bool is_ordered,
-                          struct text *out)
+int copy_observe(struct copy *copy, const struct record *record, bool is_ordered)
 {
+    struct new_build_ids *ids = copy->new_ids;
+    if (!ids)
+        return 0;
+
     TRY(time_order_check_round(&ids->order, ids->reader));
     ids->order.has_rounds |= record->type == RECORD_FINISHED_ROUND;
     if (record->type == RECORD_FINISHED_ROUND || time_order_is_overdue(&ids->order, ids->reader))
-        TRY(end_round(ids, false, out));
+        TRY(end_round(ids, false));
     if (record->type == RECORD_BUILD_ID)
         return catalog_add_build_ids(&ids->machine.catalog,
                                      cursor_over(record, record->size, false));
@@ -242,14 +242,14 @@ int new_build_ids_observe(struct new_build_ids *ids, const struct record *record
         return 0;
     uint64_t time = record_sort_time(timed.event, record);
     if (ids->wants_all || is_ordered || !time)
-        return apply(ids, timed, out);
+        return apply(ids, timed);
     timed.offset = reader_offset_of(ids->reader, record);
     return time_order_add(&ids->order, ids->reader, timed, time);
 }
 
-int new_build_ids_finish(struct new_build_ids *ids, struct text *out)
+int new_build_ids_finish(struct new_build_ids *ids)
 {
-    TRY(end_round(ids, true, out));
+    TRY(end_round(ids, true));
     if (ids->replaced_files)
         notify(ids->notifier, "added no build-id for %u file%s that may not be what was recorded",
                ids->replaced_files, ids->replaced_files == 1 ? "" : "s");

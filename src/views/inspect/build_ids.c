@@ -14,14 +14,12 @@ struct lister {
     struct view view;
     pthread_mutex_t lock; /* for the members of the entries */
     struct intern_table binaries;
-    VEC(struct build_id_entry *) listed;
     struct map sampled[POOL_MAX_WORKERS]; /* the session's binaries that each has marked */
 };
 
 static void lister_release(struct lister *lister)
 {
     intern_release(&lister->binaries);
-    vec_release(&lister->listed);
     for (size_t i = 0; i < POOL_MAX_WORKERS; i++)
         map_release(&lister->sampled[i]);
 }
@@ -100,6 +98,7 @@ int inspect_build_ids(struct session *session, bool only_sampled, const struct s
     CLEANUP(lister_release)
     struct lister lister = {{.map = mark_sampled, .needs_records = true, .needs_ips = true},
                             PTHREAD_MUTEX_INITIALIZER};
+    AUTO_VEC VEC(struct build_id_entry *) listed = {0};
     AUTO_TEXT struct text text = {0};
 
     intern_init(&lister.binaries, offsetof(struct build_id_entry, build_id));
@@ -109,9 +108,9 @@ int inspect_build_ids(struct session *session, bool only_sampled, const struct s
         TRY(session_run(session, &lister.view));
 
     for (uint32_t id = 0; id < intern_count(&lister.binaries); id++)
-        TRY(vec_push(&lister.listed, intern_at(&lister.binaries, id)));
-    vec_sort(&lister.listed, compare_first_meetings);
-    vec_each(each, &lister.listed) {
+        TRY(vec_push(&listed, intern_at(&lister.binaries, id)));
+    vec_sort(&listed, compare_first_meetings);
+    vec_each(each, &listed) {
         const struct build_id_entry *binary = *each;
         if (only_sampled && !binary->is_sampled)
             continue;

@@ -75,16 +75,6 @@ static void add_cpu_and_time(const struct sample *sample, struct text *text)
     }
 }
 
-/* The delivered sample may be one counter's, with that counter's event and period. */
-static void add_stored_sample(const struct header *header, const struct record *record,
-                              struct text *text)
-{
-    struct sample stored = {0};
-
-    if (sample_parse(record_event(header, record), record, &stored) == 0)
-        dump_sample(&stored, header_string(header, FEATURE_ARCH), text);
-}
-
 static void add_thread_and_binary(const struct delivery *delivery, struct text *text)
 {
     const struct location *location = delivery->ip.location;
@@ -99,12 +89,17 @@ static void add_thread_and_binary(const struct delivery *delivery, struct text *
     text_add_char(text, '\n');
 }
 
-static void add_other_record(const struct sample *sample, struct text *text)
+static void add_fields(const struct header *header, const struct sample *sample, struct text *text)
 {
     const struct record *record = sample->record;
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
 
-    if (record->type == PERF_RECORD_LOST) {
+    if (record->type == PERF_RECORD_SAMPLE) {
+        /* The delivered sample may be one counter's, with that counter's event and period. */
+        struct sample stored = {0};
+        if (sample_parse(record_event(header, record), record, &stored) == 0)
+            dump_sample(&stored, header_string(header, FEATURE_ARCH), text);
+    } else if (record->type == PERF_RECORD_LOST) {
         layout_describe(&body, "PERF_RECORD_LOST: id:%8u: lost:%8u\n", text);
     } else if (record->type == PERF_RECORD_LOST_SAMPLES) {
         dump_decimal(text, "PERF_RECORD_LOST_SAMPLES: id:", sample->id);
@@ -131,10 +126,7 @@ static void add_record(const struct dump *dump, const struct sample *sample, uin
     dump_hex(text, "", offset);
     dump_hex(text, " [", record->size);
     text_add(text, "]: ");
-    if (record->type == PERF_RECORD_SAMPLE)
-        add_stored_sample(session_header(dump->session), record, text);
-    else
-        add_other_record(sample, text);
+    add_fields(session_header(dump->session), sample, text);
 }
 
 int dump_print(struct dump *dump, const struct delivery *delivery, struct text *text)

@@ -33,11 +33,7 @@ struct piece {
     const struct mmap_record *mmap;
 };
 
-struct pieces {
-    struct piece *items;
-    size_t count;
-    size_t capacity;
-};
+typedef VEC(struct piece) piece_list;
 
 struct task_list {
     struct view view;
@@ -46,7 +42,7 @@ struct task_list {
     struct map by_tid;
     struct arena arena;
     const struct noted_mapping *flattened;
-    struct pieces pieces; /* of that list, by address */
+    piece_list pieces; /* of that list, by address */
 };
 
 static void task_list_release(struct task_list *list)
@@ -59,10 +55,8 @@ static void task_list_release(struct task_list *list)
 static int add_task(struct task_list *list, int32_t pid, int32_t tid, struct noted_task *parent,
                     struct noted_task **added)
 {
-    struct noted_task *task = *added = arena_new(&list->arena, struct noted_task);
+    struct noted_task *task = *added = TRY_MEMORY(arena_new(&list->arena, struct noted_task));
     struct noted_task *leader = pid == tid ? NULL : map_get_pointer(&list->by_tid, (uint32_t)pid);
-    if (!task)
-        return -ENOMEM;
 
     *task =
         (struct noted_task){pid, tid, parent->tid, parent->comm, leader ?: task, .parent = parent};
@@ -106,10 +100,10 @@ static int note_comm(struct task_list *list, const struct record *record)
 
 static int note_mapping(struct task_list *list, const struct record *record)
 {
-    struct noted_mapping *mapping = arena_new(&list->arena, struct noted_mapping);
+    struct noted_mapping *mapping = TRY_MEMORY(arena_new(&list->arena, struct noted_mapping));
     struct noted_task *task;
 
-    TRY(mapping ? mmap_record_parse(record, &mapping->mmap) : -ENOMEM);
+    TRY(mmap_record_parse(record, &mapping->mmap));
     if (mapping->mmap.pid == -1 || mapping->mmap.start + mapping->mmap.size <= mapping->mmap.start)
         return 0;
     mapping->mmap.path = TRY_MEMORY(arena_strdup(&list->arena, mapping->mmap.path));
@@ -139,7 +133,7 @@ static int note_records(struct view *view, const struct delivery_group *group)
 }
 
 /* Appends all of `newer`, and the parts of `older` that it leaves bare. Each is by address. */
-static int overlay(const struct pieces *newer, const struct pieces *older, struct pieces *result)
+static int overlay(const piece_list *newer, const piece_list *older, piece_list *result)
 {
     size_t next = 0;
     uint64_t covered_until = 0;
@@ -162,10 +156,10 @@ static int overlay(const struct pieces *newer, const struct pieces *older, struc
 }
 
 /* Appends what is visible of `count` mappings from `*next` on, and moves past them. */
-static int flatten(const struct noted_mapping **next, size_t count, struct pieces *result)
+static int flatten(const struct noted_mapping **next, size_t count, piece_list *result)
 {
-    AUTO_VEC struct pieces newer = {0};
-    AUTO_VEC struct pieces older = {0};
+    AUTO_VEC piece_list newer = {0};
+    AUTO_VEC piece_list older = {0};
 
     if (count == 1) {
         const struct mmap_record *mmap = &(*next)->mmap;
@@ -175,16 +169,6 @@ static int flatten(const struct noted_mapping **next, size_t count, struct piece
     TRY(flatten(next, count / 2, &newer));
     TRY(flatten(next, count - count / 2, &older));
     return overlay(&newer, &older, result);
-}
-
-/* Threads and forks come one after another with the same mappings. */
-static int find_pieces(struct task_list *list, const struct noted_mapping *newest)
-{
-    if (newest == list->flattened)
-        return 0;
-    list->flattened = newest;
-    list->pieces.count = 0;
-    return newest ? flatten(&newest, newest->count, &list->pieces) : 0;
 }
 
 static int print_task(struct task_list *list, const struct noted_task *task, size_t depth,
@@ -202,7 +186,13 @@ static int print_task(struct task_list *list, const struct noted_task *task, siz
         text_printf(text, ":%d", task->tid);
     text_add_char(text, '\n');
 
-    TRY(find_pieces(list, task->leader->mappings));
+    /* Threads and forks come one after another with the same mappings. */
+    const struct noted_mapping *newest = task->leader->mappings;
+    if (newest != list->flattened) {
+        list->flattened = newest;
+        list->pieces.count = 0;
+        TRY(newest ? flatten(&newest, newest->count, &list->pieces) : 0);
+    }
     vec_each(piece, &list->pieces) {
         const struct mmap_record *mmap = piece->mmap;
         text_add_repeated(text, ' ', MAPPING_INDENT + depth);
