@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for perk, which works out the answers itself: see src/cli/complete.h.
+# Completion for perk, which works out the answers itself: see src/cli/command.h.
 
 _perk() {
     local rest=${COMP_LINE:0:COMP_POINT} words=() answer piece i

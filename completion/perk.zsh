@@ -1,5 +1,5 @@
 #compdef perk
-# Completion for perk, which works out the answers itself: see src/cli/complete.h.
+# Completion for perk, which works out the answers itself: see src/cli/command.h.
 
 local -a answer offers
 answer=("${(@f)$(${(Q)~words[1]} --complete "${(@Q)words[2,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)}")

@@ -27,6 +27,7 @@ struct command {
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
+#include "cli/console.h"
 #undef COMMAND
 
 /* Ends with NULL. */
@@ -34,3 +35,10 @@ extern const struct command *const commands[];
 
 /* NULL, with a failure message, if there is none. */
 const struct command *command_find(const char *name);
+
+/*
+ * `words` is what follows "perk", up to the word at the cursor, which may be empty. The answer's
+ * first line is "files", "folders", "program N" if the last N words are a program and its
+ * arguments, or "words". The last is followed by lines of a whole word, a tab and its meaning.
+ */
+MUST_CHECK int complete(char **words, const struct sink *sink);

@@ -1,5 +1,4 @@
-#include "cli/complete.h"
-
+/* `perk --complete WORD...`, which the scripts in completion/ call at each Tab. */
 #include "cli/command.h"
 #include "kernel/event_catalog.h"
 #include "views/export/export.h"

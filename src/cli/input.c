@@ -1,7 +1,6 @@
 #include "cli/input.h"
 
 #include "cli/console.h"
-#include "cli/plugins.h"
 #include "format/file_header.h"
 
 #include <fcntl.h>

@@ -1,10 +1,13 @@
 /* What all commands that read a recording have in common. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vec.h"
 #include "cli/flags.h"
 #include "session/session.h"
 #include "views/export/disguise.h"
+
+#include <limits.h>
 
 #define INPUT_HELP \
     "the recording, or - for standard input\n(default: a piped standard input, or perf.data)"
@@ -15,6 +18,19 @@
 extern const struct flag input_flags[];
 extern const struct flag session_flags[]; /* where code is found, and how many threads work */
 extern const struct flag hybrid_flags[];  /* for the views that sum */
+extern const struct flag plugin_flags[];
+
+/* The flags that choose samples, without letters and with those that each command has for them. */
+extern const struct flag selection_flags[];
+extern const struct flag script_selection_flags[];
+extern const struct flag report_selection_flags[];
+extern const struct flag flamegraph_selection_flags[];
+extern const struct flag diff_selection_flags[];
+
+/* Apart, since a command that can record has its own. */
+extern const struct flag event_selection_flags[];
+extern const struct flag name_selection_flags[]; /* only --comms, --dsos and --symbols */
+extern const struct flag weight_flags[];
 
 /* The rows of input_flags after -i. */
 #define READING_FLAGS (&input_flags[1])
@@ -69,3 +85,28 @@ MUST_CHECK int input_list_disguise_events(struct input_list *list, const char **
 /* As input_open(), for a recording that is to be shown with the listed ones. */
 MUST_CHECK int input_list_open_path(const struct input_list *list, const char *path,
                                     struct session **session);
+
+/*
+ * Finds the files that the flags name, and makes `stdout` a stream that ends in `sink`, for the
+ * rest of the process.
+ */
+MUST_CHECK int plugins_prepare(struct plugin_options *options, const struct sink *sink);
+
+/* The same for a command that writes to `path`: what plugins print stays out of that. */
+MUST_CHECK int plugins_prepare_beside(struct plugin_options *options, const char *path);
+
+/* Yields the path for a name without a slash, or the name itself if it is left to the loader. */
+MUST_CHECK int plugin_find(const char *name, char path[PATH_MAX]);
+
+MUST_CHECK int plugins_list(bool with_long_descriptions);
+
+struct header_options {
+    bool shows_header;
+    bool shows_only_header;
+    bool with_topology;
+};
+
+extern const struct flag header_flags[];
+
+/* Prints the header, if the flags ask for it. */
+MUST_CHECK int header_show(const struct header_options *options, const struct session *session);

@@ -1,7 +1,5 @@
 #include "base/pool.h"
 #include "cli/command.h"
-#include "cli/complete.h"
-#include "cli/console.h"
 #include "cli/input.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-#include "cli/output.h"
+/* Where a command writes its recording, and how it compresses it. */
+#include "cli/recording.h"
 
 #include "base/parse.h"
 #include "cli/console.h"

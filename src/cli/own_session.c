@@ -1,7 +1,10 @@
-#include "cli/own_session.h"
+/*
+ * With kernel.sched_autogroup_enabled, sessions share the CPUs before their threads do. So a
+ * recorder that may not raise its priority is still not starved if it has a session of its own.
+ */
+#include "cli/recording.h"
 
 #include "base/file.h"
-#include "cli/signals.h"
 #include "record/priority.h"
 
 #include <sys/prctl.h>

@@ -1,4 +1,5 @@
-#include "cli/plugin_search.h"
+/* Finds and lists plugins. Loading a library runs it, so none is loaded just for being there. */
+#include "cli/input.h"
 
 #include "build_options.h"
 #include "cli/console.h"

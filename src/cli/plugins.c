@@ -1,4 +1,5 @@
-#include "cli/plugins.h"
+/* The flags that load plugins. */
+#include "cli/input.h"
 
 #include "cli/console.h"
 #include "session/filter/chain.h"

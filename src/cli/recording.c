@@ -2,8 +2,6 @@
 
 #include "base/parse.h"
 #include "cli/console.h"
-#include "cli/own_session.h"
-#include "cli/signals.h"
 
 #include <ctype.h>
 #include <inttypes.h>

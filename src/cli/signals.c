@@ -1,4 +1,5 @@
-#include "cli/signals.h"
+/* Ctrl-C, SIGTERM and SIGHUP while a command measures: they arrive at a descriptor. */
+#include "cli/recording.h"
 
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

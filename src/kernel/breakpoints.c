@@ -1,4 +1,5 @@
-#include "kernel/breakpoints.h"
+/* Events that fire when an address is read, written or executed. */
+#include "kernel/event_internal.h"
 
 #include "base/parse.h"
 

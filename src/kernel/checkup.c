@@ -1,5 +1,4 @@
-#include "kernel/checkup.h"
-
+/* What this machine and this user can measure, and the fix for what they cannot. */
 #include "kernel/pmu.h"
 #include "kernel/trial.h"
 

@@ -1,17 +1,13 @@
-#include "kernel/event_lookup.h"
+/* Finds what one written event stands for: a glob or a hybrid machine makes it several. */
+#include "kernel/event_internal.h"
 
 #include "base/suggest.h"
-#include "kernel/breakpoints.h"
 #include "kernel/event_catalog.h"
 #include "kernel/event_modifiers.h"
-#include "kernel/event_terms.h"
 #include "kernel/generic_events.h"
-#include "kernel/kprobes.h"
 #include "kernel/pmu.h"
-#include "kernel/probe_group.h"
 #include "kernel/pt_defaults.h"
 #include "kernel/tracepoints.h"
-#include "kernel/uprobes.h"
 #include "kernel/vendor_events.h"
 
 #include <strings.h>

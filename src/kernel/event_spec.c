@@ -1,7 +1,7 @@
 #include "format/attr_size.h"
+#include "kernel/event_internal.h"
 #include "kernel/event_syntax.h"
 #include "kernel/pmu.h"
-#include "kernel/probe_group.h"
 
 enum {
     MAX_EVENTS = 1 << 14

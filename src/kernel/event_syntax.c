@@ -1,8 +1,7 @@
 #include "kernel/event_syntax.h"
 
-#include "kernel/event_lookup.h"
+#include "kernel/event_internal.h"
 #include "kernel/event_modifiers.h"
-#include "kernel/uprobes.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,5 @@
-#include "kernel/event_terms.h"
+/* What stands between the slashes of an event, as in cpu/mem-loads,ldlat=30,period=1000/. */
+#include "kernel/event_internal.h"
 
 #include "base/parse.h"
 #include "base/suggest.h"

@@ -1,9 +1,12 @@
-#include "kernel/kprobes.h"
+/*
+ * Events that fire at a function of the kernel. As with uprobes.c, the attr is that of the kernel's
+ * kprobe PMU, and what is opened is a probe of tracefs, which threads and children inherit.
+ */
+#include "kernel/event_internal.h"
 
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "kernel/event_modifiers.h"
-#include "kernel/probe_group.h"
 #include "symbols/symbol_text.h"
 
 #include <inttypes.h>

@@ -1,4 +1,11 @@
-#include "kernel/probe_group.h"
+/*
+ * Probes in tracefs that last only as long as their owner.
+ *
+ * A group is called perk_ID, and its owner holds a lock on byte ID of dynamic_events, which means
+ * the same in every namespace. A small process waits for that lock, and removes the probes of an
+ * owner that was killed. If that is killed too, the next owner of any group removes them.
+ */
+#include "kernel/event_internal.h"
 
 #include "base/clock.h"
 #include "base/path.h"

@@ -1,6 +1,7 @@
 /* Finds out whether something can be measured by opening it, and closing it again. */
 #pragma once
 
+#include "base/text.h"
 #include "kernel/policy.h"
 
 struct trial {
@@ -18,3 +19,6 @@ MUST_CHECK int trial_open(const struct event_spec *spec, uint64_t sample_period)
 
 /* Whether this thread can count the event on at least one kind of core. */
 bool trial_finds_counter(const char *event);
+
+/* Adds a line for each ability. Yields 1 if the user can at least sample a program, or else 0. */
+MUST_CHECK int checkup_run(const struct policy *policy, struct text *report);

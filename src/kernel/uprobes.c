@@ -1,7 +1,13 @@
-#include "kernel/uprobes.h"
+/*
+ * Events that fire at a function of a program.
+ *
+ * Such an event's attr is that of the kernel's uprobe PMU, which is what recordings and the
+ * library show. That PMU cannot follow threads and children, so counter_open() opens probes of
+ * tracefs in its place: one for each site, whose counts add up to the event's.
+ */
+#include "kernel/event_internal.h"
 
 #include "base/parse.h"
-#include "kernel/probe_group.h"
 #include "kernel/probe_sites.h"
 #include "symbols/elf_file.h"
 

@@ -1,8 +1,8 @@
 /* Events of machines that exist only as a made-up sysfs and a simulated PMU. */
 #include "build_options.h"
-#include "kernel/checkup.h"
 #include "kernel/counters.h"
 #include "kernel/hooks.h"
+#include "kernel/trial.h"
 #include "record/sampling.h"
 #include "support/check.h"
 #include "support/made_up_sysfs.h"

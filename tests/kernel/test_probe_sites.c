@@ -1,6 +1,6 @@
 /* Where probes go in code that this machine may not be able to run. */
+#include "kernel/event_internal.h"
 #include "kernel/probe_sites.h"
-#include "kernel/uprobes.h"
 #include "support/check.h"
 
 #include <elf.h>

@@ -2,12 +2,8 @@
 
 #include "cli/browser/browse.h"
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/annotation.h"
 #include "cli/flags/entry.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 
 struct annotate_command_options {
     struct session_options input;

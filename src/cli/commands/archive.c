@@ -1,6 +1,5 @@
 #include "views/archive/archive.h"
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/input.h"
 #include "record/output.h"
 #include "views/inject/inject.h"

@@ -1,6 +1,5 @@
 #include "base/lack_of_memory.h"
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/input.h"
 #include "symbols/build_id.h"
 #include "symbols/elf_file.h"

@@ -2,11 +2,8 @@
 
 #include "base/parse.h"
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/flags/entry.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 
 enum {
     EXIT_OVER_LIMIT = 2

@@ -1,6 +1,5 @@
 #include "cli/command.h"
-#include "cli/console.h"
-#include "kernel/checkup.h"
+#include "kernel/trial.h"
 
 static int run_doctor(const struct invocation *invocation)
 {

@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/input.h"
 #include "views/inspect/inspect.h"
 

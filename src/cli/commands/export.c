@@ -1,10 +1,7 @@
 #include "views/export/export.h"
 
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 
 struct export_flags {
     const struct export_format *format;

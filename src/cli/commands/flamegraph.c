@@ -1,10 +1,7 @@
 #include "views/flamegraph/drawing.h"
 
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 #include "cli/recording.h"
 
 #include <strings.h>

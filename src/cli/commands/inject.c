@@ -1,10 +1,7 @@
 #include "views/inject/inject.h"
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/output.h"
-#include "cli/plugins.h"
+#include "cli/recording.h"
 #include "record/output.h"
 
 struct inject_command_options {

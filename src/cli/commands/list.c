@@ -1,5 +1,4 @@
 #include "cli/command.h"
-#include "cli/console.h"
 #include "kernel/event_catalog.h"
 #include "kernel/trial.h"
 #include "kernel/vendor_events.h"

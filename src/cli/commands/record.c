@@ -1,12 +1,6 @@
 #include "base/parse.h"
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/flight.h"
-#include "cli/flags/sample.h"
-#include "cli/flags/target.h"
-#include "cli/output.h"
 #include "cli/recording.h"
-#include "cli/signals.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,13 +2,8 @@
 
 #include "cli/browser/browse.h"
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/annotation.h"
 #include "cli/flags/entry.h"
-#include "cli/flags/header.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 #include "views/inspect/inspect.h"
 
 struct report_command_options {

@@ -1,10 +1,6 @@
 #include "views/script/script.h"
 #include "cli/command.h"
-#include "cli/console.h"
-#include "cli/flags/header.h"
-#include "cli/flags/selection.h"
 #include "cli/input.h"
-#include "cli/plugins.h"
 
 struct script_command_options {
     struct session_options input;

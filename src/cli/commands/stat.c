@@ -1,13 +1,91 @@
 #include "cli/flags/stat.h"
+#include "base/parse.h"
 #include "cli/command.h"
-#include "cli/commands/stat_log.h"
-#include "cli/console.h"
 #include "cli/input.h"
-#include "cli/output.h"
 #include "cli/recording.h"
-#include "cli/signals.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
+#include <time.h>
+
+/* Where `stat` prints: standard error, a descriptor, or a file that can be read as it grows. */
+struct stat_log {
+    struct sink sink;
+    int fd;
+    bool owns_fd;
+    bool has_begun;
+    const char *name;
+    struct staged_file file; /* takes its name at the first write */
+    struct text opening;     /* goes before the first write */
+};
+
+static int write_log(void *context, const void *bytes, size_t size)
+{
+    struct stat_log *log = context;
+
+    if (log->has_begun)
+        return file_write_all(log->fd, bytes, size, log->name);
+
+    log->has_begun = true;
+    TRY(file_write_all(log->fd, log->opening.bytes, log->opening.size, log->name));
+    TRY(file_write_all(log->fd, bytes, size, log->name));
+    return log->file.path ? staged_file_commit(&log->file) : 0;
+}
+
+static int use_descriptor(struct stat_log *log, const char *number)
+{
+    uint64_t fd;
+    int flags = parse_unsigned(number, &fd) < 0 || fd > INT32_MAX ? -1 : fcntl((int)fd, F_GETFL);
+
+    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
+        return failure(EBADF, "--log-fd: '%s' is not a descriptor that is open for writing",
+                       number);
+    log->fd = (int)fd;
+    log->name = "the descriptor of --log-fd";
+    return 0;
+}
+
+static int use_file(struct stat_log *log, const struct stat_command_options *options)
+{
+    int fd;
+    int is_descriptor = file_find_descriptor(options->output, &fd);
+
+    TRY(is_descriptor);
+    log->name = options->output;
+    if (options->append && !is_descriptor) {
+        log->fd = open(log->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    } else {
+        TRY(staged_file_open(&log->file, log->name, 0666));
+        log->fd = fcntl(log->file.fd, F_DUPFD_CLOEXEC, 0);
+    }
+    if (log->fd < 0)
+        return failure_errno("cannot write to %s", log->name);
+    log->owns_fd = true;
+
+    char date[32];
+    time_t now = time(NULL);
+    if (!options->stat.style.json)
+        text_printf(&log->opening, "# started on %s\n", ctime_r(&now, date));
+    return text_status(&log->opening);
+}
+
+/* The log must not move afterwards. */
+static int stat_log_open(struct stat_log *log, const struct stat_command_options *options)
+{
+    *log =
+        (struct stat_log){.sink = {write_log, log}, .fd = STDERR_FILENO, .name = "standard error"};
+    if (options->log_fd)
+        return use_descriptor(log, options->log_fd);
+    return options->output && strcmp(options->output, "-") != 0 ? use_file(log, options) : 0;
+}
+
+static void stat_log_release(struct stat_log *log)
+{
+    if (log->owns_fd)
+        close(log->fd);
+    staged_file_release(&log->file);
+    text_release(&log->opening);
+}
 
 static int exit_status(int outcome, const struct stat_result *result)
 {

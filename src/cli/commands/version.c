@@ -1,6 +1,5 @@
 #include "build_options.h"
 #include "cli/command.h"
-#include "cli/console.h"
 
 struct version_options {
     bool build_options;

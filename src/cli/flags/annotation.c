@@ -1,4 +1,5 @@
-#include "cli/flags/annotation.h"
+/* The flags that say how to annotate, for `annotate` and for the browser of `report` and `top`. */
+#include "cli/flags/entry.h"
 
 static int store_syntax(void *field, struct flag_use use)
 {

@@ -1,3 +1,4 @@
+/* The flags of `report` and `top` that say what an entry is and how it is shown. */
 #include "cli/flags/entry.h"
 
 #include "base/parse.h"

@@ -1,7 +1,8 @@
-/* The flags of `report` and `top` that say what an entry is and how it is shown. */
+/* The flags that say what an entry of a profile is, and how it is shown and annotated. */
 #pragma once
 
 #include "cli/flags.h"
+#include "views/annotate/annotate.h"
 #include "views/report/report.h"
 
 /* Their options are a struct report_options. */
@@ -14,3 +15,10 @@ int store_graph(void *field, struct flag_use use);
 int store_percentage(void *field, struct flag_use use);
 int store_percentage_base(void *field, struct flag_use use);
 int store_grouping(void *field, struct flag_use use);
+
+/* Their options are a struct annotate_text_options. */
+extern const struct flag annotation_flags[];
+
+/* Refuses flags that would have no effect. */
+MUST_CHECK int annotation_flags_check(const struct annotate_text_options *options,
+                                      bool can_annotate);

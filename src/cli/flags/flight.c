@@ -1,4 +1,5 @@
-#include "cli/flags/flight.h"
+/* The flags of the flight recorder and of rotation. */
+#include "cli/recording.h"
 
 #include "base/clock.h"
 #include "base/parse.h"

@@ -1,4 +1,5 @@
-#include "cli/flags/header.h"
+/* The flags with which `report` and `script` show a recording's header. */
+#include "cli/input.h"
 
 #include "cli/console.h"
 #include "views/inspect/inspect.h"

@@ -1,4 +1,5 @@
-#include "cli/flags/sample.h"
+/* The flags of `record` that say what samples hold and which other records go with them. */
+#include "cli/recording.h"
 
 #include "base/parse.h"
 #include "format/registers.h"

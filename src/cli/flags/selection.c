@@ -1,6 +1,5 @@
-#include "cli/flags/selection.h"
-
-#include "session/session.h"
+/* The flags that choose samples. The options of each group are a struct session_options. */
+#include "cli/input.h"
 
 #define FLAG(letter, name, value_name, member, help)                 \
     {                                                                \

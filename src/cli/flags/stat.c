@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
-#include "cli/flags/target.h"
 #include "cli/input.h"
+#include "cli/recording.h"
 #include "stat/selection.h"
 
 #include <langinfo.h>

@@ -1,4 +1,5 @@
-#include "cli/flags/target.h"
+/* The flags that say what to measure: -p, -t, -u, -a, -C and -G. */
+#include "cli/recording.h"
 
 #include "cli/console.h"
 
