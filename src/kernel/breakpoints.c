@@ -21,11 +21,14 @@ static unsigned access_named(char letter)
                            : 0;
 }
 
-int breakpoint_parse(struct event_spec *spec, const char *text, const char **rest)
+/* `text` is ADDRESS[/LENGTH][:ACCESS], and then modifiers. */
+int breakpoint_add(struct event_specs *specs, const struct written_event *written, const char *text)
 {
+    struct event_spec *spec;
     uint64_t address, length = 0;
     unsigned access = 0;
 
+    TRY(event_specs_add(specs, written->whole, &spec));
     TRY(take_number(&text, &address));
     if (*text == '/') {
         text++;
@@ -46,6 +49,5 @@ int breakpoint_parse(struct event_spec *spec, const char *text, const char **res
     if (!length && access == HW_BREAKPOINT_X)
         spec->attr.bp_len = sizeof(long); /* whatever the length of the instruction */
 #endif
-    *rest = text;
-    return 0;
+    return event_finish(spec, written, text);
 }

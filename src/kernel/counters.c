@@ -87,19 +87,6 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
     return 0;
 }
 
-static int narrow_to_user_space(struct event_spec *spec)
-{
-    spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
-    return event_spec_take(&spec->name, name_with_modifier(spec->name, 'u'));
-}
-
-static int fall_back_to_clock(struct event_spec *spec)
-{
-    spec->attr.type = PERF_TYPE_SOFTWARE;
-    spec->attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    return event_spec_take(&spec->name, mem_printf("cpu-clock%s", strchrnul(spec->name, ':')));
-}
-
 static bool lacks_cycles(const struct perf_event_attr *attr, int result)
 {
     /* With EOPNOTSUPP there is a counter but no interrupt, unless it is about the precision. */
@@ -129,10 +116,14 @@ static int open_event(struct opener *opener, struct event_spec *spec, const stru
         if (is_denied && (opener->target.pid == -1 || opener->target.is_cgroup))
             TRY(policy_check_whole_cpus(policy));
         if (is_denied && !spec->attr.exclude_kernel && !spec->has_chosen_levels) {
-            TRY(narrow_to_user_space(spec));
+            spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
+            TRY(event_spec_take(&spec->name, name_with_modifier(spec->name, 'u')));
             opener->has_narrowed = true;
         } else if (!opener->target.needs_real_cycles && lacks_cycles(&spec->attr, result)) {
-            TRY(fall_back_to_clock(spec));
+            spec->attr.type = PERF_TYPE_SOFTWARE;
+            spec->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+            TRY(event_spec_take(&spec->name,
+                                mem_printf("cpu-clock%s", strchrnul(spec->name, ':'))));
             opener->has_fallen_back = true;
         } else if (result == -EINVAL && spec->is_member && spec->is_weak_group &&
                    !spec->samples_group) {
@@ -169,7 +160,19 @@ static int open_further_sites(struct opener *opener, struct event_spec *spec,
 int counter_set_filter(int fd, const struct event_spec *spec)
 {
     int result = spec->filter ? KERNEL_CALL(set_filter, fd, spec->filter) : 0;
-    return result < 0 ? event_spec_explain_filter(spec, result) : 0;
+    if (result >= 0)
+        return 0;
+
+    failure_set_message("the kernel refuses the filter '%.300s' for '%.200s'", spec->filter,
+                        spec->name);
+    if (spec->tracepoint) {
+        int length = (int)strcspn(spec->tracepoint, ":");
+        failure_set_message("%s; compare fields as in 'fd == 1 && count > 8', with those in "
+                            "/sys/kernel/tracing/events/%.*s/%s/format",
+                            failure_message(), length, spec->tracepoint,
+                            spec->tracepoint + length + 1);
+    }
+    return result;
 }
 
 static int set_up(struct counter *counter, const struct event_spec *spec)

@@ -4,7 +4,6 @@
 #include "kernel/generic_events.h"
 #include "kernel/pmu.h"
 #include "kernel/tracepoints.h"
-#include "kernel/vendor_events.h"
 
 static int load_generic(struct event_catalog *catalog, uint32_t type)
 {
@@ -17,32 +16,18 @@ static int load_generic(struct event_catalog *catalog, uint32_t type)
     return 0;
 }
 
-static int load_tools(struct names *names)
+static int load_cache(struct names *names, unsigned cache)
 {
-    for (unsigned tool = EVENT_TOOL_DURATION_TIME; tool < COUNT_OF(tool_event_names); tool++)
-        TRY(names_add(names, mem_strdup(tool_event_names[tool])));
-    return 0;
-}
-
-static int load_cache_results(struct names *names, unsigned cache, unsigned operation)
-{
-    for (unsigned result = 0; result < PERF_COUNT_HW_CACHE_RESULT_MAX; result++) {
-        AUTO_TEXT struct text name = {0};
-        struct perf_event_attr attr = {.type = PERF_TYPE_HW_CACHE,
-                                       .config = cache_event_config(cache, operation, result)};
-        event_base_name_from_attr(&attr, &name);
-        TRY(text_status(&name));
-        TRY(names_add(names, mem_strdup(text_string(&name))));
-    }
-    return 0;
-}
-
-static int load_caches(struct names *names)
-{
-    for (unsigned cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++) {
-        for (unsigned operation = 0; operation < PERF_COUNT_HW_CACHE_OP_MAX; operation++) {
-            if (cache_has_operation(cache, operation))
-                TRY(load_cache_results(names, cache, operation));
+    for (unsigned operation = 0; operation < PERF_COUNT_HW_CACHE_OP_MAX; operation++) {
+        if (!cache_has_operation(cache, operation))
+            continue;
+        for (unsigned result = 0; result < PERF_COUNT_HW_CACHE_RESULT_MAX; result++) {
+            AUTO_TEXT struct text name = {0};
+            struct perf_event_attr attr = {.type = PERF_TYPE_HW_CACHE,
+                                           .config = cache_event_config(cache, operation, result)};
+            event_base_name_from_attr(&attr, &name);
+            TRY(text_status(&name));
+            TRY(names_add(names, mem_strdup(text_string(&name))));
         }
     }
     return 0;
@@ -62,30 +47,30 @@ static int load_pmu_events(struct event_catalog *catalog)
     return 0;
 }
 
-static int load_tracepoints(struct names *names)
-{
-    const char *root;
-    TRY(tracefs_find(&root));
-    return tracepoints_list(root, "*", "*", names);
-}
-
 int event_catalog_load(struct event_catalog *catalog, enum event_kind kind)
 {
+    const char *root;
+
     switch (kind) {
     case EVENT_KIND_HARDWARE:
         return load_generic(catalog, PERF_TYPE_HARDWARE);
     case EVENT_KIND_SOFTWARE:
         return load_generic(catalog, PERF_TYPE_SOFTWARE);
     case EVENT_KIND_TOOL:
-        return load_tools(&catalog->names);
+        for (unsigned tool = EVENT_TOOL_DURATION_TIME; tool < COUNT_OF(tool_event_names); tool++)
+            TRY(names_add(&catalog->names, mem_strdup(tool_event_names[tool])));
+        return 0;
     case EVENT_KIND_CACHE:
-        return load_caches(&catalog->names);
+        for (unsigned cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++)
+            TRY(load_cache(&catalog->names, cache));
+        return 0;
     case EVENT_KIND_PMU:
         return load_pmu_events(catalog);
     case EVENT_KIND_VENDOR:
         return vendor_events_list(&catalog->names, &catalog->descriptions);
     default:
-        return load_tracepoints(&catalog->names);
+        TRY(tracefs_find(&root));
+        return tracepoints_list(root, "*", "*", &catalog->names);
     }
 }
 

@@ -1,6 +1,7 @@
 /* The names of events, kind by kind, for `list` and for suggestions. */
 #pragma once
 
+#include "kernel/event_syntax.h"
 #include "kernel/sysfs.h"
 
 enum event_kind {
@@ -25,3 +26,16 @@ struct event_catalog {
 /* Fills an empty catalog. It has the hardware and cache events that this machine lacks, too. */
 MUST_CHECK int event_catalog_load(struct event_catalog *catalog, enum event_kind kind);
 void event_catalog_release(struct event_catalog *catalog);
+
+/* Says why the library cannot be used, or returns NULL if it can. */
+const char *vendor_events_lack(void);
+
+struct vendor_codes {
+    VEC(struct perf_event_attr) list;
+};
+
+/* Appends an attr for each kind of core that has the event; none if it is unknown. */
+MUST_CHECK int vendor_event_find(const char *name, struct vendor_codes *codes);
+
+/* Appends each of this CPU's events as "event.mask", and what it counts. */
+MUST_CHECK int vendor_events_list(struct names *names, struct names *descriptions);

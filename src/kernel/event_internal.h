@@ -19,33 +19,24 @@ MUST_CHECK int event_lookup(struct event_specs *specs, const struct written_even
 /* Aliases and fields are those of spec->pmu. Without one, only the terms of every event apply. */
 MUST_CHECK int terms_apply(struct event_spec *spec, const char *text);
 
-/* `text` is ADDRESS[/LENGTH][:ACCESS]. Yields what follows it, which is modifiers. */
-MUST_CHECK int breakpoint_parse(struct event_spec *spec, const char *text, const char **rest);
+/* Applies the terms and modifiers. `rest` follows the head's own part: a colon and modifiers. */
+MUST_CHECK int event_finish(struct event_spec *spec, const struct written_event *written,
+                            const char *rest);
 
-/* The length of the [MODULE:]FUNCTION[+OFFSET] that starts `text`. Modifiers may follow it. */
-size_t kprobe_place_length(const char *text);
-
-/* Adds the probe of the last of `specs`, which has its PMU and its terms. */
-MUST_CHECK int kprobe_add(struct event_specs *specs, const char *text, bool on_return);
+/* These append one event. `text` is what follows "mem:", "kprobe:" or the like in the head. */
+MUST_CHECK int breakpoint_add(struct event_specs *specs, const struct written_event *written,
+                              const char *text);
+MUST_CHECK int kprobe_add(struct event_specs *specs, const struct written_event *written,
+                          const char *text, bool on_return);
+MUST_CHECK int uprobe_add(struct event_specs *specs, const struct written_event *written,
+                          const char *text, bool on_return);
 
 /* The length of the PATH:FUNCTION that starts `text`; a name may hold colons, commas or slashes. */
 size_t uprobe_place_length(const char *text);
 
-/* Where a user wants a probe. A zeroed one can be released. */
-struct uprobe_place {
-    char *path;
-    char *function; /* or NULL, if `offset` counts from the start of the file */
-    uint64_t offset;
-    bool has_offset;
-    bool on_return;
-};
-
-/* `text` starts with PATH:FUNCTION[+OFFSET] or PATH:0xOFFSET. */
-MUST_CHECK int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *place);
-void uprobe_place_release(struct uprobe_place *place);
-
-/* Adds the probes of the last of `specs`, which has its PMU and its terms. */
-MUST_CHECK int uprobe_add(struct event_specs *specs, const struct uprobe_place *place);
+/* Appends a finished event of a PMU that needs the kernel's `option`, as yet without its place. */
+MUST_CHECK int probe_event_add(struct event_specs *specs, const struct written_event *written,
+                               const char *pmu, const char *option, const char *rest);
 
 enum {
     RETPROBE = 1 /* in the config of the kprobe and uprobe PMUs */

@@ -8,7 +8,6 @@
 #include "kernel/pmu.h"
 #include "kernel/pt_defaults.h"
 #include "kernel/tracepoints.h"
-#include "kernel/vendor_events.h"
 
 #include <strings.h>
 
@@ -16,8 +15,7 @@ enum {
     FIRST_ARM_CODE_OF_A_CORE = 0xc0 /* lower ones mean the same on every core */
 };
 
-/* What follows the head's own part may be a colon and modifiers. */
-static int finish(struct event_spec *spec, const struct written_event *written, const char *rest)
+int event_finish(struct event_spec *spec, const struct written_event *written, const char *rest)
 {
     if (written->terms)
         TRY(terms_apply(spec, written->terms));
@@ -57,8 +55,8 @@ static int add_to_pmu(struct event_specs *specs, const struct written_event *wri
         TRY(event_spec_set(&spec->written_name, written->whole));
     if (event_spec_is_pt(spec))
         TRY(pt_defaults_apply(spec));
-    return finish(spec, &(struct written_event){.terms = all, .modifiers = written->modifiers},
-                  rest);
+    return event_finish(
+        spec, &(struct written_event){.terms = all, .modifiers = written->modifiers}, rest);
 }
 
 static int add_generic(struct event_specs *specs, const struct written_event *written,
@@ -78,14 +76,14 @@ static int add_generic(struct event_specs *specs, const struct written_event *wr
         }
         TRY(add_bare(specs, written, *core, name, rest, true));
         generic_event_for_pmu(name, vec_last(&specs->list));
-        TRY(finish(vec_last(&specs->list), written, rest));
+        TRY(event_finish(vec_last(&specs->list), written, rest));
     }
     if (cores.list.count)
         return 0;
 
     TRY(event_specs_add(specs, written->whole, &spec));
     generic_event_find(name, spec);
-    return finish(spec, written, rest);
+    return event_finish(spec, written, rest);
 }
 
 static int add_pmu_events(struct event_specs *specs, const struct written_event *written,
@@ -121,14 +119,6 @@ static int add_aliases(struct event_specs *specs, const struct written_event *wr
     return 0;
 }
 
-/* In the order in which they get to claim a name. Each adds nothing if it does not know it. */
-static int (*const adders[])(struct event_specs *specs, const struct written_event *written,
-                             const char *name, const char *rest) = {
-    add_generic,
-    add_pmu_events,
-    add_aliases,
-};
-
 static int add_tracepoints(struct event_specs *specs, const struct written_event *written)
 {
     const char *rest = strchrnul(strchr(written->head, ':') + 1, ':');
@@ -137,7 +127,7 @@ static int add_tracepoints(struct event_specs *specs, const struct written_event
 
     TRY(pattern ? tracepoints_add(specs, pattern) : -ENOMEM);
     for (size_t i = first; i < specs->list.count; i++)
-        TRY(finish(&specs->list.items[i], written, rest));
+        TRY(event_finish(&specs->list.items[i], written, rest));
     return 0;
 }
 
@@ -160,7 +150,7 @@ static int add_vendor_code(struct event_specs *specs, const struct written_event
         spec->attr = *code;
         spec->attr.type = pmus.list.count > 1 ? spec->core_type : code->type;
         spec->has_chosen_levels = code->exclude_user || code->exclude_kernel;
-        TRY(finish(spec, written, rest));
+        TRY(event_finish(spec, written, rest));
     }
     return 0;
 }
@@ -180,18 +170,6 @@ static int add_vendor_event(struct event_specs *specs, const struct written_even
     return 0;
 }
 
-static int offer_names(struct suggestion *suggestion, enum event_kind kind)
-{
-    AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
-
-    TRY(event_catalog_load(&catalog, kind));
-    vec_each(name, &catalog.names.list)
-        suggestion_offer(suggestion, *name);
-    vec_each(alias, &catalog.aliases.list)
-        suggestion_offer(suggestion, *alias);
-    return 0;
-}
-
 static int refuse_name(const char *name, bool has_terms)
 {
     struct suggestion suggestion = {.typed = name};
@@ -201,8 +179,14 @@ static int refuse_name(const char *name, bool has_terms)
         TRY(pmu_list(&pmus));
     vec_each(pmu, &pmus.list)
         suggestion_offer(&suggestion, *pmu);
-    for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++)
-        TRY(offer_names(&suggestion, kind));
+    for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++) {
+        AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
+        TRY(event_catalog_load(&catalog, kind));
+        vec_each(known, &catalog.names.list)
+            suggestion_offer(&suggestion, *known);
+        vec_each(alias, &catalog.aliases.list)
+            suggestion_offer(&suggestion, *alias);
+    }
 
     if (!strcmp(name, "cpu"))
         return failure(EINVAL, "this machine has no PMU called 'cpu'; see 'perk list pmu'");
@@ -214,20 +198,8 @@ static int refuse_name(const char *name, bool has_terms)
                    *hint ? hint : "; 'perk list' shows them all");
 }
 
-static int add_breakpoint(struct event_specs *specs, const struct written_event *written,
-                          const char *text)
-{
-    struct event_spec *spec;
-    const char *rest;
-
-    TRY(event_specs_add(specs, written->whole, &spec));
-    TRY(breakpoint_parse(spec, text, &rest));
-    return finish(spec, written, rest);
-}
-
-/* `rest` follows the place. */
-static int add_probe_event(struct event_specs *specs, const struct written_event *written,
-                           const char *pmu, const char *option, const char *rest)
+int probe_event_add(struct event_specs *specs, const struct written_event *written, const char *pmu,
+                    const char *option, const char *rest)
 {
     struct event_spec *spec;
 
@@ -236,33 +208,13 @@ static int add_probe_event(struct event_specs *specs, const struct written_event
     if (result == -ENODEV)
         return failure(ENODEV, "this kernel has no %ss; use one built with %s", pmu, option);
     TRY(result);
-    TRY(finish(spec, written, rest));
+    TRY(event_finish(spec, written, rest));
     if (spec->attr.config & ~(uint64_t)RETPROBE || spec->attr.config1 || spec->attr.config2)
         return failure(EINVAL, "the name of a %s says where it is; leave its config alone", pmu);
     return 0;
 }
 
-static int add_uprobe(struct event_specs *specs, const struct written_event *written,
-                      const char *text, bool on_return)
-{
-    CLEANUP(uprobe_place_release) struct uprobe_place place = {0};
-
-    TRY(uprobe_place_parse(text, on_return, &place));
-    TRY(add_probe_event(specs, written, "uprobe", "CONFIG_UPROBE_EVENTS",
-                        text + uprobe_place_length(text)));
-    return uprobe_add(specs, &place);
-}
-
-static int add_kprobe(struct event_specs *specs, const struct written_event *written,
-                      const char *text, bool on_return)
-{
-    TRY(add_probe_event(specs, written, "kprobe", "CONFIG_KPROBE_EVENTS",
-                        text + kprobe_place_length(text)));
-    return kprobe_add(specs, text, on_return);
-}
-
-/* A tracepoint, or a vendor's event and mask: whichever the second word makes likelier goes first.
- */
+/* A tracepoint, or a vendor's event and mask: the second word says which to try first. */
 static int add_other(struct event_specs *specs, const struct written_event *written,
                      const char *name, const char *rest)
 {
@@ -285,25 +237,26 @@ static int add_other(struct event_specs *specs, const struct written_event *writ
 int event_lookup(struct event_specs *specs, const struct written_event *written)
 {
     const char *rest = strchrnul(written->head, ':');
-    AUTO_FREE char *name = mem_strndup(written->head, (size_t)(rest - written->head));
+    AUTO_FREE char *name = TRY_MEMORY(mem_strndup(written->head, (size_t)(rest - written->head)));
     size_t first = specs->list.count;
-    if (!name)
-        return -ENOMEM;
+
     if (!*name)
         return failure(EINVAL, "it has no name");
 
     if (*rest && !strcmp(name, "mem"))
-        return add_breakpoint(specs, written, rest + 1);
+        return breakpoint_add(specs, written, rest + 1);
     if (*rest && (!strcmp(name, "uprobe") || !strcmp(name, "uretprobe")))
-        return add_uprobe(specs, written, rest + 1, !strcmp(name, "uretprobe"));
+        return uprobe_add(specs, written, rest + 1, !strcmp(name, "uretprobe"));
     if (*rest && (!strcmp(name, "kprobe") || !strcmp(name, "kretprobe")))
-        return add_kprobe(specs, written, rest + 1, !strcmp(name, "kretprobe"));
-    bool has_second_name = *rest && !looks_like_modifiers(rest + 1);
+        return kprobe_add(specs, written, rest + 1, !strcmp(name, "kretprobe"));
+
+    /* These claim a name in turn. Each adds nothing if it does not know it. */
+    TRY(add_generic(specs, written, name, rest));
     /* The system of a tracepoint may be named like a PMU, as power and msr are. */
-    for (size_t i = 0; i < (has_second_name ? 1 : COUNT_OF(adders)); i++) {
-        TRY(adders[i](specs, written, name, rest));
-        if (specs->list.count > first)
-            return 0;
-    }
-    return add_other(specs, written, name, rest);
+    bool has_second_name = *rest && !looks_like_modifiers(rest + 1);
+    if (specs->list.count == first && !has_second_name)
+        TRY(add_pmu_events(specs, written, name, rest));
+    if (specs->list.count == first && !has_second_name)
+        TRY(add_aliases(specs, written, name, rest));
+    return specs->list.count > first ? 0 : add_other(specs, written, name, rest);
 }

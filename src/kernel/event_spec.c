@@ -45,12 +45,6 @@ int event_specs_add(struct event_specs *specs, const char *name, struct event_sp
     return event_spec_set(&(*spec)->name, name);
 }
 
-static bool takes_filter(const struct event_spec *spec)
-{
-    /* Of the other PMUs, those that trace instructions take address filters. */
-    return spec->attr.type == PERF_TYPE_TRACEPOINT || spec->attr.type >= PERF_TYPE_MAX;
-}
-
 int event_specs_filter(struct event_specs *specs, const char *filter)
 {
     if (specs->latest >= specs->list.count)
@@ -58,7 +52,8 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
 
     for (size_t i = specs->latest; i < specs->list.count; i++) {
         struct event_spec *spec = &specs->list.items[i];
-        if (!takes_filter(spec))
+        /* Of the other PMUs, those that trace instructions take address filters. */
+        if (spec->attr.type != PERF_TYPE_TRACEPOINT && spec->attr.type < PERF_TYPE_MAX)
             return failure(EINVAL,
                            "--filter is for tracepoints, and '%.200s' is none; give it an -e of "
                            "its own",
@@ -70,20 +65,6 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
         TRY(event_spec_take(&spec->filter, both));
     }
     return 0;
-}
-
-int event_spec_explain_filter(const struct event_spec *spec, int result)
-{
-    failure_set_message("the kernel refuses the filter '%.300s' for '%.200s'", spec->filter,
-                        spec->name);
-    if (spec->tracepoint) {
-        int length = (int)strcspn(spec->tracepoint, ":");
-        failure_set_message("%s; compare fields as in 'fd == 1 && count > 8', with those in "
-                            "/sys/kernel/tracing/events/%.*s/%s/format",
-                            failure_message(), length, spec->tracepoint,
-                            spec->tracepoint + length + 1);
-    }
-    return result;
 }
 
 void event_specs_truncate(struct event_specs *specs, size_t count)

@@ -97,9 +97,6 @@ void event_specs_release(struct event_specs *specs);
 /* Gives the events of the latest list a --filter, on top of any that they have. */
 MUST_CHECK int event_specs_filter(struct event_specs *specs, const char *filter);
 
-/* Sets the message for a filter that the kernel refused with `result`, and returns that. */
-int event_spec_explain_filter(const struct event_spec *spec, int result);
-
 /* Appends an event that has only a name. The pointer holds until the next is added. */
 MUST_CHECK int event_specs_add(struct event_specs *specs, const char *name,
                                struct event_spec **spec);

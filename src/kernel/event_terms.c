@@ -63,21 +63,16 @@ static bool terms_have(const struct terms *terms, const char *name)
     return false;
 }
 
-static int number_of(const char *value, uint64_t *number)
-{
-    *number = 1;
-    return value ? parse_unsigned(value, number) : 0;
-}
-
 static int store_number(void *field, const char *value)
 {
-    return number_of(value, field);
+    *(uint64_t *)field = 1;
+    return value ? parse_unsigned(value, field) : 0;
 }
 
 static int store_positive(void *field, const char *value)
 {
     uint64_t *number = field;
-    TRY(number_of(value, number));
+    TRY(store_number(number, value));
     return *number && *number <= INT64_MAX ? 0 : failure(ERANGE, "it must be from 1 to 2^63 - 1");
 }
 
@@ -89,7 +84,7 @@ static int store_text(void *field, const char *value)
 static int store_choice(void *field, const char *value)
 {
     uint64_t number;
-    TRY(number_of(value, &number));
+    TRY(store_number(&number, value));
     *(enum event_choice *)field = number ? EVENT_ON : EVENT_OFF;
     return number <= 1 ? 0 : failure(ERANGE, "it must be 0 or 1");
 }
@@ -102,18 +97,11 @@ static int store_opposite(void *field, const char *value)
     return 0;
 }
 
-static int refuse(void *field, const char *value)
-{
-    (void)field;
-    (void)value;
-    return failure(ENOTSUP, "perf has it, but it is not supported; leave it out");
-}
-
 #define FIELD(name) offsetof(struct event_spec, name)
 
 static const struct common_term {
     const char *name;
-    int (*store)(void *field, const char *value);
+    int (*store)(void *field, const char *value); /* NULL if only perf has it */
     size_t offset;
 } common_terms[] = {
     {"config", store_number, FIELD(attr.config)},
@@ -131,12 +119,12 @@ static const struct common_term {
     {"no-inherit", store_opposite, FIELD(terms.inherit)},
     {"overwrite", store_choice, FIELD(terms.overwrite)},
     {"no-overwrite", store_opposite, FIELD(terms.overwrite)},
-    {"aux-output", refuse},
-    {"aux-sample-size", refuse},
-    {"branch_type", refuse},
-    {"metric-id", refuse},
-    {"nr", refuse},
-    {"percore", refuse},
+    {"aux-output"},
+    {"aux-sample-size"},
+    {"branch_type"},
+    {"metric-id"},
+    {"nr"},
+    {"percore"},
     {0},
 };
 
@@ -153,7 +141,7 @@ static int refuse_term(const char *pmu, const char *name)
     }
     vec_each(alias, &aliases.list)
         suggestion_offer(&suggestion, *alias);
-    for (const struct common_term *term = common_terms; term->store != refuse; term++)
+    for (const struct common_term *term = common_terms; term->store; term++)
         TRY(names_add(&fields, mem_strdup(term->name)));
     vec_each(field, &fields.list) {
         suggestion_offer(&suggestion, *field);
@@ -167,13 +155,15 @@ static int store_term(struct event_spec *spec, const struct term *term)
 {
     for (const struct common_term *common = common_terms; common->name; common++) {
         if (!strcmp(term->name, common->name))
-            return common->store((char *)spec + common->offset, term->value);
+            return common->store
+                       ? common->store((char *)spec + common->offset, term->value)
+                       : failure(ENOTSUP, "perf has it, but it is not supported; leave it out");
     }
 
     char format[PMU_LINE_SIZE];
     uint64_t number;
     if (spec->pmu && pmu_read(spec->pmu, format, "format/%s", term->name)) {
-        TRY(number_of(term->value, &number));
+        TRY(store_number(&number, term->value));
         return pmu_format_store(format, number, spec);
     }
     bool is_bare = spec->pmu && !term->value;
@@ -186,18 +176,6 @@ static int apply_term(struct event_spec *spec, const struct term *term)
 {
     int result = store_term(spec, term);
     return result < 0 ? failure_context(result, "term '%.100s'", term->name) : 0;
-}
-
-static int read_alias_properties(struct event_spec *spec, const char *alias)
-{
-    char line[PMU_LINE_SIZE];
-
-    if (pmu_read(spec->pmu, line, "events/%s.unit", alias))
-        TRY(event_spec_set(&spec->unit, line));
-    if (pmu_read(spec->pmu, line, "events/%s.scale", alias))
-        TRY(parse_decimal(line, &spec->scale));
-    spec->is_snapshot = pmu_read(spec->pmu, line, "events/%s.snapshot", alias);
-    return 0;
 }
 
 static int apply_alias(struct event_spec *spec, const char *alias, const struct terms *given)
@@ -215,7 +193,13 @@ static int apply_alias(struct event_spec *spec, const char *alias, const struct 
             return failure(EINVAL, "it needs a value for '%s', as in %s/%s,%s=1/", term->name,
                            spec->pmu, alias, term->name);
     }
-    return read_alias_properties(spec, alias);
+
+    if (pmu_read(spec->pmu, line, "events/%s.unit", alias))
+        TRY(event_spec_set(&spec->unit, line));
+    if (pmu_read(spec->pmu, line, "events/%s.scale", alias))
+        TRY(parse_decimal(line, &spec->scale));
+    spec->is_snapshot = pmu_read(spec->pmu, line, "events/%s.snapshot", alias);
+    return 0;
 }
 
 /* Both "ALIAS" and "event=ALIAS" name one. */

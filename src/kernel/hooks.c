@@ -10,8 +10,8 @@ static long or_errno(long result)
     return result < 0 ? -errno : result;
 }
 
-static int real_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
-                     unsigned long flags)
+static int real_perf_event_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu,
+                                int group_fd, unsigned long flags)
 {
     (void)user;
     return or_errno(syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, flags));
@@ -78,27 +78,8 @@ static int real_poll(void *user, struct pollfd *fds, nfds_t count, int timeout_m
     return or_errno(poll(fds, count, timeout_ms));
 }
 
-static const struct perk_hooks real_hooks = {
-    .size = sizeof(real_hooks),
-    .perf_event_open = real_open,
-    .enable = real_enable,
-    .disable = real_disable,
-    .refresh = real_refresh,
-    .reset = real_reset,
-    .period = real_period,
-    .set_output = real_set_output,
-    .set_filter = real_set_filter,
-    .id = real_id,
-    .set_bpf = real_set_bpf,
-    .pause_output = real_pause_output,
-    .query_bpf = real_query_bpf,
-    .modify_attributes = real_modify_attributes,
-    .read = real_read,
-    .close = real_close,
-    .mmap = real_mmap,
-    .munmap = real_munmap,
-    .poll = real_poll,
-};
+#define REAL(hook) .hook = real_##hook,
+static const struct perk_hooks real_hooks = {.size = sizeof(real_hooks), EACH_HOOK(REAL)};
 
 const struct perk_hooks *hooks_current(void)
 {

@@ -6,6 +6,13 @@
 
 #include <unistd.h>
 
+/* clang-format off */
+#define EACH_HOOK(X) \
+    X(perf_event_open) X(enable) X(disable) X(refresh) X(reset) X(period) X(set_output) \
+    X(set_filter) X(id) X(set_bpf) X(pause_output) X(query_bpf) X(modify_attributes) X(read) \
+    X(close) X(mmap) X(munmap) X(poll)
+/* clang-format on */
+
 const struct perk_hooks *hooks_current(void);
 
 /* Yields what the hook returns. Sets no failure message. */

@@ -29,7 +29,8 @@ struct survey {
     uint64_t end; /* right only if `start` was known before the pass */
 };
 
-size_t kprobe_place_length(const char *text)
+/* Of the [MODULE:]FUNCTION[+OFFSET] that starts `text`. Modifiers may follow it. */
+static size_t place_length(const char *text)
 {
     const char *colon = strchrnul(text, ':');
     bool is_module = *colon && !looks_like_modifiers(colon + 1);
@@ -110,14 +111,17 @@ static int check_place(const struct kprobe_place *place)
     return 0;
 }
 
-int kprobe_add(struct event_specs *specs, const char *text, bool on_return)
+int kprobe_add(struct event_specs *specs, const struct written_event *written, const char *text,
+               bool on_return)
 {
-    struct event_spec *spec = vec_last(&specs->list);
-    AUTO_FREE char *definition = mem_strndup(text, kprobe_place_length(text));
-    AUTO_FREE char *parts = definition ? mem_strdup(definition) : NULL;
+    AUTO_FREE char *definition = TRY_MEMORY(mem_strndup(text, place_length(text)));
+    AUTO_FREE char *parts = TRY_MEMORY(mem_strdup(definition));
     struct kprobe_place place;
 
-    TRY(parts ? parse_place(parts, &place) : -ENOMEM);
+    TRY(probe_event_add(specs, written, "kprobe", "CONFIG_KPROBE_EVENTS",
+                        text + strlen(definition)));
+    struct event_spec *spec = vec_last(&specs->list);
+    TRY(parse_place(parts, &place));
     TRY(probe_group_open(specs));
     spec->attr.config |= on_return ? RETPROBE : 0;
     if (spec->attr.config && place.offset)

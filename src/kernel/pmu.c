@@ -156,20 +156,12 @@ int pmu_list_of_type(uint32_t type, struct names *pmus)
 
 static uint64_t *config_named(struct event_spec *spec, const char *format)
 {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } configs[] = {
-        {"config:", offsetof(struct perf_event_attr, config)},
-        {"config1:", offsetof(struct perf_event_attr, config1)},
-        {"config2:", offsetof(struct perf_event_attr, config2)},
-        {"config3:", EVENT_CONFIG3_OFFSET},
-    };
-    for (size_t i = 0; i < COUNT_OF(configs); i++) {
-        if (starts_with(format, configs[i].name))
-            return &spec->attr_words[configs[i].offset / sizeof(uint64_t)];
-    }
-    return NULL;
+    size_t offset = starts_with(format, "config:")    ? offsetof(struct perf_event_attr, config)
+                    : starts_with(format, "config1:") ? offsetof(struct perf_event_attr, config1)
+                    : starts_with(format, "config2:") ? offsetof(struct perf_event_attr, config2)
+                    : starts_with(format, "config3:") ? EVENT_CONFIG3_OFFSET
+                                                      : 0;
+    return offset ? &spec->attr_words[offset / sizeof(uint64_t)] : NULL;
 }
 
 /* Yields 0 unless `ranges` is as in "0-7,32-35". */

@@ -100,13 +100,11 @@ static int guard(void *argument)
 /* Unlike a child of fork(), it sends no SIGCHLD, and a program's own wait() does not see it. */
 static int start_guard(struct probe_group *group)
 {
-    AUTO_FREE char *stack = mem_zeroed(GUARD_STACK_SIZE, 1);
+    AUTO_FREE char *stack = TRY_MEMORY(mem_zeroed(GUARD_STACK_SIZE, 1));
     sigset_t all, before;
     int ends[2];
     char ready;
 
-    if (!stack)
-        return -ENOMEM;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return failure_errno("cannot start the process that removes probes");
     AUTO_CLOSE int own_end = ends[0];

@@ -17,11 +17,6 @@ enum {
     NEVER_HOOK = 2, /* an objection to it that a user cannot overrule */
 };
 
-void probe_sites_release(struct probe_sites *sites)
-{
-    vec_release(&sites->offsets);
-}
-
 static bool decode_arm64(const uint8_t *bytes, size_t size, uint64_t at, struct instruction *found)
 {
     static const struct {
@@ -115,8 +110,8 @@ static uint64_t skip_stack_check(const struct function_code *function)
 
 /* The ways out of a function. */
 struct exits {
-    struct probe_sites returns;
-    struct probe_sites callees; /* also those that it jumps to */
+    VEC(uint64_t) returns; /* these are offsets in the file */
+    VEC(uint64_t) callees; /* also those that it jumps to */
     uint64_t start;
     bool loops_to_start;
     bool calls;
@@ -130,8 +125,8 @@ struct exits {
 
 static void exits_release(struct exits *exits)
 {
-    probe_sites_release(&exits->returns);
-    probe_sites_release(&exits->callees);
+    vec_release(&exits->returns);
+    vec_release(&exits->callees);
 }
 
 /* To take the stack pointer from the frame pointer only leaves a frame. */
@@ -180,10 +175,10 @@ static int find_exits(const struct function_code *part, const struct function_co
 
         note_stack_use(part, at, found.length, exits);
         if (found.transfer == TRANSFER_RETURN) {
-            TRY(vec_push(&exits->returns.offsets, part->extent.start + at));
+            TRY(vec_push(&exits->returns, part->extent.start + at));
         } else if (found.transfer == TRANSFER_CALL) {
             exits->calls = true;
-            TRY(vec_push(&exits->callees.offsets, target));
+            TRY(vec_push(&exits->callees, target));
         } else if (found.transfer == TRANSFER_INDIRECT_CALL) {
             exits->calls = exits->calls_blindly = true;
         } else if (found.transfer == TRANSFER_INDIRECT) {
@@ -192,7 +187,7 @@ static int find_exits(const struct function_code *part, const struct function_co
         } else if (found.transfer != TRANSFER_NONE) {
             exits->loops_to_start |= target == exits->start;
             if (!holds(part, target) && !holds(other, target))
-                TRY(vec_push(&exits->callees.offsets, exits->jump_out = target));
+                TRY(vec_push(&exits->callees, exits->jump_out = target));
         }
     }
     exits->is_unread |= !at || at != part->extent.size;
@@ -210,7 +205,7 @@ static int find_exits_with_cold_part(const char *path, const struct function_cod
         TRY(function_code_at(path, exits->jump_out, &cold));
     if (!cold.is_cold)
         return 0;
-    exits->jump_out = exits->returns.offsets.count = exits->callees.offsets.count = 0;
+    exits->jump_out = exits->returns.count = exits->callees.count = 0;
     TRY(find_exits(function, &cold, exits));
     return find_exits(&cold, function, exits);
 }
@@ -225,13 +220,15 @@ static int check_exits(const struct exits *exits, bool is_go)
                        exits->jump_out);
     if (exits->jumps_blindly && !is_go)
         return failure(ENOTSUP, "it may end with a jump through a pointer");
-    return exits->returns.offsets.count ? 0 : failure(ENOTSUP, "it has no return instruction");
+    return exits->returns.count ? 0 : failure(ENOTSUP, "it has no return instruction");
 }
 
-static int add_returns(const struct exits *exits, bool is_go, struct probe_sites *sites)
+static int add_returns(const char *path, const struct function_code *function,
+                       const struct exits *exits, struct probe_sites *sites)
 {
-    TRY(check_exits(exits, is_go));
-    vec_each(offset, &exits->returns.offsets)
+    (void)path;
+    TRY(check_exits(exits, function->is_go));
+    vec_each(offset, &exits->returns)
         TRY(vec_push(&sites->offsets, *offset));
     return 0;
 }
@@ -260,7 +257,6 @@ static int add_entry(const char *path, const struct function_code *function,
 {
     uint64_t entry = skip_stack_check(function);
 
-    (void)path;
     if (function->is_go && !decode(function, 0, &(struct instruction){0})) {
         int result = refuse_unread_code();
         return failure_context(result, "a Go function can start twice for one call");
@@ -268,7 +264,7 @@ static int add_entry(const char *path, const struct function_code *function,
     if (entry || !exits->loops_to_start)
         return vec_push(&sites->offsets, function->extent.start + entry);
 
-    int result = add_returns(exits, function->is_go, sites);
+    int result = add_returns(path, function, exits, sites);
     return result < 0 && result != -ENOMEM
                ? failure(-result,
                          "it starts with a loop, so only its returns could count its calls, but "
@@ -371,8 +367,8 @@ static int add_hook(const char *path, const struct function_code *function,
         return 1;
 
     int result = read_callee(binary, all.start, function->machine, &all);
-    for (size_t i = 0; !result && i < all.callees.offsets.count; i++) {
-        uint64_t callee = all.callees.offsets.items[i];
+    for (size_t i = 0; !result && i < all.callees.count; i++) {
+        uint64_t callee = all.callees.items[i];
         if (callee == all.start || seen.count > MOST_CALLEES)
             return 1;
         if (!map_get(&seen, callee))
@@ -382,18 +378,11 @@ static int add_hook(const char *path, const struct function_code *function,
     return result;
 }
 
-static int add_each_return(const char *path, const struct function_code *function,
-                           const struct exits *exits, struct probe_sites *sites)
-{
-    (void)path;
-    return add_returns(exits, function->is_go, sites);
-}
-
 int probe_sites_of_return(const char *path, const struct function_code *function,
                           bool insists_on_hook, struct probe_sites *sites)
 {
     if (sites->shuns_hook && !insists_on_hook) {
-        int found = for_all_copies(path, function, add_each_return, sites);
+        int found = for_all_copies(path, function, add_returns, sites);
         if (found == 0 || found == -ENOMEM)
             return found;
         sites->offsets.count = 0;
@@ -405,7 +394,7 @@ int probe_sites_of_return(const char *path, const struct function_code *function
         return objection;
 
     sites->offsets.count = 0;
-    int result = for_all_copies(path, function, add_each_return, sites);
+    int result = for_all_copies(path, function, add_returns, sites);
     if (result == 0 || result == -ENOMEM)
         return result;
     return failure(

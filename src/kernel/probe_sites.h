@@ -11,8 +11,6 @@ struct probe_sites {
     bool shuns_hook;       /* set by the caller: that is to be the last resort */
 };
 
-void probe_sites_release(struct probe_sites *sites);
-
 /* This and the next take in the function's copies. */
 MUST_CHECK int probe_sites_of_entry(const char *path, const struct function_code *function,
                                     struct probe_sites *sites);

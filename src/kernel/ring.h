@@ -16,8 +16,7 @@ struct ring {
     bool aux_overwrites;
 };
 
-/* Between positions that are taken modulo the size. They can pass 0, so compare only for equality.
- */
+/* Positions are taken modulo the size. They can pass 0, so compare them only for equality. */
 struct ring_batch {
     uint64_t start;
     uint64_t end;
@@ -53,8 +52,7 @@ void ring_spans(const struct ring *ring, struct ring_batch batch, struct iovec s
 
 void ring_copy(const struct ring *ring, struct ring_batch batch, void *to);
 
-/* The AUX bytes not yet consumed. If the area overwrites, all that it holds: stop the event first.
- */
+/* The AUX bytes not yet consumed. If the area overwrites, all it holds: stop the event first. */
 struct ring_batch ring_peek_aux(const struct ring *ring);
 void ring_consume_aux(struct ring *ring, struct ring_batch batch);
 void ring_aux_spans(const struct ring *ring, struct ring_batch batch, struct iovec spans[2]);

@@ -1,6 +1,6 @@
 #include "kernel/sysfs.h"
 
-#include <dirent.h>
+#include "base/file.h"
 
 int names_add(struct names *names, char *name)
 {
@@ -48,18 +48,16 @@ void names_sort(struct names *names)
 
 int folder_list(const char *path, bool only_folders, struct names *names)
 {
-    DIR *folder = opendir(path);
+    AUTO_FOLDER DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOMEM ? out_of_memory() : 0;
 
-    int result = 0;
-    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));) {
+    for (const struct dirent *entry; (entry = readdir(folder));) {
         if (entry->d_name[0] != '.' && (!only_folders || entry->d_type != DT_REG))
-            result = names_add(names, mem_strdup(entry->d_name));
+            TRY(names_add(names, mem_strdup(entry->d_name)));
     }
-    closedir(folder);
     names_sort(names);
-    return result;
+    return 0;
 }
 
 const char *sysfs_root(void)

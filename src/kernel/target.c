@@ -140,53 +140,32 @@ static int add_user(struct target *target, const char *name)
     return target->threads.count > before ? 0 : failure(ESRCH, "user '%s' has no process", name);
 }
 
-static int find_task(const char *word, const char *kind, pid_t *id, struct task_status *status)
+static int add_named(struct target *target, const char *word, bool is_process)
 {
+    const char *kind = is_process ? "process" : "thread";
+    struct task_status status;
     uint64_t number;
+    bool exists;
+
     if (parse_unsigned(word, &number) < 0 || !number || number > INT32_MAX)
         return failure(EINVAL, "'%s' is not a %s id", word, kind);
-    *id = (pid_t)number;
+    pid_t id = (pid_t)number;
+    TRY_ALLOCATING(!(exists = read_status(id, &status)));
+    if (!exists)
+        return failure(ESRCH, "there is no %s %d", kind, id);
 
-    bool exists;
-    TRY_ALLOCATING(!(exists = read_status(*id, status)));
-    return exists ? 0 : failure(ESRCH, "there is no %s %d", kind, *id);
+    TRY(vec_push(&target->living, (struct named_task){is_process ? status.pid : id, is_process}));
+    return is_process ? target_add_threads_of(target, status.pid)
+                      : add_thread(target, status.pid, id);
 }
 
-static int add_named_process(struct target *target, const char *word)
-{
-    struct task_status status;
-    pid_t id;
-
-    TRY(find_task(word, "process", &id, &status));
-    TRY(vec_push(&target->living_pids, status.pid));
-    return target_add_threads_of(target, status.pid);
-}
-
-static int add_named_thread(struct target *target, const char *word)
-{
-    struct task_status status;
-    pid_t tid;
-
-    TRY(find_task(word, "thread", &tid, &status));
-    TRY(vec_push(&target->living_tids, tid));
-    return add_thread(target, status.pid, tid);
-}
-
-static int add_cpu_range(struct target *target, const char *word)
-{
-    if (!*word || cpu_list_parse(&target->cpus, word) < 0)
-        return failure(EINVAL, "'%s' is not a CPU or a range of CPUs, as in 0-3", word);
-    return 0;
-}
-
-static int add_each(struct target *target, const char *list,
-                    int (*add)(struct target *target, const char *word))
+static int add_all_named(struct target *target, const char *list, bool are_processes)
 {
     AUTO_NAMES struct names words = {0};
 
     TRY(names_split(&words, list, ",\n"));
     vec_each(word, &words.list)
-        TRY(add(target, *word));
+        TRY(add_named(target, *word, are_processes));
     return 0;
 }
 
@@ -220,9 +199,9 @@ static int resolve_threads(struct target *target, const struct target_options *o
 {
     target->has_named_tasks = options->pids || options->tids;
     if (options->pids)
-        TRY(add_each(target, options->pids, add_named_process));
+        TRY(add_all_named(target, options->pids, true));
     if (options->tids)
-        TRY(add_each(target, options->tids, add_named_thread));
+        TRY(add_all_named(target, options->tids, false));
     if (options->user)
         TRY(add_user(target, options->user));
     target->threads.count = sort_distinct(target->threads.items, target->threads.count,
@@ -233,8 +212,14 @@ static int resolve_threads(struct target *target, const struct target_options *o
 static int resolve_cpus(struct target *target, const char *list)
 {
     AUTO_CPU_LIST struct cpu_list online = {0};
+    AUTO_NAMES struct names words = {0};
+
     TRY(cpu_list_online(&online));
-    TRY(add_each(target, list, add_cpu_range));
+    TRY(names_split(&words, list, ",\n"));
+    vec_each(word, &words.list) {
+        if (!**word || cpu_list_parse(&target->cpus, *word) < 0)
+            return failure(EINVAL, "'%s' is not a CPU or a range of CPUs, as in 0-3", *word);
+    }
 
     target->cpus.numbers.count = sort_distinct(
         target->cpus.numbers.items, target->cpus.numbers.count, sizeof(int), compare_ints);
@@ -257,19 +242,17 @@ int target_resolve(struct target *target, const struct target_options *options)
 }
 
 /* A process lives on while its first thread is a zombie and others run. */
-static bool is_alive(pid_t id, bool is_process)
+static bool is_alive(struct named_task task)
 {
     struct task_status status;
-    return read_status(id, &status) && (!status.is_dead || (is_process && status.thread_count > 1));
+    return read_status(task.id, &status) &&
+           (!status.is_dead || (task.is_process && status.thread_count > 1));
 }
 
 bool target_has_exited(struct target *target)
 {
-    for (; target->living_pids.count; target->living_pids.count--)
-        if (is_alive(*vec_last(&target->living_pids), true))
-            return false;
-    for (; target->living_tids.count; target->living_tids.count--)
-        if (is_alive(*vec_last(&target->living_tids), false))
+    for (; target->living.count; target->living.count--)
+        if (is_alive(*vec_last(&target->living)))
             return false;
     return target->has_named_tasks;
 }
@@ -278,7 +261,6 @@ void target_release(struct target *target)
 {
     vec_release(&target->threads);
     cpu_list_release(&target->cpus);
-    vec_release(&target->living_pids);
-    vec_release(&target->living_tids);
+    vec_release(&target->living);
     target->has_named_tasks = false;
 }

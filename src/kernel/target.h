@@ -23,13 +23,17 @@ struct target_thread {
     char name[16];
 };
 
+struct named_task {
+    pid_t id;
+    bool is_process;
+};
+
 /* Either threads on any CPU, or CPUs with any thread, or neither. A zeroed one is empty. */
 struct target {
     VEC(struct target_thread) threads;
     struct cpu_list cpus;
     bool has_named_tasks;
-    VEC(pid_t) living_pids; /* of those that were named, the ones not yet seen to have exited */
-    VEC(pid_t) living_tids;
+    VEC(struct named_task) living; /* those not yet seen to have exited */
 };
 
 enum {

@@ -28,8 +28,7 @@ int target_find_cgroup_mount(char path[PATH_MAX])
     return *path ? 0 : failure(ENOENT, "no cgroup file system with perf_event is mounted");
 }
 
-/* A name can start with a slash too, as in /proc/PID/cgroup, and a folder may be called the same.
- */
+/* A name can start with a slash too, as in /proc/PID/cgroup, and may also be a folder's. */
 static bool is_cgroup_folder(const char *name)
 {
     struct statfs system;

@@ -14,45 +14,10 @@ static int open_disabled(struct event_spec *spec, pid_t pid, int cpu)
     return compromise_open(spec, (struct counter_place){pid, cpu, -1});
 }
 
-static int explain(const struct trial *trial, const struct policy *policy, int result,
-                   const struct event_spec *spec)
-{
-    bool is_denied = policy_is_denial(result);
-
-    if (is_denied && trial->whole_cpu)
-        TRY(policy_check_whole_cpus(policy));
-    return policy_explain_open(policy, result, spec);
-}
-
 struct held_ring {
     int fd;
     struct ring ring;
 };
-
-/* The limit on locked memory is for all rings together. */
-static int try_rings(const struct trial *trial, const struct policy *policy,
-                     struct event_spec *spec, size_t count)
-{
-    AUTO_FREE struct held_ring *rings = mem_zeroed(count, sizeof(*rings));
-    int result = rings ? 0 : -ENOMEM;
-    size_t opened = 0;
-
-    while (result == 0 && opened < count) {
-        int fd = open_disabled(spec, 0, -1);
-        if (fd < 0) {
-            result = explain(trial, policy, fd, spec);
-            break;
-        }
-        rings[opened].fd = fd;
-        if ((result = ring_map(&rings[opened++].ring, fd, trial->ring_size)) < 0)
-            policy_explain_mmap(policy, result, trial->ring_size, count);
-    }
-    while (opened--) {
-        ring_unmap(&rings[opened].ring);
-        KERNEL_CALL(close, rings[opened].fd);
-    }
-    return result;
-}
 
 int trial_run(const struct trial *trial, const struct policy *policy)
 {
@@ -64,17 +29,30 @@ int trial_run(const struct trial *trial, const struct policy *policy)
     struct event_spec *spec = &specs.list.items[0];
     spec->attr.sample_type = trial->sample_type;
     spec->attr.sample_period = trial->sample_type ? SAMPLE_PERIOD : 0;
-    if (trial->sample_type & PERF_SAMPLE_BRANCH_STACK)
-        spec->attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
-    if (trial->ring_size)
-        return try_rings(trial, policy, spec, cpus.numbers.count);
 
-    int fd = trial->whole_cpu ? open_disabled(spec, -1, cpus.numbers.items[0])
+    /* The limit on locked memory is for all rings together. */
+    size_t count = trial->ring_size ? cpus.numbers.count : 1, opened = 0;
+    AUTO_FREE struct held_ring *rings = TRY_MEMORY(mem_zeroed(count, sizeof(*rings)));
+    int fd = 0, mapped = 0;
+    for (; opened < count && mapped == 0; opened++) {
+        fd = trial->whole_cpu ? open_disabled(spec, -1, cpus.numbers.items[0])
                               : open_disabled(spec, 0, -1);
-    if (fd < 0)
-        return explain(trial, policy, fd, spec);
-    KERNEL_CALL(close, fd);
-    return 0;
+        if (fd < 0)
+            break;
+        rings[opened].fd = fd;
+        if (trial->ring_size)
+            mapped = ring_map(&rings[opened].ring, fd, trial->ring_size);
+    }
+    while (opened--) {
+        ring_unmap(&rings[opened].ring);
+        KERNEL_CALL(close, rings[opened].fd);
+    }
+
+    if (mapped < 0)
+        return policy_explain_mmap(policy, mapped, trial->ring_size, count);
+    if (policy_is_denial(fd) && trial->whole_cpu)
+        TRY(policy_check_whole_cpus(policy));
+    return fd < 0 ? policy_explain_open(policy, fd, spec) : 0;
 }
 
 int trial_open(const struct event_spec *spec, uint64_t sample_period)

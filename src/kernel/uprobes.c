@@ -13,6 +13,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/mman.h>
 
 #ifdef __aarch64__
@@ -23,6 +24,15 @@
 
 enum {
     KERNEL_ENOTSUPP = 524
+};
+
+/* Where a user wants a probe. */
+struct uprobe_place {
+    char path[PATH_MAX];
+    const char *function; /* or NULL, if `offset` counts from the start of the file */
+    uint64_t offset;
+    bool has_offset;
+    bool on_return;
 };
 
 /* Go's "net/http.Get" has a full stop before anything that terms or modifiers could hold. */
@@ -54,19 +64,18 @@ size_t uprobe_place_length(const char *text)
 }
 
 /* A bare name is looked for as a shell would, and then in the working directory. */
-static int find_file(const char *name, char **path)
+static int find_file(const char *name, char path[PATH_MAX])
 {
     const char *folders = strchr(name, '/') ? NULL : secure_getenv("PATH");
 
     while (folders && *folders) {
         int length = (int)strcspn(folders, ":");
         AUTO_FREE char *candidate = TRY_MEMORY(mem_printf("%.*s/%s", length, folders, name));
-        if (length && access(candidate, X_OK) == 0 && (*path = realpath(candidate, NULL)))
+        if (length && access(candidate, X_OK) == 0 && realpath(candidate, path))
             return 0;
         folders += length + (folders[length] == ':');
     }
-    *path = realpath(name, NULL);
-    return *path ? 0 : failure_errno("cannot find '%.200s'", name);
+    return realpath(name, path) ? 0 : failure_errno("cannot find '%.200s'", name);
 }
 
 /* The kernel would take whatever tops the stack for the return address, and overwrite it. */
@@ -77,16 +86,14 @@ static int check_start(uint64_t distance, bool on_return)
     return 0;
 }
 
-int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *place)
+/* Cuts up `file`, which is PATH:FUNCTION[+OFFSET] or PATH:0xOFFSET. */
+static int parse_place(char *file, struct uprobe_place *place)
 {
-    AUTO_FREE char *file = TRY_MEMORY(mem_strndup(text, uprobe_place_length(text)));
-
     char *function = strchr(file, ':');
     if (!function || function == file || !function[1])
         return failure(EINVAL, "name a file and a function, as in uprobe:/bin/bash:readline");
     *function++ = '\0';
-    *place = (struct uprobe_place){.on_return = on_return};
-    TRY(find_file(file, &place->path));
+    TRY(find_file(file, place->path));
     if ((place->has_offset = isdigit((unsigned char)*function)))
         return parse_unsigned(function, &place->offset);
 
@@ -95,14 +102,8 @@ int uprobe_place_parse(const char *text, bool on_return, struct uprobe_place *pl
         *plus = '\0';
         TRY(parse_unsigned(plus + 1, &place->offset));
     }
-    TRY(check_start(place->offset, on_return));
-    return (place->function = mem_strdup(function)) ? 0 : -ENOMEM;
-}
-
-void uprobe_place_release(struct uprobe_place *place)
-{
-    free(place->path);
-    free(place->function);
+    place->function = function;
+    return check_start(place->offset, place->on_return);
 }
 
 static int find_sites(const struct uprobe_place *place, bool insists_on_hook,
@@ -124,8 +125,7 @@ static int find_sites(const struct uprobe_place *place, bool insists_on_hook,
                              : probe_sites_of_entry(place->path, function, sites);
 }
 
-/* The kernel says that it cannot probe an instruction only if that is mapped when an event opens.
- */
+/* The kernel refuses an instruction only if that is mapped when an event opens. */
 static int check_instruction(int fd, uint64_t offset, uint64_t id)
 {
     size_t page_size = (size_t)getpagesize();
@@ -175,14 +175,20 @@ static int add_probes(struct event_specs *specs, const struct probe_sites *sites
     return 0;
 }
 
-int uprobe_add(struct event_specs *specs, const struct uprobe_place *place)
+int uprobe_add(struct event_specs *specs, const struct written_event *written, const char *text,
+               bool on_return)
 {
+    AUTO_FREE char *parts = TRY_MEMORY(mem_strndup(text, uprobe_place_length(text)));
+    struct uprobe_place place = {.on_return = on_return};
     CLEANUP(function_code_release) struct function_code function = {0};
-    CLEANUP(probe_sites_release) struct probe_sites sites = {.shuns_hook = specs->unwinds_stacks};
-    struct event_spec *spec = vec_last(&specs->list);
+    AUTO_VEC struct probe_sites sites = {.shuns_hook = specs->unwinds_stacks};
 
-    TRY(find_sites(place, spec->attr.config, &function, &sites));
-    TRY(event_spec_set(&spec->probe_path, place->path));
+    TRY(parse_place(parts, &place));
+    TRY(probe_event_add(specs, written, "uprobe", "CONFIG_UPROBE_EVENTS",
+                        text + uprobe_place_length(text)));
+    struct event_spec *spec = vec_last(&specs->list);
+    TRY(find_sites(&place, spec->attr.config, &function, &sites));
+    TRY(event_spec_set(&spec->probe_path, place.path));
     spec->attr.config = sites.hooks_return ? RETPROBE : 0;
     spec->attr.uprobe_path = (uintptr_t)spec->probe_path;
     spec->attr.probe_offset = sites.offsets.items[0];

@@ -1,4 +1,5 @@
-#include "kernel/vendor_events.h"
+/* The names that a CPU's vendor gives to its events, from libpfm4. Without it there are none. */
+#include "kernel/event_catalog.h"
 
 #include "build_options.h"
 

@@ -5,8 +5,6 @@
 
 #include <elf.h>
 
-#define AUTO_SITES CLEANUP(probe_sites_release)
-
 enum {
     START = 0x1000
 };
@@ -31,8 +29,8 @@ TEST(an_arm64_go_function_is_entered_past_its_stack_check)
         0x17fffff7, /* 36: b    0 */
     };
     struct function_code function = go_for_arm64(words, sizeof(words));
-    AUTO_SITES struct probe_sites entry = {0};
-    AUTO_SITES struct probe_sites returns = {0};
+    AUTO_VEC struct probe_sites entry = {0};
+    AUTO_VEC struct probe_sites returns = {0};
 
     assert_ok(probe_sites_of_entry("", &function, &entry));
     assert_int_equal(entry.offsets.items[0], START + 12);
@@ -51,8 +49,8 @@ TEST(a_go_function_that_can_leave_by_a_jump_is_refused)
         0x17fffff6, /* 8: b   -32 */
     };
     struct function_code function = go_for_arm64(words, sizeof(words));
-    AUTO_SITES struct probe_sites entry = {0};
-    AUTO_SITES struct probe_sites returns = {0};
+    AUTO_VEC struct probe_sites entry = {0};
+    AUTO_VEC struct probe_sites returns = {0};
 
     assert_ok(probe_sites_of_entry("", &function, &entry));
     assert_int_equal(entry.offsets.items[0], START);
@@ -69,7 +67,7 @@ TEST(sites_lie_inside_any_function)
         size_t size = 1 + (size_t)rand_r(&seed) % 24;
         AUTO_FREE uint8_t *bytes = mem_zeroed(size, 1);
         struct function_code function = {{START, size}, bytes, machines[round % 4], true};
-        AUTO_SITES struct probe_sites sites = {0};
+        AUTO_VEC struct probe_sites sites = {0};
 
         require(bytes);
         for (size_t i = 0; i < size; i++)

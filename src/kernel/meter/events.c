@@ -9,8 +9,7 @@ enum {
 
 int perk_meter_new(const char *events, struct perk_meter **meter)
 {
-    if (!(*meter = mem_new(struct perk_meter)))
-        return -ENOMEM;
+    TRY_MEMORY(*meter = mem_new(struct perk_meter));
 
     int result = events ? perk_meter_add(*meter, events) : 0;
     if (result < 0)

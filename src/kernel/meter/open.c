@@ -5,15 +5,6 @@
 #include "kernel/meter/state.h"
 #include "kernel/target.h"
 
-static int check_target(const struct perk_target *wanted)
-{
-    if (!!wanted->process + !!wanted->thread_count + !!wanted->cgroup > 1)
-        return failure(EINVAL, "a target is a process, threads or a cgroup, but only one of them");
-    if (wanted->thread_count && !wanted->threads)
-        return failure(EINVAL, "the target has a thread_count but no threads");
-    return 0;
-}
-
 /* Leaves the thread -1 for all tasks, and 0 for the calling one. `options` point into `ids`. */
 static int resolve_threads(struct target *target, const struct perk_target *wanted,
                            struct text *ids, struct target_options *options)
@@ -196,7 +187,10 @@ int perk_meter_open(struct perk_meter *meter, const struct perk_target *target)
         return failure(EINVAL, "the meter has no events");
     if (target)
         TRY(sized_import(&wanted, target));
-    TRY(check_target(&wanted));
+    if (!!wanted.process + !!wanted.thread_count + !!wanted.cgroup > 1)
+        return failure(EINVAL, "a target is a process, threads or a cgroup, but only one of them");
+    if (wanted.thread_count && !wanted.threads)
+        return failure(EINVAL, "the target has a thread_count but no threads");
 
     int result = open_on_target(meter, &wanted);
     if (result < 0)

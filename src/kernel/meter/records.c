@@ -63,15 +63,10 @@ int perk_ring_read(struct perk_ring *ring, const struct perf_event_header **reco
     return count ? (int)count : failure(EPROTO, "the kernel's buffer holds a damaged record");
 }
 
-static void release_aux(struct perk_ring *ring)
+int perk_ring_release(struct perk_ring *ring)
 {
     if (ring->ring.aux)
         ring_consume_aux(&ring->ring, ring->aux_read);
-}
-
-int perk_ring_release(struct perk_ring *ring)
-{
-    release_aux(ring);
     return release_records(ring);
 }
 
@@ -120,7 +115,7 @@ int perk_ring_read_aux(struct perk_ring *ring, struct iovec spans[2], uint64_t *
     if (!ring->ring.aux)
         return failure(ENXIO, "the ring has no AUX area; set aux_size in its options");
 
-    release_aux(ring);
+    ring_consume_aux(&ring->ring, ring->aux_read);
     ring->aux_read = ring_peek_aux(&ring->ring);
     ring_aux_spans(&ring->ring, ring->aux_read, spans);
     if (offset)

@@ -42,15 +42,6 @@ static int map_areas(struct ring *ring, const struct perk_counter *counter,
                         options->flags & PERK_RING_AUX_OVERWRITE);
 }
 
-static int explain_mapping(int result, const struct perk_counter *counter, size_t size)
-{
-    errno = -result;
-    return failure_errno("cannot map %zu KiB for event '%s'%s", size / 1024,
-                         perk_meter_event_name(counter->meter, counter->event->index),
-                         result == -EPERM ? " within kernel.perf_event_mlock_kb and 'ulimit -l'"
-                                          : "");
-}
-
 static int map_ring(struct perk_counter *counter, const struct perk_ring_options *options)
 {
     const struct perf_event_attr *attr = &counter->event->attr;
@@ -63,13 +54,18 @@ static int map_ring(struct perk_counter *counter, const struct perk_ring_options
     if (attr->write_backward && options->aux_size)
         return failure(EINVAL, "a backward ring cannot have an AUX area");
 
-    AUTO(perk_ring) struct perk_ring *ring = mem_new(struct perk_ring);
-    if (!ring || !(ring->unwrapped = mem_alloc(MIN(options->data_size, RECORD_MAX_SIZE))))
-        return -ENOMEM;
+    AUTO(perk_ring) struct perk_ring *ring = TRY_MEMORY(mem_new(struct perk_ring));
+    ring->unwrapped = TRY_MEMORY(mem_alloc(MIN(options->data_size, RECORD_MAX_SIZE)));
     TRY(vec_reserve(&counter->meter->rings, 1));
     int result = map_areas(&ring->ring, counter, options);
-    if (result < 0)
-        return explain_mapping(result, counter, options->data_size + options->aux_size);
+    if (result < 0) {
+        errno = -result;
+        return failure_errno("cannot map %zu KiB for event '%s'%s",
+                             (size_t)(options->data_size + options->aux_size) / 1024,
+                             perk_meter_event_name(counter->meter, counter->event->index),
+                             result == -EPERM ? " within kernel.perf_event_mlock_kb and 'ulimit -l'"
+                                              : "");
+    }
 
     ring->owner = counter;
     counter->has_output = true;

@@ -1,9 +1,27 @@
 /* The simulator's hooks: each answers as the kernel would. */
 #include "format/records.h"
+#include "kernel/hooks.h"
 #include "kernel/simulator/state.h"
 
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+
+#define NAME(hook) #hook,
+static const char *const hook_names[] = {EACH_HOOK(NAME) NULL};
+
+int perk_simulator_fail(struct perk_simulator *simulator, const char *hook, unsigned skip,
+                        int error)
+{
+    if (error <= 0)
+        return failure(EINVAL, "the error to inject must be a positive errno");
+
+    SIMULATOR_LOCK(simulator);
+    for (const char *const *name = hook_names; *name; name++) {
+        if (strcmp(*name, hook) == 0)
+            return vec_push(&simulator->failures, (struct planned_failure){*name, skip, error});
+    }
+    return failure(EINVAL, "struct perk_hooks has no member '%s'", hook);
+}
 
 /* Yields the error that the script has planned for this call, or 0. */
 static int planned_failure(struct perk_simulator *simulator, const char *hook)
@@ -35,8 +53,8 @@ static int planned_failure(struct perk_simulator *simulator, const char *hook)
     if (!counter)                                                         \
     return -EBADF
 
-static int simulate_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd,
-                         unsigned long flags)
+static int simulate_perf_event_open(void *user, struct perf_event_attr *attr, pid_t pid, int cpu,
+                                    int group_fd, unsigned long flags)
 {
     BEGIN_CALL(perf_event_open);
     TRY(vec_reserve(&simulator->counters, 1));
@@ -301,44 +319,5 @@ static int simulate_poll(void *user, struct pollfd *fds, nfds_t count, int timeo
     return ready;
 }
 
-const char *const simulator_hook_names[] = {"perf_event_open",
-                                            "enable",
-                                            "disable",
-                                            "refresh",
-                                            "reset",
-                                            "period",
-                                            "set_output",
-                                            "set_filter",
-                                            "id",
-                                            "set_bpf",
-                                            "pause_output",
-                                            "query_bpf",
-                                            "modify_attributes",
-                                            "read",
-                                            "close",
-                                            "mmap",
-                                            "munmap",
-                                            "poll",
-                                            NULL};
-
-const struct perk_hooks simulator_hooks = {
-    .size = sizeof(simulator_hooks),
-    .perf_event_open = simulate_open,
-    .enable = simulate_enable,
-    .disable = simulate_disable,
-    .refresh = simulate_refresh,
-    .reset = simulate_reset,
-    .period = simulate_period,
-    .set_output = simulate_set_output,
-    .set_filter = simulate_set_filter,
-    .id = simulate_id,
-    .set_bpf = simulate_set_bpf,
-    .pause_output = simulate_pause_output,
-    .query_bpf = simulate_query_bpf,
-    .modify_attributes = simulate_modify_attributes,
-    .read = simulate_read,
-    .close = simulate_close,
-    .mmap = simulate_mmap,
-    .munmap = simulate_munmap,
-    .poll = simulate_poll,
-};
+#define SIMULATED(hook) .hook = simulate_##hook,
+const struct perk_hooks simulator_hooks = {.size = sizeof(simulator_hooks), EACH_HOOK(SIMULATED)};

@@ -174,11 +174,10 @@ static int write_files(const char *root, const char *folder, const char *files, 
 {
     for (size_t length; *files; files += length + strspn(files + length, " ")) {
         int name_length = (int)strcspn(files, "=");
-        AUTO_FREE char *path = mem_printf("%s/%s/%.*s", root, folder, name_length, files);
+        AUTO_FREE char *path =
+            TRY_MEMORY(mem_printf("%s/%s/%.*s", root, folder, name_length, files));
 
         length = strcspn(files, " ");
-        if (!path)
-            return -ENOMEM;
         if (ends_with(path, "/swfilt") && release < RELEASE(6, 14))
             continue;
         for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {

@@ -9,8 +9,7 @@
 
 int perk_simulator_new(struct perk_simulator **simulator)
 {
-    if (!(*simulator = mem_new(struct perk_simulator)))
-        return -ENOMEM;
+    TRY_MEMORY(*simulator = mem_new(struct perk_simulator));
     **simulator = (struct perk_simulator){
         .lock = PTHREAD_MUTEX_INITIALIZER, .hooks = simulator_hooks, .release = UINT_MAX};
     (*simulator)->hooks.user = *simulator;
@@ -168,19 +167,13 @@ static double turn_of(const struct perk_simulator *simulator, const struct simul
                                               MAX(all.general - pinned.general, 1);
 }
 
-static struct perk_simulated_event script_of(const struct perk_simulator *simulator,
-                                             const struct simulated_counter *counter)
-{
-    const struct perk_simulated_event *event = simulator_script(simulator, counter);
-    return event ? *event : (struct perk_simulated_event){0};
-}
-
 /* A model's threads spend as long on each CPU. */
 static double share_of(const struct perk_simulator *simulator,
                        const struct simulated_counter *counter)
 {
     const struct simulated_pmu *pmu = simulator_pmu(simulator, counter->pmu_type);
-    double share = 1 - script_of(simulator, counter).absence;
+    const struct perk_simulated_event *script = simulator_script(simulator, counter);
+    double share = script ? 1 - script->absence : 1;
 
     if (pmu && pmu->model && counter->cpu == -1)
         share *= (double)pmu->cpus.numbers.count / simulator->cpu_count;
@@ -203,8 +196,10 @@ void simulator_advance_group(struct perk_simulator *simulator,
             continue;
         member->time_enabled += nanoseconds;
         member->time_running += (uint64_t)running;
-        member->value += (uint64_t)round(running / (double)NS_PER_SECOND *
-                                         (double)script_of(simulator, member).per_second);
+        const struct perk_simulated_event *script = simulator_script(simulator, member);
+        if (script)
+            member->value +=
+                (uint64_t)round(running / (double)NS_PER_SECOND * (double)script->per_second);
     }
 }
 
@@ -222,20 +217,6 @@ void perk_simulator_set_pace(struct perk_simulator *simulator, uint64_t nanoseco
 {
     SIMULATOR_LOCK(simulator);
     simulator->pace = nanoseconds;
-}
-
-int perk_simulator_fail(struct perk_simulator *simulator, const char *hook, unsigned skip,
-                        int error)
-{
-    if (error <= 0)
-        return failure(EINVAL, "the error to inject must be a positive errno");
-
-    SIMULATOR_LOCK(simulator);
-    for (const char *const *name = simulator_hook_names; *name; name++) {
-        if (strcmp(*name, hook) == 0)
-            return vec_push(&simulator->failures, (struct planned_failure){*name, skip, error});
-    }
-    return failure(EINVAL, "struct perk_hooks has no member '%s'", hook);
 }
 
 int perk_simulator_find(struct perk_simulator *simulator, uint32_t type, uint64_t config, int cpu)

@@ -150,8 +150,7 @@ MUST_CHECK int simulator_admit(const struct perk_simulator *simulator,
 void simulator_advance_group(struct perk_simulator *simulator,
                              const struct simulated_counter *leader, uint64_t nanoseconds);
 
-/* The hooks' names, ending with NULL, and the table without its `user`. */
-extern const char *const simulator_hook_names[];
+/* Without its `user`. */
 extern const struct perk_hooks simulator_hooks;
 
 int simulated_map(struct simulated_counter *counter, size_t size, int protection, uint64_t offset,
