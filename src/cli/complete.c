@@ -20,12 +20,6 @@ static void offer(struct completion *completion, const char *name, const char *m
     text_printf(&completion->answer, "%s\t%.*s\n", name, (int)strcspn(meaning, "\n"), meaning);
 }
 
-static void offer_commands(struct completion *completion)
-{
-    for (size_t i = 0; commands[i]; i++)
-        offer(completion, commands[i]->name, commands[i]->summary);
-}
-
 static void offer_flag(struct completion *completion, const struct flag *flag)
 {
     AUTO_TEXT struct text spelling = {0};
@@ -168,7 +162,8 @@ int complete(char **words, const struct sink *sink)
     const struct command *command = command_find(*words);
     if (words == last || (words + 1 == last && strcmp(*words, "help") == 0)) {
         text_add(&completion.answer, "words\n");
-        offer_commands(&completion);
+        for (size_t i = 0; commands[i]; i++)
+            offer(&completion, commands[i]->name, commands[i]->summary);
     } else if (command) {
         complete_arguments(&completion, command, words + 1, last);
     }

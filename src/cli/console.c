@@ -39,8 +39,7 @@ void console_complain(const char *message)
     AUTO_TEXT struct text escaped = {0};
     char line[FAILURE_MESSAGE_SIZE];
 
-    /* The message's own line breaks stay, and are indented so that none passes for a new message.
-     */
+    /* The message's own line breaks stay, indented so that none passes for a new message. */
     for (const char *rest = message; *rest; rest += *rest == '\n') {
         int length = (int)strcspn(rest, "\n");
         snprintf(line, sizeof(line), "%.*s", length, rest);

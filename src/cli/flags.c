@@ -13,7 +13,7 @@ struct parser {
 
 struct match {
     const struct flag *flag;
-    size_t group_offset;
+    const struct flag_group *group;
     bool negated;
 };
 
@@ -43,8 +43,23 @@ int store_string(void *field, struct flag_use use)
     return 0;
 }
 
-int store_either(void *field, struct flag_use use, const char *if_true, const char *if_false)
+int store_bits(void *field, struct flag_use use)
 {
+    uint64_t *bits = field;
+    *bits = use.negated ? *bits & ~use.flag->on : *bits | use.flag->on;
+    return 0;
+}
+
+int store_enum(void *field, struct flag_use use)
+{
+    *(unsigned *)field = (unsigned)(use.negated ? use.flag->off : use.flag->on);
+    return 0;
+}
+
+int store_either(void *field, struct flag_use use)
+{
+    const char *if_true = use.flag->words[0], *if_false = use.flag->words[1];
+
     *(bool *)field = strcmp(use.value, if_true) == 0;
     if (*(bool *)field || strcmp(use.value, if_false) == 0)
         return 0;
@@ -57,12 +72,12 @@ int store_unsigned(void *field, struct flag_use use)
 }
 
 /* Steps through the flags of all groups. Start with a zeroed match. */
-static bool next_flag(const struct flag_group **group, struct match *match)
+static bool next_flag(const struct flag_syntax *syntax, struct match *match)
 {
-    match->flag = match->flag ? match->flag + 1 : (*group)->flags;
+    match->group = match->group ?: syntax->groups;
+    match->flag = match->flag ? match->flag + 1 : match->group->flags;
     while (match->flag && !match->flag->store)
-        match->flag = (++*group)->flags;
-    match->group_offset = (*group)->offset;
+        match->flag = (++match->group)->flags;
     return match->flag;
 }
 
@@ -90,8 +105,7 @@ static int refuse(const struct flag_syntax *syntax, const char *spelling)
                        spelling);
 
     struct suggestion suggestion = {.typed = spelling + strspn(spelling, "-")};
-    const struct flag_group *group = syntax->groups;
-    for (struct match each = {0}; spelling[2] && next_flag(&group, &each);) {
+    for (struct match each = {0}; spelling[2] && next_flag(syntax, &each);) {
         if (!each.flag->name)
             continue;
         suggestion_offer(&suggestion, each.flag->name);
@@ -118,12 +132,11 @@ static int find_long_flag(const struct flag_syntax *syntax, const char *spelling
                           struct match *match)
 {
     const char *typed = spelling + 2;
-    const struct flag_group *group = syntax->groups;
     struct match negation = {0};
     struct match abbreviation = {0};
     unsigned abbreviations = 0;
 
-    for (struct match each = {0}; next_flag(&group, &each);) {
+    for (struct match each = {0}; next_flag(syntax, &each);) {
         if (!each.flag->name)
             continue;
         if (strcmp(typed, each.flag->name) == 0) {
@@ -131,7 +144,7 @@ static int find_long_flag(const struct flag_syntax *syntax, const char *spelling
             return 0;
         }
         if (is_negation_of(typed, each.flag))
-            negation = (struct match){each.flag, each.group_offset, .negated = true};
+            negation = (struct match){each.flag, each.group, .negated = true};
         if (starts_with(each.flag->name, typed) && abbreviations++ == 0)
             abbreviation = each;
     }
@@ -148,7 +161,7 @@ static int apply(struct parser *parser, const struct match *match, const char *s
                  const char *attached)
 {
     const struct flag *flag = match->flag;
-    struct flag_use use = {.value = attached, .negated = match->negated};
+    struct flag_use use = {attached, match->negated, flag};
     const char *following = *parser->next_word;
 
     if (flag->takes == VALUE_NONE && attached)
@@ -159,7 +172,7 @@ static int apply(struct parser *parser, const struct match *match, const char *s
         (flag->takes == VALUE_REQUIRED || (flag->takes == VALUE_IF_PRESENT && following[0] != '-')))
         use.value = *parser->next_word++;
 
-    int result = flag->store(parser->options + match->group_offset + flag->offset, use);
+    int result = flag->store(parser->options + match->group->offset + flag->offset, use);
     return result < 0 ? failure_context(result, "%s", spelling) : 0;
 }
 
@@ -176,8 +189,7 @@ static int parse_long_flag(struct parser *parser, const char *word)
 
 static bool is_long_name(const struct flag_syntax *syntax, const char *name)
 {
-    const struct flag_group *group = syntax->groups;
-    for (struct match each = {0}; next_flag(&group, &each);)
+    for (struct match each = {0}; next_flag(syntax, &each);)
         if (each.flag->name && strcmp(each.flag->name, name) == 0)
             return true;
     return false;
@@ -185,10 +197,9 @@ static bool is_long_name(const struct flag_syntax *syntax, const char *name)
 
 static struct match find_letter(const struct flag_syntax *syntax, char letter)
 {
-    const struct flag_group *group = syntax->groups;
     struct match match = {0};
 
-    while (next_flag(&group, &match) && match.flag->letter != letter)
+    while (next_flag(syntax, &match) && match.flag->letter != letter)
         continue;
     return match;
 }
@@ -287,7 +298,6 @@ static void describe_flag(const struct flag *flag, struct text *help)
 
 void flags_describe(const struct flag_syntax *syntax, struct text *help)
 {
-    const struct flag_group *group = syntax->groups;
-    for (struct match each = {0}; next_flag(&group, &each);)
+    for (struct match each = {0}; next_flag(syntax, &each);)
         describe_flag(each.flag, help);
 }

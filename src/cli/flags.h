@@ -1,5 +1,4 @@
-/* Flags are tables. Parsing, help, man pages and completion come from them. The syntax is perf's.
- */
+/* Flags are tables. Parsing, help, man pages and completion come from them, in perf's syntax. */
 #pragma once
 
 #include "base/text.h"
@@ -18,6 +17,7 @@ extern const char *const flag_value_brackets[][2];
 struct flag_use {
     const char *value; /* NULL if none was given */
     bool negated;
+    const struct flag *flag;
 };
 
 struct flag {
@@ -28,6 +28,8 @@ struct flag {
     int (*store)(void *field, struct flag_use use);
     size_t offset; /* of the field in the group's options */
     const char *help;
+    uint64_t on, off;     /* for store_enum(); store_bits() sets or clears `on` */
+    const char *words[2]; /* for store_either(): true, then false */
 };
 
 /* Every command has it, though no table does. */
@@ -43,9 +45,9 @@ int store_bool(void *field, struct flag_use use);
 int store_inverted_bool(void *field, struct flag_use use);
 int store_string(void *field, struct flag_use use);
 int store_unsigned(void *field, struct flag_use use); /* into a uint64_t */
-
-/* For a value that is one of two words, into a bool. */
-int store_either(void *field, struct flag_use use, const char *if_true, const char *if_false);
+int store_bits(void *field, struct flag_use use);     /* likewise */
+int store_enum(void *field, struct flag_use use);
+int store_either(void *field, struct flag_use use); /* into a bool */
 
 struct flag_syntax {
     const struct flag_group *groups; /* ends with an empty row */
@@ -78,8 +80,7 @@ struct given_flag {
     const char *name;
 };
 
-/* For messages about flags that conflict. The list ends with an empty row. NULL if none is given.
- */
+/* For messages about flags that conflict. An empty row ends the list. NULL if none is given. */
 static inline const char *flags_first_given(const struct given_flag *flags)
 {
     while (flags->name && !flags->is_given)

@@ -2,21 +2,10 @@
 
 #include "cli/console.h"
 #include "format/file_header.h"
+#include "views/inspect/inspect.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
-static int store_inlines(void *field, struct flag_use use)
-{
-    *(enum inline_mode *)field = use.negated ? INLINE_NEVER : INLINE_ALWAYS;
-    return 0;
-}
-
-static int store_cores(void *field, struct flag_use use)
-{
-    *(enum core_mode *)field = use.negated ? CORES_APART : CORES_MERGED;
-    return 0;
-}
 
 static int store_itrace(void *field, struct flag_use use)
 {
@@ -75,8 +64,9 @@ const struct flag input_flags[] = {
     {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, OPTION(input), INPUT_HELP},
     {'f', "force", VALUE_NONE, NULL, store_bool, OPTION(trusts_other_owners), FORCE_HELP},
     {0, "strict", VALUE_NONE, NULL, store_bool, OPTION(is_strict), STRICT_HELP},
-    {0, "inline", VALUE_NONE, NULL, store_inlines, OPTION(inlines),
-     "show inlined functions as frames; --no-inline does not"},
+    {0, "inline", VALUE_NONE, NULL, store_enum, OPTION(inlines),
+     "show inlined functions as frames; --no-inline does not", .on = INLINE_ALWAYS,
+     .off = INLINE_NEVER},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),
      "use only the innermost N frames of a stack"},
     {0, "itrace", VALUE_ATTACHED, "LETTERS", store_itrace, OPTION(itrace),
@@ -110,11 +100,31 @@ const struct flag session_flags[] = {
 };
 
 const struct flag hybrid_flags[] = {
-    {0, "hybrid-merge", VALUE_NONE, NULL, store_cores, OPTION(cores),
+    {0, "hybrid-merge", VALUE_NONE, NULL, store_enum, OPTION(cores),
      "show an event on several kinds of core as one (the default, except in\n"
-     "the text of report); --no-hybrid-merge splits it"},
+     "the text of report); --no-hybrid-merge splits it",
+     .on = CORES_MERGED, .off = CORES_APART},
     {0},
 };
+
+#define HEADER(member) offsetof(struct header_options, member)
+
+const struct flag header_flags[] = {
+    {0, "header", VALUE_NONE, NULL, store_bool, HEADER(shows_header),
+     "first show where and how the recording was made"},
+    {0, "header-only", VALUE_NONE, NULL, store_bool, HEADER(shows_only_header),
+     "show that and nothing else"},
+    {'I', "show-info", VALUE_NONE, NULL, store_bool, HEADER(with_topology),
+     "show the header with CPUs, caches and memory nodes"},
+    {0},
+};
+
+int header_show(const struct header_options *options, const struct session *session)
+{
+    if (options->shows_header || options->shows_only_header || options->with_topology)
+        return inspect_header(session, options->with_topology, &console_stdout);
+    return 0;
+}
 
 const char *input_default(void)
 {

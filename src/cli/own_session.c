@@ -81,8 +81,7 @@ static _Noreturn void relay_signals(pid_t child, const sigset_t *all)
     }
 }
 
-/* The leader of a shell's job may not start a session, hence the fork. If that fails, perk stays.
- */
+/* A shell job's leader may not start a session, hence the fork. If that fails, perk stays. */
 void own_session_arrange(struct record_options *options)
 {
     sigset_t all, previous;

@@ -119,26 +119,23 @@ int plugin_find(const char *name, char path[PATH_MAX])
     return 0;
 }
 
-static bool exports_filter(Elf *elf)
+/* Reads the file, and runs none of it. */
+static bool is_plugin(const char *path)
 {
+    AUTO_IMAGE struct image image = {0};
     struct elf_section table;
-    Elf_Data *data = section_of_type(elf, SHT_DYNSYM, &table) ? section_data(&table) : NULL;
     GElf_Sym symbol;
 
+    if (image_open_path(path, &image) < 0 || !section_of_type(image.elf, SHT_DYNSYM, &table))
+        return false;
+    Elf_Data *data = section_data(&table);
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, table.header.sh_link, symbol.st_name);
+        const char *name = elf_strptr(image.elf, table.header.sh_link, symbol.st_name);
         if (name && symbol.st_shndx != SHN_UNDEF &&
             (strcmp(name, "filter_event") == 0 || strcmp(name, "filter_event_early") == 0))
             return true;
     }
     return false;
-}
-
-/* Reads the file, and runs none of it. */
-static bool is_plugin(const char *path)
-{
-    AUTO_IMAGE struct image image = {0};
-    return image_open_path(path, &image) == 0 && exports_filter(image.elf);
 }
 
 static void add_entry(struct text *list, const char *name, const char *summary, const char *details)

@@ -46,8 +46,7 @@ const struct flag plugin_flags[] = {
 static struct plugin_output output;
 static char found_paths[PLUGIN_LIMIT][PATH_MAX];
 
-/* A plugin may call exit() in the middle of a batch. Only the session's thread can go on with it.
- */
+/* A plugin may call exit() within a batch. Only the session's thread can go on with that. */
 static void write_held_output(void)
 {
     if (gettid() == getpid() && output.holder && plugin_chain_deliver_rest(output.chain) < 0)

@@ -2,9 +2,11 @@
 
 #include "base/parse.h"
 #include "cli/console.h"
+#include "format/compressor.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 static int check_range(const char *what, uint64_t value, uint64_t limit)
@@ -13,6 +15,12 @@ static int check_range(const char *what, uint64_t value, uint64_t limit)
         return failure(ERANGE, "%s must be from 1 to %" PRIu64 ", not %" PRIu64, what, limit,
                        value);
     return 0;
+}
+
+static int parse_count(const char *text, const char *what, uint64_t limit, uint64_t *count)
+{
+    TRY(parse_unsigned(text, count));
+    return check_range(what, *count, limit);
 }
 
 static int store_event(void *field, struct flag_use use)
@@ -36,15 +44,12 @@ static int store_frequency(void *field, struct flag_use use)
         *frequency = RECORD_MAX_FREQUENCY;
         return 0;
     }
-    TRY(parse_unsigned(use.value, frequency));
-    return check_range("the frequency", *frequency, INT32_MAX);
+    return parse_count(use.value, "the frequency", INT32_MAX, frequency);
 }
 
 static int store_period(void *field, struct flag_use use)
 {
-    uint64_t *period = field;
-    TRY(parse_unsigned(use.value, period));
-    return check_range("the period", *period, INT64_MAX);
+    return parse_count(use.value, "the period", INT64_MAX, field);
 }
 
 /* A bare number counts pages. */
@@ -70,49 +75,34 @@ static int store_ring_sizes(void *field, struct flag_use use)
     return comma ? parse_buffer_size(comma + 1, &options->trace.area_size) : 0;
 }
 
-static int use_frame_pointers(struct record_options *options, const char *depth_text)
-{
-    uint64_t depth = 0;
-    if (depth_text) {
-        TRY(parse_unsigned(depth_text, &depth));
-        TRY(check_range("the depth", depth, UINT16_MAX));
-    }
-    options->call_graph = CALL_GRAPH_FRAME_POINTERS;
-    options->max_stack = depth;
-    return 0;
-}
-
-static int use_stack_copies(struct record_options *options, enum call_graph mode,
-                            const char *size_text)
-{
-    uint64_t size = 0;
-    if (size_text) {
-        TRY(parse_size(size_text, &size));
-        TRY(check_range("the size of the stack copy", size, MAX_STACK_COPY_SIZE));
-    }
-    options->call_graph = mode;
-    options->stack_copy_size = align_up(size, sizeof(uint64_t));
-    return 0;
-}
-
 int store_call_graph(void *field, struct flag_use use)
 {
+    struct record_options *options = field;
     const char *comma = strchr(use.value, ',');
     AUTO_FREE char *mode = TRY_MEMORY(mem_strndup(use.value, strcspn(use.value, ",")));
+    uint64_t number = 0;
 
-    if (strcmp(mode, "fp") == 0)
-        return use_frame_pointers(field, comma ? comma + 1 : NULL);
-    if (strcmp(mode, "dwarf") == 0)
-        return use_stack_copies(field, CALL_GRAPH_DWARF, comma ? comma + 1 : NULL);
-    if (strcmp(mode, "auto") == 0)
-        return use_stack_copies(field, CALL_GRAPH_AUTO, comma ? comma + 1 : NULL);
-    if (strcmp(use.value, "lbr") == 0) {
-        ((struct record_options *)field)->call_graph = CALL_GRAPH_LBR;
-        return 0;
+    if (strcmp(mode, "fp") == 0) {
+        if (comma)
+            TRY(parse_count(comma + 1, "the depth", UINT16_MAX, &number));
+        options->call_graph = CALL_GRAPH_FRAME_POINTERS;
+        options->max_stack = number;
+    } else if (strcmp(mode, "dwarf") == 0 || strcmp(mode, "auto") == 0) {
+        if (comma) {
+            TRY(parse_size(comma + 1, &number));
+            TRY(check_range("the size of the stack copy", number, MAX_STACK_COPY_SIZE));
+        }
+        options->call_graph = strcmp(mode, "auto") == 0 ? CALL_GRAPH_AUTO : CALL_GRAPH_DWARF;
+        options->stack_copy_size = align_up(number, sizeof(uint64_t));
+    } else if (strcmp(use.value, "lbr") == 0) {
+        options->call_graph = CALL_GRAPH_LBR;
+    } else {
+        return failure(
+            EINVAL,
+            "'%s' is not a supported mode; use auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr",
+            use.value);
     }
-    return failure(EINVAL,
-                   "'%s' is not a supported mode; use auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr",
-                   use.value);
+    return 0;
 }
 
 #define FIELD(name) offsetof(struct record_options, name)
@@ -141,6 +131,54 @@ const struct flag sampling_flags[] = {
     {0},
 };
 
+static int store_cgroups(void *field, struct flag_use use)
+{
+    return names_split(field, use.value, ",");
+}
+
+#define TARGET(name) offsetof(struct target_options, name)
+
+const struct flag target_flags[] = {
+    {'p', "pid", VALUE_REQUIRED, "PIDS", store_string, TARGET(pids), "measure running processes"},
+    {'t', "tid", VALUE_REQUIRED, "TIDS", store_string, TARGET(tids), "measure running threads"},
+    {'u', "uid", VALUE_REQUIRED, "USER", store_string, TARGET(user), "measure a user's processes"},
+    {'a', "all-cpus", VALUE_NONE, NULL, store_bool, TARGET(all_cpus), "measure the whole machine"},
+    {'C', "cpu", VALUE_REQUIRED, "CPUS", store_string, TARGET(cpus),
+     "measure all that runs on these CPUs, as in 0-3,8"},
+    {'G', "cgroup", VALUE_REQUIRED, "NAMES", store_cgroups, TARGET(cgroups),
+     "measure one cgroup with all events, or one with each"},
+    {0},
+};
+
+void target_flags_note_overrides(const struct target_options *options)
+{
+    if (target_names_threads(options) && (options->all_cpus || options->cpus))
+        notify(&console_notifier, "-p, -t and -u override -a and -C");
+}
+
+int store_compression_level(void *field, struct flag_use use)
+{
+    uint64_t level = !use.negated;
+
+    if (use.value)
+        TRY(parse_unsigned(use.value, &level));
+    if (level > COMPRESSION_MAX_LEVEL)
+        return failure(ERANGE, "the level must be from 0 to %d", COMPRESSION_MAX_LEVEL);
+    *(unsigned *)field = (unsigned)level;
+    return 0;
+}
+
+const char *output_default(const char *path)
+{
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) < 0 || !S_ISFIFO(status.st_mode))
+        return path;
+
+    notify(&console_notifier, "standard output is a pipe, so the recording goes there; "
+                              "-o FILE writes a file");
+    return "-";
+}
+
 void recording_options_release(struct record_options *options)
 {
     vec_release(&options->events);
@@ -149,18 +187,16 @@ void recording_options_release(struct record_options *options)
     target_options_release(&options->target);
 }
 
-int recording_run(const struct record_options *options, char *const *command,
+int recording_run(struct record_options *options, char *const *command,
                   struct record_result *result)
 {
-    struct record_options own_options = *options;
-    if (!own_options.notifier)
-        own_options.notifier = &console_notifier;
-    *result = (struct record_result){0};
-
     struct held_signals signals;
+
+    options->notifier = options->notifier ?: &console_notifier;
+    *result = (struct record_result){0};
     TRY(signals_hold(&signals));
-    own_session_arrange(&own_options);
-    int outcome = recorder_run(&own_options, command, signals.fd, result);
+    own_session_arrange(options);
+    int outcome = recorder_run(options, command, signals.fd, result);
     signals_release(&signals);
     return outcome;
 }

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "cli/flags.h"
 #include "kernel/target.h"
-#include "record/flight/flight.h"
 #include "record/recorder.h"
 
 #include <signal.h>
@@ -23,7 +22,7 @@ void recording_options_release(struct record_options *options);
  * Records `command` until it exits, or until Ctrl-C, SIGTERM or SIGHUP. Signals work as usual again
  * afterwards. Notes go to the console unless the options name a notifier.
  */
-MUST_CHECK int recording_run(const struct record_options *options, char *const *command,
+MUST_CHECK int recording_run(struct record_options *options, char *const *command,
                              struct record_result *result);
 
 /*
@@ -74,9 +73,3 @@ void target_flags_note_overrides(const struct target_options *options);
 
 /* For -b and -j, into PERF_SAMPLE_BRANCH_ bits. */
 int store_branches(void *field, struct flag_use use);
-
-/* The options of this group are a struct flight_options. */
-extern const struct flag flight_flags[];
-
-/* Makes SIGUSR2 a trigger from now on, and has each file with a timestamp announced. */
-void flight_flags_connect(struct flight_options *options, bool is_quiet);

@@ -26,22 +26,12 @@ static const struct flag annotate_flags[] = {
      "show the event's count, not shares"},
     {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percentage, AT(text.percent_limit),
      "hide functions below this"},
-    {0, "group", VALUE_NONE, NULL, store_grouping, AT(text.grouping),
-     "show events side by side; --no-group parts a group"},
+    {0, "group", VALUE_NONE, NULL, store_enum, AT(text.grouping),
+     "show events side by side; --no-group parts a group", .on = GROUP_ALL, .off = GROUP_NONE},
     {0, "skip-missing", VALUE_NONE, NULL, store_bool, AT(text.skips_missing),
      "say nothing of functions whose code cannot be had"},
     {0},
 };
-
-static int check_options(struct annotate_text_options *text, char **words)
-{
-    if (words[0] && (words[1] || text->symbol))
-        return failure(EINVAL, "name one function at most; -S A,B chooses several");
-    if (text->shows_samples && text->shows_period)
-        return failure(EINVAL, "-n and --show-total-period cannot be used together");
-    text->symbol = words[0] ?: text->symbol;
-    return 0;
-}
 
 static const char *flag_that_needs_text(const struct annotate_text_options *text)
 {
@@ -68,12 +58,17 @@ static int show(struct annotate_command_options *options)
 static int run_annotate(const struct invocation *invocation)
 {
     struct annotate_command_options *options = invocation->options;
+    struct annotate_text_options *text = &options->text;
+    char **words = invocation->words;
 
-    TRY(check_options(&options->text, invocation->words));
+    if (words[0] && (words[1] || text->symbol))
+        return failure(EINVAL, "name one function at most; -S A,B chooses several");
+    if (text->shows_samples && text->shows_period)
+        return failure(EINVAL, "-n and --show-total-period cannot be used together");
+    text->symbol = words[0] ?: text->symbol;
+
     int result = show(options);
-    return result == -ENOENT && invocation->words[0]
-               ? input_explain_word(result, invocation->words[0])
-               : result;
+    return result == -ENOENT && words[0] ? input_explain_word(result, words[0]) : result;
 }
 
 const struct command annotate_command = {

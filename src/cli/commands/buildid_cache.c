@@ -131,9 +131,7 @@ static int purge_path(const char *path)
 
 static int for_each_path(const char *list, int (*act)(const char *path))
 {
-    AUTO_FREE char *copy = list ? mem_strdup(list) : NULL;
-    if (list && !copy)
-        return -ENOMEM;
+    AUTO_FREE char *copy = list ? TRY_MEMORY(mem_strdup(list)) : NULL;
 
     for (char *rest = copy; rest;)
         TRY(act(strsep(&rest, ",")));
@@ -160,20 +158,9 @@ static int list_store(struct text *lines)
     return 0;
 }
 
-/* Returns 1 or 0. */
-static int has_copy(const struct binary_spec *spec, const struct store_name *name)
-{
-    static const struct symbol_options store_only = {0};
-    AUTO_IMAGE struct image image = {0};
-
-    if (spec->kind != BINARY_FILE)
-        return store_touch(name->text);
-    TRY(store_open_binary(spec, &store_only, &image));
-    return image.elf != NULL;
-}
-
 static int list_missing(const struct session_options *input, struct text *lines)
 {
+    static const struct symbol_options store_only = {0};
     AUTO(session) struct session *session = NULL;
     AUTO_VEC struct sampled_binaries sampled = {0};
 
@@ -182,8 +169,11 @@ static int list_missing(const struct session_options *input, struct text *lines)
     vec_each(binary, &sampled.binaries) {
         const struct binary_spec *spec = binary_spec(*binary);
         struct store_name name = store_name_of(spec);
-        int is_kept = has_copy(spec, &name);
-        TRY(is_kept);
+        AUTO_IMAGE struct image image = {0};
+
+        if (spec->kind == BINARY_FILE)
+            TRY(store_open_binary(spec, &store_only, &image));
+        bool is_kept = spec->kind == BINARY_FILE ? image.elf != NULL : store_touch(name.text);
         if (name.text[0] && !is_kept)
             add_line(lines, name.text, spec->path);
     }

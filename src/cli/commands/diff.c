@@ -16,11 +16,9 @@ struct diff_command_options {
 
 static int parse_weights(const char *string, struct diff_method *method)
 {
-    AUTO_FREE char *copy = mem_strdup(string);
+    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(string));
     char *second = copy;
 
-    if (!copy)
-        return -ENOMEM;
     if (parse_unsigned(strsep(&second, ","), &method->old_weight) < 0 || !second ||
         parse_unsigned(second, &method->new_weight) < 0 || !method->old_weight ||
         !method->new_weight)
@@ -45,18 +43,12 @@ static int store_method(void *field, struct flag_use use)
         use.value);
 }
 
-static int store_order(void *field, struct flag_use use)
-{
-    return store_either(field, use, "0", "1");
-}
-
 static int store_limit(void *field, struct flag_use use)
 {
-    AUTO_FREE char *number = mem_strndup(use.value, strlen(use.value) - ends_with(use.value, "%"));
+    AUTO_FREE char *number =
+        TRY_MEMORY(mem_strndup(use.value, strlen(use.value) - ends_with(use.value, "%")));
     double *limit = field;
 
-    if (!number)
-        return -ENOMEM;
     if (parse_decimal(number, limit) < 0 || !(*limit >= 0))
         return failure(EINVAL, "'%s' is not a percentage of 0 or more", use.value);
     return 0;
@@ -72,16 +64,17 @@ static const struct flag diff_flags[] = {
      "print perf's table: delta, delta-abs, ratio or wdiff:OLD,NEW"},
     {'s', "sort", VALUE_REQUIRED, "KEYS", store_string, AT(diff.sort),
      "what makes an entry, as in report (dso,symbol); +KEYS adds to those"},
-    {'o', "order", VALUE_REQUIRED, "N", store_order, AT(diff.orders_by_old),
-     "order by the change (1, the default) or by the old amount (0)"},
+    {'o', "order", VALUE_REQUIRED, "N", store_either, AT(diff.orders_by_old),
+     "order by the change (1, the default) or by the old amount (0)", .words = {"0", "1"}},
     {'b', "baseline-only", VALUE_NONE, NULL, store_bool, AT(diff.only_in_both),
      "show only the entries that both recordings have"},
     {'p', "period", VALUE_NONE, NULL, store_bool, AT(diff.shows_period),
      "show the event's exact counts"},
     {'F', "formula", VALUE_NONE, NULL, store_bool, AT(diff.shows_formula),
      "show how each figure of -c (by default delta-abs) comes about"},
-    {0, "percentage", VALUE_REQUIRED, "BASE", store_percentage_base, AT(diff.is_relative),
-     "absolute (the default): shares of all samples;\nrelative: of the chosen ones"},
+    {0, "percentage", VALUE_REQUIRED, "BASE", store_either, AT(diff.is_relative),
+     "absolute (the default): shares of all samples;\nrelative: of the chosen ones",
+     .words = {"relative", "absolute"}},
     {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(diff.separator),
      "put this between columns"},
     {0},
@@ -127,10 +120,8 @@ static int run_diff(const struct invocation *invocation)
     bool is_over_limit;
 
     /* As in perf, a colon parts the times of the old recording from those of the new. */
-    AUTO_FREE char *old_times = times ? mem_strndup(times, strcspn(times, ":")) : NULL;
+    AUTO_FREE char *old_times = times ? TRY_MEMORY(mem_strndup(times, strcspn(times, ":"))) : NULL;
     const char *new_times = times && strchr(times, ':') ? strchr(times, ':') + 1 : times;
-    if (times && !old_times)
-        return -ENOMEM;
 
     options->diff.quiet = console_is_quiet();
     if (options->diff.shows_formula && options->diff.method.compute == COMPUTE_CHANGE)

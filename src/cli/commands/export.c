@@ -27,18 +27,6 @@ static int open_recording(void *inputs, size_t index, struct session **session)
     return input_list_open(inputs, index, session);
 }
 
-static int check_files(const struct export_flags *options)
-{
-    const struct input_list *inputs = &options->inputs;
-
-    if (options->format->takes_one_recording && inputs->paths.count > 1)
-        return failure(EINVAL,
-                       "%s shows one recording, since the clocks of two do not agree; "
-                       "the other formats take several",
-                       options->format->name);
-    return input_list_check_output(inputs, options->output);
-}
-
 static int write_export(struct export_flags *options, struct staged_file *file)
 {
     const struct export_format *format = options->format;
@@ -72,7 +60,12 @@ static int run_export(const struct invocation *invocation)
 
     if (!options->format)
         TRY(export_find_format(NULL, &options->format));
-    TRY(check_files(options));
+    if (options->format->takes_one_recording && options->inputs.paths.count > 1)
+        return failure(EINVAL,
+                       "%s shows one recording, since the clocks of two do not agree; "
+                       "the other formats take several",
+                       options->format->name);
+    TRY(input_list_check_output(&options->inputs, options->output));
     TRY(staged_file_open(&file, options->output, 0666));
     return write_export(options, &file);
 }

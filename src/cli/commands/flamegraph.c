@@ -1,5 +1,6 @@
 #include "views/flamegraph/drawing.h"
 
+#include "base/path.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/recording.h"
@@ -26,15 +27,16 @@ static const struct flamegraph_flags defaults = {
     .recording = {.call_graph = CALL_GRAPH_AUTO},
 };
 
+#define AT(member) offsetof(struct flamegraph_flags, member)
+
 static const struct flag flamegraph_flags[] = {
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct flamegraph_flags, output),
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
      "write FILE.html, a page, or FILE.svg, a picture (flamegraph.html)"},
-    {0, "format", VALUE_REQUIRED, "html|svg", store_string,
-     offsetof(struct flamegraph_flags, format),
+    {0, "format", VALUE_REQUIRED, "html|svg", store_string, AT(format),
      "what to write, where the name does not say, as with -o - (html)"},
-    {0, "title", VALUE_REQUIRED, "TEXT", store_string, offsetof(struct flamegraph_flags, title),
+    {0, "title", VALUE_REQUIRED, "TEXT", store_string, AT(title),
      "the heading (the program, or the name of the recording)"},
-    {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, offsetof(struct flamegraph_flags, old),
+    {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, AT(old),
      "draw what changed since this older recording; repeat it to merge several"},
     {0},
 };
@@ -66,17 +68,6 @@ static int choose_format(struct flame_job *job, const struct flamegraph_flags *o
     if (job->file.temporary_path)
         return failure(EINVAL, "cannot tell what to write to '%s'; end its name in .html or .svg",
                        options->output);
-    return 0;
-}
-
-/* Finds out before any work whether the output can be written. */
-static int check_output(struct flame_job *job, const struct flamegraph_flags *options)
-{
-    TRY(staged_file_open(&job->file, options->output, 0666));
-    TRY(choose_format(job, options));
-    /* It is opened again later, so that an interruption before then leaves nothing behind. */
-    if (job->file.temporary_path)
-        staged_file_release(&job->file);
     return 0;
 }
 
@@ -141,35 +132,6 @@ static int draw_files(struct flame_job *job, const struct flamegraph_flags *opti
     return draw(job, options->output);
 }
 
-/* A folder that only its owner can enter, for one recording. */
-struct scratch {
-    char *folder;
-    char *recording;
-};
-
-static void scratch_remove(struct scratch *scratch)
-{
-    if (scratch->recording)
-        unlink(scratch->recording);
-    if (scratch->folder)
-        rmdir(scratch->folder);
-    free(scratch->recording);
-    free(scratch->folder);
-}
-
-static int scratch_make(struct scratch *scratch)
-{
-    const char *setting = getenv("TMPDIR");
-    const char *parent = setting && *setting ? setting : "/tmp";
-    AUTO_FREE char *folder = TRY_MEMORY(mem_printf("%s/perk-XXXXXX", parent));
-
-    if (!mkdtemp(folder))
-        return failure_errno("cannot make a folder for the recording in %s (TMPDIR)", parent);
-    scratch->folder = TAKE(folder);
-    scratch->recording = mem_printf("%s/perf.data", scratch->folder);
-    return scratch->recording ? 0 : -ENOMEM;
-}
-
 /* The session that reads the recording says that again. */
 static void note_unless_partial(void *context, const char *message)
 {
@@ -185,10 +147,14 @@ static int record(const struct invocation *invocation, const struct input_list *
     struct record_options recording = options->recording;
     const struct notifier notifier = {.note = note_unless_partial,
                                       .progress = console_notifier.progress};
-    CLEANUP(scratch_remove) struct scratch scratch = {0};
+    const char *setting = getenv("TMPDIR");
+    const char *parent = setting && *setting ? setting : "/tmp";
+    struct formatted_path folder = format_path("%s/perk-XXXXXX", parent); /* for its owner alone */
 
-    TRY(scratch_make(&scratch));
-    recording.output = scratch.recording;
+    if (!mkdtemp(folder.text))
+        return failure_errno("cannot make a folder for the recording in %s (TMPDIR)", parent);
+    const struct formatted_path path = format_path("%s/perf.data", folder.text);
+    recording.output = path.text;
     recording.notifier = &notifier;
     recording.command_line = invocation->command_line;
     recording.may_lower_frequency = !recording.frequency && !recording.period;
@@ -198,8 +164,12 @@ static int record(const struct invocation *invocation, const struct input_list *
     if (isatty(STDERR_FILENO))
         notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
                invocation->words[0]);
-    TRY(recording_run(&recording, invocation->words, result));
-    return input_list_open_path(inputs, scratch.recording, session);
+
+    int outcome = recording_run(&recording, invocation->words, result)
+                      ?: input_list_open_path(inputs, path.text, session);
+    unlink(path.text);
+    rmdir(folder.text);
+    return outcome;
 }
 
 static int draw_command(struct flame_job *job, const struct invocation *invocation)
@@ -259,7 +229,12 @@ static int run_flamegraph(const struct invocation *invocation)
         .inputs.options = options->inputs.options,
     };
 
-    TRY(check_output(&job, options));
+    /* The output is tried before any work and opened again later, so Ctrl-C leaves nothing. */
+    TRY(staged_file_open(&job.file, options->output, 0666));
+    TRY(choose_format(&job, options));
+    if (job.file.temporary_path)
+        staged_file_release(&job.file);
+
     TRY(plugins_prepare_beside(&job.inputs.options.plugins, options->output));
     TRY(list_inputs(&job, &options->old));
     if (options->title)
@@ -286,15 +261,15 @@ static void add_help(struct text *help)
 
 static const struct flag_group flag_groups[] = {
     {flamegraph_flags, 0},
-    {sampling_flags, offsetof(struct flamegraph_flags, recording)},
-    {stack_flags, offsetof(struct flamegraph_flags, recording)},
-    {input_list_flags, offsetof(struct flamegraph_flags, inputs)},
-    {READING_FLAGS, offsetof(struct flamegraph_flags, inputs.options)},
-    {session_flags, offsetof(struct flamegraph_flags, inputs.options)},
-    {hybrid_flags, offsetof(struct flamegraph_flags, inputs.options)},
-    {flamegraph_selection_flags, offsetof(struct flamegraph_flags, inputs.options)},
-    {weight_flags, offsetof(struct flamegraph_flags, inputs.options)},
-    {plugin_flags, offsetof(struct flamegraph_flags, inputs.options)},
+    {sampling_flags, AT(recording)},
+    {stack_flags, AT(recording)},
+    {input_list_flags, AT(inputs)},
+    {READING_FLAGS, AT(inputs.options)},
+    {session_flags, AT(inputs.options)},
+    {hybrid_flags, AT(inputs.options)},
+    {flamegraph_selection_flags, AT(inputs.options)},
+    {weight_flags, AT(inputs.options)},
+    {plugin_flags, AT(inputs.options)},
     {0},
 };
 

@@ -57,12 +57,6 @@ static int open_session(struct inject_command_options *options, struct session *
     return input_open(input, session);
 }
 
-static int open_reader(const struct session_options *input, struct reader **reader)
-{
-    TRY(reader_open(input->input ? input->input : input_default(), reader));
-    return input->trusts_other_owners ? 0 : reader_check_owner(*reader);
-}
-
 static int run_inject(const struct invocation *invocation)
 {
     struct inject_command_options *options = invocation->options;
@@ -78,7 +72,9 @@ static int run_inject(const struct invocation *invocation)
         input->plugins.argument_count || input->itrace.is_chosen)
         TRY(open_session(options, &session));
     else
-        TRY(open_reader(input, &reader));
+        TRY(reader_open(input->input ?: input_default(), &reader));
+    if (reader && !input->trusts_other_owners)
+        TRY(reader_check_owner(reader));
     TRY(output_open(&output, options->output));
     TRY(console_start_progress());
 

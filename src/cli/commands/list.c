@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "kernel/event_catalog.h"
 #include "kernel/trial.h"
-#include "kernel/vendor_events.h"
 
 #include <fnmatch.h>
 
@@ -22,13 +21,11 @@ static const struct flag list_flags[] = {
     {0},
 };
 
-struct form {
+/* Events that have a syntax and no name. */
+static const struct form {
     const char *syntax;
     const char *label;
-};
-
-/* Events that have a syntax and no name. */
-static const struct form forms[] = {
+} forms[] = {
     {"rNNN", "Raw hardware event descriptor"},
     {"cpu/t1=v1[,t2=v2,t3 ...]/modifier", "Raw hardware event descriptor"},
     {"mem:<addr>[/len][:access]", "Hardware breakpoint"},
@@ -66,29 +63,23 @@ static bool matches(const char *search, const char *name)
                                   : !!strcasestr(name, search);
 }
 
-static int add_row(struct names *rows, const struct event_listing *listing, const char *name,
-                   const char *alias, const char *label, const char *description)
+static void add_row(struct text *text, const struct list_options *options, const char *name,
+                    const char *alias, const char *label, const char *description)
 {
     /* Of two names, perf puts the longer first. */
     const char *longer = strlen(alias) > strlen(name) ? alias : name;
     const char *shorter = longer == name ? alias : name;
-    if (listing->options->only_names)
-        return names_add(rows, mem_printf("%s ", longer));
+    size_t start = text->size;
 
-    AUTO_TEXT struct text row = {0};
-    text_printf(&row, "  %s%s%s", longer, *shorter ? " OR " : "", shorter);
-    text_add_repeated(&row, ' ', NAME_WIDTH + 2 - MIN(row.size, NAME_WIDTH + 2));
-    text_printf(&row, " [%s]\n", label);
-    if (*description && !listing->options->no_descriptions)
-        text_printf(&row, "       [%s]\n", description);
-    TRY(text_status(&row));
-    return names_add(rows, mem_strdup(text_string(&row)));
-}
-
-static void add_rows(struct event_listing *listing, const struct names *rows)
-{
-    vec_each(row, &rows->list)
-        text_add(listing->output, *row);
+    if (options->only_names) {
+        text_printf(text, "%s ", longer);
+        return;
+    }
+    text_printf(text, "  %s%s%s", longer, *shorter ? " OR " : "", shorter);
+    text_add_repeated(text, ' ', NAME_WIDTH + 2 - MIN(text->size - start, NAME_WIDTH + 2));
+    text_printf(text, " [%s]\n", label);
+    if (*description && !options->no_descriptions)
+        text_printf(text, "       [%s]\n", description);
 }
 
 static int list_kind(struct event_listing *listing, enum event_kind kind)
@@ -105,24 +96,18 @@ static int list_kind(struct event_listing *listing, enum event_kind kind)
         if (!matches(listing->search, name) && !(*alias && matches(listing->search, alias)) &&
             !strcasestr(about, listing->search))
             continue;
-        if (!kinds[kind].needs_counter || trial_finds_counter(name))
-            TRY(add_row(&rows, listing, name, alias, kinds[kind].label, about));
+        if (kinds[kind].needs_counter && !trial_finds_counter(name))
+            continue;
+
+        AUTO_TEXT struct text row = {0};
+        add_row(&row, listing->options, name, alias, kinds[kind].label, about);
+        TRY(text_status(&row));
+        TRY(names_add(&rows, mem_strdup(text_string(&row))));
     }
     if (kind != EVENT_KIND_TOOL)
         names_sort(&rows);
-    add_rows(listing, &rows);
-    return 0;
-}
-
-static int list_forms(struct event_listing *listing)
-{
-    AUTO_NAMES struct names rows = {0};
-
-    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
-        if (!listing->options->only_names && matches(listing->search, form->syntax))
-            TRY(add_row(&rows, listing, form->syntax, "", form->label, ""));
-    }
-    add_rows(listing, &rows);
+    vec_each(row, &rows.list)
+        text_add(listing->output, *row);
     return 0;
 }
 
@@ -131,7 +116,10 @@ static int list_all_kinds(struct event_listing *listing, const char *search)
     listing->search = search;
     for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++)
         TRY(list_kind(listing, kind));
-    TRY(list_forms(listing));
+    for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
+        if (!listing->options->only_names && matches(search, form->syntax))
+            add_row(listing->output, listing->options, form->syntax, "", form->label, "");
+    }
     if (list_kind(listing, EVENT_KIND_TRACEPOINT) < 0)
         notify(&console_notifier, "leaving out tracepoints: %s", failure_message());
     return 0;

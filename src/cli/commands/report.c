@@ -19,18 +19,6 @@ struct report_command_options {
     enum output_choice output;
 };
 
-static int store_no_graph(void *field, struct flag_use use)
-{
-    *(enum graph_shape *)field = use.negated ? GRAPH_TREE : GRAPH_NONE;
-    return 0;
-}
-
-static int store_branch_mode(void *field, struct flag_use use)
-{
-    *(enum branch_mode *)field = use.negated ? BRANCHES_IGNORED : BRANCHES_COUNTED;
-    return 0;
-}
-
 static int store_time_quantum(void *field, struct flag_use use)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
@@ -57,8 +45,8 @@ static const struct flag report_flags[] = {
      "a threshold in percent (0.5), then a print limit;\n"
      "caller or callee; function, address or srcline;\n"
      "percent, period or count"},
-    {0, "no-call-graph", VALUE_NONE, NULL, store_no_graph, AT(report.graph.shape),
-     "the same as -g none"},
+    {0, "no-call-graph", VALUE_NONE, NULL, store_enum, AT(report.graph.shape),
+     "the same as -g none", .on = GRAPH_NONE, .off = GRAPH_TREE},
     {'G', "inverted", VALUE_NONE, NULL, store_bool, AT(inverted), "the same as -g caller"},
     {0, "show-cpu-utilization", VALUE_NONE, NULL, store_bool, AT(report.show_modes),
      "add columns for the kernel's and user space's share"},
@@ -68,8 +56,9 @@ static const struct flag report_flags[] = {
      "hide samples that have no such caller"},
     {'U', "hide-unresolved", VALUE_NONE, NULL, store_bool, AT(report.hides_unnamed),
      "leave out samples and frames that have no symbol"},
-    {'b', "branch-stack", VALUE_NONE, NULL, store_branch_mode, AT(report.branches),
-     "count branches, the default if they were recorded"},
+    {'b', "branch-stack", VALUE_NONE, NULL, store_enum, AT(report.branches),
+     "count branches, the default if they were recorded", .on = BRANCHES_COUNTED,
+     .off = BRANCHES_IGNORED},
     {0, "mem-mode", VALUE_NONE, NULL, store_bool, AT(report.by_memory),
      "show memory accesses, by their cost"},
     {0, "time-quantum", VALUE_REQUIRED, "TIME", store_time_quantum, AT(report.time_quantum),
@@ -77,8 +66,8 @@ static const struct flag report_flags[] = {
     {0, "ns", VALUE_NONE, NULL, store_bool, AT(report.nanoseconds), "show times in nanoseconds"},
     {0, "full-source-path", VALUE_NONE, NULL, store_bool, AT(report.full_paths),
      "show source files with their folders"},
-    {0, "group", VALUE_NONE, NULL, store_grouping, AT(report.grouping),
-     "show events side by side; --no-group parts a group"},
+    {0, "group", VALUE_NONE, NULL, store_enum, AT(report.grouping),
+     "show events side by side; --no-group parts a group", .on = GROUP_ALL, .off = GROUP_NONE},
     {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
      "put this between columns"},
     {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),

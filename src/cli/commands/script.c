@@ -61,6 +61,7 @@ static const struct flag trace_view_flags[] = {
     {0},
 };
 
+#define AT(member) offsetof(struct script_command_options, member)
 #define OPTION(member) offsetof(struct script_options, member)
 #define SHOW(name, type, what)                                                                \
     {                                                                                         \
@@ -108,11 +109,9 @@ static const struct flag script_flags[] = {
 };
 
 static const struct flag command_flags[] = {
-    {0, "show-kernel-path", VALUE_NONE, NULL, store_bool,
-     offsetof(struct script_command_options, input.symbols.shows_kernel_path),
+    {0, "show-kernel-path", VALUE_NONE, NULL, store_bool, AT(input.symbols.shows_kernel_path),
      "print the path of the vmlinux in use, not [kernel.kallsyms]"},
-    {0, "list-dlfilters", VALUE_NONE, NULL, store_bool,
-     offsetof(struct script_command_options, lists_plugins),
+    {0, "list-dlfilters", VALUE_NONE, NULL, store_bool, AT(lists_plugins),
      "list the plugins that can be found; -v says more"},
     {0},
 };
@@ -146,18 +145,16 @@ const struct command script_command = {
     .name = "script",
     .summary = "Print each sample of a recording",
     .usage = "[FLAGS]",
-    .syntax = {.groups =
-                   (const struct flag_group[]){
-                       {script_flags, offsetof(struct script_command_options, script)},
-                       {trace_view_flags, 0},
-                       {header_flags, offsetof(struct script_command_options, header)},
-                       {input_flags, offsetof(struct script_command_options, input)},
-                       {session_flags, offsetof(struct script_command_options, input)},
-                       {script_selection_flags, offsetof(struct script_command_options, input)},
-                       {event_selection_flags, offsetof(struct script_command_options, input)},
-                       {plugin_flags, offsetof(struct script_command_options, input)},
-                       {command_flags, 0},
-                       {0}},
+    .syntax = {.groups = (const struct flag_group[]){{script_flags, AT(script)},
+                                                     {trace_view_flags, 0},
+                                                     {header_flags, AT(header)},
+                                                     {input_flags, AT(input)},
+                                                     {session_flags, AT(input)},
+                                                     {script_selection_flags, AT(input)},
+                                                     {event_selection_flags, AT(input)},
+                                                     {plugin_flags, AT(input)},
+                                                     {command_flags, 0},
+                                                     {0}},
                .unsupported =
                    "-a --all-cpus -d --debug-mode -g --gen-script -l --list -L --Latency -s "
                    "--script --addr-range --demangle-kernel --dump-unsorted-raw-trace "

@@ -121,19 +121,6 @@ static int count(struct stat_command_options *options, char *const *command)
     return exit_status(outcome, &result);
 }
 
-static int report(struct stat_command_options *options, char *const *words)
-{
-    CLEANUP(stat_log_release) struct stat_log log = {0};
-    const char *input = options->input ?: input_default();
-
-    if (*words)
-        return failure(EINVAL, "unexpected argument '%s'; name the recording with -i", *words);
-    TRY(stat_flags_settle_style(options));
-    TRY(stat_log_open(&log, options));
-    return stat_report(input, options->is_strict, &options->stat.style, &log.sink,
-                       &console_notifier);
-}
-
 static int print_help(const char *usage, const struct flag_syntax *syntax)
 {
     AUTO_TEXT struct text help = {0};
@@ -164,12 +151,20 @@ static int run_record(const struct invocation *invocation)
 static int run_report(const struct invocation *invocation)
 {
     const struct flag_syntax syntax = {.groups = stat_report_flag_groups};
+    struct stat_command_options *options = invocation->options;
+    CLEANUP(stat_log_release) struct stat_log log = {0};
+    char **words = invocation->words + 1;
 
-    int result = flags_parse(&syntax, invocation->words + 1, invocation->options);
+    int result = flags_parse(&syntax, words, options);
     if (result == FLAGS_HELP_WANTED)
         return print_help("report [FLAGS]", &syntax);
     TRY(result);
-    return report(invocation->options, invocation->words + 1);
+    if (*words)
+        return failure(EINVAL, "unexpected argument '%s'; name the recording with -i", *words);
+    TRY(stat_flags_settle_style(options));
+    TRY(stat_log_open(&log, options));
+    return stat_report(options->input ?: input_default(), options->is_strict, &options->stat.style,
+                       &log.sink, &console_notifier);
 }
 
 /* perf takes "rec" and "rep" too. */

@@ -133,16 +133,6 @@ struct top {
     bool is_frozen;
 };
 
-static void top_release(struct top *top)
-{
-    if (top->live)
-        live_free(top->live);
-    if (top->session)
-        session_free(top->session);
-    if (top->recorder)
-        recorder_free(top->recorder);
-}
-
 static int open_session(struct top *top)
 {
     const struct live_outlet *outlet = &top->outlet;
@@ -306,7 +296,12 @@ static int run_top(const struct invocation *invocation)
     struct top top = {options, signals.fd,
                       .screen = {.target = &options->record.target, invocation->words[0]}};
     int result = watch(&top, invocation->words);
-    top_release(&top);
+    if (top.live)
+        live_free(top.live);
+    if (top.session)
+        session_free(top.session);
+    if (top.recorder)
+        recorder_free(top.recorder);
     signals_release(&signals);
     if (result == -EPIPE)
         signals_die_of(SIGPIPE);

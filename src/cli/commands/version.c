@@ -1,23 +1,18 @@
 #include "build_options.h"
 #include "cli/command.h"
 
-struct version_options {
-    bool build_options;
-};
-
 static const struct flag version_flags[] = {
-    {0, "build-options", VALUE_NONE, NULL, store_bool,
-     offsetof(struct version_options, build_options), "list the optional libraries"},
+    {0, "build-options", VALUE_NONE, NULL, store_bool, 0, "list the optional libraries"},
     {0},
 };
 
 static int run_version(const struct invocation *invocation)
 {
-    const struct version_options *options = invocation->options;
+    const bool *lists_libraries = invocation->options;
     AUTO_TEXT struct text output = {0};
 
     text_add(&output, "perk version " PERK_VERSION_STRING "\n");
-    if (options->build_options)
+    if (*lists_libraries)
         text_add(&output, PERK_BUILD_OPTIONS);
     return sink_flush(&console_stdout, &output);
 }
@@ -27,6 +22,6 @@ const struct command version_command = {
     .summary = "Print perk's version",
     .usage = "[--build-options]",
     .syntax = {.groups = (const struct flag_group[]){{version_flags, 0}, {0}}},
-    .options_size = sizeof(struct version_options),
+    .options_size = sizeof(bool),
     .run = run_version,
 };

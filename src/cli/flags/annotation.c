@@ -1,11 +1,6 @@
 /* The flags that say how to annotate, for `annotate` and for the browser of `report` and `top`. */
 #include "cli/flags/entry.h"
 
-static int store_syntax(void *field, struct flag_use use)
-{
-    return store_either(field, use, "intel", "att");
-}
-
 static int store_percent_type(void *field, struct flag_use use)
 {
     static const char *const names[] = {"local-period", "global-period", "local-hits",
@@ -38,8 +33,8 @@ const struct flag annotation_flags[] = {
      "with --prefix, drop the first N folders of their paths"},
     {0, "asm-raw", VALUE_NONE, NULL, store_bool, AT(shows_bytes),
      "show the bytes of each instruction"},
-    {'M', "disassembler-style", VALUE_REQUIRED, "STYLE", store_syntax, AT(model.is_intel),
-     "the syntax of x86 instructions: att (the default) or intel"},
+    {'M', "disassembler-style", VALUE_REQUIRED, "STYLE", store_either, AT(model.is_intel),
+     "the syntax of x86 instructions: att (the default) or intel", .words = {"intel", "att"}},
     {0},
 };
 

@@ -52,12 +52,13 @@ static int apply_graph_word(struct graph_options *graph, const char *typed)
                    *hint ? hint : "; --help lists the words");
 }
 
-static int parse_percentage(const char *string, double *percentage)
+int store_percentage(void *field, struct flag_use use)
 {
-    TRY(parse_decimal(string, percentage));
+    double *percentage = field;
+    TRY(parse_decimal(use.value, percentage));
     if (*percentage >= 0 && *percentage <= 100)
         return 0;
-    return failure(EINVAL, "'%s' is not a percentage from 0 to 100", string);
+    return failure(EINVAL, "'%s' is not a percentage from 0 to 100", use.value);
 }
 
 /* The words come in any order. The first number is the threshold and the next the print limit. */
@@ -73,7 +74,7 @@ int store_graph(void *field, struct flag_use use)
         if (isalpha((unsigned char)word[0]))
             TRY(apply_graph_word(graph, word));
         else if (numbers++ == 0)
-            TRY(parse_percentage(word, &graph->threshold));
+            TRY(store_percentage(&graph->threshold, (struct flag_use){word}));
         else
             TRY(parse_unsigned(word, &graph->print_limit));
     }
@@ -83,25 +84,9 @@ int store_graph(void *field, struct flag_use use)
 static int store_percent_limit(void *field, struct flag_use use)
 {
     struct report_options *report = field;
-    TRY(parse_percentage(use.value, &report->percent_limit));
+    TRY(store_percentage(&report->percent_limit, use));
     report->graph.threshold = report->percent_limit;
     return 0;
-}
-
-int store_percentage(void *field, struct flag_use use)
-{
-    return parse_percentage(use.value, field);
-}
-
-int store_grouping(void *field, struct flag_use use)
-{
-    *(enum report_grouping *)field = use.negated ? GROUP_NONE : GROUP_ALL;
-    return 0;
-}
-
-int store_percentage_base(void *field, struct flag_use use)
-{
-    return store_either(field, use, "relative", "absolute");
 }
 
 #define AT(member) offsetof(struct report_options, member)
@@ -117,8 +102,9 @@ const struct flag entry_flags[] = {
      "add a column with the event's count"},
     {0, "percent-limit", VALUE_REQUIRED, "PERCENT", store_percent_limit, 0,
      "hide entries and branches below this"},
-    {0, "percentage", VALUE_REQUIRED, "BASE", store_percentage_base, AT(is_relative),
-     "absolute (the default): of all samples;\nrelative: of the chosen ones"},
+    {0, "percentage", VALUE_REQUIRED, "BASE", store_either, AT(is_relative),
+     "absolute (the default): of all samples;\nrelative: of the chosen ones",
+     .words = {"relative", "absolute"}},
     {'w', "column-widths", VALUE_REQUIRED, "N,N...", store_string, AT(widths),
      "the width of each column; 0 leaves one as it is"},
     {0},

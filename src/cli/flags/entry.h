@@ -11,10 +11,8 @@ extern const struct flag entry_flags[];
 /* Takes words such as "graph,0.5,caller" into a struct graph_options. */
 int store_graph(void *field, struct flag_use use);
 
-/* Into a double from 0 to 100, a bool that says "relative", and an enum report_grouping. */
+/* Into a double from 0 to 100. */
 int store_percentage(void *field, struct flag_use use);
-int store_percentage_base(void *field, struct flag_use use);
-int store_grouping(void *field, struct flag_use use);
 
 /* Their options are a struct annotate_text_options. */
 extern const struct flag annotation_flags[];

@@ -131,33 +131,11 @@ static int store_always(void *field, struct flag_use use)
     return use.negated ? failure(ENOTSUP, "perk cannot turn this off") : 0;
 }
 
-static int store_bits(uint64_t *field, uint64_t bits, struct flag_use use)
-{
-    *field = use.negated ? *field & ~bits : *field | bits;
-    return 0;
-}
-
-#define DEFINE_STORE(name, bits)                              \
-    static int store_##name(void *field, struct flag_use use) \
-    {                                                         \
-        return store_bits(field, bits, use);                  \
-    }
-
-DEFINE_STORE(data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)
-DEFINE_STORE(physical, PERF_SAMPLE_PHYS_ADDR)
-DEFINE_STORE(data_page, PERF_SAMPLE_DATA_PAGE_SIZE)
-DEFINE_STORE(code_page, PERF_SAMPLE_CODE_PAGE_SIZE)
-DEFINE_STORE(weight, PERF_SAMPLE_WEIGHT_STRUCT)
-DEFINE_STORE(transaction, PERF_SAMPLE_TRANSACTION)
-DEFINE_STORE(raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU)
-DEFINE_STORE(identifier, PERF_SAMPLE_IDENTIFIER)
-DEFINE_STORE(cgroup, PERF_SAMPLE_CGROUP)
-
 static int store_period(void *field, struct flag_use use)
 {
     struct record_options *options = field;
     options->no_period = use.negated;
-    return store_bits(&options->sample_fields, PERF_SAMPLE_PERIOD, use);
+    return store_bits(&options->sample_fields, use);
 }
 
 #define FIELD(name) offsetof(struct record_options, name)
@@ -165,9 +143,9 @@ static int store_period(void *field, struct flag_use use)
     {                                                                  \
         letter, name, VALUE_NONE, NULL, store_bool, FIELD(field), help \
     }
-#define SAMPLE_FIELD(letter, name, store, help)                           \
-    {                                                                     \
-        letter, name, VALUE_NONE, NULL, store, FIELD(sample_fields), help \
+#define SAMPLE_FIELD(letter, name, bits, help)                                               \
+    {                                                                                        \
+        letter, name, VALUE_NONE, NULL, store_bits, FIELD(sample_fields), help, .on = (bits) \
     }
 #define ALWAYS(letter, name, help)                                           \
     {                                                                        \
@@ -175,16 +153,23 @@ static int store_period(void *field, struct flag_use use)
     }
 
 const struct flag sample_flags[] = {
-    SAMPLE_FIELD('d', "data", store_data, "record data addresses, and mappings of data"),
-    SAMPLE_FIELD(0, "phys-data", store_physical, "record physical data addresses"),
-    SAMPLE_FIELD(0, "data-page-size", store_data_page, "record the size of the data's page"),
-    SAMPLE_FIELD(0, "code-page-size", store_code_page, "record the size of the code's page"),
-    SAMPLE_FIELD('W', "weight", store_weight, "record weights, such as the latency of a load"),
-    SAMPLE_FIELD(0, "transaction", store_transaction, "record why transactions aborted"),
-    SAMPLE_FIELD('R', "raw-samples", store_raw, "record the raw data of every event"),
-    SAMPLE_FIELD(0, "sample-identifier", store_identifier, "record the event's id in each sample"),
-    SAMPLE_FIELD(0, "all-cgroups", store_cgroup, "record the cgroup of each sample"),
-    {'P', "period", VALUE_NONE, NULL, store_period, 0, "record the period of each sample"},
+    SAMPLE_FIELD('d', "data", PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC,
+                 "record data addresses, and mappings of data"),
+    SAMPLE_FIELD(0, "phys-data", PERF_SAMPLE_PHYS_ADDR, "record physical data addresses"),
+    SAMPLE_FIELD(0, "data-page-size", PERF_SAMPLE_DATA_PAGE_SIZE,
+                 "record the size of the data's page"),
+    SAMPLE_FIELD(0, "code-page-size", PERF_SAMPLE_CODE_PAGE_SIZE,
+                 "record the size of the code's page"),
+    SAMPLE_FIELD('W', "weight", PERF_SAMPLE_WEIGHT_STRUCT,
+                 "record weights, such as the latency of a load"),
+    SAMPLE_FIELD(0, "transaction", PERF_SAMPLE_TRANSACTION, "record why transactions aborted"),
+    SAMPLE_FIELD('R', "raw-samples", PERF_SAMPLE_RAW | PERF_SAMPLE_CPU,
+                 "record the raw data of every event"),
+    SAMPLE_FIELD(0, "sample-identifier", PERF_SAMPLE_IDENTIFIER,
+                 "record the event's id in each sample"),
+    SAMPLE_FIELD(0, "all-cgroups", PERF_SAMPLE_CGROUP, "record the cgroup of each sample"),
+    {'P', "period", VALUE_NONE, NULL, store_period, 0, "record the period of each sample",
+     .on = PERF_SAMPLE_PERIOD},
     {'b', "branch-any", VALUE_NONE, NULL, store_branches, FIELD(branches),
      "record the latest taken branches"},
     {'j', "branch-filter", VALUE_REQUIRED, "KINDS", store_branches, FIELD(branches),

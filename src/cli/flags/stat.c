@@ -50,26 +50,6 @@ static int store_separator(void *field, struct flag_use use)
     return 0;
 }
 
-static int store_choice(void *field, struct flag_use use)
-{
-    *(enum event_choice *)field = use.negated ? EVENT_OFF : EVENT_ON;
-    return 0;
-}
-
-#define DEFINE_STORE_SPLIT(name, value)                            \
-    static int name(void *field, struct flag_use use)              \
-    {                                                              \
-        *(enum split *)field = use.negated ? SPLIT_NONE : (value); \
-        return 0;                                                  \
-    }
-
-DEFINE_STORE_SPLIT(store_per_cpu, SPLIT_CPU)
-DEFINE_STORE_SPLIT(store_per_core, SPLIT_CORE)
-DEFINE_STORE_SPLIT(store_per_die, SPLIT_DIE)
-DEFINE_STORE_SPLIT(store_per_socket, SPLIT_SOCKET)
-DEFINE_STORE_SPLIT(store_per_node, SPLIT_NODE)
-DEFINE_STORE_SPLIT(store_per_thread, SPLIT_THREAD)
-
 #define FIELD(name) offsetof(struct stat_command_options, name)
 
 static const struct flag counting_flags[] = {
@@ -115,25 +95,29 @@ static const struct flag counting_flags[] = {
 };
 
 static const struct flag printing_flags[] = {
-    {'A', "no-aggr", VALUE_NONE, NULL, store_per_cpu, FIELD(stat.style.split), "show each CPU"},
+    {'A', "no-aggr", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each CPU",
+     .on = SPLIT_CPU, .off = SPLIT_NONE},
     {0, "hybrid-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.hybrid_merge),
      "sum an event over the kinds of core"},
-    {0, "per-core", VALUE_NONE, NULL, store_per_core, FIELD(stat.style.split), "show each core"},
-    {0, "per-die", VALUE_NONE, NULL, store_per_die, FIELD(stat.style.split), "show each die"},
-    {0, "per-socket", VALUE_NONE, NULL, store_per_socket, FIELD(stat.style.split),
-     "show each socket"},
-    {0, "per-node", VALUE_NONE, NULL, store_per_node, FIELD(stat.style.split),
-     "show each NUMA node"},
-    {0, "per-thread", VALUE_NONE, NULL, store_per_thread, FIELD(stat.style.split),
-     "show each thread"},
+    {0, "per-core", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each core",
+     .on = SPLIT_CORE, .off = SPLIT_NONE},
+    {0, "per-die", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each die",
+     .on = SPLIT_DIE, .off = SPLIT_NONE},
+    {0, "per-socket", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each socket",
+     .on = SPLIT_SOCKET, .off = SPLIT_NONE},
+    {0, "per-node", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each NUMA node",
+     .on = SPLIT_NODE, .off = SPLIT_NONE},
+    {0, "per-thread", VALUE_NONE, NULL, store_enum, FIELD(stat.style.split), "show each thread",
+     .on = SPLIT_THREAD, .off = SPLIT_NONE},
     {0, "scale", VALUE_NONE, NULL, store_inverted_bool, FIELD(stat.style.no_scale),
      "--no-scale shows multiplexed counts as they were read"},
     {'x', "field-separator", VALUE_REQUIRED, "TEXT", store_separator, FIELD(stat.style.separator),
      "print CSV with this separator"},
     {'j', "json-output", VALUE_NONE, NULL, store_bool, FIELD(stat.style.json),
      "print a JSON object on each line"},
-    {'B', "big-num", VALUE_NONE, NULL, store_choice, FIELD(big_numbers),
-     "group digits if the locale does (default); --no-big-num does not"},
+    {'B', "big-num", VALUE_NONE, NULL, store_enum, FIELD(big_numbers),
+     "group digits if the locale does (default); --no-big-num does not", .on = EVENT_ON,
+     .off = EVENT_OFF},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(output),
      "print to a file, not to standard error"},
     {0, "append", VALUE_NONE, NULL, store_bool, FIELD(append), "add to the end of that file"},
