@@ -2,14 +2,10 @@
 
 #include "symbols/cfi.h"
 #include "symbols/demangle.h"
-#include "symbols/elf_file.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/image.h"
 #include "symbols/jit_dump.h"
 #include "symbols/jit_source.h"
 #include "symbols/kernel_code.h"
 #include "symbols/kernel_symbols.h"
-#include "symbols/sources.h"
 
 static int keep_string(struct binary *binary, const char **string)
 {

@@ -3,10 +3,8 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "symbols/binary.h"
-#include "symbols/folding.h"
-#include "symbols/image.h"
-#include "symbols/segments.h"
+#include "symbols/elf_file.h"
+#include "symbols/sources.h"
 #include "symbols/symbol_table.h"
 
 #include <pthread.h>
@@ -19,6 +17,14 @@ struct once {
 };
 
 #define ONCE_INIT ((struct once){.lock = PTHREAD_MUTEX_INITIALIZER})
+
+/* What may have folded a file's functions. */
+enum folder {
+    FOLDER_NONE,     /* they are taken as they are: the kernel's, a JIT's, Go's */
+    FOLDER_COMPILER, /* gcc, which leaves C functions alone unless they are local */
+    FOLDER_ANY,      /* lld, mold or rustc */
+    FOLDER_GOLD,     /* which also drops the symbols of local functions that it folds */
+};
 
 struct binary {
     struct binary_spec spec;
@@ -37,7 +43,7 @@ struct binary {
     uint64_t symbols_bias; /* added to a link address, gives the address in `symbols` */
     enum folder folder;    /* this and the next two are set with the symbols */
     bool weighs_reserved_names;
-    struct symbol_table jumps; /* see forwarders.h; empty without DWARF */
+    struct symbol_table jumps; /* see forwarders.c; empty without DWARF */
 
     struct once sources_once;
     struct sources *sources; /* NULL without lines */
@@ -83,3 +89,32 @@ static inline int only_memory_failure(int result)
 {
     return result == -ENOMEM ? result : 0;
 }
+
+/* Sets the binary's symbols, and what tells of their folding. */
+MUST_CHECK int elf_symbols_load(struct binary *binary);
+
+/* `resolvers` maps the address of each indirect function to its name in the builder. */
+MUST_CHECK int plt_add_symbols(Elf *elf, const struct map *resolvers,
+                               struct symbol_builder *builder);
+
+/* Sets `jumps`: `start` is the target, and `name` the index of the symbol that jumps. */
+MUST_CHECK int forwarders_find(struct binary *binary, struct file_copy *file, unsigned machine);
+
+enum folder folder_of(Elf *elf);
+
+/* Whether .comment mentions the tool. */
+bool elf_was_made_by(Elf *elf, const char *tool);
+
+/* A quick test, of whether folding_find() has anything to look into. */
+bool folding_is_possible(const struct binary *binary, const struct symbol_entry *entry);
+
+/*
+ * Adds the name of each function that has the code of `entry`, or none if it is only one. The names
+ * live as long as the binary's tables.
+ */
+MUST_CHECK int folding_find(struct binary *binary, const struct symbol_entry *entry,
+                            struct function_names *names);
+
+/* Names `symbol` for all of those, which it uses up. The caller holds the binary's results_lock. */
+MUST_CHECK int folding_name(struct binary *binary, struct function_names *names,
+                            struct symbol *symbol);

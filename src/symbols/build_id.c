@@ -1,7 +1,6 @@
 #include "symbols/build_id.h"
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "symbols/elf_file.h"
 
 #include <sys/utsname.h>

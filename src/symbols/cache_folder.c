@@ -1,4 +1,5 @@
-#include "symbols/cache_folder.h"
+/* perk's folder under the user's cache. */
+#include "symbols/store.h"
 
 #include "base/memory.h"
 #include "base/parse.h"

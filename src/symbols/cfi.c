@@ -4,10 +4,8 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbols/binary_internal.h"
-#include "symbols/cfi_go.h"
-#include "symbols/cfi_inference.h"
-#include "symbols/cfi_section.h"
-#include "symbols/elf_file.h"
+#include "symbols/cfi_internal.h"
+#include "symbols/go_table.h"
 #include "symbols/jit_dump.h"
 
 struct cfi_table {
@@ -76,6 +74,40 @@ static bool is_in_stub(const struct cfi_table *table, uint64_t address)
     return false;
 }
 
+static bool is_outermost_in_go(const struct go_function *function)
+{
+    /* The scheduler starts afresh under mcall, which never returns. A signal handler does. */
+    if (strcmp(function->name, "runtime.mcall") == 0)
+        return true;
+    return function->flags & GO_TOP_FRAME && strcmp(function->name, "runtime.sigtramp") != 0;
+}
+
+/* From the table that Go keeps for its own tracebacks. Returns false if that lacks the address. */
+static bool find_go_row(const struct go_table *table, unsigned elf_machine, uint64_t address,
+                        struct cfi_row *row)
+{
+    const struct unwind_machine *machine = unwind_machine_of_code(elf_machine);
+    struct go_function function;
+
+    if (!machine || !go_find_function(table, address, &function))
+        return false;
+    if (is_outermost_in_go(&function) || function.flags & GO_WRITES_SP) {
+        *row = (struct cfi_row){.kind = is_outermost_in_go(&function) ? CFI_ROW_OUTERMOST
+                                                                      : CFI_ROW_SWITCH};
+        return true;
+    }
+    int64_t size = go_frame_size(table, &function, address);
+    if (size < 0)
+        return false;
+
+    /* A link register is saved at the bottom of the frame, if there is one. */
+    cfi_row_start(row, machine, machine->sp, size + pushed_by_call(machine));
+    if (row->cfa.offset)
+        cfi_row_add_saved(row, machine->return_column, CFI_BASE_CFA,
+                          machine->has_link_register ? -size : -(int64_t)machine->word_size);
+    return true;
+}
+
 /* Returns 1 if the file says how to unwind the offset. `range` is set for a row from DWARF. */
 static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t address,
                         struct cfi_row *row, struct address_range *range)
@@ -94,7 +126,7 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
 
     /* Go's .debug_frame does not tell which functions switch stacks. */
     TRY(binary_load_once(table->binary, &table->fallbacks_once, load_fallbacks));
-    return (table->go && cfi_find_go_row(table->go, table->machine, address, row)) ||
+    return (table->go && find_go_row(table->go, table->machine, address, row)) ||
            cfi_section_find(&table->debug_frame, address, row, range);
 }
 

@@ -1,13 +1,14 @@
 /*
+ * Works out the unwind rules that code lacks from its instructions.
+ *
  * Every way from an instruction to a return takes the same frame apart, so any one of them gives
  * the rules. Where none is found, as in a loop without end, one from the function's start does.
  */
-#include "symbols/cfi_inference.h"
+#include "symbols/cfi_internal.h"
 
 #include "base/map.h"
 #include "base/vec.h"
 #include "symbols/call_site.h"
-#include "symbols/cfi_replay.h"
 
 enum {
     MAX_INSTRUCTIONS = 16384, /* enough for unrolled ciphers and transforms */

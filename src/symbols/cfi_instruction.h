@@ -1,7 +1,7 @@
 /* What one instruction does to the stack and the flow, in the same terms for each architecture. */
 #pragma once
 
-#include "symbols/cfi_machine.h"
+#include "symbols/cfi.h"
 
 #include <endian.h>
 

@@ -1,4 +1,5 @@
-#include "symbols/cfi_machine.h"
+/* What unwinding needs to know of each architecture. */
+#include "symbols/cfi.h"
 
 /* Flags and the six segment registers. */
 #define X86_UNUSED \

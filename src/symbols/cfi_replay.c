@@ -1,4 +1,8 @@
-#include "symbols/cfi_replay.h"
+/*
+ * Runs instructions on unknown values, to see where they leave a function's return address and its
+ * caller's registers.
+ */
+#include "symbols/cfi_internal.h"
 
 enum {
     MAX_SLOTS = 128

@@ -1,7 +1,8 @@
-#include "symbols/cfi_section.h"
+/* Reads .eh_frame and .debug_frame. An open section is never changed, so any thread may ask it. */
+#include "symbols/cfi_internal.h"
 
 #include "base/leb128.h"
-#include "symbols/section_bytes.h"
+#include "symbols/elf_file.h"
 
 #include <dwarf.h>
 

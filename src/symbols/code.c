@@ -1,7 +1,6 @@
 /* The bytes of a binary. libelf is not asked again once the file is open, so any thread can read.
  */
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
 #include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 

@@ -1,7 +1,6 @@
 #include "symbols/container.h"
 
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
 #include "symbols/identity.h"
 #include "symbols/store.h"
 

@@ -1,4 +1,5 @@
-#include "symbols/debuginfod.h"
+/* Fetches files from the servers in DEBUGINFOD_URLS. */
+#include "symbols/search.h"
 
 #include "build_options.h"
 

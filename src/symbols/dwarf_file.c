@@ -2,7 +2,7 @@
 
 #include "base/lack_of_memory.h"
 #include "build_options.h"
-#include "symbols/section_bytes.h"
+#include "symbols/elf_file.h"
 #include "symbols/table_cache.h"
 
 #include <dwarf.h>

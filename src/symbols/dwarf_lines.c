@@ -1,8 +1,8 @@
-#include "symbols/dwarf_lines.h"
+/* One unit's table of lines, without those of code that the linker discarded. */
+#include "symbols/sources_internal.h"
 
 #include "base/leb128.h"
-#include "symbols/section_bytes.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf_file.h"
 
 #include <dwarf.h>
 

@@ -1,7 +1,8 @@
-#include "symbols/dwarf_ranges.h"
+/* The addresses of a DWARF entry's code. */
+#include "symbols/dwarf_unit.h"
 
 #include "base/leb128.h"
-#include "symbols/section_bytes.h"
+#include "symbols/elf_file.h"
 
 #include <dwarf.h>
 

@@ -1,8 +1,7 @@
 #include "symbols/dwarf_unit.h"
 
 #include "base/leb128.h"
-#include "symbols/dwarf_ranges.h"
-#include "symbols/section_bytes.h"
+#include "symbols/elf_file.h"
 
 #include <dwarf.h>
 

@@ -122,3 +122,19 @@ MUST_CHECK int die_function_name(const struct die *die, const char **name);
 struct dwarf_value dwarf_take_value(const struct dwarf_unit *unit, uint64_t form,
                                     struct cursor *bytes);
 const char *dwarf_value_string(const struct dwarf_unit *unit, struct dwarf_value value);
+
+/* 0 if absent. */
+uint64_t die_address(const struct die *die, enum attribute attribute);
+
+struct die_ranges {
+    uint64_t start; /* of the range at hand */
+    uint64_t end;
+
+    const struct dwarf_unit *unit;
+    struct cursor list;
+    uint64_t base;
+    bool has_single; /* the range at hand is yet to be given */
+};
+
+struct die_ranges die_ranges_begin(const struct die *die);
+bool die_ranges_next(struct die_ranges *ranges);

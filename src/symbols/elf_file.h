@@ -1,10 +1,12 @@
-/* Opening ELF files and walking their sections. */
+/* Opening ELF files and reading their sections and segments. */
 #pragma once
 
 #include "base/file.h"
+#include "base/vec.h"
 #include "symbols/file_copy.h"
 #include "symbols/image.h"
 
+#include <endian.h>
 #include <gelf.h>
 
 #define AUTO_IMAGE CLEANUP(image_close)
@@ -20,6 +22,12 @@ MUST_CHECK int image_open_part(const char *path, enum file_source source, uint64
 
 /* Copies the bytes. Leaves `elf` NULL if they are no ELF file. */
 MUST_CHECK int image_open_bytes(const void *bytes, size_t size, struct image *image);
+
+/* Unpacks xz or zstd. Leaves `elf` NULL if the bytes are neither, or damaged. */
+MUST_CHECK int image_open_packed(const void *bytes, size_t size, struct image *image);
+
+/* The same for a file. */
+MUST_CHECK int image_open_packed_path(const char *path, struct image *image);
 
 /* For the program headers of /proc/kcore. NULL on failure. `fd` outlives the handle. */
 Elf *elf_open_unmapped(int fd);
@@ -55,6 +63,38 @@ Elf_Data *section_data(const struct elf_section *section);
 struct cursor section_unread(const struct elf_section *section);
 MUST_CHECK bool elf_load(Elf *elf, const void *start, size_t size);
 
+/* In the file's byte order. It is empty if the contents are absent or damaged. */
+static inline struct cursor section_bytes(const struct elf_section *section)
+{
+    Elf_Data *data = section_data(section);
+
+    return cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0,
+                       section_unread(section).swap);
+}
+
+/* `elf` may be NULL. */
+static inline struct cursor section_bytes_named(Elf *elf, const char *name)
+{
+    struct elf_section section;
+    return section_named(elf, name, &section) ? section_bytes(&section)
+                                              : cursor_over(NULL, 0, false);
+}
+
+/* What is left of `bytes` after `offset` more of them. */
+static inline struct cursor cursor_at(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    return bytes;
+}
+
+/* NULL unless a whole string starts there. */
+static inline const char *cursor_string_at(struct cursor bytes, uint64_t offset)
+{
+    cursor_take(&bytes, offset);
+    const char *string = cursor_string(&bytes);
+    return bytes.overrun ? NULL : string;
+}
+
 /* What an image's handle reads. */
 struct file_copy *elf_file_copy(Elf *elf);
 
@@ -73,3 +113,22 @@ MUST_CHECK int image_send(const struct image *image, const struct sink *sink);
 
 /* Returns a descriptor of a file in memory with the image's bytes. */
 MUST_CHECK int open_image_copy(const struct image *image);
+
+/* Where the linker put a part of the file. */
+struct segment {
+    uint64_t offset;
+    uint64_t address;
+    uint64_t size;
+};
+
+struct segments {
+    VEC(struct segment) loaded;
+};
+
+MUST_CHECK int segments_read(Elf *elf, struct segments *segments);
+
+/* The one that holds a link address, or NULL. */
+const struct segment *segments_find_linked(const struct segments *segments, uint64_t address);
+
+/* Returns false, and leaves `address` alone, if no segment holds the offset. */
+bool segments_find_address(const struct segments *segments, uint64_t offset, uint64_t *address);

@@ -1,11 +1,7 @@
-#include "symbols/elf_symbols.h"
-
+/* The symbols of an ELF file, by link address. */
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
-#include "symbols/forwarders.h"
+
 #include "symbols/go_table.h"
-#include "symbols/packed.h"
-#include "symbols/section_bytes.h"
 #include "symbols/table_cache.h"
 
 /* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */

@@ -3,13 +3,15 @@
 #include "base/clock.h"
 #include "symbols/elf_file.h"
 
+#include <linux/fs.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 enum {
-    BLOCK_SIZE = 4096,
+    BLOCK_BYTES = 4096,
     POPULATE_FOR_WRITING = 23, /* MADV_POPULATE_WRITE, which older headers lack */
     WORTH_POPULATING = 32 << 10,
     BUSY_AFTER_READS = 64,
@@ -34,6 +36,47 @@ struct file_copy {
     _Atomic uint8_t loaded[]; /* a bit for each block, set once its bytes are in place */
 };
 
+struct file_version file_version_from(const struct stat *status)
+{
+    return (struct file_version){
+        .identity = {status->st_dev, status->st_ino},
+        .size = (uint64_t)status->st_size,
+        .modified_at = timespec_ns(status->st_mtim),
+        .changed_at = timespec_ns(status->st_ctim),
+        .link_count = status->st_nlink,
+    };
+}
+
+int file_version_of(int fd, struct file_version *version)
+{
+    struct stat status;
+    union {
+        long room;
+        uint32_t value; /* 0 where the file system does not tell */
+    } generation = {0};
+
+    if (fstat(fd, &status) < 0)
+        return failure_errno("cannot examine a mapped file");
+    ioctl(fd, FS_IOC_GETVERSION, &generation);
+    *version = file_version_from(&status);
+    version->identity.generation = generation.value;
+    return 0;
+}
+
+bool file_version_is_current(const struct file_version *version, int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return false;
+
+    struct file_version now = file_version_from(&status);
+    return now.identity.device == version->identity.device &&
+           now.identity.inode == version->identity.inode && now.size == version->size &&
+           now.modified_at == version->modified_at &&
+           (now.changed_at == version->changed_at || now.link_count != version->link_count);
+}
+
 static int reserve(size_t size, void **memory)
 {
     *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -49,7 +92,7 @@ static int file_copy_new(uint64_t size, struct file_copy **result)
     if (size > SIZE_MAX / 2)
         return out_of_memory();
     AUTO_FREE struct file_copy *copy =
-        TRY_MEMORY(mem_zeroed(1, sizeof(*copy) + size / BLOCK_SIZE / 8 + 1));
+        TRY_MEMORY(mem_zeroed(1, sizeof(*copy) + size / BLOCK_BYTES / 8 + 1));
     TRY(reserve(page_size + size, &memory));
     copy->bytes = (uint8_t *)memory + page_size;
     copy->size = size;
@@ -233,8 +276,8 @@ static bool load_blocks(struct file_copy *copy, size_t block, size_t end)
             block++;
             continue;
         }
-        size_t offset = block * BLOCK_SIZE;
-        size_t size = MIN(gap_end * BLOCK_SIZE, copy->size) - offset;
+        size_t offset = block * BLOCK_BYTES;
+        size_t size = MIN(gap_end * BLOCK_BYTES, copy->size) - offset;
         prepare_pages(copy->bytes + offset, size);
         if (!read_if_unchanged(copy, offset, size, copy->bytes + offset)) {
             memset(copy->bytes + offset, 0, size);
@@ -258,8 +301,8 @@ bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size)
     if (!copy->path || !size)
         return true;
 
-    size_t block = offset / BLOCK_SIZE;
-    size_t end = (offset + size - 1) / BLOCK_SIZE + 1;
+    size_t block = offset / BLOCK_BYTES;
+    size_t end = (offset + size - 1) / BLOCK_BYTES + 1;
     while (is_loaded(copy, block)) {
         if (++block == end)
             return true;

@@ -1,9 +1,11 @@
-#include "symbols/folding.h"
-
+/*
+ * Tells identical functions that a linker or a compiler folded into one, any of which may be the
+ * one that ran, from the aliases of a single function. docs/symbols.md gives the rules.
+ */
 #include "symbols/binary_internal.h"
+
 #include "symbols/demangle.h"
 #include "symbols/go_table.h"
-#include "symbols/section_bytes.h"
 
 #include <stdio.h>
 

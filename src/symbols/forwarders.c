@@ -1,5 +1,7 @@
-#include "symbols/forwarders.h"
-
+/*
+ * Functions that are nothing but a jump to another, on x86 and arm64. That is what gcc leaves of
+ * one that it folds, if its address has to differ from its twin's.
+ */
 #include "symbols/binary_internal.h"
 
 #include <elf.h>

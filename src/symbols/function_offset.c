@@ -4,7 +4,6 @@
 #include "symbols/demangle.h"
 #include "symbols/elf_file.h"
 #include "symbols/go_table.h"
-#include "symbols/segments.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

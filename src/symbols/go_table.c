@@ -3,7 +3,7 @@
 
 #include "base/leb128.h"
 #include "base/map.h"
-#include "symbols/section_bytes.h"
+#include "symbols/elf_file.h"
 
 /* What differs between releases. */
 struct go_layout {

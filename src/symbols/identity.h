@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/file_version.h"
+#include "symbols/file_copy.h"
 #include "symbols/image.h"
 
 /* A stamp that no file has: it cannot be told which version was mapped. */

@@ -5,13 +5,9 @@
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
-#include "symbols/debuginfod.h"
-#include "symbols/elf_file.h"
 #include "symbols/fingerprint.h"
 #include "symbols/identity.h"
-#include "symbols/packed.h"
 #include "symbols/search.h"
-#include "symbols/section_bytes.h"
 #include "symbols/store.h"
 
 #include <fts.h>

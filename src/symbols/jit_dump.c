@@ -1,8 +1,6 @@
 #include "symbols/jit_dump.h"
 
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
-#include "symbols/file_copy.h"
 #include "symbols/jit_source.h"
 
 #include <fnmatch.h>

@@ -1,11 +1,9 @@
 #include "symbols/jit_source.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
 #include "symbols/jit_dump.h"
 #include "symbols/jit_history.h"
 #include "symbols/jit_owner.h"

@@ -1,7 +1,6 @@
 #include "symbols/kernel_code.h"
 
 #include "symbols/binary_internal.h"
-#include "symbols/elf_file.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/search.h"
 

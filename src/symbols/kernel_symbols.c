@@ -1,11 +1,8 @@
 #include "symbols/kernel_symbols.h"
 
-#include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
-#include "symbols/elf_file.h"
-#include "symbols/elf_symbols.h"
 #include "symbols/kernel_code.h"
 #include "symbols/search.h"
 #include "symbols/store.h"

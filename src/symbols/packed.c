@@ -1,9 +1,8 @@
-#include "symbols/packed.h"
+/* ELF files that are compressed as a whole: kernel modules, and MiniDebugInfo. */
+#include "symbols/elf_file.h"
 
-#include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "build_options.h"
-#include "symbols/elf_file.h"
 
 #include <zstd.h>
 

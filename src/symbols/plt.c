@@ -2,10 +2,9 @@
  * Names the stubs of the procedure linkage table. Linkers order them as they like, so each stub is
  * decoded to find the slot that it jumps through, and is named by that slot's relocation.
  */
-#include "symbols/elf_symbols.h"
+#include "symbols/binary_internal.h"
 
 #include "symbols/cfi_instruction.h"
-#include "symbols/elf_file.h"
 
 struct stub {
     uint64_t start;

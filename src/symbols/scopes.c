@@ -1,6 +1,5 @@
-#include "symbols/scopes.h"
-
-#include "symbols/dwarf_ranges.h"
+/* Indexes of DWARF entries by address: units, a unit's functions, a function's inlined calls. */
+#include "symbols/sources_internal.h"
 
 #include <dwarf.h>
 

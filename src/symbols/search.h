@@ -15,3 +15,7 @@ bool kcore_folder_path(const struct symbol_options *options, const char *file, c
  */
 MUST_CHECK int image_open_shared_debug(const struct symbol_options *options,
                                        const struct image *debug, struct image *shared);
+
+/* The path of the file in the client's cache, which the caller frees. NULL if there is none. */
+char *debuginfod_fetch(const struct build_id *build_id, enum image_role role,
+                       const struct notifier *notifier);

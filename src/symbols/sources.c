@@ -2,13 +2,10 @@
 
 #include "symbols/binary_internal.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf_lines.h"
-#include "symbols/elf_file.h"
 #include "symbols/go_table.h"
 #include "symbols/kernel_code.h"
-#include "symbols/scopes.h"
 #include "symbols/search.h"
-#include "symbols/split_dwarf.h"
+#include "symbols/sources_internal.h"
 
 #include <dwarf.h>
 

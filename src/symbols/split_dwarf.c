@@ -1,8 +1,8 @@
-#include "symbols/split_dwarf.h"
+/* Finds the entries that -gsplit-dwarf kept out of a program: in a .dwp package or a .dwo file. */
+#include "symbols/sources_internal.h"
 
 #include "base/lack_of_memory.h"
 #include "symbols/binary_internal.h"
-#include "symbols/section_bytes.h"
 #include "symbols/store.h"
 
 #include <dwarf.h>

@@ -5,13 +5,10 @@
 #include "symbols/store.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/lack_of_memory.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
-#include "symbols/cache_folder.h"
-#include "symbols/elf_file.h"
 #include "symbols/fingerprint.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"

@@ -10,6 +10,15 @@
 
 #include <limits.h>
 
+/* The path of `name` in perk's cache folder. Returns false if the environment names none. */
+bool cache_path(const char *name, char path[PATH_MAX]);
+
+/* Makes the folder that holds `path`, but not inside another user's, where sudo can lead. */
+bool make_own_folder(char *path);
+
+/* The size to which a variable of the environment limits a part of that folder. */
+MUST_CHECK int cache_read_cap(const char *variable, uint64_t usual, uint64_t *cap);
+
 /* The same in the store and among a recording's attachments. */
 struct store_name {
     char text[64];

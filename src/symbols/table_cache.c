@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "build_options.h"
 #include "symbols/build_id.h"
-#include "symbols/cache_folder.h"
 #include "symbols/elf_file.h"
 #include "symbols/store.h"
 

@@ -1,4 +1,8 @@
-#include "machine/unwind/jit_frames.h"
+/*
+ * What is known of the frames of some JITs. Without it, an old return address in a frame's unused
+ * slots looks like a caller that has no frame pointer, and their stacks would be full of gaps.
+ */
+#include "machine/unwind/walk.h"
 
 enum {
     MAX_REMEMBERED_SPACES = 1024,

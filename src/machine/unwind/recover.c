@@ -1,11 +1,11 @@
 /*
+ * Finds the caller of a frame that has no rule, or one that led nowhere.
+ *
  * fp points to a real frame, but maybe to that of a caller further out, since code without a frame
  * pointer can leave it alone. The return addresses of such code lie between sp and fp.
  */
-#include "machine/unwind/recover.h"
+#include "machine/unwind/walk.h"
 
-#include "machine/unwind/jit_frames.h"
-#include "machine/unwind/search.h"
 #include "symbols/call_site.h"
 
 /* A step that can still be turned down. */

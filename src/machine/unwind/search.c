@@ -1,10 +1,12 @@
 /*
+ * Looks for return addresses in a stack copy, where many are left from old calls.
+ *
  * That a word unwinds by rules to the outermost frame does not prove it: the frames that a
  * function's earlier callee left behind do so too, through the slot that now holds the real return
  * address. So the proof runs inwards. The outermost frame is real, and so is a function that a real
  * frame calls by name. Frames below the first call through a pointer are dropped.
  */
-#include "machine/unwind/search.h"
+#include "machine/unwind/walk.h"
 
 #include "symbols/call_site.h"
 

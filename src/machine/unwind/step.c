@@ -1,4 +1,5 @@
-#include "machine/unwind/step.h"
+/* The ways to get from the registers of one frame to those of its caller. */
+#include "machine/unwind/walk.h"
 
 enum {
     /* An address further above sp than a whole default stack is some other number. */

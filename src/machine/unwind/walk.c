@@ -1,3 +1,4 @@
+/* Goes up a sample's stack for as long as there are rules. */
 #include "machine/unwind/walk.h"
 
 #include "symbols/call_site.h"

@@ -1,10 +1,32 @@
-/* Goes up a sample's stack for as long as there are rules. */
+/* A walk up a sample's stack: its state, its steps by rules, and the ways on without them. */
 #pragma once
 
 #include "machine/resolver.h"
-#include "machine/unwind/step.h"
+#include "machine/unwind/rule.h"
 
 #define ARM64_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+struct unwind_state {
+    const struct unwind_machine *machine;
+    struct stack_copy stack;
+    /* The value of sp always bounds the frame from below, even when it is not known exactly. */
+    struct cfi_registers registers;
+    bool interrupted; /* by the sample or a signal: the frame is not in the middle of a call */
+};
+
+/* Each step that succeeds moves up the copy, or else clears `interrupted`, so a walk ends. */
+enum cfi_result step_by_row(struct unwind_state *state, const struct cfi_row *row);
+enum cfi_result step_by_packed_rule(struct unwind_state *state, uint64_t rule);
+enum cfi_result step_by_frame_pointer(struct unwind_state *state);
+enum cfi_result step_by_link_register(struct unwind_state *state);
+
+bool frame_pointer_is_plausible(const struct unwind_state *state);
+
+/* Changes nothing unless the frame is one that an arm64 kernel pushed for a signal handler. */
+bool step_over_arm64_signal(struct unwind_state *state);
+
+/* Ends a step that loses track of every register but these two and fp. */
+void step_to(struct unwind_state *state, uint64_t pc, uint64_t sp);
 
 struct walk {
     const struct delivery *delivery;
@@ -43,3 +65,37 @@ MUST_CHECK int walk_arrive(struct walk *walk, struct unwind_place *place);
  * if that is the outermost frame, or there is no room for more.
  */
 MUST_CHECK int walk_by_rules(struct walk *walk, struct unwind_place *here);
+
+/* So far above a frame its caller is looked for, which bounds the time for a sample. */
+#define SEARCH_SIZE 4096
+
+/* Returns 1 if the word points just past a call, or into code that cannot be read. */
+MUST_CHECK int can_be_return_address(const struct walk *walk, uint64_t word);
+
+/* Moves `slot` up to the next such word below `end`, and returns 1 if the copy has one. */
+MUST_CHECK int find_return_slot(const struct walk *walk, uint64_t *slot, uint64_t end);
+
+/*
+ * Appends the outer frames that can be proved, and returns 1, or 0 if there are none. A gap comes
+ * first with `has_gap`, or if they leave room for others, unless the innermost calls the last frame
+ * by name. `known` is surely one of them, or NULL.
+ */
+MUST_CHECK int search_for_callers(struct walk *walk, const struct frame *known, bool has_gap);
+
+enum jit_frame {
+    JIT_FRAME_UNKNOWN,
+    JIT_FRAME_CHAINED, /* all code that was called from it has a frame pointer of its own */
+    JIT_FRAME_ALIGNED, /* likewise, and sp is a multiple of 16 wherever that code has a frame */
+    JIT_FRAME_MIXED, /* code that it called may have none, but saves fp below its return address */
+};
+
+/* Returns what the frame at the fp of `here` is. It returns to `caller`. */
+MUST_CHECK int jit_frame_at_fp(const struct walk *walk, const struct frame *here,
+                               const struct frame *caller);
+
+/*
+ * `here` is the last of the walk's frames. Returns 1 after moving it and the state to a caller,
+ * with a gap appended if others may lie in between. Returns 0 when the walk is over and has its
+ * result.
+ */
+MUST_CHECK int recover_caller(struct walk *walk, struct unwind_place *here);

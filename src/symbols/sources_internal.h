@@ -1,8 +1,29 @@
-/* Indexes of DWARF entries by address: units, a unit's functions, a function's inlined calls. */
+/* What is read of DWARF units to tell sources: their lines, their scopes, and their split parts. */
 #pragma once
 
 #include "symbols/dwarf_unit.h"
-#include "symbols/symbol_table.h"
+
+struct line_table;
+
+struct dwarf_line {
+    uint32_t file;
+    uint32_t number;
+};
+
+/* `root` is that of a unit in `file`. The table is empty if the unit has none. */
+MUST_CHECK int line_table_read(const struct dwarf_file *file, const struct die *root,
+                               struct line_table **table);
+void line_table_free(struct line_table *table);
+DEFINE_AUTO(line_table)
+
+/*
+ * Returns how many sequences cover the address, of which each folded function has one, or -1 if
+ * they give different lines.
+ */
+int line_table_find(const struct line_table *table, uint64_t address, struct dwarf_line *line);
+
+/* Yields a path that lives as long as the table, or NULL if there is no such file. */
+MUST_CHECK int line_table_path(struct line_table *table, uint64_t file, const char **path);
 
 struct scope {
     struct dwarf_unit *unit;
@@ -44,3 +65,23 @@ static inline struct scope *scope_caller(const struct scope *function, const str
 
 /* Goes on to a unit's next function. Unless `is_thorough`, it passes over types and bodies. */
 bool die_walk_next_function(struct die_walk *walk, bool is_thorough, struct die *die);
+
+/* A zeroed one with the first three members set is ready. */
+struct split_dwarf {
+    const struct symbol_options *options;
+    const char *program;    /* as recorded */
+    const char *debug_file; /* where the skeletons were found; may be NULL */
+
+    bool has_sought_packages;
+    VEC(struct dwarf_file) packages;
+    VEC(struct split_part *) parts;
+};
+
+/* Yields the unit with the skeleton's id, which lives as long as `split`, or NULL. */
+MUST_CHECK int split_dwarf_find(struct split_dwarf *split, const struct die *skeleton,
+                                struct dwarf_unit **unit);
+void split_dwarf_release(struct split_dwarf *split);
+
+/* Those in which units have been found so far. */
+MUST_CHECK int split_dwarf_visit_files(const struct split_dwarf *split,
+                                       const struct image_visitor *visitor);
