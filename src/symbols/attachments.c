@@ -163,14 +163,9 @@ int attachments_index(struct cursor list, struct intern_table *index)
     return 0;
 }
 
-static const struct attachment *find(const struct intern_table *index, const char *name)
-{
-    return index ? intern_find(index, name, strlen(name)) : NULL;
-}
-
 bool attachments_have(const struct intern_table *index, const char *name)
 {
-    return find(index, name) != NULL;
+    return index && intern_find(index, name, strlen(name));
 }
 
 struct unpacking {
@@ -199,8 +194,12 @@ static int unpack_frame(struct unpacking *unpacking, struct cursor frame, const 
     return failure(EBADMSG, "the recording's copy of %s is damaged", name);
 }
 
-static int unpack(const struct attachment *attachment)
+int attachments_open(const struct intern_table *index, const char *name)
 {
+    const struct attachment *attachment = index ? intern_find(index, name, strlen(name)) : NULL;
+    if (!attachment)
+        return failure(ENOENT, "the recording has no copy of %s", name);
+
     CLEANUP(free_unpacker) ZSTD_DCtx *unpacker = ZSTD_createDCtx();
     AUTO_FREE char *piece = mem_alloc(PIECE_SIZE);
     if (!unpacker || !piece)
@@ -208,22 +207,14 @@ static int unpack(const struct attachment *attachment)
 
     AUTO_CLOSE int fd = memfd_create("attachment", MFD_CLOEXEC);
     if (fd < 0)
-        return failure_errno("cannot unpack %s", attachment->name);
+        return failure_errno("cannot unpack %s", name);
 
     struct unpacking unpacking = {unpacker, piece, fd};
     struct cursor entries = attachment->entries;
     struct cursor frame;
-    for (const char *name; take_entry(&entries, &name, &frame);) {
-        if (cursor_left(&frame) && strcmp(name, attachment->name) == 0)
+    for (const char *other; take_entry(&entries, &other, &frame);) {
+        if (cursor_left(&frame) && strcmp(other, name) == 0)
             TRY(unpack_frame(&unpacking, frame, name));
     }
     return take_fd(&fd);
-}
-
-int attachments_open(const struct intern_table *index, const char *name)
-{
-    const struct attachment *attachment = find(index, name);
-
-    return attachment ? unpack(attachment)
-                      : failure(ENOENT, "the recording has no copy of %s", name);
 }

@@ -9,10 +9,9 @@
 
 static int keep_string(struct binary *binary, const char **string)
 {
-    if (!*string)
-        return 0;
-    *string = arena_strdup(&binary->results, *string);
-    return *string ? 0 : -ENOMEM;
+    if (*string)
+        *string = TRY_MEMORY(arena_strdup(&binary->results, *string));
+    return 0;
 }
 
 int binary_new(const struct binary_spec *spec, const struct symbol_options *options,
@@ -89,12 +88,8 @@ int binary_take_file_path(struct binary *binary)
 
     if (binary->spec.path[0] == '[')
         TRY(image_open(binary, IMAGE_CODE, &image));
-    if (!image.path)
-        return 0;
-
-    const char *path = image.path;
-    TRY(keep_string(binary, &path));
-    binary->spec.path = path;
+    if (image.path)
+        binary->spec.path = TRY_MEMORY(arena_strdup(&binary->results, image.path));
     return 0;
 }
 
@@ -137,14 +132,6 @@ int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *addres
     return 0;
 }
 
-static int load_dumped_symbols(struct binary *binary, struct symbol_table *table)
-{
-    const struct jit_dump *dump;
-
-    TRY(binary_jit_dump(binary, &dump));
-    return dump ? jit_dump_symbols(dump, binary->options->keep_mangled, table) : 0;
-}
-
 static int load_ksymbol(const struct binary_spec *spec, struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
@@ -158,6 +145,7 @@ static int load_symbols(struct binary *binary)
 {
     const struct binary_spec *spec = &binary->spec;
     struct symbol_table *table = &binary->symbols;
+    const struct jit_dump *dump;
 
     switch (spec->kind) {
     case BINARY_FILE:
@@ -166,7 +154,8 @@ static int load_symbols(struct binary *binary)
     case BINARY_JIT:
         return jit_source_load_map(binary, table);
     case BINARY_JIT_DUMP:
-        return load_dumped_symbols(binary, table);
+        TRY(binary_jit_dump(binary, &dump));
+        return dump ? jit_dump_symbols(dump, binary->options->keep_mangled, table) : 0;
     case BINARY_KERNEL:
         return kernel_symbols_load(binary);
     case BINARY_MODULE:
@@ -249,6 +238,7 @@ static int settle_shown(struct binary *binary, struct function_names *folded,
 {
     const struct symbol *alias = *symbol;
     struct symbol merged = *alias;
+    LOCK_SCOPE(&binary->results_lock);
 
     *symbol = map_get_pointer(&binary->shown_symbols, (uintptr_t)alias);
     if (*symbol)
@@ -276,10 +266,7 @@ static int name_address(struct binary *binary, const struct symbol_entry *entry,
     /* This may read DWARF, for which other lookups need not wait. */
     AUTO_VEC struct function_names folded = {0};
     TRY(folding_find(binary, entry, &folded));
-    pthread_mutex_lock(&binary->results_lock);
-    result = settle_shown(binary, &folded, symbol);
-    pthread_mutex_unlock(&binary->results_lock);
-    return result;
+    return settle_shown(binary, &folded, symbol);
 }
 
 int binary_find_symbol(struct binary *binary, uint64_t offset, const struct symbol **symbol)
@@ -316,18 +303,6 @@ int binary_find_linked_symbol(struct binary *binary, uint64_t address, const str
     return name_address(binary, entry, address, bias, symbol);
 }
 
-static int load_sources(struct binary *binary)
-{
-    return sources_open(binary, &binary->sources);
-}
-
-int binary_sources(struct binary *binary, struct sources **sources)
-{
-    TRY(binary_load_once(binary, &binary->sources_once, load_sources));
-    *sources = binary->sources;
-    return 0;
-}
-
 static int find_frames(struct binary *binary, uint64_t offset, const struct symbol *symbol,
                        struct source_frames *frames)
 {
@@ -347,7 +322,7 @@ static int find_frames(struct binary *binary, uint64_t offset, const struct symb
     while (symbol && symbol->folded_names && symbol->folded_names[query.folded_count])
         query.folded_count++;
     TRY(binary_sources(binary, &sources));
-    return sources ? sources_find(sources, &query, frames) : 0;
+    return sources ? sources_find(sources, query, frames) : 0;
 }
 
 int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
@@ -362,12 +337,8 @@ int binary_find_source(struct binary *binary, uint64_t offset, const struct sour
     vec_last(&frames.inner_first)->function = symbol ? symbol->name : NULL;
 
     size_t size = frames.inner_first.count * sizeof(struct source_frame);
-    pthread_mutex_lock(&binary->results_lock);
-    struct source_stack *stack = arena_alloc(&binary->results, sizeof(*stack) + size);
-    pthread_mutex_unlock(&binary->results_lock);
-    if (!stack)
-        return -ENOMEM;
-
+    LOCK_SCOPE(&binary->results_lock);
+    struct source_stack *stack = TRY_MEMORY(arena_alloc(&binary->results, sizeof(*stack) + size));
     stack->count = (uint32_t)frames.inner_first.count;
     memcpy(stack->frames, frames.inner_first.items, size);
     *source = stack;

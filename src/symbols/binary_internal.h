@@ -4,10 +4,10 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "symbols/elf_file.h"
+#include "symbols/scope_lock.h"
 #include "symbols/sources.h"
 #include "symbols/symbol_table.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* Guards one table, so that different tables load in parallel. */
@@ -71,18 +71,14 @@ MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once
     if (LIKELY(atomic_load_explicit(&once->done, memory_order_acquire)))
         return 0;
 
-    pthread_mutex_lock(&once->lock);
+    LOCK_SCOPE(&once->lock);
     int result = atomic_load_explicit(&once->done, memory_order_relaxed) ? 0 : load(binary);
     atomic_store_explicit(&once->done, result == 0, memory_order_release);
-    pthread_mutex_unlock(&once->lock);
     return result;
 }
 
 /* Tells the user of the first trouble with its file, after the path. */
-void binary_note_once(struct binary *binary, const char *trouble);
-
-/* Yields NULL if the binary has no lines. */
-MUST_CHECK int binary_sources(struct binary *binary, struct sources **sources);
+PRINTF_LIKE(2) void binary_note_once(struct binary *binary, const char *format, ...);
 
 /* Trouble with a file costs only its names: the one failure to pass up is want of memory. */
 static inline int only_memory_failure(int result)

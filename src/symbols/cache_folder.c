@@ -1,7 +1,6 @@
 /* perk's folder under the user's cache. */
 #include "symbols/store.h"
 
-#include "base/memory.h"
 #include "base/parse.h"
 
 #include <pwd.h>

@@ -1,8 +1,6 @@
 #include "symbols/cfi.h"
 
 #include "base/intern.h"
-#include "base/map.h"
-#include "base/vec.h"
 #include "symbols/binary_internal.h"
 #include "symbols/cfi_internal.h"
 #include "symbols/go_table.h"
@@ -10,8 +8,9 @@
 
 struct cfi_table {
     struct binary *binary;
-    uint16_t machine;
-    uint64_t entry_point; /* a link address, or 0 */
+    uint16_t elf_machine;
+    const struct unwind_machine *machine; /* NULL if it cannot be unwound */
+    uint64_t entry_point;                 /* a link address, or 0 */
     VEC(struct address_range) stubs;
     struct image code;
     struct cfi_section eh_frame;
@@ -38,18 +37,14 @@ union row_buffer {
 
 static uint64_t recall(struct cfi_table *table, const struct map *answers, uint64_t key)
 {
-    pthread_mutex_lock(&table->lock);
-    uint64_t answer = map_get(answers, key);
-    pthread_mutex_unlock(&table->lock);
-    return answer;
+    LOCK_SCOPE(&table->lock);
+    return map_get(answers, key);
 }
 
 static int remember(struct cfi_table *table, struct map *answers, uint64_t key, uint64_t answer)
 {
-    pthread_mutex_lock(&table->lock);
-    int result = map_put(answers, key, answer);
-    pthread_mutex_unlock(&table->lock);
-    return result;
+    LOCK_SCOPE(&table->lock);
+    return map_put(answers, key, answer);
 }
 
 static int load_fallbacks(struct binary *binary)
@@ -83,10 +78,9 @@ static bool is_outermost_in_go(const struct go_function *function)
 }
 
 /* From the table that Go keeps for its own tracebacks. Returns false if that lacks the address. */
-static bool find_go_row(const struct go_table *table, unsigned elf_machine, uint64_t address,
-                        struct cfi_row *row)
+static bool find_go_row(const struct go_table *table, const struct unwind_machine *machine,
+                        uint64_t address, struct cfi_row *row)
 {
-    const struct unwind_machine *machine = unwind_machine_of_code(elf_machine);
     struct go_function function;
 
     if (!machine || !go_find_function(table, address, &function))
@@ -119,8 +113,7 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
         return 1;
     }
 
-    int result =
-        cfi_infer_signal_return(table->binary, unwind_machine_of_code(table->machine), offset, row);
+    int result = cfi_infer_signal_return(table->binary, table->machine, offset, row);
     if (result)
         return result;
 
@@ -137,7 +130,7 @@ static int find_in_file(struct cfi_table *table, uint64_t offset, uint64_t addre
 static int keeps_up_with_code(struct cfi_table *table, uint64_t offset, uint64_t start,
                               uint64_t size, const struct cfi_row *row)
 {
-    const struct unwind_machine *machine = unwind_machine_of_code(table->machine);
+    const struct unwind_machine *machine = table->machine;
 
     if (!machine || row->kind != CFI_ROW_CALL || row->is_made_up || row->cfa.base != machine->sp ||
         table->binary->spec.kind != BINARY_FILE || offset == start)
@@ -153,7 +146,7 @@ static int keeps_up_with_code(struct cfi_table *table, uint64_t offset, uint64_t
 static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t offset,
                        const struct cfi_row **found)
 {
-    const struct unwind_machine *machine = unwind_machine_of_code(table->machine);
+    const struct unwind_machine *machine = table->machine;
     union row_buffer buffer;
     struct cfi_row *row = &buffer.row;
     struct address_range range = {0};
@@ -175,23 +168,10 @@ static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t
     if (result <= 0)
         return result;
 
-    row->machine = table->machine;
-    pthread_mutex_lock(&table->lock);
+    row->machine = table->elf_machine;
+    LOCK_SCOPE(&table->lock);
     *found = intern(&table->rows, row, sizeof(*row) + row->rule_count * sizeof(*row->rules));
-    pthread_mutex_unlock(&table->lock);
     return *found ? 0 : -ENOMEM;
-}
-
-/* Only GNU's linkers describe a PLT, and only on x86. */
-static int list_stubs(struct cfi_table *table)
-{
-    for (struct elf_section section = {0}; section_next(table->code.elf, &section);) {
-        struct address_range range = {section.header.sh_addr, section.header.sh_size};
-
-        if (starts_with(section.name, ".plt") || strcmp(section.name, ".iplt") == 0)
-            TRY(vec_push(&table->stubs, range));
-    }
-    return 0;
 }
 
 static int open_file(struct cfi_table *table)
@@ -201,19 +181,24 @@ static int open_file(struct cfi_table *table)
     TRY(image_open(table->binary, IMAGE_CODE, &table->code));
     if (!gelf_getehdr(table->code.elf, &header))
         return 0;
-    table->machine = header.e_machine;
+    table->elf_machine = header.e_machine;
     table->entry_point = header.e_entry;
     TRY(cfi_section_open_eh_frame(table->code.elf, &table->eh_frame));
-    return list_stubs(table);
+
+    /* Only GNU's linkers describe a PLT, and only on x86. */
+    for (struct elf_section section = {0}; section_next(table->code.elf, &section);) {
+        if (starts_with(section.name, ".plt") || strcmp(section.name, ".iplt") == 0)
+            TRY(vec_push(&table->stubs,
+                         (struct address_range){section.header.sh_addr, section.header.sh_size}));
+    }
+    return 0;
 }
 
 static int load_table(struct binary *binary)
 {
-    AUTO(cfi_table) struct cfi_table *table = mem_new(struct cfi_table);
+    AUTO(cfi_table) struct cfi_table *table = TRY_MEMORY(mem_new(struct cfi_table));
     const struct jit_dump *dump = NULL;
 
-    if (!table)
-        return -ENOMEM;
     table->binary = binary;
     table->fallbacks_once = ONCE_INIT;
     pthread_mutex_init(&table->lock, NULL);
@@ -224,8 +209,9 @@ static int load_table(struct binary *binary)
     else if (binary->spec.kind == BINARY_FILE || binary->spec.kind == BINARY_VDSO)
         TRY(open_file(table));
     if (dump)
-        table->machine = dump->machine;
-    if (table->machine != EM_NONE)
+        table->elf_machine = dump->machine;
+    table->machine = unwind_machine_of_code(table->elf_machine);
+    if (table->elf_machine != EM_NONE)
         binary->cfi = TAKE(table);
     return 0;
 }
@@ -233,7 +219,7 @@ static int load_table(struct binary *binary)
 int binary_code_machine(struct binary *binary, unsigned *machine)
 {
     TRY(binary_load_once(binary, &binary->cfi_once, load_table));
-    *machine = binary->cfi ? binary->cfi->machine : EM_NONE;
+    *machine = binary->cfi ? binary->cfi->elf_machine : EM_NONE;
     return 0;
 }
 
@@ -271,7 +257,7 @@ int binary_call_leads_to(struct binary *binary, uint64_t target, uint64_t offset
     uint64_t known = recall(table, &table->ways, key);
     if (known)
         return (int)known - 1;
-    int is_found = cfi_find_way(binary, unwind_machine_of_code(table->machine), target, offset);
+    int is_found = cfi_find_way(binary, table->machine, target, offset);
     TRY(is_found);
     TRY(remember(table, &table->ways, key, 1 + (uint64_t)is_found));
     return is_found;

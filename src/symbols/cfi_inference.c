@@ -46,17 +46,6 @@ static bool is_inside(const struct symbol *function, uint64_t offset)
     return offset - function->start < function->size;
 }
 
-static int decode(const struct inference_search *search, uint64_t offset,
-                  struct cfi_instruction *instruction)
-{
-    uint8_t bytes[CFI_MAX_INSTRUCTION_SIZE] = {0};
-    int size = binary_read_code(search->binary, offset, bytes, sizeof(bytes));
-
-    TRY(size);
-    *instruction = cfi_decode(search->machine, bytes, (size_t)size);
-    return 0;
-}
-
 /* A call need not return, and then what follows it is another function. */
 static int can_go_on(const struct inference_search *search, const struct fork *way)
 {
@@ -93,7 +82,7 @@ static int find_path(struct inference_search *search, uint64_t goal)
 {
     while (search->forks.count && search->visited.count < MAX_INSTRUCTIONS) {
         struct fork way = search->forks.items[--search->forks.count];
-        struct cfi_instruction instruction;
+        uint8_t bytes[CFI_MAX_INSTRUCTION_SIZE] = {0};
 
         search->path.count = way.path_count;
         if (goal && way.offset == goal)
@@ -107,7 +96,9 @@ static int find_path(struct inference_search *search, uint64_t goal)
             continue;
 
         TRY(map_put(&search->visited, way.offset, true));
-        TRY(decode(search, way.offset, &instruction));
+        int size = binary_read_code(search->binary, way.offset, bytes, sizeof(bytes));
+        TRY(size);
+        struct cfi_instruction instruction = cfi_decode(search->machine, bytes, (size_t)size);
         TRY(vec_push(&search->path, instruction));
         if (instruction.flow == CFI_FLOW_RETURN && !goal)
             return 1;

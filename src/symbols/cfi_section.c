@@ -148,11 +148,9 @@ static int index_functions(struct cfi_section *section)
 
         /* What the linker discarded starts at 0. */
         if (take_description(section, &rest, &function) && function.range.start)
-            TRY(vec_push(&builder.entries,
-                         (struct symbol_entry){function.range.start,
-                                               symbol_entry_size(function.range.size), offset}));
+            TRY(symbol_builder_add_range(&builder, function.range.start, function.range.size,
+                                         offset));
     }
-    TRY(symbol_builder_sort(&builder));
     return symbol_builder_finish(&builder, &section->functions);
 }
 

@@ -40,10 +40,10 @@ static unsigned base_of(const struct decoding *decoding, const ZydisDecodedOpera
 
 static void add_push(struct decoding *decoding, unsigned value)
 {
-    cfi_add_move(&decoding->result, MOVE_STORE, value, decoding->machine->sp,
-                 -decoding->machine->word_size);
-    cfi_add_move(&decoding->result, MOVE_ADD, decoding->machine->sp, decoding->machine->sp,
-                 -decoding->machine->word_size);
+    const struct unwind_machine *machine = decoding->machine;
+
+    cfi_add_move(&decoding->result, MOVE_STORE, value, machine->sp, -machine->word_size);
+    cfi_add_move(&decoding->result, MOVE_ADD, machine->sp, machine->sp, -machine->word_size);
 }
 
 static void add_pop(struct decoding *decoding, unsigned value, int64_t more_bytes)

@@ -33,25 +33,10 @@ static int read_image(const struct image *image, uint64_t offset, uint8_t *bytes
     return (int)size;
 }
 
-/* A browser can stay open while its program is rebuilt. Then the store may still have the code. */
-static int read_from_elsewhere(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
-{
-    AUTO_IMAGE struct image image = {0};
-
-    TRY(image_open(binary, IMAGE_CODE, &image));
-    int result = read_image(&image, offset, bytes, size);
-    return MAX(result, 0);
-}
-
-static int load_kernel_code(struct binary *binary)
-{
-    return kernel_code_open(binary, &binary->kernel_code);
-}
-
 int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
 {
     if (binary->spec.kind == BINARY_KERNEL || binary->spec.kind == BINARY_MODULE) {
-        TRY(binary_load_once(binary, &binary->code_once, load_kernel_code));
+        TRY(binary_load_once(binary, &binary->code_once, kernel_code_load));
         const struct kernel_code *code = binary->kernel_code;
         return code ? (int)kernel_code_read(code, offset, bytes, size) : 0;
     }
@@ -60,5 +45,12 @@ int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, siz
     TRY(binary_load_once(binary, &binary->code_once, load_code));
 
     int result = read_image(&binary->code, offset, bytes, size);
-    return result == -ESTALE ? read_from_elsewhere(binary, offset, bytes, size) : result;
+    if (result != -ESTALE)
+        return result;
+
+    /* A browser can stay open while its program is rebuilt. The store may still have the code. */
+    AUTO_IMAGE struct image other = {0};
+    TRY(image_open(binary, IMAGE_CODE, &other));
+    result = read_image(&other, offset, bytes, size);
+    return MAX(result, 0);
 }

@@ -30,13 +30,6 @@ static bool find_code(Elf *elf, uint64_t start, uint64_t offset, struct containe
     return false;
 }
 
-static bool has_magic_at(int fd, uint64_t offset)
-{
-    char magic[SELFMAG];
-    return pread(fd, magic, SELFMAG, (off_t)offset) == SELFMAG &&
-           memcmp(magic, ELFMAG, SELFMAG) == 0;
-}
-
 /* Returns 1 or 0. */
 static int is_member(const struct kept_file *file, uint64_t start, uint64_t offset,
                      struct container_member *member)
@@ -56,7 +49,9 @@ static int search_backwards(const struct kept_file *file, uint64_t offset,
 
     for (uint64_t back = 0; fd >= 0 && !found && back < MIN(last, MOST_BYTES_BEFORE_CODE);
          back += SMALLEST_PAGE) {
-        if (has_magic_at(fd, last - back))
+        char magic[SELFMAG];
+        if (pread(fd, magic, SELFMAG, (off_t)(last - back)) == SELFMAG &&
+            memcmp(magic, ELFMAG, SELFMAG) == 0)
             found = is_member(file, last - back, offset, member);
     }
     return MIN(found, 0);

@@ -17,14 +17,12 @@ struct line_file {
     char *path; /* NULL until it is needed */
 };
 
-struct line_files {
-    VEC(struct line_file) all;
-};
+typedef VEC(struct line_file) line_files;
 
 struct line_table {
     const char *unit_folder; /* may be NULL */
-    struct line_files folders;
-    struct line_files files;
+    line_files folders;
+    line_files files;
     VEC(struct line_row) rows;
     VEC(size_t) first_rows;        /* of each sequence, and then the number of rows */
     struct symbol_table sequences; /* `name` is an index in `first_rows` */
@@ -48,10 +46,10 @@ void line_table_free(struct line_table *table)
 {
     if (!table)
         return;
-    vec_each(file, &table->files.all)
+    vec_each(file, &table->files)
         free(file->path);
-    vec_release(&table->folders.all);
-    vec_release(&table->files.all);
+    vec_release(&table->folders);
+    vec_release(&table->files);
     vec_release(&table->rows);
     vec_release(&table->first_rows);
     symbol_table_release(&table->sequences);
@@ -61,22 +59,22 @@ void line_table_free(struct line_table *table)
 /* Before DWARF 5 both lists count from 1, and folder 0 is the unit's. */
 static int read_old_lists(struct line_table *table, struct cursor *header)
 {
-    TRY(vec_push(&table->folders.all, (struct line_file){table->unit_folder}));
+    TRY(vec_push(&table->folders, (struct line_file){table->unit_folder}));
     for (const char *name; *(name = cursor_string(header));)
-        TRY(vec_push(&table->folders.all, (struct line_file){name}));
+        TRY(vec_push(&table->folders, (struct line_file){name}));
 
-    TRY(vec_push(&table->files.all, (struct line_file){0}));
+    TRY(vec_push(&table->files, (struct line_file){0}));
     for (const char *name; *(name = cursor_string(header));) {
         uint64_t folder = cursor_uleb128(header);
 
         cursor_uleb128(header); /* its age */
         cursor_uleb128(header); /* its size */
-        TRY(vec_push(&table->files.all, (struct line_file){name, folder}));
+        TRY(vec_push(&table->files, (struct line_file){name, folder}));
     }
     return 0;
 }
 
-static int read_list(const struct dwarf_unit *unit, struct cursor *header, struct line_files *list)
+static int read_list(const struct dwarf_unit *unit, struct cursor *header, line_files *list)
 {
     unsigned field_count = cursor_u8(header);
     struct cursor format = *header;
@@ -96,7 +94,7 @@ static int read_list(const struct dwarf_unit *unit, struct cursor *header, struc
             if (content == DW_LNCT_directory_index)
                 file.folder = value.number;
         }
-        TRY(vec_push(&list->all, file));
+        TRY(vec_push(list, file));
     }
     return 0;
 }
@@ -162,9 +160,8 @@ static int end_sequence(struct line_program *program)
         table->rows.count = first;
         return 0;
     }
-    struct symbol_entry sequence = {start, symbol_entry_size(end - start),
-                                    (uint32_t)table->first_rows.count - 1};
-    TRY(vec_push(&program->sequences.entries, sequence));
+    TRY(symbol_builder_add_range(&program->sequences, start, end - start,
+                                 table->first_rows.count - 1));
     return vec_push(&table->first_rows, table->rows.count);
 }
 
@@ -228,23 +225,15 @@ static void line_program_release(struct line_program *program)
 int line_table_read(const struct dwarf_file *file, const struct die *root,
                     struct line_table **table)
 {
-    CLEANUP(line_program_release)
-    struct line_program program = {
-        .file = file,
-        .table = mem_new(struct line_table),
-        .code = cursor_over(NULL, 0, false),
-        .row.line = {1, 1},
-    };
-    if (!program.table)
-        return -ENOMEM;
+    CLEANUP(line_program_release) struct line_program program = {file, .row.line = {1, 1}};
 
+    program.table = TRY_MEMORY(mem_new(struct line_table));
     program.table->unit_folder = die_string(root, AT_COMP_DIR);
     TRY(vec_push(&program.table->first_rows, 0));
     if (die_has(root, AT_STMT_LIST))
         TRY(read_header(&program, root));
     while (cursor_left(&program.code))
         TRY(run_instruction(&program));
-    TRY(symbol_builder_sort(&program.sequences));
     TRY(symbol_builder_finish(&program.sequences, &program.table->sequences));
     *table = TAKE(program.table);
     return 0;
@@ -282,8 +271,8 @@ int line_table_find(const struct line_table *table, uint64_t address, struct dwa
 
 static char *join_path(const struct line_table *table, const struct line_file *file)
 {
-    bool has_folder = file->name[0] != '/' && file->folder < table->folders.all.count;
-    const char *folder = has_folder ? table->folders.all.items[file->folder].name ?: "" : "";
+    bool has_folder = file->name[0] != '/' && file->folder < table->folders.count;
+    const char *folder = has_folder ? table->folders.items[file->folder].name ?: "" : "";
     const char *root = table->unit_folder ?: "";
 
     /* The unit's folder may be relative, and is then also one of the list. */
@@ -297,12 +286,12 @@ static char *join_path(const struct line_table *table, const struct line_file *f
 int line_table_path(struct line_table *table, uint64_t file, const char **path)
 {
     *path = NULL;
-    if (file >= table->files.all.count || !table->files.all.items[file].name)
+    if (file >= table->files.count || !table->files.items[file].name)
         return 0;
 
-    struct line_file *entry = &table->files.all.items[file];
+    struct line_file *entry = &table->files.items[file];
     if (!entry->path)
-        entry->path = join_path(table, entry);
+        entry->path = TRY_MEMORY(join_path(table, entry));
     *path = entry->path;
-    return *path ? 0 : -ENOMEM;
+    return 0;
 }

@@ -61,14 +61,10 @@ struct die_ranges die_ranges_begin(const struct die *die)
     return ranges;
 }
 
-static uint64_t take_address(struct die_ranges *ranges)
+static uint64_t take_address(struct die_ranges *ranges, bool is_index)
 {
-    return cursor_unsigned(&ranges->list, ranges->unit->address_size);
-}
-
-static uint64_t take_indexed_address(struct die_ranges *ranges)
-{
-    return indexed_address(ranges->unit, cursor_uleb128(&ranges->list));
+    return is_index ? indexed_address(ranges->unit, cursor_uleb128(&ranges->list))
+                    : cursor_unsigned(&ranges->list, ranges->unit->address_size);
 }
 
 static bool next_in_debug_ranges(struct die_ranges *ranges)
@@ -76,8 +72,8 @@ static bool next_in_debug_ranges(struct die_ranges *ranges)
     uint64_t sets_base = ranges->unit->address_size == 4 ? UINT32_MAX : UINT64_MAX;
 
     for (;;) {
-        uint64_t start = take_address(ranges);
-        uint64_t end = take_address(ranges);
+        uint64_t start = take_address(ranges, false);
+        uint64_t end = take_address(ranges, false);
 
         if (start != sets_base) {
             ranges->start = ranges->base + start;
@@ -90,37 +86,28 @@ static bool next_in_debug_ranges(struct die_ranges *ranges)
 
 static bool next_in_debug_rnglists(struct die_ranges *ranges)
 {
-    for (;;) {
-        switch (cursor_u8(&ranges->list)) {
-        case DW_RLE_base_address:
-            ranges->base = take_address(ranges);
-            break;
-        case DW_RLE_base_addressx:
-            ranges->base = take_indexed_address(ranges);
-            break;
-        case DW_RLE_offset_pair:
-            ranges->start = ranges->base + cursor_uleb128(&ranges->list);
-            ranges->end = ranges->base + cursor_uleb128(&ranges->list);
-            return true;
-        case DW_RLE_start_end:
-            ranges->start = take_address(ranges);
-            ranges->end = take_address(ranges);
-            return true;
-        case DW_RLE_start_length:
-            ranges->start = take_address(ranges);
-            ranges->end = ranges->start + cursor_uleb128(&ranges->list);
-            return true;
-        case DW_RLE_startx_endx:
-            ranges->start = take_indexed_address(ranges);
-            ranges->end = take_indexed_address(ranges);
-            return true;
-        case DW_RLE_startx_length:
-            ranges->start = take_indexed_address(ranges);
-            ranges->end = ranges->start + cursor_uleb128(&ranges->list);
-            return true;
-        default:
-            return false;
-        }
+    uint8_t kind;
+
+    while ((kind = cursor_u8(&ranges->list)) == DW_RLE_base_address || kind == DW_RLE_base_addressx)
+        ranges->base = take_address(ranges, kind == DW_RLE_base_addressx);
+
+    switch (kind) {
+    case DW_RLE_offset_pair:
+        ranges->start = ranges->base + cursor_uleb128(&ranges->list);
+        ranges->end = ranges->base + cursor_uleb128(&ranges->list);
+        return true;
+    case DW_RLE_start_end:
+    case DW_RLE_startx_endx:
+        ranges->start = take_address(ranges, kind == DW_RLE_startx_endx);
+        ranges->end = take_address(ranges, kind == DW_RLE_startx_endx);
+        return true;
+    case DW_RLE_start_length:
+    case DW_RLE_startx_length:
+        ranges->start = take_address(ranges, kind == DW_RLE_startx_length);
+        ranges->end = ranges->start + cursor_uleb128(&ranges->list);
+        return true;
+    default:
+        return false;
     }
 }
 

@@ -117,19 +117,14 @@ static int begin_elf(struct image *image)
     return 0;
 }
 
-static int open_part(const char *path, enum file_source source, uint64_t start, struct image *image)
-{
-    TRY(file_copy_open(path, source, start, &image->copy));
-    TRY(begin_elf(image));
-    if (!image->elf)
-        return failure(ENOEXEC, "%s is not an ELF file", path);
-    return (image->path = mem_strdup(path)) ? 0 : -ENOMEM;
-}
-
 int image_open_part(const char *path, enum file_source source, uint64_t start, struct image *image)
 {
     *image = (struct image){0};
-    int result = open_part(path, source, start, image);
+    int result = file_copy_open(path, source, start, &image->copy) ?: begin_elf(image);
+    if (!result && !image->elf)
+        result = failure(ENOEXEC, "%s is not an ELF file", path);
+    if (!result && !(image->path = mem_strdup(path)))
+        result = -ENOMEM;
     if (result < 0)
         image_close(image);
     return result;
@@ -268,6 +263,11 @@ bool elf_load(Elf *elf, const void *start, size_t size)
 {
     struct file_copy *copy = elf_file_copy(elf);
     return file_copy_load(copy, (uintptr_t)start - (uintptr_t)file_copy_bytes(copy), size);
+}
+
+bool elf_has_symtab(Elf *elf)
+{
+    return section_of_type(elf, SHT_SYMTAB, &(struct elf_section){0});
 }
 
 bool elf_has_dwarf(Elf *elf)

@@ -103,6 +103,7 @@ static inline uint8_t elf_word_size(Elf *elf)
     return gelf_getclass(elf) == ELFCLASS32 ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
+bool elf_has_symtab(Elf *elf);
 bool elf_has_dwarf(Elf *elf);
 
 /* Whether it has a .symtab without any local function, as `strip -x` leaves it. */

@@ -4,12 +4,8 @@
 #include "symbols/go_table.h"
 #include "symbols/table_cache.h"
 
-/* Until sizes are settled, this bit of `outer` marks a symbol that has no size of its own. */
 enum {
-    UNSIZED = 1
-};
-
-enum {
+    UNSIZED = 1, /* in `outer` until sizes are settled: the symbol has no size of its own */
     WORTH_CACHING = 1000, /* symbols */
     MOST_NAMES_IN_GLIBC = 256 << 10,
 };
@@ -238,12 +234,11 @@ static void settle_sizes(struct symbol_builder *builder)
 static bool elf_is_of_glibc(Elf *elf)
 {
     struct elf_section strings;
-    Elf_Data *data =
-        section_named(elf, ".dynstr", &strings) && strings.header.sh_size <= MOST_NAMES_IN_GLIBC
-            ? section_data(&strings)
-            : NULL;
 
-    return data && memmem(data->d_buf, data->d_size, "GLIBC_PRIVATE", sizeof("GLIBC_PRIVATE"));
+    if (!section_named(elf, ".dynstr", &strings) || strings.header.sh_size > MOST_NAMES_IN_GLIBC)
+        return false;
+    struct cursor names = section_bytes(&strings);
+    return memmem(names.next, cursor_left(&names), "GLIBC_PRIVATE", sizeof("GLIBC_PRIVATE"));
 }
 
 /* `debug` may be NULL. */
@@ -288,14 +283,12 @@ int elf_symbols_load(struct binary *binary)
 {
     AUTO_IMAGE struct image code = {0};
     AUTO_IMAGE struct image debug = {0};
-    struct elf_section section;
     GElf_Ehdr header;
 
     TRY(image_open(binary, IMAGE_CODE, &code));
     if (!gelf_getehdr(code.elf, &header))
         return 0;
-    if (!section_of_type(code.elf, SHT_SYMTAB, &section) ||
-        (!elf_has_dwarf(code.elf) && elf_lacks_locals(code.elf)))
+    if (!elf_has_symtab(code.elf) || (!elf_has_dwarf(code.elf) && elf_lacks_locals(code.elf)))
         TRY(image_open(binary, IMAGE_DEBUG, &debug));
     if (binary->spec.kind == BINARY_FILE)
         binary->folder = folder_of(code.elf);

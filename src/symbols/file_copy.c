@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "symbols/elf_file.h"
+#include "symbols/scope_lock.h"
 
 #include <linux/fs.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -147,8 +147,8 @@ int file_copy_open(const char *path, enum file_source source, uint64_t start,
     } else if (source == FILE_IS_PRIVATE) {
         if (!read_exactly(fd, start, copy->size, copy->bytes))
             return failure(EIO, "cannot read %s", path);
-    } else if (!(copy->path = mem_strdup(path))) {
-        return -ENOMEM;
+    } else {
+        copy->path = TRY_MEMORY(mem_strdup(path));
     }
     *result = TAKE(copy);
     return 0;
@@ -307,10 +307,8 @@ bool file_copy_load(struct file_copy *copy, uint64_t offset, uint64_t size)
         if (++block == end)
             return true;
     }
-    pthread_mutex_lock(&copy->lock);
-    bool is_whole = load_blocks(copy, block, end);
-    pthread_mutex_unlock(&copy->lock);
-    return is_whole;
+    LOCK_SCOPE(&copy->lock);
+    return load_blocks(copy, block, end);
 }
 
 bool file_copy_read(struct file_copy *copy, uint64_t offset, size_t size, void *to)

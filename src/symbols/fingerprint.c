@@ -102,10 +102,9 @@ static uint32_t hash_names(Elf *elf, const struct elf_section *text, bool takes_
 }
 
 /* Not the segments where there is a choice: strip refills the gaps between their sections. */
-uint32_t fingerprint_of_elf(Elf *elf)
+static uint32_t fingerprint_of_elf(Elf *elf)
 {
     struct elf_section text;
-    struct elf_section table;
     uint32_t code = 0;
 
     if (!section_named(elf, ".text", &text))
@@ -113,9 +112,9 @@ uint32_t fingerprint_of_elf(Elf *elf)
     if (!hash_code(elf, text.header.sh_offset, text.header.sh_size, &code))
         return FINGERPRINT_OF_NO_FILE;
 
-    enum contents contents = elf_has_dwarf(elf)                         ? HAS_DWARF
-                             : section_of_type(elf, SHT_SYMTAB, &table) ? HAS_SYMBOLS
-                                                                        : HAS_SECTIONS;
+    enum contents contents = elf_has_dwarf(elf)    ? HAS_DWARF
+                             : elf_has_symtab(elf) ? HAS_SYMBOLS
+                                                   : HAS_SECTIONS;
     return fold(code) | hash_names(elf, &text, true) << HASH_BITS |
            (uint32_t)contents << 2 * HASH_BITS;
 }
@@ -162,7 +161,6 @@ bool fingerprint_fits_debug_file(uint32_t fingerprint, Elf *code, Elf *debug)
 {
     struct elf_section ours;
     struct elf_section theirs;
-    struct elf_section table;
 
     if (!section_of_text(code, &ours) || !section_of_text(debug, &theirs))
         return true;
@@ -170,8 +168,7 @@ bool fingerprint_fits_debug_file(uint32_t fingerprint, Elf *code, Elf *debug)
         ours.header.sh_size != theirs.header.sh_size)
         return false;
     /* Its names matter only if they are the ones to be shown. */
-    return !names_of(fingerprint) ||
-           (section_of_type(code, SHT_SYMTAB, &table) && !elf_lacks_locals(code)) ||
+    return !names_of(fingerprint) || (elf_has_symtab(code) && !elf_lacks_locals(code)) ||
            names_agree(names_of(fingerprint), hash_names(debug, &theirs, true)) ||
            names_of(fingerprint) == hash_names(debug, &theirs, false);
 }

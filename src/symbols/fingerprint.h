@@ -13,10 +13,10 @@
 /* One that agrees with none: it could not be told which file was mapped. */
 #define FINGERPRINT_OF_NO_FILE UINT32_C(0xffffff)
 
-/* Reads at most 32 KiB of code, and the symbols only of a file with little code. */
-uint32_t fingerprint_of_elf(Elf *elf);
-
-/* The same, but without names that differ from `recorded` as they would after `strip -x`. */
+/*
+ * Reads at most 32 KiB of code, and the symbols only of a file with little code. Leaves out names
+ * that differ from those of `recorded`, which may be 0, as they would after `strip -x`.
+ */
 uint32_t fingerprint_of_copy(Elf *elf, uint32_t recorded);
 
 /* Whether they can be of one program. Yields true if either is unknown. */

@@ -65,17 +65,12 @@ static size_t stem_length(const char *name)
 /* The functions at one address. */
 struct group {
     struct function_names *names;
-    struct map keys; /* a hash that all names of one function share -> the first of them */
+    struct map *keys; /* a hash that all names of one function share -> the first of them */
     bool has_local;
     bool has_weak_plain;
     bool has_plain;
     size_t global_count;
 };
-
-static void group_release(struct group *group)
-{
-    map_release(&group->keys);
-}
 
 /*
  * Returns 1 unless the name is of a function that has been added. Demangling makes one name of the
@@ -95,11 +90,11 @@ static int group_add(struct group *group, const char *name, bool is_local_symbol
                     : is_mangled(name) ? strlen(key)
                                        : stem_length(key);
     uint64_t hash = hash_bytes(key, length);
-    const char *known = map_get_pointer(&group->keys, hash);
+    const char *known = map_get_pointer(group->keys, hash);
     /* Local symbols of just one name are from different source files. */
     if (known && !(is_local_symbol && strcmp(known, name) == 0))
         return 0;
-    TRY(map_put_pointer(&group->keys, hash, name));
+    TRY(map_put_pointer(group->keys, hash, name));
     TRY(vec_push(&group->names->all, name));
     return 1;
 }
@@ -130,7 +125,7 @@ enum candidates {
 static int gather_symbols(struct group *group, const struct symbol_table *table,
                           const struct symbol_entry *entry, enum candidates candidates)
 {
-    map_clear(&group->keys);
+    map_clear(group->keys);
     group->names->all.count = 0;
     *group = (struct group){group->names, group->keys};
 
@@ -290,7 +285,7 @@ static int add_forwarders(struct binary *binary, const struct symbol_entry *entr
 
         TRY(is_folded);
         if (is_folded && !group->names->all.count) {
-            map_clear(&group->keys);
+            map_clear(group->keys);
             TRY(group_add(group, symbol_table_name(&binary->symbols, entry), false));
         }
         if (is_folded)
@@ -311,7 +306,8 @@ bool folding_is_possible(const struct binary *binary, const struct symbol_entry 
 int folding_find(struct binary *binary, const struct symbol_entry *entry,
                  struct function_names *names)
 {
-    CLEANUP(group_release) struct group group = {names};
+    CLEANUP(map_release) struct map keys = {0};
+    struct group group = {names, &keys};
 
     TRY(gather_symbols(&group, &binary->symbols, entry,
                        binary->weighs_reserved_names ? RESERVED_NAMES_TOO : WEAK_NAMES_TOO));

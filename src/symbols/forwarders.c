@@ -3,9 +3,7 @@
  * one that it folds, if its address has to differ from its twin's.
  */
 #include "symbols/binary_internal.h"
-
-#include <elf.h>
-#include <endian.h>
+#include "symbols/cfi_instruction.h"
 
 enum {
     LANDING_PAD_SIZE = 4,
@@ -19,7 +17,7 @@ enum {
 /* endbr64, endbr32 or bti c. */
 static bool is_landing_pad(const uint8_t *code)
 {
-    uint32_t word = le32toh(load_u32(code));
+    uint32_t word = little_endian_u32(code);
     return word == 0xfa1e0ff3 || word == 0xfb1e0ff3 || word == 0xd503245f;
 }
 
@@ -36,12 +34,12 @@ static uint64_t decode_jump(unsigned machine, const uint8_t *code, uint32_t size
     if (!has_size_of_jump(machine, size))
         return 0;
     if (machine == EM_AARCH64) {
-        uint32_t word = le32toh(load_u32(code));
+        uint32_t word = little_endian_u32(code);
         return word >> 26 == ARM64_BRANCH ? end - size + (uint64_t)((int32_t)(word << 6) >> 4) : 0;
     }
     if (size == 2)
         return code[0] == X86_JUMP_8 ? end + (uint64_t)(int8_t)code[1] : 0;
-    return code[0] == X86_JUMP_32 ? end + (uint64_t)(int32_t)le32toh(load_u32(code + 1)) : 0;
+    return code[0] == X86_JUMP_32 ? end + (uint64_t)(int32_t)little_endian_u32(code + 1) : 0;
 }
 
 /* Returns 0 unless the function is only a jump. */
@@ -68,12 +66,9 @@ int forwarders_find(struct binary *binary, struct file_copy *file, unsigned mach
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
     for (uint32_t i = 0; i < binary->symbols.count; i++) {
-        struct symbol_entry jump = {find_target(binary, file, machine, &binary->symbols.entries[i]),
-                                    .size = 1, .name = i};
-
-        if (jump.start)
-            TRY(vec_push(&builder.entries, jump));
+        uint64_t target = find_target(binary, file, machine, &binary->symbols.entries[i]);
+        if (target)
+            TRY(symbol_builder_add_range(&builder, target, 1, i));
     }
-    TRY(symbol_builder_sort(&builder));
     return symbol_builder_finish(&builder, &binary->jumps);
 }

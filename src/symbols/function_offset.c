@@ -152,17 +152,6 @@ static int search_debug_file(struct offset_search *search)
     return search_table(search, debug.elf, SHT_SYMTAB);
 }
 
-static void search_go_table(struct offset_search *search)
-{
-    struct go_function function;
-
-    if (search->found.st_value || !search->go_table)
-        return;
-    if (search->name ? go_find_function_named(search->go_table, search->name, &function)
-                     : go_find_function(search->go_table, search->address, &function))
-        search->found = (GElf_Sym){.st_value = function.start, .st_size = function.size};
-}
-
 static int open_file(struct offset_search *search)
 {
     TRY(image_open_path(search->path, &search->image));
@@ -172,14 +161,16 @@ static int open_file(struct offset_search *search)
 
 static int search_file(struct offset_search *search)
 {
-    struct elf_section table;
+    struct go_function function;
 
     TRY(search_table(search, search->image.elf, SHT_DYNSYM));
     TRY(search_table(search, search->image.elf, SHT_SYMTAB));
-    search_go_table(search);
-    if (search->found.st_value && section_of_type(search->image.elf, SHT_SYMTAB, &table))
-        return 0;
-    return search_debug_file(search);
+    if (!search->found.st_value && search->go_table &&
+        (search->name ? go_find_function_named(search->go_table, search->name, &function)
+                      : go_find_function(search->go_table, search->address, &function)))
+        search->found = (GElf_Sym){.st_value = function.start, .st_size = function.size};
+    return search->found.st_value && elf_has_symtab(search->image.elf) ? 0
+                                                                       : search_debug_file(search);
 }
 
 static int check_match(struct offset_search *search)

@@ -35,57 +35,41 @@ static uint64_t key_of(const char *name)
     return hash_bytes(name, strlen(name));
 }
 
-static struct held_file *find(const struct held_files *held, const char *name)
-{
-    struct held_file *file = map_get_pointer(&held->files, key_of(name));
-    return file && strcmp(file->name, name) == 0 ? file : NULL;
-}
-
 bool held_files_touch(struct held_files *held, const char *name)
 {
-    pthread_mutex_lock(&held->lock);
-    struct held_file *file = find(held, name);
-    if (file)
-        file->idle_sweeps = 0;
-    pthread_mutex_unlock(&held->lock);
-    return file;
+    return held_files_find(held, name) >= 0;
 }
 
-static int add(struct held_files *held, const char *name, int *fd)
+int held_files_add(struct held_files *held, const char *name, int fd)
 {
+    AUTO_CLOSE int owned = fd;
+    LOCK_SCOPE(&held->lock);
+
     if (held->files.count >= held->limit || map_get(&held->files, key_of(name)))
         return 0;
 
     AUTO_FREE struct held_file *file = TRY_MEMORY(mem_zeroed(1, sizeof(*file) + strlen(name) + 1));
     memcpy(file->name, name, strlen(name) + 1);
     TRY(map_put_pointer(&held->files, key_of(name), file));
-    TAKE(file)->fd = take_fd(fd);
+    TAKE(file)->fd = take_fd(&owned);
     return 0;
-}
-
-int held_files_add(struct held_files *held, const char *name, int fd)
-{
-    pthread_mutex_lock(&held->lock);
-    int result = add(held, name, &fd);
-    pthread_mutex_unlock(&held->lock);
-    close_variable(&fd);
-    return result;
 }
 
 int held_files_find(struct held_files *held, const char *name)
 {
-    pthread_mutex_lock(&held->lock);
-    struct held_file *file = find(held, name);
-    int fd = file ? file->fd : -1;
-    if (file)
-        file->idle_sweeps = 0;
-    pthread_mutex_unlock(&held->lock);
-    return fd;
+    LOCK_SCOPE(&held->lock);
+    struct held_file *file = map_get_pointer(&held->files, key_of(name));
+
+    if (!file || strcmp(file->name, name) != 0)
+        return -1;
+    file->idle_sweeps = 0;
+    return file->fd;
 }
 
-static int sweep(struct held_files *held)
+int held_files_sweep(struct held_files *held)
 {
     AUTO_VEC VEC(struct held_file *) idle = {0};
+    LOCK_SCOPE(&held->lock);
 
     map_each(slot, &held->files) {
         struct held_file *file = (struct held_file *)(uintptr_t)slot->value;
@@ -97,12 +81,4 @@ static int sweep(struct held_files *held)
         held_file_free(*file);
     }
     return 0;
-}
-
-int held_files_sweep(struct held_files *held)
-{
-    pthread_mutex_lock(&held->lock);
-    int result = sweep(held);
-    pthread_mutex_unlock(&held->lock);
-    return result;
 }

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "base/map.h"
-
-#include <pthread.h>
+#include "symbols/scope_lock.h"
 
 struct held_files {
     pthread_mutex_t lock;

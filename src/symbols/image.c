@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/fingerprint.h"
@@ -11,9 +12,6 @@
 #include "symbols/store.h"
 
 #include <fts.h>
-#include <libgen.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -52,11 +50,10 @@ static int is_wanted(const struct search *search, const struct image *image)
     Elf *elf = image->elf;
     struct elf_section section;
 
-    if (search->wants_debug && !elf_has_dwarf(elf) && !section_of_type(elf, SHT_SYMTAB, &section) &&
+    if (search->wants_debug && !elf_has_dwarf(elf) && !elf_has_symtab(elf) &&
         !section_named(elf, ".debug_str", &section))
         return false;
-    if (section_of_type(search->code, SHT_SYMTAB, &section) && !elf_has_dwarf(elf) &&
-        elf_lacks_locals(elf))
+    if (elf_has_symtab(search->code) && !elf_has_dwarf(elf) && elf_lacks_locals(elf))
         return false;
     /* A debug file has the build-id of its program, but neither its code nor its offsets. */
     if (!search->wants_debug && section_of_text(elf, &section) &&
@@ -166,7 +163,6 @@ static void search_tree(struct search *search, const char *folder, const char *m
 static void search_symbol_dir(struct search *search, const char *path)
 {
     const char *folder = search->options->symbol_dir;
-    const char *slash = strrchr(path, '/');
     struct build_id_text id = build_id_text(&search->build_id);
 
     if (!folder)
@@ -175,8 +171,8 @@ static void search_symbol_dir(struct search *search, const char *path)
         search_try(search, "%s/.build-id/%.2s/%s%s", folder, id.digits, id.digits + 2,
                    search->wants_debug ? ".debug" : "");
     if (search->wants_debug)
-        search_try(search, "%s/%s.debug", folder, slash ? slash + 1 : path);
-    search_try(search, "%s/%s", folder, slash ? slash + 1 : path);
+        search_try(search, "%s/%s.debug", folder, basename(path));
+    search_try(search, "%s/%s", folder, basename(path));
     if (search->build_id.size)
         search_tree(search, folder, NULL);
 }
@@ -241,12 +237,17 @@ static void search_debug_by_link(struct search *search, Elf *code, const char *p
         search_try(search, "%s/%s", search->options->symbol_dir, name);
 }
 
-void binary_note_once(struct binary *binary, const char *trouble)
+void binary_note_once(struct binary *binary, const char *format, ...)
 {
     AUTO_TEXT struct text path = {0};
+    char trouble[256];
+    va_list arguments;
 
     if (atomic_exchange(&binary->mismatch_noted, true))
         return;
+    va_start(arguments, format);
+    vsnprintf(trouble, sizeof(trouble), format, arguments);
+    va_end(arguments);
     text_add_name(&path, binary->spec.path);
     notify(binary->options->notifier, "%s %s", text_string(&path), trouble);
 }
@@ -268,31 +269,27 @@ enum verdict {
 static void note_mismatch(struct binary *binary, enum verdict verdict)
 {
     const struct build_id *id = &binary->spec.build_id;
-    char trouble[256];
 
-    if (identity_is_lost(&binary->spec)) {
-        binary_note_once(binary,
-                         "was overwritten during the recording, or its times were changed, so the "
-                         "functions of its earlier "
-                         "versions have no names; give each version a file of its own");
-        return;
-    }
-    if (verdict == IS_UNPROVED) {
+    if (identity_is_lost(&binary->spec))
+        binary_note_once(
+            binary,
+            "was overwritten during the recording, or its times were changed, so the functions of "
+            "its earlier versions have no names; give each version a file of its own");
+    else if (verdict == IS_UNPROVED)
         binary_note_once(
             binary,
             "was written to, or only moved or given another mode, since the recording, so its "
             "functions have no names; pass '--symfs /' if it is the same build, or record again");
-        return;
-    }
-    snprintf(trouble, sizeof(trouble),
-             "is not the file that was recorded (%s%s), so its functions have no names; %s, or "
-             "record again",
-             verdict == IS_NAMESAKE ? "it is another program with the build-id "
-             : id->size             ? "build-id "
-                                    : "by its inode or its age",
-             build_id_text(id).digits,
-             id->size ? "put that build back" : "pass '--symfs /' if it is the same build");
-    binary_note_once(binary, trouble);
+    else
+        binary_note_once(binary,
+                         "is not the file that was recorded (%s%s), so its functions have no "
+                         "names; %s, or record again",
+                         verdict == IS_NAMESAKE ? "it is another program with the build-id "
+                         : id->size             ? "build-id "
+                                                : "by its inode or its age",
+                         build_id_text(id).digits,
+                         id->size ? "put that build back"
+                                  : "pass '--symfs /' if it is the same build");
 }
 
 static enum verdict judge_file(const struct binary *binary, const struct image *image)
@@ -414,9 +411,8 @@ static int open_kernel_file(struct binary *binary, struct image *image)
         search_try(&search, "%s" DEBUG_ROOT "/lib/modules/%s/vmlinux", root, release);
         search_try(&search, "%s/lib/modules/%s/build/vmlinux", root, release);
     } else if (*release) {
-        char folder[PATH_MAX];
-        snprintf(folder, sizeof(folder), "%s/lib/modules/%s", root, release);
-        search_tree(&search, folder, spec->short_name);
+        search_tree(&search, format_path("%s/lib/modules/%s", root, release).text,
+                    spec->short_name);
     }
     search_perf_cache(&search, "elf");
     search_servers(&search);
@@ -494,7 +490,7 @@ int image_open_shared_debug(const struct symbol_options *options, const struct i
     if (name[0] == '/')
         search_try(&search, "%s%s", root_of(&search), name);
     else if (origin)
-        search_try(&search, "%s/%s", dirname(origin), name);
+        search_try(&search, "%.*s%s", (int)(basename(origin) - origin), origin, name);
     search_symbol_dir(&search, name);
     search_servers(&search);
     shared->may_be_cached = debug->may_be_cached;

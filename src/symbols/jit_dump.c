@@ -26,16 +26,11 @@ enum record_kind {
 
 struct jit_dump_parser {
     struct jit_dump *dump;
-    struct map codes_by_index; /* each plus one */
+    struct map *codes_by_index; /* each plus one */
     bool is_v8;
     uint64_t lines_address; /* these two wait for the code that they describe */
     struct cursor lines;
 };
-
-static void parser_release(struct jit_dump_parser *parser)
-{
-    map_release(&parser->codes_by_index);
-}
 
 bool is_jit_dump_path(const char *path)
 {
@@ -82,16 +77,15 @@ static int read_load(struct jit_dump_parser *parser, struct cursor body, uint64_
     TRY(vec_push(&dump->placements,
                  (struct jit_placement){address, time, (uint32_t)dump->codes.count, time}));
     TRY(vec_push(&dump->codes, code));
-    return map_put(&parser->codes_by_index, code.index, dump->codes.count);
+    return map_put(parser->codes_by_index, code.index, dump->codes.count);
 }
 
 static int read_move(struct jit_dump_parser *parser, struct cursor body, uint64_t time)
 {
-    cursor_take(&body,
-                2 * sizeof(uint32_t) + 2 * sizeof(uint64_t)); /* pid, tid, vma, old address */
+    cursor_take(&body, 2 * (sizeof(uint32_t) + sizeof(uint64_t))); /* pid, tid, vma, old address */
     uint64_t address = cursor_u64(&body);
     cursor_u64(&body); /* the size, which cannot change */
-    uint64_t number = map_get(&parser->codes_by_index, cursor_u64(&body));
+    uint64_t number = map_get(parser->codes_by_index, cursor_u64(&body));
 
     if (body.overrun || !number)
         return 0;
@@ -124,21 +118,17 @@ int jit_dump_index_placements(struct jit_dump *dump)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
 
-    vec_each(placement, &dump->placements) {
-        struct symbol_entry range = {
-            .start = placement->address,
-            .size = symbol_entry_size(dump->codes.items[placement->code].size),
-            .name = (uint32_t)builder.entries.count,
-        };
-        TRY(vec_push(&builder.entries, range));
-    }
-    TRY(symbol_builder_sort(&builder));
+    vec_each(placement, &dump->placements)
+        TRY(symbol_builder_add_range(&builder, placement->address,
+                                     dump->codes.items[placement->code].size,
+                                     builder.entries.count));
     return symbol_builder_finish(&builder, &dump->ranges);
 }
 
 static int parse(struct jit_dump *dump, const char *path)
 {
-    CLEANUP(parser_release) struct jit_dump_parser parser = {.dump = dump};
+    CLEANUP(map_release) struct map codes_by_index = {0};
+    struct jit_dump_parser parser = {dump, &codes_by_index};
     struct cursor file = cursor_over(dump->bytes, dump->size, load_u32(dump->bytes) != MAGIC);
 
     if (cursor_u32(&file) != MAGIC)

@@ -20,9 +20,7 @@ struct life {
     uint64_t exit;
 };
 
-struct timed_lines {
-    VEC(struct timed_line) all;
-};
+typedef VEC(struct timed_line) timed_lines;
 
 void jit_growth_encode(struct text *growths, struct jit_growth growth)
 {
@@ -81,7 +79,7 @@ bool jit_history_keep_own(struct text *map, struct cursor growths,
  * growth came after the recording.
  */
 static int read_timed_lines(const struct text *maps, struct cursor growths, struct life life,
-                            struct timed_lines *lines)
+                            timed_lines *lines)
 {
     const char *map = maps->bytes;
     size_t length = strlen(map), done = 0, first_line = 0;
@@ -93,8 +91,8 @@ static int read_timed_lines(const struct text *maps, struct cursor growths, stru
         if (!growth.size && growth.from == JIT_MARK_REWRITE) {
             if ((map += length + 1) == maps->bytes + maps->size)
                 break;
-            for (; first_line < lines->all.count; first_line++)
-                lines->all.items[first_line].gone_at = growth.until;
+            for (; first_line < lines->count; first_line++)
+                lines->items[first_line].gone_at = growth.until;
             length = strlen(map);
             done = 0;
             whole_from = last.from;
@@ -120,7 +118,7 @@ static int read_timed_lines(const struct text *maps, struct cursor growths, stru
                 break;
             if (growth.until >= life.start && growth.until <= life.exec &&
                 jit_map_line_parse(map + done, &timed.line))
-                TRY(vec_push(&lines->all, timed));
+                TRY(vec_push(lines, timed));
         }
     }
     return 0;
@@ -151,44 +149,44 @@ static bool have_one_name(const struct jit_map_line *a, const struct jit_map_lin
 }
 
 /* One between two unlike others of its growth changes no answer, and would only slow lookups. */
-static void keep_needed(struct timed_lines *lines, bool keeps_lone)
+static void keep_needed(timed_lines *lines, bool keeps_lone)
 {
     uint64_t reached = 0;
     size_t kept = 0;
 
-    vec_sort(&lines->all, compare_by_address);
-    vec_each(timed, &lines->all) {
+    vec_sort(lines, compare_by_address);
+    vec_each(timed, lines) {
         const struct jit_map_line *line = &timed->line;
-        const struct timed_line *next = timed == vec_last(&lines->all) ? NULL : timed + 1;
+        const struct timed_line *next = timed == vec_last(lines) ? NULL : timed + 1;
         bool overlaps =
             line->start < reached || (next && next->line.start - line->start < line->size);
-        const struct timed_line *before = kept ? &lines->all.items[kept - 1] : NULL;
+        const struct timed_line *before = kept ? &lines->items[kept - 1] : NULL;
         bool is_hidden = before && next && hides(before, timed) && hides(next, timed) &&
                          !have_one_name(&before->line, &next->line);
 
         reached = MAX(reached, line->start + line->size);
         if ((overlaps || timed->gone_at || keeps_lone) && !is_hidden)
-            lines->all.items[kept++] = *timed;
+            lines->items[kept++] = *timed;
     }
-    lines->all.count = kept;
-    vec_sort(&lines->all, compare_by_position);
+    lines->count = kept;
+    vec_sort(lines, compare_by_position);
 }
 
 int jit_history_read(const struct text *maps, struct cursor growths,
                      const struct jit_process *process, struct jit_dump **result)
 {
-    AUTO_VEC struct timed_lines lines = {0};
+    AUTO_VEC timed_lines lines = {0};
     uint64_t offset = 0;
 
     *result = NULL;
     TRY(read_timed_lines(maps, growths, find_life(growths, process), &lines));
     keep_needed(&lines, jit_process_has_inherited(process));
-    if (!lines.all.count)
+    if (!lines.count)
         return 0;
 
     AUTO(jit_dump) struct jit_dump *dump = TRY_MEMORY(mem_new(struct jit_dump));
     dump->is_monotonic = true;
-    vec_each(timed, &lines.all) {
+    vec_each(timed, &lines) {
         char *name =
             TRY_MEMORY(arena_copy(&dump->strings, timed->line.name, timed->line.name_length + 1));
         name[timed->line.name_length] = '\0';

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -27,10 +28,8 @@ enum jit_objection jit_owner_judge(const struct jit_owner *owner, const struct s
 
 static int read_proc_file(pid_t pid, const char *name, struct text *contents)
 {
-    char path[48];
-
-    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-    int result = file_read(path, MAX_PROC_FILE_SIZE, contents);
+    int result =
+        file_read(format_path("/proc/%d/%s", pid, name).text, MAX_PROC_FILE_SIZE, contents);
     return result == -ENOMEM ? result : result == 0;
 }
 

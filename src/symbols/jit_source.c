@@ -1,15 +1,13 @@
 #include "symbols/jit_source.h"
 
 #include "base/clock.h"
-#include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/jit_dump.h"
 #include "symbols/jit_history.h"
 #include "symbols/jit_owner.h"
 #include "symbols/symbol_text.h"
-
-#include <limits.h>
 
 #define MAX_MAP_SIZE ((size_t)8 << 30)
 
@@ -41,10 +39,7 @@ struct jit_source {
     enum jit_objection objection; /* to the file that was not taken */
 };
 
-#define JIT_SOURCE_INIT               \
-    {                                 \
-        .copy_fd = -1, .later_fd = -1 \
-    }
+#define JIT_SOURCE_INIT ((struct jit_source){.copy_fd = -1, .later_fd = -1})
 
 static void jit_source_release(struct jit_source *source)
 {
@@ -66,12 +61,12 @@ static int open_attached(const struct binary *binary, struct text *name, int *fd
     return *fd >= 0 || *fd == -ENOENT || *fd == -EBADMSG ? 0 : out_of_memory();
 }
 
+/* Adds nothing if `fd` is negative. */
 static int read_whole(int fd, size_t limit, struct text *contents)
 {
-    char path[32];
-
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    return only_memory_failure(file_read(path, limit, contents));
+    return fd < 0 ? 0
+                  : only_memory_failure(
+                        file_read(format_path("/proc/self/fd/%d", fd).text, limit, contents));
 }
 
 /* Returns 1 if the recorder listed the process. */
@@ -85,8 +80,6 @@ static int find_listing(const struct binary *binary, struct jit_listing *found)
 
     text_add_jit_listings_name(&name, (pid_t)process->pid);
     TRY(open_attached(binary, &name, &fd));
-    if (fd < 0)
-        return 0;
     TRY(read_whole(fd, MAX_LISTINGS_SIZE, &bytes));
 
     struct cursor listings = cursor_over(bytes.bytes, bytes.size, false);
@@ -95,18 +88,6 @@ static int find_listing(const struct binary *binary, struct jit_listing *found)
             *found = listing;
     }
     return has_any;
-}
-
-static void claim_from_listing(struct claim *claim, const struct jit_listing *listing,
-                               bool is_pid_held)
-{
-    uint64_t ours = listing->owner.started;
-    uint64_t holders = claim->holder.owner.started;
-
-    claim->owner = listing->owner;
-    claim->knows_uid = claim->knows_times = true;
-    claim->is_running = is_pid_held && listing->owner.ended == JIT_NOT_ENDED &&
-                        MAX(ours, holders) - MIN(ours, holders) < NS_PER_SECOND;
 }
 
 /* A file that was made after what it tells of is a copy, whose end says nothing unless it was kept.
@@ -163,7 +144,12 @@ static int find_claim(const struct binary *binary, struct claim *claim, struct t
     int is_listed = find_listing(binary, &listing);
     TRY(is_listed);
     if (is_listed) {
-        claim_from_listing(claim, &listing, is_pid_held);
+        uint64_t ours = listing.owner.started, holders = claim->holder.owner.started;
+
+        claim->owner = listing.owner;
+        claim->knows_uid = claim->knows_times = true;
+        claim->is_running = is_pid_held && listing.owner.ended == JIT_NOT_ENDED &&
+                            MAX(ours, holders) - MIN(ours, holders) < NS_PER_SECOND;
         text_add_jit_copy_name(copy_name, pid, listing.serial, spec->path);
     } else {
         claim_from_times(claim, &binary->options->jit_evidence, &spec->process, is_pid_held);
@@ -225,19 +211,17 @@ static int find_on_disk(const struct binary *binary, const struct claim *claim,
                         struct jit_source *source)
 {
     const struct binary_spec *spec = &binary->spec;
-    char path[PATH_MAX + 32];
+    pid_t pid = (pid_t)spec->process.pid;
     struct stat status;
 
     if (claim->is_running) {
-        int root_length = snprintf(path, sizeof(path), "/proc/%d/root", (pid_t)spec->process.pid);
-        char *inside = path + root_length;
-        if (!is_jit_dump_path(spec->path))
-            snprintf(inside, PATH_MAX, "/tmp/perf-%d.map", claim->holder.inner_pid);
-        else
-            snprintf(inside, PATH_MAX, "%s", spec->path);
+        struct formatted_path path =
+            is_jit_dump_path(spec->path)
+                ? format_path("/proc/%d/root%s", pid, spec->path)
+                : format_path("/proc/%d/root/tmp/perf-%d.map", pid, claim->holder.inner_pid);
         /* A link there would lead to a file of this machine's. */
-        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
-            TRY(try_path(binary, claim, path, source));
+        if (lstat(path.text, &status) == 0 && S_ISREG(status.st_mode))
+            TRY(try_path(binary, claim, path.text, source));
     }
     return source->later_fd < 0 ? try_path(binary, claim, spec->path, source) : 0;
 }
@@ -286,13 +270,10 @@ static int find_and_note(struct binary *binary, struct jit_source *source)
         [JIT_IS_OTHER_USERS] = "it belongs to another user; pass --force if that user ran the "
                                "recorded process",
     };
-    char trouble[256];
 
     TRY(jit_source_find(binary, source));
-    if (source->copy_fd < 0 && source->later_fd < 0 && source->objection) {
-        snprintf(trouble, sizeof(trouble), "gives no names: %s", reasons[source->objection]);
-        binary_note_once(binary, trouble);
-    }
+    if (source->copy_fd < 0 && source->later_fd < 0 && source->objection)
+        binary_note_once(binary, "gives no names: %s", reasons[source->objection]);
     return 0;
 }
 
@@ -305,8 +286,7 @@ static size_t size_of_whole_lines(const char *bytes, size_t size)
 /* Leaves out a line that the end of the runtime's buffer has cut, and so half of a name. */
 static int read_map(int fd, struct text *lines)
 {
-    if (fd >= 0)
-        TRY(read_whole(fd, MAX_MAP_SIZE, lines));
+    TRY(read_whole(fd, MAX_MAP_SIZE, lines));
     if (lines->size % STDIO_BUFFER_SIZE == 0)
         lines->size = size_of_whole_lines(lines->bytes, lines->size);
     return 0;
@@ -329,7 +309,7 @@ static int read_beside(const struct binary *binary, const char *suffix, struct t
     TRY(find_claim(binary, &claim, &name));
     text_add(&name, suffix);
     TRY(open_attached(binary, &name, &fd));
-    return fd < 0 ? 0 : read_whole(fd, MAX_MAP_SIZE, contents);
+    return read_whole(fd, MAX_MAP_SIZE, contents);
 }
 
 /*
@@ -370,10 +350,8 @@ int jit_source_load_map(struct binary *binary, struct symbol_table *table)
      */
     text_add_char(&lines, '\n');
     text_add_bytes(&lines, copy.bytes, copy.size);
-    TRY(text_status(&lines));
-
-    AUTO_STREAM FILE *file = fmemopen(lines.bytes, lines.size, "r");
-    return file ? only_memory_failure(jit_map_parse(file, table)) : out_of_memory();
+    const char *map = text_string(&lines);
+    return text_status(&lines) ?: jit_map_parse(map, lines.size, table);
 }
 
 int jit_source_load_history(struct binary *binary, struct jit_dump **history)

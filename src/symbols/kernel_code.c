@@ -68,14 +68,14 @@ static int open_vmlinux(struct binary *binary, struct kernel_code **code)
 }
 
 /* The kernel patches its code, so its memory is better than a vmlinux. A .ko is not even linked. */
-int kernel_code_open(struct binary *binary, struct kernel_code **code)
+int kernel_code_load(struct binary *binary)
 {
+    struct kernel_code **code = &binary->kernel_code;
     const struct binary_spec *spec = &binary->spec;
     bool is_kernel = spec->kind == BINARY_KERNEL;
     uint64_t start = is_kernel ? 0 : spec->anchor_address;
     char saved[PATH_MAX];
 
-    *code = NULL;
     if (kcore_folder_path(binary->options, "kcore", saved))
         TRY(kernel_code_open_file(saved, start, code));
     if (!*code && !(is_kernel && binary->options->vmlinux) && access("/proc/kcore", R_OK) == 0 &&

@@ -10,10 +10,10 @@ bool vmlinux_find_bias(Elf *vmlinux, const struct binary_spec *spec, uint64_t *b
 
 struct kernel_code;
 
-/* For the kernel or a module. Yields NULL if no file has its code. */
-MUST_CHECK int kernel_code_open(struct binary *binary, struct kernel_code **code);
+/* For the kernel or a module. Sets its `kernel_code` if a file has that. */
+MUST_CHECK int kernel_code_load(struct binary *binary);
 
-/* The same for an ELF file, in which an offset plus `bias` is an address. Set `*result` to NULL. */
+/* Leaves `*result` alone if the file has no code. An offset plus `bias` is an address in it. */
 MUST_CHECK int kernel_code_open_file(const char *path, uint64_t bias, struct kernel_code **result);
 void kernel_code_free(struct kernel_code *code);
 DEFINE_AUTO(kernel_code)

@@ -1,6 +1,7 @@
 #include "symbols/kernel_symbols.h"
 
 #include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/kernel_code.h"
@@ -36,12 +37,11 @@ static void add_modules_to_key(struct text *key)
 
     key->failed |= LACKED_MEMORY(!(modules = symbol_text_open("/proc/modules")));
     for (struct module module; module_next(modules, &module);) {
-        char path[PATH_MAX];
         struct stat status;
+        bool exists = stat(format_path("/sys/module/%s", module.name).text, &status) == 0;
 
-        snprintf(path, sizeof(path), "/sys/module/%s", module.name);
         text_printf(key, " %s %" PRIx64 " %ju", module.name, module.address,
-                    stat(path, &status) == 0 ? (uintmax_t)status.st_ino : 0);
+                    exists ? (uintmax_t)status.st_ino : 0);
     }
 }
 
@@ -243,15 +243,13 @@ static uint64_t find_running_module(const struct binary_spec *spec,
     AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
 
     for (struct module module; module_next(modules, &module);) {
-        char notes_path[PATH_MAX];
-
         if (!is_module_named(spec->short_name, module.name))
             continue;
-        snprintf(notes_path, sizeof(notes_path), "/sys/module/%s/notes/.note.gnu.build-id",
-                 module.name);
         if (names_no_kernel(spec, options) && module.address != spec->anchor_address)
             return 0;
-        return is_running(spec, options, notes_path) ? module.address : 0;
+        struct formatted_path notes =
+            format_path("/sys/module/%s/notes/.note.gnu.build-id", module.name);
+        return is_running(spec, options, notes.text) ? module.address : 0;
     }
     return 0;
 }

@@ -3,45 +3,36 @@
 
 #include <dwarf.h>
 
-#define AUTO_INDEXER CLEANUP(indexer_release)
-
 struct indexer {
     const struct dwarf_file *file;
     struct scopes scopes;
     struct symbol_builder ranges;
 };
 
-static void scopes_release(struct scopes *scopes)
+void scopes_free(struct scopes *scopes)
 {
+    if (!scopes)
+        return;
     vec_each(scope, &scopes->all)
         scopes_free(scope->inner);
     vec_release(&scopes->all);
     symbol_table_release(&scopes->ranges);
-}
-
-void scopes_free(struct scopes *scopes)
-{
-    if (scopes)
-        scopes_release(scopes);
     free(scopes);
 }
 
 static void indexer_release(struct indexer *indexer)
 {
-    scopes_release(&indexer->scopes);
+    vec_release(&indexer->scopes.all);
+    symbol_table_release(&indexer->scopes.ranges);
     symbol_builder_release(&indexer->ranges);
 }
 
 static int indexer_add(struct indexer *indexer, const struct die *die, uint32_t caller)
 {
     for (struct die_ranges ranges = die_ranges_begin(die); die_ranges_next(&ranges);) {
-        struct symbol_entry range = {
-            .start = ranges.start,
-            .size = symbol_entry_size(ranges.end - ranges.start),
-            .name = (uint32_t)indexer->scopes.all.count,
-        };
         if (dwarf_range_is_live(indexer->file, ranges.start, ranges.end))
-            TRY(vec_push(&indexer->ranges.entries, range));
+            TRY(symbol_builder_add_range(&indexer->ranges, ranges.start, ranges.end - ranges.start,
+                                         indexer->scopes.all.count));
     }
     return vec_push(&indexer->scopes.all, (struct scope){die->unit, die->offset, caller});
 }
@@ -49,7 +40,6 @@ static int indexer_add(struct indexer *indexer, const struct die *die, uint32_t 
 /* Replaces `scopes` with those that were added. */
 static int indexer_finish(struct indexer *indexer, struct scopes **scopes)
 {
-    TRY(symbol_builder_sort(&indexer->ranges));
     TRY(symbol_builder_finish(&indexer->ranges, &indexer->scopes.ranges));
 
     struct scopes *finished = TRY_MEMORY(mem_copy(&indexer->scopes, sizeof(indexer->scopes)));
@@ -63,7 +53,7 @@ static int indexer_finish(struct indexer *indexer, struct scopes **scopes)
 int scopes_of_units(const struct dwarf_file *file, const struct dwarf_units *units,
                     struct scopes **scopes)
 {
-    AUTO_INDEXER struct indexer indexer = {file};
+    CLEANUP(indexer_release) struct indexer indexer = {file};
     struct die root;
 
     vec_each(unit, &units->all) {
@@ -131,7 +121,7 @@ static bool has_code(const struct die *die)
 
 static int index_functions(const struct dwarf_file *file, struct scope *unit, bool is_thorough)
 {
-    AUTO_INDEXER struct indexer indexer = {file, {.is_thorough = is_thorough}};
+    CLEANUP(indexer_release) struct indexer indexer = {file, {.is_thorough = is_thorough}};
     struct die_walk walk;
     struct die die;
 
@@ -166,7 +156,7 @@ int scope_find_function(const struct dwarf_file *file, struct scope *unit, uint6
 
 static int index_calls(const struct dwarf_file *file, struct scope *function)
 {
-    AUTO_INDEXER struct indexer indexer = {file};
+    CLEANUP(indexer_release) struct indexer indexer = {file};
     AUTO_VEC VEC(uint32_t) callers = {0}; /* for the children of the last entry at each depth */
     struct die_walk walk;
     struct die die;

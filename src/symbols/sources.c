@@ -64,11 +64,10 @@ static int read_units(struct dwarf_file *file, struct dwarf_units *units)
     return dwarf_units_read(units, NULL);
 }
 
-int sources_open(struct binary *binary, struct sources **result)
+static int load_sources(struct binary *binary)
 {
     AUTO(sources) struct sources *sources = TRY_MEMORY(mem_new(struct sources));
 
-    *result = NULL;
     if (binary->spec.kind == BINARY_MODULE)
         return 0; /* its DWARF is not relocated */
     *sources = (struct sources){.options = binary->options, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -92,7 +91,14 @@ int sources_open(struct binary *binary, struct sources **result)
     TRY(scopes_of_units(&sources->own, &sources->own_units, &sources->units));
     sources->tables =
         TRY_MEMORY(mem_zeroed(sources->own_units.all.count + 1, sizeof(*sources->tables)));
-    *result = TAKE(sources);
+    binary->sources = TAKE(sources);
+    return 0;
+}
+
+int binary_sources(struct binary *binary, struct sources **sources)
+{
+    TRY(binary_load_once(binary, &binary->sources_once, load_sources));
+    *sources = binary->sources;
     return 0;
 }
 
@@ -130,19 +136,6 @@ static int find_entries(struct sources *sources, struct scope *unit)
     return 0;
 }
 
-static int find_lines(struct sources *sources, const struct scope *unit, struct line_table **lines)
-{
-    struct unit_tables *tables = &sources->tables[index_of(sources, unit)];
-
-    if (!tables->lines) {
-        struct die root;
-        read_root(sources, unit, &root);
-        TRY(line_table_read(&sources->own, &root, &tables->lines));
-    }
-    *lines = tables->lines;
-    return 0;
-}
-
 static int name_function(struct sources *sources, const struct die *die, const char **shown)
 {
     const char *name;
@@ -154,27 +147,25 @@ static int name_function(struct sources *sources, const struct die *die, const c
 
     AUTO_TEXT struct text text = {0};
     text_add_demangled(&text, name, sources->options);
-    *shown = arena_strdup(&sources->strings, text_string(&text));
+    *shown = TRY_MEMORY(arena_strdup(&sources->strings, text_string(&text)));
     TRY(text_status(&text));
-    return *shown ? map_put_pointer(&sources->shown, (uintptr_t)name, *shown) : -ENOMEM;
+    return map_put_pointer(&sources->shown, (uintptr_t)name, *shown);
 }
 
-/* Adds the inlined frames. `frame` comes with the innermost place, and is left with the outermost.
- */
-static int add_calls(struct sources *sources, struct scope *unit, const struct source_query *query,
-                     struct source_frame *frame, struct source_frames *frames)
+/* Adds the inlined frames. `frame` comes as the innermost place, and is left as the outermost. */
+static int add_calls(struct sources *sources, struct scope *unit, struct line_table *lines,
+                     const struct source_query *query, struct source_frame *frame,
+                     struct source_frames *frames)
 {
-    struct line_table *lines;
     struct scope *function;
     struct scope *call = NULL;
 
-    TRY(find_lines(sources, unit, &lines));
     TRY(find_entries(sources, unit));
     TRY(scope_find_function(&sources->own, unit, query->address, query->symbol_start, &function));
     if (function)
         TRY(scope_find_innermost_call(&sources->own, function, query->address, &call));
 
-    for (; call; call = scope_caller(function, call)) {
+    for (; call; call = call->caller ? &function->inner->all.items[call->caller - 1] : NULL) {
         struct die die;
 
         TRY(scope_read(call, &die));
@@ -187,42 +178,36 @@ static int add_calls(struct sources *sources, struct scope *unit, const struct s
     return 0;
 }
 
-static int find_frames(struct sources *sources, const struct source_query *query,
-                       struct source_frames *frames)
+int sources_find(struct sources *sources, struct source_query query, struct source_frames *frames)
 {
-    struct scope *unit = scopes_find_unit(sources->units, query->address);
+    LOCK_SCOPE(&sources->lock);
     struct source_frame frame = {0};
-    struct line_table *lines;
     struct dwarf_line line;
 
+    query.address += sources->bias;
+    query.symbol_start += sources->bias;
+    struct scope *unit = scopes_find_unit(sources->units, query.address);
     if (!unit)
-        return sources->go ? go_find_frames(sources->go, query->address, frames) : 0;
-    TRY(find_lines(sources, unit, &lines));
+        return sources->go ? go_find_frames(sources->go, query.address, frames) : 0;
+
+    struct line_table **lines = &sources->tables[index_of(sources, unit)].lines;
+    if (!*lines) {
+        struct die root;
+        read_root(sources, unit, &root);
+        TRY(line_table_read(&sources->own, &root, lines));
+    }
 
     /* A line stands only if it is that of every folded function, as in instances of a template. */
-    int agreeing = line_table_find(lines, query->address, &line);
-    if (agreeing < query->folded_count)
+    int agreeing = line_table_find(*lines, query.address, &line);
+    if (agreeing < query.folded_count)
         return 0;
     if (agreeing) {
         frame.line = line.number;
-        TRY(line_table_path(lines, line.file, &frame.file));
+        TRY(line_table_path(*lines, line.file, &frame.file));
     }
-    if (!query->folded_count)
-        TRY(add_calls(sources, unit, query, &frame, frames));
+    if (!query.folded_count)
+        TRY(add_calls(sources, unit, *lines, &query, &frame, frames));
     return vec_push(&frames->inner_first, frame);
-}
-
-int sources_find(struct sources *sources, const struct source_query *query,
-                 struct source_frames *frames)
-{
-    struct source_query linked = *query;
-
-    linked.address += sources->bias;
-    linked.symbol_start += sources->bias;
-    pthread_mutex_lock(&sources->lock);
-    int result = find_frames(sources, &linked, frames);
-    pthread_mutex_unlock(&sources->lock);
-    return result;
 }
 
 static bool is_assembly(struct sources *sources, const struct scope *unit)
@@ -255,9 +240,10 @@ static int list_in_unit(struct sources *sources, struct scope *unit, uint64_t st
     return 0;
 }
 
-static int list_functions(struct sources *sources, uint64_t start, uint32_t size,
-                          struct function_names *names)
+int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
+                           struct function_names *names)
 {
+    LOCK_SCOPE(&sources->lock);
     const struct symbol_table *ranges = &sources->units->ranges;
     const struct scope *previous = NULL;
     bool has_assembly = false;
@@ -278,15 +264,6 @@ static int list_functions(struct sources *sources, uint64_t start, uint32_t size
     return has_assembly;
 }
 
-int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
-                           struct function_names *names)
-{
-    pthread_mutex_lock(&sources->lock);
-    int result = list_functions(sources, start, size, names);
-    pthread_mutex_unlock(&sources->lock);
-    return result;
-}
-
 static int note_functions(struct sources *sources, struct scope *unit)
 {
     struct die_walk walk;
@@ -304,18 +281,12 @@ static int note_functions(struct sources *sources, struct scope *unit)
     return 0;
 }
 
-static int define_function(struct sources *sources, const char *name, size_t length)
+int sources_define_function(struct sources *sources, const char *name, size_t length)
 {
+    LOCK_SCOPE(&sources->lock);
+
     for (size_t i = 0; !sources->has_defined && i < sources->units->all.count; i++)
         TRY(note_functions(sources, &sources->units->all.items[i]));
     sources->has_defined = true;
     return (int)map_get(&sources->defined, hash_bytes(name, length));
-}
-
-int sources_define_function(struct sources *sources, const char *name, size_t length)
-{
-    pthread_mutex_lock(&sources->lock);
-    int result = define_function(sources, name, length);
-    pthread_mutex_unlock(&sources->lock);
-    return result;
 }

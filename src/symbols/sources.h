@@ -10,8 +10,9 @@ struct source_frames {
     VEC(struct source_frame) inner_first;
 };
 
-/* Yields NULL if the binary has neither. Strings that it gives live as long as `sources`. */
-MUST_CHECK int sources_open(struct binary *binary, struct sources **sources);
+/* Yields NULL if the binary has neither. Strings that it gives live as long as the binary's tables.
+ */
+MUST_CHECK int binary_sources(struct binary *binary, struct sources **sources);
 void sources_free(struct sources *sources);
 
 /* The .dwo and .dwp files that its lookups have needed. No other thread may be using it. */
@@ -24,7 +25,7 @@ struct source_query {
 };
 
 /* Adds the frames, or none if nothing describes the address or folded functions differ on it. */
-MUST_CHECK int sources_find(struct sources *sources, const struct source_query *query,
+MUST_CHECK int sources_find(struct sources *sources, struct source_query query,
                             struct source_frames *frames);
 
 /* Linkage names, or plain ones for want of those. */

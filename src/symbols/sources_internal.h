@@ -14,7 +14,6 @@ struct dwarf_line {
 MUST_CHECK int line_table_read(const struct dwarf_file *file, const struct die *root,
                                struct line_table **table);
 void line_table_free(struct line_table *table);
-DEFINE_AUTO(line_table)
 
 /*
  * Returns how many sequences cover the address, of which each folded function has one, or -1 if
@@ -56,12 +55,6 @@ MUST_CHECK int scope_find_innermost_call(const struct dwarf_file *file, struct s
                                          uint64_t address, struct scope **call);
 
 MUST_CHECK int scope_read(const struct scope *scope, struct die *die);
-
-/* The inlined call that `call` is inside, or NULL if that is the function itself. */
-static inline struct scope *scope_caller(const struct scope *function, const struct scope *call)
-{
-    return call->caller ? &function->inner->all.items[call->caller - 1] : NULL;
-}
 
 /* Goes on to a unit's next function. Unless `is_thorough`, it passes over types and bodies. */
 bool die_walk_next_function(struct die_walk *walk, bool is_thorough, struct die *die);

@@ -60,15 +60,9 @@ PRINTF_LIKE(2) static void add_path(struct text *paths, const char *format, ...)
     text_add_bytes(paths, path, (size_t)length + 1);
 }
 
-static const char *file_name_of(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static int folder_length_of(const char *path)
 {
-    return (int)(file_name_of(path) - path);
+    return (int)(basename(path) - path);
 }
 
 static void add_packages_beside(struct text *paths, const char *debug_file, const char *name)
@@ -82,7 +76,7 @@ static void add_packages_beside(struct text *paths, const char *debug_file, cons
 static int list_packages(const struct split_dwarf *split, struct text *paths)
 {
     const char *root = split->options->symfs ?: "";
-    const char *name = file_name_of(split->program);
+    const char *name = basename(split->program);
     AUTO_FREE char *target = NULL;
 
     add_path(paths, ATTACHED_PACKAGE, split->program);
@@ -106,7 +100,7 @@ static int list_dwo_files(const struct split_dwarf *split, const struct die *ske
     const char *root = split->options->symfs ?: "";
     const char *path = die_string(skeleton, AT_DWO_NAME) ?: "";
     const char *folder = die_string(skeleton, AT_COMP_DIR) ?: ".";
-    const char *endings[] = {path, file_name_of(path)};
+    const char *endings[] = {path, basename(path)};
 
     add_path(paths, ATTACHED_UNIT, skeleton->unit->dwo_id);
     if (path[0] == '/')
@@ -174,26 +168,16 @@ static uint32_t find_row(struct cursor ids, struct cursor rows, uint32_t slot_co
     return 0;
 }
 
-/* GNU's format has macros where DWARF 5 has range lists, and its units never ask for those. */
-static int section_of_column(uint32_t column)
-{
-    switch (column) {
-    case DW_SECT_INFO:
-        return DEBUG_INFO;
-    case DW_SECT_ABBREV:
-        return DEBUG_ABBREV;
-    case DW_SECT_STR_OFFSETS:
-        return DEBUG_STR_OFFSETS;
-    case DW_SECT_RNGLISTS:
-        return DEBUG_RNGLISTS;
-    default:
-        return -1;
-    }
-}
-
 /* Narrows a package's sections to what one unit put in them. Returns false if it is absent. */
 static bool select_unit(struct dwarf_sections *sections, uint64_t id)
 {
+    /* GNU's format has macros where DWARF 5 has range lists, and its units never ask for those. */
+    struct cursor *const parts[] = {
+        [DW_SECT_INFO] = &sections->of[DEBUG_INFO],
+        [DW_SECT_ABBREV] = &sections->of[DEBUG_ABBREV],
+        [DW_SECT_STR_OFFSETS] = &sections->of[DEBUG_STR_OFFSETS],
+        [DW_SECT_RNGLISTS] = &sections->of[DEBUG_RNGLISTS],
+    };
     struct cursor index = cursor_at(sections->of[DEBUG_CU_INDEX], sizeof(uint32_t));
     uint64_t column_count = cursor_u32(&index);
     uint32_t row_count = cursor_u32(&index);
@@ -210,13 +194,13 @@ static bool select_unit(struct dwarf_sections *sections, uint64_t id)
     cursor_take_array(&offsets, (row - 1) * column_count, sizeof(uint32_t));
     cursor_take_array(&sizes, (row - 1) * column_count, sizeof(uint32_t));
     for (uint64_t i = 0; i < column_count; i++) {
-        int kind = section_of_column(cursor_u32(&columns));
+        uint32_t column = cursor_u32(&columns);
         uint32_t offset = cursor_u32(&offsets);
         uint32_t size = cursor_u32(&sizes);
 
-        if (kind >= 0) {
-            cursor_take(&sections->of[kind], offset);
-            sections->of[kind] = cursor_split(&sections->of[kind], size);
+        if (column < COUNT_OF(parts) && parts[column]) {
+            cursor_take(parts[column], offset);
+            *parts[column] = cursor_split(parts[column], size);
         }
     }
     return true;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/lack_of_memory.h"
+#include "base/path.h"
 #include "symbols/attachments.h"
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
@@ -14,8 +15,6 @@
 #include "symbols/identity.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 
 #define DEFAULT_CAP (UINT64_C(2) << 30)
 
@@ -59,7 +58,8 @@ struct store_name store_name_of_debug_file(const struct binary_spec *spec,
     return store_name(id->size ? id : &stand_in, "debug");
 }
 
-uint32_t store_name_fingerprint(const struct store_name *name)
+/* 0 if the name has none. */
+static uint32_t store_name_fingerprint(const struct store_name *name)
 {
     const char *kind = strchrnul(name->text, '.');
     char *end;
@@ -71,13 +71,12 @@ uint32_t store_name_fingerprint(const struct store_name *name)
 static bool entry_path(const char *name, const char *suffix, char path[PATH_MAX])
 {
     const char *chosen = secure_getenv("PERF_BUILDID_DIR");
-    char relative[PATH_MAX];
+    struct formatted_path relative = format_path("store/%s%s", name, suffix);
 
-    snprintf(relative, sizeof(relative), "store/%s%s", name, suffix);
     if (chosen && chosen[0])
         return snprintf(path, PATH_MAX, "%s%s/perk-%s", chosen[0] == '/' ? "" : "./", chosen,
-                        relative) < PATH_MAX;
-    return cache_path(relative, path);
+                        relative.text) < PATH_MAX;
+    return cache_path(relative.text, path);
 }
 
 static int read_cap(uint64_t *cap)
@@ -247,13 +246,8 @@ int store_add(const char *name, int fd, const struct file_version *version, cons
 
 static void remove_entry(const char *folder, const char *name)
 {
-    char path[PATH_MAX];
-
-    if (snprintf(path, sizeof(path), "%s%s.from", folder, name) >= PATH_MAX)
-        return;
-    unlink(path);
-    *strrchr(path, '.') = '\0';
-    unlink(path);
+    unlink(format_path("%s%s.from", folder, name).text);
+    unlink(format_path("%s%s", folder, name).text);
 }
 
 void store_remove(const char *name)

@@ -107,8 +107,5 @@ MUST_CHECK int store_list(struct store_listing *listing);
 /* Only the programs with this build-id, the largest first. */
 MUST_CHECK int store_list_programs(const struct build_id *id, struct store_listing *listing);
 
-/* 0 if the name has none. */
-uint32_t store_name_fingerprint(const struct store_name *name);
-
 /* Yields "" if it is not known. */
 void store_origin(const char *name, char origin[PATH_MAX]);

@@ -25,6 +25,13 @@ int symbol_builder_add(struct symbol_builder *builder, struct symbol_entry entry
     return vec_push(&builder->entries, entry);
 }
 
+int symbol_builder_add_range(struct symbol_builder *builder, uint64_t start, uint64_t size,
+                             size_t number)
+{
+    return vec_push(&builder->entries,
+                    (struct symbol_entry){start, symbol_entry_size(size), (uint32_t)number});
+}
+
 static void sort_by_digit(const struct symbol_entry *from, struct symbol_entry *to, size_t count,
                           unsigned shift)
 {
@@ -75,7 +82,7 @@ int symbol_builder_sort(struct symbol_builder *builder)
 static const struct symbol_entry *covering(const struct symbol_entry *first,
                                            const struct symbol_entry *entry, uint64_t address)
 {
-    while (!symbol_entry_covers(entry, address)) {
+    while (address - entry->start >= entry->size) {
         if (!entry->outer || entry->outer > (size_t)(entry - first))
             return NULL;
         entry -= entry->outer;
@@ -85,10 +92,10 @@ static const struct symbol_entry *covering(const struct symbol_entry *first,
 
 int symbol_builder_finish(struct symbol_builder *builder, struct symbol_table *table)
 {
-    struct symbol_entry *entries = builder->entries.items;
-
     text_add_char(&builder->names, '\0');
-    TRY(text_status(&builder->names));
+    TRY(text_status(&builder->names) ?: symbol_builder_sort(builder));
+
+    struct symbol_entry *entries = builder->entries.items;
     for (size_t i = 1; i < builder->entries.count; i++) {
         const struct symbol_entry *outer = covering(entries, &entries[i - 1], entries[i].start);
         entries[i].outer = outer ? (uint32_t)(&entries[i] - outer) : 0;

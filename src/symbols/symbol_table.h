@@ -43,10 +43,14 @@ void symbol_builder_release(struct symbol_builder *builder);
 MUST_CHECK int symbol_builder_add(struct symbol_builder *builder, struct symbol_entry entry,
                                   const char *name, size_t name_length);
 
+/* For a table without names, where `number` takes the place of one. */
+MUST_CHECK int symbol_builder_add_range(struct symbol_builder *builder, uint64_t start,
+                                        uint64_t size, size_t number);
+
 /* Entries with one start stay in the order in which they were added. */
 MUST_CHECK int symbol_builder_sort(struct symbol_builder *builder);
 
-/* Moves the sorted entries and the names into `table`. */
+/* Sorts the entries, and moves them and the names into `table`. */
 MUST_CHECK int symbol_builder_finish(struct symbol_builder *builder, struct symbol_table *table);
 
 void symbol_table_release(struct symbol_table *table);
@@ -69,11 +73,6 @@ static inline const char *symbol_table_name(const struct symbol_table *table,
                                             const struct symbol_entry *entry)
 {
     return entry->name < table->names_size ? table->names + entry->name : "";
-}
-
-static inline bool symbol_entry_covers(const struct symbol_entry *entry, uint64_t address)
-{
-    return address - entry->start < entry->size;
 }
 
 static inline uint32_t symbol_entry_size(uint64_t size)

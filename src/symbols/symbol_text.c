@@ -147,21 +147,18 @@ bool jit_map_line_parse(const char *text, struct jit_map_line *line)
     return line->name_length;
 }
 
-int jit_map_parse(FILE *file, struct symbol_table *table)
+int jit_map_parse(const char *map, size_t size, struct symbol_table *table)
 {
     AUTO_SYMBOL_BUILDER struct symbol_builder builder = {0};
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
+    struct jit_map_line line;
 
-    while (getline(&line, &capacity, file) > 0) {
-        struct jit_map_line parsed;
-        if (jit_map_line_parse(line, &parsed))
-            TRY(symbol_builder_add(&builder, (struct symbol_entry){parsed.start, parsed.size},
-                                   parsed.name, parsed.name_length));
+    for (const char *next = map; next;) {
+        if (jit_map_line_parse(next, &line))
+            TRY(symbol_builder_add(&builder, (struct symbol_entry){line.start, line.size},
+                                   line.name, line.name_length));
+        const char *end = memchr(next, '\n', size - (size_t)(next - map));
+        next = end ? end + 1 : NULL;
     }
-    if (!feof(file))
-        return failure_errno("cannot read a JIT map");
-
     TRY(symbol_builder_sort(&builder));
     drop_replaced(&builder);
     return symbol_builder_finish(&builder, table);

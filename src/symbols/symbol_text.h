@@ -25,8 +25,8 @@ struct jit_map_line {
 
 bool jit_map_line_parse(const char *text, struct jit_map_line *line);
 
-/* Reads a perf-PID.map. A later entry has its name later in the table. */
-MUST_CHECK int jit_map_parse(FILE *file, struct symbol_table *table);
+/* Reads a perf-PID.map, which a NUL follows. A later entry has its name later in the table. */
+MUST_CHECK int jit_map_parse(const char *map, size_t size, struct symbol_table *table);
 
 /* Returns NULL unless the path is that of a regular file that can be read. */
 FILE *symbol_text_open(const char *path);

@@ -24,14 +24,14 @@ static const char *name_at(const struct symbol_table *table, uint64_t address)
 TEST(jit_maps_are_read_as_compilers_write_them)
 {
     AUTO_TABLE struct symbol_table table = {0};
-    AUTO_STREAM FILE *file = stream_of("\xef\xbb\xbf"
-                                       "1000 10 LazyCompile:*main /a b/c.js:1\r\n"
-                                       "nonsense\n\n2000 10\n"
-                                       "11111111111111111 10 too large\n"
-                                       "0x00000000000030A0 0x0000000000000010 void A.b(int)\n"
-                                       "4000\t10\tno newline");
+    const char *map = "\xef\xbb\xbf"
+                      "1000 10 LazyCompile:*main /a b/c.js:1\r\n"
+                      "nonsense\n\n2000 10\n"
+                      "11111111111111111 10 too large\n"
+                      "0x00000000000030A0 0x0000000000000010 void A.b(int)\n"
+                      "4000\t10\tno newline";
 
-    assert_ok(jit_map_parse(file, &table));
+    assert_ok(jit_map_parse(map, strlen(map), &table));
     assert_int_equal(table.count, 3);
     assert_string_equal(name_at(&table, 0x100f), "LazyCompile:*main /a b/c.js:1");
     assert_string_equal(name_at(&table, 0x1010), "");
@@ -58,8 +58,7 @@ TEST(the_later_of_overlapping_entries_wins)
             while (size--)
                 painted[start + size] = number;
         }
-        AUTO_STREAM FILE *file = stream_of(text_string(&map));
-        assert_ok(jit_map_parse(file, &table));
+        assert_ok(jit_map_parse(text_string(&map), map.size, &table));
         for (size_t i = 0; i < COUNT_OF(painted); i++)
             assert_int_equal(strtoul(name_at(&table, base + i), NULL, 10), painted[i]);
     }

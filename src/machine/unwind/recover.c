@@ -59,10 +59,15 @@ static uint64_t unrecorded_link(const struct walk *walk)
 static int follow_link_register(const struct walk *walk, const struct unwind_place *here,
                                 struct guess *guess)
 {
-    if (!unrecorded_link(walk))
+    unsigned sp = walk->state.machine->sp;
+    uint64_t link = unrecorded_link(walk);
+
+    if (!link)
         return false;
     guess->walk = *walk;
-    guess->walk.result = step_by_link_register(&guess->walk.state);
+    guess->walk.result = CFI_OK;
+    step_to(&guess->walk.state, link, register_value(walk, sp));
+    cfi_register_forget(&guess->walk.state.registers, sp);
     TRY(walk_arrive(&guess->walk, &guess->caller));
     if (guess->walk.result != CFI_OK)
         return false;

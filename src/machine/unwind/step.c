@@ -174,16 +174,6 @@ enum cfi_result step_by_frame_pointer(struct unwind_state *state)
     return CFI_OK;
 }
 
-enum cfi_result step_by_link_register(struct unwind_state *state)
-{
-    const struct unwind_machine *machine = state->machine;
-    const uint64_t *values = state->registers.values;
-
-    step_to(state, values[machine->return_column], values[machine->sp]);
-    cfi_register_forget(&state->registers, machine->sp);
-    return CFI_OK;
-}
-
 /*
  * The trampoline in the vdso has no usable rules, so the frame is known by its contents: the magic
  * number, and the frame record that the kernel fills with the interrupted x29 and x30.

@@ -46,21 +46,6 @@ static bool can_be_recovered(const struct walk *walk, const struct unwind_place 
     return walk->result == CFI_INVALID && rule_kind(here->rule) != RULE_SWITCH;
 }
 
-static int walk_frames(struct walk *walk)
-{
-    struct unwind_place here;
-
-    TRY(find_place(walk, walk->state.registers.values[walk->state.machine->pc], &here));
-    for (;;) {
-        TRY(walk_by_rules(walk, &here));
-        if (!can_be_recovered(walk, &here))
-            return 0;
-        int goes_on = recover_caller(walk, &here);
-        if (goes_on <= 0)
-            return goes_on;
-    }
-}
-
 static int walk_sample(struct walk *walk, const struct unwind_machine *machine)
 {
     const struct sample *sample = &walk->delivery->sample;
@@ -83,7 +68,14 @@ static int walk_sample(struct walk *walk, const struct unwind_machine *machine)
     walk->address_mask = machine->signs_addresses
                              ? guess_address_mask(values[machine->sp] | values[machine->pc])
                              : UINT64_MAX;
-    return walk_frames(walk);
+
+    struct unwind_place here;
+    TRY(find_place(walk, values[machine->pc], &here));
+    for (int goes_on = true; goes_on;) {
+        TRY(walk_by_rules(walk, &here));
+        TRY(goes_on = can_be_recovered(walk, &here) ? recover_caller(walk, &here) : false);
+    }
+    return 0;
 }
 
 int unwind_user_stack(const struct delivery *delivery, unsigned machine, size_t max_frames,

@@ -13,19 +13,6 @@ int find_call(const struct walk *walk, uint64_t return_address, struct unwind_pl
     return 0;
 }
 
-static int look_for_call(struct unwind_place *place)
-{
-    struct location *location = place->frame.location;
-    struct call_site call;
-
-    TRY(binary_find_call_before(location->key.binary, location->key.offset + 1, &call));
-    if (call.kind != CALL_NONE) {
-        place->rule &= ~RULE_NO_CALL_SEEN;
-        atomic_store_explicit(&location->unwind_rule, place->rule, memory_order_release);
-    }
-    return 0;
-}
-
 static bool is_signal_return(const struct unwind_state *state, uint64_t rule)
 {
     const struct cfi_row *row = rule_row(rule);
@@ -74,8 +61,15 @@ int walk_arrive(struct walk *walk, struct unwind_place *place)
     }
     if (state->interrupted || !(place->rule & RULE_NO_CALL_SEEN))
         return 0;
-    TRY(look_for_call(place));
-    return place->rule & RULE_NO_CALL_SEEN ? arrive_without_call(walk, place) : 0;
+
+    struct location *location = place->frame.location;
+    struct call_site call;
+    TRY(binary_find_call_before(location->key.binary, location->key.offset + 1, &call));
+    if (call.kind == CALL_NONE)
+        return arrive_without_call(walk, place);
+    place->rule &= ~RULE_NO_CALL_SEEN;
+    atomic_store_explicit(&location->unwind_rule, place->rule, memory_order_release);
+    return 0;
 }
 
 /* The walk can go no further: `here` may be a fiber's end, behind a call that never returns. */

@@ -18,7 +18,6 @@ struct unwind_state {
 enum cfi_result step_by_row(struct unwind_state *state, const struct cfi_row *row);
 enum cfi_result step_by_packed_rule(struct unwind_state *state, uint64_t rule);
 enum cfi_result step_by_frame_pointer(struct unwind_state *state);
-enum cfi_result step_by_link_register(struct unwind_state *state);
 
 bool frame_pointer_is_plausible(const struct unwind_state *state);
 
