@@ -45,7 +45,7 @@ void binary_free(struct binary *binary)
     image_close(&binary->code);
     kernel_code_free(binary->kernel_code);
     jit_dump_free(binary->dump);
-    vec_release(&binary->segments.loaded);
+    vec_release(&binary->segments);
     symbol_table_release(&binary->symbols);
     symbol_table_release(&binary->jumps);
     sources_free(binary->sources);
@@ -233,8 +233,7 @@ static int name_best_alias(struct binary *binary, const struct symbol_entry **ch
 }
 
 /* Replaces an alias with what is shown for it. Of threads that race, the first decides. */
-static int settle_shown(struct binary *binary, struct function_names *folded,
-                        const struct symbol **symbol)
+static int settle_shown(struct binary *binary, function_names *folded, const struct symbol **symbol)
 {
     const struct symbol *alias = *symbol;
     struct symbol merged = *alias;
@@ -243,9 +242,9 @@ static int settle_shown(struct binary *binary, struct function_names *folded,
     *symbol = map_get_pointer(&binary->shown_symbols, (uintptr_t)alias);
     if (*symbol)
         return 0;
-    if (folded->all.count)
+    if (folded->count)
         TRY(folding_name(binary, folded, &merged));
-    *symbol = folded->all.count ? arena_copy(&binary->results, &merged, sizeof(merged)) : alias;
+    *symbol = folded->count ? arena_copy(&binary->results, &merged, sizeof(merged)) : alias;
     return *symbol ? map_put_pointer(&binary->shown_symbols, (uintptr_t)alias, *symbol) : -ENOMEM;
 }
 
@@ -264,7 +263,7 @@ static int name_address(struct binary *binary, const struct symbol_entry *entry,
     }
 
     /* This may read DWARF, for which other lookups need not wait. */
-    AUTO_VEC struct function_names folded = {0};
+    AUTO_VEC function_names folded = {0};
     TRY(folding_find(binary, entry, &folded));
     return settle_shown(binary, &folded, symbol);
 }
@@ -304,7 +303,7 @@ int binary_find_linked_symbol(struct binary *binary, uint64_t address, const str
 }
 
 static int find_frames(struct binary *binary, uint64_t offset, const struct symbol *symbol,
-                       struct source_frames *frames)
+                       source_frames *frames)
 {
     struct source_query query = {0};
     struct sources *sources;
@@ -315,7 +314,7 @@ static int find_frames(struct binary *binary, uint64_t offset, const struct symb
     if (binary->spec.kind == BINARY_JIT_DUMP) {
         const struct jit_dump *dump;
         TRY(binary_jit_dump(binary, &dump));
-        return dump ? vec_push(&frames->inner_first, jit_dump_find_line(dump, offset)) : 0;
+        return dump ? vec_push(frames, jit_dump_find_line(dump, offset)) : 0;
     }
     if (symbol)
         query.symbol_start = query.address - (offset - symbol->start);
@@ -327,20 +326,20 @@ static int find_frames(struct binary *binary, uint64_t offset, const struct symb
 
 int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
 {
-    AUTO_VEC struct source_frames frames = {0};
+    AUTO_VEC source_frames frames = {0};
     const struct symbol *symbol;
 
     TRY(binary_find_symbol(binary, offset, &symbol));
     TRY(find_frames(binary, offset, symbol, &frames));
-    if (!frames.inner_first.count)
-        TRY(vec_push(&frames.inner_first, (struct source_frame){0}));
-    vec_last(&frames.inner_first)->function = symbol ? symbol->name : NULL;
+    if (!frames.count)
+        TRY(vec_push(&frames, (struct source_frame){0}));
+    vec_last(&frames)->function = symbol ? symbol->name : NULL;
 
-    size_t size = frames.inner_first.count * sizeof(struct source_frame);
+    size_t size = frames.count * sizeof(struct source_frame);
     LOCK_SCOPE(&binary->results_lock);
     struct source_stack *stack = TRY_MEMORY(arena_alloc(&binary->results, sizeof(*stack) + size));
-    stack->count = (uint32_t)frames.inner_first.count;
-    memcpy(stack->frames, frames.inner_first.items, size);
+    stack->count = (uint32_t)frames.count;
+    memcpy(stack->frames, frames.items, size);
     *source = stack;
     return 0;
 }

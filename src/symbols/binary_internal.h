@@ -35,7 +35,7 @@ struct binary {
     atomic_bool is_preloading;
 
     struct once segments_once;
-    struct segments segments;
+    segment_list segments;
     bool is_32_bit; /* set with the segments */
 
     struct once symbols_once;
@@ -43,7 +43,7 @@ struct binary {
     uint64_t symbols_bias; /* added to a link address, gives the address in `symbols` */
     enum folder folder;    /* this and the next two are set with the symbols */
     bool weighs_reserved_names;
-    struct symbol_table jumps; /* see forwarders.c; empty without DWARF */
+    struct symbol_table jumps; /* see find_forwarders(); empty without DWARF */
 
     struct once sources_once;
     struct sources *sources; /* NULL without lines */
@@ -93,9 +93,6 @@ MUST_CHECK int elf_symbols_load(struct binary *binary);
 MUST_CHECK int plt_add_symbols(Elf *elf, const struct map *resolvers,
                                struct symbol_builder *builder);
 
-/* Sets `jumps`: `start` is the target, and `name` the index of the symbol that jumps. */
-MUST_CHECK int forwarders_find(struct binary *binary, struct file_copy *file, unsigned machine);
-
 enum folder folder_of(Elf *elf);
 
 /* Whether .comment mentions the tool. */
@@ -109,8 +106,7 @@ bool folding_is_possible(const struct binary *binary, const struct symbol_entry 
  * live as long as the binary's tables.
  */
 MUST_CHECK int folding_find(struct binary *binary, const struct symbol_entry *entry,
-                            struct function_names *names);
+                            function_names *names);
 
 /* Names `symbol` for all of those, which it uses up. The caller holds the binary's results_lock. */
-MUST_CHECK int folding_name(struct binary *binary, struct function_names *names,
-                            struct symbol *symbol);
+MUST_CHECK int folding_name(struct binary *binary, function_names *names, struct symbol *symbol);

@@ -322,32 +322,32 @@ bool elf_lacks_locals(Elf *elf)
     return true;
 }
 
-int segments_read(Elf *elf, struct segments *segments)
+int segments_read(Elf *elf, segment_list *segments)
 {
     GElf_Phdr header;
 
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         struct segment segment = {header.p_offset, header.p_vaddr, header.p_filesz};
-        if (header.p_type == PT_LOAD && vec_push(&segments->loaded, segment) < 0) {
-            vec_release(&segments->loaded);
+        if (header.p_type == PT_LOAD && vec_push(segments, segment) < 0) {
+            vec_release(segments);
             return -ENOMEM;
         }
     }
     return 0;
 }
 
-const struct segment *segments_find_linked(const struct segments *segments, uint64_t address)
+const struct segment *segments_find_linked(const segment_list *segments, uint64_t address)
 {
-    vec_each(segment, &segments->loaded) {
+    vec_each(segment, segments) {
         if (address - segment->address < segment->size)
             return segment;
     }
     return NULL;
 }
 
-bool segments_find_address(const struct segments *segments, uint64_t offset, uint64_t *address)
+bool segments_find_address(const segment_list *segments, uint64_t offset, uint64_t *address)
 {
-    vec_each(segment, &segments->loaded) {
+    vec_each(segment, segments) {
         if (offset - segment->offset < segment->size) {
             *address = offset - segment->offset + segment->address;
             return true;

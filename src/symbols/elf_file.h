@@ -122,14 +122,12 @@ struct segment {
     uint64_t size;
 };
 
-struct segments {
-    VEC(struct segment) loaded;
-};
+typedef VEC(struct segment) segment_list;
 
-MUST_CHECK int segments_read(Elf *elf, struct segments *segments);
+MUST_CHECK int segments_read(Elf *elf, segment_list *segments);
 
 /* The one that holds a link address, or NULL. */
-const struct segment *segments_find_linked(const struct segments *segments, uint64_t address);
+const struct segment *segments_find_linked(const segment_list *segments, uint64_t address);
 
 /* Returns false, and leaves `address` alone, if no segment holds the offset. */
-bool segments_find_address(const struct segments *segments, uint64_t offset, uint64_t *address);
+bool segments_find_address(const segment_list *segments, uint64_t offset, uint64_t *address);

@@ -64,7 +64,7 @@ static size_t stem_length(const char *name)
 
 /* The functions at one address. */
 struct group {
-    struct function_names *names;
+    function_names *names;
     struct map *keys; /* a hash that all names of one function share -> the first of them */
     bool has_local;
     bool has_weak_plain;
@@ -95,7 +95,7 @@ static int group_add(struct group *group, const char *name, bool is_local_symbol
     if (known && !(is_local_symbol && strcmp(known, name) == 0))
         return 0;
     TRY(map_put_pointer(group->keys, hash, name));
-    TRY(vec_push(&group->names->all, name));
+    TRY(vec_push(group->names, name));
     return 1;
 }
 
@@ -126,7 +126,7 @@ static int gather_symbols(struct group *group, const struct symbol_table *table,
                           const struct symbol_entry *entry, enum candidates candidates)
 {
     map_clear(group->keys);
-    group->names->all.count = 0;
+    group->names->count = 0;
     *group = (struct group){group->names, group->keys};
 
     for (const struct symbol_entry *other = first_beside(table, entry);
@@ -150,45 +150,44 @@ static int gather_symbols(struct group *group, const struct symbol_table *table,
 }
 
 /* Keeps the mangled names, and the plain ones that `sources`, which may be NULL, defines. */
-static int drop_aliases(struct function_names *names, struct sources *sources)
+static int drop_aliases(function_names *names, struct sources *sources)
 {
     size_t kept = 0;
 
-    vec_each(name, &names->all) {
+    vec_each(name, names) {
         int is_function = is_mangled(*name);
 
         if (!is_function && sources)
             is_function = sources_define_function(sources, *name, stem_length(*name));
         TRY(is_function);
         if (is_function)
-            names->all.items[kept++] = *name;
+            names->items[kept++] = *name;
     }
-    names->all.count = kept;
+    names->count = kept;
     return 0;
 }
 
 /* gcc gives a local C++ function only its plain name in DWARF. */
-static bool is_inside_mangled(const struct function_names *names, const char *plain)
+static bool is_inside_mangled(const function_names *names, const char *plain)
 {
     char part[256];
     int length = (int)strcspn(plain, "<");
 
     snprintf(part, sizeof(part), "%d%.*s", length, length, plain);
-    vec_each(name, &names->all) {
+    vec_each(name, names) {
         if (is_mangled(*name) && strstr(*name, part))
             return true;
     }
     return false;
 }
 
-static int add_functions_without_symbols(struct group *group,
-                                         const struct function_names *described)
+static int add_functions_without_symbols(struct group *group, const function_names *described)
 {
     bool has_several = false; /* and not just a copy of a template from each unit */
 
-    vec_each(name, &described->all)
-        has_several |= strcmp(*name, described->all.items[0]) != 0;
-    vec_each(name, &described->all) {
+    vec_each(name, described)
+        has_several |= strcmp(*name, described->items[0]) != 0;
+    vec_each(name, described) {
         if (has_several && !is_inside_mangled(group->names, *name))
             TRY(group_add(group, *name, false));
     }
@@ -229,18 +228,18 @@ static int weigh_by_looks(const struct binary *binary, const struct symbol_entry
 static int weigh_plain_names(struct binary *binary, const struct symbol_entry *entry,
                              struct group *group)
 {
-    AUTO_VEC struct function_names described = {0};
+    AUTO_VEC function_names described = {0};
     struct sources *sources;
 
     TRY(binary_sources(binary, &sources));
     int is_assembly =
         sources ? sources_list_functions(sources, entry->start, entry->size, &described) : 0;
     TRY(is_assembly);
-    if (!described.all.count)
+    if (!described.count)
         return is_assembly ? drop_aliases(group->names, NULL)
                            : weigh_by_looks(binary, entry, group);
 
-    if (group->names->all.count > 1)
+    if (group->names->count > 1)
         TRY(drop_aliases(group->names, sources));
     return binary->folder == FOLDER_GOLD ? add_functions_without_symbols(group, &described) : 0;
 }
@@ -258,7 +257,7 @@ static bool has_reserved_name(const struct symbol_table *table, const struct sym
 /* Returns 1 unless the jump is its function's own code, a call: DWARF has that at its address. */
 static int is_left_by_folding(struct binary *binary, const struct symbol_entry *forwarder)
 {
-    AUTO_VEC struct function_names described = {0};
+    AUTO_VEC function_names described = {0};
     const char *name = symbol_table_name(&binary->symbols, forwarder);
     struct sources *sources = NULL;
 
@@ -270,7 +269,7 @@ static int is_left_by_folding(struct binary *binary, const struct symbol_entry *
     int is_assembly =
         sources_list_functions(sources, forwarder->start, forwarder->size, &described);
     TRY(is_assembly);
-    if (is_assembly || described.all.count)
+    if (is_assembly || described.count)
         return 0;
     return sources_define_function(sources, name, stem_length(name));
 }
@@ -284,7 +283,7 @@ static int add_forwarders(struct binary *binary, const struct symbol_entry *entr
         int is_folded = is_left_by_folding(binary, forwarder);
 
         TRY(is_folded);
-        if (is_folded && !group->names->all.count) {
+        if (is_folded && !group->names->count) {
             map_clear(group->keys);
             TRY(group_add(group, symbol_table_name(&binary->symbols, entry), false));
         }
@@ -303,8 +302,7 @@ bool folding_is_possible(const struct binary *binary, const struct symbol_entry 
             is_beside(table, entry, entry + 1) || symbol_table_find(&binary->jumps, entry->start));
 }
 
-int folding_find(struct binary *binary, const struct symbol_entry *entry,
-                 struct function_names *names)
+int folding_find(struct binary *binary, const struct symbol_entry *entry, function_names *names)
 {
     CLEANUP(map_release) struct map keys = {0};
     struct group group = {names, &keys};
@@ -313,11 +311,11 @@ int folding_find(struct binary *binary, const struct symbol_entry *entry,
                        binary->weighs_reserved_names ? RESERVED_NAMES_TOO : WEAK_NAMES_TOO));
     if (!may_fold_plain_names(binary, &group))
         TRY(drop_aliases(names, NULL));
-    else if (binary->folder == FOLDER_GOLD || (names->all.count > 1 && group.has_plain))
+    else if (binary->folder == FOLDER_GOLD || (names->count > 1 && group.has_plain))
         TRY(weigh_plain_names(binary, entry, &group));
     TRY(add_forwarders(binary, entry, &group));
-    if (names->all.count < 2)
-        names->all.count = 0;
+    if (names->count < 2)
+        names->count = 0;
     return 0;
 }
 
@@ -327,17 +325,17 @@ static int compare_names(const void *a, const void *b)
 }
 
 /* Demangles and sorts the names, and ends them with NULL. Overloads may come to look alike. */
-static int list_shown(struct binary *binary, struct function_names *names)
+static int list_shown(struct binary *binary, function_names *names)
 {
-    vec_each(name, &names->all) {
+    vec_each(name, names) {
         AUTO_TEXT struct text text = {0};
 
         text_add_demangled(&text, *name, binary->options);
         *name = arena_strdup(&binary->results, text_string(&text));
         TRY(*name ? text_status(&text) : -ENOMEM);
     }
-    vec_sort(&names->all, compare_names);
-    return vec_push(&names->all, NULL);
+    vec_sort(names, compare_names);
+    return vec_push(names, NULL);
 }
 
 static void text_add_folded(struct text *text, const char *const *names)
@@ -361,15 +359,15 @@ static void text_add_folded(struct text *text, const char *const *names)
         text_add(text, " [folded]");
 }
 
-int folding_name(struct binary *binary, struct function_names *names, struct symbol *symbol)
+int folding_name(struct binary *binary, function_names *names, struct symbol *symbol)
 {
     AUTO_TEXT struct text text = {0};
 
     TRY(list_shown(binary, names));
-    text_add_folded(&text, names->all.items);
+    text_add_folded(&text, names->items);
     symbol->name = arena_strdup(&binary->results, text_string(&text));
     TRY(symbol->name ? text_status(&text) : -ENOMEM);
     symbol->folded_names =
-        arena_copy(&binary->results, names->all.items, names->all.count * sizeof(const char *));
+        arena_copy(&binary->results, names->items, names->count * sizeof(const char *));
     return symbol->folded_names ? 0 : -ENOMEM;
 }

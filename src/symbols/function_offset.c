@@ -17,7 +17,7 @@ struct offset_search {
     const char *name; /* or NULL, to look for `address` */
     uint64_t address;
     struct image image;
-    struct segments segments;
+    segment_list segments;
     struct go_table *go_table; /* or NULL */
     GElf_Sym found;            /* st_value is 0 until then */
     VEC(GElf_Sym) copies;
@@ -34,7 +34,7 @@ struct offset_search {
 static void search_release(struct offset_search *search)
 {
     go_table_free(search->go_table);
-    vec_release(&search->segments.loaded);
+    vec_release(&search->segments);
     image_close(&search->image);
     vec_release(&search->copies);
     text_release(&search->stem);

@@ -268,7 +268,7 @@ static const char *read_call(const struct go_table *table, const struct go_funct
     return cursor_string_at(table->names, name);
 }
 
-int go_find_frames(const struct go_table *table, uint64_t address, struct source_frames *frames)
+int go_find_frames(const struct go_table *table, uint64_t address, source_frames *frames)
 {
     struct go_function function;
     struct go_inline_tree tree;
@@ -285,7 +285,7 @@ int go_find_frames(const struct go_table *table, uint64_t address, struct source
 
         if (index >= 0 && index < inner)
             frame.function = read_call(table, &function, &tree, (uint32_t)index, &distance);
-        TRY(vec_push(&frames->inner_first, frame));
+        TRY(vec_push(frames, frame));
         if (!frame.function)
             return 0;
         inner = index;

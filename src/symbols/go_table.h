@@ -50,4 +50,4 @@ int32_t go_frame_size(const struct go_table *table, const struct go_function *fu
 
 /* Adds the frames at an address, or none if it is in no Go function. */
 MUST_CHECK int go_find_frames(const struct go_table *table, uint64_t address,
-                              struct source_frames *frames);
+                              source_frames *frames);

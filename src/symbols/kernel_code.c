@@ -7,7 +7,7 @@
 /* Read with pread, since /proc/kcore cannot be mapped. */
 struct kernel_code {
     int fd;
-    struct segments segments;
+    segment_list segments;
     uint64_t bias; /* added to an offset, gives the address in the file */
 };
 
@@ -36,7 +36,7 @@ void kernel_code_free(struct kernel_code *code)
     if (!code)
         return;
     close(code->fd);
-    vec_release(&code->segments.loaded);
+    vec_release(&code->segments);
     free(code);
 }
 
@@ -51,7 +51,7 @@ int kernel_code_open_file(const char *path, uint64_t bias, struct kernel_code **
     Elf *elf = elf_open_unmapped(code->fd);
     int status = segments_read(elf, &code->segments);
     elf_end(elf);
-    if (code->segments.loaded.count)
+    if (code->segments.count)
         *result = TAKE(code);
     return status;
 }

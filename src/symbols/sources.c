@@ -155,7 +155,7 @@ static int name_function(struct sources *sources, const struct die *die, const c
 /* Adds the inlined frames. `frame` comes as the innermost place, and is left as the outermost. */
 static int add_calls(struct sources *sources, struct scope *unit, struct line_table *lines,
                      const struct source_query *query, struct source_frame *frame,
-                     struct source_frames *frames)
+                     source_frames *frames)
 {
     struct scope *function;
     struct scope *call = NULL;
@@ -170,7 +170,7 @@ static int add_calls(struct sources *sources, struct scope *unit, struct line_ta
 
         TRY(scope_read(call, &die));
         TRY(name_function(sources, &die, &frame->function));
-        TRY(vec_push(&frames->inner_first, *frame));
+        TRY(vec_push(frames, *frame));
         *frame = (struct source_frame){.line = (uint32_t)die_number(&die, AT_CALL_LINE)};
         if (die_has(&die, AT_CALL_FILE))
             TRY(line_table_path(lines, die_number(&die, AT_CALL_FILE), &frame->file));
@@ -178,7 +178,7 @@ static int add_calls(struct sources *sources, struct scope *unit, struct line_ta
     return 0;
 }
 
-int sources_find(struct sources *sources, struct source_query query, struct source_frames *frames)
+int sources_find(struct sources *sources, struct source_query query, source_frames *frames)
 {
     LOCK_SCOPE(&sources->lock);
     struct source_frame frame = {0};
@@ -207,7 +207,7 @@ int sources_find(struct sources *sources, struct source_query query, struct sour
     }
     if (!query.folded_count)
         TRY(add_calls(sources, unit, *lines, &query, &frame, frames));
-    return vec_push(&frames->inner_first, frame);
+    return vec_push(frames, frame);
 }
 
 static bool is_assembly(struct sources *sources, const struct scope *unit)
@@ -219,7 +219,7 @@ static bool is_assembly(struct sources *sources, const struct scope *unit)
 }
 
 static int list_in_unit(struct sources *sources, struct scope *unit, uint64_t start, uint32_t size,
-                        struct function_names *names)
+                        function_names *names)
 {
     struct scope *function;
 
@@ -235,13 +235,13 @@ static int list_in_unit(struct sources *sources, struct scope *unit, uint64_t st
         TRY(scope_read(&unit->inner->all.items[range->name], &die));
         TRY(die_function_name(&die, &name));
         if (name && range->size == size)
-            TRY(vec_push(&names->all, name));
+            TRY(vec_push(names, name));
     }
     return 0;
 }
 
 int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
-                           struct function_names *names)
+                           function_names *names)
 {
     LOCK_SCOPE(&sources->lock);
     const struct symbol_table *ranges = &sources->units->ranges;

@@ -6,9 +6,7 @@
 
 struct sources;
 
-struct source_frames {
-    VEC(struct source_frame) inner_first;
-};
+typedef VEC(struct source_frame) source_frames; /* the innermost first */
 
 /* Yields NULL if the binary has neither. Strings that it gives live as long as the binary's tables.
  */
@@ -26,19 +24,17 @@ struct source_query {
 
 /* Adds the frames, or none if nothing describes the address or folded functions differ on it. */
 MUST_CHECK int sources_find(struct sources *sources, struct source_query query,
-                            struct source_frames *frames);
+                            source_frames *frames);
 
 /* Linkage names, or plain ones for want of those. */
-struct function_names {
-    VEC(const char *) all;
-};
+typedef VEC(const char *) function_names;
 
 /*
  * Adds the compiled functions that DWARF has at just this place, from every unit. Returns 1 if the
  * code is an assembler's, to which each alias is a function, and else 0.
  */
 MUST_CHECK int sources_list_functions(struct sources *sources, uint64_t start, uint32_t size,
-                                      struct function_names *names);
+                                      function_names *names);
 
 /*
  * Returns 1 if DWARF defines a function of that name, even one without code. An alias is none. The

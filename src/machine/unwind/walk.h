@@ -81,17 +81,6 @@ MUST_CHECK int find_return_slot(const struct walk *walk, uint64_t *slot, uint64_
  */
 MUST_CHECK int search_for_callers(struct walk *walk, const struct frame *known, bool has_gap);
 
-enum jit_frame {
-    JIT_FRAME_UNKNOWN,
-    JIT_FRAME_CHAINED, /* all code that was called from it has a frame pointer of its own */
-    JIT_FRAME_ALIGNED, /* likewise, and sp is a multiple of 16 wherever that code has a frame */
-    JIT_FRAME_MIXED, /* code that it called may have none, but saves fp below its return address */
-};
-
-/* Returns what the frame at the fp of `here` is. It returns to `caller`. */
-MUST_CHECK int jit_frame_at_fp(const struct walk *walk, const struct frame *here,
-                               const struct frame *caller);
-
 /*
  * `here` is the last of the walk's frames. Returns 1 after moving it and the state to a caller,
  * with a gap appended if others may lie in between. Returns 0 when the walk is over and has its
