@@ -1,7 +1,7 @@
 #include "format/chunk.h"
 
-#include "format/input_files.h"
-
+#include <fcntl.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -100,6 +100,14 @@ void chunk_drop(struct chunk *chunk)
         chunk->next_spent = *chunk->spent_list;
         *chunk->spent_list = chunk;
     }
+}
+
+int open_temporary_file(void)
+{
+    const char *folder = secure_getenv("TMPDIR") ?: P_tmpdir;
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+    return fd < 0 ? failure_errno("cannot make a temporary copy in %s", folder) : fd;
 }
 
 /* A write past 'ulimit -f' would raise a signal. */

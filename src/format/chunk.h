@@ -61,3 +61,6 @@ void chunk_page_out(struct chunk *chunk);
 
 /* Frees a list of spent chunks and empties it. */
 void chunks_free(struct chunk **spent_list);
+
+/* Returns a descriptor of an empty file without a name. */
+MUST_CHECK int open_temporary_file(void);

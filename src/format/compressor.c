@@ -28,8 +28,15 @@ void compressor_release(struct compressor *compressor)
     text_release(&compressor->waiting);
 }
 
-static int compress_piece(struct compressor *compressor, ZSTD_inBuffer piece, struct text *out)
+int compressor_flush(struct compressor *compressor, struct text *out)
 {
+    ZSTD_inBuffer piece = {compressor->waiting.bytes, compressor->waiting.size, 0};
+
+    TRY(text_status(&compressor->waiting));
+    compressor->waiting.size = 0;
+    if (!piece.size)
+        return 0;
+
     struct record *record = (struct record *)text_reserve(out, RECORD_MAX_SIZE);
     if (!record)
         return out_of_memory();
@@ -45,15 +52,6 @@ static int compress_piece(struct compressor *compressor, ZSTD_inBuffer piece, st
     compressor->bytes_in += piece.size;
     compressor->bytes_out += record->size;
     return 0;
-}
-
-int compressor_flush(struct compressor *compressor, struct text *out)
-{
-    ZSTD_inBuffer piece = {compressor->waiting.bytes, compressor->waiting.size, 0};
-
-    TRY(text_status(&compressor->waiting));
-    compressor->waiting.size = 0;
-    return piece.size ? compress_piece(compressor, piece, out) : 0;
 }
 
 int compressor_add(struct compressor *compressor, const void *bytes, size_t size, struct text *out)

@@ -103,19 +103,10 @@ static void add_tlb(struct text *text, uint64_t source)
     add_outcome(text, start, bits);
 }
 
-static void add_block(struct text *text, unsigned bits)
-{
-    if (!bits || bits & NOT_AVAILABLE) {
-        text_add(text, " N/A");
-        return;
-    }
-    text_add(text, bits & PERF_MEM_BLK_DATA ? " Data" : "");
-    text_add(text, bits & PERF_MEM_BLK_ADDR ? " Addr" : "");
-}
-
 void data_source_add_part(struct text *text, uint64_t source, enum data_source_part part)
 {
     unsigned lock = field(source, PERF_MEM_LOCK_SHIFT, 2);
+    unsigned block = field(source, PERF_MEM_BLK_SHIFT, 3);
 
     switch (part) {
     case DATA_SOURCE_OPERATION:
@@ -134,7 +125,11 @@ void data_source_add_part(struct text *text, uint64_t source, enum data_source_p
         text_add(text, lock & NOT_AVAILABLE ? "N/A" : lock ? "Yes" : "No");
         break;
     case DATA_SOURCE_BLOCK:
-        add_block(text, field(source, PERF_MEM_BLK_SHIFT, 3));
+        if (!block || block & NOT_AVAILABLE)
+            text_add(text, " N/A");
+        else
+            text_printf(text, "%s%s", block & PERF_MEM_BLK_DATA ? " Data" : "",
+                        block & PERF_MEM_BLK_ADDR ? " Addr" : "");
         break;
     }
 }

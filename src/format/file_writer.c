@@ -1,7 +1,13 @@
-#include "format/file_writer.h"
-
+/*
+ * The seekable form of perf.data: events, records, a table of features, and the features.
+ *
+ * The file is sound at every moment. Its header counts only what has been published. The features
+ * that are known at the start are stored before the records, so that only their table and the
+ * build-ids have to move as the records grow.
+ */
 #include "format/encode.h"
 #include "format/extensions.h"
+#include "format/writer.h"
 
 static int write_at(const struct file_writer *file, const void *bytes, size_t size, uint64_t offset)
 {

@@ -1,6 +1,6 @@
-#include "format/input_files.h"
-
+/* The descriptors behind an input: a file, a pipe, or the files of a --threads folder. */
 #include "base/file.h"
+#include "format/reader.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -48,14 +48,6 @@ int input_file_open_part(int folder_fd, unsigned index, struct input_file *file)
     if (result == -ENOENT)
         return 0;
     return result < 0 ? failure_context(result, "%s", name) : 1;
-}
-
-int open_temporary_file(void)
-{
-    const char *folder = secure_getenv("TMPDIR") ?: P_tmpdir;
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-
-    return fd < 0 ? failure_errno("cannot make a temporary copy in %s", folder) : fd;
 }
 
 int input_file_spool(struct input_file *file, const void *start, size_t start_size)

@@ -13,12 +13,6 @@ struct shown_record {
     struct text *text;
 };
 
-static void add_bytes_in_hex(struct text *text, const uint8_t *bytes, size_t count, const char *gap)
-{
-    for (size_t i = 0; bytes && i < count; i++)
-        text_printf(text, "%s%02x", gap, bytes[i]);
-}
-
 static void show_mmap(struct shown_record *shown)
 {
     struct mmap_record mmap;
@@ -32,7 +26,7 @@ static void show_mmap(struct shown_record *shown)
     } else {
         if (mmap.build_id) {
             text_add(text, " <");
-            add_bytes_in_hex(text, mmap.build_id, mmap.build_id_size, "");
+            trace_add_hex_bytes(text, cursor_over(mmap.build_id, mmap.build_id_size, false), "");
             text_add_char(text, '>');
         } else {
             text_printf(text, " %02x:%02x %" PRIu64 " %" PRIu64, mmap.major, mmap.minor, mmap.inode,
@@ -135,10 +129,10 @@ static void show_text_poke(struct shown_record *shown)
     uint16_t new_size = cursor_u16(&shown->body);
 
     text_printf(shown->text, " old len %u new len %u", old_size, new_size);
-    text_add(shown->text, old_size ? "\n            Old bytes:" : "");
-    add_bytes_in_hex(shown->text, cursor_take(&shown->body, old_size), old_size, " ");
-    text_add(shown->text, new_size ? "\n            New bytes:" : "");
-    add_bytes_in_hex(shown->text, cursor_take(&shown->body, new_size), new_size, " ");
+    text_add(shown->text, old_size ? "\n            Old bytes: " : "");
+    trace_add_hex_bytes(shown->text, cursor_split(&shown->body, old_size), " ");
+    text_add(shown->text, new_size ? "\n            New bytes: " : "");
+    trace_add_hex_bytes(shown->text, cursor_split(&shown->body, new_size), " ");
 }
 
 static void show_deferred_callchain(struct shown_record *shown)

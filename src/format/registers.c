@@ -32,22 +32,6 @@ static struct register_name x86_name(unsigned number)
     return number < 32 ? numbered("R", number - 8) : numbered("XMM", (number - 32) / 2);
 }
 
-static struct register_name powerpc_name(unsigned number)
-{
-    if (number < 32)
-        return numbered("r", number);
-    return NAMED(number - 32, "nip", "msr", "orig_r3", "ctr", "link", "xer", "ccr", "softe", "trap",
-                 "dar", "dsisr", "sier", "mmcra", "mmcr0", "mmcr1", "mmcr2", "mmcr3", "sier2",
-                 "sier3", "pmc1", "pmc2", "pmc3", "pmc4", "pmc5", "pmc6", "sdar", "siar");
-}
-
-static struct register_name s390_name(unsigned number)
-{
-    if (number >= 32)
-        return NAMED(number - 32, "MASK", "PC");
-    return numbered(number < 16 ? "R" : "FP", number % 16);
-}
-
 struct register_name register_name(const char *architecture, unsigned number)
 {
     if (!*architecture || starts_with(architecture, "x86") || ends_with(architecture, "86"))
@@ -59,9 +43,14 @@ struct register_name register_name(const char *architecture, unsigned number)
         return number < 11 ? numbered("r", number)
                            : NAMED(number - 11, "fp", "ip", "sp", "lr", "pc");
     if (starts_with(architecture, "ppc") || starts_with(architecture, "powerpc"))
-        return powerpc_name(number);
+        return number < 32 ? numbered("r", number)
+                           : NAMED(number - 32, "nip", "msr", "orig_r3", "ctr", "link", "xer",
+                                   "ccr", "softe", "trap", "dar", "dsisr", "sier", "mmcra", "mmcr0",
+                                   "mmcr1", "mmcr2", "mmcr3", "sier2", "sier3", "pmc1", "pmc2",
+                                   "pmc3", "pmc4", "pmc5", "pmc6", "sdar", "siar");
     if (starts_with(architecture, "s390"))
-        return s390_name(number);
+        return number < 32 ? numbered(number < 16 ? "R" : "FP", number % 16)
+                           : NAMED(number - 32, "MASK", "PC");
     if (starts_with(architecture, "riscv"))
         return NAMED(number, "pc", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1",
                      "a2", "a3", "a4", "a5", "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8",

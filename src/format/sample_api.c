@@ -4,12 +4,6 @@
 #include "format/counts.h"
 #include "format/header_api.h"
 
-static struct perk_registers export_registers(const struct sample_registers *registers)
-{
-    return (struct perk_registers){registers->abi, registers->mask,
-                                   (const void *)registers->values};
-}
-
 static uint64_t recorded_fields(const struct sample *sample)
 {
     const struct perf_event_attr *attr = &sample->event->attr;
@@ -27,6 +21,8 @@ static const void *start_of_counts(const struct sample *sample)
 
 int sample_export(const struct sample *sample, struct perk_sample *to)
 {
+    const struct sample_registers *user = &sample->user_registers;
+    const struct sample_registers *interrupt = &sample->interrupt_registers;
     const struct perk_sample exported = {
         .event = sample->event->index,
         .fields = recorded_fields(sample),
@@ -48,8 +44,8 @@ int sample_export(const struct sample *sample, struct perk_sample *to)
         .branch_count = sample->branch_count,
         .branch_counters = (const void *)sample->branch_counters,
         .branch_hw_index = sample->branch_hw_index,
-        .user_registers = export_registers(&sample->user_registers),
-        .interrupt_registers = export_registers(&sample->interrupt_registers),
+        .user_registers = {user->abi, user->mask, (const void *)user->values},
+        .interrupt_registers = {interrupt->abi, interrupt->mask, (const void *)interrupt->values},
         .stack = sample->stack,
         .stack_size = sample->stack_size,
         .aux = sample->aux,
@@ -90,12 +86,6 @@ static int check_arrays(const struct perk_sample *sample)
     return check_array("set of registers", interrupt->values, interrupt->mask != 0);
 }
 
-static struct sample_registers import_registers(const struct perk_registers *registers)
-{
-    return (struct sample_registers){registers->abi, registers->mask,
-                                     (const void *)registers->values};
-}
-
 static void import_counts(const void *words, uint64_t format, struct sample_counts *counts)
 {
     size_t members = format & PERF_FORMAT_GROUP ? load_u64(words) : 1;
@@ -113,6 +103,8 @@ int sample_import(const struct header *header, const struct perk_sample *from,
     TRY(header_find_event(header, given.event, &event));
     TRY(check_arrays(&given));
 
+    const struct perk_registers *user = &given.user_registers;
+    const struct perk_registers *interrupt = &given.interrupt_registers;
     bool keeps_id = !event->ids.count || header_event_by_id(header, given.id) == event;
     *sample = (struct sample){
         .event = event,
@@ -134,8 +126,8 @@ int sample_import(const struct header *header, const struct perk_sample *from,
         .branch_count = (uint32_t)given.branch_count,
         .branch_counters = (const void *)given.branch_counters,
         .branch_hw_index = given.branch_hw_index,
-        .user_registers = import_registers(&given.user_registers),
-        .interrupt_registers = import_registers(&given.interrupt_registers),
+        .user_registers = {user->abi, user->mask, (const void *)user->values},
+        .interrupt_registers = {interrupt->abi, interrupt->mask, (const void *)interrupt->values},
         .stack = given.stack,
         .stack_size = (uint32_t)given.stack_size,
         .aux = given.aux,

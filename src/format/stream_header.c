@@ -32,18 +32,6 @@ static void add_attr(struct text *out, const struct event *event, size_t first_i
     end_record(out, start);
 }
 
-static void add_name(struct text *out, const struct event *event, uint64_t id)
-{
-    size_t start = begin_record(out, RECORD_EVENT_UPDATE, 0);
-    size_t length = strnlen(event->name, LONGEST_NAME);
-
-    encode_u64(out, EVENT_UPDATE_NAME);
-    encode_u64(out, id);
-    text_add_bytes(out, event->name, length);
-    text_add_char(out, '\0');
-    end_record(out, start);
-}
-
 /*
  * perf takes each further ATTR record for an event of its own, and so still finds every id. They
  * come after all the first ones, since features refer to events by position.
@@ -66,8 +54,14 @@ static void add_names(struct text *out, const struct header *header)
 {
     vec_each(each, &header->events) {
         const struct event *event = *each;
-        for (size_t id = 0; id < event->ids.count; id += ids_per_record(event) - 1)
-            add_name(out, event, event->ids.items[id]);
+        for (size_t id = 0; id < event->ids.count; id += ids_per_record(event) - 1) {
+            size_t start = begin_record(out, RECORD_EVENT_UPDATE, 0);
+            encode_u64(out, EVENT_UPDATE_NAME);
+            encode_u64(out, event->ids.items[id]);
+            text_add_bytes(out, event->name, strnlen(event->name, LONGEST_NAME));
+            text_add_char(out, '\0');
+            end_record(out, start);
+        }
     }
 }
 

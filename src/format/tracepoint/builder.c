@@ -148,11 +148,6 @@ static struct c_type common_type(const struct trace_builder *builder, struct c_t
     return a.size > b.size || (a.size == b.size && !a.is_signed) ? a : b;
 }
 
-static bool is_known_type(struct c_type type)
-{
-    return type.size || type.stars;
-}
-
 static trace_expression move_pointer(struct trace_builder *builder, enum trace_operation operation,
                                      trace_expression pointer, trace_expression count)
 {
@@ -179,7 +174,7 @@ trace_expression trace_build_binary(struct trace_builder *builder, enum trace_op
         return move_pointer(builder, operation, a, b);
     if (b->type.stars && operation == TRACE_ADD)
         return move_pointer(builder, operation, b, a);
-    if (!is_known_type(a->type) || !is_known_type(b->type))
+    if (!c_type_size(a->type, builder->dialect) || !c_type_size(b->type, builder->dialect))
         return &TRACE_UNKNOWN_NODE;
 
     bool is_shift = operation == TRACE_SHIFT_LEFT || operation == TRACE_SHIFT_RIGHT;
@@ -202,18 +197,14 @@ trace_expression trace_build_test(struct trace_builder *builder, trace_expressio
                               trace_build_constant(builder, 0, C_INT));
 }
 
-static bool is_null(trace_expression value)
-{
-    return value->operation == TRACE_CONSTANT && !value->value;
-}
-
 trace_expression trace_build_choice(struct trace_builder *builder, trace_expression condition,
                                     trace_expression a, trace_expression b)
 {
     struct c_type type = common_type(builder, a->type, b->type);
+    bool a_is_null = a->operation == TRACE_CONSTANT && !a->value;
 
     if (a->type.stars || b->type.stars)
-        type = !a->type.stars || (b->type.stars && is_null(a)) ? b->type : a->type;
+        type = !a->type.stars || (b->type.stars && a_is_null) ? b->type : a->type;
     if (condition->is_at_hand)
         condition = trace_build_test(builder, condition, true);
 

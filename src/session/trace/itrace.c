@@ -94,25 +94,19 @@ static int take_letter(const char **next, struct itrace_options *options)
 {
     char letter = *(*next)++;
 
+    options->branches |= letter == 'b' || letter == 'c' || letter == 'r';
+    options->only_calls |= letter == 'c';
+    options->only_returns |= letter == 'r';
+    options->transactions |= letter == 'x';
+    options->ptwrites |= letter == 'w';
+    options->power_events |= letter == 'p';
+    options->ignores_time |= letter == 'Z';
+    if (strchr("bcrxwpZ ,", letter))
+        return 0;
+
     switch (letter) {
     case 'i':
         return take_period(next, options);
-    case 'b':
-    case 'c':
-    case 'r':
-        options->branches = true;
-        options->only_calls |= letter == 'c';
-        options->only_returns |= letter == 'r';
-        return 0;
-    case 'x':
-    case 'w':
-    case 'p':
-    case 'Z':
-        options->transactions |= letter == 'x';
-        options->ptwrites |= letter == 'w';
-        options->power_events |= letter == 'p';
-        options->ignores_time |= letter == 'Z';
-        return 0;
     case 'e':
         return take_error_flags(next, options);
     case 'g':
@@ -124,9 +118,6 @@ static int take_letter(const char **next, struct itrace_options *options)
                    ?: failure(EINVAL, "s needs the number of events to skip");
     case 'q':
         options->quickness = options->quickness ? 2 : 1;
-        return 0;
-    case ' ':
-    case ',':
         return 0;
     default:
         return failure(

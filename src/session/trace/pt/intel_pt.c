@@ -116,7 +116,6 @@ static int add_events(struct pt_trace *pt)
 static int open_pt(struct aux_trace *trace, struct cursor info)
 {
     const struct header *header = trace->feed->header;
-    struct dispatcher *dispatcher = &trace->feed->dispatcher;
     uint64_t words[INFO_KNOWN_WORDS];
 
     TRY(instruction_check_support());
@@ -149,9 +148,9 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
                        words[INFO_TIME_SHIFT] & 63},
         .kernel_start =
             *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
-        .decoding = {dispatcher, {clock, detail}},
+        .setup = {clock, detail},
     };
-    pt->decoding.caches = TRY_MEMORY(mem_zeroed(dispatcher->workers, sizeof(struct block_cache)));
+    pt->caches = TRY_MEMORY(mem_zeroed(trace->feed->dispatcher.workers, sizeof(*pt->caches)));
     trace->tracer = tracer;
     trace->is_timed = words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] &&
                       all_events_have_time(header) && !trace->options.ignores_time;
@@ -189,6 +188,15 @@ static ssize_t find_overlap(struct trace_span *earlier, const struct trace_span 
     return -1;
 }
 
+static void free_segments(struct pt_segment *list)
+{
+    while (list) {
+        AUTO_FREE struct pt_segment *segment = list;
+        list = segment->next;
+        vec_release(&segment->events);
+    }
+}
+
 static void close_pt(struct aux_trace *trace)
 {
     struct pt_trace *pt = trace->decoder_state;
@@ -196,9 +204,12 @@ static void close_pt(struct aux_trace *trace)
     while (pt->sources) {
         AUTO_FREE struct pt_source *source = pt->sources;
         pt->sources = source->older;
-        pt_segments_release(&source->segments);
+        free_segments(source->segments.oldest);
     }
-    segment_decoding_release(&pt->decoding);
+    free_segments(pt->spare);
+    for (unsigned i = 0; pt->caches && i < trace->feed->dispatcher.workers; i++)
+        block_cache_release(&pt->caches[i]);
+    free(pt->caches);
     thread_flows_release(&pt->thread_flows);
     block_cache_release(&pt->blocks);
     free(pt);
@@ -250,7 +261,7 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
                  .fixed_time = trace->is_timed ? start_time : exit_time,
                  .cpu = trace->is_timed ? queue->cpu : -1,
                  .tid = queue->tid},
-        .segments = {&pt->decoding, queue, &source->code.provider, ahead},
+        .segments = {pt, queue, &source->code.provider, ahead},
         .synthesizer = {pt, &source->code.provider, queue->cpu},
     };
     queue_code_connect(&source->code);

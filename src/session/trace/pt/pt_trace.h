@@ -1,7 +1,7 @@
-/* What the queues of an Intel PT trace share: its clock, its events and its code. */
+/* What the queues of an Intel PT trace share: its clock, events, code and segments. */
 #pragma once
 
-#include "session/trace/pt/segments.h"
+#include "decode/pt/decoder.h"
 #include "session/trace/trace_decoder.h"
 
 /* ns = zero + (tsc * multiplier >> shift) */
@@ -43,7 +43,9 @@ struct pt_trace {
     struct map thread_flows;
     struct block_cache blocks;
 
-    struct segment_decoding decoding;
+    struct pt_decoder_setup setup;
+    struct block_cache *caches; /* by worker */
+    struct pt_segment *spare;
     struct pt_source *sources;
     uint64_t total_bytes;
     uint64_t decoded_bytes;
@@ -68,3 +70,35 @@ static inline const struct thread_state *code_context_thread(uint64_t context_id
 }
 
 struct code_context code_context_of(const struct thread_state *thread);
+
+struct pt_segment {
+    struct job job;
+    struct pt_segment *next;
+    struct block_cache *caches;
+    bool follows_gap;
+    size_t size; /* in bytes of trace, for progress */
+    flow_events events;
+    struct pt_decoder decoder;
+};
+
+/* Set the first four members, and zero the rest. */
+struct pt_segments {
+    struct pt_trace *pt;
+    const struct aux_queue *queue;
+    const struct code_provider *provider;
+    size_t ahead; /* so many segments are decoded before they are needed */
+
+    struct pt_input uncut; /* where the next segment starts */
+    size_t cut_spans;      /* those of the stretches that have been started */
+    size_t passed_spans;
+    struct pt_segment *oldest;
+    struct pt_segment *newest;
+    unsigned count;
+    bool oldest_was_yielded;
+};
+
+/* Yields the next events, which are valid until the next call, or NULL at the end. */
+MUST_CHECK int pt_segments_next(struct pt_segments *segments, const struct pt_segment **segment);
+
+/* From the span `first` up to the next gap. */
+struct pt_input pt_stretch_from(const struct aux_queue *queue, size_t first);

@@ -1,4 +1,5 @@
-#include "session/trace/pt/segments.h"
+/* Cuts a queue's trace at PSBs, has workers decode the segments ahead, and yields them in order. */
+#include "session/trace/pt/pt_trace.h"
 
 /* A segment's events should stay in the cache; a longer one is decoded in several goes. */
 enum {
@@ -27,15 +28,15 @@ struct pt_input pt_stretch_from(const struct aux_queue *queue, size_t first)
 /* Returns 1, or 0 if nothing is left to cut. */
 static int cut_segment(struct pt_segments *segments)
 {
-    struct segment_decoding *decoding = segments->decoding;
+    struct pt_trace *pt = segments->pt;
     const struct aux_queue *queue = segments->queue;
     bool starts_stretch = !segments->uncut.span || !pt_input_left_in_span(&segments->uncut);
 
     if (starts_stretch && segments->cut_spans == queue->spans.count)
         return 0;
 
-    struct pt_segment *segment = TRY_MEMORY(decoding->spare ?: mem_new(struct pt_segment));
-    decoding->spare = TAKE(segment->next);
+    struct pt_segment *segment = TRY_MEMORY(pt->spare ?: mem_new(struct pt_segment));
+    pt->spare = TAKE(segment->next);
 
     if (starts_stretch) {
         segments->uncut = pt_stretch_from(queue, segments->cut_spans);
@@ -44,16 +45,15 @@ static int cut_segment(struct pt_segments *segments)
     struct pt_input start = segments->uncut;
     pt_input_skip(&segments->uncut, SEGMENT_BYTES);
     pt_input_find_psb(&segments->uncut);
-    pt_decoder_init(&segment->decoder, &decoding->setup, segments->provider, start,
-                    segments->uncut);
+    pt_decoder_init(&segment->decoder, &pt->setup, segments->provider, start, segments->uncut);
 
     segment->job.run = decode;
-    segment->caches = decoding->caches;
+    segment->caches = pt->caches;
     segment->follows_gap = starts_stretch;
     segment->size = pt_input_offset(&segments->uncut) - pt_input_offset(&start);
     *(segments->count++ ? &segments->newest->next : &segments->oldest) = segment;
     segments->newest = segment;
-    pool_submit_side_job(decoding->dispatcher->pool, &segment->job);
+    pool_submit_side_job(pt->aux->feed->dispatcher.pool, &segment->job);
     return 1;
 }
 
@@ -69,28 +69,21 @@ static void page_out_until(struct pt_segments *segments, size_t span)
     }
 }
 
-static void retire_oldest(struct pt_segments *segments)
-{
-    struct pt_segment *segment = segments->oldest;
-
-    segments->oldest = segment->next;
-    segments->count--;
-    segment->next = segments->decoding->spare;
-    segments->decoding->spare = segment;
-}
-
 int pt_segments_next(struct pt_segments *segments, const struct pt_segment **segment)
 {
-    struct segment_decoding *decoding = segments->decoding;
+    struct pt_trace *pt = segments->pt;
     struct pt_segment *yielded = segments->oldest_was_yielded ? segments->oldest : NULL;
 
     if (yielded && !yielded->decoder.is_finished) {
         yielded->follows_gap = false;
-        pool_submit_side_job(decoding->dispatcher->pool, &yielded->job);
+        pool_submit_side_job(pt->aux->feed->dispatcher.pool, &yielded->job);
     } else if (yielded) {
         page_out_until(segments,
                        (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
-        retire_oldest(segments);
+        segments->oldest = yielded->next;
+        segments->count--;
+        yielded->next = pt->spare;
+        pt->spare = yielded;
     }
     for (int cut = 1; cut && segments->count <= segments->ahead;) {
         cut = cut_segment(segments);
@@ -98,23 +91,6 @@ int pt_segments_next(struct pt_segments *segments, const struct pt_segment **seg
     }
     *segment = segments->oldest;
     segments->oldest_was_yielded = segments->oldest;
-    return segments->oldest ? pool_await(decoding->dispatcher->pool, &segments->oldest->job) : 0;
-}
-
-void pt_segments_release(struct pt_segments *segments)
-{
-    while (segments->oldest)
-        retire_oldest(segments);
-}
-
-void segment_decoding_release(struct segment_decoding *decoding)
-{
-    for (struct pt_segment *segment; (segment = decoding->spare);) {
-        decoding->spare = segment->next;
-        vec_release(&segment->events);
-        free(segment);
-    }
-    for (unsigned i = 0; decoding->caches && i < decoding->dispatcher->workers; i++)
-        block_cache_release(&decoding->caches[i]);
-    free(TAKE(decoding->caches));
+    return segments->oldest ? pool_await(pt->aux->feed->dispatcher.pool, &segments->oldest->job)
+                            : 0;
 }

@@ -205,7 +205,7 @@ static int sample_instructions(struct pt_synthesizer *synthesizer, const struct 
 static int report_ratio(struct pt_synthesizer *synthesizer, uint64_t ip)
 {
     const struct pt_trace *pt = synthesizer->pt;
-    uint32_t base = pt->decoding.setup.clock.max_non_turbo_ratio;
+    uint32_t base = pt->setup.clock.max_non_turbo_ratio;
     uint64_t bus_khz = base ? ns_to_ticks(&pt->conversion, NS_PER_SECOND) / base / 1000 : 0;
 
     synthesizer->ratio_was_reported = true;
@@ -235,7 +235,7 @@ static void set_tsc(struct pt_synthesizer *synthesizer, uint64_t tsc)
 /* As in perf, on the way into user code, so that the time follows that of side-band records. */
 static void estimate_time(struct pt_synthesizer *synthesizer, uint64_t more_instructions)
 {
-    uint8_t base = synthesizer->pt->decoding.setup.clock.max_non_turbo_ratio;
+    uint8_t base = synthesizer->pt->setup.clock.max_non_turbo_ratio;
     uint64_t ticks = 2 * (synthesizer->now.instructions + more_instructions -
                           synthesizer->instructions_at_packet);
 
