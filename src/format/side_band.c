@@ -17,14 +17,28 @@ static int check(const struct cursor *cursor, const struct record *record)
     return 0;
 }
 
+/*
+ * Once the kernel has set MMAP_BUILD_ID for one event, it leaves it set for the others that get
+ * the record, such as another recorder's. But an id has a size that fits, and then only zeros.
+ */
+static bool holds_build_id(struct cursor body)
+{
+    uint8_t size = cursor_u8(&body);
+    bool fits = size && size <= BUILD_ID_MAX_SIZE;
+
+    cursor_take(&body, 3 + size);
+    for (; fits && size < BUILD_ID_MAX_SIZE; size++)
+        fits = !cursor_u8(&body);
+    return fits;
+}
+
 static void parse_file_identity(struct cursor *body, uint16_t misc, struct mmap_record *mmap)
 {
-    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        uint8_t size = cursor_u8(body);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && holds_build_id(*body)) {
+        mmap->build_id_size = cursor_u8(body);
         for (unsigned shift = 0; shift < 24; shift += 8)
             mmap->fingerprint |= (uint32_t)cursor_u8(body) << shift;
         mmap->build_id = cursor_take(body, BUILD_ID_MAX_SIZE);
-        mmap->build_id_size = MIN(size, BUILD_ID_MAX_SIZE);
     } else {
         mmap->major = cursor_u32(body);
         mmap->minor = cursor_u32(body);

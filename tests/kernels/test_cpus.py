@@ -49,6 +49,13 @@ def test_all_cpus_and_some(eight):
     assert re.findall(r"^CPU(\d)", said, re.M) == list("01234567")
 
 
+@pytest.mark.parametrize("flags", ["-a", "-C 4"])
+def test_a_program_that_was_running(eight, flags):
+    recorder = f"perk record -F 500 --sample-cpu {flags} sleep 0.2"
+    eight.shell(f"known_work cpu 4 spin 100000 & sleep 0.2; {recorder}; kill $!")
+    assert {s.cpu for s in eight.samples(cpu=True) if "spin" in s.names} == {4}
+
+
 def test_counts_are_those_of_each_cpu(eight):
     found = eight.stat("instructions:u", "-A", "-C", "2,5", *spin_on(5, 6).split())
     assert found == approx([0, MILLIONS * 10**6], abs=10**6)

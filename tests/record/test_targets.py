@@ -67,18 +67,6 @@ def test_threads_can_be_left_out(work, program, flag, names):
 
 
 @as_root
-@pytest.mark.parametrize("flags", [["-a"], ["-C", str(min(os.sched_getaffinity(0)))]])
-def test_whole_cpus(work, program, flags):
-    cpu = min(os.sched_getaffinity(0))
-    with ready(work, program, 1, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as target:
-        with recording(work, *flags, "-m", "8M"):
-            tids = do(target, "mon")
-    found = touches(work, target.pid)
-    (work / "perf.data").unlink()
-    assert found == {thread: PAGES for thread in zip(["attachable", "old", "new"], tids)}
-
-
-@as_root
 def test_a_cgroup(work, program):
     mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
     roots = [m[1] for m in mounts if "perf_event" in m[3].split(",")]

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shutil
+import struct
 import subprocess
 import time
 from collections import Counter
@@ -44,7 +45,9 @@ def record(work, *words, name="perf.data", **options):
 def loops(work, *flags, name="perf.data", **options):
     """The hot functions that are named, and the notes."""
     done = work.perk("script", "-i", name, "-F", "ip,sym", *flags, **options)
-    return set(re.findall(r"(\w+)_loop", done.stdout)), done.stderr
+    # The perf of another test can move the ctime of a system library, by linking it into a cache.
+    notes = re.sub(r"(?m)^perk: /usr/lib/\S+ was overwritten .*\n", "", done.stderr)
+    return set(re.findall(r"(\w+)_loop", done.stdout)), notes
 
 
 def loops_by_thread_name(work):
@@ -81,6 +84,15 @@ def test_a_copy_of_perfs_recording_outlasts_a_rebuild(work, change):
     work.perk("archive")
     for name in "copy", "injected", "perf.data.bundle":
         assert loops(work, name=name) == ({"alpha"}, "")
+
+
+def test_a_flag_that_was_meant_for_another_recorder(work):
+    """The kernel leaves MISC_MMAP_BUILD_ID set once any event on the CPU has asked for ids."""
+    path = work.perf_record(*EVENT, program(work, "alpha"))
+    plain, flagged = (struct.pack("IH", 10, misc) for misc in (0x0002, 0x4002))
+    assert plain in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(plain, flagged))
+    assert loops(work) == ({"alpha"}, "")
 
 
 def test_the_time_of_a_copy_is_not_the_end_of_its_recording(work):
