@@ -42,8 +42,18 @@ static __attribute__((noinline)) void beyond_the_cut(void)
     sink++;
 }
 
+/* Otherwise the stack may grow, with a fault, at a depth where the chain is still whole. */
+static __attribute__((noinline)) void grow_stack(void)
+{
+    volatile char room[16 << 10];
+
+    for (size_t i = 0; i < sizeof(room); i++)
+        room[i] = 0;
+}
+
 int main(void)
 {
+    grow_stack();
     call_inlined();
     beyond_the_cut();
     return 0;

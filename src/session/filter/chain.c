@@ -225,7 +225,7 @@ static ALWAYS_INLINE int ask_plugins(struct plugin_chain *chain, bool is_early)
         plugin_filter *filter = is_early ? plugin->filter_early : plugin->filter;
         int returned = filter ? filter(plugin->data, &chain->subject.sample, plugin) : 0;
 
-        TRY(chain->subject.failure);
+        TRY(failure_restore(&chain->subject.failure));
         if (UNLIKELY(returned < 0))
             return refusal(plugin, is_early ? "filter_event_early" : "filter_event", returned);
         if (returned)

@@ -27,11 +27,11 @@ struct plugin_subject {
     struct perf_event_attr attr; /* a copy, since a plugin could write to it */
     bool is_present;
     bool is_unwound;
-    int failure; /* of a call, which can itself only say that it has no answer */
     struct selection *selection;
     struct answer *answers; /* ANSWER_CACHE_SIZE, or NULL until a plugin asks for one */
     struct map binaries;    /* to their facts, which are in the arena */
     struct arena arena;
+    struct saved_failure failure; /* of a call, which can itself only say that it has no answer */
 };
 
 /* Fills in the stack of its delivery, once. */

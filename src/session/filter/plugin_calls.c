@@ -21,7 +21,7 @@ static struct plugin_subject *subject_of(void *context)
 static bool succeeds(struct plugin_subject *subject, int result)
 {
     if (UNLIKELY(result < 0))
-        subject->failure = result;
+        failure_save(&subject->failure, result);
     return result >= 0;
 }
 
