@@ -36,8 +36,8 @@ static int apply_comm(struct machine *machine, const struct record *record)
         process->born_at = time_of(machine, record);
         process->has_jit = false;
     }
-    const char *name = intern_string(&machine->comms, machine->ignores_names ? "" : comm.comm);
-    return name ? name_living_thread(machine, thread, name) : -ENOMEM;
+    const char *name = machine->ignores_names ? "" : comm.comm;
+    return name_living_thread(machine, thread, TRY_MEMORY(intern_string(&machine->comms, name)));
 }
 
 /* Starts a process in place of any that had its pid. `parent` may be NULL. */
@@ -45,10 +45,10 @@ static int start_process(struct machine *machine, struct task *process, const st
                          uint64_t time)
 {
     const struct address_space *inherited = parent ? process_space(parent) : NULL;
-    struct address_space **space;
+    struct version *version;
     struct address_space *fresh;
 
-    TRY(machine_change_space(machine, process, &space));
+    TRY(machine_change(machine, process, &version));
     TRY(address_space_new(inherited, &machine->space_tags, &fresh));
     process->program = parent ? parent->program : (struct mapping){0};
     process->born_at = process->jit_seen_at = parent ? time : 0;
@@ -57,8 +57,8 @@ static int start_process(struct machine *machine, struct task *process, const st
         memcpy(fresh->jit + 1, inherited->jit, sizeof(fresh->jit) - sizeof(*fresh->jit));
         fresh->jit[1].forked_at = time;
     }
-    address_space_drop(*space);
-    *space = fresh;
+    address_space_drop(version->space);
+    version->space = fresh;
     if (!process->has_jit)
         return 0;
     return catalog_find_jit_file(
@@ -149,11 +149,11 @@ static int map_in_process(struct machine *machine, struct task *process,
 
     bool is_generated = mapping_is_generated_code(mmap);
     if (is_jit_dump_path(mmap->path) || (is_generated && !process->has_jit)) {
-        struct address_space **space;
+        struct version *version;
         struct binary *dump;
         TRY(find_jit_file(machine, process, BINARY_JIT_DUMP, mmap, &dump));
-        TRY(machine_change_space(machine, process, &space));
-        TRY(address_space_set_jit_dump(space, &machine->space_tags, dump));
+        TRY(machine_change(machine, process, &version));
+        TRY(address_space_set_jit_dump(&version->space, &machine->space_tags, dump));
     }
     if (is_generated)
         TRY(find_jit_file(machine, process, BINARY_JIT, mmap, &mapping.binary));

@@ -3,9 +3,22 @@
 
 #include "format/sample.h"
 #include "machine/location.h"
-#include "machine/thread.h"
 
-struct resolver;
+/* Interned for the whole session: labels compare by pointer and have an intern_id(). */
+struct thread_label {
+    const char *comm; /* interned too; ":TID" if the recording never named the thread */
+    int32_t pid;
+    int32_t tid;
+    const struct thread_label *by_name; /* stands for all threads of this name, with ids of -1 */
+};
+
+/* A thread at one moment. A rename or a new mapping makes a new one for later samples. */
+struct thread_state {
+    const struct thread_label *label;
+    struct address_space *user_space;
+    struct address_space *kernel_space;
+    bool has_exited; /* it can still be sampled on its way out */
+};
 
 /* Innermost first. */
 struct call_stack {

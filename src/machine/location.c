@@ -97,16 +97,11 @@ int location_is_called(struct location *location, struct binary *binary, uint64_
 
 char location_level(const struct location *location)
 {
-    switch (location->key.cpumode) {
-    case PERF_RECORD_MISC_KERNEL:
-        return 'k';
-    case PERF_RECORD_MISC_USER:
-        return '.';
-    case PERF_RECORD_MISC_GUEST_KERNEL:
-        return 'g';
-    case PERF_RECORD_MISC_GUEST_USER:
-        return 'u';
-    default:
-        return 'H';
-    }
+    static const char levels[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
+        [PERF_RECORD_MISC_KERNEL] = 'k',
+        [PERF_RECORD_MISC_USER] = '.',
+        [PERF_RECORD_MISC_GUEST_KERNEL] = 'g',
+        [PERF_RECORD_MISC_GUEST_USER] = 'u',
+    };
+    return levels[location->key.cpumode & PERF_RECORD_MISC_CPUMODE_MASK] ?: 'H';
 }

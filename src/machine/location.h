@@ -30,8 +30,7 @@ struct frame {
     uint64_t address;
     struct location *location;
     uint32_t location_id; /* saves a visit to the location, which is seldom in the cache */
-    bool
-        made_no_call; /* set by the unwinder: a signal interrupted it, or its address was planted */
+    bool made_no_call;    /* by the unwinder: a signal interrupted it, or its address was planted */
 };
 
 /* Innermost first. */

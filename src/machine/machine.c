@@ -68,22 +68,12 @@ int machine_change(struct machine *machine, struct task *task, struct version **
     return 0;
 }
 
-int machine_change_space(struct machine *machine, struct task *process,
-                         struct address_space ***space)
+int machine_map(struct machine *machine, struct task *process, const struct mapping *mapping)
 {
     struct version *version;
 
     TRY(machine_change(machine, process, &version));
-    *space = &version->space;
-    return 0;
-}
-
-int machine_map(struct machine *machine, struct task *process, const struct mapping *mapping)
-{
-    struct address_space **space;
-
-    TRY(machine_change_space(machine, process, &space));
-    return address_space_map(space, &machine->space_tags, mapping);
+    return address_space_map(&version->space, &machine->space_tags, mapping);
 }
 
 static int join_process(struct machine *machine, int32_t pid)

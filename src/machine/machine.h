@@ -8,8 +8,8 @@
 #pragma once
 
 #include "machine/catalog.h"
+#include "machine/delivery.h"
 #include "machine/history.h"
-#include "machine/thread.h"
 
 /* Samples from a thread's last moments follow its EXIT, so so many exited ones are remembered. */
 enum {
@@ -120,10 +120,6 @@ MUST_CHECK int machine_change(struct machine *machine, struct task *task, struct
 /* As address_space_map(), for the next epoch. */
 MUST_CHECK int machine_map(struct machine *machine, struct task *process,
                            const struct mapping *mapping);
-
-/* The same for the pointer to a space, which the address_space_*() calls replace. */
-MUST_CHECK int machine_change_space(struct machine *machine, struct task *process,
-                                    struct address_space ***space);
 
 static inline struct task *machine_process_of(const struct machine *machine,
                                               const struct task *thread)

@@ -109,20 +109,18 @@ int resolve_gap(const struct delivery *delivery, struct frame *frame)
 
 static unsigned cpumode_of_context(uint64_t marker)
 {
-    switch (marker) {
-    case PERF_CONTEXT_KERNEL:
-        return PERF_RECORD_MISC_KERNEL;
-    case PERF_CONTEXT_USER:
-        return PERF_RECORD_MISC_USER;
-    case PERF_CONTEXT_HV:
-        return PERF_RECORD_MISC_HYPERVISOR;
-    case PERF_CONTEXT_GUEST_KERNEL:
-        return PERF_RECORD_MISC_GUEST_KERNEL;
-    case PERF_CONTEXT_GUEST_USER:
-        return PERF_RECORD_MISC_GUEST_USER;
-    default:
-        return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
-    }
+    static const uint64_t markers[] = {
+        [PERF_RECORD_MISC_KERNEL] = PERF_CONTEXT_KERNEL,
+        [PERF_RECORD_MISC_USER] = PERF_CONTEXT_USER,
+        [PERF_RECORD_MISC_HYPERVISOR] = PERF_CONTEXT_HV,
+        [PERF_RECORD_MISC_GUEST_KERNEL] = PERF_CONTEXT_GUEST_KERNEL,
+        [PERF_RECORD_MISC_GUEST_USER] = PERF_CONTEXT_GUEST_USER,
+    };
+
+    for (unsigned cpumode = PERF_RECORD_MISC_KERNEL; cpumode < COUNT_OF(markers); cpumode++)
+        if (markers[cpumode] == marker)
+            return cpumode;
+    return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
 }
 
 /* call_chain.h says what user markers mean that follow a frame, from entry `first` on. */

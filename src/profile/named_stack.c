@@ -25,16 +25,14 @@ void stack_namer_release(struct stack_namer *namer)
 static int push_function(struct stack_namer *namer, struct function function, named_stack *stack)
 {
     AUTO_FREE char *label = function.name ? NULL : unnamed_code_label(function.binary);
-    if (!function.name && !label)
-        return -ENOMEM;
+    const char *name = TRY_MEMORY(function.name ?: label);
 
     function.is_unnamed = !function.name;
-    function.name = intern_string(&namer->strings, function.name ?: label);
-    function.binary = intern_string(&namer->strings, function.binary);
-    const struct function *kept = function.name && function.binary
-                                      ? intern(&namer->functions, &function, sizeof(function))
-                                      : NULL;
-    return kept ? vec_push(stack, function_id(kept)) : -ENOMEM;
+    function.name = TRY_MEMORY(intern_string(&namer->strings, name));
+    function.binary = TRY_MEMORY(intern_string(&namer->strings, function.binary));
+    const struct function *kept =
+        TRY_MEMORY(intern(&namer->functions, &function, sizeof(function)));
+    return vec_push(stack, function_id(kept));
 }
 
 /* `scratch` is left as it was. */

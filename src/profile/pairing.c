@@ -129,44 +129,27 @@ static void join(struct owner *a, struct owner *b)
 static int add_member(struct matching *matching, const struct pairing_entry *entry,
                       struct member **member)
 {
-    struct owner_key owner = {intern_string(&matching->strings, entry->binary), entry->is_new};
-    struct member_key key = {owner.name ? intern(&matching->owners, &owner, sizeof(owner)) : NULL};
+    const char *binary = TRY_MEMORY(intern_string(&matching->strings, entry->binary));
+    const struct owner_key owner = {binary, entry->is_new};
+    struct member_key key = {TRY_MEMORY(intern(&matching->owners, &owner, sizeof(owner)))};
     uint32_t known = intern_count(&matching->members);
 
     if (entry->name)
-        key.base_name =
-            intern(&matching->strings, entry->name, function_base_name_size(entry->name));
-    if (!key.owner || (entry->name && !key.base_name) ||
-        !(*member = intern(&matching->members, &key, sizeof(key))))
-        return -ENOMEM;
+        key.base_name = TRY_MEMORY(
+            intern(&matching->strings, entry->name, function_base_name_size(entry->name)));
+    *member = TRY_MEMORY(intern(&matching->members, &key, sizeof(key)));
     key.owner->function_count += entry->name && intern_id(*member) == known;
     return 0;
 }
 
-static int group_by_name(struct matching *matching, const struct owner *owner, const char **group)
-{
-    (void)matching;
-    *group = owner->key.name;
-    return 0;
-}
-
-static int group_by_stem(struct matching *matching, const struct owner *owner, const char **group)
-{
-    *group = without_version(matching, owner->key.name);
-    return *group ? 0 : -ENOMEM;
-}
-
-/* A stripped program shares no names, but if each recording has one left, that is it. */
-static int group_programs(struct matching *matching, const struct owner *owner, const char **group)
-{
-    (void)matching;
-    *group = is_program(owner) ? "" : NULL;
-    return 0;
-}
+enum binary_grouping {
+    BY_NAME,
+    BY_STEM,
+    PROGRAMS, /* a stripped one shares no names, but if each recording has one left, that is it */
+};
 
 /* Joins the unpaired binaries of each group that has exactly one from either recording. */
-static int join_groups(struct matching *matching,
-                       int (*group_of)(struct matching *, const struct owner *, const char **))
+static int join_groups(struct matching *matching, enum binary_grouping grouping)
 {
     static const uint64_t SEVERAL = UINT64_MAX;
     CLEANUP(map_release) struct map olds = {0};
@@ -175,13 +158,14 @@ static int join_groups(struct matching *matching,
     for (uint32_t id = 0; id < intern_count(&matching->owners); id++) {
         const struct owner *owner = intern_at(&matching->owners, id);
         struct map *side = owner->key.is_new ? &news : &olds;
-        const char *group = NULL;
+        const char *group = grouping == PROGRAMS ? "" : owner->key.name;
 
-        if (!owner->partner)
-            TRY(group_of(matching, owner, &group));
-        if (group)
-            TRY(map_put(side, (uintptr_t)group,
-                        map_get(side, (uintptr_t)group) ? SEVERAL : id + UINT64_C(1)));
+        if (owner->partner || (grouping == PROGRAMS && !is_program(owner)))
+            continue;
+        if (grouping == BY_STEM)
+            group = TRY_MEMORY(without_version(matching, group));
+        TRY(map_put(side, (uintptr_t)group,
+                    map_get(side, (uintptr_t)group) ? SEVERAL : id + UINT64_C(1)));
     }
     map_each(old, &olds) {
         uint64_t new = map_get(&news, old->key);
@@ -307,10 +291,10 @@ int pairing_new(struct pairing_entry *entries, size_t count, struct pairing **pa
         TRY(add_member(&matching, &entries[i], &member));
         entries[i].pair = intern_id(member);
     }
-    TRY(join_groups(&matching, group_by_name));
-    TRY(join_groups(&matching, group_by_stem));
+    TRY(join_groups(&matching, BY_NAME));
+    TRY(join_groups(&matching, BY_STEM));
     TRY(join_alike(&matching));
-    TRY(join_groups(&matching, group_programs));
+    TRY(join_groups(&matching, PROGRAMS));
     for (size_t i = 0; i < count; i++)
         TRY(place_entry(made, &places, intern_at(&matching.members, entries[i].pair), &entries[i]));
     *pairing = TAKE(made);

@@ -92,12 +92,10 @@ static ALWAYS_INLINE void start_tally(const struct profile_options *options,
                                       const struct delivery *delivery, struct tally *tally)
 {
     const struct sample *sample = &delivery->sample;
+    uint64_t period = options->unit == UNIT_WEIGHT ? MAX(sample_weight(sample), 1) : sample->period;
 
-    *tally = (struct tally){.samples = 1,
-                            .period = options->unit == UNIT_WEIGHT ? MAX(sample_weight(sample), 1)
-                                                                   : sample->period,
-                            .first = delivery->number,
-                            .key = key_of(options, delivery)};
+    *tally =
+        (struct tally){{period, 1}, .first = delivery->number, .key = key_of(options, delivery)};
     for (size_t i = 0; i < delivery->stack.depth; i++)
         tally->words[i] = delivery->stack.frames[i].location_id;
 }
@@ -156,7 +154,7 @@ static int count_branches(struct collector *collector, struct profile_worker *wo
             if (unwanted)
                 continue;
             start_tally(&collector->options, delivery, tally);
-            tally->period = 1;
+            tally->weight.period = 1;
             tally->key.location = subject.to.location_id;
             TRY(finish_tally(collector, worker, &subject, tally));
             tallies[count++] = tally;
@@ -178,11 +176,8 @@ static int note_cgroup(struct profile *profile, const struct record *record)
     if (left == 0)
         return 0;
 
-    struct cgroup *cgroup = intern(&profile->cgroups, &id, sizeof(id));
-    path = intern(&profile->strings, path, strnlen(path, left));
-    if (!cgroup || !path)
-        return -ENOMEM;
-    cgroup->path = path;
+    struct cgroup *cgroup = TRY_MEMORY(intern(&profile->cgroups, &id, sizeof(id)));
+    cgroup->path = TRY_MEMORY(intern(&profile->strings, path, strnlen(path, left)));
     return 0;
 }
 
@@ -234,7 +229,7 @@ static int count_group(struct view *view, const struct delivery_group *group)
     for (size_t i = 0; collector->options.times && i < count; i++)
         TRY(stack_times_add(&worker->times, tallies[i]->kept, counted[i]));
     for (size_t i = 0; group->counters && i < count; i++)
-        group->counters[counted[i] - group->items] = &tallies[i]->kept->counter;
+        group->counters[counted[i] - group->items] = &tallies[i]->kept->weight;
     return 0;
 }
 
@@ -293,8 +288,8 @@ static int make_row(void *context, size_t index, unsigned worker)
         .is_cut = tally->key.is_cut,
         .outran_copy = tally->key.outran_copy,
         .cpu = tally->key.cpu - 1,
-        .samples = tally->samples,
-        .period = tally->period,
+        .samples = tally->weight.samples,
+        .period = tally->weight.period,
     };
     return 0;
 }

@@ -42,12 +42,6 @@ struct profile_row {
     uint64_t period;
 };
 
-/* Sums wrap around, so adding a negated weight takes a stack away again. */
-struct weight {
-    uint64_t period;
-    uint64_t samples;
-};
-
 static inline void weight_add(struct weight *sum, struct weight more)
 {
     sum->period += more.period;

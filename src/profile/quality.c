@@ -5,8 +5,7 @@
 #include "base/pool.h"
 #include "format/synthetic.h"
 #include "machine/unwind/rule.h"
-#include "profile/remedies.h"
-#include "profile/stack_faults.h"
+#include "profile/faults.h"
 
 enum {
     NOTABLE_PERCENT = 5,
@@ -30,17 +29,21 @@ enum fault_kind {
 static const struct {
     const char *what;
     const char *(*remedy)(const struct fault_site *site);
+    const char *sole_remedy; /* in place of that */
 } fault_kinds[FAULT_KINDS] = {
     [FAULT_UNNAMED] = {"have no name", remedy_for_names},
     [FAULT_FRAME_LIMIT] = {"have a stack that is cut", remedy_for_frame_limit},
     [FAULT_SMALL_COPY] = {"have a stack that is cut", remedy_for_small_copy},
     [FAULT_NO_RULES] = {"have a stack that is cut", remedy_for_unwind_rules},
     [FAULT_GAP] = {"have a stack with a gap", remedy_for_unwind_rules},
-    [FAULT_HOOKED_RETURN] = {"have a stack with a gap", remedy_for_hooked_return},
+    [FAULT_HOOKED_RETURN] =
+        {"have a stack with a gap", NULL,
+         "the kernel's uretprobe had replaced the return address; record stacks without it"},
     [FAULT_BROKEN_CHAIN] = {"have a stack that ends in code without frame pointers",
                             remedy_for_frame_pointers},
-    [FAULT_FRAMELESS_LEAF] = {"lack the caller of a function that has no frame pointer",
-                              remedy_for_frameless_leaf},
+    /* No flag makes gcc give a frame to a leaf that uses no stack. */
+    [FAULT_FRAMELESS_LEAF] = {"lack the caller of a function that has no frame pointer", NULL,
+                              "record with --call-graph auto"},
 };
 
 struct fault {
@@ -346,7 +349,7 @@ static void describe(const struct quality *quality, const struct event_quality *
     text_add(text, " in ");
     text_add_name(text,
                   site.binary->kind == BINARY_FILE ? site.binary->path : site.binary->short_name);
-    text_printf(text, "; %s", fault_kinds[kind].remedy(&site));
+    text_printf(text, "; %s", fault_kinds[kind].sole_remedy ?: fault_kinds[kind].remedy(&site));
 }
 
 int quality_note(const struct profile *profile)
@@ -360,11 +363,9 @@ int quality_note_to(const struct profile *profile, const struct notifier *notifi
     AUTO_TEXT struct text text = {0};
 
     quality.event_count = session_header(profile->session)->events.count;
-    quality.events = mem_zeroed(quality.event_count * session_workers(profile->session),
-                                sizeof(*quality.events));
-    quality.endings = mem_zeroed(session_location_count(profile->session), sizeof(uint8_t));
-    if (!quality.events || !quality.endings)
-        return -ENOMEM;
+    quality.events = TRY_MEMORY(mem_zeroed(quality.event_count * session_workers(profile->session),
+                                           sizeof(*quality.events)));
+    quality.endings = TRY_MEMORY(mem_zeroed(session_location_count(profile->session), 1));
     TRY(check_rows(&quality));
     /* The fix for whole chains is also that for their leaves. */
     if (!worst_event(&quality, FAULT_BROKEN_CHAIN))

@@ -1,4 +1,5 @@
-#include "profile/remedies.h"
+/* What would mend each fault of a profile, given how it was recorded and how it is being read. */
+#include "profile/faults.h"
 
 enum {
     LARGEST_STACK_COPY = 65528,
@@ -119,19 +120,6 @@ const char *remedy_for_frame_pointers(const struct fault_site *site)
                : "record with --call-graph auto, or build with -fno-omit-frame-pointer";
 }
 
-/* No flag makes gcc give a frame to a leaf that uses no stack. */
-const char *remedy_for_frameless_leaf(const struct fault_site *site)
-{
-    (void)site;
-    return "record with --call-graph auto";
-}
-
-const char *remedy_for_hooked_return(const struct fault_site *site)
-{
-    (void)site;
-    return "the kernel's uretprobe had replaced the return address; record stacks without it";
-}
-
 const char *remedy_for_unwind_rules(const struct fault_site *site)
 {
     enum binary_kind kind = site->binary->kind;
@@ -139,6 +127,6 @@ const char *remedy_for_unwind_rules(const struct fault_site *site)
     if (kind == BINARY_JIT || kind == BINARY_JIT_DUMP)
         return "have the runtime keep frame pointers, as with java -XX:+PreserveFramePointer";
     return "that code switches stacks, or its unwind rules are missing, wrong or read below the "
-           "stack "
-           "pointer, so no larger copy helps; give assembly .cfi directives, or record Go with -g";
+           "stack pointer, so no larger copy helps; give assembly .cfi directives, or record Go "
+           "with -g";
 }

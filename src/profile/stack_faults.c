@@ -1,6 +1,5 @@
-#include "profile/stack_faults.h"
-
-#include "profile/remedies.h"
+/* Finds the code that has cost a row some of its callers. */
+#include "profile/faults.h"
 #include "symbols/cfi.h"
 
 /* Enough to know a share within a point or two. Finding a rule costs more than summing a row. */

@@ -95,8 +95,8 @@ int tally_table_add(struct tally_table *table, struct tally *const *added, size_
         while (slot->tally && UNLIKELY(!have_same_key(slot->tally, tally)))
             slot = probe(table, (size_t)(slot - table->slots) + 1, tally->hash);
         if (slot->tally) {
-            slot->tally->samples += tally->samples;
-            slot->tally->period += tally->period;
+            slot->tally->weight.samples += tally->weight.samples;
+            slot->tally->weight.period += tally->weight.period;
         } else {
             struct tally *copy =
                 TRY_MEMORY(arena_copy(&table->copies, tally, tally_size(tally->key.word_count)));
@@ -160,8 +160,8 @@ static int sum_table(void *context, size_t index, unsigned worker)
         if (sum == tally) {
             list->items[count++] = tally;
         } else {
-            __atomic_fetch_add(&sum->samples, tally->samples, __ATOMIC_RELAXED);
-            __atomic_fetch_add(&sum->period, tally->period, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&sum->weight.samples, tally->weight.samples, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&sum->weight.period, tally->weight.period, __ATOMIC_RELAXED);
         }
     }
     list->count = count;

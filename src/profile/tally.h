@@ -17,13 +17,7 @@ struct tally_key {
 };
 
 struct tally {
-    union {
-        struct sample_counter counter;
-        struct {
-            uint64_t samples;
-            uint64_t period;
-        };
-    };
+    struct weight weight;
     union {
         uint64_t first; /* the number of its first sample */
         size_t place;   /* after tally_tables_merge(), in a sum: among the sums */

@@ -155,8 +155,8 @@ int trace_recall(const struct trace_printer *printer, struct known_trace **table
     bool is_lasting = sample->raw_size <= sizeof((*table)->raw);
     uint64_t hash = is_lasting ? hash_raw(raw, sample->raw_size, kind) : 0;
 
-    if (UNLIKELY(!*table) && !(*table = mem_aligned(KNOWN_TRACE_COUNT, sizeof(**table))))
-        return -ENOMEM;
+    if (UNLIKELY(!*table))
+        *table = TRY_MEMORY(mem_aligned(KNOWN_TRACE_COUNT, sizeof(**table)));
     struct known_trace *known = *result = &(*table)[hash % KNOWN_TRACE_COUNT];
     if (known->kind == kind && known->size == sample->raw_size &&
         memcmp(known->raw, raw, known->size) == 0)

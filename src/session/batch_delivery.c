@@ -57,7 +57,7 @@ static int call_view(const struct batch_pass *pass, view_step *step, size_t coun
 {
     struct text *output = &pass->batch->output;
     struct batch_worker *worker = pass->worker;
-    struct sample_counter *counters[GROUP_SIZE];
+    struct weight *counters[GROUP_SIZE];
     const struct delivery_group group = {worker->deliveries, count, worker->index, output,
                                          worker->repeats.key ? memset(counters, 0, sizeof(counters))
                                                              : NULL};

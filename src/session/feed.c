@@ -155,24 +155,16 @@ int feed_tool_record(struct feed *feed, const struct record *record, uint64_t of
                        machine_now(feed->machine));
 }
 
-static int count_lost(struct session_totals *totals, const struct record *record)
-{
-    uint64_t lost;
-
-    TRY(lost_record_parse(record, &lost));
-    if (record->type == PERF_RECORD_LOST)
-        totals->lost_records += lost;
-    else
-        totals->lost_samples += lost;
-    return 0;
-}
-
 int feed_apply_side_band(struct feed *feed, const struct record *record)
 {
+    uint64_t lost = 0;
+
     if (side_band_check(record) < 0)
         return feed_stop_at_damage(feed, record);
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
-        TRY(count_lost(feed->totals, record));
+        TRY(lost_record_parse(record, &lost));
+    feed->totals->lost_records += record->type == PERF_RECORD_LOST ? lost : 0;
+    feed->totals->lost_samples += record->type == PERF_RECORD_LOST_SAMPLES ? lost : 0;
     if (record->type == PERF_RECORD_LOST && !feed->session->reader->queue &&
         !starts_with(header_string(feed->header, FEATURE_VERSION), "perk "))
         TRY(lost_mappings_drop(&feed->lost_mappings, feed->machine));

@@ -1,16 +1,18 @@
-#include "session/provenance.h"
-
+/* What a recording can tell those who look for its binaries: the files it holds, and its age. */
 #include "base/clock.h"
+#include "base/path.h"
 #include "format/early_attachments.h"
 #include "format/extensions.h"
-#include "session/jit_age.h"
+#include "session/session_state.h"
 #include "symbols/attachments.h"
 #include "symbols/jit_owner.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+
+/* From the last sample to the last write, which an idle process or a slow copy can make long. */
+#define LONGEST_AFTERMATH (24 * 3600 * NS_PER_SECOND)
 
 enum {
     NS_PER_BYTE = 20,     /* that perf may take to go through its file for build-ids */
@@ -67,10 +69,8 @@ static int read_ahead(const struct input_file *file, struct feature *attachments
     AUTO_TEXT struct text early = {0};
     const struct record *record;
     struct cursor list;
-    char path[32];
 
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
-    int result = reader_open(path, &reader);
+    int result = reader_open(format_path("/proc/self/fd/%d", file->fd).text, &reader);
     while (result >= 0 && (result = reader_next(reader, &record)) > 0) {
         if (early_attachments_parse(record, reader->header.swapped, &list))
             result = attachments_join(&early, list);
@@ -163,6 +163,51 @@ static void find_end(const struct reader *reader, struct symbol_options *options
                                       reader->file.size * NS_PER_BYTE);
 }
 
+/* Whether the command line is that of a recorder which wrote a file of this name. */
+static bool has_recorded_name(const struct reader *reader)
+{
+    struct cursor words = header_feature(&reader->header, FEATURE_CMDLINE);
+    const char *name = basename(reader->name);
+    bool is_named = strcmp(name, "perf.data") == 0;
+
+    for (uint32_t left = cursor_u32(&words); left && cursor_left(&words); left--) {
+        const char *word = feature_string(&words);
+        if (strcmp(word, "inject") == 0)
+            return false;
+        is_named |= strcmp(name, basename(word)) == 0;
+    }
+    return is_named;
+}
+
+/* When the recording was made at the earliest, by which the JIT files that it lacks are judged. */
+static void find_jit_age(const struct reader *reader, struct jit_evidence *evidence)
+{
+    struct cursor times = header_feature(&reader->header, FEATURE_SAMPLE_TIME);
+    uint64_t first = cursor_u64(&times), last = cursor_u64(&times);
+    uint64_t awake = clock_now(CLOCK_MONOTONIC), uptime = clock_now(CLOCK_BOOTTIME);
+    uint64_t earliest = evidence->clock_start - (uptime - awake) - evidence->clock_error;
+    uint64_t offset;
+    bool fits_boot = evidence->is_from_this_boot && earliest + last <= evidence->finished_at;
+
+    /* A copy is written in less time than was recorded. */
+    evidence->is_original = evidence->is_dated =
+        reader->queue ||
+        (evidence->created_at + (last - first) + FILE_CLOCK_TICK < evidence->finished_at &&
+         has_recorded_name(reader));
+    if (header_wall_clock_offset(&reader->header, &offset)) {
+        evidence->is_dated = true;
+        evidence->earliest_clock_start = offset - NS_PER_SECOND;
+        fits_boot &= (int64_t)(offset - earliest) >= 0;
+    } else if (fits_boot) {
+        evidence->earliest_clock_start = earliest;
+    } else if (last && (evidence->is_original || evidence->created_at > evidence->finished_at)) {
+        evidence->is_dated = false;
+        evidence->earliest_clock_start = evidence->finished_at - last - LONGEST_AFTERMATH;
+    }
+    if (fits_boot)
+        evidence->booted_at = clock_now(CLOCK_REALTIME) - uptime;
+}
+
 int provenance_read(struct reader *reader, struct feature *attachments,
                     struct symbol_options *options)
 {
@@ -187,6 +232,6 @@ int provenance_read(struct reader *reader, struct feature *attachments,
             read_times_of_file(reader, &status, evidence);
         find_end(reader, options);
     }
-    jit_age_find(reader, evidence);
+    find_jit_age(reader, evidence);
     return 0;
 }

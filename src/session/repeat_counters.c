@@ -27,7 +27,7 @@ struct repeat_slot {
     uint32_t owner; /* 0 in a free slot */
     uint32_t samples;
     uint64_t period;
-    struct sample_counter *counter;
+    struct weight *counter;
 };
 
 void repeat_counters_init(struct repeat_counters *repeats, struct thread_cache *threads)
@@ -94,7 +94,7 @@ static int grow(struct repeat_counters *repeats)
 }
 
 int repeat_counters_add(struct repeat_counters *repeats, const struct delivery *delivery,
-                        struct sample_counter *counter)
+                        struct weight *counter)
 {
     const struct sample *sample = &delivery->sample;
     const struct address_space *space = space_of(delivery->thread, sample_cpumode(sample));

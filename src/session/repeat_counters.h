@@ -29,7 +29,7 @@ static inline bool repeat_counters_are_ready(const struct repeat_counters *repea
 
 /* The view has counted the delivery in `counter`. */
 MUST_CHECK int repeat_counters_add(struct repeat_counters *repeats, const struct delivery *delivery,
-                                   struct sample_counter *counter);
+                                   struct weight *counter);
 
 /* Counts and passes the first run's next repeats, up to `key`. Returns 1 if there were any. */
 MUST_CHECK int repeat_counters_count(struct repeat_counters *repeats, const struct header *header,

@@ -185,15 +185,6 @@ static int take_run(struct run_state *run, struct run samples, uint64_t time)
     return dispatcher_reach_end(&run->feed.dispatcher, 0);
 }
 
-static void report_progress(const struct session *session)
-{
-    uint64_t done;
-    uint64_t total;
-
-    reader_progress(session->reader, &done, &total);
-    notify_progress(session->options.notifier, "reading", done, total);
-}
-
 /* Saves a failure to read rather than return it, since what came before is still delivered. */
 static int read_records(struct run_state *run, struct saved_failure *reading)
 {
@@ -218,36 +209,28 @@ static int read_records(struct run_state *run, struct saved_failure *reading)
         if (time_order_is_overdue(&run->order, reader))
             TRY(apply_until(run, time_order_end_round(&run->order)));
         if (unreported >= RECORDS_BETWEEN_PROGRESS) {
+            uint64_t done, total;
             TRY(time_order_check_round(&run->order, reader));
-            report_progress(run->session);
+            reader_progress(reader, &done, &total);
+            notify_progress(run->session->options.notifier, "reading", done, total);
             unreported = 0;
         }
     }
 }
 
-/* In a stream, what identifies a binary may come later, and a JIT map may still grow. */
-static int start_preloader(struct run_state *run)
-{
-    struct dispatcher *dispatcher = &run->feed.dispatcher;
-
-    if (dispatcher->workers == 1 || run->session->reader->is_pipe_format)
-        return 0;
-    TRY(preloader_new(dispatcher->workers, &run->preloader));
-    dispatcher->resolver_setup.preloader = run->preloader;
-    return 0;
-}
-
 static int deliver_all(struct run_state *run)
 {
+    struct dispatcher *dispatcher = &run->feed.dispatcher;
     struct saved_failure reading = {0};
 
-    TRY(start_preloader(run));
-    TRY(dispatcher_start(&run->feed.dispatcher));
+    /* In a stream, what identifies a binary may come later, and a JIT map may still grow. */
+    if (dispatcher->workers > 1 && !run->session->reader->is_pipe_format)
+        TRY(preloader_new(dispatcher->workers, &run->preloader));
+    dispatcher->resolver_setup.preloader = run->preloader;
+    TRY(dispatcher_start(dispatcher));
     if (run->session->options.plugins.count)
-        TRY(plugin_chain_start(&run->session->options.plugins, &run->feed.dispatcher,
-                               &run->feed.dispatcher.plugins));
-    TRY(scanner_start(&run->scanner, run->session->reader, run->feed.dispatcher.pool,
-                      run->feed.dispatcher.workers));
+        TRY(plugin_chain_start(&run->session->options.plugins, dispatcher, &dispatcher->plugins));
+    TRY(scanner_start(&run->scanner, run->session->reader, dispatcher->pool, dispatcher->workers));
     TRY(read_records(run, &reading));
     if (run->session->is_half_swept)
         return out_of_memory();

@@ -1,6 +1,5 @@
 #include "base/pool.h"
 #include "format/hybrid.h"
-#include "session/provenance.h"
 #include "session/session_state.h"
 #include "symbols/attachments.h"
 
@@ -12,8 +11,8 @@ static int add_marker(struct session *session, const char *name, struct location
 
     TRY(catalog_find(&session->machine.catalog,
                      (struct binary_spec){BINARY_KSYMBOL, name, name, .size = 1}, &key.binary));
-    *marker = intern(&session->locations, &key, sizeof(key));
-    return *marker ? 0 : -ENOMEM;
+    *marker = TRY_MEMORY(intern(&session->locations, &key, sizeof(key)));
+    return 0;
 }
 
 void session_part_cores(struct session *session)

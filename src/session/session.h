@@ -69,9 +69,10 @@ enum {
     GROUP_SIZE = 32
 };
 
-struct sample_counter {
-    uint64_t samples;
+/* Sums wrap around, so adding a negated weight takes a stack away again. */
+struct weight {
     uint64_t period;
+    uint64_t samples;
 };
 
 /* What a sum tells apart besides event and location, if that is no more than this. */
@@ -84,9 +85,9 @@ enum repeat_key {
 struct delivery_group {
     const struct delivery *items;
     size_t count;
-    unsigned worker;                  /* below session_workers() */
-    struct text *output;              /* what a view adds here reaches its sink in time order */
-    struct sample_counter **counters; /* NULL, or for the view to say where each item counted */
+    unsigned worker;          /* below session_workers() */
+    struct text *output;      /* what a view adds here reaches its sink in time order */
+    struct weight **counters; /* NULL, or for the view to say where each item counted */
 };
 
 struct view;

@@ -45,11 +45,8 @@ DEFINE_AUTO(perk_session)
 static int open_session(const char *path, int fd, const struct perk_session_options *theirs,
                         struct perk_session **session)
 {
-    AUTO(perk_session) struct perk_session *handle = mem_new(struct perk_session);
-
     *session = NULL;
-    if (!handle)
-        return -ENOMEM;
+    AUTO(perk_session) struct perk_session *handle = TRY_MEMORY(mem_new(struct perk_session));
     struct perk_session_options *given = &handle->options;
     if (theirs)
         TRY(sized_import(given, theirs));

@@ -25,3 +25,7 @@ struct session {
     bool has_run;
     bool is_half_swept;
 };
+
+/* Fills in `options`, which then points into `attachments`. The caller frees the bytes of that. */
+MUST_CHECK int provenance_read(struct reader *reader, struct feature *attachments,
+                               struct symbol_options *options);

@@ -52,11 +52,9 @@ int sweep_keep_location(struct sweep *sweep, uint32_t *id)
 int sweep_keep_label(struct sweep *sweep, const struct thread_label **label)
 {
     struct machine *machine = &sweep->session->machine;
-    const char *comm = intern_string(&machine->comms, (*label)->comm);
+    const char *comm = TRY_MEMORY(intern_string(&machine->comms, (*label)->comm));
     bool is_by_name = !(*label)->by_name;
 
-    if (!comm)
-        return -ENOMEM;
     TRY(machine_find_label(machine, comm, (*label)->pid, (*label)->tid, label));
     if (is_by_name)
         *label = (*label)->by_name;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "base/vec.h"
+#include "format/header.h"
 
 struct name_list {
     bool is_given;
@@ -27,6 +27,10 @@ struct range_list {
 
 /* Numbers and ranges, as in 0-3,8. `typed` may be NULL. */
 MUST_CHECK int range_list_parse(struct range_list *list, const char *typed);
+
+/* "START,STOP START,STOP" in seconds, or parts of the recording, as in "10%/2,30%-40%"; or NULL. */
+MUST_CHECK int times_parse(struct range_list *times, const char *typed,
+                           const struct header *header);
 
 /* Call it after adding ranges. */
 void range_list_finish(struct range_list *list);

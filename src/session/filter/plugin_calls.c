@@ -1,5 +1,4 @@
 /* What a plugin can ask about the current sample. Nothing is looked up until it does. */
-#include "machine/resolver.h"
 #include "session/filter/plugin.h"
 #include "session/filter/selection.h"
 
@@ -41,18 +40,11 @@ static int find_facts(struct plugin_subject *subject, struct binary *binary,
     return *facts ? map_put_pointer(&subject->binaries, (uintptr_t)binary, *facts) : -ENOMEM;
 }
 
-/* An address can lie on the other side of the kernel's border from the sample. */
 static int locate(const struct delivery *delivery, uint64_t address, struct location **location)
 {
-    unsigned cpumode = sample_cpumode(&delivery->sample);
     struct frame frame;
 
-    TRY(resolve_frame(delivery, cpumode, address, false, &frame));
-    if (location_is_unmapped(frame.location) && space_of(delivery->thread, cpumode))
-        TRY(resolve_frame(delivery,
-                          cpumode == PERF_RECORD_MISC_USER ? PERF_RECORD_MISC_KERNEL
-                                                           : PERF_RECORD_MISC_USER,
-                          address, false, &frame));
+    TRY(resolve_in_any_mode(delivery, address, &frame));
     *location = frame.location;
     return 0;
 }
@@ -96,9 +88,8 @@ static int look_up_and_keep(struct plugin_subject *subject, const struct address
     /* Only an address that the space maps keeps its meaning for as long as the lineage. */
     if (!space || !address_space_find(space, address))
         return 0;
-    if (!subject->answers &&
-        !(subject->answers = mem_aligned(ANSWER_CACHE_SIZE, sizeof(struct answer))))
-        return -ENOMEM;
+    if (!subject->answers)
+        subject->answers = TRY_MEMORY(mem_aligned(ANSWER_CACHE_SIZE, sizeof(struct answer)));
     *answer_slot(subject, space, address) = (struct answer){space->lineage + 1, address, *al};
     return 0;
 }

@@ -3,7 +3,6 @@
 #include "base/suggest.h"
 #include "format/hybrid.h"
 #include "machine/resolver.h"
-#include "session/filter/times.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -79,14 +78,10 @@ int selection_new(const struct selection_options *options, struct trace_formats 
     if (!selection_is_wanted(options))
         return 0;
 
-    AUTO(selection) struct selection *made = mem_new(struct selection);
-    if (!made || !(made->workers = mem_aligned(workers, sizeof(*made->workers))))
-        return -ENOMEM;
+    AUTO(selection) struct selection *made = TRY_MEMORY(mem_new(struct selection));
+    *made = (struct selection){formats, header, options->event, options->weight};
+    made->workers = TRY_MEMORY(mem_aligned(workers, sizeof(*made->workers)));
     made->worker_count = workers;
-    made->header = header;
-    made->event_name = options->event;
-    made->formats = formats;
-    made->weight_name = options->weight;
 
     if (options->weight)
         TRY(of_flag("--weigh-by", parse_weight(made)));

@@ -1,7 +1,7 @@
-#include "session/filter/times.h"
-
+/* The syntax of --time. */
 #include "base/clock.h"
 #include "base/parse.h"
+#include "session/filter/lists.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -21,10 +21,10 @@ static int add_number(struct history *history, uint64_t time, uint64_t number)
 static int patch_kernel(struct schedule *schedule)
 {
     struct machine *machine = schedule->machine;
-    struct address_space **space;
+    struct version *version;
 
-    TRY(machine_change_space(machine, &machine->kernel, &space));
-    return address_space_patch(space, &machine->space_tags, &schedule->patches);
+    TRY(machine_change(machine, &machine->kernel, &version));
+    return address_space_patch(&version->space, &machine->space_tags, &schedule->patches);
 }
 
 int schedule_init(struct schedule *schedule, struct machine *machine)

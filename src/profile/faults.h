@@ -1,7 +1,7 @@
-/* What would mend each fault of a profile, given how it was recorded and how it is being read. */
+/* For quality.c: where a profile lacks names or callers, and what would mend that. */
 #pragma once
 
-#include "session/session.h"
+#include "profile/profile.h"
 
 enum stack_source {
     STACKS_FROM_TRACE,
@@ -27,6 +27,20 @@ const char *remedy_for_names(const struct fault_site *site);
 const char *remedy_for_frame_limit(const struct fault_site *site);
 const char *remedy_for_small_copy(const struct fault_site *site);
 const char *remedy_for_frame_pointers(const struct fault_site *site);
-const char *remedy_for_frameless_leaf(const struct fault_site *site);
-const char *remedy_for_hooked_return(const struct fault_site *site);
 const char *remedy_for_unwind_rules(const struct fault_site *site);
+
+struct frameless_leaf {
+    struct profile_row row;    /* with the samples and the period of all that it stands for */
+    struct location *location; /* its innermost in user code */
+};
+
+typedef VEC(struct frameless_leaf) frameless_leaves;
+
+/*
+ * Lists stacks that the kernel walked by frame pointers from a function without a frame, and which
+ * so lack that function's caller. Of a large profile it looks at evenly spaced samples only.
+ */
+MUST_CHECK int list_frameless_leaves(const struct profile *profile, frameless_leaves *leaves);
+
+/* The innermost location that has [gap] for its caller, or NULL. */
+struct location *location_before_gap(const struct session *session, const struct profile_row *row);
