@@ -28,7 +28,7 @@ struct resolver {
     struct resolved_address *cache; /* a hash table that starts afresh at its largest size */
     size_t cache_mask;
     size_t cached;
-    struct map runtimes; /* belongs to jit_frames.c */
+    struct map runtimes; /* belongs to unwind/recover.c */
 };
 
 MUST_CHECK int resolver_new(const struct resolver_setup *setup, struct resolver **resolver);
