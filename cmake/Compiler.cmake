@@ -10,6 +10,8 @@ target_compile_options(perk_compiler_flags INTERFACE
   -Wno-missing-field-initializers -Wno-format-nonliteral -Wno-psabi
   $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes -Wmissing-prototypes>
   -ffunction-sections -fdata-sections -fno-omit-frame-pointer
+  # Samples are copied field by field just after they are written, and a load of two would stall.
+  -fno-tree-slp-vectorize
   $<$<BOOL:${PERK_WERROR}>:-Werror>)
 target_link_options(perk_compiler_flags INTERFACE LINKER:--gc-sections,--as-needed)
 

@@ -19,47 +19,56 @@ static const void *start_of_counts(const struct sample *sample)
     return values && format & PERF_FORMAT_GROUP ? values - counts_header_words(format) : values;
 }
 
-int sample_export(const struct sample *sample, struct perk_sample *to)
+/* An initializer would zero it first, which takes as long as all the rest of a callback. */
+void sample_export_whole(const struct sample *sample, struct perk_sample *to)
 {
     const struct sample_registers *user = &sample->user_registers;
     const struct sample_registers *interrupt = &sample->interrupt_registers;
-    const struct perk_sample exported = {
-        .event = sample->event->index,
-        .fields = recorded_fields(sample),
-        .ip = sample->ip,
-        .time = sample->time,
-        .period = sample->period,
-        .addr = sample->addr,
-        .id = sample->id,
-        .stream_id = sample->stream_id,
-        .pid = sample->pid,
-        .tid = sample->tid,
-        .cpu = sample->cpu,
-        .misc = sample->misc,
-        .callchain = (const void *)sample->callchain,
-        .callchain_count = sample->callchain_count,
-        .raw = sample->raw,
-        .raw_size = sample->raw_size,
-        .branches = (const void *)sample->branches,
-        .branch_count = sample->branch_count,
-        .branch_counters = (const void *)sample->branch_counters,
-        .branch_hw_index = sample->branch_hw_index,
-        .user_registers = {user->abi, user->mask, (const void *)user->values},
-        .interrupt_registers = {interrupt->abi, interrupt->mask, (const void *)interrupt->values},
-        .stack = sample->stack,
-        .stack_size = sample->stack_size,
-        .aux = sample->aux,
-        .aux_size = sample->aux_size,
-        .counts = start_of_counts(sample),
-        .counts_format = sample->event->attr.read_format,
-        .weight = sample->weight,
-        .data_source = sample->data_source,
-        .transaction = sample->transaction,
-        .physical_addr = sample->physical_addr,
-        .cgroup = sample->cgroup,
-        .data_page_size = sample->data_page_size,
-        .code_page_size = sample->code_page_size,
-    };
+
+    to->size = sizeof(*to);
+    to->event = sample->event->index;
+    to->fields = recorded_fields(sample);
+    to->ip = sample->ip;
+    to->time = sample->time;
+    to->period = sample->period;
+    to->addr = sample->addr;
+    to->id = sample->id;
+    to->stream_id = sample->stream_id;
+    to->pid = sample->pid;
+    to->tid = sample->tid;
+    to->cpu = sample->cpu;
+    to->misc = sample->misc;
+    to->callchain = (const void *)sample->callchain;
+    to->callchain_count = sample->callchain_count;
+    to->raw = sample->raw;
+    to->raw_size = sample->raw_size;
+    to->branches = (const void *)sample->branches;
+    to->branch_count = sample->branch_count;
+    to->branch_counters = (const void *)sample->branch_counters;
+    to->branch_hw_index = sample->branch_hw_index;
+    to->user_registers = (struct perk_registers){user->abi, user->mask, (const void *)user->values};
+    to->interrupt_registers =
+        (struct perk_registers){interrupt->abi, interrupt->mask, (const void *)interrupt->values};
+    to->stack = sample->stack;
+    to->stack_size = sample->stack_size;
+    to->aux = sample->aux;
+    to->aux_size = sample->aux_size;
+    to->counts = start_of_counts(sample);
+    to->counts_format = sample->event->attr.read_format;
+    to->weight = sample->weight;
+    to->data_source = sample->data_source;
+    to->transaction = sample->transaction;
+    to->physical_addr = sample->physical_addr;
+    to->cgroup = sample->cgroup;
+    to->data_page_size = sample->data_page_size;
+    to->code_page_size = sample->code_page_size;
+}
+
+int sample_export(const struct sample *sample, struct perk_sample *to)
+{
+    struct perk_sample exported;
+
+    sample_export_whole(sample, &exported);
     return sized_export(to, &exported);
 }
 

@@ -136,7 +136,8 @@ struct batch {
     struct batch_worker *lender; /* of that, or NULL */
     struct text printed;
     VEC(struct plugin_text) plugin_texts;
-    VEC(struct resolved_item) resolved;
+    size_t kept_items;                  /* for the fold */
+    VEC(struct resolved_item) resolved; /* one for each, if the view needs any */
     VEC(struct frame) frames;
     const struct record *damaged_record;
     struct saved_failure failure; /* which waits until what came before it is folded */

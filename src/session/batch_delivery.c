@@ -74,8 +74,16 @@ static int call_view(const struct batch_pass *pass, view_step *step, size_t coun
     return 0;
 }
 
+static bool resolves(const struct view *view)
+{
+    return view->needs_ips || view->needs_stacks;
+}
+
 static int keep_for_fold(struct batch *batch, const struct delivery *deliveries, size_t count)
 {
+    batch->kept_items += count;
+    if (!resolves(batch->dispatcher->view))
+        return 0;
     for (const struct delivery *next = deliveries; next < deliveries + count; next++) {
         TRY(vec_reserve(&batch->frames, next->stack.depth));
         TRY(vec_push(&batch->resolved, (struct resolved_item){next->ip, next->stack}));
@@ -102,7 +110,7 @@ static int map_group(struct batch_pass *pass, size_t end)
         int kept = selects ? is_selected(dispatcher, pass->worker->index, &deliveries[count]) : 1;
         TRY(kept);
         if (selects && view->fold)
-            pass->items->items[batch->resolved.count + count] = pass->items->items[pass->next];
+            pass->items->items[batch->kept_items + count] = pass->items->items[pass->next];
         if (kept)
             weigh(dispatcher, &deliveries[count]);
         count += (size_t)kept;
@@ -128,6 +136,8 @@ static int fold_group(struct batch_pass *pass, size_t end)
         struct delivery *delivery = &pass->worker->deliveries[count++];
         TRY(parse_next(pass, delivery));
         weigh(batch->dispatcher, delivery);
+        if (!resolves(batch->dispatcher->view))
+            continue;
         delivery->ip = batch->resolved.items[pass->next].ip;
         delivery->stack = batch->resolved.items[pass->next].stack;
         if (delivery->stack.depth)
@@ -164,6 +174,6 @@ int batch_map(struct batch *batch, batch_items *items, struct batch_worker *work
 
 int batch_fold(struct batch *batch, struct batch_worker *worker)
 {
-    return take_groups((struct batch_pass){batch, &batch->items, worker}, batch->resolved.count,
-                       true, fold_group);
+    return take_groups((struct batch_pass){batch, &batch->items, worker}, batch->kept_items, true,
+                       fold_group);
 }

@@ -134,7 +134,7 @@ static void empty_batch(struct batch *batch)
     cached_threads_free(&batch->outdated_threads[1]);
     arena_release(&batch->arena);
     batch->items.count = batch->steps.count = batch->resolved.count = batch->frames.count = 0;
-    batch->plugin_texts.count = batch->printed.size = 0;
+    batch->plugin_texts.count = batch->printed.size = batch->kept_items = 0;
 }
 
 static int add_batch(struct dispatcher *dispatcher)

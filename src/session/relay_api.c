@@ -3,6 +3,7 @@
 #include "format/header_api.h"
 #include "format/sample_api.h"
 #include "format/tracepoint/formats.h"
+#include "machine/resolver.h"
 #include "session/session_api.h"
 #include "session/session_state.h"
 
@@ -66,8 +67,8 @@ static int call_back(struct relay *relay, const struct delivery *delivery)
                             own->time == UINT64_MAX ? 0 : own->time);
     if (!relay->on_sample)
         return 0;
+    sample_export_whole(own, &sample);
     sample.size = FIRST_SAMPLE_SIZE;
-    TRY(sample_export(own, &sample));
     if (UNLIKELY((uintptr_t)own->record % sizeof(uint64_t)))
         return call_with_aligned_copy(relay, own->record, sample);
     return session_heed(handle, relay->on_sample(handle, &sample, relay->context));
@@ -78,6 +79,10 @@ static int call_for_group(struct view *view, const struct delivery_group *group)
     struct relay *relay = CONTAINER_OF(view, struct relay, view);
     int result = session_heed(relay->handle, 0);
 
+    for (size_t i = 0; view->needs_ips && i < group->count; i++)
+        prefetch(group->items[i].ip.location);
+    for (size_t i = 0; view->needs_ips && i < group->count; i++)
+        prefetch(atomic_load_explicit(&group->items[i].ip.location->symbol, memory_order_relaxed));
     for (size_t i = 0; result == 0 && i < group->count; i++)
         result = call_back(relay, relay->current = &group->items[i]);
     relay->current = NULL;
@@ -91,7 +96,7 @@ int perk_session_run(struct perk_session *session, unsigned flags, perk_sample_c
     struct relay relay = {
         .view = {.fold = call_for_group,
                  .needs_records = session->on_record.call,
-                 .needs_ips = on_sample,
+                 .needs_ips = on_sample && flags,
                  .needs_stacks = on_sample && flags & PERK_RUN_STACKS},
         .handle = session,
         .on_sample = on_sample,
@@ -195,13 +200,16 @@ int perk_session_frames(struct perk_session *session, const struct perk_frame *c
         return failure(EINVAL, "there are frames only during a call of on_sample");
 
     const struct call_stack *stack = &relay->current->stack;
-    const struct frame cut_marker = session_cut_marker(session->session);
+    const struct sample *sample = &relay->current->sample;
+    struct frame last = stack->depth ? session_cut_marker(session->session) : relay->current->ip;
 
+    if (!relay->view.needs_ips) /* most runs without a flag never ask */
+        TRY(resolve_frame(relay->current, sample_cpumode(sample), sample->ip, false, &last));
     relay->frames.count = relay->frame_pointers.count = 0;
     for (size_t i = 0; i < stack->depth; i++)
         TRY(add_frames(relay, &stack->frames[i]));
     if (!stack->depth || stack->cut)
-        TRY(add_frames(relay, stack->depth ? &cut_marker : &relay->current->ip));
+        TRY(add_frames(relay, &last));
     vec_each(frame, &relay->frames)
         TRY(vec_push(&relay->frame_pointers, frame));
     *frames = relay->frame_pointers.items;

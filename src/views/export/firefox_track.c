@@ -33,7 +33,7 @@ void firefox_track_release(struct firefox_track *track)
     vec_release(&track->markers);
     text_release(&track->marker_texts);
     map_release(&track->stacks);
-    map_release(&track->nodes_by_key);
+    map_release(&track->later_children);
     vec_release(&track->nodes);
     numbering_release(&track->frames);
     numbering_release(&track->functions);
@@ -47,13 +47,21 @@ static int descend(struct firefox_track *track, const struct listed_frame *frame
     uint64_t key = *node << 32 | intern_id(frame);
     int32_t prefix = (int32_t)*node - 1;
 
-    if ((*node = map_get(&track->nodes_by_key, key)))
+    TRY(vec_reserve(&track->nodes, 1));
+    struct track_node *parent = *node ? &track->nodes.items[prefix] : NULL;
+    bool is_first = parent && (!parent->first_child || parent->first_frame_id == intern_id(frame));
+    if ((*node = is_first ? parent->first_child : map_get(&track->later_children, key)))
         return 0;
+
     TRY(numbering_add(&track->frames, frame));
-    TRY(vec_push(&track->nodes,
-                 (struct track_node){prefix, (uint32_t)index_of(&track->frames, frame)}));
+    track->nodes.items[track->nodes.count++] =
+        (struct track_node){prefix, (uint32_t)index_of(&track->frames, frame)};
     *node = track->nodes.count;
-    return map_put(&track->nodes_by_key, key, *node);
+    if (!is_first)
+        return map_put(&track->later_children, key, *node);
+    parent->first_child = (uint32_t)*node;
+    parent->first_frame_id = intern_id(frame);
+    return 0;
 }
 
 int firefox_track_add(struct firefox_track *track, struct inventory *inventory,

@@ -32,6 +32,8 @@ struct track_marker {
 struct track_node {
     int32_t prefix; /* -1 for an outermost frame */
     uint32_t frame;
+    uint32_t first_child; /* its index plus one; most nodes have no other */
+    uint32_t first_frame_id;
 };
 
 /* A zeroed one is empty. Strings are the inventory's. */
@@ -43,8 +45,8 @@ struct firefox_track {
     VEC(struct track_sample) samples;
     VEC(struct track_marker) markers;
     struct text marker_texts;
-    struct map stacks;       /* by a moment_stack's id: one more than the index of a node */
-    struct map nodes_by_key; /* by prefix and frame, likewise */
+    struct map stacks;         /* by a moment_stack's id: one more than the index of a node */
+    struct map later_children; /* by prefix and frame, likewise */
     VEC(struct track_node) nodes;
     struct numbering frames;
     struct numbering functions; /* this and the rest are filled when it is written */
