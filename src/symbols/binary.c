@@ -28,7 +28,7 @@ int binary_new(const struct binary_spec *spec, const struct symbol_options *opti
         .cfi_once = ONCE_INIT,
         .code_once = ONCE_INIT,
         .dump_once = ONCE_INIT,
-        .results_lock = PTHREAD_MUTEX_INITIALIZER,
+        .results_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, /* it is never held for long */
     };
     TRY(keep_string(binary, &binary->spec.path));
     TRY(keep_string(binary, &binary->spec.short_name));
@@ -41,6 +41,7 @@ void binary_free(struct binary *binary)
 {
     if (!binary)
         return;
+    rule_cache_close(binary);
     cfi_table_free(binary->cfi);
     image_close(&binary->code);
     kernel_code_free(binary->kernel_code);

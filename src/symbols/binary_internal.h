@@ -26,6 +26,11 @@ enum folder {
     FOLDER_GOLD,     /* which also drops the symbols of local functions that it folds */
 };
 
+struct kept_rule {
+    uint64_t offset;
+    uint64_t rule;
+};
+
 struct binary {
     struct binary_spec spec;
     const struct symbol_options *options;
@@ -51,8 +56,10 @@ struct binary {
     struct once cfi_once;
     struct cfi_table *cfi; /* NULL if there is no file to read */
 
-    struct once code_once;
+    struct once code_once; /* its lock also guards `new_rules` */
     struct image code;
+    struct symbol_table kept_rules; /* has them for its names, sorted */
+    VEC(struct kept_rule) new_rules;
     struct kernel_code *kernel_code; /* NULL if there is no file to read */
 
     struct once dump_once;
@@ -76,6 +83,13 @@ MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once
     atomic_store_explicit(&once->done, result == 0, memory_order_release);
     return result;
 }
+
+/* Of a program, a library or a vdso. Afterwards only the loaders of `cfi` may ask libelf. */
+MUST_CHECK int binary_open_code(struct binary *binary);
+
+/* Both need the binary's code open. Closing stores what was added, if that is worth it. */
+void rule_cache_open(struct binary *binary);
+void rule_cache_close(struct binary *binary);
 
 /* Tells the user of the first trouble with its file, after the path. */
 PRINTF_LIKE(2) void binary_note_once(struct binary *binary, const char *format, ...);

@@ -12,7 +12,7 @@ struct cfi_table {
     const struct unwind_machine *machine; /* NULL if it cannot be unwound */
     uint64_t entry_point;                 /* a link address, or 0 */
     VEC(struct address_range) stubs;
-    struct image code;
+    Elf *code; /* the binary's */
     struct cfi_section eh_frame;
 
     struct once fallbacks_once; /* for code that .eh_frame lacks */
@@ -51,11 +51,11 @@ static int load_fallbacks(struct binary *binary)
 {
     struct cfi_table *table = binary->cfi;
     struct elf_section section;
-    bool has_own = section_named(table->code.elf, ".debug_frame", &section) ||
-                   section_named(table->code.elf, ".zdebug_frame", &section);
+    bool has_own = section_named(table->code, ".debug_frame", &section) ||
+                   section_named(table->code, ".zdebug_frame", &section);
 
     if (!table->go)
-        TRY(go_table_open(table->code.elf, &table->go));
+        TRY(go_table_open(table->code, &table->go));
     dwarf_file_release(&table->debug);
     TRY(image_open(binary, has_own ? IMAGE_CODE : IMAGE_DEBUG, &table->debug.image));
     return cfi_section_open_debug_frame(&table->debug, &table->debug_frame);
@@ -154,7 +154,7 @@ static int look_up_row(struct cfi_table *table, enum cfi_source source, uint64_t
 
     *found = &no_row;
     TRY(binary_link_address(table->binary, offset, &address));
-    int result = table->code.elf && source == CFI_FROM_ANY
+    int result = table->code && source == CFI_FROM_ANY
                      ? find_in_file(table, offset, address, row, &range)
                      : 0;
     uint64_t entry_point = table->entry_point ? table->entry_point - address + offset : 0;
@@ -178,15 +178,16 @@ static int open_file(struct cfi_table *table)
 {
     GElf_Ehdr header;
 
-    TRY(image_open(table->binary, IMAGE_CODE, &table->code));
-    if (!gelf_getehdr(table->code.elf, &header))
+    TRY(binary_open_code(table->binary));
+    table->code = table->binary->code.elf;
+    if (!gelf_getehdr(table->code, &header))
         return 0;
     table->elf_machine = header.e_machine;
     table->entry_point = header.e_entry;
-    TRY(cfi_section_open_eh_frame(table->code.elf, &table->eh_frame));
+    TRY(cfi_section_open_eh_frame(table->code, &table->eh_frame));
 
     /* Only GNU's linkers describe a PLT, and only on x86. */
-    for (struct elf_section section = {0}; section_next(table->code.elf, &section);) {
+    for (struct elf_section section = {0}; section_next(table->code, &section);) {
         if (starts_with(section.name, ".plt") || strcmp(section.name, ".iplt") == 0)
             TRY(vec_push(&table->stubs,
                          (struct address_range){section.header.sh_addr, section.header.sh_size}));
@@ -201,7 +202,7 @@ static int load_table(struct binary *binary)
 
     table->binary = binary;
     table->fallbacks_once = ONCE_INIT;
-    pthread_mutex_init(&table->lock, NULL);
+    table->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     intern_init(&table->rows, 0);
 
     if (binary->spec.kind == BINARY_JIT_DUMP)
@@ -276,7 +277,6 @@ void cfi_table_free(struct cfi_table *table)
     dwarf_file_release(&table->debug);
     go_table_free(table->go);
     symbol_table_release(&table->eh_frame.functions);
-    image_close(&table->code);
     pthread_mutex_destroy(&table->lock);
     vec_release(&table->stubs);
     free(table);

@@ -62,7 +62,8 @@ struct cfi_row {
     uint16_t machine; /* EM_* */
     bool is_made_up;  /* not from DWARF, whose CFA is based on fp wherever x86 code has set that */
     uint8_t return_column; /* the register that stands for the return address */
-    uint16_t rule_count;
+    bool is_from_eh_frame;
+    uint8_t rule_count;
     struct cfi_rule cfa;
     int64_t cfa_addend;      /* added to what that rule gives */
     struct cfi_rule rules[]; /* a register without one keeps its value */
@@ -114,3 +115,9 @@ MUST_CHECK int binary_call_leads_to(struct binary *binary, uint64_t target, uint
 struct cfi_table;
 void cfi_table_free(struct cfi_table *table);
 DEFINE_AUTO(cfi_table)
+
+/* Yields 0 unless an earlier run added the offset. */
+MUST_CHECK int rule_cache_find(struct binary *binary, uint64_t offset, uint64_t *rule);
+
+/* After that has yielded 0, for a packed rule that follows from the mapped file alone. */
+MUST_CHECK int rule_cache_add(struct binary *binary, uint64_t offset, uint64_t rule);

@@ -424,6 +424,7 @@ bool cfi_section_find(const struct cfi_section *section, uint64_t address, struc
     if (!interpret_until(&state, function.instructions, address, range) ||
         !make_row(&state.rules, &function, row))
         return false;
+    row->is_from_eh_frame = section->is_eh_frame;
     row->goes_on = address + 1 - range->start < range->size;
     return true;
 }

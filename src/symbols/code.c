@@ -1,12 +1,19 @@
-/* The bytes of a binary. libelf is not asked again once the file is open, so any thread can read.
- */
+/* The bytes of a binary. They are read without libelf, so any thread can do it. */
 #include "symbols/binary_internal.h"
 #include "symbols/jit_dump.h"
 #include "symbols/kernel_code.h"
 
 static int load_code(struct binary *binary)
 {
-    return image_open(binary, IMAGE_CODE, &binary->code);
+    TRY(image_open(binary, IMAGE_CODE, &binary->code));
+    if (binary->code.elf)
+        rule_cache_open(binary);
+    return 0;
+}
+
+int binary_open_code(struct binary *binary)
+{
+    return binary_load_once(binary, &binary->code_once, load_code);
 }
 
 static int read_dumped_code(struct binary *binary, uint64_t offset, uint8_t *bytes, size_t size)
@@ -42,7 +49,7 @@ int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes, siz
     }
     if (binary->spec.kind == BINARY_JIT_DUMP)
         return read_dumped_code(binary, offset, bytes, size);
-    TRY(binary_load_once(binary, &binary->code_once, load_code));
+    TRY(binary_open_code(binary));
 
     int result = read_image(&binary->code, offset, bytes, size);
     if (result != -ESTALE)

@@ -36,7 +36,7 @@ struct table_key table_key_of_files(const char *kind, const struct image *code,
     struct table_key key = {.may_store = code->may_be_cached,
                             .sources = {code, debug && debug->elf ? debug : NULL}};
 
-    text_printf(&key.text, "%s %s %d", kind, PERK_VERSION_STRING, HAVE_LIBLZMA);
+    text_printf(&key.text, "%s %s %d %d", kind, PERK_VERSION_STRING, HAVE_LIBLZMA, HAVE_ZYDIS);
     for (size_t i = 0; i < COUNT_OF(key.sources) && key.sources[i]; i++) {
         struct build_id build_id = build_id_of_elf(key.sources[i]->elf);
 

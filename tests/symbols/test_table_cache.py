@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.lookup import LOOKUP, ask, functions
+from support.stacks import RECORD, stacks
 from support.tools import need
 
 COUNT = 4000
@@ -28,19 +29,14 @@ class Demo:
         self.offsets = [offsets[f"first_{number}"] for number in self.numbers]
 
     def places(self, *words, **options):
-        done = ask(
-            self.work, "sources", "file", self.path, self.offsets, *words, **options
-        )
+        done = ask(self.work, "sources", "file", self.path, self.offsets, *words, **options)
         assert not done.stderr
         return [
-            line.split()[0] + " " + line.split(":")[-1].strip()
-            for line in done.stdout.splitlines()
+            line.split()[0] + " " + line.split(":")[-1].strip() for line in done.stdout.splitlines()
         ]
 
     def check(self, *words, prefix="first", **options):
-        assert self.places(*words, **options) == [
-            f"{prefix}_{n} {n + 1}" for n in self.numbers
-        ]
+        assert self.places(*words, **options) == [f"{prefix}_{n} {n + 1}" for n in self.numbers]
 
     def inodes(self):
         return {path.name: path.stat().st_ino for path in self.tables.glob("*")}
@@ -51,15 +47,10 @@ def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
     # The two differ only in their names, and even share a build-id.
     for prefix in "first", "other":
-        lines = [
-            f"int {prefix}_{n}(int a, int b) {{ return a * {n} + b; }}"
-            for n in range(COUNT)
-        ]
+        lines = [f"int {prefix}_{n}(int a, int b) {{ return a * {n} + b; }}" for n in range(COUNT)]
         (folder / "demo.c").write_text("\n".join([*lines, "int main() {}"]))
         flags = ["-g", "-gz", "-Wl,--build-id=0x" + "ab" * 20]
-        subprocess.run(
-            [need("gcc"), *flags, "demo.c", "-o", prefix], cwd=folder, check=True
-        )
+        subprocess.run([need("gcc"), *flags, "demo.c", "-o", prefix], cwd=folder, check=True)
     time.sleep(SETTLING_SECONDS)
     return folder
 
@@ -77,9 +68,7 @@ def test_tables_are_private_and_reused(demo):
     assert kinds == {"symbols", "jumps", "s"}
     assert demo.tables.stat().st_mode & 0o777 == 0o700
     assert {path.stat().st_mode & 0o777 for path in demo.tables.iterdir()} == {0o600}
-    with open(
-        next(demo.tables.glob("*.symbols"))
-    ):  # so that its inode is not used again
+    with open(next(demo.tables.glob("*.symbols"))):  # so that its inode is not used again
         demo.check()
         assert demo.inodes() == before
 
@@ -144,9 +133,7 @@ def test_a_file_that_is_overwritten_has_its_new_names(work, built, demo):
 
 def test_a_debug_file_that_comes_or_goes_is_noticed(work, demo):
     """The exports alone make a table that is worth keeping."""
-    exports = "".join(
-        f"int export_{n}() {{ return {n}; }}\n" for n in range(COUNT // 2)
-    )
+    exports = "".join(f"int export_{n}() {{ return {n}; }}\n" for n in range(COUNT // 2))
     (work / "lib.c").write_text(exports + "static int hidden() { return -1; }")
     work.run(need("gcc"), "-shared", "-Wl,--build-id", "lib.c", "-o", "lib.so")
     offset = functions(work, work / "lib.so")["hidden"]
@@ -156,15 +143,38 @@ def test_a_debug_file_that_comes_or_goes_is_noticed(work, demo):
     time.sleep(SETTLING_SECONDS)
 
     def name():
-        return ask(
-            work, "symbols", "file", work / "lib.so", [offset], "symbol-dir=found"
-        ).stdout
+        return ask(work, "symbols", "file", work / "lib.so", [offset], "symbol-dir=found").stdout
 
     assert name() == "\n" and demo.inodes()
     shutil.copy(work / "debug", work / "found/lib.so.debug")
     assert name() == "hidden+0x0\n"
     (work / "found/lib.so.debug").unlink()
     assert name() == "\n"
+
+
+def test_unwind_rules_are_kept_and_added_to(work, demo):
+    """Each argument runs half of the functions, whose frames differ in size."""
+    body = "volatile char room[%d]; room[0] = 1; spin(); return room[0];"
+    lines = ["__attribute__((noinline)) void spin() { for (volatile int i = 0; i < 400000; i++); }"]
+    lines += [f"int f_{n}() {{ {body % (8 + n % 50 * 16)} }}" for n in range(1600)]
+    lines += ["int (*all[])() = {" + ",".join(f"f_{n}" for n in range(1600)) + "};"]
+    lines += ["int main(int n, char **w) { for (n = *w[1] - '0'; n < 1600; n += 2) all[n](); }"]
+    (work / "wide.c").write_text("\n".join(lines))
+    work.run(need("gcc"), "-O1", "wide.c", "-o", "wide")
+    time.sleep(SETTLING_SECONDS)
+
+    sizes = []
+    for half in 0, 1:
+        recording = work.perf_record(*RECORD, "-F", "10000", "--", "./wide", str(half))
+        cold = stacks(work.perk, recording)
+        [rules] = demo.tables.glob("*.rules")
+        sizes.append(rules.stat().st_size)
+        assert stacks(work.perk, recording) == cold
+        assert rules.stat().st_size == sizes[-1]
+        spinning = [[frame.name for frame in s] for s in cold if s and s[0].name == "spin"]
+        assert len(spinning) > 500
+        assert all(int(names[1][2:]) % 2 == half and names[2] == "main" for names in spinning)
+    assert sizes[1] > sizes[0]
 
 
 def test_the_least_used_go_first(demo):
@@ -184,9 +194,7 @@ def test_without_room_nothing_changes(work, demo):
     (work / "file").touch()
     demo.check(env={"XDG_CACHE_HOME": str(work / "file")})
     script = 'ulimit -f 8; exec "$0" symbols file "$1"'
-    done = work.run(
-        "sh", "-c", script, LOOKUP, demo.path, input=f"{demo.offsets[0]:x}\n"
-    )
+    done = work.run("sh", "-c", script, LOOKUP, demo.path, input=f"{demo.offsets[0]:x}\n")
     assert done.stdout == "first_0+0x0\n"
     assert not list(demo.tables.glob("*.symbols"))
 

@@ -54,16 +54,27 @@ static uint64_t pack(const struct cfi_row *row)
     return packed ? packed : (uintptr_t)row;
 }
 
-int location_find_rule(struct location *location)
+static int work_out_rule(struct binary *binary, uint64_t offset, uint64_t *rule)
 {
-    struct binary *binary = location->key.binary;
     const struct cfi_row *row;
 
-    TRY(binary_find_cfi_row(binary, location->key.offset, &row));
+    TRY(binary_find_cfi_row(binary, offset, &row));
     enum binary_kind kind = binary_spec(binary)->kind;
-    uint64_t rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
+    *rule = kind == BINARY_UNMAPPED || kind == BINARY_NONE ? RULE_NOT_CODE : pack(row);
     if (!row || !row->goes_on)
-        rule |= RULE_NO_CALL_SEEN;
+        *rule |= RULE_NO_CALL_SEEN;
+    return row && row->is_from_eh_frame && rule_is_packed(*rule)
+               ? rule_cache_add(binary, offset, *rule)
+               : 0;
+}
+
+int location_find_rule(struct location *location)
+{
+    uint64_t rule;
+
+    TRY(rule_cache_find(location->key.binary, location->key.offset, &rule));
+    if (!rule)
+        TRY(work_out_rule(location->key.binary, location->key.offset, &rule));
     atomic_store_explicit(&location->unwind_rule, rule, memory_order_release);
     return 0;
 }

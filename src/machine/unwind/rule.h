@@ -1,6 +1,7 @@
 /*
  * What a location remembers of how to unwind it, in 64 bits. Nearly every row says only "the CFA is
- * sp or fp plus this, and the return address and fp lie that far below it", which fits.
+ * sp or fp plus this, and the return address and fp lie that far below it", which fits. Such
+ * rules are cached, so a change to their bits needs a new version in table_cache.c.
  */
 #pragma once
 
