@@ -228,8 +228,9 @@ static int open_new(struct staged_file *file, mode_t mode)
             break;
 
         int folder_length = *target == '/' ? 0 : (int)(basename(file->path) - file->path);
-        AUTO_FREE char *link = file->path;
-        file->path = TRY_MEMORY(mem_printf("%.*s%.*s", folder_length, link, length, target));
+        char *path = TRY_MEMORY(mem_printf("%.*s%.*s", folder_length, file->path, length, target));
+        free(file->path);
+        file->path = path;
     }
     return open_temporary(file, file->path, mode);
 }

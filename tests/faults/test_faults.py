@@ -109,6 +109,18 @@ def test_reading_a_pipe(sweeper):
     sweep(sweeper, Scenario(f"script -i - {NAMES}", stdin=stream))
 
 
+def test_writing_through_a_link_to_no_file(sweeper):
+    target = sweeper.work / "target"
+    (sweeper.work / "link").symlink_to("target")
+    # The input is missing once the output is open, so that no run makes the target.
+    words = "flamegraph -i ../missing.data -o ../link"
+    scenario = Scenario(words)
+    for fault in sweeper.faults(scenario, sweeper.run(scenario)):
+        result = sweeper.run(scenario, fault)
+        assert result.status in (1, 129) and "Sanitizer" not in result.stderr, str(fault)
+    assert not target.exists()
+
+
 def test_adding_to_the_store(sweeper):
     def stored(result):
         return sorted(p.read_bytes() for p in result.folder.glob("home/.*/**/*") if p.is_file())
