@@ -325,17 +325,33 @@ static int find_frames(struct binary *binary, uint64_t offset, const struct symb
     return sources ? sources_find(sources, query, frames) : 0;
 }
 
-int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
+static int list_frames(struct binary *binary, uint64_t offset, source_frames *frames)
 {
-    AUTO_VEC source_frames frames = {0};
     const struct symbol *symbol;
 
     TRY(binary_find_symbol(binary, offset, &symbol));
-    TRY(find_frames(binary, offset, symbol, &frames));
-    if (!frames.count)
-        TRY(vec_push(&frames, (struct source_frame){0}));
-    vec_last(&frames)->function = symbol ? symbol->name : NULL;
+    TRY(find_frames(binary, offset, symbol, frames));
+    if (!frames->count)
+        TRY(vec_push(frames, (struct source_frame){0}));
+    vec_last(frames)->function = symbol ? symbol->name : NULL;
+    return 0;
+}
 
+int binary_find_line(struct binary *binary, uint64_t offset, bool is_innermost,
+                     struct source_frame *frame)
+{
+    AUTO_VEC source_frames frames = {0};
+
+    TRY(list_frames(binary, offset, &frames));
+    *frame = frames.items[is_innermost ? 0 : frames.count - 1];
+    return 0;
+}
+
+int binary_find_source(struct binary *binary, uint64_t offset, const struct source_stack **source)
+{
+    AUTO_VEC source_frames frames = {0};
+
+    TRY(list_frames(binary, offset, &frames));
     size_t size = frames.count * sizeof(struct source_frame);
     LOCK_SCOPE(&binary->results_lock);
     struct source_stack *stack = TRY_MEMORY(arena_alloc(&binary->results, sizeof(*stack) + size));

@@ -147,7 +147,11 @@ MUST_CHECK int binary_find_symbol(struct binary *binary, uint64_t offset,
 MUST_CHECK int binary_find_linked_symbol(struct binary *binary, uint64_t address,
                                          const struct symbol **symbol, uint64_t *distance);
 
-/* Callers keep the result: asking twice may do the work twice. */
+/* The first or the last frame of an offset. Asking again takes no more memory. */
+MUST_CHECK int binary_find_line(struct binary *binary, uint64_t offset, bool is_innermost,
+                                struct source_frame *frame);
+
+/* Callers keep the result: asking twice does the work, and takes the memory, twice. */
 MUST_CHECK int binary_find_source(struct binary *binary, uint64_t offset,
                                   const struct source_stack **source);
 

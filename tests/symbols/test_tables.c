@@ -1,7 +1,7 @@
 /* Symbol tables and the text that they are read from. */
 #include "base/pool.h"
 #include "support/check.h"
-#include "symbols/binary.h"
+#include "symbols/binary_internal.h"
 #include "symbols/symbol_text.h"
 
 #include <inttypes.h>
@@ -129,6 +129,22 @@ static int probe(void *context, size_t index, __attribute__((unused)) unsigned w
     return binary_find_source(probes->binary, index * PROBE_STEP, &probes->found[index]);
 }
 
+/* top annotates a function anew at each refresh. */
+TEST(asking_for_a_line_again_takes_no_memory)
+{
+    struct binary_spec spec = {.kind = BINARY_KSYMBOL, .path = "bpf_prog_1", .size = 32};
+    struct symbol_options options = {0};
+    AUTO(binary) struct binary *binary = NULL;
+    struct source_frame frame;
+
+    assert_ok(binary_new(&spec, &options, &binary));
+    assert_ok(binary_find_line(binary, 1, true, &frame));
+    const char *next = binary->results.next;
+    assert_ok(binary_find_line(binary, 1, false, &frame));
+    assert_string_equal(frame.function, "bpf_prog_1");
+    assert_ptr_equal(binary->results.next, next);
+}
+
 TEST(many_threads_find_what_one_does)
 {
     struct binary_spec spec = {.kind = BINARY_FILE, .path = "/proc/self/exe"};
@@ -161,4 +177,5 @@ RUN_TESTS(cmocka_unit_test(jit_maps_are_read_as_compilers_write_them),
           cmocka_unit_test(kernel_symbols_reach_to_the_next),
           cmocka_unit_test(module_symbols_stay_in_their_module),
           cmocka_unit_test(a_ksymbol_covers_its_mapping),
+          cmocka_unit_test(asking_for_a_line_again_takes_no_memory),
           cmocka_unit_test(many_threads_find_what_one_does))

@@ -205,13 +205,12 @@ static int follow_source(struct builder *builder, uint32_t offset)
 {
     const struct annotation *annotation = builder->annotation;
     bool shows_inlines = session_options(builder->annotator->session)->inlines != INLINE_NEVER;
-    const struct source_stack *stack;
     struct source_frame last = builder->place;
     const struct source_frame *place = &builder->place;
     const char *code = NULL;
 
-    TRY(binary_find_source(annotation->binary, annotation->symbol->start + offset, &stack));
-    builder->place = stack->frames[shows_inlines ? 0 : stack->count - 1];
+    TRY(binary_find_line(annotation->binary, annotation->symbol->start + offset, shows_inlines,
+                         &builder->place));
     if (!place->line || !place->file)
         builder->place = (struct source_frame){0};
 
