@@ -64,6 +64,18 @@ def test_a_field_shows_as_in_the_text_unless_it_is_raw(work):
     ]
 
 
+@pytest.mark.parametrize("text", ["(%d, %d)", "args=%d %d", "args=(%d, %d)", "args=%d.%d"])
+def test_an_array_is_told_apart_by_all_its_elements(work, text):
+    event = format_text([("int args[2]", 4, 8, 1)], f'"{text}", REC->args[0], REC->args[1]')
+    samples = [(0, struct.pack("<4xii", 1, last)) for last in (7, 7, 7, 9)]
+    write_pipe(work / "perf.data", [event], samples)
+    rows = table(work.perk("report", "-q", "-s", "args"))
+    assert [(share, re.findall(r"\d+", value)) for share, value in rows] == [
+        ("75.00%", ["1", "7"]),
+        ("25.00%", ["1", "9"]),
+    ]
+
+
 def test_each_event_has_its_own_trace_fields(work):
     make(work)
     rows = table(work.perk("report", "-s", "trace_fields"))

@@ -294,6 +294,20 @@ static size_t find_steps(const struct trace_program *program, const struct trace
     return 0;
 }
 
+/* Whether these steps show some of an array's elements, and other steps the rest. */
+static bool splits_array(const struct trace_program *program, const struct trace_field *field,
+                         const struct trace_step *first, size_t count)
+{
+    for (size_t i = 0; field->is_array && i < program->step_count; i++) {
+        const struct trace_step *step = &program->steps[i];
+
+        if ((step < first || step >= first + count) && step->argument &&
+            step->argument->operation == TRACE_FIELD && step->argument->field == field)
+            return true;
+    }
+    return false;
+}
+
 int trace_program_narrow(const struct trace_program *program, const struct trace_field *field,
                          bool is_raw, struct arena *arena, const struct trace_program **narrowed)
 {
@@ -306,6 +320,8 @@ int trace_program_narrow(const struct trace_program *program, const struct trace
         alone->kind = FIELD_KIND_ADDRESS; /* in hex, as perf shows a long */
     made.own_fields = arena_copy(arena, alone, sizeof(alone));
     made.step_count = find_steps(program, field, is_raw, &first, &start);
+    if (made.step_count && splits_array(program, field, first, made.step_count))
+        made.step_count = 0;
     made.steps = NULL;
     made.omits_names = !made.step_count;
     if (made.step_count) {
