@@ -27,9 +27,7 @@ def make(work, name="perf.data", writes=WRITES):
 
 def table(done):
     """The titles and the entries of all sections."""
-    kept = (
-        line for line in done.stdout.splitlines() if re.match("# Overhead|[^#]", line)
-    )
+    kept = (line for line in done.stdout.splitlines() if re.match("# Overhead|[^#]", line))
     return [re.split(" {2,}", line.strip("# ")) for line in kept]
 
 
@@ -95,9 +93,7 @@ def test_each_event_has_its_own_trace_fields(work):
     ]
 
 
-@pytest.mark.parametrize(
-    "keys", ["bytes_req,kmalloc.bytes_alloc", "comm,call_site", "filename"]
-)
+@pytest.mark.parametrize("keys", ["bytes_req,kmalloc.bytes_alloc", "comm,call_site", "filename"])
 def test_the_layout_is_perfs(work, keys):
     record(work, "kmem:kmalloc,sched:sched_process_exec", "ls", "/")
 
@@ -161,9 +157,7 @@ def test_the_weights_are_the_bytes_that_were_written(work):
         "count=9",
         "status=none",
     )
-    assert (
-        "# Total of count: 6300\n" in work.perk("report", "--weigh-by", "count").stdout
-    )
+    assert "# Total of count: 6300\n" in work.perk("report", "--weigh-by", "count").stdout
 
 
 @pytest.mark.parametrize(
