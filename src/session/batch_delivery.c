@@ -81,15 +81,15 @@ static bool resolves(const struct view *view)
 
 static int keep_for_fold(struct batch *batch, const struct delivery *deliveries, size_t count)
 {
-    batch->kept_items += count;
-    if (!resolves(batch->dispatcher->view))
-        return 0;
-    for (const struct delivery *next = deliveries; next < deliveries + count; next++) {
+    const struct delivery *end = deliveries + (resolves(batch->dispatcher->view) ? count : 0);
+
+    for (const struct delivery *next = deliveries; next < end; next++) {
         TRY(vec_reserve(&batch->frames, next->stack.depth));
         TRY(vec_push(&batch->resolved, (struct resolved_item){next->ip, next->stack}));
         for (size_t i = 0; i < next->stack.depth; i++)
             batch->frames.items[batch->frames.count++] = next->stack.frames[i];
     }
+    batch->kept_items += count;
     return 0;
 }
 
