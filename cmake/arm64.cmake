@@ -10,6 +10,9 @@ set(PERK_SYSROOT ${CMAKE_BINARY_DIR}/sysroot CACHE PATH "The target's headers an
 set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES PERK_SYSROOT)
 
 set(CMAKE_SYSROOT ${PERK_SYSROOT})
+# The compiler brings a C library too, of another update, and their headers must not mix.
+set(CMAKE_C_FLAGS_INIT
+  "-isystem ${PERK_SYSROOT}/usr/include/aarch64-linux-gnu -isystem ${PERK_SYSROOT}/usr/include")
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
