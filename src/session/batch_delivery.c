@@ -57,10 +57,10 @@ static int call_view(const struct batch_pass *pass, view_step *step, size_t coun
 {
     struct text *output = &pass->batch->output;
     struct batch_worker *worker = pass->worker;
-    struct weight *counters[GROUP_SIZE];
+    struct weight *room[GROUP_SIZE];
+    struct weight **counters = worker->repeats.key ? memset(room, 0, sizeof(room)) : NULL;
     const struct delivery_group group = {worker->deliveries, count, worker->index, output,
-                                         worker->repeats.key ? memset(counters, 0, sizeof(counters))
-                                                             : NULL};
+                                         counters};
     size_t earlier_output = output->size;
 
     int result = step(pass->batch->dispatcher->view, &group);
@@ -68,7 +68,7 @@ static int call_view(const struct batch_pass *pass, view_step *step, size_t coun
         output->size = MIN(output->size, earlier_output); /* a dump may have flushed */
         return result;
     }
-    for (size_t i = 0; group.counters && i < count; i++)
+    for (size_t i = 0; counters && i < count; i++)
         if (counters[i])
             TRY(repeat_counters_add(&worker->repeats, &group.items[i], counters[i]));
     return 0;

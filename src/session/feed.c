@@ -189,12 +189,12 @@ int feed_synthesized_sample(struct feed *feed, const struct sample *sample,
 int feed_synthesized_record(struct feed *feed, const struct record *record)
 {
     bool is_from_kernel = record_is_from_kernel(record);
-    const struct event *event = is_from_kernel ? record_event(feed->header, record) : NULL;
-    struct timed_record timed = {record, event ?: feed->header->events.items[0]};
+    struct timed_record timed = {record, feed->header->events.items[0]};
     const struct thread_state *thread = NULL;
 
     TRY(announce_if_needed(feed));
     if (is_from_kernel) {
+        timed.event = record_event(feed->header, record);
         TRY(side_band_check(record));
         TRY(feed_apply_side_band(feed, record));
     }

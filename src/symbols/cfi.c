@@ -254,6 +254,8 @@ int binary_call_leads_to(struct binary *binary, uint64_t target, uint64_t offset
 
     /* Expressions are not shared, so such a row stands for a piece of one function. */
     TRY(binary_find_cfi_row(binary, offset, &row));
+    if (!row)
+        return 0;
     uint64_t key = target << 32 | intern_id(row);
     uint64_t known = recall(table, &table->ways, key);
     if (known)

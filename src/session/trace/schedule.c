@@ -10,12 +10,12 @@ enum {
 
 static int add_number(struct history *history, uint64_t time, uint64_t number)
 {
-    const struct version *last = history->versions.count ? history_latest(history) : NULL;
-
-    if (last && last->number == number)
-        return 0;
-    return vec_push(&history->versions,
-                    (struct version){last ? MAX(time, last->since) : time, .number = number});
+    if (history->versions.count) {
+        if (history_latest(history)->number == number)
+            return 0;
+        time = MAX(time, history_latest(history)->since);
+    }
+    return vec_push(&history->versions, (struct version){time, .number = number});
 }
 
 static int patch_kernel(struct schedule *schedule)

@@ -326,6 +326,7 @@ static void add_row(struct diff_table *table, const struct diff_row *row, struct
 
     for (size_t i = 0; i < table->figure_count; i++) {
         table->cell->size = 0;
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each planned figure has one */
         table->figures[i].write(table->comparison, row, table->cell);
         text_add(text, !separator ? "  " : i ? separator : "");
         add_padding(text, separator ? 0 : table->figures[i].width, table->cell->size);
