@@ -5,6 +5,7 @@
 #include "symbols/container.h"
 #include "symbols/held_files.h"
 #include "symbols/identity.h"
+#include "symbols/jit_owner.h"
 #include "symbols/jit_source.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/store.h"
@@ -95,8 +96,10 @@ static bool was_overwritten(const struct catalog *catalog, struct known_build_id
         return false;
     if (clock->is_from_this_boot)
         latest = clock->clock_start + mapped_at + clock->clock_error;
+    /* The recording's mtime can lag by a tick, and so lie before its last sample. */
     if (options->recorded_by && mapped_at < catalog->last_time)
-        latest = MIN(latest, options->recorded_by - (catalog->last_time - mapped_at));
+        latest =
+            MIN(latest, options->recorded_by + FILE_CLOCK_TICK - (catalog->last_time - mapped_at));
     if (known->last_write > latest && came_after_listing(known))
         known->last_write = 0;
     return known->last_write > latest;
