@@ -98,6 +98,14 @@ def test_a_cgroup_is_measured_alone(eight):
     inside = "echo 0 >/sys/fs/cgroup/inner/cgroup.procs"
     assert record(eight, "-G inner", f"{spin_on(2)}; {inside}; {spin_on(5)}") == ([], {5})
 
+    flags = "-e instructions:u -e major-faults:u -G inner,inner --all-cgroups --off-cpu -g"
+    script = f"sleep 0.05; {inside}; {spin_on(5)}; true"
+    assert record(eight, flags, script) == ([], {5})
+    rows = eight.perk("script", "-G", "-F", "comm,event").stdout
+    waiters = set(re.findall(r"(\S+) +offcpu-time", rows))
+    assert "sh" in waiters and "sleep" not in waiters
+    assert "/inner" in eight.perk("report", "--stdio", "--sort", "cgroup").stdout
+
     script = f"known_work call 7; {inside}; exec known_work call 100"
     events = ",".join(["syscalls:sys_enter_getppid"] * 2)
     said = eight.perk("stat", "-x,", "-e", events, "-G", "inner,empty", "sh", "-c", script).stderr

@@ -67,34 +67,6 @@ def test_threads_can_be_left_out(work, program, flag, names):
 
 
 @as_root
-def test_a_cgroup(work, program):
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if "perf_event" in m[3].split(",")]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("needs a writable cgroup file system")
-    group = Path(roots[0], f"perk-test-{os.getpid()}")
-    group.mkdir()
-    try:
-        with ready(work, program, 0) as inside, ready(work, program, 0) as outside:
-            (group / "cgroup.procs").write_text(str(inside.pid))
-            with recording(work, "-G", group.name, "--all-cgroups"):
-                do(inside, "m"), do(outside, "m")
-            each = ("-e", "major-faults:u", "-G", f"{group.name},{group.name}")
-            with recording(work, *each, "--off-cpu", "-g", "-o", "waits"):
-                for _ in range(3):
-                    do(inside, "m"), do(outside, "m"), time.sleep(0.02)
-    finally:
-        group.rmdir()
-    rows = work.perk("script", "-G", "-i", "waits", "-F", "pid,event").stdout
-    assert set(re.findall(r"(\d+) +offcpu-time", rows)) == {str(inside.pid)}
-    assert touches(work, inside.pid) == {("attachable", inside.pid): PAGES}
-    assert touches(work, outside.pid) == {}
-    assert f"/{group.name}" in work.perf("report", "--stdio", "--sort", "cgroup").stdout
-    (work / "perf.data").unlink()
-
-
-@as_root
 @pytest.mark.parametrize("flag", ["-p", "-u"])
 def test_as_an_unprivileged_user(program, flag):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
