@@ -13,7 +13,7 @@ from support.tools import need
 
 SOURCE = """
 volatile long sink;
-__attribute__((noinline)) static void leaf(void) { for (int i = 0; i < 60000000; i++) sink++; }
+__attribute__((noinline)) static void leaf(void) { for (int i = 0; i < 250000000; i++) sink++; }
 int main(void) { volatile char room[4096]; room[0] = 0; leaf(); return room[0]; }
 """
 
