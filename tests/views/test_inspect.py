@@ -50,7 +50,9 @@ def recorded(shared_work):
 def test_output_is_perfs(recorded, words):
     expected = lines(recorded.perf(*words.split()))
     assert expected
-    assert lines(recorded.perk(*words.split())) == expected
+    # perf 6.1 lists siblings by tid modulo 256.
+    order = sorted if "--tasks" in words else list
+    assert order(lines(recorded.perk(*words.split()))) == order(expected)
 
 
 def test_dump_has_perfs_lines(recorded):
