@@ -5,6 +5,7 @@ import random
 import re
 import shlex
 import signal
+import time
 
 import pytest
 
@@ -444,6 +445,7 @@ def test_stopping_and_resuming(work, terminal):
     terminal.start("dash", "-i", env={"PS1": "ready>"})
     terminal.type(f"stty -g >first; {PERK} report\n")
     terminal.wait_for("main")
+    time.sleep(0.3)  # TSan puts a handler off unless its signal comes during a blocking call
     terminal.press("C-z")
     terminal.wait_for("Stopped", without="Children")
     terminal.type("stty -g | cmp - first && echo same$?\n")

@@ -167,6 +167,8 @@ def test_firefox_profiler(work):
         return done.returncode == 0 and json.loads(done.stdout)
 
     try:
+        # A client that comes before the daemon has written this removes the daemon's socket.
+        wait_for((work / "sessions/current.txt").exists)
         threads = wait_for(lambda: ask("list"))["threads"]
         names = {"app", "helper", "app (page-faults)", *AWKWARD_NAMES.values()}
         assert {thread["name"] for thread in threads} == names
