@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
@@ -141,4 +142,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as leftovers:
+        os.environ["PERK_TEST_LEFTOVERS"] = leftovers  # see tests/conftest.py
+        sys.exit(main())

@@ -1,4 +1,6 @@
+import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -18,6 +20,10 @@ def temporary_workspace(factory):
     folder = factory.mktemp("work")
     yield Workspace(folder)
     # Recordings hold memory and paths, so none is kept.
+    # perf's cache has links to the system's libraries. To remove the last would move their ctime,
+    # and they would seem overwritten in the recording that another test is making.
+    if (folder / ".debug").is_dir() and "PERK_TEST_LEFTOVERS" in os.environ:
+        shutil.move(folder / ".debug", tempfile.mkdtemp(dir=os.environ["PERK_TEST_LEFTOVERS"]))
     shutil.rmtree(folder)
 
 

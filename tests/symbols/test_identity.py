@@ -45,9 +45,7 @@ def record(work, *words, name="perf.data", **options):
 def loops(work, *flags, name="perf.data", **options):
     """The hot functions that are named, and the notes."""
     done = work.perk("script", "-i", name, "-F", "ip,sym", *flags, **options)
-    # The perf of another test can move the ctime of a system library, by linking it into a cache.
-    notes = re.sub(r"(?m)^perk: /usr/lib/\S+ was overwritten .*\n", "", done.stderr)
-    return set(re.findall(r"(\w+)_loop", done.stdout)), notes
+    return set(re.findall(r"(\w+)_loop", done.stdout)), done.stderr
 
 
 def loops_by_thread_name(work):
