@@ -30,11 +30,6 @@ struct cfi_table {
 /* In rows_by_offset, which cannot hold NULL. */
 static const struct cfi_row no_row;
 
-union row_buffer {
-    struct cfi_row row;
-    char bytes[sizeof(struct cfi_row) + CFI_REGISTER_COUNT * sizeof(struct cfi_rule)];
-};
-
 static uint64_t recall(struct cfi_table *table, const struct map *answers, uint64_t key)
 {
     LOCK_SCOPE(&table->lock);

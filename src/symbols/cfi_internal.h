@@ -9,6 +9,12 @@ struct address_range {
     uint64_t size;
 };
 
+/* Has room for a rule for each register. */
+union row_buffer {
+    struct cfi_row row;
+    char bytes[sizeof(struct cfi_row) + CFI_REGISTER_COUNT * sizeof(struct cfi_rule)];
+};
+
 /* One that is absent or damaged has no rows. */
 struct cfi_section {
     struct cursor bytes;

@@ -7,10 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     uint8_t kind = cursor_u8(&input);
     size_t entries = cursor_u8(&input) % 4 + 1;
     struct cfi_section section = {.word_size = kind & 1 ? 8 : 4, .is_eh_frame = kind & 2};
-    union {
-        struct cfi_row row;
-        char bytes[sizeof(struct cfi_row) + CFI_REGISTER_COUNT * sizeof(struct cfi_rule)];
-    } found;
+    union row_buffer found;
 
     section.sorted = cursor_split(&input, entries * 2 * sizeof(uint32_t));
     section.bytes = input;

@@ -7,11 +7,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-union roomy_row {
-    struct cfi_row row;
-    char bytes[sizeof(struct cfi_row) + CFI_REGISTER_COUNT * sizeof(struct cfi_rule)];
-};
-
 static void open_library(struct image *image, struct cfi_section *section, GElf_Shdr *text)
 {
     struct elf_section found;
@@ -80,7 +75,7 @@ TEST(every_row_is_that_of_libdw)
     for (uint64_t address = text.sh_addr; address < text.sh_addr + text.sh_size; address++) {
         AUTO_FREE Dwarf_Frame *frame = NULL;
         struct address_range range;
-        union roomy_row ours;
+        union row_buffer ours;
         bool is_found = cfi_section_find(&section, address, &ours.row, &range);
 
         assert_int_equal(is_found, dwarf_cfi_addrframe(theirs, address, &frame) == 0);
@@ -108,7 +103,7 @@ TEST(damage_gives_no_row_or_one_that_can_be_used)
         uint8_t *bytes = (uint8_t *)section.bytes.next;
         uint64_t address = text.sh_addr + random_below(&seed, text.sh_size);
         struct address_range range;
-        union roomy_row ours;
+        union row_buffer ours;
 
         if (round % 16 == 0)
             bytes[random_below(&seed, cursor_left(&section.bytes))] = (uint8_t)random_next(&seed);
