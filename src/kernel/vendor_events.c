@@ -4,9 +4,9 @@
 #include "build_options.h"
 
 #if HAVE_LIBPFM4
+#include "base/shared_library.h"
+
 #include <ctype.h>
-#include <dlfcn.h>
-#include <pthread.h>
 
 /* Or libpfm4 declares the kernel's structs a second time. */
 #define __PERFMON_PERF_EVENT_H__ /* NOLINT */
@@ -26,30 +26,20 @@ enum {
     X(pfm_get_event_info)        \
     X(pfm_get_event_attr_info)
 
-/* Written once. Relocating the library's tables takes milliseconds, so it is loaded on demand. */
-static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    PFM_CALLS(DECLARE)
-    bool is_ready;
-} library;
+SHARED_LIBRARY(libpfm, "libpfm.so.4", PFM_CALLS)
 
-static void load_library(void)
+static bool is_ready; /* written once */
+
+static void start_library(void)
 {
-    void *handle = dlopen("libpfm.so.4", RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return;
-#define RESOLVE(name)                                               \
-    if (!(library.name = (__typeof__(name) *)dlsym(handle, #name))) \
-        return;
-    PFM_CALLS(RESOLVE)
-    library.is_ready = library.pfm_initialize() == PFM_SUCCESS;
+    is_ready = libpfm_load() && libpfm.pfm_initialize() == PFM_SUCCESS;
 }
 
 static bool has_library(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    return library.is_ready;
+    pthread_once(&once, start_library);
+    return is_ready;
 }
 
 const char *vendor_events_lack(void)
@@ -66,13 +56,13 @@ static int add_code(const char *name, struct vendor_codes *codes)
     } encoded = {.room = {0}};
     pfm_perf_encode_arg_t request = {.attr = &encoded.attr, .size = sizeof(request)};
 
-    int result = library.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
-                                                   PFM_OS_PERF_EVENT, &request);
+    int result = libpfm.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+                                                  PFM_OS_PERF_EVENT, &request);
     if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
         return 0;
     if (result != PFM_SUCCESS)
         return failure(EINVAL, "libpfm4 says: %s; see 'perk list vendor'",
-                       library.pfm_strerror(result));
+                       libpfm.pfm_strerror(result));
 
     vec_each(code, &codes->list) {
         if (code->type == encoded.attr.type)
@@ -90,7 +80,7 @@ static int add_code(const char *name, struct vendor_codes *codes)
 static bool find_present_pmu(int id, pfm_pmu_info_t *pmu)
 {
     *pmu = (pfm_pmu_info_t){.size = sizeof(*pmu)};
-    return library.pfm_get_pmu_info(id, pmu) == PFM_SUCCESS && pmu->is_present;
+    return libpfm.pfm_get_pmu_info(id, pmu) == PFM_SUCCESS && pmu->is_present;
 }
 
 /* Left to itself, the library takes the first PMU that knows a name. */
@@ -125,7 +115,7 @@ static int list_event(const pfm_pmu_info_t *pmu, int index, struct names *names,
                       struct names *descriptions)
 {
     pfm_event_info_t event = {.size = sizeof(event)};
-    if (library.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
+    if (libpfm.pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS)
         return 0;
 
     AUTO_FREE char *name =
@@ -135,7 +125,7 @@ static int list_event(const pfm_pmu_info_t *pmu, int index, struct names *names,
     size_t count = names->list.count;
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t mask = {.size = sizeof(mask)};
-        if (library.pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
+        if (libpfm.pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
             mask.type == PFM_ATTR_UMASK)
             TRY(add_event(names, descriptions, mem_printf("%s.%s", name, mask.name), mask.desc));
     }
@@ -148,7 +138,7 @@ int vendor_events_list(struct names *names, struct names *descriptions)
         pfm_pmu_info_t pmu;
         if (!find_present_pmu(id, &pmu) || pmu.type == PFM_PMU_TYPE_OS_GENERIC)
             continue;
-        for (int index = pmu.first_event; index >= 0; index = library.pfm_get_event_next(index))
+        for (int index = pmu.first_event; index >= 0; index = libpfm.pfm_get_event_next(index))
             TRY(list_event(&pmu, index, names, descriptions));
     }
     return 0;

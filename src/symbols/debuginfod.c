@@ -6,9 +6,10 @@
 #include <stdatomic.h>
 
 #if HAVE_LIBDEBUGINFOD
+#include "base/shared_library.h"
 #include <dlfcn.h>
+
 #include <elfutils/debuginfod.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #define CLIENT_CALLS(X)           \
@@ -17,47 +18,23 @@
     X(debuginfod_find_executable) \
     X(debuginfod_end)
 
-/* Written once. The library brings curl and its thirty libraries, so it is loaded on demand. */
-static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    CLIENT_CALLS(DECLARE)
-    bool is_ready;
-} library;
-
-static void load_library(void)
-{
-    void *handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return;
-#define RESOLVE(name)                                               \
-    if (!(library.name = (__typeof__(name) *)dlsym(handle, #name))) \
-        return;
-    CLIENT_CALLS(RESOLVE)
-    library.is_ready = true;
-}
-
-static bool has_library(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_library);
-    return library.is_ready;
-}
+SHARED_LIBRARY(libdebuginfod, "libdebuginfod.so.1", CLIENT_CALLS)
 
 static char *fetch(const struct build_id *build_id, enum image_role role,
                    const struct notifier *notifier)
 {
     char *path = NULL;
-    debuginfod_client *client = library.debuginfod_begin();
+    debuginfod_client *client = libdebuginfod.debuginfod_begin();
     if (!client)
         return NULL;
 
     notify_progress(notifier, "asking debuginfod", 0, 0);
-    int fd =
-        role == IMAGE_DEBUG
-            ? library.debuginfod_find_debuginfo(client, build_id->bytes, build_id->size, &path)
-            : library.debuginfod_find_executable(client, build_id->bytes, build_id->size, &path);
+    int fd = role == IMAGE_DEBUG ? libdebuginfod.debuginfod_find_debuginfo(client, build_id->bytes,
+                                                                           build_id->size, &path)
+                                 : libdebuginfod.debuginfod_find_executable(client, build_id->bytes,
+                                                                            build_id->size, &path);
     notify_progress(notifier, NULL, 0, 0);
-    library.debuginfod_end(client);
+    libdebuginfod.debuginfod_end(client);
     if (fd < 0)
         return NULL;
     close(fd);
@@ -74,7 +51,7 @@ char *debuginfod_fetch(const struct build_id *build_id, enum image_role role,
     if (!servers || !servers[0] || !build_id->size)
         return NULL;
 #if HAVE_LIBDEBUGINFOD
-    if (has_library())
+    if (libdebuginfod_load())
         return fetch(build_id, role, notifier);
     const char *cause = "libdebuginfod.so.1 cannot be loaded";
 #else

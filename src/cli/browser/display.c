@@ -3,12 +3,12 @@
 #include "build_options.h"
 
 #if HAVE_NCURSESW
+#include "base/shared_library.h"
 #include "cli/browser/takeover.h"
 
 #define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
@@ -17,8 +17,7 @@
 #undef lines /* term.h names every capability */
 #undef columns
 
-#define QUOTE(word) #word
-#define LIBRARY_NAME(version) "libncursesw.so." QUOTE(version)
+#define CURSES_FILE SHARED_LIBRARY_FILE("libncursesw", NCURSES_VERSION_MAJOR)
 
 // clang-format off
 #define CURSES_CALLS(X)                                                                           \
@@ -28,11 +27,7 @@
     X(getmaxx) X(getmaxy) X(werase) X(clearok) X(wattr_set) X(mvwaddnwstr) X(wrefresh) X(wget_wch)
 // clang-format on
 
-/* Linking the library would slow the start of every command. */
-static struct {
-#define DECLARE(name) __typeof__(name) *(name);
-    CURSES_CALLS(DECLARE)
-} curses;
+SHARED_LIBRARY(curses, CURSES_FILE, CURSES_CALLS)
 
 enum {
     ESCAPE_DELAY_MS = 25,
@@ -95,18 +90,6 @@ static struct {
     struct text *sequence; /* where tputs() writes */
 } display;
 
-static int load_library(void)
-{
-    void *handle = dlopen(LIBRARY_NAME(NCURSES_VERSION_MAJOR), RTLD_LAZY | RTLD_LOCAL);
-    if (!handle)
-        return failure(ENOENT, "the browser needs ncursesw: %s", dlerror());
-#define RESOLVE(name)                                              \
-    if (!(curses.name = (__typeof__(name) *)dlsym(handle, #name))) \
-        return failure(ENOENT, "the browser needs another ncursesw: %s", dlerror());
-    CURSES_CALLS(RESOLVE)
-    return 0;
-}
-
 /* Standard input may be a recording. */
 static int open_keyboard(void)
 {
@@ -126,7 +109,8 @@ static int load_description(void)
 
     if (!isatty(STDOUT_FILENO))
         return failure(ENOTTY, "the browser needs a terminal as standard output");
-    TRY(load_library());
+    if (!curses_load())
+        return failure(ENOENT, "the browser needs ncursesw, and " CURSES_FILE " cannot be loaded");
     if (curses.setupterm(NULL, STDOUT_FILENO, &status) == OK && curses.tigetstr("cup"))
         return 0;
     forget_description();

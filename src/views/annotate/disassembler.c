@@ -3,8 +3,9 @@
 #include "build_options.h"
 
 #if HAVE_CAPSTONE
+#include "base/shared_library.h"
+
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <elf.h>
 #if HAVE_ZYDIS
 #include <Zydis/Zydis.h>
@@ -16,6 +17,9 @@
 
 #define CAPSTONE_CALLS(X) \
     X(cs_open) X(cs_close) X(cs_option) X(cs_malloc) X(cs_free) X(cs_disasm_iter)
+#define CAPSTONE_FILE SHARED_LIBRARY_FILE("libcapstone", CS_API_MAJOR)
+
+SHARED_LIBRARY(capstone, CAPSTONE_FILE, CAPSTONE_CALLS)
 
 enum {
     MNEMONIC_WIDTH = 6,
@@ -23,38 +27,27 @@ enum {
 };
 
 struct disassembler {
-#define DECLARE(name) __typeof__(name) *(name);
-    CAPSTONE_CALLS(DECLARE)
     bool is_intel;
     csh handle;
     cs_insn *decoded; /* NULL until the engine is open */
     unsigned machine; /* that it is open for */
 };
 
-/* Relocating the library's tables takes milliseconds, so it is loaded on demand, and stays. */
 int disassembler_new(bool is_intel, struct disassembler **result)
 {
-    struct disassembler loaded = {.is_intel = is_intel};
-    char name[32];
-
-    snprintf(name, sizeof(name), "libcapstone.so.%d", CS_API_MAJOR);
-    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    bool is_whole = library;
-#define RESOLVE(call) \
-    is_whole = is_whole && (loaded.call = (__typeof__(call) *)dlsym(library, #call));
-    CAPSTONE_CALLS(RESOLVE)
-    if (!is_whole)
-        return failure(ENOTSUP, "annotating needs Capstone, and %s cannot be loaded", name);
-    *result = mem_copy(&loaded, sizeof(loaded));
+    if (!capstone_load())
+        return failure(ENOTSUP,
+                       "annotating needs Capstone, and " CAPSTONE_FILE " cannot be loaded");
+    *result = mem_copy(&(struct disassembler){.is_intel = is_intel}, sizeof(**result));
     return *result ? 0 : -ENOMEM;
 }
 
 static void close_engine(struct disassembler *disassembler)
 {
     if (disassembler->decoded)
-        disassembler->cs_free(TAKE(disassembler->decoded), 1);
+        capstone.cs_free(TAKE(disassembler->decoded), 1);
     if (disassembler->handle)
-        disassembler->cs_close(&disassembler->handle);
+        capstone.cs_close(&disassembler->handle);
 }
 
 void disassembler_free(struct disassembler *disassembler)
@@ -71,18 +64,18 @@ static int open_engine(struct disassembler *disassembler, unsigned machine)
 
     close_engine(disassembler);
     cs_err error =
-        disassembler->cs_open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, mode, &disassembler->handle);
+        capstone.cs_open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, mode, &disassembler->handle);
     if (error == CS_ERR_MEM)
         return out_of_memory();
     if (error)
         return failure(ENOTSUP, "this Capstone was built without the recorded architecture");
     if (is_x86) {
-        disassembler->cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
-        disassembler->cs_option(disassembler->handle, CS_OPT_SYNTAX,
-                                disassembler->is_intel ? CS_OPT_SYNTAX_INTEL : CS_OPT_SYNTAX_ATT);
+        capstone.cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
+        capstone.cs_option(disassembler->handle, CS_OPT_SYNTAX,
+                           disassembler->is_intel ? CS_OPT_SYNTAX_INTEL : CS_OPT_SYNTAX_ATT);
     }
     disassembler->machine = machine;
-    disassembler->decoded = disassembler->cs_malloc(disassembler->handle);
+    disassembler->decoded = capstone.cs_malloc(disassembler->handle);
     return disassembler->decoded ? 0 : out_of_memory();
 }
 
@@ -228,8 +221,8 @@ int disassemble(struct disassembler *disassembler, const struct function_bytes *
     *instruction = (struct disassembled){0};
     if (!disassembler->decoded || disassembler->machine != code->machine)
         TRY(open_engine(disassembler, code->machine));
-    bool is_known = disassembler->cs_disasm_iter(disassembler->handle, &rest.bytes, &rest.size,
-                                                 &rest.address, disassembler->decoded);
+    bool is_known = capstone.cs_disasm_iter(disassembler->handle, &rest.bytes, &rest.size,
+                                            &rest.address, disassembler->decoded);
 
     if (code->machine == EM_AARCH64 && code->size >= ARM64_SIZE) {
         uint32_t word = le32toh(load_u32(code->bytes));
