@@ -38,6 +38,8 @@ perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h dl "vendors' names for
 perk_optional_library(Capstone capstone/capstone.h dl "disassembling for annotate")
 perk_optional_library(libdebuginfod elfutils/debuginfod.h dl "fetching debug files")
 perk_optional_library(ncursesw curses.h dl "the terminal browser")
+perk_optional_library(Jansson jansson.h dl "vendors' tables of events and metrics")
+perk_optional_library(OpenCSD opencsd/c_api/opencsd_c_api.h dl "decoding CoreSight traces")
 perk_optional_library(Python dlfcn.h dl "scripts for script -s") # any libpython3 will do
 
 configure_file(cmake/build_options.h.in generated/build_options.h)

@@ -15,13 +15,11 @@ static const struct {
     const char *instead;
 } lacking_commands[] = {
     {"bench", "run perf's own, or any other load, under 'perk stat'"},
-    {"c2c", "use 'perk record -d -W' with a memory event, then 'perk report --mem-mode'"},
     {"daemon", "run 'perk record --overwrite --control' under your service manager"},
     {"ftrace", "use 'perk latency' for the time that a function takes, or trace-cmd"},
     {"iostat", "count the uncore events that 'perk list pmu' shows with 'perk stat -a'"},
     {"kvm", "run perk inside the guest, or count exits with \"perk stat -e 'kvm:*'\""},
     {"kwork", "record the irq and workqueue tracepoints with 'perk record -e'"},
-    {"mem", "use 'perk record -d -W' with a memory event, then 'perk report --mem-mode'"},
     {"test", "'perk doctor' checks what can be measured here"},
     {"timechart", "for threads over time, record with --off-cpu or 'perk sched record', then see "
                   "'perk export --format perfetto' or the page of 'perk flamegraph'"},

@@ -20,6 +20,7 @@ static const struct perf_feature {
     {"libcapstone", "HAVE_LIBCAPSTONE_SUPPORT", HAVE_CAPSTONE},
     {"libdw-dwarf-unwind", "HAVE_LIBDW_SUPPORT", true},
     {"libelf", "HAVE_LIBELF_SUPPORT", true},
+    {"libopencsd", "HAVE_CSTRACE_SUPPORT", HAVE_OPENCSD},
     {"libperl", "HAVE_LIBPERL_SUPPORT"},
     {"libpfm4", "HAVE_LIBPFM", HAVE_LIBPFM4},
     {"libpython", "HAVE_LIBPYTHON_SUPPORT", HAVE_PYTHON, python_can_load},
