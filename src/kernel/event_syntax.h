@@ -91,7 +91,10 @@ struct event_specs {
     bool unwinds_stacks; /* set before parsing: probes are to leave return addresses alone */
     bool times_calls;    /* likewise: an entry skips inlined copies, and has parameters if it can */
     const struct notifier *notifier; /* likewise: hears what a glob leaves out; may be NULL */
-    struct probe_group *probes;      /* NULL until there is a probe */
+    /* Likewise, and borrowed. If NULL, the default ones are loaded when a name needs them. */
+    const struct vendor_tables *tables;
+    struct vendor_tables *own_tables;
+    struct probe_group *probes; /* NULL until there is a probe */
 };
 
 /* Appends the events of a comma-separated list; none if it fails. */
