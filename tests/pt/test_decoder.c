@@ -134,9 +134,18 @@ TEST(itrace_letters_mean_what_perfs_manual_says)
     assert_int_equal(options.unit, ITRACE_INSTRUCTIONS);
     assert_int_equal(options.period, 1);
 
+    assert_ok(itrace_options_parse(&options, "fMG4Ld+e -a tT"));
+    assert_true(options.first_level_cache && options.memory && options.tlb);
+    assert_true(options.logs && options.logs_only_errors && options.logs_no_records);
+    assert_true(options.has_kernel_time);
+    assert_false(options.errors || options.remote_accesses || options.last_level_cache);
+    assert_int_equal(options.added_callchain_size, 4);
+    assert_int_equal(options.added_last_branch_size, 64);
+    assert_int_equal(options.callchain_size + options.last_branch_size, 0);
+
     assert_fails(itrace_options_parse(&options, "i5b"), EINVAL, "needs a unit");
     assert_fails(itrace_options_parse(&options, "g1025"), ERANGE, "limit of 1024");
-    assert_fails(itrace_options_parse(&options, "bL"), ENOTSUP, "'L' is not supported");
+    assert_fails(itrace_options_parse(&options, "bK"), EINVAL, "no letter 'K'");
     assert_fails(itrace_options_parse(&options, "e-"), EINVAL, "-o");
 }
 

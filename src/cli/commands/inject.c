@@ -16,7 +16,7 @@ struct inject_command_options {
 
 static int store_letters(void *field, struct flag_use use)
 {
-    return itrace_options_parse(field, use.value || use.negated ? use.value : "ibxwpe");
+    return itrace_options_parse(field, use.value || use.negated ? use.value : ITRACE_ALL_EVENTS);
 }
 
 #define FIELD(name) offsetof(struct inject_command_options, name)

@@ -12,6 +12,41 @@ enum {
     MAX_ENTRIES = 1024, /* of either */
 };
 
+#define MEMBER(name) offsetof(struct itrace_options, name)
+
+/* What each letter turns on. A sign and a letter after `e` or `d` is a flag of that. */
+static const struct {
+    char name[4];
+    size_t member;
+} switches[] = {
+    {"i", MEMBER(instructions)},
+    {"y", MEMBER(cycles)},
+    {"b", MEMBER(branches)},
+    {"c", MEMBER(only_calls)},
+    {"r", MEMBER(only_returns)},
+    {"x", MEMBER(transactions)},
+    {"w", MEMBER(ptwrites)},
+    {"p", MEMBER(power_events)},
+    {"o", MEMBER(other_events)},
+    {"I", MEMBER(interrupts)},
+    {"f", MEMBER(first_level_cache)},
+    {"m", MEMBER(last_level_cache)},
+    {"t", MEMBER(tlb)},
+    {"a", MEMBER(remote_accesses)},
+    {"M", MEMBER(memory)},
+    {"e", MEMBER(errors)},
+    {"e-o", MEMBER(hides_overflows)},
+    {"e-l", MEMBER(hides_losses)},
+    {"d", MEMBER(logs)},
+    {"d+a", MEMBER(logs_all_records)},
+    {"d-a", MEMBER(logs_no_records)},
+    {"d+e", MEMBER(logs_only_errors)},
+    {"d+o", MEMBER(logs_to_output)},
+    {"A", MEMBER(approximates_ipc)},
+    {"Z", MEMBER(ignores_time)},
+    {"T", MEMBER(has_kernel_time)},
+};
+
 struct itrace_options itrace_defaults(bool lists_samples)
 {
     return (struct itrace_options){.instructions = !lists_samples,
@@ -20,10 +55,29 @@ struct itrace_options itrace_defaults(bool lists_samples)
                                    .transactions = true,
                                    .ptwrites = true,
                                    .power_events = true,
+                                   .other_events = true,
+                                   .interrupts = true,
+                                   .first_level_cache = true,
+                                   .last_level_cache = true,
+                                   .tlb = true,
+                                   .remote_accesses = true,
+                                   .memory = true,
                                    .errors = true,
                                    .unit = ITRACE_NANOSECONDS,
                                    .period = DEFAULT_PERIOD_NS,
                                    .callchain_size = lists_samples ? 0 : DEFAULT_CALLCHAIN};
+}
+
+/* Returns whether there is such a switch. */
+static bool turn_on(struct itrace_options *options, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        if (strcmp(switches[i].name, name) == 0) {
+            *(bool *)((char *)options + switches[i].member) = true;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Takes a number, if one comes next. */
@@ -70,16 +124,20 @@ static int take_period(const char **next, struct itrace_options *options)
     return **next ? failure(EINVAL, "a period needs a unit: i, t, ms, us or ns") : 0;
 }
 
-static int take_error_flags(const char **next, struct itrace_options *options)
+/* As in perf, a flag that means nothing changes nothing. */
+static int take_flags(const char **next, char letter, struct itrace_options *options)
 {
-    options->errors = true;
-    for (; **next == '-' || **next == '+'; *next += 2) {
-        char flag = (*next)[1];
-        if (flag != 'o' && flag != 'l')
-            return failure(EINVAL, "e takes -o, to hide overflows, and -l, to hide lost data");
-        *(flag == 'o' ? &options->hides_overflows : &options->hides_losses) = **next == '-';
+    for (;;) {
+        *next += strspn(*next, " ");
+        char sign = **next;
+        if (sign != '+' && sign != '-')
+            return 0;
+        *next += 1 + strspn(*next + 1, " ");
+        if (!islower((unsigned char)**next))
+            return failure(EINVAL, "%c%c needs a flag, as in e-o, e-l, d+a, d-a, d+e or d+o",
+                           letter, sign);
+        turn_on(options, (char[]){letter, sign, *(*next)++, 0});
     }
-    return 0;
 }
 
 static int take_size(const char **next, uint64_t usual, uint64_t *size)
@@ -92,29 +150,23 @@ static int take_size(const char **next, uint64_t usual, uint64_t *size)
 static int take_letter(const char **next, struct itrace_options *options)
 {
     char letter = *(*next)++;
-
-    options->instructions |= letter == 'i';
-    options->cycles |= letter == 'y';
-    options->branches |= letter == 'b' || letter == 'c' || letter == 'r';
-    options->only_calls |= letter == 'c';
-    options->only_returns |= letter == 'r';
-    options->transactions |= letter == 'x';
-    options->ptwrites |= letter == 'w';
-    options->power_events |= letter == 'p';
-    options->ignores_time |= letter == 'Z';
-    if (strchr("bcrxwpZ ,", letter))
-        return 0;
+    bool is_known = turn_on(options, (char[]){letter, 0}) || letter == ' ' || letter == ',';
 
     switch (letter) {
     case 'i':
     case 'y':
         return take_period(next, options);
     case 'e':
-        return take_error_flags(next, options);
+    case 'd':
+        return take_flags(next, letter, options);
     case 'g':
         return take_size(next, DEFAULT_CALLCHAIN, &options->callchain_size);
     case 'l':
         return take_size(next, DEFAULT_LAST_BRANCHES, &options->last_branch_size);
+    case 'G':
+        return take_size(next, DEFAULT_CALLCHAIN, &options->added_callchain_size);
+    case 'L':
+        return take_size(next, DEFAULT_LAST_BRANCHES, &options->added_last_branch_size);
     case 's':
         return take_number(next, UINT64_MAX, &options->skipped)
                    ?: failure(EINVAL, "s needs the number of events to skip");
@@ -122,10 +174,11 @@ static int take_letter(const char **next, struct itrace_options *options)
         options->quickness = options->quickness ? 2 : 1;
         return 0;
     default:
-        return failure(
-            strchr("oIdfmtaMGLAT", letter) ? ENOTSUP : EINVAL,
-            "the letter '%c' is not supported; use i, y, b, c, r, x, w, p, e, g, l, s, q or Z",
-            letter);
+        return is_known
+                   ? 0
+                   : failure(EINVAL,
+                             "there is no letter '%c'; use those of iybcrxwpoIedfmMtagGlLsqAZT",
+                             letter);
     }
 }
 
@@ -135,6 +188,7 @@ int itrace_options_parse(struct itrace_options *options, const char *letters)
         .is_chosen = letters, .unit = ITRACE_NANOSECONDS, .period = DEFAULT_PERIOD_NS};
     while (letters && *letters)
         TRY(take_letter(&letters, options));
+    options->branches |= options->only_calls || options->only_returns;
     if (!options->period) {
         options->unit = ITRACE_INSTRUCTIONS;
         options->period = 1;
