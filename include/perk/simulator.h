@@ -39,6 +39,12 @@ PERK_API int perk_simulator_add_model(struct perk_simulator *simulator, const ch
 PERK_API const char *perk_simulator_model_name(size_t index);
 
 /*
+ * Which processor the model is, or NULL without one: "GenuineIntel-6-8F-8", or the first core's
+ * MIDR on Arm. With PERF_CPUID set to that, libperk and perf take its tables of events and metrics.
+ */
+PERK_API const char *perk_simulator_cpuid(struct perk_simulator *simulator);
+
+/*
  * Writes what /sys would say of the model's PMUs and CPUs into a new or empty folder. With
  * SYSFS_PATH set to that, libperk and perf find the model's events by name.
  */
@@ -60,6 +66,7 @@ enum perk_simulated_driver {
     PERK_DRIVER_ARM,
     PERK_DRIVER_APPLE,
     PERK_DRIVER_UNCORE,
+    PERK_DRIVER_ARM_SPE,
 };
 
 struct perk_simulated_pmu {

@@ -60,6 +60,12 @@ static const struct rule rules[] = {
     {"zen-4", EINVAL, {SAMPLING, .precise_ip = 2}, .release = 601},
     {"zen-4", ENOENT, {.config = PERF_COUNT_HW_INSTRUCTIONS, SAMPLING, .precise_ip = 2}},
     {"zen-4", EOPNOTSUPP, {SAMPLING, BRANCHES(PERF_SAMPLE_BRANCH_CALL_STACK)}},
+    {"zen-5", 0, {11, SAMPLING, .config1 = 128}},
+    {"zen-5", EINVAL, {11, SAMPLING, .config1 = 30}},
+    {"zen-5", 0, {11, SAMPLING, .config1 = 30}, .release = 614},
+    {"ice-lake", EINVAL, {PERF_TYPE_RAW, .config = 0x8300}},
+    {"neoverse", 0, {9, .sample_period = 1024}},
+    {"neoverse", EINVAL, {9, .sample_freq = 1000, .freq = 1}},
     {"neoverse", 0, {0}},
     {"neoverse", 0, {PERF_TYPE_RAW, .config = 0x11}},
     {"neoverse", EOPNOTSUPP, {.exclude_idle = 1}},
@@ -141,7 +147,7 @@ TEST(a_mistake_lists_the_models)
     assert_fails(perk_simulator_add_model(simulator, "zen-4", 1), ERANGE, "from 2");
     for (const char *name; (name = perk_simulator_model_name(count)); count++)
         assert_fails(perk_simulator_add_model(simulator, "pentium", 2), ENOENT, name);
-    assert_int_equal(count, 7);
+    assert_int_equal(count, 10);
     perk_simulator_free(simulator);
 }
 

@@ -4,7 +4,11 @@
  * hardware event happens once a nanosecond.
  *
  * MODEL is "NAME MAJOR.MINOR [PARANOID]". The model's sysfs is written to SYSFS_PATH if that is
- * missing, and each attr that opens is added to the file ATTR_LOG.
+ * missing, and each attr that opens is added to the file ATTR_LOG. PERF_CPUID is the model's,
+ * unless it is set.
+ *
+ * COUNTS, as in "4:0x400=8000 0:0=2000", gives events exact counts by their attr's type and config.
+ * Each read of such an event then finds it higher by its count, after one more second of running.
  */
 #include <perk/perk.h>
 
@@ -16,6 +20,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,7 +30,17 @@ enum {
 };
 
 static struct perk_simulator *simulator;
-static int simulated_fds[MOST_FDS];
+
+static struct counter {
+    int is_open;
+    int simulated_fd;
+    int next_member; /* the descriptor of the one that joined its group after it, or 0 */
+    int last_member;
+    int has_count;
+    uint64_t count;
+    uint64_t read_format;
+    uint64_t reads;
+} counters[MOST_FDS];
 
 static const char *setting(const char *name)
 {
@@ -51,6 +66,7 @@ __attribute__((constructor)) static void start_model(void)
         perk_simulator_set_paranoid(simulator, (int)strtol(rest, NULL, 10));
     if (access(sysfs, F_OK) < 0 && perk_simulator_write_sysfs(simulator, sysfs) < 0)
         errx(2, "%s", perk_last_error());
+    setenv("PERF_CPUID", perk_simulator_cpuid(simulator), 0);
     free(words);
 }
 
@@ -91,12 +107,68 @@ static int cpu_of_kind(const struct perf_event_attr *attr)
     return -1;
 }
 
+static void add_counter(int fd, int simulated_fd, int group_fd, const struct perf_event_attr *attr)
+{
+    struct counter *counter = &counters[fd];
+
+    *counter = (struct counter){1, simulated_fd, .read_format = attr->read_format};
+    for (char *rest = getenv("COUNTS"); rest && strchr(rest, '=');) {
+        uint64_t type = strtoull(rest, &rest, 0), config = strtoull(rest + 1, &rest, 0);
+        uint64_t count = strtoull(rest + 1, &rest, 0);
+        if (type == attr->type && config == attr->config) {
+            counter->has_count = 1;
+            counter->count = count;
+        }
+    }
+    counter->last_member = fd;
+    if (group_fd >= 0) {
+        counters[counters[group_fd].last_member].next_member = fd;
+        counters[group_fd].last_member = fd;
+    }
+}
+
+/* `words` are what the kernel gave for the counter, or for its whole group. */
+static void give_counts(struct counter *counter, uint64_t *words)
+{
+    uint64_t format = counter->read_format, reads = ++counter->reads;
+    int is_group = !!(format & PERF_FORMAT_GROUP), has_count = 0;
+    int times = __builtin_popcountll(
+        format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    int stride = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+    uint64_t *value = is_group ? words + 1 + times : words;
+
+    for (uint64_t left = is_group ? words[0] : 1; left; left--, value += stride) {
+        if (counter->has_count)
+            *value = counter->count * reads;
+        has_count |= counter->has_count;
+        counter = &counters[counter->next_member];
+    }
+    for (int i = 0; has_count && i < times; i++)
+        words[1 + i] = reads * 1000000000;
+}
+
+/* A closed counter's descriptor may be a file's by now, and only a counter has an id. */
+PERK_API ssize_t read(int __fd, void *__buf, size_t __nbytes) /* NOLINT: as declared */
+{
+    static ssize_t (*call)(int, void *, size_t);
+
+    if (!call)
+        call = (ssize_t(*)(int, void *, size_t))dlsym(RTLD_NEXT, "read");
+    ssize_t size = call(__fd, __buf, __nbytes);
+
+    if (size > 0 && __fd < MOST_FDS && getenv("COUNTS") && counters[__fd].is_open &&
+        ioctl(__fd, PERF_EVENT_IOC_ID, &(uint64_t){0}) == 0)
+        give_counts(&counters[__fd], __buf);
+    return size;
+}
+
 static long open_event(long *arguments)
 {
     struct perf_event_attr *wanted = (struct perf_event_attr *)arguments[0], clock = *wanted;
     int pid = (int)arguments[1], cpu = (int)arguments[2], group_fd = (int)arguments[3];
     int simulated = perk_simulator_hooks(simulator)->perf_event_open(
-        simulator, wanted, pid, cpu, group_fd < 0 ? -1 : simulated_fds[group_fd], arguments[4]);
+        simulator, wanted, pid, cpu, group_fd < 0 ? -1 : counters[group_fd].simulated_fd,
+        arguments[4]);
 
     if (simulated < 0) {
         errno = -simulated;
@@ -114,7 +186,7 @@ static long open_event(long *arguments)
 
     long fd = real_syscall(SYS_perf_event_open, arguments);
     if (fd >= 0 && fd < MOST_FDS)
-        simulated_fds[fd] = simulated;
+        add_counter((int)fd, simulated, group_fd, wanted);
     return fd;
 }
 

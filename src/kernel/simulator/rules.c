@@ -13,7 +13,11 @@ enum {
     INTEL_MEM_LOADS_AUX = 0x8203,
     AMD_CYCLES = 0x76,
     AMD_MICRO_OPS = 0xc1,
-    IBS_SOFTWARE_FILTER = 1, /* in config2 */
+    IBS_SOFTWARE_FILTER = 1,  /* in config2 */
+    IBS_LATENCY_MASK = 0xfff, /* in config1 */
+    IBS_LEAST_LATENCY = 128,
+    IBS_MOST_LATENCY = 2048,
+    SPE_PHYSICAL_ADDRESS_OR_TIME = 6, /* in config */
 };
 
 static bool is_too_new(const struct perf_event_attr *attr, unsigned release)
@@ -135,6 +139,14 @@ static bool has_member(const struct perk_simulator *simulator,
     return false;
 }
 
+/* Before Golden Cove there are only the four of level 1. */
+static bool is_topdown_metric(const char *files, uint64_t code)
+{
+    uint64_t numbers = strstr(files, "/topdown-heavy-ops=") ? 0x700 : 0x300;
+
+    return (code & ~numbers) == INTEL_FIRST_TOPDOWN && strstr(files, "/slots=");
+}
+
 static int check_intel(const struct perk_simulator *simulator, const struct simulated_pmu *pmu,
                        struct simulated_counter *counter)
 {
@@ -149,7 +161,7 @@ static int check_intel(const struct perk_simulator *simulator, const struct simu
     if ((attr->precise_ip && !attr->sample_period) ||
         (branches_of(attr) & PERF_SAMPLE_BRANCH_CALL_STACK && branches_of(attr) & kinds))
         return -EINVAL;
-    if ((counter->code & ~UINT64_C(0x700)) == INTEL_FIRST_TOPDOWN && strstr(files, "/slots=")) {
+    if (is_topdown_metric(files, counter->code)) {
         counter->own_counter = 1U << (FIXED_COUNTER_COUNT + (counter->code >> 8 & 7));
         if (attr->sample_period || leader->code != INTEL_SLOTS || leader->attr.sample_period)
             return -EINVAL;
@@ -174,6 +186,28 @@ static int check_ibs(const struct perk_simulator *simulator,
                    (!filters && (attr->exclude_user || attr->exclude_kernel || attr->exclude_hv)) ||
                    (counter->pid != -1 && simulator->release < RELEASE(6, 2))
                ? -EINVAL
+               : 0;
+}
+
+static bool is_bad_ibs_latency(const struct perk_simulator *simulator,
+                               const struct simulated_pmu *pmu, const struct perf_event_attr *attr)
+{
+    uint64_t latency = attr->config1 & IBS_LATENCY_MASK;
+
+    return pmu->model && strstr(pmu->model->files, "caps/ldlat=") &&
+           simulator->release >= RELEASE(6, 15) && latency &&
+           (latency < IBS_LEAST_LATENCY || latency > IBS_MOST_LATENCY);
+}
+
+static int check_spe(const struct perk_simulator *simulator, const struct perf_event_attr *attr)
+{
+    if (attr->exclude_idle)
+        return -EOPNOTSUPP;
+    if (attr->freq)
+        return -EINVAL;
+    return attr->config & SPE_PHYSICAL_ADDRESS_OR_TIME && simulator->lacks_privilege &&
+                   simulator->paranoid >= PARANOID_DENIES_KERNEL
+               ? -EACCES
                : 0;
 }
 
@@ -206,7 +240,9 @@ static int check_driver(const struct perk_simulator *simulator, const struct sim
     case PERK_DRIVER_AMD:
         return check_amd(simulator, counter);
     case PERK_DRIVER_AMD_IBS:
-        return check_ibs(simulator, counter);
+        return is_bad_ibs_latency(simulator, pmu, attr) ? -EINVAL : check_ibs(simulator, counter);
+    case PERK_DRIVER_ARM_SPE:
+        return check_spe(simulator, attr);
     case PERK_DRIVER_ARM:
         return branches_of(attr) || attr->exclude_idle ? -EOPNOTSUPP : 0;
     case PERK_DRIVER_APPLE:

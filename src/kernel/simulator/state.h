@@ -17,6 +17,7 @@ enum {
 enum pmu_reach {
     ON_ALL_CPUS,
     ON_LISTED_CPUS, /* all, and sysfs says so */
+    ON_MASKED_CPUS, /* the same, in the file that an uncore PMU has */
     ON_FIRST_HALF,
     ON_SECOND_HALF,
     ON_FIRST_CPU,
@@ -32,8 +33,14 @@ struct pmu_model {
     uint64_t codes[PERF_COUNT_HW_MAX];       /* of the generic events, or 0 for one that it lacks */
     uint64_t fixed[FIXED_COUNTER_COUNT];     /* the codes that have a counter of their own */
     uint8_t caches[PERF_COUNT_HW_CACHE_MAX]; /* bit 2 * operation + result, for those it has */
-    const char *files;                       /* in sysfs, as "PATH=LINE PATH=LINE" */
+    /* In sysfs, as "PATH=LINE PATH=LINE". With "6.14:" before it, a file came with that Linux. */
+    const char *files;
+    const char *cpu_files; /* in a folder for each CPU, or NULL */
+    const char *cpuid;     /* of a core, as in PERF_CPUID */
 };
+
+/* Yields `list`, as in "0-3". */
+const char *pmu_reach_list(enum pmu_reach reach, unsigned cpu_count, char list[32]);
 
 struct simulated_pmu {
     uint32_t type;
