@@ -28,9 +28,31 @@ struct sample_branch {
 
 /* What only a hardware trace tells about a sample. */
 struct sample_flow {
-    uint16_t flags;             /* BRANCH_* */
+    unsigned flags : 24;        /* BRANCH_* */
     uint8_t instruction_length; /* 0 if no instruction ran, as at an interrupt */
     uint32_t call_depth;        /* after the branch */
+};
+
+enum simd_set {
+    SIMD_NONE,
+    SIMD_SVE,
+    SIMD_SME,
+    SIMD_ASE, /* Advanced SIMD */
+};
+
+/* Which of a vector's elements an operation worked on. */
+enum simd_predicate {
+    SIMD_PREDICATE_UNKNOWN,
+    SIMD_PREDICATE_PARTIAL,
+    SIMD_PREDICATE_EMPTY,
+    SIMD_PREDICATE_FULL,
+    SIMD_PREDICATE_DISABLED,
+};
+
+/* Only Arm SPE tells this. */
+struct sample_simd {
+    uint8_t set;       /* enum simd_set */
+    uint8_t predicate; /* enum simd_predicate */
 };
 
 /* A field that was not recorded is 0, except that pid, tid, cpu, time and the ids are all ones. */
@@ -47,6 +69,7 @@ struct sample {
     int32_t tid;
     int32_t cpu;
     uint16_t misc;
+    struct sample_simd simd;
 
     uint32_t callchain_count; /* with the PERF_CONTEXT_* markers */
     uint32_t raw_size;

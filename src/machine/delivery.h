@@ -34,9 +34,10 @@ struct call_stack {
 
 enum item_form {
     ITEM_SAMPLE_RECORD,
-    ITEM_PARSED_SAMPLE, /* one counter of several in a record, or a synthesized sample */
-    ITEM_FLOW_SAMPLE,   /* a branch or an instruction from a trace */
-    ITEM_OTHER_RECORD,  /* no sample: `sample` holds the record and what its sample_id says */
+    ITEM_PARSED_SAMPLE,    /* one counter of several in a record, or a synthesized sample */
+    ITEM_FLOW_SAMPLE,      /* a branch or an instruction from a trace */
+    ITEM_OPERATION_SAMPLE, /* an operation that a trace has sampled, with its memory access */
+    ITEM_OTHER_RECORD,     /* no sample: `sample` holds the record and what its sample_id says */
 };
 
 #define NOT_STORED UINT64_MAX

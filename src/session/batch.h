@@ -75,6 +75,43 @@ static inline void flow_sample_expand(const struct flow_sample *brief,
     sample->id = sample->stream_id = sample->event->ids.items[0];
 }
 
+/* An operation from a trace. It is a sample of several events, whose items share one of these. */
+struct operation_sample {
+    uint64_t ip;
+    uint64_t addr;
+    uint64_t time;
+    uint64_t physical_addr;
+    uint64_t data_source;
+    uint32_t flags; /* BRANCH_* */
+    int32_t cpu;
+    uint16_t weight;
+    uint16_t misc;
+    struct sample_simd simd;
+};
+
+/* `sample` has been reset, or last held another operation, of any event. */
+static inline void operation_sample_expand(const struct operation_sample *brief,
+                                           const struct event *event,
+                                           const struct thread_label *thread, struct sample *sample)
+{
+    sample->event = event;
+    sample->ip = brief->ip;
+    sample->time = brief->time;
+    sample->period = event->attr.sample_period;
+    sample->addr = brief->addr;
+    sample->id = sample->stream_id = event->ids.items[0];
+    sample->pid = thread->pid;
+    sample->tid = thread->tid;
+    sample->cpu = brief->cpu;
+    sample->misc = brief->misc;
+    sample->simd = brief->simd;
+    sample->weight = brief->weight;
+    sample->data_source = brief->data_source;
+    sample->physical_addr = brief->physical_addr;
+    sample->flow = (struct sample_flow){brief->flags};
+    sample->sample_type = event->attr.sample_type;
+}
+
 MUST_CHECK int batch_item_parse_other(const struct batch_item *item, struct sample *sample);
 
 /* Sets the sample, form and thread of a delivery, which starts zeroed and is best reused. */
@@ -95,6 +132,12 @@ MUST_CHECK static inline int batch_item_parse(const struct batch_item *item,
         return batch_item_parse_other(item, &delivery->sample);
     if (item->form == ITEM_PARSED_SAMPLE) {
         delivery->sample = *(const struct sample *)item->data;
+        return 0;
+    }
+    if (item->form == ITEM_OPERATION_SAMPLE) {
+        if (UNLIKELY(!delivery->sample.event))
+            sample_reset(&delivery->sample, item->event);
+        operation_sample_expand(item->data, item->event, item->thread->label, &delivery->sample);
         return 0;
     }
     if (UNLIKELY(delivery->sample.event != item->event))
@@ -149,7 +192,10 @@ struct batch {
 
     /* The item of a path is followed by room for those of its other samples, which is unset. */
     bool has_paths;
-    struct flow_sample flow_samples[BATCH_SAMPLES]; /* untouched without a trace */
+
+    /* Each lies at the index of its first item. They are untouched without a trace. */
+    struct flow_sample flow_samples[BATCH_SAMPLES];
+    struct operation_sample operation_samples[BATCH_SAMPLES];
 };
 
 /* What a thread needs to take a batch through its steps. */

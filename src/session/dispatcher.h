@@ -111,6 +111,14 @@ MUST_CHECK int dispatcher_add_copy(struct dispatcher *dispatcher, struct batch_i
 /* Follows the adding of an item that has no record to pass. */
 MUST_CHECK int dispatcher_pass_made_up(struct dispatcher *dispatcher);
 
+/* Makes room in the batch for so many samples from a trace. It may start another. */
+MUST_CHECK static ALWAYS_INLINE int dispatcher_reserve(struct dispatcher *dispatcher, size_t count)
+{
+    if (UNLIKELY(dispatcher->filling->items.count + count > BATCH_SAMPLES))
+        TRY(dispatcher_send(dispatcher));
+    return vec_reserve(&dispatcher->filling->items, count);
+}
+
 MUST_CHECK static ALWAYS_INLINE int dispatcher_add_flow(struct dispatcher *dispatcher,
                                                         const struct event *event,
                                                         const struct thread_state *thread,
@@ -118,12 +126,10 @@ MUST_CHECK static ALWAYS_INLINE int dispatcher_add_flow(struct dispatcher *dispa
 {
     size_t count = sample.path_length ?: 1;
 
-    if (UNLIKELY(dispatcher->filling->items.count + count > BATCH_SAMPLES))
-        TRY(dispatcher_send(dispatcher));
+    TRY(dispatcher_reserve(dispatcher, count));
 
     struct batch *batch = dispatcher->filling;
     struct flow_sample *copy = &batch->flow_samples[batch->items.count];
-    TRY(vec_reserve(&batch->items, count));
     *copy = sample;
     batch->items.items[batch->items.count] =
         (struct batch_item){copy, event, thread, NOT_STORED, sizeof(sample), ITEM_FLOW_SAMPLE};
@@ -131,4 +137,26 @@ MUST_CHECK static ALWAYS_INLINE int dispatcher_add_flow(struct dispatcher *dispa
     batch->has_paths |= sample.path_length != 0;
     dispatcher->samples_left -= (int64_t)count;
     return 0;
+}
+
+/*
+ * Adds an item for each of `events` that has a bit in `chosen`, which is not 0. The caller has made
+ * room with dispatcher_reserve(), and fills in the operation that this returns.
+ */
+static ALWAYS_INLINE struct operation_sample *
+dispatcher_add_operation(struct dispatcher *dispatcher, const struct event *const *events,
+                         unsigned chosen, const struct thread_state *thread)
+{
+    batch_items *items = &dispatcher->filling->items;
+    struct operation_sample *operation = &dispatcher->filling->operation_samples[items->count];
+    struct batch_item *next = items->items + items->count;
+
+    prefetch_ahead_of_writing(next);
+    for (; chosen; chosen &= chosen - 1)
+        *next++ = (struct batch_item){
+            operation,          events[__builtin_ctz(chosen)], thread, NOT_STORED,
+            sizeof(*operation), ITEM_OPERATION_SAMPLE};
+    dispatcher->samples_left -= next - (items->items + items->count);
+    items->count = (size_t)(next - items->items);
+    return operation;
 }

@@ -154,6 +154,8 @@ int feed_run(struct feed *feed, struct run run, uint64_t time)
 int feed_tool_record(struct feed *feed, const struct record *record, uint64_t offset)
 {
     feed->totals->trace_errors += record->type == RECORD_AUXTRACE_ERROR;
+    if (record->type == RECORD_TIME_CONV)
+        feed->counter_clock = counter_clock_parse(record);
     return feed_record(feed, (struct timed_record){record, feed->header->events.items[0], offset},
                        machine_now(feed->machine));
 }

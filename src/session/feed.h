@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/counter_clock.h"
 #include "machine/lost_mappings.h"
 #include "session/dispatcher.h"
 
@@ -17,6 +18,7 @@ struct feed {
     struct map last_counts; /* by id; the value plus one */
     struct lost_mappings lost_mappings;
     size_t announced_events;
+    struct counter_clock counter_clock; /* from the last TIME_CONV */
 };
 
 void feed_release(struct feed *feed);
@@ -62,6 +64,22 @@ MUST_CHECK static ALWAYS_INLINE int feed_flow_sample(struct feed *feed, const st
     feed->totals->samples += sample.path_length ?: 1;
     feed->totals->synthesized_samples += sample.path_length ?: 1;
     return dispatcher_add_flow(&feed->dispatcher, event, thread, sample);
+}
+
+/* As dispatcher_add_operation(). */
+static ALWAYS_INLINE struct operation_sample *feed_operation(struct feed *feed,
+                                                             const struct event *const *events,
+                                                             unsigned chosen,
+                                                             const struct thread_state *thread)
+{
+    size_t before = feed->dispatcher.filling->items.count;
+    struct operation_sample *operation =
+        dispatcher_add_operation(&feed->dispatcher, events, chosen, thread);
+    size_t added = feed->dispatcher.filling->items.count - before;
+
+    feed->totals->samples += added;
+    feed->totals->synthesized_samples += added;
+    return operation;
 }
 
 /* Any record but a sample, which is copied. One of the kernel's has a sample_id, and takes effect.

@@ -37,23 +37,29 @@ static int append(struct aux_queue *queue, struct trace_span span, struct aux_pi
     return 0;
 }
 
-int aux_queues_add(struct aux_queues *queues, const struct record *record, struct chunk *chunk)
+int aux_data_parse(const struct record *record, struct aux_data *data)
 {
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
-    struct trace_span span = {.bytes = (const uint8_t *)record + record->size};
-    struct aux_queue fresh = {0};
 
-    span.size = cursor_u64(&body);
-    span.offset = cursor_u64(&body);
-    span.reference = cursor_u64(&body);
-    fresh.index = cursor_u32(&body);
-    fresh.tid = (int32_t)cursor_u32(&body);
-    fresh.cpu = (int32_t)cursor_u32(&body);
-    if (body.overrun)
-        return failure(EBADMSG, "an AUXTRACE record is too short for its fields");
-    if (!span.size)
+    data->span.bytes = (const uint8_t *)record + record->size;
+    data->span.size = cursor_u64(&body);
+    data->span.offset = cursor_u64(&body);
+    data->span.reference = cursor_u64(&body);
+    data->index = cursor_u32(&body);
+    data->tid = (int32_t)cursor_u32(&body);
+    data->cpu = (int32_t)cursor_u32(&body);
+    return body.overrun ? failure(EBADMSG, "an AUXTRACE record is too short for its fields") : 0;
+}
+
+int aux_queues_add(struct aux_queues *queues, const struct record *record, struct chunk *chunk)
+{
+    struct aux_data data;
+
+    TRY(aux_data_parse(record, &data));
+    if (!data.span.size)
         return 0;
 
+    const struct aux_queue fresh = {data.index, data.cpu, data.tid};
     struct aux_queue *queue = map_get_pointer(&queues->by_index, fresh.index);
     if (!queue) {
         TRY(vec_reserve(&queues->list, 1));
@@ -61,7 +67,7 @@ int aux_queues_add(struct aux_queues *queues, const struct record *record, struc
         queues->list.items[queues->list.count++] = queue;
         TRY(map_put_pointer(&queues->by_index, fresh.index, queue));
     }
-    return append(queue, span, (struct aux_piece){chunk});
+    return append(queue, data.span, (struct aux_piece){chunk});
 }
 
 static uint64_t owner_key(int32_t cpu, int32_t tid)

@@ -11,6 +11,16 @@ enum {
     AUX_MAX_PADDING = 7
 };
 
+/* An AUXTRACE record, with its payload. */
+struct aux_data {
+    struct trace_span span;
+    uint32_t index; /* of its queue */
+    int32_t tid;
+    int32_t cpu;
+};
+
+MUST_CHECK int aux_data_parse(const struct record *record, struct aux_data *data);
+
 /* What a span of the queue has besides its bytes. */
 struct aux_piece {
     struct chunk *chunk;

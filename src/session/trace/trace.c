@@ -42,6 +42,7 @@ int trace_open(struct feed *feed, const struct record *record, struct trace **tr
     opened->aux.options =
         options.is_chosen ? options : itrace_defaults(feed->dispatcher.view->lists_samples);
     TRY(schedule_init(&opened->aux.schedule, feed->machine));
+    opened->aux.epoch = machine_now(feed->machine);
     TRY(decoder->open(&opened->aux, info));
     *trace = TAKE(opened);
     return 0;
@@ -195,6 +196,7 @@ int trace_feed_all(struct trace *trace)
     vec_each(held, &trace->held) {
         if (held->time)
             TRY(advance_sources(trace, held->time - 1));
+        trace->aux.epoch = held->epoch;
         TRY(report_loss(trace, held->timed));
         TRY(feed_record(feed, held->timed, held->epoch));
     }

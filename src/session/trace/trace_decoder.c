@@ -23,20 +23,28 @@ const struct trace_decoder *trace_decoder_find(const struct record *record, uint
     return NULL;
 }
 
-int trace_dump_record(const struct trace_decoder **decoder, const struct record *record,
-                      const struct sink *sink, struct text *text)
+int trace_dump_record(struct trace_dump *dump, const struct record *record, const struct sink *sink,
+                      struct text *text)
 {
-    struct cursor body = cursor_over(record->body, record_body_size(record), false);
+    struct cursor info;
     uint32_t kind;
 
     if (record->type == RECORD_AUXTRACE_INFO &&
-        (*decoder = trace_decoder_find(record, &kind, &body)))
-        (*decoder)->dump_info(text, body);
-    if (record->type != RECORD_AUXTRACE || !*decoder)
+        (dump->decoder = trace_decoder_find(record, &kind, &info))) {
+        dump->info_size = cursor_left(&info);
+        memcpy(dump->info, info.next, dump->info_size);
+        dump->decoder->dump_info(text, info);
+    }
+    if (record->type != RECORD_AUXTRACE || !dump->decoder)
         return 0;
+
+    struct aux_data data;
+    TRY(aux_data_parse(record, &data));
     text_add(text, ".\n");
-    return (*decoder)->dump_data(text, sink, (const uint8_t *)record + record->size,
-                                 cursor_u64(&body));
+    if (dump->decoder->dump_data)
+        return dump->decoder->dump_data(text, sink, data.span.bytes, data.span.size);
+    info = cursor_over(dump->info, dump->info_size, false);
+    return dump->decoder->dump_data_by_info(text, sink, info, &data);
 }
 
 struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace)

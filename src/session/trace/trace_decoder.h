@@ -12,6 +12,7 @@ struct aux_trace {
     struct itrace_options options;
     struct schedule schedule;
     struct aux_queues queues;
+    uint64_t epoch; /* of the machine, after the last record that was fed */
 
     /* The decoder's open() sets these. */
     void *decoder_state;
@@ -48,6 +49,10 @@ struct trace_decoder {
     /* For -D. The text of the data goes to the sink whenever it is large. */
     void (*dump_info)(struct text *text, struct cursor info);
     int (*dump_data)(struct text *text, const struct sink *sink, const uint8_t *bytes, size_t size);
+
+    /* In place of that, where the meaning of the data depends on the settings. */
+    int (*dump_data_by_info)(struct text *text, const struct sink *sink, struct cursor info,
+                             const struct aux_data *data);
 };
 
 extern const struct trace_decoder intel_pt_decoder;

@@ -4,11 +4,16 @@
 #include "base/file.h"
 #include "format/records.h"
 
-struct trace_decoder;
+/* What the last AUXTRACE_INFO said. It starts zeroed. */
+struct trace_dump {
+    const struct trace_decoder *decoder;
+    size_t info_size;
+    uint8_t info[UINT16_MAX];
+};
 
 /*
  * Adds the settings of an AUXTRACE_INFO record, or the packets that follow an AUXTRACE, and nothing
- * for other records. `*decoder` is NULL at first, and carries the format from one to the other.
+ * for other records.
  */
-MUST_CHECK int trace_dump_record(const struct trace_decoder **decoder, const struct record *record,
+MUST_CHECK int trace_dump_record(struct trace_dump *dump, const struct record *record,
                                  const struct sink *sink, struct text *text);

@@ -3,7 +3,6 @@
 #include "format/attribution.h"
 #include "format/reader.h"
 #include "format/record_text.h"
-#include "session/trace/trace_dump.h"
 
 enum {
     BYTES_PER_LINE = 16,
@@ -142,7 +141,7 @@ int dump_print(struct dump *dump, const struct delivery *delivery, struct text *
     if (!is_printed) {
         add_record(dump, &delivery->sample, delivery->offset, text);
         if (record->type >= RECORD_FIRST_TOOL_TYPE && dump_needs_order(dump->session))
-            TRY(trace_dump_record(&dump->decoder, record, dump->sink, text));
+            TRY(trace_dump_record(&dump->trace, record, dump->sink, text));
     }
     if (delivery->form != ITEM_OTHER_RECORD)
         add_thread_and_binary(delivery, text);

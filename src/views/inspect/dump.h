@@ -2,14 +2,15 @@
 #pragma once
 
 #include "session/session.h"
+#include "session/trace/trace_dump.h"
 
 /* Set the session and the sink, and zero the rest. */
 struct dump {
     const struct session *session;
-    const struct sink *sink; /* the view's: the text of a trace is too long to hold */
-    const struct trace_decoder *decoder;
+    const struct sink *sink;            /* the view's: the text of a trace is too long to hold */
     const struct record *last_counters; /* the record that was printed last, if it had counters */
     uint64_t last_offset;
+    struct trace_dump trace;
 };
 
 /* Whether the view has to be a fold, since how a record is printed can depend on earlier ones. */
