@@ -55,15 +55,9 @@ static void return_to(struct thread_flow *flow, uint64_t address)
     }
 }
 
-int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch)
+int thread_flow_follow_calls(struct thread_flow *flow, const struct flow_event *branch)
 {
     uint16_t flags = branch->flags;
-
-    if (flow->branch_capacity)
-        flow->branches[flow->branch_count++ % flow->branch_capacity] =
-            (struct sample_branch){branch->ip, branch->value,
-                                   (flags & BRANCH_IN_TX ? ENTRY_IN_TX : 0U) |
-                                       (flags & BRANCH_TX_ABORT ? ENTRY_ABORT : 0U)};
 
     if (flags & BRANCH_CALL) {
         struct open_call call = {branch->ip + branch->length, flags & BRANCH_TRACE_END};
@@ -74,6 +68,15 @@ int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch
     while (flags & BRANCH_TRACE_BEGIN && flow->calls.count && vec_last(&flow->calls)->ends_trace)
         flow->calls.count--;
     return 0;
+}
+
+int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch)
+{
+    uint64_t flags = (branch->flags & BRANCH_IN_TX ? ENTRY_IN_TX : 0U) |
+                     (branch->flags & BRANCH_TX_ABORT ? ENTRY_ABORT : 0U);
+
+    thread_flow_add_branch(flow, (struct sample_branch){branch->ip, branch->value, flags});
+    return thread_flow_follow_calls(flow, branch);
 }
 
 size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64_t kernel_start,

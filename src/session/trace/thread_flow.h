@@ -22,6 +22,15 @@ MUST_CHECK int thread_flow_find(struct map *flows, uint64_t key, size_t branch_c
                                 struct thread_flow **flow);
 void thread_flows_release(struct map *flows);
 
+static inline void thread_flow_add_branch(struct thread_flow *flow, struct sample_branch branch)
+{
+    if (flow->branch_capacity)
+        flow->branches[flow->branch_count++ % flow->branch_capacity] = branch;
+}
+
+MUST_CHECK int thread_flow_follow_calls(struct thread_flow *flow, const struct flow_event *branch);
+
+/* Does both. */
 MUST_CHECK int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch);
 
 /* Writes `ip` and its callers, with context markers, into up to `size` words. Returns how many. */

@@ -50,30 +50,24 @@ static bool all_events_have_time(const struct header *header)
     return true;
 }
 
-static int add_sampled_events(struct pt_trace *pt, struct perf_event_attr attr)
+static int add_events(struct pt_trace *pt, uint64_t kernel_start)
 {
     const struct itrace_options *options = &pt->aux->options;
+    uint64_t period = options->unit == ITRACE_NANOSECONDS
+                          ? ns_to_ticks(&pt->conversion, options->period)
+                          : options->period;
 
-    if (options->callchain_size)
-        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (options->last_branch_size) {
-        attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
-        attr.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX;
-    }
-    attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+    TRY(flow_sampler_open(&pt->sampler, pt->aux, kernel_start, period));
     pt->is_periodic = options->instructions || options->cycles;
-    if (pt->is_periodic) {
-        struct perf_event_attr periodic = attr;
-        uint64_t period = periodic.sample_period =
-            options->unit == ITRACE_NANOSECONDS ? ns_to_ticks(&pt->conversion, options->period)
-                                                : options->period;
-        if (period && options->unit != ITRACE_INSTRUCTIONS)
-            pt->period_ticks = UINT64_C(1) << (63 - __builtin_clzll(period));
-        if (options->instructions)
-            TRY(aux_trace_add_event(pt->aux, &periodic, NULL, &pt->instructions));
-        periodic.config = PERF_COUNT_HW_CPU_CYCLES;
-        if (options->cycles)
-            TRY(aux_trace_add_event(pt->aux, &periodic, NULL, &pt->cycles));
+    if (pt->is_periodic && period && options->unit != ITRACE_INSTRUCTIONS)
+        pt->period_ticks = UINT64_C(1) << (63 - __builtin_clzll(period));
+
+    struct perf_event_attr attr = flow_sampler_attr(&pt->sampler);
+    if (options->cycles) {
+        struct perf_event_attr cycles = attr;
+        cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+        cycles.sample_period = period;
+        TRY(aux_trace_add_event(pt->aux, &cycles, NULL, &pt->cycles));
     }
     if (options->transactions)
         TRY(aux_trace_add_event(pt->aux, &attr, "transactions", &pt->transactions));
@@ -95,28 +89,6 @@ static int add_sampled_events(struct pt_trace *pt, struct perf_event_attr attr)
             TRY(aux_trace_add_event(pt->aux, &attr, kinds[i].name, &pt->synthetic[kinds[i].kind]));
     }
     return 0;
-}
-
-static int add_events(struct pt_trace *pt)
-{
-    const struct aux_trace *trace = pt->aux;
-    const struct itrace_options *options = &trace->options;
-    struct perf_event_attr attr = aux_trace_common_attr(trace);
-
-    pt->branch_filter = (options->only_calls ? BRANCH_CALL | BRANCH_ASYNC | BRANCH_TRACE_END : 0) |
-                        (options->only_returns ? BRANCH_RETURN | BRANCH_TRACE_BEGIN : 0);
-    pt->branch_filter = pt->branch_filter ?: BRANCH_TAKEN;
-    pt->left_to_skip = options->skipped;
-    pt->follows_threads = trace->feed->dispatcher.view->needs_call_depths ||
-                          options->callchain_size || options->last_branch_size;
-
-    if (options->branches) {
-        struct perf_event_attr branches = attr;
-        branches.config = PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
-        branches.sample_type |= PERF_SAMPLE_ADDR;
-        TRY(aux_trace_add_event(pt->aux, &branches, NULL, &pt->branches));
-    }
-    return add_sampled_events(pt, attr);
 }
 
 static int open_pt(struct aux_trace *trace, struct cursor info)
@@ -152,8 +124,6 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
         .aux = trace,
         .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
                        words[INFO_TIME_SHIFT] & 63},
-        .kernel_start =
-            *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63,
         .setup = {clock, detail},
     };
     if (!clock.max_non_turbo_ratio) /* then it is the TSC's rate, in units of the bus's */
@@ -167,7 +137,8 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
     trace->has_snapshots = words[INFO_SNAPSHOTS];
     if (words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT)
         TRY(schedule_find_switch_event(&trace->schedule, session_formats(trace->feed->session)));
-    return add_events(pt);
+    return add_events(pt,
+                      *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63);
 }
 
 /* Two snapshots overlap if the earlier ends with what the later has from its first PSB on. */
@@ -219,7 +190,7 @@ static void close_pt(struct aux_trace *trace)
     for (unsigned i = 0; pt->caches && i < trace->feed->dispatcher.workers; i++)
         block_cache_release(&pt->caches[i]);
     free(pt->caches);
-    thread_flows_release(&pt->thread_flows);
+    flow_sampler_release(&pt->sampler);
     block_cache_release(&pt->blocks);
     free(pt);
 }
@@ -233,7 +204,7 @@ static int advance_source(struct trace_source *base, uint64_t until)
     for (;;) {
         TRY(pt_synthesize(&source->synthesizer, &source->next, source->end, until));
         if (source->next != source->end) {
-            base->time = source->synthesizer.time;
+            base->time = source->synthesizer.place.time;
             return 1;
         }
         TRY(pt_segments_next(&source->segments, &segment));
@@ -264,14 +235,14 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
     *source = (struct pt_source){
         .source = {trace->is_timed ? start_time : exit_time - 1, queue->index, advance_source},
         .older = pt->sources,
-        .code = {.provider.kernel_start = pt->kernel_start,
+        .code = {.provider.kernel_start = pt->sampler.kernel_start,
                  .schedule = &trace->schedule,
                  .conversion = trace->is_timed ? &pt->conversion : NULL,
                  .fixed_time = trace->is_timed ? start_time : exit_time,
                  .cpu = trace->is_timed ? queue->cpu : -1,
                  .tid = queue->tid},
         .segments = {pt, queue, &source->code.provider, ahead},
-        .synthesizer = {pt, &source->code.provider, queue->cpu},
+        .synthesizer = {pt, &source->code.provider, {queue->cpu}},
     };
     queue_code_connect(&source->code);
     vec_each(span, &queue->spans)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/pt/decoder.h"
-#include "session/trace/trace_decoder.h"
+#include "session/trace/flow_sampler.h"
 
 /* ns = zero + (tsc * multiplier >> shift) */
 struct tsc_conversion {
@@ -28,21 +28,15 @@ static inline uint64_t ns_to_ticks(const struct tsc_conversion *conversion, uint
 struct pt_trace {
     struct aux_trace *aux;
     struct tsc_conversion conversion;
-    uint64_t kernel_start;
+    struct flow_sampler sampler;
 
     /* NULL unless asked for. */
-    const struct event *instructions;
     const struct event *cycles;
-    bool is_periodic; /* it has either of those */
-    const struct event *branches;
+    bool is_periodic; /* it has those or instructions */
     const struct event *transactions;
     const struct event *synthetic[SYNTHETIC_KINDS];
 
-    uint16_t branch_filter; /* a branch needs one of these flags */
-    uint64_t period_ticks;  /* a power of two; 0 if the period is in instructions */
-    uint64_t left_to_skip;
-    bool follows_threads;
-    struct map thread_flows;
+    uint64_t period_ticks; /* a power of two; 0 if the period is in instructions */
     struct block_cache blocks;
 
     struct pt_decoder_setup setup;

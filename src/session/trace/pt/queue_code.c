@@ -1,23 +1,13 @@
 /* Gives the decoder the code of whichever thread ran in a queue at the time. */
 #include "session/trace/pt/pt_trace.h"
+#include "session/trace/thread_code.h"
 
 static int read_code(const struct code_provider *provider, uint64_t context_id, uint64_t address,
                      uint8_t *bytes, size_t size)
 {
-    const struct thread_state *thread = code_context_thread(context_id);
-    const struct address_space *space =
-        address >= provider->kernel_start ? thread->kernel_space : thread->user_space;
     const struct queue_code *code = CONTAINER_OF(provider, struct queue_code, provider);
-    struct binary *kernel = code->schedule->machine->catalog.kernel;
-
-    int known = address_space_read(space, address, bytes, size);
-    if (known || !kernel || address < provider->kernel_start)
-        return known;
-
-    /* The kernel's memory also has the code that it generated before the recording. */
-    TRY(known = binary_read_code(kernel, address, bytes, size));
-    return (int)code_patches_apply(space->patches, space->patch_count, address, bytes,
-                                   (size_t)known, size);
+    return thread_code_read(code->schedule, code_context_thread(context_id), provider->kernel_start,
+                            address, bytes, size);
 }
 
 struct code_context code_context_of(const struct thread_state *thread)

@@ -9,50 +9,15 @@ enum {
 void pt_synthesizer_restart(struct pt_synthesizer *synthesizer)
 {
     synthesizer->is_running = synthesizer->period_has_begun = false;
-    if (synthesizer->flow)
-        synthesizer->flow->calls.count = synthesizer->flow->branch_count = 0;
+    if (synthesizer->place.flow)
+        synthesizer->place.flow->calls.count = synthesizer->place.flow->branch_count = 0;
 }
 
 static inline struct flow_sample sample_at(const struct pt_synthesizer *synthesizer, uint64_t ip,
                                            uint64_t target, uint16_t flags, uint8_t length)
 {
-    bool in_kernel = (ip ?: target) >= synthesizer->provider->kernel_start;
-
-    return (struct flow_sample){
-        .ip = ip,
-        .addr = target,
-        .time = synthesizer->time,
-        .period = 1,
-        .cpu = synthesizer->cpu,
-        .misc = in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-        .flow = {flags, length, synthesizer->flow ? (uint32_t)synthesizer->flow->calls.count : 0}};
-}
-
-static inline bool skips_sample(struct pt_trace *pt)
-{
-    return UNLIKELY(pt->left_to_skip) && pt->left_to_skip--;
-}
-
-static int add_thread_flow(const struct pt_synthesizer *synthesizer, struct sample *sample)
-{
-    const struct itrace_options *options = &synthesizer->pt->aux->options;
-    struct feed *feed = synthesizer->pt->aux->feed;
-
-    if (event_samples(sample->event, PERF_SAMPLE_CALLCHAIN)) {
-        size_t size = options->callchain_size + 1;
-        uint64_t *words = TRY_MEMORY(feed_allocate(feed, size * sizeof(*words)));
-        sample->callchain = words;
-        sample->callchain_count = (uint32_t)thread_flow_callchain(
-            synthesizer->flow, sample->ip, synthesizer->provider->kernel_start, words, size);
-    }
-    if (event_samples(sample->event, PERF_SAMPLE_BRANCH_STACK)) {
-        struct sample_branch *branches =
-            TRY_MEMORY(feed_allocate(feed, options->last_branch_size * sizeof(*branches)));
-        sample->branches = branches;
-        sample->branch_count = (uint32_t)thread_flow_last_branches(synthesizer->flow, branches);
-        sample->branch_hw_index = UINT64_MAX;
-    }
-    return 0;
+    return flow_sampler_at(&synthesizer->pt->sampler, &synthesizer->place, ip, target, flags,
+                           length);
 }
 
 /* `since` is where this event's last count of cycles ended, or NULL if it has none. */
@@ -63,8 +28,7 @@ static int emit_full_sample(struct pt_synthesizer *synthesizer, const struct eve
     struct feed *feed = synthesizer->pt->aux->feed;
     struct sample sample;
 
-    sample_reset(&sample, event);
-    flow_sample_expand(brief, synthesizer->thread->label, &sample);
+    TRY(flow_sampler_expand(&synthesizer->pt->sampler, &synthesizer->place, event, brief, &sample));
     if (since && synthesizer->cycles_are_exact && synthesizer->now.cycles != since->cycles) {
         sample.ipc_instructions = synthesizer->now.instructions - since->instructions;
         sample.ipc_cycles = synthesizer->now.cycles - since->cycles;
@@ -75,18 +39,19 @@ static int emit_full_sample(struct pt_synthesizer *synthesizer, const struct eve
         sample.raw = memcpy(copy, raw, raw_size);
         sample.raw_size = (uint32_t)raw_size;
     }
-    TRY(add_thread_flow(synthesizer, &sample));
-    return feed_synthesized_sample(feed, &sample, synthesizer->thread);
+    return feed_synthesized_sample(feed, &sample, synthesizer->place.thread);
 }
 
 static inline int emit_sample(struct pt_synthesizer *synthesizer, const struct event *event,
                               struct flow_sample brief, struct cycle_mark *since)
 {
-    if (skips_sample(synthesizer->pt))
-        return 0;
-    if (UNLIKELY(synthesizer->cycles_are_exact || event->layout.has_varying_fields))
-        return emit_full_sample(synthesizer, event, &brief, since, NULL, 0);
-    return feed_flow_sample(synthesizer->pt->aux->feed, event, synthesizer->thread, brief);
+    struct flow_sampler *sampler = &synthesizer->pt->sampler;
+
+    if (LIKELY(!synthesizer->cycles_are_exact))
+        return flow_sampler_feed(sampler, &synthesizer->place, event, brief);
+    return flow_sampler_skips(sampler)
+               ? 0
+               : emit_full_sample(synthesizer, event, &brief, since, NULL, 0);
 }
 
 /* The raw data is `word` and, unless it is EXSTOP's, `payload`. */
@@ -97,7 +62,7 @@ static int emit_synthetic(struct pt_synthesizer *synthesizer, enum synthetic_kin
     struct flow_sample brief = sample_at(synthesizer, ip, 0, 0, 0);
     uint8_t raw[sizeof(word) + sizeof(payload)];
 
-    if (!event || (kind != SYNTHETIC_CBR && skips_sample(synthesizer->pt)))
+    if (!event || (kind != SYNTHETIC_CBR && flow_sampler_skips(&synthesizer->pt->sampler)))
         return 0;
     memcpy(mempcpy(raw, &word, sizeof(word)), &payload, sizeof(payload));
     return emit_full_sample(synthesizer, event, &brief, NULL, raw,
@@ -141,8 +106,9 @@ static int feed_instruction(struct pt_synthesizer *synthesizer, struct flow_samp
         synthesizer->last_sampled_period =
             MAX(period, synthesizer->last_sampled_period + pt->period_ticks);
     }
-    if (pt->instructions)
-        TRY(emit_sample(synthesizer, pt->instructions, sample, &synthesizer->at_last_instruction));
+    if (pt->sampler.instructions)
+        TRY(emit_sample(synthesizer, pt->sampler.instructions, sample,
+                        &synthesizer->at_last_instruction));
     sample.period = synthesizer->now.cycles - synthesizer->at_last_cycles.cycles;
     if (!pt->cycles || !synthesizer->cycles_are_exact || !sample.period)
         return 0;
@@ -177,7 +143,7 @@ static int sample_instructions(struct pt_synthesizer *synthesizer, const struct 
                                uint64_t until_sample)
 {
     struct run_cursor cursor = {{&synthesizer->pt->blocks, synthesizer->provider,
-                                 code_context_of(synthesizer->thread), synthesizer->mode},
+                                 code_context_of(synthesizer->place.thread), synthesizer->mode},
                                 .ip = synthesizer->ip};
     uint64_t left = event->instructions;
     bool exact_at_end = synthesizer->cycles_are_exact;
@@ -234,7 +200,7 @@ static void set_tsc(struct pt_synthesizer *synthesizer, uint64_t tsc)
 {
     synthesizer->tsc = tsc;
     if (synthesizer->pt->aux->is_timed)
-        synthesizer->time = tsc_to_ns(&synthesizer->pt->conversion, tsc);
+        synthesizer->place.time = tsc_to_ns(&synthesizer->pt->conversion, tsc);
 }
 
 /* As in perf, on the way into user code, so that the time follows that of side-band records. */
@@ -266,7 +232,7 @@ static int on_unusual_branch(struct pt_synthesizer *synthesizer, const struct fl
 static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     struct pt_trace *pt = synthesizer->pt;
-    uint64_t kernel_start = pt->kernel_start;
+    uint64_t kernel_start = pt->sampler.kernel_start;
 
     if (UNLIKELY(event->ip - 1 >= kernel_start - 1) && event->value && event->value < kernel_start)
         estimate_time(synthesizer, event->instructions);
@@ -275,13 +241,13 @@ static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flo
     TRY(run_instructions(synthesizer, event));
     if (UNLIKELY(event->flags & UNUSUAL_BRANCH))
         TRY(on_unusual_branch(synthesizer, event));
-    if (synthesizer->flow)
-        TRY(thread_flow_follow(synthesizer->flow, event));
+    if (synthesizer->place.flow)
+        TRY(thread_flow_follow(synthesizer->place.flow, event));
 
     synthesizer->ip = event->value;
-    if (pt->branches && event->flags & pt->branch_filter)
+    if (pt->sampler.branches && event->flags & pt->sampler.branch_filter)
         TRY(emit_sample(
-            synthesizer, pt->branches,
+            synthesizer, pt->sampler.branches,
             sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
             &synthesizer->at_last_branch));
     synthesizer->cycles_are_exact = false;
@@ -290,16 +256,10 @@ static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flo
 
 static int on_error(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    const struct thread_label *label = synthesizer->thread ? synthesizer->thread->label : NULL;
-
     synthesizer->is_running = synthesizer->period_has_begun = false;
     synthesizer->lacks_code = event->value == FLOW_NO_CODE;
-    return aux_trace_report_error(synthesizer->pt->aux, (enum flow_error)event->value,
-                                  (struct trace_error_record){.cpu = synthesizer->cpu,
-                                                              .pid = label ? label->pid : -1,
-                                                              .tid = label ? label->tid : -1,
-                                                              .ip = event->ip,
-                                                              .time = synthesizer->time});
+    return flow_sampler_report_error(&synthesizer->pt->sampler, &synthesizer->place,
+                                     (enum flow_error)event->value, event->ip);
 }
 
 static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_event *event)
@@ -349,25 +309,9 @@ static int on_sync(struct pt_synthesizer *synthesizer, const struct flow_event *
     return event->value ? 0 : on_error(synthesizer, &(struct flow_event){event->ip, FLOW_NO_CODE});
 }
 
-static int on_context(struct pt_synthesizer *synthesizer, uint64_t id)
-{
-    struct pt_trace *pt = synthesizer->pt;
-    const struct thread_state *thread = code_context_thread(id);
-    int32_t tid = thread->label->tid;
-
-    synthesizer->thread = thread;
-    if (!pt->follows_threads)
-        return 0;
-
-    /* Every CPU has an idle thread, and they all have tid 0. */
-    uint64_t key = tid > 0 ? (uint32_t)tid : UINT64_C(1) << 32 | (uint32_t)synthesizer->cpu;
-    return thread_flow_find(&pt->thread_flows, key, pt->aux->options.last_branch_size,
-                            &synthesizer->flow);
-}
-
 static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
-    const struct event *instructions = synthesizer->pt->instructions;
+    const struct event *instructions = synthesizer->pt->sampler.instructions;
 
     switch (event->kind) {
     case FLOW_CYCLES:
@@ -382,7 +326,8 @@ static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *
         synthesizer->mode = (uint8_t)event->value;
         return 0;
     case FLOW_CONTEXT:
-        return on_context(synthesizer, event->value);
+        return flow_sampler_enter_thread(&synthesizer->pt->sampler, &synthesizer->place,
+                                         code_context_thread(event->value));
     case FLOW_HOP:
         return instructions
                    ? emit_sample(synthesizer, instructions,
@@ -397,9 +342,9 @@ static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *
 static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *event)
 {
     if (LIKELY(event->kind == FLOW_PATH))
-        return !pt->branches || pt->branch_filter == BRANCH_TAKEN;
+        return !pt->sampler.branches || pt->sampler.branch_filter == BRANCH_TAKEN;
     return event->kind == FLOW_BRANCH && !(event->flags & UNUSUAL_BRANCH) &&
-           (event->ip < pt->kernel_start || event->value >= pt->kernel_start);
+           (event->ip < pt->sampler.kernel_start || event->value >= pt->sampler.kernel_start);
 }
 
 static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct flow_event *event)
@@ -412,10 +357,10 @@ static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct fl
     if (is_path) {
         sample.ip = event->ip;
         sample.path_length = event->length;
-    } else if (!(event->flags & pt->branch_filter)) {
+    } else if (!(event->flags & pt->sampler.branch_filter)) {
         return 0;
     }
-    return feed_flow_sample(pt->aux->feed, pt->branches, synthesizer->thread, sample);
+    return feed_flow_sample(pt->aux->feed, pt->sampler.branches, synthesizer->place.thread, sample);
 }
 
 /* Nearly every event needs only counting and at most brief samples. This takes those that come
@@ -426,8 +371,9 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
     const struct pt_trace *pt = synthesizer->pt;
     const struct flow_event *event = *next;
 
-    if (synthesizer->flow || synthesizer->cycles_are_exact || !synthesizer->ratio_was_reported ||
-        pt->left_to_skip || (pt->period_ticks && !synthesizer->period_has_begun))
+    if (synthesizer->place.flow || synthesizer->cycles_are_exact ||
+        !synthesizer->ratio_was_reported || pt->sampler.left_to_skip ||
+        (pt->period_ticks && !synthesizer->period_has_begun))
         return 0;
 
     uint64_t until_sample = pt->is_periodic ? instructions_until_sample(synthesizer) : UINT64_MAX;
@@ -437,7 +383,7 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
         /* A worker wrote these, so they are in another CPU's cache. */
         prefetch((const void *)((uintptr_t)event + (size_t)32 * CACHE_LINE_SIZE));
         counted += event->instructions;
-        if (pt->branches)
+        if (pt->sampler.branches)
             TRY(feed_plain(synthesizer, event));
     }
     if (event != *next)
@@ -464,7 +410,7 @@ int pt_synthesize(struct pt_synthesizer *synthesizer, const struct flow_event **
 {
     const struct flow_event *event = *next;
 
-    for (; event != end && synthesizer->time <= until; event++) {
+    for (; event != end && synthesizer->place.time <= until; event++) {
         TRY(take_plain_events(synthesizer, &event, end));
         if (event == end)
             break;

@@ -6,29 +6,25 @@
 #pragma once
 
 #include "session/trace/pt/pt_trace.h"
-#include "session/trace/thread_flow.h"
 
 struct cycle_mark {
     uint64_t instructions;
     uint64_t cycles;
 };
 
-/* Set the first three members and call pt_synthesizer_restart(). */
+/* Set the first two members and the CPU, and call pt_synthesizer_restart(). */
 struct pt_synthesizer {
     struct pt_trace *pt;
     const struct code_provider *provider;
-    int32_t cpu;
+    struct flow_place place;
 
-    const struct thread_state *thread;
-    struct thread_flow *flow; /* NULL unless threads are followed */
-    uint64_t ip;              /* where the next instructions start */
+    uint64_t ip; /* where the next instructions start */
     uint8_t mode;
     bool is_running;
     bool lacks_code;
 
     uint64_t packet_tsc;
-    uint64_t tsc;  /* of samples; an estimate can run ahead of packets */
-    uint64_t time; /* the same in nanoseconds, or 0 without time */
+    uint64_t tsc; /* of samples; an estimate can run ahead of packets */
     uint64_t instructions_at_packet;
 
     struct cycle_mark now;
