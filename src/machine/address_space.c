@@ -115,6 +115,16 @@ const struct mapping *address_space_find_above(const struct address_space *space
     return found;
 }
 
+const struct mapping *address_space_find_below(const struct address_space *space, uint64_t address)
+{
+    const struct mapping *found = NULL;
+
+    for (const struct mapping_node *node = space->root; node;
+         node = node->child[node->mapping.start <= address])
+        found = node->mapping.start <= address ? &node->mapping : found;
+    return found;
+}
+
 static int list_binaries(const struct mapping_node *node, struct map *binaries, uint64_t value)
 {
     for (; node; node = node->child[1]) {

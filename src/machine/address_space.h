@@ -79,6 +79,9 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 /* The first that ends above the address, or NULL. */
 const struct mapping *address_space_find_above(const struct address_space *space, uint64_t address);
 
+/* The last that starts at or below the address, or NULL. */
+const struct mapping *address_space_find_below(const struct address_space *space, uint64_t address);
+
 /* Gives each of its binaries `value` in the map. */
 MUST_CHECK int address_space_list_binaries(const struct address_space *space, struct map *binaries,
                                            uint64_t value);

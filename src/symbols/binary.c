@@ -36,6 +36,7 @@ int binary_new(const struct binary_spec *spec, const struct symbol_options *opti
         .segments_once = ONCE_INIT,
         .symbols_once = ONCE_INIT,
         .sources_once = ONCE_INIT,
+        .data_once = ONCE_INIT,
         .cfi_once = ONCE_INIT,
         .code_once = ONCE_INIT,
         .rules_once = ONCE_INIT,
@@ -64,6 +65,7 @@ void binary_free(struct binary *binary)
     symbol_table_release(&binary->symbols);
     symbol_table_release(&binary->jumps);
     sources_free(binary->sources);
+    data_index_free(binary->data_index);
     map_release(&binary->named_symbols);
     map_release(&binary->shown_symbols);
     arena_release(&binary->results);
@@ -145,6 +147,16 @@ int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *addres
 {
     TRY(find_address(binary, offset, address));
     return 0;
+}
+
+int binary_loads_at(struct binary *binary, uint64_t offset, uint64_t address)
+{
+    const struct segment *last = NULL;
+
+    TRY(binary_load_once(binary, &binary->segments_once, load_segments));
+    vec_each(segment, &binary->segments)
+        last = segment->address <= address ? segment : last;
+    return last && address - last->address == offset - last->offset;
 }
 
 static int load_sole_symbol(const char *name, uint64_t size, struct symbol_table *table)

@@ -200,6 +200,9 @@ MUST_CHECK int binary_is_32_bit(struct binary *binary, bool *is_32_bit);
 /* The address that the linker gave to an offset; the offset itself if that is not known. */
 MUST_CHECK int binary_link_address(struct binary *binary, uint64_t offset, uint64_t *address);
 
+/* Returns 1 if the segment at or below a link address puts that offset there, were it so long. */
+MUST_CHECK int binary_loads_at(struct binary *binary, uint64_t offset, uint64_t address);
+
 /* Copies up to `size` bytes, at most INT_MAX. Returns how many, which is 0 if they cannot be had.
  */
 MUST_CHECK int binary_read_code(struct binary *binary, uint64_t offset, uint8_t *bytes,

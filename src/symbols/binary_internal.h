@@ -53,6 +53,9 @@ struct binary {
     struct once sources_once;
     struct sources *sources; /* NULL without lines */
 
+    struct once data_once;
+    struct data_index *data_index; /* NULL without DWARF */
+
     struct once cfi_once;
     struct cfi_table *cfi; /* NULL if there is no file to read */
 
@@ -85,6 +88,8 @@ MUST_CHECK static inline int binary_load_once(struct binary *binary, struct once
     atomic_store_explicit(&once->done, result == 0, memory_order_release);
     return result;
 }
+
+void data_index_free(struct data_index *index);
 
 /* Of a program, a library or a vdso. */
 MUST_CHECK int binary_open_code(struct binary *binary);

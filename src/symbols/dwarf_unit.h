@@ -25,6 +25,7 @@
     ROW(AT_DECL_FILE, DW_AT_decl_file)                  \
     ROW(AT_DECL_LINE, DW_AT_decl_line)                  \
     ROW(AT_DWO_NAME, DW_AT_dwo_name)                    \
+    ROW(AT_ELEMENT_COUNT, DW_AT_count)                  \
     ROW(AT_ENCODING, DW_AT_encoding)                    \
     ROW(AT_ENTRY_PC, DW_AT_entry_pc)                    \
     ROW(AT_EXTERNAL, DW_AT_external)                    \
@@ -34,6 +35,7 @@
     ROW(AT_LINKAGE_NAME, DW_AT_linkage_name)            \
     ROW(AT_LOCATION, DW_AT_location)                    \
     ROW(AT_LOCLISTS_BASE, DW_AT_loclists_base)          \
+    ROW(AT_LOWER_BOUND, DW_AT_lower_bound)              \
     ROW(AT_LOW_PC, DW_AT_low_pc)                        \
     ROW(AT_MEMBER_LOCATION, DW_AT_data_member_location) \
     ROW(AT_NAME, DW_AT_name)                            \
@@ -44,7 +46,8 @@
     ROW(AT_SIBLING, DW_AT_sibling)                      \
     ROW(AT_STMT_LIST, DW_AT_stmt_list)                  \
     ROW(AT_STR_OFFSETS_BASE, DW_AT_str_offsets_base)    \
-    ROW(AT_TYPE, DW_AT_type)
+    ROW(AT_TYPE, DW_AT_type)                            \
+    ROW(AT_UPPER_BOUND, DW_AT_upper_bound)
 
 #define ROW(attribute, name) attribute,
 enum attribute {

@@ -2,14 +2,12 @@
 #include "symbols/dwarf_places.h"
 
 #include "base/leb128.h"
+#include "symbols/die_types.h"
 #include "symbols/function_offset.h"
 #include "symbols/sources_internal.h"
 
-#include <dwarf.h>
-
 enum {
-    DEEPEST_TYPE = 16, /* damage can make one hold itself */
-    LARGEST_IN_REGISTERS = 16,
+    LARGEST_IN_REGISTERS = 16
 };
 
 typedef VEC(struct die) die_list;
@@ -24,104 +22,43 @@ struct value_search {
 
 /* Types */
 
-/* Yields void if there is none. */
-static int declared_type(const struct die *die, struct die *type)
-{
-    TRY(die_inherit(die, AT_TYPE, type));
-    int found = die_follow(type, AT_TYPE);
-    if (!found)
-        *type = (struct die){die->unit};
-    return found;
-}
-
-/* The same, past other names and qualifiers. */
-static int type_of(const struct die *die, struct die *type)
-{
-    TRY(declared_type(die, type));
-    for (int i = 0; i < DEEPEST_TYPE; i++) {
-        if (type->tag != DW_TAG_typedef && type->tag != DW_TAG_const_type &&
-            type->tag != DW_TAG_volatile_type && type->tag != DW_TAG_restrict_type &&
-            type->tag != DW_TAG_atomic_type &&
-            !(type->tag == DW_TAG_enumeration_type && die_has(type, AT_TYPE)))
-            break;
-        TRY(declared_type(type, type));
-    }
-    return 0;
-}
-
-static bool is_reference(const struct die *type)
-{
-    return type->tag == DW_TAG_reference_type || type->tag == DW_TAG_rvalue_reference_type;
-}
-
-static bool is_pointer(const struct die *type)
-{
-    return type->tag == DW_TAG_pointer_type || is_reference(type);
-}
-
-static bool has_members(const struct die *type)
-{
-    return type->tag == DW_TAG_structure_type || type->tag == DW_TAG_class_type ||
-           type->tag == DW_TAG_union_type;
-}
-
 static bool is_float(const struct die *type)
 {
     uint64_t encoding = die_number(type, AT_ENCODING);
     return encoding == DW_ATE_float || encoding == DW_ATE_complex_float;
 }
 
-static uint64_t size_of(const struct die *type)
-{
-    return is_pointer(type) ? type->unit->address_size : die_number(type, AT_BYTE_SIZE);
-}
-
 static bool is_scalar(const struct die *type)
 {
-    uint64_t size = size_of(type);
+    uint64_t size = die_byte_size(type);
 
-    return (is_pointer(type) || type->tag == DW_TAG_base_type ||
+    return (die_is_pointer(type) || type->tag == DW_TAG_base_type ||
             type->tag == DW_TAG_enumeration_type) &&
            (size == 1 || size == 2 || size == 4 || size == 8);
 }
 
 /* As perf writes it, without qualifiers. */
-static int add_type_name(const struct die *die, int depth, struct text *text)
+static int add_type_name(const struct die *die, struct text *text)
 {
+    char marks[2 * DEEPEST_TYPE + 1];
     struct die type;
 
-    TRY(declared_type(die, &type));
+    TRY(die_unqualified_type(die, &type));
+    TRY(die_strip_type(&type, marks));
     const char *name = die_string(&type, AT_NAME);
-    if (has_members(&type) || type.tag == DW_TAG_enumeration_type) {
+    if (die_has_members(&type) || type.tag == DW_TAG_enumeration_type)
         text_printf(text, "%s %s",
                     type.tag == DW_TAG_union_type ? "union"
-                    : has_members(&type)          ? "struct"
+                    : die_has_members(&type)      ? "struct"
                                                   : "enum",
                     name ?: "{...}");
-    } else if (name || !type.tag || type.tag == DW_TAG_subroutine_type || depth == DEEPEST_TYPE) {
+    else
         text_add(text, name ?: type.tag ? "(function_type)" : "void");
-    } else {
-        TRY(add_type_name(&type, depth + 1, text));
-        text_add(text, is_reference(&type)             ? "&"
-                       : is_pointer(&type)             ? "*"
-                       : type.tag == DW_TAG_array_type ? "[]"
-                                                       : "");
-    }
+    text_add(text, marks);
     return 0;
 }
 
 /* Variables */
-
-static bool next_child(struct die_walk *walk, struct die *child)
-{
-    while (die_walk_next(walk, child)) {
-        if (child->depth) {
-            die_walk_skip_children(walk, child);
-            return true;
-        }
-    }
-    return false;
-}
 
 static int name_of(const struct die *die, const char **name)
 {
@@ -246,23 +183,19 @@ static int find_member(const struct die *type, const char *wanted, int depth, st
     TRY(die_walk_begin(type->unit, type->offset, &walk));
     /* A member of its own hides one that it inherits, and comes later. */
     int result = 0;
-    for (uint64_t start = *offset; depth < DEEPEST_TYPE && next_child(&walk, &child);) {
+    for (uint64_t start = *offset; depth < DEEPEST_TYPE && die_walk_next_child(&walk, &child);) {
         const char *name = die_string(&child, AT_NAME);
-        struct cursor code = die_block(&child, AT_MEMBER_LOCATION);
-        bool is_computed = cursor_left(&code);
+        uint64_t at;
 
-        if ((child.tag != DW_TAG_member && child.tag != DW_TAG_inheritance) ||
-            die_has(&child, AT_DECLARATION) ||
-            (is_computed && cursor_u8(&code) != DW_OP_plus_uconst))
+        if (!die_member_offset(&child, &at))
             continue;
-        uint64_t at =
-            start + (is_computed ? cursor_uleb128(&code) : die_number(&child, AT_MEMBER_LOCATION));
+        at += start;
         int is_found = name && !strcmp(name, wanted);
         if (is_found) {
             *member = child;
         } else if (!name) {
-            TRY(type_of(&child, &inner));
-            TRY(is_found = inner.offset == type->offset || !has_members(&inner)
+            TRY(die_real_type(&child, &inner));
+            TRY(is_found = inner.offset == type->offset || !die_has_members(&inner)
                                ? 0
                                : find_member(&inner, wanted, depth + 1, member, &at));
         }
@@ -275,7 +208,7 @@ static int find_member(const struct die *type, const char *wanted, int depth, st
 static int follow_pointer(struct value_search *search)
 {
     TRY(fetch_add_load(&search->path, 0));
-    TRY(type_of(&search->type, &search->type));
+    TRY(die_real_type(&search->type, &search->type));
 
     const char *name = die_string(&search->type, AT_NAME);
     struct die complete;
@@ -291,22 +224,20 @@ static int take_member(struct value_search *search, const char *name)
     struct fetch *path = &search->path;
     struct die member;
 
-    if (is_pointer(&search->type))
+    if (die_is_pointer(&search->type))
         TRY(follow_pointer(search));
     uint64_t *offset = &path->offsets[path->load_count - 1];
     int is_found =
-        has_members(&search->type) ? find_member(&search->type, name, 0, &member, offset) : 0;
+        die_has_members(&search->type) ? find_member(&search->type, name, 0, &member, offset) : 0;
     if (is_found <= 0)
         return is_found
                    ?: failure(ENOENT, "'%.100s' has no member '%.100s'",
                               die_string(&search->type, AT_NAME) ?: "its type", name);
-    TRY(type_of(&member, &search->type));
+    TRY(die_real_type(&member, &search->type));
 
-    uint64_t size = size_of(&search->type), bit = die_number(&member, AT_DATA_BIT_OFFSET);
+    uint64_t size = die_byte_size(&search->type), bit = die_first_bit(&member, size);
     if (!(path->bit_count = die_number(&member, AT_BIT_SIZE)) || !size || size > sizeof(uint64_t))
         return 0;
-    if (die_has(&member, AT_BIT_OFFSET)) /* before DWARF 4, from the top */
-        bit = 8 * size - die_number(&member, AT_BIT_OFFSET) - path->bit_count;
     *offset += bit / (8 * size) * size;
     path->bit_offset = bit % (8 * size);
     return path->bit_offset + path->bit_count <= 8 * size && bit <= INT64_MAX
@@ -320,19 +251,19 @@ static int take_element(struct value_search *search, uint64_t index)
     struct die_walk walk;
     struct die child;
 
-    if (is_pointer(&search->type)) {
+    if (die_is_pointer(&search->type)) {
         TRY(follow_pointer(search));
     } else if (search->type.tag == DW_TAG_array_type) {
         TRY(die_walk_begin(search->type.unit, search->type.offset, &walk));
-        while (next_child(&walk, &child))
+        while (die_walk_next_child(&walk, &child))
             dimensions++;
-        TRY(type_of(&search->type, &search->type));
+        TRY(die_real_type(&search->type, &search->type));
     } else {
         return failure(EINVAL, "it is neither an array nor a pointer");
     }
-    if (dimensions > 1 || (index && !size_of(&search->type)))
+    if (dimensions > 1 || (index && !die_byte_size(&search->type)))
         return failure(ENOTSUP, "its elements are arrays, or have no size");
-    search->path.offsets[search->path.load_count - 1] += index * size_of(&search->type);
+    search->path.offsets[search->path.load_count - 1] += index * die_byte_size(&search->type);
     return 0;
 }
 
@@ -342,7 +273,7 @@ static int take_steps(struct value_search *search, const char *rest)
         char *end = NULL;
         uint64_t index = *rest == '[' ? (uint64_t)strtoll(rest + 1, &end, 0) : 0;
 
-        if (is_reference(&search->type))
+        if (die_is_reference(&search->type))
             TRY(follow_pointer(search));
         if (end && end > rest + 1 && *end == ']') {
             TRY(take_element(search, index));
@@ -377,19 +308,19 @@ static int find_as_passed(const struct value_search *search, const struct die *w
     uint64_t index = 0, floats = 0;
 
     TRY(scope_read(&(struct scope){place->unit, place->function}, &function));
-    TRY(type_of(&function, &type));
+    TRY(die_real_type(&function, &type));
     /* The address for a large result comes first. In C++ a small one may be treated alike. */
-    if (has_members(&type) && machine != EM_AARCH64) {
-        index = size_of(&type) > LARGEST_IN_REGISTERS || machine == EM_386;
+    if (die_has_members(&type) && machine != EM_AARCH64) {
+        index = die_byte_size(&type) > LARGEST_IN_REGISTERS || machine == EM_386;
         if (!index && !dwarf_unit_is_c(place->unit))
             return refuse_unstored();
     }
     TRY(collect(place->unit, place->function, 0, DW_TAG_formal_parameter, &parameters));
     vec_each(parameter, &parameters) {
-        TRY(type_of(parameter, &type));
+        TRY(die_real_type(parameter, &type));
         /* clang drops the parameters that a static function does not need. */
         if (!search->is_call || !is_scalar(&type) || !die_has(parameter, AT_LOCATION) ||
-            floats == 8 || (machine == EM_386 && (size_of(&type) == 8 || is_float(&type))))
+            floats == 8 || (machine == EM_386 && (die_byte_size(&type) == 8 || is_float(&type))))
             break;
         if (parameter->offset == wanted->offset)
             return is_float(&type) ? refuse_unstored() : fetch_of_argument(machine, index, fetch);
@@ -425,18 +356,18 @@ static int finish_path(struct value_search *search, bool is_string)
     struct die *type = &search->type;
     uint64_t encoding;
 
-    if (is_reference(type))
+    if (die_is_reference(type))
         TRY(follow_pointer(search));
-    if (is_string && !is_pointer(type) && type->tag != DW_TAG_array_type)
+    if (is_string && !die_is_pointer(type) && type->tag != DW_TAG_array_type)
         return failure(EINVAL, "a string must be an array or a pointer");
     if (is_string)
-        return is_pointer(type) ? fetch_add_load(&search->path, 0) : 0;
+        return die_is_pointer(type) ? fetch_add_load(&search->path, 0) : 0;
     if (!is_scalar(type))
         return failure(EINVAL, "it is no number or pointer; name a member or an element, or add "
                                ":string to an array");
     encoding = die_number(type, AT_ENCODING);
-    search->path.size = size_of(type);
-    search->path.style = is_pointer(type) || is_float(type) ? 'x' : 'u';
+    search->path.size = die_byte_size(type);
+    search->path.style = die_is_pointer(type) || is_float(type) ? 'x' : 'u';
     if (encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)
         search->path.style = 's';
     return 0;
@@ -454,12 +385,12 @@ int dwarf_find_value(struct executable *program, const struct dwarf_place *place
         return failure(ENODATA, "the debug information does not describe that code");
     TRY(is_result ? scope_read(&(struct scope){place->unit, place->function}, &variable)
                   : find_variable(&search, name, &variable));
-    TRY(type_of(&variable, &search.type));
+    TRY(die_real_type(&variable, &search.type));
     *fetch = (struct fetch){FETCH_REGISTER, 0, .style = 'x', .size = place->unit->address_size};
     if (is_result && !search.type.tag && !expression[strlen(name)])
         return is_string ? fetch_add_load(fetch, 0) : 0;
-    if (is_result &&
-        (!is_scalar(&search.type) || is_float(&search.type) || size_of(&search.type) > fetch->size))
+    if (is_result && (!is_scalar(&search.type) || is_float(&search.type) ||
+                      die_byte_size(&search.type) > fetch->size))
         return failure(ENOTSUP, "the function returns no integer or pointer in one register");
 
     TRY(take_steps(&search, expression + strlen(name)));
@@ -493,7 +424,7 @@ int dwarf_list_variables(struct executable *program, const struct dwarf_place *p
 
         TRY(name_of(die, &variable.name));
         int result = locate(&search, die, &fetch);
-        TRY(result == -ENOMEM ? result : add_type_name(die, 0, &type));
+        TRY(result == -ENOMEM ? result : add_type_name(die, &type));
         variable.is_readable =
             result >= 0 && (fetch.base != FETCH_REGISTER || fetch.number < general_registers);
         variable.type = TRY_MEMORY(arena_strdup(&program->strings, text_string(&type)));

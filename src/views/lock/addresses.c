@@ -2,14 +2,12 @@
 #include "views/lock/lock.h"
 
 #include "format/side_band.h"
-#include "machine/address_space.h"
+#include "machine/variables.h"
 
 #include <sys/mman.h>
 
 enum {
-    MOST_RESOLVED = 1 << 16,
-    MOST_BSS_MAPPINGS = 4,
-    WIDEST_SEGMENT_GAPS = 16 << 20, /* by which a file's addresses can outrun its offsets */
+    MOST_RESOLVED = 1 << 16
 };
 
 /* The machine does not tell one anonymous mapping from another. A child shares its parent's list.
@@ -66,35 +64,15 @@ static uint64_t futex_key(const struct lock_view *view, const struct delivery *d
     return hash_mix(hash_u64((uint32_t)delivery->sample.pid), address);
 }
 
-/* Most locks are in .bss, which goes on in anonymous memory after the file's last mapping. */
 static int name_variable(const struct address_space *space, struct lock *lock)
 {
-    const struct mapping *data = address_space_find(space, lock->address);
-
-    for (int i = 0; data && binary_spec(data->binary)->kind != BINARY_FILE; i++)
-        data = i < MOST_BSS_MAPPINGS ? address_space_find(space, data->start - 1) : NULL;
-    if (!data)
-        return 0;
-
-    /* Only the mapping of the code comes with the proof of which file it was. */
-    const struct mapping *first = NULL;
-    struct binary *binary = data->binary;
-    uint64_t from = data->start - MIN(data->start, data->offset + WIDEST_SEGMENT_GAPS);
-    for (const struct mapping *each; from < data->end; from = each->end) {
-        each = address_space_find_above(space, from);
-        if (strcmp(binary_spec(each->binary)->path, binary_spec(binary)->path) != 0)
-            continue;
-        first = first || each->offset ? first : each;
-        binary = each->binary == data->binary ? binary : each->binary;
-    }
-    if (!first)
-        return 0;
-
-    const struct symbol *symbol;
+    const struct symbol *symbol = NULL;
+    struct binary *binary;
     uint64_t linked;
-    TRY(binary_link_address(binary, 0, &linked));
-    TRY(binary_find_linked_symbol(binary, linked + lock->address - first->start, &symbol,
-                                  &lock->offset));
+
+    TRY(address_space_find_linked(space, lock->address, &binary, &linked));
+    if (binary)
+        TRY(binary_find_linked_symbol(binary, linked, &symbol, &lock->offset));
     lock->name = symbol ? symbol->name : NULL;
     return 0;
 }
