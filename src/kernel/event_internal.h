@@ -3,6 +3,7 @@
 
 #include "kernel/event_syntax.h"
 #include "kernel/probe.h"
+#include "kernel/vendor_tables.h"
 
 #include <sys/types.h>
 
@@ -18,8 +19,14 @@ struct written_event {
 /* What it has appended stays if it fails. */
 MUST_CHECK int event_lookup(struct event_specs *specs, const struct written_event *written);
 
-/* Aliases and fields are those of spec->pmu. Without one, only the terms of every event apply. */
-MUST_CHECK int terms_apply(struct event_spec *spec, const char *text);
+/* The vendors' tables that `specs` have been given, or else the default ones, loaded once. */
+MUST_CHECK int event_specs_tables(struct event_specs *specs, const struct vendor_tables **tables);
+
+/*
+ * Aliases and fields are those of spec->pmu. Without one, only the terms of every event apply.
+ * An alias that sysfs lacks is looked for in the tables of `specs`, unless that is NULL.
+ */
+MUST_CHECK int terms_apply(struct event_spec *spec, const char *text, struct event_specs *specs);
 
 /* Applies the terms and modifiers. `rest` follows the head's own part: a colon and modifiers. */
 MUST_CHECK int event_finish(struct event_spec *spec, const struct written_event *written,

@@ -18,7 +18,7 @@ enum {
 int event_finish(struct event_spec *spec, const struct written_event *written, const char *rest)
 {
     if (written->terms)
-        TRY(terms_apply(spec, written->terms));
+        TRY(terms_apply(spec, written->terms, NULL));
     TRY(modifiers_apply(spec, rest + (*rest == ':'), true));
     return modifiers_apply(spec, written->modifiers, true);
 }
@@ -55,8 +55,8 @@ static int add_to_pmu(struct event_specs *specs, const struct written_event *wri
         TRY(event_spec_set(&spec->written_name, written->whole));
     if (event_spec_is_pt(spec))
         TRY(pt_defaults_apply(spec));
-    return event_finish(
-        spec, &(struct written_event){.terms = all, .modifiers = written->modifiers}, rest);
+    TRY(terms_apply(spec, all, specs));
+    return event_finish(spec, &(struct written_event){.modifiers = written->modifiers}, rest);
 }
 
 static int add_generic(struct event_specs *specs, const struct written_event *written,
@@ -119,6 +119,29 @@ static int add_aliases(struct event_specs *specs, const struct written_event *wr
     return 0;
 }
 
+/* Likewise for an event of the vendor's tables. */
+static int add_table_events(struct event_specs *specs, const struct written_event *written,
+                            const char *name, const char *rest)
+{
+    AUTO_NAMES struct names pmus = {0};
+    AUTO_NAMES struct names owners = {0};
+    const struct vendor_tables *tables;
+    const struct vendor_event *event;
+
+    if (*rest && !looks_like_modifiers(rest + 1))
+        return 0;
+    TRY(event_specs_tables(specs, &tables));
+    TRY(pmu_list(&pmus));
+    vec_each(pmu, &pmus.list) {
+        TRY(vendor_tables_find_on(tables, name, *pmu, &event));
+        if (event && !pmu_is_offline(*pmu))
+            TRY(names_add(&owners, TAKE(*pmu)));
+    }
+    vec_each(pmu, &owners.list)
+        TRY(add_to_pmu(specs, written, *pmu, name, rest, owners.list.count > 1));
+    return 0;
+}
+
 static int add_tracepoints(struct event_specs *specs, const struct written_event *written)
 {
     const char *rest = strchrnul(strchr(written->head, ':') + 1, ':');
@@ -170,11 +193,35 @@ static int add_vendor_event(struct event_specs *specs, const struct written_even
     return 0;
 }
 
-static int refuse_name(const char *name, bool has_terms)
+/* Tables that the user has named come before libpfm4. An installed perf is slow, and comes last. */
+static int add_vendors(struct event_specs *specs, const struct written_event *written,
+                       const char *name, const char *rest)
 {
+    bool has_tables = specs->tables || vendor_tables_are_named();
+    bool is_bare_pmu = written->terms && !*written->terms; /* as in intel_pt// */
+    size_t first = specs->list.count;
+
+    if (has_tables)
+        TRY(add_table_events(specs, written, name, rest));
+    if (specs->list.count == first)
+        TRY(add_vendor_event(specs, written));
+    if (specs->list.count == first && !has_tables && !is_bare_pmu)
+        TRY(add_table_events(specs, written, name, rest));
+    return 0;
+}
+
+static int refuse_name(const struct event_specs *specs, const char *name, bool has_terms)
+{
+    const struct vendor_tables *tables = specs->tables ?: specs->own_tables ?: &no_vendor_tables;
+    const struct vendor_event *known = vendor_tables_find(tables, name);
     struct suggestion suggestion = {.typed = name};
     AUTO_NAMES struct names pmus = {0};
 
+    if (known)
+        return failure(ENODEV, "'%.200s' is an event of the PMU '%.100s', which this machine lacks",
+                       name, *known->pmu ? known->pmu : "cpu");
+    vec_each(event, &tables->events)
+        suggestion_offer(&suggestion, event->name);
     if (has_terms)
         TRY(pmu_list(&pmus));
     vec_each(pmu, &pmus.list)
@@ -182,8 +229,8 @@ static int refuse_name(const char *name, bool has_terms)
     for (enum event_kind kind = 0; kind < EVENT_KIND_TRACEPOINT; kind++) {
         AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
         TRY(event_catalog_load(&catalog, kind));
-        vec_each(known, &catalog.names.list)
-            suggestion_offer(&suggestion, *known);
+        vec_each(other, &catalog.names.list)
+            suggestion_offer(&suggestion, *other);
         vec_each(alias, &catalog.aliases.list)
             suggestion_offer(&suggestion, *alias);
     }
@@ -191,9 +238,10 @@ static int refuse_name(const char *name, bool has_terms)
     if (!strcmp(name, "cpu"))
         return failure(EINVAL, "this machine has no PMU called 'cpu'; see 'perk list pmu'");
     const char *hint = suggestion_hint(&suggestion, "");
-    if (!*hint && !has_terms && vendor_events_lack())
+    const char *lack = tables->remark ?: tables->events.count ? NULL : vendor_events_lack();
+    if (!*hint && !has_terms && lack)
         return failure(EINVAL, "unknown event '%.200s'; 'perk list' shows them all, but %s", name,
-                       vendor_events_lack());
+                       lack);
     return failure(EINVAL, "unknown %s '%.200s'%s", has_terms ? "PMU or event" : "event", name,
                    *hint ? hint : "; 'perk list' shows them all");
 }
@@ -209,13 +257,13 @@ static int add_other(struct event_specs *specs, const struct written_event *writ
     int result = is_likely ? add_tracepoints(specs, written) : 0;
     if (specs->list.count > first)
         return result;
-    TRY(add_vendor_event(specs, written));
+    TRY(add_vendors(specs, written, name, rest));
     if (specs->list.count > first)
         return 0;
     if (is_likely)
         return result;
     result = may_be_tracepoint ? add_tracepoints(specs, written) : 0;
-    return specs->list.count > first ? result : refuse_name(name, written->terms);
+    return specs->list.count > first ? result : refuse_name(specs, name, written->terms);
 }
 
 int event_lookup(struct event_specs *specs, const struct written_event *written)

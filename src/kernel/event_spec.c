@@ -67,6 +67,14 @@ int event_specs_filter(struct event_specs *specs, const char *filter)
     return 0;
 }
 
+int event_specs_tables(struct event_specs *specs, const struct vendor_tables **tables)
+{
+    if (!specs->tables && !specs->own_tables)
+        TRY(vendor_tables_load(NULL, &specs->own_tables));
+    *tables = specs->tables ?: specs->own_tables;
+    return 0;
+}
+
 void event_specs_truncate(struct event_specs *specs, size_t count)
 {
     while (specs->list.count > count) {
@@ -89,6 +97,7 @@ void event_specs_release(struct event_specs *specs)
 {
     event_specs_truncate(specs, 0);
     vec_release(&specs->list);
+    vendor_tables_free(TAKE(specs->own_tables));
     if (specs->probes)
         probe_group_free(TAKE(specs->probes));
 }

@@ -28,6 +28,7 @@ enum event_choice {
 struct event_terms {
     uint64_t period;
     uint64_t frequency;
+    uint64_t usual_period; /* a vendor's, which any other rate overrides */
     char *call_graph;
     uint64_t stack_size;
     uint64_t max_stack;

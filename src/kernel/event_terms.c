@@ -7,6 +7,7 @@
 #include "kernel/generic_events.h"
 #include "kernel/pmu.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 struct term {
@@ -152,14 +153,22 @@ static int refuse_term(const char *pmu, const char *name)
     return failure(EINVAL, "it is unknown%s", *hint ? hint : text_string(&known));
 }
 
-static int store_term(struct event_spec *spec, const struct term *term)
+static const struct common_term *find_common_term(const char *name)
 {
     for (const struct common_term *common = common_terms; common->name; common++) {
-        if (!strcmp(term->name, common->name))
-            return common->store
-                       ? common->store((char *)spec + common->offset, term->value)
-                       : failure(ENOTSUP, "perf has it, but it is not supported; leave it out");
+        if (!strcmp(name, common->name))
+            return common;
     }
+    return NULL;
+}
+
+static int store_term(struct event_spec *spec, const struct term *term)
+{
+    const struct common_term *common = find_common_term(term->name);
+    if (common)
+        return common->store
+                   ? common->store((char *)spec + common->offset, term->value)
+                   : failure(ENOTSUP, "perf has it, but it is not supported; leave it out");
 
     char format[PMU_LINE_SIZE];
     uint64_t number;
@@ -179,14 +188,19 @@ static int apply_term(struct event_spec *spec, const struct term *term)
     return result < 0 ? failure_context(result, "term '%.100s'", term->name) : 0;
 }
 
-static int apply_alias(struct event_spec *spec, const char *alias, const struct terms *given)
+/* An event that one of the terms names. */
+struct named_event {
+    const struct term *term; /* NULL if none does */
+    const char *name;
+    const struct vendor_event *vendors; /* NULL if it is from sysfs */
+};
+
+static int apply_definition(struct event_spec *spec, const char *alias, const char *definition,
+                            const struct terms *given)
 {
     CLEANUP(terms_release) struct terms terms = {0};
-    char line[PMU_LINE_SIZE];
 
-    if (!pmu_read(spec->pmu, line, "events/%s", alias))
-        return -EIO;
-    TRY(terms_split(&terms, line));
+    TRY(terms_split(&terms, definition));
     vec_each(term, &terms.list) {
         if (!term->value || strcmp(term->value, "?") != 0)
             TRY(apply_term(spec, term));
@@ -194,7 +208,16 @@ static int apply_alias(struct event_spec *spec, const char *alias, const struct 
             return failure(EINVAL, "it needs a value for '%s', as in %s/%s,%s=1/", term->name,
                            spec->pmu, alias, term->name);
     }
+    return 0;
+}
 
+static int apply_alias(struct event_spec *spec, const char *alias, const struct terms *given)
+{
+    char line[PMU_LINE_SIZE];
+
+    if (!pmu_read(spec->pmu, line, "events/%s", alias))
+        return -EIO;
+    TRY(apply_definition(spec, alias, line, given));
     if (pmu_read(spec->pmu, line, "events/%s.unit", alias))
         TRY(event_spec_set(&spec->unit, line));
     if (pmu_read(spec->pmu, line, "events/%s.scale", alias))
@@ -203,40 +226,92 @@ static int apply_alias(struct event_spec *spec, const char *alias, const struct 
     return 0;
 }
 
-/* Both "ALIAS" and "event=ALIAS" name one. */
-static const char *alias_named(const struct event_spec *spec, const struct names *aliases,
-                               const struct term *term)
+/* As in "64Bytes" or "6.1E-5MiB". */
+static int apply_scale_unit(struct event_spec *spec, const char *text)
 {
-    if (term->value && strcmp(term->name, "event") != 0)
-        return NULL;
-    vec_each(alias, &aliases->list) {
-        if (!strcasecmp(*alias, term->value ? term->value : term->name))
-            return *alias;
-    }
-    return spec->core_type && !term->value ? generic_event_alias(term->name, spec->pmu) : NULL;
+    const char *unit = text + strspn(text, "0123456789.");
+    size_t exponent = *unit == 'e' || *unit == 'E' ? strspn(unit + 1, "+-0123456789") : 0;
+
+    unit += exponent ? exponent + 1 : 0;
+    AUTO_FREE char *scale = TRY_MEMORY(mem_strndup(text, (size_t)(unit - text)));
+    if (*scale)
+        TRY(parse_decimal(scale, &spec->scale));
+    return *unit ? event_spec_set(&spec->unit, unit) : 0;
 }
 
-int terms_apply(struct event_spec *spec, const char *text)
+static int apply_vendor_event(struct event_spec *spec, const struct vendor_event *event,
+                              const struct terms *given)
+{
+    int result = apply_definition(spec, event->name, event->terms, given)
+                     ?: apply_scale_unit(spec, event->scale_unit);
+    if (result < 0)
+        return failure_context(result, "the table has %s/%.200s/ for '%.200s'", spec->pmu,
+                               event->terms, event->name);
+    spec->terms.usual_period = spec->terms.period;
+    spec->terms.period = 0;
+    return 0;
+}
+
+/* Only a word that means nothing else is worth loading the tables for. */
+static bool is_unknown_word(const struct event_spec *spec, const char *word)
+{
+    char format[PMU_LINE_SIZE];
+
+    return isalpha((unsigned char)*word) && !find_common_term(word) &&
+           !generic_event_find(word, &(struct event_spec){0}) &&
+           !pmu_read(spec->pmu, format, "format/%s", word);
+}
+
+/* Both "ALIAS" and "event=ALIAS" name one. `found->name` stays NULL if the term does not. */
+static int find_named_event(const struct event_spec *spec, const struct names *aliases,
+                            struct event_specs *specs, struct named_event *found)
+{
+    const struct term *term = found->term;
+    const char *word = term->value ?: term->name;
+    const struct vendor_tables *tables;
+
+    if (!spec->pmu || (term->value && strcmp(term->name, "event") != 0))
+        return 0;
+    vec_each(alias, &aliases->list) {
+        if (!found->name && !strcasecmp(*alias, word))
+            found->name = *alias;
+    }
+    if (!found->name && spec->core_type && !term->value)
+        found->name = generic_event_alias(word, spec->pmu);
+    if (found->name || !specs || !is_unknown_word(spec, word))
+        return 0;
+
+    TRY(event_specs_tables(specs, &tables));
+    TRY(vendor_tables_find_on(tables, word, spec->pmu, &found->vendors));
+    found->name = found->vendors ? found->vendors->name : NULL;
+    return 0;
+}
+
+int terms_apply(struct event_spec *spec, const char *text, struct event_specs *specs)
 {
     CLEANUP(terms_release) struct terms terms = {0};
     AUTO_NAMES struct names aliases = {0};
+    struct named_event chosen = {0};
 
     TRY(terms_split(&terms, text));
     if (spec->pmu && terms.list.count)
         TRY(pmu_list_aliases(spec->pmu, &aliases));
 
     /* An alias goes first, wherever it stands, so that the other terms override its own. */
-    const char *chosen = NULL;
     vec_each(term, &terms.list) {
-        const char *alias = alias_named(spec, &aliases, term);
-        if (alias && chosen)
-            return failure(EINVAL, "'%s' and '%s' are two events; give one", chosen, alias);
-        chosen = alias ? alias : chosen;
+        struct named_event found = {term};
+        TRY(find_named_event(spec, &aliases, specs, &found));
+        if (found.name && chosen.name)
+            return failure(EINVAL, "'%s' and '%s' are two events; give one", chosen.name,
+                           found.name);
+        chosen = found.name ? found : chosen;
     }
-    if (chosen)
-        TRY(apply_alias(spec, chosen, &terms));
+    if (chosen.vendors)
+        TRY(apply_vendor_event(spec, chosen.vendors, &terms));
+    else if (chosen.name)
+        TRY(apply_alias(spec, chosen.name, &terms));
     vec_each(term, &terms.list) {
-        if (!alias_named(spec, &aliases, term))
+        if (term != chosen.term)
             TRY(apply_term(spec, term));
     }
     if (spec->terms.period && spec->terms.frequency)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/vec.h"
+#include "kernel/sysfs.h"
 
 /* Names a file or a folder of tables, for every command and for the library. */
 #define VENDOR_TABLES_VARIABLE "PERK_EVENT_TABLES"
@@ -19,7 +19,7 @@ struct vendor_event {
     const char *compat;             /* a regular expression for the PMU's identifier */
     const char *retirement_latency; /* the mean in cycles, for a metric's EVENT:R */
     bool is_deprecated;
-    bool is_per_package;
+    size_t order; /* in which it was read; of two with one name, the first counts */
 };
 
 struct vendor_metric {
@@ -37,6 +37,7 @@ struct vendor_metric {
     const char *aggregation;   /* AggregationMode: PerChip or PerCore */
     const char *file;          /* where it is from, for messages */
     bool shows_events;         /* DefaultShowEvents */
+    size_t order;
 };
 
 struct vendor_metric_group {
@@ -49,14 +50,18 @@ struct vendor_tables {
     VEC(struct vendor_event) events;   /* by name, then by PMU */
     VEC(struct vendor_metric) metrics; /* likewise, and each once */
     VEC(struct vendor_metric_group) groups;
+    const char *remark; /* why some may be missing, or NULL */
     struct arena strings;
 };
+
+/* For the `tables` of event_specs that are to ask no perf. */
+extern const struct vendor_tables no_vendor_tables;
 
 /*
  * `path` is a JSON file, which may be what `perf list --json` printed, or a folder of the kernel's
  * pmu-events: the top, an architecture's or a model's. If it is NULL, $PERK_EVENT_TABLES is taken.
  * Without that either, an installed perf is asked, which is slow: so do that only for a name that
- * is otherwise unknown. The tables are empty if there is none.
+ * is otherwise unknown. The tables are empty if there is none, or if the path is "".
  *
  * Events are parsed with them once `tables` of the event_specs points to them.
  */
@@ -64,8 +69,18 @@ MUST_CHECK int vendor_tables_load(const char *path, struct vendor_tables **table
 void vendor_tables_free(struct vendor_tables *tables);
 DEFINE_AUTO(vendor_tables)
 
-/* Whether $PERK_EVENT_TABLES is set. */
+/* Whether $PERK_EVENT_TABLES names any. */
 bool vendor_tables_are_named(void);
+
+/* The first event of that name, in any case, or NULL. */
+const struct vendor_event *vendor_tables_find(const struct vendor_tables *tables, const char *name);
+
+/* The same among those of one of this machine's PMUs. */
+MUST_CHECK int vendor_tables_find_on(const struct vendor_tables *tables, const char *name,
+                                     const char *pmu, const struct vendor_event **found);
+
+/* Whether one of this machine's PMUs counts it: 1, 0 or a failure. */
+MUST_CHECK int vendor_event_is_of(const struct vendor_event *event, const char *pmu);
 
 /* Yields "" for a group that has none. */
 const char *vendor_tables_describe_group(const struct vendor_tables *tables, const char *group);
