@@ -18,6 +18,8 @@ enum branch_flag {
     BRANCH_IN_TX = 1 << 10,
     BRANCH_VM_ENTRY = 1 << 11,
     BRANCH_VM_EXIT = 1 << 12,
+    BRANCH_MISPREDICTED = 1 << 15,
+    BRANCH_NOT_TAKEN = 1 << 16, /* BRANCH_TAKEN then only says that it is a branch */
 };
 
 /* The numbers are perf's. */

@@ -5,7 +5,8 @@
 
 /* The kinds of trace that an AUXTRACE_INFO record can announce. */
 enum {
-    AUXTRACE_INTEL_PT = 1
+    AUXTRACE_INTEL_PT = 1,
+    AUXTRACE_ARM_SPE = 4,
 };
 
 /* The pieces of one unbroken stretch follow one another in an array. */

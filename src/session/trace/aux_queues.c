@@ -171,3 +171,12 @@ int aux_queues_finish(struct aux_queues *queues, aux_overlap_finder *find_overla
     }
     return 0;
 }
+
+void aux_queue_page_out(const struct aux_queue *queue, size_t *passed, size_t span)
+{
+    const struct aux_piece *pieces = queue->pieces.items;
+
+    for (; *passed < span; ++*passed)
+        if (pieces[*passed].chunk != pieces[*passed + 1].chunk)
+            chunk_page_out(pieces[*passed].chunk);
+}

@@ -58,3 +58,6 @@ typedef ssize_t aux_overlap_finder(struct trace_span *earlier, const struct trac
 
 /* Orders the queues, drops padding and marks gaps. `find_overlap` is NULL but for snapshots. */
 MUST_CHECK int aux_queues_finish(struct aux_queues *queues, aux_overlap_finder *find_overlap);
+
+/* Gives back the pages of the spans from `*passed` to before `span`, and moves `*passed` there. */
+void aux_queue_page_out(const struct aux_queue *queue, size_t *passed, size_t span);

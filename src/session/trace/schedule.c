@@ -124,6 +124,16 @@ int32_t schedule_tid_on(const struct schedule *schedule, int32_t cpu, uint64_t t
     return tids ? (int32_t)history_at(tids, time)->number : -1;
 }
 
+int32_t schedule_turn_on(const struct schedule *schedule, int32_t cpu, uint64_t time,
+                         uint64_t *until)
+{
+    const struct history *tids = map_get_pointer(&schedule->cpus, (uint32_t)cpu);
+
+    *until = UINT64_MAX;
+    const struct version *turn = tids ? history_find(tids, time, until) : NULL;
+    return turn ? (int32_t)turn->number : -1;
+}
+
 /*
  * A lineage only gains mappings, so its last version serves for all of it. That makes up for the
  * coarse time of a trace, and lets decoded code be kept by lineage.

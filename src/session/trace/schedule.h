@@ -35,6 +35,10 @@ MUST_CHECK int schedule_add_switch_sample(struct schedule *schedule, const struc
 /* -1 if the recording does not say. */
 int32_t schedule_tid_on(const struct schedule *schedule, int32_t cpu, uint64_t time);
 
+/* The same, but also -1 before the CPU's first switch. The answer holds before `until`. */
+int32_t schedule_turn_on(const struct schedule *schedule, int32_t cpu, uint64_t time,
+                         uint64_t *until);
+
 /* How many of the patches had been made. */
 size_t schedule_patch_count(const struct schedule *schedule, uint64_t time);
 

@@ -68,14 +68,14 @@ int trace_add_data(struct trace *trace, const struct record *record, struct chun
     return aux_queues_add(&trace->aux.queues, record, chunk);
 }
 
-/* Whether the record says that AUX data was lost, and if so after which offset. */
-static bool is_loss(const struct record *record, uint64_t *offset)
+/* Returns the flags of an AUX record, and 0 for any other. `end` is the offset after its data. */
+static uint64_t aux_flags_of(const struct record *record, uint64_t *end)
 {
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
 
-    *offset = cursor_u64(&body);
-    *offset += cursor_u64(&body);
-    return record->type == PERF_RECORD_AUX && cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED;
+    *end = cursor_u64(&body);
+    *end += cursor_u64(&body);
+    return record->type == PERF_RECORD_AUX ? cursor_u64(&body) : 0;
 }
 
 static int note_side_band(struct trace *trace, struct timed_record timed, uint64_t time)
@@ -84,9 +84,12 @@ static int note_side_band(struct trace *trace, struct timed_record timed, uint64
     struct task_record task;
     struct sample trailer;
     uint64_t offset;
+    uint64_t flags = aux_flags_of(record, &offset);
 
     TRY(sample_parse_trailer(timed.event, record, &trailer));
-    if (is_loss(record, &offset))
+    trace->aux.truncations += !!(flags & PERF_AUX_FLAG_TRUNCATED);
+    trace->aux.collisions += !!(flags & PERF_AUX_FLAG_COLLISION);
+    if (flags & PERF_AUX_FLAG_TRUNCATED)
         TRY(aux_queues_add_loss(&trace->aux.queues, trace->aux.is_per_cpu ? trailer.cpu : -1,
                                 trailer.tid, offset));
     if (record->type == PERF_RECORD_EXIT) {
@@ -176,7 +179,7 @@ static int report_loss(struct trace *trace, struct timed_record timed)
     struct sample trailer;
     uint64_t offset;
 
-    if (!is_loss(timed.record, &offset))
+    if (!(aux_flags_of(timed.record, &offset) & PERF_AUX_FLAG_TRUNCATED))
         return 0;
     TRY(sample_parse_trailer(timed.event, timed.record, &trailer));
     return aux_trace_report_error(
@@ -200,5 +203,8 @@ int trace_feed_all(struct trace *trace)
         TRY(report_loss(trace, held->timed));
         TRY(feed_record(feed, held->timed, held->epoch));
     }
-    return advance_sources(trace, UINT64_MAX);
+    TRY(advance_sources(trace, UINT64_MAX));
+    if (trace->decoder->add_notes)
+        trace->decoder->add_notes(&trace->aux, feed->session->options.notifier);
+    return 0;
 }

@@ -6,7 +6,10 @@
 
 #include <stdio.h>
 
-static const struct trace_decoder *const decoders[] = {&intel_pt_decoder};
+static const struct trace_decoder *const decoders[] = {
+    &arm_spe_decoder,
+    &intel_pt_decoder,
+};
 
 /* perf's distance between a recorded event's id and those that it makes up. */
 static const uint64_t FIRST_ID_OFFSET = 1000000000;
@@ -110,6 +113,7 @@ int aux_trace_report_error(const struct aux_trace *trace, enum flow_error error,
     record.size = sizeof(record);
     record.error_type = record.version = 1;
     record.code = error;
-    snprintf(record.message, sizeof(record.message), "%s", messages[error]);
+    if (!*record.message)
+        snprintf(record.message, sizeof(record.message), "%s", messages[error]);
     return feed_synthesized_record(trace->feed, (const struct record *)&record);
 }

@@ -12,7 +12,9 @@ struct aux_trace {
     struct itrace_options options;
     struct schedule schedule;
     struct aux_queues queues;
-    uint64_t epoch; /* of the machine, after the last record that was fed */
+    uint64_t epoch;       /* of the machine, after the last record that was fed */
+    uint64_t truncations; /* AUX records with that flag, like the next */
+    uint64_t collisions;
 
     /* The decoder's open() sets these. */
     void *decoder_state;
@@ -46,6 +48,9 @@ struct trace_decoder {
     int (*open_source)(struct aux_trace *trace, const struct aux_queue *queue, uint64_t exit_time,
                        struct trace_source **source);
 
+    /* May be NULL. Once all events are fed. */
+    void (*add_notes)(const struct aux_trace *trace, const struct notifier *notifier);
+
     /* For -D. The text of the data goes to the sink whenever it is large. */
     void (*dump_info)(struct text *text, struct cursor info);
     int (*dump_data)(struct text *text, const struct sink *sink, const uint8_t *bytes, size_t size);
@@ -55,6 +60,7 @@ struct trace_decoder {
                              const struct aux_data *data);
 };
 
+extern const struct trace_decoder arm_spe_decoder;
 extern const struct trace_decoder intel_pt_decoder;
 
 /* The row for an AUXTRACE_INFO record, or NULL. Also yields the record's kind and its `info`. */
@@ -69,6 +75,6 @@ MUST_CHECK int aux_trace_add_event(const struct aux_trace *trace,
                                    const struct perf_event_attr *attr, const char *name,
                                    const struct event **added);
 
-/* Fills in the code and the message, and feeds it unless such errors are hidden. */
+/* Fills in the code, and the message if it has none, and feeds it unless such errors are hidden. */
 MUST_CHECK int aux_trace_report_error(const struct aux_trace *trace, enum flow_error error,
                                       struct trace_error_record record);
