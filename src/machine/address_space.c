@@ -185,13 +185,16 @@ void address_space_drop(struct address_space *space)
 /* Takes [start, end) out of `old`, and keeps what lies on either side. */
 static int cut_out(struct address_space *space, struct mapping old, uint64_t start, uint64_t end)
 {
+    struct mapping below = old;
+    struct mapping above = old;
+
+    below.end = start;
+    above.start = end;
+    above.offset += end - old.start;
     TRY(erase(&space->root, old.start));
     if (old.start < start)
-        TRY(insert(&space->root, &(struct mapping){old.start, start, old.offset, old.binary}));
-    if (old.end > end)
-        TRY(insert(&space->root,
-                   &(struct mapping){end, old.end, old.offset + (end - old.start), old.binary}));
-    return 0;
+        TRY(insert(&space->root, &below));
+    return old.end > end ? insert(&space->root, &above) : 0;
 }
 
 static bool agrees_with(const struct mapping *a, const struct mapping *b)

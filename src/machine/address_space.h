@@ -14,6 +14,11 @@ struct mapping {
     uint64_t end;
     uint64_t offset; /* of `start`, in the binary */
     struct binary *binary;
+
+    /* Other processes may have the same pages. Those count from `origin` in their file or segment.
+     */
+    bool is_shared;
+    uint64_t origin;
 };
 
 /* It has no binary yet, and ends with the address space at the latest. */

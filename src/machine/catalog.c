@@ -359,9 +359,16 @@ int catalog_map_user(struct catalog *catalog, const struct mmap_record *mmap,
         spec.short_name = label;
     } else if (path_is_anonymous(mmap->path)) {
         spec.kind = BINARY_NONE;
-        spec.identity = (struct identity){0};
+        spec.identity = mmap->flags & MAP_SHARED
+                            ? (struct identity){spec.identity.device, spec.identity.inode}
+                            : (struct identity){0};
         mapping->offset = mmap->start;
     }
+    /* A private mapping of a file gets pages of its own by writing. PERF_RECORD_MMAP says neither.
+     */
+    mapping->is_shared = mmap->flags & MAP_SHARED || (spec.kind == BINARY_FILE && mmap->flags &&
+                                                      !(mmap->protection & PROT_WRITE));
+    mapping->origin = mmap->start - mmap->offset;
     return spec.kind == BINARY_FILE ? map_file(catalog, spec, mmap, mapping)
                                     : catalog_find(catalog, spec, &mapping->binary);
 }
