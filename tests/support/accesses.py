@@ -7,7 +7,7 @@
 
 planted() makes a whole one. As a program, which the benchmark runs, this writes that:
 
-    python3 -m support.accesses VENDOR SAMPLES PATH [stacks]
+    python3 -m support.accesses VENDOR SAMPLES PATH [stacks] [user]
 """
 
 import random
@@ -233,11 +233,12 @@ class Accesses(PerfData):
             self.finish_round()
 
 
-def planted(program, samples, vendor="intel", seed=1, heap_lines=20_000, **options):
+def planted(program, samples, vendor="intel", seed=1, heap_lines=20_000, kernel=True, **options):
     """Two processes of four threads each, which have sharing of every kind among plain accesses.
 
     In process 100, `counters` is falsely shared and `turn` truly. Both processes share a file, and
-    each has a contended line at the same address of its own heap. So does the kernel.
+    each has a contended line at the same address of its own heap. So does the kernel, whose code
+    perf wrongly gives the names of the running one.
     """
     chance = random.Random(seed)
     data = Accesses(vendor, **options)
@@ -270,7 +271,7 @@ def planted(program, samples, vendor="intel", seed=1, heap_lines=20_000, **optio
                 address = RING + pid * PAGE + 64 * pick(4) + 8 * (pid // 100)
             elif roll < 44:
                 address = HEAP + 8 * thread
-            elif roll < 47:
+            elif roll < 47 and kernel:
                 address, function = KERNEL + (1 << 24) + 4 * thread, None
             elif roll < 52:
                 address = HEAP + PAGE + 64 * int(chance.expovariate(0.02)) + 16 * thread
@@ -298,4 +299,5 @@ def planted(program, samples, vendor="intel", seed=1, heap_lines=20_000, **optio
 if __name__ == "__main__":
     vendor, count, path = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]).resolve()
     built = Program.build(path.parent, name=f"{path.stem}-program")
-    planted(built, count, vendor, stacks="stacks" in sys.argv[4:]).write(path)
+    words = sys.argv[4:]
+    planted(built, count, vendor, stacks="stacks" in words, kernel="user" not in words).write(path)

@@ -1,0 +1,122 @@
+/* A recording's accesses, summed by cache line and by the rows of each line. */
+#pragma once
+
+#include "profile/profile.h"
+#include "views/c2c/c2c.h"
+#include "views/c2c/counts.h"
+#include "views/c2c/topology.h"
+
+/* A byte of memory, as all who reach it know it. */
+struct memory_place {
+    const struct binary *binary; /* what is mapped; NULL for anonymous memory that is not shared */
+    uint64_t position;           /* in the file or segment if that is shared, or else the address */
+    int32_t pid;                 /* the one process that has it, or 0 */
+    uint16_t cpumode;            /* of the access */
+    uint16_t is_unmapped;        /* in that mode */
+};
+
+/* Where a line lies in a program, a library or the kernel. */
+struct linked_line {
+    struct binary *binary; /* NULL if it is no static data */
+    uint64_t address;
+};
+
+/* Of a line or of a row. */
+struct c2c_sums {
+    uint32_t counts[C2C_COUNTS_OF_A_LINE];
+    uint64_t last_physical;
+    uint32_t physical_changes; /* perf's "PA cnt" */
+    uint64_t *nodes;           /* a bit for each whose memory it was in */
+};
+
+struct c2c_line {
+    struct c2c_sums sums;
+    uint64_t address; /* in its first sample */
+    uint64_t period;
+    struct c2c_row *first_row;
+    struct linked_line linked; /* at its last snoop */
+    bool is_linked;            /* it has had one */
+    bool is_relinked;          /* at an earlier one it was other data, as before an exec */
+    struct memory_place place; /* of its start; the key by which it is interned */
+};
+
+/* What no field of the coalescing asks for is zero. */
+struct c2c_row_key {
+    struct memory_place place;
+    const void *code; /* a location, or for the field dso alone a binary */
+    uint64_t ip;
+    int32_t pid;
+    int32_t tid;
+};
+
+enum c2c_cost {
+    COST_REMOTE, /* HITMs, or peer snoops where those are displayed */
+    COST_LOCAL,
+    COST_LOAD, /* of the loads that are neither */
+    COST_COUNT,
+};
+
+enum c2c_use {
+    USE_READ = 1 << 0,
+    USE_WRITE = 1 << 1, /* a store, or a locked load */
+};
+
+struct c2c_node_share {
+    uint32_t snoops;
+    uint32_t stores;
+};
+
+struct c2c_row {
+    struct c2c_sums sums;
+    struct c2c_line *line;
+    const struct thread_label *thread; /* of its last sample */
+    uint32_t uses;                     /* by that thread, since another one had a sample */
+    uint32_t cost_samples[COST_COUNT];
+    double mean_costs[COST_COUNT];
+    const struct c2c_row_key *key; /* its intern_id() is the row's id */
+    struct location *location;     /* of its first sample */
+    uint32_t number;               /* the samples that its line had before its first */
+    struct c2c_row *next;          /* in its line */
+    struct c2c_node_share *shares; /* by node; only with NODES_WITH_SHARES */
+    uint64_t cpus[];               /* a bit for each */
+};
+
+/* All accesses with one data source. */
+struct c2c_kind {
+    uint32_t counts[C2C_COUNTS]; /* that each adds */
+    uint64_t samples;
+    enum c2c_cost cost; /* COST_COUNT if it counts in none */
+    unsigned use;
+    uint32_t snoops; /* the displayed ones among its counts */
+};
+
+struct c2c_lines {
+    struct session *session;
+    const struct c2c_options *options;
+    struct memory_topology topology;
+    uint64_t line_size;      /* doubled with --double-cl */
+    unsigned snoops;         /* the figure that is displayed */
+    struct intern_table all; /* of struct c2c_line, in the order of their first samples */
+    struct intern_table row_keys;
+    VEC(struct c2c_row *) rows; /* by id */
+    struct map kinds;           /* by data source */
+    struct map earlier_uses;    /* by a row's id and a thread's, in the upper and the lower half */
+    VEC(const struct thread_label *) threads; /* by those ids, or NULL */
+    struct arena arena;
+    struct profile *stacks; /* or NULL. In its rows, TRAIT_DATA_ADDRESS is the id of a row here. */
+};
+
+/* Runs the session. `lines` is zeroed, and is to be released even if this fails. */
+MUST_CHECK int c2c_lines_collect(struct c2c_lines *lines, struct session *session,
+                                 const struct c2c_options *options);
+void c2c_lines_release(struct c2c_lines *lines);
+
+static inline uint64_t c2c_row_offset(const struct c2c_row *row)
+{
+    return row->key->place.position - row->line->place.position;
+}
+
+static inline bool bitmap_has(const uint64_t *bits, size_t index)
+{
+    return bits[index / 64] >> index % 64 & 1;
+}
