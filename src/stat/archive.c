@@ -70,6 +70,20 @@ static int add_updates(struct archive *archive, const struct event_spec *spec, u
     return add_update(archive, EVENT_UPDATE_NAME, id, spec->name, strlen(spec->name) + 1);
 }
 
+static int add_metric(struct archive *archive, const struct metric *metric)
+{
+    const struct metrics *metrics = &archive->options->metrics;
+    struct text *out = start_record(archive, RECORD_EVENT_UPDATE);
+
+    encode_u64(out, EVENT_UPDATE_METRIC);
+    encode_u64(out, metric->host + UINT64_C(1));
+    metric_encode(metrics, metric, out);
+    if (out->size + sizeof(uint64_t) > RECORD_MAX_SIZE)
+        return failure(E2BIG, "perf.data has no room for the formula of %s",
+                       metrics->definitions.items[metric->definition].name);
+    return write_record(archive);
+}
+
 static void encode_thread(struct text *out, const struct target_thread *thread)
 {
     encode_u64(out, (uint64_t)(int64_t)thread->tid);
@@ -137,6 +151,8 @@ int archive_begin(struct archive *archive, const struct counts *counts, pid_t co
     TRY(writer_begin(&archive->writer, &writing, &archive->header));
     vec_each(event, &counts->events)
         TRY(add_updates(archive, event->spec, id_of(counts, event)));
+    vec_each(metric, &options->metrics.instances)
+        TRY(add_metric(archive, metric));
     TRY(add_thread_map(archive, &counts->target, command));
     TRY(add_cpu_map(archive, &counts->target.cpus));
     return add_config(archive);

@@ -15,6 +15,8 @@ void counts_release(struct counts *counts)
     vec_each(event, &counts->events) {
         vec_release(&event->readings);
         vec_release(&event->sites);
+        vec_release(&event->metrics);
+        expression_release(&event->plan.formulas);
     }
     vec_release(&counts->events);
     target_release(&counts->target);

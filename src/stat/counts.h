@@ -4,6 +4,7 @@
 #include "kernel/generic_events.h"
 #include "kernel/target.h"
 #include "kernel/uprobe_pins.h"
+#include "stat/metrics/expression.h"
 
 /* As the kernel's read() gives it. The times are in nanoseconds. */
 struct count {
@@ -30,14 +31,14 @@ struct site_counter {
     size_t reading;
 };
 
-#define NO_EVENT SIZE_MAX
+#define NO_EVENT UINT32_MAX
 
-/* The events that one event's figures are made from. Each is an index, or NO_EVENT. */
+/* How the figures that an event gets unasked are made. */
 struct figure_plan {
-    const struct ratio *ratio; /* or NULL */
-    size_t divisor;
-    size_t clock;
-    size_t stalls[2]; /* for instructions */
+    const struct ratio *ratios[2]; /* each may be NULL */
+    struct expression formulas;    /* its events are indexes, or NO_EVENT */
+    uint32_t results[2];
+    uint32_t clock;
 };
 
 struct stat_event {
@@ -50,6 +51,8 @@ struct stat_event {
     VEC(struct site_counter) sites;
     size_t owner; /* the index of the event on whose line it is summed */
     struct figure_plan plan;
+    VEC(uint32_t) metrics; /* the instances that are shown on its line */
+    bool serves_metric;
 };
 
 /* A zeroed one is empty. */
@@ -66,6 +69,13 @@ void counts_release(struct counts *counts);
 static inline bool stat_events_share_cgroup(const struct stat_event *a, const struct stat_event *b)
 {
     return !strcmp(a->cgroup ?: "", b->cgroup ?: "");
+}
+
+/* Whether it has the term percore, which makes -A show the sum of a core's CPUs. */
+static inline bool stat_event_is_per_core(const struct stat_event *event)
+{
+    const char *term = strstr(event->spec->name, "percore");
+    return term && strchr(event->spec->name, '/') && !starts_with(term, "percore=0");
 }
 
 /* A count times the scale is in the unit, which may be "". */

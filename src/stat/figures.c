@@ -3,42 +3,38 @@
 
 #include "base/clock.h"
 #include "format/event.h"
+#include "stat/metrics/built_in.h"
 
-/* One event divided by another. */
-struct ratio {
-    struct generic_code event;
-    struct generic_code divisor;
-    const char *unit;
-    double factor;
-    unsigned decimals;
-    const char *sign;
+#include <math.h>
+
+/* A common metric, as it is shown beside an event that no metric asked for. */
+static const struct ratio {
+    const char *event;
+    const char *metric;
+    struct figure form; /* its value is the factor */
+} ratios[] = {
+    {"instructions", "insn_per_cycle", {"insn per cycle", 1, 2, " "}},
+    {"instructions", "stalled_cycles_per_instruction", {"stalled cycles per insn", 1, 2, " "}},
+    {"branch-misses", "branch_miss_rate", {"of all branches", 100, 2, "%"}},
+    {"cache-misses", "cache_miss_rate", {"of all cache refs", 100, 3, " %"}},
+    {"stalled-cycles-frontend", "frontend_cycles_idle", {"frontend cycles idle", 100, 2, "%"}},
+    {"stalled-cycles-backend", "backend_cycles_idle", {"backend cycles idle", 100, 2, "%"}},
+    {"L1-dcache-load-misses", "l1d_miss_rate", {"of all L1-dcache accesses", 100, 2, "%"}},
+    {"L1-icache-load-misses", "l1i_miss_rate", {"of all L1-icache accesses", 100, 2, "%"}},
+    {"LLC-load-misses", "llc_miss_rate", {"of all LL-cache accesses", 100, 2, "%"}},
+    {"dTLB-load-misses", "dtlb_miss_rate", {"of all dTLB cache accesses", 100, 2, "%"}},
+    {"iTLB-load-misses", "itlb_miss_rate", {"of all iTLB cache accesses", 100, 2, "%"}},
 };
 
-/* clang-format off */
-#define HARDWARE(name) {PERF_TYPE_HARDWARE, PERF_COUNT_HW_##name}
-#define CACHE_READS(name, result) \
-    {PERF_TYPE_HW_CACHE, PERF_COUNT_HW_CACHE_##name | PERF_COUNT_HW_CACHE_RESULT_##result << 16}
-#define MISS_RATE(name, unit) \
-    {CACHE_READS(name, MISS), CACHE_READS(name, ACCESS), unit, 100, 2, "%"}
-/* clang-format on */
+static const struct generic_code CYCLES = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES};
 
-static const struct ratio ratios[] = {
-    {HARDWARE(INSTRUCTIONS), HARDWARE(CPU_CYCLES), "insn per cycle", 1, 2, " "},
-    {HARDWARE(BRANCH_MISSES), HARDWARE(BRANCH_INSTRUCTIONS), "of all branches", 100, 2, "%"},
-    {HARDWARE(CACHE_MISSES), HARDWARE(CACHE_REFERENCES), "of all cache refs", 100, 3, " %"},
-    {HARDWARE(STALLED_CYCLES_FRONTEND), HARDWARE(CPU_CYCLES), "frontend cycles idle", 100, 2, "%"},
-    {HARDWARE(STALLED_CYCLES_BACKEND), HARDWARE(CPU_CYCLES), "backend cycles idle", 100, 2, "%"},
-    MISS_RATE(L1D, "of all L1-dcache accesses"),
-    MISS_RATE(L1I, "of all L1-icache accesses"),
-    MISS_RATE(LL, "of all LL-cache accesses"),
-    MISS_RATE(DTLB, "of all dTLB cache accesses"),
-    MISS_RATE(ITLB, "of all iTLB cache accesses"),
-};
+static struct generic_code code_of(const char *name)
+{
+    struct event_spec spec = {0};
 
-static const struct generic_code CYCLES = HARDWARE(CPU_CYCLES);
-static const struct generic_code INSTRUCTIONS = HARDWARE(INSTRUCTIONS);
-static const struct generic_code STALLS[] = {HARDWARE(STALLED_CYCLES_FRONTEND),
-                                             HARDWARE(STALLED_CYCLES_BACKEND)};
+    generic_event_find(name, &spec);
+    return (struct generic_code){spec.attr.type, (uint32_t)spec.attr.config};
+}
 
 static bool is_event(const struct stat_event *event, struct generic_code wanted)
 {
@@ -56,47 +52,58 @@ static bool are_comparable(const struct stat_event *a, const struct stat_event *
            stat_events_share_cgroup(a, b);
 }
 
+struct figure_planner {
+    const struct counts *counts;
+    uint32_t event;
+};
+
 /* Prefers a member of the event's own group, which ran at the same times. */
-static size_t find_partner(const struct counts *counts, size_t event, struct generic_code wanted)
+static int find_partner(void *context, const char *name, uint32_t *partner)
 {
-    const struct stat_event *events = counts->events.items;
-    size_t leader = event;
+    const struct figure_planner *planner = context;
+    const struct stat_event *events = planner->counts->events.items, *own = &events[planner->event];
+    size_t count = planner->counts->events.count, leader = planner->event;
+    struct generic_code wanted = code_of(name);
 
     while (events[leader].spec->is_member)
         leader--;
-    for (size_t step = 0; step < counts->events.count; step++) {
-        size_t other = (leader + step) % counts->events.count;
-        if (is_event(&events[other], wanted) && are_comparable(&events[other], &events[event]))
-            return other;
+    *partner = is_event(own, wanted) ? planner->event : NO_EVENT;
+    for (size_t step = 0; step < count && *partner == NO_EVENT; step++) {
+        size_t other = (leader + step) % count;
+        if (is_event(&events[other], wanted) && are_comparable(&events[other], own))
+            *partner = (uint32_t)other;
     }
-    return NO_EVENT;
+    return 0;
 }
 
-static size_t find_clock(const struct counts *counts, const struct stat_event *event)
+static uint32_t find_clock(const struct counts *counts, const struct stat_event *event)
 {
     vec_each(other, &counts->events)
         if (attr_is_clock(&other->spec->attr) && stat_events_share_cgroup(event, other))
-            return (size_t)(other - counts->events.items);
+            return (uint32_t)(other - counts->events.items);
     return NO_EVENT;
 }
 
-struct figure_plan figures_plan(const struct counts *counts, size_t event)
+int figures_plan(struct counts *counts, size_t event)
 {
-    const struct stat_event *own = &counts->events.items[event];
-    struct figure_plan plan = {NULL, NO_EVENT, find_clock(counts, own), {NO_EVENT, NO_EVENT}};
+    struct stat_event *own = &counts->events.items[event];
+    struct figure_planner planner = {counts, (uint32_t)event};
+    struct expression_scope scope = {.number_event = find_partner, .context = &planner};
+    struct figure_plan *plan = &own->plan;
+    size_t found = 0;
 
+    plan->clock = find_clock(counts, own);
     for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
-        if (is_event(own, ratio->event)) {
-            plan.ratio = ratio;
-            plan.divisor = find_partner(counts, event, ratio->divisor);
-        }
+        if (!is_event(own, code_of(ratio->event)))
+            continue;
+        TRY(expression_compile(&plan->formulas, built_in_common_formula(ratio->metric), &scope,
+                               &plan->results[found]));
+        plan->ratios[found++] = ratio;
     }
-    for (size_t i = 0; i < COUNT_OF(STALLS) && is_event(own, INSTRUCTIONS); i++)
-        plan.stalls[i] = find_partner(counts, event, STALLS[i]);
-    return plan;
+    return 0;
 }
 
-static double mean_of(const struct bucket *bucket, size_t event)
+static double mean_of(const struct bucket *bucket, uint32_t event)
 {
     return event == NO_EVENT ? 0 : bucket->cells[event].values.mean;
 }
@@ -111,20 +118,15 @@ static struct figure rate(double per_second)
     return (struct figure){units[step], per_second, 3, ""};
 }
 
-static struct figure main_figure(const struct stat_event *event, const struct bucket *bucket,
-                                 const struct count_cell *cell, double elapsed)
+static struct figure figure_over_time(const struct stat_event *event, const struct bucket *bucket,
+                                      const struct count_cell *cell, double elapsed)
 {
     double value = cell->values.mean;
-    const struct ratio *ratio = event->plan.ratio;
-    double divisor = mean_of(bucket, event->plan.divisor);
     double busy = mean_of(bucket, event->plan.clock);
 
-    if (ratio && divisor > 0)
-        return (struct figure){ratio->unit, ratio->factor * value / divisor, ratio->decimals,
-                               ratio->sign};
     if (attr_is_clock(&event->spec->attr) && elapsed > 0)
         return (struct figure){"CPUs utilized", value / elapsed, 3, ""};
-    if (ratio || busy <= 0)
+    if (busy <= 0)
         return (struct figure){0};
     /* The clock also ran on the other kinds of core. */
     if (event->spec->core_type && cell->possible)
@@ -134,13 +136,26 @@ static struct figure main_figure(const struct stat_event *event, const struct bu
     return rate(value * event->spec->scale * (double)NS_PER_SECOND / busy);
 }
 
-void figures_derive(const struct stat_event *event, const struct bucket *bucket,
-                    const struct count_cell *cell, double elapsed, struct figure figures[2])
+static struct figure ratio_figure(const struct figure_plan *plan, size_t index)
 {
-    const size_t *kinds = event->plan.stalls;
-    double stalls = MAX(mean_of(bucket, kinds[0]), mean_of(bucket, kinds[1]));
+    struct figure figure = plan->ratios[index]->form;
 
-    figures[0] = main_figure(event, bucket, cell, elapsed);
-    if (stalls > 0 && cell->values.mean > 0)
-        figures[1] = (struct figure){"stalled cycles per insn", stalls / cell->values.mean, 2, " "};
+    figure.value *= plan->formulas.steps.items[plan->results[index]].value;
+    return isnan(figure.value) ? (struct figure){0} : figure;
+}
+
+size_t figures_derive(struct stat_event *event, const struct bucket *bucket,
+                      const struct count_cell *cell, double elapsed, struct figure figures[2])
+{
+    struct figure_plan *plan = &event->plan;
+
+    vec_each(step, &plan->formulas.steps) {
+        if (expression_step_has_event(step))
+            step->value = mean_of(bucket, step->event);
+    }
+    expression_run(&plan->formulas);
+    figures[0] =
+        plan->ratios[0] ? ratio_figure(plan, 0) : figure_over_time(event, bucket, cell, elapsed);
+    figures[1] = plan->ratios[1] ? ratio_figure(plan, 1) : (struct figure){0};
+    return figures[1].value > 0 ? 2 : 1;
 }

@@ -4,18 +4,27 @@
 #include "base/text.h"
 #include "stat/totals.h"
 
-struct figure {
-    const char *unit; /* NULL if there is no figure */
-    double value;
-    unsigned decimals;
-    const char *sign; /* what the text layout puts right after the value, such as "%" */
+enum figure_rating {
+    RATING_NONE,
+    RATING_GOOD,
+    RATING_BAD, /* past its threshold */
 };
 
-struct figure_plan figures_plan(const struct counts *counts, size_t event);
+struct figure {
+    const char *unit; /* NULL if there is no figure */
+    double value;     /* a metric's may be NaN */
+    unsigned decimals;
+    const char *sign; /* what the text layout puts right after the value, such as "%" */
+    bool is_metric;
+    bool is_estimate; /* its events were counted at different times */
+    enum figure_rating rating;
+};
 
-/* `elapsed` is in nanoseconds. The second figure, if there is one, gets a line of its own. */
-void figures_derive(const struct stat_event *event, const struct bucket *bucket,
-                    const struct count_cell *cell, double elapsed, struct figure figures[2]);
+MUST_CHECK int figures_plan(struct counts *counts, size_t event);
+
+/* Returns how many there are, at least an empty one. `elapsed` is in nanoseconds. */
+size_t figures_derive(struct stat_event *event, const struct bucket *bucket,
+                      const struct count_cell *cell, double elapsed, struct figure figures[2]);
 
 struct stat_style {
     enum split split;
@@ -28,6 +37,9 @@ struct stat_style {
     bool no_scale;
     bool no_merge;
     bool hybrid_merge;
+    bool shows_siblings; /* an event with the term percore gets a line for each CPU */
+    bool metric_only;
+    bool has_colors;
 };
 
 /* What all rows of one printing share. */
@@ -36,6 +48,9 @@ struct sheet {
     const char *subject; /* as in "'ls'" or "system wide" */
     const struct series *elapsed;
     unsigned unit_width;
+    bool has_cgroups;
+    const char *const *columns; /* the titles of --metric-only */
+    size_t column_count;
 
     bool is_interval;
     uint64_t time;      /* at which the interval ended */
@@ -50,6 +65,7 @@ struct sheet {
 
 struct row {
     const struct bucket *bucket;
+    const char *core; /* takes the place of the CPU for an event with the term percore, or NULL */
     unsigned cpu_count;
     const char *absence; /* "<not counted>", "<not supported>", or NULL if there is a value */
     double value;
@@ -61,17 +77,22 @@ struct row {
     uint64_t running;
     bool is_partial; /* it ran for only part of the time */
     double running_percent;
-    struct figure figures[2];
+    const struct figure *figures; /* one for each column, or else at least one */
+    size_t figure_count;
 };
 
-/* `heading` and `footer` may be NULL. */
+/* `heading` and `footer` may be NULL. With --metric-only, `metric_row` takes the place of `row`. */
 struct stat_layout {
     void (*heading)(struct text *out, const struct sheet *sheet);
     void (*row)(struct text *out, const struct sheet *sheet, const struct row *row);
     void (*footer)(struct text *out, const struct sheet *sheet);
+    void (*metric_row)(struct text *out, const struct sheet *sheet, const struct row *row);
 };
 
 extern const struct stat_layout text_layout, csv_layout, json_layout;
+
+/* What a heading calls the places of a split, as in "core". */
+const char *layout_place_name(enum split split);
 
 /* Nanoseconds as seconds with nine decimals, with `width` columns before the point. */
 void layout_add_seconds(struct text *out, uint64_t time, unsigned width);

@@ -5,28 +5,40 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define PLAIN "\033[m"
+
 enum {
     VALUE_WIDTH = 18,
     NAME_WIDTH = 32,
     FIGURE_WIDTH = 35,
+    METRIC_WIDTH = 38,
+    METRIC_VALUE_WIDTH = 8,
+    METRIC_COLUMN_WIDTH = 20,
+    CGROUP_WIDTH = 17,
     INTERVALS_PER_HEADING = 25,
     LONGEST_BAR = 40,
 };
 
 static const struct {
+    const char *name;
     const char *heading;
     unsigned label_width;
 } columns[] = {
-    [SPLIT_NONE] = {"             counts", 0},
-    [SPLIT_CPU] = {" CPU                    counts", 11},
-    [SPLIT_CORE] = {" core            cpus             counts", 15},
-    [SPLIT_DIE] = {" die          cpus             counts", 12},
-    [SPLIT_SOCKET] = {" socket cpus             counts", 6},
-    [SPLIT_NODE] = {" node   cpus             counts", 6},
-    [SPLIT_THREAD] = {"             comm-pid                  counts", 26},
-    [SPLIT_CLUSTER] = {" cluster              cpus             counts", 20},
-    [SPLIT_CACHE] = {" cache                  cpus             counts", 22},
+    [SPLIT_NONE] = {"", "             counts", 0},
+    [SPLIT_CPU] = {"cpu", " CPU                    counts", 11},
+    [SPLIT_CORE] = {"core", " core            cpus             counts", 15},
+    [SPLIT_DIE] = {"die", " die          cpus             counts", 12},
+    [SPLIT_SOCKET] = {"socket", " socket cpus             counts", 6},
+    [SPLIT_NODE] = {"node", " node   cpus             counts", 6},
+    [SPLIT_THREAD] = {"comm-pid", "             comm-pid                  counts", 26},
+    [SPLIT_CLUSTER] = {"cluster", " cluster              cpus             counts", 20},
+    [SPLIT_CACHE] = {"cache", " cache                  cpus             counts", 22},
 };
+
+const char *layout_place_name(enum split split)
+{
+    return columns[split].name;
+}
 
 void layout_add_seconds(struct text *out, uint64_t time, unsigned width)
 {
@@ -47,29 +59,53 @@ static void add_padded(struct text *out, const char *name, size_t width)
     pad(out, start, width);
 }
 
+static size_t column_width(const struct sheet *sheet, size_t column)
+{
+    return MAX(strlen(sheet->columns[column]), METRIC_COLUMN_WIDTH) + 1;
+}
+
+static void add_metric_titles(struct text *out, const struct sheet *sheet)
+{
+    enum split split = sheet->style->split;
+
+    text_add(out, sheet->is_interval ? "#           time " : "");
+    add_padded(out, sheet->is_interval ? columns[split].name : "", columns[split].label_width);
+    if (split_needs_topology(split))
+        text_add(out, sheet->is_interval ? " ctrs " : "      ");
+    add_padded(out, "", sheet->has_cgroups ? CGROUP_WIDTH : 0);
+    for (size_t i = 0; i < sheet->column_count; i++) {
+        text_add_repeated(out, ' ', column_width(sheet, i) - strlen(sheet->columns[i]));
+        text_add_name(out, sheet->columns[i]);
+    }
+    text_add_char(out, '\n');
+}
+
 static void add_heading(struct text *out, const struct sheet *sheet)
 {
     const struct stat_style *style = sheet->style;
 
-    if (sheet->is_interval) {
-        if (style->clears_screen)
-            text_add(out, "\033[H\033[2J");
-        if (style->clears_screen || sheet->intervals % INTERVALS_PER_HEADING == 0)
-            text_printf(out, "#           time%s %*s events\n", columns[style->split].heading,
-                        (int)sheet->unit_width, "unit");
+    if (!sheet->is_interval) {
+        text_add(out, "\n Performance counter stats for ");
+        text_add_name(out, sheet->subject);
+        if (sheet->shows_spread)
+            text_printf(out, " (%" PRIu64 " runs)", sheet->elapsed->count);
+        text_add(out, ":\n\n");
+    } else if (style->clears_screen) {
+        text_add(out, "\033[H\033[2J");
+    } else if (sheet->intervals % INTERVALS_PER_HEADING) {
         return;
     }
-    text_add(out, "\n Performance counter stats for ");
-    text_add_name(out, sheet->subject);
-    if (sheet->shows_spread)
-        text_printf(out, " (%" PRIu64 " runs)", sheet->elapsed->count);
-    text_add(out, ":\n\n");
+    if (style->metric_only)
+        add_metric_titles(out, sheet);
+    else if (sheet->is_interval)
+        text_printf(out, "#           time%s %*s events\n", columns[style->split].heading,
+                    (int)sheet->unit_width, "unit");
 }
 
 static void add_place(struct text *out, const struct sheet *sheet, const struct row *row)
 {
     enum split split = sheet->style->split;
-    const char *label = row->bucket->label;
+    const char *label = row->core ?: row->bucket->label;
 
     if (sheet->is_interval) {
         layout_add_seconds(out, sheet->time, 6);
@@ -102,16 +138,37 @@ static void add_grouped(struct text *out, const struct row *row)
     out->failed |= plain.failed;
 }
 
-static void add_figure(struct text *out, const struct figure *figure)
+/* Returns how many of the bytes that it adds take no room. */
+static size_t add_metric_value(struct text *out, const struct sheet *sheet,
+                               const struct figure *figure, size_t width)
 {
-    size_t start = out->size;
+    static const char *const colors[] = {[RATING_GOOD] = "\033[32m", [RATING_BAD] = "\033[31m"};
+    const char *color = sheet->style->has_colors ? colors[figure->rating] : NULL;
+    AUTO_TEXT struct text value = {0};
 
-    if (figure->unit) {
+    text_add(&value, figure->is_estimate ? "~" : "");
+    text_add_fixed(&value, figure->value, 0, figure->decimals);
+    text_add_repeated(out, ' ', width - MIN(value.size, width));
+    text_printf(out, "%s%s%s", color ?: "", text_string(&value), color ? PLAIN : "");
+    out->failed |= value.failed;
+    return color ? strlen(color) + strlen(PLAIN) : 0;
+}
+
+static void add_figure(struct text *out, const struct sheet *sheet, const struct figure *figure)
+{
+    size_t start = out->size, width = FIGURE_WIDTH;
+
+    if (figure->is_metric) {
+        text_add(out, " # ");
+        width = METRIC_WIDTH + add_metric_value(out, sheet, figure, METRIC_VALUE_WIDTH);
+        text_add_char(out, ' ');
+        text_add_name(out, figure->unit);
+    } else if (figure->unit) {
         text_add(out, " # ");
         text_add_fixed(out, figure->value, 5 + figure->decimals, figure->decimals);
         text_printf(out, "%s %s", figure->sign, figure->unit);
     }
-    pad(out, start, FIGURE_WIDTH);
+    pad(out, start, width);
 }
 
 static void add_spread(struct text *out, double spread)
@@ -150,19 +207,31 @@ static void add_row(struct text *out, const struct sheet *sheet, const struct ro
     }
 
     size_t figure_column = out->size - start;
-    add_figure(out, &row->figures[0]);
-    if (row->figures[1].unit) {
+    add_figure(out, sheet, &row->figures[0]);
+    for (size_t i = 1; i < row->figure_count; i++) {
         end_line(out);
         start = out->size;
         add_place(out, sheet, row);
         pad(out, start, figure_column);
-        add_figure(out, &row->figures[1]);
+        add_figure(out, sheet, &row->figures[i]);
     }
     add_spread(out, row->spread);
     if (row->is_partial) {
         text_add(out, "  (");
         text_add_fixed(out, row->running_percent, 0, 2);
         text_add(out, "%)");
+    }
+    end_line(out);
+}
+
+static void add_metric_row(struct text *out, const struct sheet *sheet, const struct row *row)
+{
+    add_place(out, sheet, row);
+    if (row->cgroup)
+        add_padded(out, row->cgroup, CGROUP_WIDTH);
+    for (size_t i = 0; i < row->figure_count; i++) {
+        text_add_char(out, ' ');
+        add_metric_value(out, sheet, &row->figures[i], column_width(sheet, i) - 1);
     }
     end_line(out);
 }
@@ -222,4 +291,4 @@ static void add_footer(struct text *out, const struct sheet *sheet)
     }
 }
 
-const struct stat_layout text_layout = {add_heading, add_row, add_footer};
+const struct stat_layout text_layout = {add_heading, add_row, add_footer, add_metric_row};

@@ -18,7 +18,9 @@ enum cpu_naming {
 
 struct stat_replay {
     struct reader *reader;
+    const struct stat_options *options;
     struct stat_style style;
+    struct metrics metrics;
     struct event_specs specs;
     struct counts counts;
     struct printer printer;
@@ -30,6 +32,7 @@ struct stat_replay {
     bool lists_counters; /* as `script` does, and then `style` is not used */
     int highest_cpu;
     uint64_t rounds;
+    uint64_t elapsed;
     struct dropped_tally dropped;
 };
 
@@ -51,6 +54,7 @@ static int adopt_events(struct stat_replay *replay)
         struct event_spec *spec;
         TRY(event_specs_add(&replay->specs, (*event)->name, &spec));
         spec->attr = (*event)->attr;
+        spec->position = (uint32_t)(*event)->index;
         if ((*event)->core && has_other_kind(header, (*event)->core)) {
             spec->core_type =
                 attr_is_generic(&spec->attr) ? spec->attr.config >> 32 : spec->attr.type;
@@ -81,6 +85,14 @@ static int take_update(struct stat_replay *replay, struct cursor *body)
         body->swap = replay->reader->header.swapped;
         uint64_t bits = cursor_u64(body);
         memcpy(&event->spec->scale, &bits, sizeof(bits));
+    }
+    if (event && kind == EVENT_UPDATE_METRIC && !replay->rounds &&
+        !metrics_are_requested(&replay->options->metric_options)) {
+        struct cursor metric = *body;
+
+        metric.swap = replay->reader->header.swapped;
+        return metric_decode(&replay->metrics, &replay->counts,
+                             (size_t)(event - replay->counts.events.items), &metric);
     }
     return 0;
 }
@@ -254,6 +266,39 @@ static int list_round(struct stat_replay *replay, uint64_t time)
     return sink_flush(replay->printer.sink, &lines);
 }
 
+/* A recording has only the name of a time. */
+static void recognize_tools(struct event_specs *specs)
+{
+    vec_each(spec, &specs->list) {
+        struct event_spec found = {0};
+
+        if (generic_event_find(spec->name, &found))
+            spec->tool = found.tool;
+    }
+}
+
+static int find_metrics(struct stat_replay *replay)
+{
+    const struct stat_options *options = replay->options;
+    const struct header *header = &replay->reader->header;
+    struct cursor cpu_counts = header_feature(header, FEATURE_NRCPUS);
+    size_t counted_cpus = replay->counts.target.cpus.numbers.count;
+    bool lacks_columns = replay->style.metric_only && !replay->metrics.instances.count;
+
+    cursor_u32(&cpu_counts); /* those that are online come second */
+    struct metric_machine machine = {
+        header, &replay->specs, .is_recorded = true, .counts_cpus = counted_cpus,
+        .counts_all_cpus = counted_cpus && counted_cpus >= cursor_u32(&cpu_counts)};
+    if (metrics_are_requested(&options->metric_options) || lacks_columns) {
+        TRY(metrics_select(&replay->metrics, &options->metric_options, &machine,
+                           options->notifier));
+        TRY(metrics_bind(&replay->metrics, &replay->counts, replay->style.hybrid_merge));
+    }
+    if (replay->metrics.instances.count)
+        recognize_tools(&replay->specs);
+    return 0;
+}
+
 static int take_round(struct stat_replay *replay, struct cursor *body)
 {
     uint64_t kind = cursor_u64(body);
@@ -265,6 +310,9 @@ static int take_round(struct stat_replay *replay, struct cursor *body)
     if (replay->lists_counters)
         return list_round(replay, time);
     TRY(check_split(replay));
+    if (replay->rounds == 1)
+        TRY(find_metrics(replay));
+    replay->elapsed = time;
     if (kind == ROUND_INTERVAL)
         return printer_print_interval(&replay->printer, &replay->counts, time);
     TRY(printer_add_run(&replay->printer, &replay->counts, time));
@@ -330,7 +378,11 @@ static int replay_records(struct stat_replay *replay)
                        "%s holds no counts; 'perk stat record' writes them, and "
                        "'perk report' shows samples",
                        reader->name);
-    return 0;
+    if (replay->lists_counters)
+        return 0;
+    TRY(printer_end_run(&replay->printer, &replay->counts, replay->elapsed));
+    return printer_conclude(&replay->printer, &replay->counts, "-- COMMAND",
+                            replay->options->notifier);
 }
 
 static void stat_replay_release(struct stat_replay *replay)
@@ -339,11 +391,16 @@ static void stat_replay_release(struct stat_replay *replay)
     text_release(&replay->subject);
     printer_release(&replay->printer);
     counts_release(&replay->counts);
+    metrics_release(&replay->metrics);
     event_specs_release(&replay->specs);
 }
 
-static int replay_all(struct stat_replay *replay, bool is_strict, const struct notifier *notifier)
+static int replay_all(struct stat_replay *replay, bool is_strict)
 {
+    const struct notifier *notifier = replay->options->notifier;
+
+    replay->printer.sink = replay->options->sink;
+    replay->printer.metrics = &replay->metrics;
     replay->printer.sheet.style = &replay->style;
     TRY(replay_records(replay));
     TRY(dropped_tally_note(&replay->dropped, "the counts are", notifier));
@@ -354,8 +411,7 @@ static int replay_all(struct stat_replay *replay, bool is_strict, const struct n
     return 0;
 }
 
-int stat_report(const char *path, bool is_strict, const struct stat_style *style,
-                const struct sink *sink, const struct notifier *notifier)
+int stat_report(const char *path, bool is_strict, const struct stat_options *options)
 {
     AUTO(reader) struct reader *reader = NULL;
     TRY(reader_open(path, &reader));
@@ -363,11 +419,11 @@ int stat_report(const char *path, bool is_strict, const struct stat_style *style
     CLEANUP(stat_replay_release)
     struct stat_replay replay = {
         .reader = reader,
-        .style = *style,
-        .printer.sink = sink,
-        .is_split_chosen = style->split != SPLIT_NONE,
+        .options = options,
+        .style = options->style,
+        .is_split_chosen = options->style.split != SPLIT_NONE,
     };
-    return replay_all(&replay, is_strict, notifier);
+    return replay_all(&replay, is_strict);
 }
 
 /* A stream has no feature that says so, but no event of it takes samples. */
@@ -384,7 +440,9 @@ bool stat_is_recorded_in(const struct reader *reader)
 int stat_list_counters(struct reader *reader, bool is_strict, const struct sink *sink,
                        const struct notifier *notifier)
 {
+    const struct stat_options options = {.sink = sink, .notifier = notifier};
     CLEANUP(stat_replay_release)
-    struct stat_replay replay = {.reader = reader, .printer.sink = sink, .lists_counters = true};
-    return replay_all(&replay, is_strict, notifier);
+    struct stat_replay replay = {reader, &options, .lists_counters = true};
+
+    return replay_all(&replay, is_strict);
 }

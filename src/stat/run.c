@@ -256,6 +256,8 @@ static int measure(struct stat_run_state *run)
     if (runner->archive.output.is_stdout)
         run->workload.streams = STREAMS_OUTPUT_TO_STDERR;
     TRY(attach(run));
+    if (!runner->runs)
+        TRY(metrics_bind(runner->printer.metrics, &runner->counts, options->style.hybrid_merge));
     if (options->recording)
         TRY(archive_begin(&runner->archive, &runner->counts, run->workload.pid));
 

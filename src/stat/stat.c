@@ -1,5 +1,6 @@
 #include "stat/stat.h"
 
+#include "base/path.h"
 #include "kernel/intel_groups.h"
 #include "kernel/pmu.h"
 #include "kernel/policy.h"
@@ -7,6 +8,7 @@
 #include "record/workload.h"
 #include "stat/run.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 
@@ -27,6 +29,21 @@ int stat_complete_events(struct event_specs *specs, unsigned detail)
     for (unsigned level = 0; level < detail && level < COUNT_OF(detailed_events); level++)
         TRY(event_specs_parse(specs, detailed_events[level]));
     return intel_groups_add_slots(specs, 0);
+}
+
+int stat_add_metrics(struct stat_options *options, bool counts_cpus)
+{
+    CLEANUP(header_release) struct header host = {0};
+    bool adds_events = metrics_are_requested(&options->metric_options);
+    struct metric_machine machine = {&host, adds_events ? NULL : &options->events,
+                                     .counts_cpus = counts_cpus,
+                                     .counts_all_cpus = counts_cpus && !options->target.cpus};
+
+    TRY(host_describe(&host));
+    TRY(metrics_select(&options->metrics, &options->metric_options, &machine, options->notifier));
+    if (!adds_events)
+        return 0;
+    return metrics_add_events(&options->metrics, &options->metric_options, &options->events);
 }
 
 int stat_keep_pmu(struct event_specs *specs, const char *pmu)
@@ -81,6 +98,70 @@ static void describe_subject(struct text *out, const struct target_options *targ
             text_printf(out, "%c%s", word == command ? '\'' : ' ', *word);
         text_add_char(out, '\'');
     }
+}
+
+/* As the flags of `record`, for a shell. */
+static void describe_target(struct text *out, const struct target_options *target,
+                            char *const *command)
+{
+    const char *const flags[][2] = {
+        {"-p", target->pids}, {"-t", target->tids}, {"-u", target->user}, {"-C", target->cpus}};
+
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (flags[i][1])
+            text_printf(out, "%s %s ", flags[i][0], flags[i][1]);
+    }
+    text_add(out, !out->size && target_names_cpus(target) ? "-a " : "");
+    text_add(out, *command ? "--" : "-- sleep 10");
+    for (char *const *word = command; *word; word++) {
+        bool is_plain = **word && !strpbrk(*word, " \t\n!\"#$&'()*;<>?[\\]^`{|}~");
+
+        text_add(out, is_plain ? " " : " '");
+        for (const char *letter = *word; *letter; letter++) {
+            if (*letter == '\'')
+                text_add(out, "'\\'");
+            text_add_char(out, *letter);
+        }
+        text_add(out, is_plain ? "" : "'");
+    }
+}
+
+static int conclude(struct runner *runner)
+{
+    AUTO_TEXT struct text target = {0};
+
+    describe_target(&target, &runner->options->target, runner->command);
+    const char *words = text_string(&target);
+    TRY(text_status(&target));
+    return printer_conclude(&runner->printer, &runner->counts, words, runner->options->notifier);
+}
+
+/* Counters then stop in a system management interrupt, and aperf does not. */
+static struct formatted_path smi_switch(void)
+{
+    return format_path("%s/bus/event_source/devices/%s/freeze_on_smi", sysfs_root(),
+                       pmu_exists("cpu_core") ? "cpu_core" : "cpu");
+}
+
+static int set_smi_switch(const char *value)
+{
+    struct formatted_path path = smi_switch();
+    AUTO_CLOSE int fd = open(path.text, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return failure_errno("--smi-cost cannot write to %s", path.text);
+    return file_write_all(fd, value, strlen(value), path.text);
+}
+
+/* Returns whether that is to be undone. */
+static int freeze_in_smi(void)
+{
+    char line[8];
+    int result = file_read_line(smi_switch().text, line, sizeof(line));
+
+    if (result < 0)
+        return failure_context(result, "--smi-cost needs the counters of an Intel processor");
+    return *line == '0' ? set_smi_switch("1") ?: true : false;
 }
 
 static int run_hook(const struct runner *runner, const char *script)
@@ -154,6 +235,7 @@ static int repeat(struct runner *runner)
         TRY(runner->printer.hides_idle_threads ? target_add_all_threads(target)
                                                : target_resolve(target, &options->target));
         TRY(run_once(runner));
+        TRY(printer_end_run(&runner->printer, &runner->counts, runner->elapsed));
         if (prints_runs)
             TRY(printer_add_run(&runner->printer, &runner->counts, runner->elapsed));
         TRY(run_hook(runner, options->after_run));
@@ -163,7 +245,7 @@ static int repeat(struct runner *runner)
 
     if (prints_runs && options->repeats != STAT_FOREVER)
         TRY(printer_print_runs(&runner->printer, &runner->counts));
-    return 0;
+    return conclude(runner);
 }
 
 static int add_events(struct counts *counts, struct stat_options *options)
@@ -191,7 +273,7 @@ static int prepare_and_repeat(struct runner *runner)
     if (!target_names_cpus(&options->target))
         TRY(core_kinds_complete(&options->events));
     TRY(add_events(&runner->counts, options));
-    if (split_needs_topology(options->style.split)) {
+    if (counts_need_topology(&runner->counts, options->style.split)) {
         CLEANUP(header_release) struct header host = {0};
         TRY(host_describe(&host));
         TRY(totals_read_topology(&runner->printer.totals, &host));
@@ -227,6 +309,7 @@ int stat_run(struct stat_options *options, char *const *command, int signal_fd, 
         .archive.options = options,
         .warner = {warn, .context = &runner},
         .printer = {.sink = options->sink,
+                    .metrics = &options->metrics,
                     .sheet = {.style = &options->style,
                               .subject = text_string(&subject),
                               .shows_spread =
@@ -236,7 +319,12 @@ int stat_run(struct stat_options *options, char *const *command, int signal_fd, 
     };
     TRY(text_status(&subject));
 
+    int has_frozen = options->freezes_in_smi ? freeze_in_smi() : false;
+    TRY(has_frozen);
+
     int outcome = prepare_and_repeat(&runner);
+    if (has_frozen && set_smi_switch("0") < 0)
+        warn(&runner, failure_message());
     *wait_status = runner.wait_status;
     control_release(&runner.control);
     archive_release(&runner.archive);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/notify.h"
 #include "stat/layout.h"
+#include "stat/metrics/metrics.h"
 
 #define STAT_FOREVER UINT64_MAX
 
@@ -12,6 +13,8 @@ struct stat_options {
     struct event_specs events; /* opening them can change them */
     struct target_options target;
     struct stat_style style;
+    struct metric_options metric_options;
+    struct metrics metrics; /* as stat_add_metrics() leaves them */
 
     uint64_t repeats; /* or STAT_FOREVER, which prints after each run */
     uint64_t interval;
@@ -22,6 +25,7 @@ struct stat_options {
     unsigned cache_level;    /* for SPLIT_CACHE; the last */
     bool counts_each_cgroup; /* with every event */
     bool summary;            /* after the intervals */
+    bool freezes_in_smi;
     bool no_inherit;
     bool sync;
     bool verbose;
@@ -38,6 +42,12 @@ struct stat_options {
 /* Adds perf's default events if `specs` is empty, and then those for `detail` times -d. */
 MUST_CHECK int stat_complete_events(struct event_specs *specs, unsigned detail);
 
+/*
+ * Adds the events of the metrics that were asked for. If none was, it takes the common ratios that
+ * the events give. `counts_cpus` tells them that the target will be whole CPUs.
+ */
+MUST_CHECK int stat_add_metrics(struct stat_options *options, bool counts_cpus);
+
 /* Of an event that several PMUs have, keeps only that of `pmu`, if it is one of them. */
 MUST_CHECK int stat_keep_pmu(struct event_specs *specs, const char *pmu);
 
@@ -50,9 +60,11 @@ MUST_CHECK int stat_keep_pmu(struct event_specs *specs, const char *pmu);
 MUST_CHECK int stat_run(struct stat_options *options, char *const *command, int signal_fd,
                         int *wait_status);
 
-/* Prints what `stat record` wrote. SPLIT_NONE in the style leaves the split to the file. */
-MUST_CHECK int stat_report(const char *path, bool is_strict, const struct stat_style *style,
-                           const struct sink *sink, const struct notifier *notifier);
+/*
+ * Prints what `stat record` wrote. It takes the style, the metric options, the sink and the
+ * notifier. SPLIT_NONE leaves the split to the file, and asking for no metric leaves those to it.
+ */
+MUST_CHECK int stat_report(const char *path, bool is_strict, const struct stat_options *options);
 
 /* For `script`: whether `stat record` wrote this, and a line for each counter in each round. */
 struct reader;

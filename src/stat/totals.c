@@ -25,6 +25,22 @@ double series_spread(const struct series *series)
     return series->mean > 0 ? 100 * series_error(series) / series->mean : 0;
 }
 
+const char *count_cell_absence(const struct count_cell *cell, const struct stat_event *event)
+{
+    if (!cell->values.count)
+        return event->readings.count ? "<not counted>" : "<not supported>";
+    return cell->values.mean == 0 && stat_event_is_blind(event) ? "<not counted>" : NULL;
+}
+
+bool counts_need_topology(const struct counts *counts, enum split split)
+{
+    vec_each(event, &counts->events) {
+        if (split == SPLIT_CPU && stat_event_is_per_core(event))
+            return true;
+    }
+    return split_needs_topology(split);
+}
+
 static int read_nodes(struct totals *totals, struct cursor cursor)
 {
     for (uint32_t left = cursor_u32(&cursor); left && !cursor.overrun; left--) {
@@ -103,8 +119,8 @@ static uint64_t position_key(int socket, int die, int core)
     return (uint64_t)(uint16_t)(socket + 1U) << 48 | (uint64_t)(uint16_t)die << 32 | (uint32_t)core;
 }
 
-static struct bucket describe_bucket(const struct totals *totals, const struct target *target,
-                                     const struct reading *reading)
+static struct bucket describe_bucket(const struct totals *totals, enum split split,
+                                     const struct target *target, const struct reading *reading)
 {
     struct cpu_position at = (size_t)reading->cpu < totals->positions.count
                                  ? totals->positions.items[reading->cpu]
@@ -113,7 +129,7 @@ static struct bucket describe_bucket(const struct totals *totals, const struct t
     char *label = bucket.label;
     size_t size = sizeof(bucket.label);
 
-    switch (totals->split) {
+    switch (split) {
     case SPLIT_NONE:
         break;
     case SPLIT_CPU:
@@ -160,7 +176,7 @@ static struct bucket describe_bucket(const struct totals *totals, const struct t
 static struct bucket *find_bucket(struct totals *totals, const struct counts *counts,
                                   const struct reading *reading)
 {
-    struct bucket wanted = describe_bucket(totals, &counts->target, reading);
+    struct bucket wanted = describe_bucket(totals, totals->split, &counts->target, reading);
     struct bucket *bucket = map_get_pointer(&totals->buckets_by_key, wanted.key);
     if (bucket)
         return bucket;
@@ -210,6 +226,37 @@ static void add_count(struct count_cell *cell, const struct reading *reading, bo
     cell->has_counted = true;
 }
 
+static bool are_siblings(const struct totals *totals, int a, int b)
+{
+    const struct cpu_position *at = totals->positions.items;
+
+    if ((size_t)a >= totals->positions.count || (size_t)b >= totals->positions.count)
+        return a == b;
+    return at[a].core == at[b].core && at[a].die == at[b].die && at[a].socket == at[b].socket;
+}
+
+static void add_to_siblings(const struct totals *totals, size_t event,
+                            const struct reading *reading)
+{
+    vec_each(bucket, &totals->buckets) {
+        if (are_siblings(totals, (*bucket)->cpu, reading->cpu))
+            add_count(&(*bucket)->cells[event], reading, !totals->no_scale);
+    }
+}
+
+bool totals_describe_core(const struct totals *totals, const struct bucket *bucket,
+                          char label[BUCKET_LABEL_SIZE])
+{
+    struct bucket core = describe_bucket(totals, SPLIT_CORE, NULL, &(struct reading){bucket->cpu});
+
+    memcpy(label, core.label, sizeof(core.label));
+    vec_each(other, &totals->buckets) {
+        if ((*other)->cpu < bucket->cpu && are_siblings(totals, (*other)->cpu, bucket->cpu))
+            return false;
+    }
+    return true;
+}
+
 /* So that events which are not supported have somewhere to be shown. */
 static int add_target_buckets(struct totals *totals, const struct counts *counts)
 {
@@ -247,7 +294,13 @@ int totals_add(struct totals *totals, struct counts *counts, bool is_interval, u
     vec_each(event, &counts->events) {
         vec_each(reading, &event->readings) {
             struct bucket *bucket = TRY_MEMORY(find_bucket(totals, counts, reading));
-            add_count(&bucket->cells[event->owner], reading, !totals->no_scale);
+
+            if (event->spec->tool)
+                totals->tool_bucket = bucket;
+            if (totals->split == SPLIT_CPU && stat_event_is_per_core(event))
+                add_to_siblings(totals, event->owner, reading);
+            else
+                add_count(&bucket->cells[event->owner], reading, !totals->no_scale);
         }
     }
     vec_each(bucket, &totals->buckets) {
@@ -267,5 +320,6 @@ void totals_clear(struct totals *totals)
         free(*bucket);
     vec_release(&totals->buckets);
     map_release(&totals->buckets_by_key);
+    totals->tool_bucket = NULL;
     totals->elapsed = (struct series){0};
 }

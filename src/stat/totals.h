@@ -31,6 +31,8 @@ static inline bool split_needs_topology(enum split split)
     return split >= SPLIT_CORE && split != SPLIT_THREAD;
 }
 
+bool counts_need_topology(const struct counts *counts, enum split split);
+
 /* A running mean and variance, by Welford's method. A zeroed one is empty. */
 struct series {
     uint64_t count;
@@ -41,6 +43,10 @@ struct series {
 /* The standard error of the mean, and that as a percentage of the mean. */
 double series_error(const struct series *series);
 double series_spread(const struct series *series);
+
+enum {
+    BUCKET_LABEL_SIZE = 48
+};
 
 /* One event in one bucket. */
 struct count_cell {
@@ -55,9 +61,12 @@ struct count_cell {
     bool has_counted;
 };
 
+/* "<not counted>", "<not supported>", or NULL if it has a value. */
+const char *count_cell_absence(const struct count_cell *cell, const struct stat_event *event);
+
 struct bucket {
     uint64_t key; /* also gives the order */
-    char label[48];
+    char label[BUCKET_LABEL_SIZE];
     int cpu;
     struct count_cell cells[]; /* one for each event */
 };
@@ -70,7 +79,8 @@ struct totals {
 
     VEC(struct bucket *) buckets; /* in order */
     struct map buckets_by_key;
-    struct series elapsed; /* in nanoseconds */
+    const struct bucket *tool_bucket; /* has user_time and its like; NULL without them */
+    struct series elapsed;            /* in nanoseconds */
 };
 
 /* Sets the positions from the features of a recording, or from those of host_describe(). */
@@ -82,6 +92,10 @@ MUST_CHECK int totals_read_sharing(struct totals *totals, enum split split, unsi
 /* Adds one run, or what has been counted since the previous interval. */
 MUST_CHECK int totals_add(struct totals *totals, struct counts *counts, bool is_interval,
                           uint64_t elapsed);
+
+/* For SPLIT_CPU: the label of the CPU's core, and whether no bucket has a lower CPU of that. */
+bool totals_describe_core(const struct totals *totals, const struct bucket *bucket,
+                          char label[BUCKET_LABEL_SIZE]);
 
 /* Forgets the runs. */
 void totals_clear(struct totals *totals);

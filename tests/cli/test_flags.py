@@ -67,8 +67,8 @@ def test_a_command_that_only_perf_has_names_a_substitute(work, command):
 def test_a_flag_that_only_perf_has_names_a_substitute(work):
     assert "--to-json" in work.perk_error("data", "convert", "--to-ctf", "x")
     assert "TRACEFS_PATH" in work.perk_error("--debugfs-dir", "x", "list")
-    for flag in ("-M", "--metrics"):
-        assert "count the events with -e" in work.perk_error("stat", flag, "x", "true")
+    for flag in ("-g", "--group"):
+        assert "in braces" in work.perk_error("stat", flag, "true")
     assert "use perf itself" in work.perk_error("--debug", "verbose=1", "list")
 
 

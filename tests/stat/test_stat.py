@@ -255,7 +255,7 @@ def test_says_when_it_sees_user_space_only(work):
         ("-I -5", "milliseconds"),
         ("--log-fd 77", "not a descriptor"),
         ("--pre false", "'false' failed"),
-        ("--topdown", "--topdown"),
+        ("--iostat", "--iostat"),
     ],
 )
 def test_refuses_before_it_runs_the_command(work, flags, message):

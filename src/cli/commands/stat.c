@@ -24,6 +24,11 @@ struct stat_command_options {
     const char *each_cgroup;
     const char *core_kind;
     const char *pmu;
+    struct formatted_path core_pmu;
+    bool topdown;
+    bool transaction;
+    uint64_t topdown_level;
+    enum event_choice metric_only;
 
     const char *input;
     bool is_strict;
@@ -88,6 +93,22 @@ static int store_repeats(void *field, struct flag_use use)
     return 0;
 }
 
+static int store_metrics(void *field, struct flag_use use)
+{
+    return names_split(field, use.value, ",");
+}
+
+static int store_tables(void *field, struct flag_use use)
+{
+    struct stat_options *stat = field;
+
+    if (stat->metric_options.tables)
+        return failure(EINVAL, "give it once; a folder can hold several files");
+    TRY(vendor_tables_load(use.value, &stat->metric_options.tables));
+    stat->events.tables = stat->metric_options.tables;
+    return 0;
+}
+
 static int store_separator(void *field, struct flag_use use)
 {
     *(const char **)field = strcmp(use.value, "\\t") == 0 ? "\t" : use.value;
@@ -144,6 +165,16 @@ static const struct flag counting_flags[] = {
      "with -x, do not start those lines with 'summary'"},
     {0, "no-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.style.no_merge),
      "do not sum an event over the uncore PMUs that have it"},
+    {'T', "transaction", VALUE_NONE, NULL, store_bool, FIELD(transaction),
+     "show the metrics of transactional memory"},
+    {0, "smi-cost", VALUE_NONE, NULL, store_bool, FIELD(stat.freezes_in_smi),
+     "show the share of cycles in system management interrupts"},
+    {0, "metric-no-group", VALUE_NONE, NULL, store_bool, FIELD(stat.metric_options.no_group),
+     "let the events of a metric run at different times"},
+    {0, "metric-no-merge", VALUE_NONE, NULL, store_bool, FIELD(stat.metric_options.no_merge),
+     "give each metric events of its own"},
+    {0, "percore-show-thread", VALUE_NONE, NULL, store_bool, FIELD(stat.style.shows_siblings),
+     "with -A, show the sum of a 'percore' event for each CPU of the core"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(stat.verbose),
      "say why an event is not supported"},
     {0, "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "print only errors"},
@@ -182,6 +213,22 @@ static const struct flag printing_flags[] = {
     {0},
 };
 
+static const struct flag metric_flags[] = {
+    {'M', "metrics", VALUE_REQUIRED, "METRICS", store_metrics, FIELD(stat.metric_options.requested),
+     "show these metrics or groups of them; see 'perk list metric'"},
+    {0, "topdown", VALUE_NONE, NULL, store_bool, FIELD(topdown),
+     "show what the processor's time went to, and what to record next"},
+    {0, "td-level", VALUE_REQUIRED, "N", store_unsigned, FIELD(topdown_level),
+     "--topdown, down to this level (default: 1)"},
+    {0, "metric-only", VALUE_NONE, NULL, store_enum, FIELD(metric_only),
+     "show metrics in columns, without the counts", .on = EVENT_ON, .off = EVENT_OFF},
+    {0, "metric-no-threshold", VALUE_NONE, NULL, store_bool,
+     FIELD(stat.metric_options.no_threshold), "count no event that only a threshold needs"},
+    {0, "metric-file", VALUE_REQUIRED, "FILE", store_tables, FIELD(stat),
+     "take metrics, and the events of a later -e,\nfrom this JSON file or folder of pmu-events"},
+    {0},
+};
+
 static const struct flag report_flags[] = {
     {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, FIELD(input),
      "what to read (default: perf.data, or a pipe on standard input)"},
@@ -189,10 +236,13 @@ static const struct flag report_flags[] = {
     {0},
 };
 
-static const struct flag_group stat_flag_groups[] = {
-    {counting_flags, 0}, {target_flags, FIELD(stat.target)}, {printing_flags, 0}, {0}};
+static const struct flag_group stat_flag_groups[] = {{counting_flags, 0},
+                                                     {metric_flags, 0},
+                                                     {target_flags, FIELD(stat.target)},
+                                                     {printing_flags, 0},
+                                                     {0}};
 static const struct flag_group stat_report_flag_groups[] = {
-    {report_flags, 0}, {printing_flags, 0}, {0}};
+    {report_flags, 0}, {metric_flags, 0}, {printing_flags, 0}, {0}};
 
 static bool locale_groups_digits(void)
 {
@@ -223,20 +273,52 @@ static int settle_style(struct stat_command_options *options)
     return 0;
 }
 
-static int settle_events(struct stat_command_options *options)
+static int settle_metrics(struct stat_command_options *options)
 {
-    struct event_specs *events = &options->stat.events;
+    struct stat_options *stat = &options->stat;
+    struct metric_options *metrics = &stat->metric_options;
+
+    if (options->topdown || options->topdown_level)
+        metrics->topdown_level = (unsigned)MIN(options->topdown_level ?: 1, UINT_MAX);
+    /* As in perf, since their further events would make the shares take turns. */
+    metrics->no_threshold |= metrics->topdown_level && !metrics->requested.list.count;
+    if (options->transaction)
+        TRY(names_add(&metrics->requested, mem_strdup("transaction")));
+    if (stat->freezes_in_smi)
+        TRY(names_add(&metrics->requested, mem_strdup("smi")));
+    stat->style.metric_only = options->metric_only ? options->metric_only == EVENT_ON
+                                                   : metrics->topdown_level || stat->freezes_in_smi;
+    return refuse_if(options->no_events &&
+                         (metrics_are_requested(metrics) || stat->style.metric_only),
+                     "metrics need events; leave out -n");
+}
+
+static int settle_events(struct stat_command_options *options, bool has_command)
+{
+    struct stat_options *stat = &options->stat;
+    struct event_specs *events = &stat->events;
+    bool has_metrics = metrics_are_requested(&stat->metric_options);
+    bool counts_cpus = options->each_cgroup || target_names_cpus(&stat->target) ||
+                       (!has_command && !target_names_threads(&stat->target));
+    const char *kind = options->core_kind;
 
     TRY(refuse_if(options->all_user && options->all_kernel,
                   "use either --all-user or --all-kernel"));
+    TRY(refuse_if(has_metrics && stat->target.cgroups.list.count > 1,
+                  "metrics take one cgroup with -G; use --for-each-cgroup for several"));
+    if (kind)
+        options->core_pmu = format_path("%s%s", pmu_exists(kind) ? "" : "cpu_", kind);
+    stat->metric_options.pmu = kind ? options->core_pmu.text : options->pmu;
+    if (has_metrics)
+        TRY(stat_add_metrics(stat, counts_cpus));
     if (!options->no_events)
         TRY(stat_complete_events(events, options->detail));
-    if (options->core_kind)
-        TRY(stat_keep_pmu(events, pmu_exists(options->core_kind)
-                                      ? options->core_kind
-                                      : format_path("cpu_%s", options->core_kind).text));
+    if (kind)
+        TRY(stat_keep_pmu(events, options->core_pmu.text));
     if (options->pmu)
         TRY(stat_keep_pmu(events, options->pmu));
+    if (!has_metrics && stat->style.metric_only)
+        TRY(stat_add_metrics(stat, counts_cpus));
     vec_each(spec, &events->list) {
         if (spec->has_chosen_levels || (!options->all_user && !options->all_kernel))
             continue;
@@ -291,7 +373,8 @@ static int settle(struct stat_command_options *options, bool has_command)
     TRY(refuse_if(options->each_cgroup && stat->target.cgroups.list.count,
                   "use either -G or --for-each-cgroup"));
     TRY(settle_style(options));
-    TRY(settle_events(options));
+    TRY(settle_metrics(options));
+    TRY(settle_events(options, has_command));
     stat->counts_each_cgroup = options->each_cgroup;
     if (options->each_cgroup)
         TRY(target_match_cgroups(&stat->target.cgroups, options->each_cgroup));
@@ -377,6 +460,18 @@ static void stat_log_release(struct stat_log *log)
     text_release(&log->opening);
 }
 
+/* A note among the lines of -x or -j would break the program that reads them. */
+static const struct notifier *choose_notifier(const struct stat_command_options *options)
+{
+    const struct stat_options *stat = &options->stat;
+    bool is_on_stderr = options->log_fd ? !strcmp(options->log_fd, "2")
+                                        : !options->output || !strcmp(options->output, "-");
+    bool is_parsed =
+        is_on_stderr && (stat->style.separator || stat->style.json) && !isatty(STDERR_FILENO);
+
+    return is_parsed && !stat->verbose ? NULL : &console_notifier;
+}
+
 static int count(struct stat_command_options *options, char *const *command)
 {
     struct stat_options *stat = &options->stat;
@@ -384,13 +479,10 @@ static int count(struct stat_command_options *options, char *const *command)
 
     if (options->quiet)
         console_be_quiet();
+    stat->notifier = choose_notifier(options);
     TRY(settle(options, *command));
     TRY(stat_log_open(&log, options));
-
-    /* A note among the lines of -x or -j would break the program that reads them. */
-    bool is_parsed = log.fd == STDERR_FILENO && (stat->style.separator || stat->style.json) &&
-                     !isatty(STDERR_FILENO);
-    stat->notifier = is_parsed && !stat->verbose ? NULL : &console_notifier;
+    stat->style.has_colors = isatty(log.fd);
     stat->sink = options->quiet ? NULL : &log.sink;
 
     struct held_signals signals;
@@ -444,9 +536,12 @@ static int run_report(const struct invocation *invocation)
     if (*words)
         return failure(EINVAL, "unexpected argument '%s'; name the recording with -i", *words);
     TRY(settle_style(options));
+    TRY(settle_metrics(options));
     TRY(stat_log_open(&log, options));
-    return stat_report(options->input ?: input_default(), options->is_strict, &options->stat.style,
-                       &log.sink, &console_notifier);
+    options->stat.style.has_colors = isatty(log.fd);
+    options->stat.sink = &log.sink;
+    options->stat.notifier = &console_notifier;
+    return stat_report(options->input ?: input_default(), options->is_strict, &options->stat);
 }
 
 /* perf takes "rec" and "rep" too. */
@@ -475,6 +570,9 @@ static void release_options(void *options)
 {
     struct stat_options *stat = &((struct stat_command_options *)options)->stat;
     event_specs_release(&stat->events);
+    metrics_release(&stat->metrics);
+    vendor_tables_free(stat->metric_options.tables);
+    names_release(&stat->metric_options.requested);
     target_options_release(&stat->target);
 }
 
@@ -485,10 +583,8 @@ const struct command stat_command = {
     .syntax =
         {
             .groups = stat_flag_groups,
-            .unsupported = "-b --bpf-prog -g --group -M --metrics -T --transaction --bpf-attr-map "
-                           "--bpf-counters --iostat --metric-no-group --metric-no-merge "
-                           "--metric-no-threshold --metric-only --percore-show-thread --pfm-events "
-                           "--record-tpebs --smi-cost --td-level --topdown --tpebs-mode",
+            .unsupported = "-b --bpf-prog -g --group --bpf-attr-map --bpf-counters --iostat "
+                           "--pfm-events --record-tpebs --tpebs-mode",
             .stop_at_first_word = true,
         },
     .takes_words = true,
