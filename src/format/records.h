@@ -20,6 +20,8 @@ enum {
     BRANCH_SAMPLE_COUNTERS = 1 << 19,
 };
 
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* in a call chain; a cookie follows */
+
 enum tool_record_type {
     RECORD_FIRST_TOOL_TYPE = 64,
     RECORD_ATTR = 64,

@@ -3,8 +3,6 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
-static const uint64_t CONTEXT_USER_DEFERRED = (uint64_t)-640;
-
 /* A thread may never return to user space, and memory should not grow for it. */
 enum {
     MAX_WAITING_BYTES = 16 << 20

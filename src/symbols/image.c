@@ -109,15 +109,23 @@ PRINTF_LIKE(2) static void search_try(struct search *search, const char *format,
                                    : image_open_part(path, FILE_OF_ANYONE, start, search->found));
 }
 
-bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX])
+bool perf_cache_folder(char path[PATH_MAX])
 {
     const char *chosen = secure_getenv("PERF_BUILDID_DIR");
     const char *home = secure_getenv("HOME");
-    struct build_id_text id = build_id_text(build_id);
 
-    return (chosen || home) && build_id->size &&
-           snprintf(path, PATH_MAX, "%s%s/.build-id/%.2s/%s/%s", chosen ?: home,
-                    chosen ? "" : "/.debug", id.digits, id.digits + 2, file) < PATH_MAX;
+    return (chosen || home) &&
+           snprintf(path, PATH_MAX, "%s%s", chosen ?: home, chosen ? "" : "/.debug") < PATH_MAX;
+}
+
+bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX])
+{
+    struct build_id_text id = build_id_text(build_id);
+    char folder[PATH_MAX];
+
+    return build_id->size && perf_cache_folder(folder) &&
+           snprintf(path, PATH_MAX, "%s/.build-id/%.2s/%s/%s", folder, id.digits, id.digits + 2,
+                    file) < PATH_MAX;
 }
 
 bool kcore_folder_path(const struct symbol_options *options, const char *file, char path[PATH_MAX])

@@ -7,6 +7,7 @@
 
 /* The path of one of a binary's files in perf's cache. Returns false if there can be none. */
 bool perf_cache_path(const struct build_id *build_id, const char *file, char path[PATH_MAX]);
+bool perf_cache_folder(char path[PATH_MAX]);
 
 /* The path of a file that `perf record --kcore` saved. Returns false if it is not there. */
 bool kcore_folder_path(const struct symbol_options *options, const char *file, char path[PATH_MAX]);

@@ -149,6 +149,16 @@ def test_inject_writes_files_for_perf(work, tool):
     assert names(work, "out", tool=tool) == expected
 
 
+def test_jitted_files_have_the_build_ids_that_the_header_lists(work):
+    work.perk("inject", "--jit", "-i", make(work, build_dump()), "-o", "out")
+    listed = work.perf("buildid-list", "-i", "out").stdout.splitlines()
+    files = list(work.folder.glob("jitted-*.so"))
+    for file in files:
+        notes = work.run(need("readelf"), "-n", file).stdout
+        assert f"{notes.split('Build ID: ')[1].split()[0]} {file}" in listed
+    assert len({line.split()[0] for line in listed}) == len(files) > 1
+
+
 def test_an_archive_holds_the_dump(work):
     work.perk("archive", make(work, build_dump()), "-o", "bundle")
     (work / f"jit-{PID}.dump").unlink()

@@ -12,11 +12,18 @@ struct inject_command_options {
     const char *output;
     struct inject_options inject;
     bool drops_unused_mappings;
+    const char *guest_offsets;
 };
 
 static int store_letters(void *field, struct flag_use use)
 {
     return itrace_options_parse(field, use.value || use.negated ? use.value : ITRACE_ALL_EVENTS);
+}
+
+static int store_guest_offsets(void *field, struct flag_use use)
+{
+    *(const char **)field = use.negated ? NULL : use.value ?: "";
+    return 0;
 }
 
 #define FIELD(name) offsetof(struct inject_command_options, name)
@@ -51,6 +58,11 @@ static const struct flag inject_flags[] = {
      "select by C++ names with their parameters"},
     {'j', "jit", VALUE_NONE, NULL, store_bool, FIELD(inject.converts_jit_dumps),
      "write an ELF file for each function in a jitdump, for stock perf"},
+    {0, "aslr", VALUE_NONE, NULL, store_bool, FIELD(inject.hides_addresses),
+     "move all mappings to made-up addresses, and drop what could tell the real ones"},
+    {0, "vm-time-correlation", VALUE_ATTACHED, "OFFSETS", store_guest_offsets, FIELD(guest_offsets),
+     "with -f, turn guests' timestamps in Intel PT into the host's, in place:\n"
+     "[dry-run] [OFFSET[:VMCS[,VMCS]...]]..."},
     COMPRESSION_FLAG(FIELD(inject.output.compression_level)),
     {0, "strict", VALUE_NONE, NULL, store_bool, FIELD(inject.is_strict),
      "fail on a damaged or unfinished recording"},
@@ -101,6 +113,25 @@ static int find_used_paths(struct inject_command_options *options, const struct 
     return 0;
 }
 
+static int correlate_times(const struct inject_command_options *options)
+{
+    const char *given = options->guest_offsets + strspn(options->guest_offsets, " ");
+    const char *path = options->input.input ?: input_default();
+    bool is_dry_run = starts_with(given, "dry-run");
+    bool is_forced = options->input.trusts_other_owners;
+    AUTO(reader) struct reader *reader = NULL;
+
+    if (strcmp(options->output, "-") != 0)
+        return failure(EINVAL, "--vm-time-correlation changes its input, and takes no -o");
+    if (!is_dry_run && !is_forced)
+        return failure(EINVAL, "--vm-time-correlation changes its input, so it needs -f");
+    TRY(reader_open(path, &reader));
+    if (!is_forced)
+        TRY(reader_check_owner(reader));
+    return inject_host_times(reader, path, given + (is_dry_run ? strlen("dry-run") : 0), is_dry_run,
+                             &console_notifier);
+}
+
 static int run_inject(const struct invocation *invocation)
 {
     struct inject_command_options *options = invocation->options;
@@ -117,11 +148,16 @@ static int run_inject(const struct invocation *invocation)
     options->inject.adds_sampled_build_ids |= options->inject.known_ids != NULL;
     if (options->inject.merges_sleeps && options->inject.converts_stack_copies)
         return failure(EINVAL, "use -s and --convert-callchain in two steps");
+    if (options->inject.hides_addresses &&
+        (options->inject.converts_stack_copies || options->inject.converts_jit_dumps))
+        return failure(EINVAL, "use -j or --convert-callchain first, and --aslr in a second step");
+    if (options->guest_offsets)
+        return correlate_times(options);
     if (options->inject.strips && !input->itrace.is_chosen)
         return failure(EINVAL, "--strip needs --itrace");
     if (selection_is_wanted(&input->selection) || input->plugins.count ||
         input->plugins.argument_count || input->itrace.is_chosen || options->inject.merges_sleeps ||
-        options->inject.converts_stack_copies)
+        options->inject.converts_stack_copies || options->inject.hides_addresses)
         TRY(open_session(options, &session));
     else
         TRY(reader_open(input->input ?: input_default(), &reader));
@@ -151,7 +187,7 @@ const struct command inject_command = {
                                                      {event_selection_flags, FIELD(input)},
                                                      {plugin_flags, FIELD(input)},
                                                      {0}},
-               .unsupported = "--aslr --guest-data --guestmount --vm-time-correlation"},
+               .unsupported = "--guest-data --guestmount"},
     .options_size = sizeof(struct inject_command_options),
     .defaults = &(const struct inject_command_options){.output = "-"},
     .run = run_inject,

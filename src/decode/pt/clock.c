@@ -27,9 +27,7 @@ static void move_to(struct pt_clock *clock, uint64_t tsc, bool is_tracing)
 
 static void apply_tsc(struct pt_clock *clock, uint64_t low_bits, bool is_tracing)
 {
-    /* The value with these 56 bits that is nearest to the reference. */
-    uint64_t near = clock->tsc ?: clock->reference;
-    uint64_t tsc = near ? near + (uint64_t)((int64_t)((low_bits - near) << 8) >> 8) : low_bits;
+    uint64_t tsc = pt_widen_tsc(low_bits, clock->tsc ?: clock->reference);
 
     clock->packet_tsc = tsc;
     clock->has_tma = false;
@@ -46,10 +44,20 @@ static void apply_tma(struct pt_clock *clock, const struct pt_packet *packet)
 
     uint64_t into_period = packet->payload & ((UINT64_C(1) << shift) - 1);
     clock->mtc_base = clock->packet_tsc - packet->count - ctc_to_tsc(clock, into_period);
+    clock->base_ctc = (uint16_t)(packet->payload - into_period);
     clock->ctc_since_base = 0;
     clock->last_mtc = (uint8_t)(packet->payload >> shift);
     clock->last_mtc_is_partial = shift > 8;
     clock->has_tma = true;
+}
+
+uint64_t pt_clock_tsc_at(const struct pt_clock *clock, const struct pt_packet *tma)
+{
+    /* It is signed, as a TSC packet can slip past an MTC. */
+    int16_t since_mtc = (int16_t)(tma->payload - clock->base_ctc - clock->ctc_since_base);
+
+    return clock->mtc_base + ctc_to_tsc(clock, clock->ctc_since_base + (uint64_t)since_mtc) +
+           tma->count;
 }
 
 static bool apply_mtc(struct pt_clock *clock, uint8_t mtc, bool is_tracing)

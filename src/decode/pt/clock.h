@@ -24,6 +24,7 @@ struct pt_clock {
     uint64_t ctc_since_base;
     uint64_t cycle_base;
     uint64_t cycles_since_base;
+    uint16_t base_ctc;
     uint8_t last_mtc;
     bool has_tma;
     bool last_mtc_is_partial;
@@ -33,6 +34,15 @@ static inline bool pt_is_timing(enum pt_packet_type type)
 {
     return type >= PT_TSC && type <= PT_CBR;
 }
+
+/* The TSC with a packet's 56 bits that is nearest to `near`, unless that is 0. */
+static inline uint64_t pt_widen_tsc(uint64_t low_bits, uint64_t near)
+{
+    return near ? near + (uint64_t)((int64_t)((low_bits - near) << 8) >> 8) : low_bits;
+}
+
+/* The TSC that belongs with the next TMA packet, by the MTCs since the last one. */
+uint64_t pt_clock_tsc_at(const struct pt_clock *clock, const struct pt_packet *tma);
 
 /* Returns whether the packet told the time. */
 bool pt_clock_apply(struct pt_clock *clock, const struct pt_packet *packet, bool is_tracing);

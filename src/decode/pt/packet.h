@@ -42,6 +42,29 @@ enum {
     PT_MAX_PACKET_SIZE = PT_PSB_SIZE,
 };
 
+/* The types of the blocks that a PEBS record consists of, and the items of two of them. */
+enum pt_block_type {
+    PT_BLOCK_REGISTERS = 1,
+    PT_BLOCK_BASIC = 4,
+    PT_BLOCK_MEMORY = 5,
+    PT_BLOCK_FIRST_BRANCHES = 8,
+    PT_BLOCK_LAST_BRANCHES = 10,
+    PT_BLOCK_VECTOR_REGISTERS = 16,
+};
+
+enum {
+    PT_ITEM_IP,
+    PT_ITEM_COUNTERS,
+    PT_ITEM_TIMESTAMP,
+};
+
+enum {
+    PT_ITEM_DATA_ADDRESS,
+    PT_ITEM_DATA_SOURCE,
+    PT_ITEM_LATENCY,
+    PT_ITEM_TRANSACTION,
+};
+
 extern const uint8_t pt_psb_bytes[PT_PSB_SIZE];
 
 struct pt_packet {

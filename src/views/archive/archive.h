@@ -12,3 +12,6 @@ MUST_CHECK int archive_list_binaries(struct session *session, struct sampled_bin
 
 /* Runs the session. `list` gets the attachments that it had, and `added` more. */
 MUST_CHECK int archive_gather(struct session *session, struct text *list, size_t *added);
+
+/* Takes a bundle, or perf's archive. `may_replace` is for the files in the current folder. */
+MUST_CHECK int archive_unpack(const char *path, bool may_replace, const struct notifier *notifier);

@@ -14,6 +14,7 @@ void copy_release(struct copy *copy)
         new_build_ids_free(copy->new_ids);
     header_release(&copy->converted);
     map_release(&copy->jit_pids);
+    aslr_release(&copy->aslr);
     writer_release(&copy->writer);
     text_release(&copy->build_ids);
     text_release(&copy->early_attachments);
@@ -21,17 +22,27 @@ void copy_release(struct copy *copy)
         free(copy->header.features[id].bytes);
 }
 
-static int convert_events(struct header *converted, const struct header *input)
+static bool converts_events(const struct copy *copy)
 {
-    header_release(converted);
-    *converted = (struct header){0};
-    TRY(header_copy_events(converted, input));
-    vec_each(each, &converted->events) {
+    return copy->options->converts_stack_copies || copy->options->hides_addresses;
+}
+
+static int convert_events(struct copy *copy)
+{
+    const struct header *input = &copy->reader->header;
+
+    header_release(&copy->converted);
+    copy->converted = (struct header){0};
+    TRY(header_copy_events(&copy->converted, input));
+    vec_each(each, &copy->converted.events) {
         struct event *event = *each;
-        if (!event_has_stack_copies(event))
-            continue;
-        call_chain_replace_copies(&event->attr);
-        call_chain_replace_copies(event->stored_attr);
+        if (copy->options->hides_addresses) {
+            aslr_strip_attr(input, &event->attr);
+            aslr_strip_attr(input, event->stored_attr);
+        } else if (event_has_stack_copies(event)) {
+            call_chain_replace_copies(&event->attr);
+            call_chain_replace_copies(event->stored_attr);
+        }
     }
     return 0;
 }
@@ -40,8 +51,8 @@ static int borrow_events(struct copy *copy)
 {
     const struct header *owner = &copy->reader->header;
 
-    if (copy->options->converts_stack_copies) {
-        TRY(convert_events(&copy->converted, owner));
+    if (converts_events(copy)) {
+        TRY(convert_events(copy));
         owner = &copy->converted;
     }
     copy->header.events = owner->events;
@@ -58,7 +69,8 @@ static int refresh_header(struct copy *copy)
     copy->header_is_stale = false;
     copy->unconverted_features = 0;
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
-        if (!header_has_feature(input, id))
+        bool has_addresses = id == FEATURE_BPF_PROG_INFO || id == FEATURE_ATTACHMENTS;
+        if (!header_has_feature(input, id) || (has_addresses && copy->options->hides_addresses))
             continue;
         int is_known = feature_convert(input, id, &section);
         TRY(is_known);
@@ -68,7 +80,7 @@ static int refresh_header(struct copy *copy)
             copy->unconverted_features++;
     }
     if (!input->events.count ||
-        (!(*vec_last(&input->events))->is_synthesized && !copy->options->converts_stack_copies))
+        (!(*vec_last(&input->events))->is_synthesized && !converts_events(copy)))
         return 0;
     section.size = 0;
     encode_event_descriptions(&section, &copy->header);
@@ -150,6 +162,11 @@ int copy_write(struct copy *copy, const struct record *record)
         if (!record)
             return 0;
     }
+    if (UNLIKELY(copy->options->hides_addresses)) {
+        TRY(aslr_rewrite(&copy->aslr, &reader->header, &record));
+        if (!record)
+            return 0;
+    }
     if (record->type == RECORD_BUILD_ID) {
         keep_build_id(copy, record);
         return send_build_ids(copy);
@@ -177,6 +194,21 @@ int copy_begin(struct copy *copy)
                                            : writer_add(&copy->writer, &round_end, round_end.size);
 }
 
+static int store_attachments(struct copy *copy)
+{
+    size_t size = cursor_left(&copy->attachments);
+
+    if (copy->options->hides_addresses) {
+        copy->aslr.dropped_attachments = size || copy->early_attachments.size;
+        return 0;
+    }
+    if (size)
+        return header_set_feature(&copy->header, FEATURE_ATTACHMENTS, copy->attachments.next, size);
+    if (header_has_feature(&copy->header, FEATURE_ATTACHMENTS))
+        return 0;
+    return store_feature(&copy->header, FEATURE_ATTACHMENTS, &copy->early_attachments);
+}
+
 int copy_finish(struct copy *copy)
 {
     const struct feature *earlier = &copy->header.features[FEATURE_BUILD_ID];
@@ -189,11 +221,8 @@ int copy_finish(struct copy *copy)
     text_add_bytes(&section, earlier->bytes, earlier->size);
     text_add_bytes(&section, copy->build_ids.bytes, copy->build_ids.size);
     TRY(store_feature(&copy->header, FEATURE_BUILD_ID, &section));
-    if (!header_has_feature(&copy->header, FEATURE_ATTACHMENTS))
-        TRY(store_feature(&copy->header, FEATURE_ATTACHMENTS, &copy->early_attachments));
-    if (cursor_left(&copy->attachments))
-        TRY(header_set_feature(&copy->header, FEATURE_ATTACHMENTS, copy->attachments.next,
-                               cursor_left(&copy->attachments)));
+    TRY(store_attachments(copy));
+    aslr_note_losses(&copy->aslr, copy->options->output.notifier);
     if (copy->unconverted_features)
         notify(copy->options->output.notifier,
                "left out %u header features that perk cannot put in this byte order",

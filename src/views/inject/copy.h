@@ -4,12 +4,31 @@
 #include "format/tracepoint/formats.h"
 #include "views/inject/inject.h"
 
+/* A zeroed one is empty. */
+struct aslr {
+    struct map placements; /* by pid */
+    uint64_t tags;
+    struct sample sample;
+    struct text scratch;
+    struct text encoded;
+    uint64_t dropped_samples;
+    bool dropped_trace;
+    bool dropped_attachments;
+};
+
+/* Records come in time order. Replaces `record`, or sets NULL to drop it. */
+MUST_CHECK int aslr_rewrite(struct aslr *aslr, const struct header *header,
+                            const struct record **record);
+void aslr_strip_attr(const struct header *header, struct perf_event_attr *attr);
+void aslr_note_losses(const struct aslr *aslr, const struct notifier *notifier);
+void aslr_release(struct aslr *aslr);
+
 /* Set the first two members and zero the rest. */
 struct copy {
     const struct inject_options *options;
     struct reader *reader;
     struct header header;    /* borrows the reader's events */
-    struct header converted; /* or these, which have no stack copies */
+    struct header converted; /* or these, whose attrs have been changed */
     bool header_is_stale;
     unsigned unconverted_features;
     struct writer writer;
@@ -18,6 +37,7 @@ struct copy {
     struct text build_ids;         /* entries that the header does not have */
     struct cursor attachments;     /* in place of the reader's, unless empty */
     struct text early_attachments;
+    struct aslr aslr;
 
     /* For a copy that skips damage. */
     struct sample sample;

@@ -202,7 +202,7 @@ int inject_session(struct session *session, const struct inject_options *options
     if (options->merges_sleeps && !cut.sleeps.switch_event)
         return failure(ENODATA, "-s needs samples of sched:sched_switch, beside those of "
                                 "sched:sched_stat_sleep or the like");
-    if (cut.copies_trace && session_has_filters(session))
+    if (cut.copies_trace && !options->hides_addresses && session_has_filters(session))
         notify(options->output.notifier,
                "the hardware trace is copied whole, with all that was not selected%s",
                session_totals(session)->skipped_traces

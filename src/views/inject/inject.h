@@ -12,7 +12,8 @@ struct inject_options {
     const char *known_ids;           /* "ID PATH,ID PATH", or NULL */
     struct intern_table *used_paths; /* if set, the code of other files loses its mappings */
     bool converts_jit_dumps;
-    bool converts_stack_copies; /* this and the next need a session */
+    bool converts_stack_copies; /* this and the next two need a session */
+    bool hides_addresses;
     bool merges_sleeps;
     bool is_strict;            /* fail on damaged or unfinished input, rather than repair it */
     bool strips;               /* keep no samples but the synthesized ones */
@@ -24,3 +25,7 @@ MUST_CHECK int inject_copy(struct reader *reader, const struct inject_options *o
 
 /* Writes the samples that the session delivers, and all other records, in time order. */
 MUST_CHECK int inject_session(struct session *session, const struct inject_options *options);
+
+/* Changes the reader's file, at `path`. `given` has any known offsets: "OFFSET:VMCS,VMCS". */
+MUST_CHECK int inject_host_times(const struct reader *reader, const char *path, const char *given,
+                                 bool is_dry_run, const struct notifier *notifier);

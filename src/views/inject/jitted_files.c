@@ -15,38 +15,48 @@ enum section_number {
     TEXT = 1,
     SYMBOLS,
     STRINGS,
+    NOTE,
     SECTION_COUNT
 };
 
 /* One string table names the sections and then the function. */
-#define SECTION_NAMES "\0.text\0.symtab\0.strtab"
+#define SECTION_NAMES "\0.text\0.symtab\0.strtab\0.note.gnu.build-id"
 
 /* The code and the strings follow. */
 struct elf_start {
     Elf64_Ehdr header;
-    Elf64_Phdr segment;
+    Elf64_Phdr segments[2];
     Elf64_Shdr sections[SECTION_COUNT];
     Elf64_Sym symbols[2];
+    struct id_note {
+        Elf64_Nhdr header;
+        char owner[sizeof(ELF_NOTE_GNU)];
+        uint8_t id[BUILD_ID_MAX_SIZE];
+    } note;
+    uint32_t padding;
 };
 
 static struct elf_start describe(uint16_t machine, const struct jit_code *code)
 {
     const uint64_t text = sizeof(struct elf_start);
+    const uint64_t note = offsetof(struct elf_start, note);
     const uint8_t order = BYTE_ORDER == BIG_ENDIAN ? ELFDATA2MSB : ELFDATA2LSB;
     struct elf_start elf = {
         .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, order, EV_CURRENT},
                    .e_type = ET_DYN,
                    .e_machine = machine,
                    .e_version = EV_CURRENT,
-                   .e_phoff = offsetof(struct elf_start, segment),
+                   .e_phoff = offsetof(struct elf_start, segments),
                    .e_shoff = offsetof(struct elf_start, sections),
                    .e_ehsize = sizeof(Elf64_Ehdr),
                    .e_phentsize = sizeof(Elf64_Phdr),
-                   .e_phnum = 1,
+                   .e_phnum = 2,
                    .e_shentsize = sizeof(Elf64_Shdr),
                    .e_shnum = SECTION_COUNT,
                    .e_shstrndx = STRINGS},
-        .segment = {PT_LOAD, PF_R | PF_X, text, text, text, code->size, code->size, 1},
+        .segments = {{PT_LOAD, PF_R | PF_X, text, text, text, code->size, code->size, 1},
+                     {PT_NOTE, PF_R, note, note, note, sizeof(elf.note), sizeof(elf.note), 4}},
+        .note = {{sizeof(ELF_NOTE_GNU), BUILD_ID_MAX_SIZE, NT_GNU_BUILD_ID}, ELF_NOTE_GNU},
         .symbols[1] = {.st_name = sizeof(SECTION_NAMES),
                        .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
                        .st_shndx = TEXT,
@@ -70,10 +80,30 @@ static struct elf_start describe(uint16_t machine, const struct jit_code *code)
                                          .sh_type = SHT_STRTAB,
                                          .sh_offset = text + code->size,
                                          .sh_size = sizeof(SECTION_NAMES) + strlen(code->name) + 1};
+    elf.sections[NOTE] = (Elf64_Shdr){.sh_name = sizeof("\0.text\0.symtab\0.strtab"),
+                                      .sh_type = SHT_NOTE,
+                                      .sh_flags = SHF_ALLOC,
+                                      .sh_addr = note,
+                                      .sh_offset = note,
+                                      .sh_size = sizeof(elf.note),
+                                      .sh_addralign = 4};
     return elf;
 }
 
-static int write_elf(const char *path, const struct jit_dump *dump, const struct jit_code *code)
+/* Hashes the whole file, so that the same code under another name gets another id. */
+static const uint8_t *set_build_id(struct text *file)
+{
+    uint8_t *id = ((struct elf_start *)file->bytes)->note.id;
+
+    for (size_t done = 0; done < BUILD_ID_MAX_SIZE; done += sizeof(uint64_t)) {
+        uint64_t hash = hash_bytes(file->bytes, file->size);
+        memcpy(id + done, &hash, MIN(sizeof(hash), BUILD_ID_MAX_SIZE - done));
+    }
+    return id;
+}
+
+static int write_elf(const char *path, const struct jit_dump *dump, const struct jit_code *code,
+                     struct text *build_ids)
 {
     CLEANUP(staged_file_release) struct staged_file file = {0};
     AUTO_TEXT struct text bytes = {0};
@@ -84,6 +114,8 @@ static int write_elf(const char *path, const struct jit_dump *dump, const struct
     text_add_bytes(&bytes, SECTION_NAMES, sizeof(SECTION_NAMES));
     text_add_bytes(&bytes, code->name, strlen(code->name) + 1);
     TRY(text_status(&bytes));
+    encode_build_id(build_ids, PERF_RECORD_MISC_USER, path, set_build_id(&bytes),
+                    BUILD_ID_MAX_SIZE);
 
     /* The folder is often /tmp, where a link under this name must not be followed. */
     unlink(path);
@@ -107,7 +139,7 @@ static int add_mapping(struct writer *writer, const struct event *event,
 }
 
 static int convert(const struct jit_dump *dump, const struct mmap_record *marker,
-                   const struct event *event, struct writer *writer)
+                   const struct event *event, struct copy *copy)
 {
     int folder_length = (int)(strrchr(marker->path, '/') - marker->path);
     uint32_t written = 0;
@@ -135,10 +167,10 @@ static int convert(const struct jit_dump *dump, const struct mmap_record *marker
                      marker->path, marker->pid, code->index) >= PATH_MAX)
             return failure(ENAMETOOLONG, "the path of a jitdump file is too long");
         if (placement->code == written) {
-            TRY(write_elf(path, dump, code));
+            TRY(write_elf(path, dump, code, &copy->build_ids));
             written++;
         }
-        TRY(add_mapping(writer, event, &mmap, placement->time));
+        TRY(add_mapping(&copy->writer, event, &mmap, placement->time));
     }
     return 0;
 }
@@ -169,7 +201,7 @@ int jitted_files_observe(struct copy *copy, const struct record *record)
                failure_message());
         return 0;
     }
-    TRY(convert(dump, &mmap, record_event(&copy->reader->header, record), &copy->writer));
+    TRY(convert(dump, &mmap, record_event(&copy->reader->header, record), copy));
     TRY(map_put(&copy->jit_pids, (uint32_t)mmap.pid, 1));
     return 1;
 }
