@@ -18,13 +18,13 @@ static void sum_up(struct c2c_report *report)
         for (size_t i = 0; i < C2C_COUNTS; i++)
             report->totals[i] += kind->samples * kind->counts[i];
     }
-    for (uint32_t id = 0; id < intern_count(&report->lines.all); id++) {
-        const struct c2c_line *line = intern_at(&report->lines.all, id);
-        if (!figure_of(line->sums.counts, FIGURE_SNOOPS))
+    vec_each(each, &report->lines.all) {
+        const struct c2c_line *line = *each;
+        if (!figure_of(line->counts, FIGURE_SNOOPS))
             continue;
         report->shared_lines++;
         for (size_t i = 0; i < C2C_COUNTS_OF_A_LINE; i++)
-            report->shared[i] += line->sums.counts[i];
+            report->shared[i] += line->counts[i];
     }
 }
 
@@ -55,11 +55,11 @@ static int compare_lines(const void *left, const void *right, void *snoops)
 {
     const struct c2c_line *a = *(const struct c2c_line *const *)left;
     const struct c2c_line *b = *(const struct c2c_line *const *)right;
-    uint64_t in_a = figure_of(a->sums.counts, *(unsigned *)snoops);
-    uint64_t in_b = figure_of(b->sums.counts, *(unsigned *)snoops);
+    uint64_t in_a = figure_of(a->counts, *(unsigned *)snoops);
+    uint64_t in_b = figure_of(b->counts, *(unsigned *)snoops);
 
     return COMPARE(in_b, in_a)
-               ?: compare_places(&a->place, &b->place) ?: COMPARE(intern_id(a), intern_id(b));
+               ?: compare_places(&a->place, &b->place) ?: COMPARE(a->number, b->number);
 }
 
 static int choose_lines(struct c2c_report *report)
@@ -67,9 +67,9 @@ static int choose_lines(struct c2c_report *report)
     struct c2c_lines *lines = &report->lines;
     uint64_t all_snoops = figure_of(report->shared, lines->snoops);
 
-    for (uint32_t id = 0; id < intern_count(&lines->all); id++) {
-        const struct c2c_line *line = intern_at(&lines->all, id);
-        uint64_t snoops = figure_of(line->sums.counts, lines->snoops);
+    vec_each(each, &lines->all) {
+        const struct c2c_line *line = *each;
+        uint64_t snoops = figure_of(line->counts, lines->snoops);
 
         if (lines->options->shows_all ||
             (snoops && (double)snoops / (double)all_snoops >= LEAST_SHOWN_SHARE))

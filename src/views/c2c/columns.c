@@ -115,23 +115,23 @@ static int write_address(const struct c2c_cell *cell)
 
 static int write_code_address(const struct c2c_cell *cell)
 {
-    return add_address(cell, cell->row->key->ip);
+    return add_address(cell, cell->row->key.ip);
 }
 
 static int write_figure(const struct c2c_cell *cell)
 {
-    return add_number(cell, figure_of(cell->sums->counts, cell->argument));
+    return add_number(cell, figure_of(cell->counts, cell->argument));
 }
 
 static int write_physical_changes(const struct c2c_cell *cell)
 {
-    return add_number(cell, cell->sums->physical_changes);
+    return add_number(cell, cell->backing->changes);
 }
 
 /* perf divides first here, and last in the next, which can round the other way. */
 static int write_share_of_all(const struct c2c_cell *cell)
 {
-    uint64_t part = figure_of(cell->sums->counts, cell->argument);
+    uint64_t part = figure_of(cell->counts, cell->argument);
     uint64_t whole = figure_of(cell->report->totals, cell->argument);
 
     return add_percentage(cell, whole ? (double)part / (double)whole * 100 : 0);
@@ -139,8 +139,8 @@ static int write_share_of_all(const struct c2c_cell *cell)
 
 static int write_share_of_line(const struct c2c_cell *cell)
 {
-    uint64_t part = figure_of(cell->sums->counts, cell->argument);
-    uint64_t whole = figure_of(cell->line->sums.counts, cell->argument);
+    uint64_t part = figure_of(cell->counts, cell->argument);
+    uint64_t whole = figure_of(cell->line->counts, cell->argument);
 
     return add_percentage(cell, percent_of(part, whole));
 }
@@ -153,13 +153,13 @@ static int write_mean(const struct c2c_cell *cell)
 
 static int write_pid(const struct c2c_cell *cell)
 {
-    text_add_signed(cell->text, cell->row->key->pid, cell->width);
+    text_add_signed(cell->text, cell->row->key.pid, cell->width);
     return 0;
 }
 
 static int write_thread(const struct c2c_cell *cell)
 {
-    text_add_signed(cell->text, cell->row->key->tid, TID_WIDTH);
+    text_add_signed(cell->text, cell->row->key.tid, TID_WIDTH);
     text_add_char(cell->text, ':');
     text_add_name(cell->text, cell->row->thread->comm);
     return 0;
@@ -228,7 +228,7 @@ static int write_memory_nodes(const struct c2c_cell *cell)
 {
     size_t start = cell->text->size;
 
-    add_members(cell, cell->sums->nodes, cell->report->lines.topology.node_limit, NO_NODE);
+    add_members(cell, cell->backing->nodes, cell->report->lines.topology.node_limit, NO_NODE);
     if (cell->text->size == start)
         text_add(cell->text, "N/A");
     return align_right(cell, start);
@@ -250,7 +250,7 @@ static int write_cpu_count(const struct c2c_cell *cell)
 
 static void add_share_of_node(const struct c2c_cell *cell, uint64_t part, unsigned figure)
 {
-    uint64_t whole = figure_of(cell->sums->counts, figure);
+    uint64_t whole = figure_of(cell->counts, figure);
 
     if (whole)
         text_add_fixed(cell->text, percent_of(part, whole), 5, 1);
@@ -312,7 +312,7 @@ const struct c2c_column c2c_line_columns[] = {
     {"------- Load Peer -------", "Total", 7, write_figure, FIGURE_PEER, IF_PEER, .span = 2},
     {"", "Local", 7, COUNTED(LOCAL_PEER), IF_PEER},
     {"", "Remote", 7, COUNTED(REMOTE_PEER), IF_PEER},
-    {"Total", "records", 7, write_figure, FIGURE_RECORDS},
+    {"Total", "records", 7, COUNTED(RECORDS)},
     {"Total", "Loads", 7, write_figure, FIGURE_PLACED_LOADS},
     {"Total", "Stores", 7, COUNTED(STORES)},
     {"--------- Stores --------", "L1Hit", 7, COUNTED(STORE_HIT), .span = 2},
@@ -363,7 +363,7 @@ const struct c2c_column c2c_row_columns[] = {
     {"---------- cycles ----------", "rmt peer", 8, write_mean, COST_REMOTE, IF_PEER, .span = 2},
     {"", "lcl peer", 8, write_mean, COST_LOCAL, IF_PEER},
     {"", "load", 8, write_mean, COST_LOAD},
-    {"Total", "records", 7, write_figure, FIGURE_RECORDS},
+    {"Total", "records", 7, COUNTED(RECORDS)},
     {"cpu", "cnt", 8, write_cpu_count},
     {"", "Symbol", 0, write_symbol, 0, IF_IADDR, .fit = FIT_LONG_NAME},
     {"Shared", "Object", 0, write_binary, 0, IF_IADDR | IF_DSO, .fit = FIT_NAME},

@@ -18,8 +18,9 @@ struct c2c_cell {
     struct c2c_names *names;
     size_t index; /* of the line */
     const struct c2c_line *line;
-    const struct c2c_row *row;   /* NULL in a cell of the line itself */
-    const struct c2c_sums *sums; /* of either */
+    const struct c2c_row *row; /* NULL in a cell of the line itself */
+    const uint32_t *counts;    /* of either, like the next */
+    const struct c2c_backing *backing;
     struct text *text;
     unsigned width;
     unsigned argument; /* the column's */

@@ -73,4 +73,5 @@ void c2c_count_source(uint64_t source, uint32_t counts[C2C_COUNTS])
     }
     counts[C2C_UNMAPPED] += (source & SOURCE_IS_UNMAPPED) != 0;
     (is_load ? count_load : count_store)(source, counts);
+    counts[C2C_RECORDS] = (uint32_t)figure_of(counts, FIGURE_PLACED_LOADS | FIGURE_PLACED_STORES);
 }

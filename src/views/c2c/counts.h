@@ -4,7 +4,19 @@
 #include "base/compiler.h"
 
 enum c2c_count {
-    C2C_SAMPLES,
+    C2C_RECORDS, /* the sum of FIGURE_PLACED_LOADS and FIGURE_PLACED_STORES */
+    C2C_LOCAL_HITM,
+    C2C_REMOTE_HITM,
+    C2C_LOCAL_PEER,
+    C2C_REMOTE_PEER,
+    C2C_STORES,
+    C2C_STORE_HIT,
+    C2C_STORE_MISS,
+    C2C_STORE_UNKNOWN,
+
+    /* These are shown for a line, but not for its rows. */
+    C2C_COUNTS_OF_A_ROW,
+    C2C_SAMPLES = C2C_COUNTS_OF_A_ROW,
     C2C_LOCKED,
     C2C_BLOCKED_BY_DATA,
     C2C_BLOCKED_BY_ADDRESS,
@@ -13,17 +25,9 @@ enum c2c_count {
     C2C_L1,
     C2C_L2,
     C2C_LLC,
-    C2C_LOCAL_HITM,
-    C2C_REMOTE_HITM,
-    C2C_LOCAL_PEER,
-    C2C_REMOTE_PEER,
     C2C_REMOTE_HIT,
     C2C_LOCAL_DRAM,
     C2C_REMOTE_DRAM,
-    C2C_STORES,
-    C2C_STORE_HIT,
-    C2C_STORE_MISS,
-    C2C_STORE_UNKNOWN,
 
     /* The rest are shown only for the whole recording. */
     C2C_COUNTS_OF_A_LINE,
@@ -40,6 +44,8 @@ enum c2c_count {
     C2C_COUNTS,
 };
 
+_Static_assert(C2C_COUNTS < 32, "a figure has a bit for each");
+
 /* A figure is the sum of some counts, and is given as a bit for each. */
 #define FIGURE(count) (1 << C2C_##count)
 
@@ -52,8 +58,7 @@ enum c2c_figure {
         FIGURE(LOCAL_DRAM) | FIGURE(REMOTE_DRAM) | FIGURE(REMOTE_HIT) | FIGURE(REMOTE_HITM),
     FIGURE_PLACED_LOADS =
         FIGURE(FILL_BUFFER) | FIGURE(L1) | FIGURE(L2) | FIGURE_LLC_HITS | FIGURE_LLC_MISSES,
-    FIGURE_RECORDS =
-        FIGURE_PLACED_LOADS | FIGURE(STORE_HIT) | FIGURE(STORE_MISS) | FIGURE(STORE_UNKNOWN),
+    FIGURE_PLACED_STORES = FIGURE(STORE_HIT) | FIGURE(STORE_MISS) | FIGURE(STORE_UNKNOWN),
 };
 
 /* `counts` is an array of any width. */
@@ -71,5 +76,5 @@ enum c2c_figure {
 
 #define SOURCE_MAY_BE_SNOOP (UINT64_C(1) << 23 | UINT64_C(1) << 39) /* HITM, or peer */
 
-/* Adds one access. */
+/* Fills zeroed counts with those of one access. */
 void c2c_count_source(uint64_t source, uint32_t counts[C2C_COUNTS]);

@@ -15,29 +15,29 @@ struct memory_place {
     uint16_t is_unmapped;        /* in that mode */
 };
 
-/* Where a line lies in a program, a library or the kernel. */
+/* Where a line of static data lies in a program, a library or the kernel. It is interned. */
 struct linked_line {
-    struct binary *binary; /* NULL if it is no static data */
+    struct binary *binary; /* NULL for other memory */
     uint64_t address;
 };
 
-/* Of a line or of a row. */
-struct c2c_sums {
-    uint32_t counts[C2C_COUNTS_OF_A_LINE];
-    uint64_t last_physical;
-    uint32_t physical_changes; /* perf's "PA cnt" */
-    uint64_t *nodes;           /* a bit for each whose memory it was in */
+/* The physical addresses of a line or of a row. */
+struct c2c_backing {
+    uint64_t last;
+    uint32_t changes; /* perf's "PA cnt" */
+    uint64_t *nodes;  /* a bit for each whose memory it was in */
 };
 
 struct c2c_line {
-    struct c2c_sums sums;
+    struct memory_place place; /* of its start. As its key, this comes first. */
+    uint32_t counts[C2C_COUNTS_OF_A_LINE];
+    uint32_t number; /* the lines whose first sample came before its own */
+    struct c2c_backing backing;
     uint64_t address; /* in its first sample */
     uint64_t period;
     struct c2c_row *first_row;
-    struct linked_line linked; /* at its last snoop */
-    bool is_linked;            /* it has had one */
-    bool is_relinked;          /* at an earlier one it was other data, as before an exec */
-    struct memory_place place; /* of its start; the key by which it is interned */
+    const struct linked_line *linked; /* NULL until it has a snoop */
+    bool is_relinked;                 /* at two snoops it was different data, as across an exec */
 };
 
 /* What no field of the coalescing asks for is zero. */
@@ -67,18 +67,26 @@ struct c2c_node_share {
 };
 
 struct c2c_row {
-    struct c2c_sums sums;
+    struct c2c_row_key key; /* first, as in a line */
     struct c2c_line *line;
-    const struct thread_label *thread; /* of its last sample */
-    uint32_t uses;                     /* by that thread, since another one had a sample */
+    uint32_t counts[C2C_COUNTS_OF_A_ROW];
     uint32_t cost_samples[COST_COUNT];
     double mean_costs[COST_COUNT];
-    const struct c2c_row_key *key; /* its intern_id() is the row's id */
-    struct location *location;     /* of its first sample */
-    uint32_t number;               /* the samples that its line had before its first */
-    struct c2c_row *next;          /* in its line */
-    struct c2c_node_share *shares; /* by node; only with NODES_WITH_SHARES */
-    uint64_t cpus[];               /* a bit for each */
+    struct c2c_backing backing;
+    const struct thread_label *thread; /* of its last sample */
+    uint32_t uses;                     /* by that thread, since another one had a sample */
+    uint32_t number;                   /* as in a line, among all rows */
+    struct location *location;         /* of its first sample */
+    struct c2c_row *next;              /* in its line */
+    struct c2c_node_share *shares;     /* by node; only with NODES_WITH_SHARES */
+    uint64_t cpus[];                   /* a bit for each */
+};
+
+/* What a thread did in a row, before another thread had a sample there. */
+struct c2c_earlier_use {
+    const struct c2c_row *row;
+    const struct thread_label *thread;
+    uint32_t uses;
 };
 
 /* All accesses with one data source. */
@@ -94,16 +102,19 @@ struct c2c_lines {
     struct session *session;
     const struct c2c_options *options;
     struct memory_topology topology;
-    uint64_t line_size;      /* doubled with --double-cl */
-    unsigned snoops;         /* the figure that is displayed */
-    struct intern_table all; /* of struct c2c_line, in the order of their first samples */
-    struct intern_table row_keys;
-    VEC(struct c2c_row *) rows; /* by id */
-    struct map kinds;           /* by data source */
-    struct map earlier_uses;    /* by a row's id and a thread's, in the upper and the lower half */
-    VEC(const struct thread_label *) threads; /* by those ids, or NULL */
+    uint64_t line_size;         /* doubled with --double-cl */
+    unsigned snoops;            /* the figure that is displayed */
+    VEC(struct c2c_line *) all; /* by number */
+    struct map lines_by_hash;
+    struct map rows_by_hash;
+    struct map kinds;        /* by data source */
+    struct map earlier_uses; /* by a row's number and a thread's id, in the upper and lower half */
+    struct intern_table links;
     struct arena arena;
-    struct profile *stacks; /* or NULL. In its rows, TRAIT_DATA_ADDRESS is the id of a row here. */
+
+    /* NULL without graphs. Its TRAIT_DATA_ADDRESS is the id of a row's key in the table. */
+    struct profile *stacks;
+    struct intern_table keys_with_stacks;
 };
 
 /* Runs the session. `lines` is zeroed, and is to be released even if this fails. */
@@ -113,7 +124,7 @@ void c2c_lines_release(struct c2c_lines *lines);
 
 static inline uint64_t c2c_row_offset(const struct c2c_row *row)
 {
-    return row->key->place.position - row->line->place.position;
+    return row->key.place.position - row->line->place.position;
 }
 
 static inline bool bitmap_has(const uint64_t *bits, size_t index)

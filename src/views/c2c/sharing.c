@@ -35,13 +35,13 @@ static int compare_visits(const void *left, const void *right)
     return COMPARE(a->line, b->line) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->tid, b->tid);
 }
 
-/* `numbers` has 1 + the index of each line that is wanted, by its id. */
+/* `numbers` has 1 + the index of each line that is wanted, by its number. */
 static int add_visit(c2c_visit_list *visits, const struct map *numbers, const struct c2c_row *row,
-                     const struct thread_label *thread, uint64_t uses)
+                     const struct thread_label *thread, unsigned uses)
 {
-    uint64_t number = map_get(numbers, intern_id(row->line));
+    uint64_t number = map_get(numbers, row->line->number);
     const struct c2c_visit visit = {(uint32_t)number - 1, (uint32_t)c2c_row_offset(row),
-                                    thread->tid, (unsigned)uses};
+                                    thread->tid, uses};
 
     return number && uses ? vec_push(visits, visit) : 0;
 }
@@ -68,15 +68,16 @@ static int list_visits(const struct c2c_report *report, c2c_visit_list *visits)
 
     for (size_t i = 0; i < report->shown.count; i++) {
         const struct c2c_line *line = report->shown.items[i];
-        if (!figure_of(line->sums.counts, lines->snoops))
+        if (!figure_of(line->counts, lines->snoops))
             continue;
-        TRY(map_put(&numbers, intern_id(line), i + 1));
+        TRY(map_put(&numbers, line->number, i + 1));
         for (const struct c2c_row *row = line->first_row; row; row = row->next)
             TRY(add_visit(visits, &numbers, row, row->thread, row->uses));
     }
-    map_each(slot, &lines->earlier_uses)
-        TRY(add_visit(visits, &numbers, lines->rows.items[slot->key >> 32],
-                      lines->threads.items[(uint32_t)slot->key], slot->value));
+    map_each(slot, &lines->earlier_uses) {
+        const struct c2c_earlier_use *use = (const void *)(uintptr_t)slot->value;
+        TRY(add_visit(visits, &numbers, use->row, use->thread, use->uses));
+    }
     merge_visits(visits);
     return 0;
 }
@@ -152,8 +153,8 @@ static int add_offset(struct text *output, const struct c2c_line *line, struct c
 {
     struct data_place place = {0};
 
-    if (line->linked.binary && !line->is_relinked)
-        TRY(binary_find_variable(line->linked.binary, line->linked.address + visits.first->offset,
+    if (line->linked->binary && !line->is_relinked)
+        TRY(binary_find_variable(line->linked->binary, line->linked->address + visits.first->offset,
                                  &place));
     text_printf(output, "#   0x%-3" PRIx32 "  ", visits.first->offset);
 

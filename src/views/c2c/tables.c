@@ -52,12 +52,14 @@ static struct c2c_table table_of(const struct c2c_printer *printer, const struct
 static struct c2c_cell cell_of_line(struct c2c_printer *printer, size_t index)
 {
     const struct c2c_line *line = printer->report->shown.items[index];
-    return (struct c2c_cell){printer->report, &printer->names, index, line, NULL, &line->sums};
+    return (struct c2c_cell){printer->report, &printer->names, index, line, NULL,
+                             line->counts,    &line->backing};
 }
 
 static struct c2c_cell cell_of_row(struct c2c_printer *printer, const struct c2c_row *row)
 {
-    return (struct c2c_cell){printer->report, &printer->names, 0, row->line, row, &row->sums};
+    return (struct c2c_cell){printer->report, &printer->names, 0, row->line, row,
+                             row->counts,     &row->backing};
 }
 
 /* Leaves the cell's text in the scratch. Returns the width that it asks for. */
@@ -185,11 +187,11 @@ static int compare_field(enum c2c_field field, const struct c2c_row *a, const st
 {
     switch (field) {
     case COALESCE_PID:
-        return COMPARE(b->key->pid, a->key->pid);
+        return COMPARE(b->key.pid, a->key.pid);
     case COALESCE_TID:
-        return COMPARE(a->key->tid, b->key->tid);
+        return COMPARE(a->key.tid, b->key.tid);
     case COALESCE_IADDR:
-        return COMPARE(a->key->ip, b->key->ip);
+        return COMPARE(a->key.ip, b->key.ip);
     case COALESCE_DSO:
         return COMPARE(location_is_unmapped(a->location), location_is_unmapped(b->location))
                    ?: strcmp(binary_spec(a->location->key.binary)->short_name,
@@ -210,8 +212,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     int order = COMPARE(c2c_row_offset(a), c2c_row_offset(b));
 
     for (size_t i = 0; !order && i < COUNT_OF(figures); i++) {
-        uint64_t in_a = figure_of(a->sums.counts, figures[i]);
-        uint64_t in_b = figure_of(b->sums.counts, figures[i]);
+        uint64_t in_a = figure_of(a->counts, figures[i]);
+        uint64_t in_b = figure_of(b->counts, figures[i]);
         order = COMPARE(in_b, in_a);
     }
     for (size_t i = 0; !order && i < coalescing->count; i++)
@@ -226,7 +228,7 @@ static int list_rows(struct c2c_printer *printer, const struct c2c_line *line)
 
     printer->rows.count = 0;
     for (const struct c2c_row *row = line->first_row; row; row = row->next)
-        if (figure_of(row->sums.counts, lines->snoops | FIGURE(STORES)))
+        if (figure_of(row->counts, lines->snoops | FIGURE(STORES)))
             TRY(vec_push(&printer->rows, row));
     if (printer->rows.count)
         qsort_r(printer->rows.items, printer->rows.count, sizeof(void *), compare_rows, lines);

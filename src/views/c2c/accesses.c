@@ -1,0 +1,214 @@
+#include "views/c2c/accesses.h"
+
+#include "machine/resolver.h"
+#include "machine/variables.h"
+
+enum {
+    REMEMBERED_LINKS = 256,
+    LARGEST_KERNEL_DATA = 128 << 20,
+};
+
+struct known_link {
+    uint64_t version; /* of the process's mappings; 0 in a free slot */
+    uint64_t line;
+    const struct linked_line *linked;
+};
+
+struct c2c_worker {
+    _Alignas(CACHE_LINE_SIZE) struct known_link links[REMEMBERED_LINKS];
+    struct delivery relabelled[GROUP_SIZE];
+};
+
+struct c2c_pass {
+    struct view view;
+    struct c2c_lines *lines;
+    struct c2c_worker *workers;
+    struct collector *collector; /* of stacks; NULL if no graph is to be drawn */
+};
+
+static void c2c_pass_release(struct c2c_pass *pass)
+{
+    free(pass->workers);
+    if (pass->collector)
+        collector_free(pass->collector);
+}
+
+/* The kernel's own mapping may end with its code, which its data follows. */
+static const struct mapping *find_mapping(const struct address_space *space, uint64_t address)
+{
+    const struct mapping *below = address_space_find_below(space, address);
+
+    if (!below || address < below->end)
+        return below;
+    bool is_kernel = binary_spec(below->binary)->kind == BINARY_KERNEL;
+    return is_kernel && address - below->end < LARGEST_KERNEL_DATA ? below : NULL;
+}
+
+/* The kernel also reaches into the memory of the process that it serves. */
+static struct memory_place place_of(const struct delivery *delivery)
+{
+    const struct thread_state *thread = delivery->thread;
+    uint64_t address = delivery->sample.addr;
+    unsigned cpumode = sample_cpumode(&delivery->sample);
+    const struct address_space *space = space_of(thread, cpumode);
+    const struct mapping *mapping = space ? find_mapping(space, address) : NULL;
+    struct memory_place place = {NULL, address, 0, (uint16_t)cpumode, !mapping};
+    bool is_in_process = cpumode == PERF_RECORD_MISC_USER;
+
+    if (!mapping && cpumode == PERF_RECORD_MISC_KERNEL) {
+        mapping = address_space_find(thread->user_space, address);
+        is_in_process = mapping;
+    }
+    if (mapping && (mapping->is_shared || binary_spec(mapping->binary)->kind != BINARY_NONE))
+        place.binary = mapping->binary;
+    if (mapping && mapping->is_shared)
+        place.position -= mapping->origin;
+    else if (is_in_process)
+        place.pid = thread->label->pid;
+    return place;
+}
+
+static struct c2c_row_key key_of(const struct c2c_lines *lines, const struct delivery *delivery)
+{
+    const bool *has = lines->options->coalescing.has;
+    struct c2c_row_key key = {place_of(delivery)};
+
+    if (lines->options->only_stats) {
+        key.place = c2c_line_of(lines, key.place);
+        return key;
+    }
+    key.pid = has[COALESCE_PID] ? delivery->thread->label->pid : 0;
+    key.tid = has[COALESCE_TID] ? delivery->thread->label->tid : 0;
+    if (has[COALESCE_IADDR]) {
+        key.ip = delivery->sample.ip;
+        key.code = delivery->ip.location;
+    } else if (has[COALESCE_DSO]) {
+        key.code = delivery->ip.location->key.binary;
+    }
+    return key;
+}
+
+/* It reads no DWARF yet, since few of the lines will be shown. */
+static int link_line(const struct thread_state *thread, uint64_t line, struct linked_line *linked)
+{
+    const struct mapping *mapping = find_mapping(thread->kernel_space, line);
+
+    TRY(address_space_find_linked(thread->user_space, line, &linked->binary, &linked->address));
+    if (linked->binary)
+        return 0;
+    bool is_kernel = mapping && binary_spec(mapping->binary)->kind == BINARY_KERNEL;
+    *linked = is_kernel ? (struct linked_line){mapping->binary, line} : (struct linked_line){0};
+    return 0;
+}
+
+static int recall_link(struct c2c_lines *lines, struct c2c_worker *worker,
+                       const struct delivery *delivery, const struct linked_line **recalled)
+{
+    uint64_t version = delivery->thread->user_space->version;
+    uint64_t line = delivery->sample.addr & -lines->line_size;
+    struct known_link *known = &worker->links[hash_mix(hash_u64(version), line) % REMEMBERED_LINKS];
+    struct linked_line linked;
+
+    if (known->version != version || known->line != line) {
+        TRY(link_line(delivery->thread, line, &linked));
+        known->linked = TRY_MEMORY(intern(&lines->links, &linked, sizeof(linked)));
+        known->version = version;
+        known->line = line;
+    }
+    *recalled = known->linked;
+    return 0;
+}
+
+static void describe_access(const struct c2c_lines *lines, const struct delivery *delivery,
+                            struct c2c_access *access)
+{
+    const struct sample *sample = &delivery->sample;
+    const struct memory_topology *topology = &lines->topology;
+    const struct c2c_row_key key = key_of(lines, delivery);
+    const struct memory_place line = c2c_line_of(lines, key.place);
+    uint64_t source = sample->data_source & ~(SOURCE_LACKS_ADDRESS | SOURCE_IS_UNMAPPED);
+
+    if (!sample->addr)
+        source |= SOURCE_LACKS_ADDRESS;
+    if (key.place.is_unmapped || location_is_unmapped(delivery->ip.location))
+        source |= SOURCE_IS_UNMAPPED;
+    *access = (struct c2c_access){
+        .key = key,
+        .row_hash = hash_bytes(&key, sizeof(key)),
+        .line_hash = hash_bytes(&line, sizeof(line)),
+        .source = source,
+        .address = sample->addr,
+        .physical = sample->physical_addr,
+        .weight = sample_weight(sample),
+        .period = sample->period,
+        .thread = delivery->thread->label,
+        .location = delivery->ip.location,
+        .cpu = (int16_t)((uint32_t)sample->cpu < topology->node_of_cpu.count ? sample->cpu : -1),
+        .memory_node = memory_topology_node_at(topology, sample->physical_addr),
+    };
+}
+
+/* The collector tells stacks apart by their data address, so an id of the row takes its place. */
+static int collect_stacks(struct c2c_pass *pass, const struct delivery_group *group,
+                          const struct c2c_access *accesses)
+{
+    struct view *collecting = collector_view(pass->collector);
+    struct delivery *items = pass->workers[group->worker].relabelled;
+
+    for (size_t i = 0; i < group->count; i++) {
+        const struct c2c_row_key *key = &accesses[i].key;
+
+        items[i] = group->items[i];
+        items[i].sample.addr =
+            intern_id(TRY_MEMORY(intern(&pass->lines->keys_with_stacks, key, sizeof(*key))));
+    }
+    return collecting->map(collecting,
+                           &(struct delivery_group){items, group->count, group->worker});
+}
+
+static int describe_group(struct view *view, const struct delivery_group *group)
+{
+    struct c2c_pass *pass = CONTAINER_OF(view, struct c2c_pass, view);
+    struct c2c_lines *lines = pass->lines;
+    struct c2c_access *accesses =
+        (void *)text_reserve(group->output, group->count * sizeof(*accesses));
+
+    TRY(text_status(group->output));
+    for (size_t i = 0; i < group->count; i++) {
+        describe_access(lines, &group->items[i], &accesses[i]);
+        if (accesses[i].source & SOURCE_MAY_BE_SNOOP && !lines->options->only_stats)
+            TRY(recall_link(lines, &pass->workers[group->worker], &group->items[i],
+                            &accesses[i].linked));
+    }
+    text_advance(group->output, (char *)(accesses + group->count));
+    return view->needs_stacks ? collect_stacks(pass, group, accesses) : 0;
+}
+
+static int add_event(struct view *view, const struct event *event)
+{
+    struct c2c_pass *pass = CONTAINER_OF(view, struct c2c_pass, view);
+    if (!pass->collector)
+        return 0;
+
+    struct view *collecting = collector_view(pass->collector);
+    TRY(collecting->add_event(collecting, event));
+    view->needs_stacks = collecting->needs_stacks;
+    return 0;
+}
+
+int c2c_read_accesses(struct c2c_lines *lines, struct sink sink)
+{
+    static const struct profile_options stacks_by_row = {
+        .stacks = true, .unnamed_addresses = true, .traits = TRAIT_DATA_ADDRESS};
+    struct session *session = lines->session;
+    bool has_tables = !lines->options->only_stats;
+    CLEANUP(c2c_pass_release) struct c2c_pass pass = {.lines = lines};
+
+    pass.view = (struct view){add_event, describe_group, .sink = sink, .needs_ips = true,
+                              .needs_names = has_tables};
+    pass.workers = TRY_MEMORY(mem_aligned(session_workers(session), sizeof(*pass.workers)));
+    if (has_tables && lines->options->graph.shape != GRAPH_NONE)
+        TRY(collector_new(session, &stacks_by_row, &pass.collector));
+    TRY(session_run(session, &pass.view));
+    return pass.view.needs_stacks ? collector_take(pass.collector, &lines->stacks) : 0;
+}
