@@ -134,7 +134,7 @@ static void describe_access(const struct c2c_lines *lines, const struct delivery
         source |= SOURCE_IS_UNMAPPED;
     *access = (struct c2c_access){
         .key = key,
-        .row_hash = hash_bytes(&key, sizeof(key)),
+        .row_hash = c2c_row_hash(&key),
         .line_hash = hash_bytes(&line, sizeof(line)),
         .source = source,
         .address = sample->addr,
@@ -148,7 +148,8 @@ static void describe_access(const struct c2c_lines *lines, const struct delivery
     };
 }
 
-/* The collector tells stacks apart by their data address, so an id of the row takes its place. */
+/* The collector tells stacks apart by their data address, so the hash of the row takes its place.
+ */
 static int collect_stacks(struct c2c_pass *pass, const struct delivery_group *group,
                           const struct c2c_access *accesses)
 {
@@ -156,11 +157,8 @@ static int collect_stacks(struct c2c_pass *pass, const struct delivery_group *gr
     struct delivery *items = pass->workers[group->worker].relabelled;
 
     for (size_t i = 0; i < group->count; i++) {
-        const struct c2c_row_key *key = &accesses[i].key;
-
         items[i] = group->items[i];
-        items[i].sample.addr =
-            intern_id(TRY_MEMORY(intern(&pass->lines->keys_with_stacks, key, sizeof(*key))));
+        items[i].sample.addr = accesses[i].row_hash;
     }
     return collecting->map(collecting,
                            &(struct delivery_group){items, group->count, group->worker});

@@ -8,8 +8,8 @@ struct c2c_graphs {
     struct layout layout;
     struct labeler labeler;
     struct graph_builder *builder;
-    const struct intern_table *keys;
-    struct map last_stacks;   /* by the id of a row's key: 1 + an index among the profile's rows */
+    const struct map *rows_by_hash;
+    struct map last_stacks;   /* by a row's hash: 1 + an index among the profile's rows */
     uint32_t *earlier_stacks; /* likewise for each of those, or 0 */
 };
 
@@ -33,7 +33,7 @@ int c2c_graphs_new(const struct c2c_lines *lines, struct c2c_graphs **graphs)
     /* The profile does not tell CPUs apart, so this key leaves all its rows in one entry. */
     made->options = (struct report_options){
         .sort = "cpu", .formats = session_formats(lines->session), .graph = lines->options->graph};
-    made->keys = &lines->keys_with_stacks;
+    made->rows_by_hash = &lines->rows_by_hash;
     TRY(layout_plan(&made->options, &made->layout));
     TRY(labeler_init(&made->labeler, stacks, &made->layout));
     made->earlier_stacks = TRY_MEMORY(mem_zeroed(stacks->rows.count, sizeof(uint32_t)));
@@ -55,10 +55,12 @@ int c2c_graphs_draw(struct c2c_graphs *graphs, const struct c2c_row *row, struct
     const struct profile_row *stacks = graphs->labeler.profile->rows.items;
     const struct graph_options *options = &graphs->options.graph;
     struct graph_node root;
-    const void *key = intern_find(graphs->keys, &row->key, sizeof(row->key));
+    uint64_t hash = c2c_row_hash(&row->key);
 
     intern_init(&section->tasks, 0);
-    for (uint64_t number = key ? map_get(&graphs->last_stacks, intern_id(key)) : 0; number;
+    if (map_get(graphs->rows_by_hash, hash + 1))
+        return 0; /* two rows have this hash, so their stacks are mixed */
+    for (uint64_t number = map_get(&graphs->last_stacks, hash); number;
          number = graphs->earlier_stacks[number - 1])
         TRY(vec_push(&section->rows, &stacks[number - 1]));
     if (!section->rows.count)

@@ -242,7 +242,6 @@ int c2c_lines_collect(struct c2c_lines *lines, struct session *session,
     lines->options = options;
     lines->snoops = displayed[options->display];
     intern_init(&lines->links, 0);
-    intern_init(&lines->keys_with_stacks, 0);
     TRY(memory_topology_read(&lines->topology, session_header(session)));
     lines->line_size = lines->topology.line_size << options->double_lines;
     return c2c_read_accesses(lines, (struct sink){add_accesses, lines});
@@ -259,6 +258,5 @@ void c2c_lines_release(struct c2c_lines *lines)
     map_release(&lines->kinds);
     map_release(&lines->earlier_uses);
     intern_release(&lines->links);
-    intern_release(&lines->keys_with_stacks);
     arena_release(&lines->arena);
 }

@@ -111,16 +111,19 @@ struct c2c_lines {
     struct map earlier_uses; /* by a row's number and a thread's id, in the upper and lower half */
     struct intern_table links;
     struct arena arena;
-
-    /* NULL without graphs. Its TRAIT_DATA_ADDRESS is the id of a row's key in the table. */
-    struct profile *stacks;
-    struct intern_table keys_with_stacks;
+    struct profile *stacks; /* NULL without graphs. Its TRAIT_DATA_ADDRESS is a row's hash. */
 };
 
 /* Runs the session. `lines` is zeroed, and is to be released even if this fails. */
 MUST_CHECK int c2c_lines_collect(struct c2c_lines *lines, struct session *session,
                                  const struct c2c_options *options);
 void c2c_lines_release(struct c2c_lines *lines);
+
+/* A row whose hash is taken is under the next free one. */
+static inline uint64_t c2c_row_hash(const struct c2c_row_key *key)
+{
+    return hash_bytes(key, sizeof(*key));
+}
 
 static inline uint64_t c2c_row_offset(const struct c2c_row *row)
 {
