@@ -7,11 +7,13 @@
 #include "format/encode.h"
 #include "kernel/cpus.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #define CPU_FOLDER "/sys/devices/system/cpu"
+#define MEMORY_FOLDER "/sys/devices/system/memory"
 #define NODE_FOLDER "/sys/devices/system/node"
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
@@ -140,6 +142,56 @@ static void encode_numa_topology(struct text *out)
     }
 }
 
+/* A node's folder has a link, such as memory12, for each of its blocks. */
+static int encode_memory_node(struct text *out, int node)
+{
+    AUTO_FOLDER DIR *folder = opendir(format_path(NODE_FOLDER "/node%d", node).text);
+    AUTO_VEC VEC(uint64_t) bitmap = {0};
+
+    if (!folder && errno == ENOMEM)
+        return out_of_memory();
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *digits = entry->d_name + strspn(entry->d_name, "memory");
+        if (!starts_with(entry->d_name, "memory") || !isdigit((unsigned char)*digits))
+            continue;
+
+        size_t block = strtoul(digits, NULL, 10);
+        while (bitmap.count <= block / 64)
+            TRY(vec_push(&bitmap, 0));
+        bitmap.items[block / 64] |= UINT64_C(1) << block % 64;
+    }
+    encode_u64(out, node);
+    encode_u64(out, 64 * bitmap.count);
+    encode_u64(out, 64 * bitmap.count);
+    vec_each(word, &bitmap)
+        encode_u64(out, *word);
+    return 0;
+}
+
+/* It gives physical addresses their nodes. A large machine has thousands of blocks to list. */
+static int describe_memory(struct header *header)
+{
+    AUTO_CPU_LIST struct cpu_list nodes = {0};
+    AUTO_TEXT struct text section = {0};
+    struct excerpt block_size;
+    bool is_needed = false;
+
+    vec_each(event, &header->events)
+        is_needed |= event_samples(*event, PERF_SAMPLE_PHYS_ADDR);
+    if (!is_needed || !*read_excerpt(&block_size, MEMORY_FOLDER "/block_size_bytes"))
+        return 0;
+
+    int result = cpu_list_read(&nodes, NODE_FOLDER "/online");
+    if (result < 0)
+        return result == -ENOMEM ? result : 0;
+    encode_u64(&section, 1); /* the version */
+    encode_u64(&section, strtoull(block_size.text, NULL, 16));
+    encode_u64(&section, nodes.numbers.count);
+    vec_each(node, &nodes.numbers)
+        TRY(encode_memory_node(&section, *node));
+    return store_feature(header, FEATURE_MEM_TOPOLOGY, &section);
+}
+
 static void encode_pmus(struct text *out)
 {
     AUTO_FOLDER DIR *folder = opendir(PMU_FOLDER);
@@ -192,6 +244,7 @@ int host_describe(struct header *header)
     TRY(store_feature(header, FEATURE_CPU_TOPOLOGY, &section));
     encode_numa_topology(&section);
     TRY(store_feature(header, FEATURE_NUMA_TOPOLOGY, &section));
+    TRY(describe_memory(header));
     encode_pmus(&section);
     return store_feature(header, FEATURE_PMU_MAPPINGS, &section);
 }
