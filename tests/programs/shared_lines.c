@@ -25,6 +25,13 @@ _Alignas(64) struct counters counters = {.limit = 1};
 _Alignas(64) struct counters zeroed_counters;
 _Alignas(128) struct pair pair = {1, 1};
 _Alignas(64) long turn[8] = {1};
+_Alignas(64) struct {
+    union {
+        long whole;
+        double real;
+    } number;
+    unsigned is_open : 1, is_full : 1;
+} state = {{1}};
 
 #define TOUCH(function, place)                        \
     __attribute__((noinline)) long function(long add) \
@@ -57,5 +64,6 @@ int main(void)
     SHOW(pair, .left);
     SHOW(pair, .right);
     SHOW(turn, [0]);
+    SHOW(state, .number);
     return 0;
 }

@@ -13,7 +13,7 @@ enum {
     NAME_WIDTH = 32,
 };
 
-/* What one thread did at one offset of a line. */
+/* What one thread did at one offset of a line, or in the member there. */
 struct c2c_visit {
     uint32_t line; /* its index among those shown */
     uint32_t offset;
@@ -60,6 +60,64 @@ static void merge_visits(c2c_visit_list *visits)
     visits->count = count;
 }
 
+/* In a union, and among bit fields, an address does not tell which member was meant. */
+static void add_other_members(struct text *text, const struct data_type *type, uint64_t offset)
+{
+    for (;;) {
+        for (; type->element && type->element->size; type = type->element)
+            offset %= type->element->size;
+
+        const struct data_member *named = data_type_member_at(type, offset);
+        if (!named)
+            return;
+        for (const struct data_member *other = named + 1;
+             other < type->members + type->member_count; other++) {
+            if (!data_type_member_at(&(struct data_type){.members = other, .member_count = 1},
+                                     offset))
+                continue;
+            text_add_char(text, '|');
+            text_add_name(text, other->name ?: "?");
+        }
+        type = named->type;
+        offset -= named->offset;
+    }
+}
+
+/* Adds nothing where DWARF does not tell. */
+static int add_name(struct text *text, const struct c2c_report *report,
+                    const struct c2c_visit *visit)
+{
+    const struct c2c_line *line = report->shown.items[visit->line];
+    struct data_place place = {0};
+
+    if (line->linked->binary && !line->is_relinked)
+        TRY(binary_find_variable(line->linked->binary, line->linked->address + visit->offset,
+                                 &place));
+    if (place.type) {
+        text_add_data_path(text, &place);
+        add_other_members(text, place.type, place.offset);
+    }
+    return text_status(text);
+}
+
+/* Moves all visits of a member to the first offset at which it had one. They are in order. */
+static int join_members(const struct c2c_report *report, c2c_visit_list *visits)
+{
+    AUTO_TEXT struct text name = {0};
+    AUTO_TEXT struct text previous = {0};
+
+    vec_each(visit, visits) {
+        name.size = 0;
+        TRY(add_name(&name, report, visit));
+        if (name.size && name.size == previous.size && visit[-1].line == visit->line &&
+            memcmp(name.bytes, previous.bytes, name.size) == 0)
+            visit->offset = visit[-1].offset;
+        previous.size = 0;
+        text_add_bytes(&previous, name.bytes, name.size);
+    }
+    return text_status(&previous);
+}
+
 /* Of the lines that had a snoop, in order, and each once. */
 static int list_visits(const struct c2c_report *report, c2c_visit_list *visits)
 {
@@ -78,6 +136,8 @@ static int list_visits(const struct c2c_report *report, c2c_visit_list *visits)
         const struct c2c_earlier_use *use = (const void *)(uintptr_t)slot->value;
         TRY(add_visit(visits, &numbers, use->row, use->thread, use->uses));
     }
+    merge_visits(visits);
+    TRY(join_members(report, visits));
     merge_visits(visits);
     return 0;
 }
@@ -149,19 +209,15 @@ static void add_threads(struct text *output, struct c2c_visits visits, unsigned 
         text_printf(output, " and %zu more", count - listed);
 }
 
-static int add_offset(struct text *output, const struct c2c_line *line, struct c2c_visits visits)
+static int add_offset(struct c2c_report *report, struct c2c_visits visits)
 {
-    struct data_place place = {0};
+    struct text *output = &report->output;
 
-    if (line->linked->binary && !line->is_relinked)
-        TRY(binary_find_variable(line->linked->binary, line->linked->address + visits.first->offset,
-                                 &place));
     text_printf(output, "#   0x%-3" PRIx32 "  ", visits.first->offset);
 
     size_t start = output->size;
-    if (place.type)
-        text_add_data_path(output, &place);
-    else
+    TRY(add_name(output, report, visits.first));
+    if (output->size == start)
         text_add_char(output, '?');
     column_pad(output, start, NAME_WIDTH);
     add_threads(output, visits, USE_WRITE);
@@ -190,7 +246,7 @@ int c2c_add_sharing(struct c2c_report *report)
         text_printf(output, "#\n# Line %" PRIu32 " at 0x%" PRIx64 ": %s\n", of_line.first->line,
                     line->address, verdict);
         while (of_line.first < of_line.end)
-            TRY(add_offset(output, line, take_visits(&of_line, true)));
+            TRY(add_offset(report, take_visits(&of_line, true)));
         TRY(sink_flush_if_large(report->sink, output));
     }
     return 0;
