@@ -7,6 +7,7 @@ enum {
     NOT_AVAILABLE = 1 << 0,
     HIT = 1 << 1,
     MISS = 1 << 2,
+    FIRST_NAMED_LEVEL = 9, /* in perf 6.1 */
 };
 
 static unsigned field(uint64_t source, unsigned shift, unsigned bits)
@@ -44,32 +45,58 @@ static const char *operation_name(unsigned bits)
                                        : "No";
 }
 
-static void add_level(struct text *text, uint64_t source)
+/* clang-format off */
+static const char *const level_names[] = {
+    "N/A", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)",
+    "Remote RAM (2 hops)", "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached"};
+static const char *const numbered_levels[16] = {
+    NULL, "L1", "L2", "L3", "L4", "L2 MHB", "Memory-side Cache", "L0", "Uncached", "CXL", "I/O",
+    "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"};
+/* clang-format on */
+
+static void add_distance(struct text *text, uint64_t source)
 {
-    /* clang-format off */
-    static const char *const names[] = {
-        "N/A", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)",
-        "Remote RAM (2 hops)", "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached"};
-    /* clang-format on */
-    static const char *const numbered[16] = {[9] = "CXL", "I/O",  "Any cache", "LFB/MAB",
-                                             "RAM",       "PMEM", "N/A"};
     static const char *const distances[8] = {
         [1] = "core, same node ", "node, same socket ", "socket, same board ", "board "};
-    unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(names));
-    unsigned number = field(source, PERF_MEM_LVLNUM_SHIFT, 4);
-    unsigned hops = field(source, PERF_MEM_HOPS_SHIFT, 3);
-    size_t start = text->size;
 
     text_add(text, field(source, PERF_MEM_REMOTE_SHIFT, 1) ? "Remote " : "");
-    text_add(text, distances[hops] ? distances[hops] : "");
+    text_add(text, distances[field(source, PERF_MEM_HOPS_SHIFT, 3)] ?: "");
+}
+
+static void add_level(struct text *text, uint64_t source)
+{
+    unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
+    unsigned number = field(source, PERF_MEM_LVLNUM_SHIFT, 4);
+    size_t start = text->size;
+
+    add_distance(text, source);
 
     size_t list = text->size;
-    add_choices(text, list, hops ? 0 : bits & ~(HIT | MISS), names);
-    if (number && numbered[number])
-        add_choices(text, list, 1, &numbered[number]);
+    if (!field(source, PERF_MEM_HOPS_SHIFT, 3))
+        add_choices(text, list, bits & ~(HIT | MISS), level_names);
+    if (number >= FIRST_NAMED_LEVEL)
+        add_choices(text, list, 1, &numbered_levels[number]);
     else if (number)
         text_printf(text, "%sL%u", text->size > list ? " or " : "", number);
     add_outcome(text, start, bits);
+}
+
+static void add_one_level(struct text *text, uint64_t source)
+{
+    unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
+    unsigned levels = bits & ~(NOT_AVAILABLE | HIT | MISS);
+    unsigned number = field(source, PERF_MEM_LVLNUM_SHIFT, 4);
+
+    if (number && number != PERF_MEM_LVLNUM_NA) {
+        add_distance(text, source);
+        text_add(text, numbered_levels[number]);
+    } else if (levels) {
+        add_choices(text, text->size, levels, level_names);
+    } else {
+        text_add(text, "N/A");
+        return;
+    }
+    text_add(text, bits & HIT ? " hit" : bits & MISS ? " miss" : " ");
 }
 
 static void add_snoop(struct text *text, uint64_t source)
@@ -106,6 +133,9 @@ void data_source_add_part(struct text *text, uint64_t source, enum data_source_p
     case DATA_SOURCE_LEVEL:
         add_level(text, source);
         break;
+    case DATA_SOURCE_ONE_LEVEL:
+        add_one_level(text, source);
+        break;
     case DATA_SOURCE_SNOOP:
         add_snoop(text, source);
         break;
@@ -123,6 +153,23 @@ void data_source_add_part(struct text *text, uint64_t source, enum data_source_p
                         block & PERF_MEM_BLK_ADDR ? " Addr" : "");
         break;
     }
+}
+
+unsigned data_source_rank(uint64_t source, enum data_source_part part)
+{
+    static const struct {
+        uint8_t shift, bits;
+    } fields[] = {
+        [DATA_SOURCE_OPERATION] = {PERF_MEM_OP_SHIFT, 5},
+        [DATA_SOURCE_LEVEL] = {PERF_MEM_LVL_SHIFT, 14},
+        [DATA_SOURCE_SNOOP] = {PERF_MEM_SNOOP_SHIFT, 5},
+        [DATA_SOURCE_TLB] = {PERF_MEM_TLB_SHIFT, 7},
+        [DATA_SOURCE_LOCK] = {PERF_MEM_LOCK_SHIFT, 2},
+        [DATA_SOURCE_BLOCK] = {PERF_MEM_BLK_SHIFT, 3},
+        [DATA_SOURCE_ONE_LEVEL] = {PERF_MEM_LVL_SHIFT, 14},
+    };
+
+    return field(source, fields[part].shift, fields[part].bits);
 }
 
 void page_size_add(struct text *text, uint64_t size)

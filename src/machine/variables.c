@@ -54,6 +54,17 @@ static struct binary *find_kernel(const struct address_space *space, uint64_t ad
     return mapping && binary_spec(mapping->binary)->kind == BINARY_KERNEL ? mapping->binary : NULL;
 }
 
+int thread_find_linked(const struct thread_state *thread, uint64_t address, struct binary **binary,
+                       uint64_t *link_address)
+{
+    TRY(address_space_find_linked(thread->user_space, address, binary, link_address));
+    if (!*binary) {
+        *binary = find_kernel(thread->kernel_space, address);
+        *link_address = address;
+    }
+    return 0;
+}
+
 int thread_find_variable(const struct thread_state *thread, uint64_t address,
                          struct data_place *place)
 {
@@ -61,9 +72,6 @@ int thread_find_variable(const struct thread_state *thread, uint64_t address,
     uint64_t link_address;
 
     *place = (struct data_place){0};
-    TRY(address_space_find_linked(thread->user_space, address, &binary, &link_address));
-    if (binary)
-        return binary_find_variable(binary, link_address, place);
-    binary = find_kernel(thread->kernel_space, address);
-    return binary ? binary_find_variable(binary, address, place) : 0;
+    TRY(thread_find_linked(thread, address, &binary, &link_address));
+    return binary ? binary_find_variable(binary, link_address, place) : 0;
 }

@@ -1,6 +1,7 @@
 #include "profile/traits.h"
 
 #include "machine/branch_history.h"
+#include "machine/variables.h"
 
 enum {
     OUTCOME_BITS = 4
@@ -101,6 +102,22 @@ static int read_data(const struct subject *subject, size_t unused, uint64_t *val
     return 0;
 }
 
+static int read_static_data(const struct subject *subject, size_t unused, uint64_t *value)
+{
+    const struct delivery *delivery = subject->delivery;
+    const struct resolver_setup *setup = &delivery->resolver->setup;
+    uint64_t address = delivery->sample.addr;
+    struct location_key key = {0};
+
+    (void)unused;
+    if (address)
+        TRY(thread_find_linked(delivery->thread, address, &key.binary, &key.offset));
+    if (!key.binary)
+        key = (struct location_key){setup->unknown_binary, address != 0};
+    *value = location_id(TRY_MEMORY(intern(setup->locations, &key, sizeof(key))));
+    return 0;
+}
+
 static int read_parallelism(const struct subject *subject, size_t unused, uint64_t *value)
 {
     (void)unused;
@@ -172,6 +189,7 @@ static const struct trait_reader {
     ROW(TRAIT_PARALLELISM, read_parallelism, 0),
     ROW(TRAIT_ESTIMATE, read_estimate, 0),
     ROW(TRAIT_BLOCK_START, read_block_start, 0),
+    ROW(TRAIT_STATIC_DATA, read_static_data, 0),
 };
 
 int trait_read(const struct subject *subject, enum trait trait, uint64_t *value)

@@ -36,7 +36,14 @@ enum trait {
     TRAIT_ESTIMATE = 1 << 23,    /* 1 for a wait that has the stack of another */
     TRAIT_BLOCK_START = 1 << 24, /* a location id */
 
-    TRAITS_OF_LOCATIONS = TRAIT_DATA | TRAIT_FROM | TRAIT_TO | TRAIT_BLOCK_START,
+    /*
+     * The id of a location whose offset is the data's link address. For data that is in no program
+     * it is unmapped, with an offset of 1, or of 0 if the sample has no address.
+     */
+    TRAIT_STATIC_DATA = 1 << 25,
+
+    TRAITS_OF_LOCATIONS =
+        TRAIT_DATA | TRAIT_STATIC_DATA | TRAIT_FROM | TRAIT_TO | TRAIT_BLOCK_START,
     TRAITS_OF_STRINGS = TRAIT_TRACE | TRAIT_FIELDS,
     TRAITS_OF_BRANCHES = TRAIT_FROM | TRAIT_FROM_ADDRESS | TRAIT_TO | TRAIT_TO_ADDRESS |
                          TRAIT_BRANCH_OUTCOME | TRAIT_BRANCH_CYCLES | TRAIT_BLOCK_START,

@@ -3,7 +3,7 @@
 
 #if HAVE_ZYDIS
 
-#include <Zydis/Zydis.h>
+#include "symbols/x86_registers.h"
 
 struct decoding {
     ZydisDecodedInstruction decoded;
@@ -12,16 +12,9 @@ struct decoding {
     const struct unwind_machine *machine;
 };
 
-/* Returns NO_REGISTER for all but a whole general register. */
 static unsigned dwarf_number(const struct decoding *decoding, ZydisRegister name)
 {
-    static const uint8_t in_64_bits[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    unsigned index =
-        name - (decoding->machine->word_size == 8 ? ZYDIS_REGISTER_RAX : ZYDIS_REGISTER_EAX);
-
-    if (decoding->machine->word_size == 8)
-        return index < COUNT_OF(in_64_bits) ? in_64_bits[index] : NO_REGISTER;
-    return index < 8 ? index : NO_REGISTER;
+    return x86_dwarf_number(decoding->machine->word_size == 8, name);
 }
 
 static unsigned register_of(const struct decoding *decoding, const ZydisDecodedOperand *operand)

@@ -8,9 +8,11 @@
 #include <dwarf.h>
 
 struct location_search {
-    struct executable *program;
+    struct executable *program; /* or NULL, and then `code_offset` is set */
+    struct binary *binary;
     const struct dwarf_place *place;
     uint64_t offset;
+    uint64_t code_offset;
 };
 
 int fetch_add_load(struct fetch *fetch, uint64_t offset)
@@ -65,10 +67,11 @@ static int find_frame_base(const struct location_search *search, struct fetch *f
 static int find_call_frame(const struct location_search *search, struct fetch *fetch)
 {
     const struct cfi_row *row;
-    uint64_t offset;
+    uint64_t offset = search->code_offset;
 
-    TRY(executable_offset(search->program, search->place->address, &offset));
-    TRY(binary_find_cfi_row(search->program->binary, offset, &row));
+    if (search->program)
+        TRY(executable_offset(search->program, search->place->address, &offset));
+    TRY(binary_find_cfi_row(search->binary, offset, &row));
     if (!row || row->kind != CFI_ROW_CALL || row->cfa.base >= CFI_REGISTER_COUNT ||
         row->cfa.in_memory)
         return failure(ENOTSUP, "it is in a frame that perk cannot find there");
@@ -125,6 +128,7 @@ static int evaluate(const struct location_search *search, const struct dwarf_uni
 
         if (operation == DW_OP_piece) {
             uint64_t size = cursor_uleb128(&code);
+            fetch->piece_size = size;
             if (offset < size)
                 break;
             offset -= size;
@@ -151,6 +155,7 @@ static int evaluate(const struct location_search *search, const struct dwarf_uni
     }
     if (!has_base || code.overrun)
         return failure(ENODATA, "the compiler has optimized it away there");
+    fetch->is_value = is_value;
     if (is_frame || !is_value)
         return is_frame ? 0 : fetch_add_load(fetch, offset);
     return offset ? failure(ENOTSUP, "it shares a register with another member") : 0;
@@ -159,7 +164,7 @@ static int evaluate(const struct location_search *search, const struct dwarf_uni
 int fetch_of_variable(struct executable *program, const struct dwarf_place *place,
                       const struct die *variable, uint64_t offset, struct fetch *fetch)
 {
-    struct location_search search = {program, place, offset};
+    struct location_search search = {program, program->binary, place, offset};
     struct die holder;
 
     TRY(die_inherit(variable, AT_CONST_VALUE, &holder));
@@ -168,4 +173,13 @@ int fetch_of_variable(struct executable *program, const struct dwarf_place *plac
         return 0;
     TRY(die_inherit(variable, AT_LOCATION, &holder));
     return evaluate(&search, holder.unit, location_at(&holder, AT_LOCATION, place), false, fetch);
+}
+
+int fetch_in_binary(struct binary *binary, uint64_t code_offset, const struct dwarf_place *place,
+                    const struct die *variable, struct fetch *fetch)
+{
+    struct location_search search = {.binary = binary, .place = place, .code_offset = code_offset};
+
+    return evaluate(&search, variable->unit, location_at(variable, AT_LOCATION, place), false,
+                    fetch);
 }

@@ -50,7 +50,9 @@ struct fetch {
     uint64_t number;
     uint64_t offsets[FETCH_MOST_LOADS];
     unsigned load_count;
-    uint64_t addend; /* for the next load */
+    uint64_t addend;     /* for the next load */
+    bool is_value;       /* the variable has no address: the loads only compute it */
+    uint64_t piece_size; /* of the part that is there, or 0 if it is whole */
 
     char style; /* 's' for signed, 'u' for unsigned, 'x' for the rest */
     uint64_t size;
@@ -67,6 +69,11 @@ MUST_CHECK int fetch_of_argument(unsigned machine, uint64_t index, struct fetch 
 struct die;
 MUST_CHECK int fetch_of_variable(struct executable *program, const struct dwarf_place *place,
                                  const struct die *variable, uint64_t offset, struct fetch *fetch);
+
+/* The same for its start, in a binary that was sampled. `code_offset` is that of the place. */
+MUST_CHECK int fetch_in_binary(struct binary *binary, uint64_t code_offset,
+                               const struct dwarf_place *place, const struct die *variable,
+                               struct fetch *fetch);
 
 /*
  * `expression` is a variable or $retval, and then any ->MEMBER, .MEMBER and [INDEX]. With

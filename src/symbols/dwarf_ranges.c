@@ -159,3 +159,12 @@ bool die_ranges_next(struct die_ranges *ranges)
                                                                    : cursor_u16(&ranges->list));
     return found && !ranges->list.overrun;
 }
+
+bool die_covers(const struct die *die, uint64_t address)
+{
+    for (struct die_ranges ranges = die_ranges_begin(die); die_ranges_next(&ranges);) {
+        if (ranges.start <= address && address < ranges.end)
+            return true;
+    }
+    return false;
+}

@@ -181,3 +181,25 @@ const struct data_type *text_add_data_path(struct text *text, const struct data_
         }
     }
 }
+
+bool text_add_member_names(struct text *text, const struct data_place *place)
+{
+    const struct data_type *type = place->type;
+    uint64_t offset = place->offset;
+    bool has_name = false;
+
+    for (const struct data_member *member; (member = data_type_member_at(type, offset));) {
+        type = member->type;
+        offset -= member->offset;
+        if (!member->name)
+            continue;
+        text_add(text, has_name ? "." : "");
+        text_add_name(text, member->name);
+        if (member->bit_count) {
+            text_add_char(text, ':');
+            text_add_unsigned(text, member->bit_count, 0);
+        }
+        has_name = true;
+    }
+    return has_name;
+}

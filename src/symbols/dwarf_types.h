@@ -28,18 +28,27 @@ struct data_type {
 struct data_place {
     const struct data_type *type; /* of the whole object; NULL if nothing is known */
     uint64_t offset;              /* in that */
-    const char *variable;         /* with its namespaces and classes */
+    const char *variable;         /* with its namespaces and classes; NULL unless it is static */
 };
 
 /* By a link address, or by the recorded one in the kernel. The first call indexes the binary. */
 MUST_CHECK int binary_find_variable(struct binary *binary, uint64_t address,
                                     struct data_place *place);
 
+/* What the instruction at an offset reads or writes. The type may be the one below. */
+MUST_CHECK int binary_find_access(struct binary *binary, uint64_t offset, struct data_place *place);
+
+/* Stands for the memory of a push, a pop, a call or a return. */
+extern const struct data_type stack_operation_type;
+
 /* The first member that holds the byte, or NULL. Several do in a union and among bit fields. */
 const struct data_member *data_type_member_at(const struct data_type *type, uint64_t offset);
 
 /*
  * Adds the way to the byte as C writes it, such as "pool::stats.shards[3].hits", and returns the
- * innermost type that holds it. The place has a type.
+ * innermost type that holds it. The place has a variable.
  */
 const struct data_type *text_add_data_path(struct text *text, const struct data_place *place);
+
+/* As perf's keys write it: "shards" for the same byte. Returns false if no member holds it. */
+bool text_add_member_names(struct text *text, const struct data_place *place);

@@ -187,3 +187,5 @@ struct die_ranges die_ranges_begin(const struct die *die);
 /* It is empty if the attribute is no list of locations. */
 struct die_ranges die_locations_begin(const struct die *die, enum attribute attribute);
 bool die_ranges_next(struct die_ranges *ranges);
+
+bool die_covers(const struct die *die, uint64_t address);

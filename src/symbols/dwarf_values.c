@@ -69,15 +69,6 @@ static int name_of(const struct die *die, const char **name)
     return 0;
 }
 
-static bool covers(const struct die *die, uint64_t address)
-{
-    for (struct die_ranges ranges = die_ranges_begin(die); die_ranges_next(&ranges);) {
-        if (ranges.start <= address && address < ranges.end)
-            return true;
-    }
-    return false;
-}
-
 /* Adds what a unit or a function defines, and its blocks at the address. `tag` 0 is variables. */
 static int collect(struct dwarf_unit *unit, uint64_t offset, uint64_t address, uint64_t tag,
                    die_list *list)
@@ -91,7 +82,7 @@ static int collect(struct dwarf_unit *unit, uint64_t offset, uint64_t address, u
 
         if (!die.depth || die.tag == DW_TAG_namespace ||
             die.tag == DW_TAG_GNU_formal_parameter_pack ||
-            (die.tag == DW_TAG_lexical_block && covers(&die, address)))
+            (die.tag == DW_TAG_lexical_block && die_covers(&die, address)))
             continue;
         if ((tag ? die.tag == tag : is_variable) && !die_has(&die, AT_DECLARATION))
             TRY(vec_push(list, die));

@@ -197,10 +197,13 @@ static int load_index(struct binary *binary)
     AUTO(data_index) struct data_index *index = TRY_MEMORY(mem_new(struct data_index));
     AUTO_SYMBOL_BUILDER struct symbol_builder starts = {0};
     uint64_t start, end;
+    GElf_Ehdr header;
 
     TRY(sources_open(binary, DEBUG_FOR_VARIABLES, &index->sources));
     if (!index->sources)
         return 0;
+    index->machine =
+        gelf_getehdr(index->sources->own.image.elf, &header) ? header.e_machine : EM_NONE;
     find_data_span(index->sources->own.image.elf, &start, &end);
     vec_each(unit, &index->sources->units->all) {
         TRY(sources_find_entries(index->sources, unit));

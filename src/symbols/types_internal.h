@@ -13,6 +13,7 @@ struct static_variable {
 
 struct data_index {
     struct sources *sources; /* with the lists of locations; its lock guards what lookups fill in */
+    unsigned machine;        /* EM_* */
     VEC(struct static_variable) variables;
     struct symbol_table starts; /* `name` is an index in `variables`; each has a size of 1 */
 

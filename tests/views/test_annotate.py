@@ -346,7 +346,7 @@ def test_refusals(work, subject):
         ("a b", "one function"),
         ("--pid 1", "matches the selection"),
         ("-M other", "'other'"),
-        ("--data-type", "--data-type"),
+        ("--type-stat", "--data-type"),
     ]:
         assert message in work.perk_error("annotate", "--stdio", *words.split())
     record(work, subject, addresses, arch="riscv64")

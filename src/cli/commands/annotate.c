@@ -10,7 +10,17 @@ struct annotate_command_options {
     struct annotate_text_options text;
     enum output_choice output;
     bool dumps;
+    bool by_type;
 };
+
+static int store_data_type(void *field, struct flag_use use)
+{
+    struct annotate_command_options *options = field;
+
+    options->by_type = !use.negated;
+    options->text.type_name = use.value;
+    return 0;
+}
 
 #define AT(member) offsetof(struct annotate_command_options, member)
 
@@ -35,6 +45,10 @@ static const struct flag annotate_flags[] = {
      "leave out the events of a group that have no samples"},
     {0, "stdio2", VALUE_NONE, NULL, store_bool, AT(text.is_like_browser),
      "print text that is laid out like the browser, with jumps and their targets"},
+    {0, "data-type", VALUE_ATTACHED, "NAME", store_data_type, 0,
+     "show the members of the types that were touched, or of this one"},
+    {0, "code-with-type", VALUE_NONE, NULL, store_bool, AT(text.model.shows_types),
+     "name the type and member that each instruction touches"},
     COLOUR_FLAG(AT(text.has_colours)),
     {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),
      "print every record in place of that"},
@@ -55,20 +69,38 @@ static const char *flag_that_needs_text(const struct annotate_text_options *text
     });
 }
 
+static int refuse_flags_for_code(const struct annotate_text_options *text)
+{
+    const char *given = flags_first_given((const struct given_flag[]){
+                            {text->shows_lines, "--print-line"},
+                            {text->is_like_browser, "--stdio2"},
+                            {text->model.shows_types, "--code-with-type"},
+                            {0},
+                        })
+                            ?: annotation_flag_given(text);
+
+    return given ? failure(EINVAL, "%s is for code, so it cannot be used with --data-type", given)
+                 : 0;
+}
+
 static int show(struct annotate_command_options *options)
 {
     AUTO(session) struct session *session = NULL;
-    int browses = browse_is_wanted(options->output, flag_that_needs_text(&options->text));
+    int browses = browse_is_wanted(
+        options->output, options->by_type ? "--data-type" : flag_that_needs_text(&options->text));
 
     TRY(browses);
     if (options->dumps)
         return input_dump(&options->input);
     TRY(annotation_flags_check(&options->text, true));
+    if (options->by_type)
+        TRY(refuse_flags_for_code(&options->text));
     options->input.defers_damage = true;
     TRY(input_open(&options->input, &session));
 
-    int result = browses ? browse_annotation(session, &options->text)
-                         : annotate_write(session, &options->text, &console_stdout);
+    int result = browses            ? browse_annotation(session, &options->text)
+                 : options->by_type ? annotate_write_types(session, &options->text, &console_stdout)
+                                    : annotate_write(session, &options->text, &console_stdout);
     return session_check_damage(session) ?: result;
 }
 
@@ -105,7 +137,7 @@ const struct command annotate_command = {
                                                   {plugin_flags, AT(input)},
                                                   {naming_flags, 0},
                                                   {0}},
-            .unsupported = "--gtk --data-type --type-stat --insn-stat --code-with-type",
+            .unsupported = "--gtk --type-stat --insn-stat",
         },
     .takes_words = true,
     .options_size = sizeof(struct annotate_command_options),

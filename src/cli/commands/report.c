@@ -1,25 +1,7 @@
-#include "views/report/report.h"
+#include "cli/commands/report.h"
 
-#include "cli/browser/browse.h"
 #include "cli/command.h"
-#include "cli/flags/entry.h"
-#include "cli/input.h"
 #include "views/inspect/inspect.h"
-
-struct report_command_options {
-    struct session_options input;
-    struct report_options report;
-    struct annotate_text_options annotation;
-    struct header_options header;
-    bool dumps;
-    bool shows_stats;
-    bool shows_tasks;
-    bool shows_mappings;
-    bool inverted;
-    bool shows_threads;
-    bool has_raw_threads;
-    enum output_choice output;
-};
 
 static int store_time_quantum(void *field, struct flag_use use)
 {
@@ -36,9 +18,9 @@ static int store_time_quantum(void *field, struct flag_use use)
     return failure(EINVAL, "'%s' is not a time above 0 in s, ms, us or ns", use.value);
 }
 
-#define AT(member) offsetof(struct report_command_options, member)
+#define AT IN_REPORT
 
-static const struct flag report_flags[] = {
+const struct flag common_report_flags[] = {
     {'F', "fields", VALUE_REQUIRED, "KEYS", store_string, AT(report.fields),
      "the columns to show; +KEYS adds to the usual ones"},
     {'g', "call-graph", VALUE_IF_PRESENT, "WORDS", store_graph, AT(report.graph),
@@ -57,22 +39,8 @@ static const struct flag report_flags[] = {
      "only the entries of functions that have this in their names"},
     {0, "socket-filter", VALUE_REQUIRED, "N", store_string, AT(input.selection.socket),
      "only samples on this processor package"},
-    {'p', "parent", VALUE_REQUIRED, "REGEX", store_string, AT(report.parent),
-     "add a column with the caller that matches"},
-    {'x', "exclude-other", VALUE_NONE, NULL, store_bool, AT(report.hides_orphans),
-     "hide samples that have no such caller"},
     {'U', "hide-unresolved", VALUE_NONE, NULL, store_bool, AT(report.hides_unnamed),
      "leave out samples and frames that have no symbol"},
-    {'b', "branch-stack", VALUE_NONE, NULL, store_enum, AT(report.branches),
-     "count branches, the default if they were recorded", .on = BRANCHES_COUNTED,
-     .off = BRANCHES_IGNORED},
-    {0, "total-cycles", VALUE_NONE, NULL, store_bool, AT(report.shows_blocks),
-     "show the blocks of code between branches, by their cycles"},
-    {0, "mem-mode", VALUE_NONE, NULL, store_bool, AT(report.by_memory),
-     "show memory accesses, by their cost"},
-    {0, "latency", VALUE_NONE, NULL, store_enum, AT(report.latency),
-     "rank by the share of elapsed time, not of CPU time;\n--no-latency hides that column",
-     .on = LATENCY_FIRST, .off = LATENCY_HIDDEN},
     {0, "parallelism", VALUE_REQUIRED, "LEVELS", store_string, AT(input.selection.parallelism),
      "only samples while so many threads ran, as in 1,4-8"},
     {0, "time-quantum", VALUE_REQUIRED, "TIME", store_time_quantum, AT(report.time_quantum),
@@ -84,17 +52,7 @@ static const struct flag report_flags[] = {
      "show events side by side; --no-group parts a group", .on = GROUP_ALL, .off = GROUP_NONE},
     {0, "skip-empty", VALUE_NONE, NULL, store_bool, AT(report.skips_empty),
      "leave out the events of a group that have no samples"},
-    {'T', "threads", VALUE_NONE, NULL, store_bool, AT(shows_threads),
-     "also show each thread's counts, from 'record -s'"},
-    {0, "pretty", VALUE_REQUIRED, "STYLE", store_either, AT(has_raw_threads),
-     "for -T: normal, or raw for a line for each count", .words = {"raw", "normal"}},
     COLOUR_FLAG(AT(report.has_colours)),
-    {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
-     "put this between columns"},
-    {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),
-     "print every record, then count them"},
-    {0, "disable-order", VALUE_NONE, NULL, store_bool, AT(input.selection.keeps_stored_order),
-     "for -D: take the records as they are stored, not by time"},
     {0, "stats", VALUE_NONE, NULL, store_bool, AT(shows_stats), "count the records of each type"},
     {0, "tasks", VALUE_NONE, NULL, store_bool, AT(shows_tasks), "list the threads"},
     {0, "mmaps", VALUE_NONE, NULL, store_bool, AT(shows_mappings),
@@ -102,6 +60,34 @@ static const struct flag report_flags[] = {
     MODULES_FLAG,
     UNWIND_STYLE_FLAG,
     INERT_FLAG(0, "addr2line-style", VALUE_REQUIRED, "LIBRARY", "perk reads lines by itself"),
+    {0},
+};
+
+static const struct flag report_flags[] = {
+    {'p', "parent", VALUE_REQUIRED, "REGEX", store_string, AT(report.parent),
+     "add a column with the caller that matches"},
+    {'x', "exclude-other", VALUE_NONE, NULL, store_bool, AT(report.hides_orphans),
+     "hide samples that have no such caller"},
+    {'b', "branch-stack", VALUE_NONE, NULL, store_enum, AT(report.branches),
+     "count branches, the default if they were recorded", .on = BRANCHES_COUNTED,
+     .off = BRANCHES_IGNORED},
+    {0, "total-cycles", VALUE_NONE, NULL, store_bool, AT(report.shows_blocks),
+     "show the blocks of code between branches, by their cycles"},
+    {0, "mem-mode", VALUE_NONE, NULL, store_bool, AT(report.by_memory),
+     "show memory accesses, by their cost"},
+    {0, "latency", VALUE_NONE, NULL, store_enum, AT(report.latency),
+     "rank by the share of elapsed time, not of CPU time;\n--no-latency hides that column",
+     .on = LATENCY_FIRST, .off = LATENCY_HIDDEN},
+    {'T', "threads", VALUE_NONE, NULL, store_bool, AT(shows_threads),
+     "also show each thread's counts, from 'record -s'"},
+    {0, "pretty", VALUE_REQUIRED, "STYLE", store_either, AT(has_raw_threads),
+     "for -T: normal, or raw for a line for each count", .words = {"raw", "normal"}},
+    {'t', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(report.separator),
+     "put this between columns"},
+    {'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, AT(dumps),
+     "print every record, then count them"},
+    {0, "disable-order", VALUE_NONE, NULL, store_bool, AT(input.selection.keeps_stored_order),
+     "for -D: take the records as they are stored, not by time"},
     {0},
 };
 
@@ -130,9 +116,8 @@ static int show(struct report_command_options *options, struct session *session)
     return report_write(session, &options->report, &console_stdout);
 }
 
-static int run_report(const struct invocation *invocation)
+int report_command_run(struct report_command_options *options)
 {
-    struct report_command_options *options = invocation->options;
     AUTO(session) struct session *session = NULL;
 
     options->report.quiet = console_is_quiet();
@@ -162,29 +147,18 @@ static int run_report(const struct invocation *invocation)
     return session_check_damage(session) ?: result;
 }
 
+static int run_report(const struct invocation *invocation)
+{
+    return report_command_run(invocation->options);
+}
+
 const struct command report_command = {
     .name = "report",
     .summary = "Show where a recording's samples fell",
     .usage = "[FLAGS]",
     .syntax =
         {
-            .groups = (const struct flag_group[]){{input_flags, AT(input)},
-                                                  {session_flags, AT(input)},
-                                                  {hybrid_flags, AT(input)},
-                                                  {output_choice_flags, AT(output)},
-                                                  {entry_flags, AT(report)},
-                                                  {report_flags, 0},
-                                                  {annotation_flags, AT(annotation)},
-                                                  {header_flags, AT(header)},
-                                                  {report_selection_flags, AT(input)},
-                                                  {event_selection_flags, AT(input)},
-                                                  {weight_flags, AT(input)},
-                                                  {idle_flags, AT(input)},
-                                                  {sequence_flags, AT(input)},
-                                                  {raw_trace_flags, AT(input)},
-                                                  {naming_flags, 0},
-                                                  {plugin_flags, AT(input)},
-                                                  {0}},
+            .groups = REPORT_FLAG_GROUPS(report_flags),
             .unsupported = "--gtk --samples --show-ref-call-graph",
         },
     .options_size = sizeof(struct report_command_options),

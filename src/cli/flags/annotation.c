@@ -40,10 +40,11 @@ const struct flag annotation_flags[] = {
     {0},
 };
 
-int annotation_flags_check(const struct annotate_text_options *options, bool can_annotate)
+const char *annotation_flag_given(const struct annotate_text_options *options)
 {
     const struct annotate_options *model = &options->model;
-    const char *given = flags_first_given((const struct given_flag[]){
+
+    return flags_first_given((const struct given_flag[]){
         {model->is_intel, "--disassembler-style"},
         {model->hides_source, "--no-source"},
         {model->trusts_source, "--trust-source"},
@@ -52,8 +53,13 @@ int annotation_flags_check(const struct annotate_text_options *options, bool can
         {options->percent_type.is_global || options->percent_type.by_samples, "--percent-type"},
         {0},
     });
+}
 
-    if (model->prefix_strip && !model->prefix)
+int annotation_flags_check(const struct annotate_text_options *options, bool can_annotate)
+{
+    const char *given = annotation_flag_given(options);
+
+    if (options->model.prefix_strip && !options->model.prefix)
         return failure(EINVAL, "--prefix-strip needs --prefix");
     if (given && !can_annotate)
         return failure(EINVAL, "%s is for annotation, which needs the browser or 'perk annotate'",

@@ -26,6 +26,9 @@ int store_percentage(void *field, struct flag_use use);
 /* Their options are a struct annotate_text_options. */
 extern const struct flag annotation_flags[];
 
+/* The name of one of them that was given, or NULL. */
+const char *annotation_flag_given(const struct annotate_text_options *options);
+
 /* Refuses flags that would have no effect. */
 MUST_CHECK int annotation_flags_check(const struct annotate_text_options *options,
                                       bool can_annotate);

@@ -192,16 +192,23 @@ static int compare_functions(const void *left, const void *right)
                ?: COMPARE(a->symbol->start, b->symbol->start);
 }
 
+int annotate_start_section(const struct annotate_text_options *options,
+                           const struct session *session, struct section *section)
+{
+    if (options->skips_empty)
+        TRY(section_drop_empty_events(section, session));
+    vec_each(member, &section->events) {
+        struct sample_sum hidden = session_mismatched(session, member->event);
+        member->total = (struct weight){hidden.period, hidden.samples};
+    }
+    return 0;
+}
+
 static int write_section(struct annotation_writer *writer, struct section *section)
 {
     CLEANUP(event_set_release) struct event_set set = {section};
 
-    if (writer->options->skips_empty)
-        TRY(section_drop_empty_events(section, writer->profile->session));
-    vec_each(member, &section->events) {
-        struct sample_sum hidden = session_mismatched(writer->profile->session, member->event);
-        member->total = (struct weight){hidden.period, hidden.samples};
-    }
+    TRY(annotate_start_section(writer->options, writer->profile->session, section));
     vec_each(row, &section->rows)
         TRY(add_row(writer, &set, *row));
     vec_sort(&set.functions, compare_functions);

@@ -11,8 +11,9 @@ struct percent_type {
 
 struct annotate_text_options {
     struct annotate_options model;
-    const char *symbol;   /* NULL for every function that has samples */
-    double percent_limit; /* the least share of a function that is shown */
+    const char *symbol;    /* NULL for every function that has samples */
+    const char *type_name; /* for annotate_write_types(); NULL for every type */
+    double percent_limit;  /* the least share of a function that is shown */
     struct percent_type percent_type;
     enum report_grouping grouping;
     bool shows_samples;
@@ -30,7 +31,12 @@ struct annotate_text_options {
 MUST_CHECK int annotate_write(struct session *session, const struct annotate_text_options *options,
                               const struct sink *sink);
 
-/* The same for a session that has run. */
+/* Runs the session and prints the types that its samples touched, member by member. */
+MUST_CHECK int annotate_write_types(struct session *session,
+                                    const struct annotate_text_options *options,
+                                    const struct sink *sink);
+
+/* As annotate_write(), for a session that has run. */
 MUST_CHECK int annotate_write_profile(const struct profile *profile,
                                       const struct annotate_text_options *options,
                                       const struct sink *sink);
@@ -51,3 +57,13 @@ struct annotation_listing {
 };
 
 MUST_CHECK int listing_add(const struct annotation_listing *listing, struct text *text);
+
+/* Chooses the section's events, and starts their totals with the samples that are not selected. */
+MUST_CHECK int annotate_start_section(const struct annotate_text_options *options,
+                                      const struct session *session, struct section *section);
+
+/* A column of costs shows shares, samples or periods. */
+const char *annotate_cost_title(const struct annotate_text_options *options);
+size_t annotate_cost_width(const struct annotate_text_options *options);
+void annotate_add_cost(const struct annotate_text_options *options, struct weight cost,
+                       double share, bool is_padded, struct text *text);

@@ -4,6 +4,7 @@
 #include "views/source_files.h"
 
 #include <elf.h>
+#include <inttypes.h>
 
 enum {
     TAB_WIDTH = 4
@@ -281,6 +282,23 @@ static uint32_t measure_gap(const struct builder *builder, uint32_t offset)
     return end - offset;
 }
 
+static int add_data_type(struct builder *builder, uint32_t offset)
+{
+    const struct annotation *annotation = builder->annotation;
+    AUTO_TEXT struct text members = {0};
+    struct data_place place;
+
+    TRY(binary_find_access(annotation->binary, annotation->symbol->start + offset, &place));
+    if (!place.type || place.type == &stack_operation_type)
+        return 0;
+    text_add(&builder->text, "        # data-type: ");
+    text_add_name(&builder->text, place.type->name);
+    text_printf(&builder->text, " +%#" PRIx64, place.offset);
+    if (text_add_member_names(&members, &place))
+        text_printf(&builder->text, " (%s)", text_string(&members));
+    return text_status(&members);
+}
+
 static int add_instruction(struct builder *builder, uint32_t offset)
 {
     struct function_bytes rest = builder->code;
@@ -304,6 +322,8 @@ static int add_instruction(struct builder *builder, uint32_t offset)
                     line.size > 1 ? "s" : "");
     if (instruction.reference != REFERS_TO_NOTHING)
         TRY(name_target(builder, &instruction, &line));
+    if (builder->annotator->options.shows_types)
+        TRY(add_data_type(builder, offset));
     TRY(add_line(builder, line));
     return map_put(&builder->lines, offset, builder->annotation->lines.count);
 }

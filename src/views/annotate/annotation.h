@@ -13,6 +13,7 @@ struct annotate_options {
     bool is_intel;         /* x86 in Intel's syntax, not AT&T's */
     bool hides_source;     /* no source lines */
     bool trusts_source;    /* show a source file even if it is newer than the binary */
+    bool shows_types;      /* of the data that each instruction touches */
     const char *prefix;    /* NULL, or what goes before the paths of source files */
     uint64_t prefix_strip; /* how many of their folders it replaces */
 };

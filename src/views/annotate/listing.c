@@ -100,10 +100,14 @@ static int add_summary(const struct annotation_listing *listing, struct text *te
     return 0;
 }
 
+size_t annotate_cost_width(const struct annotate_text_options *options)
+{
+    return options->shows_period ? PERIOD_WIDTH : COLUMN_WIDTH;
+}
+
 static size_t margin_of(const struct annotation_listing *listing)
 {
-    return listing->annotation->event_count *
-           (listing->options->shows_period ? PERIOD_WIDTH : COLUMN_WIDTH);
+    return listing->annotation->event_count * annotate_cost_width(listing->options);
 }
 
 static void add_margin(const struct annotation_listing *listing, struct text *text)
@@ -112,7 +116,7 @@ static void add_margin(const struct annotation_listing *listing, struct text *te
     text_add(text, " : ");
 }
 
-static const char *title_of(const struct annotate_text_options *options)
+const char *annotate_cost_title(const struct annotate_text_options *options)
 {
     return options->shows_period ? "Period" : options->shows_samples ? "Samples" : "Percent";
 }
@@ -125,7 +129,7 @@ static void add_heading(const struct annotation_listing *listing, struct text *t
     size_t start = text->size;
 
     text_printf(text, " %-*s|\tSource code & Disassembly of ", (int)margin_of(listing),
-                title_of(options));
+                annotate_cost_title(options));
     text_add_name(text, options->full_paths ? spec->path : spec->short_name);
     text_add(text, " for ");
     section_add_name(listing->section, listing->header, text);
@@ -142,21 +146,25 @@ static void add_heading(const struct annotation_listing *listing, struct text *t
     text_add(text, ">:\n");
 }
 
+void annotate_add_cost(const struct annotate_text_options *options, struct weight cost,
+                       double share, bool is_padded, struct text *text)
+{
+    const char *colour_end = options->has_colours ? text_start_colour(text, share) : "";
+    unsigned width = is_padded ? (unsigned)annotate_cost_width(options) - 1 : 0;
+
+    text_add_char(text, ' ');
+    if (options->shows_period || options->shows_samples)
+        text_add_unsigned(text, options->shows_period ? cost.period : cost.samples, width);
+    else
+        text_add_fixed(text, share, width, 2);
+    text_add(text, colour_end);
+}
+
 static void add_number(const struct annotation_listing *listing, const struct weight *costs,
                        size_t event, bool is_padded, struct text *text)
 {
-    const char *colour_end = listing->options->has_colours
-                                 ? text_start_colour(text, share_of(listing, costs, event))
-                                 : "";
-
-    text_add_char(text, ' ');
-    if (listing->options->shows_period)
-        text_add_unsigned(text, costs[event].period, is_padded ? PERIOD_WIDTH - 1 : 0);
-    else if (listing->options->shows_samples)
-        text_add_unsigned(text, costs[event].samples, is_padded ? COLUMN_WIDTH - 1 : 0);
-    else
-        text_add_fixed(text, share_of(listing, costs, event), is_padded ? COLUMN_WIDTH - 1 : 0, 2);
-    text_add(text, colour_end);
+    annotate_add_cost(listing->options, costs[event], share_of(listing, costs, event), is_padded,
+                      text);
 }
 
 static void add_code(const struct annotation_listing *listing, const struct annotation_line *line,
@@ -231,7 +239,7 @@ static void add_browser_heading(const struct annotation_listing *listing, struct
     text_add_name(text, listing->annotation->symbol->name);
     text_add(text, "() ");
     text_add_name(text, binary_spec(listing->annotation->binary)->path);
-    text_printf(text, "\n%s\n", title_of(listing->options));
+    text_printf(text, "\n%s\n", annotate_cost_title(listing->options));
 }
 
 static const char *arrow_of(const struct annotation *annotation, const struct annotation_line *line)

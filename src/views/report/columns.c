@@ -179,7 +179,19 @@ static const struct column columns[] = {
      .traits = TRAIT_PARALLELISM},
     {"ipc_null", "IPC   [IPC Coverage]", NULL, DETAIL_FUNCTION, .write = write_no_ipc},
 };
-_Static_assert(COUNT_OF(columns) + LABEL_COLUMN_LIMIT + FIELD_SLOT_LIMIT <= COLUMN_LIMIT,
+
+#define SHARES(field) SUM(self.period), .shares = (field), .traits = TRAIT_DATA_SOURCE
+
+static const struct column share_columns[] = {
+    {"op", "Mem Op", "shares of loads, stores and so on", SHARES(SHARES_OF_OPERATIONS)},
+    {"cache", "Cache", "shares of the levels of cache", SHARES(SHARES_OF_CACHES)},
+    {"memory", "Memory", "shares of the kinds of memory", SHARES(SHARES_OF_MEMORIES)},
+    {"snoop", "Snoop", NULL, SHARES(SHARES_OF_SNOOPS)},
+    {"dtlb", "D-TLB", "shares of hits and misses in the TLB", SHARES(SHARES_OF_TLB)},
+};
+_Static_assert(COUNT_OF(columns) + TYPE_COLUMN_COUNT + COUNT_OF(share_columns) +
+                       LABEL_COLUMN_LIMIT + FIELD_SLOT_LIMIT <=
+                   COLUMN_LIMIT,
                "a layout has room");
 
 const struct column *const overhead_column = &columns[0];
@@ -187,9 +199,33 @@ const struct column *const binary_column = &columns[2];
 
 const struct column *column_at(size_t index)
 {
-    const struct column *column =
-        index < COUNT_OF(columns) ? &columns[index] : &label_columns[index - COUNT_OF(columns)];
-    return column->name ? column : NULL;
+    const struct {
+        const struct column *items;
+        size_t count;
+    } tables[] = {
+        {columns, COUNT_OF(columns)},
+        {label_columns, label_column_count},
+        {type_columns, TYPE_COLUMN_COUNT},
+        {share_columns, COUNT_OF(share_columns)},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(tables); index -= tables[i++].count)
+        if (index < tables[i].count)
+            return &tables[i].items[index];
+    return NULL;
+}
+
+static bool answers_to(const struct column *column, const char *name)
+{
+    return strncasecmp(column->name, name, strlen(name)) == 0;
+}
+
+const struct column *column_find_shares(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(share_columns); i++)
+        if (answers_to(&share_columns[i], name))
+            return &share_columns[i];
+    return NULL;
 }
 
 int column_find(const char *name, const struct column **column)
@@ -197,7 +233,7 @@ int column_find(const char *name, const struct column **column)
     struct suggestion suggestion = {.typed = name};
 
     for (size_t i = 0; (*column = column_at(i)); i++) {
-        if (strncasecmp((*column)->name, name, strlen(name)) == 0)
+        if (answers_to(*column, name))
             return 0;
         suggestion_offer(&suggestion, (*column)->name);
     }

@@ -4,8 +4,10 @@
 #include "views/report/section.h"
 
 enum {
-    COLUMN_LIMIT = 72 + FIELD_SLOT_LIMIT,
+    COLUMN_LIMIT = 82 + FIELD_SLOT_LIMIT,
     LABEL_COLUMN_LIMIT = 50,
+    TYPE_COLUMN_COUNT = 3,
+    DATA_LINE_SIZE = 64,
     LEVEL_WIDTH = 4,    /* "[.] " */
     ADDRESS_WIDTH = 18, /* with 0x */
     BINARY_WIDTH_BESIDE_ADDRESSES = 16,
@@ -29,6 +31,7 @@ struct column {
     bool is_percentage;
     bool is_seconds;
     bool has_children;
+    enum share_field shares; /* that number, split into classes */
 
     /* Or a text. */
     int (*compare)(const struct entry_key *a, const struct entry_key *b);
@@ -38,14 +41,16 @@ struct column {
 
     /* Or a label. */
     bool is_summed; /* its rank is an inverted amount, which is shown times the samples */
+    bool overflows; /* at the end of a line, it is only as wide as its title */
     uint8_t least_width;
     unsigned traits; /* enum trait */
     unsigned argument;
     int (*describe)(struct draft *draft);
 };
 
-/* It ends with an empty one. */
 extern const struct column label_columns[];
+extern const size_t label_column_count;
+extern const struct column type_columns[TYPE_COLUMN_COUNT];
 
 /* For the slots of struct field_names. Each event gives them titles, or lacks them. */
 extern const struct column field_columns[FIELD_SLOT_LIMIT];
@@ -71,6 +76,9 @@ void cell_write_name(const struct cell *cell, size_t used, const char *name);
 
 /* As in perf, case does not matter and the start of a name will do. */
 MUST_CHECK int column_find(const char *name, const struct column **column);
+
+/* The same among op, cache, memory, snoop and dtlb alone, or NULL. */
+const struct column *column_find_shares(const char *name);
 
 /* NULL just past the last. */
 const struct column *column_at(size_t index);

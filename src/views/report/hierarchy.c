@@ -75,7 +75,8 @@ struct summing_entry {
 static int add_level(struct arranger *arranger, struct entry **entries, size_t count,
                      unsigned height)
 {
-    size_t event_count = arranger->section->events.count;
+    const struct section *section = arranger->section;
+    bool has_shares = arranger->layout->has_shares;
     AUTO_VEC VEC(struct entry *) level = {0};
     struct summing_entry *sum = NULL;
 
@@ -83,15 +84,18 @@ static int add_level(struct arranger *arranger, struct entry **entries, size_t c
         TRY(vec_push(&level, entries[i]));
     for (size_t i = 0; i < count && height; i++) {
         if (!sum || !are_alike(arranger->layout, height, &sum->entry, entries[i])) {
-            sum = TRY_MEMORY(arena_alloc(&arranger->section->parts.items->entries,
-                                         sizeof(*sum) + event_count * sizeof(*sum->sums)));
+            sum = TRY_MEMORY(arena_alloc(&section->parts.items->entries,
+                                         sizeof(*sum) + entry_sums_size(section, has_shares)));
             sum->entry = (struct entry){sum->sums, .key = entries[i]->key, .height = height};
             sum->parts = &entries[i];
             TRY(vec_push(&level, &sum->entry));
         }
         sum->part_count++;
-        for (size_t event = 0; event < event_count; event++)
+        for (size_t event = 0; event < section->events.count; event++)
             add_sums(&sum->sums[event], &entries[i]->sums[event]);
+        if (has_shares)
+            source_shares_add(entry_shares(section, &sum->entry),
+                              entry_shares(section, entries[i]));
     }
     TRY(sort(arranger, arranger->layout, level.items, level.count));
     vec_each(entry, &level) {
@@ -139,6 +143,19 @@ static size_t width_of(const struct table *table, bool of_numbers, unsigned heig
     return width;
 }
 
+static void add_number_titles(const struct table *table, size_t indent, bool is_banner,
+                              struct text *text)
+{
+    text_add(text, "# ");
+    text_add_repeated(text, ' ', indent);
+    for (size_t i = 0; i < table->end; i++) {
+        if (!table->widths[i] || !table->layout->shown.items[i]->is_number)
+            continue;
+        table_add_title(table, i, is_banner, text);
+        text_add(text, table->layout->options->separator ?: "  ");
+    }
+}
+
 void hierarchy_add_titles(const struct table *table, struct text *text)
 {
     const struct layout *layout = table->layout;
@@ -147,11 +164,11 @@ void hierarchy_add_titles(const struct table *table, struct text *text)
     size_t indent = layout->options->separator ? 0 : (size_t)top * LEVEL_INDENT;
     size_t keys_width = 0;
 
-    text_add(text, "# ");
-    text_add_repeated(text, ' ', indent);
-    for (size_t i = 0; i < table->end; i++)
-        if (table->widths[i] && layout->shown.items[i]->is_number)
-            text_printf(text, "%*s%s", (int)table->widths[i], table->titles[i], separator);
+    if (layout->has_shares) {
+        add_number_titles(table, indent, true, text);
+        text_add_char(text, '\n');
+    }
+    add_number_titles(table, indent, false, text);
     for (size_t i = 0, done = 0; i < table->end; i++) {
         const struct column *column = layout->shown.items[i];
         if (!table->widths[i] || column->is_number)

@@ -3,14 +3,14 @@
 #include "format/data_source.h"
 #include "format/feature_text.h"
 #include "profile/faults.h"
-#include "views/report/columns.h"
+#include "views/report/layout.h"
 
 #include <inttypes.h>
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 enum {
-    DATA_LINE_SIZE = 64,
+    ONE_LEVEL_WIDTH = 39
 };
 
 static struct location *location_of(const struct draft *draft, enum trait trait)
@@ -301,7 +301,15 @@ static int describe_physical_address(struct draft *draft)
 
 static int describe_source(struct draft *draft)
 {
-    data_source_add_part(draft->text, draft_trait(draft, TRAIT_DATA_SOURCE), draft->argument);
+    uint64_t source = draft_trait(draft, TRAIT_DATA_SOURCE);
+    enum data_source_part part = draft->argument;
+
+    if (draft->labeler->layout->options->is_mem_report) {
+        part = part == DATA_SOURCE_LEVEL ? DATA_SOURCE_ONE_LEVEL : part;
+        draft->label.rank = data_source_rank(source, part);
+        draft->label.width = part == DATA_SOURCE_ONE_LEVEL ? ONE_LEVEL_WIDTH : 0;
+    }
+    data_source_add_part(draft->text, source, part);
     return 0;
 }
 
@@ -466,6 +474,6 @@ const struct column label_columns[] = {
      .ragged = true},
     {"waker_stack", "Waker Stack", "the same, after its callers", WAKER(waker_function, true),
      .ragged = true},
-    {0},
 };
+const size_t label_column_count = COUNT_OF(label_columns);
 _Static_assert(COUNT_OF(label_columns) <= LABEL_COLUMN_LIMIT, "a layout has room for them all");

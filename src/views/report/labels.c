@@ -50,6 +50,7 @@ void labeler_release(struct labeler *labeler)
     frame_table_release(&labeler->frames);
     intern_release(&labeler->labels);
     intern_release(&labeler->lists);
+    row_types_release(&labeler->types);
     text_release(&labeler->text);
 }
 

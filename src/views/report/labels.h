@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/row_types.h"
 #include "views/report/frames.h"
 
 #include <regex.h>
@@ -42,6 +42,7 @@ struct labeler {
     struct name_pattern leaves;
     struct intern_table labels;
     struct intern_table lists;
+    struct row_types types;
     struct text text;
 };
 

@@ -67,6 +67,8 @@ static int check_recorded(const struct layout *layout, const struct column *colu
 {
     const struct header *header = layout->options->formats->header;
 
+    if (column->shares && !layout->options->by_memory)
+        return failure(EINVAL, "the key '%s' is for 'perk mem report'", column->name);
     if (column->traits & TRAIT_PARALLELISM)
         return header_check_switches(header);
     if ((column->details & DETAIL_STATE || column->traits & TRAIT_WAKER) &&
@@ -101,8 +103,11 @@ static int add_named(struct layout *layout, struct column_list *list, const char
 
     size_t found = 0;
     for (char *rest = copy, *name; (name = strtok_r(rest, "{}, ", &rest)); found++) {
-        const struct column *column;
-        if (column_find(name, &column) == 0 && check_recorded(layout, column) == 0)
+        /* As in perf, "snoop" and "mem" mean shares in --fields, and keys in --sort. */
+        bool prefers_shares = layout->options->is_mem_report && list == &layout->shown;
+        const struct column *column = prefers_shares ? column_find_shares(name) : NULL;
+
+        if (column || (column_find(name, &column) == 0 && check_recorded(layout, column) == 0))
             add_column(list, column);
         else
             TRY(add_field(layout, list, name));
@@ -133,12 +138,37 @@ const char *layout_default_keys(const struct report_options *options)
     if (options->branches == BRANCHES_COUNTED)
         return "comm,dso_from,symbol_from,symbol_to,cycles";
     if (options->by_memory)
-        return options->has_pipeline_cycles ? MEMORY_KEYS ",local_p_stage_cyc" : MEMORY_KEYS;
+        return options->has_pipeline_cycles || options->has_retire_latency ? MEMORY_KEYS
+                   ",local_p_stage_cyc"
+                                                                           : MEMORY_KEYS;
     if (options->only_tracepoints && !options->name_part)
         return "trace";
     if (options->shows_wall_time)
         return options->omits_comm ? "state,dso,symbol" : "comm,state,dso,symbol";
     return options->omits_comm ? "dso,symbol" : "comm,dso,symbol";
+}
+
+/* perf adds this empty column when the key is spelled out, and scripts count on its columns. */
+static bool has_empty_ipc(const struct report_options *options)
+{
+    const char *sort = options->sort ?: "";
+    return strstr(sort, "symbol") && !strstr(sort, "waker_symbol") && !options->is_hierarchy;
+}
+
+void text_add_sort_order(struct text *text, const struct report_options *options)
+{
+    bool is_new = options->is_mem_report;
+
+    if (is_new && options->fields && !options->sort)
+        return;
+    text_add(text, "# Sort order   : ");
+    if (!replaces_default(options->sort)) {
+        text_add(text, is_new ? MEMORY_KEYS ",local_p_stage_cyc" : layout_default_keys(options));
+        text_add(text, options->sort ? "," : "");
+    }
+    if (options->sort)
+        text_add(text, options->sort + (options->sort[0] == '+'));
+    text_add(text, is_new && has_empty_ipc(options) ? ",ipc_null\n" : "\n");
 }
 
 /* The amounts that come before the keys. */
@@ -180,8 +210,7 @@ static int plan_order(struct layout *layout)
         TRY(add_named(layout, order, layout_default_keys(options)));
     TRY(add_given(layout, order, options->sort, "--sort"));
 
-    /* perf adds this empty column when the key is spelled out, and scripts count on its columns. */
-    if (strstr(sort, "symbol") && !strstr(sort, "waker_symbol") && !options->is_hierarchy)
+    if (has_empty_ipc(options))
         TRY(add_named(layout, order, "ipc_null"));
     return options->parent ? add_named(layout, order, "parent") : 0;
 }
@@ -229,6 +258,7 @@ static int gather_needs(struct layout *layout)
                            column->name);
         layout->details |= column->details;
         layout->traits |= column->traits;
+        layout->has_shares |= column->shares != SHARES_NONE;
         if (column->describe)
             add_column(&layout->labelled, column);
     }
@@ -296,6 +326,10 @@ const char *layout_title(const struct layout *layout, const struct column *colum
     *field = NULL;
     if (column->is_seconds && !event_counts_time(section->events.items[0].event))
         return NULL;
+    if (column->shares)
+        return section->shares.titles[column->shares];
+    if (column->traits == TRAIT_PIPELINE_CYCLES && layout->options->has_retire_latency)
+        return column->is_summed ? "Retire Latency" : "Local Retire Latency";
     if (!column_is_field(column))
         return column == overhead_column && layout->overhead_is_self ? "Self" : column->title;
 

@@ -19,6 +19,7 @@ struct layout {
     unsigned details;                     /* enum detail */
     unsigned chosen_widths[COLUMN_LIMIT]; /* 0 where the user chose none */
     bool overhead_is_self;
+    bool has_shares; /* so each entry has entry_shares() */
 };
 
 /* `options` outlives the layout. */
@@ -33,6 +34,9 @@ MUST_CHECK int layout_hide_chosen(struct layout *layout, const struct session *s
 
 /* The keys that a report has unless --sort replaces them. */
 const char *layout_default_keys(const struct report_options *options);
+
+/* The line of a memory report's heading that lists its keys. */
+void text_add_sort_order(struct text *text, const struct report_options *options);
 
 /* NULL for a field or a time that the section's events lack. Yields that field, or else NULL. */
 const char *layout_title(const struct layout *layout, const struct column *column,

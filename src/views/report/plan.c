@@ -13,8 +13,10 @@ static int choose_mode(const struct session *session, struct report_options *opt
     const struct header *header = session_header(session);
     bool has_branches = header_has_feature(header, FEATURE_BRANCH_STACK) ||
                         session_options(session)->itrace.last_branch_size;
+    const char *architecture = header_string(header, FEATURE_ARCH);
 
-    options->has_pipeline_cycles = starts_with(header_string(header, FEATURE_ARCH), "ppc");
+    options->has_pipeline_cycles = starts_with(architecture, "ppc");
+    options->has_retire_latency = options->is_mem_report && strstr(architecture, "86");
     options->formats = session_formats(session);
     options->shows_wall_time = session_shows_wall_time(session);
     if (options->latency == LATENCY_FIRST)
@@ -67,6 +69,8 @@ int report_plan(const struct session *session, struct report_options *options,
 
     TRY(choose_mode(session, options));
     TRY(layout_plan(options, &layout));
+    if (layout.traits & TRAIT_STATIC_DATA) /* a caller did not touch the data */
+        options->children = false;
     *wanted = (struct profile_options){
         .stacks = layout.details & DETAIL_PARENT || options->leaves,
         .unnamed_addresses = !options->hides_unnamed,

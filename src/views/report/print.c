@@ -84,10 +84,9 @@ void section_add_heading(struct text *text, const struct section *section,
                     weight ?: "Event count (approx.)", total.period);
         return;
     }
-    const char *sort = options->sort ? options->sort : "";
-    bool adds = sort[0] == '+';
-    text_printf(text, "'\n# Total weight : %" PRIu64 "\n# Sort order   : %s%s%s\n#\n", total.period,
-                adds || !sort[0] ? layout_default_keys(options) : "", adds ? "," : "", sort + adds);
+    text_printf(text, "'\n# Total weight : %" PRIu64 "\n", total.period);
+    text_add_sort_order(text, options);
+    text_add(text, "#\n");
 }
 
 static void prefetch_entries(struct entry *const *entries, size_t count)

@@ -87,12 +87,14 @@ struct report_options {
     enum branch_mode branches;
     enum latency_mode latency;
     bool by_memory;     /* samples count for their weights */
+    bool is_mem_report; /* with the words and columns that `perf mem` has had since 6.1 */
     bool hides_orphans; /* samples without a parent */
     bool hides_unnamed;
     bool omits_comm; /* from the default keys */
     bool full_paths;
     bool nanoseconds;
     bool has_pipeline_cycles;      /* report_write() sets it */
+    bool has_retire_latency;       /* likewise: the same part of the weight, on x86 */
     bool only_tracepoints;         /* report_write() sets it; the default key is then trace */
     bool shows_wall_time;          /* report_write() sets it; that adds seconds and the state */
     struct trace_formats *formats; /* report_write() sets it */

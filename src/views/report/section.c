@@ -14,6 +14,7 @@ struct summing {
     struct labeler *labeler;
     struct frame_table *frames;
     const struct report_options *options;
+    size_t entry_size;
     struct map thread_names; /* by tid */
     _Atomic(struct entry *) *buckets;
     size_t bucket_mask;
@@ -178,7 +179,7 @@ static int find_entry(struct summer *summer, const struct entry_task *task, uint
     const struct summing *shared = summer->shared;
     _Atomic(struct entry *) *bucket = bucket_of(shared, task, site);
     struct entry *first = atomic_load_explicit(bucket, memory_order_acquire);
-    size_t size = sizeof(struct entry) + shared->section->events.count * sizeof(struct entry_sums);
+    size_t size = shared->entry_size;
     struct entry *made = NULL;
 
     do {
@@ -309,6 +310,16 @@ static void add_with_children(const struct summer *summer, const struct root *ro
     add_latency(summer, root, &sums->latency_with_children, period);
 }
 
+/* Only one worker sums a section that has shares. */
+static void count_shares(const struct summing *shared, const struct profile_row *row,
+                         const struct entry *entry)
+{
+    uint64_t source = profile_trait(shared->labeler->profile, row, TRAIT_DATA_SOURCE);
+
+    source_shares_count(entry_shares(shared->section, entry), source, row->period);
+    source_shares_count(&shared->section->shares.sums, source, row->period);
+}
+
 static int count_row(struct summer *summer, const struct profile_row *row,
                      const struct pending_row *pending, const struct tree_path *path)
 {
@@ -323,6 +334,8 @@ static int count_row(struct summer *summer, const struct profile_row *row,
         add_shared(&sums->in_kernel, row->period);
     if (row->location->key.cpumode == PERF_RECORD_MISC_USER)
         add_shared(&sums->in_user, row->period);
+    if (UNLIKELY(summer->shared->labeler->layout->has_shares) && member == 0)
+        count_shares(summer->shared, row, pending->entry);
 
     /* A stack that names the entry is counted with the visits. */
     if (!pending->visits_entry)
@@ -465,7 +478,12 @@ int section_sum(struct section *section, struct labeler *labeler)
 {
     struct frame_table *frames = &labeler->frames;
     CLEANUP(summing_release)
-    struct summing summing = {section, labeler, frames, frames->options,
+    struct summing summing = {section,
+                              labeler,
+                              frames,
+                              frames->options,
+                              sizeof(struct entry) +
+                                  entry_sums_size(section, labeler->layout->has_shares),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
 
     if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
@@ -477,7 +495,8 @@ int section_sum(struct section *section, struct labeler *labeler)
     TRY(make_buckets(&summing));
 
     /* A labeler is for one thread, and so is `first_was_unnamed` where functions share sites. */
-    bool can_divide = !labeler->layout->labelled.count && frames->details & DETAIL_FUNCTION;
+    bool can_divide = !labeler->layout->labelled.count && !labeler->layout->has_shares &&
+                      frames->details & DETAIL_FUNCTION;
     unsigned workers = can_divide ? session_workers(frames->session) : 1;
     while (section->parts.count < MIN(workers, 1 + section->rows.count / LEAST_ROWS_IN_PART))
         TRY(vec_push(&section->parts, (struct section_part){0}));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "views/report/labels.h"
+#include "views/report/source_shares.h"
 #include "views/report/tree.h"
 
 /* Who ran. As in a site, what no column shows is zero. */
@@ -67,12 +68,27 @@ struct section {
     VEC(const struct profile_row *) rows;
     VEC(struct entry *) entries;
 
+    struct source_totals shares; /* of the first event, if the layout has such columns */
+
     struct intern_table tasks;
     VEC(struct section_part) parts;
     struct arena cut_rows; /* those that lost their callees */
 };
 
 void section_free(struct section *section);
+
+/* The room after an entry, for its sums and its shares. */
+static inline size_t entry_sums_size(const struct section *section, bool has_shares)
+{
+    return section->events.count * sizeof(struct entry_sums) +
+           (has_shares ? sizeof(struct source_shares) : 0);
+}
+
+static inline struct source_shares *entry_shares(const struct section *section,
+                                                 const struct entry *entry)
+{
+    return (struct source_shares *)(entry->sums + section->events.count);
+}
 
 /* NULL for a row of another section's event. */
 struct section_event *section_member_of(const struct section *section,

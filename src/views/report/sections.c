@@ -161,6 +161,7 @@ int section_prepare(struct section *section, struct labeler *labeler)
 
     TRY(has_only_trace(section, layout) ? sum_by_trace(section, labeler->profile)
                                         : section_sum(section, labeler));
+    source_totals_name(&section->shares);
     if (options->name_part)
         keep_named_entries(section, options);
     /* Absolute percentages also count the samples that the selection hid. */

@@ -29,6 +29,8 @@ static size_t measure_column(const struct table *table, size_t index, size_t lea
     size_t chosen = layout->chosen_widths[index];
     size_t width = MAX(strlen(table->titles[index]), least);
 
+    if (column->shares || (column->overflows && !chosen && index + 1 == layout->shown.count))
+        return width;
     if (column->is_number) {
         size_t natural = number_width(column) * section->events.count;
         return MAX(width, chosen && section->events.count == 1 ? chosen : MAX(chosen, natural));
@@ -67,23 +69,35 @@ struct table table_measure(const struct layout *layout, const struct section *se
     return table;
 }
 
-void table_add_titles(const struct table *table, struct text *text)
+void table_add_title(const struct table *table, size_t index, bool is_banner, struct text *text)
 {
-    const struct layout *layout = table->layout;
-    const char *separator = layout->options->separator;
+    const struct column *column = table->layout->shown.items[index];
+    int width = (int)table->widths[index];
 
-    for (size_t i = 0, done = 0; i < table->end; i++) {
-        const struct column *column = layout->shown.items[i];
-        int width = (int)table->widths[i];
-
-        if (!width)
-            continue;
-        text_add(text, done++ == 0 ? "# " : separator ? separator : "  ");
+    if (is_banner && column->shares)
+        text_add_share_banner(text, column->title, table->widths[index]);
+    else
         text_printf(text, "%*.*s", column->is_number || column_is_field(column) ? width : -width,
-                    width, table->titles[i]);
+                    width, is_banner ? "" : table->titles[index]);
+}
+
+static void add_title_line(const struct table *table, bool is_banner, struct text *text)
+{
+    for (size_t i = 0, done = 0; i < table->end; i++) {
+        if (!table->widths[i])
+            continue;
+        text_add(text, done++ == 0 ? "# " : table->layout->options->separator ?: "  ");
+        table_add_title(table, i, is_banner, text);
     }
     text_add_char(text, '\n');
-    if (separator)
+}
+
+void table_add_titles(const struct table *table, struct text *text)
+{
+    if (table->layout->has_shares)
+        add_title_line(table, true, text);
+    add_title_line(table, false, text);
+    if (table->layout->options->separator)
         return;
     for (size_t i = 0, done = 0; i < table->end; i++) {
         text_add(text, !table->widths[i] ? "" : done++ == 0 ? "# " : "  ");
@@ -100,6 +114,11 @@ static void add_numbers(const struct table *table, size_t index, const struct en
     unsigned chosen = layout->chosen_widths[index];
     unsigned width = chosen ? chosen : number_width(column);
 
+    if (column->shares) {
+        text_add_shares(text, column->shares, entry_shares(table->section, entry),
+                        &table->section->shares, layout->options->has_colours);
+        return;
+    }
     if (column->has_children && !layout->options->children) {
         text_printf(text, " %*s", (int)width - 1, "N/A");
         return;

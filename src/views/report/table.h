@@ -13,6 +13,8 @@ struct table {
 
 struct table table_measure(const struct layout *layout, const struct section *section);
 
+/* A banner is what a column has in the line above the titles. Only shares have one. */
+void table_add_title(const struct table *table, size_t index, bool is_banner, struct text *text);
 void table_add_titles(const struct table *table, struct text *text);
 void table_add_entry(const struct table *table, const struct entry *entry, struct text *text);
 
