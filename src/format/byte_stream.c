@@ -8,6 +8,7 @@
 enum {
     READ_SIZE = 256 << 10, /* so that the records are still in the cache when they are framed */
     BUFFER_SIZE = 512 << 10,
+    SIZE_AFTER_SKIP = 512, /* the next skip is often near */
 };
 
 static ssize_t read_at(const struct byte_stream *stream, uint64_t offset, void *to, size_t room)
@@ -81,7 +82,9 @@ static int start_chunk(struct byte_stream *stream, uint64_t wanted)
     uint64_t rest = stream->limit - byte_stream_offset(stream);
     struct chunk *chunk;
 
-    if (stream->pool)
+    if (stream->pool && stream->chunk && !stream->chunk->pool && stream->chunk->size < READ_SIZE)
+        TRY(chunk_allocate(2 * stream->chunk->size, stream->spent_list, &chunk));
+    else if (stream->pool)
         TRY(chunk_allocate_window(stream->pool,
                                   MIN(rest, MAX(align_up(wanted, WINDOW_SIZE), 2 * carried)),
                                   stream->spent_list, &chunk));
@@ -109,12 +112,34 @@ static int read_more(struct byte_stream *stream, uint64_t wanted)
     return 1;
 }
 
+void byte_stream_skip(struct byte_stream *stream, uint64_t size)
+{
+    size_t at_hand = MIN(size, byte_stream_left(stream));
+
+    stream->next += at_hand;
+    stream->skipped += size - at_hand;
+}
+
+/* A chunk has no holes, so a small one starts here, and they double until they are windows. */
+static int resume_after_skip(struct byte_stream *stream)
+{
+    struct chunk *chunk;
+
+    TRY(chunk_allocate(SIZE_AFTER_SKIP, stream->spent_list, &chunk));
+    stream->end_offset += stream->skipped;
+    stream->skipped = stream->last_read_size = 0;
+    move_to_chunk(stream, chunk, chunk->bytes);
+    return 0;
+}
+
 int byte_stream_fill(struct byte_stream *stream, uint64_t wanted)
 {
     if (wanted > BYTE_STREAM_MAX_CONTIGUOUS)
         return failure(EFBIG, "the record at offset %#llx is larger than the limit of 1 GiB",
                        (unsigned long long)byte_stream_offset(stream));
 
+    if (UNLIKELY(stream->skipped))
+        TRY(resume_after_skip(stream));
     while (byte_stream_left(stream) < wanted) {
         if (stream->end_offset >= stream->limit)
             return 0;

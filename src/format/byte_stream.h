@@ -38,6 +38,7 @@ struct byte_stream {
     struct read_ahead *ahead; /* may be NULL */
     size_t last_read_size;
     uint8_t last_read[BYTE_STREAM_OVERLAP]; /* the bytes before `end_offset`, as they were */
+    uint64_t skipped;                       /* bytes after `end_offset` that no fill will read */
 };
 
 void byte_stream_release(struct byte_stream *stream);
@@ -57,6 +58,9 @@ static inline uint64_t byte_stream_offset(const struct byte_stream *stream)
  * source has fewer, in which case all of those are at hand.
  */
 MUST_CHECK int byte_stream_fill(struct byte_stream *stream, uint64_t wanted);
+
+/* Moves past bytes of a file, and does not read those that are not at hand. */
+void byte_stream_skip(struct byte_stream *stream, uint64_t size);
 
 /*
  * Goes on with the file's next `size` bytes, which are at `bytes` in `chunk`. The overlap was read

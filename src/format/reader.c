@@ -39,6 +39,16 @@ enum framing {
     GARBAGE,
 };
 
+static bool leaves_payload(const struct reader *reader, const struct byte_stream *stream,
+                           struct record header)
+{
+    uint64_t size = header.size + reader->payload_size;
+
+    return header.type == RECORD_AUXTRACE && reader->may_leave_traces && stream->pool &&
+           reader->folder_fd < 0 && size > byte_stream_left(stream) &&
+           size <= stream->limit - byte_stream_offset(stream);
+}
+
 /* Brings to hand the record that starts `ahead` bytes on, and its payload. */
 static int frame(struct reader *reader, struct byte_stream *stream, size_t ahead,
                  struct record *header)
@@ -55,6 +65,9 @@ static int frame(struct reader *reader, struct byte_stream *stream, size_t ahead
         return result ?: INCOMPLETE;
 
     reader->payload_size = payload_size(reader, *header, stream->next + ahead);
+    reader->payload = NULL;
+    if (leaves_payload(reader, stream, *header))
+        return FRAMED;
     result = byte_stream_fill(stream, ahead + header->size + reader->payload_size);
     if (result <= 0)
         return result ?: INCOMPLETE;
@@ -236,7 +249,7 @@ int reader_next_of_any_kind(struct reader *reader, const struct record **record)
             stream == &reader->stored ? byte_stream_offset(stream) : reader->compressed_offset;
         bool is_compressed = header.type == RECORD_COMPRESSED || header.type == RECORD_COMPRESSED2;
 
-        stream->next += header.size + reader->payload_size;
+        byte_stream_skip(stream, header.size + reader->payload_size);
         convert(reader, found);
         result = is_compressed ? start_decompressing(reader, found, offset)
                                : interpret(reader, found, offset);

@@ -48,6 +48,9 @@ struct reader {
     const uint8_t *payload;
     uint64_t payload_size;
 
+    /* The caller can read an AUXTRACE's payload from `file` itself, so `payload` may be NULL. */
+    bool may_leave_traces;
+
     /* The caller frees these with chunks_free(), once nothing reads their records. */
     struct chunk *spent_chunks;
 

@@ -152,7 +152,7 @@ static int take_tool_record(struct run_state *run, const struct record *record, 
         !run->has_trace_info)
         TRY(start_trace(run, record));
     if (record->type == RECORD_AUXTRACE && run->trace)
-        TRY(trace_add_data(run->trace, record, reader_chunk(session->reader)));
+        TRY(trace_add_data(run->trace, record));
     if (!record_type_name(record->type) && run->unknown_records++ == 0)
         run->first_unknown_type = record->type;
     return feed_tool_record(&run->feed, record, offset);

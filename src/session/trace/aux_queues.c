@@ -51,7 +51,7 @@ int aux_data_parse(const struct record *record, struct aux_data *data)
     return body.overrun ? failure(EBADMSG, "an AUXTRACE record is too short for its fields") : 0;
 }
 
-int aux_queues_add(struct aux_queues *queues, const struct record *record, struct chunk *chunk)
+int aux_queues_add(struct aux_queues *queues, const struct record *record, struct aux_piece piece)
 {
     struct aux_data data;
 
@@ -67,7 +67,8 @@ int aux_queues_add(struct aux_queues *queues, const struct record *record, struc
         queues->list.items[queues->list.count++] = queue;
         TRY(map_put_pointer(&queues->by_index, fresh.index, queue));
     }
-    return append(queue, data.span, (struct aux_piece){chunk});
+    data.span.bytes = piece.left.reader ? NULL : data.span.bytes;
+    return append(queue, data.span, piece);
 }
 
 static uint64_t owner_key(int32_t cpu, int32_t tid)
@@ -89,24 +90,85 @@ int aux_queues_add_loss(struct aux_queues *queues, int32_t cpu, int32_t tid, uin
 
 static void drop_start(struct trace_span *span, size_t size)
 {
-    span->bytes += size;
+    span->bytes = span->bytes ? span->bytes + size : NULL;
     span->offset += size;
     span->size -= size;
 }
 
-/* Returns whether `later` goes on where `earlier` ends, after trimming both so that it does. */
-static bool join(struct trace_span *earlier, struct trace_span *later,
-                 aux_overlap_finder *find_overlap)
+static int read_exactly(const struct reader *reader, void *to, size_t size, uint64_t offset)
 {
-    if (find_overlap) {
-        ssize_t repeated = find_overlap(earlier, later);
-        drop_start(later, (size_t)MAX(repeated, 0));
-        return repeated >= 0;
-    }
+    ssize_t got = TEMP_FAILURE_RETRY(pread(reader->file.fd, to, size, (off_t)offset));
+
+    return got < 0 ? failure_errno("%s: cannot read it", reader->name) : (size_t)got == size;
+}
+
+/* The record is read again, after its data, to tell whether the file is still the same. */
+static int read_left_data(const struct left_data *left, uint8_t *room, struct trace_span *span)
+{
+    struct aux_data whole;
+    uint64_t words[3]; /* the record's size, offset and reference */
+
+    TRY(aux_data_parse(left->record, &whole));
+    uint64_t start = left->offset + left->record->size + (span->offset - whole.span.offset);
+    int is_whole = read_exactly(left->reader, room, span->size, start);
+    TRY(is_whole);
+    int has_record =
+        read_exactly(left->reader, words, sizeof(words), left->offset + sizeof(struct record));
+    TRY(has_record);
+
+    struct cursor stored = cursor_over(words, sizeof(words), left->reader->header.swapped);
+    if (!is_whole || !has_record || cursor_u64(&stored) != whole.span.size ||
+        cursor_u64(&stored) != whole.span.offset || cursor_u64(&stored) != whole.span.reference)
+        return failure(ESTALE, "%s: it was cut or overwritten while it was being read",
+                       left->reader->name);
+    span->bytes = room;
+    return 0;
+}
+
+int aux_queue_read(const struct aux_queue *queue, size_t span, size_t start, size_t size,
+                   uint8_t *room, struct trace_span *part)
+{
+    *part = queue->spans.items[span];
+    drop_start(part, start);
+    part->size = MIN(part->size, size);
+    return part->bytes ? 0 : read_left_data(&queue->pieces.items[span].left, room, part);
+}
+
+/* As find_overlap(), for the spans `index` and the next, which need not be in memory. */
+static int find_overlap_in_file(const struct aux_queue *stored, size_t index,
+                                aux_overlap_finder *find_overlap, ssize_t *repeated)
+{
+    const struct trace_span *spans = &stored->spans.items[index];
+    struct trace_span earlier, later;
+
+    AUTO_FREE uint8_t *room = TRY_MEMORY(mem_alloc(spans[0].size + spans[1].size));
+    TRY(aux_queue_read(stored, index, 0, SIZE_MAX, room, &earlier));
+    TRY(aux_queue_read(stored, index + 1, 0, SIZE_MAX, room + earlier.size, &later));
+    *repeated = find_overlap(&earlier, &later);
+    return 0;
+}
+
+/*
+ * Trims `earlier` and `later`, copies of the stored span `index` and the next. Returns 1 if the
+ * later then goes on where the earlier ends, and else 0.
+ */
+static int join(const struct aux_queue *stored, size_t index, struct trace_span *earlier,
+                struct trace_span *later, aux_overlap_finder *find_overlap)
+{
     uint64_t end = earlier->offset + earlier->size;
-    if (later->offset < end && end - later->offset <= MIN(AUX_MAX_PADDING, earlier->size))
-        earlier->size -= end - later->offset;
-    return later->offset <= end;
+    ssize_t repeated;
+
+    if (find_overlap && earlier->bytes && later->bytes) {
+        repeated = find_overlap(earlier, later);
+    } else if (find_overlap && later->offset + AUX_MAX_PADDING < end) {
+        TRY(find_overlap_in_file(stored, index, find_overlap, &repeated));
+    } else {
+        if (later->offset < end && end - later->offset <= MIN(AUX_MAX_PADDING, earlier->size))
+            earlier->size -= end - later->offset;
+        return later->offset <= end;
+    }
+    drop_start(later, (size_t)MAX(repeated, 0));
+    return repeated >= 0;
 }
 
 /* Appends a span, in parts if data was lost inside it. `loss` is the index of the next loss. */
@@ -146,9 +208,11 @@ static int finish_queue(struct aux_queue *queue, const offsets *losses,
 
         if (i + 1 < count) {
             next = stored.spans.items[i + 1];
-            stored.pieces.items[i + 1].follows_gap = !join(&whole, &next, find_overlap);
+            int is_joined = join(&stored, i, &whole, &next, find_overlap);
+            TRY(is_joined);
+            stored.pieces.items[i + 1].follows_gap = !is_joined;
         }
-        size_t dropped = (size_t)(current.bytes - whole.bytes);
+        size_t dropped = current.offset - whole.offset;
         current.size = whole.size - MIN(dropped, whole.size);
         TRY(append_around_losses(queue, current, stored.pieces.items[i], losses, &loss));
         current = next;

@@ -4,8 +4,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "decode/span.h"
-#include "format/chunk.h"
-#include "format/records.h"
+#include "format/reader.h"
 
 enum {
     AUX_MAX_PADDING = 7
@@ -21,10 +20,18 @@ struct aux_data {
 
 MUST_CHECK int aux_data_parse(const struct record *record, struct aux_data *data);
 
+/* The payload of an AUXTRACE record, which is still only in the file. Its span has no bytes. */
+struct left_data {
+    const struct reader *reader; /* NULL if it is in memory */
+    const struct record *record;
+    uint64_t offset; /* of that, in the file */
+};
+
 /* What a span of the queue has besides its bytes. */
 struct aux_piece {
     struct chunk *chunk;
     bool follows_gap;
+    struct left_data left;
 };
 
 struct aux_queue {
@@ -44,9 +51,9 @@ struct aux_queues {
 
 void aux_queues_release(struct aux_queues *queues);
 
-/* Takes an AUXTRACE record, which its payload follows in `chunk`. */
+/* Takes an AUXTRACE record, which its payload follows in the chunk unless it was left. */
 MUST_CHECK int aux_queues_add(struct aux_queues *queues, const struct record *record,
-                              struct chunk *chunk);
+                              struct aux_piece piece);
 
 /* Notes that the kernel dropped what came after `offset` in the queue of this CPU or thread. */
 MUST_CHECK int aux_queues_add_loss(struct aux_queues *queues, int32_t cpu, int32_t tid,
@@ -61,3 +68,10 @@ MUST_CHECK int aux_queues_finish(struct aux_queues *queues, aux_overlap_finder *
 
 /* Gives back the pages of the spans from `*passed` to before `span`, and moves `*passed` there. */
 void aux_queue_page_out(const struct aux_queue *queue, size_t *passed, size_t span);
+
+/*
+ * Yields up to `size` bytes of a span from `start` on, as a span of their own. They are put into
+ * `room` if they were left in the file. Any thread may call this.
+ */
+MUST_CHECK int aux_queue_read(const struct aux_queue *queue, size_t span, size_t start, size_t size,
+                              uint8_t *room, struct trace_span *part);

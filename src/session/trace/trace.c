@@ -44,6 +44,8 @@ int trace_open(struct feed *feed, const struct record *record, struct trace **tr
     TRY(schedule_init(&opened->aux.schedule, feed->machine));
     opened->aux.epoch = machine_now(feed->machine);
     TRY(decoder->open(&opened->aux, info));
+    session->reader->may_leave_traces =
+        decoder->reads_file && !feed->dispatcher.view->needs_records && !session->decoder;
     *trace = TAKE(opened);
     return 0;
 }
@@ -60,12 +62,17 @@ void trace_free(struct trace *trace)
     free(trace);
 }
 
-int trace_add_data(struct trace *trace, const struct record *record, struct chunk *chunk)
+int trace_add_data(struct trace *trace, const struct record *record)
 {
-    if (trace->last_chunk && trace->last_chunk != chunk)
+    const struct reader *reader = trace->aux.feed->session->reader;
+    struct aux_piece piece = {reader_chunk(reader)};
+
+    if (trace->last_chunk && trace->last_chunk != piece.chunk)
         chunk_page_out(trace->last_chunk);
-    trace->last_chunk = chunk;
-    return aux_queues_add(&trace->aux.queues, record, chunk);
+    trace->last_chunk = piece.chunk;
+    if (!reader->payload)
+        piece.left = (struct left_data){reader, record, reader_offset_of(reader, record)};
+    return aux_queues_add(&trace->aux.queues, record, piece);
 }
 
 /* Returns the flags of an AUX record, and 0 for any other. `end` is the offset after its data. */

@@ -17,8 +17,8 @@ MUST_CHECK int trace_open(struct feed *feed, const struct record *record, struct
 /* No worker is running. */
 void trace_free(struct trace *trace);
 
-MUST_CHECK int trace_add_data(struct trace *trace, const struct record *record,
-                              struct chunk *chunk);
+/* Takes the AUXTRACE record that the reader has just passed. */
+MUST_CHECK int trace_add_data(struct trace *trace, const struct record *record);
 
 /* Takes the kernel's records in time order, once the machine has applied each. */
 MUST_CHECK int trace_hold(struct trace *trace, struct timed_record timed);

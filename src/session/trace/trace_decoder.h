@@ -36,6 +36,9 @@ struct trace_source {
 struct trace_decoder {
     uint32_t kind; /* as AUXTRACE_INFO gives it */
 
+    /* It gets its data by aux_queue_read() alone, so that can stay in the file until then. */
+    bool reads_file;
+
     /* Calls aux_trace_add_event() as the options ask. `info` follows the kind and its padding. */
     int (*open)(struct aux_trace *trace, struct cursor info);
     void (*close)(struct aux_trace *trace); /* if open() has set a state */

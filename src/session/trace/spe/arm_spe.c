@@ -282,7 +282,7 @@ static int take_segment(struct spe_source *source)
         TRY(spe_segments_next(&source->segments, &segment));
         if (!segment)
             return 0;
-        spe->decoded_bytes += segment->stop.at - segment->start.at;
+        spe->decoded_bytes += segment->size;
         notify_progress(spe->aux->feed->session->options.notifier, "decoding", spe->decoded_bytes,
                         spe->total_bytes);
     } while (!segment->operations.count);
@@ -368,6 +368,7 @@ static int dump_data(struct text *text, const struct sink *sink, struct cursor w
 
 const struct trace_decoder arm_spe_decoder = {
     .kind = AUXTRACE_ARM_SPE,
+    .reads_file = true,
     .open = open_spe,
     .close = close_spe,
     .find_overlap = find_overlap,

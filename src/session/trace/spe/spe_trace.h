@@ -45,9 +45,10 @@ struct spe_segment {
     struct spe_segment *next;
     const struct spe_segments *owner;
     size_t span;
-    struct spe_place start; /* a guess, but for the first of a span */
-    size_t limit;
-    struct spe_place stop;
+    size_t first; /* in the span; its records are those that start after that */
+    size_t size;
+    struct spe_place start; /* from `first` on; a guess, except at the start of a span */
+    struct spe_place stop;  /* from the next segment's `first` on */
     VEC(struct spe_operation) operations;
 };
 
