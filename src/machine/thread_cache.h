@@ -32,7 +32,13 @@ void cached_threads_free(struct cached_thread **list);
 /* A pid and a tid, as records store them. */
 static inline uint64_t thread_ids(int32_t pid, int32_t tid)
 {
-    return load_u64((const int32_t[]){pid, tid});
+    /* Going through memory would make the load wait for both stores. */
+    const union {
+        int32_t pair[2];
+        uint64_t ids;
+    } both = {{pid, tid}};
+
+    return both.ids;
 }
 
 static inline uint64_t sample_thread_ids(const struct event *event, const struct record *record)

@@ -83,8 +83,9 @@ static int merge_and_map(struct job *job, unsigned index)
     batch_items *items;
 
     TRY(find_worker(dispatcher, index, &worker));
-    worker->repeats.key =
-        dispatcher->selection || dispatcher->plugins ? 0 : dispatcher->view->repeats;
+    /* Repeats are counted in runs, and records that were held back come singly. */
+    bool sees_each = dispatcher->selection || dispatcher->plugins || dispatcher->keeps_memory;
+    worker->repeats.key = sees_each ? 0 : dispatcher->view->repeats;
     if (job->commit && !atomic_exchange(&worker->has_lent_output, true))
         swap_outputs(batch, batch->lender = worker);
     TRY(merge(batch, worker, &items));

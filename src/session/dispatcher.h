@@ -140,7 +140,7 @@ MUST_CHECK static ALWAYS_INLINE int dispatcher_add_flow(struct dispatcher *dispa
 }
 
 /*
- * Adds an item for each of `events` that has a bit in `chosen`, which is not 0. The caller has made
+ * Adds an item for each of `events` that has a bit in `chosen`, if any does. The caller has made
  * room with dispatcher_reserve(), and fills in the operation that this returns.
  */
 static ALWAYS_INLINE struct operation_sample *
@@ -152,6 +152,7 @@ dispatcher_add_operation(struct dispatcher *dispatcher, const struct event *cons
     struct batch_item *next = items->items + items->count;
 
     prefetch_ahead_of_writing(next);
+    prefetch_ahead_of_writing(operation);
     for (; chosen; chosen &= chosen - 1)
         *next++ = (struct batch_item){
             operation,          events[__builtin_ctz(chosen)], thread, NOT_STORED,

@@ -9,21 +9,27 @@ enum {
 /* Minutes, at the usual rates of the counter. Other bytes seldom pass for a timestamp so near. */
 static const uint64_t MOST_TICKS_BETWEEN_RECORDS = UINT64_C(1) << 38;
 
-/* Nearly all packets have a header of one byte, and need no more than a load. */
+/*
+ * Nearly all packets have a header of one byte. A branch for each size is quicker than adding the
+ * size, since the processor then goes on to the next packet before it has read this one.
+ */
 static ALWAYS_INLINE struct spe_packet take_packet(const struct trace_span *span, size_t *at)
 {
     const uint8_t *bytes = span->bytes + *at;
     struct spe_header header = spe_headers[*bytes];
 
     if (LIKELY(span->size - *at >= LONGEST_SHORT_PACKET)) {
-        uint64_t word = load_u64(bytes + 1);
+        struct cursor payload = cursor_over(bytes + 1, sizeof(uint64_t), false);
 
         if (LIKELY(header.payload_size)) {
-            *at += 1U + header.payload_size;
-            word &= UINT64_MAX >> (64 - 8 * header.payload_size);
-            return (struct spe_packet){header.type, header.index, header.field, word};
+            uint64_t value = cursor_unsigned(&payload, header.payload_size);
+
+            *at += LONGEST_SHORT_PACKET - cursor_left(&payload);
+            return (struct spe_packet){header.type, header.index, header.field, value};
         }
         if (header.type == SPE_PADDING) {
+            uint64_t word = cursor_u64(&payload);
+
             *at += 1 + (word ? (size_t)__builtin_ctzll(word) / 8 : sizeof(word));
             return (struct spe_packet){SPE_PADDING};
         }

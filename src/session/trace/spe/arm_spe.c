@@ -11,6 +11,7 @@ enum {
 
     /* Their samples have the target as their address. Those of the others have that of the data. */
     FLOW_KINDS = 1 << SPE_KIND_BRANCH | 1 << SPE_KIND_INSTRUCTION,
+    REMOTE_BRANCH = 1 << SPE_KIND_BRANCH | 1 << SPE_KIND_REMOTE_ACCESS,
 };
 
 struct spe_source {
@@ -208,49 +209,47 @@ static ALWAYS_INLINE void complete_sample(const struct spe_source *source,
     sample->cpu = source->segments.queue->cpu;
 }
 
-static int feed_with_branches(struct spe_source *source, const struct spe_operation *operation,
-                              const struct event *event, const struct thread_state *thread)
+static int find_thread(struct spe_source *source, const struct spe_operation *operation,
+                       const struct thread_state **thread)
 {
     const struct aux_trace *trace = source->spe->aux;
-    struct sample_branch *branches = TRY_MEMORY(feed_allocate(trace->feed, 2 * sizeof(*branches)));
+
+    return thread_cache_find(&trace->feed->dispatcher.threads,
+                             thread_ids(-1, tid_of(source, operation)), trace->epoch, thread);
+}
+
+/* The slow way, which branch stacks need. */
+static int feed_whole_sample(struct spe_source *source, const struct spe_operation *operation,
+                             enum spe_kind kind)
+{
+    const struct aux_trace *trace = source->spe->aux;
+    const struct event *event = source->spe->events[kind];
+    const struct thread_state *thread;
     struct operation_sample brief;
     struct sample sample;
 
-    complete_sample(source, operation, true, &brief);
+    TRY(find_thread(source, operation, &thread));
+    complete_sample(source, operation, FLOW_KINDS >> kind & 1, &brief);
     sample_reset(&sample, event);
     operation_sample_expand(&brief, event, thread->label, &sample);
-    sample.branches = branches;
-    sample.branch_count = spe_operation_branches(operation, branches);
-    sample.branch_count = (uint32_t)MIN(sample.branch_count, trace->options.last_branch_size);
-    sample.branch_hw_index = sample.branch_count ? UINT64_MAX : 0;
+    if (event_samples(event, PERF_SAMPLE_BRANCH_STACK)) {
+        struct sample_branch *branches =
+            TRY_MEMORY(feed_allocate(trace->feed, 2 * sizeof(*branches)));
+        uint32_t count = spe_operation_branches(operation, branches);
+
+        sample.branches = branches;
+        sample.branch_count = (uint32_t)MIN(count, trace->options.last_branch_size);
+        sample.branch_hw_index = count ? UINT64_MAX : 0;
+    }
     return feed_synthesized_sample(trace->feed, &sample, thread);
-}
-
-/* `kinds` are either one of FLOW_KINDS, or any of the others. */
-static ALWAYS_INLINE int feed_kinds(struct spe_source *source,
-                                    const struct spe_operation *operation, int32_t tid,
-                                    unsigned kinds)
-{
-    const struct spe_trace *spe = source->spe;
-    struct feed *feed = spe->aux->feed;
-    const struct thread_state *thread;
-    bool is_flow = kinds & FLOW_KINDS;
-
-    if (!kinds)
-        return 0;
-    TRY(dispatcher_reserve(&feed->dispatcher, SPE_KINDS));
-    TRY(thread_cache_find(&feed->dispatcher.threads, thread_ids(-1, tid), spe->aux->epoch,
-                          &thread));
-    if (UNLIKELY(spe->aux->options.last_branch_size) && is_flow)
-        return feed_with_branches(source, operation, spe->events[__builtin_ctz(kinds)], thread);
-    complete_sample(source, operation, is_flow, feed_operation(feed, spe->events, kinds, thread));
-    return 0;
 }
 
 static int feed_samples(struct spe_source *source, const struct spe_operation *operation)
 {
     struct spe_trace *spe = source->spe;
+    struct feed *feed = spe->aux->feed;
     unsigned kinds = operation->kinds & spe->kinds;
+    const struct thread_state *thread;
 
     if (UNLIKELY(operation->is_damage))
         return report_damage(source, operation->target);
@@ -260,16 +259,20 @@ static int feed_samples(struct spe_source *source, const struct spe_operation *o
     for (; UNLIKELY(spe->left_to_skip) && kinds; spe->left_to_skip--)
         kinds &= kinds - 1;
 
-    int32_t tid = tid_of(source, operation);
-    if (kinds & 1 << SPE_KIND_BRANCH) {
-        unsigned earlier = kinds & ((1 << SPE_KIND_BRANCH) - 1);
+    /* Below, the samples about data come first. They do in perf, but for a remote branch. */
+    bool is_unusual =
+        spe->aux->options.last_branch_size || (kinds & REMOTE_BRANCH) == REMOTE_BRANCH;
+    for (; UNLIKELY(is_unusual) && kinds; kinds &= kinds - 1)
+        TRY(feed_whole_sample(source, operation, (enum spe_kind)__builtin_ctz(kinds)));
 
-        TRY(feed_kinds(source, operation, tid, earlier));
-        TRY(feed_kinds(source, operation, tid, 1 << SPE_KIND_BRANCH));
-        kinds ^= earlier;
-    }
-    TRY(feed_kinds(source, operation, tid, kinds & ~(unsigned)FLOW_KINDS));
-    return feed_kinds(source, operation, tid, kinds & 1 << SPE_KIND_INSTRUCTION);
+    unsigned data_kinds = kinds & ~(unsigned)FLOW_KINDS;
+    unsigned flow_kinds = kinds & FLOW_KINDS;
+    TRY(dispatcher_reserve(&feed->dispatcher, SPE_KINDS));
+    TRY(find_thread(source, operation, &thread));
+    complete_sample(source, operation, false,
+                    feed_operation(feed, spe->events, data_kinds, thread));
+    complete_sample(source, operation, true, feed_operation(feed, spe->events, flow_kinds, thread));
+    return 0;
 }
 
 /* Returns 1, or 0 at the end of the queue. */
@@ -299,7 +302,7 @@ static int advance_source(struct trace_source *base, uint64_t until)
         int has_more = LIKELY(source->next != source->end) ? 1 : take_segment(source);
         if (UNLIKELY(has_more <= 0))
             return has_more;
-        prefetch(source->next + 3); /* another CPU may have written it */
+        prefetch_range(source->next + 4, sizeof(*source->next)); /* another CPU may have made it */
         base->time = MAX(base->time, source->next->sample.time);
         if (base->time > until)
             return 1;
