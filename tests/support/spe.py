@@ -29,7 +29,7 @@ RETIRED, L1_ACCESS, L1_MISS, TLB_ACCESS, TLB_MISS = (1 << bit for bit in range(1
 NOT_TAKEN, MISPREDICTED, LLC_ACCESS, LLC_MISS, REMOTE = (1 << bit for bit in range(6, 11))
 PARTIAL, EMPTY, L2_ACCESS, L2_MISS, MODIFIED, FETCHED, SNOOPED = (1 << b for b in range(17, 24))
 
-PMU_TYPE = 9
+PMU_TYPE, CPUS = 9, 8
 CODE, CODE_SIZE = 0xAAAA00000000, 0x4000000
 KERNEL_CODE = 0xFFFF800080000000
 NS_PER_TICK, TIME_ZERO = 8, 500
@@ -76,7 +76,7 @@ class Operation:
             body += struct.pack("<BH", 0x52, self.events)
         body += self.kind
         if self.address:
-            body += struct.pack("<BQBH", 0xB2, self.address | self.tag << 56, 0x9A, 1)
+            body += struct.pack("<BQBH", 0xB2, self.address % 2**56 | self.tag << 56, 0x9A, 1)
         if self.physical:
             body += struct.pack("<BQ", 0xB3, self.physical | 1 << 63)
         if self.source is not None:
@@ -102,7 +102,7 @@ class Recording(PerfData):
         config = int(timestamps and not per_thread)
         self.add_event("arm_spe_0//", fields | MEMORY_FIELDS, PMU_TYPE, config, 1024)
         self.add_event("dummy:u", fields, config=9)
-        self.features[Feature.NRCPUS] = self.pack("II", len(midrs) or 4, len(midrs) or 4)
+        self.features[Feature.NRCPUS] = self.pack("II", CPUS, CPUS)
         self.features[CPUID] = self.string(f"{midrs[0] if midrs else NEOVERSE_N1:#018x}")
 
         shift = 21
@@ -160,7 +160,9 @@ LOAD_SOURCES = {
 
 def random_operation(generator, ip):
     """As in a program that misses its caches now and then. An address has one kind of operation."""
-    kind = [OTHER, LOAD, LOAD, LOAD, STORE, CONDITIONAL, OTHER, LOAD, BRANCH, INDIRECT][ip // 4 % 10]
+    kind = [OTHER, LOAD, LOAD, LOAD, STORE, CONDITIONAL, OTHER, LOAD, BRANCH, INDIRECT][
+        ip // 4 % 10
+    ]
     operation = Operation(ip, kind, latency=generator.randrange(5, 20))
     if kind in (LOAD, STORE):
         operation.address = 0xFFFF00000000 + 8 * generator.randrange(1 << 16)
@@ -189,10 +191,10 @@ def code_offsets(program):
     raise ValueError(f"{program} has no code")
 
 
-def large_recording(records, program, cpus=8, records_in_buffer=8192):
+def large_recording(records, program, cpus=CPUS, records_in_buffer=8192):
     """Threads take turns on the CPUs, and run 5,000 instructions, a few of them often."""
     generator = random.Random(1)
-    recording = Recording((NEOVERSE_V1,) * cpus)
+    recording = Recording(midrs=())  # perf 6.1 would silently skip a trace with the later layout
     tids = range(100, 100 + 2 * cpus)
     recording.start_process(100, "server", program, tids[1:])
     ips = [CODE + offset for offset in generator.sample(code_offsets(program), 5000)]

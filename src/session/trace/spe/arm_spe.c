@@ -87,7 +87,8 @@ static int add_events(struct spe_trace *spe)
 static int settle_options(struct itrace_options *options, uint64_t *period)
 {
     const struct itrace_options usual = itrace_defaults(false);
-    bool has_period = options->unit != usual.unit || options->period != usual.period;
+    bool has_period =
+        options->period && (options->unit != usual.unit || options->period != usual.period);
 
     if (has_period && options->unit != ITRACE_INSTRUCTIONS)
         return failure(EINVAL, "the period of an Arm SPE trace counts its records, not time; "
