@@ -1,7 +1,10 @@
+#include "cli/commands/list.h"
+
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/flags/inert.h"
 #include "kernel/event_catalog.h"
+#include "kernel/pmu.h"
 #include "kernel/trial.h"
 #include "symbols/executable.h"
 
@@ -12,25 +15,16 @@ enum {
     NAME_WIDTH = 50
 };
 
-struct list_options {
-    bool no_descriptions;
-    bool only_names;
-    bool is_json;
-    bool with_encodings;
-    const char *unit;
-    const char *core_kind;
-    const char *output;
-};
-
 #define AT(member) offsetof(struct list_options, member)
 
 static const struct flag list_flags[] = {
     {'d', "desc", VALUE_NONE, NULL, store_inverted_bool, AT(no_descriptions),
-     "describe vendors' events (the default)"},
+     "describe vendors' events and metrics (the default)"},
     {0, "raw-dump", VALUE_NONE, NULL, store_bool, AT(only_names),
      "print only the names, on one line"},
     {'j', "json", VALUE_NONE, NULL, store_bool, AT(is_json), "print a JSON array"},
-    ALWAYS_FLAG('v', "long-desc", "print descriptions whole"),
+    {'v', "long-desc", VALUE_NONE, NULL, store_bool, AT(long_descriptions),
+     "print the tables' longer descriptions"},
     {0, "details", VALUE_NONE, NULL, store_bool, AT(with_encodings),
      "show what each name stands for"},
     {0, "unit", VALUE_REQUIRED, "PMU", store_string, AT(unit),
@@ -38,7 +32,10 @@ static const struct flag list_flags[] = {
     {0, "cputype", VALUE_REQUIRED, "KIND", store_string, AT(core_kind),
      "list only those of this kind of core, as in core or atom"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output), "print to a file"},
-    ALWAYS_FLAG(0, "deprecated", "list deprecated events too"),
+    {0, "deprecated", VALUE_NONE, NULL, store_bool, AT(with_deprecated),
+     "also list the events that the tables deprecate"},
+    {0, "metric-file", VALUE_REQUIRED, "PATH", store_string, AT(tables),
+     "the vendor's tables: a JSON file, or a folder of the kernel's pmu-events"},
     INERT_FLAG(0, "debug", VALUE_NONE, NULL, "perk keeps no log of how it finds events"),
     {0},
 };
@@ -73,12 +70,6 @@ static const struct kind {
     [EVENT_KIND_TRACEPOINT] = {{"tracepoint", "tracepoints"}, "Tracepoint event", "tracepoint"},
 };
 
-struct event_listing {
-    const struct list_options *options;
-    const char *search; /* NULL for everything */
-    struct text *output;
-};
-
 /* Each but the name and the label may be NULL or empty. */
 struct listed_event {
     const char *name;
@@ -87,30 +78,24 @@ struct listed_event {
     const char *description;
     const char *unit;
     const char *encoding;
+    const struct vendor_event *entry; /* in the tables */
 };
 
-static bool matches(const char *search, const char *name)
+bool list_matches(const struct event_listing *listing, const char *name)
 {
+    const char *search = listing->search;
+
     if (!search)
         return true;
     return strpbrk(search, "*?[") ? !fnmatch(search, name, FNM_CASEFOLD)
                                   : !!strcasestr(name, search);
 }
 
-/* With perf's keys. A comma follows each object. */
-static void add_object(struct text *text, const struct listed_event *event)
+void list_add_object(struct text *text, const char *const members[][2], size_t count)
 {
-    const char *const members[][2] = {
-        {"Unit", event->unit},
-        {"EventName", event->name},
-        {"EventAlias", event->alias},
-        {"EventType", event->label},
-        {"BriefDescription", event->description},
-        {"Encoding", event->encoding},
-    };
     const char *separator = "{\n";
 
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!members[i][1] || !*members[i][1])
             continue;
         text_printf(text, "%s\t\"%s\": \"", separator, members[i][0]);
@@ -121,6 +106,45 @@ static void add_object(struct text *text, const struct listed_event *event)
         separator = ",\n";
     }
     text_add(text, "\n},\n");
+}
+
+/* With perf's keys. */
+static void add_object(struct text *text, const struct listed_event *event)
+{
+    const struct vendor_event *entry = event->entry ?: &(struct vendor_event){0};
+    const char *const members[][2] = {
+        {"Unit", event->unit},
+        {"Topic", entry->topic},
+        {"EventName", event->name},
+        {"EventAlias", event->alias},
+        {"ScaleUnit", entry->scale_unit},
+        {"EventType", event->label},
+        {"Deprecated", entry->is_deprecated ? "1" : ""},
+        {"BriefDescription", event->description},
+        {"PublicDescription", entry->long_description},
+        {"Encoding", event->encoding},
+    };
+
+    list_add_object(text, members, COUNT_OF(members));
+}
+
+static void add_description(struct text *text, const struct list_options *options,
+                            const struct listed_event *event)
+{
+    const struct vendor_event *entry = event->entry;
+    const char *words = event->description ?: "";
+
+    if (entry && *entry->long_description && (options->long_descriptions || !*words))
+        words = entry->long_description;
+    if (!*words || options->no_descriptions)
+        return;
+    text_add(text, "       [");
+    text_add_name(text, words);
+    if (entry && *entry->pmu) {
+        text_add(text, ". Unit: ");
+        text_add_name(text, entry->pmu);
+    }
+    text_add(text, "]\n");
 }
 
 static void add_row(struct text *text, const struct list_options *options,
@@ -137,16 +161,21 @@ static void add_row(struct text *text, const struct list_options *options,
         return;
     }
     if (options->only_names) {
-        text_printf(text, "%s ", longer);
+        text_add_name(text, longer);
+        text_add_char(text, ' ');
         return;
     }
-    text_printf(text, "  %s%s%s", longer, *shorter ? " OR " : "", shorter);
+    text_add(text, "  ");
+    text_add_name(text, longer);
+    text_printf(text, "%s%s", *shorter ? " OR " : "", shorter);
     text_add_repeated(text, ' ', NAME_WIDTH + 2 - MIN(text->size - start, NAME_WIDTH + 2));
     text_printf(text, " [%s]\n", event->label);
-    if (event->description && *event->description && !options->no_descriptions)
-        text_printf(text, "       [%s]\n", event->description);
-    if (options->with_encodings && event->encoding && *event->encoding)
-        text_printf(text, "        %s\n", event->encoding);
+    add_description(text, options, event);
+    if (options->with_encodings && event->encoding && *event->encoding) {
+        text_add(text, "        ");
+        text_add_name(text, event->encoding);
+        text_add_char(text, '\n');
+    }
 }
 
 /* A generic event of the hardware has none, since the kernel picks the code. */
@@ -169,7 +198,7 @@ static void add_encoding(struct text *text, const struct event_spec *spec, const
 static int add_event(struct text *row, const struct list_options *options, enum event_kind kind,
                      struct listed_event event)
 {
-    CLEANUP(event_specs_release) struct event_specs specs = {0};
+    CLEANUP(event_specs_release) struct event_specs specs = {.tables = &no_vendor_tables};
     AUTO_TEXT struct text encoding = {0};
     const struct event_spec *chosen = NULL;
 
@@ -191,21 +220,81 @@ static int add_event(struct text *row, const struct list_options *options, enum 
     return text_status(row) ?: text_status(&encoding);
 }
 
+static int need_tables(struct event_listing *listing)
+{
+    if (listing->tables)
+        return 0;
+    TRY(vendor_tables_load(listing->options->tables, &listing->tables));
+    if (listing->tables->remark)
+        notify(&console_notifier, "%s", listing->tables->remark);
+    return 0;
+}
+
+/* Yields 1 if one of the PMUs that were asked for counts the event, and how to write those. */
+static int find_unit(const struct event_listing *listing, const struct names *pmus,
+                     const struct vendor_event *entry, const char **unit)
+{
+    const char *wanted = listing->options->unit;
+
+    vec_each(pmu, &pmus->list) {
+        if (wanted && strcmp(wanted, *pmu) != 0 && strcmp(wanted, entry->pmu) != 0)
+            continue;
+        *unit = *entry->pmu ? entry->pmu : *pmu;
+        int is_own = vendor_event_is_of(entry, *pmu);
+        if (is_own)
+            return is_own;
+    }
+    return 0;
+}
+
+static int add_table_rows(struct event_listing *listing, struct names *rows)
+{
+    AUTO_NAMES struct names pmus = {0};
+
+    TRY(need_tables(listing));
+    TRY(pmu_list(&pmus));
+    vec_each(entry, &listing->tables->events) {
+        struct listed_event event = {entry->name, NULL, kinds[EVENT_KIND_VENDOR].label,
+                                     entry->description, .entry = entry};
+        AUTO_TEXT struct text row = {0};
+
+        if ((entry->is_deprecated && !listing->options->with_deprecated) ||
+            (!list_matches(listing, entry->name) && !list_matches(listing, entry->topic) &&
+             !strcasestr(entry->description, listing->search)))
+            continue;
+        int is_present = find_unit(listing, &pmus, entry, &event.unit);
+        TRY(is_present);
+        if (!is_present)
+            continue;
+
+        AUTO_FREE char *encoding = TRY_MEMORY(mem_printf("%s/%s/", event.unit, entry->terms));
+        event.encoding = encoding;
+        add_row(&row, listing->options, &event);
+        TRY(names_add(rows, mem_strdup(text_string(&row))));
+        TRY(text_status(&row));
+    }
+    return 0;
+}
+
 static int list_kind(struct event_listing *listing, enum event_kind kind)
 {
     AUTO_EVENT_CATALOG struct event_catalog catalog = {0};
     AUTO_NAMES struct names rows = {0};
 
+    if (kind == EVENT_KIND_VENDOR)
+        TRY(add_table_rows(listing, &rows));
     TRY(event_catalog_load(&catalog, kind));
     for (size_t i = 0; i < catalog.names.list.count; i++) {
         const char *name = catalog.names.list.items[i];
         const char *alias = catalog.aliases.list.count ? catalog.aliases.list.items[i] : "";
         const char *about =
             catalog.descriptions.list.count ? catalog.descriptions.list.items[i] : "";
-        if (!matches(listing->search, name) && !(*alias && matches(listing->search, alias)) &&
+        if (!list_matches(listing, name) && !(*alias && list_matches(listing, alias)) &&
             !strcasestr(about, listing->search))
             continue;
         if (kinds[kind].needs_counter && !trial_finds_counter(name))
+            continue;
+        if (kind == EVENT_KIND_VENDOR && vendor_tables_find(listing->tables, name))
             continue;
 
         AUTO_TEXT struct text row = {0};
@@ -227,13 +316,13 @@ static int list_all_kinds(struct event_listing *listing, const char *search)
         TRY(list_kind(listing, kind));
     for (const struct form *form = forms; form < forms + COUNT_OF(forms); form++) {
         if (!listing->options->only_names && !listing->options->is_json &&
-            !listing->options->unit && matches(search, form->syntax))
+            !listing->options->unit && list_matches(listing, form->syntax))
             add_row(listing->output, listing->options,
                     &(struct listed_event){form->syntax, .label = form->label});
     }
     if (list_kind(listing, EVENT_KIND_TRACEPOINT) < 0)
         notify(&console_notifier, "leaving out tracepoints: %s", failure_message());
-    return 0;
+    return list_metrics(listing, LIST_METRICS | LIST_METRIC_GROUPS);
 }
 
 /* A row for each probe, however many sites it has. */
@@ -276,14 +365,16 @@ static int list_word(struct event_listing *listing, const char *word)
     for (enum event_kind kind = 0; kind < COUNT_OF(kinds); kind++) {
         if (!strcmp(word, kinds[kind].words[0]) || !strcmp(word, kinds[kind].words[1])) {
             is_kind = true;
-            if (kind == EVENT_KIND_VENDOR && vendor_events_lack())
-                return failure(ENOTSUP, "%s", vendor_events_lack());
             TRY(list_kind(listing, kind));
+            if (kind == EVENT_KIND_VENDOR && !listing->tables->events.count && vendor_events_lack())
+                return failure(ENOTSUP, "%s", vendor_events_lack());
         }
     }
-    if (!strcmp(word, "metric") || !strcmp(word, "metricgroup"))
-        return failure(ENOTSUP, "perf's kind '%s' is not supported; search with '*%s*'", word,
-                       word);
+    bool is_groups = !strcmp(word, "metricgroup") || !strcmp(word, "metricgroups");
+    if (is_groups || !strcmp(word, "metric") || !strcmp(word, "metrics")) {
+        TRY(need_tables(listing));
+        return list_metrics(listing, is_groups ? LIST_METRIC_GROUPS : LIST_METRICS);
+    }
     if (!strcmp(word, "sdt") || !strcmp(word, "usdt"))
         return failure(EINVAL, "name the program or the library, as in 'perk list usdt:postgres'");
     if (starts_with(word, "usdt:")) {
@@ -311,11 +402,16 @@ static int print_list(const char *path, struct text *output)
     return staged_file_commit(&file);
 }
 
+static void event_listing_release(struct event_listing *listing)
+{
+    vendor_tables_free(listing->tables);
+}
+
 static int run_list(const struct invocation *invocation)
 {
     AUTO_TEXT struct text output = {0};
     struct list_options *options = invocation->options;
-    struct event_listing listing = {options, .output = &output};
+    CLEANUP(event_listing_release) struct event_listing listing = {options, .output = &output};
     struct formatted_path core_pmu = format_path("cpu_%s", options->core_kind ?: "");
 
     if (options->core_kind)
@@ -334,8 +430,8 @@ static int run_list(const struct invocation *invocation)
 
 const struct command list_command = {
     .name = "list",
-    .summary = "List the events that this machine has",
-    .usage = "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|usdt:PATH|TEXT|GLOB]...",
+    .summary = "List the events and metrics that this machine has",
+    .usage = "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|metric|metricgroup|usdt:PATH|TEXT|GLOB]...",
     .syntax = {.groups = (const struct flag_group[]){{list_flags, 0}, {0}}},
     .takes_words = true,
     .options_size = sizeof(struct list_options),
