@@ -276,8 +276,12 @@ static int add_event(struct table_entry *entry, const char *name)
 {
     struct vendor_tables *tables = entry->reader->tables;
     AUTO_TEXT struct text terms = {0};
+
+    /* perf lists one that has no description as PMU/NAME/. */
+    name = strchr(name, '/') ? strchr(name, '/') + 1 : name;
+    AUTO_FREE char *bare = TRY_MEMORY(mem_strndup(name, strcspn(name, "/")));
     struct vendor_event event = {
-        .name = keep_lower_case(entry, name),
+        .name = keep_lower_case(entry, bare),
         .pmu = read_pmu(entry),
         .scale_unit = read_string(entry, "ScaleUnit"),
         .description = read_description(entry, "BriefDescription"),
@@ -340,19 +344,20 @@ static int add_entry(struct table_entry *entry)
         return failure(EINVAL, "it must be an object");
 
     const char *standard = keep_lower_case(entry, peek_string(entry, "ArchStdEvent"));
-    entry->standard = jansson.json_object_get(entry->reader->standards, standard);
+    if (*standard)
+        entry->standard = jansson.json_object_get(entry->reader->standards, standard);
     if (*standard && !entry->standard)
         return failure(EINVAL, "no file beside a mapfile.csv above it defines this ArchStdEvent");
 
     const char *event = peek_string(entry, "EventName"), *metric = peek_string(entry, "MetricName");
-    if (entry->reader->reads_standards && (*event || *metric))
-        TRY(add_standard(entry, *event ? event : metric));
-    else if (*metric)
+    if (entry->reader->reads_standards)
+        return failure_restore(&entry->fault) ?: add_standard(entry, *event ? event : metric);
+    if (*metric)
         TRY(add_metric(entry, metric));
-    else if (*event && is_vendors_event(entry))
-        TRY(add_event(entry, event));
-    else if (find_member(entry, "MetricExpr"))
+    else if (!*event && find_member(entry, "MetricExpr"))
         return failure(EINVAL, "it has no MetricName");
+    if (*event && is_vendors_event(entry))
+        TRY(add_event(entry, event));
     return failure_restore(&entry->fault);
 }
 
