@@ -3,7 +3,6 @@
 #include "kernel/tracepoints.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 
 enum {
@@ -180,7 +179,7 @@ int named_probe_add(struct named_probe *named, struct probe_adding *adding)
     return add_function(&named->probe, &naming);
 }
 
-int named_probes_list(const char *glob, struct names *definitions)
+int named_probes_list(const char *filter, struct names *definitions)
 {
     AUTO_TEXT struct text all = {0};
     const char *root;
@@ -197,7 +196,7 @@ int named_probes_list(const char *glob, struct names *definitions)
         struct formatted_path name = named_probe_name(line);
         const char *event = strchr(name.text, ':');
         if (event && !starts_with(name.text, PROBE_GROUP_PREFIX) &&
-            fnmatch(glob, strchr(glob, ':') ? name.text : event + 1, 0) == 0)
+            probe_filter_matches(filter, event + 1, name.text))
             TRY(names_add(definitions, mem_strdup(line)));
     }
     return 0;

@@ -28,8 +28,8 @@ struct probe_adding {
  */
 MUST_CHECK int named_probe_add(struct named_probe *named, struct probe_adding *adding);
 
-/* Appends the lines of tracefs for the probes that match a glob of [GROUP:]EVENT. */
-MUST_CHECK int named_probes_list(const char *glob, struct names *definitions);
+/* Appends the lines of tracefs for the probes that match a filter of [GROUP:]EVENT. */
+MUST_CHECK int named_probes_list(const char *filter, struct names *definitions);
 
 /* The GROUP:EVENT of such a line. */
 struct formatted_path named_probe_name(const char *definition);
@@ -37,10 +37,25 @@ struct formatted_path named_probe_name(const char *definition);
 /* Removes the probe of each such line, and says so in `said`. */
 MUST_CHECK int named_probes_remove(const struct names *definitions, struct text *said);
 
-/* What perf probe prints for -l, -F, -V and -L. `sources` is a folder, or NULL. */
+/* A filter is globs with !, &, | and parentheses, as in "!a* & (*b | *c)". */
+MUST_CHECK int probe_filter_check(const char *filter);
+
+/* A glob with a colon is for `full_name`. What is no filter is taken for one glob. */
+bool probe_filter_matches(const char *filter, const char *name, const char *full_name);
+
+struct probe_listing {
+    const char *filter;
+    bool demangles;    /* functions */
+    bool with_externs; /* variables outside the function, too */
+    bool with_ranges;  /* where each variable has a value */
+};
+
+/* What perf probe prints for -l, --bootconfig, -F, -V and -L. `sources` is a folder, or NULL. */
 MUST_CHECK int probe_print_definitions(const struct names *definitions, struct text *out);
-MUST_CHECK int probe_print_functions(struct executable *program, const char *glob,
+void probe_print_bootconfig(const struct names *definitions, struct text *out);
+MUST_CHECK int probe_print_functions(struct executable *program,
+                                     const struct probe_listing *listing, struct text *out);
+MUST_CHECK int probe_print_variables(struct probe *probe, const struct probe_listing *listing,
                                      struct text *out);
-MUST_CHECK int probe_print_variables(struct probe *probe, struct text *out);
 MUST_CHECK int probe_print_lines(struct executable *program, const char *lines, const char *sources,
                                  struct text *out);

@@ -2,6 +2,7 @@
 #include "kernel/named_probes.h"
 
 #include "base/map.h"
+#include "symbols/demangle.h"
 #include "symbols/function_offset.h"
 
 #include <inttypes.h>
@@ -17,7 +18,8 @@ static void add_name(struct text *out, const char *before, const char *name)
 }
 
 /* As FUNCTION+DISTANCE, if the file has one there. */
-static int add_offset(struct executable *program, uint64_t offset, struct text *out)
+static int add_offset(struct executable *program, uint64_t offset, bool shows_zero,
+                      struct text *out)
 {
     AUTO_FUNCTION_CODE struct function_code function = {0};
 
@@ -26,7 +28,7 @@ static int add_offset(struct executable *program, uint64_t offset, struct text *
     text_add_name(out, function.name ?: "");
     if (!function.name)
         text_printf(out, "0x%" PRIx64, offset);
-    else if (offset != function.extent.start)
+    else if (shows_zero || offset != function.extent.start)
         text_printf(out, "+%" PRIu64, offset - function.extent.start);
     return 0;
 }
@@ -44,7 +46,7 @@ int probe_print_definitions(const struct names *definitions, struct text *out)
         if (offset) {
             *offset++ = '\0';
             TRY(executable_open(place, &program) == -ENOMEM ? -ENOMEM : 0);
-            TRY(add_offset(&program, strtoull(offset, NULL, 16), out));
+            TRY(add_offset(&program, strtoull(offset, NULL, 16), false, out));
         }
         add_name(out, "", offset ? "" : place);
         text_add(out, **definition == 'r' ? "%return" : "");
@@ -58,25 +60,83 @@ int probe_print_definitions(const struct names *definitions, struct text *out)
     return 0;
 }
 
-int probe_print_functions(struct executable *program, const char *glob, struct text *out)
+/* The kernel reads the key "probes". perf prints "probe", which it ignores. */
+void probe_print_bootconfig(const struct names *definitions, struct text *out)
 {
-    AUTO_VEC executable_functions functions = {0};
-    AUTO_NAMES struct names names = {0};
+    vec_each(definition, &definitions->list) {
+        const char *place = strchr(*definition, ' ') + 1, *fields = strchrnul(place, ' ');
+        struct formatted_path name = named_probe_name(*definition);
 
-    TRY(program->is_kernel && program->is_running
-            ? kprobe_list_functions(program->module, glob, &names)
-            : executable_list_functions(program, glob, &functions));
-    vec_each(function, &functions)
-        TRY(names_add(&names, mem_strdup(function->name)));
-    names_sort(&names);
-    vec_each(name, &names.list) {
-        text_add_name(out, *name);
-        text_add_char(out, '\n');
+        text_printf(out, "ftrace.event.kprobes.%s.probes = '%.*s%s%s'\n",
+                    strchr(name.text, ':') + 1, (int)(fields - place), place,
+                    **definition == 'r' ? "%return" : "", fields);
     }
-    return 0;
 }
 
-int probe_print_variables(struct probe *probe, struct text *out)
+static void add_sorted(struct names *lines, const char *indent, struct text *out)
+{
+    names_sort(lines);
+    vec_each(line, &lines->list)
+        text_printf(out, "%s%s\n", indent, *line);
+}
+
+static int add_function(const struct probe_listing *listing, const char *name, struct names *lines)
+{
+    AUTO_TEXT struct text line = {0};
+
+    if (!probe_filter_matches(listing->filter, name, name))
+        return 0;
+    text_add_name(&line, name);
+    return names_add(lines, mem_strdup(text_string(&line))) ?: text_status(&line);
+}
+
+int probe_print_functions(struct executable *program, const struct probe_listing *listing,
+                          struct text *out)
+{
+    const struct symbol_options options = {.keep_mangled = !listing->demangles};
+    AUTO_VEC executable_functions functions = {0};
+    AUTO_NAMES struct names symbols = {0};
+    AUTO_NAMES struct names lines = {0};
+    AUTO_TEXT struct text name = {0};
+
+    TRY(program->is_kernel && program->is_running
+            ? kprobe_list_functions(program->module, "*", &symbols)
+            : executable_list_functions(program, "*", &functions));
+    vec_each(function, &functions)
+        TRY(add_function(listing, listing->demangles ? function->name : function->stem, &lines));
+    vec_each(symbol, &symbols.list) {
+        name.size = 0;
+        text_add_demangled(&name, *symbol, &options);
+        TRY(add_function(listing, text_string(&name), &lines));
+    }
+    add_sorted(&lines, "", out);
+    return text_status(&name);
+}
+
+/* "TYPE NAME", or with ranges "[VAL] TYPE NAME @<FUNCTION+[START-END,...]>". */
+static int add_variable(const struct probe_listing *listing, const struct dwarf_variable *variable,
+                        struct names *lines)
+{
+    bool is_elsewhere =
+        listing->with_ranges && variable->has_location_list && !variable->is_parameter;
+    AUTO_TEXT struct text line = {0};
+
+    if ((!variable->is_readable && !is_elsewhere) ||
+        !probe_filter_matches(listing->filter, variable->name, variable->name))
+        return 0;
+    if (listing->with_ranges)
+        text_add(&line, !variable->ranges       ? "[EXT]\t"
+                        : variable->is_readable ? "[VAL]\t"
+                                                : "[INV]\t");
+    text_add_name(&line, variable->type);
+    add_name(&line, "\t", variable->name);
+    if (listing->with_ranges && variable->ranges)
+        add_name(&line, "\t", variable->ranges);
+    return names_add(lines, mem_strdup(text_string(&line))) ?: text_status(&line);
+}
+
+int probe_print_variables(struct probe *probe, const struct probe_listing *listing,
+                          struct text *out)
 {
     struct executable *program = probe->program;
 
@@ -86,20 +146,22 @@ int probe_print_variables(struct probe *probe, struct text *out)
     TRY(probe_resolve(probe));
     vec_each(site, &probe->sites) {
         AUTO_VEC dwarf_variables variables = {0};
+        AUTO_NAMES struct names lines = {0};
 
         TRY(probe_site_describe(program, site));
         TRY(dwarf_list_variables(program, &site->place, site->kind == SITE_CALL, &variables));
+        if (listing->with_ranges)
+            TRY(dwarf_describe_ranges(program, &site->place, &variables));
+        if (listing->with_externs)
+            TRY(dwarf_list_externs(program, &site->place, &variables));
+        vec_each(variable, &variables)
+            TRY(add_variable(listing, variable, &lines));
+
         TRY(executable_offset(program, site->address, &site->offset));
         text_add(out, "\t@<");
-        TRY(add_offset(program, site->offset, out));
-        text_add_char(out, '>');
-        vec_each(variable, &variables) {
-            if (!variable->is_readable)
-                continue;
-            add_name(out, "\n\t\t", variable->type);
-            add_name(out, "\t", variable->name);
-        }
-        text_add_char(out, '\n');
+        TRY(add_offset(program, site->offset, true, out));
+        text_add(out, lines.list.count ? ">\n" : ">\n\t\t(No matched variables)\n");
+        add_sorted(&lines, "\t\t", out);
     }
     return 0;
 }

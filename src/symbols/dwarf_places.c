@@ -1,10 +1,12 @@
 /* Where the copies of a function or of a line start. */
 #include "symbols/dwarf_places.h"
 
+#include "symbols/die_types.h"
 #include "symbols/function_offset.h"
 #include "symbols/sources_internal.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
 
 DEFINE_AUTO(line_table)
 
@@ -314,6 +316,63 @@ int dwarf_find_lines(struct executable *program, const char *file, uint64_t firs
                 TRY(add_statement(program, &sources->units->all.items[i], statement, path, &columns,
                                   places));
         }
+    }
+    return 0;
+}
+
+/* The innermost block or call in which a variable is declared, or else the place's scope. */
+static int find_block(const struct dwarf_place *place, const struct dwarf_variable *variable,
+                      struct die *block)
+{
+    struct die_walk walk;
+    struct die child;
+
+    TRY(scope_read(&(struct scope){place->unit, place->scope}, block));
+    if (variable->unit != place->unit)
+        return 0;
+    for (;;) {
+        struct die holder = {0};
+
+        TRY(die_walk_begin(block->unit, block->offset, &walk));
+        while (die_walk_next_child(&walk, &child) && child.offset <= variable->offset)
+            holder = child;
+        if (holder.tag != DW_TAG_lexical_block)
+            return 0;
+        *block = holder;
+    }
+}
+
+/* What lies before the function's start, as its cold part may, has no offset in it. */
+static void add_ranges(struct die_ranges ranges, uint64_t start, struct text *text)
+{
+    for (const char *separator = ""; die_ranges_next(&ranges);) {
+        if (ranges.start < start)
+            continue;
+        text_printf(text, "%s%" PRIu64 "-%" PRIu64, separator, ranges.start - start,
+                    ranges.end - start);
+        separator = ",";
+    }
+}
+
+int dwarf_describe_ranges(struct executable *program, const struct dwarf_place *place,
+                          dwarf_variables *variables)
+{
+    vec_each(variable, variables) {
+        AUTO_TEXT struct text text = {0};
+        struct die function, named, die;
+
+        TRY(scope_read(&(struct scope){place->unit, place->function}, &function));
+        TRY(die_inherit(&function, AT_NAME, &named));
+        TRY(variable->has_location_list
+                ? scope_read(&(struct scope){variable->unit, variable->offset}, &die)
+                : find_block(place, variable, &die));
+        text_printf(&text, "@<%s+[", die_string(&named, AT_NAME) ?: "");
+        add_ranges(variable->has_location_list ? die_locations_begin(&die, AT_LOCATION)
+                                               : die_ranges_begin(&die),
+                   start_of(&function), &text);
+        text_add(&text, "]>");
+        variable->ranges = TRY_MEMORY(arena_strdup(&program->strings, text_string(&text)));
+        TRY(text_status(&text));
     }
     return 0;
 }

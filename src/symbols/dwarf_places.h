@@ -88,7 +88,11 @@ struct dwarf_variable {
     const char *name;
     const char *type;
     bool is_parameter;
-    bool is_readable; /* it, or a member of it */
+    bool is_readable;        /* it, or a member of it */
+    bool has_location_list;  /* it is there only in parts of its scope */
+    struct dwarf_unit *unit; /* of its entry */
+    uint64_t offset;
+    const char *ranges; /* NULL until dwarf_describe_ranges() */
 };
 
 typedef VEC(struct dwarf_variable) dwarf_variables;
@@ -96,3 +100,11 @@ typedef VEC(struct dwarf_variable) dwarf_variables;
 /* Those in scope, outermost first. */
 MUST_CHECK int dwarf_list_variables(struct executable *program, const struct dwarf_place *place,
                                     bool is_call, dwarf_variables *variables);
+
+/* Appends those that the place's unit defines or declares outside its functions. */
+MUST_CHECK int dwarf_list_externs(struct executable *program, const struct dwarf_place *place,
+                                  dwarf_variables *variables);
+
+/* Says where in the function each of a place's variables is, as in "@<main+[0-12,40-52]>". */
+MUST_CHECK int dwarf_describe_ranges(struct executable *program, const struct dwarf_place *place,
+                                     dwarf_variables *variables);

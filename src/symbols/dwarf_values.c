@@ -399,28 +399,61 @@ int dwarf_find_value(struct executable *program, const struct dwarf_place *place
     return 0;
 }
 
+static int describe_variable(const struct value_search *search, const struct die *die,
+                             struct dwarf_variable *variable)
+{
+    unsigned general_registers = search->program->machine == EM_AARCH64 ? 32 : 16;
+    struct die_ranges locations = die_locations_begin(die, AT_LOCATION);
+    AUTO_TEXT struct text type = {0};
+    struct fetch fetch;
+
+    *variable = (struct dwarf_variable){.is_parameter = die->tag == DW_TAG_formal_parameter,
+                                        .has_location_list = die_ranges_next(&locations),
+                                        .unit = die->unit,
+                                        .offset = die->offset};
+    TRY(name_of(die, &variable->name));
+    int result = locate(search, die, &fetch);
+    TRY(result == -ENOMEM ? result : add_type_name(die, &type));
+    variable->is_readable =
+        result >= 0 && (fetch.base != FETCH_REGISTER || fetch.number < general_registers);
+    variable->type = TRY_MEMORY(arena_strdup(&search->program->strings, text_string(&type)));
+    return text_status(&type);
+}
+
+int dwarf_list_externs(struct executable *program, const struct dwarf_place *place,
+                       dwarf_variables *variables)
+{
+    struct value_search search = {program, place};
+    struct dwarf_variable variable;
+    struct die_walk walk;
+    struct die die;
+
+    if (!place->scope)
+        return 0;
+    TRY(die_walk_begin(place->unit, place->unit->root, &walk));
+    while (die_walk_next_child(&walk, &die)) {
+        if (die.tag != DW_TAG_variable)
+            continue;
+        TRY(describe_variable(&search, &die, &variable));
+        variable.is_readable |= die_has(&die, AT_DECLARATION) && die_has(&die, AT_EXTERNAL);
+        if (*variable.name)
+            TRY(vec_push(variables, variable));
+    }
+    return 0;
+}
+
 int dwarf_list_variables(struct executable *program, const struct dwarf_place *place, bool is_call,
                          dwarf_variables *variables)
 {
     struct value_search search = {program, place, is_call};
-    unsigned general_registers = program->machine == EM_AARCH64 ? 32 : 16;
     AUTO_VEC die_list list = {0};
 
     if (place->scope)
         TRY(collect_locals(place, &list));
     vec_each(die, &list) {
-        struct dwarf_variable variable = {.is_parameter = die->tag == DW_TAG_formal_parameter};
-        AUTO_TEXT struct text type = {0};
-        struct fetch fetch;
+        struct dwarf_variable variable;
 
-        TRY(name_of(die, &variable.name));
-        int result = locate(&search, die, &fetch);
-        TRY(result == -ENOMEM ? result : add_type_name(die, &type));
-        variable.is_readable =
-            result >= 0 && (fetch.base != FETCH_REGISTER || fetch.number < general_registers);
-        variable.type = TRY_MEMORY(arena_strdup(&program->strings, text_string(&type)));
-        TRY(text_status(&type));
-
+        TRY(describe_variable(&search, die, &variable));
         size_t index = 0;
         while (index < variables->count && strcmp(variables->items[index].name, variable.name) != 0)
             index++;

@@ -8,15 +8,16 @@
 #include "symbols/go_table.h"
 #include "symbols/sources.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 enum {
     LARGEST_LIBRARY_CACHE = 64 << 20,
     NOTE_OF_MARKER = 3,
 };
-
-static const struct symbol_options mangled = {.keep_mangled = true};
 
 /* Returns 1 if it has taken the file. */
 static int try_file(const char *candidate, char path[PATH_MAX])
@@ -93,10 +94,24 @@ static int find_file(const char *name, char path[PATH_MAX])
     return found ?: failure(ENOENT, "cannot find '%.200s' on $PATH, here or among libraries", name);
 }
 
-/* Takes the descriptor. */
-static int read_file(const char *path, int fd, struct executable *program)
+/* A binary is read from under the symfs. If that has only the debug files, they are just a place.
+ */
+static int settle_options(struct executable *program, const char *path)
 {
-    struct binary_spec spec = {BINARY_FILE, path, program->path};
+    struct symbol_options *options = &program->options;
+
+    options->keep_mangled = true;
+    if (!options->symfs || access(format_path("%s%s", options->symfs, path).text, F_OK) == 0)
+        return 0;
+    struct formatted_path folder = format_path("%s/usr/lib/debug", TAKE(options->symfs));
+    options->symbol_dir = TRY_MEMORY(arena_strdup(&program->strings, folder.text));
+    return 0;
+}
+
+/* Takes the descriptor. The path starts with `root_length` bytes of the options' symfs. */
+static int read_file(const char *path, size_t root_length, int fd, struct executable *program)
+{
+    struct binary_spec spec = {BINARY_FILE, path + root_length, program->path};
     AUTO_CLOSE int owned = fd;
     GElf_Ehdr header = {0};
 
@@ -106,7 +121,8 @@ static int read_file(const char *path, int fd, struct executable *program)
     gelf_getehdr(program->code.elf, &header);
     program->machine = header.e_machine;
     spec.build_id = build_id_of_elf(program->code.elf);
-    TRY(binary_new(&spec, &mangled, &program->binary));
+    TRY(settle_options(program, spec.path));
+    TRY(binary_new(&spec, &program->options, &program->binary));
     program->fd = take_fd(&owned);
     return image_open(program->binary, IMAGE_DEBUG, &program->debug);
 }
@@ -114,26 +130,58 @@ static int read_file(const char *path, int fd, struct executable *program)
 int executable_open(const char *name, struct executable *program)
 {
     TRY(find_file(name, program->path));
-    return read_file(program->path, open_regular_file(program->path), program);
+    return read_file(program->path, 0, open_regular_file(program->path), program);
+}
+
+/* The kernel's own name for an open file, which has no links in it. */
+static struct formatted_path path_of(int fd)
+{
+    struct formatted_path path = {""};
+
+    if (readlink(format_path("/proc/self/fd/%d", fd).text, path.text, PATH_MAX) < 0)
+        return (struct formatted_path){""};
+    return path;
+}
+
+int executable_open_in_root(const char *root, const char *path, struct executable *program)
+{
+    /* An absolute link would lead out of the root, to another file of that name. */
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    AUTO_CLOSE int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return failure_errno("cannot open %s", root);
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (fd < 0 && errno == ENOSYS)
+        return failure(ENOTSUP, "that needs Linux 5.6; write %s/%.200s, without links", root, path);
+    if (fd < 0)
+        return failure_errno("cannot find '%.200s' in %s", path, root);
+
+    struct formatted_path outer = path_of(root_fd), file = path_of(fd);
+    size_t skipped = strcmp(outer.text, "/") != 0 ? strlen(outer.text) : 0;
+    if (!*file.text || !starts_with(file.text, outer.text) ||
+        snprintf(program->path, PATH_MAX, "%s%s", root, file.text + skipped) >= PATH_MAX)
+        return failure(ENOENT, "cannot tell where '%.200s' is in %s", path, root);
+    program->options.symfs = TRY_MEMORY(arena_strdup(&program->strings, root));
+    return read_file(program->path, strlen(root), open_regular_file(program->path), program);
 }
 
 static int open_kernel_file(const char *path, struct executable *program)
 {
     TRY(find_file(format_path("%s%s", *path == '/' ? "" : "./", path).text, program->path));
     if (!program->module)
-        return read_file(program->path, open_regular_file(program->path), program);
+        return read_file(program->path, 0, open_regular_file(program->path), program);
 
     AUTO_IMAGE struct image object = {0};
     TRY(image_open_path(program->path, &object));
     int fd = module_link(program->path, object.elf);
-    return read_file(format_path("/proc/self/fd/%d", fd).text, fd, program);
+    return read_file(format_path("/proc/self/fd/%d", fd).text, 0, fd, program);
 }
 
 int executable_open_kernel(const char *vmlinux, const char *module, struct executable *program)
 {
     const char *file = module ? strstr(module, ".ko") ? module : NULL : vmlinux;
     struct utsname system = {0};
-    struct symbol_options options = {.recorded_kernel_release = system.release};
+    struct symbol_options options = program->options;
     struct binary_spec spec = {BINARY_KERNEL, "[kernel.kallsyms]", "[kernel.kallsyms]"};
     struct formatted_path notes = {"/sys/kernel/notes"};
     AUTO(binary) struct binary *running = NULL;
@@ -158,6 +206,7 @@ int executable_open_kernel(const char *vmlinux, const char *module, struct execu
         return 0;
     }
     uname(&system);
+    options.recorded_kernel_release = system.release;
     TRY(binary_new(&spec, &options, &running));
     TRY(image_open(running, IMAGE_DEBUG, &found));
     return found.path && elf_has_dwarf(found.elf) ? open_kernel_file(found.path, program) : 0;

@@ -26,6 +26,7 @@ typedef VEC(struct executable_function) executable_functions;
 
 /* A zeroed one can be released. It must not move. */
 struct executable {
+    struct symbol_options options; /* its symfs and symbol_dir may be set before it is opened */
     char path[PATH_MAX];
     int fd;           /* open while `binary` is set */
     uint16_t machine; /* EM_* */
@@ -49,6 +50,10 @@ struct executable {
 
 /* A name without a slash is looked for on $PATH, in the working directory, and among libraries. */
 MUST_CHECK int executable_open(const char *name, struct executable *program);
+
+/* `path` is as a process with that root sees it. Debug files are looked for there too. */
+MUST_CHECK int executable_open_in_root(const char *root, const char *path,
+                                       struct executable *program);
 
 /*
  * `module` is NULL, a name, or the path of a .ko. Without a file, this looks for that of the

@@ -13,6 +13,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     char path[] = "/tmp/fuzz_probe.XXXXXX.ko"; /* a probe's file needs a real path */
     AUTO_CLOSE int fd = mkstemps(path, strlen(".ko"));
 
+    /* The probe is also a filter, of which just one sense takes a name. */
+    AUTO_FREE char *opposite = mem_printf("!(%s)", text);
+    if (opposite && probe_filter_check(text) == 0 && probe_filter_check(opposite) == 0 &&
+        probe_filter_matches(text, "a", "b:a") == probe_filter_matches(opposite, "a", "b:a"))
+        abort();
     if (file_write_all(fd, input.next, cursor_left(&input), path) < 0)
         abort();
     if (named_probe_parse(text, &named) == 0 && executable_open(path, &program) == 0 &&

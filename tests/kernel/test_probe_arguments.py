@@ -282,9 +282,9 @@ def test_functions_lines_and_variables_are_listed(work, values):
     assert [line[:7].strip() for line in lines[1:]] == ["2", "3", "4", "5"]
     assert listed("-L", "scaled:2+1")[1].split() == ["2", "KEEP(value);"]
     assert listed("-V", "visit")[1:] == [
-        "\t@<visit>",
-        "\t\tint\tcount",
+        "\t@<visit+0>",
         "\t\tchar*\ttext",
+        "\t\tint\tcount",
         "\t\tstruct item*\titem",
     ]
     assert "has no code" in work.perk_error("probe", "-x", values, "-D", "probe_values.c:3")

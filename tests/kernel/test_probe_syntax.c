@@ -54,5 +54,46 @@ TEST(garbage_is_refused_or_names_a_place)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(what_is_written_is_read_back),
+/* Writes a random filter, and yields whether it takes "ab". */
+static bool add_filter(uint64_t *seed, int depth, struct text *text)
+{
+    bool any = false, all = true;
+
+    for (uint64_t left = 1 + random_below(seed, 4); left--;) {
+        bool is_negated = random_below(seed, 2), takes = random_below(seed, 2);
+
+        text_add(text, is_negated ? PICK(seed, "!", "! ") : "");
+        if (depth && random_below(seed, 2)) {
+            text_add(text, "(");
+            takes = add_filter(seed, depth - 1, text);
+            text_add(text, ")");
+        } else {
+            text_add(text, takes ? PICK(seed, "a*", "[!b]?", "g:ab")
+                                 : PICK(seed, "b*", "x.(*y).z", "operator \\&", "h:*"));
+        }
+        all &= takes != is_negated;
+        if (left && random_below(seed, 2)) {
+            text_add(text, PICK(seed, "&", " & "));
+            continue;
+        }
+        text_add(text, left ? PICK(seed, "|", " | ") : "");
+        any |= all;
+        all = true;
+    }
+    return any;
+}
+
+TEST(filters_follow_the_rules_of_logic)
+{
+    for (uint64_t seed = 3, round = 0; round < 2000; round++) {
+        AUTO_TEXT struct text text = {0};
+        bool takes = add_filter(&seed, 3, &text);
+
+        assert_ok(probe_filter_check(text_string(&text)));
+        assert_int_equal(probe_filter_matches(text_string(&text), "ab", "g:ab"), takes);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(filters_follow_the_rules_of_logic),
+          cmocka_unit_test(what_is_written_is_read_back),
           cmocka_unit_test(garbage_is_refused_or_names_a_place))

@@ -1,6 +1,11 @@
 #include "cli/command.h"
 #include "kernel/named_probes.h"
 
+#include <inttypes.h>
+
+#define USUAL_FUNCTIONS "!_*"
+#define USUAL_VARIABLES "!__k???tab_* & !__crc_*"
+
 struct probe_options {
     struct names add;
     struct names define;
@@ -13,6 +18,14 @@ struct probe_options {
     const char *vmlinux;
     const char *module;
     const char *sources;
+    const char *filter;
+    const char *symfs;
+    uint64_t target;
+    bool with_externs;
+    bool with_ranges;
+    bool keeps_mangled;
+    bool demangles_kernel;
+    bool is_bootconfig;
     bool skips_inlines;
     uint64_t most_sites;
     bool renames;
@@ -32,6 +45,13 @@ static int store_optional(void *field, struct flag_use use)
     return 0;
 }
 
+static int store_filter(void *field, struct flag_use use)
+{
+    if (use.value)
+        TRY(probe_filter_check(use.value));
+    return store_string(field, use);
+}
+
 #define AT(member) offsetof(struct probe_options, member)
 
 static const struct flag probe_flags[] = {
@@ -48,6 +68,18 @@ static const struct flag probe_flags[] = {
      "show FUNCTION or SOURCE[:FIRST[-LAST|+COUNT]], and number the lines\nthat can be probed"},
     {'V', "vars", VALUE_REQUIRED, "PLACE", store_name, AT(variables),
      "list the variables that can be read there"},
+    {0, "externs", VALUE_NONE, NULL, store_bool, AT(with_externs),
+     "with -V, also those outside the function"},
+    {0, "range", VALUE_NONE, NULL, store_bool, AT(with_ranges),
+     "with -V, say where in the function each has a value"},
+    {0, "filter", VALUE_REQUIRED, "FILTER", store_filter, AT(filter),
+     "with -V or -F, only names that match, as in '(a* | b*) & !*_old'"},
+    {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, AT(keeps_mangled),
+     "with -F, demangle a program's names (the default); --no-demangle does not"},
+    {0, "demangle-kernel", VALUE_NONE, NULL, store_bool, AT(demangles_kernel),
+     "with -F, demangle the kernel's names"},
+    {0, "bootconfig", VALUE_NONE, NULL, store_bool, AT(is_bootconfig),
+     "with -D, print lines for the kernel's boot configuration"},
     {'x', "exec", VALUE_REQUIRED, "FILE", store_string, AT(program),
      "a program or a library, in place of the kernel"},
     {'k', "vmlinux", VALUE_REQUIRED, "FILE", store_string, AT(vmlinux),
@@ -55,6 +87,10 @@ static const struct flag probe_flags[] = {
     {'m', "module", VALUE_REQUIRED, "MODULE", store_string, AT(module),
      "a loaded module, or the path of its .ko"},
     {'s', "source", VALUE_REQUIRED, "DIR", store_string, AT(sources), "where -L finds the sources"},
+    {0, "symfs", VALUE_REQUIRED, "DIR", store_string, AT(symfs),
+     "look for debug files under this root; DIR,flat has them in any place"},
+    {0, "target-ns", VALUE_REQUIRED, "PID", store_unsigned, AT(target),
+     "find the file of -x as this process sees it, as in a container"},
     {0, "no-inlines", VALUE_NONE, NULL, store_bool, AT(skips_inlines),
      "leave out a function's inlined copies"},
     {'f', "force", VALUE_NONE, NULL, store_bool, AT(renames),
@@ -73,6 +109,8 @@ static const struct flag probe_flags[] = {
 struct probe_run {
     const struct probe_options *options;
     struct executable program;
+    struct probe_listing listing;
+    char *symfs; /* without its layout */
     struct probe_adding added;
     struct text output;
     struct text messages; /* perf has these on standard error */
@@ -81,6 +119,7 @@ struct probe_run {
 static void probe_run_release(struct probe_run *run)
 {
     executable_release(&run->program);
+    free(run->symfs);
     names_release(&run->added.definitions);
     text_release(&run->output);
     text_release(&run->messages);
@@ -110,7 +149,7 @@ static int take_probe(struct probe_run *run, const char *text)
     if (!run->options->variables.list.count)
         return named_probe_add(&named, &run->added);
     text_printf(&run->output, "Available variables at %s\n", text);
-    return probe_print_variables(&named.probe, &run->output);
+    return probe_print_variables(&named.probe, &run->listing, &run->output);
 }
 
 static int for_each(struct probe_run *run, const struct names *texts,
@@ -166,6 +205,48 @@ static int add_probes(struct probe_run *run)
     return failure_restore(&saved);
 }
 
+static int take_symfs(struct probe_run *run, const char *text)
+{
+    char *folder = run->symfs = TRY_MEMORY(mem_strdup(text));
+    bool is_flat = ends_with(folder, ",flat");
+
+    if (is_flat || ends_with(folder, ",hierarchy"))
+        *strrchr(folder, ',') = '\0';
+    if (access(folder, R_OK) < 0)
+        return failure_errno("--symfs: cannot read %s", folder);
+    *(is_flat ? &run->program.options.symbol_dir : &run->program.options.symfs) = folder;
+    return 0;
+}
+
+static int open_program(struct probe_run *run)
+{
+    const struct probe_options *options = run->options;
+
+    if (options->symfs)
+        TRY(take_symfs(run, options->symfs));
+    if (!options->program)
+        return executable_open_kernel(options->vmlinux, options->module, &run->program);
+    if (!options->target)
+        return executable_open(options->program, &run->program);
+
+    /* The root is the process's, so a folder for debug files can only be one more place. */
+    run->program.options.symbol_dir = run->symfs;
+    return executable_open_in_root(format_path("/proc/%" PRIu64 "/root", options->target).text,
+                                   options->program, &run->program);
+}
+
+/* Of -F's own filter and --filter, either may match. */
+static int list_functions(struct probe_run *run)
+{
+    const struct probe_options *options = run->options;
+    const char *own = *options->functions ? options->functions : NULL;
+    AUTO_FREE char *either = TRY_MEMORY(mem_printf("%s | %s", own ?: "", options->filter ?: ""));
+
+    run->listing.filter = own && options->filter ? either : own ?: options->filter ?: USUAL_FUNCTIONS;
+    run->listing.demangles = options->program ? !options->keeps_mangled : options->demangles_kernel;
+    return probe_print_functions(&run->program, &run->listing, &run->output);
+}
+
 static int act(struct probe_run *run)
 {
     const struct probe_options *options = run->options;
@@ -177,19 +258,21 @@ static int act(struct probe_run *run)
     TRY(for_each(run, &options->remove, remove_probes));
     if (options->remove.list.count && !options->add.list.count)
         return 0;
-    TRY(options->program
-            ? executable_open(options->program, &run->program)
-            : executable_open_kernel(options->vmlinux, options->module, &run->program));
+    TRY(open_program(run));
     if (options->functions)
-        return probe_print_functions(
-            &run->program, *options->functions ? options->functions : "[!_]*", &run->output);
+        return list_functions(run);
     if (options->lines)
-        return probe_print_lines(&run->program, options->lines, options->sources, &run->output);
+        return probe_print_lines(&run->program, options->lines,
+                                 options->sources
+                                     ?: options->target ? run->program.options.symfs
+                                                        : NULL,
+                                 &run->output);
     if (options->add.list.count)
         return add_probes(run);
     TRY(for_each(run, &options->variables, take_probe));
     TRY(for_each(run, &options->define, take_probe));
-    add_lines(&run->added.definitions, &run->output);
+    (options->is_bootconfig ? probe_print_bootconfig : add_lines)(&run->added.definitions,
+                                                                  &run->output);
     return 0;
 }
 
@@ -213,10 +296,19 @@ static int run_probe(const struct invocation *invocation)
             EINVAL, "give one of a probe to add, -d, -D, -l, -F, -L and -V; --help explains them");
     if (options->program && (options->vmlinux || options->module))
         return failure(EINVAL, "-x is for a program, and -k and -m are for the kernel");
+    if (options->target && !options->program)
+        return failure(EINVAL, "--target-ns is for the program of -x");
+    if (options->is_bootconfig && (options->program || !options->define.list.count))
+        return failure(EINVAL, "--bootconfig is for -D, and for probes in the kernel");
+    if (options->filter && !options->functions && !options->variables.list.count)
+        return failure(EINVAL, "--filter is for -V and -F; -l and -d take one as their value");
     if (options->is_quiet)
         console_be_quiet();
 
     struct saved_failure saved = {0};
+    run.listing = (struct probe_listing){.filter = options->filter ?: USUAL_VARIABLES,
+                                         .with_externs = options->with_externs,
+                                         .with_ranges = options->with_ranges};
     run.added.renames = options->renames;
     run.added.is_dry = options->is_dry || options->define.list.count;
     run.added.most_sites = options->most_sites;
@@ -241,8 +333,7 @@ const struct command probe_command = {
     .summary = "Define tracepoints at functions and lines, with their variables",
     .usage = "[FLAGS] [PROBE]",
     .syntax = {.groups = (const struct flag_group[]){{probe_flags, 0}, {0}},
-               .unsupported = "--bootconfig --cache --demangle-kernel "
-                              "--externs --filter --demangle --range --symfs --target-ns"},
+               .unsupported = "--cache"},
     .takes_words = true,
     .options_size = sizeof(struct probe_options),
     .release = release_probe,
