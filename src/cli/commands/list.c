@@ -251,6 +251,8 @@ static int add_table_rows(struct event_listing *listing, struct names *rows)
 {
     AUTO_NAMES struct names pmus = {0};
 
+    if (listing->search && strchr(listing->search, ':')) /* it is for tracepoints */
+        return 0;
     TRY(need_tables(listing));
     TRY(pmu_list(&pmus));
     vec_each(entry, &listing->tables->events) {
@@ -294,7 +296,8 @@ static int list_kind(struct event_listing *listing, enum event_kind kind)
             continue;
         if (kinds[kind].needs_counter && !trial_finds_counter(name))
             continue;
-        if (kind == EVENT_KIND_VENDOR && vendor_tables_find(listing->tables, name))
+        if (kind == EVENT_KIND_VENDOR && listing->tables &&
+            vendor_tables_find(listing->tables, name))
             continue;
 
         AUTO_TEXT struct text row = {0};
@@ -431,7 +434,8 @@ static int run_list(const struct invocation *invocation)
 const struct command list_command = {
     .name = "list",
     .summary = "List the events and metrics that this machine has",
-    .usage = "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|metric|metricgroup|usdt:PATH|TEXT|GLOB]...",
+    .usage =
+        "[FLAGS] [hw|sw|cache|pmu|vendor|tracepoint|metric|metricgroup|usdt:PATH|TEXT|GLOB]...",
     .syntax = {.groups = (const struct flag_group[]){{list_flags, 0}, {0}}},
     .takes_words = true,
     .options_size = sizeof(struct list_options),

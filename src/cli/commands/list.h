@@ -35,5 +35,5 @@ enum metric_listing {
     LIST_METRIC_GROUPS = 2,
 };
 
-/* Needs the listing's tables. */
+/* Those that are built in, and those of the listing's tables. */
 MUST_CHECK int list_metrics(const struct event_listing *listing, enum metric_listing parts);
