@@ -67,6 +67,7 @@ enum perk_simulated_driver {
     PERK_DRIVER_APPLE,
     PERK_DRIVER_UNCORE,
     PERK_DRIVER_ARM_SPE,
+    PERK_DRIVER_CORESIGHT,
 };
 
 struct perk_simulated_pmu {
@@ -142,6 +143,9 @@ PERK_API int perk_simulator_write_record(struct perk_simulator *simulator, int f
  * overwritten, and its aux_head wraps to 0 as Intel PT's does. Any other takes what fits, and a
  * PERF_RECORD_AUX says how much. If that was not all, it has PERF_AUX_FLAG_TRUNCATED and the
  * counter is disabled. If nothing fits, the counter is disabled without a record.
+ *
+ * With SPE's or CoreSight's driver, the head of a read-only area never wraps, and a record with
+ * PERF_AUX_FLAG_OVERWRITE gives it. On a model with TRBE, records have the flag of the raw format.
  */
 PERK_API int perk_simulator_write_aux(struct perk_simulator *simulator, int fd, const void *bytes,
                                       size_t size);

@@ -56,7 +56,6 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
     size_t leader = event_specs_leader(opener->specs, event);
     const struct counter *leaders = counters_at(counters, leader, 0) + opener->first;
     int cgroup = opener->target.cgroup_fds ? opener->target.cgroup_fds[event] : -1;
-    pid_t pid = cgroup >= 0 ? cgroup : spec->takes_captures ? -1 : opener->target.pid;
     unsigned long flags = opener->target.is_cgroup || cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0;
     bool is_settled = opener->first || site;
 
@@ -67,22 +66,26 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
     for (size_t index = 0; index < counters->cpu_count; index++) {
         int cpu = opener->target.cpus->numbers.items[index];
         int group_fd = spec->is_member ? leaders[index].fd : -1;
+        pid_t tid = opener->target.tids ? opener->target.tids[index] : opener->target.pid;
         int fd = -1;
 
         bool is_wanted =
             !opener->target.sampled || spec->attr.task || cpu_list_has(opener->target.sampled, cpu);
         is_wanted &= !(spec->takes_captures && opener->first);
         if (is_wanted && counts_on(spec, cpu) && (!spec->is_member || group_fd >= 0)) {
+            pid_t pid = cgroup >= 0 ? cgroup : spec->takes_captures ? -1 : tid;
             struct counter_place place = {pid, cpu, group_fd, flags, site};
             fd = is_settled ? counter_open(spec, place) : compromise_open(spec, place);
-            is_settled = true;
-            if (fd < 0) {
+            is_settled |= fd >= 0;
+            if (fd == -ESRCH && opener->target.tids) {
+                fd = -1;
+            } else if (fd < 0) {
                 close_from(counters, first);
                 return fd;
             }
         }
         counters->list.items[counters->list.count++] =
-            (struct counter){.fd = fd, .event = event, .cpu_index = index, .cpu = cpu};
+            (struct counter){.fd = fd, .event = event, .cpu_index = index, .cpu = cpu, .tid = tid};
     }
     return 0;
 }

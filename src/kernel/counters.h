@@ -13,6 +13,7 @@ struct counter {
     uint32_t event;
     uint32_t cpu_index;
     int cpu;
+    pid_t tid; /* as its target gave it */
 };
 
 /*
@@ -32,6 +33,7 @@ struct counter_target {
     bool needs_real_cycles;         /* cpu-clock will not do, since the count matters */
     const int *cgroup_fds;          /* NULL, or for each event a folder in place of `pid`, or -1 */
     const struct cpu_list *sampled; /* if set, the other `cpus` get only the event with `task` */
+    const pid_t *tids; /* if set, a thread for each of `cpus`; one that has gone gets no counters */
 };
 
 /*

@@ -9,26 +9,26 @@
 
 #define PMU_FOLDER "%s/bus/event_source/devices/%s"
 
-static int list_folder(const char *pmu, const char *folder, struct names *names)
+int pmu_list_folder(const char *pmu, const char *folder, struct names *names)
 {
     return folder_list(format_path(PMU_FOLDER "/%s", sysfs_root(), pmu, folder).text, false, names);
 }
 
 int pmu_list(struct names *pmus)
 {
-    return list_folder(".", ".", pmus);
+    return pmu_list_folder(".", ".", pmus);
 }
 
 int pmu_list_terms(const char *pmu, struct names *terms)
 {
-    return list_folder(pmu, "format", terms);
+    return pmu_list_folder(pmu, "format", terms);
 }
 
 int pmu_list_aliases(const char *pmu, struct names *aliases)
 {
     AUTO_NAMES struct names files = {0};
 
-    TRY(list_folder(pmu, "events", &files));
+    TRY(pmu_list_folder(pmu, "events", &files));
     vec_each(file, &files.list) {
         if (!ends_with(*file, ".unit") && !ends_with(*file, ".scale") &&
             !ends_with(*file, ".per-pkg") && !ends_with(*file, ".snapshot"))
@@ -47,6 +47,12 @@ bool pmu_read(const char *pmu, char line[PMU_LINE_SIZE], const char *file, ...)
     va_end(arguments);
     return file_read_line(format_path(PMU_FOLDER "/%s", sysfs_root(), pmu, name).text, line,
                           PMU_LINE_SIZE) == 0;
+}
+
+uint64_t pmu_number(const char *pmu, const char *file, uint64_t absent)
+{
+    char line[PMU_LINE_SIZE];
+    return pmu_read(pmu, line, "%s", file) ? strtoull(line, NULL, 0) : absent;
 }
 
 bool pmu_exists(const char *pmu)
@@ -132,8 +138,9 @@ int pmu_claim(const char *pmu, struct event_spec *spec)
     bool is_core = pmu_read(pmu, line, "cpus");
     if (is_core && !*line)
         return failure(ENODEV, "all CPUs of the PMU '%s' are offline", pmu);
-    spec->is_uncore = !is_core && pmu_read(pmu, line, "cpumask");
-    if (is_core || spec->is_uncore)
+    bool has_mask = !is_core && pmu_read(pmu, line, "cpumask");
+    spec->is_uncore = has_mask && !starts_with(pmu, PMU_ARM_SPE);
+    if (is_core || has_mask)
         TRY(cpu_list_parse(&spec->cpus, line));
     if (is_core)
         TRY(pmu_list_hybrid(&kinds));
@@ -178,6 +185,15 @@ static uint64_t mask_of(const char *ranges)
         if (*end != ',')
             return *end ? 0 : mask;
     }
+}
+
+uint64_t pmu_term_bits(const char *pmu, const char *term)
+{
+    char format[PMU_LINE_SIZE];
+
+    if (!pmu_read(pmu, format, "format/%s", term) || !starts_with(format, "config:"))
+        return 0;
+    return mask_of(format + strlen("config:"));
 }
 
 int pmu_format_store(const char *format, uint64_t value, struct event_spec *spec)

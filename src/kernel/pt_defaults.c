@@ -21,14 +21,7 @@ static int store_if_known(struct event_spec *spec, const char *term, uint64_t va
 
 uint64_t pt_term_bits(const char *term)
 {
-    uint64_t bits = 0;
-    struct event_spec spec = {0};
-
-    for (uint64_t ones = 1;
-         ones != UINT64_MAX && store_if_known(&spec, term, ones) == 0 && spec.attr.config != bits;
-         ones = ones << 1 | 1)
-        bits = spec.attr.config;
-    return bits;
+    return pmu_term_bits("intel_pt", term);
 }
 
 /* Of the periods whose bits are set, the longest up to the usual one, or else the shortest. */

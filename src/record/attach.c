@@ -95,16 +95,35 @@ static int attach_to_cpus(struct recorder *recorder, const struct cpu_list *onli
     /* A task can map its code on one CPU and run it on another. Switches, as of a trace, stay. */
     const struct cpu_list *chosen = &recorder->target.cpus;
     const struct perf_event_attr *tracker = &side_band_event_find(specs)->attr;
-    bool tracks_all = attr_is_dummy(tracker) && !tracker->context_switch && !pt_setup_find(specs);
+    bool tracks_all =
+        attr_is_dummy(tracker) && !tracker->context_switch && !trace_setup_find(specs);
     return open_on(recorder,
                    (struct counter_target){-1, tracks_all ? online : chosen,
                                            .cgroup_fds = folders.fds.items, .sampled = chosen});
+}
+
+/* Each thread takes the place of a CPU, and so gets rings of its own. */
+static int attach_to_each_thread(struct recorder *recorder)
+{
+    CLEANUP(target_release) struct target command = {0};
+    const struct target *target = recorder->target.threads.count ? &recorder->target : &command;
+    AUTO_CPU_LIST struct cpu_list any = {0};
+
+    TRY(vec_push(&command.threads, (struct target_thread){.tid = recorder->workload.pid}));
+    AUTO_FREE pid_t *tids = TRY_MEMORY(mem_zeroed(target->threads.count, sizeof(*tids)));
+    vec_each(thread, &target->threads) {
+        tids[any.numbers.count] = thread->tid;
+        TRY(vec_push(&any.numbers, -1));
+    }
+    return open_on(recorder, (struct counter_target){tids[0], &any, .tids = tids});
 }
 
 int attach_open(struct recorder *recorder)
 {
     AUTO_CPU_LIST struct cpu_list online = {0};
 
+    if (trace_setup_is_per_thread(&recorder->specs, recorder->options))
+        return attach_to_each_thread(recorder);
     TRY(cpu_list_online(&online));
     if (recorder->target.threads.count)
         return attach_to_threads(recorder, &online);

@@ -7,8 +7,8 @@
 #include "base/background.h"
 #include "format/attribution.h"
 #include "format/sample_encode.h"
-#include "kernel/pt_defaults.h"
 #include "record/priority.h"
+#include "record/trace/hardware.h"
 
 #include <sys/eventfd.h>
 
@@ -120,7 +120,7 @@ int pump_start(struct buffers *buffers, struct pump **pump)
     made->wake_size = WORTH_A_ROUND;
     /* A trigger, or a trace's area that is filling, is for the recorder to answer at once. */
     vec_each(spec, &buffers->specs->list) {
-        if (spec->is_trigger || event_spec_is_pt(spec))
+        if (spec->is_trigger || trace_hardware_of(spec))
             made->wake_size = 0;
     }
     made->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

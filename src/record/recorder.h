@@ -37,6 +37,7 @@ struct trace_choices {
     bool takes_snapshots; /* keep only the end of the trace, when asked */
     bool snapshot_at_exit;
     uint64_t snapshot_size; /* at most; the whole area */
+    bool is_per_thread; /* an area for each thread, where the hardware allows; needs no_inherit */
 };
 
 /* Zero asks for the default. */
@@ -82,6 +83,7 @@ struct record_options {
     uint64_t interrupt_registers;
     uint64_t user_registers;
     enum event_choice data_mappings;
+    bool needs_precision; /* P holds with stack copies too, as only it gives data addresses */
     bool has_clock;
     int clock;
     bool no_period;

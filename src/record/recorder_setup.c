@@ -141,7 +141,7 @@ static int open_outlet(struct recorder *recorder)
 {
     struct rlimit files = {0};
 
-    if (pt_setup_find(&recorder->specs) || recorder->buffers.mirrors.count)
+    if (trace_setup_find(&recorder->specs) || recorder->buffers.mirrors.count)
         return failure(ENOTSUP, "traces and events that overwrite cannot be shown live; use "
                                 "'perk record'");
     recorder->ended_fd = eventfd(0, EFD_CLOEXEC);

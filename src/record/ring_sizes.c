@@ -23,7 +23,7 @@ static uint64_t default_size(const struct event_specs *specs, size_t cpu_count)
     uint64_t wanted = sampling_bytes_per_second(specs) / FILLS_PER_SECOND;
     uint64_t limit = MIN(LARGEST_DEFAULT_SIZE, LARGEST_DEFAULT_TOTAL / cpu_count);
     /* A trace's areas count against the same limit on locked memory. */
-    uint64_t size = pt_setup_find(specs) ? SMALLEST_DEFAULT_SIZE / 2 : SMALLEST_DEFAULT_SIZE;
+    uint64_t size = trace_setup_find(specs) ? SMALLEST_DEFAULT_SIZE / 2 : SMALLEST_DEFAULT_SIZE;
 
     /* To the nearest power of two. */
     while (size + size / 2 < wanted && size * 2 <= limit)
@@ -79,7 +79,7 @@ static int choose_freely(struct ring_sizes *sizes, const struct event_specs *spe
         /* A user may have raised -m for the sake of side-band records. */
         uint64_t size =
             MAX(side_band_size_beside(&sizes->forward), wanted ? sizes->forward.size / 4 : 0);
-        if (!pt_setup_find(specs) && attr_is_dummy(&side_band_event_find(specs)->attr))
+        if (!trace_setup_find(specs) && attr_is_dummy(&side_band_event_find(specs)->attr))
             sizes->side_band = (struct ring_size){size, SMALLEST_SIDE_BAND_SIZE};
         return 0;
     }

@@ -163,7 +163,7 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
     if (options.off_cpu && options.call_graph == CALL_GRAPH_NONE)
         options.call_graph = CALL_GRAPH_AUTO;
     TRY(apply_terms(spec, &options));
-    if (event_spec_is_pt(spec))
+    if (trace_hardware_of(spec))
         options.call_graph = CALL_GRAPH_NONE; /* it takes no samples; the trace has the calls */
     if (spec->is_off_cpu || spec->is_wakeups)
         suit_to_switches(&options);
@@ -179,7 +179,7 @@ static int ask_for_samples(struct event_spec *spec, struct record_options option
         return failure(ENOTSUP, "DWARF stacks need x86-64 or arm64; use --call-graph fp");
 
     /* A precise sample has the registers of one moment, and the stack of a later one. */
-    spec->wants_most_precise &= !copies_stacks(options.call_graph);
+    spec->wants_most_precise &= options.needs_precision || !copies_stacks(options.call_graph);
     if (attr->precise_ip && copies_stacks(options.call_graph) && attr->type != PERF_TYPE_SOFTWARE)
         notify(options.notifier, "with a p, '%s' can get wrong stacks around calls", spec->name);
 
@@ -287,8 +287,10 @@ static int parse_events(const struct record_options *options, struct event_specs
 
     snprintf(not_own, sizeof(not_own), "common_pid != %d", getpid());
     for (size_t i = 0; i < options->events.count; i++) {
-        const char *text = options->events.items[i];
+        AUTO_FREE char *numbered = NULL;
 
+        TRY(etm_setup_number_sink(options->events.items[i], &numbered));
+        const char *text = numbered ?: options->events.items[i];
         TRY((options->times_calls ? call_events_parse_begins : event_specs_parse)(specs, text));
         vec_each(filter, &options->filters) {
             if (filter->lists_before == i + 1)
@@ -352,7 +354,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
     if (options->off_cpu)
         TRY(wakeups_plan(specs, policy->has_perfmon || policy->paranoid < 0));
 
-    size_t tracker = sees_everything(&specs->list.items[0], options) && !pt_setup_find(specs)
+    size_t tracker = sees_everything(&specs->list.items[0], options) && !trace_setup_find(specs)
                          ? 0
                          : specs->list.count;
     if (tracker)
@@ -360,7 +362,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
 
     /* Times are compared with a jitdump's, and with that at which the recorder cuts off a wait. */
     bool needs_monotonic_clock =
-        options->off_cpu || (asks_for_jit_dump(options->command_line) && !pt_setup_find(specs));
+        options->off_cpu || (asks_for_jit_dump(options->command_line) && !trace_setup_find(specs));
     uint64_t frequency = 0;
     if (!options->period)
         TRY(choose_frequency(options, policy, &frequency));
@@ -395,7 +397,7 @@ int sampling_plan(const struct record_options *options, const struct policy *pol
         TRY(ask_for_counts(specs, i));
     note_lone_groups(specs, options);
     ask_for_side_band(&specs->list.items[tracker].attr, specs, options);
-    return pt_setup_plan(specs, options, policy);
+    return trace_setup_plan(specs, options, policy);
 }
 
 uint64_t sampling_sample_size(const struct perf_event_attr *attr)
@@ -421,7 +423,7 @@ uint64_t sampling_bytes_per_second(const struct event_specs *specs)
     uint64_t total = 0;
     vec_each(spec, &specs->list) {
         bool is_every_call = spec->tracepoint && starts_with(spec->tracepoint, "raw_syscalls:");
-        if (!event_spec_is_pt(spec))
+        if (!trace_hardware_of(spec))
             total += sampling_rate(&spec->attr) * sampling_sample_size(&spec->attr) *
                      (is_every_call ? SYSTEM_CALL_RATE_FACTOR : 1);
     }

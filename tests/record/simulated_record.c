@@ -4,9 +4,13 @@
  * FEED holds what the hardware is to produce for the first event, as steps with a header each.
  * The target exits after the last. Each address filter that is set goes to standard error.
  * A TEXT_POKE is for the first event that asks for those of a whole CPU.
+ *
+ * With MODEL, as in "neoverse 7.2", it has that model's PMUs on two CPUs, and writes their sysfs to
+ * SYSFS_PATH if that is missing. COMMAND may be "mem" or "c2c", for their `record`.
  */
 #include "base/file.h"
 #include "cli/command.h"
+#include "kernel/sysfs.h"
 
 #include <perk/perk.h>
 
@@ -14,13 +18,17 @@
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     PT_TYPE = 8,
     STEP_TRACE = 1000, /* lower ones are the types of records */
     STEP_WAIT,         /* for the recorder's next poll */
     STEP_SIGUSR2,
+    STEP_COUNTER, /* later steps are for the counter that was the `misc`th to open, from 0 */
 };
+
+extern const struct command mem_record_command, c2c_record_command;
 
 struct step {
     uint32_t type;
@@ -31,6 +39,8 @@ struct step {
 static struct text feed;
 static size_t position;
 static int first_fd = -1;
+static int opened_fds[64];
+static size_t opened_count;
 static int poke_fd = -1;
 
 static int open_event(void *simulator, struct perf_event_attr *attr, pid_t pid, int cpu,
@@ -40,6 +50,8 @@ static int open_event(void *simulator, struct perf_event_attr *attr, pid_t pid, 
                                                               flags);
     if (first_fd < 0)
         first_fd = fd;
+    if (fd >= 0 && attr->read_format && opened_count < COUNT_OF(opened_fds))
+        opened_fds[opened_count++] = fd;
     if (poke_fd < 0 && attr->text_poke && pid == -1 && !attr->disabled)
         poke_fd = fd;
     return fd;
@@ -77,6 +89,10 @@ static bool take_step(struct perk_simulator *simulator)
 
     if (step.type == STEP_WAIT)
         return false;
+    if (step.type == STEP_COUNTER) {
+        first_fd = opened_fds[step.misc];
+        return true;
+    }
     int fd = step.type == PERF_RECORD_TEXT_POKE ? poke_fd : first_fd;
     int result =
         step.type == STEP_SIGUSR2 ? kill(getpid(), SIGUSR2)
@@ -98,35 +114,55 @@ static int feed_then_poll(void *simulator, struct pollfd *fds, nfds_t count, int
     return perk_simulator_hooks(simulator)->poll(simulator, fds, count, 0);
 }
 
-static int record_on(struct perk_simulator *simulator, char **arguments, void *options)
+static int add_pmus(struct perk_simulator *simulator)
+{
+    struct perk_simulated_pmu core = {sizeof(core), PERF_TYPE_RAW}, pt = {sizeof(pt), PT_TYPE};
+    const char *model = getenv("MODEL");
+
+    if (!model)
+        return perk_simulator_add_pmu(simulator, &core) ?: perk_simulator_add_pmu(simulator, &pt);
+
+    AUTO_FREE char *name = TRY_MEMORY(mem_strndup(model, strcspn(model, " ")));
+    char *rest;
+    unsigned major = strtoul(model + strlen(name), &rest, 10);
+    TRY(perk_simulator_add_model(simulator, name, 2));
+    perk_simulator_set_kernel(simulator, major, strtoul(rest + 1, NULL, 10));
+    return access(sysfs_root(), F_OK) == 0 ? 0
+                                           : perk_simulator_write_sysfs(simulator, sysfs_root());
+}
+
+static int record_on(struct perk_simulator *simulator, const struct command *command,
+                     char **arguments, void *options)
 {
     struct perk_hooks hooks = *perk_simulator_hooks(simulator);
-    struct perk_simulated_pmu core = {sizeof(core), PERF_TYPE_RAW}, pt = {sizeof(pt), PT_TYPE};
 
     hooks.perf_event_open = open_event;
     hooks.set_filter = set_filter;
     hooks.mmap = map_with_clock;
     hooks.poll = feed_then_poll;
-    TRY(perk_simulator_add_pmu(simulator, &core));
-    TRY(perk_simulator_add_pmu(simulator, &pt));
+    TRY(add_pmus(simulator));
     TRY(perk_set_thread_hooks(&hooks));
     TRY(file_read(arguments[1], SIZE_MAX / 2, &feed));
-    TRY(flags_parse(&record_command.syntax, arguments + 2, options));
-    return record_command.run(
+    TRY(flags_parse(&command->syntax, arguments + 2, options));
+    return command->run(
         &(struct invocation){options, arguments + 2, arguments, &(struct config){.settings = {0}}});
 }
 
 int main(int count, char **arguments)
 {
     struct perk_simulator *simulator;
-    AUTO_FREE void *options = mem_zeroed(1, record_command.options_size);
+    const char *name = getenv("COMMAND");
+    const struct command *command = !name                      ? &record_command
+                                    : strcmp(name, "mem") == 0 ? &mem_record_command
+                                                               : &c2c_record_command;
+    AUTO_FREE void *options = mem_zeroed(1, command->options_size);
 
     if (count < 2 || !options || perk_simulator_new(&simulator) < 0)
         errx(2, "usage: simulated_record FEED FLAGS...");
-    int result = record_on(simulator, arguments, options);
+    int result = record_on(simulator, command, arguments, options);
     if (result < 0)
         warnx("%s", perk_last_error());
-    record_command.release(options);
+    command->release(options);
     perk_simulator_free(simulator);
     return result < 0 ? 1 : result;
 }

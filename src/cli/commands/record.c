@@ -1,22 +1,13 @@
+#include "cli/commands/record.h"
+
 #include "base/clock.h"
 #include "base/parse.h"
-#include "cli/command.h"
 #include "cli/flags/inert.h"
-#include "cli/recording.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
-
-struct record_command_options {
-    struct record_options record;
-    bool wants_stacks;
-    bool has_chosen_inherit;
-    bool is_per_thread;
-    bool is_dry_run;
-    bool quiet;
-};
 
 static int store_no_inherit(void *field, struct flag_use use)
 {
@@ -45,15 +36,15 @@ static int store_size(void *field, struct flag_use use)
 
 #define FIELD(name) offsetof(struct record_command_options, name)
 
-static const struct flag record_flags[] = {
+const struct flag record_flags[] = {
     {'g', NULL, VALUE_NONE, NULL, store_bool, FIELD(wants_stacks),
      "record stacks, by frame pointers unless --call-graph says otherwise"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(record.output),
      "where to write, or - for standard output\n(default: a piped standard output, or perf.data)"},
     COMPRESSION_FLAG(FIELD(record.compression_level)),
     {'i', "no-inherit", VALUE_NONE, NULL, store_no_inherit, 0, "leave out threads and children"},
-    {0, "per-thread", VALUE_NONE, NULL, store_bool, FIELD(is_per_thread),
-     "the same; each CPU still has a buffer, and not each thread"},
+    {0, "per-thread", VALUE_NONE, NULL, store_bool, FIELD(record.trace.is_per_thread),
+     "the same; with arm_spe or cs_etm, each thread also has its own buffer"},
     {0, "exclude-perf", VALUE_NONE, NULL, store_event_filter, FIELD(record),
      "leave out perk's own hits of the tracepoints before it"},
     {'D', "delay", VALUE_REQUIRED, "MS", store_start_delay, FIELD(record.delay_ms),
@@ -82,7 +73,7 @@ static const struct flag record_flags[] = {
     {0},
 };
 
-static const struct flag tuning_flags[] = {
+const struct flag tuning_flags[] = {
     INERT_FLAG(0, "threads", VALUE_ATTACHED, "SPEC",
                "perk picks its own threads, and writes one file"),
     INERT_FLAG(0, "aio", VALUE_ATTACHED, "N", "perk has one way to write"),
@@ -157,7 +148,7 @@ static int store_switch_event(void *field, struct flag_use use)
 
 #define FLIGHT(name) offsetof(struct flight_options, name)
 
-static const struct flag flight_flags[] = {
+const struct flag flight_flags[] = {
     {0, "overwrite", VALUE_NONE, NULL, store_bool, FLIGHT(overwrite),
      "keep only the newest samples, in memory, until a trigger or the end"},
     {0, "last", VALUE_REQUIRED, "DURATION", store_duration, FLIGHT(last),
@@ -231,7 +222,7 @@ static int run_record(const struct invocation *invocation)
         TRY(config_choose_stacks(invocation->config, "record.call-graph", record));
     if (record->target.tids && !options->has_chosen_inherit)
         record->no_inherit = true;
-    record->no_inherit |= options->is_per_thread;
+    record->no_inherit |= record->trace.is_per_thread;
     target_flags_note_overrides(&record->target);
     if (options->is_dry_run)
         return recorder_check(record);
@@ -251,7 +242,7 @@ static int run_record(const struct invocation *invocation)
     return recording_exit_status(outcome, &result);
 }
 
-static void release_options(void *options)
+void record_command_release(void *options)
 {
     recording_options_release(&((struct record_command_options *)options)->record);
 }
@@ -260,22 +251,10 @@ const struct command record_command = {
     .name = "record",
     .summary = "Record the profile of a command, a process or the machine",
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
-    .syntax =
-        {
-            .groups = (const struct flag_group[]){{sampling_flags, FIELD(record)},
-                                                  {stack_flags, FIELD(record)},
-                                                  {record_flags, 0},
-                                                  {target_flags, FIELD(record.target)},
-                                                  {flight_flags, FIELD(record.flight)},
-                                                  {sample_flags, FIELD(record)},
-                                                  {tuning_flags, 0},
-                                                  {0}},
-            .unsupported = "--aux-sample --clang-opt --clang-path --debuginfod --group "
-                           "--setup-filter --vmlinux",
-            .stop_at_first_word = true,
-        },
+    .syntax = {(const struct flag_group[]){RECORD_FLAG_GROUPS, {0}}, RECORD_UNSUPPORTED_FLAGS,
+               .stop_at_first_word = true},
     .takes_words = true,
     .options_size = sizeof(struct record_command_options),
-    .release = release_options,
+    .release = record_command_release,
     .run = run_record,
 };

@@ -124,7 +124,8 @@ static const struct model {
      {{"armv8_pmuv3_0", 8, ON_LISTED_CPUS, ARM_CORE, .files = NEOVERSE_FILES,
        .cpuid = "0x00000000411fd401"},
       {"arm_spe_0", 9, SPE},
-      {"cs_etm", 10, .files = ETM_FILES "sinks/tmc_etr0=0x5cd2e8a1 sinks/tmc_etf0=0x31b7c40e",
+      {"cs_etm", 10, ON_ALL_CPUS, PERK_DRIVER_CORESIGHT,
+       .files = ETM_FILES "sinks/tmc_etr0=0x5cd2e8a1 sinks/tmc_etf0=0x31b7c40e",
        .cpu_files = TRACE_UNIT_FILES "trcidr/trcidr0=0x28000ea1 trcidr/trcidr1=0x4100f442 "
                                      "trcidr/trcidr2=0x20001088 mgmt/trcdevarch=0x47744a13"}}},
     {"big-little",
@@ -149,7 +150,8 @@ static const struct model {
      {{"armv8_pmuv3_0", 8, ON_LISTED_CPUS, ARM_CORE, .files = NEOVERSE_FILES,
        .cpuid = "0x00000000410fd4f1"},
       {"arm_spe_0", 9, SPE},
-      {"cs_etm", 10, .files = ETM_FILES "sinks/trbe0=0x7a1c09d3 sinks/trbe1=0x0e64b2f8",
+      {"cs_etm", 10, ON_ALL_CPUS, PERK_DRIVER_CORESIGHT,
+       .files = ETM_FILES "sinks/trbe0=0x7a1c09d3 sinks/trbe1=0x0e64b2f8",
        .cpu_files = TRACE_UNIT_FILES "trcidr/trcidr0=0x2801cea1 trcidr/trcidr1=0x4100fff0 "
                                      "trcidr/trcidr2=0xd0001088 mgmt/trcdevarch=0x47705a13"}}},
 };

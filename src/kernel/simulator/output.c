@@ -182,14 +182,22 @@ int perk_simulator_write_aux(struct perk_simulator *simulator, int fd, const voi
     uint64_t head = ring->control->aux_head;
     uint64_t used = head - __atomic_load_n(&ring->control->aux_tail, __ATOMIC_ACQUIRE);
     uint64_t taken = ring->aux.overwrites ? size : MIN(size, area_room(&ring->aux, used));
+    const struct simulated_pmu *pmu = simulator_pmu(simulator, counter->pmu_type);
+    bool is_arm =
+        pmu && (pmu->driver == PERK_DRIVER_ARM_SPE || pmu->driver == PERK_DRIVER_CORESIGHT);
+    bool restarts = ring->aux.overwrites && !is_arm;
+
     area_store(&ring->aux, head, bytes, taken);
     __atomic_store_n(&ring->control->aux_head,
-                     ring->aux.overwrites ? (head + taken) % ring->aux.size : head + taken,
-                     __ATOMIC_RELEASE);
+                     restarts ? (head + taken) % ring->aux.size : head + taken, __ATOMIC_RELEASE);
     counter->is_enabled = taken == size;
-    if (ring->aux.overwrites || !taken)
+    if (restarts || !taken)
         return counter->is_enabled ? 0 : wake(simulator, counter);
 
-    const uint64_t body[] = {head, taken, taken < size ? PERF_AUX_FLAG_TRUNCATED : 0};
+    bool is_raw = is_arm && pmu->model && strstr(pmu->model->files, "sinks/trbe");
+    uint64_t flags = (taken < size ? PERF_AUX_FLAG_TRUNCATED : 0) |
+                     (ring->aux.overwrites ? PERF_AUX_FLAG_OVERWRITE : 0) |
+                     (is_raw ? PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW : 0);
+    const uint64_t body[] = {ring->aux.overwrites ? head + taken : head, taken, flags};
     return write_record(simulator, counter, PERF_RECORD_AUX, 0, body, sizeof(body));
 }

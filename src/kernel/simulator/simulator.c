@@ -83,7 +83,7 @@ int simulator_add_pmu(struct perk_simulator *simulator, const struct perk_simula
 {
     AUTO_CPU_LIST struct cpu_list cpus = {0};
 
-    if (pmu->driver > PERK_DRIVER_ARM_SPE)
+    if (pmu->driver > PERK_DRIVER_CORESIGHT)
         return failure(EINVAL, "the simulator has no driver %u", pmu->driver);
     TRY(cpu_list_parse(&cpus, pmu->cpus ?: ""));
 

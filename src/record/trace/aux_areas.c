@@ -1,4 +1,4 @@
-/* The stage that copies a hardware trace from each CPU's AUX area to the output. */
+/* The stage that copies a hardware trace from each ring's AUX area to the output. */
 #include "record/trace/trace.h"
 
 #include "base/hash.h"
@@ -15,15 +15,23 @@ enum {
 };
 
 struct aux_area {
+    const struct counter *trace; /* which maps it; NULL on a CPU that has none */
     uint64_t snapshot_hash;
+    uint64_t snapshot_end;
     unsigned restarts; /* rounds in which its events are yet to be enabled */
     int patch_fd;      /* of the event that reports changes to the kernel's code, or 0 */
 };
 
+static bool is_trace(const struct aux_areas *areas, const struct counter *counter)
+{
+    return counter->fd >= 0 &&
+           trace_hardware_of(&areas->buffers->specs->list.items[counter->event]);
+}
+
 static int set_tracing(const struct aux_areas *areas, bool is_on, bool everywhere)
 {
     vec_each(counter, &areas->buffers->counters->list) {
-        if (counter->event == 0 && (everywhere || areas->list[counter->cpu_index].restarts))
+        if ((everywhere || areas->list[counter->cpu_index].restarts) && is_trace(areas, counter))
             TRY(counter_set_enabled(counter->fd, is_on));
     }
     return 0;
@@ -48,8 +56,8 @@ static int write_batch(struct aux_areas *areas, size_t index, struct ring_batch 
     encode_u64(&record, batch.start);
     encode_u64(&record, cpu ? cpu->read_cycles() : 0); /* the trace has only its low 56 bits */
     encode_u32(&record, index);
-    encode_u32(&record, UINT32_MAX); /* any thread */
-    encode_u32(&record, counters_at(areas->buffers->counters, 0, index)->cpu);
+    encode_u32(&record, areas->list[index].trace->tid); /* until a reader knows better */
+    encode_u32(&record, areas->list[index].trace->cpu);
     encode_u32(&record, 0);
     end_record(&record, start);
     TRY(text_status(&record) ?: text_status(bytes));
@@ -61,7 +69,7 @@ static int drain(struct aux_areas *areas)
 {
     for (size_t index = 0; index < areas->buffers->count; index++) {
         struct ring *ring = &areas->buffers->rings[index];
-        struct ring_batch batch = ring_peek_aux(ring);
+        struct ring_batch batch = ring->aux ? ring_peek_aux(ring) : (struct ring_batch){0};
         unsigned *restarts = &areas->list[index].restarts;
 
         *restarts =
@@ -117,8 +125,8 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
                    const struct record_options *options, const struct policy *policy,
                    const struct buffers *buffers, struct header *header, struct stage **first_stage)
 {
-    const struct event_spec *spec = pt_setup_find(specs);
-    uint64_t size = pt_setup_area_size(options, policy);
+    const struct event_spec *spec = trace_setup_find(specs);
+    uint64_t size = trace_setup_area_size(options, policy);
 
     if (!spec)
         return 0;
@@ -130,13 +138,23 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
         .list = TRY_MEMORY(mem_zeroed(buffers->count, sizeof(*areas->list))),
         .is_off = options->delay_ms,
     };
-    for (size_t index = 0; index < buffers->count; index++) {
-        int fd = counters_at(buffers->counters, 0, index)->fd;
-        int result = ring_map_aux(&buffers->rings[index], fd, size, options->trace.takes_snapshots);
+    vec_each(counter, &buffers->counters->list) {
+        struct aux_area *area = &areas->list[counter->cpu_index];
+        if (area->trace || !is_trace(areas, counter))
+            continue;
+        area->trace = counter;
+        areas->control = buffers->rings[counter->cpu_index].control;
+
+        int result = ring_map_aux(&buffers->rings[counter->cpu_index], counter->fd, size,
+                                  options->trace.takes_snapshots);
         if (result < 0)
             return policy_explain_mmap(policy, result, size, buffers->count);
     }
-    for (size_t index = 0; index < buffers->count && !spec->attr.exclude_kernel; index++) {
+    if (!areas->control)
+        return failure(ENODEV, "none of the CPUs to record has %s", spec->pmu);
+
+    bool sees_patches = trace_hardware_of(spec)->needs_patches && !spec->attr.exclude_kernel;
+    for (size_t index = 0; index < buffers->count && sees_patches; index++) {
         uint64_t id;
         int result = watch_patches(areas, counters_at(buffers->counters, 0, index), &id);
         if (result < 0) {
@@ -159,11 +177,28 @@ int aux_areas_begin(struct aux_areas *areas, struct writer *writer)
     if (!areas->spec)
         return 0;
     areas->writer = writer;
-    pt_setup_encode(&record, areas->spec, areas->options, areas->buffers->rings->control);
-    if (record.size > RECORD_MAX_SIZE)
-        return failure(E2BIG, "the address filters are too long; give fewer");
-    TRY(text_status(&record));
+    TRY(trace_setup_encode(&record, areas->buffers->specs, areas->options, areas->control));
     return writer_add(writer, record.bytes, record.size);
+}
+
+/* What an area that is overwritten holds, or none of it if an earlier snapshot has all that. */
+static struct ring_batch peek_news(struct aux_areas *areas, size_t index)
+{
+    const struct ring *ring = &areas->buffers->rings[index];
+    struct aux_area *area = &areas->list[index];
+    struct ring_batch batch = ring->aux ? ring_peek_aux(ring) : (struct ring_batch){0};
+
+    if (!trace_hardware_of(areas->spec)->counts_no_laps) {
+        batch.start = MAX(batch.start, area->snapshot_end);
+        area->snapshot_end = batch.end;
+        return batch;
+    }
+
+    uint64_t hash = hash_mix(hash_bytes(ring->aux, MIN(batch.end, ring->aux_size)), batch.end);
+    if (hash == area->snapshot_hash)
+        batch.start = batch.end;
+    area->snapshot_hash = hash;
+    return batch;
 }
 
 static int take_snapshot(struct aux_areas *areas)
@@ -172,16 +207,12 @@ static int take_snapshot(struct aux_areas *areas)
 
     TRY(set_tracing(areas, false, true));
     for (size_t index = 0; index < areas->buffers->count; index++) {
-        const struct ring *ring = &areas->buffers->rings[index];
-        struct ring_batch batch = ring_peek_aux(ring);
+        struct ring_batch batch = peek_news(areas, index);
 
-        /* The head counts no laps, so it cannot tell whether anything is new. */
-        uint64_t hash = hash_mix(hash_bytes(ring->aux, MIN(batch.end, ring->aux_size)), batch.end);
-        if (!batch.end || hash == areas->list[index].snapshot_hash)
+        if (batch.start == batch.end)
             continue;
         if (limit && batch.end - batch.start > limit)
             batch.start = batch.end - limit;
-        areas->list[index].snapshot_hash = hash;
         TRY(write_batch(areas, index, batch));
     }
     if (!areas->is_off)
@@ -210,9 +241,10 @@ int aux_areas_finish(struct aux_areas *areas)
         notify(options->notifier, "no snapshot holds any trace; send SIGUSR2 for one, or use -Se");
     if (gaps)
         notify(options->notifier,
-               "the trace has %" PRIu64 " gap%s where a buffer was full; use -m ,%zuK, or trace "
-               "less with --filter",
-               gaps, gaps == 1 ? "" : "s", 4 * areas->buffers->rings->aux_size / 1024);
+               "the trace has %" PRIu64 " gap%s where a buffer was full; use -m ,%zuK, or %s", gaps,
+               gaps == 1 ? "" : "s", (size_t)(4 * areas->control->aux_size / 1024),
+               trace_hardware_of(areas->spec)->takes_filters ? "trace less with --filter"
+                                                             : "a longer period");
     return 0;
 }
 

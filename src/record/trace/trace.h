@@ -2,25 +2,32 @@
 #pragma once
 
 #include "format/writer.h"
-#include "kernel/pt_defaults.h"
 #include "record/buffers.h"
 #include "record/output.h"
 #include "record/recorder.h"
+#include "record/trace/hardware.h"
 
-/* The intel_pt event, or NULL. */
-struct event_spec *pt_setup_find(const struct event_specs *specs);
+/* The first event that is a trace, or NULL. */
+struct event_spec *trace_setup_find(const struct event_specs *specs);
+
+/* Whether there is a trace for which each thread needs a ring, and not each CPU. */
+bool trace_setup_is_per_thread(const struct event_specs *specs,
+                               const struct record_options *options);
 
 /* Adapts events that are ready for sampling, and puts the trace first. Always checks -S and -m. */
-MUST_CHECK int pt_setup_plan(struct event_specs *specs, const struct record_options *options,
-                             const struct policy *policy);
+MUST_CHECK int trace_setup_plan(struct event_specs *specs, const struct record_options *options,
+                                const struct policy *policy);
 
-/* Of each CPU's AUX area. */
-uint64_t pt_setup_area_size(const struct record_options *options, const struct policy *policy);
+/* Of each ring's AUX area. */
+uint64_t trace_setup_area_size(const struct record_options *options, const struct policy *policy);
 
-/* Adds the AUXTRACE_INFO record. `control` is that of any ring. */
-void pt_setup_encode(struct text *out, const struct event_spec *spec,
-                     const struct record_options *options,
-                     const volatile struct perf_event_mmap_page *control);
+/* Adds TIME_CONV and AUXTRACE_INFO. `control` is that of any ring. */
+MUST_CHECK int trace_setup_encode(struct text *out, const struct event_specs *specs,
+                                  const struct record_options *options,
+                                  const volatile struct perf_event_mmap_page *control);
+
+/* Yields a copy of a list of events with the id of the sink in cs_etm/@SINK/, or else NULL. */
+MUST_CHECK int etm_setup_number_sink(const char *events, char **numbered);
 
 /* `text` is one or more of "filter|start|stop|tracestop START [/ SIZE_OR_END] [@ FILE]". */
 MUST_CHECK int address_filter_resolve(const char *text, struct text *resolved);
@@ -32,7 +39,8 @@ struct aux_areas {
     const struct buffers *buffers;
     struct writer *writer;
     const struct event_spec *spec; /* of the trace, which is the first event, or NULL */
-    struct aux_area *list;         /* one for each CPU */
+    struct aux_area *list;         /* one for each ring */
+    const volatile struct perf_event_mmap_page *control; /* of a ring that has an area */
     struct text bytes;
     uint64_t size;        /* of the trace so far */
     uint64_t truncations; /* how often the kernel said that an area was full */
