@@ -89,18 +89,6 @@ static struct c2c_row_key key_of(const struct c2c_lines *lines, const struct del
 }
 
 /* It reads no DWARF yet, since few of the lines will be shown. */
-static int link_line(const struct thread_state *thread, uint64_t line, struct linked_line *linked)
-{
-    const struct mapping *mapping = find_mapping(thread->kernel_space, line);
-
-    TRY(address_space_find_linked(thread->user_space, line, &linked->binary, &linked->address));
-    if (linked->binary)
-        return 0;
-    bool is_kernel = mapping && binary_spec(mapping->binary)->kind == BINARY_KERNEL;
-    *linked = is_kernel ? (struct linked_line){mapping->binary, line} : (struct linked_line){0};
-    return 0;
-}
-
 static int recall_link(struct c2c_lines *lines, struct c2c_worker *worker,
                        const struct delivery *delivery, const struct linked_line **recalled)
 {
@@ -110,7 +98,8 @@ static int recall_link(struct c2c_lines *lines, struct c2c_worker *worker,
     struct linked_line linked;
 
     if (known->version != version || known->line != line) {
-        TRY(link_line(delivery->thread, line, &linked));
+        TRY(thread_find_linked(delivery->thread, line, &linked.binary, &linked.address));
+        linked.address = linked.binary ? linked.address : 0; /* so that all other memory is one */
         known->linked = TRY_MEMORY(intern(&lines->links, &linked, sizeof(linked)));
         known->version = version;
         known->line = line;

@@ -265,13 +265,13 @@ static void add_cpu_node(const struct c2c_cell *cell, int node, unsigned cpus)
     if (lines->options->node_info == NODES_NAMED)
         return;
     text_add_char(cell->text, '{');
-    if (lines->options->node_info == NODES_WITH_CPUS) {
-        add_members(cell, cell->row->cpus, lines->topology.node_of_cpu.count, node);
-    } else {
+    if (cell->row->shares) {
         text_printf(cell->text, "%2u ", cpus);
         add_share_of_node(cell, cell->row->shares[node].snoops, lines->snoops);
         text_add_char(cell->text, ' ');
         add_share_of_node(cell, cell->row->shares[node].stores, FIGURE(STORES));
+    } else {
+        add_members(cell, cell->row->cpus, lines->topology.node_of_cpu.count, node);
     }
     text_add_char(cell->text, '}');
 }

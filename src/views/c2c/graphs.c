@@ -54,8 +54,8 @@ int c2c_graphs_draw(struct c2c_graphs *graphs, const struct c2c_row *row, struct
     AUTO(section) struct section *section = TRY_MEMORY(mem_new(struct section));
     const struct profile_row *stacks = graphs->labeler.profile->rows.items;
     const struct graph_options *options = &graphs->options.graph;
-    struct graph_node root;
     uint64_t hash = c2c_row_hash(&row->key);
+    struct graph_node root;
 
     intern_init(&section->tasks, 0);
     if (map_get(graphs->rows_by_hash, hash + 1))
