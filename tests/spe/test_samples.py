@@ -314,6 +314,15 @@ def test_random_damage_costs_only_the_records_around_it(work):
     assert set(range(20000)) - near <= set(latencies(found[0]))
 
 
+def test_a_record_cannot_go_on_for_ever(work):
+    """Each of these counters holds what may be an end packet, from which a search reads on."""
+    first, second, third = numbered(3)
+    endless = first.encode()[:9] + b"\x99\x01\x01" * 1000 + first.encode()[9:]
+    recording = Recording()
+    recording.add_trace(0, endless + second.encode() + third.encode())
+    assert script(work, recording, "weight", "--itrace=M") == ["1", "2"]
+
+
 def test_losses_are_told_of(work):
     recording = Recording()
     recording.add_trace(0, trace_of(numbered(2)), flags=spe.TRUNCATED)

@@ -2,6 +2,7 @@
 
 enum {
     LONGEST_SHORT_PACKET = 1 + sizeof(uint64_t),
+    MOST_PACKETS = 48, /* in a record, besides padding; so a search takes linear time */
     OPERATION_FIELDS =
         1 << SPE_FIELD_OTHER_OPERATION | 1 << SPE_FIELD_LOAD_STORE | 1 << SPE_FIELD_BRANCH,
 };
@@ -45,13 +46,14 @@ static size_t parse_record(const struct trace_span *span, size_t at, struct spe_
 {
     uint32_t present = 0;
 
-    while (at < span->size) {
+    for (unsigned count = 0; at < span->size && count < MOST_PACKETS;) {
         struct spe_packet packet = take_packet(span, &at);
         uint32_t bit = 1U << packet.field & ~(1U << SPE_FIELD_UNUSED);
 
         /* A field that comes twice means that the end of a record is missing. */
         if (UNLIKELY(packet.type == SPE_BAD || present & bit))
             return 0;
+        count += packet.type != SPE_PADDING;
         present |= bit;
         record->fields[packet.field] = packet.payload;
         if (packet.type == SPE_TIMESTAMP || packet.type == SPE_END) {
