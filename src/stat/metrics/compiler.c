@@ -113,6 +113,13 @@ static int find_metric(void *context, const char *name, uint32_t *step)
     return 0;
 }
 
+/* perf's common tables write task-clock as software@task-clock,name=task-clock@. */
+static bool names_software_event(const char *name)
+{
+    const char *terms = name + strcspn(name, "@"), *rest = terms + strcspn(terms, ",=");
+    return starts_with(name, "software@") && (!*rest || starts_with(rest, ",name="));
+}
+
 /* A formula has PMU@TERMS@ for PMU/TERMS/, and leaves out the kind of core that it is for. */
 static int spell_event(const struct metric_compiler *compiler, const char *name, const char *body,
                        const char **spelled)
@@ -125,9 +132,13 @@ static int spell_event(const struct metric_compiler *compiler, const char *name,
     bool is_of_no_core = generic_event_find(name, &generic) && !spec_is_of_core(&generic);
     AUTO_FREE char *text = NULL;
 
-    if (first != last) {
+    if (first != last && names_software_event(name)) {
+        text = mem_strndup(first + 1, strcspn(first + 1, ",@"));
+    } else if (first != last) {
+        /* Such a term needs no help from the kernel: a metric takes its kind's share of a clock. */
+        const char *end = strstr(first, ",cpu=cpu_") ?: last;
         AUTO_FREE char *pmu = TRY_MEMORY(mem_strndup(name, (size_t)(first - name)));
-        text = mem_printf("%s/%.*s/%s", metric_local_pmu(machine, pmu), (int)(last - first - 1),
+        text = mem_printf("%s/%.*s/%s", metric_local_pmu(machine, pmu), (int)(end - first - 1),
                           first + 1, last + 1);
     } else if (is_core_kind(kind) && !is_of_no_core && strncasecmp(name, "UNC_", 4) != 0) {
         text = mem_printf("%s/%.*s/%s", kind, body ? INT_MAX : (int)(rest - name), body ?: name,

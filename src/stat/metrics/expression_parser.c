@@ -81,12 +81,19 @@ static int expect(struct expression_parser *parser, char sign)
     return 0;
 }
 
+/* Some tables leave out the backslashes between the two signs of PMU@TERMS@. */
 static size_t name_length(const char *text)
 {
-    for (const char *end = text;; end += 2) {
-        end += strspn(end, WORD_CHARACTERS ":@?");
-        if (*end != '\\' || !end[1] || !strchr("-,=", end[1]))
+    for (const char *end = text;;) {
+        end += strspn(end, WORD_CHARACTERS ":?");
+        if (*end == '@') {
+            const char *close = end + 1 + strspn(end + 1, WORD_CHARACTERS ":?-,=\\");
+            end = *close == '@' ? close + 1 : end + 1;
+        } else if (*end == '\\' && end[1] && strchr("-,=", end[1])) {
+            end += 2;
+        } else {
             return (size_t)(end - text);
+        }
     }
 }
 
