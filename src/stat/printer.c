@@ -297,26 +297,16 @@ int printer_end_run(struct printer *printer, struct counts *counts, uint64_t ela
     return totals_add(&printer->whole, counts, false, elapsed);
 }
 
-int printer_conclude(struct printer *printer, const struct counts *counts, const char *target,
-                     const struct notifier *notifier)
+int printer_conclude(struct printer *printer, const struct counts *counts, const char *target)
 {
-    bool is_for_people = printer->layout == &text_layout;
     struct text *out = &printer->out;
 
-    if (!printer->sink)
+    if (!printer->sink || printer->layout != &text_layout)
         return 0;
-    if (printer->has_estimate && is_for_people)
+    if (printer->has_estimate)
         text_add(out, " ~ marks an estimate, from events that were counted at different times.\n");
-    if (printer->whole.buckets.count) {
-        AUTO_TEXT struct text line = {0};
-
-        topdown_explain(printer->metrics, counts, &printer->whole, target, &line);
-        if (line.size && is_for_people)
-            text_printf(out, " %s\n", text_string(&line));
-        else if (line.size)
-            notify(notifier, "%s", text_string(&line));
-        TRY(text_status(&line));
-    }
+    if (printer->whole.buckets.count)
+        topdown_explain(printer->metrics, counts, &printer->whole, target, out);
     return out->size || out->failed ? sink_flush(printer->sink, out) : 0;
 }
 

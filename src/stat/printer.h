@@ -37,9 +37,9 @@ MUST_CHECK int printer_print_runs(struct printer *printer, const struct counts *
 /* For printer_conclude(). Call it at the end of each run, also if intervals are printed. */
 MUST_CHECK int printer_end_run(struct printer *printer, struct counts *counts, uint64_t elapsed);
 
-/* Ends with what the metrics mean. `target` is what to record next, as in "-p 12". */
+/* Ends text with what the metrics mean. `target` is what to record next, as in "-p 12". */
 MUST_CHECK int printer_conclude(struct printer *printer, const struct counts *counts,
-                                const char *target, const struct notifier *notifier);
+                                const char *target);
 
 /* Prints a line that readers of CSV or JSON can tell from a count. It is lost if that fails. */
 void printer_warn(const struct printer *printer, const char *message);

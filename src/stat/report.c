@@ -381,8 +381,7 @@ static int replay_records(struct stat_replay *replay)
     if (replay->lists_counters)
         return 0;
     TRY(printer_end_run(&replay->printer, &replay->counts, replay->elapsed));
-    return printer_conclude(&replay->printer, &replay->counts, "-- COMMAND",
-                            replay->options->notifier);
+    return printer_conclude(&replay->printer, &replay->counts, "-- COMMAND");
 }
 
 static void stat_replay_release(struct stat_replay *replay)

@@ -133,7 +133,7 @@ static int conclude(struct runner *runner)
     describe_target(&target, &runner->options->target, runner->command);
     const char *words = text_string(&target);
     TRY(text_status(&target));
-    return printer_conclude(&runner->printer, &runner->counts, words, runner->options->notifier);
+    return printer_conclude(&runner->printer, &runner->counts, words);
 }
 
 /* Counters then stop in a system management interrupt, and aperf does not. */

@@ -7,12 +7,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static int number_event(void *context, const char *name, uint32_t *event)
 {
+    (void)context;
     *event = (uint32_t)strlen(name) - 1;
     return 0;
 }
 
 static int answer(void *context, enum expression_question question, const char *name, double *value)
 {
+    (void)context;
+    (void)question;
     *value = (double)(strlen(name) % 2);
     return 0;
 }

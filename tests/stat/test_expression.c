@@ -23,6 +23,8 @@ static int number_event(void *context, const char *name, uint32_t *event)
 
 static int answer(void *context, enum expression_question question, const char *name, double *value)
 {
+    (void)context;
+    (void)question;
     *value = strcmp(name, "yes") == 0;
     return strcmp(name, "odd") ? 0 : failure(EINVAL, "there is no such constant");
 }
@@ -54,7 +56,7 @@ static int evaluate(const char *text, double *value, char needed[256])
     return outcome;
 }
 
-static void expect_value(const char *text, double expected)
+static void check_value(const char *text, double expected)
 {
     double value = 0;
 
@@ -92,7 +94,7 @@ TEST(follows_the_rules_of_perf)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        expect_value(cases[i].text, cases[i].value);
+        check_value(cases[i].text, cases[i].value);
 }
 
 TEST(needs_only_the_events_that_can_matter)
@@ -190,7 +192,7 @@ TEST(random_formulas_have_their_values_and_damaged_ones_a_place)
         AUTO_TEXT struct text text = {0};
         double value = write_random(&text, &seed, 5, 0);
 
-        expect_value(text_string(&text), value);
+        check_value(text_string(&text), value);
         text.bytes[random_below(&seed, text.size)] = (char)random_below(&seed, 128);
         if (evaluate(text.bytes, &value, NULL) < 0)
             assert_true(starts_with(failure_message(), "column ") ||

@@ -1,5 +1,6 @@
 /* What needs hardware counters: figures, multiplexing, groups and hybrid cores. */
 #include "base/clock.h"
+#include "stat/printer.h"
 #include "stat/stat.h"
 #include "support/check.h"
 #include "support/made_up_sysfs.h"
@@ -81,6 +82,8 @@ static void tear_down(struct bench *bench)
 {
     perk_simulator_free(bench->simulator);
     event_specs_release(&bench->options.events);
+    metrics_release(&bench->options.metrics);
+    names_release(&bench->options.metric_options.requested);
     text_release(&bench->output);
 }
 
@@ -292,6 +295,118 @@ TEST(gives_stalls_a_line_of_their_own)
     tear_down(&bench);
 }
 
+static void add_metrics(struct bench *bench, const char *names)
+{
+    assert_ok(names_split(&bench->options.metric_options.requested, names, ","));
+    assert_ok(stat_add_metrics(&bench->options, target_names_cpus(&bench->options.target)));
+}
+
+/* Four events share two counters. */
+TEST(marks_a_metric_whose_events_ran_apart)
+{
+    for (int no_group = 0; no_group < 2; no_group++) {
+        struct bench bench;
+        set_up(&bench, "task-clock");
+        add_pmu(&bench, CORE_PMU, 2);
+        bench.options.metric_options.no_group = no_group;
+        add_metrics(&bench, "insn_per_cycle,branch_miss_rate");
+        expect(&bench, no_group ? ";50.00;1.5;instructions  insn_per_cycle;estimate\n"
+                                : ";50.00;1.5;instructions  insn_per_cycle\n");
+
+        bench.output.size = 0;
+        bench.options.style.separator = NULL;
+        metrics_release(&bench.options.metrics);
+        event_specs_release(&bench.options.events);
+        assert_ok(stat_add_metrics(&bench.options, false));
+        expect(&bench,
+               no_group ? "#     ~2.5 %  branch_miss_rate" : "#      2.5 %  branch_miss_rate");
+        assert_int_equal(!!strstr(text_string(&bench.output), "~ marks an estimate"), no_group);
+        tear_down(&bench);
+    }
+}
+
+TEST(splits_the_group_of_a_metric_that_does_not_fit)
+{
+    struct bench bench;
+    set_up(&bench, "task-clock");
+    add_pmu(&bench, CORE_PMU, 1);
+    add_metrics(&bench, "insn_per_cycle");
+    expect(&bench, ";50.00;1.5;instructions  insn_per_cycle;estimate\n");
+    tear_down(&bench);
+}
+
+/* The events of a table's metric are counted in every PMU that has them. */
+TEST(sums_uncore_events_for_a_metric)
+{
+    static const char *const files[][2] = {
+        {PMUS "imc_0/type", "21"},
+        {PMUS "imc_1/type", "22"},
+        {PMUS "imc_0/cpumask", "0"},
+        {PMUS "imc_1/cpumask", "0"},
+        {PMUS "imc_0/events/reads", "config=0"},
+        {PMUS "imc_1/events/reads", "config=0"},
+        {"devices/system/cpu/online", "0"},
+    };
+    struct vendor_metric metric = {
+        "mean", "reads / source_count(reads)", "", "", "", "", "", "", "", "", "", "", "made.json"};
+    struct vendor_tables tables = {.metrics = {&metric, 1}};
+
+    sysfs_make(files, COUNT_OF(files));
+    for (int no_merge = 0; no_merge < 2; no_merge++) {
+        struct bench bench;
+        set_up(&bench, "task-clock");
+        add_event(&bench, 21, 0, 100, 0);
+        add_event(&bench, 22, 0, 400, 0);
+        bench.options.style.no_merge = no_merge;
+        bench.options.metric_options.tables = &tables;
+        add_metrics(&bench, "mean");
+        expect(&bench, ";250.00;mean\n");
+        tear_down(&bench);
+    }
+    sysfs_remove();
+}
+
+TEST(shows_the_metrics_of_each_cpu_in_columns)
+{
+    struct bench bench;
+    set_up(&bench, "task-clock");
+    bench.options.target.cpus = "0";
+    bench.options.style.split = SPLIT_CPU;
+    bench.options.style.metric_only = true;
+    add_metrics(&bench, "insn_per_cycle,cycles_frequency");
+    expect(&bench, "cpu;instructions  insn_per_cycle;GHz  cycles_frequency;\nCPU0;1.5;3.0;\n");
+    tear_down(&bench);
+}
+
+/* CPUs 0 and 2 are siblings. The term is known by the event's name, as in a recording. */
+TEST(sums_a_percore_event_over_the_core)
+{
+    for (int shows_siblings = 0; shows_siblings < 2; shows_siblings++) {
+        CLEANUP(event_specs_release) struct event_specs specs = {0};
+        CLEANUP(counts_release) struct counts counts = {0};
+        AUTO_TEXT struct text out = {0};
+        struct stat_style style = {SPLIT_CPU, ";", .shows_siblings = shows_siblings};
+        CLEANUP(printer_release)
+        struct printer printer = {&(struct sink){collect, &out}, &(struct metrics){0}, {&style}};
+        struct event_spec *spec;
+
+        assert_ok(event_specs_add(&specs, "cpu/event=0x3c,percore=1/", &spec));
+        spec->attr.type = PERF_TYPE_RAW;
+        assert_ok(counts_add_events(&counts, &specs));
+        for (int cpu = 0; cpu < 3; cpu++) {
+            struct reading reading = {cpu, -1, -1, .total = {10U << cpu, 1, 1}};
+            assert_ok(vec_push(&counts.target.cpus.numbers, cpu));
+            assert_ok(vec_push(&counts.events.items->readings, reading));
+            assert_ok(vec_push(&printer.totals.positions, (struct cpu_position){.core = cpu % 2}));
+        }
+        assert_ok(printer_add_run(&printer, &counts, 1));
+        assert_ok(printer_print_runs(&printer, &counts));
+        assert_non_null(strstr(text_string(&out), shows_siblings ? "CPU0;50;" : "S0-D0-C0;50;"));
+        assert_non_null(strstr(out.bytes, shows_siblings ? "CPU1;20;" : "S0-D0-C1;20;"));
+        assert_int_equal(!!strstr(out.bytes + strcspn(out.bytes, "\n"), ";50;"), shows_siblings);
+    }
+}
+
 TEST(a_failed_read_is_an_error)
 {
     struct bench bench;
@@ -314,4 +429,9 @@ RUN_TESTS(cmocka_unit_test(derives_the_usual_figures),
           cmocka_unit_test(multiplexing_on_both_kinds_adds_up_to_the_whole),
           cmocka_unit_test(an_event_without_a_counter_points_to_the_watchdog),
           cmocka_unit_test(gives_stalls_a_line_of_their_own),
+          cmocka_unit_test(marks_a_metric_whose_events_ran_apart),
+          cmocka_unit_test(splits_the_group_of_a_metric_that_does_not_fit),
+          cmocka_unit_test(sums_uncore_events_for_a_metric),
+          cmocka_unit_test(shows_the_metrics_of_each_cpu_in_columns),
+          cmocka_unit_test(sums_a_percore_event_over_the_core),
           cmocka_unit_test(a_failed_read_is_an_error))

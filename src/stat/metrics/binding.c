@@ -140,12 +140,10 @@ static int find_inputs(const struct metric_binder *binder, struct metric *metric
     return metric->inputs.count > 0;
 }
 
-/* The counter that leads its group. A member that did not fit its weak group leads itself. */
+/* A member that did not fit its weak group leads those that follow it. */
 static const struct stat_event *leader_of(const struct stat_event *event)
 {
-    if (event->readings.count && event->readings.items->leads)
-        return event;
-    while (event->spec->is_member)
+    while (event->spec->is_member && !(event->readings.count && event->readings.items->leads))
         event--;
     return event;
 }

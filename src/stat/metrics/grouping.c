@@ -10,6 +10,7 @@
 enum event_class {
     CLASS_CORE,
     CLASS_UNCORE,
+    CLASS_SLOTS, /* Intel's slots and its parts, which cannot run without a group */
     CLASS_LOOSE, /* it always runs, or its metric wants no group */
 };
 
@@ -17,6 +18,8 @@ struct planned_event {
     struct metric_operand *operand;
     enum event_class class;
     uint32_t core_type;
+    unsigned excluded_levels;
+    uint32_t position_count;
     bool takes_counter;
 };
 
@@ -48,12 +51,14 @@ static int classify(const struct metrics *metrics, const struct metric_definitio
     bool is_of_core = spec_is_of_core(spec);
 
     event->class = is_of_core ? CLASS_CORE : spec->is_uncore ? CLASS_UNCORE : CLASS_LOOSE;
-    if (!definition->wants_group)
-        event->class = CLASS_LOOSE;
+    event->excluded_levels = spec->attr.exclude_user | spec->attr.exclude_kernel << 1;
+    event->position_count = trial.written_count;
     event->core_type = trial.list.count == 1 ? spec->core_type : 0;
     /* Intel's slots and its parts have the event number 0, and registers of their own. */
     event->takes_counter =
         is_of_core && (spec->attr.type != PERF_TYPE_RAW || (uint8_t)spec->attr.config);
+    if (!definition->wants_group)
+        event->class = is_of_core && !event->takes_counter ? CLASS_SLOTS : CLASS_LOOSE;
     return 0;
 }
 
@@ -71,19 +76,22 @@ static const struct planned_event *find_event(const planned_events *events,
 static bool can_take(const struct planned_group *group, const planned_events *events,
                      unsigned counter_count)
 {
+    const struct planned_event *own = group->events.items, *other = events->items;
     unsigned taken = group->counters_taken;
     bool has_all = true;
 
-    if (group->events.items->class != events->items->class ||
-        group->events.items->core_type != events->items->core_type)
+    if (own->class != other->class)
         return false;
     vec_each(event, events) {
         bool is_new = !find_event(&group->events, event->operand);
         has_all &= !is_new;
         taken += is_new && event->takes_counter;
     }
-    return has_all || events->items->class == CLASS_LOOSE ||
-           (counter_count && taken <= counter_count);
+    if (has_all || own->class == CLASS_LOOSE)
+        return true;
+    if (own->core_type != other->core_type || own->excluded_levels != other->excluded_levels)
+        return false;
+    return own->class == CLASS_SLOTS || (counter_count && taken <= counter_count);
 }
 
 static int place(planned_groups *groups, const planned_events *events, unsigned counter_count,
@@ -131,47 +139,48 @@ static int plan_metric(planned_groups *groups, const struct metrics *metrics,
     return 0;
 }
 
-/* A raw code gets the name that the formula has for it. */
-static int add_event(struct event_specs *specs, struct metric_operand *operand)
+/* Gives each event its position, from `position` on, and adds it to the list unless that has it. */
+static void list_events(struct text *list, const struct planned_group *group, bool take_counters,
+                        uint32_t *position)
 {
-    TRY(event_specs_parse(specs, operand->syntax));
-    operand->position = specs->list.items[specs->latest].position;
-    return operand->syntax == operand->name
-               ? 0
-               : event_spec_set(&specs->list.items[specs->latest].name, operand->name);
-}
+    vec_each(event, &group->events) {
+        const struct planned_event *earliest = find_event(&group->events, event->operand);
 
-/* An event can stand for those of several PMUs, and each of these gets a group. */
-static void form_groups(struct event_spec *specs, size_t count)
-{
-    for (size_t leader = 0, end; leader < count; leader = end) {
-        end = leader + 1;
-        for (size_t i = end; i < count; i++) {
-            struct event_spec member = specs[i];
-
-            if (member.core_type != specs[leader].core_type ||
-                (member.is_uncore && member.attr.type != specs[leader].attr.type))
-                continue;
-            member.is_member = member.is_weak_group = true;
-            memmove(&specs[end + 1], &specs[end], (i - end) * sizeof(member));
-            specs[end++] = member;
+        if (event->takes_counter != take_counters)
+            continue;
+        event->operand->position = earliest == event ? *position : earliest->operand->position;
+        if (earliest == event) {
+            text_printf(list, ",%s", event->operand->syntax);
+            *position += event->position_count;
         }
     }
 }
 
 static int add_group(struct event_specs *specs, const struct planned_group *group)
 {
-    size_t first = specs->list.count;
+    AUTO_TEXT struct text list = {0};
+    bool is_loose = group->events.items->class == CLASS_LOOSE;
+    uint32_t position = specs->written_count;
 
-    vec_each(event, &group->events) {
-        const struct planned_event *earliest = find_event(&group->events, event->operand);
+    /* If the group must be split, the parts of slots are to stay with it. */
+    list_events(&list, group, false, &position);
+    list_events(&list, group, true, &position);
+    text_add(&list, is_loose ? "" : "}:W");
+    text_string(&list);
+    TRY(text_status(&list));
+    *list.bytes = is_loose ? ' ' : '{';
+    TRY(event_specs_parse(specs, list.bytes));
 
-        if (earliest == event)
-            TRY(add_event(specs, event->operand));
-        event->operand->position = earliest->operand->position;
+    /* A raw code gets the name that the formula has for it. */
+    for (size_t i = specs->latest; i < specs->list.count; i++) {
+        struct event_spec *spec = &specs->list.items[i];
+
+        vec_each(event, &group->events) {
+            const struct metric_operand *operand = event->operand;
+            if (operand->position == spec->position && operand->syntax != operand->name)
+                TRY(event_spec_set(&spec->name, operand->name));
+        }
     }
-    if (group->events.items->class != CLASS_LOOSE)
-        form_groups(specs->list.items + first, specs->list.count - first);
     return 0;
 }
 

@@ -113,7 +113,7 @@ void topdown_explain(struct metrics *metrics, const struct counts *counts,
     if (whole == SIZE_MAX)
         return;
     size_t part = find_largest(findings, whole);
-    text_add(out, "Bound by ");
+    text_add(out, " Bound by ");
     add_finding(out, findings, whole);
     if (part != SIZE_MAX) {
         text_add(out, ", mostly ");
@@ -125,4 +125,5 @@ void topdown_explain(struct metrics *metrics, const struct counts *counts,
     }
     text_printf(out, ". Next: perk %s ", shares[part == SIZE_MAX ? whole : part].command);
     text_add_name(out, target);
+    text_add_char(out, '\n');
 }
