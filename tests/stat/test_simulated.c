@@ -386,8 +386,10 @@ TEST(sums_a_percore_event_over_the_core)
         CLEANUP(counts_release) struct counts counts = {0};
         AUTO_TEXT struct text out = {0};
         struct stat_style style = {SPLIT_CPU, ";", .shows_siblings = shows_siblings};
+        struct metrics metrics = {0};
         CLEANUP(printer_release)
-        struct printer printer = {&(struct sink){collect, &out}, &(struct metrics){0}, {&style}};
+        struct printer printer = {
+            .sink = &(struct sink){collect, &out}, .metrics = &metrics, .sheet.style = &style};
         struct event_spec *spec;
 
         assert_ok(event_specs_add(&specs, "cpu/event=0x3c,percore=1/", &spec));

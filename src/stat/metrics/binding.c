@@ -180,11 +180,13 @@ static int find_column(struct metrics *metrics, struct metric *metric)
     const char *label = metrics->definitions.items[metric->definition].label;
     AUTO_FREE char *title =
         TRY_MEMORY(metric->kind ? mem_printf("%s [%s]", label, metric->kind) : mem_strdup(label));
+    uint64_t key = hash_bytes(title, strlen(title));
 
-    for (metric->column = 0; metric->column < metrics->columns.count; metric->column++) {
-        if (!strcmp(metrics->columns.items[metric->column], title))
-            return 0;
-    }
+    metric->column = (uint32_t)map_get(&metrics->columns_by_hash, key) - 1;
+    if (metric->column != UINT32_MAX && !strcmp(metrics->columns.items[metric->column], title))
+        return 0;
+    metric->column = (uint32_t)metrics->columns.count;
+    TRY(map_put(&metrics->columns_by_hash, key, metrics->columns.count + 1));
     return vec_push(&metrics->columns, TRY_MEMORY(arena_strdup(&metrics->strings, title)));
 }
 

@@ -92,7 +92,8 @@ struct metric {
 struct metrics {
     VEC(struct metric_definition) definitions;
     VEC(struct metric) instances;
-    VEC(const char *) columns; /* their titles */
+    VEC(const char *) columns;  /* their titles */
+    struct map columns_by_hash; /* each plus 1 */
     bool matches_names;
     bool explains_topdown;
     const struct vendor_tables *tables; /* NULL unless they were needed */

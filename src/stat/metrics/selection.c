@@ -301,6 +301,7 @@ void metrics_release(struct metrics *metrics)
     vec_release(&metrics->definitions);
     vec_release(&metrics->instances);
     vec_release(&metrics->columns);
+    map_release(&metrics->columns_by_hash);
     vendor_tables_free(TAKE(metrics->own_tables));
     arena_release(&metrics->strings);
 }
