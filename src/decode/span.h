@@ -6,6 +6,7 @@
 /* The kinds of trace that an AUXTRACE_INFO record can announce. */
 enum {
     AUXTRACE_INTEL_PT = 1,
+    AUXTRACE_CS_ETM = 3,
     AUXTRACE_ARM_SPE = 4,
 };
 

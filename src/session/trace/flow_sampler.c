@@ -91,15 +91,13 @@ int flow_sampler_expand(const struct flow_sampler *sampler, const struct flow_pl
     return 0;
 }
 
-int flow_sampler_report_error(const struct flow_sampler *sampler, const struct flow_place *place,
-                              enum flow_error error, uint64_t ip)
+struct trace_error_record flow_place_error(const struct flow_place *place, uint64_t ip)
 {
     const struct thread_label *label = place->thread ? place->thread->label : NULL;
 
-    return aux_trace_report_error(sampler->aux, error,
-                                  (struct trace_error_record){.cpu = place->cpu,
-                                                              .pid = label ? label->pid : -1,
-                                                              .tid = label ? label->tid : -1,
-                                                              .ip = ip,
-                                                              .time = place->time});
+    return (struct trace_error_record){.cpu = place->cpu,
+                                       .pid = label ? label->pid : -1,
+                                       .tid = label ? label->tid : -1,
+                                       .ip = ip,
+                                       .time = place->time};
 }

@@ -83,6 +83,5 @@ MUST_CHECK static inline int flow_sampler_feed(struct flow_sampler *sampler,
     return feed_synthesized_sample(sampler->aux->feed, &sample, place->thread);
 }
 
-MUST_CHECK int flow_sampler_report_error(const struct flow_sampler *sampler,
-                                         const struct flow_place *place, enum flow_error error,
-                                         uint64_t ip);
+/* For aux_trace_report_error(). */
+struct trace_error_record flow_place_error(const struct flow_place *place, uint64_t ip);

@@ -8,6 +8,7 @@
 
 static const struct trace_decoder *const decoders[] = {
     &arm_spe_decoder,
+    &cs_etm_decoder,
     &intel_pt_decoder,
 };
 

@@ -64,6 +64,7 @@ struct trace_decoder {
 };
 
 extern const struct trace_decoder arm_spe_decoder;
+extern const struct trace_decoder cs_etm_decoder;
 extern const struct trace_decoder intel_pt_decoder;
 
 /* The row for an AUXTRACE_INFO record, or NULL. Also yields the record's kind and its `info`. */

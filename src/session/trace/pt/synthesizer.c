@@ -258,8 +258,8 @@ static int on_error(struct pt_synthesizer *synthesizer, const struct flow_event 
 {
     synthesizer->is_running = synthesizer->period_has_begun = false;
     synthesizer->lacks_code = event->value == FLOW_NO_CODE;
-    return flow_sampler_report_error(&synthesizer->pt->sampler, &synthesizer->place,
-                                     (enum flow_error)event->value, event->ip);
+    return aux_trace_report_error(synthesizer->pt->aux, (enum flow_error)event->value,
+                                  flow_place_error(&synthesizer->place, event->ip));
 }
 
 static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_event *event)

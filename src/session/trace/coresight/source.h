@@ -1,0 +1,11 @@
+/* One queue of a CoreSight trace as a source: gives its elements times, and merges its units. */
+#pragma once
+
+#include "session/trace/coresight/etm_trace.h"
+
+/* As the decoder's open_source(). */
+MUST_CHECK int etm_source_open(struct etm_trace *etm, const struct aux_queue *queue,
+                               uint64_t exit_time, struct trace_source **opened);
+
+/* No worker is running. */
+void etm_sources_free(struct etm_trace *etm);
