@@ -10,7 +10,7 @@ import pytest
 
 from support import spe
 from support.spe import CODE, LOAD, START, STORE, Operation, Recording, time_of
-from support.tools import PERK, ROOT, need_library
+from support.tools import BUILD, PERK, ROOT, as_root, need, need_library
 
 INCLUDE = f"-I{ROOT}/include/perk/plugin"
 FIELDS = "tid,cpu,time,event,addr,weight,ip,phys_addr"
@@ -398,3 +398,16 @@ def test_dump_shows_the_settings_and_each_packet(work):
         lines.append(f".  {offset:08x}:  {packet.hex(' '):47} {words}\n")
         offset += len(packet)
     assert f"ARM SPE data: size {offset + -offset % 8:#x} bytes\n" + "".join(lines) in text
+
+
+@as_root
+@pytest.mark.parametrize("flags", [[], ["--per-thread"]])
+def test_what_perk_records_on_a_model_is_decoded(work, flags):
+    trace_step, trace = 1000, trace_of(numbered(100), 64)
+    (work / "feed").write_bytes(struct.pack("IIQ", trace_step, 0, len(trace)) + trace)
+    model = {"MODEL": "neoverse 7.2", "SYSFS_PATH": work / "sys"}
+    with subprocess.Popen([need("cat")], stdin=subprocess.PIPE, env={}) as idle:
+        words = "feed", "-o", "perf.data", "--pid", idle.pid, "-e", "arm_spe//u", *flags
+        work.run(BUILD / "tests/simulated_record", *words, env=model)
+    lines = rows(work.perk("script", "--itrace=M", "-F", "tid,weight").stdout)
+    assert lines == [f"{idle.pid} {i}" for i in range(100)]

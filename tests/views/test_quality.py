@@ -219,11 +219,11 @@ def test_a_depth_that_the_user_chose_is_not_blamed_on_the_kernel(work):
 
 
 def test_no_itrace_is_advised_for_a_trace_that_is_skipped(work):
-    auxtrace, auxtrace_info, arm_spe = 18, 70, 4
-    data = PerfData(arch="aarch64")
-    data.add_event("arm_spe_0//", type=8)
+    auxtrace, auxtrace_info, s390_cpumsf = 18, 70, 5
+    data = PerfData(arch="s390x")
+    data.add_event("cpum_sf//", type=8)
     data.features[auxtrace] = data.words(0)
-    data.record(auxtrace_info, data.words(arm_spe, 8, 0))
+    data.record(auxtrace_info, data.words(s390_cpumsf, 8, 0))
     data.write(work / "perf.data")
     note = work.perk("report").stderr
     assert "does not decode its kind" in note and "--itrace" not in note
