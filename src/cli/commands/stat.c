@@ -6,9 +6,9 @@
 #include "cli/flags/inert.h"
 #include "cli/input.h"
 #include "cli/recording.h"
+#include "cli/stat_log.h"
 #include "kernel/pmu.h"
 
-#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <sys/wait.h>
@@ -32,9 +32,7 @@ struct stat_command_options {
 
     const char *input;
     bool is_strict;
-    const char *output;
-    const char *log_fd;
-    bool append;
+    struct stat_log_options log;
 };
 
 static int store_events(void *field, struct flag_use use)
@@ -206,10 +204,10 @@ static const struct flag printing_flags[] = {
     {'B', "big-num", VALUE_NONE, NULL, store_enum, FIELD(big_numbers),
      "group digits if the locale does (default); --no-big-num does not", .on = EVENT_ON,
      .off = EVENT_OFF},
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(output),
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, FIELD(log.path),
      "print to a file, not to standard error"},
-    {0, "append", VALUE_NONE, NULL, store_bool, FIELD(append), "add to the end of that file"},
-    {0, "log-fd", VALUE_REQUIRED, "FD", store_string, FIELD(log_fd), "print to this descriptor"},
+    {0, "append", VALUE_NONE, NULL, store_bool, FIELD(log.appends), "add to the end of that file"},
+    {0, "log-fd", VALUE_REQUIRED, "FD", store_string, FIELD(log.fd), "print to this descriptor"},
     {0},
 };
 
@@ -267,7 +265,7 @@ static int settle_style(struct stat_command_options *options)
     TRY(refuse_if(style->separator && style->json, "use either -x or -j"));
     TRY(refuse_if(!is_for_people && options->big_numbers == EVENT_ON,
                   "-x and -j never group digits; leave out -B"));
-    TRY(refuse_if(options->output && options->log_fd, "use either -o or --log-fd"));
+    TRY(refuse_if(options->log.path && options->log.fd, "use either -o or --log-fd"));
     style->groups_digits =
         is_for_people && options->big_numbers != EVENT_OFF && locale_groups_digits();
     return 0;
@@ -381,95 +379,21 @@ static int settle(struct stat_command_options *options, bool has_command)
     return settle_target(stat, has_command);
 }
 
-/* Where `stat` prints: standard error, a descriptor, or a file that can be read as it grows. */
-struct stat_log {
-    struct sink sink;
-    int fd;
-    bool owns_fd;
-    bool has_begun;
-    const char *name;
-    struct staged_file file; /* takes its name at the first write */
-    struct text opening;     /* goes before the first write */
-};
-
-static int write_log(void *context, const void *bytes, size_t size)
-{
-    struct stat_log *log = context;
-
-    if (log->has_begun)
-        return file_write_all(log->fd, bytes, size, log->name);
-
-    log->has_begun = true;
-    TRY(file_write_all(log->fd, log->opening.bytes, log->opening.size, log->name));
-    TRY(file_write_all(log->fd, bytes, size, log->name));
-    return log->file.path ? staged_file_commit(&log->file) : 0;
-}
-
-static int use_descriptor(struct stat_log *log, const char *number)
-{
-    uint64_t fd;
-    int flags = parse_unsigned(number, &fd) < 0 || fd > INT32_MAX ? -1 : fcntl((int)fd, F_GETFL);
-
-    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY)
-        return failure(EBADF, "--log-fd: '%s' is not a descriptor that is open for writing",
-                       number);
-    log->fd = (int)fd;
-    log->name = "the descriptor of --log-fd";
-    return 0;
-}
-
-static int use_file(struct stat_log *log, const struct stat_command_options *options)
-{
-    int fd;
-    int is_descriptor = file_find_descriptor(options->output, &fd);
-
-    TRY(is_descriptor);
-    log->name = options->output;
-    if (options->append && !is_descriptor) {
-        log->fd = open(log->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    } else {
-        TRY(staged_file_open(&log->file, log->name, 0666));
-        log->fd = fcntl(log->file.fd, F_DUPFD_CLOEXEC, 0);
-    }
-    if (log->fd < 0)
-        return failure_errno("cannot write to %s", log->name);
-    log->owns_fd = true;
-
-    char date[32];
-    time_t now = time(NULL);
-    if (!options->stat.style.json)
-        text_printf(&log->opening, "# started on %s\n", ctime_r(&now, date));
-    return text_status(&log->opening);
-}
-
-/* The log must not move afterwards. */
-static int stat_log_open(struct stat_log *log, const struct stat_command_options *options)
-{
-    *log =
-        (struct stat_log){.sink = {write_log, log}, .fd = STDERR_FILENO, .name = "standard error"};
-    if (options->log_fd)
-        return use_descriptor(log, options->log_fd);
-    return options->output && strcmp(options->output, "-") != 0 ? use_file(log, options) : 0;
-}
-
-static void stat_log_release(struct stat_log *log)
-{
-    if (log->owns_fd)
-        close(log->fd);
-    staged_file_release(&log->file);
-    text_release(&log->opening);
-}
-
 /* A note among the lines of -x or -j would break the program that reads them. */
 static const struct notifier *choose_notifier(const struct stat_command_options *options)
 {
     const struct stat_options *stat = &options->stat;
-    bool is_on_stderr = options->log_fd ? !strcmp(options->log_fd, "2")
-                                        : !options->output || !strcmp(options->output, "-");
-    bool is_parsed =
-        is_on_stderr && (stat->style.separator || stat->style.json) && !isatty(STDERR_FILENO);
+    bool is_parsed = stat_log_is_standard_error(&options->log) &&
+                     (stat->style.separator || stat->style.json) && !isatty(STDERR_FILENO);
 
     return is_parsed && !stat->verbose ? NULL : &console_notifier;
+}
+
+static int open_log(struct stat_log *log, struct stat_command_options *options)
+{
+    TRY(stat_log_open(log, &options->log, !options->stat.style.json));
+    options->stat.style.has_colors = isatty(log->fd);
+    return 0;
 }
 
 static int count(struct stat_command_options *options, char *const *command)
@@ -481,8 +405,7 @@ static int count(struct stat_command_options *options, char *const *command)
         console_be_quiet();
     stat->notifier = choose_notifier(options);
     TRY(settle(options, *command));
-    TRY(stat_log_open(&log, options));
-    stat->style.has_colors = isatty(log.fd);
+    TRY(open_log(&log, options));
     stat->sink = options->quiet ? NULL : &log.sink;
 
     struct held_signals signals;
@@ -508,7 +431,7 @@ static int print_help(const char *usage, const struct flag_syntax *syntax)
 static int run_record(const struct invocation *invocation)
 {
     struct stat_command_options *options = invocation->options;
-    const char *log_path = TAKE(options->output);
+    const char *log_path = TAKE(options->log.path);
 
     int result = flags_parse(&stat_command.syntax, invocation->words + 1, options);
     if (result == FLAGS_HELP_WANTED)
@@ -516,8 +439,8 @@ static int run_record(const struct invocation *invocation)
     TRY(result);
     if (options->quiet)
         console_be_quiet();
-    options->stat.recording = options->output ?: output_default(RECORD_DEFAULT_OUTPUT);
-    options->output = log_path;
+    options->stat.recording = options->log.path ?: output_default(RECORD_DEFAULT_OUTPUT);
+    options->log.path = log_path;
     options->stat.command_line = invocation->command_line;
     return count(options, invocation->words + 1);
 }
@@ -537,8 +460,7 @@ static int run_report(const struct invocation *invocation)
         return failure(EINVAL, "unexpected argument '%s'; name the recording with -i", *words);
     TRY(settle_style(options));
     TRY(settle_metrics(options));
-    TRY(stat_log_open(&log, options));
-    options->stat.style.has_colors = isatty(log.fd);
+    TRY(open_log(&log, options));
     options->stat.sink = &log.sink;
     options->stat.notifier = &console_notifier;
     return stat_report(options->input ?: input_default(), options->is_strict, &options->stat);
