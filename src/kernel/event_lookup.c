@@ -203,11 +203,16 @@ static int add_vendors(struct event_specs *specs, const struct written_event *wr
 
     if (has_tables)
         TRY(add_table_events(specs, written, name, rest));
-    if (specs->list.count == first)
-        TRY(add_vendor_event(specs, written));
-    if (specs->list.count == first && !has_tables && !is_bare_pmu)
-        TRY(add_table_events(specs, written, name, rest));
-    return 0;
+    if (specs->list.count > first)
+        return 0;
+
+    /* libpfm4 refuses a mask that it does not know, which a newer table may have. */
+    struct saved_failure refusal = {0};
+    failure_save(&refusal, add_vendor_event(specs, written));
+    if (specs->list.count > first || has_tables || is_bare_pmu || refusal.result == -ENOMEM)
+        return failure_restore(&refusal);
+    TRY(add_table_events(specs, written, name, rest));
+    return specs->list.count > first ? 0 : failure_restore(&refusal);
 }
 
 static int refuse_name(const struct event_specs *specs, const char *name, bool has_terms)

@@ -142,7 +142,6 @@ TEST(members_become_the_bits_that_sysfs_names)
 
     setenv(VENDOR_TABLES_VARIABLE, format_path("%s/pmu-events", sysfs_root()).text, 1);
     struct event_spec *spec = parse(&specs, "Loads.All:u", 2);
-    unsetenv(VENDOR_TABLES_VARIABLE);
     assert_string_equal(spec[0].name, "cpu_atom/Loads.All/u");
     assert_int_equal(spec[0].attr.config, 0x13);
     assert_int_equal(spec[1].attr.config, 0x020081d0);
@@ -167,6 +166,7 @@ TEST(members_become_the_bits_that_sysfs_names)
     assert_fails(event_specs_parse(&specs, "cpu_atom/ocr.reads/"), EINVAL, "unknown");
     assert_fails(event_specs_parse(&specs, "loads.al"), EINVAL, "did you mean 'loads.all'");
     assert_fails(event_specs_parse(&specs, "wide"), ERANGE, "umask=0x100/ for 'wide'");
+    unsetenv(VENDOR_TABLES_VARIABLE);
     sysfs_remove();
 }
 

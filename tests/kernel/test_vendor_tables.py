@@ -74,6 +74,12 @@ def test_perk_is_not_taken_for_perf(work):
     assert (work / "calls").read_text() == "wrapper --version\nbin --version\nbin list\n"
 
 
+def test_perf_may_know_a_mask_that_libpfm4_refuses(work):
+    work.need_perf_events()
+    install_perf(work, lists="sed s/acme.ticks/inst_retired.newer/ listing.json")
+    work.perk("stat", "-e", "inst_retired.newer:u", "true", env={"LIBPFM_FORCE_PMU": "skl"})
+
+
 def test_a_perf_that_prints_no_json_stops_nothing(work):
     install_perf(work, lists="echo usage")
     done = work.perk("list", "task-clock")
