@@ -64,6 +64,22 @@ static int next_drained_fd(const struct buffers *buffers, size_t index, int fd)
                                   : next_fd(buffers, index - buffers->count, RING_SIDE_BAND, fd);
 }
 
+static bool is_in_view(const struct buffers *buffers, size_t index)
+{
+    return !buffers->part ||
+           cpu_list_has(buffers->part,
+                        counters_at(buffers->counters, 0, index % buffers->count)->cpu);
+}
+
+static int list_polled(struct buffers *buffers)
+{
+    for (size_t i = 0; i < drained_count(buffers); i++) {
+        int fd = is_in_view(buffers, i) ? next_drained_fd(buffers, i, -1) : -1;
+        TRY(vec_push(&buffers->polled, (struct pollfd){fd, POLLIN}));
+    }
+    return 0;
+}
+
 /* On the others, there are only side-band records. */
 static size_t count_sampled_cpus(const struct counters *counters, const struct event_specs *specs)
 {
@@ -141,9 +157,17 @@ int buffers_map(struct buffers *buffers, const struct counters *counters,
     vec_each(mirror, &buffers->mirrors)
         TRY(mirror_init(mirror, sizes.backward.largest_sample));
     buffers->backward_size = buffers->mirrors.count * sizes.backward.size;
-    for (size_t i = 0; i < drained_count(buffers); i++)
-        TRY(vec_push(&buffers->polled, (struct pollfd){next_drained_fd(buffers, i, -1), POLLIN}));
+    TRY(list_polled(buffers));
     return share_rings(buffers);
+}
+
+int buffers_view_part(const struct buffers *buffers, const struct cpu_list *cpus,
+                      struct buffers *part)
+{
+    *part = *buffers;
+    part->part = cpus;
+    part->polled = (typeof(part->polled)){0};
+    return list_polled(part);
 }
 
 void buffers_release(struct buffers *buffers)
@@ -232,12 +256,17 @@ static int drain_ring(struct ring *ring, bool has_side_band, size_t marked_room,
 /* Side-band records go first, so that most mappings come before their samples. */
 int buffers_drain(struct buffers *buffers, struct stage *stage)
 {
-    for (size_t i = buffers->count; i < drained_count(buffers); i++)
-        TRY(drain_ring(&buffers->rings[i], true, 0, stage));
-    for (size_t i = 0; i < buffers->count; i++)
-        TRY(drain_ring(&buffers->rings[i], !buffers->has_side_band_rings,
-                       buffers->marks_gaps ? buffers->largest_sample + LARGEST_SIDE_BAND_RECORD : 0,
-                       stage));
+    size_t marked_room =
+        buffers->marks_gaps ? buffers->largest_sample + LARGEST_SIDE_BAND_RECORD : 0;
+
+    for (size_t i = buffers->count; i < drained_count(buffers); i++) {
+        if (is_in_view(buffers, i))
+            TRY(drain_ring(&buffers->rings[i], true, 0, stage));
+    }
+    for (size_t i = 0; i < buffers->count; i++) {
+        if (is_in_view(buffers, i))
+            TRY(drain_ring(&buffers->rings[i], !buffers->has_side_band_rings, marked_room, stage));
+    }
     return stage_end_round(stage);
 }
 

@@ -7,6 +7,7 @@
 #include "kernel/counters.h"
 #include "kernel/ring.h"
 #include "record/flight/mirror.h"
+#include "record/pump_layout.h"
 #include "record/stage.h"
 
 #include <poll.h>
@@ -24,9 +25,10 @@ struct buffers {
     size_t backward_size; /* of them all */
     bool marks_gaps;
     size_t largest_sample;
-    bool was_shrunk;           /* to fit the limit on locked memory */
-    VEC(struct pollfd) polled; /* starts with one for each ring */
-    atomic_bool have_hung_up;  /* buffers_wait() has seen that all measured tasks are gone */
+    bool was_shrunk;             /* to fit the limit on locked memory */
+    const struct cpu_list *part; /* if set, the only CPUs whose rings are waited for and drained */
+    VEC(struct pollfd) polled;   /* starts with one for each ring */
+    atomic_bool have_hung_up;    /* buffers_wait() has seen that all measured tasks are gone */
 };
 
 /*
@@ -37,6 +39,13 @@ MUST_CHECK int buffers_map(struct buffers *buffers, const struct counters *count
                            const struct event_specs *specs, uint64_t size, uint64_t window,
                            const struct policy *policy);
 void buffers_release(struct buffers *buffers);
+
+/*
+ * Makes `part` a view of the rings of some CPUs, for another thread to wait for and drain. It owns
+ * only `polled`.
+ */
+MUST_CHECK int buffers_view_part(const struct buffers *buffers, const struct cpu_list *cpus,
+                                 struct buffers *part);
 
 /* Waits until a ring wants draining or one of `others`, which may be -1, is readable. */
 MUST_CHECK int buffers_wait(struct buffers *buffers, const int *others, size_t other_count,
@@ -50,14 +59,18 @@ bool buffers_may_have_filled(const struct buffers *buffers);
 
 struct pump;
 
-/* From now on only the pump may wait for the buffers or drain them. They outlive it. */
-MUST_CHECK int pump_start(struct buffers *buffers, struct pump **pump);
+/*
+ * From now on only the pump may wait for the buffers or drain them. It has a thread for each place
+ * of the layout, and one for any other CPUs. The buffers and the layout outlive it.
+ */
+MUST_CHECK int pump_start(struct buffers *buffers, const struct pump_layout *layout,
+                          struct pump **pump);
 
 /* These stand in for buffers_wait() and buffers_drain(). */
 MUST_CHECK int pump_wait(struct pump *pump, const int *others, size_t other_count, int timeout_ms);
 MUST_CHECK int pump_drain(struct pump *pump, struct stage *stage);
 
-/* Ends the thread. Draining still works. */
+/* Ends the threads. Draining still works. */
 void pump_stop(struct pump *pump);
 
 void pump_free(struct pump *pump);

@@ -125,8 +125,8 @@ static int end_delay_if_due(struct recorder *recorder, int *timeout_ms)
 
 static int begin(struct recorder *recorder)
 {
-    if (rewriter_is_needed(&recorder->specs))
-        TRY(pump_start(&recorder->buffers, &recorder->pump));
+    if (recorder->options->threads || rewriter_is_needed(&recorder->specs))
+        TRY(pump_start(&recorder->buffers, &recorder->pump_layout, &recorder->pump));
     TRY(add_initial_state(recorder));
     TRY(start_sampling(recorder));
 

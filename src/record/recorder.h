@@ -72,6 +72,7 @@ struct record_options {
     bool tail_synthesize;         /* describe running processes at the end, not at the start */
     uint64_t unsynthesized;       /* SYNTHESIZE_ bits */
     uint64_t real_time_priority;  /* under SCHED_FIFO, for draining; none */
+    const char *threads;          /* that drain, as pump_layout_parse() takes it; the recorder's */
     bool is_unbuffered;           /* each sample wakes the recorder */
     bool is_verbose;              /* a note shows each event as it was opened */
 

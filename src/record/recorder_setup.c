@@ -29,6 +29,9 @@ static int plan_events(struct recorder *recorder)
 {
     const struct record_options *options = recorder->options;
 
+    int result = options->threads ? pump_layout_parse(&recorder->pump_layout, options->threads) : 0;
+    if (result < 0)
+        return failure_context(result, "--threads");
     policy_read(&recorder->policy);
     TRY(sampling_plan(options, &recorder->policy, &recorder->specs));
     TRY(flight_plan(&options->flight, rewriter_is_needed(&recorder->specs), &recorder->specs,
@@ -41,6 +44,7 @@ int recorder_check(const struct record_options *options)
     struct recorder recorder = {options};
     int result = plan_events(&recorder);
 
+    pump_layout_release(&recorder.pump_layout);
     target_release(&recorder.target);
     event_specs_release(&recorder.specs);
     return result;
@@ -202,6 +206,7 @@ void recorder_free(struct recorder *recorder)
     recorder_end_command(recorder, 0);
     if (recorder->pump)
         pump_free(recorder->pump);
+    pump_layout_release(&recorder->pump_layout);
     if (recorder->rewriter)
         rewriter_free(recorder->rewriter);
     runtimes_free(recorder->runtimes);

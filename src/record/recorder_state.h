@@ -55,6 +55,7 @@ struct recorder {
     bool counts_waits; /* for --off-cpu, and its event is enabled */
     struct counters counters;
     struct buffers buffers;
+    struct pump_layout pump_layout;
     struct pump *pump; /* or NULL */
     struct remapper remapper;
     struct cpu_watch cpu_watch;

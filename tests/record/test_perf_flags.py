@@ -1,7 +1,9 @@
 """The flags that tools pass to `perf record` have perf's effect."""
 
+import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -48,9 +50,68 @@ def test_settings(work, flags, setting, is_set):
 
 
 def test_flags_for_the_insides_of_perf_change_nothing(work):
-    flags = "--threads=cpu --aio --affinity node --mmap-flush 1M --num-thread-synthesize 2"
+    flags = "--aio --affinity node --mmap-flush 1M --num-thread-synthesize 2"
     assert attr(work, *flags.split(), "--proc-map-timeout", 9, "--off-cpu-thresh", 1) == attr(work)
-    assert work.perk("record", "-h").stdout.count("no effect: ") == 7
+    assert work.perk("record", "-h").stdout.count("no effect: ") == 6
+
+
+# The command waits until perk has so many threads that drain, and prints where each may run.
+PLACES = """
+until [ $(grep -lx perk-pump /proc/$PPID/task/*/comm | wc -l) -ge $1 ]; do sleep 0.01; done
+for name in $(grep -lx perk-pump /proc/$PPID/task/*/comm); do
+    sed -n 's/^Cpus_allowed_list:.//p' ${name%comm}status
+done
+"""
+
+
+@pytest.mark.parametrize(
+    "spec, places",
+    [
+        ("", ["0", "1"]),
+        ("=core", ["0", "1"]),
+        ("=package", ["0-1"]),
+        ("=numa", ["0", "1"]),
+        ("=0-1,9999/1", ["1"]),
+        ("=0/1:1/0-1", ["0-1", "1"]),
+    ],
+)
+def test_threads_run_where_they_are_told(work, spec, places):
+    if not {0, 1} <= os.sched_getaffinity(0):
+        pytest.skip("needs CPUs 0 and 1")
+    cpus = work / "sys/devices/system/cpu"
+    files = {"online": "0-1"}
+    for cpu in 0, 1:
+        files[f"cpu{cpu}/topology/thread_siblings_list"] = cpu
+        files[f"cpu{cpu}/topology/core_siblings_list"] = "0-1"
+        files[f"cpu{cpu}/node{cpu}/cpulist"] = cpu
+    for name, line in files.items():
+        (cpus / name).parent.mkdir(parents=True, exist_ok=True)
+        (cpus / name).write_text(f"{line}\n")
+    command = ("sh", "-c", PLACES, "sh", len(places))
+    done = work.perk(
+        "record", f"--threads{spec}", *FAULTS, *command, env={"SYSFS_PATH": work / "sys"}
+    )
+    assert sorted(done.stdout.split()) == places
+
+
+@pytest.mark.parametrize("spec", ["cpu", "0/0"])
+def test_threads_lose_no_sample_of_any_cpu(work, spec):
+    touch = "import mmap, os\nfor cpu in sorted(os.sched_getaffinity(0))[:2] * 2:\n"
+    touch += " os.sched_setaffinity(0, [cpu]); pages = mmap.mmap(-1, 3000 << 12)\n"
+    touch += " for page in range(3000): pages[page << 12] = 1"
+    flags = ("-e", "page-faults:u", "-c", 1, f"--threads={spec}")
+    said = work.perk("record", *flags, sys.executable, "-c", touch).stderr
+    rows = work.perf("script", "-F", "comm").stdout.split()
+    assert "lost" not in said and len(rows) > 6000 * min(2, len(os.sched_getaffinity(0)))
+    assert len(set(rows)) == 1
+
+
+@pytest.mark.parametrize(
+    "spec, message",
+    [("socket", "not cpu, core"), ("0/0:0/0", "drain CPU 0"), ("0/9999", "no CPU that is online")],
+)
+def test_a_wrong_spec_of_threads_is_refused(work, spec, message):
+    assert message in work.perk_error("record", f"--threads={spec}", "true")
 
 
 def test_verbose_shows_what_was_opened(work):

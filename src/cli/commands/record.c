@@ -29,6 +29,12 @@ static int store_snapshot(void *field, struct flag_use use)
     return trace->snapshot_size > UINT32_MAX ? failure(ERANGE, "a snapshot must be under 4G") : 0;
 }
 
+static int store_threads(void *field, struct flag_use use)
+{
+    use.value = use.value && *use.value ? use.value : "cpu";
+    return store_string(field, use);
+}
+
 static int store_size(void *field, struct flag_use use)
 {
     return parse_size(use.value, field);
@@ -63,6 +69,9 @@ const struct flag record_flags[] = {
      "record no build-ids"},
     {'r', "realtime", VALUE_REQUIRED, "PRIORITY", store_priority, FIELD(record.real_time_priority),
      "drain the buffers under SCHED_FIFO, at 1 to 99"},
+    {0, "threads", VALUE_ATTACHED, "SPEC", store_threads, FIELD(record.threads),
+     "drain on a thread for each cpu (the default), core, package or numa,\n"
+     "or for each CPUS/AFFINITY, as in 0-3/3:4-7/4"},
     {0, "no-buffering", VALUE_NONE, NULL, store_bool, FIELD(record.is_unbuffered),
      "take each sample from its buffer at once"},
     {0, "dry-run", VALUE_NONE, NULL, store_bool, FIELD(is_dry_run),
@@ -74,10 +83,8 @@ const struct flag record_flags[] = {
 };
 
 const struct flag tuning_flags[] = {
-    INERT_FLAG(0, "threads", VALUE_ATTACHED, "SPEC",
-               "perk picks its own threads, and writes one file"),
     INERT_FLAG(0, "aio", VALUE_ATTACHED, "N", "perk has one way to write"),
-    INERT_FLAG(0, "affinity", VALUE_REQUIRED, "MODE", "the scheduler places perk's threads"),
+    INERT_FLAG(0, "affinity", VALUE_REQUIRED, "MODE", "--threads says where the draining runs"),
     INERT_FLAG(0, "mmap-flush", VALUE_REQUIRED, "SIZE", "a buffer is always drained whole"),
     INERT_FLAG(0, "num-thread-synthesize", VALUE_REQUIRED, "N", "one thread reads /proc"),
     INERT_FLAG(0, "off-cpu-thresh", VALUE_REQUIRED, "MS",
