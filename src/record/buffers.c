@@ -66,9 +66,10 @@ static int next_drained_fd(const struct buffers *buffers, size_t index, int fd)
 
 static bool is_in_view(const struct buffers *buffers, size_t index)
 {
+    size_t cpu_index = index < buffers->count ? index : index - buffers->count;
+
     return !buffers->part ||
-           cpu_list_has(buffers->part,
-                        counters_at(buffers->counters, 0, index % buffers->count)->cpu);
+           cpu_list_has(buffers->part, counters_at(buffers->counters, 0, cpu_index)->cpu);
 }
 
 static int list_polled(struct buffers *buffers)

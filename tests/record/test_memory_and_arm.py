@@ -8,14 +8,15 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from support.tools import BUILD, as_root, need
+from support import spe
+from support.tools import BUILD, PERK, as_root, need
 
 pytestmark = as_root  # physical addresses and the default sizes depend on privilege
 
-COMM, SAMPLE, MMAP2, AUX, ITRACE_START, HW_ID = 3, 9, 10, 11, 12, 21
+SAMPLE, AUX, HW_ID = 9, 11, 21
 AUXTRACE_INFO, AUXTRACE, TIME_CONV = 70, 71, 79
 TRACE, WAIT, SIGUSR2, COUNTER = 1000, 1001, 1002, 1003
-USER, OVERWRITE, RAW_FORMAT = 2, 2, 0x100
+USER, RAW_FORMAT = 2, 0x100
 ADDR, CPU, DATA_SRC, PHYS_ADDR, PAGE_SIZE, WEIGHTS = (1 << b for b in (3, 7, 15, 19, 22, 24))
 EXCLUDE_USER, EXCLUDE_KERNEL, MMAP_DATA, SWITCHES = (1 << b for b in (4, 5, 17, 26))
 SPE_TYPE, ETM_TYPE, CODE = 9, 10, 0x400000
@@ -180,6 +181,29 @@ def test_a_machine_without_counters_is_told_so(work):
         assert "no hardware counters at all" in error
 
 
+def test_c2c_record_follows_only_its_command(work):
+    work.need_perf_events()
+    env = {"LD_PRELOAD": BUILD / "tests/libmodel_preload.so", "MODEL": "ice-lake 7.2"}
+    env |= {"SYSFS_PATH": work / "sys", "ATTR_LOG": work / "attrs"}
+    busy = "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done"
+    work.perk("c2c", "record", "-o", "perf.data", "-u", "sh", "-c", busy, env=env)
+    assert set(work.perf("script", "-F", "comm").stdout.split()) == {"sh"}
+    assert "enable_on_exec: 1" in work.perf("evlist", "-v").stdout
+
+
+def test_physical_addresses_are_left_out_without_the_right(work, machine):
+    machine.record("neoverse", "-e dummy")
+    (work / "proc/sys/kernel").mkdir(parents=True)
+    (work / "proc/sys/kernel/perf_event_paranoid").write_text("2\n")
+    env = {"SYSFS_PATH": work / "sys", "PROC_PATH": work / "proc"}
+    perk = (need("setpriv"), "--bounding-set=-all", "--inh-caps=-all", PERK)
+    listed = work.run(*perk, "c2c", "record", "-v", "-e", "list", env=env).stderr
+    assert "arm_spe_0/store_filter=1/" in listed and "pa_enable" not in listed
+    assert (
+        "leave out -p" in work.run(*perk, "mem", "record", "-p", "true", env=env, status=1).stderr
+    )
+
+
 def contended_loads(pid):
     """On two CPUs, 7 and 3 loads of one line that the other core had modified."""
     load_hitm = 2 | (0x40 | 2) << 5 | 0x10 << 19
@@ -198,6 +222,19 @@ def test_perf_reads_what_c2c_record_writes(work, machine):
     for tool in work.perf, work.perk:
         rows = tool("report", "--mem-mode", "--stdio", "-n", "-s", "symbol_daddr").stdout
         assert re.findall(r"% +(\d+) +\[\.\] 0x0*(\w+)", rows) == [("7", "1000"), ("3", "1008")]
+
+
+@pytest.mark.parametrize("flags", ["", "--per-thread", "-Se"])
+def test_the_loads_that_spe_wrote_come_back(work, machine, flags):
+    loads = (
+        spe.Operation(CODE, spe.LOAD, address=0x1000 + i, ticks=2 * 10**9 + 2000 * i)
+        for i in (1, 2)
+    )
+    machine.record(
+        "neoverse", flags, [(TRACE, 0, b"".join(load.encode(64) for load in loads))], "mem"
+    )
+    rows = work.perk("script", "--itrace=M", "-F", "comm,time,addr").stdout.splitlines()
+    assert [row.split() for row in rows] == [["cat", f"1.00000{i}:", f"100{i}"] for i in (1, 2)]
 
 
 def test_spe_describes_each_cpu(machine):

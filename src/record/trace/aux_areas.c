@@ -151,7 +151,7 @@ int aux_areas_open(struct aux_areas *areas, const struct event_specs *specs,
             return policy_explain_mmap(policy, result, size, buffers->count);
     }
     if (!areas->control)
-        return failure(ENODEV, "none of the CPUs to record has %s", spec->pmu);
+        return failure(ENODEV, "%s runs on none of the CPUs or threads to record", spec->pmu);
 
     bool sees_patches = trace_hardware_of(spec)->needs_patches && !spec->attr.exclude_kernel;
     for (size_t index = 0; index < buffers->count && sees_patches; index++) {

@@ -201,7 +201,7 @@ int etm_setup_number_sink(const char *events, char **numbered)
 
 const struct trace_hardware etm_hardware = {
     .pmu = PMU,
-    .kind = 3,
+    .kind = AUXTRACE_CS_ETM,
     .adapt = adapt,
     .encode_info = encode_info,
     .takes_filters = true,
