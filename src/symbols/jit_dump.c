@@ -237,7 +237,7 @@ enum jit_match jit_dump_locate(const struct jit_dump *dump, uint64_t address, ui
         else if (!found || placement > found)
             found = placement;
     }
-    if (differ(dump, possible, found))
+    if (differ(dump, possible, found) || (!found && !possible && next && next->was_absent))
         return JIT_AMBIGUOUS;
 
     const struct jit_placement *best = found ?: next;

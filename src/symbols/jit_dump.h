@@ -27,6 +27,7 @@ struct jit_placement {
     uint32_t code;     /* an index in `codes` */
     uint64_t earliest; /* that it may have come: `time`, except in a map */
     uint64_t gone_at;  /* when its map was written anew, or 0 */
+    bool was_absent;   /* from an earlier map, so what ran there before `earliest` was other code */
 };
 
 /* Immutable once it is open. */

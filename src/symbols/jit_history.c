@@ -10,7 +10,16 @@
 struct timed_line {
     struct jit_map_line line;
     struct jit_growth growth;
-    uint64_t gone_at; /* as in struct jit_placement */
+    uint64_t gone_at; /* as in struct jit_placement, like the next */
+    bool was_absent;
+    uint32_t first_map; /* the numbers of the maps in a row that list it */
+    uint32_t last_map;
+};
+
+/* The time from one map until it was written anew. */
+struct map_interval {
+    uint64_t from;
+    bool has_turnover; /* code may have come and gone in it, and be in neither map */
 };
 
 /* Of one program of a process. */
@@ -21,6 +30,7 @@ struct life {
 };
 
 typedef VEC(struct timed_line) timed_lines;
+typedef VEC(struct map_interval) map_intervals; /* by the number of the first map */
 
 void jit_growth_encode(struct text *growths, struct jit_growth growth)
 {
@@ -79,13 +89,14 @@ bool jit_history_keep_own(struct text *map, struct cursor growths,
  * growth came after the recording.
  */
 static int read_timed_lines(const struct text *maps, struct cursor growths, struct life life,
-                            timed_lines *lines)
+                            timed_lines *lines, map_intervals *intervals)
 {
     const char *map = maps->bytes;
     size_t length = strlen(map), done = 0, first_line = 0;
     struct jit_growth last = {0};
     uint64_t whole_from = 0, whole_until = UINT64_MAX; /* of the writing of a whole map */
     bool was_cut = false;
+    bool follows_whole_map = false; /* the recorder remembers only so much */
 
     for (struct jit_growth growth; take_growth(&growths, &growth);) {
         if (!growth.size && growth.from == JIT_MARK_REWRITE) {
@@ -93,6 +104,8 @@ static int read_timed_lines(const struct text *maps, struct cursor growths, stru
                 break;
             for (; first_line < lines->count; first_line++)
                 lines->items[first_line].gone_at = growth.until;
+            TRY(vec_push(intervals, (struct map_interval){last.until}));
+            follows_whole_map = last.size <= length;
             length = strlen(map);
             done = 0;
             whole_from = last.from;
@@ -101,7 +114,8 @@ static int read_timed_lines(const struct text *maps, struct cursor growths, stru
         if (!growth.size)
             continue;
 
-        struct timed_line timed = {.growth = growth};
+        struct timed_line timed = {.growth = growth, .was_absent = follows_whole_map};
+        timed.first_map = timed.last_map = (uint32_t)intervals->count;
         bool is_cut = growth.size > length || map[growth.size - 1] != '\n' ||
                       growth.size % STDIO_BUFFER_SIZE == 0;
         if (whole_until == UINT64_MAX || (was_cut && growth.until < whole_until + MOMENT)) {
@@ -148,13 +162,50 @@ static bool have_one_name(const struct jit_map_line *a, const struct jit_map_lin
     return a->name_length == b->name_length && memcmp(a->name, b->name, a->name_length) == 0;
 }
 
+/* Makes one line of those that map after map repeats. They are sorted by address. */
+static void join_repeats(timed_lines *lines)
+{
+    size_t kept = 0;
+
+    vec_each(timed, lines) {
+        struct timed_line *before = kept ? &lines->items[kept - 1] : NULL;
+
+        if (before && before->last_map + 1 == timed->first_map &&
+            before->line.start == timed->line.start && before->line.size == timed->line.size &&
+            have_one_name(&before->line, &timed->line)) {
+            before->last_map = timed->last_map;
+            before->gone_at = timed->gone_at;
+        } else {
+            lines->items[kept++] = *timed;
+        }
+    }
+    lines->count = kept;
+}
+
+/*
+ * Code that is in just one map shows that the runtime frees code as fast as it writes maps. In the
+ * interval after that map, only what is in both is sure to be what ran.
+ */
+static void doubt_turnover(timed_lines *lines, map_intervals *intervals, struct life life)
+{
+    vec_each(timed, lines) {
+        if (timed->gone_at && timed->gone_at <= life.exec && timed->first_map == timed->last_map)
+            intervals->items[timed->last_map].has_turnover = true;
+    }
+    vec_each(timed, lines) {
+        if (timed->was_absent && intervals->items[timed->first_map - 1].has_turnover)
+            timed->growth.from = timed->growth.until;
+        if (timed->gone_at && intervals->items[timed->last_map].has_turnover)
+            timed->gone_at = MAX(intervals->items[timed->last_map].from, 1);
+    }
+}
+
 /* One between two unlike others of its growth changes no answer, and would only slow lookups. */
 static void keep_needed(timed_lines *lines, bool keeps_lone)
 {
     uint64_t reached = 0;
     size_t kept = 0;
 
-    vec_sort(lines, compare_by_address);
     vec_each(timed, lines) {
         const struct jit_map_line *line = &timed->line;
         const struct timed_line *next = timed == vec_last(lines) ? NULL : timed + 1;
@@ -165,7 +216,7 @@ static void keep_needed(timed_lines *lines, bool keeps_lone)
                          !have_one_name(&before->line, &next->line);
 
         reached = MAX(reached, line->start + line->size);
-        if ((overlaps || timed->gone_at || keeps_lone) && !is_hidden)
+        if ((overlaps || timed->gone_at || timed->was_absent || keeps_lone) && !is_hidden)
             lines->items[kept++] = *timed;
     }
     lines->count = kept;
@@ -176,10 +227,15 @@ int jit_history_read(const struct text *maps, struct cursor growths,
                      const struct jit_process *process, struct jit_dump **result)
 {
     AUTO_VEC timed_lines lines = {0};
+    AUTO_VEC map_intervals intervals = {0};
+    struct life life = find_life(growths, process);
     uint64_t offset = 0;
 
     *result = NULL;
-    TRY(read_timed_lines(maps, growths, find_life(growths, process), &lines));
+    TRY(read_timed_lines(maps, growths, life, &lines, &intervals));
+    vec_sort(&lines, compare_by_address);
+    join_repeats(&lines);
+    doubt_turnover(&lines, &intervals, life);
     keep_needed(&lines, jit_process_has_inherited(process));
     if (!lines.count)
         return 0;
@@ -193,7 +249,7 @@ int jit_history_read(const struct text *maps, struct cursor growths,
         TRY(vec_push(&dump->placements,
                      (struct jit_placement){timed->line.start, timed->growth.until,
                                             (uint32_t)dump->codes.count, timed->growth.from,
-                                            timed->gone_at}));
+                                            timed->gone_at, timed->was_absent}));
         TRY(vec_push(&dump->codes, (struct jit_code){name, offset, timed->line.size}));
         offset += timed->line.size;
     }

@@ -1,4 +1,5 @@
 /* Which of a map's entries at one address is believed at a time. */
+#include "base/clock.h"
 #include "support/check.h"
 #include "symbols/jit_dump.h"
 #include "symbols/jit_history.h"
@@ -110,5 +111,56 @@ TEST(a_line_from_a_full_buffer_may_be_as_old_as_the_write_before)
     assert_int_equal(jit_dump_locate(dump, 0x100, 6 * second, &offset), JIT_FOR_GOOD);
 }
 
-RUN_TESTS(cmocka_unit_test(an_address_has_its_latest_entry_or_no_name),
+/* The first map is written at 10 s, the next at 20 s, and so on. NULL stands for no name. */
+static void check_whole_maps(const char *const *maps, uint64_t address, uint64_t seconds,
+                             const char *expected)
+{
+    AUTO_TEXT struct text all = {0}, growths = {0};
+    AUTO(jit_dump) struct jit_dump *dump = NULL;
+    uint64_t offset = 0;
+
+    for (size_t i = 0; maps[i]; i++) {
+        uint64_t time = (i + 1) * 10 * NS_PER_SECOND;
+
+        if (i)
+            jit_growth_encode(&growths, (struct jit_growth){0, JIT_MARK_REWRITE, time});
+        jit_growth_encode(&growths, (struct jit_growth){strlen(maps[i]), time, time});
+        text_add_bytes(&all, maps[i], strlen(maps[i]) + 1);
+    }
+    assert_ok(jit_history_read(&all, cursor_over(growths.bytes, growths.size, false),
+                               &(struct jit_process){0}, &dump));
+    require(dump);
+
+    enum jit_match match = jit_dump_locate(dump, address, seconds * NS_PER_SECOND, &offset);
+    assert_int_equal(match == JIT_NO_CODE || match == JIT_AMBIGUOUS, !expected);
+    if (expected)
+        assert_string_equal(jit_dump_find_code(dump, offset)->name, expected);
+}
+
+TEST(code_has_no_name_before_a_map_that_lacks_it)
+{
+    const char *const maps[] = {"1 1 a\n", "1 1 a\n", "1 1 a\n2 1 b\n", NULL};
+
+    check_whole_maps(maps, 2, 15, NULL);
+    check_whole_maps(maps, 2, 25, "b");
+}
+
+TEST(while_code_comes_and_goes_only_what_stays_has_a_name)
+{
+    const char *const maps[] = {"1 1 old\n", "1 1 old\n2 1 brief\n3 1 stays\n",
+                                "1 1 old\n3 1 stays\n4 1 new\n", "4 1 new\n5 1 last\n", NULL};
+
+    check_whole_maps(maps, 2, 15, "brief");
+    check_whole_maps(maps, 2, 25, NULL);
+    check_whole_maps(maps, 3, 25, "stays");
+    check_whole_maps(maps, 4, 25, NULL);
+    check_whole_maps(maps, 4, 35, "new");
+    /* What went in the last interval had lasted, so that is no sign of code in neither map. */
+    check_whole_maps(maps, 1, 35, "old");
+    check_whole_maps(maps, 5, 35, "last");
+}
+
+RUN_TESTS(cmocka_unit_test(code_has_no_name_before_a_map_that_lacks_it),
+          cmocka_unit_test(while_code_comes_and_goes_only_what_stays_has_a_name),
+          cmocka_unit_test(an_address_has_its_latest_entry_or_no_name),
           cmocka_unit_test(a_line_from_a_full_buffer_may_be_as_old_as_the_write_before))

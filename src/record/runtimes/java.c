@@ -8,11 +8,14 @@
 #include <poll.h>
 
 #define LEAST_INTERVAL (500 * NS_PER_MS)
-#define FIRST_WAIT (2 * NS_PER_SECOND) /* for one that writes a map at its exit */
+#define BURST_INTERVAL (100 * NS_PER_MS)
+#define FIRST_WAIT NS_PER_SECOND /* for one that writes a map at its exit */
 #define LAST_PATIENCE (3 * NS_PER_SECOND)
 
 enum {
-    POLL_MS = 2
+    POLL_MS = 2,
+    BURST_SIZE = 1 << 20,        /* of new code; Java 17 frees code each time that much is dead */
+    MAX_WRITTEN_SIZE = 24 << 20, /* of a JVM's maps, past which a burst earns it no extra one */
 };
 
 static const struct map_recipe recipe = {
@@ -32,6 +35,8 @@ struct jvm {
     struct jvm_link link;
     uint64_t seen_at;
     uint64_t due_at;
+    uint64_t asked_at;
+    uint64_t compiled_size; /* by then */
     bool is_busy;
     bool is_last_request;
     bool has_written;
@@ -124,16 +129,31 @@ static void note_obstacle(struct java *java, const struct jvm_link *link)
                link->pid, link->obstacle);
 }
 
+/* Code that comes and goes between two maps has no name, so a burst of compiling hastens them. */
+static bool is_due(const struct java *java, const struct jvm *jvm, uint64_t now)
+{
+    /* The recipe makes code last longer. */
+    uint64_t pause = map_request_is_in_environment(java->request) ? LEAST_INTERVAL : BURST_INTERVAL;
+
+    if (now >= jvm->due_at || jvm->is_busy || java->is_ending)
+        return true;
+    return now - jvm->asked_at >= pause && jvm->link.written_size < MAX_WRITTEN_SIZE &&
+           jvm_link_compiled_size(&jvm->link) >= jvm->compiled_size + BURST_SIZE;
+}
+
 /* Returns 1 if there is nothing more to ask of it. */
 static int serve(struct java *java, struct jvm *jvm, uint64_t now)
 {
-    if (now < jvm->due_at && !java->is_ending)
+    if (!is_due(java, jvm, now))
         return false;
-    if (!jvm->is_busy)
-        jvm->is_last_request = java->is_ending;
 
     int progress = jvm_link_ask_for_map(&jvm->link);
     TRY(progress);
+    if (!jvm->is_busy) {
+        jvm->is_last_request = java->is_ending;
+        jvm->asked_at = now;
+        jvm->compiled_size = jvm_link_compiled_size(&jvm->link);
+    }
     jvm->is_busy = progress == JVM_IS_BUSY;
     if (jvm->is_busy)
         return false;
@@ -161,8 +181,10 @@ static int serve_all(struct java *java)
         int is_done = serve(java, &java->jvms.items[i], clock_now(CLOCK_MONOTONIC));
 
         TRY(is_done);
-        if (is_done)
-            java->jvms.items[i] = java->jvms.items[--java->jvms.count];
+        if (!is_done)
+            continue;
+        jvm_link_release(&java->jvms.items[i].link);
+        java->jvms.items[i] = java->jvms.items[--java->jvms.count];
     }
     return 0;
 }

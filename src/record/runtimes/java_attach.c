@@ -18,7 +18,7 @@ enum {
 
 int jvm_link_open(struct jvm_link *link, pid_t pid)
 {
-    *link = (struct jvm_link){.pid = pid, .tmp_fd = -1, .socket_fd = -1};
+    *link = (struct jvm_link){.pid = pid, .tmp_fd = -1, .socket_fd = -1, .counters_fd = -1};
     return pid_holder_read(pid, &link->holder);
 }
 
@@ -27,7 +27,7 @@ static struct formatted_path trigger_name(const struct jvm_link *link)
     return format_path(".attach_pid%d", link->holder.inner_pid);
 }
 
-void jvm_link_release(struct jvm_link *link)
+static void end_request(struct jvm_link *link)
 {
     if (link->has_trigger)
         unlinkat(link->tmp_fd, trigger_name(link).text, 0);
@@ -35,6 +35,12 @@ void jvm_link_release(struct jvm_link *link)
     close_variable(&link->socket_fd);
     link->tmp_fd = link->socket_fd = -1;
     link->has_trigger = false;
+}
+
+void jvm_link_release(struct jvm_link *link)
+{
+    end_request(link);
+    close_variable(&link->counters_fd);
 }
 
 static int refuse(struct jvm_link *link, const char *obstacle)
@@ -57,7 +63,7 @@ static int read_if_possible(const char *path, size_t limit, struct text *content
 }
 
 /* HotSpot tells of itself in a file that it maps. A file that nobody maps may be a dead JVM's. */
-static int read_counters(const struct jvm_link *link, struct text *counters)
+static int read_counters(struct jvm_link *link, struct text *counters)
 {
     struct formatted_path pattern = format_path("hsperfdata_*/%d", link->holder.inner_pid);
     AUTO_TEXT struct text maps = {0};
@@ -71,9 +77,12 @@ static int read_counters(const struct jvm_link *link, struct text *counters)
     if (fnmatch(pattern.text, name, FNM_PATHNAME) != 0)
         return 0;
 
-    AUTO_CLOSE int fd =
+    close_variable(&link->counters_fd);
+    link->counters_fd =
         open_regular_file(format_path("/proc/self/fd/%d/%s", link->tmp_fd, name).text);
-    return fd < 0 ? 0 : read_if_possible(descriptor_path(fd).text, MAX_COUNTERS_SIZE, counters);
+    if (link->counters_fd < 0)
+        return 0;
+    return read_if_possible(descriptor_path(link->counters_fd).text, MAX_COUNTERS_SIZE, counters);
 }
 
 /* The value of a counter that is a string follows its name. Returns "" if there is none. */
@@ -83,6 +92,25 @@ static const char *find_counter(const struct text *counters, const char *name)
     const char *found = memmem(counters->bytes, counters->size, name, size);
 
     return found ? found + size : "";
+}
+
+/* That of a number is in the next whole word. Returns its offset, or 0 if there is none. */
+static off_t find_number(const struct text *counters, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    const char *found = memmem(counters->bytes, counters->size, name, size);
+
+    return found ? (off_t)align_up((size_t)(found - counters->bytes) + size, sizeof(uint64_t)) : 0;
+}
+
+uint64_t jvm_link_compiled_size(const struct jvm_link *link)
+{
+    uint64_t size;
+
+    return link->compiled_offset && pread(link->counters_fd, &size, sizeof(size),
+                                          link->compiled_offset) == sizeof(size)
+               ? size
+               : 0;
 }
 
 /* Returns 1 if the process runs, and has a handler for SIGQUIT. */
@@ -170,6 +198,7 @@ static int start_request(struct jvm_link *link)
     const char *flags = find_counter(&counters, "java.rt.vmArgs");
     link->lacks_frame_pointers =
         !strstr(flags, "-XX:+PreserveFramePointer") || strstr(flags, "-XX:-PreserveFramePointer");
+    link->compiled_offset = find_number(&counters, "sun.ci.nmethodSize");
 
     int result = send_request(link);
     if (result == -ENOENT || result == -ECONNREFUSED)
@@ -187,6 +216,11 @@ static int read_answer(struct jvm_link *link)
         return JVM_IS_BUSY;
     if (size <= 0 || answer[0] != '0')
         return refuse(link, "it turned the request down");
+
+    struct stat map;
+    if (fstatat(link->tmp_fd, format_path("perf-%d.map", link->holder.inner_pid).text, &map,
+                AT_SYMLINK_NOFOLLOW) == 0)
+        link->written_size += (uint64_t)map.st_size;
     link->obstacle = NULL;
     return JVM_HAS_WRITTEN;
 }
@@ -222,6 +256,6 @@ int jvm_link_ask_for_map(struct jvm_link *link)
     if (progress == JVM_REFUSES && is_exiting(link->pid))
         progress = JVM_IS_GONE;
     if (progress != JVM_IS_BUSY)
-        jvm_link_release(link);
+        end_request(link);
     return progress;
 }

@@ -10,12 +10,18 @@ struct jvm_link {
     int socket_fd;    /* -1 unless a request has been sent */
     bool has_trigger; /* the file that makes SIGQUIT open the socket, and not print all threads */
     bool lacks_frame_pointers; /* as far as is known */
+    int counters_fd;           /* its hsperfdata file, or -1 until a request has found that */
+    off_t compiled_offset;     /* of the counter for jvm_link_compiled_size() */
+    uint64_t written_size;     /* of all maps so far */
     const char *obstacle;      /* why the last request failed, or NULL */
 };
 
 /* Returns 1, or 0 if the process is gone. Release the link in any case. */
 MUST_CHECK int jvm_link_open(struct jvm_link *link, pid_t pid);
 void jvm_link_release(struct jvm_link *link);
+
+/* How many bytes of code it has made since its start, or 0 if that is not known. */
+uint64_t jvm_link_compiled_size(const struct jvm_link *link);
 
 enum jvm_progress {
     JVM_IS_BUSY, /* call again */
