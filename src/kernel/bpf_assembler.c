@@ -1,12 +1,12 @@
 #include "kernel/bpf_assembler.h"
 
 #include "kernel/hooks.h"
+#include "kernel/sysfs.h"
 
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode, which is fixed */
 #define PROGRAM_NAME "perk"
 
 void bpf_place(struct text *code, struct jumps jumps)
@@ -27,7 +27,7 @@ void bpf_find_id(struct text *code, bool is_pid, int slot)
     } *c = (void *)code;
     struct stat space;
 
-    if (stat("/proc/self/ns/pid", &space) < 0 || space.st_ino == FIRST_PID_NAMESPACE) {
+    if (!pid_namespace_find(&space)) {
         CALL(get_current_pid_tgid);
         if (is_pid)
             COMPUTE(BPF_RSH, R0, 32);

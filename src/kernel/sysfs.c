@@ -60,6 +60,13 @@ int folder_list(const char *path, bool only_folders, struct names *names)
     return 0;
 }
 
+bool pid_namespace_find(struct stat *space)
+{
+    const ino_t first = 0xeffffffc; /* the kernel fixes it */
+
+    return stat("/proc/self/ns/pid", space) == 0 && space->st_ino != first;
+}
+
 const char *sysfs_root(void)
 {
     const char *root = secure_getenv("SYSFS_PATH");

@@ -3,6 +3,8 @@
 
 #include "base/vec.h"
 
+#include <sys/stat.h>
+
 /* A zeroed one is empty. */
 struct names {
     VEC(char *) list;
@@ -22,6 +24,9 @@ void names_release(struct names *names);
 
 /* Appends the entries of a folder, sorted. One that cannot be read has none. */
 MUST_CHECK int folder_list(const char *path, bool only_folders, struct names *names);
+
+/* Whether this process is in another pid namespace than the first. If so, yields its file. */
+bool pid_namespace_find(struct stat *space);
 
 /* $SYSFS_PATH, as in perf, or else /sys. */
 const char *sysfs_root(void);

@@ -198,9 +198,6 @@ static const struct flag listing_flags[] = {
      "also show the event, time, thread and CPU of each sample"},
     ALWAYS_FLAG(0, "sort-events", "list in the order of time"),
     ALWAYS_FLAG(0, "libtraceevent_print", "show other events as their formats say"),
-    {'i', "input", VALUE_REQUIRED, "FILE", store_sole_input, AT(session.input),
-     "read a recording, or with - standard input"},
-    {'f', "force", VALUE_NONE, NULL, store_bool, AT(session.trusts_other_owners), FORCE_HELP},
     {0},
 };
 
@@ -391,6 +388,7 @@ const struct command trace_command = {
             .groups = (const struct flag_group[]){{call_flags, 0},
                                                   {watch_ring_flags, AT(record)},
                                                   {listing_flags, 0},
+                                                  {watch_input_flags, AT(session)},
                                                   {target_flags, AT(record.target)},
                                                   {session_flags, AT(session)},
                                                   {0}},

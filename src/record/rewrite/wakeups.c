@@ -4,22 +4,14 @@
 #include "base/path.h"
 #include "format/encode.h"
 #include "format/tracepoint/fields.h"
+#include "kernel/sysfs.h"
 
-#include <sys/stat.h>
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode number */
 #define EVERY_HIT "/period=1,name=" OFF_CPU_EVENT_NAME "/"
 
 enum {
     COMMON_PID = 4,             /* its offset in every tracepoint */
     LONGEST_WAKER_CHAIN = 1024, /* it shares a record with that of the wait */
 };
-
-static bool is_in_pid_namespace(void)
-{
-    struct stat space;
-    return stat("/proc/self/ns/pid", &space) == 0 && space.st_ino != FIRST_PID_NAMESPACE;
-}
 
 /* With one name, they are enabled and disabled together. */
 int wakeups_plan(struct event_specs *specs, bool is_privileged)
@@ -30,7 +22,7 @@ int wakeups_plan(struct event_specs *specs, bool is_privileged)
     if (result == -ENOMEM)
         return result;
     /* A tracepoint has the kernel's tid beside perk's. */
-    TRY(event_specs_parse(specs, result >= 0 && is_in_pid_namespace()
+    TRY(event_specs_parse(specs, result >= 0 && pid_namespace_find(&(struct stat){0})
                                      ? "sched:sched_switch" EVERY_HIT
                                      : "context-switches" EVERY_HIT));
     vec_last(&specs->list)->is_off_cpu = true;
@@ -56,7 +48,7 @@ int wakeups_init(struct wakeups *wakeups, const struct header *header, const str
     if (!woken)
         return failure(ENOTSUP, "this kernel's sched:sched_waking has no field 'pid'");
     wakeups->woken_offset = woken->offset;
-    wakeups->has_other_tids = is_in_pid_namespace();
+    wakeups->has_other_tids = pid_namespace_find(&(struct stat){0});
     return 0;
 }
 
