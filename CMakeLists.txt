@@ -4,6 +4,7 @@ project(perk VERSION 0.1.0 LANGUAGES C DESCRIPTION "Linux perf as a fast, embedd
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} is_top_level)
 
 option(PERK_INSTALL "Make the man pages and the rules that install perk" ${is_top_level})
+option(PERK_STATIC "Build only the command, as one file that needs no other" OFF)
 option(PERK_WERROR "Treat warnings as errors" OFF)
 option(PERK_BUILD_TESTS "Build the tests" OFF)
 option(PERK_PYTHON_MODULE "Build the Python module, if Python's headers are found" ${PERK_BUILD_TESTS})
@@ -48,6 +49,11 @@ add_executable(perk src/cli/main.c)
 add_executable(perk::command ALIAS perk)
 set_target_properties(perk PROPERTIES EXPORT_NAME command)
 target_link_libraries(perk PRIVATE perk_commands)
+
+if(PERK_STATIC)
+  target_link_options(perk PRIVATE -static -s)
+  return()
+endif()
 
 include(cmake/Libraries.cmake)
 add_subdirectory(plugins)

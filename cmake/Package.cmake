@@ -16,7 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 # Loaded with dlopen.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-  "libcapstone4, libdebuginfod1, libncursesw6, libpfm4, libpython3.11")
+  "libcapstone4, libdebuginfod1, libjansson4, libncursesw6, libopencsd1, libpfm4, libpython3.11")
 # For linking libperk.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdw-dev, libzstd-dev, libdeflate-dev, libbz2-dev")
 

@@ -17,7 +17,7 @@ endfunction()
 
 # Each FOLDER/test_NAME.c is a cmocka program, and each FOLDER/test_NAME.py a pytest module.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
-list(FILTER test_files EXCLUDE REGEX "^kernels/")
+list(FILTER test_files EXCLUDE REGEX "^(kernels|static)/")
 foreach(test_file ${test_files})
   string(REGEX REPLACE "/test_(.*)\\.(c|py)$" "_\\1_\\2" name ${test_file})
   if(test_file MATCHES "\\.c$")

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include "build_options.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 
@@ -17,7 +19,19 @@ bool shared_library_load(const char *file, const char *const *names, void *calls
 
 #define SHARED_LIBRARY_POINTER(call) __typeof__(call) *(call);
 #define SHARED_LIBRARY_NAME(call) #call,
+#define SHARED_LIBRARY_ADDRESS(call) call,
 
+#if PERK_STATIC
+#define SHARED_LIBRARY(library, file, CALLS)      \
+    static const struct {                         \
+        CALLS(SHARED_LIBRARY_POINTER)             \
+    }(library) = {CALLS(SHARED_LIBRARY_ADDRESS)}; \
+                                                  \
+    static bool library##_load(void)              \
+    {                                             \
+        return true;                              \
+    }
+#else
 #define SHARED_LIBRARY(library, file, CALLS)                                  \
     static struct {                                                           \
         CALLS(SHARED_LIBRARY_POINTER)                                         \
@@ -36,6 +50,7 @@ bool shared_library_load(const char *file, const char *const *names, void *calls
         pthread_once(&once, library##_load_once);                             \
         return (library).is_loaded;                                           \
     }
+#endif
 
 /* "libcapstone.so.4", for a version that the library's header gives as a macro. */
 #define SHARED_LIBRARY_FILE(stem, version) stem ".so." SHARED_LIBRARY_QUOTE(version)

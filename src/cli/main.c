@@ -1,4 +1,5 @@
 #include "base/pool.h"
+#include "build_options.h"
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/pager.h"
@@ -6,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <nss.h>
 #include <signal.h>
 
 enum {
@@ -204,6 +206,9 @@ int main(int argc, char **argv)
     reserve_standard_streams();
     fit_arenas_to_address_space();
     signal(SIGXFSZ, survive_file_size_limit);
+    /* Other sources of users are modules of the machine's C library, which is not this one. */
+    if (PERK_STATIC)
+        __nss_configure_lookup("passwd", "files");
 
     if (*words && strcmp(*words, "--complete") == 0)
         return exit_status(complete(words + 1, &console_stdout));

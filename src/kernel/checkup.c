@@ -1,10 +1,12 @@
 /* What this machine and this user can measure, and the fix for what they cannot. */
+#include "build_options.h"
 #include "kernel/pmu.h"
 #include "kernel/trial.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 
 #define NO_COUNTERS                                                                            \
     "The kernel sees no performance counters. In a virtual machine, turn on its virtual PMU\n" \
@@ -48,13 +50,21 @@ static int check_breakpoints(const struct policy *policy)
     return event ? trial_run(&(struct trial){.event = event}, policy) : -ENOMEM;
 }
 
+extern const char __executable_start[]; /* NOLINT: the linker defines it */
+
 static int check_uprobes(const struct policy *policy)
 {
+    AUTO_FREE char *event = NULL;
     Dl_info library;
-    if (!dladdr(dlsym(RTLD_DEFAULT, "getsid"), &library))
+
+    if (PERK_STATIC) /* at its entry, as it may be stripped */
+        event = mem_printf("uprobe:/proc/%d/exe:%#lx:u", getpid(),
+                           getauxval(AT_ENTRY) - (uintptr_t)__executable_start);
+    else if (dladdr(dlsym(RTLD_DEFAULT, "getsid"), &library))
+        event = mem_printf("uprobe:%s:getsid:u", library.dli_fname);
+    else
         return failure(ENOENT, "This program has no shared C library to try one on.");
 
-    AUTO_FREE char *event = mem_printf("uprobe:%s:getsid:u", library.dli_fname);
     int result = event ? trial_run(&(struct trial){.event = event}, policy) : -ENOMEM;
     if (result == -ENODEV)
         return failure(ENODEV, "Use Linux 5.0 or later, built with CONFIG_UPROBE_EVENTS.");

@@ -45,8 +45,24 @@ int cpu_list_read(struct cpu_list *list, const char *path)
     return cpu_list_parse(list, text_string(&contents));
 }
 
+/* Each CPU that is online has a line there, in order. */
+static int read_proc_stat(struct cpu_list *list)
+{
+    AUTO_TEXT struct text contents = {0};
+
+    TRY(file_read("/proc/stat", 512 * (size_t)CPU_LIMIT, &contents));
+    for (const char *line = text_string(&contents); (line = strstr(line, "\ncpu"));) {
+        line += strlen("\ncpu");
+        TRY(vec_push(&list->numbers, (int)strtol(line, NULL, 10)));
+    }
+    return text_status(&contents);
+}
+
 int cpu_list_online(struct cpu_list *list)
 {
+    /* A chroot often has only /proc. */
+    if (!getenv("SYSFS_PATH") && access("/sys/devices", F_OK) < 0)
+        return read_proc_stat(list);
     TRY(cpu_list_read(list, format_path("%s/devices/system/cpu/online", sysfs_root()).text));
     return list->numbers.count ? 0 : failure(ENODEV, "sysfs lists no CPU as online");
 }

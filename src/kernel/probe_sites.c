@@ -1,6 +1,7 @@
 #include "kernel/probe_sites.h"
 
 #include "base/map.h"
+#include "build_options.h"
 #include "decode/flow.h"
 #include "decode/pt/instruction.h"
 
@@ -294,7 +295,7 @@ static enum conduct conduct_of(const char *symbol)
                                         "tdelete", "tdestroy", "ftw",       "scandir",      "glob",
                                         "once",    "dl",       "backtrace", "pthread_exit", "raise",
                                         "kill",    "clone",    "start_main"};
-    void *library = dlopen("libm.so.6", RTLD_LAZY); /* and with it libc */
+    void *library = PERK_STATIC ? NULL : dlopen("libm.so.6", RTLD_LAZY); /* and with it libc */
     char name[64];
 
     snprintf(name, sizeof(name), "%.*s", (int)strcspn(symbol, "@"), symbol);

@@ -1,5 +1,6 @@
 #include "session/filter/plugin.h"
 
+#include "build_options.h"
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -51,6 +52,9 @@ static int detach_from_file(struct dl_phdr_info *object, size_t size, void *next
 
 int plugin_open(struct plugin *plugin, const char *path)
 {
+    if (PERK_STATIC)
+        return failure(ENOTSUP, "cannot load the plugin %s: this perk is a static build", path);
+
     struct link_map *loaded;
     void *known = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
     void *library = known ?: dlopen(path, RTLD_NOW);
