@@ -9,7 +9,7 @@ from support.tools import ROOT
 
 DEFINED = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
 COMMANDS = [name.replace("_", "-") for name in DEFINED]
-WITHOUT_FLAGS = {"doctor", "sched", "lock", "kmem", "data", "check"}
+WITHOUT_FLAGS = {"doctor", "sched", "lock", "kmem", "mem", "c2c", "data", "check"}
 USAGE_ERROR = 129
 
 
