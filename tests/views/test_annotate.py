@@ -346,7 +346,7 @@ def test_refusals(work, subject):
         ("a b", "one function"),
         ("--pid 1", "matches the selection"),
         ("-M other", "'other'"),
-        ("--type-stat", "--data-type"),
+        ("--type-stat", "--type-stat"),
     ]:
         assert message in work.perk_error("annotate", "--stdio", *words.split())
     record(work, subject, addresses, arch="riscv64")
