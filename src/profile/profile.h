@@ -99,11 +99,16 @@ MUST_CHECK int profile_new(struct session *session, unsigned traits, struct prof
 /* Looks up the names of all the session's locations. */
 MUST_CHECK int profile_look_up_names(const struct profile *profile);
 
-/* `trait` is one that was asked for. */
+/* Where a row has it. `trait` is one that was asked for. */
+static inline size_t profile_trait_place(const struct profile *profile, enum trait trait)
+{
+    return (size_t)__builtin_popcount(profile->traits & (trait - 1));
+}
+
 static inline uint64_t profile_trait(const struct profile *profile, const struct profile_row *row,
                                      enum trait trait)
 {
-    return row->traits[__builtin_popcount(profile->traits & (trait - 1))];
+    return row->traits[profile_trait_place(profile, trait)];
 }
 
 static inline struct location *profile_location(const struct profile *profile,

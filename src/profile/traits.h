@@ -95,5 +95,8 @@ struct subject {
 MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index,
                                  struct subject *subject);
 
+/* For samples whose TRAIT_DATA is about to be read. */
+void traits_prefetch_data(const struct delivery *deliveries, size_t count);
+
 /* Only a branch has TRAITS_OF_BRANCHES. */
 MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t *value);

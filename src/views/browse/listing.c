@@ -100,7 +100,7 @@ int listing_new(const struct profile *profile, const struct listing_request *req
     made->totals = TRY_MEMORY(mem_zeroed(made->section->events.count, sizeof(*made->totals)));
     made->in_focus = TRY_MEMORY(mem_zeroed(made->section->events.count, sizeof(*made->in_focus)));
     TRY(sum(made, request->focus));
-    made->table = table_measure(&made->layout, made->section);
+    TRY(table_measure(&made->layout, made->section, 1, &made->table));
     *listing = TAKE(made);
     return 0;
 }

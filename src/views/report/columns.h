@@ -40,8 +40,9 @@ struct column {
     bool ragged; /* not padded at the end of a line */
 
     /* Or a label. */
-    bool is_summed; /* its rank is an inverted amount, which is shown times the samples */
-    bool overflows; /* at the end of a line, it is only as wide as its title */
+    bool is_summed;    /* its rank is an inverted amount, which is shown times the samples */
+    bool is_by_traits; /* it reads only its one or two traits, so equal ones share the work */
+    bool overflows;    /* at the end of a line, it is only as wide as its title */
     uint8_t least_width;
     unsigned traits; /* enum trait */
     unsigned argument;

@@ -41,7 +41,7 @@ static int sort(const struct arranger *arranger, const struct layout *layout,
 
     part.entries.items = entries;
     part.entries.count = count;
-    return order_entries(layout, &part, 1);
+    return order_entries(layout, &part, NULL, 1);
 }
 
 static bool are_alike(const struct layout *layout, unsigned height, const struct entry *a,

@@ -395,19 +395,21 @@ static int describe_waker_function(struct draft *draft)
 
 #define WAKER(function, in_full) \
     .traits = TRAIT_WAKER, .argument = (in_full), .describe = describe_##function
-#define OF(trait, function) .traits = (trait), .argument = (trait), .describe = describe_##function
+#define WITH(trait, function) \
+    .traits = (trait), .argument = (trait), .describe = describe_##function
+#define OF(trait, function) WITH(trait, function), .is_by_traits = true
 #define END(end, function)                                                  \
     .traits = TRAIT_##end | TRAIT_##end##_ADDRESS, .argument = TRAIT_##end, \
-    .describe = describe_end_##function
+    .describe = describe_end_##function, .is_by_traits = true
 #define OUTCOME(bit, function) \
     .traits = TRAIT_BRANCH_OUTCOME, .argument = (bit), .describe = describe_##function
 #define SOURCE(part, width)                                                       \
     .traits = TRAIT_DATA_SOURCE, .argument = (part), .describe = describe_source, \
-    .least_width = (width)
+    .least_width = (width), .is_by_traits = true
 
 const struct column field_columns[FIELD_SLOT_LIMIT] = {
     [0 ... FIELD_SLOT_LIMIT - 1] = {"field", "", "a field of a tracepoint",
-                                    OF(TRAIT_FIELDS, field)},
+                                    WITH(TRAIT_FIELDS, field)},
 };
 
 const struct column label_columns[] = {
@@ -416,7 +418,7 @@ const struct column label_columns[] = {
     {"socket", "Socket", "processor package", DETAIL_SOCKET, .describe = describe_socket},
     {"cputype", "CPU Type", "kind of core, on a hybrid CPU", DETAIL_CORE,
      .describe = describe_core},
-    {"trace", "Trace output", "fields of a tracepoint", OF(TRAIT_TRACE, trace), .ragged = true},
+    {"trace", "Trace output", "fields of a tracepoint", WITH(TRAIT_TRACE, trace), .ragged = true},
     {"time", "Time", "slice of --time-quantum", OF(TRAIT_TIME, time), .least_width = 12},
     {"cgroup", "Cgroup", "control group", OF(TRAIT_CGROUP, cgroup)},
     {"local_weight", "Local Weight", "cost of one sample", OF(TRAIT_WEIGHT, amount)},
@@ -452,12 +454,12 @@ const struct column label_columns[] = {
 
     {"symbol_daddr", "Data Symbol", "variable or address of the data",
      OF(TRAIT_DATA | TRAIT_DATA_ADDRESS, data)},
-    {"symbol_iaddr", "Code Symbol", "instruction that used it", OF(TRAIT_CODE_ADDRESS, code)},
+    {"symbol_iaddr", "Code Symbol", "instruction that used it", WITH(TRAIT_CODE_ADDRESS, code)},
     {"dso_daddr", "Data Object", "mapping that holds it", OF(TRAIT_DATA, binary)},
     {"dcacheline", "Data Cacheline", "its cache line", DETAIL_OWNER,
-     OF(TRAIT_DATA | TRAIT_DATA_ADDRESS, data_line)},
+     WITH(TRAIT_DATA | TRAIT_DATA_ADDRESS, data_line)},
     {"phys_daddr", "Data Physical Address", "its physical address",
-     OF(TRAIT_PHYSICAL_ADDRESS, physical_address)},
+     WITH(TRAIT_PHYSICAL_ADDRESS, physical_address)},
     {"data_page_size", "Data Page Size", "size of its page", OF(TRAIT_DATA_PAGE_SIZE, page_size),
      .least_width = 22},
     {"mem", "Memory access", "cache or memory that had it", SOURCE(DATA_SOURCE_LEVEL, 24)},

@@ -5,6 +5,36 @@
 
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
+enum {
+    KNOWN_LABELS = 1 << 12
+};
+
+/* What a column last made of its traits. */
+struct known_label {
+    uint64_t traits[2];
+    const struct label *label;
+};
+
+struct label_cache {
+    struct known_label *slots; /* by location if the first trait is one, or else by its hash */
+    bool is_by_location;
+    size_t places[2]; /* of the traits in a row; the same twice if there is one */
+};
+
+struct label_maker {
+    _Alignas(CACHE_LINE_SIZE) struct text text;
+    struct row_types types;
+    struct label_cache caches[COLUMN_LIMIT]; /* for each labelled column */
+};
+
+static void label_maker_release(struct label_maker *maker)
+{
+    text_release(&maker->text);
+    row_types_release(&maker->types);
+    for (size_t i = 0; i < COUNT_OF(maker->caches); i++)
+        free(maker->caches[i].slots);
+}
+
 static int pattern_compile(struct name_pattern *pattern, const char *flag, const char *text)
 {
     errno = 0;
@@ -34,9 +64,14 @@ int labeler_init(struct labeler *labeler, const struct profile *profile,
     const struct report_options *options = layout->options;
 
     *labeler = (struct labeler){.profile = profile, .layout = layout};
-    intern_init(&labeler->labels, 0);
     intern_init(&labeler->lists, 0);
     TRY(frame_table_init(&labeler->frames, profile->session, layout->details, options));
+    labeler->labels = TRY_MEMORY(mem_zeroed(layout->labelled.count, sizeof(*labeler->labels)));
+    while (labeler->column_count < layout->labelled.count)
+        intern_init(&labeler->labels[labeler->column_count++], 0);
+    if (layout->labelled.count)
+        labeler->makers =
+            TRY_MEMORY(mem_aligned(session_workers(profile->session), sizeof(*labeler->makers)));
     if (layout->details & DETAIL_PARENT)
         TRY(pattern_compile(&labeler->parents, "--parent", options->parent ?: DEFAULT_PARENTS));
     return options->leaves ? pattern_compile(&labeler->leaves, "--ignore-callees", options->leaves)
@@ -48,18 +83,22 @@ void labeler_release(struct labeler *labeler)
     pattern_release(&labeler->parents);
     pattern_release(&labeler->leaves);
     frame_table_release(&labeler->frames);
-    intern_release(&labeler->labels);
+    for (size_t i = 0; i < labeler->column_count; i++)
+        intern_release(&labeler->labels[i]);
+    free(labeler->labels);
     intern_release(&labeler->lists);
-    row_types_release(&labeler->types);
-    text_release(&labeler->text);
+    for (unsigned i = 0; labeler->makers && i < session_workers(labeler->profile->session); i++)
+        label_maker_release(&labeler->makers[i]);
+    free(labeler->makers);
 }
 
-static int make_label(struct labeler *labeler, const struct profile_row *row,
-                      const struct column *column, const struct label **label)
+static int make_label(struct labeler *labeler, struct label_maker *maker,
+                      const struct profile_row *row, size_t index, const struct label **label)
 {
-    struct draft draft = {labeler, row, column, column->argument, &labeler->text};
+    const struct column *column = labeler->layout->labelled.items[index];
+    struct draft draft = {labeler, row, column, column->argument, &maker->text, &maker->types};
 
-    labeler->text.size = 0;
+    maker->text.size = 0;
     TRY(column->describe(&draft));
 
     const char *text = text_string(draft.text);
@@ -67,20 +106,67 @@ static int make_label(struct labeler *labeler, const struct profile_row *row,
     draft.label.text = intern_string(&labeler->frames.strings, text);
     if (!draft.label.width)
         draft.label.width = (uint32_t)draft.text->size;
-    *label = draft.label.text ? intern(&labeler->labels, &draft.label, sizeof(draft.label)) : NULL;
+    *label = draft.label.text ? intern(&labeler->labels[index], &draft.label, sizeof(draft.label))
+                              : NULL;
     return *label ? 0 : -ENOMEM;
 }
 
-int labeler_describe(struct labeler *labeler, const struct profile_row *row,
-                     const struct label *const **labels)
+static int start_cache(const struct profile *profile, unsigned traits, struct label_cache *cache)
 {
-    const struct column_list *columns = &labeler->layout->labelled;
-    const struct label *list[COLUMN_LIMIT];
+    unsigned first = traits & -traits;
 
-    for (size_t i = 0; i < columns->count; i++)
-        TRY(make_label(labeler, row, columns->items[i], &list[i]));
-    *labels = intern(&labeler->lists, list, columns->count * sizeof(*list));
-    return *labels ? 0 : -ENOMEM;
+    cache->is_by_location = first & TRAITS_OF_LOCATIONS;
+    cache->places[0] = profile_trait_place(profile, first);
+    cache->places[1] = profile_trait_place(profile, traits - first ?: first);
+    cache->slots = TRY_MEMORY(
+        mem_zeroed(cache->is_by_location ? session_location_count(profile->session) : KNOWN_LABELS,
+                   sizeof(*cache->slots)));
+    return 0;
+}
+
+static struct known_label *slot_of(const struct label_cache *cache, const struct profile_row *row)
+{
+    uint64_t first = row->traits[cache->places[0]];
+    return &cache->slots[cache->is_by_location ? first : hash_u64(first) % KNOWN_LABELS];
+}
+
+static int find_label(struct labeler *labeler, struct label_maker *maker,
+                      const struct profile_row *row, size_t index, const struct label **label)
+{
+    const struct column *column = labeler->layout->labelled.items[index];
+    struct label_cache *cache = &maker->caches[index];
+
+    if (!column->is_by_traits)
+        return make_label(labeler, maker, row, index, label);
+    if (!cache->slots)
+        TRY(start_cache(labeler->profile, column->traits, cache));
+
+    struct known_label *known = slot_of(cache, row);
+    uint64_t first = row->traits[cache->places[0]];
+    uint64_t second = row->traits[cache->places[1]];
+    if (!known->label || known->traits[0] != first || known->traits[1] != second) {
+        TRY(make_label(labeler, maker, row, index, label));
+        *known = (struct known_label){{first, second}, *label};
+    }
+    *label = known->label;
+    return 0;
+}
+
+void labeler_prefetch(const struct labeler *labeler, unsigned worker, const struct profile_row *row)
+{
+    for (size_t i = 0; i < labeler->column_count; i++) {
+        const struct label_cache *cache = &labeler->makers[worker].caches[i];
+        if (cache->is_by_location && cache->slots)
+            prefetch(slot_of(cache, row));
+    }
+}
+
+int labeler_describe(struct labeler *labeler, unsigned worker, const struct profile_row *row,
+                     const struct label **labels)
+{
+    for (size_t i = 0; i < labeler->layout->labelled.count; i++)
+        TRY(find_label(labeler, &labeler->makers[worker], row, i, &labels[i]));
+    return 0;
 }
 
 static int pattern_test(struct name_pattern *pattern, const struct symbol *symbol, bool *matches)

@@ -25,6 +25,7 @@ struct draft {
     const struct column *column;
     unsigned argument; /* the column's */
     struct text *text;
+    struct row_types *types;
     struct label label; /* a width of 0 stands for that of the text */
 };
 
@@ -40,10 +41,10 @@ struct labeler {
     struct frame_table frames;
     struct name_pattern parents;
     struct name_pattern leaves;
-    struct intern_table labels;
+    struct intern_table *labels; /* for each labelled column */
+    size_t column_count;
     struct intern_table lists;
-    struct row_types types;
-    struct text text;
+    struct label_maker *makers; /* one for each worker */
 };
 
 /* Makes its frame table too. It is to be released even if this fails, and a zeroed one may be. */
@@ -51,9 +52,16 @@ MUST_CHECK int labeler_init(struct labeler *labeler, const struct profile *profi
                             const struct layout *layout);
 void labeler_release(struct labeler *labeler);
 
-/* Yields an interned list, with a label for each of the layout's `labelled` columns. */
-MUST_CHECK int labeler_describe(struct labeler *labeler, const struct profile_row *row,
-                                const struct label *const **labels);
+/*
+ * Yields a label for each of the layout's `labelled` columns. Workers may call it at once, unless
+ * the layout has DETAIL_PARENT.
+ */
+MUST_CHECK int labeler_describe(struct labeler *labeler, unsigned worker,
+                                const struct profile_row *row, const struct label **labels);
+
+/* For a row that is soon to be described. */
+void labeler_prefetch(const struct labeler *labeler, unsigned worker,
+                      const struct profile_row *row);
 
 /* The first function in the row's stack that matches --parent, or NULL. */
 MUST_CHECK int labeler_find_parent(struct labeler *labeler, const struct profile_row *row,

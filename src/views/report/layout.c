@@ -342,13 +342,19 @@ const char *layout_title(const struct layout *layout, const struct column *colum
     return NULL;
 }
 
+size_t layout_label_index(const struct layout *layout, const struct column *column)
+{
+    for (size_t i = 0; i < layout->labelled.count; i++)
+        if (layout->labelled.items[i] == column)
+            return i;
+    return NO_LABEL;
+}
+
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry)
 {
     static const struct label none = {""};
+    size_t index = layout_label_index(layout, column);
 
-    for (size_t i = 0; i < layout->labelled.count; i++)
-        if (layout->labelled.items[i] == column)
-            return entry->key.task->labels[i];
-    return &none;
+    return index == NO_LABEL ? &none : entry->key.task->labels[index];
 }

@@ -42,6 +42,11 @@ void text_add_sort_order(struct text *text, const struct report_options *options
 const char *layout_title(const struct layout *layout, const struct column *column,
                          const struct section *section, const struct trace_field **field);
 
+#define NO_LABEL SIZE_MAX
+
+/* Where entries have the column's label, or NO_LABEL. */
+size_t layout_label_index(const struct layout *layout, const struct column *column);
+
 /* It is empty for a column that is not among the labelled ones. */
 const struct label *layout_label(const struct layout *layout, const struct column *column,
                                  const struct entry *entry);
@@ -53,6 +58,9 @@ bool layout_starts_level(const struct layout *layout, const struct column *colum
 int order_by_key(const struct layout *layout, const struct column *column, const struct entry *a,
                  const struct entry *b);
 
-/* Sorts the entries by the layout's keys. */
+/* Sorts the entries by the layout's keys. The labeler that made them helps, and may be NULL. */
 MUST_CHECK int order_entries(const struct layout *layout, struct section *section,
-                             unsigned workers);
+                             const struct labeler *labeler, unsigned workers);
+
+/* Sorted entries lie far apart. Call it for up to GROUP_SIZE that are about to be read. */
+void prefetch_entries(const struct layout *layout, struct entry *const *entries, size_t count);

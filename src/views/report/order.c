@@ -2,6 +2,7 @@
 #include "views/report/layout.h"
 
 #include "base/pool.h"
+#include "views/report/tie_keys.h"
 
 enum {
     FIRST_RUN_SIZE = 1024, /* a power of 4, so that a run ends up where it started */
@@ -10,8 +11,11 @@ enum {
 
 /* An entry with what decides most comparisons, so that those follow few pointers. */
 struct ranked_entry {
-    uint64_t amount;  /* of the first column, if that is a number */
-    const char *text; /* of the second, if only its text orders it; otherwise NULL */
+    uint64_t amount; /* of the first column, if that is a number */
+    union {
+        const char *text; /* of the second, if only its text orders it; otherwise NULL */
+        uint64_t tie_key; /* in place of that, if the sorting has such keys */
+    };
     struct entry *entry;
 };
 
@@ -24,6 +28,7 @@ struct sorting {
     struct ranked_entry *to;
     size_t count;
     size_t run_size;
+    const struct tie_keys *ties; /* may be NULL */
 };
 
 static int compare_numbers(const struct column *column, size_t member, const struct entry *a,
@@ -78,6 +83,15 @@ static int compare_column(const struct sorting *sorting, const struct column *co
     return order;
 }
 
+/* Whether entries with equal amounts in the first column are equal by it. */
+static bool leaves_ties_to_keys(const struct sorting *sorting)
+{
+    const struct column_list *columns = &sorting->layout->order;
+
+    return columns->items[0]->is_number && !columns->items[0]->has_children &&
+           sorting->event_count == 1 && columns->count > 1;
+}
+
 static struct ranked_entry rank(const struct sorting *sorting, struct entry *entry)
 {
     const struct layout *layout = sorting->layout;
@@ -87,8 +101,9 @@ static struct ranked_entry rank(const struct sorting *sorting, struct entry *ent
     if (!columns[0]->is_number || (columns[0]->has_children && !layout->options->children))
         return ranked;
     ranked.amount = column_number(columns[0], &entry->sums[sorting->member]);
-    if (!columns[0]->has_children && sorting->event_count == 1 && layout->order.count > 1 &&
-        columns[1]->describe) {
+    if (sorting->ties) {
+        ranked.tie_key = tie_key_of(sorting->ties, entry);
+    } else if (leaves_ties_to_keys(sorting) && columns[1]->describe) {
         const struct label *label = layout_label(layout, columns[1], entry);
         ranked.text = label->rank || label->is_missing ? NULL : label->text;
     }
@@ -114,8 +129,27 @@ static ALWAYS_INLINE int compare_ranked(const struct sorting *sorting, const str
     if (a->amount != b->amount)
         return COMPARE(b->amount, a->amount);
 
-    int order = a->text && b->text ? strcmp(a->text, b->text) : 0;
+    int order = sorting->ties        ? COMPARE(a->tie_key, b->tie_key)
+                : a->text && b->text ? strcmp(a->text, b->text)
+                                     : 0;
     return order ?: compare_in_full(sorting, a->entry, b->entry);
+}
+
+void prefetch_entries(const struct layout *layout, struct entry *const *entries, size_t count)
+{
+    size_t task_size =
+        sizeof(struct entry_task) + sizeof(struct label) + layout->labelled.count * sizeof(void *);
+
+    for (size_t i = 0; i < count; i++)
+        prefetch_range(entries[i], sizeof(**entries));
+    for (size_t i = 0; i < count; i++) {
+        prefetch(entries[i]->sums);
+        prefetch_range(entries[i]->key.site, sizeof(struct site));
+        prefetch_range(entries[i]->key.task, task_size);
+    }
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < layout->labelled.count; j++)
+            prefetch(entries[i]->key.task->labels[j]);
 }
 
 static void prefetch_ahead(const struct ranked_entry *next, const struct ranked_entry *end)
@@ -145,7 +179,7 @@ static void merge(const struct sorting *sorting, size_t start)
         bool takes_left =
             right == end || (left < middle && compare_ranked(sorting, left, right) <= 0);
         *to = takes_left ? *left++ : *right++;
-        if (sorting->run_size >= FIRST_RUN_SIZE)
+        if (sorting->run_size >= FIRST_RUN_SIZE && !sorting->ties)
             prefetch_ahead(takes_left ? left : right, takes_left ? middle : end);
     }
 }
@@ -167,8 +201,11 @@ static int sort_run(void *context, size_t index, unsigned worker)
     size_t end = MIN(start + FIRST_RUN_SIZE, own.count);
 
     (void)worker;
-    for (size_t i = start; i < end; i++)
+    for (size_t i = start; i < end; i++) {
+        if (own.ties && i % GROUP_SIZE == 0)
+            prefetch_entries(own.layout, own.entries + i, MIN(end - i, GROUP_SIZE));
         own.from[i] = rank(&own, own.entries[i]);
+    }
     for (own.run_size = 1; own.run_size < FIRST_RUN_SIZE; double_runs(&own))
         for (size_t pair = start; pair < end; pair += 2 * own.run_size)
             merge(&own, pair);
@@ -189,7 +226,8 @@ static size_t runs_of(size_t count, size_t run_size)
     return (count + run_size - 1) / run_size;
 }
 
-int order_entries(const struct layout *layout, struct section *section, unsigned workers)
+int order_entries(const struct layout *layout, struct section *section,
+                  const struct labeler *labeler, unsigned workers)
 {
     size_t count = section->entries.count;
     if (count == 0)
@@ -206,6 +244,12 @@ int order_entries(const struct layout *layout, struct section *section, unsigned
                               room + count,
                               count,
                               FIRST_RUN_SIZE};
+    CLEANUP(tie_keys_release) struct tie_keys ties = {0};
+    if (labeler && count > FIRST_RUN_SIZE && layout->labelled.count > 1 &&
+        leaves_ties_to_keys(&sorting)) {
+        TRY(tie_keys_make(&ties, labeler));
+        sorting.ties = &ties;
+    }
     TRY(parallel_for(workers, runs_of(count, FIRST_RUN_SIZE), sort_run, &sorting));
     for (; sorting.run_size < count; double_runs(&sorting))
         TRY(parallel_for(workers, runs_of(count, 2 * sorting.run_size), merge_runs, &sorting));

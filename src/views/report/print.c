@@ -8,6 +8,8 @@
 
 enum {
     BATCH_SIZE = 1024,
+    PLAIN_ENTRIES_PER_TEXT = 512,
+    PLAIN_TEXTS_PER_WORKER = 16,
     BATCH_DEPTH_PER_WORKER = 8192,
     FLUSH_SIZE = 1 << 16,
 };
@@ -17,6 +19,7 @@ struct report_printer {
     const struct frame_table *frames;
     struct entry *const *batch;
     size_t batch_size;
+    size_t entries_per_text;
     struct text texts[BATCH_SIZE];
     struct graph_builder *builders[POOL_MAX_WORKERS];
 };
@@ -89,17 +92,12 @@ void section_add_heading(struct text *text, const struct section *section,
     text_add(text, "#\n");
 }
 
-static void prefetch_entries(struct entry *const *entries, size_t count)
+static void prefetch_texts(const struct layout *layout, struct entry *const *entries, size_t count)
 {
+    prefetch_entries(layout, entries, count);
     for (size_t i = 0; i < count; i++)
-        prefetch_range(entries[i], sizeof(**entries));
-    for (size_t i = 0; i < count; i++) {
-        prefetch(entries[i]->sums);
-        prefetch_range(entries[i]->key.site, sizeof(struct site));
-        prefetch_range(entries[i]->key.task, sizeof(struct entry_task) + sizeof(struct label));
-    }
-    for (size_t i = 0; i < count && entries[i]->key.task->labels; i++)
-        prefetch_range(entries[i]->key.task->labels[0]->text, 2 * CACHE_LINE_SIZE);
+        for (size_t j = 0; j < layout->labelled.count; j++)
+            prefetch_range(entries[i]->key.task->labels[j]->text, CACHE_LINE_SIZE + 1);
 }
 
 static uint64_t period_of(const struct report_options *options, const struct entry *entry)
@@ -130,17 +128,17 @@ static bool has_shown_part(const struct table *table, struct entry *const *entry
     return false;
 }
 
-static int format_entry(void *context, size_t index, unsigned worker)
+static int format_entry(struct report_printer *printer, size_t index, unsigned worker)
 {
-    struct report_printer *printer = context;
     const struct report_options *options = printer->table.layout->options;
     const struct entry *entry = printer->batch[index];
 
     if (index % GROUP_SIZE == 0)
-        prefetch_entries(printer->batch + index, MIN(printer->batch_size - index, GROUP_SIZE));
+        prefetch_texts(printer->table.layout, printer->batch + index,
+                       MIN(printer->batch_size - index, GROUP_SIZE));
 
     struct drawing drawing = {
-        .text = &printer->texts[index],
+        .text = &printer->texts[index / printer->entries_per_text],
         .options = &options->graph,
         .separator = options->separator ? options->separator : ";",
         .omit_first = !options->fields && options->sort && starts_with(options->sort, "sym"),
@@ -168,15 +166,43 @@ static int format_entry(void *context, size_t index, unsigned worker)
     return draw_graph(&drawing, &root);
 }
 
+static int format_text(void *context, size_t index, unsigned worker)
+{
+    struct report_printer *printer = context;
+    size_t start = index * printer->entries_per_text;
+
+    for (size_t i = start; i < MIN(start + printer->entries_per_text, printer->batch_size); i++)
+        TRY(format_entry(printer, i, worker));
+    return 0;
+}
+
+/* A large text goes out without a copy. */
+static int pass_on(struct text *text, struct text *output, const struct sink *sink)
+{
+    bool is_large = sink && text->size >= FLUSH_SIZE;
+
+    TRY(text_status(text));
+    if (!is_large)
+        text_add_bytes(output, text->bytes, text->size);
+    if (is_large ? output->size : sink && output->size >= FLUSH_SIZE)
+        TRY(sink_flush(sink, output));
+    if (is_large)
+        TRY(sink_flush(sink, text));
+    text->size = 0;
+    return 0;
+}
+
 /* A batch's text is held whole, and the graph of one deep entry can take megabytes. */
 static size_t batch_size_from(const struct section *section, size_t first,
                               const struct report_options *options, unsigned workers)
 {
-    size_t limit = MIN(section->entries.count - first, BATCH_SIZE);
+    size_t left = section->entries.count - first;
+    size_t limit = MIN(left, BATCH_SIZE);
     size_t count = 0;
 
     if (options->graph.shape == GRAPH_NONE)
-        return limit;
+        return MIN(left,
+                   MIN(PLAIN_TEXTS_PER_WORKER * workers, BATCH_SIZE) * PLAIN_ENTRIES_PER_TEXT);
     for (size_t depth = 0; count < limit && depth / workers < BATCH_DEPTH_PER_WORKER; count++)
         depth += section->entries.items[first + count]->graph_depth;
     return count;
@@ -187,28 +213,27 @@ int print_section(const struct section *section, const struct layout *layout,
 {
     AUTO(report_printer)
     struct report_printer *printer = TRY_MEMORY(mem_new(struct report_printer));
-    printer->table = table_measure(layout, section);
+    unsigned workers = session_workers(frames->session);
+
+    TRY(table_measure(layout, section, workers, &printer->table));
     printer->frames = frames;
+    printer->entries_per_text =
+        layout->options->graph.shape == GRAPH_NONE ? PLAIN_ENTRIES_PER_TEXT : 1;
 
     if (!layout->options->quiet) {
         section_add_heading(output, section, frames->session, layout->options);
         (layout->options->is_hierarchy ? hierarchy_add_titles : table_add_titles)(&printer->table,
                                                                                   output);
     }
-    unsigned workers = session_workers(frames->session);
     for (size_t done = 0, count; done < section->entries.count; done += count) {
         count = batch_size_from(section, done, layout->options, workers);
         printer->batch_size = count;
         printer->batch = section->entries.items + done;
-        TRY(parallel_for(workers, count, format_entry, printer));
 
-        for (struct text *text = printer->texts; text < printer->texts + count; text++) {
-            TRY(text_status(text));
-            text_add_bytes(output, text->bytes, text->size);
-            text->size = 0;
-            if (sink && output->size >= FLUSH_SIZE)
-                TRY(sink_flush(sink, output));
-        }
+        size_t text_count = (count + printer->entries_per_text - 1) / printer->entries_per_text;
+        TRY(parallel_for(workers, text_count, format_text, printer));
+        for (size_t i = 0; i < text_count; i++)
+            TRY(pass_on(&printer->texts[i], output, sink));
     }
     text_add(output, "\n\n");
     return 0;

@@ -24,6 +24,8 @@ struct summing {
 /* Whose stacks a tree holds. */
 struct root {
     const struct entry_task *task;
+    uint64_t hash;   /* of the task */
+    bool is_draft;   /* the task is that of a pending row, and an entry needs a copy */
     uint16_t member; /* the event's place in the section */
     uint16_t parallelism;
     struct tree_node *node; /* NULL until there is a stack */
@@ -49,6 +51,10 @@ struct pending_row {
     uint32_t site;
     bool visits_entry;
     struct entry *entry;
+    struct task_draft {
+        struct entry_task task;
+        const struct label *labels[COLUMN_LIMIT];
+    } draft;
 };
 
 void section_free(struct section *section)
@@ -129,14 +135,34 @@ static int name_threads(struct summing *summing)
     return 0;
 }
 
-static int find_root(struct summing *summing, const struct profile_row *row, struct root *root)
+static size_t labels_size(const struct summing *summing)
 {
+    return summing->labeler->layout->labelled.count * sizeof(const struct label *);
+}
+
+static uint64_t hash_task(const struct summing *summing, const struct entry_task *task)
+{
+    uint64_t hash = hash_bytes(task, offsetof(struct entry_task, labels));
+    return task->labels ? hash_mix(hash, hash_bytes(task->labels, labels_size(summing))) : hash;
+}
+
+static bool have_same_task(const struct summing *summing, const struct entry_task *a,
+                           const struct entry_task *b)
+{
+    return a == b || (a->labels && memcmp(a, b, offsetof(struct entry_task, labels)) == 0 &&
+                      memcmp(a->labels, b->labels, labels_size(summing)) == 0);
+}
+
+/* With labels nearly every row may have a task of its own, so only those of trees are interned. */
+static int find_root(struct summer *summer, const struct profile_row *row, struct task_draft *draft)
+{
+    struct summing *summing = summer->shared;
     struct section *section = summing->section;
     unsigned details = summing->frames->details;
-    struct entry_task task = {0};
+    struct entry_task task = {.labels = labels_size(summing) ? draft->labels : NULL};
+    struct root *root = &summer->root;
 
-    if (summing->labeler->layout->labelled.count)
-        TRY(labeler_describe(summing->labeler, row, &task.labels));
+    TRY(labeler_describe(summing->labeler, summer->worker, row, draft->labels));
     if (details & DETAIL_COMM)
         task.comm = row->thread->comm;
     if (details & DETAIL_THREAD) {
@@ -150,10 +176,17 @@ static int find_root(struct summing *summing, const struct profile_row *row, str
     if (details & DETAIL_CPU)
         task.cpu = row->cpu;
 
-    *root = (struct root){intern(&section->tasks, &task, sizeof(task)),
+    draft->task = task;
+    *root = (struct root){&draft->task, hash_task(summing, &task), task.labels && !row->depth,
                           (uint16_t)(section_member_of(section, row) - section->events.items),
                           (uint16_t)profile_parallelism(summing->labeler->profile, row)};
-    return root->task ? 0 : -ENOMEM;
+    if (root->is_draft)
+        return 0;
+    if (task.labels)
+        task.labels =
+            TRY_MEMORY(intern(&summing->labeler->lists, task.labels, labels_size(summing)));
+    root->task = TRY_MEMORY(intern(&section->tasks, &task, sizeof(task)));
+    return 0;
 }
 
 static int find_root_node(struct summer *summer, struct root *root)
@@ -167,30 +200,46 @@ static int find_root_node(struct summer *summer, struct root *root)
     return map_put_pointer(&summer->root_nodes, key, root->node);
 }
 
-static _Atomic(struct entry *) *bucket_of(const struct summing *summing,
-                                          const struct entry_task *task, uint32_t site)
+static _Atomic(struct entry *) *bucket_of(const struct summing *summing, const struct root *root,
+                                          uint32_t site)
 {
-    return &summing->buckets[(hash_u64((uintptr_t)task) + site) & summing->bucket_mask];
+    return &summing->buckets[(root->hash + site) & summing->bucket_mask];
 }
 
-static int find_entry(struct summer *summer, const struct entry_task *task, uint32_t site,
-                      struct entry **found)
+/* A draft of the task is copied to the entry's end, where it shares its cache lines. */
+static struct entry *new_entry(struct summer *summer, const struct root *root, uint32_t site)
 {
     const struct summing *shared = summer->shared;
-    _Atomic(struct entry *) *bucket = bucket_of(shared, task, site);
+    size_t copy_size = root->is_draft ? sizeof(struct entry_task) + labels_size(shared) : 0;
+    struct entry *made = arena_alloc(&summer->part.entries, shared->entry_size + copy_size);
+
+    if (!made)
+        return NULL;
+    *made = (struct entry){.sums = (struct entry_sums *)(made + 1),
+                           .site_id = site,
+                           .key = {root->task, intern_at(&shared->frames->sites, site)}};
+    if (root->is_draft) {
+        struct entry_task *copy = memcpy((char *)made + shared->entry_size, root->task, copy_size);
+        copy->labels = (const struct label *const *)(copy + 1);
+        made->key.task = copy;
+    }
+    return made;
+}
+
+static int find_entry(struct summer *summer, const struct root *root, uint32_t site,
+                      struct entry **found)
+{
+    _Atomic(struct entry *) *bucket = bucket_of(summer->shared, root, site);
     struct entry *first = atomic_load_explicit(bucket, memory_order_acquire);
-    size_t size = shared->entry_size;
     struct entry *made = NULL;
 
     do {
         for (*found = first; *found; *found = (*found)->next_in_bucket)
-            if ((*found)->site_id == site && (*found)->key.task == task)
+            if ((*found)->site_id == site &&
+                have_same_task(summer->shared, (*found)->key.task, root->task))
                 return 0;
-        made = TRY_MEMORY(made ?: arena_alloc(&summer->part.entries, size));
-        *made = (struct entry){.sums = (struct entry_sums *)(made + 1),
-                               .next_in_bucket = first,
-                               .site_id = site,
-                               .key = {task, intern_at(&shared->frames->sites, site)}};
+        made = TRY_MEMORY(made ?: new_entry(summer, root, site));
+        made->next_in_bucket = first;
     } while (!atomic_compare_exchange_strong(bucket, &first, made));
     return vec_push(&summer->entries, *found = made);
 }
@@ -280,15 +329,17 @@ static int expand_row(struct summer *summer, const struct profile_row *row,
     const struct frame_list *own;
 
     if (needs_other_root(summer, row))
-        TRY(find_root(summer->shared, row, &summer->root));
+        TRY(find_root(summer, row, &pending->draft));
     if (row->depth && !summer->root.node)
         TRY(find_root_node(summer, &summer->root));
     summer->previous = row;
 
     TRY(frame_table_get(frames, summer->worker, location_id(row->location), inlines,
                         &row->location->key.offset, &own));
-    *pending = (struct pending_row){summer->root, own->frames[0].site};
-    prefetch(bucket_of(summer->shared, summer->root.task, pending->site));
+    pending->root = summer->root;
+    pending->site = own->frames[0].site;
+    pending->visits_entry = false;
+    prefetch(bucket_of(summer->shared, &summer->root, pending->site));
     if (row->depth)
         TRY(expand_stack(summer, row, inlines, pending));
     *path = (struct tree_path){
@@ -345,6 +396,16 @@ static int count_row(struct summer *summer, const struct profile_row *row,
     return 0;
 }
 
+static void prefetch_candidate(const struct summing *summing, const struct pending_row *pending)
+{
+    const struct entry *entry = atomic_load_explicit(
+        bucket_of(summing, &pending->root, pending->site), memory_order_relaxed);
+
+    if (entry)
+        prefetch_range(entry,
+                       summing->entry_size + sizeof(struct entry_task) + labels_size(summing));
+}
+
 /* Each step is taken for all the rows, so that their cache misses overlap. */
 static int add_rows(struct summer *summer, const struct profile_row *const *rows, size_t count)
 {
@@ -353,14 +414,19 @@ static int add_rows(struct summer *summer, const struct profile_row *const *rows
 
     for (size_t i = 0; i < count; i++) {
         prefetch_range(rows[i]->location, sizeof(struct location));
+        prefetch(rows[i]->traits);
         prefetch_range(rows[i]->stack, rows[i]->depth * sizeof(uint32_t));
     }
+    for (size_t i = 0; i < count && labels_size(summer->shared); i++)
+        labeler_prefetch(summer->shared->labeler, summer->worker, rows[i]);
     summer->stack.count = 0;
     for (size_t i = 0; i < count; i++)
         TRY(expand_row(summer, rows[i], &pending[i], &paths[i]));
+    for (size_t i = 0; i < count && labels_size(summer->shared); i++)
+        prefetch_candidate(summer->shared, &pending[i]);
     for (size_t i = 0, first = 0; i < count; first += paths[i++].count) {
         paths[i].frames = paths[i].count ? summer->stack.items + first : NULL;
-        TRY(find_entry(summer, pending[i].root.task, pending[i].site, &pending[i].entry));
+        TRY(find_entry(summer, &pending[i].root, pending[i].site, &pending[i].entry));
         prefetch(pending[i].entry->sums);
     }
     TRY(tree_add(&summer->part.stacks, paths, count));
@@ -374,7 +440,7 @@ static int add_visit(struct summer *summer, const struct root *root, struct tree
 {
     struct entry *entry;
 
-    TRY(find_entry(summer, root->task, node->frame.site, &entry));
+    TRY(find_entry(summer, root, node->frame.site, &entry));
     node->outer_visit = summer->last_on_path[node->frame.site];
     if (!node->outer_visit)
         add_with_children(summer, root, &entry->sums[root->member], node->total.period);
@@ -414,8 +480,13 @@ static int add_visits(struct summer *summer)
     summer->last_on_path =
         TRY_MEMORY(mem_zeroed(intern_count(&shared->frames->sites), sizeof(void *)));
     map_each(slot, &summer->root_nodes) {
-        struct root root = {intern_at(&shared->section->tasks, (uint32_t)(slot->key >> 32)),
-                            (uint16_t)(slot->key >> 16), (uint16_t)slot->key,
+        const struct entry_task *task =
+            intern_at(&shared->section->tasks, (uint32_t)(slot->key >> 32));
+        struct root root = {task,
+                            hash_task(shared, task),
+                            false,
+                            (uint16_t)(slot->key >> 16),
+                            (uint16_t)slot->key,
                             (struct tree_node *)(uintptr_t)slot->value};
         TRY(walk_tree(summer, &root));
     }
@@ -494,9 +565,9 @@ int section_sum(struct section *section, struct labeler *labeler)
         TRY(drop_orphans(&summing));
     TRY(make_buckets(&summing));
 
-    /* A labeler is for one thread, and so is `first_was_unnamed` where functions share sites. */
-    bool can_divide = !labeler->layout->labelled.count && !labeler->layout->has_shares &&
-                      frames->details & DETAIL_FUNCTION;
+    /* Parents and shares are for one thread, as is `first_was_unnamed` if functions share sites. */
+    bool can_divide = frames->details & DETAIL_FUNCTION && !(frames->details & DETAIL_PARENT) &&
+                      !labeler->layout->has_shares;
     unsigned workers = can_divide ? session_workers(frames->session) : 1;
     while (section->parts.count < MIN(workers, 1 + section->rows.count / LEAST_ROWS_IN_PART))
         TRY(vec_push(&section->parts, (struct section_part){0}));

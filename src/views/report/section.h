@@ -10,10 +10,10 @@ struct entry_task {
     const char *comm;
     const char *thread_name; /* the last that the thread had */
     const char *process_name;
-    const struct label *const *labels;
     int32_t tid;
     int32_t pid;
     int64_t cpu;
+    const struct label *const *labels; /* comes last; see have_same_task() */
 };
 
 struct entry_sums {

@@ -174,6 +174,7 @@ int section_prepare(struct section *section, struct labeler *labeler)
         weight_add(&member->total, more);
         member->latency += sum.latency;
     }
-    return options->is_hierarchy ? hierarchy_arrange(layout, section)
-                                 : order_entries(layout, section, session_workers(session));
+    return options->is_hierarchy
+               ? hierarchy_arrange(layout, section)
+               : order_entries(layout, section, labeler, session_workers(session));
 }

@@ -1,11 +1,13 @@
 #include "views/report/table.h"
 
 #include "base/percent.h"
+#include "base/pool.h"
 #include "views/colours.h"
 
 enum {
     PERCENTAGE_WIDTH = 8,
     COUNT_WIDTH = 12,
+    LEAST_ENTRIES_IN_PART = 4096,
 };
 
 static unsigned number_width(const struct column *column)
@@ -21,52 +23,103 @@ static size_t room_for(const struct trace_field *field)
     return field->kind == FIELD_KIND_TEXT ? field->size : 2 + 2 * (size_t)field->size;
 }
 
-static size_t measure_column(const struct table *table, size_t index, size_t least)
+/* The width before any entry is looked at. */
+static size_t least_width(const struct table *table, size_t index, size_t room)
 {
-    const struct layout *layout = table->layout;
-    const struct section *section = table->section;
-    const struct column *column = layout->shown.items[index];
-    size_t chosen = layout->chosen_widths[index];
-    size_t width = MAX(strlen(table->titles[index]), least);
+    const struct column *column = table->layout->shown.items[index];
+    size_t chosen = table->layout->chosen_widths[index];
+    size_t width = MAX(strlen(table->titles[index]), room);
+    size_t events = table->section->events.count;
 
-    if (column->shares || (column->overflows && !chosen && index + 1 == layout->shown.count))
+    if (column->shares)
         return width;
-    if (column->is_number) {
-        size_t natural = number_width(column) * section->events.count;
-        return MAX(width, chosen && section->events.count == 1 ? chosen : MAX(chosen, natural));
-    }
-    if (!chosen && column->describe) {
-        width = MAX(width, column->least_width);
-        vec_each(entry, &section->entries)
-            width = MAX(width, layout_label(layout, column, *entry)->width);
-    }
-    if (chosen || !column->measure)
-        return chosen ? chosen : width;
-
-    bool widen = column == binary_column && !layout->options->widths && !layout->options->separator;
-    vec_each(entry, &section->entries) {
-        size_t needed = column->measure(&(*entry)->key);
-        if (widen && (*entry)->key.site->first_was_unnamed)
-            needed = MAX(needed, BINARY_WIDTH_BESIDE_ADDRESSES);
-        width = MAX(width, needed);
-    }
-    return width;
+    if (column->is_number)
+        return MAX(width,
+                   chosen && events == 1 ? chosen : MAX(chosen, number_width(column) * events));
+    return chosen ?: MAX(width, column->least_width);
 }
 
-struct table table_measure(const struct layout *layout, const struct section *section)
+static bool fits_entries(const struct table *table, size_t index)
 {
-    struct table table = {.layout = layout, .section = section};
+    const struct column *column = table->layout->shown.items[index];
 
+    return table->widths[index] && !table->layout->chosen_widths[index] &&
+           (column->describe || column->measure) &&
+           !(column->overflows && index + 1 == table->layout->shown.count);
+}
+
+static const struct label *label_of(const struct table *table, size_t index,
+                                    const struct entry *entry)
+{
+    return entry->key.task->labels[table->labels[index]];
+}
+
+static size_t width_needed(const struct table *table, size_t index, const struct entry *entry)
+{
+    const struct layout *layout = table->layout;
+    const struct column *column = layout->shown.items[index];
+
+    if (column->describe)
+        return label_of(table, index, entry)->width;
+
+    bool widens = column == binary_column && !layout->options->widths &&
+                  !layout->options->separator && entry->key.site->first_was_unnamed;
+    return MAX(column->measure(&entry->key), widens ? BINARY_WIDTH_BESIDE_ADDRESSES : 0);
+}
+
+static void widen_for(const struct table *table, struct entry *const *entries, size_t count,
+                      unsigned *widths)
+{
+    prefetch_entries(table->layout, entries, count);
+    for (size_t i = 0; i < table->end; i++) {
+        if (!fits_entries(table, i))
+            continue;
+        for (size_t j = 0; j < count; j++)
+            widths[i] = MAX(widths[i], (unsigned)width_needed(table, i, entries[j]));
+    }
+}
+
+struct measuring {
+    const struct table *table;
+    unsigned (*widths)[COLUMN_LIMIT]; /* for each part */
+    size_t part_count;
+};
+
+static int measure_part(void *context, size_t part, unsigned worker)
+{
+    const struct measuring *measuring = context;
+    const struct section *section = measuring->table->section;
+    size_t end = section->entries.count * (part + 1) / measuring->part_count;
+
+    (void)worker;
+    for (size_t i = section->entries.count * part / measuring->part_count; i < end; i += GROUP_SIZE)
+        widen_for(measuring->table, section->entries.items + i, MIN(end - i, GROUP_SIZE),
+                  measuring->widths[part]);
+    return 0;
+}
+
+int table_measure(const struct layout *layout, const struct section *section, unsigned workers,
+                  struct table *table)
+{
+    size_t parts = MIN(workers, 1 + section->entries.count / LEAST_ENTRIES_IN_PART);
+    AUTO_FREE unsigned(*widths)[COLUMN_LIMIT] = TRY_MEMORY(mem_zeroed(parts, sizeof(*widths)));
+
+    *table = (struct table){.layout = layout, .section = section};
     for (size_t i = 0; i < layout->shown.count; i++) {
         const struct trace_field *field;
 
-        table.titles[i] = layout_title(layout, layout->shown.items[i], section, &field) ?: "";
-        if (!*table.titles[i])
+        table->titles[i] = layout_title(layout, layout->shown.items[i], section, &field) ?: "";
+        if (!*table->titles[i])
             continue;
-        table.widths[i] = (unsigned)measure_column(&table, i, field ? room_for(field) : 0);
-        table.end = i + 1;
+        table->widths[i] = (unsigned)least_width(table, i, field ? room_for(field) : 0);
+        table->labels[i] = layout_label_index(layout, layout->shown.items[i]);
+        table->end = i + 1;
     }
-    return table;
+    TRY(parallel_for(workers, parts, measure_part, &(struct measuring){table, widths, parts}));
+    for (size_t part = 0; part < parts; part++)
+        for (size_t i = 0; i < table->end; i++)
+            table->widths[i] = MAX(table->widths[i], widths[part][i]);
+    return 0;
 }
 
 void table_add_title(const struct table *table, size_t index, bool is_banner, struct text *text)
@@ -154,10 +207,10 @@ static void add_text(const struct table *table, size_t index, const struct entry
     size_t start = text->size;
 
     if (column->is_summed)
-        text_add_unsigned(
-            text, ~layout_label(layout, column, entry)->rank * entry->sums->self.samples, 0);
+        text_add_unsigned(text, ~label_of(table, index, entry)->rank * entry->sums->self.samples,
+                          0);
     else if (column->describe)
-        cell_write_name(&cell, 0, layout_label(layout, column, entry)->text);
+        cell_write_name(&cell, 0, label_of(table, index, entry)->text);
     else
         column->write(&cell, &entry->key);
     for (size_t i = start; separator && i < text->size; i++)
@@ -183,8 +236,7 @@ void table_add_column(const struct table *table, size_t index, const struct entr
 
     size_t end = text->size + width;
     if (column_is_field(column))
-        text_add_repeated(text, ' ',
-                          width - MIN(width, layout_label(table->layout, column, entry)->width));
+        text_add_repeated(text, ' ', width - MIN(width, label_of(table, index, entry)->width));
     table_add_cell(table, index, entry, text);
     bool padded = index + 1 < table->end || !(column->is_number || column->ragged);
     if (padded && text->size < end)

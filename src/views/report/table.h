@@ -8,10 +8,12 @@ struct table {
     const struct section *section;
     const char *titles[COLUMN_LIMIT];
     unsigned widths[COLUMN_LIMIT]; /* 0 for a field that the section lacks, which is left out */
+    size_t labels[COLUMN_LIMIT];   /* as layout_label_index() */
     size_t end;                    /* of the columns that are not left out */
 };
 
-struct table table_measure(const struct layout *layout, const struct section *section);
+MUST_CHECK int table_measure(const struct layout *layout, const struct section *section,
+                             unsigned workers, struct table *table);
 
 /* A banner is what a column has in the line above the titles. Only shares have one. */
 void table_add_title(const struct table *table, size_t index, bool is_banner, struct text *text);

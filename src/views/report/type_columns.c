@@ -6,7 +6,7 @@
 /* Adds the name of the type. */
 static int start_label(struct draft *draft, struct data_place *place)
 {
-    TRY(row_types_find(&draft->labeler->types, draft->labeler->profile, draft->row, place));
+    TRY(row_types_find(draft->types, draft->labeler->profile, draft->row, place));
     text_add(draft->text, place->type ? place->type->name : "(unknown)");
     return 0;
 }
