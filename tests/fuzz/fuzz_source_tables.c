@@ -1,9 +1,9 @@
 /*
- * Reads the input as the sections that lines come from: DWARF's and Go's.
+ * Reads the input as the sections that lines and types come from: DWARF's and Go's.
  * Each is preceded by its size in two bytes.
  */
 #include "base/file.h"
-#include "symbols/binary.h"
+#include "symbols/dwarf_types.h"
 
 #include <elf.h>
 #include <endian.h>
@@ -53,8 +53,8 @@ static void write_elf(struct cursor input, struct text *elf)
         size_t size = cursor_u16(&input);
 
         size = MIN(size, cursor_left(&input));
-        headers.sections[i] =
-            (Elf64_Shdr){0, SHT_PROGBITS, SHF_ALLOC, i * SECTION_SPACING, elf->size, size};
+        headers.sections[i] = (Elf64_Shdr){
+            0, SHT_PROGBITS, SHF_ALLOC | SHF_WRITE, i * SECTION_SPACING, elf->size, size};
         text_add_bytes(elf, cursor_take(&input, size), size);
     }
     *names = (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = elf->size};
@@ -67,6 +67,22 @@ static void write_elf(struct cursor input, struct text *elf)
         memcpy(elf->bytes, &headers, sizeof(headers));
 }
 
+/* Variables may be anywhere among the sections after the code. */
+static int look_up_data(struct binary *binary)
+{
+    AUTO_TEXT struct text names = {0};
+    struct data_place place;
+
+    for (uint64_t offset = 0; offset < CODE_SIZE; offset += 5) {
+        TRY(binary_find_variable(binary, 2 * (uint64_t)SECTION_SPACING + offset, &place));
+        if (!place.type)
+            continue;
+        text_add_data_path(&names, &place);
+        text_add_member_names(&names, &place);
+    }
+    return 0;
+}
+
 static int look_up_code(const char *path)
 {
     struct binary_spec spec = {.kind = BINARY_FILE, .path = path};
@@ -77,7 +93,7 @@ static int look_up_code(const char *path)
     TRY(binary_new(&spec, &options, &binary));
     for (uint64_t offset = CODE_START; offset < CODE_START + CODE_SIZE; offset += 15)
         TRY(binary_find_source(binary, offset, &source));
-    return 0;
+    return look_up_data(binary);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -6,7 +6,8 @@
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
 enum {
-    KNOWN_LABELS = 1 << 12
+    LEAST_KNOWN_LABELS = 1 << 12,
+    MOST_KNOWN_LABELS = 1 << 17,
 };
 
 /* What a column last made of its traits. */
@@ -17,6 +18,7 @@ struct known_label {
 
 struct label_cache {
     struct known_label *slots; /* by location if the first trait is one, or else by its hash */
+    size_t mask;
     bool is_by_location;
     size_t places[2]; /* of the traits in a row; the same twice if there is one */
 };
@@ -114,20 +116,23 @@ static int make_label(struct labeler *labeler, struct label_maker *maker,
 static int start_cache(const struct profile *profile, unsigned traits, struct label_cache *cache)
 {
     unsigned first = traits & -traits;
+    size_t count = LEAST_KNOWN_LABELS;
 
     cache->is_by_location = first & TRAITS_OF_LOCATIONS;
     cache->places[0] = profile_trait_place(profile, first);
     cache->places[1] = profile_trait_place(profile, traits - first ?: first);
-    cache->slots = TRY_MEMORY(
-        mem_zeroed(cache->is_by_location ? session_location_count(profile->session) : KNOWN_LABELS,
-                   sizeof(*cache->slots)));
+    while (cache->is_by_location &&
+           count < MIN(session_location_count(profile->session), MOST_KNOWN_LABELS))
+        count *= 2;
+    cache->mask = count - 1;
+    cache->slots = TRY_MEMORY(mem_zeroed(count, sizeof(*cache->slots)));
     return 0;
 }
 
 static struct known_label *slot_of(const struct label_cache *cache, const struct profile_row *row)
 {
     uint64_t first = row->traits[cache->places[0]];
-    return &cache->slots[cache->is_by_location ? first : hash_u64(first) % KNOWN_LABELS];
+    return &cache->slots[(cache->is_by_location ? first : hash_u64(first)) & cache->mask];
 }
 
 static int find_label(struct labeler *labeler, struct label_maker *maker,
