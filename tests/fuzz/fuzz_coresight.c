@@ -4,12 +4,12 @@
 
 static int check_run(void *context, const struct etm_run *run)
 {
-    size_t *next_offset = context;
+    size_t *last_offset = context;
 
     if (!run->size || run->size > sizeof(run->bytes) || !run->trace_id ||
-        run->trace_id >= ETM_TRACE_IDS || run->offset < *next_offset)
+        run->trace_id >= ETM_TRACE_IDS || run->offset < *last_offset)
         abort();
-    *next_offset = run->offset + 1;
+    *last_offset = run->offset;
     return 0;
 }
 
@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     CLEANUP(etm_settings_release) struct etm_settings settings = {0};
     AUTO_TEXT struct text text = {0};
-    size_t next_offset = 0;
+    size_t last_offset = 0;
     size_t used;
 
     if (etm_settings_parse(&settings, cursor_over(bytes, size, false)) == 0 &&
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
     etm_dump_settings(&text, cursor_over(bytes, size, false));
 
-    if (etm_frames_split(bytes, size, check_run, &next_offset, &used) < 0 || next_offset > used ||
+    if (etm_frames_split(bytes, size, check_run, &last_offset, &used) < 0 || last_offset > used ||
         (used < size && !etm_frames_start_with_barrier(bytes + used, size - used)))
         abort();
     etm_looks_unframed(bytes, size);

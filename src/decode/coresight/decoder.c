@@ -294,6 +294,22 @@ static ocsd_err_t add_protocol(dcd_tree_handle_t tree, const struct etm_register
                                           configs[registers->protocol], &id);
 }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer's, and NULL without it */
+void __lsan_disable(void) __attribute__((weak));
+void __lsan_enable(void) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* OpenCSD 1.3 never frees the 32 bytes that it allocates here, and no caller can reach them. */
+static ocsd_err_t connect_elements(struct etm_decoder *decoder)
+{
+    if (__lsan_disable)
+        __lsan_disable();
+    ocsd_err_t error = opencsd.ocsd_dt_set_gen_elem_outfn(decoder->tree, take_element, decoder);
+    if (__lsan_enable)
+        __lsan_enable();
+    return error;
+}
+
 static bool build_tree(struct etm_decoder *decoder)
 {
     dcd_tree_handle_t tree = decoder->tree = opencsd.ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
@@ -305,7 +321,7 @@ static bool build_tree(struct etm_decoder *decoder)
                !opencsd.ocsd_dt_attach_packet_callback(tree, 0, OCSD_C_API_CB_PKT_SINK,
                                                        (void *)list_packet, decoder);
     return !add_protocol(tree, &decoder->registers, OCSD_CREATE_FLG_FULL_DECODER | CODE_CHECKS) &&
-           !opencsd.ocsd_dt_set_gen_elem_outfn(tree, take_element, decoder) &&
+           !connect_elements(decoder) &&
            !opencsd.ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
                                                  decoder);
 }
