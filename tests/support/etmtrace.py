@@ -102,9 +102,11 @@ class Trace:
         self.packets += packets
 
     def add_address(self, address):
-        first, second, *_ = whole = address_bytes(address)
+        whole = address_bytes(address)
         is_near = address >> 17 == self.last_address >> 17
-        self.add(bytes((0x95, first | 0x80, address >> 9 & 0xFF)) if is_near else b"\x9d" + whole)
+        self.add(
+            bytes((0x95, whole[0] | 0x80, address >> 9 & 0xFF)) if is_near else b"\x9d" + whole
+        )
         self.last_address = address
 
     def add_time(self):
