@@ -7,7 +7,7 @@ from bench.workbench import BenchmarkError, Command, Workbench
 
 RUNS: dict[str, Command] = {
     "report": [],
-    "by level and function": ["-s", "mem,sym"],
+    "by function": ["-s", "mem,sym"],
 }
 FOLLOWED_RELEASE = [7, 2]  # older ones have other columns
 

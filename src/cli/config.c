@@ -194,7 +194,9 @@ bool config_wants_pager(const struct config *config, const char *command)
 
     snprintf(key, sizeof(key), PAGER_SECTION "%s", command);
     const struct config_setting *setting = config_find(config, key);
-    return setting ? !means(setting->value, "false") : is_listed(PAGED_COMMANDS, command);
+    if (setting)
+        return !means(setting->value, "false");
+    return is_listed(PAGED_COMMANDS, command) || strcmp(command, "mem report") == 0;
 }
 
 bool config_has_effect(const char *key)

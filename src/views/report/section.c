@@ -1,6 +1,7 @@
 #include "views/report/section.h"
 
 #include "base/pool.h"
+#include "views/report/entry_task.h"
 #include "views/report/layout.h"
 
 enum {
@@ -51,10 +52,7 @@ struct pending_row {
     uint32_t site;
     bool visits_entry;
     struct entry *entry;
-    struct task_draft {
-        struct entry_task task;
-        const struct label *labels[COLUMN_LIMIT];
-    } draft;
+    struct task_draft draft;
 };
 
 void section_free(struct section *section)
@@ -123,69 +121,23 @@ static int drop_orphans(struct summing *summing)
     return 0;
 }
 
-/* A process whose main thread has no samples goes by the name of another thread. */
-static int name_threads(struct summing *summing)
-{
-    vec_each(row, &summing->section->rows) {
-        const struct thread_label *label = (*row)->thread;
-        TRY(map_put_pointer(&summing->thread_names, (uint32_t)label->tid, label->comm));
-        if (!map_get(&summing->thread_names, (uint32_t)label->pid))
-            TRY(map_put_pointer(&summing->thread_names, (uint32_t)label->pid, label->comm));
-    }
-    return 0;
-}
-
-static size_t labels_size(const struct summing *summing)
-{
-    return summing->labeler->layout->labelled.count * sizeof(const struct label *);
-}
-
-static uint64_t hash_task(const struct summing *summing, const struct entry_task *task)
-{
-    uint64_t hash = hash_bytes(task, offsetof(struct entry_task, labels));
-    return task->labels ? hash_mix(hash, hash_bytes(task->labels, labels_size(summing))) : hash;
-}
-
-static bool have_same_task(const struct summing *summing, const struct entry_task *a,
-                           const struct entry_task *b)
-{
-    return a == b || (a->labels && memcmp(a, b, offsetof(struct entry_task, labels)) == 0 &&
-                      memcmp(a->labels, b->labels, labels_size(summing)) == 0);
-}
-
 /* With labels nearly every row may have a task of its own, so only those of trees are interned. */
 static int find_root(struct summer *summer, const struct profile_row *row, struct task_draft *draft)
 {
-    struct summing *summing = summer->shared;
-    struct section *section = summing->section;
-    unsigned details = summing->frames->details;
-    struct entry_task task = {.labels = labels_size(summing) ? draft->labels : NULL};
-    struct root *root = &summer->root;
+    struct labeler *labeler = summer->shared->labeler;
+    struct section *section = summer->shared->section;
+    struct entry_task *task = &draft->task;
 
-    TRY(labeler_describe(summing->labeler, summer->worker, row, draft->labels));
-    if (details & DETAIL_COMM)
-        task.comm = row->thread->comm;
-    if (details & DETAIL_THREAD) {
-        task.tid = row->thread->tid;
-        task.thread_name = map_get_pointer(&summing->thread_names, (uint32_t)task.tid);
-    }
-    if (details & DETAIL_PROCESS) {
-        task.pid = row->thread->pid;
-        task.process_name = map_get_pointer(&summing->thread_names, (uint32_t)task.pid);
-    }
-    if (details & DETAIL_CPU)
-        task.cpu = row->cpu;
-
-    draft->task = task;
-    *root = (struct root){&draft->task, hash_task(summing, &task), task.labels && !row->depth,
-                          (uint16_t)(section_member_of(section, row) - section->events.items),
-                          (uint16_t)profile_parallelism(summing->labeler->profile, row)};
-    if (root->is_draft)
+    TRY(task_draft_fill(draft, labeler, summer->worker, &summer->shared->thread_names, row));
+    summer->root =
+        (struct root){task, entry_task_hash(labeler, task), task->labels && !row->depth,
+                      (uint16_t)(section_member_of(section, row) - section->events.items),
+                      (uint16_t)profile_parallelism(labeler->profile, row)};
+    if (summer->root.is_draft)
         return 0;
-    if (task.labels)
-        task.labels =
-            TRY_MEMORY(intern(&summing->labeler->lists, task.labels, labels_size(summing)));
-    root->task = TRY_MEMORY(intern(&section->tasks, &task, sizeof(task)));
+    if (task->labels)
+        task->labels = TRY_MEMORY(intern(&labeler->lists, task->labels, labels_size(labeler)));
+    summer->root.task = TRY_MEMORY(intern(&section->tasks, task, sizeof(*task)));
     return 0;
 }
 
@@ -210,7 +162,8 @@ static _Atomic(struct entry *) *bucket_of(const struct summing *summing, const s
 static struct entry *new_entry(struct summer *summer, const struct root *root, uint32_t site)
 {
     const struct summing *shared = summer->shared;
-    size_t copy_size = root->is_draft ? sizeof(struct entry_task) + labels_size(shared) : 0;
+    size_t copy_size =
+        root->is_draft ? sizeof(struct entry_task) + labels_size(shared->labeler) : 0;
     struct entry *made = arena_alloc(&summer->part.entries, shared->entry_size + copy_size);
 
     if (!made)
@@ -236,7 +189,7 @@ static int find_entry(struct summer *summer, const struct root *root, uint32_t s
     do {
         for (*found = first; *found; *found = (*found)->next_in_bucket)
             if ((*found)->site_id == site &&
-                have_same_task(summer->shared, (*found)->key.task, root->task))
+                entry_tasks_are_equal(summer->shared->labeler, (*found)->key.task, root->task))
                 return 0;
         made = TRY_MEMORY(made ?: new_entry(summer, root, site));
         made->next_in_bucket = first;
@@ -402,8 +355,8 @@ static void prefetch_candidate(const struct summing *summing, const struct pendi
         bucket_of(summing, &pending->root, pending->site), memory_order_relaxed);
 
     if (entry)
-        prefetch_range(entry,
-                       summing->entry_size + sizeof(struct entry_task) + labels_size(summing));
+        prefetch_range(entry, summing->entry_size + sizeof(struct entry_task) +
+                                  labels_size(summing->labeler));
 }
 
 /* Each step is taken for all the rows, so that their cache misses overlap. */
@@ -417,12 +370,12 @@ static int add_rows(struct summer *summer, const struct profile_row *const *rows
         prefetch(rows[i]->traits);
         prefetch_range(rows[i]->stack, rows[i]->depth * sizeof(uint32_t));
     }
-    for (size_t i = 0; i < count && labels_size(summer->shared); i++)
+    for (size_t i = 0; i < count && labels_size(summer->shared->labeler); i++)
         labeler_prefetch(summer->shared->labeler, summer->worker, rows[i]);
     summer->stack.count = 0;
     for (size_t i = 0; i < count; i++)
         TRY(expand_row(summer, rows[i], &pending[i], &paths[i]));
-    for (size_t i = 0; i < count && labels_size(summer->shared); i++)
+    for (size_t i = 0; i < count && labels_size(summer->shared->labeler); i++)
         prefetch_candidate(summer->shared, &pending[i]);
     for (size_t i = 0, first = 0; i < count; first += paths[i++].count) {
         paths[i].frames = paths[i].count ? summer->stack.items + first : NULL;
@@ -483,7 +436,7 @@ static int add_visits(struct summer *summer)
         const struct entry_task *task =
             intern_at(&shared->section->tasks, (uint32_t)(slot->key >> 32));
         struct root root = {task,
-                            hash_task(shared, task),
+                            entry_task_hash(shared->labeler, task),
                             false,
                             (uint16_t)(slot->key >> 16),
                             (uint16_t)slot->key,
@@ -558,7 +511,7 @@ int section_sum(struct section *section, struct labeler *labeler)
                               .lock = PTHREAD_MUTEX_INITIALIZER};
 
     if (frames->details & (DETAIL_THREAD | DETAIL_PROCESS))
-        TRY(name_threads(&summing));
+        TRY(section_name_threads(section, &summing.thread_names));
     for (size_t i = 0; frames->options->leaves && i < section->rows.count; i++)
         TRY(labeler_cut_callees(labeler, &section->cut_rows, &section->rows.items[i]));
     if (frames->options->hides_orphans)

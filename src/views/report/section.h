@@ -13,7 +13,7 @@ struct entry_task {
     int32_t tid;
     int32_t pid;
     int64_t cpu;
-    const struct label *const *labels; /* comes last; see have_same_task() */
+    const struct label *const *labels; /* comes last; see entry_task.h */
 };
 
 struct entry_sums {
