@@ -90,9 +90,8 @@ static int add_notes(struct text *page, const struct command *command)
 
 static int add_flags_and_notes(struct text *page, const struct command *command)
 {
-    for (const struct flag_group *group = command->syntax.groups; group && group->flags; group++)
-        for (const struct flag *flag = group->flags; flag->store; flag++)
-            add_flag(page, flag);
+    for (struct flag_listing each = {0}; flags_list_next(&command->syntax, &each);)
+        add_flag(page, &each.flag);
     add_flag(page, &flag_help);
     return command->add_help ? add_notes(page, command) : 0;
 }

@@ -38,9 +38,8 @@ static void offer_flag(struct completion *completion, const struct flag *flag)
 
 static void offer_flags(struct completion *completion, const struct flag_syntax *syntax)
 {
-    for (const struct flag_group *group = syntax->groups; group->flags; group++)
-        for (const struct flag *flag = group->flags; flag->store; flag++)
-            offer_flag(completion, flag);
+    for (struct flag_listing each = {0}; flags_list_next(syntax, &each);)
+        offer_flag(completion, &each.flag);
     offer_flag(completion, &flag_help);
 }
 

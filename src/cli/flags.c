@@ -122,7 +122,6 @@ static const char *const substitutes[][2] = {
     {"--to-ctf", "use --to-json, or 'perk export --format perfetto'"},
     {"--tod", "use 'perk export --format jsonl', which has wall_time"},
     {"--topdown", "count the topdown events that 'perk list pmu' shows with -e"},
-    {"--unpack", "a bundle is a recording, so give it to -i"},
     {"--verbose", "leave it out; 'perk doctor' checks the machine"},
 };
 
@@ -382,8 +381,28 @@ static void describe_flag(const struct flag *flag, struct text *help)
     }
 }
 
+bool flags_list_next(const struct flag_syntax *syntax, struct flag_listing *listing)
+{
+    struct flag *listed = &listing->flag;
+    struct match own = {0};
+
+    for (size_t i = 0; i <= listing->passed; i++) {
+        if (!syntax->groups || !next_flag(syntax, &own))
+            return false;
+    }
+    listing->passed++;
+    *listed = *own.flag;
+    for (struct match each = {0}; next_flag(syntax, &each) && each.flag != own.flag;) {
+        if (each.flag->letter == listed->letter)
+            listed->letter = 0;
+        if (each.flag->name && listed->name && strcmp(each.flag->name, listed->name) == 0)
+            listed->name = NULL;
+    }
+    return listed->letter || listed->name || flags_list_next(syntax, listing);
+}
+
 void flags_describe(const struct flag_syntax *syntax, struct text *help)
 {
-    for (struct match each = {0}; next_flag(syntax, &each);)
-        describe_flag(each.flag, help);
+    for (struct flag_listing each = {0}; flags_list_next(syntax, &each);)
+        describe_flag(&each.flag, help);
 }

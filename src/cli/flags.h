@@ -90,6 +90,15 @@ const struct flag *flags_find_with_next_word(const struct flag_syntax *syntax, c
 /* The first word that is "--", or neither a flag nor its value; or else the final NULL. */
 char **flags_first_word(const struct flag_syntax *syntax, char **words);
 
+/* A zeroed one is before the first flag. */
+struct flag_listing {
+    size_t passed;
+    struct flag flag; /* without a letter or a name that an earlier one has taken */
+};
+
+/* Steps through the flags that can be given. */
+bool flags_list_next(const struct flag_syntax *syntax, struct flag_listing *listing);
+
 void flags_describe(const struct flag_syntax *syntax, struct text *help);
 
 struct given_flag {

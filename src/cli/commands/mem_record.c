@@ -84,8 +84,7 @@ static const struct flag c2c_flags[] = {
 
 static void add_help(struct text *help)
 {
-    text_add(help, "\nOf two flags with one letter or name, the first counts. After --, all are "
-                   "those of 'perk record'.\n");
+    text_add(help, "\nAfter --, all flags are those of 'perk record'.\n");
 }
 
 static int list_events(const struct mem_record_options *options)
