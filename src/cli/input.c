@@ -138,6 +138,7 @@ int input_open(const struct session_options *options, struct session **session)
     struct session_options completed = *options;
 
     completed.notifier = &console_notifier;
+    completed.itrace.output = &console_stdout;
     completed.input = completed.input ?: input_default();
 
     if (!completed.plugins.output)

@@ -18,6 +18,8 @@ enum branch_flag {
     BRANCH_IN_TX = 1 << 10,
     BRANCH_VM_ENTRY = 1 << 11,
     BRANCH_VM_EXIT = 1 << 12,
+    BRANCH_INTERRUPTS_OFF = 1 << 13,
+    BRANCH_TOGGLES_INTERRUPTS = 1 << 14,
     BRANCH_MISPREDICTED = 1 << 15,
     BRANCH_NOT_TAKEN = 1 << 16, /* BRANCH_TAKEN then only says that it is a branch */
 };
@@ -47,14 +49,28 @@ enum flow_kind {
     FLOW_PWRE,
     FLOW_EXSTOP,
     FLOW_PWRX,
+    FLOW_EVENT, /* of Event Trace; `value` has its type and, from bit 8, its vector; `flags`
+                   likewise */
+    FLOW_INTERRUPT_FLAG, /* the instruction at `ip` sets it to `value` */
+    FLOW_PEBS,           /* ends the items of a record */
 
     /* These have no instructions. */
     FLOW_SYNC, /* the flow is at `ip`, which may be no news; `value` is 0 if the code is missing */
     FLOW_HOP,  /* without decoding code: `ip` ran, or led to `value` as `flags` say */
-    FLOW_CYCLES,  /* `value` more have passed; `flags` is 1 if they end exactly at the next event */
-    FLOW_RATIO,   /* `value` is the ratio of the core's clock to the bus's */
-    FLOW_CONTEXT, /* `value` is the id of the code context from here on */
-    FLOW_MODE,    /* `value` is 16, 32 or 64 */
+    FLOW_CYCLES,       /* `value` more have passed; `flags` are CYCLES_* */
+    FLOW_RATIO,        /* `value` is the ratio of the core's clock to the bus's */
+    FLOW_CONTEXT,      /* `value` is the id of the code context from here on */
+    FLOW_MODE,         /* `value` is 16, 32 or 64 */
+    FLOW_COMING_EVENT, /* as FLOW_EVENT, but it is the next asynchronous branch */
+    FLOW_EVENT_DATA,   /* for the next of either; `flags` is its type */
+    FLOW_INTERRUPTS,   /* the interrupt flag is `value`; if `flags` is 1, after the next branch */
+    FLOW_PEBS_ITEM,    /* of `length` bytes; `flags` is 32 times its block's type, plus its id */
+    FLOW_PACKETS,      /* for a log: `flags` bytes at `ip`, from offset `value` of the trace */
+};
+
+enum {
+    CYCLES_ARE_EXACT = 1 << 0,     /* they end with the next event */
+    CYCLES_ARE_ESTIMATED = 1 << 1, /* from the time, so no place is better for them than another */
 };
 
 struct flow_event {

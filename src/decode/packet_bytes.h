@@ -14,15 +14,21 @@ static inline void text_add_zero_padded_hex(struct text *text, uint64_t value, u
     text_add_hex(text, value, 0);
 }
 
-static inline void packet_bytes_add(struct text *text, const uint8_t *bytes, size_t start,
-                                    size_t end)
+static inline void packet_bytes_add_at(struct text *text, const uint8_t *bytes, size_t size,
+                                       uint64_t offset)
 {
     text_add(text, ".  ");
-    text_add_zero_padded_hex(text, start, 8);
+    text_add_zero_padded_hex(text, offset, 8);
     text_add(text, ": ");
-    for (size_t at = start; at < end; at++) {
+    for (size_t at = 0; at < size; at++) {
         text_add_char(text, ' ');
         text_add_zero_padded_hex(text, bytes[at], 2);
     }
-    text_add_repeated(text, ' ', 3 * (PACKET_BYTES_PER_LINE - (end - start)) + 1);
+    text_add_repeated(text, ' ', 3 * (PACKET_BYTES_PER_LINE - size) + 1);
+}
+
+static inline void packet_bytes_add(struct text *text, const uint8_t *bytes, size_t start,
+                                    size_t end)
+{
+    packet_bytes_add_at(text, bytes + start, end - start, start);
 }

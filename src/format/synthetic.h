@@ -12,8 +12,11 @@ enum synthetic_kind {
     SYNTHETIC_PWRE,
     SYNTHETIC_EXSTOP, /* u32: the ip is exact */
     SYNTHETIC_PWRX,
-    SYNTHETIC_CBR, /* u8 ratio, u8 0, u8 the highest ratio without turbo, u8 0; u32 kHz; u32 0 */
-    SYNTHETIC_PSB, /* u32 0; u64 offset in the trace */
+    SYNTHETIC_CBR,   /* u8 ratio, u8 0, u8 the highest ratio without turbo, u8 0; u32 kHz; u32 0 */
+    SYNTHETIC_PSB,   /* u32 0; u64 offset in the trace */
+    SYNTHETIC_EVENT, /* u8 type, with bit 7 if it has an ip; u8 vector; u16 count of u64 type, data
+                      */
+    SYNTHETIC_INTERRUPT_FLAG, /* u32: bit 0 its new value, bit 1 set by a branch; u64 its target */
     SYNTHETIC_KINDS,
 };
 

@@ -380,6 +380,27 @@ def test_events_after_an_overflow_in_the_first_psb(work, programs):
     assert write.startswith(f"labels {PID} ") and "payload: 0xabcd" in write
 
 
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_psb_keeps_its_address_although_tracing_starts_after_it(work, programs, tool):
+    code, data = programs[64], PtData()
+    data.process(code)
+    data.trace(p.sync(code.loop, status=p.cbr(30)) + p.pge(code.finish) + p.pgd())
+    rows = script(work, tool, data.write(work / "pt.data"), "--itrace=p", "-F", "event,ip")
+    assert by_label(code, rows) == ["psb: loop", "cbr: loop"]
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_transactions_in_missing_code_pass_unseen(work, programs, tool):
+    code, data = programs[64], PtData()
+    begin = p.mode_tsx(inside=True) + p.fup(UNMAPPED + 1)
+    abort = p.mode_tsx(aborted=True) + p.fup(UNMAPPED + 2) + p.tip(code.finish)
+    data.process(code)
+    data.trace(p.sync() + p.pge(UNMAPPED) + p.tnt("T") + begin + abort + p.pgd())
+    rows = script(work, tool, data.write(work / "pt.data"), "--itrace=bx", "-F", "event,flags,ip")
+    assert not any("abrt" in row or "transactions" in row for row in rows)
+    assert by_label(code, rows)[-1].endswith(" exit")
+
+
 def test_a_renamed_sched_switch_still_says_whose_code_runs(work, programs):
     data = PtData(switches=Switches.TRACEPOINT)
     data.events[-1].name = "renamed"

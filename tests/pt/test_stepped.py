@@ -79,6 +79,7 @@ def test_detours_take_every_way_into_the_kernel(stepped):
         ("timed", "b", "comm,pid,tid,time,event,flags,ip,addr"),
         ("per-cpu", "b", "tid,cpu,time,ip,addr"),
         ("dense", "b", "ip,addr,ipc"),
+        ("dense", "bA", "ip,addr,ipc"),
         ("timed", "cr", "flags,ip,addr"),
         ("timed", "i100i", "time,period,ip,insn,insnlen"),
         ("timed", "qib", "event,flags,ip"),
@@ -93,7 +94,7 @@ def test_perk_prints_what_perf_does(shared_work, stepped, encoding, itrace, fiel
 
 
 def test_no_cycles_are_lost_at_a_psb(shared_work, stepped):
-    """Without CYC packets, perf gives its counts at other branches, but they come to the same."""
+    """Without CYC packets, counts can be a cycle off perf's, but they come to the same."""
 
     def overall(tool):
         rows = script(
@@ -170,14 +171,21 @@ def test_inject_has_perfs_default_letters(shared_work, stepped):
     assert_same(ours, theirs)
 
 
-def test_cycles_add_up_to_perfs_at_each_sample(shared_work, stepped):
-    """perf also has a count at branches that are not taken."""
+@pytest.mark.parametrize("letters", ["1i", "7i", "3iA"])
+def test_cycles_are_those_of_perfs_ipc(shared_work, stepped, letters):
     path = stepped("detours", "dense").path
-    rows = script(shared_work, "perf", path, "--itrace=i1i", "-F", "ip,ipc")
-    periods, ips = zip(*((row.split("/")[1][:-1], row.split()[0]) for row in rows if "/" in row))
-    theirs = set(zip(accumulate(map(int, periods)), ips))
+    words = (path, f"--itrace=i{letters}", "-F", "ip,ipc")
+    rows = script(shared_work, "perf", *words)
+    assert_same(script(shared_work, "perk", *words), rows)
 
-    rows = script(shared_work, "perk", path, "--itrace=y1i", "-F", "period,event,ip")
-    periods, events, ips = zip(*map(str.split, rows))
-    assert set(events) == {"cycles:u:"} and len(rows) > len(theirs) / 3
-    assert set(zip(accumulate(map(int, periods)), ips)) <= theirs
+    theirs = [f"{row.split('/')[1][:-1]} cycles:u: {row.split()[0]}" for row in rows if "/" in row]
+    words = (path, f"--itrace=y{letters}", "-F", "period,event,ip")
+    assert len(theirs) > 20
+    assert_same(script(shared_work, "perk", *words), theirs)
+
+
+def test_cycles_without_cyc_packets_fall_where_perfs_do(shared_work, stepped):
+    path = stepped("detours", "timed").path
+    rows = script(shared_work, "perf", path, "--itrace=i7i", "-F", "ip,ipc")
+    theirs = [row.split()[0] for row in rows if "/" in row]
+    assert_same(script(shared_work, "perk", path, "--itrace=y7i", "-F", "ip"), theirs)

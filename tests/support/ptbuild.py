@@ -53,6 +53,7 @@ class Config(enum.IntFlag):
     NORETCOMP = 1 << 11
     PTWRITE = 1 << 12
     BRANCH = 1 << 13
+    EVENTS = 1 << 31
 
 
 class Switches(enum.IntEnum):
@@ -104,6 +105,8 @@ class PtData(PerfData):
         timing = (Config.MTC, 15 << MTC_PERIOD_SHIFT, TSC_TICKS_PER_CTC, 1, Config.CYC)
         string = c_string(filter) if filter else b""
         info = self.words(1, PMU_TYPE, *clock, *modes, *timing, NOMINAL_RATIO, len(filter))
+        if config & Config.EVENTS:
+            string = self.words(True)
         self.record(RECORD_AUXTRACE_INFO, info + string)
 
     def add_sched_switch(self, fields):

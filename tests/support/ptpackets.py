@@ -126,7 +126,8 @@ def evd(data_type, payload):
     return bytes([2, 0x53, data_type]) + little(payload, 8)
 
 
-def sync(ip=None, time=None, bits=64, status=b""):
+def sync(ip=None, time=None, bits=64, status=b"", interrupts=False):
     """PSB+. It has an `ip` while tracing is on."""
     clock = b"" if time is None else tsc(time)
-    return PSB + clock + status + mode_exec(bits) + (b"" if ip is None else fup(ip)) + PSBEND
+    mode = mode_exec(bits, interrupts)
+    return PSB + clock + status + mode + (b"" if ip is None else fup(ip)) + PSBEND

@@ -153,6 +153,8 @@ static int run_inject(const struct invocation *invocation)
         return failure(EINVAL, "use -j or --convert-callchain first, and --aslr in a second step");
     if (options->guest_offsets)
         return correlate_times(options);
+    if (input->itrace.logs_to_output)
+        return failure(EINVAL, "standard output is for the recording, so use d without +o");
     if (options->inject.strips && !input->itrace.is_chosen)
         return failure(EINVAL, "--strip needs --itrace");
     if (selection_is_wanted(&input->selection) || input->plugins.count ||

@@ -20,8 +20,13 @@ static void move_to(struct pt_clock *clock, uint64_t tsc, bool is_tracing)
 {
     uint8_t base_ratio = clock->setup.max_non_turbo_ratio;
 
-    if (is_tracing && !clock->counts_cycles && clock->tsc && tsc > clock->tsc && base_ratio)
-        clock->cycles += (tsc - clock->tsc) * clock->ratio / base_ratio;
+    if (!is_tracing) {
+        clock->part_of_cycle = 0;
+    } else if (!clock->counts_cycles && clock->tsc && tsc > clock->tsc && base_ratio) {
+        uint64_t parts = (tsc - clock->tsc) * clock->ratio + clock->part_of_cycle;
+        clock->cycles += parts / base_ratio;
+        clock->part_of_cycle = (uint8_t)(parts % base_ratio);
+    }
     clock->tsc = tsc;
 }
 

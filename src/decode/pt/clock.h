@@ -13,9 +13,10 @@ struct pt_clock_setup {
 /* Set `setup` and `reference`, and zero the rest. */
 struct pt_clock {
     struct pt_clock_setup setup;
-    uint64_t reference; /* a TSC from near this time, since packets lack the top byte */
-    uint64_t tsc;       /* 0 until known */
-    uint64_t cycles;    /* of the core, while tracing; the caller takes them */
+    uint64_t reference;    /* a TSC from near this time, since packets lack the top byte */
+    uint64_t tsc;          /* 0 until known */
+    uint64_t cycles;       /* of the core, while tracing; the caller takes them */
+    uint8_t part_of_cycle; /* over the highest ratio without turbo */
     uint8_t ratio;
     bool counts_cycles; /* CYC packets have been seen */
 

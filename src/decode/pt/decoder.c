@@ -34,7 +34,7 @@ static uint64_t take_ip(struct pt_decoder *decoder, const struct pt_packet *pack
 
 static bool follows_code(const struct pt_decoder *decoder)
 {
-    return decoder->knows_ip && decoder->detail == PT_WHOLE_FLOW;
+    return decoder->knows_ip && decoder->setup.detail == PT_WHOLE_FLOW;
 }
 
 /* Picks the flow up at an address, after a gap or at the start of a segment, if there is code. */
@@ -45,7 +45,7 @@ static int sync_at(struct pt_decoder *decoder, uint64_t ip)
         decoder->fup_meaning = FUP_ASYNC;
     TRY(pt_emit_time(decoder, false));
     TRY(pt_enter(decoder, ip));
-    if (decoder->detail != PT_WHOLE_FLOW)
+    if (decoder->setup.detail != PT_WHOLE_FLOW)
         return pt_emit_note(decoder, FLOW_HOP, 0);
 
     TRY(pt_find_code(decoder));
@@ -55,7 +55,7 @@ static int sync_at(struct pt_decoder *decoder, uint64_t ip)
 
 static int hop_if_quick(struct pt_decoder *decoder)
 {
-    return decoder->detail == PT_WHOLE_FLOW ? 0 : pt_emit_note(decoder, FLOW_HOP, 0);
+    return decoder->setup.detail == PT_WHOLE_FLOW ? 0 : pt_emit_note(decoder, FLOW_HOP, 0);
 }
 
 static void stop_tracing(struct pt_decoder *decoder)
@@ -110,14 +110,6 @@ static int on_disable(struct pt_decoder *decoder, const struct pt_packet *packet
     return 0;
 }
 
-static void note_mode(struct pt_decoder *decoder, const struct pt_packet *packet)
-{
-    if (packet->type == PT_MODE_EXEC)
-        decoder->next_mode = (uint8_t)packet->payload;
-    if (packet->type == PT_MODE_TSX)
-        decoder->next_in_tx = packet->payload & 1 ? BRANCH_IN_TX : 0;
-}
-
 /* Reads the TIP or TIP.PGD that must come next. Any other packet is left, and is an error. */
 static int read_destination(struct pt_decoder *decoder, struct pt_packet *packet)
 {
@@ -130,7 +122,7 @@ static int read_destination(struct pt_decoder *decoder, struct pt_packet *packet
             return result;
         if (packet->type == PT_MODE_EXEC || packet->type == PT_PIP || packet->type == PT_VMCS ||
             packet->type == PT_MNT) {
-            note_mode(decoder, packet);
+            pt_note_mode(decoder, packet);
             continue;
         }
         decoder->input = input;
@@ -176,21 +168,12 @@ static int on_async_branch(struct pt_decoder *decoder, bool is_abort)
 
     decoder->in_tx = decoder->next_in_tx;
     TRY(pt_emit_time(decoder, true));
-    if (decoder->detail != PT_WHOLE_FLOW)
+    if (decoder->setup.detail != PT_WHOLE_FLOW)
         TRY(pt_emit_here(decoder, FLOW_HOP, target, flags));
     TRY(pt_emit_here(decoder, FLOW_BRANCH, target, flags));
     if (packet.type == PT_TIP && packet.count)
         return pt_enter(decoder, target) ?: hop_if_quick(decoder);
     stop_tracing(decoder);
-    return 0;
-}
-
-static int emit_waiting_events(struct pt_decoder *decoder, bool is_exact)
-{
-    TRY(pt_emit_time(decoder, false));
-    for (unsigned i = 0; i < decoder->waiting_count; i++)
-        TRY(pt_emit_here(decoder, decoder->waiting[i].kind, decoder->waiting[i].value, is_exact));
-    decoder->waiting_count = 0;
     return 0;
 }
 
@@ -200,13 +183,22 @@ static int on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
     uint64_t ip = take_ip(decoder, packet);
 
     decoder->fup_meaning = FUP_ASYNC;
-    if (!packet->count || meaning == FUP_IGNORED)
+    if (!packet->count)
         return 0;
     if (follows_code(decoder))
         TRY(pt_walk_to_ip(decoder, ip));
-    if (!decoder->knows_ip)
+
+    /* Some events have an address while tracing is off. */
+    bool needs_code = decoder->setup.detail == PT_WHOLE_FLOW;
+    if (!decoder->knows_ip && (decoder->is_tracing || meaning != FUP_OF_EVENTS || !needs_code))
         TRY(sync_at(decoder, ip));
     decoder->ip = ip;
+
+    /* As in perf, transactions in missing code pass unseen. An abort's TIP leads on. */
+    if (needs_code && !decoder->knows_ip && (meaning == FUP_TRANSACTION || meaning == FUP_ABORT)) {
+        decoder->in_tx = decoder->next_in_tx;
+        return 0;
+    }
 
     switch (meaning) {
     case FUP_TRANSACTION:
@@ -214,27 +206,12 @@ static int on_fup(struct pt_decoder *decoder, const struct pt_packet *packet)
         TRY(pt_emit_time(decoder, false));
         return pt_emit_here(decoder, FLOW_TRANSACTION, 0, decoder->in_tx);
     case FUP_OF_EVENTS:
-        return emit_waiting_events(decoder, true);
+        return pt_emit_waiting_events(decoder, true);
     case FUP_RESUME:
         return 0;
     default:
         return on_async_branch(decoder, meaning == FUP_ABORT);
     }
-}
-
-/* An event whose address comes in a FUP waits for it. MWAIT and PWRE wait for the EXSTOP. */
-static int on_event(struct pt_decoder *decoder, const struct pt_packet *packet, enum flow_kind kind)
-{
-    if (decoder->waiting_count == COUNT_OF(decoder->waiting))
-        TRY(emit_waiting_events(decoder, false));
-    decoder->waiting[decoder->waiting_count++] =
-        (struct flow_event){.value = packet->payload, .kind = (uint8_t)kind};
-
-    if (packet->fup_follows)
-        decoder->fup_meaning = FUP_OF_EVENTS;
-    if (decoder->fup_meaning == FUP_OF_EVENTS || kind == FLOW_MWAIT || kind == FLOW_PWRE)
-        return 0;
-    return emit_waiting_events(decoder, false);
 }
 
 static int on_overflow(struct pt_decoder *decoder)
@@ -267,7 +244,7 @@ static int read_status(struct pt_decoder *decoder, uint64_t *ip)
             decoder->needs_psb = true;
             return pt_emit_error(decoder, FLOW_BAD_PACKET);
         }
-        note_mode(decoder, &packet);
+        pt_note_mode(decoder, &packet);
     }
     return result;
 }
@@ -310,7 +287,7 @@ static int on_psb(struct pt_decoder *decoder)
     uint64_t ip;
 
     TRY(walk_to_psb(decoder));
-    TRY(emit_waiting_events(decoder, false));
+    TRY(pt_emit_waiting_events(decoder, false));
     if (decoder->instructions)
         TRY(pt_emit_here(decoder, FLOW_ADVANCE, 0, 0));
     decoder->is_finished = pt_input_is_before(&decoder->stop, &decoder->input);
@@ -326,11 +303,12 @@ static int on_psb(struct pt_decoder *decoder)
         return result;
 
     decoder->in_tx = decoder->next_in_tx;
-    decoder->ip = is_before_enable(decoder->input) ? 0 : ip;
+    decoder->ip = ip;
     TRY(pt_emit_time(decoder, false));
     TRY(pt_update_context(decoder, 0));
     TRY(pt_emit_here(decoder, FLOW_PSB, offset, 0));
-    decoder->needs_psb = decoder->detail == PT_ONLY_PSBS;
+    decoder->needs_psb = decoder->setup.detail == PT_ONLY_PSBS;
+    decoder->ip = is_before_enable(decoder->input) ? 0 : ip;
     return decoder->ip ? sync_at(decoder, ip) : 0;
 }
 
@@ -351,24 +329,11 @@ static int on_packet(struct pt_decoder *decoder, const struct pt_packet *packet)
         return on_psb(decoder);
     case PT_OVF:
         return on_overflow(decoder);
-    case PT_MODE_TSX:
-        if (decoder->is_tracing)
-            decoder->fup_meaning = packet->payload & 2 ? FUP_ABORT : FUP_TRANSACTION;
-        note_mode(decoder, packet);
-        return 0;
-    case PT_PTWRITE ... PT_PWRX:
-        return on_event(decoder, packet, FLOW_PTWRITE + (packet->type - PT_PTWRITE));
-    case PT_BEP:
-    case PT_CFE:
-        if (packet->fup_follows)
-            decoder->fup_meaning = FUP_IGNORED;
-        return 0;
     case PT_TRACESTOP:
         stop_tracing(decoder);
         return 0;
     default:
-        note_mode(decoder, packet);
-        return 0;
+        return pt_on_event_packet(decoder, packet);
     }
 }
 
@@ -442,9 +407,30 @@ void pt_decoder_init(struct pt_decoder *decoder, const struct pt_decoder_setup *
                                    .stop = stop,
                                    .code.provider = provider,
                                    .clock.setup = setup->clock,
-                                   .detail = setup->detail,
+                                   .setup = *setup,
                                    .needs_psb = true,
                                    .next_mode = 64};
+}
+
+static int decode_packet_for_log(struct pt_decoder *decoder)
+{
+    const struct pt_input start = decoder->input;
+    const bool skips = decoder->needs_psb;
+    const size_t note = decoder->events->count;
+
+    TRY(vec_push(decoder->events,
+                 (struct flow_event){(uintptr_t)start.next, pt_input_offset(&start),
+                                     .length = start.block_item_size, .kind = FLOW_PACKETS}));
+    TRY(pt_decode_packet(decoder));
+
+    /* A PSB that ends the segment is the next one's. */
+    size_t size = decoder->input.span == start.span ? (size_t)(decoder->input.next - start.next)
+                                                    : pt_input_left_in_span(&start);
+    if (decoder->is_finished && size >= PT_PSB_SIZE &&
+        memcmp(start.next + size - PT_PSB_SIZE, pt_psb_bytes, PT_PSB_SIZE) == 0)
+        size -= PT_PSB_SIZE;
+    decoder->events->items[note].flags = skips ? 0 : (uint16_t)MIN(size, UINT16_MAX);
+    return 0;
 }
 
 int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enough,
@@ -455,6 +441,8 @@ int pt_decode(struct pt_decoder *decoder, struct block_cache *cache, size_t enou
     decoder->block = NULL;
     decoder->events = events;
 
+    while (decoder->setup.logs && !decoder->is_finished && events->count < enough)
+        TRY(decode_packet_for_log(decoder));
     while (!decoder->is_finished && events->count < enough)
         TRY(pt_follow_paths(decoder, enough));
     return decoder->is_finished && decoder->instructions ? pt_emit_here(decoder, FLOW_ADVANCE, 0, 0)

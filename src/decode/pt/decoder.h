@@ -18,6 +18,9 @@ enum pt_detail {
 struct pt_decoder_setup {
     struct pt_clock_setup clock;
     enum pt_detail detail;
+    bool has_interrupt_flag; /* in MODE.Exec packets */
+    bool times_untaken; /* the flow stops after a branch that is not taken, if cycles end there */
+    bool logs;          /* FLOW_PACKETS come before what they lead to */
 };
 
 /* The hardware compresses only returns to the latest 64 calls. */
@@ -33,7 +36,6 @@ enum fup_meaning {
     FUP_ABORT,
     FUP_RESUME,
     FUP_OF_EVENTS, /* those that are waiting */
-    FUP_IGNORED,
 };
 
 /* Only the decoder's own files look inside. */
@@ -42,7 +44,7 @@ struct pt_decoder {
     struct pt_input stop;
     struct code_view code;
     struct pt_clock clock;
-    enum pt_detail detail;
+    struct pt_decoder_setup setup;
     flow_events *events;
 
     bool is_finished;
@@ -56,7 +58,10 @@ struct pt_decoder {
     uint64_t last_ip;
 
     /* Packets that take effect with a later one. */
-    bool has_new_time;
+    bool has_new_time; /* or a new interrupt flag, which is due at the same place */
+    bool interrupts_are_on;
+    bool has_new_interrupt_flag;
+    uint8_t block_type;
     bool follows_cycles;
     uint8_t next_mode;
     uint16_t next_in_tx;

@@ -40,6 +40,8 @@ enum pt_packet_type {
 enum {
     PT_PSB_SIZE = 16,
     PT_MAX_PACKET_SIZE = PT_PSB_SIZE,
+    PT_BLOCK_ITEMS = 32,
+    PT_MODE_INTERRUPT_FLAG = 1 << 2, /* in the `count` of a MODE.Exec */
 };
 
 /* The types of the blocks that a PEBS record consists of, and the items of two of them. */
@@ -50,6 +52,7 @@ enum pt_block_type {
     PT_BLOCK_FIRST_BRANCHES = 8,
     PT_BLOCK_LAST_BRANCHES = 10,
     PT_BLOCK_VECTOR_REGISTERS = 16,
+    PT_BLOCK_TYPES,
 };
 
 enum {
@@ -105,6 +108,10 @@ static inline uint64_t pt_expand_ip(const struct pt_packet *packet, uint64_t las
 /* Adds a line for each packet to `text`, which goes to the sink whenever it is large. */
 MUST_CHECK int pt_dump_packets(struct text *text, const struct sink *sink, const uint8_t *bytes,
                                size_t size);
+
+/* The same for a few packets, from `offset` in their trace. */
+void pt_describe_packets(struct text *text, const uint8_t *bytes, size_t size, uint64_t offset,
+                         uint8_t block_item_size);
 
 /* `settings` is what follows the type and its padding in an AUXTRACE_INFO record. */
 void pt_dump_settings(struct text *text, struct cursor settings);

@@ -1,4 +1,5 @@
 /* A trace and its settings as `script -D` shows them. */
+#include "decode/packet_bytes.h"
 #include "decode/pt/packet.h"
 
 #include <inttypes.h>
@@ -93,25 +94,6 @@ static void add_fields(struct text *text, const struct pt_packet *packet)
     }
 }
 
-static void add_zero_padded_hex(struct text *text, uint64_t value, unsigned width)
-{
-    if (hex_length(value) < width)
-        text_add_repeated(text, '0', width - hex_length(value));
-    text_add_hex(text, value, 0);
-}
-
-static void add_byte_columns(struct text *text, const uint8_t *bytes, size_t start, size_t end)
-{
-    text_add(text, ".  ");
-    add_zero_padded_hex(text, start, 8);
-    text_add(text, ": ");
-    for (size_t at = start; at < end; at++) {
-        text_add_char(text, ' ');
-        add_zero_padded_hex(text, bytes[at], 2);
-    }
-    text_add_repeated(text, ' ', 3 * (PT_MAX_PACKET_SIZE - (end - start)) + 1);
-}
-
 /* Padding shares the line of the packet before it, up to eight bytes in all. */
 static size_t end_of_line(const uint8_t *bytes, size_t size, size_t start, size_t packet_size)
 {
@@ -122,29 +104,44 @@ static size_t end_of_line(const uint8_t *bytes, size_t size, size_t start, size_
     return end;
 }
 
+/* Adds the line of the packet at `start`, and returns where it ends. */
+static size_t add_line(struct text *text, const uint8_t *bytes, size_t size, size_t start,
+                       uint64_t offset, uint8_t *block_item_size)
+{
+    struct pt_packet packet;
+    uint8_t next_item_size = *block_item_size;
+    bool parsed =
+        pt_packet_parse(bytes + start, size - start, &next_item_size, &packet) == PT_PARSED;
+    size_t end = parsed ? end_of_line(bytes, size, start, packet.size) : start + 1;
+
+    /* Unlike decoding, the dump stays inside a block after a bad packet. */
+    if (parsed)
+        *block_item_size = next_item_size;
+    packet_bytes_add_at(text, bytes + start, end - start, offset + start);
+    text_add(text, parsed ? packet_rows[packet.type].name : "Bad packet!");
+    if (parsed)
+        add_fields(text, &packet);
+    text_add_char(text, '\n');
+    return end;
+}
+
 int pt_dump_packets(struct text *text, const struct sink *sink, const uint8_t *bytes, size_t size)
 {
     uint8_t block_item_size = 0;
 
     text_printf(text, ". ... Intel Processor Trace data: size %zu bytes\n", size);
-    for (size_t start = 0, end; start < size; start = end) {
-        struct pt_packet packet;
-        uint8_t next_item_size = block_item_size;
-        bool parsed =
-            pt_packet_parse(bytes + start, size - start, &next_item_size, &packet) == PT_PARSED;
-
-        /* Unlike decoding, the dump stays inside a block after a bad packet. */
-        if (parsed)
-            block_item_size = next_item_size;
-        end = parsed ? end_of_line(bytes, size, start, packet.size) : start + 1;
-        add_byte_columns(text, bytes, start, end);
-        text_add(text, parsed ? packet_rows[packet.type].name : "Bad packet!");
-        if (parsed)
-            add_fields(text, &packet);
-        text_add_char(text, '\n');
+    for (size_t start = 0; start < size;) {
+        start = add_line(text, bytes, size, start, 0, &block_item_size);
         TRY(sink_flush_if_large(sink, text));
     }
     return 0;
+}
+
+void pt_describe_packets(struct text *text, const uint8_t *bytes, size_t size, uint64_t offset,
+                         uint8_t block_item_size)
+{
+    for (size_t start = 0; start < size;)
+        start = add_line(text, bytes, size, start, offset, &block_item_size);
 }
 
 /* In the order of the record, which older versions of perf end early. */

@@ -37,11 +37,17 @@ int pt_emit_time(struct pt_decoder *decoder, bool before_event)
     if (decoder->has_new_time) {
         decoder->has_new_time = false;
         TRY(pt_emit_here(decoder, FLOW_TIME, clock->tsc, 0));
+        if (decoder->has_new_interrupt_flag) {
+            decoder->has_new_interrupt_flag = false;
+            TRY(pt_emit_note(decoder, FLOW_INTERRUPTS, decoder->interrupts_are_on));
+            vec_last(decoder->events)->flags = before_event;
+        }
     }
     if (clock->cycles) {
         TRY(pt_emit_note(decoder, FLOW_CYCLES, clock->cycles));
+        bool is_exact = before_event && (decoder->follows_cycles || !clock->counts_cycles);
         vec_last(decoder->events)->flags =
-            before_event && (decoder->follows_cycles || !clock->counts_cycles);
+            (is_exact ? CYCLES_ARE_EXACT : 0U) | (clock->counts_cycles ? 0U : CYCLES_ARE_ESTIMATED);
         clock->cycles = 0;
     }
     return 0;
@@ -282,6 +288,19 @@ static inline struct block **walk_common_bits(struct pt_decoder *decoder, uint64
     return link;
 }
 
+/* Such a branch has no event of its own, so the cycles that end with it need one. */
+static int time_untaken_branch(struct pt_decoder *decoder, struct block ***link)
+{
+    struct block *block = decoder->block;
+
+    TRY(emit_time_of_branch(decoder, true));
+    decoder->instructions += block->count;
+    decoder->ip = block_end(block);
+    *link = &block->follow[0];
+    decoder->block = **link;
+    return pt_emit_here(decoder, FLOW_ADVANCE, 0, 0);
+}
+
 int pt_walk_bits(struct pt_decoder *decoder, uint64_t *bits, unsigned *count)
 {
     struct block **link = NULL;
@@ -297,6 +316,12 @@ int pt_walk_bits(struct pt_decoder *decoder, uint64_t *bits, unsigned *count)
             return 1;
         if (transfer == TRANSFER_RETURN && (!(*bits >> 63) || !decoder->return_count))
             return mismatch(decoder);
+        if (UNLIKELY(decoder->setup.times_untaken) && decoder->clock.cycles && !(*bits >> 63)) {
+            TRY(time_untaken_branch(decoder, &link));
+            *bits <<= 1;
+            --*count;
+            continue;
+        }
         TRY(emit_time_of_branch(decoder, *bits >> 63));
 
         TRY(vec_reserve(decoder->events, 64));

@@ -14,6 +14,12 @@ enum {
 
 MUST_CHECK int pt_decode_packet(struct pt_decoder *decoder);
 
+MUST_CHECK int pt_on_event_packet(struct pt_decoder *decoder, const struct pt_packet *packet);
+void pt_note_mode(struct pt_decoder *decoder, const struct pt_packet *packet);
+
+/* Emits, at the decoder's ip, the events that were waiting for an address. */
+MUST_CHECK int pt_emit_waiting_events(struct pt_decoder *decoder, bool is_exact);
+
 /* Takes known paths up to `enough` events. Then it decodes one packet, or a path to remember. */
 MUST_CHECK int pt_follow_paths(struct pt_decoder *decoder, size_t enough);
 

@@ -463,6 +463,11 @@ bool selection_lists_record(const struct selection *selection, const struct deli
     return cpu < 0 || range_list_admits(&selection->cpus, (uint32_t)cpu);
 }
 
+bool selection_has_time(const struct selection *selection, uint64_t time)
+{
+    return range_list_admits(&selection->times, time);
+}
+
 static const char *sole_name(const struct name_list *list)
 {
     return list->names.count == 1 ? list->names.items[0] : NULL;

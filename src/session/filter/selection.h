@@ -47,6 +47,8 @@ struct range selection_last_part(const struct selection *selection, struct wait_
 /* As in perf, a listing shows the other records of the chosen CPUs alone. */
 bool selection_lists_record(const struct selection *selection, const struct delivery *delivery);
 
+bool selection_has_time(const struct selection *selection, uint64_t time);
+
 struct sole_names selection_sole_names(const struct selection *selection);
 
 /* The sum of the samples that were dropped for a mismatch alone. */

@@ -26,6 +26,7 @@ int flow_sampler_open(struct flow_sampler *sampler, struct aux_trace *aux, uint6
         .aux = aux,
         .kernel_start = kernel_start,
         .branch_filter = filter ?: BRANCH_TAKEN,
+        .branch_capacity = options->last_branch_size,
         .left_to_skip = options->skipped,
         .follows_threads = aux->feed->dispatcher.view->needs_call_depths ||
                            options->callchain_size || options->last_branch_size,
@@ -60,8 +61,33 @@ int flow_sampler_enter_thread(struct flow_sampler *sampler, struct flow_place *p
 
     /* Every CPU has an idle thread, and they all have tid 0. */
     uint64_t key = tid > 0 ? (uint32_t)tid : UINT64_C(1) << 32 | (uint32_t)place->cpu;
-    return thread_flow_find(&sampler->thread_flows, key, sampler->aux->options.last_branch_size,
-                            &place->flow);
+    return thread_flow_find(&sampler->thread_flows, key, sampler->branch_capacity, &place->flow);
+}
+
+int flow_sampler_add_callchain(const struct flow_sampler *sampler, const struct thread_flow *flow,
+                               size_t depth, size_t size, struct sample *sample)
+{
+    uint64_t *words = TRY_MEMORY(feed_allocate(sampler->aux->feed, (size + 1) * sizeof(*words)));
+
+    sample->callchain = words;
+    sample->callchain_count = (uint32_t)thread_flow_callchain(
+        flow, depth, sample->ip, sampler->kernel_start, words, size + 1);
+    return 0;
+}
+
+int flow_sampler_add_branches(const struct flow_sampler *sampler, const struct thread_flow *flow,
+                              size_t age, size_t size, struct sample *sample)
+{
+    size_t count = MIN(MIN(flow->branch_count, flow->branch_capacity) - age, size);
+    struct sample_branch *branches =
+        TRY_MEMORY(feed_allocate(sampler->aux->feed, size * sizeof(*branches)));
+
+    for (size_t i = 0; i < count; i++)
+        branches[i] = thread_flow_branch(flow, age + i);
+    sample->branches = branches;
+    sample->branch_count = (uint32_t)count;
+    sample->branch_hw_index = UINT64_MAX;
+    return 0;
 }
 
 int flow_sampler_expand(const struct flow_sampler *sampler, const struct flow_place *place,
@@ -69,25 +95,15 @@ int flow_sampler_expand(const struct flow_sampler *sampler, const struct flow_pl
                         struct sample *sample)
 {
     const struct itrace_options *options = &sampler->aux->options;
-    struct feed *feed = sampler->aux->feed;
 
     sample_reset(sample, event);
     flow_sample_expand(brief, place->thread->label, sample);
-    if (event_samples(event, PERF_SAMPLE_CALLCHAIN)) {
-        size_t size = options->callchain_size + 1;
-        uint64_t *words = TRY_MEMORY(feed_allocate(feed, size * sizeof(*words)));
-        sample->callchain = words;
-        sample->callchain_count = (uint32_t)thread_flow_callchain(
-            place->flow, sample->ip, sampler->kernel_start, words, size);
-    }
-    if (event_samples(event, PERF_SAMPLE_BRANCH_STACK)) {
-        struct sample_branch *branches =
-            TRY_MEMORY(feed_allocate(feed, options->last_branch_size * sizeof(*branches)));
-        sample->branches = branches;
-        sample->branch_count =
-            (uint32_t)thread_flow_last_branches(place->last_branches ?: place->flow, branches);
-        sample->branch_hw_index = UINT64_MAX;
-    }
+    if (options->callchain_size && event_samples(event, PERF_SAMPLE_CALLCHAIN))
+        TRY(flow_sampler_add_callchain(sampler, place->flow, place->flow->calls.count,
+                                       options->callchain_size, sample));
+    if (options->last_branch_size && event_samples(event, PERF_SAMPLE_BRANCH_STACK))
+        TRY(flow_sampler_add_branches(sampler, place->last_branches ?: place->flow, 0,
+                                      options->last_branch_size, sample));
     return 0;
 }
 

@@ -18,6 +18,7 @@ struct flow_sampler {
     uint16_t branch_filter; /* a branch needs one of these flags */
     uint64_t left_to_skip;
     bool follows_threads;
+    size_t branch_capacity; /* of each thread */
     struct map thread_flows;
 };
 
@@ -62,6 +63,14 @@ static inline bool flow_sampler_skips(struct flow_sampler *sampler)
 {
     return UNLIKELY(sampler->left_to_skip) && sampler->left_to_skip--;
 }
+
+/* Each gives the sample up to `size` entries: from the first `depth` calls, or from an `age` on. */
+MUST_CHECK int flow_sampler_add_callchain(const struct flow_sampler *sampler,
+                                          const struct thread_flow *flow, size_t depth, size_t size,
+                                          struct sample *sample);
+MUST_CHECK int flow_sampler_add_branches(const struct flow_sampler *sampler,
+                                         const struct thread_flow *flow, size_t age, size_t size,
+                                         struct sample *sample);
 
 /* Makes a whole sample, with the call chain and last branches that its event has. */
 MUST_CHECK int flow_sampler_expand(const struct flow_sampler *sampler,

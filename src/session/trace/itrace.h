@@ -12,34 +12,35 @@ enum itrace_unit {
 /* A zeroed one asks for the view's default. A decoder ignores what its trace cannot tell. */
 struct itrace_options {
     bool is_chosen;
-    bool is_off;            /* --no-itrace */
-    bool instructions;      /* i */
-    bool cycles;            /* y */
-    bool branches;          /* b, c or r */
-    bool only_calls;        /* c; with the next, both kinds */
-    bool only_returns;      /* r */
-    bool transactions;      /* x */
-    bool ptwrites;          /* w */
-    bool power_events;      /* p */
-    bool other_events;      /* o: those that were recorded with aux-output */
-    bool interrupts;        /* I */
-    bool first_level_cache; /* f */
-    bool last_level_cache;  /* m */
-    bool tlb;               /* t */
-    bool remote_accesses;   /* a */
-    bool memory;            /* M */
-    bool errors;            /* e */
-    bool hides_overflows;   /* e-o */
-    bool hides_losses;      /* e-l */
-    bool logs;              /* d */
-    bool logs_all_records;  /* d+a */
-    bool logs_no_records;   /* d-a */
-    bool logs_only_errors;  /* d+e */
-    bool logs_to_output;    /* d+o */
-    bool approximates_ipc;  /* A */
-    bool ignores_time;      /* Z */
-    bool has_kernel_time;   /* T: the trace's timestamps are the kernel's times as they are */
-    uint8_t quickness;      /* q or qq */
+    bool is_off;               /* --no-itrace */
+    bool instructions;         /* i */
+    bool cycles;               /* y */
+    bool branches;             /* b, c or r */
+    bool only_calls;           /* c; with the next, both kinds */
+    bool only_returns;         /* r */
+    bool transactions;         /* x */
+    bool ptwrites;             /* w */
+    bool power_events;         /* p */
+    bool other_events;         /* o: those that were recorded with aux-output */
+    bool interrupts;           /* I */
+    bool first_level_cache;    /* f */
+    bool last_level_cache;     /* m */
+    bool tlb;                  /* t */
+    bool remote_accesses;      /* a */
+    bool memory;               /* M */
+    bool errors;               /* e */
+    bool hides_overflows;      /* e-o */
+    bool hides_losses;         /* e-l */
+    bool logs;                 /* d */
+    bool logs_all_records;     /* d+a */
+    bool logs_no_records;      /* d-a */
+    bool logs_only_errors;     /* d+e */
+    bool logs_to_output;       /* d+o */
+    bool approximates_ipc;     /* A */
+    bool ignores_time;         /* Z */
+    bool has_kernel_time;      /* T: the trace's timestamps are the kernel's times as they are */
+    uint8_t quickness;         /* q or qq */
+    const struct sink *output; /* for d+o; the caller's */
     enum itrace_unit unit;
     uint64_t period;
     uint64_t callchain_size;         /* g; 0 for none, as for the next three */

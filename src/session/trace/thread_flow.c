@@ -60,7 +60,8 @@ int thread_flow_follow_calls(struct thread_flow *flow, const struct flow_event *
     uint16_t flags = branch->flags;
 
     if (flags & BRANCH_CALL) {
-        struct open_call call = {branch->ip + branch->length, flags & BRANCH_TRACE_END};
+        struct open_call call = {branch->ip + branch->length, flags & BRANCH_TRACE_END,
+                                 flags & BRANCH_ASYNC};
         return branch->value && branch->value != call.return_address ? push_call(flow, call) : 0;
     }
     if (flags & (BRANCH_RETURN | BRANCH_TRACE_BEGIN))
@@ -79,13 +80,13 @@ int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch
     return thread_flow_follow_calls(flow, branch);
 }
 
-size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64_t kernel_start,
-                             uint64_t *words, size_t size)
+size_t thread_flow_callchain(const struct thread_flow *flow, size_t depth, uint64_t ip,
+                             uint64_t kernel_start, uint64_t *words, size_t size)
 {
     uint64_t context = 0;
     size_t count = 0;
 
-    for (size_t depth = flow->calls.count;; ip = flow->calls.items[--depth].return_address) {
+    for (;; ip = flow->calls.items[--depth].return_address) {
         uint64_t wanted = ip >= kernel_start ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
         if (count + 1 + (wanted != context) > size)
             break;
@@ -95,14 +96,5 @@ size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64
         if (!depth)
             break;
     }
-    return count;
-}
-
-size_t thread_flow_last_branches(const struct thread_flow *flow, struct sample_branch *branches)
-{
-    size_t count = MIN(flow->branch_count, flow->branch_capacity);
-
-    for (size_t i = 0; i < count; i++)
-        branches[i] = flow->branches[(flow->branch_count - 1 - i) % flow->branch_capacity];
     return count;
 }

@@ -8,6 +8,7 @@
 struct open_call {
     uint64_t return_address;
     bool ends_trace; /* a system call, say, whose return is not traced */
+    bool is_interrupt;
 };
 
 struct thread_flow {
@@ -33,9 +34,12 @@ MUST_CHECK int thread_flow_follow_calls(struct thread_flow *flow, const struct f
 /* Does both. */
 MUST_CHECK int thread_flow_follow(struct thread_flow *flow, const struct flow_event *branch);
 
-/* Writes `ip` and its callers, with context markers, into up to `size` words. Returns how many. */
-size_t thread_flow_callchain(const struct thread_flow *flow, uint64_t ip, uint64_t kernel_start,
-                             uint64_t *words, size_t size);
+/* Writes `ip` and the first `depth` calls, with context markers, into up to `size` words. */
+size_t thread_flow_callchain(const struct thread_flow *flow, size_t depth, uint64_t ip,
+                             uint64_t kernel_start, uint64_t *words, size_t size);
 
-/* Writes up to branch_capacity of them, newest first. Returns how many. */
-size_t thread_flow_last_branches(const struct thread_flow *flow, struct sample_branch *branches);
+/* The latest has an age of 0. */
+static inline struct sample_branch thread_flow_branch(const struct thread_flow *flow, size_t age)
+{
+    return flow->branches[(flow->branch_count - 1 - age) % flow->branch_capacity];
+}

@@ -208,7 +208,9 @@ int trace_feed_all(struct trace *trace)
             TRY(advance_sources(trace, held->time - 1));
         trace->aux.epoch = held->epoch;
         TRY(report_loss(trace, held->timed));
-        TRY(feed_record(feed, held->timed, held->epoch));
+        int was_fed =
+            trace->decoder->take_record ? trace->decoder->take_record(&trace->aux, held->timed) : 0;
+        TRY(was_fed ?: feed_record(feed, held->timed, held->epoch));
     }
     TRY(advance_sources(trace, UINT64_MAX));
     if (trace->decoder->add_notes)

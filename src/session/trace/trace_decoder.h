@@ -51,6 +51,9 @@ struct trace_decoder {
     int (*open_source)(struct aux_trace *trace, const struct aux_queue *queue, uint64_t exit_time,
                        struct trace_source **source);
 
+    /* May be NULL. Sees each recorded item in its turn, and returns 1 if it has fed that itself. */
+    int (*take_record)(struct aux_trace *trace, struct timed_record timed);
+
     /* May be NULL. Once all events are fed. */
     void (*add_notes)(const struct aux_trace *trace, const struct notifier *notifier);
 

@@ -12,10 +12,10 @@ enum {
 
 struct cut {
     struct view view;
+    struct session *session;
     struct copy copy;
     bool replaces_trace;
     bool copies_trace;
-    bool has_synthesized_events;
     struct sleeps sleeps;
     call_chain chain;
     struct text encoded;
@@ -44,7 +44,7 @@ static int add_event(struct view *view, const struct event *event)
 
     view->needs_stacks |= cut->copy.options->converts_stack_copies && event_has_stack_copies(event);
     if (event->is_synthesized)
-        cut->has_synthesized_events = cut->copy.header_is_stale = true;
+        cut->copy.header_is_stale = true;
     return 0;
 }
 
@@ -124,12 +124,12 @@ static int write_sample(struct cut *cut, const struct delivery *delivery)
 {
     const struct sample *sample = &delivery->sample;
     const struct record *record = sample->record;
-    bool is_counter = delivery->form == ITEM_PARSED_SAMPLE && !sample->event->is_synthesized &&
+    bool is_counter = delivery->form == ITEM_PARSED_SAMPLE && delivery->offset != NOT_STORED &&
                       sample->counts.count;
 
     if (!is_counter || record != cut->last_record || sample->time != cut->last_time)
         TRY(write_held_group(cut));
-    if (sample->event->is_synthesized) {
+    if (delivery->offset == NOT_STORED) {
         TRY(encode_sample(cut, sample, &record));
     } else if (cut->copy.options->strips) {
         return 0;
@@ -154,8 +154,9 @@ static int write_other(struct cut *cut, const struct record *record)
     uint32_t type = record->type;
 
     TRY(write_held_group(cut));
-    if (type == RECORD_AUXTRACE_INFO) { /* a trace that perk cannot decode has added no event */
-        cut->replaces_trace = cut->has_synthesized_events;
+    if (type == RECORD_AUXTRACE_INFO) {
+        cut->replaces_trace = !session_options(cut->session)->itrace.is_off &&
+                              !session_totals(cut->session)->skipped_traces;
         cut->copies_trace = !cut->replaces_trace;
     }
     if (cut->replaces_trace && (type == RECORD_AUXTRACE_INFO || type == RECORD_AUXTRACE ||
@@ -186,6 +187,7 @@ int inject_session(struct session *session, const struct inject_options *options
     CLEANUP(cut_release)
     struct cut cut = {
         .view = {add_event, .fold = write_group, .needs_records = true, .shows_stored = true},
+        .session = session,
         .copy = {.attachments = session_options(session)->symbols.attachments,
                  .options = options,
                  .reader = session_reader(session)},
@@ -197,7 +199,7 @@ int inject_session(struct session *session, const struct inject_options *options
     TRY(copy_begin(&cut.copy));
     TRY(session_run(session, &cut.view));
     TRY(write_held_group(&cut));
-    if (options->strips && !cut.has_synthesized_events)
+    if (options->strips && !cut.replaces_trace)
         return failure(EINVAL, "--strip would leave nothing: the recording has no trace to decode");
     if (options->merges_sleeps && !cut.sleeps.switch_event)
         return failure(ENODATA, "-s needs samples of sched:sched_switch, beside those of "

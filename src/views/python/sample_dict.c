@@ -263,7 +263,7 @@ static PyObject *spell_flag_words(struct sample_dicts *dicts, const struct deliv
 
 static PyObject *spell_flag_letters(struct python *python, unsigned flags)
 {
-    for (const char *letter = "bcrosyiABExgh"; *letter; letter++, flags >>= 1)
+    for (const char *letter = "bcrosyiABExghDt"; *letter; letter++, flags >>= 1)
         if (flags & 1)
             text_add_char(&python->text, *letter);
     return python_take_text(python, 0);

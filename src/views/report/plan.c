@@ -12,7 +12,8 @@ static int choose_mode(const struct session *session, struct report_options *opt
 {
     const struct header *header = session_header(session);
     bool has_branches = header_has_feature(header, FEATURE_BRANCH_STACK) ||
-                        session_options(session)->itrace.last_branch_size;
+                        session_options(session)->itrace.last_branch_size ||
+                        session_options(session)->itrace.added_last_branch_size;
     const char *architecture = header_string(header, FEATURE_ARCH);
 
     options->has_pipeline_cycles = starts_with(architecture, "ppc");

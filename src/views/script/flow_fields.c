@@ -6,9 +6,11 @@
 #include "views/script/fields.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     FLAGS_WIDTH = 24,
+    STATE_FLAGS = BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF | BRANCH_TOGGLES_INTERRUPTS,
     INDENT_PER_CALL = 4,
     CALL_COLUMN_STEP = 32,
     PADDED_PATH_WIDTH = 50,
@@ -16,7 +18,7 @@ enum {
 
 static const char *kind_of_branch(unsigned flags)
 {
-    switch (flags & ~(unsigned)(BRANCH_IN_TX | BRANCH_TRACE_BEGIN | BRANCH_TRACE_END)) {
+    switch (flags & ~(unsigned)(STATE_FLAGS | BRANCH_TRACE_BEGIN | BRANCH_TRACE_END)) {
     case BRANCH_TAKEN | BRANCH_CALL:
         return "call";
     case BRANCH_TAKEN | BRANCH_RETURN:
@@ -46,6 +48,18 @@ static const char *kind_of_branch(unsigned flags)
     }
 }
 
+/* A branch has it in brackets that end at `end`. */
+static void put_state(unsigned flags, char *start, char *end)
+{
+    char letters[sizeof("(xDt)")];
+    bool is_branch = flags & BRANCH_TAKEN;
+    int size = snprintf(letters, sizeof(letters), is_branch ? "(%s%s%s)" : "%s%s%s",
+                        flags & BRANCH_IN_TX ? "x" : "", flags & BRANCH_INTERRUPTS_OFF ? "D" : "",
+                        flags & BRANCH_TOGGLES_INTERRUPTS ? "t" : "");
+
+    memcpy(is_branch ? end - size : start, letters, (size_t)size);
+}
+
 int print_flags(const struct line *line)
 {
     unsigned flags = line->delivery->sample.flow.flags;
@@ -59,10 +73,8 @@ int print_flags(const struct line *line)
         name = mempcpy(name, flags & BRANCH_TRACE_BEGIN ? "tr strt " : "tr end  ", 8);
     while (*kind)
         *name++ = *kind++;
-    if (flags & BRANCH_IN_TX && flags & BRANCH_TAKEN)
-        mempcpy(to + FLAGS_WIDTH - 4, "(x)", 3);
-    else if (flags & BRANCH_IN_TX)
-        *name = 'x';
+    if (flags & STATE_FLAGS)
+        put_state(flags, name, to + FLAGS_WIDTH - 1);
     text_advance(line->output, to + FLAGS_WIDTH);
     return 0;
 }

@@ -124,10 +124,18 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
     plan->has_relative_times = options->times_since_first || options->times_since_previous;
     snprintf(plan->architecture, sizeof(plan->architecture), "%s",
              header_string(session_header(planner->session), FEATURE_ARCH));
-    TRY(field_selection_for_event(&options->fields, &planner->leaders, event, &plan->fields));
+
+    /* With --itrace=L its samples go to a twin with branches, so it may lack them. */
+    struct event shown = *event;
+    if (session_options(planner->session)->itrace.added_last_branch_size &&
+        !event->is_synthesized) {
+        shown.attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        shown.attr.branch_sample_type |= PERF_SAMPLE_BRANCH_ANY;
+    }
+    TRY(field_selection_for_event(&options->fields, &planner->leaders, &shown, &plan->fields));
     if (options->disassembles && plan->fields & FIELD(INSN))
         plan->fields = (plan->fields & ~FIELD(INSN)) | FIELD(DISASM);
-    TRY(prepare_fields(planner, plan, event));
+    TRY(prepare_fields(planner, plan, &shown));
 
     /* Names are aligned, so a longer one that comes late changes the labels of all. */
     TRY(label_events(planner, planner->name_width > old_width ? 0 : planner->plans.count - 1));

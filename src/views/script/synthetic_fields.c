@@ -37,6 +37,28 @@ static void add_ratio(struct text *output, uint32_t word, uint32_t khz)
         text_printf(output, "(%3u%%) ", (5 + 1000 * ratio / base) / 10);
 }
 
+static void add_event(struct text *output, struct cursor raw)
+{
+    static const char *const types[32] = {NULL,       "INTR", "IRET",    "SMI",    "RSM",
+                                          "SIPI",     "INIT", "VMENTRY", "VMEXIT", "VMEXIT_INTR",
+                                          "SHUTDOWN", NULL,   "UINTR",   "UIRET"};
+    static const char *const data_types[64] = {"PFA", "VMXQ", "VMXR"};
+    uint32_t word = cursor_u32(&raw);
+
+    if (types[bits(word, 0, 5)])
+        text_printf(output, " cfe: %s", types[bits(word, 0, 5)]);
+    else
+        text_printf(output, " cfe: %u", bits(word, 0, 5));
+    text_printf(output, " IP: %u vector: %u", bits(word, 7, 1), bits(word, 8, 8));
+    for (unsigned left = bits(word, 16, 16); left && cursor_left(&raw); left--) {
+        unsigned type = bits(cursor_u64(&raw), 0, 6);
+        if (data_types[type])
+            text_printf(output, " %s: %#" PRIx64, data_types[type], cursor_u64(&raw));
+        else
+            text_printf(output, " EVD_%u: %#" PRIx64, type, cursor_u64(&raw));
+    }
+}
+
 int print_synthetic(const struct line *line)
 {
     const struct sample *sample = &line->delivery->sample;
@@ -70,6 +92,13 @@ int print_synthetic(const struct line *line)
         break;
     case SYNTHETIC_PSB:
         text_printf(output, " psb offs: %#" PRIx64, payload);
+        break;
+    case SYNTHETIC_EVENT:
+        add_event(output, cursor_over(sample->raw, sample->raw_size, false));
+        break;
+    case SYNTHETIC_INTERRUPT_FLAG:
+        text_printf(output, " IFLAG: %u->%u %s branch", !(word & 1), word & 1,
+                    word & 2 ? "via" : "non");
         break;
     default:
         return 0;

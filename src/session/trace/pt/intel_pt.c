@@ -1,4 +1,5 @@
 /* Intel PT's row in the table of trace decoders: its settings, its events and its sources. */
+#include "decode/pt/settings.h"
 #include "session/session_state.h"
 #include "session/trace/pt/synthesizer.h"
 
@@ -12,35 +13,15 @@ struct pt_source {
     const struct flow_event *end;
 };
 
-enum info_word {
-    INFO_PMU_TYPE,
-    INFO_TIME_SHIFT,
-    INFO_TIME_MULTIPLIER,
-    INFO_TIME_ZERO,
-    INFO_TIME_IS_VALID,
-    INFO_TSC_BIT,
-    INFO_NO_RETURN_COMPRESSION_BIT,
-    INFO_SWITCH_KIND,
-    INFO_SNAPSHOTS,
-    INFO_PER_CPU,
-    INFO_REQUIRED_WORDS,
-    INFO_MTC_BIT = INFO_REQUIRED_WORDS,
-    INFO_MTC_PERIOD_BITS,
-    INFO_TSC_PER_CTC_NUMERATOR,
-    INFO_TSC_PER_CTC_DENOMINATOR,
-    INFO_CYC_BIT,
-    INFO_MAX_NON_TURBO_RATIO,
-    INFO_KNOWN_WORDS,
-};
-
 enum {
     CONFIG_PASS_THROUGH = 1 << 0, /* without it, the kernel turns branch tracing on by itself */
     CONFIG_POWER_EVENTS = 1 << 4,
     CONFIG_BRANCHES = 1 << 13,
     SWITCHES_BY_TRACEPOINT = 1,
     BUS_HZ = 100000000,
-    KINDS_OF_ANY_TRACE = 3, /* the first of the synthetic events */
 };
+
+static const uint64_t CONFIG_EVENT_TRACE = UINT64_C(1) << 31;
 
 static bool all_events_have_time(const struct header *header)
 {
@@ -48,6 +29,37 @@ static bool all_events_have_time(const struct header *header)
         if (!event_samples(*event, PERF_SAMPLE_TIME))
             return false;
     return true;
+}
+
+static int add_synthetic_events(struct pt_trace *pt, struct perf_event_attr attr)
+{
+    const struct itrace_options *options = &pt->aux->options;
+    const uint64_t config = pt->aux->tracer->attr.config;
+    const bool tells_sleep = options->power_events && config & CONFIG_POWER_EVENTS;
+    const struct {
+        enum synthetic_kind kind;
+        bool is_wanted;
+        const char *name;
+    } kinds[] = {
+        {SYNTHETIC_PTWRITE, options->ptwrites, "ptwrite"},
+        {SYNTHETIC_CBR, options->power_events, "cbr"},
+        {SYNTHETIC_PSB, options->power_events, "psb"},
+        {SYNTHETIC_MWAIT, tells_sleep, "mwait"},
+        {SYNTHETIC_PWRE, tells_sleep, "pwre"},
+        {SYNTHETIC_EXSTOP, tells_sleep, "exstop"},
+        {SYNTHETIC_PWRX, tells_sleep, "pwrx"},
+        {SYNTHETIC_EVENT, options->interrupts && config & CONFIG_EVENT_TRACE, "evt"},
+        {SYNTHETIC_INTERRUPT_FLAG, options->interrupts && pt->setup.has_interrupt_flag, "iflag"},
+    };
+
+    attr.type = EVENT_TYPE_SYNTHETIC;
+    attr.sample_type |= PERF_SAMPLE_RAW;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        attr.config = kinds[i].kind;
+        if (kinds[i].is_wanted)
+            TRY(aux_trace_add_event(pt->aux, &attr, kinds[i].name, &pt->synthetic[kinds[i].kind]));
+    }
+    return 0;
 }
 
 static int add_events(struct pt_trace *pt, uint64_t kernel_start)
@@ -58,6 +70,9 @@ static int add_events(struct pt_trace *pt, uint64_t kernel_start)
                           : options->period;
 
     TRY(flow_sampler_open(&pt->sampler, pt->aux, kernel_start, period));
+    TRY(pt_add_twins(pt));
+    if (options->other_events)
+        pebs_events_find(&pt->pebs, pt->aux->feed->header);
     pt->is_periodic = options->instructions || options->cycles;
     if (pt->is_periodic && period && options->unit != ITRACE_INSTRUCTIONS)
         pt->period_ticks = UINT64_C(1) << (63 - __builtin_clzll(period));
@@ -72,70 +87,54 @@ static int add_events(struct pt_trace *pt, uint64_t kernel_start)
     if (options->transactions)
         TRY(aux_trace_add_event(pt->aux, &attr, "transactions", &pt->transactions));
 
-    static const struct {
-        enum synthetic_kind kind;
-        const char *name;
-    } kinds[] = {{SYNTHETIC_PTWRITE, "ptwrite"}, {SYNTHETIC_CBR, "cbr"},
-                 {SYNTHETIC_PSB, "psb"},         {SYNTHETIC_MWAIT, "mwait"},
-                 {SYNTHETIC_PWRE, "pwre"},       {SYNTHETIC_EXSTOP, "exstop"},
-                 {SYNTHETIC_PWRX, "pwrx"}};
-    bool has_power = pt->aux->tracer->attr.config & CONFIG_POWER_EVENTS;
-
-    attr.type = EVENT_TYPE_SYNTHETIC;
-    attr.sample_type |= PERF_SAMPLE_RAW;
-    for (size_t i = 0; i < (has_power ? COUNT_OF(kinds) : KINDS_OF_ANY_TRACE); i++) {
-        attr.config = kinds[i].kind;
-        if (kinds[i].kind == SYNTHETIC_PTWRITE ? options->ptwrites : options->power_events)
-            TRY(aux_trace_add_event(pt->aux, &attr, kinds[i].name, &pt->synthetic[kinds[i].kind]));
-    }
-    return 0;
+    return add_synthetic_events(pt, attr);
 }
 
 static int open_pt(struct aux_trace *trace, struct cursor info)
 {
     const struct header *header = trace->feed->header;
-    uint64_t words[INFO_KNOWN_WORDS];
+    uint64_t settings[PT_SETTING_COUNT];
 
     TRY(instruction_check_support());
-    if (cursor_left(&info) < INFO_REQUIRED_WORDS * sizeof(uint64_t))
-        return failure(EBADMSG, "the AUXTRACE_INFO record is too short for Intel PT");
-    for (size_t i = 0; i < INFO_KNOWN_WORDS; i++)
-        words[i] = cursor_u64(&info);
+    TRY(pt_settings_parse(info, settings));
 
     const struct event *tracer = NULL;
     vec_each(event, &header->events)
-        if (!tracer && (*event)->attr.type == words[INFO_PMU_TYPE])
+        if (!tracer && (*event)->attr.type == settings[PT_SETTING_PMU_TYPE])
             tracer = *event;
     if (!tracer)
         return failure(EBADMSG, "it has Intel PT data, but no event that made it");
 
     uint64_t config = tracer->attr.config;
-    uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
-    struct pt_clock_setup clock = {
-        (uint32_t)words[INFO_TSC_PER_CTC_NUMERATOR], (uint32_t)words[INFO_TSC_PER_CTC_DENOMINATOR],
-        period_bits ? (config & period_bits) >> __builtin_ctzll(period_bits) & 15 : 0,
-        (uint8_t)words[INFO_MAX_NON_TURBO_RATIO]};
-    enum pt_detail detail = (enum pt_detail)trace->options.quickness;
+    const struct itrace_options *options = &trace->options;
+    struct pt_clock_setup clock = pt_settings_clock(settings, config);
+    enum pt_detail detail = (enum pt_detail)options->quickness;
     if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCHES))
         detail = MAX(detail, PT_ONLY_ADDRESSES);
 
     struct pt_trace *pt = TRY_MEMORY(trace->decoder_state = mem_new(struct pt_trace));
     *pt = (struct pt_trace){
         .aux = trace,
-        .conversion = {words[INFO_TIME_ZERO], (uint32_t)words[INFO_TIME_MULTIPLIER],
-                       words[INFO_TIME_SHIFT] & 63},
-        .setup = {clock, detail},
+        .conversion = {settings[PT_SETTING_TIME_ZERO],
+                       (uint32_t)settings[PT_SETTING_TIME_MULTIPLIER],
+                       settings[PT_SETTING_TIME_SHIFT] & 63},
+        .setup = {clock, detail, settings[PT_SETTING_CAN_TRACE_EVENTS],
+                  .times_untaken = options->cycles || (options->instructions &&
+                                                       trace->feed->dispatcher.view->lists_samples),
+                  .logs = options->logs},
     };
     if (!clock.max_non_turbo_ratio) /* then it is the TSC's rate, in units of the bus's */
         pt->setup.clock.max_non_turbo_ratio =
             (uint8_t)((ns_to_ticks(&pt->conversion, NS_PER_SECOND) + BUS_HZ / 2) / BUS_HZ);
     pt->caches = TRY_MEMORY(mem_zeroed(trace->feed->dispatcher.workers, sizeof(*pt->caches)));
+    if (options->logs)
+        TRY(pt_log_open(&pt->log, trace));
     trace->tracer = tracer;
-    trace->is_timed = words[INFO_TIME_IS_VALID] && config & words[INFO_TSC_BIT] &&
-                      all_events_have_time(header) && !trace->options.ignores_time;
-    trace->is_per_cpu = words[INFO_PER_CPU];
-    trace->has_snapshots = words[INFO_SNAPSHOTS];
-    if (words[INFO_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT)
+    trace->is_timed = settings[PT_SETTING_TIME_IS_VALID] && config & settings[PT_SETTING_TSC_BIT] &&
+                      all_events_have_time(header) && !options->ignores_time;
+    trace->is_per_cpu = settings[PT_SETTING_PER_CPU];
+    trace->has_snapshots = settings[PT_SETTING_SNAPSHOTS];
+    if (settings[PT_SETTING_SWITCH_KIND] == SWITCHES_BY_TRACEPOINT)
         TRY(schedule_find_switch_event(&trace->schedule, session_formats(trace->feed->session)));
     return add_events(pt,
                       *header_string(header, FEATURE_ARCH) == 'i' ? 0xc0000000 : UINT64_C(1) << 63);
@@ -190,6 +189,9 @@ static void close_pt(struct aux_trace *trace)
     for (unsigned i = 0; pt->caches && i < trace->feed->dispatcher.workers; i++)
         block_cache_release(&pt->caches[i]);
     free(pt->caches);
+    map_release(&pt->twins);
+    map_release(&pt->pebs.ids);
+    pt_log_release(&pt->log);
     flow_sampler_release(&pt->sampler);
     block_cache_release(&pt->blocks);
     free(pt);
@@ -202,7 +204,10 @@ static int advance_source(struct trace_source *base, uint64_t until)
     const struct pt_segment *segment;
 
     for (;;) {
+        const struct flow_event *first = source->next;
         TRY(pt_synthesize(&source->synthesizer, &source->next, source->end, until));
+        if (UNLIKELY(pt->log.trace))
+            TRY(pt_log_events(&pt->log, source->segments.queue, first, source->next));
         if (source->next != source->end) {
             base->time = source->synthesizer.place.time;
             return 1;
@@ -252,12 +257,28 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
     return 0;
 }
 
+static int take_record(struct aux_trace *trace, struct timed_record timed)
+{
+    struct pt_trace *pt = trace->decoder_state;
+
+    if (UNLIKELY(pt->log.trace))
+        TRY(pt_log_record(&pt->log, timed));
+    if (timed.record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        return pebs_events_add_counter(&pt->pebs, trace, timed);
+
+    const struct event *twin = map_get_pointer(&pt->twins, timed.event->index);
+    if (!twin || timed.record->type != PERF_RECORD_SAMPLE)
+        return 0;
+    return pt_feed_as_twin(pt, timed, twin) ?: 1;
+}
+
 const struct trace_decoder intel_pt_decoder = {
     .kind = AUXTRACE_INTEL_PT,
     .open = open_pt,
     .close = close_pt,
     .find_overlap = find_overlap,
     .open_source = open_source,
+    .take_record = take_record,
     .dump_info = pt_dump_settings,
     .dump_data = pt_dump_packets,
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/pt/decoder.h"
-#include "session/trace/flow_sampler.h"
+#include "session/trace/pt/pebs.h"
 
 /* ns = zero + (tsc * multiplier >> shift) */
 struct tsc_conversion {
@@ -25,6 +25,20 @@ static inline uint64_t ns_to_ticks(const struct tsc_conversion *conversion, uint
                : 0;
 }
 
+/* A zeroed one is off. */
+struct pt_log {
+    const struct aux_trace *trace;
+    const struct aux_queue *last_queue;
+    int fd; /* -1 for standard output */
+    struct text text;
+};
+
+MUST_CHECK int pt_log_open(struct pt_log *log, const struct aux_trace *trace);
+MUST_CHECK int pt_log_events(struct pt_log *log, const struct aux_queue *queue,
+                             const struct flow_event *event, const struct flow_event *end);
+MUST_CHECK int pt_log_record(struct pt_log *log, struct timed_record timed);
+void pt_log_release(struct pt_log *log);
+
 struct pt_trace {
     struct aux_trace *aux;
     struct tsc_conversion conversion;
@@ -35,6 +49,9 @@ struct pt_trace {
     bool is_periodic; /* it has those or instructions */
     const struct event *transactions;
     const struct event *synthetic[SYNTHETIC_KINDS];
+    struct map twins; /* by the index of a recorded event */
+    struct pebs_events pebs;
+    struct pt_log log;
 
     uint64_t period_ticks; /* a power of two; 0 if the period is in instructions */
     struct block_cache blocks;
@@ -46,6 +63,10 @@ struct pt_trace {
     uint64_t total_bytes;
     uint64_t decoded_bytes;
 };
+
+MUST_CHECK int pt_add_twins(struct pt_trace *pt);
+MUST_CHECK int pt_feed_as_twin(struct pt_trace *pt, struct timed_record timed,
+                               const struct event *twin);
 
 /* The code that ran in one queue. A context's id is its struct thread_state. */
 struct queue_code {

@@ -13,60 +13,43 @@ void pt_synthesizer_restart(struct pt_synthesizer *synthesizer)
         synthesizer->place.flow->calls.count = synthesizer->place.flow->branch_count = 0;
 }
 
-static inline struct flow_sample sample_at(const struct pt_synthesizer *synthesizer, uint64_t ip,
-                                           uint64_t target, uint16_t flags, uint8_t length)
+/* `since` is where an event's last count of cycles ended. */
+static inline bool has_new_cycles(const struct pt_synthesizer *synthesizer,
+                                  const struct cycle_mark *since)
 {
-    return flow_sampler_at(&synthesizer->pt->sampler, &synthesizer->place, ip, target, flags,
-                           length);
+    return (synthesizer->cycles_are_exact || synthesizer->tells_cycles_anywhere) &&
+           synthesizer->settled_cycles != since->cycles;
 }
 
-/* `since` is where this event's last count of cycles ended, or NULL if it has none. */
-static int emit_full_sample(struct pt_synthesizer *synthesizer, const struct event *event,
-                            const struct flow_sample *brief, struct cycle_mark *since,
-                            const void *raw, size_t raw_size)
+static int emit_with_ipc(struct pt_synthesizer *synthesizer, const struct event *event,
+                         struct flow_sample brief, struct cycle_mark *since)
 {
-    struct feed *feed = synthesizer->pt->aux->feed;
+    struct flow_sampler *sampler = &synthesizer->pt->sampler;
     struct sample sample;
 
-    TRY(flow_sampler_expand(&synthesizer->pt->sampler, &synthesizer->place, event, brief, &sample));
-    if (since && synthesizer->cycles_are_exact && synthesizer->now.cycles != since->cycles) {
-        sample.ipc_instructions = synthesizer->now.instructions - since->instructions;
-        sample.ipc_cycles = synthesizer->now.cycles - since->cycles;
-        *since = synthesizer->now;
-    }
-    if (raw_size) {
-        void *copy = TRY_MEMORY(feed_allocate(feed, raw_size));
-        sample.raw = memcpy(copy, raw, raw_size);
-        sample.raw_size = (uint32_t)raw_size;
-    }
-    return feed_synthesized_sample(feed, &sample, synthesizer->place.thread);
+    if (flow_sampler_skips(sampler))
+        return 0;
+    TRY(flow_sampler_expand(sampler, &synthesizer->place, event, &brief, &sample));
+    sample.ipc_instructions = synthesizer->now.instructions - since->instructions;
+    sample.ipc_cycles = synthesizer->settled_cycles - since->cycles;
+    *since = (struct cycle_mark){synthesizer->now.instructions, synthesizer->settled_cycles};
+    return feed_synthesized_sample(sampler->aux->feed, &sample, synthesizer->place.thread);
 }
 
+/* `since` is NULL for an event without IPC. */
 static inline int emit_sample(struct pt_synthesizer *synthesizer, const struct event *event,
                               struct flow_sample brief, struct cycle_mark *since)
 {
-    struct flow_sampler *sampler = &synthesizer->pt->sampler;
-
-    if (LIKELY(!synthesizer->cycles_are_exact))
-        return flow_sampler_feed(sampler, &synthesizer->place, event, brief);
-    return flow_sampler_skips(sampler)
-               ? 0
-               : emit_full_sample(synthesizer, event, &brief, since, NULL, 0);
+    if (UNLIKELY(since && has_new_cycles(synthesizer, since)))
+        return emit_with_ipc(synthesizer, event, brief, since);
+    return flow_sampler_feed(&synthesizer->pt->sampler, &synthesizer->place, event, brief);
 }
 
-/* The raw data is `word` and, unless it is EXSTOP's, `payload`. */
 static int emit_synthetic(struct pt_synthesizer *synthesizer, enum synthetic_kind kind, uint64_t ip,
                           uint32_t word, uint64_t payload)
 {
-    const struct event *event = synthesizer->pt->synthetic[kind];
-    struct flow_sample brief = sample_at(synthesizer, ip, 0, 0, 0);
-    uint8_t raw[sizeof(word) + sizeof(payload)];
-
-    if (!event || (kind != SYNTHETIC_CBR && flow_sampler_skips(&synthesizer->pt->sampler)))
-        return 0;
-    memcpy(mempcpy(raw, &word, sizeof(word)), &payload, sizeof(payload));
-    return emit_full_sample(synthesizer, event, &brief, NULL, raw,
-                            kind == SYNTHETIC_EXSTOP ? sizeof(word) : sizeof(raw));
+    return pt_emit_payload(synthesizer, kind, pt_sample_at(synthesizer, ip, 0, 0, 0), word,
+                           payload);
 }
 
 /* Between timing packets, an instruction counts as one tick. */
@@ -101,6 +84,8 @@ static int feed_instruction(struct pt_synthesizer *synthesizer, struct flow_samp
 
     sample.period = synthesizer->now.instructions - synthesizer->instructions_at_sample;
     synthesizer->instructions_at_sample = synthesizer->now.instructions;
+    if (synthesizer->now.instructions == synthesizer->toggling_instruction)
+        sample.flow.flags ^= BRANCH_INTERRUPTS_OFF | BRANCH_TOGGLES_INTERRUPTS;
     if (pt->period_ticks) {
         uint64_t period = estimated_ticks(synthesizer) & ~(pt->period_ticks - 1);
         synthesizer->last_sampled_period =
@@ -109,10 +94,10 @@ static int feed_instruction(struct pt_synthesizer *synthesizer, struct flow_samp
     if (pt->sampler.instructions)
         TRY(emit_sample(synthesizer, pt->sampler.instructions, sample,
                         &synthesizer->at_last_instruction));
-    sample.period = synthesizer->now.cycles - synthesizer->at_last_cycles.cycles;
-    if (!pt->cycles || !synthesizer->cycles_are_exact || !sample.period)
+    if (!pt->cycles || !has_new_cycles(synthesizer, &synthesizer->at_last_cycles))
         return 0;
-    return emit_sample(synthesizer, pt->cycles, sample, &synthesizer->at_last_cycles);
+    sample.period = synthesizer->settled_cycles - synthesizer->at_last_cycles.cycles;
+    return emit_with_ipc(synthesizer, pt->cycles, sample, &synthesizer->at_last_cycles);
 }
 
 /* An instruction of a straight run. */
@@ -155,16 +140,20 @@ static int sample_instructions(struct pt_synthesizer *synthesizer, const struct 
         left -= until_sample;
         synthesizer->now.instructions += until_sample;
         synthesizer->cycles_are_exact = exact_at_end && !left;
+        if (synthesizer->cycles_are_exact)
+            synthesizer->settled_cycles = synthesizer->now.cycles;
 
         const struct block *block = cursor.block;
-        struct flow_sample sample = sample_at(synthesizer, cursor.ip, 0, 0, 0);
+        struct flow_sample sample = pt_sample_at(synthesizer, cursor.ip, 0, 0, 0);
         if (!left && event->kind == FLOW_BRANCH && event->length)
-            sample = sample_at(synthesizer, event->ip, event->value, event->flags, event->length);
+            sample =
+                pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length);
         else if (block)
-            sample = sample_at(synthesizer, cursor.ip, 0,
-                               (cursor.ip == block->last ? block->flags : 0) |
-                                   (event->kind == FLOW_BRANCH ? event->flags & BRANCH_IN_TX : 0),
-                               block->lengths[cursor.index]);
+            sample =
+                pt_sample_at(synthesizer, cursor.ip, 0,
+                             (cursor.ip == block->last ? block->flags : 0) |
+                                 (event->kind == FLOW_BRANCH ? event->flags & BRANCH_IN_TX : 0),
+                             block->lengths[cursor.index]);
         TRY(feed_instruction(synthesizer, sample));
         until_sample = instructions_until_sample(synthesizer);
     }
@@ -216,29 +205,45 @@ static void estimate_time(struct pt_synthesizer *synthesizer, uint64_t more_inst
                     (synthesizer->ratio && base ? ticks * base / synthesizer->ratio : ticks));
 }
 
+static inline bool enters_user_code(const struct pt_trace *pt, const struct flow_event *branch)
+{
+    uint64_t kernel_start = pt->sampler.kernel_start;
+    return UNLIKELY(branch->ip - 1 >= kernel_start - 1) && branch->value &&
+           branch->value < kernel_start;
+}
+
+static void settle_inexact_cycles(struct pt_synthesizer *synthesizer)
+{
+    if (synthesizer->tells_cycles_anywhere)
+        synthesizer->settled_cycles = synthesizer->now.cycles;
+}
+
 static int on_unusual_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     struct pt_trace *pt = synthesizer->pt;
 
     synthesizer->is_running = !(event->flags & BRANCH_TRACE_END);
     synthesizer->lacks_code = false;
+    if (event->flags & BRANCH_TRACE_BEGIN)
+        settle_inexact_cycles(synthesizer);
     synthesizer->period_has_begun &= synthesizer->is_running;
     if (!(event->flags & BRANCH_TX_ABORT) || !pt->transactions)
         return 0;
     return emit_sample(synthesizer, pt->transactions,
-                       sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL);
+                       pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL);
 }
 
 static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     struct pt_trace *pt = synthesizer->pt;
-    uint64_t kernel_start = pt->sampler.kernel_start;
 
-    if (UNLIKELY(event->ip - 1 >= kernel_start - 1) && event->value && event->value < kernel_start)
+    if (enters_user_code(pt, event))
         estimate_time(synthesizer, event->instructions);
     if (UNLIKELY(!synthesizer->ratio_was_reported))
         TRY(report_ratio(synthesizer, event->ip));
     TRY(run_instructions(synthesizer, event));
+    if (synthesizer->cycles_are_exact)
+        synthesizer->settled_cycles = synthesizer->now.cycles;
     if (UNLIKELY(event->flags & UNUSUAL_BRANCH))
         TRY(on_unusual_branch(synthesizer, event));
     if (synthesizer->place.flow)
@@ -248,15 +253,40 @@ static inline int on_branch(struct pt_synthesizer *synthesizer, const struct flo
     if (pt->sampler.branches && event->flags & pt->sampler.branch_filter)
         TRY(emit_sample(
             synthesizer, pt->sampler.branches,
-            sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
+            pt_sample_at(synthesizer, event->ip, event->value, event->flags, event->length),
             &synthesizer->at_last_branch));
     synthesizer->cycles_are_exact = false;
     return 0;
 }
 
+static int on_branch_with_events(struct pt_synthesizer *synthesizer, const struct flow_event *event)
+{
+    struct flow_event branch = *event;
+
+    if (enters_user_code(synthesizer->pt, event))
+        estimate_time(synthesizer, event->instructions);
+    if (!event->length) { /* all its instructions come before it */
+        TRY(run_instructions(synthesizer, event));
+        branch.instructions = 0;
+    }
+    TRY(pt_emit_events_of_branch(synthesizer, &branch));
+    TRY(on_branch(synthesizer, &branch));
+    if (synthesizer->state_flags & BRANCH_TOGGLES_INTERRUPTS)
+        synthesizer->state_flags ^= BRANCH_INTERRUPTS_OFF | BRANCH_TOGGLES_INTERRUPTS;
+    return 0;
+}
+
 static int on_error(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
+    struct thread_flow *flow = synthesizer->place.flow;
+
+    /* An interrupt from missing code to missing code returns unseen. */
+    if (flow && synthesizer->lacks_code && flow->calls.count &&
+        vec_last(&flow->calls)->is_interrupt)
+        flow->calls.count--;
     synthesizer->is_running = synthesizer->period_has_begun = false;
+    synthesizer->coming_event = synthesizer->event_data.count = 0;
+    memset(synthesizer->pebs.present, 0, sizeof(synthesizer->pebs.present));
     synthesizer->lacks_code = event->value == FLOW_NO_CODE;
     return aux_trace_report_error(synthesizer->pt->aux, (enum flow_error)event->value,
                                   flow_place_error(&synthesizer->place, event->ip));
@@ -271,8 +301,18 @@ static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_ev
     if (event->instructions)
         synthesizer->ip = event->ip;
     switch (event->kind) {
-    case FLOW_ADVANCE:
+    case FLOW_ADVANCE: /* exact cycles here are those of a branch that was not taken */
+        if (synthesizer->pt->aux->options.approximates_ipc)
+            synthesizer->settled_cycles = synthesizer->now.cycles;
+        synthesizer->cycles_are_exact = false;
         return 0;
+    case FLOW_EVENT:
+        return pt_on_event(synthesizer, event);
+    case FLOW_INTERRUPT_FLAG:
+        return pt_on_interrupt_flag(synthesizer, event);
+    case FLOW_PEBS:
+        return pebs_record_feed(&synthesizer->pebs, synthesizer->pt, &synthesizer->place,
+                                event->ip);
     case FLOW_CLOCK:
         synthesizer->packet_tsc = event->value;
         synthesizer->instructions_at_packet = synthesizer->now.instructions;
@@ -283,12 +323,13 @@ static int on_milestone(struct pt_synthesizer *synthesizer, const struct flow_ev
     case FLOW_ERROR:
         return on_error(synthesizer, event);
     case FLOW_PSB:
+        settle_inexact_cycles(synthesizer);
         TRY(emit_synthetic(synthesizer, SYNTHETIC_PSB, event->ip, 0, event->value));
         return synthesizer->ratio_was_reported ? 0 : report_ratio(synthesizer, event->ip);
     case FLOW_TRANSACTION:
         return transactions
                    ? emit_sample(synthesizer, transactions,
-                                 sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
+                                 pt_sample_at(synthesizer, event->ip, 0, event->flags, 0), NULL)
                    : 0;
     default:
         return emit_synthetic(synthesizer, SYNTHETIC_PTWRITE + (event->kind - FLOW_PTWRITE),
@@ -309,14 +350,32 @@ static int on_sync(struct pt_synthesizer *synthesizer, const struct flow_event *
     return event->value ? 0 : on_error(synthesizer, &(struct flow_event){event->ip, FLOW_NO_CODE});
 }
 
+static void on_cycles(struct pt_synthesizer *synthesizer, const struct flow_event *event)
+{
+    bool approximates = synthesizer->pt->aux->options.approximates_ipc;
+
+    synthesizer->now.cycles += event->value;
+    synthesizer->cycles_are_exact = event->flags & CYCLES_ARE_EXACT;
+    synthesizer->tells_cycles_anywhere = approximates || event->flags & CYCLES_ARE_ESTIMATED;
+    if (approximates && !synthesizer->cycles_are_exact)
+        synthesizer->settled_cycles = synthesizer->now.cycles;
+}
+
 static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *event)
 {
     const struct event *instructions = synthesizer->pt->sampler.instructions;
 
     switch (event->kind) {
     case FLOW_CYCLES:
-        synthesizer->now.cycles += event->value;
-        synthesizer->cycles_are_exact = event->flags;
+        on_cycles(synthesizer, event);
+        return 0;
+    case FLOW_COMING_EVENT ... FLOW_INTERRUPTS:
+        pt_on_event_note(synthesizer, event);
+        return 0;
+    case FLOW_PEBS_ITEM:
+        pebs_record_add(&synthesizer->pebs, event);
+        return 0;
+    case FLOW_PACKETS:
         return 0;
     case FLOW_RATIO:
         synthesizer->ratio_was_reported &= synthesizer->ratio == event->value;
@@ -330,20 +389,21 @@ static int on_note(struct pt_synthesizer *synthesizer, const struct flow_event *
                                          code_context_thread(event->value));
     case FLOW_HOP:
         return instructions
-                   ? emit_sample(synthesizer, instructions,
-                                 sample_at(synthesizer, event->ip, event->value, event->flags, 0),
-                                 NULL)
+                   ? emit_sample(
+                         synthesizer, instructions,
+                         pt_sample_at(synthesizer, event->ip, event->value, event->flags, 0), NULL)
                    : 0;
     default:
         return on_sync(synthesizer, event);
     }
 }
 
-static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *event)
+static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *event,
+                            unsigned special)
 {
     if (LIKELY(event->kind == FLOW_PATH))
         return !pt->sampler.branches || pt->sampler.branch_filter == BRANCH_TAKEN;
-    return event->kind == FLOW_BRANCH && !(event->flags & UNUSUAL_BRANCH) &&
+    return event->kind == FLOW_BRANCH && !(event->flags & special) &&
            (event->ip < pt->sampler.kernel_start || event->value >= pt->sampler.kernel_start);
 }
 
@@ -352,7 +412,8 @@ static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct fl
     const struct pt_trace *pt = synthesizer->pt;
     bool is_path = event->kind == FLOW_PATH;
     struct flow_sample sample =
-        sample_at(synthesizer, is_path ? 0 : event->ip, event->value, event->flags, event->length);
+        flow_sampler_at(&pt->sampler, &synthesizer->place, is_path ? 0 : event->ip, event->value,
+                        event->flags, event->length);
 
     if (is_path) {
         sample.ip = event->ip;
@@ -361,6 +422,11 @@ static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct fl
         return 0;
     }
     return feed_flow_sample(pt->aux->feed, pt->sampler.branches, synthesizer->place.thread, sample);
+}
+
+static inline bool has_events_for_branches(const struct pt_synthesizer *synthesizer)
+{
+    return synthesizer->state_flags | synthesizer->coming_event;
 }
 
 /* Nearly every event needs only counting and at most brief samples. This takes those that come
@@ -373,12 +439,21 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
 
     if (synthesizer->place.flow || synthesizer->cycles_are_exact ||
         !synthesizer->ratio_was_reported || pt->sampler.left_to_skip ||
-        (pt->period_ticks && !synthesizer->period_has_begun))
+        (pt->period_ticks && !synthesizer->period_has_begun) ||
+        has_events_for_branches(synthesizer))
+        return 0;
+
+    /* The next branch that is sampled may have cycles to tell of. */
+    unsigned special = UNUSUAL_BRANCH;
+    if (pt->sampler.branches && has_new_cycles(synthesizer, &synthesizer->at_last_branch))
+        special |= pt->sampler.branch_filter;
+    if (special & BRANCH_TAKEN)
         return 0;
 
     uint64_t until_sample = pt->is_periodic ? instructions_until_sample(synthesizer) : UINT64_MAX;
     uint64_t counted = 0;
-    for (; event != end && is_plain(pt, event) && counted + event->instructions < until_sample;
+    for (; event != end && is_plain(pt, event, special) &&
+           counted + event->instructions < until_sample;
          event++) {
         /* A worker wrote these, so they are in another CPU's cache. */
         prefetch((const void *)((uintptr_t)event + (size_t)32 * CACHE_LINE_SIZE));
@@ -415,7 +490,9 @@ int pt_synthesize(struct pt_synthesizer *synthesizer, const struct flow_event **
         if (event == end)
             break;
         if (event->kind == FLOW_BRANCH)
-            TRY(on_branch(synthesizer, event));
+            TRY(UNLIKELY(has_events_for_branches(synthesizer))
+                    ? on_branch_with_events(synthesizer, event)
+                    : on_branch(synthesizer, event));
         else if (event->kind == FLOW_PATH)
             TRY(on_path(synthesizer, event));
         else
