@@ -10,6 +10,8 @@ enum {
     ENTRY_ABORT = 1 << 3,
 };
 
+#define ENTRY_NOT_TAKEN (UINT64_C(1) << 33)
+
 /* Since the branch before; 0 if the processor does not count them. */
 static inline unsigned branch_entry_cycles(uint64_t flags)
 {

@@ -240,6 +240,20 @@ def test_a_branch_stack_has_the_branch_and_the_one_before(work):
     ]
 
 
+def test_flags_tell_how_a_branch_went(work):
+    branches = {
+        "jmp": (spe.BRANCH, 0),
+        "call/miss/": (spe.CALL, spe.MISPREDICTED),
+        "return": (spe.RETURN, 0),
+        "jcc/not_taken/": (spe.CONDITIONAL, spe.NOT_TAKEN),
+        "jcc/miss,not_taken/": (spe.CONDITIONAL, spe.MISPREDICTED | spe.NOT_TAKEN),
+    }
+    recording = with_trace(Operation(CODE, *branch, ticks=START) for branch in branches.values())
+    assert script(work, recording, "flags", "--itrace=b") == list(branches)
+    stacks = script(work, recording, "brstack", "--itrace=bl")
+    assert [stack.split("/")[2] for stack in stacks] == ["P", "M", "P", "PN", "MN"]
+
+
 def test_without_context_packets_switches_tell_the_thread(work):
     recording = Recording()
     recording.start_process(7, "first", "/first", threads=[8])

@@ -29,7 +29,8 @@ static int add_end(const struct line *line, uint64_t address)
 
 static void add_outcome(struct text *output, uint64_t flags)
 {
-    text_add(output, flags & ENTRY_PREDICTED ? "P/" : flags & ENTRY_MISPREDICTED ? "M/" : "-/");
+    text_add(output, flags & ENTRY_PREDICTED ? "P" : flags & ENTRY_MISPREDICTED ? "M" : "-");
+    text_add(output, flags & ENTRY_NOT_TAKEN ? "N/" : "/");
     text_add(output, flags & ENTRY_IN_TX ? "X/" : "-/");
     text_add(output, flags & ENTRY_ABORT ? "A/" : "-/");
     text_add_unsigned(output, branch_entry_cycles(flags), 0);

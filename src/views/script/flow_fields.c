@@ -60,9 +60,29 @@ static void put_state(unsigned flags, char *start, char *end)
     memcpy(is_branch ? end - size : start, letters, (size_t)size);
 }
 
+/* A sampled branch also says how it went, which can take more than the column. */
+static void add_flags_with_outcome(struct text *output, unsigned flags)
+{
+    size_t start = output->size;
+
+    text_add(output, "  ");
+    text_add(output, kind_of_branch(flags & ~(unsigned)(BRANCH_MISPREDICTED | BRANCH_NOT_TAKEN)));
+    if (flags & BRANCH_MISPREDICTED)
+        text_add(output, flags & BRANCH_NOT_TAKEN ? "/miss,not_taken/" : "/miss/");
+    else
+        text_add(output, "/not_taken/");
+    text_add(output, flags & BRANCH_IN_TX ? " (x) " : " ");
+    pad_to(output, start + FLAGS_WIDTH);
+}
+
 int print_flags(const struct line *line)
 {
     unsigned flags = line->delivery->sample.flow.flags;
+    if (UNLIKELY(flags & (BRANCH_MISPREDICTED | BRANCH_NOT_TAKEN))) {
+        add_flags_with_outcome(line->output, flags);
+        return 0;
+    }
+
     const char *kind = kind_of_branch(flags);
     char *to = text_reserve(line->output, FLAGS_WIDTH);
     if (!to)

@@ -115,6 +115,8 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
 {
     const struct script_options *options = planner->options;
     bool is_branch = event_is_branch_trace(event);
+    /* A trace that only samples, as Arm SPE does, repeats no more than any profile. */
+    bool is_sampled = event->is_synthesized && event_samples(event, PERF_SAMPLE_WEIGHT);
     size_t old_width = planner->name_width;
 
     see_new_events(planner);
@@ -142,8 +144,9 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
 
     plan->cut_marker = session_cut_marker(planner->session);
     plan->with_stacks = shows_stacks(planner, event) && plan->fields & FIELD(IP);
-    plan->repeats = (is_branch || event->is_synthesized) && plan->fields && !plan->with_stacks &&
-                    !plan->has_relative_times && !(plan->fields & ~REPEATING_FIELDS);
+    plan->repeats = (is_branch || event->is_synthesized) && !is_sampled && plan->fields &&
+                    !plan->with_stacks && !plan->has_relative_times &&
+                    !(plan->fields & ~REPEATING_FIELDS);
     plan->copies_headings = !plan->has_relative_times && !(plan->fields & FIELD(TOD));
     plan->shown_modes = plan->fields & FIELD(MISC) ? PERF_RECORD_MISC_CPUMODE_MASK : 0;
     choose_printers(plan, is_branch);
@@ -152,7 +155,7 @@ int planner_add(struct planner *planner, const struct event *event, struct view 
                       FIELD(SRCCODE);
     view->needs_stacks |= plan->with_stacks;
     plan->resolves_ip =
-        plan->fields & at_ip &&
+        plan->fields & at_ip && !is_sampled &&
         (plan->repeats || header_has_feature(session_header(planner->session), FEATURE_AUXTRACE));
     view->needs_ips |= plan->fields & at_ip && !plan->resolves_ip;
 

@@ -56,7 +56,7 @@ int repeats_print(const struct line *line)
     struct tail_key key = {sample->ip,
                            sample->addr,
                            (uint64_t)sample->flow.call_depth << 32 |
-                               (uint64_t)sample->flow.instruction_length << 16 | sample->flow.flags,
+                               (uint64_t)sample->flow.instruction_length << 24 | sample->flow.flags,
                            (uint64_t)sample->event->index << 16 | sample->misc,
                            version_of(thread->user_space),
                            version_of(thread->kernel_space)};

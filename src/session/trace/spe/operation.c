@@ -2,9 +2,6 @@
 #include "format/branch_entry.h"
 #include "session/trace/spe/spe_trace.h"
 
-/* Of a branch entry, beyond what older kernel headers have. */
-#define ENTRY_NOT_TAKEN (UINT64_C(1) << 33)
-
 enum {
     ENTRY_CYCLES_SHIFT = 4,
     ENTRY_TYPE_SHIFT = 20,
