@@ -170,6 +170,15 @@ static int read_waker(const struct subject *subject, size_t unused, uint64_t *va
     return 0;
 }
 
+static int read_simd(const struct subject *subject, size_t unused, uint64_t *value)
+{
+    struct sample_simd simd = subject->delivery->sample.simd;
+
+    (void)unused;
+    *value = simd.set ? (uint64_t)simd.set << 8 | simd.predicate : 0;
+    return 0;
+}
+
 #define ROW(trait, read, argument) [__builtin_ctz(trait)] = {read, argument}
 #define MEMBER(trait, member) ROW(trait, read_member, offsetof(struct sample, member))
 #define SHARED(trait, read) ROW(trait, read, trait)
@@ -182,6 +191,7 @@ static const struct trait_reader {
     ROW(TRAIT_WEIGHT, read_weight, 0),
     ROW(TRAIT_INSTRUCTION_LATENCY, read_weight, 32),
     ROW(TRAIT_PIPELINE_CYCLES, read_weight, 48),
+    ROW(TRAIT_SIMD, read_simd, 0),
     MEMBER(TRAIT_TRANSACTION, transaction),
     MEMBER(TRAIT_CGROUP, cgroup),
     MEMBER(TRAIT_CODE_ADDRESS, ip),

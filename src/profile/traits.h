@@ -35,6 +35,7 @@ enum trait {
     TRAIT_PARALLELISM = 1 << 22,
     TRAIT_ESTIMATE = 1 << 23,    /* 1 for a wait that has the stack of another */
     TRAIT_BLOCK_START = 1 << 24, /* a location id */
+    TRAIT_SIMD = 1 << 26,        /* the set in the second byte, and the predicate in the first */
 
     /*
      * The id of a location whose offset is the data's link address. For data that is in no program

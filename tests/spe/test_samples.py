@@ -217,6 +217,23 @@ def test_vector_operations_count_as_memory_but_calls_do_not(work):
     assert latencies(script(work, with_trace(operations), "weight", "--itrace=M")) == [0, 1, 2]
 
 
+def test_the_simd_key_tells_the_set_and_the_predicate(work):
+    kinds = {
+        "[f] SVE": (b"\x49\x0c", 0),
+        "[p] SVE": (b"\x48\x0c", spe.PARTIAL),
+        "[e] SVE": (b"\x49\x0d", spe.EMPTY),
+        "[d] SVE": (b"\x48\x08", 0),
+        "[.] SME": (b"\x48\x88", 0),
+        "[.] ASE": (b"\x49\x04", 0),
+        "": (LOAD, 0),
+    }
+    counted = list(enumerate(kinds.items(), 1))
+    operations = [Operation(CODE, *kind, ticks=START) for n, (_, kind) in counted for _ in range(n)]
+    with_trace(operations).write(work / "perf.data")
+    text = work.perk("report", "--stdio", "-q", "--itrace=M", "-F", "sample,simd", "-s", "simd")
+    assert set(rows(text.stdout)) - {""} == {f"{n} {name}".strip() for n, (name, _) in counted}
+
+
 def test_kernel_addresses_get_their_top_byte_back(work):
     ip, address = spe.KERNEL_CODE + 8, 0xFFFF000012345678
     recording = with_trace([Operation(ip, LOAD, address=address, ticks=START)])

@@ -132,6 +132,17 @@ static int describe_transaction(struct draft *draft)
     return 0;
 }
 
+static int describe_simd(struct draft *draft)
+{
+    static const char *const sets[] = {[SIMD_SVE] = "SVE", [SIMD_SME] = "SME", [SIMD_ASE] = "ASE"};
+    static const char predicates[] = ".pefd"; /* by enum simd_predicate */
+    uint64_t simd = draft->label.rank = draft_trait(draft, draft->argument);
+
+    if (simd)
+        text_printf(draft->text, "[%c] %s", predicates[simd & 0xff], sets[simd >> 8]);
+    return 0;
+}
+
 static int describe_page_size(struct draft *draft)
 {
     draft->label.rank = draft_trait(draft, draft->argument);
@@ -466,6 +477,7 @@ const struct column label_columns[] = {
     {"snoop", "Snoop", "what other caches answered", SOURCE(DATA_SOURCE_SNOOP, 12)},
     {"tlb", "TLB access", "how its address was translated", SOURCE(DATA_SOURCE_TLB, 22)},
     {"locked", "Locked", "whether the access was locked", SOURCE(DATA_SOURCE_LOCK, 6)},
+    {"simd", "Simd   ", "kind of vector operation, and its predicate", OF(TRAIT_SIMD, simd)},
     {"blocked", "Blocked", "what held a load back", SOURCE(DATA_SOURCE_BLOCK, 10)},
 
     {"parallelism", "Parallelism", "threads that ran at once", OF(TRAIT_PARALLELISM, parallelism)},
