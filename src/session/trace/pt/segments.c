@@ -57,18 +57,6 @@ static int cut_segment(struct pt_segments *segments)
     return 1;
 }
 
-/* The chunks stay mapped, but their pages need not stay resident. */
-static void page_out_until(struct pt_segments *segments, size_t span)
-{
-    const struct aux_piece *pieces = segments->queue->pieces.items;
-
-    for (; segments->passed_spans < span; segments->passed_spans++) {
-        struct chunk *chunk = pieces[segments->passed_spans].chunk;
-        if (chunk != pieces[segments->passed_spans + 1].chunk)
-            chunk_page_out(chunk);
-    }
-}
-
 int pt_segments_next(struct pt_segments *segments, const struct pt_segment **segment)
 {
     struct pt_trace *pt = segments->pt;
@@ -78,8 +66,8 @@ int pt_segments_next(struct pt_segments *segments, const struct pt_segment **seg
         yielded->follows_gap = false;
         pool_submit_side_job(pt->aux->feed->dispatcher.pool, &yielded->job);
     } else if (yielded) {
-        page_out_until(segments,
-                       (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
+        aux_queue_page_out(segments->queue, &segments->passed_spans,
+                           (size_t)(yielded->decoder.stop.span - segments->queue->spans.items));
         segments->oldest = yielded->next;
         segments->count--;
         yielded->next = pt->spare;
