@@ -166,6 +166,15 @@ def test_instruction_samples(work, program, period):
     assert rows == [f"{period} {pc:x}" for pc in trace.ran[period - 1 :: period]]
 
 
+def test_the_bytes_of_instructions(work, program):
+    trace = Trace(program, PID).run(program.steps[:900])
+    data = recording(program)
+    data.hand_over(in_frames(trace))
+    rows = script(work, data, "--itrace=i1i", "-F", "ip,insnlen,insn")
+    assert rows == [f"{pc:x} ilen: 4 insn: {program.bytes_at(pc).hex(' ')}" for pc in trace.ran]
+    assert "for x86 code" in work.perk_error("script", "-i", "etm.data", "-F", "ip,insn,disasm")
+
+
 @pytest.mark.parametrize("letter, kinds", (("c", "call|int"), ("r", "ret")))
 def test_calls_or_returns(work, program, letter, kinds):
     trace = Trace(program, PID, has_kernel=True).run(program.steps, interrupts(program))
@@ -418,6 +427,8 @@ def test_32_bit_code(work, program, code, settings, packets, offsets):
     data.hand_over(framed({trace_id(0): packets}))
     ran = [f"{0x1000 + offset:x}" for offset in offsets] * 3
     assert script(work, data, "--itrace=i1i", "-Fip") == ran
+    first = script(work, data, "--itrace=i1i", "-Finsn")[: len(offsets)]
+    assert bytes.fromhex("".join(first).replace("insn:", "")) == code
     assert script(work, data, "--itrace=i3i", "-Fip") == ran[2::3]
     assert branches(work, data)[1:] == [("jmp", int(ran[-1], 16), 0x1000)] * 2
 

@@ -15,6 +15,7 @@
 #endif
 
 enum {
+    ARM_INSTRUCTION_LENGTH = 4,
     BRANCH_TEXT_WIDTH = 30,
     LONGEST_BLOCK = 16 << 10,
     SEARCH_AFTER_LAST_BRANCH = 128,
@@ -27,8 +28,15 @@ struct machine_code {
     uint8_t bytes[INSTRUCTION_MAX_LENGTH];
 };
 
+static bool is_arm(const char *architecture)
+{
+    return starts_with(architecture, "aarch64") || starts_with(architecture, "arm");
+}
+
 int machine_code_check_support(const char *architecture, const char *field)
 {
+    if (is_arm(architecture) && starts_with(field, "insn"))
+        return 0;
     if (*architecture && !starts_with(architecture, "x86") && !ends_with(architecture, "86"))
         return failure(ENOTSUP, "the field '%s' is for x86 code, and this recording is of %s",
                        field, architecture);
@@ -52,7 +60,10 @@ static int machine_code_read(const struct line *line, const struct frame *frame,
     size_t known =
         code_patches_apply(kernel ? kernel->patches : NULL, kernel ? kernel->patch_count : 0,
                            code->address, code->bytes, (size_t)size, sizeof(code->bytes));
-    instruction_decode(code->bytes, known, code->address, code->mode, &code->decoded);
+    if (is_arm(line->plan->architecture)) /* only a trace tells where code is Thumb's */
+        code->decoded.length = known < ARM_INSTRUCTION_LENGTH ? 0 : ARM_INSTRUCTION_LENGTH;
+    else
+        instruction_decode(code->bytes, known, code->address, code->mode, &code->decoded);
     return 0;
 }
 

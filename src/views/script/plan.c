@@ -95,7 +95,7 @@ static int prepare_fields(struct planner *planner, struct line_plan *plan,
 {
     field_set decoded = plan->fields & (INSTRUCTION_FIELDS | LISTING_FIELDS);
 
-    if (decoded)
+    for (; decoded; decoded &= decoded - 1)
         TRY(machine_code_check_support(plan->architecture,
                                        field_table[__builtin_ctzll(decoded)].name));
     if (plan->fields & LISTING_FIELDS && !event->is_synthesized &&
