@@ -249,8 +249,6 @@ static int count_group(struct view *view, const struct delivery_group *group)
     for (size_t i = 0; i < group->count; i++)
         room += tally_room(group->items[i].stack.depth, more_words);
     TRY(vec_reserve(&worker->group_tallies, room));
-    if (UNLIKELY(collector->options.traits & TRAIT_DATA))
-        traits_prefetch_data(group->items, group->count);
 
     uint64_t *next = worker->group_tallies.items;
     for (size_t i = 0; i < group->count; i++) {

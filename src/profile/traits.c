@@ -91,27 +91,17 @@ static int read_block_start(const struct subject *subject, size_t unused, uint64
     return 0;
 }
 
-void traits_prefetch_data(const struct delivery *deliveries, size_t count)
-{
-    for (const struct delivery *each = deliveries; each < deliveries + count; each++) {
-        const struct resolver *resolver = each->resolver;
-        const struct address_space *space =
-            each->form == ITEM_OTHER_RECORD ? NULL
-                                            : space_of(each->thread, sample_cpumode(&each->sample));
-
-        if (space)
-            prefetch(
-                &resolver->cache[resolver_home(resolver, space->lineage * 2, each->sample.addr)]);
-    }
-}
-
 static int read_data(const struct subject *subject, size_t unused, uint64_t *value)
 {
     const struct sample *sample = &subject->delivery->sample;
+    const struct address_space *space = space_of(subject->delivery->thread, sample_cpumode(sample));
+    const struct mapping *mapping = space ? address_space_find(space, sample->addr) : NULL;
+    bool is_nameless = mapping && binary_spec(mapping->binary)->kind == BINARY_NONE;
     struct frame data;
 
     (void)unused;
-    TRY(resolve_frame(subject->delivery, sample_cpumode(sample), sample->addr, false, &data));
+    TRY(resolve_frame(subject->delivery, sample_cpumode(sample),
+                      is_nameless ? mapping->start : sample->addr, false, &data));
     *value = data.location_id;
     return 0;
 }

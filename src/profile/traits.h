@@ -16,7 +16,7 @@ enum trait {
     TRAIT_CODE_ADDRESS = 1 << 6,
     TRAIT_CODE_PAGE_SIZE = 1 << 7,
 
-    TRAIT_DATA = 1 << 8, /* a location id */
+    TRAIT_DATA = 1 << 8, /* a location id; one serves all of a heap, a stack and their like */
     TRAIT_DATA_ADDRESS = 1 << 9,
     TRAIT_DATA_SOURCE = 1 << 10,
     TRAIT_DATA_PAGE_SIZE = 1 << 11,
@@ -95,9 +95,6 @@ struct subject {
 
 MUST_CHECK int subject_of_branch(const struct delivery *delivery, uint32_t index,
                                  struct subject *subject);
-
-/* For samples whose TRAIT_DATA is about to be read. */
-void traits_prefetch_data(const struct delivery *deliveries, size_t count);
 
 /* Only a branch has TRAITS_OF_BRANCHES. */
 MUST_CHECK int trait_read(const struct subject *subject, enum trait trait, uint64_t *value);

@@ -32,7 +32,10 @@ static void add_level(struct draft *draft, char level)
 
 static void add_address(struct draft *draft, uint64_t address)
 {
-    text_printf(draft->text, "%#.16" PRIx64, address);
+    /* As "%#.16x" does, but there may be one for each sample. */
+    text_add(draft->text, address ? "0x" : "");
+    text_add_repeated(draft->text, '0', (size_t)__builtin_clzll(address | 1) / 4);
+    text_add_hex(draft->text, address, 0);
     draft->label.width = LEVEL_WIDTH + ADDRESS_WIDTH;
 }
 

@@ -8,6 +8,8 @@
 enum {
     LEAST_KNOWN_LABELS = 1 << 12,
     MOST_KNOWN_LABELS = 1 << 17,
+    ROWS_PER_KNOWN_LABEL = 4,
+    SLOTS_PER_SEARCH = 8,
 };
 
 /* What a column last made of its traits. */
@@ -17,9 +19,8 @@ struct known_label {
 };
 
 struct label_cache {
-    struct known_label *slots; /* by location if the first trait is one, or else by its hash */
+    struct known_label *slots; /* by a hash of the traits */
     size_t mask;
-    bool is_by_location;
     size_t places[2]; /* of the traits in a row; the same twice if there is one */
 };
 
@@ -94,6 +95,15 @@ void labeler_release(struct labeler *labeler)
     free(labeler->makers);
 }
 
+static uint16_t plain_size_of(const char *text)
+{
+    size_t size = 0;
+
+    while (text[size] >= ' ' && text[size] <= '~')
+        size++;
+    return text[size] || size > UINT16_MAX ? 0 : (uint16_t)size;
+}
+
 static int make_label(struct labeler *labeler, struct label_maker *maker,
                       const struct profile_row *row, size_t index, const struct label **label)
 {
@@ -105,6 +115,7 @@ static int make_label(struct labeler *labeler, struct label_maker *maker,
 
     const char *text = text_string(draft.text);
     TRY(text_status(draft.text));
+    draft.label.plain_size = plain_size_of(text);
     draft.label.text = intern_string(&labeler->frames.strings, text);
     if (!draft.label.width)
         draft.label.width = (uint32_t)draft.text->size;
@@ -113,26 +124,28 @@ static int make_label(struct labeler *labeler, struct label_maker *maker,
     return *label ? 0 : -ENOMEM;
 }
 
+/* Places and addresses are many, and the values of other traits few. */
 static int start_cache(const struct profile *profile, unsigned traits, struct label_cache *cache)
 {
     unsigned first = traits & -traits;
+    size_t wanted = traits & TRAITS_OF_LOCATIONS ? profile->rows.count / ROWS_PER_KNOWN_LABEL : 0;
     size_t count = LEAST_KNOWN_LABELS;
 
-    cache->is_by_location = first & TRAITS_OF_LOCATIONS;
-    cache->places[0] = profile_trait_place(profile, first);
-    cache->places[1] = profile_trait_place(profile, traits - first ?: first);
-    while (cache->is_by_location &&
-           count < MIN(session_location_count(profile->session), MOST_KNOWN_LABELS))
+    if (traits == first)
+        wanted = MIN(wanted, session_location_count(profile->session));
+    while (count < MIN(wanted, MOST_KNOWN_LABELS))
         count *= 2;
     cache->mask = count - 1;
-    cache->slots = TRY_MEMORY(mem_zeroed(count, sizeof(*cache->slots)));
+    cache->places[0] = profile_trait_place(profile, first);
+    cache->places[1] = profile_trait_place(profile, traits - first ?: first);
+    cache->slots = TRY_MEMORY(mem_zeroed(count + SLOTS_PER_SEARCH, sizeof(*cache->slots)));
     return 0;
 }
 
+/* The second trait is the finer one. */
 static struct known_label *slot_of(const struct label_cache *cache, const struct profile_row *row)
 {
-    uint64_t first = row->traits[cache->places[0]];
-    return &cache->slots[(cache->is_by_location ? first : hash_u64(first)) & cache->mask];
+    return &cache->slots[hash_u64(row->traits[cache->places[1]]) & cache->mask];
 }
 
 static int find_label(struct labeler *labeler, struct label_maker *maker,
@@ -146,14 +159,18 @@ static int find_label(struct labeler *labeler, struct label_maker *maker,
     if (!cache->slots)
         TRY(start_cache(labeler->profile, column->traits, cache));
 
-    struct known_label *known = slot_of(cache, row);
+    struct known_label *home = slot_of(cache, row);
+    struct known_label *known = home;
     uint64_t first = row->traits[cache->places[0]];
     uint64_t second = row->traits[cache->places[1]];
-    if (!known->label || known->traits[0] != first || known->traits[1] != second) {
-        TRY(make_label(labeler, maker, row, index, label));
-        *known = (struct known_label){{first, second}, *label};
+    for (; known < home + SLOTS_PER_SEARCH && known->label; known++) {
+        *label = known->label;
+        if (known->traits[0] == first && known->traits[1] == second)
+            return 0;
     }
-    *label = known->label;
+    TRY(make_label(labeler, maker, row, index, label));
+    *(known < home + SLOTS_PER_SEARCH ? known : home) =
+        (struct known_label){{first, second}, *label};
     return 0;
 }
 
@@ -161,7 +178,7 @@ void labeler_prefetch(const struct labeler *labeler, unsigned worker, const stru
 {
     for (size_t i = 0; i < labeler->column_count; i++) {
         const struct label_cache *cache = &labeler->makers[worker].caches[i];
-        if (cache->is_by_location && cache->slots)
+        if (cache->mask >= LEAST_KNOWN_LABELS && cache->slots)
             prefetch(slot_of(cache, row));
     }
 }

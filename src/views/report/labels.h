@@ -14,8 +14,9 @@ struct label {
     const char *text;
     const char *scope; /* parts what has the same text, such as functions of two binaries */
     uint64_t rank;
-    uint32_t is_missing;
-    uint32_t width; /* that it asks for */
+    uint16_t is_missing;
+    uint16_t plain_size; /* of a text that is known to need no escaping, or else 0 */
+    uint32_t width;      /* that it asks for */
 };
 
 /* A label in the making. */

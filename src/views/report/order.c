@@ -123,16 +123,17 @@ static int compare_in_full(const struct sorting *sorting, const struct entry *a,
     return compare_hidden_details(&a->key, &b->key);
 }
 
-static ALWAYS_INLINE int compare_ranked(const struct sorting *sorting, const struct ranked_entry *a,
-                                        const struct ranked_entry *b)
+static ALWAYS_INLINE bool goes_first(const struct sorting *sorting, const struct ranked_entry *a,
+                                     const struct ranked_entry *b)
 {
+    /* Either way is as likely, so this takes no branch. */
+    if (sorting->ties && LIKELY((a->amount ^ b->amount) | (a->tie_key ^ b->tie_key)))
+        return (a->amount > b->amount) | ((a->amount == b->amount) & (a->tie_key < b->tie_key));
     if (a->amount != b->amount)
-        return COMPARE(b->amount, a->amount);
+        return a->amount > b->amount;
 
-    int order = sorting->ties        ? COMPARE(a->tie_key, b->tie_key)
-                : a->text && b->text ? strcmp(a->text, b->text)
-                                     : 0;
-    return order ?: compare_in_full(sorting, a->entry, b->entry);
+    int order = !sorting->ties && a->text && b->text ? strcmp(a->text, b->text) : 0;
+    return (order ?: compare_in_full(sorting, a->entry, b->entry)) <= 0;
 }
 
 void prefetch_entries(const struct layout *layout, struct entry *const *entries, size_t count)
@@ -149,7 +150,7 @@ void prefetch_entries(const struct layout *layout, struct entry *const *entries,
     }
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < layout->labelled.count; j++)
-            prefetch(entries[i]->key.task->labels[j]);
+            prefetch_range(entries[i]->key.task->labels[j], sizeof(struct label));
 }
 
 static void prefetch_ahead(const struct ranked_entry *next, const struct ranked_entry *end)
@@ -174,14 +175,21 @@ static void merge(const struct sorting *sorting, size_t start)
     const struct ranked_entry *end =
         sorting->from + MIN(start + 2 * sorting->run_size, sorting->count);
     const struct ranked_entry *right = middle;
+    struct ranked_entry *to = sorting->to + start;
 
-    for (struct ranked_entry *to = sorting->to + start; left < middle || right < end; to++) {
-        bool takes_left =
-            right == end || (left < middle && compare_ranked(sorting, left, right) <= 0);
-        *to = takes_left ? *left++ : *right++;
+    while (left < middle && right < end) {
+        bool takes_left = goes_first(sorting, left, right);
+
+        *to++ = *(takes_left ? left : right);
+        left += takes_left;
+        right += !takes_left;
         if (sorting->run_size >= FIRST_RUN_SIZE && !sorting->ties)
             prefetch_ahead(takes_left ? left : right, takes_left ? middle : end);
     }
+    while (left < middle)
+        *to++ = *left++;
+    while (right < end)
+        *to++ = *right++;
 }
 
 static void double_runs(struct sorting *sorting)

@@ -204,13 +204,15 @@ static void add_text(const struct table *table, size_t index, const struct entry
     const char *separator = layout->options->separator;
     const struct column *column = layout->shown.items[index];
     struct cell cell = {text, table->widths[index], layout->chosen_widths[index] != 0};
+    const struct label *label = column->describe ? label_of(table, index, entry) : NULL;
     size_t start = text->size;
 
-    if (column->is_summed)
-        text_add_unsigned(text, ~label_of(table, index, entry)->rank * entry->sums->self.samples,
-                          0);
-    else if (column->describe)
-        cell_write_name(&cell, 0, label_of(table, index, entry)->text);
+    if (label && column->is_summed)
+        text_add_unsigned(text, ~label->rank * entry->sums->self.samples, 0);
+    else if (label && label->plain_size && !cell.cut)
+        text_add_bytes(text, label->text, label->plain_size);
+    else if (label)
+        cell_write_name(&cell, 0, label->text);
     else
         column->write(&cell, &entry->key);
     for (size_t i = start; separator && i < text->size; i++)
