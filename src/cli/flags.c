@@ -117,11 +117,9 @@ static const char *const substitutes[][2] = {
     {"--html-path", "use 'man perk'"},
     {"--kcore", "use 'perk record --kcore'"},
     {"--list-cmds", "'perk --help' lists the commands"},
-    {"--metric", "count the events with -e; -d adds the cache miss rates"},
     {"--pfm-events", "-e takes libpfm4's names"},
     {"--to-ctf", "use --to-json, or 'perk export --format perfetto'"},
     {"--tod", "use 'perk export --format jsonl', which has wall_time"},
-    {"--topdown", "count the topdown events that 'perk list pmu' shows with -e"},
     {"--verbose", "leave it out; 'perk doctor' checks the machine"},
 };
 

@@ -35,7 +35,8 @@ struct event_terms {
     enum event_choice time;
     enum event_choice inherit;
     enum event_choice overwrite;
-    enum event_choice inlines; /* whether a probe takes in the inlined copies of its function */
+    enum event_choice per_core; /* `stat -A` shows the sum of a core's CPUs */
+    enum event_choice inlines;  /* whether a probe takes in the inlined copies of its function */
 };
 
 /*

@@ -121,12 +121,12 @@ static const struct common_term {
     {"overwrite", store_choice, FIELD(terms.overwrite)},
     {"no-overwrite", store_opposite, FIELD(terms.overwrite)},
     {"no-inlines", store_opposite, FIELD(terms.inlines)},
+    {"percore", store_choice, FIELD(terms.per_core)},
     {"aux-output"},
     {"aux-sample-size"},
     {"branch_type"},
     {"metric-id"},
     {"nr"},
-    {"percore"},
     {0},
 };
 
@@ -226,30 +226,18 @@ static int apply_alias(struct event_spec *spec, const char *alias, const struct 
     return 0;
 }
 
-/* As in "64Bytes" or "6.1E-5MiB". */
-static int apply_scale_unit(struct event_spec *spec, const char *text)
-{
-    const char *unit = text + strspn(text, "0123456789.");
-    size_t exponent = *unit == 'e' || *unit == 'E' ? strspn(unit + 1, "+-0123456789") : 0;
-
-    unit += exponent ? exponent + 1 : 0;
-    AUTO_FREE char *scale = TRY_MEMORY(mem_strndup(text, (size_t)(unit - text)));
-    if (*scale)
-        TRY(parse_decimal(scale, &spec->scale));
-    return *unit ? event_spec_set(&spec->unit, unit) : 0;
-}
-
 static int apply_vendor_event(struct event_spec *spec, const struct vendor_event *event,
                               const struct terms *given)
 {
+    const char *unit = "";
     int result = apply_definition(spec, event->name, event->terms, given)
-                     ?: apply_scale_unit(spec, event->scale_unit);
+                     ?: vendor_scale_parse(event->scale_unit, &spec->scale, &unit);
     if (result < 0)
         return failure_context(result, "the table has %s/%.200s/ for '%.200s'", spec->pmu,
                                event->terms, event->name);
     spec->terms.usual_period = spec->terms.period;
     spec->terms.period = 0;
-    return 0;
+    return *unit ? event_spec_set(&spec->unit, unit) : 0;
 }
 
 /* Only a word that means nothing else is worth loading the tables for. */

@@ -312,11 +312,9 @@ static int add_metric(struct table_entry *entry, const char *name)
         .long_description = read_description(entry, "PublicDescription"),
         .pmu = read_pmu(entry),
         .constraint = read_string(entry, "MetricConstraint"),
-        .default_group = read_string(entry, "DefaultMetricgroupName"),
         .no_group = read_string(entry, "MetricgroupNoGroup"),
         .aggregation = read_string(entry, "AggregationMode"),
         .file = entry->file,
-        .shows_events = read_number(entry, "DefaultShowEvents"),
         .order = tables->metrics.count,
     };
 

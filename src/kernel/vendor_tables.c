@@ -1,5 +1,6 @@
 #include "kernel/vendor_internal.h"
 
+#include "base/parse.h"
 #include "kernel/pmu.h"
 
 #include <strings.h>
@@ -73,6 +74,17 @@ const char *vendor_tables_describe_group(const struct vendor_tables *tables, con
             return known->description;
     }
     return "";
+}
+
+int vendor_scale_parse(const char *text, double *scale, const char **unit)
+{
+    const char *end = text + strspn(text, DIGITS ".");
+    size_t exponent = end > text && (*end == 'e' || *end == 'E') ? strspn(end + 1, "+-" DIGITS) : 0;
+
+    *unit = end + (exponent ? exponent + 1 : 0);
+    *scale = 1;
+    AUTO_FREE char *factor = TRY_MEMORY(mem_strndup(text, (size_t)(*unit - text)));
+    return *factor ? parse_decimal(factor, scale) : 0;
 }
 
 static int has_identifier(const char *pmu, const char *compat)

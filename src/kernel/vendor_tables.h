@@ -30,13 +30,11 @@ struct vendor_metric {
     const char *scale_unit; /* as in 100% or 1MB/s */
     const char *description;
     const char *long_description;
-    const char *pmu;           /* as in cpu_atom or uncore_imc; "" for the cores' */
-    const char *constraint;    /* MetricConstraint, as in NO_GROUP_EVENTS */
-    const char *default_group; /* DefaultMetricgroupName */
-    const char *no_group;      /* MetricgroupNoGroup: groups whose events are not to be grouped */
-    const char *aggregation;   /* AggregationMode: PerChip or PerCore */
-    const char *file;          /* where it is from, for messages */
-    bool shows_events;         /* DefaultShowEvents */
+    const char *pmu;         /* as in cpu_atom or uncore_imc; "" for the cores' */
+    const char *constraint;  /* MetricConstraint, as in NO_GROUP_EVENTS */
+    const char *no_group;    /* MetricgroupNoGroup: groups whose events are not to be grouped */
+    const char *aggregation; /* AggregationMode: PerChip or PerCore */
+    const char *file;        /* where it is from, for messages */
     size_t order;
 };
 
@@ -81,6 +79,9 @@ MUST_CHECK int vendor_tables_find_on(const struct vendor_tables *tables, const c
 
 /* Whether one of this machine's PMUs counts it: 1, 0 or a failure. */
 MUST_CHECK int vendor_event_is_of(const struct vendor_event *event, const char *pmu);
+
+/* A ScaleUnit is a factor and then a unit, as in 100% or 6.1E-5MiB. Either may be missing. */
+MUST_CHECK int vendor_scale_parse(const char *text, double *scale, const char **unit);
 
 /* Yields "" for a group that has none. */
 const char *vendor_tables_describe_group(const struct vendor_tables *tables, const char *group);

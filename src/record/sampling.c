@@ -129,8 +129,9 @@ static int ask_for_rate(struct event_spec *spec, const struct record_options *op
         spec->terms.frequency || (options->frequency && !options->may_lower_frequency);
 
     /* With a fixed period, PERF_SAMPLE_PERIOD would make a software event sample every hit. */
-    if (options->period || (!has_own_rate && marks_a_place(spec))) {
-        attr->sample_period = options->period ? options->period : 1;
+    uint64_t period = options->period ?: has_own_rate ? 0 : spec->terms.usual_period;
+    if (period || (!has_own_rate && marks_a_place(spec))) {
+        attr->sample_period = period ?: 1;
         if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period == 1)
             attr->sample_type |= PERF_SAMPLE_PERIOD;
         return 0;

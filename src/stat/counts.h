@@ -71,11 +71,9 @@ static inline bool stat_events_share_cgroup(const struct stat_event *a, const st
     return !strcmp(a->cgroup ?: "", b->cgroup ?: "");
 }
 
-/* Whether it has the term percore, which makes -A show the sum of a core's CPUs. */
 static inline bool stat_event_is_per_core(const struct stat_event *event)
 {
-    const char *term = strstr(event->spec->name, "percore");
-    return term && strchr(event->spec->name, '/') && !starts_with(term, "percore=0");
+    return event->spec->terms.per_core == EVENT_ON;
 }
 
 /* A count times the scale is in the unit, which may be "". */

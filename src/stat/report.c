@@ -55,6 +55,9 @@ static int adopt_events(struct stat_replay *replay)
         TRY(event_specs_add(&replay->specs, (*event)->name, &spec));
         spec->attr = (*event)->attr;
         spec->position = (uint32_t)(*event)->index;
+        if (strchr(spec->name, '/') && strstr(spec->name, "percore") &&
+            !strstr(spec->name, "percore=0"))
+            spec->terms.per_core = EVENT_ON; /* only its name tells */
         if ((*event)->core && has_other_kind(header, (*event)->core)) {
             spec->core_type =
                 attr_is_generic(&spec->attr) ? spec->attr.config >> 32 : spec->attr.type;
@@ -239,7 +242,7 @@ static int check_split(struct stat_replay *replay)
         return failure(EINVAL, "it has no counts by thread; record with --per-thread");
     if (split != SPLIT_NONE && split != SPLIT_THREAD && !target->cpus.numbers.count)
         return failure(EINVAL, "it has no counts by CPU; record with -a or -C");
-    if (split_needs_topology(split) && !replay->printer.totals.positions.count)
+    if (counts_need_topology(&replay->counts, split) && !replay->printer.totals.positions.count)
         return totals_read_topology(&replay->printer.totals, &replay->reader->header);
     return 0;
 }
@@ -280,15 +283,11 @@ static void recognize_tools(struct event_specs *specs)
 static int find_metrics(struct stat_replay *replay)
 {
     const struct stat_options *options = replay->options;
-    const struct header *header = &replay->reader->header;
-    struct cursor cpu_counts = header_feature(header, FEATURE_NRCPUS);
-    size_t counted_cpus = replay->counts.target.cpus.numbers.count;
+    const struct cpu_list *cpus = &replay->counts.target.cpus;
+    struct metric_machine machine = {&replay->reader->header, &replay->specs, .is_recorded = true,
+                                     .counts_cpus = cpus->numbers.count, .cpus = cpus};
     bool lacks_columns = replay->style.metric_only && !replay->metrics.instances.count;
 
-    cursor_u32(&cpu_counts); /* those that are online come second */
-    struct metric_machine machine = {
-        header, &replay->specs, .is_recorded = true, .counts_cpus = counted_cpus,
-        .counts_all_cpus = counted_cpus && counted_cpus >= cursor_u32(&cpu_counts)};
     if (metrics_are_requested(&options->metric_options) || lacks_columns) {
         TRY(metrics_select(&replay->metrics, &options->metric_options, &machine,
                            options->notifier));

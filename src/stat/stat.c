@@ -34,11 +34,13 @@ int stat_complete_events(struct event_specs *specs, unsigned detail)
 int stat_add_metrics(struct stat_options *options, bool counts_cpus)
 {
     CLEANUP(header_release) struct header host = {0};
+    AUTO_CPU_LIST struct cpu_list cpus = {0};
     bool adds_events = metrics_are_requested(&options->metric_options);
     struct metric_machine machine = {&host, adds_events ? NULL : &options->events,
-                                     .counts_cpus = counts_cpus,
-                                     .counts_all_cpus = counts_cpus && !options->target.cpus};
+                                     .counts_cpus = counts_cpus, .cpus = &cpus};
 
+    if (options->target.cpus)
+        TRY(cpu_list_parse(&cpus, options->target.cpus));
     TRY(host_describe(&host));
     TRY(metrics_select(&options->metrics, &options->metric_options, &machine, options->notifier));
     if (!adds_events)

@@ -50,6 +50,21 @@ def test_record_takes_tables_from_the_environment(work):
     assert "acme.ticks:u: type: 1," in listed and "config: 0x1," in listed and " 50000," in listed
 
 
+def test_record_takes_the_tables_period_unless_given_a_rate(work):
+    work.need_perf_events()
+    env = {"PERK_EVENT_TABLES": "listing.json"}
+    work.perk("record", "-e", "acme.ticks:u", "true", env=env)
+    assert " 100000," in work.perf("evlist", "-v").stdout
+    work.perk("record", "-e", "acme.ticks:u", "-F", "99", "true", env=env)
+    assert "sample_freq=99" in work.perf("evlist", "-F").stdout
+
+
+def test_stat_takes_tables_that_follow_the_event(work):
+    work.need_perf_events()
+    words = ("stat", "-x,", "-e", "acme.ticks:u", "--metric-file", "listing.json", "true")
+    assert ",acme.ticks:u," in work.perk(*words).stderr
+
+
 def test_perf_is_asked_once_and_only_for_an_unknown_name(work):
     work.need_perf_events()
     install_perf(work)

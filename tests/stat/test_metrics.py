@@ -310,6 +310,8 @@ def test_times_are_in_seconds_and_counts_are_live(work):
         ([("a", "b"), ("b", "a")], "a is defined by itself"),
         ([("a", "#num_cpu")], "did you mean '#num_cpus'"),
         ([("a", "page\\-fault")], "metric a: unknown event 'page-fault'"),
+        ([("a", "faults\\,cs")], "'faults,cs' stands for several events"),
+        ([("a", "1", "", "1.2.3x")], "own.json: the ScaleUnit of a"),
         ([("ab", "1")], "no metric or group 'a'"),
     ],
 )
@@ -322,6 +324,14 @@ def test_a_group_goes_without_the_metrics_that_lack_events(work):
     table = write_table(work, ("a", "absent@x@"), ("b", "2 if #num_cpus > 0 else absent@x@"))
     text = work.perk("stat", *table, "-M", "own", "true").stderr
     assert "own lacks 1 of its metrics" in text and "#     2.00 b" in text
+
+
+def test_a_recording_gives_constants_and_no_infinity(work):
+    work.need_perf_events()
+    table = write_table(work, ("a", "3"), ("b", "duration_time > 0"), ("c", "faults * 1e308"))
+    work.perk("stat", "record", "-o", "counts.data", "-e", "faults", "true")
+    words = ("stat", "report", "-i", "counts.data", *table, "-M", "own", "--metric-only", "-x,")
+    assert work.perk(*words).stderr == "a,b,c,\n3.00,1.00,,\n"
 
 
 def test_a_recording_keeps_its_metrics_and_takes_others(work):

@@ -166,16 +166,16 @@ static void add_hybrid(struct bench *bench, uint64_t pmu, uint64_t config, uint6
               pmu == ATOM_PMU ? 0.75 : 0.25);
 }
 
+static const char *const hybrid_files[][2] = {
+    {PMUS "cpu_core/type", "4"}, {PMUS "cpu_core/cpus", "0"},          {PMUS "cpu_atom/type", "10"},
+    {PMUS "cpu_atom/cpus", "1"}, {"devices/system/cpu/online", "0-1"},
+};
+
 TEST(keeps_the_kinds_of_a_hybrid_cpu_apart)
 {
-    static const char *const files[][2] = {
-        {PMUS "cpu_core/type", "4"},          {PMUS "cpu_core/cpus", "0"},
-        {PMUS "cpu_atom/type", "10"},         {PMUS "cpu_atom/cpus", "1"},
-        {"devices/system/cpu/online", "0-1"},
-    };
     struct bench bench;
 
-    sysfs_make(files, COUNT_OF(files));
+    sysfs_make(hybrid_files, COUNT_OF(hybrid_files));
     set_up(&bench, "cycles,instructions");
     add_pmu(&bench, CORE_PMU, 0);
     add_pmu(&bench, ATOM_PMU, 0);
@@ -348,7 +348,7 @@ TEST(sums_uncore_events_for_a_metric)
         {"devices/system/cpu/online", "0"},
     };
     struct vendor_metric metric = {
-        "mean", "reads / source_count(reads)", "", "", "", "", "", "", "", "", "", "", "made.json"};
+        "mean", "reads / source_count(reads)", "", "", "", "", "", "", "", "", "", "made.json"};
     struct vendor_tables tables = {.metrics = {&metric, 1}};
 
     sysfs_make(files, COUNT_OF(files));
@@ -378,7 +378,7 @@ TEST(shows_the_metrics_of_each_cpu_in_columns)
     tear_down(&bench);
 }
 
-/* CPUs 0 and 2 are siblings. The term is known by the event's name, as in a recording. */
+/* CPUs 0 and 2 are siblings. */
 TEST(sums_a_percore_event_over_the_core)
 {
     for (int shows_siblings = 0; shows_siblings < 2; shows_siblings++) {
@@ -393,6 +393,7 @@ TEST(sums_a_percore_event_over_the_core)
         struct event_spec *spec;
 
         assert_ok(event_specs_add(&specs, "cpu/event=0x3c,percore=1/", &spec));
+        spec->terms.per_core = EVENT_ON;
         spec->attr.type = PERF_TYPE_RAW;
         assert_ok(counts_add_events(&counts, &specs));
         for (int cpu = 0; cpu < 3; cpu++) {
@@ -407,6 +408,46 @@ TEST(sums_a_percore_event_over_the_core)
         assert_non_null(strstr(out.bytes, shows_siblings ? "CPU1;20;" : "S0-D0-C1;20;"));
         assert_int_equal(!!strstr(out.bytes + strcspn(out.bytes, "\n"), ";50;"), shows_siblings);
     }
+}
+
+TEST(a_recording_of_a_percore_event_reads_as_it_was_printed)
+{
+    AUTO_TEXT struct text printed = {0};
+    char path[] = "/tmp/perk-percore-XXXXXX";
+    struct bench bench;
+
+    close(mkstemp(path));
+    unlink(path);
+    set_up(&bench, "cycles/percore/");
+    bench.options.target.all_cpus = true;
+    bench.options.style.split = SPLIT_CPU;
+    bench.options.recording = path;
+    bench.options.command_line = (char *[]){NULL};
+    expect(&bench, "-C");
+
+    text_add(&printed, text_string(&bench.output));
+    bench.output.size = 0;
+    assert_ok(stat_report(path, true, &bench.options));
+    unlink(path);
+    assert_string_equal(text_string(&bench.output), text_string(&printed));
+    tear_down(&bench);
+}
+
+/* The clock runs on both CPUs, and each kind of core is one of them. */
+TEST(gives_a_kind_of_core_its_share_of_the_machines_clock)
+{
+    struct bench bench;
+
+    sysfs_make(hybrid_files, COUNT_OF(hybrid_files));
+    set_up(&bench, "task-clock");
+    add_event(&bench, PERF_TYPE_HARDWARE, (uint64_t)CORE_PMU << 32, 4 * NS_PER_SECOND, 0);
+    add_event(&bench, PERF_TYPE_HARDWARE, (uint64_t)ATOM_PMU << 32, 2 * NS_PER_SECOND, 0);
+    bench.options.target.all_cpus = true;
+    bench.options.style.metric_only = true;
+    add_metrics(&bench, "cycles_frequency");
+    expect(&bench, "[cpu_core];GHz  cycles_frequency [cpu_atom];\n4.0;2.0;\n");
+    tear_down(&bench);
+    sysfs_remove();
 }
 
 TEST(a_failed_read_is_an_error)
@@ -436,4 +477,6 @@ RUN_TESTS(cmocka_unit_test(derives_the_usual_figures),
           cmocka_unit_test(sums_uncore_events_for_a_metric),
           cmocka_unit_test(shows_the_metrics_of_each_cpu_in_columns),
           cmocka_unit_test(sums_a_percore_event_over_the_core),
+          cmocka_unit_test(a_recording_of_a_percore_event_reads_as_it_was_printed),
+          cmocka_unit_test(gives_a_kind_of_core_its_share_of_the_machines_clock),
           cmocka_unit_test(a_failed_read_is_an_error))

@@ -13,8 +13,11 @@
 #include <locale.h>
 #include <sys/wait.h>
 
+typedef VEC(struct flag_use) flag_uses;
+
 struct stat_command_options {
     struct stat_options stat;
+    flag_uses event_flags; /* -e and --filter wait for --metric-file, which may follow them */
     unsigned detail;
     bool no_events;
     bool all_user;
@@ -35,17 +38,9 @@ struct stat_command_options {
     struct stat_log_options log;
 };
 
-static int store_events(void *field, struct flag_use use)
+static int store_for_later(void *field, struct flag_use use)
 {
-    struct event_specs *specs = field;
-
-    specs->notifier = &console_notifier;
-    return event_specs_parse(specs, use.value);
-}
-
-static int store_filter(void *field, struct flag_use use)
-{
-    return event_specs_filter(field, use.value);
+    return vec_push((flag_uses *)field, use);
 }
 
 static int store_detail(void *field, struct flag_use use)
@@ -98,13 +93,11 @@ static int store_metrics(void *field, struct flag_use use)
 
 static int store_tables(void *field, struct flag_use use)
 {
-    struct stat_options *stat = field;
+    struct vendor_tables **tables = field;
 
-    if (stat->metric_options.tables)
+    if (*tables)
         return failure(EINVAL, "give it once; a folder can hold several files");
-    TRY(vendor_tables_load(use.value, &stat->metric_options.tables));
-    stat->events.tables = stat->metric_options.tables;
-    return 0;
+    return vendor_tables_load(use.value, tables);
 }
 
 static int store_separator(void *field, struct flag_use use)
@@ -116,8 +109,8 @@ static int store_separator(void *field, struct flag_use use)
 #define FIELD(name) offsetof(struct stat_command_options, name)
 
 static const struct flag counting_flags[] = {
-    {'e', "event", VALUE_REQUIRED, "EVENTS", store_events, FIELD(stat.events), "what to count"},
-    {0, "filter", VALUE_REQUIRED, "FILTER", store_filter, FIELD(stat.events),
+    {'e', "event", VALUE_REQUIRED, "EVENTS", store_for_later, FIELD(event_flags), "what to count"},
+    {0, "filter", VALUE_REQUIRED, "FILTER", store_for_later, FIELD(event_flags),
      "count only matching hits of the tracepoints before it"},
     {'d', "detailed", VALUE_NONE, NULL, store_detail, FIELD(detail),
      "add cache events; up to three times"},
@@ -222,8 +215,8 @@ static const struct flag metric_flags[] = {
      "show metrics in columns, without the counts", .on = EVENT_ON, .off = EVENT_OFF},
     {0, "metric-no-threshold", VALUE_NONE, NULL, store_bool,
      FIELD(stat.metric_options.no_threshold), "count no event that only a threshold needs"},
-    {0, "metric-file", VALUE_REQUIRED, "FILE", store_tables, FIELD(stat),
-     "take metrics, and the events of a later -e,\nfrom this JSON file or folder of pmu-events"},
+    {0, "metric-file", VALUE_REQUIRED, "FILE", store_tables, FIELD(stat.metric_options.tables),
+     "take metrics and events from this JSON file or folder of pmu-events"},
     {0},
 };
 
@@ -291,6 +284,22 @@ static int settle_metrics(struct stat_command_options *options)
                      "metrics need events; leave out -n");
 }
 
+static int parse_events(struct stat_command_options *options)
+{
+    struct event_specs *specs = &options->stat.events;
+
+    specs->notifier = &console_notifier;
+    specs->tables = options->stat.metric_options.tables;
+    vec_each(use, &options->event_flags) {
+        bool is_event = use->flag->letter == 'e';
+        int result =
+            is_event ? event_specs_parse(specs, use->value) : event_specs_filter(specs, use->value);
+        if (result < 0)
+            return failure_context(result, "%s", is_event ? "-e" : "--filter");
+    }
+    return 0;
+}
+
 static int settle_events(struct stat_command_options *options, bool has_command)
 {
     struct stat_options *stat = &options->stat;
@@ -356,6 +365,7 @@ static int settle(struct stat_command_options *options, bool has_command)
     struct stat_options *stat = &options->stat;
     bool repeats = stat->repeats > 1;
 
+    TRY(parse_events(options));
     TRY(refuse_if(stat->interval_count && !stat->interval, "--interval-count needs -I"));
     TRY(refuse_if(stat->style.clears_screen && !stat->interval, "--interval-clear needs -I"));
     TRY(refuse_if(stat->style.lists_runs && (!repeats || stat->repeats == STAT_FOREVER),
@@ -488,9 +498,12 @@ static void add_help(struct text *help)
              "prints them.\n");
 }
 
-static void release_options(void *options)
+static void release_options(void *all)
 {
-    struct stat_options *stat = &((struct stat_command_options *)options)->stat;
+    struct stat_command_options *options = all;
+    struct stat_options *stat = &options->stat;
+
+    vec_release(&options->event_flags);
     event_specs_release(&stat->events);
     metrics_release(&stat->metrics);
     vendor_tables_free(stat->metric_options.tables);

@@ -137,7 +137,7 @@ static int find_inputs(const struct metric_binder *binder, struct metric *metric
         if (metric->inputs.count == before && operand->is_needed && !operand->is_elapsed_time)
             return false;
     }
-    return metric->inputs.count > 0;
+    return true;
 }
 
 /* A member that did not fit its weak group leads those that follow it. */
@@ -195,6 +195,7 @@ int metrics_add_instance(struct metrics *metrics, struct counts *counts, struct 
     TRY(find_column(metrics, metric));
     TRY(vec_reserve(&metrics->instances, 1));
     TRY(vec_push(&counts->events.items[metric->host].metrics, (uint32_t)metrics->instances.count));
+    counts->events.items[metric->host].serves_metric = true;
     vec_each(input, &metric->inputs)
         counts->events.items[input->event].serves_metric = true;
     metrics->instances.items[metrics->instances.count++] = *metric;
@@ -205,7 +206,8 @@ int metrics_add_instance(struct metrics *metrics, struct counts *counts, struct 
 /* Returns whether it has made one. An instance for a kind of core needs an event of that kind. */
 static int bind(const struct metric_binder *binder, uint32_t definition)
 {
-    CLEANUP(metric_release) struct metric metric = {definition};
+    uint32_t host = (uint32_t)(binder->model - binder->counts->events.items); /* for a constant */
+    CLEANUP(metric_release) struct metric metric = {definition, host};
     int is_complete = find_inputs(binder, &metric);
 
     TRY(is_complete);

@@ -416,7 +416,7 @@ static int add_formulas(struct metric_catalog *catalog, const struct metric_form
             .pmu = pmu,
         };
 
-        metric.long_description = metric.constraint = metric.default_group = "";
+        metric.long_description = metric.constraint = "";
         metric.no_group = metric.aggregation = metric.file = "";
         TRY(vec_push(&catalog->metrics, metric));
     }

@@ -197,6 +197,8 @@ static int check_operand(const struct metric_source *source, const struct metric
         return 0;
     if (!counted) {
         int result = event_specs_parse(&trial, operand->syntax);
+        if (result == 0 && trial.written_count > 1)
+            return failure(EINVAL, "'%.200s' stands for several events", operand->name);
         return result < 0 && result != -ENOMEM ? -ENOENT : result;
     }
     vec_each(spec, &counted->list) {
@@ -259,20 +261,18 @@ static int check_operands(const struct metric_source *source, struct metric_defi
     return 0;
 }
 
-/* A ScaleUnit is a factor and then a unit, as in 100% or 6.1e-5MiB. */
 static int describe(const struct metric_compiler *compiler, struct metric_definition *definition)
 {
     const struct vendor_metric *metric = compiler->root;
-    size_t digits = expression_number_length(metric->scale_unit);
-    AUTO_FREE char *factor = TRY_MEMORY(mem_strndup(metric->scale_unit, digits));
     AUTO_TEXT struct text label = {0};
+    const char *unit;
 
-    definition->scale = 1;
+    int result = vendor_scale_parse(metric->scale_unit, &definition->scale, &unit);
+    if (result < 0)
+        return failure_context(result, "%s: the ScaleUnit of %s", metric->file, metric->name);
     definition->decimals = *metric->scale_unit ? 1 : 2;
-    if (digits)
-        TRY(parse_decimal(factor, &definition->scale));
     if (*metric->scale_unit)
-        text_printf(&label, "%s  ", metric->scale_unit + digits);
+        text_printf(&label, "%s  ", unit);
     text_printf(&label, "%s%s%s", metric->name, *compiler->modifiers ? ":" : "",
                 compiler->modifiers);
     if (strchr(metric->expression, '?'))

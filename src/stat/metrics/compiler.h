@@ -23,8 +23,7 @@ MUST_CHECK int metric_compile(const struct metric_source *source,
                               const struct vendor_metric *metric, const char *modifiers,
                               unsigned parameter, struct metric_definition *definition);
 
-/* The name of a kind of core's PMU on this machine, which is "cpu" if its other kinds are absent.
- */
+/* What this machine calls a kind of core's PMU: "cpu" if the other kinds are absent. */
 const char *metric_local_pmu(const struct metric_machine *machine, const char *pmu);
 
 static inline bool is_core_kind(const char *pmu)

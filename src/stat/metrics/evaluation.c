@@ -13,7 +13,7 @@ struct metric_evaluation {
     const struct counts *counts;
     const struct totals *totals;
     const struct bucket *bucket;
-    double kind_share; /* how much of its time a thread spent on the metric's kind of core */
+    uint64_t kind_time; /* spent on the metric's kind of core; UINT64_MAX if it has none */
 };
 
 struct operand_sum {
@@ -30,25 +30,35 @@ static const struct count_cell *cell_of(const struct metric_evaluation *evaluati
     return &(bucket ?: evaluation->bucket)->cells[event->owner];
 }
 
-static double find_kind_share(const struct metric_evaluation *evaluation)
+static uint64_t find_kind_time(const struct metric_evaluation *evaluation)
 {
     vec_each(input, &evaluation->metric->inputs) {
         const struct stat_event *event = &evaluation->counts->events.items[input->event];
         const struct count_cell *cell = cell_of(evaluation, event);
 
         if (evaluation->metric->kind && event->spec->core_type && cell->enabled)
-            return (double)cell->possible / (double)cell->enabled;
+            return cell->possible;
     }
-    return 1;
+    return UINT64_MAX;
 }
 
 /* As in perf, a count is not scaled to its unit, but times are in seconds. */
-static double weight_of(const struct metric_evaluation *evaluation, const struct event_spec *spec)
+static double weight_of(const struct metric_evaluation *evaluation, const struct event_spec *spec,
+                        const struct count_cell *cell)
 {
     if (spec->tool)
         return 1 / (double)NS_PER_SECOND;
-    /* A clock, for one, also ran while the thread was on other kinds of core. */
-    return spec->core_type || spec->is_uncore ? 1 : evaluation->kind_share;
+    if (spec->core_type || spec->is_uncore || evaluation->kind_time >= cell->running)
+        return 1;
+    /* A clock, for one, also ran on the other kinds of core. */
+    return (double)evaluation->kind_time / (double)cell->running;
+}
+
+/* The kernel's own events never wait, though in a cgroup their enabled time can be too long. */
+static bool took_turns(const struct event_spec *spec, const struct count_cell *cell)
+{
+    return spec->attr.type != PERF_TYPE_SOFTWARE && spec->attr.type != PERF_TYPE_TRACEPOINT &&
+           (double)cell->running < FULL_SHARE * (double)cell->possible;
 }
 
 static struct operand_sum sum_operand(const struct metric_evaluation *evaluation, uint32_t operand)
@@ -66,10 +76,10 @@ static struct operand_sum sum_operand(const struct metric_evaluation *evaluation
         if (event->owner != input->event) /* it is in the owner's sum */
             continue;
         sum.places += cell->places;
-        sum.took_turns |= (double)cell->running < FULL_SHARE * (double)cell->possible;
+        sum.took_turns |= took_turns(event->spec, cell);
         /* A kind of core that had no time adds nothing, and one that got no counter is unknown. */
         if (!count_cell_absence(cell, event)) {
-            sum.count += cell->values.mean * weight_of(evaluation, event->spec);
+            sum.count += cell->values.mean * weight_of(evaluation, event->spec, cell);
             has_counted = true;
         } else if (cell->possible > cell->enabled / 100 || !event->readings.count) {
             sum.count = NAN;
@@ -89,7 +99,7 @@ struct metric_value metric_evaluate(struct metrics *metrics, const struct metric
     struct expression *expression = &definition->expression;
     bool is_estimate = false, lacks_value = false, lacks_threshold = false;
 
-    evaluation.kind_share = find_kind_share(&evaluation);
+    evaluation.kind_time = find_kind_time(&evaluation);
     vec_each(step, &expression->steps) {
         if (!expression_step_has_event(step))
             continue;
@@ -108,10 +118,10 @@ struct metric_value metric_evaluate(struct metrics *metrics, const struct metric
     expression_run(expression);
 
     /* max() and its like would make a number of a count that is missing. */
-    double value = expression->steps.items[definition->results[RESULT_VALUE]].value;
+    double value =
+        expression->steps.items[definition->results[RESULT_VALUE]].value * definition->scale;
     double threshold = expression->steps.items[definition->results[RESULT_THRESHOLD]].value;
-    if (lacks_value || isnan(value))
+    if (lacks_value || !isfinite(value))
         return (struct metric_value){NAN, NAN};
-    return (struct metric_value){value * definition->scale, lacks_threshold ? NAN : threshold,
-                                 is_estimate};
+    return (struct metric_value){value, lacks_threshold ? NAN : threshold, is_estimate};
 }

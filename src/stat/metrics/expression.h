@@ -82,7 +82,4 @@ static inline bool expression_step_has_event(const struct expression_step *step)
 MUST_CHECK int expression_add(struct expression *expression, struct expression_step step,
                               uint32_t *result);
 
-/* Of the number that `text` starts with, as in 1.5e-3; 0 if there is none. */
-size_t expression_number_length(const char *text);
-
 void expression_release(struct expression *expression);

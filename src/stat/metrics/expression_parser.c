@@ -97,7 +97,8 @@ static size_t name_length(const char *text)
     }
 }
 
-size_t expression_number_length(const char *text)
+/* Of the number that `text` starts with, as in 1.5e-3; 0 if there is none. */
+static size_t number_length(const char *text)
 {
     const char *end = text + strspn(text, DIGITS);
 
@@ -193,7 +194,7 @@ static int parse_call(struct expression_parser *parser, const struct expression_
 static int parse_word(struct expression_parser *parser, uint32_t *result)
 {
     const char *start = parser->next;
-    size_t digits = expression_number_length(start), letters = name_length(start);
+    size_t digits = number_length(start), letters = name_length(start);
     double value;
 
     if (take_word(parser, "NaN"))

@@ -19,7 +19,6 @@ struct planned_event {
     enum event_class class;
     uint32_t core_type;
     unsigned excluded_levels;
-    uint32_t position_count;
     bool takes_counter;
 };
 
@@ -52,7 +51,6 @@ static int classify(const struct metrics *metrics, const struct metric_definitio
 
     event->class = is_of_core ? CLASS_CORE : spec->is_uncore ? CLASS_UNCORE : CLASS_LOOSE;
     event->excluded_levels = spec->attr.exclude_user | spec->attr.exclude_kernel << 1;
-    event->position_count = trial.written_count;
     event->core_type = trial.list.count == 1 ? spec->core_type : 0;
     /* Intel's slots and its parts have the event number 0, and registers of their own. */
     event->takes_counter =
@@ -148,11 +146,9 @@ static void list_events(struct text *list, const struct planned_group *group, bo
 
         if (event->takes_counter != take_counters)
             continue;
-        event->operand->position = earliest == event ? *position : earliest->operand->position;
-        if (earliest == event) {
+        event->operand->position = earliest == event ? (*position)++ : earliest->operand->position;
+        if (earliest == event)
             text_printf(list, ",%s", event->operand->syntax);
-            *position += event->position_count;
-        }
     }
 }
 

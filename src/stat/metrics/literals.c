@@ -60,9 +60,23 @@ static double smt_on(const struct metric_machine *machine)
     return isnan(siblings) ? NAN : (double)(siblings > 0);
 }
 
+/* Whether each core is counted with all of its CPUs or with none. */
 static double core_wide(const struct metric_machine *machine)
 {
-    return machine->counts_all_cpus;
+    struct cursor cores = header_cpu_topology(machine->header).threads;
+
+    for (uint32_t left = cursor_u32(&cores); left && !cores.overrun; left--) {
+        AUTO_CPU_LIST struct cpu_list siblings = {0};
+        size_t counted = 0;
+
+        if (cpu_list_parse(&siblings, feature_string(&cores)) < 0)
+            return NAN;
+        vec_each(cpu, &siblings.numbers)
+            counted += cpu_list_has(machine->cpus, *cpu);
+        if (counted && counted < siblings.numbers.count)
+            return false;
+    }
+    return machine->counts_cpus;
 }
 
 static double target_cpu(const struct metric_machine *machine)

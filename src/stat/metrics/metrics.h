@@ -38,7 +38,7 @@ struct metric_machine {
     const struct event_specs *counted; /* NULL if the metrics are to add their own events */
     bool is_recorded;                  /* so sysfs does not describe it */
     bool counts_cpus;
-    bool counts_all_cpus;
+    const struct cpu_list *cpus; /* those that it counts; empty for all */
 };
 
 #define NO_POSITION UINT32_MAX

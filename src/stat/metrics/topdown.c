@@ -123,6 +123,10 @@ void topdown_explain(struct metrics *metrics, const struct counts *counts,
         text_add(out, " on ");
         text_add_name(out, busiest->kind);
     }
+    if (events[busiest->host].cgroup) {
+        text_add(out, " in the cgroup ");
+        text_add_name(out, events[busiest->host].cgroup);
+    }
     text_printf(out, ". Next: perk %s ", shares[part == SIZE_MAX ? whole : part].command);
     text_add_name(out, target);
     text_add_char(out, '\n');
