@@ -45,7 +45,9 @@ static inline void garbage_decode(const struct garbage_code *code, const struct 
                                   size_t count, size_t enough, flow_events *events)
 {
     const struct trace_span *last = &spans[count - 1];
-    const struct pt_decoder_setup setup = {.clock = {100, 2, 3, 30}};
+    const struct pt_decoder_setup setup = {.clock = {100, 2, 3, 30},
+                                           .has_interrupt_flag = last->size & 1,
+                                           .times_untaken = last->size & 2};
     struct pt_decoder decoder;
 
     pt_decoder_init(&decoder, &setup, &code->provider, (struct pt_input){spans, last, spans->bytes},

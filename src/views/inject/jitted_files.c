@@ -90,16 +90,14 @@ static struct elf_start describe(uint16_t machine, const struct jit_code *code)
     return elf;
 }
 
-/* Hashes the whole file, so that the same code under another name gets another id. */
-static const uint8_t *set_build_id(struct text *file)
+/* The same code under another name gets another id, since caches go by it. */
+static void set_build_id(uint8_t *id, const struct jit_dump *dump, const struct jit_code *code)
 {
-    uint8_t *id = ((struct elf_start *)file->bytes)->note.id;
+    uint64_t of_code = hash_bytes(dump->bytes + code->offset, code->size);
+    uint64_t of_name = hash_bytes(code->name, strlen(code->name));
+    const uint64_t words[] = {hash_mix(of_code, of_name), of_name, of_code};
 
-    for (size_t done = 0; done < BUILD_ID_MAX_SIZE; done += sizeof(uint64_t)) {
-        uint64_t hash = hash_bytes(file->bytes, file->size);
-        memcpy(id + done, &hash, MIN(sizeof(hash), BUILD_ID_MAX_SIZE - done));
-    }
-    return id;
+    memcpy(id, words, BUILD_ID_MAX_SIZE);
 }
 
 static int write_elf(const char *path, const struct jit_dump *dump, const struct jit_code *code,
@@ -109,13 +107,13 @@ static int write_elf(const char *path, const struct jit_dump *dump, const struct
     AUTO_TEXT struct text bytes = {0};
     struct elf_start start = describe(dump->machine, code);
 
+    set_build_id(start.note.id, dump, code);
+    encode_build_id(build_ids, PERF_RECORD_MISC_USER, path, start.note.id, BUILD_ID_MAX_SIZE);
     text_add_bytes(&bytes, &start, sizeof(start));
     text_add_bytes(&bytes, dump->bytes + code->offset, code->size);
     text_add_bytes(&bytes, SECTION_NAMES, sizeof(SECTION_NAMES));
     text_add_bytes(&bytes, code->name, strlen(code->name) + 1);
     TRY(text_status(&bytes));
-    encode_build_id(build_ids, PERF_RECORD_MISC_USER, path, set_build_id(&bytes),
-                    BUILD_ID_MAX_SIZE);
 
     /* The folder is often /tmp, where a link under this name must not be followed. */
     unlink(path);

@@ -402,12 +402,13 @@ static inline bool is_plain(const struct pt_trace *pt, const struct flow_event *
                             unsigned special)
 {
     if (LIKELY(event->kind == FLOW_PATH))
-        return !pt->sampler.branches || pt->sampler.branch_filter == BRANCH_TAKEN;
+        return special == UNUSUAL_BRANCH;
     return event->kind == FLOW_BRANCH && !(event->flags & special) &&
            (event->ip < pt->sampler.kernel_start || event->value >= pt->sampler.kernel_start);
 }
 
-static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct flow_event *event)
+static ALWAYS_INLINE int feed_plain(struct pt_synthesizer *synthesizer,
+                                    const struct flow_event *event)
 {
     const struct pt_trace *pt = synthesizer->pt;
     bool is_path = event->kind == FLOW_PATH;
@@ -422,6 +423,18 @@ static inline int feed_plain(struct pt_synthesizer *synthesizer, const struct fl
         return 0;
     }
     return feed_flow_sample(pt->aux->feed, pt->sampler.branches, synthesizer->place.thread, sample);
+}
+
+/* With a filter, a path is no single sample. */
+static int feed_branches_of_path(struct pt_synthesizer *synthesizer, const struct flow_event *path)
+{
+    const uint16_t filter = synthesizer->pt->sampler.branch_filter;
+    const struct flow_event *end = flow_path(path) + path->length;
+
+    for (const struct flow_event *branch = flow_path(path); branch != end; branch++)
+        if (branch->flags & filter)
+            TRY(feed_plain(synthesizer, branch));
+    return 0;
 }
 
 static inline bool has_events_for_branches(const struct pt_synthesizer *synthesizer)
@@ -451,6 +464,7 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
         return 0;
 
     uint64_t until_sample = pt->is_periodic ? instructions_until_sample(synthesizer) : UINT64_MAX;
+    const bool is_filtered = pt->sampler.branches && pt->sampler.branch_filter != BRANCH_TAKEN;
     uint64_t counted = 0;
     for (; event != end && is_plain(pt, event, special) &&
            counted + event->instructions < until_sample;
@@ -458,7 +472,9 @@ static int take_plain_events(struct pt_synthesizer *synthesizer, const struct fl
         /* A worker wrote these, so they are in another CPU's cache. */
         prefetch((const void *)((uintptr_t)event + (size_t)32 * CACHE_LINE_SIZE));
         counted += event->instructions;
-        if (pt->sampler.branches)
+        if (is_filtered && event->kind == FLOW_PATH)
+            TRY(feed_branches_of_path(synthesizer, event));
+        else if (pt->sampler.branches)
             TRY(feed_plain(synthesizer, event));
     }
     if (event != *next)
