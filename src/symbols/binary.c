@@ -228,6 +228,7 @@ static int name_entry(struct binary *binary, const struct symbol_entry *entry, u
                        : entry->binding == BINDING_WEAK && binary->spec.kind != BINARY_JIT
                            ? STB_WEAK
                            : STB_GLOBAL,
+        .is_function = entry->is_function || entry->is_plt,
     };
     TRY(text_status(&name));
     *result = symbol.name ? arena_copy(&binary->results, &symbol, sizeof(symbol)) : NULL;

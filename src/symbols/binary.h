@@ -125,6 +125,7 @@ struct symbol {
     uint64_t start;   /* an offset */
     uint64_t size;
     uint8_t elf_binding; /* STB_* */
+    bool is_function;    /* known only in ELF files */
 
     /* If identical functions were folded into this one: the name of each, and then NULL. */
     const char *const *folded_names;

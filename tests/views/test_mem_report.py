@@ -69,6 +69,16 @@ def test_a_level_is_told_by_its_number_if_it_has_one(work, program):
     assert [row[3] for row in found] == list(LEVELS.values())
 
 
+def test_only_a_variable_is_named_with_an_offset(work, program):
+    data = Accesses("amd")
+    data.start(program, PID)
+    data.access("l1", program.data("counters.misses"), 1, PID, weight=2)
+    data.access("l1", program.code("pop", 1), 1, PID, weight=1)
+    data.write(work / "perf.data")
+    found = rows(report(work, "-x", "|", "-F", "overhead,symbol_daddr"))
+    assert [row[1] for row in found] == ["[.] counters+0x8", "[.] pop"]
+
+
 def test_flags_choose_the_columns(work, program):
     write(work, program, [("l1", 5)])
     code = ["Memory access", "Symbol", "Shared Object", "Data Symbol", "Data Object"]

@@ -254,7 +254,8 @@ static int add_data(struct draft *draft, struct location *data, uint64_t offset,
     }
     text_add(draft->text, symbol->name);
     draft->label.width = (uint32_t)draft->text->size + ADDRESS_WIDTH;
-    text_printf(draft->text, "+0x%" PRIx64, offset - symbol->start);
+    if (!symbol->is_function || !draft->labeler->layout->options->is_mem_report)
+        text_printf(draft->text, "+0x%" PRIx64, offset - symbol->start);
     return 0;
 }
 
