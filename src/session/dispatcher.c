@@ -83,12 +83,14 @@ static int merge_and_map(struct job *job, unsigned index)
     batch_items *items;
 
     TRY(find_worker(dispatcher, index, &worker));
-    /* Repeats are counted in runs, and records that were held back come singly. */
-    bool sees_each = dispatcher->selection || dispatcher->plugins || dispatcher->keeps_memory;
+    bool sees_each = dispatcher->selection || dispatcher->plugins;
     worker->repeats.key = sees_each ? 0 : dispatcher->view->repeats;
+    worker->repeats.is_for_trace = dispatcher->keeps_memory;
     if (job->commit && !atomic_exchange(&worker->has_lent_output, true))
         swap_outputs(batch, batch->lender = worker);
     TRY(merge(batch, worker, &items));
+    if (worker->repeats.is_for_trace && repeat_counters_are_ready(&worker->repeats))
+        items->count = repeat_counters_sift(&worker->repeats, items->items, items->count);
     return batch_map(batch, items, worker);
 }
 

@@ -174,8 +174,6 @@ int feed_apply_side_band(struct feed *feed, const struct record *record)
         !header_is_from_perk(feed->header))
         TRY(lost_mappings_drop(&feed->lost_mappings, feed->machine));
     feed->totals->throttles += record->type == PERF_RECORD_THROTTLE;
-    if (feed->side_band_watcher)
-        TRY(feed->side_band_watcher->take(feed->side_band_watcher, record));
     return machine_apply(feed->machine, record);
 }
 

@@ -8,11 +8,6 @@
 #include "machine/lost_mappings.h"
 #include "session/dispatcher.h"
 
-/* Sees each kernel record other than a sample, in time order, just before the machine does. */
-struct side_band_watcher {
-    int (*take)(struct side_band_watcher *watcher, const struct record *record);
-};
-
 /* Set the first five members, and zero the rest. */
 struct feed {
     struct session *session;
@@ -23,8 +18,7 @@ struct feed {
     struct map last_counts; /* by id; the value plus one */
     struct lost_mappings lost_mappings;
     size_t announced_events;
-    struct counter_clock counter_clock;          /* from the last TIME_CONV */
-    struct side_band_watcher *side_band_watcher; /* may be NULL */
+    struct counter_clock counter_clock; /* from the last TIME_CONV */
 };
 
 void feed_release(struct feed *feed);

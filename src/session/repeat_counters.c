@@ -1,6 +1,7 @@
 #include "session/repeat_counters.h"
 
 #include "machine/resolver.h"
+#include "session/batch.h"
 
 enum {
     FEWEST_SLOTS = 1 << 10,
@@ -13,6 +14,7 @@ enum {
     MOST_CONTEXTS = 1 << 16,
 
     RECORDS_AHEAD = 12, /* whose slots are on their way into the cache */
+    RECENT_THREADS = 256,
 };
 
 struct repeat_context {
@@ -93,14 +95,21 @@ static int grow(struct repeat_counters *repeats)
     return 0;
 }
 
+static bool is_brief(enum item_form form)
+{
+    return form == ITEM_FLOW_SAMPLE || form == ITEM_OPERATION_SAMPLE;
+}
+
 int repeat_counters_add(struct repeat_counters *repeats, const struct delivery *delivery,
                         struct weight *counter)
 {
     const struct sample *sample = &delivery->sample;
     const struct address_space *space = space_of(delivery->thread, sample_cpumode(sample));
+    bool can_repeat =
+        repeats->is_for_trace ? is_brief(delivery->form) : delivery->form == ITEM_SAMPLE_RECORD;
 
     /* A JIT's addresses, and unmapped ones, can change their meaning within a lineage. */
-    if (delivery->form != ITEM_SAMPLE_RECORD || !space || space->jit[0].dump ||
+    if (!can_repeat || !space || space->jit[0].dump ||
         location_is_unmapped(delivery->ip.location) || sample->event->index >= MOST_EVENTS ||
         intern_count(&repeats->contexts) == MOST_CONTEXTS)
         return 0;
@@ -115,6 +124,84 @@ int repeat_counters_add(struct repeat_counters *repeats, const struct delivery *
     flush_slot(slot);
     *slot = (struct repeat_slot){sample->ip, owner, .counter = counter};
     return 0;
+}
+
+/* Yields MOST_CONTEXTS, which no slot has, if none of its samples has been counted. */
+static uint32_t find_context(const struct repeat_counters *repeats,
+                             const struct thread_state *thread)
+{
+    const struct repeat_context wanted = context_of_thread(repeats, thread);
+    const struct repeat_context *context = intern_find(&repeats->contexts, &wanted, sizeof(wanted));
+
+    return context ? intern_id(context) : MOST_CONTEXTS;
+}
+
+/* A sample that may be a repeat. */
+struct candidate {
+    struct repeat_slot *slot;
+    uint64_t ip;
+    uint64_t period;
+    uint32_t owner;
+};
+
+static inline bool count_repeat(struct candidate sample)
+{
+    struct repeat_slot *slot = sample.slot;
+
+    if (UNLIKELY(slot->ip != sample.ip || slot->owner != sample.owner ||
+                 slot->samples == UINT32_MAX))
+        return false;
+    slot->samples++;
+    slot->period += sample.period;
+    return true;
+}
+
+struct recent_thread {
+    const struct thread_state *thread;
+    uint32_t context_id;
+};
+
+/* Its slot is NULL if it cannot be one, and else on its way into the cache. */
+static inline struct candidate candidate_of(const struct repeat_counters *repeats,
+                                            struct recent_thread *recent,
+                                            const struct batch_item *item)
+{
+    const struct operation_sample *operation = item->data;
+    const struct flow_sample *flow = item->data;
+    const struct event *event = item->event;
+    bool is_flow = item->form == ITEM_FLOW_SAMPLE;
+
+    if (UNLIKELY(!is_brief(item->form) || event->index >= MOST_EVENTS))
+        return (struct candidate){0};
+
+    struct recent_thread *known = &recent[hash_u64((uintptr_t)item->thread) % RECENT_THREADS];
+    if (UNLIKELY(known->thread != item->thread))
+        *known = (struct recent_thread){item->thread, find_context(repeats, item->thread)};
+
+    struct candidate sample = {
+        .ip = is_flow ? flow->ip : operation->ip,
+        .period = is_flow ? flow->period : event->attr.sample_period,
+        .owner = owner_of(known->context_id, event, is_flow ? flow->misc : operation->misc)};
+    prefetch(sample.slot = slot_for(repeats, sample.owner, sample.ip));
+    return sample;
+}
+
+size_t repeat_counters_sift(struct repeat_counters *repeats, struct batch_item *items, size_t count)
+{
+    struct recent_thread recent[RECENT_THREADS] = {0};
+    struct candidate group[GROUP_SIZE];
+    size_t kept = 0;
+
+    for (size_t first = 0; first < count; first += GROUP_SIZE) {
+        size_t size = MIN(count - first, GROUP_SIZE);
+
+        for (size_t i = 0; i < size; i++)
+            group[i] = candidate_of(repeats, recent, &items[first + i]);
+        for (size_t i = 0; i < size; i++)
+            if (UNLIKELY(!group[i].slot || !count_repeat(group[i])))
+                items[kept++] = items[first + i];
+    }
+    return kept;
 }
 
 /* Passes the repeats that have the next sample's thread and event. Returns false at the run's end.
@@ -137,13 +224,11 @@ static bool count_alike(struct repeat_counters *repeats, const struct header *he
         if (ahead + sizeof(uint64_t) <= (size_t)(run->end - run->next))
             prefetch(slot_for(repeats, owner, load_u64(run->next + ahead)));
         uint64_t ip = load_u64(run->next + layout.ip);
-        struct repeat_slot *slot = slot_for(repeats, owner, ip);
-        if (UNLIKELY(slot->ip != ip || slot->owner != owner_of(context_id, event, record->misc) ||
-                     slot->samples == UINT32_MAX))
-            break;
-        slot->samples++;
-        slot->period +=
+        uint64_t period =
             layout.period ? load_u64(run->next + layout.period) : event->attr.sample_period;
+        if (!count_repeat((struct candidate){slot_for(repeats, owner, ip), ip, period,
+                                             owner_of(context_id, event, record->misc)}))
+            break;
         if (!run_advance(run, header, time))
             return false;
     } while (*time <= last_time && run->event == event);
@@ -160,12 +245,11 @@ int repeat_counters_count(struct repeat_counters *repeats, const struct header *
     TRY(thread_cache_find(repeats->threads,
                           sample_thread_ids(run.event, (const struct record *)run.next), epoch,
                           &thread));
-    const struct repeat_context wanted = context_of_thread(repeats, thread);
-    const struct repeat_context *context = intern_find(&repeats->contexts, &wanted, sizeof(wanted));
-    if (!context || !run.event->layout.ip || run.event->index >= MOST_EVENTS)
+    uint32_t context_id = find_context(repeats, thread);
+    if (context_id == MOST_CONTEXTS || !run.event->layout.ip || run.event->index >= MOST_EVENTS)
         return 0;
 
-    bool goes_on = count_alike(repeats, header, &run, intern_id(context),
+    bool goes_on = count_alike(repeats, header, &run, context_id,
                                key.time - (run.serial >= key.serial), &first.time);
     if (run.next == first.run->next)
         return 0;

@@ -3,6 +3,15 @@
 #include "session/session_state.h"
 #include "session/trace/trace_decoder.h"
 
+enum {
+    SEGMENTS_PER_WORKER = 4
+};
+
+/* A source's time, and below that its index, which decides among equal times. */
+typedef unsigned __int128 turn_key;
+
+static const turn_key NO_TURN = ~(turn_key)0;
+
 struct held_record {
     struct timed_record timed;
     uint64_t epoch;
@@ -15,7 +24,9 @@ struct trace {
     VEC(struct held_record) held;
     struct map exit_times; /* by tid; the time plus one */
     struct chunk *last_chunk;
-    VEC(struct trace_source *) sources; /* a heap */
+    VEC(struct trace_source *) sources;
+    turn_key *turns; /* a tree: node 1 is the root, and each has the earlier of the two below it */
+    size_t first_leaf;
 };
 
 DEFINE_AUTO(trace)
@@ -54,6 +65,7 @@ void trace_free(struct trace *trace)
 {
     if (trace->aux.decoder_state)
         trace->decoder->close(&trace->aux);
+    free(trace->turns);
     vec_release(&trace->sources);
     vec_release(&trace->held);
     map_release(&trace->exit_times);
@@ -103,6 +115,8 @@ static int note_side_band(struct trace *trace, struct timed_record timed, uint64
         TRY(task_record_parse(record, &task));
         TRY(map_put(&trace->exit_times, (uint32_t)task.tid, time + 1));
     }
+    if (trace->decoder->see_side_band)
+        TRY(trace->decoder->see_side_band(&trace->aux, &trailer));
     return schedule_add_record(&trace->aux.schedule, &trailer, time);
 }
 
@@ -122,43 +136,48 @@ int trace_hold(struct trace *trace, struct timed_record timed)
     return vec_push(&trace->held, held);
 }
 
-static int compare_sources(const void *a, const void *b)
+static inline turn_key turn_of(const struct trace *trace, size_t index)
 {
-    const struct trace_source *x = *(struct trace_source *const *)a;
-    const struct trace_source *y = *(struct trace_source *const *)b;
-
-    return COMPARE(x->time, y->time) ?: COMPARE(x->rank, y->rank);
+    return (turn_key)trace->sources.items[index]->time << 64 | index;
 }
 
-/* Puts `moved` in the place of the earliest source, and lets it sink. */
-static void replace_earliest(struct trace *trace, struct trace_source *moved)
+/* CPUs take turns at random. Unlike a heap, a tournament then has no branch to mispredict. */
+static inline void set_turn(struct trace *trace, size_t index, turn_key key)
 {
-    struct trace_source **heap = trace->sources.items;
-    size_t count = trace->sources.count;
-    size_t index = 0;
+    turn_key *turns = trace->turns;
+    size_t node = trace->first_leaf + index;
 
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && compare_sources(&heap[child + 1], &heap[child]) < 0;
-        if (compare_sources(&heap[child], &moved) >= 0)
-            break;
-        heap[index] = heap[child];
-    }
-    heap[index] = moved;
+    for (turns[node] = key; node > 1; node /= 2)
+        turns[node / 2] = key = MIN(key, turns[node ^ 1]);
+}
+
+static int start_tournament(struct trace *trace)
+{
+    for (trace->first_leaf = 1; trace->first_leaf < trace->sources.count;)
+        trace->first_leaf *= 2;
+    trace->turns = TRY_MEMORY(mem_aligned(2 * trace->first_leaf, sizeof(turn_key)));
+    for (size_t node = 0; node < 2 * trace->first_leaf; node++)
+        trace->turns[node] = NO_TURN;
+    for (size_t i = 0; i < trace->sources.count; i++)
+        set_turn(trace, i, turn_of(trace, i));
+    return 0;
 }
 
 /* Feeds all events up to and including `until`. */
 static int advance_sources(struct trace *trace, uint64_t until)
 {
-    struct trace_source **heap = trace->sources.items;
+    const turn_key *turns = trace->turns;
 
-    while (trace->sources.count && heap[0]->time <= until) {
+    while (turns[1] != NO_TURN && turns[1] >> 64 <= until) {
+        size_t index = (size_t)turns[1];
+        struct trace_source *source = trace->sources.items[index];
         uint64_t limit = until;
-        for (size_t rival = 1; rival < MIN(trace->sources.count, 3); rival++)
-            limit = MIN(limit, heap[rival]->time);
 
-        int has_more = heap[0]->advance(heap[0], limit);
+        for (size_t node = trace->first_leaf + index; node > 1; node /= 2)
+            limit = MIN(limit, (uint64_t)(turns[node ^ 1] >> 64));
+        int has_more = source->advance(source, limit);
         TRY(has_more);
-        replace_earliest(trace, has_more ? heap[0] : heap[--trace->sources.count]);
+        set_turn(trace, index, has_more ? turn_of(trace, index) : NO_TURN);
     }
     return 0;
 }
@@ -168,17 +187,23 @@ static int open_sources(struct trace *trace)
     struct aux_trace *aux = &trace->aux;
 
     TRY(aux_queues_finish(&aux->queues, aux->has_snapshots ? trace->decoder->find_overlap : NULL));
+
+    /* Queues with time are decoded side by side, and others in turn. */
+    size_t at_once = aux->is_timed ? MAX(aux->queues.list.count, 1) : 1;
+    size_t in_all = SEGMENTS_PER_WORKER * (size_t)(aux->feed->dispatcher.workers - 1);
+    aux->segments_ahead = (in_all + at_once - 1) / at_once;
     vec_each(queue, &aux->queues.list) {
         uint64_t exit_time = map_get(&trace->exit_times, (uint32_t)(*queue)->tid) - 1;
         struct trace_source *source;
 
         if (!(*queue)->spans.count)
             continue;
+        vec_each(span, &(*queue)->spans)
+            aux->total_bytes += span->size;
         TRY(trace->decoder->open_source(aux, *queue, exit_time, &source));
         TRY(vec_push(&trace->sources, source));
     }
-    vec_sort(&trace->sources, compare_sources); /* which makes a heap */
-    return 0;
+    return start_tournament(trace);
 }
 
 static int report_loss(struct trace *trace, struct timed_record timed)

@@ -51,6 +51,24 @@ int trace_dump_record(struct trace_dump *dump, const struct record *record, cons
     return dump->decoder->dump_data_by_info(text, sink, info, &data);
 }
 
+int aux_trace_find_tracer(struct aux_trace *trace, uint64_t pmu_type, const char *format)
+{
+    vec_each(event, &trace->feed->header->events) {
+        if ((*event)->attr.type == pmu_type) {
+            trace->tracer = *event;
+            return 0;
+        }
+    }
+    return failure(EBADMSG, "it has %s data, but no event that made it", format);
+}
+
+void aux_trace_add_progress(struct aux_trace *trace, uint64_t bytes)
+{
+    trace->decoded_bytes += bytes;
+    notify_progress(trace->feed->session->options.notifier, "decoding", trace->decoded_bytes,
+                    trace->total_bytes);
+}
+
 struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace)
 {
     const uint64_t fixed_fields = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |

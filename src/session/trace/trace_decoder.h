@@ -15,6 +15,9 @@ struct aux_trace {
     uint64_t epoch;       /* of the machine, after the last record that was fed */
     uint64_t truncations; /* AUX records with that flag, like the next */
     uint64_t collisions;
+    size_t segments_ahead; /* so many of each queue are to be decoded before they are needed */
+    uint64_t total_bytes;
+    uint64_t decoded_bytes;
 
     /* The decoder's open() sets these. */
     void *decoder_state;
@@ -43,6 +46,9 @@ struct trace_decoder {
     int (*open)(struct aux_trace *trace, struct cursor info);
     void (*close)(struct aux_trace *trace); /* if open() has set a state */
     aux_overlap_finder *find_overlap;
+
+    /* May be NULL. Sees each kernel record other than a sample, before any source is opened. */
+    int (*see_side_band)(struct aux_trace *trace, const struct sample *trailer);
 
     /*
      * Yields a source that lasts until close(). Without time, a thread's queue is decoded just
@@ -73,6 +79,13 @@ extern const struct trace_decoder intel_pt_decoder;
 /* The row for an AUXTRACE_INFO record, or NULL. Also yields the record's kind and its `info`. */
 const struct trace_decoder *trace_decoder_find(const struct record *record, uint32_t *kind,
                                                struct cursor *info);
+
+/* Sets `tracer` to the first event of the PMU. `format` is for the message. */
+MUST_CHECK int aux_trace_find_tracer(struct aux_trace *trace, uint64_t pmu_type,
+                                     const char *format);
+
+/* Tells the user how far decoding has come, now that so many more bytes are done. */
+void aux_trace_add_progress(struct aux_trace *trace, uint64_t bytes);
 
 /* What the events that are synthesized from a trace have in common. */
 struct perf_event_attr aux_trace_common_attr(const struct aux_trace *trace);

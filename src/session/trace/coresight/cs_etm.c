@@ -44,19 +44,13 @@ static int open_etm(struct aux_trace *trace, struct cursor info)
 
     etm->aux = trace;
     TRY(etm_settings_parse(&etm->settings, info));
-    vec_each(event, &trace->feed->header->events)
-        if (!trace->tracer && (*event)->attr.type == etm->settings.pmu_type)
-            trace->tracer = *event;
-    if (!trace->tracer)
-        return failure(EBADMSG, "it has CoreSight data, but no event that made it");
+    TRY(aux_trace_find_tracer(trace, etm->settings.pmu_type, "CoreSight"));
 
     int supported = etm_check_support();
     if (supported < 0)
         return go_without_library(trace, supported);
 
     etm->can_decode = true;
-    etm->watcher.take = etm_take_side_band;
-    trace->feed->side_band_watcher = &etm->watcher;
     trace->is_timed = etm->settings.has_timestamps && !trace->options.ignores_time;
     trace->is_per_cpu = event_samples(trace->tracer, PERF_SAMPLE_CPU); /* a trace id tells it */
     return add_events(etm);
@@ -66,7 +60,6 @@ static void close_etm(struct aux_trace *trace)
 {
     AUTO_FREE struct etm_trace *etm = trace->decoder_state;
 
-    trace->feed->side_band_watcher = NULL;
     etm_sources_free(etm);
     flow_sampler_release(&etm->sampler);
     map_release(&etm->first_handovers);
@@ -85,8 +78,7 @@ static void choose_clock(struct etm_trace *etm)
     if (trace->is_timed && !etm->has_kernel_time)
         notify(trace->feed->session->options.notifier,
                "the trace's timestamps are not known to be the kernel's, so its samples are in "
-               "order but "
-               "all have one time; if they are, add T to --itrace");
+               "order but all have one time; if they are, add T to --itrace");
 }
 
 static int open_source(struct aux_trace *trace, const struct aux_queue *queue, uint64_t exit_time,
@@ -105,6 +97,7 @@ const struct trace_decoder cs_etm_decoder = {
     .kind = AUXTRACE_CS_ETM,
     .open = open_etm,
     .close = close_etm,
+    .see_side_band = etm_see_side_band,
     .open_source = open_source,
     .dump_info = etm_dump_settings,
     .dump_data_by_info = etm_dump_packets,

@@ -24,7 +24,6 @@ struct etm_trace {
     struct aux_trace *aux;
     struct etm_settings settings;
     struct flow_sampler sampler;
-    struct side_band_watcher watcher;
     bool can_decode;
     bool has_kernel_time;
     struct counter_clock clock;
@@ -36,8 +35,6 @@ struct etm_trace {
 
     struct etm_segment *spare;
     struct etm_source *sources;
-    uint64_t total_bytes;
-    uint64_t decoded_bytes;
 };
 
 /* In nanoseconds if the trace has the kernel's time, and else as it is. */
@@ -85,8 +82,7 @@ struct etm_cutter {
     bool was_truncated;
 };
 
-/* As a side_band_watcher. */
-MUST_CHECK int etm_take_side_band(struct side_band_watcher *watcher, const struct record *record);
+MUST_CHECK int etm_see_side_band(struct aux_trace *trace, const struct sample *trailer);
 
 /* Once all records are in. */
 MUST_CHECK int etm_sort_handovers(struct etm_trace *etm, bool is_per_thread);
@@ -96,10 +92,9 @@ MUST_CHECK int etm_cut_fragment(struct etm_cutter *cutter, struct etm_fragment *
 
 typedef VEC(struct etm_element) etm_elements;
 
-/* Has workers decode a queue ahead. Set the first two members, and zero the rest. */
+/* Has workers decode a queue ahead. Set the cutter, and zero the rest. */
 struct etm_segments {
     struct etm_cutter cutter;
-    size_t ahead; /* so many segments are decoded before they are needed */
     size_t count;
     struct etm_fragment *oldest;
     struct etm_fragment *newest;

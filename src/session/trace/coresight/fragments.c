@@ -6,33 +6,32 @@ enum {
     AUX_FLAG_UNFRAMED = 0x100 /* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW, as from a TRBE */
 };
 
-int etm_take_side_band(struct side_band_watcher *watcher, const struct record *record)
+int etm_see_side_band(struct aux_trace *trace, const struct sample *trailer)
 {
-    struct etm_trace *etm = CONTAINER_OF(watcher, struct etm_trace, watcher);
+    struct etm_trace *etm = trace->decoder_state;
+    const struct record *record = trailer->record;
     struct cursor body = cursor_over(record->body, record_body_size(record), false);
-    struct sample trailer;
 
-    if (record->type != PERF_RECORD_AUX && record->type != PERF_RECORD_AUX_OUTPUT_HW_ID)
-        return 0;
-    TRY(sample_parse_trailer(record_event(etm->aux->feed->header, record), record, &trailer));
     if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
-        return etm_settings_add_hardware_id(&etm->settings, trailer.cpu, cursor_u64(&body));
+        return etm_settings_add_hardware_id(&etm->settings, trailer->cpu, cursor_u64(&body));
+    if (record->type != PERF_RECORD_AUX)
+        return 0;
 
     uint64_t offset = cursor_u64(&body);
     uint64_t size = cursor_u64(&body);
     struct etm_handover handover = {offset,
                                     offset + size,
                                     cursor_u64(&body),
-                                    history_latest(&etm->aux->schedule.epochs)->since,
-                                    trailer.cpu,
-                                    trailer.tid};
+                                    history_latest(&trace->schedule.epochs)->since,
+                                    trailer->cpu,
+                                    trailer->tid};
 
     if (handover.flags & PERF_AUX_FLAG_OVERWRITE) { /* then the offset is that of the end */
         handover.start = offset - MIN(size, offset);
         handover.end = offset;
     }
-    if (trailer.time && trailer.time != UINT64_MAX)
-        etm->last_handover_time = trailer.time;
+    if (trailer->time && trailer->time != UINT64_MAX)
+        etm->last_handover_time = trailer->time;
     return handover.start <= handover.end ? vec_push(&etm->handovers, handover) : 0;
 }
 

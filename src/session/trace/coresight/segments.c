@@ -184,8 +184,10 @@ static struct etm_stream *most_urgent_stream(const struct etm_trace *etm,
 
 static int decode_ahead(struct etm_segments *segments)
 {
-    for (int has_more = 1; has_more && segments->count <= segments->ahead;) {
-        struct etm_stream *stream = most_urgent_stream(segments->cutter.etm, segments->newest);
+    const struct etm_trace *etm = segments->cutter.etm;
+
+    for (int has_more = 1; has_more && segments->count <= etm->aux->segments_ahead;) {
+        struct etm_stream *stream = most_urgent_stream(etm, segments->newest);
         if (stream)
             TRY(submit_part(segments, stream));
         else
@@ -230,9 +232,7 @@ int etm_next_fragment(struct etm_segments *segments, struct etm_fragment **fragm
     struct etm_trace *etm = segments->cutter.etm;
 
     if (segments->oldest_was_yielded) {
-        etm->decoded_bytes += segments->oldest->size;
-        notify_progress(etm->aux->feed->session->options.notifier, "decoding", etm->decoded_bytes,
-                        etm->total_bytes);
+        aux_trace_add_progress(etm->aux, segments->oldest->size);
         if (segments->oldest->last_use) /* it stays mapped, but need not stay resident */
             chunk_page_out(segments->oldest->last_use);
         drop_oldest_fragment(segments);

@@ -255,18 +255,14 @@ int etm_source_open(struct etm_trace *etm, const struct aux_queue *queue, uint64
 {
     const struct aux_trace *aux = etm->aux;
     struct etm_source *source = TRY_MEMORY(mem_new(struct etm_source));
-    size_t at_once = aux->is_timed ? aux->queues.list.count : 1;
-    size_t ahead = (4 * (aux->feed->dispatcher.workers - 1) + at_once - 1) / at_once;
     uint64_t untimed_place = (queue->cpu < 0 ? exit_time : UINT64_MAX) - 1;
 
     *source = (struct etm_source){
         .source = {aux->is_timed ? 0 : untimed_place, queue->index, advance_source},
         .older = etm->sources,
         .etm = etm,
-        .segments = {{etm, queue}, ahead},
+        .segments = {{etm, queue}},
     };
-    vec_each(span, &queue->spans)
-        etm->total_bytes += span->size;
     etm->sources = source;
     *opened = &source->source;
     return 0;

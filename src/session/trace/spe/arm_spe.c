@@ -36,8 +36,6 @@ struct spe_trace {
     uint64_t period;
     uint64_t left_to_skip;
     VEC(struct spe_source *) sources;
-    uint64_t total_bytes;
-    uint64_t decoded_bytes;
 
     uint64_t damaged_places;
     char first_damage[64];
@@ -112,13 +110,9 @@ static int open_spe(struct aux_trace *trace, struct cursor info)
     TRY(spe_info_parse(cursor_over(spe->info_words.bytes, spe->info_words.size, false),
                        &spe->info));
     TRY(settle_options(&trace->options, &spe->period));
-    vec_each(event, &trace->feed->header->events) {
-        if (!trace->tracer && (*event)->attr.type == spe->info.pmu_type)
-            trace->tracer = *event;
+    TRY(aux_trace_find_tracer(trace, spe->info.pmu_type, "Arm SPE"));
+    vec_each(event, &trace->feed->header->events)
         has_timed_event |= event_samples(*event, PERF_SAMPLE_TIME);
-    }
-    if (!trace->tracer)
-        return failure(EBADMSG, "it has Arm SPE data, but no event that made it");
 
     trace->is_timed = has_timed_event && trace->tracer->attr.config & CONFIG_TIMESTAMPS &&
                       trace->feed->counter_clock.multiplier && !trace->options.ignores_time;
@@ -279,16 +273,13 @@ static int feed_samples(struct spe_source *source, const struct spe_operation *o
 /* Returns 1, or 0 at the end of the queue. */
 static int take_segment(struct spe_source *source)
 {
-    struct spe_trace *spe = source->spe;
     const struct spe_segment *segment;
 
     do {
         TRY(spe_segments_next(&source->segments, &segment));
         if (!segment)
             return 0;
-        spe->decoded_bytes += segment->size;
-        notify_progress(spe->aux->feed->session->options.notifier, "decoding", spe->decoded_bytes,
-                        spe->total_bytes);
+        aux_trace_add_progress(source->spe->aux, segment->size);
     } while (!segment->operations.count);
     source->next = segment->operations.items;
     source->end = source->next + segment->operations.count;
@@ -315,23 +306,19 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
                        struct trace_source **opened)
 {
     struct spe_trace *spe = trace->decoder_state;
-    const struct dispatcher *dispatcher = &trace->feed->dispatcher;
+    const struct counter_clock *clock = trace->is_timed ? &trace->feed->counter_clock : NULL;
     const char *cpuid = header_string(trace->feed->header, FEATURE_CPUID);
-    size_t at_once = trace->is_timed ? trace->queues.list.count : 1;
 
     TRY(vec_reserve(&spe->sources, 1));
     struct spe_source *source = TRY_MEMORY(mem_new(struct spe_source));
     *source = (struct spe_source){
         .source = {trace->is_timed ? 0 : exit_time - 1, queue->index, advance_source},
         .spe = spe,
-        .segments = {dispatcher->pool, queue, trace->is_timed ? &trace->feed->counter_clock : NULL,
-                     spe_core_of(&spe->info, queue->cpu, cpuid),
-                     .ahead = (4 * (dispatcher->workers - 1) + at_once - 1) / at_once},
+        .segments = {trace->feed->dispatcher.pool, queue, clock,
+                     spe_core_of(&spe->info, queue->cpu, cpuid), trace->segments_ahead},
         .left_in_period = spe->period,
         .scheduled_tid = -1,
     };
-    vec_each(span, &queue->spans)
-        spe->total_bytes += span->size;
     spe->sources.items[spe->sources.count++] = source;
     *opened = &source->source;
     return 0;
