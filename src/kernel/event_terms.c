@@ -2,6 +2,7 @@
 #include "kernel/event_internal.h"
 
 #include "base/parse.h"
+#include "base/path.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "kernel/generic_events.h"
@@ -162,6 +163,23 @@ static const struct common_term *find_common_term(const char *name)
     return NULL;
 }
 
+/* As in cs_etm/@tmc_etr0/, which says where the trace is to go. */
+static int store_sink(struct event_spec *spec, const char *sink)
+{
+    AUTO_NAMES struct names sinks = {0};
+    AUTO_TEXT struct text known = {0};
+    char format[PMU_LINE_SIZE];
+    uint64_t id = pmu_number(spec->pmu, format_path("sinks/%s", sink).text, UINT64_MAX);
+
+    if (id != UINT64_MAX && pmu_read(spec->pmu, format, "format/sinkid"))
+        return pmu_format_store(format, id, spec);
+    TRY(pmu_list_folder(spec->pmu, "sinks", &sinks));
+    vec_each(name, &sinks.list)
+        text_printf(&known, known.size ? ", %s" : ", or give one of %s", *name);
+    return failure(ENOENT, "there is no CoreSight sink '%.100s'; leave it to the kernel%s", sink,
+                   text_string(&known));
+}
+
 static int store_term(struct event_spec *spec, const struct term *term)
 {
     const struct common_term *common = find_common_term(term->name);
@@ -169,6 +187,8 @@ static int store_term(struct event_spec *spec, const struct term *term)
         return common->store
                    ? common->store((char *)spec + common->offset, term->value)
                    : failure(ENOTSUP, "perf has it, but it is not supported; leave it out");
+    if (spec->pmu && *term->name == '@')
+        return store_sink(spec, term->name + 1);
 
     char format[PMU_LINE_SIZE];
     uint64_t number;

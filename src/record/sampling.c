@@ -288,10 +288,8 @@ static int parse_events(const struct record_options *options, struct event_specs
 
     snprintf(not_own, sizeof(not_own), "common_pid != %d", getpid());
     for (size_t i = 0; i < options->events.count; i++) {
-        AUTO_FREE char *numbered = NULL;
+        const char *text = options->events.items[i];
 
-        TRY(etm_setup_number_sink(options->events.items[i], &numbered));
-        const char *text = numbered ?: options->events.items[i];
         TRY((options->times_calls ? call_events_parse_begins : event_specs_parse)(specs, text));
         vec_each(filter, &options->filters) {
             if (filter->lists_before == i + 1)

@@ -323,6 +323,7 @@ def test_a_sink_and_a_filter_reach_the_kernel(work, machine):
     flags = ["-e", "cs_etm/@tmc_etr0,cycacc/u", "--filter", f"filter 0x1000 / 0x20 @ {program}"]
     assert f"filter 0x1000/0x20@{program}" in machine.run("neoverse", None, flags).stderr
     assert read_recording(work / "perf.data").attrs[0].config2 == 0x5CD2E8A1
+    assert work.perf("evlist").stdout.split()[0] == "cs_etm/@tmc_etr0,cycacc/u"
 
 
 def test_the_ids_and_format_of_trbe_are_kept(machine):

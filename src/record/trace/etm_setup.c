@@ -1,12 +1,10 @@
 /* The settings of a cs_etm event, and the registers of each CPU's trace unit for a decoder. */
-#include "record/trace/trace.h"
+#include "record/trace/hardware.h"
 
 #include "base/path.h"
 #include "decode/span.h"
 #include "format/auxtrace_info.h"
 #include "kernel/pmu.h"
-
-#include <inttypes.h>
 
 #define PMU "cs_etm"
 
@@ -164,38 +162,6 @@ static int encode_info(const struct trace_plan *plan, struct text *out)
     text_add_bytes(out, words, sizeof(words));
     vec_each(cpu, &plan->cpus.numbers)
         TRY(encode_cpu(attr->config, *cpu, out));
-    return 0;
-}
-
-static int refuse_sink(const char *sink)
-{
-    AUTO_NAMES struct names sinks = {0};
-    AUTO_TEXT struct text known = {0};
-
-    TRY(pmu_list_folder(PMU, "sinks", &sinks));
-    vec_each(name, &sinks.list)
-        text_printf(&known, known.size ? ", %s" : ", or give one of %s", *name);
-    return failure(ENOENT, "there is no CoreSight sink '%.100s'; leave it to the kernel%s", sink,
-                   text_string(&known));
-}
-
-int etm_setup_number_sink(const char *events, char **numbered)
-{
-    const char *event = strstr(events, PMU "/");
-    const char *terms = event ? event + strlen(PMU "/") : "";
-    const char *mark = terms + strcspn(terms, "@/");
-
-    *numbered = NULL;
-    if (*mark != '@' || !pmu_exists(PMU))
-        return 0;
-
-    size_t length = strcspn(mark + 1, ",/");
-    AUTO_FREE char *sink = TRY_MEMORY(mem_strndup(mark + 1, length));
-    uint64_t id = pmu_number(PMU, format_path("sinks/%s", sink).text, MISSING);
-    if (id == MISSING)
-        return refuse_sink(sink);
-    *numbered = TRY_MEMORY(mem_printf("%.*ssinkid=%#" PRIx64 "%s", (int)(mark - events), events, id,
-                                      mark + 1 + length));
     return 0;
 }
 

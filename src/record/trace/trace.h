@@ -26,9 +26,6 @@ MUST_CHECK int trace_setup_encode(struct text *out, const struct event_specs *sp
                                   const struct record_options *options,
                                   const volatile struct perf_event_mmap_page *control);
 
-/* Yields a copy of a list of events with the id of the sink in cs_etm/@SINK/, or else NULL. */
-MUST_CHECK int etm_setup_number_sink(const char *events, char **numbered);
-
 /* `text` is one or more of "filter|start|stop|tracestop START [/ SIZE_OR_END] [@ FILE]". */
 MUST_CHECK int address_filter_resolve(const char *text, struct text *resolved);
 
