@@ -45,10 +45,8 @@ int trace_dump_record(struct trace_dump *dump, const struct record *record, cons
     struct aux_data data;
     TRY(aux_data_parse(record, &data));
     text_add(text, ".\n");
-    if (dump->decoder->dump_data)
-        return dump->decoder->dump_data(text, sink, data.span.bytes, data.span.size);
     info = cursor_over(dump->info, dump->info_size, false);
-    return dump->decoder->dump_data_by_info(text, sink, info, &data);
+    return dump->decoder->dump_data(text, sink, info, &data);
 }
 
 int aux_trace_find_tracer(struct aux_trace *trace, uint64_t pmu_type, const char *format)

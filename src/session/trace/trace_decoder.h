@@ -30,7 +30,6 @@ struct aux_trace {
 /* The events of one queue, which are merged with the others by time. */
 struct trace_source {
     uint64_t time; /* of its next event */
-    uint32_t rank; /* decides among equal times */
 
     /* Feeds its events up to and including `until`, and moves `time` on. Returns 0 at its end. */
     int (*advance)(struct trace_source *source, uint64_t until);
@@ -65,11 +64,8 @@ struct trace_decoder {
 
     /* For -D. The text of the data goes to the sink whenever it is large. */
     void (*dump_info)(struct text *text, struct cursor info);
-    int (*dump_data)(struct text *text, const struct sink *sink, const uint8_t *bytes, size_t size);
-
-    /* In place of that, where the meaning of the data depends on the settings. */
-    int (*dump_data_by_info)(struct text *text, const struct sink *sink, struct cursor info,
-                             const struct aux_data *data);
+    int (*dump_data)(struct text *text, const struct sink *sink, struct cursor info,
+                     const struct aux_data *data);
 };
 
 extern const struct trace_decoder arm_spe_decoder;

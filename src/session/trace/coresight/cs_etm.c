@@ -100,5 +100,5 @@ const struct trace_decoder cs_etm_decoder = {
     .see_side_band = etm_see_side_band,
     .open_source = open_source,
     .dump_info = etm_dump_settings,
-    .dump_data_by_info = etm_dump_packets,
+    .dump_data = etm_dump_packets,
 };

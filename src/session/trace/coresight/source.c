@@ -258,7 +258,7 @@ int etm_source_open(struct etm_trace *etm, const struct aux_queue *queue, uint64
     uint64_t untimed_place = (queue->cpu < 0 ? exit_time : UINT64_MAX) - 1;
 
     *source = (struct etm_source){
-        .source = {aux->is_timed ? 0 : untimed_place, queue->index, advance_source},
+        .source = {aux->is_timed ? 0 : untimed_place, advance_source},
         .older = etm->sources,
         .etm = etm,
         .segments = {{etm, queue}},

@@ -97,15 +97,9 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
 
     TRY(instruction_check_support());
     TRY(pt_settings_parse(info, settings));
+    TRY(aux_trace_find_tracer(trace, settings[PT_SETTING_PMU_TYPE], "Intel PT"));
 
-    const struct event *tracer = NULL;
-    vec_each(event, &header->events)
-        if (!tracer && (*event)->attr.type == settings[PT_SETTING_PMU_TYPE])
-            tracer = *event;
-    if (!tracer)
-        return failure(EBADMSG, "it has Intel PT data, but no event that made it");
-
-    uint64_t config = tracer->attr.config;
+    uint64_t config = trace->tracer->attr.config;
     const struct itrace_options *options = &trace->options;
     struct pt_clock_setup clock = pt_settings_clock(settings, config);
     enum pt_detail detail = (enum pt_detail)options->quickness;
@@ -129,7 +123,6 @@ static int open_pt(struct aux_trace *trace, struct cursor info)
     pt->caches = TRY_MEMORY(mem_zeroed(trace->feed->dispatcher.workers, sizeof(*pt->caches)));
     if (options->logs)
         TRY(pt_log_open(&pt->log, trace));
-    trace->tracer = tracer;
     trace->is_timed = settings[PT_SETTING_TIME_IS_VALID] && config & settings[PT_SETTING_TSC_BIT] &&
                       all_events_have_time(header) && !options->ignores_time;
     trace->is_per_cpu = settings[PT_SETTING_PER_CPU];
@@ -219,10 +212,7 @@ static int advance_source(struct trace_source *base, uint64_t until)
             pt_synthesizer_restart(&source->synthesizer);
         source->next = segment->events.items;
         source->end = segment->events.count ? vec_last(&segment->events) + 1 : source->next;
-
-        pt->decoded_bytes += segment->decoder.is_finished ? segment->size : 0;
-        notify_progress(pt->aux->feed->session->options.notifier, "decoding", pt->decoded_bytes,
-                        pt->total_bytes);
+        aux_trace_add_progress(pt->aux, segment->decoder.is_finished ? segment->size : 0);
     }
 }
 
@@ -234,11 +224,9 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
 
     uint64_t tsc = trace->is_timed ? pt_first_tsc(pt_stretch_from(queue, 0)) : 0;
     uint64_t start_time = tsc ? tsc_to_ns(&pt->conversion, tsc) : 0;
-    size_t at_once = trace->is_timed ? trace->queues.list.count : 1;
-    size_t ahead = (4 * (trace->feed->dispatcher.workers - 1) + at_once - 1) / at_once;
 
     *source = (struct pt_source){
-        .source = {trace->is_timed ? start_time : exit_time - 1, queue->index, advance_source},
+        .source = {trace->is_timed ? start_time : exit_time - 1, advance_source},
         .older = pt->sources,
         .code = {.provider.kernel_start = pt->sampler.kernel_start,
                  .schedule = &trace->schedule,
@@ -246,12 +234,10 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
                  .fixed_time = trace->is_timed ? start_time : exit_time,
                  .cpu = trace->is_timed ? queue->cpu : -1,
                  .tid = queue->tid},
-        .segments = {pt, queue, &source->code.provider, ahead},
+        .segments = {pt, queue, &source->code.provider},
         .synthesizer = {pt, &source->code.provider, {queue->cpu}},
     };
     queue_code_connect(&source->code);
-    vec_each(span, &queue->spans)
-        pt->total_bytes += span->size;
     pt->sources = source;
     *opened = &source->source;
     return 0;
@@ -272,6 +258,13 @@ static int take_record(struct aux_trace *trace, struct timed_record timed)
     return pt_feed_as_twin(pt, timed, twin) ?: 1;
 }
 
+static int dump_data(struct text *text, const struct sink *sink, struct cursor info,
+                     const struct aux_data *data)
+{
+    (void)info;
+    return pt_dump_packets(text, sink, data->span.bytes, data->span.size);
+}
+
 const struct trace_decoder intel_pt_decoder = {
     .kind = AUXTRACE_INTEL_PT,
     .open = open_pt,
@@ -280,5 +273,5 @@ const struct trace_decoder intel_pt_decoder = {
     .open_source = open_source,
     .take_record = take_record,
     .dump_info = pt_dump_settings,
-    .dump_data = pt_dump_packets,
+    .dump_data = dump_data,
 };

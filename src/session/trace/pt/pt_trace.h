@@ -60,8 +60,6 @@ struct pt_trace {
     struct block_cache *caches; /* by worker */
     struct pt_segment *spare;
     struct pt_source *sources;
-    uint64_t total_bytes;
-    uint64_t decoded_bytes;
 };
 
 MUST_CHECK int pt_add_twins(struct pt_trace *pt);
@@ -98,12 +96,11 @@ struct pt_segment {
     struct pt_decoder decoder;
 };
 
-/* Set the first four members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct pt_segments {
     struct pt_trace *pt;
     const struct aux_queue *queue;
     const struct code_provider *provider;
-    size_t ahead; /* so many segments are decoded before they are needed */
 
     struct pt_input uncut; /* where the next segment starts */
     size_t cut_spans;      /* those of the stretches that have been started */

@@ -73,7 +73,7 @@ int pt_segments_next(struct pt_segments *segments, const struct pt_segment **seg
         yielded->next = pt->spare;
         pt->spare = yielded;
     }
-    for (int cut = 1; cut && segments->count <= segments->ahead;) {
+    for (int cut = 1; cut && segments->count <= pt->aux->segments_ahead;) {
         cut = cut_segment(segments);
         TRY(cut);
     }

@@ -312,7 +312,7 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
     TRY(vec_reserve(&spe->sources, 1));
     struct spe_source *source = TRY_MEMORY(mem_new(struct spe_source));
     *source = (struct spe_source){
-        .source = {trace->is_timed ? 0 : exit_time - 1, queue->index, advance_source},
+        .source = {trace->is_timed ? 0 : exit_time - 1, advance_source},
         .spe = spe,
         .segments = {trace->feed->dispatcher.pool, queue, clock,
                      spe_core_of(&spe->info, queue->cpu, cpuid), trace->segments_ahead},
@@ -366,5 +366,5 @@ const struct trace_decoder arm_spe_decoder = {
     .open_source = open_source,
     .add_notes = note_what_is_missing,
     .dump_info = spe_info_dump,
-    .dump_data_by_info = dump_data,
+    .dump_data = dump_data,
 };
