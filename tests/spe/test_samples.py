@@ -264,11 +264,13 @@ def test_flags_tell_how_a_branch_went(work):
         "return": (spe.RETURN, 0),
         "jcc/not_taken/": (spe.CONDITIONAL, spe.NOT_TAKEN),
         "jcc/miss,not_taken/": (spe.CONDITIONAL, spe.MISPREDICTED | spe.NOT_TAKEN),
+        "bco": (b"\x4a\x09", 0),  # perf has no name for a conditional call or return
+        "bro": (b"\x4a\x13", 0),
     }
     recording = with_trace(Operation(CODE, *branch, ticks=START) for branch in branches.values())
     assert script(work, recording, "flags", "--itrace=b") == list(branches)
     stacks = script(work, recording, "brstack", "--itrace=bl")
-    assert [stack.split("/")[2] for stack in stacks] == ["P", "M", "P", "PN", "MN"]
+    assert [stack.split("/")[2] for stack in stacks] == ["P", "M", "P", "PN", "MN", "P", "P"]
 
 
 def test_without_context_packets_switches_tell_the_thread(work):

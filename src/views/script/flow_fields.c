@@ -11,6 +11,7 @@
 enum {
     FLAGS_WIDTH = 24,
     STATE_FLAGS = BRANCH_IN_TX | BRANCH_INTERRUPTS_OFF | BRANCH_TOGGLES_INTERRUPTS,
+    OUTCOME_FLAGS = BRANCH_MISPREDICTED | BRANCH_NOT_TAKEN,
     INDENT_PER_CALL = 4,
     CALL_COLUMN_STEP = 32,
     PADDED_PATH_WIDTH = 50,
@@ -60,17 +61,19 @@ static void put_state(unsigned flags, char *start, char *end)
     memcpy(is_branch ? end - size : start, letters, (size_t)size);
 }
 
-/* A sampled branch also says how it went, which can take more than the column. */
-static void add_flags_with_outcome(struct text *output, unsigned flags)
+/* A sampled branch can be of a kind without a name, and can also say how it went. */
+static void add_sampled_flags(struct text *output, unsigned flags)
 {
     size_t start = output->size;
 
     text_add(output, "  ");
-    text_add(output, kind_of_branch(flags & ~(unsigned)(BRANCH_MISPREDICTED | BRANCH_NOT_TAKEN)));
+    text_add(output, kind_of_branch(flags & ~(unsigned)OUTCOME_FLAGS));
     if (flags & BRANCH_MISPREDICTED)
         text_add(output, flags & BRANCH_NOT_TAKEN ? "/miss,not_taken/" : "/miss/");
-    else
+    else if (flags & BRANCH_NOT_TAKEN)
         text_add(output, "/not_taken/");
+    else /* perf's letters for a conditional call and return */
+        text_add(output, flags & BRANCH_CALL ? "bco" : "bro");
     text_add(output, flags & BRANCH_IN_TX ? " (x) " : " ");
     pad_to(output, start + FLAGS_WIDTH);
 }
@@ -78,8 +81,9 @@ static void add_flags_with_outcome(struct text *output, unsigned flags)
 int print_flags(const struct line *line)
 {
     unsigned flags = line->delivery->sample.flow.flags;
-    if (UNLIKELY(flags & (BRANCH_MISPREDICTED | BRANCH_NOT_TAKEN))) {
-        add_flags_with_outcome(line->output, flags);
+    if (UNLIKELY(flags & OUTCOME_FLAGS ||
+                 (flags & BRANCH_CONDITIONAL && flags & (BRANCH_CALL | BRANCH_RETURN)))) {
+        add_sampled_flags(line->output, flags);
         return 0;
     }
 
