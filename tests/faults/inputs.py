@@ -1,6 +1,13 @@
 """Small recordings that reach much of perk, and are the same at every run."""
 
-from support import ptpackets
+import bz2
+import io
+import json
+import struct
+import tarfile
+
+from support import etmbuild, etmtrace, ptpackets, spe
+from support.accesses import Program, planted
 from support.heaps import allocate, heap_recording
 from support.hybrid import CYCLES
 from support.locks import three_waits
@@ -118,6 +125,73 @@ def write_trace(work):
     data.write(work / "trace.data")
 
 
+def write_operations(work):
+    """Two CPUs repeat themselves for more than a segment, and one has damage and a loss."""
+    data = spe.Recording()
+    data.start_process(PID, "subject", work / "subject")
+    for cpu in 0, 1:
+        trace = b"".join(
+            spe.Operation(
+                spe.CODE + i % 3 * 4,
+                spe.LOAD if i % 2 else spe.BRANCH,
+                address=0x1000,
+                tid=PID,
+                ticks=spe.START + i,
+            ).encode(64)
+            for i in range(1200)
+        )
+        data.add_trace(cpu, trace + b"\xff" * cpu, flags=spe.TRUNCATED * cpu)
+    data.add_trace(0, trace[-640:], offset=len(trace) - 640)  # as a snapshot would
+    data.write(work / "spe.data")
+
+
+def write_coresight(work):
+    """Two CPUs share a sink, and go round a loop of one A64 instruction."""
+    (work / "loop").write_bytes(struct.pack("<I", 0x14000000).ljust(64, b"\0"))
+    data = etmbuild.EtmData(etmbuild.TIMESTAMPS | etmbuild.CONTEXT_ID, per_cpu=True)
+    data.comm(PID, "loop")
+    data.mmap2(PID, PROGRAM_START, 4096, work / "loop")
+    streams = {}
+    for cpu in 0, 1:
+        trace = etmtrace.Trace(None, PID, time=etmbuild.FIRST_TICK)
+        trace.add_sync()
+        trace.start(PROGRAM_START)
+        trace.add(b"\xff" + etmtrace.timestamp(etmbuild.FIRST_TICK + cpu))
+        data.hardware_id(cpu, etmbuild.trace_id(cpu))
+        streams[etmbuild.trace_id(cpu)] = trace.packets
+    data.hand_over(etmtrace.framed(streams))
+    data.write(work / "etm.data")
+
+
+def write_vendors_tables(work):
+    metric = {"MetricName": "per_event", "MetricExpr": "1 / S", "MetricGroup": "G"}
+    tables = {
+        "standard.json": [{"EventName": "S", "EventCode": "1"}],
+        "model/core.json": [
+            {"ArchStdEvent": "S"},
+            {"EventName": "acme.a", "Unit": "msr", "BriefDescription": "An event"},
+            metric | {"BriefDescription": "A metric"},
+        ],
+        "model/metricgroups.json": {"G": "A group"},
+    }
+    (work / "tables/model").mkdir(parents=True)
+    (work / "tables/mapfile.csv").write_text("heading\n.*,v1,model,core\n")
+    for name, table in tables.items():
+        (work / "tables" / name).write_text(json.dumps(table))
+
+
+def write_perfs_archive(work):
+    plain = io.BytesIO()
+    with tarfile.open(fileobj=plain, mode="w", format=tarfile.PAX_FORMAT) as archive:
+        file = tarfile.TarInfo(f"usr/{'long' * 30}/elf")
+        link = tarfile.TarInfo(".build-id/ab/cd")
+        file.size = 4
+        link.type, link.linkname = tarfile.SYMTYPE, f"../../{file.name}"
+        archive.addfile(file, io.BytesIO(b"code"))
+        archive.addfile(link)
+    (work / "perfs.tar.bz2").write_bytes(bz2.compress(plain.getvalue()))
+
+
 def write_heap(work):
     data = heap_recording()
     allocate(data, 0x100, 11, 16)
@@ -150,6 +224,13 @@ def write_inputs(work):
     write_waits(work)
     write_trace(work)
     write_stacks(work)
+    write_operations(work)
+    write_coresight(work)
+    write_vendors_tables(work)
+    write_perfs_archive(work)
+    planted(Program.build(work.folder), 200, stacks=True, kernel=False).write(
+        work / "accesses.data"
+    )
     write_tracepoints(work)
     write_calls(work)
     write_system_calls(work)

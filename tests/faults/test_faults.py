@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from faults.inputs import write_inputs
-from faults.sweep import CRASH, EARLIER_OUTPUT, EXITED, VAGUE, Scenario, Sweeper, is_perks
+from faults.sweep import CRASH, EARLIER_OUTPUT, EXITED, VAGUE, WRONG, Scenario, Sweeper, is_perks
 from support.tools import BUILD, PERK, need_library
 
 NAMES = "--jobs 1 --kallsyms ../kallsyms"
@@ -21,6 +21,7 @@ READING = {
     "script of a bundle": f"script -i ../stacks.bundle {NAMES} --symfs home",
     "script of tracepoints": "script -i ../tracepoints.data --jobs 1",
     "script of a trace": "script -i ../trace.data --jobs 1 --itrace=i1ibg -F +insn,+flags",
+    "script of SPE": "script -i ../spe.data --jobs 1 --itrace=Mble -F +brstack",
     "script with a plugin": f"script {STACKS} --dlfilter {BUILD}/plugins/dlfilter-inside.so"
     " --dlarg main",
     "report": f"report {STACKS} --stdio --inline",
@@ -30,9 +31,13 @@ READING = {
     "report of pprof": "report -i ../stacks.pprof --jobs 1 --stdio",
     "report of waits": f"report {WAITS} --stdio --no-idle -s +time,waker_stack --time 10%-60%",
     "report of latency": "report -i ../parallel.data --jobs 1 --stdio --latency",
+    "report of SPE": "report -i ../spe.data --jobs 1 --stdio",
     "report of tasks": "report -i ../stacks.data --mmaps",
     "report of counts": "report -i ../stacks.data --stats",
     "dump": "report -i ../trace.data -D",
+    "dump of SPE": "report -i ../spe.data -D",
+    "mem report": "mem report -i ../accesses.data --jobs 1",
+    "c2c report": "c2c report -i ../accesses.data --jobs 1 -N -c tid,iaddr",
     "flame graph page": f"flamegraph {STACKS} --inline -o out.html",
     "flame graph of a change": f"flamegraph {STACKS} --diff ../packed.data -o out.svg",
     "flame graph of cores": "flamegraph -i ../hybrid.data --jobs 1 --no-hybrid-merge -o out.svg",
@@ -55,12 +60,14 @@ READING = {
     "inject build-ids": "inject -i ../stacks.data --jobs 1 -b -o out",
     "inject packed": "inject -i ../stacks.data -z -o out",
     "inject a trace": "inject -i ../trace.data --jobs 1 --itrace=b -o out",
+    "inject without addresses": "inject -i ../stacks.data --jobs 1 --aslr -o out",
     "archive": "archive -i ../stacks.data -o out",
     "buildid-list": "buildid-list -i ../stacks.data",
     "evlist": "evlist -v -i ../stacks.data",
     "probe": "probe -x ../probe_values -D visit -D scaled -D %sample:* -D loops:3",
     "probe with arguments": "probe -x ../probe_values -D 'visit $params item->next->tag:string'",
     "probe of variables": "probe -x ../probe_values -V scaled",
+    "probe of ranges": "probe -x ../probe_values -V loops:4 --range --externs",
     "probe of lines": "probe -x ../probe_values -L loops",
     "probe of a module": "probe -m ../values.ko -D 'loops:4 turn'",
     "probe in a file": "probe -x ../probe_values -D visit@probe_values.c",
@@ -74,6 +81,7 @@ WORKLOAD = "-- ../touch_pages 20"
 RECORDING = {
     "record": f"record {FAULTS} -g -o out {WORKLOAD}",
     "record packed": f"record {FAULTS} -z -o out {WORKLOAD}",
+    "record on threads": f"record {FAULTS} --threads=0/0 -o out {WORKLOAD}",
     "record to a pipe": f"record {FAULTS} -o - {WORKLOAD}",
     "record the end": f"record {FAULTS} --overwrite -o out {WORKLOAD}",
     "record and unwind": f"record {FAULTS} --call-graph auto,512 -o out {WORKLOAD}",
@@ -84,6 +92,7 @@ COUNTING = {
     "stat": f"stat -e {{page-faults:u,minor-faults:u}},major-faults:u -o out {WORKLOAD}",
     "stat repeated": f"stat -e page-faults:u -r 2 -x, -o out {WORKLOAD}",
     "stat record": f"stat record -e page-faults:u -o out {WORKLOAD}",
+    "stat record of metrics": f"stat record -M page_faults_per_second,CPUs_utilized -o out {WORKLOAD}",
 }
 WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 
@@ -93,6 +102,9 @@ BEYOND_PERK = {
     "disassemble": {CRASH},
     "labeler_init": {CRASH},  # regcomp
     "disassembler_new": {VAGUE},  # dlopen
+    "etm_decoder_new": {CRASH},
+    "etm_lister_new": {CRASH},
+    "etm_list": {WRONG},  # OpenCSD shortens a packet's text
     "plugin_open": {VAGUE},
     "python_run": {CRASH, EXITED, VAGUE},
 }
@@ -137,6 +149,17 @@ def test_a_python_script(sweeper, flags):
     sweep(sweeper, Scenario(f"script {flags} -s ../show.py", environment=settings))
 
 
+@pytest.mark.parametrize("words", ["script --itrace=i1ibgle", "report -D"])
+def test_coresight(sweeper, words):
+    need_library("OpenCSD")
+    sweep(sweeper, Scenario(f"{words} -i ../etm.data --jobs 1"))
+
+
+def test_vendors_tables(sweeper):
+    need_library("Jansson")
+    sweep(sweeper, Scenario("list --metric-file ../tables --details acme per_event"))
+
+
 def test_a_heap(sweeper):
     """The table is printed once the file is in place."""
     words = "kmem stat -i ../heap.data --jobs 1 --malloc -o out"
@@ -161,10 +184,16 @@ def test_writing_through_a_link_to_no_file(sweeper):
     assert not target.exists()
 
 
-def test_adding_to_the_store(sweeper):
-    def stored(result):
-        return sorted(p.read_bytes() for p in result.folder.glob("home/.*/**/*") if p.is_file())
+def stored(result):
+    return sorted(p.read_bytes() for p in result.folder.glob("home/.*/**/*") if p.is_file())
 
+
+@pytest.mark.parametrize("archive", ["perfs.tar.bz2", "stacks.bundle"])
+def test_unpacking(sweeper, archive):
+    sweep(sweeper, Scenario(f"archive --unpack ../{archive}", essence=stored))
+
+
+def test_adding_to_the_store(sweeper):
     sweep(sweeper, Scenario("buildid-cache -a ../subject", essence=stored, environment=WITH_STORE))
 
 
@@ -198,7 +227,7 @@ def test_counting(sweeper, name):
     work.need_perf_events()
 
     def table(result):
-        if name == "stat record":
+        if name.startswith("stat record"):
             done = work.run(PERK, "stat", "report", "-i", result.folder / "out", status=None)
             return without_numbers(done.stderr.encode())
         lines = result.files["out"].splitlines()

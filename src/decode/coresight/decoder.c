@@ -380,11 +380,15 @@ void etm_decoder_free(struct etm_decoder *decoder)
 static bool process(struct etm_decoder *decoder, const uint8_t *bytes, size_t size)
 {
     uint32_t used = 0;
+
+    errno = 0; /* OpenCSD gives up in the same way when it has no memory */
     bool gave_up = OCSD_DATA_RESP_IS_FATAL(opencsd.ocsd_dt_process_data(
         decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)decoder->position, (uint32_t)size, bytes,
         &used));
 
     decoder->position += MIN(used ?: 1, size);
+    if (gave_up && errno == ENOMEM)
+        decoder->result = out_of_memory();
     if (gave_up)
         opencsd.ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
     return !gave_up;
