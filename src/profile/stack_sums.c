@@ -99,6 +99,9 @@ int stack_sums_add_events(struct stack_sums *sums, const struct header *header)
             .attr = whole->attr,
             .is_off_cpu = event_wait_kind(whole),
             .is_bookkeeping = event_is_bookkeeping(whole),
+            .has_all_operations = whole->is_synthesized &&
+                                  whole->attr.config == PERF_COUNT_HW_INSTRUCTIONS &&
+                                  event_samples(whole, PERF_SAMPLE_DATA_SRC),
         };
         *place = (uint32_t)sums->events.count;
         TRY(summed.name && (summed.core || !whole->core) ? vec_push(&sums->events, summed)
@@ -229,6 +232,9 @@ const struct summed_event *stack_sums_first_event(const struct stack_sums *sums)
 {
     const struct summed_event *first = NULL;
 
+    vec_each(event, &sums->events)
+        if (event->samples && event->has_all_operations)
+            return event;
     vec_each(event, &sums->events) {
         if (!event->samples || event->is_bookkeeping)
             continue;

@@ -13,6 +13,7 @@ struct summed_event {
     struct perf_event_attr attr; /* likewise */
     bool is_off_cpu;             /* one of the events of waits */
     bool is_bookkeeping;
+    bool has_all_operations; /* of a trace, whose other events each have some of them */
     bool has_callers;
     uint64_t samples; /* may be 0 */
     uint64_t period;
@@ -66,7 +67,7 @@ MUST_CHECK int stack_sums_add_events(struct stack_sums *sums, const struct heade
 /* Returns the failure for an event whose sum does not fit. */
 MUST_CHECK int periods_overflow(const char *event);
 
-/* The first that has samples worth showing, or NULL. */
+/* The first that has samples worth showing, unless a later one has all of those. May be NULL. */
 const struct summed_event *stack_sums_first_event(const struct stack_sums *sums);
 
 /* The first that event_name_fit() finds best. */

@@ -147,10 +147,11 @@ def write_operations(work):
 
 def write_coresight(work):
     """Two CPUs share a sink, and go round a loop of one A64 instruction."""
-    (work / "loop").write_bytes(struct.pack("<I", 0x14000000).ljust(64, b"\0"))
+    elf = (work / "subject").read_bytes()  # code is read only from such a file
+    (work / "loop").write_bytes(elf + struct.pack("<4I", 0x14000000, 0, 0, 0))
     data = etmbuild.EtmData(etmbuild.TIMESTAMPS | etmbuild.CONTEXT_ID, per_cpu=True)
     data.comm(PID, "loop")
-    data.mmap2(PID, PROGRAM_START, 4096, work / "loop")
+    data.mmap2(PID, PROGRAM_START, 16, work / "loop", offset=len(elf))
     streams = {}
     for cpu in 0, 1:
         trace = etmtrace.Trace(None, PID, time=etmbuild.FIRST_TICK)

@@ -92,7 +92,8 @@ COUNTING = {
     "stat": f"stat -e {{page-faults:u,minor-faults:u}},major-faults:u -o out {WORKLOAD}",
     "stat repeated": f"stat -e page-faults:u -r 2 -x, -o out {WORKLOAD}",
     "stat record": f"stat record -e page-faults:u -o out {WORKLOAD}",
-    "stat record of metrics": f"stat record -M page_faults_per_second,CPUs_utilized -o out {WORKLOAD}",
+    "stat record of metrics": "stat record -M page_faults_per_second,CPUs_utilized -o out"
+    f" {WORKLOAD}",
 }
 WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 
@@ -152,7 +153,9 @@ def test_a_python_script(sweeper, flags):
 @pytest.mark.parametrize("words", ["script --itrace=i1ibgle", "report -D"])
 def test_coresight(sweeper, words):
     need_library("OpenCSD")
-    sweep(sweeper, Scenario(f"{words} -i ../etm.data --jobs 1"))
+    scenario = Scenario(f"{words} -i ../etm.data --jobs 1")
+    assert "trace error" not in sweeper.run(scenario).stderr
+    sweep(sweeper, scenario)
 
 
 def test_vendors_tables(sweeper):

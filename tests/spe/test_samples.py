@@ -444,3 +444,35 @@ def test_what_perk_records_on_a_model_is_decoded(work, flags):
         work.run(BUILD / "tests/simulated_record", *words, env=model)
     lines = rows(work.perk("script", "--itrace=M", "-F", "tid,weight").stdout)
     assert lines == [f"{idle.pid} {i}" for i in range(100)]
+
+
+def test_a_flame_graph_has_every_operation(work):
+    missed = Operation(CODE, spe.LOAD, spe.L1_ACCESS | spe.L1_MISS, ticks=START)
+    path = with_trace([missed, Operation(CODE, ticks=START + 1)]).write(work / "spe.data")
+    done = work.perk("export", "--format=folded", "-i", path, "-o", "-")
+    assert done.stdout.split()[-1] == "2" and "only instructions" in done.stderr
+
+
+@pytest.mark.parametrize("jobs", (1, 3))
+def test_repeats_are_counted_for_their_own_thread_event_and_program(work, jobs):
+    """Enough for many batches, with the same addresses in each program and after an exec."""
+    chance, recording, expected = random.Random(1), Recording(), Counter()
+    recording.start_process(7, "same", "/first")
+    recording.start_process(8, "same", "/second")
+    recording.start_process(8, "same", "/third", time=time_of(START + 30_000) - 1)
+    for cpu in range(3):
+        operations = []
+        for tick in range(cpu, 60_000, 3):
+            tid, kind = chance.choice((7, 8)), chance.choice((spe.LOAD, spe.BRANCH))
+            ip = CODE + 4 * chance.randrange(20)
+            operations.append(Operation(ip, kind, tid=tid, ticks=START + tick))
+            file = "first" if tid == 7 else "second" if tick < 30_000 else "third"
+            expected["memory" if kind == spe.LOAD else "branch", file] += 1
+        recording.add_trace(cpu, trace_of(operations))
+    words = "--stdio", "--itrace=Mb", "-F", "sample,dso", f"--jobs={jobs}"
+    report = work.perk("report", "-i", recording.write(work / "spe.data"), *words).stdout
+    assert expected == {
+        (table.partition("'")[0], file): int(count)
+        for table in report.split("of event '")[1:]
+        for count, file in re.findall(r"^ +(\d+) +(\w+)", table, re.MULTILINE)
+    }
