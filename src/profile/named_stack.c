@@ -113,6 +113,15 @@ int stack_namer_append(struct stack_namer *namer, const struct profile_row *row,
     return 0;
 }
 
+uint32_t stack_namer_functions_at(const struct stack_namer *namer, uint32_t location, bool inlines,
+                                  const uint32_t **functions)
+{
+    const uint32_t *expansion = namer->by_location[location][inlines];
+
+    *functions = expansion ? expansion + 1 : NULL;
+    return expansion ? intern_key_size(expansion) / (uint32_t)sizeof(*expansion) - 1 : 0;
+}
+
 int stack_namer_append_waker(struct stack_namer *namer, const struct waker *waker, bool inlines,
                              named_stack *stack)
 {

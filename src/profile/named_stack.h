@@ -57,6 +57,10 @@ MUST_CHECK int stack_namer_use(struct stack_namer *namer, const struct session *
 MUST_CHECK int stack_namer_append(struct stack_namer *namer, const struct profile_row *row,
                                   const char *mark, named_stack *stack);
 
+/* Counts the functions at a location, outermost first: none unless a stack has had it that way. */
+uint32_t stack_namer_functions_at(const struct stack_namer *namer, uint32_t location, bool inlines,
+                                  const uint32_t **functions);
+
 /* Appends [woken by NAME] and the waker's functions, or nothing if it is not known. */
 MUST_CHECK int stack_namer_append_waker(struct stack_namer *namer, const struct waker *waker,
                                         bool inlines, named_stack *stack);

@@ -3,6 +3,8 @@
 #include "format/reader.h"
 #include "session/partial.h"
 
+#include <inttypes.h>
+
 enum {
     MOST_LOST_PERCENT = 1
 };
@@ -40,4 +42,40 @@ unsigned omissions_find(const struct session *session)
         if ((*event)->attr.write_backward && !event_is_dummy(*event))
             found |= OMITS_OVERWRITTEN_SAMPLES;
     return found;
+}
+
+static struct text *begin_doubt(const char *name, struct text *doubts)
+{
+    text_add_char(doubts, '\n');
+    text_add_name(doubts, name);
+    return doubts;
+}
+
+void omissions_describe(const struct session *session, unsigned omissions, const char *name,
+                        struct text *doubts)
+{
+    static const struct {
+        enum omission omission;
+        const char *doubt;
+    } reasons[] = {
+        {OMITS_THROTTLED_TIME, " has gaps where the kernel throttled sampling; sample less often"},
+        {OMITS_PROGRAMS, " lacks programs that the kernel did not measure"},
+        {OMITS_PARTS_OF_TRACE, " has gaps in its trace"},
+        {OMITS_ITS_END, " was never finished, as when its recorder is killed"},
+        {OMITS_OVERWRITTEN_SAMPLES, " holds only the end of its run; record without --overwrite"},
+    };
+    unsigned partial = session_totals(session)->partial;
+
+    if (omissions & OMITS_OVERWRITTEN_SAMPLES)
+        partial &= ~PARTIAL_OVERWRITTEN;
+    while (partial)
+        text_printf(begin_doubt(name, doubts), " %s", partial_take_reason(&partial));
+    if (omissions & OMITS_LOST_SAMPLES)
+        text_printf(begin_doubt(name, doubts),
+                    " lost %" PRIu64 " samples and kept %" PRIu64
+                    "; record with a larger -m, or sample less often",
+                    omissions_count_lost(session), session_totals(session)->samples);
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (omissions & reasons[i].omission)
+            text_add(begin_doubt(name, doubts), reasons[i].doubt);
 }

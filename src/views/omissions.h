@@ -16,3 +16,7 @@ enum omission {
 /* Both are for after the run. */
 unsigned omissions_find(const struct session *session);
 uint64_t omissions_count_lost(const struct session *session);
+
+/* Adds a newline and a sentence that starts with `name`, for each of the session's `omissions`. */
+void omissions_describe(const struct session *session, unsigned omissions, const char *name,
+                        struct text *doubts);

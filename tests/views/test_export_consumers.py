@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import PATIENCE_SECONDS, Browser
+from support.browser import PATIENCE_SECONDS, Chromium
 from support.exports import (
     PerfettoTrace,
     export,
@@ -193,7 +193,7 @@ def test_speedscope(work, known, format):
         .map(row => [...row.querySelectorAll('td')].map(cell => cell.innerText))
         .filter(row => row.length)"""
 
-    browser = Browser(work.folder)
+    browser = Chromium(work.folder)
     try:
         browser.resize(1200, 900)
         browser.open(page, f"#view=sandwich&localProfilePath={work / 'load.js'}")

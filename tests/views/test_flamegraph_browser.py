@@ -1,92 +1,17 @@
-"""The page and the picture in Chromium, as a person would use them."""
+"""The page and the picture in each browser, as a person would use them."""
 
 import random
 import re
+import shlex
 from collections import Counter
-from decimal import Decimal
 
 import pytest
 
-from support.browser import Browser
 from support.flames import AWKWARD_NAMES, NEW, OLD, PID, STACKS, draw, read_colours, totals
-
-ROW_HEIGHT = 19
-
-
-@pytest.fixture(scope="module")
-def chromium(shared_work):
-    browser = Browser(shared_work.folder)
-    yield browser
-    browser.close()
-
-
-@pytest.fixture
-def show(chromium, work):
-    """Draws a recording and opens the result, which must run without an error."""
-
-    def draw_and_open(output="out.html", *flags, **recording):
-        draw(work, output, *flags, **recording)
-        chromium.resize(1280, 600)
-        chromium.open(work / output)
-        return chromium
-
-    chromium.errors.clear()
-    yield draw_and_open
-    assert not chromium.errors
-
-
-def point(page, row, share, inverted=False):
-    area = page.bounds("#canvas")
-    distance = (row + 0.5) * ROW_HEIGHT
-    y = area["top"] + distance if inverted else area["bottom"] - distance
-    return area["left"] + share * area["width"], y
-
-
-def tooltip(page):
-    """The name, total, self and samples on show, or None."""
-    shown = page.evaluate(
-        """document.querySelector("#tooltip").hidden || ["#name", "#total td", "#self td",
-            "#samples td"].map(part => document.querySelector(part).textContent)"""
-    )
-    return None if shown is True else tuple(shown)
-
-
-def hover(page, *place, **view):
-    page.hover(*point(page, *place, **view))
-    return tooltip(page)
-
-
-def pixel(page, row, share):
-    y = f"c.height - {(row + 0.1) * ROW_HEIGHT} * devicePixelRatio"
-    return page.evaluate(
-        f"""{{ const c = document.querySelector("#canvas");
-            const copy = new OffscreenCanvas(1, 1).getContext("2d");
-            copy.drawImage(c, -Math.round(c.width * {share}), -Math.round({y}));
-            [...copy.getImageData(0, 0, 1, 1).data] }}"""
-    )
-
-
-def rows(page, table="#functions"):
-    page.settle()
-    return page.evaluate(
-        f"""Array.from(document.querySelectorAll("{table} tbody tr"),
-            row => Array.from(row.cells, cell => cell.textContent))"""
-    )
-
-
-def pick_threads(page, search):
-    page.click_on("#threads")
-    page.evaluate("document.activeElement.select()")
-    page.call("Input.insertText", text=search)
-    page.press("Enter")
-
-
-def drag_time(page, start, end):
-    """Yields the first and last nanosecond of the range."""
-    area = page.bounds("#strip")
-    page.drag(*((area["left"] + share * area["width"], area["top"] + 9) for share in (start, end)))
-    ends = page.text("#time-flag").removeprefix("--time ").split(",")
-    return [int(Decimal(end) * 10**9) for end in ends]
+from support.pages import checked_page, drawing_page, each_browser  # noqa: F401
+from support.pages import ROW_HEIGHT, drag_time, frames, hover, mark, pick_threads, pixel, point
+from support.pages import rows, search, tooltip
+from support.perfdata import PerfData
 
 
 def test_tooltips_give_the_totals(show):
@@ -119,9 +44,10 @@ def test_an_address_restores_a_view_and_a_stale_one_is_ignored(show, work):
     page.press("/", *"alloc")
     page.open(work / "out.html", page.evaluate("location.hash"))
     assert page.text("#matched") == "55.00% matched, 37.50% of the zoom"
-    for stale in ("0-99-1", "0-6-2", "3-2-0", "0-1-99", "x"):
+    for stale in ("0-99-1", "0-6-2", "a.b", "-", "x"):
         page.evaluate(f"location.hash = 'event=9&zoom={stale}'")
         page.settle()
+        assert page.bounds("#stale")["height"]
         assert page.text("#summary") == "cpu-clock · 9 samples · 1 µs"
 
 
@@ -129,12 +55,10 @@ def test_an_address_restores_a_view_and_a_stale_one_is_ignored(show, work):
 def test_search_counts_each_sample_once(show, output):
     page = show(output)
     shares = {"walk": 40, "walk|alloc": 80, "^a": 100, "WALK": 0, "(": 0, "[main]": 0}
-    for search, share in shares.items():
-        page.press("/")
-        page.call("Input.insertText", text=search)
+    for text, share in shares.items():
+        search(page, text)
         assert page.text("#matched") == f"{share}.00% matched"
         page.press("Escape")
-        page.evaluate("document.activeElement.blur()")
     assert page.text("#matched") == ""
 
 
@@ -220,22 +144,21 @@ def test_random_stacks_are_laid_out_with_their_totals(show, inverted):
     }
     page = show(stacks=stacks)
     page.click_on("#inverted" if inverted else "#upright")
-    frames = page.evaluate(
-        """scene.rows.flat().map(({first, end, row}) => [scene.stacks.period(first, end),
-            ...Array.from({length: row + 1},
-                (_, below) => scene.graph.labels[scene.stacks.label(first, below)][0])])"""
-    )
     expected = totals({s[::-1] if inverted else s: periods for s, periods in stacks.items()})
-    assert {tuple(path): period for period, *path in frames} == expected
+    assert frames(page) == expected
 
 
 def test_the_picture_zooms(show):
+    def widths():
+        """Firefox counts the outline too."""
+        return [page.bounds(frame)["width"] for frame in (parse, walk)]
+
     page = show("out.svg")
     parse, walk = "[data-frame='2 0 300'] rect", "[data-frame='2 300 400'] rect"
     page.click_on(parse)
-    assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (1200, 0)
+    assert widths() == pytest.approx([1200, 0], abs=1)
     page.click_on("button")
-    assert (page.bounds(parse)["width"], page.bounds(walk)["width"]) == (360, 480)
+    assert widths() == pytest.approx([360, 480], abs=1)
 
 
 def test_the_picture_admits_what_its_search_cannot_see(show):
@@ -245,8 +168,7 @@ def test_the_picture_admits_what_its_search_cannot_see(show):
         ("app", "rare", "alloc"): [1],
     }
     page = show("out.svg", stacks=stacks)
-    page.press("/")
-    page.call("Input.insertText", text="alloc")
+    search(page, "alloc")
     assert page.text("#matched") == "at least 90.00% matched"
 
 
@@ -306,8 +228,7 @@ def test_threads_time_zoom_search_and_table_work_together(show, work, jobs):
     assert f" {len(chosen):,} samples" in page.text("#summary")
     assert shown_rows(page) == expected_rows(chosen, whole)
 
-    tids = ",".join(str(PID + number) for number in (1, 3, 5))
-    flags = ["--percentage=relative", "--tid", tids, *page.text("#time-flag").split()]
+    flags = ["--percentage=relative", *page.text("#time-flag").split()]
     report = work.perk("report", "-i", "known.data", "--stdio", "-g", "none", *flags).stdout
     assert int(re.search(r"Event count \(approx.\): (\d+)", report)[1]) == whole
     assert page.evaluate("totalPeriod()") == whole
@@ -340,10 +261,10 @@ def test_the_table_sorts_and_marks_a_function(show):
         assert names == order(names)
     before = pixel(page, 2, 0.5)
     page.click_on("#functions tbody tr")
-    assert page.text("#matched") == "40.00% matched" and pixel(page, 2, 0.5) != before
+    assert "Total 40.00%" in page.text("#details-facts") and pixel(page, 2, 0.5) != before
     page.press("ArrowDown", "Enter")
-    assert page.text("#matched") == "20.00% matched"
-    page.press("f")
+    assert "Total 20.00%" in page.text("#details-facts")
+    page.press("Escape", "f")
     assert page.bounds("#canvas")["width"] > 1200
 
 
@@ -353,7 +274,7 @@ def test_any_of_ten_thousand_threads_can_be_picked(show):
     page.click_on("#threads")
     assert len(rows(page, "#thread-list")) < 30
     page.evaluate("document.querySelector('#thread-list').scrollTop = 1e9")
-    assert rows(page, "#thread-list")[-1][:3] == ["pool-9", str(PID), str(PID + 9999)]
+    assert rows(page, "#thread-list")[-1][:4] == ["pool-9", "pool-0", str(PID), str(PID + 9999)]
     page.click_on("#thread-list tbody tr:last-child")
     assert page.text("#threads") == f"pool-9 ({PID + 9999})"
     page.click_on("#thread-list tbody tr:nth-last-child(2)")
@@ -366,7 +287,7 @@ def test_any_of_ten_thousand_threads_can_be_picked(show):
 def test_a_renamed_thread_is_one_choice(show):
     samples = [(2 * 10**9, 0, ("before", "f"), 1), (3 * 10**9, 0, ("after", "f"), 1)]
     page = show(stacks={}, samples=samples + [(4 * 10**9, 1, ("other", "f"), 1)])
-    pick_threads(page, "after")
+    pick_threads(page, "before")
     assert " 2 samples" in page.text("#summary")
     drag_time(page, 0.7, 0.99)
     assert page.text("#empty") == "No samples in the chosen threads and time."
@@ -394,11 +315,13 @@ def test_a_diff_agrees_with_its_picture(show, work):
     assert page.text("#summary") == "cpu-clock · 603 ms → 1.01 s: +407 ms, +67.5%"
     assert [(name, own) for name, _, own, _ in rows(page)][:5] == [
         ("slower", "+500 ms"),
-        ("removed", "−200 ms"),
         ("added", "+100 ms"),
         ("steady", "noise"),
+        ("main", ""),
         ("rare", "noise"),
     ]
+    page.click_on("#functions th.change")
+    assert rows(page)[0][:3:2] == ["removed", "−200 ms"]
     assert hover(page, 2, 0.12) == ("removed", "200 ms → 0 ns", "200 ms → 0 ns", "200 → 0")
     draw(work, "out.svg", "--diff", "old.data", **sides)
     colours = read_colours(work / "out.svg")
@@ -406,3 +329,202 @@ def test_a_diff_agrees_with_its_picture(show, work):
         assert pixel(page, 2, share)[:3] == pytest.approx(colours[name], abs=2)
     page.press("/", *"removed")
     assert page.text("#matched") == "matched 200 ms → 0 ns: −200 ms, gone"
+
+
+@pytest.mark.parametrize("width", [400, 600, 1024])
+def test_the_pointer_is_on_what_is_painted_after_each_change_of_layout(show, width):
+    samples = [
+        (2 * 10**9 + i * 10**6, i % 2, (f"a-long-name-{i % 2}", "f1", "f2", "f3"), 10**6)
+        for i in range(100)
+    ]
+    page = show(stacks={}, samples=samples)
+    changes = [
+        lambda: page.resize(width, 700),
+        lambda: search(page, "f"),
+        lambda: pick_threads(page, "name-1"),
+        lambda: drag_time(page, 0.2, 0.6),
+        lambda: page.press("f"),
+        lambda: page.press("d"),
+        lambda: page.evaluate("document.querySelector('header').style.height = '190px'"),
+    ]
+    for change in changes:
+        change()
+        page.settle()
+        canvas, room = page.bounds("#canvas"), page.bounds("#scroller")
+        assert (canvas["top"], canvas["bottom"]) == pytest.approx(
+            (room["top"], room["bottom"]), abs=1
+        )
+        assert page.evaluate("canvas.width == canvas.clientWidth")
+        assert hover(page, 3, 0.3)[0] == "f3" and not pixel(page, 4, 0.3)[3]
+    page.click(*point(page, 2, 0.3))
+    assert page.evaluate("scene.zoom.depth") == 3
+
+
+@pytest.mark.parametrize("output", ["out.html", "out.svg"])
+def test_a_name_is_found_as_it_is_shown(show, output):
+    names = {
+        "std::vector<int, std::allocator<int> >::operator[]": 100,
+        "(anonymous namespace)::Parser<char>::parse(std::string) const": 200,
+        "Flags::operator|": 300,
+        "a_long_function": 400,
+    }
+    page = show(output, stacks={("app", name): [period] for name, period in names.items()})
+    shares = {"vector::operator[]": 10, "Parser::parse": 20, "operator|": 30, "a_long_…": 40}
+    for text, share in (shares | {"^std::vector::op": 10}).items():
+        search(page, text)
+        assert page.text("#matched") == f"{share}.00% matched"
+
+
+def write_processes(work):
+    """Two processes with two sampled threads each. Their first threads only wait."""
+    data = PerfData()
+    event = data.add_event()
+    threads = [(pid, pid + i) for pid in (100, 200) for i in (1, 2)]
+    for pid, name in (100, "server"), (200, "client"):
+        data.comm(pid, name)
+    for pid, tid in threads:
+        data.comm(pid, f"pool-{tid % 100}", tid=tid)
+    for i in range(1000):
+        pid, tid = threads[i % 4]
+        data.sample(event, pid, 0x1000, tid=tid, time=2 * 10**9 + i * 10**6, period=1000 + i)
+    data.write(work / "perf.data")
+
+
+@pytest.mark.parametrize(
+    "drawn, picked",
+    [("", "server"), ("", "pool-1"), ("--comms pool-2 --time '2.1,2.31 2.4,2.9'", "client")],
+)
+def test_the_flags_select_the_samples_on_show(page, work, drawn, picked):
+    def check():
+        flags = shlex.split(page.text("#time-flag"))
+        periods = work.perk("script", "-F", "period", *flags).stdout.split()
+        assert f" {len(periods)} samples" in page.text("#summary")
+        assert page.evaluate("totalPeriod()") == sum(map(int, periods)) > 0
+
+    write_processes(work)
+    work.perk("flamegraph", *shlex.split(drawn))
+    page.open(work / "flamegraph.html")
+    pick_threads(page, picked)
+    check()
+    drag_time(page, 0.1, 0.6)
+    check()
+
+
+def test_a_process_is_picked_by_its_name(page, work):
+    write_processes(work)
+    work.perk("flamegraph")
+    page.open(work / "flamegraph.html")
+    pick_threads(page, "client")
+    assert page.text("#time-flag") == "--pid 200" and " 500 samples" in page.text("#summary")
+
+
+def test_a_link_outlasts_a_new_drawing(show, work):
+    def samples(start):
+        stacks = [("app", "main", "parse", "alloc"), ("app", "main", "walk"), ("other", "main")]
+        return [(start + i * 10**7, 5 + i % 3 // 2, stacks[i % 3], 1000) for i in range(100)]
+
+    def shown():
+        return page.text("#threads"), page.text("#details-name"), hover(page, 2, 0.9)[0]
+
+    page = show(stacks={}, samples=samples(5 * 10**9))
+    pick_threads(page, str(PID + 5))
+    first, last = drag_time(page, 0.3, 0.6)
+    mark(page, "alloc")
+    page.click(*point(page, 2, 0.1))
+    link, before = page.evaluate("location.hash"), shown()
+    assert before[1:] == ("alloc", "parse")
+
+    # Each list now has another first item.
+    earlier = [(4 * 10**9, 0, ("aaa", "aaa"), 1), (4 * 10**9, 5, ("app", "main", "aaa"), 1)]
+    draw(work, "out.html", stacks={}, samples=earlier + samples(5 * 10**9))
+    page.open(work / "out.html", link)
+    assert shown() == before and not page.bounds("#stale")["height"]
+    ends = page.text("#time-flag").split()[1].split(",")
+    assert [float(end) * 1e9 for end in ends] == pytest.approx([first, last], abs=2e7)
+
+
+def test_a_link_names_its_event_and_a_crowd(show, work):
+    faults = {("app", f"f{i:04}"): [1] for i in range(3000)}
+    page = show(events={"cpu-clock": STACKS, "page-faults": faults})
+    page.evaluate("document.querySelector('#event').focus()")
+    page.press("p")
+    page.click(*point(page, 1, 0.5))
+    link, before = page.evaluate("location.hash"), hover(page, 1, 0.5)[0]
+    events = {"page-faults": faults | {("app", "a"): [1]}, "cpu-clock": STACKS}
+    draw(work, "out.html", events=events)
+    page.open(work / "out.html", link)
+    assert hover(page, 1, 0.5)[0] == before and before.startswith("f1")
+
+
+def test_the_share_matched_is_the_searchs_whatever_is_marked(show):
+    page = show()
+    search(page, "walk|parse")
+    mark(page, "parse")
+    assert page.text("#matched") == "70.00% matched"
+
+
+def test_a_new_list_is_shown_from_its_top(show):
+    page = show(stacks={("app", f"g{i % 2}", f"f{i:03}"): [1000 + i] for i in range(400)})
+    scrolled = "document.querySelector('#functions').scrollTop"
+    for change in (
+        lambda: search(page, "f"),
+        lambda: page.click(*point(page, 1, 0.1)),
+        lambda: page.click_on("#reset"),
+    ):
+        page.evaluate(f"{scrolled} = 1000")
+        change()
+        assert page.evaluate(scrolled) == 0
+    page.evaluate(f"{scrolled} = 1000")
+    name = rows(page)[-3][0]
+    mark(page, name)
+    assert page.evaluate(scrolled) >= 1000 and name in [row[0] for row in rows(page)]
+
+
+def test_a_zoom_holds_in_the_opposite_view(show):
+    page = show()
+    page.click(*point(page, 2, 0.5))
+    page.click_on("#inverted")
+    walking = {stack[::-1]: periods for stack, periods in STACKS.items() if "walk" in stack}
+    assert frames(page) == totals(walking)
+    page.click(*point(page, 0, 0.1, inverted=True))
+    page.click_on("#upright")
+    in_walk = {path[2:]: period for path, period in frames(page).items() if path[2:]}
+    assert in_walk == totals({("walk", "alloc"): [150]})
+    page.click_on("#reset")
+    assert frames(page) == totals(STACKS)
+
+
+def test_enter_presses_the_focused_button(show):
+    page = show()
+    hover(page, 2, 0.1)
+    page.evaluate("document.querySelector('#inverted').focus()")
+    page.press("Enter")
+    assert page.evaluate("location.hash") == "#inverted=1"
+    page.press("ArrowDown", "Enter")
+    assert page.text("#summary").endswith("zoomed to 55.00%")
+
+
+def test_the_graph_shows_its_focus(show):
+    page = show()
+    outline = "getComputedStyle(document.querySelector('#scroller')).outlineStyle"
+    assert page.evaluate(outline) == "none"
+    page.press("/", "Enter")
+    assert page.evaluate(outline) == "solid"
+
+
+def test_a_run_of_arrows_on_the_strip_is_one_step_back(show):
+    page = show(stacks={}, samples=random_samples(300))
+    page.evaluate("document.querySelector('#strip').focus()")
+    page.press(*["ArrowRight"] * 4)
+    assert page.text("#range") == "96 ms – 128 ms"
+    page.back()
+    assert " 300 samples" in page.text("#summary")
+
+
+def test_the_keys_can_be_seen_in_a_narrow_window(show):
+    page = show()
+    page.resize(400, 600)
+    page.click_on("#show-help")
+    listed = page.bounds("#key-list")
+    assert 0 < listed["left"] < listed["right"] < 400 and listed["height"] > 8 * ROW_HEIGHT
+    assert "pick threads" in page.text("#key-list")

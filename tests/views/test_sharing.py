@@ -56,6 +56,11 @@ def test_no_address_of_kernel_code(work, words, knows_text, names):
     assert not leaks(work, *words, *names)
 
 
+def test_no_address_in_the_flags_that_a_page_repeats(work):
+    kernel_recording(work)
+    assert not leaks(work, "flamegraph", "-o", "-", "-S", f"{TEXT + 0x1010:#x}")
+
+
 def test_kernel_code_keeps_its_name_and_offset(work):
     kernel_recording(work)
     rows = list(map(json.loads, export(work, "jsonl", "--kallsyms", "kallsyms").splitlines()))

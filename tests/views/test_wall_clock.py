@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import Browser
+from support.browser import Chromium
 from support.flames import PID, known_names, read_picture
 from support.perfdata import FREQUENCY, PerfData
 from support.stories import (
@@ -215,17 +215,19 @@ def test_page_spreads_waits_and_sets_idle_ones_aside(server):
     work = server.work
     server.perk("flamegraph", "-o", "out.html")
     server.perk("flamegraph", "--no-idle", "--jobs", "3", "-o", "busy.html")
-    page = Browser(work.folder)
+    page = Chromium(work.folder)
     try:
         page.open(work / "out.html")
         assert page.evaluate("totalPeriod()") == 4527 * MS
-        page.open(work / "out.html", "#event=1")
+        page.open(work / "out.html", "#event=wall-time, without idle waits")
         assert "without idle waits" in page.text("#summary")
         assert page.evaluate("totalPeriod()") == 2336 * MS
 
         page.open(work / "busy.html")
         assert page.evaluate("totalPeriod()") == 2336 * MS
-        page.open(work / "out.html", "#time=3-4")  # in which four threads are in mid-wait
+        # The third slice, in which four threads are in mid-wait.
+        third = page.evaluate("String([3, 4].map(slice => formatSeconds(strip.timeOf(slice))))")
+        page.open(work / "out.html", f"#time={third}")
         assert page.evaluate("totalPeriod() / data.sliceNanoseconds") == 4
         assert not page.errors
     finally:

@@ -16,6 +16,8 @@ struct flamegraph_flags {
     const char *output;
     const char *format;
     const char *title;
+    bool shows_code;
+    struct annotate_options code;
     struct input_list inputs;
     struct input_list old;           /* only its paths */
     struct record_options recording; /* without a command, its `events` picks the one to draw */
@@ -38,6 +40,14 @@ static const struct flag flamegraph_flags[] = {
      "the heading (the program, or the name of the recording)"},
     {0, "diff", VALUE_REQUIRED, "FILE", store_listed_input, AT(old),
      "draw what changed since this older recording; repeat it to merge several"},
+    {0, "source", VALUE_NONE, NULL, store_bool, AT(shows_code),
+     "put the source text of hot lines, and hot instructions, in the page"},
+    {0, "trust-source", VALUE_NONE, NULL, store_bool, AT(code.trusts_source),
+     "with --source, show a file even if it is newer than the binary"},
+    {0, "prefix", VALUE_REQUIRED, "DIR", store_string, AT(code.prefix),
+     "with --source, look for source files under this folder"},
+    {0, "prefix-strip", VALUE_REQUIRED, "N", store_unsigned, AT(code.prefix_strip),
+     "with --prefix, drop the first N folders of their paths"},
     {0},
 };
 
@@ -68,6 +78,19 @@ static int choose_format(struct flame_job *job, const struct flamegraph_flags *o
     if (job->file.temporary_path)
         return failure(EINVAL, "cannot tell what to write to '%s'; end its name in .html or .svg",
                        options->output);
+    return 0;
+}
+
+static int choose_code(struct flame_drawing *drawing, const struct flamegraph_flags *options)
+{
+    if (options->code.prefix_strip && !options->code.prefix)
+        return failure(EINVAL, "--prefix-strip needs --prefix");
+    if (!options->shows_code && (options->code.prefix || options->code.trusts_source))
+        return failure(EINVAL, "%s needs --source",
+                       options->code.prefix ? "--prefix" : "--trust-source");
+    if (options->shows_code && drawing->is_picture)
+        return failure(EINVAL, "a picture has no room for --source; write a page, as FILE.html");
+    drawing->code = options->shows_code ? &options->code : NULL;
     return 0;
 }
 
@@ -239,6 +262,7 @@ static int run_flamegraph(const struct invocation *invocation)
     /* The output is tried before any work and opened again later, so Ctrl-C leaves nothing. */
     TRY(staged_file_open(&job.file, options->output, 0666));
     TRY(choose_format(&job, options));
+    TRY(choose_code(&job.drawing, options));
     if (job.file.temporary_path)
         staged_file_release(&job.file);
 

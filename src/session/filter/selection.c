@@ -473,6 +473,11 @@ static const char *sole_name(const struct name_list *list)
     return list->names.count == 1 ? list->names.items[0] : NULL;
 }
 
+const struct range_list *selection_times(const struct selection *selection)
+{
+    return &selection->times;
+}
+
 struct sole_names selection_sole_names(const struct selection *selection)
 {
     return (struct sole_names){sole_name(&selection->comms), sole_name(&selection->binaries),

@@ -49,6 +49,7 @@ bool selection_lists_record(const struct selection *selection, const struct deli
 
 bool selection_has_time(const struct selection *selection, uint64_t time);
 
+const struct range_list *selection_times(const struct selection *selection);
 struct sole_names selection_sole_names(const struct selection *selection);
 
 /* The sum of the samples that were dropped for a mismatch alone. */

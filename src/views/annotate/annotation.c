@@ -386,3 +386,29 @@ int annotation_build(struct annotator *annotator, const struct annotation_reques
     *result = TAKE(annotation);
     return 0;
 }
+
+int annotation_build_excerpt(struct annotator *annotator, struct binary *binary,
+                             struct source_frame place, uint32_t context,
+                             struct annotation **result)
+{
+    AUTO(annotation) struct annotation *annotation = TRY_MEMORY(mem_new(struct annotation));
+    CLEANUP(builder_release) struct builder builder = {annotator, annotation, .place = place};
+    const char *code;
+
+    *annotation = (struct annotation){.binary = binary, .event_count = 1, .hottest_line = NO_LINE};
+    TRY(find_program(annotator, binary, &builder.program));
+    TRY(find_source_text(&builder, &code));
+
+    size_t note_count = annotation->notes.count;
+    builder.place.line -= MIN(context, place.line - 1);
+    for (; code && builder.place.line <= (uint64_t)place.line + context; builder.place.line++) {
+        TRY(find_source_text(&builder, &code));
+        if (code) {
+            TRY(add_source_text(&builder.text, code));
+            TRY(add_line(&builder, (struct annotation_line){.kind = LINE_SOURCE}));
+        }
+    }
+    annotation->notes.count = note_count; /* the file may end within the context */
+    *result = TAKE(annotation);
+    return 0;
+}

@@ -91,6 +91,11 @@ DEFINE_AUTO(annotator)
 MUST_CHECK int annotation_build(struct annotator *annotator,
                                 const struct annotation_request *request,
                                 struct annotation **annotation);
+
+/* Only source: the line at `place`, and `context` more on each side. It may have only a note. */
+MUST_CHECK int annotation_build_excerpt(struct annotator *annotator, struct binary *binary,
+                                        struct source_frame place, uint32_t context,
+                                        struct annotation **annotation);
 void annotation_free(struct annotation *annotation);
 DEFINE_AUTO(annotation)
 

@@ -2,22 +2,6 @@
 // element scrolls behind it, so stacks can be of any depth.
 /* exported FlameCanvas */
 
-/**
- * @typedef {object} Scene
- * @property {GraphData} graph
- * @property {Cells} cells
- * @property {Amount} whole All of the graph, whatever the filter.
- * @property {Filter} filter
- * @property {Sums} weights What the filter leaves of each upright stack.
- * @property {Stacks} upright
- * @property {Stacks} stacks Upright or inverted.
- * @property {Zoom} zoom
- * @property {Frame[][]} rows
- * @property {boolean[]} [searched] The labels that the search finds.
- * @property {number} marked The label that was picked in the table, or NO_LABEL.
- * @property {Matches} [matches] Of the marked label, or else of the search.
- */
-
 const ROW_HEIGHT = 19;
 const TEXT_INSET = 4;
 const FONT = '11.5px ui-monospace, "DejaVu Sans Mono", Menlo, Consolas, monospace';
@@ -31,14 +15,18 @@ class FlameCanvas {
     this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     this.growsDown = false;
     this.rootDistance = 0;
+    // What is painted and what is pointed at both go by these.
+    this.width = 0;
+    this.height = 0;
   }
 
-  get width() {
-    return this.scroller.clientWidth;
+  measure() {
+    this.width = this.scroller.clientWidth;
+    this.height = this.scroller.clientHeight;
   }
 
-  get height() {
-    return this.scroller.clientHeight;
+  get isResized() {
+    return this.width !== this.scroller.clientWidth || this.height !== this.scroller.clientHeight;
   }
 
   /** Notes how far the root's edge has been scrolled out of view. */
@@ -59,11 +47,10 @@ class FlameCanvas {
    * @param {Scene} scene
    */
   fit({ rows, stacks }) {
-    const rootDistance = this.growsDown === stacks.isInverted ? this.rootDistance : 0;
     this.growsDown = stacks.isInverted;
     this.canvas.style.height = `${this.height}px`;
     this.extent.style.height = `${Math.max(rows.length * ROW_HEIGHT, this.height)}px`;
-    this.scrollTo(rootDistance);
+    this.scrollTo(this.rootDistance);
   }
 
   /**

@@ -75,6 +75,11 @@ class Change {
     const variance = amount.samples * (oldStep || newStep) * (newStep || oldStep);
     this.isNoise = this.size ** 2 <= NOISE_DEVIATIONS ** 2 * variance;
     this.kind = this.isNoise ? NOISE : this.new > this.old ? MORE : LESS;
+
+    // What would be left of the change if neither side had lost samples.
+    const growth = this.new / (1 - lostShare(false)) - this.old / (1 - lostShare(true));
+    const rest = this.kind === LESS ? -growth : growth;
+    this.mayBeLoss = !this.isNoise && (rest < 0 || rest ** 2 <= NOISE_DEVIATIONS ** 2 * variance);
   }
 
   get colour() {
@@ -90,7 +95,7 @@ class Change {
   }
 
   get difference() {
-    return this.sign + formatBriefly(this.size, this.isNanoseconds);
+    return this.sign + formatBriefly(this.size, this.isNanoseconds) + (this.mayBeLoss ? "?" : "");
   }
 
   /** "+1.4 s", "−300 ms, gone", or nothing for noise. */
@@ -107,7 +112,10 @@ class Change {
   get verdict() {
     if (this.isNoise) return data.changes[NOISE][0];
     if (!this.old || !this.new) return this.note;
-    return `${this.note}, ${this.sign}${((100 * this.size) / this.old).toFixed(1)}%`;
+    const verdict = `${this.note}, ${this.sign}${((100 * this.size) / this.old).toFixed(1)}%`;
+    const [side, loss] = [this.kind === LESS ? "new" : "old", lostShare(this.kind !== LESS)];
+    const doubt = `, but ${formatShare(loss, 1)} of the ${side} samples were lost`;
+    return this.mayBeLoss ? verdict + doubt : verdict;
   }
 
   get description() {

@@ -2,24 +2,39 @@
 /* exported matcherFor, formatShare, fitName, fitLabel */
 "use strict";
 
+// Searches that are valid patterns but meant as they are written, as "[libc.so.6]" and "operator|".
+const PASTED_NAME = /^\[[^\]]*\]$|\boperator ?(\(\)|[*+|^]+=?)$/;
+
+/** @type {Map<string, string>} */
+const briefNames = new Map();
+
 /**
- * A search is a regular expression, or plain text if it is not a valid one. Either ignores case
- * unless it has a capital.
+ * A search is a regular expression, and plain text too. Either ignores case unless it has a
+ * capital. It also finds a name by what fitName() leaves of it.
  * @param {string} search
  * @returns {(name: string) => boolean}
  */
 function matcherFor(search) {
   const ignoresCase = search === search.toLowerCase();
-  const contains = (/** @type {string} */ name) =>
-    (ignoresCase ? name.toLowerCase() : name).includes(search);
+  const text = search.replace(/(.)…$/, "$1");
+  /** @type {RegExp | undefined} */
+  let pattern;
   try {
-    const pattern = new RegExp(search, ignoresCase ? "i" : "");
-    // A pasted name, such as "operator()" or "[libc.so.6]", is meant as it is written.
-    if (/^\[[^\]]*\]$/.test(search)) return contains;
-    return (name) => pattern.test(name) || contains(name);
+    if (!PASTED_NAME.test(search)) pattern = new RegExp(search, ignoresCase ? "i" : "");
   } catch (notAPattern) {
-    return contains;
+    // It is only plain text.
   }
+  const matches = (/** @type {string} */ name) =>
+    (ignoresCase ? name.toLowerCase() : name).includes(text) || (!!pattern && pattern.test(name));
+  if (!search.includes("::")) return matches;
+  return (name) => matches(name) || (/[<(]/.test(name) && matches(briefNameOf(name)));
+}
+
+/** @param {string} name */
+function briefNameOf(name) {
+  const brief = briefNames.get(name) || scopesOf(name).join("::") || name;
+  briefNames.set(name, brief);
+  return brief;
 }
 
 /** @param {number} part @param {number} whole */

@@ -1,6 +1,7 @@
 #include "views/flamegraph/drawing.h"
 
 #include "profile/quality.h"
+#include "session/hindsight.h"
 #include "views/advice.h"
 #include "views/flamegraph/graph.h"
 #include "views/omissions.h"
@@ -8,17 +9,37 @@
 void flame_drawing_release(struct flame_drawing *drawing)
 {
     text_release(&drawing->notes);
+    text_release(&drawing->doubts);
     text_release(&drawing->title);
+    vec_release(&drawing->times);
     flame_source_release(&drawing->source);
 }
 
 static void keep_note(void *context, const char *message)
 {
     struct flame_drawing *drawing = context;
+    size_t start = drawing->notes.size;
 
     if (drawing->has_several)
         text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source.recordings)->name);
     text_add_bytes(&drawing->notes, message, strlen(message) + 1);
+    text_add_char(&drawing->doubts, '\n');
+    if (!drawing->notes.failed)
+        text_add_name(&drawing->doubts, drawing->notes.bytes + start);
+}
+
+/* The page repeats these in the flags that it offers for `perk report`. */
+static int keep_selection(struct flame_drawing *drawing, const struct session *session)
+{
+    const struct range_list *times = session_chosen_times(session);
+
+    drawing->selection = session_options(session)->selection;
+    drawing->hides_flags =
+        session_options(session)->plugins.count || strstr(drawing->selection.symbols ?: "", "0x");
+    if (times && !drawing->source.recordings.count)
+        vec_each(range, &times->ranges)
+            TRY(vec_push(&drawing->times, *range));
+    return 0;
 }
 
 int flame_drawing_add(struct flame_drawing *drawing, struct session *session, const char *name)
@@ -35,8 +56,16 @@ int flame_drawing_add(struct flame_drawing *drawing, struct session *session, co
     TRY(profile_collect(session, &wanted, &profile));
     if (!session_has_filters(session))
         drawing->advice = advice_when_empty(session);
-    drawing->lacks_samples |= omissions_find(session) & ~OMITS_OVERWRITTEN_SAMPLES;
+
+    unsigned omissions = omissions_find(session);
+    drawing->lacks_samples |= omissions & ~OMITS_OVERWRITTEN_SAMPLES;
+    /* The page tells of lost samples by itself, however few. */
+    omissions_describe(session, omissions & ~OMITS_LOST_SAMPLES,
+                       drawing->has_several ? name : "The recording", &drawing->doubts);
+    TRY(keep_selection(drawing, session));
     TRY(flame_source_add(&drawing->source, profile, name, is_old));
+    if (drawing->code)
+        TRY(flame_code_add(&drawing->source, profile, drawing->code));
     return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
 }
 
@@ -116,6 +145,7 @@ int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
     text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
     TRY(text_status(&drawing->title));
     TRY(text_status(&drawing->notes));
+    TRY(text_status(&drawing->doubts));
     TRY(flame_source_finish(&drawing->source));
     TRY(pick_event(drawing, &drawing->content.event));
     if (!drawing->event_name)

@@ -1,14 +1,16 @@
 /* From sessions to a flame graph, for the command and the library alike. */
 #pragma once
 
+#include "session/filter/lists.h"
 #include "views/flamegraph/source.h"
 
 struct flame_drawing {
-    bool is_picture;        /* of one event, with no choice of threads or time */
-    const char *event_name; /* NULL for the first with samples */
-    size_t old_count;       /* the old recordings of a diff come first */
-    bool has_several;       /* recordings */
-    bool needs_samples;     /* otherwise an empty graph is drawn, with a note */
+    bool is_picture;                     /* of one event, with no choice of threads or time */
+    const char *event_name;              /* NULL for the first with samples */
+    size_t old_count;                    /* the old recordings of a diff come first */
+    bool has_several;                    /* recordings */
+    bool needs_samples;                  /* otherwise an empty graph is drawn, with a note */
+    const struct annotate_options *code; /* NULL for a page without source and instructions */
     const struct notifier *notifier;
     struct text title;
 
@@ -18,6 +20,10 @@ struct flame_drawing {
     const char *weight;           /* the field that the sessions weigh by, or NULL */
     bool lacks_samples;
     struct text notes;  /* on the quality of the recordings, each with its NUL */
+    struct text doubts; /* for the page: those and what the recordings omit, each after a newline */
+    struct selection_options selection; /* the sessions' */
+    VEC(struct range) times;            /* of the first session's --time */
+    bool hides_flags;   /* they cannot repeat the selection, or would hold an address */
     const char *advice; /* for a graph without samples; NULL if a selection left none */
 };
 

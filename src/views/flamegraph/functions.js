@@ -1,5 +1,5 @@
 // The table of functions, for the stacks that are in view.
-/* exported FunctionTable */
+/* exported FunctionTable, fillFunctionName */
 
 /** @typedef {{label: number, self: Amount, total: Amount}} FunctionRow */
 
@@ -12,9 +12,8 @@ const NAME_CHARACTER_WIDTH = 6.6;
  * the function is open, so recursion counts once and the rows that neighbours share cost nothing.
  * @param {Scene} scene @returns {FunctionRow[]}
  */
-function sumFunctions({ graph, upright, weights, stacks, zoom }) {
+function sumFunctions({ graph, upright, weights, functionOf, scope }) {
   const { count, entries, offsets, shared } = upright;
-  const isZoomedInto = stacks.maskOf(zoom);
   const [self, total] = [newSums(graph.labels.length), newSums(graph.labels.length)];
   const openCounts = new Int32Array(graph.labels.length);
 
@@ -24,20 +23,30 @@ function sumFunctions({ graph, upright, weights, stacks, zoom }) {
       const [start, end] = [offsets[stack], offsets[stack + 1]];
       // Row 0 is the thread, which is no function.
       for (let i = start + (shared[stack] || 1); i < end; i++) {
-        if (openCounts[entries[i]]++ === 0) totals[entries[i]] -= sum;
+        const label = functionOf[entries[i]];
+        if (openCounts[label]++ === 0) totals[label] -= sum;
       }
-      if (isZoomedInto[stack]) {
+      if (scope[stack]) {
         sum += own[stack];
-        selves[entries[end - 1]] += own[stack];
+        selves[functionOf[entries[end - 1]]] += own[stack];
       }
       for (let i = start + (shared[stack + 1] || 1); i < end; i++) {
-        if (--openCounts[entries[i]] === 0) totals[entries[i]] += sum;
+        const label = functionOf[entries[i]];
+        if (--openCounts[label] === 0) totals[label] += sum;
       }
     }
   }
   return Array.from(graph.labels.keys())
     .filter((label) => total.samples[label] > 0 || total.periods[label] > 0)
     .map((label) => ({ label, self: amountAt(self, label), total: amountAt(total, label) }));
+}
+
+/** @param {HTMLElement} cell @param {number} label @param {Amount} total @param {number} room */
+function fillFunctionName(cell, label, total, room) {
+  const [name, , , colour] = scene.graph.labels[label];
+  cell.textContent = fitName(name, room);
+  cell.title = `${fitName(name, LONGEST_TOOLTIP_NAME)}\n${kindOf(scene.graph, label)}`;
+  cell.style.setProperty("--colour", isDiff ? new Change(total, scene).colour : colour);
 }
 
 /** @returns {Column<FunctionRow>[]} */
@@ -49,10 +58,8 @@ function functionColumns() {
       type: "name",
       key: ({ label }) => scene.graph.labels[label][0].toLowerCase(),
       fill({ label, total }, cell, width) {
-        const [name, , kind, colour] = scene.graph.labels[label];
-        cell.textContent = fitName(name, Math.floor((width - NAME_INSET) / NAME_CHARACTER_WIDTH));
-        cell.title = `${fitName(name, LONGEST_TOOLTIP_NAME)}\n${data.kinds[kind][0]}`;
-        cell.style.setProperty("--colour", isDiff ? new Change(total, scene).colour : colour);
+        const room = Math.floor((width - NAME_INSET) / NAME_CHARACTER_WIDTH);
+        fillFunctionName(cell, label, total, room);
       },
     },
     { title: "Binary", type: "text", key: ({ label }) => scene.graph.labels[label][1] },
@@ -74,6 +81,8 @@ class FunctionTable {
     this.panel = panel;
     /** @type {FunctionRow[] | undefined} */
     this.rows = undefined;
+    this.subject = "";
+    this.search = "";
     this.table = new SortedTable(
       panel,
       functionColumns(),
@@ -83,15 +92,23 @@ class FunctionTable {
     );
   }
 
-  /** After a change in the stacks that count. */
-  forget() {
-    this.rows = undefined;
-  }
-
-  /** A search narrows it to the functions that match. */
-  show() {
+  /**
+   * A search narrows it to the functions that match. Only a list that is the same stays scrolled.
+   * @param {string} subject Names the stacks that count. @param {string} search
+   */
+  show(subject, search) {
     const { searched } = scene;
-    const rows = this.panel.hidden ? [] : this.rows || (this.rows = sumFunctions(scene));
-    this.table.show(searched ? rows.filter(({ label }) => searched[label]) : rows);
+    if (subject !== this.subject) this.rows = undefined;
+    if (this.panel.hidden) return;
+    if (this.rows && search === this.search) {
+      // The details take room from the table, which could hide the row that was just clicked.
+      const index = this.table.rows.findIndex(({ label }) => label === scene.marked);
+      if (index < 0) this.table.render();
+      else this.table.reveal(index);
+      return;
+    }
+    const rows = this.rows || sumFunctions(scene);
+    Object.assign(this, { rows, subject, search });
+    this.table.showFromTop(searched ? rows.filter(({ label }) => searched[label]) : rows);
   }
 }

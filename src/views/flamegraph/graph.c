@@ -152,6 +152,9 @@ static int add_label_of(const struct part *part, uint32_t subject, enum tint tin
     if (stack_namer_is_mark(&source->sums->namer, function))
         return add_label(graph, function->name, "", tint ? kind : LABEL_UNNAMED);
 
+    if (source->has_times)
+        TRY(map_put(&graph->function_labels, flame_function_key(function),
+                    graph->labels.count + 1));
     struct flame_alias shown = source->is_diff
                                    ? source->function_aliases[subject]
                                    : (struct flame_alias){function->name, function->binary};
@@ -227,6 +230,9 @@ static int sort_labels(struct flame_graph *graph)
         places[id] = (uint32_t)(label - graph->labels.items);
     }
 
+    map_each(slot, &graph->function_labels)
+        slot->value = places[slot->value - 1] + 1;
+
     uint32_t *labels = graph->stack_labels.items;
     vec_each(stack, &graph->stacks) {
         for (uint32_t row = 0; row < stack->depth; row++)
@@ -290,19 +296,9 @@ static int sort_and_merge_stacks(struct flame_graph *graph, uint32_t *places)
     return 0;
 }
 
-static uint64_t nanoseconds_of(const struct flame_source *source, const struct flame_cell *cell)
-{
-    const struct stack_sums *sums = source->sums;
-    const struct summed_event *event = &sums->events.items[sums->stacks.items[cell->stack]->event];
-    uint32_t recording = source->threads.items[cell->thread].recording;
-
-    return summed_event_counts_time(event)
-               ? cell->period
-               : cell->samples * flame_source_sampling(source, recording, event).interval;
-}
-
 static int add_samples(struct flame_graph *graph, const struct flame_source *source,
-                       const struct summed_event *event, const uint32_t *places, bool mixes_events)
+                       const struct summed_event *event, const uint32_t *places,
+                       struct flame_content content)
 {
     const struct flame_share *share = flame_source_share(source, event);
 
@@ -311,8 +307,10 @@ static int add_samples(struct flame_graph *graph, const struct flame_source *sou
         struct flame_cell cell = source->cells.items[*index];
         if (!places[cell.stack])
             continue;
-        if (mixes_events)
-            cell.period = nanoseconds_of(source, &cell);
+        if (content.adds_waits)
+            cell.period = flame_content_weigh(source, content, event,
+                                              source->threads.items[cell.thread].recording,
+                                              (struct weight){cell.period, cell.samples});
         if (graph->all.period + cell.period < cell.period)
             return periods_overflow(graph->event_name);
         cell.stack = places[cell.stack] - 1;
@@ -407,7 +405,7 @@ int flame_graph_build(const struct flame_source *source, struct flame_content co
     TRY(sort_and_merge_stacks(graph, places));
     vec_each(event, &source->sums->events)
         if (flame_content_has(source, content, event))
-            TRY(add_samples(graph, source, event, places, content.adds_waits));
+            TRY(add_samples(graph, source, event, places, content));
     return graph->cells.count ? sort_cells(graph, source->threads.count) : 0;
 }
 
@@ -416,6 +414,7 @@ void flame_graph_release(struct flame_graph *graph)
     vec_release(&graph->labels);
     vec_release(&graph->stacks);
     vec_release(&graph->cells);
+    map_release(&graph->function_labels);
     vec_release(&graph->stack_labels);
     arena_release(&graph->strings);
 }

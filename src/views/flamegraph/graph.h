@@ -47,6 +47,7 @@ struct flame_graph {
     VEC(struct flame_label) labels; /* by name */
     VEC(struct flame_stack) stacks; /* by label, and after the longer stacks that start with it */
     VEC(struct flame_cell) cells;   /* if the source has times: by stack, thread and slice */
+    struct map function_labels;     /* by flame_function_key(): one of its labels, plus one */
     named_stack stack_labels;
     struct arena strings;
 };

@@ -1,6 +1,6 @@
 /* The page: its files, with the graphs as JSON. stacks.js and cells.js describe that data. */
 #include "views/flamegraph/drawing.h"
-#include "views/flamegraph/graph.h"
+#include "views/flamegraph/json.h"
 
 #include <inttypes.h>
 
@@ -14,11 +14,19 @@ static const char page_style[] = {
 static const char page_script[] = {
 #include "embedded/common.js.inc"
 
+#include "embedded/address.js.inc"
 #include "embedded/canvas.js.inc"
 #include "embedded/cells.js.inc"
 #include "embedded/change.js.inc"
+#include "embedded/details.js.inc"
+#include "embedded/doubts.js.inc"
+#include "embedded/flags.js.inc"
 #include "embedded/functions.js.inc"
+#include "embedded/keys.js.inc"
+#include "embedded/lanes.js.inc"
 #include "embedded/layout.js.inc"
+#include "embedded/lines.js.inc"
+#include "embedded/scene.js.inc"
 #include "embedded/stacks.js.inc"
 #include "embedded/strip.js.inc"
 #include "embedded/table.js.inc"
@@ -28,42 +36,13 @@ static const char page_script[] = {
 #include "embedded/page.js.inc"
 };
 
-/* Without a '<', nothing in it can end the script element. */
-static void add_json_name(struct text *out, const char *name)
-{
-    AUTO_TEXT struct text shown = {0};
-
-    text_add_name(&shown, name);
-    out->failed |= shown.failed;
-    text_add_char(out, '"');
-    for (const char *string = text_string(&shown); *string; string++) {
-        if (*string == '"' || *string == '\\')
-            text_add_char(out, '\\');
-        if (*string == '<')
-            text_add(out, "\\u003c");
-        else
-            text_add_char(out, *string);
-    }
-    text_add_char(out, '"');
-}
-
-/* Five bits a character, lowest first; the sixth says that more follow. */
-static void add_packed(struct text *out, uint64_t value)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-    for (; value >= 32; value >>= 5)
-        text_add_char(out, digits[32 | (value & 31)]);
-    text_add_char(out, digits[value]);
-}
-
 static void add_labels(struct text *out, const struct flame_graph *graph)
 {
     vec_each(label, &graph->labels) {
         text_add(out, label == graph->labels.items ? "[" : ",[");
-        add_json_name(out, label->name);
+        page_add_string(out, label->name);
         text_add_char(out, ',');
-        add_json_name(out, label->binary);
+        page_add_string(out, label->binary);
         text_printf(out, ",%d,\"#%06x\"]", label->kind, label->colour);
     }
 }
@@ -74,10 +53,10 @@ static int add_stacks(struct text *out, const struct flame_graph *graph, const s
 
     vec_each(stack, &graph->stacks) {
         uint32_t shared = flame_stacks_shared_depth(previous, stack);
-        add_packed(out, stack->depth);
-        add_packed(out, shared);
+        page_add_packed(out, stack->depth);
+        page_add_packed(out, shared);
         for (uint32_t row = shared; row < stack->depth; row++)
-            add_packed(out, stack->labels[row]);
+            page_add_packed(out, stack->labels[row]);
         previous = stack;
         TRY(sink_flush_if_large(sink, out));
     }
@@ -92,19 +71,19 @@ static int add_cells(struct text *out, const struct flame_graph *graph, const st
         graph->cells.count ? &graph->cells.items[graph->cells.count / 2] : NULL;
     uint64_t usual = middle && middle->samples ? middle->period / middle->samples : 0;
 
-    add_packed(out, usual);
+    page_add_packed(out, usual);
     vec_each(cell, &graph->cells) {
         bool starts_stack = cell->stack != previous.stack;
         bool starts_thread = starts_stack || cell->thread != previous.thread;
         bool has_period = cell->period != cell->samples * usual;
 
-        add_packed(out, (uint64_t)cell->samples << 3 | (uint64_t)has_period << 2 |
-                            (uint64_t)starts_thread << 1 | starts_stack);
+        page_add_packed(out, (uint64_t)cell->samples << 3 | (uint64_t)has_period << 2 |
+                                 (uint64_t)starts_thread << 1 | starts_stack);
         if (starts_thread)
-            add_packed(out, cell->thread - (starts_stack ? 0 : previous.thread));
-        add_packed(out, (uint64_t)cell->slice - (starts_thread ? 0U : previous.slice));
+            page_add_packed(out, cell->thread - (starts_stack ? 0 : previous.thread));
+        page_add_packed(out, (uint64_t)cell->slice - (starts_thread ? 0U : previous.slice));
         if (has_period)
-            add_packed(out, cell->period);
+            page_add_packed(out, cell->period);
         previous = *cell;
         TRY(sink_flush_if_large(sink, out));
     }
@@ -116,8 +95,13 @@ static const char *json_bool(bool value)
     return value ? "true" : "false";
 }
 
+static bool is_wall_time(struct flame_content content)
+{
+    return content.adds_waits || strcmp(content.event->name, WALL_TIME_EVENT_NAME) == 0;
+}
+
 static int add_graph(struct text *out, const struct flame_source *source,
-                     struct flame_content content, const struct sink *sink)
+                     struct flame_content content, page_files *files, const struct sink *sink)
 {
     CLEANUP(flame_graph_release) struct flame_graph graph = {0};
     size_t entry_count = 0;
@@ -127,9 +111,11 @@ static int add_graph(struct text *out, const struct flame_source *source,
         entry_count += stack->depth;
 
     text_add(out, "{\"event\":");
-    add_json_name(out, graph.event_name);
+    page_add_string(out, graph.event_name);
     text_printf(out, ",\"countsNanoseconds\":%s,\"hasCallers\":%s",
                 json_bool(graph.counts_nanoseconds), json_bool(graph.has_callers));
+    text_printf(out, ",\"isWallTime\":%s,\"hidesIdle\":%s", json_bool(is_wall_time(content)),
+                json_bool(content.hides_idle));
     text_printf(out, ",\"stackCount\":%zu,\"entryCount\":%zu,\"cellCount\":%zu,\n\"labels\":[",
                 graph.stacks.count, entry_count, graph.cells.count);
     add_labels(out, &graph);
@@ -137,7 +123,9 @@ static int add_graph(struct text *out, const struct flame_source *source,
     TRY(add_stacks(out, &graph, sink));
     text_add(out, "\",\n\"cells\":\"");
     TRY(add_cells(out, &graph, sink));
-    text_add(out, "\"}");
+    text_add(out, "\",\n");
+    TRY(page_add_lines(out, source, content, &graph, files));
+    text_add_char(out, '}');
     return 0;
 }
 
@@ -148,7 +136,9 @@ static void add_recordings(struct text *out, const struct flame_source *source)
         uint64_t last = recording->span.last >> source->doublings;
 
         text_add(out, recording == source->recordings.items ? "{\"name\":" : ",{\"name\":");
-        add_json_name(out, recording->name);
+        page_add_string(out, recording->name);
+        text_printf(out, ",\"kept\":%" PRIu64 ",\"lost\":%" PRIu64, recording->kept_samples,
+                    recording->lost_samples);
         text_printf(out, ",\"isOld\":%s,\"start\":\"%" PRIu64 "\",\"sliceCount\":%" PRIu64 "}",
                     json_bool(recording->is_old), (first << source->doublings) * SHORTEST_SLICE_NS,
                     recording->span.last ? last - first + 1 : 0);
@@ -159,9 +149,53 @@ static void add_threads(struct text *out, const struct flame_source *source)
 {
     vec_each(thread, &source->threads) {
         text_add(out, thread == source->threads.items ? "[" : ",[");
-        add_json_name(out, flame_source_thread_name(source, thread->name));
-        text_printf(out, ",%d,%d,%u]", thread->tid, thread->pid, thread->recording);
+        page_add_string(out, flame_source_thread_name(source, thread->name));
+        text_printf(out, ",%d,%d,%u,", thread->tid, thread->pid, thread->recording);
+        page_add_string(out, thread->process);
+        text_add_char(out, ']');
     }
+}
+
+static void add_selection(struct text *out, const struct flame_drawing *drawing)
+{
+    const struct selection_options *selection = &drawing->selection;
+    const struct {
+        const char *flag;
+        const char *value;
+    } flags[] = {
+        {"--comms", selection->comms},     {"--pid", selection->pids},
+        {"--tid", selection->tids},        {"--cpu", selection->cpus},
+        {"--dsos", selection->binaries},   {"--symbols", selection->symbols},
+        {"--weigh-by", selection->weight},
+    };
+    const char *separator = "";
+
+    text_printf(out, ",\"hidesFlags\":%s,\"flags\":{", json_bool(drawing->hides_flags));
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (!flags[i].value || drawing->hides_flags)
+            continue;
+        text_printf(out, "%s\"%s\":", separator, flags[i].flag);
+        page_add_string(out, flags[i].value);
+        separator = ",";
+    }
+    text_add(out, "},\"times\":[");
+    vec_each(range, &drawing->times)
+        text_printf(out, "%s[\"%" PRIu64 "\",\"%" PRIu64 "\"]",
+                    range == drawing->times.items ? "" : ",", range->first, range->last);
+    text_add_char(out, ']');
+}
+
+static int add_doubts(struct text *out, struct text *doubts)
+{
+    AUTO_FREE char *lines = TRY_MEMORY(mem_strdup(text_string(doubts)));
+
+    text_add(out, ",\"doubts\":[");
+    for (char *rest = *lines ? lines + 1 : NULL; rest;) {
+        page_add_string(out, strsep(&rest, "\n"));
+        text_add(out, rest ? "," : "");
+    }
+    text_add_char(out, ']');
+    return text_status(doubts);
 }
 
 static int add_data(struct text *out, struct flame_drawing *drawing, const struct sink *sink)
@@ -169,13 +203,17 @@ static int add_data(struct text *out, struct flame_drawing *drawing, const struc
     const struct flame_source *source = &drawing->source;
     struct flame_content content = drawing->content;
     enum label_kind count = label_kind_count(source);
+    AUTO_VEC page_files files = {0};
 
     text_add(out, "{\"title\":");
-    add_json_name(out, text_string(&drawing->title));
+    page_add_string(out, text_string(&drawing->title));
     if (drawing->weight) {
         text_add(out, ",\"weight\":");
-        add_json_name(out, drawing->weight);
+        page_add_string(out, drawing->weight);
     }
+    text_printf(out, ",\"hasCode\":%s", json_bool(drawing->code));
+    add_selection(out, drawing);
+    TRY(add_doubts(out, &drawing->doubts));
     text_add(out, ",\"kinds\":[");
     for (enum label_kind kind = 0; kind < count; kind++)
         text_printf(out, "%s[\"%s\",\"#%06x\"]", kind ? "," : "", label_kind_name(kind),
@@ -190,23 +228,23 @@ static int add_data(struct text *out, struct flame_drawing *drawing, const struc
     text_add(out, "],\n\"threads\":[");
     add_threads(out, source);
     text_add(out, "],\n\"graphs\":[\n");
-    TRY(add_graph(out, source, content, sink));
-    bool is_wall_time =
-        content.adds_waits || strcmp(content.event->name, WALL_TIME_EVENT_NAME) == 0;
-    if (is_wall_time && flame_source_has_state(source, WALL_IDLE)) {
+    TRY(add_graph(out, source, content, &files, sink));
+    if (is_wall_time(content) && flame_source_has_state(source, WALL_IDLE)) {
         text_add(out, ",\n");
         TRY(add_graph(out, source,
                       (struct flame_content){content.event, content.adds_waits, .hides_idle = true},
-                      sink));
+                      &files, sink));
     }
     vec_each(event, &source->sums->events) {
         if (drawing->event_name || !flame_source_can_draw(source, event) ||
             (event == content.event && !content.adds_waits))
             continue;
         text_add(out, ",\n");
-        TRY(add_graph(out, source, (struct flame_content){event}, sink));
+        TRY(add_graph(out, source, (struct flame_content){event}, &files, sink));
     }
-    text_add(out, "]}");
+    text_add(out, "],\n");
+    TRY(page_add_files(out, source, &files));
+    text_add_char(out, '}');
     return 0;
 }
 

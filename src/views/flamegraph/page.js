@@ -1,16 +1,24 @@
-// The page's controls. What is shown is named by the address, after its '#', so the browser's
-// history steps through zooms and a link opens the same view.
+// The page's controls. Each changes the address, and the page then shows what that names.
 
 /**
  * @typedef {object} PageData As html.c writes it.
  * @property {string} title
  * @property {string} [weight] The field whose values the periods are.
+ * @property {Record<string, string>} flags Those that chose the samples, but for --time.
+ * @property {string[][]} times The first and last nanosecond of each range of --time.
+ * @property {boolean} hidesFlags
+ * @property {boolean} hasCode It was drawn with --source.
+ * @property {string[]} doubts
  * @property {[name: string, colour: string][]} kinds
  * @property {[name: string, slight: number, complete: number][]} changes Only in a diff.
  * @property {number} sliceNanoseconds
- * @property {{name: string, isOld: boolean, start: string, sliceCount: number}[]} recordings
- * @property {[name: string, tid: number, pid: number, recording: number][]} threads
+ * @property {{name: string, isOld: boolean, start: string, sliceCount: number, kept: number,
+ *   lost: number}[]} recordings
+ * @property {[name: string, tid: number, pid: number, recording: number,
+ *   process: string][]} threads
  * @property {GraphData[]} graphs
+ * @property {string[]} files
+ * @property {Record<string, string>} texts See sourceText().
  */
 
 // In a narrower window the table is under the graph, and starts closed.
@@ -19,71 +27,37 @@ const WIDE_WINDOW = "(min-width: 1000px)";
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Element} parent @param {Tag} tag
+ */
+function addElement(parent, tag, className = "", text = "") {
+  const element = parent.appendChild(document.createElement(tag));
+  element.className = className;
+  element.textContent = text;
+  return element;
+}
+
 /** @type {PageData} */
 const data = JSON.parse(String(byId("data").textContent));
 const isDiff = data.changes.length > 0;
+const address = new Address();
 const searchInput = /** @type {HTMLInputElement} */ (byId("search"));
 const eventPicker = /** @type {HTMLSelectElement} */ (byId("event"));
+const help = /** @type {HTMLDialogElement} */ (byId("help"));
 const canvas = /** @type {HTMLCanvasElement} */ (byId("canvas"));
 const flame = new FlameCanvas(canvas, byId("scroller"), byId("extent"));
 
-/**
- * @typedef {object} Loaded
- * @property {Cells} cells
- * @property {Sums} weights Without a filter, like `whole`.
- * @property {Amount} whole
- * @property {Stacks} upright
- * @property {Stacks} [inverted]
- */
-
-/** @type {Map<GraphData, Loaded>} */
-const loaded = new Map();
 /** @type {Scene} */
 let scene;
 /** @type {Frame | undefined} The frame under the pointer, or the one that the arrow keys chose. */
 let selected;
 
-/** @param {GraphData} graph @returns {Loaded} */
-function load(graph) {
-  const isOld = Uint8Array.from(data.threads, ([, , , from]) => +data.recordings[from].isOld);
-  const cells = new Cells(graph, isOld);
-  const weights = cells.byStack({ threads: isOld.map(() => 1), time: ALL_TIME });
-  const upright = readStacks(graph);
-  upright.weigh(weights);
-  return { cells, weights, whole: upright.amount(0, upright.count), upright };
-}
-
-/** @param {GraphData} graph @param {boolean} isInverted */
-function viewOf(graph, isInverted) {
-  const views = loaded.get(graph) || load(graph);
-  loaded.set(graph, views);
-  const { cells, weights, whole, upright } = views;
-  if (!isInverted) return { cells, whole, upright, stacks: upright };
-  views.inverted = views.inverted || invertStacks(upright, graph.labels.length, weights);
-  return { cells, whole, upright, stacks: views.inverted };
-}
-
-const totalPeriod = () => scene.stacks.period(0, scene.stacks.count);
+const totalPeriod = () => scene.chosen.period;
 const zoomedPeriod = () => scene.stacks.period(scene.zoom.first, scene.zoom.end);
-const isZoomed = () => scene.zoom.depth > 0 || isNarrowed(scene.stacks, scene.zoom);
-const readAddress = () => new URLSearchParams(location.hash.slice(1));
-
-/**
- * An address may come from an older file of the same name, so it is checked.
- * @param {Stacks} stacks @param {string | null} text @returns {Zoom}
- */
-function parseZoom(stacks, text) {
-  const [first, end, depth] = (/^\d+-\d+-\d+$/.exec(text || "") || [""])[0].split("-").map(Number);
-  let isValid = first < end && end <= stacks.count && depth <= stacks.depth(first);
-  for (let row = 0; isValid && row < depth; row++) {
-    isValid = stacks.label(first, row) === stacks.label(end - 1, row);
-  }
-  return isValid ? { first, end, depth } : { first: 0, end: stacks.count, depth: 0 };
-}
 
 function summarize() {
-  const { graph, stacks, zoom, whole } = scene;
-  const chosen = stacks.amount(0, stacks.count);
+  const { graph, stacks, chosen, whole, isZoomed } = scene;
   const parts = [graph.event];
   if (isDiff) {
     parts.push(new Change(chosen, scene).description);
@@ -94,106 +68,132 @@ function summarize() {
     }
   }
   if (stacks.count && !graph.hasCallers) parts.push("recorded without stacks");
-  if (isZoomed()) parts.push(`zoomed to ${formatShare(zoomedPeriod(), totalPeriod())}`);
+  if (scene.isMerged) {
+    const name = fitName(graph.labels[scene.marked][0], LONGEST_LISTED_NAME);
+    parts.push(`all ${stacks.isInverted ? "callers" : "callees"} of ${name}`);
+  }
+  if (isZoomed) parts.push(`zoomed to ${formatShare(zoomedPeriod(), totalPeriod())}`);
   byId("summary").textContent = parts.join(" · ");
+  byId("stale").hidden = !(scene.isStale || threadPicker.isStale || strip.isStale);
 
-  byId("empty").hidden = stacks.period(zoom.first, zoom.end) > 0;
+  const subject = isZoomed ? "of this zoom " : scene.isMerged ? "of this function " : "";
+  byId("empty").hidden = zoomedPeriod() > 0;
   byId("empty").textContent = whole.period
-    ? `No samples ${isZoomed() ? "of this zoom " : ""}in the chosen threads and time.`
+    ? `No samples ${subject}in the chosen threads and time.`
     : "Nothing was sampled.";
 }
 
 function showAddress() {
-  const address = readAddress();
-  const graph = data.graphs[Number(address.get("event"))] || data.graphs[0];
-  const view = viewOf(graph, address.has("inverted"));
-  const { cells, stacks } = view;
-  const zoom = parseZoom(stacks, address.get("zoom"));
+  const before = scene;
   const filter = {
-    threads: threadPicker.read(address.get("threads") || ""),
-    time: strip.read(address.get("time") || ""),
+    threads: threadPicker.read(address.get("threads")),
+    time: strip.read(address.get("time")),
   };
-  const hasMoved = !scene || JSON.stringify(zoom) !== JSON.stringify(scene.zoom);
-  const weights = cells.byStack(filter);
-  stacks.weigh(weights);
-  scene = { ...view, graph, filter, weights, zoom, rows: [], marked: NO_LABEL };
+  scene = makeScene(address, filter);
+  const { graph, stacks, zoom, isMerged } = scene;
+  const isNewView = !before || stacks !== before.stacks;
+  const hasMoved = isNewView || JSON.stringify(zoom) !== JSON.stringify(before.zoom);
 
   eventPicker.selectedIndex = data.graphs.indexOf(graph);
-  searchInput.value = address.get("search") || "";
-  byId("upright").setAttribute("aria-pressed", String(!stacks.isInverted));
-  byId("inverted").setAttribute("aria-pressed", String(stacks.isInverted));
-  byId("reset").toggleAttribute("disabled", !isZoomed());
+  searchInput.value = address.get("search");
+  byId("upright").setAttribute("aria-pressed", String(!isMerged && !stacks.isInverted));
+  byId("inverted").setAttribute("aria-pressed", String(!isMerged && stacks.isInverted));
+  byId("reset").toggleAttribute("disabled", !scene.isZoomed);
+  byId("time-flag").textContent = reportFlags();
   summarize();
   threadPicker.show();
-  functionTable.forget();
-
+  details.show();
+  lanes.show();
   showMatches();
+
+  if (isNewView) flame.rootDistance = 0;
   arrange();
   if (zoom.depth && hasMoved) flame.reveal(Math.max(zoom.depth - 3, 0), zoom.depth + 12);
   flame.paint(scene);
 }
 
-/** @param {Record<string, string | undefined>} changes */
-function addressWith(changes) {
-  const address = readAddress();
-  for (const [name, value] of Object.entries(changes)) {
-    if (value) address.set(name, value);
-    else address.delete(name);
-  }
-  return `#${address}`;
-}
-
-/** @param {Record<string, string | undefined>} changes @param {boolean} [amendsLastStep] */
-function go(changes, amendsLastStep) {
-  const address = addressWith(changes);
-  if (address === addressWith({})) return;
-  history[amendsLastStep ? "replaceState" : "pushState"](null, "", address);
-  showAddress();
+/** @param {Record<string, string>} changes */
+function go(changes, amendsLastStep = false) {
+  if (address.change(changes, amendsLastStep)) showAddress();
 }
 
 /** @param {Frame} frame */
-function zoomInto({ first, end, row, label }) {
-  go({ zoom: `${first}-${end}-${label === NO_LABEL ? row : row + 1}` });
+const zoomInto = (frame) => go({ [scene.zoomPart]: formatZoom(scene.graph, scene.stacks, frame) });
+
+/** @param {string[]} parts */
+const without = (parts) => Object.fromEntries(parts.map((part) => [part, ""]));
+
+const resetZoom = () => go(without(ZOOM_PARTS[+scene.isMerged]));
+
+/** @param {boolean} isInverted @param {boolean} isMerged */
+const setView = (isInverted, isMerged) =>
+  go({ inverted: isInverted ? "1" : "", merged: isMerged ? "1" : "" });
+
+/** @param {boolean} isInverted */
+function switchMerged(isInverted) {
+  const isShown = scene.isMerged && scene.stacks.isInverted === isInverted;
+  setView(isInverted && !isShown, !isShown);
+}
+
+/** @param {number} label Or NO_LABEL. */
+function mark(label) {
+  const leavesMerged = label === NO_LABEL && scene.isMerged;
+  go({ ...functionAddress(scene.graph, label), ...without(leavesMerged ? ["inverted"] : []) });
+}
+
+/** @param {Frame | undefined} frame */
+function markFrame(frame) {
+  if (frame && frame.label !== NO_LABEL) mark(scene.functionOf[frame.label]);
 }
 
 function arrange() {
+  flame.measure();
   scene.rows = layOut(scene.stacks, scene.zoom, flame.width);
   flame.fit(scene);
   select(undefined);
 }
 
 function showMatches() {
-  const { graph, stacks } = scene;
+  const { graph, stacks, upright, functionOf, marked, isMerged, scope } = scene;
   const search = searchInput.value;
   const matches = matcherFor(search);
-  const marked = Number(readAddress().get("function") || NO_LABEL);
-  scene.searched = search ? graph.labels.map(([name]) => matches(name)) : undefined;
-  scene.marked = graph.labels[marked] ? marked : NO_LABEL;
+  const searched = search ? graph.labels.map(([name]) => matches(name)) : undefined;
+  const showsMark = marked !== NO_LABEL && !isMerged;
+  const labels = showsMark ? Array.from(functionOf, (label) => label === marked) : searched;
 
-  const labels =
-    scene.marked === NO_LABEL ? scene.searched : graph.labels.map((_, label) => label === marked);
+  scene.searched = searched;
   scene.matches = labels && findLabels(stacks, labels);
-  byId("matched").textContent = scene.matches ? describeMatches(scene.matches) : "";
-  strip.show(scene, addressWith({ time: undefined }));
-  functionTable.show();
+  byId("matched").textContent = searched ? describeMatches(findLabels(upright, searched)) : "";
+
+  const found = scene.matches && stacks.maskOf(scene.zoom, scene.matches);
+  const singled = found ? found.map((is, stack) => is & scope[stack]) : scope;
+  strip.show(scene, singled.includes(0) || found ? singled : undefined, address.with({ time: "" }));
+  const mergedParts = isMerged ? [] : ["function", "binary", "role", ...ZOOM_PARTS[1]];
+  functionTable.show(address.with(without(["search", "inverted", ...mergedParts])), search);
 }
 
-/** @param {Matches} matches */
-function describeMatches(matches) {
-  const { stacks, zoom } = scene;
-  const all = sumMatches(stacks, matches, { first: 0, end: stacks.count });
+/** @param {Matches} matches Among the upright stacks. */
+function describeMatches({ lastRows }) {
+  const { weights, scope } = scene;
+  const all = sumWeights(weights, (stack) => lastRows[stack] >= 0);
   if (isDiff) return `matched ${new Change(all, scene).description}`;
   const overall = `${formatShare(all.period, totalPeriod())} matched`;
-  if (!isZoomed()) return overall;
-  const zoomed = sumMatches(stacks, matches, zoom);
+  if (!scene.isZoomed) return overall;
+  const zoomed = sumWeights(weights, (stack) => lastRows[stack] >= 0 && scope[stack] > 0);
   return `${overall}, ${formatShare(zoomed.period, zoomedPeriod())} of the zoom`;
 }
 
-/** @param {string} search @param {number} [marked] */
-function setSearch(search, marked) {
+/**
+ * What is typed is to stand out, so it ends a mark that would.
+ * @param {string} search
+ */
+function setSearch(search) {
   if (searchInput.value !== search) searchInput.value = search;
-  const label = marked === undefined ? undefined : String(marked);
-  history.replaceState(null, "", addressWith({ search, function: label }));
+  if (search && scene.marked !== NO_LABEL && !scene.isMerged) {
+    go({ search, ...functionAddress(scene.graph, NO_LABEL) });
+    return;
+  }
+  address.change({ search }, true);
   showMatches();
   flame.paint(scene);
 }
@@ -204,35 +204,6 @@ function select(frame, pointerX) {
   selected = frame;
   byId("tooltip").hidden = byId("outline").hidden = !frame;
   if (frame) placeTooltip(frame, pointerX);
-}
-
-/** @param {number} rowStep @param {number} sideStep */
-function moveSelection(rowStep, sideStep) {
-  const from = selected;
-  const frames = scene.rows[from ? from.row + rowStep : Math.max(scene.zoom.depth - 1, 0)] || [];
-  const [next] =
-    from && sideStep
-      ? [frames[frames.indexOf(from) + sideStep]]
-      : frames
-          .filter((frame) => !from || (frame.first < from.end && from.first < frame.end))
-          .sort((a, b) => b.width - a.width);
-  if (!next) return;
-  flame.reveal(next.row, next.row);
-  flame.paint(scene);
-  select(next);
-}
-
-function zoomIntoSelection() {
-  if (!selected) return;
-  zoomInto(selected);
-  select(undefined);
-  moveSelection(0, 0);
-}
-
-/** @param {boolean} isInverted */
-function setInverted(isInverted) {
-  if (isInverted === scene.stacks.isInverted) return;
-  go({ inverted: isInverted ? "1" : undefined, zoom: undefined });
 }
 
 function switchTheme() {
@@ -249,71 +220,36 @@ function showTable(isShown) {
 
 function switchTable() {
   showTable(byId("functions").hidden);
-  functionTable.show();
+  showMatches();
   redraw();
 }
 
-/** Undoes one thing at a time. */
-function widen() {
-  if (isZoomed()) go({ zoom: undefined });
-  else if (scene.matches) setSearch("");
-  else if (scene.filter.time !== ALL_TIME) go({ time: undefined });
-  else go({ threads: undefined });
-}
-
-const selectedName = () =>
-  selected && selected.label !== NO_LABEL ? scene.graph.labels[selected.label][0] : "";
-
-/** @type {Record<string, () => unknown>} */
-const keys = {
-  "/": () => searchInput.select(),
-  i: () => setInverted(!scene.stacks.isInverted),
-  f: switchTable,
-  p: () => threadPicker.setOpen(true),
-  t: switchTheme,
-  c: () => selectedName() && navigator.clipboard.writeText(selectedName()),
-  Escape: widen,
-  Enter: zoomIntoSelection,
-  ArrowUp: () => moveSelection(scene.stacks.isInverted ? -1 : 1, 0),
-  ArrowDown: () => moveSelection(scene.stacks.isInverted ? 1 : -1, 0),
-  ArrowLeft: () => moveSelection(0, -1),
-  ArrowRight: () => moveSelection(0, 1),
-};
-
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) {
-    // The browser's own search cannot see into a canvas.
-    if (event.key !== "f" || event.altKey) return;
-    keys["/"]();
-  } else if (!threadPicker.popup.hidden) {
-    if (event.key !== "Escape") return;
-    threadPicker.setOpen(false);
-  } else if (event.target === searchInput) {
-    if (event.key === "Escape") setSearch("");
-    else if (event.key !== "Enter") return;
-    canvas.focus();
-  } else {
-    const pressesButton = event.key === "Enter" && event.target instanceof HTMLButtonElement;
-    if (!keys[event.key] || event.target === eventPicker || (pressesButton && !selected)) return;
-    keys[event.key]();
-  }
-  event.preventDefault();
+function switchLanes() {
+  lanes.setShown(lanes.panel.hidden);
+  redraw();
 }
 
 /** @param {MouseEvent} event */
 const frameUnder = (event) => frameAt(scene.rows, flame.rowAt(event.offsetY), event.offsetX);
 
 function redraw() {
+  lanes.show();
+  strip.paint();
   arrange();
   flame.paint(scene);
-  strip.paint();
+}
+
+function showLocation() {
+  address.readLocation();
+  showAddress();
 }
 
 const threadPicker = new ThreadPicker((threads) => go({ threads }));
-const strip = new TimeStrip((time, continuesDrag) => go({ time }, continuesDrag));
+const strip = new TimeStrip((time, continuesStep) => go({ time }, continuesStep));
+const lanes = new Lanes();
+const details = new Details(mark);
 const functionTable = new FunctionTable(byId("functions"), (label) =>
-  setSearch(searchInput.value, label === scene.marked ? undefined : label),
+  mark(label === scene.marked ? NO_LABEL : label),
 );
 
 document.title = `${data.title} – flame graph`;
@@ -324,13 +260,13 @@ const legend = isDiff
   ? data.changes.map(([name, , colour]) => [name, `#${colour.toString(16).padStart(6, "0")}`])
   : data.kinds;
 for (const [name, colour] of legend) {
-  const entry = byId("legend").appendChild(document.createElement("li"));
-  entry.textContent = name;
-  entry.style.setProperty("--colour", colour);
+  addElement(byId("legend"), "li", "key", name).style.setProperty("--colour", colour);
 }
 byId("diff-key").hidden = !isDiff;
+listKeys();
+showDoubts();
 showTable(matchMedia(WIDE_WINDOW).matches);
-showAddress();
+showLocation();
 
 canvas.addEventListener("mousemove", (event) => select(frameUnder(event), event.clientX));
 canvas.addEventListener("mouseleave", () => select(undefined));
@@ -338,22 +274,36 @@ canvas.addEventListener("click", (event) => {
   const frame = frameUnder(event);
   if (frame) zoomInto(frame);
 });
+canvas.addEventListener("contextmenu", (event) => {
+  const frame = frameUnder(event);
+  if (frame) event.preventDefault();
+  markFrame(frame);
+});
 flame.scroller.onscroll = () => {
   const before = flame.rootDistance;
+  if (flame.isResized) return;
   flame.readScroll();
   if (flame.rootDistance === before) return;
   select(undefined);
   flame.paint(scene);
 };
+// Whatever wraps, opens or closes around the graph changes its size.
+new ResizeObserver(() => flame.isResized && redraw()).observe(flame.scroller);
 searchInput.oninput = () => setSearch(searchInput.value);
 eventPicker.onchange = () =>
-  go({ event: String(eventPicker.selectedIndex), zoom: undefined, function: undefined });
-byId("upright").onclick = () => setInverted(false);
-byId("inverted").onclick = () => setInverted(true);
-byId("reset").onclick = () => go({ zoom: undefined });
+  go({ event: data.graphs[eventPicker.selectedIndex].event, ...without(ZOOM_PARTS.flat()) });
+byId("upright").onclick = () => setView(false, false);
+byId("inverted").onclick = () => setView(true, false);
+byId("all-callers").onclick = () => switchMerged(true);
+byId("all-callees").onclick = () => switchMerged(false);
+byId("close-details").onclick = () => mark(NO_LABEL);
+byId("reset").onclick = resetZoom;
 byId("table").onclick = switchTable;
+byId("show-lanes").onclick = switchLanes;
 byId("theme").onclick = switchTheme;
+byId("show-help").onclick = () => help.showModal();
+help.onclick = () => help.close();
 document.onkeydown = onKey;
-window.onpopstate = showAddress;
+window.onpopstate = showLocation;
 window.onresize = redraw;
 matchMedia("(prefers-color-scheme: dark)").onchange = redraw;

@@ -1,6 +1,8 @@
 #include "views/flamegraph/source.h"
 
 #include "base/pool.h"
+#include "session/hindsight.h"
+#include "views/omissions.h"
 
 void flame_source_release(struct flame_source *source)
 {
@@ -13,9 +15,13 @@ void flame_source_release(struct flame_source *source)
     vec_release(&source->recordings);
     vec_release(&source->threads);
     vec_release(&source->cells);
+    flame_lines_release(&source->lines);
+    flame_code_release(&source->code);
+    arena_release(&source->process_names);
     vec_each(share, &source->shares) {
         vec_release(&share->stacks);
         vec_release(&share->cells);
+        vec_release(&share->lines);
     }
     vec_release(&source->shares);
     free(source->function_aliases);
@@ -118,11 +124,24 @@ static int make_cells(void *context, size_t index, unsigned worker)
     return 0;
 }
 
+static int name_processes(struct flame_source *source, struct session *session, size_t first)
+{
+    for (size_t i = first; i < source->threads.count; i++) {
+        struct flame_thread *thread = &source->threads.items[i];
+        const char *name;
+
+        TRY(session_process_name(session, thread->pid, &name));
+        thread->process = TRY_MEMORY(arena_strdup(&source->process_names, name));
+    }
+    return 0;
+}
+
 static int add_moments(struct flame_source *source, const struct profile *profile)
 {
     CLEANUP(map_release) struct map threads = {0};
     struct cell_maker maker = {source, profile, &threads};
     unsigned workers = session_workers(profile->session);
+    size_t first_thread = source->threads.count;
     size_t count = 0;
 
     for (unsigned worker = 0; worker < workers; worker++) {
@@ -137,6 +156,7 @@ static int add_moments(struct flame_source *source, const struct profile *profil
                 TRY(map_put(&threads, (uintptr_t)(noted = moment->thread), true));
     }
     TRY(add_threads(source, &threads));
+    TRY(name_processes(source, profile->session, first_thread));
     TRY(vec_reserve(&source->cells, count));
     source->cells.count += count;
     return count ? parallel_for(workers_for_tallies(workers, count), workers, make_cells, &maker)
@@ -146,17 +166,26 @@ static int add_moments(struct flame_source *source, const struct profile *profil
 int flame_source_add(struct flame_source *source, const struct profile *profile, const char *name,
                      bool is_old)
 {
-    if (!source->sums)
+    if (!source->sums) {
+        flame_lines_init(&source->lines);
+        flame_code_init(&source->code);
         TRY(stack_sums_new(&source->sums));
+    }
     TRY(vec_push(&source->recordings, (struct flame_recording){.is_old = is_old}));
     struct flame_recording *recording = vec_last(&source->recordings);
     recording->name = TRY_MEMORY(mem_strdup(name));
+    recording->kept_samples = session_totals(profile->session)->samples;
+    recording->lost_samples = omissions_count_lost(profile->session);
 
     source->is_diff |= is_old;
     source->sums->namer.marks_waits = true;
     TRY(stack_sums_add(source->sums, profile));
     TRY(add_samplings(recording, source->sums, profile));
-    return source->has_times ? add_moments(source, profile) : add_rows(source, profile);
+    if (!source->has_times)
+        return add_rows(source, profile);
+    TRY(flame_lines_add(&source->lines, source->sums, profile,
+                        (uint32_t)source->recordings.count - 1));
+    return add_moments(source, profile);
 }
 
 /* Clocks of different machines and runs share nothing, so each recording starts at slice 1. */
@@ -193,6 +222,8 @@ static int deal_out_shares(struct flame_source *source)
     for (size_t i = 0; i < source->cells.count; i++)
         TRY(vec_push(&source->shares.items[events[source->cells.items[i].stack]].cells,
                      (uint32_t)i));
+    for (size_t i = 0; i < source->lines.sums.count; i++)
+        TRY(vec_push(&source->shares.items[source->lines.sums.items[i].event].lines, (uint32_t)i));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "profile/stack_sums.h"
 #include "profile/stack_times.h"
+#include "views/flamegraph/code.h"
 
 /* The samples of one stack, thread and slice of time. */
 struct flame_cell {
@@ -24,6 +25,8 @@ struct flame_recording {
     char *name;
     bool is_old; /* a diff compares the others with these */
     struct time_span span;
+    uint64_t kept_samples;
+    uint64_t lost_samples;
     VEC(struct flame_sampling) samplings; /* see flame_source_sampling() */
 };
 
@@ -32,7 +35,8 @@ struct flame_thread {
     uint32_t recording;
     int32_t tid; /* -1 without times */
     int32_t pid;
-    uint32_t name; /* for stack_sums_thread_name() */
+    uint32_t name;       /* for stack_sums_thread_name() */
+    const char *process; /* its name; NULL without times */
 };
 
 /* What a function or a thread is called in a diff, where two names can stand for one thing. */
@@ -45,6 +49,7 @@ struct flame_alias {
 struct flame_share {
     VEC(uint32_t) stacks;
     VEC(uint32_t) cells;
+    VEC(uint32_t) lines;
 };
 
 /* It starts zeroed. */
@@ -55,6 +60,9 @@ struct flame_source {
     VEC(struct flame_recording) recordings;
     VEC(struct flame_thread) threads; /* by recording, then tid */
     VEC(struct flame_cell) cells;     /* in no order, and with repeats */
+    struct flame_lines lines;         /* with times */
+    struct flame_code code;
+    struct arena process_names;
 
     /* Set by flame_source_finish(). */
     unsigned doublings;             /* of the shortest slice */
@@ -112,4 +120,15 @@ static inline bool flame_content_has(const struct flame_source *source,
 {
     return event == content.event ||
            (content.adds_waits && event->is_off_cpu && flame_source_can_draw(source, event));
+}
+
+/* The period that a graph shows for samples of one of its events. */
+static inline uint64_t flame_content_weigh(const struct flame_source *source,
+                                           struct flame_content content,
+                                           const struct summed_event *event, size_t recording,
+                                           struct weight weight)
+{
+    return !content.adds_waits || summed_event_counts_time(event)
+               ? weight.period
+               : weight.samples * flame_source_sampling(source, recording, event).interval;
 }

@@ -1,12 +1,14 @@
 // The stacks of one event, sorted, in typed arrays. No tree is built: a frame is a run of
 // neighbouring stacks that agree from the root up to its row, and running sums give its width.
-/* exported readStacks, invertStacks, findLabels, sumMatches */
+/* exported readStacks, rerootStacks, findLabels, sumWeights */
 
 /**
  * @typedef {object} GraphData One event, as html.c writes it.
  * @property {string} event
  * @property {boolean} countsNanoseconds
  * @property {boolean} hasCallers
+ * @property {boolean} isWallTime
+ * @property {boolean} hidesIdle
  * @property {number} stackCount
  * @property {number} entryCount The sum of the stacks' depths.
  * @property {number} cellCount
@@ -14,6 +16,8 @@
  * @property {string} stacks Packed numbers. For each stack: its depth, the rows that it shares
  *   with the one before, and the labels of the other rows.
  * @property {string} cells See Cells.
+ * @property {string} lines See linesOf().
+ * @property {Listing[]} listings
  */
 
 const NO_LABEL = -1;
@@ -22,6 +26,7 @@ class Stacks {
   /** @param {number} count @param {number} entryCount @param {boolean} isInverted */
   constructor(count, entryCount, isInverted) {
     this.count = count;
+    this.uprightCount = count;
     this.isInverted = isInverted;
     this.entries = new Int32Array(entryCount);
     // Where each stack is in the upright order, which cells go by.
@@ -33,11 +38,17 @@ class Stacks {
     this.sums = newSums(count + 1);
   }
 
-  /** @param {Sums} weights In the upright order. */
-  weigh(weights) {
+  /**
+   * Both are in the upright order.
+   * @param {Sums} weights @param {Uint8Array} [mask] 1 for each stack that counts.
+   */
+  weigh(weights, mask) {
     for (const name of SUM_NAMES) {
       const [sums, own] = [this.sums[name], weights[name]];
-      for (let i = 0; i < this.count; i++) sums[i + 1] = sums[i] + own[this.origins[i]];
+      for (let i = 0; i < this.count; i++) {
+        const origin = this.origins[i];
+        sums[i + 1] = sums[i] + (!mask || mask[origin] ? own[origin] : 0);
+      }
     }
   }
 
@@ -46,7 +57,7 @@ class Stacks {
    * @param {{first: number, end: number}} run @param {Matches} [matches] Only those that match.
    */
   maskOf({ first, end }, matches) {
-    const mask = new Uint8Array(this.count);
+    const mask = new Uint8Array(this.uprightCount);
     for (let stack = first; stack < end; stack++) {
       if (!matches || matches.lastRows[stack] >= 0) mask[this.origins[stack]] = 1;
     }
@@ -105,7 +116,8 @@ class Stacks {
    */
   self(first, end, row) {
     if (this.isInverted) return this.amount(row === 0 ? first : end, end);
-    return this.amount(this.depth(end - 1) === row + 1 ? end - 1 : end, end);
+    while (first < end && this.depth(first) > row + 1) first = this.endOfRun(first, end, row + 1);
+    return this.amount(first, end);
   }
 }
 
@@ -141,33 +153,47 @@ function readStacks(graph) {
 }
 
 /**
- * The same stacks, read from the leaf. The functions with the most self time come first.
- * @param {Stacks} stacks @param {number} labelCount @param {Sums} weights
+ * The stacks that have a root, read from there: from the outermost to the leaf, or if inverted from
+ * the innermost to the thread. The functions with the most self time then come first.
+ * @param {Stacks} stacks @param {boolean} isInverted @param {(label: number) => boolean} isRoot
+ * @param {number} labelCount @param {Sums} weights
  */
-function invertStacks(stacks, labelCount, weights) {
+function rerootStacks(stacks, isInverted, isRoot, labelCount, weights) {
   const { count, entries, offsets } = stacks;
+  const step = isInverted ? -1 : 1;
   const self = new Float64Array(labelCount);
+  const [starts, depths] = [new Uint32Array(count), new Uint32Array(count)];
   for (let stack = 0; stack < count; stack++) {
-    self[entries[offsets[stack + 1] - 1]] += weights.periods[stack];
+    let start = isInverted ? offsets[stack + 1] - 1 : offsets[stack];
+    let depth = stacks.depth(stack);
+    if (isInverted) self[entries[start]] += weights.periods[stack];
+    for (; depth && !isRoot(entries[start]); depth--) start += step;
+    starts[stack] = start;
+    depths[stack] = depth;
   }
 
-  // A thread ends every stack and occurs nowhere else, so two stacks differ before either ends.
-  const order = Array.from({ length: count }, (_, stack) => stack).sort((a, b) => {
-    let i = offsets[a + 1] - 1;
-    let k = offsets[b + 1] - 1;
-    for (; i > offsets[a] && entries[i] === entries[k]; i--) k--;
-    return self[entries[k]] - self[entries[i]] || entries[i] - entries[k];
+  const order = Array.from(depths.keys()).filter((stack) => depths[stack]);
+  order.sort((a, b) => {
+    let [i, k] = [starts[a], starts[b]];
+    for (let left = Math.min(depths[a], depths[b]); left > 0; left--, i += step, k += step) {
+      if (entries[i] === entries[k]) continue;
+      return self[entries[k]] - self[entries[i]] || entries[i] - entries[k];
+    }
+    return depths[b] - depths[a];
   });
 
-  const inverted = new Stacks(count, entries.length, true);
+  const entryCount = depths.reduce((sum, depth) => sum + depth, 0);
+  const rerooted = new Stacks(order.length, entryCount, isInverted);
+  rerooted.uprightCount = count;
   order.forEach((from, to) => {
-    inverted.origins[to] = from;
-    inverted.offsets[to + 1] = inverted.offsets[to] + stacks.depth(from);
-    for (let i = offsets[from + 1], k = inverted.offsets[to]; i > offsets[from]; ) {
-      inverted.entries[k++] = entries[--i];
+    const offset = rerooted.offsets[to];
+    rerooted.origins[to] = from;
+    rerooted.offsets[to + 1] = offset + depths[from];
+    for (let row = 0; row < depths[from]; row++) {
+      rerooted.entries[offset + row] = entries[starts[from] + row * step];
     }
   });
-  return inverted;
+  return rerooted;
 }
 
 /**
@@ -188,14 +214,11 @@ function findLabels(stacks, labels) {
   return { labels, lastRows };
 }
 
-/**
- * Each stack that matches counts once.
- * @param {Stacks} stacks @param {Matches} matches @param {{first: number, end: number}} among
- */
-function sumMatches(stacks, { lastRows }, { first, end }) {
+/** @param {Sums} weights @param {(stack: number) => boolean} counts */
+function sumWeights(weights, counts) {
   const sum = noAmount();
-  for (let stack = first; stack < end; stack++) {
-    if (lastRows[stack] >= 0) addAmount(sum, stacks.amount(stack, stack + 1));
+  for (let stack = 0; stack < weights.periods.length; stack++) {
+    if (counts(stack)) addAmount(sum, amountAt(weights, stack));
   }
   return sum;
 }

@@ -1,5 +1,5 @@
 // The time strip: a bar for each slice of time, across which a range is dragged.
-/* exported TimeStrip */
+/* exported TimeStrip, formatSeconds */
 
 const AXIS_HEIGHT = 15;
 const CLOSEST_TICKS = 80;
@@ -11,11 +11,17 @@ function formatSeconds(nanoseconds) {
   return `${digits.slice(0, -9)}.${digits.slice(-9)}`.replace(/\.?0*$/, "");
 }
 
+/** @param {string} text Digits, and up to nine more after a point. */
+function parseSeconds(text) {
+  const [whole, fraction = ""] = text.split(".");
+  return BigInt(whole + fraction.padEnd(9, "0"));
+}
+
 /** @param {number} nanoseconds */
 const formatOffset = (nanoseconds) => (nanoseconds ? formatBriefly(nanoseconds, true) : "0");
 
 class TimeStrip {
-  /** @param {(address: string, continuesDrag: boolean) => void} onChange */
+  /** @param {(address: string, continuesStep: boolean) => void} onChange */
   constructor(onChange) {
     this.onChange = onChange;
     this.canvas = /** @type {HTMLCanvasElement} */ (byId("strip"));
@@ -24,28 +30,48 @@ class TimeStrip {
     this.range = ALL_TIME;
     /** @type {{anchor: number, hasChanged: boolean} | undefined} */
     this.drag = undefined;
-    this.subject = "";
+    // The address that the arrow keys last led to. A run of them is one step of the history.
+    this.steppedTo = "";
+    this.isStale = false;
+    // Several recordings share no clock, so their times count from their starts.
+    this.start = data.recordings.length === 1 ? BigInt(data.recordings[0].start) : 0n;
+    /** @type {string | undefined} */
+    this.subject = undefined;
     this.bars = newSums(0);
     /** @type {Sums | undefined} The part of the bars that is zoomed into or found. */
     this.singled = undefined;
 
     byId("time").hidden = this.count < 2;
     byId("all-time").onclick = () => onChange("", false);
-    this.canvas.onpointerdown = (event) => {
-      if (event.button) return;
-      this.canvas.setPointerCapture(event.pointerId);
-      this.drag = { anchor: this.sliceAt(event), hasChanged: false };
-      this.dragTo(event);
-    };
+    this.canvas.onpointerdown = (event) => this.startDrag(event);
     this.canvas.onpointermove = (event) => this.dragTo(event);
     this.canvas.onlostpointercapture = () => (this.drag = undefined);
     this.canvas.ondblclick = () => onChange("", true);
     this.canvas.onkeydown = (event) => this.onKey(event);
   }
 
+  /** @param {number} slice Its start, in nanoseconds. */
+  timeOf(slice) {
+    return this.start + BigInt(slice - 1) * BigInt(data.sliceNanoseconds);
+  }
+
+  /** @param {number} first @param {number} end @param {boolean} continuesStep */
+  choose(first, end, continuesStep) {
+    this.onChange(String([first, end].map((at) => formatSeconds(this.timeOf(at)))), continuesStep);
+  }
+
+  /** @param {PointerEvent} event */
+  startDrag(event) {
+    if (event.button) return;
+    this.canvas.setPointerCapture(event.pointerId);
+    this.drag = { anchor: this.sliceAt(event), hasChanged: false };
+    this.dragTo(event);
+  }
+
   /** @param {MouseEvent} event */
-  sliceAt({ offsetX }) {
-    const index = Math.floor((offsetX / this.canvas.clientWidth) * this.count);
+  sliceAt({ clientX }) {
+    const { left, width } = this.canvas.getBoundingClientRect();
+    const index = Math.floor(((clientX - left) / width) * this.count);
     return 1 + Math.min(Math.max(index, 0), this.count - 1);
   }
 
@@ -56,7 +82,7 @@ class TimeStrip {
     const first = Math.min(drag.anchor, this.sliceAt(event));
     const end = Math.max(drag.anchor, this.sliceAt(event)) + 1;
     if (first === range.first && end === range.end) return;
-    this.onChange(`${first}-${end}`, drag.hasChanged);
+    this.choose(first, end, drag.hasChanged);
     drag.hasChanged = true;
   }
 
@@ -71,42 +97,39 @@ class TimeStrip {
     const from = this.range === ALL_TIME ? { first: 1 - step, end: 2 - step } : this.range;
     const first = event.shiftKey && this.range !== ALL_TIME ? from.first : from.first + step;
     const end = from.end + step;
-    if (first >= 1 && first < end && end <= this.count + 1) this.onChange(`${first}-${end}`, false);
+    if (first < 1 || first >= end || end > this.count + 1) return;
+    this.choose(first, end, this.range !== ALL_TIME && this.steppedTo === address.with({}));
+    this.steppedTo = address.with({});
   }
 
   /**
-   * Takes the range from an address.
-   * @param {string} address
+   * Takes the range from an address, as the slices that it touches.
+   * @param {string} text
    */
-  read(address) {
-    const [first, end] = /^\d+-\d+$/.test(address) ? address.split("-").map(Number) : [];
-    const isValid = first >= 1 && first < end && end <= this.count + 1;
+  read(text) {
+    const ends = /^\d+(\.\d{1,9})?,\d+(\.\d{1,9})?$/.test(text) ? text.split(",") : [];
+    const [from, to] = ends.map((at) => Number(parseSeconds(at) - this.start));
+    const first = Math.max(1 + Math.floor(from / data.sliceNanoseconds), 1);
+    const end = 1 + Math.min(Math.ceil(to / data.sliceNanoseconds), this.count);
+    const isValid = first < end;
     const offset = (/** @type {number} */ slice) => (slice - 1) * data.sliceNanoseconds;
     this.range = isValid ? { first, end } : ALL_TIME;
+    this.isStale = text !== "" && !isValid;
 
     byId("all-time").hidden = !isValid;
     byId("range").classList.toggle("hint", !isValid);
     byId("range").textContent = isValid
       ? `${formatOffset(offset(first))} – ${formatOffset(offset(end))}`
       : `Drag to select a time${isDiff ? "; the old recording is grey" : ""}`;
-    byId("time-flag").textContent = "";
-    if (isValid && data.recordings.length === 1) {
-      const time = (/** @type {number} */ slice) =>
-        BigInt(data.recordings[0].start) + BigInt(offset(slice));
-      // The flag's range includes its end.
-      const ends = [time(first), time(end) - 1n].map(formatSeconds);
-      byId("time-flag").textContent = `--time ${ends}`;
-    }
     return this.range;
   }
 
   /**
-   * @param {Scene} scene
+   * @param {Scene} scene @param {Uint8Array | undefined} mask The stacks that stand out.
    * @param {string} subject Names all of the scene but its time, which the bars do not depend on.
    */
-  show({ cells, filter, stacks, zoom, matches }, subject) {
+  show({ cells, filter }, mask, subject) {
     if (subject !== this.subject) {
-      const mask = matches || isNarrowed(stacks, zoom) ? stacks.maskOf(zoom, matches) : undefined;
       this.bars = cells.bySlice(filter.threads);
       this.singled = mask && cells.bySlice(filter.threads, mask);
       this.subject = subject;

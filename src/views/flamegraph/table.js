@@ -1,11 +1,11 @@
 // A table that sorts by any column. Only the rows in view exist, so it can have any number.
-/* exported SortedTable, shareColumn, changeColumn */
+/* exported SortedTable, shareColumn, changeColumn, fillChange */
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {"name" | "text" | "number" | "change"} type The last two sort from the largest.
+ * @property {"name" | "text" | "number" | "change" | "lane"} type Only words sort from the least.
  * @property {(row: Row) => string | number} key
  * @property {(row: Row, cell: HTMLElement, width: number) => void} [fill] Or the key is shown.
  */
@@ -30,12 +30,11 @@ class SortedTable {
     this.rows = [];
     this.firstShown = 0;
 
-    this.table = scroller.appendChild(document.createElement("table"));
+    this.table = addElement(scroller, "table");
     const header = this.table.createTHead().insertRow();
     this.headings = columns.map((column) => {
-      const heading = header.appendChild(document.createElement("th"));
-      heading.className = column.type;
-      heading.appendChild(document.createElement("button")).textContent = column.title;
+      const heading = addElement(header, "th", column.type);
+      addElement(heading, "button", "", column.title);
       heading.onclick = () => this.sortBy(column);
       return heading;
     });
@@ -48,14 +47,19 @@ class SortedTable {
   sortBy(column) {
     this.isReversed = column === this.sorted && !this.isReversed;
     this.sorted = column;
+    this.showFromTop(this.rows);
+  }
+
+  /** @param {Row[]} rows */
+  showFromTop(rows) {
     this.scroller.scrollTop = 0;
-    this.show(this.rows);
+    this.show(rows);
   }
 
   /** @param {Row[]} rows */
   show(rows) {
     const { sorted } = this;
-    const step = ["number", "change"].includes(sorted.type) !== this.isReversed ? -1 : 1;
+    const step = ["name", "text"].includes(sorted.type) === this.isReversed ? -1 : 1;
     this.rows = rows
       .map((row) => ({ row, key: sorted.key(row) }))
       .sort((a, b) => (a.key < b.key ? -step : a.key > b.key ? step : 0))
@@ -70,8 +74,12 @@ class SortedTable {
 
   addLine() {
     const line = this.body.insertRow();
-    const pick = (/** @type {MouseEvent | KeyboardEvent} */ event) =>
-      this.pick(this.rows[this.firstShown + line.sectionRowIndex], event);
+    const pick = (/** @type {MouseEvent | KeyboardEvent} */ event) => {
+      const index = this.firstShown + line.sectionRowIndex;
+      this.pick(this.rows[index], event);
+      // That may have scrolled the row to another line, or shortened the table.
+      if (this.scroller.offsetParent) this.focusOn(index - this.firstShown);
+    };
     for (const { type } of this.columns) line.insertCell().className = type;
     line.tabIndex = 0;
     line.onclick = pick;
@@ -85,13 +93,18 @@ class SortedTable {
     };
   }
 
-  /** @param {number} lineIndex */
-  focusOn(lineIndex) {
+  /** @param {number} index Of a row. */
+  reveal(index) {
     const { scroller } = this;
-    const index = this.firstShown + lineIndex;
     const least = (index + 2) * TABLE_ROW_HEIGHT - scroller.clientHeight;
     scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, least), index * TABLE_ROW_HEIGHT);
     this.render();
+  }
+
+  /** @param {number} lineIndex */
+  focusOn(lineIndex) {
+    const index = this.firstShown + lineIndex;
+    this.reveal(index);
     const line = this.body.rows[index - this.firstShown];
     if (line) line.focus({ preventScroll: true });
   }
@@ -137,7 +150,7 @@ const shareColumn = (title, amountOf, whole) => ({
 });
 
 /**
- * The largest changes either way come first, and noise last.
+ * What grew most comes first, what shrank most last, and noise between them.
  * @template Row
  * @param {string} title @param {(row: Row) => Amount} amountOf @returns {Column<Row>}
  */
@@ -145,13 +158,17 @@ const changeColumn = (title, amountOf) => ({
   title,
   type: "change",
   key(row) {
-    const { size, isNoise } = new Change(amountOf(row), scene);
-    return isNoise ? -1 / (1 + size) : size;
-  },
-  fill(row, cell) {
     const change = new Change(amountOf(row), scene);
-    cell.textContent = !change.amount.period ? "" : change.isNoise ? "noise" : change.difference;
-    cell.title = change.description;
-    cell.dataset.change = data.changes[change.kind][0];
+    const growth = change.new - change.old;
+    return change.isNoise ? growth / (1 + change.size) / 2 : growth;
   },
+  fill: (row, cell) => fillChange(cell, amountOf(row)),
 });
+
+/** @param {HTMLElement} cell @param {Amount} amount */
+function fillChange(cell, amount) {
+  const change = new Change(amount, scene);
+  cell.textContent = !amount.period ? "" : change.isNoise ? "noise" : change.difference;
+  cell.title = change.description;
+  cell.dataset.change = data.changes[change.kind][0];
+}

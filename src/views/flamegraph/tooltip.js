@@ -26,17 +26,19 @@ function fillAmount(id, applies, amount) {
 function fillTooltip({ first, end, row, label }) {
   const { stacks, graph } = scene;
   const isCrowd = label === NO_LABEL;
-  const [name, binary, kind] = isCrowd ? ["Frames too narrow to draw", "", 0] : graph.labels[label];
+  const [name, binary] = isCrowd ? ["Frames too narrow to draw", ""] : graph.labels[label];
   const total = stacks.amount(first, end);
-  const isInsideZoom = isZoomed() && row >= scene.zoom.depth && !isDiff;
+  const isInsideZoom = scene.isZoomed && row >= scene.zoom.depth && !isDiff;
   const counts = isDiff ? [total.oldSamples, total.samples - total.oldSamples] : [total.samples];
 
   byId("name").textContent = fitName(name, LONGEST_TOOLTIP_NAME);
   byId("origin").textContent = isCrowd
     ? "click to zoom in"
-    : data.kinds[kind][0] + (binary && ` in ${binary}`);
+    : kindOf(graph, label) + (binary && ` in ${binary}`);
   fillAmount("total", true, total);
-  fillAmount("self", !isCrowd && (!stacks.isInverted || row === 0), stacks.self(first, end, row));
+  const hasSelf = !isCrowd && (!stacks.isInverted || (row === 0 && !scene.isMerged));
+  fillAmount("self", hasSelf, stacks.self(first, end, row));
+  byId("hint").hidden = isCrowd;
   fillLine("of-zoom", isInsideZoom, formatShare(total.period, zoomedPeriod()), "");
   fillLine("samples", true, counts.map((count) => count.toLocaleString("en")).join(" → "), "");
 }
