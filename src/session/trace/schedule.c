@@ -185,6 +185,7 @@ int schedule_state_at(struct schedule *schedule, int32_t tid, uint64_t time, uin
     struct thread_state key;
 
     memset(&key, 0, sizeof(key)); /* a key's padding counts */
+    key.parallelism = (uint32_t)history_at(&machine->kernel.history, epoch)->id;
     key.user_space = space_at(machine, process, epoch, wanted);
     key.kernel_space = space_at(machine, &machine->kernel, epoch, wanted);
     TRY(machine_find_label(machine, then.comm, then.id, tid, &key.label));
