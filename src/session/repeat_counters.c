@@ -136,15 +136,14 @@ static uint32_t find_context(const struct repeat_counters *repeats,
     return context ? intern_id(context) : MOST_CONTEXTS;
 }
 
-/* A sample that may be a repeat. */
-struct candidate {
+struct possible_repeat {
     struct repeat_slot *slot;
     uint64_t ip;
     uint64_t period;
     uint32_t owner;
 };
 
-static inline bool count_repeat(struct candidate sample)
+static inline bool count_repeat(struct possible_repeat sample)
 {
     struct repeat_slot *slot = sample.slot;
 
@@ -162,9 +161,9 @@ struct recent_thread {
 };
 
 /* Its slot is NULL if it cannot be one, and else on its way into the cache. */
-static inline struct candidate candidate_of(const struct repeat_counters *repeats,
-                                            struct recent_thread *recent,
-                                            const struct batch_item *item)
+static inline struct possible_repeat possible_repeat_of(const struct repeat_counters *repeats,
+                                                        struct recent_thread *recent,
+                                                        const struct batch_item *item)
 {
     const struct operation_sample *operation = item->data;
     const struct flow_sample *flow = item->data;
@@ -172,13 +171,13 @@ static inline struct candidate candidate_of(const struct repeat_counters *repeat
     bool is_flow = item->form == ITEM_FLOW_SAMPLE;
 
     if (UNLIKELY(!is_brief(item->form) || event->index >= MOST_EVENTS))
-        return (struct candidate){0};
+        return (struct possible_repeat){0};
 
     struct recent_thread *known = &recent[hash_u64((uintptr_t)item->thread) % RECENT_THREADS];
     if (UNLIKELY(known->thread != item->thread))
         *known = (struct recent_thread){item->thread, find_context(repeats, item->thread)};
 
-    struct candidate sample = {
+    struct possible_repeat sample = {
         .ip = is_flow ? flow->ip : operation->ip,
         .period = is_flow ? flow->period : event->attr.sample_period,
         .owner = owner_of(known->context_id, event, is_flow ? flow->misc : operation->misc)};
@@ -189,14 +188,14 @@ static inline struct candidate candidate_of(const struct repeat_counters *repeat
 size_t repeat_counters_sift(struct repeat_counters *repeats, struct batch_item *items, size_t count)
 {
     struct recent_thread recent[RECENT_THREADS] = {0};
-    struct candidate group[GROUP_SIZE];
+    struct possible_repeat group[GROUP_SIZE];
     size_t kept = 0;
 
     for (size_t first = 0; first < count; first += GROUP_SIZE) {
         size_t size = MIN(count - first, GROUP_SIZE);
 
         for (size_t i = 0; i < size; i++)
-            group[i] = candidate_of(repeats, recent, &items[first + i]);
+            group[i] = possible_repeat_of(repeats, recent, &items[first + i]);
         for (size_t i = 0; i < size; i++)
             if (UNLIKELY(!group[i].slot || !count_repeat(group[i])))
                 items[kept++] = items[first + i];
@@ -226,8 +225,8 @@ static bool count_alike(struct repeat_counters *repeats, const struct header *he
         uint64_t ip = load_u64(run->next + layout.ip);
         uint64_t period =
             layout.period ? load_u64(run->next + layout.period) : event->attr.sample_period;
-        if (!count_repeat((struct candidate){slot_for(repeats, owner, ip), ip, period,
-                                             owner_of(context_id, event, record->misc)}))
+        if (!count_repeat((struct possible_repeat){slot_for(repeats, owner, ip), ip, period,
+                                                   owner_of(context_id, event, record->misc)}))
             break;
         if (!run_advance(run, header, time))
             return false;

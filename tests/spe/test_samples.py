@@ -451,6 +451,7 @@ def test_a_flame_graph_has_every_operation(work):
     path = with_trace([missed, Operation(CODE, ticks=START + 1)]).write(work / "spe.data")
     done = work.perk("export", "--format=folded", "-i", path, "-o", "-")
     assert done.stdout.split()[-1] == "2" and "only instructions" in done.stderr
+    assert "only instructions" in work.perk("flamegraph", "-i", path, "-o", "out.svg").stderr
 
 
 @pytest.mark.parametrize("jobs", (1, 3))

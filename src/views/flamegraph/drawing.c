@@ -85,10 +85,14 @@ static int refuse_unshared_events(const struct flame_source *source,
 /* One that can be drawn comes before one that merely has samples. NULL if there is neither. */
 static const struct summed_event *first_event(const struct flame_source *source)
 {
+    const struct summed_event *first = stack_sums_first_event(source->sums);
+
+    if (first && first->has_all_operations)
+        return first;
     vec_each(event, &source->sums->events)
         if (!event->is_bookkeeping && flame_source_can_draw(source, event))
             return event;
-    return stack_sums_first_event(source->sums);
+    return first;
 }
 
 static int pick_event(const struct flame_drawing *drawing, const struct summed_event **event)
