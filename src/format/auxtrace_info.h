@@ -1,10 +1,17 @@
 /*
- * The AUXTRACE_INFO records of Arm's traces. After the kind of trace and its padding come 64-bit
- * words: a header, and then a block for each CPU. Each enum below numbers the words of one part.
+ * AUXTRACE_INFO records. After the kind of trace and its padding, Arm's have 64-bit words: a
+ * header, and then a block for each CPU. Each of their enums numbers the words of one part.
  */
 #pragma once
 
 #include <stdint.h>
+
+/* The kinds of trace. */
+enum {
+    AUXTRACE_INTEL_PT = 1,
+    AUXTRACE_CS_ETM = 3,
+    AUXTRACE_ARM_SPE = 4,
+};
 
 /* Arm SPE. The first layout has no version and no blocks, and is known by its size. */
 enum {

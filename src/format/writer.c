@@ -1,6 +1,7 @@
 #include "format/writer.h"
 
 #include "base/file.h"
+#include "format/auxtrace_info.h"
 #include "format/encode.h"
 #include "format/extensions.h"
 
@@ -45,7 +46,7 @@ static int add_plain(struct writer *writer, const void *bytes, size_t size)
 
 static int add_kernel_records(struct writer *writer, const void *bytes, size_t size)
 {
-    if (!writer->options.compression_level)
+    if (!writer->options.compression_level || writer->has_coresight)
         return add_plain(writer, bytes, size);
     TRY(compressor_add(&writer->compressor, bytes, size, &writer->pending));
     return write_pending_if_large(writer);
@@ -68,7 +69,12 @@ int writer_add(struct writer *writer, const void *records, size_t size)
     for (size_t offset = 0; offset < size;) {
         const struct record *record = (const void *)((const char *)records + offset);
 
-        writer->has_trace |= record->type == RECORD_AUXTRACE_INFO;
+        if (record->type == RECORD_AUXTRACE_INFO) {
+            struct cursor body = cursor_over(record->body, record_body_size(record), false);
+
+            writer->has_trace = true;
+            writer->has_coresight |= cursor_u32(&body) == AUXTRACE_CS_ETM;
+        }
         if (record->type < RECORD_FIRST_TOOL_TYPE)
             TRY(add_kernel_records(writer, record, record->size));
         else

@@ -76,6 +76,7 @@ struct writer {
     struct file_writer file;
     struct stream_header stream;
     bool has_trace;
+    bool has_coresight; /* perf finds the AUX records of that only if they are not compressed */
     VEC(struct file_section) trace_index;
     struct text compression_feature;
     struct text index_feature;

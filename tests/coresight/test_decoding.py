@@ -523,3 +523,22 @@ def test_garbage_spoils_only_its_own_fragment(work, program, seed):
     assert branches(work, data, letters="b")[-len(truth(sound)) :] == truth(sound)
     work.perk("script", "--itrace=bei99igl4", "-i", "etm.data")
     work.perk("report", "-D", "-i", "etm.data")
+
+
+def test_a_selection_of_threads(work, program):
+    data = recording(program)
+    data.process(program, PID + 1)
+    traces = [Trace(program, tid).run(program.steps[:500]) for tid in (PID, PID + 1)]
+    for trace in traces:
+        data.hand_over(in_frames(trace), tid=trace.tid)
+    assert branches(work, data, "--tid", PID + 1) == truth(traces[1])
+
+
+def test_aux_records_are_not_compressed(work, program):
+    """perf looks for them in the file as it is, and decodes nothing that none covers."""
+    trace = Trace(program, PID).run(program.steps[:500])
+    data = recording(program)
+    data.hand_over(in_frames(trace))
+    work.perk("inject", "-z", "-i", data.write(work / "etm.data"), "-o", "packed.data")
+    assert data.records[-2] in (work / "packed.data").read_bytes()
+    assert branches(work, work / "packed.data") == truth(trace)

@@ -2,8 +2,6 @@
 #include "record/trace/hardware.h"
 
 #include "base/path.h"
-#include "decode/span.h"
-#include "format/auxtrace_info.h"
 #include "kernel/pmu.h"
 
 #define PMU "cs_etm"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "format/auxtrace_info.h"
 #include "kernel/event_syntax.h"
 #include "record/recorder.h"
 

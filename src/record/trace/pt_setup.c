@@ -1,7 +1,6 @@
 /* The settings of an intel_pt event, and what a decoder needs to know of them. */
 #include "record/trace/hardware.h"
 
-#include "decode/span.h"
 #include "format/encode.h"
 #include "kernel/pmu.h"
 #include "kernel/pt_defaults.h"

@@ -3,8 +3,6 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "decode/span.h"
-#include "format/auxtrace_info.h"
 #include "kernel/pmu.h"
 
 enum {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/flow.h"
+#include "format/auxtrace_info.h"
 #include "format/synthetic.h"
 #include "session/feed.h"
 #include "session/trace/aux_queues.h"

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "decode/pt/guest_clock.h"
 #include "decode/pt/settings.h"
+#include "format/auxtrace_info.h"
 #include "views/inject/inject.h"
 
 #include <ctype.h>
