@@ -73,3 +73,34 @@ def test_samples_that_cannot_be_cleaned_are_dropped(work, field):
     done = work.perk("inject", "--aslr", "-i", data.write(work / "in"), "-o", "out")
     assert "left out 1 samples" in done.stderr
     assert secret in (work / "in").read_bytes() and secret not in (work / "out").read_bytes()
+
+
+@pytest.mark.parametrize("output", ["out", "-"])
+@pytest.mark.parametrize("recorded", ["in", "-"])
+def test_no_address_stays_as_text(work, recorded, output):
+    """The tracing data has those of the kernel's strings, which give away where it was loaded."""
+
+    def write(tool, name, command, *words):
+        with open(work / f"{command}.stdout", "wb") as stream:
+            tool(command, "-o", name, *words, stdout=stream)
+        return work / (f"{command}.stdout" if name == "-" else name)
+
+    if work.perf("stat", "-e", "sched:sched_switch", "true", status=None).returncode:
+        pytest.skip("tracepoints are out of reach")
+    events = ("-e", "page-faults:u", "-e", "sched:sched_switch", "-e", f"mem:{FIRST:#x}:w")
+    before = write(work.perf, recorded, "record", "-N", "--no-bpf-event", *events, "true")
+    after = write(work.perk, output, "inject", "--aslr", "-i", before)
+    address = re.compile(rb"0x0*[1-9a-f][0-9a-f]{11}")
+    assert address.search(before.read_bytes()) and not address.search(after.read_bytes())
+    assert "page-faults" in work.perf("script", "-i", after).stdout
+
+
+def test_the_size_of_an_endless_mapping_tells_nothing(work):
+    copies = []
+    for start in 0xFFFFFFFF81000000, 0xFFFFFFFF9A200000:
+        data = PerfData()
+        data.add_event()
+        data.mmap(-1, start, 2**64 - 1 - start, "[kernel.kallsyms]_text", start, misc=1)
+        work.perk("inject", "--aslr", "-i", data.write(work / "in"), "-o", "out")
+        copies.append((work / "out").read_bytes())
+    assert copies[0] == copies[1]

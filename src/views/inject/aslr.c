@@ -5,6 +5,7 @@
 #include "machine/catalog.h"
 #include "views/inject/copy.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 /* The first places are perf's. */
@@ -18,7 +19,9 @@ static const uint64_t OPAQUE_FIELDS =
 
 enum {
     KERNEL_PID = -1,
-    MMAP_START_AT = 8, /* in the body of an MMAP or MMAP2; its size and offset follow */
+    MMAP_START_AT = 8,     /* in the body of an MMAP or MMAP2; its size and offset follow */
+    DIGITS_OF_ADDRESS = 8, /* at least */
+    ENDLESS_MAPPING_SIZE = 256 << 20,
 };
 
 /* In `space`, the offset of an address is its new place. */
@@ -51,7 +54,7 @@ static bool may_be_probe(const struct header *header, uint32_t type)
     return true;
 }
 
-void aslr_strip_attr(const struct header *header, struct perf_event_attr *attr)
+static void strip_attr(const struct header *header, struct perf_event_attr *attr)
 {
     attr->sample_type &= ~REGISTERS;
     attr->sample_regs_user = attr->sample_regs_intr = 0;
@@ -59,6 +62,36 @@ void aslr_strip_attr(const struct header *header, struct perf_event_attr *attr)
         attr->bp_addr = 0;
     if (attr->type >= PERF_TYPE_MAX && may_be_probe(header, attr->type))
         attr->config1 = attr->config2 = 0;
+}
+
+/* Turns each long hexadecimal number into zeros, so that no length changes. */
+static void blank_addresses(char *text, size_t size)
+{
+    const char *end = text + size;
+
+    for (char *digits; (digits = memmem(text, (size_t)(end - text), "0x", strlen("0x")));) {
+        digits += strlen("0x");
+        for (text = digits; text < end && isxdigit((unsigned char)*text);)
+            text++;
+        if (text - digits >= DIGITS_OF_ADDRESS)
+            memset(digits, '0', (size_t)(text - digits));
+    }
+}
+
+void aslr_strip_event(const struct header *header, struct event *event)
+{
+    strip_attr(header, &event->attr);
+    strip_attr(header, event->stored_attr);
+    if (event->name)
+        blank_addresses(event->name, strlen(event->name));
+}
+
+bool aslr_strip_feature(unsigned id, struct text *section)
+{
+    /* The tracing data lists the kernel's constant strings by their addresses. */
+    if (section->size && (id == FEATURE_TRACING_DATA || id == FEATURE_CMDLINE))
+        blank_addresses(section->bytes, section->size);
+    return id != FEATURE_BPF_PROG_INFO && id <= FEATURE_CLN_SIZE;
 }
 
 static struct moved_space *placement_of(const struct aslr *aslr, int32_t pid)
@@ -152,6 +185,9 @@ static int move_mapping(struct aslr *aslr, struct record *record)
         mmap.size -= anchor;
         anchor = 0;
     }
+    /* An old perf's last one runs to the highest address, so its size tells where it starts. */
+    if (in_kernel && mmap.size >= UINT64_MAX - mmap.start)
+        mmap.size = MIN(mmap.size, ENDLESS_MAPPING_SIZE);
     TRY(place_range(aslr, in_kernel ? KERNEL_PID : mmap.pid, &mmap.start, mmap.size));
 
     /* Without a file, the offset is an address too. */
@@ -263,7 +299,7 @@ int aslr_rewrite(struct aslr *aslr, const struct header *header, const struct re
         *record = NULL;
         return 0;
     }
-    if (!event || !record_is_from_kernel(*record))
+    if (!event || !(record_is_from_kernel(*record) || (*record)->type == RECORD_EVENT_UPDATE))
         return 0;
 
     aslr->scratch.size = 0;
@@ -284,6 +320,9 @@ int aslr_rewrite(struct aslr *aslr, const struct header *header, const struct re
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
         return follow_task(aslr, copy);
+    case RECORD_EVENT_UPDATE:
+        blank_addresses((char *)copy->body, record_body_size(copy));
+        return 0;
     default:
         return 0;
     }

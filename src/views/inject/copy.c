@@ -37,8 +37,7 @@ static int convert_events(struct copy *copy)
     vec_each(each, &copy->converted.events) {
         struct event *event = *each;
         if (copy->options->hides_addresses) {
-            aslr_strip_attr(input, &event->attr);
-            aslr_strip_attr(input, event->stored_attr);
+            aslr_strip_event(input, event);
         } else if (event_has_stack_copies(event)) {
             call_chain_replace_copies(&event->attr);
             call_chain_replace_copies(event->stored_attr);
@@ -69,11 +68,12 @@ static int refresh_header(struct copy *copy)
     copy->header_is_stale = false;
     copy->unconverted_features = 0;
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
-        bool has_addresses = id == FEATURE_BPF_PROG_INFO || id == FEATURE_ATTACHMENTS;
-        if (!header_has_feature(input, id) || (has_addresses && copy->options->hides_addresses))
+        if (!header_has_feature(input, id))
             continue;
         int is_known = feature_convert(input, id, &section);
         TRY(is_known);
+        if (copy->options->hides_addresses && !aslr_strip_feature(id, &section))
+            continue;
         if (is_known)
             TRY(header_set_feature(&copy->header, id, text_string(&section), section.size));
         else

@@ -19,7 +19,9 @@ struct aslr {
 /* Records come in time order. Replaces `record`, or sets NULL to drop it. */
 MUST_CHECK int aslr_rewrite(struct aslr *aslr, const struct header *header,
                             const struct record **record);
-void aslr_strip_attr(const struct header *header, struct perf_event_attr *attr);
+void aslr_strip_event(const struct header *header, struct event *event);
+/* Returns whether the feature may be kept. */
+bool aslr_strip_feature(unsigned id, struct text *section);
 void aslr_note_losses(const struct aslr *aslr, const struct notifier *notifier);
 void aslr_release(struct aslr *aslr);
 

@@ -5,7 +5,6 @@
 #include "format/auxtrace_info.h"
 #include "views/inject/inject.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
