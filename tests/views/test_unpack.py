@@ -96,6 +96,14 @@ def test_nothing_leaves_the_folder_and_a_failure_replaces_nothing(work, members)
     assert files(work) == {".debug/kept": b"old"} and not (work / ".debug/link").is_symlink()
 
 
+@pytest.mark.parametrize("name", ["a.tar.bz2", "perf.all.tar.bz2"])
+def test_a_file_that_cannot_fit_is_refused_before_it_is_written(work, name):
+    member = tarfile.TarInfo("perf.symbols.tar.bz2")
+    member.size = 2**62
+    (work / name).write_bytes(bz2.compress(member.tobuf(tarfile.GNU_FORMAT) + bytes(1 << 20)))
+    assert "larger than the free space" in work.perk_error("archive", "--unpack", name)
+
+
 def test_damage_replaces_nothing(work):
     chance = random.Random(1)
     whole = bz2.compress(tar(CACHE))

@@ -102,9 +102,7 @@ static int open_parent(const struct staged_tree *tree, const char *path)
         bool exists = mkdirat(above, name, 0755) == 0 || errno == EEXIST;
         fd = exists ? openat(above, name, OPEN_FOLDER | O_NOFOLLOW) : -1;
     }
-    int parent = fd < 0 ? fail_to_unpack(path, errno) : fd;
-    fd = -1;
-    return parent;
+    return fd < 0 ? fail_to_unpack(path, errno) : take_fd(&fd);
 }
 
 int staged_tree_prepare(struct staged_tree *tree, bool may_replace)

@@ -128,8 +128,7 @@ static int simplify_path(char *path)
     return count;
 }
 
-/* A link may first climb its own folders, and then only go down: after a link, ".." leads anywhere.
- */
+/* A link may climb its own folders and then only go down: after a link, ".." leads anywhere. */
 static bool stays_inside(struct tar_reader *tar)
 {
     char *target = tar->target;

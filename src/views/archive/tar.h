@@ -18,8 +18,7 @@ struct tar_reader {
     int (*read)(void *context, void *bytes, size_t size);
     void *context;
 
-    /* The current member. Its path, and where it links to, stay inside the folder of the archive.
-     */
+    /* The current member. Its path and its target stay inside the folder of the archive. */
     char kind;
     bool is_executable;
     uint64_t size;

@@ -11,8 +11,8 @@
 #include "views/archive/staged_tree.h"
 #include "views/archive/tar.h"
 
-#include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/statvfs.h>
 
 /* These have not changed since bzip2 1.0, so perk builds without its header. */
 void *BZ2_bzReadOpen(int *status, FILE *file, int verbosity, int is_small, void *unused, int count);
@@ -75,6 +75,16 @@ static int read_bzip2(void *input, void *bytes, size_t size)
     return 0;
 }
 
+/* A few bytes of bzip2 can hold gigabytes, so the disk is not filled to find out. */
+static int take_contents(struct tar_reader *tar, int fd)
+{
+    struct statvfs disk;
+
+    if (fstatvfs(fd, &disk) == 0 && disk.f_blocks && tar->size / disk.f_frsize > disk.f_bavail)
+        return failure(ENOSPC, "it holds a file that is larger than the free space");
+    return tar_take_contents(tar, fd);
+}
+
 static int stage_member(struct tar_reader *tar, struct staged_tree *tree)
 {
     if (tar->kind == TAR_HARD_LINK)
@@ -86,7 +96,7 @@ static int stage_member(struct tar_reader *tar, struct staged_tree *tree)
 
     AUTO_CLOSE int fd = staged_tree_add_file(tree, tar->path, tar->is_executable ? 0700 : 0600);
     TRY(fd);
-    return tar_take_contents(tar, fd);
+    return take_contents(tar, fd);
 }
 
 /* With an `inner_fd`, the inner archive goes there. Returns whether there was one. */
@@ -102,7 +112,7 @@ static int stage_tar(const char *path, struct staged_tree *tree, int inner_fd)
         return failure_errno("cannot open it");
     while ((result = tar_next(&tar)) > 0) {
         bool is_inner = inner_fd >= 0 && tar.kind == TAR_FILE && !strcmp(tar.path, INNER_ARCHIVE);
-        TRY(is_inner ? tar_take_contents(&tar, inner_fd) : stage_member(&tar, tree));
+        TRY(is_inner ? take_contents(&tar, inner_fd) : stage_member(&tar, tree));
         has_inner |= is_inner;
     }
     while (result >= 0 && input.stream) /* its checksum is at the end */
@@ -112,10 +122,9 @@ static int stage_tar(const char *path, struct staged_tree *tree, int inner_fd)
 
 static int stage_all_in_one(const char *path, struct staged_tree *here, struct staged_tree *cache)
 {
-    AUTO_CLOSE int inner_fd = memfd_create(INNER_ARCHIVE, MFD_CLOEXEC);
+    AUTO_CLOSE int inner_fd = open_temporary_file();
 
-    if (inner_fd < 0)
-        return failure_errno("cannot make a temporary file");
+    TRY(inner_fd);
     TRY(staged_tree_open(here, "."));
     int has_inner = stage_tar(path, here, inner_fd);
     TRY(has_inner);

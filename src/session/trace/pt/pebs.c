@@ -123,8 +123,7 @@ static uint64_t data_source_of(const struct pebs_record *record, const struct pe
            (flags & 4 ? PERF_MEM_S(BLK, DATA) : PERF_MEM_S(BLK, NA));
 }
 
-/* Newer processors have the load's latency in the upper half, and the instruction's in the lower.
- */
+/* Newer processors have the load's latency in the upper half, and the instruction's below. */
 static uint64_t weight_of(const struct pebs_record *record, const struct event *event)
 {
     uint64_t latency = item_of(record, PT_BLOCK_MEMORY, PT_ITEM_LATENCY);
