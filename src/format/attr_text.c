@@ -98,14 +98,15 @@ static void add_switches(struct text *text, uint64_t bits, const char *assignmen
     }
 }
 
-void attr_describe(const struct event *event, const char *assignment, struct text *text)
+void attr_describe(const struct event *event, const char *assignment, bool shows_zero_config,
+                   struct text *text)
 {
     struct cursor attr = cursor_over(event->stored_attr, event->attr.size, false);
     const char *separator = "";
 
     for (const struct attr_field *field = fields; field < fields + COUNT_OF(fields); field++) {
         uint64_t value = cursor_unsigned(&attr, field->size);
-        if (!value)
+        if (!value && !(shows_zero_config && field->name && strcmp(field->name, "config") == 0))
             continue;
         if (!field->name) {
             add_switches(text, value, assignment);

@@ -5,4 +5,5 @@
 #include "format/event.h"
 
 /* Adds "NAME`assignment`VALUE" for each field that is not zero, with commas between. */
-void attr_describe(const struct event *event, const char *assignment, struct text *text);
+void attr_describe(const struct event *event, const char *assignment, bool shows_zero_config,
+                   struct text *text);

@@ -44,7 +44,7 @@ static void show_events(const struct shown_feature *feature)
         vec_each(id, &event->ids)
             text_printf(text, "%s%" PRIu64, id == event->ids.items ? "id = { " : ", ", *id);
         text_add(text, event->ids.count ? " }, " : "");
-        attr_describe(event, " = ", text);
+        attr_describe(event, " = ", false, text);
         text_add_char(text, '\n');
     }
 }

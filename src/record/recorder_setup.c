@@ -83,7 +83,7 @@ static int note_events(const struct recorder *recorder)
     vec_each(event, &recorder->header.events) {
         AUTO_TEXT struct text settings = {0};
 
-        attr_describe(*event, ": ", &settings);
+        attr_describe(*event, ": ", false, &settings);
         TRY(text_status(&settings));
         notify(notifier, "%s: %s", (*event)->name, text_string(&settings));
     }

@@ -161,3 +161,8 @@ def test_the_word_branch_changes_nothing_without_branch_stacks(perf, program):
     style = "folded,0,caller,srcline,{}count"
     reports = [perf("report", "-g", style.format(word)).stdout for word in ("", "branch,")]
     assert reports[0] == reports[1]
+
+
+def test_evlist_shows_a_config_of_zero(work, perf):
+    work.perf_record("-e", "cpu-clock", "true")
+    assert ", config: 0, " in perf("evlist", "-v").stdout

@@ -24,13 +24,14 @@ static const struct flag evlist_flags[] = {
 
 static int run_evlist(const struct invocation *invocation)
 {
-    const struct evlist_options *options = invocation->options;
-    const struct event_list_options *list = &options->list;
+    struct evlist_options *options = invocation->options;
+    struct event_list_options *list = &options->list;
     AUTO(session) struct session *session = NULL;
 
     if (list->in_groups && (list->with_attrs || list->with_rates || list->with_trace_fields))
         return failure(EINVAL,
                        "--group shows only names; use it without -F, -v and --trace-fields");
+    list->shows_zero_config = started_as_perf();
     TRY(input_open(&options->input, &session));
     return inspect_events(session, list, &console_stdout);
 }

@@ -22,7 +22,7 @@ static int add_event(const struct event *event, const struct event_list_options 
     text_add_name(text, event->name);
     if (options->with_attrs) {
         text_add(text, ": ");
-        attr_describe(event, ": ", text);
+        attr_describe(event, ": ", options->shows_zero_config, text);
     } else if (options->with_rates) {
         text_add(text, event->attr.freq ? ": sample_freq=" : ": sample_period=");
         text_add_unsigned(text, event->attr.sample_period, 0);

@@ -12,6 +12,7 @@ struct event_list_options {
     bool with_rates;
     bool in_groups;
     bool with_trace_fields;
+    bool shows_zero_config; /* as perf 7.2 does, and 6.1 does not */
 };
 
 /* `evlist`. It does not run the session. */
