@@ -124,7 +124,7 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o400])
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, pytest.param(0o400, marks=as_root)])
 @pytest.mark.parametrize("words", [EXPORT, ("flamegraph",)])
 def test_a_replaced_file_keeps_its_mode(work, words, mode):
     path = earlier_file(work, mode)

@@ -21,7 +21,7 @@ def symbols(work, path, offsets, *words, kind="file", **options):
 
 def code(work, path, names=r"\S+"):
     """Maps each address in the executable sections to its offset in the file."""
-    table = work.run(need("llvm-readelf"), "-SW", path).stdout
+    table = work.run(need("readelf"), "-SW", path).stdout
     rows = re.findall(rf"\] (?:{names}) +PROGBITS +(\w+) (\w+) (\w+) \w+ +AX", table)
     sections = [[int(field, 16) for field in row] for row in rows]
     assert sections
@@ -37,7 +37,7 @@ def functions(work, path, *flags):
 
 
 def build_id(work, path):
-    return re.search(r"Build ID: (\w+)", work.run(need("llvm-readelf"), "-n", path).stdout)[1]
+    return re.search(r"Build ID: (\w+)", work.run(need("readelf"), "-n", path).stdout)[1]
 
 
 def perf_script_symbols(work, data, *flags):
