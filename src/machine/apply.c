@@ -161,6 +161,10 @@ static int map_in_process(struct machine *machine, struct task *process,
         TRY(catalog_map_user(&machine->catalog, mmap, &mapping));
     TRY(machine_map(machine, process, &mapping));
 
+    /* Where the code comes first, its mapping reserves the room of the data and .bss too. */
+    if ((mmap->protection & (PROT_WRITE | PROT_EXEC)) == PROT_WRITE && !may_be_moved_text &&
+        mapping.start > process->program.start)
+        process->program.end = MIN(process->program.end, mapping.start);
     if (process->program.binary)
         return may_be_moved_text ? restore_program(machine, process, &mapping) : 0;
     if (mmap->protection & PROT_EXEC && binary_spec(mapping.binary)->kind == BINARY_FILE)
