@@ -28,7 +28,7 @@ int row_types_find(struct row_types *types, const struct profile *profile,
     *place = (struct data_place){0};
     if (!location_is_unmapped(data))
         TRY(binary_find_variable(data->key.binary, data->key.offset, place));
-    if (place->type)
+    if (place->type || data->key.follows_call)
         return 0;
     TRY(find_by_instruction(types, row->location, place));
 

@@ -2,6 +2,7 @@
 
 #include "machine/branch_history.h"
 #include "machine/variables.h"
+#include "symbols/memory_operand.h"
 
 enum {
     OUTCOME_BITS = 4
@@ -106,6 +107,17 @@ static int read_data(const struct subject *subject, size_t unused, uint64_t *val
     return 0;
 }
 
+/* After a skid, or in a fault on the code itself, the sampled instruction did not use the address.
+ */
+static bool is_beside_access(const struct sample *sample)
+{
+    const struct perf_event_attr *attr = &sample->event->attr;
+
+    if (attr->type == PERF_TYPE_SOFTWARE)
+        return sample->addr - sample->ip < LONGEST_INSTRUCTION;
+    return attr->precise_ip && !(sample->misc & PERF_RECORD_MISC_EXACT_IP);
+}
+
 static int read_static_data(const struct subject *subject, size_t unused, uint64_t *value)
 {
     const struct delivery *delivery = subject->delivery;
@@ -118,6 +130,7 @@ static int read_static_data(const struct subject *subject, size_t unused, uint64
         TRY(thread_find_linked(delivery->thread, address, &key.binary, &key.offset));
     if (!key.binary)
         key = (struct location_key){setup->unknown_binary, address != 0};
+    key.follows_call = address && is_beside_access(&delivery->sample);
     *value = location_id(TRY_MEMORY(intern(setup->locations, &key, sizeof(key))));
     return 0;
 }

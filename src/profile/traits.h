@@ -39,7 +39,8 @@ enum trait {
 
     /*
      * The id of a location whose offset is the data's link address. For data that is in no program
-     * it is unmapped, with an offset of 1, or of 0 if the sample has no address.
+     * it is unmapped, with an offset of 1, or of 0 if the sample has no address. It has
+     * `follows_call` if the sampled instruction is known not to be the one that used the address.
      */
     TRAIT_STATIC_DATA = 1 << 25,
 

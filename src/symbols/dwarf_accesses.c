@@ -17,6 +17,22 @@ struct access_search {
     struct memory_operand operand;
 };
 
+/*
+ * Compilers move constants between an index and the displacement, so that of p->a[i - 1] is in the
+ * member before `a`. It is beyond doubt only in the first element of an object's only array.
+ */
+static bool starts_only_array(const struct data_type *type, uint64_t offset)
+{
+    for (const struct data_member *member; type->array_count == 1; type = member->type) {
+        if (type->element)
+            return offset < type->element->size;
+        if (!(member = data_type_member_at(type, offset)))
+            break;
+        offset -= member->offset;
+    }
+    return false;
+}
+
 /* Leaves `place` without a type unless the operand's register leads to the variable's bytes. */
 static int place_by_variable(const struct access_search *search, const struct die *variable,
                              struct data_place *place)
@@ -42,7 +58,12 @@ static int place_by_variable(const struct access_search *search, const struct di
         if (die_is_pointer(&pointer))
             TRY(data_index_type_of(search->index, &pointer, &place->type));
     }
-    if (place->type && place->offset >= place->type->size)
+    if (!place->type)
+        return 0;
+
+    bool indexes_pointer = !fetch.load_count && !place->type->array_count;
+    if (place->offset >= place->type->size || (search->operand.has_index && !indexes_pointer &&
+                                               !starts_only_array(place->type, place->offset)))
         place->type = NULL;
     return 0;
 }

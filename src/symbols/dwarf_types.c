@@ -1,6 +1,8 @@
 /* From DWARF's entries to types with sizes and members, and from an offset to a member. */
 #include "symbols/types_internal.h"
 
+#include <inttypes.h>
+
 enum {
     DEEPEST_NESTING = 64, /* of members in members; damage can make a type hold itself */
     MOST_DIMENSIONS = 8,
@@ -22,6 +24,8 @@ static int name_type(struct data_index *index, const struct die *die, const char
                     : core.tag == DW_TAG_union_type       ? "union "
                     : core.tag == DW_TAG_enumeration_type ? "enum "
                                                           : "");
+    if (starts_with(die_string(&core, AT_NAME) ?: "", "struct {"))
+        text.size = 0; /* Go's name for a struct that has none */
     TRY(data_index_add_name(index, &core, &text));
     if (core.tag == DW_TAG_subroutine_type && !text.size)
         text_add(&text, "(function_type)");
@@ -48,9 +52,14 @@ static int read_members(struct data_index *index, const struct die *die, unsigne
         member.size = member.type->size;
         member.bit_count = die_number(&child, AT_BIT_SIZE);
         if (member.bit_count) {
-            member.offset = (8 * member.offset + die_first_bit(&child, member.size)) / 8;
+            uint64_t bit = 8 * member.offset + die_first_bit(&child, member.size);
+
+            member.offset = bit / 8;
+            member.first_bit = bit % 8;
             member.size = (member.bit_count + 7) / 8;
         }
+        type->array_count = MIN(type->array_count + member.type->array_count, 2);
+
         /* An empty base class has a size of 1, but shares its byte with what follows. */
         if (child.tag == DW_TAG_member || member.size > 1 || member.type->member_count)
             TRY(vec_push(&members, member));
@@ -99,6 +108,7 @@ static int read_array(struct data_index *index, const struct die *die, unsigned 
         counts[dimensions++] = count_elements(&range);
     }
     TRY(read_type_of(index, die, depth + 1, &type->element));
+    type->array_count = type->element->array_count ? 2 : 1;
     while (dimensions--) {
         if (__builtin_mul_overflow(counts[dimensions], type->element->size, &type->size))
             type->size = 0;
@@ -143,8 +153,9 @@ int data_index_type_of(struct data_index *index, const struct die *die,
 static bool holds_byte(const struct data_member *member, uint64_t offset)
 {
     offset -= member->offset;
-    return offset < member->size &&
-           (member->name || member->bit_count || data_type_member_at(member->type, offset));
+    if (member->bit_count)
+        return offset < (member->first_bit + member->bit_count + 7) / 8;
+    return offset < member->size && (member->name || data_type_member_at(member->type, offset));
 }
 
 const struct data_member *data_type_member_at(const struct data_type *type, uint64_t offset)
@@ -156,50 +167,57 @@ const struct data_member *data_type_member_at(const struct data_type *type, uint
     return NULL;
 }
 
-const struct data_type *text_add_data_path(struct text *text, const struct data_place *place)
+/* For a member that holds the byte. One without a name goes by its first part that does. */
+static const char *name_at(const struct data_member *member, uint64_t offset)
 {
-    const struct data_type *type = place->type;
-    uint64_t offset = place->offset;
+    while (member && !member->name) {
+        offset -= member->offset;
+        member = data_type_member_at(member->type, offset);
+    }
+    return member ? member->name : "?";
+}
+
+/* The path began at `start`. perf's form has no indexes, but the widths of bit fields. */
+static void add_path(struct text *text, size_t start, bool is_perfs, const struct data_type *type,
+                     uint64_t offset)
+{
+    for (; !is_perfs && type->element && type->element->size; type = type->element) {
+        text_printf(text, "[%" PRIu64 "]", offset / type->element->size);
+        offset %= type->element->size;
+    }
+
+    const struct data_member *member = data_type_member_at(type, offset);
+    if (!member)
+        return;
+    if (member->name) {
+        text_add(text, text->size > start ? "." : "");
+        text_add_name(text, member->name);
+    }
+    if (member->bit_count && is_perfs)
+        text_printf(text, ":%" PRIu64, member->bit_count);
+    add_path(text, start, is_perfs, member->type, offset - member->offset);
+
+    /* In a union, and among bit fields, an address does not tell which member was meant. */
+    while (++member < type->members + type->member_count) {
+        if (!holds_byte(member, offset))
+            continue;
+        text_add_char(text, '/');
+        text_add_name(text, name_at(member, offset));
+    }
+}
+
+void text_add_data_path(struct text *text, const struct data_place *place)
+{
+    size_t start = text->size;
 
     text_add_name(text, place->variable);
-    for (;;) {
-        const struct data_member *member = data_type_member_at(type, offset);
-
-        if (type->element && type->element->size) {
-            text_add_char(text, '[');
-            text_add_unsigned(text, offset / type->element->size, 0);
-            text_add_char(text, ']');
-            type = type->element;
-            offset %= type->size;
-        } else if (member) {
-            text_add(text, member->name ? "." : "");
-            text_add_name(text, member->name ?: "");
-            type = member->type;
-            offset -= member->offset;
-        } else {
-            return type;
-        }
-    }
+    add_path(text, start, false, place->type, place->offset);
 }
 
 bool text_add_member_names(struct text *text, const struct data_place *place)
 {
-    const struct data_type *type = place->type;
-    uint64_t offset = place->offset;
-    bool has_name = false;
+    size_t start = text->size;
 
-    for (const struct data_member *member; (member = data_type_member_at(type, offset));) {
-        type = member->type;
-        offset -= member->offset;
-        if (!member->name)
-            continue;
-        text_add(text, has_name ? "." : "");
-        text_add_name(text, member->name);
-        if (member->bit_count) {
-            text_add_char(text, ':');
-            text_add_unsigned(text, member->bit_count, 0);
-        }
-        has_name = true;
-    }
-    return has_name;
+    add_path(text, start, true, place->type, place->offset);
+    return text->size > start;
 }

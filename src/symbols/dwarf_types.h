@@ -13,6 +13,7 @@ struct data_member {
     uint64_t offset; /* in the type that has it; of a bit field's first byte */
     uint64_t size;
     uint64_t bit_count; /* of a bit field, or 0 */
+    unsigned first_bit; /* of that, in its first byte */
 };
 
 /* A typedef has its own name, and the rest of the type that it stands for. */
@@ -22,6 +23,7 @@ struct data_type {
     const struct data_type *element; /* of an array, or NULL. That of a matrix is a row. */
     const struct data_member *members;
     size_t member_count;
+    unsigned array_count; /* in it at any depth, itself included; 2 stands for more too */
 };
 
 /* A byte of an object. */
@@ -45,10 +47,10 @@ extern const struct data_type stack_operation_type;
 const struct data_member *data_type_member_at(const struct data_type *type, uint64_t offset);
 
 /*
- * Adds the way to the byte as C writes it, such as "pool::stats.shards[3].hits", and returns the
- * innermost type that holds it. The place has a variable.
+ * Adds the way to the byte as C writes it, such as "pool::stats.shards[3].hits". Other members that
+ * hold it too follow, as in "value.whole/real". The place has a variable.
  */
-const struct data_type *text_add_data_path(struct text *text, const struct data_place *place);
+void text_add_data_path(struct text *text, const struct data_place *place);
 
 /* As perf's keys write it: "shards" for the same byte. Returns false if no member holds it. */
 bool text_add_member_names(struct text *text, const struct data_place *place);

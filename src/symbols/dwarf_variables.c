@@ -170,7 +170,7 @@ static int index_unit(struct data_index *index, struct dwarf_unit *unit, uint64_
         if (die.tag != DW_TAG_variable || !find_static_address(&die, &address) || address < start ||
             address >= end)
             continue;
-        TRY(symbol_builder_add_range(starts, address, 1, index->variables.count));
+        TRY(symbol_builder_add_range(starts, address, end - address, index->variables.count));
         TRY(vec_push(&index->variables, (struct static_variable){{unit, die.offset}}));
     }
     return text_status(&walk.name);
@@ -242,21 +242,6 @@ static int describe_variable(struct data_index *index, struct static_variable *v
     return 0;
 }
 
-/* How many entries start at or before the address. */
-static size_t count_up_to(const struct symbol_table *starts, uint64_t address)
-{
-    size_t low = 0;
-
-    for (size_t high = starts->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (starts->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 int binary_find_variable(struct binary *binary, uint64_t address, struct data_place *place)
 {
     struct data_index *index;
@@ -267,19 +252,26 @@ int binary_find_variable(struct binary *binary, uint64_t address, struct data_pl
         return 0;
     address += index->sources->bias;
 
-    /* Sizes are read only when asked for. Several units may describe one variable. */
-    const struct symbol_entry *entries = index->starts.entries;
-    size_t end = count_up_to(&index->starts, address);
-    for (size_t i = end; i-- && entries[i].start == entries[end - 1].start;) {
-        struct static_variable *variable = &index->variables.items[entries[i].name];
+    /*
+     * Sizes are read only when asked for, so each entry reaches to the end of the data. Several
+     * units may describe one variable, and a constant may be the tail of the one before it.
+     */
+    const struct symbol_entry *entry = symbol_table_find(&index->starts, address);
+    uint64_t start = 0;
+    for (unsigned starts = 0; entry;
+         entry = symbol_table_find_next(&index->starts, entry, address)) {
+        struct static_variable *variable = &index->variables.items[entry->name];
 
+        starts += entry->start != start;
+        start = entry->start;
+        if (starts > 2)
+            break;
         TRY(describe_variable(index, variable));
-        const struct data_place found = {variable->type, address - entries[i].start,
-                                         variable->name};
+        const struct data_place found = {variable->type, address - start, variable->name};
         if (found.offset >= found.type->size || !found.variable[0])
             continue;
         if (place->type && strcmp(place->variable, found.variable) != 0) {
-            *place = (struct data_place){0}; /* equal constants were merged */
+            *place = (struct data_place){0}; /* the linker merged them */
             break;
         }
         *place = found;

@@ -26,7 +26,8 @@ static struct memory_operand describe_x86(bool is_64_bit, const ZydisDecodedOper
     if (memory->base == ZYDIS_REGISTER_RIP)
         return (struct memory_operand){OPERAND_STATIC, .offset = next_address + offset};
     if (base != NO_REGISTER)
-        return (struct memory_operand){OPERAND_BASED, base, offset};
+        return (struct memory_operand){OPERAND_BASED, base, offset,
+                                       memory->index != ZYDIS_REGISTER_NONE};
 
     /* Beside an index, the address may be outside the array, as that of a[i - 1] is. */
     if (memory->base || memory->index)
@@ -80,8 +81,9 @@ static struct memory_operand decode_arm64(uint32_t word, uint64_t address)
     } else if ((word & 0x3a000000) == 0x28000000 && (is_vector || size != 1)) { /* a pair */
         unsigned scale = 2 + (is_vector ? size : size / 2);
         operand.offset = (word >> 23 & 3) == 1 ? 0 : signed_bits(word, 15, 7) << scale;
-    } else if ((word & 0x3b200400) != 0x38200000 && /* an index, or an atomic operation */
-               (word & 0x3f000000) != 0x08000000) { /* exclusive or ordered */
+    } else if ((word & 0x3b200400) == 0x38200000) { /* an index, or an atomic operation */
+        operand.has_index = word >> 11 & 1;
+    } else if ((word & 0x3f000000) != 0x08000000) { /* exclusive or ordered */
         operand.kind = OPERAND_UNKNOWN;
     }
     return operand;

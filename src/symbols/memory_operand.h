@@ -12,10 +12,11 @@ struct memory_operand {
         OPERAND_UNKNOWN, /* or none */
         OPERAND_STACK,   /* a push, a pop, a call or a return */
         OPERAND_STATIC,
-        OPERAND_BASED, /* on a register. An index may be added to it too. */
+        OPERAND_BASED, /* on a register */
     } kind;
     unsigned base;   /* by its DWARF number */
     uint64_t offset; /* from that, or the address itself */
+    bool has_index;  /* another register is added */
 };
 
 /* `machine` is an EM_*, and `address` is where the bytes are. x86 needs Zydis. */

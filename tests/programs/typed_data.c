@@ -26,6 +26,9 @@ typedef struct {
 
 record_t record = {1};
 const struct range constant = {1, 2};
+struct bits {
+    unsigned first : 6, across : 4, last : 6;
+} bits;
 volatile int flag = 1;
 int matrix[3][5];
 struct large {
@@ -63,6 +66,18 @@ ALONE long through_pointer(record_t *given)
 ALONE int through_index(const int *given, long i)
 {
     return given[i];
+}
+struct queue {
+    long count;
+    long items[8];
+};
+ALONE long in_array(struct queue *given, long i)
+{
+    return given->items[i];
+}
+ALONE long before_array(struct queue *given, long i)
+{
+    return given->items[i - 1]; /* whose displacement is that of `count` */
 }
 ALONE long through_void(void *given)
 {
@@ -111,13 +126,14 @@ int main(void)
     show(&record.tag, &record, "record_t", "tag");
     show(&record.tag + 1, &record, "record_t", "no field");
     show(&record.ranges[2].high, &record, "record_t", "ranges");
-    show(&record.whole, &record, "record_t", "whole");
+    show(&record.whole, &record, "record_t", "whole/halves");
     show(&record.nested.inner.high, &record, "record_t", "nested.inner.high");
     show((char *)(&record.nested + 1), &record, "record_t", "ready:8");
     show((char *)(&record.nested + 1) + 1, &record, "record_t", "level:5");
     show(&record.name, &record, "record_t", "name");
     show(&constant.high, &constant, "struct range", "high");
     show(&in_function.low, &in_function, "struct range", "low");
+    show((char *)&bits + 1, &bits, "struct bits", "across:4/last");
     show(&flag, &flag, "int", "no field");
     show(&matrix[2][4], &matrix, "int[]", "no field");
     show(&large.end, &large, "struct large", "end");

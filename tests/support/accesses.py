@@ -31,7 +31,7 @@ from support.perfdata import (
 
 WEIGHT, DATA_SRC, PHYS_ADDR, WEIGHT_STRUCT = 1 << 14, 1 << 15, 1 << 19, 1 << 24
 NUMA_TOPOLOGY, MEM_TOPOLOGY = 14, 22
-MISC_MMAP_DATA = 1 << 13
+MISC_MMAP_DATA, MISC_EXACT_IP = 1 << 13, 1 << 14
 READ, WRITE, EXECUTE = 1, 2, 4
 MAP_SHARED, MAP_PRIVATE = 1, 2
 
@@ -156,7 +156,7 @@ class Program:
 class Accesses(PerfData):
     """The CPUs are dealt out to the nodes in blocks."""
 
-    def __init__(self, vendor="intel", nodes=2, cpus=8, stacks=False, physical=True):
+    def __init__(self, vendor="intel", nodes=2, cpus=8, stacks=False, physical=True, precision=0):
         super().__init__(arch="aarch64" if vendor == "arm" else "x86_64")
         self.sources, self.nodes, self.cpus = SOURCES[vendor], nodes, cpus
         self.stacks, self.physical, self.samples = stacks, physical, 0
@@ -164,7 +164,9 @@ class Accesses(PerfData):
         fields = Sample.BASIC | Sample.ADDR | Sample.CPU | Sample.IDENTIFIER | DATA_SRC
         fields |= self.weight | Sample.CALLCHAIN * stacks | PHYS_ADDR * physical
         for number, name in enumerate(EVENTS[vendor]):
-            self.add_event(name, fields, type=4, config=0x1CD + number, cpus=cpus)
+            self.add_event(
+                name, fields, type=4, config=0x1CD + number, cpus=cpus, flags=precision << 15
+            )
 
         each = cpus // nodes
         self.features[Feature.NRCPUS] = self.pack("II", cpus, cpus)
@@ -212,6 +214,7 @@ class Accesses(PerfData):
         physical=0,
         callers=(),
         locked=False,
+        exact=False,
     ):
         """`kind` is a key of the vendor's SOURCES, or a data source. An ip can be the kernel's."""
         data_source = self.sources.get(kind, kind)
@@ -227,7 +230,8 @@ class Accesses(PerfData):
         body += struct.pack("<QQ", weight, data_source | LOCKED * locked)
         if self.physical:
             body += struct.pack("<Q", physical)
-        self.record(Record.SAMPLE, body, MISC_KERNEL if ip >= KERNEL else MISC_USER)
+        mode = MISC_KERNEL if ip >= KERNEL else MISC_USER
+        self.record(Record.SAMPLE, body, mode | MISC_EXACT_IP * exact)
         self.samples += 1
         if self.samples % SAMPLES_IN_A_ROUND == 0:
             self.finish_round()

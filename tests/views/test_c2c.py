@@ -198,7 +198,7 @@ def test_a_member_is_one_and_overlapping_ones_are_all_named(work, program):
         ("store_hit", number + 8, 11),
     ]:
         data.access(kind, address, program.code("push"), 10, tid)
-    overlapping = {0: ("state.number.whole|real", "", "10"), 8: ("state.is_open|is_full", "11", "")}
+    overlapping = {0: ("state.number.whole/real", "", "10"), 8: ("state.is_open/is_full", "11", "")}
     assert sharing_of(report(work, data)) == [
         ("true sharing", {0: ("counters.hits", "10", "11")}),
         ("false sharing", overlapping),

@@ -118,16 +118,22 @@ def test_a_kernels_variables_follow_its_move(work):
     data.write(work / "perf.data")
     assert by_weight(work, "typeoff", "-k", vmlinux) == ["struct clock +0x8 (high)", "(unknown)"]
 
+    data.access("near", ticks + 8, KERNEL, PID)
+    text = work.perk("c2c", "report", "-k", vmlinux, "-i", data.write(work / "perf.data")).stdout
+    assert re.search(r"\[k\] _text .*\n(?s:.*) ticks.high +read by 10", text)
 
-def test_real_page_faults_in_a_program_and_its_library(work, program):
+
+@pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
+def test_real_page_faults_in_a_program_and_its_library(work, layout):
     work.need_perf_events()
+    program = work.build("typed_data.c", *PLAIN, f"-Wl,-z,{layout}")
     source = work / "library.c"
     source.write_text(
         "static volatile struct pool { char start[1 << 20]; int last; } pool;\n"
         "__attribute__((constructor)) static void touch(void) { pool.last = 1; }\n"
     )
     library = work.build(source, "-O2", "-g", "-shared", "-fPIC", name="libpool.so")
-    command = ("env", f"LD_PRELOAD={library}", program.path)
+    command = ("env", f"LD_PRELOAD={library}", program)
     work.perk("record", "-q", "-e", "page-faults:u", "-c", "1", "-d", *command)
     text = work.perk("report", "-s", "typeoff").stdout
     assert "struct large +0x100000 (end)" in text and "struct pool +0x100000 (last)" in text
@@ -149,6 +155,8 @@ def test_an_x86_instruction_names_what_it_touches(work, compiler):
     if "X86-64" not in work.run("readelf", "-h", built.path).stdout:
         pytest.skip("the compiler is not for x86")
     expected = BY_REGISTER | {
+        "in_array": "struct queue +0x8 (items)",
+        "before_array": "(unknown)",
         "of_variable": "int +0 (no field)",
         "returns": "(stack operation)",
         "on_the_stack": "struct range +0x2 (high)",
@@ -170,6 +178,30 @@ def test_the_data_address_overrules_the_instruction(work, program):
     variable = program.code("of_variable")
     write(work, program, [(program.symbols["constant"][0], variable), (HEAP, variable)])
     assert by_weight(work, "type") == ["struct range", "(unknown)"]
+
+
+def test_an_instruction_after_a_skid_tells_nothing(work, program):
+    need_library("zydis")
+    data = Accesses("amd", precision=1)
+    data.start(program, PID)
+    for weight, is_exact in enumerate([True, False], 1):
+        data.access("l1", HEAP, program.code("through_pointer"), PID, weight=weight, exact=is_exact)
+    data.write(work / "perf.data")
+    assert by_weight(work, "type") == ["record_t", "(unknown)"]
+
+
+def test_constants_that_overlap_have_no_name(work):
+    source = work / "merged.c"
+    source.write_text(
+        'static const char whole[] = "a tail", tail[] = "tail";\n'
+        "const char *volatile kept;\nint main(void) { kept = whole; kept = tail; }\n"
+    )
+    built = load(work, work.build(source, *PLAIN, "-fmerge-all-constants", "-Os"))
+    whole = built.symbols["whole"][0]
+    if built.symbols["tail"][0] != whole + 2:
+        pytest.skip("the linker merges no tails")
+    write(work, built, [(whole + 1, 1), (whole + 2, 1)])
+    assert by_weight(work, "type") == ["char[]", "(unknown)"]
 
 
 def test_cache_lines_of_a_type(work, program):

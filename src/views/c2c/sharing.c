@@ -60,29 +60,6 @@ static void merge_visits(c2c_visit_list *visits)
     visits->count = count;
 }
 
-/* In a union, and among bit fields, an address does not tell which member was meant. */
-static void add_other_members(struct text *text, const struct data_type *type, uint64_t offset)
-{
-    for (;;) {
-        for (; type->element && type->element->size; type = type->element)
-            offset %= type->element->size;
-
-        const struct data_member *named = data_type_member_at(type, offset);
-        if (!named)
-            return;
-        for (const struct data_member *other = named + 1;
-             other < type->members + type->member_count; other++) {
-            if (!data_type_member_at(&(struct data_type){.members = other, .member_count = 1},
-                                     offset))
-                continue;
-            text_add_char(text, '|');
-            text_add_name(text, other->name ?: "?");
-        }
-        type = named->type;
-        offset -= named->offset;
-    }
-}
-
 /* Adds nothing where DWARF does not tell. */
 static int add_name(struct text *text, const struct c2c_report *report,
                     const struct c2c_visit *visit)
@@ -93,10 +70,8 @@ static int add_name(struct text *text, const struct c2c_report *report,
     if (line->linked->binary && !line->is_relinked)
         TRY(binary_find_variable(line->linked->binary, line->linked->address + visit->offset,
                                  &place));
-    if (place.type) {
+    if (place.type)
         text_add_data_path(text, &place);
-        add_other_members(text, place.type, place.offset);
-    }
     return text_status(text);
 }
 
