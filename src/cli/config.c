@@ -192,11 +192,12 @@ bool config_wants_pager(const struct config *config, const char *command)
 {
     char key[64];
 
-    snprintf(key, sizeof(key), PAGER_SECTION "%s", command);
+    snprintf(key, sizeof(key), PAGER_SECTION "%.*s", (int)strcspn(command, " "), command);
     const struct config_setting *setting = config_find(config, key);
     if (setting)
         return !means(setting->value, "false");
-    return is_listed(PAGED_COMMANDS, command) || strcmp(command, "mem report") == 0;
+    return is_listed(PAGED_COMMANDS, command) || strcmp(command, "mem report") == 0 ||
+           strcmp(command, "c2c report") == 0;
 }
 
 bool config_has_effect(const char *key)

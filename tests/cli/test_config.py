@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from support.accesses import Accesses
 from support.perfdata import PerfData
 from support.tools import PERK, ROOT, as_root
 
@@ -171,6 +172,21 @@ def test_a_terminal_gets_a_pager_which_perk_waits_for(work, terminal, words, set
     work.perk(*words.split(), env=environment, stdout=terminal)
     assert (work / "paged").exists() == is_paged
     assert not is_paged or (work / "paged").read_text() == piped
+
+
+@pytest.mark.parametrize("command", ["mem", "c2c"])
+def test_reports_on_memory_are_paged_unless_that_is_turned_off(work, terminal, command):
+    data = Accesses()
+    data.access("near", 0x2000, 0x1000, 7)
+    data.write(work / "perf.data")
+    words, environment = (command, "report", "--stdio"), {"TERM": "xterm", "PAGER": "cat >paged"}
+
+    work.perk(*words, env=environment, stdout=terminal)
+    assert (work / "paged").read_text() == work.perk(*words).stdout
+    (work / "paged").unlink()
+    configure(work, f"pager.{command}", "false")
+    work.perk(*words, "--stats" if command == "c2c" else "-q", env=environment, stdout=terminal)
+    assert not (work / "paged").exists()
 
 
 def test_a_missing_pager_does_not_pass_for_success(work, terminal):
