@@ -13,6 +13,16 @@ static inline void column_pad(struct text *output, size_t start, size_t width)
         text_advance(output, put_spaces(to, width - (output->size - start)));
 }
 
+/* Cuts the column that began at `start` to a width, between two characters. */
+static inline void column_cut(struct text *output, size_t start, size_t width)
+{
+    if (output->failed || output->size - start <= width)
+        return;
+    output->size = start + width;
+    while (output->size > start && (output->bytes[output->size] & 0xc0) == 0x80)
+        output->size--;
+}
+
 /* Seconds with six decimals, right-aligned in `width` columns, which are at least 7. */
 static inline void column_add_time(struct text *output, uint64_t time, unsigned width)
 {

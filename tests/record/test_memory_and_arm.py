@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import spe
+from support.accesses import SOURCES
 from support.tools import BUILD, PERK, as_root, need
 
 pytestmark = as_root  # physical addresses and the default sizes depend on privilege
@@ -76,6 +77,8 @@ def read_recording(path):
         names = "type size config period fields read_format bits wakeup bp config1 config2".split()
         stored = data[start:][: attr_size - 16] + bytes(8)  # it may end before config2
         attr = dict(zip(names, struct.unpack_from("II5QIIQQ", stored)))
+        ids_at, ids_size = struct.unpack_from("2Q", data, start + attr_size - 16)
+        attr["ids"] = words_of(data[ids_at:][:ids_size])
         found.attrs.append(SimpleNamespace(**attr, precision=attr["bits"] >> 15 & 3))
     end = at + size
     while at < end:
@@ -222,6 +225,40 @@ def test_perf_reads_what_c2c_record_writes(work, machine):
     for tool in work.perf, work.perk:
         rows = tool("report", "--mem-mode", "--stdio", "-n", "-s", "symbol_daddr").stdout
         assert re.findall(r"% +(\d+) +\[\.\] 0x0*(\w+)", rows) == [("7", "1000"), ("3", "1008")]
+
+
+def sample_for(attr, **values):
+    """The fields that the event asks for, in the kernel's order. Each has 64 bits."""
+    bits = dict(identifier=16, ip=0, ids=1, time=2, addr=3, id=6, cpu=7, period=8)
+    bits |= dict(weight=14, weights=24, source=15, physical=19)
+    assert not attr.fields & ~sum(1 << bit for bit in bits.values())
+    return b"".join(struct.pack("Q", values[n]) for n, b in bits.items() if attr.fields >> b & 1)
+
+
+@pytest.mark.parametrize("command", ["mem", "c2c"])
+@pytest.mark.parametrize(
+    "model, vendor",
+    [(name, "intel") for name in ("skylake-server", "ice-lake", "sapphire-rapids", "alder-lake")]
+    + [("zen-4", "amd"), ("zen-5", "amd")],
+)
+def test_what_each_processor_records_is_reported(work, machine, model, vendor, command):
+    """Each counter of each event that has samples gets one contended load."""
+    empty = machine.record(model, "", command=command)
+    opened = sorted(id for attr in empty.attrs for id in attr.ids)
+    steps, pid = [], machine.pid
+    for attr in empty.attrs:
+        for id in attr.ids if attr.type != DUMMY[0] and attr.config != COVE[0][1] else ():
+            values = dict(identifier=id, id=id, ip=CODE, ids=pid << 32 | pid, time=5, cpu=0)
+            values |= dict(addr=0x1008, period=1, weight=90, weights=90, physical=0x9008)
+            body = sample_for(attr, **values, source=SOURCES[vendor]["near"])
+            steps += [(COUNTER, opened.index(id), b""), (SAMPLE, USER, body)]
+    machine.record(model, "", steps, command)
+
+    count = len(steps) // 2
+    text = work.perk("mem", "report", "-s", "mem,symbol_daddr").stdout
+    assert sum(map(int, re.findall(r"(\d+) +L3 hit +\[\.\] 0x0*1008", text))) == count > 0
+    for tool in work.perk, work.perf:
+        assert re.search(rf"Local HITM +: +{count}\n", tool("c2c", "report", "--stdio").stdout)
 
 
 @pytest.mark.parametrize("flags", ["", "--per-thread", "-Se"])

@@ -119,6 +119,15 @@ def test_shares_have_a_column_for_each_class_that_occurs(work, program):
     assert "mem report" in work.perk_error("report", "-F", "dtlb")
 
 
+def test_means_of_weights(work, program):
+    write(work, program, [("l1", 10), ("l1", 15), ("l1", 15), ("ram", 200)], "intel")
+    means = [["13.3", "16.3", "0.0", "L1 hit"], ["200.0", "203.0", "0.0", "RAM hit"]]
+    for fields in ("weight1,weight2,weight3", "weight,ins_lat,retire_lat"):
+        assert rows(report(work, "-x", "|", "-F", fields, "-s", "mem")) == means
+    tree = report(work, "-q", "-H", "-F", "weight1", "-s", "comm,mem")
+    assert tree.split()[:2] == ["60.0", "demo"]
+
+
 @pytest.mark.parametrize("words", ["", "-p", "-U -p --data-page-size"])
 def test_the_dump_is_that_of_stock_perf(work, program, words):
     planted(program, 200, "amd", kernel=False).write(work / "perf.data")

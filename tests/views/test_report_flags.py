@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from support.accesses import DATA_SRC, SOURCES
 from support.perfdata import CONTEXT_USER, PerfData, Record, Sample
 from support.tools import IS_EMULATED, need, need_library
 from support.tracepoints import format_text, write_pipe
@@ -240,13 +241,16 @@ def test_total_cycles(work, branches):
 def test_stitching(work, program):
     """A ring of four calls, under stacks that grow past it. Another thread shares nothing."""
     f = program[1]
-    fields = FIELDS | Sample.CALLCHAIN | BRANCH_STACK
+    fields = FIELDS | Sample.ADDR | Sample.CALLCHAIN | BRANCH_STACK | DATA_SRC
     data = start(program, fields=fields, branches=CALL_STACK | HW_INDEX)
     data.features[CPU_CAPS] = data.pack("I", 1) + data.string("branches") + data.string("4")
     for tid, depth in (PID, 3), (PID, 5), (PID + 1, 6), (PID, 7):
         calls = [(f[i - 1] + 4, f[i], 0) for i in range(depth, 0, -1)][:4]
-        data.sample(data.events[0], PID, f[depth], tid=tid, callchain=[CONTEXT_USER, f[depth]])
+        data.sample(
+            data.events[0], PID, f[depth], tid=tid, addr=64, callchain=[CONTEXT_USER, f[depth]]
+        )
         extend_sample(data, len(calls), (depth - 1) % 4, *(word for call in calls for word in call))
+        extend_sample(data, SOURCES["intel"]["near"])
     data.write(work / "perf.data")
 
     def stacks(*flags):
@@ -259,3 +263,6 @@ def test_stitching(work, program):
         "1 f0;f1;f2;f3;f4;f5;f6;f7\n"
         in work.perk("report", *FOLDED, "--no-branch-stack", "--stitch-lbr").stdout
     )
+    c2c = ("c2c", "report", "-g", "folded,0,caller,count")
+    assert "1 f3;f4;f5;f6;f7\n" in work.perk(*c2c).stdout
+    assert "1 f0;f1;f2;f3;f4;f5;f6;f7\n" in work.perk(*c2c, "--stitch-lbr").stdout

@@ -1,12 +1,11 @@
 /* `mem record` and `c2c record`: `record` with the events and fields of memory accesses. */
 #include "cli/commands/record.h"
 
+#include "cli/commands/mem.h"
 #include "cli/flags/inert.h"
 #include "kernel/policy.h"
-#include "record/memory_events.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 struct mem_record_options {
     struct record_command_options command;
@@ -14,20 +13,6 @@ struct mem_record_options {
     struct text tags; /* of every -e */
     struct text events;
 };
-
-static int store_operations(void *field, struct flag_use use)
-{
-    AUTO_FREE char *list = TRY_MEMORY(mem_strdup(use.value));
-    unsigned *operations = field;
-
-    *operations = 0;
-    for (char *rest = list, *word; (word = strsep(&rest, ","));) {
-        if (strcasecmp(word, "load") != 0 && strcasecmp(word, "store") != 0)
-            return failure(EINVAL, "'%.100s' is neither load nor store", word);
-        *operations |= strcasecmp(word, "load") == 0 ? MEMORY_LOADS : MEMORY_STORES;
-    }
-    return 0;
-}
 
 static int store_tags(void *field, struct flag_use use)
 {
@@ -62,7 +47,7 @@ static int store_latency(void *field, struct flag_use use)
     }
 
 static const struct flag mem_flags[] = {
-    {'t', "type", VALUE_REQUIRED, "TYPES", store_operations, FIELD(choices.operations),
+    {'t', "type", VALUE_REQUIRED, "TYPES", store_memory_operations, FIELD(choices.operations),
      "load, store, or the default of load,store"},
     EVENT_FLAG,
     LATENCY_FLAG(0),

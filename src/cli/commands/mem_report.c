@@ -1,36 +1,19 @@
-#include "cli/command.h"
+#include "cli/commands/mem.h"
 #include "cli/commands/report.h"
 #include "views/report/accesses.h"
-
-#include <strings.h>
 
 struct mem_report_options {
     struct report_command_options common;
     struct access_list_options list;
     bool lists;
-    bool has_only_stores;
+    unsigned operations;
     bool by_type;
 };
-
-static int store_operations(void *field, struct flag_use use)
-{
-    AUTO_FREE char *copy = TRY_MEMORY(mem_strdup(use.value));
-    bool *has_only_stores = field;
-
-    *has_only_stores = true;
-    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
-        if (strcasecmp(word, "load") == 0)
-            *has_only_stores = false;
-        else if (strcasecmp(word, "store") != 0)
-            return failure(EINVAL, "'%s' is neither load nor store", word);
-    }
-    return 0;
-}
 
 #define AT(member) offsetof(struct mem_report_options, member)
 
 static const struct flag mem_report_flags[] = {
-    {'t', "type", VALUE_REQUIRED, "OPERATIONS", store_operations, AT(has_only_stores),
+    {'t', "type", VALUE_REQUIRED, "OPERATIONS", store_memory_operations, AT(operations),
      "load, store or both; store leaves out the columns of loads"},
     {'T', "type-profile", VALUE_NONE, NULL, store_bool, AT(by_type), "sum by the type of the data"},
     {'p', "phys-data", VALUE_NONE, NULL, store_bool, AT(list.shows_physical_addresses),
@@ -80,7 +63,7 @@ static void add_keys(const struct mem_report_options *options, struct text *keys
         text_add(keys, options->common.report.sort);
     else if (options->by_type)
         text_add(keys, "mem,snoop,tlb,type");
-    else if (options->has_only_stores) /* which have no latency */
+    else if (options->operations == MEMORY_STORES) /* which have no latency */
         text_add(keys, "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked");
     else if (list->shows_physical_addresses || list->shows_page_sizes)
         text_add(keys, "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked");

@@ -45,47 +45,47 @@ static const struct mapping *find_mapping(const struct address_space *space, uin
 }
 
 /* The kernel also reaches into the memory of the process that it serves. */
-static struct memory_place place_of(const struct delivery *delivery)
+static void find_place(const struct delivery *delivery, struct memory_place *place)
 {
     const struct thread_state *thread = delivery->thread;
     uint64_t address = delivery->sample.addr;
     unsigned cpumode = sample_cpumode(&delivery->sample);
     const struct address_space *space = space_of(thread, cpumode);
     const struct mapping *mapping = space ? find_mapping(space, address) : NULL;
-    struct memory_place place = {NULL, address, 0, (uint16_t)cpumode, !mapping};
     bool is_in_process = cpumode == PERF_RECORD_MISC_USER;
 
+    *place = (struct memory_place){NULL, address, 0, (uint16_t)cpumode, !mapping};
     if (!mapping && cpumode == PERF_RECORD_MISC_KERNEL) {
         mapping = address_space_find(thread->user_space, address);
         is_in_process = mapping;
     }
     if (mapping && (mapping->is_shared || binary_spec(mapping->binary)->kind != BINARY_NONE))
-        place.binary = mapping->binary;
+        place->binary = mapping->binary;
     if (mapping && mapping->is_shared)
-        place.position -= mapping->origin;
+        place->position -= mapping->origin;
     else if (is_in_process)
-        place.pid = thread->label->pid;
-    return place;
+        place->pid = thread->label->pid;
 }
 
-static struct c2c_row_key key_of(const struct c2c_lines *lines, const struct delivery *delivery)
+static void find_key(const struct c2c_lines *lines, const struct delivery *delivery,
+                     struct c2c_row_key *key)
 {
     const bool *has = lines->options->coalescing.has;
-    struct c2c_row_key key = {place_of(delivery)};
 
+    *key = (struct c2c_row_key){0};
+    find_place(delivery, &key->place);
     if (lines->options->only_stats) {
-        key.place = c2c_line_of(lines, key.place);
-        return key;
+        key->place.position &= -lines->line_size;
+        return;
     }
-    key.pid = has[COALESCE_PID] ? delivery->thread->label->pid : 0;
-    key.tid = has[COALESCE_TID] ? delivery->thread->label->tid : 0;
+    key->pid = has[COALESCE_PID] ? delivery->thread->label->pid : 0;
+    key->tid = has[COALESCE_TID] ? delivery->thread->label->tid : 0;
     if (has[COALESCE_IADDR]) {
-        key.ip = delivery->sample.ip;
-        key.code = delivery->ip.location;
+        key->ip = delivery->sample.ip;
+        key->code = delivery->ip.location;
     } else if (has[COALESCE_DSO]) {
-        key.code = delivery->ip.location->key.binary;
+        key->code = delivery->ip.location->key.binary;
     }
-    return key;
 }
 
 /* It reads no DWARF yet, since few of the lines will be shown. */
@@ -113,32 +113,27 @@ static void describe_access(const struct c2c_lines *lines, const struct delivery
 {
     const struct sample *sample = &delivery->sample;
     const struct memory_topology *topology = &lines->topology;
-    const struct c2c_row_key key = key_of(lines, delivery);
-    const struct memory_place line = c2c_line_of(lines, key.place);
     uint64_t source = sample->data_source & ~(SOURCE_LACKS_ADDRESS | SOURCE_IS_UNMAPPED);
 
+    find_key(lines, delivery, &access->key);
     if (!sample->addr)
         source |= SOURCE_LACKS_ADDRESS;
-    if (key.place.is_unmapped || location_is_unmapped(delivery->ip.location))
+    if (access->key.place.is_unmapped || location_is_unmapped(delivery->ip.location))
         source |= SOURCE_IS_UNMAPPED;
-    *access = (struct c2c_access){
-        .key = key,
-        .row_hash = c2c_row_hash(&key),
-        .line_hash = hash_bytes(&line, sizeof(line)),
-        .source = source,
-        .address = sample->addr,
-        .physical = sample->physical_addr,
-        .weight = sample_weight(sample),
-        .period = sample->period,
-        .thread = delivery->thread->label,
-        .location = delivery->ip.location,
-        .cpu = (int16_t)((uint32_t)sample->cpu < topology->node_of_cpu.count ? sample->cpu : -1),
-        .memory_node = memory_topology_node_at(topology, sample->physical_addr),
-    };
+    access->row_hash = c2c_row_hash(&access->key);
+    access->source = source;
+    access->address = sample->addr;
+    access->physical = sample->physical_addr;
+    access->weight = sample_weight(sample);
+    access->period = sample->period;
+    access->thread = delivery->thread->label;
+    access->location = delivery->ip.location;
+    access->linked = NULL;
+    access->cpu = (int16_t)((uint32_t)sample->cpu < topology->node_of_cpu.count ? sample->cpu : -1);
+    access->memory_node = memory_topology_node_at(topology, sample->physical_addr);
 }
 
-/* The collector tells stacks apart by their data address, so the hash of the row takes its place.
- */
+/* The collector tells stacks apart by their data address, so the row's hash takes its place. */
 static int collect_stacks(struct c2c_pass *pass, const struct delivery_group *group,
                           const struct c2c_access *accesses)
 {

@@ -6,7 +6,6 @@
 struct c2c_access {
     struct c2c_row_key key;
     uint64_t row_hash;
-    uint64_t line_hash;
     uint64_t source; /* with the bits of counts.h */
     uint64_t address;
     uint64_t physical;
@@ -24,10 +23,3 @@ struct c2c_access {
  * links and stacks.
  */
 MUST_CHECK int c2c_read_accesses(struct c2c_lines *lines, struct sink sink);
-
-static inline struct memory_place c2c_line_of(const struct c2c_lines *lines,
-                                              struct memory_place place)
-{
-    place.position &= -lines->line_size;
-    return place;
-}

@@ -1,4 +1,5 @@
 #include "views/c2c/tables.h"
+#include "views/report/plan.h"
 
 #include <sys/sysmacros.h>
 
@@ -81,25 +82,6 @@ static int choose_lines(struct c2c_report *report)
     return 0;
 }
 
-static int check_events(const struct header *header, const struct c2c_options *options)
-{
-    bool has_sources = false;
-    bool has_stacks = false;
-
-    vec_each(event, &header->events) {
-        has_sources |= event_samples(*event, PERF_SAMPLE_DATA_SRC);
-        has_stacks |=
-            event_samples(*event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(*event);
-    }
-    if (!has_sources)
-        return failure(EINVAL,
-                       "the recording has no memory accesses; 'perk c2c record' takes them");
-    if (!has_stacks && options->graph.required && options->graph.shape != GRAPH_NONE)
-        return failure(EINVAL, "the recording has no call stacks to draw; record with -g, or "
-                               "report without it");
-    return 0;
-}
-
 int c2c_write(struct session *session, const struct c2c_options *options, const struct sink *sink)
 {
     CLEANUP(c2c_report_release) struct c2c_report report = {.sink = sink};
@@ -112,7 +94,8 @@ int c2c_write(struct session *session, const struct c2c_options *options, const 
     TRY(session_choose_itrace(session, "M"));
     TRY(c2c_lines_collect(&report.lines, session, &fitted));
     notify_progress(session_options(session)->notifier, NULL, 0, 0);
-    TRY(check_events(session_header(session), &fitted));
+    TRY(report_fit(session_header(session),
+                   &(struct report_options){.by_memory = true, .graph = options->graph}));
 
     sum_up(&report);
     c2c_add_statistics(&report);

@@ -2,13 +2,9 @@
 
 #include <linux/perf_event.h>
 
-/* Where each part lies is in the kernel's perf_event.h. Older copies of that lack the last three.
- */
 #define HAS(source, part, bits) (((source) >> PERF_MEM_##part##_SHIFT & (bits)) != 0)
 #define IS(source, part, name) HAS(source, part, PERF_MEM_##part##_##name)
-#define IS_PEER(source) ((source) >> 39 & 1)
-#define IS_BLOCKED_BY(source, bit) ((source) >> 40 >> (bit)&1)
-#define HOPS(source) ((source) >> 43 & 7)
+#define IS_PEER(source) HAS(source, SNOOPX, 2) /* older headers lack its name */
 
 static void count_load(uint64_t source, uint32_t *counts)
 {
@@ -16,7 +12,7 @@ static void count_load(uint64_t source, uint32_t *counts)
     bool is_clean = IS(source, SNOOP, HIT);
 
     /* With hops, "remote" can be another core of the same node. */
-    bool is_remote = IS(source, REMOTE, REMOTE) && !HOPS(source);
+    bool is_remote = IS(source, REMOTE, REMOTE) && !HAS(source, HOPS, 7);
 
     if (IS(source, LVL, HIT)) {
         unsigned in_l2 = IS(source, LVL, L2);
@@ -60,8 +56,8 @@ void c2c_count_source(uint64_t source, uint32_t counts[C2C_COUNTS])
 
     counts[C2C_SAMPLES]++;
     counts[C2C_LOCKED] += IS(source, LOCK, LOCKED);
-    counts[C2C_BLOCKED_BY_DATA] += IS_BLOCKED_BY(source, 1);
-    counts[C2C_BLOCKED_BY_ADDRESS] += IS_BLOCKED_BY(source, 2);
+    counts[C2C_BLOCKED_BY_DATA] += IS(source, BLK, DATA);
+    counts[C2C_BLOCKED_BY_ADDRESS] += IS(source, BLK, ADDR);
     if (!is_load && !IS(source, OP, STORE)) {
         counts[C2C_UNPARSED]++;
         return;

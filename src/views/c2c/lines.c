@@ -1,9 +1,9 @@
-/* perf's "PA cnt" and means depend on the order of the samples, so they are summed in time order.
- */
+/* Sums accesses in time order, on which perf's "PA cnt" and means depend. */
 #include "views/c2c/accesses.h"
 
 enum {
     MOST_SAMPLES_OF_A_LINE = UINT32_MAX / 16, /* one can add several to a count */
+    MOST_CACHED_ROWS = 1024,
 };
 
 static enum c2c_cost cost_of(const uint32_t *counts, bool shows_peers)
@@ -56,12 +56,18 @@ static int start_backing(struct c2c_lines *lines, struct c2c_backing *backing)
     return 0;
 }
 
+static uint64_t line_hash(const struct c2c_lines *lines, const struct c2c_access *access)
+{
+    return c2c_place_hash(&access->key.place, access->key.place.position & -lines->line_size);
+}
+
 static int find_line(struct c2c_lines *lines, const struct c2c_access *access,
                      struct c2c_line **found)
 {
-    const struct memory_place place = c2c_line_of(lines, access->key.place);
-    uint64_t hash = access->line_hash;
+    struct memory_place place = access->key.place;
+    uint64_t hash = line_hash(lines, access);
 
+    place.position &= -lines->line_size;
     *found = find_by_hash(&lines->lines_by_hash, &hash, &place, sizeof(place));
     if (*found)
         return 0;
@@ -205,23 +211,25 @@ static void prefetch_group(const struct c2c_lines *lines, const struct c2c_acces
         if (rows[i])
             prefetch_range(rows[i], sizeof(**rows) + 2 * sizeof(uint64_t));
         else
-            prefetch_slot(&lines->lines_by_hash, accesses[i].line_hash);
+            prefetch_slot(&lines->lines_by_hash, line_hash(lines, &accesses[i]));
     }
     for (size_t i = 0; i < count; i++) {
         const struct c2c_line *line =
-            rows[i] ? rows[i]->line : map_get_pointer(&lines->lines_by_hash, accesses[i].line_hash);
+            rows[i] ? rows[i]->line
+                    : map_get_pointer(&lines->lines_by_hash, line_hash(lines, &accesses[i]));
         if (line)
             prefetch_range(line, sizeof(*line) + sizeof(uint64_t));
     }
 }
 
-static int add_accesses(void *lines, const void *bytes, size_t size)
+static int add_accesses(void *context, const void *bytes, size_t size)
 {
+    struct c2c_lines *lines = context;
     const struct c2c_access *accesses = bytes;
     size_t count = size / sizeof(*accesses);
 
     for (size_t i = 0; i < count; i++) {
-        if (i % GROUP_SIZE == 0)
+        if (i % GROUP_SIZE == 0 && lines->rows_by_hash.count > MOST_CACHED_ROWS)
             prefetch_group(lines, &accesses[i], MIN(count - i, GROUP_SIZE));
         TRY(add_access(lines, &accesses[i]));
     }

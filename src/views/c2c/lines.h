@@ -119,10 +119,19 @@ MUST_CHECK int c2c_lines_collect(struct c2c_lines *lines, struct session *sessio
                                  const struct c2c_options *options);
 void c2c_lines_release(struct c2c_lines *lines);
 
+/* Each member is read as it was written, which spares a stall just after that. */
+static inline uint64_t c2c_place_hash(const struct memory_place *place, uint64_t position)
+{
+    return hash_mix(hash_u64(position), (uintptr_t)place->binary + ((uint64_t)place->pid << 40) +
+                                            2U * place->cpumode + place->is_unmapped);
+}
+
 /* A row whose hash is taken is under the next free one. */
 static inline uint64_t c2c_row_hash(const struct c2c_row_key *key)
 {
-    return hash_bytes(key, sizeof(*key));
+    uint64_t hash = hash_mix(c2c_place_hash(&key->place, key->place.position), key->ip);
+    return hash_mix(hash_mix(hash, (uintptr_t)key->code),
+                    ((uint64_t)key->pid << 32) + (uint32_t)key->tid);
 }
 
 static inline uint64_t c2c_row_offset(const struct c2c_row *row)

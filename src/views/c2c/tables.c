@@ -154,16 +154,6 @@ static void add_titles(struct text *output, const struct c2c_table *table)
     text_add(output, "\n#\n");
 }
 
-/* Cuts what was added from `start` on to a width, between two characters. */
-static void cut_name(struct text *output, size_t start, size_t width)
-{
-    if (output->failed || output->size - start <= width)
-        return;
-    output->size = start + width;
-    while (output->size > start && (output->bytes[output->size] & 0xc0) == 0x80)
-        output->size--;
-}
-
 static int add_cells(struct text *output, const struct c2c_table *table, struct c2c_cell cell)
 {
     cell.text = output;
@@ -175,7 +165,7 @@ static int add_cells(struct text *output, const struct c2c_table *table, struct 
         cell.width = table->widths[i];
         TRY(table->columns[i]->write(&cell));
         if (table->columns[i]->fit >= FIT_NAME) {
-            cut_name(output, start, cell.width);
+            column_cut(output, start, cell.width);
             column_pad(output, start, cell.width);
         }
     }

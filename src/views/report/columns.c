@@ -1,6 +1,7 @@
 #include "views/report/columns.h"
 
 #include "base/suggest.h"
+#include "views/columns.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -19,16 +20,11 @@ static int compare_names(const char *a, const char *b)
 
 void cell_write_name(const struct cell *cell, size_t used, const char *name)
 {
-    struct text *text = cell->text;
-    size_t start = text->size;
-    size_t room = cell->width > used ? cell->width - used : 0;
+    size_t start = cell->text->size;
 
-    text_add_name(text, name);
-    if (cell->cut && text->size - start > room) {
-        text->size = start + room;
-        while ((text->bytes[text->size] & 0xc0) == 0x80) /* within a UTF-8 character */
-            text->size--;
-    }
+    text_add_name(cell->text, name);
+    if (cell->cut)
+        column_cut(cell->text, start, cell->width - MIN(cell->width, used));
 }
 
 /* Defines the three functions of a column that is only a name. */
@@ -181,15 +177,22 @@ static const struct column columns[] = {
 };
 
 #define SHARES(field) SUM(self.period), .shares = (field), .traits = TRAIT_DATA_SOURCE
+#define MEAN(part) SUM(weights[part]), .is_mean = true, .traits = TRAIT_WEIGHT << (part)
 
-static const struct column share_columns[] = {
+static const struct column memory_columns[] = {
+    {"weight1", "Weight1", "mean weight of a sample", MEAN(0)},
+    {"weight2", "Weight2", "mean of its second part, as in ins_lat", MEAN(1)},
+    {"weight3", "Weight3", "mean of its third part, as in p_stage_cyc", MEAN(2)},
+    {"ins_lat", "Weight2", NULL, MEAN(1)},
+    {"retire_lat", "Weight3", NULL, MEAN(2)},
+    {"p_stage_cyc", "Weight3", NULL, MEAN(2)},
     {"op", "Mem Op", "shares of loads, stores and so on", SHARES(SHARES_OF_OPERATIONS)},
     {"cache", "Cache", "shares of the levels of cache", SHARES(SHARES_OF_CACHES)},
     {"memory", "Memory", "shares of the kinds of memory", SHARES(SHARES_OF_MEMORIES)},
     {"snoop", "Snoop", NULL, SHARES(SHARES_OF_SNOOPS)},
     {"dtlb", "D-TLB", "shares of hits and misses in the TLB", SHARES(SHARES_OF_TLB)},
 };
-_Static_assert(COUNT_OF(columns) + TYPE_COLUMN_COUNT + COUNT_OF(share_columns) +
+_Static_assert(COUNT_OF(columns) + TYPE_COLUMN_COUNT + COUNT_OF(memory_columns) +
                        LABEL_COLUMN_LIMIT + FIELD_SLOT_LIMIT <=
                    COLUMN_LIMIT,
                "a layout has room");
@@ -206,7 +209,7 @@ const struct column *column_at(size_t index)
         {columns, COUNT_OF(columns)},
         {label_columns, label_column_count},
         {type_columns, TYPE_COLUMN_COUNT},
-        {share_columns, COUNT_OF(share_columns)},
+        {memory_columns, COUNT_OF(memory_columns)},
     };
 
     for (size_t i = 0; i < COUNT_OF(tables); index -= tables[i++].count)
@@ -220,11 +223,11 @@ static bool answers_to(const struct column *column, const char *name)
     return strncasecmp(column->name, name, strlen(name)) == 0;
 }
 
-const struct column *column_find_shares(const char *name)
+const struct column *column_find_of_memory(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(share_columns); i++)
-        if (answers_to(&share_columns[i], name))
-            return &share_columns[i];
+    for (size_t i = 0; i < COUNT_OF(memory_columns); i++)
+        if (answers_to(&memory_columns[i], name))
+            return &memory_columns[i];
     return NULL;
 }
 

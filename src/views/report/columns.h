@@ -4,7 +4,7 @@
 #include "views/report/section.h"
 
 enum {
-    COLUMN_LIMIT = 82 + FIELD_SLOT_LIMIT,
+    COLUMN_LIMIT = 88 + FIELD_SLOT_LIMIT,
     LABEL_COLUMN_LIMIT = 50,
     TYPE_COLUMN_COUNT = 3,
     DATA_LINE_SIZE = 64,
@@ -30,6 +30,7 @@ struct column {
     uint8_t sum_offset; /* in struct entry_sums */
     bool is_percentage;
     bool is_seconds;
+    bool is_mean; /* it is shown over the samples. As in perf, the sum orders it. */
     bool has_children;
     enum share_field shares; /* that number, split into classes */
 
@@ -78,8 +79,8 @@ void cell_write_name(const struct cell *cell, size_t used, const char *name);
 /* As in perf, case does not matter and the start of a name will do. */
 MUST_CHECK int column_find(const char *name, const struct column **column);
 
-/* The same among op, cache, memory, snoop and dtlb alone, or NULL. */
-const struct column *column_find_shares(const char *name);
+/* The same among the means of weights and the shares of data sources alone, or NULL. */
+const struct column *column_find_of_memory(const char *name);
 
 /* NULL just past the last. */
 const struct column *column_at(size_t index);

@@ -61,6 +61,8 @@ static void add_sums(struct entry_sums *sums, const struct entry_sums *more)
     sums->in_user += more->in_user;
     sums->latency += more->latency;
     sums->latency_with_children += more->latency_with_children;
+    for (size_t i = 0; i < WEIGHT_PARTS; i++)
+        sums->weights[i] += more->weights[i];
 }
 
 /* It has the key of its first part. */

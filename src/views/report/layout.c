@@ -103,9 +103,9 @@ static int add_named(struct layout *layout, struct column_list *list, const char
 
     size_t found = 0;
     for (char *rest = copy, *name; (name = strtok_r(rest, "{}, ", &rest)); found++) {
-        /* As in perf, "snoop" and "mem" mean shares in --fields, and keys in --sort. */
-        bool prefers_shares = layout->options->is_mem_report && list == &layout->shown;
-        const struct column *column = prefers_shares ? column_find_shares(name) : NULL;
+        /* As in perf, names such as "snoop" and "weight" mean amounts in --fields alone. */
+        bool prefers_amounts = layout->options->is_mem_report && list == &layout->shown;
+        const struct column *column = prefers_amounts ? column_find_of_memory(name) : NULL;
 
         if (column || (column_find(name, &column) == 0 && check_recorded(layout, column) == 0))
             add_column(list, column);
@@ -259,6 +259,7 @@ static int gather_needs(struct layout *layout)
         layout->details |= column->details;
         layout->traits |= column->traits;
         layout->has_shares |= column->shares != SHARES_NONE;
+        layout->has_means |= column->is_mean;
         if (column->describe)
             add_column(&layout->labelled, column);
     }
@@ -328,7 +329,8 @@ const char *layout_title(const struct layout *layout, const struct column *colum
         return NULL;
     if (column->shares)
         return section->shares.titles[column->shares];
-    if (column->traits == TRAIT_PIPELINE_CYCLES && layout->options->has_retire_latency)
+    if (column->traits == TRAIT_PIPELINE_CYCLES && !column->is_mean &&
+        layout->options->has_retire_latency)
         return column->is_summed ? "Retire Latency" : "Local Retire Latency";
     if (!column_is_field(column))
         return column == overhead_column && layout->overhead_is_self ? "Self" : column->title;

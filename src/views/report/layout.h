@@ -19,6 +19,7 @@ struct layout {
     unsigned details;                     /* enum detail */
     unsigned chosen_widths[COLUMN_LIMIT]; /* 0 where the user chose none */
     bool overhead_is_self;
+    bool has_means;
     bool has_shares; /* so each entry has entry_shares() */
 };
 

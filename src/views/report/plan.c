@@ -59,7 +59,8 @@ static int check_mode(const struct header *header, const struct report_options *
         return failure(EINVAL, "the recording has no branch stacks; record with -b, or report "
                                "with --no-branch-stack");
     if (options->by_memory && !(fields & PERF_SAMPLE_DATA_SRC))
-        return failure(EINVAL, "the recording has no memory accesses; record with -d");
+        return failure(EINVAL, "the recording has no memory accesses; record with -d, or with "
+                               "'perk mem record' or 'perk c2c record'");
     return 0;
 }
 
@@ -98,9 +99,8 @@ int report_fit(const struct header *header, struct report_options *options)
 
     TRY(check_mode(header, options));
     vec_each(event, &header->events) {
-        has_stacks |=
-            event_samples(*event, PERF_SAMPLE_CALLCHAIN) || event_has_stack_copies(*event) ||
-            (options->graph.wants_branches && event_samples(*event, PERF_SAMPLE_BRANCH_STACK));
+        has_stacks |= event_has_stacks(*event) || (options->graph.wants_branches &&
+                                                   event_samples(*event, PERF_SAMPLE_BRANCH_STACK));
         has_groups |= (*event)->leader != (*event)->index;
     }
     if (!has_stacks && options->graph.required && options->graph.shape != GRAPH_NONE)

@@ -324,6 +324,15 @@ static void count_shares(const struct summing *shared, const struct profile_row 
     source_shares_count(&shared->section->shares.sums, source, row->period);
 }
 
+static void count_weights(const struct profile *profile, const struct profile_row *row,
+                          struct entry_sums *sums)
+{
+    for (unsigned i = 0; i < WEIGHT_PARTS; i++)
+        if (profile->traits & TRAIT_WEIGHT << i)
+            add_shared(&sums->weights[i],
+                       row->samples * profile_trait(profile, row, TRAIT_WEIGHT << i));
+}
+
 static int count_row(struct summer *summer, const struct profile_row *row,
                      const struct pending_row *pending, const struct tree_path *path)
 {
@@ -340,6 +349,8 @@ static int count_row(struct summer *summer, const struct profile_row *row,
         add_shared(&sums->in_user, row->period);
     if (UNLIKELY(summer->shared->labeler->layout->has_shares) && member == 0)
         count_shares(summer->shared, row, pending->entry);
+    if (UNLIKELY(summer->shared->labeler->layout->has_means))
+        count_weights(summer->shared->labeler->profile, row, sums);
 
     /* A stack that names the entry is counted with the visits. */
     if (!pending->visits_entry)

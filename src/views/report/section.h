@@ -16,6 +16,10 @@ struct entry_task {
     const struct label *const *labels; /* comes last; see entry_task.h */
 };
 
+enum {
+    WEIGHT_PARTS = 3 /* from TRAIT_WEIGHT on */
+};
+
 struct entry_sums {
     struct weight self;
     uint64_t with_children;
@@ -23,6 +27,7 @@ struct entry_sums {
     uint64_t in_user;
     uint64_t latency; /* periods, each over the number of threads that ran */
     uint64_t latency_with_children;
+    uint64_t weights[WEIGHT_PARTS]; /* only if the layout has their means */
 };
 
 /* A stack of samples that fell in the entry itself. */

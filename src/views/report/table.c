@@ -14,7 +14,7 @@ static unsigned number_width(const struct column *column)
 {
     if (column->has_children && column->traits & TRAIT_PARALLELISM)
         return PERCENTAGE_WIDTH - 1; /* as in perf */
-    return column->is_percentage ? PERCENTAGE_WIDTH : COUNT_WIDTH;
+    return column->is_percentage || column->is_mean ? PERCENTAGE_WIDTH : COUNT_WIDTH;
 }
 
 /* As in perf, a field has room for any value of its size, in hex or, if it is text, as it is. */
@@ -189,6 +189,9 @@ static void add_numbers(const struct table *table, size_t index, const struct en
             text_add_fixed(text, percent, MAX(width, 2) - 2, 2);
             text_add_char(text, '%');
             text_add(text, colour_end);
+        } else if (column->is_mean) {
+            text_add_fixed(text, (double)number / (double)MAX(entry->sums[i].self.samples, 1),
+                           width - 1, 1);
         } else if (column->is_seconds) {
             text_add_fixed(text, (double)number / (double)NS_PER_SECOND, width - 1, 6);
         } else {
