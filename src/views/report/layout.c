@@ -67,7 +67,8 @@ static int check_recorded(const struct layout *layout, const struct column *colu
 {
     const struct header *header = layout->options->formats->header;
 
-    if (column->shares && !layout->options->by_memory)
+    /* The other names of the means would hide a field such as "ret". */
+    if ((column->shares || (column->is_mean && !column->help)) && !layout->options->by_memory)
         return failure(EINVAL, "the key '%s' is for 'perk mem report'", column->name);
     if (column->traits & TRAIT_PARALLELISM)
         return header_check_switches(header);
