@@ -63,6 +63,8 @@ int trace_open(struct feed *feed, const struct record *record, struct trace **tr
 
 void trace_free(struct trace *trace)
 {
+    vec_each(source, &trace->sources)
+        trace->decoder->close_source(*source);
     if (trace->aux.decoder_state)
         trace->decoder->close(&trace->aux);
     free(trace->turns);
@@ -200,8 +202,9 @@ static int open_sources(struct trace *trace)
             continue;
         vec_each(span, &(*queue)->spans)
             aux->total_bytes += span->size;
+        TRY(vec_reserve(&trace->sources, 1));
         TRY(trace->decoder->open_source(aux, *queue, exit_time, &source));
-        TRY(vec_push(&trace->sources, source));
+        trace->sources.items[trace->sources.count++] = source;
     }
     return start_tournament(trace);
 }

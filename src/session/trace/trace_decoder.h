@@ -51,11 +51,11 @@ struct trace_decoder {
     int (*see_side_band)(struct aux_trace *trace, const struct sample *trailer);
 
     /*
-     * Yields a source that lasts until close(). Without time, a thread's queue is decoded just
-     * before `exit_time`, against its last mappings.
+     * Without time, a thread's queue is decoded just before `exit_time`, against its last mappings.
      */
     int (*open_source)(struct aux_trace *trace, const struct aux_queue *queue, uint64_t exit_time,
                        struct trace_source **source);
+    void (*close_source)(struct trace_source *source); /* before close(); no worker is running */
 
     /* May be NULL. Sees each recorded item in its turn, and returns 1 if it has fed that itself. */
     int (*take_record)(struct aux_trace *trace, struct timed_record timed);

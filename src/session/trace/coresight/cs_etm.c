@@ -60,7 +60,7 @@ static void close_etm(struct aux_trace *trace)
 {
     AUTO_FREE struct etm_trace *etm = trace->decoder_state;
 
-    etm_sources_free(etm);
+    etm_segments_free_spare(etm);
     flow_sampler_release(&etm->sampler);
     map_release(&etm->first_handovers);
     vec_release(&etm->handovers);
@@ -86,7 +86,8 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
 {
     struct etm_trace *etm = trace->decoder_state;
 
-    if (!etm->sources) {
+    if (!etm->has_sources) {
+        etm->has_sources = true;
         choose_clock(etm);
         TRY(etm_sort_handovers(etm, queue->cpu < 0));
     }
@@ -99,6 +100,7 @@ const struct trace_decoder cs_etm_decoder = {
     .close = close_etm,
     .see_side_band = etm_see_side_band,
     .open_source = open_source,
+    .close_source = etm_source_close,
     .dump_info = etm_dump_settings,
     .dump_data = etm_dump_packets,
 };

@@ -25,6 +25,7 @@ struct etm_trace {
     struct etm_settings settings;
     struct flow_sampler sampler;
     bool can_decode;
+    bool has_sources;
     bool has_kernel_time;
     struct counter_clock clock;
 
@@ -34,7 +35,6 @@ struct etm_trace {
     bool told_of_unknown_id;
 
     struct etm_segment *spare;
-    struct etm_source *sources;
 };
 
 /* In nanoseconds if the trace has the kernel's time, and else as it is. */

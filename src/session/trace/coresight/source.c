@@ -33,7 +33,6 @@ struct etm_lane {
 
 struct etm_source {
     struct trace_source source;
-    struct etm_source *older;
     struct etm_trace *etm;
     struct etm_segments segments;
     struct etm_fragment *fragment;
@@ -259,27 +258,22 @@ int etm_source_open(struct etm_trace *etm, const struct aux_queue *queue, uint64
 
     *source = (struct etm_source){
         .source = {aux->is_timed ? 0 : untimed_place, advance_source},
-        .older = etm->sources,
         .etm = etm,
         .segments = {{etm, queue}},
     };
-    etm->sources = source;
     *opened = &source->source;
     return 0;
 }
 
-void etm_sources_free(struct etm_trace *etm)
+void etm_source_close(struct trace_source *base)
 {
-    while (etm->sources) {
-        AUTO_FREE struct etm_source *source = etm->sources;
-        etm->sources = source->older;
-        etm_segments_release(&source->segments);
-        vec_each(lane, &source->lanes) {
-            thread_flows_release(&(*lane)->branch_ring);
-            vec_release(&(*lane)->group);
-            free(*lane);
-        }
-        vec_release(&source->lanes);
+    AUTO_FREE struct etm_source *source = CONTAINER_OF(base, struct etm_source, source);
+
+    etm_segments_release(&source->segments);
+    vec_each(lane, &source->lanes) {
+        thread_flows_release(&(*lane)->branch_ring);
+        vec_release(&(*lane)->group);
+        free(*lane);
     }
-    etm_segments_free_spare(etm);
+    vec_release(&source->lanes);
 }

@@ -3,9 +3,7 @@
 
 #include "session/trace/coresight/etm_trace.h"
 
-/* As the decoder's open_source(). */
+/* As the decoder's open_source() and close_source(). */
 MUST_CHECK int etm_source_open(struct etm_trace *etm, const struct aux_queue *queue,
                                uint64_t exit_time, struct trace_source **opened);
-
-/* No worker is running. */
-void etm_sources_free(struct etm_trace *etm);
+void etm_source_close(struct trace_source *base);

@@ -5,7 +5,6 @@
 
 struct pt_source {
     struct trace_source source;
-    struct pt_source *older;
     struct queue_code code;
     struct pt_segments segments;
     struct pt_synthesizer synthesizer;
@@ -173,11 +172,6 @@ static void close_pt(struct aux_trace *trace)
 {
     struct pt_trace *pt = trace->decoder_state;
 
-    while (pt->sources) {
-        AUTO_FREE struct pt_source *source = pt->sources;
-        pt->sources = source->older;
-        free_segments(source->segments.oldest);
-    }
     free_segments(pt->spare);
     for (unsigned i = 0; pt->caches && i < trace->feed->dispatcher.workers; i++)
         block_cache_release(&pt->caches[i]);
@@ -227,7 +221,6 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
 
     *source = (struct pt_source){
         .source = {trace->is_timed ? start_time : exit_time - 1, advance_source},
-        .older = pt->sources,
         .code = {.provider.kernel_start = pt->sampler.kernel_start,
                  .schedule = &trace->schedule,
                  .conversion = trace->is_timed ? &pt->conversion : NULL,
@@ -238,9 +231,15 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
         .synthesizer = {pt, &source->code.provider, {queue->cpu}},
     };
     queue_code_connect(&source->code);
-    pt->sources = source;
     *opened = &source->source;
     return 0;
+}
+
+static void close_source(struct trace_source *base)
+{
+    AUTO_FREE struct pt_source *source = CONTAINER_OF(base, struct pt_source, source);
+
+    free_segments(source->segments.oldest);
 }
 
 static int take_record(struct aux_trace *trace, struct timed_record timed)
@@ -271,6 +270,7 @@ const struct trace_decoder intel_pt_decoder = {
     .close = close_pt,
     .find_overlap = find_overlap,
     .open_source = open_source,
+    .close_source = close_source,
     .take_record = take_record,
     .dump_info = pt_dump_settings,
     .dump_data = dump_data,

@@ -59,7 +59,6 @@ struct pt_trace {
     struct pt_decoder_setup setup;
     struct block_cache *caches; /* by worker */
     struct pt_segment *spare;
-    struct pt_source *sources;
 };
 
 MUST_CHECK int pt_add_twins(struct pt_trace *pt);

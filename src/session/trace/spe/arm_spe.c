@@ -35,7 +35,6 @@ struct spe_trace {
     unsigned kinds; /* a bit for each of those that was asked for */
     uint64_t period;
     uint64_t left_to_skip;
-    VEC(struct spe_source *) sources;
 
     uint64_t damaged_places;
     char first_damage[64];
@@ -125,11 +124,6 @@ static void close_spe(struct aux_trace *trace)
 {
     struct spe_trace *spe = trace->decoder_state;
 
-    vec_each(source, &spe->sources) {
-        spe_segments_release(&(*source)->segments);
-        free(*source);
-    }
-    vec_release(&spe->sources);
     text_release(&spe->info_words);
     free(spe);
 }
@@ -309,7 +303,6 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
     const struct counter_clock *clock = trace->is_timed ? &trace->feed->counter_clock : NULL;
     const char *cpuid = header_string(trace->feed->header, FEATURE_CPUID);
 
-    TRY(vec_reserve(&spe->sources, 1));
     struct spe_source *source = TRY_MEMORY(mem_new(struct spe_source));
     *source = (struct spe_source){
         .source = {trace->is_timed ? 0 : exit_time - 1, advance_source},
@@ -319,9 +312,15 @@ static int open_source(struct aux_trace *trace, const struct aux_queue *queue, u
         .left_in_period = spe->period,
         .scheduled_tid = -1,
     };
-    spe->sources.items[spe->sources.count++] = source;
     *opened = &source->source;
     return 0;
+}
+
+static void close_source(struct trace_source *base)
+{
+    AUTO_FREE struct spe_source *source = CONTAINER_OF(base, struct spe_source, source);
+
+    spe_segments_release(&source->segments);
 }
 
 static void note_what_is_missing(const struct aux_trace *trace, const struct notifier *notifier)
@@ -364,6 +363,7 @@ const struct trace_decoder arm_spe_decoder = {
     .close = close_spe,
     .find_overlap = find_overlap,
     .open_source = open_source,
+    .close_source = close_source,
     .add_notes = note_what_is_missing,
     .dump_info = spe_info_dump,
     .dump_data = dump_data,
