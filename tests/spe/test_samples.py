@@ -131,7 +131,8 @@ def test_a_python_script_gets_the_samples(shared_work, busy):
     (shared_work / "weights.py").write_text(
         "def process_event(event):\n    print(event['ev_name'], event['sample']['weight'])\n"
     )
-    done = shared_work.perk("script", "-i", "busy.data", "--itrace=M", "-s", "weights.py")
+    words = "script", "-i", "busy.data", "--itrace=M", "-s", "weights.py"
+    done = shared_work.perk(*words, env={"LSAN_OPTIONS": "detect_leaks=0"})  # Python keeps some
     assert rows(done.stdout) == [f"memory {o.latency}" for _, o in busy[1] if o.address]
 
 
