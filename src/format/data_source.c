@@ -1,5 +1,7 @@
 #include "format/data_source.h"
 
+#include "base/bits.h"
+
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
@@ -9,11 +11,6 @@ enum {
     MISS = 1 << 2,
     FIRST_NAMED_LEVEL = 9, /* in perf 6.1 */
 };
-
-static unsigned field(uint64_t source, unsigned shift, unsigned bits)
-{
-    return (unsigned)(source >> shift) & ((1U << bits) - 1);
-}
 
 /* Adds the name of each bit that is set. `start` is where the list began. */
 static void add_choices(struct text *text, size_t start, unsigned bits, const char *const *names)
@@ -59,20 +56,20 @@ static void add_distance(struct text *text, uint64_t source)
     static const char *const distances[8] = {
         [1] = "core, same node ", "node, same socket ", "socket, same board ", "board "};
 
-    text_add(text, field(source, PERF_MEM_REMOTE_SHIFT, 1) ? "Remote " : "");
-    text_add(text, distances[field(source, PERF_MEM_HOPS_SHIFT, 3)] ?: "");
+    text_add(text, bit_field(source, PERF_MEM_REMOTE_SHIFT, 1) ? "Remote " : "");
+    text_add(text, distances[bit_field(source, PERF_MEM_HOPS_SHIFT, 3)] ?: "");
 }
 
 static void add_level(struct text *text, uint64_t source)
 {
-    unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
-    unsigned number = field(source, PERF_MEM_LVLNUM_SHIFT, 4);
+    unsigned bits = bit_field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
+    unsigned number = bit_field(source, PERF_MEM_LVLNUM_SHIFT, 4);
     size_t start = text->size;
 
     add_distance(text, source);
 
     size_t list = text->size;
-    if (!field(source, PERF_MEM_HOPS_SHIFT, 3))
+    if (!bit_field(source, PERF_MEM_HOPS_SHIFT, 3))
         add_choices(text, list, bits & ~(HIT | MISS), level_names);
     if (number >= FIRST_NAMED_LEVEL)
         add_choices(text, list, 1, &numbered_levels[number]);
@@ -83,9 +80,9 @@ static void add_level(struct text *text, uint64_t source)
 
 static void add_one_level(struct text *text, uint64_t source)
 {
-    unsigned bits = field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
+    unsigned bits = bit_field(source, PERF_MEM_LVL_SHIFT, COUNT_OF(level_names));
     unsigned levels = bits & ~(NOT_AVAILABLE | HIT | MISS);
-    unsigned number = field(source, PERF_MEM_LVLNUM_SHIFT, 4);
+    unsigned number = bit_field(source, PERF_MEM_LVLNUM_SHIFT, 4);
 
     if (number && number != PERF_MEM_LVLNUM_NA) {
         add_distance(text, source);
@@ -105,8 +102,8 @@ static void add_snoop(struct text *text, uint64_t source)
     static const char *const more_names[] = {"Fwd", "Peer"};
     size_t start = text->size;
 
-    add_choices(text, start, field(source, PERF_MEM_SNOOP_SHIFT, COUNT_OF(names)), names);
-    add_choices(text, start, field(source, PERF_MEM_SNOOPX_SHIFT, COUNT_OF(more_names)),
+    add_choices(text, start, bit_field(source, PERF_MEM_SNOOP_SHIFT, COUNT_OF(names)), names);
+    add_choices(text, start, bit_field(source, PERF_MEM_SNOOPX_SHIFT, COUNT_OF(more_names)),
                 more_names);
     add_outcome(text, start, 0);
 }
@@ -114,7 +111,7 @@ static void add_snoop(struct text *text, uint64_t source)
 static void add_tlb(struct text *text, uint64_t source)
 {
     static const char *const names[] = {"N/A", "", "", "L1", "L2", "Walker", "Fault"};
-    unsigned bits = field(source, PERF_MEM_TLB_SHIFT, COUNT_OF(names));
+    unsigned bits = bit_field(source, PERF_MEM_TLB_SHIFT, COUNT_OF(names));
     size_t start = text->size;
 
     add_choices(text, start, bits & ~(HIT | MISS), names);
@@ -123,12 +120,12 @@ static void add_tlb(struct text *text, uint64_t source)
 
 void data_source_add_part(struct text *text, uint64_t source, enum data_source_part part)
 {
-    unsigned lock = field(source, PERF_MEM_LOCK_SHIFT, 2);
-    unsigned block = field(source, PERF_MEM_BLK_SHIFT, 3);
+    unsigned lock = bit_field(source, PERF_MEM_LOCK_SHIFT, 2);
+    unsigned block = bit_field(source, PERF_MEM_BLK_SHIFT, 3);
 
     switch (part) {
     case DATA_SOURCE_OPERATION:
-        text_add(text, operation_name(field(source, PERF_MEM_OP_SHIFT, 5)));
+        text_add(text, operation_name(bit_field(source, PERF_MEM_OP_SHIFT, 5)));
         break;
     case DATA_SOURCE_LEVEL:
         add_level(text, source);
@@ -169,7 +166,7 @@ unsigned data_source_rank(uint64_t source, enum data_source_part part)
         [DATA_SOURCE_ONE_LEVEL] = {PERF_MEM_LVL_SHIFT, 14},
     };
 
-    return field(source, fields[part].shift, fields[part].bits);
+    return bit_field(source, fields[part].shift, fields[part].bits);
 }
 
 void page_size_add(struct text *text, uint64_t size)

@@ -1,5 +1,6 @@
 #include "format/file_header.h"
 
+#include "base/bits.h"
 #include "format/byte_order.h"
 #include "format/extensions.h"
 
@@ -135,11 +136,6 @@ static int read_events(const struct file *file, struct file_section section, uin
     return 0;
 }
 
-static bool has_bit(const uint64_t *words, unsigned bit)
-{
-    return words[bit / 64] >> bit % 64 & 1;
-}
-
 /* The bits are in longs, and a big-endian machine's may have 32 bits. Every perf sets HOSTNAME. */
 static void take_feature_bits(struct cursor *cursor, uint64_t *words)
 {
@@ -151,7 +147,7 @@ static void take_feature_bits(struct cursor *cursor, uint64_t *words)
         from_halves[i] = cursor_u32(&halves);
         from_halves[i] |= (uint64_t)cursor_u32(&halves) << 32;
     }
-    if (!has_bit(words, FEATURE_HOSTNAME) && has_bit(from_halves, FEATURE_HOSTNAME))
+    if (!bitmap_has(words, FEATURE_HOSTNAME) && bitmap_has(from_halves, FEATURE_HOSTNAME))
         memcpy(words, from_halves, sizeof(from_halves));
 }
 
@@ -185,10 +181,10 @@ static int read_features(const struct file *file, const uint64_t *bits, struct f
     struct cursor sections = cursor_over(bytes, table.size, file->header->swapped);
     uint64_t room = file->size;
     for (unsigned id = 0; id < FEATURE_LIMIT; id++) {
-        if (has_bit(bits, id))
+        if (bitmap_has(bits, id))
             TRY(read_feature(file, id, &sections, &room, layout));
     }
-    if (has_bit(bits, FEATURE_ATTACHMENTS) || cursor_u64(&sections) != ATTACHMENTS_ENTRY_MARK)
+    if (bitmap_has(bits, FEATURE_ATTACHMENTS) || cursor_u64(&sections) != ATTACHMENTS_ENTRY_MARK)
         return 0;
     return read_feature(file, FEATURE_ATTACHMENTS, &sections, &room, layout);
 }

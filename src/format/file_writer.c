@@ -5,6 +5,7 @@
  * that are known at the start are stored before the records, so that only their table and the
  * build-ids have to move as the records grow.
  */
+#include "base/bits.h"
 #include "format/encode.h"
 #include "format/extensions.h"
 #include "format/writer.h"
@@ -77,7 +78,7 @@ static void list_features(struct file_writer *file, const struct header *header,
             continue;
         }
         text_add_bytes(&file->table, &section, sizeof(section));
-        file->next.features[id / 64] |= UINT64_C(1) << id % 64;
+        bitmap_set(file->next.features, id);
     }
     if (attachments.size) {
         encode_u64(&file->table, ATTACHMENTS_ENTRY_MARK);

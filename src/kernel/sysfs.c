@@ -1,6 +1,7 @@
 #include "kernel/sysfs.h"
 
 #include "base/file.h"
+#include "base/sorted.h"
 
 int names_add(struct names *names, char *name)
 {
@@ -27,16 +28,11 @@ void names_release(struct names *names)
     vec_release(&names->list);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void names_sort(struct names *names)
 {
     size_t kept = 0;
 
-    vec_sort(&names->list, compare_names);
+    vec_sort(&names->list, compare_strings);
     vec_each(name, &names->list) {
         if (kept && !strcmp(*name, names->list.items[kept - 1]))
             free(*name);

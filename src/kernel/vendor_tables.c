@@ -1,6 +1,7 @@
 #include "kernel/vendor_internal.h"
 
 #include "base/parse.h"
+#include "base/sorted.h"
 #include "kernel/pmu.h"
 
 #include <strings.h>
@@ -144,17 +145,10 @@ int vendor_event_is_of(const struct vendor_event *event, const char *pmu)
 
 const struct vendor_event *vendor_tables_find(const struct vendor_tables *tables, const char *name)
 {
-    size_t low = 0;
+    const struct vendor_event *events = tables->events.items;
+    size_t at = BISECT(i, 0, tables->events.count, strcasecmp(events[i].name, name) < 0);
 
-    for (size_t high = tables->events.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcasecmp(tables->events.items[middle].name, name) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    bool is_found = low < tables->events.count && !strcasecmp(tables->events.items[low].name, name);
-    return is_found ? &tables->events.items[low] : NULL;
+    return at < tables->events.count && !strcasecmp(events[at].name, name) ? &events[at] : NULL;
 }
 
 int vendor_tables_find_on(const struct vendor_tables *tables, const char *name, const char *pmu,

@@ -1,6 +1,7 @@
 /* Reads .eh_frame and .debug_frame. An open section is never changed, so any thread may ask it. */
 #include "symbols/cfi_internal.h"
 
+#include "base/bits.h"
 #include "base/leb128.h"
 #include "symbols/elf_file.h"
 
@@ -54,8 +55,7 @@ static uint64_t take_number(struct cursor *bytes, uint8_t encoding, uint8_t word
 
     unsigned size = width == DW_EH_PE_absptr ? word_size : 1U << (width - 1);
     uint64_t number = cursor_unsigned(bytes, size);
-    unsigned unused = 64 - 8 * MIN(size, 8);
-    return is_signed ? (uint64_t)((int64_t)(number << unused) >> unused) : number;
+    return is_signed ? (uint64_t)signed_bit_field(number, 0, 8 * MIN(size, 8)) : number;
 }
 
 static uint64_t take_pointer(const struct cfi_section *section, struct cursor *bytes,

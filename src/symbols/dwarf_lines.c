@@ -2,6 +2,7 @@
 #include "symbols/sources_internal.h"
 
 #include "base/leb128.h"
+#include "base/sorted.h"
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
@@ -276,16 +277,11 @@ int line_table_read(const struct dwarf_file *file, const struct die *root,
 static struct dwarf_line find_in_sequence(const struct line_table *table, size_t sequence,
                                           uint64_t address)
 {
-    size_t low = table->first_rows.items[sequence] + 1;
+    size_t first = table->first_rows.items[sequence];
+    size_t next = table->first_rows.items[sequence + 1];
+    size_t end = BISECT(i, first + 1, next, table->rows.items[i].address <= address);
 
-    for (size_t high = table->first_rows.items[sequence + 1]; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->rows.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return table->rows.items[low - 1].line;
+    return table->rows.items[end - 1].line;
 }
 
 int line_table_find(const struct line_table *table, uint64_t address, struct dwarf_line *line)

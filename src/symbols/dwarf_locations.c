@@ -1,6 +1,7 @@
 /* From DWARF's expressions, and from the ABI, to a base and its loads. */
 #include "symbols/dwarf_places.h"
 
+#include "base/bits.h"
 #include "base/leb128.h"
 #include "symbols/cfi.h"
 #include "symbols/sources_internal.h"
@@ -102,10 +103,10 @@ static bool take_base(uint8_t operation, const struct dwarf_unit *unit, struct c
     } else if (operation == DW_OP_constu || operation == DW_OP_consts) {
         base.number = cursor_leb128(code, operation == DW_OP_consts);
     } else if (operation >= DW_OP_const1u && operation <= DW_OP_const8s) {
-        unsigned size = 1U << (operation - DW_OP_const1u) / 2, unused = 64 - 8 * size;
+        unsigned size = 1U << (operation - DW_OP_const1u) / 2;
         base.number = cursor_unsigned(code, size);
         if ((operation - DW_OP_const1u) % 2)
-            base.number = (uint64_t)((int64_t)(base.number << unused) >> unused);
+            base.number = (uint64_t)signed_bit_field(base.number, 0, 8 * size);
     } else {
         return false;
     }

@@ -1,6 +1,7 @@
 #include "symbols/dwarf_unit.h"
 
 #include "base/leb128.h"
+#include "base/sorted.h"
 #include "symbols/elf_file.h"
 
 #include <dwarf.h>
@@ -348,16 +349,9 @@ void die_walk_skip_children(struct die_walk *walk, const struct die *die)
 /* The last unit that starts at or before the offset, or NULL. */
 static struct dwarf_unit *unit_around(const struct dwarf_units *units, uint64_t offset)
 {
-    size_t low = 0;
+    size_t end = BISECT(i, 0, units ? units->all.count : 0, units->all.items[i].offset <= offset);
 
-    for (size_t high = units ? units->all.count : 0; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (units->all.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &units->all.items[low - 1] : NULL;
+    return end ? &units->all.items[end - 1] : NULL;
 }
 
 int die_follow(struct die *die, enum attribute attribute)

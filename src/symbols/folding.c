@@ -4,6 +4,7 @@
  */
 #include "symbols/binary_internal.h"
 
+#include "base/sorted.h"
 #include "symbols/demangle.h"
 #include "symbols/go_table.h"
 
@@ -319,11 +320,6 @@ int folding_find(struct binary *binary, const struct symbol_entry *entry, functi
     return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Demangles and sorts the names, and ends them with NULL. Overloads may come to look alike. */
 static int list_shown(struct binary *binary, function_names *names)
 {
@@ -334,7 +330,7 @@ static int list_shown(struct binary *binary, function_names *names)
         *name = arena_strdup(&binary->results, text_string(&text));
         TRY(*name ? text_status(&text) : -ENOMEM);
     }
-    vec_sort(names, compare_names);
+    vec_sort(names, compare_strings);
     return vec_push(names, NULL);
 }
 

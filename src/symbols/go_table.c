@@ -3,6 +3,7 @@
 
 #include "base/leb128.h"
 #include "base/map.h"
+#include "base/sorted.h"
 #include "symbols/elf_file.h"
 
 /* What differs between releases. */
@@ -170,16 +171,9 @@ bool go_function_at(const struct go_table *table, size_t index, struct go_functi
 
 bool go_find_function(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-    size_t low = 0;
+    size_t end = BISECT(i, 0, table->count, start_of(table, i) <= address);
 
-    for (size_t high = table->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (start_of(table, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && go_function_at(table, low - 1, function) &&
+    return end && go_function_at(table, end - 1, function) &&
            address - function->start < function->size;
 }
 

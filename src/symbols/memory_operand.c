@@ -1,5 +1,6 @@
 #include "symbols/memory_operand.h"
 
+#include "base/bits.h"
 #include "base/cursor.h"
 #include "build_options.h"
 
@@ -59,11 +60,6 @@ static struct memory_operand decode_x86(bool is_64_bit, const uint8_t *bytes, si
 }
 #endif
 
-static uint64_t signed_bits(uint32_t word, unsigned low, unsigned width)
-{
-    return (uint64_t)((int32_t)(word << (32 - low - width)) >> (32 - width));
-}
-
 /* The classes of loads and stores, as the architecture's manual encodes them. */
 static struct memory_operand decode_arm64(uint32_t word, uint64_t address)
 {
@@ -73,14 +69,14 @@ static struct memory_operand decode_arm64(uint32_t word, uint64_t address)
 
     if ((word & 0x3b000000) == 0x18000000) /* a literal */
         return (struct memory_operand){OPERAND_STATIC,
-                                       .offset = address + 4 * signed_bits(word, 5, 19)};
+                                       .offset = address + 4 * signed_bit_field(word, 5, 19)};
     if ((word & 0x3b000000) == 0x39000000) { /* a scaled offset */
         operand.offset = (word >> 10 & 0xfff) << (is_vector && word >> 23 & 1 ? 4 : size);
     } else if ((word & 0x3b200000) == 0x38000000) { /* an unscaled one, which may be added after */
-        operand.offset = (word >> 10 & 3) == 1 ? 0 : signed_bits(word, 12, 9);
+        operand.offset = (word >> 10 & 3) == 1 ? 0 : signed_bit_field(word, 12, 9);
     } else if ((word & 0x3a000000) == 0x28000000 && (is_vector || size != 1)) { /* a pair */
         unsigned scale = 2 + (is_vector ? size : size / 2);
-        operand.offset = (word >> 23 & 3) == 1 ? 0 : signed_bits(word, 15, 7) << scale;
+        operand.offset = (word >> 23 & 3) == 1 ? 0 : signed_bit_field(word, 15, 7) << scale;
     } else if ((word & 0x3b200400) == 0x38200000) { /* an index, or an atomic operation */
         operand.has_index = word >> 11 & 1;
     } else if ((word & 0x3f000000) != 0x08000000) { /* exclusive or ordered */

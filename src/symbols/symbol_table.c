@@ -1,5 +1,7 @@
 #include "symbols/symbol_table.h"
 
+#include "base/sorted.h"
+
 #include <sys/mman.h>
 
 enum {
@@ -123,16 +125,9 @@ void symbol_table_release(struct symbol_table *table)
 
 const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0;
+    size_t end = BISECT(i, 0, table->count, table->entries[i].start <= address);
 
-    for (size_t high = table->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (table->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? covering(table->entries, &table->entries[low - 1], address) : NULL;
+    return end ? covering(table->entries, &table->entries[end - 1], address) : NULL;
 }
 
 const struct symbol_entry *symbol_table_find_next(const struct symbol_table *table,

@@ -1,6 +1,7 @@
 /* The feature sections that describe the machine on which a recording was made. */
 #include "record/describe/describe.h"
 
+#include "base/bits.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "build_options.h"
@@ -158,7 +159,7 @@ static int encode_memory_node(struct text *out, int node)
         size_t block = strtoul(digits, NULL, 10);
         while (bitmap.count <= block / 64)
             TRY(vec_push(&bitmap, 0));
-        bitmap.items[block / 64] |= UINT64_C(1) << block % 64;
+        bitmap_set(bitmap.items, block);
     }
     encode_u64(out, node);
     encode_u64(out, 64 * bitmap.count);

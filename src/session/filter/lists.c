@@ -2,17 +2,13 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/sorted.h"
 
 #define FILE_PREFIX "file://"
 
 enum {
     LIST_FILE_LIMIT = 64 << 20
 };
-
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 /* The name of a C++ template has commas of its own. */
 static size_t length_of_item(const char *item)
@@ -56,7 +52,7 @@ int name_list_parse(struct name_list *list, const char *typed)
     TRY(text_status(&list->bytes));
     for (char *rest = list->bytes.bytes, *line; (line = strtok_r(rest, "\r\n", &rest));)
         TRY(vec_push(&list->names, line));
-    vec_sort(&list->names, compare_names);
+    vec_sort(&list->names, compare_strings);
     return 0;
 }
 
@@ -69,7 +65,7 @@ void name_list_release(struct name_list *list)
 bool name_list_has(const struct name_list *list, const char *name)
 {
     return list->names.count &&
-           bsearch(&name, list->names.items, list->names.count, sizeof(name), compare_names);
+           bsearch(&name, list->names.items, list->names.count, sizeof(name), compare_strings);
 }
 
 static int parse_range(const char *word, struct range *range)

@@ -1,6 +1,7 @@
 /* The lists of names and of numbers that select samples. A zeroed one was not given. */
 #pragma once
 
+#include "base/sorted.h"
 #include "base/text.h"
 #include "format/header.h"
 
@@ -38,14 +39,7 @@ void range_list_finish(struct range_list *list);
 /* A list that was not given admits every number. */
 static inline bool range_list_admits(const struct range_list *list, uint64_t number)
 {
-    size_t low = 0;
+    size_t at = BISECT(i, 0, list->ranges.count, list->ranges.items[i].last < number);
 
-    for (size_t high = list->ranges.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (list->ranges.items[middle].last < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < list->ranges.count ? list->ranges.items[low].first <= number : !list->is_given;
+    return at < list->ranges.count ? list->ranges.items[at].first <= number : !list->is_given;
 }

@@ -1,5 +1,6 @@
 #include "views/annotate/disassembler.h"
 
+#include "base/bits.h"
 #include "build_options.h"
 
 #if HAVE_CAPSTONE
@@ -182,7 +183,7 @@ static bool overrule_x86(const struct function_bytes *code, bool is_intel, const
 /* The `width` bits from bit `low` on, as a signed number of instructions. */
 static uint64_t arm64_distance(uint32_t word, unsigned low, unsigned width)
 {
-    return (uint64_t)((int32_t)(word << (32 - low - width)) >> (32 - width)) * ARM64_SIZE;
+    return (uint64_t)signed_bit_field(word, low, width) * ARM64_SIZE;
 }
 
 /* By the encoding, since Capstone 4 does not know the branches that check pointers. */

@@ -33,11 +33,6 @@ static size_t bitmap_size(size_t bits)
     return align_up(bits, 64) / 8;
 }
 
-static void bitmap_set(uint64_t *bits, size_t index)
-{
-    bits[index / 64] |= UINT64_C(1) << index % 64;
-}
-
 /* For what starts with its key. Without a match it yields NULL, and leaves `hash` at a free one. */
 static inline void *find_by_hash(const struct map *map, uint64_t *hash, const void *key,
                                  size_t size)

@@ -1,6 +1,7 @@
 /* A recording's accesses, summed by cache line and by the rows of each line. */
 #pragma once
 
+#include "base/bits.h"
 #include "profile/profile.h"
 #include "views/c2c/c2c.h"
 #include "views/c2c/counts.h"
@@ -137,9 +138,4 @@ static inline uint64_t c2c_row_hash(const struct c2c_row_key *key)
 static inline uint64_t c2c_row_offset(const struct c2c_row *row)
 {
     return row->key.place.position - row->line->place.position;
-}
-
-static inline bool bitmap_has(const uint64_t *bits, size_t index)
-{
-    return bits[index / 64] >> index % 64 & 1;
 }

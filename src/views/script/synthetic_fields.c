@@ -1,4 +1,5 @@
 /* What a trace tells besides branches: ptwrite payloads, power events and sync points. */
+#include "base/bits.h"
 #include "format/synthetic.h"
 #include "views/script/fields.h"
 
@@ -8,11 +9,6 @@
 enum {
     SYNTHETIC_WIDTH = 34
 };
-
-static unsigned bits(uint64_t value, unsigned first, unsigned count)
-{
-    return (unsigned)(value >> first) & ((1U << count) - 1);
-}
 
 /* A payload that spells something is shown as text too. */
 static void add_ptwrite(struct text *output, uint32_t word, uint64_t payload)
@@ -29,8 +25,8 @@ static void add_ptwrite(struct text *output, uint32_t word, uint64_t payload)
 
 static void add_ratio(struct text *output, uint32_t word, uint32_t khz)
 {
-    unsigned ratio = bits(word, 0, 8);
-    unsigned base = bits(word, 16, 8);
+    unsigned ratio = bit_field(word, 0, 8);
+    unsigned base = bit_field(word, 16, 8);
 
     text_printf(output, " cbr: %2u freq: %4u MHz ", ratio, (khz + 500) / 1000);
     if (base)
@@ -45,13 +41,13 @@ static void add_event(struct text *output, struct cursor raw)
     static const char *const data_types[64] = {"PFA", "VMXQ", "VMXR"};
     uint32_t word = cursor_u32(&raw);
 
-    if (types[bits(word, 0, 5)])
-        text_printf(output, " cfe: %s", types[bits(word, 0, 5)]);
+    if (types[bit_field(word, 0, 5)])
+        text_printf(output, " cfe: %s", types[bit_field(word, 0, 5)]);
     else
-        text_printf(output, " cfe: %u", bits(word, 0, 5));
-    text_printf(output, " IP: %u vector: %u", bits(word, 7, 1), bits(word, 8, 8));
-    for (unsigned left = bits(word, 16, 16); left && cursor_left(&raw); left--) {
-        unsigned type = bits(cursor_u64(&raw), 0, 6);
+        text_printf(output, " cfe: %u", bit_field(word, 0, 5));
+    text_printf(output, " IP: %u vector: %u", bit_field(word, 7, 1), bit_field(word, 8, 8));
+    for (unsigned left = bit_field(word, 16, 16); left && cursor_left(&raw); left--) {
+        unsigned type = bit_field(cursor_u64(&raw), 0, 6);
         if (data_types[type])
             text_printf(output, " %s: %#" PRIx64, data_types[type], cursor_u64(&raw));
         else
@@ -73,19 +69,19 @@ int print_synthetic(const struct line *line)
         add_ptwrite(output, word, payload);
         break;
     case SYNTHETIC_MWAIT:
-        text_printf(output, " hints: %#x extensions: %#x ", bits(payload, 0, 8),
-                    bits(payload, 32, 2));
+        text_printf(output, " hints: %#x extensions: %#x ", bit_field(payload, 0, 8),
+                    bit_field(payload, 32, 2));
         break;
     case SYNTHETIC_PWRE:
-        text_printf(output, " hw: %u cstate: %u sub-cstate: %u ", bits(payload, 7, 1),
-                    bits(payload, 12, 4), bits(payload, 8, 4));
+        text_printf(output, " hw: %u cstate: %u sub-cstate: %u ", bit_field(payload, 7, 1),
+                    bit_field(payload, 12, 4), bit_field(payload, 8, 4));
         break;
     case SYNTHETIC_EXSTOP:
         text_printf(output, " IP: %u ", word & 1);
         break;
     case SYNTHETIC_PWRX:
         text_printf(output, " deepest cstate: %u last cstate: %u wake reason: %#x ",
-                    bits(payload, 0, 4), bits(payload, 4, 4), bits(payload, 8, 4));
+                    bit_field(payload, 0, 4), bit_field(payload, 4, 4), bit_field(payload, 8, 4));
         break;
     case SYNTHETIC_CBR:
         add_ratio(output, word, (uint32_t)payload);
