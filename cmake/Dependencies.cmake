@@ -45,6 +45,7 @@ perk_optional_library(libiberty libiberty/demangle.h "demangling" LINKS iberty)
 perk_optional_library(libdeflate libdeflate.h "quicker reading of compressed debug files"
   LINKS deflate)
 perk_optional_library(liblzma lzma.h "MiniDebugInfo and modules packed with xz" LINKS lzma)
+perk_optional_library(libbz2 bzlib.h "unpacking the archives of perf" LOADED LINKS bz2)
 perk_optional_library(Zydis Zydis/Zydis.h "x86 instructions: Intel PT, probes, unwinding"
   LINKS Zydis)
 perk_optional_library(libpfm4 perfmon/pfmlib_perf_event.h "vendors' names for events"
@@ -59,7 +60,6 @@ perk_optional_library(OpenCSD opencsd/c_api/opencsd_c_api.h "decoding CoreSight 
   LOADED LINKS opencsd_c_api opencsd stdc++)
 perk_optional_library(Python dlfcn.h "scripts for script -s" LOADED) # any libpython3 will do
 if(PERK_STATIC)
-  target_link_libraries(perk_dependencies INTERFACE bz2) # loaded without its header otherwise
   string(APPEND PERK_OPTION_LINES "  [ OFF ] dlopen: plugins for --dlfilter\\n")
 endif()
 

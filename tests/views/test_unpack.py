@@ -8,6 +8,7 @@ import tarfile
 import pytest
 
 from support.perfdata import PerfData
+from support.tools import need_library
 
 LONG = "usr/" + "long-name/" * 12 + "abcd"
 CACHE = {
@@ -46,6 +47,7 @@ def assert_cache_is_there(work):
 
 @pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 def test_perfs_archive(work, format):
+    need_library("libbz2")
     plain = tar(CACHE, format)
     (work / "perf.data.tar.bz2").write_bytes(bz2.compress(plain[:999]) + bz2.compress(plain[999:]))
     for _ in range(2):
@@ -54,6 +56,7 @@ def test_perfs_archive(work, format):
 
 
 def test_perfs_archive_with_its_recording(work):
+    need_library("libbz2")
     members = {"perf.data": b"new", "perf.symbols.tar.bz2": bz2.compress(tar(CACHE))}
     (work / "perf.all-host-1.tar.bz2").write_bytes(bz2.compress(tar(members)))
     (work / "perf.data").write_bytes(b"old")
@@ -82,6 +85,7 @@ def test_perfs_archive_with_its_recording(work):
     ids=str,
 )
 def test_nothing_leaves_the_folder_and_a_failure_replaces_nothing(work, members):
+    need_library("libbz2")
     (work / ".debug").mkdir()
     (work / ".debug/kept").write_bytes(b"old")
     (work / ".debug/planted").symlink_to("..")
@@ -105,6 +109,7 @@ def test_a_file_that_cannot_fit_is_refused_before_it_is_written(work, name):
 
 
 def test_damage_replaces_nothing(work):
+    need_library("libbz2")
     chance = random.Random(1)
     whole = bz2.compress(tar(CACHE))
     for _ in range(20):

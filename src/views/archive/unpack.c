@@ -14,19 +14,11 @@
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
 
-/* These have not changed since bzip2 1.0, so perk builds without its header. */
-void *BZ2_bzReadOpen(int *status, FILE *file, int verbosity, int is_small, void *unused, int count);
-int BZ2_bzRead(int *status, void *stream, void *bytes, int size);
-void BZ2_bzReadGetUnused(int *status, void *stream, void **unused, int *count);
-void BZ2_bzReadClose(int *status, void *stream);
+#if HAVE_LIBBZ2
+#include <bzlib.h>
 
 #define BZIP2_CALLS(X) X(BZ2_bzReadOpen) X(BZ2_bzRead) X(BZ2_bzReadGetUnused) X(BZ2_bzReadClose)
 SHARED_LIBRARY(libbz2, "libbz2.so.1", BZIP2_CALLS)
-
-enum {
-    BZIP2_LACKS_MEMORY = -3,
-    BZIP2_STREAM_END = 4,
-};
 
 /* `perf archive --all` names its file so, and puts the recording and the other one in it. */
 #define ALL_IN_ONE_PREFIX "perf.all"
@@ -34,7 +26,7 @@ enum {
 
 struct bzip2_input {
     FILE *file;
-    void *stream; /* NULL between streams, of which parallel compressors write many */
+    BZFILE *stream; /* NULL between streams, of which parallel compressors write many */
 };
 
 static void bzip2_input_release(struct bzip2_input *input)
@@ -54,11 +46,11 @@ static int read_bzip2_stream(struct bzip2_input *input, void *bytes, size_t size
     if (!input->stream)
         input->stream = libbz2.BZ2_bzReadOpen(&status, input->file, 0, false, NULL, 0);
     int count = input->stream ? libbz2.BZ2_bzRead(&status, input->stream, bytes, (int)size) : 0;
-    if (status == BZIP2_LACKS_MEMORY)
+    if (status == BZ_MEM_ERROR)
         return failure(ENOMEM, "out of memory");
     if (status < 0)
         return failure(EBADMSG, "it is damaged, or cut short");
-    if (status != BZIP2_STREAM_END)
+    if (status != BZ_STREAM_END)
         return count;
     libbz2.BZ2_bzReadGetUnused(&status, input->stream, &(void *){NULL}, &unused_count);
     libbz2.BZ2_bzReadClose(&status, TAKE(input->stream));
@@ -130,8 +122,24 @@ static int stage_all_in_one(const char *path, struct staged_tree *here, struct s
     TRY(has_inner);
     if (!has_inner)
         return failure(EBADMSG, "it has no " INNER_ARCHIVE);
-    return stage_tar(format_path("/proc/self/fd/%d", inner_fd).text, cache, -1);
+    return stage_tar(descriptor_path(inner_fd).text, cache, -1);
 }
+
+static int stage_perfs_archive(const char *path, struct staged_tree *here,
+                               struct staged_tree *cache)
+{
+    if (!libbz2_load())
+        return failure(ENOTSUP, "perf's archives need libbz2.so.1");
+    return starts_with(basename(path), ALL_IN_ONE_PREFIX) ? stage_all_in_one(path, here, cache)
+                                                          : stage_tar(path, cache, -1);
+}
+#else
+static int stage_perfs_archive(const char *path, struct staged_tree *here,
+                               struct staged_tree *cache)
+{
+    return failure(ENOTSUP, "perf's archives need a perk built with libbz2");
+}
+#endif
 
 /* An ELF file tells its own id: a name may have padding, or a stand-in for a file without one. */
 static int find_build_id(int fd, const char *name, struct build_id_text *id)
@@ -142,7 +150,7 @@ static int find_build_id(int fd, const char *name, struct build_id_text *id)
     if (strcmp(strrchr(name, '.'), ".kallsyms") == 0)
         return sscanf(name, "%40[0-9a-f]", id->digits) == 1;
 
-    int opened = image_open_path(format_path("/proc/self/fd/%d", fd).text, &image);
+    int opened = image_open_path(descriptor_path(fd).text, &image);
     if (opened < 0 || !image.elf)
         return opened == -ENOMEM ? opened : 0;
     struct build_id found = build_id_of_elf(image.elf);
@@ -204,10 +212,7 @@ static int stage(const char *path, struct staged_tree *here, struct staged_tree 
     TRY(fd);
     if (pread(fd, magic, strlen("BZh"), 0) < 0 || strcmp(magic, "BZh") != 0)
         return stage_bundle(path, cache);
-    if (!libbz2_load())
-        return failure(ENOTSUP, "perf's archives need libbz2.so.1");
-    return starts_with(basename(path), ALL_IN_ONE_PREFIX) ? stage_all_in_one(path, here, cache)
-                                                          : stage_tar(path, cache, -1);
+    return stage_perfs_archive(path, here, cache);
 }
 
 int archive_unpack(const char *path, bool may_replace, const struct notifier *notifier)
