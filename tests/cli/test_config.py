@@ -50,7 +50,9 @@ def test_setting_keeps_the_other_lines_and_perf_reads_it(work):
     for tool in (work.perf, work.perk):
         shown = tool("config", "report.children", "colors.top").stdout
         assert shown == "report.children=true\ncolors.top=red, #1\n"
-    assert "SECTION.NAME" in work.perk_error("config", "children=true")
+    before = (work / ".perfconfig").read_text()
+    assert "SECTION.NAME" in work.perk_error("config", "report.children=false", "children=true")
+    assert (work / ".perfconfig").read_text() == before
 
 
 @pytest.mark.parametrize(

@@ -35,22 +35,37 @@ static int show(unsigned scope, const char *key)
     return sink_flush(&console_stdout, &lines);
 }
 
-static int set(unsigned scope, const char *assignment)
+static bool is_assignment(const char *word)
+{
+    return word && strchr(word, '=');
+}
+
+static int assign(struct text *contents, const char *assignment)
 {
     AUTO_FREE char *key = TRY_MEMORY(mem_strndup(assignment, strcspn(assignment, "=")));
+    AUTO_TEXT struct text before = *contents;
+
+    *contents = (struct text){0};
+    TRY(config_change(text_string(&before), key, strchr(assignment, '=') + 1, contents));
+    if (!config_has_effect(key))
+        notify(&console_notifier, "%s has no effect on perk; perf may read it", key);
+    return text_status(&before);
+}
+
+/* Makes all the assignments that `words` starts with, or none. */
+static int set(unsigned scope, char **words)
+{
     AUTO_FREE char *path = NULL;
     AUTO_TEXT struct text contents = {0};
-    AUTO_TEXT struct text changed = {0};
     CLEANUP(staged_file_release) struct staged_file file = {0};
 
     TRY(config_path(scope ?: CONFIG_USER, &path));
     TRY(config_read(path, &contents));
-    TRY(config_change(contents.bytes, key, strchr(assignment, '=') + 1, &changed));
+    for (; is_assignment(*words); words++)
+        TRY(assign(&contents, *words));
     TRY(staged_file_open(&file, path, 0666));
-    TRY(file_write_all(file.fd, changed.bytes, changed.size, path));
+    TRY(file_write_all(file.fd, contents.bytes, contents.size, path));
     TRY(staged_file_sync(&file));
-    if (!config_has_effect(key))
-        notify(&console_notifier, "%s has no effect on perk; perf may read it", key);
     return staged_file_commit(&file);
 }
 
@@ -62,8 +77,12 @@ static int run_config(const struct invocation *invocation)
         return show(flags->scope, NULL);
     if (flags->lists)
         return failure(EINVAL, "--list takes no names; drop it to show or set some");
-    for (char **word = invocation->words; *word; word++)
-        TRY(strchr(*word, '=') ? set(flags->scope, *word) : show(flags->scope, *word));
+    for (char **word = invocation->words; *word; word++) {
+        if (!is_assignment(*word))
+            TRY(show(flags->scope, *word));
+        else if (word == invocation->words || !is_assignment(word[-1]))
+            TRY(set(flags->scope, word));
+    }
     return 0;
 }
 
