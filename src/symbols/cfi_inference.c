@@ -283,6 +283,12 @@ int cfi_infer_row(struct binary *binary, const struct unwind_machine *machine,
     if (source == CFI_FROM_PROLOGUE)
         return infer_from_entry(&search, offset + follows_call, false, row);
 
+    /* glibc's loader runs on into this label from its entry point, and jumps to the program's. */
+    if (search.function && strcmp(search.function->name, "_dl_start_user") == 0) {
+        *row = (struct cfi_row){.kind = CFI_ROW_OUTERMOST};
+        return 1;
+    }
+
     int is_found =
         infer_from_exit(&search, (struct fork){offset + follows_call, 0, follows_call}, row);
     if (!is_found && entry_point && offset - entry_point < MAX_START_SIZE) {

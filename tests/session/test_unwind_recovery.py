@@ -153,6 +153,18 @@ def test_the_library_marks_a_cut_stack(work):
     assert {line.split()[-1] for line in lines if " spin_and_exit:" in line} == {"[cut]:0:4"}
 
 
+def test_a_stack_that_starts_in_the_loader_is_whole(work):
+    need_library("zydis")
+    (work / "early.c").write_text(
+        "__attribute__((constructor)) void early(void) { for (volatile int i = 1 << 27; --i;); }"
+    )
+    (work / "empty.c").write_text("int main(void) { return 0; }")
+    library = work.build(work / "early.c", "-O1", "-shared", "-fPIC")
+    program = work.build(work / "empty.c", "-Wl,--no-as-needed", library)
+    found = [s for s in names(work.perk, record(work, "auto", program)) if s[0] == "early"]
+    assert found and all(len(stack) > 2 and not MARKS & set(stack) for stack in found)
+
+
 def test_a_program_without_any_rules(work):
     need_library("zydis")
     program = work.build("deep_stack.c", "-O1", "-fno-asynchronous-unwind-tables")
