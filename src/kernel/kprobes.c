@@ -23,22 +23,20 @@ struct survey {
 static int survey_symbols(struct survey *survey)
 {
     AUTO_STREAM FILE *symbols = symbol_text_open("/proc/kallsyms");
-    char line[1024];
+    AUTO_FREE struct kallsyms_line line = {0};
+    AUTO_FREE char *module = TRY_MEMORY(mem_printf("[%s]", survey->module ?: ""));
 
     if (!symbols)
         return failure_errno("cannot read /proc/kallsyms");
     survey->count = 0;
     survey->end = UINT64_MAX;
-    while (fgets(line, sizeof(line), symbols)) {
-        char *rest;
-        uint64_t address = strtoull(line, &rest, 16);
-        const char *type = strtok_r(rest, " ", &rest);
-        const char *name = strtok_r(NULL, "\t\n", &rest);
-        const char *module = strtok_r(NULL, "[]\n", &rest) ?: "";
+    while (kallsyms_next(symbols, &line)) {
+        const char *name = line.name;
 
-        if (address > survey->start)
-            survey->end = MIN(survey->end, address);
-        if (!name || !strchr("tTwW", *type) || strcmp(survey->module ?: module, module) != 0)
+        if (line.address > survey->start)
+            survey->end = MIN(survey->end, line.address);
+        if (!strchr("tTwW", line.type) ||
+            (survey->module && strcmp(line.module ?: "", module) != 0))
             continue;
         survey->has_module = true;
         if (survey->matches && fnmatch(survey->function, name, 0) == 0 && !symbol_is_piece(name) &&
@@ -46,11 +44,11 @@ static int survey_symbols(struct survey *survey)
             TRY(names_add(survey->matches, mem_strdup(name)));
 
         if (!strcmp(name, survey->function) && !survey->count++)
-            survey->start = address;
+            survey->start = line.address;
         if (survey->suggestion.typed)
             suggestion_offer(&survey->suggestion, name);
     }
-    return 0;
+    return feof(symbols) ? 0 : failure_errno("cannot read /proc/kallsyms");
 }
 
 int kprobe_check_place(const char *module, const char *function, uint64_t offset)

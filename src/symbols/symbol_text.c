@@ -70,6 +70,8 @@ bool kallsyms_next(FILE *file, struct kallsyms_line *line)
         line->name = next + 2;
         char *end = (char *)line->name + strcspn(line->name, "\t\r\n");
         line->module = *end == '\t' ? end + 1 : NULL;
+        if (line->module)
+            end[strcspn(end, "\r\n")] = '\0';
         *end = '\0';
         return true;
     }

@@ -98,6 +98,16 @@ TEST(module_symbols_stay_in_their_module)
     assert_string_equal(name_at(&table, 0xffffffffc01fffff), "");
 }
 
+TEST(a_line_names_its_module)
+{
+    AUTO_FREE struct kallsyms_line line = {0};
+    AUTO_STREAM FILE *file = stream_of("ffffffffc0100000 t first\t[snd_hda]\n");
+
+    require(kallsyms_next(file, &line));
+    assert_string_equal(line.name, "first");
+    assert_string_equal(line.module, "[snd_hda]");
+}
+
 TEST(a_ksymbol_covers_its_mapping)
 {
     struct binary_spec spec = {.kind = BINARY_KSYMBOL, .path = "bpf_prog_1", .size = 32};
@@ -176,6 +186,6 @@ RUN_TESTS(cmocka_unit_test(jit_maps_are_read_as_compilers_write_them),
           cmocka_unit_test(the_later_of_overlapping_entries_wins),
           cmocka_unit_test(kernel_symbols_reach_to_the_next),
           cmocka_unit_test(module_symbols_stay_in_their_module),
-          cmocka_unit_test(a_ksymbol_covers_its_mapping),
+          cmocka_unit_test(a_line_names_its_module), cmocka_unit_test(a_ksymbol_covers_its_mapping),
           cmocka_unit_test(asking_for_a_line_again_takes_no_memory),
           cmocka_unit_test(many_threads_find_what_one_does))

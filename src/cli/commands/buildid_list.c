@@ -68,6 +68,8 @@ static int print_kernel_maps(void)
         if (!strcmp(line.name, "_etext"))
             map.size = line.address - map.address;
     }
+    if (!symbols || (!map.size && !feof(symbols)))
+        return failure_errno("cannot read /proc/kallsyms");
     if (!map.address)
         return failure(EPERM, "/proc/kallsyms shows no addresses; run as root");
     TRY(add_kernel_map(&lines, "/sys/kernel/notes", map));

@@ -42,13 +42,15 @@ static int add_module_symbol(struct text *out, const char *name)
     CLEANUP(symbol_table_release) struct symbol_table table = {0};
     const struct symbol_entry *symbol = NULL;
     uint64_t base = 0;
+    bool is_listed = false;
 
-    while (symbols && kallsyms_next(symbols, &line)) {
-        if (!line.module || strcmp(line.name, name) != 0)
-            continue;
+    while (symbols && !is_listed && kallsyms_next(symbols, &line))
+        is_listed = line.module && strcmp(line.name, name) == 0;
+    if (is_listed) {
         TRY(load(KALLSYMS_MODULES, line.module, &table));
         symbol = symbol_table_find_name(&table, name);
-        break;
+    } else if (!symbols || !feof(symbols)) {
+        return failure_errno("cannot read " KALLSYMS);
     }
     for (struct loaded_module module; symbol && loaded_module_next(modules, &module);)
         if (module_has_name(line.module, module.name, strlen(module.name)))
