@@ -110,6 +110,9 @@ def test_memory_fields_are_default_for_raw_events(work):
         add_sample(data, event, 9 << 48 | 30 << 32 | 200, source, 0xABC000, size, 1 << 30)
     assert_equal(work, data.write(work / "in"), "")
     assert script(work, "perk", work / "in", "-F", "retire_lat") == ["9"] * 3
+    dumps = (tool("report", "-D", "-i", "in").stdout for tool in (work.perf, work.perk))
+    expected, found = (re.findall(r"page size: (.*)", dump) for dump in dumps)
+    assert len(expected) == 6 and found == expected
 
 
 @pytest.mark.parametrize("flags", ["", "--ns", "-F +misc,+pid", "-F period,time"])

@@ -1,5 +1,6 @@
 /* Every field of a sample, in the layout of `perf report -D`. */
 #include "format/branch_entry.h"
+#include "format/data_source.h"
 #include "format/registers.h"
 #include "views/inspect/dump.h"
 
@@ -106,14 +107,9 @@ static void add_weight(const struct sample *sample, struct text *text)
 
 static void add_page_size(const char *label, uint64_t size, struct text *text)
 {
-    const char *unit = "BKMG";
-
-    for (; size >= 1024 && unit[1]; unit++)
-        size /= 1024;
-    if (size)
-        text_printf(text, " .. %s page size: %" PRIu64 "%c\n", label, size, *unit);
-    else
-        text_printf(text, " .. %s page size: N/A\n", label);
+    text_printf(text, " .. %s page size: ", label);
+    page_size_add(text, size);
+    text_add_char(text, '\n');
 }
 
 static void add_counts(const struct sample *sample, struct text *text)
