@@ -168,6 +168,10 @@ int counter_set_filter(int fd, const struct event_spec *spec)
 
     failure_set_message("the kernel refuses the filter '%.300s' for '%.200s'", spec->filter,
                         spec->name);
+    if (result != -EINVAL) {
+        errno = -result;
+        return failure_errno("%s", failure_message());
+    }
     if (spec->probe_path) {
         failure_set_message("%s; compare the fields that follow a probe, as in -e 'uprobe:PATH:f "
                             "n' --filter 'n > 8'",
