@@ -89,8 +89,8 @@ static const struct flag contention_flags[] = {
     {'S', "callstack-filter", VALUE_REQUIRED, "NAMES", store_names, AT(functions),
      "only the waits with a function whose name contains one of these"},
     {0, "stack-skip", VALUE_REQUIRED, "N", store_unsigned, AT(skip),
-     "look for the caller past so many frames\n(default: 4 for the kernel's locks in a file, or "
-     "else 0)"},
+     "look for the caller past so many frames of -v, libc's included\n"
+     "(default: 4 for the kernel's locks in a file, or else 0)"},
     {'x', "field-separator", VALUE_REQUIRED, "TEXT", store_string, AT(lock.separator),
      "print fields with this between them, and times in nanoseconds"},
     {'b', "use-bpf", VALUE_NONE, NULL, store_bool, AT(is_live),
