@@ -44,7 +44,6 @@ static inline bool event_is_branch_trace(const struct event *event)
            event->attr.sample_period == 1;
 }
 
-/* The address of its samples has a name, as does the target of a traced branch. */
 static inline bool event_is_page_fault(const struct event *event)
 {
     uint64_t config = event->attr.config;
@@ -52,6 +51,13 @@ static inline bool event_is_page_fault(const struct event *event)
     return event->attr.type == PERF_TYPE_SOFTWARE &&
            (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
             config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+/* Whether the `addr` of its samples is worth a name. */
+static inline bool event_has_named_address(const struct event *event)
+{
+    return event_samples(event, PERF_SAMPLE_ADDR) &&
+           (event_is_page_fault(event) || event_is_branch_trace(event));
 }
 
 /* Any trace has these, and they say nothing about where its time went. */

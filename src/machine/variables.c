@@ -64,14 +64,3 @@ int thread_find_linked(const struct thread_state *thread, uint64_t address, stru
     }
     return 0;
 }
-
-int thread_find_variable(const struct thread_state *thread, uint64_t address,
-                         struct data_place *place)
-{
-    struct binary *binary;
-    uint64_t link_address;
-
-    *place = (struct data_place){0};
-    TRY(thread_find_linked(thread, address, &binary, &link_address));
-    return binary ? binary_find_variable(binary, link_address, place) : 0;
-}

@@ -15,10 +15,3 @@ MUST_CHECK int address_space_find_linked(const struct address_space *space, uint
 /* The same for an address of the thread's process or of the kernel, which stays as it is. */
 MUST_CHECK int thread_find_linked(const struct thread_state *thread, uint64_t address,
                                   struct binary **binary, uint64_t *link_address);
-
-/*
- * The variable at such an address. The place has no type unless DWARF puts
- * a variable there. It takes several searches of the mappings, so keep what it yields.
- */
-MUST_CHECK int thread_find_variable(const struct thread_state *thread, uint64_t address,
-                                    struct data_place *place);

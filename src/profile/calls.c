@@ -1,6 +1,7 @@
 #include "profile/calls.h"
 
 #include "base/hash.h"
+#include "format/architecture.h"
 
 int call_end_name(const char *begin, char **end)
 {
@@ -46,14 +47,11 @@ bool call_names_agree(const char *name, const char *other)
 
 struct call_registers call_registers_of(const char *architecture)
 {
-#if defined(__x86_64__)
-    architecture = *architecture ? architecture : "x86_64";
-#elif defined(__aarch64__)
-    architecture = *architecture ? architecture : "aarch64";
-#endif
-    if (starts_with(architecture, "x86"))
+    unsigned machine = elf_machine_named(architecture);
+
+    if (machine == EM_X86_64)
         return (struct call_registers){1 << 7, 1 << 22, .pops = true}; /* sp and r14 */
-    if (starts_with(architecture, "aarch64"))
+    if (machine == EM_AARCH64)
         return (struct call_registers){UINT64_C(1) << 31, 1 << 28}; /* sp and x28 */
     return (struct call_registers){0};
 }

@@ -5,6 +5,7 @@
 #include "format/extensions.h"
 #include "session/session_state.h"
 #include "symbols/attachments.h"
+#include "symbols/file_copy.h"
 #include "symbols/jit_owner.h"
 
 #include <fcntl.h>
@@ -70,7 +71,7 @@ static int read_ahead(const struct input_file *file, struct feature *attachments
     const struct record *record;
     struct cursor list;
 
-    int result = reader_open(format_path("/proc/self/fd/%d", file->fd).text, &reader);
+    int result = reader_open(descriptor_path(file->fd).text, &reader);
     while (result >= 0 && (result = reader_next(reader, &record)) > 0) {
         if (early_attachments_parse(record, reader->header.swapped, &list))
             result = attachments_join(&early, list);

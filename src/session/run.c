@@ -1,4 +1,5 @@
 /* The serial part of a session: orders runs and side-band records, and applies the latter. */
+#include "format/architecture.h"
 #include "format/feature_text.h"
 #include "machine/preloader.h"
 #include "session/deferred.h"
@@ -295,22 +296,12 @@ static void note_what_was_skipped(const struct run_state *run)
         notify(notifier, "%s %s", session->reader->name, partial_take_reason(&partial));
 }
 
-/* Old pipes do not say, and are most likely from a machine like this one. */
-static unsigned elf_machine_of(const struct header *header)
+/* The unwinder knows no big-endian stacks. */
+static unsigned unwound_machine_of(const struct header *header)
 {
-#ifdef __aarch64__
-    const char *own = "aarch64";
-#else
-    const char *own = "x86_64";
-#endif
-    const char *arch =
-        *header_string(header, FEATURE_ARCH) ? header_string(header, FEATURE_ARCH) : own;
+    const char *architecture = header_string(header, FEATURE_ARCH);
 
-    if (strcmp(arch, "x86_64") == 0 || strcmp(arch, "x86") == 0)
-        return EM_X86_64;
-    if (strcmp(arch, "aarch64") == 0 || strcmp(arch, "arm64") == 0)
-        return EM_AARCH64;
-    return arch[0] == 'i' && ends_with(arch, "86") ? EM_386 : EM_NONE;
+    return ends_with(architecture, "_be") ? EM_NONE : elf_machine_named(architecture);
 }
 
 static int note_dropped_programs(struct run_state *run)
@@ -335,15 +326,16 @@ int session_run(struct session *session, struct view *view)
         .session = session,
         .header = header,
         .feed = {session, header, .totals = &session->totals, .machine = &session->machine,
-                 .dispatcher =
-                     {view, header, &session->machine,
-                      .resolver_setup = {&session->locations, session->machine.catalog.unknown,
-                                         session->gap_marker->key.binary, elf_machine_of(header),
-                                         session->options.max_stack ?: SIZE_MAX,
-                                         .no_stack_markers = session->no_stack_markers,
-                                         .adds_branches = session->options.selection.adds_branches},
-                      .spent_chunks = &session->reader->spent_chunks,
-                      .workers = session_workers(session), .selection = session->selection}},
+                 .dispatcher = {view, header, &session->machine,
+                                .resolver_setup =
+                                    {&session->locations, session->machine.catalog.unknown,
+                                     session->gap_marker->key.binary, unwound_machine_of(header),
+                                     session->options.max_stack ?: SIZE_MAX,
+                                     .no_stack_markers = session->no_stack_markers,
+                                     .adds_branches = session->options.selection.adds_branches},
+                                .spent_chunks = &session->reader->spent_chunks,
+                                .workers = session_workers(session),
+                                .selection = session->selection}},
         .deferred = {pass_on_completed, &run, &session->reader->spent_chunks},
     };
     session->machine.counts_running =

@@ -5,6 +5,7 @@
 #include "symbols/binary_internal.h"
 #include "symbols/build_id.h"
 #include "symbols/dwarf_file.h"
+#include "symbols/file_copy.h"
 #include "symbols/go_table.h"
 #include "symbols/sources.h"
 
@@ -138,7 +139,7 @@ static struct formatted_path path_of(int fd)
 {
     struct formatted_path path = {""};
 
-    if (readlink(format_path("/proc/self/fd/%d", fd).text, path.text, PATH_MAX) < 0)
+    if (readlink(descriptor_path(fd).text, path.text, PATH_MAX) < 0)
         return (struct formatted_path){""};
     return path;
 }
@@ -174,7 +175,7 @@ static int open_kernel_file(const char *path, struct executable *program)
     AUTO_IMAGE struct image object = {0};
     TRY(image_open_path(program->path, &object));
     int fd = module_link(program->path, object.elf);
-    return read_file(format_path("/proc/self/fd/%d", fd).text, 0, fd, program);
+    return read_file(descriptor_path(fd).text, 0, fd, program);
 }
 
 int executable_open_kernel(const char *vmlinux, const char *module, struct executable *program)

@@ -142,12 +142,6 @@ void plugin_chain_forget(struct plugin_chain *chain)
     free(TAKE(chain->subject.answers));
 }
 
-static bool has_named_address(const struct event *event)
-{
-    return event_samples(event, PERF_SAMPLE_ADDR) &&
-           (event_is_page_fault(event) || event_is_branch_trace(event));
-}
-
 static void present_rare_fields(const struct sample *sample, struct perf_dlfilter_sample *shown)
 {
     bool has_three_weights = event_samples(sample->event, PERF_SAMPLE_WEIGHT_STRUCT);
@@ -181,7 +175,7 @@ static ALWAYS_INLINE void present(struct plugin_chain *chain)
         chain->event = sample->event;
         shown->vcpu = sample->record ? -1 : 0; /* perf leaves it and misc 0 in what it makes up */
         subject->attr = sample->event->attr;
-        shown->addr_correlates_sym = has_named_address(sample->event);
+        shown->addr_correlates_sym = event_has_named_address(sample->event);
     }
     shown->event = sample->event->name;
     shown->ip = sample->ip;

@@ -1,5 +1,6 @@
 #include "views/annotate/annotation.h"
 
+#include "format/architecture.h"
 #include "views/annotate/program.h"
 #include "views/source_files.h"
 
@@ -33,22 +34,13 @@ struct builder {
     struct text text;
 };
 
-static unsigned machine_named(const char *architecture)
-{
-    if (!*architecture || strcmp(architecture, "x86_64") == 0)
-        return EM_X86_64;
-    if (starts_with(architecture, "aarch64") || strcmp(architecture, "arm64") == 0)
-        return EM_AARCH64;
-    return ends_with(architecture, "86") ? EM_386 : EM_NONE;
-}
-
 int annotator_new(struct session *session, const struct annotate_options *options,
                   struct annotator **result)
 {
     AUTO(annotator) struct annotator *annotator = TRY_MEMORY(mem_new(struct annotator));
     const char *architecture = header_string(session_header(session), FEATURE_ARCH);
 
-    *annotator = (struct annotator){session, *options, machine_named(architecture)};
+    *annotator = (struct annotator){session, *options, elf_machine_named(architecture)};
     if (annotator->machine == EM_NONE)
         return failure(ENOTSUP, "perk disassembles x86 and arm64 code, and this recording is of %s",
                        architecture);

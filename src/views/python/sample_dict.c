@@ -391,18 +391,6 @@ static void offer_place(struct sample_dicts *dicts, struct dict_template *templa
     }
 }
 
-/* Whether `addr` is worth a name. */
-static bool has_target(const struct event *event)
-{
-    uint64_t config = event->attr.config;
-    bool is_fault =
-        event->attr.type == PERF_TYPE_SOFTWARE &&
-        (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-         config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-
-    return event_samples(event, PERF_SAMPLE_ADDR) && (is_fault || event_is_branch_trace(event));
-}
-
 static uint64_t data_source_of(const struct sample *sample)
 {
     return event_samples(sample->event, PERF_SAMPLE_DATA_SRC) || sample->event->is_synthesized
@@ -449,7 +437,7 @@ static PyObject *inner_dict(struct sample_dicts *dicts, const struct delivery *d
     OFFER(inner, KEY_datasrc_decode, SHARED,
           REMEMBERED(DATA_SOURCES, source, spell_data_source(dicts, source)));
     OFFER(inner, KEY_cpumode, NUMBER, sample_cpumode(sample));
-    if (has_target(event)) {
+    if (event_has_named_address(event)) {
         OFFER(inner, KEY_addr_correlates_sym, FRESH, python->PyBool_FromLong(true));
         offer_place(dicts, inner, use, delivery, frame_at(dicts, delivery, sample->addr),
                     KEY_addr_dso);
@@ -529,7 +517,7 @@ PyObject *sample_for_database(struct sample_dicts *dicts, const struct delivery 
         sample->transaction, data_source_of(sample), sample->ipc_instructions, sample->ipc_cycles,
         sample->id, sample->stream_id, instruction_latency(sample), sample->flow.flags,
         sample->flow.instruction_length, place_for_database(dicts, delivery->ip),
-        has_target(sample->event)
+        event_has_named_address(sample->event)
             ? place_for_database(dicts, frame_at(dicts, delivery, sample->addr))
             : python_share(python, python->none),
         stack, python->PyBytes_FromStringAndSize(sample->raw, sample->raw_size));

@@ -1,5 +1,6 @@
 #include "views/trace/syscalls.h"
 
+#include "format/architecture.h"
 #include "views/trace/arguments.h"
 
 #include <fnmatch.h>
@@ -22,16 +23,16 @@ static const struct constant *const numbers[ABI_COUNT] = {
 
 enum abi abi_of_machine(const char *machine)
 {
-#if defined(__x86_64__)
-    machine = *machine ? machine : "x86_64";
-#elif defined(__aarch64__)
-    machine = *machine ? machine : "aarch64";
-#endif
-    if (strcmp(machine, "x86_64") == 0)
+    switch (elf_machine_named(machine)) {
+    case EM_X86_64:
         return ABI_X86_64;
-    if (strcmp(machine, "aarch64") == 0 || strcmp(machine, "arm64") == 0)
+    case EM_AARCH64:
         return ABI_ARM64;
-    return fnmatch("i?86", machine, 0) == 0 ? ABI_I386 : ABI_UNKNOWN;
+    case EM_386:
+        return ABI_I386;
+    default:
+        return ABI_UNKNOWN;
+    }
 }
 
 static void set_effect(struct syscall *call, const char *word)

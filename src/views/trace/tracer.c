@@ -223,18 +223,11 @@ static int see_fault(struct tracer *tracer, struct traced_thread *thread,
     return count_line(tracer);
 }
 
-static uint64_t read_field(const struct trace_field *field, const struct sample *sample)
-{
-    struct cursor value = trace_field_value(field, sample);
-
-    return trace_field_take(field, &value);
-}
-
 static int see_run_time(struct tracer *tracer, struct traced_thread *thread,
                         const struct traced_event *event, const struct sample *sample)
 {
-    int32_t runner = (int32_t)read_field(event->number, sample);
-    int32_t reporter = (int32_t)read_field(event->reporter, sample);
+    int32_t runner = (int32_t)trace_field_first_number(event->number, sample);
+    int32_t reporter = (int32_t)trace_field_first_number(event->reporter, sample);
 
     /* A waker reports the time of what runs on the other CPU. In a namespace its id is unknown. */
     if (runner != reporter)
@@ -242,7 +235,7 @@ static int see_run_time(struct tracer *tracer, struct traced_thread *thread,
     if (tracer->is_hidden || !thread || !thread->label)
         return 0;
     TRY(prepare_sums(tracer, thread));
-    thread->sums->run_time += read_field(event->values, sample);
+    thread->sums->run_time += trace_field_first_number(event->values, sample);
     return 0;
 }
 
