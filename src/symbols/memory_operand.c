@@ -76,7 +76,7 @@ static struct memory_operand decode_arm64(uint32_t word, uint64_t address)
         operand.offset = (word >> 10 & 3) == 1 ? 0 : signed_bit_field(word, 12, 9);
     } else if ((word & 0x3a000000) == 0x28000000 && (is_vector || size != 1)) { /* a pair */
         unsigned scale = 2 + (is_vector ? size : size / 2);
-        operand.offset = (word >> 23 & 3) == 1 ? 0 : signed_bit_field(word, 15, 7) << scale;
+        operand.offset = (word >> 23 & 3) == 1 ? 0 : signed_bit_field(word, 15, 7) * (1 << scale);
     } else if ((word & 0x3b200400) == 0x38200000) { /* an index, or an atomic operation */
         operand.has_index = word >> 11 & 1;
     } else if ((word & 0x3f000000) != 0x08000000) { /* exclusive or ordered */
