@@ -138,6 +138,18 @@ def test_the_dump_is_that_of_stock_perf(work, program, words):
     ]
 
 
+@pytest.mark.parametrize("command", ["mem report", "report --mem-mode", "report --hierarchy"])
+@pytest.mark.parametrize("words", ["", "--no-children"])
+def test_call_graphs_run_in_the_direction_of_stock_perfs(work, program, command, words):
+    data = Accesses("amd", stacks=True)
+    data.start(program, PID)
+    data.access("l1", HEAP, program.code("push"), PID, callers=[program.code("main", 5)])
+    data.write(work / "perf.data")
+    words = f"{command} --stdio -s comm {words}".split()
+    ours, theirs = (re.findall("push|main", tool(*words).stdout) for tool in (work.perk, work.perf))
+    assert ours == theirs and len(ours) == 2
+
+
 def test_selection_holds_for_the_dump_and_the_sums(work, program):
     data = Accesses("amd")
     data.start(program, PID)

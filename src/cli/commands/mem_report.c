@@ -95,7 +95,8 @@ const struct command mem_report_command = {
     .options_size = sizeof(struct mem_report_options),
     .defaults =
         &(const struct mem_report_options){
-            .common.report = {.by_memory = true,
+            .common.report = {.children = true,
+                              .by_memory = true,
                               .is_mem_report = true,
                               .show_samples = true,
                               .graph.threshold = DEFAULT_THRESHOLD},

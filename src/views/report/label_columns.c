@@ -253,7 +253,7 @@ static int add_data(struct draft *draft, struct location *data, uint64_t offset,
         return 0;
     }
     text_add(draft->text, symbol->name);
-    draft->label.width = (uint32_t)draft->text->size + ADDRESS_WIDTH;
+    draft->label.width += (uint32_t)draft->text->size + ADDRESS_WIDTH;
     if (!symbol->is_function || !draft->labeler->layout->options->is_mem_report)
         text_printf(draft->text, "+0x%" PRIx64, offset - symbol->start);
     return 0;
@@ -279,6 +279,7 @@ static int describe_data_line(struct draft *draft)
 
     draft->label.rank = line -= line % DATA_LINE_SIZE;
     draft->label.scope = binary->path;
+    draft->label.width = 1; /* perf gives a variable's name that much more room here */
     if (is_private) {
         text_add_signed(draft->text, draft->row->thread->pid, 0);
         draft->label.scope =

@@ -8,6 +8,14 @@ enum {
     DEFAULT_TIME_QUANTUM = 100 * 1000 * 1000
 };
 
+/* As in perf, only --no-children itself turns the call graphs around. */
+static void drop_children(struct report_options *options)
+{
+    if (options->children && options->graph.order == ORDER_DEFAULT)
+        options->graph.order = ORDER_CALLER;
+    options->children = false;
+}
+
 static int choose_mode(const struct session *session, struct report_options *options)
 {
     const struct header *header = session_header(session);
@@ -45,7 +53,7 @@ static int choose_mode(const struct session *session, struct report_options *opt
     if (options->branches == BRANCHES_AS_RECORDED && has_branches && !options->by_memory)
         options->branches = BRANCHES_COUNTED;
     if (options->by_memory || options->branches == BRANCHES_COUNTED || options->is_hierarchy)
-        options->children = false;
+        drop_children(options);
     return 0;
 }
 
@@ -72,7 +80,7 @@ int report_plan(const struct session *session, struct report_options *options,
     TRY(choose_mode(session, options));
     TRY(layout_plan(options, &layout));
     if (layout.traits & TRAIT_STATIC_DATA) /* a caller did not touch the data */
-        options->children = false;
+        drop_children(options);
     *wanted = (struct profile_options){
         .stacks = layout.details & DETAIL_PARENT || options->leaves,
         .unnamed_addresses = !options->hides_unnamed,
