@@ -229,14 +229,14 @@ static bool is_v8_object(uint64_t word)
 
 /*
  * V8 is linked into many programs, so it is known by its frames. Below fp are the context, the
- * function and the number of arguments, or for WebAssembly a type of frame and the instance.
+ * function and the number of arguments; or a type of frame, and then for WebAssembly the instance,
+ * and for a call to C++ the sp at that call, which on arm64 is a word off.
  */
-static bool is_v8_frame(const uint64_t below[3])
+static bool is_v8_frame(const uint64_t below[3], uint64_t sp)
 {
-    if (!is_v8_object(below[1]))
-        return false;
-    return is_v8_object(below[0]) ? below[2] <= UINT16_MAX
-                                  : below[0] && below[0] < V8_MAX_FRAME_TYPE && below[0] % 2 == 0;
+    if (below[0] && below[0] < V8_MAX_FRAME_TYPE && below[0] % 2 == 0)
+        return is_v8_object(below[1]) || below[1] == sp || below[1] == sp + sizeof(uint64_t);
+    return is_v8_object(below[0]) && is_v8_object(below[1]) && below[2] <= UINT16_MAX;
 }
 
 /* Returns what the frame at fp is. `outer` is the step by fp, here and below. */
@@ -248,7 +248,7 @@ static int jit_frame_at_fp(const struct walk *walk, const struct walk *outer)
 
     for (size_t i = 0; i < COUNT_OF(below); i++)
         stack_copy_read(&state->stack, fp - (i + 1) * state->stack.word_size, &below[i]);
-    if (is_v8_frame(below))
+    if (is_v8_frame(below, sp_of(state)))
         return JIT_FRAME_CHAINED;
     if (!is_in_jit(walk))
         return JIT_FRAME_UNKNOWN;
