@@ -1,8 +1,10 @@
 """Java, node and .NET get names from --call-graph auto alone, and are otherwise left alone."""
 
 import functools
+import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -137,6 +139,15 @@ def test_only_a_log_that_the_user_did_not_ask_for_is_removed(work):
         fs.writeFileSync(`isolate-0x${n}-${process.pid}-v8.log`, `v8-version,14\\n${line}\\n`)"""
     work.perk(*AUTO, "--", need("node"), "-e", script)
     assert [log.name.split("-")[1] for log in work.folder.glob("isolate-*")] == ["0x2"]
+
+
+def test_a_jvm_that_outlives_the_recording_gets_a_note(work):
+    script = 'mkfifo out; "$@" >out 2>/dev/null & head -n1 out'
+    done = work.perk(*AUTO, "--", "sh", "-c", script, "sh", *java(work), FOR_EVER)
+    pid = int(done.stdout)
+    os.kill(pid, signal.SIGKILL)
+    assert f"will leave /tmp/perf-{pid}.map" in done.stderr
+    assert not leftovers(pid)
 
 
 def test_a_running_node_gets_advice(work):

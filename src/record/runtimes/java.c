@@ -28,6 +28,7 @@ static const struct map_recipe recipe = {
     .value = "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
              "-XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer -XX:SweeperThreshold=25",
     .is_list = true,
+    .writes_at_exit = true,
     .flags = {"+DumpPerfMapAtExit"},
 };
 

@@ -295,6 +295,12 @@ void map_request_free(void *state)
 
         if (pid_holder_read(map->pid, &now) >= 0)
             remove_map(request, map, &now);
+        if (request->is_in_environment && request->recipe->writes_at_exit && !map->is_users &&
+            is_alive(map, &now))
+            notify(request->options->notifier,
+                   "process %d outlives the recording, and will leave /tmp/perf-%d.map when it "
+                   "exits; that file is not needed",
+                   map->pid, now.inner_pid);
         free(map->folder);
     }
     vec_release(&request->maps);

@@ -13,6 +13,7 @@ struct map_recipe {
     const char *variable;
     const char *value;
     bool is_list;           /* the user's words then follow the value, and else they stand alone */
+    bool writes_at_exit;    /* and cannot be told not to, once it has started */
     const char *flags[3];   /* by which a user asks for the map, in an argument or a variable */
     const char *dump_flag;  /* the argument for a jitdump, which serves as well, or NULL */
     const char *other_file; /* the start of the name of one more PID.map in /tmp, or NULL */
