@@ -14,7 +14,7 @@ struct opener {
     bool has_fallen_back;
 };
 
-static void close_from(struct counters *counters, size_t first)
+void counters_close_from(struct counters *counters, size_t first)
 {
     while (counters->list.count > first) {
         int fd = counters->list.items[--counters->list.count].fd;
@@ -80,7 +80,7 @@ static int open_on_all_cpus(struct opener *opener, struct event_spec *spec, size
             if (fd == -ESRCH && opener->target.tids) {
                 fd = -1;
             } else if (fd < 0) {
-                close_from(counters, first);
+                counters_close_from(counters, first);
                 return fd;
             }
         }
@@ -186,8 +186,10 @@ int counter_set_filter(int fd, const struct event_spec *spec)
     return result;
 }
 
-static int set_up(struct counter *counter, const struct event_spec *spec)
+int counter_set_up(struct counter *counter, const struct event_spec *spec)
 {
+    counter->is_on = !spec->attr.disabled || spec->attr.enable_on_exec;
+
     int result = KERNEL_CALL(id, counter->fd, &counter->id);
     if (result < 0)
         return kernel_failure(result, "get the id of an event");
@@ -210,7 +212,7 @@ static int open_all(struct opener *opener, struct event_specs *specs, const stru
     for (size_t i = opener->first; i < counters->list.count; i++) {
         struct counter *counter = &counters->list.items[i];
         if (counter->fd >= 0)
-            TRY(set_up(counter, &specs->list.items[counter->event]));
+            TRY(counter_set_up(counter, &specs->list.items[counter->event]));
     }
     return 0;
 }
@@ -224,7 +226,7 @@ int counters_open(struct counters *counters, struct event_specs *specs,
     counters->cpu_count = target.cpus->numbers.count;
     int result = open_all(&opener, specs, policy);
     if (result < 0)
-        close_from(counters, opener.first);
+        counters_close_from(counters, opener.first);
     /* If only the thread has gone, the next target gets what was settled for. */
     if (result < 0 && result != -ESRCH)
         return result;
@@ -241,7 +243,7 @@ int counters_open(struct counters *counters, struct event_specs *specs,
 
 void counters_release(struct counters *counters)
 {
-    close_from(counters, 0);
+    counters_close_from(counters, 0);
     vec_release(&counters->list);
     uprobe_pins_release(&counters->pins);
 }
@@ -256,10 +258,16 @@ int counter_set_enabled(int fd, bool is_enabled)
                       : 0;
 }
 
+int counter_turn(struct counter *counter, bool is_on)
+{
+    counter->is_on = is_on;
+    return counter_set_enabled(counter->fd, is_on && !counter->is_spare);
+}
+
 int counters_set_enabled(const struct counters *counters, bool is_enabled)
 {
     vec_each(counter, &counters->list)
-        TRY(counter_set_enabled(counter->fd, is_enabled));
+        TRY(counter_turn(counter, is_enabled));
     return 0;
 }
 

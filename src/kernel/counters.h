@@ -13,12 +13,14 @@ struct counter {
     uint32_t event;
     uint32_t cpu_index;
     int cpu;
-    pid_t tid; /* as its target gave it */
+    pid_t tid;     /* as its target gave it */
+    bool is_on;    /* or will be at the exec; for a spare, if its twin is */
+    bool is_spare; /* stays disabled while a twin counts in its place */
 };
 
 /*
  * One counter for each target, event and CPU, in that order. A uprobe's further sites come after a
- * target's last event, as if they were more events. A zeroed one is empty.
+ * target's last event, as if they were more events. Twins come last. A zeroed one is empty.
  */
 struct counters {
     VEC(struct counter) list;
@@ -54,6 +56,8 @@ static inline const struct counter *counters_at(const struct counters *counters,
     return &counters->list.items[event * counters->cpu_count + cpu_index];
 }
 
+/* Leaves a spare disabled, as does the next. */
+MUST_CHECK int counter_turn(struct counter *counter, bool is_on);
 MUST_CHECK int counters_set_enabled(const struct counters *counters, bool is_enabled);
 
 /* How many records found the ring full. It has PERF_FORMAT_LOST and no PERF_FORMAT_GROUP. */
@@ -71,6 +75,7 @@ struct counter_place {
 
 /* Returns a close-on-exec descriptor, raising the limit on files if need be. Sets no message. */
 MUST_CHECK int counter_open(struct event_spec *spec, struct counter_place place);
+void counters_close_from(struct counters *counters, size_t first);
 
 /*
  * The same, but it settles for less without a word, and leaves in `spec` what opened. That lacks
@@ -81,6 +86,9 @@ MUST_CHECK int compromise_open(struct event_spec *spec, struct counter_place pla
 
 /* Gives the counter its event's filter, if there is one. */
 MUST_CHECK int counter_set_filter(int fd, const struct event_spec *spec);
+
+/* Fills in the rest of a counter that has just been opened, and sets its filter. */
+MUST_CHECK int counter_set_up(struct counter *counter, const struct event_spec *spec);
 
 /* Does nothing with a descriptor of -1. */
 MUST_CHECK int counter_set_enabled(int fd, bool is_enabled);

@@ -5,31 +5,43 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.guests import find_library
+from support.guests import SYSROOT, find_library
 from support.tools import need
 
-pytestmark = pytest.mark.guests("amd64-*")
-
+PYTHON = SYSROOT / "usr/bin/python3.11"
 RECORD = "perk record --call-graph auto -F 500"
 WRITES = "/sys/kernel/tracing/events/syscalls/sys_enter_write/id"
+FAMILY = """import _thread, posix
+def spin(turns):
+    for _ in range(turns): pass
+def thread(): spin(100_000); done.release()
+def child(): spin(100_000)
+spin(2_000_000)
+done = _thread.allocate_lock()
+done.acquire(); _thread.start_new_thread(thread, ()); done.acquire()
+posix.wait() if posix.fork() else child()
+"""
 
 
+@pytest.mark.guests("*" if PYTHON.exists() else "amd64-*")
 def test_python_has_its_frames(guest):
     encodings = Path("/usr/lib/python3.11/encodings")
-    files = {"python3": Path(need("/usr/bin/python3.11"))}
+    files = {"python3": Path(need(PYTHON))}
     files |= {name: find_library(name) for name in ("libm.so.6", "libz.so.1", "libexpat.so.1")}
     files |= {f"encodings/{n}.py": encodings / f"{n}.py" for n in ("__init__", "aliases", "utf_8")}
     for name, path in files.items():
         guest.shell(f"mkdir -p encodings; cat >{name}; chmod +x {name}", input=path.read_bytes())
-    source = "def spin():\n    for _ in range(2_000_000): pass\nspin()"
-    python = f"env LD_LIBRARY_PATH=. PYTHONPATH=. PYTHONHOME=. ./python3 -S -Xutf8 -c '{source}'"
+    guest.shell("cat >p.py", input=FAMILY.encode())
+    python = "env LD_LIBRARY_PATH=. PYTHONPATH=. PYTHONHOME=. ./python3 -S -Xutf8 p.py"
 
-    for flags in "", "-a":
-        notes = guest.shell(f"ulimit -l unlimited; {RECORD} {flags} {python}").stderr
+    for command in f"sh -c '{python}; true'", f"-a {python}":
+        notes = guest.shell(f"ulimit -l unlimited; {RECORD} {command}").stderr
         stacks = [sample.names for sample in guest.samples()]
-        assert any(s[:2] == ("spin (<string>)", "<module> (<string>)") for s in stacks), notes
+        callers = {stack[1] for stack in stacks if stack[:1] == ("spin (p.py)",)}
+        assert callers == {f"{name} (p.py)" for name in ("<module>", "thread", "child")}, notes
 
 
+@pytest.mark.guests("amd64-*")
 @pytest.mark.parametrize("flags", ["", "-a"])
 def test_samples_inside_other_programs_are_kept(guest, flags):
     traced = f"{guest.build('bpf_tracer.c')} $(cat {WRITES}) {RECORD} {flags}"

@@ -18,6 +18,8 @@ PROGRAM = TESTS / "programs" / "known_stacks.py"
 SOURCE = PROGRAM.read_text()
 PYTHON = "/usr/bin/python3.11"
 RECORD = ("record", "-e", "cpu-clock", "--call-graph", "auto")
+# The quotes keep the word out of the command line, which is in the recording too.
+UNTIL_SEEN = "until grep -qF '[python]'' /' perf.data; do sleep .05; done; sleep .3"
 FRAME = re.compile(r"(.*) \(known_stacks\.py\)")
 
 # Who can stand directly on whom.
@@ -41,8 +43,8 @@ CALLEES = {
 @pytest.fixture(autouse=True)
 def need_bpf(work):
     work.need_perf_events()
-    if platform.machine() != "x86_64":
-        pytest.skip("it needs x86-64")
+    if platform.machine() not in ("x86_64", "aarch64"):
+        pytest.skip("it needs x86-64 or arm64")
     if os.geteuid() != 0:
         pytest.skip("BPF needs root")
     need(PYTHON)
@@ -153,7 +155,7 @@ def test_in_a_container(work):
 
 
 def test_shared_library(work):
-    library = Path("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1.0")
+    library = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libpython3.11.so.1.0")
     if not library.exists():
         pytest.skip("libpython3.11 is not installed")
     source = (
@@ -171,12 +173,55 @@ def test_attaching(work):
     ) as target:
         try:
             target.stdout.readline()
-            until_seen = "until grep -qF '[python]' perf.data; do sleep .05; done; sleep .3"
-            work.perk(*RECORD, "-p", target.pid, "--", "sh", "-c", until_seen)
+            work.perk(*RECORD, "-p", target.pid, "--", "sh", "-c", UNTIL_SEEN)
         finally:
             target.kill()
     stacks = python_stacks(work)
     assert seconds_in(stacks, "<module>", "burn") > 0.9 * seconds_in(stacks) > 0
+
+
+def test_a_later_child_of_a_running_shell(work):
+    script = f"read _; {PYTHON} {PROGRAM} burn 100 </dev/null >/dev/null & read _; kill $!"
+    with subprocess.Popen(["sh", "-c", script], env={}, stdin=subprocess.PIPE) as shell:
+        steps = f"echo >/proc/{shell.pid}/fd/0; {UNTIL_SEEN}"
+        work.perk(*RECORD, "-p", shell.pid, "--", "sh", "-c", steps)
+    assert seconds_in(python_stacks(work), "<module>", "burn") > 0
+
+
+@pytest.mark.statistical
+def test_calls_on_bpf_maps_are_sampled_while_no_python_runs(work):
+    """A counter with a BPF program would drop most of their samples."""
+    program = work.build("bpf_map_calls.c")
+    for name in "before", "after":
+        shutil.copy(program, work / name)
+    python = f"{PYTHON} {PROGRAM} burn 100 </dev/null >/dev/null & {UNTIL_SEEN}; kill $!; wait"
+
+    def shares_sampled(script, *flags):
+        times = work.perk(*RECORD, *flags, "--", "sh", "-c", script).stdout.split()
+        stacks = whole_stacks(work)
+        return [seconds_in(stacks, n) / float(s) for n, s in zip(["before", "after"], times)]
+
+    [plain] = shares_sampled("./before 0.3", "--no-runtimes")
+    shares = shares_sampled(f"./before 0.3; {python}; sleep 1.5; ./after 0.3")
+    assert shares == pytest.approx([plain, plain], abs=0.2)
+    assert seconds_in(python_stacks(work), "<module>", "burn") > 0
+
+
+@pytest.mark.statistical
+def test_a_child_of_a_shell_is_sampled_once(work):
+    record(work, "sh", "-c", f"{PYTHON} {PROGRAM} burn 0.3; true")
+    assert seconds_in(python_stacks(work), "<module>", "burn") == pytest.approx(0.3, rel=0.25)
+
+
+def test_a_python_does_not_end_a_delay(work):
+    record(work, PYTHON, PROGRAM, "burn", "0.1", flags=["-D", "-1"], has_frames=False)
+    assert "SAMPLE" not in work.perf("report", "--stats").stdout
+
+
+def test_a_group_says_which_python_it_misses(work):
+    group = ("record", "-e", "{cpu-clock,task-clock}", "--call-graph", "auto")
+    done = work.perk(*group, "--", "sh", "-c", f"{PYTHON} {PROGRAM} nap 0.5; true", input="\n")
+    assert "have no Python frames; record it with -p" in done.stderr
 
 
 def test_code_that_is_freed_keeps_its_own_name(work):

@@ -119,7 +119,7 @@ int control_set_events(struct toggle toggle, const struct event_specs *specs,
             spec = &specs->list.items[side_band_event_principal(specs, spec)];
         if (counter->fd < 0 || !toggle_covers(toggle, spec))
             continue;
-        TRY(counter_set_enabled(counter->fd, toggle.enables));
+        TRY(counter_turn(counter, toggle.enables));
         has_found = true;
     }
     if (has_found)

@@ -28,9 +28,8 @@ struct runtime_hooks {
 
     /* Only if perk starts a command. */
     int (*add_variables)(void *state, variable_list *variables);
-    /* The events are open, and not yet enabled. Returns 1 if it may rewrite their stacks. */
-    int (*see_events)(void *state, const struct event_specs *specs,
-                      const struct counters *counters);
+    /* The events are open, and have no rings yet. Returns 1 if it may rewrite their stacks. */
+    int (*see_events)(void *state, const struct event_specs *specs, struct counters *counters);
 
     /*
      * On the recorder's thread, some milliseconds after the fact. Mappings are those of code, and

@@ -95,7 +95,7 @@ char *const *runtimes_environment(const struct runtimes *runtimes)
 }
 
 int runtimes_see_events(struct runtimes *runtimes, const struct event_specs *specs,
-                        const struct counters *counters)
+                        struct counters *counters)
 {
     for (size_t i = 0; runtimes && i < COUNT_OF(known_runtimes); i++) {
         const struct runtime_hooks *runtime = known_runtimes[i];

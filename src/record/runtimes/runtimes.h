@@ -17,7 +17,7 @@ DEFINE_AUTO(runtimes)
 char *const *runtimes_environment(const struct runtimes *runtimes);
 
 MUST_CHECK int runtimes_see_events(struct runtimes *runtimes, const struct event_specs *specs,
-                                   const struct counters *counters);
+                                   struct counters *counters);
 
 /* Goes in front of `*first`. */
 void runtimes_insert(struct runtimes *runtimes, struct stage **first);

@@ -1,24 +1,31 @@
 /* Puts Python's frames where those of the interpreter's loop stand in a native stack. */
+#include "base/clock.h"
+#include "base/map.h"
 #include "base/percent.h"
 #include "kernel/bpf_assembler.h"
-#include "kernel/hooks.h"
 #include "machine/resolver.h"
 #include "profile/call_chain.h"
+#include "record/runtimes/cpython/stubs.h"
 #include "record/runtimes/cpython/walks.h"
 #include "record/runtimes/runtime.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 #define CAN_WALK true
 #else
 #define CAN_WALK false
 #endif
 
+/* A build can start a Python every moment, and each change of counters visits all its threads. */
+#define STUB_LINGERS_NS NS_PER_SECOND
+
 struct cpython {
     const struct record_options *options;
     const struct event_specs *specs;
-    const struct counters *counters;
     const struct perf_event_attr *sampled; /* an event that takes a stub, or NULL */
-    bool counters_have_stub;
+    struct stubs stubs;
+    struct map followed; /* the pids of Pythons and their forks */
+    uint64_t last_exit;  /* when the last of them had gone */
+    bool has_met_tracers;
     struct saved_failure obstacle; /* to walking any stack; it is told once a Python is seen */
     bool has_noted;
     struct walk_programs programs;
@@ -46,45 +53,16 @@ static void free_cpython(void *state)
 
     walk_programs_release(&python->programs);
     python_walks_release(&python->walks);
+    stubs_release(&python->stubs);
+    map_release(&python->followed);
     vec_release(&python->frames);
     free(python);
 }
 
-/* A program on a tracepoint or a probe runs in every task, which only a switch is worth. */
-static bool takes_stub(const struct event_spec *spec)
-{
-    return spec->is_unwound_live && spec->attr.sample_stack_user && !spec->is_stand_in &&
-           (spec->is_off_cpu || (spec->attr.type != PERF_TYPE_TRACEPOINT && !spec->probe_path));
-}
-
-static enum walk_trigger trigger_of(const struct event_spec *spec)
-{
-    return spec->attr.type == PERF_TYPE_TRACEPOINT ? WALK_AT_TRACEPOINT : WALK_AT_SAMPLE;
-}
-
-static int give_stub_to_counters(struct cpython *python)
-{
-    vec_each(counter, &python->counters->list) {
-        const struct event_spec *spec = &python->specs->list.items[counter->event];
-        if (counter->fd < 0 || !takes_stub(spec) || trigger_of(spec) != WALK_AT_SAMPLE)
-            continue;
-
-        int result = KERNEL_CALL(set_bpf, counter->fd, python->programs.stubs[WALK_AT_SAMPLE]);
-        if (result < 0)
-            return kernel_failure(result, "attach a BPF program");
-        python->counters_have_stub = true;
-    }
-    return 0;
-}
-
-/*
- * Threads that inherit an event get its program only as they start, so waiting for a Python would
- * miss one that a shell has forked. But samples come first: the stub waits if it could cost some.
- */
-static int prepare_stubs(struct cpython *python)
+static int prepare_stubs(struct cpython *python, struct counters *counters)
 {
     if (!CAN_WALK)
-        return failure(ENOTSUP, "they need x86-64");
+        return failure(ENOTSUP, "they need x86-64 or arm64");
     vec_each(spec, &python->specs->list) {
         int result =
             takes_stub(spec) ? walk_programs_load_stub(&python->programs, trigger_of(spec)) : 0;
@@ -93,18 +71,15 @@ static int prepare_stubs(struct cpython *python)
                                   "5.11 also 'ulimit -l unlimited'");
         TRY(result);
     }
-    if (target_is_whole_cpus(&python->options->target) ||
-        (!python->sampled->exclude_kernel && bpf_finds_tracers()))
-        return 0;
-    return give_stub_to_counters(python);
+    return stubs_prepare(&python->stubs, python->specs, counters, &python->options->target,
+                         python->programs.stubs[WALK_AT_SAMPLE]);
 }
 
-static int see_events(void *state, const struct event_specs *specs, const struct counters *counters)
+static int see_events(void *state, const struct event_specs *specs, struct counters *counters)
 {
     struct cpython *python = state;
 
     python->specs = specs;
-    python->counters = counters;
     vec_each(spec, &specs->list) {
         if (takes_stub(spec) && !python->sampled)
             python->sampled = &spec->attr;
@@ -112,7 +87,7 @@ static int see_events(void *state, const struct event_specs *specs, const struct
     if (!python->sampled)
         return false;
 
-    int result = prepare_stubs(python);
+    int result = prepare_stubs(python, counters);
     if (result == -ENOMEM)
         return result;
     failure_save(&python->obstacle, result);
@@ -120,7 +95,7 @@ static int see_events(void *state, const struct event_specs *specs, const struct
 }
 
 /* At the first Python. */
-static int start_walks(struct cpython *python)
+static int start_walks(struct cpython *python, pid_t pid)
 {
     struct walk_programs *programs = &python->programs;
 
@@ -130,13 +105,13 @@ static int start_walks(struct cpython *python)
             TRY(programs->tracepoint = bpf_attach_to_tracepoint(programs->stubs[WALK_AT_TRACEPOINT],
                                                                 spec->attr.config));
     }
-    if (python->counters_have_stub)
-        return 0;
-    if (!target_is_whole_cpus(&python->options->target) && programs->stubs[WALK_AT_SAMPLE] >= 0)
+    if (stubs_miss(&python->stubs, pid))
         notify(python->options->notifier,
-               "BPF programs trace this machine, so threads and children that started before the "
-               "first Python was seen have no Python frames, unless -p names them");
-    return give_stub_to_counters(python);
+               "process %d, and others that started between the recording and it, have no Python "
+               "frames; record it with -p",
+               pid);
+    python->has_met_tracers = bpf_finds_tracers();
+    return stubs_give_late(&python->stubs);
 }
 
 /* Only a lack of memory ends the recording. */
@@ -159,9 +134,11 @@ static int follow_interpreter(struct cpython *python, const struct mmap_record *
     if (is_found <= 0)
         return is_found;
     if (!python->obstacle.result && !python->walks.rings.count)
-        failure_save(&python->obstacle, start_walks(python));
+        failure_save(&python->obstacle, start_walks(python, mmap->pid));
     TRY(failure_restore(&python->obstacle));
-    return walk_programs_follow(&python->programs, mmap->pid, &interpreter);
+    TRY(walk_programs_follow(&python->programs, mmap->pid, &interpreter));
+    TRY(map_put(&python->followed, (uint64_t)mmap->pid, true));
+    return stubs_use(&python->stubs, true);
 }
 
 static int see_mapping(void *state, const struct mmap_record *mmap)
@@ -184,8 +161,9 @@ static int see_fork(void *state, pid_t parent, pid_t child)
 {
     struct cpython *python = state;
 
-    if (!python->programs.layout_count)
+    if (!map_get(&python->followed, (uint64_t)parent))
         return 0;
+    TRY(map_put(&python->followed, (uint64_t)child, true));
     return note_if_failed(python, "some processes",
                           walk_programs_inherit(&python->programs, parent, child));
 }
@@ -194,14 +172,24 @@ static int see_exit(void *state, pid_t pid)
 {
     struct cpython *python = state;
 
-    if (python->programs.layout_count)
-        walk_programs_forget(&python->programs, pid);
+    if (!map_get(&python->followed, (uint64_t)pid))
+        return 0;
+    map_remove(&python->followed, (uint64_t)pid);
+    walk_programs_forget(&python->programs, pid);
+    python->last_exit = clock_now(CLOCK_MONOTONIC);
     return 0;
 }
 
 static int end_round(void *state)
 {
-    return python_walks_drain(&((struct cpython *)state)->walks);
+    struct cpython *python = state;
+
+    if (!python->programs.layout_count)
+        return 0;
+    if (!python->followed.count && clock_now(CLOCK_MONOTONIC) - python->last_exit > STUB_LINGERS_NS)
+        TRY(stubs_use(&python->stubs, false));
+    TRY(stubs_end_round(&python->stubs));
+    return python_walks_drain(&python->walks);
 }
 
 static bool is_in_interpreter(const struct frame *frame)
@@ -354,10 +342,11 @@ static void report_drops(void *state)
                "%.1f%% of Python's stacks have only native frames, since they were changing, over "
                "400 frames deep or lost",
                percent_of(dropped, all));
-    if (python->counters_have_stub && !python->sampled->exclude_kernel && bpf_finds_tracers())
-        notify(python->options->notifier,
-               "samples inside this machine's BPF tracing programs were dropped, to get Python's "
-               "frames; --no-runtimes keeps them");
+    if (python->programs.layout_count && !python->sampled->exclude_kernel &&
+        (python->has_met_tracers || bpf_finds_tracers()))
+        notify(python->options->notifier, "samples inside this machine's BPF tracing programs were "
+                                          "dropped while Python ran, to get its "
+                                          "frames; --no-runtimes keeps them");
 }
 
 const struct runtime_hooks cpython_runtime = {

@@ -22,6 +22,20 @@ enum {
     MAX_TASK_SIZE = 32 << 10,
 };
 
+/*
+ * On arm64 a pthread_t lies a little below the thread pointer, by the C library's choice. And a
+ * program sets that pointer itself, so the kernel's copy is as of the thread's last switch.
+ */
+#ifdef __aarch64__
+#define OWN_THREAD_POINTER ((uintptr_t)__builtin_thread_pointer())
+#define MAX_PTHREAD_DISTANCE 4095
+#define THREAD_POINTER_LAGS true
+#else
+#define OWN_THREAD_POINTER pthread_self()
+#define MAX_PTHREAD_DISTANCE 0
+#define THREAD_POINTER_LAGS false
+#endif
+
 enum walk_stage {
     STAGE_BEGIN,
     STAGE_FIND_THREAD,
@@ -51,7 +65,8 @@ struct walk_buffer {
 /* clang-format off */
 enum { CONTEXT = R6, BUFFER = R7, ITEM = R8, TURN = R9 };
 enum {
-    KEY = -8, WORD = -16, DESCRIBED_SLOT = -24, CODE_ADDRESS = -32, NAME_HASH = -40, FILE_END = -56,
+    KEY = -8, WORD = -16, DESCRIBED_SLOT = -24, CODE_ADDRESS = -32, NAME_HASH = -40,
+    LAST_FILE = -48, FILE_END = -64,
     FRAME_HEAD = FILE_END - PYTHON_HEAD_LIMIT, CODE_HEAD = FRAME_HEAD - PYTHON_HEAD_LIMIT,
 };
 /* clang-format on */
@@ -171,11 +186,27 @@ static void assemble_begin(struct walk_programs *c, const struct walk_plan *plan
     FINISH();
 }
 
-/* A pthread_t is the thread pointer, which unlike a tid holds in a container and after a fork. */
+/* Only a main thread can have run since its exec without a switch. It has the oldest state. */
+static void match_main_thread(struct walk_programs *c, const struct python_layout *layout,
+                              struct jumps *own, struct jumps *other)
+{
+    LOAD(BPF_DW, R0, BUFFER, IN_BUFFER(interpreter));
+    JUMP_IF(BPF_JNE, R0, 0, other);
+    read_member(c, BUFFER, IN_BUFFER(thread), layout->thread_next);
+    JUMP_IF(BPF_JNE, R0, 0, other);
+    CALL(get_current_pid_tgid);
+    COMBINE(BPF_MOV, R1, R0);
+    COMPUTE(BPF_RSH, R1, 32);
+    COMBINE(BPF_XOR, R0, R1);
+    COMPUTE(BPF_LSH, R0, 32);
+    JUMP_IF(BPF_JEQ, R0, 0, own);
+}
+
+/* By its pthread_t, which unlike a tid holds in a container and after a fork. */
 static void assemble_find_thread(struct walk_programs *c, const struct walk_plan *plan)
 {
     const struct python_layout *layout = plan->layout;
-    struct jumps has_thread = {0}, other = {0}, found = {0};
+    struct jumps has_thread = {0}, own = {0}, other = {0}, found = {0};
 
     find_buffer(c);
     COMPUTE(BPF_MOV, TURN, 0);
@@ -190,8 +221,12 @@ static void assemble_find_thread(struct walk_programs *c, const struct walk_plan
 
     read_member(c, BUFFER, IN_BUFFER(thread), layout->thread_id);
     LOAD(BPF_DW, R1, BUFFER, IN_BUFFER(thread_pointer));
-    COMBINE(BPF_SUB, R0, R1);
-    JUMP_IF(BPF_JNE, R0, 0, &other);
+    COMBINE(BPF_SUB, R1, R0);
+    JUMP_IF(BPF_JLE, R1, MAX_PTHREAD_DISTANCE, &own);
+    if (THREAD_POINTER_LAGS)
+        match_main_thread(c, layout, &own, &other);
+    JUMP(&other);
+    PLACE(own);
     if (layout->thread_cframe)
         FOLLOW(cframe, thread, layout->thread_cframe);
     if (layout->thread_frame)
@@ -243,6 +278,24 @@ static void send_string(struct walk_programs *c, const struct python_layout *lay
     send_text(c, part, failed);
 }
 
+/* Each read costs as much as all else in a frame, and most callers are in the same file. */
+static void read_file_end(struct walk_programs *c, const struct python_layout *layout)
+{
+    struct jumps is_read = {0};
+
+    LOAD(BPF_DW, R0, STACK, CODE_HEAD + layout->code_filename);
+    LOAD(BPF_DW, R1, STACK, LAST_FILE);
+    STORE(BPF_DW, STACK, LAST_FILE, R0);
+    COMBINE(BPF_SUB, R0, R1);
+    JUMP_IF(BPF_JEQ, R0, 0, &is_read);
+    read_member(c, STACK, LAST_FILE, PYTHON_OBJECT_LENGTH);
+    LOAD(BPF_DW, R3, STACK, LAST_FILE);
+    COMBINE(BPF_ADD, R3, R0);
+    COMPUTE(BPF_ADD, R3, layout->ascii_data - 16);
+    copy_to_stack(c, FILE_END, 16);
+    PLACE(is_read);
+}
+
 /*
  * Into R0. Code that is freed leaves its addresses to the next, so the hash takes in that of the
  * name, and the end of the file's name.
@@ -259,11 +312,7 @@ static void hash_code(struct walk_programs *c, const struct python_layout *layou
 
     read_member(c, STACK, CODE_HEAD + layout->code_name, PYTHON_STRING_HASH);
     STORE(BPF_DW, STACK, NAME_HASH, R0);
-    read_member(c, STACK, CODE_HEAD + layout->code_filename, PYTHON_OBJECT_LENGTH);
-    LOAD(BPF_DW, R3, STACK, CODE_HEAD + layout->code_filename);
-    COMBINE(BPF_ADD, R3, R0);
-    COMPUTE(BPF_ADD, R3, layout->ascii_data - 16);
-    copy_to_stack(c, FILE_END, 16);
+    read_file_end(c, layout);
 
     LOAD(BPF_W, R0, STACK, CODE_HEAD + layout->code_firstlineno);
     SET_WIDE(R2, 0, UINT64_C(0x9e3779b97f4a7c15));
@@ -361,6 +410,8 @@ static void assemble_walk_frames(struct walk_programs *c, const struct walk_plan
     struct jumps next = {0}, ended = {0}, torn = {0};
 
     find_buffer(c);
+    for (int slot = FILE_END; slot <= LAST_FILE; slot += sizeof(uint64_t))
+        FILL(BPF_DW, STACK, slot, 0);
     COMPUTE(BPF_MOV, TURN, 0);
     size_t loop = bpf_position(&c->code);
     LOAD(BPF_W, ITEM, BUFFER, IN_BUFFER(stack.count));
@@ -420,12 +471,15 @@ static int find_thread_pointer(struct walk_programs *c)
     LOAD(BPF_DW, ITEM, R1, 0);
     read_task(c, STACK, WORD);
     LOAD(BPF_DW, R0, STACK, WORD);
-    SET_WIDE(R1, 0, pthread_self());
+    SET_WIDE(R1, 0, OWN_THREAD_POINTER);
     COMBINE(BPF_SUB, R0, R1);
     FINISH_UNLESS(BPF_JEQ, R0, 0);
     EXIT();
     AUTO_CLOSE int program = bpf_load(&c->code, BPF_PROG_TYPE_RAW_TRACEPOINT);
     TRY(program);
+
+    if (THREAD_POINTER_LAGS)
+        usleep(100);
 
     union bpf_attr run;
     for (uint64_t offset = 0; offset < MAX_TASK_SIZE; offset += sizeof(uint64_t)) {

@@ -2,8 +2,8 @@
  * BPF programs that walk a thread's Python frames while the kernel takes its sample. The thread
  * does not run meanwhile, so they see the same moment as the copy of its native stack.
  *
- * A child's events get their program at the fork, so they get a stub that can be there from the
- * start. The rest is loaded when an interpreter is seen, for its layout, and the stub jumps there.
+ * An event gets a stub, which can be there from the start. The rest is loaded when an interpreter
+ * is seen, for its layout, and the stub jumps there.
  */
 #pragma once
 

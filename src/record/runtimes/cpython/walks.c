@@ -5,7 +5,12 @@
 #include "kernel/counters.h"
 #include "kernel/hooks.h"
 
-#define STACK_POINTER_BIT (UINT64_C(1) << 7) /* as in x86's asm/perf_regs.h */
+/* As in asm/perf_regs.h. */
+#ifdef __aarch64__
+#define STACK_POINTER_BIT (UINT64_C(1) << 31)
+#else
+#define STACK_POINTER_BIT (UINT64_C(1) << 7)
+#endif
 
 enum {
     RING_SIZE = 2 << 20,      /* for a round of 20 ms, in which 100 frames come 800 times */
