@@ -235,6 +235,16 @@ def test_node_has_whole_stacks(work):
     assert sum(MARKS.isdisjoint(stack) for stack in in_script) > 0.9 * len(in_script) > 0
 
 
+def test_nodes_calls_to_c_have_whole_stacks(work):
+    script = """
+        function compile(i) { vm.compileFunction("return " + i); }
+        for (let i = 0; process.cpuUsage().user < 400000; i++) compile(i);
+    """
+    found = names(work.perk, record(work, "auto", need("node"), "-e", script))
+    in_c = [stack for stack in found if any("CompileFunction" in name for name in stack)]
+    assert sum(MARKS.isdisjoint(stack) for stack in in_c) > 0.9 * len(in_c) > 0
+
+
 def test_a_sample_without_fp_in_code_whose_rules_need_it(work):
     """Of a blocked thread, /proc shows only the stack pointer and the address."""
     if platform.machine() != "x86_64":
