@@ -9,14 +9,15 @@ from support.guests import SYSROOT, find_library
 from support.tools import need
 
 PYTHON = SYSROOT / "usr/bin/python3.11"
-RECORD = "perk record --call-graph auto -F 500"
+RECORD = "perk record --call-graph auto"
 WRITES = "/sys/kernel/tracing/events/syscalls/sys_enter_write/id"
 FAMILY = """import _thread, posix
 def spin(turns):
     for _ in range(turns): pass
-def thread(): spin(100_000); done.release()
-def child(): spin(100_000)
-spin(2_000_000)
+def thread(): spin(300_000); done.release()
+def child(): spin(300_000)
+while not posix.access("perf.data", 0) or b"p.py: spin" not in open("perf.data", "rb").read():
+    spin(300_000)
 done = _thread.allocate_lock()
 done.acquire(); _thread.start_new_thread(thread, ()); done.acquire()
 posix.wait() if posix.fork() else child()
@@ -35,7 +36,9 @@ def test_python_has_its_frames(guest):
     python = "env LD_LIBRARY_PATH=. PYTHONPATH=. PYTHONHOME=. ./python3 -S -Xutf8 p.py"
 
     for command in f"sh -c '{python}; true'", f"-a {python}":
-        notes = guest.shell(f"ulimit -l unlimited; {RECORD} {command}").stderr
+        notes = guest.shell(
+            f"rm -f perf.data; ulimit -l unlimited; {RECORD} -F 100 {command}"
+        ).stderr
         stacks = [sample.names for sample in guest.samples()]
         callers = {stack[1] for stack in stacks if stack[:1] == ("spin (p.py)",)}
         assert callers == {f"{name} (p.py)" for name in ("<module>", "thread", "child")}, notes
@@ -44,7 +47,7 @@ def test_python_has_its_frames(guest):
 @pytest.mark.guests("amd64-*")
 @pytest.mark.parametrize("flags", ["", "-a"])
 def test_samples_inside_other_programs_are_kept(guest, flags):
-    traced = f"{guest.build('bpf_tracer.c')} $(cat {WRITES}) {RECORD} {flags}"
+    traced = f"{guest.build('bpf_tracer.c')} $(cat {WRITES}) {RECORD} -F 500 {flags}"
     guest.perk("list", "tracepoint")  # which mounts tracefs
     counts = []
     for more in "--no-runtimes", "":

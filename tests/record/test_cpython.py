@@ -19,7 +19,7 @@ SOURCE = PROGRAM.read_text()
 PYTHON = "/usr/bin/python3.11"
 RECORD = ("record", "-e", "cpu-clock", "--call-graph", "auto")
 # The quotes keep the word out of the command line, which is in the recording too.
-UNTIL_SEEN = "until grep -qF '[python]'' /' perf.data; do sleep .05; done; sleep .3"
+UNTIL_SEEN = "until grep -qF '.py: ''burn' perf.data; do sleep .05; done; sleep .3"
 FRAME = re.compile(r"(.*) \(known_stacks\.py\)")
 
 # Who can stand directly on whom.
