@@ -121,6 +121,9 @@ def test_source_brings_text_and_instructions(page, work, faults):
         text for text, *share in section(page, "listing-0") if share and float(share[0][:-1]) > 95
     ]
     assert re.search(r"\+\w+ +(movb +\$0?x?1,|strb)", *hottest)
+    assert re.search(
+        r"(jne|b\.ne|cbnz) .*\+\w+$", "\n".join(row[0] for row in section(page, "listing-0")), re.M
+    )
 
 
 def test_source_that_has_changed_is_not_shown(page, work, faults):

@@ -69,6 +69,21 @@ static int add_texts(struct flame_source *source, const struct session *session,
     return 0;
 }
 
+/* A jump within the function ends in "ADDRESS <NAME+0x10>", where a C++ name can fill a page. */
+static const char *keep_listed_text(struct flame_code *code, const struct annotation *annotation,
+                                    const struct annotation_line *line)
+{
+    const char *end = line->target_line == NO_LINE ? NULL : strstr(line->text, " <");
+
+    if (!end)
+        return arena_strdup(&code->strings, line->text);
+    while (end > line->text && end[-1] != ' ')
+        end--;
+    AUTO_FREE char *text = mem_printf("%.*s+%x", (int)(end - line->text), line->text,
+                                      annotation->lines.items[line->target_line].offset);
+    return text ? arena_strdup(&code->strings, text) : NULL;
+}
+
 /* Keeps the lines that are near a sampled instruction. */
 static int add_listing_lines(struct flame_code *code, const struct annotation *annotation)
 {
@@ -85,7 +100,7 @@ static int add_listing_lines(struct flame_code *code, const struct annotation *a
         }
         for (; next < MIN(hot + INSTRUCTION_CONTEXT + 1, count); next++) {
             const struct annotation_line *line = &lines[next];
-            const char *text = TRY_MEMORY(arena_strdup(&code->strings, line->text));
+            const char *text = TRY_MEMORY(keep_listed_text(code, annotation, line));
             TRY(vec_push(
                 &code->listing_lines,
                 (struct flame_listing_line){text, line->kind, line->offset, line->costs->period}));

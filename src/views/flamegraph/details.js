@@ -8,6 +8,7 @@ const MORE_ROWS = 200;
 const SOURCE_CONTEXT = 2;
 const INSTRUCTION_CONTEXT = 5;
 const LONGEST_LISTED_NAME = 60;
+const LONGEST_CODE_NAME = 32;
 
 /**
  * Over the chosen threads and time, whatever the zoom. A sample counts once for each neighbour,
@@ -233,12 +234,21 @@ class Details {
       const isSource = offset === undefined;
       const row = addElement(section, "div", `row ${isSource ? "source" : period ? "" : "cold"}`);
       const place = isSource ? "" : `+${offset.toString(16)}`.padStart(6).padEnd(8);
-      addElement(row, "code", "", place + text).title = text;
+      addElement(row, "code", "", place + shortenNames(text)).title = text;
       if (period) addShare(row, period, whole);
     });
     addButton();
   }
 }
+
+/**
+ * Those of a target, as in "call 1030 <NAME>", and of a place, as in "NAME(): a.h:7".
+ * @param {string} text
+ */
+const shortenNames = (text) =>
+  text
+    .replace(/([\da-f] <)(.*)>$/, (_, head, name) => `${head}${fitName(name, LONGEST_CODE_NAME)}>`)
+    .replace(/^(.*)(?=\(\): \S+:\d+$)/, (name) => fitName(name, LONGEST_CODE_NAME));
 
 /** @param {SourceLine} line */
 const fileNameOf = ({ file }) => data.files[file].replace(/.*\//, "");

@@ -73,7 +73,7 @@ function summarize() {
     parts.push(`all ${stacks.isInverted ? "callers" : "callees"} of ${name}`);
   }
   if (isZoomed) parts.push(`zoomed to ${formatShare(zoomedPeriod(), totalPeriod())}`);
-  byId("summary").textContent = parts.join(" · ");
+  byId("summary").textContent = byId("summary").title = parts.join(" · ");
   byId("stale").hidden = !(scene.isStale || threadPicker.isStale || strip.isStale);
 
   const subject = isZoomed ? "of this zoom " : scene.isMerged ? "of this function " : "";
@@ -291,7 +291,11 @@ flame.scroller.onscroll = () => {
 new ResizeObserver(() => flame.isResized && redraw()).observe(flame.scroller);
 searchInput.oninput = () => setSearch(searchInput.value);
 eventPicker.onchange = () =>
-  go({ event: data.graphs[eventPicker.selectedIndex].event, ...without(ZOOM_PARTS.flat()) });
+  go({
+    event: data.graphs[eventPicker.selectedIndex].event,
+    ...functionAddress(scene.graph, NO_LABEL),
+    ...without(ZOOM_PARTS[0]),
+  });
 byId("upright").onclick = () => setView(false, false);
 byId("inverted").onclick = () => setView(true, false);
 byId("all-callers").onclick = () => switchMerged(true);
