@@ -24,7 +24,6 @@ posix.wait() if posix.fork() else child()
 """
 
 
-@pytest.mark.guests("*" if PYTHON.exists() else "amd64-*")
 def test_python_has_its_frames(guest):
     encodings = Path("/usr/lib/python3.11/encodings")
     files = {"python3": Path(need(PYTHON))}

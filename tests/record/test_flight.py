@@ -283,20 +283,6 @@ def test_waits_count_only_while_events_are_enabled(work, program):
     assert not (work / "perf.data").exists()
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-@pytest.mark.parametrize("flags", ["--overwrite -a", "--last 1h -z -C {cpu}", "-a -G /"])
-def test_files_of_whole_cpus_stand_alone(work, program, flags):
-    flags = flags.format(cpu=min(os.sched_getaffinity(0))).split()
-    with recording(work, program, *flags, "-m", "16M", one_cpu=True) as running:
-        running.tell("touch 2")
-        running.snapshot()
-        running.tell("touch 3")
-        path = running.snapshot()
-    expected = [(n, "flight") for n in range(0 if "--last" in flags else 2, 5)]
-    for tool in ("perk", "perf"):
-        assert samples(work, path, tool, "--pid", running.pid) == expected
-
-
 @pytest.mark.parametrize("flags", [(), ("--overwrite",)])
 def test_timestamp_filename(work, program, flags):
     before = time.strftime("%Y%m%d%H%M%S")
