@@ -21,5 +21,7 @@ endif()
 if(PERK_SANITIZE)
   target_compile_options(perk_compiler_flags INTERFACE
     -fsanitize=${PERK_SANITIZE} -fno-sanitize-recover=all)
-  target_link_options(perk_compiler_flags INTERFACE -fsanitize=${PERK_SANITIZE})
+  target_link_options(perk_compiler_flags INTERFACE -fsanitize=${PERK_SANITIZE}
+    # OpenCSD throws, and a sanitizer looks for the C++ runtime only at the start.
+    LINKER:--push-state,--no-as-needed,-l:libstdc++.so.6,--pop-state)
 endif()

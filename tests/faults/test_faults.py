@@ -7,11 +7,12 @@ import pytest
 
 from faults.inputs import write_inputs
 from faults.sweep import CRASH, EARLIER_OUTPUT, EXITED, VAGUE, WRONG, Scenario, Sweeper, is_perks
-from support.tools import BUILD, PERK, need_library
+from support.tools import BUILD, PERK, as_root, need_library
 
 NAMES = "--jobs 1 --kallsyms ../kallsyms"
 STACKS = f"-i ../stacks.data {NAMES}"
 SCHEDULE = "-i ../schedule.data --jobs 1"
+LOCKS = "-i ../locks.data --jobs 1 --kallsyms ../locks.kallsyms --output out"
 WAITS = "-i ../waits.data --jobs 1"
 READING = {
     "script": f"script {STACKS} --inline -F +srcline --header --show-mmap-events",
@@ -39,6 +40,7 @@ READING = {
     "mem report": "mem report -i ../accesses.data --jobs 1",
     "c2c report": "c2c report -i ../accesses.data --jobs 1 -N -c tid,iaddr",
     "flame graph page": f"flamegraph {STACKS} --inline -o out.html",
+    "flame graph with source": f"flamegraph {STACKS} --source --time 0,99 -o out.html",
     "flame graph of a change": f"flamegraph {STACKS} --diff ../packed.data -o out.svg",
     "flame graph of cores": "flamegraph -i ../hybrid.data --jobs 1 --no-hybrid-merge -o out.svg",
     "flame graph of folded stacks": "flamegraph -i ../stacks.folded --jobs 1 -o out.svg",
@@ -53,8 +55,17 @@ READING = {
     "sched latency": f"sched latency {SCHEDULE}",
     "sched timehist": f"sched timehist {SCHEDULE} -SwM",
     "sched map": f"sched map {SCHEDULE} --compact",
-    "lock": "lock contention -i ../locks.data --jobs 1 --kallsyms ../locks.kallsyms -v"
-    " --stack-skip 0 --output out",
+    "sched script": f"sched script {SCHEDULE}",
+    "lock": f"lock contention {LOCKS} -v --stack-skip 0",
+    "lock by address": f"lock contention {LOCKS} -l -L big_lock -x ,",
+    "lock by thread": f"lock contention {LOCKS} -t -S vfs",
+    "lock report": f"lock report {LOCKS}",
+    "latency as JSON": "latency -i ../calls.data --jobs 1 -j",
+    "data convert": f"data convert {STACKS} -f --to-json out",
+    "check": "check feature zstd",
+    "mem report by type": "mem report -i ../accesses.data --jobs 1 -F overhead,op,sym,typeoff",
+    "mem report, raw": "mem report -i ../accesses.data --jobs 1 -D",
+    "annotate by type": "annotate -i ../accesses.data --jobs 1 --stdio --data-type",
     "diff": f"diff {NAMES} ../stacks.data ../packed.data",
     "annotate": f"annotate {STACKS} --stdio -l main",
     "inject build-ids": "inject -i ../stacks.data --jobs 1 -b -o out",
@@ -87,6 +98,12 @@ RECORDING = {
     "record and unwind": f"record {FAULTS} --call-graph auto,512 -o out {WORKLOAD}",
     "record and hand over": f"record {FAULTS} --on-file true -o out {WORKLOAD}",
     "record waits": f"record -e cpu-clock:u -m 64 --off-cpu -o out {WORKLOAD}",
+}
+WATCHING = {
+    "trace": "trace -m 64 -e openat -o out -- true",
+    "latency": "latency -e openat -m 64 -o out -- true",
+    "sched record": "sched record -m 64 -o out -- true",
+    "lock": "lock contention -m 64 --output out -- true",
 }
 COUNTING = {
     "stat": f"stat -e {{page-faults:u,minor-faults:u}},major-faults:u -o out {WORKLOAD}",
@@ -221,6 +238,19 @@ def test_recording(sweeper, name):
 
     scenario = Scenario(RECORDING[name], essence=contents, may_leave=is_readable)
     scenario.environment = WITH_STORE if name == "record" else {}
+    sweep(sweeper, scenario)
+
+
+@as_root
+@pytest.mark.parametrize("name", WATCHING)
+def test_watching(sweeper, name):
+    """What the command does varies, so only the files that it leaves are compared."""
+    sweeper.work.need_perf_events()
+    scenario = Scenario(
+        WATCHING[name],
+        essence=lambda result: sorted(result.files),
+        may_leave=lambda result: result.files.get("out.old") == EARLIER_OUTPUT,
+    )
     sweep(sweeper, scenario)
 
 

@@ -200,6 +200,22 @@ def test_a_failing_command_without_frame_pointers_is_drawn(work, scratch, flags,
     assert frames[hottest][1].endswith(f"\n{kind} in flame_stacks")
 
 
+@pytest.mark.parametrize("flag, title", [("-p", "process"), ("-t", "thread")])
+def test_a_running_process_is_drawn(work, scratch, flag, title):
+    spin = ["sh", "-c", "echo; while :; do :; done"]
+    wait = 'while [ "$(cut -d" " -f14 /proc/$0/stat)" -lt $((start + 10)) ]; do sleep .02; done'
+    script = f'start=$(cut -d" " -f14 /proc/$0/stat); {wait}'
+    with subprocess.Popen(spin, env=work.environment, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            command = ("sh", "-c", script, process.pid)
+            work.perk("flamegraph", flag, process.pid, "-o", "out.svg", "--", *command)
+        finally:
+            process.kill()
+    assert {stack[0] for stack in read_picture(work / "out.svg") if stack} == {"sh"}
+    assert f"{title} {process.pid}" in (work / "out.svg").read_text()
+
+
 def test_a_renamed_program_is_compared_with_its_earlier_recording(work, scratch):
     program = work.build("flame_stacks.c", "-O1", "-g")
     shutil.copy(program, work / "renamed")

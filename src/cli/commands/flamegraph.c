@@ -55,6 +55,7 @@ struct flame_job {
     struct flame_drawing drawing;
     struct staged_file file;
     struct input_list inputs; /* the old recordings of a diff come first */
+    struct text subject;      /* what is to be recorded, in words; or empty */
 };
 
 static void flame_job_release(struct flame_job *job)
@@ -62,6 +63,7 @@ static void flame_job_release(struct flame_job *job)
     flame_drawing_release(&job->drawing);
     staged_file_release(&job->file);
     input_list_release(&job->inputs);
+    text_release(&job->subject);
 }
 
 static int choose_format(struct flame_job *job, const struct flamegraph_flags *options)
@@ -140,7 +142,7 @@ static int list_inputs(struct flame_job *job, const struct input_list *list)
 static int draw_files(struct flame_job *job, const struct flamegraph_flags *options)
 {
     if (says_how_to_record(&options->recording))
-        return failure(EINVAL, "flags that say how to record need a command; add it after '--'");
+        return failure(EINVAL, "flags that say how to record need a command after '--', or -p");
     if (options->recording.events.count > 1)
         return failure(EINVAL, "--event picks one event; without it, a page holds them all");
     if (options->recording.events.count)
@@ -188,10 +190,7 @@ static int record(const struct invocation *invocation, struct record_options rec
     recording.may_lower_frequency = !recording.frequency && !recording.period;
     if (recording.may_lower_frequency)
         recording.frequency = DEFAULT_FREQUENCY;
-    /* The command shares the terminal, so a line that redraws itself would spoil its output. */
-    if (isatty(STDERR_FILENO))
-        notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
-               invocation->words[0]);
+    recording.no_inherit = recording.target.tids;
 
     int outcome = recording_run(&recording, invocation->words, result)
                       ?: input_list_open_path(inputs, path.text, session);
@@ -200,7 +199,7 @@ static int record(const struct invocation *invocation, struct record_options rec
     return outcome;
 }
 
-static int draw_command(struct flame_job *job, const struct invocation *invocation)
+static int record_and_draw(struct flame_job *job, const struct invocation *invocation)
 {
     const struct flamegraph_flags *options = invocation->options;
     AUTO(session) struct session *session = NULL;
@@ -208,16 +207,22 @@ static int draw_command(struct flame_job *job, const struct invocation *invocati
     struct record_result result = {0};
 
     if (options->inputs.paths.count)
-        return failure(EINVAL, "give a recording with -i or a command to record, not both");
+        return failure(EINVAL, "give a recording with -i, or something to record, not both");
     input_take_wall_time(&recording, &job->inputs.options);
     TRY(input_list_disguise_events(&job->inputs, &job->drawing.event_name));
     TRY(add_listed_files(job));
 
+    target_flags_note_overrides(&recording.target);
+    /* The command shares the terminal, so a line that redraws itself would spoil its output. */
+    if (isatty(STDERR_FILENO))
+        notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
+               job->subject.bytes);
+
     int outcome = record(invocation, recording, &job->inputs, &result, &session);
-    if (outcome < 0 && !result.file_size)
+    if (outcome < 0 && !result.file_size && invocation->words[0])
         outcome = input_explain_word(outcome, invocation->words[0]);
     if (outcome == 0)
-        outcome = flame_drawing_add(&job->drawing, session, invocation->words[0]);
+        outcome = flame_drawing_add(&job->drawing, session, job->subject.bytes);
     if (outcome == 0)
         outcome = draw(job, options->output);
     return recording_exit_status(outcome, &result);
@@ -233,16 +238,34 @@ static void add_file_names(struct text *title, const struct input_list *list, bo
         text_printf(title, " and %zu more", list->paths.count - 1);
 }
 
+/* A graph is made to be passed on, and a command's arguments may hold secrets. */
+static int describe_subject(struct text *subject, const struct target_options *target, char **words)
+{
+    if (target->pids)
+        text_printf(subject, "process %s", target->pids);
+    else if (target->tids)
+        text_printf(subject, "thread %s", target->tids);
+    else if (target->user)
+        text_printf(subject, "user %s", target->user);
+    else if (target->cgroups.list.count)
+        text_printf(subject, "cgroup %s", basename(target->cgroups.list.items[0]));
+    else if (target->all_cpus)
+        text_add(subject, "all CPUs");
+    else if (*words)
+        text_add(subject, basename(*words));
+    text_string(subject);
+    return text_status(subject);
+}
+
 static void add_default_title(struct text *title, const struct flamegraph_flags *options,
-                              char **words)
+                              const char *subject)
 {
     if (options->old.paths.count) {
         add_file_names(title, &options->old, false);
         text_add(title, " → ");
     }
-    /* A graph is made to be passed on, and arguments may hold secrets. */
-    if (*words)
-        text_add(title, basename(*words));
+    if (*subject)
+        text_add(title, subject);
     else
         add_file_names(title, &options->inputs,
                        options->old.paths.count + options->inputs.paths.count < 2);
@@ -268,11 +291,13 @@ static int run_flamegraph(const struct invocation *invocation)
 
     TRY(plugins_prepare_beside(&job.inputs.options.plugins, options->output));
     TRY(list_inputs(&job, &options->old));
+    TRY(describe_subject(&job.subject, &options->recording.target, invocation->words));
     if (options->title)
         text_add(&job.drawing.title, options->title);
     else
-        add_default_title(&job.drawing.title, options, invocation->words);
-    return invocation->words[0] ? draw_command(&job, invocation) : draw_files(&job, options);
+        add_default_title(&job.drawing.title, options, job.subject.bytes);
+    return invocation->words[0] || job.subject.size ? record_and_draw(&job, invocation)
+                                                    : draw_files(&job, options);
 }
 
 static void release_options(void *released)
@@ -286,8 +311,9 @@ static void release_options(void *released)
 
 static void add_help(struct text *help)
 {
-    text_add(help, "\nA command is recorded with --call-graph auto -F 999 unless flags say "
-                   "otherwise.\nWithout one, --event picks the event to draw.\n");
+    text_add(help,
+             "\nA command or a target is recorded with --call-graph auto -F 999 unless flags say "
+             "otherwise.\nWithout one, --event picks the event to draw.\n");
 }
 
 static const struct flag_group flag_groups[] = {
@@ -303,13 +329,15 @@ static const struct flag_group flag_groups[] = {
     {idle_flags, AT(inputs.options)},
     {waker_flags, AT(inputs.options)},
     {plugin_flags, AT(inputs.options)},
+    {target_flags, AT(recording.target)}, /* last, since --pid, --tid and -C select samples */
     {0},
 };
 
 const struct command flamegraph_command = {
     .name = "flamegraph",
-    .summary = "Draw a flame graph of a recording or a command",
-    .usage = "[FLAGS] [-o OUT.html | -o OUT.svg] [--diff OLD] [-i FILE... | -- COMMAND [ARGS]]",
+    .summary = "Draw a flame graph of a recording, a command or a process",
+    .usage = "[FLAGS] [-o OUT.html | -o OUT.svg] [--diff OLD] [-i FILE... | -p PIDS | -- COMMAND "
+             "[ARGS]]",
     .syntax = {.groups = flag_groups, .stop_at_first_word = true},
     .takes_words = true,
     .options_size = sizeof(struct flamegraph_flags),
