@@ -128,16 +128,6 @@ static void describe_target(struct text *out, const struct target_options *targe
     }
 }
 
-static int conclude(struct runner *runner)
-{
-    AUTO_TEXT struct text target = {0};
-
-    describe_target(&target, &runner->options->target, runner->command);
-    const char *words = text_string(&target);
-    TRY(text_status(&target));
-    return printer_conclude(&runner->printer, &runner->counts, words);
-}
-
 /* Counters then stop in a system management interrupt, and aperf does not. */
 static struct formatted_path smi_switch(void)
 {
@@ -228,7 +218,11 @@ static int repeat(struct runner *runner)
     const struct stat_options *options = runner->options;
     struct target *target = &runner->counts.target;
     bool prints_runs = !options->interval || options->summary;
+    AUTO_TEXT struct text record_flags = {0};
 
+    describe_target(&record_flags, &options->target, runner->command);
+    const char *advised = text_string(&record_flags);
+    TRY(text_status(&record_flags));
     do {
         TRY(run_hook(runner, options->before_run));
         if (options->sync)
@@ -247,7 +241,7 @@ static int repeat(struct runner *runner)
 
     if (prints_runs && options->repeats != STAT_FOREVER)
         TRY(printer_print_runs(&runner->printer, &runner->counts));
-    return conclude(runner);
+    return printer_conclude(&runner->printer, &runner->counts, advised);
 }
 
 static int add_events(struct counts *counts, struct stat_options *options)
