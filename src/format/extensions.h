@@ -1,4 +1,4 @@
-/* What perk adds to perf.data, in places that perf passes over. docs/files.md describes each. */
+/* What perk adds to perf.data, in places that perf passes over. See docs/reference/format.md. */
 #pragma once
 
 #include "format/records.h"

@@ -1,6 +1,6 @@
 /*
  * Tells identical functions that a linker or a compiler folded into one, any of which may be the
- * one that ran, from the aliases of a single function. docs/symbols.md gives the rules.
+ * one that ran, from the aliases of a single function. docs/reference/symbols.md gives the rules.
  */
 #include "symbols/binary_internal.h"
 

@@ -1,6 +1,6 @@
 /*
  * What proves that a file is the one that a process had mapped. The recorder, the store and every
- * reader ask identity_matches(), and docs/store.md says the same in words.
+ * reader ask identity_matches(), and docs/reference/store.md says the same in words.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Finds what a process wrote to its perf-PID.map or jitdump: in the recording's copy, and in the
- * file itself if that is provably the process's. docs/jit.md gives the rules.
+ * file itself if that is provably the process's. docs/reference/jit.md gives the rules.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The places where files are kept by build-id. docs/symbols.md gives the order of the search. */
+/* The places where files are kept by build-id. docs/reference/symbols.md gives the order of the
+ * search. */
 #pragma once
 
 #include "symbols/image.h"

@@ -1,6 +1,6 @@
 /*
  * Copies of the files that recordings need, in one folder of bounded size. Any number of threads
- * and processes may use it at once. docs/store.md describes it.
+ * and processes may use it at once. docs/reference/store.md describes it.
  */
 #pragma once
 

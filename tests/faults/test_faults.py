@@ -115,7 +115,7 @@ COUNTING = {
 WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 
 
-# How other libraries take their own failed allocations, by what calls them. See docs/library.md.
+# How other libraries take their failed allocations, by caller. See docs/reference/library.md.
 BEYOND_PERK = {
     "disassemble": {CRASH},
     "labeler_init": {CRASH},  # regcomp

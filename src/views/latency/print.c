@@ -1,4 +1,4 @@
-/* A timing as text for people, or as one line of JSON. docs/latency.md lists the keys. */
+/* A timing as text for people, or as one line of JSON. docs/reference/latency.md has the keys. */
 #include "views/latency/latency.h"
 
 #include "views/columns.h"
