@@ -118,12 +118,6 @@ static inline bool event_is_timed_monotonically(const struct event *event)
 
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 
-/* Its periods are nanoseconds spent blocked. As in perf, only the name says so. */
-static inline bool event_is_off_cpu(const struct event *event)
-{
-    return event->name && strcmp(event->name, OFF_CPU_EVENT_NAME) == 0;
-}
-
 /* Its periods are nanoseconds spent running. */
 static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {

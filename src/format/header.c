@@ -71,6 +71,14 @@ int header_set_feature(struct header *header, unsigned id, const void *bytes, si
     return 0;
 }
 
+struct numa_node feature_numa_node(struct cursor *cursor)
+{
+    uint32_t number = cursor_u32(cursor);
+
+    cursor_take(cursor, 2 * sizeof(uint64_t)); /* its memory */
+    return (struct numa_node){number, feature_string(cursor)};
+}
+
 const char *feature_string(struct cursor *cursor)
 {
     struct cursor padded = cursor_split(cursor, cursor_u32(cursor));

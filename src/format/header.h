@@ -116,6 +116,14 @@ static inline struct cursor header_feature(const struct header *header, unsigned
 /* Takes a string as features store it: a 32-bit size, then padded text. Returns "" on overrun. */
 const char *feature_string(struct cursor *cursor);
 
+struct numa_node {
+    uint32_t number;
+    const char *cpus; /* an unchecked list, as in 0-3,8 */
+};
+
+/* The next node of FEATURE_NUMA_TOPOLOGY, which starts with their count. */
+struct numa_node feature_numa_node(struct cursor *cursor);
+
 /* The value of a feature that is one string, such as FEATURE_ARCH, or "" if it is absent. */
 const char *header_string(const struct header *header, unsigned id);
 

@@ -44,14 +44,13 @@ bool counts_need_topology(const struct counts *counts, enum split split)
 static int read_nodes(struct totals *totals, struct cursor cursor)
 {
     for (uint32_t left = cursor_u32(&cursor); left && !cursor.overrun; left--) {
-        int node = (int)cursor_u32(&cursor);
+        struct numa_node node = feature_numa_node(&cursor);
         AUTO_CPU_LIST struct cpu_list cpus = {0};
 
-        cursor_take(&cursor, 2 * sizeof(uint64_t)); /* its memory */
-        TRY(cpu_list_parse(&cpus, feature_string(&cursor)));
+        TRY(cpu_list_parse(&cpus, node.cpus));
         vec_each(cpu, &cpus.numbers)
             if ((size_t)*cpu < totals->positions.count)
-                totals->positions.items[*cpu].node = node;
+                totals->positions.items[*cpu].node = (int)node.number;
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The settings of a cs_etm event, and the registers of each CPU's trace unit for a decoder. */
 #include "record/trace/hardware.h"
 
+#include "base/bits.h"
 #include "base/path.h"
 #include "kernel/pmu.h"
 
@@ -75,11 +76,6 @@ static int find_unit(int cpu, const struct trace_unit **unit)
     return 0;
 }
 
-static uint64_t bits_at(uint64_t value, unsigned lowest, unsigned count)
-{
-    return value >> lowest & ((UINT64_C(1) << count) - 1);
-}
-
 /* The kernel would leave out without a word what a unit lacks, and the decoder would expect it. */
 static int check_unit(uint64_t config, int cpu)
 {
@@ -88,9 +84,9 @@ static int check_unit(uint64_t config, int cpu)
     TRY(find_unit(cpu, &unit));
     uint64_t idr0 = unit == &etm3 ? 0 : read_register(cpu, unit->files[ETM4_TRCIDR0]);
     uint64_t idr2 = unit == &etm3 ? 0 : read_register(cpu, unit->files[ETM4_TRCIDR2]);
-    bool has_timestamps = bits_at(idr0, 24, 5);
-    bool has_context_el1 = bits_at(idr2, 5, 5) == SIZE_32_BITS;
-    bool has_context_el2 = bits_at(idr2, 29, 2) && bits_at(idr2, 10, 5) >= SIZE_32_BITS;
+    bool has_timestamps = bit_field(idr0, 24, 5);
+    bool has_context_el1 = bit_field(idr2, 5, 5) == SIZE_32_BITS;
+    bool has_context_el2 = bit_field(idr2, 29, 2) && bit_field(idr2, 10, 5) >= SIZE_32_BITS;
     const char *lacking = NULL;
 
     if (config & pmu_term_bits(PMU, "timestamp") && !has_timestamps)

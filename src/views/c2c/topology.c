@@ -59,10 +59,8 @@ static int read_cpus(struct memory_topology *topology, const struct header *head
     while (topology->node_of_cpu.count < MIN(cpu_count, MOST_CPUS))
         TRY(vec_push(&topology->node_of_cpu, 0));
     for (uint32_t left = cursor_u32(&nodes); left && !nodes.overrun; left--) {
-        uint32_t node = cursor_u32(&nodes);
-
-        cursor_take(&nodes, 2 * sizeof(uint64_t)); /* its memory */
-        TRY(add_node(topology, node, feature_string(&nodes)));
+        struct numa_node node = feature_numa_node(&nodes);
+        TRY(add_node(topology, node.number, node.cpus));
     }
     return topology->nodes.count ? 0 : add_node(topology, 0, "");
 }
