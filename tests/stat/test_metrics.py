@@ -386,3 +386,8 @@ def test_smi_cost_freezes_the_counters_only_while_it_runs(work):
     switch.write_text("0\n")
     work.perk_error("stat", "--smi-cost", "./absent", env=model.env)
     assert switch.read_text() == "0\n"
+
+
+def test_a_list_without_headings_has_each_metric_once(work):
+    names = re.findall(r"^  (\S+)$", work.perk("list", "metric").stdout, re.M)
+    assert "l1d_miss_rate" in names and len(names) == len(set(names))

@@ -129,20 +129,27 @@ static bool starts_group(const metric_rows *rows, const struct metric_row *row)
     return row == rows->items || strcmp(row[-1].group, row->group) != 0;
 }
 
-/* A metric that several kinds of core have is described once. */
+/* A metric is described once under each heading, though several groups or kinds of core have it. */
 static int add_text(const struct event_listing *listing, enum metric_listing parts,
                     const metric_rows *rows)
 {
+    CLEANUP(map_release) struct map seen = {0};
+
     if (rows->count)
         text_printf(listing->output, "\n%s:\n%s",
                     parts & LIST_METRIC_GROUPS ? "Metric Groups" : "Metrics",
                     parts == (LIST_METRICS | LIST_METRIC_GROUPS) ? "" : "\n");
     vec_each(row, rows) {
-        bool is_first = starts_group(rows, row);
-        if (is_first && parts & LIST_METRIC_GROUPS)
+        uint64_t key = hash_bytes(row->metric->name, strlen(row->metric->name));
+
+        if (parts & LIST_METRIC_GROUPS && starts_group(rows, row)) {
             add_group(listing, row->group, parts & LIST_METRICS);
-        if (parts & LIST_METRICS && (is_first || strcmp(row[-1].metric->name, row->metric->name) != 0))
+            map_release(&seen);
+        }
+        if (parts & LIST_METRICS && !map_get(&seen, key)) {
             TRY(add_metric(listing, row->metric));
+            TRY(map_put(&seen, key, true));
+        }
     }
     return 0;
 }
