@@ -49,6 +49,14 @@ int watch_choose_source(const struct record_options *record, struct session_opti
                   : 0;
 }
 
+int watch_dump(const struct record_options *record, const struct session_options *reading,
+               char *const *command)
+{
+    if (command[0] || target_names_any(&record->target))
+        return failure(EINVAL, "-D prints a recording, so it takes no command and no target");
+    return input_dump(reading);
+}
+
 int watch_save(struct record_options *record, const struct invocation *invocation)
 {
     struct record_result result;

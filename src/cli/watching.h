@@ -9,6 +9,12 @@ extern const struct flag watch_input_flags[];  /* -i and -f, into a struct sessi
 extern const struct flag watch_ring_flags[];   /* -m, into a struct record_options */
 extern const struct flag watch_saving_flags[]; /* -o and -z, likewise */
 
+#define WATCH_DUMP_FLAG(offset)                                      \
+    {                                                                \
+        'D', "dump-raw-trace", VALUE_NONE, NULL, store_bool, offset, \
+            "print every record of a recording and nothing else"     \
+    }
+
 /*
  * Without a command or a target, sets the usual input. With an input, refuses the flags for
  * recording, and an `output` that would replace it. That may be NULL.
@@ -16,6 +22,10 @@ extern const struct flag watch_saving_flags[]; /* -o and -z, likewise */
 MUST_CHECK int watch_choose_source(const struct record_options *record,
                                    struct session_options *reading, char *const *command,
                                    const char *output);
+
+/* Does what -D asks for, once the source is chosen. */
+MUST_CHECK int watch_dump(const struct record_options *record,
+                          const struct session_options *reading, char *const *command);
 
 /* Records to a file, and says so. Returns what a command's run() returns. */
 MUST_CHECK int watch_save(struct record_options *record, const struct invocation *invocation);

@@ -11,6 +11,13 @@ DEFINED = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_
 COMMANDS = [name.replace("_", "-") for name in DEFINED]
 WITHOUT_FLAGS = {"doctor", "sched", "lock", "kmem", "mem", "c2c", "data", "check"}
 USAGE_ERROR = 129
+REFUSED_BEFORE_A_COMMAND = "--debug --debugfs-dir --exec-path --html-path --list-cmds".split()
+WITHOUT_SUBSTITUTE = {
+    *("--insn-stat", "--tool_stats", "--type-stat"),  # figures on perf's own work
+    *("--record-tpebs", "--tpebs-mode"),
+    *("-J", "--inject-delay"),
+    "--exclude-buildids",
+}
 
 
 def listed_flags(help_text):
@@ -69,7 +76,34 @@ def test_a_flag_that_only_perf_has_names_a_substitute(work):
     assert "TRACEFS_PATH" in work.perk_error("--debugfs-dir", "x", "list")
     for flag in ("-g", "--group"):
         assert "in braces" in work.perk_error("stat", flag, "true")
-    assert "use perf itself" in work.perk_error("--debug", "verbose=1", "list")
+    assert "perk doctor" in work.perk_error("--debug", "verbose=1", "list")
+
+
+def refused_flags():
+    """Each flag in an `.unsupported` list, after the words of its command."""
+    for path in sorted((ROOT / "src/cli/commands").iterdir()):
+        text = path.read_text()
+        for found in re.finditer(
+            r'(?:\.unsupported =|_UNSUPPORTED_FLAGS \\)((?:\s*"[^"]*")+)', text
+        ):
+            names = re.findall(r'\.name = "(.*?)"', text[: found.start()])
+            command = (
+                names[-1] if names else {"record.h": "record", "stat.c": "stat report"}[path.name]
+            )
+            yield from ((*command.split(), flag) for flag in found[1].replace('"', "").split())
+
+
+def test_every_refusal_names_a_substitute(work):
+    answers = {words: work.perk_error(*words, "--help") for words in refused_flags()}
+    assert len(answers) > 40 and all("is not supported; " in text for text in answers.values())
+    general = {words[-1] for words, text in answers.items() if "use perf itself" in text}
+    assert general == WITHOUT_SUBSTITUTE
+
+    answers = [*answers.values(), *map(work.perk_error, REFUSED_BEFORE_A_COMMAND)]
+    rows = re.findall(
+        r'^    \{"-[\w-]+",\s+"(.*)"\},', (ROOT / "src/cli/flags.c").read_text(), re.M
+    )
+    assert rows and [row for row in rows if not any(row in text for text in answers)] == []
 
 
 def test_an_alias_has_the_flags_of_its_original(work):

@@ -28,12 +28,12 @@ CONTENTION = {"lock:contention_begin": [ADDRESS, FLAGS], "lock:contention_end": 
 class Locks(PerfData):
     """A made-up recording, in which an event is called by the last word of its name."""
 
-    def __init__(self, events=CONTENTION, period=1, **attr):
+    def __init__(self, events=CONTENTION, period=1, more_fields=0, **attr):
         super().__init__()
         fields = Sample.BASIC | Sample.CPU | Sample.RAW | Sample.IDENTIFIER | Sample.CALLCHAIN
         self.named = {
             name.removesuffix("_futex").split("_")[-1]: self.add_event(
-                name, fields, 2, n, period, **attr
+                name, fields | more_fields, 2, n, period, **attr
             )
             for n, name in enumerate(events)
         }
@@ -42,13 +42,13 @@ class Locks(PerfData):
         self.features[Feature.NRCPUS] = self.pack("II", 4, 4)
         self.mmap(-1, TEXT, 0x9000, "[kernel.kallsyms]_text", TEXT, time=0, misc=MISC_KERNEL)
 
-    def hit(self, event, time, address, flags=0, tid=1, cpu=0, stack=(), name="", value=1):
+    def hit(self, event, time, address, flags=0, tid=1, cpu=0, stack=(), name="", value=1, **more):
         event, text = self.named[event], name.encode() + b"\0"
         raw = self.pack("H6xQQI", event.id - 1, address % 2**64, flags, len(text) << 16 | 28)
         raw = raw + text if name else raw[:-4] + self.pack("I", value)
         chain = [CONTEXT_KERNEL, *(TEXT + SYMBOLS[function] + 8 for function in stack)]
         where = {"tid": tid, "time": 10**9 + time, "cpu": cpu, "misc": MISC_KERNEL}
-        self.sample(event, 1, TEXT, raw=raw, callchain=chain, **where)
+        self.sample(event, 1, TEXT, raw=raw, callchain=chain, **where, **more)
 
     def lose(self, time, cpu):
         self.side_band(Record.LOST, self.words(1, 2), 1, 1, 10**9 + time, cpu=cpu)

@@ -39,6 +39,7 @@ class Sample(enum.IntFlag):
     REGS_USER = 1 << 12
     STACK_USER = 1 << 13
     IDENTIFIER = 1 << 16
+    CGROUP = 1 << 21
     BASIC = IP | TID | TIME | PERIOD
     DWARF = BASIC | CALLCHAIN | REGS_USER | STACK_USER
 
@@ -52,6 +53,7 @@ class Record(enum.IntEnum):
     SAMPLE = 9
     MMAP2 = 10
     LOST_SAMPLES = 13
+    CGROUP = 19
     ATTR = 64
     FINISHED_ROUND = 68
     FEATURE = 80
@@ -215,6 +217,7 @@ class PerfData:
         abi=ABI_64,
         stack=b"",
         misc=MISC_USER,
+        cgroup=None,
     ):
         """`registers` has a value for each bit of the event's `user_regs`, or none."""
         raw = padded(bytes(4) + raw)[4:]
@@ -234,6 +237,7 @@ class PerfData:
             Sample.RAW: self.pack("I", len(raw)) + raw,
             Sample.REGS_USER: self.words(abi if registers else ABI_NONE, *registers),
             Sample.STACK_USER: self.words(len(padded(stack))) + copy,
+            Sample.CGROUP: b"" if cgroup is None else self.words(cgroup),
         }
         body = b"".join(data for bit, data in fields.items() if event.sample_type & bit)
         self.record(Record.SAMPLE, body, misc)

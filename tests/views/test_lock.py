@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from support.locks import BIG_LOCK, FLAGS, HEAP, MUTEX, SPIN, Locks, three_waits
+from support.perfdata import Record, Sample, c_string
 from support.tools import PERK, as_root, need
 
 CLOCK_DRIFT = 0.002
@@ -305,6 +306,9 @@ def test_which_futex_calls_are_waits(work):
         ("contention -k acquired", "is no key here"),
         ("contention --max-stack 1000", "the most"),
         ("contention -b", "not for a recording"),
+        ("contention --lock-cgroup -t", "give only one"),
+        ("contention --lock-cgroup", "--all-cgroups"),
+        ("contention -G /", "--all-cgroups"),
         ("contention -o", "not supported"),
         ("report --output made.data", "is a recording to read"),
     ],
@@ -315,3 +319,47 @@ def test_what_is_refused(work, words, message):
 
 def test_a_recording_without_every_hit(work):
     assert "every hit" in work.perk_error("lock", "contention", *Locks(period=2).flags(work))
+
+
+def test_cgroups(work):
+    data = Locks(more_fields=Sample.CGROUP)
+    for number, path in enumerate(["/", "/a", "/a/\033"], 1):
+        data.side_band(Record.CGROUP, data.words(number) + c_string(path), 1, 1, 0)
+    for turn, cgroup in enumerate([1, 2, 2, 3, 9], 1):
+        data.hit("begin", turn * 1000, HEAP, SPIN, cgroup=cgroup)
+        data.hit("end", turn * 1010, HEAP, cgroup=cgroup)
+    flags = "--lock-cgroup", *data.flags(work)
+
+    def totals(*words):
+        return {row.rest[0]: row.total for row in table(work, *words, *flags)[0]}
+
+    assert totals("-M", "1") == {"/": 10, "/a": 50, "/a/\\x1b": 40, "unknown": 50}
+    assert totals("-G", "a") == {"/a": 50}
+    assert totals("-G", "/,/a") == {"/": 10, "/a": 50}
+    assert "no cgroup is called 'b'" in work.perk_error("lock", "contention", "-G", "b", *flags)
+
+
+@as_root
+def test_the_cgroup_of_a_command(work, program):
+    rows, _ = table(work, "--lock-cgroup", program)
+    assert len(rows) == 1 and f":{rows[0].rest[0]}\n" in Path("/proc/self/cgroup").read_text()
+    work.perk("lock", "record", "--all-cgroups", "-o", "in", program)
+    recorded, _ = table(work, "--lock-cgroup", "-G", rows[0].rest[0], "-i", "in")
+    assert [row.rest for row in recorded] == [rows[0].rest]
+
+
+def test_info(work):
+    data = three_waits()
+    data.comm(1, "second", tid=2, time=0)
+    flags = data.flags(work)
+    threads = " Thread ID: comm\n         1: a\\x1bb\n         2: second\n"
+    locks = f"Address of instance: name of class\n {HEAP:#x}: \n {BIG_LOCK:#x}: big_lock\n"
+    assert work.perk("lock", "info", "-t", *flags).stderr == threads
+    assert work.perk("lock", "info", "-m", *flags).stderr == locks
+    assert work.perk("lock", "info", *flags).stderr == threads + "\n" + locks
+
+
+@pytest.mark.parametrize("words", ["contention -D", "report -D", "info -D", "script"])
+def test_every_event_is_listed(work, words):
+    text = work.perk("lock", *words.split(), *three_waits().flags(work)).stdout
+    assert text.count("PERF_RECORD_SAMPLE" if "-D" in words else "lock:contention_") == 8

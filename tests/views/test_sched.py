@@ -1,5 +1,6 @@
 """`sched` tells the truth of a made-up scheduler and of the kernel's counts, in perf's text."""
 
+import contextlib
 import os
 import random
 import re
@@ -16,7 +17,7 @@ from support.schedules import (
     latency_rows,
     timehist_runs,
 )
-from support.tools import need
+from support.tools import PERK, need
 
 MS = 1e6
 
@@ -196,7 +197,8 @@ def test_damage_is_survived_and_names_stay_text(work, schedule):
     "words, message",
     [
         (["replay"], "'replay'"),
-        (["map", "--color-pids", "1"], "--color-pids"),
+        (["map", "--color-pids", "x"], "'x'"),
+        (["map", "-D", "true"], "takes no command"),
         (["latency", "-s", "mean"], "'mean' is no key here"),
         (["latency", "-p", "./program"], "--pids"),
         (["latency", "-i", "perf.data", "true"], "takes no command"),
@@ -207,6 +209,37 @@ def test_damage_is_survived_and_names_stay_text(work, schedule):
 )
 def test_mistakes(work, schedule, words, message):
     assert message in work.perk_error("sched", *words)
+
+
+@pytest.mark.parametrize("view", ["latency", "map", "timehist"])
+def test_a_dump(work, schedule, view):
+    dump = sched(work, view, "-D")
+    assert dump.count("PERF_RECORD_SAMPLE") == len(schedule.events)
+
+
+def test_a_verbose_map(work, schedule):
+    named = re.findall(r"=> (?!swapper)(.*)", sched(work, "map", "-v"))
+    assert Counter(named) == Counter(f"{schedule.name(run.tid)}:{run.tid}" for run in schedule.runs)
+
+
+def test_a_map_has_colours_only_on_a_terminal(work, schedule):
+    words = "map", "--color-cpus", "1", "--color-pids", str(schedule.tids[0])
+    plain = sched(work, "map")
+    assert sched(work, *words) == plain
+
+    ours, theirs = os.openpty()
+    command = PERK, "--no-pager", "sched", *words, "-i", work / "perf.data"
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=theirs):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), open(ours, "rb", 0) as terminal:
+            while part := terminal.read(65536):
+                shown += part
+    symbol = re.search(rf"(\w\d) => .*:{schedule.tids[0]}$", plain, re.M)[1]
+    expected = re.sub(rf"{symbol} (=>.*)?", "\033[34m\\g<0>\033[m", plain)
+    cell = r"(?:\033\[34m...\033\[m|[^\033]{3})"
+    expected = re.sub(rf"^(   {cell})\*", "\\1\033[41m*\033[m", expected, flags=re.M)
+    assert "\033[41m" in expected and shown.decode().replace("\r", "") == expected
 
 
 def test_a_recording_without_switches(work, schedule):

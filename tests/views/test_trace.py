@@ -506,3 +506,14 @@ def test_shallow_stacks_and_the_kernels_frames(work, program):
     assert len(calls(trace(work, "--min-stack", depth, *words))) == 1
     assert not calls(trace(work, "--min-stack", depth + 1, *words))
     assert "[kernel" not in user and "[kernel" in trace(work, "--kernel-syscall-graph", *words)
+
+
+@as_root
+def test_a_recording_takes_the_flags_of_record(work):
+    work.need_perf_events()
+    flags = "-q", "-g", "-k", "mono", "--sample-cpu", "-e", "exit_group", "-o", "in"
+    assert work.perk("trace", "record", *flags, "true").stderr == ""
+    attrs = work.perf("evlist", "-v", "-i", "in").stdout
+    assert "CALLCHAIN" in attrs and "clockid: 1" in attrs
+    assert "exit_group(" in work.perk("trace", "-i", "in").stderr
+    assert "every call" in work.perk_error("trace", "record", "-c", "2", "true")

@@ -20,7 +20,9 @@ struct lock_flags {
     struct session_options reading;
     struct names locks;
     struct names functions;
+    struct names cgroups;
     bool is_live;
+    bool dumps;
     uint64_t skip;
     const char *output;
     struct staged_file file;
@@ -48,6 +50,11 @@ static int store_types(void *field, struct flag_use use)
 
 #define AT(member) offsetof(struct lock_flags, member)
 
+#define QUIET_FLAG                                                                      \
+    {                                                                                   \
+        'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "print no heading and no notes" \
+    }
+
 static const struct flag shared_flags[] = {
     {'Y', "type-filter", VALUE_REQUIRED, "TYPES", store_types, AT(lock.types),
      "only these: kernel, user, idle, or types such as spinlock and user-rw:W"},
@@ -55,7 +62,24 @@ static const struct flag shared_flags[] = {
      "how many frames tell stacks apart (default: 8)"},
     {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(record),
      "take the stacks of programs by auto[,SIZE] (the default), fp or dwarf"},
-    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "print no heading and no notes"},
+    QUIET_FLAG,
+    {0},
+};
+
+static const struct flag saving_flags[] = {
+    {0, "all-cgroups", VALUE_NONE, NULL, store_bits, AT(record.sample_fields),
+     "record the cgroup of each wait", .on = PERF_SAMPLE_CGROUP},
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(record.is_verbose),
+     "show how each event was opened"},
+    {0},
+};
+
+static const struct flag showing_flags[] = {
+    {0, "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
+     "write this file, or with - standard output (default: standard error)"},
+    {0, "vmlinux", VALUE_REQUIRED, "FILE", store_string, AT(reading.symbols.vmlinux),
+     "take the kernel's names from this file"},
+    WATCH_DUMP_FLAG(AT(dumps)),
     {0},
 };
 
@@ -67,8 +91,6 @@ static const struct flag table_flags[] = {
     {'t', "threads", VALUE_NONE, NULL, store_bool, AT(lock.by_thread), "a row for each thread"},
     {'L', "lock-filter", VALUE_REQUIRED, "LOCKS", store_names, AT(locks),
      "only the locks with these addresses or names"},
-    {0, "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
-     "write this file, or with - standard output (default: standard error)"},
     {'p', "pid", VALUE_REQUIRED, "PIDS", store_string, AT(record.target.pids),
      "measure running processes"},
     {0, "tid", VALUE_REQUIRED, "TIDS", store_string, AT(record.target.tids),
@@ -77,13 +99,14 @@ static const struct flag table_flags[] = {
      "measure the whole machine"},
     {'C', "cpu", VALUE_REQUIRED, "CPUS", store_string, AT(record.target.cpus),
      "measure all that runs on these CPUs, as in 0-3,8"},
-    {0, "vmlinux", VALUE_REQUIRED, "FILE", store_string, AT(reading.symbols.vmlinux),
-     "take the kernel's names from this file"},
     {0},
 };
 
 static const struct flag contention_flags[] = {
     {'l', "lock-addr", VALUE_NONE, NULL, store_bool, AT(lock.by_address), "a row for each lock"},
+    {0, "lock-cgroup", VALUE_NONE, NULL, store_bool, AT(lock.by_cgroup), "a row for each cgroup"},
+    {'G', "cgroup-filter", VALUE_REQUIRED, "CGROUPS", store_names, AT(cgroups),
+     "only the waits in these cgroups, and not in those below them"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(lock.is_verbose),
      "show the stacks that waited, and for programs those that ended the waits"},
     {'S', "callstack-filter", VALUE_REQUIRED, "NAMES", store_names, AT(functions),
@@ -95,12 +118,22 @@ static const struct flag contention_flags[] = {
      "print fields with this between them, and times in nanoseconds"},
     {'b', "use-bpf", VALUE_NONE, NULL, store_bool, AT(is_live),
      "measure now, as a command or a target does; alone, the whole machine"},
+    INERT_FLAG('M', "map-nr-entries", VALUE_REQUIRED, "N", "perk's tables grow as needed"),
     {0},
 };
 
 static const struct flag report_flags[] = {
     {'c', "combine-locks", VALUE_NONE, NULL, store_bool, AT(lock.by_name),
      "a row for all locks of one name"},
+    DEBUG_MESSAGES_FLAG,
+    {0},
+};
+
+static const struct flag info_flags[] = {
+    {'t', "threads", VALUE_NONE, NULL, store_bool, AT(lock.lists_threads), "list only the threads"},
+    {'m', "map", VALUE_NONE, NULL, store_bool, AT(lock.lists_locks), "list only the locks"},
+    QUIET_FLAG,
+    DEBUG_MESSAGES_FLAG,
     {0},
 };
 
@@ -139,6 +172,8 @@ static int plan_recording(struct lock_flags *flags, bool is_live)
         TRY(vec_push(&record->events, flags->begin_event));
 
     record->sample_cpu = true;
+    if (lock_needs_cgroups(lock))
+        record->sample_fields |= PERF_SAMPLE_CGROUP;
     if (types <= KERNEL_LOCK_TYPES)
         return 0;
     record->call_graph = record->call_graph ?: CALL_GRAPH_AUTO;
@@ -162,6 +197,9 @@ static int check_flags(const struct lock_flags *flags)
     if (lock->by_thread && (lock->by_address || lock->by_name))
         return failure(EINVAL, "-t and -%c both say what a row is; give only one",
                        lock->by_name ? 'c' : 'l');
+    if (lock->by_cgroup && (lock->by_thread || lock->by_address))
+        return failure(EINVAL, "--lock-cgroup and -%c both say what a row is; give only one",
+                       lock->by_thread ? 't' : 'l');
     if (lock->separator && (!*lock->separator || strpbrk(lock->separator, ":+.")))
         return failure(EINVAL, "-x needs a separator without :, + and ., which names contain");
     return 0;
@@ -200,6 +238,10 @@ static int run_table(const struct invocation *invocation)
         return failure(EINVAL, "-b is for measuring, and not for a recording");
     record->target.all_cpus |= flags->is_live && !has_target;
     TRY(watch_choose_source(record, &flags->reading, invocation->words, flags->output));
+    if (flags->dumps)
+        return watch_dump(record, &flags->reading, invocation->words);
+    lock->cgroups = flags->cgroups.list.items;
+    lock->cgroup_count = flags->cgroups.list.count;
     if (!*input)
         TRY(plan_recording(flags, true));
     if (flags->output)
@@ -217,6 +259,15 @@ static int run_table(const struct invocation *invocation)
     return recording_watch(record, &flags->reading, invocation->words, show, flags);
 }
 
+static int run_info(const struct invocation *invocation)
+{
+    struct lock_options *lock = &((struct lock_flags *)invocation->options)->lock;
+
+    if (!lock->lists_threads && !lock->lists_locks)
+        lock->lists_threads = lock->lists_locks = true;
+    return run_table(invocation);
+}
+
 static void release_options(void *options)
 {
     struct lock_flags *flags = options;
@@ -225,6 +276,7 @@ static void release_options(void *options)
     recording_options_release(&flags->record);
     names_release(&flags->locks);
     names_release(&flags->functions);
+    names_release(&flags->cgroups);
 }
 
 #define SUBCOMMAND_MEMBERS \
@@ -240,9 +292,10 @@ static const struct command lock_record_command = {
     .syntax = {.groups = (const struct flag_group[]){{watch_saving_flags, AT(record)},
                                                      {target_flags, AT(record.target)},
                                                      {shared_flags, 0},
+                                                     {saving_flags, 0},
                                                      {watch_ring_flags, AT(record)},
                                                      {0}},
-               .unsupported = "-e --event -g -v --verbose",
+               .unsupported = "-e --event -g",
                .stop_at_first_word = true},
     .defaults = &(const struct lock_flags){USUAL_FLAGS},
     .run = run_record,
@@ -255,13 +308,13 @@ static const struct command lock_contention_command = {
     .usage = TABLE_USAGE,
     .syntax = {.groups = (const struct flag_group[]){{contention_flags, 0},
                                                      {table_flags, 0},
+                                                     {showing_flags, 0},
                                                      {watch_input_flags, AT(reading)},
                                                      {SESSION_FLAGS_WITHOUT_K, AT(reading)},
                                                      {shared_flags, 0},
                                                      {watch_ring_flags, AT(record)},
                                                      {0}},
-               .unsupported = "-D --dump-raw-trace -G --cgroup-filter -J --inject-delay -M "
-                              "--map-nr-entries -o --lock-owner --lock-cgroup",
+               .unsupported = "-J --inject-delay -o --lock-owner",
                .stop_at_first_word = true},
     .defaults = &(const struct lock_flags){USUAL_FLAGS, .lock.key = "wait_total",
                                            .lock.fields = "contended,wait_total,wait_max,avg_wait"},
@@ -275,12 +328,12 @@ static const struct command lock_report_command = {
     .usage = TABLE_USAGE,
     .syntax = {.groups = (const struct flag_group[]){{report_flags, 0},
                                                      {table_flags, 0},
+                                                     {showing_flags, 0},
                                                      {watch_input_flags, AT(reading)},
                                                      {SESSION_FLAGS_WITHOUT_K, AT(reading)},
                                                      {shared_flags, 0},
                                                      {watch_ring_flags, AT(record)},
                                                      {0}},
-               .unsupported = "-D --dump-raw-trace -v --verbose",
                .stop_at_first_word = true},
     .defaults =
         &(const struct lock_flags){USUAL_FLAGS, .lock.is_report = true, .lock.key = "acquired",
@@ -290,10 +343,33 @@ static const struct command lock_report_command = {
     SUBCOMMAND_MEMBERS,
 };
 
+static const struct command lock_info_command = {
+    .name = "lock info",
+    .summary = "List the threads and the locks of a recording",
+    .usage = "[FLAGS]",
+    .syntax = {.groups = (const struct flag_group[]){{info_flags, 0},
+                                                     {showing_flags, 0},
+                                                     {watch_input_flags, AT(reading)},
+                                                     {SESSION_FLAGS_WITHOUT_K, AT(reading)},
+                                                     {0}}},
+    .options_size = sizeof(struct lock_flags),
+    .defaults = &(const struct lock_flags){USUAL_FLAGS, .lock.is_report = true,
+                                           .lock.by_thread = true, .lock.types = UINT64_MAX,
+                                           .lock.key = "acquired", .lock.fields = "acquired"},
+    .release = release_options,
+    .run = run_info,
+};
+
+static const struct command lock_script_command = {
+    .name = "lock script",
+    .original = &script_command,
+};
+
 const struct command lock_command = {
     .name = "lock",
     .summary = "Show which locks threads wait for, and for how long",
     .usage = "SUBCOMMAND [FLAGS]",
     .subcommands = (const struct command *const[]){&lock_record_command, &lock_contention_command,
-                                                   &lock_report_command, NULL},
+                                                   &lock_report_command, &lock_info_command,
+                                                   &lock_script_command, NULL},
 };

@@ -20,6 +20,7 @@ struct sched_flags {
     struct record_options record;
     struct session_options reading;
     uint64_t max_stack;
+    bool dumps;
 };
 
 #define AT(member) offsetof(struct sched_flags, member)
@@ -27,6 +28,7 @@ struct sched_flags {
 static const struct flag source_flags[] = {
     {'a', "all-cpus", VALUE_NONE, NULL, store_bool, AT(record.target.all_cpus),
      "watch the whole machine, until the command ends or Ctrl-C"},
+    WATCH_DUMP_FLAG(AT(dumps)),
     {0},
 };
 
@@ -36,6 +38,8 @@ static int watch(const struct invocation *invocation, session_user *show)
     struct record_options *record = &flags->record;
 
     TRY(watch_choose_source(record, &flags->reading, invocation->words, NULL));
+    if (flags->dumps)
+        return watch_dump(record, &flags->reading, invocation->words);
     record->switch_events = !target_is_whole_cpus(&record->target);
     TRY(vec_push(&record->events, SWITCHES "," OTHER_EVENTS("/call-graph=no/")));
     return recording_watch(record, &flags->reading, invocation->words, show, flags);
@@ -46,7 +50,7 @@ static void release_options(void *options)
     recording_options_release(&((struct sched_flags *)options)->record);
 }
 
-#define VIEW_COMMAND(own_flags, refused)                                               \
+#define VIEW_COMMAND(own_flags)                                                        \
     .usage = "[FLAGS] [-i FILE | -p PIDS | -a] [[--] COMMAND [ARGUMENTS]]",            \
     .syntax = {.groups = (const struct flag_group[]){{own_flags, 0},                   \
                                                      {source_flags, 0},                \
@@ -54,7 +58,6 @@ static void release_options(void *options)
                                                      {watch_ring_flags, AT(record)},   \
                                                      {session_flags, AT(reading)},     \
                                                      {0}},                             \
-               .unsupported = "-D --dump-raw-trace -v --verbose" refused,              \
                .stop_at_first_word = true},                                            \
     .takes_words = true, .options_size = sizeof(struct sched_flags), .release = release_options
 
@@ -89,6 +92,7 @@ static const struct flag latency_flags[] = {
      "a row for each thread, not for each name"},
     {'C', "CPU", VALUE_REQUIRED, "N", store_one_cpu, AT(latency.has_one_cpu),
      "for a recording of this CPU alone: each wake-up starts a new wait"},
+    DEBUG_MESSAGES_FLAG,
     {0},
 };
 
@@ -105,7 +109,7 @@ static int run_latency(const struct invocation *invocation)
 static const struct command latency_subcommand = {
     .name = "sched latency",
     .summary = "Sum up how long each thread waited for a CPU",
-    VIEW_COMMAND(latency_flags, ""),
+    VIEW_COMMAND(latency_flags),
     .run = run_latency,
 };
 
@@ -148,6 +152,7 @@ static const struct flag timehist_flags[] = {
     CHOOSE('C', "cpu", "CPUS", cpus, "only runs on these CPUs, as in 0-3,8"),
     CHOOSE(0, "prio", "PRIORITIES", priorities, "only threads with these, as in 0-99,120"),
     CHOOSE(0, "time", "START,STOP", times, "only this range, in seconds"),
+    DEBUG_MESSAGES_FLAG,
     {0},
 };
 
@@ -180,7 +185,7 @@ static int run_timehist(const struct invocation *invocation)
 static const struct command timehist_subcommand = {
     .name = "sched timehist",
     .summary = "List each run of a thread, with the wait before it",
-    VIEW_COMMAND(timehist_flags, ""),
+    VIEW_COMMAND(timehist_flags),
     .defaults = &(const struct sched_flags){.timehist.shows_stacks = true, .max_stack = 5},
     .run = run_timehist,
 };
@@ -196,6 +201,12 @@ static const struct flag map_flags[] = {
      "only switches of threads with these names"},
     {0, "fuzzy-name", VALUE_NONE, NULL, store_bool, AT(map.matches_parts),
      "take those for parts of names"},
+    {0, "color-cpus", VALUE_REQUIRED, "CPUS", store_string, AT(map.coloured_cpus),
+     "on a terminal, mark the switches on these CPUs in red"},
+    {0, "color-pids", VALUE_REQUIRED, "TIDS", store_string, AT(map.coloured_tids),
+     "on a terminal, show these threads in blue"},
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(map.is_verbose),
+     "name the thread on each line, and not only on its first"},
     {'p', "pid", VALUE_REQUIRED, "PIDS", store_string, AT(record.target.pids),
      "watch running processes"},
     {0},
@@ -208,13 +219,16 @@ static int show_map(struct session *session, void *flags)
 
 static int run_map(const struct invocation *invocation)
 {
+    struct sched_flags *flags = invocation->options;
+
+    flags->map.has_colours = isatty(STDOUT_FILENO);
     return watch(invocation, show_map);
 }
 
 static const struct command map_subcommand = {
     .name = "sched map",
     .summary = "Show who runs on each CPU, switch by switch",
-    VIEW_COMMAND(map_flags, " --color-cpus --color-pids"),
+    VIEW_COMMAND(map_flags),
     .run = run_map,
 };
 

@@ -457,7 +457,8 @@ static int run_record(const struct invocation *invocation)
 
 static int run_report(const struct invocation *invocation)
 {
-    const struct flag_syntax syntax = {.groups = stat_report_flag_groups};
+    const struct flag_syntax syntax = {.groups = stat_report_flag_groups,
+                                       .unsupported = "--per-cache --per-cluster"};
     struct stat_command_options *options = invocation->options;
     CLEANUP(stat_log_release) struct stat_log log = {0};
     char **words = invocation->words + 1;

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/parse.h"
+#include "cli/commands/record.h"
 #include "cli/flags/inert.h"
 #include "cli/watching.h"
 #include "kernel/capturer.h"
@@ -15,7 +16,10 @@ enum {
 };
 
 struct trace_options {
-    struct record_options record;
+    union { /* first, as `record` expects */
+        struct record_options record;
+        struct record_command_options saving;
+    };
     struct session_options session;
     struct tracer_options tracer;
     struct syscall_table table;
@@ -330,11 +334,21 @@ static int prepare_options(const struct invocation *invocation)
 static int run_record(const struct invocation *invocation)
 {
     struct trace_options *options = invocation->options;
+    struct record_options *record = &options->record;
 
+    if (record->frequency || record->period > 1)
+        return failure(EINVAL, "every call is needed; drop --freq and -c");
+    if (record->off_cpu)
+        return failure(EINVAL, "'trace record' takes no --off-cpu; each call has its time anyway");
+    if (options->saving.wants_stacks && !record->call_graph)
+        TRY(config_choose_stacks(invocation->config, "record.call-graph", record));
+    if (options->saving.quiet)
+        console_be_quiet();
     TRY(prepare_options(invocation));
     TRY(plan_recording(options));
-    options->record.output = options->output;
-    return watch_save(&options->record, invocation);
+    record->output = options->output;
+    options->saving.has_chosen_inherit = true; /* as in `trace`, -t takes in new threads */
+    return record_command.run(invocation);
 }
 
 static int run_trace(const struct invocation *invocation)
@@ -368,11 +382,8 @@ static const struct command record_subcommand = {
     .name = "trace record",
     .summary = "Record system calls, for 'perk trace -i'",
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
-    .syntax = {.groups = (const struct flag_group[]){{call_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
-                                                     {target_flags, AT(record.target)},
-                                                     {0}},
-               .stop_at_first_word = true},
+    .syntax = {(const struct flag_group[]){{call_flags, 0}, RECORD_FLAG_GROUPS, {0}},
+               RECORD_UNSUPPORTED_FLAGS, .stop_at_first_word = true},
     .takes_words = true,
     .options_size = sizeof(struct trace_options),
     .release = release_options,

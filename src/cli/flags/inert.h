@@ -18,5 +18,8 @@ int store_always(void *field, struct flag_use use); /* refuses --no-NAME */
         letter, name, VALUE_NONE, NULL, store_always, 0, help " (always so)" \
     }
 
+#define DEBUG_MESSAGES_FLAG \
+    INERT_FLAG('v', "verbose", VALUE_NONE, NULL, "in perf it adds messages for debugging")
+
 #define PROC_MAP_TIMEOUT_FLAG \
     INERT_FLAG(0, "proc-map-timeout", VALUE_REQUIRED, "MS", "mappings are always read to the end")

@@ -122,8 +122,9 @@ int lock_find_in_kernel(struct lock_view *view, const struct delivery *delivery,
     struct lock made = {.address = address};
     const struct symbol *symbol = NULL;
 
-    /* Unless rows or -L need them, the kernel's countless locks are not told apart or named. */
-    bool is_needed = view->options->by_address || view->options->lock_count;
+    /* Unless rows, -L or `info` need them, the kernel's many locks are not told apart or named. */
+    bool is_needed =
+        view->options->by_address || view->options->lock_count || view->options->lists_locks;
     made.key = is_needed ? address : 0;
     *lock = map_get_pointer(&view->locks, made.key);
     if (*lock)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "format/tracepoint/formats.h"
+#include "views/cgroup_paths.h"
 
 #include <inttypes.h>
 
@@ -19,6 +20,7 @@ static void lock_view_free(struct lock_view *view)
     map_release(&view->sites);
     map_release(&view->resolved);
     map_release(&view->shared_memory);
+    map_release(&view->cgroups);
     arena_release(&view->arena);
     intervals_release(&view->in_kernel);
     intervals_release(&view->on_futexes);
@@ -84,6 +86,32 @@ int lock_end_wait(void *context, const struct interval *interval, uint64_t time)
     return gaps_hold(&view->gaps, &wait->span);
 }
 
+/* As in perf, a name may lack its first slash. `path` may be NULL. */
+static bool is_cgroup_called(const char *path, const char *name)
+{
+    return path && strcmp(path + (*path == '/'), name + (*name == '/')) == 0;
+}
+
+static bool is_cgroup_selected(const struct lock_view *view, uint64_t id)
+{
+    const struct lock_options *options = view->options;
+
+    for (size_t i = 0; i < options->cgroup_count; i++) {
+        if (is_cgroup_called(map_get_pointer(&view->cgroups, id), options->cgroups[i]))
+            return true;
+    }
+    return !options->cgroup_count;
+}
+
+static int check_cgroup_name(const struct lock_view *view, const char *name)
+{
+    map_each(slot, &view->cgroups) {
+        if (is_cgroup_called((const char *)(uintptr_t)slot->value, name))
+            return 0;
+    }
+    return failure(ENOENT, "no cgroup is called '%s'; --lock-cgroup shows the names", name);
+}
+
 static int find_row(struct lock_view *view, const struct delivery *delivery, enum lock_type type,
                     const struct lock *lock, struct lock_wait *wait)
 {
@@ -91,7 +119,8 @@ static int find_row(struct lock_view *view, const struct delivery *delivery, enu
     uint64_t key = lock->key;
 
     if (!lock->is_selected || (wait->site && !wait->site->is_selected) ||
-        (options->types && !(options->types >> type & 1)))
+        (options->types && !(options->types >> type & 1)) ||
+        !is_cgroup_selected(view, delivery->sample.cgroup))
         return 0;
     if (!options->types && type >= LOCK_FIRST_IDLE) {
         wait->row = &view->idle;
@@ -99,6 +128,8 @@ static int find_row(struct lock_view *view, const struct delivery *delivery, enu
     }
     if (options->by_thread)
         key = (uint32_t)delivery->sample.tid;
+    else if (options->by_cgroup)
+        key = delivery->sample.cgroup;
     else if (options->by_name && (lock->name || !wait->futex))
         key = lock->name ? hash_bytes(lock->name, strlen(lock->name)) : 0;
     else if (!options->by_address && wait->site)
@@ -110,10 +141,12 @@ static int find_row(struct lock_view *view, const struct delivery *delivery, enu
         uint64_t chain = wait->futex ? 0 : key * PERF_HASH_FACTOR >> 52;
 
         row = TRY_MEMORY(arena_new(&view->arena, struct lock_row));
-        *row = (struct lock_row){.rank = chain << 32 | (UINT32_MAX - view->rows.count),
-                                 .type = type,
-                                 .lock = lock,
-                                 .site = wait->site};
+        *row =
+            (struct lock_row){.rank = chain << 32 | (UINT32_MAX - view->rows.count),
+                              .type = type,
+                              .lock = lock,
+                              .site = wait->site,
+                              .cgroup = map_get_pointer(&view->cgroups, delivery->sample.cgroup)};
         TRY(map_put_pointer(&view->rows, key, row));
     }
     row->thread = delivery->thread->label;
@@ -260,6 +293,8 @@ static int follow(struct view *base, const struct delivery_group *group)
             TRY(gaps_see_loss(&view->gaps, sample));
         } else if (sample->record->type == PERF_RECORD_EXIT) {
             intervals_abandon(&view->on_futexes, sample->tid);
+        } else if (sample->record->type == PERF_RECORD_CGROUP) {
+            TRY(cgroup_paths_note(&view->cgroups, &view->arena, sample->record));
         } else {
             TRY(lock_follow_memory(view, item));
         }
@@ -321,7 +356,7 @@ static int plan(struct lock_view *view, struct session *session)
     /* Of an event that was recorded twice, only the first is followed. */
     view->view.needs_stacks = used & FUTEX_EVENTS || options->is_verbose ||
                               options->function_count ||
-                              !(options->by_thread || options->by_address);
+                              !(options->by_thread || options->by_address || options->by_cgroup);
     vec_each(event, &header->events) {
         size_t kind = kind_of(*event);
 
@@ -330,6 +365,10 @@ static int plan(struct lock_view *view, struct session *session)
             view->view.unused_stacks |= view_event_bit(*event);
         if (!(used >> kind & 1))
             continue;
+        if (lock_needs_cgroups(options) && !((*event)->attr.sample_type & PERF_SAMPLE_CGROUP))
+            return failure(
+                EINVAL,
+                "the recording has no cgroups; make one with 'perk lock record --all-cgroups'");
         used &= ~(1U << kind);
         vec_last(&view->events)->step = known_events[kind].step;
         TRY(gaps_add_event(&view->gaps, *event));
@@ -344,6 +383,8 @@ static int finish(struct lock_view *view, const struct session *session)
     const struct session_totals *totals = session_totals(session);
     const struct notifier *notifier = session_options(session)->notifier;
 
+    for (size_t i = 0; i < view->options->cgroup_count; i++)
+        TRY(check_cgroup_name(view, view->options->cgroups[i]));
     if (session_has_untold_loss(session))
         abandon_waits(view);
     /* A deadlock's last wait is the last event too, and needs a length to be shown. */
@@ -374,6 +415,9 @@ int lock_run(struct session *session, const struct lock_options *options, const 
     TRY(plan(view, session));
     TRY(session_run(session, &view->view));
     TRY(finish(view, session));
-    TRY(lock_print(options, &columns, &view->rows, &out));
+    if (options->lists_threads || options->lists_locks)
+        TRY(lock_print_info(view, &out));
+    else
+        TRY(lock_print(options, &columns, &view->rows, &out));
     return sink_flush(sink, &out);
 }

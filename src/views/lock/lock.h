@@ -39,6 +39,8 @@ struct lock_options {
     bool by_thread;
     bool by_address;
     bool by_name; /* with by_address */
+    bool by_cgroup;
+    bool lists_threads, lists_locks; /* for `info`, in place of a table */
     bool is_verbose;
     bool is_quiet;
     const char *key;
@@ -52,6 +54,8 @@ struct lock_options {
     size_t lock_count;
     char *const *functions;
     size_t function_count;
+    char *const *cgroups;
+    size_t cgroup_count;
 };
 
 /* Runs the session, and prints the table. */
@@ -116,6 +120,7 @@ struct lock_row {
     enum lock_type type;
     const struct lock *lock;
     const struct lock_site *site;
+    const char *cgroup; /* or NULL */
 
     bool has_other_offsets;
     struct lock_share *shares[2]; /* of waiters and of releasers, if verbose */
@@ -140,6 +145,11 @@ struct lock_wait {
 static inline struct lock_wait *wait_of(const struct interval *interval)
 {
     return interval ? (struct lock_wait *)interval->payload : NULL;
+}
+
+static inline bool lock_needs_cgroups(const struct lock_options *options)
+{
+    return options->by_cgroup || options->cgroup_count;
 }
 
 enum {
@@ -173,6 +183,7 @@ struct lock_view {
     struct map sites, locks, rows, shares;
     struct map resolved;      /* locks, by what an address in a process means for now */
     struct map shared_memory; /* a list for each process */
+    struct map cgroups;       /* paths, by id */
     struct lock_row idle;     /* what is left out for want of -Y */
     struct binary *kernel;    /* once a stack has had it */
     uint64_t lock_code[2][2]; /* the ranges of its functions that take locks */
@@ -198,6 +209,9 @@ MUST_CHECK int lock_find_in_process(struct lock_view *view, const struct deliver
 
 /* For each record that is no sample. */
 MUST_CHECK int lock_follow_memory(struct lock_view *view, const struct delivery *delivery);
+
+/* The rows are those of threads. */
+MUST_CHECK int lock_print_info(const struct lock_view *view, struct text *out);
 
 /* Of enum lock_figure. The last that is named sorts the rows. */
 MUST_CHECK int lock_columns_parse(const struct lock_options *options, struct figure_order *columns);

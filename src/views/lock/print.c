@@ -135,6 +135,8 @@ static int add_contention_row(const struct lock_options *options, const struct l
     if (options->by_thread) {
         text_printf(out, "%*d%s ", width, row->thread->tid, gap);
         text_add_name(out, row->thread->comm);
+    } else if (options->by_cgroup) {
+        text_add_name(out, row->cgroup ?: "unknown");
     } else if (options->by_address) {
         text_printf(out, "%0*" PRIx64 "%s ", separator ? 0 : 16, row->lock->address, gap);
         add_lock_name(row, out);
@@ -153,7 +155,7 @@ static int add_contention_row(const struct lock_options *options, const struct l
         }
     }
 
-    bool by_caller = !options->by_thread && !options->by_address;
+    bool by_caller = !options->by_thread && !options->by_address && !options->by_cgroup;
     if (options->is_verbose && by_caller && (separator || row->type < LOCK_USER_MUTEX))
         return add_stack(row->site, separator, out);
     if (separator)
@@ -193,11 +195,13 @@ static void add_heading(const struct lock_options *options, const struct figure_
         text_printf(out, "%*s ", NAME_WIDTH, "Name");
     text_add(out, separator ? "# output: " : "");
     add_figures(columns, NULL, separator, out);
-    if (separator)
+    if (options->by_cgroup)
+        text_add(out, separator ? "cgroup" : "  cgroup");
+    else if (separator)
         text_printf(out, "%s%s %s", first, separator, second);
     else if (!options->is_report)
         text_printf(out, "  %*s   %s", options->by_address ? 16 : COUNT_WIDTH, first, second);
-    if (separator && third && !options->by_thread)
+    if (separator && third && !options->by_thread && !options->by_cgroup)
         text_printf(out, "%s %s", separator, third);
     text_add(out, separator ? "\n" : "\n\n");
 }

@@ -38,6 +38,10 @@ struct sched_map_options {
     const char *cpus;
     const char *pids;
     const char *names;
+    const char *coloured_cpus;
+    const char *coloured_tids;
+    bool has_colours; /* or else those two are only checked */
+    bool is_verbose;
     bool matches_parts; /* of names */
     bool is_compact;
 };

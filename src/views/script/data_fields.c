@@ -72,16 +72,6 @@ int print_retire_latency(const struct line *line)
     return 0;
 }
 
-int remember_cgroup(struct script_past *past, const struct record *record)
-{
-    struct cursor body = cursor_over(record + 1, record->size - sizeof(*record), false);
-    uint64_t id = cursor_u64(&body);
-    const char *path = cursor_string(&body);
-    if (body.overrun || map_get(&past->cgroups, id))
-        return 0;
-    return map_put_pointer(&past->cgroups, id, TRY_MEMORY(arena_strdup(&past->strings, path)));
-}
-
 int print_cgroup(const struct line *line)
 {
     const char *path = map_get_pointer(&line->past->cgroups, line->delivery->sample.cgroup);

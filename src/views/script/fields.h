@@ -175,9 +175,6 @@ field_printer print_address, print_data_source, print_weight, print_instruction_
     print_retire_latency, print_cgroup, print_interrupt_registers, print_user_registers,
     print_bpf_output, print_physical_address, print_data_page_size, print_code_page_size;
 
-/* Takes note of a PERF_RECORD_CGROUP. */
-MUST_CHECK int remember_cgroup(struct script_past *past, const struct record *record);
-
 /* flow_fields.c */
 field_printer print_flags, print_call_indent, print_branch_target, print_ipc;
 

@@ -1,6 +1,7 @@
 #include "views/script/script.h"
 
 #include "format/record_text.h"
+#include "views/cgroup_paths.h"
 #include "views/inspect/dump.h"
 #include "views/script/event_files.h"
 #include "views/script/fields.h"
@@ -108,7 +109,7 @@ static int handle_record(struct script *script, const struct line *line)
     const struct record *record = line->delivery->sample.record;
 
     if (record->type == PERF_RECORD_CGROUP && script->view.fold)
-        TRY(remember_cgroup(&script->past, record));
+        TRY(cgroup_paths_note(&script->past.cgroups, &script->past.strings, record));
     if (record->type == RECORD_AUXTRACE_ERROR)
         print_trace_error(record, line->output);
     return record->type < RECORD_TYPE_LIMIT && line->plan->options->shows_records[record->type]
