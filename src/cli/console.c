@@ -54,6 +54,12 @@ void console_complain(const char *message)
     pthread_mutex_unlock(&console.lock);
 }
 
+int console_show_failure(int status)
+{
+    console_complain(failure_message());
+    return status;
+}
+
 void console_be_quiet(void)
 {
     console.quiet = true;

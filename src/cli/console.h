@@ -23,6 +23,9 @@ void console_use_pager(bool is_wanted);
 /* Prints "perk: MESSAGE" on standard error, with control characters made visible. */
 void console_complain(const char *message);
 
+/* Does so with the failure's message, and returns `status`. */
+int console_show_failure(int status);
+
 /* Drops notes and progress from now on. */
 void console_be_quiet(void);
 bool console_is_quiet(void);

@@ -25,12 +25,6 @@ static const char *own_name(void)
     return started_as_perf() ? "perf" : "perk";
 }
 
-static int complain(int status)
-{
-    console_complain(failure_message());
-    return status;
-}
-
 static int exit_status(int result)
 {
     if (result == -EPIPE)
@@ -38,7 +32,7 @@ static int exit_status(int result)
     if (result == -ENOMEM && mem_address_space_limit() != UINT64_MAX)
         failure_set_message("%s; 'ulimit -v' limits the address space to %" PRIu64 " MiB",
                             failure_message(), mem_address_space_limit() >> 20);
-    return result < 0 ? complain(EXIT_FAILURE) : result;
+    return result < 0 ? console_show_failure(EXIT_FAILURE) : result;
 }
 
 static int print_overview(void)
@@ -106,7 +100,7 @@ static int parse_and_run(const struct command *command, const struct invocation 
         if (reads_recordings(command))
             result = input_explain_word(result, invocation->words[0]);
     }
-    return result < 0 ? complain(EXIT_USAGE) : exit_status(command->run(invocation));
+    return result < 0 ? console_show_failure(EXIT_USAGE) : exit_status(command->run(invocation));
 }
 
 /* Of a command that has nothing but subcommands, none of which was named. */
@@ -116,7 +110,7 @@ static int explain_subcommands(const struct command *command, const char *word)
         return exit_status(print_help(command));
     failure_set_message("'%s' is not a subcommand of perk's %s; 'perk %s --help' lists them", word,
                         command->name, command->name);
-    return complain(EXIT_USAGE);
+    return console_show_failure(EXIT_USAGE);
 }
 
 static int run(const struct command *command, enum paging paging, char **words, char **command_line)
@@ -129,7 +123,7 @@ static int run(const struct command *command, enum paging paging, char **words, 
     AUTO_FREE void *options = command->defaults ? mem_copy(command->defaults, command->options_size)
                                                 : mem_zeroed(1, command->options_size);
     if (!options)
-        return complain(EXIT_FAILURE);
+        return console_show_failure(EXIT_FAILURE);
 
     struct invocation invocation = {options, words, command_line, &config};
     int status = exit_status(configure(command, paging, &config, words, options));
@@ -214,7 +208,7 @@ int main(int argc, char **argv)
         return exit_status(complete(words + 1, &console_stdout));
 
     if (take_global_flags(&words, &paging) < 0)
-        return complain(EXIT_USAGE);
+        return console_show_failure(EXIT_USAGE);
 
     const char *name = *words ? *words++ : "help";
     bool wants_help = !strcmp(name, "help") || !strcmp(name, "--help") || !strcmp(name, "-h");
@@ -222,21 +216,21 @@ int main(int argc, char **argv)
         return exit_status(print_overview());
     if (wants_help && **words == '-') {
         failure_set_message("help takes only --all; for the manual, use 'man perk-COMMAND'");
-        return complain(EXIT_USAGE);
+        return console_show_failure(EXIT_USAGE);
     }
     if (!strcmp(name, "--version") || !strcmp(name, "-v"))
         name = "version";
 
     const struct command *command = command_find(wants_help ? *words : name);
     if (!command)
-        return complain(EXIT_FAILURE);
+        return console_show_failure(EXIT_FAILURE);
 
     /* Parsing changes the words, and recordings keep the command line as it was typed. */
     words += wants_help;
     AUTO_FREE char **own_words =
         mem_copy(words, (size_t)(argv + argc + 1 - words) * sizeof(*words));
     if (!own_words)
-        return complain(EXIT_FAILURE);
+        return console_show_failure(EXIT_FAILURE);
     struct command chosen = command_choose(command, own_words);
     return wants_help ? exit_status(print_help(&chosen)) : run(&chosen, paging, own_words, argv);
 }

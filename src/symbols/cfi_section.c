@@ -425,6 +425,29 @@ static bool find_row(const struct cfi_section *section, const struct frame_descr
     return true;
 }
 
+/*
+ * On arm64 the PLT pushes two words, of which the second is the return address. The rules of
+ * glibc's _dl_runtime_resolve find that above the CFA, and so leave the caller's sp short by both.
+ */
+static void count_words_of_plt(struct cfi_row *row)
+{
+    const struct unwind_machine *arm64 = unwind_machine_of_code(EM_AARCH64);
+    const struct cfi_rule *end = row->rules + row->rule_count;
+    const int64_t word = arm64->word_size;
+    bool is_above = false;
+
+    for (const struct cfi_rule *rule = row->rules; rule < end; rule++)
+        is_above |= rule->target == arm64->return_column && rule->base == CFI_BASE_CFA &&
+                    rule->in_memory && rule->offset == word;
+    if (!is_above || row->kind != CFI_ROW_CALL || row->cfa.base != arm64->sp)
+        return;
+    row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + 2 * word);
+    for (struct cfi_rule *rule = row->rules; rule < end; rule++) {
+        if (rule->base == CFI_BASE_CFA)
+            rule->offset = (int64_t)((uint64_t)rule->offset - 2 * word);
+    }
+}
+
 bool cfi_section_find(const struct cfi_section *section, uint64_t address, struct cfi_row *row,
                       struct address_range *range)
 {
@@ -435,6 +458,7 @@ bool cfi_section_find(const struct cfi_section *section, uint64_t address, struc
         !find_row(section, &function, address, row, range))
         return false;
     row->is_from_eh_frame = section->is_eh_frame;
+    count_words_of_plt(row);
     return true;
 }
 

@@ -60,6 +60,7 @@ READING = {
     "lock by address": f"lock contention {LOCKS} -l -L big_lock -x ,",
     "lock by thread": f"lock contention {LOCKS} -t -S vfs",
     "lock report": f"lock report {LOCKS}",
+    "lock info": "lock info -i ../locks.data --jobs 1 --output out",
     "latency as JSON": "latency -i ../calls.data --jobs 1 -j",
     "data convert": f"data convert {STACKS} -f --to-json out",
     "check": "check feature zstd",
@@ -243,7 +244,7 @@ def test_recording(sweeper, name):
 
 @as_root
 @pytest.mark.parametrize("name", WATCHING)
-def test_watching(sweeper, name):
+def test_following_a_command(sweeper, name):
     """What the command does varies, so only the files that it leaves are compared."""
     sweeper.work.need_perf_events()
     scenario = Scenario(

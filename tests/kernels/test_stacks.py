@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from support.guests import IS_ARM64, USER, with_pmu
-from support.stacks import assert_true_to_call_shapes, stacks
+from support.stacks import assert_true_to_call_shapes, own_calls, stacks
 from support.waits import roles
 
 KINDS = ["dwarf", "auto"] + ["fp"] * IS_ARM64  # on x86 a leaf without a frame hides its caller
@@ -37,6 +37,16 @@ def test_every_shape_of_stack_is_unwound(guest, kind):
     program = guest.build("call_shapes.c", "-O2", "-fomit-frame-pointer")
     guest.perk("record", "-e", "cycles:u", "-c", 1_000_003, "--call-graph", kind, program, 15)
     assert_true_to_call_shapes(stacks(guest.perk, "perf.data"))
+
+
+@with_pmu
+def test_lazy_binding_has_its_callers(guest):
+    program = guest.build("call_shapes.c", "-O2", "-fomit-frame-pointer", "-Wl,-z,lazy")
+    sampling = ("-e", "cycles:u", "-c", 2003, "-m", "16M", "--call-graph", "dwarf,4096")
+    guest.perk("record", *sampling, program, 0)
+    in_loader = [s for s in stacks(guest.perk, "perf.data") if s and "ld-linux" in s[0].binary]
+    calls = {own_calls(stack) for stack in in_loader}
+    assert {"main repeat milliseconds", "main never_returns finish"} <= calls
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -105,8 +105,7 @@ static int refuse_word(const char *word)
 {
     input_explain_word(
         failure(EINVAL, "unexpected argument '%s'; only a script takes any, after -s", word), word);
-    console_complain(failure_message());
-    return EXIT_USAGE;
+    return console_show_failure(EXIT_USAGE);
 }
 
 int script_python_run(const struct script_python_options *options,

@@ -365,7 +365,6 @@ static int settle(struct stat_command_options *options, bool has_command)
     struct stat_options *stat = &options->stat;
     bool repeats = stat->repeats > 1;
 
-    TRY(parse_events(options));
     TRY(refuse_if(stat->interval_count && !stat->interval, "--interval-count needs -I"));
     TRY(refuse_if(stat->style.clears_screen && !stat->interval, "--interval-clear needs -I"));
     TRY(refuse_if(stat->style.lists_runs && (!repeats || stat->repeats == STAT_FOREVER),
@@ -414,6 +413,9 @@ static int count(struct stat_command_options *options, char *const *command)
     if (options->quiet)
         console_be_quiet();
     stat->notifier = choose_notifier(options);
+    /* They wait for --metric-file, but a bad one is still a mistake in the flags. */
+    if (parse_events(options) < 0)
+        return console_show_failure(EXIT_USAGE);
     TRY(settle(options, *command));
     TRY(open_log(&log, options));
     stat->sink = options->quiet ? NULL : &log.sink;

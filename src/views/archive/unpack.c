@@ -137,6 +137,9 @@ static int stage_perfs_archive(const char *path, struct staged_tree *here,
 static int stage_perfs_archive(const char *path, struct staged_tree *here,
                                struct staged_tree *cache)
 {
+    (void)path;
+    (void)here;
+    (void)cache;
     return failure(ENOTSUP, "perf's archives need a perk built with libbz2");
 }
 #endif
