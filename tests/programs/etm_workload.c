@@ -1,4 +1,5 @@
 /* A little of every kind of branch, for arm64, without a C library. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #ifndef ROUNDS
 #define ROUNDS 40
 #endif
@@ -14,6 +15,8 @@ KEPT static void call_kernel(long number)
     register long x8 __asm__("x8") = number;
     register long x0 __asm__("x0") = 0;
     __asm__ volatile("svc 0\n isb" : "+r"(x0) : "r"(x8) : "memory");
+#else
+    (void)number;
 #endif
 }
 

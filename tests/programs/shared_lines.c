@@ -2,6 +2,7 @@
  * Variables that share cache lines, for generated memory recordings. The program prints the
  * compiler's own word on each part: its name, its offset in its variable, and its size.
  */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #include <stddef.h>
 #include <stdio.h>
 

@@ -2,6 +2,7 @@
  * Static data of many types, as C or C++. For each byte that a test asks about, the program prints
  * the compiler's word on where it is, and what `report -s typeoff` is to call it.
  */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
 #include <stdio.h>
 
 struct range {
