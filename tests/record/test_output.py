@@ -28,8 +28,9 @@ def samples_by_both(work, name):
     """The lines of a recording's samples, on which perk and perf must agree, and perk's notes."""
     done = work.perk("script", "-i", name, *FIELDS)
     theirs = work.perf("script", "-i", name, *FIELDS).stdout
-    # perf cannot name every PLT stub.
-    assert re.sub(r"\S*@plt", "", done.stdout).split() == re.sub(r"\S*@plt", "", theirs).split()
+    # perf cannot name every PLT stub, and 6.1 counts the head of the PLT as part of _init.
+    in_plt = re.compile(r"\S*@plt|(?<= )(\.plt|_init)\b")
+    assert in_plt.sub("", done.stdout).split() == in_plt.sub("", theirs).split()
     return done.stdout.splitlines(), done.stderr
 
 

@@ -418,7 +418,7 @@ def test_any_arguments_make_one_line_of_text(work, seed):
         (["-i", "perf.data", "true"], "takes no command"),
         (["-i", "perf.data", "-o", "perf.data"], "choose another name"),
         (["-i", "other.data"], "has no system calls"),
-        (["record", "-s", "true"], "unknown flag -s"),
+        (["record", "--summary", "true"], "unknown flag --summary"),
         (["--force-btf", "true"], "--force-btf is not supported"),
     ],
 )
