@@ -85,22 +85,21 @@ static int read_counters(struct jvm_link *link, struct text *counters)
     return read_if_possible(descriptor_path(link->counters_fd).text, MAX_COUNTERS_SIZE, counters);
 }
 
-/* The value of a counter that is a string follows its name. Returns "" if there is none. */
-static const char *find_counter(const struct text *counters, const char *name)
+/* A counter's value follows its name. Returns the offset past that, or 0 if there is none. */
+static size_t find_counter(const struct text *counters, const char *name)
 {
     size_t size = strlen(name) + 1;
     const char *found = memmem(counters->bytes, counters->size, name, size);
 
-    return found ? found + size : "";
+    return found ? (size_t)(found - counters->bytes) + size : 0;
 }
 
-/* That of a number is in the next whole word. Returns its offset, or 0 if there is none. */
-static off_t find_number(const struct text *counters, const char *name)
+/* Returns "" if there is none. */
+static const char *find_string(const struct text *counters, const char *name)
 {
-    size_t size = strlen(name) + 1;
-    const char *found = memmem(counters->bytes, counters->size, name, size);
+    size_t offset = find_counter(counters, name);
 
-    return found ? (off_t)align_up((size_t)(found - counters->bytes) + size, sizeof(uint64_t)) : 0;
+    return offset ? counters->bytes + offset : "";
 }
 
 uint64_t jvm_link_compiled_size(const struct jvm_link *link)
@@ -164,7 +163,7 @@ static int send_request(struct jvm_link *link)
 /* SIGQUIT kills most programs, and makes a JVM that does not expect it print all its threads. */
 static int open_its_socket(struct jvm_link *link, const struct text *counters)
 {
-    if (find_counter(counters, "sun.rt.jvmCapabilities")[0] != '1')
+    if (find_string(counters, "sun.rt.jvmCapabilities")[0] != '1')
         return refuse(link, "attaching to it is turned off");
 
     int is_handled = handles_quit(link->pid);
@@ -191,14 +190,16 @@ static int start_request(struct jvm_link *link)
                    ? JVM_IS_BUSY
                    : refuse(link, "it has no hsperfdata file to show that it may be signalled");
 
-    const char *version = find_counter(&counters, "java.property.java.vm.specification.version");
+    const char *version = find_string(&counters, "java.property.java.vm.specification.version");
     if (strtoul(version, NULL, 10) < FIRST_VERSION_WITH_MAP)
         return refuse(link, "it is older than Java 16");
 
-    const char *flags = find_counter(&counters, "java.rt.vmArgs");
+    const char *flags = find_string(&counters, "java.rt.vmArgs");
     link->lacks_frame_pointers =
         !strstr(flags, "-XX:+PreserveFramePointer") || strstr(flags, "-XX:-PreserveFramePointer");
-    link->compiled_offset = find_number(&counters, "sun.ci.nmethodSize");
+    /* A number is in the next whole word. */
+    link->compiled_offset =
+        (off_t)align_up(find_counter(&counters, "sun.ci.nmethodSize"), sizeof(uint64_t));
 
     int result = send_request(link);
     if (result == -ENOENT || result == -ECONNREFUSED)

@@ -355,8 +355,7 @@ static int plan(struct lock_view *view, struct session *session)
 
     /* Of an event that was recorded twice, only the first is followed. */
     view->view.needs_stacks = used & FUTEX_EVENTS || options->is_verbose ||
-                              options->function_count ||
-                              !(options->by_thread || options->by_address || options->by_cgroup);
+                              options->function_count || lock_rows_are_callers(options);
     vec_each(event, &header->events) {
         size_t kind = kind_of(*event);
 

@@ -147,6 +147,11 @@ static inline struct lock_wait *wait_of(const struct interval *interval)
     return interval ? (struct lock_wait *)interval->payload : NULL;
 }
 
+static inline bool lock_rows_are_callers(const struct lock_options *options)
+{
+    return !options->by_thread && !options->by_address && !options->by_cgroup;
+}
+
 static inline bool lock_needs_cgroups(const struct lock_options *options)
 {
     return options->by_cgroup || options->cgroup_count;

@@ -155,8 +155,8 @@ static int add_contention_row(const struct lock_options *options, const struct l
         }
     }
 
-    bool by_caller = !options->by_thread && !options->by_address && !options->by_cgroup;
-    if (options->is_verbose && by_caller && (separator || row->type < LOCK_USER_MUTEX))
+    if (options->is_verbose && lock_rows_are_callers(options) &&
+        (separator || row->type < LOCK_USER_MUTEX))
         return add_stack(row->site, separator, out);
     if (separator)
         return 0;
