@@ -12,14 +12,13 @@ import sys
 from pathlib import Path
 
 from support.etmtrace import BASE, Program, Trace, framed, timestamp
-from support.perfdata import EXCLUDE_KERNEL, HEADER_SIZE, Feature, PerfData, Sample, padded
+from support.perfdata import EXCLUDE_KERNEL, Feature, PerfData, Sample, padded
 
 PID = 100
 PMU_TYPE = 9
 TIME_ZERO = 10**9
 FIRST_TICK = 5 << 42
 RECORD_AUX, RECORD_HW_ID, RECORD_INFO, RECORD_AUXTRACE, RECORD_TIME_CONV = 11, 21, 70, 71, 79
-FEATURE_AUXTRACE = 18
 TRUNCATED, OVERWRITE, RAW = 1, 2, 0x100
 CONTEXT_ID, VMID, TIMESTAMPS = 1 << 6, 1 << 7 | 1 << 15, 1 << 11
 ETM3, ETM4, ETE = (int(digits * 8, 16) for digits in ("30", "40", "50"))
@@ -89,13 +88,7 @@ class EtmData(PerfData):
         self.auxtrace(start, b"".join(fragments), cpu, tid)
 
     def file_bytes(self):
-        at = HEADER_SIZE + len(self.events) * (8 + self.attr_size + 16)
-        index = []
-        for record in self.records:
-            if record.startswith(self.pack("I", RECORD_AUXTRACE)):
-                index += [at, 48]
-            at += len(record)
-        self.features[FEATURE_AUXTRACE] = self.words(len(index) // 2, *index)
+        self.index_traces()
         return super().file_bytes()
 
 

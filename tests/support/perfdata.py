@@ -22,6 +22,7 @@ CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 ABI_NONE, ABI_32, ABI_64 = range(3)
 MAGIC = int.from_bytes(b"PERFILE2", "little")
 HEADER_SIZE = 104
+RECORD_AUXTRACE, AUXTRACE_RECORD_SIZE = 71, 48
 EXCLUDE_KERNEL, FREQUENCY, SAMPLE_ID_ALL = 1 << 5, 1 << 10, 1 << 18
 
 
@@ -69,6 +70,7 @@ class Feature(enum.IntEnum):
     EVENT_DESC = 12
     PMU_MAPPINGS = 16
     GROUP_DESC = 17
+    AUXTRACE = 18
     SAMPLE_TIME = 21
     HYBRID_TOPOLOGY = 30
 
@@ -251,6 +253,16 @@ class PerfData:
             for event in self.events
         )
         return sorted(({Feature.EVENT_DESC: names} | self.features).items())
+
+    def index_traces(self):
+        """perf merges the CPUs by time only if the file has an index of its trace."""
+        at = HEADER_SIZE + len(self.events) * (8 + self.attr_size + 16)
+        index = []
+        for record in self.records:
+            if record.startswith(self.pack("I", RECORD_AUXTRACE)):
+                index += [at, AUXTRACE_RECORD_SIZE]
+            at += len(record)
+        self.features[Feature.AUXTRACE] = self.words(len(index) // 2, *index)
 
     def file_bytes(self):
         ids = b"".join(self.words(*event.ids) for event in self.events)

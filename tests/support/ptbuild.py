@@ -14,7 +14,7 @@ import platform
 
 import pytest
 
-from support.perfdata import HEADER_SIZE, Feature, PerfData, Sample, c_string, padded
+from support.perfdata import Feature, PerfData, Sample, c_string, padded
 from support.tools import need
 
 PID = 100
@@ -25,7 +25,6 @@ MTC_PERIOD_SHIFT = 14
 
 RECORD_AUX, RECORD_ITRACE_START, RECORD_SWITCH, RECORD_SWITCH_CPU_WIDE = 11, 12, 14, 15
 RECORD_AUXTRACE_INFO, RECORD_AUXTRACE = 70, 71
-FEATURE_AUXTRACE = 18
 MISC_SWITCH_OUT = 1 << 13
 AUX_TRUNCATED = 1
 EXCLUDE_KERNEL, CONTEXT_SWITCH = 1 << 5, 1 << 26
@@ -163,17 +162,11 @@ class PtData(PerfData):
         self.records[-1] += padded(packets)
 
     def file_bytes(self):
-        at = HEADER_SIZE + len(self.events) * (8 + self.attr_size + 16)
-        index = []
-        for record in self.records:
-            if record.startswith(self.pack("I", RECORD_AUXTRACE)):
-                index += [at, 48]
-            at += len(record)
-        self.features[FEATURE_AUXTRACE] = self.words(len(index) // 2, *index)
+        self.index_traces()
         return super().file_bytes()
 
     def pipe_bytes(self):
-        self.features.pop(FEATURE_AUXTRACE, None)
+        self.features.pop(Feature.AUXTRACE, None)
         return super().pipe_bytes()
 
 

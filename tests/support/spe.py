@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from support.perfdata import HEADER_SIZE, MISC_KERNEL, Feature, PerfData, Sample, padded
+from support.perfdata import MISC_KERNEL, Feature, PerfData, Sample, padded
 
 NEOVERSE_N1, NEOVERSE_V1, NEOVERSE_V2 = 0x413FD0C1, 0x411FD401, 0x410FD4F1
 AMPERE_ONE, HIP12, UNKNOWN_CORE = 0xC00FAC40, 0x480FD060, 0x410FFFF0
@@ -37,7 +37,7 @@ START = 10**9  # in ticks; later than the side-band records that have no time of
 MEMORY_FIELDS = Sample.ADDR | 1 << 14 | 1 << 15 | 1 << 19  # as with -d, -W and --phys-data
 AUX, SWITCH, SWITCH_CPU_WIDE, AUXTRACE_INFO, AUXTRACE, TIME_CONV = 11, 14, 15, 70, 71, 79
 TRUNCATED, COLLISION = 1, 8
-CPUID, AUXTRACE_INDEX = 9, 18
+CPUID = 9
 
 
 def time_of(ticks):
@@ -96,7 +96,6 @@ class Recording(PerfData):
         super().__init__(arch="aarch64")
         self.per_thread = per_thread
         self.offsets = {}
-        self.trace_records = []
         fields = Sample.IP | Sample.TID | Sample.IDENTIFIER
         fields |= 0 if per_thread else Sample.TIME | Sample.CPU
         config = int(timestamps and not per_thread)
@@ -133,17 +132,12 @@ class Recording(PerfData):
         if flags:
             self.side_band(AUX, self.words(offset, len(data), flags), tid, tid, None, 0, queue)
         body = self.words(len(padded(data)), offset, 0) + self.pack("IiiI", queue, tid, cpu, 0)
-        self.trace_records.append(len(self.records))
         self.record(AUXTRACE, body)
-        self.records.append(padded(data))
+        self.records[-1] += padded(data)
         self.finish_round()
 
     def file_bytes(self):
-        """perf merges the CPUs by time only if the file has an index of its trace."""
-        start = HEADER_SIZE + len(self.events) * (8 + self.attr_size + 16)
-        offsets = list(itertools.accumulate(map(len, self.records), initial=start))
-        index = (self.words(offsets[i], len(self.records[i])) for i in self.trace_records)
-        self.features[AUXTRACE_INDEX] = self.words(len(self.trace_records)) + b"".join(index)
+        self.index_traces()
         return super().file_bytes()
 
 
