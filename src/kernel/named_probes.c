@@ -151,6 +151,7 @@ static int add_function(struct probe *probe, void *context)
         adding->definitions.list.count + probe->sites.count > adding->most_sites)
         return failure(E2BIG, "there are more sites than --max-probes allows");
 
+    /* Each site gets its own name: the kernel frees removed sites that share one, even in use. */
     size_t number = 0;
     vec_each(site, &probe->sites) {
         while (is_in_tracefs(naming->root, name.text) || is_ours(adding, name.text))

@@ -1,6 +1,8 @@
 /*
  * The event that reports mappings, names and forks. A ring belongs to events, so these records can
- * be kept apart from samples only if a dummy event reports them.
+ * be kept apart from samples only if a dummy event reports them. A flood of samples then cannot
+ * crowd them out, nor the switches of --off-cpu. With a trace, too little memory to lock or too
+ * many descriptors, they share the samples' ring.
  */
 #include "record/sampling.h"
 

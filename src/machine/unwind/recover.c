@@ -389,6 +389,10 @@ static int follow_kept_sp(const struct walk *walk, struct walk *guess)
     return kept != 0;
 }
 
+/*
+ * The surest way comes first: an sp saved in the frame; the instructions, followed to a return or
+ * from the function's start; the link register; fp; and last a search of the stack.
+ */
 int recover_caller(struct walk *walk)
 {
     struct walk guess;

@@ -9,7 +9,7 @@
  * Adds FORK and COMM records for the target's threads and MMAP2 records for their processes, with
  * a time of 0. The header's attrs say whether to add build-ids, mappings of data and namespaces.
  * What has exited, or may not be read, is left out. Call it once the kernel reports changes, so
- * that none falls in between.
+ * that none falls in between. A build-id is that of the mapped file, even if it has been replaced.
  */
 MUST_CHECK int existing_encode(struct text *out, const struct header *header,
                                const struct target *target);

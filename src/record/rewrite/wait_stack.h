@@ -1,6 +1,7 @@
 /*
  * Finds the stack of a thread's wait. With privilege the kernel samples it at the switch. Otherwise
  * it is read from outside while the thread is blocked, which takes only the right to debug it.
+ * That sees about a hundred short waits a second in each thread. The others get estimates.
  */
 #pragma once
 
