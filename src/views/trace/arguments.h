@@ -1,4 +1,9 @@
-/* The parts of the tracer: how a call is shown, the names of descriptors, and sums. */
+/*
+ * The parts of the tracer: how a call is shown, the names of descriptors, and sums.
+ *
+ * Strings come from captures. Those in Linux 6.19's `syscalls:` tracepoints have dots for
+ * unprintable bytes, and are missing for 32-bit programs.
+ */
 #pragma once
 
 #include "base/cursor.h"
