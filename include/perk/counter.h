@@ -32,8 +32,8 @@ PERK_API int perk_counter_read(struct perk_counter *counter, struct perk_count *
  * lag where the kernel does not publish its clock, as in many virtual machines.
  *
  * Fails with EOPNOTSUPP, and reads go on as before, unless this is a hardware event of the thread
- * that opened it, without `inherit` or a ring, and the kernel allows it. On arm64 that takes
- * kernel.perf_user_access=1 and bit 1 of config1, as in "cycles/config1=2/".
+ * that opened it, without `inherit` or a ring, and the kernel allows it. That is on x86, or on
+ * arm64 with Linux 5.17, kernel.perf_user_access=1 and bit 1 of config1, as in "cycles/config1=2/".
  */
 PERK_API int perk_counter_use_rdpmc(struct perk_counter *counter);
 

@@ -95,7 +95,8 @@ PERK_API int perk_meter_reset(struct perk_meter *meter);
 
 /*
  * Stores each event's total over the threads and CPUs, with the id of its first counter. Fails
- * with ENOSPC if `capacity` is less than the number of events.
+ * with ENOSPC if `capacity` is less than the number of events. One system call reads a whole group
+ * if its leader has PERF_FORMAT_GROUP.
  */
 PERK_API int perk_meter_read(struct perk_meter *meter, struct perk_count *counts, size_t capacity);
 

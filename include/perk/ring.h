@@ -55,7 +55,8 @@ PERK_API int perk_meter_wait(struct perk_meter *meter, int timeout_ms);
  * only one that wraps around its end is copied. They are valid until the next perk_ring_read() or
  * perk_ring_release(), which gives their room back to the kernel.
  *
- * A backward ring is paused from the first such call until one returns 0 or it is released.
+ * A backward ring is paused from the first such call until one returns 0 or it is released, and
+ * loses new records meanwhile. It is read back to where the previous reading began.
  */
 PERK_API int perk_ring_read(struct perk_ring *ring, const struct perf_event_header **records,
                             size_t capacity);
@@ -63,7 +64,10 @@ PERK_API int perk_ring_read(struct perk_ring *ring, const struct perf_event_head
 /* Gives back what was read, records and AUX bytes. A backward ring skips its older records. */
 PERK_API int perk_ring_release(struct perk_ring *ring);
 
-/* The sum of the PERF_RECORD_LOST records that have been read. */
+/*
+ * The sum of the PERF_RECORD_LOST records that have been read. The kernel writes one only with the
+ * next record that fits. With PERF_FORMAT_LOST (Linux 6.0), a count's `lost` has them at once.
+ */
 PERK_API uint64_t perk_ring_lost(const struct perk_ring *ring);
 
 /*

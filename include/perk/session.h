@@ -163,6 +163,9 @@ PERK_API int perk_session_totals(const struct perk_session *session, struct perk
  * called for each recorded record, samples too, just before that takes effect: the kernel's in time
  * order, and those of tools as they are read. It should then deliver what it has up to
  * record->time. The last call has a NULL record->header and a time of UINT64_MAX.
+ *
+ * Events are delivered in the order of the calls. A recorder may store a trace after the records of
+ * its time, so for an exact merge, collect the traces with a reader first.
  */
 PERK_API int perk_session_set_decoder(struct perk_session *session, perk_record_callback *decode,
                                       void *context);

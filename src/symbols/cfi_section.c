@@ -1,4 +1,7 @@
-/* Reads .eh_frame and .debug_frame. An open section is never changed, so any thread may ask it. */
+/*
+ * Reads .eh_frame and .debug_frame. An open section is never changed, so any thread may ask it.
+ * libdw does not serve: after DW_CFA_restore_state, the range of its rule can start too early.
+ */
 #include "symbols/cfi_internal.h"
 
 #include "base/bits.h"

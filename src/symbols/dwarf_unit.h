@@ -1,7 +1,8 @@
 /*
  * The units of .debug_info and their entries, for DWARF 2 to 5. Damage ends a walk early, or makes
  * a value absent. libdw does not serve: it reads no .dwp before 0.191, and mixes the lines of
- * discarded code with the rest.
+ * discarded code with the rest. Its handles are not thread-safe even for lookups, it expands every
+ * debug section at once, and it ends the process when memory runs out.
  */
 #pragma once
 

@@ -1,6 +1,18 @@
 /*
  * Tells identical functions that a linker or a compiler folded into one, any of which may be the
- * one that ran, from the aliases of a single function. docs/reference/symbols.md gives the rules.
+ * one that ran, from the aliases of a single function. The first rule that fits a name decides:
+ *
+ * - Alias: a symbol version, a variant of a constructor or destructor, or a name that differs by a
+ *   compiler's suffix or Rust's hash.
+ * - Alias: one that C reserves, such as __libc_malloc, unless the code has DWARF; in glibc, unless
+ *   that is in the mapped file itself.
+ * - Function: any other C++ or Rust name.
+ * - Alias: in a file that lld, mold, gold and rustc had no part in, where no name is local.
+ * - In code with DWARF, a function only if DWARF defines one of that name, and never in assembly.
+ * - Alias: a weak name and all others, if just one is global; a weak name beside local ones only.
+ * - Function: any other, since it may be the one that ran.
+ *
+ * If gold linked a file, its DWARF is read even for names alone: gold drops folded local symbols.
  */
 #include "symbols/binary_internal.h"
 

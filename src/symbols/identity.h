@@ -1,6 +1,9 @@
 /*
  * What proves that a file is the one that a process had mapped. The recorder, the store and every
  * reader ask identity_matches(), and docs/reference/store.md says the same in words.
+ *
+ * perf's end is the recording's mtime or, if earlier, about a second after its command's exit, so a
+ * copy or a bundle has the names of its original.
  */
 #pragma once
 

@@ -1,4 +1,8 @@
-/* A jit-PID.dump: the code that a runtime compiled, with where it was and from when. */
+/*
+ * A jit-PID.dump: the code that a runtime compiled, with where it was and from when. As a binary,
+ * its offsets are those of the code in the file. The resolver turns an address and a time into such
+ * an offset, and caches that once no later code takes the address. A map's history has this form.
+ */
 #pragma once
 
 #include "base/arena.h"

@@ -1,6 +1,11 @@
 /*
  * A map has no times, but the recorder sees when it grows. That tells which of the functions that
  * it lists at one address was there at a sample's time.
+ *
+ * A line that was written whole, as by node and Python, applies from the poll that saw it. One from
+ * a full buffer or a process's last 50 ms applies from the write before, and one of a rewritten
+ * map, as by Java, from the old map's last write. Rewriting ends the old entries. After an exec,
+ * each program has only its own lines. A forked child falls back on its parent's at the fork.
  */
 #pragma once
 

@@ -1,6 +1,15 @@
 /*
  * Finds what a process wrote to its perf-PID.map or jitdump: in the recording's copy, and in the
- * file itself if that is provably the process's. docs/reference/jit.md gives the rules.
+ * file itself if that is provably the process's. docs/reference/jit.md gives the main rules.
+ *
+ * Without the recorder's listing, a running process's life and user come from /proc. For one that
+ * is gone, in a recording from this boot or its `cp -p`, the life is the recording's span if it
+ * began there, and else all since boot. In any other, it runs from the recording's start without
+ * end. A recording made with -k dates its start. Others are taken to be from this boot if host and
+ * times fit, or else to have ended within a day of a preserved file time. --force lifts both.
+ *
+ * If the process outlived the recording, a rewritten map replaces the copy, and appended lines add
+ * to it. Once the process is gone, the file must begin as the copy does.
  */
 #pragma once
 

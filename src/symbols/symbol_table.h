@@ -1,4 +1,7 @@
-/* Named address ranges, sorted. The table holds no pointers, so it can be mapped from a file. */
+/*
+ * Named address ranges, sorted: ELF symbols, kallsyms, JIT maps and DWARF's scopes. The table holds
+ * no pointers, so it can be mapped from a file.
+ */
 #pragma once
 
 #include "base/text.h"

@@ -1,6 +1,17 @@
 /*
  * Keeps what is slow to work out from a binary in the user's cache folder, to be mapped from then
  * on. A cache that does not work is no failure.
+ *
+ *     kernel.table        /proc/kallsyms, until the boot id or the kernel's build-id changes
+ *     modules.table       the modules' part, which also ends when one is loaded or unloaded
+ *     tables/KEY.symbols  a file's sorted symbols; .jumps has those that are only a jump
+ *     tables/KEY.sN       its compressed DWARF section N, expanded
+ *     tables/KEY.rules    the unwind rules that earlier runs needed
+ *
+ * A run finds and checks its files first. KEY covers perk's version and each file's build-id,
+ * device, inode, size, mtime and ctime, so a rewritten file or a new debug file leads to another
+ * table. Nothing is kept of a file that has only just changed, or of a copy in the store or a
+ * recording. The least recently used tables go first.
  */
 #pragma once
 

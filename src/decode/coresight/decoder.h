@@ -66,6 +66,8 @@ struct etm_client {
 /*
  * A part of a stream that is decoded on its own. It warms up from an A-Sync at `start`, and yields
  * from the first element at or after `from` to the last before that of the next part, at `until`.
+ * So all cores can decode one thread's trace. ETMv3, PTM and speculative traces are cut only where
+ * the kernel stopped them.
  */
 struct etm_part {
     const uint8_t *stream;

@@ -1,6 +1,7 @@
 /*
  * Turns Intel PT into flow events. A PSB resets all that the hardware remembers, so the segments
  * between PSBs can be decoded at the same time, and their events simply joined.
+ * libipt's decoder is slower, so libipt only makes the tests' traces.
  */
 #pragma once
 
