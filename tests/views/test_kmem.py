@@ -160,6 +160,7 @@ def test_the_text_is_perfs(work, recorder):
         "--caller --alloc",
         "--caller --raw-ip -s bytes,pingpong -l 7 --alloc -s callsite -l 20",
         f"--time {span} --caller",
+        "--time 0.1,0.2 --slab --page --caller --alloc -l 3",  # when nothing happened
         "--page --slab --alloc -l 0",
         "--page --alloc -s migtype,page -l 30 --caller -s gfp",
         "--page --live --alloc",

@@ -270,7 +270,9 @@ static int print_table(struct kmem_listing *listing, enum kmem_table table, cons
         text_add_char(out, '\n');
         TRY(sink_flush_if_large(sink, out));
     }
-    if (rows.count > options->lines[table])
+    /* perf also marks an empty table, unless it was given a limit. */
+    if (rows.count > options->lines[table] ||
+        (!rows.count && options->lines[table] == UINT64_MAX && table != KMEM_BY_HOLDER))
         add_ellipses(out, heading, is_slab);
     add_rule(out);
     return 0;
