@@ -1,7 +1,7 @@
 /*
  * Tells the waits of a thread that has nothing to do from those that hold its work up. The call
  * alone does not say: PostgreSQL awaits queries and locks in the same epoll_wait. But a thread
- * awaits work in its main loop, and all else in what that loop calls. docs/reference/wall-clock.md
+ * awaits work in its main loop, and all else in what that loop calls. docs/wall-clock.md
  * has the rule.
  */
 #pragma once
