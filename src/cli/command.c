@@ -20,10 +20,21 @@ static const struct {
     {"iostat", "count the uncore events that 'perk list pmu' shows with 'perk stat -a'"},
     {"kvm", "run perk inside the guest, or count exits with \"perk stat -e 'kvm:*'\""},
     {"kwork", "record the irq and workqueue tracepoints with 'perk record -e'"},
+    {"sched replay", "run the program again, under 'perk sched record'"},
+    {"sched stats", "'perk sched latency' shows the waits of each thread"},
     {"test", "'perk doctor' checks what can be measured here"},
     {"timechart", "for threads over time, record with --off-cpu or 'perk sched record', then see "
                   "'perk export --format perfetto' or the page of 'perk flamegraph'"},
 };
+
+int command_refuse_lacking(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(lacking_commands); i++)
+        if (strcmp(lacking_commands[i].name, name) == 0)
+            return failure(ENOTSUP, "perf's command '%s' is not supported; %s", name,
+                           lacking_commands[i].instead);
+    return 0;
+}
 
 const struct command *command_find(const char *name)
 {
@@ -34,13 +45,9 @@ const struct command *command_find(const char *name)
             return commands[i];
         suggestion_offer(&suggestion, commands[i]->name);
     }
-    for (size_t i = 0; i < COUNT_OF(lacking_commands); i++) {
-        if (strcmp(lacking_commands[i].name, name) != 0)
-            continue;
-        failure_set_message("perf's command '%s' is not supported; %s", name,
-                            lacking_commands[i].instead);
+    if (command_refuse_lacking(name) < 0)
         return NULL;
-    }
+
     const char *hint = suggestion_hint(&suggestion, "");
     failure_set_message("unknown command '%s'%s", name,
                         *hint ? hint : "; 'perk --help' lists the commands");

@@ -41,6 +41,9 @@ struct command {
 /* Ends with NULL. */
 extern const struct command *const commands[];
 
+/* Fails, and says what to use instead, for one that only perf has, such as "sched replay". */
+MUST_CHECK int command_refuse_lacking(const char *name);
+
 /* NULL, with a failure message, if there is none. */
 const struct command *command_find(const char *name);
 

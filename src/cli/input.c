@@ -71,9 +71,12 @@ const struct flag input_flags[] = {
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, OPTION(max_stack),
      "use only the innermost N frames of a stack"},
     {0, "itrace", VALUE_ATTACHED, "LETTERS", store_itrace, OPTION(itrace),
-     "what to make of a hardware trace: i[PERIOD] instructions, b branches,\n"
-     "c calls, r returns, x transactions, w ptwrite, p power, e errors,\n"
-     "g[N] call chains, l[N] last branches, sN skip, q quick, Z no time"},
+     "what to make of a hardware trace: i[PERIOD] instructions, y cycles,\n"
+     "b branches, c calls, r returns, x transactions, w ptwrite, p power,\n"
+     "o aux-output, I interrupts, M memory, f first-level cache, m last-level\n"
+     "cache, t TLB, a remote, e errors, g[N] call chains, l[N] last branches,\n"
+     "G and L those on recorded samples, sN skip, q quick, A rough IPC,\n"
+     "Z no time, T timestamps as kernel time, d log"},
     {0, "no-itrace", VALUE_NONE, NULL, store_bool, OPTION(itrace.is_off),
      "leave a hardware trace aside"},
     {0, "demangle", VALUE_NONE, NULL, store_inverted_bool, OPTION(symbols.keep_mangled),

@@ -108,8 +108,12 @@ static int explain_subcommands(const struct command *command, const char *word)
 {
     if (!word || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
         return exit_status(print_help(command));
-    failure_set_message("'%s' is not a subcommand of perk's %s; 'perk %s --help' lists them", word,
-                        command->name, command->name);
+
+    char name[64];
+    snprintf(name, sizeof(name), "%s %s", command->name, word);
+    if (command_refuse_lacking(name) == 0)
+        failure_set_message("'%s' is not a subcommand of perk's %s; 'perk %s --help' lists them",
+                            word, command->name, command->name);
     return console_show_failure(EXIT_USAGE);
 }
 

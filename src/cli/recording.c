@@ -144,7 +144,7 @@ const struct flag sampling_flags[] = {
      "for the tracepoints of the -e before it, as in 'fd == 1',\nor for its trace, as in 'filter "
      "main @ ./program'"},
     {'F', "freq", VALUE_REQUIRED, "HZ", store_frequency, FIELD(frequency),
-     "samples a second, or 'max' (default: 4000)"},
+     "samples a second, or 'max' (default: 4000, but 999 in flamegraph)"},
     {'c', "count", VALUE_REQUIRED, "N", store_period, FIELD(period), "sample every Nth event"},
     {0, "strict-freq", VALUE_NONE, NULL, store_bool, FIELD(strict_frequency),
      "fail if the kernel does not allow the frequency"},

@@ -237,7 +237,10 @@ static int check_split(struct stat_replay *replay)
         (size_t)replay->highest_cpu + 1 + target->cpus.numbers.count + target->threads.count;
 
     if (split != SPLIT_NONE && places * replay->counts.events.count > MAX_CELLS)
-        return failure(E2BIG, "it has too many events, CPUs and threads to show them apart");
+        return failure(E2BIG,
+                       "its events times its CPUs and threads are more than the %" PRIu64
+                       " that can be shown apart",
+                       MAX_CELLS);
     if (split == SPLIT_THREAD && !target->threads.count)
         return failure(EINVAL, "it has no counts by thread; record with --per-thread");
     if (split != SPLIT_NONE && split != SPLIT_THREAD && !target->cpus.numbers.count)

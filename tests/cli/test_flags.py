@@ -63,6 +63,7 @@ def test_a_mistyped_command_gets_the_nearest(work):
     assert "did you mean 'version'?" in work.perk_error("verison")
     assert "perf's command 'kvm' is not supported" in work.perk_error("kvm", "record")
     assert "perk export" in work.perk_error("timechart", "record")
+    assert "perk sched record" in work.perk_error("sched", "replay")
     assert "'perk --help' lists the commands" in work.perk_error("help", "zzzzzz")
 
 

@@ -118,7 +118,7 @@ int aux_trace_report_error(const struct aux_trace *trace, enum flow_error error,
         [FLOW_MISMATCH] = "Trace doesn't match instruction",
         [FLOW_OVERFLOW] = "Overflow packet",
         [FLOW_LOST_DATA] = "Lost trace data",
-        [FLOW_ENDLESS_LOOP] = "Never-ending loop (refer perf config intel-pt.max-loops)",
+        [FLOW_ENDLESS_LOOP] = "Never-ending loop",
     };
     const struct itrace_options *options = &trace->options;
 
