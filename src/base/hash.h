@@ -3,7 +3,10 @@
 
 #include "base/compiler.h"
 
-/* Every bit of the input affects the low bits of the result. */
+/*
+ * Every bit of the input affects the low bits of the result. Pairs with the same exclusive or
+ * collide, so where the result stands for its input, `state` must be a hash and nothing more.
+ */
 static inline uint64_t hash_mix(uint64_t state, uint64_t value)
 {
     __uint128_t product = (__uint128_t)(state ^ value) * 0x9e3779b97f4a7c15U;

@@ -46,7 +46,8 @@ class Locks(PerfData):
         event, text = self.named[event], name.encode() + b"\0"
         raw = self.pack("H6xQQI", event.id - 1, address % 2**64, flags, len(text) << 16 | 28)
         raw = raw + text if name else raw[:-4] + self.pack("I", value)
-        chain = [CONTEXT_KERNEL, *(TEXT + SYMBOLS[function] + 8 for function in stack)]
+        offsets = (SYMBOLS[frame] + 8 if isinstance(frame, str) else frame for frame in stack)
+        chain = [CONTEXT_KERNEL, *(TEXT + offset for offset in offsets)]
         where = {"tid": tid, "time": 10**9 + time, "cpu": cpu, "misc": MISC_KERNEL}
         self.sample(event, 1, TEXT, raw=raw, callchain=chain, **where, **more)
 

@@ -207,6 +207,16 @@ def test_the_kernels_waits(work, words, expected):
     assert table(work, *flags, "--stack-skip", 0, *words.split())[0] == expected
 
 
+def test_callers_that_are_neighbours_keep_their_rows(work):
+    data, offsets = Locks(), range(0x1001, 0x1100)
+    for turn, offset in enumerate(random.Random(1).sample(offsets, len(offsets))):
+        data.hit("begin", turn * 10_000, HEAP, SPIN, stack=("_raw_spin_lock", offset))
+        data.hit("end", turn * 10_000 + offset, HEAP)
+    rows = table(work, *data.flags(work), "--stack-skip", 0)[0]
+    callers = {row.total: row.rest[1] for row in rows}
+    assert callers == {offset: f"vfs_write+{offset - 0x1000:#x}" for offset in offsets}
+
+
 def assert_as_perf(work, *words):
     """perf 6.1 ends with a part for debugging, if a sequence of events was broken."""
     expected = work.perf("lock", *words).stderr.split("\n=== output for debug")[0]

@@ -133,7 +133,7 @@ static int find_row(struct lock_view *view, const struct delivery *delivery, enu
     else if (options->by_name && (lock->name || !wait->futex))
         key = lock->name ? hash_bytes(lock->name, strlen(lock->name)) : 0;
     else if (!options->by_address && wait->site)
-        key = wait->site->key + (wait->futex ? hash_mix(type, (uintptr_t)lock->name) : 0);
+        key = wait->site->key + (wait->futex ? hash_mix(hash_u64(type), (uintptr_t)lock->name) : 0);
 
     struct lock_row *row = map_get_pointer(&view->rows, key);
     if (!row) {

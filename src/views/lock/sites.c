@@ -189,14 +189,14 @@ int lock_site_find(struct lock_view *view, const struct delivery *delivery, bool
     const struct lock_options *options = view->options;
     const struct frame *frames = delivery->stack.frames;
     size_t depth = delivery->stack.depth;
-    uint64_t hash = is_user;
+    uint64_t hash = hash_u64(is_user);
 
     for (; is_user && depth && location_is_in_kernel(frames->location); depth--)
         frames++;
     depth =
         MIN(depth, options->max_stack + (is_user ? options->skips[1] + MOST_LOCK_FUNCTIONS : 0));
     for (size_t i = 0; i < depth; i++)
-        hash = hash_mix(hash + frames[i].location_id, is_user ? UINT64_MAX : frames[i].address);
+        hash = hash_mix(hash_mix(hash, frames[i].location_id), is_user ? 0 : frames[i].address);
     *site = map_get_pointer(&view->sites, hash);
     if (*site)
         return 0;
