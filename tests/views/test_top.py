@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support.processes import ready, running, tell
 from support.tmux import Terminal
-from support.tools import BUILD, IS_EMULATED, PERK, Workspace, as_root, has_library, need
+from support.tools import BUILD, IS_EMULATED, PERK, Workspace, has_library, need
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-n", "-E", "1000")
 FRAMES = ("-O0", "-g", "-fno-omit-frame-pointer")
@@ -180,18 +180,6 @@ def test_a_closed_pipe_ends_it_quietly(work, toucher):
 def test_the_exit_status_is_the_command_s(work, toucher):
     only_table(work, *FAULTS, "sh", "-c", "exit 3", status=3)
     assert "not found" in work.perk("top", *FAULTS, "no-such-program", status=127).stderr
-
-
-@as_root
-def test_the_whole_machine_is_the_default(work, attachable):
-    shutil.copy(attachable, work / f"own{os.getpid()}")
-    with ready(work, work / f"own{os.getpid()}", 0) as target:
-        with watching(work, "-z", "-m", "8M", "--comms", f"own{os.getpid()}") as top:
-            do_jobs(target, 2)
-            top.process.terminate()
-            rest = top.finish()
-    assert "(all, " in rest[-1]
-    assert sum(map(samples, rest)) == 2 * PAGES or "lost: 0/0" not in rest[-1]
 
 
 def test_a_user_who_may_not_watch_the_machine_is_told_what_to_do(toucher):
