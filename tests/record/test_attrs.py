@@ -1,10 +1,11 @@
 """Each flag changes the attrs as it changes stock perf's, and the kernel delivers what it asks."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
-from support.tools import AS_USER
+from support.tools import AS_USER, need
 
 # Where perk differs on purpose, whatever the flags.
 OWN = {"size", "bpf_event", "build_id", "exclude_callchain_kernel"}
@@ -61,7 +62,9 @@ def test_data_addresses_are_those_of_the_pages(work, program):
 
 
 def test_the_leader_samples_for_its_group(work, program):
-    work.perk("record", "-e", "{page-faults,minor-faults}:uS", "-c", "1", program, input="m")
+    """A minor fault shows in the next sample on its CPU, so the program stays on one."""
+    pinned = need("taskset"), "-c", min(os.sched_getaffinity(0)), program
+    work.perk("record", "-e", "{page-faults,minor-faults}:uS", "-c", "1", *pinned, input="m")
     rows = work.perf("script", "-F", "event,period,ip,sym").stdout.splitlines()
     counts = [int(row.split()[0]) for row in rows if "minor" in row and row.endswith(" touch")]
     assert sum(counts) == 50
