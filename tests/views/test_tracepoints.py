@@ -43,10 +43,12 @@ def test_script_is_perfs(work):
         re.sub(r"\bpage=0x\w+ pfn", "page=? pfn", line) for line in lines(work.perf("script"))
     ]
     assert len({line.split()[4] for line in expected}) > 10
-    # perf gives every timer the flags D|P|I, as it drops the parentheses of `flags & (A | B)`.
+    # perf drops parentheses. So it gives every timer the flags D|P|I, and in the rare event that
+    # pages are taken from a block of another kind, it shows an order for whether that fragments.
+    misread = re.compile(r"(timer_start.*flags=).*|(fragmenting=)\d+")
     ours = lines(work.perk("script", "--jobs", "3"))
-    assert [re.sub("(timer_start.*flags=).*", r"\1", line) for line in ours] == [
-        re.sub("(timer_start.*flags=).*", r"\1", line) for line in expected
+    assert [misread.sub(r"\1\2", line) for line in ours] == [
+        misread.sub(r"\1\2", line) for line in expected
     ]
     assert lines(work.perk("evlist", "--trace-fields")) == lines(
         work.perf("evlist", "--trace-fields")
