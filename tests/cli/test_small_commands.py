@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support.comparable import comparable_recording
 from support.perfdata import MISC_KERNEL, PerfData
 from support.tools import as_root
 
@@ -16,7 +17,7 @@ def converted(tool, work, *flags):
 @pytest.mark.parametrize("flags", ["", "-g --sample-cpu -k monotonic"])
 def test_json_is_perf_s(work, flags):
     program = work.build("one_hot_function.c", "-O1", "-fno-omit-frame-pointer")
-    work.perf_record("-e", "cpu-clock:u", *flags.split(), program)
+    comparable_recording(work, "-e", "cpu-clock:u", *flags.split(), program)
     ours, theirs = (json.loads(converted(tool, work)) for tool in (work.perk, work.perf))
     assert ours["headers"] == theirs["headers"]
     assert len(ours["samples"]) == len(theirs["samples"]) > 10

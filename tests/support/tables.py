@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.comparable import comparable_recording
 from support.perfdata import PerfData
 from support.tools import BUILD, SANITIZERS
 
@@ -27,7 +28,7 @@ def record_stacks(work, name="perf.data"):
     (work / f"{name}.d").mkdir()
     flags = ("-O0", "-fno-omit-frame-pointer")
     program = work.build("flame_stacks.c", *flags, name=f"{name}.d/subject")
-    return work.perf_record("-e", "cpu-clock:u", "-F", "2000", "-g", program, name=name)
+    return comparable_recording(work, "-e", "cpu-clock:u", "-F", "2000", "-g", program, name=name)
 
 
 def reported(run, *words):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import ptstep
+from support.comparable import until_comparable
 from support.perfdata import CONTEXT_KERNEL, MISC_KERNEL, PerfData, Sample
 from support.tools import PERK, need, need_library
 from support.tracepoints import format_text, write_pipe
@@ -330,8 +331,13 @@ def test_installed_scripts_record_and_report(work):
         if line[0] != " " or (INSTALLED / "bin" / f"{line.split()[0]}-report").exists()
     )
     program = work.build("report_workload.c", "-O1", "-fno-omit-frame-pointer")
-    words = ["-e", "cpu-clock:u", "-o", "perf.data", program]
-    work.perk("script", "record", "stackcollapse", *words)
+
+    def record():
+        words = ["-e", "cpu-clock:u", "-o", "perf.data", program]
+        work.perk("script", "record", "stackcollapse", *words)
+        return "perf.data"
+
+    until_comparable(work, record)
     assert "perk" in work.perf("report", "--header-only").stdout
     expected = work.perf("script", "-s", script).stdout
     assert expected and work.perk("script", "report", "stackcollapse").stdout == expected

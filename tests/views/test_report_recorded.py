@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from support.comparable import comparable_recording
+
 RECORDINGS = {
     "flat": ["-e", "cpu-clock"],
     "fp": ["-e", "cpu-clock", "-g"],
@@ -18,7 +20,7 @@ RECORDINGS = {
 def recordings(shared_work):
     program = shared_work.build("report_workload.c", "-O1", "-g", "-fno-omit-frame-pointer")
     return {
-        kind: shared_work.perf_record(*flags, program, name=kind)
+        kind: comparable_recording(shared_work, *flags, program, name=kind)
         for kind, flags in RECORDINGS.items()
     }
 

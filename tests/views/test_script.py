@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from support.comparable import comparable_recording
 from support.perfdata import PerfData
 from support.tools import PERK
 
@@ -20,7 +21,7 @@ RECORDINGS = {
 def recordings(shared_work):
     program = shared_work.build("report_workload.c", "-O1", "-g", "-fno-omit-frame-pointer")
     return {
-        kind: shared_work.perf_record(*flags, program, name=kind)
+        kind: comparable_recording(shared_work, *flags, program, name=kind)
         for kind, flags in RECORDINGS.items()
     }
 
@@ -29,7 +30,6 @@ def comparable(output):
     """Without user frames' addresses, which perf 6.1 gives as offsets, and libraries' aliases."""
     output = re.sub(r"(?m)^\t +0 .*\[cut\].*\n", "", output)  # which perf does not mark
     output = re.sub(r"(?m)^\tf{16} .*\n", "", output)  # where perf's unwinder has gone astray
-    output = re.sub(r" (_init|\w*[@.]plt)\b(\+0x\w+)?", " stub", output)  # its _init covers the PLT
     output = re.sub(r"(?m)^\t +[0-9a-f]+\b", "\t", output)
     return re.sub(r"(?m) \S+?(\+0x\w+)? (\(/\S+\.so[.\d]*\))$", r" \2", output).splitlines()
 
