@@ -114,7 +114,6 @@ static const char *const substitutes[][2] = {
     {"--debugfs-dir", "set TRACEFS_PATH"},
     {"--debuginfod", "set DEBUGINFOD_URLS"},
     {"--dump-symtab", "'perk probe -F' lists the functions of the kernel, or with -x of a file"},
-    {"--event", "choose locks with -Y, or name all events to 'perk record'"},
     {"--exec-path", "'perk script --list-dlfilters' shows the plugins"},
     {"--force-btf", "leave it out, as perk knows the types of arguments by itself"},
     {"--group", "put the events in braces, as in -e '{cycles,instructions}'"},
@@ -138,7 +137,6 @@ static const char *const substitutes[][2] = {
     {"--to-ctf", "use --to-json, or 'perk export --format perfetto'"},
     {"--tod", "use 'perk export --format jsonl', which has wall_time"},
     {"--vmlinux", "give it to the command that reads the recording"},
-    {"-g", "leave it out, as stacks are taken anyway; --call-graph says how"},
 };
 
 static int refuse_by_name(const char *spelling, const char *name)

@@ -1,6 +1,7 @@
 #include "base/pool.h"
 #include "build_options.h"
 #include "cli/command.h"
+#include "cli/commands/record.h"
 #include "cli/input.h"
 #include "cli/pager.h"
 
@@ -67,10 +68,10 @@ static int print_help(const struct command *command)
     return sink_flush(&console_stdout, &help);
 }
 
-static bool reads_recordings(const struct command *command)
+static bool has_flags(const struct command *command, const struct flag *flags)
 {
     for (const struct flag_group *group = command->syntax.groups; group->flags; group++)
-        if (group->flags == input_flags || group->flags == input_list_flags)
+        if (group->flags == flags)
             return true;
     return false;
 }
@@ -86,6 +87,8 @@ static int configure(const struct command *command, enum paging paging, struct c
     TRY(config_load(config, CONFIG_SYSTEM | CONFIG_USER));
     console_use_pager(paging == PAGING_BY_CONFIG ? config_wants_pager(config, name)
                                                  : paging == PAGING_ALWAYS);
+    if (has_flags(command, record_flags))
+        name = record_command.name;
     return config_apply(config, name, &command->syntax, words, options);
 }
 
@@ -97,7 +100,7 @@ static int parse_and_run(const struct command *command, const struct invocation 
     if (result == 0 && invocation->words[0] && !command->takes_words) {
         result = failure(EINVAL, "unexpected argument '%s'; usage: perk %s %s",
                          invocation->words[0], command->name, command->usage);
-        if (reads_recordings(command))
+        if (has_flags(command, input_flags) || has_flags(command, input_list_flags))
             result = input_explain_word(result, invocation->words[0]);
     }
     return result < 0 ? console_show_failure(EXIT_USAGE) : exit_status(command->run(invocation));

@@ -5,7 +5,6 @@
 #include "cli/console.h"
 #include "format/record_queue.h"
 
-#include <inttypes.h>
 #include <poll.h>
 
 const struct flag watch_input_flags[] = {
@@ -19,13 +18,6 @@ const struct flag watch_input_flags[] = {
 const struct flag watch_ring_flags[] = {
     {'m', "mmap-pages", VALUE_REQUIRED, "SIZE", store_ring_sizes, 0,
      "buffer for each CPU, in pages or as in 64M"},
-    {0},
-};
-
-const struct flag watch_saving_flags[] = {
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, offsetof(struct record_options, output),
-     "where to write, or - for standard output\n(default: a piped standard output, or perf.data)"},
-    COMPRESSION_FLAG(offsetof(struct record_options, compression_level)),
     {0},
 };
 
@@ -55,21 +47,6 @@ int watch_dump(const struct record_options *record, const struct session_options
     if (command[0] || target_names_any(&record->target))
         return failure(EINVAL, "-D prints a recording, so it takes no command and no target");
     return input_dump(reading);
-}
-
-int watch_save(struct record_options *record, const struct invocation *invocation)
-{
-    struct record_result result;
-
-    target_flags_note_overrides(&record->target);
-    record->output = record->output ?: output_default(RECORD_DEFAULT_OUTPUT);
-    record->command_line = invocation->command_line;
-
-    int outcome = recording_run(record, invocation->words, &result);
-    if (outcome == 0)
-        notify(&console_notifier, "wrote %" PRIu64 " events to %s (%.3f MB)", result.samples,
-               record->output, (double)result.file_size / 1e6);
-    return recording_exit_status(outcome, &result);
 }
 
 struct watch {

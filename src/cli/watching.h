@@ -1,13 +1,12 @@
-/* For the commands that show either a recording or what happens now, and their `record`. */
+/* For the commands that show either a recording or what happens now. */
 #pragma once
 
 #include "cli/command.h"
 #include "cli/input.h"
 #include "cli/recording.h"
 
-extern const struct flag watch_input_flags[];  /* -i and -f, into a struct session_options */
-extern const struct flag watch_ring_flags[];   /* -m, into a struct record_options */
-extern const struct flag watch_saving_flags[]; /* -o and -z, likewise */
+extern const struct flag watch_input_flags[]; /* -i and -f, into a struct session_options */
+extern const struct flag watch_ring_flags[];  /* -m, into a struct record_options */
 
 #define WATCH_DUMP_FLAG(offset)                                      \
     {                                                                \
@@ -26,6 +25,3 @@ MUST_CHECK int watch_choose_source(const struct record_options *record,
 /* Does what -D asks for, once the source is chosen. */
 MUST_CHECK int watch_dump(const struct record_options *record,
                           const struct session_options *reading, char *const *command);
-
-/* Records to a file, and says so. Returns what a command's run() returns. */
-MUST_CHECK int watch_save(struct record_options *record, const struct invocation *invocation);

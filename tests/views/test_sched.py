@@ -204,7 +204,7 @@ def test_damage_is_survived_and_names_stay_text(work, schedule):
         (["latency", "-i", "perf.data", "true"], "takes no command"),
         (["timehist", "-s", "-w"], "-S shows both"),
         (["timehist", "--time", "1,2 3,4"], "one range"),
-        (["record", "-F", "99", "true"], "drop -F"),
+        (["record", "-F", "99", "true"], "drop --freq"),
     ],
 )
 def test_mistakes(work, schedule, words, message):

@@ -411,10 +411,10 @@ def test_any_arguments_make_one_line_of_text(work, seed):
 @pytest.mark.parametrize(
     "words, message",
     [
-        (["-e", "opne"], "no system call is named 'opne'"),
-        (["-e", ""], "no system call is named ''"),
-        (["--duration", "soon"], "soon"),
-        (["--data=1M"], "the most is 4096"),
+        (["-e", "opne", "true"], "no system call is named 'opne'"),
+        (["-e", "", "true"], "no system call is named ''"),
+        (["--duration", "soon", "true"], "soon"),
+        (["--data=1M", "true"], "the most is 4096"),
         (["-i", "perf.data", "true"], "takes no command"),
         (["-i", "perf.data", "-o", "perf.data"], "choose another name"),
         (["-i", "other.data"], "has no system calls"),
@@ -516,4 +516,3 @@ def test_a_recording_takes_the_flags_of_record(work):
     attrs = work.perf("evlist", "-v", "-i", "in").stdout
     assert "CALLCHAIN" in attrs and "clockid: 1" in attrs
     assert "exit_group(" in work.perk("trace", "-i", "in").stderr
-    assert "every call" in work.perk_error("trace", "record", "-c", "2", "true")

@@ -1,6 +1,7 @@
 #include "cli/commands/kmem.h"
 
 #include "base/parse.h"
+#include "cli/commands/record.h"
 #include "cli/watching.h"
 #include "format/chunk.h"
 #include "record/output.h"
@@ -17,8 +18,8 @@ enum {
 };
 
 struct kmem_flags {
+    struct record_command_options command;
     struct kmem_options kmem;
-    struct record_options record;
     struct session_options reading;
     enum kmem_allocator last_allocator; /* as in perf, -s and -l go with what came before them */
     enum kmem_table last_table;
@@ -68,7 +69,7 @@ static const struct flag kmem_flags[] = {
     {0, "malloc", VALUE_ATTACHED, "FILE", store_allocator, 0,
      "a program's malloc, from this library or program (default: libc)", .on = KMEM_MALLOC},
     {'g', NULL, VALUE_NONE, NULL, store_bool, AT(wants_stacks), "record stacks for --slab too"},
-    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(record),
+    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(command.record),
      "take them by auto[,SIZE], dwarf[,SIZE] or, in the kernel, fp[,DEPTH]"},
     {0},
 };
@@ -88,7 +89,7 @@ static const struct flag stat_flags[] = {
     {0, "raw-ip", VALUE_NONE, NULL, store_bool, AT(kmem.shows_raw_ips), "do not name call sites"},
     {0, "time", VALUE_REQUIRED, "START,STOP", store_string, AT(reading.selection.times),
      "only this time, in seconds"},
-    {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(record.output),
+    {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(command.record.output),
      "also draw bytes allocated and held, in FILE.html or FILE.svg;\n"
      "any other name gets them as a recording, for report, export and diff"},
     {0, "event", VALUE_REQUIRED, "NAME", store_string, AT(drawing.event_name),
@@ -107,7 +108,7 @@ static const char *const kernel_events[] = {
 static int plan_recording(struct kmem_flags *flags)
 {
     const bool *allocators = flags->kmem.allocators;
-    struct record_options *record = &flags->record;
+    struct record_options *record = &flags->command.record;
 
     if (flags->wants_stacks || allocators[KMEM_MALLOC])
         record->call_graph = record->call_graph ?: CALL_GRAPH_AUTO;
@@ -117,6 +118,8 @@ static int plan_recording(struct kmem_flags *flags)
         return failure(EINVAL, "frame pointers miss the caller of malloc; use --call-graph auto");
     if (allocators[KMEM_MALLOC] && (record->target.tids || record->target.cpus))
         return failure(EINVAL, "-t and -C would miss the frees of other threads; use -p");
+    if (allocators[KMEM_MALLOC] && record->no_inherit)
+        return failure(EINVAL, "-i and --per-thread would miss the frees of other threads");
     if (record->call_graph == CALL_GRAPH_AUTO && !record->ring_size && geteuid() == 0 &&
         sysconf(_SC_NPROCESSORS_ONLN) <= MOST_LARGE_RINGS)
         record->ring_size = LARGE_RING_SIZE;
@@ -137,20 +140,24 @@ static struct kmem_flags *flags_of(const struct invocation *invocation)
     bool *allocators = flags->kmem.allocators;
 
     allocators[KMEM_SLAB] |= !allocators[KMEM_PAGE] && !allocators[KMEM_MALLOC];
-    flags->record.command_line = invocation->command_line;
+    flags->command.record.command_line = invocation->command_line;
     return flags;
+}
+
+static int plan_saving(const struct invocation *invocation)
+{
+    struct kmem_flags *flags = flags_of(invocation);
+    struct target_options *target = &flags->command.record.target;
+
+    /* To perf, which has no --malloc, the command only says for how long. */
+    if (started_as_perf() && !flags->kmem.allocators[KMEM_MALLOC])
+        target->all_cpus |= !target_names_any(target);
+    return plan_recording(flags);
 }
 
 static int run_record(const struct invocation *invocation)
 {
-    struct kmem_flags *flags = flags_of(invocation);
-    struct record_options *record = &flags->record;
-
-    /* To perf, which has no --malloc, the command only says for how long. */
-    if (!invocation->words[0] || (started_as_perf() && !flags->kmem.allocators[KMEM_MALLOC]))
-        record->target.all_cpus |= !target_names_any(&record->target);
-    TRY(plan_recording(flags));
-    return watch_save(record, invocation);
+    return record_every_hit(invocation, plan_saving);
 }
 
 /* In a recording that does not say, all CPUs are on node 0. */
@@ -190,7 +197,7 @@ static int draw(struct kmem_flags *flags, struct ledger *ledger)
 static int show(struct session *session, void *context)
 {
     struct kmem_flags *flags = context;
-    const char *path = flags->record.output;
+    const char *path = flags->command.record.output;
     CLEANUP(ledger_release) struct ledger ledger = {session, &flags->kmem};
 
     TRY(read_nodes(&ledger));
@@ -209,7 +216,7 @@ static int show(struct session *session, void *context)
 static int run_stat(const struct invocation *invocation)
 {
     struct kmem_flags *flags = flags_of(invocation);
-    struct record_options *record = &flags->record;
+    struct record_options *record = &flags->command.record;
     const struct kmem_options *kmem = &flags->kmem;
     const char **input = &flags->reading.input;
     const char *path = record->output;
@@ -240,7 +247,7 @@ static void release_options(void *options)
 {
     struct kmem_flags *flags = options;
 
-    recording_options_release(&flags->record);
+    recording_options_release(&flags->command.record);
     names_release(&flags->events);
     output_release(&flags->output);
     flame_drawing_release(&flags->drawing);
@@ -255,12 +262,7 @@ static const struct command kmem_record_command = {
     .name = "kmem record",
     .summary = "Record the allocations and frees of a command, a process or the machine",
     .usage = "[--slab] [--page] [--malloc[=FILE]] [FLAGS] [-- COMMAND [ARGUMENTS] | -p PIDS | -a]",
-    .syntax = {.groups = (const struct flag_group[]){{kmem_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
-                                                     {watch_saving_flags, AT(record)},
-                                                     {target_flags, AT(record.target)},
-                                                     {0}},
-               .stop_at_first_word = true},
+    .syntax = RECORD_SYNTAX({kmem_flags, 0}),
     .takes_words = true,
     .options_size = sizeof(struct kmem_flags),
     .release = release_options,
@@ -272,10 +274,10 @@ static const struct command kmem_stat_command = {
     .summary = "Sum allocations by caller or by address, and show what is still held",
     .usage = "[FLAGS] [-i FILE | -- COMMAND [ARGUMENTS] | -p PIDS | -a]",
     .syntax = {.groups = (const struct flag_group[]){{kmem_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
+                                                     {watch_ring_flags, AT(command.record)},
                                                      {stat_flags, 0},
                                                      {watch_input_flags, AT(reading)},
-                                                     {target_flags, AT(record.target)},
+                                                     {target_flags, AT(command.record.target)},
                                                      {session_flags, AT(reading)},
                                                      {0}},
                .stop_at_first_word = true},

@@ -1,4 +1,5 @@
 #include "views/lock/lock.h"
+#include "cli/commands/record.h"
 #include "cli/watching.h"
 #include "kernel/policy.h"
 #include "kernel/tracepoints.h"
@@ -15,8 +16,8 @@ enum {
 };
 
 struct lock_flags {
+    struct record_command_options command;
     struct lock_options lock;
-    struct record_options record;
     struct session_options reading;
     struct names locks;
     struct names functions;
@@ -60,17 +61,14 @@ static const struct flag shared_flags[] = {
      "only these: kernel, user, idle, or types such as spinlock and user-rw:W"},
     {0, "max-stack", VALUE_REQUIRED, "N", store_unsigned, AT(lock.max_stack),
      "how many frames tell stacks apart (default: 8)"},
-    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(record),
+    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(command.record),
      "take the stacks of programs by auto[,SIZE] (the default), fp or dwarf"},
     QUIET_FLAG,
     {0},
 };
 
 static const struct flag saving_flags[] = {
-    {0, "all-cgroups", VALUE_NONE, NULL, store_bits, AT(record.sample_fields),
-     "record the cgroup of each wait", .on = PERF_SAMPLE_CGROUP},
-    {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(record.is_verbose),
-     "show how each event was opened"},
+    ALWAYS_FLAG('g', NULL, "record stacks"),
     {0},
 };
 
@@ -91,13 +89,13 @@ static const struct flag table_flags[] = {
     {'t', "threads", VALUE_NONE, NULL, store_bool, AT(lock.by_thread), "a row for each thread"},
     {'L', "lock-filter", VALUE_REQUIRED, "LOCKS", store_names, AT(locks),
      "only the locks with these addresses or names"},
-    {'p', "pid", VALUE_REQUIRED, "PIDS", store_string, AT(record.target.pids),
+    {'p', "pid", VALUE_REQUIRED, "PIDS", store_string, AT(command.record.target.pids),
      "measure running processes"},
-    {0, "tid", VALUE_REQUIRED, "TIDS", store_string, AT(record.target.tids),
+    {0, "tid", VALUE_REQUIRED, "TIDS", store_string, AT(command.record.target.tids),
      "measure running threads"},
-    {'a', "all-cpus", VALUE_NONE, NULL, store_bool, AT(record.target.all_cpus),
+    {'a', "all-cpus", VALUE_NONE, NULL, store_bool, AT(command.record.target.all_cpus),
      "measure the whole machine"},
-    {'C', "cpu", VALUE_REQUIRED, "CPUS", store_string, AT(record.target.cpus),
+    {'C', "cpu", VALUE_REQUIRED, "CPUS", store_string, AT(command.record.target.cpus),
      "measure all that runs on these CPUs, as in 0-3,8"},
     {0},
 };
@@ -152,10 +150,10 @@ static uint64_t usual_types(const struct target_options *target)
     return ~KERNEL_LOCK_TYPES;
 }
 
-/* `flags->record` gets the events for the wanted types, as far as this kernel has them. */
+/* The recording gets the events for the wanted types, as far as this kernel has them. */
 static int plan_recording(struct lock_flags *flags, bool is_live)
 {
-    struct record_options *record = &flags->record;
+    struct record_options *record = &flags->command.record;
     const struct lock_options *lock = &flags->lock;
     AUTO_NAMES struct names contention = {0}, lockdep = {0};
     const char *root;
@@ -205,15 +203,15 @@ static int check_flags(const struct lock_flags *flags)
     return 0;
 }
 
+static int plan_saving(const struct invocation *invocation)
+{
+    TRY(check_flags(invocation->options));
+    return plan_recording(invocation->options, false);
+}
+
 static int run_record(const struct invocation *invocation)
 {
-    struct lock_flags *flags = invocation->options;
-    struct record_options *record = &flags->record;
-
-    TRY(check_flags(flags));
-    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
-    TRY(plan_recording(flags, false));
-    return watch_save(record, invocation);
+    return record_every_hit(invocation, plan_saving);
 }
 
 static int show(struct session *session, void *context)
@@ -229,7 +227,7 @@ static int run_table(const struct invocation *invocation)
 {
     struct lock_flags *flags = invocation->options;
     struct lock_options *lock = &flags->lock;
-    struct record_options *record = &flags->record;
+    struct record_options *record = &flags->command.record;
     const char **input = &flags->reading.input;
     bool has_target = invocation->words[0] || target_names_any(&record->target);
 
@@ -273,7 +271,7 @@ static void release_options(void *options)
     struct lock_flags *flags = options;
 
     staged_file_release(&flags->file);
-    recording_options_release(&flags->record);
+    recording_options_release(&flags->command.record);
     names_release(&flags->locks);
     names_release(&flags->functions);
     names_release(&flags->cgroups);
@@ -289,14 +287,7 @@ static const struct command lock_record_command = {
     .name = "lock record",
     .summary = "Record the waits for locks of a command, a process or the machine",
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
-    .syntax = {.groups = (const struct flag_group[]){{watch_saving_flags, AT(record)},
-                                                     {target_flags, AT(record.target)},
-                                                     {shared_flags, 0},
-                                                     {saving_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
-                                                     {0}},
-               .unsupported = "-e --event -g",
-               .stop_at_first_word = true},
+    .syntax = RECORD_SYNTAX({shared_flags, 0}, {saving_flags, 0}),
     .defaults = &(const struct lock_flags){USUAL_FLAGS},
     .run = run_record,
     SUBCOMMAND_MEMBERS,
@@ -312,7 +303,7 @@ static const struct command lock_contention_command = {
                                                      {watch_input_flags, AT(reading)},
                                                      {SESSION_FLAGS_WITHOUT_K, AT(reading)},
                                                      {shared_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
+                                                     {watch_ring_flags, AT(command.record)},
                                                      {0}},
                .unsupported = "-J --inject-delay -o --lock-owner",
                .stop_at_first_word = true},
@@ -332,7 +323,7 @@ static const struct command lock_report_command = {
                                                      {watch_input_flags, AT(reading)},
                                                      {SESSION_FLAGS_WITHOUT_K, AT(reading)},
                                                      {shared_flags, 0},
-                                                     {watch_ring_flags, AT(record)},
+                                                     {watch_ring_flags, AT(command.record)},
                                                      {0}},
                .stop_at_first_word = true},
     .defaults =

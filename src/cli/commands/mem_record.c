@@ -110,7 +110,7 @@ static int record_memory(const struct invocation *invocation, uint64_t if_allowe
     if (record->sample_fields & PERF_SAMPLE_PHYS_ADDR && !choices->may_see_kernel)
         return failure(EACCES, "physical addresses need kernel.perf_event_paranoid 1 or less, or "
                                "CAP_PERFMON; leave out -p and --phys-data");
-    return record_command.run(invocation);
+    return record_command_run(invocation, NULL);
 }
 
 static int run_mem_record(const struct invocation *invocation)
@@ -139,8 +139,7 @@ static void release_options(void *field)
 /* clang-format off */
 #define RECORDS_MEMORY(flags) \
     .usage = "[FLAGS] [-- RECORD'S FLAGS] [--] [COMMAND [ARGUMENTS]]", \
-    .syntax = {(const struct flag_group[]){{flags, 0}, RECORD_FLAG_GROUPS, {0}}, \
-               RECORD_UNSUPPORTED_FLAGS, .stop_at_first_word = true}, \
+    .syntax = RECORD_SYNTAX({flags, 0}), \
     .takes_words = true, .options_size = sizeof(struct mem_record_options), \
     .release = release_options, .add_help = add_help
 /* clang-format on */

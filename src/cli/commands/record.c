@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "cli/flags/inert.h"
+#include "cli/input.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -78,7 +79,7 @@ const struct flag record_flags[] = {
      "check the flags and the events' names, and run nothing"},
     {'v', "verbose", VALUE_NONE, NULL, store_bool, FIELD(record.is_verbose),
      "show how each event was opened"},
-    {'q', "quiet", VALUE_NONE, NULL, store_bool, FIELD(quiet), "print only errors"},
+    {'q', "quiet", VALUE_NONE, NULL, store_quiet, 0, "print only errors"},
     {0},
 };
 
@@ -185,7 +186,7 @@ static void announce_dump(const char *path)
 }
 
 /* Makes SIGUSR2 a trigger from now on, and has each file with a timestamp announced. */
-static void flight_flags_connect(struct flight_options *options, bool is_quiet)
+static void flight_flags_connect(struct flight_options *options)
 {
     sigset_t signals;
 
@@ -193,7 +194,7 @@ static void flight_flags_connect(struct flight_options *options, bool is_quiet)
     sigaddset(&signals, SIGUSR2);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     options->receives_sigusr2 = true;
-    options->dumped = is_quiet ? NULL : announce_dump;
+    options->dumped = console_is_quiet() ? NULL : announce_dump;
 }
 
 static bool wants_files(const struct flight_options *flight)
@@ -217,19 +218,19 @@ static void sum_up(const char *output, const struct record_result *result)
            (double)result->file_size / 1e6);
 }
 
-static int run_record(const struct invocation *invocation)
+int record_command_run(const struct invocation *invocation, record_planner *plan)
 {
     struct record_command_options *options = invocation->options;
     struct record_options *record = &options->record;
     struct record_result result;
 
-    if (options->quiet)
-        console_be_quiet();
     if (options->wants_stacks && record->call_graph == CALL_GRAPH_NONE)
         TRY(config_choose_stacks(invocation->config, "record.call-graph", record));
     if (record->target.tids && !options->has_chosen_inherit)
         record->no_inherit = true;
     record->no_inherit |= record->trace.is_per_thread;
+    if (plan)
+        TRY(plan(invocation));
     target_flags_note_overrides(&record->target);
     if (options->is_dry_run)
         return recorder_check(record);
@@ -237,7 +238,7 @@ static int run_record(const struct invocation *invocation)
         record->output = wants_files(&record->flight) || record->saves_kcore
                              ? RECORD_DEFAULT_OUTPUT
                              : output_default(RECORD_DEFAULT_OUTPUT);
-    flight_flags_connect(&record->flight, options->quiet);
+    flight_flags_connect(&record->flight);
     record->command_line = invocation->command_line;
 
     int outcome = recording_run(record, invocation->words, &result);
@@ -247,6 +248,23 @@ static int run_record(const struct invocation *invocation)
             signals_die_of(WTERMSIG(result.wait_status));
     }
     return recording_exit_status(outcome, &result);
+}
+
+int record_every_hit(const struct invocation *invocation, record_planner *plan)
+{
+    struct record_options *record = invocation->options;
+
+    if (record->frequency || record->period > 1)
+        return failure(EINVAL, "every hit of the events is needed; drop --freq and -c");
+    if (record->off_cpu)
+        return failure(EINVAL, "--off-cpu does not go with these events; use 'perk record'");
+    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
+    return record_command_run(invocation, plan);
+}
+
+static int run_record(const struct invocation *invocation)
+{
+    return record_command_run(invocation, NULL);
 }
 
 void record_command_release(void *options)

@@ -1,5 +1,6 @@
 #include "views/sched/sched.h"
 #include "base/parse.h"
+#include "cli/commands/record.h"
 #include "cli/watching.h"
 
 #include <unistd.h>
@@ -232,24 +233,23 @@ static const struct command map_subcommand = {
     .run = run_map,
 };
 
+static int plan_saving(const struct invocation *invocation)
+{
+    struct record_options *record = invocation->options;
+
+    /* To perf, the command only says for how long. */
+    record->target.all_cpus |= started_as_perf() && !target_names_any(&record->target);
+    if (record->delay_ms && !target_is_whole_cpus(&record->target))
+        return failure(EINVAL, "'sched record' takes -D only with -a");
+    record->switch_events |= !target_is_whole_cpus(&record->target);
+    return vec_push(&record->events, SWITCHES "," OTHER_EVENTS("") ",sched:sched_process_fork");
+}
+
 static int run_record(const struct invocation *invocation)
 {
-    const struct flag_group *group = record_command.syntax.groups;
+    const struct record_options *record = invocation->options;
+    int status = record_every_hit(invocation, plan_saving);
 
-    while (group->flags != sampling_flags)
-        group++;
-    struct record_options *record = (void *)((char *)invocation->options + group->offset);
-    if (record->frequency || record->period > 1)
-        return failure(EINVAL, "every event of the scheduler is needed; drop -F and -c");
-    if (record->off_cpu || (record->delay_ms && !target_is_whole_cpus(&record->target)))
-        return failure(EINVAL, "'sched record' takes no --off-cpu, and -D only with -a");
-    /* To perf, the command only says for how long. */
-    if (!invocation->words[0] || started_as_perf())
-        record->target.all_cpus |= !target_names_any(&record->target);
-    record->switch_events |= !target_is_whole_cpus(&record->target);
-    TRY(vec_push(&record->events, SWITCHES "," OTHER_EVENTS("") ",sched:sched_process_fork"));
-
-    int status = record_command.run(invocation);
     if (status == 0 && !target_names_any(&record->target))
         notify(&console_notifier, "that is only the command; -a records the whole machine");
     return status;

@@ -16,10 +16,7 @@ enum {
 };
 
 struct trace_options {
-    union { /* first, as `record` expects */
-        struct record_options record;
-        struct record_command_options saving;
-    };
+    struct record_command_options command;
     struct session_options session;
     struct tracer_options tracer;
     struct syscall_table table;
@@ -65,7 +62,7 @@ static int store_events(void *field, struct flag_use use)
 
         if (is_wanted && strpbrk(name, ":/")) {
             options->has_other_events = true;
-            TRY(vec_push(&options->record.events, name));
+            TRY(vec_push(&options->command.record.events, name));
             TRY(names_add(&options->others, TAKE(name)));
         } else if (!syscall_table_choose(&options->table, name, is_wanted)) {
             return failure(EINVAL,
@@ -108,10 +105,10 @@ static int store_faults(void *field, struct flag_use use)
     if (!is_all && strcmp(kind, "maj") != 0 && strcmp(kind, "min") != 0)
         return failure(EINVAL, "'%s' is not one of all, maj and min", kind);
     if (is_all || strcmp(kind, "maj") == 0)
-        TRY(vec_push(&options->record.events, "major-faults/period=1/"));
+        TRY(vec_push(&options->command.record.events, "major-faults/period=1/"));
     if (is_all || strcmp(kind, "min") == 0)
-        TRY(vec_push(&options->record.events, "minor-faults/period=1/"));
-    options->record.sample_fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU;
+        TRY(vec_push(&options->command.record.events, "minor-faults/period=1/"));
+    options->command.record.sample_fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU;
     options->has_other_events = true;
     return 0;
 }
@@ -143,20 +140,21 @@ static const struct flag call_flags[] = {
      "also all calls, beside faults or other events"},
     {0, "sched", VALUE_NONE, NULL, store_bool, AT(tracer.sums_run_time),
      "add each thread's time on a CPU to the summary"},
-    {'D', "delay", VALUE_REQUIRED, "MS", store_start_delay, AT(record.delay_ms), "start this late"},
-    {0, "filter", VALUE_REQUIRED, "TEST", store_event_filter, AT(record),
+    {'D', "delay", VALUE_REQUIRED, "MS", store_start_delay, AT(command.record.delay_ms),
+     "start this late"},
+    {0, "filter", VALUE_REQUIRED, "TEST", store_event_filter, AT(command.record),
      "for the event before it that is no call, as in 'prev_pid == 1'"},
     {0, "data", VALUE_ATTACHED, "SIZE", store_data_size, AT(data_size),
      "show the start of what is read and written (32 bytes)"},
     {0, "captures", VALUE_NONE, NULL, store_inverted_bool, AT(omits_captures),
      "copy strings and structures with BPF (the default);\n--no-captures shows their addresses"},
-    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(record),
+    {0, "call-graph", VALUE_REQUIRED, "MODE", store_call_graph, AT(command.record),
      "show stacks, by auto[,SIZE], fp[,DEPTH], dwarf[,SIZE] or lbr"},
     {'o', "output", VALUE_REQUIRED, "FILE", store_string, AT(output),
      "where to write, or - for standard output\n(default: standard error; for record, perf.data)"},
-    {0, "no-inherit", VALUE_NONE, NULL, store_bool, AT(record.no_inherit),
+    {0, "no-inherit", VALUE_NONE, NULL, store_bool, AT(command.record.no_inherit),
      "leave out new threads and children"},
-    {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(record.is_verbose),
+    {'v', "verbose", VALUE_NONE, NULL, store_bool, AT(command.record.is_verbose),
      "show how each event was opened"},
     PROC_MAP_TIMEOUT_FLAG,
     {0},
@@ -209,7 +207,7 @@ static const struct flag listing_flags[] = {
 static int open_capturer(struct trace_options *options, struct syscall_needs needs)
 {
     AUTO_VEC capture_rules rules = {0};
-    struct record_options *record = &options->record;
+    struct record_options *record = &options->command.record;
 
     TRY(syscall_table_add_rules(&options->table, needs, &rules));
     if (!rules.count)
@@ -232,7 +230,7 @@ static int open_capturer(struct trace_options *options, struct syscall_needs nee
 static int add_call_events(struct trace_options *options, struct syscall_needs needs)
 {
     static const char *const events[] = {ENTRY_TRACEPOINT "/call-graph=no/", EXIT_TRACEPOINT};
-    struct record_options *record = &options->record;
+    struct record_options *record = &options->command.record;
     AUTO_TEXT struct text filter = {0};
 
     syscall_table_add_filter(&options->table, needs, &filter);
@@ -249,7 +247,7 @@ static int add_call_events(struct trace_options *options, struct syscall_needs n
 
 static int plan_recording(struct trace_options *options)
 {
-    struct record_options *record = &options->record;
+    struct record_options *record = &options->command.record;
     struct tracer_options *tracer = &options->tracer;
     const struct target_options *target = &record->target;
 
@@ -299,11 +297,14 @@ static int show(struct session *session, void *context)
     return options->file.fd < 0 ? 0 : staged_file_commit(&options->file);
 }
 
-static int prepare_live(struct trace_options *options)
+static int prepare_live(const struct invocation *invocation)
 {
-    struct record_options *record = &options->record;
+    struct trace_options *options = invocation->options;
+    struct record_options *record = &options->command.record;
     struct tracer_options *tracer = &options->tracer;
 
+    record->command_line = invocation->command_line;
+    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
     TRY(plan_recording(options));
     tracer->runs_command = !target_names_any(&record->target);
     tracer->own_pid = getpid();
@@ -313,42 +314,30 @@ static int prepare_live(struct trace_options *options)
     return 0;
 }
 
-static int prepare_options(const struct invocation *invocation)
+static int prepare_options(struct trace_options *options)
 {
-    struct trace_options *options = invocation->options;
     struct tracer_options *tracer = &options->tracer;
-    struct target_options *target = &options->record.target;
 
     if (!options->table.calls)
         TRY(syscall_table_init(&options->table));
     tracer->table = &options->table;
     tracer->names_descriptors = tracer->lists = tracer->sums || !options->only_sums;
     tracer->sums |= options->only_sums;
-    options->record.command_line = invocation->command_line;
-    options->session.defers_damage = true;
-    target->all_cpus |=
-        !options->session.input && !invocation->words[0] && !target_names_any(target);
     return 0;
+}
+
+static int plan_saving(const struct invocation *invocation)
+{
+    struct trace_options *options = invocation->options;
+
+    options->command.record.output = options->output;
+    TRY(prepare_options(options));
+    return plan_recording(options);
 }
 
 static int run_record(const struct invocation *invocation)
 {
-    struct trace_options *options = invocation->options;
-    struct record_options *record = &options->record;
-
-    if (record->frequency || record->period > 1)
-        return failure(EINVAL, "every call is needed; drop --freq and -c");
-    if (record->off_cpu)
-        return failure(EINVAL, "'trace record' takes no --off-cpu; each call has its time anyway");
-    if (options->saving.wants_stacks && !record->call_graph)
-        TRY(config_choose_stacks(invocation->config, "record.call-graph", record));
-    if (options->saving.quiet)
-        console_be_quiet();
-    TRY(prepare_options(invocation));
-    TRY(plan_recording(options));
-    record->output = options->output;
-    options->saving.has_chosen_inherit = true; /* as in `trace`, -t takes in new threads */
-    return record_command.run(invocation);
+    return record_every_hit(invocation, plan_saving);
 }
 
 static int run_trace(const struct invocation *invocation)
@@ -356,22 +345,24 @@ static int run_trace(const struct invocation *invocation)
     struct trace_options *options = invocation->options;
     const char **input = &options->session.input;
 
-    TRY(prepare_options(invocation));
+    options->session.defers_damage = true;
+    TRY(prepare_options(options));
     if (!*input)
-        TRY(prepare_live(options));
+        TRY(prepare_live(invocation));
     else if (options->output)
         TRY(input_list_check_output(&(struct input_list){.paths = {input, 1}}, options->output));
-    return recording_watch(&options->record, &options->session, invocation->words, show, options);
+    return recording_watch(&options->command.record, &options->session, invocation->words, show,
+                           options);
 }
 
 static void release_options(void *context)
 {
     struct trace_options *options = context;
 
-    if (options->record.capturer)
-        capturer_free(options->record.capturer);
+    if (options->command.record.capturer)
+        capturer_free(options->command.record.capturer);
     staged_file_release(&options->file);
-    recording_options_release(&options->record);
+    recording_options_release(&options->command.record);
     syscall_table_release(&options->table);
     names_release(&options->others);
     vec_release(&options->tracer.attached);
@@ -382,10 +373,11 @@ static const struct command record_subcommand = {
     .name = "trace record",
     .summary = "Record system calls, for 'perk trace -i'",
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
-    .syntax = {(const struct flag_group[]){{call_flags, 0}, RECORD_FLAG_GROUPS, {0}},
-               RECORD_UNSUPPORTED_FLAGS, .stop_at_first_word = true},
+    .syntax = RECORD_SYNTAX({call_flags, 0}),
     .takes_words = true,
     .options_size = sizeof(struct trace_options),
+    /* As in `trace`, -t takes in new threads. */
+    .defaults = &(const struct trace_options){.command.has_chosen_inherit = true},
     .release = release_options,
     .run = run_record,
 };
@@ -397,10 +389,10 @@ const struct command trace_command = {
     .syntax =
         {
             .groups = (const struct flag_group[]){{call_flags, 0},
-                                                  {watch_ring_flags, AT(record)},
+                                                  {watch_ring_flags, AT(command.record)},
                                                   {listing_flags, 0},
                                                   {watch_input_flags, AT(session)},
-                                                  {target_flags, AT(record.target)},
+                                                  {target_flags, AT(command.record.target)},
                                                   {session_flags, AT(session)},
                                                   {0}},
             .unsupported = "--force-btf --tool_stats",
