@@ -21,7 +21,7 @@ enum {
 struct ability {
     const char *name;
     struct trial trial;
-    const char *if_absent; /* replaces the message, unless that is about privilege */
+    const char *if_absent;                     /* replaces the message if the machine lacks it */
     int (*check)(const struct policy *policy); /* in place of the trial */
     bool is_essential;
 };
@@ -117,6 +117,12 @@ static const struct ability abilities[] = {
      "That needs an Intel CPU from Broadwell on, and few virtual machines pass it on."},
 };
 
+static bool means_absence(int result)
+{
+    return result == -ENOENT || result == -ENODEV || result == -ENXIO || result == -EINVAL ||
+           result == -EOPNOTSUPP;
+}
+
 static void add_indented(struct text *report, const char *message)
 {
     while (*message) {
@@ -136,12 +142,11 @@ int checkup_run(const struct policy *policy, struct text *report)
     for (const struct ability *ability = abilities; ability < abilities + COUNT_OF(abilities);
          ability++) {
         int result = ability->check ? ability->check(policy) : trial_run(&ability->trial, policy);
-        bool is_denied = policy_is_denial(result) || result == -ENOSYS;
 
         text_printf(report, "  %s  %s\n", result < 0 ? "[no] " : "[yes]", ability->name);
         if (result < 0)
-            add_indented(report,
-                         ability->if_absent && !is_denied ? ability->if_absent : failure_message());
+            add_indented(report, ability->if_absent && means_absence(result) ? ability->if_absent
+                                                                             : failure_message());
         can_profile &= result == 0 || !ability->is_essential;
     }
     TRY(text_status(report));

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,6 +19,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -36,6 +38,7 @@ extern const char __executable_start[], etext[];
 ssize_t __real_write(int fd, const void *bytes, size_t size);
 
 static atomic_bool is_armed;
+static pid_t own_pid; /* a child, such as the guard of the probes, is left alone */
 static int log_fd;
 static unsigned long chosen_stack;
 static unsigned long chosen_nth;
@@ -93,7 +96,7 @@ static __attribute__((noinline)) bool is_chosen(const char *name)
     return true;
 }
 
-#define FAILS(name) (is_armed && is_chosen(name))
+#define FAILS(name) (is_armed && getpid() == own_pid && is_chosen(name))
 
 /* Defined here rather than wrapped, so that the calls of shared libraries come too. */
 #define ALLOCATOR(name, parameters, arguments)                                          \
@@ -129,6 +132,13 @@ INTERPOSED char *strdup(const char *s)
     return strndup(s, strlen(s));
 }
 
+/* tracefs takes a line whole or not at all. */
+static const char *kind_of_write(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_type == TRACEFS_MAGIC ? "file" : "write";
+}
+
 /* Each needs its --wrap in tests/faults/CMakeLists.txt. */
 #define DECLARE_WRAPPED(type, name, parameters) \
     type __real_##name parameters;              \
@@ -150,8 +160,8 @@ WRAPPED("task", int, pthread_create,
         (pthread_t * thread, const pthread_attr_t *attr, void *(*run)(void *), void *argument),
         (thread, attr, run, argument), errno)
 WRAPPED("task", pid_t, fork, (void), (), -1)
-WRAPPED("write", ssize_t, write, (int fd, const void *bytes, size_t size), (fd, bytes, size),
-        errno ? -1 : __real_write(fd, bytes, (size + 1) / 2))
+WRAPPED(kind_of_write(fd), ssize_t, write, (int fd, const void *bytes, size_t size),
+        (fd, bytes, size), errno ? -1 : __real_write(fd, bytes, (size + 1) / 2))
 WRAPPED("write", ssize_t, pwrite64, (int fd, const void *bytes, size_t size, off_t offset),
         (fd, bytes, size, offset), errno ? -1 : __real_pwrite64(fd, bytes, (size + 1) / 2, offset))
 WRAPPED("file", int, fallocate64, (int fd, int mode, off_t offset, off_t size),
@@ -181,9 +191,10 @@ int __wrap_close(int fd)
     }
 #define IOCTL_HOOK(name, type) HOOK(int, name, (void *user, int fd, type value), (user, fd, value))
 
+/* What is asked of a whole CPU is opened for this thread, so nothing measures the machine. */
 HOOK(int, perf_event_open,
      (void *user, struct perf_event_attr *attr, pid_t pid, int cpu, int group, unsigned long flags),
-     (user, attr, pid, cpu, group, flags))
+     (user, attr, pid == -1 ? 0 : pid, cpu, group, flags))
 IOCTL_HOOK(enable, unsigned)
 IOCTL_HOOK(disable, unsigned)
 IOCTL_HOOK(refresh, int)
@@ -256,11 +267,13 @@ int __wrap_main(int count, char **arguments)
     if (log_fd < 0 || perk_set_thread_hooks(&hooks) < 0)
         abort();
 
+    own_pid = getpid();
     is_armed = true;
     int status = __real_main(count, arguments);
     is_armed = false;
 
-    bool has_child = waitpid(-1, NULL, WNOHANG) >= 0;
+    /* The guard is a child for as long as any of its probes is left. */
+    bool has_child = waitpid(-1, NULL, WNOHANG | __WALL) >= 0;
     sprintf(line, "returned %d %d\n", count_descriptors(), has_child);
     log_line(line);
     return status;

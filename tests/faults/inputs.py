@@ -8,7 +8,7 @@ import tarfile
 
 from support import etmbuild, etmtrace, ptpackets, spe
 from support.accesses import Program, planted
-from support.heaps import allocate, heap_recording
+from support.heaps import Recording, allocate, heap_recording
 from support.hybrid import CYCLES
 from support.locks import three_waits
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, MISC_KERNEL, Feature, PerfData, Sample
@@ -203,6 +203,23 @@ def write_heap(work):
     data.write(work / "heap.data")
 
 
+def write_kernels_allocations(work):
+    data = Recording(
+        {
+            "kmem:kmalloc": "call_site ptr bytes_req bytes_alloc",
+            "kmem:kfree": "ptr",
+            "kmem:mm_page_alloc": "pfn order gfp_flags migratetype",
+            "kmem:mm_page_free": "pfn order",
+        }
+    )
+    for address in 16, 32:
+        data.hit("kmem:kmalloc", KERNEL_START + 70 - 2**64, address, 24, 32, misc=MISC_KERNEL)
+        data.hit("kmem:mm_page_alloc", address, 1, 0xDC0, 0)
+    data.hit("kmem:kfree", 16)
+    data.hit("kmem:mm_page_free", 16, 0)
+    data.write(work / "kmem.data")
+
+
 def write_waits(work):
     write_parallel_run(work)
     (work / "perf.data").rename(work / "parallel.data")
@@ -222,6 +239,7 @@ def write_inputs(work):
     (work / "kallsyms").rename(work / "locks.kallsyms")
     Schedule(steps=30).write(work / "schedule.data")
     write_heap(work)
+    write_kernels_allocations(work)
     write_waits(work)
     write_trace(work)
     write_stacks(work)
@@ -241,5 +259,6 @@ def write_inputs(work):
         work.perk("export", "-i", "stacks.data", *flags, "-o", f"stacks.{name}")
     (work / "show.py").write_text(SCRIPT)
     work.build("probe_values.c")
+    work.build("small_heap.c", "-O0", "-g")
     work.build("probe_values.c", "-g", "-O2", "-fno-pic", "-c", name="values.ko")
     work.build("touch_pages.c", "-O1", "-static", "-fno-omit-frame-pointer")

@@ -75,11 +75,14 @@ class Scenario:
 
     words: str
     output: str = "out"
+    earlier: bytes = EARLIER_OUTPUT
     stdin: bytes = b""
     # What of a successful run must be as in one without a fault.
     essence: Callable = exact_output
     # Whether a failed run may leave this in place of the earlier output.
     may_leave: Callable = lambda result: False
+    # Whether it is the command's job to say on standard output what failed.
+    lists_failures: bool = False
     environment: dict = field(default_factory=dict)
     program: str = "faulty_perk"
 
@@ -130,7 +133,7 @@ class Sweeper:
         folder = Path(tempfile.mkdtemp(dir=self.work.folder))
         home = folder / "home"
         home.mkdir()
-        (folder / scenario.output).write_bytes(EARLIER_OUTPUT)
+        (folder / scenario.output).write_bytes(scenario.earlier)
         environment = self.work.environment | scenario.environment
         environment |= {"HOME": str(home), "TMPDIR": str(folder), "FAULT_LOG": str(home / "log")}
         # Names would take longer than the run. To get them, repeat it with the FAULT that is shown.
@@ -206,13 +209,15 @@ def judge(scenario, fault, result, clean, expected):
     if descriptors > int(clean.log[-1][1]):
         return "a descriptor left open"
     if has_child:
-        return "a child left behind"
+        return "a child or a probe left behind"
     if set(result.files) - set(clean.files) or any(result.folder.rglob("*.tmp")):
         return "a file left behind"
+    if scenario.lists_failures and re.search(CAUSES[fault.error], result.stdout.decode()):
+        return None
     if result.status == 0:
         return None if scenario.essence(result) == expected else WRONG
     if not re.search(CAUSES[fault.error], result.stderr):
         return VAGUE
-    if result.files.get(scenario.output) != EARLIER_OUTPUT and not scenario.may_leave(result):
+    if result.files.get(scenario.output) != scenario.earlier and not scenario.may_leave(result):
         return "the earlier output lost"
     return None

@@ -1,12 +1,16 @@
 """Fails each allocation, write and kernel call of small runs in turn. sweep.py has the rules."""
 
+import os
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from faults.inputs import write_inputs
-from faults.sweep import CRASH, EARLIER_OUTPUT, EXITED, VAGUE, WRONG, Scenario, Sweeper, is_perks
+from faults.sweep import CRASH, EARLIER_OUTPUT, EXITED, VAGUE, WRONG, Scenario, Sweeper
+from faults.sweep import exact_output, is_perks, judge
+from support.models import ModelMachine
 from support.tools import BUILD, PERK, as_root, need_library
 
 NAMES = "--jobs 1 --kallsyms ../kallsyms"
@@ -61,6 +65,8 @@ READING = {
     "lock by thread": f"lock contention {LOCKS} -t -S vfs",
     "lock report": f"lock report {LOCKS}",
     "lock info": "lock info -i ../locks.data --jobs 1 --output out",
+    "lock script": "lock script -i ../locks.data --jobs 1 --kallsyms ../locks.kallsyms",
+    "kmem stat": f"kmem stat -i ../kmem.data {NAMES} --slab --page --caller --alloc --held",
     "latency as JSON": "latency -i ../calls.data --jobs 1 -j",
     "data convert": f"data convert {STACKS} -f --to-json out",
     "check": "check feature zstd",
@@ -85,7 +91,11 @@ READING = {
     "probe in a file": "probe -x ../probe_values -D visit@probe_values.c",
     "list of markers": "list usdt:../probe_values",
     "list": "list sw",
+    "list of metrics": "list metric",
     "help": "report --help",
+    "overview": "--help",
+    "completion": "--complete report --so",
+    "version": "version --build-options",
 }
 
 FAULTS = "-e page-faults:u -c 1 -m 64"
@@ -105,6 +115,12 @@ WATCHING = {
     "latency": "latency -e openat -m 64 -o out -- true",
     "sched record": "sched record -m 64 -o out -- true",
     "lock": "lock contention -m 64 --output out -- true",
+    "lock record": "lock record -m 64 -o out -- true",
+    "trace record": "trace record -m 64 -o out -- true",
+    "sched timehist": "sched timehist -m 64 -- true",
+    "kmem record": "kmem record --slab --page -m 64 -o out -- true",
+    "kmem record of a heap": "kmem record --malloc=../small_heap -m 64 -o out -- ../small_heap",
+    "kmem stat of a heap": "kmem stat --malloc=../small_heap -m 64 -- ../small_heap",
 }
 COUNTING = {
     "stat": f"stat -e {{page-faults:u,minor-faults:u}},major-faults:u -o out {WORKLOAD}",
@@ -113,6 +129,7 @@ COUNTING = {
     "stat record of metrics": "stat record -M page_faults_per_second,CPUs_utilized -o out"
     f" {WORKLOAD}",
 }
+DEFINITIONS = Path("/sys/kernel/tracing/dynamic_events")
 WITH_STORE = {"PERK_STORE_SIZE": "100M"}
 
 
@@ -205,6 +222,40 @@ def test_writing_through_a_link_to_no_file(sweeper):
     assert not target.exists()
 
 
+@pytest.mark.parametrize("words", ["--list", "report.children=false a.b=2 a.b"])
+def test_settings(sweeper, words):
+    """The file is in place before a setting is shown."""
+    scenario = Scenario(f"config {words}", earlier=b"[a]\nb = 1\n")
+    scenario.environment = {"PERF_CONFIG": "out"}
+    whole = sweeper.run(scenario).files["out"]
+    scenario.may_leave = lambda result: result.files["out"] == whole
+    sweep(sweeper, scenario)
+
+
+@as_root
+@pytest.mark.parametrize("words", ["kallsyms schedule no_such", "buildid-list -m"])
+def test_the_running_kernel(sweeper, words):
+    sweep(sweeper, Scenario(words))
+
+
+def test_perfs_scripts(sweeper):
+    scripts = sweeper.work / "core/scripts/python/bin"
+    scripts.mkdir(parents=True)
+    (scripts / "own-report").write_text("# description: does nothing\n")
+    settings = {"PERF_EXEC_PATH": "../core"}
+    sweep(sweeper, Scenario("script -l", environment=settings))
+
+    # These become a shell, so a run that succeeds does not return from main().
+    for half in "record", "report":
+        (scripts / f"own-{half}").write_text('echo "$@"\n')
+        scenario = Scenario(f"script {half} own --output out true", environment=settings)
+        clean = sweeper.run(scenario)
+        assert clean.stdout == b"--output out true\n"
+        for fault in sweeper.faults(scenario, clean):
+            result = sweeper.run(scenario, fault)
+            assert result.stdout == clean.stdout or "memory" in result.stderr, str(fault)
+
+
 def stored(result):
     return sorted(p.read_bytes() for p in result.folder.glob("home/.*/**/*") if p.is_file())
 
@@ -253,6 +304,56 @@ def test_following_a_command(sweeper, name):
         may_leave=lambda result: result.files.get("out.old") == EARLIER_OUTPUT,
     )
     sweep(sweeper, scenario)
+    assert str(sweeper.work / "small_heap") not in DEFINITIONS.read_text()
+
+
+@as_root
+def test_named_probes(sweeper):
+    """They outlast a run, so the runs take turns."""
+    work = sweeper.work
+    work.need_perf_events()
+    group = f"faults_{os.getpid()}"
+    adding = Scenario(f"probe -x ../probe_values -a {group}:a=visit -a {group}:b=visit%return")
+    removing = Scenario(f"probe -d {group}:*")
+
+    def count():
+        return DEFINITIONS.read_text().count(f":{group}/")
+
+    def check(scenario, undoing, counts):
+        """`counts` has the probes that may be there, by whether the run succeeded."""
+        clean = sweeper.run(scenario)
+        for fault in sweeper.faults(scenario, clean):
+            sweeper.run(removing)
+            sweeper.run(undoing)
+            result = sweeper.run(scenario, fault)
+            assert not judge(scenario, fault, result, clean, exact_output(clean)), str(fault)
+            assert count() in counts[result.status == 0], str(fault)
+
+    try:
+        check(adding, removing, {True: [2], False: [0]})
+        sweeper.run(adding)
+        sweep(sweeper, Scenario(f"probe -l {group}:*"))
+        check(removing, adding, {True: [0], False: [0, 1, 2]})
+    finally:
+        sweeper.run(removing)
+    assert count() == 0
+
+
+@pytest.mark.parametrize("command", ["mem", "c2c"])
+def test_choosing_memory_events(sweeper, command):
+    """The rest of these commands is `record`."""
+    model = ModelMachine(sweeper.work, "sapphire-rapids")
+    model.perk("list", "hw")
+    settings = {"SYSFS_PATH": model.env["SYSFS_PATH"]}
+    for flags in "-v -e list", "--dry-run true":
+        scenario = Scenario(f"{command} record {flags}", environment=settings)
+        scenario.essence = lambda result: [result.stderr]
+        sweep(sweeper, scenario)
+
+
+def test_the_doctor(sweeper):
+    sweeper.work.need_perf_events()
+    sweep(sweeper, Scenario("doctor", lists_failures=True))
 
 
 @pytest.mark.parametrize("name", COUNTING)
@@ -278,6 +379,13 @@ def test_reading_counts(sweeper):
     sweeper.work.need_perf_events()
     sweeper.work.perk("stat", "record", "-e", "page-faults:u", "-o", "counts.data", "true")
     sweep(sweeper, Scenario("stat report -i ../counts.data", essence=lambda result: result.stderr))
+
+
+def test_drawing_a_command(sweeper):
+    sweeper.work.need_perf_events()
+    words = f"flamegraph --jobs 1 {FAULTS} -o out.svg {WORKLOAD}"
+    scenario = Scenario(words, "out.svg", essence=lambda r: b"touch" in r.files["out.svg"])
+    sweep(sweeper, scenario)
 
 
 def test_watching(sweeper):

@@ -169,6 +169,11 @@ static void add_lines(const struct names *definitions, struct text *text)
         text_printf(text, "%s\n", *definition);
 }
 
+static int flush_messages(struct probe_run *run)
+{
+    return run->options->is_quiet ? 0 : sink_flush(&console_stderr, &run->messages);
+}
+
 static int announce(struct probe_run *run)
 {
     const struct names *added = &run->added.definitions;
@@ -188,7 +193,7 @@ static int announce(struct probe_run *run)
         text_printf(text, "%s%s", line > added->list.items ? "," : "",
                     named_probe_name(*line).text);
     text_add(text, " COMMAND\n\n");
-    return text_status(text);
+    return flush_messages(run);
 }
 
 /* Either all probes are added, or none. */
@@ -313,8 +318,7 @@ static int run_probe(const struct invocation *invocation)
     run.added.is_dry = options->is_dry || options->define.list.count;
     run.added.most_sites = options->most_sites;
     failure_save(&saved, act(&run));
-    if (!options->is_quiet)
-        TRY(sink_flush(&console_stderr, &run.messages));
+    TRY(flush_messages(&run));
     return failure_restore(&saved) ?: sink_flush(&console_stdout, &run.output);
 }
 

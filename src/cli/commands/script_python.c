@@ -1,5 +1,6 @@
 #include "cli/commands/script_python.h"
 
+#include "base/lack_of_memory.h"
 #include "views/python/python.h"
 
 #include <glob.h>
@@ -60,7 +61,8 @@ static int list_scripts(void)
     char pattern[PATH_MAX];
 
     TRY(installed_path(pattern, "bin/", "*", "-report"));
-    if (glob(pattern, 0, NULL, &found) != 0)
+    TRY_ALLOCATING(glob(pattern, 0, NULL, &found) != 0);
+    if (!found.gl_pathc)
         return failure(ENOENT, "there is no %s; install perf, or set PERF_EXEC_PATH", pattern);
     text_add(&output, "List of available trace scripts:\n");
     for (char **path = found.gl_pathv; *path; path++) {
