@@ -2,14 +2,11 @@
 
 import os
 import re
-import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from support.sysfs import make_sysfs
-from support.tools import PERK, need, need_library
+from support.tools import need, need_library
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracepoints and uprobes need root")
 COMPARED = """type config sample_freq freq bp_type config1 config2 exclude_user exclude_kernel
@@ -121,16 +118,3 @@ def test_list_searches_pmus(work):
     found = work.perk("list", "--raw-dump", "ENERGY-P", "cpu_*/mem-*", env=env).stdout
     assert found.split() == ["power/energy-pkg/", "cpu_atom/mem-loads/", "cpu_core/mem-loads/"]
     assert "no event" in work.perk("list", "no-such-thing").stderr
-
-
-@as_root
-def test_doctor_knows_root_from_a_user(work):
-    assert "[yes]  set uprobes" in work.perk("doctor").stdout
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        nobody = (need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups")
-        report = work.run(*nobody, shutil.copy(PERK, folder), "doctor", status=None).stdout
-    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    assert ("[yes]  measure kernel code" in report) == (paranoid <= 1)
-    assert ("[yes]  measure whole CPUs" in report) == (paranoid <= 0)
-    assert "needs write access to tracefs" in report

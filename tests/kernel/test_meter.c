@@ -1,7 +1,6 @@
 /* Meters on the real kernel. */
 #include "base/memory.h"
 #include "format/records.h"
-#include "kernel/target.h"
 #include "support/meters.h"
 
 #include <fcntl.h>
@@ -139,12 +138,13 @@ TEST(another_process_is_measured_until_it_exits)
     perk_meter_free(meter);
 }
 
-/* Only this process writes to that address, unless another has something of its own there. */
-static void check_counts_own_writes(struct perk_target target)
+/* Whole CPUs and cgroups are in kernels/test_machine.py. */
+TEST(this_thread_on_each_cpu)
 {
+    struct perk_target target = {sizeof(target), .threads = &(pid_t){0}, .thread_count = 1,
+                                 .cpus = "all"};
     struct perf_event_attr attr = watch(0, 0);
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    target.size = sizeof(target);
     struct perk_meter *meter = open_attrs(&attr, 1, 0, &target);
 
     write_watched(0, 30);
@@ -152,27 +152,6 @@ static void check_counts_own_writes(struct perk_target target)
     assert_non_null(perk_meter_counter(meter, 0, sysconf(_SC_NPROCESSORS_ONLN) - 1));
     assert_null(perk_meter_counter(meter, 0, sysconf(_SC_NPROCESSORS_ONLN)));
     perk_meter_free(meter);
-}
-
-TEST(this_thread_on_each_cpu)
-{
-    check_counts_own_writes(
-        (struct perk_target){.threads = &(pid_t){0}, .thread_count = 1, .cpus = "all"});
-}
-
-TEST(whole_cpus)
-{
-    check_counts_own_writes((struct perk_target){.cpus = "all"});
-}
-
-TEST(a_cgroup)
-{
-    check_counts_own_writes((struct perk_target){.cgroup = "/"});
-
-    char mount[PATH_MAX];
-    assert_ok(target_find_cgroup_mount(mount));
-    check_counts_own_writes((struct perk_target){.cgroup = mount});
-    assert_fails(target_open_cgroup("/proc/self"), ENOENT, "cannot open cgroup");
 }
 
 TEST(software_events_have_no_rdpmc)
@@ -220,6 +199,5 @@ RUN_TESTS(cmocka_unit_test(writes_are_counted_exactly),
           cmocka_unit_test(every_read_format_gives_exact_counts),
           cmocka_unit_test(a_group_is_one_read), cmocka_unit_test(a_process_is_all_its_threads),
           cmocka_unit_test(another_process_is_measured_until_it_exits),
-          cmocka_unit_test(this_thread_on_each_cpu), cmocka_unit_test(whole_cpus),
-          cmocka_unit_test(a_cgroup), cmocka_unit_test(software_events_have_no_rdpmc),
-          cmocka_unit_test(misuse_is_explained))
+          cmocka_unit_test(this_thread_on_each_cpu),
+          cmocka_unit_test(software_events_have_no_rdpmc), cmocka_unit_test(misuse_is_explained))

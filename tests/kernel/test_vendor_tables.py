@@ -70,7 +70,9 @@ def test_perf_is_asked_once_and_only_for_an_unknown_name(work):
     install_perf(work)
     work.perk("stat", "-e", "task-clock:u,software/config=1/u", "true")
     work.perk("list", "sw", "pmu", "sched:sched_switch")
-    assert "unknown" in work.perk_error("stat", "-e", "acme.ticks", env={"PERK_EVENT_TABLES": ""})
+    assert "unknown" in work.perk_error(
+        "stat", "-e", "acme.ticks", "true", env={"PERK_EVENT_TABLES": ""}
+    )
     assert not (work / "calls").exists()
 
     said = work.perk("stat", "-x,", "-e", "acme.ticks:u,acme/acme.ticks/u", "true").stderr

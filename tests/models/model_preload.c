@@ -1,7 +1,8 @@
 /*
  * For LD_PRELOAD: runs perk or perf on a model of a processor with this machine's first two CPUs.
  * The simulator decides whether an event opens, and a real clock then stands in for it, so every
- * hardware event happens once a nanosecond.
+ * hardware event happens once a nanosecond. What is asked of a whole CPU is counted in the calling
+ * thread, so nothing measures this machine.
  *
  * MODEL is "NAME MAJOR.MINOR [PARANOID]". The model's sysfs is written to SYSFS_PATH if that is
  * missing, and each attr that opens is added to the file ATTR_LOG. PERF_CPUID is the model's,
@@ -182,6 +183,11 @@ static long open_event(long *arguments)
         clock.config1 = clock.config2 = clock.precise_ip = 0;
         arguments[0] = (long)&clock;
         arguments[2] = cpu < 0 ? cpu_of_kind(wanted) : cpu;
+    }
+    if (pid == -1 || arguments[4] & PERF_FLAG_PID_CGROUP) {
+        arguments[1] = 0;
+        arguments[2] = -1;
+        arguments[4] &= ~(long)PERF_FLAG_PID_CGROUP;
     }
 
     long fd = real_syscall(SYS_perf_event_open, arguments);

@@ -3,8 +3,10 @@
 import os
 import random
 import re
+from pathlib import Path
 
 import pytest
+from support.models import ModelMachine
 
 EVENTS = ["-e", "task-clock,page-faults,software/config=999,name=missing/"]
 RECORD = ["stat", "record", "-o", "perf.data"]
@@ -16,12 +18,16 @@ def allowed(work):
     work.need_perf_events()
 
 
-def perf_stat(work, *words, **options):
-    done = work.perf("stat", *words, status=None, **options)
-    if done.returncode and "-a" in words:
-        pytest.skip("this user cannot count on whole CPUs")
-    assert done.returncode == 0, done.stderr
-    return done
+def machine_for(work, flags):
+    """Whole CPUs are those of a model, which has the layout of this machine."""
+    if "-a" not in flags:
+        return work
+    model = ModelMachine(work, "skylake-server", "6.1")
+    model.perk("list", "hw")
+    system = Path(model.env["SYSFS_PATH"], "devices/system")
+    for part in "cpu/cpu0", "cpu/cpu1", "node":
+        (system / part).symlink_to(f"/sys/devices/system/{part}")
+    return model
 
 
 def lines(text):
@@ -42,8 +48,9 @@ def shape(text):
 )
 def test_layout(work, layout, flags):
     words = [*layout, *flags, *EVENTS, "sleep", "0.01"]
-    expected = perf_stat(work, *words).stderr
-    assert shape(work.perk("stat", *words).stderr) == shape(expected)
+    machine = machine_for(work, flags)
+    expected = machine.perf("stat", *words).stderr
+    assert shape(machine.perk("stat", *words).stderr) == shape(expected)
 
 
 def test_detailed_events(work):
@@ -70,9 +77,8 @@ def counts(text):
 )
 def test_both_read_what_either_records(work, recorder, flags, report_flags):
     events = ["-e", "task-clock,page-faults"]
-    perf_stat(work, *flags, *events, "true")
-    getattr(work, recorder)(*RECORD, *flags, *events, "sleep", "0.03")
-    expected = perf_stat(work, "report", *report_flags).stderr
+    getattr(machine_for(work, flags), recorder)(*RECORD, *flags, *events, "sleep", "0.03")
+    expected = work.perf("stat", "report", *report_flags).stderr
     assert counts(work.perk("stat", "report", *report_flags).stderr) == counts(expected)
 
 

@@ -23,14 +23,10 @@ def allowed(work):
     work.need_perf_events()
 
 
-def need_allowed(work, *flags):
-    if work.perf("stat", *flags, "true", status=None).returncode:
-        pytest.skip(f"this user cannot count with {flags}")
-
-
 @pytest.fixture
 def writer(work):
-    need_allowed(work, *WRITES)
+    if work.perf("stat", *WRITES, "true", status=None).returncode:
+        pytest.skip("this user cannot count tracepoints")
     return work.build("stat_workload.c", "-O2", "-no-pie")
 
 
@@ -100,48 +96,6 @@ def test_attaches_and_ends_with_the_process(work, writer, flags, expected):
             summary = [row for row in parse(stat.stderr.read()) if row[0] == "summary"]
             assert stat.wait() == 0
     assert [row[-7] for row in summary] == expected
-
-
-def test_counts_on_the_chosen_cpu(work, writer):
-    need_allowed(work, "-a")
-    cpus = sorted(os.sched_getaffinity(0))
-    program = writer.rename(work / f"w{os.getpid()}")
-    only_ours = [*WRITES[:-1], f'fd == 9 && comm == "{program.name}"']
-    command = [need("taskset"), "-c", cpus[-1], program, 40]
-    listed = ",".join(map(str, reversed(cpus)))
-
-    by_cpu = {row[0]: row[1] for row in rows(work, *only_ours, "-A", "-C", listed, *command)}
-    assert by_cpu == {f"CPU{cpu}": "40" if cpu == cpus[-1] else "0" for cpu in cpus}
-    assert rows(work, *only_ours, "-a", *command)[0][0] == "40"
-
-
-def test_counts_in_a_cgroup(work, writer):
-    need_allowed(work, "-a", "-e", "cs", "-G", "/")
-    program = writer.rename(work / f"g{os.getpid()}")
-    only_ours = [*WRITES[:-1], f'fd == 9 && comm == "{program.name}"']
-    row = rows(work, "--no-scale", *only_ours, "-G", "/", program, 40)[0]
-    assert (row[0], row[3]) == ("40", "/")
-
-
-@pytest.fixture
-def cgroup():
-    """An empty group of our own, in the hierarchy that has the perf_event controller."""
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3].split(",")]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    try:
-        folder = Path(tempfile.mkdtemp(prefix="perk-test-", dir=roots[0]))
-    except (IndexError, OSError):
-        pytest.skip("this user cannot make a cgroup")
-    yield folder
-    folder.rmdir()
-
-
-def test_a_cgroup_counts_its_own_tasks_alone(work, writer, cgroup):
-    need_allowed(work, "-a", "-e", "cs", "-G", cgroup.name)
-    script = f"{writer} 7; echo $$ >{cgroup}/cgroup.procs; exec {writer} 40"
-    row = rows(work, "--no-scale", "-a", *WRITES, "-G", cgroup.name, "sh", "-c", script)[0]
-    assert (row[0], row[3]) == ("40", cgroup.name)
 
 
 def test_repeats_give_the_mean_and_its_standard_error(work, writer):
@@ -231,11 +185,9 @@ def test_says_when_it_sees_user_space_only(work):
         os.chmod(folder, 0o755)
         perk = shutil.copy(PERK, folder)
         text = work.run(perk, "stat", "sleep", 0.01, **user).stderr
-        refusal = work.run(perk, "stat", "-a", "true", status=1, **user).stderr
     assert re.search(r"<not counted> +context-switches:u", text)
     assert re.search(r"[1-9]\d* +page-faults:u", text)
     assert "user space only" in text
-    assert "perf_event_paranoid=0" in refusal
 
 
 @pytest.mark.parametrize(

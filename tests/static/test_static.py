@@ -26,11 +26,11 @@ def root(work):
     return work / "root"
 
 
-def in_root(work, root, *words, **options):
+def in_root(work, root, *words, as_user=False, **options):
     if IS_FOREIGN:
         pytest.skip("the command is for another architecture")
     unshare = [need("unshare"), "--fork", "--pid", f"--root={root}", "--mount-proc"]
-    unshare += ["--map-root-user"] if os.geteuid() else []
+    unshare += ["--map-root-user"] if os.geteuid() else ["--setuid=65534"] * as_user
     if work.run(*unshare, "/perk", "version", status=None).stderr.startswith("unshare:"):
         pytest.skip("this user may not make namespaces")
     return work.run(*unshare, "/perk", *words, **options)
@@ -63,7 +63,8 @@ def test_it_says_what_it_lacks(work, root):
     options = in_root(work, root, "version", "--build-options").stdout
     for feature in ("libdebuginfod", "Python", "dlopen"):
         assert f"[ OFF ] {feature}" in options
-    assert "no shared C library" not in in_root(work, root, "doctor", status=None).stdout
+    report = in_root(work, root, "doctor", as_user=True, status=None).stdout  # root tries a CPU
+    assert "set uprobes" in report and "no shared C library" not in report
     work.perf_record("-e", "cpu-clock:u", root / "spinner", name="root/perf.data")
     refusal = in_root(work, root, "script", "--dlfilter", "/spinner", status=1).stderr
     assert "static build" in refusal

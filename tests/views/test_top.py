@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +13,10 @@ from pathlib import Path
 import pytest
 from support.processes import ready, running, tell
 from support.tmux import Terminal
-from support.tools import BUILD, IS_EMULATED, PERK, Workspace, has_library, need
+from support.tools import BUILD, IS_EMULATED, PERK, has_library, need
 
 FAULTS = ("-e", "page-faults:u", "-c", "1", "-n", "-E", "1000")
 FRAMES = ("-O0", "-g", "-fno-omit-frame-pointer")
-NOBODY = 65534
 PAGES = 50  # of one job of attachable.c or late_jit.c
 
 pytestmark = pytest.mark.skipif(IS_EMULATED, reason="the emulator has no perf_event_open")
@@ -180,17 +178,6 @@ def test_a_closed_pipe_ends_it_quietly(work, toucher):
 def test_the_exit_status_is_the_command_s(work, toucher):
     only_table(work, *FAULTS, "sh", "-c", "exit 3", status=3)
     assert "not found" in work.perk("top", *FAULTS, "no-such-program", status=127).stderr
-
-
-def test_a_user_who_may_not_watch_the_machine_is_told_what_to_do(toucher):
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 1:
-        pytest.skip("kernel.perf_event_paranoid lets everybody watch the machine")
-    user = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        shutil.copy(PERK, folder)
-        message = Workspace(Path(folder)).run("./perk", "top", status=1, **user).stderr
-    assert "perf_event_paranoid" in message and "CAP_PERFMON" in message
 
 
 @pytest.mark.parametrize("mode", ["fp", "dwarf", "auto", "auto,16K"])
