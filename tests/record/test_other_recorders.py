@@ -18,12 +18,12 @@ def test_it_takes_the_flags_and_settings_of_record(work, command):
 
 
 @pytest.mark.parametrize("command", PAIRING)
-def test_it_refuses_to_sample(work, command):
-    for flag in "--freq=99", "-c2", "--off-cpu":
-        assert flag.rstrip("=92") in work.perk_error(command, "record", flag, "true")
+def test_it_refuses_to_leave_hits_out(work, command):
+    for words in ("--freq", 99), ("-c", 2), ("--control", "fd:0"), ("--off-cpu",):
+        assert words[0] in work.perk_error(command, "record", *words, "true")
     assert not (work / "perf.data").exists()
 
 
-@pytest.mark.parametrize("flag", ["-i", "--per-thread"])
-def test_a_heap_needs_every_thread(work, flag):
+@pytest.mark.parametrize("flag", ["-i", "--per-thread", "--overwrite", "--last=1s"])
+def test_a_heap_needs_every_free(work, flag):
     assert "miss the frees" in work.perk_error("kmem", "record", "--malloc", flag, "true")

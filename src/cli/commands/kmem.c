@@ -148,10 +148,13 @@ static int plan_saving(const struct invocation *invocation)
 {
     struct kmem_flags *flags = flags_of(invocation);
     struct target_options *target = &flags->command.record.target;
+    const struct flight_options *flight = &flags->command.record.flight;
 
     /* To perf, which has no --malloc, the command only says for how long. */
     if (started_as_perf() && !flags->kmem.allocators[KMEM_MALLOC])
         target->all_cpus |= !target_names_any(target);
+    if (flight->overwrite || flight->last)
+        return failure(EINVAL, "--overwrite and --last would miss the frees of busier CPUs");
     return plan_recording(flags);
 }
 

@@ -256,6 +256,9 @@ int record_every_hit(const struct invocation *invocation, record_planner *plan)
 
     if (record->frequency || record->period > 1)
         return failure(EINVAL, "every hit of the events is needed; drop --freq and -c");
+    if (record->flight.control)
+        return failure(EINVAL, "a pause could pair the wrong events; drop --control, and use "
+                               "SIGUSR2 for a snapshot");
     if (record->off_cpu)
         return failure(EINVAL, "--off-cpu does not go with these events; use 'perk record'");
     record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
