@@ -22,6 +22,8 @@ def machine_for(work, flags):
     """Whole CPUs are those of a model, which has the layout of this machine."""
     if "-a" not in flags:
         return work
+    if os.geteuid():
+        pytest.skip("needs root")
     model = ModelMachine(work, "skylake-server", "6.1")
     model.perk("list", "hw")
     system = Path(model.env["SYSFS_PATH"], "devices/system")

@@ -196,7 +196,7 @@ def test_damage_is_survived_and_names_stay_text(work, schedule):
 @pytest.mark.parametrize(
     "words, message",
     [
-        (["replay"], "'replay'"),
+        (["replay"], "'sched replay'"),
         (["map", "--color-pids", "x"], "'x'"),
         (["map", "-D", "true"], "takes no command"),
         (["latency", "-s", "mean"], "'mean' is no key here"),
