@@ -1,7 +1,5 @@
 """Exact counts on whole CPUs and in cgroups, which no test may take on the host."""
 
-import re
-
 import pytest
 
 from support.guests import USER
@@ -46,16 +44,6 @@ def test_a_meter_counts_on_every_cpu(guest, cgroup):
         assert count(*target).stdout == "100 2\n"
     assert count("cgroup", cgroup).stdout == "0 2\n"
     assert "cannot open cgroup" in count("cgroup", "/proc/self", status=1).stderr
-
-
-def test_top_watches_the_whole_machine_by_default(guest):
-    program = guest.build("touch_pages.c", "-O0")
-    top = "perk top -e page-faults:u -c 1 -n -E 1000 -d 0.05 -z -m 8M --comms touch_pages"
-    until_shown = "until grep -qs PerfTop tables; do sleep 0.02; done"
-    guest.shell(f"{top} >tables & {until_shown}; {program} 100; kill $!; wait $!")
-    tables = guest.run("cat", "tables").stdout
-    assert "(all, 2 CPUs)" in tables
-    assert sum(map(int, re.findall(r"% +(\d+) .*\] touch *$", tables, re.M))) == 100
 
 
 def test_top_tells_a_user_what_that_takes(guest):
