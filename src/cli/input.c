@@ -140,7 +140,7 @@ int input_open(const struct session_options *options, struct session **session)
 {
     struct session_options completed = *options;
 
-    completed.notifier = &console_notifier;
+    completed.notifier = completed.notifier ?: &console_notifier;
     completed.itrace.output = &console_stdout;
     completed.input = completed.input ?: input_default();
 

@@ -467,6 +467,7 @@ int collector_new(struct session *session, const struct profile_options *options
                       count_group,
                       .needs_ips = true,
                       .needs_names = true,
+                      .needs_sources = options->lines,
                       .needs_records = options->traits & TRAIT_CGROUP || options->see_record,
                       .needs_parallelism = options->traits & TRAIT_PARALLELISM,
                       .needs_wakers = made->options.traits & TRAIT_WAKER};

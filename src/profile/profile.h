@@ -15,6 +15,7 @@ enum profile_unit {
 /* What to tell apart beyond event and location. Leave off what no output needs. */
 struct profile_options {
     bool stacks;
+    bool lines;             /* they will be asked for, so debug information loads beside the pass */
     bool unnamed_addresses; /* of the frames without a symbol */
     bool threads;           /* otherwise only the name counts, and pid and tid are -1 */
     bool cpus;              /* otherwise cpu is -1 */

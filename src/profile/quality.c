@@ -9,7 +9,8 @@
 
 enum {
     NOTABLE_PERCENT = 5,
-    NOTABLE_SAMPLES = 10, /* fewer say nothing of the recording */
+    NOTABLE_CUT_PERCENT = 1, /* of --call-graph auto, whose recorder tells of as few */
+    NOTABLE_SAMPLES = 10,    /* fewer say nothing of the recording */
     KERNEL_MAX_DEPTH = 127,
     ROWS_IN_SLICE = 2048,
 };
@@ -308,7 +309,9 @@ static double notable_percent(const struct event_quality *event, enum fault_kind
     bool is_sure = part.samples >= NOTABLE_SAMPLES || event_wait_kind(event->event) ||
                    event_is_wall_time(event->event) ||
                    event->whole.samples >= NOTABLE_SAMPLES * 100 / NOTABLE_PERCENT;
-    return is_sure && percent >= NOTABLE_PERCENT ? percent : 0;
+    bool was_cut_live = kind == FAULT_SMALL_COPY && !event_has_stack_copies(event->event);
+    return is_sure && percent >= (was_cut_live ? NOTABLE_CUT_PERCENT : NOTABLE_PERCENT) ? percent
+                                                                                        : 0;
 }
 
 /* NULL if the fault is notable in none. */

@@ -9,6 +9,17 @@ enum {
     MOST_LOST_PERCENT = 1
 };
 
+static const struct {
+    enum omission omission;
+    const char *doubt;
+} reasons[] = {
+    {OMITS_THROTTLED_TIME, " has gaps where the kernel throttled sampling; sample less often"},
+    {OMITS_PROGRAMS, " lacks programs that the kernel did not measure"},
+    {OMITS_PARTS_OF_TRACE, " has gaps in its trace"},
+    {OMITS_ITS_END, " was never finished, as when its recorder is killed"},
+    {OMITS_OVERWRITTEN_SAMPLES, " holds only the end of its run; record without --overwrite"},
+};
+
 /* A recorder may count the same loss twice: as it happens, and in the totals at the end. */
 uint64_t omissions_count_lost(const struct session *session)
 {
@@ -54,16 +65,6 @@ static struct text *begin_doubt(const char *name, struct text *doubts)
 void omissions_describe(const struct session *session, unsigned omissions, const char *name,
                         struct text *doubts)
 {
-    static const struct {
-        enum omission omission;
-        const char *doubt;
-    } reasons[] = {
-        {OMITS_THROTTLED_TIME, " has gaps where the kernel throttled sampling; sample less often"},
-        {OMITS_PROGRAMS, " lacks programs that the kernel did not measure"},
-        {OMITS_PARTS_OF_TRACE, " has gaps in its trace"},
-        {OMITS_ITS_END, " was never finished, as when its recorder is killed"},
-        {OMITS_OVERWRITTEN_SAMPLES, " holds only the end of its run; record without --overwrite"},
-    };
     unsigned partial = session_totals(session)->partial;
 
     if (omissions & OMITS_OVERWRITTEN_SAMPLES)
@@ -78,4 +79,17 @@ void omissions_describe(const struct session *session, unsigned omissions, const
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (omissions & reasons[i].omission)
             text_add(begin_doubt(name, doubts), reasons[i].doubt);
+}
+
+void omissions_note_untold(const struct session *session, const struct notifier *notifier)
+{
+    unsigned untold = omissions_find(session) & (OMITS_ITS_END | OMITS_OVERWRITTEN_SAMPLES);
+
+    if (reader_check_complete(session_reader(session)) < 0)
+        untold &= ~OMITS_ITS_END;
+    if (session_totals(session)->partial & PARTIAL_OVERWRITTEN)
+        untold &= ~OMITS_OVERWRITTEN_SAMPLES;
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (untold & reasons[i].omission)
+            notify(notifier, "the recording%s", reasons[i].doubt);
 }

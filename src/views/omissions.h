@@ -20,3 +20,6 @@ uint64_t omissions_count_lost(const struct session *session);
 /* Adds a newline and a sentence that starts with `name`, for each of the session's `omissions`. */
 void omissions_describe(const struct session *session, unsigned omissions, const char *name,
                         struct text *doubts);
+
+/* Gives a note for each omission that the session's own notes leave out. */
+void omissions_note_untold(const struct session *session, const struct notifier *notifier);

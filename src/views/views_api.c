@@ -70,15 +70,18 @@ int perk_session_flamegraph(struct perk_session *session,
         return failure(EINVAL, "give " WALL_TIME_EVENT_NAME " as the session's event");
 
     const char *name = basename(session_options(session->session)->input);
+    const struct notifier own = session->notifier;
     CLEANUP(flame_drawing_release)
     struct flame_drawing drawing = {.is_picture = given.flags & PERK_FLAMEGRAPH_SVG,
                                     .event_name = given.event,
                                     .needs_samples = true,
-                                    .notifier = &session->notifier};
+                                    .notifier = &own};
 
     text_add(&drawing.title, given.title ?: name);
     session_show_inlines(session->session);
-    int result = flame_drawing_add(&drawing, session->session, name);
+    session->notifier = *flame_drawing_begin(&drawing, name);
+    int result = flame_drawing_add(&drawing, session->session);
+    session->notifier = own;
     if (result < 0)
         return session_outcome(session, result);
 
@@ -86,6 +89,6 @@ int perk_session_flamegraph(struct perk_session *session,
     if (result == -ENOENT) /* an event that the recording lacks has no samples either */
         return failure(ENODATA, "the recording has no samples of %s, so there is nothing to draw",
                        given.event);
-    flame_drawing_say_notes(&drawing);
+    flame_doubts_say_rest(&drawing.doubts);
     return result;
 }

@@ -155,6 +155,7 @@ def test_a_missing_old_recording_is_refused_before_the_command_runs(work):
     [
         (["--event", "cpu-clok"], STACKS, "did you mean 'cpu-clock'"),
         (["-F", "99"], STACKS, "need a command"),
+        (["--no-runtimes"], STACKS, "need a command"),
         (["--diff", "out.html"], STACKS, "choose another name"),
         (["--", "true"], STACKS, "not both"),
         (["--event", "cpu-clock"], {}, "no samples"),

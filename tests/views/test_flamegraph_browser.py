@@ -370,7 +370,7 @@ def test_a_name_is_found_as_it_is_shown(show, output):
     }
     page = show(output, stacks={("app", name): [period] for name, period in names.items()})
     shares = {"vector::operator[]": 10, "Parser::parse": 20, "operator|": 30, "a_long_…": 40}
-    for text, share in (shares | {"^std::vector::op": 10}).items():
+    for text, share in (shares | {"^std::vector::op": 10, "parse const": 20}).items():
         search(page, text)
         assert page.text("#matched") == f"{share}.00% matched"
 
@@ -410,12 +410,33 @@ def test_the_flags_select_the_samples_on_show(page, work, drawn, picked):
     check()
 
 
+def test_the_flags_name_the_drawn_event_as_one_word(show):
+    name = "it's \\' $(odd)"
+    samples = [(2 * 10**9 + i * 10**6, 0, ("app", "f"), 1) for i in range(9)]
+    page = show("out.html", "--event", name, events={name: {}, "other": STACKS}, samples=samples)
+    drag_time(page, 0.1, 0.6)
+    assert shlex.split(page.text("#time-flag"))[2:] == ["--event", name]
+
+
+def test_a_whole_name_is_copied(show):
+    page = show()
+    page.evaluate(
+        "addEventListener('copy', e => { window.copied = e.clipboardData.getData('text') })"
+    )
+    page.press("ArrowUp", "ArrowUp", "c")
+    assert page.evaluate("window.copied") == "main"
+
+
 def test_a_process_is_picked_by_its_name(page, work):
     write_processes(work)
     work.perk("flamegraph")
     page.open(work / "flamegraph.html")
     pick_threads(page, "client")
     assert page.text("#time-flag") == "--pid 200" and " 500 samples" in page.text("#summary")
+    page.resize(400, 600)
+    page.press("p")
+    shown = page.evaluate("document.querySelector('#thread-list tbody').innerText").split()
+    assert {"201", "202"} < set(shown)
 
 
 def test_a_link_outlasts_a_new_drawing(show, work):

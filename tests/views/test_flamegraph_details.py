@@ -1,16 +1,20 @@
 """A function's callers, callees, lines and code, the threads' lanes, and a profile's doubts."""
 
+import json
 import os
 import random
 import re
+import subprocess
 from collections import Counter, defaultdict
 
 import pytest
 
 from support.flames import PID, totals
+from support.lookup import functions
 from support.pages import checked_page, drawing_page, each_browser  # noqa: F401
-from support.pages import frames, mark, pick_threads, point, rows, search, section
-from support.perfdata import PerfData, Record
+from support.pages import drag_time, frames, hover, mark, pick_threads, point, rows, search, section
+from support.perfdata import CONTEXT_USER, PerfData, Record, Sample
+from support.stacks import RINGS
 from support.stories import Story
 from support.tools import TESTS, need_library
 
@@ -60,6 +64,12 @@ def test_the_details_open_from_a_frame_and_lead_on(show):
     assert not page.bounds("#details")["height"]
     page.press("ArrowUp", "ArrowUp", "d")
     assert page.text("#details-name") == "main"
+
+
+def test_a_function_from_the_table_is_scrolled_into_view(show):
+    page = show(stacks={("app", *(f"f{i}" for i in range(100))): [1]})
+    mark(page, "f99")
+    assert hover(page, 0, 0.5, inverted=True)[0] == "f99"
 
 
 @pytest.fixture(scope="module")
@@ -160,6 +170,26 @@ def test_flags_for_source_are_refused_where_they_do_nothing(work):
     assert "needs --prefix" in work.perk_error("flamegraph", "--source", "--prefix-strip", "1")
 
 
+def test_lines_say_what_they_cover_and_are_not_a_wakers(page, work):
+    library = work.build(SOURCE, "-O0", "-g", "-shared", "-fPIC", name="lines.so")
+    story = Story(work)
+    story.data.mmap2(PID, 0, 0x10000, library)
+    story.addresses["touch"] = functions(work, library)["touch"]
+    story.add("app", "running", 10, "touch")
+    story.add("app", "running", 10, "touch")
+    story.add("pool", "blocked", 20, "read", waker=("app", "touch"))
+    story.perk("flamegraph", "--wakers")
+    page.open(work / "flamegraph.html", "#function=touch&binary=lines.so&role=waker")
+    assert page.text("#details-name") == "touch" and not section(page, "lines")
+    page.open(work / "flamegraph.html", "#function=touch&binary=lines.so")
+    for pick in lambda: pick_threads(page, "pool"), lambda: drag_time(page, 0.1, 0.6):
+        assert [row[1:] for row in section(page, "lines")] == [["50.00%", "50.00%"]]
+        assert "all threads and all time" not in page.text("#lines")
+        pick()
+        assert "all threads and all time" in page.text("#lines")
+        page.back()
+
+
 def test_each_thread_has_a_lane_of_its_states(page, work):
     story = Story(work)
     story.add("app", "runnable", 20, "main work")
@@ -200,6 +230,11 @@ def test_each_thread_has_a_lane_of_its_states(page, work):
     assert [row[2:4] for row in rows(page, "#lanes")] == [["", ""]] * 2
     page.click_on("#lanes tbody tr:last-child td")
     assert page.text("#time-flag").endswith(f" --event wall-time --tid {PID + 1}")
+    for width in 400, 600, 1024:
+        page.resize(width, 600)
+        lane = page.bounds("#lanes canvas")
+        assert lane["width"] > width / 2
+        assert page.bounds("#lanes .key:last-child")["right"] <= lane["right"]
 
 
 def write_lossy(path, kept, lost):
@@ -222,10 +257,77 @@ def test_the_page_tells_its_doubts(show, work):
     work.perk("flamegraph")
     page.open(work / "flamegraph.html")
     assert re.match(
-        r"The recording lost 1 sample \(0.50%\).* have no name", page.text("#doubts-brief")
+        r"2 warnings: 1 samples? \(0.50%\) .* lost .* have no name", page.text("#doubts-brief")
     )
     page.click_on("#doubts-brief")
     assert page.bounds("#doubt-list")["height"] and "a larger -m" in page.text("#doubt-list")
+
+
+def draw_with_doubts(work, *words):
+    """Returns the terminal's notes and the page's."""
+    said = work.perk("flamegraph", *words).stderr.replace("perk: ", "").splitlines()
+    said = [note for note in said if note != "wrote flamegraph.html"]
+    written = re.search(r'application/json">(.*?)</', (work / "flamegraph.html").read_text(), re.S)
+    return sorted(said), sorted(json.loads(written[1])["doubts"])
+
+
+@pytest.mark.parametrize("recordings", [1, 2])
+def test_the_page_and_the_terminal_have_the_same_doubts(work, recordings):
+    write_backward, throttle = 1 << 27, 5
+    data = PerfData()
+    event = data.add_event(sample_type=Sample.BASIC | Sample.CALLCHAIN, flags=write_backward)
+    data.mmap2(7, 0x1000, 0x1000, "/no/such/<file>")
+    for i in range(500):
+        data.sample(event, 7, 0x1000, callchain=[CONTEXT_USER, 0x1000] + [CONTEXT_USER] * (i < 10))
+    data.side_band(Record.LOST, data.words(event.id, 1), 7, 7, None)
+    data.side_band(throttle, data.words(0, event.id, event.id), 7, 7, None)
+    (work / "perf.data").write_bytes(data.pipe_bytes() + b"cut")
+    said, shown = draw_with_doubts(work, *["-i", work / "perf.data"] * recordings)
+    assert said == shown
+    for doubt in (
+        "2% of the samples have a stack that is cut",
+        "have no name, 100% in /no/such/<file>",
+        "were lost",
+        "paused sampling",
+        "only the end of its run",
+        "the recording has a broken tail",
+    ):
+        assert sum(doubt in note for note in shown) == recordings
+    assert draw_with_doubts(work, *["-i", work / "perf.data"] * recordings, "-q")[1] == shown
+
+
+SELDOM_DEEP = """
+static volatile char pages[1000][65536];
+static void touch(int first, int end) { while (first < end) pages[first++][0] = 1; }
+static void deep(void) { volatile char room[16384]; touch(room[0] = 0, 20); }
+int main(void) { prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0); deep(); touch(20, 1000); }
+"""
+
+
+def test_a_few_cut_stacks_are_told_of_once(work):
+    work.need_perf_events()
+    (work / "deep.c").write_text("#include <sys/prctl.h>" + SELDOM_DEEP)
+    flags = *"-e page-faults:u -c 1 --call-graph auto,8192".split(), *RINGS
+    said, shown = draw_with_doubts(work, *flags, "--", work.build(work / "deep.c", "-O0"))
+    (cut,) = (note for note in said if "65528" in note)
+    assert cut in shown and re.match("[2-4]% of the samples have a stack that is cut", cut)
+
+
+def test_the_page_has_the_recorders_doubts(work):
+    work.need_perf_events()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    script = "sh -c 'echo; exec cat'; :"
+    with subprocess.Popen(["sh", "-c", script], env=work.environment, **pipes) as parent:
+        parent.stdout.readline()
+        said, shown = draw_with_doubts(work, "-p", parent.pid, "--", "true")
+    (children,) = (note for note in said if "running are left out" in note)
+    assert children in shown and not any("using cpu-clock" in note for note in shown)
+
+
+def test_an_empty_page_says_why(work):
+    write_lossy(work / "perf.data", 0, 0)
+    said, shown = draw_with_doubts(work)
+    assert said == shown and "the graph is empty" in shown[0]
 
 
 def test_a_comparison_doubts_what_lost_samples_explain(page, work):
@@ -238,4 +340,4 @@ def test_a_comparison_doubts_what_lost_samples_explain(page, work):
         work.perk("flamegraph", "--diff", "old.data")
         page.open(work / "flamegraph.html")
         assert f": {verdict} · " in page.text("#summary")
-        assert f"The new recording, perf.data, lost {lost} samples" in page.text("#doubts-brief")
+        assert f"perf.data: {lost} samples (10.00%) were lost" in page.text("#doubts-brief")

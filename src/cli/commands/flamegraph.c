@@ -107,8 +107,10 @@ static int add_listed_files(struct flame_job *job)
     for (size_t i = 0; i < job->inputs.paths.count; i++) {
         AUTO(session) struct session *session = NULL;
 
+        job->inputs.options.notifier =
+            flame_drawing_begin(&job->drawing, name_of(job->inputs.paths.items[i]));
         TRY(input_list_open(&job->inputs, i, &session));
-        TRY(flame_drawing_add(&job->drawing, session, name_of(job->inputs.paths.items[i])));
+        TRY(flame_drawing_add(&job->drawing, session));
     }
     return 0;
 }
@@ -121,7 +123,7 @@ static int draw(struct flame_job *job, const char *path)
     TRY(flame_drawing_write(&job->drawing, &sink));
     TRY(staged_file_commit(&job->file));
     notify(&console_notifier, "wrote %s", strcmp(path, "-") == 0 ? "standard output" : path);
-    flame_drawing_say_notes(&job->drawing);
+    flame_doubts_say_rest(&job->drawing.doubts);
     return 0;
 }
 
@@ -129,7 +131,8 @@ static bool says_how_to_record(const struct record_options *recording)
 {
     return recording->frequency || recording->period || recording->strict_frequency ||
            recording->call_graph != defaults.recording.call_graph || recording->stack_copy_size ||
-           recording->off_cpu || recording->ring_size;
+           recording->off_cpu || recording->ring_size || recording->filters.count ||
+           recording->no_runtimes || recording->attaches_to_jvms;
 }
 
 static int list_inputs(struct flame_job *job, const struct input_list *list)
@@ -163,20 +166,42 @@ static int draw_files(struct flame_job *job, const struct flamegraph_flags *opti
     return draw(job, options->output);
 }
 
-/* The session that reads the recording says that again. */
-static void note_unless_partial(void *context, const char *message)
+/* A recorder's notes are doubts for the page too, but for those that have one of these phrases. */
+static const struct {
+    const char *phrase;
+    bool is_said;
+} recorder_notes[] = {
+    /* Reading the recording says these again. */
+    {"the recording is partial"},
+    {"deeper than their copy"},
+    /* These too, but the recorder knows the remedy better. */
+    {"to full buffers", true},
+    {"although the buffers had room", true},
+    {"the kernel paused sampling", true},
+    {"kernel functions will have no names", true},
+    /* These take nothing from the graph. */
+    {"; using cpu-clock", true},
+    {"sampling at ", true},
+    {"outlives the recording", true},
+    {"a binary is not kept", true},
+};
+
+static void sort_recorder_note(void *context, const char *message)
 {
-    if (!starts_with(message, "the recording is partial"))
-        console_notifier.note(context, message);
+    const struct input_list *inputs = context;
+    const struct notifier *notifier = inputs->options.notifier;
+
+    for (size_t i = 0; i < COUNT_OF(recorder_notes); i++)
+        if (strstr(message, recorder_notes[i].phrase))
+            notifier = recorder_notes[i].is_said ? &console_notifier : NULL;
+    notify(notifier, "%s", message);
 }
 
 /* The recording has no name left by the time this returns; the session holds it open. */
 static int record(const struct invocation *invocation, struct record_options recording,
-                  const struct input_list *inputs, struct record_result *result,
-                  struct session **session)
+                  struct input_list *inputs, struct record_result *result, struct session **session)
 {
-    const struct notifier notifier = {.note = note_unless_partial,
-                                      .progress = console_notifier.progress};
+    const struct notifier notifier = {sort_recorder_note, console_notifier.progress, inputs};
     const char *setting = getenv("TMPDIR");
     const char *parent = setting && *setting ? setting : "/tmp";
     struct formatted_path folder = format_path("%s/perk-XXXXXX", parent); /* for its owner alone */
@@ -218,11 +243,12 @@ static int record_and_draw(struct flame_job *job, const struct invocation *invoc
         notify(&console_notifier, "recording %s; Ctrl-C stops it and draws the graph",
                job->subject.bytes);
 
+    job->inputs.options.notifier = flame_drawing_begin(&job->drawing, job->subject.bytes);
     int outcome = record(invocation, recording, &job->inputs, &result, &session);
     if (outcome < 0 && !result.file_size && invocation->words[0])
         outcome = input_explain_word(outcome, invocation->words[0]);
     if (outcome == 0)
-        outcome = flame_drawing_add(&job->drawing, session, job->subject.bytes);
+        outcome = flame_drawing_add(&job->drawing, session);
     if (outcome == 0)
         outcome = draw(job, options->output);
     return recording_exit_status(outcome, &result);

@@ -186,14 +186,15 @@ static int draw(struct kmem_flags *flags, struct ledger *ledger)
     TRY(fd);
     TRY(ledger_write_bytes(ledger, fd, "a temporary file", false));
     lseek(fd, 0, SEEK_SET);
+    reading.notifier = flame_drawing_begin(&flags->drawing, "allocations");
     reading.inlines = INLINE_ALWAYS;
     reading.selection.times = NULL;
     TRY(session_open_fd(&reading, fd, &session));
-    TRY(flame_drawing_add(&flags->drawing, session, "allocations"));
+    TRY(flame_drawing_add(&flags->drawing, session));
     flags->drawing.weight = "bytes";
     text_add(&flags->drawing.title, "Allocations");
     TRY(flame_drawing_write(&flags->drawing, &sink));
-    flame_drawing_say_notes(&flags->drawing);
+    flame_doubts_say_rest(&flags->drawing.doubts);
     return staged_file_commit(&flags->output.file);
 }
 

@@ -26,8 +26,8 @@ function matcherFor(search) {
   }
   const matches = (/** @type {string} */ name) =>
     (ignoresCase ? name.toLowerCase() : name).includes(text) || (!!pattern && pattern.test(name));
-  if (!search.includes("::")) return matches;
-  return (name) => matches(name) || (/[<(]/.test(name) && matches(briefNameOf(name)));
+  if (/^\w*$/.test(search)) return matches;
+  return (name) => matches(name) || (name.includes("::") && matches(briefNameOf(name)));
 }
 
 /** @param {string} name */

@@ -57,6 +57,15 @@ function addShare(row, period, whole) {
   cell.style.setProperty("--bar-width", `${(100 * period) / whole || 0}%`);
 }
 
+/**
+ * The page has no lines and instructions by thread and time; lines.h says why.
+ * @param {Element} section
+ */
+function addExtent(section) {
+  if (!threadPicker.picked.size && strip.range === ALL_TIME) return;
+  addElement(section, "p", "extent", "These cover all threads and all time, not just the pick.");
+}
+
 /** @param {Amount} amount */
 const describeAmount = (amount) =>
   isDiff
@@ -155,18 +164,18 @@ class Details {
 
   /** A line's number means nothing in another build, so the sides of a diff stay apart. */
   addLines() {
-    const { whole, chosen } = scene;
-    const lines = linesOf(scene, scene.marked);
-    const extent = chosen.period < whole.period ? ", in all threads and time" : "";
-    if (!lines.length) {
+    const { graph, marked } = scene;
+    const lines = linesOf(scene, marked);
+    if (!lines.length && graph.labels[marked][1] && !roleOf(graph, marked)) {
       const section = this.addSection("lines", "Hot lines", []);
       addElement(section, "p", "", "No line is known; that takes a binary's debug information.");
     }
     for (const isOld of [0, 1]) {
       const own = lines.filter((line) => line.isOld === isOld);
-      const title = `Hot lines${isDiff ? (isOld ? ", old" : ", new") : ""}${extent}`;
+      const title = `Hot lines${isDiff ? (isOld ? ", old" : ", new") : ""}`;
       if (!own.length) continue;
       const section = this.addSection(isOld ? "old-lines" : "lines", title, ["Self", "Total"]);
+      addExtent(section);
       const [shown, addButton] = this.limit(section, own.sort((a, b) => b.total - a.total));
       if (data.hasCode) this.addSource(section, shown, own);
       else for (const line of shown) this.addLine(section, line, placeOf(line));
@@ -216,6 +225,7 @@ class Details {
   addListing(id, [, recording, failure, lines]) {
     const from = data.recordings.length > 1 ? ` in ${data.recordings[recording].name}` : "";
     const section = this.addSection(id, `Instructions${from}`, ["Share"]);
+    if (!failure) addExtent(section);
     const periods = lines.map(([, , period = 0]) => period);
     const whole = periods.reduce((sum, period) => sum + period, 0);
     const hot = [...periods.keys()].filter((i) => periods[i]);
@@ -234,21 +244,21 @@ class Details {
       const isSource = offset === undefined;
       const row = addElement(section, "div", `row ${isSource ? "source" : period ? "" : "cold"}`);
       const place = isSource ? "" : `+${offset.toString(16)}`.padStart(6).padEnd(8);
-      addElement(row, "code", "", place + shortenNames(text)).title = text;
+      const brief = isSource ? shortenPlace(text) : shortenTarget(text);
+      addElement(row, "code", "", place + brief).title = text;
       if (period) addShare(row, period, whole);
     });
     addButton();
   }
 }
 
-/**
- * Those of a target, as in "call 1030 <NAME>", and of a place, as in "NAME(): a.h:7".
- * @param {string} text
- */
-const shortenNames = (text) =>
-  text
-    .replace(/([\da-f] <)(.*)>$/, (_, head, name) => `${head}${fitName(name, LONGEST_CODE_NAME)}>`)
-    .replace(/^(.*)(?=\(\): \S+:\d+$)/, (name) => fitName(name, LONGEST_CODE_NAME));
+/** @param {string} text As in "call 1030 <NAME>". */
+const shortenTarget = (text) =>
+  text.replace(/([\da-f] <)(.*)>$/, (_, to, name) => `${to}${fitName(name, LONGEST_CODE_NAME)}>`);
+
+/** @param {string} text A source line, or for want of one its place, as in "NAME(): a.h:7". */
+const shortenPlace = (text) =>
+  text.replace(/^(.*)(?=\(\): \S+:\d+$)/, (name) => fitName(name, LONGEST_CODE_NAME));
 
 /** @param {SourceLine} line */
 const fileNameOf = ({ file }) => data.files[file].replace(/.*\//, "");

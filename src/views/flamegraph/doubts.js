@@ -1,4 +1,4 @@
-// What the recordings lack. Those who are sent the page never saw the terminal's notes.
+// What the recordings lack.
 /* exported lostShare, showDoubts */
 
 /**
@@ -11,19 +11,12 @@ function lostShare(isOld) {
   return lost && lost / side.reduce((sum, { kept }) => sum + kept, lost);
 }
 
-/** @param {PageData["recordings"][number]} recording */
-function describeLoss({ name, isOld, lost, kept }) {
-  const side = isDiff ? `The ${isOld ? "old" : "new"} recording, ${name},` : name;
-  const subject = data.recordings.length > 1 ? side : "The recording";
-  const amount = `${formatCount(lost, "sample")} (${formatShare(lost, lost + kept)})`;
-  return `${subject} lost ${amount}, so its amounts are too low; \
-record with a larger -m, or sample less often`;
-}
-
 /** The first line has each doubt without its remedy, and opens to all of it. */
 function showDoubts() {
-  const doubts = [...data.recordings.filter(({ lost }) => lost).map(describeLoss), ...data.doubts];
+  const { doubts } = data;
+  // A narrow window has room for only the first.
+  const count = doubts.length > 1 ? `${doubts.length} warnings: ` : "";
   byId("doubts").hidden = !doubts.length;
-  byId("doubts-brief").textContent = doubts.map((doubt) => doubt.split("; ")[0]).join(" · ");
+  byId("doubts-brief").textContent = count + doubts.map((text) => text.split("; ")[0]).join(" · ");
   for (const doubt of doubts) addElement(byId("doubt-list"), "li", "", doubt);
 }

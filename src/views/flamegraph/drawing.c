@@ -1,6 +1,6 @@
 #include "views/flamegraph/drawing.h"
 
-#include "profile/quality.h"
+#include "format/reader.h"
 #include "session/hindsight.h"
 #include "views/advice.h"
 #include "views/flamegraph/graph.h"
@@ -8,24 +8,17 @@
 
 void flame_drawing_release(struct flame_drawing *drawing)
 {
-    text_release(&drawing->notes);
-    text_release(&drawing->doubts);
+    flame_doubts_release(&drawing->doubts);
     text_release(&drawing->title);
     vec_release(&drawing->times);
     flame_source_release(&drawing->source);
 }
 
-static void keep_note(void *context, const char *message)
+const struct notifier *flame_drawing_begin(struct flame_drawing *drawing, const char *name)
 {
-    struct flame_drawing *drawing = context;
-    size_t start = drawing->notes.size;
-
-    if (drawing->has_several)
-        text_printf(&drawing->notes, "%s: ", vec_last(&drawing->source.recordings)->name);
-    text_add_bytes(&drawing->notes, message, strlen(message) + 1);
-    text_add_char(&drawing->doubts, '\n');
-    if (!drawing->notes.failed)
-        text_add_name(&drawing->doubts, drawing->notes.bytes + start);
+    drawing->name = name;
+    return flame_doubts_listen(&drawing->doubts, drawing->notifier,
+                               drawing->has_several ? name : NULL);
 }
 
 /* The page repeats these in the flags that it offers for `perk report`. */
@@ -42,31 +35,29 @@ static int keep_selection(struct flame_drawing *drawing, const struct session *s
     return 0;
 }
 
-int flame_drawing_add(struct flame_drawing *drawing, struct session *session, const char *name)
+int flame_drawing_add(struct flame_drawing *drawing, struct session *session)
 {
     AUTO(profile) struct profile *profile = NULL;
     bool is_old = drawing->source.recordings.count < drawing->old_count;
 
+    drawing->doubts.path = session_reader(session)->name;
     drawing->source.has_times = !drawing->is_picture;
     drawing->weight = session_options(session)->selection.weight;
     drawing->content.hides_idle = session_options(session)->selection.hides_idle;
     session_part_cores_for(session, drawing->event_name);
-    struct profile_options wanted = {.stacks = true, .times = !drawing->is_picture};
+    struct profile_options wanted = {
+        .stacks = true, .lines = !drawing->is_picture, .times = !drawing->is_picture};
     wanted.finds_idle = !drawing->is_picture && header_has_waits(session_header(session));
     TRY(profile_collect(session, &wanted, &profile));
     if (!session_has_filters(session))
         drawing->advice = advice_when_empty(session);
 
-    unsigned omissions = omissions_find(session);
-    drawing->lacks_samples |= omissions & ~OMITS_OVERWRITTEN_SAMPLES;
-    /* The page tells of lost samples by itself, however few. */
-    omissions_describe(session, omissions & ~OMITS_LOST_SAMPLES,
-                       drawing->has_several ? name : "The recording", &drawing->doubts);
+    drawing->lacks_samples |= omissions_find(session) & ~OMITS_OVERWRITTEN_SAMPLES;
     TRY(keep_selection(drawing, session));
-    TRY(flame_source_add(&drawing->source, profile, name, is_old));
+    TRY(flame_source_add(&drawing->source, profile, drawing->name, is_old));
     if (drawing->code)
         TRY(flame_code_add(&drawing->source, profile, drawing->code));
-    return quality_note_to(profile, &(struct notifier){keep_note, .context = drawing});
+    return flame_doubts_finish(&drawing->doubts, profile);
 }
 
 static int refuse_unshared_events(const struct flame_source *source,
@@ -112,10 +103,10 @@ static int pick_event(const struct flame_drawing *drawing, const struct summed_e
         return flame_source_can_draw(source, *event) ? 0 : refuse_unshared_events(source, *event);
 
     if (drawing->advice)
-        notify(drawing->notifier, "the recording has no samples, so the graph is empty; %s",
+        notify(&drawing->doubts.listener, "the recording has no samples, so the graph is empty; %s",
                drawing->advice);
     else
-        notify(drawing->notifier, "no sample matches the selection, so the graph is empty");
+        notify(&drawing->doubts.listener, "no sample matches the selection, so the graph is empty");
     *event = source->sums->events.items;
     return 0;
 }
@@ -126,14 +117,14 @@ static void note_what_is_left_out(const struct flame_drawing *drawing)
 
     for (size_t i = 0; drawing->content.event->samples && i < source->recordings.count; i++)
         if (!flame_source_sampling(source, i, drawing->content.event).samples)
-            notify(drawing->notifier, "%s has no samples of %s", source->recordings.items[i].name,
-                   drawing->content.event->name);
+            notify(&drawing->doubts.listener, "%s has no samples of %s",
+                   source->recordings.items[i].name, drawing->content.event->name);
     if (!drawing->is_picture || drawing->event_name)
         return;
     vec_each(event, &source->sums->events) {
         if (!flame_content_has(source, drawing->content, event) && !event->is_bookkeeping &&
             flame_source_can_draw(source, event)) {
-            notify(drawing->notifier,
+            notify(&drawing->doubts.listener,
                    "drawing only %s; --event picks another, and a page holds all",
                    drawing->content.event->name);
             return;
@@ -143,13 +134,12 @@ static void note_what_is_left_out(const struct flame_drawing *drawing)
 
 int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
 {
-    /* Those who are sent the graph see no notes. */
+    /* A picture has no room for notes. */
     if (drawing->weight)
         text_printf(&drawing->title, ", by %s", drawing->weight);
     text_add(&drawing->title, drawing->lacks_samples ? " (samples are missing)" : "");
     TRY(text_status(&drawing->title));
-    TRY(text_status(&drawing->notes));
-    TRY(text_status(&drawing->doubts));
+    flame_doubts_listen(&drawing->doubts, drawing->notifier, NULL);
     TRY(flame_source_finish(&drawing->source));
     TRY(pick_event(drawing, &drawing->content.event));
     if (!drawing->event_name)
@@ -162,10 +152,4 @@ int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
                                      : flamegraph_write_html(drawing, sink);
     notify_progress(drawing->notifier, NULL, 0, 0);
     return result;
-}
-
-void flame_drawing_say_notes(const struct flame_drawing *drawing)
-{
-    for (size_t at = 0; at < drawing->notes.size; at += strlen(drawing->notes.bytes + at) + 1)
-        notify(drawing->notifier, "%s", drawing->notes.bytes + at);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/filter/lists.h"
+#include "views/flamegraph/doubts.h"
 #include "views/flamegraph/source.h"
 
 struct flame_drawing {
@@ -19,8 +20,8 @@ struct flame_drawing {
     struct flame_content content; /* the one to draw */
     const char *weight;           /* the field that the sessions weigh by, or NULL */
     bool lacks_samples;
-    struct text notes;  /* on the quality of the recordings, each with its NUL */
-    struct text doubts; /* for the page: those and what the recordings omit, each after a newline */
+    const char *name; /* of the recording at hand */
+    struct flame_doubts doubts;
     struct selection_options selection; /* the sessions' */
     VEC(struct range) times;            /* of the first session's --time */
     bool hides_flags;   /* they cannot repeat the selection, or would hold an address */
@@ -29,13 +30,12 @@ struct flame_drawing {
 
 void flame_drawing_release(struct flame_drawing *drawing);
 
-/* Runs the session, which can then be freed. */
-MUST_CHECK int flame_drawing_add(struct flame_drawing *drawing, struct session *session,
-                                 const char *name);
-MUST_CHECK int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink);
+/* Begins a recording. Returns the notifier that its session is to have, and its recorder if any. */
+const struct notifier *flame_drawing_begin(struct flame_drawing *drawing, const char *name);
 
-/* Tells of the quality of the recordings, which is best said last. */
-void flame_drawing_say_notes(const struct flame_drawing *drawing);
+/* Runs that session, which can then be freed. */
+MUST_CHECK int flame_drawing_add(struct flame_drawing *drawing, struct session *session);
+MUST_CHECK int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink);
 
 /* For flame_drawing_write(). Without an `event_name`, the page also holds the other events. */
 MUST_CHECK int flamegraph_write_html(struct flame_drawing *drawing, const struct sink *sink);

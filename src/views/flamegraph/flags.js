@@ -3,9 +3,12 @@
 
 const END_OF_TIME = 2n ** 64n - 1n;
 
-/** @param {string} word */
+/**
+ * A backslash goes outside the quotes too, since fish lets one escape a quote within them.
+ * @param {string} word
+ */
 const quoteForShell = (word) =>
-  /^[\w.,:/+=@%-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
+  /^[\w.,:/+=@%-]+$/.test(word) ? word : `'${word.replace(/['\\]/g, "'\\$&'")}'`;
 
 /** The selected time, within the times that the page was drawn for. Each includes its end. */
 function chosenTimes() {
@@ -42,7 +45,7 @@ function reportFlags() {
   const formatEnd = (/** @type {bigint} */ end) => (end < END_OF_TIME ? formatSeconds(end) : "");
   const flags = {
     "--time": times.map((ends) => ends.map(formatEnd)).join(" "),
-    "--event": graph.isWallTime ? "wall-time" : data.graphs.length > 1 ? graph.event : "",
+    "--event": graph.isWallTime ? "wall-time" : data.hasSeveralEvents ? graph.event : "",
     ...data.flags,
     ...threadFlags(),
   };

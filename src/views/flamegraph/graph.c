@@ -152,7 +152,8 @@ static int add_label_of(const struct part *part, uint32_t subject, enum tint tin
     if (stack_namer_is_mark(&source->sums->namer, function))
         return add_label(graph, function->name, "", tint ? kind : LABEL_UNNAMED);
 
-    if (source->has_times)
+    /* The page takes a waker's function for another, whose lines were never sampled. */
+    if (source->has_times && tint != TINT_WAKER)
         TRY(map_put(&graph->function_labels, flame_function_key(function),
                     graph->labels.count + 1));
     struct flame_alias shown = source->is_diff

@@ -169,7 +169,11 @@ static void add_selection(struct text *out, const struct flame_drawing *drawing)
         {"--weigh-by", selection->weight},
     };
     const char *separator = "";
+    size_t sampled_events = 0;
 
+    vec_each(event, &drawing->source.sums->events)
+        sampled_events += event->samples > 0;
+    text_printf(out, ",\"hasSeveralEvents\":%s", json_bool(sampled_events > 1));
     text_printf(out, ",\"hidesFlags\":%s,\"flags\":{", json_bool(drawing->hides_flags));
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         if (!flags[i].value || drawing->hides_flags)
@@ -185,17 +189,14 @@ static void add_selection(struct text *out, const struct flame_drawing *drawing)
     text_add_char(out, ']');
 }
 
-static int add_doubts(struct text *out, struct text *doubts)
+static void add_doubts(struct text *out, const struct flame_doubts *doubts)
 {
-    AUTO_FREE char *lines = TRY_MEMORY(mem_strdup(text_string(doubts)));
-
     text_add(out, ",\"doubts\":[");
-    for (char *rest = *lines ? lines + 1 : NULL; rest;) {
-        page_add_string(out, strsep(&rest, "\n"));
-        text_add(out, rest ? "," : "");
+    vec_each(doubt, &doubts->list) {
+        text_add(out, doubt == doubts->list.items ? "" : ",");
+        page_add_string(out, doubt->text);
     }
     text_add_char(out, ']');
-    return text_status(doubts);
 }
 
 static int add_data(struct text *out, struct flame_drawing *drawing, const struct sink *sink)
@@ -213,7 +214,7 @@ static int add_data(struct text *out, struct flame_drawing *drawing, const struc
     }
     text_printf(out, ",\"hasCode\":%s", json_bool(drawing->code));
     add_selection(out, drawing);
-    TRY(add_doubts(out, &drawing->doubts));
+    add_doubts(out, &drawing->doubts);
     text_add(out, ",\"kinds\":[");
     for (enum label_kind kind = 0; kind < count; kind++)
         text_printf(out, "%s[\"%s\",\"#%06x\"]", kind ? "," : "", label_kind_name(kind),

@@ -36,9 +36,16 @@ function widen() {
   else go({ threads: "" });
 }
 
+/** A page that is served over plain HTTP has no navigator.clipboard. */
 function copyName() {
   const label = selected ? selected.label : scene.marked;
-  if (label !== NO_LABEL) navigator.clipboard.writeText(scene.graph.labels[label][0]);
+  if (label === NO_LABEL) return;
+  document.oncopy = (event) => {
+    event.clipboardData?.setData("text/plain", scene.graph.labels[label][0]);
+    event.preventDefault();
+  };
+  document.execCommand("copy");
+  document.oncopy = null;
 }
 
 /** @type {Record<string, [action: () => unknown, help?: string, caption?: string]>} */

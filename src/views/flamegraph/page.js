@@ -7,6 +7,7 @@
  * @property {Record<string, string>} flags Those that chose the samples, but for --time.
  * @property {string[][]} times The first and last nanosecond of each range of --time.
  * @property {boolean} hidesFlags
+ * @property {boolean} hasSeveralEvents Whether or not each has a graph.
  * @property {boolean} hasCode It was drawn with --source.
  * @property {string[]} doubts
  * @property {[name: string, colour: string][]} kinds
@@ -141,6 +142,21 @@ function mark(label) {
   go({ ...functionAddress(scene.graph, label), ...without(leavesMerged ? ["inverted"] : []) });
 }
 
+/**
+ * For one that is picked from a list, and may be many rows out of view.
+ * @param {number} label Or NO_LABEL.
+ */
+function markAndReveal(label) {
+  mark(label);
+  const [widest] = scene.rows
+    .flat()
+    .filter((frame) => scene.functionOf[frame.label] === label)
+    .sort((a, b) => b.width - a.width);
+  if (!widest) return;
+  flame.reveal(widest.row, widest.row + 2);
+  flame.paint(scene);
+}
+
 /** @param {Frame | undefined} frame */
 function markFrame(frame) {
   if (frame && frame.label !== NO_LABEL) mark(scene.functionOf[frame.label]);
@@ -247,9 +263,9 @@ function showLocation() {
 const threadPicker = new ThreadPicker((threads) => go({ threads }));
 const strip = new TimeStrip((time, continuesStep) => go({ time }, continuesStep));
 const lanes = new Lanes();
-const details = new Details(mark);
+const details = new Details(markAndReveal);
 const functionTable = new FunctionTable(byId("functions"), (label) =>
-  mark(label === scene.marked ? NO_LABEL : label),
+  markAndReveal(label === scene.marked ? NO_LABEL : label),
 );
 
 document.title = `${data.title} – flame graph`;

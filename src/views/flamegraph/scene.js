@@ -1,5 +1,5 @@
 // From an address to what the parts of the page show.
-/* exported makeScene, functionAddress, kindOf, stateOf, STATES, ZOOM_PARTS */
+/* exported makeScene, functionAddress, kindOf, roleOf, stateOf, STATES, ZOOM_PARTS */
 
 /**
  * @typedef {object} Loaded A graph, unpacked.
