@@ -119,7 +119,7 @@ static int connect_stages(struct recorder *recorder)
         .serves_unwinder = recorder->rewriter,
     };
     TRY(watcher_insert(options, watching, header, first, &recorder->watcher));
-    runtimes_insert(recorder->runtimes, first);
+    runtimes_insert(recorder->runtimes, watcher_jit_files(recorder->watcher), first);
     remapper_insert(&recorder->remapper, header, options->notifier, first);
     return describe_recording(header, options->command_line);
 }

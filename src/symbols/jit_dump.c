@@ -225,6 +225,8 @@ enum jit_match jit_dump_locate(const struct jit_dump *dump, uint64_t address, ui
          range = symbol_table_find_next(&dump->ranges, range, address)) {
         const struct jit_placement *placement = &dump->placements.items[range->name];
 
+        if (placement->goes_stale && placement->gone_at <= time)
+            return JIT_AMBIGUOUS;
         if (placement->gone_at && placement->gone_at <= time)
             continue;
         if (time == JIT_NO_TIME || (placement->earliest <= time && time < placement->time)) {
@@ -371,8 +373,8 @@ uint64_t binary_doubt_jit_code(struct binary *history)
 
     if (!atomic_exchange(&history->mismatch_noted, true))
         notify(history->options->notifier,
-               "some JIT code has no name, since functions shared its address and %s cannot tell "
-               "which ran; a jitdump can, as with node --perf-prof",
+               "some JIT code has no name, since its address may have been reused and %s cannot "
+               "tell which ran; a jitdump can, as with node --perf-prof",
                history->spec.path);
     return last->offset + last->size;
 }

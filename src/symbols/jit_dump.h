@@ -30,8 +30,9 @@ struct jit_placement {
     uint64_t time;
     uint32_t code;     /* an index in `codes` */
     uint64_t earliest; /* that it may have come: `time`, except in a map */
-    uint64_t gone_at;  /* when its map was written anew, or 0 */
+    uint64_t gone_at;  /* when its map was written anew or went stale, or 0 */
     bool was_absent;   /* from an earlier map, so what ran there before `earliest` was other code */
+    bool goes_stale;   /* at `gone_at`, and no later map tells what was there */
 };
 
 /* Immutable once it is open. */

@@ -10,8 +10,9 @@
 struct timed_line {
     struct jit_map_line line;
     struct jit_growth growth;
-    uint64_t gone_at; /* as in struct jit_placement, like the next */
+    uint64_t gone_at; /* as in struct jit_placement, like the next two */
     bool was_absent;
+    bool goes_stale;
     uint32_t first_map; /* the numbers of the maps in a row that list it */
     uint32_t last_map;
 };
@@ -27,6 +28,7 @@ struct life {
     uint64_t start; /* the exec that ended an earlier one with generated code, or 0 */
     uint64_t exec;  /* UINT64_MAX if there was none, like the next */
     uint64_t exit;
+    bool was_asked;
 };
 
 typedef VEC(struct timed_line) timed_lines;
@@ -55,6 +57,8 @@ static struct life find_life(struct cursor growths, const struct jit_process *pr
     for (struct jit_growth mark; take_growth(&growths, &mark);) {
         if (!mark.size && mark.from == JIT_MARK_EXIT)
             life.exit = mark.until;
+        else if (!mark.size && mark.from == JIT_MARK_ASKED)
+            life.was_asked = true;
         else if (!mark.size && mark.from == JIT_MARK_EXEC && mark.until <= process->seen_at)
             life.start = MAX(life.start, mark.until);
         else if (!mark.size && mark.from == JIT_MARK_EXEC)
@@ -80,7 +84,7 @@ bool jit_history_keep_own(struct text *map, struct cursor growths,
         map->size = MIN(map->size, end);
     if (map->size)
         memset(map->bytes, '\n', MIN(map->size, start));
-    return life.exec == UINT64_MAX;
+    return life.exec == UINT64_MAX && !life.was_asked;
 }
 
 /*
@@ -200,6 +204,34 @@ static void doubt_turnover(timed_lines *lines, map_intervals *intervals, struct 
     }
 }
 
+/* Returns 0 if the last map never went stale. In any case it was right when it was written. */
+static uint64_t find_stale_time(struct cursor growths)
+{
+    uint64_t written_at = 1, stale_at = 0;
+
+    for (struct jit_growth growth; take_growth(&growths, &growth);) {
+        if (growth.size) {
+            written_at = growth.until;
+            stale_at = 0;
+        } else if (growth.from == JIT_MARK_STALE && !stale_at) {
+            stale_at = MAX(growth.until, written_at);
+        }
+    }
+    return stale_at;
+}
+
+/* No later map tells which code stayed, but a JVM never frees these. */
+static void doubt_stale_map(timed_lines *lines, uint64_t stale_at)
+{
+    vec_each(timed, lines) {
+        if (timed->gone_at || starts_with(timed->line.name, "Interpreter\n") ||
+            starts_with(timed->line.name, "StubRoutines ("))
+            continue;
+        timed->gone_at = stale_at;
+        timed->goes_stale = stale_at;
+    }
+}
+
 /* One between two unlike others of its growth changes no answer, and would only slow lookups. */
 static void keep_needed(timed_lines *lines, bool keeps_lone)
 {
@@ -236,6 +268,7 @@ int jit_history_read(const struct text *maps, struct cursor growths,
     vec_sort(&lines, compare_by_address);
     join_repeats(&lines);
     doubt_turnover(&lines, &intervals, life);
+    doubt_stale_map(&lines, find_stale_time(growths));
     keep_needed(&lines, jit_process_has_inherited(process));
     if (!lines.count)
         return 0;
@@ -249,7 +282,7 @@ int jit_history_read(const struct text *maps, struct cursor growths,
         TRY(vec_push(&dump->placements,
                      (struct jit_placement){timed->line.start, timed->growth.until,
                                             (uint32_t)dump->codes.count, timed->growth.from,
-                                            timed->gone_at, timed->was_absent}));
+                                            timed->gone_at, timed->was_absent, timed->goes_stale}));
         TRY(vec_push(&dump->codes, (struct jit_code){name, offset, timed->line.size}));
         offset += timed->line.size;
     }

@@ -25,7 +25,9 @@ enum jit_mark {
     JIT_MARK_REWRITE = 1, /* later sizes are those of the next map */
     JIT_MARK_EXEC,
     JIT_MARK_EXIT,
-    JIT_MARK_FORK, /* is not stored */
+    JIT_MARK_STALE, /* code that the map lists may have been freed from then on */
+    JIT_MARK_ASKED, /* has no time: the recorder asked for maps, so a later one does not count */
+    JIT_MARK_FORK,  /* is not stored */
 };
 
 /* The lines that end by `size`, and by no earlier growth, came between these times. */
@@ -37,7 +39,7 @@ struct jit_growth {
 
 void jit_growth_encode(struct text *growths, struct jit_growth growth);
 
-/* Blanks what other programs of the process wrote. Returns false if the program called exec. */
+/* Blanks what other programs of the process wrote. Returns false if later maps do not count. */
 bool jit_history_keep_own(struct text *map, struct cursor growths,
                           const struct jit_process *process);
 

@@ -171,6 +171,14 @@ static void drop_replaced(struct symbol_builder *builder)
     builder->entries.count = kept;
 }
 
+/* A JVM lists the buffers of its compilers. What runs at such an address came after they went. */
+static bool is_compiler_buffer(const char *name)
+{
+    return starts_with(name, "Compile::scratch_buffer\n") ||
+           starts_with(name, "Compile::Fill_buffer\n") ||
+           starts_with(name, "C1 temporary CodeBuffer\n");
+}
+
 bool jit_map_line_parse(const char *text, struct jit_map_line *line)
 {
     uint64_t size;
@@ -181,7 +189,7 @@ bool jit_map_line_parse(const char *text, struct jit_map_line *line)
     /* As in perf, an entry without a size names its one address. */
     line->size = symbol_entry_size(MAX(size, 1));
     line->name_length = strcspn(line->name, "\r\n");
-    return line->name_length;
+    return line->name_length && !is_compiler_buffer(line->name);
 }
 
 int jit_map_parse(const char *map, size_t size, struct symbol_table *table)

@@ -365,6 +365,15 @@ def test_the_attached_history_of_a_map(bundle, is_rewritten):
     assert names_with(files, BASE) == ["first"]
 
 
+@pytest.mark.parametrize("stale_at, expected", [(1, "[unknown]"), (2**62, "compiled")])
+def test_an_attached_map_that_went_stale(bundle, stale_at, expected):
+    data, names_with = bundle
+    data.mmap2(PID, BASE, 0x1000, "//anon")
+    name, line = f"/tmp/perf-{PID}.map", b"%x 10 compiled\n" % BASE
+    growths = struct.pack("<9Q", *(len(line), 0, 0), *(0, 4, stale_at), *(0, 5, 2**64 - 1))
+    assert names_with({name: line, name + "@": growths}, BASE) == [expected]
+
+
 def test_an_attached_jitdump(bundle):
     data, names_with = bundle
     path = f"/nonexistent/jit-{PID}.dump"

@@ -19,6 +19,7 @@ SAMPLING = ("record", "-e", "cpu-clock:u", *RINGS, "-F", "3999")
 AUTO = (*SAMPLING, "--call-graph", "auto")
 VARIABLES = {"JAVA_TOOL_OPTIONS", "NODE_OPTIONS", "DOTNET_PerfMapEnabled"}
 FOR_EVER = 2_000_000_000
+UNTIL_ASKED = "until [ -s /tmp/perf-$0.map ]; do sleep .05; done"
 MARKS = {"[gap]", "[cut]"}
 
 
@@ -49,8 +50,10 @@ def node(work, *flags):
 def running(work, *command, may_end=False):
     """Yields a process that has printed a line, and checks that it is not disturbed."""
     words = list(map(str, command))
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(words, cwd=work.folder, env=work.environment, **pipes) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(
+        words, cwd=work.folder, env=work.environment, text=True, **pipes
+    ) as process:
         try:
             assert process.stdout.readline()
             yield process
@@ -173,11 +176,38 @@ def test_a_running_jvm_is_asked_for_its_map(work, sign):
 
 def test_a_jvm_that_exits_has_been_asked_in_time(work):
     with running(work, *java(work), FOR_EVER, may_end=True) as process:
-        asked = "until [ -s /tmp/perf-$0.map ]; do sleep .05; done"
-        watch(work, process, *AUTO, first=asked, then="kill $0; sleep .2")
+        watch(work, process, *AUTO, first=UNTIL_ASKED, then="kill $0; sleep .2")
         process.wait()
     assert not leftovers(process.pid)
     calls_in_spin(work)
+
+
+def test_a_map_from_after_the_recording_does_not_replace_those_asked_for(work):
+    with running(work, *java(work), FOR_EVER) as process:
+        watch(work, process, *AUTO)
+        later = Path(f"/tmp/perf-{process.pid}.map")
+        later.write_text("1000 10 later\n")
+        try:
+            calls_in_spin(work)
+        finally:
+            later.unlink()
+
+
+def test_the_last_map_names_nothing_once_code_was_freed(work):
+    work.run(need("javac"), "-d", ".", TESTS / "programs/ReusedCode.java")
+    flags = "-Xbatch -XX:TieredStopAtLevel=1 -XX:-UseOnStackReplacement"
+    flags += " -XX:SweeperThreshold=0.0001 -XX:CompileCommand=quiet"
+    flags += " -XX:CompileCommand=compileonly,Early*::run -XX:CompileCommand=compileonly,Late*::run"
+    # Without these two files, it cannot be asked for a map of the late code.
+    go_on = """rm /tmp/hsperfdata_*/$0; sleep .1; rm /tmp/.java_pid$0; echo >/proc/$0/fd/0
+        until grep -q zombie /proc/$0/status; do sleep .05; done"""
+    with running(work, need("java"), *flags.split(), "ReusedCode", may_end=True) as process:
+        watch(work, process, *AUTO, "-kmono", first=UNTIL_ASKED, then=go_on)
+        change = int(process.stdout.readline()) / 1e9
+
+    lines = work.perk("script", "-G", "-F", "time,ip,sym").stdout.splitlines()
+    times = [float(line.partition(":")[0]) for line in lines if "Early" in line]
+    assert len(times) > 100 and max(times) < change
 
 
 @pytest.mark.parametrize(

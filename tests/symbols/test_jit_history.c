@@ -160,7 +160,44 @@ TEST(while_code_comes_and_goes_only_what_stays_has_a_name)
     check_whole_maps(maps, 5, 35, "last");
 }
 
-RUN_TESTS(cmocka_unit_test(code_has_no_name_before_a_map_that_lacks_it),
+TEST(only_the_last_map_goes_stale_and_not_before_it_is_written)
+{
+    static const char map[] = "1 1 method\n2 1 Interpreter\n3 1 Compile::scratch_buffer\n";
+    static const struct {
+        uint64_t stale_at, address, time;
+        enum jit_match match;
+    } cases[] = {
+        {30, 1, 15, JIT_FOR_NOW},   {30, 1, 29, JIT_FOR_NOW}, {30, 1, 30, JIT_AMBIGUOUS},
+        {30, 2, 30, JIT_NO_CODE},   {30, 3, 29, JIT_NO_CODE}, {18, 1, 19, JIT_FOR_NOW},
+        {18, 1, 20, JIT_AMBIGUOUS},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct jit_growth history[] = {
+            {strlen(map), 10, 10},
+            {0, JIT_MARK_STALE, 12},
+            {0, JIT_MARK_REWRITE, 20},
+            {strlen(map), 20, 20},
+            {0, JIT_MARK_STALE, cases[i].stale_at},
+        };
+        AUTO_TEXT struct text maps = {0}, growths = {0};
+        AUTO(jit_dump) struct jit_dump *dump = NULL;
+        uint64_t offset;
+
+        text_add_bytes(&maps, map, sizeof(map));
+        text_add_bytes(&maps, map, sizeof(map));
+        for (size_t j = 0; j < COUNT_OF(history); j++)
+            jit_growth_encode(&growths, history[j]);
+        assert_ok(jit_history_read(&maps, cursor_over(growths.bytes, growths.size, false),
+                                   &(struct jit_process){0}, &dump));
+        require(dump);
+        assert_int_equal(jit_dump_locate(dump, cases[i].address, cases[i].time, &offset),
+                         cases[i].match);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(only_the_last_map_goes_stale_and_not_before_it_is_written),
+          cmocka_unit_test(code_has_no_name_before_a_map_that_lacks_it),
           cmocka_unit_test(while_code_comes_and_goes_only_what_stays_has_a_name),
           cmocka_unit_test(an_address_has_its_latest_entry_or_no_name),
           cmocka_unit_test(a_line_from_a_full_buffer_may_be_as_old_as_the_write_before))

@@ -107,6 +107,19 @@ int jit_files_see_task(struct jit_files *jit, const struct record *record, uint6
     return vec_push(&jit->events, (struct jit_event){mark, task.pid, task.parent_pid, time});
 }
 
+void jit_files_see_stale_map(struct jit_files *jit, pid_t pid, uint64_t since)
+{
+    struct jit_runtime *runtime = map_get_pointer(&jit->latest, (uint32_t)pid);
+
+    if (runtime && !runtime->stale_since)
+        runtime->stale_since = since;
+}
+
+int jit_files_see_asked_map(struct jit_files *jit, pid_t pid)
+{
+    return vec_push(&jit->events, (struct jit_event){JIT_MARK_ASKED, pid, 0, UINT64_MAX});
+}
+
 static int compare_by_time(const void *a, const void *b)
 {
     return COMPARE(((const struct jit_event *)a)->time, ((const struct jit_event *)b)->time);

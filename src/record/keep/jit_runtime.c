@@ -265,6 +265,11 @@ static void retire_map(struct jit_runtime *runtime, uint64_t time)
     jit_growth_encode(&runtime->growths, (struct jit_growth){0, JIT_MARK_REWRITE, time});
 }
 
+static bool has_clock_offset(struct jit_round *round)
+{
+    return round->clock_offset || event_clock_offset(round->attr, &round->clock_offset);
+}
+
 static int note_growth(struct jit_runtime *runtime, struct jit_round *round)
 {
     const struct jit_copy *map = runtime->copies.items;
@@ -273,7 +278,7 @@ static int note_growth(struct jit_runtime *runtime, struct jit_round *round)
     if (!examine(runtime, map, &status) || !status.st_size ||
         ((uint64_t)status.st_size == runtime->grown_size &&
          timespec_ns(status.st_mtim) == runtime->grown_time) ||
-        (!round->clock_offset && !event_clock_offset(round->attr, &round->clock_offset)))
+        !has_clock_offset(round))
         return 0;
 
     uint64_t until =
@@ -292,7 +297,22 @@ static int note_growth(struct jit_runtime *runtime, struct jit_round *round)
     if (!jit_runtime_has_ended(runtime))
         remember_map(runtime);
     jit_growth_encode(&runtime->growths, growth);
+    runtime->needs_stale_mark = true;
     return text_status(&runtime->maps) ?: text_status(&runtime->growths);
+}
+
+/* Follows the round's growth, since that map may be from before the code was freed. */
+static int note_staleness(struct jit_runtime *runtime, struct jit_round *round)
+{
+    uint64_t since = runtime->stale_since;
+
+    runtime->stale_since = 0;
+    if (!since || !runtime->needs_stale_mark)
+        return 0;
+    runtime->needs_stale_mark = false;
+    since = has_clock_offset(round) ? since - MIN(since, round->clock_offset) : 0;
+    jit_growth_encode(&runtime->growths, (struct jit_growth){0, JIT_MARK_STALE, since});
+    return text_status(&runtime->growths);
 }
 
 int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round)
@@ -308,6 +328,7 @@ int jit_runtime_look(struct jit_runtime *runtime, struct jit_round *round)
         TRY(jit_runtime_check(runtime));
     runtime->is_checked = false;
     TRY(note_growth(runtime, round));
+    TRY(note_staleness(runtime, round));
     if (!jit_runtime_has_ended(runtime))
         return 0;
 

@@ -34,6 +34,8 @@ struct jit_runtime {
     uint64_t grown_size;
     uint64_t grown_time;
     uint64_t grown_tail_hash;
+    uint64_t stale_since;  /* by CLOCK_REALTIME, until the next look; or 0 */
+    bool needs_stale_mark; /* none follows the last growth */
 };
 
 /* Times by CLOCK_REALTIME, and the way from them to the recording's. */
@@ -57,7 +59,7 @@ static inline bool jit_runtime_has_ended(const struct jit_runtime *runtime)
 /* Takes `fd`, even if it fails. */
 MUST_CHECK int jit_runtime_add_file(struct jit_runtime *runtime, const char *path, int fd);
 
-/* For an exec or an exit. `since` is as above. */
+/* For an exec, an exit or JIT_MARK_ASKED. `since` is as above. */
 MUST_CHECK int jit_runtime_mark(struct jit_runtime *runtime, enum jit_mark mark, uint64_t time,
                                 uint64_t since);
 

@@ -44,6 +44,12 @@ MUST_CHECK int jit_files_see_dump(struct jit_files *jit, pid_t pid, uint64_t tim
 MUST_CHECK int jit_files_see_task(struct jit_files *jit, const struct record *record,
                                   uint64_t time);
 
+/* The process may have freed code after `since`, by CLOCK_REALTIME, and before this round ends. */
+void jit_files_see_stale_map(struct jit_files *jit, pid_t pid, uint64_t since);
+
+/* The process writes its map when asked, so none from after the recording is needed. */
+MUST_CHECK int jit_files_see_asked_map(struct jit_files *jit, pid_t pid);
+
 /* Gets hold of maps before anything can delete them, and copies those of processes that ended. */
 MUST_CHECK int jit_files_end_round(struct jit_files *jit, const struct perf_event_attr *attr);
 

@@ -1,7 +1,9 @@
 /*
  * HotSpot writes its map only on request, and whole. A JVM that perk starts is told to do so at its
  * exit. Any JVM is also asked now and then, since it may be killed, and when the recording ends.
+ * A map holds until the JVM next frees code, so that time goes into the recording too.
  */
+#include "record/keep/watcher.h"
 #include "record/runtimes/java_attach.h"
 #include "record/runtimes/map_request.h"
 
@@ -14,8 +16,9 @@
 
 enum {
     POLL_MS = 2,
-    BURST_SIZE = 1 << 20,        /* of new code; Java 17 frees code each time that much is dead */
-    MAX_WRITTEN_SIZE = 24 << 20, /* of a JVM's maps, past which a burst earns it no extra one */
+    STALE_PARTS = 16,     /* a stale map is replaced within one of these of the time so far */
+    BURST_SIZE = 1 << 20, /* of new code; Java 17 frees code each time that much is dead */
+    MAX_WRITTEN_SIZE = 24 << 20, /* of a JVM's maps, past which it is asked only at intervals */
 };
 
 static const struct map_recipe recipe = {
@@ -38,6 +41,9 @@ struct jvm {
     uint64_t due_at;
     uint64_t asked_at;
     uint64_t compiled_size; /* by then */
+    uint64_t checked_at;    /* for freed code, by CLOCK_REALTIME */
+    bool is_freeing;        /* at that check */
+    bool has_freed;         /* since it was asked */
     bool is_busy;
     bool is_last_request;
     bool has_written;
@@ -46,6 +52,7 @@ struct jvm {
 struct java {
     const struct record_options *options;
     void *request; /* a struct map_request */
+    struct jit_files *files;
     VEC(struct jvm) jvms;
     bool is_ending;
     bool has_noted_target;
@@ -79,13 +86,17 @@ static int add_variables(void *state, variable_list *variables)
     return map_request_add_variable(((struct java *)state)->request, variables);
 }
 
-/* Returns true the first time, as a note is enough for one JVM. */
-static bool is_first(bool *has_noted)
+static void see_jit_files(void *state, struct jit_files *files)
 {
-    bool had_noted = *has_noted;
+    ((struct java *)state)->files = files;
+}
 
-    *has_noted = true;
-    return !had_noted;
+static bool is_first(bool *has_happened)
+{
+    bool had_happened = *has_happened;
+
+    *has_happened = true;
+    return !had_happened;
 }
 
 static bool may_attach(const struct java *java)
@@ -130,7 +141,21 @@ static void note_obstacle(struct java *java, const struct jvm_link *link)
                link->pid, link->obstacle);
 }
 
-/* Code that comes and goes between two maps has no name, so a burst of compiling hastens them. */
+static void check_for_freed_code(struct java *java, struct jvm *jvm)
+{
+    uint64_t now = clock_now(CLOCK_REALTIME);
+
+    jvm->is_freeing = jvm_link_may_have_freed(&jvm->link) && (jvm->has_written || jvm->is_busy);
+    if (jvm->is_freeing)
+        jit_files_see_stale_map(java->files, jvm->link.pid, jvm->checked_at);
+    jvm->has_freed |= jvm->is_freeing;
+    jvm->checked_at = now;
+}
+
+/*
+ * Code that comes and goes between two maps has no name, so a burst of compiling hastens them. So
+ * does a cleanup, once it is over, since a stale map names nothing if it turns out to be the last.
+ */
 static bool is_due(const struct java *java, const struct jvm *jvm, uint64_t now)
 {
     /* The recipe makes code last longer. */
@@ -138,13 +163,19 @@ static bool is_due(const struct java *java, const struct jvm *jvm, uint64_t now)
 
     if (now >= jvm->due_at || jvm->is_busy || java->is_ending)
         return true;
-    return now - jvm->asked_at >= pause && jvm->link.written_size < MAX_WRITTEN_SIZE &&
+    if (jvm->link.written_size >= MAX_WRITTEN_SIZE)
+        return false;
+    if (jvm->has_freed && !jvm->is_freeing &&
+        now - jvm->asked_at >= MAX(BURST_INTERVAL, (now - jvm->seen_at) / STALE_PARTS))
+        return true;
+    return now - jvm->asked_at >= pause &&
            jvm_link_compiled_size(&jvm->link) >= jvm->compiled_size + BURST_SIZE;
 }
 
 /* Returns 1 if there is nothing more to ask of it. */
 static int serve(struct java *java, struct jvm *jvm, uint64_t now)
 {
+    check_for_freed_code(java, jvm);
     if (!is_due(java, jvm, now))
         return false;
 
@@ -153,6 +184,7 @@ static int serve(struct java *java, struct jvm *jvm, uint64_t now)
     if (!jvm->is_busy) {
         jvm->is_last_request = java->is_ending;
         jvm->asked_at = now;
+        jvm->has_freed = jvm->is_freeing;
         jvm->compiled_size = jvm_link_compiled_size(&jvm->link);
     }
     jvm->is_busy = progress == JVM_IS_BUSY;
@@ -163,7 +195,8 @@ static int serve(struct java *java, struct jvm *jvm, uint64_t now)
             note_obstacle(java, &jvm->link);
         return true;
     }
-    jvm->has_written |= progress == JVM_HAS_WRITTEN;
+    if (progress == JVM_HAS_WRITTEN && is_first(&jvm->has_written))
+        TRY(jit_files_see_asked_map(java->files, jvm->link.pid));
     if (jvm->has_written && jvm->link.lacks_frame_pointers && is_first(&java->has_noted_gaps))
         notify(java->options->notifier,
                "the stacks of process %d have gaps; run java with -XX:+PreserveFramePointer",
@@ -219,6 +252,7 @@ const struct runtime_hooks java_runtime = {
     .open = open_java,
     .free = free_java,
     .add_variables = add_variables,
+    .see_jit_files = see_jit_files,
     .see_mapping = see_mapping,
     .end_round = end_round,
     .end_recording = end_recording,

@@ -11,14 +11,23 @@
 
 enum {
     FIRST_VERSION_WITH_MAP = 16,
+    FIRST_VERSION_WITHOUT_SWEEPER = 20,
     MAX_PROC_FILE_SIZE = 64 << 20,
     MAX_COUNTERS_SIZE = 2 << 20, /* the most that HotSpot allows */
     COUNTERS_READY_OFFSET = 7,   /* of a byte that it sets once it has started */
 };
 
+static const char *const counter_names[JVM_COUNTER_COUNT] = {
+    [JVM_COMPILED_SIZE] = "sun.ci.nmethodSize",
+    [JVM_OPERATION_TIME] = "sun.threads.vmOperationTime",
+    [JVM_FULL_COLLECTIONS] = "sun.gc.collector.1.invocations",
+    [JVM_CYCLE_PAUSES] = "sun.gc.collector.2.invocations",
+};
+
 int jvm_link_open(struct jvm_link *link, pid_t pid)
 {
-    *link = (struct jvm_link){.pid = pid, .tmp_fd = -1, .socket_fd = -1, .counters_fd = -1};
+    *link = (struct jvm_link){
+        .pid = pid, .tmp_fd = -1, .socket_fd = -1, .counters_fd = -1, .sweeper_fd = -1};
     return pid_holder_read(pid, &link->holder);
 }
 
@@ -41,6 +50,7 @@ void jvm_link_release(struct jvm_link *link)
 {
     end_request(link);
     close_variable(&link->counters_fd);
+    close_variable(&link->sweeper_fd);
 }
 
 static int refuse(struct jvm_link *link, const char *obstacle)
@@ -77,12 +87,12 @@ static int read_counters(struct jvm_link *link, struct text *counters)
     if (fnmatch(pattern.text, name, FNM_PATHNAME) != 0)
         return 0;
 
-    close_variable(&link->counters_fd);
-    link->counters_fd =
-        open_regular_file(format_path("/proc/self/fd/%d/%s", link->tmp_fd, name).text);
-    if (link->counters_fd < 0)
+    int fd = open_regular_file(format_path("/proc/self/fd/%d/%s", link->tmp_fd, name).text);
+    if (fd < 0)
         return 0;
-    return read_if_possible(descriptor_path(link->counters_fd).text, MAX_COUNTERS_SIZE, counters);
+    close_variable(&link->counters_fd);
+    link->counters_fd = fd;
+    return read_if_possible(descriptor_path(fd).text, MAX_COUNTERS_SIZE, counters);
 }
 
 /* A counter's value follows its name. Returns the offset past that, or 0 if there is none. */
@@ -102,14 +112,82 @@ static const char *find_string(const struct text *counters, const char *name)
     return offset ? counters->bytes + offset : "";
 }
 
+/* Returns 0 if the JVM has no such counter. */
+static uint64_t read_counter(const struct jvm_link *link, enum jvm_counter counter)
+{
+    off_t offset = link->offsets[counter];
+    uint64_t value;
+
+    if (!offset || pread(link->counters_fd, &value, sizeof(value), offset) != sizeof(value))
+        return 0;
+    return value;
+}
+
 uint64_t jvm_link_compiled_size(const struct jvm_link *link)
 {
-    uint64_t size;
+    return read_counter(link, JVM_COMPILED_SIZE);
+}
 
-    return link->compiled_offset && pread(link->counters_fd, &size, sizeof(size),
-                                          link->compiled_offset) == sizeof(size)
-               ? size
-               : 0;
+static void find_sweeper(struct jvm_link *link)
+{
+    struct formatted_path tasks = format_path("/proc/%d/task", link->pid);
+    AUTO_FOLDER DIR *folder = opendir(tasks.text);
+
+    for (struct dirent *task; folder && link->sweeper_fd < 0 && (task = readdir(folder));) {
+        struct formatted_path path = format_path("%s/%s", tasks.text, task->d_name);
+        char name[32];
+
+        if (file_read_line(format_path("%s/comm", path.text).text, name, sizeof(name)) == 0 &&
+            strcmp(name, "Sweeper thread") == 0)
+            link->sweeper_fd = open_regular_file(format_path("%s/schedstat", path.text).text);
+    }
+}
+
+/*
+ * Gives a number that grows whenever the JVM looks for code to free, or 0 if it is not known. That
+ * is the work of a thread which otherwise sleeps, or else of collections that unload classes.
+ */
+static uint64_t count_cleanups(const struct jvm_link *link)
+{
+    char times[80] = "";
+    char *next = times;
+    uint64_t sum = 0;
+
+    if (!link->has_sweeper)
+        return 1 + read_counter(link, JVM_FULL_COLLECTIONS) + read_counter(link, JVM_CYCLE_PAUSES);
+    if (pread(link->sweeper_fd, times, sizeof(times) - 1, 0) < 0)
+        return 0;
+    /* Its time on a CPU, its time in a queue, and its turns. */
+    for (int i = 0; i < 3; i++)
+        sum += strtoull(next, &next, 10);
+    return sum;
+}
+
+bool jvm_link_may_have_freed(struct jvm_link *link)
+{
+    uint64_t cleanups = count_cleanups(link);
+    uint64_t operation_time = read_counter(link, JVM_OPERATION_TIME);
+    /* The sweeper ends with the JVM, but counters stay, and each sweep starts with an operation. */
+    bool has_changed =
+        cleanups ? cleanups != link->cleanups : operation_time != link->operation_time;
+
+    link->cleanups = cleanups;
+    link->operation_time = operation_time;
+    return has_changed || !link->offsets[JVM_OPERATION_TIME];
+}
+
+static void follow_counters(struct jvm_link *link, const struct text *counters)
+{
+    bool is_first = !link->offsets[JVM_OPERATION_TIME];
+
+    /* A number is in the next whole word. */
+    for (size_t i = 0; i < JVM_COUNTER_COUNT; i++)
+        link->offsets[i] =
+            (off_t)align_up(find_counter(counters, counter_names[i]), sizeof(uint64_t));
+    if (link->has_sweeper)
+        find_sweeper(link);
+    if (is_first)
+        jvm_link_may_have_freed(link);
 }
 
 /* Returns 1 if the process runs, and has a handler for SIGQUIT. */
@@ -190,16 +268,16 @@ static int start_request(struct jvm_link *link)
                    ? JVM_IS_BUSY
                    : refuse(link, "it has no hsperfdata file to show that it may be signalled");
 
-    const char *version = find_string(&counters, "java.property.java.vm.specification.version");
-    if (strtoul(version, NULL, 10) < FIRST_VERSION_WITH_MAP)
+    unsigned long version =
+        strtoul(find_string(&counters, "java.property.java.vm.specification.version"), NULL, 10);
+    if (version < FIRST_VERSION_WITH_MAP)
         return refuse(link, "it is older than Java 16");
 
     const char *flags = find_string(&counters, "java.rt.vmArgs");
     link->lacks_frame_pointers =
         !strstr(flags, "-XX:+PreserveFramePointer") || strstr(flags, "-XX:-PreserveFramePointer");
-    /* A number is in the next whole word. */
-    link->compiled_offset =
-        (off_t)align_up(find_counter(&counters, "sun.ci.nmethodSize"), sizeof(uint64_t));
+    link->has_sweeper = version < FIRST_VERSION_WITHOUT_SWEEPER;
+    follow_counters(link, &counters);
 
     int result = send_request(link);
     if (result == -ENOENT || result == -ECONNREFUSED)

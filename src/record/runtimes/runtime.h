@@ -20,6 +20,8 @@ struct runtime_stack {
     struct function_ranges *functions;
 };
 
+struct jit_files;
+
 /* A process that perk may not read, or that has gone, is no failure. */
 struct runtime_hooks {
     /* Comes before all others, and before the command is forked. `options` outlive the state. */
@@ -30,6 +32,8 @@ struct runtime_hooks {
     int (*add_variables)(void *state, variable_list *variables);
     /* The events are open, and have no rings yet. Returns 1 if it may rewrite their stacks. */
     int (*see_events)(void *state, const struct event_specs *specs, struct counters *counters);
+    /* They keep the maps, and end each round after the runtimes. */
+    void (*see_jit_files)(void *state, struct jit_files *files);
 
     /*
      * On the recorder's thread, some milliseconds after the fact. Mappings are those of code, and

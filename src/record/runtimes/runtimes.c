@@ -162,10 +162,14 @@ static int end_round(struct stage *stage)
     return stage_end_round(stage->next);
 }
 
-void runtimes_insert(struct runtimes *runtimes, struct stage **first)
+void runtimes_insert(struct runtimes *runtimes, struct jit_files *files, struct stage **first)
 {
     if (!runtimes)
         return;
+    for (size_t i = 0; i < COUNT_OF(known_runtimes); i++) {
+        if (known_runtimes[i]->see_jit_files)
+            known_runtimes[i]->see_jit_files(runtimes->states[i], files);
+    }
     runtimes->stage = (struct stage){add, end_round};
     stage_insert(&runtimes->stage, first);
 }

@@ -20,7 +20,7 @@ MUST_CHECK int runtimes_see_events(struct runtimes *runtimes, const struct event
                                    struct counters *counters);
 
 /* Goes in front of `*first`. */
-void runtimes_insert(struct runtimes *runtimes, struct stage **first);
+void runtimes_insert(struct runtimes *runtimes, struct jit_files *files, struct stage **first);
 
 MUST_CHECK int runtimes_end_recording(struct runtimes *runtimes);
 void runtimes_report(struct runtimes *runtimes);
