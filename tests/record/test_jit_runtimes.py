@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import re
 import shutil
 import signal
@@ -224,3 +225,13 @@ def test_a_program_that_only_looks_like_java_gets_no_signal(work):
     program = shutil.copy(need("sh"), work / "libjvm.so")
     with running(work, program, "-c", "echo; while :; do :; done") as process:
         assert "hsperfdata" in watch(work, process, *AUTO)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@pytest.mark.parametrize("caller", ["framed", "small", "replaced"])
+def test_a_caller_that_dotnet_skips_is_marked(work, caller):
+    program = work.build("dotnet_frames.c", name="libcoreclr.so")
+    assert not leftovers(int(work.perk(*AUTO, "--", program, caller).stdout))
+    found = [[frame.name for frame in stack] for stack in stacks(work.perk, "perf.data")]
+    shown = {tuple(names[:3]) for names in found if names[:1] == ["spin"]}
+    assert shown == {("spin", caller, "run" if caller == "framed" else "[gap]")}

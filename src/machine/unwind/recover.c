@@ -13,6 +13,7 @@
 enum {
     MAX_REMEMBERED_SPACES = 1024,
     V8_MAX_FRAME_TYPE = 128,
+    DOTNET_SMALL_FRAME = 128,
     LOWEST_HEAP = 1 << 20,
 };
 
@@ -30,7 +31,8 @@ enum jit_frame {
     JIT_FRAME_UNKNOWN,
     JIT_FRAME_CHAINED, /* all code that was called from it has a frame pointer of its own */
     JIT_FRAME_ALIGNED, /* likewise, and sp is a multiple of 16 wherever that code has a frame */
-    JIT_FRAME_MIXED, /* code that it called may have none, but saves fp below its return address */
+    JIT_FRAME_MIXED,  /* code that it called may have none, but saves fp below its return address */
+    JIT_FRAME_SPARSE, /* small methods that it called have none */
 };
 
 /* A rule that led nowhere may be right, and the caller in code that the recording does not map. */
@@ -255,8 +257,10 @@ static int jit_frame_at_fp(const struct walk *walk, const struct walk *outer)
 
     int runtime = find_runtime(walk->delivery);
     TRY(runtime);
+    if (runtime == RUNTIME_DOTNET)
+        return state->machine->has_link_register ? JIT_FRAME_CHAINED : JIT_FRAME_SPARSE;
     if (runtime != RUNTIME_HOTSPOT)
-        return runtime == RUNTIME_DOTNET ? JIT_FRAME_CHAINED : JIT_FRAME_UNKNOWN;
+        return JIT_FRAME_UNKNOWN;
 
     /*
      * HotSpot always sets fp in the stub that enters Java, and in the interpreter, which puts its
@@ -280,6 +284,41 @@ static int follow_unaligned_top(const struct walk *walk, struct walk *guess)
     return guess->result == CFI_OK && is_in_jit(guess);
 }
 
+static bool returns_to_library(const struct walk *walk, uint64_t address)
+{
+    const struct mapping *mapping =
+        address_space_find(walk->delivery->thread->user_space, address - 1);
+
+    return mapping && ends_with(binary_spec(mapping->binary)->short_name, ".so");
+}
+
+/*
+ * Most return addresses in .NET's frames are old. One that fp skips lies just above a small method,
+ * or above the copy of fp in a method whose loop was replaced while it ran.
+ */
+static int may_hide_dotnet_caller(const struct walk *walk, const struct walk *outer)
+{
+    const struct stack_copy *stack = &walk->state.stack;
+    uint64_t sp = sp_of(&walk->state), fp = fp_of(&walk->state);
+
+    for (uint64_t slot = sp;; slot += stack->word_size) {
+        uint64_t address = 0, below = 0;
+        int is_found = find_return_slot(walk, &slot, fp);
+
+        if (is_found <= 0)
+            return is_found;
+        if (slot % 16 != 8)
+            continue;
+        stack_copy_read(stack, slot, &address);
+        stack_copy_read(stack, slot - stack->word_size, &below);
+        /* Native code that calls a method was itself called by native code. */
+        if (returns_to_library(walk, address) && is_in_jit(outer))
+            continue;
+        if (slot - sp < DOTNET_SMALL_FRAME || below == fp)
+            return true;
+    }
+}
+
 static int recover_in_known_jit(struct walk *walk, enum jit_frame kind, const struct walk *outer)
 {
     struct walk inner;
@@ -292,6 +331,8 @@ static int recover_in_known_jit(struct walk *walk, enum jit_frame kind, const st
         TRY(has_inner = follow_unaligned_top(walk, &inner));
 
     int has_gap = has_inner ? may_hide_caller(walk, record) : may_be_in_prologue(walk);
+    if (!has_gap && kind == JIT_FRAME_SPARSE)
+        has_gap = may_hide_dotnet_caller(walk, outer);
     TRY(has_gap);
     return take(walk, has_inner ? &inner : outer, has_gap);
 }
