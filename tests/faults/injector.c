@@ -272,9 +272,9 @@ int __wrap_main(int count, char **arguments)
     int status = __real_main(count, arguments);
     is_armed = false;
 
-    /* The guard is a child for as long as any of its probes is left. */
-    bool has_child = waitpid(-1, NULL, WNOHANG | __WALL) >= 0;
-    sprintf(line, "returned %d %d\n", count_descriptors(), has_child);
+    bool has_child = waitpid(-1, NULL, WNOHANG) >= 0;
+    bool has_guard = waitpid(-1, NULL, WNOHANG | __WCLONE) >= 0; /* it stays while its probes do */
+    sprintf(line, "returned %d %d %d\n", count_descriptors(), has_child, has_guard);
     log_line(line);
     return status;
 }

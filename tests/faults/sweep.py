@@ -205,11 +205,14 @@ def judge(scenario, fault, result, clean, expected):
         return "a hang"
     if result.log[-1:] == [] or result.log[-1][0] != "returned":
         return EXITED
-    descriptors, has_child = map(int, result.log[-1][1:])
+    descriptors, has_child, has_guard = map(int, result.log[-1][1:])
     if descriptors > int(clean.log[-1][1]):
         return "a descriptor left open"
     if has_child:
-        return "a child or a probe left behind"
+        return "a child left behind"
+    # A ring that stays mapped keeps its probes in use, so the guard removes them after the exit.
+    if has_guard and fault.kind != "hook:munmap":
+        return "a probe left behind"
     if set(result.files) - set(clean.files) or any(result.folder.rglob("*.tmp")):
         return "a file left behind"
     if scenario.lists_failures and re.search(CAUSES[fault.error], result.stdout.decode()):

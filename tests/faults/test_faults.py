@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -304,7 +305,10 @@ def test_following_a_command(sweeper, name):
         may_leave=lambda result: result.files.get("out.old") == EARLIER_OUTPUT,
     )
     sweep(sweeper, scenario)
-    assert str(sweeper.work / "small_heap") not in DEFINITIONS.read_text()
+    deadline = time.monotonic() + 60
+    while str(sweeper.work / "small_heap") in DEFINITIONS.read_text():
+        assert time.monotonic() < deadline, "a probe was left behind"
+        time.sleep(0.05)
 
 
 @as_root

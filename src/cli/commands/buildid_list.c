@@ -1,3 +1,4 @@
+#include "base/lack_of_memory.h"
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/flags/inert.h"
@@ -56,12 +57,13 @@ static int add_kernel_map(struct text *lines, const char *notes, struct loaded_m
 
 static int print_kernel_maps(void)
 {
-    AUTO_STREAM FILE *symbols = symbol_text_open("/proc/kallsyms");
-    AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
+    AUTO_STREAM FILE *modules = NULL;
     AUTO_FREE struct kallsyms_line line = {0};
     AUTO_TEXT struct text lines = {0};
     struct loaded_module map = {"kernel.kallsyms"};
 
+    TRY_ALLOCATING(!(modules = symbol_text_open("/proc/modules")));
+    AUTO_STREAM FILE *symbols = symbol_text_open("/proc/kallsyms");
     while (symbols && !map.size && kallsyms_next(symbols, &line)) {
         if (!map.address && (!strcmp(line.name, "_text") || !strcmp(line.name, "_stext")))
             map.address = line.address;

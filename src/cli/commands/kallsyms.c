@@ -1,3 +1,4 @@
+#include "base/lack_of_memory.h"
 #include "cli/command.h"
 #include "symbols/symbol_text.h"
 
@@ -36,14 +37,15 @@ static void add_symbol(struct text *out, const char *name, const struct symbol_e
 /* The parts of modules lie among each other, so only the list of symbols says whose one is. */
 static int add_module_symbol(struct text *out, const char *name)
 {
-    AUTO_STREAM FILE *symbols = symbol_text_open(KALLSYMS);
-    AUTO_STREAM FILE *modules = symbol_text_open("/proc/modules");
+    AUTO_STREAM FILE *modules = NULL;
     AUTO_FREE struct kallsyms_line line = {0};
     CLEANUP(symbol_table_release) struct symbol_table table = {0};
     const struct symbol_entry *symbol = NULL;
     uint64_t base = 0;
     bool is_listed = false;
 
+    TRY_ALLOCATING(!(modules = symbol_text_open("/proc/modules")));
+    AUTO_STREAM FILE *symbols = symbol_text_open(KALLSYMS);
     while (symbols && !is_listed && kallsyms_next(symbols, &line))
         is_listed = line.module && strcmp(line.name, name) == 0;
     if (is_listed) {
