@@ -39,9 +39,5 @@ const struct trace_hardware *trace_hardware_of(const struct event_spec *spec);
 /* Sets a term of `config` to 1, unless the user has given it a value. */
 void trace_plan_default(const struct trace_plan *plan, const char *term);
 
-MUST_CHECK int trace_plan_init(struct trace_plan *plan, const struct event_specs *specs,
-                               const struct record_options *options);
-void trace_plan_release(struct trace_plan *plan);
-
 /* Copies the fields that are about time, which the kernel may be changing. */
 struct perf_event_mmap_page trace_clock_read(const volatile struct perf_event_mmap_page *control);

@@ -47,8 +47,8 @@ uint64_t trace_setup_area_size(const struct record_options *options, const struc
     return policy->has_perfmon || policy->paranoid < 0 ? AREA_SIZE : SMALL_AREA_SIZE;
 }
 
-int trace_plan_init(struct trace_plan *plan, const struct event_specs *specs,
-                    const struct record_options *options)
+static int trace_plan_init(struct trace_plan *plan, const struct event_specs *specs,
+                           const struct record_options *options)
 {
     const struct target_options *target = &options->target;
 
@@ -58,7 +58,7 @@ int trace_plan_init(struct trace_plan *plan, const struct event_specs *specs,
                                                         : cpu_list_online(&plan->cpus);
 }
 
-void trace_plan_release(struct trace_plan *plan)
+static void trace_plan_release(struct trace_plan *plan)
 {
     cpu_list_release(&plan->cpus);
 }

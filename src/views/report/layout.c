@@ -134,7 +134,8 @@ static int add_given(struct layout *layout, struct column_list *list, const char
 #define MEMORY_KEYS \
     "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
 
-const char *layout_default_keys(const struct report_options *options)
+/* The keys that a report has unless --sort replaces them. */
+static const char *layout_default_keys(const struct report_options *options)
 {
     if (options->branches == BRANCHES_COUNTED)
         return "comm,dso_from,symbol_from,symbol_to,cycles";

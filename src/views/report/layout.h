@@ -33,9 +33,6 @@ MUST_CHECK int layout_plan(const struct report_options *options, struct layout *
 MUST_CHECK int layout_hide_chosen(struct layout *layout, const struct session *session,
                                   struct text *heading);
 
-/* The keys that a report has unless --sort replaces them. */
-const char *layout_default_keys(const struct report_options *options);
-
 /* The line of a memory report's heading that lists its keys. */
 void text_add_sort_order(struct text *text, const struct report_options *options);
 
