@@ -82,7 +82,7 @@ int flame_doubts_finish(struct flame_doubts *doubts, const struct profile *profi
     omissions_note_untold(profile->session, &later);
     TRY(quality_note_to(profile, &later));
     doubts->path = NULL;
-    return doubts->has_failed ? -ENOMEM : 0;
+    return doubts->has_failed ? out_of_memory() : 0;
 }
 
 void flame_doubts_say_rest(const struct flame_doubts *doubts)

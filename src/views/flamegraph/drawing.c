@@ -146,6 +146,8 @@ int flame_drawing_write(struct flame_drawing *drawing, const struct sink *sink)
         drawing->content.adds_waits =
             flame_source_can_add_waits(&drawing->source, drawing->content.event);
     note_what_is_left_out(drawing);
+    if (drawing->doubts.has_failed)
+        return out_of_memory();
 
     notify_progress(drawing->notifier, "drawing", 0, 0);
     int result = drawing->is_picture ? flamegraph_write_svg(drawing, sink)
