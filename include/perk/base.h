@@ -1,7 +1,8 @@
 /*
  * What every public header needs, and the conventions that they share.
  *
- * A program that was built against one release runs with every later one, and compiles with it.
+ * A program that was built against one release runs with every later one, and compiles with it,
+ * unless the changelog gives an upgrade step.
  *
  * A call that can fail returns a negative errno, and perk_last_error() then has the cause. A PERK_
  * flag that the library does not know fails with EINVAL.

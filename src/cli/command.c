@@ -62,6 +62,7 @@ struct command command_resolve(const struct command *command)
     struct command alias = *command->original;
     alias.name = command->name;
     alias.summary = command->summary ?: alias.summary;
+    alias.add_help = command->add_help ?: alias.add_help;
     alias.run = command->run ?: alias.run;
     alias.original = command->original;
     return alias;

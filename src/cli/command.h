@@ -29,7 +29,7 @@ struct command {
     /* Each is named as in "sched latency". Ends with NULL, and may be NULL. */
     const struct command *const *subcommands;
 
-    /* For an alias, which sets only its name, and may set `summary` and `run`. */
+    /* For an alias, which sets only its name, and may set `summary`, `add_help` and `run`. */
     const struct command *original;
 };
 

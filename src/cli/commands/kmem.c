@@ -270,6 +270,7 @@ static const struct command kmem_record_command = {
     .takes_words = true,
     .options_size = sizeof(struct kmem_flags),
     .release = release_options,
+    .add_help = record_every_hit_help,
     .run = run_record,
 };
 

@@ -289,6 +289,7 @@ static const struct command lock_record_command = {
     .usage = "[FLAGS] [--] [COMMAND [ARGUMENTS]]",
     .syntax = RECORD_SYNTAX({shared_flags, 0}, {saving_flags, 0}),
     .defaults = &(const struct lock_flags){USUAL_FLAGS},
+    .add_help = record_every_hit_help,
     .run = run_record,
     SUBCOMMAND_MEMBERS,
 };

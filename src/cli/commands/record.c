@@ -265,6 +265,13 @@ int record_every_hit(const struct invocation *invocation, record_planner *plan)
     return record_command_run(invocation, plan);
 }
 
+void record_every_hit_help(struct text *help)
+{
+    text_add(help,
+             "\nThe command brings its own events, and needs every hit of them. So it refuses\n"
+             "--freq, --count, --control and --off-cpu.\n");
+}
+
 static int run_record(const struct invocation *invocation)
 {
     return record_command_run(invocation, NULL);

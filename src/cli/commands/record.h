@@ -38,5 +38,6 @@ int record_command_run(const struct invocation *invocation, record_planner *plan
 
 /* For events that are read in pairs. With no command and no target, takes the whole machine. */
 int record_every_hit(const struct invocation *invocation, record_planner *plan);
+void record_every_hit_help(struct text *help);
 
 void record_command_release(void *options);

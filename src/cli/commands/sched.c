@@ -259,6 +259,7 @@ static const struct command record_subcommand = {
     .name = "sched record",
     .summary = "Record the scheduler's events for a command, or with -a for all",
     .original = &record_command,
+    .add_help = record_every_hit_help,
     .run = run_record,
 };
 

@@ -379,6 +379,7 @@ static const struct command record_subcommand = {
     /* As in `trace`, -t takes in new threads. */
     .defaults = &(const struct trace_options){.command.has_chosen_inherit = true},
     .release = release_options,
+    .add_help = record_every_hit_help,
     .run = run_record,
 };
 
