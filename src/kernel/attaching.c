@@ -5,6 +5,7 @@
 #include "base/path.h"
 
 #define RETRY_TIME (250 * NS_PER_MS)
+#define FORK_TIME_US 2000
 #define LONGEST_LIST 200
 
 /* Both are sorted by thread id. */
@@ -41,6 +42,11 @@ int attaching_needs_retry(struct attaching *attaching, struct target *target,
     *target = now;
     now = before;
     return 1;
+}
+
+void attaching_let_forks_finish(void)
+{
+    usleep(FORK_TIME_US);
 }
 
 /* Appends the thread's children to `pids` and their threads to `family`, unless it has them. */

@@ -22,6 +22,13 @@ struct attaching {
 MUST_CHECK int attaching_needs_retry(struct attaching *attaching, struct target *target,
                                      const struct target_options *options);
 
+/*
+ * The kernel gives a thread that starts while events are being enabled their old state, and may
+ * then swap its events with its parent's, so that all later threads go unmeasured too. After
+ * enabling inherited events on what already runs, call this and enable them again.
+ */
+void attaching_let_forks_finish(void);
+
 /* Tells of the threads that were missed, if any, and of children that were there before. */
 MUST_CHECK int attaching_note(const struct attaching *attaching, const struct target *target,
                               const struct notifier *notifier);

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "kernel/attaching.h"
 #include "record/describe/existing.h"
 #include "record/recorder_state.h"
 
@@ -86,9 +87,16 @@ int recorder_end_waits(struct recorder *recorder)
 
 static int enable_events(struct recorder *recorder)
 {
+    const struct record_options *options = recorder->options;
+
     recorder->aux_areas.is_off = false;
     TRY(counters_set_enabled(&recorder->counters, true));
-    return recorder->options->off_cpu ? recorder_begin_waits(recorder) : 0;
+    if (options->off_cpu)
+        TRY(recorder_begin_waits(recorder));
+    if (options->no_inherit || target_is_whole_cpus(&options->target))
+        return 0;
+    attaching_let_forks_finish();
+    return counters_set_enabled(&recorder->counters, true);
 }
 
 /* The events of a command start at its exec, unless there is a delay. */
