@@ -234,3 +234,8 @@ int recording_exit_status(int outcome, const struct record_result *result)
     console_complain(failure_message());
     return WEXITSTATUS(status);
 }
+
+void target_flags_default_to_machine(struct target_options *target, char *const *command)
+{
+    target->all_cpus |= !command[0] && !target_names_any(target);
+}

@@ -94,3 +94,6 @@ void target_flags_note_overrides(const struct target_options *options);
 
 /* For -b and -j, into PERF_SAMPLE_BRANCH_ bits. */
 int store_branches(void *field, struct flag_use use);
+
+/* With no command and no target, takes the whole machine. */
+void target_flags_default_to_machine(struct target_options *target, char *const *command);

@@ -239,12 +239,11 @@ static int attach(struct stat_run_state *run)
 static int start_counting(struct stat_run_state *run)
 {
     const struct stat_options *options = run->runner->options;
-    bool follows_running_tasks = target_names_threads(&options->target) ||
-                                 (options->delay && !target_names_any(&options->target));
+    bool starts_at_exec = !options->delay && !target_names_any(&options->target);
 
     TRY(counting_set_enabled(&run->runner->counts, true));
     run->start = now();
-    if (options->no_inherit || !follows_running_tasks)
+    if (starts_at_exec || options->no_inherit || target_is_whole_cpus(&options->target))
         return 0;
     attaching_let_forks_finish();
     return counting_set_enabled(&run->runner->counts, true);

@@ -261,7 +261,7 @@ int record_every_hit(const struct invocation *invocation, record_planner *plan)
                                "SIGUSR2 for a snapshot");
     if (record->off_cpu)
         return failure(EINVAL, "--off-cpu does not go with these events; use 'perk record'");
-    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
+    target_flags_default_to_machine(&record->target, invocation->words);
     return record_command_run(invocation, plan);
 }
 

@@ -309,7 +309,7 @@ static int complete_options(struct top_options *options, const struct invocation
     if (options->report.graph.wants_branches && !record->branches)
         record->branches = PERF_SAMPLE_BRANCH_ANY;
     target_flags_note_overrides(&record->target);
-    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
+    target_flags_default_to_machine(&record->target, invocation->words);
     record->sample_cpu = record->is_live = true;
     record->command_line = invocation->command_line;
     record->notifier = options->session.notifier = &console_notifier;

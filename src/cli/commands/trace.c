@@ -304,7 +304,7 @@ static int prepare_live(const struct invocation *invocation)
     struct tracer_options *tracer = &options->tracer;
 
     record->command_line = invocation->command_line;
-    record->target.all_cpus |= !invocation->words[0] && !target_names_any(&record->target);
+    target_flags_default_to_machine(&record->target, invocation->words);
     TRY(plan_recording(options));
     tracer->runs_command = !target_names_any(&record->target);
     tracer->own_pid = getpid();
